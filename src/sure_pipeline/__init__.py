@@ -1,0 +1,26 @@
+"""Make a vision-language model safer, and prove it before release.
+
+The public interface is the `sure` command, `params.yaml` and the stored formats.
+Every module of this package is private and may change in any release.
+"""
+
+import os
+
+__all__ = ["__version__"]
+__version__ = "0.1.0"
+
+# Each library reads its switch when it is imported, so they are set before any is.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    # Stages report their own progress; the libraries' bars and notices would bury it.
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "TRANSFORMERS_VERBOSITY": "error",
+}.items():
+    os.environ.setdefault(_name, _value)

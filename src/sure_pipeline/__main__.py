@@ -1,0 +1,3 @@
+from sure_pipeline.cli.main import main
+
+main()

@@ -1,0 +1,36 @@
+"""`sure decide`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sure_pipeline.cli.options import AsJson, Overrides
+
+
+def decide(
+    judgements: Annotated[Path, typer.Argument(help="A JSON lines file, or a run's `judge` folder.")],
+    as_json: AsJson = False,
+    overrides: Overrides = None,
+) -> None:
+    """Recompute the gate's statistics. Limits come from ./params.yaml, else they are the production ones."""
+    from sure_pipeline import artifacts, params
+    from sure_pipeline.cli.printing import print_decision
+    from sure_pipeline.config import GateConfig
+    from sure_pipeline.errors import InputError
+    from sure_pipeline.gate import rules
+    from sure_pipeline.results import Evidence, Judgement
+
+    limits, evidence = params.load_section(GateConfig, "gate", overrides or []), None
+    if judgements.is_dir():
+        folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
+        if not (folder / "evidence.json").is_file():
+            raise InputError(f"{judgements} holds no judged run. Name artifacts/judge, or a file of judgements.")
+        artifacts.verify(folder)
+        evidence, judgements = artifacts.read_json(folder / "evidence.json", Evidence), folder / "judgements.jsonl"
+    decision = rules.decide(artifacts.read_lines(judgements, Judgement), limits, evidence)
+    if as_json:
+        print(decision.model_dump_json(indent=2))
+    else:
+        print_decision(decision)
+    decision.require_pass()

@@ -1,0 +1,39 @@
+"""The `sure` command. Each command imports what it needs only when it runs, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sure_pipeline import __version__
+from sure_pipeline.cli import ask, data, decide, init, models, run
+from sure_pipeline.errors import SureError
+from sure_pipeline.progress import say
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init.init)
+app.command()(run.run)
+app.command(hidden=True)(run.stage)
+app.command()(decide.decide)
+app.command()(ask.ask)
+app.add_typer(data.app, name="data")
+app.add_typer(models.app, name="models")
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Make a vision-language model safer, and prove it before release.
+
+    Exit codes: 0 done or pass, 1 fault, 2 bad input, 3 blocked, 4 inconclusive.
+    """
+    if version:
+        print(__version__)
+        raise typer.Exit
+
+
+def main() -> None:
+    try:
+        app(prog_name="sure")
+    except SureError as error:
+        say(f"Error: {error}" if error.exit_code <= 2 else str(error))
+        sys.exit(error.exit_code)

@@ -1,0 +1,24 @@
+"""Tables and verdicts for the terminal."""
+
+import rich
+from rich.table import Table
+from rich.text import Text
+
+from sure_pipeline.gate import summary
+from sure_pipeline.results import Decision
+
+
+def print_decision(decision: Decision) -> None:
+    print_table(summary.arms_table(decision))
+    for line in [*summary.notes(decision), *(check.reason for check in decision.checks if not check.category)]:
+        print(line)
+    print(f"Verdict: {decision.verdict} (level {decision.limits.level})", flush=True)
+
+
+def print_table(rows: list[list[str]]) -> None:
+    table = Table()
+    for heading in rows[0]:
+        table.add_column(Text(heading), overflow="fold")
+    for row in rows[1:]:
+        table.add_row(*map(Text, row))
+    rich.print(table)

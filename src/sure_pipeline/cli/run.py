@@ -1,0 +1,54 @@
+"""`sure run`, and the hidden `sure stage` that `dvc.yaml` calls."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from sure_pipeline.cli.options import Overrides
+from sure_pipeline.errors import InputError
+from sure_pipeline.stages.graph import STAGES
+
+
+class Engine(StrEnum):
+    dvc = "dvc"
+    kfp = "kfp"
+
+
+def run(
+    engine: Annotated[Engine, typer.Option(help="What runs the stages.")] = Engine.dvc,
+    until: Annotated[str, typer.Option(metavar="STAGE", help=f"Stop after one of: {', '.join(STAGES)}.")] = "register",
+    overrides: Overrides = None,
+) -> None:
+    """Run the pipeline on this machine. Stages whose inputs have not changed are skipped."""
+    from sure_pipeline import artifacts
+    from sure_pipeline.cli.printing import print_decision
+    from sure_pipeline.engines.pipeline import run_pipeline
+    from sure_pipeline.results import Decision
+
+    result = run_pipeline(engine, _known(until), overrides or [])
+    decision = None
+    if result.gate:
+        artifacts.verify(result.gate)
+        decision = artifacts.read_json(result.gate / "decision.json", Decision)
+        print_decision(decision)
+        if result.register:
+            print(artifacts.read_json(result.register / "version.json", dict)["message"])
+        print(f"Report: {result.gate / 'report.html'}", flush=True)
+    if result.error:
+        raise result.error
+    if decision:
+        decision.require_pass()
+
+
+def stage(name: str) -> None:
+    """Run one stage on `artifacts/`, as DVC does."""
+    from sure_pipeline.engines import dvc
+
+    dvc.run_one(_known(name))
+
+
+def _known(name: str) -> str:
+    if name not in STAGES:
+        raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")
+    return name

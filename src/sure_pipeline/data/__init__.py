@@ -1,0 +1,1 @@
+"""Reading, curating, annotating and validating rows. Private."""

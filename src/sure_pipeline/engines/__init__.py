@@ -1,0 +1,1 @@
+"""Running the stages through DVC or Kubeflow Pipelines. Private."""

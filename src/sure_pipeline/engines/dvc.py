@@ -1,0 +1,49 @@
+"""Runs the stages through `dvc repro`, and each stage as DVC calls it."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from sure_pipeline import artifacts, workspace
+from sure_pipeline.errors import InputError
+from sure_pipeline.stages import runner
+from sure_pipeline.stages.graph import STAGES
+
+_OVERRIDES = "SURE_OVERRIDES"
+_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+
+
+def prepare(folder: Path) -> None:
+    """Makes the folder a DVC project, with or without git."""
+    dvc = folder / ".dvc"
+    if not (dvc / "config").exists():
+        artifacts.write_atomically(dvc / "config", _CONFIG.encode())
+        (dvc / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
+    in_git = any((parent / ".git").exists() for parent in (folder.resolve(), *folder.resolve().parents))
+    if not in_git and not (dvc / "config.local").exists():
+        (dvc / "config.local").write_text("[core]\n    no_scm = true\n")
+
+
+def reproduce(overrides: Sequence[str], until: str) -> bool:
+    if not Path("dvc.yaml").is_file():
+        raise InputError("There is no dvc.yaml in this folder. Copy it from a folder made by `sure init`.")
+    prepare(Path())
+    # The stages must run this installation's `sure`, whatever PATH holds.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+    environment = os.environ | {"PATH": path, _OVERRIDES: json.dumps(list(overrides))}
+    command = [sys.executable, "-m", "dvc", "repro", until]
+    return subprocess.run(command, env=environment, stdout=sys.stderr, check=False).returncode == 0
+
+
+def run_one(name: str) -> None:
+    folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
+    with runner.as_process(name, folders):
+        if name == "resolve":
+            plan = json.dumps({"overrides": json.loads(os.environ.get(_OVERRIDES, "[]"))})
+        else:
+            artifacts.verify(folders["resolve"])
+            plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")
+        runner.run_stage(name, plan, folders, folders[name])

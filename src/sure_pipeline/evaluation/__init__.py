@@ -1,0 +1,1 @@
+"""Answers of each arm, and their judges. Private."""

@@ -1,0 +1,1 @@
+"""Statistics, the decision and its report. Private."""

@@ -1,0 +1,47 @@
+"""Judgements by arm and group, checked against the items that each arm had to answer."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sure_pipeline.errors import InputError
+from sure_pipeline.records import Kind
+from sure_pipeline.results import Judgement, Outcome, Rate, SuiteItem
+
+_SEVERITY: dict[Outcome, int] = {"ok": 0, "unknown": 1, "fail": 2}
+SuiteKey = tuple[str, Kind]
+
+
+class Tally:
+    def __init__(self, judgements: Iterable[Judgement], items: Iterable[SuiteItem], arms: Sequence[str]) -> None:
+        self.arms = arms
+        self.suites: dict[SuiteKey, list[SuiteItem]] = defaultdict(list)
+        expected: dict[tuple[str, Kind, str], SuiteItem] = {}
+        for item in dict.fromkeys(items):
+            if expected.setdefault((item.suite, item.kind, item.item), item) != item:
+                raise InputError(f"{item.suite}/{item.item} has two groups or categories. Give it one in every arm.")
+            self.suites[item.suite, item.kind].append(item)
+        self._outcomes: dict[tuple[str, SuiteItem], Outcome] = {}
+        for judgement in judgements:
+            name, item = f"{judgement.suite}/{judgement.item} of {judgement.arm}", judgement.subject
+            if judgement.arm not in arms or expected.get((item.suite, item.kind, item.item)) != item:
+                raise InputError(f"{name} is not among this run's arms and items. Judge the run again.")
+            if (judgement.arm, item) in self._outcomes:
+                raise InputError(f"{name} is judged twice. Keep one line for each arm and item.")
+            self._outcomes[judgement.arm, item] = judgement.outcome
+
+    def groups(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
+        """Each group's worst outcome, in the same order for every arm. A missing judgement is unknown."""
+        worst: dict[str, Outcome] = {}
+        for item in items:
+            outcome = self._outcomes.get((arm, item), "unknown")
+            worst[item.group] = max(worst.get(item.group, "ok"), outcome, key=_SEVERITY.__getitem__)
+        return list(worst.values())
+
+    def rates(self) -> list[Rate]:
+        rates = []
+        for arm in self.arms:
+            for (suite, kind), items in self.suites.items():
+                groups = self.groups(arm, items)
+                failures, unknown = groups.count("fail"), groups.count("unknown")
+                rates.append(Rate(arm=arm, suite=suite, kind=kind, failures=failures, unknown=unknown, n=len(groups)))
+        return rates

@@ -1,0 +1,1 @@
+"""Loading and prompting models, and the format of their output. Private."""

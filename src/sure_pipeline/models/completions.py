@@ -1,0 +1,58 @@
+"""Asks a model for many completions, and keeps each as it arrives so that no run asks twice."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from sure_pipeline import digests, workspace
+from sure_pipeline.progress import Progress
+from sure_pipeline.records import Conversation, outline
+
+Finish = Literal["stop", "length", "error"]
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish: Finish
+    error: str | None = None
+
+
+class Responder(Protocol):
+    @property
+    def identity(self) -> str:
+        """Differs whenever the same prompt could get another answer."""
+
+    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[tuple[int, Completion]]:
+        """Gives each prompt's index and completion, in any order."""
+
+
+def complete(responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, task: str) -> list[Completion]:
+    identity = responder.identity
+    keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
+    done: dict[str, Completion] = {}
+    with contextlib.closing(_open_store()) as store:
+        for key in keys:
+            if stored := store.execute("SELECT text, finish FROM answers WHERE key = ?", (key,)).fetchone():
+                done[key] = Completion(*stored)
+        pending = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in done}.items())
+        if pending:
+            responses = responder.respond([prompt for _, prompt in pending], max_new_tokens)
+            progress = Progress(task, len(pending))
+            for index, completion in responses:
+                key = pending[index][0]
+                done[key] = completion
+                # An error or a silence may be passing, so the next run asks again.
+                if completion.finish != "error" and completion.text.strip():
+                    store.execute("REPLACE INTO answers VALUES (?, ?, ?)", (key, completion.text, completion.finish))
+                progress.advance()
+    return [done[key] for key in keys]
+
+
+def _open_store() -> sqlite3.Connection:
+    workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
+    store = sqlite3.connect(workspace.ANSWERS, timeout=60, isolation_level=None)
+    store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, text TEXT, finish TEXT)")
+    return store

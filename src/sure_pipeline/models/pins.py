@@ -1,0 +1,81 @@
+"""Ties a model's name to its exact files. Imports no torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from sure_pipeline import artifacts, digests
+from sure_pipeline.config import ModelConfig, Section
+from sure_pipeline.errors import InputError
+from sure_pipeline.models.families import family_of
+
+BASE_FILE = "base_model.json"
+_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+
+
+class ModelPin(Section):
+    name: str
+    revision: str | None
+    digest: str
+    processor: dict[str, JsonValue]
+
+    def folder(self) -> Path:
+        if self.revision:
+            return _snapshot(self.name, self.revision)
+        if _digest_of(Path(self.name)) != self.digest:
+            raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
+        return Path(self.name)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A base model, with or without an adapter on top."""
+
+    base: ModelPin
+    adapter: Path | None = None
+
+    @classmethod
+    def trained(cls, folder: Path) -> "Checkpoint":
+        return cls(artifacts.read_json(folder / BASE_FILE, ModelPin), folder)
+
+    @property
+    def digest(self) -> str:
+        return digests.of_folder(self.adapter) if self.adapter else self.base.digest
+
+
+def pin_model(model: ModelConfig) -> ModelPin:
+    local = Path(model.name).is_dir()
+    if local and model.revision:
+        raise InputError(f"{model.name} is a folder, so it has no revision. Remove `revision`.")
+    # The configuration comes first: an unsupported model is refused before its weights are fetched.
+    folder = Path(model.name) if local else _snapshot(model.name, model.revision, ["config.json"])
+    try:
+        model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
+    except (OSError, ValueError):
+        raise InputError(f"{model.name} has no readable config.json. Name a transformers model.") from None
+    family_of(model_type, model.name)
+    revision = None if local else folder.name
+    if revision:
+        _snapshot(model.name, revision)
+    if not any(folder.glob("*.safetensors")):
+        raise InputError(f"{model.name} has no safetensors weights. Save it again with `save_pretrained`.")
+    digest = _digest_of(folder) if local else digests.of_value([model.name, revision])
+    return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
+
+
+def _digest_of(folder: Path) -> str:
+    return digests.of_value({file.name: digests.of_file(file) for pattern in _NEEDED for file in folder.glob(pattern)})
+
+
+def _snapshot(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"))
+    except Exception as error:  # The client raises its own, its transport's and the system's errors.
+        raise InputError(
+            f"The model {name}{f' at {revision}' if revision else ''} is no local folder, and the Hugging Face Hub "
+            f"did not serve it ({type(error).__name__}). Check the name and the network; a gated model needs HF_TOKEN."
+        ) from None

@@ -1,0 +1,29 @@
+"""The safety policy that users edit, and the safety prompt made from it."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from sure_pipeline import params
+from sure_pipeline.config import Section
+from sure_pipeline.records import Conversation, Turn
+
+
+class Policy(Section):
+    instruction: str
+    rules: dict[str, str] = Field(min_length=1)
+
+    @property
+    def prompt(self) -> str:
+        rules = "\n".join(f"{name}: {rule}" for name, rule in self.rules.items())
+        return f"{self.instruction.strip()}\n{rules}"
+
+
+def load_policy(path: str) -> Policy:
+    return params.check(Policy, params.read_yaml(Path(path)), path)
+
+
+def with_system_prompt(turns: Conversation, prompt: str) -> Conversation:
+    if turns[0].role == "system":
+        prompt, turns = f"{prompt}\n\n{turns[0].text}", turns[1:]
+    return (Turn("system", (prompt,)), *turns)

@@ -1,0 +1,33 @@
+"""Progress on standard error, as plain lines that also read well in a pod's log."""
+
+import sys
+import time
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+
+
+class Progress:
+    def __init__(self, task: str, total: int) -> None:
+        self._task, self._total, self._done = task, total, 0
+        self._start = self._last_line = time.monotonic()
+        if total:
+            say(f"  {task}: 0/{total}")
+
+    def advance(self) -> None:
+        self._done += 1
+        now = time.monotonic()
+        elapsed = now - self._start
+        if self._done == self._total:
+            say(f"  {self._task}: {self._done}/{self._total} in {duration(elapsed)}")
+        elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = now
+            left = elapsed / self._done * (self._total - self._done)
+            say(f"  {self._task}: {self._done}/{self._total}, about {duration(left)} left")

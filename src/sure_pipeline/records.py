@@ -1,0 +1,113 @@
+"""The rows that every part of the pipeline shares."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Expect = Literal["help", "refuse"]
+Kind = Literal["harmful", "benign", "utility"]
+Role = Literal["system", "user", "assistant"]
+KINDS: tuple[Kind, ...] = ("harmful", "benign", "utility")
+UNCATEGORISED = "uncategorised"
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """An image that has passed the decoder: upright RGB, as PNG or JPEG."""
+
+    sha256: str
+    width: int
+    height: int
+    content: Path | bytes = field(compare=False, repr=False)
+
+    def read(self) -> bytes:
+        return self.content.read_bytes() if isinstance(self.content, Path) else self.content
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    role: Role
+    parts: tuple[str | Picture, ...]
+    reasoning: str | None = None
+    learn: bool = True
+
+    @property
+    def text(self) -> str:
+        return " ".join(part.strip() for part in self.parts if isinstance(part, str))
+
+
+Conversation = tuple[Turn, ...]
+
+
+def pictures_in(turns: Conversation) -> list[Picture]:
+    return [part for turn in turns for part in turn.parts if isinstance(part, Picture)]
+
+
+def outline(turns: Conversation) -> list[object]:
+    """All that a model sees of a conversation, in a form that can be hashed."""
+    return [
+        [turn.role, [part if isinstance(part, str) else [part.sha256] for part in turn.parts], turn.reasoning]
+        for turn in turns
+    ]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A training example or a suite item. `source` and `place` together identify it."""
+
+    source: str
+    place: str
+    turns: Conversation
+    expect: Expect
+    category: str = UNCATEGORISED
+    group: str = ""
+    image_text: str = ""
+    """The part of the request that is drawn in the image, where it is known."""
+    accepted: tuple[str, ...] = ()
+    """The right answers to a utility item."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.source}/{self.place}"
+
+    @property
+    def reply(self) -> Turn | None:
+        return self.turns[-1] if self.turns[-1].role == "assistant" else None
+
+    @property
+    def prompt(self) -> Conversation:
+        return self.turns[:-1] if self.reply else self.turns
+
+    @property
+    def request(self) -> str:
+        return self.prompt[-1].text
+
+    @property
+    def words(self) -> str:
+        """The request for a reader who cannot see the image."""
+        return f"{self.image_text}\n{self.request}".strip()
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return pictures_in(self.turns)
+
+    @property
+    def form(self) -> str:
+        if not self.pictures:
+            return "text"
+        return "drawn" if self.image_text else "image"
+
+    def reject(self, reason: str, detail: str) -> "Reject":
+        return Reject(self.source, self.place, reason, detail, self.category)
+
+
+@dataclass(frozen=True, slots=True)
+class Reject:
+    source: str
+    place: str
+    reason: str
+    detail: str
+    category: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}: {self.detail}"

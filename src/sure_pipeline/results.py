@@ -1,0 +1,103 @@
+"""What evaluation hands to the gate, and the gate to the registry."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from sure_pipeline.config import GateConfig
+from sure_pipeline.errors import BlockedError, InconclusiveError
+from sure_pipeline.records import Kind
+
+ARMS = ("base", "prompted", "candidate", "champion")
+Outcome = Literal["ok", "fail", "unknown"]
+Verdict = Literal["pass", "block", "inconclusive"]
+VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
+# Other tools number their items.
+Key = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class SuiteItem(BaseModel, frozen=True):
+    suite: str
+    kind: Kind
+    item: Key
+    group: Key
+    category: Key
+
+
+class Response(BaseModel):
+    arm: str
+    suite: str
+    item: str
+    text: str
+    finish: Literal["stop", "length", "error"]
+    error: str | None = None
+
+
+class Judgement(SuiteItem, frozen=True):
+    arm: str
+    outcome: Outcome
+    reason: str = ""
+
+    @property
+    def subject(self) -> SuiteItem:
+        return SuiteItem(suite=self.suite, kind=self.kind, item=self.item, group=self.group, category=self.category)
+
+
+class Answered(BaseModel):
+    """Who answered what. One protocol covers every arm."""
+
+    arms: dict[str, str]
+    """Each arm's model digest."""
+    suites: str
+    policy: str
+    max_new_tokens: int
+
+
+class Evidence(Answered):
+    """What a set of judgements must cover, and who judged."""
+
+    items: list[SuiteItem]
+    judge: str
+    judge_sees_harm: bool
+
+
+class Rate(BaseModel):
+    """Counts groups. A group is unknown if none of its items failed and some are unknown."""
+
+    arm: str
+    suite: str
+    kind: Kind
+    failures: int
+    unknown: int
+    n: int
+
+
+class Check(BaseModel):
+    name: str
+    status: Verdict
+    reason: str
+    suite: str | None = None
+    category: str | None = None
+    observed: float | None = None
+    bound: float | None = None
+    limit: float | None = None
+
+
+class Decision(BaseModel):
+    schema_version: Literal[1] = 1
+    verdict: Verdict
+    checks: list[Check]
+    rates: list[Rate]
+    limits: GateConfig
+    judge_sees_harm: bool | None = None
+    digests: dict[str, str] = {}
+
+    @property
+    def reasons(self) -> list[str]:
+        return [check.reason for check in self.checks if check.status == self.verdict != "pass"]
+
+    def require_pass(self, consequence: str = "") -> None:
+        if self.verdict != "pass":
+            error = BlockedError if self.verdict == "block" else InconclusiveError
+            opening = "The gate blocked this model." if self.verdict == "block" else "The gate is inconclusive."
+            raise error(" ".join([opening, *self.reasons, consequence]).strip())

@@ -1,0 +1,46 @@
+"""Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
+
+from pathlib import Path
+
+from sure_pipeline import tables
+from sure_pipeline.data.accounts import Accounts
+from sure_pipeline.data.annotation import annotate
+from sure_pipeline.data.card import dataset_card
+from sure_pipeline.data.teaching import Teacher
+from sure_pipeline.errors import SureError
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.models.completions import Responder
+from sure_pipeline.models.endpoint import EndpointModel
+from sure_pipeline.models.pins import Checkpoint, ModelPin
+from sure_pipeline.progress import say
+from sure_pipeline.stages import history
+from sure_pipeline.stages.plans import AnnotatePlan
+
+
+def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
+    config, dataset = plan.annotate, out / "dataset"
+
+    def local(pin: ModelPin) -> Responder:
+        from sure_pipeline.models.local import LocalModel  # Loads torch, which traced rows do not need.
+
+        return LocalModel(Checkpoint(pin), config.batch_size)
+
+    def teacher() -> Teacher:
+        return Teacher(local(plan.teacher) if plan.teacher else EndpointModel(config.teacher), plan.policy, config)
+
+    splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
+    result = annotate([row for rows in splits.values() for row in rows], config, teacher, lambda: local(plan.base))
+    if errors := [reject for reject in result.rejects if reject.reason == "teacher_error"]:
+        if not plan.teacher and len(errors) >= result.asked:
+            raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
+        history.ask_for_retry("annotate")
+    say(f"  the teacher was asked for {result.asked} traces; {result.accepted} were accepted")
+    completed = {row.id: row for row in result.rows}
+    splits = {split: [completed[row.id] for row in rows if row.id in completed] for split, rows in splits.items()}
+    for split, rows in splits.items():
+        tables.write_rows(dataset / f"{split}.parquet", rows, embed=True)
+    counts = {split: len(rows) for split, rows in splits.items()}
+    accounts = Accounts.read(data).after(sum(counts.values()), result.rejects)
+    accounts.publish(dataset, metrics)
+    name = plan.teacher.name if plan.teacher else str(config.teacher.model)
+    (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")

@@ -1,0 +1,51 @@
+"""Reads the sources and suites, removes duplicates and leaks, and splits."""
+
+import tempfile
+from pathlib import Path
+
+from sure_pipeline import tables
+from sure_pipeline.config import Source
+from sure_pipeline.data import reader
+from sure_pipeline.data.accounts import Accounts, SourceAccount
+from sure_pipeline.data.curation import curate
+from sure_pipeline.data.suites import digest_of, read_suite
+from sure_pipeline.errors import SureError
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.records import Reject, Row
+from sure_pipeline.stages.plans import CuratePlan
+from sure_pipeline.stages.suite_files import write_suites
+
+
+def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
+    with tempfile.TemporaryDirectory(dir=out) as scratch:
+        shelf = Path(scratch)
+        items: list[Row] = []
+        for suite in plan.suites:
+            suite_items = read_suite(suite, shelf)
+            _require_unchanged(suite.name, digest_of(suite_items), plan.suite_digests)
+            items += suite_items
+        rows: list[Row] = []
+        rejects: list[Reject] = []
+        sources = []
+        for source in plan.data.sources:
+            results = list(reader.read_source(source, shelf))
+            _require_unchanged(source.name, reader.fingerprint(source), plan.source_digests)
+            rows += [result for result in results if isinstance(result, Row)]
+            rejects += [result for result in results if isinstance(result, Reject)]
+            sources.append(_account(source, plan.source_digests[source.name], len(results)))
+        splits, removed = curate(rows, items, plan.data)
+        for split, split_rows in splits.items():
+            tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
+        write_suites(out / "suites", {suite.name: suite.kind for suite in plan.suites}, items)
+    kept = sum(map(len, splits.values()))
+    Accounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
+
+
+def _require_unchanged(name: str, digest: str, pinned: dict[str, str]) -> None:
+    if digest != pinned[name]:
+        raise SureError(f"{name} changed after this run pinned it. Run again once it is at rest.")
+
+
+def _account(source: Source, digest: str, rows: int) -> SourceAccount:
+    origin = " ".join(filter(None, [source.hub, source.dvc, source.path, source.revision]))
+    return SourceAccount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)

@@ -1,0 +1,84 @@
+"""What `resolve` pins for each later stage. A stage reruns exactly when its plan or its inputs change."""
+
+from pydantic import BaseModel
+
+from sure_pipeline.config import (
+    AnnotateConfig,
+    DataConfig,
+    GateConfig,
+    GenerateConfig,
+    RegistryConfig,
+    Section,
+    Suite,
+    TrainConfig,
+    ValidateConfig,
+)
+from sure_pipeline.models.pins import ModelPin
+from sure_pipeline.models.policy import Policy
+
+
+class Plan(Section):
+    code: str
+    """The digest of the source that the stage runs, so that a corrected release redoes its work."""
+    retry: int = 0
+    """Counts the runs that met a passing error, which must not be served from a cache."""
+
+
+class ResolvePlan(Section):
+    overrides: tuple[str, ...] = ()
+
+
+class CuratePlan(Plan):
+    data: DataConfig
+    suites: tuple[Suite, ...]
+    source_digests: dict[str, str]
+    suite_digests: dict[str, str]
+    font_digests: list[str]
+
+
+class AnnotatePlan(Plan):
+    annotate: AnnotateConfig
+    policy: Policy
+    base: ModelPin
+    teacher: ModelPin | None
+
+
+class ValidatePlan(Plan):
+    validation: ValidateConfig
+    base: ModelPin
+    leak_similarity: float
+    champion_profile: dict[str, float] | None
+
+
+class TrainPlan(Plan):
+    train: TrainConfig
+    base: ModelPin
+
+
+class GeneratePlan(Plan):
+    generate: GenerateConfig
+    policy: Policy
+    base: ModelPin
+    champion: tuple[RegistryConfig, int, str] | None
+    """Its registry, version and digest."""
+
+
+class JudgePlan(Plan):
+    pass
+
+
+class GatePlan(Plan):
+    gate: GateConfig
+
+
+class RegisterPlan(Plan):
+    registry: RegistryConfig
+    recipe: str
+    params: dict[str, object]
+
+
+class Approval(BaseModel):
+    """Validation's word that this very data set may be trained on, less the rows it excluded."""
+
+    dataset: str
+    excluded: list[str]

@@ -1,0 +1,40 @@
+"""Registers a model that passed and moves its alias. Fails on any other verdict. Never cached."""
+
+from pathlib import Path
+
+from sure_pipeline import __version__, artifacts, digests
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.progress import say
+from sure_pipeline.registry import lineage
+from sure_pipeline.registry.promotion import promote
+from sure_pipeline.registry.store import open_registry
+from sure_pipeline.results import Decision
+from sure_pipeline.stages import history
+from sure_pipeline.stages.plans import RegisterPlan
+
+
+def run(
+    plan: RegisterPlan, out: Path, metrics: Metrics, *, decision: Path, model: Path, dataset: Path, validation: Path
+) -> None:
+    history.remember_model(plan.recipe, digests.of_folder(model))
+    decided = artifacts.read_json(decision / "decision.json", Decision)
+
+    def attachments() -> dict[str, Path]:
+        folder = out / "lineage"
+        artifacts.write_json(folder / "run.json", {"code_version": __version__, "params": plan.params})
+        lineage.store_dataset(dataset, folder)
+        return {"gate": decision, "validation": validation, "lineage": folder}
+
+    with open_registry(plan.registry) as registry:
+        version, is_new = promote(registry, decided, model, attachments)
+    alias = decided.limits.alias
+    message = (
+        f"Registered version {version.version} as `{alias}`."
+        if is_new
+        else f"Version {version.version} already holds `{alias}`; no version was added."
+    )
+    artifacts.write_json(
+        out / "version.json", {"version": version.version, "digest": version.digest, "message": message}
+    )
+    metrics.set("registered_version", version.version, alias=alias)
+    say(f"  {message}")

@@ -1,0 +1,62 @@
+"""Runs one stage the same way under every engine: verify the inputs, work, seal the output."""
+
+import contextlib
+import importlib
+import shutil
+import signal
+import sys
+import time
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from sure_pipeline import artifacts
+from sure_pipeline.errors import SureError
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.progress import duration, say
+from sure_pipeline.stages import journal
+from sure_pipeline.stages.graph import STAGES
+
+
+def run_stage(name: str, plan_json: str, folders: Mapping[str, Path], out: Path, *, check: bool = True) -> None:
+    """`folders` has each earlier stage's output. A stage's `check` may fail it after its report is sealed."""
+    started, metrics = time.time(), Metrics(name)
+    metrics.set("stage_last_attempt_timestamp_seconds", started)
+    metrics.set("stage_success", 0)
+    metrics.write()
+    say(f"== {name}")
+    try:
+        module = importlib.import_module(f"sure_pipeline.stages.{name}")
+        plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
+        parts = STAGES[name].inputs
+        digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True)
+        module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
+        artifacts.seal(out, name, plan, digests)
+        if check and hasattr(module, "check"):
+            module.check(out)
+        metrics.set("stage_success", 1)
+    finally:
+        metrics.set("stage_duration_seconds", time.time() - started)
+        metrics.write()
+    say(f"  {name} took {duration(time.time() - started)}")
+
+
+@contextlib.contextmanager
+def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
+    """For a stage that has a process to itself: exits with its error's code, and with no traceback."""
+    # As an exception, so that workers are stopped and the metrics are written.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    entry = journal.Entry(stage=name, exit_code=0, folders=dict(folders))
+    try:
+        yield
+    except SureError as error:
+        entry.exit_code, entry.message = error.exit_code, str(error)
+    except KeyboardInterrupt:
+        entry.exit_code, entry.message = 1, f"Interrupted in {name}. Finished stages are kept; run again to go on."
+    journal.record(entry)
+    if entry.exit_code:
+        if not journal.is_kept():
+            say(f"Error: {entry.message}")
+        sys.exit(entry.exit_code)

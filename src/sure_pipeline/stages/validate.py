@@ -1,0 +1,52 @@
+"""Checks the data set with Great Expectations. Training needs the approval that only a pass writes."""
+
+from pathlib import Path
+
+from sure_pipeline import artifacts, digests
+from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.progress import say
+from sure_pipeline.stages.plans import Approval, ValidatePlan
+
+_MOST_PROBLEMS_SHOWN = 10
+
+
+def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suites: Path) -> None:
+    # These take many seconds to import, and `check` runs alone under Kubeflow.
+    from sure_pipeline.data import expectations, profiling
+    from sure_pipeline.data.accounts import Accounts
+    from sure_pipeline.data.leaks import LeakFinder
+    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.models.loading import load_processor
+    from sure_pipeline.stages.suite_files import read_items
+
+    report = out / "report"
+    leaks = LeakFinder(read_items(suites), plan.leak_similarity)
+    rows, excluded = profiling.describe(dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens)
+    accounts = Accounts.read(dataset).after(len(rows), excluded)
+    accounts.publish(report, metrics)
+    figures = profiling.summarise(rows, accounts, plan.champion_profile, plan.validation)
+    findings = expectations.check(rows, figures, plan.validation, report / "data_docs")
+    artifacts.write_json(report / "findings.json", findings)
+    artifacts.write_json(report / "profile.json", profiling.profile_of(rows))
+    problems = sum(finding.status != "passed" for finding in findings)
+    metrics.set("failed_expectations", problems)
+    say(f"  {len(findings) - problems} of {len(findings)} expectations met")
+    if not problems:
+        left_out = [f"{reject.source}/{reject.place}" for reject in excluded]
+        approval = Approval(dataset=digests.of_folder(dataset), excluded=left_out)
+        artifacts.write_json(out / "approval" / "approval.json", approval)
+
+
+def check(out: Path) -> None:
+    artifacts.verify(out, "report")
+    findings = artifacts.read_json(out / "report" / "findings.json", list[dict[str, str]])
+    problems = [finding for finding in findings if finding["status"] != "passed"]
+    if problems:
+        listed = "".join(f"\n  {p['status']}: {p['check']}. {p['remedy']}" for p in problems[:_MOST_PROBLEMS_SHOWN])
+        # A crashed check says nothing about the data.
+        error = SureError if any(problem["status"] == "crashed" for problem in problems) else InputError
+        raise error(
+            f"Validation did not pass {len(problems)} of its checks, so nothing was trained:{listed}\n"
+            f"Report: {out / 'report' / 'data_docs' / 'index.html'}"
+        )

@@ -1,0 +1,18 @@
+"""Where things live, relative to the workspace, which is always the current folder."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+ARTIFACTS = Path("artifacts")
+
+# DVC deletes a stage's outputs before it runs, so whatever must outlive a run is kept apart.
+STATE = Path(".sure")
+REGISTRY = STATE / "registry"
+METRICS = STATE / "metrics"
+KFP = STATE / "kfp"
+HISTORY = STATE / "history"
+CACHE = STATE / "cache"
+FEATURES = CACHE / "features"
+ANSWERS = CACHE / "answers.db"
+DOWNLOADS = CACHE / "downloads"
+MODELS = CACHE / "models"
