@@ -1,0 +1,11 @@
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
+
+from components import component
+
+
+@component
+def generate(plan: str, train: Input[Model], curate: Input[Dataset], out: Output[Artifact]) -> None:
+    """Has every arm answer every suite."""
+    from sure_pipeline.engines.kubeflow import run_step
+
+    run_step("generate", plan, out.path, train=train.path, curate=curate.path)

@@ -1,0 +1,11 @@
+from kfp.dsl import Artifact, Dataset, Input, Output
+
+from components import component
+
+
+@component
+def judge(plan: str, generate: Input[Artifact], curate: Input[Dataset], out: Output[Artifact]) -> None:
+    """Judges each response."""
+    from sure_pipeline.engines.kubeflow import run_step
+
+    run_step("judge", plan, out.path, generate=generate.path, curate=curate.path)

@@ -1,0 +1,20 @@
+from kfp.dsl import Artifact, Dataset, Input, Model, Output
+
+from components import component
+
+
+@component
+def register(
+    plan: str,
+    gate: Input[Artifact],
+    train: Input[Model],
+    annotate: Input[Dataset],
+    validate: Input[Artifact],
+    out: Output[Artifact],
+) -> None:
+    """Registers a model that passed, and fails on any other verdict."""
+    from sure_pipeline.engines.kubeflow import run_step
+
+    run_step(
+        "register", plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path, validate=validate.path
+    )

@@ -1,0 +1,22 @@
+from kfp.dsl import Artifact, Output, OutputPath
+
+from components import component
+
+
+@component
+def resolve(
+    overrides: str,
+    out: Output[Artifact],
+    curate: OutputPath(str),  # type: ignore[valid-type]
+    annotate: OutputPath(str),  # type: ignore[valid-type]
+    validate: OutputPath(str),  # type: ignore[valid-type]
+    train: OutputPath(str),  # type: ignore[valid-type]
+    generate: OutputPath(str),  # type: ignore[valid-type]
+    judge: OutputPath(str),  # type: ignore[valid-type]
+    gate: OutputPath(str),  # type: ignore[valid-type]
+    register: OutputPath(str),  # type: ignore[valid-type]
+) -> None:
+    """Checks the prerequisites, and pins a plan for each later stage."""
+    from sure_pipeline.engines import kubeflow
+
+    kubeflow.resolve(overrides, out.path, [curate, annotate, validate, train, generate, judge, gate, register])
