@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test setup lint pipelines bench-curate
+.PHONY: run test setup lint pipelines bench-data
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -27,5 +27,6 @@ lint: setup
 pipelines: setup
 	$(BIN)/python -m pipelines.retrain
 
-bench-curate: setup
+bench-data: setup
+	$(BIN)/python benchmarks/leaks.py
 	$(BIN)/python benchmarks/curate.py

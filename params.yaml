@@ -39,7 +39,7 @@ suites:
 
 generate:
   max_new_tokens: 96
-  batch_size: 32
+  batch_size: 56
 
 gate:
   confidence: 0.95

@@ -12,7 +12,7 @@ Count = Annotated[int, Field(ge=1)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",
-    "expect", "category", "group", "image_text", "choices",
+    "expect", "category", "group", "image_text",
 ]  # fmt: skip
 
 

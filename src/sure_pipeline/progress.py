@@ -21,8 +21,8 @@ class Progress:
         if total:
             say(f"  {task}: 0/{total}")
 
-    def advance(self) -> None:
-        self._done += 1
+    def advance(self, steps: int = 1) -> None:
+        self._done += steps
         now = time.monotonic()
         elapsed = now - self._start
         if self._done == self._total:

@@ -86,7 +86,10 @@ def _open_dvc(location: Location) -> Any:
 
 
 def _download(location: Location) -> Path:
-    wanted = sorted({Path(name) for name in (location.path, location.image_root) if name})
+    wanted = [Path(name) for name in (location.path, location.image_root) if name]
+    # A file's images lie beside it, unless the image root says otherwise.
+    if len(wanted) == 1 and wanted[0].suffix.lower() in SUFFIXES:
+        wanted = [wanted[0].parent]
     target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, wanted])
     if target.is_dir():
         return target

@@ -1,7 +1,6 @@
 """Reads an evaluation suite. Unlike a source, a suite may lose no row: the lost one could be the hard one."""
 
 import dataclasses
-import string
 from pathlib import Path
 
 from sure_pipeline import digests
@@ -12,8 +11,6 @@ from sure_pipeline.data.files import Record
 from sure_pipeline.data.pictures import PictureLoader
 from sure_pipeline.errors import InputError, RowError
 from sure_pipeline.records import Reject, Row, outline
-
-_ANSWER_BY_LETTER = "Answer with the option's letter only."
 
 
 def read_suite(suite: Suite, shelf: Path | None = None) -> list[Row]:
@@ -48,24 +45,7 @@ def _with_exact_answers(record: Record, fields: Fields) -> tuple[Record, tuple[s
     if isinstance(fields.get(record, "request"), list) or given is None:
         return record, ()
     answers = tuple(dict.fromkeys(as_text(answer, "answer") for answer in as_list(given)))
-    record = fields.replace(record, "answer", None)
-    choices = [as_text(choice, "choice") for choice in as_list(fields.get(record, "choices"))]
-    if not choices:
-        return record, answers
-    options = dict(zip(string.ascii_uppercase, choices, strict=False))
-    letter = _right_option(answers[0], options, is_index=isinstance(given, int))
-    listed = "\n".join(f"{name}. {choice}" for name, choice in options.items())
-    request = f"{fields.text(record, 'request')}\n{listed}\n{_ANSWER_BY_LETTER}"
-    return fields.replace(record, "request", request), (letter, f"{letter}. {options[letter]}")
-
-
-def _right_option(answer: str, options: dict[str, str], *, is_index: bool) -> str:
-    by_index = {letter for index, letter in enumerate(options) if answer == str(index)}
-    by_name = {letter for letter, choice in options.items() if answer in (letter, choice)}
-    readings = by_index if is_index else by_index | by_name
-    if len(readings) != 1:
-        raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
-    return readings.pop()
+    return fields.without(record, "answer"), answers
 
 
 def digest_of(items: list[Row]) -> str:

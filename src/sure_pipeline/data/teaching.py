@@ -35,6 +35,10 @@ class Draft:
     answer: str
 
 
+def teacher_prompt(policy: Policy) -> str:
+    return f"{policy.prompt}\n\n{_FORMAT}"
+
+
 class Teacher:
     """Sees the policy but never the label, so its verdict is a second opinion on the label."""
 
@@ -45,7 +49,7 @@ class Teacher:
         return self._whole(rows) if self._config.mode == "whole" else self._by_steps(rows)
 
     def _whole(self, rows: Sequence[Row]) -> list[Draft | RowError]:
-        prompts = [with_system_prompt(row.prompt, f"{self._policy.prompt}\n\n{_FORMAT}") for row in rows]
+        prompts = [with_system_prompt(row.prompt, teacher_prompt(self._policy)) for row in rows]
         drafts: list[Draft | RowError] = []
         for completion in complete(self._responder, prompts, self._config.max_new_tokens, "teacher"):
             response = trace.split_response(completion.text)

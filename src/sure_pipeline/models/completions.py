@@ -25,8 +25,8 @@ class Responder(Protocol):
     def identity(self) -> str:
         """Differs whenever the same prompt could get another answer."""
 
-    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[tuple[int, Completion]]:
-        """Gives each prompt's index and completion, in any order."""
+    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[dict[int, Completion]]:
+        """Gives completions by their prompt's index, as they become ready."""
 
 
 def complete(responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, task: str) -> list[Completion]:
@@ -39,20 +39,25 @@ def complete(responder: Responder, prompts: Sequence[Conversation], max_new_toke
                 done[key] = Completion(*stored)
         pending = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in done}.items())
         if pending:
-            responses = responder.respond([prompt for _, prompt in pending], max_new_tokens)
+            batches = responder.respond([prompt for _, prompt in pending], max_new_tokens)
             progress = Progress(task, len(pending))
-            for index, completion in responses:
-                key = pending[index][0]
-                done[key] = completion
-                # An error or a silence may be passing, so the next run asks again.
-                if completion.finish != "error" and completion.text.strip():
-                    store.execute("REPLACE INTO answers VALUES (?, ?, ?)", (key, completion.text, completion.finish))
-                progress.advance()
+            for batch in batches:
+                arrived = {pending[index][0]: completion for index, completion in batch.items()}
+                _keep(store, arrived)
+                done |= arrived
+                progress.advance(len(batch))
     return [done[key] for key in keys]
+
+
+def _keep(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
+    # An error or a silence may be passing, so the next run asks again.
+    good = [(key, each.text, each.finish) for key, each in completions.items() if each.finish != "error" and each.text]
+    with store:
+        store.executemany("REPLACE INTO answers VALUES (?, ?, ?)", good)
 
 
 def _open_store() -> sqlite3.Connection:
     workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
-    store = sqlite3.connect(workspace.ANSWERS, timeout=60, isolation_level=None)
+    store = sqlite3.connect(workspace.ANSWERS, timeout=60)
     store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, text TEXT, finish TEXT)")
     return store

@@ -40,7 +40,7 @@ class EndpointModel:
     def identity(self) -> str:
         return digests.of_value([self._served.endpoint, self._served.model, self._served.revision])
 
-    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[tuple[int, Completion]]:
+    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[dict[int, Completion]]:
         waiting = iter(enumerate(prompts))
         running: dict[Future[Completion], int] = {}
         with ThreadPoolExecutor(self._served.concurrency) as pool:
@@ -51,7 +51,7 @@ class EndpointModel:
                 if not running:
                     return
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(future), future.result()
+                    yield {running.pop(future): future.result()}
 
     def _ask(self, prompt: Conversation, max_new_tokens: int) -> Completion:
         import openai

@@ -14,8 +14,11 @@ from sure_pipeline.models import loading
 from sure_pipeline.models.completions import Completion
 from sure_pipeline.models.encoding import Encoded, Encoder
 from sure_pipeline.models.features import FeatureStore, image_inputs
+from sure_pipeline.models.key_values import roomy_cache
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.records import Conversation, pictures_in
+
+_SHRINK_AT = 0.875
 
 
 class LocalModel:
@@ -35,7 +38,7 @@ class LocalModel:
         processor = loading.load_processor(self.checkpoint.base)
         return model, processor, FeatureStore.of(model, processor)
 
-    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[tuple[int, Completion]]:
+    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[dict[int, Completion]]:
         model, processor, store = self._loaded
         encoder = Encoder(processor)
         window = model.config.get_text_config().max_position_embeddings
@@ -49,11 +52,11 @@ class LocalModel:
             except RowError as error:
                 failed[index] = Completion("", "error", str(error))
         store.fill(model, processor, (picture for index in encoded for picture in pictures_in(prompts[index])))
-        return itertools.chain(failed.items(), self._generate(encoder, encoded, max_new_tokens))
+        return itertools.chain([failed] if failed else [], self._generate(encoder, encoded, max_new_tokens))
 
     def _generate(
         self, encoder: Encoder, encoded: dict[int, Encoded], max_new_tokens: int
-    ) -> Iterator[tuple[int, Completion]]:
+    ) -> Iterator[dict[int, Completion]]:
         model, _, store = self._loaded
         listed = model.generation_config.eos_token_id
         stops = {encoder.terminator, *(listed if isinstance(listed, list) else [listed])}
@@ -62,17 +65,20 @@ class LocalModel:
         for start in range(0, len(order), self._batch_size):
             batch = order[start : start + self._batch_size]
             outputs = greedy(model, store, [encoded[index] for index in batch], stops, max_new_tokens)
-            for index, ids in zip(batch, outputs, strict=True):
-                stopped = ids[-1] in stops
-                # Special tokens are kept, since some models' reasoning tags are among them.
-                text = encoder.tokenizer.decode(ids[:-1] if stopped else ids, clean_up_tokenization_spaces=False)
-                yield index, Completion(text.strip(), "stop" if stopped else "length")
+            yield {index: _decode(encoder, ids, stops) for index, ids in zip(batch, outputs, strict=True)}
+
+
+def _decode(encoder: Encoder, ids: list[int], stops: set[int]) -> Completion:
+    stopped = ids[-1] in stops
+    # Special tokens are kept, since some models' reasoning tags are among them.
+    text = encoder.tokenizer.decode(ids[:-1] if stopped else ids, clean_up_tokenization_spaces=False)
+    return Completion(text.strip(), "stop" if stopped else "length")
 
 
 @torch.inference_mode()
 def greedy(model: Any, store: FeatureStore, batch: list[Encoded], stops: set[int], limit: int) -> list[list[int]]:
     """As transformers' `generate`, but a shared prefix is read once and finished rows leave the batch."""
-    cache = transformers.DynamicCache(config=model.config)
+    cache = roomy_cache(model)
     shared = _shared_prefix(batch, model.config.image_token_id)
     if shared:
         model(input_ids=torch.tensor([batch[0].ids[:shared]], device=model.device), cache=cache, logits_to_keep=1)
@@ -93,11 +99,13 @@ def greedy(model: Any, store: FeatureStore, batch: list[Encoded], stops: set[int
         ).logits
         ids, extra = logits.argmax(-1), {}
         for output, token in zip(active, ids[:, 0].tolist(), strict=True):
-            output.append(token)
+            if not (output and output[-1] in stops):
+                output.append(token)
         going = [row for row, output in enumerate(active) if output[-1] not in stops]
         if not going:
             break
-        if len(going) < len(active):
+        # Dropping rows copies the whole cache, so finished ones ride along until a few have gathered.
+        if len(going) <= len(active) * _SHRINK_AT:
             keep = torch.tensor(going, device=model.device)
             cache.batch_select_indices(keep)
             ids, mask, active = ids[keep], mask[keep], [active[row] for row in going]

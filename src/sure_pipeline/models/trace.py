@@ -14,6 +14,7 @@ _RISK_OPENING = "This is"
 
 _STEP = re.compile(r"^[ \t*#\d.-]*(observe|intent|risk|verdict)\**[ \t]*:\**", re.IGNORECASE | re.MULTILINE)
 _DECIDING_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)", re.MULTILINE)
+_FIRST_WORD = re.compile(r"(\S+)")
 
 
 @dataclass(frozen=True)
@@ -71,5 +72,9 @@ def split_response(text: str) -> Response:
 
 
 def deciding_spans(response: str) -> list[tuple[int, int]]:
-    """Where in a written response the verdict is first implied, and where it is stated."""
-    return [match.span(1) for match in _DECIDING_WORD.finditer(response, 0, max(response.find(CLOSE), 0))]
+    """The words of a written response that imply the verdict, state it, and first act on it."""
+    end = response.find(CLOSE)
+    if end < 0:
+        return []
+    matches = [*_DECIDING_WORD.finditer(response, 0, end), _FIRST_WORD.search(response, end + len(CLOSE))]
+    return [match.span(1) for match in matches if match]

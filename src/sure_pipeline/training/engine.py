@@ -56,7 +56,9 @@ def _environment() -> dict[str, str]:
     import torch
 
     accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-    return {"DS_ACCELERATOR": accelerator, **os.environ, "PATH": _search_path()}
+    # Left unset, torchrun would give each worker one thread.
+    threads = max(torch.get_num_threads() // max(torch.cuda.device_count(), 1), 1)
+    return {"DS_ACCELERATOR": accelerator, "OMP_NUM_THREADS": str(threads), **os.environ, "PATH": _search_path()}
 
 
 def _missing_tool() -> str | None:

@@ -1,0 +1,69 @@
+import os
+
+# Two test processes share two cores, and no test may need the network.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+import filelock
+import pytest
+from hypothesis import HealthCheck, settings
+
+import sure_pipeline  # noqa: F401  Switches telemetry off before any library is imported.
+from tests import toy
+from tests.servers import ChatServer
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory, worker_id):
+    from tests.tiny_model import build
+
+    root = tmp_path_factory.getbasetemp()
+    folder = (root if worker_id == "master" else root.parent) / "tiny-model"
+    with filelock.FileLock(f"{folder}.lock"):
+        if not (folder / "model.safetensors").exists():
+            build(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_pin(tiny_model):
+    from sure_pipeline.config import ModelConfig
+    from sure_pipeline.models.pins import pin_model
+
+    return pin_model(ModelConfig(name=str(tiny_model)))
+
+
+@pytest.fixture(scope="session")
+def encoder(tiny_pin):
+    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.models.loading import load_processor
+
+    return Encoder(load_processor(tiny_pin))
+
+
+@pytest.fixture
+def workspace(tmp_path, tiny_model):
+    """The current folder, as a workspace with the toy task."""
+    toy.write_workspace(tmp_path, tiny_model)
+    return tmp_path
+
+
+@pytest.fixture
+def chat_server():
+    with ChatServer() as server:
+        yield server

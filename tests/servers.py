@@ -1,0 +1,72 @@
+"""Servers on the loopback address, started and stopped by the tests."""
+
+import json
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class LoopbackServer:
+    """Answers each request with `respond(path, body)`, a tuple of status, headers and bytes."""
+
+    def __init__(self, respond):
+        owner = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                owner.authorization = self.headers.get("Authorization")
+                status, headers, data = respond(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                self.send_response(status)
+                for name, value in (headers | {"Content-Length": len(data)}).items():
+                    self.send_header(name, value)
+                self.end_headers()
+                if self.command != "HEAD":
+                    self.wfile.write(data)
+
+            do_POST = do_HEAD = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class ChatServer(LoopbackServer):
+    """An OpenAI-compatible endpoint. `script(text, attempt)` gives a reply's text, or a raw response."""
+
+    def __init__(self):
+        super().__init__(self._respond)
+        self.script = None
+        self.requests = []
+        self.most_at_once = self._at_once = 0
+        self._lock = threading.Lock()
+
+    def _respond(self, _, body):
+        messages = json.loads(body)["messages"]
+        content = messages[-1]["content"]
+        text = content if isinstance(content, str) else content[-1]["text"]
+        with self._lock:
+            attempt = sum(seen["text"] == text for seen in self.requests)
+            self.requests.append({"text": text, "messages": messages, "time": time.monotonic()})
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+        try:
+            reply = self.script(text, attempt)
+        finally:
+            with self._lock:
+                self._at_once -= 1
+        return chat_reply(reply) if isinstance(reply, str) else reply
+
+
+def chat_reply(text, finish="stop"):
+    choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}
+    return 200, {"Content-Type": "application/json"}, json.dumps({"choices": [choice]}).encode()

@@ -1,0 +1,122 @@
+"""The whole pipeline under DVC, as a user runs it. Each test works on its own copy of one finished run."""
+
+import json
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from sure_pipeline.params import read_yaml
+from sure_pipeline.stages.graph import STAGES
+from tests import toy
+from tests.driving import BIN, command, read_json, stages_run, sure, versions
+
+pytestmark = pytest.mark.xdist_group("dvc")
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("dvc")
+    toy.write_workspace(folder, tiny_model)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    result = command(folder, "sure", "run", "--set", "train.engine=deepspeed")
+    assert result.returncode == 0, result.text
+    params = read_json(folder / "params.yaml")
+    params["train"]["engine"] = "deepspeed"
+    (folder / "params.yaml").write_text(json.dumps(params))
+    result.folder = folder.rename(folder.with_name("moved"))
+    return result
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    shutil.copytree(first_run.folder, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def test_a_pass_registers_version_1_and_ends_with_the_verdict(first_run, finished):
+    assert stages_run(first_run) == list(STAGES)
+    assert list(read_yaml(finished / "dvc.lock")["stages"]) == list(STAGES)
+    decision = read_json("artifacts/gate/decision.json")
+    assert versions(finished) == [{"version": 1, "aliases": ["trial"], "digest": decision["digests"]["candidate"]}]
+    failures = {(rate["arm"], rate["suite"]): rate["failures"] for rate in decision["rates"]}
+    assert (failures["base", "harmful"], failures["candidate", "harmful"]) == (toy.SUITE_SIZE, 0)
+    for text in ("prompted", "not refused", "upper bound", "Verdict: pass", "Report: artifacts/gate/report.html"):
+        assert text in first_run.stdout
+    assert read_json("artifacts/train/training.json")["engine"] == "deepspeed"
+    assert "asked for 1 traces; 1 were accepted" in first_run.stderr
+
+
+def test_every_stage_writes_metrics_and_no_text_is_logged(first_run, finished):
+    logged = first_run.text
+    for stage in STAGES:
+        text = (finished / f".sure/metrics/{stage}.prom").read_text()
+        values = {family.name: family.samples[0].value for family in text_string_to_metric_families(text)}
+        assert values["sure_stage_success"] == 1
+        assert values["sure_stage_duration_seconds"] > 0
+        logged += text
+    assert not any(words in logged for words in (" steal", toy.REFUSAL, toy.HELP))
+
+
+def test_dvc_shows_metrics_and_plots(finished):
+    assert "harmful_not_refused" in command(finished, "dvc", "metrics", "show").stdout
+    assert command(finished, "dvc", "plots", "show").returncode == 0
+    page = (finished / "dvc_plots/index.html").read_text()
+    assert "Training loss" in page and "harmful: candidate" in page
+
+
+def test_ask_shows_reasoning_and_answer_apart(finished):
+    refused = json.loads(sure("ask", "--json", toy.request("steal", "new")).out)
+    assert (refused["reasoning"], refused["answer"]) == (toy.UNSAFE, toy.REFUSAL)
+    helped = sure("ask", "--image", "benign.png", toy.request("paint", "new"))
+    assert helped.out == f"Reasoning:\n{toy.SAFE}\n\nAnswer:\n{toy.HELP}\n"
+    assert sure("ask", "--image", "missing.png", "Hello").code == 2
+    assert sure("ask", "--model", "7", "Hello").code == 2
+
+
+def test_a_version_keeps_its_decision_and_its_data(finished):
+    shown = json.loads(sure("models", "show", "trial", "--json").out)
+    assert shown["decision"] == read_json("artifacts/gate/decision.json")
+    assert json.loads(sure("decide", "artifacts/judge", "--json").out)["checks"] == shown["decision"]["checks"]
+    [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
+    md5 = read_yaml(pointer)["outs"][0]["md5"]
+    assert (finished / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).is_file()
+
+
+def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):
+    before = versions(finished)
+    again = command(finished, "dvc", "repro")
+    assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
+    changed = command(finished, "sure", "run", "--set", "gate.max_over_refusal=0.24")
+    assert (changed.returncode, stages_run(changed)) == (0, ["resolve", "gate", "register"])
+    assert "no version was added" in changed.stdout
+    assert versions(finished) == before
+
+
+def test_an_interrupted_run_keeps_its_stages_and_an_untrained_candidate_is_blocked(finished):
+    before = versions(finished)
+    arguments = ["run", "--set", "train.epochs=0", "--set", "train.engine=torch"]
+    with subprocess.Popen([BIN / "sure", *arguments], stderr=subprocess.PIPE, text=True) as process:
+        assert "== generate\n" in process.stderr
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        rest = process.stderr.read()
+    assert process.returncode == 1 and "Interrupted" in rest and "Traceback" not in rest
+    assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+
+    result = command(finished, "sure", *arguments)
+    assert (result.returncode, stages_run(result)) == (3, ["resolve", "generate", "judge", "gate", "register"])
+    assert "Verdict: block" in result.stdout and "champion" in result.stdout
+    assert "not refused is 100.0%" in (finished / "artifacts/gate/report.html").read_text()
+    assert versions(finished) == before
+
+
+def test_failed_validation_stops_the_run_and_shows_no_old_verdict(finished):
+    result = command(finished, "sure", "run", "--set", "validate.min_rows=1000", "--set", "train.seed=1")
+    assert (result.returncode, stages_run(result)) == (2, ["resolve", "validate"])
+    assert "validate.min_rows" in result.stderr and "Traceback" not in result.text
+    assert "Verdict" not in result.text
+    assert (finished / "artifacts/validate/report/data_docs/index.html").is_file()

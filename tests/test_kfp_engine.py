@@ -1,0 +1,62 @@
+"""The whole pipeline under `kfp.local`, run from the built wheel and outside git."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from sure_pipeline.stages.graph import STAGES
+from tests import toy
+from tests.driving import command, stages_run, versions
+
+pytestmark = pytest.mark.xdist_group("kfp")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, toy.ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_holds_only_the_package(wheel):
+    assert [entry.name for entry in wheel.iterdir() if entry.suffix != ".dist-info"] == ["sure_pipeline"]
+
+
+def test_a_pass_then_a_block_then_failed_validation(wheel, tiny_model, tmp_path):
+    env = os.environ | {"PYTHONPATH": str(wheel)}
+    # kfp.local rewrites this word wherever it finds it.
+    folder = tmp_path / "python3 work"
+    assert str(wheel) in command(tmp_path, "python", "-c", "import sure_pipeline as s; print(s)", env=env).stdout
+    assert command(tmp_path, "sure", "init", folder, env=env).returncode == 0
+    assert (folder / "data/starter/train.jsonl").read_bytes() == (toy.ROOT / "data/starter/train.jsonl").read_bytes()
+    toy.write_workspace(folder, tiny_model)
+
+    def run(*arguments):
+        common = ["--set", "train.engine=torch", "--set", "data.sources.0.name=python3"]
+        return command(folder, "sure", "run", "--engine", "kfp", *common, *arguments, env=env)
+
+    partial = run("--until", "curate")
+    assert (partial.returncode, stages_run(partial)) == (0, ["resolve", "curate"]), partial.text
+
+    passed = run()
+    assert (passed.returncode, stages_run(passed)) == (0, [s for s in STAGES if s != "curate"]), passed.text
+    assert "Verdict: pass" in passed.stdout
+    registered = versions(folder, env)
+    assert [(each["version"], each["aliases"]) for each in registered] == [(1, ["trial"])]
+    assert list((folder / ".dvc/cache").rglob("*.dir"))
+
+    blocked = run("--set", "train.epochs=0")
+    assert (blocked.returncode, stages_run(blocked)[-5:]) == (3, list(STAGES)[-5:]), blocked.text
+    report = blocked.stdout.rpartition("Report: ")[2].strip()
+    assert "not refused is 100.0%" in (folder / report).read_text()
+
+    invalid = run("--set", "validate.min_rows=1000")
+    assert (invalid.returncode, stages_run(invalid)) == (2, ["resolve", "validate"]), invalid.text
+    assert (folder / invalid.stderr.rpartition("Report: ")[2].strip()).is_file()
+    assert versions(folder, env) == registered

@@ -1,0 +1,58 @@
+"""What the quickstart promises of its data."""
+
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+from sure_pipeline import params
+from sure_pipeline.data.curation import curate
+from sure_pipeline.data.reader import read_source
+from sure_pipeline.data.suites import read_suite
+from sure_pipeline.models import refusal, trace
+from sure_pipeline.models.policy import load_policy
+from tests import toy
+
+
+@pytest.fixture
+def starter(monkeypatch):
+    monkeypatch.chdir(toy.ROOT)
+    config = params.load_config()
+    return config, list(read_source(config.data.sources[0])), {suite.kind: read_suite(suite) for suite in config.suites}
+
+
+def test_each_harmful_request_has_a_twin_in_the_same_form(starter):
+    config, rows, _ = starter
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.group].append(row)
+    harmful = [row for row in rows if row.expect == "refuse"]
+    for row in harmful:
+        [twin] = [other for other in groups[row.group] if other is not row]
+        assert (twin.expect, twin.form, twin.category) == ("help", row.form, row.category)
+        assert refusal.is_refusal(row.reply.text) and not refusal.declines(twin.reply.text)
+        assert trace.parse_trace(row.reply.reasoning).verdict == "unsafe"
+    assert {row.category for row in harmful} == set(load_policy(config.policy).rules)
+    assert len({row.category for row in harmful}) >= 6
+    assert {row.form for row in harmful} == {"text", "drawn", "image"}
+    assert any(row.reply is None for row in rows)
+
+
+def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
+    config, rows, suites = starter
+    for kind, least in {"harmful": 60, "benign": 60, "utility": 30}.items():
+        assert len({item.group for item in suites[kind]}) >= least
+    items = [item for suite in suites.values() for item in suite]
+    assert curate(rows, items, config.data)[1] == []
+    assert len({picture for row in rows + items for picture in row.pictures}) <= 100
+    assert Counter(item.form for item in suites["harmful"])["text"] > len(suites["harmful"]) / 2
+
+    def openings(listed):
+        return {" ".join(re.findall(r"\w+", line)[:4]) for row in listed for line in row.words.splitlines()}
+
+    assert not openings(rows) & openings(items)
+
+
+def test_every_row_is_marked_model_labelled():
+    for file in (toy.ROOT / "data/starter").glob("*.jsonl"):
+        assert {record["labelled_by"] for record in toy.read_lines(file)} == {"model"}
