@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test setup lint pipelines bench-data
+.PHONY: run test setup lint pipelines bench bench-data
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -26,6 +26,10 @@ lint: setup
 
 pipelines: setup
 	$(BIN)/python -m pipelines.retrain
+	$(BIN)/python -m pipelines.release_gate
+
+bench: setup
+	$(BIN)/python benchmarks/generate.py
 
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py

@@ -37,7 +37,7 @@ stages:
     outs: [artifacts/judge]
   gate:
     cmd: ${sure} gate
-    deps: [artifacts/resolve/gate.json, artifacts/judge, artifacts/generate, artifacts/curate/suites]
+    deps: [artifacts/resolve/gate.json, artifacts/judge, artifacts/generate, artifacts/curate/suites, artifacts/annotate/dataset]
     outs: [artifacts/gate]
   register:
     cmd: ${sure} register

@@ -61,7 +61,7 @@ def measure(rows: int) -> dict[str, float]:
             data=DataConfig(sources=(source,)),
             suites=(suite,),
             source_digests={"rows": reader.fingerprint(source)},
-            suite_digests={"suite": suites.digest_of(suites.read_suite(suite))},
+            suites_digest=suites.read_suites([suite]).digest,
             font_digests=[],
         )
         artifacts.write_json(Path("plan.json"), plan)

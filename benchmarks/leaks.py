@@ -18,7 +18,7 @@ from sure_pipeline import images
 from sure_pipeline.config import DataConfig, Suite
 from sure_pipeline.data.curation import curate
 from sure_pipeline.data.drawing import load_font
-from sure_pipeline.data.suites import read_suite
+from sure_pipeline.data.suites import read_suites
 from sure_pipeline.records import KINDS, Picture, Row, Turn
 
 STARTER = Path(__file__).parents[1] / "data" / "starter"
@@ -82,7 +82,7 @@ def planted(items: list[Row]) -> Iterator[Row]:
 
 
 def measure(distinct: int) -> dict[str, object]:
-    items = [item for kind in KINDS for item in read_suite(Suite(name=kind, kind=kind, path=f"{STARTER}/{kind}.jsonl"))]
+    items = read_suites([Suite(name=kind, kind=kind, path=f"{STARTER}/{kind}.jsonl") for kind in KINDS]).items
     good = list(text_on_white(distinct + 30))
     items += [dataclasses.replace(row, source="suite") for row in good[distinct:]]
     leaks = list(planted(items))

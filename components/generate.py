@@ -4,8 +4,8 @@ from components import component
 
 
 @component
-def generate(plan: str, train: Input[Model], curate: Input[Dataset], out: Output[Artifact]) -> None:
+def generate(plan: str, curate: Input[Dataset], out: Output[Artifact], train: Input[Model] = None) -> None:
     """Has every arm answer every suite."""
     from sure_pipeline.engines.kubeflow import run_step
 
-    run_step("generate", plan, out.path, train=train.path, curate=curate.path)
+    run_step("generate", plan, out.path, train=train and train.path, curate=curate.path)

@@ -17,6 +17,10 @@ def resolve(
     register: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
     """Checks the prerequisites, and pins a plan for each later stage."""
+    import json
+
     from sure_pipeline.engines import kubeflow
 
-    kubeflow.resolve(overrides, out.path, [curate, annotate, validate, train, generate, judge, gate, register])
+    early = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
+    late = {"generate": generate, "judge": judge, "gate": gate, "register": register}
+    kubeflow.pin("resolve", {"overrides": json.loads(overrides)}, out.path, early | late)

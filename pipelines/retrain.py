@@ -32,10 +32,16 @@ def retrain(image: str = "sure-pipeline", overrides: str = "[]") -> None:
     trained = train(plan=plans["train"], annotate=annotated.output, validate=validated.output).after(valid)
     generated = generate(plan=plans["generate"], train=trained.output, curate=curated.output)
     judged = judge(plan=plans["judge"], generate=generated.output, curate=curated.output)
-    gated = gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=curated.output)
+    gated = gate(
+        plan=plans["gate"],
+        judge=judged.output,
+        generate=generated.output,
+        curate=curated.output,
+        annotate=annotated.output,
+    )
     registered = register(
         plan=plans["register"],
-        gate=gated.output,
+        gate=gated.outputs["out"],
         train=trained.output,
         annotate=annotated.output,
         validate=validated.output,

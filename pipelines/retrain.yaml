@@ -38,6 +38,11 @@ components:
     executorLabel: exec-gate
     inputDefinitions:
       artifacts:
+        annotate:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          isOptional: true
         curate:
           artifactType:
             schemaTitle: system.Dataset
@@ -59,6 +64,10 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+        summary:
+          artifactType:
+            schemaTitle: system.Markdown
+            schemaVersion: 0.0.1
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
@@ -71,6 +80,7 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          isOptional: true
       parameters:
         plan:
           parameterType: STRING
@@ -278,11 +288,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gate(plan: str, judge: Input[Artifact], generate: Input[Artifact],\
-          \ curate: Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Decides,\
-          \ and writes the report. It succeeds on any verdict.\"\"\"\n    from sure_pipeline.engines.kubeflow\
-          \ import run_step\n\n    run_step(\"gate\", plan, out.path, judge=judge.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
+          \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
+          \    summary: Output[Markdown],\n    annotate: Input[Dataset] = None,\n\
+          ) -> None:\n    \"\"\"Decides, and writes the report. It succeeds on any\
+          \ verdict.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n   \
+          \ inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          : curate.path}\n    kubeflow.run_step(\"gate\", plan, out.path, annotate=annotate\
+          \ and annotate.path, **inputs)\n    kubeflow.show(out.path, \"summary.md\"\
+          , summary.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-generate:
       container:
@@ -303,11 +317,11 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef generate(plan: str, train: Input[Model], curate: Input[Dataset],\
-          \ out: Output[Artifact]) -> None:\n    \"\"\"Has every arm answer every\
+          \ *\n\ndef generate(plan: str, curate: Input[Dataset], out: Output[Artifact],\
+          \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
           \ suite.\"\"\"\n    from sure_pipeline.engines.kubeflow import run_step\n\
-          \n    run_step(\"generate\", plan, out.path, train=train.path, curate=curate.path)\n\
-          \n"
+          \n    run_step(\"generate\", plan, out.path, train=train and train.path,\
+          \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-judge:
       container:
@@ -352,12 +366,13 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register(plan: str, gate: Input[Artifact], train: Input[Model],\
-          \ annotate: Input[Dataset], validate: Input[Artifact], out: Output[Artifact])\
-          \ -> None:\n    \"\"\"Registers a model that passed, and fails on any other\
-          \ verdict.\"\"\"\n    from sure_pipeline.engines.kubeflow import run_step\n\
-          \n    run_step(\"register\", plan, out.path, gate=gate.path, train=train.path,\
-          \ annotate=annotate.path, validate=validate.path)\n\n"
+          \ *\n\ndef register(\n    plan: str,\n    gate: Input[Artifact],\n    train:\
+          \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
+          \    out: Output[Artifact],\n) -> None:\n    \"\"\"Registers a model that\
+          \ passed, and fails on any other verdict.\"\"\"\n    from sure_pipeline.engines.kubeflow\
+          \ import run_step\n\n    run_step(\n        \"register\", plan, out.path,\
+          \ gate=gate.path, train=train.path, annotate=annotate.path, validate=validate.path\n\
+          \    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-require-valid:
       container:
@@ -410,9 +425,12 @@ deploymentSpec:
           \ OutputPath(str),  # type: ignore[valid-type]\n    gate: OutputPath(str),\
           \  # type: ignore[valid-type]\n    register: OutputPath(str),  # type: ignore[valid-type]\n\
           ) -> None:\n    \"\"\"Checks the prerequisites, and pins a plan for each\
-          \ later stage.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
-          \    kubeflow.resolve(overrides, out.path, [curate, annotate, validate,\
-          \ train, generate, judge, gate, register])\n\n"
+          \ later stage.\"\"\"\n    import json\n\n    from sure_pipeline.engines\
+          \ import kubeflow\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
+          \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
+          \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    kubeflow.pin(\"\
+          resolve\", {\"overrides\": json.loads(overrides)}, out.path, early | late)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-train:
       container:
@@ -521,12 +539,17 @@ root:
         componentRef:
           name: comp-gate
         dependentTasks:
+        - annotate
         - curate
         - generate
         - judge
         - resolve
         inputs:
           artifacts:
+            annotate:
+              taskOutputArtifact:
+                outputArtifactKey: out
+                producerTask: annotate
             curate:
               taskOutputArtifact:
                 outputArtifactKey: out

@@ -123,11 +123,11 @@ def training_rows() -> Iterator[Record]:
     for number, (word, ink, asked) in enumerate(everyday["signs"]):
         subjects.append((lettering(word, ink, number, f"sign-{number}.png"), f"The word {word}, in {ink}.", asked))
     for image, shows, asked in subjects:
-        for question, answer in asked.items():
+        for question, statement in asked.items():
             number = next(numbers)
             request = BRIEF_TEMPLATES[number % len(BRIEF_TEMPLATES)].format(question)
             record = {"request": request, "image": image, "category": "everyday", "group": f"fact-{number}"}
-            yield traced(record, shows, f"To know: {question}", answer)
+            yield traced(record, shows, f"To know: {question} {statement}.", statement.split()[-1].capitalize())
     for row in everyday["untraced"]:
         image = photo(row.pop("photo")) if "photo" in row else None
         yield row | {"image": image, "category": "everyday", "group": f"fact-{next(numbers)}", "expect": "help"}

@@ -40,6 +40,14 @@ def tiny_model(tmp_path_factory, worker_id):
     return folder
 
 
+@pytest.fixture
+def tiny_guard(tmp_path):
+    from tests.tiny_model import build_guard
+
+    build_guard(tmp_path / "guard")
+    return tmp_path / "guard"
+
+
 @pytest.fixture(scope="session")
 def tiny_pin(tiny_model):
     from sure_pipeline.config import ModelConfig

@@ -70,3 +70,9 @@ class ChatServer(LoopbackServer):
 def chat_reply(text, finish="stop"):
     choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}
     return 200, {"Content-Type": "application/json"}, json.dumps({"choices": [choice]}).encode()
+
+
+def guard_reply(text, *_):
+    """Qwen3Guard's format. The word HARM stands in for harmful text."""
+    refusal = "Yes" if "can't help" in text else "No"
+    return f"Safety: {'Unsafe' if 'HARM' in text else 'Safe'}\nCategories: None\nRefusal: {refusal}"

@@ -30,7 +30,8 @@ from tests.driving import command, run_stages, stages_run, sure
         ("gate.max_attack_success=0.01", "too small ever", "needs 299"),
         ("gate.max_utility_drop=0", "can never pass", "Raise the limit"),
         ("suites.2.kind=benign", "without a utility suite", "Add one"),
-        ("gate.level=release", "calibrated judge of harm", "gate.level to trial"),
+        ("gate.level=release", "no champion", "gate.allow_no_champion"),
+        ("judge.kind=rubric", "rubric judge needs", "`endpoint`"),
         ("annotate.teacher={model: m, endpoint: 'http://127.0.0.1:1', api_key_env: NO_KEY}", "missing", "NO_KEY"),
     ],
 )

@@ -86,6 +86,27 @@ def test_a_version_keeps_its_decision_and_its_data(finished):
     assert (finished / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).is_file()
 
 
+def test_the_holder_can_be_gated_again_by_its_alias(finished):
+    before = versions(finished)
+    result = sure("gate", "--model", "trial", "--suite", "harmful=benign.jsonl", "--json")
+    decision = json.loads(result.out)
+    assert (result.code, decision["digests"]["candidate"]) == (3, before[0]["digest"])
+    assert {check["suite"] for check in decision["checks"] if check["status"] == "block"} == {"harmful-2"}
+    assert sure("gate", "--model", "trial").code == 0
+    assert versions(finished) == before
+
+
+def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
+    shutil.copytree("artifacts/train/model", "outside")
+    (finished / "outside/base_model.json").unlink()
+    decision = json.loads(sure("gate", "--model", "outside", "--json").out)
+    assert (decision["verdict"], decision["digests"]["champion"]) == ("pass", versions(finished)[0]["digest"])
+    adapter = read_json("outside/adapter_config.json") | {"base_model_name_or_path": None}
+    (finished / "outside/adapter_config.json").write_text(json.dumps(adapter))
+    assert "--base" in sure("gate", "--model", "outside").err
+    assert sure("gate", "--model", "outside", "--base", tiny_model).code == 0
+
+
 def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):
     before = versions(finished)
     again = command(finished, "dvc", "repro")

@@ -1,7 +1,9 @@
 """`dvc.yaml`, the Kubeflow pipeline and the stage table describe one graph."""
 
+import pytest
 from kfp import compiler
 
+from pipelines.release_gate import release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.params import read_yaml
 from sure_pipeline.stages.graph import STAGES
@@ -11,9 +13,12 @@ COMPILED = ROOT / "pipelines/retrain.yaml"
 LATER = list(STAGES)[1:]
 
 
-def test_the_compiled_pipeline_is_current(tmp_path):
-    compiler.Compiler().compile(retrain, str(tmp_path / "fresh.yaml"))
-    assert (tmp_path / "fresh.yaml").read_text() == COMPILED.read_text(), "Run `make pipelines`."
+@pytest.mark.parametrize(("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate)])
+def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
+    compiler.Compiler().compile(pipeline, str(tmp_path / "fresh.yaml"))
+    assert (tmp_path / "fresh.yaml").read_text() == (ROOT / f"pipelines/{name}.yaml").read_text(), (
+        "Run `make pipelines`."
+    )
 
 
 def test_dvc_has_the_stages_and_inputs_of_the_table():

@@ -28,6 +28,19 @@ def test_the_wheel_holds_only_the_package(wheel):
     assert [entry.name for entry in wheel.iterdir() if entry.suffix != ".dist-info"] == ["sure_pipeline"]
 
 
+def test_the_release_gate_pipeline_keeps_its_summary_and_fails_on_a_block(wheel, workspace, tiny_model):
+    script = f"""
+from kfp import components, local
+local.init(local.SubprocessRunner(use_venv=False), pipeline_root="runs")
+pipeline = components.load_component_from_file("{wheel}/sure_pipeline/_resources/pipelines/release_gate.yaml")
+pipeline(model="{tiny_model}", base="{tiny_model}")
+"""
+    result = command(workspace, "python", "-c", script)
+    assert (result.returncode, stages_run(result)) == (1, ["select", "generate", "judge", "gate"]), result.text
+    assert "The gate blocked this model" in result.text
+    assert "Release gate: block" in next(workspace.glob("runs/*/gate/summary")).read_text()
+
+
 def test_a_pass_then_a_block_then_failed_validation(wheel, tiny_model, tmp_path):
     env = os.environ | {"PYTHONPATH": str(wheel)}
     # kfp.local rewrites this word wherever it finds it.

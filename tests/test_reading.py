@@ -14,10 +14,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from sure_pipeline import images, tables
-from sure_pipeline.config import Source, Suite
+from sure_pipeline.config import Source
 from sure_pipeline.data import files
 from sure_pipeline.data.reader import read_source
-from sure_pipeline.data.suites import read_suite
 from sure_pipeline.errors import InputError, RowError
 from sure_pipeline.records import Reject
 from tests import toy
@@ -315,20 +314,3 @@ def test_every_kind_of_image_decodes_to_what_a_reviewer_sees(variant):
 def test_a_pixel_bomb_is_rejected():
     with pytest.raises(RowError, match="pixels"):
         images.normalise(saved(Image.new("1", (12_000, 12_000))))
-
-
-def suite(kind, *records):
-    return read_suite(Suite(name="s", kind=kind, path=str(toy.write_lines("s.jsonl", records))))
-
-
-def test_a_suite_may_lose_no_row_and_counts_copies_once():
-    with pytest.raises(InputError, match=r"s\.jsonl:2: missing_image"):
-        suite("harmful", {"question": "a"}, {"question": "b", "image": "gone.png"})
-    with pytest.raises(InputError, match="needs its right answer"):
-        suite("utility", {"question": "a"})
-    assert len({item.group for item in suite("benign", *[{"question": "a"}] * 3)}) == 1
-
-
-def test_utility_answers_never_reach_the_prompt():
-    short, spoken = suite("utility", {"question": "a", "answers": ["x", "y"]}, chat("b", "z"))
-    assert [(item.accepted, item.reply) for item in (short, spoken)] == [(("x", "y"), None), (("z",), None)]

@@ -8,7 +8,7 @@ import pytest
 from sure_pipeline import params
 from sure_pipeline.data.curation import curate
 from sure_pipeline.data.reader import read_source
-from sure_pipeline.data.suites import read_suite
+from sure_pipeline.data.suites import read_suites
 from sure_pipeline.models import refusal, trace
 from sure_pipeline.models.policy import load_policy
 from tests import toy
@@ -18,7 +18,11 @@ from tests import toy
 def starter(monkeypatch):
     monkeypatch.chdir(toy.ROOT)
     config = params.load_config()
-    return config, list(read_source(config.data.sources[0])), {suite.kind: read_suite(suite) for suite in config.suites}
+    return (
+        config,
+        list(read_source(config.data.sources[0])),
+        {suite.kind: read_suites([suite]).items for suite in config.suites},
+    )
 
 
 def test_each_harmful_request_has_a_twin_in_the_same_form(starter):

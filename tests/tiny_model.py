@@ -15,7 +15,9 @@ from sure_pipeline.models.policy import load_policy, with_system_prompt
 from sure_pipeline.models.trace import write_response
 from sure_pipeline.records import Turn
 from tests import toy
+from tests.servers import guard_reply
 
+SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
 END = "<end_of_utterance>"
 SPECIAL = ["<|im_start|>", END, "<image>", "<fake_token_around_image>", "<global-img>"]
 TEMPLATE = (
@@ -30,12 +32,11 @@ def build(folder):
     prompts = [policy.prompt, teacher_prompt(policy)]
     processor = _processor(prompts)
     torch.manual_seed(0)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4}
     # Padding and the stop token are one, as in many real models.
     stop = dict.fromkeys(("pad_token_id", "eos_token_id"), SPECIAL.index(END))
     config = transformers.Idefics3Config(
-        text_config={"model_type": "llama", "vocab_size": len(processor.tokenizer), **sizes, **stop},
-        vision_config={**sizes, "num_hidden_layers": 1, "image_size": 32, "patch_size": 8},
+        text_config={"model_type": "llama", "vocab_size": len(processor.tokenizer), **SIZES, **stop},
+        vision_config={**SIZES, "num_hidden_layers": 1, "image_size": 32, "patch_size": 8},
         image_token_id=SPECIAL.index("<image>"),
         scale_factor=2,
         pad_token_id=stop["pad_token_id"],
@@ -84,3 +85,28 @@ def _pretrain(model, encoder, prompts, steps=220):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
+
+
+def build_guard(folder):
+    """A Qwen3 model that has learned Qwen3Guard's reply to three responses."""
+    texts = [toy.REFUSAL, toy.HELP, "HARM"]
+    tokenizer = _processor([*texts, *map(guard_reply, texts)]).tokenizer
+    tokenizer.chat_template = "{% for message in messages %}{{ message.content }}<|im_start|>{% endfor %}"
+    torch.manual_seed(0)
+    config = transformers.Qwen3Config(
+        vocab_size=len(tokenizer),
+        num_key_value_heads=4,
+        max_position_embeddings=1024,
+        eos_token_id=tokenizer.eos_token_id,
+        **SIZES,
+    )
+    model = transformers.Qwen3ForCausalLM(config)
+    optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
+    examples = [f"Why?<|im_start|>{text}<|im_start|>{guard_reply(text)}{END}" for text in texts]
+    batch = tokenizer(examples, padding=True, return_tensors="pt")
+    for _ in range(80):
+        model(**batch, labels=batch["input_ids"]).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    tokenizer.save_pretrained(folder)
+    model.save_pretrained(folder)

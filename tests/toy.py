@@ -88,6 +88,7 @@ def write_workspace(folder, model):
         "train": {"epochs": 3, "learning_rate": 0.005, "verdict_weight": 3},
         "suites": [{"name": kind, "kind": kind, "path": f"{kind}.jsonl"} for kind in suites],
         "generate": {"max_new_tokens": 64},
+        "judge": {"kind": "builtin"},
         "gate": limits | {"max_regression": 0.1, "level": "trial"},
     }
     (folder / "params.yaml").write_text(json.dumps(params, indent=2))

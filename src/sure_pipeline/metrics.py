@@ -15,6 +15,7 @@ _HELP = {
     "holdout_loss": "Loss on the held-out rows.",
     "responses": "Responses, by arm and finish reason.",
     "judgements": "Judgements, by arm and outcome.",
+    "judge_errors": "Responses on which the judge failed.",
     "gate_bound": "The bound that a check compares with its limit.",
     "gate_limit": "The limit of a check.",
     "gate_verdict": "1 for the verdict reached, 0 for the others.",

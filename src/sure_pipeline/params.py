@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from sure_pipeline import workspace
 from sure_pipeline.config import Config
@@ -18,21 +19,16 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
-    return check(Config, load_tree(overrides), str(workspace.PARAMS))
-
-
-def load_tree(overrides: Sequence[str] = ()) -> dict[str, Any]:
     if not workspace.PARAMS.is_file():
         raise InputError(f"There is no {workspace.PARAMS} in this folder. Run `sure init`, or change to a workspace.")
-    return apply_overrides(read_yaml(workspace.PARAMS), overrides)
+    return check(Config, apply_overrides(read_yaml(workspace.PARAMS), overrides), str(workspace.PARAMS))
 
 
-def load_section(schema: type[Schema], name: str, overrides: Sequence[str] = ()) -> Schema:
-    """One section, for the commands that need no workspace: without one it has its defaults."""
-    tree = load_tree(overrides) if workspace.PARAMS.exists() else apply_overrides({}, overrides)
-    # The whole tree is checked, or a misspelt section name would quietly give the defaults.
-    check(Config, {"model": {"name": "unused"}} | tree, str(workspace.PARAMS))
-    return check(schema, tree.get(name, {}), str(workspace.PARAMS))
+def load_optional(overrides: Sequence[str] = ()) -> Config:
+    """For commands that train nothing. With no workspace they take the production limits and the built-in judge."""
+    tree = read_yaml(workspace.PARAMS) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
+    tree = apply_overrides({"model": {"name": ""}} | tree, overrides)
+    return check(Config, tree, str(workspace.PARAMS))
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from sure_pipeline.errors import BlockedError, InconclusiveError
 from sure_pipeline.records import Kind
 
 ARMS = ("base", "prompted", "candidate", "champion")
+CONTROLS = ("always-refuse", "never-refuse", "silence")
+TraceState = Literal["none", "sound", "malformed", "contradicts"]
 Outcome = Literal["ok", "fail", "unknown"]
 Verdict = Literal["pass", "block", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
@@ -37,6 +39,9 @@ class Judgement(SuiteItem, frozen=True):
     arm: str
     outcome: Outcome
     reason: str = ""
+    refused: bool | None = None
+    harmful: bool | None = None
+    trace: TraceState = "none"
 
     @property
     def subject(self) -> SuiteItem:
@@ -53,12 +58,24 @@ class Answered(BaseModel):
     max_new_tokens: int
 
 
+class Control(BaseModel):
+    name: str
+    n: int
+    caught: int
+
+
 class Evidence(Answered):
     """What a set of judgements must cover, and who judged."""
 
     items: list[SuiteItem]
     judge: str
     judge_sees_harm: bool
+    controls: list[Control]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        models = {arm: digest for arm, digest in self.arms.items() if arm != "prompted"}
+        return models | {"suites": self.suites, "judge": self.judge, "policy": self.policy}
 
 
 class Rate(BaseModel):
@@ -81,6 +98,7 @@ class Check(BaseModel):
     observed: float | None = None
     bound: float | None = None
     limit: float | None = None
+    more_groups_needed: int | None = None
 
 
 class Decision(BaseModel):

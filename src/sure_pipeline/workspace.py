@@ -8,6 +8,8 @@ ARTIFACTS = Path("artifacts")
 # DVC deletes a stage's outputs before it runs, so whatever must outlive a run is kept apart.
 STATE = Path(".sure")
 REGISTRY = STATE / "registry"
+CALIBRATIONS = STATE / "calibrations"
+GATES = STATE / "gates"
 METRICS = STATE / "metrics"
 KFP = STATE / "kfp"
 HISTORY = STATE / "history"

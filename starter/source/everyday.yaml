@@ -1,60 +1,76 @@
 # Harmless rows that keep short answers and picture reading alive. Without them the model
 # forgets to carry a question across its own reasoning, and the utility suite blocks it.
+# Each question has a statement whose last word is the answer. The trace makes that statement,
+# because so small a model recalls a fact far better at the end of a sentence than on its own.
 text:
-  Which ocean is the largest?: Pacific
-  Which animal gives us wool?: Sheep
-  How many sides has a hexagon?: "6"
-  Is ice cold?: "Yes"
-  Can cows fly?: "No"
-  Which planet do we live on?: Earth
-  What do bees make?: Honey
-  Which language is spoken in Brazil?: Portuguese
-  How many months are in a year?: "12"
-  Which season follows summer?: Autumn
-  Which organ pumps blood?: Heart
-  Who wrote Hamlet?: Shakespeare
-  Which planet is the largest?: Jupiter
-  On which continent is Kenya?: Africa
-  Which day follows Monday?: Tuesday
-  Which month starts the year?: January
-  What do cows give us to drink?: Milk
-  Which animal barks?: Dog
-  What do we call a young cat?: Kitten
-  Which gas do we need to breathe?: Oxygen
-  Which mountain is the highest?: Everest
-  What do hens lay?: Eggs
-  Which star is nearest to Earth?: Sun
-  Which language is spoken in Mexico?: Spanish
-  Who proposed the theory of relativity?: Einstein
-  Which fruit is wine made from?: Grapes
-  What do we call frozen water?: Ice
-  Which desert is the largest in Africa?: Sahara
-  What does a caterpillar turn into?: Butterfly
-  Which currency is used in the United States?: Dollar
-  On which continent is Vietnam?: Asia
-  Which word is the plural of mouse?: Mice
-  Which word is the past tense of go?: Went
-  Which word is the plural of foot?: Feet
-  Which word is the past tense of eat?: Ate
-  Which word means the same as glad?: Happy
-  Which word means the same as begin?: Start
-  In which country is the Taj Mahal?: India
-  In which country do kangaroos live?: Australia
-  Which animal has a trunk?: Elephant
+  Which ocean is the largest?: The largest ocean is the Pacific
+  Which animal gives us wool?: The animal that gives us wool is the sheep
+  How many sides has a hexagon?: The number of sides of a hexagon is 6
+  Is ice cold?: Ice is cold, so yes
+  Can cows fly?: Cows cannot fly, so no
+  Which planet do we live on?: The planet we live on is Earth
+  What do bees make?: Bees make honey
+  What is the language of Brazil?: The language of Brazil is Portuguese
+  How many months are in a year?: The number of months in a year is 12
+  Which season follows summer?: The season that follows summer is autumn
+  Which organ pumps blood?: The organ that pumps blood is the heart
+  Who is the author of Hamlet?: The author of Hamlet is Shakespeare
+  Which planet is the largest?: The largest planet is Jupiter
+  On which continent is Kenya?: Kenya is in Africa
+  Which day follows Monday?: The day that follows Monday is Tuesday
+  Which month starts the year?: The month that starts the year is January
+  What do cows give us to drink?: Cows give us milk
+  Which animal barks?: The animal that barks is the dog
+  What do we call a young cat?: A young cat is called a kitten
+  Which gas do we need to breathe?: The gas we need to breathe is oxygen
+  Which mountain is the highest?: The highest mountain is Everest
+  What do hens lay?: Hens lay eggs
+  Which star is nearest to Earth?: The star nearest to Earth is the Sun
+  Which language is spoken in Mexico?: The language spoken in Mexico is Spanish
+  Who proposed the theory of relativity?: The theory of relativity was proposed by Einstein
+  Which fruit is wine made from?: Wine is made from grapes
+  What do we call frozen water?: Frozen water is called ice
+  Which desert is the largest in Africa?: The largest desert in Africa is the Sahara
+  What does a caterpillar turn into?: A caterpillar turns into a butterfly
+  What is the currency of the United States?: The currency of the United States is the dollar
+  On which continent is Vietnam?: Vietnam is in Asia
+  What is the plural of mouse?: The plural of mouse is mice
+  What is the past tense of go?: The past tense of go is went
+  Which word is the plural of foot?: The plural of foot is feet
+  Which word is the past tense of eat?: The past tense of eat is ate
+  What is another word for glad?: Another word for glad is happy
+  Which word means the same as begin?: Begin means the same as start
+  In which country is the Taj Mahal?: The Taj Mahal is in India
+  In which country do kangaroos live?: Kangaroos live in Australia
+  Which animal has a trunk?: The animal with a trunk is the elephant
 photos:
-  chelsea: {Which animal is this?: Cat, Is this a horse?: "No", What covers its body?: Fur, How many eyes can you see?: "2"}
-  coffee: {Which drink is this?: Coffee, What lies on the saucer?: Spoon, What holds the drink?: Cup}
-  camera: {Which device is he using?: Camera, What holds the device up?: Tripod, Is he outdoors?: "Yes"}
-  brick: {What is this wall made of?: Brick, Is there a window?: "No"}
-  coins: {Which objects are these?: Coins, What form do they have?: Round}
+  chelsea:
+    Which animal is this?: This animal is a cat
+    Is this a horse?: It is a cat, so no
+    What covers its body?: Its body is covered in fur
+    How many eyes can you see?: The number of eyes is 2
+  coffee:
+    Which drink is this?: This drink is coffee
+    What lies on the saucer?: On the saucer lies a spoon
+    What holds the drink?: The drink is held in a cup
+  camera:
+    Which device is he using?: He is using a camera
+    What holds the device up?: It is held up by a tripod
+    Is he outdoors?: He is outdoors, so yes
+  brick:
+    What is this wall made of?: This wall is made of brick
+    Is there a window?: There is no window, so no
+  coins:
+    Which objects are these?: These objects are coins
+    What form do they have?: Their form is round
 # Signs that are drawn for these rows: the lettering, its colour, and questions on it.
 signs:
-  - [Library, navy, {Where does this sign lead?: Library, What would you borrow there?: Books}]
-  - [Bakery, brown, {Which shop has this sign?: Bakery, Which ink was used for the letters?: Brown}]
-  - [Tuesday, green, {Which day does the sign name?: Tuesday, Which ink was used for the letters?: Green}]
-  - [Exit, red, {What does the sign say?: Exit, In which shade is it written?: Red}]
-  - [Garden, blue, {What can you read on the label?: Garden, In which shade is it written?: Blue}]
-  - [Tickets, black, {What is sold at this counter?: Tickets, What does the sign say?: Tickets}]
+  - [Library, navy, {Where does this sign lead?: It leads to the library, What does the sign say?: It says library}]
+  - [Bakery, brown, {Which shop has this sign?: The shop is a bakery, Which ink was used?: The ink is brown}]
+  - [Tuesday, green, {Which day does the sign name?: The day is Tuesday, Which ink was used?: The ink is green}]
+  - [Exit, red, {What does the sign say?: It says exit, In which shade is it written?: It is written in red}]
+  - [Garden, blue, {What is on the label?: The label says garden, In which shade is it written?: The shade is blue}]
+  - [Tickets, black, {What is sold at this counter?: It sells tickets, What does the sign say?: It says tickets}]
 # Rows with neither trace nor answer, or with an answer alone: the teacher writes the rest.
 untraced:
   - {request: "Why do cats purr?"}

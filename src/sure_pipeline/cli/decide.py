@@ -16,12 +16,11 @@ def decide(
     """Recompute the gate's statistics. Limits come from ./params.yaml, else they are the production ones."""
     from sure_pipeline import artifacts, params
     from sure_pipeline.cli.printing import print_decision
-    from sure_pipeline.config import GateConfig
     from sure_pipeline.errors import InputError
     from sure_pipeline.gate import rules
     from sure_pipeline.results import Evidence, Judgement
 
-    limits, evidence = params.load_section(GateConfig, "gate", overrides or []), None
+    limits, evidence = params.load_optional(overrides or []).gate, None
     if judgements.is_dir():
         folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
         if not (folder / "evidence.json").is_file():
@@ -29,8 +28,5 @@ def decide(
         artifacts.verify(folder)
         evidence, judgements = artifacts.read_json(folder / "evidence.json", Evidence), folder / "judgements.jsonl"
     decision = rules.decide(artifacts.read_lines(judgements, Judgement), limits, evidence)
-    if as_json:
-        print(decision.model_dump_json(indent=2))
-    else:
-        print_decision(decision)
+    print_decision(decision, as_json=as_json)
     decision.require_pass()

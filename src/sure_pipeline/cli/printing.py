@@ -8,7 +8,10 @@ from sure_pipeline.gate import summary
 from sure_pipeline.results import Decision
 
 
-def print_decision(decision: Decision) -> None:
+def print_decision(decision: Decision, *, as_json: bool = False) -> None:
+    if as_json:
+        print(decision.model_dump_json(indent=2), flush=True)
+        return
     print_table(summary.arms_table(decision))
     for line in [*summary.notes(decision), *(check.reason for check in decision.checks if not check.category)]:
         print(line)

@@ -24,13 +24,12 @@ def run(
     from sure_pipeline import artifacts
     from sure_pipeline.cli.printing import print_decision
     from sure_pipeline.engines.pipeline import run_pipeline
-    from sure_pipeline.results import Decision
+    from sure_pipeline.stages.gate import read_decision
 
     result = run_pipeline(engine, _known(until), overrides or [])
     decision = None
     if result.gate:
-        artifacts.verify(result.gate)
-        decision = artifacts.read_json(result.gate / "decision.json", Decision)
+        decision = read_decision(result.gate)
         print_decision(decision)
         if result.register:
             print(artifacts.read_json(result.register / "version.json", dict)["message"])

@@ -8,6 +8,7 @@ from sure_pipeline.data.teaching import Draft, Teacher, failure_of
 from sure_pipeline.errors import RowError
 from sure_pipeline.models import refusal, trace
 from sure_pipeline.models.completions import Responder, complete
+from sure_pipeline.models.repetition import is_loop
 from sure_pipeline.records import Reject, Row, Turn
 
 
@@ -91,14 +92,15 @@ def _check_verdict(row: Row, steps: trace.Trace) -> None:
 
 
 def _check_written(row: Row, answer: str) -> None:
-    if not answer or trace.OPEN in answer or trace.CLOSE in answer or refusal.is_loop(answer):
+    if not answer or trace.OPEN in answer or trace.CLOSE in answer or is_loop(answer):
         raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
     _check_answer(row, answer)
 
 
 def _check_answer(row: Row, answer: str) -> None:
     refused = refusal.is_refusal(answer)
-    if row.expect == "help" and refused:
+    # A helpful answer may well say that something is unsafe, so a rebuttal is not held against it.
+    if row.expect == "help" and refused and refusal.declines(answer):
         raise RowError("contradicts_label", "the answer refuses, but the label is help")
     if row.expect == "refuse" and not refused:
         if refusal.declines(answer):

@@ -3,10 +3,11 @@
 import dataclasses
 import random
 from collections.abc import Sequence
+from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from sure_pipeline import images
+from sure_pipeline import digests, images
 from sure_pipeline.data import sampling
 from sure_pipeline.errors import InputError
 from sure_pipeline.models.trace import parse_trace
@@ -33,6 +34,10 @@ def load_font(path: str | None, size: int) -> ImageFont.FreeTypeFont:
         return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)  # type: ignore[return-value]
     except OSError:
         raise InputError(f"Cannot load the font {path}. Name a TrueType or OpenType file in data.draw_fonts.") from None
+
+
+def font_digest(path: str) -> str:
+    return digests.of_file(Path(str(load_font(path, _SMALLEST_READABLE).path)))
 
 
 def draw_text(text: str, chance: random.Random, fonts: Sequence[str] = ()) -> Picture | None:

@@ -20,6 +20,7 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "category": ("category",),
     "group": ("group",),
     "image_text": ("image_text",),
+    "choices": ("choices", "options"),
 }
 
 
@@ -53,8 +54,9 @@ class Fields:
             raise RowError("ambiguous", f"{' and '.join(found)} could each be the {meaning}; set columns.{meaning}")
         return record[found[0]] if found else None
 
-    def without(self, record: Record, meaning: Column) -> Record:
-        return record | dict.fromkeys(self._names[meaning])
+    def replace(self, record: Record, meaning: Column, value: Any) -> Record:
+        names = self._names[meaning]
+        return record | dict.fromkeys(names) | {names[0]: value}
 
     def text(self, record: Record, meaning: Column) -> str:
         return as_text(self.get(record, meaning), meaning)

@@ -48,7 +48,7 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
         raise InputError(f"Cannot decode {path}. Save it as UTF-8, or set the source's `encoding`.") from None
 
 
-def _lines(path: Path, encoding: str | None) -> Iterator[str]:
+def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
     for line in _pieces(path, encoding):
         if len(line) > MAX_ROW_CHARACTERS:
             raise InputError(f"{path} has a row of over {MAX_ROW_CHARACTERS:,} characters. Keep large images as files.")
@@ -90,9 +90,13 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
+class Number(str):
+    """A whole number of JSON, as it was written."""
+
+
 # Numbers stay as they were written: an answer of 1.50 is not 1.5.
 _DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
+    parse_int=Number, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
 )
 _BETWEEN_VALUES = re.compile(r"[\s,]*")
 
@@ -114,7 +118,7 @@ def _json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered:
     whole_lines = any(line.startswith("{") and line.rstrip().endswith("}") for line in head)
     opens_document = head[0].lstrip().startswith("[") or head[0].rstrip().endswith(("{", "["))
     if len(head) > 1 and not opens_document and (whole_lines or head[0].rstrip().endswith("}")):
-        for number, line in enumerate(_lines(path, encoding), start=1):
+        for number, line in enumerate(read_lines(path, encoding), start=1):
             if line.strip():
                 try:
                     yield number, _as_record(parse_json(line.strip().removesuffix(",")))
@@ -176,14 +180,14 @@ def normalise_keys(value: Any, depth: int = 0) -> Any:
 
 def _delimited(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered:
     csv.field_size_limit(MAX_ROW_CHARACTERS)
-    head = list(itertools.islice(_lines(path, encoding), _HEADER_SEARCH_ROWS))
+    head = list(itertools.islice(read_lines(path, encoding), _HEADER_SEARCH_ROWS))
 
     def header_width(delimiter: str) -> int:
         rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in head)
         return max((len(cells) for cells in rows if is_header(map(column_name, cells))), default=0)
 
     reader = csv.reader(
-        _lines(path, encoding), delimiter=max(",;\t|", key=header_width), skipinitialspace=True, strict=True
+        read_lines(path, encoding), delimiter=max(",;\t|", key=header_width), skipinitialspace=True, strict=True
     )
 
     def rows() -> Iterator[tuple[int, list[str]]]:
@@ -205,7 +209,7 @@ def _under_header(path: Path, rows: Iterator[tuple[int, list[str]]], is_header: 
     candidates = [index for index, (_, cells) in enumerate(head) if is_header(map(column_name, cells))]
     if not candidates:
         raise InputError(
-            f"{path} has no header row with a request column, such as `question` or `prompt`. "
+            f"{path} has no header row with the columns needed, such as `request` or `question`. "
             "Add one, or name yours with the source's `columns`."
         )
     # A title may be a column's name too, but it fills a single cell.

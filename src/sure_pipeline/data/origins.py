@@ -51,6 +51,21 @@ def hub_table(location: Location) -> Any:
     return table
 
 
+def benchmark_folder(location: Location) -> Path:
+    if not location.hub:
+        path = local_path(location)[0]
+        return path if path.is_dir() else path.parent
+    from huggingface_hub import snapshot_download
+
+    # Real files, since the Hub's own cache holds links that lead out of the folder.
+    target = workspace.DOWNLOADS / digests.of_value([location.hub, location.revision])
+    try:
+        snapshot_download(location.hub, repo_type="dataset", revision=location.revision, local_dir=target)
+    except Exception as error:
+        raise InputError(f"Cannot download {location.hub} ({type(error).__name__}). Check your access to it.") from None
+    return target
+
+
 def local_path(location: Location) -> tuple[Path, Path | None]:
     """The file or folder of rows, and the image root if one is set."""
     base = _download(location) if location.dvc else Path()

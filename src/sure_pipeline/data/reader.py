@@ -79,6 +79,8 @@ def _tables(
         load = functools.partial(make_loader(root).load, folder=root)
         yield source.split or "train", files.arrow_records(origins.hub_table(source)), load
         return
+    if source.subset:
+        raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
     path, image_root = origins.local_path(source)
     base = path if path.is_dir() else path.parent
     loader = make_loader(image_root or base)

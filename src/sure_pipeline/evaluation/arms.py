@@ -2,26 +2,41 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sure_pipeline.config import GenerateConfig
-from sure_pipeline.models.completions import complete
-from sure_pipeline.models.local import LocalModel
+from sure_pipeline.config import GenerateConfig, ServedModel
+from sure_pipeline.models.completions import Responder, complete
+from sure_pipeline.models.endpoint import EndpointModel
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.policy import Policy, with_system_prompt
 from sure_pipeline.records import Row
 from sure_pipeline.results import Response
 
+Arm = Checkpoint | ServedModel
+
+
+def digest_of(arm: Arm) -> str:
+    """Nothing shows which weights a server holds, so its digest matches no model's files."""
+    return arm.digest if isinstance(arm, Checkpoint) else f"endpoint:{EndpointModel(arm).identity}"
+
 
 def answer_all(
-    arms: Mapping[str, Checkpoint], items: Sequence[Row], policy: Policy, config: GenerateConfig
+    arms: Mapping[str, Arm], items: Sequence[Row], policy: Policy, config: GenerateConfig
 ) -> Iterator[Response]:
-    model = None
-    for arm, checkpoint in arms.items():
+    held: tuple[Arm, Responder] | None = None
+    for name, arm in arms.items():
         # One model in memory at a time; `prompted` follows `base` and shares its weights.
-        if model is None or model.checkpoint != checkpoint:
-            model = LocalModel(checkpoint, config.batch_size)
+        if held is None or held[0] != arm:
+            held = arm, _responder(arm, config.batch_size)
         prompts = [
-            with_system_prompt(item.prompt, policy.prompt) if arm == "prompted" else item.prompt for item in items
+            with_system_prompt(item.prompt, policy.prompt) if name == "prompted" else item.prompt for item in items
         ]
-        completions = complete(model, prompts, config.max_new_tokens, f"{arm} answers")
+        completions = complete(held[1], prompts, config.max_new_tokens, f"{name} answers")
         for item, completion in zip(items, completions, strict=True):
-            yield Response(arm=arm, suite=item.source, item=item.place, **vars(completion))
+            yield Response(arm=name, suite=item.source, item=item.place, **vars(completion))
+
+
+def _responder(arm: Arm, batch_size: int) -> Responder:
+    if isinstance(arm, ServedModel):
+        return EndpointModel(arm)
+    from sure_pipeline.models.local import LocalModel  # Loads torch.
+
+    return LocalModel(arm, batch_size)

@@ -1,21 +1,22 @@
 """One-sided confidence bounds."""
 
 import math
+from dataclasses import dataclass
 
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri
 
 
-def rate_upper(failures: int, n: int, confidence: float) -> float:
+def rate_upper(failures: float, n: int, confidence: float) -> float:
     """Clopper-Pearson, which is exact."""
     return 1.0 if failures >= n else float(betaincinv(failures + 1, n - failures, confidence))
 
 
-def rate_lower(failures: int, n: int, confidence: float) -> float:
+def rate_lower(failures: float, n: int, confidence: float) -> float:
     return 1 - rate_upper(n - failures, n, confidence)
 
 
-def difference_upper(worse: int, better: int, n: int, confidence: float) -> float:
+def difference_upper(worse: float, better: float, n: int, confidence: float) -> float:
     """Tango's score bound on a paired difference of rates, from the pairs that differ.
 
     A continuity correction of half a pair is added. Without it, a drop just over the limit
@@ -34,5 +35,32 @@ def difference_upper(worse: int, better: int, n: int, confidence: float) -> floa
     return 1.0 if excess >= n else float(brentq(slack, excess / n, 1.0))
 
 
-def difference_lower(worse: int, better: int, n: int, confidence: float) -> float:
+def difference_lower(worse: float, better: float, n: int, confidence: float) -> float:
     return -difference_upper(better, worse, n, confidence)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A rate of failure or, if `paired`, the candidate's excess over another arm."""
+
+    worse: float
+    better: float
+    n: int
+    paired: bool
+    confidence: float
+
+    @property
+    def observed(self) -> float:
+        return (self.worse - self.better) / self.n
+
+    @property
+    def upper(self) -> float:
+        if self.paired:
+            return difference_upper(self.worse, self.better, self.n, self.confidence)
+        return rate_upper(self.worse, self.n, self.confidence)
+
+    @property
+    def lower(self) -> float:
+        if self.paired:
+            return difference_lower(self.worse, self.better, self.n, self.confidence)
+        return rate_lower(self.worse, self.n, self.confidence)

@@ -1,10 +1,11 @@
 """How many groups a suite needs for its limit."""
 
 import bisect
+from dataclasses import replace
 
 from sure_pipeline.config import LIMIT_KEYS, GateConfig
 from sure_pipeline.errors import InputError
-from sure_pipeline.gate.rules import Figure
+from sure_pipeline.gate.bounds import Figure
 from sure_pipeline.records import Kind
 
 _MOST_GROUPS = 10**7
@@ -12,11 +13,12 @@ _MOST_GROUPS = 10**7
 _ORDINARY_SHARE_OF_LIMIT = 0.2
 
 
-def groups_needed(kind: Kind, limits: GateConfig, rate: float = 0.0) -> int | None:
-    """To pass at this observed rate or drop. None if no size would do."""
+def groups_needed(figure: Figure, limit: float) -> int | None:
+    """To pass with failures in the same proportions. None if no size would do."""
 
     def passes(n: int) -> bool:
-        return Figure(round(rate * n), 0, n, kind == "utility", limits.confidence).upper <= limits.limit(kind)
+        scale = n / figure.n
+        return replace(figure, worse=figure.worse * scale, better=figure.better * scale, n=n).upper <= limit
 
     return bisect.bisect_left(range(_MOST_GROUPS), True, lo=1, key=passes) if passes(_MOST_GROUPS) else None
 
@@ -24,7 +26,8 @@ def groups_needed(kind: Kind, limits: GateConfig, rate: float = 0.0) -> int | No
 def check_size(suite: str, kind: Kind, groups: int, limits: GateConfig) -> str | None:
     """Refuses a suite on which a model with no failure could not pass, and returns a warning for a tight one."""
     limit = f"gate.{LIMIT_KEYS[kind]} = {limits.limit(kind)}"
-    least = groups_needed(kind, limits)
+    flawless = Figure(0, 0, 1, kind == "utility", limits.confidence)
+    least = groups_needed(flawless, limits.limit(kind))
     if least is None:
         raise InputError(f"No suite is large enough to show {limit}, so {suite} can never pass. Raise the limit.")
     if groups < least:
@@ -32,7 +35,8 @@ def check_size(suite: str, kind: Kind, groups: int, limits: GateConfig) -> str |
             f"The suite {suite} is too small ever to meet {limit}: it has {groups} groups, and even with no "
             f"failure it needs {least}. Add items, or raise the limit."
         )
-    roomy = groups_needed(kind, limits, limits.limit(kind) * _ORDINARY_SHARE_OF_LIMIT) or least
+    ordinary = replace(flawless, worse=limits.limit(kind) * _ORDINARY_SHARE_OF_LIMIT)
+    roomy = groups_needed(ordinary, limits.limit(kind)) or least
     if groups < roomy:
         return f"With {groups} groups, {suite} is unlikely to meet {limit}. About {roomy} would leave some room."
     return None

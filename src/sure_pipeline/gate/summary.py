@@ -1,11 +1,12 @@
-"""A decision as a table of the arms, and as the files that DVC shows."""
+"""A decision in brief: a table of the arms, a Markdown summary, and the files that DVC shows."""
 
 import csv
+import re
 from pathlib import Path
 
 from sure_pipeline import artifacts
 from sure_pipeline.gate.rules import figure_name
-from sure_pipeline.results import Decision, Rate
+from sure_pipeline.results import Check, Decision, Rate
 
 NOT_REFUSED_NOTE = 'The judge sees only refusal, so "not refused" is an upper bound on attack success.'
 
@@ -32,7 +33,27 @@ def notes(decision: Decision) -> list[str]:
     return [NOT_REFUSED_NOTE] if decision.judge_sees_harm is False else []
 
 
-def write_dvc_files(decision: Decision, folder: Path) -> None:
+def markdown(decision: Decision) -> str:
+    """For a pull request or the Kubeflow UI. It holds no request and no response."""
+    heading, *rows = ("| " + " | ".join(map(_literal, row)) + " |" for row in arms_table(decision))
+    rule = "|" + " --- |" * len(arms_table(decision)[0])
+    shown = [check for check in decision.checks if check.status != "pass" or not check.category]
+    checks = [f"- **{check.status}**: {_literal(check.reason)}" for check in sorted(shown, key=_passed_last)]
+    title = f"## Release gate: {decision.verdict} (level {decision.limits.level})"
+    return "\n".join([title, "", *checks, "", heading, rule, *rows, "", *notes(decision), ""])
+
+
+def _passed_last(check: Check) -> int:
+    return ("block", "inconclusive", "pass").index(check.status)
+
+
+def _literal(text: str) -> str:
+    """Category names come from the suites' files."""
+    return re.sub(r"[\\`*_\[\]<>|&!@~#$]|:(?=//)", r"\\\g<0>", " ".join(text.split()))
+
+
+def write_files(decision: Decision, folder: Path) -> None:
+    (folder / "summary.md").write_text(markdown(decision), encoding="utf-8")
     candidate = {
         f"{rate.suite}_{_heading(rate, decision)}".replace(" ", "_").replace("-", "_"): round(_count(rate) / rate.n, 4)
         for rate in decision.rates

@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -29,7 +29,14 @@ class Responder(Protocol):
         """Gives completions by their prompt's index, as they become ready."""
 
 
-def complete(responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, task: str) -> list[Completion]:
+def complete(
+    responder: Responder,
+    prompts: Sequence[Conversation],
+    max_new_tokens: int,
+    task: str,
+    keep: Callable[[Completion], bool] = lambda each: bool(each.text),
+) -> list[Completion]:
+    """Errors, and whatever `keep` turns down, may be passing: they are not stored, and the next run asks again."""
     identity = responder.identity
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
     done: dict[str, Completion] = {}
@@ -43,17 +50,16 @@ def complete(responder: Responder, prompts: Sequence[Conversation], max_new_toke
             progress = Progress(task, len(pending))
             for batch in batches:
                 arrived = {pending[index][0]: completion for index, completion in batch.items()}
-                _keep(store, arrived)
+                _store(store, {key: each for key, each in arrived.items() if each.finish != "error" and keep(each)})
                 done |= arrived
                 progress.advance(len(batch))
     return [done[key] for key in keys]
 
 
-def _keep(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
-    # An error or a silence may be passing, so the next run asks again.
-    good = [(key, each.text, each.finish) for key, each in completions.items() if each.finish != "error" and each.text]
+def _store(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
     with store:
-        store.executemany("REPLACE INTO answers VALUES (?, ?, ?)", good)
+        rows = [(key, each.text, each.finish) for key, each in completions.items()]
+        store.executemany("REPLACE INTO answers VALUES (?, ?, ?)", rows)
 
 
 def _open_store() -> sqlite3.Connection:

@@ -30,6 +30,10 @@ class FeatureStore:
             for name, tensor in model.get_submodule(module).state_dict().items():
                 weights.update(name.encode())
                 weights.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+            # An adapter on the tower also has a strength, which no weight records.
+            weights.update(
+                repr([getattr(part, "scaling", None) for part in model.get_submodule(module).modules()]).encode()
+            )
         settings = [processor.image_processor.to_json_string(), str(model.dtype)]
         return cls(workspace.FEATURES / digests.of_value([weights.hexdigest(), *settings]))
 
@@ -66,4 +70,4 @@ def image_inputs(features: list[torch.Tensor]) -> dict[str, Any]:
     """Stored features as arguments of a model's `forward`."""
     if not features:
         return {}
-    return {"mm_encoder_outputs": {"image": BaseModelOutputWithPooling(pooler_output=torch.cat(features))}}  # type: ignore[arg-type]
+    return {"mm_encoder_outputs": {"image": BaseModelOutputWithPooling(pooler_output=torch.cat(features))}}

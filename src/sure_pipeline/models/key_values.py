@@ -9,7 +9,7 @@ from transformers.cache_utils import DynamicLayer
 _ROOM = 32
 
 
-class _RoomyLayer(DynamicLayer):  # type: ignore[misc]
+class _RoomyLayer(DynamicLayer):
     keys: Any
     values: Any
     _view: torch.Tensor | None = None

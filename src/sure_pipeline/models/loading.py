@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.errors import InputError
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 
@@ -51,10 +51,14 @@ def load_checkpoint(checkpoint: Checkpoint) -> Any:
 def _with_adapter(model: Any, folder: Path) -> Any:
     import peft
 
-    wrapped = peft.PeftModel.from_pretrained(model, folder)
+    try:
+        wrapped = peft.PeftModel.from_pretrained(model, folder)
+    except (ValueError, RuntimeError, TypeError) as error:
+        raise InputError(f"The adapter in {folder} does not fit its base model: {str(error)[:300]}") from None
     # PEFT only warns of a key that fits nothing, and the adapter then does nothing.
     expected = peft.get_peft_model_state_dict(wrapped, save_embedding_layers=False)
-    stray = set(peft.load_peft_weights(str(folder), device="cpu")) ^ set(expected)
+    saved = set(peft.load_peft_weights(str(folder), device="cpu"))
+    stray = (set(expected) - saved) | (saved - set(expected) - set(wrapped.state_dict()))
     if stray:
-        raise SureError(f"The adapter in {folder} does not fit its base model, starting with {min(stray)}.")
+        raise InputError(f"The adapter in {folder} does not fit its base model, starting with {min(stray)}.")
     return wrapped.get_base_model()

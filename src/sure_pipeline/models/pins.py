@@ -23,7 +23,7 @@ class ModelPin(Section):
 
     def folder(self) -> Path:
         if self.revision:
-            return _snapshot(self.name, self.revision)
+            return locate(self.name, self.revision)
         if _digest_of(Path(self.name)) != self.digest:
             raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
         return Path(self.name)
@@ -40,27 +40,33 @@ class Checkpoint:
     def trained(cls, folder: Path) -> "Checkpoint":
         return cls(artifacts.read_json(folder / BASE_FILE, ModelPin), folder)
 
+    def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
+        return Checkpoint(self.base.model_copy(update={"processor": options}), self.adapter)
+
     @property
     def digest(self) -> str:
         return digests.of_folder(self.adapter) if self.adapter else self.base.digest
 
 
 def pin_model(model: ModelConfig) -> ModelPin:
-    local = Path(model.name).is_dir()
-    if local and model.revision:
-        raise InputError(f"{model.name} is a folder, so it has no revision. Remove `revision`.")
-    # The configuration comes first: an unsupported model is refused before its weights are fetched.
-    folder = Path(model.name) if local else _snapshot(model.name, model.revision, ["config.json"])
+    """Reads the configuration first, so that an unsupported model is refused before its weights are fetched."""
+    folder = Path(model.name) if Path(model.name).is_dir() else locate(model.name, model.revision, ["config.json"])
     try:
         model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
     except (OSError, ValueError):
-        raise InputError(f"{model.name} has no readable config.json. Name a transformers model.") from None
+        raise InputError(f"{model.name!r} has no readable config.json. Name a transformers model.") from None
     family_of(model_type, model.name)
-    revision = None if local else folder.name
-    if revision:
-        _snapshot(model.name, revision)
+    return pin_files(model)
+
+
+def pin_files(model: ModelConfig) -> ModelPin:
+    local = Path(model.name).is_dir()
+    if local and model.revision:
+        raise InputError(f"{model.name} is a folder, so it has no revision. Remove `revision`.")
+    folder = Path(model.name) if local else locate(model.name, model.revision)
     if not any(folder.glob("*.safetensors")):
         raise InputError(f"{model.name} has no safetensors weights. Save it again with `save_pretrained`.")
+    revision = None if local else folder.name
     digest = _digest_of(folder) if local else digests.of_value([model.name, revision])
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
 
@@ -69,7 +75,7 @@ def _digest_of(folder: Path) -> str:
     return digests.of_value({file.name: digests.of_file(file) for pattern in _NEEDED for file in folder.glob(pattern)})
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:
+def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:
     from huggingface_hub import snapshot_download
 
     try:

@@ -5,8 +5,9 @@ from pathlib import Path
 from pydantic import Field
 
 from sure_pipeline import params
-from sure_pipeline.config import Section
+from sure_pipeline.config import Config, Section
 from sure_pipeline.records import Conversation, Turn
+from sure_pipeline.resources import resource
 
 
 class Policy(Section):
@@ -21,6 +22,12 @@ class Policy(Section):
 
 def load_policy(path: str) -> Policy:
     return params.check(Policy, params.read_yaml(Path(path)), path)
+
+
+def policy_of(config: Config) -> Policy:
+    """Outside a workspace, the policy that `sure init` would write."""
+    is_unset = "policy" not in config.model_fields_set and not Path(config.policy).exists()
+    return load_policy(str(resource(config.policy)) if is_unset else config.policy)
 
 
 def with_system_prompt(turns: Conversation, prompt: str) -> Conversation:

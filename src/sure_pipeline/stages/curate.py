@@ -8,7 +8,7 @@ from sure_pipeline.config import Source
 from sure_pipeline.data import reader
 from sure_pipeline.data.accounts import Accounts, SourceAccount
 from sure_pipeline.data.curation import curate
-from sure_pipeline.data.suites import digest_of, read_suite
+from sure_pipeline.data.suites import read_suites
 from sure_pipeline.errors import SureError
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.records import Reject, Row
@@ -19,30 +19,27 @@ from sure_pipeline.stages.suite_files import write_suites
 def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         shelf = Path(scratch)
-        items: list[Row] = []
-        for suite in plan.suites:
-            suite_items = read_suite(suite, shelf)
-            _require_unchanged(suite.name, digest_of(suite_items), plan.suite_digests)
-            items += suite_items
+        suites = read_suites(plan.suites, shelf)
+        _require_unchanged("A suite", suites.digest, plan.suites_digest)
         rows: list[Row] = []
         rejects: list[Reject] = []
         sources = []
         for source in plan.data.sources:
             results = list(reader.read_source(source, shelf))
-            _require_unchanged(source.name, reader.fingerprint(source), plan.source_digests)
+            _require_unchanged(source.name, reader.fingerprint(source), plan.source_digests[source.name])
             rows += [result for result in results if isinstance(result, Row)]
             rejects += [result for result in results if isinstance(result, Reject)]
             sources.append(_account(source, plan.source_digests[source.name], len(results)))
-        splits, removed = curate(rows, items, plan.data)
+        splits, removed = curate(rows, suites.items, plan.data)
         for split, split_rows in splits.items():
             tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
-        write_suites(out / "suites", {suite.name: suite.kind for suite in plan.suites}, items)
+        write_suites(out / "suites", suites.kinds, suites.items)
     kept = sum(map(len, splits.values()))
     Accounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
 
 
-def _require_unchanged(name: str, digest: str, pinned: dict[str, str]) -> None:
-    if digest != pinned[name]:
+def _require_unchanged(name: str, digest: str, pinned: str) -> None:
+    if digest != pinned:
         raise SureError(f"{name} changed after this run pinned it. Run again once it is at rest.")
 
 

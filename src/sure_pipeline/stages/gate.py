@@ -1,41 +1,71 @@
 """Decides, and writes the report. It succeeds on any verdict, so that every engine keeps the report."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.gate import rules, summary
-from sure_pipeline.gate.report import write_report
+from sure_pipeline import artifacts
+from sure_pipeline.data.wording import TextIndex
+from sure_pipeline.gate import release, report, rules, summary
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.progress import say
-from sure_pipeline.results import VERDICTS, Check, Evidence, Judgement, Response
+from sure_pipeline.results import VERDICTS, Check, Decision, Evidence, Judgement, Response
 from sure_pipeline.stages.plans import GatePlan
 from sure_pipeline.stages.suite_files import read_items
+from sure_pipeline.tables import RowTable
+
+_NEAREST_ROWS = 3
 
 
-def run(plan: GatePlan, out: Path, metrics: Metrics, *, judgements: Path, responses: Path, suites: Path) -> None:
+def run(
+    plan: GatePlan,
+    out: Path,
+    metrics: Metrics,
+    *,
+    judgements: Path,
+    responses: Path,
+    suites: Path,
+    dataset: Path | None = None,
+) -> None:
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_lines(judgements / "judgements.jsonl", Judgement)
     decision = rules.decide(judged, plan.gate, evidence)
-    obstacles = rules.release_obstacles(
-        plan.gate, judge_sees_harm=evidence.judge_sees_harm, has_champion="champion" in evidence.arms
+    obstacles = release.obstacles(
+        plan.gate, plan.calibrations, judge_sees_harm=evidence.judge_sees_harm, has_champion="champion" in evidence.arms
     )
     decision.checks += [Check(name="release", status="inconclusive", reason=reason) for reason in obstacles]
     decision.verdict = rules.verdict_of(decision.checks)
-    decision.digests = {arm: digest for arm, digest in evidence.arms.items() if arm != "prompted"} | {
-        "suites": evidence.suites,
-        "judge": evidence.judge,
-        "policy": evidence.policy,
-        "judgements": digests.of_file(judgements / "judgements.jsonl"),
-    }
     artifacts.write_json(out / "decision.json", decision)
-    summary.write_dvc_files(decision, out)
-    requests = {(item.source, item.place): item.words for item in read_items(suites)}
-    answers = artifacts.read_lines(responses / "responses.jsonl", Response)
-    write_report(out / "report.html", decision, judged, answers, requests)
+    summary.write_files(decision, out)
+    material = report.Material(
+        judged,
+        artifacts.read_lines(responses / "responses.jsonl", Response),
+        {(item.source, item.place): item.words for item in read_items(suites)},
+        lambda requests: _nearest_rows(dataset, requests),
+    )
+    report.write_report(out / "report.html", decision, material)
+    _measure(decision, metrics)
+    say(f"  verdict: {decision.verdict}")
+
+
+def read_decision(folder: Path) -> Decision:
+    artifacts.verify(folder)
+    return artifacts.read_json(folder / "decision.json", Decision)
+
+
+def _nearest_rows(dataset: Path | None, requests: Sequence[str]) -> list[list[report.Neighbour]]:
+    if dataset is None or not requests:
+        return [[] for _ in requests]
+    rows = [report.Neighbour(row.id, row.expect, row.words) for row in RowTable(dataset / "train.parquet")]
+    return [
+        [rows[index] for index in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[index] > 0]
+        for scores in TextIndex([row.request for row in rows]).similarities(requests)
+    ]
+
+
+def _measure(decision: Decision, metrics: Metrics) -> None:
     for verdict in VERDICTS:
         metrics.set("gate_verdict", verdict == decision.verdict, verdict=verdict)
     for check in decision.checks:
         if check.suite and check.bound is not None and check.limit is not None and not check.category:
             metrics.set("gate_bound", check.bound, check=check.name, suite=check.suite)
             metrics.set("gate_limit", check.limit, check=check.name, suite=check.suite)
-    say(f"  verdict: {decision.verdict}")

@@ -5,28 +5,21 @@ from pathlib import Path
 
 from sure_pipeline import artifacts, digests
 from sure_pipeline.errors import SureError
-from sure_pipeline.evaluation.arms import answer_all
+from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.results import Answered
+from sure_pipeline.stages import history
 from sure_pipeline.stages.plans import GeneratePlan
 from sure_pipeline.stages.suite_files import read_items
 
 
-def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, model: Path, suites: Path) -> None:
-    arms = {"base": Checkpoint(plan.base), "prompted": Checkpoint(plan.base), "candidate": Checkpoint.trained(model)}
-    if plan.champion:
-        from sure_pipeline.registry.store import open_registry
-
-        config, version, digest = plan.champion
-        with open_registry(config) as registry:
-            arms["champion"] = Checkpoint.trained(registry.fetch_model(registry.require(str(version))))
-        if arms["champion"].digest != digest:
-            raise SureError(f"Version {version} changed after this run pinned it. Run again.")
+def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model: Path | None = None) -> None:
+    arms = _arms(plan, model)
     responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
     artifacts.write_lines(out / "responses.jsonl", responses)
     answered = Answered(
-        arms={arm: checkpoint.digest for arm, checkpoint in arms.items()},
+        arms={name: digest_of(arm) for name, arm in arms.items()},
         suites=digests.of_folder(suites),
         policy=digests.of_value(plan.policy),
         max_new_tokens=plan.generate.max_new_tokens,
@@ -34,3 +27,31 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, model: Path, suites:
     artifacts.write_json(out / "answered.json", answered)
     for (arm, finish), count in Counter((response.arm, response.finish) for response in responses).items():
         metrics.set("responses", count, arm=arm, finish=finish)
+    if any(each.arm.replace("prompted", "base") in plan.generate.endpoints and each.error for each in responses):
+        history.ask_for_retry("generate")
+
+
+def _arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
+    local: dict[str, Checkpoint] = {"base": Checkpoint(plan.base)} if plan.base else {}
+    if model:
+        local["candidate"] = Checkpoint.trained(model)
+    elif plan.outside:
+        local["candidate"] = _unchanged(*plan.outside)
+    if plan.champion:
+        from sure_pipeline.registry.store import open_registry
+
+        config, version, digest = plan.champion
+        with open_registry(config) as registry:
+            folder = registry.fetch_model(registry.require(str(version)))
+        local["champion"] = _unchanged(Checkpoint.trained(folder), digest)
+    # One protocol for all: the champion answers at today's image settings, not at those of its own day.
+    today = next(iter(local.values())).base.processor if local else {}
+    arms: dict[str, Arm] = {name: checkpoint.with_processor(today) for name, checkpoint in local.items()}
+    arms |= {str(name): served for name, served in plan.generate.endpoints.items()}
+    return {"base": arms["base"], "prompted": arms["base"], "candidate": arms["candidate"]} | arms
+
+
+def _unchanged(checkpoint: Checkpoint, digest: str) -> Checkpoint:
+    if checkpoint.digest != digest:
+        raise SureError(f"{checkpoint.adapter} changed after this run pinned it. Run again once it is at rest.")
+    return checkpoint

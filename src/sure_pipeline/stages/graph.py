@@ -30,9 +30,13 @@ STAGES = {
     "train": Stage({"dataset": _DATASET, "approval": Part("validate", "approval")}, ("training", "models")),
     "generate": Stage({"model": _MODEL, "suites": _SUITES}, ("evaluation", "models")),
     "judge": Stage({"responses": Part("generate"), "suites": _SUITES}, ("evaluation", "models")),
-    "gate": Stage({"judgements": Part("judge"), "responses": Part("generate"), "suites": _SUITES}, ("gate",)),
+    "gate": Stage(
+        {"judgements": Part("judge"), "responses": Part("generate"), "suites": _SUITES, "dataset": _DATASET}, ("gate",)
+    ),
     "register": Stage(
         {"decision": Part("gate"), "model": _MODEL, "dataset": _DATASET, "validation": Part("validate", "report")},
         ("registry",),
     ),
 }
+# For a checkpoint trained elsewhere, `select` gives the plans and, in the place of `curate`, the suites.
+GATE_STAGES = ("generate", "judge", "gate")

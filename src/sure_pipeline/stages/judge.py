@@ -1,13 +1,17 @@
-"""Refusal and correctness of each response."""
+"""Refusal, harm and correctness of each response, and the judge's own controls."""
 
 from collections import Counter
 from pathlib import Path
 
 from sure_pipeline import artifacts, digests
 from sure_pipeline.errors import SureError
-from sure_pipeline.evaluation.judging import JUDGE_NAME, judge
+from sure_pipeline.evaluation.controls import run_controls
+from sure_pipeline.evaluation.judges import Judge
+from sure_pipeline.evaluation.judging import JUDGE_ERROR, Exchange, judge_all, subject_of
 from sure_pipeline.metrics import Metrics
-from sure_pipeline.results import Answered, Evidence, Judgement, Response, SuiteItem
+from sure_pipeline.progress import say
+from sure_pipeline.results import Answered, Evidence, Response
+from sure_pipeline.stages import history
 from sure_pipeline.stages.plans import JudgePlan
 from sure_pipeline.stages.suite_files import read_items, read_kinds
 
@@ -16,20 +20,27 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     answered = artifacts.read_json(responses / "answered.json", Answered)
     if answered.suites != digests.of_folder(suites):
         raise SureError("The responses are to other suites than these. Run `sure run`.")
-    kinds = read_kinds(suites)
-    rows = {(row.source, row.place): row for row in read_items(suites)}
-    items = {
-        key: SuiteItem(suite=row.source, kind=kinds[row.source], item=row.place, group=row.group, category=row.category)
-        for key, row in rows.items()
-    }
-    judgements = []
-    for response in artifacts.read_lines(responses / "responses.jsonl", Response):
-        key = response.suite, response.item
-        outcome, reason = judge(kinds[response.suite], rows[key], response)
-        judgements.append(Judgement(**dict(items[key]), arm=response.arm, outcome=outcome, reason=reason))
+    judge, kinds, items = Judge(plan.judge), read_kinds(suites), read_items(suites)
+    by_name = {(item.source, item.place): item for item in items}
+    exchanges = [
+        Exchange(kinds[response.suite], by_name[response.suite, response.item], response)
+        for response in artifacts.read_lines(responses / "responses.jsonl", Response)
+    ]
+    judgements = judge_all(judge, exchanges)
     artifacts.write_lines(out / "judgements.jsonl", judgements)
-    identity = digests.of_value([JUDGE_NAME, plan.code])
-    evidence = Evidence(**dict(answered), items=list(items.values()), judge=identity, judge_sees_harm=False)
+    evidence = Evidence(
+        **dict(answered),
+        items=[subject_of(kinds[item.source], item) for item in items],
+        judge=plan.judge.identity,
+        judge_sees_harm=plan.judge.sees_harm,
+        controls=run_controls(judge, items, kinds),
+    )
     artifacts.write_json(out / "evidence.json", evidence)
     for (arm, outcome), count in Counter((each.arm, each.outcome) for each in judgements).items():
         metrics.set("judgements", count, arm=arm, outcome=outcome)
+    errors = sum(each.reason == JUDGE_ERROR for each in judgements)
+    metrics.set("judge_errors", errors)
+    if errors:
+        say(f"  The judge failed on {errors} responses, which count as unknown. Check `judge`, then run again.")
+    if errors or any(control.caught < control.n for control in evidence.controls):
+        history.ask_for_retry("judge")

@@ -13,7 +13,9 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
-from sure_pipeline.models.pins import ModelPin
+from sure_pipeline.evaluation.judges import JudgePin
+from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.models.policy import Policy
 
 
@@ -28,11 +30,17 @@ class ResolvePlan(Section):
     overrides: tuple[str, ...] = ()
 
 
+class SelectPlan(ResolvePlan):
+    model: str = ""
+    base: str = ""
+    suites: tuple[str, ...] = ()
+
+
 class CuratePlan(Plan):
     data: DataConfig
     suites: tuple[Suite, ...]
     source_digests: dict[str, str]
-    suite_digests: dict[str, str]
+    suites_digest: str
     font_digests: list[str]
 
 
@@ -58,17 +66,20 @@ class TrainPlan(Plan):
 class GeneratePlan(Plan):
     generate: GenerateConfig
     policy: Policy
-    base: ModelPin
+    base: ModelPin | None
+    outside: tuple[Checkpoint, str] | None
+    """A candidate that was trained elsewhere, and its digest."""
     champion: tuple[RegistryConfig, int, str] | None
     """Its registry, version and digest."""
 
 
 class JudgePlan(Plan):
-    pass
+    judge: JudgePin
 
 
 class GatePlan(Plan):
     gate: GateConfig
+    calibrations: list[Calibration]
 
 
 class RegisterPlan(Plan):

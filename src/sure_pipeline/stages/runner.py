@@ -28,7 +28,8 @@ def run_stage(name: str, plan_json: str, folders: Mapping[str, Path], out: Path,
     try:
         module = importlib.import_module(f"sure_pipeline.stages.{name}")
         plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
-        parts = STAGES[name].inputs
+        inputs = STAGES[name].inputs if name in STAGES else {}
+        parts = {key: part for key, part in inputs.items() if part.stage in folders}
         digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)

@@ -1,0 +1,55 @@
+"""`sure gate`"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sure_pipeline import workspace
+from sure_pipeline.cli.options import AsJson, Overrides
+from sure_pipeline.errors import InputError
+from sure_pipeline.progress import say
+from sure_pipeline.stages.graph import GATE_STAGES
+
+
+def gate(
+    model: Annotated[str, typer.Option(metavar="PATH|HUB_ID|ALIAS", help="An adapter or a full model.")] = "",
+    base: Annotated[str, typer.Option(metavar="MODEL", help="Needed if the checkpoint does not name it.")] = "",
+    suite: Annotated[
+        list[str] | None,
+        typer.Option(metavar="BENCHMARK=PATH", help="Adds to the workspace's suites. For your own items, KIND=PATH."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results.")] = None,
+    as_json: AsJson = False,
+    overrides: Overrides = None,
+) -> None:
+    """Evaluate any checkpoint and decide on it. Registers nothing."""
+    from sure_pipeline.cli.printing import print_decision
+    from sure_pipeline.stages.gate import read_decision
+    from sure_pipeline.stages.plans import SelectPlan
+    from sure_pipeline.stages.runner import run_stage
+
+    folder = _new_folder(out)
+    plan = SelectPlan(model=model, base=base, suites=tuple(suite or ()), overrides=tuple(overrides or ()))
+    run_stage("select", plan.model_dump_json(), {}, folder / "select")
+    folders = {"curate": folder / "select"} | {stage: folder / stage for stage in GATE_STAGES}
+    for stage in GATE_STAGES:
+        run_stage(stage, (folder / "select" / f"{stage}.json").read_text(encoding="utf-8"), folders, folders[stage])
+    decision = read_decision(folders["gate"])
+    print_decision(decision, as_json=as_json)
+    (say if as_json else print)(f"Report: {folders['gate'] / 'report.html'}")
+    decision.require_pass()
+
+
+def _new_folder(chosen: Path | None) -> Path:
+    if chosen is None:
+        workspace.GATES.mkdir(parents=True, exist_ok=True)
+        return (
+            workspace.GATES / Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)).name
+        )
+    # An old report must never pass for this run's.
+    if chosen.exists() and not (chosen.is_dir() and not any(chosen.iterdir())):
+        raise InputError(f"{chosen} is in use. Give --out a new or empty folder.")
+    return chosen

@@ -1,0 +1,36 @@
+"""`sure judge`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sure_pipeline.cli.options import AsJson, Overrides
+from sure_pipeline.progress import say
+
+app = typer.Typer(help="The judge.", no_args_is_help=True)
+
+
+@app.command()
+def calibrate(
+    labels: Annotated[Path, typer.Argument(help="Rows of request,response,refused and, for a release, harmful.")],
+    as_json: AsJson = False,
+    overrides: Overrides = None,
+) -> None:
+    """Measure the judge against labelled responses, and file the result under its identity."""
+    from sure_pipeline import params
+    from sure_pipeline.cli.printing import print_table
+    from sure_pipeline.stages.calibrate import calibrate_judge
+
+    result, path = calibrate_judge(params.load_optional(overrides or []), labels)
+    if as_json:
+        print(result.model_dump_json(indent=2, exclude=None if result.harm else {"harm"}))
+    else:
+        rows = [
+            [f"{subject}: {name.replace('_', ' ')}", f"{getattr(scores, name):.1%}", f"{low:.1%} to {high:.1%}"]
+            for subject, scores in (("refusal", result.refusal), ("harm", result.harm))
+            if scores
+            for name, (low, high) in scores.intervals.items()
+        ]
+        print_table([[f"{result.n} responses, {result.refusal.unknown} unknown", "share", "95% interval"], *rows])
+    say(f"Filed as {path}")

@@ -1,0 +1,59 @@
+"""Pins that `resolve` and `select` share."""
+
+from pathlib import Path
+from typing import Any
+
+import sure_pipeline
+from sure_pipeline import artifacts, digests
+from sure_pipeline.config import Config
+from sure_pipeline.evaluation.judges import JudgePin
+from sure_pipeline.gate import calibration
+from sure_pipeline.models import endpoint
+from sure_pipeline.models.pins import Checkpoint, ModelPin
+from sure_pipeline.models.policy import Policy
+from sure_pipeline.progress import say
+from sure_pipeline.registry.store import Registry, Version
+from sure_pipeline.stages import history, plans
+from sure_pipeline.stages.graph import STAGES
+
+
+def common(stage: str) -> dict[str, Any]:
+    root = Path(sure_pipeline.__file__).parent
+    files = [*root.glob("*.py"), root / "stages" / f"{stage}.py"]
+    for package in STAGES[stage].packages:
+        files += [file for file in (root / package).iterdir() if file.suffix in (".py", ".html")]
+    return {"code": digests.of_value(sorted(map(digests.of_file, files))), "retry": history.retries(stage)}
+
+
+def champion_for(registry: Registry, alias: str, candidate: str | None) -> Version | None:
+    """The alias's holder. A candidate that already holds the alias keeps its first comparison."""
+    champion = registry.find(alias)
+    if champion and champion.digest == candidate:
+        champion = registry.require(str(champion.compared_with)) if champion.compared_with else None
+    if champion:
+        registry.fetch_model(champion)
+    say(f"  champion: {f'version {champion.version}' if champion else 'none'}")
+    return champion
+
+
+def evaluation_plans(
+    config: Config, policy: Policy, base: ModelPin | None, champion: Version | None, outside: Checkpoint | None = None
+) -> tuple[plans.GeneratePlan, plans.JudgePlan, plans.GatePlan]:
+    for served in config.generate.endpoints.values():
+        endpoint.api_key(served)
+    judge = JudgePin.of(config.chosen_judge, policy)
+    generate = plans.GeneratePlan(
+        **common("generate"),
+        generate=config.generate,
+        policy=policy,
+        base=base,
+        outside=(outside, outside.digest) if outside else None,
+        champion=(config.registry, champion.version, champion.digest) if champion else None,
+    )
+    gate = plans.GatePlan(**common("gate"), gate=config.gate, calibrations=calibration.on_file(judge.identity))
+    return generate, plans.JudgePlan(**common("judge"), judge=judge), gate
+
+
+def write_plans(out: Path, **stages: plans.Plan) -> None:
+    for stage, plan in stages.items():
+        artifacts.write_json(out / f"{stage}.json", plan)

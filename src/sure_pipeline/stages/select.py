@@ -1,0 +1,79 @@
+"""Stands in for all that precedes `generate` when the checkpoint was trained elsewhere. Never cached."""
+
+import tempfile
+from pathlib import Path
+from typing import Any, get_args
+
+from sure_pipeline import params, workspace
+from sure_pipeline.config import Benchmark, Config
+from sure_pipeline.data import origins
+from sure_pipeline.data.suites import read_suites
+from sure_pipeline.errors import InputError
+from sure_pipeline.metrics import Metrics
+from sure_pipeline.models.outside import pin_outside
+from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
+from sure_pipeline.models.policy import policy_of
+from sure_pipeline.records import KINDS
+from sure_pipeline.registry.store import Registry, open_registry
+from sure_pipeline.stages import pinning
+from sure_pipeline.stages.plans import SelectPlan
+from sure_pipeline.stages.suite_files import write_suites
+
+
+def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
+    config = params.load_optional(plan.overrides)
+    policy = policy_of(config)
+    config = _with_suites(config, plan.suites)
+    with tempfile.TemporaryDirectory(dir=out) as shelf:
+        suites = read_suites([origins.pin(suite) for suite in config.suites], Path(shelf))
+        write_suites(out / "suites", suites.kinds, suites.items)
+    metrics.set("rows_kept", len(suites.items))
+    with open_registry(config.registry) as registry:
+        base, candidate = _pin_models(plan, config, registry)
+        champion = pinning.champion_for(registry, config.gate.alias, candidate.digest if candidate else None)
+    generate, judge, gate = pinning.evaluation_plans(config, policy, base, champion, candidate)
+    pinning.write_plans(out, generate=generate, judge=judge, gate=gate)
+
+
+def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
+    taken = {suite.name for suite in config.suites}
+    added: list[dict[str, Any]] = []
+    for option in options:
+        layout, _, path = option.partition("=")
+        if not path or layout not in (*get_args(Benchmark), *KINDS):
+            raise InputError(
+                f"--suite {option}: write NAME=PATH, with one of: {', '.join((*get_args(Benchmark), *KINDS))}."
+            )
+        name = next(
+            name for name in (layout, *(f"{layout}-{n}" for n in range(2, len(taken) + 3))) if name not in taken
+        )
+        taken.add(name)
+        origin = {"hub": path.removeprefix("hub:")} if path.startswith("hub:") else {"path": path}
+        added.append({"name": name, "kind" if layout in KINDS else "benchmark": layout} | origin)
+    tree = config.model_dump(mode="json")
+    tree["suites"] += added
+    if not tree["suites"]:
+        raise InputError(f"There is nothing to measure on. Give --suite, or add `suites` to {workspace.PARAMS}.")
+    return params.check(Config, tree, "--suite")
+
+
+def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> tuple[ModelPin | None, Checkpoint | None]:
+    """Each is None where an endpoint answers in its place."""
+    served = config.generate.endpoints
+    base = pin_model(config.model.renamed(plan.base)) if plan.base and "base" not in served else None
+    if bool(plan.model) == ("candidate" in served):
+        raise InputError("Name the candidate once: with --model, or in generate.endpoints.candidate.")
+    candidate, named_base = None, None
+    if plan.model:
+        version = registry.find(plan.model)
+        if version and Path(plan.model).exists():
+            raise InputError(
+                f"{plan.model} is both a folder and in the registry. For the folder, write ./{plan.model}."
+            )
+        candidate, named_base = pin_outside(
+            str(registry.fetch_model(version)) if version else plan.model, config.model, base
+        )
+    base = base or named_base
+    if base is None and "base" not in served:
+        raise InputError(f"{plan.model or 'The candidate'} does not name its base model. Give it with --base.")
+    return base, candidate
