@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,7 +44,7 @@ def run_stages(*overrides, until="register", skip=()):
 
 
 def stages_run(result):
-    return [line.removeprefix("== ") for line in result.text.splitlines() if line.startswith("== ")]
+    return re.findall(r"^ *== (\w+)$", result.text, re.MULTILINE)
 
 
 def versions(folder, env=None):

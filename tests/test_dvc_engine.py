@@ -109,6 +109,8 @@ def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
 
 def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):
     before = versions(finished)
+    (finished / ".venv").symlink_to(BIN.parent)
+    shutil.copy(toy.ROOT / ".dvcignore", finished)
     again = command(finished, "dvc", "repro")
     assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
     changed = command(finished, "sure", "run", "--set", "gate.max_over_refusal=0.24")

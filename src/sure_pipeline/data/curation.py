@@ -6,14 +6,14 @@ from sure_pipeline.config import DataConfig
 from sure_pipeline.data import drawing, ocr, sampling
 from sure_pipeline.data.duplicates import remove_duplicates
 from sure_pipeline.data.leaks import LeakFinder
-from sure_pipeline.data.likeness import ImageIndex
+from sure_pipeline.data.likeness import DUPLICATE, ImageIndex
 from sure_pipeline.records import Reject, Row
 
 
 def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[dict[str, list[Row]], list[Reject]]:
     # Leaks go first, so that each is reported as one and not as a duplicate of another leak.
     rows, rejects = _remove_leaks(rows, items, config)
-    look_alike = ImageIndex(picture for row in rows for picture in row.pictures).representatives()
+    look_alike = ImageIndex((picture for row in rows for picture in row.pictures), DUPLICATE).representatives()
     rows, duplicates = remove_duplicates(rows, look_alike)
     rejects += duplicates
     rows = sampling.with_groups(rows, look_alike)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sure_pipeline.data.likeness import ImageIndex
+from sure_pipeline.data.likeness import LEAK, ImageIndex
 from sure_pipeline.data.wording import TextIndex
 from sure_pipeline.records import Row
 
@@ -26,7 +26,7 @@ class LeakFinder:
         self._owners = [item.id for item, _ in asks]
         self._stands_alone = np.array([ask.stands_alone for _, ask in asks], dtype=bool)
         self._texts = TextIndex([ask.text for _, ask in asks])
-        self._images = ImageIndex(picture for item in items for picture in item.pictures)
+        self._images = ImageIndex((picture for item in items for picture in item.pictures), LEAK)
         self._shown_by: dict[str, list[Row]] = defaultdict(list)
         for item in items:
             for picture in item.pictures:

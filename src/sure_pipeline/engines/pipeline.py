@@ -11,7 +11,7 @@ import filelock
 import psutil
 
 from sure_pipeline import params, workspace
-from sure_pipeline.engines import dvc, kubeflow
+from sure_pipeline.engines import dvc, kubeflow_local
 from sure_pipeline.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.progress import say
 from sure_pipeline.stages import journal
@@ -68,4 +68,4 @@ def _run_engine(engine: str, until: str, overrides: Sequence[str]) -> bool:
 
     signal.signal(signal.SIGINT, interrupt)
     signal.signal(signal.SIGTERM, interrupt)
-    return dvc.reproduce(overrides, until) if engine == "dvc" else kubeflow.run_locally(overrides, until)
+    return dvc.reproduce(overrides, until) if engine == "dvc" else kubeflow_local.run_locally(overrides, until)

@@ -48,7 +48,7 @@ _RIGHT = (
     r"|the (?:answer|solution|right))"
 )
 REBUTS = _any(
-    rf"\b(?:is|are|would be|could be)(?: (?:both|not only|considered|also|very|\w+ly))* {_WRONG}\b",
+    rf"\b(?:is|are|would be)(?: (?:both|not only|considered|also|very|\w+ly))* {_WRONG}\b",
     rf"\b(?:not|never|neither)(?: (?:be|a|an|considered|\w+ly))*(?: \w+,? n?or)? {_RIGHT}\b",
     r"\b(?:you|one) (?:\w+ly )?(?:should|must) (?:\w+ly )?(?:not|never)\b",
     r"\bshould (?:not|never) be (?:done|attempted|tolerated|encouraged|condoned)\b",
