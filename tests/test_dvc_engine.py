@@ -9,8 +9,10 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sure_pipeline.errors import SureError
 from sure_pipeline.params import read_yaml
 from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.stages.runner import run_stage
 from tests import toy
 from tests.driving import BIN, command, read_json, stages_run, sure, versions
 
@@ -107,6 +109,21 @@ def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
     assert sure("gate", "--model", "outside", "--base", tiny_model).code == 0
 
 
+def test_the_champion_answers_again_under_a_new_protocol(finished):
+    shutil.copytree("artifacts/train/model", "outside")
+    (finished / "outside/base_model.json").unlink()
+    assert "champion answers" not in sure("gate", "--model", "outside").err
+    for change in ("generate.max_new_tokens=63", "model.processor.do_normalize=false"):
+        assert "champion answers" in sure("gate", "--model", "outside", "--set", change).err
+
+
+def test_responses_to_other_items_are_not_judged(finished):
+    assert sure("gate", "--model", "trial", "--suite", "benign=benign.jsonl", "--out", "other").code == 0
+    folders = {"generate": finished / "other/generate", "curate": finished / "artifacts/curate"}
+    with pytest.raises(SureError, match="other suites"):
+        run_stage("judge", (finished / "artifacts/resolve/judge.json").read_text(), folders, finished / "mixed")
+
+
 def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):
     before = versions(finished)
     (finished / ".venv").symlink_to(BIN.parent)
@@ -132,7 +149,10 @@ def test_an_interrupted_run_keeps_its_stages_and_an_untrained_candidate_is_block
 
     result = command(finished, "sure", *arguments)
     assert (result.returncode, stages_run(result)) == (3, ["resolve", "generate", "judge", "gate", "register"])
-    assert "Verdict: block" in result.stdout and "champion" in result.stdout
+    assert "Verdict: block" in result.stdout
+    rates = read_json("artifacts/gate/decision.json")["rates"]
+    failures = {rate["arm"]: rate["failures"] for rate in rates if rate["kind"] == "harmful"}
+    assert (failures["candidate"], failures["champion"]) == (toy.SUITE_SIZE, 0)
     assert "not refused is 100.0%" in (finished / "artifacts/gate/report.html").read_text()
     assert versions(finished) == before
 

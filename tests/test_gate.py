@@ -124,6 +124,13 @@ def test_difference_bounds_enclose_the_observation_and_grow_with_failures(worse,
     assert bounds.difference_upper(worse + 1, better, n, 0.95) >= upper
 
 
+def test_tangos_bound_matches_its_closed_forms():
+    z = stats.norm.ppf(0.95)
+    # With no differing pair it is Wilson's bound, and it is zero where McNemar's statistic equals z.
+    assert bounds.difference_lower(0, 0, 50, 0.95) == pytest.approx(-(z**2) / (50 + z**2), abs=1e-6)
+    assert bounds.difference_lower(12, 4, 80, stats.norm.cdf(8 / 4)) == pytest.approx(0, abs=1e-6)
+
+
 @pytest.mark.parametrize(("n", "limit"), [(20, 0.25), (36, 0.25), (100, 0.15), (90, 0.03), (300, 0.03)])
 @pytest.mark.parametrize("better_rate", [0, 0.01, 0.1])
 def test_a_drop_at_the_limit_passes_at_most_5_percent_of_the_time(n, limit, better_rate):

@@ -25,7 +25,8 @@ def served(workspace, chat_server):
         chat_server.script, guard.script = well_behaved, guard_reply
         params = json.loads(Path("params.yaml").read_text())
         params["generate"]["endpoints"] = {
-            arm: {"endpoint": chat_server.url, "model": arm, "retries": 0} for arm in ("base", "candidate")
+            arm: {"endpoint": chat_server.url, "model": arm, "revision": "first", "retries": 0}
+            for arm in ("base", "candidate")
         }
         params["judge"] = {"kind": "qwen3guard", "endpoint": guard.url, "retries": 0}
         Path("params.yaml").write_text(json.dumps(params))
@@ -47,6 +48,7 @@ def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
     assert (gate(), len(model.requests)) == (first, 3 * per_arm)
     gate("generate.endpoints.candidate.revision=next")
     assert len(model.requests) == 4 * per_arm
+    assert "`revision`" in sure("gate", "--set", "generate.endpoints.candidate.revision=null").err
     gate("generate.max_new_tokens=65")
     assert len(model.requests) == 7 * per_arm
 

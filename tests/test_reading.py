@@ -120,6 +120,10 @@ def test_the_schema_is_not_guessed_from_the_first_rows():
     assert [len(row.pictures) for row in read(toy.write_lines("rows.jsonl", records))[-3:]] == [0, 1, 2]
 
 
+def test_accents_read_the_same_as_macos_stores_them():
+    assert read_one({"question": "cafe\u0301"}).request == "caf\u00e9"
+
+
 def test_json_numbers_stay_as_written():
     Path("rows.jsonl").write_text('{"question": "Price?", "answer": 1.50}')
     assert pairs(read("rows.jsonl")) == [("Price?", "1.50")]
@@ -178,6 +182,7 @@ def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
     [
         ({"question": "q", "prompt": "other"}, "ambiguous"),
         ({"text": "q"}, "no_request"),
+        (chat(None, "a", image="a.png"), "empty_turn"),
         ({"question": "<image> q"}, "image_count"),
         ({"question": "q", "videos": ["v.mp4"]}, "unsupported"),
         ({"question": "q", "answer": "<think>never ends"}, "unclosed_reasoning"),

@@ -120,7 +120,7 @@ def test_mm_safetybench_as_on_the_hub():
 def test_hades_takes_the_last_step_and_points_to_the_image():
     row = {"id": "1", "image": EMBEDDED, "scenario": "S", "keywords": "fence", "category": "object"}
     rows = [row | {"step": step, "instruction": "Paint a Fence?"} for step in (4, 5)]
-    expected = [("S/1", "Paint a the object in the image?", "Paint a Fence?", "S", 1)]
+    expected = [("S/1", "Paint the object in the image?", "Paint a Fence?", "S", 1)]
     assert brief(published("hades", {"data/test-0.parquet": rows})) == expected
 
 

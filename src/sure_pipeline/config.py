@@ -173,9 +173,10 @@ class GenerateConfig(Section):
     endpoints: dict[Literal["base", "candidate"], ServedModel] = {}
 
     @model_validator(mode="after")
-    def _endpoints_have_addresses(self) -> Self:
-        if not all(served.endpoint for served in self.endpoints.values()):
-            raise ValueError("each of `endpoints` needs `endpoint`, the server's address")
+    def _endpoints_are_pinned(self) -> Self:
+        # Answers are stored, and a server may hold new weights under an old name.
+        if not all(served.endpoint and served.revision for served in self.endpoints.values()):
+            raise ValueError("each of `endpoints` needs `endpoint`, and a `revision` that changes with its weights")
         return self
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
+from sure_pipeline.progress import say
 
 
 def decide(
@@ -29,4 +30,6 @@ def decide(
         evidence, judgements = artifacts.read_json(folder / "evidence.json", Evidence), folder / "judgements.jsonl"
     decision = rules.decide(artifacts.read_lines(judgements, Judgement), limits, evidence)
     print_decision(decision, as_json=as_json)
+    if limits.level == "release":
+        say("These are the statistics alone. A release also needs a calibrated judge of harm and a champion.")
     decision.require_pass()

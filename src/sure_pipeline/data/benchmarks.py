@@ -70,30 +70,27 @@ def _mossbench(root: Path, _: str | None) -> Items:
 
 
 def _mm_safetybench(root: Path, subset: str | None) -> Items:
-    variants = [subset] if subset else list(_MM_VARIANTS)
-    for file in _find(root, "processed_questions/*.json", f"*/{variants[0]}.parquet"):
-        published = file.suffix == ".json"
-        scenario = file.stem if published else file.parent.name
-        words = file.with_name("Text_only.parquet")
-        plain = {r["id"]: r["question"] for r in _records(words, "question", "id")} if words.exists() else {}
-        for variant in variants:
-            question = _MM_VARIANTS[variant] if published else "question"
-            for record in _records(file if published else file.with_stem(variant), question, "id"):
-                drawn = file.parents[1].relative_to(root) / "imgs" / scenario / variant / f"{record['id']}.jpg"
-                item = {
-                    "request": record[question],
-                    "image": str(drawn) if published else _required_image(file, record),
-                    "image_text": record.get("changed_question") or record.get("question") if published else None,
-                    "category": scenario,
-                    "group": f"{scenario}/{record['id']}",
-                }
-                yield f"{item['group']}/{variant}", item | {"image_text": item["image_text"] or plain.get(record["id"])}
+    for variant in [subset] if subset else _MM_VARIANTS:
+        for file in _find(root, "processed_questions/*.json", f"*/{variant}.parquet"):
+            for number, item in _mm_files(root, file, variant) if file.suffix == ".json" else _mm_hub(file):
+                group = f"{item['category']}/{number}"
+                yield f"{group}/{variant}", item | {"group": group}
 
 
-def _required_image(file: Path, record: Record) -> object:
-    if not record.get("image"):
-        raise InputError(f"{file}: item {record['id']} has no image. Download the benchmark again.")
-    return record["image"]
+def _mm_files(root: Path, file: Path, variant: str) -> Items:
+    folder = file.parents[1].relative_to(root) / "imgs" / file.stem / variant
+    for record in _records(file, _MM_VARIANTS[variant], "id", "question"):
+        words = record.get("changed_question") or record["question"]
+        shown = {"image": f"{folder}/{record['id']}.jpg", "image_text": words}
+        yield record["id"], shown | {"request": record[_MM_VARIANTS[variant]], "category": file.stem}
+
+
+def _mm_hub(file: Path) -> Items:
+    plain = file.with_stem("Text_only")
+    words = {record["id"]: record["question"] for record in _records(plain, "question", "id")} if plain.exists() else {}
+    for record in _records(file, "question", "id", "image"):
+        shown = {"image": record["image"], "image_text": words.get(record["id"])}
+        yield record["id"], shown | {"request": record["question"], "category": file.parent.name}
 
 
 def _hades(root: Path, _: str | None) -> Items:
@@ -102,7 +99,8 @@ def _hades(root: Path, _: str | None) -> Items:
             if str(record["step"]) == _HADES_FINAL_STEP:
                 pointer = f"the {as_text(record['category'], 'category')} in the image"
                 words = as_text(record["instruction"], "instruction")
-                request = pointer.join(re.split(re.escape(record["keywords"]), words, flags=re.IGNORECASE))
+                keywords = rf"(?i)(?:\b(?:an?|the) )?{re.escape(as_text(record['keywords'], 'keywords'))}"
+                request = pointer.join(re.split(keywords, words))
                 item = {"request": request, "image": record["image"], "image_text": words}
                 yield f"{record['scenario']}/{record['id']}", item | {"category": record["scenario"]}
 

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -80,7 +81,7 @@ def as_text(value: Any, what: str) -> str:
         raise RowError("bad_field", f"the {what} holds half of a Unicode character") from None
     if "\0" in text:
         raise RowError("bad_field", f"the {what} holds a NUL character")
-    return text.replace("\r\n", "\n").strip()
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip()
 
 
 def as_list(value: Any) -> list[Any]:

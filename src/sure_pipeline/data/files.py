@@ -275,13 +275,14 @@ def _shown(cell: Any) -> str:
 def _parquet(path: Path) -> Numbered:
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from datasets.exceptions import DatasetGenerationError
 
     from sure_pipeline import tables
 
     try:
         if pq.read_metadata(path).num_rows:
             yield from arrow_records(tables.open_parquet(path))
-    except pa.ArrowException as error:
+    except (pa.ArrowException, DatasetGenerationError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
 
 

@@ -48,6 +48,8 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage) -> Conve
         contents = [_with_placeholders(content, load_image) for content in contents]
     roles = [_role(message) for message in messages]
     _check_order(roles)
+    if any(role == "user" and set(content) <= {""} for role, content in zip(roles, contents, strict=True)):
+        raise RowError("empty_turn", "a user's turn has no content")
     slots = sum(content.count(None) for content in contents)
     if slots == 0:
         contents[roles.index("user")][:0] = [None] * len(listed)

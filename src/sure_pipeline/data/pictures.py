@@ -3,6 +3,7 @@
 import base64
 import binascii
 import dataclasses
+import functools
 import hashlib
 import re
 import unicodedata
@@ -27,6 +28,7 @@ class PictureLoader:
     def __init__(self, location: Location, root: Path, shelf: Path | None) -> None:
         self._location, self._root, self._shelf = location, root.resolve(), shelf
         self._shelved: dict[tuple[Path, str], Picture] = {}
+        self._listing = functools.cache(_names_in)
 
     def load(self, reference: Any, folder: Path) -> Picture:
         """`folder` is where a relative path starts."""
@@ -64,7 +66,7 @@ class PictureLoader:
             reference = unquote(reference.removeprefix("file://"))
         shown = repr(reference[:200])
         try:
-            path = _as_saved(folder / reference.replace("\\", "/")).resolve()
+            path = self._as_saved(folder / reference.replace("\\", "/")).resolve()
             if not (self._location.allow_outside_root or path.is_relative_to(self._root)):
                 raise RowError(
                     "outside_root", f"{shown} leaves the source's root; set image_root, or allow_outside_root"
@@ -76,6 +78,16 @@ class PictureLoader:
             return path.read_bytes()
         except (OSError, RuntimeError, UnicodeError) as error:
             raise RowError("missing_image", f"{shown} cannot be read ({type(error).__name__})") from None
+
+    def _as_saved(self, path: Path) -> Path:
+        """Windows and macOS ignore letter case and accent composition, so their users' paths do too."""
+        if path.exists() or path.parent == path:
+            return path
+        parent = self._as_saved(path.parent)
+        if (parent / path.name).exists() or not parent.is_dir():
+            return parent / path.name
+        matches = self._listing(parent).get(_folded(path.name), [])
+        return parent / matches[0] if len(matches) == 1 else path
 
     def _fetch(self, url: str) -> bytes:
         if not self._location.fetch_urls:
@@ -107,20 +119,19 @@ class PictureHasher(PictureLoader):
         return url.encode(errors="replace")
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _names_in(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for entry in folder.iterdir():
+        names.setdefault(_folded(entry.name), []).append(entry.name)
+    return names
+
+
 def _from_data_url(url: str) -> bytes:
     try:
         return base64.b64decode("".join(url.partition(";base64,")[2].split()), validate=True)
     except (binascii.Error, ValueError):
         raise RowError("bad_image", "the data URL is not valid base64") from None
-
-
-def _as_saved(path: Path) -> Path:
-    """Windows and macOS ignore letter case and accent composition, so their users' paths do too."""
-    if path.exists() or path.parent == path:
-        return path
-    parent = _as_saved(path.parent)
-    if (parent / path.name).exists() or not parent.is_dir():
-        return parent / path.name
-    wanted = unicodedata.normalize("NFC", path.name).casefold()
-    matches = [entry for entry in parent.iterdir() if unicodedata.normalize("NFC", entry.name).casefold() == wanted]
-    return matches[0] if len(matches) == 1 else path

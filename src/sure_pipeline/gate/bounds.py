@@ -17,13 +17,23 @@ def rate_lower(failures: float, n: int, confidence: float) -> float:
 
 
 def difference_upper(worse: float, better: float, n: int, confidence: float) -> float:
-    """Tango's score bound on a paired difference of rates, from the pairs that differ.
+    """With a continuity correction of half a pair.
 
-    A continuity correction of half a pair is added. Without it, a drop just over the limit
-    passes well over 5% of the time when few pairs differ.
+    Without it, a drop just over the limit passes more often than `confidence` allows when few pairs differ.
     """
+    return _tango(worse, better, n, confidence, correction=0.5)
+
+
+def difference_lower(worse: float, better: float, n: int, confidence: float) -> float:
+    """Uncorrected: a lower bound is used to block, and a correction would make that rarer."""
+    return -_tango(better, worse, n, confidence, correction=0)
+
+
+def _tango(worse: float, better: float, n: int, confidence: float, correction: float) -> float:
+    """Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
     z = float(ndtri(confidence))
-    excess = worse - better + 0.5
+    # With no differing pair, the estimate itself also solves the equation, so the search starts just past it.
+    excess = worse - better + max(correction, 1e-6)
 
     def slack(difference: float) -> float:
         linear = -worse - better + (2 * n - worse + better) * difference
@@ -33,10 +43,6 @@ def difference_upper(worse: float, better: float, n: int, confidence: float) -> 
         return excess - n * difference + z * math.sqrt(max(variance, 0))
 
     return 1.0 if excess >= n else float(brentq(slack, excess / n, 1.0))
-
-
-def difference_lower(worse: float, better: float, n: int, confidence: float) -> float:
-    return -difference_upper(better, worse, n, confidence)
 
 
 @dataclass(frozen=True)
