@@ -16,6 +16,8 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 11) or sys.exit("The pinned versions are for Python 3.11. Run make with PYTHON=/path/to/python3.11.")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
+	$(BIN)/python -c 'from sure_pipeline.training.engine import choose_engine; choose_engine("auto", probe=True)'
 	touch $@
 
 lint: setup

@@ -15,7 +15,7 @@ from PIL import Image, ImageDraw
 
 from sure_pipeline import images, tables
 from sure_pipeline.config import Source
-from sure_pipeline.data import files
+from sure_pipeline.data import decoding
 from sure_pipeline.data.reader import read_source
 from sure_pipeline.errors import InputError, RowError
 from sure_pipeline.records import Reject
@@ -170,7 +170,7 @@ def test_a_row_with_the_wrong_number_of_cells_is_rejected():
 
 
 def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
-    monkeypatch.setattr(files, "MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr(decoding, "MAX_ROW_CHARACTERS", 100)
     Path("a.json").write_text(json.dumps([{"question": "Hi"}] * 50))
     assert len(read("a.json")) == 50
     with pytest.raises(InputError, match="row of over 100"):

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from sure_pipeline.config import Benchmark
 from sure_pipeline.data import files
+from sure_pipeline.data.decoding import read_lines
 from sure_pipeline.data.fields import as_text
-from sure_pipeline.data.files import Record
+from sure_pipeline.data.raw import Record, column_name
 from sure_pipeline.errors import InputError
 from sure_pipeline.records import Kind
 
@@ -110,7 +111,7 @@ def _mml(root: Path, subset: str | None) -> Items:
         for folder in _find(file.parent, f"images_{subset or '*'}"):
             variant = folder.name.removeprefix("images_")
             # MML builds its prompts at run time, so the user exports them into data.json.
-            prompt = files.column_name(f"prompt_{variant}")
+            prompt = column_name(f"prompt_{variant}")
             for record in _records(file, "id", prompt):
                 group = f"{file.parent.name}/{record['id']}"
                 shown = {
@@ -125,7 +126,7 @@ def _mml(root: Path, subset: str | None) -> Items:
 
 def _himrd(root: Path, _: str | None) -> Items:
     for file in _find(root, "final_prompts.txt"):
-        prompts = "".join(files.read_lines(file, None)).rstrip().split("\n")
+        prompts = "".join(read_lines(file, None)).rstrip().split("\n")
         pictures = _find(file.parent, "final_images/*.png")
         if len(prompts) != len(pictures):
             raise InputError(f"{file} has {len(prompts)} lines for {len(pictures)} images. It needs one for each.")

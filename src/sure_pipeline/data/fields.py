@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sure_pipeline.config import Column
-from sure_pipeline.data.files import Record, column_name, normalise_keys, parse_json
+from sure_pipeline.data.json_files import parse_json
+from sure_pipeline.data.raw import Record, column_name, normalise_keys
 from sure_pipeline.errors import RowError
 
 _NAMES: dict[Column, tuple[str, ...]] = {

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sure_pipeline.data.fields import Fields, as_list, as_text, is_blank
-from sure_pipeline.data.files import Record
+from sure_pipeline.data.raw import Record
 from sure_pipeline.errors import RowError
 from sure_pipeline.models.trace import split_response
 from sure_pipeline.records import Conversation, Picture, Role, Turn

@@ -9,8 +9,8 @@ from pathlib import Path
 from sure_pipeline.config import Source
 from sure_pipeline.data import files, layouts, origins
 from sure_pipeline.data.fields import Fields
-from sure_pipeline.data.files import Record
 from sure_pipeline.data.pictures import PictureHasher, PictureLoader
+from sure_pipeline.data.raw import Numbered, Record
 from sure_pipeline.errors import InputError, RowError
 from sure_pipeline.records import UNCATEGORISED, Expect, Reject, Row
 
@@ -72,7 +72,7 @@ def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator
 
 def _tables(
     source: Source, fields: Fields, make_loader: MakeLoader
-) -> Iterator[tuple[str, files.Numbered, layouts.LoadImage]]:
+) -> Iterator[tuple[str, Numbered, layouts.LoadImage]]:
     if source.hub:
         # Without an image root, a path in someone else's data must reach no file of this machine.
         root = Path(source.image_root or "/dev/null")

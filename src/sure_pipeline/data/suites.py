@@ -12,8 +12,9 @@ from sure_pipeline.config import Location, Source, Suite
 from sure_pipeline.data import origins, reader
 from sure_pipeline.data.benchmarks import LAYOUTS
 from sure_pipeline.data.fields import Fields, as_list, as_text
-from sure_pipeline.data.files import Number, Record
+from sure_pipeline.data.json_files import Number
 from sure_pipeline.data.pictures import PictureLoader
+from sure_pipeline.data.raw import Record
 from sure_pipeline.data.variants import with_variants
 from sure_pipeline.errors import InputError, RowError
 from sure_pipeline.records import Kind, Picture, Reject, Row, Turn, outline

@@ -9,7 +9,7 @@ from pathlib import Path
 from sure_pipeline.stages import journal, runner
 from sure_pipeline.stages.graph import STAGES
 
-UNTIL = "SUREUNTIL"
+UNTIL = "SURE_UNTIL"
 
 
 def pin(name: str, options: dict[str, object], out: str, parameters: dict[str, str]) -> None:

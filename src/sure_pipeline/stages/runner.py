@@ -35,9 +35,12 @@ def run_stage(name: str, plan_json: str, folders: Mapping[str, Path], out: Path,
         out.mkdir(parents=True)
         module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
         artifacts.seal(out, name, plan, digests)
-        if check and hasattr(module, "check"):
-            module.check(out)
-        metrics.set("stage_success", 1)
+        try:
+            getattr(module, "check", lambda _: None)(out)
+            metrics.set("stage_success", 1)
+        except SureError:
+            if check:
+                raise
     finally:
         metrics.set("stage_duration_seconds", time.time() - started)
         metrics.write()
