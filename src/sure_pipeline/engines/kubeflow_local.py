@@ -22,7 +22,7 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
     root = _pipeline_root()
     pipeline = components.load_component_from_file(str(resource("pipelines/retrain.yaml")))
     os.environ[UNTIL] = until
-    with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():  # type: ignore[type-var]
+    with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
         logging.disable(logging.INFO)
         runner = local.SubprocessRunner(use_venv=False)
