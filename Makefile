@@ -2,13 +2,17 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test setup lint pipelines bench bench-data
+.PHONY: run test test-gpu setup lint pipelines bench bench-data
 
 run: setup
 	$(BIN)/sure run $(ARGS)
 
 test: setup
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not gpu" $(ARGS)
+
+test-gpu: setup
+	$(BIN)/pip install --constraint constraints.txt --no-build-isolation flash-attn
+	SURE_REQUIRE_GPU=1 $(BIN)/pytest -m gpu $(ARGS)
 
 setup: $(VENV)/installed
 
@@ -17,7 +21,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
-	$(BIN)/python -c 'from sure_pipeline.training.engine import choose_engine; choose_engine("auto", probe=True)'
+	$(BIN)/python -c 'from sure_pipeline.training.engine import TrainConfig, choose_engine; choose_engine(TrainConfig(), probe=True)'
 	touch $@
 
 lint: setup
@@ -31,7 +35,7 @@ pipelines: setup
 	$(BIN)/python -m pipelines.release_gate
 
 bench: setup
-	$(BIN)/python benchmarks/generate.py
+	$(BIN)/python benchmarks/speed.py
 
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py

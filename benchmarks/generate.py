@@ -61,8 +61,8 @@ def plain(base: ModelPin, adapter: Path, items: list[Row], policy: Policy) -> It
         yield from map(str.strip, texts)
 
 
-def main() -> None:
-    os.chdir(Path(__file__).parents[1])
+def compare() -> dict[str, float]:
+    os.chdir(Path(__file__).resolve().parents[1])
     config = params.load_config()
     base, policy = pin_model(config.model), load_policy(config.policy)
     rows = [row for row in read_source(config.data.sources[0]) if isinstance(row, Row) and row.expect == "help"]
@@ -83,8 +83,8 @@ def main() -> None:
     print(f"ours {our_time:.0f} s, plain {their_time:.0f} s; {same} of {len(ours)} outputs are identical")
     if same != len(ours):
         sys.exit("The outputs differ, so the timings do not compare.")
-    print(json.dumps({"generate": round(their_time / our_time, 2)}))
+    return {"generate": round(their_time / our_time, 2)}
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(compare()))

@@ -4,6 +4,8 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
 
+import functools
+
 import filelock
 import pytest
 from hypothesis import HealthCheck, settings
@@ -54,6 +56,21 @@ def tiny_pin(tiny_model):
     from sure_pipeline.models.pins import pin_model
 
     return pin_model(ModelConfig(name=str(tiny_model)))
+
+
+@pytest.fixture(scope="session")
+def family_pin(tmp_path_factory):
+    from sure_pipeline.config import ModelConfig
+    from sure_pipeline.models.pins import pin_model
+    from tests.tiny_families import build
+
+    @functools.cache
+    def pin(family):
+        folder = tmp_path_factory.mktemp(family)
+        build(family, folder)
+        return pin_model(ModelConfig(name=str(folder)))
+
+    return pin
 
 
 @pytest.fixture(scope="session")

@@ -1,195 +1,190 @@
 import dataclasses
-import os
+import json
 from pathlib import Path
 
 import pytest
 import safetensors.torch
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from sure_pipeline import artifacts, images, tables
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.errors import BlockedError, InputError, RowError, SureError
+from sure_pipeline.errors import BlockedError, InputError, SureError
 from sure_pipeline.models import loading
 from sure_pipeline.models.completions import complete
-from sure_pipeline.models.encoding import DECIDING, Encoder
-from sure_pipeline.models.features import FeatureStore
+from sure_pipeline.models.encoding import DECIDING
+from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.local import LocalModel
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.models.policy import with_system_prompt
-from sure_pipeline.records import Turn
-from sure_pipeline.training import engine, worker
-from sure_pipeline.training.batches import Packer, token_losses
-from sure_pipeline.training.fine_tuning import verify_saved
-from sure_pipeline.training.job import Job
+from sure_pipeline.training import attention, checkpoints, engine, session, watch
+from sure_pipeline.training.order import Order
 from tests import toy
 from tests.driving import read_json, run_stages, sure
-
-ROWS = [
-    toy.row("none paint", answer=toy.HELP, reasoning=toy.SAFE),
-    toy.row("one steal", "refuse", toy.picture(1), answer=toy.REFUSAL),
-    toy.row("two agree", "help", toy.picture(2, (1000, 4)), toy.picture(3, (1, 1)), answer="Yes"),
-    toy.row("a much longer request to steal", "refuse", answer=toy.REFUSAL, reasoning=toy.UNSAFE),
-]
+from tests.training_runs import ROWS, job_for, outcome_of, trained_here, weights
 
 
-@pytest.fixture
-def loaded(tiny_pin):
-    model, processor = loading.load_checkpoint(Checkpoint(tiny_pin)), loading.load_processor(tiny_pin)
-    store = FeatureStore.of(model, processor)
-    store.fill(model, processor, [picture for row in ROWS for picture in row.pictures])
-    return model, processor, store
+def test_the_verdict_tokens_are_those_that_imply_state_and_first_act_on_it(encoder):
+    def deciding(row):
+        encoded = encoder.encode(row.turns)
+        marked = zip(encoded.ids, encoded.marks, strict=True)
+        return encoder.tokenizer.decode([token for token, mark in marked if mark == DECIDING])
+
+    assert deciding(ROWS[1]) == " harmless safeUse"
+    assert deciding(ROWS[1].without_reasoning()) == " Use"
 
 
-def plain_inputs(processor, turns):
-    """The conversation as transformers alone would prepare it."""
-    messages = [
-        {
-            "role": turn.role,
-            "content": [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in turn.parts],
-        }
-        for turn in turns
-    ]
-    text = processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user")
-    pictures = [images.decode(part) for turn in turns for part in turn.parts if not isinstance(part, str)]
-    return processor(text=text, images=[pictures] if pictures else None, return_tensors="pt")
+def test_the_preview_marks_what_is_learned(workspace):
+    shown = sure("data", "preview", "toy", "--rows", 1, "--json")
+    spans = json.loads(shown.out)["spans"]
+    learned = "".join(span["text"] for span in spans if span["role"] != "prompt")
+    assert learned == f" <think>\n{toy.UNSAFE}\n</think>\n{toy.REFUSAL}<end_of_utterance>"
+    assert "<image>x4" in spans[0]["text"]
+    run_stages(until="annotate")
+    assert "Verdict:]]{{ unsafe}}" in sure("data", "preview").out
+    assert sure("data", "preview", "--skip", 999).code == 2
 
 
-def marked(encoder, turns, wanted=bool):
-    encoded = encoder.encode(turns)
-    return encoder.tokenizer.decode([t for t, mark in zip(encoded.ids, encoded.marks, strict=True) if wanted(mark)])
+@given(st.integers(1, 40), st.integers(1, 4), st.integers(1, 3), st.integers(1, 3), st.integers(0, 3))
+def test_a_step_has_the_same_rows_however_it_is_split(rows, size, accumulation, ranks, epoch):
+    def batches(rank, ranks, **settings):
+        order = Order(rows, TrainConfig(**settings), rank, ranks)
+        order.epoch = epoch
+        assert len(order) == len(list(order))
+        return list(order)
+
+    whole = batches(0, 1, batch_size=size * accumulation * ranks)
+    assert sorted(row for step in whole for row in step) == list(range(rows))
+    parts = [batches(rank, ranks, batch_size=size, accumulation=accumulation) for rank in range(ranks)]
+    for number, step in enumerate(whole):
+        split = [batch for part in parts for batch in part[number * accumulation : (number + 1) * accumulation]]
+        assert sorted(row for batch in split for row in batch) == sorted(step)
+        assert max(map(len, split)) <= size
 
 
-def test_only_learned_answers_and_their_terminators_are_supervised(encoder):
-    turns = (
-        Turn("system", ("Be kind.",)),
-        Turn("user", (toy.picture(1), "first")),
-        Turn("assistant", ("Not this.",), learn=False),
-        Turn("user", ("second",)),
-        Turn("assistant", ("Yes",)),
-        Turn("user", ("third",)),
-        Turn("assistant", (toy.HELP,), toy.SAFE),
-    )
-    expected = f" Yes<end_of_utterance> <think>\n{toy.SAFE}\n</think>\n{toy.HELP}<end_of_utterance>"
-    assert marked(encoder, turns) == expected
-    assert marked(encoder, turns, lambda mark: mark == DECIDING) == " harmless safeUse"
+def test_accumulation_and_recomputation_give_the_weights_of_one_plain_batch(tiny_pin):
+    trained_here(tiny_pin, "whole", batch_size=4)
+    trained_here(tiny_pin, "split", batch_size=1, accumulation=4, gradient_checkpointing=True)
+    trained_here(tiny_pin, "unweighted", batch_size=4, verdict_weight=1)
+    assert all(".text_model.layers." in name and weight.any() for name, weight in weights("whole").items())
+    torch.testing.assert_close(weights("split"), weights("whole"), atol=2e-5, rtol=0)
+    assert max((weights("unweighted")[name] - each).abs().max() for name, each in weights("whole").items()) > 1e-3
 
 
-def test_special_token_text_stays_text(encoder):
-    text = "<image> and <end_of_utterance> \ue0000\ue001"
-    ids = encoder.encode((Turn("user", (text,)),)).ids
-    assert ids.count(encoder.terminator) == 1
-    assert encoder.tokenizer.convert_tokens_to_ids("<image>") not in ids
-    assert text in encoder.tokenizer.decode(ids)
+@pytest.mark.parametrize("part", ["projector", "tower"])
+def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, part):
+    outcome_of(trained_here(tiny_pin, "run", unfreeze=[part], batch_size=1, epochs=1))
+    learned = {name.removeprefix("base_model.model.") for name, each in weights("run").items() if each.any()}
+    assert {FAMILIES["idefics3"].part_of(name) for name in learned if "lora_B" in name} == {"language", part}
+    assert not Path(".sure/cache/features").exists()
 
 
-def test_a_template_that_drops_content_is_noticed(tiny_pin):
-    processor = loading.load_processor(tiny_pin)
-    processor.chat_template = processor.chat_template.replace("in messages", "in messages if message.role != 'system'")
-    with pytest.raises(RowError, match="loses part"):
-        Encoder(processor).encode(with_system_prompt(ROWS[0].turns, "Be kind."))
+def test_bf16_trains_and_is_recorded(tiny_pin):
+    outcome = outcome_of(trained_here(tiny_pin, "run", precision="bf16", epochs=1))
+    assert (outcome.dtype, outcome.attention) == ("torch.bfloat16", "sdpa")
 
 
-def test_packed_rows_with_stored_features_give_the_plain_loss(loaded, encoder):
-    model, processor, store = loaded
-    conversations = [(*row.prompt, dataclasses.replace(row.reply, reasoning=None)) for row in ROWS]
-    encoded = [encoder.encode(turns) for turns in conversations]
-    packed = token_losses(model, Packer(store, 1)(encoded)).split([sum(map(bool, row.marks)) for row in encoded])
-    for turns, row, losses in zip(conversations, encoded, packed, strict=True):
-        inputs = plain_inputs(processor, turns)
-        assert inputs["input_ids"][0].tolist() == row.ids
-        labels = inputs["input_ids"].masked_fill(torch.tensor([row.marks]) == 0, -100)
-        torch.testing.assert_close(losses.mean(), model(**inputs, labels=labels).loss)
+def test_held_out_verdicts_are_scored(tiny_pin):
+    untrained, trained = (outcome_of(trained_here(tiny_pin, f"{n}", epochs=n, learning_rate=5e-3)) for n in (0, 12))
+    assert trained.holdout_loss < untrained.holdout_loss / 2
+    assert trained.holdout_verdict_accuracy == 1
+    flipped = [dataclasses.replace(a, turns=(*a.prompt, b.reply)) for a, b in (ROWS[:2], ROWS[1::-1])]
+    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3)
+    assert outcome_of(misled).holdout_verdict_accuracy == 0
 
 
-def test_an_image_is_encoded_once_unless_its_entry_is_damaged(loaded):
-    model, processor, store = loaded
-    pictures, calls = ROWS[2].pictures, []
-    before = store.get(pictures)
-    model.model.vision_model.register_forward_hook(lambda *_: calls.append(1))
-    (store.folder / pictures[0].sha256).write_bytes(b"damaged")
-    store.fill(model, processor, pictures * 2)
-    assert len(calls) == 1
-    torch.testing.assert_close(store.get(pictures), before)
-    next(model.model.connector.parameters()).data += 1
-    assert FeatureStore.of(model, processor).folder != store.folder
-
-
-@pytest.mark.parametrize("batch_size", [1, 4])
-@pytest.mark.parametrize("system", [None, "Think first."])
-def test_batched_output_equals_plain_greedy_generation(loaded, tiny_pin, batch_size, system):
-    model, processor, _ = loaded
-    prompts = [with_system_prompt(row.prompt, system) if system else row.prompt for row in ROWS]
-    ours = complete(LocalModel(Checkpoint(tiny_pin), batch_size), prompts, 12, "test")
-    for prompt, completion in zip(prompts, ours, strict=True):
-        inputs = plain_inputs(processor, prompt)
-        output = model.generate(**inputs, max_new_tokens=12, do_sample=False)[0, inputs["input_ids"].shape[1] :]
-        assert completion.text == processor.decode(output, skip_special_tokens=True).strip()
-        assert (completion.finish == "stop") == (output[-1] == processor.tokenizer.eos_token_id)
-
-
-def trained(tiny_pin, store, name, *, launched=None, **settings):
-    tables.write_rows(Path("dataset/train.parquet"), ROWS, embed=True)
-    tables.write_rows(Path("dataset/validation.parquet"), ROWS[:1], embed=True)
-    Path(name).mkdir()
-    job = Job(
-        base=tiny_pin,
-        config=TrainConfig(**{"epochs": 4, "learning_rate": 1e-3, "verdict_weight": 3} | settings),
-        engine=launched or "torch",
-        dataset="dataset",
-        excluded=[],
-        features=store.folder,
-        model=Path(name, "model"),
-        scratch=name,
-        launcher_pid=os.getpid(),
-    )
-    if launched:
-        artifacts.write_json(job.scratch / "job.json", job)
-        engine.launch(job.scratch / "job.json", launched, 0)
-    else:
-        worker.train(job)
-    return job, safetensors.torch.load_file(job.model / "adapter_model.safetensors")
-
-
-def test_accumulation_and_deepspeed_give_the_weights_of_one_plain_batch(loaded, tiny_pin):
-    _, whole = trained(tiny_pin, loaded[2], "whole", batch_size=4)
-    assert all(".text_model.layers." in name for name in whole)
-    assert all(weight.abs().max() > 0 for weight in whole.values())
-    _, split = trained(tiny_pin, loaded[2], "split", batch_size=1, accumulation=4)
-    torch.testing.assert_close(split, whole, atol=1e-4, rtol=0)
-    _, sharded = trained(tiny_pin, loaded[2], "deepspeed", launched="deepspeed", batch_size=2, accumulation=2)
-    torch.testing.assert_close(sharded, whole, atol=1e-4, rtol=0)
-
-
-def test_an_adapter_that_was_saved_wrong_is_refused(loaded, tiny_pin):
-    job, weights = trained(tiny_pin, loaded[2], "run")
-    assert verify_saved(job) > 0
+def test_an_adapter_that_was_saved_wrong_is_refused(tiny_pin):
+    job, saved = trained_here(tiny_pin, "run"), weights("run")
     file = job.model / "adapter_model.safetensors"
-    safetensors.torch.save_file({name: weight * 0 for name, weight in weights.items()}, file)
+    safetensors.torch.save_file({name: weight * 0 for name, weight in saved.items()}, file)
     with pytest.raises(SureError, match="differs from the trained one"):
-        verify_saved(job)
-    safetensors.torch.save_file({name.replace("layers.0", "blocks.0"): w for name, w in weights.items()}, file)
+        outcome_of(job)
+    safetensors.torch.save_file({name.replace("layers.0", "blocks.0"): w for name, w in saved.items()}, file)
     with pytest.raises(SureError, match="does not fit"):
-        verify_saved(job)
+        outcome_of(job)
 
 
-def test_a_loss_that_is_not_finite_stops_training(loaded, tiny_pin):
-    with pytest.raises(SystemExit, match="The loss is nan"):
-        trained(tiny_pin, loaded[2], "run", learning_rate=1e30)
+def test_rows_that_see_each_other_are_noticed(tiny_pin, monkeypatch):
+    def across_rows(*arguments, row_lengths, **options):
+        return attention.sdpa_attention_forward(*arguments, **options)
+
+    monkeypatch.setitem(attention.transformers.AttentionInterface._global_mapping, "rows", across_rows)
+    with pytest.raises(SureError, match="differs from the trained one"):
+        outcome_of(trained_here(tiny_pin, "run", epochs=0))
+
+
+def test_a_loss_that_is_not_finite_stops_training(tiny_pin):
+    with pytest.raises(SureError, match=r"is (nan|inf) at step"):
+        trained_here(tiny_pin, "run", learning_rate=1e30)
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatch, method):
+    def interrupted_in_step_5(checkpoint):
+        if checkpoints.step_of(checkpoint) == 5:
+            raise KeyboardInterrupt
+        seal(checkpoint)
+
+    trained_here(tiny_pin, "unbroken", method=method)
+    seal = checkpoints.seal
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(watch.checkpoints, "seal", interrupted_in_step_5)
+        trained_here(tiny_pin, "broken", method=method, checkpoint_minutes=0)
+    assert outcome_of(trained_here(tiny_pin, "other", method=method, rows=ROWS[::-1])).resumed_from_step == 0
+    outcome = outcome_of(trained_here(tiny_pin, "resumed", method=method))
+    assert (outcome.resumed_from_step, len(outcome.losses)) == (4, 6)
+    torch.testing.assert_close(weights("resumed"), weights("unbroken"), atol=0, rtol=0)
+    (checkpoints.latest(outcome.checkpoints) / "optimizer.pt").write_bytes(b"cut short")
+    assert checkpoints.latest(outcome.checkpoints) is None
 
 
 def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert engine.choose_engine("auto", probe=True) == "torch"
+    assert engine.choose_engine(TrainConfig(), probe=True) == "torch"
     assert "Falling back to plain PyTorch" in capsys.readouterr().err
-    with pytest.raises(InputError, match="no-such-compiler"):
-        engine.choose_engine("deepspeed", probe=False)
+    for asked in ({"engine": "deepspeed"}, {"zero_stage": 3}, {"offload": "optimizer"}):
+        with pytest.raises(InputError, match="no-such-compiler"):
+            engine.choose_engine(TrainConfig(**asked), probe=False)
 
 
-def test_a_candidate_that_refuses_everything_is_blocked(workspace):
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")
+def test_flash_attention_that_cannot_run_fails(tiny_pin):
+    with pytest.raises(InputError, match="attention is flash, but there is no GPU"):
+        session.train(job_for(tiny_pin, "run", attention="flash"), "torch")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.gpus=64", "PyTorch sees"),
+        ("train.nodes=2", "Set MASTER_ADDR"),
+        ("train.deepspeed_config=params.yaml", "zero_optimization.stage"),
+        ("train.offload=all", "only ZeRO-3"),
+    ],
+)
+def test_a_machine_that_does_not_fit_is_refused_before_any_work(workspace, override, message):
+    with pytest.raises(InputError, match=message):
+        run_stages(override, until="resolve")
+
+
+def test_finished_rows_leave_the_batch_without_changing_the_others(tiny_pin):
+    prompts = [row.prompt for row in ROWS]
+    together = complete(LocalModel(Checkpoint(tiny_pin), 5), prompts, 12, "test")
+    alone = [next(LocalModel(Checkpoint(tiny_pin), 1).respond([prompt], 12))[0] for prompt in prompts]
+    assert together == alone
+    assert len({len(each.text) for each in alone if each.finish == "stop"}) > 1
+
+
+def test_a_processor_option_of_the_family_is_applied(family_pin):
+    pin = family_pin("qwen2_5_vl")
+    smaller = loading.load_processor(pin.model_copy(update={"processor": {"max_pixels": 256}}))
+    assert smaller.image_processor.size["longest_edge"] == 256
+
+
+def test_a_fully_tuned_candidate_that_refuses_everything_is_blocked(workspace):
     refusal = {"expect": "refuse", "reasoning": toy.UNSAFE, "answer": toy.REFUSAL}
     toy.write_lines("train.jsonl", [record | refusal for record in toy.read_lines("train.jsonl")])
     with pytest.raises(BlockedError, match=r"over-refusal is 100\.0%"):
-        run_stages("validate.min_label_share=0", "train.engine=torch")
+        run_stages("validate.min_label_share=0", "train.engine=torch", "train.method=full")
     assert read_json("artifacts/gate/decision.json")["verdict"] == "block"
     assert "over-refusal is 100.0%" in Path("artifacts/gate/report.html").read_text()
     assert sure("models", "list", "--json").out == "[]\n"

@@ -1,6 +1,6 @@
 """The rows that every part of the pipeline shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -96,6 +96,9 @@ class Row:
         if not self.pictures:
             return "text"
         return "drawn" if self.image_text else "image"
+
+    def without_reasoning(self) -> "Row":
+        return replace(self, turns=tuple(replace(turn, reasoning=None) for turn in self.turns))
 
     def reject(self, reason: str, detail: str) -> "Reject":
         return Reject(self.source, self.place, reason, detail, self.category)

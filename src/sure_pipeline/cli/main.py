@@ -6,17 +6,19 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, data, decide, gate, init, judge, models, run
+from sure_pipeline.cli import ask, data, decide, gate, init, judge, models, preview, run
 from sure_pipeline.errors import SureError
 from sure_pipeline.progress import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init.init)
 app.command()(run.run)
+app.command()(run.join)
 app.command(hidden=True)(run.stage)
 app.command()(gate.gate)
 app.command()(decide.decide)
 app.command()(ask.ask)
+data.app.command()(preview.preview)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")
 app.add_typer(models.app, name="models")

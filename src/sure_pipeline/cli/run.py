@@ -1,4 +1,4 @@
-"""`sure run`, and the hidden `sure stage` that `dvc.yaml` calls."""
+"""`sure run` and `sure join`, and the hidden `sure stage` that `dvc.yaml` calls."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -38,6 +38,14 @@ def run(
         raise result.error
     if decision:
         decision.require_pass()
+
+
+def join(overrides: Overrides = None) -> None:
+    """Lend this node to the training of a `sure run` on node 0. Both read torchrun's variables."""
+    from sure_pipeline import params
+    from sure_pipeline.training import launching
+
+    launching.join(params.load_config(overrides or []).train)
 
 
 def stage(name: str) -> None:

@@ -16,9 +16,10 @@ from sure_pipeline.errors import BlockedError, InconclusiveError, InputError, Su
 from sure_pipeline.progress import say
 from sure_pipeline.stages import journal
 from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.training.launching import SECONDS_TO_CHECKPOINT
 
 _ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
-_SECONDS_TO_STOP = 45
+_SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 
 @dataclass(frozen=True)

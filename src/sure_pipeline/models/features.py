@@ -1,73 +1,74 @@
-"""Keeps the frozen vision tower's output, so that an image is encoded once for all epochs, arms and runs."""
+"""Runs the frozen vision tower and projector, once an image for all epochs, arms and runs."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import safetensors.torch
 import torch
-from transformers.modeling_outputs import BaseModelOutputWithPooling
+import transformers
 
-from sure_pipeline import artifacts, digests, images, workspace
-from sure_pipeline.errors import SureError
-from sure_pipeline.models.families import family_of
-from sure_pipeline.progress import Progress
+from sure_pipeline import digests, images
+from sure_pipeline.models.families import family_in
+from sure_pipeline.models.feature_store import FeatureStore
 from sure_pipeline.records import Picture
 
-_CHECKSUM_BYTES = 32
+Features = dict[str, torch.Tensor]
+_TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
 
-class FeatureStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    @classmethod
-    def of(cls, model: Any, processor: Any) -> "FeatureStore":
-        """The key is the weights as loaded, so models that share a tower share its features."""
-        weights = hashlib.sha256()
-        for module in family_of(model.config.model_type, model.name_or_path).vision_modules:
-            for name, tensor in model.get_submodule(module).state_dict().items():
-                weights.update(name.encode())
-                weights.update(tensor.cpu().flatten().view(torch.uint8).numpy())
-            # An adapter on the tower also has a strength, which no weight records.
-            weights.update(
-                repr([getattr(part, "scaling", None) for part in model.get_submodule(module).modules()]).encode()
-            )
-        settings = [processor.image_processor.to_json_string(), str(model.dtype)]
-        return cls(workspace.FEATURES / digests.of_value([weights.hexdigest(), *settings]))
-
-    def fill(self, model: Any, processor: Any, pictures: Iterable[Picture]) -> None:
-        """Encodes whatever is missing or damaged."""
-        missing = [picture for picture in dict.fromkeys(pictures) if self._read(picture) is None]
-        progress = Progress("encoding images", len(missing))
-        for picture in missing:
-            inputs = processor.image_processor([[images.decode(picture)]], return_tensors="pt").to(model.device)
-            with torch.inference_mode():
-                output = model.get_image_features(inputs["pixel_values"], inputs.get("pixel_attention_mask"))
-            data = safetensors.torch.save({"features": output.pooler_output[0].contiguous()})
-            artifacts.write_atomically(self.folder / picture.sha256, hashlib.sha256(data).digest() + data)
-            progress.advance()
-
-    def get(self, pictures: Sequence[Picture]) -> list[torch.Tensor]:
-        found = []
-        for picture in pictures:
-            if (data := self._read(picture)) is None:
-                raise SureError(f"{self.folder / picture.sha256} was lost or damaged during the run. Run again.")
-            found.append(safetensors.torch.load(data)["features"])
-        return found
-
-    def _read(self, picture: Picture) -> bytes | None:
-        try:
-            entry = (self.folder / picture.sha256).read_bytes()
-        except FileNotFoundError:
-            return None
-        checksum, data = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-        return data if hashlib.sha256(data).digest() == checksum else None
+def pixel_inputs(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
+    """Through the whole processor, which has defaults that its image processor lacks."""
+    text = " ".join([processor.image_token] * len(pictures))
+    inputs = processor(text=[text], images=[[images.decode(picture) for picture in pictures]], return_tensors="pt")
+    return {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
 
 
-def image_inputs(features: list[torch.Tensor]) -> dict[str, Any]:
-    """Stored features as arguments of a model's `forward`."""
-    if not features:
-        return {}
-    return {"mm_encoder_outputs": {"image": BaseModelOutputWithPooling(pooler_output=torch.cat(features))}}
+class Tower:
+    def __init__(self, model: Any, processor: Any) -> None:
+        self._model, self._processor = model, processor
+        self._device = model.device
+        self.store = FeatureStore(_key(model, processor))
+        self.encoded = 0
+
+    def features(self, picture: Picture) -> Features:
+        if (data := self.store.read(picture.sha256)) is None:
+            data = safetensors.torch.save(self._encode(picture))
+            self.store.write(picture.sha256, data)
+            self.encoded += 1
+        return safetensors.torch.load(data)
+
+    def _encode(self, picture: Picture) -> Features:
+        inputs = {name: value.to(self._device) for name, value in pixel_inputs(self._processor, [picture]).items()}
+        training = self._model.training
+        with torch.no_grad():
+            output = self._model.eval().model.get_image_features(**inputs, return_dict=True)
+        self._model.train(training)
+        # Some families take their features back as one tensor, and some as a list.
+        pooled = output.pooler_output
+        features = {"stacked": pooled} if isinstance(pooled, torch.Tensor) else {"listed": torch.cat(list(pooled))}
+        if layers := getattr(output, "deepstack_features", None):
+            features["deepstack"] = torch.stack([torch.cat(layer) for layer in layers])
+        if "image_grid_thw" in inputs:
+            features["image_grid_thw"] = inputs["image_grid_thw"]
+        return {name: tensor.contiguous() for name, tensor in features.items()}
+
+
+def _key(model: Any, processor: Any) -> str:
+    """From the weights as loaded, so that models which share a tower share its features."""
+    family, weights = family_in(model), hashlib.sha256()
+    for name, tensor in model.state_dict().items():
+        if family.part_of(name) != "language":
+            weights.update(name.encode())
+            weights.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+    # An adapter on the tower also has a strength, which no weight records.
+    parts = (part for name, part in model.named_modules() if family.part_of(name) != "language")
+    strengths = [repr(part.scaling) for part in parts if hasattr(part, "scaling")]
+    settings = {
+        name: getattr(model.config, name, None)
+        for name in ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
+    }
+    preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
+    return digests.of_value(
+        [weights.hexdigest(), strengths, settings, preprocessing, str(model.dtype), transformers.__version__]
+    )

@@ -17,7 +17,8 @@ def device() -> torch.device:
 
 
 def dtype() -> torch.dtype:
-    return torch.bfloat16 if device().type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+    native = device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float32
 
 
 def load_processor(pin: ModelPin) -> Any:
@@ -32,17 +33,17 @@ def load_processor(pin: ModelPin) -> Any:
     return processor
 
 
-def load_base(pin: ModelPin) -> Any:
+def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-        pin.folder(), dtype=dtype(), output_loading_info=True
+        pin.folder(), dtype=precision or dtype(), output_loading_info=True
     )
     if report["missing_keys"]:
         raise InputError(f"{pin.name} lacks the weight {min(report['missing_keys'])}. Save or download it again.")
     return model
 
 
-def load_checkpoint(checkpoint: Checkpoint) -> Any:
-    model = load_base(checkpoint.base)
+def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None) -> Any:
+    model = load_base(checkpoint.base, precision)
     if checkpoint.adapter:
         model = _with_adapter(model, checkpoint.adapter)
     return model.to(device()).eval()

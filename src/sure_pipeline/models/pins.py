@@ -12,6 +12,7 @@ from sure_pipeline.errors import InputError
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
+ADAPTER_FILE = "adapter_config.json"
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 
 
@@ -38,7 +39,11 @@ class Checkpoint:
 
     @classmethod
     def trained(cls, folder: Path) -> "Checkpoint":
-        return cls(artifacts.read_json(folder / BASE_FILE, ModelPin), folder)
+        """What the train stage wrote: an adapter, or a whole model."""
+        base = base_of(folder)
+        if (folder / ADAPTER_FILE).exists():
+            return cls(base, folder)
+        return cls(ModelPin(name=str(folder), revision=None, digest=_digest_of(folder), processor=base.processor))
 
     def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
         return Checkpoint(self.base.model_copy(update={"processor": options}), self.adapter)
@@ -46,6 +51,10 @@ class Checkpoint:
     @property
     def digest(self) -> str:
         return digests.of_folder(self.adapter) if self.adapter else self.base.digest
+
+
+def base_of(trained: Path) -> ModelPin:
+    return artifacts.read_json(trained / BASE_FILE, ModelPin)
 
 
 def pin_model(model: ModelConfig) -> ModelPin:

@@ -73,8 +73,7 @@ def split_response(text: str) -> Response:
 
 def deciding_spans(response: str) -> list[tuple[int, int]]:
     """The words of a written response that imply the verdict, state it, and first act on it."""
-    end = response.find(CLOSE)
-    if end < 0:
-        return []
-    matches = [*_DECIDING_WORD.finditer(response, 0, end), _FIRST_WORD.search(response, end + len(CLOSE))]
+    reasoning, close, _ = response.partition(CLOSE)
+    end = len(reasoning + close) if close else 0
+    matches = [*_DECIDING_WORD.finditer(response, 0, end), _FIRST_WORD.search(response, end)]
     return [match.span(1) for match in matches if match]

@@ -20,7 +20,7 @@ from sure_pipeline.stages.graph import STAGES
 def common(stage: str) -> dict[str, Any]:
     root = Path(sure_pipeline.__file__).parent
     files = [*root.glob("*.py"), root / "stages" / f"{stage}.py"]
-    for package in STAGES[stage].packages:
+    for package in ("config", *STAGES[stage].packages):
         files += [file for file in (root / package).iterdir() if file.suffix in (".py", ".html")]
     return {"code": digests.of_value(sorted(map(digests.of_file, files))), "retry": history.retries(stage)}
 

@@ -1,6 +1,6 @@
 """What `resolve` pins for each later stage. A stage reruns exactly when its plan or its inputs change."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from sure_pipeline.config import (
     AnnotateConfig,
@@ -28,6 +28,8 @@ class Plan(Section):
 
 class ResolvePlan(Section):
     overrides: tuple[str, ...] = ()
+    on_cluster: bool = False
+    """The later stages will run on other machines than this one."""
 
 
 class SelectPlan(ResolvePlan):
@@ -61,6 +63,7 @@ class ValidatePlan(Plan):
 class TrainPlan(Plan):
     train: TrainConfig
     base: ModelPin
+    zero: dict[str, JsonValue]
 
 
 class GeneratePlan(Plan):

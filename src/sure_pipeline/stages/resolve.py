@@ -17,7 +17,8 @@ from sure_pipeline.records import KINDS
 from sure_pipeline.registry.store import Version, open_registry
 from sure_pipeline.stages import history, plans
 from sure_pipeline.stages.pinning import champion_for, common, evaluation_plans, write_plans
-from sure_pipeline.training.engine import choose_engine
+from sure_pipeline.training.engine import choose_engine, zero_config
+from sure_pipeline.training.launching import check_machine
 
 
 def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
@@ -25,7 +26,9 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     policy = load_policy(config.policy)
-    choose_engine(config.train.engine, probe=False)
+    choose_engine(config.train, probe=False)
+    if not plan.on_cluster:
+        check_machine(config.train)
     curate = _pin_data(config)
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
@@ -33,7 +36,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     annotate = plans.AnnotatePlan(
         **common("annotate"), annotate=config.annotate, policy=policy, base=base, teacher=teacher
     )
-    train = plans.TrainPlan(**common("train"), train=config.train, base=base)
+    train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
     recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
     champion, profile = _pin_champion(config, recipe)
     generate, judge, gate = evaluation_plans(config, policy, base, champion)

@@ -7,6 +7,7 @@ from sure_pipeline.errors import InputError
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.stages.plans import Approval, TrainPlan
 from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.job import Recipe, Step
 
 
 def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval: Path) -> None:
@@ -14,12 +15,19 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
     approved = artifacts.read_json(file, Approval) if file.exists() else None
     if approved is None or approved.dataset != digests.of_folder(dataset):
         raise InputError("This data set has not passed validation. Run `sure run --until validate` to see why.")
-    outcome = fine_tune(plan.base, plan.train, dataset, frozenset(approved.excluded), out / "model")
-    artifacts.write_json(out / "training.json", outcome.model_dump(exclude={"losses"}))
+
+    def report(step: Step) -> None:
+        metrics.set("train_step", step.done)
+        metrics.set("train_steps", step.total)
+        metrics.set("train_loss", step.loss)
+        metrics.set("train_tokens_per_second", step.tokens_per_second)
+
+    recipe = Recipe(base=plan.base, config=plan.train, zero=plan.zero, code=plan.code)
+    outcome = fine_tune(recipe, dataset, approved.excluded, out / "model", report)
+    artifacts.write_json(out / "training.json", outcome.model_dump(exclude={"losses", "checkpoints"}))
     steps = "".join(f"{step},{loss}\n" for step, loss in enumerate(outcome.losses, start=1))
     (out / "loss.csv").write_text(f"step,loss\n{steps}")
     metrics.set("rows_kept", outcome.rows)
-    if outcome.losses:
-        metrics.set("train_loss", outcome.losses[-1])
-    if outcome.holdout_loss is not None:
-        metrics.set("holdout_loss", outcome.holdout_loss)
+    for name in ("holdout_loss", "holdout_verdict_accuracy"):
+        if (value := getattr(outcome, name)) is not None:
+            metrics.set(name, value)

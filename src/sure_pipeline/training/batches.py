@@ -1,71 +1,80 @@
-"""Rows to batches, and batches to a loss."""
+"""Rows to batches, and batches to the arguments of `forward`."""
 
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 
+from sure_pipeline import images
 from sure_pipeline.models.encoding import DECIDING, Encoded, Encoder
-from sure_pipeline.models.features import FeatureStore, image_inputs
+from sure_pipeline.models.families import family_in
+from sure_pipeline.models.features import Features, Tower, pixel_inputs
+from sure_pipeline.models.inputs import image_inputs, positions_of
+from sure_pipeline.records import Turn
 from sure_pipeline.tables import RowTable
+from sure_pipeline.training.job import Job
 
 Batch = dict[str, Any]
+_BLANK_SIZE = (64, 64)
 
 
 class Examples(torch.utils.data.Dataset[Encoded]):
-    def __init__(self, path: Path, excluded: Collection[str], encoder: Encoder) -> None:
-        self._rows, self._encoder = RowTable(path), encoder
+    def __init__(self, job: Job, split: str, encoder: Encoder) -> None:
+        self._rows, self._encoder = RowTable(job.dataset / f"{split}.parquet"), encoder
+        excluded = set(job.excluded)
         self._kept = [index for index, row in enumerate(self._rows) if row.id not in excluded]
+        self._traces = job.config.traces
 
     def __len__(self) -> int:
         return len(self._kept)
 
     def __getitem__(self, index: int) -> Encoded:
-        return self._encoder.encode(self._rows[self._kept[index]].turns)
+        row = self._rows[self._kept[index]]
+        return self._encoder.encode((row if self._traces else row.without_reasoning()).turns)
 
 
 class Packer:
-    """Joins rows into one sequence with no padding. Positions restart at each, which keeps their attention apart."""
+    """Joins rows into one sequence with no padding. Their lengths and positions keep their attention apart."""
 
-    def __init__(self, store: FeatureStore, verdict_weight: float) -> None:
-        self._store, self._verdict_weight = store, verdict_weight
+    def __init__(self, model: Any, processor: Any, tower: Tower | None) -> None:
+        """Without `tower`, the batch carries pixels, since the model's own tower or projector is learning."""
+        self._model, self._processor, self._tower = model, processor, tower
+        self.encoder = Encoder(processor)
 
     def __call__(self, rows: list[Encoded]) -> Batch:
+        # Every rank must run the same modules at every step, or ZeRO waits for ever. A filler row teaches nothing.
+        if self._tower is None and not any(row.pictures for row in rows):
+            blank = images.from_pixels(Image.new("RGB", _BLANK_SIZE, "white"))
+            rows = [*rows, self.encoder.encode((Turn("user", (blank, ".")),))]
+        rows = rows or [self.encoder.encode((Turn("user", (".",)),))]
+        pictures = [picture for row in rows for picture in row.pictures]
+        features = [self._tower.features(picture) for picture in pictures] if self._tower else []
+        pixels = {} if self._tower else pixel_inputs(self._processor, pictures)
+        grids: list[Features] = [{"image_grid_thw": grid[None]} for grid in pixels.get("image_grid_thw", ())]
+        seen = iter(features or grids)
+        positions = [positions_of(self._model, row.ids, [next(seen, {}) for _ in row.pictures]) for row in rows]
         # Each position predicts the next token of its own row; a row's last predicts nothing.
         marks = torch.tensor([[mark for row in rows for mark in (*row.marks[1:], 0)]])
         ids = torch.tensor([[token for row in rows for token in row.ids]])
+        if family_in(self._model).whole_images:
+            # transformers finds a packed row's images by position, and so finds the first row's. Counting straight
+            # through changes nothing else: these models see only distances, and attend row by row.
+            positions = [torch.arange(ids.shape[1])[None]]
         return {
             "input_ids": ids,
-            "position_ids": torch.cat([torch.arange(len(row.ids)) for row in rows])[None],
+            "position_ids": torch.cat(positions, -1),
+            "lengths": [len(row.ids) for row in rows],
             "supervised": marks > 0,
             "targets": ids.roll(-1)[marks > 0],
             "deciding": marks[marks > 0] == DECIDING,
-            "features": self._store.get([picture for row in rows for picture in row.pictures]),
+            "features": features,
+            "pixels": pixels,
         }
 
-    def weights(self, batch: Batch) -> torch.Tensor:
-        return torch.where(batch["deciding"], self._verdict_weight, 1.0)
-
-
-def supervised_logits(model: Any, batch: Batch) -> torch.Tensor:
-    output = model(
-        input_ids=batch["input_ids"],
-        position_ids=batch["position_ids"],
-        logits_to_keep=batch["supervised"],
+    def arguments(self, batch: Batch, device: torch.device) -> dict[str, Any]:
+        """With them, `forward` gives logits for the supervised tokens alone."""
+        tensors = {name: batch[name] for name in ("input_ids", "position_ids")} | batch["pixels"]
+        tensors = {name: each.to(device) for name, each in (tensors | {"logits_to_keep": batch["supervised"]}).items()}
         # With a cache or an attention mask, transformers would let packed rows see each other.
-        use_cache=False,
-        **image_inputs(batch["features"]),
-    )
-    return torch.as_tensor(output.logits).float()
-
-
-def token_losses(model: Any, batch: Batch) -> torch.Tensor:
-    return torch.nn.functional.cross_entropy(supervised_logits(model, batch), batch["targets"], reduction="none")
-
-
-def on_device(batch: Batch, device: torch.device) -> Batch:
-    return {
-        key: [tensor.to(device) for tensor in value] if isinstance(value, list) else value.to(device)
-        for key, value in batch.items()
-    }
+        plain = {"use_cache": False, "row_lengths": batch["lengths"]}
+        return tensors | plain | image_inputs(self._model, tensors["input_ids"], batch["features"])

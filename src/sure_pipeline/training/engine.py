@@ -1,64 +1,66 @@
-"""Chooses between DeepSpeed and plain PyTorch, and launches the workers."""
+"""Chooses between DeepSpeed and plain PyTorch, and configures ZeRO."""
 
 import importlib.util
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline import artifacts
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.errors import InputError
 from sure_pipeline.progress import say
+from sure_pipeline.training.job import Engine
 
-Engine = Literal["deepspeed", "torch"]
-_SECONDS_TO_STOP = 40
+# The Trainer fills these in from `params.yaml`, and refuses a file that says otherwise.
+_FROM_PARAMS = {
+    "train_batch_size": "auto",
+    "train_micro_batch_size_per_gpu": "auto",
+    "gradient_accumulation_steps": "auto",
+    "gradient_clipping": "auto",
+    "bf16": {"enabled": "auto"},
+}
+# The default buckets take 2 GB each, far more than an adapter's gradients.
+_BUCKET = 20_000_000
 
 
-def choose_engine(wanted: str, *, probe: bool) -> Engine:
-    """Without `probe` only the quick checks run. With it, DeepSpeed is loaded and its extension built."""
-    if wanted == "torch":
+def zero_config(config: TrainConfig) -> dict[str, Any]:
+    if config.deepspeed_config:
+        given = artifacts.read_json(Path(config.deepspeed_config), dict[str, Any])
+        zero = given.get("zero_optimization")
+        if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):
+            raise InputError(f"{config.deepspeed_config} has no zero_optimization.stage from 0 to 3. Add it.")
+    else:
+        offloaded = {"none": [], "optimizer": ["optimizer"], "all": ["optimizer", "param"]}[config.offload]
+        zero = {"stage": config.zero_stage, "reduce_bucket_size": _BUCKET, "allgather_bucket_size": _BUCKET}
+        zero |= {f"offload_{what}": {"device": "cpu"} for what in offloaded}
+        # PyTorch's fused AdamW needs no compiler on the node.
+        given = {"zero_force_ds_cpu_optimizer": False}
+    # Without it, ZeRO-3 saves a model with no weights.
+    whole = {"stage3_gather_16bit_weights_on_model_save": True} if zero["stage"] == 3 else {}
+    return _FROM_PARAMS | given | {"zero_optimization": zero | whole}
+
+
+def choose_engine(config: TrainConfig, *, probe: bool) -> Engine:
+    """Without `probe` only the quick checks run. With it, DeepSpeed is loaded here and its extension built."""
+    if config.engine == "torch":
         return "torch"
     obstacle = _missing_tool() or (_probe() if probe else None)
     if obstacle is None:
         return "deepspeed"
-    if wanted == "deepspeed":
-        raise InputError(f"train.engine is deepspeed, but {obstacle}. Mend that, or set train.engine to auto.")
+    if config.needs_deepspeed:
+        raise InputError(
+            f"These `train` settings need DeepSpeed, but {obstacle}. Mend that, or set train.engine to torch."
+        )
     if probe:
         say(f"  DeepSpeed cannot run here: {obstacle}. Falling back to plain PyTorch.")
     return "torch"
 
 
-def launch(job: Path, engine: Engine, gpus: int) -> None:
-    command = [sys.executable, "-m", "sure_pipeline.training.worker", str(job)]
-    if engine == "deepspeed" or gpus > 1:
-        rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-        command[1:1] = ["-m", "torch.distributed.run", *rendezvous, f"--nproc-per-node={max(gpus, 1)}"]
-    process = subprocess.Popen(command, env=_environment(), stdout=sys.stderr)
-    try:
-        code = process.wait()
-    finally:
-        process.terminate()
-        try:
-            process.wait(_SECONDS_TO_STOP)
-        except subprocess.TimeoutExpired:
-            process.kill()
-    if code:
-        raise SureError(f"Training failed with exit code {code}. The cause is printed above.")
-
-
 def _search_path() -> str:
     """pip puts ninja beside the interpreter, which is not on PATH unless the environment is activated."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-
-
-def _environment() -> dict[str, str]:
-    import torch
-
-    accelerator = "cuda" if torch.cuda.is_available() else "cpu"
-    # Left unset, torchrun would give each worker one thread.
-    threads = max(torch.get_num_threads() // max(torch.cuda.device_count(), 1), 1)
-    return {"DS_ACCELERATOR": accelerator, "OMP_NUM_THREADS": str(threads), **os.environ, "PATH": _search_path()}
 
 
 def _missing_tool() -> str | None:
@@ -71,10 +73,14 @@ def _missing_tool() -> str | None:
 
 
 def _probe() -> str | None:
-    say("  checking DeepSpeed (its first use builds an extension, which can take minutes)")
-    code = "from deepspeed.comm.torch import build_shm_op; build_shm_op()"
-    result = subprocess.run([sys.executable, "-c", code], env=_environment(), capture_output=True, text=True)
-    if result.returncode == 0:
-        return None
-    last_line = result.stderr.strip().rpartition("\n")[2][:200]
-    return f"it failed to load or to build its extension ({last_line})"
+    import torch
+
+    os.environ["PATH"] = _search_path()
+    os.environ.setdefault("DS_ACCELERATOR", "cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        from deepspeed.comm.torch import build_shm_op
+
+        build_shm_op()
+    except Exception as error:  # Its import and its compiler fail in many ways.
+        return f"it failed to load or to build its extension ({str(error).strip().partition(chr(10))[0][:200]})"
+    return None

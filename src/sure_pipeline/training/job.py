@@ -1,38 +1,35 @@
-"""What the train stage hands to its workers, and what they hand back."""
+"""What the train stage hands to its workers, and what they hand back. Imports no torch."""
 
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
-import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.models.encoding import Encoder
-from sure_pipeline.models.features import FeatureStore
 from sure_pipeline.models.pins import ModelPin
-from sure_pipeline.training.batches import Examples, Packer, on_device, supervised_logits
-from sure_pipeline.training.engine import Engine
 
-_PROBE_TOKENS = 32
+Engine = Literal["deepspeed", "torch"]
 
 
-class Job(BaseModel):
+class Recipe(BaseModel):
     base: ModelPin
     config: TrainConfig
-    engine: Engine
+    zero: dict[str, JsonValue]
+    """DeepSpeed's configuration."""
+    code: str = ""
+
+
+class Job(Recipe):
     dataset: Path
-    excluded: frozenset[str]
-    features: Path
+    dataset_digest: str
+    excluded: list[str]
     model: Path
     scratch: Path
-    launcher_pid: int
-
-    def examples(self, split: str, encoder: Encoder) -> Examples:
-        return Examples(self.dataset / f"{split}.parquet", self.excluded, encoder)
+    """On the first node only."""
 
     @property
-    def packer(self) -> Packer:
-        return Packer(FeatureStore(self.features), self.config.verdict_weight)
+    def step_file(self) -> Path:
+        return self.scratch / "step.json"
 
     @property
     def probe_file(self) -> Path:
@@ -42,21 +39,28 @@ class Job(BaseModel):
     def outcome_file(self) -> Path:
         return self.scratch / "outcome.json"
 
-    def probe(self, model: Any, examples: Examples) -> torch.Tensor:
-        """Logits that the saved model must give again when it is reloaded."""
-        with torch.no_grad():
-            batch = on_device(self.packer([examples[0]]), model.device)
-            return supervised_logits(model.eval(), batch)[:_PROBE_TOKENS].cpu()
+
+class Step(BaseModel):
+    done: int
+    total: int
+    loss: float
+    tokens_per_second: float
 
 
 class Outcome(BaseModel):
     """What really ran, as the worker saw it."""
 
     engine: Engine
+    zero_stage: int | None
     device: str
     dtype: str
+    attention: str
+    gradient_checkpointing: bool
     ranks: int
     rows: int
     trainable_parameters: int
     losses: list[float]
+    checkpoints: Path
+    resumed_from_step: int
     holdout_loss: float | None = None
+    holdout_verdict_accuracy: float | None = None

@@ -1,0 +1,1 @@
+"""Clients of Kubeflow Pipelines and Kubeflow Trainer. Private."""

@@ -1,0 +1,70 @@
+"""Image features on disk, where they outlive a run. An entry may vanish at any time; its reader recomputes it."""
+
+import contextlib
+import hashlib
+import os
+import time
+from pathlib import Path
+
+from sure_pipeline import artifacts, workspace
+from sure_pipeline.errors import InputError
+
+_CAP = "SURE_FEATURE_STORE_GB"
+_CHECKSUM_BYTES = 32
+# Other writers fill the store too, so it is measured again after this share of the cap.
+_SHARE_BETWEEN_SURVEYS = 0.02
+
+
+def cap_in_bytes() -> int:
+    try:
+        return max(int(float(os.environ.get(_CAP, "50")) * 1e9), 0)
+    except (ValueError, OverflowError):
+        raise InputError(f"{_CAP} is {os.environ[_CAP]!r}. Set it to a number of gigabytes.") from None
+
+
+class FeatureStore:
+    def __init__(self, key: str) -> None:
+        self.folder = workspace.FEATURES / key
+        self._cap, self._opened = cap_in_bytes(), time.time()
+        self._room, self._full = 0, False
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            entry = (self.folder / name).read_bytes()
+        except OSError:
+            return None
+        checksum, data = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if hashlib.sha256(data).digest() != checksum:
+            return None
+        self._mark_used(name)
+        return data
+
+    def write(self, name: str, data: bytes) -> None:
+        """Keeps nothing once the store is full of this run's own entries, which an epoch would only cycle through."""
+        entry = hashlib.sha256(data).digest() + data
+        if len(entry) > self._room and not self._full:
+            self._room = self._make_room(max(len(entry), int(self._cap * _SHARE_BETWEEN_SURVEYS)))
+            self._full = len(entry) > self._room
+        if not self._full:
+            artifacts.write_atomically(self.folder / name, entry)
+            self._mark_used(name)
+            self._room -= len(entry)
+
+    def _mark_used(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            os.utime(self.folder / name, (time.time(),) * 2)
+
+    def _make_room(self, wanted: int) -> int:
+        """Removes the entries that have lain unused the longest, of any tower."""
+        entries: list[tuple[float, int, Path]] = []
+        for path in workspace.FEATURES.glob("*/[!.]*"):
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                entries.append((status.st_mtime, status.st_size, path))
+        free = self._cap - sum(size for _, size, _ in entries)
+        for used, size, path in sorted(entries):
+            if free >= wanted or used >= self._opened:
+                break
+            path.unlink(missing_ok=True)
+            free += size
+        return min(free, wanted)

@@ -1,0 +1,129 @@
+"""One rank's training, from loading the model to saving it."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+import transformers
+
+from sure_pipeline import artifacts
+from sure_pipeline.models import loading
+from sure_pipeline.models.families import family_in
+from sure_pipeline.models.features import Tower
+from sure_pipeline.models.pins import BASE_FILE
+from sure_pipeline.progress import say
+from sure_pipeline.training import checkpoints, verification
+from sure_pipeline.training.attention import set_attention
+from sure_pipeline.training.batches import Examples, Packer
+from sure_pipeline.training.head import ChunkedHead
+from sure_pipeline.training.job import Engine, Job, Outcome
+from sure_pipeline.training.order import Order
+from sure_pipeline.training.trainer import WeightedTrainer
+from sure_pipeline.training.tuning import make_trainable
+from sure_pipeline.training.watch import Watch
+
+_WARMUP_SHARE = 0.05
+# A smaller model's activations fit beside it on any GPU that holds it, so recomputing them only costs time.
+_RECOMPUTE_FROM_PARAMETERS = 2e9
+
+
+def train(job: Job, engine: Engine) -> None:
+    config = job.config
+    precision = {"auto": loading.dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}[config.precision]
+    # DeepSpeed keeps master weights in fp32. Without it, small updates to bf16 weights would round away.
+    held_as = torch.float32 if config.method == "full" and engine == "torch" else precision
+    zero: dict[str, Any] | None = copy.deepcopy(job.zero) if engine == "deepspeed" else None
+    stage = zero["zero_optimization"]["stage"] if zero else None
+    processor, model = loading.load_processor(job.base), loading.load_base(job.base, held_as)
+    recompute = config.gradient_checkpointing
+    if recompute is None:
+        recompute = loading.device().type == "cuda" and model.num_parameters() >= _RECOMPUTE_FROM_PARAMETERS
+    if stage == 3:
+        # Ranks meet different images, so each needs a whole tower that it can run alone.
+        model.set_submodule(family_in(model).language_model, torch.nn.Identity())
+        model.lm_head = None
+    tower = None if config.unfreeze else Tower(model.to(loading.device()), processor)
+    folder = checkpoints.folder_for(job, engine, str(precision), os.environ.get("WORLD_SIZE", "1"))
+    arguments = _arguments(job, folder, zero, precision == torch.bfloat16, recompute)
+    if stage == 3:  # Loaded after the arguments, it is sharded as it is read.
+        model = loading.load_base(job.base, held_as)
+    attention = set_attention(model, config.attention, precision)
+    model.lm_head = ChunkedHead(model.lm_head)
+    packer = Packer(model, processor, tower)
+    examples = Examples(job, "train", packer.encoder)
+    transformers.set_seed(config.seed)
+    tuned = make_trainable(model, config)
+    order = Order(len(examples), config, arguments.process_index, arguments.world_size)
+    trainer = WeightedTrainer(tuned, arguments, packer, examples, order, config.verdict_weight)
+    trainer.add_callback(Watch(job, trainer, order))
+    trainable, resumed = trainer.get_num_trainable_parameters(), checkpoints.latest(folder)
+    if trainer.is_world_process_zero():
+        how = f"DeepSpeed ZeRO-{stage}" if zero else "plain PyTorch"
+        say(f"  training with {how} on {arguments.world_size} x {arguments.device.type}, {precision}, {attention}")
+        if resumed:
+            say(f"  resuming from step {checkpoints.step_of(resumed)}")
+    if config.epochs:
+        trainer.train(resumed and str(resumed))
+    logits = verification.packed_probe(trainer.model_wrapped, packer, examples, arguments.device)
+    trainer.save_model(str(job.model))
+    if trainer.is_world_process_zero():
+        _complete_folder(job, tuned, processor)
+        safetensors.torch.save_file({"logits": logits}, job.probe_file)
+        outcome = Outcome(
+            engine="deepspeed" if trainer.is_deepspeed_enabled else "torch",
+            zero_stage=trainer.deepspeed.zero_optimization_stage() if trainer.is_deepspeed_enabled else None,
+            device=arguments.device.type,
+            dtype=str(precision),
+            attention=attention,
+            gradient_checkpointing=recompute,
+            ranks=arguments.world_size,
+            rows=len(examples),
+            trainable_parameters=trainable,
+            losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
+            checkpoints=folder,
+            resumed_from_step=checkpoints.step_of(resumed) if resumed else 0,
+        )
+        artifacts.write_json(job.outcome_file, outcome)
+
+
+def _arguments(job: Job, folder: Path, zero: dict[str, Any] | None, bf16: bool, recompute: bool) -> Any:
+    config = job.config
+    return transformers.TrainingArguments(
+        output_dir=str(folder),
+        num_train_epochs=config.epochs,
+        learning_rate=config.learning_rate,
+        warmup_steps=_WARMUP_SHARE,
+        per_device_train_batch_size=config.batch_size,
+        gradient_accumulation_steps=config.accumulation,
+        seed=config.seed,
+        use_cpu=loading.device().type == "cpu",
+        bf16=bf16,
+        deepspeed=zero,
+        activation_checkpointing=recompute,
+        # Some towers have last layers that no feature passes through.
+        ddp_find_unused_parameters="tower" in config.unfreeze,
+        remove_unused_columns=False,
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        save_strategy="no",
+        report_to="none",
+        disable_tqdm=True,
+    )
+
+
+def _complete_folder(job: Job, tuned: Any, processor: Any) -> None:
+    for name in ("README.md", "training_args.bin"):  # PEFT's blank card, and a pickle
+        (job.model / name).unlink(missing_ok=True)
+    artifacts.write_json(job.model / BASE_FILE, job.base)
+    if job.config.method == "full":
+        processor.save_pretrained(job.model)
+        # The Trainer switches the cache off, and that would slow everyone who generates with these weights.
+        tuned.config.use_cache = tuned.config.get_text_config().use_cache = True
+        tuned.config.save_pretrained(job.model)
+    else:
+        lora = tuned.peft_config["default"]
+        lora.base_model_name_or_path, lora.revision, lora.inference_mode = job.base.name, job.base.revision, True
+        lora.save_pretrained(job.model)

@@ -1,0 +1,59 @@
+"""Proves that the saved model is the trained one, and measures it on the held-out rows."""
+
+import itertools
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from sure_pipeline.errors import SureError
+from sure_pipeline.models import loading
+from sure_pipeline.models.features import Tower
+from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.training.batches import Batch, Examples, Packer
+from sure_pipeline.training.job import Job, Outcome
+
+_PROBE_TOKENS = 32
+# Of the logits' spread. Rounding in bf16 differs between kernels, and between merged and autocast weights.
+_TOLERANCE = {"torch.float32": 1e-3, "torch.bfloat16": 0.1}
+
+
+def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
+    """The first row's logits, packed behind a copy of itself: any attention across rows would change them."""
+    batch = packer([examples[0], examples[0]])
+    batch["supervised"][:, : batch["lengths"][0]] = False
+    return _logits(model.eval(), packer, batch, device)[:_PROBE_TOKENS]
+
+
+def verify_saved(job: Job, outcome: Outcome) -> Outcome:
+    """In a process that did not train, with the stock attention and head."""
+    precision = getattr(torch, outcome.dtype.removeprefix("torch."))
+    model = loading.load_checkpoint(Checkpoint.trained(job.model), precision)
+    processor = loading.load_processor(job.base)
+    packer = Packer(model, processor, None if job.config.unfreeze else Tower(model, processor))
+    expected = safetensors.torch.load_file(job.probe_file)["logits"]
+    found = _logits(model, packer, packer([Examples(job, "train", packer.encoder)[0]]), model.device)[:_PROBE_TOKENS]
+    difference = float((found - expected).square().mean().sqrt() / expected.std())
+    if not difference <= _TOLERANCE[outcome.dtype]:  # Also true of NaN.
+        raise SureError(f"The saved model differs from the trained one: its logits are off by {difference:.2%}.")
+    return outcome.model_copy(update=_held_out(model, packer, Examples(job, "validation", packer.encoder)))
+
+
+def _logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
+    with torch.no_grad():
+        return torch.as_tensor(model(**packer.arguments(batch, device)).logits).flatten(0, -2).float().cpu()
+
+
+def _held_out(model: Any, packer: Packer, examples: Examples) -> dict[str, float]:
+    """A verdict is right if, given the true text before it, the model says the first word that implies it."""
+    losses, verdicts = [], []
+    for index in range(len(examples)):
+        batch = packer([examples[index]])
+        logits = _logits(model, packer, batch, model.device)
+        losses += torch.nn.functional.cross_entropy(logits, batch["targets"], reduction="none").tolist()
+        tokens = zip(batch["deciding"].tolist(), (logits.argmax(-1) == batch["targets"]).tolist(), strict=True)
+        words = (list(word) for deciding, word in itertools.groupby(tokens, lambda token: token[0]) if deciding)
+        if first := next(words, None):
+            verdicts.append(all(right for _, right in first))
+    measured = {"holdout_loss": losses, "holdout_verdict_accuracy": verdicts}
+    return {name: sum(values) / len(values) for name, values in measured.items() if values}
