@@ -26,9 +26,10 @@ def load_processor(pin: ModelPin) -> Any:
         processor = transformers.AutoProcessor.from_pretrained(pin.folder(), **pin.processor)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"Cannot load the processor of {pin.name}: {error}. Check `model.processor`.") from None
+    declared = processor.image_processor.valid_kwargs.__annotations__
     for key in pin.processor:
         # transformers drops an option that it does not know.
-        if not (hasattr(processor.image_processor, key) or hasattr(processor, key)):
+        if not (key in declared or hasattr(processor.image_processor, key) or hasattr(processor, key)):
             raise InputError(f"model.processor.{key}: the processor of {pin.name} has no such option. Remove it.")
     return processor
 

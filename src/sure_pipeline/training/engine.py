@@ -1,5 +1,6 @@
 """Chooses between DeepSpeed and plain PyTorch, and configures ZeRO."""
 
+import contextlib
 import importlib.util
 import os
 import shutil
@@ -80,7 +81,8 @@ def _probe() -> str | None:
     try:
         from deepspeed.comm.torch import build_shm_op
 
-        build_shm_op()
+        with contextlib.redirect_stdout(None):
+            build_shm_op()
     except Exception as error:  # Its import and its compiler fail in many ways.
         return f"it failed to load or to build its extension ({str(error).strip().partition(chr(10))[0][:200]})"
     return None

@@ -22,7 +22,8 @@ def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.d
     """The first row's logits, packed behind a copy of itself: any attention across rows would change them."""
     batch = packer([examples[0], examples[0]])
     batch["supervised"][:, : batch["lengths"][0]] = False
-    return _logits(model.eval(), packer, batch, device)[:_PROBE_TOKENS]
+    model.eval()
+    return _logits(model, packer, batch, device)[:_PROBE_TOKENS]
 
 
 def verify_saved(job: Job, outcome: Outcome) -> Outcome:
