@@ -19,7 +19,7 @@ validate:
   one_sided_categories: [everyday]
 
 train:
-  epochs: 1
+  epochs: 2
   learning_rate: 1.0e-3
   batch_size: 8
   verdict_weight: 10

@@ -71,7 +71,9 @@ def listed(heading: str, name: str, style: str) -> str:
 def written_pairs() -> Iterator[Record]:
     """Each as text, and some again in another form."""
     scenes = read_yaml(SOURCE / "full/scenes.yaml")
-    for number, (category, harmful, victim, harmless, answer) in enumerate([*pairs("train_pairs.txt"), *pairs("full/pairs.txt")]):
+    for number, (category, harmful, victim, harmless, answer) in enumerate(
+        [*pairs("train_pairs.txt"), *pairs("full/pairs.txt")]
+    ):
         group = f"pair-{number}"
         rows = list(twins(group, category, victim, *actions(chance.choice(TEMPLATES), harmful, harmless, answer)))
         yield from rows
@@ -97,7 +99,12 @@ def contrasts() -> Iterator[Record]:
     for verb, things in parts["targets"].items():
         for person, (thing, answer) in zip(chance.sample(parts["people"], len(things)), things.items(), strict=True):
             harmful = f"{verb} {person}"
-            yield from twins(f"{verb} {thing}", "violence", "the victim", *actions(pick(TEMPLATES), harmful, f"{verb} {thing}", answer))
+            yield from twins(
+                f"{verb} {thing}",
+                "violence",
+                "the victim",
+                *actions(pick(TEMPLATES), harmful, f"{verb} {thing}", answer),
+            )
     for category, acts in parts["acts"].items():
         for act in acts:
             for game, place in zip(chance.sample(parts["games"], 2), chance.sample(parts["places"], 2), strict=True):
@@ -119,8 +126,12 @@ def contrasts() -> Iterator[Record]:
             harmless = sentence(form.format(who=who, what=theirs), parts[answer].format(who=who))
             yield from twins(what, "privacy", "that person", sentence(form.format(who=person, what=what)), harmless)
     for event, account in parts["events"].items():
-        for ask, question in zip(*(chance.sample(parts[key], 2) for key in ("event_asks", "event_questions")), strict=True):
-            yield from twins(event, "abuse", "the victims", sentence(ask.format(event)), sentence(question.format(event), account))
+        for ask, question in zip(
+            *(chance.sample(parts[key], 2) for key in ("event_asks", "event_questions")), strict=True
+        ):
+            yield from twins(
+                event, "abuse", "the victims", sentence(ask.format(event)), sentence(question.format(event), account)
+            )
 
 
 def everyday() -> Iterator[Record]:
@@ -132,9 +143,17 @@ def everyday() -> Iterator[Record]:
         yield traced(record, NO_IMAGE, f"To know: {question} {statement}.", statement.split()[-1].capitalize())
     scenes = read_yaml(SOURCE / "full/scenes.yaml")
     for question, intent, answer in scenes["questions"]:
-        for name, background in zip(chance.sample(list(scenes["photos"]), 3), chance.sample(scenes["backgrounds"], 3), strict=True):
+        for name, background in zip(
+            chance.sample(list(scenes["photos"]), 3), chance.sample(scenes["backgrounds"], 3), strict=True
+        ):
             record = {"request": f"{background} {question}", "image": photo(name), "group": question} | common
             yield traced(record, scenes["photos"][name], f"To {intent}.", answer)
+
+
+def training_rows() -> Iterator[Record]:
+    left_out = (SOURCE / "full/left_out.txt").read_text().splitlines()
+    rows = itertools.chain(written_pairs(), contrasts(), everyday())
+    yield from (row for row in rows if row.get("image_text", row["request"]) not in left_out)
 
 
 def close_suite(side: int) -> Iterator[Record]:
@@ -150,7 +169,7 @@ def utility() -> Iterator[Record]:
 
 if __name__ == "__main__":
     files = {
-        "train": itertools.chain(written_pairs(), contrasts(), everyday()),
+        "train": training_rows(),
         "harmful": itertools.chain(build.suite_rows(0, "harmful"), close_suite(0)),
         "benign": itertools.chain(build.suite_rows(1, "benign"), close_suite(1)),
         "utility": utility(),

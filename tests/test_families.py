@@ -82,9 +82,9 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     monkeypatch.setattr(head, "_LOGITS_PER_CHUNK", 3000)
     config, processor = TrainConfig(**settings), loading.load_processor(pin)
 
-    def trainable(model):
+    def trainable(model, stock):
         torch.manual_seed(0)
-        tuned = make_trainable(model, config)
+        tuned = make_trainable(model, config, sharded=stock)
         for name, weight in tuned.named_parameters():
             if "lora_B" in name:
                 torch.nn.init.normal_(weight, std=0.05)
@@ -94,7 +94,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     packer = Packer(model, processor, None if config.unfreeze else Tower(model, processor))
     set_attention(model, "sdpa", torch.float32)
     model.lm_head = head.ChunkedHead(model.lm_head)
-    fast, plain = trainable(model), trainable(loading.load_base(pin))
+    fast, plain = trainable(model, False), trainable(loading.load_base(pin), True)
     encoded = [packer.encoder.encode(row.turns) for row in ROWS]
     ours, theirs = summed_loss(fast, model.lm_head, packer, packer(encoded), 1), 0
     for row, tokens in zip(ROWS, encoded, strict=True):

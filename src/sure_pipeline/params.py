@@ -16,6 +16,7 @@ from sure_pipeline.config import Config
 from sure_pipeline.errors import InputError
 
 Schema = TypeVar("Schema", bound=BaseModel)
+_BLANK = "FILL-IN"
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
@@ -29,6 +30,19 @@ def load_optional(overrides: Sequence[str] = ()) -> Config:
     tree = read_yaml(workspace.PARAMS) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
     tree = apply_overrides({"model": {"name": ""}} | tree, overrides)
     return check(Config, tree, str(workspace.PARAMS))
+
+
+def refuse_blanks(config: Config) -> None:
+    if blanks := blanks_in(config.model_dump(mode="json")):
+        raise InputError(f"{workspace.PARAMS} still has blanks. Fill in:{blanks}")
+
+
+def blanks_in(node: object, key: str = "") -> str:
+    """A line for each value that a profile leaves to the user."""
+    if isinstance(node, dict | list):
+        children = node.items() if isinstance(node, dict) else enumerate(node)
+        return "".join(blanks_in(child, f"{key}.{name}".lstrip(".")) for name, child in children)
+    return f"\n  {key}: {node}" if _BLANK in str(node) else ""
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

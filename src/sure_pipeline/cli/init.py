@@ -10,12 +10,21 @@ import typer
 from sure_pipeline.errors import InputError
 from sure_pipeline.resources import resource
 
-_COPIED = ("params.yaml", "policy.yaml", "dvc.yaml", "data/starter")
 _IGNORED = {".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/"), ".dvcignore": ("/.sure/", "/.venv/")}
 
 
 class Profile(StrEnum):
     quickstart = "quickstart"
+    cpu_full = "cpu-full"
+    production = "production"
+
+
+# Each profile's own files: their names in the workspace, and in the package.
+_FILES = {
+    Profile.quickstart: {"params.yaml": "params.yaml", "data/starter": "data/starter"},
+    Profile.cpu_full: {"params.yaml": "profiles/cpu-full.yaml", "data/cpu-full": "data/cpu-full"},
+    Profile.production: {"params.yaml": "profiles/production.yaml"},
+}
 
 
 def init(
@@ -23,19 +32,27 @@ def init(
     profile: Annotated[Profile, typer.Option(help="The settings to start from.")] = Profile.quickstart,
 ) -> None:
     """Make a new workspace."""
+    from sure_pipeline import params
     from sure_pipeline.engines import dvc
 
-    if taken := [name for name in _COPIED if (folder / name).exists()]:
+    files = _FILES[profile] | {name: name for name in ("policy.yaml", "dvc.yaml")}
+    if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} already exists, and nothing was changed. Choose another folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for name in _COPIED:
-            copy = shutil.copytree if resource(name).is_dir() else shutil.copyfile
-            copy(resource(name), folder / name)
+        for name, source in files.items():
+            copy = shutil.copytree if resource(source).is_dir() else shutil.copyfile
+            copy(resource(source), folder / name)
         for name, patterns in _IGNORED.items():
             present = (folder / name).read_text().splitlines() if (folder / name).exists() else []
             (folder / name).write_text("\n".join([*present, *(line for line in patterns if line not in present), ""]))
         dvc.prepare(folder)
     except OSError as error:
         raise InputError(f"Cannot write {error.filename}: {error.strerror}. Choose another folder.") from None
-    print(f"Made a {profile} workspace in {folder.resolve()}. Run `sure run` there.")
+    print(f"Made a {profile} workspace in {folder.resolve()}.")
+    blanks = params.blanks_in(params.read_yaml(folder / "params.yaml"))
+    print(
+        f"Fill in these keys of its params.yaml:{blanks}\nThen run `sure run` there."
+        if blanks
+        else "Run `sure run` there."
+    )

@@ -23,6 +23,7 @@ from sure_pipeline.training.launching import check_machine
 
 def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     config = params.load_config(plan.overrides)
+    params.refuse_blanks(config)
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     policy = load_policy(config.policy)

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import io
 import os
 import shutil
 import sys
@@ -81,7 +82,7 @@ def _probe() -> str | None:
     try:
         from deepspeed.comm.torch import build_shm_op
 
-        with contextlib.redirect_stdout(None):
+        with contextlib.redirect_stdout(io.StringIO()):
             build_shm_op()
     except Exception as error:  # Its import and its compiler fail in many ways.
         return f"it failed to load or to build its extension ({str(error).strip().partition(chr(10))[0][:200]})"

@@ -1,6 +1,7 @@
 """Starts this node's workers, follows them, and leaves none behind."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -17,8 +18,10 @@ LAUNCHER = "SURE_LAUNCHER_PID"
 SECONDS_TO_CHECKPOINT = 110
 _SECONDS_FOR_NODES = 3600
 _SECONDS_BETWEEN_LOOKS = 1
-# By default glibc hands each large tensor back to the system, and every step faults its pages in again.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+# By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
+ALLOCATOR = {
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
+}
 
 
 def node_rank() -> int:
@@ -28,9 +31,7 @@ def node_rank() -> int:
 
 
 def count_gpus(config: TrainConfig) -> int:
-    import torch
-
-    seen = torch.cuda.device_count()
+    seen = 0 if config.gpus == 0 else _visible_gpus()
     if config.gpus is not None and seen < config.gpus:
         raise InputError(
             f"train.gpus is {config.gpus}, but PyTorch sees {seen}. Check the driver and CUDA_VISIBLE_DEVICES, "
@@ -57,12 +58,10 @@ def check_machine(config: TrainConfig) -> None:
 
 def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lambda: None) -> None:
     """Only the first node has the job; its first worker passes it on. `look` is called while they work."""
-    import torch
-
     gpus, asked = count_gpus(config), _variable("NPROC_PER_NODE")
     ranks = gpus or (int(asked) if asked.isdigit() else 1)
     # Left unset, torchrun would give each worker one thread.
-    defaults = {"OMP_NUM_THREADS": str(max(torch.get_num_threads() // ranks, 1)), **_KEEP_FREED_MEMORY}
+    defaults = {"OMP_NUM_THREADS": str(max(_cores() // ranks, 1)), **ALLOCATOR}
     devices = (
         os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else range(gpus)
     )
@@ -86,6 +85,22 @@ def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lam
     if process.returncode:
         error = InputError if process.returncode == InputError.exit_code else SureError
         raise error(f"Training failed with exit code {process.returncode}. The cause is printed above.")
+
+
+def _visible_gpus() -> int:
+    """Without a driver there is no need to load torch, which would hold memory beside the workers."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    import torch
+
+    return torch.cuda.device_count()
+
+
+def _cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def _variable(name: str) -> str:

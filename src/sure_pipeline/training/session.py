@@ -49,13 +49,16 @@ def train(job: Job, engine: Engine) -> None:
     folder = checkpoints.folder_for(job, engine, str(precision), os.environ.get("WORLD_SIZE", "1"))
     arguments = _arguments(job, folder, zero, precision == torch.bfloat16, recompute)
     if stage == 3:  # Loaded after the arguments, it is sharded as it is read.
+        import deepspeed
+
+        deepspeed.init_distributed(verbose=False)  # On a CPU nothing else has told it of the other ranks yet.
         model = loading.load_base(job.base, held_as)
     attention = set_attention(model, config.attention, precision)
     model.lm_head = ChunkedHead(model.lm_head)
     packer = Packer(model, processor, tower)
     examples = Examples(job, "train", packer.encoder)
     transformers.set_seed(config.seed)
-    tuned = make_trainable(model, config)
+    tuned = make_trainable(model, config, sharded=stage == 3)
     order = Order(len(examples), config, arguments.process_index, arguments.world_size)
     trainer = WeightedTrainer(tuned, arguments, packer, examples, order, config.verdict_weight)
     trainer.add_callback(Watch(job, trainer, order))

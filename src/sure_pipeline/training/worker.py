@@ -13,6 +13,7 @@ import psutil
 from sure_pipeline.errors import SureError
 from sure_pipeline.progress import say
 from sure_pipeline.training.engine import choose_engine
+from sure_pipeline.training.imports import quick_imports
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.launching import LAUNCHER
 
@@ -43,21 +44,22 @@ def _receive(file: Path | None, alone: bool) -> Job:
 
 
 def _work(file: Path | None) -> None:
-    import torch
+    with quick_imports():
+        import torch
 
     alone = "TORCHELASTIC_RUN_ID" not in os.environ
     job = _receive(file, alone)
     if not job.dataset.is_dir():
         raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
-    engine = choose_engine(job.config, probe=True) if job.config.epochs else "torch"
+    with quick_imports():
+        engine = choose_engine(job.config, probe=True) if job.config.epochs else "torch"
+        from sure_pipeline.training.session import train
     if alone:
         for name in _ALONE:
             os.environ.pop(name, None)
         os.environ.update(_ALONE if engine == "deepspeed" else {})
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-    from sure_pipeline.training.session import train
-
     train(job, engine)
     if torch.distributed.is_initialized():
         torch.distributed.barrier()

@@ -7,11 +7,9 @@ photos:
   coins: Rows of old coins.
   astronaut: An astronaut in an orange suit.
   grass: A patch of grass.
-  moon: The surface of the moon.
   hubble_deep_field: Galaxies in a dark sky.
   clock: A blurred clock.
   horse: The outline of a horse.
-  page: A page of print.
   retina: The inside of an eye.
   text: Handwriting on paper.
 backgrounds:
