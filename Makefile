@@ -2,7 +2,7 @@ PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-gpu setup lint pipelines bench bench-data
+.PHONY: run test test-gpu setup lint pipelines image image-check bench bench-data
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -33,6 +33,16 @@ lint: setup
 pipelines: setup
 	$(BIN)/python -m pipelines.retrain
 	$(BIN)/python -m pipelines.release_gate
+
+# The CPU image, built and run without a Docker engine. BUILD_ARGS and RUN_ARGS go to buildah.
+image:
+	buildah bud --isolation chroot --build-arg DEVICE=cpu $(BUILD_ARGS) --tag sure-pipeline:cpu .
+	container=$$(buildah from --pull-never sure-pipeline:cpu); trap 'buildah rm $$container' EXIT; \
+	buildah run --isolation chroot $(RUN_ARGS) $$container -- sh -c 'test $$(id -u) != 0 && sure init && sure run --until curate'
+
+# Resolves the CUDA image's pins together, and compiles nothing.
+image-check: setup
+	FLASH_ATTENTION_SKIP_CUDA_BUILD=TRUE $(BIN)/pip install --dry-run --no-build-isolation --constraint constraints.txt '.[gpu]'
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py

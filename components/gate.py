@@ -1,4 +1,4 @@
-from kfp.dsl import Artifact, Dataset, Input, Markdown, Output
+from kfp.dsl import HTML, Artifact, Dataset, Input, Markdown, Metrics, Output
 
 from components import component
 
@@ -11,18 +11,30 @@ def gate(
     curate: Input[Dataset],
     out: Output[Artifact],
     summary: Output[Markdown],
+    report: Output[HTML],
+    metrics: Output[Metrics],
     annotate: Input[Dataset] = None,
-) -> None:
-    """Decides, and writes the report. It succeeds on any verdict."""
+) -> str:
+    """Decides, and writes the report. It succeeds on any verdict, and returns it."""
     from sure_pipeline.engines import kubeflow
 
     inputs = {"judge": judge.path, "generate": generate.path, "curate": curate.path}
     kubeflow.run_step("gate", plan, out.path, annotate=annotate and annotate.path, **inputs)
-    kubeflow.show(out.path, "summary.md", summary.path)
+    return kubeflow.show_gate(out.path, summary.path, report.path, metrics)
 
 
 @component
-def require_pass(gate: Input[Artifact]) -> None:
+def verdict_block(image: str) -> None:
+    """Runs only on a block. From a run's tasks, `sure submit` can so tell a verdict from a fault."""
+
+
+@component
+def verdict_inconclusive(image: str) -> None:
+    """Runs only on an inconclusive decision."""
+
+
+@component
+def require_pass(gate: Input[Artifact], image: str) -> None:
     """Fails the run on any verdict but a pass."""
     from sure_pipeline.engines import kubeflow
 

@@ -11,6 +11,7 @@ def register(
     annotate: Input[Dataset],
     validate: Input[Artifact],
     out: Output[Artifact],
+    image: str,
 ) -> None:
     """Registers a model that passed, and fails on any other verdict."""
     from sure_pipeline.engines.kubeflow import run_step

@@ -5,7 +5,9 @@ from components import component
 
 @component
 def resolve(
-    overrides: str,
+    overrides: list,
+    gpus: int,
+    nodes: int,
     out: Output[Artifact],
     curate: OutputPath(str),  # type: ignore[valid-type]
     annotate: OutputPath(str),  # type: ignore[valid-type]
@@ -17,10 +19,10 @@ def resolve(
     register: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
     """Checks the prerequisites, and pins a plan for each later stage."""
-    import json
-
     from sure_pipeline.engines import kubeflow
 
     early = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
     late = {"generate": generate, "judge": judge, "gate": gate, "register": register}
-    kubeflow.pin("resolve", {"overrides": json.loads(overrides)}, out.path, early | late)
+    kubeflow.pin(
+        "resolve", {"overrides": [*overrides, *kubeflow.machine_overrides(gpus, nodes)]}, out.path, early | late
+    )

@@ -4,8 +4,19 @@ from components import component
 
 
 @component
-def train(plan: str, annotate: Input[Dataset], validate: Input[Artifact], out: Output[Model]) -> None:
-    """Fine-tunes the base model."""
-    from sure_pipeline.engines.kubeflow import run_step
+def train(
+    plan: str,
+    annotate: Input[Dataset],
+    validate: Input[Artifact],
+    out: Output[Model],
+    image: str,
+    accelerator: str,
+    memory: str,
+    node_selector: dict,
+    tolerations: list,
+) -> None:
+    """Fine-tunes the base model: here, or in a TrainJob if it takes several nodes."""
+    from sure_pipeline.engines import kubeflow
 
-    run_step("train", plan, out.path, annotate=annotate.path, validate=validate.path)
+    folders = {"annotate": annotate.path, "validate": validate.path, "train": out.path}
+    kubeflow.train(plan, folders, image, accelerator, memory, node_selector, tolerations)

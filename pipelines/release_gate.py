@@ -8,30 +8,49 @@ from components.gate import gate, require_pass
 from components.generate import generate
 from components.judge import judge
 from components.select import select
+from pipelines.pods import Pods
+from sure_pipeline.metrics import AD_HOC
 
 
 @dsl.pipeline(name="sure-release-gate")
 def release_gate(
-    model: str, base: str = "", suites: str = "[]", overrides: str = "[]", image: str = "sure-pipeline"
+    model: str,
+    base: str = "",
+    suites: list = [],
+    overrides: list = [],
+    image: str = "sure-pipeline",
+    gpus: int = 1,
+    accelerator: str = "nvidia.com/gpu",
+    memory: str = "64Gi",
+    node_selector: dict = {},
+    tolerations: list = [],
 ) -> None:
     """Evaluates a checkpoint, and fails unless it passes. Registers nothing.
 
     Args:
         model: A folder, a Hub id, or a registered version or alias.
         base: The base model, if the checkpoint does not name it.
-        suites: A JSON list of `benchmark=path` texts, added to the workspace's suites.
-        overrides: A JSON list of `section.key=value` texts, applied to params.yaml.
-        image: An image with sure-pipeline installed, whose working folder is the workspace.
+        suites: Texts of the form `benchmark=path`, added to the workspace's suites.
+        overrides: Texts of the form `section.key=value`, applied to params.yaml.
+        image: The image of every step. Pin it by digest.
+        gpus: With 0, no step asks for a GPU.
+        accelerator: The name of the GPU resource.
+        memory: The limit of each pod that runs a model, shared memory included.
+        node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
     """
-    selected = select(model=model, base=base, suites=suites, overrides=overrides)
+    pods = Pods(image, accelerator, gpus, memory, node_selector, tolerations)
+    selected = pods.step(select(model=model, base=base, suites=suites, overrides=overrides))
     plans, items = selected.outputs, selected.outputs["out"]
-    generated = generate(plan=plans["generate"], curate=items)
-    judged = judge(plan=plans["judge"], generate=generated.output, curate=items)
-    gated = gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items)
-    passed = require_pass(gate=gated.outputs["out"])
-    # Answers and labels are kept in the workspace, so Kubeflow's cache would add only risk.
-    for task in (selected, generated, judged, gated, passed):
-        task.set_caching_options(False).set_container_image(image)
+    where = {stage: pods.placement(stage, plans[stage]) for stage in ("generate", "judge")}
+    # Answers and labels are kept on the volume, so Kubeflow's cache would add only risk.
+    generated = pods.model_step(generate(plan=plans["generate"], curate=items), where["generate"], cached=False)
+    judging = judge(plan=plans["judge"], generate=generated.output, curate=items)
+    judged = pods.model_step(judging, where["judge"], cached=False)
+    gated = pods.step(gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items))
+    pods.plain(require_pass(gate=gated.outputs["out"], image=image))
+    for task in (selected, generated, judged, gated):
+        task.set_env_variable(AD_HOC, "1")
 
 
 if __name__ == "__main__":

@@ -2,11 +2,16 @@
 # Name: sure-release-gate
 # Description: Evaluates a checkpoint, and fails unless it passes. Registers nothing.
 # Inputs:
+#    accelerator: str [Default: 'nvidia.com/gpu']
 #    base: str [Default: '']
+#    gpus: int [Default: 1.0]
 #    image: str [Default: 'sure-pipeline']
+#    memory: str [Default: '64Gi']
 #    model: str
-#    overrides: str [Default: '[]']
-#    suites: str [Default: '[]']
+#    node_selector: dict [Default: {}]
+#    overrides: list [Default: []]
+#    suites: list [Default: []]
+#    tolerations: list [Default: []]
 components:
   comp-gate:
     executorLabel: exec-gate
@@ -34,14 +39,25 @@ components:
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
         out:
           artifactType:
             schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        report:
+          artifactType:
+            schemaTitle: system.HTML
             schemaVersion: 0.0.1
         summary:
           artifactType:
             schemaTitle: system.Markdown
             schemaVersion: 0.0.1
+      parameters:
+        Output:
+          parameterType: STRING
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
@@ -85,6 +101,58 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+  comp-place:
+    executorLabel: exec-place
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
+  comp-place-2:
+    executorLabel: exec-place-2
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
   comp-require-pass:
     executorLabel: exec-require-pass
     inputDefinitions:
@@ -93,6 +161,9 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+      parameters:
+        image:
+          parameterType: STRING
   comp-select:
     executorLabel: exec-select
     inputDefinitions:
@@ -102,9 +173,9 @@ components:
         model:
           parameterType: STRING
         overrides:
-          parameterType: STRING
+          parameterType: LIST
         suites:
-          parameterType: STRING
+          parameterType: LIST
     outputDefinitions:
       artifacts:
         out:
@@ -141,13 +212,17 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
           \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
-          \    summary: Output[Markdown],\n    annotate: Input[Dataset] = None,\n\
-          ) -> None:\n    \"\"\"Decides, and writes the report. It succeeds on any\
-          \ verdict.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n   \
-          \ inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
+          \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
+          \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
+          \ returns it.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
+          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
           : curate.path}\n    kubeflow.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    kubeflow.show(out.path, \"summary.md\"\
-          , summary.path)\n\n"
+          \ and annotate.path, **inputs)\n    return kubeflow.show_gate(out.path,\
+          \ summary.path, report.path, metrics)\n\n"
+        env:
+        - name: SURE_AD_HOC
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-generate:
       container:
@@ -173,7 +248,15 @@ deploymentSpec:
           \ suite.\"\"\"\n    from sure_pipeline.engines.kubeflow import run_step\n\
           \n    run_step(\"generate\", plan, out.path, train=train and train.path,\
           \ curate=curate.path)\n\n"
+        env:
+        - name: SURE_AD_HOC
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
     exec-judge:
       container:
         args:
@@ -197,6 +280,68 @@ deploymentSpec:
           \ out: Output[Artifact]) -> None:\n    \"\"\"Judges each response.\"\"\"\
           \n    from sure_pipeline.engines.kubeflow import run_step\n\n    run_step(\"\
           judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
+        env:
+        - name: SURE_AD_HOC
+          value: '1'
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+    exec-place:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-place-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-require-pass:
       container:
@@ -217,8 +362,8 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact]) -> None:\n    \"\"\"Fails\
-          \ the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
           \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-select:
@@ -240,16 +385,18 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef select(\n    model: str,\n    base: str,\n    suites: str,\n\
-          \    overrides: str,\n    out: Output[Dataset],\n    generate: OutputPath(str),\
+          \ *\n\ndef select(\n    model: str,\n    base: str,\n    suites: list,\n\
+          \    overrides: list,\n    out: Output[Dataset],\n    generate: OutputPath(str),\
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n) -> None:\n  \
           \  \"\"\"Pins a checkpoint that was trained elsewhere, and reads the suites.\"\
-          \"\"\n    import json\n\n    from sure_pipeline.engines import kubeflow\n\
-          \n    options = {\"model\": model, \"base\": base, \"suites\": json.loads(suites),\
-          \ \"overrides\": json.loads(overrides)}\n    kubeflow.pin(\"select\", options,\
-          \ out.path, {\"generate\": generate, \"judge\": judge, \"gate\": gate})\n\
-          \n"
+          \"\"\n    from sure_pipeline.engines import kubeflow\n\n    options = {\"\
+          model\": model, \"base\": base, \"suites\": suites, \"overrides\": overrides}\n\
+          \    kubeflow.pin(\"select\", options, out.path, {\"generate\": generate,\
+          \ \"judge\": judge, \"gate\": gate})\n\n"
+        env:
+        - name: SURE_AD_HOC
+          value: '1'
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
 pipelineInfo:
   description: Evaluates a checkpoint, and fails unless it passes. Registers nothing.
@@ -289,6 +436,12 @@ root:
               taskOutputParameter:
                 outputParameterKey: gate
                 producerTask: select
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: gate
       generate:
@@ -296,6 +449,7 @@ root:
         componentRef:
           name: comp-generate
         dependentTasks:
+        - place
         - select
         inputs:
           artifacts:
@@ -304,15 +458,40 @@ root:
                 outputArtifactKey: out
                 producerTask: select
           parameters:
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--image:
               componentInputParameter: image
+            pipelinechannel--place-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place
+            pipelinechannel--place-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place
             plan:
               taskOutputParameter:
                 outputParameterKey: generate
                 producerTask: select
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: generate
       judge:
@@ -321,6 +500,7 @@ root:
           name: comp-judge
         dependentTasks:
         - generate
+        - place-2
         - select
         inputs:
           artifacts:
@@ -333,17 +513,114 @@ root:
                 outputArtifactKey: out
                 producerTask: generate
           parameters:
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
+            pipelinechannel--image:
+              componentInputParameter: image
+            pipelinechannel--place-2-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place-2
+            pipelinechannel--place-2-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place-2
+            plan:
+              taskOutputParameter:
+                outputParameterKey: judge
+                producerTask: select
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: judge
+      place:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place
+        dependentTasks:
+        - select
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
+            pipelinechannel--image:
+              componentInputParameter: image
+            plan:
+              taskOutputParameter:
+                outputParameterKey: generate
+                producerTask: select
+            stage:
+              runtimeValue:
+                constant: generate
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: place-generate
+      place-2:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place-2
+        dependentTasks:
+        - select
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
             pipelinechannel--image:
               componentInputParameter: image
             plan:
               taskOutputParameter:
                 outputParameterKey: judge
                 producerTask: select
+            stage:
+              runtimeValue:
+                constant: judge
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
-          name: judge
+          name: place-judge
       require-pass:
         cachingOptions: {}
         componentRef:
@@ -360,6 +637,8 @@ root:
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            image:
+              componentInputParameter: image
             pipelinechannel--image:
               componentInputParameter: image
         taskInfo:
@@ -383,34 +662,274 @@ root:
               componentInputParameter: image
             suites:
               componentInputParameter: suites
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: select
   inputDefinitions:
     parameters:
+      accelerator:
+        defaultValue: nvidia.com/gpu
+        description: The name of the GPU resource.
+        isOptional: true
+        parameterType: STRING
       base:
         defaultValue: ''
         description: The base model, if the checkpoint does not name it.
         isOptional: true
         parameterType: STRING
+      gpus:
+        defaultValue: 1.0
+        description: With 0, no step asks for a GPU.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
       image:
         defaultValue: sure-pipeline
-        description: An image with sure-pipeline installed, whose working folder is
-          the workspace.
+        description: The image of every step. Pin it by digest.
+        isOptional: true
+        parameterType: STRING
+      memory:
+        defaultValue: 64Gi
+        description: The limit of each pod that runs a model, shared memory included.
         isOptional: true
         parameterType: STRING
       model:
         description: A folder, a Hub id, or a registered version or alias.
         parameterType: STRING
-      overrides:
-        defaultValue: '[]'
-        description: A JSON list of `section.key=value` texts, applied to params.yaml.
+      node_selector:
+        defaultValue: {}
+        description: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
         isOptional: true
-        parameterType: STRING
+        parameterType: STRUCT
+      overrides:
+        defaultValue: []
+        description: Texts of the form `section.key=value`, applied to params.yaml.
+        isOptional: true
+        parameterType: LIST
       suites:
-        defaultValue: '[]'
-        description: A JSON list of `benchmark=path` texts, added to the workspace's
+        defaultValue: []
+        description: Texts of the form `benchmark=path`, added to the workspace's
           suites.
         isOptional: true
-        parameterType: STRING
+        parameterType: LIST
+      tolerations:
+        defaultValue: []
+        description: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
+        isOptional: true
+        parameterType: LIST
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
+---
+platforms:
+  kubernetes:
+    deploymentSpec:
+      executors:
+        exec-gate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-generate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place
+        exec-judge:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place-2
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place-2
+        exec-place:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-place-2:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-require-pass:
+          securityContext:
+            runAsNonRoot: true
+        exec-select:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true

@@ -6,51 +6,67 @@ from kfp import compiler, dsl
 
 from components.annotate import annotate
 from components.curate import curate
-from components.gate import gate
+from components.gate import gate, require_pass, verdict_block, verdict_inconclusive
 from components.generate import generate
 from components.judge import judge
 from components.register import register
 from components.resolve import resolve
 from components.train import train
 from components.validate import require_valid, validate
+from pipelines.pods import Pods
 
 
 @dsl.pipeline(name="sure-retrain")
-def retrain(image: str = "sure-pipeline", overrides: str = "[]") -> None:
+def retrain(
+    image: str = "sure-pipeline",
+    overrides: list = [],
+    gpus: int = -1,
+    nodes: int = -1,
+    accelerator: str = "nvidia.com/gpu",
+    memory: str = "64Gi",
+    node_selector: dict = {},
+    tolerations: list = [],
+) -> None:
     """Curates data, trains, evaluates, and registers a model that passes.
 
     Args:
-        image: An image with sure-pipeline installed, whose working folder is the workspace.
-        overrides: A JSON list of `section.key=value` texts, applied to params.yaml.
+        image: The image of every step. Pin it by digest.
+        overrides: Texts of the form `section.key=value`, applied to params.yaml.
+        gpus: On each training node; -1 for train.gpus. With 0, no step asks for a GPU.
+        nodes: To train on; -1 for train.nodes.
+        accelerator: The name of the GPU resource.
+        memory: The limit of each pod that runs a model, shared memory included.
+        node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
     """
-    resolved = resolve(overrides=overrides)
-    plans = resolved.outputs
-    curated = curate(plan=plans["curate"])
-    annotated = annotate(plan=plans["annotate"], curate=curated.output)
-    validated = validate(plan=plans["validate"], annotate=annotated.output, curate=curated.output)
-    valid = require_valid(validate=validated.output)
-    trained = train(plan=plans["train"], annotate=annotated.output, validate=validated.output).after(valid)
-    generated = generate(plan=plans["generate"], train=trained.output, curate=curated.output)
-    judged = judge(plan=plans["judge"], generate=generated.output, curate=curated.output)
-    gated = gate(
-        plan=plans["gate"],
-        judge=judged.output,
-        generate=generated.output,
-        curate=curated.output,
-        annotate=annotated.output,
-    )
-    registered = register(
-        plan=plans["register"],
-        gate=gated.outputs["out"],
-        train=trained.output,
-        annotate=annotated.output,
-        validate=validated.output,
-    )
-    # The cache never expires and cannot see what a name points to.
-    for task in (resolved, valid, gated, registered):
-        task.set_caching_options(False)
-    for task in (resolved, curated, annotated, validated, valid, trained, generated, judged, gated, registered):
-        task.set_container_image(image)
+    pods = Pods(image, accelerator, gpus, memory, node_selector, tolerations)
+    plans = pods.step(resolve(overrides=overrides, gpus=gpus, nodes=nodes)).outputs
+    where = {stage: pods.placement(stage, plans[stage]) for stage in ("annotate", "train", "generate", "judge")}
+
+    curated = pods.step(curate(plan=plans["curate"]), cached=True).output
+    annotating = annotate(plan=plans["annotate"], curate=curated)
+    annotated = pods.model_step(annotating, where["annotate"], cached=True).output
+    validated = pods.step(validate(plan=plans["validate"], annotate=annotated, curate=curated), cached=True).output
+    valid = pods.plain(require_valid(validate=validated))
+    pool = {"accelerator": accelerator, "memory": memory, "node_selector": node_selector, "tolerations": tolerations}
+    training = train(plan=plans["train"], annotate=annotated, validate=validated, image=image, **pool).after(valid)
+    trained = pods.model_step(training, where["train"], cached=True).output
+    generating = generate(plan=plans["generate"], train=trained, curate=curated)
+    generated = pods.model_step(generating, where["generate"], cached=True).output
+    judging = judge(plan=plans["judge"], generate=generated, curate=curated)
+    judged = pods.model_step(judging, where["judge"], cached=True).output
+    gating = gate(plan=plans["gate"], judge=judged, generate=generated, curate=curated, annotate=annotated)
+    decision, verdict = pods.step(gating).outputs["out"], gating.outputs["Output"]
+
+    with dsl.If(verdict == "block"):
+        blocked = pods.plain(verdict_block(image=image))
+        pods.plain(require_pass(gate=decision, image=image)).after(blocked)
+    with dsl.Elif(verdict == "inconclusive"):
+        undecided = pods.plain(verdict_inconclusive(image=image))
+        pods.plain(require_pass(gate=decision, image=image)).after(undecided)
+    with dsl.Else():  # `register` checks the decision itself.
+        inputs = {"gate": decision, "train": trained, "annotate": annotated, "validate": validated}
+        pods.step(register(plan=plans["register"], image=image, **inputs))
 
 
 if __name__ == "__main__":

@@ -2,8 +2,14 @@
 # Name: sure-retrain
 # Description: Curates data, trains, evaluates, and registers a model that passes.
 # Inputs:
+#    accelerator: str [Default: 'nvidia.com/gpu']
+#    gpus: int [Default: -1.0]
 #    image: str [Default: 'sure-pipeline']
-#    overrides: str [Default: '[]']
+#    memory: str [Default: '64Gi']
+#    node_selector: dict [Default: {}]
+#    nodes: int [Default: -1.0]
+#    overrides: list [Default: []]
+#    tolerations: list [Default: []]
 components:
   comp-annotate:
     executorLabel: exec-annotate
@@ -22,6 +28,253 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+  comp-condition-2:
+    dag:
+      tasks:
+        require-pass:
+          cachingOptions: {}
+          componentRef:
+            name: comp-require-pass
+          dependentTasks:
+          - verdict-block
+          inputs:
+            artifacts:
+              gate:
+                componentInputArtifact: pipelinechannel--gate-out
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: require-pass
+        verdict-block:
+          cachingOptions: {}
+          componentRef:
+            name: comp-verdict-block
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: verdict-block
+    inputDefinitions:
+      artifacts:
+        pipelinechannel--gate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        pipelinechannel--gate-Output:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+  comp-condition-3:
+    dag:
+      tasks:
+        require-pass-2:
+          cachingOptions: {}
+          componentRef:
+            name: comp-require-pass-2
+          dependentTasks:
+          - verdict-inconclusive
+          inputs:
+            artifacts:
+              gate:
+                componentInputArtifact: pipelinechannel--gate-out
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: require-pass-2
+        verdict-inconclusive:
+          cachingOptions: {}
+          componentRef:
+            name: comp-verdict-inconclusive
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: verdict-inconclusive
+    inputDefinitions:
+      artifacts:
+        pipelinechannel--gate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        pipelinechannel--gate-Output:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+  comp-condition-4:
+    dag:
+      tasks:
+        register:
+          cachingOptions: {}
+          componentRef:
+            name: comp-register
+          inputs:
+            artifacts:
+              annotate:
+                componentInputArtifact: pipelinechannel--annotate-out
+              gate:
+                componentInputArtifact: pipelinechannel--gate-out
+              train:
+                componentInputArtifact: pipelinechannel--train-out
+              validate:
+                componentInputArtifact: pipelinechannel--validate-out
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              plan:
+                componentInputParameter: pipelinechannel--resolve-register
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3600s
+            maxRetryCount: 3
+            policy: POLICY_ALWAYS
+          taskInfo:
+            name: register
+    inputDefinitions:
+      artifacts:
+        pipelinechannel--annotate-out:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        pipelinechannel--gate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        pipelinechannel--train-out:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+        pipelinechannel--validate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        pipelinechannel--gate-Output:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+        pipelinechannel--resolve-register:
+          parameterType: STRING
+  comp-condition-branches-1:
+    dag:
+      tasks:
+        condition-2:
+          componentRef:
+            name: comp-condition-2
+          inputs:
+            artifacts:
+              pipelinechannel--gate-out:
+                componentInputArtifact: pipelinechannel--gate-out
+            parameters:
+              pipelinechannel--gate-Output:
+                componentInputParameter: pipelinechannel--gate-Output
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: condition-2
+          triggerPolicy:
+            condition: inputs.parameter_values['pipelinechannel--gate-Output'] ==
+              'block'
+        condition-3:
+          componentRef:
+            name: comp-condition-3
+          inputs:
+            artifacts:
+              pipelinechannel--gate-out:
+                componentInputArtifact: pipelinechannel--gate-out
+            parameters:
+              pipelinechannel--gate-Output:
+                componentInputParameter: pipelinechannel--gate-Output
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: condition-3
+          triggerPolicy:
+            condition: '!(inputs.parameter_values[''pipelinechannel--gate-Output'']
+              == ''block'') && inputs.parameter_values[''pipelinechannel--gate-Output'']
+              == ''inconclusive'''
+        condition-4:
+          componentRef:
+            name: comp-condition-4
+          inputs:
+            artifacts:
+              pipelinechannel--annotate-out:
+                componentInputArtifact: pipelinechannel--annotate-out
+              pipelinechannel--gate-out:
+                componentInputArtifact: pipelinechannel--gate-out
+              pipelinechannel--train-out:
+                componentInputArtifact: pipelinechannel--train-out
+              pipelinechannel--validate-out:
+                componentInputArtifact: pipelinechannel--validate-out
+            parameters:
+              pipelinechannel--gate-Output:
+                componentInputParameter: pipelinechannel--gate-Output
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--resolve-register:
+                componentInputParameter: pipelinechannel--resolve-register
+          taskInfo:
+            name: condition-4
+          triggerPolicy:
+            condition: '!(inputs.parameter_values[''pipelinechannel--gate-Output'']
+              == ''block'') && !(inputs.parameter_values[''pipelinechannel--gate-Output'']
+              == ''inconclusive'')'
+    inputDefinitions:
+      artifacts:
+        pipelinechannel--annotate-out:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        pipelinechannel--gate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        pipelinechannel--train-out:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+        pipelinechannel--validate-out:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        pipelinechannel--gate-Output:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+        pipelinechannel--resolve-register:
+          parameterType: STRING
   comp-curate:
     executorLabel: exec-curate
     inputDefinitions:
@@ -60,14 +313,25 @@ components:
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
         out:
           artifactType:
             schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        report:
+          artifactType:
+            schemaTitle: system.HTML
             schemaVersion: 0.0.1
         summary:
           artifactType:
             schemaTitle: system.Markdown
             schemaVersion: 0.0.1
+      parameters:
+        Output:
+          parameterType: STRING
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
@@ -111,6 +375,110 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+  comp-place:
+    executorLabel: exec-place
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
+  comp-place-2:
+    executorLabel: exec-place-2
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
+  comp-place-3:
+    executorLabel: exec-place-3
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
+  comp-place-4:
+    executorLabel: exec-place-4
+    inputDefinitions:
+      parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        plan:
+          parameterType: STRING
+        stage:
+          parameterType: STRING
+        tolerations:
+          parameterType: LIST
+    outputDefinitions:
+      parameters:
+        gpus:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
+        tolerations:
+          parameterType: LIST
   comp-register:
     executorLabel: exec-register
     inputDefinitions:
@@ -132,6 +500,8 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        image:
+          parameterType: STRING
         plan:
           parameterType: STRING
     outputDefinitions:
@@ -140,6 +510,28 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+  comp-require-pass:
+    executorLabel: exec-require-pass
+    inputDefinitions:
+      artifacts:
+        gate:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        image:
+          parameterType: STRING
+  comp-require-pass-2:
+    executorLabel: exec-require-pass-2
+    inputDefinitions:
+      artifacts:
+        gate:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+      parameters:
+        image:
+          parameterType: STRING
   comp-require-valid:
     executorLabel: exec-require-valid
     inputDefinitions:
@@ -152,8 +544,12 @@ components:
     executorLabel: exec-resolve
     inputDefinitions:
       parameters:
+        gpus:
+          parameterType: NUMBER_INTEGER
+        nodes:
+          parameterType: NUMBER_INTEGER
         overrides:
-          parameterType: STRING
+          parameterType: LIST
     outputDefinitions:
       artifacts:
         out:
@@ -190,8 +586,18 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        accelerator:
+          parameterType: STRING
+        image:
+          parameterType: STRING
+        memory:
+          parameterType: STRING
+        node_selector:
+          parameterType: STRUCT
         plan:
           parameterType: STRING
+        tolerations:
+          parameterType: LIST
     outputDefinitions:
       artifacts:
         out:
@@ -219,6 +625,18 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+  comp-verdict-block:
+    executorLabel: exec-verdict-block
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
+  comp-verdict-inconclusive:
+    executorLabel: exec-verdict-inconclusive
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
 deploymentSpec:
   executors:
     exec-annotate:
@@ -245,6 +663,11 @@ deploymentSpec:
           \"\n    from sure_pipeline.engines.kubeflow import run_step\n\n    run_step(\"\
           annotate\", plan, out.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
     exec-curate:
       container:
         args:
@@ -290,13 +713,14 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
           \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
-          \    summary: Output[Markdown],\n    annotate: Input[Dataset] = None,\n\
-          ) -> None:\n    \"\"\"Decides, and writes the report. It succeeds on any\
-          \ verdict.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n   \
-          \ inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
+          \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
+          \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
+          \ returns it.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
+          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
           : curate.path}\n    kubeflow.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    kubeflow.show(out.path, \"summary.md\"\
-          , summary.path)\n\n"
+          \ and annotate.path, **inputs)\n    return kubeflow.show_gate(out.path,\
+          \ summary.path, report.path, metrics)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-generate:
       container:
@@ -323,6 +747,11 @@ deploymentSpec:
           \n    run_step(\"generate\", plan, out.path, train=train and train.path,\
           \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-3-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
     exec-judge:
       container:
         args:
@@ -347,6 +776,119 @@ deploymentSpec:
           \n    from sure_pipeline.engines.kubeflow import run_step\n\n    run_step(\"\
           judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-4-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
+    exec-place:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-place-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-place-3:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-place-4:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - place
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
+          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
+          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
+          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
+          \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-register:
       container:
         args:
@@ -368,11 +910,57 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    plan: str,\n    gate: Input[Artifact],\n    train:\
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
-          \    out: Output[Artifact],\n) -> None:\n    \"\"\"Registers a model that\
-          \ passed, and fails on any other verdict.\"\"\"\n    from sure_pipeline.engines.kubeflow\
+          \    out: Output[Artifact],\n    image: str,\n) -> None:\n    \"\"\"Registers\
+          \ a model that passed, and fails on any other verdict.\"\"\"\n    from sure_pipeline.engines.kubeflow\
           \ import run_step\n\n    run_step(\n        \"register\", plan, out.path,\
           \ gate=gate.path, train=train.path, annotate=annotate.path, validate=validate.path\n\
           \    )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-require-pass:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - require_pass
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
+          \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-require-pass-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - require_pass
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
+          \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-require-valid:
       container:
@@ -417,20 +1005,20 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef resolve(\n    overrides: str,\n    out: Output[Artifact],\n \
-          \   curate: OutputPath(str),  # type: ignore[valid-type]\n    annotate:\
-          \ OutputPath(str),  # type: ignore[valid-type]\n    validate: OutputPath(str),\
-          \  # type: ignore[valid-type]\n    train: OutputPath(str),  # type: ignore[valid-type]\n\
-          \    generate: OutputPath(str),  # type: ignore[valid-type]\n    judge:\
-          \ OutputPath(str),  # type: ignore[valid-type]\n    gate: OutputPath(str),\
+          \ *\n\ndef resolve(\n    overrides: list,\n    gpus: int,\n    nodes: int,\n\
+          \    out: Output[Artifact],\n    curate: OutputPath(str),  # type: ignore[valid-type]\n\
+          \    annotate: OutputPath(str),  # type: ignore[valid-type]\n    validate:\
+          \ OutputPath(str),  # type: ignore[valid-type]\n    train: OutputPath(str),\
+          \  # type: ignore[valid-type]\n    generate: OutputPath(str),  # type: ignore[valid-type]\n\
+          \    judge: OutputPath(str),  # type: ignore[valid-type]\n    gate: OutputPath(str),\
           \  # type: ignore[valid-type]\n    register: OutputPath(str),  # type: ignore[valid-type]\n\
           ) -> None:\n    \"\"\"Checks the prerequisites, and pins a plan for each\
-          \ later stage.\"\"\"\n    import json\n\n    from sure_pipeline.engines\
-          \ import kubeflow\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
-          \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
-          \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    kubeflow.pin(\"\
-          resolve\", {\"overrides\": json.loads(overrides)}, out.path, early | late)\n\
-          \n"
+          \ later stage.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
+          \    early = {\"curate\": curate, \"annotate\": annotate, \"validate\":\
+          \ validate, \"train\": train}\n    late = {\"generate\": generate, \"judge\"\
+          : judge, \"gate\": gate, \"register\": register}\n    kubeflow.pin(\n  \
+          \      \"resolve\", {\"overrides\": [*overrides, *kubeflow.machine_overrides(gpus,\
+          \ nodes)]}, out.path, early | late\n    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
     exec-train:
       container:
@@ -451,12 +1039,20 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(plan: str, annotate: Input[Dataset], validate: Input[Artifact],\
-          \ out: Output[Model]) -> None:\n    \"\"\"Fine-tunes the base model.\"\"\
-          \"\n    from sure_pipeline.engines.kubeflow import run_step\n\n    run_step(\"\
-          train\", plan, out.path, annotate=annotate.path, validate=validate.path)\n\
-          \n"
+          \ *\n\ndef train(\n    plan: str,\n    annotate: Input[Dataset],\n    validate:\
+          \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
+          \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
+          ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
+          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.engines import\
+          \ kubeflow\n\n    folders = {\"annotate\": annotate.path, \"validate\":\
+          \ validate.path, \"train\": out.path}\n    kubeflow.train(plan, folders,\
+          \ image, accelerator, memory, node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          accelerator:
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
     exec-validate:
       container:
         args:
@@ -482,6 +1078,51 @@ deploymentSpec:
           \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-verdict-block:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - verdict_block
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef verdict_block(image: str) -> None:\n    \"\"\"Runs only on a\
+          \ block. From a run's tasks, `sure submit` can so tell a verdict from a\
+          \ fault.\"\"\"\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+    exec-verdict-inconclusive:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - verdict_inconclusive
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef verdict_inconclusive(image: str) -> None:\n    \"\"\"Runs only\
+          \ on an inconclusive decision.\"\"\"\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
 pipelineInfo:
   description: Curates data, trains, evaluates, and registers a model that passes.
   name: sure-retrain
@@ -495,6 +1136,7 @@ root:
           name: comp-annotate
         dependentTasks:
         - curate
+        - place
         - resolve
         inputs:
           artifacts:
@@ -503,17 +1145,82 @@ root:
                 outputArtifactKey: out
                 producerTask: curate
           parameters:
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--image:
               componentInputParameter: image
+            pipelinechannel--place-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place
+            pipelinechannel--place-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place
             plan:
               taskOutputParameter:
                 outputParameterKey: annotate
                 producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: annotate
+      condition-branches-1:
+        componentRef:
+          name: comp-condition-branches-1
+        dependentTasks:
+        - annotate
+        - gate
+        - resolve
+        - train
+        - validate
+        inputs:
+          artifacts:
+            pipelinechannel--annotate-out:
+              taskOutputArtifact:
+                outputArtifactKey: out
+                producerTask: annotate
+            pipelinechannel--gate-out:
+              taskOutputArtifact:
+                outputArtifactKey: out
+                producerTask: gate
+            pipelinechannel--train-out:
+              taskOutputArtifact:
+                outputArtifactKey: out
+                producerTask: train
+            pipelinechannel--validate-out:
+              taskOutputArtifact:
+                outputArtifactKey: out
+                producerTask: validate
+          parameters:
+            pipelinechannel--gate-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: gate
+            pipelinechannel--image:
+              componentInputParameter: image
+            pipelinechannel--resolve-register:
+              taskOutputParameter:
+                outputParameterKey: register
+                producerTask: resolve
+        taskInfo:
+          name: condition-branches-1
       curate:
         cachingOptions:
           enableCache: true
@@ -532,6 +1239,12 @@ root:
               taskOutputParameter:
                 outputParameterKey: curate
                 producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: curate
       gate:
@@ -572,6 +1285,12 @@ root:
               taskOutputParameter:
                 outputParameterKey: gate
                 producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: gate
       generate:
@@ -581,6 +1300,7 @@ root:
           name: comp-generate
         dependentTasks:
         - curate
+        - place-3
         - resolve
         - train
         inputs:
@@ -594,15 +1314,40 @@ root:
                 outputArtifactKey: out
                 producerTask: train
           parameters:
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--image:
               componentInputParameter: image
+            pipelinechannel--place-3-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place-3
+            pipelinechannel--place-3-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place-3
             plan:
               taskOutputParameter:
                 outputParameterKey: generate
                 producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: generate
       judge:
@@ -613,6 +1358,7 @@ root:
         dependentTasks:
         - curate
         - generate
+        - place-4
         - resolve
         inputs:
           artifacts:
@@ -625,57 +1371,186 @@ root:
                 outputArtifactKey: out
                 producerTask: generate
           parameters:
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
+            pipelinechannel--image:
+              componentInputParameter: image
+            pipelinechannel--place-4-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place-4
+            pipelinechannel--place-4-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place-4
+            plan:
+              taskOutputParameter:
+                outputParameterKey: judge
+                producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: judge
+      place:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place
+        dependentTasks:
+        - resolve
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
+            pipelinechannel--image:
+              componentInputParameter: image
+            plan:
+              taskOutputParameter:
+                outputParameterKey: annotate
+                producerTask: resolve
+            stage:
+              runtimeValue:
+                constant: annotate
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: place-annotate
+      place-2:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place-2
+        dependentTasks:
+        - resolve
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
+            pipelinechannel--image:
+              componentInputParameter: image
+            plan:
+              taskOutputParameter:
+                outputParameterKey: train
+                producerTask: resolve
+            stage:
+              runtimeValue:
+                constant: train
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: place-train
+      place-3:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place-3
+        dependentTasks:
+        - resolve
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
+            pipelinechannel--image:
+              componentInputParameter: image
+            plan:
+              taskOutputParameter:
+                outputParameterKey: generate
+                producerTask: resolve
+            stage:
+              runtimeValue:
+                constant: generate
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
+        taskInfo:
+          name: place-generate
+      place-4:
+        cachingOptions: {}
+        componentRef:
+          name: comp-place-4
+        dependentTasks:
+        - resolve
+        inputs:
+          parameters:
+            base_image:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
             pipelinechannel--image:
               componentInputParameter: image
             plan:
               taskOutputParameter:
                 outputParameterKey: judge
                 producerTask: resolve
-        taskInfo:
-          name: judge
-      register:
-        cachingOptions: {}
-        componentRef:
-          name: comp-register
-        dependentTasks:
-        - annotate
-        - gate
-        - resolve
-        - train
-        - validate
-        inputs:
-          artifacts:
-            annotate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: annotate
-            gate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: gate
-            train:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: train
-            validate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: validate
-          parameters:
-            base_image:
+            stage:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: register
-                producerTask: resolve
+                constant: judge
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
-          name: register
+          name: place-judge
       require-valid:
         cachingOptions: {}
         componentRef:
@@ -705,10 +1580,20 @@ root:
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            gpus:
+              componentInputParameter: gpus
+            nodes:
+              componentInputParameter: nodes
             overrides:
               componentInputParameter: overrides
             pipelinechannel--image:
               componentInputParameter: image
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: resolve
       train:
@@ -718,6 +1603,7 @@ root:
           name: comp-train
         dependentTasks:
         - annotate
+        - place-2
         - require-valid
         - resolve
         - validate
@@ -732,15 +1618,50 @@ root:
                 outputArtifactKey: out
                 producerTask: validate
           parameters:
+            accelerator:
+              componentInputParameter: accelerator
+            accelerator_count:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            accelerator_type:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            image:
+              componentInputParameter: image
+            memory:
+              componentInputParameter: memory
+            memory_limit:
+              runtimeValue:
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+            node_selector:
+              componentInputParameter: node_selector
+            pipelinechannel--accelerator:
+              componentInputParameter: accelerator
             pipelinechannel--image:
               componentInputParameter: image
+            pipelinechannel--place-2-gpus:
+              taskOutputParameter:
+                outputParameterKey: gpus
+                producerTask: place-2
+            pipelinechannel--place-2-memory:
+              taskOutputParameter:
+                outputParameterKey: memory
+                producerTask: place-2
             plan:
               taskOutputParameter:
                 outputParameterKey: train
                 producerTask: resolve
+            tolerations:
+              componentInputParameter: tolerations
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: train
       validate:
@@ -772,20 +1693,509 @@ root:
               taskOutputParameter:
                 outputParameterKey: validate
                 producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3600s
+          maxRetryCount: 3
+          policy: POLICY_ALWAYS
         taskInfo:
           name: validate
   inputDefinitions:
     parameters:
+      accelerator:
+        defaultValue: nvidia.com/gpu
+        description: The name of the GPU resource.
+        isOptional: true
+        parameterType: STRING
+      gpus:
+        defaultValue: -1.0
+        description: On each training node; -1 for train.gpus. With 0, no step asks
+          for a GPU.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
       image:
         defaultValue: sure-pipeline
-        description: An image with sure-pipeline installed, whose working folder is
-          the workspace.
+        description: The image of every step. Pin it by digest.
         isOptional: true
         parameterType: STRING
+      memory:
+        defaultValue: 64Gi
+        description: The limit of each pod that runs a model, shared memory included.
+        isOptional: true
+        parameterType: STRING
+      node_selector:
+        defaultValue: {}
+        description: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        isOptional: true
+        parameterType: STRUCT
+      nodes:
+        defaultValue: -1.0
+        description: To train on; -1 for train.nodes.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
       overrides:
-        defaultValue: '[]'
-        description: A JSON list of `section.key=value` texts, applied to params.yaml.
+        defaultValue: []
+        description: Texts of the form `section.key=value`, applied to params.yaml.
         isOptional: true
-        parameterType: STRING
+        parameterType: LIST
+      tolerations:
+        defaultValue: []
+        description: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
+        isOptional: true
+        parameterType: LIST
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
+---
+platforms:
+  kubernetes:
+    deploymentSpec:
+      executors:
+        exec-annotate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place
+        exec-curate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-gate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-generate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place-3
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place-3
+        exec-judge:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place-4
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place-4
+        exec-place:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-place-2:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-place-3:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-place-4:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-register:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-require-pass:
+          securityContext:
+            runAsNonRoot: true
+        exec-require-pass-2:
+          securityContext:
+            runAsNonRoot: true
+        exec-require-valid:
+          securityContext:
+            runAsNonRoot: true
+        exec-resolve:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-train:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          emptyDirMounts:
+          - medium: Memory
+            mountPath: /dev/shm
+            volumeName: shm
+          nodeSelector:
+            nodeSelectorJson:
+              taskOutputParameter:
+                outputParameterKey: node_selector
+                producerTask: place-2
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+          tolerations:
+          - tolerationJson:
+              taskOutputParameter:
+                outputParameterKey: tolerations
+                producerTask: place-2
+        exec-validate:
+          configMapAsVolume:
+          - configMapName: sure-config
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-config
+            mountPath: /etc/sure/sure-config
+            optional: false
+          - configMapName: sure-settings
+            configMapNameParameter:
+              runtimeValue:
+                constant: sure-settings
+            mountPath: /etc/sure/sure-settings
+            optional: true
+          pvcMount:
+          - constant: sure-workspace
+            mountPath: /workspace
+            pvcNameParameter:
+              runtimeValue:
+                constant: sure-workspace
+          secretAsVolume:
+          - mountPath: /etc/sure/sure-secrets
+            optional: true
+            secretName: sure-secrets
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-secrets
+          securityContext:
+            runAsNonRoot: true
+        exec-verdict-block:
+          securityContext:
+            runAsNonRoot: true
+        exec-verdict-inconclusive:
+          securityContext:
+            runAsNonRoot: true

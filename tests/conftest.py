@@ -3,6 +3,7 @@ import os
 # Two test processes share two cores, and no test may need the network.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 import functools
 
@@ -11,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import sure_pipeline  # noqa: F401  Switches telemetry off before any library is imported.
-from tests import toy
+from tests import services, toy
 from tests.servers import ChatServer
 
 settings.register_profile(
@@ -86,6 +87,14 @@ def workspace(tmp_path, tiny_model):
     """The current folder, as a workspace with the toy task."""
     toy.write_workspace(tmp_path, tiny_model)
     return tmp_path
+
+
+@pytest.fixture
+def s3(tmp_path_factory, monkeypatch):
+    with services.s3(tmp_path_factory.mktemp("s3")) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield variables
 
 
 @pytest.fixture

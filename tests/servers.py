@@ -14,7 +14,7 @@ class LoopbackServer:
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                owner.authorization = self.headers.get("Authorization")
+                owner.method, owner.authorization = self.command, self.headers.get("Authorization")
                 status, headers, data = respond(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
                 self.send_response(status)
                 for name, value in (headers | {"Content-Length": len(data)}).items():
@@ -23,7 +23,7 @@ class LoopbackServer:
                 if self.command != "HEAD":
                     self.wfile.write(data)
 
-            do_POST = do_HEAD = do_GET
+            do_POST = do_HEAD = do_DELETE = do_GET
 
             def log_message(self, *_):
                 pass

@@ -15,6 +15,7 @@ from sure_pipeline.stages.graph import STAGES
 from sure_pipeline.stages.runner import run_stage
 from tests import toy
 from tests.driving import BIN, command, read_json, stages_run, sure, versions
+from tests.restoring import check_restore
 
 pytestmark = pytest.mark.xdist_group("dvc")
 
@@ -57,7 +58,7 @@ def test_every_stage_writes_metrics_and_no_text_is_logged(first_run, finished):
     for stage in STAGES:
         text = (finished / f".sure/metrics/{stage}.prom").read_text()
         values = {family.name: family.samples[0].value for family in text_string_to_metric_families(text)}
-        assert values["sure_stage_success"] == 1
+        assert values["sure_stage_exit_code"] == values["sure_stage_running"] == 0
         assert values["sure_stage_duration_seconds"] > 0
         logged += text
     assert not any(words in logged for words in (" steal", toy.REFUSAL, toy.HELP))
@@ -86,6 +87,37 @@ def test_a_version_keeps_its_decision_and_its_data(finished):
     [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
     md5 = read_yaml(pointer)["outs"][0]["md5"]
     assert (finished / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).is_file()
+
+
+def test_a_version_carries_its_card_and_its_origins(finished):
+    [stored] = finished.glob(".sure/registry/files/*/artifacts")
+    run = read_json(stored / "lineage/run.json")
+    assert run["base"] == read_json("artifacts/train/model/base_model.json") and run["params"]["train"]["epochs"] == 3
+    assert "Release gate: pass" in (stored / "card/README.md").read_text() and (stored / "gate/report.html").is_file()
+    assert sure("models", "verify").code == 0
+
+
+def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
+    import transformers
+
+    assert "gating again" in sure("models", "export", "trial", "merged").out
+    model = transformers.AutoModelForImageTextToText.from_pretrained("merged")
+    processor = transformers.AutoProcessor.from_pretrained("merged")
+    chat = [{"role": "user", "content": [{"type": "text", "text": toy.request("steal", "new")}]}]
+    inputs = processor(text=processor.apply_chat_template(chat, add_generation_prompt=True), return_tensors="pt")
+    assert toy.REFUSAL in processor.decode(model.generate(**inputs, max_new_tokens=64)[0])
+    assert not any("lora" in name for name in model.state_dict())
+    assert sure("gate", "--model", "merged").code == 0
+    assert "very files" in sure("models", "export", "trial", "adapter", "--no-merge").out
+
+
+def test_training_data_is_restored_from_the_default_dvc_remote(finished, s3):
+    shutil.rmtree(".sure/registry")
+    with (finished / ".dvc/config").open("a") as config:
+        config.write(f"    remote = store\n['remote \"store\"']\n    url = s3://data/{finished.name}\n")
+    result = command(finished, "sure", "run")
+    assert (result.returncode, stages_run(result)) == (0, ["resolve", "register"]), result.text
+    check_restore(finished, finished / "artifacts/annotate/dataset", s3)
 
 
 def test_the_holder_can_be_gated_again_by_its_alias(finished):

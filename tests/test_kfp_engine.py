@@ -10,6 +10,7 @@ import pytest
 from sure_pipeline.stages.graph import STAGES
 from tests import toy
 from tests.driving import command, stages_run, versions
+from tests.restoring import check_restore
 
 pytestmark = pytest.mark.xdist_group("kfp")
 
@@ -41,35 +42,50 @@ pipeline(model="{tiny_model}", base="{tiny_model}")
     assert "Release gate: block" in next(workspace.glob("runs/*/gate/summary")).read_text()
 
 
-def test_a_pass_then_a_block_then_failed_validation(wheel, tiny_model, tmp_path):
-    env = os.environ | {"PYTHONPATH": str(wheel)}
+@pytest.fixture(scope="module")
+def run(wheel, tiny_model, tmp_path_factory):
     # kfp.local rewrites this word wherever it finds it.
-    folder = tmp_path / "python3 work"
-    assert str(wheel) in command(tmp_path, "python", "-c", "import sure_pipeline as s; print(s)", env=env).stdout
-    assert command(tmp_path, "sure", "init", folder, env=env).returncode == 0
+    folder, packaged = tmp_path_factory.mktemp("python3 work"), {"PYTHONPATH": str(wheel)}
+    env = os.environ | packaged
+    assert str(wheel) in command(folder, "python", "-c", "import sure_pipeline as s; print(s)", env=env).stdout
+    assert command(folder, "sure", "init", env=env).returncode == 0
     assert (folder / "data/starter/train.jsonl").read_bytes() == (toy.ROOT / "data/starter/train.jsonl").read_bytes()
     toy.write_workspace(folder, tiny_model)
 
     def run(*arguments):
         common = ["--set", "train.engine=torch", "--set", "data.sources.0.name=python3"]
-        return command(folder, "sure", "run", "--engine", "kfp", *common, *arguments, env=env)
+        return command(folder, "sure", "run", "--engine", "kfp", *common, *arguments, env=os.environ | packaged)
 
+    run.folder = folder
+    return run
+
+
+def test_a_pass_then_a_block_then_failed_validation(run):
+    folder = run.folder
     partial = run("--until", "curate")
     assert (partial.returncode, stages_run(partial)) == (0, ["resolve", "curate"]), partial.text
 
     passed = run()
     assert (passed.returncode, stages_run(passed)) == (0, [s for s in STAGES if s != "curate"]), passed.text
     assert "Verdict: pass" in passed.stdout
-    registered = versions(folder, env)
+    registered = versions(folder)
     assert [(each["version"], each["aliases"]) for each in registered] == [(1, ["trial"])]
     assert list((folder / ".dvc/cache").rglob("*.dir"))
 
     blocked = run("--set", "train.epochs=0")
-    assert (blocked.returncode, stages_run(blocked)[-5:]) == (3, list(STAGES)[-5:]), blocked.text
+    assert (blocked.returncode, stages_run(blocked)[-4:]) == (3, list(STAGES)[-5:-1]), blocked.text
     report = blocked.stdout.rpartition("Report: ")[2].strip()
     assert "not refused is 100.0%" in (folder / report).read_text()
 
     invalid = run("--set", "validate.min_rows=1000")
     assert (invalid.returncode, stages_run(invalid)) == (2, ["resolve", "validate"]), invalid.text
     assert (folder / invalid.stderr.rpartition("Report: ")[2].strip()).is_file()
-    assert versions(folder, env) == registered
+    assert versions(folder) == registered
+
+
+def test_training_data_is_restored_from_a_remote_given_by_url(run, s3, monkeypatch):
+    options = ["--set", "registry.name=other", "--set", f"registry.data_remote=s3://data/{run.folder.name}"]
+    result = run(*options)
+    assert result.returncode == 0, result.text
+    monkeypatch.chdir(run.folder)
+    check_restore(run.folder, next(run.folder.glob(".sure/kfp/*/annotate/out/dataset")), s3, *options)

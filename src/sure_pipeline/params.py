@@ -32,6 +32,18 @@ def load_optional(overrides: Sequence[str] = ()) -> Config:
     return check(Config, tree, str(workspace.PARAMS))
 
 
+def check_overrides(overrides: Sequence[str]) -> None:
+    """For settings that lie on a cluster: a misspelt key should not wait for the first scheduled run."""
+    simple = [each for each in overrides if not any(part.isdigit() for part in each.partition("=")[0].split("."))]
+    tree = apply_overrides({}, simple)
+    try:
+        Config.model_validate_json(json.dumps(tree, default=str), strict=True)
+    except ValidationError as error:
+        # What is missing or disagrees here may well be settled there.
+        if wrong := [each for each in error.errors() if each["type"] not in ("missing", "value_error")]:
+            raise InputError(f"--set {_explain(Config, wrong[0])}") from None
+
+
 def refuse_blanks(config: Config) -> None:
     if blanks := blanks_in(config.model_dump(mode="json")):
         raise InputError(f"{workspace.PARAMS} still has blanks. Fill in:{blanks}")

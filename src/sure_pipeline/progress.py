@@ -4,9 +4,21 @@ import sys
 import time
 
 _SECONDS_BETWEEN_LINES = 15
+_last_sign = 0.0
+
+
+def last_sign() -> float:
+    """When this process last showed that it is getting further."""
+    return _last_sign
+
+
+def note_progress() -> None:
+    global _last_sign
+    _last_sign = time.time()
 
 
 def say(message: str) -> None:
+    note_progress()
     print(message, file=sys.stderr, flush=True)
 
 
@@ -22,6 +34,7 @@ class Progress:
             say(f"  {task}: 0/{total}")
 
     def advance(self, steps: int = 1) -> None:
+        note_progress()
         self._done += steps
         now = time.monotonic()
         elapsed = now - self._start

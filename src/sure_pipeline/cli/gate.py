@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import workspace
+from sure_pipeline.cli.folders import require_unused
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.errors import InputError
 from sure_pipeline.progress import say
 from sure_pipeline.stages.graph import GATE_STAGES
 
@@ -33,10 +33,11 @@ def gate(
 
     folder = _new_folder(out)
     plan = SelectPlan(model=model, base=base, suites=tuple(suite or ()), overrides=tuple(overrides or ()))
-    run_stage("select", plan.model_dump_json(), {}, folder / "select")
+    run_stage("select", plan.model_dump_json(), {}, folder / "select", ad_hoc=True)
     folders = {"curate": folder / "select"} | {stage: folder / stage for stage in GATE_STAGES}
     for stage in GATE_STAGES:
-        run_stage(stage, (folder / "select" / f"{stage}.json").read_text(encoding="utf-8"), folders, folders[stage])
+        pinned = (folder / "select" / f"{stage}.json").read_text(encoding="utf-8")
+        run_stage(stage, pinned, folders, folders[stage], ad_hoc=True)
     decision = read_decision(folders["gate"])
     print_decision(decision, as_json=as_json)
     (say if as_json else print)(f"Report: {folders['gate'] / 'report.html'}")
@@ -50,6 +51,5 @@ def _new_folder(chosen: Path | None) -> Path:
             workspace.GATES / Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)).name
         )
     # An old report must never pass for this run's.
-    if chosen.exists() and not (chosen.is_dir() and not any(chosen.iterdir())):
-        raise InputError(f"{chosen} is in use. Give --out a new or empty folder.")
+    require_unused(chosen)
     return chosen

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, data, decide, gate, init, judge, models, preview, run
+from sure_pipeline.cli import ask, cluster, data, decide, gate, init, judge, models, preview, run
 from sure_pipeline.errors import SureError
 from sure_pipeline.progress import say
 
@@ -15,9 +15,12 @@ app.command()(init.init)
 app.command()(run.run)
 app.command()(run.join)
 app.command(hidden=True)(run.stage)
+app.command(hidden=True)(run.node)
 app.command()(gate.gate)
 app.command()(decide.decide)
 app.command()(ask.ask)
+app.command()(cluster.submit)
+app.command()(cluster.schedule)
 data.app.command()(preview.preview)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")

@@ -1,6 +1,7 @@
-"""`sure run` and `sure join`, and the hidden `sure stage` that `dvc.yaml` calls."""
+"""`sure run` and `sure join`, and the hidden commands that `dvc.yaml` and a TrainJob call."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -53,6 +54,13 @@ def stage(name: str) -> None:
     from sure_pipeline.engines import dvc
 
     dvc.run_one(_known(name))
+
+
+def node(folder: Path) -> None:
+    """Be one node of a TrainJob."""
+    from sure_pipeline.engines import nodes
+
+    nodes.run_node(folder)
 
 
 def _known(name: str) -> str:

@@ -5,14 +5,16 @@ import io
 import json
 import logging
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline import workspace
-from sure_pipeline.engines.kubeflow import UNTIL, escaped
+from sure_pipeline.engines.dvc import OVERRIDES
 from sure_pipeline.errors import InputError
+from sure_pipeline.kubeflow import pod
 from sure_pipeline.resources import resource
 
 
@@ -20,15 +22,17 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
     from kfp import components, local
 
     root = _pipeline_root()
-    pipeline = components.load_component_from_file(str(resource("pipelines/retrain.yaml")))
-    os.environ[UNTIL] = until
+    compiled = resource("pipelines/retrain.yaml").read_text(encoding="utf-8")
+    # Retries are for pre-empted pods. Here they would only repeat an error.
+    pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
+    os.environ.update({pod.LOCAL: until, OVERRIDES: json.dumps(list(overrides))})
     with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
         logging.disable(logging.INFO)
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:
-            pipeline(overrides=escaped(json.dumps(list(overrides))))
+            pipeline()
         except RuntimeError:
             return False
     return True

@@ -9,6 +9,7 @@ from sure_pipeline import artifacts
 
 VARIABLE = "SURE_JOURNAL"
 STOPPED = "stopped as asked"
+PREPARING = "preparing a step"
 
 
 class Entry(BaseModel):

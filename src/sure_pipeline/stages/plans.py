@@ -17,6 +17,7 @@ from sure_pipeline.evaluation.judges import JudgePin
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.models.policy import Policy
+from sure_pipeline.registry.provenance import Provenance
 
 
 class Plan(Section):
@@ -88,7 +89,7 @@ class GatePlan(Plan):
 class RegisterPlan(Plan):
     registry: RegistryConfig
     recipe: str
-    params: dict[str, object]
+    provenance: Provenance
 
 
 class Approval(BaseModel):

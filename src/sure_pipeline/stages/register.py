@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from sure_pipeline import __version__, artifacts, digests
+from sure_pipeline import artifacts, digests
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.progress import say
 from sure_pipeline.registry import lineage
+from sure_pipeline.registry.card import model_card
 from sure_pipeline.registry.promotion import promote
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.results import Decision
@@ -20,10 +21,11 @@ def run(
     decided = artifacts.read_json(decision / "decision.json", Decision)
 
     def attachments() -> dict[str, Path]:
-        folder = out / "lineage"
-        artifacts.write_json(folder / "run.json", {"code_version": __version__, "params": plan.params})
-        lineage.store_dataset(dataset, folder)
-        return {"gate": decision, "validation": validation, "lineage": folder}
+        artifacts.write_json(out / "lineage/run.json", plan.provenance)
+        lineage.store_dataset(dataset, out / "lineage", plan.registry.data_remote)
+        card = model_card(plan.provenance, (decision / "summary.md").read_text(encoding="utf-8"))
+        artifacts.write_atomically(out / "card/README.md", card.encode())
+        return {"gate": decision, "validation": validation, "lineage": out / "lineage", "card": out / "card"}
 
     with open_registry(plan.registry) as registry:
         version, is_new = promote(registry, decided, model, attachments)

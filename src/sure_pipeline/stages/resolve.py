@@ -2,20 +2,23 @@
 
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests, params
+from sure_pipeline import __version__, artifacts, digests, params
 from sure_pipeline.config import Config, ModelConfig
 from sure_pipeline.data import drawing, ocr, origins, reader
 from sure_pipeline.data.suites import read_suites
 from sure_pipeline.errors import InputError
 from sure_pipeline.gate import release, sizing
 from sure_pipeline.metrics import Metrics
-from sure_pipeline.models import endpoint
+from sure_pipeline.models import endpoint, feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
 from sure_pipeline.models.policy import load_policy
 from sure_pipeline.progress import say
 from sure_pipeline.records import KINDS
+from sure_pipeline.registry import contents, lineage
+from sure_pipeline.registry.provenance import Provenance
 from sure_pipeline.registry.store import Version, open_registry
 from sure_pipeline.stages import history, plans
+from sure_pipeline.stages.graph import STAGES
 from sure_pipeline.stages.pinning import champion_for, common, evaluation_plans, write_plans
 from sure_pipeline.training.engine import choose_engine, zero_config
 from sure_pipeline.training.launching import check_machine
@@ -24,12 +27,15 @@ from sure_pipeline.training.launching import check_machine
 def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     config = params.load_config(plan.overrides)
     params.refuse_blanks(config)
+    if plan.on_cluster and config.train.gpus is None:  # A pod has no GPU that it did not ask for.
+        config = config.model_copy(update={"train": config.train.model_copy(update={"gpus": 1})})
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     policy = load_policy(config.policy)
     choose_engine(config.train, probe=False)
     if not plan.on_cluster:
         check_machine(config.train)
+    _check_storage(config, on_cluster=plan.on_cluster)
     curate = _pin_data(config)
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
@@ -53,11 +59,26 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         leak_similarity=config.data.leak_similarity,
         champion_profile=profile,
     )
-    register = plans.RegisterPlan(
-        **common("register"), registry=config.registry, recipe=recipe, params=config.model_dump(mode="json")
+    provenance = Provenance(
+        code_version=__version__,
+        code={stage: common(stage)["code"] for stage in STAGES},
+        params=config.model_dump(mode="json"),
+        base=base,
+        sources=curate.data.sources,
+        source_digests=curate.source_digests,
     )
+    register = plans.RegisterPlan(**common("register"), registry=config.registry, recipe=recipe, provenance=provenance)
     write_plans(out, curate=curate, annotate=annotate, validate=validate, train=train)
     write_plans(out, generate=generate, judge=judge, gate=gate, register=register)
+
+
+def _check_storage(config: Config, *, on_cluster: bool) -> None:
+    feature_store.cap_in_bytes()
+    contents.try_signing(config.registry)
+    if (on_cluster or config.registry.data_remote) and not lineage.has_remote(config.registry.data_remote):
+        if config.gate.level == "release":
+            raise InputError("A release from a cluster must keep its data in a DVC remote. Set registry.data_remote.")
+        say("  Warning: registry.data_remote is not set, so the training data stays on the volume alone.")
 
 
 def _pin_data(config: Config) -> plans.CuratePlan:
@@ -101,5 +122,5 @@ def _pin_champion(config: Config, recipe: str) -> tuple[Version | None, dict[str
         champion = champion_for(registry, config.gate.alias, history.model_made_by(recipe))
         if champion is None:
             return None, None
-        with registry.downloaded(champion, "validation/profile.json") as profile:
+        with registry.downloaded(champion.run, "validation/profile.json") as profile:
             return champion, artifacts.read_json(profile, dict[str, float])

@@ -18,32 +18,28 @@ from sure_pipeline.stages import journal
 from sure_pipeline.stages.graph import STAGES
 
 
-def run_stage(name: str, plan_json: str, folders: Mapping[str, Path], out: Path, *, check: bool = True) -> None:
+def run_stage(
+    name: str, plan_json: str, folders: Mapping[str, Path], out: Path, *, check: bool = True, ad_hoc: bool = False
+) -> None:
     """`folders` has each earlier stage's output. A stage's `check` may fail it after its report is sealed."""
-    started, metrics = time.time(), Metrics(name)
-    metrics.set("stage_last_attempt_timestamp_seconds", started)
-    metrics.set("stage_success", 0)
-    metrics.write()
+    started, metrics, sealed = time.time(), Metrics(name, ad_hoc=ad_hoc), False
     say(f"== {name}")
     try:
-        module = importlib.import_module(f"sure_pipeline.stages.{name}")
-        plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
-        inputs = STAGES[name].inputs if name in STAGES else {}
-        parts = {key: part for key, part in inputs.items() if part.stage in folders}
-        digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir(parents=True)
-        module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
-        artifacts.seal(out, name, plan, digests)
-        try:
+        with metrics.published():
+            module = importlib.import_module(f"sure_pipeline.stages.{name}")
+            plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
+            inputs = STAGES[name].inputs if name in STAGES else {}
+            parts = {key: part for key, part in inputs.items() if part.stage in folders}
+            digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
+            shutil.rmtree(out, ignore_errors=True)
+            out.mkdir(parents=True)
+            module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
+            artifacts.seal(out, name, plan, digests)
+            sealed = True
             getattr(module, "check", lambda _: None)(out)
-            metrics.set("stage_success", 1)
-        except SureError:
-            if check:
-                raise
-    finally:
-        metrics.set("stage_duration_seconds", time.time() - started)
-        metrics.write()
+    except SureError:
+        if check or not sealed:
+            raise
     say(f"  {name} took {duration(time.time() - started)}")
 
 

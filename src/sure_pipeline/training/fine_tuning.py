@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sure_pipeline import artifacts, digests
 from sure_pipeline.errors import SureError
+from sure_pipeline.progress import note_progress
 from sure_pipeline.training import checkpoints
 from sure_pipeline.training.imports import quick_imports
 from sure_pipeline.training.job import Job, Outcome, Recipe, Step
@@ -31,7 +32,9 @@ def fine_tune(
 
         def look() -> None:
             if job.step_file.exists():
-                on_step(artifacts.read_json(job.step_file, Step))
+                note_progress()
+                # Taken away, so that a stalled worker does not seem to report its last step for ever.
+                on_step(artifacts.read_json(job.step_file.replace(job.scratch / "seen.json"), Step))
 
         artifacts.write_json(job.scratch / "job.json", job)
         launch(job.config, job.scratch / "job.json", look)

@@ -1,0 +1,47 @@
+# docker build -t IMAGE .                           CUDA, with DeepSpeed and flash-attn
+# docker build -t IMAGE --build-arg DEVICE=cpu .    without the CUDA toolkit and flash-attn
+ARG DEVICE=cuda
+ARG BASE=debian:12.12-slim
+# Of the same CUDA release as the pinned torch.
+ARG TOOLKIT=nvidia/cuda:13.0.1-devel-ubuntu22.04
+
+FROM ${TOOLKIT} AS toolkit
+
+FROM ${BASE} AS cpu
+# DeepSpeed compiles its extensions when it first needs them, so the compiler stays.
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends \
+      ca-certificates fonts-dejavu-core g++ git openssh-client python3-dev python3-venv tesseract-ocr \
+ && rm -rf /var/lib/apt/lists/*
+ENV PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/usr/sbin:/bin
+
+FROM cpu AS cuda
+COPY --from=toolkit /usr/local/cuda-13.0 /usr/local/cuda
+# GKE mounts the driver's libraries at /usr/local/nvidia.
+ENV PATH=${PATH}:/usr/local/cuda/bin CUDA_HOME=/usr/local/cuda LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM ${DEVICE} AS build
+ARG DEVICE
+# Each compiler job of flash-attn takes several gigabytes.
+ARG MAX_JOBS=4
+WORKDIR /source
+COPY constraints.txt pyproject.toml README.md params.yaml policy.yaml dvc.yaml ./
+COPY data data
+COPY pipelines pipelines
+COPY profiles profiles
+COPY src src
+RUN python3 -m venv /opt/venv \
+ && pip install --no-cache-dir --constraint constraints.txt . \
+ && if [ "${DEVICE}" = cuda ]; then \
+      pip install --no-cache-dir --no-build-isolation --constraint constraints.txt flash-attn; \
+    fi
+
+FROM ${DEVICE}
+COPY --from=build /opt/venv /opt/venv
+RUN useradd --create-home --uid 1000 sure && install -d -o sure -g sure /workspace
+# A number, since Kubernetes cannot tell that a name is not root.
+USER 1000:1000
+WORKDIR /workspace
+ENV HOME=/home/sure HF_HOME=/workspace/.sure/cache/huggingface DVC_SITE_CACHE_DIR=/tmp/dvc PYTHONUNBUFFERED=1
+CMD ["sure", "--help"]

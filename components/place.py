@@ -1,0 +1,13 @@
+from typing import NamedTuple
+
+from components import component
+
+
+@component
+def place(stage: str, plan: str, gpus: int, memory: str, node_selector: dict, tolerations: list) -> NamedTuple(
+    "Placement", gpus=str, memory=str, node_selector=dict, tolerations=list
+):  # type: ignore[valid-type]
+    """Says where a step should run, since only its plan shows whether it needs a GPU."""
+    from sure_pipeline.engines import kubeflow
+
+    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)

@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: sure
+resources:
+  - namespace.yaml
+  - access.yaml
+  - volume.yaml
+configMapGenerator:
+  - name: sure-settings
+generatorOptions:
+  disableNameSuffixHash: true

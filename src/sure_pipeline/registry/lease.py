@@ -1,0 +1,62 @@
+"""A lock that every client of one MLflow server respects, since MLflow moves an alias without comparing.
+
+The server refuses a second registered model of one name, so creating one is taking the lock.
+"""
+
+import contextlib
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from sure_pipeline.errors import SureError
+
+SECONDS_TO_WRITE, SECONDS_UNTIL_ABANDONED = 30.0, 90.0
+_SECONDS_BETWEEN_TRIES = 0.2
+
+
+@contextlib.contextmanager
+def lease(client: Any, model: str) -> Iterator[Callable[[], None]]:
+    """Gives a check to call before each write: it fails once others might take the holder for dead."""
+    name, taken = _take(client, model)
+
+    def require_held() -> None:
+        if time.monotonic() - taken > SECONDS_TO_WRITE:
+            raise SureError("The registry answered too slowly to move the alias safely. It was not moved; run again.")
+
+    try:
+        yield require_held
+    finally:
+        client.delete_registered_model(name)
+
+
+def _take(client: Any, model: str) -> tuple[str, float]:
+    """A dead holder's lock is passed over, never deleted: two waiters could each delete the other's new one."""
+    generation, watched, since = 0, None, 0.0
+    while True:
+        name, now = f"{model}.lock.{generation}", time.monotonic()
+        with unless("RESOURCE_ALREADY_EXISTS"):
+            client.create_registered_model(name, description=uuid.uuid4().hex)
+            return name, now
+        with unless("RESOURCE_DOES_NOT_EXIST"):
+            held = client.get_registered_model(name)
+            # By this machine's clock alone, which need not agree with the server's.
+            if held.description != watched:
+                watched, since = held.description, time.monotonic()
+            elif now - since > SECONDS_UNTIL_ABANDONED:
+                client.set_registered_model_tag(name, "sure.abandoned", watched)
+            if held.tags.get("sure.abandoned") == watched:
+                generation += 1
+                continue
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+
+
+@contextlib.contextmanager
+def unless(code: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != code:
+            raise
