@@ -127,10 +127,10 @@ def kube_apiserver(folder):
     (folder / "tokens.csv").write_text("admin-token,admin,1,system:masters\n")
     arguments = [
         f"--etcd-servers={store}", f"--secure-port={port}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none", "--cert-dir=certs", "--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+        "--endpoint-reconciler-type=none", "--cert-dir=certs", "--token-auth-file=tokens.csv",
         f"--service-account-key-file={public}", f"--service-account-signing-key-file={private}",
         "--service-account-issuer=https://127.0.0.1", "--service-cluster-ip-range=10.0.0.0/24",
-        "--enable-garbage-collector=false",
+        "--authorization-mode=RBAC", "--enable-garbage-collector=false",
     ]  # fmt: skip
     session = requests.Session()
     session.url, session.verify, session.trust_env = (

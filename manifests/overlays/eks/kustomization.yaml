@@ -6,7 +6,7 @@ resources:
   - ../../base
 patches:
   - target: {kind: PersistentVolumeClaim}
-    patch: '[{op: add, path: /spec/storageClassName, value: efs-sc}]'
+    patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "efs-sc"}]'
 configMapGenerator:
   - name: sure-settings
     behavior: merge

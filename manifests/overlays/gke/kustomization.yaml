@@ -7,7 +7,7 @@ resources:
   - own-volume.yaml
 patches:
   - target: {kind: PersistentVolumeClaim}
-    patch: '[{op: add, path: /spec/storageClassName, value: standard-rwx}]'
+    patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "standard-rwx"}]'
 configMapGenerator:
   - name: sure-settings
     behavior: merge
