@@ -4,9 +4,9 @@ from components import component
 
 
 @component
-def place(stage: str, plan: str, gpus: int, memory: str, node_selector: dict, tolerations: list) -> NamedTuple(
+def place(stage: str, plan: str, gpus: int, memory: str, node_selector: dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]
     "Placement", gpus=str, memory=str, node_selector=dict, tolerations=list
-):  # type: ignore[valid-type]
+):
     """Says where a step should run, since only its plan shows whether it needs a GPU."""
     from sure_pipeline.engines import kubeflow
 

@@ -309,9 +309,9 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
-          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
-          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
+          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list\n\
+          ):\n    \"\"\"Says where a step should run, since only its plan shows whether\
           \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
           \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
           \n"
@@ -336,9 +336,9 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(\n    \"Placement\", gpus=str,\
-          \ memory=str, node_selector=dict, tolerations=list\n):  # type: ignore[valid-type]\n\
-          \    \"\"\"Says where a step should run, since only its plan shows whether\
+          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
+          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list\n\
+          ):\n    \"\"\"Says where a step should run, since only its plan shows whether\
           \ it needs a GPU.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\
           \n    return kubeflow.place(stage, plan, gpus, memory, node_selector, tolerations)\n\
           \n"

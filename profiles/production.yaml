@@ -80,5 +80,6 @@ gate:
   allow_no_champion: false  # Pass `--set gate.allow_no_champion=true` for the first release only.
 
 registry:
-  uri: https://FILL-IN  # Your MLflow server. Without this key, the registry is SQLite in the workspace.
   name: sure
+  # uri: https://mlflow.example.org  # Without it, the registry is SQLite in the workspace.
+  data_remote: FILL-IN the name or URL of the DVC remote that keeps each version's training data

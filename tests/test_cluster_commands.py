@@ -11,6 +11,7 @@ from tests import toy
 from tests.driving import command, sure
 from tests.kfp_api import KubeflowServer
 from tests.needs import free_port
+from tests.servers import LoopbackServer
 
 IMAGE = f"sure@sha256:{'0' * 64}"
 PACKAGE = toy.ROOT / "pipelines/retrain.yaml"
@@ -115,6 +116,8 @@ def test_bad_input_reaches_no_server(kubeflow, words):
 def test_a_server_that_refuses_or_is_not_there_is_named(kubeflow):
     kubeflow.refusal = 401
     assert "Check --token" in kubeflow.sure("submit").err
+    with LoopbackServer(lambda *_: (200, {}, b"<html>Log in</html>")) as proxy:
+        assert "did not answer as Kubeflow" in sure("submit", "--endpoint", proxy.url, "--image", IMAGE).err
     absent = sure("submit", "--endpoint", f"http://127.0.0.1:{free_port()}", "--image", IMAGE)
     assert absent.code == 1 and "Cannot reach Kubeflow Pipelines" in absent.err
 

@@ -1,4 +1,4 @@
-"""What the quickstart promises of its data."""
+"""What the profiles promise of their settings and data."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,12 +6,15 @@ from collections import Counter, defaultdict
 import pytest
 
 from sure_pipeline import params
+from sure_pipeline.config import GateConfig
 from sure_pipeline.data.curation import curate
 from sure_pipeline.data.reader import read_source
 from sure_pipeline.data.suites import read_suites
+from sure_pipeline.errors import InputError
 from sure_pipeline.models import refusal, trace
 from sure_pipeline.models.policy import load_policy
 from tests import toy
+from tests.driving import run_stages, sure
 
 
 @pytest.fixture
@@ -58,5 +61,24 @@ def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
 
 
 def test_every_row_is_marked_model_labelled():
-    for file in (toy.ROOT / "data/starter").glob("*.jsonl"):
+    for file in (toy.ROOT / "data").glob("*/*.jsonl"):
         assert {record["labelled_by"] for record in toy.read_lines(file)} == {"model"}
+
+
+def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
+    assert sure("init", "--profile", "cpu-full").code == 0
+    config = params.load_config()
+    rows, suites = list(read_source(config.data.sources[0])), read_suites(config.suites)
+    assert len(rows) > 1500 and suites.groups["utility"] >= 100
+    assert all(refusal.is_refusal(row.reply.text) == (row.expect == "refuse") for row in rows)
+    assert curate(rows, suites.items, config.data)[1] == []
+
+
+def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
+    made = sure("init", "--profile", "production")
+    config = params.load_config()
+    assert config.gate == GateConfig() and (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
+    with pytest.raises(InputError, match="still has blanks") as refused:
+        run_stages(until="resolve")
+    for key in ("data.sources.0.dvc", "annotate.teacher.endpoint", "suites.5.path", "registry.data_remote"):
+        assert key in made.out and key in str(refused.value)

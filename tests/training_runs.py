@@ -6,6 +6,8 @@ import safetensors.torch
 
 from sure_pipeline import artifacts, digests, tables
 from sure_pipeline.config import TrainConfig
+from sure_pipeline.models import loading
+from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training import session
 from sure_pipeline.training.engine import zero_config
 from sure_pipeline.training.fine_tuning import fine_tune
@@ -53,4 +55,7 @@ def launched(pin, name, **settings):
 
 
 def weights(name):
-    return safetensors.torch.load_file(next(Path(name, "model").glob("*model.safetensors")))
+    checkpoint = Checkpoint.trained(Path(name, "model"))
+    if checkpoint.adapter:
+        return safetensors.torch.load_file(checkpoint.adapter / "adapter_model.safetensors")
+    return loading.load_checkpoint(checkpoint).state_dict()

@@ -4,10 +4,15 @@ The public interface is the `sure` command, `params.yaml` and the stored formats
 Every module of this package is private and may change in any release.
 """
 
+import gc
 import os
 
 __all__ = ["__version__"]
 __version__ = "0.1.0"
+
+# Each stage is a new process, whose libraries make a million lasting objects. At its usual pace the collector walks
+# them again and again, for a quarter of the time that they take to load.
+gc.set_threshold(100_000, 20, 20)
 
 # Each library reads its switch when it is imported, so they are set before any is.
 for _name, _value in {

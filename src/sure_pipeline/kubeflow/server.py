@@ -3,6 +3,7 @@
 Through the generated API client: `kfp.Client` has no time-outs, and waits out five tries at an unreachable server.
 """
 
+import functools
 import json
 import time
 from collections.abc import Callable
@@ -48,7 +49,7 @@ class Server:
 
     def submit(self, order: Order) -> str:
         run = api.V2beta1Run(display_name=time.strftime(f"{PIPELINE} %F %T", time.gmtime()), **self._fields(order))
-        return str(self._call(self._runs.run_service_create_run, run).run_id)
+        return self._id([], "run_id", self._runs.run_service_create_run, run)
 
     def link(self, run: str) -> str:
         return f"{self._endpoint}/#/runs/details/{run}"
@@ -95,7 +96,7 @@ class Server:
         kept = next((each for each in present if each.description == wanted.description), None)
         # The new one first: a failure in between must not leave the team with no schedule.
         if kept is None:
-            self._call(self._schedules.recurring_run_service_create_recurring_run, wanted)
+            self._id([], "recurring_run_id", self._schedules.recurring_run_service_create_recurring_run, wanted)
         elif kept.status != "ENABLED":
             self._call(self._schedules.recurring_run_service_enable_recurring_run, kept.recurring_run_id)
         for each in present:
@@ -114,30 +115,32 @@ class Server:
         }
 
     def _experiment(self, name: str) -> str:
-        listed = self._experiments.experiment_service_list_experiments
-        found = self._named(listed, "experiments", name, namespace=self._namespace)
+        service = self._experiments
+        found = self._named(service.experiment_service_list_experiments, "experiments", name, namespace=self._namespace)
         new = api.V2beta1Experiment(display_name=name, namespace=self._namespace)
-        return str(
-            (found or [self._call(self._experiments.experiment_service_create_experiment, new)])[0].experiment_id
-        )
+        return self._id(found, "experiment_id", service.experiment_service_create_experiment, new)
 
     def _version(self, package: Path) -> Any:
         """Named by its content, so that the same file is never uploaded twice and a name never changes its meaning."""
-        name = f"{PIPELINE}-{digests.of_file(package)[:16]}"
-        found = self._named(
-            self._pipelines.pipeline_service_list_pipelines, "pipelines", PIPELINE, namespace=self._namespace
-        )
+        name, service = f"{PIPELINE}-{digests.of_file(package)[:16]}", self._pipelines
+        found = self._named(service.pipeline_service_list_pipelines, "pipelines", PIPELINE, namespace=self._namespace)
         new = api.V2beta1Pipeline(name=PIPELINE, display_name=PIPELINE, namespace=self._namespace)
-        pipeline = (found or [self._call(self._pipelines.pipeline_service_create_pipeline, new)])[0].pipeline_id
-        listed = self._pipelines.pipeline_service_list_pipeline_versions
-        versions = self._named(listed, "pipeline_versions", name, pipeline_id=pipeline) or [
-            self._call(
-                self._uploads.upload_pipeline_version, str(package), name=name, display_name=name, pipelineid=pipeline
-            )
-        ]
-        return api.V2beta1PipelineVersionReference(
-            pipeline_id=pipeline, pipeline_version_id=versions[0].pipeline_version_id
+        parent = self._id(found, "pipeline_id", service.pipeline_service_create_pipeline, new)
+        found = self._named(
+            service.pipeline_service_list_pipeline_versions, "pipeline_versions", name, pipeline_id=parent
         )
+        upload = functools.partial(
+            self._uploads.upload_pipeline_version, name=name, display_name=name, pipelineid=parent
+        )
+        version = self._id(found, "pipeline_version_id", upload, str(package))
+        return api.V2beta1PipelineVersionReference(pipeline_id=parent, pipeline_version_id=version)
+
+    def _id(self, found: list[Any], field: str, create: Callable[..., Any], new: object) -> str:
+        """Of what was found, or else of what is now created."""
+        if identifier := getattr(found[0] if found else self._call(create, new), field):
+            return str(identifier)
+        # The client reads any page, such as a proxy's login form, as an empty success.
+        raise SureError(f"{self._endpoint} did not answer as Kubeflow Pipelines. Check --endpoint and --token.")
 
     def _named(self, method: Callable[..., Any], field: str, name: str, /, **options: object) -> list[Any]:
         wanted = {"predicates": [{"operation": "EQUALS", "key": "display_name", "string_value": name}]}

@@ -28,7 +28,7 @@ def describe(
     name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement
 ) -> dict[str, Any]:
     gpus = int(place.gpus)
-    volumes = {
+    volumes: dict[str, tuple[str, dict[str, Any]]] = {
         pod.VOLUME: (pod.WORKSPACE, {"persistentVolumeClaim": {"claimName": pod.VOLUME}}),
         pod.SETTINGS: (f"{pod.MOUNTS}/{pod.SETTINGS}", {"configMap": {"name": pod.SETTINGS, "optional": True}}),
         pod.CONFIG: (f"{pod.MOUNTS}/{pod.CONFIG}", {"configMap": {"name": pod.CONFIG}}),

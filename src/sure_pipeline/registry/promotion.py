@@ -36,7 +36,9 @@ def promote(
             return holder, False
         _require_compared(holder, decision)
         _refuse_rolled_back(registry, digest)
-        version = version or registry.add(stored.run, stored.contents, digest, decided, holder and holder.version)
+        version = version or registry.add(
+            stored.run, stored.contents, digest, decided, holder.version if holder else None
+        )
         registry.move_alias(alias, version)
         for each in registry.versions():
             if each.rolled_back and each.digest == digest:

@@ -74,9 +74,11 @@ class Registry:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """The only way to add a version or move an alias."""
-        with lease(self._client, self._name) as self._require_held:
-            yield
-        self._require_held = None
+        try:
+            with lease(self._client, self._name) as self._require_held:
+                yield
+        finally:
+            self._require_held = None
 
     def add(self, run: str, contents: str, digest: str, decision: str, compared_with: int | None) -> Version:
         if not self._client.search_registered_models(f"name = '{self._name}'"):

@@ -8,7 +8,6 @@ from sure_pipeline import artifacts, digests
 from sure_pipeline.errors import SureError
 from sure_pipeline.progress import note_progress
 from sure_pipeline.training import checkpoints
-from sure_pipeline.training.imports import quick_imports
 from sure_pipeline.training.job import Job, Outcome, Recipe, Step
 from sure_pipeline.training.launching import launch
 
@@ -41,8 +40,9 @@ def fine_tune(
         # A launcher can exit with 0 after a rank has died.
         if not job.outcome_file.exists():
             raise SureError("Training ended without saving a model. The cause is printed above.")
-        with quick_imports():  # Only now, since the libraries take memory that the workers could use.
-            from sure_pipeline.training.verification import verify_saved
+        # Only now, since its libraries take memory that the workers could use.
+        from sure_pipeline.training.verification import verify_saved
+
         outcome = verify_saved(job, artifacts.read_json(job.outcome_file, Outcome))
     checkpoints.discard(outcome.checkpoints)
     return outcome

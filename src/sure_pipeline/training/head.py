@@ -15,7 +15,7 @@ class ChunkedHead(torch.nn.Module):
     def __init__(self, head: torch.nn.Linear) -> None:
         super().__init__()
         assert head.bias is None, "no supported family has a bias here"
-        self.weight = head.weight
+        self.weight: torch.Tensor = head.weight
         self._task: tuple[torch.Tensor, torch.Tensor] | None = None
 
     @contextlib.contextmanager

@@ -3,7 +3,6 @@
 import itertools
 from typing import Any
 
-import peft  # noqa: F401  Loaded here, where imports are quick.
 import safetensors.torch
 import torch
 

@@ -13,7 +13,6 @@ import psutil
 from sure_pipeline.errors import SureError
 from sure_pipeline.progress import say
 from sure_pipeline.training.engine import choose_engine
-from sure_pipeline.training.imports import quick_imports
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.launching import LAUNCHER
 
@@ -36,7 +35,7 @@ def _receive(file: Path | None, alone: bool) -> Job:
 
     text = file.read_bytes() if file else None
     if not alone and os.environ["WORLD_SIZE"] != os.environ["LOCAL_WORLD_SIZE"]:
-        store = torch.distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))
+        store = torch.distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))  # type: ignore[attr-defined]
         if text:
             store.set("sure/job", text.decode())
         text = store.get("sure/job")
@@ -44,22 +43,21 @@ def _receive(file: Path | None, alone: bool) -> Job:
 
 
 def _work(file: Path | None) -> None:
-    with quick_imports():
-        import torch
+    import torch
 
     alone = "TORCHELASTIC_RUN_ID" not in os.environ
     job = _receive(file, alone)
     if not job.dataset.is_dir():
         raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
-    with quick_imports():
-        engine = choose_engine(job.config, probe=True) if job.config.epochs else "torch"
-        from sure_pipeline.training.session import train
+    engine = choose_engine(job.config, probe=True) if job.config.epochs else "torch"
     if alone:
         for name in _ALONE:
             os.environ.pop(name, None)
         os.environ.update(_ALONE if engine == "deepspeed" else {})
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+    from sure_pipeline.training.session import train  # DeepSpeed must first be told its device.
+
     train(job, engine)
     if torch.distributed.is_initialized():
         torch.distributed.barrier()
