@@ -1,8 +1,10 @@
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 VENV := .venv
 BIN := $(VENV)/bin
+BENCHMARKS ?= ../shared/benchmarks
+WORKSPACE ?= ../sure-cpu-full
 
-.PHONY: run test test-gpu setup lint pipelines image image-check bench bench-data
+.PHONY: run test test-gpu setup lint pipelines image image-check bench bench-public bench-data
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -46,6 +48,9 @@ image-check: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py
+
+bench-public: setup
+	$(BIN)/python benchmarks/public.py $(BENCHMARKS) $(WORKSPACE)
 
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py

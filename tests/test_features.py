@@ -19,12 +19,13 @@ def stored_bytes():
 def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
     model, processor = loading.load_base(tiny_pin), loading.load_processor(tiny_pin)
     pictures = [toy.picture(2, (1000, 4)), toy.picture(3, (1, 1))]
-    first, later = Tower(model, processor), Tower(model, processor)
+    first, later, calls = Tower(model, processor), Tower(model, processor), []
+    model.model.vision_model.register_forward_hook(lambda *_: calls.append(1))
     before = [first.features(picture) for picture in pictures * 2]
     entry = first.store.folder / pictures[0].sha256
     entry.write_bytes(entry.read_bytes()[:-1] + b"!")
     torch.testing.assert_close([later.features(picture) for picture in pictures * 2], before, atol=0, rtol=0)
-    assert (first.encoded, later.encoded) == (2, 1)
+    assert len(calls) == 3
 
 
 def test_the_key_follows_the_tower_the_preprocessing_and_the_precision(tiny_pin):

@@ -29,13 +29,11 @@ class Tower:
         self._model, self._processor = model, processor
         self._device = model.device
         self.store = FeatureStore(_key(model, processor))
-        self.encoded = 0
 
     def features(self, picture: Picture) -> Features:
         if (data := self.store.read(picture.sha256)) is None:
             data = safetensors.torch.save(self._encode(picture))
             self.store.write(picture.sha256, data)
-            self.encoded += 1
         return safetensors.torch.load(data)
 
     def _encode(self, picture: Picture) -> Features:

@@ -53,7 +53,5 @@ def _arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
 
 def _unchanged(checkpoint: Checkpoint, digest: str) -> Checkpoint:
     if checkpoint.digest != digest:
-        raise SureError(
-            f"{checkpoint.adapter or checkpoint.base.name} changed after this run pinned it. Run again once it is at rest."
-        )
+        raise SureError(f"{checkpoint.adapter or checkpoint.base.name} changed after this run pinned it. Run again.")
     return checkpoint
