@@ -2,6 +2,9 @@
 
 import json
 
+import sure_pipeline  # noqa: F401  Quietens the libraries, so it comes before them.
+
+# isort: split
 import generate
 import train
 
