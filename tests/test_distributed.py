@@ -101,7 +101,7 @@ def test_two_nodes_with_a_deepspeed_file_match_one_process(tiny_pin):
 
 
 def test_a_run_that_is_stopped_then_killed_gives_the_weights_of_an_unbroken_one(tiny_pin):
-    settings = {"engine": "deepspeed", "epochs": 12}
+    settings = {"engine": "deepspeed", "epochs": 40}
     stopped = start(tiny_pin, **settings)
     while not any(Path(".sure").glob("cache/features/*/[!.]*")):
         assert stopped.poll() is None
@@ -119,7 +119,7 @@ def test_a_run_that_is_stopped_then_killed_gives_the_weights_of_an_unbroken_one(
     killed.wait()
 
     resumed = finish(start(tiny_pin, **settings))
-    assert step + 3 < resumed["resumed_from_step"] < len(resumed["losses"]) == 36
+    assert step + 3 < resumed["resumed_from_step"] < len(resumed["losses"]) == 120
     assert not any(Path(".sure/cache/checkpoints").iterdir())
     assert launched(tiny_pin, "unbroken", **settings, gpus=0).losses == resumed["losses"]
     torch.testing.assert_close(weights("run"), weights("unbroken"), atol=0, rtol=0)
