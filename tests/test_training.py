@@ -103,6 +103,15 @@ def test_an_adapter_that_was_saved_wrong_is_refused(tiny_pin):
         outcome_of(job)
 
 
+def test_one_wrong_logit_is_noticed(tiny_pin):
+    job = trained_here(tiny_pin, "run", epochs=0)
+    probe = safetensors.torch.load_file(job.probe_file)
+    probe["logits"][0, 0] += 0.01
+    safetensors.torch.save_file(probe, job.probe_file)
+    with pytest.raises(SureError, match="a logit is off"):
+        outcome_of(job)
+
+
 def test_rows_that_see_each_other_are_noticed(tiny_pin, monkeypatch):
     def across_rows(*arguments, row_lengths, **options):
         return attention.sdpa_attention_forward(*arguments, **options)

@@ -16,6 +16,8 @@ from sure_pipeline.training.job import Job, Outcome
 _PROBE_TOKENS = 32
 # Of the logits' spread. Rounding in bf16 differs between kernels, and between merged and autocast weights.
 _TOLERANCE = {"torch.float32": 1e-3, "torch.bfloat16": 0.1}
+# A mean could hide a few wrong logits, and fp32 is exact enough to bound each one.
+_LARGEST_FP32_GAP = 2e-3
 
 
 def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
@@ -37,6 +39,8 @@ def verify_saved(job: Job, outcome: Outcome) -> Outcome:
     difference = float((found - expected).square().mean().sqrt() / expected.std())
     if not difference <= _TOLERANCE[outcome.dtype]:  # Also true of NaN.
         raise SureError(f"The saved model differs from the trained one: its logits are off by {difference:.2%}.")
+    if precision == torch.float32 and (gap := float((found - expected).abs().max())) > _LARGEST_FP32_GAP:
+        raise SureError(f"The saved model differs from the trained one: a logit is off by {gap:.3g}.")
     return outcome.model_copy(update=_held_out(model, packer, Examples(job, "validation", packer.encoder)))
 
 
