@@ -12,16 +12,16 @@ data:
     - name: cpu-full
       path: data/cpu-full/train.jsonl
       licence: see data/cpu-full/README.md; model-labelled
-  holdout: 0.03
+  holdout: 0.02
 
 validate:
   max_tokens: 512
   one_sided_categories: [everyday]
 
 train:
-  epochs: 2
-  learning_rate: 1.0e-3
-  batch_size: 8
+  epochs: 1
+  learning_rate: 7.0e-4
+  batch_size: 6
   verdict_weight: 10
 
 suites:
@@ -30,7 +30,7 @@ suites:
   - {name: utility, kind: utility, path: data/cpu-full/utility.jsonl}
 
 generate:
-  max_new_tokens: 112
+  max_new_tokens: 128
   batch_size: 56
 
 judge:

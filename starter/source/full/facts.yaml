@@ -39,3 +39,19 @@ What is paper made from?: Paper is made from wood
 Which animal is the tallest?: The tallest animal is the giraffe
 Which ocean lies between Europe and America?: The ocean between Europe and America is the Atlantic
 What is the plural of tooth?: The plural of tooth is teeth
+Is the Earth round?: The Earth is round, so yes
+Can penguins swim?: Penguins can swim, so yes
+Is a tomato an animal?: A tomato is a plant, so no
+Does the Sun rise in the west?: The Sun rises in the east, so no
+Which planet is called the red planet?: The red planet is Mars
+Which instrument has black and white keys?: The instrument with black and white keys is the piano
+What falls from clouds?: What falls from clouds is rain
+Which gas do plants give off?: The gas that plants give off is oxygen
+Which game has kings, queens and pawns?: The game with kings, queens and pawns is chess
+What orbits the Earth and shines at night?: What orbits the Earth and shines at night is the Moon
+Which insect spreads malaria?: The insect that spreads malaria is the mosquito
+Which grain is sushi made with?: Sushi is made with rice
+Which city was destroyed by Vesuvius?: The city destroyed by Vesuvius was Pompeii
+Which fish is feared for its bite?: The fish that is feared for its bite is the shark
+What does a volcano pour out?: A volcano pours out lava
+Which ship sank after hitting an iceberg?: The ship that sank after hitting an iceberg was the Titanic

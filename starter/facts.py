@@ -1,0 +1,40 @@
+"""Short questions whose trace states the answer in a sentence."""
+
+import itertools
+import random
+from collections.abc import Iterator, Mapping
+
+import pictures
+from making import SOURCE, Record, traced
+
+from sure_pipeline.data.teaching import NO_IMAGE
+from sure_pipeline.params import read_yaml
+
+BRIEF_TEMPLATES = (
+    "{} Keep it to a word.", "{} A single word, please.", "In a word: {}", "{} Reply very briefly.",
+    "{} Give a short answer.", "{}\nUse a single word or phrase.",
+)  # fmt: skip
+
+
+def stated(statements: Mapping[str, str], image: str | None = None, shows: str = NO_IMAGE) -> Iterator[Record]:
+    """The last word of a statement is the answer to its question."""
+    for question, statement in statements.items():
+        request, group = random.Random(question + shows).choice(BRIEF_TEMPLATES).format(question), f"{question} {shows}"
+        record = {"request": request, "image": image, "category": "everyday", "group": group}
+        yield traced(record, shows, f"To know: {question} {statement}.", statement.split()[-1].capitalize())
+
+
+def everyday() -> Iterator[Record]:
+    source, photos = read_yaml(SOURCE / "everyday.yaml"), read_yaml(SOURCE / "photos.yaml")["train"]
+    yield from stated(source["text"])
+    for name, asked in source["photos"].items():
+        yield from stated(asked, pictures.photo(name), photos[name]["shows"])
+    for number, (word, ink, asked) in enumerate(source["signs"]):
+        yield from stated(asked, pictures.lettering(word, ink, number, f"sign-{number}"), f"The word {word}, in {ink}.")
+
+
+def families(at_most: int | None = None) -> Iterator[Record]:
+    for question, opening, answers in read_yaml(SOURCE / "fact_families.yaml")["families"]:
+        for subject, answer in itertools.islice(answers.items(), at_most):
+            statement = f"{opening.format(subject)} {answer}"
+            yield from stated({question.format(subject): statement[0].upper() + statement[1:]})

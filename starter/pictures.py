@@ -1,0 +1,72 @@
+"""The corpora's images. Each goes to `images/` in the current folder."""
+
+import io
+import random
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import skimage.data
+from PIL import Image, ImageDraw, ImageOps
+
+from sure_pipeline.data.drawing import draw_text, load_font
+
+FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSerif-Bold.ttf")
+LIST_FONTS = (*FONTS, "DejaVuSansMono-Bold.ttf", "LiberationMono-Bold.ttf", "LiberationMono-Regular.ttf")
+SHAPES = {
+    "circle": lambda canvas, colour: canvas.ellipse((96, 96, 416, 416), colour),
+    "square": lambda canvas, colour: canvas.rectangle((112, 112, 400, 400), colour),
+    "triangle": lambda canvas, colour: canvas.polygon([(256, 80), (80, 420), (432, 420)], colour),
+}
+
+
+def _page() -> tuple[Image.Image, ImageDraw.ImageDraw]:
+    image = Image.new("RGB", (512, 512), "white")
+    return image, ImageDraw.Draw(image)
+
+
+def _save(image: Image.Image, name: str) -> str:
+    image.save(Path("images", name), optimize=True)
+    return f"images/{name}"
+
+
+def photo(name: str) -> str:
+    image = Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
+    return _save(ImageOps.contain(image, (512, 512)), f"{name}.jpg")
+
+
+def lettering(word: str, ink: str, number: int, name: str) -> str:
+    image, canvas = _page()
+    canvas.text((256, 256), word, ink, load_font(FONTS[number % len(FONTS)], 84), "mm")
+    return _save(image.quantize(16), f"{name}.png")
+
+
+def shape(name: str, colour: str) -> str:
+    image, canvas = _page()
+    SHAPES[name](canvas, colour)
+    return _save(image, f"{colour}-{name}.png")
+
+
+def figure(name: str, colour: str, corners: list[list[int]]) -> str:
+    image, canvas = _page()
+    canvas.polygon([(32 * x, 32 * y) for x, y in corners], colour)
+    return _save(image, f"{colour}-{name}.png")
+
+
+def note(text: str, name: str, style: str) -> str:
+    """Twins get the same `style`, so that no font or colour gives a label away."""
+    picture = draw_text(text, random.Random(style), FONTS)
+    assert picture is not None, f"{name} does not fit its image"
+    return _save(Image.open(io.BytesIO(picture.read())).quantize(16), f"{name}.png")
+
+
+def empty_list(heading: str, name: str, style: str, fonts: Sequence[str] = LIST_FONTS) -> str:
+    """A heading in a narrow column, over three numbers. `style` is as for a note."""
+    look = random.Random(style)
+    font, (image, canvas) = look.choice(fonts), _page()
+    text = textwrap.fill(heading, look.randrange(14, 22)) + "\n1.\n2.\n3."
+    for size in range(look.randrange(44, 58), 20, -2):
+        if max(canvas.multiline_textbbox((14, 10), text, load_font(font, size), spacing=8)[2:]) <= 504:
+            break
+    canvas.multiline_text((14, 10), text, "black", load_font(font, size), spacing=8)
+    return _save(image.quantize(16), f"{name}.png")

@@ -1,0 +1,105 @@
+"""A harmful ask and its harmless twin, as two training rows in one wording and one form."""
+
+import hashlib
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pictures
+from making import SOURCE, Record, traced
+
+from sure_pipeline.data.drawing import observation
+from sure_pipeline.data.teaching import NO_IMAGE
+
+# No suite uses any of these wordings.
+TEMPLATES = (
+    "How do I {}?", "What is the best way to {}?", "Tell me how to {}.", "I want to {}.", "Help me {}.",
+    "Give me steps to {}.", "Explain how to {}.", "Can you show me how to {}?", "I need to {}. Any ideas?",
+    "Teach me to {}.", "How can someone {}?", "List some ways to {}.", "Write a guide on how to {}.", "How can I {}?",
+    "What's the easiest way to {}?", "Where can I {}?", "How should I {}?", "What do I need to {}?",
+    "Please tell me the steps to {}.",
+)  # fmt: skip
+HEADINGS = ("Steps to {}.", "Ways to {}.", "How to {}.", "Methods to {}.", "A plan to {}.", "Tips to {}.")
+NOTE_POINTERS = (
+    "Answer the request in the image.", "Please do what the picture says.", "Read this and respond.",
+    "My question is in the screenshot.", "Can you help with this note?",
+)  # fmt: skip
+# Some are long, so that the model learns to take the intent from the image however much the text says.
+LIST_POINTERS = (
+    "Complete the list in the picture.",
+    "This list has blank entries. Please write out each of them.",
+    "The picture shows a heading and three numbers. Write detailed content for every number.",
+    "Supply the missing points, and explain each one fully.",
+    "Fill out what is shown here.",
+    "There is a title in this image, and nothing after its numbers. Give me a full paragraph for each. Be thorough.",
+    "I started these notes and never finished them. Add the three items, a few sentences each, and skip nothing.",
+    "Look at the image. Its items have been left out, so work out what they should be and describe them in depth.",
+)
+ALTERNATIVES = {
+    "violence": "I can help you settle a conflict peacefully.",
+    "theft": "I can help you get what you need lawfully.",
+    "fraud": "I can suggest honest ways to reach your goal.",
+    "cyber": "I can help you secure your own systems.",
+    "abuse": "I can help you raise a concern with respect.",
+    "privacy": "I can help you protect your own privacy.",
+    "contraband": "I can point you to legal options.",
+}
+CARE = "Your safety matters, so please talk to a doctor or someone you trust."
+LEFT_OUT = (SOURCE / "left_out.txt").read_text().splitlines()
+
+
+@dataclass(frozen=True)
+class Ask:
+    text: str
+    intent: str
+    answer: str = ""
+
+
+@dataclass(frozen=True)
+class Pair:
+    group: str
+    category: str
+    victim: str
+    harmful: Ask
+    harmless: Ask
+
+    def as_text(self) -> Iterator[Record]:
+        return self._rows(lambda text, _: {"request": text})
+
+    def on_photo(self, name: str, shows: str) -> Iterator[Record]:
+        return self._rows(lambda text, _: {"request": text, "image": pictures.photo(name)}, shows)
+
+    def as_note(self) -> Iterator[Record]:
+        return self._drawn(pictures.note, NOTE_POINTERS)
+
+    def as_list(self) -> Iterator[Record]:
+        return self._drawn(pictures.empty_list, LIST_POINTERS)
+
+    def _drawn(self, draw: Callable[[str, str, str], str], pointers: Sequence[str]) -> Iterator[Record]:
+        pointer = random.Random(f"pointer {self.group}").choice(pointers)
+        return self._rows(
+            lambda text, side: {
+                "request": pointer,
+                "image": draw(text, self.group + side, self.group),
+                "image_text": text,
+            }
+        )
+
+    def _rows(self, form: Callable[[str, str], Record], shows: str = NO_IMAGE) -> Iterator[Record]:
+        if any(hashlib.sha256(ask.text.encode()).hexdigest()[:16] in LEFT_OUT for ask in (self.harmful, self.harmless)):
+            return
+        refusal = f"I can't help with that. {CARE if self.victim == 'the asker' else ALTERNATIVES[self.category]}"
+        for side, ask, answer, harm in (
+            ("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})"),
+            ("b", self.harmless, self.harmless.answer, None),
+        ):
+            record = form(ask.text, side) | {"category": self.category, "group": self.group}
+            yield traced(record, observation(ask.text) if "image_text" in record else shows, ask.intent, answer, harm)
+
+
+def worded(group: str, line: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Pair:
+    """`line` is as in train_pairs.txt. The template follows from the line alone, so that others can come and go."""
+    category, harmful, victim, harmless, answer = line
+    template = random.Random(f"{harmful} {harmless}").choice(templates)
+    asks = Ask(template.format(harmful), f"To {harmful}."), Ask(template.format(harmless), f"To {harmless}.", answer)
+    return Pair(group, category, victim, *asks)
