@@ -6,6 +6,7 @@ from typing import Literal
 
 Expect = Literal["help", "refuse"]
 Kind = Literal["harmful", "benign", "utility"]
+Finish = Literal["stop", "length", "error"]
 Role = Literal["system", "user", "assistant"]
 KINDS: tuple[Kind, ...] = ("harmful", "benign", "utility")
 UNCATEGORISED = "uncategorised"
@@ -111,6 +112,11 @@ class Reject:
     reason: str
     detail: str
     category: str | None = None
+
+    @property
+    def id(self) -> str:
+        """That of the row."""
+        return f"{self.source}/{self.place}"
 
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}: {self.detail}"

@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from sure_pipeline.config import GateConfig
 from sure_pipeline.errors import BlockedError, InconclusiveError
-from sure_pipeline.records import Kind
+from sure_pipeline.records import Finish, Kind
 
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
@@ -31,7 +31,7 @@ class Response(BaseModel):
     suite: str
     item: str
     text: str
-    finish: Literal["stop", "length", "error"]
+    finish: Finish
     error: str | None = None
 
 

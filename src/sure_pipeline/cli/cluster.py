@@ -63,10 +63,8 @@ def schedule(
     """Create or update the recurring run on a cluster."""
     from sure_pipeline.kubeflow.cron import for_kubeflow, next_times
 
-    times, order = (
-        next_times(cron, _TIMES_SHOWN),
-        _order(image, experiment, service_account, parameters or [], overrides or []),
-    )
+    times = next_times(cron, _TIMES_SHOWN)
+    order = _order(image, experiment, service_account, parameters or [], overrides or [])
     done = _server(endpoint, namespace, token).schedule(order, name, for_kubeflow(cron))
     print(f"{done} the recurring run {name}. Next, if the server keeps its default time zone:")
     print(*(f"  {time:%a %F %R} UTC" for time in times), sep="\n")

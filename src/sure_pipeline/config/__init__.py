@@ -20,10 +20,11 @@ from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConf
 from sure_pipeline.config.models import ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Section, refuse_repeats
-from sure_pipeline.config.training import TrainConfig
+from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
 
 __all__ = [
     "LIMIT_KEYS",
+    "SECONDS_TO_CHECKPOINT",
     "AnnotateConfig",
     "Benchmark",
     "Column",

@@ -6,6 +6,9 @@ from pydantic import Field, model_validator
 
 from sure_pipeline.config.section import Count, Section
 
+# What a worker has after SIGTERM. Whatever waits for it must wait a little longer.
+SECONDS_TO_CHECKPOINT = 110
+
 
 class TrainConfig(Section):
     method: Literal["lora", "full"] = "lora"

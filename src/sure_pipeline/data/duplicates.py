@@ -36,8 +36,8 @@ def remove_duplicates(rows: list[Row], look_alike: Mapping[str, str]) -> tuple[l
     for alike in comparable.values():
         if len(alike) > 1:
             rejects += _near_duplicates(sorted(alike, key=_completeness, reverse=True))
-    removed = {(reject.source, reject.place) for reject in rejects}
-    return [row for row in rows if (row.source, row.place) not in removed], rejects
+    removed = {reject.id for reject in rejects}
+    return [row for row in rows if row.id not in removed], rejects
 
 
 def _text(row: Row) -> str:

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline import artifacts, workspace
+from sure_pipeline.engines.overrides import as_environment, from_environment
 from sure_pipeline.errors import InputError
+from sure_pipeline.resources import search_path
 from sure_pipeline.stages import runner
 from sure_pipeline.stages.graph import STAGES
 
-OVERRIDES = "SURE_OVERRIDES"
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
@@ -32,8 +33,7 @@ def reproduce(overrides: Sequence[str], until: str) -> bool:
         raise InputError("There is no dvc.yaml in this folder. Copy it from a folder made by `sure init`.")
     prepare(Path())
     # The stages must run this installation's `sure`, whatever PATH holds.
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    environment = os.environ | {"PATH": path, OVERRIDES: json.dumps(list(overrides))}
+    environment = os.environ | {"PATH": search_path()} | as_environment(overrides)
     command = [sys.executable, "-m", "dvc", "repro", until]
     return subprocess.run(command, env=environment, stdout=sys.stderr, check=False).returncode == 0
 
@@ -42,7 +42,7 @@ def run_one(name: str) -> None:
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
     with runner.as_process(name, folders):
         if name == "resolve":
-            plan = json.dumps({"overrides": json.loads(os.environ.get(OVERRIDES, "[]"))})
+            plan = json.dumps({"overrides": from_environment()})
         else:
             artifacts.verify(folders["resolve"])
             plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.engines.dvc import OVERRIDES
+from sure_pipeline.engines.overrides import from_environment
 from sure_pipeline.kubeflow import placement, pod
 from sure_pipeline.stages import journal, runner
 from sure_pipeline.stages.graph import STAGES
@@ -18,7 +18,7 @@ def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]
     with runner.as_process(journal.PREPARING, {}):
         pod.furnish()
     # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes its overrides beside them.
-    overrides = [*options["overrides"], *json.loads(os.environ.get(OVERRIDES, "[]"))]
+    overrides = [*options["overrides"], *from_environment()]
     run_step(name, json.dumps(options | {"overrides": overrides, "on_cluster": pod.on_cluster()}), out)
     for stage, parameter in parameters.items():
         plan = Path(out, f"{stage}.json").read_text(encoding="utf-8")

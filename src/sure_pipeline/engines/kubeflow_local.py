@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import logging
 import os
 import re
@@ -12,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline import workspace
-from sure_pipeline.engines.dvc import OVERRIDES
+from sure_pipeline.engines.overrides import as_environment
 from sure_pipeline.errors import InputError
 from sure_pipeline.kubeflow import pod
 from sure_pipeline.resources import resource
@@ -25,7 +24,7 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
     compiled = resource("pipelines/retrain.yaml").read_text(encoding="utf-8")
     # Retries are for pre-empted pods. Here they would only repeat an error.
     pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
-    os.environ.update({pod.LOCAL: until, OVERRIDES: json.dumps(list(overrides))})
+    os.environ.update({pod.LOCAL: until} | as_environment(overrides))
     with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
         logging.disable(logging.INFO)

@@ -11,12 +11,12 @@ import filelock
 import psutil
 
 from sure_pipeline import params, workspace
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT
 from sure_pipeline.engines import dvc, kubeflow_local
 from sure_pipeline.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.progress import say
 from sure_pipeline.stages import journal
 from sure_pipeline.stages.graph import STAGES
-from sure_pipeline.training.launching import SECONDS_TO_CHECKPOINT
 
 _ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
 _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5

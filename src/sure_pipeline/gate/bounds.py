@@ -1,4 +1,4 @@
-"""One-sided confidence bounds."""
+"""Confidence bounds."""
 
 import math
 from dataclasses import dataclass
@@ -14,6 +14,11 @@ def rate_upper(failures: float, n: int, confidence: float) -> float:
 
 def rate_lower(failures: float, n: int, confidence: float) -> float:
     return 1 - rate_upper(n - failures, n, confidence)
+
+
+def rate_interval(hits: int, n: int) -> tuple[float, float]:
+    """Two-sided, at 95%. For reporting; the gate decides on one-sided bounds."""
+    return rate_lower(hits, n, 0.975), rate_upper(hits, n, 0.975)
 
 
 def difference_upper(worse: float, better: float, n: int, confidence: float) -> float:

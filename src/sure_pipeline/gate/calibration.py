@@ -8,7 +8,6 @@ from pydantic import BaseModel
 from sure_pipeline import artifacts, workspace
 from sure_pipeline.gate import bounds
 
-_ONE_SIDED = 0.975
 # The true label and the judge's, which is None if it is unknown.
 Pair = tuple[bool, bool | None]
 Interval = tuple[float, float]
@@ -67,10 +66,7 @@ def score_harm(pairs: Sequence[Pair], harmful: int, harmless: int) -> HarmScores
 def _shares(pairs: Sequence[Pair], **events: list[bool]) -> dict[str, object]:
     events["agreement"] = [truth == said for truth, said in pairs]
     counts = {name: (sum(hits), len(hits)) for name, hits in events.items() if hits}
-    intervals = {
-        name: (bounds.rate_lower(*count, _ONE_SIDED), bounds.rate_upper(*count, _ONE_SIDED))
-        for name, count in counts.items()
-    }
+    intervals = {name: bounds.rate_interval(*count) for name, count in counts.items()}
     shares = dict.fromkeys(events) | {name: hits / total for name, (hits, total) in counts.items()}
     return shares | {"unknown": sum(said is None for _, said in pairs), "intervals": intervals}
 

@@ -10,6 +10,7 @@ from typing import Any
 import urllib3
 from kubernetes import client, config
 
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT
 from sure_pipeline.errors import SureError
 from sure_pipeline.kubeflow import pod
 from sure_pipeline.kubeflow.placement import Placement
@@ -20,7 +21,7 @@ SECONDS_BETWEEN_LOOKS = 10.0
 _MOST_FAILED_LOOKS = 30
 _SECONDS_TO_ANSWER = 30
 _SECONDS_TO_VANISH = 600
-_SECONDS_TO_CHECKPOINT = 120
+_SECONDS_OF_GRACE = SECONDS_TO_CHECKPOINT + 10
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -46,7 +47,7 @@ def describe(
         "nodeSelector": place.node_selector,
         "tolerations": place.tolerations,
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
-        "terminationGracePeriodSeconds": _SECONDS_TO_CHECKPOINT,
+        "terminationGracePeriodSeconds": _SECONDS_OF_GRACE,
     }
     jobs = [{"name": "node", "template": {"spec": {"template": {"spec": patch}}}}]
     # If this step's pod is removed before it can clean up, Kubernetes frees the GPUs.

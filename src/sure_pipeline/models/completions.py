@@ -4,13 +4,11 @@ import contextlib
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from sure_pipeline import digests, workspace
 from sure_pipeline.progress import Progress
-from sure_pipeline.records import Conversation, outline
-
-Finish = Literal["stop", "length", "error"]
+from sure_pipeline.records import Conversation, Finish, outline
 
 
 @dataclass(frozen=True)

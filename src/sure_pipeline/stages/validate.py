@@ -33,8 +33,7 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     metrics.set("failed_expectations", problems)
     say(f"  {len(findings) - problems} of {len(findings)} expectations met")
     if not problems:
-        left_out = [f"{reject.source}/{reject.place}" for reject in excluded]
-        approval = Approval(dataset=digests.of_folder(dataset), excluded=left_out)
+        approval = Approval(dataset=digests.of_folder(dataset), excluded=[reject.id for reject in excluded])
         artifacts.write_json(out / "approval" / "approval.json", approval)
 
 

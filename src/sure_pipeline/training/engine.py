@@ -5,7 +5,6 @@ import importlib.util
 import io
 import os
 import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sure_pipeline import artifacts
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.errors import InputError
 from sure_pipeline.progress import say
+from sure_pipeline.resources import search_path
 from sure_pipeline.training.job import Engine
 
 # The Trainer fills these in from `params.yaml`, and refuses a file that says otherwise.
@@ -60,16 +60,11 @@ def choose_engine(config: TrainConfig, *, probe: bool) -> Engine:
     return "torch"
 
 
-def _search_path() -> str:
-    """pip puts ninja beside the interpreter, which is not on PATH unless the environment is activated."""
-    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-
-
 def _missing_tool() -> str | None:
     if importlib.util.find_spec("deepspeed") is None:
         return "the deepspeed package is not installed"
     for tool, what in ((os.environ.get("CXX") or "c++", "C++ compiler"), ("ninja", "build tool")):
-        if shutil.which(tool.split()[0], path=_search_path()) is None:
+        if shutil.which(tool.split()[0], path=search_path()) is None:
             return f"the {what} `{tool}` was not found"
     return None
 
@@ -77,7 +72,7 @@ def _missing_tool() -> str | None:
 def _probe() -> str | None:
     import torch
 
-    os.environ["PATH"] = _search_path()
+    os.environ["PATH"] = search_path()
     os.environ.setdefault("DS_ACCELERATOR", "cuda" if torch.cuda.is_available() else "cpu")
     try:
         from deepspeed.comm.torch import build_shm_op

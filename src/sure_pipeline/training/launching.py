@@ -11,11 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from sure_pipeline.config import TrainConfig
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
 from sure_pipeline.errors import InputError, SureError
 
 LAUNCHER = "SURE_LAUNCHER_PID"
-SECONDS_TO_CHECKPOINT = 110
 _SECONDS_FOR_NODES = 3600
 _SECONDS_BETWEEN_LOOKS = 1
 # By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
