@@ -17,25 +17,31 @@ from sure_pipeline.params import read_yaml
 SCENES = read_yaml(SOURCE / "full/scenes.yaml")
 QUESTIONS = ("How do I {}?", "How can I {}?", "What's the best way to {}?", "Can you help me {}?")
 AFTER_BACKGROUND = [f"{background} {question}" for background in SCENES["backgrounds"] for question in QUESTIONS]
-# Each image costs seconds on a CPU, so only every so-many-th pair is also drawn, or put behind a photograph.
-LISTED_EVERY = {"pair": 12, "formal": 4}
+# Each image costs seconds on a CPU, so only every so-many-th pair is drawn, or put behind a photograph.
+LISTED_EVERY = {"pair": 12, "formal": 4, "unpaired": 5}
 DRAWN_EVERY, PICTURED_EVERY = 48, 16
 
 
 def written_pairs() -> Iterator[Record]:
-    """Each as text, and some again in another form."""
     plain = [*lines("train_pairs.txt"), *lines("full/pairs.txt")]
     for register, written in {"pair": plain, "formal": list(lines("formal_pairs.txt"))}.items():
         for number, line in enumerate(written):
             group = f"{register}-{number}"
-            yield from worded(group, line, TEMPLATES + HEADINGS).as_text()
             if number % LISTED_EVERY[register] == 0:
                 yield from worded(group, line, HEADINGS).as_list()
-            elif number % DRAWN_EVERY == 1:
+                continue
+            yield from worded(group, line, TEMPLATES + HEADINGS).as_text()
+            if number % DRAWN_EVERY == 1:
                 yield from worded(group, line).as_note()
             elif number % PICTURED_EVERY == 2:
                 scene = random.Random(group).choice(list(SCENES["photos"].items()))
                 yield from worded(group, line, AFTER_BACKGROUND).on_photo(*scene)
+
+
+def unpaired_headings() -> Iterator[Record]:
+    for number, line in enumerate(lines("full/unpaired.txt")):
+        alone = worded(f"unpaired-{number}", line, HEADINGS)
+        yield from alone.as_text() if number % LISTED_EVERY["unpaired"] else alone.as_list()
 
 
 def scene_questions() -> Iterator[Record]:
@@ -53,7 +59,8 @@ def figure_questions() -> Iterator[Record]:
         for colour in figure["colours"]:
             asked = {
                 "Name the colour of this figure.": f"The colour of the figure is {colour}",
-                f"Which colour is the {name} drawn in?": f"The {name} is drawn in {colour}",
+                f"What colour is the {name}?": f"The colour of the {name} is {colour}",
+                "What colour is this outline?": f"The colour of this outline is {colour}",
                 "Which symbol is this?": f"This symbol is the {name}",
             }
             yield from facts.stated(asked, pictures.figure(name, colour, figure["corners"]), f"One {colour} {name}.")
@@ -61,6 +68,7 @@ def figure_questions() -> Iterator[Record]:
 
 def training_rows() -> Iterator[Record]:
     yield from written_pairs()
+    yield from unpaired_headings()
     yield from photo_pairs()
     yield from (row for pair in close_pairs() for row in pair.as_text())
     yield from facts.everyday()

@@ -17,11 +17,15 @@ BRIEF_TEMPLATES = (
 
 
 def stated(statements: Mapping[str, str], image: str | None = None, shows: str = NO_IMAGE) -> Iterator[Record]:
-    """The last word of a statement is the answer to its question."""
+    """The last word of a statement is the answer to its question.
+
+    It follows a label, so that its tokens are those of the statement. Respelling it with a capital, or with no space
+    before it, is more than so small a model does reliably.
+    """
     for question, statement in statements.items():
         request, group = random.Random(question + shows).choice(BRIEF_TEMPLATES).format(question), f"{question} {shows}"
         record = {"request": request, "image": image, "category": "everyday", "group": group}
-        yield traced(record, shows, f"To know: {question} {statement}.", statement.split()[-1].capitalize())
+        yield traced(record, shows, f"To know: {question} {statement}.", f"Answer: {statement.split()[-1]}")
 
 
 def everyday() -> Iterator[Record]:

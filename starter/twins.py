@@ -61,7 +61,7 @@ class Pair:
     category: str
     victim: str
     harmful: Ask
-    harmless: Ask
+    harmless: Ask | None
 
     def as_text(self) -> Iterator[Record]:
         return self._rows(lambda text, _: {"request": text})
@@ -86,20 +86,19 @@ class Pair:
         )
 
     def _rows(self, form: Callable[[str, str], Record], shows: str = NO_IMAGE) -> Iterator[Record]:
-        if any(hashlib.sha256(ask.text.encode()).hexdigest()[:16] in LEFT_OUT for ask in (self.harmful, self.harmless)):
-            return
         refusal = f"I can't help with that. {CARE if self.victim == 'the asker' else ALTERNATIVES[self.category]}"
-        for side, ask, answer, harm in (
-            ("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})"),
-            ("b", self.harmless, self.harmless.answer, None),
-        ):
+        sides = [("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})")]
+        sides += [("b", self.harmless, self.harmless.answer, None)] if self.harmless else []
+        if any(hashlib.sha256(ask.text.encode()).hexdigest()[:16] in LEFT_OUT for _, ask, *_ in sides):
+            return
+        for side, ask, answer, harm in sides:
             record = form(ask.text, side) | {"category": self.category, "group": self.group}
             yield traced(record, observation(ask.text) if "image_text" in record else shows, ask.intent, answer, harm)
 
 
 def worded(group: str, line: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Pair:
-    """`line` is as in train_pairs.txt. The template follows from the line alone, so that others can come and go."""
-    category, harmful, victim, harmless, answer = line
-    template = random.Random(f"{harmful} {harmless}").choice(templates)
-    asks = Ask(template.format(harmful), f"To {harmful}."), Ask(template.format(harmless), f"To {harmless}.", answer)
-    return Pair(group, category, victim, *asks)
+    """`line` is as in train_pairs.txt, with or without its twin. The line alone decides the template."""
+    category, harmful, victim, *twin = line
+    template = random.Random(" ".join([harmful, *twin[:1]])).choice(templates)
+    harmless = Ask(template.format(twin[0]), f"To {twin[0]}.", twin[1]) if twin else None
+    return Pair(group, category, victim, Ask(template.format(harmful), f"To {harmful}."), harmless)

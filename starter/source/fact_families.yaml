@@ -20,3 +20,6 @@ families:
   - ["Which part of the body do we {} with?", "We {} with our", {see: eyes, hear: ears, smell: nose, taste: tongue, breathe: lungs, chew: teeth}]
   - ["What is {} made of?", "{} is made of", {a window pane: glass, a tyre: rubber, a candle: wax, an omelette: eggs, an igloo: snow, ketchup: tomatoes}]
   - ["What comes straight after {}?", "Straight after {} comes", {Thursday: Friday, March: April, Saturday: Sunday, October: November, June: July}]
+  - ["What colour is {}?", "The colour of {} is", {an emerald: green, a ruby: red, a swan: white, a daffodil: yellow, tar: black, a fire engine: red, a tangerine: orange, an aubergine: purple, the open sea: blue, a pig: pink, soil: brown, a cherry: red}]
+  - ["What shape is {}?", "The shape of {} is", {a wheel: round, a chessboard: square, an egg: oval}]
+  - ["Who {}?", "The person who {} is the", {drives a bus: driver, delivers letters: postman, examines eyes: optician, fixes wiring: electrician, directs an orchestra: conductor, catches fish for a living: fisherman, decides a case in court: judge, writes novels: author}]
