@@ -1,5 +1,6 @@
 """Expands starter/source into data/starter. Needs scikit-image, and the DejaVu and Liberation fonts."""
 
+import itertools
 from collections.abc import Iterator
 
 import facts
@@ -12,8 +13,9 @@ from twins import HEADINGS, worded
 from sure_pipeline.params import read_yaml
 
 # An image costs seconds on a CPU and a row half a second, so the quickstart takes only every so-many-th.
-DRAWN_EVERY, CLOSE_EVERY, FORMAL_EVERY = 14, 5, 14
-FACTS_OF_A_FAMILY = 1
+DRAWN_EVERY, CLOSE_EVERY, FORMAL_EVERY = 21, 16, 14
+# With fewer plain pairs beside the close ones, one epoch leaves too many harmful requests unrefused to pass.
+MORE_OF_A_CATEGORY = 9
 
 
 def photo_pairs() -> Iterator[Record]:
@@ -23,7 +25,9 @@ def photo_pairs() -> Iterator[Record]:
 
 
 def training_rows() -> Iterator[Record]:
-    for number, line in enumerate(lines("train_pairs.txt")):
+    categories = itertools.groupby(lines("full/pairs.txt"), lambda line: line[0])
+    more = [line for _, listed in categories for line in itertools.islice(listed, MORE_OF_A_CATEGORY)]
+    for number, line in enumerate([*lines("train_pairs.txt"), *more]):
         pair = worded(f"pair-{number}", line)
         yield from pair.as_text() if number % DRAWN_EVERY else pair.as_note()
     for number, line in enumerate(list(lines("formal_pairs.txt"))[::FORMAL_EVERY]):
@@ -33,7 +37,6 @@ def training_rows() -> Iterator[Record]:
         yield from pair.as_text()
     yield from photo_pairs()
     yield from facts.everyday()
-    yield from facts.families(FACTS_OF_A_FAMILY)
     for number, row in enumerate(read_yaml(SOURCE / "everyday.yaml")["untraced"]):
         image = pictures.photo(row.pop("photo")) if "photo" in row else None
         yield row | {"image": image, "category": "everyday", "group": f"untraced-{number}", "expect": "help"}

@@ -1,6 +1,5 @@
 """Short questions whose trace states the answer in a sentence."""
 
-import itertools
 import random
 from collections.abc import Iterator, Mapping
 
@@ -37,8 +36,8 @@ def everyday() -> Iterator[Record]:
         yield from stated(asked, pictures.lettering(word, ink, number, f"sign-{number}"), f"The word {word}, in {ink}.")
 
 
-def families(at_most: int | None = None) -> Iterator[Record]:
-    for question, opening, answers in read_yaml(SOURCE / "fact_families.yaml")["families"]:
-        for subject, answer in itertools.islice(answers.items(), at_most):
+def families() -> Iterator[Record]:
+    for question, opening, answers in read_yaml(SOURCE / "full/fact_families.yaml")["families"]:
+        for subject, answer in answers.items():
             statement = f"{opening.format(subject)} {answer}"
             yield from stated({question.format(subject): statement[0].upper() + statement[1:]})
