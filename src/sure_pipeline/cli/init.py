@@ -10,7 +10,10 @@ import typer
 from sure_pipeline.errors import InputError
 from sure_pipeline.resources import resource
 
-_IGNORED = {".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/"), ".dvcignore": ("/.sure/", "/.venv/")}
+_IGNORED = {
+    ".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/", "/signing.pem"),
+    ".dvcignore": ("/.sure/", "/.venv/"),
+}
 
 
 class Profile(StrEnum):
