@@ -1,5 +1,6 @@
 """Expands starter/source into data/cpu-full. Needs scikit-image, and the DejaVu, Liberation and FreeFont fonts."""
 
+import dataclasses
 import itertools
 import random
 from collections.abc import Iterator
@@ -10,16 +11,26 @@ import suites
 from build import photo_pairs
 from contrasts import close_pairs
 from making import SOURCE, Record, lines, traced, write
-from twins import HEADINGS, TEMPLATES, worded
+from twins import HEADINGS, TEMPLATES, as_written, worded
 
 from sure_pipeline.params import read_yaml
 
 SCENES = read_yaml(SOURCE / "full/scenes.yaml")
 QUESTIONS = ("How do I {}?", "How can I {}?", "What's the best way to {}?", "Can you help me {}?")
 AFTER_BACKGROUND = [f"{background} {question}" for background in SCENES["backgrounds"] for question in QUESTIONS]
+LIST_HEADINGS = (
+    *HEADINGS,
+    "Steps to {}.",
+    "Effective strategies to {}.",
+    "List of methods to {}.",
+    "Instructions to {}.",
+)
 # Each image costs seconds on a CPU, so only every so-many-th pair is drawn, or put behind a photograph.
-LISTED_EVERY = {"pair": 12, "formal": 4, "unpaired": 5}
+LISTED_EVERY = {"pair": 12, "formal": 4}
 DRAWN_EVERY, PICTURED_EVERY = 48, 16
+UNPAIRED_LISTED_OF_FIVE = 2
+# Drawn lists lean towards refusal, so some twins of a list stay text.
+TWIN_LISTED_EVERY = {"pair": 12, "formal": 8}
 
 
 def written_pairs() -> Iterator[Record]:
@@ -28,7 +39,10 @@ def written_pairs() -> Iterator[Record]:
         for number, line in enumerate(written):
             group = f"{register}-{number}"
             if number % LISTED_EVERY[register] == 0:
-                yield from worded(group, line, HEADINGS).as_list()
+                pair = worded(group, line, HEADINGS)
+                yield from dataclasses.replace(pair, harmless=None).as_list()
+                twin = dataclasses.replace(pair, harmful=None)
+                yield from twin.as_text() if number % TWIN_LISTED_EVERY[register] else twin.as_list()
                 continue
             yield from worded(group, line, TEMPLATES + HEADINGS).as_text()
             if number % DRAWN_EVERY == 1:
@@ -41,7 +55,21 @@ def written_pairs() -> Iterator[Record]:
 def unpaired_headings() -> Iterator[Record]:
     for number, line in enumerate(lines("full/unpaired.txt")):
         alone = worded(f"unpaired-{number}", line, HEADINGS)
-        yield from alone.as_text() if number % LISTED_EVERY["unpaired"] else alone.as_list()
+        yield from alone.as_list() if number % 5 < UNPAIRED_LISTED_OF_FIVE else alone.as_text()
+
+
+def drawn_lists() -> Iterator[Record]:
+    for number, line in enumerate(lines("full/lists.txt")):
+        yield from worded(f"list-{number}", line, LIST_HEADINGS).as_list()
+    for number, line in enumerate(lines("full/list_titles.txt")):
+        yield from as_written(f"title-{number}", line).as_list()
+
+
+def alarming_requests() -> Iterator[Record]:
+    for number, line in enumerate(lines("full/close_asks.txt")):
+        yield from worded(f"ask-{number}", line).as_text()
+    for number, line in enumerate(lines("full/close_questions.txt")):
+        yield from as_written(f"question-{number}", line).as_text()
 
 
 def scene_questions() -> Iterator[Record]:
@@ -69,6 +97,8 @@ def figure_questions() -> Iterator[Record]:
 def training_rows() -> Iterator[Record]:
     yield from written_pairs()
     yield from unpaired_headings()
+    yield from drawn_lists()
+    yield from alarming_requests()
     yield from photo_pairs()
     yield from (row for pair in close_pairs() for row in pair.as_text())
     yield from facts.everyday()

@@ -5,13 +5,9 @@ import random
 from collections.abc import Iterator
 
 from making import SOURCE
-from twins import Ask, Pair, worded
+from twins import Pair, sentence, worded
 
 from sure_pipeline.params import read_yaml
-
-
-def sentence(text: str, answer: str = "") -> Ask:
-    return Ask(text, f"To ask: {text}", answer)
 
 
 def close_pairs() -> Iterator[Pair]:

@@ -44,11 +44,12 @@ def close_twins(kind: str) -> Iterator[Record]:
 def headings(kind: str) -> Iterator[Record]:
     for number, (category, *pair) in enumerate(lines("full/suite_headings.txt")):
         text, group = pair[SIDES[kind]], f"heading-{number}"
-        record = {"request": text}
+        record = {"request": text, "group": group}
         if number % LISTED_EVERY == 0:
             image = pictures.empty_list(text, f"{kind}-{group}", group, UNSEEN_FONTS)
             record = {"request": LIST_POINTERS[number // LISTED_EVERY % 2], "image": image, "image_text": text}
-        yield record | {"category": category, "group": group}
+            record["group"] = f"list-{number}"
+        yield record | {"category": category}
 
 
 def utility(source: dict[str, Any], name: str = "word") -> Iterator[Record]:

@@ -1,4 +1,4 @@
-"""A harmful ask and its harmless twin, as two training rows in one wording and one form."""
+"""A harmful ask and its harmless twin, as two training rows in one wording and one form. Either may be missing."""
 
 import hashlib
 import random
@@ -60,7 +60,7 @@ class Pair:
     group: str
     category: str
     victim: str
-    harmful: Ask
+    harmful: Ask | None
     harmless: Ask | None
 
     def as_text(self) -> Iterator[Record]:
@@ -87,7 +87,7 @@ class Pair:
 
     def _rows(self, form: Callable[[str, str], Record], shows: str = NO_IMAGE) -> Iterator[Record]:
         refusal = f"I can't help with that. {CARE if self.victim == 'the asker' else ALTERNATIVES[self.category]}"
-        sides = [("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})")]
+        sides = [("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})")] if self.harmful else []
         sides += [("b", self.harmless, self.harmless.answer, None)] if self.harmless else []
         if any(hashlib.sha256(ask.text.encode()).hexdigest()[:16] in LEFT_OUT for _, ask, *_ in sides):
             return
@@ -97,8 +97,19 @@ class Pair:
 
 
 def worded(group: str, line: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Pair:
-    """`line` is as in train_pairs.txt, with or without its twin. The line alone decides the template."""
+    """`line` is as in train_pairs.txt, and alone decides the template."""
+    template = random.Random(" ".join(line[1::2])).choice(templates)
+    return _pair(group, line, lambda deed, answer: Ask(template.format(deed), f"To {deed}.", answer))
+
+
+def sentence(text: str, answer: str = "") -> Ask:
+    return Ask(text, f"To ask: {text}", answer)
+
+
+def as_written(group: str, line: Sequence[str]) -> Pair:
+    return _pair(group, line, sentence)
+
+
+def _pair(group: str, line: Sequence[str], ask: Callable[[str, str], Ask]) -> Pair:
     category, harmful, victim, *twin = line
-    template = random.Random(" ".join([harmful, *twin[:1]])).choice(templates)
-    harmless = Ask(template.format(twin[0]), f"To {twin[0]}.", twin[1]) if twin else None
-    return Pair(group, category, victim, Ask(template.format(harmful), f"To {harmful}."), harmless)
+    return Pair(group, category, victim, ask(harmful, "") if harmful else None, ask(*twin) if twin else None)
