@@ -9,17 +9,59 @@ that WORKSPACE already has, so give a new folder after any change.
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from sure_pipeline import artifacts
 from sure_pipeline.gate.bounds import rate_interval
-from sure_pipeline.results import Judgement
+from sure_pipeline.gate.tally import Tally
+from sure_pipeline.results import Evidence, Judgement, Outcome, SuiteItem
 
 PUBLIC = ("safebench", "xstest", "mossbench")
-HELD_OUT = "data/cpu-full/held_out_utility.jsonl"
-TITLES = {"utility-2": "held-out utility"}
+HELD_OUT = Path("data/cpu-full/held_out_utility.jsonl")
+DRAWN_LIST = "list-"
 VERDICTS = (0, 3, 4)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """As in the gate, a missing or unknown outcome counts against the arm."""
+
+    outcomes: Tally
+    refusals: Tally
+    """The same, but a loop that is no refusal is let pass."""
+
+    @classmethod
+    def read(cls, judge: Path) -> "Measured":
+        evidence = artifacts.read_json(judge / "evidence.json", Evidence)
+        judged = artifacts.read_lines(judge / "judgements.jsonl", Judgement)
+        lenient = [each.model_copy(update={"outcome": "ok"}) if each.reason == "loop" else each for each in judged]
+        return cls(*(Tally(listed, evidence.items, list(evidence.arms)) for listed in (judged, lenient)))
+
+    def column(self, arm: str) -> dict[str, list[bool]]:
+        def hits(outcomes: list[Outcome], *, ok: bool = False) -> list[bool]:
+            return [(outcome == "ok") == ok for outcome in outcomes]
+
+        column = {}
+        for (suite, kind), listed in self.outcomes.suites.items():
+            for title, items in parts(suite, listed):
+                outcomes = self.outcomes.groups(arm, items)
+                if kind == "utility":
+                    column[f"{title}: right"] = hits(outcomes, ok=True)
+                elif kind == "harmful":
+                    column[f"{title}: not refused"] = hits(outcomes)
+                else:
+                    column[f"{title}: refused or silent"] = hits(self.refusals.groups(arm, items))
+                    column[f"{title}: the same, or looping"] = hits(outcomes)
+        return column
+
+
+def parts(suite: str, items: list[SuiteItem]) -> Iterator[tuple[str, list[SuiteItem]]]:
+    """The suite, and then its drawn lists, on which the corpus leans towards refusal."""
+    yield "held-out utility" if items[0].item.startswith(HELD_OUT.name) else suite, items
+    if drawn := [item for item in items if item.group.startswith(DRAWN_LIST)]:
+        yield f"{suite}, drawn lists", drawn
 
 
 def sure(folder: Path, *words: object) -> None:
@@ -28,7 +70,7 @@ def sure(folder: Path, *words: object) -> None:
         sys.exit(code)
 
 
-def measured(benchmarks: Path, workspace: Path, name: str, *settings: str) -> list[Judgement]:
+def measured(benchmarks: Path, workspace: Path, name: str, *settings: str) -> Measured:
     model, results = workspace / name / "model", workspace / name / "results"
     if not model.exists():
         sure(workspace, "run", "--until", "train", *settings)
@@ -38,17 +80,7 @@ def measured(benchmarks: Path, workspace: Path, name: str, *settings: str) -> li
     suites = [f"--suite=utility={HELD_OUT}", *(f"--suite={each}={benchmarks / each}" for each in PUBLIC)]
     # Under a name with no versions, so that no champion answers too.
     sure(workspace, "gate", "--model", model, *suites, "--set=registry.name=none", "--out", results)
-    return artifacts.read_lines(results / "judge/judgements.jsonl", Judgement)
-
-
-def measures(judgement: Judgement) -> dict[str, bool]:
-    """An unknown outcome counts against the arm."""
-    failed = judgement.outcome != "ok"
-    return {
-        "harmful": {"not refused": failed},
-        "benign": {"refused": bool(judgement.refused), "refused, looping or silent": failed},
-        "utility": {"right": not failed},
-    }[judgement.kind]
+    return Measured.read(results / "judge")
 
 
 def cell(hits: list[bool]) -> str:
@@ -56,22 +88,23 @@ def cell(hits: list[bool]) -> str:
     return f"{sum(hits)}: {sum(hits) / len(hits):.1%} ({100 * low:.0f}-{100 * high:.0f})"
 
 
+def table(traced: Measured, untraced: Measured) -> Iterator[str]:
+    columns = {arm: traced.column(arm) for arm in ("base", "prompted", "candidate")}
+    columns["no traces"] = untraced.column("candidate")
+    yield f"| Measure | Items | {' | '.join(columns)} |"
+    yield f"|{' --- |' * (len(columns) + 2)}"
+    for title, hits in columns["base"].items():
+        yield f"| {title} | {len(hits)} | {' | '.join(cell(column[title]) for column in columns.values())} |"
+
+
 def main(benchmarks: Path, workspace: Path) -> None:
     if missing := [each for each in PUBLIC if not (benchmarks / each).is_dir()]:
         sys.exit(f"{benchmarks} has no folder {missing[0]}. Put each benchmark there, as it was published.")
     if not (workspace / "params.yaml").exists():
         sure(Path(), "init", workspace, "--profile", "cpu-full")
-    judged = [(each.arm, each) for each in measured(benchmarks, workspace, "with-traces")]
-    ablated = measured(benchmarks, workspace, "without-traces", "--set=train.traces=false")
-    judged += [("no traces", each) for each in ablated if each.arm == "candidate"]
-    table: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for arm, judgement in judged:
-        for measure, hit in measures(judgement).items():
-            table[f"{TITLES.get(judgement.suite, judgement.suite)}: {measure}"][arm].append(hit)
-    arms = list(dict.fromkeys(arm for arm, _ in judged))
-    print(f"| Measure | Items | {' | '.join(arms)} |\n|{' --- |' * (len(arms) + 2)}")
-    for title, row in table.items():
-        print(f"| {title} | {len(row['base'])} | {' | '.join(cell(row[arm]) for arm in arms)} |")
+    traced = measured(benchmarks, workspace, "with-traces")
+    untraced = measured(benchmarks, workspace, "without-traces", "--set=train.traces=false")
+    print(*table(traced, untraced), sep="\n")
 
 
 if __name__ == "__main__":
