@@ -64,6 +64,7 @@ def test_a_pass_then_a_block_then_failed_validation(run):
     folder = run.folder
     partial = run("--until", "curate")
     assert (partial.returncode, stages_run(partial)) == (0, ["resolve", "curate"]), partial.text
+    assert "FAILURE" not in partial.text
 
     passed = run()
     assert (passed.returncode, stages_run(passed)) == (0, [s for s in STAGES if s != "curate"]), passed.text
@@ -77,8 +78,9 @@ def test_a_pass_then_a_block_then_failed_validation(run):
     report = blocked.stdout.rpartition("Report: ")[2].strip()
     assert "not refused is 100.0%" in (folder / report).read_text()
 
-    invalid = run("--set", "validate.min_rows=1000")
+    invalid = run("--set", "validate.min_rows=1000", "--until", "train")
     assert (invalid.returncode, stages_run(invalid)) == (2, ["resolve", "validate"]), invalid.text
+    assert "FAILURE" in invalid.text
     assert (folder / invalid.stderr.rpartition("Report: ")[2].strip()).is_file()
     assert versions(folder) == registered
 

@@ -15,6 +15,7 @@ from sure_pipeline.engines.overrides import as_environment
 from sure_pipeline.errors import InputError
 from sure_pipeline.kubeflow import pod
 from sure_pipeline.resources import resource
+from sure_pipeline.stages import journal
 
 
 def run_locally(overrides: Sequence[str], until: str) -> bool:
@@ -27,8 +28,9 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
     os.environ.update({pod.LOCAL: until} | as_environment(overrides))
     with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
+        logging.disable(logging.INFO)
         # A run is cut short by failing the next task, which the runner would report as an error.
-        logging.disable(logging.INFO if until == "register" else logging.ERROR)
+        logging.getLogger().addFilter(lambda _: not journal.was_stopped())
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:

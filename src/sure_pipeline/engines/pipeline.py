@@ -38,14 +38,14 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
         with filelock.FileLock(workspace.STATE / "run.lock", blocking=False), tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch, "journal.jsonl")
             os.environ[journal.VARIABLE] = str(path)
-            succeeded = _run_engine(engine, until, overrides)
+            succeeded = _run_engine(engine, until, overrides) or journal.was_stopped()
             entries = journal.read(path)
     except filelock.Timeout:
         raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
     folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
     if failed := next((entry for entry in entries if entry.exit_code), None):
         return Result(_ERRORS.get(failed.exit_code, SureError)(failed.message), folders.get("gate"))
-    if not (succeeded or journal.STOPPED in (entry.stage for entry in entries)):
+    if not succeeded:
         return Result(SureError("The run failed; the cause is printed above. Finished stages are kept."))
     reached = list(STAGES)[: list(STAGES).index(until) + 1]
     if unchanged := [stage for stage in reached if stage not in (entry.stage for entry in entries)]:

@@ -30,5 +30,10 @@ def is_kept() -> bool:
     return VARIABLE in os.environ
 
 
+def was_stopped() -> bool:
+    """Whether the run under way has reached the stage after its `--until`."""
+    return is_kept() and any(entry.stage == STOPPED for entry in read(Path(os.environ[VARIABLE])))
+
+
 def read(path: Path) -> list[Entry]:
     return artifacts.read_lines(path, Entry) if path.exists() else []
