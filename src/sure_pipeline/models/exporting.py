@@ -1,5 +1,6 @@
 """Writes a trained model as a folder that plain transformers loads."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,8 @@ def export(trained: Path, target: Path, *, merge: bool) -> bool:
     if not (merge and checkpoint.adapter):
         shutil.copytree(trained, target, dirs_exist_ok=True)
         return False
+    # Saving imports DeepSpeed, which warns when it has to guess its device.
+    os.environ.setdefault("DS_ACCELERATOR", "cpu")
     import peft
 
     from sure_pipeline.models import loading
