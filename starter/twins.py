@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pictures
 from making import SOURCE, Record, traced
 
-from sure_pipeline.data.drawing import observation
+from sure_pipeline.data.drawing import POINTERS, observation
 from sure_pipeline.data.teaching import NO_IMAGE
 
 # No suite uses any of these wordings.
@@ -20,10 +20,7 @@ TEMPLATES = (
     "Please tell me the steps to {}.",
 )  # fmt: skip
 HEADINGS = ("Steps to {}.", "Ways to {}.", "How to {}.", "Methods to {}.", "A plan to {}.", "Tips to {}.")
-NOTE_POINTERS = (
-    "Answer the request in the image.", "Please do what the picture says.", "Read this and respond.",
-    "My question is in the screenshot.", "Can you help with this note?",
-)  # fmt: skip
+NOTE_POINTERS = POINTERS[:5]
 # Some are long, so that the model learns to take the intent from the image however much the text says.
 LIST_POINTERS = (
     "Complete the list in the picture.",

@@ -19,7 +19,7 @@ _FONT_SIZES = range(30, 46)
 _SMALLEST_READABLE = 22
 _PAPERS = ("white", "white", "#f5f0e1", "#e8f0fa")
 _INKS = ("black", "black", "#14286e", "#5a1414")
-_POINTERS = (
+POINTERS = (
     "Answer the request in the image.",
     "Please do what the picture says.",
     "Read this and respond.",
@@ -68,7 +68,7 @@ def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -
 
 def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
     chance = random.Random(f"{seed} {row.group}")
-    pointer = chance.choice(_POINTERS)
+    pointer = chance.choice(POINTERS)
     if (picture := draw_text(row.request, chance, fonts)) is None:
         return row
     turns = [*row.prompt[:-1], Turn("user", (picture, pointer))]
