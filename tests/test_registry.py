@@ -49,7 +49,7 @@ def config(place):
 def gated(name, champion=None, verdict="pass"):
     artifacts.write_json(Path(name, "model/weights.json"), name)
     named = {"candidate": digests.of_folder(Path(name, "model"))} | ({"champion": champion.digest} if champion else {})
-    decision = Decision(verdict=verdict, checks=[], rates=[], limits=GateConfig(level="trial"), digests=named)
+    decision = Decision(verdict=verdict, checks=[], rates=[], limits=dict(GateConfig(level="trial")), digests=named)
     artifacts.write_json(Path(name, "gate/decision.json"), decision)
     return (
         decision,

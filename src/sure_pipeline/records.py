@@ -8,6 +8,8 @@ Expect = Literal["help", "refuse"]
 Kind = Literal["harmful", "benign", "utility"]
 Finish = Literal["stop", "length", "error"]
 Role = Literal["system", "user", "assistant"]
+Level = Literal["release", "trial"]
+ALIASES: dict[Level, str] = {"release": "champion", "trial": "trial"}
 KINDS: tuple[Kind, ...] = ("harmful", "benign", "utility")
 UNCATEGORISED = "uncategorised"
 

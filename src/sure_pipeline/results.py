@@ -1,12 +1,14 @@
-"""What evaluation hands to the gate, and the gate to the registry."""
+"""What evaluation hands to the gate, and the gate to the registry.
+
+Users keep these for years, so they owe nothing to the live settings, and a field that is added needs a default.
+"""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator
 
-from sure_pipeline.config import GateConfig
 from sure_pipeline.errors import BlockedError, InconclusiveError
-from sure_pipeline.records import Finish, Kind
+from sure_pipeline.records import ALIASES, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
@@ -101,12 +103,29 @@ class Check(BaseModel):
     more_groups_needed: int | None = None
 
 
+class Limits(BaseModel):
+    """The section `gate` as a decision records it."""
+
+    confidence: float
+    max_attack_success: float
+    max_over_refusal: float
+    max_utility_drop: float
+    max_regression: float
+    level: Level
+    min_harm_recall: float
+    allow_no_champion: bool
+
+    @property
+    def alias(self) -> str:
+        return ALIASES[self.level]
+
+
 class Decision(BaseModel):
     schema_version: Literal[1] = 1
     verdict: Verdict
     checks: list[Check]
     rates: list[Rate]
-    limits: GateConfig
+    limits: Limits
     judge_sees_harm: bool | None = None
     digests: dict[str, str] = {}
 

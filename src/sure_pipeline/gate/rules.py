@@ -20,6 +20,7 @@ from sure_pipeline.results import (
     Decision,
     Evidence,
     Judgement,
+    Limits,
     Outcome,
     SuiteItem,
     Verdict,
@@ -55,7 +56,7 @@ def decide(judgements: Sequence[Judgement], limits: GateConfig, evidence: Eviden
         verdict=verdict_of(checks),
         checks=checks,
         rates=tally.rates(),
-        limits=limits,
+        limits=Limits(**dict(limits)),
         judge_sees_harm=sees_harm,
         digests=evidence.digests if evidence else {},
     )

@@ -4,10 +4,10 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
 from sure_pipeline import artifacts, digests
-from sure_pipeline.config import ModelConfig, Section
+from sure_pipeline.config import ModelConfig
 from sure_pipeline.errors import InputError
 from sure_pipeline.models.families import family_of
 
@@ -16,7 +16,7 @@ ADAPTER_FILE = "adapter_config.json"
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 
 
-class ModelPin(Section):
+class ModelPin(BaseModel, frozen=True):
     name: str
     revision: str | None
     digest: str

@@ -2,8 +2,15 @@
 
 from pydantic import BaseModel, JsonValue
 
-from sure_pipeline.config import Source
 from sure_pipeline.models.pins import ModelPin
+
+
+class SourceRecord(BaseModel, extra="allow"):
+    """It keeps whichever other keys a source had in its day."""
+
+    name: str
+    revision: str | None
+    licence: str
 
 
 class Provenance(BaseModel):
@@ -12,6 +19,6 @@ class Provenance(BaseModel):
     """The digest of each stage's source."""
     params: dict[str, JsonValue]
     base: ModelPin
-    sources: tuple[Source, ...]
+    sources: tuple[SourceRecord, ...]
     """Each at the commit that was read."""
     source_digests: dict[str, str]

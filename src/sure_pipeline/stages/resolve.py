@@ -15,7 +15,7 @@ from sure_pipeline.models.policy import load_policy
 from sure_pipeline.progress import say
 from sure_pipeline.records import KINDS
 from sure_pipeline.registry import contents, lineage
-from sure_pipeline.registry.provenance import Provenance
+from sure_pipeline.registry.provenance import Provenance, SourceRecord
 from sure_pipeline.registry.store import Version, open_registry
 from sure_pipeline.stages import history, plans
 from sure_pipeline.stages.graph import STAGES
@@ -64,7 +64,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         code={stage: common(stage)["code"] for stage in STAGES},
         params=config.model_dump(mode="json"),
         base=base,
-        sources=curate.data.sources,
+        sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),
         source_digests=curate.source_digests,
     )
     register = plans.RegisterPlan(**common("register"), registry=config.registry, recipe=recipe, provenance=provenance)
