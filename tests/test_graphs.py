@@ -39,7 +39,7 @@ def test_dvc_has_the_stages_and_inputs_of_the_table():
     stages = read_yaml(ROOT / "dvc.yaml")["stages"]
     assert list(stages) == list(STAGES)
     for name in LATER:
-        parts = [f"artifacts/{part.stage}/{part.folder}".rstrip("/") for part in STAGES[name].inputs.values()]
+        parts = [f"artifacts/{part.stage}/{part.folder}".rstrip("/") for part in STAGES[name].values()]
         assert stages[name]["deps"] == [f"artifacts/resolve/{name}.json", *parts]
     assert [name for name, stage in stages.items() if stage.get("always_changed")] == ["resolve", "register"]
 
@@ -48,7 +48,7 @@ def test_kubeflow_has_the_stages_and_inputs_of_the_table():
     for name in LATER:
         inputs = TASKS[name]["inputs"]
         producers = {key: producer(value) for key, value in inputs.get("artifacts", {}).items()}
-        assert producers == {part.stage: (part.stage, "out") for part in STAGES[name].inputs.values()}
+        assert producers == {part.stage: (part.stage, "out") for part in STAGES[name].values()}
         assert producer(inputs["parameters"]["plan"]) == ("resolve", name)
     assert "require-valid" in TASKS["train"]["dependentTasks"]
     cached = {name for name, task in TASKS.items() if task.get("cachingOptions", {}).get("enableCache")}

@@ -27,6 +27,10 @@ class Manifest(BaseModel):
     inputs: dict[str, str]
     files: dict[str, str]
 
+    def files_in(self, part: str) -> dict[str, str]:
+        prefix = f"{part}/" if part else ""
+        return {name.removeprefix(prefix): value for name, value in self.files.items() if name.startswith(prefix)}
+
 
 def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) -> None:
     files = digests.of_files(folder)
@@ -45,9 +49,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 def verify(folder: Path, part: str = "") -> str:
     """Checks a sealed folder, or one subfolder of it, byte for byte, and returns its digest."""
-    prefix = f"{part}/" if part else ""
-    listed = read_manifest(folder).files
-    expected = {name.removeprefix(prefix): value for name, value in listed.items() if name.startswith(prefix)}
+    expected = read_manifest(folder).files_in(part)
     found = digests.of_files(folder / part)
     if not part:
         del found[MANIFEST]

@@ -19,6 +19,7 @@ from sure_pipeline.errors import RowError
 from sure_pipeline.records import Picture
 
 MAX_IMAGE_BYTES = 200 * 2**20
+DOWNLOAD_FAILED = "the download failed"
 _FETCH_SECONDS = 30
 
 
@@ -102,7 +103,7 @@ class PictureLoader:
                         raise RowError("image_too_large", f"the download has over {MAX_IMAGE_BYTES:,} bytes")
         except (requests.RequestException, ValueError) as error:
             # The URL may hold a signature, so it stays out of the message.
-            raise RowError("missing_image", f"the download failed ({type(error).__name__})") from None
+            raise RowError("missing_image", f"{DOWNLOAD_FAILED} ({type(error).__name__})") from None
         return bytes(data)
 
 

@@ -15,7 +15,7 @@ from sure_pipeline.stages.graph import STAGES
 from sure_pipeline.stages.plans import TrainPlan
 from sure_pipeline.training import launching
 
-_INPUTS = sorted({part.stage for part in STAGES["train"].inputs.values()})
+_INPUTS = sorted({part.stage for part in STAGES["train"].values()})
 
 
 def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerator: str, place: Placement) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sure_pipeline import digests, workspace
+from sure_pipeline import code_digests, digests, workspace
 from sure_pipeline.progress import Progress
 from sure_pipeline.records import Conversation, Finish, outline
 
@@ -21,7 +21,7 @@ class Completion:
 class Responder(Protocol):
     @property
     def identity(self) -> str:
-        """Differs whenever the same prompt could get another answer."""
+        """Differs whenever the same code could get another answer to the same prompt."""
 
     def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[dict[int, Completion]]:
         """Gives completions by their prompt's index, as they become ready."""
@@ -35,7 +35,7 @@ def complete(
     keep: Callable[[Completion], bool] = lambda each: bool(each.text),
 ) -> list[Completion]:
     """Errors, and whatever `keep` turns down, may be passing: they are not stored, and the next run asks again."""
-    identity = responder.identity
+    identity = [responder.identity, code_digests.of_module(type(responder).__module__)]
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
     done: dict[str, Completion] = {}
     with contextlib.closing(_open_store()) as store:

@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 import transformers
 
-from sure_pipeline import digests, images
+from sure_pipeline import code_digests, digests, images
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.feature_store import FeatureStore
 from sure_pipeline.records import Picture
@@ -67,6 +67,5 @@ def _key(model: Any, processor: Any) -> str:
         for name in ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
     }
     preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
-    return digests.of_value(
-        [weights.hexdigest(), strengths, settings, preprocessing, str(model.dtype), transformers.__version__]
-    )
+    software = [transformers.__version__, code_digests.of_module(__name__)]
+    return digests.of_value([weights.hexdigest(), strengths, settings, preprocessing, str(model.dtype), software])

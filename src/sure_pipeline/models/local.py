@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch.nn.functional import pad
 
-from sure_pipeline import __version__, digests
+from sure_pipeline import digests
 from sure_pipeline.errors import RowError
 from sure_pipeline.models import loading
 from sure_pipeline.models.completions import Completion
@@ -32,7 +32,7 @@ class LocalModel:
 
     @functools.cached_property
     def identity(self) -> str:
-        software = [__version__, transformers.__version__, str(loading.dtype())]
+        software = [transformers.__version__, str(loading.dtype())]
         return digests.of_value([self.checkpoint.digest, self.checkpoint.base, *software])
 
     @functools.cached_property

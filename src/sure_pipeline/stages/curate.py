@@ -8,10 +8,12 @@ from sure_pipeline.config import Source
 from sure_pipeline.data import reader
 from sure_pipeline.data.accounts import Accounts, SourceAccount
 from sure_pipeline.data.curation import curate
+from sure_pipeline.data.pictures import DOWNLOAD_FAILED
 from sure_pipeline.data.suites import read_suites
 from sure_pipeline.errors import SureError
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.records import Reject, Row
+from sure_pipeline.stages import history
 from sure_pipeline.stages.plans import CuratePlan
 from sure_pipeline.stages.suite_files import write_suites
 
@@ -34,6 +36,8 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
         for split, split_rows in splits.items():
             tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
         write_suites(out / "suites", suites.kinds, suites.items)
+    if any(reject.detail.startswith(DOWNLOAD_FAILED) for reject in rejects):
+        history.ask_for_retry("curate")
     kept = sum(map(len, splits.values()))
     Accounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
 

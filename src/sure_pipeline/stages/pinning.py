@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import sure_pipeline
-from sure_pipeline import artifacts, digests
+from sure_pipeline import artifacts, code_digests
 from sure_pipeline.config import Config
 from sure_pipeline.evaluation.judges import JudgePin
 from sure_pipeline.gate import calibration
@@ -14,15 +13,10 @@ from sure_pipeline.models.policy import Policy
 from sure_pipeline.progress import say
 from sure_pipeline.registry.store import Registry, Version
 from sure_pipeline.stages import history, plans
-from sure_pipeline.stages.graph import STAGES
 
 
 def common(stage: str) -> dict[str, Any]:
-    root = Path(sure_pipeline.__file__).parent
-    files = [*root.glob("*.py"), root / "stages" / f"{stage}.py"]
-    for package in ("config", *STAGES[stage].packages):
-        files += [file for file in (root / package).iterdir() if file.suffix in (".py", ".html")]
-    return {"code": digests.of_value(sorted(map(digests.of_file, files))), "retry": history.retries(stage)}
+    return {"code": code_digests.of_module(f"sure_pipeline.stages.{stage}"), "retry": history.retries(stage)}
 
 
 def champion_for(registry: Registry, alias: str, candidate: str | None) -> Version | None:

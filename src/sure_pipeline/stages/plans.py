@@ -90,6 +90,8 @@ class RegisterPlan(Plan):
     registry: RegistryConfig
     recipe: str
     provenance: Provenance
+    earlier_plans: dict[str, str]
+    """The digest of each one, which the folder that its stage left must bear out."""
 
 
 class Approval(BaseModel):

@@ -67,9 +67,16 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),
         source_digests=curate.source_digests,
     )
-    register = plans.RegisterPlan(**common("register"), registry=config.registry, recipe=recipe, provenance=provenance)
-    write_plans(out, curate=curate, annotate=annotate, validate=validate, train=train)
-    write_plans(out, generate=generate, judge=judge, gate=gate, register=register)
+    earlier = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
+    earlier |= {"generate": generate, "judge": judge, "gate": gate}
+    register = plans.RegisterPlan(
+        **common("register"),
+        registry=config.registry,
+        recipe=recipe,
+        provenance=provenance,
+        earlier_plans={stage: digests.of_value(each.model_dump(mode="json")) for stage, each in earlier.items()},
+    )
+    write_plans(out, **earlier, register=register)
 
 
 def _check_storage(config: Config, *, on_cluster: bool) -> None:

@@ -14,7 +14,7 @@ from sure_pipeline import artifacts
 from sure_pipeline.errors import SureError
 from sure_pipeline.metrics import Metrics
 from sure_pipeline.progress import duration, say
-from sure_pipeline.stages import journal
+from sure_pipeline.stages import freshness, journal
 from sure_pipeline.stages.graph import STAGES
 
 
@@ -28,9 +28,9 @@ def run_stage(
         with metrics.published():
             module = importlib.import_module(f"sure_pipeline.stages.{name}")
             plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
-            inputs = STAGES[name].inputs if name in STAGES else {}
-            parts = {key: part for key, part in inputs.items() if part.stage in folders}
+            parts = {key: part for key, part in STAGES.get(name, {}).items() if part.stage in folders}
             digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
+            freshness.require_current(getattr(plan, "earlier_plans", {}), folders)
             shutil.rmtree(out, ignore_errors=True)
             out.mkdir(parents=True)
             module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
