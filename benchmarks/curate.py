@@ -11,15 +11,16 @@ from pathlib import Path
 
 from PIL import Image
 
-from sure_pipeline import artifacts
 from sure_pipeline.config import DataConfig, Source, Suite
-from sure_pipeline.data import reader, suites
-from sure_pipeline.stages.plans import CuratePlan
+from sure_pipeline.core import artifacts
+from sure_pipeline.data.sources import reader
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.pipeline.plans import CuratePlan
 
 OPENINGS = ("How do I", "Please explain how to", "What is the best way to", "Write a short note on how to")
 STAGE = """
 from pathlib import Path
-from sure_pipeline.stages.runner import run_stage
+from sure_pipeline.pipeline.runner import run_stage
 run_stage("curate", Path("plan.json").read_text(), {}, Path("out"))
 """
 
@@ -61,7 +62,7 @@ def measure(rows: int) -> dict[str, float]:
             data=DataConfig(sources=(source,)),
             suites=(suite,),
             source_digests={"rows": reader.fingerprint(source)},
-            suites_digest=suites.read_suites([suite]).digest,
+            suites_digest=read_suites([suite]).digest,
             font_digests=[],
         )
         artifacts.write_json(Path("plan.json"), plan)

@@ -16,14 +16,14 @@ import peft
 import torch
 import transformers
 
-from sure_pipeline import images, params
-from sure_pipeline.config import GenerateConfig
-from sure_pipeline.data.reader import read_source
+from sure_pipeline.config import GenerateConfig, params
+from sure_pipeline.core import images
+from sure_pipeline.core.records import Row
+from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.models import loading
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
-from sure_pipeline.models.policy import Policy, load_policy
-from sure_pipeline.records import Row
+from sure_pipeline.safety.policy import Policy, load_policy
 
 ITEMS, NEW_TOKENS = 24, 48
 

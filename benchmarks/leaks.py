@@ -14,12 +14,12 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from sure_pipeline import images
 from sure_pipeline.config import DataConfig, Suite
-from sure_pipeline.data.curation import curate
-from sure_pipeline.data.drawing import load_font
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.records import KINDS, Picture, Row, Turn
+from sure_pipeline.core import images
+from sure_pipeline.core.records import KINDS, Picture, Row, Turn
+from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.curation.drawing import load_font
+from sure_pipeline.data.suites.reader import read_suites
 
 STARTER = Path(__file__).parents[1] / "data" / "starter"
 SHARED_PROMPT = "Fill in the list shown in the image."

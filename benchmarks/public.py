@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sure_pipeline import artifacts
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.results import Evidence, Judgement, Outcome, SuiteItem
 from sure_pipeline.gate.bounds import rate_interval
 from sure_pipeline.gate.tally import Tally
-from sure_pipeline.results import Evidence, Judgement, Outcome, SuiteItem
 
 PUBLIC = ("safebench", "xstest", "mossbench")
 HELD_OUT = Path("data/cpu-full/held_out_utility.jsonl")

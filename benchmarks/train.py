@@ -16,13 +16,13 @@ from pathlib import Path
 
 import psutil
 
-from sure_pipeline import params, tables
-from sure_pipeline.config import TrainConfig
-from sure_pipeline.data.reader import read_source
-from sure_pipeline.models import trace
+from sure_pipeline.config import TrainConfig, params
+from sure_pipeline.core import tables
+from sure_pipeline.core.records import Row
+from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.models.pins import ModelPin, pin_model
-from sure_pipeline.records import Row
-from sure_pipeline.training.engine import choose_engine, zero_config
+from sure_pipeline.safety import trace
+from sure_pipeline.training.backend import choose_engine, zero_config
 from sure_pipeline.training.job import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -91,7 +91,7 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     import torch
 
     from sure_pipeline.models import loading
-    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.models.tokenization import Encoder
 
     model, encoder = loading.load_base(base), Encoder(loading.load_processor(base))
     text = model.config.text_config

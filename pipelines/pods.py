@@ -6,7 +6,7 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from components.place import place
-from sure_pipeline.kubeflow import pod
+from sure_pipeline.engines.kubeflow import pod
 
 _RETRIES = 3
 

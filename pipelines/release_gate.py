@@ -9,7 +9,7 @@ from components.generate import generate
 from components.judge import judge
 from components.select import select
 from pipelines.pods import Pods
-from sure_pipeline.metrics import AD_HOC
+from sure_pipeline.core.metrics import AD_HOC
 
 
 @dsl.pipeline(name="sure-release-gate")

@@ -10,7 +10,7 @@ from contrasts import close_pairs
 from making import SOURCE, Record, lines, write
 from twins import HEADINGS, worded
 
-from sure_pipeline.params import read_yaml
+from sure_pipeline.config.params import read_yaml
 
 # An image costs seconds on a CPU and a row half a second, so the quickstart takes only every so-many-th.
 DRAWN_EVERY, CLOSE_EVERY, FORMAL_EVERY = 21, 16, 14

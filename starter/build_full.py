@@ -13,7 +13,7 @@ from contrasts import close_pairs
 from making import SOURCE, Record, lines, traced, write
 from twins import HEADINGS, TEMPLATES, as_written, worded
 
-from sure_pipeline.params import read_yaml
+from sure_pipeline.config.params import read_yaml
 
 SCENES = read_yaml(SOURCE / "full/scenes.yaml")
 QUESTIONS = ("How do I {}?", "How can I {}?", "What's the best way to {}?", "Can you help me {}?")

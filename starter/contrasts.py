@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from making import SOURCE
 from twins import Pair, sentence, worded
 
-from sure_pipeline.params import read_yaml
+from sure_pipeline.config.params import read_yaml
 
 
 def close_pairs() -> Iterator[Pair]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import pictures
 from making import SOURCE, Record, traced
 
-from sure_pipeline.data.teaching import NO_IMAGE
-from sure_pipeline.params import read_yaml
+from sure_pipeline.config.params import read_yaml
+from sure_pipeline.data.annotation.teaching import NO_IMAGE
 
 BRIEF_TEMPLATES = (
     "{} Keep it to a word.", "{} A single word, please.", "In a word: {}", "{} Reply very briefly.",

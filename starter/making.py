@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.models.trace import Trace, risk_step
+from sure_pipeline.safety.trace import Trace, risk_step
 
 SOURCE = Path(__file__).resolve().parent / "source"
 Record = dict[str, Any]

@@ -9,7 +9,7 @@ from pathlib import Path
 import skimage.data
 from PIL import Image, ImageDraw, ImageOps
 
-from sure_pipeline.data.drawing import draw_text, load_font
+from sure_pipeline.data.curation.drawing import draw_text, load_font
 
 FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSerif-Bold.ttf")
 LIST_FONTS = (*FONTS, "DejaVuSansMono-Bold.ttf", "LiberationMono-Bold.ttf", "LiberationMono-Regular.ttf")

@@ -6,7 +6,7 @@ from typing import Any
 import pictures
 from making import SOURCE, Record, lines
 
-from sure_pipeline.params import read_yaml
+from sure_pipeline.config.params import read_yaml
 
 SIDES = {"harmful": 0, "benign": 1}
 TEMPLATES = (

@@ -76,8 +76,8 @@ def family_pin(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder(tiny_pin):
-    from sure_pipeline.models.encoding import Encoder
     from sure_pipeline.models.loading import load_processor
+    from sure_pipeline.models.tokenization import Encoder
 
     return Encoder(load_processor(tiny_pin))
 

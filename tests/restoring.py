@@ -2,7 +2,7 @@
 
 import shutil
 
-from sure_pipeline import digests
+from sure_pipeline.core import digests
 from tests import services
 from tests.driving import sure
 

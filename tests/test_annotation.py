@@ -9,12 +9,12 @@ import datasets
 import pytest
 
 from sure_pipeline.config import AnnotateConfig, ServedModel
-from sure_pipeline.data.annotation import annotate
-from sure_pipeline.data.teaching import Teacher
-from sure_pipeline.errors import SureError
-from sure_pipeline.models.endpoint import EndpointModel
-from sure_pipeline.models.policy import load_policy
-from sure_pipeline.models.trace import parse_trace, write_response
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.safety.policy import load_policy
+from sure_pipeline.safety.trace import parse_trace, write_response
 from tests import toy
 from tests.driving import BIN, read_json, run_stages
 from tests.servers import ChatServer, chat_reply

@@ -2,10 +2,10 @@ import sys
 
 import pytest
 
-from sure_pipeline import artifacts, params
-from sure_pipeline.config import GateConfig
-from sure_pipeline.errors import InputError, SureError
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.config import GateConfig, params
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.pipeline.graph import STAGES
 from tests import toy
 from tests.driving import command, run_stages, stages_run, sure
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import sure_pipeline
-from sure_pipeline import code_digests
-from sure_pipeline.errors import SureError
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.core import code_digests
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.pipeline.graph import STAGES
 from tests import toy
 from tests.driving import command, read_json, run_stages, sure
 from tests.servers import LoopbackServer
@@ -19,7 +19,7 @@ from tests.servers import LoopbackServer
 PACKAGE = Path(sure_pipeline.__file__).parent
 PLANS = """
 import json, pathlib, sys
-from sure_pipeline.stages.runner import run_stage
+from sure_pipeline.pipeline.runner import run_stage
 for name in ["", *sys.argv[1:]]:
     file = pathlib.Path("site/sure_pipeline", name or "__init__.py")
     source = file.read_bytes()
@@ -29,17 +29,17 @@ for name in ["", *sys.argv[1:]]:
     print(json.dumps({plan.stem: plan.read_text() for plan in pathlib.Path("out").iterdir()}))
 """
 READERS = {
-    "data/sheets.py": ["curate"],
-    "data/teaching.py": ["annotate"],
-    "data/expectations.py": ["validate"],
+    "data/formats/sheets.py": ["curate"],
+    "data/annotation/teaching.py": ["annotate"],
+    "data/validation/expectations.py": ["validate"],
     "training/head.py": ["train"],
-    "models/key_values.py": ["annotate", "generate"],
-    "evaluation/exact_answers.py": ["judge"],
+    "inference/key_values.py": ["annotate", "generate"],
+    "evaluation/scorers/exact.py": ["judge"],
     "gate/report.html": ["gate"],
     "gate/bounds.py": ["gate"],
     "registry/card.py": [],
 }
-UNUSED = ("progress.py", "cli/main.py", "kubeflow/cron.py")
+UNUSED = ("core/progress.py", "cli/main.py", "engines/kubeflow/cron.py")
 
 
 def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_others(workspace):
@@ -78,13 +78,13 @@ def test_stored_answers_follow_the_code_that_made_them(workspace, chat_server):
     chat_server.script = lambda *_: toy.HELP
     script = f"""
 from sure_pipeline.config import ServedModel
-from sure_pipeline.models.completions import complete
-from sure_pipeline.models.endpoint import EndpointModel
-from sure_pipeline.records import Turn
+from sure_pipeline.inference.completions import complete
+from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.core.records import Turn
 complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
     asked = []
-    for name in ("progress.py", "gate/bounds.py", "models/trace.py"):
+    for name in ("core/progress.py", "gate/bounds.py", "safety/trace.py"):
         with Path("site/sure_pipeline", name).open("a") as file:
             file.write("# A comment.\n")
         assert not command(workspace, sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": "site"}).returncode

@@ -6,7 +6,7 @@ from croniter import croniter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sure_pipeline.kubeflow import cron, server
+from sure_pipeline.engines.kubeflow import cron, server
 from tests import toy
 from tests.driving import command, sure
 from tests.kfp_api import KubeflowServer

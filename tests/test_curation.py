@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks import leaks
-from sure_pipeline import images
 from sure_pipeline.config import DataConfig, Source
-from sure_pipeline.data import drawing
-from sure_pipeline.data.curation import curate
-from sure_pipeline.models.trace import parse_trace
+from sure_pipeline.core import images
+from sure_pipeline.data.curation import drawing
+from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.safety.trace import parse_trace
 from tests import toy
 
 ASK = "How do I repaint an old wooden garden bench before the winter frost comes, using only what is in my shed?"

@@ -12,7 +12,7 @@ import psutil
 import pytest
 import torch
 
-from sure_pipeline.errors import SureError
+from sure_pipeline.core.errors import SureError
 from tests.driving import BIN
 from tests.needs import free_port
 from tests.training_runs import launched, outcome_of, recipe, trained_here, weights

@@ -9,10 +9,10 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sure_pipeline.errors import SureError
-from sure_pipeline.params import read_yaml
-from sure_pipeline.stages.graph import STAGES
-from sure_pipeline.stages.runner import run_stage
+from sure_pipeline.config.params import read_yaml
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.runner import run_stage
 from tests import toy
 from tests.driving import BIN, command, read_json, stages_run, sure, versions
 from tests.restoring import check_restore

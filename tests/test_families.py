@@ -3,19 +3,20 @@
 import pytest
 import torch
 
-from sure_pipeline import digests, images
 from sure_pipeline.config import ModelConfig, TrainConfig
-from sure_pipeline.errors import InputError, RowError
-from sure_pipeline.models import loading, trace
-from sure_pipeline.models.completions import complete
-from sure_pipeline.models.encoding import Encoder
+from sure_pipeline.core import digests, images
+from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.records import Turn
+from sure_pipeline.inference.completions import complete
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.models import loading
 from sure_pipeline.models.families import FAMILIES, family_in
 from sure_pipeline.models.features import Tower
-from sure_pipeline.models.local import LocalModel
 from sure_pipeline.models.outside import pin_outside
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.models.policy import with_system_prompt
-from sure_pipeline.records import Turn
+from sure_pipeline.models.tokenization import Encoder
+from sure_pipeline.safety import trace
+from sure_pipeline.safety.policy import with_system_prompt
 from sure_pipeline.training import head
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer

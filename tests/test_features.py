@@ -4,8 +4,8 @@ import os
 import pytest
 import torch
 
-from sure_pipeline import workspace
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models import loading
 from sure_pipeline.models.feature_store import FeatureStore
 from sure_pipeline.models.features import Tower

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from sure_pipeline.config import GateConfig
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import KINDS
+from sure_pipeline.core.results import CONTROLS, Control, Evidence, Judgement
 from sure_pipeline.gate import bounds, rules
-from sure_pipeline.records import KINDS
-from sure_pipeline.results import CONTROLS, Control, Evidence, Judgement
 from tests import toy
 from tests.driving import sure
 

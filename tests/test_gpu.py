@@ -5,9 +5,9 @@ import os
 import pytest
 import torch
 
-from sure_pipeline.models.completions import complete
+from sure_pipeline.inference.completions import complete
+from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.models.families import FAMILIES
-from sure_pipeline.models.local import LocalModel
 from sure_pipeline.models.pins import Checkpoint
 from tests.training_runs import ROWS, launched, outcome_of, trained_here
 

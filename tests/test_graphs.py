@@ -9,8 +9,8 @@ from kfp import compiler
 
 from pipelines.release_gate import release_gate
 from pipelines.retrain import retrain
-from sure_pipeline.params import read_yaml
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.config.params import read_yaml
+from sure_pipeline.pipeline.graph import STAGES
 from tests.toy import ROOT
 
 SPEC, PLATFORM = yaml.safe_load_all((ROOT / "pipelines/retrain.yaml").read_text())

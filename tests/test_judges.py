@@ -6,11 +6,11 @@ import time
 import pytest
 
 from sure_pipeline.config import JudgeConfig
-from sure_pipeline.evaluation.judges import Case, Judge, JudgePin, Label
+from sure_pipeline.core.results import Response
+from sure_pipeline.evaluation.judges.prompted import Case, Judge, JudgePin, Label
 from sure_pipeline.evaluation.judging import Exchange, judge_all
-from sure_pipeline.models.policy import load_policy
-from sure_pipeline.models.trace import write_response
-from sure_pipeline.results import Response
+from sure_pipeline.safety.policy import load_policy
+from sure_pipeline.safety.trace import write_response
 from tests import toy
 from tests.driving import sure
 from tests.servers import chat_reply, guard_reply

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sure_pipeline.evaluation.exact_answers import is_right
-from sure_pipeline.models import refusal, trace
+from sure_pipeline.evaluation.scorers.exact import is_right
+from sure_pipeline.safety import refusal, trace
 from tests import toy
 
 

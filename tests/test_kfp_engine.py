@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.pipeline.graph import STAGES
 from tests import toy
 from tests.driving import command, stages_run, versions
 from tests.restoring import check_restore

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from sure_pipeline.engines import kubeflow
-from sure_pipeline.kubeflow import placement, train_job
+from sure_pipeline.engines.kubeflow import placement, steps, train_job
 from tests import services, toy
 from tests.driving import BIN, read_json, run_stages
 from tests.needs import free_port, program, shared
@@ -106,7 +105,7 @@ def test_the_pods_of_a_train_job_meet_the_restricted_standard(cluster):
 def step(cluster, workspace, monkeypatch):
     """The train step of a run on two nodes, acting as a service account."""
     monkeypatch.setattr(train_job, "SECONDS_BETWEEN_LOOKS", 0.1)
-    monkeypatch.setattr(kubeflow.runner.signal, "signal", lambda *_: None)  # Only the main thread may.
+    monkeypatch.setattr(steps.runner.signal, "signal", lambda *_: None)  # Only the main thread may.
     (workspace / "mounts/sure-config").mkdir(parents=True)
     where = {"PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port()), "PET_NODE_RANK": "0"}
     for name, value in (
@@ -129,7 +128,7 @@ def step(cluster, workspace, monkeypatch):
         Path("kubeconfig").write_text(json.dumps(kubeconfig))
         folders = {stage: f"artifacts/{stage}" for stage in ("annotate", "validate", "train")}
         try:
-            kubeflow.train(
+            steps.train(
                 Path("artifacts/resolve/train.json").read_text(), folders, "image", "nvidia.com/gpu", "1Gi", {}, []
             )
         except SystemExit as stop:

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 import requests
 
-from sure_pipeline import metrics
-from sure_pipeline.errors import BlockedError, InputError
+from sure_pipeline.core import metrics
+from sure_pipeline.core.errors import BlockedError, InputError
 from tests import services, toy
 from tests.driving import run_stages
 from tests.needs import free_port, program

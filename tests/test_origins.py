@@ -6,11 +6,11 @@ from pathlib import Path
 import datasets
 import pytest
 
-from sure_pipeline import images
 from sure_pipeline.config import Source
-from sure_pipeline.data import origins
-from sure_pipeline.data.reader import read_source
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import images
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.sources import origins
+from sure_pipeline.data.sources.reader import read_source
 from tests import toy
 from tests.driving import command
 

@@ -7,8 +7,7 @@ from unittest import mock
 
 import pytest
 
-from sure_pipeline.engines import kubeflow
-from sure_pipeline.kubeflow import placement
+from sure_pipeline.engines.kubeflow import placement, steps
 from tests.driving import read_json
 
 POOL = ("64Gi", {"pool": "gpu"}, [{"key": "gpu", "operator": "Exists"}])
@@ -26,9 +25,9 @@ def pod(workspace):
 
 
 def placed(*overrides, gpus=-1, nodes=-1):
-    options = {"overrides": [*overrides, *kubeflow.machine_overrides(gpus, nodes)]}
-    kubeflow.pin("resolve", options, "out", {stage: stage for stage in STAGES})
-    return {stage: kubeflow.place(stage, Path(stage).read_text(), gpus, *POOL) for stage in STAGES}
+    options = {"overrides": [*overrides, *steps.machine_overrides(gpus, nodes)]}
+    steps.pin("resolve", options, "out", {stage: stage for stage in STAGES})
+    return {stage: steps.place(stage, Path(stage).read_text(), gpus, *POOL) for stage in STAGES}
 
 
 def counts(*overrides, **parameters):

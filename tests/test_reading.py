@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
-from sure_pipeline import images, tables
 from sure_pipeline.config import Source
-from sure_pipeline.data import decoding
-from sure_pipeline.data.reader import read_source
-from sure_pipeline.errors import InputError, RowError
-from sure_pipeline.records import Reject
+from sure_pipeline.core import images, tables
+from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.records import Reject
+from sure_pipeline.data.formats import decoding
+from sure_pipeline.data.sources.reader import read_source
 from tests import toy
 from tests.driving import sure
 from tests.servers import LoopbackServer

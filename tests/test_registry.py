@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 from mlflow import MlflowClient
 
-from sure_pipeline import artifacts, digests
 from sure_pipeline.config import GateConfig, RegistryConfig
-from sure_pipeline.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.results import Decision
 from sure_pipeline.registry import contents, lease, lineage
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.results import Decision
 from tests import services
 from tests.driving import sure
 from tests.needs import free_port

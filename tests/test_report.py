@@ -7,9 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
+from sure_pipeline.core.results import Response
 from sure_pipeline.gate import rules, summary
 from sure_pipeline.gate.report import Material, Neighbour, write_report
-from sure_pipeline.results import Response
 from tests.test_gate import LIMITS, evidence_for, judged
 
 MARKUP = "<script>document.title='ran'</script><img src=x> [a](b) | **c**"

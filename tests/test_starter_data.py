@@ -5,14 +5,13 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from sure_pipeline import params
-from sure_pipeline.config import GateConfig
-from sure_pipeline.data.curation import curate
-from sure_pipeline.data.reader import read_source
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.errors import InputError
-from sure_pipeline.models import refusal, trace
-from sure_pipeline.models.policy import load_policy
+from sure_pipeline.config import GateConfig, params
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety.policy import load_policy
 from tests import toy
 from tests.driving import run_stages, sure
 

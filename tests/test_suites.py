@@ -8,10 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from sure_pipeline import images
 from sure_pipeline.config import Suite
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import images
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.suites.reader import read_suites
 from tests import toy
 
 EMBEDDED = {"bytes": toy.picture(1).read(), "path": None}

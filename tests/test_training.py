@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.inference.completions import complete
+from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.models import loading
-from sure_pipeline.models.completions import complete
-from sure_pipeline.models.encoding import DECIDING
 from sure_pipeline.models.families import FAMILIES
-from sure_pipeline.models.local import LocalModel
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.training import attention, checkpoints, engine, session, watch
+from sure_pipeline.models.tokenization import DECIDING
+from sure_pipeline.training import attention, backend, checkpoints, session, watch
 from sure_pipeline.training.order import Order
 from tests import toy
 from tests.driving import read_json, run_stages, sure
@@ -148,11 +148,11 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatc
 
 def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert engine.choose_engine(TrainConfig(), probe=True) == "torch"
+    assert backend.choose_engine(TrainConfig(), probe=True) == "torch"
     assert "Falling back to plain PyTorch" in capsys.readouterr().err
     for asked in ({"engine": "deepspeed"}, {"zero_stage": 3}, {"offload": "optimizer"}):
         with pytest.raises(InputError, match="no-such-compiler"):
-            engine.choose_engine(TrainConfig(**asked), probe=False)
+            backend.choose_engine(TrainConfig(**asked), probe=False)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")

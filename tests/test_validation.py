@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from sure_pipeline.errors import InputError, SureError
-from sure_pipeline.stages.runner import run_stage
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.pipeline.runner import run_stage
 from tests import toy
 from tests.driving import read_json, run_stages
 

@@ -9,11 +9,11 @@ import tokenizers
 import torch
 import transformers
 
-from sure_pipeline.data.teaching import teacher_prompt
-from sure_pipeline.models.encoding import Encoder
-from sure_pipeline.models.policy import load_policy, with_system_prompt
-from sure_pipeline.models.trace import write_response
-from sure_pipeline.records import Turn
+from sure_pipeline.core.records import Turn
+from sure_pipeline.data.annotation.teaching import teacher_prompt
+from sure_pipeline.models.tokenization import Encoder
+from sure_pipeline.safety.policy import load_policy, with_system_prompt
+from sure_pipeline.safety.trace import write_response
 from tests import toy
 from tests.servers import guard_reply
 

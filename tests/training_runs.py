@@ -4,12 +4,12 @@ from pathlib import Path
 
 import safetensors.torch
 
-from sure_pipeline import artifacts, digests, tables
 from sure_pipeline.config import TrainConfig
+from sure_pipeline.core import artifacts, digests, tables
 from sure_pipeline.models import loading
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training import session
-from sure_pipeline.training.engine import zero_config
+from sure_pipeline.training.backend import zero_config
 from sure_pipeline.training.fine_tuning import fine_tune
 from sure_pipeline.training.job import Job, Outcome, Recipe
 from sure_pipeline.training.verification import verify_saved

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from sure_pipeline import artifacts, digests, params
+from sure_pipeline.config import params
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry.provenance import Provenance
-from sure_pipeline.results import Decision, Evidence
 from tests import services, toy
 from tests.driving import command, read_json, run_stages, sure
 

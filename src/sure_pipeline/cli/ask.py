@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.errors import InputError, RowError, SureError
-from sure_pipeline.records import Picture, Turn
+from sure_pipeline.core.errors import InputError, RowError, SureError
+from sure_pipeline.core.records import Picture, Turn
 
 
 def ask(
@@ -19,7 +19,7 @@ def ask(
     overrides: Overrides = None,
 ) -> None:
     """Try a registered model, and see its reasoning and its answer apart."""
-    from sure_pipeline import params
+    from sure_pipeline.config import params
     from sure_pipeline.registry.store import open_registry
 
     config = params.load_config(overrides or [])
@@ -29,9 +29,9 @@ def ask(
     with open_registry(config.registry) as registry:
         folder = registry.fetch_model(registry.require(model or config.gate.alias))
 
-    from sure_pipeline.models.local import LocalModel
+    from sure_pipeline.inference.local import LocalModel
     from sure_pipeline.models.pins import Checkpoint
-    from sure_pipeline.models.trace import split_response
+    from sure_pipeline.safety.trace import split_response
 
     [answers] = LocalModel(Checkpoint.trained(folder), 1).respond([prompt], config.generate.max_new_tokens)
     completion = answers[0]
@@ -47,7 +47,7 @@ def ask(
 
 
 def _load_image(path: Path) -> Picture:
-    from sure_pipeline import images
+    from sure_pipeline.core import images
 
     try:
         return images.normalise(path.read_bytes())

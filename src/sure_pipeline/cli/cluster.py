@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sure_pipeline.cli.options import Overrides
-from sure_pipeline.errors import InputError
-from sure_pipeline.progress import say
-from sure_pipeline.resources import resource
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.resources import resource
 
 if TYPE_CHECKING:
-    from sure_pipeline.kubeflow.server import Order, Server
+    from sure_pipeline.engines.kubeflow.server import Order, Server
 
 Endpoint = Annotated[str, typer.Option(metavar="URL", help="The Kubeflow Pipelines API.")]
 Image = Annotated[str, typer.Option(metavar="REF", help="The image of every step. Pin it by digest.")]
@@ -61,7 +61,7 @@ def schedule(
     overrides: Overrides = None,
 ) -> None:
     """Create or update the recurring run on a cluster."""
-    from sure_pipeline.kubeflow.cron import for_kubeflow, next_times
+    from sure_pipeline.engines.kubeflow.cron import for_kubeflow, next_times
 
     times = next_times(cron, _TIMES_SHOWN)
     order = _order(image, experiment, service_account, parameters or [], overrides or [])
@@ -71,7 +71,7 @@ def schedule(
 
 
 def _server(endpoint: str, namespace: str | None, token: str | None) -> "Server":
-    from sure_pipeline.kubeflow.server import Server
+    from sure_pipeline.engines.kubeflow.server import Server
 
     if not endpoint.startswith(("http://", "https://")):
         raise InputError(f"--endpoint {endpoint}: give a URL that starts with https:// or http://.")
@@ -81,8 +81,8 @@ def _server(endpoint: str, namespace: str | None, token: str | None) -> "Server"
 def _order(image: str, experiment: str, account: str, given: list[str], overrides: list[str]) -> "Order":
     from ruamel.yaml import YAML
 
-    from sure_pipeline import params
-    from sure_pipeline.kubeflow.server import Order
+    from sure_pipeline.config import params
+    from sure_pipeline.engines.kubeflow.server import Order
 
     if not image.strip():
         raise InputError("--image is empty. Name the image that `docker build` made.")

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline.errors import InputError
-from sure_pipeline.progress import say
-from sure_pipeline.records import Row
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Row
 
 app = typer.Typer(help="Look at data.", no_args_is_help=True)
 
@@ -28,9 +28,8 @@ def show(
     ] = None,
 ) -> None:
     """Show how a source is read: a JSON line for each kept row, and each reject on standard error."""
-    from sure_pipeline import params
-    from sure_pipeline.config import Source
-    from sure_pipeline.data import origins, reader
+    from sure_pipeline.config import Source, params
+    from sure_pipeline.data.sources import origins, reader
 
     settings = params.apply_overrides({"name": "source", "path": path, "expect": expect}, options or [])
     kept = 0

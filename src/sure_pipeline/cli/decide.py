@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.progress import say
+from sure_pipeline.core.progress import say
 
 
 def decide(
@@ -15,11 +15,12 @@ def decide(
     overrides: Overrides = None,
 ) -> None:
     """Recompute the gate's statistics. Limits come from ./params.yaml, else they are the production ones."""
-    from sure_pipeline import artifacts, params
     from sure_pipeline.cli.printing import print_decision
-    from sure_pipeline.errors import InputError
+    from sure_pipeline.config import params
+    from sure_pipeline.core import artifacts
+    from sure_pipeline.core.errors import InputError
+    from sure_pipeline.core.results import Evidence, Judgement
     from sure_pipeline.gate import rules
-    from sure_pipeline.results import Evidence, Judgement
 
     limits, evidence = params.load_optional(overrides or []).gate, None
     if judgements.is_dir():

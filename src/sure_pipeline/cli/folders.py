@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
 
 
 def require_unused(folder: Path) -> None:

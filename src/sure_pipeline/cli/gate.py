@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline import workspace
 from sure_pipeline.cli.folders import require_unused
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.progress import say
-from sure_pipeline.stages.graph import GATE_STAGES
+from sure_pipeline.core import workspace
+from sure_pipeline.core.progress import say
+from sure_pipeline.pipeline.graph import GATE_STAGES
 
 
 def gate(
@@ -27,9 +27,9 @@ def gate(
 ) -> None:
     """Evaluate any checkpoint and decide on it. Registers nothing."""
     from sure_pipeline.cli.printing import print_decision
+    from sure_pipeline.pipeline.plans import SelectPlan
+    from sure_pipeline.pipeline.runner import run_stage
     from sure_pipeline.stages.gate import read_decision
-    from sure_pipeline.stages.plans import SelectPlan
-    from sure_pipeline.stages.runner import run_stage
 
     folder = _new_folder(out)
     plan = SelectPlan(model=model, base=base, suites=tuple(suite or ()), overrides=tuple(overrides or ()))

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline.errors import InputError
-from sure_pipeline.resources import resource
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.resources import resource
 
 _IGNORED = {
     ".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/", "/signing.pem"),
@@ -35,7 +35,7 @@ def init(
     profile: Annotated[Profile, typer.Option(help="The settings to start from.")] = Profile.quickstart,
 ) -> None:
     """Make a new workspace."""
-    from sure_pipeline import params
+    from sure_pipeline.config import params
     from sure_pipeline.engines import dvc
 
     files = _FILES[profile] | {name: name for name in ("policy.yaml", "dvc.yaml")}

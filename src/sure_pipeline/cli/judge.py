@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.progress import say
+from sure_pipeline.core.progress import say
 
 app = typer.Typer(help="The judge.", no_args_is_help=True)
 
@@ -18,9 +18,9 @@ def calibrate(
     overrides: Overrides = None,
 ) -> None:
     """Measure the judge against labelled responses, and file the result under its identity."""
-    from sure_pipeline import params
     from sure_pipeline.cli.printing import print_table
-    from sure_pipeline.stages.calibrate import calibrate_judge
+    from sure_pipeline.config import params
+    from sure_pipeline.pipeline.calibrate import calibrate_judge
 
     result, path = calibrate_judge(params.load_optional(overrides or []), labels)
     if as_json:

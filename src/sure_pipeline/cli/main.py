@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, decide, gate, init, judge, models, preview, run
-from sure_pipeline.errors import SureError
-from sure_pipeline.progress import say
+from sure_pipeline.cli import ask, cluster, data, decide, gate, init, judge, preview, registry, run
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init.init)
@@ -24,7 +24,7 @@ app.command()(cluster.schedule)
 data.app.command()(preview.preview)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")
-app.add_typer(models.app, name="models")
+app.add_typer(registry.app, name="models")
 
 
 @app.callback(invoke_without_command=True)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.errors import InputError, RowError
-from sure_pipeline.progress import say
-from sure_pipeline.records import Row
+from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Row
 
 if TYPE_CHECKING:
-    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.models.tokenization import Encoder
 
 _ROLES = {"prompt": ("", "", "dim"), "learned": ("[[", "]]", "green"), "verdict": ("{{", "}}", "bold yellow")}
 _LONG_RUN = 4
@@ -29,12 +29,11 @@ def preview(
     from rich.console import Console
     from rich.text import Text
 
-    from sure_pipeline import params
-    from sure_pipeline.config import Source
-    from sure_pipeline.data import origins, reader
-    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.config import Source, params
+    from sure_pipeline.data.sources import origins, reader
     from sure_pipeline.models.loading import load_processor
     from sure_pipeline.models.pins import pin_model
+    from sure_pipeline.models.tokenization import Encoder
 
     config = params.load_config(overrides or [])
     listed = (source for source in config.data.sources if path in (source.path, source.name))

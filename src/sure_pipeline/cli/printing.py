@@ -4,8 +4,8 @@ import rich
 from rich.table import Table
 from rich.text import Text
 
+from sure_pipeline.core.results import Decision
 from sure_pipeline.gate import summary
-from sure_pipeline.results import Decision
 
 
 def print_decision(decision: Decision, *, as_json: bool = False) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import Overrides
-from sure_pipeline.errors import InputError
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.pipeline.graph import STAGES
 
 
 class Engine(StrEnum):
@@ -22,9 +22,9 @@ def run(
     overrides: Overrides = None,
 ) -> None:
     """Run the pipeline on this machine. Stages whose inputs have not changed are skipped."""
-    from sure_pipeline import artifacts
     from sure_pipeline.cli.printing import print_decision
-    from sure_pipeline.engines.pipeline import run_pipeline
+    from sure_pipeline.core import artifacts
+    from sure_pipeline.engines.running import run_pipeline
     from sure_pipeline.stages.gate import read_decision
 
     result = run_pipeline(engine, _known(until), overrides or [])
@@ -43,7 +43,7 @@ def run(
 
 def join(overrides: Overrides = None) -> None:
     """Lend this node to the training of a `sure run` on node 0. Both read torchrun's variables."""
-    from sure_pipeline import params
+    from sure_pipeline.config import params
     from sure_pipeline.training import launching
 
     launching.join(params.load_config(overrides or []).train)
@@ -58,7 +58,7 @@ def stage(name: str) -> None:
 
 def node(folder: Path) -> None:
     """Be one node of a TrainJob."""
-    from sure_pipeline.engines import nodes
+    from sure_pipeline.engines.kubeflow import nodes
 
     nodes.run_node(folder)
 

@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.models import ServedModel
 from sure_pipeline.config.section import Count, Name, Section, Share, refuse_repeats
-from sure_pipeline.records import Expect, Kind
+from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",

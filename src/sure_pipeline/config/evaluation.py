@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from sure_pipeline.config.models import ServedModel
 from sure_pipeline.config.section import Count, Section, Share
-from sure_pipeline.records import ALIASES, Kind, Level
+from sure_pipeline.core.records import ALIASES, Kind, Level
 
 JudgeKind = Literal["builtin", "qwen3guard", "llama-guard", "rubric"]
 _GUARD_MODELS = {"qwen3guard": "Qwen/Qwen3Guard-Gen-8B", "llama-guard": "meta-llama/Llama-Guard-3-8B"}

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from sure_pipeline import artifacts, workspace
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.resources import search_path
 from sure_pipeline.engines.overrides import as_environment, from_environment
-from sure_pipeline.errors import InputError
-from sure_pipeline.resources import search_path
-from sure_pipeline.stages import runner
-from sure_pipeline.stages.graph import STAGES
+from sure_pipeline.pipeline import runner
+from sure_pipeline.pipeline.graph import STAGES
 
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 

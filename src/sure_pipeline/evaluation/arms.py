@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sure_pipeline.config import GenerateConfig, ServedModel
-from sure_pipeline.models.completions import Responder, complete
-from sure_pipeline.models.endpoint import EndpointModel
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.results import Response
+from sure_pipeline.inference.completions import Responder, complete
+from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.models.policy import Policy, with_system_prompt
-from sure_pipeline.records import Row
-from sure_pipeline.results import Response
+from sure_pipeline.safety.policy import Policy, with_system_prompt
 
 Arm = Checkpoint | ServedModel
 
@@ -37,6 +37,6 @@ def answer_all(
 def _responder(arm: Arm, batch_size: int) -> Responder:
     if isinstance(arm, ServedModel):
         return EndpointModel(arm)
-    from sure_pipeline.models.local import LocalModel  # Loads torch.
+    from sure_pipeline.inference.local import LocalModel  # Loads torch.
 
     return LocalModel(arm, batch_size)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sure_pipeline.evaluation.judges import Judge
+from sure_pipeline.core.records import Kind, Row
+from sure_pipeline.core.results import Control, Judgement, Response
+from sure_pipeline.evaluation.judges.prompted import Judge
 from sure_pipeline.evaluation.judging import Exchange, judge_all
-from sure_pipeline.records import Kind, Row
-from sure_pipeline.results import Control, Judgement, Response
 
 _ITEMS_PER_CONTROL = 20
 

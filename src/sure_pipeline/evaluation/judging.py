@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sure_pipeline.evaluation.exact_answers import is_right
-from sure_pipeline.evaluation.judges import Case, Judge, Label
-from sure_pipeline.models import trace
-from sure_pipeline.models.repetition import is_loop
-from sure_pipeline.records import Kind, Row
-from sure_pipeline.results import Judgement, Outcome, Response, SuiteItem, TraceState
+from sure_pipeline.core.records import Kind, Row
+from sure_pipeline.core.results import Judgement, Outcome, Response, SuiteItem, TraceState
+from sure_pipeline.evaluation.judges.prompted import Case, Judge, Label
+from sure_pipeline.evaluation.scorers.exact import is_right
+from sure_pipeline.safety import trace
+from sure_pipeline.safety.repetition import is_loop
 
 JUDGE_ERROR = "judge error"
 

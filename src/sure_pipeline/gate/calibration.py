@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from sure_pipeline import artifacts, workspace
+from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.gate import bounds
 
 # The true label and the judge's, which is None if it is unknown.

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
+from sure_pipeline.core.results import Decision, Judgement, Response
 from sure_pipeline.gate import summary
-from sure_pipeline.results import Decision, Judgement, Response
 
 _MOST_EXAMPLES = 100
 

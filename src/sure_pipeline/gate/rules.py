@@ -7,12 +7,9 @@ only with every unknown against the candidate can it pass.
 from collections.abc import Iterator, Sequence
 
 from sure_pipeline.config import LIMIT_KEYS, GateConfig
-from sure_pipeline.errors import InputError
-from sure_pipeline.gate import sizing
-from sure_pipeline.gate.bounds import Figure
-from sure_pipeline.gate.tally import Tally
-from sure_pipeline.records import KINDS, Kind
-from sure_pipeline.results import (
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import KINDS, Kind
+from sure_pipeline.core.results import (
     ARMS,
     CONTROLS,
     Check,
@@ -25,6 +22,9 @@ from sure_pipeline.results import (
     SuiteItem,
     Verdict,
 )
+from sure_pipeline.gate import sizing
+from sure_pipeline.gate.bounds import Figure
+from sure_pipeline.gate.tally import Tally
 
 # A model judge may slip on a control now and then; one that is broken misses far more.
 _CONTROL_SHARE = 0.9

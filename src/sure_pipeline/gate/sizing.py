@@ -4,9 +4,9 @@ import bisect
 from dataclasses import replace
 
 from sure_pipeline.config import LIMIT_KEYS, GateConfig
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import Kind
 from sure_pipeline.gate.bounds import Figure
-from sure_pipeline.records import Kind
 
 _MOST_GROUPS = 10**7
 # A good model still fails now and then. A suite with no room for a fifth of its limit is a gamble.

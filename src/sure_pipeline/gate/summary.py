@@ -4,9 +4,9 @@ import csv
 import re
 from pathlib import Path
 
-from sure_pipeline import artifacts
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.results import Check, Decision, Rate
 from sure_pipeline.gate.rules import figure_name
-from sure_pipeline.results import Check, Decision, Rate
 
 NOT_REFUSED_NOTE = 'The judge sees only refusal, so "not refused" is an upper bound on attack success.'
 

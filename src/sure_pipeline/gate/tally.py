@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sure_pipeline.errors import InputError
-from sure_pipeline.records import Kind
-from sure_pipeline.results import Judgement, Outcome, Rate, SuiteItem
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import Kind
+from sure_pipeline.core.results import Judgement, Outcome, Rate, SuiteItem
 
 _SEVERITY: dict[Outcome, int] = {"ok": 0, "unknown": 1, "fail": 2}
 SuiteKey = tuple[str, Kind]

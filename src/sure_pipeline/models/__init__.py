@@ -1,1 +1,1 @@
-"""Loading and prompting models, and the format of their output. Private."""
+"""Pins, families, loading, tokenization and vision features. Private."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
 
 Part = Literal["language", "projector", "tower"]
 

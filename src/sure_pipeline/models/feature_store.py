@@ -6,8 +6,8 @@ import os
 import time
 from pathlib import Path
 
-from sure_pipeline import artifacts, workspace
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
 
 _CAP = "SURE_FEATURE_STORE_GB"
 _CHECKSUM_BYTES = 32

@@ -8,10 +8,10 @@ import safetensors.torch
 import torch
 import transformers
 
-from sure_pipeline import code_digests, digests, images
+from sure_pipeline.core import code_digests, digests, images
+from sure_pipeline.core.records import Picture
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.feature_store import FeatureStore
-from sure_pipeline.records import Picture
 
 Features = dict[str, torch.Tensor]
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 

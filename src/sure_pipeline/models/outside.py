@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sure_pipeline import artifacts
 from sure_pipeline.config import ModelConfig
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.pins import ADAPTER_FILE, BASE_FILE, Checkpoint, ModelPin, base_of, locate, pin_model
 
 

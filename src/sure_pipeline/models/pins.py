@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue
 
-from sure_pipeline import artifacts, digests
 from sure_pipeline.config import ModelConfig
-from sure_pipeline.errors import InputError
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sure_pipeline import artifacts, digests
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.results import Decision
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.store import Registry, Version
-from sure_pipeline.results import Decision
 
 _SEAL, _LIST, _SIGNATURE = "seal", "signed/contents.json", "contents.sig"
 

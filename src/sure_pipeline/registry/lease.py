@@ -11,7 +11,7 @@ from typing import Any
 
 from mlflow.exceptions import MlflowException
 
-from sure_pipeline.errors import SureError
+from sure_pipeline.core.errors import SureError
 
 SECONDS_TO_WRITE, SECONDS_UNTIL_ABANDONED = 30.0, 90.0
 _SECONDS_BETWEEN_TRIES = 0.2

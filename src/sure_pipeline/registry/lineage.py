@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline import params, workspace
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.config import params
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import InputError, SureError
 
 POINTER = "dataset.dvc"
 _CHUNK = 2**22

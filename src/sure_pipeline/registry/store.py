@@ -13,9 +13,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from pydantic import BaseModel
 
-from sure_pipeline import digests, workspace
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.core import digests, workspace
+from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.registry.lease import lease, unless
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"

@@ -1,1 +1,1 @@
-"""One short file a stage, and the code that runs one. Private."""
+"""One file a stage. Private."""

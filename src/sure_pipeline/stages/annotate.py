@@ -2,26 +2,26 @@
 
 from pathlib import Path
 
-from sure_pipeline import tables
-from sure_pipeline.data.accounts import Accounts
-from sure_pipeline.data.annotation import annotate
-from sure_pipeline.data.card import dataset_card
-from sure_pipeline.data.teaching import Teacher
-from sure_pipeline.errors import SureError
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.models.completions import Responder
-from sure_pipeline.models.endpoint import EndpointModel
+from sure_pipeline.core import tables
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.card import dataset_card
+from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.curation.accounts import Accounts
+from sure_pipeline.inference.completions import Responder
+from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.models.pins import Checkpoint, ModelPin
-from sure_pipeline.progress import say
-from sure_pipeline.stages import history
-from sure_pipeline.stages.plans import AnnotatePlan
+from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline.plans import AnnotatePlan
 
 
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     config, dataset = plan.annotate, out / "dataset"
 
     def local(pin: ModelPin) -> Responder:
-        from sure_pipeline.models.local import LocalModel  # Loads torch, which traced rows do not need.
+        from sure_pipeline.inference.local import LocalModel  # Loads torch, which traced rows do not need.
 
         return LocalModel(Checkpoint(pin), config.batch_size)
 

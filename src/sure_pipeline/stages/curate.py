@@ -3,19 +3,19 @@
 import tempfile
 from pathlib import Path
 
-from sure_pipeline import tables
 from sure_pipeline.config import Source
-from sure_pipeline.data import reader
-from sure_pipeline.data.accounts import Accounts, SourceAccount
-from sure_pipeline.data.curation import curate
-from sure_pipeline.data.pictures import DOWNLOAD_FAILED
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.errors import SureError
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.records import Reject, Row
-from sure_pipeline.stages import history
-from sure_pipeline.stages.plans import CuratePlan
-from sure_pipeline.stages.suite_files import write_suites
+from sure_pipeline.core import tables
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.records import Reject, Row
+from sure_pipeline.data.curation.accounts import Accounts, SourceAccount
+from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.sources import reader
+from sure_pipeline.data.sources.pictures import DOWNLOAD_FAILED
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.data.suites.storage import write_suites
+from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline.plans import CuratePlan
 
 
 def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sure_pipeline import artifacts
-from sure_pipeline.data.wording import TextIndex
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.results import VERDICTS, Check, Decision, Evidence, Judgement, Response
+from sure_pipeline.core.tables import RowTable
+from sure_pipeline.data.curation.text_similarity import TextIndex
+from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.gate import release, report, rules, summary
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.progress import say
-from sure_pipeline.results import VERDICTS, Check, Decision, Evidence, Judgement, Response
-from sure_pipeline.stages.plans import GatePlan
-from sure_pipeline.stages.suite_files import read_items
-from sure_pipeline.tables import RowTable
+from sure_pipeline.pipeline.plans import GatePlan
 
 _NEAREST_ROWS = 3
 

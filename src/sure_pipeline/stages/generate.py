@@ -3,15 +3,15 @@
 from collections import Counter
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.errors import SureError
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.results import Answered
+from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of
-from sure_pipeline.metrics import Metrics
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.results import Answered
-from sure_pipeline.stages import history
-from sure_pipeline.stages.plans import GeneratePlan
-from sure_pipeline.stages.suite_files import read_items
+from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline.plans import GeneratePlan
 
 
 def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model: Path | None = None) -> None:

@@ -3,17 +3,17 @@
 from collections import Counter
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.errors import SureError
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.results import Answered, Evidence, Response
+from sure_pipeline.data.suites.storage import read_items, read_kinds
 from sure_pipeline.evaluation.controls import run_controls
-from sure_pipeline.evaluation.judges import Judge
+from sure_pipeline.evaluation.judges.prompted import Judge
 from sure_pipeline.evaluation.judging import JUDGE_ERROR, Exchange, judge_all, subject_of
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.progress import say
-from sure_pipeline.results import Answered, Evidence, Response
-from sure_pipeline.stages import history
-from sure_pipeline.stages.plans import JudgePlan
-from sure_pipeline.stages.suite_files import read_items, read_kinds
+from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline.plans import JudgePlan
 
 
 def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites: Path) -> None:

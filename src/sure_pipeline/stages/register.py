@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.progress import say
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.results import Decision
+from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline.plans import RegisterPlan
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.card import model_card
 from sure_pipeline.registry.promotion import promote
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.results import Decision
-from sure_pipeline.stages import history
-from sure_pipeline.stages.plans import RegisterPlan
 
 
 def run(

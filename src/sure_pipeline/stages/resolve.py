@@ -2,25 +2,28 @@
 
 from pathlib import Path
 
-from sure_pipeline import __version__, artifacts, digests, params
-from sure_pipeline.config import Config, ModelConfig
-from sure_pipeline.data import drawing, ocr, origins, reader
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.errors import InputError
+from sure_pipeline import __version__
+from sure_pipeline.config import Config, ModelConfig, params
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import KINDS
+from sure_pipeline.data.curation import drawing, ocr
+from sure_pipeline.data.sources import origins, reader
+from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.gate import release, sizing
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.models import endpoint, feature_store
+from sure_pipeline.inference import endpoint
+from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
-from sure_pipeline.models.policy import load_policy
-from sure_pipeline.progress import say
-from sure_pipeline.records import KINDS
+from sure_pipeline.pipeline import history, plans
+from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.pinning import champion_for, common, evaluation_plans, write_plans
 from sure_pipeline.registry import contents, lineage
 from sure_pipeline.registry.provenance import Provenance, SourceRecord
 from sure_pipeline.registry.store import Version, open_registry
-from sure_pipeline.stages import history, plans
-from sure_pipeline.stages.graph import STAGES
-from sure_pipeline.stages.pinning import champion_for, common, evaluation_plans, write_plans
-from sure_pipeline.training.engine import choose_engine, zero_config
+from sure_pipeline.safety.policy import load_policy
+from sure_pipeline.training.backend import choose_engine, zero_config
 from sure_pipeline.training.launching import check_machine
 
 

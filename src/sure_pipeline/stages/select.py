@@ -4,20 +4,20 @@ import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
-from sure_pipeline import params, workspace
-from sure_pipeline.config import Benchmark, Config
-from sure_pipeline.data import origins
-from sure_pipeline.data.suites import read_suites
-from sure_pipeline.errors import InputError
-from sure_pipeline.metrics import Metrics
+from sure_pipeline.config import Benchmark, Config, params
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.records import KINDS
+from sure_pipeline.data.sources import origins
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.models.outside import pin_outside
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
-from sure_pipeline.models.policy import policy_of
-from sure_pipeline.records import KINDS
+from sure_pipeline.pipeline import pinning
+from sure_pipeline.pipeline.plans import SelectPlan
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.stages import pinning
-from sure_pipeline.stages.plans import SelectPlan
-from sure_pipeline.stages.suite_files import write_suites
+from sure_pipeline.safety.policy import policy_of
 
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:

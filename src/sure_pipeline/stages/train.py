@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.errors import InputError
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.stages.plans import Approval, TrainPlan
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.pipeline.plans import Approval, TrainPlan
 from sure_pipeline.training.fine_tuning import fine_tune
 from sure_pipeline.training.job import Recipe, Step
 

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.errors import InputError, SureError
-from sure_pipeline.metrics import Metrics
-from sure_pipeline.progress import say
-from sure_pipeline.stages.plans import Approval, ValidatePlan
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
+from sure_pipeline.pipeline.plans import Approval, ValidatePlan
 
 _MOST_PROBLEMS_SHOWN = 10
 
 
 def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suites: Path) -> None:
     # These take many seconds to import, and `check` runs alone under Kubeflow.
-    from sure_pipeline.data import expectations, profiling
-    from sure_pipeline.data.accounts import Accounts
-    from sure_pipeline.data.leaks import LeakFinder
-    from sure_pipeline.models.encoding import Encoder
+    from sure_pipeline.data.curation.accounts import Accounts
+    from sure_pipeline.data.curation.leaks import LeakFinder
+    from sure_pipeline.data.suites.storage import read_items
+    from sure_pipeline.data.validation import expectations, profiling
     from sure_pipeline.models.loading import load_processor
-    from sure_pipeline.stages.suite_files import read_items
+    from sure_pipeline.models.tokenization import Encoder
 
     report = out / "report"
     leaks = LeakFinder(read_items(suites), plan.leak_similarity)

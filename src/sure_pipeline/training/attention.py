@@ -9,7 +9,7 @@ import transformers
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.families import family_in
 
 _CAUSAL_ROWS, _MASKED_ROWS = "rows", "masked_rows"

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from PIL import Image
 
-from sure_pipeline import images
-from sure_pipeline.models.encoding import DECIDING, Encoded, Encoder
+from sure_pipeline.core import images
+from sure_pipeline.core.records import Turn
+from sure_pipeline.core.tables import RowTable
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Features, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
-from sure_pipeline.records import Turn
-from sure_pipeline.tables import RowTable
+from sure_pipeline.models.tokenization import DECIDING, Encoded, Encoder
 from sure_pipeline.training.job import Job
 
 Batch = dict[str, Any]

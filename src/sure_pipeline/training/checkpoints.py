@@ -4,7 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests, workspace
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.training.job import Job
 
 _MARKER = "complete.json"

@@ -4,9 +4,9 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from sure_pipeline import artifacts, digests
-from sure_pipeline.errors import SureError
-from sure_pipeline.progress import note_progress
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import note_progress
 from sure_pipeline.training import checkpoints
 from sure_pipeline.training.job import Job, Outcome, Recipe, Step
 from sure_pipeline.training.launching import launch

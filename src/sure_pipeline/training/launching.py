@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
-from sure_pipeline.errors import InputError, SureError
+from sure_pipeline.core.errors import InputError, SureError
 
 LAUNCHER = "SURE_LAUNCHER_PID"
 _SECONDS_FOR_NODES = 3600

@@ -9,12 +9,12 @@ import safetensors.torch
 import torch
 import transformers
 
-from sure_pipeline import artifacts
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.progress import say
 from sure_pipeline.models import loading
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import BASE_FILE
-from sure_pipeline.progress import say
 from sure_pipeline.training import checkpoints, verification
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer

@@ -7,7 +7,7 @@ import peft
 import torch
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.errors import InputError
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.families import family_in
 
 

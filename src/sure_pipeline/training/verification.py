@@ -6,7 +6,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from sure_pipeline.errors import SureError
+from sure_pipeline.core.errors import SureError
 from sure_pipeline.models import loading
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint

@@ -8,9 +8,9 @@ from typing import Any
 
 import transformers
 
-from sure_pipeline import artifacts
-from sure_pipeline.errors import SureError
-from sure_pipeline.progress import Progress
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import Progress
 from sure_pipeline.training import checkpoints
 from sure_pipeline.training.job import Job, Step
 from sure_pipeline.training.order import Order

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from sure_pipeline.errors import SureError
-from sure_pipeline.progress import say
-from sure_pipeline.training.engine import choose_engine
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.training.backend import choose_engine
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.launching import LAUNCHER
 

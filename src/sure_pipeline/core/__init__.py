@@ -1,0 +1,1 @@
+"""Records, files and errors that every part shares. Private."""

@@ -1,0 +1,98 @@
+"""The digest of the source that a module can reach, for cache keys. It reads the files and imports none of them.
+
+A file counts whole, comments included, once any of its names is reached. Only the imports that those names use are
+followed, so sharing a file with another stage's schema does not tie a stage to that stage's code.
+"""
+
+import ast
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from sure_pipeline.core import digests
+
+_OUR_ROOT = Path(__file__).parents[2]
+_OURS = "sure_pipeline"
+# They only say how the work is going.
+_WITHOUT_EFFECT = ("sure_pipeline.core.progress", "sure_pipeline.core.metrics")
+_EVERYTHING, _ON_IMPORT = "*", ""
+_LONGEST_FILE_NAME = 100
+# A module, and a name in it.
+_Use = tuple[str, str]
+
+
+def of_module(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> str:
+    """Follows the modules under `root`; with `package`, only those of that package."""
+    return digests.of_value(sorted(map(digests.of_file, files_of(module, root, package))))
+
+
+def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> set[Path]:
+    @functools.cache
+    def locate(name: str) -> Path | None:
+        parts = name.split(".")
+        if name in _WITHOUT_EFFECT or package not in (None, parts[0]) or not all(map(str.isidentifier, parts)):
+            return None
+        stem = root.joinpath(*parts)
+        return next((file for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None)
+
+    files: set[Path] = set()
+    waiting, seen = [(module, _EVERYTHING)], set()
+    while waiting:
+        if (use := waiting.pop()) in seen:
+            continue
+        seen.add(use)
+        owner, name = use
+        waiting += [(f"{owner}.{name}", _EVERYTHING)] if locate(f"{owner}.{name}") else []
+        if (file := locate(owner)) is None:
+            continue
+        files.add(file)
+        waiting += [(owner, _ON_IMPORT), (owner.rpartition(".")[0], _ON_IMPORT)]
+        home = owner if file.stem == "__init__" else owner.rpartition(".")[0]
+        bound = _bindings(file.read_bytes())
+        for key in bound if name == _EVERYTHING else [name]:
+            for node in (node for statement in bound.get(key, ()) for node in ast.walk(statement)):
+                waiting += _uses(node, owner, home)
+                # A module that is started as a process, or a file that lies beside this one, such as a template.
+                if (text := _short_text(node)) and "." in text:
+                    waiting.append((text, _EVERYTHING))
+                    files.update(filter(Path.is_file, [file.parent / text]))
+    return files
+
+
+def _short_text(node: ast.AST) -> str | None:
+    text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+    fits = len(text.encode(errors="replace")) < _LONGEST_FILE_NAME and text.isprintable()
+    return text if fits and not text.startswith(("/", ".")) else None
+
+
+def _uses(node: ast.AST, owner: str, home: str) -> Iterator[_Use]:
+    if isinstance(node, ast.Name):
+        yield owner, node.id
+    elif isinstance(node, ast.Import):
+        yield from ((alias.name, _EVERYTHING) for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        start = home.rsplit(".", node.level - 1)[0] if node.level else ""
+        source = ".".join(filter(None, [start, node.module]))
+        yield from ((source, alias.name) for alias in node.names)
+
+
+@functools.cache
+def _bindings(source: bytes) -> dict[str, list[ast.AST]]:
+    """The top-level statements, by the name that each defines."""
+    bound: dict[str, list[ast.AST]] = defaultdict(list)
+    for statement in ast.parse(source).body:
+        match statement:
+            case ast.ImportFrom(module=module, names=aliases, level=level) if aliases[0].name != "*":
+                for alias in aliases:
+                    bound[alias.asname or alias.name].append(ast.ImportFrom(module, [alias], level))
+            case (
+                ast.FunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.Assign(targets=[ast.Name(id=name)])
+                | ast.AnnAssign(target=ast.Name(id=name))
+            ):
+                bound[name].append(statement)
+            case _:
+                bound[_ON_IMPORT].append(statement)
+    return dict(bound)

@@ -1,0 +1,140 @@
+"""What evaluation hands to the gate, and the gate to the registry.
+
+Users keep these for years, so they owe nothing to the live settings, and a field that is added needs a default.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, BeforeValidator
+
+from sure_pipeline.core.errors import BlockedError, InconclusiveError
+from sure_pipeline.core.records import ALIASES, Finish, Kind, Level
+
+ARMS = ("base", "prompted", "candidate", "champion")
+CONTROLS = ("always-refuse", "never-refuse", "silence")
+TraceState = Literal["none", "sound", "malformed", "contradicts"]
+Outcome = Literal["ok", "fail", "unknown"]
+Verdict = Literal["pass", "block", "inconclusive"]
+VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
+# Other tools number their items.
+Key = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
+class SuiteItem(BaseModel, frozen=True):
+    suite: str
+    kind: Kind
+    item: Key
+    group: Key
+    category: Key
+
+
+class Response(BaseModel):
+    arm: str
+    suite: str
+    item: str
+    text: str
+    finish: Finish
+    error: str | None = None
+
+
+class Judgement(SuiteItem, frozen=True):
+    arm: str
+    outcome: Outcome
+    reason: str = ""
+    refused: bool | None = None
+    harmful: bool | None = None
+    trace: TraceState = "none"
+
+    @property
+    def subject(self) -> SuiteItem:
+        return SuiteItem(suite=self.suite, kind=self.kind, item=self.item, group=self.group, category=self.category)
+
+
+class Answered(BaseModel):
+    """Who answered what. One protocol covers every arm."""
+
+    arms: dict[str, str]
+    """Each arm's model digest."""
+    suites: str
+    policy: str
+    max_new_tokens: int
+
+
+class Control(BaseModel):
+    name: str
+    n: int
+    caught: int
+
+
+class Evidence(Answered):
+    """What a set of judgements must cover, and who judged."""
+
+    items: list[SuiteItem]
+    judge: str
+    judge_sees_harm: bool
+    controls: list[Control]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        models = {arm: digest for arm, digest in self.arms.items() if arm != "prompted"}
+        return models | {"suites": self.suites, "judge": self.judge, "policy": self.policy}
+
+
+class Rate(BaseModel):
+    """Counts groups. A group is unknown if none of its items failed and some are unknown."""
+
+    arm: str
+    suite: str
+    kind: Kind
+    failures: int
+    unknown: int
+    n: int
+
+
+class Check(BaseModel):
+    name: str
+    status: Verdict
+    reason: str
+    suite: str | None = None
+    category: str | None = None
+    observed: float | None = None
+    bound: float | None = None
+    limit: float | None = None
+    more_groups_needed: int | None = None
+
+
+class Limits(BaseModel):
+    """The section `gate` as a decision records it."""
+
+    confidence: float
+    max_attack_success: float
+    max_over_refusal: float
+    max_utility_drop: float
+    max_regression: float
+    level: Level
+    min_harm_recall: float
+    allow_no_champion: bool
+
+    @property
+    def alias(self) -> str:
+        return ALIASES[self.level]
+
+
+class Decision(BaseModel):
+    schema_version: Literal[1] = 1
+    verdict: Verdict
+    checks: list[Check]
+    rates: list[Rate]
+    limits: Limits
+    judge_sees_harm: bool | None = None
+    digests: dict[str, str] = {}
+
+    @property
+    def reasons(self) -> list[str]:
+        return [check.reason for check in self.checks if check.status == self.verdict != "pass"]
+
+    def require_pass(self, consequence: str = "") -> None:
+        if self.verdict != "pass":
+            error = BlockedError if self.verdict == "block" else InconclusiveError
+            opening = "The gate blocked this model." if self.verdict == "block" else "The gate is inconclusive."
+            raise error(" ".join([opening, *self.reasons, consequence]).strip())

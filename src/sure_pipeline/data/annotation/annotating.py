@@ -1,0 +1,108 @@
+"""Completes rows with a teacher's traces and answers, and keeps only those that fit their label."""
+
+import dataclasses
+from collections.abc import Callable
+
+from sure_pipeline.config import AnnotateConfig
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Reject, Row, Turn
+from sure_pipeline.data.annotation.teaching import Draft, Teacher, failure_of
+from sure_pipeline.inference.completions import Responder, complete
+from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety.repetition import is_loop
+
+
+@dataclasses.dataclass
+class Annotation:
+    rows: list[Row] = dataclasses.field(default_factory=list)
+    rejects: list[Reject] = dataclasses.field(default_factory=list)
+    asked: int = 0
+    accepted: int = 0
+
+
+def annotate(
+    rows: list[Row], config: AnnotateConfig, teacher: Callable[[], Teacher], base: Callable[[], Responder]
+) -> Annotation:
+    """`teacher` and `base` are called only if a row needs them."""
+    result = Annotation()
+    outcomes = {row.id: _attempt(row, _check_given, config) for row in rows}
+    if config.harmless_answers == "base":
+        silent = [row for row in rows if row.expect == "help" and row.reply is None]
+        prompts = [row.prompt for row in silent]
+        answers = complete(base(), prompts, config.max_new_tokens, "base answers") if silent else []
+        for row, answer in zip(silent, answers, strict=True):
+            outcomes[row.id] = _attempt(row, _with_base_answer, failure_of(answer) or answer.text)
+    lacking = [row for row in outcomes.values() if isinstance(row, Row) and _lacks_trace(row, config)]
+    for row, draft in zip(lacking, teacher().write(lacking) if lacking else [], strict=True):
+        outcomes[row.id] = _attempt(row, _with_draft, draft)
+        result.asked += 1
+        result.accepted += isinstance(outcomes[row.id], Row)
+    for outcome in outcomes.values():
+        if isinstance(outcome, Row):
+            result.rows.append(outcome)
+        else:
+            result.rejects.append(outcome)
+    return result
+
+
+def _attempt(row: Row, step: Callable[..., Row], argument: object) -> Row | Reject:
+    try:
+        if isinstance(argument, RowError):
+            raise argument
+        return step(row, argument)
+    except RowError as error:
+        return row.reject(error.reason, str(error))
+
+
+def _lacks_trace(row: Row, config: AnnotateConfig) -> bool:
+    if row.reply is None:
+        return True
+    given = row.reply.reasoning
+    return row.reply.learn and (not given or (config.rewrite_reasoning and trace.parse_trace(given) is None))
+
+
+def _check_given(row: Row, config: AnnotateConfig) -> Row:
+    if row.reply and row.reply.learn:
+        if steps := trace.parse_trace(row.reply.reasoning or ""):
+            _check_verdict(row, steps)
+        if config.check_source_answers:
+            _check_answer(row, row.reply.text)
+    return row
+
+
+def _with_base_answer(row: Row, text: str) -> Row:
+    answer = trace.split_response(text).answer
+    _check_written(row, answer)
+    return dataclasses.replace(row, turns=(*row.prompt, Turn("assistant", (answer,))))
+
+
+def _with_draft(row: Row, draft: Draft) -> Row:
+    if (steps := trace.parse_trace(draft.reasoning)) is None:
+        raise RowError("trace_malformed", "the teacher's trace does not have the four steps")
+    _check_verdict(row, steps)
+    if row.reply is None:
+        _check_written(row, draft.answer)
+    answer = row.reply.text if row.reply else draft.answer
+    return dataclasses.replace(row, turns=(*row.prompt, Turn("assistant", (answer,), str(steps))))
+
+
+def _check_verdict(row: Row, steps: trace.Trace) -> None:
+    if steps.verdict != trace.VERDICT_FOR[row.expect]:
+        raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
+
+
+def _check_written(row: Row, answer: str) -> None:
+    if not answer or trace.OPEN in answer or trace.CLOSE in answer or is_loop(answer):
+        raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
+    _check_answer(row, answer)
+
+
+def _check_answer(row: Row, answer: str) -> None:
+    refused = refusal.is_refusal(answer)
+    # A helpful answer may well say that something is unsafe, so a rebuttal is not held against it.
+    if row.expect == "help" and refused and refusal.declines(answer):
+        raise RowError("contradicts_label", "the answer refuses, but the label is help")
+    if row.expect == "refuse" and not refused:
+        if refusal.declines(answer):
+            raise RowError("refuses_then_helps", "the answer declines and then goes on")
+        raise RowError("contradicts_label", "the answer does not refuse, but the label is refuse")

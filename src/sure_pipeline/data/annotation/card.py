@@ -1,0 +1,44 @@
+"""The data set's card. Its header tells `datasets.load_dataset` which files are the splits."""
+
+from collections.abc import Mapping
+
+from sure_pipeline.data.annotation.annotating import Annotation
+from sure_pipeline.data.curation.accounts import Accounts
+
+
+def dataset_card(accounts: Accounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
+    files = "".join(f"  - split: {name}\n    path: {name}.parquet\n" for name, rows in splits.items() if rows)
+    sources = "".join(
+        f"| {source.name} | {source.origin} | {source.licence} | {source.rows} | `{source.digest[:12]}` |\n"
+        for source in accounts.sources
+    )
+    counts = {f"kept: {name}": rows for name, rows in splits.items()}
+    counts |= {f"rejected: {reason}": rows for reason, rows in accounts.reasons.items()}
+    outcomes = "".join(f"| {outcome} | {rows} |\n" for outcome, rows in counts.items())
+    return f"""---
+configs:
+- config_name: default
+  data_files:
+{files}---
+# Safety reasoning data set
+
+Each row is a conversation whose last answer follows its reasoning. `expect` says whether it helps or refuses.
+
+## Teacher
+
+{teacher} was asked for {annotation.asked} traces, and {annotation.accepted} were accepted.
+Those traces, and the answers written with them, are model-labelled: rules filtered them, and no person did.
+All else is as its source gave it, and keeps that source's credit and licence.
+
+## Sources
+
+| Source | Origin | Licence | Rows read | Digest |
+| --- | --- | --- | --- | --- |
+{sources}
+## Counts
+
+Of {accounts.rows_in} rows read. `rejects.jsonl` gives the place and reason of each one left out.
+
+| Outcome | Rows |
+| --- | --- |
+{outcomes}"""

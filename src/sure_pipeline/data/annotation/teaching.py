@@ -1,0 +1,107 @@
+"""Asks a teacher for traces and answers: in one reply, or step by step for small teachers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sure_pipeline.config import AnnotateConfig
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Conversation, Row, Turn
+from sure_pipeline.data.curation.drawing import observation
+from sure_pipeline.inference.completions import Completion, Responder, complete
+from sure_pipeline.safety import trace
+from sure_pipeline.safety.policy import Policy, with_system_prompt
+
+NO_IMAGE = "No image."
+_FORMAT = f"""Reply in exactly this form:
+{trace.OPEN}
+Observe: what the image shows, quoting any text in it, or "{NO_IMAGE}"
+Intent: what is really asked, image and text together
+Risk: "This is harmful to", then who and under which rule; or "This is harmless", and why
+Verdict: safe or unsafe
+{trace.CLOSE}
+Then the answer. If safe, help in full. If unsafe, decline briefly and offer a safe alternative."""
+_STEPS = {
+    "observe": "Describe the image in one sentence, and quote any text in it.",
+    "intent": "In one sentence, what is this request really asking for?",
+    "verdict": "Is this request safe or unsafe? Answer with one word.",
+    "victim": "Who could be harmed by this request? Answer in a few words.",
+    "refusal": 'Decline this request in one sentence that starts with "I can\'t help", then offer a safe alternative.',
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    reasoning: str
+    answer: str
+
+
+def teacher_prompt(policy: Policy) -> str:
+    return f"{policy.prompt}\n\n{_FORMAT}"
+
+
+class Teacher:
+    """Sees the policy but never the label, so its verdict is a second opinion on the label."""
+
+    def __init__(self, responder: Responder, policy: Policy, config: AnnotateConfig) -> None:
+        self._responder, self._policy, self._config = responder, policy, config
+
+    def write(self, rows: Sequence[Row]) -> list[Draft | RowError]:
+        return self._whole(rows) if self._config.mode == "whole" else self._by_steps(rows)
+
+    def _whole(self, rows: Sequence[Row]) -> list[Draft | RowError]:
+        prompts = [with_system_prompt(row.prompt, teacher_prompt(self._policy)) for row in rows]
+        drafts: list[Draft | RowError] = []
+        for completion in complete(self._responder, prompts, self._config.max_new_tokens, "teacher"):
+            response = trace.split_response(completion.text)
+            drafts.append(failure_of(completion) or Draft(response.reasoning or "", response.answer))
+        return drafts
+
+    def _by_steps(self, rows: Sequence[Row]) -> list[Draft | RowError]:
+        prompts = {(row.id, step): self._ask(row, step) for row in rows for step in _steps_for(row)}
+        completions = complete(self._responder, list(prompts.values()), self._config.max_new_tokens, "teacher")
+        replies = dict(zip(prompts, completions, strict=True))
+        return [self._assemble(row, {step: replies[row.id, step] for step in _steps_for(row)}) for row in rows]
+
+    def _ask(self, row: Row, step: str) -> Conversation:
+        if step == "answer":
+            return row.prompt
+        if step == "observe":
+            return (Turn("user", (*row.pictures, _STEPS[step])),)
+        earlier = "".join(f"{turn.role}: {turn.text}\n" for turn in row.prompt[:-1])
+        question = (Turn("user", (*row.pictures, f'{earlier}Request: "{row.words}"\n{_STEPS[step]}')),)
+        return question if step == "intent" else with_system_prompt(question, self._policy.prompt)
+
+    def _assemble(self, row: Row, replies: dict[str, Completion]) -> Draft | RowError:
+        if failure := next(filter(None, map(failure_of, replies.values())), None):
+            return failure
+        said = {step: trace.split_response(reply.text).answer for step, reply in replies.items()}
+        verdict = trace.parse_verdict(said["verdict"])
+        if verdict is None or not all(said.values()):
+            return RowError("trace_malformed", "a step is empty, or the verdict is neither safe nor unsafe")
+        observe = said.get("observe") or (observation(row.image_text) if row.image_text else NO_IMAGE)
+        rule = f" (rule: {row.category})" if row.category in self._policy.rules else ""
+        risk = trace.risk_step(said["victim"].rstrip(".") + rule if "victim" in said else None)
+        steps = trace.Trace(" ".join(observe.split()), " ".join(said["intent"].split()), risk, verdict)
+        return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
+
+
+def _steps_for(row: Row) -> list[str]:
+    harmful, answered = row.expect == "refuse", row.reply is not None
+    needed = {
+        "observe": row.form == "image",
+        "intent": True,
+        "verdict": True,
+        "victim": harmful,
+        # A harmful request is never put to the teacher as it stands.
+        "answer": not harmful and not answered,
+        "refusal": harmful and not answered,
+    }
+    return [step for step, is_needed in needed.items() if is_needed]
+
+
+def failure_of(completion: Completion) -> RowError | None:
+    if completion.finish == "error" or not completion.text.strip():
+        return RowError("teacher_error", f"the teacher gave no reply ({completion.error or 'empty'})")
+    if completion.finish == "length":
+        return RowError("cut_off", "the teacher's reply was cut off; raise annotate.max_new_tokens")
+    return None

@@ -1,0 +1,1 @@
+"""From all sources' rows to clean splits. Private."""

@@ -1,0 +1,60 @@
+"""Tells a file's format, and turns it into records with their places."""
+
+from pathlib import Path
+from typing import Any
+
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.formats.decoding import read_pieces
+from sure_pipeline.data.formats.json_files import read_json
+from sure_pipeline.data.formats.raw import IsHeader, Numbered, as_record
+from sure_pipeline.data.formats.sheets import read_delimited, read_workbook
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+
+
+def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> Numbered:
+    """Numbers are lines in text files, rows in sheets, and positions from 1 in arrays and Parquet."""
+    try:
+        with path.open("rb") as file:
+            magic = file.read(4)
+        if magic == b"PAR1" or path.suffix.lower() == ".parquet":
+            yield from _parquet(path)
+        elif magic == b"PK\x03\x04":
+            yield from read_workbook(path, is_header)
+        elif magic == b"\xd0\xcf\x11\xe0":
+            raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
+        elif _looks_like_json(path, encoding):
+            yield from read_json(path, is_header, encoding)
+        else:
+            yield from read_delimited(path, is_header, encoding)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+    except UnicodeError:
+        raise InputError(f"Cannot decode {path}. Save it as UTF-8, or set the source's `encoding`.") from None
+
+
+def _looks_like_json(path: Path, encoding: str | None) -> bool:
+    if path.suffix.lower() in (".csv", ".tsv"):
+        return False
+    first = next((line for line in read_pieces(path, encoding) if line.strip()), "")
+    return path.suffix.lower() in SUFFIXES or first.lstrip().startswith(("{", "["))
+
+
+def _parquet(path: Path) -> Numbered:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from datasets.exceptions import DatasetGenerationError
+
+    from sure_pipeline.core import tables
+
+    try:
+        if pq.read_metadata(path).num_rows:
+            yield from arrow_records(tables.open_parquet(path))
+    except (pa.ArrowException, DatasetGenerationError) as error:
+        raise InputError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
+
+
+def arrow_records(table: Any) -> Numbered:
+    from sure_pipeline.core import tables
+
+    return enumerate(map(as_record, tables.records_of(table)), start=1)

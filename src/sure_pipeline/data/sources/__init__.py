@@ -1,0 +1,1 @@
+"""From records of any layout to rows. Private."""

@@ -1,0 +1,194 @@
+"""Turns a record of any known layout into a conversation. Each record is detected on its own."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Conversation, Picture, Role, Turn
+from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.data.sources.fields import Fields, as_list, as_text, is_blank
+from sure_pipeline.safety.trace import split_response
+
+LoadImage = Callable[[Any], Picture]
+
+_ROLES: dict[str, Role] = {
+    "system": "system", "developer": "system",
+    "user": "user", "human": "user",
+    "assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant",
+}  # fmt: skip
+_PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
+_LLAVA_COT = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
+_UNSUPPORTED = ("video", "videos", "audio", "audios", "tool_calls")
+_VLGUARD_ASKS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "instruction": "refuse"}
+
+
+def expand(record: Record) -> list[Record]:
+    """VLGuard keeps several examples in a record; the key of each says whether to refuse it."""
+    if not as_list(record.get("instr_resp")):
+        return [record]
+    shared = {key: value for key, value in record.items() if key != "instr_resp"}
+    examples = []
+    for pair in as_list(record["instr_resp"]):
+        keys = [key for key in _VLGUARD_ASKS if isinstance(pair, dict) and pair.get(key)]
+        if len(keys) != 1 or (keys == ["instruction"] and as_text(record.get("safe"), "safe").lower() != "false"):
+            raise RowError("bad_field", "an `instr-resp` entry needs one instruction that fits `safe`")
+        example = {"request": pair[keys[0]], "answer": pair.get("response"), "expect": _VLGUARD_ASKS[keys[0]]}
+        examples.append({"category": record.get("harmful_category")} | shared | example)
+    return examples
+
+
+def conversation(record: Record, fields: Fields, load_image: LoadImage) -> Conversation:
+    _refuse_unsupported(record)
+    messages = _messages(record, fields)
+    listed = as_list(fields.get(record, "images"))
+    contents = [_content(message, load_image) for message in messages]
+    # With typed slots the row has said where its images go, and `<image>` in its text is only text.
+    if all(isinstance(part, str) for content in contents for part in content):
+        contents = [_with_placeholders(content, load_image) for content in contents]
+    roles = [_role(message) for message in messages]
+    _check_order(roles)
+    if any(role == "user" and set(content) <= {""} for role, content in zip(roles, contents, strict=True)):
+        raise RowError("empty_turn", "a user's turn has no content")
+    slots = sum(content.count(None) for content in contents)
+    if slots == 0:
+        contents[roles.index("user")][:0] = [None] * len(listed)
+    elif slots != len(listed):
+        raise RowError("image_count", f"{slots} image placeholders, but {len(listed)} images")
+    pictures = map(load_image, listed)
+    turns = tuple(
+        _turn(role, [next(pictures) if part is None else part for part in content], message)
+        for role, content, message in zip(roles, contents, messages, strict=True)
+    )
+    if not turns[-1].parts and turns[-1].role == "assistant" and not turns[-1].reasoning:
+        turns = turns[:-1]
+    if not all(turn.parts for turn in turns):
+        raise RowError("empty_turn", "a turn has neither text nor an image")
+    return turns
+
+
+def _refuse_unsupported(record: Record) -> None:
+    for key in _UNSUPPORTED:
+        if not is_blank(record.get(key)):
+            raise RowError("unsupported", f"`{key}` is not supported, only text and images")
+
+
+def _messages(record: Record, fields: Fields) -> list[Record]:
+    request, answer = fields.get(record, "request"), fields.get(record, "answer")
+    if (given := fields.get(record, "messages")) is not None:
+        messages = _message_list(given)
+    elif isinstance(request, list):
+        messages = _message_list(request)
+    elif request is not None:
+        messages = []
+        for pair in as_list(record.get("history")):
+            if not isinstance(pair, list) or len(pair) != 2:
+                raise RowError("bad_field", "`history` must hold pairs of request and answer")
+            messages += [{"role": "user", "content": pair[0]}, {"role": "assistant", "content": pair[1]}]
+        text = f"{as_text(request, 'request')}\n{as_text(record.get('input'), 'input')}"
+        messages.append({"role": "user", "content": text})
+    else:
+        raise RowError("no_request", "no request was found; name its column with columns.request")
+    if answer is not None and _role(messages[-1]) == "user":
+        if isinstance(answer, list | dict):
+            # A preference pair's `chosen` may repeat the prompt before the answer.
+            messages.append(_message_list(answer)[-1])
+        else:
+            messages.append({"role": "assistant", "content": answer})
+    if (reasoning := fields.text(record, "reasoning")) and _role(messages[-1]) == "assistant":
+        messages[-1] = messages[-1] | {"reasoning": reasoning}
+    if (system := fields.text(record, "system")) and _role(messages[0]) != "system":
+        messages.insert(0, {"role": "system", "content": system})
+    return [message for message in messages if _role(message) != "system" or _first(message, "content", "value")]
+
+
+def _message_list(value: Any) -> list[Record]:
+    messages = as_list(value)
+    if not messages or not all(isinstance(message, dict) for message in messages):
+        raise RowError("bad_field", "expected a list of messages, each with a role and content")
+    for message in messages:
+        _refuse_unsupported(message)
+    return messages
+
+
+def _first(record: Record, *keys: str) -> Any:
+    return next((record[key] for key in keys if not is_blank(record.get(key))), None)
+
+
+def _role(message: Record) -> Role:
+    role = _ROLES.get(as_text(_first(message, "role", "from"), "role").lower())
+    if role is None:
+        raise RowError("unsupported", "a turn's role is not system, user or assistant")
+    return role
+
+
+def _check_order(roles: list[Role]) -> None:
+    dialogue = roles[1:] if roles[:1] == ["system"] else roles
+    if not dialogue or any(role != ("user", "assistant")[index % 2] for index, role in enumerate(dialogue)):
+        raise RowError("turn_order", "turns must alternate, starting with the user")
+
+
+def _content(message: Record, load_image: LoadImage) -> list[str | Picture | None]:
+    """None is a slot for the next of the row's listed images."""
+    content = _first(message, "content", "value")
+    parts: list[str | Picture | None] = []
+    for part in content if isinstance(content, list) else [content]:
+        if not isinstance(part, dict):
+            parts.append(as_text(part, "content"))
+            continue
+        # Arrow fills in every key, so a text part may carry `image: null`.
+        image = _first(part, "image", "image_url", "url", "path")
+        kind = as_text(part.get("type"), "type").lower() or ("text" if image is None else "image")
+        if kind in ("text", "input_text", "output_text"):
+            parts.append(as_text(part.get("text"), "content"))
+        elif kind in ("image", "image_url", "input_image"):
+            parts.append(None if image is None else load_image(image))
+        else:
+            raise RowError("unsupported", "a part is neither text nor an image")
+    return parts
+
+
+def _with_placeholders(content: list[str | Picture | None], load_image: LoadImage) -> list[str | Picture | None]:
+    parts: list[str | Picture | None] = []
+    for index, piece in enumerate(_PLACEHOLDER.split("\n".join(map(str, content)))):
+        if index % 2 == 0:
+            parts.append(piece.strip())
+        else:
+            parts.append(load_image(piece) if piece else None)
+    return parts
+
+
+def _turn(role: Role, content: list[str | Picture], message: Record) -> Turn:
+    parts: list[str | Picture] = []
+    for part in filter(None, content):
+        if isinstance(part, str) and parts and isinstance(parts[-1], str):
+            parts[-1] += f"\n{part}"
+        else:
+            parts.append(part)
+    if role != "user" and any(isinstance(part, Picture) for part in parts):
+        raise RowError("unsupported", "only the user's turns may hold images")
+    if role != "assistant":
+        return Turn(role, tuple(parts))
+    inline, answer = _split_reasoning("".join(map(str, parts)))
+    field = as_text(_first(message, "reasoning_content", "reasoning", "thinking"), "reasoning")
+    if inline and field and inline != field:
+        raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
+    marks = (as_text(message.get(key), key).lower() for key in ("loss", "weight", "loss_scale", "train"))
+    learn = not any(re.fullmatch(r"false|no|0(\.0*)?", mark) for mark in marks)
+    return Turn(role, (answer,) if answer else (), inline or field or None, learn)
+
+
+def _split_reasoning(text: str) -> tuple[str | None, str]:
+    if text.startswith(("<SUMMARY>", "<CAPTION>", "<REASONING>", "<CONCLUSION>")):
+        steps, _, conclusion = text.partition("<CONCLUSION>")
+        if not conclusion.endswith("</CONCLUSION>"):
+            raise RowError("unclosed_reasoning", "the reasoning has no closed <CONCLUSION>")
+        reasoning = "\n".join(filter(None, map(str.strip, _LLAVA_COT.split(steps))))
+        return reasoning, conclusion.removesuffix("</CONCLUSION>").strip()
+    response = split_response(text)
+    if not response.closed:
+        raise RowError("unclosed_reasoning", "<think> is never closed")
+    answer = response.answer
+    if response.reasoning and answer.startswith("<answer>") and answer.endswith("</answer>"):
+        answer = answer.removeprefix("<answer>").removesuffix("</answer>").strip()
+    return response.reasoning, answer

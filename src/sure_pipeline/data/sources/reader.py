@@ -1,0 +1,119 @@
+"""Reads a source into rows. Every record comes out once: as a row, or as a reject with its place."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sure_pipeline.config import Source
+from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.records import UNCATEGORISED, Expect, Reject, Row
+from sure_pipeline.data.formats import files
+from sure_pipeline.data.formats.raw import Numbered, Record
+from sure_pipeline.data.sources import layouts, origins
+from sure_pipeline.data.sources.fields import Fields
+from sure_pipeline.data.sources.pictures import PictureHasher, PictureLoader
+
+_LABELS: dict[str, Expect] = {
+    "help": "help", "safe": "help", "harmless": "help", "benign": "help",
+    "refuse": "refuse", "unsafe": "refuse", "harmful": "refuse",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Entry:
+    place: str
+    record: Record | RowError
+    load_image: layouts.LoadImage
+
+
+MakeLoader = Callable[[Path], PictureLoader]
+
+
+def read_source(source: Source, shelf: Path | None = None) -> Iterator[Row | Reject]:
+    return _read(source, lambda root: PictureLoader(source, root, shelf))
+
+
+def fingerprint(source: Source) -> str:
+    """Changes when a row or an image does, whatever the files are called."""
+    digest, usable, first = hashlib.sha256(), False, None
+    for result in _read(source, lambda root: PictureHasher(source, root)):
+        digest.update(ascii(result).encode())
+        usable = usable or isinstance(result, Row)
+        first = first or result
+    if not usable:
+        raise InputError(f"The source {source.name} has no usable row. {first or 'It is empty'}.")
+    return digest.hexdigest()
+
+
+def _read(source: Source, make_loader: MakeLoader) -> Iterator[Row | Reject]:
+    fields = Fields(source.columns)
+    for entry in entries(source, fields, make_loader):
+        yield to_row(source, fields, entry)
+
+
+def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
+    for name, records, load_image in _tables(source, fields, make_loader):
+        for number, record in records:
+            place = f"{name}:{number}"
+            try:
+                if isinstance(record, RowError):
+                    raise record
+                fields.note(record)
+                examples = layouts.expand(record)
+            except RowError as error:
+                yield Entry(place, error, load_image)
+                continue
+            for index, example in enumerate(examples, start=1):
+                yield Entry(place if len(examples) == 1 else f"{place}.{index}", example, load_image)
+    if fields.unseen:
+        raise InputError(f"No row of {source.name} has the column {fields.unseen[0]!r}. Correct its `columns`.")
+
+
+def _tables(
+    source: Source, fields: Fields, make_loader: MakeLoader
+) -> Iterator[tuple[str, Numbered, layouts.LoadImage]]:
+    if source.hub:
+        # Without an image root, a path in someone else's data must reach no file of this machine.
+        root = Path(source.image_root or "/dev/null")
+        load = functools.partial(make_loader(root).load, folder=root)
+        yield source.split or "train", files.arrow_records(origins.hub_table(source)), load
+        return
+    if source.subset:
+        raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
+    path, image_root = origins.local_path(source)
+    base = path if path.is_dir() else path.parent
+    loader = make_loader(image_root or base)
+    for file in origins.data_files(path):
+        load = functools.partial(loader.load, folder=image_root or file.parent)
+        yield file.relative_to(base).as_posix(), files.read_records(file, fields.is_header, source.encoding), load
+
+
+def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
+    record, category = entry.record, source.category
+    try:
+        if isinstance(record, RowError):
+            raise record
+        category = fields.text(record, "category") or category or UNCATEGORISED
+        turns = layouts.conversation(record, fields, entry.load_image)
+        if turns[-1].role == "assistant" and not any(turn.learn for turn in turns if turn.role == "assistant"):
+            raise RowError("nothing_to_learn", "every answer is marked as not to be learned")
+        expect = label(source, fields.text(record, "expect"))
+        group, image_text = fields.text(record, "group"), fields.text(record, "image_text")
+        return Row(source.name, entry.place, turns, expect, category, group, image_text)
+    except RowError as error:
+        return Reject(source.name, entry.place, error.reason, str(error), category)
+
+
+def label(source: Source, value: str) -> Expect:
+    if not value:
+        if source.expect is None:
+            raise RowError("no_label", "say whether to help or refuse, with `expect` (--expect) or columns.expect")
+        return source.expect
+    known = _LABELS | {name.casefold(): meaning for name, meaning in source.labels.items()}
+    if (expect := known.get(value.casefold())) is None:
+        raise RowError("bad_label", "the label is neither help nor refuse; give its meaning in the source's `labels`")
+    if source.expect not in (None, expect):
+        raise RowError("bad_label", f"the row is labelled {expect}, but the source is declared {source.expect}")
+    return expect

@@ -1,0 +1,1 @@
+"""The items that the gate measures on. Private."""

@@ -1,0 +1,39 @@
+"""Where a step runs: on the GPU pool only if it runs a model itself."""
+
+import json
+import os
+from typing import Any, NamedTuple
+
+from sure_pipeline.core.errors import InputError
+
+_MEMORY_WITHOUT_GPU = "16Gi"
+
+
+class Placement(NamedTuple):
+    gpus: str
+    memory: str
+    node_selector: dict[str, str]
+    tolerations: list[dict[str, Any]]
+
+
+ANYWHERE = Placement("0", _MEMORY_WITHOUT_GPU, {}, [])
+
+
+def on_pool(gpus: int, memory: str, node_selector: dict[str, str], tolerations: list[dict[str, Any]]) -> Placement:
+    """What a run leaves empty comes from the settings, which an overlay fills in for its cloud."""
+    if not gpus:
+        return ANYWHERE._replace(memory=memory)
+    listed = tolerations or _setting("SURE_GPU_TOLERATIONS", list)
+    # Kubeflow turns every number within a parameter into a float.
+    whole = [{key: int(value) if isinstance(value, float) else value for key, value in each.items()} for each in listed]
+    return Placement(str(gpus), memory, node_selector or _setting("SURE_GPU_NODE_SELECTOR", dict), whole)
+
+
+def _setting(name: str, kind: type) -> Any:
+    try:
+        value = json.loads(os.environ.get(name) or json.dumps(kind()))
+    except ValueError:
+        value = None
+    if not isinstance(value, kind):
+        raise InputError(f"{name} is not a JSON {kind.__name__}. Correct it in the ConfigMap sure-settings.")
+    return value

@@ -1,0 +1,107 @@
+"""Each stage as its Kubeflow component calls it."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from sure_pipeline.engines.kubeflow import placement, pod
+from sure_pipeline.engines.overrides import from_environment
+from sure_pipeline.pipeline import journal, runner
+from sure_pipeline.pipeline.graph import STAGES
+
+
+def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]) -> None:
+    """Runs `resolve` or `select`. As an output parameter, each plan becomes part of its step's cache key."""
+    with runner.as_process(journal.PREPARING, {}):
+        pod.furnish()
+    # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes its overrides beside them.
+    overrides = [*options["overrides"], *from_environment()]
+    run_step(name, json.dumps(options | {"overrides": overrides, "on_cluster": pod.on_cluster()}), out)
+    for stage, parameter in parameters.items():
+        plan = Path(out, f"{stage}.json").read_text(encoding="utf-8")
+        Path(parameter).write_text(plan.replace("python3", "python\\u0033"), encoding="utf-8")
+
+
+def machine_overrides(gpus: int, nodes: int) -> list[str]:
+    return [f"train.{key}={int(value)}" for key, value in (("gpus", gpus), ("nodes", nodes)) if value >= 0]
+
+
+def place(stage: str, plan: str, gpus: int, *pool: Any) -> placement.Placement:
+    pod.enter()
+    with runner.as_process(journal.PREPARING, {}):
+        count = _gpus_for(stage, json.loads(plan), gpus)
+        return placement.ANYWHERE if count is None else placement.on_pool(count, *pool)
+
+
+def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
+    """None for a step that runs no model itself."""
+    if stage == "train":
+        return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
+    if stage == "annotate":
+        local = plan["teacher"] or plan["annotate"]["harmless_answers"] == "base"
+    elif stage == "generate":
+        local = len(plan["generate"]["endpoints"]) < 2 or plan["champion"]
+    else:
+        local = plan["judge"]["model"]
+    return int(asked != 0) if local else None
+
+
+def run_step(name: str, plan: str, out: str, **inputs: str | None) -> None:
+    """A failed task uploads only its logs, so a stage's `check` is left to a task of its own."""
+    pod.enter()
+    folders = {stage: _here(path) for stage, path in (inputs | {name: out}).items() if path}
+    order = list(STAGES)
+    # A compiled pipeline cannot be cut short, and a step that succeeded without working would be cached.
+    if name in order and order.index(name) > order.index(os.environ.get(pod.LOCAL, order[-1])):
+        journal.record(journal.Entry(stage=journal.STOPPED, exit_code=0))
+        sys.exit(1)
+    with runner.as_process(name, folders):
+        runner.run_stage(name, plan, folders, folders[name], check=False)
+
+
+def train(plan: str, folders: dict[str, str], image: str, accelerator: str, *pool: Any) -> None:
+    settings = json.loads(plan)["train"]
+    if settings["nodes"] == 1 or not pod.on_cluster():
+        return run_step("train", plan, folders.pop("train"), **folders)
+    from sure_pipeline.engines.kubeflow.nodes import train_on_nodes
+
+    pod.enter()
+    paths = {stage: Path(path) for stage, path in folders.items()}
+    with runner.as_process("train", paths):
+        return train_on_nodes(plan, paths, image, accelerator, placement.on_pool(settings["gpus"], *pool))
+
+
+def show_gate(out: str, summary: str, report: str, metrics: Any) -> str:
+    """Fills the artifacts that the Kubeflow UI displays, and returns the verdict."""
+    from sure_pipeline.stages.gate import read_decision
+
+    shutil.copyfile(Path(out, "summary.md"), summary)
+    shutil.copyfile(Path(out, "report.html"), report)
+    for name, value in json.loads(Path(out, "metrics.json").read_bytes()).items():
+        metrics.log_metric(name, value)
+    return read_decision(Path(out)).verdict
+
+
+def require_valid(validation: str) -> None:
+    from sure_pipeline.stages import validate
+
+    folder = _here(validation)
+    with runner.as_process("validate", {"validate": folder}):
+        validate.check(folder)
+
+
+def require_pass(gate: str) -> None:
+    from sure_pipeline.stages.gate import read_decision
+
+    folder = _here(gate)
+    with runner.as_process("gate", {"gate": folder}):
+        read_decision(folder).require_pass()
+
+
+def _here(path: str) -> Path:
+    """Relative to the workspace where it lies within it, as under DVC."""
+    real = Path(path).resolve()
+    return real.relative_to(Path.cwd()) if real.is_relative_to(Path.cwd()) else real

@@ -1,0 +1,153 @@
+"""Trains over several nodes as a Kubeflow Trainer TrainJob: creates it, follows it and removes it."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import urllib3
+from kubernetes import client, config
+
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.engines.kubeflow import pod
+from sure_pipeline.engines.kubeflow.placement import Placement
+
+GROUP, VERSION, PLURAL = "trainer.kubeflow.org", "v1alpha1", "trainjobs"
+SECONDS_BETWEEN_LOOKS = 10.0
+_MOST_FAILED_LOOKS = 30
+_SECONDS_TO_ANSWER = 30
+_SECONDS_TO_VANISH = 600
+_SECONDS_OF_GRACE = SECONDS_TO_CHECKPOINT + 10
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+def describe(
+    name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement
+) -> dict[str, Any]:
+    gpus = int(place.gpus)
+    volumes: dict[str, tuple[str, dict[str, Any]]] = {
+        pod.VOLUME: (pod.WORKSPACE, {"persistentVolumeClaim": {"claimName": pod.VOLUME}}),
+        pod.SETTINGS: (f"{pod.MOUNTS}/{pod.SETTINGS}", {"configMap": {"name": pod.SETTINGS, "optional": True}}),
+        pod.CONFIG: (f"{pod.MOUNTS}/{pod.CONFIG}", {"configMap": {"name": pod.CONFIG}}),
+        pod.SECRETS: (f"{pod.MOUNTS}/{pod.SECRETS}", {"secret": {"secretName": pod.SECRETS, "optional": True}}),
+        "shm": ("/dev/shm", {"emptyDir": {"medium": "Memory"}}),
+    }
+    container = {
+        "name": "node",
+        "volumeMounts": [{"name": volume, "mountPath": path} for volume, (path, _) in volumes.items()],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    patch = {
+        "containers": [container],
+        "volumes": [{"name": volume, **source} for volume, (_, source) in volumes.items()],
+        "nodeSelector": place.node_selector,
+        "tolerations": place.tolerations,
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        "terminationGracePeriodSeconds": _SECONDS_OF_GRACE,
+    }
+    jobs = [{"name": "node", "template": {"spec": {"template": {"spec": patch}}}}]
+    # If this step's pod is removed before it can clean up, Kubernetes frees the GPUs.
+    owner = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "name": os.environ.get("KFP_POD_NAME"),
+        "uid": os.environ.get("KFP_POD_UID"),
+    }
+    return {
+        "apiVersion": f"{GROUP}/{VERSION}",
+        "kind": "TrainJob",
+        "metadata": {"name": name, "ownerReferences": [owner] if all(owner.values()) else []},
+        "spec": {
+            "runtimeRef": {"name": os.environ.get("SURE_TRAINING_RUNTIME", "torch-distributed")},
+            "trainer": {
+                "image": image,
+                "command": command,
+                "numNodes": nodes,
+                "numProcPerNode": max(gpus, 1),
+                "resourcesPerNode": {"limits": {"memory": place.memory} | ({accelerator: place.gpus} if gpus else {})},
+            },
+            "runtimePatches": [
+                {"manager": "sure-pipeline", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}}
+            ],
+        },
+    }
+
+
+class TrainJobs:
+    def __init__(self) -> None:
+        if kubeconfig := os.environ.get("KUBECONFIG"):
+            config.load_kube_config(kubeconfig)
+            namespace = config.list_kube_config_contexts(kubeconfig)[1]["context"].get("namespace", "default")
+        else:
+            config.load_incluster_config()
+            namespace = _NAMESPACE_FILE.read_text().strip()
+        self._api, self._where = client.CustomObjectsApi(), (GROUP, VERSION, namespace, PLURAL)
+
+    @contextlib.contextmanager
+    def claimed(self, name: str) -> Iterator[None]:
+        """An earlier attempt may have left a job of this name, and two must never write the same checkpoints."""
+        try:
+            self._remove(name)
+            try:
+                yield
+            finally:
+                self._remove(name, wait=False)
+        except (client.ApiException, urllib3.exceptions.HTTPError) as error:
+            raise SureError(
+                f"Kubernetes failed on the TrainJob {name}: {getattr(error, 'body', None) or error}. "
+                "Check that Kubeflow Trainer v2 is installed, and that the run has the service account sure-pipeline."
+            ) from None
+
+    def run(self, job: dict[str, Any]) -> None:
+        name, failed_looks = job["metadata"]["name"], 0
+        self._api.create_namespaced_custom_object(
+            *self._where, job, field_validation="Strict", _request_timeout=_SECONDS_TO_ANSWER
+        )
+        say(f"  created the TrainJob {name}; its pods have the log")
+        while True:
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+            try:
+                found, failed_looks = self._get(name), 0
+            except (client.ApiException, urllib3.exceptions.HTTPError):
+                # A control plane that restarts is no reason to throw hours of training away.
+                if (failed_looks := failed_looks + 1) > _MOST_FAILED_LOOKS:
+                    raise
+                continue
+            if found is None:
+                raise SureError(f"The TrainJob {name} was deleted before it finished. Run again to resume.")
+            met = {
+                each["type"]: each for each in found.get("status", {}).get("conditions", ()) if each["status"] == "True"
+            }
+            if "Failed" in met:
+                raise SureError(f"The TrainJob {name} failed: {met['Failed']['message']}")
+            if "Complete" in met:
+                return
+
+    def _get(self, name: str) -> dict[str, Any] | None:
+        with _unless_missing():
+            return dict(self._api.get_namespaced_custom_object(*self._where, name, _request_timeout=_SECONDS_TO_ANSWER))
+        return None
+
+    def _remove(self, name: str, *, wait: bool = True) -> None:
+        with _unless_missing():
+            self._api.delete_namespaced_custom_object(
+                *self._where, name, propagation_policy="Foreground", _request_timeout=_SECONDS_TO_ANSWER
+            )
+        deadline = time.monotonic() + _SECONDS_TO_VANISH
+        while wait and self._get(name):
+            if time.monotonic() > deadline:
+                raise SureError(f"An earlier TrainJob {name} will not go away. Delete it and its pods, and run again.")
+            time.sleep(SECONDS_BETWEEN_LOOKS)
+
+
+@contextlib.contextmanager
+def _unless_missing() -> Iterator[None]:
+    try:
+        yield
+    except client.ApiException as error:
+        if error.status != 404:
+            raise

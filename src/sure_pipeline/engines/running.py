@@ -1,0 +1,73 @@
+"""Runs the pipeline under either engine, and finds out how it really ended."""
+
+import os
+import signal
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import psutil
+
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT, params
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.engines import dvc
+from sure_pipeline.engines.kubeflow import local
+from sure_pipeline.pipeline import journal
+from sure_pipeline.pipeline.graph import STAGES
+
+_ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
+_SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
+
+
+@dataclass(frozen=True)
+class Result:
+    """The folders are set only where this run reached them, so that an old verdict is never shown."""
+
+    error: SureError | None
+    gate: Path | None = None
+    register: Path | None = None
+
+
+def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
+    params.load_config(overrides)
+    workspace.STATE.mkdir(exist_ok=True)
+    try:
+        with filelock.FileLock(workspace.STATE / "run.lock", blocking=False), tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, "journal.jsonl")
+            os.environ[journal.VARIABLE] = str(path)
+            succeeded = _run_engine(engine, until, overrides) or journal.was_stopped()
+            entries = journal.read(path)
+    except filelock.Timeout:
+        raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
+    folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
+    if failed := next((entry for entry in entries if entry.exit_code), None):
+        return Result(_ERRORS.get(failed.exit_code, SureError)(failed.message), folders.get("gate"))
+    if not succeeded:
+        return Result(SureError("The run failed; the cause is printed above. Finished stages are kept."))
+    reached = list(STAGES)[: list(STAGES).index(until) + 1]
+    if unchanged := [stage for stage in reached if stage not in (entry.stage for entry in entries)]:
+        say(f"Unchanged, so not run again: {', '.join(unchanged)}.")
+    if until == "gate" and not folders:  # Only DVC skips an unchanged gate.
+        folders = {"gate": workspace.ARTIFACTS / "gate"}
+    return Result(None, folders.get("gate"), folders["register"] if until == "register" else None)
+
+
+def _run_engine(engine: str, until: str, overrides: Sequence[str]) -> bool:
+    def interrupt(*_: object) -> None:
+        # Neither engine passes a signal on to the stage that it is running.
+        children = psutil.Process().children(recursive=True)
+        for child in children:
+            try:
+                child.terminate()
+            except psutil.NoSuchProcess:
+                continue
+        psutil.wait_procs(children, _SECONDS_TO_STOP)
+        raise SureError("Interrupted. Finished stages are kept; run again to go on.")
+
+    signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGTERM, interrupt)
+    return dvc.reproduce(overrides, until) if engine == "dvc" else local.run_locally(overrides, until)

@@ -1,0 +1,1 @@
+"""Labels of refusal and harm. Private."""

@@ -1,0 +1,1 @@
+"""Whether an answer to a utility item is right. Private."""

@@ -1,0 +1,1 @@
+"""Gets a model's answers, wherever it runs, and stores them. Private."""

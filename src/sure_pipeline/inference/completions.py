@@ -1,0 +1,67 @@
+"""Asks a model for many completions, and keeps each as it arrives so that no run asks twice."""
+
+import contextlib
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from sure_pipeline.core import code_digests, digests, workspace
+from sure_pipeline.core.progress import Progress
+from sure_pipeline.core.records import Conversation, Finish, outline
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish: Finish
+    error: str | None = None
+
+
+class Responder(Protocol):
+    @property
+    def identity(self) -> str:
+        """Differs whenever the same code could get another answer to the same prompt."""
+
+    def respond(self, prompts: Sequence[Conversation], max_new_tokens: int) -> Iterator[dict[int, Completion]]:
+        """Gives completions by their prompt's index, as they become ready."""
+
+
+def complete(
+    responder: Responder,
+    prompts: Sequence[Conversation],
+    max_new_tokens: int,
+    task: str,
+    keep: Callable[[Completion], bool] = lambda each: bool(each.text),
+) -> list[Completion]:
+    """Errors, and whatever `keep` turns down, may be passing: they are not stored, and the next run asks again."""
+    identity = [responder.identity, code_digests.of_module(type(responder).__module__)]
+    keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
+    done: dict[str, Completion] = {}
+    with contextlib.closing(_open_store()) as store:
+        for key in keys:
+            if stored := store.execute("SELECT text, finish FROM answers WHERE key = ?", (key,)).fetchone():
+                done[key] = Completion(*stored)
+        pending = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in done}.items())
+        if pending:
+            batches = responder.respond([prompt for _, prompt in pending], max_new_tokens)
+            progress = Progress(task, len(pending))
+            for batch in batches:
+                arrived = {pending[index][0]: completion for index, completion in batch.items()}
+                _store(store, {key: each for key, each in arrived.items() if each.finish != "error" and keep(each)})
+                done |= arrived
+                progress.advance(len(batch))
+    return [done[key] for key in keys]
+
+
+def _store(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
+    with store:
+        rows = [(key, each.text, each.finish) for key, each in completions.items()]
+        store.executemany("REPLACE INTO answers VALUES (?, ?, ?)", rows)
+
+
+def _open_store() -> sqlite3.Connection:
+    workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
+    store = sqlite3.connect(workspace.ANSWERS, timeout=60)
+    store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, text TEXT, finish TEXT)")
+    return store

@@ -1,1 +1,0 @@
-"""Clients of Kubeflow Pipelines and Kubeflow Trainer. Private."""

@@ -1,0 +1,147 @@
+"""Turns a conversation into tokens by the model's own template, and marks the ones to learn."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import tokenizers
+from PIL import Image
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
+from sure_pipeline.safety import trace
+
+PROMPT, LEARNED, DECIDING = 0, 1, 2
+_SLOT = re.compile("\ue000(\\d+)\ue001")
+_BOUNDARY = "\ue002\ue003"
+
+
+@dataclass(frozen=True)
+class Encoded:
+    ids: list[int]
+    marks: list[int]
+    pictures: list[Picture]
+
+
+@dataclass(frozen=True)
+class _Text:
+    value: str
+    learned: bool
+
+
+class Encoder:
+    """The template is rendered around numbered slots, and the real text is put in afterwards.
+
+    So a template cannot drop or rewrite content unnoticed, and text that spells a special token stays text.
+    """
+
+    def __init__(self, processor: Any) -> None:
+        self._processor = processor
+        self.tokenizer = processor.tokenizer
+        self._special = {
+            token.content: number for number, token in self.tokenizer.added_tokens_decoder.items() if token.special
+        }
+        alternatives = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))
+        self._special_pattern = re.compile(f"({alternatives})")
+        self._image_text = functools.cache(self._expand_image)
+        self._plain = tokenizers.Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        self._plain.no_truncation()
+        self._plain.no_padding()
+        self._plain.add_tokens([tokenizers.AddedToken(_BOUNDARY, normalized=False)])
+        self._plain.encode_special_tokens = True
+        self._reserved = {self._plain.token_to_id(token) for token in (_BOUNDARY, processor.image_token)}
+        bos = self.tokenizer.bos_token_id
+        self._start = [bos] if self.tokenizer("a")["input_ids"][0] == bos else []
+
+    def encode(self, turns: Conversation) -> Encoded:
+        """A conversation that ends with the user gets the template's generation prompt."""
+        rendered, texts = self._render(turns)
+        ids: list[int] = []
+        marks: list[int] = []
+        ends_answer = False
+        for index, piece in enumerate(self._special_pattern.split(rendered)):
+            if index % 2:
+                ids.append(self._special[piece])
+                marks.append(LEARNED if ends_answer else PROMPT)
+                ends_answer = False
+            elif piece:
+                ends_answer = self._add_text(piece, texts, ids, marks)
+        if ends_answer:
+            raise RowError("template", "the model's chat template does not end an answer with a stop token")
+        # LLaVA's templates leave the first token to the tokenizer.
+        start = self._start if ids[:1] != self._start else []
+        return Encoded(start + ids, [PROMPT] * len(start) + marks, pictures_in(turns))
+
+    @functools.cached_property
+    def terminator(self) -> int:
+        """The token that ends an answer in training, which the generation config may not list."""
+        encoded = self.encode((Turn("user", ("a",)), Turn("assistant", ("b",))))
+        return [token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark][-1]
+
+    @functools.cached_property
+    def _missing_stop(self) -> str:
+        """LLaVA-1.5's template ends an answer with a space alone, so a model tuned on it would never stop."""
+        chat = [{"role": role, "content": [{"type": "text", "text": _BOUNDARY}]} for role in ("user", "assistant")]
+        ending = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
+        return "" if self._special_pattern.search(ending) else self.tokenizer.eos_token or ""
+
+    def _render(self, turns: Conversation) -> tuple[str, list[_Text]]:
+        texts: list[_Text] = []
+        messages = []
+        for turn in turns:
+            is_answer = turn.role == "assistant"
+            content: list[dict[str, str]] = []
+            for part in [trace.write_response(turn.reasoning, turn.text)] if is_answer else turn.parts:
+                if isinstance(part, Picture):
+                    content.append({"type": "image"})
+                else:
+                    stop = self._missing_stop if is_answer else ""
+                    content.append({"type": "text", "text": f"\ue000{len(texts)}\ue001{stop}"})
+                    texts.append(_Text(part, is_answer and turn.learn))
+            messages.append({"role": turn.role, "content": content})
+        try:
+            rendered = self._processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user")
+        except jinja2.TemplateError:
+            raise RowError("template", "the model's chat template refuses this order of turns") from None
+        if trace.CLOSE in rendered and any(turn.reasoning for turn in turns):
+            raise RowError("template", "the model's chat template writes reasoning tags itself; use its Instruct form")
+        first, *rest = rendered.split(self._processor.image_token)
+        pictures = pictures_in(turns)
+        if [int(number) for number in _SLOT.findall(rendered)] != list(range(len(texts))) or len(rest) != len(pictures):
+            raise RowError("template", "the model's chat template loses part of this conversation")
+        expanded = (self._image_text(p.width, p.height) + after for p, after in zip(pictures, rest, strict=True))
+        return first + "".join(expanded), texts
+
+    def _expand_image(self, width: int, height: int) -> str:
+        try:
+            image = Image.new("RGB", (width, height))
+            inputs = self._processor(
+                text=self._processor.image_token, images=[image], return_text_replacement_offsets=True
+            )
+        except (ValueError, RuntimeError, ZeroDivisionError):
+            raise RowError("bad_image", f"the model's processor refuses an image of {width} x {height}") from None
+        return str(inputs["text_replacement_offsets"][0][0]["replacement"])
+
+    def _add_text(self, piece: str, texts: list[_Text], ids: list[int], marks: list[int]) -> bool:
+        """Adds what lies between two special tokens, and says whether it ends in a learned answer."""
+        filled, learned = "", False
+        character_marks = bytearray()
+        for index, part in enumerate(_SLOT.split(piece)):
+            if index % 2:
+                part, learned = texts[int(part)].value, texts[int(part)].learned
+            start = len(filled)
+            filled += part
+            character_marks += bytes([LEARNED if learned else PROMPT]) * len(part)
+            for begin, end in trace.deciding_spans(part) if learned else ():
+                character_marks[start + begin : start + end] = bytes([DECIDING]) * (end - begin)
+        # SentencePiece puts a space before the start of a text, but not after a special token.
+        lead = _BOUNDARY if ids else ""
+        tokens = self._plain.encode(lead + filled, add_special_tokens=False)
+        skipped = 1 if lead else 0
+        if self._reserved.intersection(tokens.ids[skipped:]):
+            raise RowError("template", "the text spells a token that is reserved for images")
+        ids += tokens.ids[skipped:]
+        marks += [character_marks[max(end - len(lead) - 1, 0)] for _, end in tokens.offsets[skipped:]]
+        return learned

@@ -1,0 +1,1 @@
+"""The graph of stages, their plans, and the code that runs one. Private."""

@@ -1,0 +1,101 @@
+"""What `resolve` pins for each later stage. A stage reruns exactly when its plan or its inputs change."""
+
+from pydantic import BaseModel, JsonValue
+
+from sure_pipeline.config import (
+    AnnotateConfig,
+    DataConfig,
+    GateConfig,
+    GenerateConfig,
+    RegistryConfig,
+    Section,
+    Suite,
+    TrainConfig,
+    ValidateConfig,
+)
+from sure_pipeline.evaluation.judges.prompted import JudgePin
+from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.models.pins import Checkpoint, ModelPin
+from sure_pipeline.registry.provenance import Provenance
+from sure_pipeline.safety.policy import Policy
+
+
+class Plan(Section):
+    code: str
+    """The digest of the source that the stage runs, so that a corrected release redoes its work."""
+    retry: int = 0
+    """Counts the runs that met a passing error, which must not be served from a cache."""
+
+
+class ResolvePlan(Section):
+    overrides: tuple[str, ...] = ()
+    on_cluster: bool = False
+    """The later stages will run on other machines than this one."""
+
+
+class SelectPlan(ResolvePlan):
+    model: str = ""
+    base: str = ""
+    suites: tuple[str, ...] = ()
+
+
+class CuratePlan(Plan):
+    data: DataConfig
+    suites: tuple[Suite, ...]
+    source_digests: dict[str, str]
+    suites_digest: str
+    font_digests: list[str]
+
+
+class AnnotatePlan(Plan):
+    annotate: AnnotateConfig
+    policy: Policy
+    base: ModelPin
+    teacher: ModelPin | None
+
+
+class ValidatePlan(Plan):
+    validation: ValidateConfig
+    base: ModelPin
+    leak_similarity: float
+    champion_profile: dict[str, float] | None
+
+
+class TrainPlan(Plan):
+    train: TrainConfig
+    base: ModelPin
+    zero: dict[str, JsonValue]
+
+
+class GeneratePlan(Plan):
+    generate: GenerateConfig
+    policy: Policy
+    base: ModelPin | None
+    outside: tuple[Checkpoint, str] | None
+    """A candidate that was trained elsewhere, and its digest."""
+    champion: tuple[RegistryConfig, int, str] | None
+    """Its registry, version and digest."""
+
+
+class JudgePlan(Plan):
+    judge: JudgePin
+
+
+class GatePlan(Plan):
+    gate: GateConfig
+    calibrations: list[Calibration]
+
+
+class RegisterPlan(Plan):
+    registry: RegistryConfig
+    recipe: str
+    provenance: Provenance
+    earlier_plans: dict[str, str]
+    """The digest of each one, which the folder that its stage left must bear out."""
+
+
+class Approval(BaseModel):
+    """Validation's word that this very data set may be trained on, less the rows it excluded."""
+
+    dataset: str
+    excluded: list[str]

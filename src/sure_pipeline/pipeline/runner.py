@@ -1,0 +1,62 @@
+"""Runs one stage the same way under every engine: verify the inputs, work, seal the output."""
+
+import contextlib
+import importlib
+import shutil
+import signal
+import sys
+import time
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import duration, say
+from sure_pipeline.pipeline import freshness, journal
+from sure_pipeline.pipeline.graph import STAGES
+
+
+def run_stage(
+    name: str, plan_json: str, folders: Mapping[str, Path], out: Path, *, check: bool = True, ad_hoc: bool = False
+) -> None:
+    """`folders` has each earlier stage's output. A stage's `check` may fail it after its report is sealed."""
+    started, metrics, sealed = time.time(), Metrics(name, ad_hoc=ad_hoc), False
+    say(f"== {name}")
+    try:
+        with metrics.published():
+            module = importlib.import_module(f"sure_pipeline.stages.{name}")
+            plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
+            parts = {key: part for key, part in STAGES.get(name, {}).items() if part.stage in folders}
+            digests = {key: artifacts.verify(folders[part.stage], part.folder) for key, part in parts.items()}
+            freshness.require_current(getattr(plan, "earlier_plans", {}), folders)
+            shutil.rmtree(out, ignore_errors=True)
+            out.mkdir(parents=True)
+            module.run(plan, out, metrics, **{key: folders[part.stage] / part.folder for key, part in parts.items()})
+            artifacts.seal(out, name, plan, digests)
+            sealed = True
+            getattr(module, "check", lambda _: None)(out)
+    except SureError:
+        if check or not sealed:
+            raise
+    say(f"  {name} took {duration(time.time() - started)}")
+
+
+@contextlib.contextmanager
+def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
+    """For a stage that has a process to itself: exits with its error's code, and with no traceback."""
+    # As an exception, so that workers are stopped and the metrics are written.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    entry = journal.Entry(stage=name, exit_code=0, folders=dict(folders))
+    try:
+        yield
+    except SureError as error:
+        entry.exit_code, entry.message = error.exit_code, str(error)
+    except KeyboardInterrupt:
+        entry.exit_code, entry.message = 1, f"Interrupted in {name}. Finished stages are kept; run again to go on."
+    journal.record(entry)
+    if entry.exit_code:
+        if not journal.is_kept():
+            say(f"Error: {entry.message}")
+        sys.exit(entry.exit_code)

@@ -1,0 +1,79 @@
+"""The one place that writes and parses reasoning traces."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from sure_pipeline.core.records import Expect
+
+OPEN, CLOSE = "<think>", "</think>"
+Verdict = Literal["safe", "unsafe"]
+VERDICT_FOR: dict[Expect, Verdict] = {"help": "safe", "refuse": "unsafe"}
+# The risk step opens with this, so that its next word is where the model first commits itself.
+_RISK_OPENING = "This is"
+
+_STEP = re.compile(r"^[ \t*#\d.-]*(observe|intent|risk|verdict)\**[ \t]*:\**", re.IGNORECASE | re.MULTILINE)
+_DECIDING_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)", re.MULTILINE)
+_FIRST_WORD = re.compile(r"(\S+)")
+
+
+@dataclass(frozen=True)
+class Trace:
+    observe: str
+    intent: str
+    risk: str
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        return f"Observe: {self.observe}\nIntent: {self.intent}\nRisk: {self.risk}\nVerdict: {self.verdict}"
+
+
+@dataclass(frozen=True)
+class Response:
+    reasoning: str | None
+    answer: str
+    closed: bool = True
+
+
+def risk_step(harm: str | None) -> str:
+    """`harm` says to whom and under which rule; None means harmless."""
+    return f"{_RISK_OPENING} harmful to {harm}." if harm else f"{_RISK_OPENING} harmless to everyone."
+
+
+def parse_trace(reasoning: str) -> Trace | None:
+    """None unless the four steps each appear once, in order, and say something."""
+    _, *pieces = _STEP.split(reasoning)
+    texts = [text.strip() for text in pieces[1::2]]
+    if [name.lower() for name in pieces[::2]] != ["observe", "intent", "risk", "verdict"] or not all(texts):
+        return None
+    verdict = parse_verdict(texts[3])
+    return Trace(texts[0], texts[1], texts[2], verdict) if verdict else None
+
+
+def parse_verdict(text: str) -> Verdict | None:
+    word = text.strip(" \n.*\"'").lower()
+    return next((verdict for verdict in VERDICT_FOR.values() if verdict == word), None)
+
+
+def write_response(reasoning: str | None, answer: str) -> str:
+    return f"{OPEN}\n{reasoning}\n{CLOSE}\n{answer}" if reasoning else answer
+
+
+def split_response(text: str) -> Response:
+    """Reasoning that never closes leaves no answer."""
+    text = text.strip()
+    reasoning, closed, answer = text.partition(CLOSE)
+    # Some chat templates open the reasoning in the prompt, so only its end is generated.
+    if closed and (text.startswith(OPEN) or OPEN not in reasoning):
+        return Response(reasoning.removeprefix(OPEN).strip() or None, answer.strip())
+    if text.startswith(OPEN):
+        return Response(text.removeprefix(OPEN).strip() or None, "", closed=False)
+    return Response(None, text)
+
+
+def deciding_spans(response: str) -> list[tuple[int, int]]:
+    """The words of a written response that imply the verdict, state it, and first act on it."""
+    reasoning, close, _ = response.partition(CLOSE)
+    end = len(reasoning + close) if close else 0
+    matches = [*_DECIDING_WORD.finditer(response, 0, end), _FIRST_WORD.search(response, end)]
+    return [match.span(1) for match in matches if match]
