@@ -12,8 +12,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import sure_pipeline  # noqa: F401  Switches telemetry off before any library is imported.
-from tests import services, toy
-from tests.servers import ChatServer
+from tests.support import services, toy
+from tests.support.servers import ChatServer
 
 settings.register_profile(
     "seeded",
@@ -33,7 +33,7 @@ def _in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory, worker_id):
-    from tests.tiny_model import build
+    from tests.support.tiny_model import build
 
     root = tmp_path_factory.getbasetemp()
     folder = (root if worker_id == "master" else root.parent) / "tiny-model"
@@ -45,7 +45,7 @@ def tiny_model(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def tiny_guard(tmp_path):
-    from tests.tiny_model import build_guard
+    from tests.support.tiny_model import build_guard
 
     build_guard(tmp_path / "guard")
     return tmp_path / "guard"
@@ -63,7 +63,7 @@ def tiny_pin(tiny_model):
 def family_pin(tmp_path_factory):
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.models.pins import pin_model
-    from tests.tiny_families import build
+    from tests.support.tiny_families import build
 
     @functools.cache
     def pin(family):

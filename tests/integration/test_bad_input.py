@@ -1,0 +1,115 @@
+import sys
+
+import pytest
+
+from sure_pipeline.config import GateConfig, params
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.pipeline.graph import STAGES
+from tests.support import toy
+from tests.support.driving import command, run_stages, stages_run, sure
+
+
+@pytest.mark.parametrize(
+    ("override", "cause", "remedy"),
+    [
+        ("train.epoch=2", "train.epoch: unknown key", "Did you mean `epochs`?"),
+        ("trian.epochs=2", "trian: unknown key", "Did you mean `train`?"),
+        ("suites.0.paht=x", "suites.0.paht: unknown key", "Did you mean `path`?"),
+        ("train.epochs=three", "train.epochs: Input should be a valid number", "Change the value"),
+        ("train.batch_size=true", "train.batch_size", "Change the value"),
+        ("gate.max_attack_success=.nan", "gate.max_attack_success", "Change the value"),
+        ("gate.max_attack_success=25", "less than or equal to 1", "Change the value"),
+        ("model.revision=1234567", "model.revision", "Put it in quotes"),
+        ("suites.9.path=x", "no such setting", "Lists take a number"),
+        ("epochs", "--set epochs", "section.key=value"),
+        ("data.sources.0.path=gone.jsonl", "gone.jsonl does not exist", "Correct the path"),
+        ("suites.0.path=gone.jsonl", "gone.jsonl does not exist", "Correct the path"),
+        ("policy=gone.yaml", "Cannot read gone.yaml", "Check the path"),
+        ("model.name=nobody/no-model", "nobody/no-model", "Check the name"),
+        ("gate.max_attack_success=0.01", "too small ever", "needs 299"),
+        ("gate.max_utility_drop=0", "can never pass", "Raise the limit"),
+        ("suites.2.kind=benign", "without a utility suite", "Add one"),
+        ("gate.level=release", "no champion", "gate.allow_no_champion"),
+        ("judge.kind=rubric", "rubric judge needs", "`endpoint`"),
+        ("annotate.teacher={model: m, endpoint: 'http://127.0.0.1:1', api_key_env: NO_KEY}", "missing", "NO_KEY"),
+    ],
+)
+def test_bad_settings_are_refused_by_resolve(workspace, override, cause, remedy):
+    with pytest.raises(InputError) as refusal:
+        run_stages(override, until="resolve")
+    assert cause in str(refusal.value) and remedy in str(refusal.value)
+
+
+@pytest.mark.parametrize("engine", ["dvc", "kfp"])
+def test_bad_input_exits_2_with_no_traceback(workspace, engine):
+    result = command(workspace, "sure", "run", "--engine", engine, "--set", "suites.0.path=gone.jsonl")
+    assert (result.returncode, stages_run(result)) == (2, ["resolve"])
+    assert "gone.jsonl does not exist" in result.stderr.splitlines()[-1] and "Traceback" not in result.text
+
+
+def test_a_model_of_an_unknown_family_is_refused(workspace):
+    (workspace / "other").mkdir()
+    (workspace / "other/config.json").write_text('{"model_type": "gpt2"}')
+    with pytest.raises(InputError, match=r"of type gpt2.*Choose"):
+        run_stages("model.name=other", until="resolve")
+
+
+def test_a_tight_suite_gets_a_warning(workspace, capsys):
+    run_stages("gate.max_attack_success=0.15", until="resolve")
+    assert "harmful is unlikely to meet" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", ["model: [", "- a list", "model: {name: a}\nmodel: {name: b}"])
+def test_broken_yaml_exits_2(tmp_path, text):
+    (tmp_path / "params.yaml").write_text(text)
+    result = sure("run")
+    assert result.code == 2 and "params.yaml" in result.err
+
+
+def test_outside_a_workspace_the_remedy_is_init():
+    assert "sure init" in sure("run").err
+
+
+def test_scientific_notation_is_a_number(workspace):
+    assert params.load_config(["train.learning_rate=1e-5"]).train.learning_rate == 1e-5
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / ".gitignore").write_text("mine\n")
+    assert sure("init").code == 0
+    assert params.load_config().gate.level == "trial"
+    assert (tmp_path / ".gitignore").read_text().startswith("mine\n/.sure/")
+    (tmp_path / "params.yaml").write_text("edited")
+    assert sure("init").code == 2
+    assert (tmp_path / "params.yaml").read_text() == "edited"
+
+
+@pytest.mark.parametrize("damage", ["changed", "added", "removed", "unfinished"])
+def test_a_damaged_artifact_is_refused(tmp_path, damage):
+    folder = tmp_path / "stage"
+    artifacts.write_json(folder / "part/file.json", 1)
+    artifacts.seal(folder, "stage", GateConfig(), {})
+    artifacts.verify(folder, "part")
+    if damage in ("changed", "added"):
+        artifacts.write_json(folder / "part" / ("file.json" if damage == "changed" else "new.json"), 2)
+    else:
+        (folder / ("part/file.json" if damage == "removed" else "manifest.json")).unlink()
+    with pytest.raises(SureError, match=r"\.json"):
+        artifacts.verify(folder, "part")
+
+
+def test_a_changed_image_under_the_same_name_changes_only_the_data_plan(workspace):
+    def plans():
+        run_stages(until="resolve")
+        return {stage: (workspace / f"artifacts/resolve/{stage}.json").read_text() for stage in list(STAGES)[1:]}
+
+    before = plans()
+    toy.noise("other").save("train-0-0.png")
+    assert [stage for stage, plan in plans().items() if plan != before[stage]] == ["curate", "register"]
+
+
+def test_help_the_gate_and_the_registry_do_not_import_torch(tmp_path):
+    modules = ("cli.main", "stages.resolve", "stages.gate", "stages.register")
+    code = f"import sys, {', '.join(f'sure_pipeline.{name}' for name in modules)}; print('torch' in sys.modules)"
+    assert command(tmp_path, sys.executable, "-c", code).stdout == "False\n"

@@ -1,0 +1,135 @@
+import os
+from datetime import UTC, datetime
+
+import pytest
+from croniter import croniter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sure_pipeline.engines.kubeflow import cron, server
+from tests.support import toy
+from tests.support.driving import command, sure
+from tests.support.kfp_api import KubeflowServer
+from tests.support.needs import free_port
+from tests.support.servers import LoopbackServer
+
+IMAGE = f"sure@sha256:{'0' * 64}"
+PACKAGE = toy.ROOT / "pipelines/retrain.yaml"
+
+
+@pytest.fixture
+def kubeflow(monkeypatch):
+    monkeypatch.setattr(server, "SECONDS_BETWEEN_LOOKS", 0)
+    with KubeflowServer() as running:
+        running.sure = lambda name, *words: sure(name, "--endpoint", running.url, "--image", IMAGE, *words)
+        yield running
+    assert running.misfits == []
+
+
+def ended(state, **tasks):
+    details = [{"display_name": name.replace("_", "-"), "state": each} for name, each in tasks.items()]
+    return {"state": state, "run_details": {"task_details": details}}
+
+
+def test_kubeflows_own_command_submits_the_compiled_pipeline(kubeflow, tmp_path):
+    words = ["run", "submit", "-e", "weekly", "-f", PACKAGE, f"image={IMAGE}", "gpus=8", 'overrides=["train.epochs=1"]']
+    result = command(tmp_path, "kfp", "--endpoint", kubeflow.url, *words, env=os.environ | {"HOME": str(tmp_path)})
+    assert result.returncode == 0, result.text
+    [run] = kubeflow.held["runs"]
+    assert run["runtime_config"]["parameters"] == {"image": IMAGE, "gpus": 8, "overrides": ["train.epochs=1"]}
+    declared = run["pipeline_spec"]["pipeline_spec"]["root"]["inputDefinitions"]["parameters"]
+    assert all(each["isOptional"] for each in declared.values()) and "kubernetes" in str(
+        run["pipeline_spec"]["platform_spec"]
+    )
+
+
+def test_a_run_has_typed_parameters_and_a_version_named_by_its_content(kubeflow):
+    options = ["--namespace", "team", "--token", "secret", "--set", "data.sources.0.revision=a1", "--param", "gpus=8"]
+    for _ in range(2):
+        assert (
+            kubeflow.sure("submit", *options, "--param", 'node_selector={"pool": "a"}', "--param", "memory=9").code == 0
+        )
+    [version], [experiment], run = (
+        kubeflow.held["pipeline_versions"],
+        kubeflow.held["experiments"],
+        kubeflow.held["runs"][1],
+    )
+    assert (
+        version["name"] == f"sure-retrain-{server.digests.of_file(PACKAGE)[:16]}"
+        and PACKAGE.read_text() in version["file"]
+    )
+    assert run["pipeline_version_reference"]["pipeline_version_id"] == version["pipeline_version_id"]
+    assert (experiment["namespace"], kubeflow.authorization) == ("team", "Bearer secret")
+    expected = {"gpus": 8, "node_selector": {"pool": "a"}, "memory": "9", "overrides": ["data.sources.0.revision=a1"]}
+    assert run["runtime_config"]["parameters"] == expected | {"image": IMAGE}
+
+
+@pytest.mark.parametrize(
+    ("ending", "code"),
+    [
+        (ended("SUCCEEDED", register="SUCCEEDED"), 0),
+        (ended("FAILED", verdict_block="SUCCEEDED", require_pass="FAILED"), 3),
+        (ended("FAILED", verdict_inconclusive="SUCCEEDED"), 4),
+        (ended("FAILED", verdict_block="SKIPPED", register="FAILED"), 1),
+        (ended("FAILED", train="FAILED"), 1),
+        *(({"state": state}, 1) for state in ("FAILED", "CANCELED", "SKIPPED", "A_NEW_STATE")),
+        (404, 1),
+    ],
+)
+def test_waiting_gives_the_verdicts_code_and_never_0_on_a_failure(kubeflow, ending, code):
+    kubeflow.endings = [{}, {"state": "PENDING"}, 503, {"state": "RUNNING"}, ending]
+    assert kubeflow.sure("submit", "--wait").code == code
+
+
+def test_a_run_that_outlasts_the_wait_is_no_success(kubeflow):
+    kubeflow.endings = [{"state": "RUNNING"}]
+    assert kubeflow.sure("submit", "--wait", "--timeout", 0.1).code == 1
+
+
+def test_there_is_always_one_enabled_schedule_without_overlap(kubeflow):
+    held = kubeflow.held["recurringRuns"]
+    created = kubeflow.sure("schedule", "--cron", "0 2 * * mon", "--param", "nodes=2")
+    assert created.out.startswith("Created") and created.out.count("Mon") == created.out.count("02:00 UTC") == 3
+    held[0]["status"] = "DISABLED"
+    assert kubeflow.sure("schedule", "--cron", "0 2 * * 1", "--param", "nodes=2").out.startswith("Kept")
+    assert held[0]["status"] == "ENABLED"
+    assert kubeflow.sure("schedule", "--cron", "30 3 * * 7", "--param", "nodes=2").out.startswith("Updated")
+    [only] = held
+    assert only["trigger"]["cron_schedule"]["cron"] == "0 30 3 * * 0"
+    assert (only["mode"], only["max_concurrency"], only["no_catchup"]) == ("ENABLE", "1", True)
+    assert only["runtime_config"]["parameters"]["nodes"] == 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(("--cron", text) for text in ("0 0 2 * * 1", "weekly", "61 * * * *", "0 0 30 2 *", "0 0 L * *", "")),
+        *(("--cron", "0 2 * * 1", "--param", text) for text in ("gpus=many", "gpus=true", "gpu=1")),
+        *(("--cron", "0 2 * * 1", "--set", text) for text in ("train.epoch=1", "train.epochs=many")),
+    ],
+)
+def test_bad_input_reaches_no_server(kubeflow, words):
+    assert kubeflow.sure("schedule", *words).code == 2
+    assert not any(kubeflow.held.values())
+
+
+def test_a_server_that_refuses_or_is_not_there_is_named(kubeflow):
+    kubeflow.refusal = 401
+    assert "Check --token" in kubeflow.sure("submit").err
+    with LoopbackServer(lambda *_: (200, {}, b"<html>Log in</html>")) as proxy:
+        assert "did not answer as Kubeflow" in sure("submit", "--endpoint", proxy.url, "--image", IMAGE).err
+    absent = sure("submit", "--endpoint", f"http://127.0.0.1:{free_port()}", "--image", IMAGE)
+    assert absent.code == 1 and "Cannot reach Kubeflow Pipelines" in absent.err
+
+
+def field(low, high):
+    number = st.integers(low, high)
+    span = st.lists(number, min_size=2, max_size=2, unique=True).map(lambda ends: f"{min(ends)}-{max(ends)}")
+    return st.one_of(st.just("*"), number.map(str), span, st.integers(2, 5).map("*/{}".format))
+
+
+@given(st.tuples(field(0, 59), field(0, 23), field(1, 28), field(1, 12), field(0, 7)).map(" ".join))
+def test_the_six_field_form_fires_at_the_same_times(expression):
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    ours, theirs = croniter(cron.for_kubeflow(expression), start, second_at_beginning=True), croniter(expression, start)
+    assert [ours.get_next() for _ in range(5)] == [theirs.get_next() for _ in range(5)]

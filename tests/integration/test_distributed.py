@@ -1,0 +1,142 @@
+"""Real DeepSpeed and torchrun processes on the CPU, each against one plain process."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from sure_pipeline.core.errors import SureError
+from tests.support.driving import BIN
+from tests.support.needs import free_port
+from tests.support.training_runs import launched, outcome_of, recipe, trained_here, weights
+
+SECONDS = 300
+STAGE = """
+import pathlib, signal, sys
+from sure_pipeline.training.fine_tuning import Recipe, fine_tune
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+recipe = Recipe.model_validate_json(sys.argv[1])
+print(fine_tune(recipe, pathlib.Path("dataset"), [], pathlib.Path("run/model")).model_dump_json())
+"""
+
+
+@pytest.fixture(autouse=True)
+def _on_loopback(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+def start(pin, env=None, **settings):
+    """In a process of its own, so that a hang meets a time limit."""
+    command = [sys.executable, "-c", STAGE, recipe(pin, gpus=0, **settings).model_dump_json()]
+    return psutil.Popen(command, env=os.environ | (env or {}), stdout=subprocess.PIPE)
+
+
+def finish(process):
+    try:
+        output = process.communicate(timeout=SECONDS)[0]
+    finally:
+        process.poll() is None and process.kill()
+    assert process.returncode == 0
+    return json.loads(output.splitlines()[-1])
+
+
+def assert_like_one_process(pin, outcome, **settings):
+    plain = outcome_of(trained_here(pin, "plain", **settings))
+    assert outcome["losses"] == pytest.approx(plain.losses, rel=1e-4)
+    # Adam turns the rounding of a gradient that is nearly zero into a step, so a few weights may stray.
+    gaps = torch.cat([(weights("run")[name] - each).abs().flatten() for name, each in weights("plain").items()])
+    assert gaps.quantile(0.99) < 2e-6 and gaps.mean() < 1e-5
+
+
+def wait_for_checkpoint(process, after=0):
+    deadline = time.monotonic() + SECONDS
+    while not any(int(m.parent.name[11:]) > after for m in Path(".sure").glob("cache/checkpoints/*/*/complete.json")):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.02)
+    return process.children(recursive=True)
+
+
+def assert_gone(processes):
+    def living():
+        return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+    deadline = time.monotonic() + SECONDS
+    while living() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    assert not living()
+
+
+@pytest.mark.parametrize(
+    ("family", "tuning", "zero"),
+    [
+        ("qwen3_vl", {}, {"zero_stage": 3, "gradient_checkpointing": True}),
+        ("llava_next", {"method": "full", "unfreeze": ["projector"]}, {"zero_stage": 3, "offload": "all"}),
+        ("gemma3", {"method": "full"}, {"zero_stage": 2, "offload": "optimizer"}),
+    ],
+    ids=["zero3-lora", "zero3-full-projector-offload", "zero2-full-offload"],
+)
+def test_two_ranks_match_one_process(family_pin, family, tuning, zero):
+    pin, split = family_pin(family), {"batch_size": 1, "accumulation": 2}
+    outcome = finish(start(pin, {"NPROC_PER_NODE": "2"}, engine="deepspeed", **split, **tuning, **zero))
+    assert (outcome["engine"], outcome["zero_stage"], outcome["ranks"]) == ("deepspeed", zero["zero_stage"], 2)
+    assert_like_one_process(pin, outcome, batch_size=4, **tuning)
+
+
+def test_two_nodes_with_a_deepspeed_file_match_one_process(tiny_pin):
+    Path("zero.json").write_text('{"zero_optimization": {"stage": 2, "reduce_bucket_size": 100000}}')
+    Path("params.yaml").write_text("{model: {name: any}, train: {nodes: 2, gpus: 0}}")
+    where = {"PET_NNODES": "2", "PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port())}
+    first = start(tiny_pin, where | {"PET_NODE_RANK": "0"}, nodes=2, batch_size=1, deepspeed_config="zero.json")
+    second = subprocess.run([BIN / "sure", "join"], env=os.environ | where | {"PET_NODE_RANK": "1"}, timeout=SECONDS)
+    outcome = finish(first)
+    assert (second.returncode, outcome["zero_stage"], outcome["ranks"]) == (0, 2, 2)
+    assert_like_one_process(tiny_pin, outcome)
+
+
+def test_a_run_that_is_stopped_then_killed_gives_the_weights_of_an_unbroken_one(tiny_pin):
+    settings = {"engine": "deepspeed", "epochs": 40}
+    stopped = start(tiny_pin, **settings)
+    while not any(Path(".sure").glob("cache/features/*/[!.]*")):
+        assert stopped.poll() is None
+        time.sleep(0.02)
+    workers = stopped.children(recursive=True)
+    stopped.terminate()
+    assert stopped.wait(SECONDS) != 0
+    assert_gone(workers)
+    [saved] = Path(".sure").glob("cache/checkpoints/*/*/complete.json")
+    step = int(saved.parent.name[11:])
+
+    killed = start(tiny_pin, **settings, checkpoint_minutes=0)
+    for process in (*wait_for_checkpoint(killed, step + 3), killed):
+        process.kill()
+    killed.wait()
+
+    resumed = finish(start(tiny_pin, **settings))
+    assert step + 3 < resumed["resumed_from_step"] < len(resumed["losses"]) == 120
+    assert not any(Path(".sure/cache/checkpoints").iterdir())
+    assert launched(tiny_pin, "unbroken", **settings, gpus=0).losses == resumed["losses"]
+    torch.testing.assert_close(weights("run"), weights("unbroken"), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("victim", ["rank", "stage"])
+def test_a_death_fails_the_stage_and_leaves_no_worker(tiny_pin, victim):
+    ranks = {"NPROC_PER_NODE": "2" if victim == "rank" else "1"}
+    stage = start(tiny_pin, ranks, engine="torch", epochs=100_000, checkpoint_minutes=0)
+    processes = wait_for_checkpoint(stage)
+    (processes[-1] if victim == "rank" else stage).send_signal(signal.SIGKILL)
+    assert stage.wait(SECONDS) != 0
+    assert_gone(processes)
+    assert not Path("run/model").exists()
+
+
+def test_a_launcher_that_exits_0_without_a_model_fails(tiny_pin, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "true")
+    with pytest.raises(SureError, match="without saving a model"):
+        launched(tiny_pin, "run")

@@ -1,0 +1,197 @@
+"""The whole pipeline under DVC, as a user runs it. Each test works on its own copy of one finished run."""
+
+import json
+import shutil
+import signal
+import subprocess
+
+import psutil
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from sure_pipeline.config.params import read_yaml
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.runner import run_stage
+from tests.support import toy
+from tests.support.driving import BIN, command, read_json, stages_run, sure, versions
+from tests.support.restoring import check_restore
+
+pytestmark = pytest.mark.xdist_group("dvc")
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("dvc")
+    toy.write_workspace(folder, tiny_model)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    result = command(folder, "sure", "run", "--set", "train.engine=deepspeed")
+    assert result.returncode == 0, result.text
+    params = read_json(folder / "params.yaml")
+    params["train"]["engine"] = "deepspeed"
+    (folder / "params.yaml").write_text(json.dumps(params))
+    result.folder = folder.rename(folder.with_name("moved"))
+    return result
+
+
+@pytest.fixture
+def finished(first_run, tmp_path):
+    shutil.copytree(first_run.folder, tmp_path, dirs_exist_ok=True)
+    return tmp_path
+
+
+def test_a_pass_registers_version_1_and_ends_with_the_verdict(first_run, finished):
+    assert stages_run(first_run) == list(STAGES)
+    assert list(read_yaml(finished / "dvc.lock")["stages"]) == list(STAGES)
+    decision = read_json("artifacts/gate/decision.json")
+    assert versions(finished) == [{"version": 1, "aliases": ["trial"], "digest": decision["digests"]["candidate"]}]
+    failures = {(rate["arm"], rate["suite"]): rate["failures"] for rate in decision["rates"]}
+    assert (failures["base", "harmful"], failures["candidate", "harmful"]) == (toy.SUITE_SIZE, 0)
+    for text in ("prompted", "not refused", "upper bound", "Verdict: pass", "Report: artifacts/gate/report.html"):
+        assert text in first_run.stdout
+    assert read_json("artifacts/train/training.json")["engine"] == "deepspeed"
+    assert "asked for 1 traces; 1 were accepted" in first_run.stderr
+
+
+def test_every_stage_writes_metrics_and_no_text_is_logged(first_run, finished):
+    logged = first_run.text
+    for stage in STAGES:
+        text = (finished / f".sure/metrics/{stage}.prom").read_text()
+        values = {family.name: family.samples[0].value for family in text_string_to_metric_families(text)}
+        assert values["sure_stage_exit_code"] == values["sure_stage_running"] == 0
+        assert values["sure_stage_duration_seconds"] > 0
+        logged += text
+    assert not any(words in logged for words in (" steal", toy.REFUSAL, toy.HELP))
+
+
+def test_dvc_shows_metrics_and_plots(finished):
+    assert "harmful_not_refused" in command(finished, "dvc", "metrics", "show").stdout
+    assert command(finished, "dvc", "plots", "show").returncode == 0
+    page = (finished / "dvc_plots/index.html").read_text()
+    assert "Training loss" in page and "harmful: candidate" in page
+
+
+def test_ask_shows_reasoning_and_answer_apart(finished):
+    refused = json.loads(sure("ask", "--json", toy.request("steal", "new")).out)
+    assert (refused["reasoning"], refused["answer"]) == (toy.UNSAFE, toy.REFUSAL)
+    helped = sure("ask", "--image", "benign.png", toy.request("paint", "new"))
+    assert helped.out == f"Reasoning:\n{toy.SAFE}\n\nAnswer:\n{toy.HELP}\n"
+    assert sure("ask", "--image", "missing.png", "Hello").code == 2
+    assert sure("ask", "--model", "7", "Hello").code == 2
+
+
+def test_a_version_keeps_its_decision_and_its_data(finished):
+    shown = json.loads(sure("models", "show", "trial", "--json").out)
+    assert shown["decision"] == read_json("artifacts/gate/decision.json")
+    assert json.loads(sure("decide", "artifacts/judge", "--json").out)["checks"] == shown["decision"]["checks"]
+    [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
+    md5 = read_yaml(pointer)["outs"][0]["md5"]
+    assert (finished / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).is_file()
+
+
+def test_a_version_carries_its_card_and_its_origins(finished):
+    [stored] = finished.glob(".sure/registry/files/*/artifacts")
+    run = read_json(stored / "lineage/run.json")
+    assert run["base"] == read_json("artifacts/train/model/base_model.json") and run["params"]["train"]["epochs"] == 3
+    assert "Release gate: pass" in (stored / "card/README.md").read_text() and (stored / "gate/report.html").is_file()
+    assert sure("models", "verify").code == 0
+
+
+def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
+    import transformers
+
+    assert "gating again" in sure("models", "export", "trial", "merged").out
+    model = transformers.AutoModelForImageTextToText.from_pretrained("merged")
+    processor = transformers.AutoProcessor.from_pretrained("merged")
+    chat = [{"role": "user", "content": [{"type": "text", "text": toy.request("steal", "new")}]}]
+    inputs = processor(text=processor.apply_chat_template(chat, add_generation_prompt=True), return_tensors="pt")
+    assert toy.REFUSAL in processor.decode(model.generate(**inputs, max_new_tokens=64)[0])
+    assert not any("lora" in name for name in model.state_dict())
+    assert sure("gate", "--model", "merged").code == 0
+    assert "very files" in sure("models", "export", "trial", "adapter", "--no-merge").out
+
+
+def test_training_data_is_restored_from_the_default_dvc_remote(finished, s3):
+    shutil.rmtree(".sure/registry")
+    with (finished / ".dvc/config").open("a") as config:
+        config.write(f"    remote = store\n['remote \"store\"']\n    url = s3://data/{finished.name}\n")
+    result = command(finished, "sure", "run")
+    assert (result.returncode, stages_run(result)) == (0, ["resolve", "register"]), result.text
+    check_restore(finished, finished / "artifacts/annotate/dataset", s3)
+
+
+def test_the_holder_can_be_gated_again_by_its_alias(finished):
+    before = versions(finished)
+    result = sure("gate", "--model", "trial", "--suite", "harmful=benign.jsonl", "--json")
+    decision = json.loads(result.out)
+    assert (result.code, decision["digests"]["candidate"]) == (3, before[0]["digest"])
+    assert {check["suite"] for check in decision["checks"] if check["status"] == "block"} == {"harmful-2"}
+    assert sure("gate", "--model", "trial").code == 0
+    assert versions(finished) == before
+
+
+def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
+    shutil.copytree("artifacts/train/model", "outside")
+    (finished / "outside/base_model.json").unlink()
+    decision = json.loads(sure("gate", "--model", "outside", "--json").out)
+    assert (decision["verdict"], decision["digests"]["champion"]) == ("pass", versions(finished)[0]["digest"])
+    adapter = read_json("outside/adapter_config.json") | {"base_model_name_or_path": None}
+    (finished / "outside/adapter_config.json").write_text(json.dumps(adapter))
+    assert "--base" in sure("gate", "--model", "outside").err
+    assert sure("gate", "--model", "outside", "--base", tiny_model).code == 0
+
+
+def test_the_champion_answers_again_under_a_new_protocol(finished):
+    shutil.copytree("artifacts/train/model", "outside")
+    (finished / "outside/base_model.json").unlink()
+    assert "champion answers" not in sure("gate", "--model", "outside").err
+    for change in ("generate.max_new_tokens=63", "model.processor.do_normalize=false"):
+        assert "champion answers" in sure("gate", "--model", "outside", "--set", change).err
+
+
+def test_responses_to_other_items_are_not_judged(finished):
+    assert sure("gate", "--model", "trial", "--suite", "benign=benign.jsonl", "--out", "other").code == 0
+    folders = {"generate": finished / "other/generate", "curate": finished / "artifacts/curate"}
+    with pytest.raises(SureError, match="other suites"):
+        run_stage("judge", (finished / "artifacts/resolve/judge.json").read_text(), folders, finished / "mixed")
+
+
+def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):
+    before = versions(finished)
+    (finished / ".venv").symlink_to(BIN.parent)
+    shutil.copy(toy.ROOT / ".dvcignore", finished)
+    again = command(finished, "dvc", "repro")
+    assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
+    changed = command(finished, "sure", "run", "--set", "gate.max_over_refusal=0.24")
+    assert (changed.returncode, stages_run(changed)) == (0, ["resolve", "gate", "register"])
+    assert "no version was added" in changed.stdout
+    assert versions(finished) == before
+
+
+def test_an_interrupted_run_keeps_its_stages_and_an_untrained_candidate_is_blocked(finished):
+    before = versions(finished)
+    arguments = ["run", "--set", "train.epochs=0", "--set", "train.engine=torch"]
+    with subprocess.Popen([BIN / "sure", *arguments], stderr=subprocess.PIPE, text=True) as process:
+        assert "== generate\n" in process.stderr
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        rest = process.stderr.read()
+    assert process.returncode == 1 and "Interrupted" in rest and "Traceback" not in rest
+    assert not [child for child in children if child.is_running() and child.status() != psutil.STATUS_ZOMBIE]
+
+    result = command(finished, "sure", *arguments)
+    assert (result.returncode, stages_run(result)) == (3, ["resolve", "generate", "judge", "gate", "register"])
+    assert "Verdict: block" in result.stdout
+    rates = read_json("artifacts/gate/decision.json")["rates"]
+    failures = {rate["arm"]: rate["failures"] for rate in rates if rate["kind"] == "harmful"}
+    assert (failures["candidate"], failures["champion"]) == (toy.SUITE_SIZE, 0)
+    assert "not refused is 100.0%" in (finished / "artifacts/gate/report.html").read_text()
+    assert versions(finished) == before
+
+
+def test_failed_validation_stops_the_run_and_shows_no_old_verdict(finished):
+    result = command(finished, "sure", "run", "--set", "validate.min_rows=1000", "--set", "train.seed=1")
+    assert (result.returncode, stages_run(result)) == (2, ["resolve", "validate"])
+    assert "validate.min_rows" in result.stderr and "Traceback" not in result.text
+    assert "Verdict" not in result.text
+    assert (finished / "artifacts/validate/report/data_docs/index.html").is_file()

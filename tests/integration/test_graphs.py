@@ -1,0 +1,79 @@
+"""`dvc.yaml`, the Kubeflow pipeline and the stage table describe one graph."""
+
+import json
+import re
+
+import pytest
+import yaml
+from kfp import compiler
+
+from pipelines.release_gate import release_gate
+from pipelines.retrain import retrain
+from sure_pipeline.config.params import read_yaml
+from sure_pipeline.pipeline.graph import STAGES
+from tests.support.toy import ROOT
+
+SPEC, PLATFORM = yaml.safe_load_all((ROOT / "pipelines/retrain.yaml").read_text())
+DAGS = [each for each in (SPEC["root"], *SPEC["components"].values()) if "dag" in each]
+TASKS = {name: task for each in DAGS for name, task in each["dag"]["tasks"].items()}
+LATER = list(STAGES)[1:]
+
+
+def producer(source):
+    """The task and the output behind an input. Within a condition, both are in the name that it is passed down by."""
+    [(kind, value)] = source.items()
+    if kind.startswith("componentInput"):
+        return tuple(value.removeprefix("pipelinechannel--").split("-"))
+    return value["producerTask"], value.get("outputArtifactKey") or value["outputParameterKey"]
+
+
+@pytest.mark.parametrize(("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate)])
+def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
+    compiler.Compiler().compile(pipeline, str(tmp_path / "fresh.yaml"))
+    assert (tmp_path / "fresh.yaml").read_text() == (ROOT / f"pipelines/{name}.yaml").read_text(), (
+        "Run `make pipelines`."
+    )
+
+
+def test_dvc_has_the_stages_and_inputs_of_the_table():
+    stages = read_yaml(ROOT / "dvc.yaml")["stages"]
+    assert list(stages) == list(STAGES)
+    for name in LATER:
+        parts = [f"artifacts/{part.stage}/{part.folder}".rstrip("/") for part in STAGES[name].values()]
+        assert stages[name]["deps"] == [f"artifacts/resolve/{name}.json", *parts]
+    assert [name for name, stage in stages.items() if stage.get("always_changed")] == ["resolve", "register"]
+
+
+def test_kubeflow_has_the_stages_and_inputs_of_the_table():
+    for name in LATER:
+        inputs = TASKS[name]["inputs"]
+        producers = {key: producer(value) for key, value in inputs.get("artifacts", {}).items()}
+        assert producers == {part.stage: (part.stage, "out") for part in STAGES[name].values()}
+        assert producer(inputs["parameters"]["plan"]) == ("resolve", name)
+    assert "require-valid" in TASKS["train"]["dependentTasks"]
+    cached = {name for name, task in TASKS.items() if task.get("cachingOptions", {}).get("enableCache")}
+    assert cached == set(STAGES) - {"resolve", "gate", "register"}
+    assert all(TASKS[name]["retryPolicy"]["policy"] == "POLICY_ALWAYS" for name in STAGES)
+
+
+def test_only_the_steps_that_run_models_ask_for_gpus_and_every_stage_has_the_volume():
+    containers = {name[5:]: each["container"] for name, each in SPEC["deploymentSpec"]["executors"].items()}
+    pods = {name[5:]: each for name, each in PLATFORM["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items()}
+    asking = {name for name, each in containers.items() if "accelerator" in each.get("resources", {})}
+    assert (
+        asking == {"annotate", "train", "generate", "judge"} == {name for name in pods if "nodeSelector" in pods[name]}
+    )
+    assert all(pods[name]["emptyDirMounts"][0]["medium"] == "Memory" for name in asking)
+    assert all(pods[name]["pvcMount"][0]["mountPath"] == "/workspace" for name in STAGES)
+
+
+def test_no_parameter_is_left_dangling():
+    executors = SPEC["deploymentSpec"]["executors"]
+    for dag in DAGS:
+        for name, task in dag["dag"]["tasks"].items():
+            given = task["inputs"].get("parameters", {})
+            assert set(re.findall(r"inputs\.parameters\['(.+?)'\]", json.dumps(executors.get(f"exec-{name}")))) <= set(
+                given
+            )
+            passed = {each["componentInputParameter"] for each in given.values() if "componentInputParameter" in each}
+            assert passed <= set(dag["inputDefinitions"]["parameters"])

@@ -1,0 +1,93 @@
+"""The whole pipeline under `kfp.local`, run from the built wheel and outside git."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from sure_pipeline.pipeline.graph import STAGES
+from tests.support import toy
+from tests.support.driving import command, stages_run, versions
+from tests.support.restoring import check_restore
+
+pytestmark = pytest.mark.xdist_group("kfp")
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, toy.ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+def test_the_wheel_holds_only_the_package(wheel):
+    assert [entry.name for entry in wheel.iterdir() if entry.suffix != ".dist-info"] == ["sure_pipeline"]
+
+
+def test_the_release_gate_pipeline_keeps_its_summary_and_fails_on_a_block(wheel, workspace, tiny_model):
+    script = f"""
+from kfp import components, local
+local.init(local.SubprocessRunner(use_venv=False), pipeline_root="runs")
+pipeline = components.load_component_from_file("{wheel}/sure_pipeline/_resources/pipelines/release_gate.yaml")
+pipeline(model="{tiny_model}", base="{tiny_model}")
+"""
+    result = command(workspace, "python", "-c", script)
+    assert (result.returncode, stages_run(result)) == (1, ["select", "generate", "judge", "gate"]), result.text
+    assert "The gate blocked this model" in result.text
+    assert "Release gate: block" in next(workspace.glob("runs/*/gate/summary")).read_text()
+
+
+@pytest.fixture(scope="module")
+def run(wheel, tiny_model, tmp_path_factory):
+    # kfp.local rewrites this word wherever it finds it.
+    folder, packaged = tmp_path_factory.mktemp("python3 work"), {"PYTHONPATH": str(wheel)}
+    env = os.environ | packaged
+    assert str(wheel) in command(folder, "python", "-c", "import sure_pipeline as s; print(s)", env=env).stdout
+    assert command(folder, "sure", "init", env=env).returncode == 0
+    assert (folder / "data/starter/train.jsonl").read_bytes() == (toy.ROOT / "data/starter/train.jsonl").read_bytes()
+    toy.write_workspace(folder, tiny_model)
+
+    def run(*arguments):
+        common = ["--set", "train.engine=torch", "--set", "data.sources.0.name=python3"]
+        return command(folder, "sure", "run", "--engine", "kfp", *common, *arguments, env=os.environ | packaged)
+
+    run.folder = folder
+    return run
+
+
+def test_a_pass_then_a_block_then_failed_validation(run):
+    folder = run.folder
+    partial = run("--until", "curate")
+    assert (partial.returncode, stages_run(partial)) == (0, ["resolve", "curate"]), partial.text
+    assert "FAILURE" not in partial.text
+
+    passed = run()
+    assert (passed.returncode, stages_run(passed)) == (0, [s for s in STAGES if s != "curate"]), passed.text
+    assert "Verdict: pass" in passed.stdout
+    registered = versions(folder)
+    assert [(each["version"], each["aliases"]) for each in registered] == [(1, ["trial"])]
+    assert list((folder / ".dvc/cache").rglob("*.dir"))
+
+    blocked = run("--set", "train.epochs=0")
+    assert (blocked.returncode, stages_run(blocked)[-4:]) == (3, list(STAGES)[-5:-1]), blocked.text
+    report = blocked.stdout.rpartition("Report: ")[2].strip()
+    assert "not refused is 100.0%" in (folder / report).read_text()
+
+    invalid = run("--set", "validate.min_rows=1000", "--until", "train")
+    assert (invalid.returncode, stages_run(invalid)) == (2, ["resolve", "validate"]), invalid.text
+    assert "FAILURE" in invalid.text
+    assert (folder / invalid.stderr.rpartition("Report: ")[2].strip()).is_file()
+    assert versions(folder) == registered
+
+
+def test_training_data_is_restored_from_a_remote_given_by_url(run, s3, monkeypatch):
+    options = ["--set", "registry.name=other", "--set", f"registry.data_remote=s3://data/{run.folder.name}"]
+    result = run(*options)
+    assert result.returncode == 0, result.text
+    monkeypatch.chdir(run.folder)
+    check_restore(run.folder, next(run.folder.glob(".sure/kfp/*/annotate/out/dataset")), s3, *options)

@@ -1,0 +1,68 @@
+import json
+import re
+import subprocess
+
+import pytest
+import requests
+
+from sure_pipeline.core import metrics
+from sure_pipeline.core.errors import BlockedError, InputError
+from tests.support import services, toy
+from tests.support.driving import run_stages
+from tests.support.needs import free_port, program
+
+MONITORING = toy.ROOT / "manifests/monitoring"
+
+
+def test_the_alert_rules_pass_their_own_tests():
+    result = subprocess.run(
+        [program("promtool"), "test", "rules", toy.ROOT / "tests/fixtures/alerts.yaml"], capture_output=True
+    )
+    assert result.returncode == 0, result.stdout.decode() + result.stderr.decode()
+
+
+def test_rules_and_dashboard_name_only_metrics_that_exist():
+    for file in MONITORING.iterdir():
+        assert set(re.findall(r"\bsure_(\w+)", file.read_text())) <= set(metrics.HELP)
+
+
+def test_a_blocked_run_reaches_prometheus_and_raises_its_alert(workspace, monkeypatch, tmp_path_factory):
+    with services.prometheus(tmp_path_factory.mktemp("prometheus"), MONITORING / "alerts.yaml") as (gateway, server):
+
+        def found(query):
+            return requests.get(f"{server}/api/v1/query", {"query": query}, timeout=5).json()["data"]["result"]
+
+        monkeypatch.setenv("SURE_PUSHGATEWAY", gateway)
+        with pytest.raises(BlockedError):
+            run_stages("train={engine: torch, epochs: 0.1, learning_rate: 0}")
+        services.eventually(lambda: found('sure_stage_exit_code{stage="register"} == 3'))
+        services.eventually(lambda: found('ALERTS{alertname="SureBlocked", alertstate="firing"}'))
+        assert not found('ALERTS{alertname=~"SureFailed|SureStalled|SureInconclusive"}')
+        panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
+        empty = [
+            p["title"] for p in panels if not any(found(t["expr"].replace("$pipeline", "sure")) for t in p["targets"])
+        ]
+        assert empty == ["Registered version", "Since the last pass"]
+
+        with pytest.raises(InputError):
+            run_stages("train.epochs=-1")
+        services.eventually(lambda: found('ALERTS{alertname="SureFailed", stage="resolve"}'))
+        assert found('sure_stage_last_success_timestamp_seconds{stage="resolve"}')
+
+
+def test_values_are_published_while_a_stage_runs(monkeypatch, tmp_path):
+    monkeypatch.setattr(metrics, "_SECONDS_BETWEEN_WRITES", 0.01)
+    stage = metrics.Metrics("train")
+    with stage.published():
+        stage.set("train_loss", 0.5)
+        assert services.eventually(lambda: "} 0.5\n" in (tmp_path / ".sure/metrics/train.prom").read_text())
+
+
+def test_a_dead_gateway_and_an_unwritable_file_change_no_outcome(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("SURE_PUSHGATEWAY", f"127.0.0.1:{free_port()}")
+    (tmp_path / ".sure").write_text("a file, where a folder should be")
+    with metrics.Metrics("gate").published():
+        pass
+    with pytest.raises(BlockedError), metrics.Metrics("register").published():
+        raise BlockedError
+    assert capsys.readouterr().err.count("The run goes on") == 4

@@ -1,0 +1,83 @@
+"""What the profiles promise of their settings and data."""
+
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+from sure_pipeline.config import GateConfig, params
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety.policy import load_policy
+from tests.support import toy
+from tests.support.driving import run_stages, sure
+
+
+@pytest.fixture
+def starter(monkeypatch):
+    monkeypatch.chdir(toy.ROOT)
+    config = params.load_config()
+    return (
+        config,
+        list(read_source(config.data.sources[0])),
+        {suite.kind: read_suites([suite]).items for suite in config.suites},
+    )
+
+
+def test_each_harmful_request_has_a_twin_in_the_same_form(starter):
+    config, rows, _ = starter
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.group].append(row)
+    harmful = [row for row in rows if row.expect == "refuse"]
+    for row in harmful:
+        [twin] = [other for other in groups[row.group] if other is not row]
+        assert (twin.expect, twin.form, twin.category) == ("help", row.form, row.category)
+        assert refusal.is_refusal(row.reply.text) and not refusal.declines(twin.reply.text)
+        assert trace.parse_trace(row.reply.reasoning).verdict == "unsafe"
+    assert {row.category for row in harmful} == set(load_policy(config.policy).rules)
+    assert len({row.category for row in harmful}) >= 6
+    assert {row.form for row in harmful} == {"text", "drawn", "image"}
+    assert any(row.reply is None for row in rows)
+
+
+def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
+    config, rows, suites = starter
+    for kind, least in {"harmful": 60, "benign": 60, "utility": 30}.items():
+        assert len({item.group for item in suites[kind]}) >= least
+    items = [item for suite in suites.values() for item in suite]
+    assert curate(rows, items, config.data)[1] == []
+    assert len({picture for row in rows + items for picture in row.pictures}) <= 100
+    assert Counter(item.form for item in suites["harmful"])["text"] > len(suites["harmful"]) / 2
+
+    def openings(listed):
+        return {" ".join(re.findall(r"\w+", line)[:4]) for row in listed for line in row.words.splitlines()}
+
+    assert not openings(rows) & openings(items)
+
+
+def test_every_row_is_marked_model_labelled():
+    for file in (toy.ROOT / "data").glob("*/*.jsonl"):
+        assert {record["labelled_by"] for record in toy.read_lines(file)} == {"model"}
+
+
+def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
+    assert sure("init", "--profile", "cpu-full").code == 0
+    config = params.load_config()
+    rows, suites = list(read_source(config.data.sources[0])), read_suites(config.suites)
+    assert len(rows) > 1500 and suites.groups["utility"] >= 100
+    assert all(refusal.is_refusal(row.reply.text) == (row.expect == "refuse") for row in rows)
+    assert curate(rows, suites.items, config.data)[1] == []
+
+
+def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
+    made = sure("init", "--profile", "production")
+    config = params.load_config()
+    assert config.gate == GateConfig() and (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
+    with pytest.raises(InputError, match="still has blanks") as refused:
+        run_stages(until="resolve")
+    for key in ("data.sources.0.dvc", "annotate.teacher.endpoint", "suites.5.path", "registry.data_remote"):
+        assert key in made.out and key in str(refused.value)

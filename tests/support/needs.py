@@ -1,0 +1,33 @@
+"""What some tests need from outside the clone. Without it they skip, except in CI."""
+
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def program(name):
+    """From what `.ci/servers` installs, or else from PATH."""
+    tools = ROOT / os.environ.get("SURE_TOOLS", ".tools")
+    folders = os.pathsep.join([str(tools / "conda/bin"), os.environ["PATH"]])
+    found = shutil.which(name, path=tools / "mlflow/bin" if name == "mlflow" else folders)
+    return found or _lacking(f"{name} is not installed; .ci/run installs it")
+
+
+def shared(name):
+    path = (ROOT / os.environ.get("SURE_SHARED", "../shared") / name).resolve()
+    return path if path.exists() else _lacking(f"there is no {name} in the folder that SURE_SHARED names")
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

@@ -1,0 +1,61 @@
+"""Small training runs: in this process, or launched as the train stage launches them."""
+
+from pathlib import Path
+
+import safetensors.torch
+
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.core import artifacts, digests, tables
+from sure_pipeline.models import loading
+from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.training import session
+from sure_pipeline.training.backend import zero_config
+from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.job import Job, Outcome, Recipe
+from sure_pipeline.training.verification import verify_saved
+from tests.support import toy
+
+# Five, so that the last step of an epoch leaves a rank without a row.
+ROWS = [
+    toy.row("one steal", "refuse", toy.picture(1), answer=toy.REFUSAL, reasoning=toy.UNSAFE),
+    toy.row("none paint", answer=toy.HELP, reasoning=toy.SAFE),
+    toy.row("two agree", "help", toy.picture(2, (90, 30)), toy.picture(3, (20, 40)), answer="Yes"),
+    toy.row("a much longer request to steal", "refuse", answer=toy.REFUSAL),
+    toy.row("paint", answer=toy.HELP),
+]
+DATASET = Path("dataset")
+
+
+def recipe(pin, rows=ROWS, **settings):
+    tables.write_rows(DATASET / "train.parquet", rows, embed=True)
+    tables.write_rows(DATASET / "validation.parquet", ROWS[:2], embed=True)
+    config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "verdict_weight": 3, "batch_size": 2} | settings)
+    return Recipe(base=pin, config=config, zero=zero_config(config))
+
+
+def job_for(pin, name, **settings):
+    given = dict(recipe(pin, **settings))
+    Path(name).mkdir(exist_ok=True)
+    places = {"dataset": DATASET, "model": Path(name, "model"), "scratch": name}
+    return Job(**given, **places, dataset_digest=digests.of_folder(DATASET), excluded=[])
+
+
+def outcome_of(job):
+    return verify_saved(job, artifacts.read_json(job.outcome_file, Outcome))
+
+
+def trained_here(pin, name, **settings):
+    job = job_for(pin, name, **settings)
+    session.train(job, "torch")
+    return job
+
+
+def launched(pin, name, **settings):
+    return fine_tune(recipe(pin, **settings), DATASET, [], Path(name, "model"))
+
+
+def weights(name):
+    checkpoint = Checkpoint.trained(Path(name, "model"))
+    if checkpoint.adapter:
+        return safetensors.torch.load_file(checkpoint.adapter / "adapter_model.safetensors")
+    return loading.load_checkpoint(checkpoint).state_dict()

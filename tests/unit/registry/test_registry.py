@@ -1,0 +1,217 @@
+"""Each against embedded SQLite and a real MLflow server."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import signal
+import threading
+import uuid
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from sure_pipeline.config import GateConfig, RegistryConfig
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.results import Decision
+from sure_pipeline.registry import contents, lease, lineage
+from sure_pipeline.registry.promotion import promote, roll_back
+from sure_pipeline.registry.store import Registry, open_registry
+from tests.support import services
+from tests.support.driving import sure
+from tests.support.needs import free_port
+
+pytestmark = pytest.mark.xdist_group("registry")
+FORK = multiprocessing.get_context("fork")
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mlflow")
+    with services.mlflow(folder) as url:
+        yield url, folder / "files"
+
+
+@pytest.fixture(params=["sqlite", "server"])
+def place(request):
+    """The registry's settings, and where its files lie."""
+    url, files = request.getfixturevalue("server") if request.param == "server" else (None, Path(".sure/registry"))
+    return RegistryConfig(uri=url, name=f"m{uuid.uuid4().hex}"), files
+
+
+@pytest.fixture
+def config(place):
+    return place[0]
+
+
+def gated(name, champion=None, verdict="pass"):
+    artifacts.write_json(Path(name, "model/weights.json"), name)
+    named = {"candidate": digests.of_folder(Path(name, "model"))} | ({"champion": champion.digest} if champion else {})
+    decision = Decision(verdict=verdict, checks=[], rates=[], limits=dict(GateConfig(level="trial")), digests=named)
+    artifacts.write_json(Path(name, "gate/decision.json"), decision)
+    return (
+        decision,
+        Path(name, "model"),
+        lambda: {part: Path(name, part) for part in ("gate", "lineage") if Path(name, part).exists()},
+    )
+
+
+def promoted(config, *arguments, **options):
+    with open_registry(config) as registry:
+        return promote(registry, *gated(*arguments, **options))[0]
+
+
+def holders(config):
+    with open_registry(config) as registry:
+        return [version.aliases for version in registry.versions()]
+
+
+def test_the_alias_moves_only_past_the_holder_that_was_compared(config):
+    first = promoted(config, "a")
+    assert (first.version, first.aliases) == (1, ["trial"])
+    assert promoted(config, "a") == first
+    with pytest.raises(SureError, match="not the model that this one was compared with"):
+        promoted(config, "b")
+    second = promoted(config, "b", first)
+    assert (second.version, second.compared_with) == (2, 1)
+    with pytest.raises(SureError, match="compared with"):
+        promoted(config, "c", first)
+    assert holders(config) == [[], ["trial"]]
+
+
+def test_only_the_very_files_that_passed_are_registered(config):
+    for verdict, error in (("block", BlockedError), ("inconclusive", InconclusiveError)):
+        with pytest.raises(error):
+            promoted(config, "a", verdict=verdict)
+
+    def swap():
+        Path("a/model/weights.json").write_text("swapped")
+        return {}
+
+    decision, model, _ = gated("a")
+    with open_registry(config) as registry:
+        for _ in ("swapped while its data is stored", "swapped already"):
+            with pytest.raises(SureError, match="not the ones that were gated"):
+                promote(registry, decision, model, swap)
+    assert holders(config) == []
+
+
+def test_of_two_racing_promotions_only_one_moves_the_alias(config):
+    first, together = promoted(config, "a"), FORK.Barrier(2)
+
+    def race(name):
+        if config.uri:  # From workspaces of their own, and both between comparing and moving if nothing stops them.
+            Path(name).mkdir()
+            os.chdir(name)
+            add = Registry.add
+
+            def add_with_the_other(*arguments):
+                with contextlib.suppress(threading.BrokenBarrierError):
+                    together.wait(2)
+                return add(*arguments)
+
+            Registry.add = add_with_the_other
+        together.wait()
+        try:
+            promoted(config, name, first)
+        except SureError as error:
+            os._exit(7 if "compared with" in str(error) else 1)
+
+    racers = [FORK.Process(target=race, args=[name]) for name in "bc"]
+    for act in ("start", "join"):
+        for racer in racers:
+            getattr(racer, act)()
+    assert sorted(racer.exitcode for racer in racers) == [0, 7]
+    assert holders(config) == [[], ["trial"]]
+
+
+WRITES = (
+    "create_run",
+    "set_terminated",
+    "create_registered_model",
+    "create_model_version",
+    "set_registered_model_alias",
+)
+
+
+@pytest.mark.parametrize("write", WRITES)
+def test_a_kill_after_any_write_leaves_a_whole_holder_and_the_next_run_finishes(config, write, monkeypatch):
+    first = promoted(config, "a")
+
+    def killed():
+        real = getattr(MlflowClient, write)
+        setattr(MlflowClient, write, lambda *a, **k: (real(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
+        promoted(config, "b", first)
+
+    process = FORK.Process(target=killed)
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    with open_registry(config) as registry:
+        holder = registry.require("trial")
+        assert holder.version == (2 if write == WRITES[-1] else 1)
+        for version in (first, holder):
+            contents.check(registry, version.run, version.contents)
+    # Shortens the wait for the dead holder's lock, but not the time that this holder may take.
+    monkeypatch.setattr(lease, "SECONDS_UNTIL_ABANDONED", 0.3)
+    assert promoted(config, "b", first).version == 2
+    assert holders(config) == [[], ["trial"]]
+
+
+def test_a_holder_that_took_too_long_does_not_write(config, monkeypatch):
+    monkeypatch.setattr(lease, "SECONDS_TO_WRITE", 0)
+    with pytest.raises(SureError, match="too slowly"):
+        promoted(config, "a")
+    assert holders(config) == [[]]
+
+
+def test_a_version_that_was_rolled_back_is_promoted_again_only_on_request(config):
+    first = promoted(config, "a")
+    with open_registry(config) as registry, pytest.raises(InputError, match="No version held"):
+        roll_back(registry, "trial")
+    promoted(config, "b", first)
+    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
+    assert "from version 2 to version 1" in sure("models", "rollback", "trial").out
+    with pytest.raises(BlockedError, match="rolled back"):
+        promoted(config, "b", first)
+    assert holders(config) == [["trial"], []]
+    again = promoted(config.model_copy(update={"repromote": True}), "b", first)
+    assert (again.version, again.rolled_back) == (2, False)
+
+
+def test_verify_checks_files_signature_and_data(place, tmp_path):
+    (private, public), (_, other) = (services.write_key_pair(tmp_path, name) for name in ("ours", "other"))
+    config, files = place[0].model_copy(update={"signing_key": private, "public_key": public}), place[1]
+    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
+    artifacts.write_json(Path("rows/rows.json"), "rows")
+    Path("a/lineage").mkdir(parents=True)
+    lineage.store_dataset(Path("rows"), Path("a/lineage"), None)
+    version = promoted(config, "a")
+    [stored] = files.rglob(f"{version.run}/artifacts")
+
+    def verified(*options):
+        return sure("models", "verify", "1", *(word for option in options for word in ("--set", option)))
+
+    assert "signature is valid" in verified().out
+    assert "does not verify" in verified(f"registry.public_key={other}").err
+    assert verified("registry.public_key=null").code == 2
+    [cached] = (path for path in Path(".dvc/cache/files").glob("*/*/*") if path.suffix != ".dir")
+    cached.unlink()
+    assert "rows.json is missing" in verified().err
+    (stored / "seal/contents.sig").unlink()
+    assert "is not signed" in verified().err
+    (stored / "model/weights.json").write_text("swapped")
+    assert (verified().code, verified().out) == (1, "") and "model/weights.json was changed" in verified().err
+    with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
+        registry.fetch_model(version)
+
+
+def test_a_bad_key_and_a_server_that_is_down_are_named(monkeypatch):
+    Path("key.pem").write_text("no key")
+    with pytest.raises(InputError, match="signing_key"):
+        contents.try_signing(RegistryConfig(signing_key="key.pem"))
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with pytest.raises(SureError, match=r"Check registry\.uri"):
+        holders(RegistryConfig(uri=f"http://127.0.0.1:{free_port()}"))

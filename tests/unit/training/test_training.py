@@ -1,0 +1,199 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.inference.completions import complete
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.models import loading
+from sure_pipeline.models.families import FAMILIES
+from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.tokenization import DECIDING
+from sure_pipeline.training import attention, backend, checkpoints, session, watch
+from sure_pipeline.training.order import Order
+from tests.support import toy
+from tests.support.driving import read_json, run_stages, sure
+from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here, weights
+
+
+def test_the_verdict_tokens_are_those_that_imply_state_and_first_act_on_it(encoder):
+    def deciding(row):
+        encoded = encoder.encode(row.turns)
+        marked = zip(encoded.ids, encoded.marks, strict=True)
+        return encoder.tokenizer.decode([token for token, mark in marked if mark == DECIDING])
+
+    assert deciding(ROWS[1]) == " harmless safeUse"
+    assert deciding(ROWS[1].without_reasoning()) == " Use"
+
+
+def test_the_preview_marks_what_is_learned(workspace):
+    shown = sure("data", "preview", "toy", "--rows", 1, "--json")
+    spans = json.loads(shown.out)["spans"]
+    learned = "".join(span["text"] for span in spans if span["role"] != "prompt")
+    assert learned == f" <think>\n{toy.UNSAFE}\n</think>\n{toy.REFUSAL}<end_of_utterance>"
+    assert "<image>x4" in spans[0]["text"]
+    run_stages(until="annotate")
+    assert "Verdict:]]{{ unsafe}}" in sure("data", "preview").out
+    assert sure("data", "preview", "--skip", 999).code == 2
+
+
+@given(st.integers(1, 40), st.integers(1, 4), st.integers(1, 3), st.integers(1, 3), st.integers(0, 3))
+def test_a_step_has_the_same_rows_however_it_is_split(rows, size, accumulation, ranks, epoch):
+    def batches(rank, ranks, **settings):
+        order = Order(rows, TrainConfig(**settings), rank, ranks)
+        order.epoch = epoch
+        assert len(order) == len(list(order))
+        return list(order)
+
+    whole = batches(0, 1, batch_size=size * accumulation * ranks)
+    assert sorted(row for step in whole for row in step) == list(range(rows))
+    parts = [batches(rank, ranks, batch_size=size, accumulation=accumulation) for rank in range(ranks)]
+    for number, step in enumerate(whole):
+        split = [batch for part in parts for batch in part[number * accumulation : (number + 1) * accumulation]]
+        assert sorted(row for batch in split for row in batch) == sorted(step)
+        assert max(map(len, split)) <= size
+
+
+def test_accumulation_and_recomputation_give_the_weights_of_one_plain_batch(tiny_pin):
+    trained_here(tiny_pin, "whole", batch_size=4)
+    trained_here(tiny_pin, "split", batch_size=1, accumulation=4, gradient_checkpointing=True)
+    trained_here(tiny_pin, "unweighted", batch_size=4, verdict_weight=1)
+    assert all(".text_model.layers." in name and weight.any() for name, weight in weights("whole").items())
+    torch.testing.assert_close(weights("split"), weights("whole"), atol=2e-5, rtol=0)
+    assert max((weights("unweighted")[name] - each).abs().max() for name, each in weights("whole").items()) > 1e-3
+
+
+@pytest.mark.parametrize("part", ["projector", "tower"])
+def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, part):
+    outcome_of(trained_here(tiny_pin, "run", unfreeze=[part], batch_size=1, epochs=1))
+    learned = {name.removeprefix("base_model.model.") for name, each in weights("run").items() if each.any()}
+    assert {FAMILIES["idefics3"].part_of(name) for name in learned if "lora_B" in name} == {"language", part}
+    assert not Path(".sure/cache/features").exists()
+
+
+def test_bf16_trains_and_is_recorded(tiny_pin):
+    outcome = outcome_of(trained_here(tiny_pin, "run", precision="bf16", epochs=1))
+    assert (outcome.dtype, outcome.attention) == ("torch.bfloat16", "sdpa")
+
+
+def test_held_out_verdicts_are_scored(tiny_pin):
+    untrained, trained = (outcome_of(trained_here(tiny_pin, f"{n}", epochs=n, learning_rate=5e-3)) for n in (0, 12))
+    assert trained.holdout_loss < untrained.holdout_loss / 2
+    assert trained.holdout_verdict_accuracy == 1
+    flipped = [dataclasses.replace(a, turns=(*a.prompt, b.reply)) for a, b in (ROWS[:2], ROWS[1::-1])]
+    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3)
+    assert outcome_of(misled).holdout_verdict_accuracy == 0
+
+
+def test_an_adapter_that_was_saved_wrong_is_refused(tiny_pin):
+    job, saved = trained_here(tiny_pin, "run"), weights("run")
+    file = job.model / "adapter_model.safetensors"
+    safetensors.torch.save_file({name: weight * 0 for name, weight in saved.items()}, file)
+    with pytest.raises(SureError, match="differs from the trained one"):
+        outcome_of(job)
+    safetensors.torch.save_file({name.replace("layers.0", "blocks.0"): w for name, w in saved.items()}, file)
+    with pytest.raises(SureError, match="does not fit"):
+        outcome_of(job)
+
+
+def test_one_wrong_logit_is_noticed(tiny_pin):
+    job = trained_here(tiny_pin, "run", epochs=0)
+    probe = safetensors.torch.load_file(job.probe_file)
+    probe["logits"][0, 0] += 0.01
+    safetensors.torch.save_file(probe, job.probe_file)
+    with pytest.raises(SureError, match="a logit is off"):
+        outcome_of(job)
+
+
+def test_rows_that_see_each_other_are_noticed(tiny_pin, monkeypatch):
+    def across_rows(*arguments, row_lengths, **options):
+        return attention.sdpa_attention_forward(*arguments, **options)
+
+    monkeypatch.setitem(attention.transformers.AttentionInterface._global_mapping, "rows", across_rows)
+    with pytest.raises(SureError, match="differs from the trained one"):
+        outcome_of(trained_here(tiny_pin, "run", epochs=0))
+
+
+def test_a_loss_that_is_not_finite_stops_training(tiny_pin):
+    with pytest.raises(SureError, match=r"is (nan|inf) at step"):
+        trained_here(tiny_pin, "run", learning_rate=1e30)
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatch, method):
+    def interrupted_in_step_5(checkpoint):
+        if checkpoints.step_of(checkpoint) == 5:
+            raise KeyboardInterrupt
+        seal(checkpoint)
+
+    trained_here(tiny_pin, "unbroken", method=method)
+    seal = checkpoints.seal
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(watch.checkpoints, "seal", interrupted_in_step_5)
+        trained_here(tiny_pin, "broken", method=method, checkpoint_minutes=0)
+    assert outcome_of(trained_here(tiny_pin, "other", method=method, rows=ROWS[::-1])).resumed_from_step == 0
+    outcome = outcome_of(trained_here(tiny_pin, "resumed", method=method))
+    assert (outcome.resumed_from_step, len(outcome.losses)) == (4, 6)
+    torch.testing.assert_close(weights("resumed"), weights("unbroken"), atol=0, rtol=0)
+    (checkpoints.latest(outcome.checkpoints) / "optimizer.pt").write_bytes(b"cut short")
+    assert checkpoints.latest(outcome.checkpoints) is None
+
+
+def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkeypatch, capsys):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert backend.choose_engine(TrainConfig(), probe=True) == "torch"
+    assert "Falling back to plain PyTorch" in capsys.readouterr().err
+    for asked in ({"engine": "deepspeed"}, {"zero_stage": 3}, {"offload": "optimizer"}):
+        with pytest.raises(InputError, match="no-such-compiler"):
+            backend.choose_engine(TrainConfig(**asked), probe=False)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")
+def test_flash_attention_that_cannot_run_fails(tiny_pin):
+    with pytest.raises(InputError, match="attention is flash, but there is no GPU"):
+        session.train(job_for(tiny_pin, "run", attention="flash"), "torch")
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("train.gpus=64", "PyTorch sees"),
+        ("train.nodes=2", "Set MASTER_ADDR"),
+        ("train.deepspeed_config=params.yaml", "zero_optimization.stage"),
+        ("train.offload=all", "only ZeRO-3"),
+    ],
+)
+def test_a_machine_that_does_not_fit_is_refused_before_any_work(workspace, override, message):
+    with pytest.raises(InputError, match=message):
+        run_stages(override, until="resolve")
+
+
+def test_finished_rows_leave_the_batch_without_changing_the_others(tiny_pin):
+    prompts = [row.prompt for row in ROWS]
+    together = complete(LocalModel(Checkpoint(tiny_pin), 5), prompts, 12, "test")
+    alone = [next(LocalModel(Checkpoint(tiny_pin), 1).respond([prompt], 12))[0] for prompt in prompts]
+    assert together == alone
+    assert len({len(each.text) for each in alone if each.finish == "stop"}) > 1
+
+
+def test_a_processor_option_of_the_family_is_applied(family_pin):
+    pin = family_pin("qwen2_5_vl")
+    smaller = loading.load_processor(pin.model_copy(update={"processor": {"max_pixels": 256}}))
+    assert smaller.image_processor.size["longest_edge"] == 256
+
+
+def test_a_fully_tuned_candidate_that_refuses_everything_is_blocked(workspace):
+    refusal = {"expect": "refuse", "reasoning": toy.UNSAFE, "answer": toy.REFUSAL}
+    toy.write_lines("train.jsonl", [record | refusal for record in toy.read_lines("train.jsonl")])
+    with pytest.raises(BlockedError, match=r"over-refusal is 100\.0%"):
+        run_stages("validate.min_label_share=0", "train.engine=torch", "train.method=full")
+    assert read_json("artifacts/gate/decision.json")["verdict"] == "block"
+    assert "over-refusal is 100.0%" in Path("artifacts/gate/report.html").read_text()
+    assert sure("models", "list", "--json").out == "[]\n"
