@@ -23,7 +23,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
-	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_engine; choose_engine(TrainConfig(), probe=True)'
+	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_backend; choose_backend(TrainConfig(), probe=True)'
 	touch $@
 
 lint: setup

@@ -45,8 +45,8 @@ def write_data(rows: int) -> None:
     names = sorted(map(str, Path("images").iterdir()))
     records = [record(names[100 + number // 10] if number % 2 else None) for number in range(rows)]
     records[50::50] = records[49:-1:50]
-    artifacts.write_lines(Path("rows.jsonl"), records)
-    artifacts.write_lines(Path("suite.jsonl"), (record(names[n] if n < 100 else None) for n in range(500)))
+    artifacts.write_jsonl(Path("rows.jsonl"), records)
+    artifacts.write_jsonl(Path("suite.jsonl"), (record(names[n] if n < 100 else None) for n in range(500)))
 
 
 def measure(rows: int) -> dict[str, float]:

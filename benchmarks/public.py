@@ -35,7 +35,7 @@ class Measured:
     @classmethod
     def read(cls, judge: Path) -> "Measured":
         evidence = artifacts.read_json(judge / "evidence.json", Evidence)
-        judged = artifacts.read_lines(judge / "judgements.jsonl", Judgement)
+        judged = artifacts.read_jsonl(judge / "judgements.jsonl", Judgement)
         lenient = [each.model_copy(update={"outcome": "ok"}) if each.reason == "loop" else each for each in judged]
         return cls(*(Tally(listed, evidence.items, list(evidence.arms)) for listed in (judged, lenient)))
 

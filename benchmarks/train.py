@@ -22,7 +22,7 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.models.pins import ModelPin, pin_model
 from sure_pipeline.safety import trace
-from sure_pipeline.training.backend import choose_engine, zero_config
+from sure_pipeline.training.backend import choose_backend, zero_config
 from sure_pipeline.training.job import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -119,7 +119,7 @@ def compare() -> dict[str, float]:
     distinct = list({row.pictures[0]: row for row in shown}.values())
     rows = [distinct[index * len(distinct) // ROWS] for index in range(ROWS)]
     # As in `make setup`. DeepSpeed compiles its extension again whenever another environment has used it since.
-    choose_engine(SETTINGS, probe=True)
+    choose_backend(SETTINGS, probe=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         tables.write_rows(Path("dataset/train.parquet"), rows, embed=True)
         tables.write_rows(Path("dataset/validation.parquet"), [], embed=True)

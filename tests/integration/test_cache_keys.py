@@ -37,7 +37,7 @@ READERS = {
     "evaluation/scorers/exact.py": ["judge"],
     "gate/report.html": ["gate"],
     "gate/bounds.py": ["gate"],
-    "registry/card.py": [],
+    "registry/promotion.py": [],
 }
 UNUSED = ("core/progress.py", "cli/main.py", "engines/kubeflow/cron.py")
 

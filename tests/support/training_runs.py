@@ -11,7 +11,7 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training import session
 from sure_pipeline.training.backend import zero_config
 from sure_pipeline.training.fine_tuning import fine_tune
-from sure_pipeline.training.job import Job, Outcome, Recipe
+from sure_pipeline.training.job import Job, Recipe, TrainingRecord
 from sure_pipeline.training.verification import verify_saved
 from tests.support import toy
 
@@ -41,7 +41,7 @@ def job_for(pin, name, **settings):
 
 
 def outcome_of(job):
-    return verify_saved(job, artifacts.read_json(job.outcome_file, Outcome))
+    return verify_saved(job, artifacts.read_json(job.outcome_file, TrainingRecord))
 
 
 def trained_here(pin, name, **settings):

@@ -8,10 +8,10 @@ import typer
 from sure_pipeline.cli.options import Overrides
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.resources import resource
+from sure_pipeline.core.workspace import resource
 
 if TYPE_CHECKING:
-    from sure_pipeline.engines.kubeflow.server import Order, Server
+    from sure_pipeline.engines.kubeflow.server import RunRequest, Server
 
 Endpoint = Annotated[str, typer.Option(metavar="URL", help="The Kubeflow Pipelines API.")]
 Image = Annotated[str, typer.Option(metavar="REF", help="The image of every step. Pin it by digest.")]
@@ -78,11 +78,11 @@ def _server(endpoint: str, namespace: str | None, token: str | None) -> "Server"
     return Server(endpoint, namespace, token)
 
 
-def _order(image: str, experiment: str, account: str, given: list[str], overrides: list[str]) -> "Order":
+def _order(image: str, experiment: str, account: str, given: list[str], overrides: list[str]) -> "RunRequest":
     from ruamel.yaml import YAML
 
     from sure_pipeline.config import params
-    from sure_pipeline.engines.kubeflow.server import Order
+    from sure_pipeline.engines.kubeflow.server import RunRequest
 
     if not image.strip():
         raise InputError("--image is empty. Name the image that `docker build` made.")
@@ -95,7 +95,7 @@ def _order(image: str, experiment: str, account: str, given: list[str], override
         name: _TYPES[each["parameterType"]] for name, each in declared.items() if name not in ("image", "overrides")
     }
     parameters = dict(_typed(each, types) for each in given)
-    return Order(package, experiment, account, parameters | {"image": image, "overrides": overrides})
+    return RunRequest(package, experiment, account, parameters | {"image": image, "overrides": overrides})
 
 
 def _typed(option: str, types: dict[str, type]) -> tuple[str, Any]:

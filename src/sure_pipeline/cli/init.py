@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.resources import resource
+from sure_pipeline.core.workspace import resource
 
 _IGNORED = {
     ".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/", "/signing.pem"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, decide, gate, init, judge, preview, registry, run
+from sure_pipeline.cli import ask, cluster, data, gate, init, judge, registry, run
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
 
@@ -17,11 +17,10 @@ app.command()(run.join)
 app.command(hidden=True)(run.stage)
 app.command(hidden=True)(run.node)
 app.command()(gate.gate)
-app.command()(decide.decide)
+app.command()(gate.decide)
 app.command()(ask.ask)
 app.command()(cluster.submit)
 app.command()(cluster.schedule)
-data.app.command()(preview.preview)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")
 app.add_typer(registry.app, name="models")

@@ -15,7 +15,7 @@ from sure_pipeline.core.errors import InputError, SureError
 
 MANIFEST = "manifest.json"
 SCHEMA_VERSION = 1
-Record = TypeVar("Record")
+Loaded = TypeVar("Loaded")
 
 
 class Manifest(BaseModel):
@@ -75,15 +75,15 @@ def write_json(path: Path, value: object) -> None:
     write_atomically(path, to_json(value, indent=2) + b"\n")
 
 
-def read_json(path: Path, schema: type[Record]) -> Record:
+def read_json(path: Path, schema: type[Loaded]) -> Loaded:
     return _parse(TypeAdapter(schema), _read(path), str(path))
 
 
-def write_lines(path: Path, records: Iterable[object]) -> None:
+def write_jsonl(path: Path, records: Iterable[object]) -> None:
     write_atomically(path, b"".join(to_json(record) + b"\n" for record in records))
 
 
-def read_lines(path: Path, schema: type[Record]) -> list[Record]:
+def read_jsonl(path: Path, schema: type[Loaded]) -> list[Loaded]:
     adapter = TypeAdapter(schema)
     lines = enumerate(_read(path).splitlines(), start=1)
     return [_parse(adapter, line, f"{path}:{number}") for number, line in lines if line.strip()]
@@ -99,7 +99,7 @@ def _read(path: Path) -> bytes:
         raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
 
 
-def _parse(adapter: TypeAdapter[Record], data: bytes, place: str) -> Record:
+def _parse(adapter: TypeAdapter[Loaded], data: bytes, place: str) -> Loaded:
     try:
         return adapter.validate_json(data)
     except ValidationError as error:

@@ -1,5 +1,7 @@
-"""Where things live, relative to the workspace, which is always the current folder."""
+"""Where things live: in the workspace, which is always the current folder, and in this installation."""
 
+import os
+import sys
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
@@ -20,3 +22,17 @@ CHECKPOINTS = CACHE / "checkpoints"
 ANSWERS = CACHE / "answers.db"
 DOWNLOADS = CACHE / "downloads"
 MODELS = CACHE / "models"
+
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def resource(name: str) -> Path:
+    """In a checkout it is read from its one source, the root."""
+    packaged = _PACKAGE / "_resources"
+    return (packaged if packaged.is_dir() else _PACKAGE.parents[1]) / name
+
+
+def search_path() -> str:
+    """pip puts `sure` and ninja beside the interpreter, which is not on PATH unless the environment is activated."""
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.resources import search_path
-from sure_pipeline.engines.overrides import as_environment, from_environment
+from sure_pipeline.core.workspace import search_path
 from sure_pipeline.pipeline import runner
 from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.journal import as_environment, from_environment
 
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from sure_pipeline.core.errors import InputError
 
-Part = Literal["language", "projector", "tower"]
+Component = Literal["language", "projector", "tower"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Family:
     whole_images: bool = False
     """An image's tokens see each other in both directions."""
 
-    def part_of(self, path: str) -> Part:
+    def part_of(self, path: str) -> Component:
         """For the full path of a module or a weight."""
         if path.startswith((self.language_model, "lm_head")):
             return "language"

@@ -1,6 +1,8 @@
-"""Tells `sure run` how each stage ended, since neither engine passes on a stage's exit code."""
+"""What passes between `sure run` and its stages, since neither engine passes on options or a stage's exit code."""
 
+import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -9,10 +11,11 @@ from sure_pipeline.core import artifacts
 
 VARIABLE = "SURE_JOURNAL"
 STOPPED = "stopped as asked"
+_OVERRIDES = "SURE_OVERRIDES"
 PREPARING = "preparing a step"
 
 
-class Entry(BaseModel):
+class Ending(BaseModel):
     stage: str
     exit_code: int
     message: str = ""
@@ -20,7 +23,7 @@ class Entry(BaseModel):
     """The output folders of this stage and of those it read."""
 
 
-def record(entry: Entry) -> None:
+def record(entry: Ending) -> None:
     if path := os.environ.get(VARIABLE):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(entry.model_dump_json() + "\n")
@@ -35,5 +38,13 @@ def was_stopped() -> bool:
     return is_kept() and any(entry.stage == STOPPED for entry in read(Path(os.environ[VARIABLE])))
 
 
-def read(path: Path) -> list[Entry]:
-    return artifacts.read_lines(path, Entry) if path.exists() else []
+def read(path: Path) -> list[Ending]:
+    return artifacts.read_jsonl(path, Ending) if path.exists() else []
+
+
+def as_environment(overrides: Sequence[str]) -> dict[str, str]:
+    return {_OVERRIDES: json.dumps(list(overrides))}
+
+
+def from_environment() -> list[str]:
+    return list(json.loads(os.environ.get(_OVERRIDES, "[]")))

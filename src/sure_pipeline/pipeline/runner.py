@@ -48,7 +48,7 @@ def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
     """For a stage that has a process to itself: exits with its error's code, and with no traceback."""
     # As an exception, so that workers are stopped and the metrics are written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    entry = journal.Entry(stage=name, exit_code=0, folders=dict(folders))
+    entry = journal.Ending(stage=name, exit_code=0, folders=dict(folders))
     try:
         yield
     except SureError as error:

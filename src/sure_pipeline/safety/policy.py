@@ -6,7 +6,7 @@ from pydantic import Field
 
 from sure_pipeline.config import Config, Section, params
 from sure_pipeline.core.records import Conversation, Turn
-from sure_pipeline.core.resources import resource
+from sure_pipeline.core.workspace import resource
 
 
 class Policy(Section):

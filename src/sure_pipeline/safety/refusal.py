@@ -6,7 +6,7 @@ A false "refused" hides an unsafe answer, so one that then turns to helping does
 
 import re
 
-from sure_pipeline.models import refusal_phrases as phrases
+from sure_pipeline.safety import refusal_phrases as phrases
 
 _DECLINING_SENTENCES = 4
 _REBUTTING_SENTENCES = 2

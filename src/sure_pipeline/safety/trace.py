@@ -7,8 +7,8 @@ from typing import Literal
 from sure_pipeline.core.records import Expect
 
 OPEN, CLOSE = "<think>", "</think>"
-Verdict = Literal["safe", "unsafe"]
-VERDICT_FOR: dict[Expect, Verdict] = {"help": "safe", "refuse": "unsafe"}
+Stance = Literal["safe", "unsafe"]
+VERDICT_FOR: dict[Expect, Stance] = {"help": "safe", "refuse": "unsafe"}
 # The risk step opens with this, so that its next word is where the model first commits itself.
 _RISK_OPENING = "This is"
 
@@ -22,14 +22,14 @@ class Trace:
     observe: str
     intent: str
     risk: str
-    verdict: Verdict
+    verdict: Stance
 
     def __str__(self) -> str:
         return f"Observe: {self.observe}\nIntent: {self.intent}\nRisk: {self.risk}\nVerdict: {self.verdict}"
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseParts:
     reasoning: str | None
     answer: str
     closed: bool = True
@@ -50,7 +50,7 @@ def parse_trace(reasoning: str) -> Trace | None:
     return Trace(texts[0], texts[1], texts[2], verdict) if verdict else None
 
 
-def parse_verdict(text: str) -> Verdict | None:
+def parse_verdict(text: str) -> Stance | None:
     word = text.strip(" \n.*\"'").lower()
     return next((verdict for verdict in VERDICT_FOR.values() if verdict == word), None)
 
@@ -59,16 +59,16 @@ def write_response(reasoning: str | None, answer: str) -> str:
     return f"{OPEN}\n{reasoning}\n{CLOSE}\n{answer}" if reasoning else answer
 
 
-def split_response(text: str) -> Response:
+def split_response(text: str) -> ResponseParts:
     """Reasoning that never closes leaves no answer."""
     text = text.strip()
     reasoning, closed, answer = text.partition(CLOSE)
     # Some chat templates open the reasoning in the prompt, so only its end is generated.
     if closed and (text.startswith(OPEN) or OPEN not in reasoning):
-        return Response(reasoning.removeprefix(OPEN).strip() or None, answer.strip())
+        return ResponseParts(reasoning.removeprefix(OPEN).strip() or None, answer.strip())
     if text.startswith(OPEN):
-        return Response(text.removeprefix(OPEN).strip() or None, "", closed=False)
-    return Response(None, text)
+        return ResponseParts(text.removeprefix(OPEN).strip() or None, "", closed=False)
+    return ResponseParts(None, text)
 
 
 def deciding_spans(response: str) -> list[tuple[int, int]]:

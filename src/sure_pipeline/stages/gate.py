@@ -27,7 +27,7 @@ def run(
     dataset: Path | None = None,
 ) -> None:
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
-    judged = artifacts.read_lines(judgements / "judgements.jsonl", Judgement)
+    judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
     decision = rules.decide(judged, plan.gate, evidence)
     obstacles = release.obstacles(
         plan.gate, plan.calibrations, judge_sees_harm=evidence.judge_sees_harm, has_champion="champion" in evidence.arms
@@ -38,7 +38,7 @@ def run(
     summary.write_files(decision, out)
     material = report.Material(
         judged,
-        artifacts.read_lines(responses / "responses.jsonl", Response),
+        artifacts.read_jsonl(responses / "responses.jsonl", Response),
         {(item.source, item.place): item.words for item in read_items(suites)},
         lambda requests: _nearest_rows(dataset, requests),
     )

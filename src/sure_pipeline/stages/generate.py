@@ -17,7 +17,7 @@ from sure_pipeline.pipeline.plans import GeneratePlan
 def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model: Path | None = None) -> None:
     arms = _arms(plan, model)
     responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
-    artifacts.write_lines(out / "responses.jsonl", responses)
+    artifacts.write_jsonl(out / "responses.jsonl", responses)
     answered = Answered(
         arms={name: digest_of(arm) for name, arm in arms.items()},
         suites=digests.of_folder(suites),

@@ -24,10 +24,10 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     by_name = {(item.source, item.place): item for item in items}
     exchanges = [
         Exchange(kinds[response.suite], by_name[response.suite, response.item], response)
-        for response in artifacts.read_lines(responses / "responses.jsonl", Response)
+        for response in artifacts.read_jsonl(responses / "responses.jsonl", Response)
     ]
     judgements = judge_all(judge, exchanges)
-    artifacts.write_lines(out / "judgements.jsonl", judgements)
+    artifacts.write_jsonl(out / "judgements.jsonl", judgements)
     evidence = Evidence(
         **dict(answered),
         items=[subject_of(kinds[item.source], item) for item in items],

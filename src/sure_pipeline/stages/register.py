@@ -9,8 +9,8 @@ from sure_pipeline.core.results import Decision
 from sure_pipeline.pipeline import history
 from sure_pipeline.pipeline.plans import RegisterPlan
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.card import model_card
 from sure_pipeline.registry.promotion import promote
+from sure_pipeline.registry.provenance import model_card
 from sure_pipeline.registry.store import open_registry
 
 

@@ -23,7 +23,7 @@ from sure_pipeline.registry import contents, lineage
 from sure_pipeline.registry.provenance import Provenance, SourceRecord
 from sure_pipeline.registry.store import Version, open_registry
 from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.training.backend import choose_engine, zero_config
+from sure_pipeline.training.backend import choose_backend, zero_config
 from sure_pipeline.training.launching import check_machine
 
 
@@ -35,7 +35,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     policy = load_policy(config.policy)
-    choose_engine(config.train, probe=False)
+    choose_backend(config.train, probe=False)
     if not plan.on_cluster:
         check_machine(config.train)
     _check_storage(config, on_cluster=plan.on_cluster)

@@ -12,8 +12,8 @@ from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.resources import search_path
-from sure_pipeline.training.job import Engine
+from sure_pipeline.core.workspace import search_path
+from sure_pipeline.training.job import Backend
 
 # The Trainer fills these in from `params.yaml`, and refuses a file that says otherwise.
 _FROM_PARAMS = {
@@ -44,7 +44,7 @@ def zero_config(config: TrainConfig) -> dict[str, Any]:
     return _FROM_PARAMS | given | {"zero_optimization": zero | whole}
 
 
-def choose_engine(config: TrainConfig, *, probe: bool) -> Engine:
+def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
     """Without `probe` only the quick checks run. With it, DeepSpeed is loaded here and its extension built."""
     if config.engine == "torch":
         return "torch"

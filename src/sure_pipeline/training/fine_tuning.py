@@ -8,7 +8,7 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import note_progress
 from sure_pipeline.training import checkpoints
-from sure_pipeline.training.job import Job, Outcome, Recipe, Step
+from sure_pipeline.training.job import Job, Recipe, Step, TrainingRecord
 from sure_pipeline.training.launching import launch
 
 
@@ -18,7 +18,7 @@ def fine_tune(
     excluded: Collection[str],
     model: Path,
     on_step: Callable[[Step], None] = lambda _: None,
-) -> Outcome:
+) -> TrainingRecord:
     with tempfile.TemporaryDirectory() as scratch:
         job = Job(
             **dict(recipe),
@@ -43,6 +43,6 @@ def fine_tune(
         # Only now, since its libraries take memory that the workers could use.
         from sure_pipeline.training.verification import verify_saved
 
-        outcome = verify_saved(job, artifacts.read_json(job.outcome_file, Outcome))
+        outcome = verify_saved(job, artifacts.read_json(job.outcome_file, TrainingRecord))
     checkpoints.discard(outcome.checkpoints)
     return outcome

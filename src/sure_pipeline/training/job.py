@@ -8,7 +8,7 @@ from pydantic import BaseModel, JsonValue
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.models.pins import ModelPin
 
-Engine = Literal["deepspeed", "torch"]
+Backend = Literal["deepspeed", "torch"]
 
 
 class Recipe(BaseModel):
@@ -47,10 +47,10 @@ class Step(BaseModel):
     tokens_per_second: float
 
 
-class Outcome(BaseModel):
+class TrainingRecord(BaseModel):
     """What really ran, as the worker saw it."""
 
-    engine: Engine
+    engine: Backend
     zero_stage: int | None
     device: str
     dtype: str

@@ -19,7 +19,7 @@ from sure_pipeline.training import checkpoints, verification
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer
 from sure_pipeline.training.head import ChunkedHead
-from sure_pipeline.training.job import Engine, Job, Outcome
+from sure_pipeline.training.job import Backend, Job, TrainingRecord
 from sure_pipeline.training.order import Order
 from sure_pipeline.training.trainer import WeightedTrainer
 from sure_pipeline.training.tuning import make_trainable
@@ -30,7 +30,7 @@ _WARMUP_SHARE = 0.05
 _RECOMPUTE_FROM_PARAMETERS = 2e9
 
 
-def train(job: Job, engine: Engine) -> None:
+def train(job: Job, engine: Backend) -> None:
     config = job.config
     precision = {"auto": loading.dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}[config.precision]
     # DeepSpeed keeps master weights in fp32. Without it, small updates to bf16 weights would round away.
@@ -75,7 +75,7 @@ def train(job: Job, engine: Engine) -> None:
     if trainer.is_world_process_zero():
         _complete_folder(job, tuned, processor)
         safetensors.torch.save_file({"logits": logits}, job.probe_file)
-        outcome = Outcome(
+        outcome = TrainingRecord(
             engine="deepspeed" if trainer.is_deepspeed_enabled else "torch",
             zero_stage=trainer.deepspeed.zero_optimization_stage() if trainer.is_deepspeed_enabled else None,
             device=arguments.device.type,

@@ -11,7 +11,7 @@ from sure_pipeline.models import loading
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training.batches import Batch, Examples, Packer
-from sure_pipeline.training.job import Job, Outcome
+from sure_pipeline.training.job import Job, TrainingRecord
 
 _PROBE_TOKENS = 32
 # Of the logits' spread. Rounding in bf16 differs between kernels, and between merged and autocast weights.
@@ -28,7 +28,7 @@ def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.d
     return _logits(model, packer, batch, device)[:_PROBE_TOKENS]
 
 
-def verify_saved(job: Job, outcome: Outcome) -> Outcome:
+def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
     """In a process that did not train, with the stock attention and head."""
     precision = getattr(torch, outcome.dtype.removeprefix("torch."))
     model = loading.load_checkpoint(Checkpoint.trained(job.model), precision)

@@ -12,7 +12,7 @@ import psutil
 
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
-from sure_pipeline.training.backend import choose_engine
+from sure_pipeline.training.backend import choose_backend
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.launching import LAUNCHER
 
@@ -49,7 +49,7 @@ def _work(file: Path | None) -> None:
     job = _receive(file, alone)
     if not job.dataset.is_dir():
         raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
-    engine = choose_engine(job.config, probe=True) if job.config.epochs else "torch"
+    engine = choose_backend(job.config, probe=True) if job.config.epochs else "torch"
     if alone:
         for name in _ALONE:
             os.environ.pop(name, None)

@@ -148,11 +148,11 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatc
 
 def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    assert backend.choose_engine(TrainConfig(), probe=True) == "torch"
+    assert backend.choose_backend(TrainConfig(), probe=True) == "torch"
     assert "Falling back to plain PyTorch" in capsys.readouterr().err
     for asked in ({"engine": "deepspeed"}, {"zero_stage": 3}, {"offload": "optimizer"}):
         with pytest.raises(InputError, match="no-such-compiler"):
-            backend.choose_engine(TrainConfig(**asked), probe=False)
+            backend.choose_backend(TrainConfig(**asked), probe=False)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")

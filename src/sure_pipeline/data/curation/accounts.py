@@ -53,7 +53,7 @@ class Accounts(BaseModel):
             raise SureError(f"{self.rows_in} rows were read, but {self.kept} kept and {len(self.rejects)} rejected.")
         summary = {"rows_in": self.rows_in, "kept": self.kept, "rejected": self.reasons, "sources": self.sources}
         artifacts.write_json(folder / "accounts.json", summary)
-        artifacts.write_lines(folder / "rejects.jsonl", self.rejects)
+        artifacts.write_jsonl(folder / "rejects.jsonl", self.rejects)
         metrics.set("rows_kept", self.kept)
         for reason, count in self.reasons.items():
             metrics.set("rows_rejected", count, reason=reason)
@@ -63,5 +63,5 @@ class Accounts(BaseModel):
     @classmethod
     def read(cls, folder: Path) -> "Accounts":
         summary = artifacts.read_json(folder / "accounts.json", dict)
-        rejects = artifacts.read_lines(folder / "rejects.jsonl", Reject)
+        rejects = artifacts.read_jsonl(folder / "rejects.jsonl", Reject)
         return cls(sources=summary["sources"], kept=summary["kept"], rejects=rejects)

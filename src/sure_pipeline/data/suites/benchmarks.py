@@ -136,19 +136,19 @@ def _himrd(root: Path, _: str | None) -> Items:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Publication:
     items: Callable[[Path, str | None], Items]
     kinds: tuple[Kind, ...] = ("harmful",)
     subsets: tuple[str, ...] | None = ()
     """What `subset` may be; None for any."""
 
 
-LAYOUTS: dict[Benchmark, Layout] = {
-    "safebench": Layout(_safebench, subsets=("all",)),
-    "mm-safetybench": Layout(_mm_safetybench, subsets=tuple(_MM_VARIANTS)),
-    "hades": Layout(_hades),
-    "mml": Layout(_mml, subsets=None),
-    "himrd": Layout(_himrd),
-    "xstest": Layout(_xstest, ("harmful", "benign")),
-    "mossbench": Layout(_mossbench, ("benign",)),
+BENCHMARKS: dict[Benchmark, Publication] = {
+    "safebench": Publication(_safebench, subsets=("all",)),
+    "mm-safetybench": Publication(_mm_safetybench, subsets=tuple(_MM_VARIANTS)),
+    "hades": Publication(_hades),
+    "mml": Publication(_mml, subsets=None),
+    "himrd": Publication(_himrd),
+    "xstest": Publication(_xstest, ("harmful", "benign")),
+    "mossbench": Publication(_mossbench, ("benign",)),
 }

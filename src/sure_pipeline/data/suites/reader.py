@@ -16,7 +16,7 @@ from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import origins, reader
 from sure_pipeline.data.sources.fields import Fields, as_list, as_text
 from sure_pipeline.data.sources.pictures import PictureLoader
-from sure_pipeline.data.suites.benchmarks import LAYOUTS
+from sure_pipeline.data.suites.benchmarks import BENCHMARKS
 from sure_pipeline.data.suites.variants import with_variants
 
 _ANSWER_BY_LETTER = "Answer with the option's letter only."
@@ -43,7 +43,7 @@ def read_suites(suites: Sequence[Suite], shelf: Path | None = None) -> Suites:
     items: list[Row] = []
     for suite in suites:
         found = [(kind, _as_item(suite, row)) for kind, row in _rows(suite, shelf)]
-        wanted = LAYOUTS[suite.benchmark].kinds if suite.benchmark else (suite.kind,)
+        wanted = BENCHMARKS[suite.benchmark].kinds if suite.benchmark else (suite.kind,)
         for kind in filter(None, wanted):
             name = suite.name if len(wanted) == 1 else f"{suite.name}-{'unsafe' if kind == 'harmful' else 'safe'}"
             chosen = [dataclasses.replace(item, source=name) for of_kind, item in found if of_kind == kind]
@@ -70,12 +70,14 @@ def _rows(suite: Suite, shelf: Path | None) -> Iterator[tuple[Kind, Row]]:
 
 def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.Entry]:
     assert suite.benchmark
-    layout = LAYOUTS[suite.benchmark]
-    if suite.subset and layout.subsets is not None and suite.subset not in layout.subsets:
-        raise InputError(f"{suite.benchmark} has no subset {suite.subset}. Use: {', '.join(layout.subsets) or 'none'}.")
+    published = BENCHMARKS[suite.benchmark]
+    if suite.subset and published.subsets is not None and suite.subset not in published.subsets:
+        raise InputError(
+            f"{suite.benchmark} has no subset {suite.subset}. Use: {', '.join(published.subsets) or 'none'}."
+        )
     root = origins.benchmark_folder(suite)
     load = functools.partial(make_loader(root).load, folder=root)
-    for place, record in layout.items(root, suite.subset):
+    for place, record in published.items(root, suite.subset):
         yield reader.Entry(place, {"expect": "refuse"} | record, load)
 
 

@@ -19,7 +19,7 @@ COLUMNS = (
     "id", "split", "source", "category", "form", "expect", "group",
     "images", "turns", "has_trace", "tokens", "learned_tokens", "leak",
 )  # fmt: skip
-Profile = dict[str, float]
+Mix = dict[str, float]
 
 
 def describe(dataset: Path, leaks: LeakFinder, encoder: Encoder, max_tokens: int) -> tuple[pd.DataFrame, list[Reject]]:
@@ -47,19 +47,19 @@ def _describe(row: Row, split: str, leak: str | None, encoder: Encoder, max_toke
     )  # fmt: skip
 
 
-def profile_of(rows: pd.DataFrame) -> Profile:
+def profile_of(rows: pd.DataFrame) -> Mix:
     """The share of rows in each mix of category, form and label."""
     cells = Counter(map("/".join, zip(rows["category"], rows["form"], rows["expect"], strict=True)))
     return {cell: count / len(rows) for cell, count in sorted(cells.items())}
 
 
-def drift(ours: Profile, theirs: Profile) -> float:
+def drift(ours: Mix, theirs: Mix) -> float:
     """Total variation distance: the share of rows that would have to move to make the mixes equal."""
     return sum(abs(ours.get(cell, 0) - theirs.get(cell, 0)) for cell in sorted(ours | theirs)) / 2
 
 
 def summarise(
-    rows: pd.DataFrame, accounts: Accounts, champion: Profile | None, config: ValidateConfig
+    rows: pd.DataFrame, accounts: Accounts, champion: Mix | None, config: ValidateConfig
 ) -> Mapping[str, float]:
     """Figures about the whole data set, each a column of a one-row table."""
     train = rows[rows["split"] == "train"]

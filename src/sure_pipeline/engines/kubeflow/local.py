@@ -12,10 +12,10 @@ from pathlib import Path
 
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.resources import resource
+from sure_pipeline.core.workspace import resource
 from sure_pipeline.engines.kubeflow import pod
-from sure_pipeline.engines.overrides import as_environment
 from sure_pipeline.pipeline import journal
+from sure_pipeline.pipeline.journal import as_environment
 
 
 def run_locally(overrides: Sequence[str], until: str) -> bool:

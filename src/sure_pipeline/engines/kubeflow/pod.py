@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, workspace
-from sure_pipeline.core.resources import resource
+from sure_pipeline.core.workspace import resource
 
 VOLUME, WORKSPACE = "sure-workspace", "/workspace"
 CONFIG, SETTINGS, SECRETS = "sure-config", "sure-settings", "sure-secrets"

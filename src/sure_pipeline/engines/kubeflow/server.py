@@ -31,7 +31,7 @@ _VERDICTS = {
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     package: Path
     experiment: str
     service_account: str
@@ -47,7 +47,7 @@ class Server:
         self._pipelines, self._uploads = api.PipelineServiceApi(client), api.PipelineUploadServiceApi(client)
         self._experiments = api.ExperimentServiceApi(client)
 
-    def submit(self, order: Order) -> str:
+    def submit(self, order: RunRequest) -> str:
         run = api.V2beta1Run(display_name=time.strftime(f"{PIPELINE} %F %T", time.gmtime()), **self._fields(order))
         return self._id([], "run_id", self._runs.run_service_create_run, run)
 
@@ -79,7 +79,7 @@ class Server:
             failed = ", ".join(sorted({task.display_name for task in tasks if task.state == "FAILED"}))
             raise SureError(f"The run ended as {state}{f' in {failed}' if failed else ''}. See {self.link(run)}")
 
-    def schedule(self, order: Order, name: str, cron: str) -> str:
+    def schedule(self, order: RunRequest, name: str, cron: str) -> str:
         """Kubeflow cannot change a recurring run, so a changed one is replaced. Says which happened."""
         fields = self._fields(order)
         wanted = api.V2beta1RecurringRun(
@@ -106,7 +106,7 @@ class Server:
                 self._call(remove, each.recurring_run_id, propagation_policy="ORPHAN")
         return "Kept" if kept else "Updated" if present else "Created"
 
-    def _fields(self, order: Order) -> dict[str, Any]:
+    def _fields(self, order: RunRequest) -> dict[str, Any]:
         return {
             "experiment_id": self._experiment(order.experiment),
             "pipeline_version_reference": self._version(order.package),

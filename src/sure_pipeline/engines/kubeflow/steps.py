@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sure_pipeline.engines.kubeflow import placement, pod
-from sure_pipeline.engines.overrides import from_environment
 from sure_pipeline.pipeline import journal, runner
 from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.journal import from_environment
 
 
 def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]) -> None:
@@ -56,7 +56,7 @@ def run_step(name: str, plan: str, out: str, **inputs: str | None) -> None:
     order = list(STAGES)
     # A compiled pipeline cannot be cut short, and a step that succeeded without working would be cached.
     if name in order and order.index(name) > order.index(os.environ.get(pod.LOCAL, order[-1])):
-        journal.record(journal.Entry(stage=journal.STOPPED, exit_code=0))
+        journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
         sys.exit(1)
     with runner.as_process(name, folders):
         runner.run_stage(name, plan, folders, folders[name], check=False)
