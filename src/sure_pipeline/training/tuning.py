@@ -15,6 +15,8 @@ class _InPlaceLora(peft.tuners.lora.Linear):
     """Adds the adapter's product into the base layer's output. PEFT makes, scales and adds a second one."""
 
     def forward(self, x: torch.Tensor) -> Any:
+        if self.disable_adapters or self.merged:
+            return super().forward(x)
         rows = x.flatten(0, -2)
         down, up = self.lora_A["default"], self.lora_B["default"].weight
         output, narrow = self.base_layer(rows), down(rows.to(up.dtype))

@@ -18,6 +18,7 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import DECIDING
 from sure_pipeline.training import attention, backend, checkpoints, session, watch
 from sure_pipeline.training.order import Order
+from sure_pipeline.training.tuning import make_trainable
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here, weights
@@ -76,6 +77,22 @@ def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, par
     learned = {name.removeprefix("base_model.model.") for name, each in weights("run").items() if each.any()}
     assert {FAMILIES["idefics3"].part_of(name) for name in learned if "lora_B" in name} == {"language", part}
     assert not Path(".sure/cache/features").exists()
+
+
+def test_the_in_place_adapter_is_pefts_own_and_can_be_switched_off(tiny_pin):
+    tokens = torch.arange(5, 25)[None]
+    plain = loading.load_base(tiny_pin)(input_ids=tokens).logits
+    tuned = []
+    for sharded in (False, True):
+        torch.manual_seed(0)
+        model = make_trainable(loading.load_base(tiny_pin), TrainConfig(), sharded=sharded)
+        for weight in filter(lambda each: each.requires_grad, model.parameters()):
+            torch.nn.init.normal_(weight, std=0.05)
+        tuned.append(model(input_ids=tokens).logits)
+        with model.disable_adapter():
+            torch.testing.assert_close(model(input_ids=tokens).logits, plain)
+    torch.testing.assert_close(*tuned, atol=1e-4, rtol=0)
+    assert (tuned[0] - plain).abs().max() > 0.1
 
 
 def test_bf16_trains_and_is_recorded(tiny_pin):
