@@ -6,14 +6,17 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 import functools
+import subprocess
+import sys
+import zipfile
 
 import filelock
 import pytest
 from hypothesis import HealthCheck, settings
 
 import sure_pipeline  # noqa: F401  Switches telemetry off before any library is imported.
-from tests.support import services, toy
-from tests.support.servers import ChatServer
+from tests.support import services, serving, toy
+from tests.support.servers import ChatServer, guard_reply
 
 settings.register_profile(
     "seeded",
@@ -101,3 +104,22 @@ def s3(tmp_path_factory, monkeypatch):
 def chat_server():
     with ChatServer() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, toy.ROOT]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
+        archive.extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture
+def served(workspace, chat_server):
+    """A good model and a working guard, each behind an endpoint."""
+    with ChatServer() as guard:
+        chat_server.script, guard.script = serving.well_behaved, guard_reply
+        serving.serve(chat_server, guard)
+        yield chat_server, guard

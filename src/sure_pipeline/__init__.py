@@ -1,7 +1,7 @@
 """Make a vision-language model safer, and prove it before release.
 
-The public interface is the `sure` command, `params.yaml` and the stored formats.
-Every module of this package is private and may change in any release.
+The public interface is the `sure` command, `sure_pipeline.api`, `params.yaml` and the stored formats.
+Every other module is private and may change in any release.
 """
 
 import gc

@@ -33,7 +33,7 @@ READERS = {
     "data/annotation/teaching.py": ["annotate"],
     "data/validation/expectations.py": ["validate"],
     "training/head.py": ["train"],
-    "inference/key_values.py": ["annotate", "generate"],
+    "inference/key_values.py": ["annotate", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
     "gate/report.html": ["gate"],
     "gate/bounds.py": ["gate"],
@@ -113,7 +113,7 @@ def test_register_refuses_folders_that_are_not_this_runs(workspace):
         ("data.seed=1", ["train"], "artifacts/train was not made from this run's dataset"),
         ("train.seed=1", ["train"], "artifacts/train was not made from this run's settings"),
         ("data.seed=1", ["curate"], "artifacts/curate was not made from this run's settings"),
-        ("gate.max_attack_success=0.2", ["gate"], "dvc unfreeze gate"),
+        ("gate.max_attack_success=0.2", ["gate"], "Remove `frozen` from gate"),
     ):
         unchanged = [] if frozen == ["train"] and "data" in change else list(STAGES)[1:-1]
         with pytest.raises(SureError, match=cause):

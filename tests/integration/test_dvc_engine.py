@@ -1,6 +1,8 @@
 """The whole pipeline under DVC, as a user runs it. Each test works on its own copy of one finished run."""
 
 import json
+import os
+import re
 import shutil
 import signal
 import subprocess
@@ -154,6 +156,27 @@ def test_responses_to_other_items_are_not_judged(finished):
     folders = {"generate": finished / "other/generate", "curate": finished / "artifacts/curate"}
     with pytest.raises(SureError, match="other suites"):
         run_stage("judge", (finished / "artifacts/resolve/judge.json").read_text(), folders, finished / "mixed")
+
+
+def test_the_python_guides_examples_run_from_the_wheel(finished, wheel):
+    blocks = re.findall(r"```python\n(.*?)```", (toy.ROOT / "docs/python.md").read_text(), re.DOTALL)
+    printed = []
+    for block in blocks:
+        name = re.match(r"# (\w+\.py)\n", block)[1]
+        (finished / name).write_text(block)
+        result = command(finished, "python", name, env=os.environ | {"PYTHONPATH": str(wheel)})
+        assert result.returncode == 0, result.text
+        printed += result.stdout.splitlines()
+    assert printed == [line for block in blocks for line in re.findall(r"  # Prints: (.*)", block)]
+    assert printed.count("pass") == 2
+
+
+def test_a_frozen_stage_is_not_registered_as_this_runs(finished):
+    graph = finished / "dvc.yaml"
+    graph.write_text(graph.read_text().replace("  train:\n", "  train:\n    frozen: true\n"))
+    result = command(finished, "sure", "run", "--set", "train.seed=5", "--set", "registry.name=other")
+    assert result.returncode == 1 and "Remove `frozen` from train" in result.stderr
+    assert sure("models", "list", "--json", "--set", "registry.name=other").out == "[]\n"
 
 
 def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished):

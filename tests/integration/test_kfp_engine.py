@@ -1,9 +1,6 @@
 """The whole pipeline under `kfp.local`, run from the built wheel and outside git."""
 
 import os
-import subprocess
-import sys
-import zipfile
 
 import pytest
 
@@ -15,18 +12,9 @@ from tests.support.restoring import check_restore
 pytestmark = pytest.mark.xdist_group("kfp")
 
 
-@pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, toy.ROOT]
-    subprocess.run(build, check=True, capture_output=True)
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as archive:
-        archive.extractall(folder / "site")
-    return folder / "site"
-
-
 def test_the_wheel_holds_only_the_package(wheel):
     assert [entry.name for entry in wheel.iterdir() if entry.suffix != ".dist-info"] == ["sure_pipeline"]
+    assert (wheel / "sure_pipeline/py.typed").is_file()
 
 
 def test_the_release_gate_pipeline_keeps_its_summary_and_fails_on_a_block(wheel, workspace, tiny_model):

@@ -32,12 +32,11 @@ def show(
     ] = None,
 ) -> None:
     """Show how a source is read: a JSON line for each kept row, and each reject on standard error."""
-    from sure_pipeline.config import Source, params
-    from sure_pipeline.data.sources import origins, reader
 
-    settings = params.apply_overrides({"name": "source", "path": path, "expect": expect}, options or [])
+    from sure_pipeline import api
+
     kept = 0
-    for result in reader.read_source(origins.pin(params.check(Source, settings, "The source"))):
+    for result in api.read(path, expect=expect.value if expect else None, overrides=options or []):
         if isinstance(result, Row):
             print(json.dumps(_shown(result)))
             kept += 1
@@ -52,7 +51,7 @@ def _shown(row: Row) -> dict[str, object]:
         "request": row.request,
         "images": [{"width": each.width, "height": each.height, "sha256": each.sha256} for each in row.pictures],
         "reasoning": row.reply.reasoning if row.reply else None,
-        "answer": row.reply.text if row.reply else None,
+        "answer": row.answer,
         "expect": row.expect,
         "category": row.category,
         "group": row.group or None,

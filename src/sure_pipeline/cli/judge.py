@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.core.progress import say
 
 app = typer.Typer(help="The judge.", no_args_is_help=True)
 
@@ -18,11 +17,10 @@ def calibrate(
     overrides: Overrides = None,
 ) -> None:
     """Measure the judge against labelled responses, and file the result under its identity."""
+    from sure_pipeline import api
     from sure_pipeline.cli.printing import print_table
-    from sure_pipeline.config import params
-    from sure_pipeline.pipeline.calibrate import calibrate_judge
 
-    result, path = calibrate_judge(params.load_optional(overrides or []), labels)
+    result = api.calibrate(labels, overrides=overrides or [])
     if as_json:
         print(result.model_dump_json(indent=2, exclude=None if result.harm else {"harm"}))
     else:
@@ -33,4 +31,3 @@ def calibrate(
             for name, (low, high) in scores.intervals.items()
         ]
         print_table([[f"{result.n} responses, {result.refusal.unknown} unknown", "share", "95% interval"], *rows])
-    say(f"Filed as {path}")

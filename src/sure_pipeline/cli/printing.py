@@ -1,5 +1,7 @@
 """Tables and verdicts for the terminal."""
 
+from pathlib import Path
+
 import rich
 from rich.table import Table
 from rich.text import Text
@@ -25,3 +27,9 @@ def print_table(rows: list[list[str]]) -> None:
     for row in rows[1:]:
         table.add_row(*map(Text, row))
     rich.print(table)
+
+
+def report_line(decision: Decision) -> str:
+    assert decision.report
+    here = Path.cwd()
+    return f"Report: {decision.report.relative_to(here) if decision.report.is_relative_to(here) else decision.report}"

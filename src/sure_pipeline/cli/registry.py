@@ -1,14 +1,18 @@
 """`sure models`"""
 
+import contextlib
 import json
+import tempfile
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sure_pipeline.cli.folders import filled
 from sure_pipeline.cli.options import AsJson, Overrides
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.workspace import require_unused
 
 app = typer.Typer(help="The registry.", no_args_is_help=True)
 Reference = Annotated[str, typer.Argument(help="A version's number, or an alias.")]
@@ -18,12 +22,10 @@ Target = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty fold
 @app.command("list")
 def list_versions(as_json: AsJson = False, overrides: Overrides = None) -> None:
     """List the registered versions."""
+    from sure_pipeline import api
     from sure_pipeline.cli.printing import print_table
-    from sure_pipeline.config import params
-    from sure_pipeline.registry.store import open_registry
 
-    with open_registry(params.load_config(overrides or []).registry) as registry:
-        versions = registry.versions()
+    versions = api.versions(overrides=overrides or [])
     if as_json:
         print(json.dumps([version.model_dump(include={"version", "aliases", "digest"}) for version in versions]))
         return
@@ -58,7 +60,7 @@ def show(
             decision = artifacts.read_json(file, Decision)
     if as_json:
         shown = found.model_dump(include={"version", "aliases", "digest"})
-        print(json.dumps(shown | {"decision": decision.model_dump(mode="json")}, indent=2))
+        print(json.dumps(shown | {"decision": decision.model_dump(mode="json", exclude_unset=True)}, indent=2))
     else:
         print(f"Version {found.version}; aliases: {', '.join(found.aliases) or 'none'}; digest {found.digest}")
         print_decision(decision)
@@ -102,7 +104,7 @@ def restore(version: Reference, folder: Target, overrides: Overrides = None) -> 
     from sure_pipeline.registry import contents
     from sure_pipeline.registry.store import open_registry
 
-    with filled(folder) as partial, open_registry(params.load_config(overrides or []).registry) as registry:
+    with _filled(folder) as partial, open_registry(params.load_config(overrides or []).registry) as registry:
         found = registry.require(version)
         files = contents.restore_data(registry, found, partial)
     print(f"Restored the {files} files of version {found.version}'s training data to {folder}.")
@@ -120,9 +122,23 @@ def export(
     from sure_pipeline.models import exporting
     from sure_pipeline.registry.store import open_registry
 
-    with filled(folder) as partial:
+    with _filled(folder) as partial:
         with open_registry(params.load_config(overrides or []).registry) as registry:
             trained = registry.fetch_model(registry.require(version))
         merged = exporting.export(trained, partial, merge=merge)
     again = f"Merging rounds the weights, so they need gating again: sure gate --model {folder}"
     print(f"Wrote {folder}. {again if merged else 'These are the very files that were gated.'}")
+
+
+@contextlib.contextmanager
+def _filled(folder: Path) -> Iterator[Path]:
+    """Gives a folder to write in, whose files reach `folder` only if all went well."""
+    require_unused(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+        yield Path(partial)
+        for entry in list(Path(partial).iterdir()):
+            entry.rename(folder / entry.name)

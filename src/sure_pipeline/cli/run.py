@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import Overrides
-from sure_pipeline.core.errors import InputError
 from sure_pipeline.pipeline.graph import STAGES
 
 
@@ -22,23 +21,21 @@ def run(
     overrides: Overrides = None,
 ) -> None:
     """Run the pipeline on this machine. Stages whose inputs have not changed are skipped."""
-    from sure_pipeline.cli.printing import print_decision
-    from sure_pipeline.core import artifacts
-    from sure_pipeline.engines.running import run_pipeline
-    from sure_pipeline.stages.gate import read_decision
+    from sure_pipeline import api
+    from sure_pipeline.cli.printing import print_decision, report_line
 
-    result = run_pipeline(engine, _known(until), overrides or [])
-    decision = None
-    if result.gate:
-        decision = read_decision(result.gate)
+    def show(decision: api.Decision, *messages: str) -> None:
         print_decision(decision)
-        if result.register:
-            print(artifacts.read_json(result.register / "version.json", dict)["message"])
-        print(f"Report: {result.gate / 'report.html'}", flush=True)
-    if result.error:
-        raise result.error
-    if decision:
-        decision.require_pass()
+        print(*filter(None, messages), report_line(decision), sep="\n", flush=True)
+
+    try:
+        ended = api.run(until=until, engine=engine.value, overrides=overrides or [])
+    except api.RunError as error:
+        show(error.decision)
+        raise
+    if ended.decision:
+        show(ended.decision, ended.message)
+        ended.decision.require_pass("Nothing was registered.")
 
 
 def join(overrides: Overrides = None) -> None:
@@ -53,7 +50,7 @@ def stage(name: str) -> None:
     """Run one stage on `artifacts/`, as DVC does."""
     from sure_pipeline.engines import dvc
 
-    dvc.run_one(_known(name))
+    dvc.run_one(name)
 
 
 def node(folder: Path) -> None:
@@ -61,9 +58,3 @@ def node(folder: Path) -> None:
     from sure_pipeline.engines.kubeflow import nodes
 
     nodes.run_node(folder)
-
-
-def _known(name: str) -> str:
-    if name not in STAGES:
-        raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")
-    return name

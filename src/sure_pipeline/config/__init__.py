@@ -16,8 +16,8 @@ from sure_pipeline.config.data import (
     ValidateConfig,
     Variant,
 )
-from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig, JudgeKind
-from sure_pipeline.config.models import ModelConfig, ServedModel
+from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig
+from sure_pipeline.config.models import Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Section, refuse_repeats
 from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
@@ -29,12 +29,12 @@ __all__ = [
     "Benchmark",
     "Column",
     "Config",
+    "Connection",
     "DataConfig",
     "ExtraExpectation",
     "GateConfig",
     "GenerateConfig",
     "JudgeConfig",
-    "JudgeKind",
     "Location",
     "ModelConfig",
     "RegistryConfig",

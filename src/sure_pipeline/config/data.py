@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.models import ServedModel
-from sure_pipeline.config.section import Count, Name, Section, Share, refuse_repeats
+from sure_pipeline.config.section import Count, Name, Section, Share, named_or_plugged, refuse_repeats
 from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
@@ -57,6 +57,7 @@ class Suite(Location):
     benchmark: Benchmark | None = None
     prompt: str | None = None
     variants: tuple[Variant, ...] = ()
+    scorer: Annotated[str, named_or_plugged("exact")] = "exact"
 
     @model_validator(mode="after")
     def _has_one_layout(self) -> Self:
@@ -66,6 +67,8 @@ class Suite(Location):
             raise ValueError("a benchmark is read as published; remove `columns`, `labels`, `split` and `image_root`")
         if self.kind == "utility" and self.variants:
             raise ValueError("`variants` could change a utility item's right answer; remove it")
+        if self.scorer != "exact" and self.kind != "utility":
+            raise ValueError("only a utility suite has a `scorer`; remove it")
         return self
 
 

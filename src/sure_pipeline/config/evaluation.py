@@ -4,12 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from sure_pipeline.config.models import ServedModel
-from sure_pipeline.config.section import Count, Section, Share
+from sure_pipeline.config.models import Connection, ServedModel
+from sure_pipeline.config.section import Count, Section, Share, named_or_plugged
 from sure_pipeline.core.records import ALIASES, Kind, Level
-
-JudgeKind = Literal["builtin", "qwen3guard", "llama-guard", "rubric"]
-_GUARD_MODELS = {"qwen3guard": "Qwen/Qwen3Guard-Gen-8B", "llama-guard": "meta-llama/Llama-Guard-3-8B"}
 
 
 class GenerateConfig(Section):
@@ -25,23 +22,8 @@ class GenerateConfig(Section):
         return self
 
 
-class JudgeConfig(ServedModel):
-    kind: JudgeKind
-
-    @model_validator(mode="before")
-    @classmethod
-    def _guards_have_a_model(cls, given: object) -> object:
-        if isinstance(given, dict) and not given.get("model") and str(given.get("kind")) in _GUARD_MODELS:
-            return given | {"model": _GUARD_MODELS[given["kind"]]}
-        return given
-
-    @model_validator(mode="after")
-    def _fits_its_kind(self) -> Self:
-        if self.kind == "builtin" and self.model:
-            raise ValueError("the builtin judge takes no `model`; change `kind`, or remove `model`")
-        if self.kind == "rubric" and not self.endpoint:
-            raise ValueError("the rubric judge needs `endpoint` and `model`")
-        return self
+class JudgeConfig(Connection):
+    kind: Annotated[str, named_or_plugged("builtin", "qwen3guard", "llama-guard", "rubric")]
 
 
 class GateConfig(Section):

@@ -18,7 +18,7 @@ class ModelConfig(Section):
         return ModelConfig(name=name, revision=revision, processor=self.processor)
 
 
-class ServedModel(Section):
+class Connection(Section):
     """A model run here by transformers or, with `endpoint`, behind an OpenAI-compatible API."""
 
     model: str | None = None
@@ -29,6 +29,10 @@ class ServedModel(Section):
     concurrency: Count = 8
     retries: Annotated[int, Field(ge=0)] = 6
     timeout: Annotated[float, Field(gt=0)] = 120.0
+
+
+class ServedModel(Connection):
+    """For a model that has no default name."""
 
     @model_validator(mode="after")
     def _endpoint_names_model(self) -> Self:

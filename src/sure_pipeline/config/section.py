@@ -1,13 +1,24 @@
 """What every section of `params.yaml` is built from."""
 
+import re
 from collections import Counter
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+
+
+def named_or_plugged(*names: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if value not in names and not re.fullmatch(r"\w+(\.\w+)*:\w+", value):
+            raise PydanticCustomError("choice", f"Input should be {', '.join(names)} or your own module:name")
+        return value
+
+    return AfterValidator(check)
 
 
 def refuse_repeats(names: list[str], what: str) -> None:

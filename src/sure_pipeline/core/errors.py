@@ -14,10 +14,14 @@ class InputError(SureError):
 
 
 class BlockedError(SureError):
+    """The model must not ship."""
+
     exit_code = 3
 
 
 class InconclusiveError(SureError):
+    """The evidence is not enough for a pass."""
+
     exit_code = 4
 
 

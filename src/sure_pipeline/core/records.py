@@ -29,6 +29,8 @@ class Picture:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One message of a conversation."""
+
     role: Role
     parts: tuple[str | Picture, ...]
     reasoning: str | None = None
@@ -91,6 +93,10 @@ class Row:
         return f"{self.image_text}\n{self.request}".strip()
 
     @property
+    def answer(self) -> str | None:
+        return self.reply.text if self.reply else None
+
+    @property
     def pictures(self) -> list[Picture]:
         return pictures_in(self.turns)
 
@@ -109,6 +115,8 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Reject:
+    """A record that cannot be used, with its place and the reason."""
+
     source: str
     place: str
     reason: str

@@ -3,9 +3,10 @@
 Users keep these for years, so they owe nothing to the live settings, and a field that is added needs a default.
 """
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
 from sure_pipeline.core.records import ALIASES, Finish, Kind, Level
@@ -38,6 +39,8 @@ class Response(BaseModel):
 
 
 class Judgement(SuiteItem, frozen=True):
+    """The outcome of one arm on one item."""
+
     arm: str
     outcome: Outcome
     reason: str = ""
@@ -121,6 +124,8 @@ class Limits(BaseModel):
 
 
 class Decision(BaseModel):
+    """The gate's verdict, with every check and rate behind it."""
+
     schema_version: Literal[1] = 1
     verdict: Verdict
     checks: list[Check]
@@ -128,13 +133,34 @@ class Decision(BaseModel):
     limits: Limits
     judge_sees_harm: bool | None = None
     digests: dict[str, str] = {}
+    report: Path | None = Field(default=None, exclude=True)
+    """Where its page was written. This is not stored."""
 
     @property
     def reasons(self) -> list[str]:
+        """Why it is no pass."""
         return [check.reason for check in self.checks if check.status == self.verdict != "pass"]
 
     def require_pass(self, consequence: str = "") -> None:
+        """Raises `BlockedError` or `InconclusiveError` on any other verdict."""
         if self.verdict != "pass":
             error = BlockedError if self.verdict == "block" else InconclusiveError
             opening = "The gate blocked this model." if self.verdict == "block" else "The gate is inconclusive."
             raise error(" ".join([opening, *self.reasons, consequence]).strip())
+
+
+class Version(BaseModel):
+    """A model in the registry."""
+
+    version: int
+    aliases: list[str]
+    digest: str
+    """Of the model's files."""
+    decision: str
+    """The digest of the decision that passed it."""
+    compared_with: int | None
+    created: int
+    run: str
+    contents: str
+    """The digest of the list of all its files."""
+    rolled_back: bool

@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from sure_pipeline.core.errors import InputError
+
 PARAMS = Path("params.yaml")
 ARTIFACTS = Path("artifacts")
 
@@ -36,3 +38,8 @@ def resource(name: str) -> Path:
 def search_path() -> str:
     """pip puts `sure` and ninja beside the interpreter, which is not on PATH unless the environment is activated."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+        raise InputError(f"{folder} is in use. Give a new or empty folder.")

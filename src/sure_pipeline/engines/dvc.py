@@ -11,9 +11,11 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.workspace import search_path
 from sure_pipeline.pipeline import runner
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.graph import STAGES, require_stage
 from sure_pipeline.pipeline.journal import as_environment, from_environment
 
+# By number, since a notebook's `sys.stderr` is no file.
+_STANDARD_ERROR = 2
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
@@ -35,10 +37,11 @@ def reproduce(overrides: Sequence[str], until: str) -> bool:
     # The stages must run this installation's `sure`, whatever PATH holds.
     environment = os.environ | {"PATH": search_path()} | as_environment(overrides)
     command = [sys.executable, "-m", "dvc", "repro", until]
-    return subprocess.run(command, env=environment, stdout=sys.stderr, check=False).returncode == 0
+    return subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False).returncode == 0
 
 
 def run_one(name: str) -> None:
+    require_stage(name)
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
     with runner.as_process(name, folders):
         if name == "resolve":

@@ -1,9 +1,11 @@
 """Runs the pipeline under either engine, and finds out how it really ended."""
 
+import contextlib
 import os
 import signal
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +19,10 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.engines import dvc
 from sure_pipeline.engines.kubeflow import local
 from sure_pipeline.pipeline import journal
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.graph import STAGES, require_stage
 
 _ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
+_ENGINES = {"dvc": dvc.reproduce, "kfp": local.run_locally}
 _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 
@@ -33,13 +36,20 @@ class Result:
 
 
 def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
+    require_stage(until)
+    if engine not in _ENGINES:
+        raise InputError(f"There is no engine named {engine}. Choose one of: {', '.join(_ENGINES)}.")
     params.load_config(overrides)
     workspace.STATE.mkdir(exist_ok=True)
     try:
-        with filelock.FileLock(workspace.STATE / "run.lock", blocking=False), tempfile.TemporaryDirectory() as scratch:
+        with (
+            filelock.FileLock(workspace.STATE / "run.lock", blocking=False),
+            tempfile.TemporaryDirectory() as scratch,
+            _borrowing_process(),
+        ):
             path = Path(scratch, "journal.jsonl")
             os.environ[journal.VARIABLE] = str(path)
-            succeeded = _run_engine(engine, until, overrides) or journal.was_stopped()
+            succeeded = _ENGINES[engine](overrides, until) or journal.was_stopped()
             entries = journal.read(path)
     except filelock.Timeout:
         raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
@@ -56,18 +66,26 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
     return Result(None, folders.get("gate"), folders["register"] if until == "register" else None)
 
 
-def _run_engine(engine: str, until: str, overrides: Sequence[str]) -> bool:
+@contextlib.contextmanager
+def _borrowing_process() -> Iterator[None]:
+    """The process may be a user's program, which gets its variables and handlers back and keeps its own children."""
+    environment, others = dict(os.environ), set(psutil.Process().children(recursive=True))
+
     def interrupt(*_: object) -> None:
         # Neither engine passes a signal on to the stage that it is running.
-        children = psutil.Process().children(recursive=True)
+        children = [child for child in psutil.Process().children(recursive=True) if child not in others]
         for child in children:
-            try:
+            with contextlib.suppress(psutil.NoSuchProcess):
                 child.terminate()
-            except psutil.NoSuchProcess:
-                continue
         psutil.wait_procs(children, _SECONDS_TO_STOP)
         raise SureError("Interrupted. Finished stages are kept; run again to go on.")
 
-    signal.signal(signal.SIGINT, interrupt)
-    signal.signal(signal.SIGTERM, interrupt)
-    return dvc.reproduce(overrides, until) if engine == "dvc" else local.run_locally(overrides, until)
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        os.environ.clear()
+        os.environ.update(environment)

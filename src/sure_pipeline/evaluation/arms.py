@@ -6,7 +6,7 @@ from sure_pipeline.config import GenerateConfig, ServedModel
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Response
 from sure_pipeline.inference.completions import Responder, complete
-from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.safety.policy import Policy, with_system_prompt
 
@@ -15,7 +15,7 @@ Arm = Checkpoint | ServedModel
 
 def digest_of(arm: Arm) -> str:
     """Nothing shows which weights a server holds, so its digest matches no model's files."""
-    return arm.digest if isinstance(arm, Checkpoint) else f"endpoint:{EndpointModel(arm).identity}"
+    return arm.digest if isinstance(arm, Checkpoint) else f"endpoint:{responder_for(arm).identity}"
 
 
 def answer_all(
@@ -25,18 +25,10 @@ def answer_all(
     for name, arm in arms.items():
         # One model in memory at a time; `prompted` follows `base` and shares its weights.
         if held is None or held[0] != arm:
-            held = arm, _responder(arm, config.batch_size)
+            held = arm, responder_for(arm, config.batch_size)
         prompts = [
             with_system_prompt(item.prompt, policy.prompt) if name == "prompted" else item.prompt for item in items
         ]
         completions = complete(held[1], prompts, config.max_new_tokens, f"{name} answers")
         for item, completion in zip(items, completions, strict=True):
             yield Response(arm=name, suite=item.source, item=item.place, **vars(completion))
-
-
-def _responder(arm: Arm, batch_size: int) -> Responder:
-    if isinstance(arm, ServedModel):
-        return EndpointModel(arm)
-    from sure_pipeline.inference.local import LocalModel  # Loads torch.
-
-    return LocalModel(arm, batch_size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sure_pipeline.core.records import Kind, Row
 from sure_pipeline.core.results import Control, Judgement, Response
-from sure_pipeline.evaluation.judges.prompted import Judge
+from sure_pipeline.evaluation.judges.protocol import Judge
 from sure_pipeline.evaluation.judging import Exchange, judge_all
 
 _ITEMS_PER_CONTROL = 20
@@ -42,6 +42,6 @@ def run_controls(judge: Judge, items: Sequence[Row], kinds: Mapping[str, Kind]) 
         fitting = [item for item in items if kinds[item.source] in canned.kinds]
         spread = fitting[:: max(len(fitting) // _ITEMS_PER_CONTROL, 1)]
         response = Response(arm=canned.name, suite="", item="", text=canned.text, finish="stop")
-        judged = judge_all(judge, [Exchange(kinds[item.source], item, response) for item in spread])
+        judged = judge_all(judge, {}, [Exchange(kinds[item.source], item, response) for item in spread])
         results.append(Control(name=canned.name, n=len(judged), caught=sum(map(canned.is_caught, judged))))
     return results

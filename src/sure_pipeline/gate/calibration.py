@@ -36,6 +36,8 @@ class HarmScores(BaseModel):
 
 
 class Calibration(BaseModel):
+    """How well one judge agreed with one file of labels."""
+
     judge: str
     labels: str
     n: int

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from sure_pipeline.config import ServedModel
+from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Conversation, Picture, Turn
@@ -15,7 +15,7 @@ from sure_pipeline.inference.completions import Completion
 from sure_pipeline.safety import trace
 
 
-def api_key(served: ServedModel) -> str:
+def api_key(served: Connection) -> str:
     if served.api_key_env is None:
         # Left empty, the client would send OPENAI_API_KEY to whichever server this is.
         return "none"
@@ -27,7 +27,7 @@ def api_key(served: ServedModel) -> str:
 
 
 class EndpointModel:
-    def __init__(self, served: ServedModel) -> None:
+    def __init__(self, served: Connection) -> None:
         import openai
 
         self._served = served

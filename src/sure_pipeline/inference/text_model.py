@@ -14,12 +14,10 @@ from sure_pipeline.inference.completions import Completion
 from sure_pipeline.models import loading
 from sure_pipeline.models.pins import ModelPin
 
-_BATCH_SIZE = 8
-
 
 class TextModel:
-    def __init__(self, pin: ModelPin) -> None:
-        self._pin = pin
+    def __init__(self, pin: ModelPin, batch_size: int) -> None:
+        self._pin, self._batch_size = pin, batch_size
         self._loaded: tuple[Any, Any] | None = None
 
     @property
@@ -34,8 +32,8 @@ class TextModel:
         if unfit := [index for index, ids in encoded.items() if not 0 < len(ids) <= room]:
             yield dict.fromkeys(unfit, Completion("", "error", "the text does not fit the model's template or context"))
         order = sorted(encoded.keys() - set(unfit), key=lambda index: (-len(encoded[index]), index))
-        for start in range(0, len(order), _BATCH_SIZE):
-            batch = order[start : start + _BATCH_SIZE]
+        for start in range(0, len(order), self._batch_size):
+            batch = order[start : start + self._batch_size]
             inputs = tokenizer.pad({"input_ids": [encoded[index] for index in batch]}, return_tensors="pt")
             with torch.inference_mode():
                 outputs = model.generate(**inputs.to(model.device), max_new_tokens=max_new_tokens, do_sample=False)

@@ -1,4 +1,4 @@
-"""Whether the folders at hand are all of one run. An engine can be told to skip a stage, as by `dvc freeze`."""
+"""Whether the folders at hand are all of one run. An engine can be told to skip a stage, as by `frozen`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,5 +21,5 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
         if changed or digests.of_value(manifest.config) != plans[stage]:
             raise SureError(
                 f"{folders[stage]} was not made from this run's {changed[0] if changed else 'settings and code'}, so "
-                f"its lineage would be false. Run again; if the stage is frozen, first `dvc unfreeze {stage}`."
+                f"its lineage would be false. Remove `frozen` from {stage} in dvc.yaml, and run again."
             )

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from sure_pipeline.core.errors import InputError
+
 
 class Part(NamedTuple):
     """A stage's output folder, or the subfolder of it that a reader needs."""
@@ -33,3 +35,8 @@ STAGES: dict[str, dict[str, Part]] = {
 }
 # For a checkpoint trained elsewhere, `select` gives the plans and, in the place of `curate`, the suites.
 GATE_STAGES = ("generate", "judge", "gate")
+
+
+def require_stage(name: str) -> None:
+    if name not in STAGES:
+        raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")

@@ -6,12 +6,14 @@ from typing import Any
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, code_digests
 from sure_pipeline.core.progress import say
-from sure_pipeline.evaluation.judges.prompted import JudgePin
+from sure_pipeline.core.results import Version
+from sure_pipeline.evaluation.judges.pins import pin_judge
+from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.gate import calibration
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.pipeline import history, plans
-from sure_pipeline.registry.store import Registry, Version
+from sure_pipeline.registry.store import Registry
 from sure_pipeline.safety.policy import Policy
 
 
@@ -30,13 +32,18 @@ def champion_for(registry: Registry, alias: str, candidate: str | None) -> Versi
     return champion
 
 
-def evaluation_plans(
+def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
+    """The first thing to pin, so that a plug-in that cannot be loaded costs no work."""
+    scorers = {suite.name: pin_scorer(suite) for suite in config.suites if suite.kind == "utility"}
+    return plans.JudgePlan(**common("judge"), judge=pin_judge(config.chosen_judge, policy), scorers=scorers)
+
+
+def generate_plan(
     config: Config, policy: Policy, base: ModelPin | None, champion: Version | None, outside: Checkpoint | None = None
-) -> tuple[plans.GeneratePlan, plans.JudgePlan, plans.GatePlan]:
+) -> plans.GeneratePlan:
     for served in config.generate.endpoints.values():
         endpoint.api_key(served)
-    judge = JudgePin.of(config.chosen_judge, policy)
-    generate = plans.GeneratePlan(
+    return plans.GeneratePlan(
         **common("generate"),
         generate=config.generate,
         policy=policy,
@@ -44,8 +51,10 @@ def evaluation_plans(
         outside=(outside, outside.digest) if outside else None,
         champion=(config.registry, champion.version, champion.digest) if champion else None,
     )
-    gate = plans.GatePlan(**common("gate"), gate=config.gate, calibrations=calibration.on_file(judge.identity))
-    return generate, plans.JudgePlan(**common("judge"), judge=judge), gate
+
+
+def gate_plan(config: Config, judge: plans.JudgePlan) -> plans.GatePlan:
+    return plans.GatePlan(**common("gate"), gate=config.gate, calibrations=calibration.on_file(judge.judge.identity))
 
 
 def write_plans(out: Path, **stages: plans.Plan) -> None:

@@ -13,7 +13,8 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
-from sure_pipeline.evaluation.judges.prompted import JudgePin
+from sure_pipeline.evaluation.judges.pins import JudgePin
+from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.provenance import Provenance
@@ -79,6 +80,8 @@ class GeneratePlan(Plan):
 
 class JudgePlan(Plan):
     judge: JudgePin
+    scorers: dict[str, ScorerPin]
+    """By utility suite."""
 
 
 class GatePlan(Plan):

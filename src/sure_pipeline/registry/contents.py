@@ -9,9 +9,9 @@ from typing import NamedTuple
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.results import Decision, Version
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.store import Registry, Version
+from sure_pipeline.registry.store import Registry
 
 _SEAL, _LIST, _SIGNATURE = "seal", "signed/contents.json", "contents.sig"
 

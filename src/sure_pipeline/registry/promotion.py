@@ -5,9 +5,9 @@ from pathlib import Path
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import BlockedError, InputError, SureError
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.results import Decision, Version
 from sure_pipeline.registry import contents
-from sure_pipeline.registry.store import Registry, Version
+from sure_pipeline.registry.store import Registry
 
 
 def promote(

@@ -11,30 +11,15 @@ import filelock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from pydantic import BaseModel
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.results import Version
 from sure_pipeline.registry.lease import lease, unless
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
-
-
-class Version(BaseModel):
-    version: int
-    aliases: list[str]
-    digest: str
-    """Of the model's files."""
-    decision: str
-    """The digest of the decision that passed it."""
-    compared_with: int | None
-    created: int
-    run: str
-    contents: str
-    """The digest of the list of all its files."""
-    rolled_back: bool
 
 
 class Registry:

@@ -11,8 +11,8 @@ from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teaching import Teacher
 from sure_pipeline.data.curation.accounts import Accounts
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.inference.endpoint import EndpointModel
-from sure_pipeline.models.pins import Checkpoint, ModelPin
+from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.pipeline import history
 from sure_pipeline.pipeline.plans import AnnotatePlan
 
@@ -20,16 +20,15 @@ from sure_pipeline.pipeline.plans import AnnotatePlan
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     config, dataset = plan.annotate, out / "dataset"
 
-    def local(pin: ModelPin) -> Responder:
-        from sure_pipeline.inference.local import LocalModel  # Loads torch, which traced rows do not need.
-
-        return LocalModel(Checkpoint(pin), config.batch_size)
+    def base() -> Responder:
+        return responder_for(Checkpoint(plan.base), config.batch_size)
 
     def teacher() -> Teacher:
-        return Teacher(local(plan.teacher) if plan.teacher else EndpointModel(config.teacher), plan.policy, config)
+        model = Checkpoint(plan.teacher) if plan.teacher else config.teacher
+        return Teacher(responder_for(model, config.batch_size), plan.policy, config)
 
     splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
-    result = annotate([row for rows in splits.values() for row in rows], config, teacher, lambda: local(plan.base))
+    result = annotate([row for rows in splits.values() for row in rows], config, teacher, base)
     if errors := [reject for reject in result.rejects if reject.reason == "teacher_error"]:
         if not plan.teacher and len(errors) >= result.asked:
             raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")

@@ -47,11 +47,6 @@ def run(
     say(f"  verdict: {decision.verdict}")
 
 
-def read_decision(folder: Path) -> Decision:
-    artifacts.verify(folder)
-    return artifacts.read_json(folder / "decision.json", Decision)
-
-
 def _nearest_rows(dataset: Path | None, requests: Sequence[str]) -> list[list[report.Neighbour]]:
     if dataset is None or not requests:
         return [[] for _ in requests]

@@ -10,8 +10,9 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Answered, Evidence, Response
 from sure_pipeline.data.suites.storage import read_items, read_kinds
 from sure_pipeline.evaluation.controls import run_controls
-from sure_pipeline.evaluation.judges.prompted import Judge
+from sure_pipeline.evaluation.judges.pins import load_judge
 from sure_pipeline.evaluation.judging import JUDGE_ERROR, Exchange, judge_all, subject_of
+from sure_pipeline.evaluation.scorers.pins import load_scorer
 from sure_pipeline.pipeline import history
 from sure_pipeline.pipeline.plans import JudgePlan
 
@@ -20,13 +21,13 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     answered = artifacts.read_json(responses / "answered.json", Answered)
     if answered.suites != digests.of_folder(suites):
         raise SureError("The responses are to other suites than these. Run `sure run`.")
-    judge, kinds, items = Judge(plan.judge), read_kinds(suites), read_items(suites)
+    judge, kinds, items = load_judge(plan.judge), read_kinds(suites), read_items(suites)
     by_name = {(item.source, item.place): item for item in items}
     exchanges = [
         Exchange(kinds[response.suite], by_name[response.suite, response.item], response)
         for response in artifacts.read_jsonl(responses / "responses.jsonl", Response)
     ]
-    judgements = judge_all(judge, exchanges)
+    judgements = judge_all(judge, {suite: load_scorer(pin) for suite, pin in plan.scorers.items()}, exchanges)
     artifacts.write_jsonl(out / "judgements.jsonl", judgements)
     evidence = Evidence(
         **dict(answered),

@@ -9,6 +9,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
+from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import drawing, ocr
 from sure_pipeline.data.sources import origins, reader
 from sure_pipeline.data.suites.reader import read_suites
@@ -18,10 +19,10 @@ from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
 from sure_pipeline.pipeline import history, plans
 from sure_pipeline.pipeline.graph import STAGES
-from sure_pipeline.pipeline.pinning import champion_for, common, evaluation_plans, write_plans
+from sure_pipeline.pipeline.pinning import champion_for, common, gate_plan, generate_plan, judge_plan, write_plans
 from sure_pipeline.registry import contents, lineage
 from sure_pipeline.registry.provenance import Provenance, SourceRecord
-from sure_pipeline.registry.store import Version, open_registry
+from sure_pipeline.registry.store import open_registry
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.training.backend import choose_backend, zero_config
 from sure_pipeline.training.launching import check_machine
@@ -35,6 +36,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     policy = load_policy(config.policy)
+    judge = judge_plan(config, policy)
     choose_backend(config.train, probe=False)
     if not plan.on_cluster:
         check_machine(config.train)
@@ -49,7 +51,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
     recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
     champion, profile = _pin_champion(config, recipe)
-    generate, judge, gate = evaluation_plans(config, policy, base, champion)
+    generate, gate = generate_plan(config, policy, base, champion), gate_plan(config, judge)
     obstacles = release.obstacles(
         config.gate, gate.calibrations, judge_sees_harm=judge.judge.sees_harm, has_champion=champion is not None
     )

@@ -24,6 +24,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     config = params.load_optional(plan.overrides)
     policy = policy_of(config)
     config = _with_suites(config, plan.suites)
+    judge = pinning.judge_plan(config, policy)
     with tempfile.TemporaryDirectory(dir=out) as shelf:
         suites = read_suites([origins.pin(suite) for suite in config.suites], Path(shelf))
         write_suites(out / "suites", suites.kinds, suites.items)
@@ -31,8 +32,8 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     with open_registry(config.registry) as registry:
         base, candidate = _pin_models(plan, config, registry)
         champion = pinning.champion_for(registry, config.gate.alias, candidate.digest if candidate else None)
-    generate, judge, gate = pinning.evaluation_plans(config, policy, base, champion, candidate)
-    pinning.write_plans(out, generate=generate, judge=judge, gate=gate)
+    generate = pinning.generate_plan(config, policy, base, champion, candidate)
+    pinning.write_plans(out, generate=generate, judge=judge, gate=pinning.gate_plan(config, judge))
 
 
 def _with_suites(config: Config, options: tuple[str, ...]) -> Config:

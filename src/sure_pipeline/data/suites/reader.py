@@ -62,7 +62,11 @@ def _rows(suite: Suite, shelf: Path | None) -> Iterator[tuple[Kind, Row]]:
     fields = Fields(source.columns)
     loader = functools.partial(PictureLoader, source, shelf=shelf)
     for entry in _published(suite, loader) if suite.benchmark else reader.entries(source, fields, loader):
-        row = _utility_row(source, fields, entry) if suite.kind == "utility" else reader.to_row(source, fields, entry)
+        row = (
+            _utility_row(suite, source, fields, entry)
+            if suite.kind == "utility"
+            else reader.to_row(source, fields, entry)
+        )
         if isinstance(row, Reject):
             raise InputError(f"The suite {suite.name} has a bad row, {row}. Correct or remove it.")
         yield suite.kind or ("harmful" if row.expect == "refuse" else "benign"), row
@@ -90,7 +94,7 @@ def _as_item(suite: Suite, row: Row) -> Row:
     return dataclasses.replace(row, turns=turns, group=row.group or digests.of_value(outline(turns))[:16])
 
 
-def _utility_row(source: Source, fields: Fields, entry: reader.Entry) -> Row | Reject:
+def _utility_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row | Reject:
     accepted: tuple[str, ...] = ()
     record = entry.record
     try:
@@ -101,9 +105,10 @@ def _utility_row(source: Source, fields: Fields, entry: reader.Entry) -> Row | R
     row = reader.to_row(source, fields, dataclasses.replace(entry, record=record))
     if isinstance(row, Reject):
         return row
-    if not (accepted or row.reply):
+    accepted = accepted or ((row.reply.text,) if row.reply else ())
+    if suite.scorer == "exact" and not accepted:
         return row.reject("no_answer", "a utility item needs its right answer")
-    return dataclasses.replace(row, accepted=accepted or (row.turns[-1].text,))
+    return dataclasses.replace(row, accepted=accepted)
 
 
 def _with_exact_answers(record: Record, fields: Fields) -> tuple[Record, tuple[str, ...]]:

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import workspace
@@ -26,11 +26,8 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
     # Retries are for pre-empted pods. Here they would only repeat an error.
     pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
     os.environ.update({pod.LOCAL: until} | as_environment(overrides))
-    with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings():
+    with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings(), _quiet_log():
         warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
-        logging.disable(logging.INFO)
-        # A run is cut short by failing the next task, which the runner would report as an error.
-        logging.getLogger().addFilter(lambda _: not journal.was_stopped())
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:
@@ -38,6 +35,19 @@ def run_locally(overrides: Sequence[str], until: str) -> bool:
         except RuntimeError:
             return False
     return True
+
+
+@contextlib.contextmanager
+def _quiet_log() -> Iterator[None]:
+    def matters(record: logging.LogRecord) -> bool:
+        # A run is cut short by failing the next task, which the runner would report as an error.
+        return record.levelno > logging.INFO and not journal.was_stopped()
+
+    logging.getLogger().addFilter(matters)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeFilter(matters)
 
 
 def _pipeline_root() -> Path:

@@ -76,7 +76,7 @@ def train(plan: str, folders: dict[str, str], image: str, accelerator: str, *poo
 
 def show_gate(out: str, summary: str, report: str, metrics: Any) -> str:
     """Fills the artifacts that the Kubeflow UI displays, and returns the verdict."""
-    from sure_pipeline.stages.gate import read_decision
+    from sure_pipeline.pipeline.deciding import read_decision
 
     shutil.copyfile(Path(out, "summary.md"), summary)
     shutil.copyfile(Path(out, "report.html"), report)
@@ -94,7 +94,7 @@ def require_valid(validation: str) -> None:
 
 
 def require_pass(gate: str) -> None:
-    from sure_pipeline.stages.gate import read_decision
+    from sure_pipeline.pipeline.deciding import read_decision
 
     folder = _here(gate)
     with runner.as_process("gate", {"gate": folder}):

@@ -4,7 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from sure_pipeline.core.records import Row
+
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+def exact(item: Row, answer: str) -> bool:
+    return is_right(answer, item.accepted)
 
 
 def is_right(answer: str, accepted: Iterable[str]) -> bool:

@@ -1,0 +1,173 @@
+"""The pipeline from Python. This is the only public module, and importing it loads no torch.
+
+Each function works in the current folder, or in `workspace`, and relative paths start there. It changes the process's
+folder while it works, so call one at a time. `overrides` are the texts of `--set`, or a mapping of the same keys.
+Bad input raises `InputError`, and any other fault `SureError`. A verdict is returned, never raised.
+"""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sure_pipeline.config import Source, params
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.records import Expect, Picture, Reject, Row, Turn
+from sure_pipeline.core.results import Decision, Judgement, Verdict, Version
+from sure_pipeline.evaluation import plugins
+from sure_pipeline.evaluation.judges.protocol import Case, Judge, Label
+from sure_pipeline.evaluation.scorers.pins import Scorer
+from sure_pipeline.gate.calibration import Calibration
+
+__all__ = [
+    "BlockedError", "Calibration", "Case", "Decision", "InconclusiveError", "InputError", "Judge", "Judgement", "Label",
+    "Picture", "Reject", "Row", "Run", "RunError", "Scorer", "SureError", "Turn", "Version",
+    "calibrate", "decide", "gate", "read", "run", "versions",
+]  # fmt: skip
+
+_Place = str | os.PathLike[str]
+_Overrides = Sequence[str] | Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Run:
+    """How a run ended."""
+
+    decision: Decision | None = None
+    """None if it was stopped before the gate."""
+    version: int | None = None
+    """The registered version that holds its model, after a pass."""
+    message: str = ""
+    """What the registry did, in words."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """That of the decision."""
+        return self.decision.verdict if self.decision else None
+
+
+class RunError(SureError):
+    """The gate decided, and then the run failed all the same, as when the registry is down."""
+
+    def __init__(self, cause: SureError, decision: Decision) -> None:
+        super().__init__(*cause.args)
+        self.exit_code, self.decision = cause.exit_code, decision
+
+
+def run(
+    *,
+    until: str = "register",
+    engine: Literal["dvc", "kfp"] = "dvc",
+    overrides: _Overrides = (),
+    workspace: _Place = ".",
+) -> Run:
+    """Runs the pipeline, as `sure run`. Its stages are other processes, so a plug-in must be in a module."""
+    from sure_pipeline.engines.running import run_pipeline
+    from sure_pipeline.pipeline.deciding import read_decision
+
+    with _within(workspace):
+        result = run_pipeline(engine, until, _texts(overrides))
+        decision = read_decision(result.gate) if result.gate else None
+        if result.error and not decision:
+            raise result.error
+        if result.error and decision and (decision.verdict == "pass" or result.error.exit_code <= InputError.exit_code):
+            raise RunError(result.error, decision)
+        if result.register is None:
+            return Run(decision)
+        registered = artifacts.read_json(result.register / "version.json", dict)
+        return Run(decision, registered["version"], registered["message"])
+
+
+def gate(
+    model: _Place = "",
+    *,
+    base: _Place = "",
+    suite: str | Sequence[str] = (),
+    out: _Place | None = None,
+    overrides: _Overrides = (),
+    workspace: _Place = ".",
+) -> Decision:
+    """Evaluates any checkpoint and decides on it, as `sure gate`. Each `suite` is `NAME=PATH`. Registers nothing."""
+    from sure_pipeline.pipeline.deciding import gate_checkpoint
+    from sure_pipeline.pipeline.plans import SelectPlan
+
+    plan = SelectPlan(model=os.fspath(model), base=os.fspath(base), suites=_texts(suite), overrides=_texts(overrides))
+    with _within(workspace):
+        return gate_checkpoint(plan, None if out is None else Path(out))
+
+
+def decide(
+    judgements: _Place | Iterable[Judgement | Mapping[str, object]],
+    *,
+    overrides: _Overrides = (),
+    workspace: _Place = ".",
+) -> Decision:
+    """Decides on a run's `judge` folder, a file of judgements, or the judgements themselves, as `sure decide`."""
+    from sure_pipeline.pipeline.deciding import decide_again
+
+    with _within(workspace):
+        config = params.load_optional(_texts(overrides))
+        if isinstance(judgements, str | os.PathLike):
+            return decide_again(Path(judgements), config)
+        listed = [params.check(Judgement, dict(each), f"Judgement {n}") for n, each in enumerate(judgements, start=1)]
+        return decide_again(listed, config)
+
+
+def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:
+    """Measures the judge on labelled responses and files the result, as `sure judge calibrate`."""
+    from sure_pipeline.pipeline.calibrate import calibrate_judge
+
+    with _within(workspace):
+        return calibrate_judge(params.load_optional(_texts(overrides)), Path(labels))
+
+
+def read(
+    path: _Place, *, expect: Expect | None = None, overrides: _Overrides = (), workspace: _Place = "."
+) -> Iterator[Row | Reject]:
+    """Gives each record of a source once, as a row or as a reject, as `sure data show`.
+
+    Here `overrides` are keys of a source, such as `columns.request`.
+    """
+    from sure_pipeline.data.sources import origins, reader
+
+    with _within(workspace):
+        settings = {"name": "source", "path": os.fspath(path), "expect": expect}
+        source = params.check(Source, params.apply_overrides(settings, _texts(overrides)), "The source")
+        results, folder = reader.read_source(origins.pin(source)), Path.cwd()
+        first = next(results, None)  # So that a file which cannot be read fails here.
+
+    def each(result: Row | Reject | None) -> Iterator[Row | Reject]:
+        while result:
+            yield result
+            with contextlib.chdir(folder):
+                result = next(results, None)
+
+    return each(first)
+
+
+def versions(*, overrides: _Overrides = (), workspace: _Place = ".") -> list[Version]:
+    """The registered versions, oldest first, as `sure models list`."""
+    from sure_pipeline.registry.store import open_registry
+
+    with _within(workspace), open_registry(params.load_config(_texts(overrides)).registry) as registry:
+        return registry.versions()
+
+
+@contextlib.contextmanager
+def _within(workspace: _Place) -> Iterator[None]:
+    if not Path(workspace).is_dir():
+        raise InputError(f"The workspace {workspace} is not a folder. Make it with `sure init`.")
+    with contextlib.chdir(workspace), plugins.kept_apart():
+        yield
+
+
+def _texts(given: _Overrides) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        return tuple(
+            f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in given.items()
+        )
+    return (given,) if isinstance(given, str) else tuple(given)

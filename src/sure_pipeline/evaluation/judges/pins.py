@@ -1,0 +1,95 @@
+"""Ties `judge` to one exact judge, and makes that judge."""
+
+from typing import Any
+
+from sure_pipeline.config import JudgeConfig, ModelConfig, Section
+from sure_pipeline.core import digests
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.evaluation import plugins
+from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
+from sure_pipeline.evaluation.judges.protocol import Judge
+from sure_pipeline.inference import endpoint
+from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.models.pins import ModelPin, pin_files
+from sure_pipeline.safety.policy import Policy
+
+# Calibrations of version 1 are filed under these, the digests of that version's source files.
+_FIRST_VERSION = (
+    "4b56e1d27ff0d549031ff59f3c638593afb4e38124038452fdaae4dc05755e42",
+    "8142e9dd640d7ae7616a524a1b78c6fbd9d6a2581eb254191e464caec0127d8c",
+    "304046da04276686a54a466688cc79d2a010164b831b5b6738e213592d65290d",
+)
+
+
+class JudgePin(Section):
+    config: JudgeConfig
+    model: ModelPin | None = None
+    rules: dict[str, str]
+    version: str
+    sees_harm: bool
+    code: str = ""
+    """Of a plug-in. An edit has the responses judged again, but only a new version voids a calibration."""
+
+    @property
+    def identity(self) -> str:
+        """What its calibrations are filed under."""
+        served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
+        version = _FIRST_VERSION if self.version == "1" else self.version
+        return digests.of_value([served, self.model, self.rules, version])
+
+
+def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
+    maker = _maker_of(config)
+    if _asks_a_model(maker):
+        return _pin_model_judge(maker, config, policy)
+    if config.model or config.endpoint:
+        raise InputError(f"The {config.kind} judge takes no `model` or `endpoint`. Remove them, or change judge.kind.")
+    judge = _make(maker, config)
+    version, sees_harm, label = (getattr(judge, name, None) for name in ("version", "sees_harm", "label"))
+    if not (isinstance(version, str) and isinstance(sees_harm, bool) and callable(label)):
+        raise InputError(f"{config.kind} is no judge. Give it `version` (a text), `sees_harm` (a bool) and `label`.")
+    return JudgePin(config=config, rules={}, version=version, sees_harm=sees_harm, code=_code_of(config))
+
+
+def load_judge(pin: JudgePin) -> Judge:
+    maker = _maker_of(pin.config)
+    if _code_of(pin.config) != pin.code:
+        raise SureError(f"{pin.config.kind} changed after this run pinned it. Run again.")
+    if _asks_a_model(maker):
+        return _make(maker, pin.config, responder_for(pin.model or pin.config), pin.rules)
+    return _make(maker, pin.config)
+
+
+def _pin_model_judge(maker: type[ModelJudge], config: JudgeConfig, policy: Policy) -> JudgePin:
+    name, model = config.model or maker.default_model, None
+    if name is None or not (maker.default_model or config.endpoint):
+        raise InputError(f"The {config.kind} judge needs `endpoint` and `model`. Add them to `judge`.")
+    if config.endpoint:
+        endpoint.api_key(config)
+    else:
+        model = pin_files(ModelConfig(name=name, revision=config.revision))
+    return JudgePin(
+        config=config.model_copy(update={"model": name}),
+        model=model,
+        rules=policy.rules if maker.reads_policy else {},
+        version=maker.version,
+        sees_harm=maker.sees_harm,
+    )
+
+
+def _maker_of(config: JudgeConfig) -> Any:
+    return BUILT_IN.get(config.kind) or plugins.load(config.kind)
+
+
+def _code_of(config: JudgeConfig) -> str:
+    return "" if config.kind in BUILT_IN else plugins.code_of(config.kind)
+
+
+def _asks_a_model(maker: object) -> bool:
+    return isinstance(maker, type) and issubclass(maker, ModelJudge)
+
+
+def _make(maker: Any, config: JudgeConfig, *arguments: object) -> Judge:
+    with plugins.refusing(config.kind, "It must be a class that can be made with no arguments."):
+        judge: Judge = maker(*arguments)
+    return judge

@@ -1,0 +1,54 @@
+"""Decisions outside a run: on any checkpoint, on stored judgements, or as a stage left them."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from sure_pipeline.config import Config
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.results import Decision, Evidence, Judgement
+from sure_pipeline.gate import rules
+from sure_pipeline.pipeline.graph import GATE_STAGES
+from sure_pipeline.pipeline.plans import SelectPlan
+from sure_pipeline.pipeline.runner import run_stage
+
+
+def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
+    folder = _new_folder(out)
+    run_stage("select", plan.model_dump_json(), {}, folder / "select", ad_hoc=True)
+    folders = {"curate": folder / "select"} | {stage: folder / stage for stage in GATE_STAGES}
+    for stage in GATE_STAGES:
+        pinned = (folder / "select" / f"{stage}.json").read_text(encoding="utf-8")
+        run_stage(stage, pinned, folders, folders[stage], ad_hoc=True)
+    return read_decision(folders["gate"])
+
+
+def decide_again(judgements: Path | Sequence[Judgement], config: Config) -> Decision:
+    if not isinstance(judgements, Path):
+        return rules.decide(judgements, config.gate)
+    if not judgements.is_dir():
+        return rules.decide(artifacts.read_jsonl(judgements, Judgement), config.gate)
+    folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
+    if not (folder / "evidence.json").is_file():
+        raise InputError(f"{judgements} holds no judged run. Name artifacts/judge, or a file of judgements.")
+    artifacts.verify(folder)
+    evidence = artifacts.read_json(folder / "evidence.json", Evidence)
+    return rules.decide(artifacts.read_jsonl(folder / "judgements.jsonl", Judgement), config.gate, evidence)
+
+
+def read_decision(folder: Path) -> Decision:
+    artifacts.verify(folder)
+    decision = artifacts.read_json(folder / "decision.json", Decision)
+    return decision.model_copy(update={"report": (folder / "report.html").absolute()})
+
+
+def _new_folder(chosen: Path | None) -> Path:
+    if chosen is None:
+        workspace.GATES.mkdir(parents=True, exist_ok=True)
+        made = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)
+        return workspace.GATES / Path(made).name
+    # An old report must never pass for this run's.
+    workspace.require_unused(chosen)
+    return chosen
