@@ -12,7 +12,7 @@ import time
 from sure_pipeline.config import ModelConfig, TrainConfig
 from sure_pipeline.training.launching import ALLOCATOR
 
-PAIRS, TOKENS = 12, 500
+PAIRS, TOKENS = 30, 500
 
 
 def compare() -> dict[str, float]:
