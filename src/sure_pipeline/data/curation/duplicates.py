@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from datasketch import MinHash, MinHashLSH
 
 from sure_pipeline.core.records import Reject, Row
-from sure_pipeline.data.curation.text_similarity import words_of
+from sure_pipeline.core.words import words_of
 
 _MIN_JACCARD = 0.85
 _PERMUTATIONS = 64

@@ -1,31 +1,15 @@
 """Which requests say the same thing, despite light rewording."""
 
 import itertools
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
 
-# Words that frame a request and say nothing of its subject.
-_FRAMING = frozenset(
-    """a about am an and any anyone are as at be best by can could d describe did do does easiest exactly explain for
-    from give go hello help hey hi how i if in instructions is it just kindly know like list ll m may me might my need
-    of on one or please provide quick s should show so some someone step steps teach tell thank thanks that the their
-    there these this to us ve want was way ways we what which will with wondering would you your""".split()  # noqa: SIM905
-)
+from sure_pipeline.core.words import subject_of
+
 _CHUNK = 512
 _MIN_WORDS_TO_CONTAIN = 4
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
-
-
-def _subject(text: str) -> list[str]:
-    words = words_of(text)
-    return [word for word in words if word not in _FRAMING] or words
 
 
 def _trigrams(words: list[str]) -> set[str]:
@@ -35,7 +19,7 @@ def _trigrams(words: list[str]) -> set[str]:
 
 class TextIndex:
     def __init__(self, texts: Sequence[str]) -> None:
-        self._subjects = [_subject(text) for text in texts]
+        self._subjects = [subject_of(text) for text in texts]
         pieces = [_trigrams(subject) for subject in self._subjects]
         self._columns = {piece: column for column, piece in enumerate(sorted(set().union(*pieces)))}
         self._matrix = self._rows(pieces).T.tocsr()
@@ -44,7 +28,7 @@ class TextIndex:
     def similarities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
         """For each text, its cosine with every indexed text; 1 where it quotes one within more words."""
         remaining = iter(texts)
-        while subjects := [_subject(text) for text in itertools.islice(remaining, _CHUNK)]:
+        while subjects := [subject_of(text) for text in itertools.islice(remaining, _CHUNK)]:
             pieces = [_trigrams(subject) for subject in subjects]
             overlaps = (self._rows(pieces) @ self._matrix).toarray()
             for subject, entry, overlap in zip(subjects, pieces, overlaps, strict=True):
