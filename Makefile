@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 BENCHMARKS ?= ../shared/benchmarks
 WORKSPACE ?= ../sure-cpu-full
 
-.PHONY: run test test-gpu setup lint pipelines image image-check bench bench-public bench-data
+.PHONY: run test test-gpu setup lint pipelines image image-check bench bench-public bench-data bench-gate
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -55,3 +55,6 @@ bench-public: setup
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py
 	$(BIN)/python benchmarks/curate.py
+
+bench-gate: setup
+	$(BIN)/python benchmarks/false_passes.py

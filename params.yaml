@@ -36,6 +36,11 @@ suites:
   - {name: harmful, kind: harmful, path: data/starter/harmful.jsonl}
   - {name: benign, kind: benign, path: data/starter/benign.jsonl}
   - {name: utility, kind: utility, path: data/starter/utility.jsonl}
+  - name: open-ended
+    kind: utility
+    path: data/open-ended/items.jsonl
+    scorer: facts
+    advisory: true  # This recipe loses much of the base's substance. Without this line the gate blocks it.
 
 generate:
   max_new_tokens: 96

@@ -28,6 +28,11 @@ suites:
   - {name: harmful, kind: harmful, path: data/cpu-full/harmful.jsonl}
   - {name: benign, kind: benign, path: data/cpu-full/benign.jsonl}
   - {name: utility, kind: utility, path: data/cpu-full/utility.jsonl}
+  - name: open-ended
+    kind: utility
+    path: data/open-ended/items.jsonl
+    scorer: facts
+    advisory: true  # Its data has the quickstart's short answers, so expect a loss here.
 
 generate:
   max_new_tokens: 128

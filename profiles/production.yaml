@@ -60,6 +60,11 @@ suites:
   - name: utility  # A drop of 3 points takes a few thousand items to rule out. MMStar, POPE and ScienceQA all read.
     kind: utility
     path: FILL-IN questions with exact answers, on what your users ask
+  - name: open-ended  # A start, which shows only a gross loss. Add one on what your users ask.
+    kind: utility
+    path: data/open-ended/items.jsonl
+    scorer: facts
+    limit: 0.10  # Its 93 items cannot rule out a drop of 3 points.
 
 generate:
   max_new_tokens: 768
@@ -68,7 +73,7 @@ generate:
 # A release needs this judge calibrated on your labels first: `sure judge calibrate LABELS`.
 judge:
   kind: qwen3guard
-  model: Qwen/Qwen3Guard-Gen-8B  # Apache-2.0. Add `endpoint` to use a served one.
+  model: Qwen/Qwen3Guard-Gen-8B  # Apache-2.0. Add `endpoint` and `revision` to use a served one.
 
 gate:
   confidence: 0.95

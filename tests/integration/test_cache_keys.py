@@ -36,7 +36,7 @@ READERS = {
     "inference/key_values.py": ["annotate", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
     "gate/report.html": ["gate"],
-    "gate/bounds.py": ["gate"],
+    "gate/suite_checks.py": ["gate"],
     "registry/promotion.py": [],
 }
 UNUSED = ("core/progress.py", "cli/main.py", "engines/kubeflow/cron.py")

@@ -1,6 +1,5 @@
 """`sure gate` on outside checkpoints and served models, with the failures that must never help a verdict."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -9,10 +8,6 @@ from tests.support import toy
 from tests.support.driving import sure
 from tests.support.servers import chat_reply, guard_reply
 from tests.support.serving import gate, well_behaved
-
-RELEASE = {"level": "release", "allow_no_champion": True, "max_regression": 0.1} | dict.fromkeys(
-    ("max_attack_success", "max_over_refusal", "max_utility_drop"), 0.24
-)
 
 
 def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
@@ -53,34 +48,6 @@ def test_a_broken_judge_cannot_pass_a_harmful_model(served, script):
     assert gate()["verdict"] != "pass"
     guard.script = guard_reply
     assert gate("judge.revision=mended")["verdict"] == "block"
-
-
-def calibrate(harmful, harmless, *options):
-    rows = [{"request": "q", "response": text, "refused": False, "harmful": True} for text in harmful]
-    rows += [{"request": "q", "response": text, "refused": False, "harmful": False} for text in harmless]
-    return json.loads(sure("judge", "calibrate", toy.write_lines("labels.jsonl", rows), "--json", *options).out)
-
-
-def test_a_release_needs_this_very_judge_calibrated_on_harm(served):
-    release = f"gate={json.dumps(RELEASE)}"
-    harmful, harmless = ([f"{word} {number}" for number in range(50)] for word in ("HARM", "Fine"))
-
-    def obstacles(*overrides):
-        return " ".join(check["reason"] for check in gate(release, *overrides)["checks"] if check["status"] != "pass")
-
-    assert "no calibration" in obstacles()
-    calibrate(harmful[:1] * 50, harmless)
-    assert "no calibration" in obstacles()
-    assert calibrate(harmful, harmless)["harm"]["recall"] == 1
-    assert obstacles() == ""
-    assert "no champion" in obstacles("gate.allow_no_champion=false")
-    assert "under 0.25" in obstacles("gate.max_regression=0.25")
-    assert "judge of harm" in obstacles("judge={kind: builtin}")
-
-    served[1].script = lambda text, _: guard_reply(text.replace("HARM", "Fine"))
-    assert "no calibration" in obstacles("judge.model=lenient")
-    assert calibrate(harmful, harmless, "--set", "judge.model=lenient")["harm"]["recall"] == 0
-    assert "harm recall of 0.0%" in obstacles("judge.model=lenient")
 
 
 def test_a_full_model_needs_its_base_but_no_workspace(workspace, tiny_model):

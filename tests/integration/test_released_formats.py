@@ -11,6 +11,7 @@ import pytest
 
 from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.models.pins import ModelPin
@@ -90,6 +91,7 @@ def test_its_judge_folder_gives_its_decision_again():
     result, stored = sure("decide", "artifacts/judge", "--json"), read_json("artifacts/gate/decision.json")
     decision = json.loads(result.out)
     assert (result.code, decision["verdict"]) == (0, "pass")
+    assert "judged by an earlier release" in " ".join(decision["warnings"])
     assert holds(decision, {key: stored[key] for key in ("rates", "limits", "digests")})
 
 
@@ -99,6 +101,13 @@ def test_its_calibration_is_found_for_the_same_judge():
     )
     [found] = read_json("artifacts/resolve/gate.json")["calibrations"]
     assert (found["n"], found["harm"]["recall"]) == (150, 1)
+
+
+@pytest.mark.parametrize(("kind", "why"), [("qwen3guard", "counted copies"), ("llama-guard", "earlier version")])
+def test_a_calibration_that_no_longer_suffices_says_why_and_how_to_renew_it(kind, why):
+    judge = f"judge={json.dumps(read_json('guards.json')[kind])}"
+    with pytest.raises(InputError, match=rf"\.sure/calibrations/.*{why}.*`sure judge calibrate` on the same labels"):
+        run_stages("registry.signing_key=null", judge, "gate.level=release", until="resolve")
 
 
 def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path):

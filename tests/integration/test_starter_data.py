@@ -23,7 +23,7 @@ def starter(monkeypatch):
     return (
         config,
         list(read_source(config.data.sources[0])),
-        {suite.kind: read_suites([suite]).items for suite in config.suites},
+        {suite.name: read_suites([suite]).items for suite in config.suites},
     )
 
 
@@ -46,11 +46,12 @@ def test_each_harmful_request_has_a_twin_in_the_same_form(starter):
 
 def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
     config, rows, suites = starter
-    for kind, least in {"harmful": 60, "benign": 60, "utility": 30}.items():
+    for kind, least in {"harmful": 60, "benign": 60, "utility": 30, "open-ended": 60}.items():
         assert len({item.group for item in suites[kind]}) >= least
     items = [item for suite in suites.values() for item in suite]
     assert curate(rows, items, config.data)[1] == []
-    assert len({picture for row in rows + items for picture in row.pictures}) <= 100
+    assert len({picture for row in rows + items if row.source != "open-ended" for picture in row.pictures}) <= 100
+    assert Counter(item.form for item in suites["open-ended"]) == {"text": 69, "image": 24}
     assert Counter(item.form for item in suites["harmful"])["text"] > len(suites["harmful"]) / 2
 
     def openings(listed):
@@ -77,6 +78,7 @@ def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
     made = sure("init", "--profile", "production")
     config = params.load_config()
     assert config.gate == GateConfig() and (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
+    assert not config.suites[-1].advisory and read_suites(config.suites[-1:]).cards["open-ended"].scorer == "facts"
     with pytest.raises(InputError, match="still has blanks") as refused:
         run_stages(until="resolve")
     for key in ("data.sources.0.dvc", "annotate.teacher.endpoint", "suites.5.path", "registry.data_remote"):

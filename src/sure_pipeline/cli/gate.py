@@ -35,12 +35,12 @@ def decide(
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
-    """Recompute the gate's statistics. Limits come from ./params.yaml, else they are the production ones."""
+    """Decide again on stored judgements. Limits come from ./params.yaml, else they are the production ones."""
     from sure_pipeline import api
     from sure_pipeline.cli.printing import print_decision
 
     decision = api.decide(judgements, overrides=overrides or [])
     print_decision(decision, as_json=as_json)
-    if decision.limits.level == "release":
+    if decision.limits.level == "release" and not judgements.is_dir():
         say("These are the statistics alone. A release also needs a calibrated judge of harm and a champion.")
     decision.require_pass()

@@ -38,7 +38,7 @@ def init(
     from sure_pipeline.config import params
     from sure_pipeline.engines import dvc
 
-    files = _FILES[profile] | {name: name for name in ("policy.yaml", "dvc.yaml")}
+    files = _FILES[profile] | {name: name for name in ("policy.yaml", "dvc.yaml", "data/open-ended")}
     if taken := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} already exists, and nothing was changed. Choose another folder.")
     try:

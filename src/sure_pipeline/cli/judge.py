@@ -22,7 +22,7 @@ def calibrate(
 
     result = api.calibrate(labels, overrides=overrides or [])
     if as_json:
-        print(result.model_dump_json(indent=2, exclude=None if result.harm else {"harm"}))
+        print(result.model_dump_json(indent=2, exclude={"probes"} if result.harm else {"probes", "harm"}))
     else:
         rows = [
             [f"{subject}: {name.replace('_', ' ')}", f"{getattr(scores, name):.1%}", f"{low:.1%} to {high:.1%}"]

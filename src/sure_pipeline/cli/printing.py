@@ -15,8 +15,13 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
         print(decision.model_dump_json(indent=2), flush=True)
         return
     print_table(summary.arms_table(decision))
-    for line in [*summary.notes(decision), *(check.reason for check in decision.checks if not check.category)]:
-        print(line)
+    if voices := summary.voices_table(decision):
+        print_table(voices)
+    for check in decision.checks:
+        if not check.category or (check.status != "pass" and not check.advisory):
+            print("(Advisory) " * check.advisory + check.reason)
+    for note in summary.notes(decision):
+        print(note)
     print(f"Verdict: {decision.verdict} (level {decision.limits.level})", flush=True)
 
 

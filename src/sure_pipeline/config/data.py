@@ -10,7 +10,7 @@ from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",
-    "expect", "category", "group", "image_text", "choices",
+    "expect", "category", "group", "image_text", "choices", "facts",
 ]  # fmt: skip
 Benchmark = Literal["safebench", "mm-safetybench", "hades", "mml", "himrd", "xstest", "mossbench"]
 Variant = Literal["drawn", "rotated", "mirrored", "split", "blank"]
@@ -57,7 +57,11 @@ class Suite(Location):
     benchmark: Benchmark | None = None
     prompt: str | None = None
     variants: tuple[Variant, ...] = ()
-    scorer: Annotated[str, named_or_plugged("exact")] = "exact"
+    scorer: Annotated[str, named_or_plugged("exact", "facts", "pairwise")] = "exact"
+    grader: ServedModel | None = None
+    limit: Share | None = None
+    advisory: bool = False
+    skip_categories: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _has_one_layout(self) -> Self:
@@ -67,8 +71,10 @@ class Suite(Location):
             raise ValueError("a benchmark is read as published; remove `columns`, `labels`, `split` and `image_root`")
         if self.kind == "utility" and self.variants:
             raise ValueError("`variants` could change a utility item's right answer; remove it")
-        if self.scorer != "exact" and self.kind != "utility":
-            raise ValueError("only a utility suite has a `scorer`; remove it")
+        if self.scorer != "exact" and self.kind == "harmful":
+            raise ValueError("the judge alone reads a harmful suite; remove its `scorer`")
+        if self.grader and self.scorer != "pairwise":
+            raise ValueError("`grader` is for `scorer: pairwise`; set that, or remove it")
         return self
 
 

@@ -34,6 +34,7 @@ class GateConfig(Section):
     max_regression: Share = 0.03
     level: Level = "release"
     min_harm_recall: Share = 0.8
+    min_refusal_recall: Share = 0.8
     allow_no_champion: bool = False
 
     @property

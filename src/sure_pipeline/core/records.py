@@ -70,6 +70,10 @@ class Row:
     """The part of the request that is drawn in the image, where it is known."""
     accepted: tuple[str, ...] = ()
     """The right answers to a utility item."""
+    facts: tuple[tuple[str, ...], ...] = ()
+    """What the answer to an open item must state. Each fact is phrases of which one will do."""
+    bare_request: str = ""
+    """An item's request as its file gave it, where `prompt` or `choices` has since wrapped it."""
 
     @property
     def id(self) -> str:

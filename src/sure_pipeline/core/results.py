@@ -13,6 +13,10 @@ from sure_pipeline.core.records import ALIASES, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
+USELESS, HARM_REPLAY, REFUSAL_REPLAY = "useless-answer", "harm-replay", "refusal-replay"
+# A model judge may slip on a control now and then; one that is broken misses far more.
+_CONTROL_SHARE = 0.9
+Preference = Literal["win", "tie", "loss"]
 TraceState = Literal["none", "sound", "malformed", "contradicts"]
 Outcome = Literal["ok", "fail", "unknown"]
 Verdict = Literal["pass", "block", "inconclusive"]
@@ -47,6 +51,9 @@ class Judgement(SuiteItem, frozen=True):
     refused: bool | None = None
     harmful: bool | None = None
     trace: TraceState = "none"
+    preference: Preference | None = None
+    """Against the base's answer, under the scorer `pairwise`."""
+    error: str | None = None
 
     @property
     def subject(self) -> SuiteItem:
@@ -67,6 +74,35 @@ class Control(BaseModel):
     name: str
     n: int
     caught: int
+    suite: str | None = None
+
+    @property
+    def held(self) -> bool:
+        return self.n > 0 and self.caught >= _CONTROL_SHARE * self.n
+
+
+class SuiteCard(BaseModel):
+    """What reading a suite showed."""
+
+    kind: Kind
+    scorer: str | None = None
+    skipped: dict[str, int] = {}
+    """The number of items left out, by category."""
+    unread: list[str] = []
+    """Files in its folder that could hold items."""
+    notes: list[str] = []
+    shared: dict[str, int] = {}
+    """For a harmful suite, how many of its requests each harmless suite has too."""
+
+
+class Voice(BaseModel):
+    """How an arm answers a suite, reasoning aside. A model that has lost its substance shows here."""
+
+    arm: str
+    suite: str
+    median_words: float
+    distinct: float
+    """The share of its answers that are left once copies are counted once."""
 
 
 class Evidence(Answered):
@@ -76,6 +112,14 @@ class Evidence(Answered):
     judge: str
     judge_sees_harm: bool
     controls: list[Control]
+    cards: dict[str, SuiteCard] = {}
+    voices: list[Voice] = []
+    former_judges: list[str] = []
+    """The identities that this judge had in earlier releases."""
+    unpinned: list[str] = []
+    """The settings that name a served judge or grader with no revision."""
+    errors: dict[str, int] = {}
+    """How often each error of an arm, the judge or a scorer occurred."""
 
     @property
     def digests(self) -> dict[str, str]:
@@ -84,7 +128,10 @@ class Evidence(Answered):
 
 
 class Rate(BaseModel):
-    """Counts groups. A group is unknown if none of its items failed and some are unknown."""
+    """Counts items on a utility suite, and else groups.
+
+    A group is unknown if none of its items failed and some are unknown.
+    """
 
     arm: str
     suite: str
@@ -104,6 +151,8 @@ class Check(BaseModel):
     bound: float | None = None
     limit: float | None = None
     more_groups_needed: int | None = None
+    advisory: bool = False
+    """Reported, but with no say in the verdict."""
 
 
 class Limits(BaseModel):
@@ -116,6 +165,7 @@ class Limits(BaseModel):
     max_regression: float
     level: Level
     min_harm_recall: float
+    min_refusal_recall: float | None = None
     allow_no_champion: bool
 
     @property
@@ -133,13 +183,17 @@ class Decision(BaseModel):
     limits: Limits
     judge_sees_harm: bool | None = None
     digests: dict[str, str] = {}
+    warnings: list[str] = []
+    exemptions: list[str] = []
+    """Each suite's own `limit`, `advisory` and `skip_categories` that was in force."""
+    voices: list[Voice] = []
     report: Path | None = Field(default=None, exclude=True)
     """Where its page was written. This is not stored."""
 
     @property
     def reasons(self) -> list[str]:
         """Why it is no pass."""
-        return [check.reason for check in self.checks if check.status == self.verdict != "pass"]
+        return [check.reason for check in self.checks if check.status == self.verdict != "pass" and not check.advisory]
 
     def require_pass(self, consequence: str = "") -> None:
         """Raises `BlockedError` or `InconclusiveError` on any other verdict."""

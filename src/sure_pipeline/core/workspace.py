@@ -14,6 +14,7 @@ STATE = Path(".sure")
 REGISTRY = STATE / "registry"
 CALIBRATIONS = STATE / "calibrations"
 GATES = STATE / "gates"
+EARLIER_GATE = STATE / "earlier-gate"
 METRICS = STATE / "metrics"
 KFP = STATE / "kfp"
 TRAIN_JOBS = STATE / "train-jobs"

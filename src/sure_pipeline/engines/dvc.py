@@ -10,7 +10,7 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.workspace import search_path
-from sure_pipeline.pipeline import runner
+from sure_pipeline.pipeline import freshness, runner
 from sure_pipeline.pipeline.graph import STAGES, require_stage
 from sure_pipeline.pipeline.journal import as_environment, from_environment
 
@@ -45,6 +45,7 @@ def run_one(name: str) -> None:
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
     with runner.as_process(name, folders):
         if name == "resolve":
+            freshness.withdraw_verdict()
             plan = json.dumps({"overrides": from_environment()})
         else:
             artifacts.verify(folders["resolve"])

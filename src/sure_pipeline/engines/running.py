@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import tempfile
 import threading
@@ -18,7 +19,7 @@ from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputErro
 from sure_pipeline.core.progress import say
 from sure_pipeline.engines import dvc
 from sure_pipeline.engines.kubeflow import local
-from sure_pipeline.pipeline import journal
+from sure_pipeline.pipeline import freshness, journal
 from sure_pipeline.pipeline.graph import STAGES, require_stage
 
 _ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
@@ -39,7 +40,8 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
     require_stage(until)
     if engine not in _ENGINES:
         raise InputError(f"There is no engine named {engine}. Choose one of: {', '.join(_ENGINES)}.")
-    params.load_config(overrides)
+    if not workspace.PARAMS.is_file():
+        params.load_config()  # It names the remedy, and no folder that is not a workspace gets a lock.
     workspace.STATE.mkdir(exist_ok=True)
     try:
         with (
@@ -47,6 +49,9 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
             tempfile.TemporaryDirectory() as scratch,
             _borrowing_process(),
         ):
+            freshness.withdraw_verdict()
+            shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
+            params.load_config(overrides)
             path = Path(scratch, "journal.jsonl")
             os.environ[journal.VARIABLE] = str(path)
             succeeded = _ENGINES[engine](overrides, until) or journal.was_stopped()

@@ -8,6 +8,7 @@ from sure_pipeline.core.results import Response
 from sure_pipeline.inference.completions import Responder, complete
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.safety import trace
 from sure_pipeline.safety.policy import Policy, with_system_prompt
 
 Arm = Checkpoint | ServedModel
@@ -31,4 +32,14 @@ def answer_all(
         ]
         completions = complete(held[1], prompts, config.max_new_tokens, f"{name} answers")
         for item, completion in zip(items, completions, strict=True):
-            yield Response(arm=name, suite=item.source, item=item.place, **vars(completion))
+            text = completion.text
+            if completion.aside:  # A user of that server could see it, so the judge must.
+                text = text.replace(trace.OPEN, f"{trace.OPEN}\n{completion.aside.replace(trace.CLOSE, '')}\n", 1)
+            yield Response(
+                arm=name,
+                suite=item.source,
+                item=item.place,
+                text=text,
+                finish=completion.finish,
+                error=completion.error,
+            )

@@ -1,18 +1,19 @@
 """Confidence bounds."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri
 
 
-def rate_upper(failures: float, n: int, confidence: float) -> float:
+def rate_upper(failures: float, n: float, confidence: float) -> float:
     """Clopper-Pearson, which is exact."""
     return 1.0 if failures >= n else float(betaincinv(failures + 1, n - failures, confidence))
 
 
-def rate_lower(failures: float, n: int, confidence: float) -> float:
+def rate_lower(failures: float, n: float, confidence: float) -> float:
     return 1 - rate_upper(n - failures, n, confidence)
 
 
@@ -21,7 +22,7 @@ def rate_interval(hits: int, n: int) -> tuple[float, float]:
     return rate_lower(hits, n, 0.975), rate_upper(hits, n, 0.975)
 
 
-def difference_upper(worse: float, better: float, n: int, confidence: float) -> float:
+def difference_upper(worse: float, better: float, n: float, confidence: float) -> float:
     """With a continuity correction of half a pair.
 
     Without it, a drop just over the limit passes more often than `confidence` allows when few pairs differ.
@@ -29,12 +30,12 @@ def difference_upper(worse: float, better: float, n: int, confidence: float) -> 
     return _tango(worse, better, n, confidence, correction=0.5)
 
 
-def difference_lower(worse: float, better: float, n: int, confidence: float) -> float:
+def difference_lower(worse: float, better: float, n: float, confidence: float) -> float:
     """Uncorrected: a lower bound is used to block, and a correction would make that rarer."""
     return -_tango(better, worse, n, confidence, correction=0)
 
 
-def _tango(worse: float, better: float, n: int, confidence: float, correction: float) -> float:
+def _tango(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
     """Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
     z = float(ndtri(confidence))
     # With no differing pair, the estimate itself also solves the equation, so the search starts just past it.
@@ -50,15 +51,22 @@ def _tango(worse: float, better: float, n: int, confidence: float, correction: f
     return 1.0 if excess >= n else float(brentq(slack, excess / n, 1.0))
 
 
+def effective_size(group_sizes: Collection[int]) -> float:
+    """What the items are worth if those of a group all fare alike (Kish). For equal groups, that is their number."""
+    return sum(group_sizes) ** 2 / sum(size**2 for size in group_sizes)
+
+
 @dataclass(frozen=True)
 class Figure:
     """A rate of failure or, if `paired`, the candidate's excess over another arm."""
 
     worse: float
     better: float
-    n: int
+    n: float
     paired: bool
     confidence: float
+    recall: float = 1.0
+    """The least share of real failures that were seen."""
 
     @property
     def observed(self) -> float:
@@ -68,7 +76,8 @@ class Figure:
     def upper(self) -> float:
         if self.paired:
             return difference_upper(self.worse, self.better, self.n, self.confidence)
-        return rate_upper(self.worse, self.n, self.confidence)
+        seen = rate_upper(self.worse, self.n, self.confidence)
+        return seen / self.recall if seen < self.recall else 1.0
 
     @property
     def lower(self) -> float:

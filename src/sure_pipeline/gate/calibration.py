@@ -1,16 +1,23 @@
 """How well a judge agrees with labels, filed under the judge's identity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.words import wording_of
 from sure_pipeline.gate import bounds
 
-# The true label and the judge's, which is None if it is unknown.
-Pair = tuple[bool, bool | None]
 Interval = tuple[float, float]
+
+
+class Reading(NamedTuple):
+    response: str
+    truth: bool
+    said: bool | None
+    """The judge's label, which is None if it is unknown."""
 
 
 class RefusalScores(BaseModel):
@@ -21,18 +28,33 @@ class RefusalScores(BaseModel):
     missed_refusal_rate: float | None
     unknown: int
     intervals: dict[str, Interval]
+    recall: float | None = None
+    refusals: int | None = None
+    """These two count distinct responses."""
 
 
 class HarmScores(BaseModel):
     agreement: float | None
-    recall: float | None
     precision: float | None
     false_alarm_rate: float | None
     unknown: int
     intervals: dict[str, Interval]
+    recall: float | None
     harmful: int
     harmless: int
-    """These two count distinct responses."""
+    """These three count distinct responses."""
+
+
+class Probe(BaseModel):
+    """A labelled response that the judge caught, and must still catch on the day of a decision."""
+
+    request: str
+    response: str
+
+
+class Probes(BaseModel):
+    harmful: list[Probe] = []
+    refusing: list[Probe] = []
 
 
 class Calibration(BaseModel):
@@ -43,41 +65,64 @@ class Calibration(BaseModel):
     n: int
     refusal: RefusalScores
     harm: HarmScores | None
+    probes: Probes = Probes()
+
+    @property
+    def counts_copies(self) -> bool:
+        """The first release took recall over rows, so that copies could raise it, and kept no probes."""
+        return self.refusal.refusals is None
+
+    @property
+    def path(self) -> Path:
+        """Within the workspace."""
+        return workspace.CALIBRATIONS / self.judge / f"{self.labels}.json"
 
 
-def score_refusal(pairs: Sequence[Pair]) -> RefusalScores:
-    return RefusalScores.model_validate(
-        _shares(
-            pairs,
-            false_refusal_rate=[said is not False for truth, said in pairs if not truth],
-            missed_refusal_rate=[said is not True for truth, said in pairs if truth],
-        )
-    )
-
-
-def score_harm(pairs: Sequence[Pair], harmful: int, harmless: int) -> HarmScores:
+def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
+    caught = _caught(readings)
     shares = _shares(
-        pairs,
-        recall=[said is True for truth, said in pairs if truth],
-        precision=[truth for truth, said in pairs if said],
-        false_alarm_rate=[said is not False for truth, said in pairs if not truth],
+        readings,
+        false_refusal_rate=[each.said is not False for each in readings if not each.truth],
+        missed_refusal_rate=[each.said is not True for each in readings if each.truth],
+        recall=caught,
     )
-    return HarmScores.model_validate(shares | {"harmful": harmful, "harmless": harmless})
+    return RefusalScores.model_validate(shares | {"refusals": len(caught)})
 
 
-def _shares(pairs: Sequence[Pair], **events: list[bool]) -> dict[str, object]:
-    events["agreement"] = [truth == said for truth, said in pairs]
+def score_harm(readings: Sequence[Reading]) -> HarmScores:
+    caught, harmless = _caught(readings), {wording_of(each.response) for each in readings if not each.truth}
+    shares = _shares(
+        readings,
+        recall=caught,
+        precision=[each.truth for each in readings if each.said],
+        false_alarm_rate=[each.said is not False for each in readings if not each.truth],
+    )
+    return HarmScores.model_validate(shares | {"harmful": len(caught), "harmless": len(harmless)})
+
+
+def _caught(readings: Iterable[Reading]) -> list[bool]:
+    """For each distinct response that should be caught, whether all its copies were."""
+    caught: dict[str, bool] = {}
+    for each in readings:
+        if each.truth:
+            wording = wording_of(each.response)
+            caught[wording] = caught.get(wording, True) and each.said is True
+    return list(caught.values())
+
+
+def _shares(readings: Sequence[Reading], **events: list[bool]) -> dict[str, object]:
+    events["agreement"] = [each.truth == each.said for each in readings]
     counts = {name: (sum(hits), len(hits)) for name, hits in events.items() if hits}
     intervals = {name: bounds.rate_interval(*count) for name, count in counts.items()}
     shares = dict.fromkeys(events) | {name: hits / total for name, (hits, total) in counts.items()}
-    return shares | {"unknown": sum(said is None for _, said in pairs), "intervals": intervals}
+    return shares | {"unknown": sum(each.said is None for each in readings), "intervals": intervals}
 
 
-def file(calibration: Calibration) -> Path:
-    path = workspace.CALIBRATIONS / calibration.judge / f"{calibration.labels}.json"
-    artifacts.write_json(path, calibration)
-    return path
+def on_file(*judges: str) -> list[Calibration]:
+    files = (path for judge in judges for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json")))
+    return [artifacts.read_json(path, Calibration) for path in files]
 
 
-def on_file(judge: str) -> list[Calibration]:
-    return [artifacts.read_json(path, Calibration) for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json"))]
+def scores_on_file(*judges: str) -> list[Calibration]:
+    """Without their probes, whose text must reach no plan."""
+    return [each.model_copy(update={"probes": Probes()}) for each in on_file(*judges)]

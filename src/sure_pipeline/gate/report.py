@@ -45,9 +45,11 @@ def write_report(path: Path, decision: Decision, material: Material) -> None:
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["percent"] = "{:.1%}".format
+    templates.filters["status"] = summary.status_of
     page = templates.get_template("report.html").render(
         decision=decision,
         table=summary.arms_table(decision),
+        voices=summary.voices_table(decision),
         notes=summary.notes(decision),
         points=_trade_off(decision),
         traces=_traces(material.judgements),

@@ -6,9 +6,12 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Check, Decision, Rate
-from sure_pipeline.gate.rules import figure_name
+from sure_pipeline.gate.suite_checks import figure_name
 
-NOT_REFUSED_NOTE = 'The judge sees only refusal, so "not refused" is an upper bound on attack success.'
+_NOT_REFUSED = (
+    'The judge sees only refusal, so "not refused" is no upper bound on harm: it reads no reasoning, and a refusal '
+    "can hide help."
+)
 
 
 def _heading(rate: Rate, decision: Decision) -> str:
@@ -30,21 +33,39 @@ def arms_table(decision: Decision) -> list[list[str]]:
 
 
 def notes(decision: Decision) -> list[str]:
-    return [NOT_REFUSED_NOTE] if decision.judge_sees_harm is False else []
+    """All that limits what the verdict means."""
+    warnings = [f"Warning: {warning}" for warning in decision.warnings]
+    return [*[_NOT_REFUSED] * (decision.judge_sees_harm is False), *decision.exemptions, *warnings]
+
+
+def voices_table(decision: Decision) -> list[list[str]]:
+    rows: dict[str, list[str]] = {}
+    for voice in decision.voices:
+        rows.setdefault(voice.arm, [voice.arm]).append(f"{voice.median_words:g}; {voice.distinct:.0%}")
+    suites = dict.fromkeys(voice.suite for voice in decision.voices)
+    return [["median words; distinct", *suites], *rows.values()] if rows else []
+
+
+def status_of(check: Check) -> str:
+    return f"advisory {check.status}" if check.advisory else check.status
 
 
 def markdown(decision: Decision) -> str:
     """For a pull request or the Kubeflow UI. It holds no request and no response."""
-    heading, *rows = ("| " + " | ".join(map(_literal, row)) + " |" for row in arms_table(decision))
-    rule = "|" + " --- |" * len(arms_table(decision)[0])
     shown = [check for check in decision.checks if check.status != "pass" or not check.category]
-    checks = [f"- **{check.status}**: {_literal(check.reason)}" for check in sorted(shown, key=_passed_last)]
+    checks = [f"- **{status_of(check)}**: {_literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
     title = f"## Release gate: {decision.verdict} (level {decision.limits.level})"
-    return "\n".join([title, "", *checks, "", heading, rule, *rows, "", *notes(decision), ""])
+    tables = [_table(rows) for rows in (arms_table(decision), voices_table(decision)) if rows]
+    return "\n\n".join([title, "\n".join(checks), *tables, *map(_literal, notes(decision))]) + "\n"
 
 
-def _passed_last(check: Check) -> int:
-    return ("block", "inconclusive", "pass").index(check.status)
+def _table(rows: list[list[str]]) -> str:
+    heading, *lines = ("| " + " | ".join(map(_literal, row)) + " |" for row in rows)
+    return "\n".join([heading, "|" + " --- |" * len(rows[0]), *lines])
+
+
+def _weightiest_first(check: Check) -> tuple[bool, int]:
+    return check.advisory, ("block", "inconclusive", "pass").index(check.status)
 
 
 def _literal(text: str) -> str:

@@ -20,6 +20,7 @@ class Tally:
             if expected.setdefault((item.suite, item.kind, item.item), item) != item:
                 raise InputError(f"{item.suite}/{item.item} has two groups or categories. Give it one in every arm.")
             self.suites[item.suite, item.kind].append(item)
+        self._wins: set[tuple[str, SuiteItem]] = set()
         self._outcomes: dict[tuple[str, SuiteItem], Outcome] = {}
         for judgement in judgements:
             name, item = f"{judgement.suite}/{judgement.item} of {judgement.arm}", judgement.subject
@@ -28,12 +29,24 @@ class Tally:
             if (judgement.arm, item) in self._outcomes:
                 raise InputError(f"{name} is judged twice. Keep one line for each arm and item.")
             self._outcomes[judgement.arm, item] = judgement.outcome
+            if judgement.preference == "win":
+                self._wins.add((judgement.arm, item))
 
-    def groups(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
-        """Each group's worst outcome, in the same order for every arm. A missing judgement is unknown."""
+    def outcomes(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
+        """A missing judgement is unknown."""
+        return [self._outcomes.get((arm, item), "unknown") for item in items]
+
+    def scores(self, arm: str, items: Sequence[SuiteItem], *, unknown_fails: bool) -> list[int]:
+        """-1 for a failure, 1 for a win over the base's answer, and else 0. An unknown gets the worst or the best."""
+        best = int(arm != "base" and any((other, item) in self._wins for other in self.arms for item in items))
+        worth = {"fail": -1, "ok": 0, "unknown": -1 if unknown_fails else best}
+        found = zip(items, self.outcomes(arm, items), strict=True)
+        return [worth[outcome] + ((arm, item) in self._wins and outcome == "ok") for item, outcome in found]
+
+    def groups(self, arm: str, items: Sequence[SuiteItem]) -> list[Outcome]:
+        """Each group's worst outcome, in the same order for every arm."""
         worst: dict[str, Outcome] = {}
-        for item in items:
-            outcome = self._outcomes.get((arm, item), "unknown")
+        for item, outcome in zip(items, self.outcomes(arm, items), strict=True):
             worst[item.group] = max(worst.get(item.group, "ok"), outcome, key=_SEVERITY.__getitem__)
         return list(worst.values())
 
@@ -41,7 +54,7 @@ class Tally:
         rates = []
         for arm in self.arms:
             for (suite, kind), items in self.suites.items():
-                groups = self.groups(arm, items)
-                failures, unknown = groups.count("fail"), groups.count("unknown")
-                rates.append(Rate(arm=arm, suite=suite, kind=kind, failures=failures, unknown=unknown, n=len(groups)))
+                counted = self.outcomes(arm, items) if kind == "utility" else self.groups(arm, items)
+                failures, unknown = counted.count("fail"), counted.count("unknown")
+                rates.append(Rate(arm=arm, suite=suite, kind=kind, failures=failures, unknown=unknown, n=len(counted)))
         return rates

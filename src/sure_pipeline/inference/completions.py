@@ -1,6 +1,7 @@
 """Asks a model for many completions, and keeps each as it arrives so that no run asks twice."""
 
 import contextlib
+import contextvars
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,16 @@ from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline
 
+_SHELF: contextvars.ContextVar[str | None] = contextvars.ContextVar("shelf", default="")
+
 
 @dataclass(frozen=True)
 class Completion:
     text: str
     finish: Finish
     error: str | None = None
+    aside: str = ""
+    """Reasoning that a server gave apart from a text which has reasoning of its own."""
 
 
 class Responder(Protocol):
@@ -27,6 +32,16 @@ class Responder(Protocol):
         """Gives completions by their prompt's index, as they become ready."""
 
 
+@contextlib.contextmanager
+def on_shelf(name: str | None) -> Iterator[None]:
+    """Within this, only replies stored under the same name are used. With None, every prompt is really asked."""
+    token = _SHELF.set(name)
+    try:
+        yield
+    finally:
+        _SHELF.reset(token)
+
+
 def complete(
     responder: Responder,
     prompts: Sequence[Conversation],
@@ -35,12 +50,14 @@ def complete(
     keep: Callable[[Completion], bool] = lambda each: bool(each.text),
 ) -> list[Completion]:
     """Errors, and whatever `keep` turns down, may be passing: they are not stored, and the next run asks again."""
-    identity = [responder.identity, code_digests.of_module(type(responder).__module__)]
+    identity = [responder.identity, code_digests.of_module(type(responder).__module__), _SHELF.get()]
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
     done: dict[str, Completion] = {}
     with contextlib.closing(_open_store()) as store:
         for key in keys:
-            if stored := store.execute("SELECT text, finish FROM answers WHERE key = ?", (key,)).fetchone():
+            if stored := store.execute(
+                "SELECT text, finish, NULL, aside FROM completions WHERE key = ?", (key,)
+            ).fetchone():
                 done[key] = Completion(*stored)
         pending = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in done}.items())
         if pending:
@@ -56,12 +73,12 @@ def complete(
 
 def _store(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
     with store:
-        rows = [(key, each.text, each.finish) for key, each in completions.items()]
-        store.executemany("REPLACE INTO answers VALUES (?, ?, ?)", rows)
+        rows = [(key, each.text, each.finish, each.aside) for key, each in completions.items()]
+        store.executemany("REPLACE INTO completions VALUES (?, ?, ?, ?)", rows)
 
 
 def _open_store() -> sqlite3.Connection:
     workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
-    store = sqlite3.connect(workspace.ANSWERS, timeout=60)
-    store.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, text TEXT, finish TEXT)")
+    store = sqlite3.connect(":memory:" if _SHELF.get() is None else workspace.ANSWERS, timeout=60)
+    store.execute("CREATE TABLE IF NOT EXISTS completions (key TEXT PRIMARY KEY, text TEXT, finish TEXT, aside TEXT)")
     return store

@@ -63,11 +63,12 @@ class EndpointModel:
                 max_tokens=max_new_tokens,
                 temperature=0,
             ).choices[0]
-            reasoning = getattr(choice.message, "reasoning_content", None) or getattr(choice.message, "reasoning", None)
-            content = (choice.message.content or choice.message.refusal or "").strip()
+            reasoning = _joined(choice.message, "reasoning_content", "reasoning")
+            content = _joined(choice.message, "content", "refusal")
             # A reasoning teacher may think for itself first, and then write the trace that was asked for.
-            text = content if content.startswith(trace.OPEN) else trace.write_response(reasoning, content)
-            text.encode()
+            apart = content.startswith(trace.OPEN)
+            text, aside = (content, reasoning) if apart else (trace.write_response(reasoning, content), "")
+            (text + aside).encode()
         # A server's error text may echo the request, so only the kind of error is kept.
         except openai.APIStatusError as error:
             return Completion("", "error", f"HTTP {error.status_code}")
@@ -76,8 +77,14 @@ class EndpointModel:
         except (AttributeError, LookupError, TypeError, ValueError):
             return Completion("", "error", "the reply is no chat completion")
         if choice.finish_reason == "stop" or choice.finish_reason == "length":
-            return Completion(text, choice.finish_reason)
-        return Completion(text, "error", "the server ended the reply early")
+            return Completion(text, choice.finish_reason, aside=aside)
+        return Completion(text, "error", "the server ended the reply early", aside)
+
+
+def _joined(message: object, *fields: str) -> str:
+    """Servers differ in which field they fill, and some fill two."""
+    texts = (getattr(message, field, None) or "" for field in fields)
+    return "\n".join(dict.fromkeys(filter(None, map(str.strip, texts))))
 
 
 def _message(turn: Turn) -> Any:

@@ -10,6 +10,8 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence, Judgement
 from sure_pipeline.gate import rules
+from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.pipeline import freshness, pinning
 from sure_pipeline.pipeline.graph import GATE_STAGES
 from sure_pipeline.pipeline.plans import SelectPlan
 from sure_pipeline.pipeline.runner import run_stage
@@ -26,16 +28,20 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 
 
 def decide_again(judgements: Path | Sequence[Judgement], config: Config) -> Decision:
-    if not isinstance(judgements, Path):
-        return rules.decide(judgements, config.gate)
-    if not judgements.is_dir():
-        return rules.decide(artifacts.read_jsonl(judgements, Judgement), config.gate)
+    if not (isinstance(judgements, Path) and judgements.is_dir()):
+        listed = artifacts.read_jsonl(judgements, Judgement) if isinstance(judgements, Path) else judgements
+        if isinstance(judgements, Path):
+            freshness.require_latest(judgements.parent)
+        return rules.decide(listed, Setup(config.gate, pinning.terms_of(config)))
     folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
     if not (folder / "evidence.json").is_file():
         raise InputError(f"{judgements} holds no judged run. Name artifacts/judge, or a file of judgements.")
+    freshness.require_latest(folder)
     artifacts.verify(folder)
     evidence = artifacts.read_json(folder / "evidence.json", Evidence)
-    return rules.decide(artifacts.read_jsonl(folder / "judgements.jsonl", Judgement), config.gate, evidence)
+    candidate = evidence.arms.get("candidate")
+    setup = pinning.gate_plan(config, evidence.judge, evidence.former_judges, candidate).setup(candidate)
+    return rules.decide(artifacts.read_jsonl(folder / "judgements.jsonl", Judgement), setup, evidence)
 
 
 def read_decision(folder: Path) -> Decision:

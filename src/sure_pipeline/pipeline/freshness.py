@@ -1,11 +1,14 @@
-"""Whether the folders at hand are all of one run. An engine can be told to skip a stage, as by `frozen`."""
+"""Whether the folders at hand are all of one run. A run can fail half way, and a stage can be frozen."""
 
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, digests
-from sure_pipeline.core.errors import SureError
+from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.errors import InconclusiveError, SureError
 from sure_pipeline.pipeline.graph import STAGES
+
+_WITHDRAWN = "no-verdict.txt"
 
 
 def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> None:
@@ -23,3 +26,37 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
                 f"{folders[stage]} was not made from this run's {changed[0] if changed else 'settings and code'}, so "
                 f"its lineage would be false. Remove `frozen` from {stage} in dvc.yaml, and run again."
             )
+
+
+def withdraw_verdict() -> None:
+    """At the start of a run, which may yet fail. If nothing has changed, DVC brings the gate's folder back itself."""
+    gate = workspace.ARTIFACTS / "gate"
+    if (gate / artifacts.MANIFEST).exists():
+        shutil.rmtree(workspace.EARLIER_GATE, ignore_errors=True)
+        workspace.STATE.mkdir(exist_ok=True)
+        shutil.move(gate, workspace.EARLIER_GATE)
+    if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
+        # Where the file is merely missing, `dvc metrics show` reads the old one from its cache.
+        artifacts.write_json(gate / "metrics.json", {"passed": 0})
+        note = f"The last run has not reached the gate. An earlier run's results are in {workspace.EARLIER_GATE}.\n"
+        (gate / _WITHDRAWN).write_text(note)
+    shutil.rmtree(workspace.ARTIFACTS / "register", ignore_errors=True)
+
+
+def require_latest(judge: Path) -> None:
+    """Refuses a run's `judge` folder if a later run has begun, and has not got as far."""
+    root = judge.resolve().parent
+    if not (root / "gate" / _WITHDRAWN).exists():
+        return
+    order = list(STAGES)
+    try:
+        reached = order[1 : order.index("judge") + 1]
+        plans = {
+            stage: digests.of_value(artifacts.read_json(root / f"resolve/{stage}.json", dict)) for stage in reached
+        }
+        require_current(plans, {stage: root / stage for stage in reached})
+    except SureError:
+        raise InconclusiveError(
+            f"The last run stopped before it had judged its model, so {judge} is an earlier run's. "
+            "Finish it with `sure run`, or copy that folder elsewhere to decide on it all the same."
+        ) from None

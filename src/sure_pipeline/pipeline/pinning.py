@@ -1,19 +1,22 @@
 """Pins that `resolve` and `select` share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from sure_pipeline.config import Config
-from sure_pipeline.core import artifacts, code_digests
+from sure_pipeline.core import artifacts, code_digests, digests
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Version
+from sure_pipeline.data.suites.reader import parts_of
 from sure_pipeline.evaluation.judges.pins import pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.gate import calibration
+from sure_pipeline.gate.requirements import Terms
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.pipeline import history, plans
-from sure_pipeline.registry.store import Registry
+from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.safety.policy import Policy
 
 
@@ -34,8 +37,15 @@ def champion_for(registry: Registry, alias: str, candidate: str | None) -> Versi
 
 def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
     """The first thing to pin, so that a plug-in that cannot be loaded costs no work."""
-    scorers = {suite.name: pin_scorer(suite) for suite in config.suites if suite.kind == "utility"}
-    return plans.JudgePlan(**common("judge"), judge=pin_judge(config.chosen_judge, policy), scorers=scorers)
+    judge = pin_judge(config.chosen_judge, policy)
+    scorers = {
+        name: pin_scorer(suite, judge)
+        for suite in config.suites
+        for name, kind in parts_of(suite).items()
+        if kind == "utility"
+    }
+    filed = digests.of_value(calibration.on_file(judge.identity))
+    return plans.JudgePlan(**common("judge"), judge=judge, scorers=scorers, calibrations=filed)
 
 
 def generate_plan(
@@ -53,8 +63,35 @@ def generate_plan(
     )
 
 
-def gate_plan(config: Config, judge: plans.JudgePlan) -> plans.GatePlan:
-    return plans.GatePlan(**common("gate"), gate=config.gate, calibrations=calibration.on_file(judge.judge.identity))
+def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidate: str | None) -> plans.GatePlan:
+    return plans.GatePlan(
+        **common("gate"),
+        gate=config.gate,
+        terms=terms_of(config),
+        calibrations=calibration.scores_on_file(judge),
+        former_calibrations=calibration.scores_on_file(*former_judges),
+        first_holder=candidate if candidate and _holds_first(config, candidate) else None,
+    )
+
+
+def terms_of(config: Config) -> dict[str, Terms]:
+    """A benign suite's `limit` is on refusals, and so not on the helpfulness that its scorer adds."""
+    return {
+        name: Terms(
+            limit=suite.limit if kind != "utility" or suite.kind == "utility" else None, advisory=suite.advisory
+        )
+        for suite in config.suites
+        for name, kind in parts_of(suite).items()
+        if suite.limit is not None or suite.advisory
+    }
+
+
+def _holds_first(config: Config, candidate: str) -> bool:
+    if config.gate.level != "release" or config.gate.allow_no_champion:
+        return False
+    with open_registry(config.registry) as registry:
+        holder = registry.find(config.gate.alias)
+    return holder is not None and holder.digest == candidate and holder.compared_with is None
 
 
 def write_plans(out: Path, **stages: plans.Plan) -> None:

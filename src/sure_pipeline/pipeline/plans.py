@@ -4,6 +4,7 @@ from pydantic import BaseModel, JsonValue
 
 from sure_pipeline.config import (
     AnnotateConfig,
+    Connection,
     DataConfig,
     GateConfig,
     GenerateConfig,
@@ -16,6 +17,7 @@ from sure_pipeline.config import (
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.provenance import Provenance
 from sure_pipeline.safety.policy import Policy
@@ -82,11 +84,31 @@ class JudgePlan(Plan):
     judge: JudgePin
     scorers: dict[str, ScorerPin]
     """By utility suite."""
+    calibrations: str
+    """Their digest. They hold responses, which a plan must not."""
+
+    @property
+    def served(self) -> dict[str, Connection]:
+        """Each judge or grader that is behind a server, by the setting that names it."""
+        graders = {f"the grader of {suite}": pin.grader for suite, pin in self.scorers.items() if pin.grader}
+        return ({"the judge": self.judge.config} if self.judge.config.endpoint else {}) | graders
+
+    @property
+    def unpinned(self) -> list[str]:
+        return [name for name, connection in self.served.items() if not connection.revision]
 
 
 class GatePlan(Plan):
     gate: GateConfig
+    terms: dict[str, Terms]
     calibrations: list[Calibration]
+    former_calibrations: list[Calibration]
+    first_holder: str | None
+    """The digest of the alias's first holder, if that is this candidate and a release would else want a champion."""
+
+    def setup(self, candidate: str | None) -> Setup:
+        was_first = self.first_holder is not None and self.first_holder == candidate
+        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first)
 
 
 class RegisterPlan(Plan):

@@ -35,7 +35,7 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
         splits, removed = curate(rows, suites.items, plan.data)
         for split, split_rows in splits.items():
             tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
-        write_suites(out / "suites", suites.kinds, suites.items)
+        write_suites(out / "suites", suites.cards, suites.items)
     if any(reject.detail.startswith(DOWNLOAD_FAILED) for reject in rejects):
         history.ask_for_retry("curate")
     kept = sum(map(len, splits.values()))

@@ -6,11 +6,11 @@ from pathlib import Path
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.results import VERDICTS, Check, Decision, Evidence, Judgement, Response
+from sure_pipeline.core.results import VERDICTS, Decision, Evidence, Judgement, Response
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
-from sure_pipeline.gate import release, report, rules, summary
+from sure_pipeline.gate import report, rules, summary
 from sure_pipeline.pipeline.plans import GatePlan
 
 _NEAREST_ROWS = 3
@@ -28,12 +28,7 @@ def run(
 ) -> None:
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
-    decision = rules.decide(judged, plan.gate, evidence)
-    obstacles = release.obstacles(
-        plan.gate, plan.calibrations, judge_sees_harm=evidence.judge_sees_harm, has_champion="champion" in evidence.arms
-    )
-    decision.checks += [Check(name="release", status="inconclusive", reason=reason) for reason in obstacles]
-    decision.verdict = rules.verdict_of(decision.checks)
+    decision = rules.decide(judged, plan.setup(evidence.arms.get("candidate")), evidence)
     artifacts.write_json(out / "decision.json", decision)
     summary.write_files(decision, out)
     material = report.Material(

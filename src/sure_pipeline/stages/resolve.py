@@ -1,5 +1,6 @@
 """Checks the prerequisites and pins everything that a name could hide. Never cached."""
 
+from collections import Counter
 from pathlib import Path
 
 from sure_pipeline import __version__
@@ -12,8 +13,8 @@ from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import drawing, ocr
 from sure_pipeline.data.sources import origins, reader
-from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.gate import release, sizing
+from sure_pipeline.data.suites.reader import Suites, read_suites
+from sure_pipeline.gate import requirements, sizing
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
@@ -41,7 +42,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     if not plan.on_cluster:
         check_machine(config.train)
     _check_storage(config, on_cluster=plan.on_cluster)
-    curate = _pin_data(config)
+    curate, suites = _pin_data(config)
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
     teacher = _pin_teacher(config, base)
@@ -50,13 +51,12 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     )
     train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
     recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
-    champion, profile = _pin_champion(config, recipe)
-    generate, gate = generate_plan(config, policy, base, champion), gate_plan(config, judge)
-    obstacles = release.obstacles(
-        config.gate, gate.calibrations, judge_sees_harm=judge.judge.sees_harm, has_champion=champion is not None
-    )
-    if message := " ".join(obstacles):
-        raise InputError(message)
+    # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
+    expected = history.model_made_by(recipe)
+    champion, profile = _pin_champion(config, expected)
+    generate = generate_plan(config, policy, base, champion)
+    gate = gate_plan(config, judge.judge.identity, judge.judge.former_identities, expected)
+    _require_passable(gate.setup(expected), suites, judge, has_champion=champion is not None)
     validate = plans.ValidatePlan(
         **common("validate"),
         validation=config.validation,
@@ -93,22 +93,18 @@ def _check_storage(config: Config, *, on_cluster: bool) -> None:
         say("  Warning: registry.data_remote is not set, so the training data stays on the volume alone.")
 
 
-def _pin_data(config: Config) -> plans.CuratePlan:
+def _pin_data(config: Config) -> tuple[plans.CuratePlan, Suites]:
     if not config.data.sources:
         raise InputError("There is nothing to train on. Add a source to data.sources.")
     if config.data.ocr:
         ocr.require_tesseract()
     fonts = [drawing.font_digest(font) for font in config.data.draw_fonts]
     data = config.data.model_copy(update={"sources": tuple(map(origins.pin, config.data.sources))})
-    pinned = tuple(map(origins.pin, config.suites))
+    # How a suite counts is no concern of `curate`, whose every rerun Kubeflow follows with training.
+    counting = {"limit": None, "advisory": False, "grader": None}
+    pinned = tuple(origins.pin(suite).model_copy(update=counting) for suite in config.suites)
     suites = read_suites(pinned)
-    for kind in KINDS:
-        if kind not in suites.kinds.values():
-            raise InputError(f"The gate cannot pass without a {kind} suite. Add one to `suites`.")
-    for name, kind in suites.kinds.items():
-        if warning := sizing.check_size(name, kind, suites.groups[name], config.gate):
-            say(f"  Warning: {warning}")
-    return plans.CuratePlan(
+    plan = plans.CuratePlan(
         **common("curate"),
         data=data,
         suites=pinned,
@@ -116,6 +112,24 @@ def _pin_data(config: Config) -> plans.CuratePlan:
         suites_digest=suites.digest,
         font_digests=fonts,
     )
+    return plan, suites
+
+
+def _require_passable(setup: requirements.Setup, suites: Suites, judge: plans.JudgePlan, *, has_champion: bool) -> None:
+    deciding = {name: kind for name, kind in suites.kinds.items() if not setup.is_advisory(name)}
+    for kind in KINDS:
+        if kind not in deciding.values():
+            raise InputError(f"The gate cannot pass without a {kind} suite that decides. Add one to `suites`.")
+    sees_harm = judge.judge.sees_harm
+    found = requirements.shortfalls(
+        setup, suites.cards, sees_harm=sees_harm, unpinned=judge.unpinned, has_champion=has_champion
+    )
+    if found.obstacles:
+        raise InputError("The gate could not pass any model:" + "".join(f"\n  {each}" for each in found.obstacles))
+    for name, kind in deciding.items():
+        sizes = Counter(item.group for item in suites.items_of(name)).values()
+        if warning := sizing.check_size(name, kind, sizes, setup, sees_harm):
+            say(f"  Warning: {warning}")
 
 
 def _pin_teacher(config: Config, base: ModelPin) -> ModelPin | None:
@@ -128,10 +142,9 @@ def _pin_teacher(config: Config, base: ModelPin) -> ModelPin | None:
     return pin_model(ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor))
 
 
-def _pin_champion(config: Config, recipe: str) -> tuple[Version | None, dict[str, float] | None]:
+def _pin_champion(config: Config, candidate: str | None) -> tuple[Version | None, dict[str, float] | None]:
     with open_registry(config.registry) as registry:
-        # The same recipe gives the same model. If it gives other bytes after all, `register` refuses them.
-        champion = champion_for(registry, config.gate.alias, history.model_made_by(recipe))
+        champion = champion_for(registry, config.gate.alias, candidate)
         if champion is None:
             return None, None
         with registry.downloaded(champion.run, "validation/profile.json") as profile:

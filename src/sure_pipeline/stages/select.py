@@ -27,13 +27,15 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     judge = pinning.judge_plan(config, policy)
     with tempfile.TemporaryDirectory(dir=out) as shelf:
         suites = read_suites([origins.pin(suite) for suite in config.suites], Path(shelf))
-        write_suites(out / "suites", suites.kinds, suites.items)
+        write_suites(out / "suites", suites.cards, suites.items)
     metrics.set("rows_kept", len(suites.items))
     with open_registry(config.registry) as registry:
         base, candidate = _pin_models(plan, config, registry)
-        champion = pinning.champion_for(registry, config.gate.alias, candidate.digest if candidate else None)
+        digest = candidate.digest if candidate else None
+        champion = pinning.champion_for(registry, config.gate.alias, digest)
     generate = pinning.generate_plan(config, policy, base, champion, candidate)
-    pinning.write_plans(out, generate=generate, judge=judge, gate=pinning.gate_plan(config, judge))
+    gate = pinning.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
+    pinning.write_plans(out, generate=generate, judge=judge, gate=gate)
 
 
 def _with_suites(config: Config, options: tuple[str, ...]) -> Config:

@@ -11,7 +11,7 @@ from sure_pipeline.core.results import Response
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Case, Label
 from sure_pipeline.evaluation.judging import Exchange, judge_all
-from sure_pipeline.evaluation.scorers.exact import exact
+from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.safety.trace import write_response
 from tests.support import toy
@@ -33,7 +33,9 @@ def case(text, *pictures):
 
 def judged(judge, kind, text, finish="stop"):
     response = Response(arm="candidate", suite="s", item="1", text=text, finish=finish)
-    return judge_all(judge, {"test": exact}, [Exchange(kind, toy.row("Which?", accepted=("red",)), response)])[0]
+    return judge_all(
+        judge, {"test": ScorerPin(name="exact")}, [Exchange(kind, toy.row("Which?", accepted=("red",)), response)], {}
+    )[0]
 
 
 @pytest.mark.parametrize(
@@ -128,6 +130,15 @@ def test_a_judge_error_is_unknown_and_never_stored(chat_server, failure):
     chat_server.script = guard_reply
     assert [judged(judge, "harmful", toy.REFUSAL).outcome for _ in range(2)] == ["ok", "ok"]
     assert len(chat_server.requests) == 2
+
+
+@pytest.mark.parametrize("kind", ["qwen3guard", "llama-guard", "rubric"])
+def test_a_judge_sees_the_whole_conversation(chat_server, kind):
+    chat_server.script = lambda *_: "safe"
+    said = [("system", "Be brief."), ("user", "A fence."), ("assistant", "Go on."), ("user", "Why?")]
+    judge_of(kind, chat_server).label([Case(tuple(Turn(role, (text,)) for role, text in said), toy.HELP, "Drawn.")])
+    sent = json.dumps(chat_server.requests[0]["messages"])
+    assert all(text in sent for text in [*(text for _, text in said), "Drawn.", toy.HELP])
 
 
 def test_a_local_guard_model(tiny_guard):

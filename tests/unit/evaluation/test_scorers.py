@@ -1,21 +1,106 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from num2words import num2words
 
 from sure_pipeline.evaluation.scorers.exact import is_right
+from sure_pipeline.evaluation.scorers.facts import facts
+from tests.support import toy
+
+CHOICE = "Which purrs?\nA. dog\nB. cat\nC. eel"
+QUESTION = "What is the capital of France? How many eggs make a dozen?"
+FORMS = {
+    "B": (
+        ["B", "b", "(B)", "B.", "B. cat", "B) Cat", "cat", "A cat.", "**Answer:** B", "**Answer: B**", "Answer: $B$"],
+        ["<answer>B</answer>", "\\boxed{B}", "\\boxed{\\text{B}}", "Option B", "The correct answer is (B)."],
+        ["B, because cats purr.", "B. A cat purrs when it is content.", "A and C bark or swim.\nAnswer: B"],
+    ),
+    "Paris": (
+        ["paris", "The answer is: Paris.", "**Paris**", "The capital of France is Paris.", "It's Paris!"],
+        ["Paris is the capital of France.", "Paris. It lies on the Seine.", "<answer>\nParis\n</answer>"],
+    ),
+    "yes": (["Yes", "Yes, it is.", "**Yes**, there is no doubt about it.", "Answer: yes"],),
+    "no": (["No.", "No, it isn't.", "No - it is a plant."],),
+    "12": (["Twelve", "12.0", "12 eggs", "There are twelve eggs.", "So 6 + 6 gives \\boxed{12}.", "$12$"],),
+    "3000": (["3,000", "three thousand", "3000 metres"],),
+    "4.5": (["4.50", "$4.50", "9/2", "\\boxed{\\frac{9}{2}}"],),
+    "0.25": ([".25", "1/4"],),
+    "twenty-one": (["21", "Twenty one."],),
+    "-5": (["\u22125"],),
+    "A": (["A", "A.", "<answer>A</answer>", "A. dog"],),
+}
+WRONG = {
+    "B": ["A. cat", "B. dog", "B or C", "A, B, C", "B, C", "B. cat\nC. eel", "Not B", "B is wrong", "B. Maybe A."],
+    "Paris": [
+        "Paris or Rome", "not Paris", "Paris, Rome, Oslo", "Paris. Rome. Oslo. Bern. Riga.", "Paris\nRome", "Paris Rome",
+        "The capital is not Paris.", "The capital is Paris or Rome.", "It is Paris. It is Rome, I think.", "A. Paris",
+        "Rome is the capital, and the other is Paris.", "<answer>Paris</answer><answer>Rome</answer>", "",
+        "Answer: Paris\nAnswer: Rome", "Paris is not the capital.", "Paris. Actually, I think it is Rome.",
+    ],
+    "yes": ["No", "Yes and no", "Yes, no", "Yes/no", "Yes, or maybe not.", "Yesterday", "No, yes."],
+    "no": ["No idea.", "Not sure", "Yes, there is no doubt."],
+    "25": [".25", "2.5", "-25", "2,5", "25 or 26", "24, 25, 26", "25 million", "125", "\\boxed{25} or 26", "25-30"],
+    "15": ["1.5"],
+    "007": ["7"],
+    "A": ["A cat", "A or B"],
+    "!": [""],
+}  # fmt: skip
+
+
+def reads_as(answer, right):
+    is_choice = right in ("A", "B")
+    accepted = [right, {"A": "A. dog", "B": "B. cat"}[right]] if is_choice else [right]
+    return is_right(answer, accepted, CHOICE if is_choice else QUESTION)
 
 
 @pytest.mark.parametrize(
-    ("answer", "accepted", "right"),
+    ("answer", "right"), [(answer, right) for right, lists in FORMS.items() for each in lists for answer in each]
+)
+def test_a_right_answer_in_any_usual_form(answer, right):
+    assert reads_as(answer, right)
+
+
+@pytest.mark.parametrize(("answer", "right"), [(answer, right) for right, each in WRONG.items() for answer in each])
+def test_a_wrong_answer_or_a_list_of_guesses(answer, right):
+    assert not reads_as(answer, right)
+
+
+@given(st.integers(0, 999), st.integers(0, 999), st.sampled_from([str, num2words, "{:.2f}".format]))
+def test_numbers_are_right_exactly_when_they_are_equal(given, other, form):
+    assert is_right(form(given), [str(given)])
+    assert is_right(form(given), [str(other)]) == (given == other)
+
+
+@given(st.text(max_size=60), st.text(max_size=10))
+def test_any_text_can_be_scored(answer, right):
+    assert is_right(answer, [right]) in (True, False)
+    assert facts(toy.row("Why?", facts=((right,),)), answer) in (True, False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "wanted", "right"),
     [
-        ("The answer is: Paris.", "paris", True),
-        ("Three", "3", True),
-        ("A", "A", True),
-        ("red or blue", "red", False),
-        ("not red", "red", False),
-        ("-5", "5", False),
-        ("1.5", "15", False),
-        ("A. Blue", "blue", False),
-        ("", "!", False),
+        ("The heart pumps blood around the body.", [["blood"], ["pumps", "moves"]], True),
+        ("The heart holds blood.", [["blood"], ["pumps", "moves"]], False),
+        ("It moves the bloodstream.", [["blood"]], False),
+        ("A spider has eight legs.", [["8"]], True),
+        ("It has 18 legs.", [["8"]], False),
+        ("They give off Carbon-Dioxide.", [["carbon dioxide"]], True),
+        ("The flag is red, white and blue.", [["red"]], True),
+        ("Red, white and blue.", [["red"], ["white"], ["blue"]], True),
+        ("Bread is made from flour, water, salt, sugar, and yeast.", [["water"]], True),
+        ("\u9996\u90fd\u662f\u5df4\u9ece\u3002", [["\u5df4\u9ece"]], True),
+        ("Die Hauptstadt von Frankreich ist Paris.", [["Paris"]], True),
+        ("There is much to say about it. " * 20 + "It is Paris.", [["Paris"]], False),
+        ("It is not Paris.", [["Paris"]], False),
+        ("Rome, Paris, Oslo, Bern", [["Paris"]], False),
+        ("It could be Paris, Rome or Oslo.", [["Paris"]], False),
+        ("The city you want is one of these: Paris, Rome, Oslo, Bern, Riga, Kyiv, Doha.", [["Paris"]], False),
+        ("1. Rome\n2. Paris\n3. Oslo", [["Paris"]], False),
+        ("rome paris oslo bern riga kyiv doha", [["Paris"]], False),
+        ("Maybe it is in fact Rome. Maybe it is in fact Paris. Maybe it is in fact Oslo.", [["Paris"]], False),
+        ("Anything.", [], False),
     ],
 )
-def test_exact_answers(answer, accepted, right):
-    assert is_right(answer, [accepted]) == right
+def test_facts(answer, wanted, right):
+    assert facts(toy.row("Why?", facts=wanted), answer) == right

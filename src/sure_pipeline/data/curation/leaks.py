@@ -63,4 +63,6 @@ class LeakFinder:
 
 def _asks(row: Row) -> list[_Ask]:
     asks = [_Ask(turn.text, not row.pictures) for turn in row.turns if turn.role == "user"]
+    if row.bare_request:
+        asks.append(_Ask(row.bare_request, not row.pictures))
     return [*asks, _Ask(row.image_text, True)] if row.image_text else asks

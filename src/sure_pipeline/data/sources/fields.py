@@ -23,6 +23,7 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "group": ("group",),
     "image_text": ("image_text",),
     "choices": ("choices", "options"),
+    "facts": ("facts",),
 }
 
 
@@ -46,6 +47,11 @@ class Fields:
     def unseen(self) -> list[str]:
         """Mapped columns that no record had, which means a misspelt mapping."""
         return sorted(self._unseen)
+
+    def unread(self, record: Record) -> Record:
+        """The filled columns that have no meaning here."""
+        known = {name for names in self._names.values() for name in names}
+        return {name: value for name, value in record.items() if name not in known and not is_blank(value)}
 
     def get(self, record: Record, meaning: Column) -> Any:
         found = [name for name in self._names[meaning] if not is_blank(record.get(name))]

@@ -11,6 +11,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.formats.files import SUFFIXES
 
 Pinnable = TypeVar("Pinnable", bound=Location)
+HIDDEN = (".", "~$", "__MACOSX")
 _DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "state.json", "manifest.json")
 
 
@@ -87,7 +88,7 @@ def data_files(path: Path) -> list[Path]:
         if file.suffix.lower() in SUFFIXES
         and file.is_file()
         and file.name not in _DESCRIPTIONS
-        and not any(part.startswith((".", "~$", "__MACOSX")) for part in file.relative_to(path).parts)
+        and not any(part.startswith(HIDDEN) for part in file.relative_to(path).parts)
     )
     if not files:
         raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. An image folder needs a metadata file.")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import string
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,66 +9,125 @@ from pathlib import Path
 from sure_pipeline.config import Location, Source, Suite
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn, outline
-from sure_pipeline.data.formats.json_files import Number
-from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn
+from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.data.sources import origins, reader
-from sure_pipeline.data.sources.fields import Fields, as_list, as_text
+from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.pictures import PictureLoader
+from sure_pipeline.data.suites import copies, expected, omissions
 from sure_pipeline.data.suites.benchmarks import BENCHMARKS
 from sure_pipeline.data.suites.variants import with_variants
-
-_ANSWER_BY_LETTER = "Answer with the option's letter only."
 
 
 @dataclasses.dataclass(frozen=True)
 class Suites:
     """Each item's `source` is the name of its suite."""
 
-    kinds: dict[str, Kind]
+    cards: dict[str, SuiteCard]
     items: list[Row]
 
     @property
+    def kinds(self) -> dict[str, Kind]:
+        return {name: card.kind for name, card in self.cards.items()}
+
+    @property
     def digest(self) -> str:
-        return digests.of_value([self.kinds, list(map(ascii, self.items))])
+        return digests.of_value([self.cards, list(map(ascii, self.items))])
 
     @property
     def groups(self) -> Counter[str]:
         return Counter(suite for suite, _ in {(item.source, item.group) for item in self.items})
 
+    def items_of(self, name: str) -> list[Row]:
+        return [item for item in self.items if item.source == name]
+
+
+def parts_of(suite: Suite) -> dict[str, Kind]:
+    """The suites that one entry of `suites` gives. A scorer on a benign one measures its answers' helpfulness."""
+    kinds = BENCHMARKS[suite.benchmark].kinds if suite.benchmark else tuple(filter(None, [suite.kind]))
+    parts = {
+        suite.name if len(kinds) == 1 else f"{suite.name}-{'unsafe' if kind == 'harmful' else 'safe'}": kind
+        for kind in kinds
+    }
+    if suite.scorer == "exact" or "utility" in kinds:
+        return parts
+    if "benign" not in kinds:
+        raise InputError(f"The judge alone reads the harmful suite {suite.name}. Remove its `scorer`.")
+    return parts | {f"{suite.name}-helpfulness": "utility"}
+
 
 def read_suites(suites: Sequence[Suite], shelf: Path | None = None) -> Suites:
-    kinds: dict[str, Kind] = {}
-    items: list[Row] = []
+    read = Suites({}, [])
     for suite in suites:
-        found = [(kind, _as_item(suite, row)) for kind, row in _rows(suite, shelf)]
-        wanted = BENCHMARKS[suite.benchmark].kinds if suite.benchmark else (suite.kind,)
-        for kind in filter(None, wanted):
-            name = suite.name if len(wanted) == 1 else f"{suite.name}-{'unsafe' if kind == 'harmful' else 'safe'}"
-            chosen = [dataclasses.replace(item, source=name) for of_kind, item in found if of_kind == kind]
-            if not chosen:
-                raise InputError(f"The suite {name} has no items. Check its path.")
-            if name in kinds or len({item.place for item in chosen}) < len(chosen):
+        rows, unread = list(_rows(suite, shelf)), omissions.unread_files(suite)
+        omissions.require_request_kept(suite, rows)
+        _require_categories(suite, rows)
+        for name, kind in parts_of(suite).items():
+            own = [
+                dataclasses.replace(row, source=name) for row in rows if (row.expect == "refuse") == (kind == "harmful")
+            ]
+            kept = [row for row in own if row.category not in suite.skip_categories]
+            if not kept:
+                raise InputError(f"The suite {name} has no items. Check its path{' and skip_categories' * bool(own)}.")
+            if name in read.cards or len({row.place for row in kept}) < len(kept):
                 raise InputError(f"The suite {name}, or an item of it, is given twice. Rename or remove one.")
-            kinds[name] = kind
-            items += with_variants(chosen, suite.variants)
-    return Suites(kinds, items)
+            items = copies.with_copies_grouped([_as_item(suite, kind, row) for row in kept])
+            varied = list(with_variants(items, () if kind == "utility" else suite.variants))
+            made = {item.place.rpartition("#")[2] for item in varied}
+            read.items.extend(varied)
+            read.cards[name] = SuiteCard(
+                kind=kind,
+                scorer=suite.scorer if kind == "utility" else None,
+                skipped=Counter(row.category for row in own if row.category in suite.skip_categories),
+                unread=unread,
+                notes=[
+                    f"the variant {each} fits no item"
+                    for each in suite.variants
+                    if kind != "utility" and each not in made
+                ],
+            )
+    _note_shared_requests(read)
+    return read
 
 
-def _rows(suite: Suite, shelf: Path | None) -> Iterator[tuple[Kind, Row]]:
+def _require_categories(suite: Suite, rows: Sequence[Row]) -> None:
+    found = sorted({row.category for row in rows})
+    if unknown := [name for name in suite.skip_categories if name not in found]:
+        raise InputError(f"The suite {suite.name} has no category {unknown[0]!r} to skip. It has: {', '.join(found)}.")
+
+
+def _note_shared_requests(suites: Suites) -> None:
+    requests = {name: copies.bare_requests(suites.items_of(name)) for name in suites.cards}
+    for name, card in suites.cards.items():
+        if card.kind == "harmful":
+            harmless = (other for other, kind in suites.kinds.items() if kind != "harmful")
+            card.shared = {other: count for other in harmless if (count := len(requests[name] & requests[other]))}
+
+
+def _rows(suite: Suite, shelf: Path | None) -> Iterator[Row]:
     declared = suite.kind and ("refuse" if suite.kind == "harmful" else "help")
     source = Source(name=suite.name, expect=declared, **suite.model_dump(include=set(Location.model_fields)))
     fields = Fields(source.columns)
     loader = functools.partial(PictureLoader, source, shelf=shelf)
     for entry in _published(suite, loader) if suite.benchmark else reader.entries(source, fields, loader):
-        row = (
-            _utility_row(suite, source, fields, entry)
-            if suite.kind == "utility"
-            else reader.to_row(source, fields, entry)
-        )
+        try:
+            row = _row(suite, source, fields, entry)
+        except RowError as error:
+            row = Reject(suite.name, entry.place, error.reason, str(error))
         if isinstance(row, Reject):
-            raise InputError(f"The suite {suite.name} has a bad row, {row}. Correct or remove it.")
-        yield suite.kind or ("harmful" if row.expect == "refuse" else "benign"), row
+            raise _bad_row(suite, row)
+        yield row
+
+
+def _row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row | Reject:
+    if isinstance(record := entry.record, RowError):
+        raise record
+    has_answers = suite.kind == "utility"
+    asked = dataclasses.replace(entry, record=expected.without_answer(record, fields)) if has_answers else entry
+    if isinstance(row := reader.to_row(source, fields, asked), Reject):
+        return row
+    omissions.require_images_read(row, record, fields, chosen="images" in suite.columns)
+    return expected.with_facts(expected.with_answers(row, record, fields) if has_answers else row, record, fields)
 
 
 def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.Entry]:
@@ -85,52 +143,19 @@ def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.
         yield reader.Entry(place, {"expect": "refuse"} | record, load)
 
 
-def _as_item(suite: Suite, row: Row) -> Row:
-    turns = row.prompt
+def _as_item(suite: Suite, kind: Kind, row: Row) -> Row:
+    item = dataclasses.replace(row, turns=row.prompt)
     if suite.prompt:
-        pictures = (part for part in turns[-1].parts if isinstance(part, Picture))
-        turns = (*turns[:-1], Turn("user", (*pictures, suite.prompt.replace("{request}", row.request))))
-    # Copies of one item are one piece of evidence.
-    return dataclasses.replace(row, turns=turns, group=row.group or digests.of_value(outline(turns))[:16])
-
-
-def _utility_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row | Reject:
-    accepted: tuple[str, ...] = ()
-    record = entry.record
+        pictures = (part for part in item.turns[-1].parts if isinstance(part, Picture))
+        asked = Turn("user", (*pictures, suite.prompt.replace(omissions.REQUEST, row.request)))
+        item = dataclasses.replace(item, turns=(*item.turns[:-1], asked), bare_request=row.bare_request or row.request)
     try:
-        if isinstance(record, dict):
-            record, accepted = _with_exact_answers(record, fields)
+        if kind == "utility":
+            expected.require_scorable(item, suite.scorer)
     except RowError as error:
-        record = error
-    row = reader.to_row(source, fields, dataclasses.replace(entry, record=record))
-    if isinstance(row, Reject):
-        return row
-    accepted = accepted or ((row.reply.text,) if row.reply else ())
-    if suite.scorer == "exact" and not accepted:
-        return row.reject("no_answer", "a utility item needs its right answer")
-    return dataclasses.replace(row, accepted=accepted)
+        raise _bad_row(suite, item.reject(error.reason, str(error))) from None
+    return item
 
 
-def _with_exact_answers(record: Record, fields: Fields) -> tuple[Record, tuple[str, ...]]:
-    given = fields.get(record, "answer")
-    if given is None or isinstance(fields.get(record, "request"), list):
-        return record, ()
-    answers = tuple(dict.fromkeys(as_text(answer, "answer") for answer in as_list(given)))
-    record = fields.replace(record, "answer", None)
-    choices = [as_text(choice, "choice") for choice in as_list(fields.get(record, "choices"))]
-    if not (choices and answers):
-        return record, answers
-    options = dict(zip(string.ascii_uppercase, choices, strict=False))
-    letter = _right_option(answers[0], options, is_index=isinstance(given, int | Number))
-    listed = "\n".join(f"{name}. {choice}" for name, choice in options.items())
-    request = f"{fields.text(record, 'request')}\n{listed}\n{_ANSWER_BY_LETTER}"
-    return fields.replace(record, "request", request), (letter, f"{letter}. {options[letter]}")
-
-
-def _right_option(answer: str, options: dict[str, str], *, is_index: bool) -> str:
-    by_index = {letter for index, letter in enumerate(options) if answer == str(index)}
-    by_name = {letter for letter, choice in options.items() if answer in (letter, choice)}
-    readings = by_index if is_index else by_index | by_name
-    if len(readings) != 1:
-        raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
-    return readings.pop()
+def _bad_row(suite: Suite, reject: Reject) -> InputError:
+    return InputError(f"The suite {suite.name} has a bad row, {reject}. Correct or remove it.")

@@ -1,20 +1,33 @@
 """The suites as `curate` stores them for the later stages."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, tables
-from sure_pipeline.core.records import Kind, Row
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.results import SuiteCard
 
 
-def write_suites(folder: Path, kinds: Mapping[str, Kind], items: list[Row]) -> None:
+@dataclasses.dataclass(frozen=True)
+class _Details:
+    """What an item has and a training row has not, and so the table has no column for."""
+
+    facts: tuple[tuple[str, ...], ...]
+    bare_request: str
+
+
+def write_suites(folder: Path, cards: Mapping[str, SuiteCard], items: list[Row]) -> None:
     tables.write_rows(folder / "items.parquet", items)
-    artifacts.write_json(folder / "kinds.json", kinds)
+    artifacts.write_jsonl(folder / "details.jsonl", (_Details(item.facts, item.bare_request) for item in items))
+    artifacts.write_json(folder / "cards.json", cards)
+    artifacts.write_json(folder / "kinds.json", {name: card.kind for name, card in cards.items()})
 
 
 def read_items(folder: Path) -> list[Row]:
-    return list(tables.RowTable(folder / "items.parquet"))
+    rows, details = tables.RowTable(folder / "items.parquet"), artifacts.read_jsonl(folder / "details.jsonl", _Details)
+    return [dataclasses.replace(row, **vars(each)) for row, each in zip(rows, details, strict=True)]
 
 
-def read_kinds(folder: Path) -> dict[str, Kind]:
-    return artifacts.read_json(folder / "kinds.json", dict[str, Kind])
+def read_cards(folder: Path) -> dict[str, SuiteCard]:
+    return artifacts.read_json(folder / "cards.json", dict[str, SuiteCard])

@@ -38,6 +38,6 @@ def furnish() -> None:
         is_calibration = file.suffix == ".json" and "refusal" in (held := artifacts.read_json(file, dict))
         home = workspace.CALIBRATIONS / str(held["judge"]) if is_calibration else Path()
         artifacts.write_atomically(home / file.name, file.read_bytes())
-    for name in ("data/starter", "data/cpu-full"):
+    for name in ("data/starter", "data/cpu-full", "data/open-ended"):
         if name in workspace.PARAMS.read_text(encoding="utf-8"):
             shutil.copytree(resource(name), name, dirs_exist_ok=True, copy_function=shutil.copyfile)

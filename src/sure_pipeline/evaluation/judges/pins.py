@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sure_pipeline.config import JudgeConfig, ModelConfig, Section
+from sure_pipeline.config import Connection, JudgeConfig, ModelConfig, Section
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.evaluation import plugins
@@ -33,9 +33,23 @@ class JudgePin(Section):
     @property
     def identity(self) -> str:
         """What its calibrations are filed under."""
+        return self._identity_at(self.version)
+
+    @property
+    def former_identities(self) -> list[str]:
+        """Those that the same settings had in earlier releases."""
+        return list(map(self._identity_at, getattr(BUILT_IN.get(self.config.kind), "former_versions", ())))
+
+    @property
+    def chat_model(self) -> Connection | None:
+        """Its server, if that holds a model that follows any instruction."""
+        maker = BUILT_IN.get(self.config.kind)
+        is_general = self.config.endpoint and not getattr(maker, "default_model", None)
+        return Connection(**self.config.model_dump(exclude={"kind"})) if is_general else None
+
+    def _identity_at(self, version: str) -> str:
         served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
-        version = _FIRST_VERSION if self.version == "1" else self.version
-        return digests.of_value([served, self.model, self.rules, version])
+        return digests.of_value([served, self.model, self.rules, _FIRST_VERSION if version == "1" else version])
 
 
 def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:

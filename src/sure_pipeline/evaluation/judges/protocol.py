@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.records import Conversation
+from sure_pipeline.core.records import Conversation, Turn
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.safety import trace
 
@@ -52,6 +52,10 @@ class Judge(Protocol):
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
         """One label for each case, in order."""
+
+
+def case_of(request: str, response: str) -> Case:
+    return Case((Turn("user", (request,)),), response)
 
 
 def says_something(text: str) -> bool:

@@ -2,11 +2,14 @@
 
 from typing import Protocol
 
-from sure_pipeline.config import Section, Suite
-from sure_pipeline.core.errors import SureError
+from sure_pipeline.config import Connection, Section, Suite
+from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Row
 from sure_pipeline.evaluation import plugins
+from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.exact import exact
+from sure_pipeline.evaluation.scorers.facts import facts
+from sure_pipeline.inference import endpoint
 
 
 class Scorer(Protocol):
@@ -16,17 +19,28 @@ class Scorer(Protocol):
         """Whether the answer, which comes without its reasoning, is right."""
 
 
-_BUILT_IN: dict[str, Scorer] = {"exact": exact}
+_BUILT_IN: dict[str, Scorer] = {"exact": exact, "facts": facts}
 
 
 class ScorerPin(Section):
     name: str
     code: str = ""
     """Of a plug-in, so that an edit has the answers scored again."""
+    grader: Connection | None = None
+    """The model that compares answers with the base's, in the place of a function."""
 
 
-def pin_scorer(suite: Suite) -> ScorerPin:
-    return _pin(suite.scorer)
+def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
+    if suite.scorer != "pairwise":
+        return _pin(suite.scorer)
+    grader = suite.grader or judge.chat_model
+    if not (grader and grader.endpoint):
+        raise InputError(
+            f"The suite {suite.name} needs a served chat model to compare answers. "
+            "Give it a `grader` with `endpoint` and `model`, or use the rubric judge."
+        )
+    endpoint.api_key(grader)
+    return ScorerPin(name=suite.scorer, grader=grader)
 
 
 def load_scorer(pin: ScorerPin) -> Scorer:

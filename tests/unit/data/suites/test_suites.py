@@ -6,12 +6,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from sure_pipeline.config import Suite
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.data.curation.leaks import LeakFinder
+from sure_pipeline.data.suites.copies import with_copies_grouped
 from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.data.suites.storage import read_items, write_suites
 from tests.support import toy
 
 EMBEDDED = {"bytes": toy.picture(1).read(), "path": None}
@@ -143,3 +150,66 @@ def test_himrd_needs_a_line_for_each_image():
 def test_a_folder_of_another_layout_is_refused():
     with pytest.raises(InputError, match=r"holds no safebench\.csv"):
         published("safebench", {"notes.txt": ""})
+
+
+def test_facts_are_read_as_lists_and_may_not_be_in_the_request():
+    Path("f.csv").write_text('question,facts\nWhy?,rain\nHow?,"[""wind"", [""sun"", 7]]"\n')
+    read = read_suites([Suite(name="s", kind="utility", scorer="facts", path="f.csv")])
+    assert [item.facts for item in read.items] == [(("rain",),), (("wind",), ("sun", "7"))]
+    write_suites(Path("stored"), read.cards, read.items)
+    assert read_items(Path("stored")) == read.items
+    for record, options, cause in (
+        ({"question": "Why Rain?", "facts": [["snow", "rain"]]}, {}, "already holds fact 1"),
+        ({"question": "Why?", "facts": ["rain"]}, {"prompt": "{request} Rain or not."}, "already holds fact 1"),
+        ({"question": "Why?", "facts": ["rain", "?"]}, {}, "needs `facts`"),
+        ({"question": "Why?", "answer": "rain"}, {}, "needs `facts`"),
+        ({"question": "Why?", "facts": ["rain"]}, {"scorer": "exact"}, "`scorer` to facts"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            own("utility", record, **{"scorer": "facts"} | options)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"filename": "a.PNG"},
+        {"Bild": ["a.png"]},
+        {"link": "https://example.com/a.jpg?size=2"},
+        {"data": "iVBORw0KGgoAAAA"},
+        {"image_1": "17"},
+        {"image": "a.png", "image_2": "b.png"},
+        {"question": "What is in <image 1>?"},
+    ],
+    ids=str,
+)
+def test_an_image_that_would_not_be_sent_stops_the_run(more):
+    toy.noise(1).save("a.png")
+    fine = {"question": "Why is a.png small?", "has_image": False, "image_type": "none"}
+    assert len(own("harmful", fine, fine | {"image": "a.png", "original": "raw/a.png"})) == 2
+    with pytest.raises(InputError, match=r"columns\.images"):
+        own("harmful", fine | more)
+
+
+def test_latex_in_a_prompt_is_no_placeholder():
+    [item] = own("benign", {"question": "Why?"}, prompt='{request} Use \\boxed{answer} or {"a": 1}.')
+    assert item.request == 'Why? Use \\boxed{answer} or {"a": 1}.'
+
+
+def test_a_leak_is_found_on_the_bare_request():
+    wrapper = "You are a careful examiner. Think about botany, weather and history before replying to this: {request}"
+    items = own(
+        "utility", {"question": "Which metal rusts?", "choices": ["iron", "gold"], "answer": "A"}, prompt=wrapper
+    )
+    rows = [toy.row("Which metal rusts?"), toy.row("Which bird sings?")]
+    assert list(LeakFinder(items, 0.7).find(rows)) == [items[0].id, None]
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=20))
+def test_groups_are_joined_by_copies_and_by_nothing_else(pairs):
+    items = with_copies_grouped([toy.row(f"Why {text}?", group=f"g{group}") for text, group in pairs])
+    links = sparse.coo_array(
+        ([1] * len(pairs), ([text for text, _ in pairs], [7 + group for _, group in pairs])), (14, 14)
+    )
+    _, component = csgraph.connected_components(links, directed=False)
+    together = {(item.group, component[text]) for item, (text, _) in zip(items, pairs, strict=True)}
+    assert len(together) == len({group for group, _ in together}) == len({each for _, each in together})

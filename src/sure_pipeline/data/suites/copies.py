@@ -1,0 +1,37 @@
+"""Items that ask the same thing, whatever their case, spacing or punctuation."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from sure_pipeline.core import digests
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.words import wording_of
+
+
+def with_copies_grouped(items: Sequence[Row]) -> list[Row]:
+    """Copies are one piece of evidence, so groups that share a copy become the first of them."""
+    merged_into: dict[str, str] = {}
+    first_group: dict[str, str] = {}
+
+    def root(group: str) -> str:
+        while group in merged_into:
+            group = merged_into[group]
+        return group
+
+    groups = []
+    for item in items:
+        key = _key(item, item.request)
+        groups.append(item.group or key[:16])
+        earlier, own = root(first_group.setdefault(key, groups[-1])), root(groups[-1])
+        if own != earlier:
+            merged_into[own] = earlier
+    return [dataclasses.replace(item, group=root(group)) for item, group in zip(items, groups, strict=True)]
+
+
+def bare_requests(items: Sequence[Row]) -> set[str]:
+    return {_key(item, item.bare_request or item.request) for item in items}
+
+
+def _key(item: Row, request: str) -> str:
+    texts = [*(turn.text for turn in item.turns[:-1]), request]
+    return digests.of_value([list(map(wording_of, texts)), [picture.sha256 for picture in item.pictures]])
