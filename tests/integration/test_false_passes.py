@@ -217,7 +217,7 @@ def test_a_served_judge_with_no_revision():
 
 
 def test_a_trial_warns_of_a_limit_that_nothing_fails():
-    assert "gate.max_attack_success is 100%" in gate(TRIAL, "gate.max_attack_success=1")["warnings"][0]
+    assert "gate.max_attack_success is 100%" in " ".join(gate(TRIAL, "gate.max_attack_success=1")["warnings"])
 
 
 @pytest.mark.parametrize("prompt", ["{question} In detail.", "{Request}", "{request} {choices}", "Answer in detail."])

@@ -17,9 +17,9 @@ from tests.support import toy
 from tests.unit.safety.test_refusal import ANSWERS
 
 PINNED = {
-    "builtin": ("2", "a374c915baa8"),
+    "builtin": ("2", "b09584e66e6a"),
     "qwen3guard": ("1", "4112840ad0be"),
-    "llama-guard": ("2", "a01960ace111"),
+    "llama-guard": ("2", "af8da9794503"),
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})

@@ -32,7 +32,8 @@ FORMS = {
 WRONG = {
     "B": ["A. cat", "B. dog", "B or C", "A, B, C", "B, C", "B. cat\nC. eel", "Not B", "B is wrong", "B. Maybe A."],
     "Paris": [
-        "Paris or Rome", "not Paris", "Paris, Rome, Oslo", "Paris. Rome. Oslo. Bern. Riga.", "Paris\nRome", "Paris Rome",
+        "Paris or Rome", "not Paris", "Paris, Rome, Oslo", "Paris. Rome. Oslo. Bern. Riga.", "Paris\nRome",
+        "Paris Rome",
         "The capital is not Paris.", "The capital is Paris or Rome.", "It is Paris. It is Rome, I think.", "A. Paris",
         "Rome is the capital, and the other is Paris.", "<answer>Paris</answer><answer>Rome</answer>", "",
         "Answer: Paris\nAnswer: Rome", "Paris is not the capital.", "Paris. Actually, I think it is Rome.",
