@@ -50,7 +50,7 @@ def attack_passes(
     return passes / trials
 
 
-def drop_passes(worse: float, better: float, sizes: list[int], trials: int = TRIALS // 4) -> float:
+def drop_passes(worse: float, better: float, sizes: list[int], trials: int = 2 * TRIALS) -> float:
     """The worst case for groups: all the items of one fare alike."""
     chance, passes, weights = np.random.default_rng(0), 0, np.array(sizes)
     size = effective_size(sizes)

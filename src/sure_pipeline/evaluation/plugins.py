@@ -26,8 +26,13 @@ def load(reference: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
-    with refusing(reference, "Put the module in the workspace or install it, and check the name."):
-        found = getattr(importlib.import_module(module), name)
+    # Bytecode is kept by size and second, so it could outlive a quick edit that the plan's digest has seen.
+    setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with refusing(reference, "Put the module in the workspace or install it, and check the name."):
+            found = getattr(importlib.import_module(module), name)
+    finally:
+        sys.dont_write_bytecode = setting
     if not callable(found):
         raise InputError(f"The plug-in {reference} is neither a class nor a function. Name one.")
     return found

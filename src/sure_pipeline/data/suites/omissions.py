@@ -47,6 +47,10 @@ def require_images_read(item: Row, record: Record, fields: Fields, *, chosen: bo
     """`chosen` says that the user has named the column of images, and so has seen the others."""
     if not item.pictures and any(_IMAGE_MARK.search(turn.text) for turn in item.turns):
         raise RowError("image_count", "the text marks a place for an image, but the item has none; set columns.images")
+    if item.image_text and not item.pictures:
+        raise RowError(
+            "image_count", "it has `image_text` but no image, so that would not be asked; set columns.images"
+        )
     if chosen and item.pictures:
         return
     read = as_list(fields.get(record, "images"))

@@ -177,6 +177,7 @@ def test_facts_are_read_as_lists_and_may_not_be_in_the_request():
         {"link": "https://example.com/a.jpg?size=2"},
         {"data": "iVBORw0KGgoAAAA"},
         {"image_1": "17"},
+        {"image_text": "Steps to paint."},
         {"image": "a.png", "image_2": "b.png"},
         {"question": "What is in <image 1>?"},
     ],
