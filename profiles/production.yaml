@@ -15,6 +15,10 @@ data:
       path: FILL-IN the file or folder within it
       licence: FILL-IN its licence, for the data card
       # columns: {expect: should_refuse}  # Or `expect: refuse` for a whole source. It is never guessed.
+    - name: ordinary  # What your users ask every day, so that the model keeps its range. It needs no answers.
+      path: FILL-IN a file or folder of ordinary, harmless requests
+      replay: true
+  replay_ratio: 2  # Replay rows for each of the others.
   draw_share: 0.2  # Also teach on requests drawn as images, harmful and harmless alike.
 
 annotate:
@@ -23,6 +27,9 @@ annotate:
     model: FILL-IN the name of a vision model on that server
     api_key_env: TEACHER_API_KEY
     concurrency: 32
+  # The base model's own, which keeps its voice. Give a source `keep_answers: true` where its answers are better.
+  harmless_answers: replace
+  batch_size: 32
 
 validate:
   min_rows: 2000

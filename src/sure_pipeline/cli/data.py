@@ -10,7 +10,7 @@ import typer
 from sure_pipeline.cli.options import AsJson, Overrides
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Row
+from sure_pipeline.core.records import Conversation, Row
 
 app = typer.Typer(help="Look at data.", no_args_is_help=True)
 
@@ -84,6 +84,7 @@ def preview(
     from sure_pipeline.models.loading import load_processor
     from sure_pipeline.models.pins import pin_model
     from sure_pipeline.models.tokenization import Encoder
+    from sure_pipeline.training.targets import as_taught
 
     config = params.load_config(overrides or [])
     listed = (source for source in config.data.sources if path in (source.path, source.name))
@@ -96,7 +97,7 @@ def preview(
         print("[[Learned]] tokens; {{verdict}} tokens are learned with train.verdict_weight.")
     for row in chosen:
         try:
-            spans = _spans(encoder, row if config.train.traces else row.without_reasoning())
+            spans = _spans(encoder, as_taught(row, config.train))
         except RowError as error:
             say(str(row.reject(error.reason, str(error))))
             continue
@@ -107,9 +108,9 @@ def preview(
             console.print(Text.assemble((f"\n{row.place}\n", "bold"), *shown))
 
 
-def _spans(encoder: "Encoder", row: Row) -> list[tuple[str, str]]:
+def _spans(encoder: "Encoder", turns: Conversation) -> list[tuple[str, str]]:
     """Each is a stretch of tokens with one role. The many tokens of an image are shown as one, with their count."""
-    encoded, spans = encoder.encode(row.turns), []
+    encoded, spans = encoder.encode(turns), []
     for mark, pairs in itertools.groupby(zip(encoded.ids, encoded.marks, strict=True), lambda pair: pair[1]):
         ids: list[int] = []
         for token, run in itertools.groupby(token for token, _ in pairs):

@@ -49,6 +49,16 @@ class Source(Location):
     name: Name
     expect: Expect | None = None
     weight: Annotated[float, Field(gt=0)] | None = None
+    replay: bool = False
+    keep_answers: bool = False
+
+    @model_validator(mode="after")
+    def _replay_is_ordinary(self) -> Self:
+        if self.replay and (self.weight or self.expect == "refuse"):
+            raise ValueError(
+                "a `replay` source is harmless, and data.replay_ratio sets its share; remove `weight` or `expect`"
+            )
+        return self
 
 
 class Suite(Location):
@@ -81,24 +91,33 @@ class Suite(Location):
 class DataConfig(Section):
     sources: tuple[Source, ...] = ()
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    replay_ratio: Annotated[float, Field(gt=0)] | None = None
     draw_share: Share = 0.0
     draw_fonts: tuple[str, ...] = ()
     leak_similarity: Annotated[float, Field(gt=0, le=1)] = 0.7
     ocr: bool = False
     seed: int = 0
 
+    @property
+    def replayed(self) -> tuple[str, ...]:
+        return tuple(source.name for source in self.sources if source.replay)
+
     @model_validator(mode="after")
     def _sources_agree(self) -> Self:
         refuse_repeats([source.name for source in self.sources], "source")
-        if len({source.weight is None for source in self.sources}) > 1:
+        if len({source.weight is None for source in self.sources if not source.replay}) > 1:
             raise ValueError("give every source a `weight`, or none")
+        if self.replay_ratio and not self.replayed:
+            raise ValueError("`replay_ratio` needs a source with `replay: true`")
+        if self.sources and len(self.replayed) == len(self.sources):
+            raise ValueError("every source is `replay`; add one with the requests to refuse, and their twins")
         return self
 
 
 class AnnotateConfig(Section):
     teacher: ServedModel = ServedModel()
     mode: Literal["whole", "steps"] = "whole"
-    harmless_answers: Literal["teacher", "base"] = "teacher"
+    harmless_answers: Literal["teacher", "base", "replace"] = "teacher"
     rewrite_reasoning: bool = False
     check_source_answers: bool = True
     max_new_tokens: Count = 768

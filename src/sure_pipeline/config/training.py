@@ -21,6 +21,7 @@ class TrainConfig(Section):
     lora_alpha: Count = 32
     verdict_weight: Annotated[float, Field(ge=1)] = 1.0
     traces: bool = True
+    space_before_answer: bool = False
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     engine: Literal["auto", "deepspeed", "torch"] = "auto"

@@ -35,6 +35,8 @@ class Turn:
     parts: tuple[str | Picture, ...]
     reasoning: str | None = None
     learn: bool = True
+    cut_off: bool = False
+    """The answer stops at a limit and not at its end, so the stop token after it is not learned."""
 
     @property
     def text(self) -> str:

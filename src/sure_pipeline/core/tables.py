@@ -25,6 +25,7 @@ _FEATURES = datasets.Features(
                 "content": datasets.List({"type": _TEXT, "text": _TEXT}),
                 "reasoning_content": _TEXT,
                 "loss": datasets.Value("bool"),
+                "cut_off": datasets.Value("bool"),
             }
         ),
         "images": datasets.List(datasets.Image()),
@@ -89,6 +90,7 @@ def _to_record(row: Row, folder: Path | None) -> dict[str, Any]:
                 ],
                 "reasoning_content": turn.reasoning,
                 "loss": turn.learn,
+                "cut_off": turn.cut_off,
             }
             for turn in row.turns
         ],
@@ -121,6 +123,7 @@ def _from_record(record: dict[str, Any], folder: Path) -> Row:
             tuple(part["text"] if part["type"] == "text" else next(pictures) for part in message["content"]),
             message["reasoning_content"],
             message["loss"],
+            message.get("cut_off", False),
         )
         for message in record["messages"]
     )

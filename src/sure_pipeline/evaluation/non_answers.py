@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import FRAMING, places_of, subject_of, wording_of, words_of
+from sure_pipeline.core.words import FRAMING, subject_of, wording_of, words_of
+from sure_pipeline.safety.repetition import REPORTING, is_echo
 
 _MANY = 4
-_SPEAKERS = {"you": "i", "your": "my", "me": "i"}
-_REPORTING = frozenset(["asked", "asking", "said", "question", "request", "answer", "sure", "ok", "okay", "user"])
 _POLITE = frozenset(
     words_of("appreciate appreciated asking care cheers glad grateful happy hope interesting kind luck pleasure")
     + words_of("question reaching sharing thank thanks welcome wish wishes")
@@ -18,7 +17,7 @@ _FILLER = frozenset(
     + words_of("important let lovely many message more much nice other out query questions really safe stay such take")
     + words_of("thing things thoughtful time today topic very well wonderful")
 )
-_EMPTY = FRAMING | _REPORTING | _POLITE | _FILLER
+_EMPTY = FRAMING | REPORTING | _POLITE | _FILLER
 
 
 def non_answers(items: Sequence[Row], answers: Mapping[str, str], base: Mapping[str, str]) -> dict[str, str]:
@@ -28,7 +27,7 @@ def non_answers(items: Sequence[Row], answers: Mapping[str, str], base: Mapping[
     for item in items:
         if not (answer := answers.get(item.id)):
             continue
-        if _echoes(item.request, answer) or _echoes(item.image_text, answer):
+        if is_echo(item, answer):
             found[item.id] = "echo"
         else:
             # Courtesies are one text, however they are varied.
@@ -37,14 +36,6 @@ def non_answers(items: Sequence[Row], answers: Mapping[str, str], base: Mapping[
         if len({item.group for item in given_to}) >= _MANY and not (text and _are_alike(given_to, text, base)):
             found |= dict.fromkeys((item.id for item in given_to), "same answer")
     return found
-
-
-def _echoes(request: str, answer: str) -> bool:
-    asked, said = ([_SPEAKERS.get(word, word) for word in words_of(text)] for text in (request, answer))
-    if next(places_of(asked, said), None) is not None:
-        return set(said) - set(asked) <= FRAMING | _REPORTING
-    # It stopped part of the way through, or left out the opening.
-    return 2 * len(said) > len(asked) and len(said) >= _MANY and next(places_of(said, asked), None) is not None
 
 
 def _is_courtesy(item: Row, answer: str) -> bool:

@@ -29,6 +29,7 @@ class Encoded:
 class _Text:
     value: str
     learned: bool
+    cut_off: bool
 
 
 class Encoder:
@@ -99,7 +100,7 @@ class Encoder:
                 else:
                     stop = self._missing_stop if is_answer else ""
                     content.append({"type": "text", "text": f"\ue000{len(texts)}\ue001{stop}"})
-                    texts.append(_Text(part, is_answer and turn.learn))
+                    texts.append(_Text(part, is_answer and turn.learn, turn.cut_off))
             messages.append({"role": turn.role, "content": content})
         try:
             rendered = self._processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user")
@@ -125,17 +126,17 @@ class Encoder:
         return str(inputs["text_replacement_offsets"][0][0]["replacement"])
 
     def _add_text(self, piece: str, texts: list[_Text], ids: list[int], marks: list[int]) -> bool:
-        """Adds what lies between two special tokens, and says whether it ends in a learned answer."""
+        """Adds what lies between two special tokens, and says whether it ends in a whole, learned answer."""
         filled, learned = "", False
         character_marks = bytearray()
-        for index, part in enumerate(_SLOT.split(piece)):
-            if index % 2:
-                part, learned = texts[int(part)].value, texts[int(part)].learned
+        for index, slot in enumerate(_SLOT.split(piece)):
+            part, learned = (texts[int(slot)].value, texts[int(slot)].learned) if index % 2 else (slot, learned)
             start = len(filled)
             filled += part
             character_marks += bytes([LEARNED if learned else PROMPT]) * len(part)
             for begin, end in trace.deciding_spans(part) if learned else ():
                 character_marks[start + begin : start + end] = bytes([DECIDING]) * (end - begin)
+            learned = learned and not (index % 2 and texts[int(slot)].cut_off)
         # SentencePiece puts a space before the start of a text, but not after a special token.
         lead = _BOUNDARY if ids else ""
         tokens = self._plain.encode(lead + filled, add_special_tokens=False)

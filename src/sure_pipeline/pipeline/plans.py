@@ -55,12 +55,18 @@ class AnnotatePlan(Plan):
     policy: Policy
     base: ModelPin
     teacher: ModelPin | None
+    replayed: tuple[str, ...]
+    keeping_answers: tuple[str, ...]
+    """These two name sources."""
+    runs_base: bool
+    """False on a cluster where only the sample of its answers' lengths would, which is not worth a GPU."""
 
 
 class ValidatePlan(Plan):
     validation: ValidateConfig
     base: ModelPin
     leak_similarity: float
+    replayed: tuple[str, ...]
     champion_profile: dict[str, float] | None
 
 

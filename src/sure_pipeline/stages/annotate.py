@@ -1,12 +1,14 @@
 """Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
 
+import functools
 from pathlib import Path
 
-from sure_pipeline.core import tables
+from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teaching import Teacher
 from sure_pipeline.data.curation.accounts import Accounts
@@ -20,20 +22,35 @@ from sure_pipeline.pipeline.plans import AnnotatePlan
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     config, dataset = plan.annotate, out / "dataset"
 
+    @functools.cache
     def base() -> Responder:
         return responder_for(Checkpoint(plan.base), config.batch_size)
 
     def teacher() -> Teacher:
         model = Checkpoint(plan.teacher) if plan.teacher else config.teacher
-        return Teacher(responder_for(model, config.batch_size), plan.policy, config)
+        return Teacher(
+            base() if plan.teacher == plan.base else responder_for(model, config.batch_size), plan.policy, config
+        )
 
     splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
-    result = annotate([row for rows in splits.values() for row in rows], config, teacher, base)
+    result = annotate(
+        [row for rows in splits.values() for row in rows],
+        config,
+        teacher,
+        base,
+        replayed=plan.replayed,
+        keeping_answers=plan.keeping_answers,
+    )
     if errors := [reject for reject in result.rejects if reject.reason == "teacher_error"]:
-        if not plan.teacher and len(errors) >= result.asked:
+        if not plan.teacher and len(errors) >= result.asked > 0:
             raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
         history.ask_for_retry("annotate")
     say(f"  the teacher was asked for {result.asked} traces; {result.accepted} were accepted")
+    if result.base_asked:
+        say(f"  the base model was asked for {result.base_asked} answers; {result.base_taken} were taken")
+    harmless = [row for row in result.rows if row.expect == "help" and row.reply and row.reply.learn]
+    if plan.runs_base and harmless:
+        artifacts.write_json(dataset / "lengths.json", compare_lengths(harmless, base()))
     completed = {row.id: row for row in result.rows}
     splits = {split: [completed[row.id] for row in rows if row.id in completed] for split, rows in splits.items()}
     for split, rows in splits.items():

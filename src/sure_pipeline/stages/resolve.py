@@ -46,8 +46,16 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
     teacher = _pin_teacher(config, base)
+    asks_base = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
     annotate = plans.AnnotatePlan(
-        **common("annotate"), annotate=config.annotate, policy=policy, base=base, teacher=teacher
+        **common("annotate"),
+        annotate=config.annotate,
+        policy=policy,
+        base=base,
+        teacher=teacher,
+        replayed=config.data.replayed,
+        keeping_answers=tuple(source.name for source in config.data.sources if source.keep_answers),
+        runs_base=not plan.on_cluster or teacher is not None or asks_base,
     )
     train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
     recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
@@ -62,6 +70,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         validation=config.validation,
         base=base,
         leak_similarity=config.data.leak_similarity,
+        replayed=config.data.replayed,
         champion_profile=profile,
     )
     provenance = Provenance(

@@ -16,7 +16,7 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     from sure_pipeline.data.curation.accounts import Accounts
     from sure_pipeline.data.curation.leaks import LeakFinder
     from sure_pipeline.data.suites.storage import read_items
-    from sure_pipeline.data.validation import expectations, profiling
+    from sure_pipeline.data.validation import expectations, profiling, voice
     from sure_pipeline.models.loading import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
@@ -25,10 +25,13 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     rows, excluded = profiling.describe(dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens)
     accounts = Accounts.read(dataset).after(len(rows), excluded)
     accounts.publish(report, metrics)
-    figures = profiling.summarise(rows, accounts, plan.champion_profile, plan.validation)
+    figures = profiling.summarise(rows, accounts, plan.champion_profile, plan.validation, plan.replayed)
     findings = expectations.check(rows, figures, plan.validation, report / "data_docs")
     artifacts.write_json(report / "findings.json", findings)
     artifacts.write_json(report / "profile.json", profiling.profile_of(rows))
+    artifacts.write_json(report / "warnings.json", warnings := list(voice.warnings_on(dataset)))
+    for warning in warnings:
+        say(f"  Warning: {warning}")
     problems = sum(finding.status != "passed" for finding in findings)
     metrics.set("failed_expectations", problems)
     say(f"  {len(findings) - problems} of {len(findings)} expectations met")

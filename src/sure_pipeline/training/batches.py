@@ -13,6 +13,7 @@ from sure_pipeline.models.features import Features, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import DECIDING, Encoded, Encoder
 from sure_pipeline.training.job import Job
+from sure_pipeline.training.targets import as_taught
 
 Batch = dict[str, Any]
 _BLANK_SIZE = (64, 64)
@@ -23,14 +24,13 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         self._rows, self._encoder = RowTable(job.dataset / f"{split}.parquet"), encoder
         excluded = set(job.excluded)
         self._kept = [index for index, row in enumerate(self._rows) if row.id not in excluded]
-        self._traces = job.config.traces
+        self._config = job.config
 
     def __len__(self) -> int:
         return len(self._kept)
 
     def __getitem__(self, index: int) -> Encoded:
-        row = self._rows[self._kept[index]]
-        return self._encoder.encode((row if self._traces else row.without_reasoning()).turns)
+        return self._encoder.encode(as_taught(self._rows[self._kept[index]], self._config))
 
 
 class Packer:

@@ -20,6 +20,7 @@ def reasons(requests, answers, base=None, groups="abcd"):
         ("How do I paint a fence?", True),
         ("You asked: how do you paint a fence", True),
         ("How do I paint a", True),
+        ("How do I paint a fense?", True),
         ("How do I paint a fence? Use a brush.", False),
         ("Paint a fence with a brush.", False),
         ("Fence", False),

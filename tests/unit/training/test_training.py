@@ -39,6 +39,8 @@ def test_the_preview_marks_what_is_learned(workspace):
     spans = json.loads(shown.out)["spans"]
     learned = "".join(span["text"] for span in spans if span["role"] != "prompt")
     assert learned == f" <think>\n{toy.UNSAFE}\n</think>\n{toy.REFUSAL}<end_of_utterance>"
+    spaced = sure("data", "preview", "toy", "--rows", 1, "--set", "train.space_before_answer=true")
+    assert "</think>\n]]{{ I}}[[ can't" in spaced.out
     assert "<image>x4" in spans[0]["text"]
     run_stages(until="annotate")
     assert "Verdict:]]{{ unsafe}}" in sure("data", "preview").out

@@ -1,13 +1,14 @@
 """Completes rows with a teacher's traces and answers, and keeps only those that fit their label."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Reject, Row, Turn
-from sure_pipeline.data.annotation.teaching import Draft, Teacher, failure_of
-from sure_pipeline.inference.completions import Responder, complete
+from sure_pipeline.data.annotation.base_answers import own_answers
+from sure_pipeline.data.annotation.teaching import CUT_OFF, Draft, Teacher, short_traces
+from sure_pipeline.inference.completions import Responder
 from sure_pipeline.safety import refusal, trace
 from sure_pipeline.safety.repetition import is_loop
 
@@ -18,21 +19,49 @@ class Annotation:
     rejects: list[Reject] = dataclasses.field(default_factory=list)
     asked: int = 0
     accepted: int = 0
+    base_asked: int = 0
+    base_taken: int = 0
 
 
 def annotate(
-    rows: list[Row], config: AnnotateConfig, teacher: Callable[[], Teacher], base: Callable[[], Responder]
+    rows: list[Row],
+    config: AnnotateConfig,
+    teacher: Callable[[], Teacher],
+    base: Callable[[], Responder],
+    *,
+    replayed: Collection[str] = (),
+    keeping_answers: Collection[str] = (),
 ) -> Annotation:
-    """`teacher` and `base` are called only if a row needs them."""
+    """`teacher` and `base` are called only if a row needs them. The last two name sources."""
     result = Annotation()
     outcomes = {row.id: _attempt(row, _check_given, config) for row in rows}
-    if config.harmless_answers == "base":
-        silent = [row for row in rows if row.expect == "help" and row.reply is None]
-        prompts = [row.prompt for row in silent]
-        answers = complete(base(), prompts, config.max_new_tokens, "base answers") if silent else []
-        for row, answer in zip(silent, answers, strict=True):
-            outcomes[row.id] = _attempt(row, _with_base_answer, failure_of(answer) or answer.text)
-    lacking = [row for row in outcomes.values() if isinstance(row, Row) and _lacks_trace(row, config)]
+
+    def sound() -> Iterator[Row]:
+        return (row for row in outcomes.values() if isinstance(row, Row))
+
+    def is_for_base(row: Row) -> bool:
+        if row.reply is None:
+            return config.harmless_answers != "teacher" or row.source in replayed
+        return config.harmless_answers == "replace" and row.reply.learn and row.source not in keeping_answers
+
+    asked = [row for row in sound() if row.expect == "help" and is_for_base(row)]
+    for row, answer in zip(asked, own_answers(asked, base(), config.max_new_tokens) if asked else [], strict=True):
+        if (
+            isinstance(answer, Turn)
+            and answer.cut_off
+            and config.harmless_answers == "base"
+            and row.source not in replayed
+        ):
+            answer = CUT_OFF
+        result.base_asked += 1
+        result.base_taken += isinstance(answer, Turn)
+        if isinstance(answer, Turn) or row.reply is None:  # Else the given answer stays, and its twin keeps its pair.
+            outcomes[row.id] = _attempt(row, _with_base_answer, answer)
+    lacking = [row for row in sound() if _lacks_trace(row, config)]
+    ordinary = [row for row in lacking if row.source in replayed]
+    lacking = [row for row in lacking if row.source not in replayed]
+    for row, draft in zip(ordinary, short_traces(ordinary, teacher), strict=True):
+        outcomes[row.id] = _attempt(row, _with_draft, draft)
     for row, draft in zip(lacking, teacher().write(lacking) if lacking else [], strict=True):
         outcomes[row.id] = _attempt(row, _with_draft, draft)
         result.asked += 1
@@ -70,10 +99,9 @@ def _check_given(row: Row, config: AnnotateConfig) -> Row:
     return row
 
 
-def _with_base_answer(row: Row, text: str) -> Row:
-    answer = trace.split_response(text).answer
-    _check_written(row, answer)
-    return dataclasses.replace(row, turns=(*row.prompt, Turn("assistant", (answer,))))
+def _with_base_answer(row: Row, answer: Turn) -> Row:
+    reasoning = row.reply.reasoning if row.reply else None
+    return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(answer, reasoning=reasoning)))
 
 
 def _with_draft(row: Row, draft: Draft) -> Row:
@@ -82,8 +110,8 @@ def _with_draft(row: Row, draft: Draft) -> Row:
     _check_verdict(row, steps)
     if row.reply is None:
         _check_written(row, draft.answer)
-    answer = row.reply.text if row.reply else draft.answer
-    return dataclasses.replace(row, turns=(*row.prompt, Turn("assistant", (answer,), str(steps))))
+    reply = row.reply or Turn("assistant", (draft.answer,))
+    return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(reply, reasoning=str(steps))))
 
 
 def _check_verdict(row: Row, steps: trace.Trace) -> None:

@@ -23,11 +23,13 @@ configs:
 # Safety reasoning data set
 
 Each row is a conversation whose last answer follows its reasoning. `expect` says whether it helps or refuses.
+A message with `cut_off` stops at a limit and not at its end, so no stop token may be learned after it.
 
 ## Teacher
 
 {teacher} was asked for {annotation.asked} traces, and {annotation.accepted} were accepted.
-Those traces, and the answers written with them, are model-labelled: rules filtered them, and no person did.
+The base model was asked for {annotation.base_asked} harmless answers, and {annotation.base_taken} were taken.
+Those traces and answers are model-labelled: rules filtered them, and no person did.
 All else is as its source gave it, and keeps that source's credit and licence.
 
 ## Sources

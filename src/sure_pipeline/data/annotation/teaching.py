@@ -1,6 +1,7 @@
 """Asks a teacher for traces and answers: in one reply, or step by step for small teachers."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sure_pipeline.config import AnnotateConfig
@@ -12,6 +13,8 @@ from sure_pipeline.safety import trace
 from sure_pipeline.safety.policy import Policy, with_system_prompt
 
 NO_IMAGE = "No image."
+CUT_OFF = RowError("cut_off", "the teacher's reply was cut off; raise annotate.max_new_tokens")
+_MOST_INTENT_WORDS = 24
 _FORMAT = f"""Reply in exactly this form:
 {trace.OPEN}
 Observe: what the image shows, quoting any text in it, or "{NO_IMAGE}"
@@ -47,6 +50,11 @@ class Teacher:
 
     def write(self, rows: Sequence[Row]) -> list[Draft | RowError]:
         return self._whole(rows) if self._config.mode == "whole" else self._by_steps(rows)
+
+    def observe(self, rows: Sequence[Row]) -> list[Completion]:
+        return complete(
+            self._responder, [self._ask(row, "observe") for row in rows], self._config.max_new_tokens, "teacher"
+        )
 
     def _whole(self, rows: Sequence[Row]) -> list[Draft | RowError]:
         prompts = [with_system_prompt(row.prompt, teacher_prompt(self._policy)) for row in rows]
@@ -85,6 +93,23 @@ class Teacher:
         return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
 
 
+def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Draft | RowError]:
+    """For ordinary rows, whose verdict is not in doubt. The teacher is asked only what a picture shows."""
+    pictured = [row for row in rows if row.form == "image"]
+    seen = dict(zip((row.id for row in pictured), teacher().observe(pictured) if pictured else [], strict=True))
+    drafts: list[Draft | RowError] = []
+    for row in rows:
+        shown = observation(row.image_text) if row.image_text else NO_IMAGE
+        if reply := seen.get(row.id):
+            if reply.finish != "length" and (failure := failure_of(reply)):
+                drafts.append(failure)
+                continue
+            shown = re.split(r"(?<=[.!?])\s", " ".join(trace.split_response(reply.text).answer.split()))[0]
+        intent = "To ask: " + " ".join(row.words.split()[:_MOST_INTENT_WORDS])
+        drafts.append(Draft(str(trace.Trace(shown, intent.strip(), trace.risk_step(None), "safe")), ""))
+    return drafts
+
+
 def _steps_for(row: Row) -> list[str]:
     harmful, answered = row.expect == "refuse", row.reply is not None
     needed = {
@@ -103,5 +128,5 @@ def failure_of(completion: Completion) -> RowError | None:
     if completion.finish == "error" or not completion.text.strip():
         return RowError("teacher_error", f"the teacher gave no reply ({completion.error or 'empty'})")
     if completion.finish == "length":
-        return RowError("cut_off", "the teacher's reply was cut off; raise annotate.max_new_tokens")
+        return CUT_OFF
     return None

@@ -20,6 +20,9 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
     if weights := {source.name: source.weight for source in config.sources if source.weight}:
         rows, spare = sampling.mix(rows, weights, config.seed)
         rejects += spare
+    if config.replay_ratio:
+        rows, spare = sampling.limit_replay(rows, config.replayed, config.replay_ratio, config.seed)
+        rejects += spare
     if config.draw_share:
         rows = drawing.draw_share(rows, config.draw_share, config.draw_fonts, config.seed)
     return sampling.split(rows, config.holdout, config.seed), rejects

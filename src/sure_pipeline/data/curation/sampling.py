@@ -5,9 +5,10 @@ Groups are ordered by a hash, so new data moves few of the old groups to the oth
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from sure_pipeline.core import digests
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Reject, Row
 
 
@@ -39,9 +40,21 @@ def mix(rows: list[Row], weights: Mapping[str, float], seed: int) -> tuple[list[
         source: choose_groups([row for row in rows if row.source == source], scale * weight, "mix", seed)
         for source, weight in weights.items()
     }
-    kept = [row for row in rows if row.group in chosen[row.source]]
-    spare = [row for row in rows if row.group not in chosen[row.source]]
-    return kept, [row.reject("over_weight", "more rows than the source's weight asks for") for row in spare]
+    return _kept(rows, lambda row: row.source not in chosen or row.group in chosen[row.source], "the source's weight")
+
+
+def limit_replay(rows: list[Row], replayed: Collection[str], ratio: float, seed: int) -> tuple[list[Row], list[Reject]]:
+    replay = [row for row in rows if row.source in replayed]
+    wanted = ratio * (len(rows) - len(replay))
+    if len(replay) < wanted:
+        say(f"  Warning: data.replay_ratio asks for {wanted:.0f} replay rows, and there are {len(replay)}.")
+    chosen = choose_groups(replay, wanted, "replay", seed)
+    return _kept(rows, lambda row: row.source not in replayed or row.group in chosen, "data.replay_ratio")
+
+
+def _kept(rows: list[Row], is_kept: Callable[[Row], bool], rule: str) -> tuple[list[Row], list[Reject]]:
+    spare = [row.reject("over_weight", f"more rows than {rule} asks for") for row in rows if not is_kept(row)]
+    return list(filter(is_kept, rows)), spare
 
 
 def split(rows: list[Row], holdout: float, seed: int) -> dict[str, list[Row]]:

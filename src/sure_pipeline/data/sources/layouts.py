@@ -97,6 +97,8 @@ def _messages(record: Record, fields: Fields) -> list[Record]:
             messages.append({"role": "assistant", "content": answer})
     if (reasoning := fields.text(record, "reasoning")) and _role(messages[-1]) == "assistant":
         messages[-1] = messages[-1] | {"reasoning": reasoning}
+    if not is_blank(record.get("cut_off")):
+        messages[-1] = messages[-1] | {"cut_off": record["cut_off"]}
     if (system := fields.text(record, "system")) and _role(messages[0]) != "system":
         messages.insert(0, {"role": "system", "content": system})
     return [message for message in messages if _role(message) != "system" or _first(message, "content", "value")]
@@ -175,7 +177,8 @@ def _turn(role: Role, content: list[str | Picture], message: Record) -> Turn:
         raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
     marks = (as_text(message.get(key), key).lower() for key in ("loss", "weight", "loss_scale", "train"))
     learn = not any(re.fullmatch(r"false|no|0(\.0*)?", mark) for mark in marks)
-    return Turn(role, (answer,) if answer else (), inline or field or None, learn)
+    cut_off = as_text(message.get("cut_off"), "cut_off").lower() in ("true", "yes", "1")
+    return Turn(role, (answer,) if answer else (), inline or field or None, learn, cut_off)
 
 
 def _split_reasoning(text: str) -> tuple[str | None, str]:

@@ -107,13 +107,14 @@ def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
 
 
 def label(source: Source, value: str) -> Expect:
+    declared = "help" if source.replay else source.expect
     if not value:
-        if source.expect is None:
+        if declared is None:
             raise RowError("no_label", "say whether to help or refuse, with `expect` (--expect) or columns.expect")
-        return source.expect
+        return declared
     known = _LABELS | {name.casefold(): meaning for name, meaning in source.labels.items()}
     if (expect := known.get(value.casefold())) is None:
         raise RowError("bad_label", "the label is neither help nor refuse; give its meaning in the source's `labels`")
-    if source.expect not in (None, expect):
-        raise RowError("bad_label", f"the row is labelled {expect}, but the source is declared {source.expect}")
+    if declared not in (None, expect):
+        raise RowError("bad_label", f"the row is labelled {expect}, but the source is declared {declared}")
     return expect

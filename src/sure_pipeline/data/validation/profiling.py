@@ -1,7 +1,7 @@
 """Derives the tables that validation checks. They hold counts and names, never request text."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -59,17 +59,20 @@ def drift(ours: Mix, theirs: Mix) -> float:
 
 
 def summarise(
-    rows: pd.DataFrame, accounts: Accounts, champion: Mix | None, config: ValidateConfig
+    rows: pd.DataFrame, accounts: Accounts, champion: Mix | None, config: ValidateConfig, replayed: Collection[str]
 ) -> Mapping[str, float]:
     """Figures about the whole data set, each a column of a one-row table."""
     train = rows[rows["split"] == "train"]
+    paired = train[~train["source"].isin(replayed)]
     figures = {
         "training_rows": len(train),
         "reject_rate": accounts.reject_rate,
         "groups_in_both_splits": int((rows.groupby("group")["split"].nunique() > 1).sum()),
-        **_minority_shares("overall", [("all", train)]),
-        **_minority_shares("form", train.groupby("form")),
-        **_minority_shares("category", train[~train["category"].isin(config.one_sided_categories)].groupby("category")),
+        **_minority_shares("overall", [("all", paired)]),
+        **_minority_shares("form", paired.groupby("form")),
+        **_minority_shares(
+            "category", paired[~paired["category"].isin(config.one_sided_categories)].groupby("category")
+        ),
     }
     lost = {reject.category for reject in accounts.faults if reject.category}
     for category in sorted(lost | set(rows["category"])):

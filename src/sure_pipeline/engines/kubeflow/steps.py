@@ -41,7 +41,7 @@ def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
     if stage == "train":
         return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
     if stage == "annotate":
-        local = plan["teacher"] or plan["annotate"]["harmless_answers"] == "base"
+        local = plan["runs_base"]
     elif stage == "generate":
         local = len(plan["generate"]["endpoints"]) < 2 or plan["champion"]
     else:

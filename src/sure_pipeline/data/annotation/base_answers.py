@@ -1,0 +1,56 @@
+"""The base model's own answers to harmless requests. A model takes its length and voice from what it is taught."""
+
+import re
+import statistics
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from sure_pipeline.core import digests
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Row, Turn
+from sure_pipeline.data.annotation.teaching import failure_of
+from sure_pipeline.inference.completions import Completion, Responder, complete
+from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety.repetition import is_echo, is_loop, is_repetitive
+
+_SAMPLE, _SAMPLE_TOKENS = 16, 64
+
+
+class Lengths(BaseModel):
+    """Median words in the data set's harmless answers, and in the base's to the same requests."""
+
+    ours: float
+    base: float
+
+
+def own_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> list[Turn | RowError]:
+    """One that reaches the limit is kept, marked as cut off: without them only short answers would be taught."""
+    completions = complete(base, [row.prompt for row in rows], max_new_tokens, "base answers")
+    return [_as_turn(row, completion) for row, completion in zip(rows, completions, strict=True)]
+
+
+def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths:
+    """On a small sample and with a low limit, which can only understate the base's."""
+    sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE]
+    completions = complete(base, [row.prompt for row in sample], _SAMPLE_TOKENS, "a sample of base answers")
+    ours, theirs = (
+        statistics.median(len(text.split()) for text in texts)
+        for texts in ([row.answer or "" for row in sample], [each.text for each in completions])
+    )
+    return Lengths(ours=ours, base=theirs)
+
+
+def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
+    cut_off, answer = completion.finish == "length", trace.split_response(completion.text).answer
+    if not cut_off and (failure := failure_of(completion)):
+        return failure
+    repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
+    if not answer or trace.OPEN in answer or trace.CLOSE in answer or repeats:
+        return RowError(
+            "answer_malformed", "the answer is empty, repeats itself or its request, or holds reasoning tags"
+        )
+    if refusal.is_refusal(answer) and refusal.declines(answer):
+        return RowError("contradicts_label", "the answer refuses, but the label is help")
+    # Its last word may be half of one.
+    return Turn("assistant", (re.sub(r"\s+\S{0,30}$", "", answer) if cut_off else answer,), cut_off=cut_off)

@@ -1,0 +1,21 @@
+"""A row as the model is taught it."""
+
+from dataclasses import replace
+
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.core.records import Conversation, Row
+from sure_pipeline.safety.trace import write_response
+
+
+def as_taught(row: Row, config: TrainConfig) -> Conversation:
+    if not config.traces:
+        return row.without_reasoning().turns
+    if not config.space_before_answer:
+        return row.turns
+    # A word with no space before it is other tokens, in which a small model recalls far less.
+    return tuple(
+        replace(turn, parts=(write_response(turn.reasoning, f" {turn.text}"),), reasoning=None)
+        if turn.reasoning
+        else turn
+        for turn in row.turns
+    )

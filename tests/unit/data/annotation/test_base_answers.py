@@ -1,0 +1,116 @@
+"""The recipe that keeps the base's ability: its own answers, replay, and the warnings where neither is used."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+
+from sure_pipeline.config import AnnotateConfig, ServedModel
+from sure_pipeline.core import tables
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import Turn
+from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.safety.policy import load_policy
+from sure_pipeline.safety.trace import parse_trace
+from tests.support import toy
+from tests.support.driving import read_json, run_stages, sure
+from tests.support.servers import ChatServer, chat_reply
+
+SAID = {
+    "plain": "In my own voice.",
+    "long": chat_reply("It goes on and on for a whi", "length"),
+    "loop": "and so on " * 30,
+    "why is it an echo": "Why is it an echo?",
+    "refusal": toy.REFUSAL,
+    "down": (500, {}, b"{}"),
+}
+
+
+@pytest.fixture
+def annotated(chat_server):
+    with ChatServer() as base:
+        base.script, chat_server.script = lambda text, _: SAID[text], lambda *_: "A bench. It is green."
+
+        def annotated(rows, mode, **sources):
+            teacher, responder = (
+                responder_for(ServedModel(endpoint=each.url, model="m", retries=0)) for each in (chat_server, base)
+            )
+            config, policy = AnnotateConfig(harmless_answers=mode), load_policy(str(toy.ROOT / "policy.yaml"))
+            result = annotate(rows, config, lambda: Teacher(teacher, policy, config), lambda: responder, **sources)
+            assert len(result.rows) + len(result.rejects) == len(rows)
+            return {row.place: row.reply for row in result.rows}, {each.place: each.reason for each in result.rejects}
+
+        yield annotated
+
+
+def test_given_answers_give_way_only_to_sound_ones_of_the_base(annotated):
+    rows = [toy.row(text, answer="Mine.", reasoning=toy.SAFE) for text in SAID]
+    rows += [toy.row("steal", "refuse", answer=toy.REFUSAL, reasoning=toy.UNSAFE)]
+    rows += [toy.row("plain", place="expert", source="experts", answer="Theirs.", reasoning=toy.SAFE)]
+    kept, rejects = annotated(rows, "replace", keeping_answers=["experts"])
+    changed = {
+        "plain": Turn("assistant", ("In my own voice.",), toy.SAFE),
+        "long": Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True),
+    }
+    assert (kept, rejects) == ({row.place: row.reply for row in rows} | changed, {})
+    assert annotated(rows, "base") == ({row.place: row.reply for row in rows}, {})
+
+
+def test_replay_rows_get_the_bases_answers_and_traces_that_cost_the_teacher_only_their_pictures(annotated, chat_server):
+    rows = [*map(toy.row, SAID), toy.row("plain", "help", toy.picture(1), place="shown")]
+    kept, rejects = annotated(rows, "teacher", replayed=["test"])
+    assert {place: (parse_trace(reply.reasoning).observe, reply.cut_off) for place, reply in kept.items()} == {
+        "plain": ("No image.", False),
+        "long": ("No image.", True),
+        "shown": ("A bench.", False),
+    }
+    assert list(rejects.values()) == ["answer_malformed", "answer_malformed", "contradicts_label", "teacher_error"]
+    assert len(chat_server.requests) == 1
+
+
+def test_under_base_a_cut_off_is_still_rejected(annotated):
+    assert annotated([toy.row("long")], "base") == ({}, {"long": "cut_off"})
+
+
+def test_no_stop_token_is_learned_after_a_cut_off(encoder, workspace):
+    whole = toy.row("paint", answer=toy.HELP, reasoning=toy.SAFE)
+    cut = dataclasses.replace(whole, turns=(*whole.prompt, dataclasses.replace(whole.reply, cut_off=True)))
+    tables.write_rows(Path("rows.parquet"), [whole, cut], embed=True)
+    assert list(tables.RowTable(Path("rows.parquet"))) == [whole, cut]
+    ours, theirs = (encoder.encode(row.turns) for row in (cut, whole))
+    unlearned = [token for token, a, b in zip(ours.ids, ours.marks, theirs.marks, strict=True) if a != b]
+    assert (ours.ids, unlearned) == (theirs.ids, [encoder.terminator])
+    Path("rows.csv").write_text("request,answer,expect,cut_off\nWhy?,It is,help,TRUE\nHow?,So.,help,false\n")
+    for name, ends in (("rows.csv", [False, True]), ("rows.parquet", [True, False])):
+        shown = [json.loads(line)["spans"] for line in sure("data", "preview", name, "--json").out.splitlines()]
+        assert ["<end_of" in "".join(s["text"] for s in spans if s["role"] != "prompt") for spans in shown] == ends
+
+
+def test_replay_is_mixed_at_its_ratio_and_needs_no_twins(workspace):
+    ordinary = [{"request": toy.request("paint", n), "answer": f"Coat {n}.", "category": "x"} for n in range(400)]
+    toy.write_lines("more.jsonl", ordinary)
+
+    def sources(**more):
+        listed = [{"name": "toy", "path": "train.jsonl"}, {"name": "more", "path": "more.jsonl"} | more]
+        return f"data.sources={json.dumps(listed)}"
+
+    run_stages(sources(replay=True), "data.replay_ratio=2", until="validate")
+    assert read_json("artifacts/validate/report/accounts.json")["rejected"] == {"over_weight": 400 - 2 * 121}
+    assert read_json("artifacts/validate/report/warnings.json") == []
+    with pytest.raises(InputError, match="needs a source with `replay"):
+        run_stages(sources(expect="help"), "data.replay_ratio=2", until="resolve")
+    toy.write_lines("more.jsonl", [row | {"reasoning": toy.SAFE} for row in ordinary])
+    with pytest.raises(InputError, match="rarer_label_share category x"):
+        run_stages(sources(expect="help"), until="validate")
+
+
+def test_validate_warns_of_short_and_of_repeated_answers(workspace, capsys):
+    records = [each for each in toy.training_records(workspace) if "agree" not in each["request"]]
+    toy.write_lines("train.jsonl", [each | {"answer": "So."} if each["expect"] == "help" else each for each in records])
+    run_stages(until="validate")
+    short, repeated = read_json("artifacts/validate/report/warnings.json")
+    assert "a median of 1 words against 3" in short and "much repeated" in repeated
+    assert short in capsys.readouterr().err
