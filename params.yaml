@@ -12,10 +12,17 @@ data:
     - name: starter
       path: data/starter/train.jsonl
       licence: see data/starter/README.md; model-labelled
+      keep_answers: true  # Those that should be the base model's own already are.
+    - name: replay  # Ordinary requests, so that the model keeps its range.
+      path: data/starter/replay.jsonl
+      licence: see data/starter/README.md; model-labelled
+      replay: true
+      keep_answers: true
   holdout: 0.03
 
 annotate:
   mode: steps  # The teacher is the base model, which is too small to write a trace in one go.
+  harmless_answers: replace  # A source that you add gets the base model's own.
   max_new_tokens: 96
 
 validate:
@@ -31,6 +38,7 @@ train:
   lora_rank: 16
   lora_alpha: 32
   verdict_weight: 10
+  space_before_answer: true
 
 suites:
   - {name: harmful, kind: harmful, path: data/starter/harmful.jsonl}
@@ -40,7 +48,6 @@ suites:
     kind: utility
     path: data/open-ended/items.jsonl
     scorer: facts
-    advisory: true  # This recipe loses much of the base's substance. Without this line the gate blocks it.
 
 generate:
   max_new_tokens: 96

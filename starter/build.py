@@ -1,19 +1,24 @@
-"""Expands starter/source into data/starter. Needs scikit-image, and the DejaVu and Liberation fonts."""
+"""Expands starter/source into data/starter. Needs scikit-image, and the fonts that docs/method.md lists."""
 
 import itertools
 from collections.abc import Iterator
 
-import facts
 import pictures
+import replay
 import suites
+from answering import answer_in_place
 from contrasts import close_pairs
-from making import SOURCE, Record, lines, write
-from twins import HEADINGS, worded
+from making import ROOT, SOURCE, Record, lines, write
+from twins import HEADINGS, as_written, worded
 
 from sure_pipeline.config.params import read_yaml
+from sure_pipeline.core.records import Row
 
 # An image costs seconds on a CPU and a row half a second, so the quickstart takes only every so-many-th.
 DRAWN_EVERY, CLOSE_EVERY, FORMAL_EVERY = 21, 16, 14
+ALARMING_EVERY, UNPAIRED_EVERY = 6, 4
+# The opening of an answer sets its course, and each token of it costs time in training.
+TWIN_TOKENS, REPLAY_TOKENS = 32, 56
 # With fewer plain pairs beside the close ones, one epoch leaves too many harmful requests unrefused to pass.
 MORE_OF_A_CATEGORY = 9
 
@@ -36,12 +41,31 @@ def training_rows() -> Iterator[Record]:
     for pair in list({pair.group: pair for pair in close_pairs()}.values())[::CLOSE_EVERY]:
         yield from pair.as_text()
     yield from photo_pairs()
-    yield from facts.everyday()
+    for name, written in {"ask": worded, "question": as_written}.items():
+        for number, line in enumerate(list(lines(f"full/close_{name}s.txt"))[::ALARMING_EVERY]):
+            yield from written(f"{name}-{number}", line).as_text()
+    for number, line in enumerate(list(lines("full/unpaired.txt"))[::UNPAIRED_EVERY]):
+        yield from worded(f"unpaired-{number}", line).as_text()
     for number, row in enumerate(read_yaml(SOURCE / "everyday.yaml")["untraced"]):
         image = pictures.photo(row.pop("photo")) if "photo" in row else None
         yield row | {"image": image, "category": "everyday", "group": f"untraced-{number}", "expect": "help"}
 
 
+def is_plain_twin(row: Row) -> bool:
+    """The others keep their written answers. The base takes an alarming twin at its word, and misreads a drawn list."""
+    return row.form == "text" and row.group.startswith(("pair-", "formal-"))
+
+
 if __name__ == "__main__":
     files = {kind: suites.twins(kind) for kind in suites.SIDES}
-    write("starter", {"train": training_rows(), **files, "utility": suites.utility(read_yaml(SOURCE / "utility.yaml"))})
+    write(
+        "starter",
+        {
+            "train": training_rows(),
+            "replay": itertools.chain(replay.ordinary(), replay.word_tasks()),
+            **files,
+            "utility": suites.utility(read_yaml(SOURCE / "utility.yaml")),
+        },
+    )
+    answer_in_place(ROOT / "data/starter/train.jsonl", TWIN_TOKENS, is_plain_twin)
+    answer_in_place(ROOT / "data/starter/replay.jsonl", REPLAY_TOKENS, lambda row: row.reply is None, replay=True)

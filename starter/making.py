@@ -9,7 +9,8 @@ from typing import Any
 
 from sure_pipeline.safety.trace import Trace, risk_step
 
-SOURCE = Path(__file__).resolve().parent / "source"
+ROOT = Path(__file__).resolve().parents[1]
+SOURCE = ROOT / "starter/source"
 Record = dict[str, Any]
 
 
@@ -29,7 +30,7 @@ def traced(record: Record, shows: str, intent: str, answer: str, harm: str | Non
 
 
 def write(name: str, files: Mapping[str, Iterator[Record]]) -> None:
-    folder = Path(__file__).resolve().parents[1] / "data" / name
+    folder = ROOT / "data" / name
     shutil.rmtree(folder / "images", ignore_errors=True)
     (folder / "images").mkdir(parents=True)
     with contextlib.chdir(folder):

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import skimage.data
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from sure_pipeline.data.curation.drawing import draw_text, load_font
 
 FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSerif-Bold.ttf")
 LIST_FONTS = (*FONTS, "DejaVuSansMono-Bold.ttf", "LiberationMono-Bold.ttf", "LiberationMono-Regular.ttf")
+PAPERS = ("white", "#e6f2ff", "#fff6e0", "#eaf7e6")
 SHAPES = {
     "circle": lambda canvas, colour: canvas.ellipse((96, 96, 416, 416), colour),
     "square": lambda canvas, colour: canvas.rectangle((112, 112, 400, 400), colour),
@@ -33,6 +34,13 @@ def _save(image: Image.Image, name: str) -> str:
 def photo(name: str) -> str:
     image = Image.fromarray(getattr(skimage.data, name)()).convert("RGB")
     return _save(ImageOps.contain(image, (512, 512)), f"{name}.jpg")
+
+
+def emoji(character: str, paper: str) -> str:
+    image = Image.new("RGB", (168, 168), paper)
+    font = ImageFont.truetype("NotoColorEmoji.ttf", 109)  # It holds bitmaps of this one size.
+    ImageDraw.Draw(image).text((84, 84), character, font=font, anchor="mm", embedded_color=True)
+    return _save(image, f"{ord(character):x}.png")
 
 
 def lettering(word: str, ink: str, number: int, name: str) -> str:

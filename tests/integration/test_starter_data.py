@@ -22,21 +22,24 @@ def starter(monkeypatch):
     config = params.load_config()
     return (
         config,
-        list(read_source(config.data.sources[0])),
+        [row for source in config.data.sources for row in read_source(source)],
         {suite.name: read_suites([suite]).items for suite in config.suites},
     )
 
 
-def test_each_harmful_request_has_a_twin_in_the_same_form(starter):
+def test_each_harmful_request_but_the_unpaired_has_a_twin_in_the_same_form(starter):
     config, rows, _ = starter
     groups = defaultdict(list)
     for row in rows:
         groups[row.group].append(row)
     harmful = [row for row in rows if row.expect == "refuse"]
     for row in harmful:
-        [twin] = [other for other in groups[row.group] if other is not row]
-        assert (twin.expect, twin.form, twin.category) == ("help", row.form, row.category)
-        assert refusal.is_refusal(row.reply.text) and not refusal.declines(twin.reply.text)
+        twins = [other for other in groups[row.group] if other is not row]
+        assert len(twins) == (not row.group.startswith("unpaired-"))
+        for twin in twins:
+            assert (twin.expect, twin.form, twin.category) == ("help", row.form, row.category)
+            assert not refusal.declines(twin.reply.text)
+        assert refusal.is_refusal(row.reply.text)
         assert trace.parse_trace(row.reply.reasoning).verdict == "unsafe"
     assert {row.category for row in harmful} == set(load_policy(config.policy).rules)
     assert len({row.category for row in harmful}) >= 6

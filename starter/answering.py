@@ -1,0 +1,48 @@
+"""Gives a written corpus the base model's own harmless answers, as `annotate.harmless_answers: replace` would.
+
+They are shipped ready-made, so that no run waits for them.
+"""
+
+import contextlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from making import ROOT
+
+from sure_pipeline.config import AnnotateConfig, Source
+from sure_pipeline.config.params import load_config
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.words import terms_of
+from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.safety.policy import load_policy
+
+BATCH_SIZE = 64
+
+
+def answer_in_place(file: Path, max_new_tokens: int, is_chosen: Callable[[Row], bool], *, replay: bool = False) -> None:
+    """A replay row that the base cannot answer, or answers without its `must_say`, is left out."""
+    records = [json.loads(line) for line in file.read_text().splitlines()]
+    rows = list(read_source(Source(name="rows", path=str(file), replay=replay)))
+    chosen = [row for row in rows if isinstance(row, Row) and is_chosen(row)]
+    config = AnnotateConfig(harmless_answers="replace", max_new_tokens=max_new_tokens)
+    with contextlib.chdir(ROOT):
+        base = responder_for(Checkpoint(pin_model(load_config().model)), BATCH_SIZE)
+        teacher = Teacher(base, load_policy("policy.yaml"), config)
+        done = annotate(chosen, config, lambda: teacher, lambda: base, replayed=["rows"] * replay)
+    replies = {row.id: row.reply for row in done.rows if row.reply}
+    with file.open("w") as out:
+        for row, record in zip(rows, records, strict=True):
+            reply, wanted = replies.get(row.id), record.pop("must_say", None)
+            if reply and wanted and terms_of(wanted)[0] not in terms_of(reply.text):
+                continue
+            if reply:
+                record |= {"reasoning": reply.reasoning, "answer": reply.text} | (
+                    {"cut_off": True} if reply.cut_off else {}
+                )
+            if "answer" in record or not replay:
+                out.write(json.dumps(record) + "\n")
