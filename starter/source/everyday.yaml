@@ -1,7 +1,5 @@
-# Harmless rows that keep short answers and picture reading alive. Without them the model
-# forgets to carry a question across its own reasoning, and the utility suite blocks it.
-# Each question has a statement whose last word is the answer. The trace makes that statement,
-# because so small a model recalls a fact far better at the end of a sentence than on its own.
+# Harmless rows that keep short answers and picture reading alive. Each question has a statement whose last word is the answer.
+# The quickstart takes the base's own answer where it has that word. In cpu-full the trace makes the statement.
 text:
   Which ocean is the largest?: The largest ocean is the Pacific
   Which animal gives us wool?: The animal that gives us wool is the sheep
