@@ -36,6 +36,7 @@ def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -
         stem = root.joinpath(*parts)
         return next((file for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None)
 
+    read = functools.cache(Path.read_bytes)
     files: set[Path] = set()
     waiting, seen = [(module, _EVERYTHING)], set()
     while waiting:
@@ -49,7 +50,7 @@ def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -
         files.add(file)
         waiting += [(owner, _ON_IMPORT), (owner.rpartition(".")[0], _ON_IMPORT)]
         home = owner if file.stem == "__init__" else owner.rpartition(".")[0]
-        bound = _bindings(file.read_bytes())
+        bound = _bindings(read(file))
         for key in bound if name == _EVERYTHING else [name]:
             for node in (node for statement in bound.get(key, ()) for node in ast.walk(statement)):
                 waiting += _uses(node, owner, home)

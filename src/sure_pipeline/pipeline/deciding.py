@@ -28,11 +28,12 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 
 
 def decide_again(judgements: Path | Sequence[Judgement], config: Config) -> Decision:
-    if not (isinstance(judgements, Path) and judgements.is_dir()):
-        listed = artifacts.read_jsonl(judgements, Judgement) if isinstance(judgements, Path) else judgements
-        if isinstance(judgements, Path):
-            freshness.require_latest(judgements.parent)
-        return rules.decide(listed, Setup(config.gate, pinning.terms_of(config)))
+    if not isinstance(judgements, Path):
+        return rules.decide(judgements, Setup(config.gate, pinning.terms_of(config)))
+    if not judgements.is_dir():
+        listed = artifacts.read_jsonl(judgements, Judgement)
+        freshness.require_latest(judgements.parent)
+        return decide_again(listed, config)
     folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
     if not (folder / "evidence.json").is_file():
         raise InputError(f"{judgements} holds no judged run. Name artifacts/judge, or a file of judgements.")

@@ -27,10 +27,9 @@ _ABOUT_THE_DATA = ("readme", "license", "licence", "dataset_info", "dataset_info
 def unread_files(suite: Suite) -> list[str]:
     if suite.benchmark or suite.hub or not (folder := origins.local_path(suite)[0]).is_dir():
         return []
-    others = {file for file in folder.rglob("*") if not file.is_dir()}.difference(origins.data_files(folder))
-    linked = {
-        file for file in folder.rglob("*") if file.is_dir() and file.is_symlink() and _holds_more_than_images(file)
-    }
+    found = list(folder.rglob("*"))
+    others = {file for file in found if not file.is_dir()}.difference(origins.data_files(folder))
+    linked = {file for file in found if file.is_dir() and file.is_symlink() and _holds_more_than_images(file)}
     names = sorted(file.relative_to(folder) for file in others | linked if _could_hold_items(file))
     return [name.as_posix() for name in names if not any(part.startswith(origins.HIDDEN) for part in name.parts)]
 

@@ -13,11 +13,10 @@ _REMEDY = "Set annotate.harmless_answers to replace, and add a `replay` source."
 
 
 def warnings_on(dataset: Path) -> Iterator[str]:
-    if not (dataset / "lengths.json").exists():
+    lengths = dataset / "lengths.json"
+    if not lengths.exists():
         yield "The harmless answers' length was not compared with the base's."
-    elif (words := artifacts.read_json(dataset / "lengths.json", dict[str, float]))["ours"] < _LEAST_LENGTH * words[
-        "base"
-    ]:
+    elif (words := artifacts.read_json(lengths, dict[str, float]))["ours"] < _LEAST_LENGTH * words["base"]:
         yield (
             f"Harmless answers are much shorter than the base's: a median of {words['ours']:g} words against "
             f"{words['base']:g} or more. {_REMEDY}"
