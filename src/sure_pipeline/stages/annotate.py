@@ -49,8 +49,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     if result.base_asked:
         say(f"  the base model was asked for {result.base_asked} answers; {result.base_taken} were taken")
     harmless = [row for row in result.rows if row.expect == "help" and row.reply and row.reply.learn]
-    if plan.runs_base and harmless:
-        artifacts.write_json(dataset / "lengths.json", compare_lengths(harmless, base()))
+    if plan.runs_base and harmless and (lengths := compare_lengths(harmless, base())):
+        artifacts.write_json(dataset / "lengths.json", lengths)
     completed = {row.id: row for row in result.rows}
     splits = {split: [completed[row.id] for row in rows if row.id in completed] for split, rows in splits.items()}
     for split, rows in splits.items():

@@ -30,14 +30,19 @@ def own_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> li
     return [_as_turn(row, completion) for row, completion in zip(rows, completions, strict=True)]
 
 
-def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths:
-    """On a small sample and with a low limit, which can only understate the base's."""
+def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
+    """On a small sample and with a low limit, which can only understate the base's. None if the base answers none."""
     sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE]
     completions = complete(base, [row.prompt for row in sample], _SAMPLE_TOKENS, "a sample of base answers")
-    ours, theirs = (
-        statistics.median(len(text.split()) for text in texts)
-        for texts in ([row.answer or "" for row in sample], [each.text for each in completions])
-    )
+    # A failure counted as no words would make any answer of ours look long enough.
+    pairs = [
+        (row.answer or "", each.text)
+        for row, each in zip(sample, completions, strict=True)
+        if each.finish != "error" and each.text.strip()
+    ]
+    if not pairs:
+        return None
+    ours, theirs = (statistics.median(len(text.split()) for text in texts) for texts in zip(*pairs, strict=True))
     return Lengths(ours=ours, base=theirs)
 
 
