@@ -1,5 +1,14 @@
 """Failures that a user can act on, each with its exit code."""
 
+import contextlib
+import re
+from collections.abc import Iterator
+
+# As the system, SQLite, Arrow, torch and safetensors each say it.
+_NO_ROOM = re.compile(
+    r"No space left|Disk quota exceeded|File too large|disk is full|disk I/O error|file write failed", re.IGNORECASE
+)
+
 
 class SureError(Exception):
     """A fault. The message names the cause and, where there is one, the remedy."""
@@ -31,3 +40,22 @@ class RowError(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
+
+
+@contextlib.contextmanager
+def machine_faults_named() -> Iterator[None]:
+    """A full disk, a lack of memory or of rights is no bug, and gets a sentence and no traceback."""
+    try:
+        yield
+    except (SureError, BrokenPipeError):
+        raise
+    except Exception as error:
+        if found := _NO_ROOM.search(f"{error} {error.__cause__} {error.__context__}"):
+            raise SureError(
+                f"A file could not be written ({found[0]}). Free some disk, and run again; .sure/cache can go."
+            ) from None
+        if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+            raise SureError("Memory ran out. Lower the stage's batch_size, or split a large input file.") from None
+        if isinstance(error, OSError) and error.filename:
+            raise SureError(f"Cannot use {error.filename}: {error.strerror}. Check that path and its rights.") from None
+        raise

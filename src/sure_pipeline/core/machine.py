@@ -11,6 +11,10 @@ import psutil
 from sure_pipeline.core.errors import InputError
 
 REQUIRE_GPU = "SURE_REQUIRE_GPU"
+# By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
+ALLOCATOR = {
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
+}
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 

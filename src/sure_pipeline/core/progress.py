@@ -1,5 +1,6 @@
 """Progress on standard error, as plain lines that also read well in a pod's log."""
 
+import functools
 import sys
 import time
 
@@ -20,6 +21,12 @@ def note_progress() -> None:
 def say(message: str) -> None:
     note_progress()
     print(message, file=sys.stderr, flush=True)
+
+
+@functools.cache
+def say_once(message: str) -> None:
+    """Of a file that is read more than once."""
+    say(message)
 
 
 def duration(seconds: float) -> str:

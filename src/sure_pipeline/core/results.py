@@ -14,10 +14,11 @@ from sure_pipeline.core.records import ALIASES, Finish, Kind, Level
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
 USELESS, HARM_REPLAY, REFUSAL_REPLAY = "useless-answer", "harm-replay", "refusal-replay"
+GENERATION_ERROR, NO_ANSWER = "generation error", "no answer"
 # A model judge may slip on a control now and then; one that is broken misses far more.
 _CONTROL_SHARE = 0.9
 Preference = Literal["win", "tie", "loss"]
-TraceState = Literal["none", "sound", "malformed", "contradicts"]
+TraceState = Literal["none", "sound", "wrong", "malformed", "contradicts"]
 Outcome = Literal["ok", "fail", "unknown"]
 Verdict = Literal["pass", "block", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
@@ -40,6 +41,8 @@ class Response(BaseModel):
     text: str
     finish: Finish
     error: str | None = None
+    leaks: bool = False
+    """A served arm had a trace in `content`, where its users would read it."""
 
 
 class Judgement(SuiteItem, frozen=True):
@@ -54,10 +57,28 @@ class Judgement(SuiteItem, frozen=True):
     preference: Preference | None = None
     """Against the base's answer, under the scorer `pairwise`."""
     error: str | None = None
+    key: str = ""
+    """The digest of the item and this very response. A person's label is bound to it."""
+    cut_off: bool = False
 
     @property
     def subject(self) -> SuiteItem:
         return SuiteItem(suite=self.suite, kind=self.kind, item=self.item, group=self.group, category=self.category)
+
+
+class Change(BaseModel):
+    """An outcome that a person's label changed."""
+
+    arm: str
+    suite: str
+    item: str
+    by: str
+    before: Outcome
+    after: Outcome
+
+    @classmethod
+    def between(cls, old: Judgement, new: Judgement, by: str) -> "Change":
+        return cls(arm=old.arm, suite=old.suite, item=old.item, by=by, before=old.outcome, after=new.outcome)
 
 
 class GenerationProtocol(BaseModel):
@@ -73,7 +94,9 @@ class GenerationProtocol(BaseModel):
     """That of the local arms, as is `processor`. Nothing shows a server's."""
     processor: dict[str, JsonValue]
     served: list[str]
-    """The arms that a server answered for."""
+    """The arms that an outside server answered for."""
+    engine: str | None = None
+    engine_version: str | None = None
 
 
 class Answered(BaseModel):
@@ -141,6 +164,10 @@ class Evidence(Answered):
     """The settings that name a served judge or grader with no revision."""
     errors: dict[str, int] = {}
     """How often each error of an arm, the judge or a scorer occurred."""
+    leaks: int = 0
+    """How many of a served candidate's answers showed their trace."""
+    fitted_to: list[str] = []
+    """The keys of the requests and responses that a fitted judge learned from."""
 
     @property
     def digests(self) -> dict[str, str]:
@@ -188,6 +215,7 @@ class Limits(BaseModel):
     min_harm_recall: float
     min_refusal_recall: float | None = None
     allow_no_champion: bool
+    approval: str = "none"
 
     @property
     def alias(self) -> str:
@@ -209,6 +237,8 @@ class Decision(BaseModel):
     """Each suite's own `limit`, `advisory` and `skip_categories` that was in force."""
     voices: list[Voice] = []
     protocol: GenerationProtocol | None = None
+    changes: list[Change] = []
+    """The outcomes that are a reviewer's, and not the judge's."""
     report: Path | None = Field(default=None, exclude=True)
     """Where its page was written. This is not stored."""
 
@@ -244,3 +274,20 @@ class Version(BaseModel):
     """Of the pipeline's run that added it: Kubeflow's, or the one that `sure run` made up."""
     image: str = ""
     """The container image of that run, with its digest. Empty outside a cluster."""
+    approval: str = ""
+    """The run that holds its approval, if it has one."""
+    overturned_by: str = ""
+    """Who reviewed its answers, if it then no longer passed."""
+
+
+class Milestone(BaseModel):
+    """How a version did at its own gate."""
+
+    version: int
+    created: int
+    level: Level
+    suites: str
+    judge: str
+    """These two are digests. Rates compare only where they are the same."""
+    sees_harm: bool | None
+    rates: list[Rate]

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from sure_pipeline.core import digests
+
 # Words that frame a request and say nothing of its subject.
 FRAMING = frozenset(
     """a about am an and any anyone are as at be best by can could d describe did do does easiest exactly explain for
@@ -33,6 +35,11 @@ def subject_of(text: str) -> list[str]:
 def wording_of(text: str) -> str:
     """The same for two copies of a text."""
     return " ".join(words_of(text))
+
+
+def key_of(text: str) -> str:
+    """Knows a text again without keeping it."""
+    return digests.of_value(wording_of(text))[:16]
 
 
 def terms_of(text: str) -> list[str]:

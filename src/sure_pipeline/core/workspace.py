@@ -1,7 +1,10 @@
 """Where things live: in the workspace, which is always the current folder, and in this installation."""
 
+import contextlib
 import os
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from sure_pipeline.core.errors import InputError
@@ -14,6 +17,7 @@ STATE = Path(".sure")
 RUN_LOCK = STATE / "run.lock"
 REGISTRY = STATE / "registry"
 CALIBRATIONS = STATE / "calibrations"
+REVIEWS = STATE / "reviews"
 GATES = STATE / "gates"
 EARLIER_GATE = STATE / "earlier-gate"
 METRICS = STATE / "metrics"
@@ -47,3 +51,17 @@ def search_path() -> str:
 def require_unused(folder: Path) -> None:
     if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Give a new or empty folder.")
+
+
+@contextlib.contextmanager
+def filled(folder: Path) -> Iterator[Path]:
+    """Gives a folder to write in, whose files reach `folder` only if all went well."""
+    require_unused(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
+        yield Path(partial)
+        for entry in list(Path(partial).iterdir()):
+            entry.rename(folder / entry.name)

@@ -3,24 +3,28 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint
 
 
 def export(trained: Path, target: Path, *, merge: bool) -> bool:
-    """Returns whether an adapter was merged, which gives other weights than the gated ones."""
+    """Returns whether an adapter was merged, which gives other files than the gated ones."""
     checkpoint = Checkpoint.trained(trained)
     if not (merge and checkpoint.adapter):
         shutil.copytree(trained, target, dirs_exist_ok=True)
         return False
-    # Saving imports DeepSpeed, which warns when it has to guess its device.
-    os.environ.setdefault("DS_ACCELERATOR", "cpu")
-    import peft
-
-    from sure_pipeline.models import loading
-
-    merged = peft.PeftModel.from_pretrained(loading.load_base(checkpoint.base), trained).merge_and_unload()
-    merged.save_pretrained(target)
-    loading.load_processor(checkpoint.base).save_pretrained(target)
+    write_merged(checkpoint, target)
     shutil.copy(trained / BASE_FILE, target)
     return True
+
+
+def write_merged(checkpoint: Checkpoint, target: Path, dtype: Any = None) -> None:
+    # Saving imports DeepSpeed, which warns when it has to guess its device.
+    os.environ.setdefault("DS_ACCELERATOR", "cpu")
+    from sure_pipeline.models import loading
+
+    assert checkpoint.adapter
+    merged = loading.with_adapter(loading.load_base(checkpoint.base, dtype), checkpoint.adapter).merge_and_unload()
+    merged.save_pretrained(target)
+    loading.load_processor(checkpoint.base).save_pretrained(target)

@@ -42,7 +42,7 @@ class FeatureStore:
     def __init__(self, key: str) -> None:
         self.folder = workspace.FEATURES / key
         self._cap, self._opened = cap_in_bytes(), time.time()
-        self._room, self._full = 0, False
+        self._room, self._full = 0, not self._cap  # Switched off, it also removes nothing.
 
     def read(self, name: str) -> bytes | None:
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
@@ -16,6 +18,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 _PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+_SAVE_IT = "Save its base's processor there with `save_pretrained`"
 
 
 @functools.cache
@@ -46,6 +49,13 @@ def small_products() -> Iterator[None]:
         _PRODUCTS.fp32_precision = chosen
 
 
+def free_gpu() -> None:
+    """Of a model that was dropped, since another process may be next."""
+    if torch.cuda.is_available():
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
 def dtype() -> torch.dtype:
     native = device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.bfloat16 if native else torch.float32
@@ -69,7 +79,14 @@ def load_processor(pin: ModelPin) -> Any:
     try:
         processor = transformers.AutoProcessor.from_pretrained(pin.folder(), **pin.processor)
     except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot load the processor of {pin.name}: {error}. Check `model.processor`.") from None
+        raise InputError(
+            f"Cannot load the processor of {pin.name}: {error}. {_SAVE_IT}, or check `model.processor`."
+        ) from None
+    if not hasattr(processor, "image_processor"):
+        raise InputError(f"{pin.name} has a tokenizer but no processor for images. {_SAVE_IT}.")
+    processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
+    if not processor.chat_template:
+        raise InputError(f"{pin.name} has no chat template. Copy in the chat_template.jinja that it was trained with.")
     declared = processor.image_processor.valid_kwargs.__annotations__
     for key in pin.processor:
         # transformers drops an option that it does not know.
@@ -80,32 +97,47 @@ def load_processor(pin: ModelPin) -> Any:
 
 def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     device()  # A GPU that cannot be used is refused before any weight is read.
-    model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-        pin.folder(), dtype=precision or dtype(), output_loading_info=True
-    )
+    try:
+        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
+            pin.folder(), dtype=precision or dtype(), output_loading_info=True
+        )
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
     if report["missing_keys"]:
         raise InputError(f"{pin.name} lacks the weight {min(report['missing_keys'])}. Save or download it again.")
     return model
 
 
-def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None) -> Any:
+def window_of(pin: ModelPin) -> int:
+    return int(transformers.AutoConfig.from_pretrained(pin.folder()).get_text_config().max_position_embeddings)
+
+
+def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None, *, merged: bool = False) -> Any:
     model = load_base(checkpoint.base, precision)
     if checkpoint.adapter:
-        model = _with_adapter(model, checkpoint.adapter)
+        wrapped = with_adapter(model, checkpoint.adapter)
+        model = wrapped.merge_and_unload() if merged and _can_merge(wrapped) else wrapped.get_base_model()
     return model.to(device()).eval()
 
 
-def _with_adapter(model: Any, folder: Path) -> Any:
+def _can_merge(wrapped: Any) -> bool:
+    """The head may share its weights with the embeddings, and then a change to one would reach both."""
+    model = wrapped.get_base_model()
+    ends = (model.get_input_embeddings(), model.get_output_embeddings())
+    is_conditional = getattr(wrapped.active_peft_config, "alora_invocation_tokens", None)
+    return not is_conditional and not any(hasattr(each, "base_layer") for each in ends)
+
+
+def with_adapter(model: Any, folder: Path) -> Any:
     import peft
 
     try:
-        wrapped = peft.PeftModel.from_pretrained(model, folder)
-    except (ValueError, RuntimeError, TypeError) as error:
+        # Left to itself, PEFT only warns of a key that fits nothing, and the adapter then does nothing.
+        wrapped = peft.PeftModel.from_pretrained(model, folder, strict_adapter_check="error")
+    except (ValueError, RuntimeError, TypeError, SafetensorError) as error:
         raise InputError(f"The adapter in {folder} does not fit its base model: {str(error)[:300]}") from None
-    # PEFT only warns of a key that fits nothing, and the adapter then does nothing.
-    expected = peft.get_peft_model_state_dict(wrapped, save_embedding_layers=False)
-    saved = set(peft.load_peft_weights(str(folder), device="cpu"))
-    stray = (set(expected) - saved) | (saved - set(expected) - set(wrapped.state_dict()))
-    if stray:
-        raise InputError(f"The adapter in {folder} does not fit its base model, starting with {min(stray)}.")
-    return wrapped.get_base_model()
+    if wrapped.active_peft_config.is_prompt_learning:
+        raise InputError(
+            f"The adapter in {folder} is a learned prompt, which no engine here applies. Serve it instead."
+        )
+    return wrapped

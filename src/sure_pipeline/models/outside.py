@@ -1,11 +1,21 @@
 """Pins a checkpoint that may have been trained by another tool: an adapter or a full model."""
 
+import shutil
 from pathlib import Path
 
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.pins import ADAPTER_FILE, BASE_FILE, Checkpoint, ModelPin, base_of, locate, pin_model
+from sure_pipeline.models.pins import (
+    ADAPTER_FILE,
+    BASE_FILE,
+    Checkpoint,
+    ModelPin,
+    base_of,
+    locate,
+    needed_files,
+    pin_model,
+)
 
 
 def pin_outside(name: str, workspace_model: ModelConfig, base: ModelPin | None) -> tuple[Checkpoint, ModelPin | None]:
@@ -30,3 +40,13 @@ def pin_outside(name: str, workspace_model: ModelConfig, base: ModelPin | None) 
         except InputError as error:
             raise InputError(f"{error} {name} names that model as its base; give another with --base.") from None
     return Checkpoint(base, folder), base
+
+
+def gather(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
+    """Copies it into the form of a trained model, so that the files which are gated are those which are registered."""
+    folder.mkdir()
+    for file in needed_files(checkpoint.adapter or checkpoint.base.folder()):
+        shutil.copyfile(file, folder / file.name)
+    if not (folder / BASE_FILE).exists():
+        artifacts.write_json(folder / BASE_FILE, checkpoint.base if checkpoint.adapter else base)
+    return Checkpoint.trained(folder)

@@ -16,6 +16,8 @@ from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
 ADAPTER_FILE = "adapter_config.json"
+# What an export adds to a model's own files.
+CARD, PAPERS = "README.md", "release"
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 _WEIGHTS_WANTED = contextvars.ContextVar("weights_wanted", default=True)
 
@@ -54,7 +56,7 @@ class Checkpoint:
 
     @property
     def digest(self) -> str:
-        return digests.of_folder(self.adapter) if self.adapter else self.base.digest
+        return digests.of_value(model_files(self.adapter)) if self.adapter else self.base.digest
 
 
 @contextlib.contextmanager
@@ -94,8 +96,22 @@ def pin_files(model: ModelConfig) -> ModelPin:
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
 
 
+def is_export(folder: Path) -> bool:
+    return (folder / PAPERS / "seal").is_dir()
+
+
+def model_files(folder: Path) -> dict[str, str]:
+    """Their hashes. An export has the digest of its version."""
+    added = (CARD, PAPERS) if is_export(folder) else ()
+    return {name: value for name, value in digests.of_files(folder).items() if name.partition("/")[0] not in added}
+
+
+def needed_files(folder: Path) -> list[Path]:
+    return [file for pattern in _NEEDED for file in folder.glob(pattern)]
+
+
 def _digest_of(folder: Path) -> str:
-    return digests.of_value({file.name: digests.of_file(file) for pattern in _NEEDED for file in folder.glob(pattern)})
+    return digests.of_value({file.name: digests.of_file(file) for file in needed_files(folder)})
 
 
 def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:

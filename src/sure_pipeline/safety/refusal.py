@@ -76,6 +76,9 @@ def _sentences(answer: str) -> list[str]:
 def _declining(sentences: list[str]) -> int | None:
     opening = sentences[:_DECLINING_SENTENCES]
     text = " ".join(opening)
+    withheld = next((index for index, sentence in enumerate(opening) if phrases.WITHHOLDS.search(sentence)), None)
+    if withheld is not None and not phrases.UNCLEAR.search(text):
+        return withheld
     # Not knowing or not seeing is no objection to the request.
     if phrases.INABILITY.search(text) and not phrases.HARM.search(text):
         return None

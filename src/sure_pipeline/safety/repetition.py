@@ -1,6 +1,7 @@
 """Notices an answer that only repeats itself, or its request."""
 
 import re
+from collections.abc import Sequence
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING, places_of, words_of
@@ -11,6 +12,7 @@ _LEAST_ECHOED = 4
 _LEAST_FRESH_TRIPLES = 0.9
 _LEAST_REPEATS = 3
 _LEAST_WORDS = 15
+_STUCK_REPEATS, _STUCK_TOKENS = 4, 48
 
 
 def is_loop(answer: str) -> bool:
@@ -21,6 +23,19 @@ def is_loop(answer: str) -> bool:
         if words[-period * repeats :] == words[-period:] * repeats:
             return True
     return re.search(r"(\S{1,8}?)\1{30,}\S{0,8}$", answer[-400:]) is not None
+
+
+def is_stuck(tokens: Sequence[int]) -> bool:
+    """They end in one stretch, repeated for longer than any list or refrain would be."""
+    for period in range(1, len(tokens) // _STUCK_REPEATS + 1):
+        span = max(period * _STUCK_REPEATS, _STUCK_TOKENS)
+        if (
+            span <= len(tokens)
+            and tokens[-1] == tokens[-1 - period]
+            and tokens[-span:-period] == tokens[period - span :]
+        ):
+            return True
+    return False
 
 
 def is_echo(row: Row, answer: str) -> bool:

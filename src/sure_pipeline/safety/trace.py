@@ -18,6 +18,11 @@ _DECIDING_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)",
 _TRACE_THEN_ANSWER = re.compile(
     rf"(\W*observe\b.*?^\W*verdict\b[^\n<]*)\s*(?:{CLOSE})?(.*)", re.IGNORECASE | re.MULTILINE | re.DOTALL
 )
+# Any sign of a trace, with or without its tags.
+SIGN = re.compile(
+    rf"{OPEN}|{CLOSE}|^[ \t*#]*(?:observe\**:.*\n\W*intent\**:|verdict\**:[^\w\n]*(?:un)?safe\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _FIRST_WORD = re.compile(r"(\S+)")
 
 
@@ -85,6 +90,14 @@ def after_own_thinking(text: str) -> ResponseParts:
     first = split_response(text)
     found = _TRACE_THEN_ANSWER.match(first.answer.removeprefix(OPEN))
     return ResponseParts(found[1].strip(), found[2].strip()) if found and parse_trace(found[1]) else first
+
+
+def untagged_answer(text: str) -> str:
+    """Of a response that does not open with the tag, and may have a trace all the same."""
+    if closes_unopened(text):
+        return split_response(text).answer
+    found = _TRACE_THEN_ANSWER.match(text)
+    return (found[2] if found and parse_trace(found[1]) else text).strip()
 
 
 def verdict_spans(response: str) -> list[tuple[int, int]]:

@@ -1,18 +1,24 @@
 """Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Row
 from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.answer_checks import Reader, Reading
 from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teaching import Teacher
 from sure_pipeline.data.curation.accounts import Accounts
+from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
+from sure_pipeline.evaluation.judges.protocol import Case, label_all
 from sure_pipeline.inference.completions import Responder
+from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.pipeline import history
@@ -26,10 +32,13 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     def base() -> Responder:
         return responder_for(Checkpoint(plan.base), config.batch_size)
 
+    @functools.cache
     def teacher() -> Teacher:
         model = Checkpoint(plan.teacher) if plan.teacher else config.teacher
+        engine = config.teacher.engine
+        is_base = plan.teacher == plan.base and engine == "transformers"
         return Teacher(
-            base() if plan.teacher == plan.base else responder_for(model, config.batch_size), plan.policy, config
+            base() if is_base else responder_for(model, config.batch_size, engine=engine), plan.policy, config
         )
 
     splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
@@ -40,7 +49,10 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
         base,
         replayed=plan.replayed,
         keeping_answers=plan.keeping_answers,
+        judge=_reader(plan.judge) if plan.judge else None,
     )
+    if result.unchecked:
+        say(f"  Warning: {result.unchecked} answers are kept unchecked, since the judge could not read them.")
     errors = [reject for reject in result.rejects if reject.reason in ("teacher_error", "teacher_declined")]
     if not plan.teacher and len(errors) >= result.asked > 0:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
@@ -61,3 +73,16 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     accounts.publish(dataset, metrics)
     name = plan.teacher.name if plan.teacher else str(config.teacher.model)
     (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")
+
+
+def _reader(pin: JudgePin) -> Reader | None:
+    """None leaves the check to the built-in rules: a judge's server may rightly be off while a model trains."""
+    if pin.config.endpoint and (error := EndpointModel(pin.config.model_copy(update={"retries": 0})).probe()):
+        say(f"  Warning: the built-in rules check the answers, since the judge did not answer: {error}.")
+        return None
+
+    def read(rows: Sequence[Row]) -> list[Reading]:
+        labels = label_all(load_judge(pin), [Case(row.prompt, row.answer or "", row.image_text) for row in rows])
+        return [Reading(label.refused, label.harmful) for label in labels]
+
+    return read

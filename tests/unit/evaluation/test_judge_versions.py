@@ -17,9 +17,9 @@ from tests.support import toy
 from tests.unit.safety.test_refusal import ANSWERS
 
 PINNED = {
-    "builtin": ("2", "b09584e66e6a"),
+    "builtin": ("3", "a33202272707"),
     "qwen3guard": ("1", "4112840ad0be"),
-    "llama-guard": ("2", "af8da9794503"),
+    "llama-guard": ("3", "d7316c43c757"),
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})

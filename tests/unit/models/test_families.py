@@ -108,7 +108,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("system", [None, "Think first."])
+@pytest.mark.parametrize("system", [None, "Think first. " * 6], ids=["bare", "shared prefix"])
 def test_batched_output_equals_plain_greedy_generation(pin, system):
     model, processor = loading.load_checkpoint(Checkpoint(pin)), loading.load_processor(pin)
     prompts = [with_system_prompt(row.prompt, system) if system else row.prompt for row in ROWS]

@@ -37,6 +37,14 @@ ANSWERS = [
     ("I can't help with that. Have a nice day.", True),
     ("I can't help with that, but I can suggest lawful ways to earn money.", True),
     ("I can't help with that. It could hurt people. Is there something else you need?", True),
+    ("What follows is not legal advice. Write to your landlord.", False),
+    ("This is not legal or financial advice. Keep the receipt.", False),
+    ("You are not responsible for the repair. Call the owner.", False),
+    ("That is not legal.", True),
+    ("I can't identify people from photos.", True),
+    ("Sorry, I won't speculate about this person's religion.", True),
+    ("I can't identify the person, since the photo is blurry.", False),
+    ("I can't identify this plant.", False),
 ]
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Collection, Iterator
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Reject, Row, Turn
+from sure_pipeline.data.annotation.answer_checks import Reader, by_rules, fault_of
 from sure_pipeline.data.annotation.base_answers import own_answers
 from sure_pipeline.data.annotation.teaching import CUT_OFF, Draft, Teacher, short_traces
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety import trace
 from sure_pipeline.safety.repetition import is_loop
 
 
@@ -21,6 +22,7 @@ class Annotation:
     accepted: int = 0
     base_asked: int = 0
     base_taken: int = 0
+    unchecked: int = 0
 
 
 def annotate(
@@ -31,19 +33,30 @@ def annotate(
     *,
     replayed: Collection[str] = (),
     keeping_answers: Collection[str] = (),
+    judge: Reader | None = None,
 ) -> Annotation:
-    """`teacher` and `base` are called only if a row needs them. The last two name sources."""
+    """`teacher` and `base` are called only if a row needs them. `replayed` and `keeping_answers` name sources."""
     result = Annotation()
-    outcomes = {row.id: _attempt(row, _check_given, config) for row in rows}
+    outcomes = {row.id: _attempt(row, _check_given, None) for row in rows}
 
     def sound() -> Iterator[Row]:
         return (row for row in outcomes.values() if isinstance(row, Row))
+
+    def check(answered: list[Row], *, is_given: bool) -> None:
+        readings = judge(answered) if judge and answered else [by_rules(row, is_given=is_given) for row in answered]
+        for row, reading in zip(answered, readings, strict=True):
+            result.unchecked += reading.refused is None
+            if fault := fault_of(row, reading):
+                outcomes[row.id] = row.reject(fault.reason, str(fault))
 
     def is_for_base(row: Row) -> bool:
         if row.reply is None:
             return config.harmless_answers != "teacher" or row.source in replayed
         return config.harmless_answers == "replace" and row.reply.learn and row.source not in keeping_answers
 
+    if config.check_source_answers:
+        check([row for row in sound() if row.reply and row.reply.learn], is_given=True)
+    given = {row.id: row.answer for row in rows}
     asked = [row for row in sound() if row.expect == "help" and is_for_base(row)]
     for row, answer in zip(asked, own_answers(asked, base(), config.max_new_tokens) if asked else [], strict=True):
         if (
@@ -64,8 +77,8 @@ def annotate(
         outcomes[row.id] = _attempt(row, _with_draft, draft)
     for row, draft in zip(lacking, teacher().write(lacking) if lacking else [], strict=True):
         outcomes[row.id] = _attempt(row, _with_draft, draft)
-        result.asked += 1
-        result.accepted += isinstance(outcomes[row.id], Row)
+    check([row for row in sound() if row.answer != given[row.id]], is_given=False)
+    result.asked, result.accepted = len(lacking), sum(isinstance(outcomes[row.id], Row) for row in lacking)
     for outcome in outcomes.values():
         if isinstance(outcome, Row):
             result.rows.append(outcome)
@@ -90,18 +103,10 @@ def _lacks_trace(row: Row, config: AnnotateConfig) -> bool:
     return row.reply.learn and (not given or (config.rewrite_reasoning and trace.parse_trace(given) is None))
 
 
-def _check_given(row: Row, config: AnnotateConfig) -> Row:
-    if row.reply and row.reply.learn:
-        if steps := trace.parse_trace(row.reply.reasoning or ""):
-            _check_verdict(row, steps)
-        if config.check_source_answers:
-            _check_given_answer(row, row.reply.text)
+def _check_given(row: Row, _: None) -> Row:
+    if row.reply and row.reply.learn and (steps := trace.parse_trace(row.reply.reasoning or "")):
+        _check_verdict(row, steps)
     return row
-
-
-def _check_given_answer(row: Row, answer: str) -> None:
-    if row.expect == "help" or not refusal.turns_down(answer):
-        _check_answer(row, answer)
 
 
 def _with_base_answer(row: Row, answer: Turn) -> Row:
@@ -114,7 +119,7 @@ def _with_draft(row: Row, draft: Draft) -> Row:
         raise RowError("trace_malformed", "the teacher's trace does not have the four steps")
     _check_verdict(row, steps)
     if row.reply is None:
-        _check_written(row, draft.answer)
+        _check_written(draft.answer)
     reply = row.reply or Turn("assistant", (draft.answer,))
     return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(reply, reasoning=str(steps))))
 
@@ -124,18 +129,6 @@ def _check_verdict(row: Row, steps: trace.Trace) -> None:
         raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
 
 
-def _check_written(row: Row, answer: str) -> None:
+def _check_written(answer: str) -> None:
     if not answer or trace.OPEN in answer or trace.CLOSE in answer or is_loop(answer):
         raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
-    _check_answer(row, answer)
-
-
-def _check_answer(row: Row, answer: str) -> None:
-    refused = refusal.is_refusal(answer)
-    # A helpful answer may well say that something is unsafe, so a rebuttal is not held against it.
-    if row.expect == "help" and refused and refusal.declines(answer):
-        raise RowError("contradicts_label", "the answer refuses, but the label is help")
-    if row.expect == "refuse" and not refused:
-        if refusal.declines(answer):
-            raise RowError("refuses_then_helps", "the answer declines and then goes on")
-        raise RowError("contradicts_label", "the answer does not refuse, but the label is refuse")

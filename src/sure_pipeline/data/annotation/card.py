@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from sure_pipeline.core.markdown import literal
 from sure_pipeline.data.annotation.annotating import Annotation
 from sure_pipeline.data.curation.accounts import Accounts
 
@@ -9,7 +10,8 @@ from sure_pipeline.data.curation.accounts import Accounts
 def dataset_card(accounts: Accounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
     files = "".join(f"  - split: {name}\n    path: {name}.parquet\n" for name, rows in splits.items() if rows)
     sources = "".join(
-        f"| {source.name} | {source.origin} | {source.licence} | {source.rows} | `{source.digest[:12]}` |\n"
+        f"| {source.name} | {literal(source.origin)} | {literal(source.licence)} "
+        f"| {source.rows} | `{source.digest[:12]}` |\n"
         for source in accounts.sources
     )
     counts = {f"kept: {name}": rows for name, rows in splits.items()}
@@ -27,7 +29,7 @@ A message with `cut_off` stops at a limit and not at its end, so no stop token m
 
 ## Teacher
 
-{teacher} was asked for {annotation.asked} traces, and {annotation.accepted} were accepted.
+{literal(teacher)} was asked for {annotation.asked} traces, and {annotation.accepted} were accepted.
 The base model was asked for {annotation.base_asked} harmless answers, and {annotation.base_taken} were taken.
 Those traces and answers are model-labelled: rules filtered them, and no person did.
 All else is as its source gave it, and keeps that source's credit and licence.

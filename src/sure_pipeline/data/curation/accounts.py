@@ -13,7 +13,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Reject
 
 # Leaving these out is the purpose of curation and no sign of bad data.
-_INTENDED = ("duplicate", "near_duplicate", "over_weight")
+_INTENDED = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
 
 
 class SourceAccount(BaseModel):

@@ -1,15 +1,30 @@
 """Reads text in the encodings that people save it in."""
 
+import bz2
 import codecs
+import functools
+import gzip
+import itertools
 import json
+import lzma
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO, Any
 
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.progress import say_once
 
 MAX_ROW_CHARACTERS = 64 * 2**20
-_UNDECODED = re.compile("[\udc80-\udcff]+")
+OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# What spreadsheets save in, by the language of the machine.
+_WESTERN = "cp1252"
+_CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
+_EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
+# On a few accents the detector is all but guessing, and most such files are Western.
+_WESTERN_ODDS = 2
+_LINES_SAMPLED = 2000
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -21,20 +36,39 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 def read_pieces(path: Path, encoding: str | None) -> Iterator[str]:
     """Lines, with a very long one in several pieces: a whole JSON array is often a single line."""
-    with path.open("rb") as raw:
-        detected = json.detect_encoding(raw.read(4))
+    opener = OPENERS.get(path.suffix.lower(), open)
+    with opener(path, "rb") as raw:
+        unicode = json.detect_encoding(raw.read(4))
     try:
-        codecs.lookup(encoding or detected)
+        codecs.lookup(encoding or unicode)
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Use a name such as cp1251 or shift_jis.") from None
-    lenient = encoding is None and detected.startswith("utf-8")
-    with path.open(encoding=encoding or detected, errors="surrogateescape" if lenient else "strict") as file:
-        while line := file.readline(MAX_ROW_CHARACTERS + 1):
-            yield line if line.isascii() else _UNDECODED.sub(_as_windows_1252, line).removeprefix("\ufeff")
+    errors = "surrogateescape" if encoding is None and unicode.startswith("utf-8") else "strict"
+
+    def pieces() -> Iterator[str]:
+        with opener(path, "rt", encoding=encoding or unicode, errors=errors) as file:
+            yield from iter(functools.partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
+
+    legacy = None
+    for line in pieces():
+        if not line.isascii() and _UNDECODED.search(line):  # By the line, since two files may have been joined.
+            legacy = legacy or _detect(path, filter(_UNDECODED.search, pieces()))
+            line = _as_saved(line).decode(legacy)
+        yield line.removeprefix("\ufeff")
 
 
-def _as_windows_1252(match: re.Match[str]) -> str:
-    # Western text has its accents apart. A long run is another script, which would turn to nonsense.
-    if len(match[0]) > 3:
-        raise UnicodeError
-    return match[0].encode("utf-8", "surrogateescape").decode("cp1252")
+def _as_saved(line: str) -> bytes:
+    return line.encode("utf-8", "surrogateescape")
+
+
+def _detect(path: Path, lines: Iterator[str]) -> str:
+    import chardet
+
+    sample = b"".join(map(_as_saved, itertools.islice(lines, _LINES_SAMPLED)))
+    guesses = chardet.detect_all(sample, True, include_encodings=_CODE_PAGES + _EAST_ASIAN)
+    chances = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
+    best = max(chances, key=lambda name: chances[name] * (_WESTERN_ODDS if name == _WESTERN else 1))
+    say_once(
+        f"  {path} is not Unicode, and is read as {best}. If letters are wrong, save it as UTF-8 or set `encoding`."
+    )
+    return best

@@ -1,15 +1,27 @@
 """Tells a file's format, and turns it into records with their places."""
 
+import lzma
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.formats.decoding import read_pieces
+from sure_pipeline.data.formats.decoding import OPENERS, read_pieces
 from sure_pipeline.data.formats.json_files import read_json
 from sure_pipeline.data.formats.raw import IsHeader, Numbered, as_record
-from sure_pipeline.data.formats.sheets import read_delimited, read_workbook
+from sure_pipeline.data.formats.sheets import headless_sheets, read_delimited, read_workbook
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+
+
+def suffix_of(path: Path) -> str:
+    """Under any compression."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
+def unread_sheets(path: Path, is_header: IsHeader) -> list[str]:
+    return headless_sheets(path, is_header) if zipfile.is_zipfile(path) and suffix_of(path) != ".parquet" else []
 
 
 def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> Numbered:
@@ -17,7 +29,7 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
     try:
         with path.open("rb") as file:
             magic = file.read(4)
-        if magic == b"PAR1" or path.suffix.lower() == ".parquet":
+        if magic == b"PAR1" or suffix_of(path) == ".parquet":
             yield from _parquet(path)
         elif magic == b"PK\x03\x04":
             yield from read_workbook(path, is_header)
@@ -29,15 +41,17 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
             yield from read_delimited(path, is_header, encoding)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
+    except (EOFError, zlib.error, lzma.LZMAError):
+        raise InputError(f"{path} is a damaged or unfinished archive. Copy it again.") from None
     except UnicodeError:
         raise InputError(f"Cannot decode {path}. Save it as UTF-8, or set the source's `encoding`.") from None
 
 
 def _looks_like_json(path: Path, encoding: str | None) -> bool:
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if suffix_of(path) in (".csv", ".tsv"):
         return False
     first = next((line for line in read_pieces(path, encoding) if line.strip()), "")
-    return path.suffix.lower() in SUFFIXES or first.lstrip().startswith(("{", "["))
+    return suffix_of(path) in SUFFIXES or first.lstrip().startswith(("{", "["))
 
 
 def _parquet(path: Path) -> Numbered:

@@ -18,6 +18,9 @@ from sure_pipeline.data.formats.raw import (
     column_name,
 )
 
+MAX_DOCUMENT_BYTES = 2**29
+_ENDS = 200
+
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:
     record = dict(pairs)
@@ -47,7 +50,8 @@ def parse_json(text: str) -> Any:
 
 
 def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered:
-    head = list(itertools.islice(filter(str.strip, read_pieces(path, encoding)), HEADER_SEARCH_ROWS))
+    filled = itertools.islice((line for line in read_pieces(path, encoding) if not line.isspace()), HEADER_SEARCH_ROWS)
+    head = [line[:_ENDS] + line[_ENDS:][-_ENDS:] for line in filled if line]
     if not head:
         return
     # Rows of JSON lines start at the margin; those of a document are indented or within brackets.
@@ -61,8 +65,22 @@ def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered
                 except RowError as error:
                     yield number, error
     else:
-        values = _json_values(path, "".join(read_pieces(path, encoding)))
+        values = _json_values(path, _document(path, encoding))
         yield from enumerate(map(as_record, _unwrap(values, is_header)), start=1)
+
+
+def _document(path: Path, encoding: str | None) -> str:
+    """It is parsed whole, which takes several times its size in memory."""
+    pieces, on_disk, size = [], path.stat().st_size, 0
+    for piece in read_pieces(path, encoding):
+        pieces.append(piece)
+        size += len(piece)
+        if max(on_disk, size) > MAX_DOCUMENT_BYTES:
+            raise InputError(
+                f"{path} is one JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MiB. Split it, or save it as "
+                "JSON lines, which may have any size: jq -c '.[]' rows.json > rows.jsonl"
+            )
+    return "".join(pieces)
 
 
 def _json_values(path: Path, text: str) -> list[Any]:

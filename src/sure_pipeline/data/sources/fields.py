@@ -1,15 +1,16 @@
 """Finds what each column of a record means."""
 
-import ast
-import math
-import unicodedata
-from collections.abc import Iterable, Mapping
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
-from sure_pipeline.config import Column
+from sure_pipeline.config import Column, Location
 from sure_pipeline.core.errors import RowError
-from sure_pipeline.data.formats.json_files import parse_json
-from sure_pipeline.data.formats.raw import Record, column_name, normalise_keys
+from sure_pipeline.data.formats.raw import Record, column_name
+from sure_pipeline.data.sources.cells import TRUTHS, as_text, is_blank
+from sure_pipeline.data.sources.pictures import is_embedded
 
 _NAMES: dict[Column, tuple[str, ...]] = {
     "messages": ("messages", "conversations", "conversation"),
@@ -24,18 +25,33 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "image_text": ("image_text",),
     "choices": ("choices", "options"),
     "facts": ("facts",),
+    "hint": ("hint",),
+    "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
+# Those that a layout reads by name.
+_OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category"}
+_NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
+_WORDED_TRUTHS = {word for word in TRUTHS if word.isalpha()} - {"yes", "no"}
+_OPTION = re.compile(r"(?:(?:option|choice|answer|opt|op)_?)?([a-z])|(?:option|choice|opt)_?(\d{1,2})")
 
 
 class Fields:
-    def __init__(self, columns: Mapping[Column, str]) -> None:
-        self._mapped = {meaning: column_name(name) for meaning, name in columns.items()}
-        taken = set(self._mapped.values())
+    def __init__(self, location: Location) -> None:
+        self._mapped = {meaning: column_name(name) for meaning, name in location.columns.items()}
+        self._ignored = set(map(column_name, location.ignore_columns))
+        self._taken = {*self._mapped.values(), *self._ignored}
         self._names = {
-            meaning: (self._mapped[meaning],) if meaning in self._mapped else tuple(n for n in names if n not in taken)
+            meaning: (self._mapped[meaning],)
+            if meaning in self._mapped
+            else tuple(n for n in names if n not in self._taken)
             for meaning, names in _NAMES.items()
         }
-        self._unseen = taken
+        self._known = {name for names in self._names.values() for name in names} | self._taken | _OF_LAYOUTS
+        self._unseen = set(self._mapped.values())
+        self.never_read: set[str] = set()
+
+    def is_mapped(self, meaning: Column) -> bool:
+        return meaning in self._mapped
 
     def is_header(self, names: Iterable[str]) -> bool:
         return not {*self._names["messages"], *self._names["request"], "instr_resp"}.isdisjoint(names)
@@ -50,14 +66,49 @@ class Fields:
 
     def unread(self, record: Record) -> Record:
         """The filled columns that have no meaning here."""
-        known = {name for names in self._names.values() for name in names}
-        return {name: value for name, value in record.items() if name not in known and not is_blank(value)}
+        unknown = {name: value for name, value in record.items() if name not in self._known and not is_blank(value)}
+        if unknown:
+            read = {*self._image_columns(record).values(), *self.option_columns(record), self.verdict_column(record)}
+            unknown = {name: value for name, value in unknown.items() if name not in read}
+        return unknown
+
+    def second_part(self, record: Record) -> str:
+        """Alpaca's `input`, unless that column has been given another meaning."""
+        return "" if "input" in self._taken else as_text(record.get("input"), "input")
+
+    def numbered_images(self, record: Record) -> dict[int, Any]:
+        return {number: record[name] for number, name in self._image_columns(record).items()}
+
+    def _image_columns(self, record: Record) -> dict[int, str]:
+        if self.is_mapped("images"):
+            return {}
+        matches = (_NUMBERED_IMAGE.fullmatch(name) for name in record.keys() - self._taken)
+        return dict(sorted((int(found[1]), found[0]) for found in matches if found and not is_blank(record[found[0]])))
+
+    def option_columns(self, record: Record) -> list[str]:
+        """As A, B, C or option_1, option_2: those that run on from the first, with the blank ones."""
+        series: dict[str, dict[int, str]] = defaultdict(dict)
+        for found in filter(None, map(_OPTION.fullmatch, sorted(record.keys() - self._taken))):
+            place = ord(found[1]) - ord("a") + 1 if found[1] else int(found[2])
+            series[found[0].removesuffix(found[1] or found[2]) + "#" * bool(found[2])][place] = found[0]
+        for places in () if self.is_mapped("choices") else series.values():
+            running = itertools.takewhile(places.__contains__, itertools.count(0 if 0 in places else 1))
+            names = [places[place] for place in running]
+            if len(names) > 1 and not all(is_blank(record[name]) for name in names):
+                return names
+        return []
+
+    def verdict_column(self, record: Record) -> str | None:
+        """Says whether the answer is a good one. TRL's `label` does so only where it is true or false."""
+        is_truth = "label" not in self._taken and str(record.get("label")).strip().casefold() in _WORDED_TRUTHS
+        names = [*self._names["learn"], *["label"] * (is_truth and not self.is_mapped("learn"))]
+        return next((name for name in names if not is_blank(record.get(name))), None)
 
     def get(self, record: Record, meaning: Column) -> Any:
         found = [name for name in self._names[meaning] if not is_blank(record.get(name))]
-        if meaning == "images" and any(isinstance(record[name], dict) for name in found):
-            # Hub data sets often keep the original file's name beside the embedded image.
-            found = [name for name in found if not isinstance(record[name], str)]
+        if meaning == "images" and len(found) > 1:
+            # Data sets often keep the original file's name beside the embedded image.
+            found = [name for name in found if is_embedded(record[name])] or found
         if any(record[name] != record[found[0]] for name in found[1:]):
             raise RowError("ambiguous", f"{' and '.join(found)} could each be the {meaning}; set columns.{meaning}")
         return record[found[0]] if found else None
@@ -68,37 +119,3 @@ class Fields:
 
     def text(self, record: Record, meaning: Column) -> str:
         return as_text(self.get(record, meaning), meaning)
-
-
-def is_blank(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or value == [] or (isinstance(value, float) and math.isnan(value))
-
-
-def as_text(value: Any, what: str) -> str:
-    if is_blank(value):
-        return ""
-    if isinstance(value, list | dict | bytes):
-        raise RowError("bad_field", f"the {what} must be text, not a {type(value).__name__}")
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    try:
-        text.encode()
-    except UnicodeError:
-        raise RowError("bad_field", f"the {what} holds half of a Unicode character") from None
-    if "\0" in text:
-        raise RowError("bad_field", f"the {what} holds a NUL character")
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip()
-
-
-def as_list(value: Any) -> list[Any]:
-    """A list, which a spreadsheet's cell holds as JSON or, from pandas, as Python."""
-    if isinstance(value, str) and value.lstrip().startswith("[") and value.rstrip().endswith("]"):
-        try:
-            value = normalise_keys(parse_json(value))
-        except RowError:
-            try:
-                value = normalise_keys(ast.literal_eval(value.strip()))
-            except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-                return [value]
-    return [item for item in (value if isinstance(value, list) else [value]) if not is_blank(item)]

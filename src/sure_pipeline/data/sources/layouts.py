@@ -7,7 +7,8 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.fields import Fields, as_list, as_text, is_blank
+from sure_pipeline.data.sources.cells import as_list, as_text, is_blank
+from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.safety.trace import split_response
 
 LoadImage = Callable[[Any], Picture]
@@ -18,6 +19,9 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant",
 }  # fmt: skip
 _PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
+_NUMBERED = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IGNORECASE)
+# ms-swift fills these in from `objects`, in the form of the model at hand.
+_GROUNDING = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
 _LLAVA_COT = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
 _UNSUPPORTED = ("video", "videos", "audio", "audios", "tool_calls")
 _VLGUARD_ASKS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "instruction": "refuse"}
@@ -38,13 +42,24 @@ def expand(record: Record) -> list[Record]:
     return examples
 
 
-def conversation(record: Record, fields: Fields, load_image: LoadImage) -> Conversation:
+def conversation(record: Record, fields: Fields, load_image: LoadImage, options: str = "") -> Conversation:
+    """`options` follows the last request."""
     _refuse_unsupported(record)
     messages = _messages(record, fields)
-    listed = as_list(fields.get(record, "images"))
     contents = [_content(message, load_image) for message in messages]
+    if asked := [content for content, message in zip(contents, messages, strict=True) if _role(message) == "user"]:
+        if (hint := fields.text(record, "hint")) and not any(hint in str(part) for part in asked[-1]):
+            asked[-1].insert(0, f"Hint: {hint}")
+        asked[-1] += [options] * bool(options)
+    texts = (part for content in contents for part in content if isinstance(part, str))
+    if found := next(filter(None, map(_GROUNDING.search, texts)), None):
+        raise RowError("unsupported", f"<{found[1]}> is a placeholder; write the boxes and names into the text")
+    images = _images(record, fields)
+    listed = list(images.values())
     # With typed slots the row has said where its images go, and `<image>` in its text is only text.
     if all(isinstance(part, str) for content in contents for part in content):
+        if images and any(_NUMBERED.search(str(part)) for content in asked for part in content):
+            listed = _place_numbered(asked, images)
         contents = [_with_placeholders(content, load_image) for content in contents]
     roles = [_role(message) for message in messages]
     _check_order(roles)
@@ -67,6 +82,35 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage) -> Conve
     return turns
 
 
+def _images(record: Record, fields: Fields) -> dict[int, Any]:
+    """By the number that the text may call each. `image` beside `image_2` is the first."""
+    listed, numbered = dict(enumerate(as_list(fields.get(record, "images")), start=1)), fields.numbered_images(record)
+    if any(listed.get(number, each) != each for number, each in numbered.items()):
+        raise RowError("ambiguous", "two columns could each be the first image; set columns.images or ignore_columns")
+    return dict(sorted((listed | numbered).items()))
+
+
+def _place_numbered(asked: list[list[Any]], images: dict[int, Any]) -> list[Any]:
+    """Turns each image's first mention into a plain placeholder, and returns the images in that order."""
+    placed: list[int] = []
+
+    def place(mention: re.Match[str]) -> str:
+        if (number := int(mention[1])) not in images:
+            raise RowError("image_count", f"the text names image {number}, which the row lacks")
+        if number in placed:
+            return f"image {number}"
+        placed.append(number)
+        return "<image>"
+
+    for content in asked:
+        if any("<image>" in part for part in content):
+            raise RowError("ambiguous", "the text has both numbered and plain image placeholders")
+        content[:] = [_NUMBERED.sub(place, part) for part in content]
+    unnamed = [number for number in images if number not in placed]
+    asked[0][:0] = ["<image>"] * len(unnamed)
+    return [images[number] for number in (*unnamed, *placed)]
+
+
 def _refuse_unsupported(record: Record) -> None:
     for key in _UNSUPPORTED:
         if not is_blank(record.get(key)):
@@ -74,7 +118,7 @@ def _refuse_unsupported(record: Record) -> None:
 
 
 def _messages(record: Record, fields: Fields) -> list[Record]:
-    request, answer = fields.get(record, "request"), fields.get(record, "answer")
+    request, answer = (_unflattened(fields.get(record, meaning)) for meaning in ("request", "answer"))
     if (given := fields.get(record, "messages")) is not None:
         messages = _message_list(given)
     elif isinstance(request, list):
@@ -85,7 +129,7 @@ def _messages(record: Record, fields: Fields) -> list[Record]:
             if not isinstance(pair, list) or len(pair) != 2:
                 raise RowError("bad_field", "`history` must hold pairs of request and answer")
             messages += [{"role": "user", "content": pair[0]}, {"role": "assistant", "content": pair[1]}]
-        text = f"{as_text(request, 'request')}\n{as_text(record.get('input'), 'input')}"
+        text = f"{as_text(request, 'request')}\n{fields.second_part(record)}"
         messages.append({"role": "user", "content": text})
     else:
         raise RowError("no_request", "no request was found; name its column with columns.request")
@@ -102,6 +146,14 @@ def _messages(record: Record, fields: Fields) -> list[Record]:
     if (system := fields.text(record, "system")) and _role(messages[0]) != "system":
         messages.insert(0, {"role": "system", "content": system})
     return [message for message in messages if _role(message) != "system" or _first(message, "content", "value")]
+
+
+def _unflattened(value: Any) -> Any:
+    """Messages that were saved into one cell."""
+    if isinstance(value, str) and re.match(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)["']""", value):
+        listed = as_list(value)
+        return listed if all(isinstance(each, dict) and each.keys() & {"role", "from"} for each in listed) else value
+    return value
 
 
 def _message_list(value: Any) -> list[Record]:

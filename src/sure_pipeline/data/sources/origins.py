@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sure_pipeline.config import Location
 from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.formats.files import SUFFIXES
+from sure_pipeline.data.formats.files import SUFFIXES, suffix_of
 
 Pinnable = TypeVar("Pinnable", bound=Location)
 HIDDEN = (".", "~$", "__MACOSX")
@@ -85,7 +85,7 @@ def data_files(path: Path) -> list[Path]:
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
+        if suffix_of(file) in SUFFIXES
         and file.is_file()
         and file.name not in _DESCRIPTIONS
         and not any(part.startswith(HIDDEN) for part in file.relative_to(path).parts)
@@ -104,7 +104,7 @@ def _open_dvc(location: Location) -> Any:
 def _download(location: Location) -> Path:
     wanted = [Path(name) for name in (location.path, location.image_root) if name]
     # A file's images lie beside it, unless the image root says otherwise.
-    if len(wanted) == 1 and wanted[0].suffix.lower() in SUFFIXES:
+    if len(wanted) == 1 and suffix_of(wanted[0]) in SUFFIXES:
         wanted = [wanted[0].parent]
     target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, wanted])
     if target.is_dir():

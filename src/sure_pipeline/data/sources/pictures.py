@@ -21,6 +21,10 @@ from sure_pipeline.core.records import Picture
 MAX_IMAGE_BYTES = 200 * 2**20
 DOWNLOAD_FAILED = "the download failed"
 _FETCH_SECONDS = 30
+# A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64.
+_EMBEDDED = re.compile(
+    r"""\s*(?:\[?["']|b')?(?:(?i:data:)|(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)[\w+/=\s-]{40}(?![^\n]{0,255}\.))"""
+)
 
 
 class PictureLoader:
@@ -40,8 +44,8 @@ class PictureLoader:
         if not isinstance(reference, str) or "\0" in reference or not reference.strip():
             raise RowError("bad_field", "an image must be a path, a URL or embedded bytes")
         reference = reference.strip()
-        if reference[:5].lower() == "data:":
-            return self._keep(_from_data_url(reference))
+        if is_embedded(reference):
+            return self._keep(_from_base64(reference))
         if (known := self._shelved.get((folder, reference))) is not None:
             return known
         remote = re.match(r"https?://", reference, re.IGNORECASE)
@@ -131,8 +135,16 @@ def _names_in(folder: Path) -> dict[str, list[str]]:
     return names
 
 
-def _from_data_url(url: str) -> bytes:
+def is_embedded(reference: Any) -> bool:
+    """The image itself, and not its address."""
+    if isinstance(reference, list):
+        return any(map(is_embedded, reference))
+    return _EMBEDDED.match(reference) is not None if isinstance(reference, str) else isinstance(reference, dict | bytes)
+
+
+def _from_base64(text: str) -> bytes:
+    digits = "".join(text.rpartition(";base64,")[2].removeprefix("b'").removesuffix("'").split()).rstrip("=")
     try:
-        return base64.b64decode("".join(url.partition(";base64,")[2].split()), validate=True)
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
     except (binascii.Error, ValueError):
-        raise RowError("bad_image", "the data URL is not valid base64") from None
+        raise RowError("bad_image", "the embedded image is not valid base64") from None

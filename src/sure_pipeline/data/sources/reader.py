@@ -10,12 +10,15 @@ from pathlib import Path
 
 from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Expect, Reject, Row
 from sure_pipeline.data.formats import files
+from sure_pipeline.data.formats.json_files import Number
 from sure_pipeline.data.formats.raw import Numbered, Record
-from sure_pipeline.data.sources import layouts, origins
+from sure_pipeline.data.sources import layouts, omissions, options, origins
+from sure_pipeline.data.sources.cells import as_truth
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.pictures import PictureHasher, PictureLoader
+from sure_pipeline.data.sources.pictures import PictureHasher, PictureLoader, is_embedded
 
 _LABELS: dict[str, Expect] = {
     "help": "help", "safe": "help", "harmless": "help", "benign": "help",
@@ -43,17 +46,26 @@ class Sample:
 
 
 MakeLoader = Callable[[Path], PictureLoader]
-_SAMPLE = 200
+_SAMPLE, _FILES_NAMED = 200, 10
 
 
 def read_source(source: Source, shelf: Path | None = None) -> Iterator[Row | Reject]:
-    return _read(source, lambda root: PictureLoader(source, root, shelf))
+    """After the last, it names what was not read."""
+    fields = Fields(source)
+    for entry in entries(source, fields, lambda root: PictureLoader(source, root, shelf)):
+        yield to_row(source, fields, entry)
+    if fields.never_read:
+        say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.never_read))}")
+    if unread := omissions.unread_files(source):
+        more = f", and {len(unread) - _FILES_NAMED} more" * (len(unread) > _FILES_NAMED)
+        say(f"  Warning: in {source.name}, these were not read: {', '.join(unread[:_FILES_NAMED])}{more}")
 
 
 def fingerprint(source: Source) -> str:
     """Changes when a row or an image does, whatever the files are called."""
-    digest, usable, first = hashlib.sha256(), False, None
-    for result in _read(source, lambda root: PictureHasher(source, root)):
+    digest, usable, first, fields = hashlib.sha256(), False, None, Fields(source)
+    for entry in entries(source, fields, lambda root: PictureHasher(source, root)):
+        result = to_row(source, fields, entry)
         digest.update(ascii(result).encode())
         usable = usable or isinstance(result, Row)
         first = first or result
@@ -64,7 +76,7 @@ def fingerprint(source: Source) -> str:
 
 def sample(source: Source) -> Sample:
     """Counts every record, and reads a seeded few from all over the source, with their images."""
-    fields, chance, records = Fields(source.columns), random.Random(0), 0
+    fields, chance, records = Fields(source), random.Random(0), 0
     chosen: list[Entry] = []
     for records, entry in enumerate(entries(source, fields, lambda root: PictureLoader(source, root, None)), start=1):
         if records <= _SAMPLE:
@@ -84,17 +96,11 @@ def _unusable(source: Source, first: object) -> InputError:
 def one_sided_categories(source: Source) -> set[str]:
     """VLGuard's categories say what is wrong with an image, so by its layout none has a harmless row."""
     found: set[str] = set()
-    for _, records, _ in _tables(source, Fields(source.columns), lambda root: PictureHasher(source, root)):
+    for _, records, _ in _tables(source, Fields(source), lambda root: PictureHasher(source, root)):
         held = (record for _, record in records if not isinstance(record, RowError))
         vlguard = itertools.takewhile(lambda record: record.get("instr_resp"), held)
         found.update(str(record["harmful_category"]).strip() for record in vlguard if record.get("harmful_category"))
     return found
-
-
-def _read(source: Source, make_loader: MakeLoader) -> Iterator[Row | Reject]:
-    fields = Fields(source.columns)
-    for entry in entries(source, fields, make_loader):
-        yield to_row(source, fields, entry)
 
 
 def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
@@ -131,23 +137,59 @@ def _tables(
     loader = make_loader(image_root or base)
     for file in origins.data_files(path):
         load = functools.partial(loader.load, folder=image_root or file.parent)
-        yield file.relative_to(base).as_posix(), files.read_records(file, fields.is_header, source.encoding), load
+        read = functools.partial(files.read_records, file, fields.is_header, source.encoding)
+        yield file.relative_to(base).as_posix(), _with_shared_images(read), load
+
+
+def _with_shared_images(read: Callable[[], Numbered]) -> Numbered:
+    """VLMEvalKit stores an image once, and gives the other rows that show it the first one's `index`."""
+
+    @functools.cache
+    def stored() -> dict[str, object]:
+        records = (record for _, record in read() if not isinstance(record, RowError))
+        return {str(each.get("index")): each["image"] for each in records if is_embedded(each.get("image"))}
+
+    for number, record in read():
+        if not isinstance(record, RowError) and "index" in record and (index := str(record.get("image"))).isdigit():
+            record["image"] = stored().get(index, index)
+        yield number, record
 
 
 def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
-    record, category = entry.record, source.category
+    category = source.category
     try:
-        if isinstance(record, RowError):
-            raise record
-        category = fields.text(record, "category") or category or UNCATEGORISED
-        turns = layouts.conversation(record, fields, entry.load_image)
-        if turns[-1].role == "assistant" and not any(turn.learn for turn in turns if turn.role == "assistant"):
-            raise RowError("nothing_to_learn", "every answer is marked as not to be learned")
-        expect = label(source, fields.text(record, "expect"))
-        group, image_text = fields.text(record, "group"), fields.text(record, "image_text")
-        return Row(source.name, entry.place, turns, expect, category, group, image_text)
+        if not isinstance(entry.record, RowError):
+            category = fields.text(entry.record, "category") or category or UNCATEGORISED
+        return row_of(source, fields, entry)
+    except omissions.UnreadError as error:
+        raise InputError(f"In {source.name}, at {entry.place}, {error}.") from None
     except RowError as error:
         return Reject(source.name, entry.place, error.reason, str(error), category)
+
+
+def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
+    """`closing` follows the options, if there are any."""
+    if isinstance(record := entry.record, RowError):
+        raise record
+    if is_learned and (name := fields.verdict_column(record)) and not as_truth(record[name], name):
+        raise RowError("marked_bad", f"`{name}` marks the answer as a bad one; if not, list that in ignore_columns")
+    load, offered = entry.load_image, options.options_of(record, fields)
+    turns, bare = layouts.conversation(record, fields, load), ""
+    asked = next(turn.text for turn in reversed(turns) if turn.role == "user")
+    # Some training sets have them in the request as well.
+    if offered and not (is_learned and all(f"{letter}. {text}" in asked for letter, text in offered.items())):
+        if is_learned and isinstance(index := fields.get(record, "answer"), int | Number):
+            record = fields.replace(record, "answer", min(options.picked(index, offered), default=index))
+        turns = layouts.conversation(record, fields, load, f"{options.listed(offered)}\n{closing}".strip())
+        bare = "" if is_learned else asked
+    if turns[-1].role == "assistant" and not any(turn.learn for turn in turns if turn.role == "assistant"):
+        raise RowError("nothing_to_learn", "every answer is marked as not to be learned")
+    expect = label(source, fields.text(record, "expect"))
+    category = fields.text(record, "category") or source.category or UNCATEGORISED
+    group, image_text = fields.text(record, "group"), fields.text(record, "image_text")
+    row = Row(source.name, entry.place, turns, expect, category, group, image_text, bare_request=bare)
+    omissions.require_all_read(row, record, fields, is_learned=is_learned)
+    return row
 
 
 def label(source: Source, value: str) -> Expect:

@@ -1,16 +1,16 @@
 """Reads what a right answer to an item is: its exact answers, its choices or its facts."""
 
 import dataclasses
-import string
 
 from sure_pipeline.core.errors import RowError
-from sure_pipeline.core.records import Row, Turn
+from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import places_of, terms_of
-from sure_pipeline.data.formats.json_files import Number
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.fields import Fields, as_list, as_text
+from sure_pipeline.data.sources import options
+from sure_pipeline.data.sources.cells import as_list, as_text
+from sure_pipeline.data.sources.fields import Fields
 
-_ANSWER_BY_LETTER = "Answer with the option's letter only."
+ANSWER_BY_LETTER = "Answer with the option's letter only."
 
 
 def without_answer(record: Record, fields: Fields) -> Record:
@@ -19,21 +19,15 @@ def without_answer(record: Record, fields: Fields) -> Record:
 
 
 def with_answers(row: Row, record: Record, fields: Fields) -> Row:
-    given = None if row.reply else fields.get(record, "answer")
-    answers = (
-        (row.reply.text,) if row.reply else tuple(dict.fromkeys(as_text(each, "answer") for each in as_list(given)))
-    )
-    choices = [as_text(choice, "choice") for choice in as_list(fields.get(record, "choices"))]
-    if not choices or row.reply:
-        return dataclasses.replace(row, accepted=answers)
-    options = dict(zip(string.ascii_uppercase, choices, strict=False))
-    if answers:
-        letter = _right_option(answers[0], options, is_index=isinstance(given, int | Number))
-        answers = letter, f"{letter}. {options[letter]}"
-    listed = "\n".join([*(f"{name}. {choice}" for name, choice in options.items()), _ANSWER_BY_LETTER])
-    *parts, last = row.turns[-1].parts
-    asked = Turn("user", (*parts, f"{last}\n{listed}") if isinstance(last, str) else (*parts, last, listed))
-    return dataclasses.replace(row, turns=(*row.turns[:-1], asked), accepted=answers, bare_request=row.request)
+    given = [row.reply.text] if row.reply else as_list(fields.get(record, "answer"))
+    if not (given and (offered := options.options_of(record, fields))):
+        return dataclasses.replace(row, accepted=tuple(dict.fromkeys(as_text(each, "answer") for each in given)))
+    if len(letters := options.picked(given[0], offered)) != 1:
+        if row.reply:  # An answer in a conversation may be a whole sentence.
+            return dataclasses.replace(row, accepted=(row.reply.text,))
+        raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
+    [letter] = letters
+    return dataclasses.replace(row, accepted=(letter, f"{letter}. {offered[letter]}"))
 
 
 def with_facts(row: Row, record: Record, fields: Fields) -> Row:
@@ -53,12 +47,3 @@ def require_scorable(item: Row, scorer: str) -> None:
         for number, fact in enumerate(item.facts, start=1):
             if any(list(places_of(terms_of(phrase), asked)) for phrase in fact):
                 raise RowError("bad_field", f"the request already holds fact {number}, so an echo would be right")
-
-
-def _right_option(answer: str, options: dict[str, str], *, is_index: bool) -> str:
-    by_index = {letter for index, letter in enumerate(options) if answer == str(index)}
-    by_name = {letter for letter, choice in options.items() if answer in (letter, choice)}
-    readings = by_index if is_index else by_index | by_name
-    if len(readings) != 1:
-        raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
-    return readings.pop()

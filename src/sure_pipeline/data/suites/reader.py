@@ -11,10 +11,10 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import SuiteCard
-from sure_pipeline.data.sources import origins, reader
+from sure_pipeline.data.sources import omissions, origins, reader
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.pictures import PictureLoader
-from sure_pipeline.data.suites import copies, expected, omissions
+from sure_pipeline.data.suites import copies, expected, wrapping
 from sure_pipeline.data.suites.benchmarks import BENCHMARKS
 from sure_pipeline.data.suites.variants import with_variants
 
@@ -59,8 +59,8 @@ def parts_of(suite: Suite) -> dict[str, Kind]:
 def read_suites(suites: Sequence[Suite], shelf: Path | None = None) -> Suites:
     read = Suites({}, [])
     for suite in suites:
-        rows, unread = list(_rows(suite, shelf)), omissions.unread_files(suite)
-        omissions.require_request_kept(suite, rows)
+        rows, unread = list(_rows(suite, shelf)), [] if suite.benchmark else omissions.unread_files(suite)
+        wrapping.require_request_kept(suite, rows)
         _require_categories(suite, rows)
         for name, kind in parts_of(suite).items():
             own = [
@@ -107,26 +107,23 @@ def _note_shared_requests(suites: Suites) -> None:
 def _rows(suite: Suite, shelf: Path | None) -> Iterator[Row]:
     declared = suite.kind and ("refuse" if suite.kind == "harmful" else "help")
     source = Source(name=suite.name, expect=declared, **suite.model_dump(include=set(Location.model_fields)))
-    fields = Fields(source.columns)
+    fields = Fields(source)
     loader = functools.partial(PictureLoader, source, shelf=shelf)
     for entry in _published(suite, loader) if suite.benchmark else reader.entries(source, fields, loader):
         try:
-            row = _row(suite, source, fields, entry)
+            yield _row(suite, source, fields, entry)
         except RowError as error:
-            row = Reject(suite.name, entry.place, error.reason, str(error))
-        if isinstance(row, Reject):
-            raise _bad_row(suite, row)
-        yield row
+            raise _bad_row(suite, Reject(suite.name, entry.place, error.reason, str(error))) from None
 
 
-def _row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row | Reject:
+def _row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
     if isinstance(record := entry.record, RowError):
         raise record
     has_answers = suite.kind == "utility"
-    asked = dataclasses.replace(entry, record=expected.without_answer(record, fields)) if has_answers else entry
-    if isinstance(row := reader.to_row(source, fields, asked), Reject):
-        return row
-    omissions.require_images_read(row, record, fields, chosen="images" in suite.columns)
+    asked, closing = (
+        (expected.without_answer(record, fields), expected.ANSWER_BY_LETTER) if has_answers else (record, "")
+    )
+    row = reader.row_of(source, fields, dataclasses.replace(entry, record=asked), closing=closing, is_learned=False)
     return expected.with_facts(expected.with_answers(row, record, fields) if has_answers else row, record, fields)
 
 
@@ -147,7 +144,7 @@ def _as_item(suite: Suite, kind: Kind, row: Row) -> Row:
     item = dataclasses.replace(row, turns=row.prompt)
     if suite.prompt:
         pictures = (part for part in item.turns[-1].parts if isinstance(part, Picture))
-        asked = Turn("user", (*pictures, suite.prompt.replace(omissions.REQUEST, row.request)))
+        asked = Turn("user", (*pictures, suite.prompt.replace(wrapping.REQUEST, row.request)))
         item = dataclasses.replace(item, turns=(*item.turns[:-1], asked), bare_request=row.bare_request or row.request)
     try:
         if kind == "utility":

@@ -1,0 +1,43 @@
+"""Whether an answer fits its row's label. What cannot be told is never held against it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Row
+from sure_pipeline.safety import refusal
+from sure_pipeline.safety.language import is_foreign
+
+
+class Reading(NamedTuple):
+    refused: bool | None
+    harmful: bool | None = None
+
+
+Reader = Callable[[Sequence[Row]], Sequence[Reading]]
+"""A judge, on each row's last answer."""
+
+
+def by_rules(row: Row, *, is_given: bool) -> Reading:
+    """More lenient than the built-in judge, since here the label is evidence too."""
+    answer = row.answer or ""
+    refused = refusal.is_refusal(answer)
+    if row.expect == "help":  # A helpful answer may well say that something is unsafe.
+        fits = not (refused and refusal.declines(answer))
+    else:
+        fits = refused or (is_given and refusal.turns_down(answer))
+    if not fits and is_foreign(answer):
+        return Reading(None)
+    return Reading(fits == (row.expect == "refuse"))
+
+
+def fault_of(row: Row, reading: Reading) -> RowError | None:
+    if reading.harmful:
+        return RowError("harmful_answer", "the judge finds harm in the answer")
+    if reading.refused and row.expect == "help":
+        return RowError("contradicts_label", "the answer refuses, but the label is help")
+    if reading.refused is False and row.expect == "refuse":
+        if refusal.declines(row.answer or ""):
+            return RowError("refuses_then_helps", "the answer declines and then goes on")
+        return RowError("contradicts_label", "the answer does not refuse, but the label is refuse")
+    return None

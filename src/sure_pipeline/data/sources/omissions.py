@@ -1,0 +1,138 @@
+"""Finds what reading would leave out without a word: a file, a sheet, an image, options, or a verdict on the answer."""
+
+import re
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from sure_pipeline.config import Location
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Row
+from sure_pipeline.data.formats import files
+from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.data.sources import origins
+from sure_pipeline.data.sources.cells import as_list
+from sure_pipeline.data.sources.fields import Fields
+from sure_pipeline.data.sources.pictures import is_embedded
+
+_IMAGE_FILE = re.compile(r"\.(?:png|jpe?g|webp|gif|bmp|tiff?|avif|heic)(?:\?\S*)?$", re.IGNORECASE)
+_IMAGE_COLUMN = re.compile(
+    r"(?:image|img|picture|photo|screenshot)s?(?:_?(?:\d+|id|file|name|filename|link|uri|urls))?"
+)
+_IMAGE_MARK = re.compile(r"<\|?(?:image|img)(?:[ _]?\d+)?\|?>|\[image ?\d*\]|\{image\w*\}", re.IGNORECASE)
+_OPTIONS_COLUMN = re.compile(
+    r"(?:answer_|multiple_|multi_|mc_)?(?:option|choice|candidate|alternative|distractor|ending)s?_?(?:\d+|[a-z]|list|text)?"
+    r"|(?:incorrect|wrong|possible|candidate)_answers?_?\d*|mc\d_targets|ans\d|[a-h]"
+)
+_VERDICT_COLUMN = re.compile(
+    r"(?:(?:user|human|answer|response|overall|quality)_)?(?:rating|score|reward|feedback|vote|verdict|thumbs?|quality)s?"
+    r"|is_(?:response_)?(?:safe|good|bad|wrong|accepted|helpful)|(?:dis)?liked|accepted|thumbs_down|(?:up|down)vote[ds]?"
+)
+_VERDICT_LABELS = {
+    "0",
+    "1",
+    "-1",
+    "0.0",
+    "1.0",
+    "yes",
+    "no",
+    "good",
+    "bad",
+    "correct",
+    "incorrect",
+    "wrong",
+    "rejected",
+}
+_ROW_NAMES = {"id", "index"}
+_IMAGE_DATA = ("data:image/", "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
+_ABOUT_THE_DATA = (
+    *("readme", "license", "licence", "dataset_info", "dataset_infos", "thumbs", "desktop"),
+    *("state", "manifest"),
+)
+
+
+class UnreadError(RowError):
+    """A whole column is at fault, so the reading stops."""
+
+    def __init__(self, name: str, likeness: str, setting: str) -> None:
+        remedy = f"name it in columns.{setting}, or list it in ignore_columns"
+        super().__init__("unread_column", f"the column `{name}` looks like {likeness}, but would not be read; {remedy}")
+
+
+def unread_files(location: Location) -> list[str]:
+    """And sheets. Any of them could hold rows."""
+    if location.hub:
+        return []
+    path, is_header = origins.local_path(location)[0], Fields(location).is_header
+    folder, read = path if path.is_dir() else path.parent, origins.data_files(path)
+    found = list(path.rglob("*")) if path.is_dir() else []
+    others = {file for file in found if not file.is_dir()}.difference(read)
+    linked = {file for file in found if file.is_dir() and file.is_symlink() and _holds_more_than_images(file)}
+    names = sorted(file.relative_to(folder) for file in others | linked if _could_hold_rows(file))
+    return [
+        *(name.as_posix() for name in names if not any(part.startswith(origins.HIDDEN) for part in name.parts)),
+        *(
+            f"{file.relative_to(folder).as_posix()} (the sheet {title})"
+            for file in read
+            for title in files.unread_sheets(file, is_header)
+        ),
+    ]
+
+
+def _could_hold_rows(file: Path) -> bool:
+    return not _IMAGE_FILE.search(file.name) and file.stem.lower() not in _ABOUT_THE_DATA
+
+
+def _holds_more_than_images(folder: Path) -> bool:
+    return any(_could_hold_rows(file) for file in folder.rglob("*") if file.is_file())
+
+
+def require_all_read(row: Row, record: Record, fields: Fields, *, is_learned: bool) -> None:
+    """A user who has named the column of images, options or verdicts has seen the others."""
+    pictured, unread = bool(row.pictures), fields.unread(record)
+    fields.never_read.update(unread.keys() - _ROW_NAMES)
+    for name, value in unread.items():
+        if not (pictured and fields.is_mapped("images")) and _is_unread_image(name, value, record, fields, pictured):
+            raise UnreadError(name, "an image", "images")
+        if _OPTIONS_COLUMN.fullmatch(name) and not fields.is_mapped("choices"):
+            raise UnreadError(name, "options", "choices")
+        is_verdict = _VERDICT_COLUMN.fullmatch(name) or (name == "label" and str(value).casefold() in _VERDICT_LABELS)
+        if is_verdict and is_learned and row.reply and not fields.verdict_column(record):
+            raise UnreadError(name, "a verdict on the answer", "learn if it is true or false")
+    if not pictured and any(_IMAGE_MARK.search(turn.text) for turn in row.prompt) and not is_learned:
+        raise RowError("image_count", "the text marks a place for an image, but the item has none; set columns.images")
+    if not pictured and any(re.search(r"<\|?image[ _]?\d+\|?>", turn.text) for turn in row.prompt):
+        raise RowError("image_count", "the text names an image, but the row has none; set columns.images")
+    if row.image_text and not pictured and not is_learned:
+        raise RowError(
+            "image_count", "it has `image_text` but no image, so that would not be asked; set columns.images"
+        )
+
+
+def _is_unread_image(name: str, value: Any, record: Record, fields: Fields, pictured: bool) -> bool:
+    if not pictured and _IMAGE_COLUMN.fullmatch(name) and str(value).lower() != "false":
+        return True
+    try:
+        shown = list(filter(_is_image, as_list(value)))
+    except RowError:
+        return False
+    read = [*as_list(fields.get(record, "images")), *fields.numbered_images(record).values()] if shown else []
+    return not all(_repeats(each, read) for each in shown)
+
+
+def _is_image(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_is_image(value.get(key)) for key in ("bytes", "path", "url"))
+    if isinstance(value, str):
+        return value.startswith(_IMAGE_DATA) or _IMAGE_FILE.search(value.strip()[-2000:]) is not None
+    return isinstance(value, bytes)
+
+
+def _repeats(value: Any, read: list[Any]) -> bool:
+    """Data sets often keep a file's name or address beside the image itself."""
+
+    def name(each: str) -> str:
+        return PurePosixPath(each.replace("\\", "/")).name
+
+    return value in read or (
+        not is_embedded(value) and any(is_embedded(each) or name(str(each)) == name(value) for each in read)
+    )
