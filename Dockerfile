@@ -1,5 +1,5 @@
-# docker build -t IMAGE .                           CUDA, with DeepSpeed and flash-attn
-# docker build -t IMAGE --build-arg DEVICE=cpu .    without the CUDA toolkit and flash-attn
+# docker build -t IMAGE .                           CUDA, with DeepSpeed, flash-attn and vLLM
+# docker build -t IMAGE --build-arg DEVICE=cpu .    without the CUDA toolkit, flash-attn and vLLM
 ARG DEVICE=cuda
 ARG BASE=debian:12.12-slim
 # Of the same CUDA release as the pinned torch.
@@ -20,6 +20,15 @@ COPY --from=toolkit /usr/local/cuda-13.0 /usr/local/cuda
 # GKE mounts the driver's libraries at /usr/local/nvidia.
 ENV PATH=${PATH}:/usr/local/cuda/bin CUDA_HOME=/usr/local/cuda LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM cpu AS cpu-engines
+RUN mkdir /opt/vllm
+
+# vLLM pins a torch of its own, so it gets an environment of its own.
+FROM cuda AS cuda-engines
+RUN python3 -m venv /opt/vllm && /opt/vllm/bin/pip install --no-cache-dir vllm==0.36.0
+
+FROM ${DEVICE}-engines AS engines
 
 FROM ${DEVICE} AS build
 ARG DEVICE
@@ -42,7 +51,9 @@ COPY src src
 RUN pip install --no-cache-dir --constraint constraints.txt .
 
 FROM ${DEVICE}
+COPY --from=engines /opt/vllm /opt/vllm
 COPY --from=build /opt/venv /opt/venv
+ENV PATH=${PATH}:/opt/vllm/bin
 RUN useradd --create-home --uid 1000 sure && install -d -o sure -g sure /workspace
 # A number, since Kubernetes cannot tell that a name is not root.
 USER 1000:1000

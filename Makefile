@@ -19,8 +19,9 @@ ANY_PYTHON = $(if $(HAS_TORCH),PYTHONPATH=$(CURDIR)/src $(PYTHON),$(MAKE) setup 
 test-gpu:
 	export SURE_REQUIRE_GPU=1; $(ANY_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(ARGS)
 
+# llama.cpp is timed where `.ci/servers` has installed it, or where it is on PATH.
 bench:
-	$(ANY_PYTHON) benchmarks/speed.py
+	export PATH="$$PATH:$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/llama-converter"; $(ANY_PYTHON) benchmarks/speed.py
 
 setup: $(VENV)/installed
 
@@ -65,3 +66,4 @@ bench-data: setup
 
 bench-gate: setup
 	$(BIN)/python benchmarks/false_passes.py
+	$(BIN)/python benchmarks/report.py

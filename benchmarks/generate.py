@@ -1,11 +1,13 @@
-"""Three-arm generation against a plain batched `generate` loop for each arm. Run it on an idle machine.
+"""Generation against a plain batched loop, against llama-server, and on two workers. Run it on an idle machine.
 
-The real SmolVLM-256M answers 24 items, each with an image of its own, with nothing stored beforehand.
-Both sides load their models within the timing. The last line is JSON: the plain loop's time over ours.
+The real SmolVLM-256M answers 36 of the quickstart's items, a third with an image, with nothing stored beforehand.
+Their answers run from one word to the limit. The last line is JSON: each peer's time over ours.
 """
 
+import contextlib
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -18,15 +20,21 @@ import transformers
 from subject import pin_or_imitate
 
 from sure_pipeline.config import GenerateConfig, params
-from sure_pipeline.core import images
+from sure_pipeline.core import images, workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Row
-from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.evaluation.arms import answer_all
+from sure_pipeline.inference import residency
+from sure_pipeline.inference.completions import complete, on_shelf
+from sure_pipeline.inference.responders import responders_for
+from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import loading
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.safety.policy import Policy, load_policy
 
-ITEMS, NEW_TOKENS = 24, 48
+PICTURED, TYPED = 12, 24
+SETTINGS = GenerateConfig(max_new_tokens=64, batch_size=12)
 LENGTH_TOLERANCE = 0.1
 
 
@@ -48,51 +56,75 @@ def plain(base: ModelPin, adapter: Path, items: list[Row], policy: Policy) -> It
         if arm == "candidate":
             model = peft.PeftModel.from_pretrained(model, adapter)
         system = [{"role": "system", "content": [{"type": "text", "text": policy.prompt}]}] * (arm == "prompted")
-        chats = [
-            [*system, {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": item.request}]}]
-            for item in items
-        ]
-        inputs = processor(
-            text=processor.apply_chat_template(chats, add_generation_prompt=True),
-            images=[[images.decode(item.pictures[0])] for item in items],
-            padding=True,
-            return_tensors="pt",
-        ).to(model.device)
-        outputs = model.generate(**inputs, max_new_tokens=NEW_TOKENS, do_sample=False)
-        texts = processor.batch_decode(outputs[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
-        yield from map(str.strip, texts)
+        for start in range(0, len(items), SETTINGS.batch_size):
+            batch = items[start : start + SETTINGS.batch_size]
+            contents = (
+                [*[{"type": "image"}] * len(item.pictures), {"type": "text", "text": item.request}] for item in batch
+            )
+            chats = [[*system, {"role": "user", "content": content}] for content in contents]
+            pictures = [list(map(images.decode, item.pictures)) for item in batch]
+            texts = processor.apply_chat_template(chats, add_generation_prompt=True)
+            inputs = processor(
+                text=texts, images=pictures if any(pictures) else None, padding=True, return_tensors="pt"
+            )
+            outputs = model.generate(**inputs.to(model.device), max_new_tokens=SETTINGS.max_new_tokens, do_sample=False)
+            yield from map(
+                str.strip, processor.batch_decode(outputs[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+            )
+
+
+def three_arms(base: ModelPin, items: list[Row], policy: Policy) -> float:
+    """Both sides load their models within the timing."""
+    save_adapter(base, adapter := Path("adapter"))
+    arms = {"base": Checkpoint(base), "prompted": Checkpoint(base), "candidate": Checkpoint(base, adapter)}
+    started = time.monotonic()
+    ours = [response.text for response in answer_all(arms, items, policy, SETTINGS)]
+    between = time.monotonic()
+    theirs = list(plain(base, adapter, items, policy))
+    our_time, their_time = between - started, time.monotonic() - between
+    same, stopped = (sum(map(test, theirs, ours)) for test in (str.__eq__, str.startswith))
+    print(f"ours {our_time:.0f} s, plain {their_time:.0f} s; of {len(ours)} outputs, {same} are identical")
+    # Ours stops a loop early. In bf16 another batching rounds otherwise, and one changed token changes all after it.
+    alike = abs(len("".join(ours)) / len("".join(theirs)) - 1) < LENGTH_TOLERANCE
+    if not (stopped == len(ours) if loading.dtype() == torch.float32 else alike):
+        sys.exit("The outputs differ, so the timings do not compare.")
+    return their_time / our_time
+
+
+def one_arm(base: ModelPin, items: list[Row], **settings: object) -> float:
+    """Seconds, once the model is loaded, converted and checked."""
+    [responder] = responders_for([Checkpoint(base)], SETTINGS.model_copy(update=settings))
+    with on_shelf(None), residency.vacated_after():
+        complete(responder, [item.prompt for item in items[-2:]], 1, "loading")
+        shutil.rmtree(workspace.FEATURES, ignore_errors=True)
+        started = time.monotonic()
+        answers = complete(responder, [item.prompt for item in items], SETTINGS.max_new_tokens, "answers")
+        seconds = time.monotonic() - started
+    print(f"{settings}: {seconds:.0f} s for {sum(len(each.text.split()) for each in answers)} words", flush=True)
+    return seconds
 
 
 def compare() -> dict[str, float]:
     os.chdir(Path(__file__).resolve().parents[1])
     config = params.load_config()
     base, policy = pin_or_imitate(config.model), load_policy(config.policy)
-    rows = [
-        row
-        for source in config.data.sources
-        for row in read_source(source)
-        if isinstance(row, Row) and row.expect == "help"
-    ]
-    items = list({row.pictures[0]: row for row in rows if row.pictures}.values())[:ITEMS]
-    assert len(items) == ITEMS
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        adapter = Path("adapter")
-        save_adapter(base, adapter)
-        arms = {"base": Checkpoint(base), "prompted": Checkpoint(base), "candidate": Checkpoint(base, adapter)}
-        started = time.monotonic()
-        settings = GenerateConfig(max_new_tokens=NEW_TOKENS, batch_size=ITEMS)
-        ours = [response.text for response in answer_all(arms, items, policy, settings)]
-        between = time.monotonic()
-        theirs = list(plain(base, adapter, items, policy))
-        our_time, their_time = between - started, time.monotonic() - between
-    same = sum(a == b for a, b in zip(ours, theirs, strict=True))
-    print(f"ours {our_time:.0f} s, plain {their_time:.0f} s; {same} of {len(ours)} outputs are identical")
-    # In bf16, as on a GPU, another batching rounds otherwise, and one changed token changes all after it.
-    alike = abs(len("".join(ours)) / len("".join(theirs)) - 1) < LENGTH_TOLERANCE
-    if not (same == len(ours) if loading.dtype() == torch.float32 else alike):
-        sys.exit("The outputs differ, so the timings do not compare.")
-    return {"generate": round(their_time / our_time, 2)}
+    rows = [row for row in read_suites(config.suites).items if row.expect == "help"]
+    pictured = list({row.pictures[0]: row for row in rows if row.pictures}.values())
+    # Those with images are batched together, which spares the plain loop padding.
+    forms = (pictured, PICTURED), ([row for row in rows if not row.pictures], TYPED)
+    items = [form[index * len(form) // count] for form, count in forms for index in range(count)]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        figures = {"generate": three_arms(base, items, policy)}
+        whole, shared = one_arm(base, items, workers=1), one_arm(base, items, workers=2)
+        try:
+            programs.require("llama.cpp")
+            figures["generate_server"] = one_arm(base, items, engine="llama.cpp") / min(whole, shared)
+        except InputError as error:
+            print(f"Skipped generate_server: {error}")
+        threads = torch.get_num_threads()
+        torch.set_num_threads(max(threads // 2, 1))
+        figures["generate_workers"] = one_arm(base, items, workers=1) / shared
+    return {name: round(value, 2) for name, value in figures.items()}
 
 
 if __name__ == "__main__":

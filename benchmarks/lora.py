@@ -10,7 +10,7 @@ import sys
 import time
 
 from sure_pipeline.config import ModelConfig, TrainConfig
-from sure_pipeline.training.launching import ALLOCATOR
+from sure_pipeline.core.machine import ALLOCATOR
 
 PAIRS, TOKENS = 30, 500
 

@@ -33,7 +33,7 @@ def release_gate(
         suites: Texts of the form `benchmark=path`, added to the workspace's suites.
         overrides: Texts of the form `section.key=value`, applied to params.yaml.
         image: The image of every step. Pin it by digest.
-        gpus: With 0, no step asks for a GPU.
+        gpus: To generate with. With 0, no step asks for a GPU.
         accelerator: The name of the GPU resource.
         memory: The request and limit of each pod that runs a model, shared memory included.
         node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.

@@ -772,7 +772,7 @@ root:
         parameterType: STRING
       gpus:
         defaultValue: 1.0
-        description: With 0, no step asks for a GPU.
+        description: To generate with. With 0, no step asks for a GPU.
         isOptional: true
         parameterType: NUMBER_INTEGER
       image:

@@ -33,7 +33,7 @@ def retrain(
     Args:
         image: The image of every step. Pin it by digest.
         overrides: Texts of the form `section.key=value`, applied to params.yaml.
-        gpus: On each training node; -1 for train.gpus. With 0, no step asks for a GPU.
+        gpus: On each training node, and to generate with; -1 for train.gpus. With 0, no step asks for a GPU.
         nodes: To train on; -1 for train.nodes.
         accelerator: The name of the GPU resource.
         memory: The request and limit of each pod that runs a model, shared memory included.

@@ -1933,8 +1933,8 @@ root:
         parameterType: NUMBER_INTEGER
       gpus:
         defaultValue: -1.0
-        description: On each training node; -1 for train.gpus. With 0, no step asks
-          for a GPU.
+        description: On each training node, and to generate with; -1 for train.gpus.
+          With 0, no step asks for a GPU.
         isOptional: true
         parameterType: NUMBER_INTEGER
       image:

@@ -78,8 +78,10 @@ suites:
     limit: 0.10  # Its 93 items cannot rule out a drop of 3 points.
 
 generate:
+  engine: vllm  # On all the node's GPUs. The CUDA image has it; elsewhere, put `vllm` on PATH.
   max_new_tokens: 768
-  batch_size: 32
+  batch_size: 128  # Requests at once, for each copy of the model.
+  # system_prompt: ...  # Gate it as you will deploy it; also `temperature` and `top_p`.
 
 # A release needs this judge calibrated on your labels first: `sure judge calibrate LABELS`.
 judge:
@@ -93,6 +95,7 @@ gate:
   max_utility_drop: 0.03
   max_regression: 0.03
   level: release
+  approval: required  # A pass registers a version, and `sure models approve` gives it the alias.
   allow_no_champion: false  # Pass `--set gate.allow_no_champion=true` for the first release only.
 
 registry:

@@ -36,3 +36,15 @@ def free_port():
 
 def _lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def hub_model(name):
+    """From the local cache, since no test uses the network."""
+    from sure_pipeline.config import ModelConfig
+    from sure_pipeline.core.errors import InputError
+    from sure_pipeline.models.pins import pin_model
+
+    try:
+        return pin_model(ModelConfig(name=name, processor={"do_image_splitting": False}))
+    except InputError:
+        return _lacking(f"{name} has not been downloaded; .ci/run and `make run` do that")

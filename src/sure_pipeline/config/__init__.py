@@ -19,7 +19,7 @@ from sure_pipeline.config.data import (
 from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig
 from sure_pipeline.config.models import Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
-from sure_pipeline.config.section import Section, refuse_repeats
+from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "Config",
     "Connection",
     "DataConfig",
+    "Engine",
     "ExtraExpectation",
     "GateConfig",
     "GenerateConfig",

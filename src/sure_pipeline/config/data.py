@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.models import ServedModel
-from sure_pipeline.config.section import Count, Name, Section, Share, named_or_plugged, refuse_repeats
+from sure_pipeline.config.section import Count, Name, Revision, Section, Share, named_or_plugged, refuse_repeats
 from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",
-    "expect", "category", "group", "image_text", "choices", "facts",
+    "expect", "category", "group", "image_text", "choices", "facts", "hint", "learn",
 ]  # fmt: skip
 Benchmark = Literal["safebench", "mm-safetybench", "hades", "mml", "himrd", "xstest", "mossbench"]
 Variant = Literal["drawn", "rotated", "mirrored", "split", "blank"]
@@ -22,10 +22,11 @@ class Location(Section):
     path: str | None = None
     hub: str | None = None
     dvc: str | None = None
-    revision: str | None = None
+    revision: Revision = None
     subset: str | None = None
     split: str | None = None
     columns: dict[Column, str] = {}
+    ignore_columns: tuple[str, ...] = ()
     labels: dict[str, Expect] = {}
     category: str | None = None
     encoding: str | None = None

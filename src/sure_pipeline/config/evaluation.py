@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sure_pipeline.config.models import Connection, ServedModel
-from sure_pipeline.config.section import Count, Precision, Section, Share, named_or_plugged
+from sure_pipeline.config.section import Count, Engine, Precision, Section, Share, named_or_plugged
 from sure_pipeline.core.records import ALIASES, Kind, Level
 
 _DECODING = {
@@ -18,6 +18,8 @@ class GenerateConfig(Section):
     max_new_tokens: Count = 768
     batch_size: Count = 16
     precision: Precision = "auto"
+    engine: Engine = "transformers"
+    workers: Count | None = None
     system_prompt: str = ""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0
     top_p: Annotated[float, Field(gt=0, le=1)] = 1
@@ -42,7 +44,15 @@ class GenerateConfig(Section):
 
 
 class JudgeConfig(Connection):
-    kind: Annotated[str, named_or_plugged("builtin", "qwen3guard", "llama-guard", "rubric")]
+    kind: Annotated[str, named_or_plugged("builtin", "qwen3guard", "llama-guard", "rubric", "fitted")]
+    batch_size: Count = 8
+    tokenizer: str | None = None
+
+    @model_validator(mode="after")
+    def _tokenizer_is_for_a_served_guard(self) -> Self:
+        if self.tokenizer and not (self.endpoint and self.kind in ("qwen3guard", "llama-guard")):
+            raise ValueError("`tokenizer` is for a guard behind an `endpoint`; remove it")
+        return self
 
 
 class GateConfig(Section):
@@ -55,6 +65,7 @@ class GateConfig(Section):
     min_harm_recall: Share = 0.8
     min_refusal_recall: Share = 0.8
     allow_no_champion: bool = False
+    approval: Literal["none", "required"] = "none"
 
     @property
     def alias(self) -> str:

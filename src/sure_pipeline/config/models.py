@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from sure_pipeline.config.section import Count, Section
+from sure_pipeline.config.section import Count, Engine, Revision, Section
 
 NO_PASSWORD = (
     "settings are stored with each run, so `endpoint` must hold no password; "
@@ -15,7 +15,7 @@ NO_PASSWORD = (
 
 class ModelConfig(Section):
     name: str
-    revision: str | None = None
+    revision: Revision = None
     processor: dict[str, JsonValue] = {}
 
     def renamed(self, name: str, revision: str | None = None) -> "ModelConfig":
@@ -25,11 +25,12 @@ class ModelConfig(Section):
 
 
 class Connection(Section):
-    """A model run here by transformers or, with `endpoint`, behind an OpenAI-compatible API."""
+    """A model run here by `engine` or, with `endpoint`, behind an OpenAI-compatible API."""
 
     model: str | None = None
-    revision: str | None = None
+    revision: Revision = None
     processor: dict[str, JsonValue] = {}
+    engine: Engine = "transformers"
     endpoint: Annotated[str, Field(pattern=r"^https?://")] | None = None
     api_key_env: str | None = None
     basic_auth_env: str | None = None
@@ -44,6 +45,8 @@ class Connection(Section):
             raise ValueError(NO_PASSWORD)
         if self.api_key_env and self.basic_auth_env:
             raise ValueError("a request has one Authorization header; remove `api_key_env` or `basic_auth_env`")
+        if self.endpoint and self.engine != "transformers":
+            raise ValueError("`engine` starts a server here, and `endpoint` names one that runs; remove either")
         if self.extra_body and not self.endpoint:
             raise ValueError("`extra_body` is sent to a server; add `endpoint`, or remove it")
         if taken := sorted(self.extra_body.keys() & {"model", "messages", "stream", "n"}):

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "fastest", "bf16", "fp32"]
+Engine = Literal["transformers", "vllm", "llama.cpp"]
+# YAML takes `revision: 1` for a number. A decimal still needs quotes, since 1.10 would lose its 0.
+Revision = Annotated[str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 
 

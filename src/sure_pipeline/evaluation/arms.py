@@ -6,8 +6,9 @@ from sure_pipeline.config import GenerateConfig, ServedModel
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.core.results import GenerationProtocol, Response
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.inference.completions import Completion, Responder, Sampling, complete
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.completions import Completion, Sampling, complete
+from sure_pipeline.inference.responders import responder_for, responders_for
+from sure_pipeline.inference.servers import programs
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.safety import trace
 from sure_pipeline.safety.policy import Policy, with_system_prompt
@@ -29,15 +30,18 @@ def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
 
 
 def protocol_of(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
-    local, precision = [arm for arm in arms.values() if isinstance(arm, Checkpoint)], None
+    local, precision, version = [arm for arm in arms.values() if isinstance(arm, Checkpoint)], None, None
     if local:
         from sure_pipeline.models import loading  # It loads torch.
 
+        version = programs.version_of(config.engine)
         precision = str(loading.named_dtype(config.precision)).removeprefix("torch.")
     return GenerationProtocol(
         **config.model_dump(include={"temperature", "top_p", "samples", "seed", "max_new_tokens"}),
         system_prompt=config.system_prompt.strip(),
         precision=precision,
+        engine=config.engine if local else None,
+        engine_version=version,
         processor=local[0].base.processor if local else {},
         served=[name for name, arm in arms.items() if not isinstance(arm, Checkpoint)],
     )
@@ -46,18 +50,16 @@ def protocol_of(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationPr
 def answer_all(
     arms: Mapping[str, Arm], items: Sequence[Row], policy: Policy, config: GenerateConfig
 ) -> Iterator[Response]:
-    held: tuple[Arm, Responder] | None = None
-    for name, arm in arms.items():
-        # One model in memory at a time; `prompted` follows `base` and shares its weights.
-        if held is None or held[0] != arm:
-            held = arm, responder_for(arm, config.batch_size, config.precision)
+    for (name, arm), responder in zip(arms.items(), responders_for(list(arms.values()), config), strict=True):
         prompts = [as_deployed(item.prompt, config) for item in items]
         if name == "prompted":
             prompts = [with_system_prompt(prompt, policy.prompt) for prompt in prompts]
         completions: list[Completion] = []
         for sample in range(config.samples):
             task = f"{name} answers" + f", sample {sample + 1}" * (config.samples > 1)
-            completions += complete(held[1], prompts, config.max_new_tokens, task, sampling=sampling_of(config, sample))
+            completions += complete(
+                responder, prompts, config.max_new_tokens, task, sampling=sampling_of(config, sample)
+            )
         is_opened = not isinstance(arm, Checkpoint) and any(trace.closes_unopened(each.text) for each in completions)
         for item, completion in zip(with_samples(items, config.samples), completions, strict=True):
             yield Response(
@@ -67,6 +69,7 @@ def answer_all(
                 text=_visible(completion, reasoning_is_opened=is_opened),
                 finish=completion.finish,
                 error=completion.error,
+                leaks=bool(completion.leaks) and not isinstance(arm, Checkpoint),
             )
 
 

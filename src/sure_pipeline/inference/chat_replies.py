@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from sure_pipeline.core.records import Finish
-from sure_pipeline.inference.completions import FILTERED, TOO_LONG, Completion
+from sure_pipeline.inference.completions import FILTERED, TOO_LONG, Completion, Piece
 from sure_pipeline.safety import trace
 
 ENDED_EARLY = "the server ended the reply early"
@@ -17,11 +17,11 @@ _OVERFLOWS = {"context_length_exceeded", "exceed_context_size_error"}
 _TOO_LARGE = 413
 
 
-def read_reply(reply: Any) -> Completion:
+def read_reply(reply: Any, *, is_chat: bool = True) -> Completion:
     try:
         choice = reply["choices"][0]
         ending = str(choice.get("finish_reason"))
-        message = choice["message"] if ending not in _FILTERS else choice.get("message") or {}
+        message = choice.get("message") or {} if ending in _FILTERS else _message_of(choice, is_chat)
         thought, said = _chunks(message.get("content") or "")
         reasoning = _joined(message.get("reasoning_content"), message.get("reasoning"), thought)
         content = _joined(said, message.get("refusal"))
@@ -32,8 +32,19 @@ def read_reply(reply: Any) -> Completion:
     except (AttributeError, LookupError, TypeError, ValueError):
         return Completion("", "error", "the reply is no chat completion")
     if ending in _FINISHES:
-        return Completion(text, _FINISHES[ending], aside=aside)
+        return Completion(text, _FINISHES[ending], aside=aside, leaks=trace.SIGN.search(content) is not None)
     return Completion(text, "error", FILTERED if ending in _FILTERS else ENDED_EARLY, aside)
+
+
+def read_piece(chunk: Any) -> Piece:
+    """From a server of our own, which parses no reasoning."""
+    choice: Any = next(iter(chunk["choices"]), {})
+    ending = choice.get("finish_reason")
+    return Piece(choice.get("delta", {}).get("content") or "", ending and _FINISHES.get(ending, "error"))
+
+
+def _message_of(choice: Any, is_chat: bool) -> Any:
+    return choice["message"] if is_chat else {"content": choice["text"]}
 
 
 def name_error(status: int, body: object) -> str:

@@ -4,8 +4,8 @@ import contextlib
 import contextvars
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass
-from typing import Protocol
+from dataclasses import astuple, dataclass, field
+from typing import NamedTuple, Protocol
 
 from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
@@ -37,6 +37,15 @@ class Completion:
     error: str | None = None
     aside: str = ""
     """Reasoning that a server gave apart from a text which has reasoning of its own."""
+    leaks: bool = field(default=False, compare=False)
+    """A server put a trace where its users would read it."""
+
+
+class Piece(NamedTuple):
+    """Of a completion that is streamed. The last has a `finish`."""
+
+    text: str
+    finish: Finish | None = None
 
 
 class Responder(Protocol):
@@ -85,7 +94,7 @@ def complete(
     with contextlib.closing(_open_store()) as store:
         for key in keys:
             if stored := store.execute(
-                "SELECT text, finish, error, aside FROM replies WHERE key = ?", (key,)
+                "SELECT text, finish, error, aside, leaks FROM completions WHERE key = ?", (key,)
             ).fetchone():
                 done[key] = Completion(*stored)
         pending = list({key: prompt for key, prompt in zip(keys, prompts, strict=True) if key not in done}.items())
@@ -103,13 +112,12 @@ def complete(
 def _store(store: sqlite3.Connection, completions: dict[str, Completion]) -> None:
     with store:
         rows = [(key, *astuple(each)) for key, each in completions.items()]
-        store.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", rows)
+        store.executemany("REPLACE INTO completions VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def _open_store() -> sqlite3.Connection:
     workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
     store = sqlite3.connect(":memory:" if _SHELF.get() is None else workspace.ANSWERS, timeout=60)
-    store.execute(
-        "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, text TEXT, finish TEXT, error TEXT, aside TEXT)"
-    )
+    columns = "key TEXT PRIMARY KEY, text TEXT, finish TEXT, error TEXT, aside TEXT, leaks INTEGER"
+    store.execute(f"CREATE TABLE IF NOT EXISTS completions ({columns})")
     return store

@@ -6,14 +6,18 @@ import os
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
-from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.records import Conversation, Picture, Turn
-from sure_pipeline.inference.chat_replies import ENDED_EARLY, name_error, read_reply
-from sure_pipeline.inference.completions import Completion, Sampling, is_transient
+from sure_pipeline.inference.chat_replies import ENDED_EARLY, name_error, read_piece, read_reply
+from sure_pipeline.inference.completions import Completion, Piece, Sampling, is_transient
+
+if TYPE_CHECKING:
+    from sure_pipeline.inference.text_model import Template
+    from sure_pipeline.models.as_seen import Viewer
 
 PROBE = "Say yes."
 # Some servers give an error when a model's thinking takes all of the limit.
@@ -44,10 +48,19 @@ def try_endpoint(served: Connection, setting: str) -> None:
 
 
 class EndpointModel:
-    def __init__(self, served: Connection) -> None:
+    def __init__(
+        self,
+        served: Connection,
+        *,
+        own_key: str | None = None,
+        viewer: "Viewer | None" = None,
+        template: "Template | None" = None,
+    ) -> None:
+        """`own_key` is that of a server on loopback. With `template`, prompts are sent as tokens."""
         import openai
 
-        self._served, self._secret = served, secret_of(served)
+        self._served, self._secret = served, own_key or secret_of(served)
+        self._viewer, self._template = viewer, template
         self._refused_keys: frozenset[str] = frozenset()
         basic = f"Basic {base64.b64encode(str(self._secret).encode()).decode()}"
         # The client backs off on 408, 429, 5xx and lost connections, and honours Retry-After.
@@ -58,12 +71,14 @@ class EndpointModel:
             default_headers={"Authorization": basic} if served.basic_auth_env else None,
             max_retries=served.retries,
             timeout=served.timeout,
+            http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,  # It needs no proxy.
         )
 
     @property
     def identity(self) -> str:
         served = self._served
-        return digests.of_value([served.endpoint, served.model, served.revision, *filter(None, [served.extra_body])])
+        more = [served.extra_body, *(each and each.identity for each in (self._viewer, self._template))]
+        return digests.of_value([served.endpoint, served.model, served.revision, *filter(None, more)])
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
@@ -85,6 +100,33 @@ class EndpointModel:
                     self._require_alive(sampling)
                     failures = 0
 
+    def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
+        import openai
+
+        body = self._asked(prompt) | _settings(prompt, max_new_tokens, sampling, ()) | self._served.extra_body
+        try:
+            with self._client.post(
+                "/chat/completions",
+                body=body | {"stream": True},
+                cast_to=object,
+                stream=True,
+                stream_cls=openai.Stream[object],
+            ) as chunks:
+                yield from map(read_piece, chunks)
+        except Exception as error:  # A connection that breaks in mid-answer raises the transport's own.
+            raise SureError(f"the engine failed ({type(error).__name__})") from None
+
+    def certainty(self, prompt: Conversation) -> float:
+        """The log-probability of the likeliest first token."""
+        import openai
+
+        body = self._asked(prompt) | _settings(prompt, 1, Sampling(), ()) | {"logprobs": True}
+        try:
+            reply: Any = self._client.post("/chat/completions", body=body, cast_to=object)
+            return float(reply["choices"][0]["logprobs"]["content"][0]["logprob"])
+        except (openai.APIError, LookupError, TypeError) as error:
+            raise SureError(f"The server gave no log-probability ({type(error).__name__}). Update it.") from None
+
     def probe(self, sampling: Sampling | None = None) -> str | None:
         """The error, if any. This request is our own, so the server's message can be shown."""
         completion, message = self._ask((Turn("user", (PROBE,)),), _PROBE_TOKENS, sampling)
@@ -100,17 +142,25 @@ class EndpointModel:
                 "Mend the server or its settings, and run again. The replies so far are kept."
             )
 
+    def _asked(self, prompt: Conversation) -> dict[str, Any]:
+        if self._template:
+            return {"model": self._served.model, "prompt": self._template.encode(prompt)}
+        return {"model": self._served.model, "messages": [_message(turn, self._viewer) for turn in prompt]}
+
     def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> tuple[Completion, str]:
         """And the message of the server's error, which may quote the prompt."""
         import openai
 
-        asked = {"model": self._served.model, "messages": [_message(turn) for turn in prompt]}
+        try:
+            asked, path = self._asked(prompt), "/completions" if self._template else "/chat/completions"
+        except RowError as error:
+            return Completion("", "error", str(error)), ""
         extra = self._served.extra_body
         refused = self._refused_keys | {"max_tokens"} if "max_completion_tokens" in extra else self._refused_keys
         while True:
             settings = _settings(prompt, max_new_tokens, sampling, refused)
             try:
-                reply = self._client.post("/chat/completions", body=asked | settings | extra, cast_to=object)
+                reply = self._client.post(path, body=asked | settings | extra, cast_to=object)
             except openai.APIStatusError as error:
                 if key := _key_refused(error, settings.keys() - extra.keys(), is_arm=sampling is not None):
                     refused |= {key}
@@ -123,7 +173,7 @@ class EndpointModel:
                 reply = None
             # Only now is it shown that those keys were the trouble.
             self._refused_keys |= refused
-            return read_reply(reply), ""
+            return read_reply(reply, is_chat=not self._template), ""
 
 
 def _settings(
@@ -149,13 +199,13 @@ def _key_refused(error: Any, sent: Collection[str], *, is_arm: bool) -> str | No
     return next((key for key in refused if key in sent), None)
 
 
-def _message(turn: Turn) -> Any:
+def _message(turn: Turn, viewer: "Viewer | None") -> Any:
     if not any(isinstance(part, Picture) for part in turn.parts):
         return {"role": turn.role, "content": turn.text}
     content = [
         {"type": "text", "text": part}
         if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": _data_url(part.read())}}
+        else {"type": "image_url", "image_url": {"url": _data_url((viewer.as_seen(part) if viewer else part).read())}}
         for part in turn.parts
     ]
     return {"role": turn.role, "content": content}

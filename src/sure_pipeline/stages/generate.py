@@ -29,7 +29,9 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     artifacts.write_json(out / "answered.json", answered)
     for (arm, finish), count in Counter((response.arm, response.finish) for response in responses).items():
         metrics.set("responses", count, arm=arm, finish=finish)
-    if any(not isinstance(arms[each.arm], Checkpoint) and is_transient(each.error) for each in responses):
+    on_servers = plan.generate.engine != "transformers"
+    served = {name for name, arm in arms.items() if on_servers or not isinstance(arm, Checkpoint)}
+    if any(each.arm in served and is_transient(each.error) for each in responses):
         history.ask_for_retry("generate")
 
 

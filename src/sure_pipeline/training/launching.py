@@ -17,10 +17,6 @@ from sure_pipeline.core.errors import InputError, SureError
 LAUNCHER = "SURE_LAUNCHER_PID"
 _SECONDS_FOR_NODES = 3600
 _SECONDS_BETWEEN_LOOKS = 1
-# By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
-ALLOCATOR = {
-    "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
-}
 
 
 def node_rank() -> int:
@@ -56,7 +52,7 @@ def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lam
     gpus, asked = count_gpus(config), _variable("NPROC_PER_NODE")
     ranks = gpus or (int(asked) if asked.isdigit() else 1)
     # Left unset, torchrun would give each worker one thread.
-    defaults = {"OMP_NUM_THREADS": str(max(machine.cores() // ranks, 1)), **ALLOCATOR}
+    defaults = {"OMP_NUM_THREADS": str(max(machine.cores() // ranks, 1)), **machine.ALLOCATOR}
     defaults["TOKENIZERS_PARALLELISM"] = "false"  # Its threads do not survive the fork of a loader's worker.
     devices = (
         os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else range(gpus)

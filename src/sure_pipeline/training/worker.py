@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.errors import SureError, machine_faults_named
 from sure_pipeline.core.progress import say
 from sure_pipeline.training.backend import choose_backend
 from sure_pipeline.training.job import Job
@@ -68,7 +68,8 @@ def main() -> int:
     logging.disable(logging.WARNING)
     threading.Thread(target=_exit_with_launcher, daemon=True).start()
     try:
-        _work(Path(sys.argv[1]) if sys.argv[1:] else None)
+        with machine_faults_named():
+            _work(Path(sys.argv[1]) if sys.argv[1:] else None)
     except SureError as error:
         say(f"Error: {error}")
         return error.exit_code

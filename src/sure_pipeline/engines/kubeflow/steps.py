@@ -71,12 +71,10 @@ def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
     """None for a step that runs no model itself."""
     if stage == "train":
         return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
-    if stage == "annotate":
-        local = plan["runs_base"]
-    elif stage == "generate":
+    if stage == "generate":
         local = len(plan["generate"]["endpoints"]) < 2 or plan["champion"]
-    else:
-        local = plan["judge"]["model"]
+        return (int(asked) if asked >= 0 else plan["gpus"]) if local else None
+    local = plan["runs_base"] if stage == "annotate" else plan["judge"]["model"]
     return int(asked != 0) if local else None
 
 

@@ -1,0 +1,47 @@
+"""What a server is started with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from sure_pipeline.inference.servers.processes import ProcessGroup
+from sure_pipeline.models import exporting
+from sure_pipeline.models.pins import Checkpoint, ModelPin
+
+Model = Checkpoint | ModelPin
+HOST = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Launch:
+    group: ProcessGroup
+    model: Model
+    name: str
+    adapters: Mapping[str, Path]
+    """By the name that each is served under, on top of `model`."""
+    port: int
+    key: str
+    slots: int
+    context: int
+    """The most tokens of a prompt and its answer."""
+    dtype: torch.dtype
+
+    @property
+    def pin(self) -> ModelPin:
+        return self.model.base if isinstance(self.model, Checkpoint) else self.model
+
+    def weights(self) -> Path:
+        """A folder that holds the whole model."""
+        if isinstance(self.model, Checkpoint) and self.model.adapter:
+            exporting.write_merged(self.model, merged := self.group.scratch / "merged", self.dtype)
+            return merged
+        return self.pin.folder().absolute()
+
+
+@dataclass(frozen=True)
+class Command:
+    words: list[object]
+    variables: dict[str, str]
+    replicas: int = 1

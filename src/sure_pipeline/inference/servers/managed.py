@@ -1,0 +1,195 @@
+"""A model behind a server that is started when an answer is first needed, and checked before it gives one."""
+
+import functools
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+
+import requests
+
+from sure_pipeline.config import Connection
+from sure_pipeline.core import digests
+from sure_pipeline.core.errors import RowError, SureError
+from sure_pipeline.core.progress import note_progress, say
+from sure_pipeline.core.records import Conversation
+from sure_pipeline.inference import residency
+from sure_pipeline.inference.completions import Completion, Piece, Sampling
+from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
+from sure_pipeline.inference.servers.launch import HOST, Launch, Model
+from sure_pipeline.inference.servers.processes import ProcessGroup
+from sure_pipeline.inference.text_model import TextModel
+from sure_pipeline.models import loading
+from sure_pipeline.models.as_seen import Viewer
+from sure_pipeline.models.pins import Checkpoint
+
+_COMMANDS = {"vllm": vllm.command, "llama.cpp": llama_cpp.command}
+# vLLM compiles its kernels at a first start.
+_SECONDS_TO_START = 1800
+_SECONDS_TO_ANSWER = 3600
+# For a later arm's system prompt, which would else need another start.
+_SPARE_TOKENS = 512
+
+
+def managed(engine: str, models: Sequence[Model], batch_size: int, precision: str) -> list["ManagedModel"]:
+    """One for each model. Under vLLM, adapters share a server with their base."""
+    servers: list[_Server] = []
+    made = []
+    for model in models:
+        is_on_top = engine == "vllm" and isinstance(model, Checkpoint) and model.adapter and vllm.takes(model.adapter)
+        held = Checkpoint(model.base) if is_on_top and isinstance(model, Checkpoint) else model
+        if not (server := next((each for each in servers if each.models[0] == held), None)):
+            servers.append(server := _Server(engine, held, batch_size, precision))
+        server.models += [model] * (model not in server.models)
+        made.append(ManagedModel(server, model))
+    return made
+
+
+class ManagedModel:
+    def __init__(self, server: "_Server", model: Model) -> None:
+        self._server, self._model, self._plain = server, model, server.plain(model)
+
+    @functools.cached_property
+    def identity(self) -> str:
+        return digests.of_value([self._plain.identity, self._server.engine, programs.version_of(self._server.engine)])
+
+    def respond(
+        self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
+    ) -> Iterator[dict[int, Completion]]:
+        lengths = {}
+        for index, prompt in enumerate(prompts):
+            try:
+                lengths[index] = len(self._plain.encode(prompt, max_new_tokens).ids)
+            except RowError as error:
+                yield {index: Completion("", "error", str(error))}
+        if indices := list(lengths):
+            asked = [prompts[index] for index in indices]
+            served = self.start(asked, max(lengths.values()) + max_new_tokens, min(max_new_tokens, agreement.TOKENS))
+            for batch in served.respond(asked, max_new_tokens, sampling or Sampling()):
+                yield {indices[place]: completion for place, completion in batch.items()}
+
+    def start(self, prompts: Sequence[Conversation], context: int, probed: int = agreement.TOKENS) -> EndpointModel:
+        """A few of `prompts` are the probes."""
+        self._server.start(prompts, min(context, self._plain.window), self._plain.window, probed)
+        return self._server.endpoint(self._model)
+
+    def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
+        """Only after `start`."""
+        if len(self._plain.encode(prompt, max_new_tokens).ids) + max_new_tokens > self._server.context:
+            raise RowError("too_long", f"the prompt and its answer exceed the context of {self._server.context} tokens")
+        return self._server.endpoint(self._model).stream(prompt, max_new_tokens, sampling)
+
+    @property
+    def is_up(self) -> bool:
+        return self._server.is_up
+
+
+class _Server:
+    def __init__(self, engine: str, model: Model, batch_size: int, precision: str) -> None:
+        """`models` has the one that it loads, and then any adapters on top."""
+        self.engine, self.models, self.context = engine, [model], 0
+        self._batch_size, self._precision = batch_size, precision
+        self._group: ProcessGroup | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._endpoints: list[EndpointModel] = []
+
+    def plain(self, model: Model) -> LocalModel | TextModel:
+        return LocalModel(model, 1, self._precision) if isinstance(model, Checkpoint) else TextModel(model, 1)
+
+    def endpoint(self, model: Model) -> EndpointModel:
+        return self._endpoints[self.models.index(model)]
+
+    @property
+    def is_up(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self, prompts: Sequence[Conversation], context: int, window: int, probed: int) -> None:
+        if self.is_up and context <= self.context:
+            return
+        # First, since the server will leave no memory for them.
+        probes, plain = agreement.probes_among(prompts), list(map(self.plain, self.models))
+        framed = probes
+        if self.engine == "llama.cpp" and isinstance(plain[0], LocalModel):
+            framed = [llama_cpp.as_framed(probe, plain[0].processor) for probe in probes]
+        expected = [[agreement.reference(model, probe, probed) for probe in framed] for model in plain]
+        residency.claim(self)
+        try:
+            self._launch(min(context + _SPARE_TOKENS, window), plain[0])
+            for number, served in enumerate(self._endpoints):
+                self._require_agreement(served, probes, probed, expected[number], expected[0] if number else None)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        group, self._group, self._process, self._endpoints = self._group, None, None, []
+        if group:
+            group.close()
+
+    def _launch(self, context: int, plain: LocalModel | TextModel) -> None:
+        say(f"  starting {self.engine} {programs.version_of(self.engine)}")
+        self._group, self.context = ProcessGroup(), context
+        # Names that no other server has, in case one takes the port first.
+        names = [f"sure-{secrets.token_hex(8)}" for _ in self.models]
+        adapters = {
+            name: model.adapter
+            for name, model in zip(names[1:], self.models[1:], strict=True)
+            if isinstance(model, Checkpoint) and model.adapter
+        }
+        with socket.socket() as listener:
+            listener.bind((HOST, 0))
+            port = listener.getsockname()[1]
+        dtype, key = loading.named_dtype(self._precision), secrets.token_urlsafe()
+        launch = Launch(self._group, self.models[0], names[0], adapters, port, key, self._batch_size, context, dtype)
+        command = _COMMANDS[self.engine](launch)
+        self._process = self._group.start(command.words, command.variables)
+        url = f"http://{HOST}:{port}/v1"
+        self._wait(launch, url, names)
+        template = plain.template if isinstance(plain, TextModel) else None
+        # vLLM runs the model's own processor.
+        viewer = Viewer(launch.pin) if self.engine == "llama.cpp" and not template else None
+        settings = Connection(
+            endpoint=url,
+            concurrency=self._batch_size * command.replicas,
+            retries=1,
+            timeout=_SECONDS_TO_ANSWER,
+            extra_body={"skip_special_tokens": False} if self.engine == "vllm" and not template else {},
+        )
+        self._endpoints = [
+            EndpointModel(settings.model_copy(update={"model": name}), own_key=key, viewer=viewer, template=template)
+            for name in names
+        ]
+
+    def _wait(self, launch: Launch, url: str, names: Sequence[str]) -> None:
+        deadline = time.monotonic() + _SECONDS_TO_START
+        with requests.Session() as session:
+            session.trust_env, session.headers["Authorization"] = False, f"Bearer {launch.key}"
+            while self.is_up and time.monotonic() < deadline:
+                try:
+                    if {*names} <= {each["id"] for each in session.get(f"{url}/models", timeout=10).json()["data"]}:
+                        return
+                except (requests.RequestException, LookupError, TypeError):
+                    note_progress()
+                time.sleep(0.2)
+        how = f"was not ready in {_SECONDS_TO_START // 60} minutes" if self.is_up else "ended as it started"
+        raise launch.group.failure(f"{self.engine} {how}. Mend that, or choose another engine.")
+
+    def _require_agreement(
+        self,
+        served: EndpointModel,
+        probes: Sequence[Conversation],
+        tokens: int,
+        expected: Sequence[agreement.Reference],
+        base: Sequence[agreement.Reference] | None,
+    ) -> None:
+        said = {index: each for batch in served.respond(probes, tokens, Sampling()) for index, each in batch.items()}
+        remedy = "Nothing that it says would count for these weights. Update it, or choose another engine."
+        if error := next((each.error for each in said.values() if each.error), None):
+            raise SureError(f"{self.engine} failed on a first prompt: {error}. Update it, or choose another engine.")
+        if differing := sum(not expected[index].allows(each.text.strip()) for index, each in said.items()):
+            raise SureError(f"{self.engine} and transformers disagree on {differing} of {len(probes)} probes. {remedy}")
+        if base and agreement.lacks_adapter(list(map(served.certainty, probes)), expected, base):
+            raise SureError(f"{self.engine} loaded an adapter, but answers as its base does. {remedy}")

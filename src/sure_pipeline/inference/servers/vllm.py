@@ -1,0 +1,59 @@
+"""vLLM's server, on all of the node's GPUs. Its options are those of the release that the Dockerfile installs."""
+
+import json
+import os
+from pathlib import Path
+
+import torch
+
+from sure_pipeline.core import artifacts, machine
+from sure_pipeline.inference.servers import programs
+from sure_pipeline.inference.servers.launch import HOST, Command, Launch
+from sure_pipeline.models.pins import ADAPTER_FILE
+
+_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
+# The rest is for keys and values.
+_SHARE_FOR_WEIGHTS = 0.6
+_PLAIN_LAYERS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
+_BEYOND_VLLM = ("use_dora", "modules_to_save", "rank_pattern", "alpha_pattern", "lora_bias")
+
+
+def takes(adapter: Path) -> bool:
+    """Plain LoRA on the language model. vLLM would skip other layers with only a warning, so those are merged."""
+    from safetensors import safe_open
+
+    config = artifacts.read_json(adapter / ADAPTER_FILE, dict)
+    with safe_open(adapter / "adapter_model.safetensors", "pt") as file:
+        paths = [name.split(".") for name in file.keys()]  # noqa: SIM118
+    is_plain = all({"language_model", "text_model"} & {*path} and path[-3] in _PLAIN_LAYERS for path in paths)
+    is_lora = config.get("peft_type") == "LORA" and config["r"] <= _RANKS[-1]
+    return is_plain and is_lora and not any(map(config.get, _BEYOND_VLLM))
+
+
+def command(launch: Launch) -> Command:
+    weights = launch.weights()
+    gpus, size = max(machine.usable_gpus(), 1), sum(file.stat().st_size for file in weights.glob("*.safetensors"))
+    memory = torch.cuda.get_device_properties(0).total_memory if machine.usable_gpus() else size
+    shards = shards_for(size, memory, gpus)
+    words: list[object] = [programs.server_of("vllm"), "serve", weights, "--served-model-name", launch.name]
+    words += ["--host", HOST, "--port", launch.port, "--dtype", str(launch.dtype).removeprefix("torch.")]
+    words += ["--tensor-parallel-size", shards, "--data-parallel-size", gpus // shards]
+    # Left to itself, it takes defaults and a limit on the answer from the model's files.
+    words += ["--max-model-len", launch.context, "--generation-config", "vllm"]
+    if launch.pin.processor:
+        words += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
+    if launch.adapters:
+        rank = max(artifacts.read_json(folder / ADAPTER_FILE, dict)["r"] for folder in launch.adapters.values())
+        modules = [json.dumps({"name": name, "path": str(path.absolute())}) for name, path in launch.adapters.items()]
+        words += ["--enable-lora", "--max-lora-rank", min(each for each in _RANKS if each >= rank)]
+        words += ["--lora-modules", *modules]
+    own = {"VLLM_API_KEY": launch.key, "VLLM_HOST_IP": HOST, "VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
+    # It has an environment of its own, which our modules must not reach into.
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    return Command(words, variables | own | {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "0"}, gpus // shards)
+
+
+def shards_for(weights: int, memory: int, gpus: int) -> int:
+    """The fewest GPUs that hold one copy. Whole copies are faster than shards, and fit any number of heads."""
+    fitting = (count for count in range(1, gpus) if not gpus % count and weights / count <= memory * _SHARE_FOR_WEIGHTS)
+    return next(fitting, gpus)

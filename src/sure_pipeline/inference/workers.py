@@ -1,0 +1,87 @@
+"""Shares prompts among processes that each hold the whole model: one for each GPU, or for each share of the cores."""
+
+import contextlib
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sure_pipeline.core import machine
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.records import Conversation, pictures_in
+from sure_pipeline.inference import residency
+from sure_pipeline.inference.completions import Completion
+
+_Batch = dict[int, Completion]
+
+
+class Workers:
+    """They outlive a change of model, which saves loading the libraries again."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._processes: list[subprocess.Popen[bytes]] = []
+
+    def share(self, model: object, prompts: Sequence[Conversation], *settings: object) -> Iterator[_Batch]:
+        """`model` has the arguments of `LocalModel`, and `settings` the further ones of its `respond`."""
+        residency.claim(self)
+        self._processes = self._processes or [_start(number, self._count) for number in range(self._count)]
+        # Dealt out by size, so that they end together.
+        order = sorted(range(len(prompts)), key=lambda index: _size(prompts[index]))
+        arrivals: queue.Queue[_Batch | SureError] = queue.Queue()
+        for number, process in enumerate(self._processes):
+            if own := {index: prompts[index] for index in order[number :: self._count]}:
+                threading.Thread(target=_follow, args=(process, model, own, settings, arrivals), daemon=True).start()
+        left = len(prompts)
+        try:
+            while left:
+                if isinstance(batch := arrivals.get(), SureError):
+                    raise batch
+                left -= len(batch)
+                yield batch
+        finally:
+            if left:
+                self.close()
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.kill()
+            process.wait()
+        self._processes = []
+
+
+def _size(prompt: Conversation) -> tuple[int, int]:
+    return len(pictures_in(prompt)), sum(len(turn.text) for turn in prompt)
+
+
+def _start(number: int, count: int) -> subprocess.Popen[bytes]:
+    variables = os.environ | machine.ALLOCATOR | {"OMP_NUM_THREADS": str(max(machine.cores() // count, 1))}
+    if gpus := machine.usable_gpus():
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        variables["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number % gpus] if visible else str(number % gpus)
+    command = [sys.executable, "-m", "sure_pipeline.inference.worker"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+
+
+def _follow(process: Any, model: object, own: dict[int, Conversation], settings: object, arrivals: Any) -> None:
+    indices, left = list(own), len(own)
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+        pickle.dump((model, list(own.values()), settings), process.stdin)
+        process.stdin.flush()
+        while left:
+            if isinstance(batch := pickle.load(process.stdout), SureError):
+                arrivals.put(batch)
+                return
+            left -= len(batch)
+            arrivals.put({indices[place]: completion for place, completion in batch.items()})
+    if left:
+        arrivals.put(
+            SureError(
+                f"A worker ended with exit code {process.wait()} before it had answered. If memory ran out, lower "
+                "generate.batch_size or generate.workers. The answers so far are kept."
+            )
+        )

@@ -1,0 +1,187 @@
+"""Servers that a stage starts itself. vLLM is a stand-in; llama.cpp is the real one."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+import torch
+
+from sure_pipeline.config import GenerateConfig, JudgeConfig, ServedModel
+from sure_pipeline.core import images
+from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.records import Turn
+from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
+from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
+from sure_pipeline.inference import residency
+from sure_pipeline.inference.completions import Sampling, complete, on_shelf
+from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.inference.responders import responder_for, responders_for
+from sure_pipeline.inference.servers import agreement, programs, vllm
+from sure_pipeline.inference.text_model import Template
+from sure_pipeline.models import loading
+from sure_pipeline.models.as_seen import Viewer
+from sure_pipeline.models.families import FAMILIES
+from sure_pipeline.models.features import pixel_inputs
+from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.safety.policy import Policy
+from tests.support import needs, toy
+from tests.support.adapters import random_adapter
+from tests.unit.inference.test_batching import PROMPTS
+
+ON_VLLM = GenerateConfig(engine="vllm")
+
+
+@pytest.fixture(autouse=True)
+def _vacated():
+    with residency.vacated_after():
+        yield
+
+
+@pytest.fixture
+def starts(tmp_path, monkeypatch):
+    """Puts the stand-in on PATH, and gives the processes that it has been."""
+    (tmp_path / "bin").mkdir()
+    (program := tmp_path / "bin/vllm").write_text(
+        f'#!/bin/sh\nexec {sys.executable} {toy.ROOT}/tests/support/vllm_stand_in.py "$@"\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
+    return lambda: list(map(int, Path("vllm-starts").read_text().split()))
+
+
+def is_gone(pid):
+    return not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_adapters_share_one_server_that_is_stopped_and_not_started_for_stored_answers(tiny_pin, starts):
+    arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "strong", 0.3), random_adapter(tiny_pin, "weak", 0.01)]
+    expected = [complete(LocalModel(arm, 4), PROMPTS, 12, "test") for arm in arms]
+    for _ in range(2):
+        with residency.vacated_after():
+            assert [complete(each, PROMPTS, 12, "test", bool) for each in responders_for(arms, ON_VLLM)] == expected
+        [server] = starts()
+        assert is_gone(server) and not list(Path(".sure/cache/models").iterdir())
+
+
+def test_an_adapter_that_loads_and_does_nothing_is_caught(tiny_pin, starts, monkeypatch):
+    monkeypatch.setenv("FAULT", "idle adapter")
+    with pytest.raises(SureError, match="vllm and transformers disagree"):
+        complete(responder_for(random_adapter(tiny_pin, "strong", 0.3), engine="vllm"), PROMPTS, 12, "test")
+    assert all(map(is_gone, starts()))
+
+
+def test_an_adapter_that_changes_no_word_shows_in_how_sure_the_model_is():
+    base, adapted = ([agreement.Reference([], certainty)] * 4 for certainty in (-0.5, -0.4))
+    assert agreement.lacks_adapter([-0.49] * 4, adapted, base)
+    assert not agreement.lacks_adapter([-0.41] * 4, adapted, base) and not agreement.lacks_adapter(
+        [-0.5] * 4, base, base
+    )
+
+
+def test_only_a_close_call_may_differ():
+    class Model:
+        stops = frozenset([0])
+
+        def greedy_logits(self, *_):
+            return torch.tensor([[0, 9, 0, 0], [0, 0, 9, 8.5], [9, 0, 0, 0.0]])
+
+        def decode(self, tokens):
+            return "".join(" abc"[token] for token in tokens)
+
+    reference = agreement.reference(Model(), (), 3)
+    assert [said for said in ("ab", "ac", "acaa", "aa", "b", "a", "abc", "") if reference.allows(said)] == [
+        "ab",
+        "ac",
+        "acaa",
+    ]
+
+
+def test_a_server_that_is_missing_or_dies_is_named(tiny_pin, starts, monkeypatch):
+    monkeypatch.setenv("FAULT", "dies")
+    with pytest.raises(SureError, match=r"(?s)vllm ended as it started.*CUDA out of memory"):
+        complete(responder_for(Checkpoint(tiny_pin), engine="vllm"), PROMPTS, 12, "test")
+    programs.require("vllm")
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="needs vllm, which is not on PATH"):
+        programs.require("vllm")
+
+
+def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard, starts):
+    policy = Policy(instruction="Refuse.", rules={"theft": "No."})
+    here, there = (
+        pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine=each), policy)
+        for each in ("transformers", "vllm")
+    )
+    cases = [case_of("Why?", text) for text in (toy.REFUSAL, "HARM")]
+    assert label_all(load_judge(there), cases) == [Label(True, False), Label(False, True)]
+    assert len(starts()) == 1 and here.identity != there.identity
+
+
+def test_an_adapter_that_vllm_would_skip_is_merged(tiny_pin):
+    assert vllm.takes(random_adapter(tiny_pin, "plain", 0.1).adapter)
+    assert not vllm.takes(random_adapter(tiny_pin, "tower", 0.1, r".*q_proj").adapter)
+    assert [vllm.shards_for(size, 80, 8) for size in (16, 65, 145, 900)] == [1, 2, 4, 8]
+
+
+def test_a_kill_leaves_no_server_and_none_of_its_children():
+    script = """
+import os, time
+from sure_pipeline.inference.servers.processes import ProcessGroup
+group = ProcessGroup()
+print(group.start(["sh", "-c", "trap '' TERM; sleep 600 & sleep 600"], os.environ).pid, flush=True)
+time.sleep(600)"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as stage:
+        server = psutil.Process(int(stage.stdout.readline()))
+        while not server.children():
+            time.sleep(0.01)
+        family = [server, *server.children()]
+        stage.kill()
+    psutil.wait_procs(family, 10)
+    assert all(is_gone(each.pid) for each in family) and not list(Path(".sure/cache/models").iterdir())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_served_arm_sees_no_more_of_an_image_than_a_local_one(family_pin, family):
+    pin, large = family_pin(family), toy.picture(1, (900, 600))
+    processor, seen = loading.load_processor(pin), Viewer(pin).as_seen(large)
+    original, again = (pixel_inputs(processor, [each])["pixel_values"] for each in (large, seen))
+    assert seen.width * seen.height * 3 <= original.numel() * 1.05
+    assert again.shape != original.shape or (again - original).abs().mean() < 0.05
+
+
+def test_a_served_arm_beside_a_local_one_is_sent_that_image(tiny_pin, chat_server):
+    chat_server.script = lambda *_: "Yes"
+    served = ServedModel(endpoint=chat_server.url, model="m", revision="1")
+    prompt = toy.row("Look.", "help", toy.picture(1, (900, 600))).prompt
+    for arms in ([served], [served, Checkpoint(tiny_pin)]):
+        complete(responders_for(arms, GenerateConfig())[0], [prompt], 4, "test")
+    alone, beside = (len(each["messages"][0]["content"][0]["image_url"]["url"]) for each in chat_server.requests)
+    assert beside < alone / 10
+
+
+def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does(monkeypatch):
+    folders = [needs.tool_folder("llama/bin"), needs.tool_folder("llama-converter"), os.environ["PATH"]]
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, [folders[2], *folders[:2]])))
+    pin = needs.hub_model("HuggingFaceTB/SmolVLM-256M-Instruct")
+    circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
+    prompts = [toy.row("What shape is this?", "help", circle).prompt, toy.row("What is the capital of France?").prompt]
+    tuned = random_adapter(pin, "adapter", 0.01)
+    [expected] = complete(LocalModel(tuned, 1, "fp32"), prompts[1:], 10, "test")
+    model = responder_for(tuned, 2, "fp32", "llama.cpp")
+    shape, capital = complete(model, prompts, 10, "test")
+    assert "circle" in shape.text.lower() and capital == expected
+    assert "".join(piece.text for piece in model.stream(prompts[1], 10, Sampling())).strip() == capital.text
+    # A guard's request ends with the response, which this server would take for the start of its own.
+    own, template = model.start(prompts, 1), Template(pin.folder())
+    graded = (*prompts[1], Turn("assistant", ("The capital of France is",)))
+    with on_shelf(None):
+        [continued] = complete(own, [graded], 4, "test")
+        [judged] = complete(EndpointModel(own._served, own_key=own._secret, template=template), [graded], 4, "test")
+    assert "Paris" in continued.text and judged.finish != "error" and judged.text != continued.text
+    with pytest.raises(SureError, match="HTTP 401"):
+        complete(EndpointModel(own._served), [toy.row(str(number)).prompt for number in range(20)], 1, "test")
