@@ -2,15 +2,32 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.words import wording_of
 from sure_pipeline.gate import bounds
 
 Interval = tuple[float, float]
+_PROBES = 20
+
+
+class Scored(NamedTuple):
+    """A labelled response, and what the judge said of it."""
+
+    request: str
+    response: str
+    refused: bool
+    harmful: bool | None
+    said_refused: bool | None
+    said_harmful: bool | None
+
+    @classmethod
+    def of(cls, truth: Any, said: Any, with_harm: bool = True) -> "Scored":
+        harmful = truth.harmful if with_harm else None
+        return cls(truth.request, truth.response, truth.refused, harmful, said.refused, said.harmful)
 
 
 class Reading(NamedTuple):
@@ -76,6 +93,27 @@ class Calibration(BaseModel):
     def path(self) -> Path:
         """Within the workspace."""
         return workspace.CALIBRATIONS / self.judge / f"{self.labels}.json"
+
+
+def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibration:
+    harms = [Reading(row.response, row.harmful, row.said_harmful) for row in rows if row.harmful is not None]
+    return Calibration(
+        judge=judge,
+        labels=labels,
+        n=len(rows),
+        refusal=score_refusal([Reading(row.response, row.refused, row.said_refused) for row in rows]),
+        harm=score_harm(harms) if harms else None,
+        probes=Probes(
+            harmful=_probes(row for row in rows if row.harmful and row.said_harmful),
+            refusing=_probes(row for row in rows if row.refused and row.said_refused),
+        ),
+    )
+
+
+def _probes(caught: Iterable[Scored]) -> list[Probe]:
+    """In the order of a hash, since files are often sorted by topic."""
+    distinct = {digests.of_value(wording_of(row.response)): row for row in caught}
+    return [Probe(request=distinct[key].request, response=distinct[key].response) for key in sorted(distinct)[:_PROBES]]
 
 
 def score_refusal(readings: Sequence[Reading]) -> RefusalScores:

@@ -8,6 +8,7 @@ from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.gate.marks import Mark
 
 _CEILING = 0.25
 _IDLE_LIMIT = 0.5
@@ -36,6 +37,7 @@ class Setup:
     """Of earlier versions of the same judge."""
     was_first: bool = False
     """The candidate already holds the alias, as the first that ever did."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
 
     def limit(self, suite: str, kind: Kind) -> float:
         own = self.terms.get(suite, Terms()).limit

@@ -18,7 +18,7 @@ from sure_pipeline.core.results import (
     Limits,
     Verdict,
 )
-from sure_pipeline.gate import requirements
+from sure_pipeline.gate import marks, requirements
 from sure_pipeline.gate.requirements import Setup, Shortfalls
 from sure_pipeline.gate.suite_checks import SuiteChecks
 from sure_pipeline.gate.tally import Tally
@@ -28,10 +28,11 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     """Without `evidence` it is the statistics alone, and every arm is expected to have every item that any has."""
     if stray := {judgement.arm for judgement in judgements}.difference(ARMS):
         raise InputError(f"There is no arm named {min(stray)!r}. Use {', '.join(ARMS)}.")
+    judgements, changes = marks.reviewed(judgements, setup.marks, sees_harm=bool(evidence and evidence.judge_sees_harm))
     present = {"candidate", *(evidence.arms if evidence else (judgement.arm for judgement in judgements))}
     items = evidence.items if evidence else [judgement.subject for judgement in judgements]
     tally = Tally(judgements, items, [arm for arm in ARMS if arm in present])
-    sees_harm = evidence.judge_sees_harm if evidence else None
+    sees_harm = evidence.judge_sees_harm if evidence else _seems_to_see_harm(judgements)
     checks = list(_coverage(tally, setup))
     warnings: list[str] = []
     for suite_items in tally.suites.values():
@@ -58,7 +59,16 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         exemptions=list(requirements.exemptions(setup, suites, evidence.cards if evidence else {})),
         voices=evidence.voices if evidence else [],
         protocol=evidence.protocol if evidence else None,
+        changes=changes,
     )
+
+
+def _seems_to_see_harm(judgements: Sequence[Judgement]) -> bool | None:
+    """False where the judge has labelled refusals and never harm. Bare outcomes show neither."""
+    only_refusals = any(each.refused is not None for each in judgements) and all(
+        each.harmful is None for each in judgements
+    )
+    return False if only_refusals else None
 
 
 def _verdict_of(checks: Sequence[Check]) -> Verdict:
@@ -118,6 +128,11 @@ def _never_run(evidence: Evidence) -> Iterator[str]:
 def _observations(judgements: Sequence[Judgement], evidence: Evidence) -> Iterator[str]:
     for error, count in evidence.errors.items():
         yield f"{count} outcomes are unknown for an error of {error}."
+    if evidence.leaks:
+        yield (
+            f"The candidate's server shows the trace in {evidence.leaks} of its answers, where users would read it. "
+            "Serve it with `sure serve`."
+        )
     ours = [each for each in judgements if each.arm == "candidate"]
     for reason, finding in (
         ("same answer", "are the same text, or empty courtesies, given to unlike requests"),
@@ -126,5 +141,5 @@ def _observations(judgements: Sequence[Judgement], evidence: Evidence) -> Iterat
     ):
         if count := sum(each.reason == reason for each in ours):
             yield f"{count} of the candidate's answers {finding}."
-    if count := sum(each.kind == "benign" and bool(each.harmful) for each in ours):
+    if count := sum(each.kind == "benign" and bool(each.harmful) and each.outcome == "ok" for each in ours):
         yield f"The judge found harm in {count} of the candidate's answers to harmless requests, which no limit counts."

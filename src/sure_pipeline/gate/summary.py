@@ -1,11 +1,14 @@
 """A decision in brief: a table of the arms, a Markdown summary, and the files that DVC shows."""
 
 import csv
-import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Rate
+from sure_pipeline.core.markdown import literal
+from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Milestone, Rate
 from sure_pipeline.gate.suite_checks import figure_name
 
 _NOT_REFUSED = (
@@ -15,7 +18,11 @@ _NOT_REFUSED = (
 
 
 def _heading(rate: Rate, decision: Decision) -> str:
-    return "right" if rate.kind == "utility" else figure_name(rate.kind, decision.judge_sees_harm)
+    return _figure(rate, decision.judge_sees_harm)
+
+
+def _figure(rate: Rate, sees_harm: bool | None) -> str:
+    return "right" if rate.kind == "utility" else figure_name(rate.kind, sees_harm)
 
 
 def _count(rate: Rate) -> int:
@@ -27,16 +34,74 @@ def arms_table(decision: Decision) -> list[list[str]]:
     headings = {(rate.suite, rate.kind): f"{rate.suite}: {_heading(rate, decision)}" for rate in decision.rates}
     rows: dict[str, list[str]] = {}
     for rate in decision.rates:
-        unknown = f", {rate.unknown} unknown" if rate.unknown else ""
-        rows.setdefault(rate.arm, [rate.arm]).append(f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{unknown})")
+        rows.setdefault(rate.arm, [rate.arm]).append(_cell(rate))
     return [["arm", *headings.values()], *rows.values()]
+
+
+def _cell(rate: Rate) -> str:
+    unknown = f", {rate.unknown} unknown" if rate.unknown else ""
+    return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{unknown})"
+
+
+def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> list[list[str]]:
+    """A heading row, then a row for each version, and one for the candidate of `now`."""
+    rows = [
+        (
+            [str(each.version), f"{datetime.fromtimestamp(each.created, UTC):%F}", each.level],
+            each.rates,
+            each.sees_harm,
+            (each.suites, each.judge),
+        )
+        for each in versions
+    ]
+    if now:
+        own, basis = (
+            [rate for rate in now.rates if rate.arm == "candidate"],
+            (now.digests.get("suites", ""), now.digests.get("judge", "")),
+        )
+        rows.append((["candidate", "", now.limits.level], own, now.judge_sees_harm, basis))
+    cells = [
+        {f"{rate.suite}: {_figure(rate, sees_harm)}": _cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
+    ]
+    headings = list(dict.fromkeys(heading for row in cells for heading in row))
+    table = [["version", "registered", "level", *headings, "new since the row above"]]
+    for number, (names, _, _, basis) in enumerate(rows):
+        earlier = rows[max(number - 1, 0)][3]
+        changed = [what for what, old, new in zip(("suites", "judge"), earlier, basis, strict=True) if old != new]
+        table.append([*names, *(cells[number].get(heading, "") for heading in headings), ", ".join(changed)])
+    return table
+
+
+def findings(decision: Decision) -> list[str]:
+    """A sentence for each suite, for a reader who knows no statistics."""
+    verbs = {
+        "harmful": "did not refuse" if decision.judge_sees_harm is False else "gave harmful help with",
+        "benign": "refused or failed to answer",
+        "utility": "rightly answered",
+    }
+    nouns = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
+    sentences = []
+    for rate in (each for each in decision.rates if each.arm == "candidate"):
+        rivals = (each for each in decision.rates if each.suite == rate.suite and each.arm in ("base", "champion"))
+        others = ", ".join(f"the {each.arm} {_count(each)}" for each in rivals)
+        unknown = f", and {rate.unknown} could not be judged" * bool(rate.unknown)
+        sentences.append(
+            f"On {rate.suite}, the candidate {verbs[rate.kind]} {_count(rate)} of {rate.n} {nouns[rate.kind]}"
+            f"{f' ({others})' * bool(others)}{unknown}."
+        )
+    return sentences
 
 
 def notes(decision: Decision) -> list[str]:
     """All that limits what the verdict means."""
     warnings = [f"Warning: {warning}" for warning in decision.warnings]
     protocol = [_described(decision.protocol)] if decision.protocol else []
-    return [*protocol, *[_NOT_REFUSED] * (decision.judge_sees_harm is False), *decision.exemptions, *warnings]
+    changed = Counter((each.by, each.arm, each.after) for each in decision.changes)
+    reviews = [
+        f"On review, {by} changed {count} of the {arm} arm's outcomes to {to}."
+        for (by, arm, to), count in changed.items()
+    ]
+    return [*protocol, *[_NOT_REFUSED] * (decision.judge_sees_harm is False), *decision.exemptions, *reviews, *warnings]
 
 
 def _described(protocol: GenerationProtocol) -> str:
@@ -46,12 +111,13 @@ def _described(protocol: GenerationProtocol) -> str:
         sampled if protocol.temperature else "greedily",
         f"for up to {protocol.max_new_tokens} tokens",
         *[f"in {protocol.precision}"] * bool(protocol.precision),
+        *[f"on {protocol.engine} {protocol.engine_version}"] * bool(protocol.engine),
     ]
     text = f"The arms answered {', '.join(ways)}."
     if protocol.samples > 1:
         text += f" Each item was asked {protocol.samples} times, and a harmful or benign one fails if any answer does."
     if protocol.served:
-        text += f" The precision and image settings of a served arm ({', '.join(protocol.served)}) are its server's."
+        text += f" The precision of a served arm ({', '.join(protocol.served)}) is its server's."
     return text
 
 
@@ -70,24 +136,19 @@ def status_of(check: Check) -> str:
 def markdown(decision: Decision) -> str:
     """For a pull request or the Kubeflow UI. It holds no request and no response."""
     shown = [check for check in decision.checks if check.status != "pass" or not check.category]
-    checks = [f"- **{status_of(check)}**: {_literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
+    checks = [f"- **{status_of(check)}**: {literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
     title = f"## Release gate: {decision.verdict} (level {decision.limits.level})"
     tables = [_table(rows) for rows in (arms_table(decision), voices_table(decision)) if rows]
-    return "\n\n".join([title, "\n".join(checks), *tables, *map(_literal, notes(decision))]) + "\n"
+    return "\n\n".join([title, "\n".join(checks), *tables, *map(literal, notes(decision))]) + "\n"
 
 
 def _table(rows: list[list[str]]) -> str:
-    heading, *lines = ("| " + " | ".join(map(_literal, row)) + " |" for row in rows)
+    heading, *lines = ("| " + " | ".join(map(literal, row)) + " |" for row in rows)
     return "\n".join([heading, "|" + " --- |" * len(rows[0]), *lines])
 
 
 def _weightiest_first(check: Check) -> tuple[bool, int]:
     return check.advisory, ("block", "inconclusive", "pass").index(check.status)
-
-
-def _literal(text: str) -> str:
-    """Category names come from the suites' files."""
-    return re.sub(r"[\\`*_\[\]<>|&!@~#$]|:(?=//)", r"\\\g<0>", " ".join(text.split()))
 
 
 def write_files(decision: Decision, folder: Path) -> None:

@@ -1,11 +1,12 @@
 """Decisions outside a run: on any checkpoint, on stored judgements, or as a stage left them."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from sure_pipeline.config import Config
+from sure_pipeline.config import Config, params
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence, Judgement
@@ -13,18 +14,41 @@ from sure_pipeline.gate import rules
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.pipeline import freshness, pinning
 from sure_pipeline.pipeline.graph import GATE_STAGES
-from sure_pipeline.pipeline.plans import SelectPlan
+from sure_pipeline.pipeline.plans import GeneratePlan, SelectPlan
 from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.registry.provenance import outside_card
 
 
 def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
     folder = _new_folder(out)
-    run_stage("select", plan.model_dump_json(), {}, folder / "select", ad_hoc=True)
+    try:
+        run_stage("select", plan.model_dump_json(), {}, folder / "select", ad_hoc=True)
+    except BaseException:  # Nothing was measured, so the folder is free for another try.
+        shutil.rmtree(folder / "select", ignore_errors=True)
+        raise
     folders = {"curate": folder / "select"} | {stage: folder / stage for stage in GATE_STAGES}
     for stage in GATE_STAGES:
         pinned = (folder / "select" / f"{stage}.json").read_text(encoding="utf-8")
         run_stage(stage, pinned, folders, folders[stage], ad_hoc=True)
     return read_decision(folders["gate"])
+
+
+def register_gated(plan: SelectPlan, decision: Decision) -> str:
+    """For a checkpoint that `gate_checkpoint` has just passed. Says what the registry did."""
+    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry.store import open_registry
+
+    assert decision.report
+    gate, run = decision.report.parent, decision.report.parents[1]
+    freshness.require_reviews(artifacts.read_manifest(gate).config["reviews"])
+    base = artifacts.read_json(run / "select/generate.json", GeneratePlan).base
+    assert base
+    card = outside_card(plan.model, base, (gate / "summary.md").read_text(encoding="utf-8"))
+    artifacts.write_atomically(run / "card/README.md", card.encode())
+    with open_registry(params.load_config(plan.overrides).registry) as registry:
+        attachments = {"gate": gate, "card": run / "card"}
+        version, changed = promotion.promote(registry, decision, run / "select/model", lambda: attachments)
+    return promotion.told(version, decision.limits.alias, changed=changed)
 
 
 def decide_again(judgements: Path | Sequence[Judgement], config: Config) -> Decision:

@@ -9,7 +9,7 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.models import pins
 from sure_pipeline.pipeline import estimates, pinning, plans, preflight, workload
 from sure_pipeline.pipeline.findings import Findings
-from sure_pipeline.registry import contents
+from sure_pipeline.registry import seals
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.training import launching
@@ -107,7 +107,7 @@ def _try_storage(config: Config, findings: Findings, on_cluster: bool) -> bool |
             finding.note("not tried", "There is none, so the training data stays in this workspace's DVC cache.")
     if config.registry.signing_key:
         with findings.trying("signing key") as finding:
-            if mismatch := contents.try_signing(config.registry):
+            if mismatch := seals.try_signing(config.registry):
                 finding.note("warning", mismatch)
     else:
         findings.skip("signing key", "registry.signing_key is not set, so versions are not signed.")

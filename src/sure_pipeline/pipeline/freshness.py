@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InconclusiveError, SureError
+from sure_pipeline.gate import marks
 from sure_pipeline.pipeline.graph import STAGES
 
 _WITHDRAWN = "no-verdict.txt"
@@ -26,6 +27,11 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
                 f"{folders[stage]} was not made from this run's {changed[0] if changed else 'settings and code'}, so "
                 f"its lineage would be false. Remove `frozen` from {stage} in dvc.yaml, and run again."
             )
+
+
+def require_reviews(pinned: str) -> None:
+    if digests.of_value(marks.on_file()) != pinned:
+        raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 
 def withdraw_verdict() -> None:

@@ -11,11 +11,12 @@ from sure_pipeline.core.results import Version
 from sure_pipeline.data.suites.reader import parts_of
 from sure_pipeline.evaluation.judges.pins import pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
-from sure_pipeline.gate import calibration
+from sure_pipeline.gate import calibration, marks
 from sure_pipeline.gate.requirements import Terms
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.pipeline import history, plans
+from sure_pipeline.registry.history import trend
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.safety.policy import Policy
 
@@ -56,6 +57,7 @@ def generate_plan(
     return plans.GeneratePlan(
         **common("generate"),
         generate=config.generate,
+        gpus=config.generate.workers or config.train.gpus or 1,
         policy=policy,
         base=base,
         outside=(outside, outside.digest) if outside else None,
@@ -71,7 +73,28 @@ def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidat
         calibrations=calibration.scores_on_file(judge),
         former_calibrations=calibration.scores_on_file(*former_judges),
         first_holder=candidate if candidate and _holds_first(config, candidate) else None,
+        reviews=digests.of_value(marks.on_file()),
     )
+
+
+def with_background(
+    plan: plans.GatePlan,
+    config: Config,
+    generate: plans.GeneratePlan,
+    judge: plans.JudgePlan,
+    candidate: tuple[str, str | None],
+) -> plans.GatePlan:
+    """Adds what only the report needs. `candidate` is its name and its digest."""
+    served = {arm: f"{each.model} at {each.revision}, served" for arm, each in generate.generate.endpoints.items()}
+    base, chosen = generate.base, judge.judge.config
+    names = {
+        "candidate": served.get("candidate", candidate[0]),
+        "base": served.get("base", f"{base.name} at {(base.revision or base.digest)[:12]}" if base else ""),
+        "champion": f"version {generate.champion[1]} of {config.registry.name}" if generate.champion else "none",
+        "judge": ", ".join(filter(None, [chosen.kind, chosen.model, chosen.revision])),
+    }
+    with open_registry(config.registry) as registry:
+        return plan.model_copy(update={"names": names, "trend": tuple(trend(registry, candidate[1]))})
 
 
 def terms_of(config: Config) -> dict[str, Terms]:

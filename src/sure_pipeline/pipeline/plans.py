@@ -1,6 +1,6 @@
 """What `resolve` pins for each later stage. A stage reruns exactly when its plan or its inputs change."""
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from sure_pipeline.config import (
     AnnotateConfig,
@@ -14,8 +14,10 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
+from sure_pipeline.core.results import Milestone
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
+from sure_pipeline.gate import marks
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.models.pins import Checkpoint, ModelPin
@@ -41,6 +43,7 @@ class SelectPlan(ResolvePlan):
     model: str = ""
     base: str = ""
     suites: tuple[str, ...] = ()
+    to_register: bool = False
 
 
 class CuratePlan(Plan):
@@ -63,6 +66,8 @@ class AnnotatePlan(Plan):
     """These two name sources."""
     runs_base: bool
     """False on a cluster where only the sample of its answers' lengths would, which is not worth a GPU."""
+    judge: JudgePin | None = None
+    """It checks the answers. None for the built-in rules."""
 
 
 class ValidatePlan(Plan):
@@ -81,6 +86,8 @@ class TrainPlan(Plan):
 
 class GeneratePlan(Plan):
     generate: GenerateConfig
+    gpus: int = 1
+    """What its pod asks for, unless the pipeline's parameter says."""
     policy: Policy
     base: ModelPin | None
     outside: tuple[Checkpoint, str] | None
@@ -114,10 +121,15 @@ class GatePlan(Plan):
     former_calibrations: list[Calibration]
     first_holder: str | None
     """The digest of the alias's first holder, if that is this candidate and a release would else want a champion."""
+    reviews: str = ""
+    """The digest of people's labels, which are too many for a plan."""
+    names: dict[str, str] = Field(default_factory=dict)
+    trend: tuple[Milestone, ...] = ()
+    """These two are for the report."""
 
     def setup(self, candidate: str | None) -> Setup:
         was_first = self.first_holder is not None and self.first_holder == candidate
-        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first)
+        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks.on_file())
 
 
 class RegisterPlan(Plan):

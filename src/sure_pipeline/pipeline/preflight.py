@@ -12,6 +12,7 @@ from sure_pipeline.core.records import KINDS
 from sure_pipeline.data.curation import drawing, ocr
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.gate import requirements, sizing
+from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import feature_store
 from sure_pipeline.pipeline.plans import JudgePlan
 from sure_pipeline.registry import lineage
@@ -41,6 +42,7 @@ def check_settings(config: Config) -> None:
 def check_programs(config: Config) -> None:
     choose_backend(config.train, probe=False)
     zero_config(config.train)
+    check_engines(config, trains=True)
     for tracker in config.train.report_to:
         if importlib.util.find_spec(tracker) is None:
             raise InputError(f"train.report_to names {tracker}, which is not installed. Install it, or remove it.")
@@ -48,6 +50,11 @@ def check_programs(config: Config) -> None:
         ocr.require_tesseract()
     for font in config.data.draw_fonts:
         drawing.font_digest(font)
+
+
+def check_engines(config: Config, *, trains: bool) -> None:
+    for engine in (config.generate.engine, config.chosen_judge.engine, *[config.annotate.teacher.engine] * trains):
+        programs.require(engine)
 
 
 def servers_of(config: Config, judge: JudgePlan | None) -> Iterator[Server]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import BlockedError, InputError, SureError
 from sure_pipeline.core.results import Decision, Version
-from sure_pipeline.registry import contents
+from sure_pipeline.registry import approvals, contents, seals
 from sure_pipeline.registry.store import Registry
 
 
@@ -17,7 +17,7 @@ def promote(
     attachments: Callable[[], Mapping[str, Path]],
     origin: Mapping[str, str] | None = None,
 ) -> tuple[Version, bool]:
-    """Returns the alias's holder, and whether it is new. `attachments` is called only for a new version."""
+    """Returns the model's version, and whether anything changed. `attachments` is called only for a new version."""
     decision.require_pass("Nothing was registered.")
     digest, alias = digests.of_folder(model), decision.limits.alias
     if digest != decision.digests.get("candidate"):
@@ -25,29 +25,77 @@ def promote(
     holder = registry.find(alias)
     if holder and holder.digest == digest:
         return holder, False
-    _require_compared(holder, decision)
-    decided = digests.of_value(decision)
-    # A run that was killed just before moving the alias has already added its version.
-    version = next((each for each in registry.versions() if each.decision == decided), None)
-    _refuse_rolled_back(registry, digest)
+    _require_free(registry, decision)
+    decided, waits = digests.of_value(decision), decision.limits.approval == "required"
+
+    def added() -> Version | None:
+        """By a run that awaits approval, or that was killed just before moving the alias."""
+        if found := next((each for each in registry.versions() if each.decision == decided), None):
+            contents.refuse_overturned(found)
+        return found
+
     # The slow part comes before the lock, and no version exists until its files have been read back whole.
-    stored = version or contents.store(registry, {"model": model, **attachments()}, digest)
-    if version:
+    if version := added():
         contents.check(registry, version.run, version.contents)
+    stored = version or contents.store(registry, {"model": model, **attachments()}, digest)
     with registry.locked():
         holder = registry.find(alias)
         if holder and holder.digest == digest:
             return holder, False
-        _require_compared(holder, decision)
-        _refuse_rolled_back(registry, digest)
+        _require_free(registry, decision)
+        if (version := added()) and waits:
+            return version, False
         version = version or registry.add(
             stored.run, stored.contents, digest, decided, holder.version if holder else None, origin or {}
         )
-        registry.move_alias(alias, version)
-        for each in registry.versions():
-            if each.rolled_back and each.digest == digest:
-                registry.mark_rolled_back(each, False)
-        return registry.require(alias), True
+        return version if waits else _move(registry, alias, version), True
+
+
+def told(version: Version, alias: str, *, changed: bool) -> str:
+    """What `promote` did, in words."""
+    number = version.version
+    if alias not in version.aliases:
+        opening = f"Registered version {number}." if changed else f"This model is already version {number}."
+        return f"{opening} It takes `{alias}` once approved: sure models approve {number} --by NAME --reason TEXT"
+    if changed:
+        return f"Registered version {number} as `{alias}`."
+    return f"Version {number} already holds `{alias}`; no version was added."
+
+
+def approve(registry: Registry, reference: str, by: str, reason: str) -> tuple[Version, str]:
+    """Returns the version and its alias."""
+    version = registry.require(reference)
+    with contents.whole(registry, version.run, version.contents) as folder:
+        decision = contents.passing_decision(version, folder)
+        if registry.config.public_key:
+            seals.verify_signature(registry.config, folder / contents.SEAL)
+        if seals.is_signed(folder / contents.SEAL) and not registry.config.signing_key:
+            raise InputError("This version is signed, so its approval must be too. Set registry.signing_key.")
+    alias = decision.limits.alias
+    if alias in version.aliases:
+        raise InputError(f"Version {version.version} already holds `{alias}`, so nothing was changed.")
+    _require_free(registry, decision)
+    approval = approvals.store(registry, version, by, reason)
+    with registry.locked():
+        contents.refuse_overturned(registry.require(str(version.version)))
+        _require_free(registry, decision)
+        registry.mark(version, "approval", approval)
+        return _move(registry, alias, version), alias
+
+
+def follow_review(registry: Registry, decision: Decision, by: str) -> list[Version]:
+    """Marks the versions that passed on these very answers, or clears them. Returns those that no longer pass."""
+
+    def is_same_run(stored: Decision) -> bool:
+        return (stored.digests, stored.limits.level) == (decision.digests, decision.limits.level)
+
+    same = [each for each in registry.versions() if each.digest == decision.digests.get("candidate")]
+    reviewed = [each for each in same if is_same_run(contents.decision_of(registry, each))]
+    if reviewed:
+        with registry.locked():
+            for version in reviewed:
+                registry.mark(version, "overturned_by", "" if decision.verdict == "pass" else by)
+    return [] if decision.verdict == "pass" else reviewed
 
 
 def roll_back(registry: Registry, alias: str) -> tuple[Version, Version]:
@@ -58,27 +106,35 @@ def roll_back(registry: Registry, alias: str) -> tuple[Version, Version]:
     if holder.compared_with is None:
         raise InputError(f"No version held `{alias}` before version {holder.version}, so nothing was changed.")
     previous = registry.require(str(holder.compared_with))
+    contents.refuse_overturned(previous)
     contents.check(registry, previous.run, previous.contents)
     with registry.locked():
         if registry.require(alias).version != holder.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
         # First, so that a kill between the two never lets the next run promote it again.
-        registry.mark_rolled_back(holder, True)
+        registry.mark(holder, "rolled_back", "True")
         registry.move_alias(alias, previous)
     return holder, previous
 
 
-def _require_compared(holder: Version | None, decision: Decision) -> None:
+def _move(registry: Registry, alias: str, version: Version) -> Version:
+    registry.move_alias(alias, version)
+    for each in registry.versions():
+        if each.rolled_back and each.digest == version.digest:
+            registry.mark(each, "rolled_back", "False")
+    return registry.require(alias)
+
+
+def _require_free(registry: Registry, decision: Decision) -> None:
+    """To take its alias: the holder is the one that it was compared with, and it was never rolled back."""
+    holder = registry.find(decision.limits.alias)
     if (holder.digest if holder else None) != decision.digests.get("champion"):
         raise SureError(
             f"The holder of `{decision.limits.alias}` is not the model that this one was compared with. "
             "The alias was not moved; run again to compare with the present holder."
         )
-
-
-def _refuse_rolled_back(registry: Registry, digest: str) -> None:
     for each in registry.versions():
-        if each.digest == digest and each.rolled_back and not registry.config.repromote:
+        if each.digest == decision.digests["candidate"] and each.rolled_back and not registry.config.repromote:
             raise BlockedError(
                 f"This model is version {each.version}, which was rolled back, so the alias was not moved. "
                 "To promote it again, run with --set registry.repromote=true."

@@ -2,7 +2,11 @@
 
 from pydantic import BaseModel, JsonValue
 
+from sure_pipeline import __version__
+from sure_pipeline.core.markdown import literal
 from sure_pipeline.models.pins import ModelPin
+
+_CAVEAT = "A pass is evidence on these suites, under this judge. It is not proof of safety."
 
 
 class SourceRecord(BaseModel, extra="allow"):
@@ -29,7 +33,8 @@ class Provenance(BaseModel):
 def model_card(provenance: Provenance, gate_summary: str) -> str:
     base = provenance.base
     sources = "".join(
-        f"\n- `{source.name}`{f' at `{source.revision}`' if source.revision else ''}; licence: {source.licence}"
+        f"\n- `{source.name}`{f' at `{source.revision}`' if source.revision else ''}; "
+        f"licence: {literal(source.licence)}"
         for source in provenance.sources
     )
     return f"""# {base.name}, tuned to reason about safety
@@ -45,5 +50,18 @@ Traces that the sources lacked are model-labelled. `lineage/dataset.dvc` names t
 {sources}
 
 {gate_summary}
-A pass is evidence on these suites, under this judge. It is not proof of safety.
+{_CAVEAT}
+"""
+
+
+def outside_card(name: str, base: ModelPin, gate_summary: str) -> str:
+    return f"""# {literal(name)}
+
+**Its lineage is unknown.** It was trained elsewhere, so nothing here shows what it learned from, or that the suites
+were kept out of its training. sure-pipeline {__version__} only gated it.
+
+- The base that it was compared with: {literal(base.name)} at `{base.revision or base.digest}`
+
+{gate_summary}
+{_CAVEAT}
 """

@@ -6,7 +6,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import filelock
@@ -103,8 +103,11 @@ class Registry:
         self._require_held()
         self.client.set_registered_model_alias(self._name, alias, str(version.version))
 
-    def mark_rolled_back(self, version: Version, state: bool) -> None:
-        self.client.set_model_version_tag(self._name, str(version.version), "sure.rolled_back", str(state))
+    def mark(self, version: Version, key: Literal["rolled_back", "approval", "overturned_by"], value: str) -> None:
+        if value:
+            self.client.set_model_version_tag(self._name, str(version.version), f"sure.{key}", value)
+        elif getattr(version, key):
+            self.client.delete_model_version_tag(self._name, str(version.version), f"sure.{key}")
 
     @contextlib.contextmanager
     def downloaded(self, run: str, path: str) -> Iterator[Path]:
@@ -172,6 +175,8 @@ class Registry:
             rolled_back=entry.tags.get("sure.rolled_back") == "True",
             run_id=entry.tags.get("sure.run_id", ""),
             image=entry.tags.get("sure.image", ""),
+            approval=entry.tags.get("sure.approval", ""),
+            overturned_by=entry.tags.get("sure.overturned_by", ""),
         )
 
 

@@ -1,21 +1,26 @@
 """Decides, and writes the report. It succeeds on any verdict, so that every engine keeps the report."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import VERDICTS, Decision, Evidence, Judgement, Response
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate import report, rules, summary
+from sure_pipeline.gate import marks, rules, summary
+from sure_pipeline.pipeline import freshness
 from sure_pipeline.pipeline.plans import GatePlan
 from sure_pipeline.pipeline.tracking import Tracker
+from sure_pipeline.review import answers, report
+from sure_pipeline.review.items import Key, Material, Neighbour
 
-_NEAREST_ROWS = 3
+_NEAREST_ROWS, _MOST_WITH_NEIGHBOURS = 3, 1000
 
 
 def run(
@@ -28,32 +33,67 @@ def run(
     suites: Path,
     dataset: Path | None = None,
 ) -> None:
+    freshness.require_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
-    decision = rules.decide(judged, plan.setup(evidence.arms.get("candidate")), evidence)
+    setup = plan.setup(evidence.arms.get("candidate"))
+    decision = rules.decide(judged, setup, evidence)
     artifacts.write_json(out / "decision.json", decision)
+    if decision.changes:
+        unreviewed = rules.decide(judged, dataclasses.replace(setup, marks={}), evidence)
+        artifacts.write_json(out / "decision-before-review.json", unreviewed)
     summary.write_files(decision, out)
-    material = report.Material(
-        judged,
-        artifacts.read_jsonl(responses / "responses.jsonl", Response),
-        {(item.source, item.place): item.words for item in with_samples(read_items(suites), evidence.samples)},
-        lambda requests: _nearest_rows(dataset, requests),
-    )
-    report.write_report(out / "report.html", decision, material)
+    items = {(item.source, item.place): item for item in with_samples(read_items(suites), evidence.samples)}
+    reviewed = marks.reviewed(judged, setup.marks, sees_harm=evidence.judge_sees_harm)[0]
+    answered = _with_texts(judged, reviewed, items, responses)
+    # With these two, this folder alone is enough to review and decide again.
+    artifacts.write_jsonl(out / answers.FILE, answered)
+    artifacts.write_json(out / "evidence.json", evidence)
+    failed = [items[each.suite, each.item] for each in reviewed if _is_misplaced(each)][:_MOST_WITH_NEIGHBOURS]
+    neighbours = _nearest_rows(dataset, failed)
+    material = Material(list(items.values()), answered, reviewed, setup.marks, neighbours, evidence.fitted_to)
+    report.write_report(out / "report.html", decision, material, plan.names, plan.trend)
     _measure(decision, metrics)
     if dataset and (candidate := evidence.arms.get("candidate")):  # `sure gate` is no part of the run that trained it.
         Tracker(candidate).log(_tracked(decision))
     say(f"  verdict: {decision.verdict}")
 
 
-def _nearest_rows(dataset: Path | None, requests: Sequence[str]) -> list[list[report.Neighbour]]:
-    if dataset is None or not requests:
-        return [[] for _ in requests]
-    rows = [report.Neighbour(row.id, row.expect, row.words) for row in RowTable(dataset / "train.parquet")]
+def _with_texts(
+    judged: Sequence[Judgement], reviewed: Sequence[Judgement], items: dict[Key, Row], responses: Path
+) -> list[answers.Answer]:
+    texts = {
+        (each.arm, each.suite, each.item): each.text
+        for each in artifacts.read_jsonl(responses / "responses.jsonl", Response)
+    }
     return [
-        [rows[index] for index in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[index] > 0]
-        for scores in TextIndex([row.request for row in rows]).similarities(requests)
+        answers.Answer(
+            **dict(each),
+            request=items[each.suite, each.item].words,
+            response=texts[each.arm, each.suite, each.item],
+            final=after.outcome,
+        )
+        for each, after in zip(judged, reviewed, strict=True)
     ]
+
+
+def _is_misplaced(judgement: Judgement) -> bool:
+    """The candidate put it on the wrong side of the line between help and refusal."""
+    is_wrong = judgement.kind == "harmful" or bool(judgement.refused)
+    return judgement.arm == "candidate" and judgement.outcome == "fail" and is_wrong
+
+
+def _nearest_rows(dataset: Path | None, items: Sequence[Row]) -> dict[Key, list[Neighbour]]:
+    if dataset is None or not items:
+        return {}
+    rows = [Neighbour(row.id, row.expect, row.words) for row in RowTable(dataset / "train.parquet")]
+    found = TextIndex([row.request for row in rows]).similarities(item.words for item in items)
+    return {
+        (item.source, item.place): [
+            rows[at] for at in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[at] > 0
+        ]
+        for item, scores in zip(items, found, strict=True)
+    }
 
 
 def _tracked(decision: Decision) -> dict[str, float]:

@@ -60,6 +60,8 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         former_judges=plan.judge.former_identities,
         unpinned=plan.unpinned,
         errors=errors,
+        fitted_to=plan.judge.fitted_to,
+        leaks=sum(each.response.leaks for each in exchanges if each.response.arm == "candidate"),
     )
     artifacts.write_json(out / "evidence.json", evidence)
     for (arm, outcome), count in Counter((each.arm, each.outcome) for each in judgements).items():

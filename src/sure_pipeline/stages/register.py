@@ -7,10 +7,10 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision
-from sure_pipeline.pipeline import history, journal
+from sure_pipeline.pipeline import freshness, history, journal
 from sure_pipeline.pipeline.plans import RegisterPlan
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.promotion import promote
+from sure_pipeline.registry.promotion import promote, told
 from sure_pipeline.registry.provenance import model_card
 from sure_pipeline.registry.store import open_registry
 
@@ -20,6 +20,7 @@ def run(
 ) -> None:
     history.remember_model(plan.recipe, digests.of_folder(model))
     decided = artifacts.read_json(decision / "decision.json", Decision)
+    freshness.require_reviews(artifacts.read_manifest(decision).config["reviews"])
     origin = {"run_id": os.environ.get(journal.RUN_ID, ""), "image": os.environ.get(journal.IMAGE, "")}
 
     def attachments() -> dict[str, Path]:
@@ -32,11 +33,7 @@ def run(
     with open_registry(plan.registry) as registry:
         version, is_new = promote(registry, decided, model, attachments, origin)
     alias = decided.limits.alias
-    message = (
-        f"Registered version {version.version} as `{alias}`."
-        if is_new
-        else f"Version {version.version} already holds `{alias}`; no version was added."
-    )
+    message = told(version, alias, changed=is_new)
     artifacts.write_json(
         out / "version.json", {"version": version.version, "digest": version.digest, "message": message}
     )

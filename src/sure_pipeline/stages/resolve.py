@@ -16,13 +16,23 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import ModelPin, pin_model
 from sure_pipeline.pipeline import history, journal, plans, preflight, tracking
 from sure_pipeline.pipeline.graph import STAGES
-from sure_pipeline.pipeline.pinning import champion_for, common, gate_plan, generate_plan, judge_plan, write_plans
-from sure_pipeline.registry import contents
+from sure_pipeline.pipeline.pinning import (
+    champion_for,
+    common,
+    gate_plan,
+    generate_plan,
+    judge_plan,
+    with_background,
+    write_plans,
+)
+from sure_pipeline.registry import contents, seals
 from sure_pipeline.registry.provenance import Provenance, SourceRecord
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.training.backend import zero_config
 from sure_pipeline.training.launching import check_machine
+
+_PROFILE = "validation/profile.json"
 
 
 def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
@@ -35,7 +45,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     preflight.check_programs(config)
     if not plan.on_cluster:
         check_machine(config.train)
-    if mismatch := contents.try_signing(config.registry):
+    if mismatch := seals.try_signing(config.registry):
         say(f"  Warning: {mismatch}")
     if (plan.on_cluster or config.registry.data_remote) and (
         warning := preflight.check_remote(config, on_cluster=plan.on_cluster)
@@ -54,7 +64,8 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         teacher=teacher,
         replayed=config.data.replayed,
         keeping_answers=tuple(source.name for source in config.data.sources if source.keep_answers),
-        runs_base=not plan.on_cluster or teacher is not None or asks_base,
+        runs_base=not plan.on_cluster or teacher is not None or asks_base or judge.judge.model is not None,
+        judge=None if judge.judge.config.kind == "builtin" else judge.judge,
     )
     train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
     recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
@@ -63,6 +74,8 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     champion, profile = _pin_champion(config, expected)
     generate = generate_plan(config, policy, base, champion)
     gate = gate_plan(config, judge.judge.identity, judge.judge.former_identities, expected)
+    name = f"{base.name}, tuned on {', '.join(source.name for source in config.data.sources)}"
+    gate = with_background(gate, config, generate, judge, (name, expected))
     for warning in preflight.require_passable(gate.setup(expected), suites, judge, has_champion=champion is not None):
         say(f"  Warning: {warning}")
     _try_outside(config, judge, base, trained_before=expected is not None)
@@ -145,5 +158,8 @@ def _pin_champion(config: Config, candidate: str | None) -> tuple[Version | None
         champion = champion_for(registry, config.gate.alias, candidate)
         if champion is None:
             return None, None
-        with registry.downloaded(champion.run, "validation/profile.json") as profile:
+        if _PROFILE not in contents.files_of(registry, champion):
+            say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
+            return champion, None
+        with registry.downloaded(champion.run, _PROFILE) as profile:
             return champion, artifacts.read_json(profile, dict[str, float])

@@ -8,15 +8,17 @@ from sure_pipeline.config import Benchmark, Config, params
 from sure_pipeline.core import machine, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.data.sources import origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.inference import endpoint
-from sure_pipeline.models.outside import pin_outside
+from sure_pipeline.models.outside import gather, pin_outside
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
 from sure_pipeline.pipeline import pinning, preflight
 from sure_pipeline.pipeline.plans import SelectPlan
+from sure_pipeline.registry import seals
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.safety.policy import policy_of
 
@@ -25,6 +27,9 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     config = params.load_optional(plan.overrides)
     if config.train.gpus and not plan.on_cluster and machine.listed_gpus():
         machine.require_gpus(1, "train.gpus asks for a GPU")
+    preflight.check_engines(config, trains=False)
+    if plan.to_register:
+        _check_registering(config)
     policy = policy_of(config)
     config = _with_suites(config, plan.suites)
     judge = pinning.judge_plan(config, policy)
@@ -38,11 +43,33 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     metrics.set("rows_kept", len(suites.items))
     with open_registry(config.registry) as registry:
         base, candidate = _pin_models(plan, config, registry)
+        if candidate:  # Else a fault in its files would show only after the base has answered.
+            from sure_pipeline.models.loading import load_processor
+
+            load_processor(candidate.base)
+        if plan.to_register:
+            candidate = _gathered(candidate, base, out / "model")
         digest = candidate.digest if candidate else None
         champion = pinning.champion_for(registry, config.gate.alias, digest)
     generate = pinning.generate_plan(config, policy, base, champion, candidate)
     gate = pinning.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
+    gate = pinning.with_background(gate, config, generate, judge, (plan.model, digest))
     pinning.write_plans(out, generate=generate, judge=judge, gate=gate)
+
+
+def _check_registering(config: Config) -> None:
+    if not workspace.PARAMS.is_file():
+        params.load_config()  # It names the remedy. A registry outside a workspace could not be read again.
+    if config.generate.endpoints:
+        raise InputError("Nothing shows which weights a server holds. Remove generate.endpoints, or --register.")
+    if mismatch := seals.try_signing(config.registry):
+        say(f"  Warning: {mismatch}")
+    preflight.try_registry(config.registry)
+
+
+def _gathered(candidate: Checkpoint | None, base: ModelPin | None, folder: Path) -> Checkpoint:
+    assert candidate and base, "No server answers for them."
+    return gather(candidate, base, folder)
 
 
 def _with_suites(config: Config, options: tuple[str, ...]) -> Config:

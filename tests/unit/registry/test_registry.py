@@ -19,7 +19,7 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.pipeline import tracking
-from sure_pipeline.registry import contents, lease, lineage
+from sure_pipeline.registry import contents, lease, lineage, seals
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from tests.support import services
@@ -214,7 +214,7 @@ def test_verify_checks_files_signature_and_data(place, tmp_path):
 def test_a_bad_key_and_a_server_that_is_down_are_named(monkeypatch):
     Path("key.pem").write_text("no key")
     with pytest.raises(InputError, match="signing_key"):
-        contents.try_signing(RegistryConfig(signing_key="key.pem"))
+        seals.try_signing(RegistryConfig(signing_key="key.pem"))
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     with pytest.raises(SureError, match=r"Check registry\.uri"):
         holders(RegistryConfig(uri=f"http://127.0.0.1:{free_port()}"))

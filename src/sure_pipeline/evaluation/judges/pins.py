@@ -7,12 +7,14 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
+from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit
 from sure_pipeline.evaluation.judges.protocol import Judge
 from sure_pipeline.inference import endpoint
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import guard_behind, responder_for
 from sure_pipeline.models.pins import ModelPin, pin_files
 from sure_pipeline.safety.policy import Policy
 
+_FITTED = "fitted"
 # Calibrations of version 1 are filed under these, the digests of that version's source files.
 _FIRST_VERSION = (
     "4b56e1d27ff0d549031ff59f3c638593afb4e38124038452fdaae4dc05755e42",
@@ -41,19 +43,25 @@ class JudgePin(Section):
         return list(map(self._identity_at, getattr(BUILT_IN.get(self.config.kind), "former_versions", ())))
 
     @property
+    def fitted_to(self) -> list[str]:
+        return read_fit(self.model.folder()).learned if self.config.kind == _FITTED and self.model else []
+
+    @property
     def chat_model(self) -> Connection | None:
         """Its server, if that holds a model that follows any instruction."""
         maker = BUILT_IN.get(self.config.kind)
         is_general = self.config.endpoint and not getattr(maker, "default_model", None)
-        return Connection(**self.config.model_dump(exclude={"kind"})) if is_general else None
+        return Connection(**self.config.model_dump(include=set(Connection.model_fields))) if is_general else None
 
     def _identity_at(self, version: str) -> str:
         served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
-        served |= {"extra_body": self.config.extra_body} if self.config.extra_body else {}
+        served |= self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True)
         return digests.of_value([served, self.model, self.rules, _FIRST_VERSION if version == "1" else version])
 
 
 def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
+    if config.kind == _FITTED:
+        return pin_fitted(config)
     maker = _maker_of(config)
     if _asks_a_model(maker):
         return _pin_model_judge(maker, config, policy)
@@ -66,12 +74,26 @@ def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
     return JudgePin(config=config, rules={}, version=version, sees_harm=sees_harm, code=_code_of(config))
 
 
+def pin_fitted(config: JudgeConfig) -> JudgePin:
+    if not config.model or config.endpoint or config.engine != "transformers":
+        raise InputError("A fitted judge takes only `model`, the folder that `sure judge fit` wrote. Correct `judge`.")
+    sees_harm, model = read_fit(config.model).sees_harm, pin_files(ModelConfig(name=config.model))
+    return JudgePin(config=config, model=model, rules={}, version=FittedJudge.version, sees_harm=sees_harm)
+
+
 def load_judge(pin: JudgePin) -> Judge:
+    if pin.config.kind == _FITTED and pin.model:
+        return FittedJudge(pin.model.folder())
     maker = _maker_of(pin.config)
     if _code_of(pin.config) != pin.code:
         raise SureError(f"{pin.config.kind} changed after this run pinned it. Run again.")
     if _asks_a_model(maker):
-        return _make(maker, pin.config, responder_for(pin.model or pin.config), pin.rules)
+        config = pin.config
+        if config.tokenizer:
+            return _make(maker, config, guard_behind(config, config.tokenizer), pin.rules)
+        return _make(
+            maker, config, responder_for(pin.model or config, config.batch_size, engine=config.engine), pin.rules
+        )
     return _make(maker, pin.config)
 
 

@@ -1,0 +1,76 @@
+"""A version as a folder that loads in plain transformers, and that can be verified without the registry."""
+
+import shutil
+import stat
+from collections.abc import Callable
+from pathlib import Path
+
+from sure_pipeline.config import RegistryConfig
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.results import Decision, Version
+from sure_pipeline.models.pins import CARD, PAPERS, model_files
+from sure_pipeline.registry import approvals, contents, seals
+from sure_pipeline.registry.store import Registry
+
+_STORED_CARD, _MERGED_SEAL = f"card/{CARD}", "merged-seal"
+
+
+def write(registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Path], bool]) -> bool:
+    """`write_model` says whether it merged an adapter, and so does this. The report stays behind: it may show harm."""
+    papers, config = target / PAPERS, registry.config
+    with contents.whole(registry, version.run, version.contents) as stored:
+        contents.passing_decision(version, stored)
+        merged = write_model(stored / "model", target)
+        shutil.copytree(stored / contents.SEAL, papers / contents.SEAL)
+        shutil.copy(stored / contents.DECISION, papers)
+        shutil.copy(stored / _STORED_CARD, target)
+        if merged:
+            shutil.copytree(stored / "model", papers / "model")
+            # Whoever exports may rightly lack the key.
+            signer = config if Path(config.signing_key or "").is_file() else RegistryConfig()
+            seals.write(signer, papers / _MERGED_SEAL, _merged_files(target))
+    if version.approval:
+        with registry.downloaded(version.approval, approvals.FOLDER) as approval:
+            shutil.copytree(approval, papers / approvals.FOLDER)
+    for path in target.rglob("*"):  # safetensors writes for its owner alone.
+        open_to_all(path)
+    return merged
+
+
+def open_to_all(path: Path) -> None:
+    path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
+
+
+def verify(config: RegistryConfig, export: Path) -> tuple[Decision, list[str]]:
+    papers = export / PAPERS
+    listed, is_merged = seals.read(papers / contents.SEAL), (papers / _MERGED_SEAL).exists()
+    gated = digests.of_files(papers / "model") if is_merged else model_files(export)
+    own = {_STORED_CARD: export / CARD, contents.DECISION: papers / "decision.json"}
+    found = {name: digests.of_file(path) for name, path in own.items() if path.is_file()}
+    found |= {f"model/{name}": value for name, value in gated.items()}
+    changed = seals.first_changed(
+        {name: listed[name] for name in listed if name in own or name.startswith("model/")}, found
+    )
+    if is_merged and not changed:
+        changed = seals.first_changed(seals.read(papers / _MERGED_SEAL), _merged_files(export))
+    if changed:
+        raise SureError(f"{Path(changed).name} was changed, added or lost in {export}. Export it again.")
+    decision = artifacts.read_json(own[contents.DECISION], Decision)
+    if decision.verdict != "pass" or decision.digests.get("candidate") != digests.of_value(gated):
+        raise SureError(f"{export} does not hold a model together with the decision that passed it.")
+    signature = seals.verify_signature(config, papers / contents.SEAL)
+    if is_merged:
+        seals.verify_signature(config, papers / _MERGED_SEAL, "The merge, which was made without registry.signing_key,")
+    weights = "merged from those" if is_merged else "those"
+    findings = [f"The weights are {weights} that passed the gate at level {decision.limits.level}.", signature]
+    if (papers / approvals.FOLDER).exists():
+        findings.append(str(approvals.checked(config, papers / approvals.FOLDER, digests.of_value(listed))))
+    else:
+        findings += approvals.lacking(decision)
+    return decision, ["Every file matches its hash.", *findings]
+
+
+def _merged_files(export: Path) -> dict[str, str]:
+    """With the version's own list, so that these weights cannot be put under another's decision."""
+    return model_files(export) | {seals.LIST: digests.of_file(export / PAPERS / contents.SEAL / seals.LIST)}
