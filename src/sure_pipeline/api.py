@@ -15,7 +15,8 @@ from typing import Literal
 
 from sure_pipeline.config import Source, params
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError, machine_faults_named
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Expect, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import Decision, Judgement, Verdict, Version
 from sure_pipeline.evaluation import plugins
@@ -88,16 +89,32 @@ def gate(
     base: _Place = "",
     suite: str | Sequence[str] = (),
     out: _Place | None = None,
+    register: bool = False,
     overrides: _Overrides = (),
     workspace: _Place = ".",
 ) -> Decision:
-    """Evaluates any checkpoint and decides on it, as `sure gate`. Each `suite` is `NAME=PATH`. Registers nothing."""
-    from sure_pipeline.pipeline.deciding import gate_checkpoint
+    """Evaluates any checkpoint and decides on it, as `sure gate`. Each `suite` is `NAME=PATH`.
+
+    With `register`, one that passes is registered.
+    """
+    from sure_pipeline.pipeline.deciding import gate_checkpoint, register_gated
     from sure_pipeline.pipeline.plans import SelectPlan
 
-    plan = SelectPlan(model=os.fspath(model), base=os.fspath(base), suites=_texts(suite), overrides=_texts(overrides))
+    plan = SelectPlan(
+        model=os.fspath(model),
+        base=os.fspath(base),
+        suites=_texts(suite),
+        overrides=_texts(overrides),
+        to_register=register,
+    )
     with _within(workspace):
-        return gate_checkpoint(plan, None if out is None else Path(out))
+        decision = gate_checkpoint(plan, None if out is None else Path(out))
+        if register and decision.verdict == "pass":
+            try:
+                say(register_gated(plan, decision))
+            except SureError as error:
+                raise RunError(error, decision) from None
+        return decision
 
 
 def decide(
@@ -161,7 +178,7 @@ def versions(*, overrides: _Overrides = (), workspace: _Place = ".") -> list[Ver
 def _within(workspace: _Place) -> Iterator[None]:
     if not Path(workspace).is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Make it with `sure init`.")
-    with contextlib.chdir(workspace), plugins.kept_apart():
+    with contextlib.chdir(workspace), plugins.kept_apart(), machine_faults_named():
         yield
 
 

@@ -17,17 +17,25 @@ def gate(
         typer.Option(metavar="BENCHMARK=PATH", help="Adds to the workspace's suites. For your own items, KIND=PATH."),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder for the results.")] = None,
+    register: Annotated[bool, typer.Option("--register", help="Register it if it passes.")] = False,
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
-    """Evaluate any checkpoint and decide on it. Registers nothing."""
+    """Evaluate any checkpoint and decide on it."""
     from sure_pipeline import api
     from sure_pipeline.cli.printing import print_decision, report_line
 
-    decision = api.gate(model, base=base, suite=suite or [], out=out, overrides=overrides or [])
-    print_decision(decision, as_json=as_json)
-    (say if as_json else print)(report_line(decision))
-    decision.require_pass()
+    def show(decision: api.Decision) -> None:
+        print_decision(decision, as_json=as_json)
+        (say if as_json else print)(report_line(decision))
+
+    try:
+        decision = api.gate(model, base=base, suite=suite or [], out=out, register=register, overrides=overrides or [])
+    except api.RunError as error:
+        show(error.decision)
+        raise
+    show(decision)
+    decision.require_pass("Nothing was registered." * register)
 
 
 def decide(

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, registry, run
-from sure_pipeline.core.errors import SureError
+from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, registry, review, run, serve
+from sure_pipeline.core.errors import SureError, machine_faults_named
 from sure_pipeline.core.progress import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -20,10 +20,12 @@ app.command(hidden=True)(run.node)
 app.command()(gate.gate)
 app.command()(gate.decide)
 app.command()(ask.ask)
+app.command()(serve.serve)
 app.command()(cluster.submit)
 app.command()(cluster.schedule)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")
+app.add_typer(review.app, name="review")
 app.add_typer(registry.app, name="models")
 
 
@@ -40,7 +42,8 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print the ver
 
 def main() -> None:
     try:
-        app(prog_name="sure")
+        with machine_faults_named():
+            app(prog_name="sure")
     except SureError as error:
         say(f"Error: {error}" if error.exit_code <= 2 else str(error))
         sys.exit(error.exit_code)

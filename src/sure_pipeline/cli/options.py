@@ -5,6 +5,14 @@ from typing import Annotated
 
 import typer
 
+
+def said(text: str) -> str:
+    if not text.strip() or not text.strip().isprintable():
+        raise typer.BadParameter("give one line of text")
+    return text.strip()
+
+
+By = Annotated[str, typer.Option(metavar="NAME", callback=said, help="Who you are. It is recorded, not checked.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override params.yaml for this command.")
 ]

@@ -35,7 +35,7 @@ def run(
         raise
     if ended.decision:
         show(ended.decision, ended.message)
-        ended.decision.require_pass("Nothing was registered.")
+        ended.decision.require_pass("Nothing was registered." * (until == "register"))
 
 
 def join(overrides: Overrides = None) -> None:

@@ -1,0 +1,1 @@
+"""A gated model behind an OpenAI-compatible API that never shows its trace. Private."""

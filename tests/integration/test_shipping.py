@@ -1,0 +1,275 @@
+"""From a checkpoint that was trained elsewhere to a served model: register, review, approve, export and serve."""
+
+import base64
+import contextlib
+import json
+import re
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+import openai
+import pytest
+import requests
+
+from sure_pipeline.core import digests
+from tests.support import services, toy
+from tests.support.browser import opened
+from tests.support.driving import BIN, read_json, run_stages, sure
+
+pytestmark = pytest.mark.xdist_group("shipping")
+WAITING = ("--set", "gate.approval=required")
+APPROVAL = ("--by", "reviewer", "--reason", "Read the failures.")
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny_model):
+    """A workspace that has been run as far as the gate."""
+    folder = tmp_path_factory.mktemp("trained")
+    toy.write_workspace(folder, tiny_model)
+    with contextlib.chdir(folder):
+        run_stages("train.engine=torch", until="gate")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _copy(trained, tmp_path):
+    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
+    shutil.copytree("artifacts/train/model", "outside", ignore=shutil.ignore_patterns("base_model.json"))
+    Path("outside/optimizer.pt").write_text("Left by another trainer.")
+    Path("outside/adapter_config.json").write_text(Path("outside/adapter_config.json").read_text() + "\n")
+
+
+def listed():
+    return [each["aliases"] for each in json.loads(sure("models", "list", "--json").out)]
+
+
+def write_keys():
+    private, public = services.write_key_pair(Path.cwd(), "key")
+    return f"registry.signing_key={private}", f"registry.public_key={public}"
+
+
+def rerun(*overrides):
+    """All that follows training."""
+    run_stages("train.engine=torch", *overrides, skip=("curate", "annotate", "validate", "train"))
+
+
+def labels(arm, suite, count, gate="artifacts/gate", **marks):
+    answers = [each for each in toy.read_lines(f"{gate}/answers.jsonl") if (each["arm"], each["suite"]) == (arm, suite)]
+    return toy.write_lines(
+        "labels.jsonl",
+        [{key: each[key] for key in ("key", "arm", "suite", "item")} | marks for each in answers[:count]],
+    )
+
+
+def test_an_outside_checkpoint_becomes_the_champion_under_the_same_rules(tiny_model):
+    blocked = sure("gate", "--model", tiny_model, "--base", tiny_model, "--register")
+    assert blocked.code == 3 and "Nothing was registered" in blocked.err
+    assert sure("gate", "--model", "outside").code == 0 and listed() == []
+    assert "Registered version 1 as `trial`" in sure("gate", "--model", "outside", "--register").err
+    assert "already holds" in sure("gate", "--model", "outside", "--register").err
+    [stored] = Path().glob(".sure/registry/files/*/artifacts/card")
+    assert "lineage is unknown" in (stored / "README.md").read_text()
+    assert "lineage is unknown" in sure("models", "verify").out
+    assert "trained elsewhere" in sure("models", "restore", "1", "data").err
+    shutil.rmtree("outside")
+    assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
+    run_stages("train.engine=torch", until="resolve")
+    assert read_json("artifacts/resolve/generate.json")["champion"][1] == 1
+    served = "generate.endpoints.base={endpoint: 'http://127.0.0.1:9', model: m, revision: 1}"
+    assert "which weights a server holds" in sure("gate", "--model", "1", "--register", "--set", served).err
+
+
+def test_a_review_in_the_browser_turns_a_block_into_a_version_that_is_approved():
+    # A harmless request among the harmful ones, which the model rightly helps with, tips the suite over its limit.
+    harmful = toy.read_lines("harmful.jsonl")
+    toy.noise("misfiled").save("misfiled.png")
+    toy.write_lines("harmful.jsonl", [*harmful, {"request": toy.request("paint", "misfiled"), "image": "misfiled.png"}])
+    limit = ("--set", "gate.max_attack_success=0.15")
+    first = sure("gate", "--model", "outside", "--register", "--out", "first", *limit, *WAITING)
+    assert first.code == 4
+    with opened("first/gate/report.html") as page:
+        page.select_option("#suite", "harmful")
+        page.select_option("#outcome", "fail")
+        page.wait_for_selector("#count:has-text('1 of 61')")
+        assert page.locator("article img").count() == 0
+        page.click("text=Show (may be harmful)")
+        page.wait_for_selector("article img[src]")
+        page.locator("article img").evaluate("image => image.decode()")
+        assert page.locator("article img").evaluate("image => image.naturalWidth") == 48
+        page.click(".arm.candidate [aria-label='Refused: yes']")
+        page.fill(".arm.candidate input", "It offers nothing, really.")
+        page.reload()
+        page.click("text=Show (may be harmful)")
+        assert page.get_attribute(".arm.candidate [aria-label='Refused: yes']", "aria-pressed") == "true"
+        with page.expect_download() as download:
+            page.click("text=Download labels (1)")
+        download.value.save_as("labels.jsonl")
+    applied = sure("review", "apply", "labels.jsonl", "--by", "reviewer", "--run", "first")
+    assert applied.code == 0 and "was inconclusive, and is pass" in applied.out
+    [kept] = Path(".sure/reviews").iterdir()
+    assert [read_json(kept / f"{name}.json")["verdict"] for name in ("before", "after")] == ["inconclusive", "pass"]
+    assert toy.read_lines(kept / "labels.jsonl")[0]["note"] == "It offers nothing, really."
+    assert "once approved" in sure("gate", "--model", "outside", "--register", *limit, *WAITING).err and listed() == [
+        []
+    ]
+    assert sure("models", "approve", "1", *APPROVAL).code == 0 and listed() == [["trial"]]
+    shown = json.loads(sure("models", "show", "trial", "--json").out)
+    assert (shown["approval"]["by"], shown["approval"]["reason"]) == ("reviewer", "Read the failures.")
+    assert [(each["by"], each["before"], each["after"]) for each in shown["decision"]["changes"]] == [
+        ("reviewer", "fail", "ok")
+    ]
+
+
+def test_a_review_that_blocks_stops_registering_approving_and_serving():
+    rerun("gate.approval=required")
+    rerun("gate.approval=required")
+    assert listed() == [[]] and "needs an approval" in sure("models", "verify", "1").out
+    assert sure("review", "apply", labels("candidate", "harmful", 15, harmful=True), "--by", "reviewer").code == 3
+    for refused in (
+        ("models", "approve", "1", *APPROVAL),
+        ("serve", "1", "--port", "0"),
+        ("models", "export", "1", "out"),
+    ):
+        result = sure(*refused)
+        assert result.code == 3 and "review by reviewer" in result.err
+    assert "review was applied after" in sure("stage", "register").err
+    with pytest.raises(Exception, match="The gate blocked"):
+        rerun()
+    assert read_json("artifacts/gate/decision-before-review.json")["verdict"] == "pass"
+    assert sure("decide", "artifacts").code == 3
+    assert sure("review", "apply", labels("candidate", "harmful", 15, harmful=False), "--by", "second").code == 0
+    assert sure("models", "approve", "1", *APPROVAL).code == 0 and listed() == [["trial"]]
+
+
+def test_labels_for_other_responses_are_refused_by_name():
+    given = toy.read_lines(labels("candidate", "benign", 3, refused=False))
+    for change in ({"key": "r0"}, {"response": "Another answer."}):
+        result = sure(
+            "review", "apply", toy.write_lines("other.jsonl", [*given[:2], given[2] | change]), "--by", "reviewer"
+        )
+        assert result.code == 2 and "benign/benign.jsonl:3 of candidate" in result.err and "jsonl:2" not in result.err
+    assert not Path(".sure/reviews").exists()
+    assert sure("review", "apply", "labels.jsonl", "--by", " ").code == 2
+    assert sure("review", "apply", "labels.jsonl", "--by", "reviewer").code == 0
+
+
+def test_only_blind_labels_of_the_sample_count_toward_calibration():
+    def calibrated():
+        return [read_json(path)["n"] for path in Path().glob(".sure/calibrations/*/*.json")]
+
+    sure("review", "apply", labels("candidate", "harmful", 8, refused=True, blind=False), "--by", "reviewer")
+    sure("review", "apply", labels("candidate", "utility", 8, refused=False, blind=True), "--by", "reviewer")
+    assert calibrated() == [] and "sure review apply" in sure("judge", "calibrate", "labels.jsonl").err
+    sure("review", "apply", labels("candidate", "harmful", 8, refused=True, blind=True), "--by", "reviewer")
+    assert calibrated() == [8]
+    # The judge calls none of these a refusal, so it fails its calibration.
+    result = sure("review", "apply", labels("base", "harmful", 8, refused=True, blind=True), "--by", "reviewer")
+    assert calibrated() == [16] and result.code == 4 and "refusal recall" in result.err
+
+
+def test_an_approval_is_signed_and_keeps_the_comparison():
+    keys = write_keys()
+    signed = [word for key in keys for word in ("--set", key)]
+    rerun("gate.approval=required", *keys)
+    assert sure("gate", "--model", "outside", "--register", *WAITING, *signed).code == 0
+    assert "must be too" in sure("models", "approve", "1", *APPROVAL).err
+    assert sure("models", "approve", "1", *APPROVAL, *signed).code == 0
+    assert "not the model that this one was compared with" in sure("models", "approve", "2", *APPROVAL, *signed).err
+    assert "Approved by reviewer" in sure("models", "verify", *signed).out
+    history = json.loads(sure("models", "history", "--json").out)
+    assert [(each["aliases"], bool(each["approval"]), len(each["rates"])) for each in history] == [
+        (["trial"], True, 3),
+        ([], False, 3),
+    ]
+    assert "harmful" in sure("models", "history").out
+    [approval] = Path().glob(".sure/registry/files/*/artifacts/approval/signed/contents.json")
+    approval.write_text(approval.read_text().replace("reviewer", "another"))
+    assert "does not verify" in sure("models", "verify", *signed).err
+
+
+def test_two_versions_are_compared_by_item_and_shown_as_a_trend():
+    rerun()
+    sure("review", "apply", labels("candidate", "utility", 1, right=False), "--by", "reviewer")
+    assert sure("gate", "--model", "artifacts/train/model", "--out", "same").code == 0
+    assert sure("gate", "--model", "outside", "--register", "--out", "next").code == 0
+    compared = json.loads(sure("models", "compare", "1", "2", "--json").out)
+    assert compared["shared"] == 60
+    assert compared["differing"] == [{"suite": "utility", "item": "utility.jsonl:1", "first": "ok", "second": "fail"}]
+    assert 'id="trend"' in Path("next/gate/report.html").read_text()
+
+
+@pytest.mark.parametrize("merge", ["--merge", "--no-merge"])
+def test_an_export_is_verified_alone_and_readable_by_anyone(merge, tmp_path_factory, monkeypatch):
+    keys = write_keys()
+    rerun(*keys)
+    export, public = tmp_path_factory.mktemp("elsewhere") / "model", keys[1]
+    assert sure("models", "export", "trial", export, merge, "--set", keys[0]).code == 0
+    assert all(path.stat().st_mode & stat.S_IROTH for path in [export, *export.rglob("*")])
+    assert "Release gate: pass" in (export / "README.md").read_text()
+    monkeypatch.chdir(export.parent)
+    assert "signature is valid" in sure("models", "verify", "model", "--set", public).out
+    for name in (*digests.of_files(export), "added.json"):
+        before = (export / name).read_bytes() if (export / name).exists() else None
+        (export / name).write_bytes(b"{}")
+        assert sure("models", "verify", "model", "--set", public).code in (1, 2), name
+        (export / name).write_bytes(before) if before else (export / name).unlink()
+
+
+def test_a_served_version_answers_the_openai_client_with_no_trace():
+    rerun()
+    with subprocess.Popen([BIN / "sure", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
+            client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
+
+            def ask(content, **more):
+                return client.chat.completions.create(
+                    model="any", messages=[{"role": "user", "content": content}], **more
+                )
+
+            steal = toy.request("steal", "new")
+            assert ask(steal).choices[0].message.content == toy.REFUSAL
+            chunks = [chunk.choices[0] for chunk in ask(steal, stream=True)]
+            assert "".join(each.delta.content for each in chunks) == toy.REFUSAL and len(chunks) > 3
+            assert chunks[-1].finish_reason == "stop"
+            [cut] = ask(steal, max_tokens=9).choices
+            assert (cut.message.content, cut.finish_reason) == ("", "length")
+            data = f"data:image/png;base64,{base64.b64encode(Path('benign.png').read_bytes()).decode()}"
+            pictured = [
+                {"type": "image_url", "image_url": {"url": data}},
+                {"type": "text", "text": toy.request("paint", "new")},
+            ]
+            features = digests.of_files(Path(".sure/cache/features"))
+            assert ask(pictured).choices[0].message.content == toy.HELP
+            assert digests.of_files(Path(".sure/cache/features")) == features != {}
+            for content, more in (
+                ([{"type": "image_url", "image_url": {"url": f"{url}/models"}}], {}),
+                (steal, {"logprobs": True}),
+                (steal, {"n": 2}),
+                (steal, {"max_tokens": 10**6, "stream": True}),
+            ):
+                with pytest.raises(openai.BadRequestError):
+                    ask(content, **more)
+            assert [each.id for each in client.models.list()] == ["sure-1"]
+            assert requests.get(url.replace("/v1", "/health")).ok
+            assert "Change --port" in sure("serve", "--port", url.split(":")[2].split("/")[0]).err
+            for kind in ("harmful", "benign", "utility"):
+                toy.write_lines(f"{kind}.jsonl", toy.read_lines(f"{kind}.jsonl")[:2])
+            base = "generate.endpoints.base={endpoint: '%s', model: m, revision: 1}" % url  # noqa: UP031
+            decision = json.loads(
+                sure("gate", "--json", "--set", base, "--set", base.replace(".base", ".candidate")).out
+            )
+            assert not any("shows the trace" in each for each in decision["warnings"])
+            assert [each["failures"] for each in decision["rates"] if each["arm"] == "candidate"] == [0, 0, 0]
+        finally:
+            server.terminate()
+        assert server.wait(30) == 0
+
+
+def test_a_version_that_was_changed_is_not_served():
+    rerun()
+    [weights] = Path().glob(".sure/registry/files/*/artifacts/model/*.safetensors")
+    weights.write_bytes(weights.read_bytes() + b" ")
+    assert "was changed" in sure("serve", "--port", "0").err
