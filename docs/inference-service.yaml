@@ -1,0 +1,40 @@
+# KServe, serving a folder that `sure models export` wrote. Replace each FILL-IN.
+apiVersion: serving.kserve.io/v1beta1
+kind: InferenceService
+metadata:
+  name: sure
+spec:
+  predictor:
+    containers:
+      # Under this name, KServe first downloads STORAGE_URI to /mnt/models.
+      - name: kserve-container
+        image: FILL-IN the CUDA image, by its digest
+        command: [sure, serve, /mnt/models, --host, 0.0.0.0, --port, "8080"]
+        # The pod stops unless the export is whole and signed with this key.
+        args: [--set, registry.public_key=/keys/signing.pub]
+        env:
+          - name: STORAGE_URI
+            value: FILL-IN such as s3://models/sure/7
+        ports:
+          - containerPort: 8080
+            protocol: TCP
+        readinessProbe:
+          httpGet: {path: /health, port: 8080}
+        # Verifying, probing and starting vLLM take minutes.
+        startupProbe:
+          httpGet: {path: /health, port: 8080}
+          periodSeconds: 10
+          failureThreshold: 180
+        livenessProbe:
+          httpGet: {path: /health, port: 8080}
+        resources:
+          requests: {cpu: "4", memory: 48Gi, nvidia.com/gpu: "1"}
+          limits: {cpu: "4", memory: 48Gi, nvidia.com/gpu: "1"}
+        volumeMounts:
+          - {name: keys, mountPath: /keys, readOnly: true}
+          - {name: shm, mountPath: /dev/shm}
+    volumes:
+      - name: keys
+        configMap: {name: sure-public-key}
+      - name: shm
+        emptyDir: {medium: Memory}
