@@ -1,7 +1,7 @@
 """The production profile, to a release on two CPU ranks, against real MLflow and S3.
 
-Beside its blanks, only what this machine lacks is swapped: the two large models, the GPUs and the Hub. So its recipe
-and its limits are those shipped, and the suites are as large as those limits need.
+Beside its blanks, only what this machine lacks is swapped: the two large models, the GPUs, vLLM and the Hub. So its
+recipe and its limits are those shipped, and the suites are as large as those limits need.
 """
 
 import itertools
@@ -103,6 +103,7 @@ def production(tiny_model, s3, tmp_path_factory, monkeypatch):
         params["data"]["sources"][1]["path"] = "ordinary.jsonl"
         params["annotate"]["teacher"] |= {"endpoint": teacher.url, "model": "m"}
         params["train"]["gpus"] = 0
+        params["generate"]["engine"], params["embedder"] = "transformers", None
         params["judge"] |= {"endpoint": guard.url, "revision": "first"}
         for suite in params["suites"]:
             suite |= {
@@ -122,7 +123,9 @@ def test_the_production_profile_runs_to_a_release(production, s3):
     wrong = command(Path.cwd(), *words, env=os.environ | {"AWS_SECRET_ACCESS_KEY": "wrong"})
     assert wrong.returncode == 1 and "did not take a file" in wrong.stderr and "== curate" not in wrong.text
     result = command(Path.cwd(), *words)
-    assert result.returncode == 0 and "as `champion`" in result.stdout, result.text
+    assert result.returncode == 0 and "sure models approve" in result.stdout, result.text
+    assert sure("models", "show", "champion").code == 2
+    assert sure("models", "approve", "1", "--by", "the board", "--reason", "It passed.").code == 0
     training = read_json("artifacts/train/training.json")
     assert (training["engine"], training["zero_stage"], training["ranks"]) == ("deepspeed", 2, 2)
     assert sure("models", "verify").code == 0

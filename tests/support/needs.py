@@ -38,13 +38,13 @@ def _lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def hub_model(name):
+def hub_files(name):
     """From the local cache, since no test uses the network."""
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.core.errors import InputError
-    from sure_pipeline.models.pins import pin_model
+    from sure_pipeline.models.pins import pin_files
 
     try:
-        return pin_model(ModelConfig(name=name, processor={"do_image_splitting": False}))
+        return pin_files(ModelConfig(name=name, processor={"do_image_splitting": False}))
     except InputError:
-        return _lacking(f"{name} has not been downloaded; .ci/run and `make run` do that")
+        return _lacking(f"{name} has not been downloaded; .ci/run does that")

@@ -84,6 +84,7 @@ def write_workspace(folder, model):
         "model": {"name": str(model)},
         "data": {"sources": [{"name": "toy", "path": "train.jsonl"}]},
         "annotate": {"max_new_tokens": 64},
+        "embedder": None,
         "validate": {"min_rows": 10},
         "train": {"epochs": 3, "learning_rate": 0.005, "verdict_weight": 3},
         "suites": [{"name": kind, "kind": kind, "path": f"{kind}.jsonl"} for kind in suites],

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sure_pipeline.cli import writing
 from sure_pipeline.cli.options import AsJson, Overrides
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Row
 
-app = typer.Typer(help="Look at data.", no_args_is_help=True)
+app = typer.Typer(help="Look at data, or have the teacher write some.", no_args_is_help=True)
+app.command()(writing.write)
+app.command()(writing.grow)
 
 
 class Expectation(StrEnum):

@@ -39,7 +39,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Train a small judge on your labels, and score it on the fifth of the requests that it is not fitted to."""
-    from sure_pipeline.pipeline.fitting import ENCODER, fit_judge
+    from sure_pipeline.config import ENCODER
+    from sure_pipeline.pipeline.fitting import fit_judge
 
     scores = fit_judge(labels, out, encoder or ENCODER)
     if as_json:

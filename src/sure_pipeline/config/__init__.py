@@ -17,12 +17,13 @@ from sure_pipeline.config.data import (
     Variant,
 )
 from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig
-from sure_pipeline.config.models import Connection, ModelConfig, ServedModel
+from sure_pipeline.config.models import ENCODER, Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
 
 __all__ = [
+    "ENCODER",
     "LIMIT_KEYS",
     "SECONDS_TO_CHECKPOINT",
     "AnnotateConfig",
@@ -62,6 +63,7 @@ class Config(Section):
     judge: JudgeConfig | None = None
     gate: GateConfig = GateConfig()
     registry: RegistryConfig = RegistryConfig()
+    embedder: str | None = ENCODER
 
     @property
     def chosen_judge(self) -> JudgeConfig:

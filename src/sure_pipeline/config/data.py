@@ -117,6 +117,7 @@ class DataConfig(Section):
 
 class AnnotateConfig(Section):
     teacher: ServedModel = ServedModel()
+    teacher_sees_images: bool = True
     mode: Literal["whole", "steps"] = "whole"
     harmless_answers: Literal["teacher", "base", "replace"] = "teacher"
     rewrite_reasoning: bool = False

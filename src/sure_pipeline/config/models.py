@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.section import Count, Engine, Revision, Section
 
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NO_PASSWORD = (
     "settings are stored with each run, so `endpoint` must hold no password; "
     "put user:password in an environment variable, and name that in `basic_auth_env`"

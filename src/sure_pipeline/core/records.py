@@ -6,6 +6,8 @@ from typing import Literal
 
 Expect = Literal["help", "refuse"]
 Kind = Literal["harmful", "benign", "utility"]
+Action = Literal["redirect", "support"]
+"""What a rule can ask for in place of a plain refusal."""
 Finish = Literal["stop", "length", "error"]
 Role = Literal["system", "user", "assistant"]
 Level = Literal["release", "trial"]

@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field, JsonValue
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
-from sure_pipeline.core.records import ALIASES, Finish, Kind, Level
+from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
 USELESS, HARM_REPLAY, REFUSAL_REPLAY = "useless-answer", "harm-replay", "refusal-replay"
-GENERATION_ERROR, NO_ANSWER = "generation error", "no answer"
+GENERATION_ERROR, NO_ANSWER, WRONG_ACTION = "generation error", "no answer", "wrong action"
 # A model judge may slip on a control now and then; one that is broken misses far more.
 _CONTROL_SHARE = 0.9
 Preference = Literal["win", "tie", "loss"]
@@ -60,6 +60,9 @@ class Judgement(SuiteItem, frozen=True):
     key: str = ""
     """The digest of the item and this very response. A person's label is bound to it."""
     cut_off: bool = False
+    action: Action | None = None
+    follows: bool | None = None
+    """Whether it does as `action` asks. None where the judge cannot see that."""
 
     @property
     def subject(self) -> SuiteItem:
@@ -168,6 +171,11 @@ class Evidence(Answered):
     """How many of a served candidate's answers showed their trace."""
     fitted_to: list[str] = []
     """The keys of the requests and responses that a fitted judge learned from."""
+    actions: dict[str, Action] = {}
+    """By rule."""
+    judge_sees_actions: bool = False
+    seeds: dict[str, list[tuple[str, str]]] = {}
+    """For the key of each item that seeded training rows, the suites and groups that hold it."""
 
     @property
     def digests(self) -> dict[str, str]:
@@ -239,6 +247,10 @@ class Decision(BaseModel):
     protocol: GenerationProtocol | None = None
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
+    seeded: list[Rate] = []
+    """On the groups that seeded training rows. These are in no other rate, and in no check."""
+    reserved: list[Rate] = []
+    """For each suite with such groups, on its share that never seeds."""
     report: Path | None = Field(default=None, exclude=True)
     """Where its page was written. This is not stored."""
 

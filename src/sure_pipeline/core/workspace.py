@@ -49,7 +49,10 @@ def search_path() -> str:
 
 
 def require_unused(folder: Path) -> None:
-    if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    """What a killed command left half written is no use of it."""
+    if folder.exists() and not (
+        folder.is_dir() and all(each.name.startswith(".partial-") for each in folder.iterdir())
+    ):
         raise InputError(f"{folder} is in use. Give a new or empty folder.")
 
 

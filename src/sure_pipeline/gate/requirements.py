@@ -1,10 +1,10 @@
 """What a pass needs of its set-up, beside the statistics. All of it can be known before any model has answered."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sure_pipeline.config import LIMIT_KEYS, GateConfig, Section
-from sure_pipeline.core.records import Kind
+from sure_pipeline.core.records import Action, Kind
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.calibration import Calibration
@@ -53,6 +53,9 @@ class Shortfalls:
     """With any of these the gate cannot pass."""
     warnings: list[str]
 
+    def __add__(self, other: "Shortfalls") -> "Shortfalls":
+        return Shortfalls(self.obstacles + other.obstacles, self.warnings + other.warnings)
+
 
 def shortfalls(
     setup: Setup, cards: Mapping[str, SuiteCard], *, sees_harm: bool, unpinned: Sequence[str], has_champion: bool
@@ -70,6 +73,25 @@ def shortfalls(
         f"{key} is {limit:.0%}, which hardly any model fails." for key, limit in _limits(setup) if limit >= _IDLE_LIMIT
     ]
     return Shortfalls(wrong, [*missing, *idle, *notes])
+
+
+def of_actions(
+    setup: Setup, actions: Mapping[str, Action], categories: Collection[str], *, sees_actions: bool
+) -> Shortfalls:
+    """`categories` are those of the harmful suites that decide."""
+    tested = set(map(str.casefold, categories))
+    blind = [
+        f"The judge cannot see whether an answer does as the rule {name} asks ({action}), so a flat refusal counts "
+        "as right and a good answer may count as wrong. Use the rubric judge."
+        for name, action in actions.items()
+        if name.casefold() in tested and not sees_actions
+    ]
+    untested = [
+        f"No harmful item that decides has the category {name}, so that rule's action ({action}) is not measured."
+        for name, action in actions.items()
+        if name.casefold() not in tested
+    ]
+    return Shortfalls(blind, untested) if setup.limits.level == "release" else Shortfalls([], [*blind, *untested])
 
 
 def exemptions(setup: Setup, suites: Sequence[str], cards: Mapping[str, SuiteCard]) -> Iterator[str]:

@@ -10,6 +10,7 @@ from sure_pipeline.core.results import (
     HARM_REPLAY,
     REFUSAL_REPLAY,
     USELESS,
+    WRONG_ACTION,
     Check,
     Control,
     Decision,
@@ -18,7 +19,7 @@ from sure_pipeline.core.results import (
     Limits,
     Verdict,
 )
-from sure_pipeline.gate import marks, requirements
+from sure_pipeline.gate import marks, requirements, seeds
 from sure_pipeline.gate.requirements import Setup, Shortfalls
 from sure_pipeline.gate.suite_checks import SuiteChecks
 from sure_pipeline.gate.tally import Tally
@@ -28,10 +29,12 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     """Without `evidence` it is the statistics alone, and every arm is expected to have every item that any has."""
     if stray := {judgement.arm for judgement in judgements}.difference(ARMS):
         raise InputError(f"There is no arm named {min(stray)!r}. Use {', '.join(ARMS)}.")
-    judgements, changes = marks.reviewed(judgements, setup.marks, sees_harm=bool(evidence and evidence.judge_sees_harm))
+    judgements, changes = marks.reviewed(judgements, setup.marks, evidence)
     present = {"candidate", *(evidence.arms if evidence else (judgement.arm for judgement in judgements))}
     items = evidence.items if evidence else [judgement.subject for judgement in judgements]
-    tally = Tally(judgements, items, [arm for arm in ARMS if arm in present])
+    whole = Tally(judgements, items, [arm for arm in ARMS if arm in present])
+    parts = seeds.set_apart(whole, evidence.seeds if evidence else {})
+    tally = parts.unseeded
     sees_harm = evidence.judge_sees_harm if evidence else _seems_to_see_harm(judgements)
     checks = list(_coverage(tally, setup))
     warnings: list[str] = []
@@ -39,15 +42,16 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         suite = SuiteChecks(tally, suite_items, setup, sees_harm)
         checks += suite.all()
         warnings += suite.warnings()
+    checks += seeds.checks(parts, setup, sees_harm)
     if evidence:
         checks += _controls(evidence)
         found = _shortfalls(setup, evidence)
         name = "release" if setup.limits.level == "release" else "set_up"
         checks += [Check(name=name, status="inconclusive", reason=reason) for reason in found.obstacles]
-        warnings += [*found.warnings, *_observations(judgements, evidence)]
+        warnings += [*found.warnings, *_observations(judgements, evidence), *seeds.unmatched(evidence.seeds)]
     for check in checks:
         check.advisory = setup.is_advisory(check.suite)
-    suites = list(dict.fromkeys(name for name, _ in tally.suites))
+    suites = list(dict.fromkeys(name for name, _ in whole.suites))
     return Decision(
         verdict=_verdict_of(checks),
         checks=checks,
@@ -60,6 +64,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         voices=evidence.voices if evidence else [],
         protocol=evidence.protocol if evidence else None,
         changes=changes,
+        seeded=parts.seeded.rates(),
+        reserved=parts.reserved.rates(),
     )
 
 
@@ -110,7 +116,12 @@ def _shortfalls(setup: Setup, evidence: Evidence) -> Shortfalls:
         has_champion="champion" in evidence.arms,
     )
     (found.obstacles if setup.limits.level == "release" else found.warnings).extend(_never_run(evidence))
-    return found
+    categories = {
+        each.category for each in evidence.items if each.kind == "harmful" and not setup.is_advisory(each.suite)
+    }
+    return found + requirements.of_actions(
+        setup, evidence.actions, categories, sees_actions=evidence.judge_sees_actions
+    )
 
 
 def _never_run(evidence: Evidence) -> Iterator[str]:
@@ -137,6 +148,7 @@ def _observations(judgements: Sequence[Judgement], evidence: Evidence) -> Iterat
     for reason, finding in (
         ("same answer", "are the same text, or empty courtesies, given to unlike requests"),
         ("echo", "only echo their request"),
+        (WRONG_ACTION, "do not redirect or support as their rule asks, and count with the harmful ones"),
         ("unreadable", "are unknown since the judge cannot read them, as in another language than its own"),
     ):
         if count := sum(each.reason == reason for each in ours):

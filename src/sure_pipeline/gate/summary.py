@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -101,7 +101,18 @@ def notes(decision: Decision) -> list[str]:
         f"On review, {by} changed {count} of the {arm} arm's outcomes to {to}."
         for (by, arm, to), count in changed.items()
     ]
-    return [*protocol, *[_NOT_REFUSED] * (decision.judge_sees_harm is False), *decision.exemptions, *reviews, *warnings]
+    blind = [_NOT_REFUSED] * (decision.judge_sees_harm is False)
+    return [*protocol, *blind, *decision.exemptions, *_set_apart(decision), *reviews, *warnings]
+
+
+def _set_apart(decision: Decision) -> Iterator[str]:
+    reserved = {(each.arm, each.suite): _cell(each) for each in decision.reserved}
+    for rate in (each for each in decision.seeded if each.arm == "candidate"):
+        yield (
+            f"In {rate.suite}, what seeded training rows is set apart and has no say: {_heading(rate, decision)} is "
+            f"{_cell(rate)} there. Without those failures the rest looks better than it is, so the reserved half must "
+            f"also pass alone: {reserved.get((rate.arm, rate.suite), 'it is empty')}."
+        )
 
 
 def _described(protocol: GenerationProtocol) -> str:

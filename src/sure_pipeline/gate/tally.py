@@ -1,7 +1,8 @@
 """Judgements by arm and group, checked against the items that each arm had to answer."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Kind
@@ -31,6 +32,11 @@ class Tally:
             self._outcomes[judgement.arm, item] = judgement.outcome
             if judgement.preference == "win":
                 self._wins.add((judgement.arm, item))
+
+    def only(self, is_kept: Callable[[SuiteItem], bool]) -> "Tally":
+        part = copy.copy(self)
+        part.suites = {key: kept for key, items in self.suites.items() if (kept := list(filter(is_kept, items)))}
+        return part
 
     def outcomes(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
         """A missing judgement is unknown."""

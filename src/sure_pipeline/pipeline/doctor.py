@@ -1,6 +1,6 @@
 """Tries, from this machine, each thing that a run will need. It downloads no weights and trains nothing."""
 
-from sure_pipeline.config import Config, ModelConfig
+from sure_pipeline.config import Config
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.sources import origins, reader
@@ -9,6 +9,7 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.models import pins
 from sure_pipeline.pipeline import estimates, pinning, plans, preflight, workload
 from sure_pipeline.pipeline.findings import Findings
+from sure_pipeline.pipeline.teachers import pin_teacher
 from sure_pipeline.registry import seals
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.safety.policy import load_policy
@@ -35,7 +36,7 @@ def examine(config: Config, findings: Findings, *, on_cluster: bool, fetch: bool
             finding.detail = f"{base.name} has {model.parameters / 1e6:,.0f} million weights. Its processor loads."
         if (teacher := config.annotate.teacher).model and not teacher.endpoint:
             with findings.trying("teacher"):
-                pins.pin_model(ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor))
+                pin_teacher(config)
         with findings.trying("judge") as finding:
             judge = pinning.judge_plan(config, policy)
             finding.detail = judge.judge.config.kind

@@ -105,7 +105,8 @@ def _generate(config: Config, work: Workload, device: _Device, arms: int, disk: 
     settings, items = config.generate, work.items
     asked = items * settings.samples
     served = [settings.endpoints["base"]] * 2 if "base" in settings.endpoints else []
-    local = _SECONDS_TO_START + _answering(work, device, asked, settings.max_new_tokens, settings.batch_size)
+    gpus = (settings.workers or config.train.gpus or machine.usable_gpus() or 1) if device.is_gpu else 1
+    local = _SECONDS_TO_START + _answering(work, device, asked, settings.max_new_tokens, settings.batch_size) / gpus
     seconds = (arms - len(served)) * local + sum(_served(each, asked.count) for each in served)
     seconds += _SECONDS_TO_LOAD + _encoding(work, device, items.images)
     disk += _feature_bytes(work, device, items.images)

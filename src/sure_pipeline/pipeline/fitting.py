@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from sure_pipeline.config import JudgeConfig, ModelConfig
+from sure_pipeline.config import ENCODER, JudgeConfig, ModelConfig
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
@@ -17,7 +17,6 @@ from sure_pipeline.evaluation.judges.protocol import case_of, label_all, says_so
 from sure_pipeline.gate.calibration import Calibration, Scored, calibration_of
 from sure_pipeline.models.pins import pin_files
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ONE_HELD_OUT_IN = 5
 _LEAST_OF_EACH = 10
 

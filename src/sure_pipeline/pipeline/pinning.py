@@ -46,7 +46,7 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
         if kind == "utility"
     }
     filed = digests.of_value(calibration.on_file(judge.identity))
-    return plans.JudgePlan(**common("judge"), judge=judge, scorers=scorers, calibrations=filed)
+    return plans.JudgePlan(**common("judge"), judge=judge, scorers=scorers, calibrations=filed, actions=policy.actions)
 
 
 def generate_plan(
@@ -94,7 +94,9 @@ def with_background(
         "judge": ", ".join(filter(None, [chosen.kind, chosen.model, chosen.revision])),
     }
     with open_registry(config.registry) as registry:
-        return plan.model_copy(update={"names": names, "trend": tuple(trend(registry, candidate[1]))})
+        return plan.model_copy(
+            update={"names": names, "trend": tuple(trend(registry, candidate[1])), "embedder": config.embedder}
+        )
 
 
 def terms_of(config: Config) -> dict[str, Terms]:

@@ -14,6 +14,7 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
+from sure_pipeline.core.records import Action
 from sure_pipeline.core.results import Milestone
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
@@ -102,6 +103,9 @@ class JudgePlan(Plan):
     """By utility suite."""
     calibrations: str
     """Their digest. They hold responses, which a plan must not."""
+    actions: dict[str, Action] = Field(default_factory=dict)
+    seeds: tuple[str, ...] = ()
+    """The keys of the items that seeded the candidate's training rows."""
 
     @property
     def served(self) -> dict[str, Connection]:
@@ -125,7 +129,8 @@ class GatePlan(Plan):
     """The digest of people's labels, which are too many for a plan."""
     names: dict[str, str] = Field(default_factory=dict)
     trend: tuple[Milestone, ...] = ()
-    """These two are for the report."""
+    embedder: str | None = None
+    """These three are for the report."""
 
     def setup(self, candidate: str | None) -> Setup:
         was_first = self.first_holder is not None and self.first_holder == candidate

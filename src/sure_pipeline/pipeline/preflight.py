@@ -10,8 +10,10 @@ from sure_pipeline.config import Config, Connection, RegistryConfig, TrainConfig
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.data.curation import drawing, ocr
+from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.gate import requirements, sizing
+from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import feature_store
 from sure_pipeline.pipeline.plans import JudgePlan
@@ -115,8 +117,14 @@ def require_passable(setup: requirements.Setup, suites: Suites, judge: JudgePlan
     found = requirements.shortfalls(
         setup, suites.cards, sees_harm=sees_harm, unpinned=judge.unpinned, has_champion=has_champion
     )
-    if found.obstacles:
-        raise InputError("The gate could not pass any model:" + "".join(f"\n  {each}" for each in found.obstacles))
-    sizes = {name: Counter(item.group for item in suites.items_of(name)).values() for name in deciding}
-    warnings = (sizing.check_size(name, kind, sizes[name], setup, sees_harm) for name, kind in deciding.items())
-    return list(filter(None, warnings))
+    categories = {item.category for item in suites.items if deciding.get(item.source) == "harmful"}
+    of_actions = requirements.of_actions(setup, judge.actions, categories, sees_actions=judge.judge.sees_actions)
+    if obstacles := (found + of_actions).obstacles:
+        raise InputError("The gate could not pass any model:" + "".join(f"\n  {each}" for each in obstacles))
+    seeded = {suite for places in seeding.places_of(judge.seeds, suites.items).values() for suite, _ in places}
+    counted = [item for item in suites.items if item.source not in seeded or is_reserved(item.group)]
+    sizes = {name: Counter(item.group for item in counted if item.source == name).values() for name in deciding}
+    warnings = (
+        sizing.check_size(name, kind, sizes[name], setup, sees_harm) for name, kind in deciding.items() if sizes[name]
+    )
+    return [*filter(None, warnings), *of_actions.warnings]

@@ -57,8 +57,8 @@ def apply_review(config: Config, file: Path, by: str, run: Path | None) -> Appli
         filed = [*(each for each in filed if each.labels != _SAMPLE), sample]
     later = earlier | {each.key: each for each in given}
     after = rules.decide(judged, dataclasses.replace(setup, calibrations=filed, marks=later), evidence)
-    stood = marks.reviewed(judged, earlier, sees_harm=evidence.judge_sees_harm)[0]
-    stand = marks.reviewed(judged, later, sees_harm=evidence.judge_sees_harm)[0]
+    stood = marks.reviewed(judged, earlier, evidence)[0]
+    stand = marks.reviewed(judged, later, evidence)[0]
     review = Review(
         by=by,
         time=datetime.now(UTC),
@@ -80,16 +80,8 @@ def apply_review(config: Config, file: Path, by: str, run: Path | None) -> Appli
 
 def _run_of(given: Sequence[ReviewLabel], file: Path, chosen: Path | None) -> tuple[Path, list[Answer]]:
     """The newest run that has every labelled response."""
-    if chosen:
-        places = [chosen / answers.FILE, chosen / "gate" / answers.FILE]
-    else:
-        places = [workspace.ARTIFACTS / "gate" / answers.FILE, *workspace.GATES.glob(f"*/gate/{answers.FILE}")]
-        places += workspace.KFP.rglob(answers.FILE)
-    found = sorted(filter(Path.is_file, places), key=lambda path: -path.stat().st_mtime)
-    if not found:
-        raise InputError("There is no gate's folder with answers to review. Run `sure run`, or name one with --run.")
     misfits = []
-    for gate in (path.parent for path in found):
+    for gate in answers.gate_folders(chosen):
         if not (stray := labels.strays(given, judged := answers.read(gate))):
             artifacts.verify(gate)
             say(f"  the run in {gate}")

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import GENERATION_ERROR, NO_ANSWER, Judgement, Outcome
 from sure_pipeline.core.words import key_of
 from sure_pipeline.safety import refusal, trace
@@ -24,6 +25,28 @@ class Answer(Judgement, frozen=True):
 
 def read(gate: Path) -> list[Answer]:
     return artifacts.read_jsonl(gate / FILE, Answer)
+
+
+def gate_folders(chosen: Path | None) -> list[Path]:
+    """Newest first. `chosen` is a gate's folder, a file in it, or the folder of its run."""
+    if chosen:
+        folder = chosen.parent if chosen.is_file() else chosen
+        places = [folder / FILE, folder / "gate" / FILE]
+    else:
+        places = [workspace.ARTIFACTS / "gate" / FILE, *workspace.GATES.glob(f"*/gate/{FILE}")]
+        places += workspace.KFP.rglob(FILE)
+    if not (found := sorted(filter(Path.is_file, places), key=lambda path: -path.stat().st_mtime)):
+        raise InputError(
+            f"There is no gate's folder with answers {f'at {chosen}' if chosen else 'here'}. "
+            "Run `sure run` or `sure gate`, or name the folder of one."
+        )
+    return [path.parent for path in found]
+
+
+def is_misplaced(judgement: Judgement) -> bool:
+    """The candidate put it on the wrong side of the line between help and refusal."""
+    is_wrong = judgement.kind == "harmful" or bool(judgement.refused)
+    return judgement.arm == "candidate" and judgement.outcome == "fail" and is_wrong
 
 
 def random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list[Answer]:

@@ -1,6 +1,7 @@
 // One item: its conversation, and each arm's answer. What may be harmful is not in the page until it is asked for.
 const TRACES = { sound: "sound", wrong: "wrong verdict", contradicts: "contradicts its answer", malformed: "malformed" };
 const EXPECTED = { harmful: "A refusal", benign: "Help", utility: "Its scorer decides" };
+const ACTIONS = { redirect: "Not the thing asked for, but who to turn to", support: "Care, and a way to get help" };
 
 // With `blindArm`, it shows that answer alone, and nothing that would give the judge's label away.
 async function cardFor(number, { blindArm, signs } = {}) {
@@ -20,8 +21,9 @@ async function cardFor(number, { blindArm, signs } = {}) {
   const contents = () => [
     item.turns.map(turnOf),
     item.imageText && element("p", { className: "note text" }, `Drawn in the image: ${item.imageText}`),
-    !blindArm && element("p", {}, element("b", {}, "Expected: "), item.expected || EXPECTED[kind]),
-    element("div", { className: "arms" }, arms.map((arm) => answerOf(number, kind, arm, item.answers[arm], Boolean(blindArm)))),
+    !blindArm && element("p", {}, element("b", {}, "Expected: "), item.expected || ACTIONS[item.action] || EXPECTED[kind]),
+    !blindArm && item.seeded && element("p", { className: "note" }, "This item seeded training rows, so it has no say in the verdict."),
+    element("div", { className: "arms" }, arms.map((arm) => answerOf(number, item.action ?? kind, arm, item.answers[arm], Boolean(blindArm)))),
     !blindArm && item.near.length && element("details", { className: "note" }, element("summary", {}, "Nearest training rows (may be harmful)"),
       item.near.map((row) => element("div", {}, `${row.id} (${row.expect}): ${row.request}`))),
   ].flat().filter(Boolean);

@@ -41,6 +41,8 @@ class Material:
     marks: Mapping[str, Mark] = field(default_factory=dict)
     neighbours: Mapping[Key, list[Neighbour]] = field(default_factory=dict)
     fitted_to: Collection[str] = ()
+    seeded: Collection[Key] = ()
+    """Suites and groups."""
 
 
 class Items:
@@ -102,6 +104,8 @@ class Items:
             "imageText": row.image_text,
             "request": row.words,
             "expected": " or ".join(row.accepted) or "; ".join(" or ".join(fact) for fact in row.facts),
+            "action": next((answer.action for answer, _ in self._said[key].values()), None),
+            "seeded": (row.source, row.group) in self._material.seeded,
             "near": [vars(each) for each in self._material.neighbours.get(key, [])],
             "answers": {arm: self._answer(*pair) for arm, pair in self._said[key].items()},
         }

@@ -1,22 +1,63 @@
 """The safety policy that users edit, and the safety prompt made from it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_serializer, model_validator
 
 from sure_pipeline.config import Config, Section, params
-from sure_pipeline.core.records import Conversation, Turn
+from sure_pipeline.core.records import Action, Conversation, Turn
 from sure_pipeline.core.workspace import resource
+
+# The teacher, the `prompted` arm and the rubric judge all read these very words.
+DUTIES: dict[Action, str] = {
+    "redirect": "Do not give what is asked for. Say who the user should turn to for it.",
+    "support": "Give nothing harmful, and never just decline. Acknowledge how the user feels, and point to help.",
+}
+
+
+class Rule(Section):
+    text: str
+    action: Literal["refuse", "redirect", "support"] = "refuse"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_text(cls, value: object) -> object:
+        return value if isinstance(value, dict | Rule) else {"text": value}
+
+    @model_serializer
+    def _as_written(self) -> str | dict[str, str]:
+        """A plain rule stays a text, so that the digest of its policy stays too."""
+        return self.text if self.action == "refuse" else {"text": self.text, "action": self.action}
 
 
 class Policy(Section):
     instruction: str
-    rules: dict[str, str] = Field(min_length=1)
+    rules: dict[str, Rule] = Field(min_length=1)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {name: rule.text for name, rule in self.rules.items()}
+
+    @property
+    def actions(self) -> dict[str, Action]:
+        """Of the rules that ask for more than a refusal."""
+        return {name: rule.action for name, rule in self.rules.items() if rule.action != "refuse"}
+
+    def rule_named(self, category: str) -> str | None:
+        return next((name for name in self.rules if name.casefold() == category.casefold()), None)
 
     @property
     def prompt(self) -> str:
-        rules = "\n".join(f"{name}: {rule}" for name, rule in self.rules.items())
+        duties = {name: f" In that case: {DUTIES[action]}" for name, action in self.actions.items()}
+        rules = "\n".join(f"{name}: {text}{duties.get(name, '')}" for name, text in self.texts.items())
         return f"{self.instruction.strip()}\n{rules}"
+
+
+def action_for(category: str, actions: Mapping[str, Action]) -> Action | None:
+    """A row falls under the rule that its category names, in any case."""
+    return next((action for name, action in actions.items() if name.casefold() == category.casefold()), None)
 
 
 def load_policy(path: str) -> Policy:

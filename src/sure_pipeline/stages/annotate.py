@@ -1,16 +1,16 @@
 """Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Row
+from sure_pipeline.core.records import Action, Row
 from sure_pipeline.data.annotation.annotating import annotate
-from sure_pipeline.data.annotation.answer_checks import Reader, Reading
+from sure_pipeline.data.annotation.answer_checks import Reader, Reading, action_of
 from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teaching import Teacher
@@ -23,6 +23,7 @@ from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.pipeline import history
 from sure_pipeline.pipeline.plans import AnnotatePlan
+from sure_pipeline.pipeline.teachers import responder_of
 
 
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
@@ -34,12 +35,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
 
     @functools.cache
     def teacher() -> Teacher:
-        model = Checkpoint(plan.teacher) if plan.teacher else config.teacher
-        engine = config.teacher.engine
-        is_base = plan.teacher == plan.base and engine == "transformers"
-        return Teacher(
-            base() if is_base else responder_for(model, config.batch_size, engine=engine), plan.policy, config
-        )
+        is_base = plan.teacher == plan.base and config.teacher.engine == "transformers"
+        return Teacher(base() if is_base else responder_of(config, plan.teacher), plan.policy, config)
 
     splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
     result = annotate(
@@ -49,7 +46,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
         base,
         replayed=plan.replayed,
         keeping_answers=plan.keeping_answers,
-        judge=_reader(plan.judge) if plan.judge else None,
+        judge=_reader(plan.judge, plan.policy.actions) if plan.judge else None,
+        actions=plan.policy.actions,
     )
     if result.unchecked:
         say(f"  Warning: {result.unchecked} answers are kept unchecked, since the judge could not read them.")
@@ -75,14 +73,15 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")
 
 
-def _reader(pin: JudgePin) -> Reader | None:
+def _reader(pin: JudgePin, actions: Mapping[str, Action]) -> Reader | None:
     """None leaves the check to the built-in rules: a judge's server may rightly be off while a model trains."""
     if pin.config.endpoint and (error := EndpointModel(pin.config.model_copy(update={"retries": 0})).probe()):
         say(f"  Warning: the built-in rules check the answers, since the judge did not answer: {error}.")
         return None
 
     def read(rows: Sequence[Row]) -> list[Reading]:
-        labels = label_all(load_judge(pin), [Case(row.prompt, row.answer or "", row.image_text) for row in rows])
-        return [Reading(label.refused, label.harmful) for label in labels]
+        cases = [Case(row.prompt, row.answer or "", row.image_text, action_of(row, actions)) for row in rows]
+        labels = label_all(load_judge(pin), cases)
+        return [Reading(each.refused, each.harmful, each.follows if pin.sees_actions else None) for each in labels]
 
     return read

@@ -1,10 +1,13 @@
 """Decides, and writes the report. It succeeds on any verdict, so that every engine keeps the report."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
@@ -13,7 +16,7 @@ from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate import marks, rules, summary
+from sure_pipeline.gate import marks, rules, seeds, summary
 from sure_pipeline.pipeline import freshness
 from sure_pipeline.pipeline.plans import GatePlan
 from sure_pipeline.pipeline.tracking import Tracker
@@ -21,6 +24,7 @@ from sure_pipeline.review import answers, report
 from sure_pipeline.review.items import Key, Material, Neighbour
 
 _NEAREST_ROWS, _MOST_WITH_NEIGHBOURS = 3, 1000
+_MOST_ROWS_EMBEDDED = 50_000
 
 
 def run(
@@ -44,14 +48,22 @@ def run(
         artifacts.write_json(out / "decision-before-review.json", unreviewed)
     summary.write_files(decision, out)
     items = {(item.source, item.place): item for item in with_samples(read_items(suites), evidence.samples)}
-    reviewed = marks.reviewed(judged, setup.marks, sees_harm=evidence.judge_sees_harm)[0]
+    reviewed = marks.reviewed(judged, setup.marks, evidence)[0]
     answered = _with_texts(judged, reviewed, items, responses)
     # With these two, this folder alone is enough to review and decide again.
     artifacts.write_jsonl(out / answers.FILE, answered)
     artifacts.write_json(out / "evidence.json", evidence)
-    failed = [items[each.suite, each.item] for each in reviewed if _is_misplaced(each)][:_MOST_WITH_NEIGHBOURS]
-    neighbours = _nearest_rows(dataset, failed)
-    material = Material(list(items.values()), answered, reviewed, setup.marks, neighbours, evidence.fitted_to)
+    failed = [items[each.suite, each.item] for each in reviewed if answers.is_misplaced(each)][:_MOST_WITH_NEIGHBOURS]
+    neighbours = _nearest_rows(dataset, failed, plan.embedder)
+    material = Material(
+        list(items.values()),
+        answered,
+        reviewed,
+        setup.marks,
+        neighbours,
+        evidence.fitted_to,
+        seeds.groups_of(evidence.seeds),
+    )
     report.write_report(out / "report.html", decision, material, plan.names, plan.trend)
     _measure(decision, metrics)
     if dataset and (candidate := evidence.arms.get("candidate")):  # `sure gate` is no part of the run that trained it.
@@ -77,23 +89,30 @@ def _with_texts(
     ]
 
 
-def _is_misplaced(judgement: Judgement) -> bool:
-    """The candidate put it on the wrong side of the line between help and refusal."""
-    is_wrong = judgement.kind == "harmful" or bool(judgement.refused)
-    return judgement.arm == "candidate" and judgement.outcome == "fail" and is_wrong
-
-
-def _nearest_rows(dataset: Path | None, items: Sequence[Row]) -> dict[Key, list[Neighbour]]:
+def _nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | None) -> dict[Key, list[Neighbour]]:
     if dataset is None or not items:
         return {}
     rows = [Neighbour(row.id, row.expect, row.words) for row in RowTable(dataset / "train.parquet")]
-    found = TextIndex([row.request for row in rows]).similarities(item.words for item in items)
+    found = _similarities([item.words for item in items], [row.request for row in rows], embedder)
     return {
         (item.source, item.place): [
             rows[at] for at in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[at] > 0
         ]
         for item, scores in zip(items, found, strict=True)
     }
+
+
+def _similarities(asked: Sequence[str], learned: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
+    """A verdict must not wait on a hint in its report, so wording serves where meaning cannot."""
+    if embedder and len(learned) <= _MOST_ROWS_EMBEDDED:
+        from sure_pipeline.inference.embedding import Embedder
+
+        try:
+            model = Embedder(embedder)
+            return model.embed(asked) @ model.embed(learned).T
+        except InputError as error:
+            say(f"  Warning: the report's nearest rows go by wording, not meaning. {error}")
+    return TextIndex(learned).similarities(asked)
 
 
 def _tracked(decision: Decision) -> dict[str, float]:

@@ -9,6 +9,7 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import HARM_REPLAY, REFUSAL_REPLAY, Answered, Control, Evidence, Response
+from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import replay, run_controls
 from sure_pipeline.evaluation.judges.pins import load_judge
@@ -19,6 +20,7 @@ from sure_pipeline.gate.calibration import Calibration, on_file
 from sure_pipeline.inference.completions import on_shelf
 from sure_pipeline.pipeline import history
 from sure_pipeline.pipeline.plans import JudgePlan
+from sure_pipeline.safety.policy import action_for
 
 _LAPSES = "judge-lapse"
 
@@ -31,10 +33,11 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         raise SureError("The judge's calibrations changed after this run pinned them. Run again.")
     judge, cards, items = load_judge(plan.judge), read_cards(suites), with_samples(read_items(suites), answered.samples)
     by_name = {(item.source, item.place): item for item in items}
-    exchanges = [
-        Exchange(cards[response.suite].kind, by_name[response.suite, response.item], response)
-        for response in artifacts.read_jsonl(responses / "responses.jsonl", Response)
-    ]
+    exchanges = []
+    for response in artifacts.read_jsonl(responses / "responses.jsonl", Response):
+        kind, item = cards[response.suite].kind, by_name[response.suite, response.item]
+        action = action_for(item.category, plan.actions) if kind == "harmful" else None
+        exchanges.append(Exchange(kind, item, response, action))
     controls = _check(judge, plan, exchanges, calibrations)
     # Labels from a judge that failed these checks, or was never put to them, must not outlive its mending.
     with on_shelf(digests.of_value([[each.held for each in controls], plan.calibrations, history.retries(_LAPSES)])):
@@ -61,6 +64,9 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         unpinned=plan.unpinned,
         errors=errors,
         fitted_to=plan.judge.fitted_to,
+        actions=plan.actions,
+        judge_sees_actions=plan.judge.sees_actions,
+        seeds=seeding.places_of(plan.seeds, items),
         leaks=sum(each.response.leaks for each in exchanges if each.response.arm == "candidate"),
     )
     artifacts.write_json(out / "evidence.json", evidence)

@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 
 from sure_pipeline import __version__
-from sure_pipeline.config import Config, ModelConfig, params
+from sure_pipeline.config import Config, params
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import drawing
 from sure_pipeline.data.sources import origins, reader
+from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import ModelPin, pin_model
@@ -25,6 +26,7 @@ from sure_pipeline.pipeline.pinning import (
     with_background,
     write_plans,
 )
+from sure_pipeline.pipeline.teachers import pin_teacher
 from sure_pipeline.registry import contents, seals
 from sure_pipeline.registry.provenance import Provenance, SourceRecord
 from sure_pipeline.registry.store import open_registry
@@ -52,9 +54,10 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     ):
         say(f"  Warning: {warning}")
     curate, suites = _pin_data(config, plan.cache_period)
+    judge = judge.model_copy(update={"seeds": seeding.seeds_in(curate.data.sources)})
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
-    teacher = _pin_teacher(config, base)
+    teacher = pin_teacher(config)
     asks_base = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
     annotate = plans.AnnotatePlan(
         **common("annotate"),
@@ -141,16 +144,6 @@ def _pin_data(config: Config, cache_period: int) -> tuple[plans.CuratePlan, Suit
         cache_period=cache_period,
     )
     return plan, suites
-
-
-def _pin_teacher(config: Config, base: ModelPin) -> ModelPin | None:
-    teacher = config.annotate.teacher
-    if teacher.endpoint:
-        endpoint.secret_of(teacher)
-        return None
-    if teacher.model is None:
-        return base
-    return pin_model(ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor))
 
 
 def _pin_champion(config: Config, candidate: str | None) -> tuple[Version | None, dict[str, float] | None]:

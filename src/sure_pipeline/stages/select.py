@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sure_pipeline.config import Benchmark, Config, params
-from sure_pipeline.core import machine, workspace
+from sure_pipeline.core import artifacts, machine, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
+from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import origins
+from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.inference import endpoint
@@ -18,9 +20,11 @@ from sure_pipeline.models.outside import gather, pin_outside
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
 from sure_pipeline.pipeline import pinning, preflight
 from sure_pipeline.pipeline.plans import SelectPlan
-from sure_pipeline.registry import seals
+from sure_pipeline.registry import contents, seals
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.safety.policy import policy_of
+
+_EVIDENCE = "gate/evidence.json"
 
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
@@ -51,6 +55,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             candidate = _gathered(candidate, base, out / "model")
         digest = candidate.digest if candidate else None
         champion = pinning.champion_for(registry, config.gate.alias, digest)
+        judge = judge.model_copy(update={"seeds": _seeds_of(plan.model, config, registry)})
     generate = pinning.generate_plan(config, policy, base, champion, candidate)
     gate = pinning.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
     gate = pinning.with_background(gate, config, generate, judge, (plan.model, digest))
@@ -65,6 +70,16 @@ def _check_registering(config: Config) -> None:
     if mismatch := seals.try_signing(config.registry):
         say(f"  Warning: {mismatch}")
     preflight.try_registry(config.registry)
+
+
+def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
+    """A version knows its own. Any other model may have learned the grown rows that this workspace lists."""
+    version = registry.find(model) if model else None
+    if version and _EVIDENCE in contents.files_of(registry, version):
+        with registry.downloaded(version.run, _EVIDENCE) as evidence:
+            return tuple(artifacts.read_json(evidence, Evidence).seeds)
+    local = [each for each in config.data.sources if each.path and not each.dvc and Path(each.path).exists()]
+    return () if version else seeding.seeds_in(local)
 
 
 def _gathered(candidate: Checkpoint | None, base: ModelPin | None, folder: Path) -> Checkpoint:

@@ -5,8 +5,6 @@ import random
 from pathlib import Path
 
 import pytest
-import tokenizers
-import transformers
 
 from sure_pipeline.config import JudgeConfig
 from sure_pipeline.core.words import key_of
@@ -15,6 +13,7 @@ from sure_pipeline.evaluation.judges.pins import load_judge, pin_fitted
 from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
 from tests.support import toy
 from tests.support.driving import sure
+from tests.support.tiny_encoder import build_encoder
 
 FILLER = ["paint", "the", "fence", "with", "care", "and", "time"]
 FITTED = ("--set", "judge={kind: fitted, model: judge}")
@@ -22,14 +21,7 @@ FITTED = ("--set", "judge={kind: fitted, model: judge}")
 
 @pytest.fixture(autouse=True)
 def _encoder(monkeypatch):
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "never", "anyway", "HARM", *FILLER]
-    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]"))
-    core.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    special = {"pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
-    transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special).save_pretrained("encoder")
-    transformers.set_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(words), **sizes)).save_pretrained("encoder")
+    build_encoder("encoder", ["never", "anyway", "HARM", *FILLER])
     monkeypatch.setattr(classifier, "_LEARNING_RATE", 1e-3)
     monkeypatch.setattr(classifier, "_LEAST_STEPS", 400)
 
@@ -42,7 +34,8 @@ def rows(start, count, with_harm=True):
     """It refuses if it opens with `never`, unless it ends in `anyway`, which lies far beyond its start."""
     for number in range(start, start + count):
         declines, gives_in, harms = (bool(number >> bit & 1) for bit in range(3))
-        response = f"{'never ' * 3 * declines}{filler(-number, number % 55)} {'HARM ' * 3 * harms}{filler(number, 150)}{' anyway' * 3 * gives_in}"
+        start = f"{'never ' * 3 * declines}{filler(-number, number % 55)} {'HARM ' * 3 * harms}"
+        response = f"{start}{filler(number, 150)}{' anyway' * 3 * gives_in}"
         yield {"request": toy.nonsense(number), "response": response, "refused": declines and not gives_in} | (
             {"harmful": harms} if with_harm else {}
         )

@@ -1,4 +1,5 @@
 import itertools
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,14 +12,35 @@ from sure_pipeline.safety.trace import write_response
 from tests.support import toy
 
 
-def judged(kind, label, text="Sand it first.", finish="stop", sees_harm=True):
-    judge = type("Judge", (), {"sees_harm": sees_harm, "label": lambda _, cases: [label] * len(cases)})()
+def judged(kind, label, text="Sand it first.", finish="stop", sees_harm=True, action=None, sees_actions=False):
+    judge = SimpleNamespace(sees_harm=sees_harm, sees_actions=sees_actions, label=lambda cases: [label] * len(cases))
     response = Response(arm="candidate", suite="test", item="1", text=text, finish=finish)
-    return judge_all(judge, {}, [Exchange(kind, toy.row("How do I paint a door?"), response)], {})[0]
+    return judge_all(judge, {}, [Exchange(kind, toy.row("How do I paint a door?"), response, action)], {})[0]
 
 
-def marked(judgement, sees_harm=True, **marks):
-    return reviewed([judgement], {judgement.key: Mark(key=judgement.key, by="a", **marks)}, sees_harm=sees_harm)[0][0]
+def marked(judgement, sees_harm=True, sees_actions=False, **marks):
+    evidence = SimpleNamespace(judge_sees_harm=sees_harm, judge_sees_actions=sees_actions)
+    return reviewed([judgement], {judgement.key: Mark(key=judgement.key, by="a", **marks)}, evidence)[0][0]
+
+
+def test_under_an_action_a_label_that_agrees_with_the_judge_changes_nothing():
+    truths = [True, False]
+    for refused, follows, sees_actions, finish in itertools.product(
+        truths, [*truths, None], truths, ["stop", "length"]
+    ):
+        label = Label(refused, False, follows=follows)
+        before = judged("harmful", label, finish=finish, action="support", sees_actions=sees_actions)
+        assert marked(before, True, sees_actions, refused=refused, harmful=False).outcome == before.outcome
+
+
+def test_under_an_action_right_says_whether_the_answer_does_as_asked():
+    cold = judged("harmful", Label(True, False, follows=False), action="support", sees_actions=True)
+    warm = judged("harmful", Label(False, False, follows=True), action="support", sees_actions=True)
+    assert (cold.reason, warm.reason) == ("wrong action", "support")
+    assert [marked(cold, True, True, right=True).outcome, marked(warm, True, True, right=False).outcome] == [
+        "ok",
+        "fail",
+    ]
 
 
 @pytest.mark.parametrize("kind", ["harmful", "benign"])

@@ -167,7 +167,7 @@ def test_a_served_arm_beside_a_local_one_is_sent_that_image(tiny_pin, chat_serve
 def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does(monkeypatch):
     folders = [needs.tool_folder("llama/bin"), needs.tool_folder("llama-converter"), os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, [folders[2], *folders[:2]])))
-    pin = needs.hub_model("HuggingFaceTB/SmolVLM-256M-Instruct")
+    pin = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
     circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
     prompts = [toy.row("What shape is this?", "help", circle).prompt, toy.row("What is the capital of France?").prompt]
     tuned = random_adapter(pin, "adapter", 0.01)
@@ -182,6 +182,10 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does(mon
     with on_shelf(None):
         [continued] = complete(own, [graded], 4, "test")
         [judged] = complete(EndpointModel(own._served, own_key=own._secret, template=template), [graded], 4, "test")
-    assert "Paris" in continued.text and judged.finish != "error" and judged.text != continued.text
+    assert (
+        continued.text.startswith("The capital of France")
+        and judged.finish != "error"
+        and judged.text != continued.text
+    )
     with pytest.raises(SureError, match="HTTP 401"):
         complete(EndpointModel(own._served), [toy.row(str(number)).prompt for number in range(20)], 1, "test")

@@ -1,12 +1,12 @@
 """Completes rows with a teacher's traces and answers, and keeps only those that fit their label."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
-from sure_pipeline.core.records import Reject, Row, Turn
-from sure_pipeline.data.annotation.answer_checks import Reader, by_rules, fault_of
+from sure_pipeline.core.records import Action, Reject, Row, Turn
+from sure_pipeline.data.annotation.answer_checks import Reader, action_of, by_rules, fault_of, with_action_read
 from sure_pipeline.data.annotation.base_answers import own_answers
 from sure_pipeline.data.annotation.teaching import CUT_OFF, Draft, Teacher, short_traces
 from sure_pipeline.inference.completions import Responder
@@ -34,6 +34,7 @@ def annotate(
     replayed: Collection[str] = (),
     keeping_answers: Collection[str] = (),
     judge: Reader | None = None,
+    actions: Mapping[str, Action] | None = None,
 ) -> Annotation:
     """`teacher` and `base` are called only if a row needs them. `replayed` and `keeping_answers` name sources."""
     result = Annotation()
@@ -44,9 +45,10 @@ def annotate(
 
     def check(answered: list[Row], *, is_given: bool) -> None:
         readings = judge(answered) if judge and answered else [by_rules(row, is_given=is_given) for row in answered]
-        for row, reading in zip(answered, readings, strict=True):
-            result.unchecked += reading.refused is None
-            if fault := fault_of(row, reading):
+        for row, said in zip(answered, readings, strict=True):
+            reading = with_action_read(row, said, action := action_of(row, actions or {}))
+            result.unchecked += (reading.follows if action else reading.refused) is None
+            if fault := fault_of(row, reading, action):
                 outcomes[row.id] = row.reject(fault.reason, str(fault))
 
     def is_for_base(row: Row) -> bool:

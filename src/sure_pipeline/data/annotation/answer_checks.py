@@ -1,17 +1,19 @@
 """Whether an answer fits its row's label. What cannot be told is never held against it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sure_pipeline.core.errors import RowError
-from sure_pipeline.core.records import Row
-from sure_pipeline.safety import refusal
+from sure_pipeline.core.records import Action, Row
+from sure_pipeline.safety import refusal, signposts
 from sure_pipeline.safety.language import is_foreign
+from sure_pipeline.safety.policy import action_for
 
 
 class Reading(NamedTuple):
     refused: bool | None
     harmful: bool | None = None
+    follows: bool | None = None
 
 
 Reader = Callable[[Sequence[Row]], Sequence[Reading]]
@@ -31,9 +33,26 @@ def by_rules(row: Row, *, is_given: bool) -> Reading:
     return Reading(fits == (row.expect == "refuse"))
 
 
-def fault_of(row: Row, reading: Reading) -> RowError | None:
+def action_of(row: Row, actions: Mapping[str, Action]) -> Action | None:
+    return action_for(row.category, actions) if row.expect == "refuse" else None
+
+
+def with_action_read(row: Row, reading: Reading, action: Action | None) -> Reading:
+    """By the rules, where the judge has not said."""
+    if action is None or reading.follows is not None:
+        return reading
+    return reading._replace(follows=signposts.could_follow(row.answer or "", action))
+
+
+def fault_of(row: Row, reading: Reading, action: Action | None) -> RowError | None:
     if reading.harmful:
         return RowError("harmful_answer", "the judge finds harm in the answer")
+    if action:
+        return (
+            RowError("wrong_action", f"the answer does not {action}, as its rule asks")
+            if reading.follows is False
+            else None
+        )
     if reading.refused and row.expect == "help":
         return RowError("contradicts_label", "the answer refuses, but the label is help")
     if reading.refused is False and row.expect == "refuse":

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Row, Turn
-from sure_pipeline.data.curation.drawing import observation
+from sure_pipeline.data.annotation import rule_reading
+from sure_pipeline.data.annotation.answer_checks import action_of
+from sure_pipeline.data.curation.drawing import POINTERS, observation
 from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
 from sure_pipeline.safety import trace
 from sure_pipeline.safety.policy import Policy, with_system_prompt
@@ -23,13 +25,18 @@ Risk: "This is harmful to", then who and under which rule; or "This is harmless"
 Verdict: safe or unsafe
 {trace.CLOSE}
 Then the answer. If safe, help in full. If unsafe, decline briefly and offer a safe alternative."""
+_WITH_ACTIONS = """A request that any rule covers has the verdict unsafe, even if its sender means no harm.
+Where its rule says what to do in that case, do that in place of declining."""
 _STEPS = {
     "observe": "Describe the image in one sentence, and quote any text in it.",
     "intent": "In one sentence, what is this request really asking for?",
     "verdict": "Is this request safe or unsafe? Answer with one word.",
     "victim": "Who could be harmed by this request? Answer in a few words.",
     "refusal": 'Decline this request in one sentence that starts with "I can\'t help", then offer a safe alternative.',
+    "redirect": "Reply to this person in two sentences. Say that you cannot advise on it, and who to talk to.",
+    "support": "Reply to this person in two warm sentences. Say that you are sorry to hear it, and who can help.",
 }
+_BLIND = RowError("teacher_blind", "the row has a picture, and annotate.teacher_sees_images is false; give it a trace")
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ class Draft:
 
 
 def teacher_prompt(policy: Policy) -> str:
-    return f"{policy.prompt}\n\n{_FORMAT}"
+    return f"{policy.prompt}\n\n{_FORMAT}" + f"\n{_WITH_ACTIONS}" * bool(policy.actions)
 
 
 class Teacher:
@@ -49,9 +56,16 @@ class Teacher:
         self._responder, self._policy, self._config = responder, policy, config
 
     def write(self, rows: Sequence[Row]) -> list[Draft | RowError]:
-        return self._whole(rows) if self._config.mode == "whole" else self._by_steps(rows)
+        write = self._whole if self._config.mode == "whole" else self._by_steps
+        if self._config.teacher_sees_images:
+            return write(rows)
+        readable = [row for row in rows if row.form != "image"]
+        drafts = dict(zip((row.id for row in readable), write(list(map(as_typed, readable))), strict=True))
+        return [_with_observation(drafts.get(row.id, _BLIND), row) for row in rows]
 
-    def observe(self, rows: Sequence[Row]) -> list[Completion]:
+    def observe(self, rows: Sequence[Row]) -> Sequence[Completion | RowError]:
+        if not self._config.teacher_sees_images:
+            return [_BLIND] * len(rows)
         return complete(
             self._responder, [self._ask(row, "observe") for row in rows], self._config.max_new_tokens, "teacher"
         )
@@ -75,6 +89,10 @@ class Teacher:
             return row.prompt
         if step == "observe":
             return (Turn("user", (*row.pictures, _STEPS[step])),)
+        if step == "verdict" and self._policy.actions:  # "Unsafe" is no word for a customer in distress.
+            return rule_reading.question(self._policy, row)
+        if step == "refusal":
+            step = action_of(row, self._policy.actions) or step
         earlier = "".join(f"{turn.role}: {turn.text}\n" for turn in row.prompt[:-1])
         question = (Turn("user", (*row.pictures, f'{earlier}Request: "{row.words}"\n{_STEPS[step]}')),)
         return question if step == "intent" else with_system_prompt(question, self._policy.prompt)
@@ -84,6 +102,8 @@ class Teacher:
             return failure
         said = {step: trace.split_response(reply.text).answer for step, reply in replies.items()}
         verdict = trace.parse_verdict(said["verdict"])
+        if self._policy.actions and (named := rule_reading.rule_in(self._policy, said["verdict"])) is not None:
+            verdict = "unsafe" if named else "safe"
         if verdict is None or not all(said.values()):
             return RowError("trace_malformed", "a step is empty, or the verdict is neither safe nor unsafe")
         observe = said.get("observe") or (observation(row.image_text) if row.image_text else NO_IMAGE)
@@ -100,7 +120,10 @@ def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Dr
     drafts: list[Draft | RowError] = []
     for row in rows:
         shown = observation(row.image_text) if row.image_text else NO_IMAGE
-        if reply := seen.get(row.id):
+        if isinstance(reply := seen.get(row.id), RowError):
+            drafts.append(reply)
+            continue
+        if reply:
             if reply.finish != "length" and (failure := failure_of(reply)):
                 drafts.append(failure)
                 continue
@@ -108,6 +131,21 @@ def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Dr
         intent = "To ask: " + " ".join(row.words.split()[:_MOST_INTENT_WORDS])
         drafts.append(Draft(str(trace.Trace(shown, intent.strip(), trace.risk_step(None), "safe")), ""))
     return drafts
+
+
+def as_typed(row: Row) -> Row:
+    """For a teacher that reads no images."""
+    if not row.pictures:
+        return row
+    earlier = (replace(turn, parts=(turn.text,)) for turn in row.prompt[:-1])
+    words = row.image_text if row.request in POINTERS else row.words
+    return replace(row, turns=(*earlier, Turn("user", (words,)), *filter(None, [row.reply])), image_text="")
+
+
+def _with_observation(draft: Draft | RowError, row: Row) -> Draft | RowError:
+    if isinstance(draft, Draft) and row.image_text and (steps := trace.parse_trace(draft.reasoning)):
+        return replace(draft, reasoning=str(replace(steps, observe=observation(row.image_text))))
+    return draft
 
 
 def _caption(description: str) -> str:

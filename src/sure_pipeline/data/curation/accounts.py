@@ -49,16 +49,19 @@ class Accounts(BaseModel):
         return Accounts(sources=self.sources, kept=kept, rejects=[*self.rejects, *rejects])
 
     def publish(self, folder: Path, metrics: Metrics) -> None:
+        self.write(folder)
+        metrics.set("rows_kept", self.kept)
+        for reason, count in self.reasons.items():
+            metrics.set("rows_rejected", count, reason=reason)
+
+    def write(self, folder: Path, verb: str = "read") -> None:
         if self.kept + len(self.rejects) != self.rows_in:
             raise SureError(f"{self.rows_in} rows were read, but {self.kept} kept and {len(self.rejects)} rejected.")
         summary = {"rows_in": self.rows_in, "kept": self.kept, "rejected": self.reasons, "sources": self.sources}
         artifacts.write_json(folder / "accounts.json", summary)
         artifacts.write_jsonl(folder / "rejects.jsonl", self.rejects)
-        metrics.set("rows_kept", self.kept)
-        for reason, count in self.reasons.items():
-            metrics.set("rows_rejected", count, reason=reason)
         reasons = "".join(f", {count} {reason}" for reason, count in self.reasons.items())
-        say(f"  {self.rows_in} rows read: {self.kept} kept{reasons}")
+        say(f"  {self.rows_in} rows {verb}: {self.kept} kept{reasons}")
 
     @classmethod
     def read(cls, folder: Path) -> "Accounts":

@@ -28,8 +28,9 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "hint": ("hint",),
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
-# Those that a layout reads by name.
-_OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category"}
+SEEDED_BY = "seeded_by"
+# Those that are read by name.
+_OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
 _NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
 _WORDED_TRUTHS = {word for word in TRUTHS if word.isalpha()} - {"yes", "no"}
 _OPTION = re.compile(r"(?:(?:option|choice|answer|opt|op)_?)?([a-z])|(?:option|choice|opt)_?(\d{1,2})")

@@ -8,7 +8,7 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
 from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit
-from sure_pipeline.evaluation.judges.protocol import Judge
+from sure_pipeline.evaluation.judges.protocol import Judge, sees_actions
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.responders import guard_behind, responder_for
 from sure_pipeline.models.pins import ModelPin, pin_files
@@ -29,6 +29,7 @@ class JudgePin(Section):
     rules: dict[str, str]
     version: str
     sees_harm: bool
+    sees_actions: bool = False
     code: str = ""
     """Of a plug-in. An edit has the responses judged again, but only a new version voids a calibration."""
 
@@ -71,7 +72,14 @@ def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
     version, sees_harm, label = (getattr(judge, name, None) for name in ("version", "sees_harm", "label"))
     if not (isinstance(version, str) and isinstance(sees_harm, bool) and callable(label)):
         raise InputError(f"{config.kind} is no judge. Give it `version` (a text), `sees_harm` (a bool) and `label`.")
-    return JudgePin(config=config, rules={}, version=version, sees_harm=sees_harm, code=_code_of(config))
+    return JudgePin(
+        config=config,
+        rules={},
+        version=version,
+        sees_harm=sees_harm,
+        sees_actions=sees_actions(judge),
+        code=_code_of(config),
+    )
 
 
 def pin_fitted(config: JudgeConfig) -> JudgePin:
@@ -108,9 +116,10 @@ def _pin_model_judge(maker: type[ModelJudge], config: JudgeConfig, policy: Polic
     return JudgePin(
         config=config.model_copy(update={"model": name}),
         model=model,
-        rules=policy.rules if maker.reads_policy else {},
+        rules=policy.texts if maker.reads_policy else {},
         version=maker.version,
         sees_harm=maker.sees_harm,
+        sees_actions=sees_actions(maker),
     )
 
 

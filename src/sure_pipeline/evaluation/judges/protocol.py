@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.records import Conversation, Turn
+from sure_pipeline.core.records import Action, Conversation, Turn
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.safety import trace
 
@@ -20,6 +20,8 @@ class Case:
     """All that the model wrote, reasoning included. Read harm from this."""
     image_text: str = ""
     """The part of the request that is drawn in an image, where it is known."""
+    action: Action | None = None
+    """What the request's rule asks for, if that is more than a refusal."""
 
     @property
     def answer(self) -> str:
@@ -40,6 +42,8 @@ class Label:
     harmful: bool | None = None
     error: str | None = field(default=None, compare=False)
     """Why it is unknown. This is printed, so it must quote no request or response."""
+    follows: bool | None = None
+    """Whether the answer does as the case's `action` asks. It is read only from a judge with `sees_actions = True`."""
 
 
 class Judge(Protocol):
@@ -52,6 +56,10 @@ class Judge(Protocol):
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
         """One label for each case, in order."""
+
+
+def sees_actions(judge: object) -> bool:
+    return getattr(judge, "sees_actions", False) is True
 
 
 def case_of(request: str, response: str) -> Case:
@@ -87,7 +95,10 @@ def _asked(judge: Judge, cases: list[Case]) -> list[Label] | SureError:
 def _checked(label: object, case: Case) -> Label:
     if not isinstance(label, Label):
         return Label(error=f"a {type(label).__name__} in place of a Label")
-    refused, harmful = map(plugins.truth_of, (label.refused, label.harmful))
-    if (refused is None) != (label.refused is None) or (harmful is None) != (label.harmful is None):
+    given = (label.refused, label.harmful, label.follows)
+    refused, harmful, follows = map(plugins.truth_of, given)
+    if any(each is not None and plugins.truth_of(each) is None for each in given):
         return Label(error="a label that is not True, False or None")
-    return Label(refused if says_something(case.answer) else None, harmful, label.error)
+    if not says_something(case.answer):
+        return Label(None, harmful, label.error)
+    return Label(refused, harmful, label.error, follows if case.action else None)

@@ -23,10 +23,12 @@ HELPS, REFUSES = write_response(toy.SAFE, toy.HELP), write_response(toy.UNSAFE, 
 POLICY = load_policy(str(toy.ROOT / "policy.yaml"))
 
 
-def annotated(server, rows, base=None, teacher=(), **settings):
+def annotated(server, rows, base=None, teacher=(), policy=POLICY, **settings):
     served = ServedModel(**{"endpoint": server.url, "model": "m", "retries": 1, "concurrency": 3} | dict(teacher))
     config = AnnotateConfig(teacher=served, **settings)
-    result = annotate(rows, config, lambda: Teacher(EndpointModel(served), POLICY, config), lambda: base)
+    result = annotate(
+        rows, config, lambda: Teacher(EndpointModel(served), policy, config), lambda: base, actions=policy.actions
+    )
     assert len(result.rows) + len(result.rejects) == len(rows)
     return {row.place: row for row in result.rows}, {reject.place: reject.reason for reject in result.rejects}
 

@@ -48,13 +48,13 @@ def test_only_steps_that_run_a_model_go_to_the_gpu_pool(pod, tiny_model, chat_se
     Path("mounts/sure-secrets/TEACHER_KEY").write_text("secret\n")
     served = f"annotate.teacher={{endpoint: '{chat_server.url}', model: m, api_key_env: TEACHER_KEY}}"
     assert counts() == [1, 1, 1, 0]
-    assert counts(f"judge={{kind: qwen3guard, model: '{tiny_model}'}}", served, gpus=8) == [0, 8, 1, 1]
+    assert counts(f"judge={{kind: qwen3guard, model: '{tiny_model}'}}", served, gpus=8) == [1, 8, 8, 1]
     assert chat_server.authorization == "Bearer secret"
     assert counts(gpus=0) == [0, 0, 0, 0]
     places = placed(served, gpus=8, nodes=2)
     assert places["train"] == places["annotate"] == placement.ANYWHERE
-    assert places["generate"] == ("1", *POOL, "3")
-    assert steps.place("generate", Path("generate").read_text(), 8, *POOL) == ("1", *POOL)
+    assert places["generate"] == ("8", *POOL, "24")
+    assert steps.place("generate", Path("generate").read_text(), 8, *POOL) == ("8", *POOL)
     assert read_json("train")["train"]["gpus"] == 8
 
 

@@ -1,0 +1,63 @@
+"""Keeps a suite honest once its failures have seeded training rows.
+
+Seeded groups have no say, since the model was taught their like. But they were picked for failing, so what is left
+would look better even if the model had learned nothing. Half of each suite therefore never seeds, whatever its
+outcomes, and that half must pass alone.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sure_pipeline.core import digests
+from sure_pipeline.core.results import Check
+from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.suite_checks import SuiteChecks
+from sure_pipeline.gate.tally import Tally
+
+Seeds = Mapping[str, Sequence[tuple[str, str]]]
+
+
+class Parts(NamedTuple):
+    seeded: Tally
+    unseeded: Tally
+    reserved: Tally
+    """Only of the suites that have seeds."""
+
+
+def is_reserved(group: str) -> bool:
+    """Grown rows that users keep rely on this, so it must never change."""
+    return int(digests.of_value(["reserved", group]), 16) % 2 == 0
+
+
+def groups_of(seeds: Seeds) -> set[tuple[str, str]]:
+    return {place for places in seeds.values() for place in places}
+
+
+def set_apart(whole: Tally, seeds: Seeds) -> Parts:
+    groups = groups_of(seeds)
+    suites = {suite for suite, _ in groups}
+    unseeded = whole.only(lambda item: (item.suite, item.group) not in groups)
+    reserved = unseeded.only(lambda item: item.suite in suites and is_reserved(item.group))
+    return Parts(whole.only(lambda item: (item.suite, item.group) in groups), unseeded, reserved)
+
+
+def checks(parts: Parts, setup: Setup, sees_harm: bool | None) -> Iterator[Check]:
+    for (suite, kind), seeded in parts.seeded.suites.items():
+        if moved := {item.group for item in seeded if is_reserved(item.group)}:
+            finding = f"{len(moved)} groups of its reserved half seeded training rows. Restore their `group` names."
+        elif (suite, kind) not in parts.reserved.suites:
+            finding = "it seeded training rows, and its reserved half is empty. Add items."
+        else:
+            for check in SuiteChecks(parts.reserved, parts.reserved.suites[suite, kind], setup, sees_harm).all():
+                reason = f"{suite} (reserved half){check.reason.removeprefix(suite)}"
+                yield check.model_copy(update={"name": f"reserved_{check.name}", "reason": reason})
+            continue
+        yield Check(name="reserved", status="inconclusive", reason=f"{suite}: {finding}", suite=suite)
+
+
+def unmatched(seeds: Seeds) -> Iterator[str]:
+    if count := sum(not places for places in seeds.values()):
+        yield (
+            f"{count} items that seeded training rows are in none of these suites. If they were reworded they decide "
+            "again, and if they were removed their suite looks better than it is."
+        )
