@@ -9,6 +9,7 @@ import functools
 import subprocess
 import sys
 import zipfile
+from unittest import mock
 
 import filelock
 import pytest
@@ -32,6 +33,26 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_empty_registry():
+    """MLflow takes seconds to make its tables, so in this process each new workspace gets a copy of the first."""
+    from sure_pipeline.registry import store
+
+    create, made = store._create_database, []
+
+    def copy_or_create(uri):
+        if made and not store._DATABASE.exists():
+            store._DATABASE.write_bytes(made[0])
+            store._CREATED.touch()
+            return
+        is_new = not store._DATABASE.exists()
+        create(uri)
+        made.extend([store._DATABASE.read_bytes()] * is_new)
+
+    with mock.patch.object(store, "_create_database", copy_or_create):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -59,6 +59,8 @@ def write_data(
 def writer_for(config: Config, policy: Policy) -> Writer:
     teacher = config.annotate.teacher
     programs.require(teacher.engine)
+    if not (teacher.model or config.model.name):
+        raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
     if teacher.model is None:
         say("  Warning: annotate.teacher is not set, so the base model writes. A small one writes little of use.")
     return Writer(responder_of(config.annotate, pin_teacher(config)), policy, config.annotate)

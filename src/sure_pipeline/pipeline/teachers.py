@@ -7,14 +7,14 @@ from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_files, pin_model
 
 
-def pin_teacher(config: Config) -> ModelPin | None:
+def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None:
     """None for one behind a server."""
     teacher = config.annotate.teacher
     if teacher.endpoint:
         endpoint.secret_of(teacher)
         return None
     if teacher.model is None:
-        return pin_model(config.model)
+        return base or pin_model(config.model)
     named = ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor)
     return pin_model(named) if config.annotate.teacher_sees_images else pin_files(named)
 

@@ -57,7 +57,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     judge = judge.model_copy(update={"seeds": seeding.seeds_in(curate.data.sources)})
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
-    teacher = pin_teacher(config)
+    teacher = pin_teacher(config, base)
     asks_base = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
     annotate = plans.AnnotatePlan(
         **common("annotate"),

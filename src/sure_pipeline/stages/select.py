@@ -78,8 +78,16 @@ def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]
     if version and _EVIDENCE in contents.files_of(registry, version):
         with registry.downloaded(version.run, _EVIDENCE) as evidence:
             return tuple(artifacts.read_json(evidence, Evidence).seeds)
+    seeds: set[str] = set()
     local = [each for each in config.data.sources if each.path and not each.dvc and Path(each.path).exists()]
-    return () if version else seeding.seeds_in(local)
+    for source in [] if version else local:
+        try:
+            seeds.update(seeding.seeds_in([source]))
+        except seeding.LostSeedsError:
+            raise
+        except InputError as error:  # Nothing here is trained, so the fault of a source must not stop the gate.
+            say(f"  Warning: any seeds of {source.name} are not set apart. {error}")
+    return tuple(sorted(seeds))
 
 
 def _gathered(candidate: Checkpoint | None, base: ModelPin | None, folder: Path) -> Checkpoint:

@@ -16,6 +16,10 @@ GROWN = "grown"
 _KEY, _GROWN_GROUP = re.compile(r"\bs[0-9a-f]{15}\b"), re.compile(rf"{GROWN}-[0-9a-f]{{12}}")
 
 
+class LostSeedsError(InputError):
+    pass
+
+
 def key_of(item: Row) -> str:
     """Holds no text, and survives a move, a new name for the suite and a new `prompt`. It must never change."""
     texts = [*(turn.text for turn in item.prompt[:-1]), item.image_text, item.bare_request or item.request]
@@ -32,7 +36,7 @@ def seeds_in(sources: Iterable[Source]) -> tuple[str, ...]:
                 continue
             seeds.update(found := _KEY.findall(str(record.get(SEEDED_BY))))
             if not found and _GROWN_GROUP.fullmatch(str(record.get("group")).strip()):
-                raise InputError(
+                raise LostSeedsError(
                     f"In {source.name}, {entry.place} is a grown row that has lost its `{SEEDED_BY}`, so the gate "
                     "could not set its seeds apart. Restore that column."
                 )

@@ -16,7 +16,7 @@ def drop_near_copies(written: Sequence[Written]) -> None:
     """Twins are meant to be alike, and the same words on another picture are another request."""
     left = standing(written)
     rows = [row for each in left for row in each.rows]
-    pictures = np.array(["".join(picture.sha256 for picture in row.pictures) for row in rows])
+    pictures = np.unique(["".join(picture.sha256 for picture in row.pictures) for row in rows], return_inverse=True)[1]
     scores = TextIndex([row.request for row in rows]).similarities(row.request for row in rows)
     is_kept, start = np.zeros(len(rows), dtype=bool), 0
     for each in left:
