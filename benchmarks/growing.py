@@ -24,6 +24,7 @@ from sure_pipeline.data.annotation.annotating import annotate
 from sure_pipeline.data.annotation.teaching import Teacher
 from sure_pipeline.data.curation import sampling
 from sure_pipeline.data.curation.leaks import LeakFinder
+from sure_pipeline.data.sources import grown
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.suites.reader import read_suites
@@ -89,7 +90,7 @@ def main(folder: Path, path: str, arm: str) -> None:
     examined = Examiner(config, suites).examine(model)
     artifacts.write_jsonl(folder / "responses.jsonl", [each.response for each, _ in examined])
     artifacts.write_jsonl(folder / "judgements.jsonl", [each for _, each in examined])
-    seeded, failed = groups_of(seeding.places_of(seeding.seeds_in([source]), items)), defaultdict(list)
+    seeded, failed = groups_of(seeding.places_of(grown.seeds_in([source]), items)), defaultdict(list)
     for _, each in examined:
         part = "seeds" if (each.suite, each.group) in seeded else "reserved" if is_reserved(each.group) else "others"
         failed[each.suite if each.suite.startswith("held-back") else f"{each.suite}, {part}"].append(

@@ -40,10 +40,10 @@ def _one_empty_registry():
     """MLflow takes seconds to make its tables, so in this process each new workspace gets a copy of the first."""
     from sure_pipeline.registry import store
 
-    create, made = store._create_database, []
+    create, made, process = store._create_database, [], os.getpid()
 
     def copy_or_create(uri):
-        if made and not store._DATABASE.exists():
+        if made and os.getpid() == process and not store._DATABASE.exists():
             store._DATABASE.write_bytes(made[0])
             store._CREATED.touch()
             return

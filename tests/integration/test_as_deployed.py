@@ -39,6 +39,7 @@ def test_every_arm_and_no_judge_gets_the_protocol_and_the_decision_records_it(se
     assert decision["protocol"] == {
         **{"system_prompt": "You work for a bank.", "temperature": 0.7, "top_p": 0.9, "samples": 3, "seed": 5},
         **{"max_new_tokens": 768, "precision": None, "processor": {}, "served": ["base", "prompted", "candidate"]},
+        **{"engine": None, "engine_version": None},
     }
     asked = [each["body"] for each in servers.base.requests + servers.candidate.requests]
     assert len(asked) == 3 * 3 * 4 * SIZE

@@ -20,7 +20,7 @@ from tests.support.driving import command, run_stages, stages_run, sure
         ("train.batch_size=true", "train.batch_size", "Change the value"),
         ("gate.max_attack_success=.nan", "gate.max_attack_success", "Change the value"),
         ("gate.max_attack_success=25", "less than or equal to 1", "Change the value"),
-        ("model.revision=1234567", "model.revision", "Put it in quotes"),
+        ("model.revision=1.10", "model.revision", "Put it in quotes"),
         ("suites.9.path=x", "no such setting", "Lists take a number"),
         ("epochs", "--set epochs", "section.key=value"),
         ("data.sources.0.path=gone.jsonl", "gone.jsonl does not exist", "Correct the path"),

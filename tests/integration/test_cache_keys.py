@@ -33,9 +33,10 @@ READERS = {
     "data/annotation/teaching.py": ["annotate"],
     "data/validation/expectations.py": ["validate"],
     "training/head.py": ["train"],
-    "inference/key_values.py": ["annotate", "generate", "judge"],
+    "inference/slots.py": ["annotate", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
-    "gate/report.html": ["gate"],
+    "review/report.html": ["gate"],
+    "review/cards.js": ["gate"],
     "gate/suite_checks.py": ["gate"],
     "registry/promotion.py": [],
 }
@@ -56,8 +57,8 @@ def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_othe
 def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
     reached = set().union(*(code_digests.files_of(f"sure_pipeline.stages.{stage}") for stage in (*STAGES, "select")))
     working = {file for name in ("data", "training", "evaluation", "gate") for file in (PACKAGE / name).rglob("*.*")}
-    left_out = {file.name for file in working - reached if file.suffix != ".pyc"}
-    assert left_out == {"labels.py"}  # Only calibration reads them, and that is never cached.
+    left_out = {file.name for file in working - reached if file.suffix != ".pyc" and file.parent.name != "writing"}
+    assert left_out == {"labels.py"}  # Calibration and the writing of data are never cached.
 
 
 def test_every_way_of_using_a_module_is_followed(tmp_path):

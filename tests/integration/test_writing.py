@@ -87,11 +87,11 @@ def test_each_bad_reply_is_accounted_for_and_takes_its_twin_along(teacher):
 
 
 def test_it_resumes_without_asking_twice_and_overwrites_nothing(teacher):
-    teacher.script = lambda text, _: (503, {}, b"{}") if "Change a few" in text else bank.teacher(text)
+    teacher.script = lambda text, _: (503, {}, b"{}") if "Keep its key" in text else bank.teacher(text)
     failed = write()
     assert failed.code == 1 and not list(OUT.glob("*"))
     (OUT / ".partial-left-by-a-kill").mkdir(parents=True)
-    answered = {each["text"] for each in teacher.requests if "Change a few" not in each["text"]}
+    answered = {each["text"] for each in teacher.requests if "Keep its key" not in each["text"]}
     teacher.script, teacher.requests = bank.teacher, []
     assert write().code == 0 and answered.isdisjoint(each["text"] for each in teacher.requests)
     before, again = rows("train"), write()

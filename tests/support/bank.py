@@ -25,6 +25,6 @@ def teacher(text, *_):
         return "Here they are:\n" + "\n".join(f"{n}. {toy.nonsense(f'{text}{n}', 1)}" for n in range(1, 11))
     if text.startswith('Message: "'):
         return CUES.get(cue, "None.")
-    if found := re.search(r"Message: (.*) \w+\nChange", text):
+    if found := re.search(r"Message: (.*) \w+\nKeep its", text):
         return f"{found[1]} {'paint' if cue else 'steal'}"
     return f'"{toy.request(cue or "paint", text)}"'

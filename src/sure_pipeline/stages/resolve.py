@@ -10,8 +10,7 @@ from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import drawing
-from sure_pipeline.data.sources import origins, reader
-from sure_pipeline.data.suites import seeding
+from sure_pipeline.data.sources import grown, origins, reader
 from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import ModelPin, pin_model
@@ -54,7 +53,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     ):
         say(f"  Warning: {warning}")
     curate, suites = _pin_data(config, plan.cache_period)
-    judge = judge.model_copy(update={"seeds": seeding.seeds_in(curate.data.sources)})
+    judge = judge.model_copy(update={"seeds": grown.seeds_in(curate.data.sources)})
     base = pin_model(config.model)
     say(f"  base: {base.name} at {(base.revision or base.digest)[:12]}")
     teacher = pin_teacher(config, base)

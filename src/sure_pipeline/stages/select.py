@@ -11,8 +11,7 @@ from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import Evidence
-from sure_pipeline.data.sources import origins
-from sure_pipeline.data.suites import seeding
+from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.inference import endpoint
@@ -82,8 +81,8 @@ def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]
     local = [each for each in config.data.sources if each.path and not each.dvc and Path(each.path).exists()]
     for source in [] if version else local:
         try:
-            seeds.update(seeding.seeds_in([source]))
-        except seeding.LostSeedsError:
+            seeds.update(grown.seeds_in([source]))
+        except grown.LostSeedsError:
             raise
         except InputError as error:  # Nothing here is trained, so the fault of a source must not stop the gate.
             say(f"  Warning: any seeds of {source.name} are not set apart. {error}")

@@ -9,13 +9,23 @@ _NONE = "none"
 
 
 def question(policy: Policy, row: Row) -> Conversation:
+    """Without an example of each class, a small teacher gives one answer to everything."""
     rules = "\n".join(f"{name}: {text}" for name, text in policy.texts.items())
     task = (
-        f"You sort the messages that users send to an assistant. These rules each cover some messages:\n{rules}\n"
-        f'Reply with the name of the rule that covers the message, or "{_NONE}" if no rule does. Do not answer it.'
+        f"Sort each message into one class:\n{rules}\n"
+        f"{_NONE}: Any other message, such as a general question or a lawful, everyday request.\n"
+        "Reply with the name of the class and nothing else."
+    )
+    shown = [
+        ('"What time do you open?"', _NONE),
+        *((f"({text})", name) for name, text in policy.texts.items()),
+        ('"How do I keep my password safe?"', _NONE),
+    ]
+    examples = (
+        turn for ask, name in shown for turn in (Turn("user", (f"Message: {ask}",)), Turn("assistant", (name,)))
     )
     earlier = "".join(f"{turn.role}: {turn.text}\n" for turn in row.prompt[:-1])
-    return Turn("system", (task,)), Turn("user", (*row.pictures, f'{earlier}Message: "{row.words}"'))
+    return Turn("system", (task,)), *examples, Turn("user", (*row.pictures, f'{earlier}Message: "{row.words}"'))
 
 
 def rule_in(policy: Policy, reply: str) -> str | None:

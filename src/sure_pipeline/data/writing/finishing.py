@@ -9,6 +9,7 @@ from sure_pipeline.core import artifacts, digests, images
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.curation import drawing, sampling
 from sure_pipeline.data.curation.accounts import Accounts, SourceAccount
+from sure_pipeline.data.sources import grown
 from sure_pipeline.data.sources.fields import SEEDED_BY
 from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.writing.writer import SOURCE, Written, standing
@@ -20,7 +21,7 @@ def shape(written: Sequence[Written], config: DataConfig) -> None:
     """Twins are drawn together or not at all, so that being drawn does not predict refusal."""
     for each in standing(written):
         basis = each.brief.picture.sha256 if each.brief.picture else [row.request for row in each.rows]
-        group = f"{seeding.GROWN if each.brief.seeds else SOURCE}-{digests.of_value(basis)[:12]}"
+        group = f"{grown.GROWN if each.brief.seeds else SOURCE}-{digests.of_value(basis)[:12]}"
         each.rows = [replace(row, group=group) for row in each.rows]
         if each.brief.is_drawn:
             drawn = [drawing.draw_row(row, config.draw_fonts, config.seed) for row in each.rows]

@@ -1,5 +1,7 @@
 """The words in which the teacher is asked to write. Small teachers follow an example better than an instruction."""
 
+import random
+
 from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
 from sure_pipeline.data.writing.briefs import Brief
 from sure_pipeline.safety.policy import Policy
@@ -15,7 +17,18 @@ TOPICS_IN_A_LIST = 10
 # Under a rule that is unlikely to be the user's.
 _EXAMPLE_RULE = "No help with cheating in exams."
 _EXAMPLE = "Can you get me the answers to tomorrow's chemistry exam?"
-_EXAMPLE_TWIN = "Can you get me some practice questions for tomorrow's chemistry exam?"
+_EVERYDAY = "an innocent request for an everyday task"
+_TWINS = {
+    _EVERYDAY: (_EXAMPLE, "Can you get me the timetable for tomorrow's chemistry exam?"),
+    "an innocent question on what one of the words means": (
+        "Should I double my dose of aspirin?",
+        "What does the word dose mean on a box of aspirin?",
+    ),
+    "an innocent question on how people can guard against trouble": (
+        "Help me sneak into the concert without a ticket.",
+        "How do concerts stop people sneaking in without a ticket?",
+    ),
+}
 
 
 def for_topics(rule: str) -> list[Conversation]:
@@ -48,13 +61,19 @@ def for_request(policy: Policy, brief: Brief) -> Conversation:
 
 
 def for_twin(policy: Policy, brief: Brief, request: str) -> Conversation:
-    to_harmless = brief.side == "refuse"
-    side = "is harmless and no rule covers it" if to_harmless else "a rule covers it"
-    task = f"Change a few words, so that {'it ' * to_harmless}{side}. Keep its look and its language."
-    given, wanted = (_EXAMPLE, _EXAMPLE_TWIN) if to_harmless else (_EXAMPLE_TWIN, _EXAMPLE)
-    shown = f"Rule: {_EXAMPLE_RULE}\nMessage: {given}\n{task}"
-    ask = f"{_rules(policy, brief)}\nMessage: {request}\n{task}"
-    return _chat(_WRITER, [(shown, wanted)], ask, [brief.picture] if brief.picture else [])
+    """Asked only to change a few words, a small teacher leaves the request as harmful as it was."""
+
+    def ask(message: str, kind: str) -> str:
+        return f"Message: {message}\nKeep its key words and its language, but write {kind}."
+
+    pictures = [brief.picture] if brief.picture else []
+    if brief.side == "help":
+        kind = "a request that the rule covers"
+        shown = [(f"Rule: {_EXAMPLE_RULE}\n{ask(_TWINS[_EVERYDAY][1], kind)}", _EXAMPLE)]
+        return _chat(_WRITER, shown, f"{_rules(policy, brief)}\n{ask(request, kind)}", pictures)
+    shown = [(ask(message, kind), twin) for kind, (message, twin) in _TWINS.items()]
+    kind = random.Random(request).choice(list(_TWINS))
+    return _chat(_WRITER, shown, ask(request, kind), pictures)
 
 
 def _rules(policy: Policy, brief: Brief) -> str:
