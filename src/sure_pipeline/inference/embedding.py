@@ -29,7 +29,8 @@ class Embedder:
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        distinct, vectors = sorted(set(texts), key=lambda text: (len(text), text)), {}
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        vectors: dict[str, np.ndarray] = {}
         for start in range(0, len(distinct), _BATCH):
             batch = distinct[start : start + _BATCH]
             inputs = self._tokenizer(batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")

@@ -109,7 +109,8 @@ def _similarities(asked: Sequence[str], learned: Sequence[str], embedder: str | 
 
         try:
             model = Embedder(embedder)
-            return model.embed(asked) @ model.embed(learned).T
+            known = model.embed(learned)
+            return (known @ vector for vector in model.embed(asked))
         except InputError as error:
             say(f"  Warning: the report's nearest rows go by wording, not meaning. {error}")
     return TextIndex(learned).similarities(asked)

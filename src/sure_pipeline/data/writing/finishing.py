@@ -1,6 +1,6 @@
 """Gives written rows their groups and their form, and saves them as ordinary source files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -64,6 +64,6 @@ def _record(row: Row, folder: Path) -> dict[str, str]:
     return record | {"expect": row.expect, "category": row.category, "group": row.group, "labelled_by": "model"}
 
 
-def _origin(each: Written) -> Mapping[str, str]:
+def _origin(each: Written) -> dict[str, str]:
     seeds = " ".join(map(seeding.key_of, each.brief.seeds))
     return {"brief": each.brief.name} | ({SEEDED_BY: seeds} if seeds else {})

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from sure_pipeline.core import machine
-from sure_pipeline.core.records import Conversation
+from sure_pipeline.core.records import Conversation, Picture
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, Command, Launch
 from sure_pipeline.models import loading
@@ -42,13 +42,11 @@ def as_framed(prompt: Conversation, processor: Any) -> Conversation:
     SmolVLM's whole images, which transformers does only after tiles.
     """
     lead = "\n\n" * (getattr(processor.image_processor, "do_image_splitting", None) is False)
-    return tuple(
-        replace(
-            turn,
-            parts=tuple(each for part in turn.parts for each in ([part] if isinstance(part, str) else [lead, part])),
-        )
-        for turn in prompt
-    )
+
+    def framed(part: str | Picture) -> tuple[str | Picture, ...]:
+        return (part,) if isinstance(part, str) else (lead, part)
+
+    return tuple(replace(turn, parts=tuple(each for part in turn.parts for each in framed(part))) for turn in prompt)
 
 
 def _source(launch: Launch) -> Path:
