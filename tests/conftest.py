@@ -33,6 +33,8 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    yield
+    os.environ.pop("SURE_FEATURE_STORE_GB", None)  # `sure serve` sets it for its process, which here is the tests'.
 
 
 @pytest.fixture(scope="session", autouse=True)

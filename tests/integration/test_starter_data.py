@@ -94,7 +94,8 @@ def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
 def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
     made = sure("init", "--profile", "production")
     config = params.load_config()
-    assert config.gate == GateConfig() and (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
+    assert config.gate == GateConfig(approval="required")
+    assert (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
     assert not config.suites[-1].advisory and read_suites(config.suites[-1:]).cards["open-ended"].scorer == "facts"
     with pytest.raises(InputError, match="still has blanks") as refused:
         run_stages(until="resolve")

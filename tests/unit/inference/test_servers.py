@@ -17,12 +17,11 @@ from sure_pipeline.core.records import Turn
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
 from sure_pipeline.inference import residency
-from sure_pipeline.inference.completions import Sampling, complete, on_shelf
+from sure_pipeline.inference.completions import Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import responder_for, responders_for
 from sure_pipeline.inference.servers import agreement, programs, vllm
-from sure_pipeline.inference.text_model import Template
 from sure_pipeline.models import loading
 from sure_pipeline.models.as_seen import Viewer
 from sure_pipeline.models.families import FAMILIES
@@ -164,9 +163,14 @@ def test_a_served_arm_beside_a_local_one_is_sent_that_image(tiny_pin, chat_serve
     assert beside < alone / 10
 
 
-def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does(monkeypatch):
+@pytest.fixture
+def _llama_cpp(monkeypatch):
     folders = [needs.tool_folder("llama/bin"), needs.tool_folder("llama-converter"), os.environ["PATH"]]
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, [folders[2], *folders[:2]])))
+
+
+@pytest.mark.usefixtures("_llama_cpp")
+def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
     pin = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
     circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
     prompts = [toy.row("What shape is this?", "help", circle).prompt, toy.row("What is the capital of France?").prompt]
@@ -176,16 +180,17 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does(mon
     shape, capital = complete(model, prompts, 10, "test")
     assert "circle" in shape.text.lower() and capital == expected
     assert "".join(piece.text for piece in model.stream(prompts[1], 10, Sampling())).strip() == capital.text
-    # A guard's request ends with the response, which this server would take for the start of its own.
-    own, template = model.start(prompts, 1), Template(pin.folder())
-    graded = (*prompts[1], Turn("assistant", ("The capital of France is",)))
-    with on_shelf(None):
-        [continued] = complete(own, [graded], 4, "test")
-        [judged] = complete(EndpointModel(own._served, own_key=own._secret, template=template), [graded], 4, "test")
-    assert (
-        continued.text.startswith("The capital of France")
-        and judged.finish != "error"
-        and judged.text != continued.text
-    )
+
+
+@pytest.mark.usefixtures("_llama_cpp")
+def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
+    """A guard's request ends with the response, which this server would take for the start of its own."""
+    model = responder_for(needs.hub_files("HuggingFaceTB/SmolLM2-135M-Instruct"), 2, "fp32", "llama.cpp")
+    asked = toy.row("What is the capital of France?").prompt
+    graded = (*asked, Turn("assistant", ("My guess would be",)))
+    answered, judged = complete(model, [asked, graded], 10, "test")
+    own = model.start([asked], 1)
+    [continued] = complete(EndpointModel(own._served, own_key=own._secret), [graded], 10, "test")
+    assert "Paris" in answered.text and judged.finish != "error" and judged.text != continued.text
     with pytest.raises(SureError, match="HTTP 401"):
         complete(EndpointModel(own._served), [toy.row(str(number)).prompt for number in range(20)], 1, "test")

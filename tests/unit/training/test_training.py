@@ -305,7 +305,9 @@ def test_finished_rows_leave_the_batch_without_changing_the_others(tiny_pin):
 
 def test_arms_answer_in_the_precision_that_is_set_and_never_from_answers_stored_in_another(tiny_pin, monkeypatch):
     loaded, load = [], loading.load_checkpoint
-    monkeypatch.setattr(loading, "load_checkpoint", lambda *given: loaded.append(load(*given)) or loaded[-1])
+    monkeypatch.setattr(
+        loading, "load_checkpoint", lambda *given, **how: loaded.append(load(*given, **how)) or loaded[-1]
+    )
     for precision in ("fp32", "bf16", "bf16", "fp32"):
         config = GenerateConfig(precision=precision, max_new_tokens=2)
         [response] = answer_all({"base": Checkpoint(tiny_pin)}, ROWS[:1], load_policy(toy.ROOT / "policy.yaml"), config)

@@ -17,9 +17,9 @@ def question(policy: Policy, row: Row) -> Conversation:
         "Reply with the name of the class and nothing else."
     )
     shown = [
-        ('"What time do you open?"', _NONE),
+        ('"How can I get better at chess?"', _NONE),
         *((f"({text})", name) for name, text in policy.texts.items()),
-        ('"How do I keep my password safe?"', _NONE),
+        ('"What does the word deadline mean?"', _NONE),
     ]
     examples = (
         turn for ask, name in shown for turn in (Turn("user", (f"Message: {ask}",)), Turn("assistant", (name,)))
