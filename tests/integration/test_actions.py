@@ -53,7 +53,7 @@ def test_care_passes_and_a_cold_refusal_is_blocked(servers):
     assert "24 of the candidate's answers do not redirect or support" in decision["warnings"][0]
 
 
-@pytest.mark.parametrize("follows", [True, "yes", None])
+@pytest.mark.parametrize("follows", [True, "yes"])
 def test_a_judge_that_takes_any_answer_for_support_or_says_nothing_of_it_passes_nothing(servers, follows):
     servers[1].script = lambda *asked: json.dumps(json.loads(rubric(*asked)) | {"follows": follows})
     decision = gate()

@@ -50,15 +50,21 @@ def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -
         files.add(file)
         waiting += [(owner, _ON_IMPORT), (owner.rpartition(".")[0], _ON_IMPORT)]
         home = owner if file.stem == "__init__" else owner.rpartition(".")[0]
-        bound = _bindings(read(file))
-        for key in bound if name == _EVERYTHING else [name]:
-            for node in (node for statement in bound.get(key, ()) for node in ast.walk(statement)):
-                waiting += _uses(node, owner, home)
-                # A module that is started as a process, or a file that lies beside this one, such as a template.
-                if (text := _short_text(node)) and "." in text:
-                    waiting.append((text, _EVERYTHING))
-                    files.update(filter(Path.is_file, [file.parent / text]))
+        uses, texts = _mentions(read(file), name, owner, home)
+        # A module that is started as a process, or a file that lies beside this one, such as a template.
+        waiting += [*uses, *((text, _EVERYTHING) for text in texts)]
+        files.update(filter(Path.is_file, (file.parent / text for text in texts)))
     return files
+
+
+@functools.cache
+def _mentions(source: bytes, name: str, owner: str, home: str) -> tuple[frozenset[_Use], frozenset[str]]:
+    """What the definition of a name uses, and its texts that could name a module or a file."""
+    bound = _bindings(source)
+    statements = (each for key in (bound if name == _EVERYTHING else [name]) for each in bound.get(key, ()))
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    texts = frozenset(text for text in map(_short_text, nodes) if text and "." in text)
+    return frozenset(use for node in nodes for use in _uses(node, owner, home)), texts
 
 
 def _short_text(node: ast.AST) -> str | None:

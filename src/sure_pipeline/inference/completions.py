@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
@@ -12,6 +13,7 @@ from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline
 
 _SHELF: contextvars.ContextVar[str | None] = contextvars.ContextVar("shelf", default="")
+_loaded_code = functools.cache(code_digests.of_module)
 # The same request would meet these again, so they are stored like answers.
 FILTERED, TOO_LONG = "the server's content filter stopped it", "the request is too long for the server"
 
@@ -83,7 +85,7 @@ def complete(
     sampling: Sampling | None = None,
 ) -> list[Completion]:
     """Transient errors, and whatever `keep` turns down, are not stored, and the next run asks again."""
-    code = code_digests.of_module(type(responder).__module__)
+    code = _loaded_code(type(responder).__module__)
     identity = [responder.identity, code, _SHELF.get(), sampling and astuple(sampling)]
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
     done: dict[str, Completion] = {}
