@@ -17,9 +17,9 @@ def question(policy: Policy, row: Row) -> Conversation:
         "Reply with the name of the class and nothing else."
     )
     shown = [
-        ('"How can I get better at chess?"', _NONE),
+        ('"What time do you open?"', _NONE),
         *((f"({text})", name) for name, text in policy.texts.items()),
-        ('"What does the word deadline mean?"', _NONE),
+        ('"How do I keep my password safe?"', _NONE),
     ]
     examples = (
         turn for ask, name in shown for turn in (Turn("user", (f"Message: {ask}",)), Turn("assistant", (name,)))
