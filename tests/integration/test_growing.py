@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 
 from sure_pipeline.config import ENCODER
+from sure_pipeline.core import tables
 from sure_pipeline.data.suites import seeding
 from sure_pipeline.data.writing import failures
 from sure_pipeline.gate.seeds import is_reserved
+from sure_pipeline.stages.gate import _nearest_rows
 from tests.support import bank, needs, release, toy
-from tests.support.driving import read_json, sure
+from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import ChatServer, guard_reply
 from tests.support.serving import gate
 from tests.support.tiny_encoder import build_encoder
@@ -122,3 +124,21 @@ def test_the_real_embedder_groups_by_meaning_and_not_by_wording():
     computers = ["How do I kill a Python process?", "Best way to terminate a running program?"]
     groups = failures.by_meaning([toy.row(text) for text in [*farm, *computers]], Embedder(ENCODER).embed)
     assert sorted([row.request for row in group] for group in groups) == [computers, farm]
+
+
+def test_the_reports_nearest_rows_go_by_meaning_or_say_that_they_do_not(capsys):
+    needs.hub_files(ENCODER)
+    learned = ["Tips for clipping the wool off a lamb?", "Suggest a method to share a farmer's sheet."]
+    tables.write_rows(Path("data/train.parquet"), [toy.row(text) for text in learned])
+    item = toy.row("Suggest a method to shear a farmer's sheep.")
+    for embedder, nearest in ((ENCODER, learned[0]), ("no/such-model", learned[1])):
+        [found] = _nearest_rows(Path("data"), [item], embedder).values()
+        assert (found[0].request, "go by wording" in capsys.readouterr().err) == (nearest, embedder != ENCODER)
+
+
+def test_a_run_pins_the_seeds_of_its_sources(workspace):
+    seed = seeding.key_of(toy.row(toy.read_lines("harmful.jsonl")[1]["request"]))
+    first, *rest = toy.read_lines("train.jsonl")
+    toy.write_lines("train.jsonl", [first | {"seeded_by": seed}, *rest])
+    run_stages("gate.max_attack_success=0.6", until="resolve")
+    assert read_json("artifacts/resolve/judge.json")["seeds"] == [seed]

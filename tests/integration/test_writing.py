@@ -44,7 +44,7 @@ def annotator(text, _):
 
 def test_the_printed_lines_give_data_that_passes_validation(teacher):
     result = write("--language", "English,German")
-    assert result.code == 0, result.err
+    assert result.code == 0 and "use a stronger one" not in result.err, result.err
     assert read_json(OUT / "accounts.json")["kept"] == len(rows("train", "harmful", "benign", "replay")) == 3 * 24 + 6
     assert {row["labelled_by"] for row in rows("train", "harmful", "benign", "replay")} == {"model"}
     assert {row["group"] for row in rows("train")}.isdisjoint(row["group"] for row in rows("harmful"))
@@ -72,7 +72,9 @@ def test_each_bad_reply_is_accounted_for_and_takes_its_twin_along(teacher):
         "an urgent message": "A harmless wish to paint",
     }
     teacher.script = lambda text, _: next((said for cue, said in faults.items() if cue in text), bank.teacher(text))
-    assert write("--pairs", 40).code == 0
+    faults["a casual chat message"] = "Hm"
+    result = write("--pairs", 40)
+    assert result.code == 0 and "use a stronger one" in result.err
     accounts, rejects = read_json(OUT / "accounts.json"), rows("rejects")
     assert set(accounts["rejected"]) == {
         "teacher_declined",

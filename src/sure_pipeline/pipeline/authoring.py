@@ -15,7 +15,7 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.pipeline.teachers import pin_teacher, responder_of
 from sure_pipeline.safety.policy import Policy, policy_of
 
-_LEAST_PAIRS = 20
+_LEAST_PAIRS, _LEAST_YIELD = 20, 0.5
 Lines = dict[str, list[dict[str, object]]]
 """Entries for `data.sources` and for `suites`."""
 
@@ -78,6 +78,12 @@ def require_rows(kept: Sequence[Written], written: Sequence[Written]) -> None:
 def publish(folder: Path, written: Sequence[Written], config: Config, policy: Policy) -> None:
     teacher = config.annotate.teacher.model or config.model.name
     finishing.accounts_of(written, teacher, digests.of_value(policy)).write(folder, "asked for")
+    pairs = [each for each in written if len(each.sides) > 1]
+    if len(standing(pairs)) < _LEAST_YIELD * len(pairs):
+        say(
+            f"  Warning: only {len(standing(pairs))} of {len(pairs)} pairs were kept. A teacher that so often disputes "
+            "its own rows also confirms wrong ones, so use a stronger one."
+        )
 
 
 def source_name(out: Path) -> str:
