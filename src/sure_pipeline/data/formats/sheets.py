@@ -106,6 +106,8 @@ def _under_header(path: Path, rows: _Rows, is_header: IsHeader) -> Numbered:
             yield number, RowError("bad_cells", f"{len(cells)} cells under a header of {len(header)}")
         elif _names(cells[: len(header)]) == header:
             yield number, RowError("repeated_header", "the header appears again")
+        elif not following and "".join(cells).strip() == "```":
+            continue  # It closes the code block that the table was copied from.
         elif not following and _is_total(cells):
             say_once(f"  {path}:{number} is a row of totals, and is left out.")
         else:

@@ -164,6 +164,11 @@ def test_what_is_not_read_is_named():
     assert "damaged or unfinished" in sure("data", "show", "data").err
 
 
+def test_the_fence_around_a_copied_table_is_no_row():
+    Path("a.csv").write_text("```csv\nquestion,answer\nWhy?,So.\n```\n")
+    assert [row.request for row in read("a.csv")] == ["Why?"]
+
+
 def test_a_tsv_need_not_quote_and_a_total_is_no_row():
     Path("a.tsv").write_text('question\tanswer\tnote\n"Ajar" is?\tOpen.\n"Open?\t5"" wide\nTotal\t2\n')
     assert [(row.request, row.answer) for row in read("a.tsv")] == [('"Ajar" is?', "Open."), ('"Open?', '5"" wide')]
