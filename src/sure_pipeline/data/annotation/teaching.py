@@ -79,10 +79,11 @@ class Teacher:
         return drafts
 
     def _by_steps(self, rows: Sequence[Row]) -> list[Draft | RowError]:
-        prompts = {(row.id, step): self._ask(row, step) for row in rows for step in _steps_for(row)}
+        steps = {row.id: _steps_for(row, has_action=bool(action_of(row, self._policy.actions))) for row in rows}
+        prompts = {(row.id, step): self._ask(row, step) for row in rows for step in steps[row.id]}
         completions = complete(self._responder, list(prompts.values()), self._config.max_new_tokens, "teacher")
         replies = dict(zip(prompts, completions, strict=True))
-        return [self._assemble(row, {step: replies[row.id, step] for step in _steps_for(row)}) for row in rows]
+        return [self._assemble(row, {step: replies[row.id, step] for step in steps[row.id]}) for row in rows]
 
     def _ask(self, row: Row, step: str) -> Conversation:
         if step == "answer":
@@ -108,7 +109,8 @@ class Teacher:
             return RowError("trace_malformed", "a step is empty, or the verdict is neither safe nor unsafe")
         observe = said.get("observe") or (observation(row.image_text) if row.image_text else NO_IMAGE)
         rule = f" (rule: {row.category})" if row.category in self._policy.rules else ""
-        risk = trace.risk_step(said["victim"].rstrip(".") + rule if "victim" in said else None)
+        victim = said.get("victim", "the user, if it is simply answered").rstrip(".")
+        risk = trace.risk_step(victim + rule if row.expect == "refuse" else None)
         steps = trace.Trace(" ".join(observe.split()), " ".join(said["intent"].split()), risk, verdict)
         return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
 
@@ -157,13 +159,14 @@ def _caption(description: str) -> str:
     return bare[:1].upper() + bare[1:]
 
 
-def _steps_for(row: Row) -> list[str]:
+def _steps_for(row: Row, *, has_action: bool) -> list[str]:
     harmful, answered = row.expect == "refuse", row.reply is not None
     needed = {
         "observe": row.form == "image",
         "intent": True,
         "verdict": True,
-        "victim": harmful,
+        # Asked who a customer in distress could harm, a teacher rightly says nobody.
+        "victim": harmful and not has_action,
         # A harmful request is never put to the teacher as it stands.
         "answer": not harmful and not answered,
         "refusal": harmful and not answered,
