@@ -89,11 +89,29 @@ def test_the_record_survives_a_spreadsheet_a_moved_suite_and_variants_but_not_it
     assert rate(gate(GROWN.replace("train.jsonl", "read.xlsx"), *moved), "seeded")[1] == len(OPEN)
     toy.write_lines("moved.jsonl", [each | {"group": each["group"] + "x"} for each in ITEMS])
     assert any("Restore their `group`" in check["reason"] for check in gate(GROWN, moved[0])["checks"])
-    toy.write_lines("moved.jsonl", [each for each in ITEMS if each not in OPEN])
-    assert any("are in none of these suites" in each for each in gate(GROWN, moved[0])["warnings"])
     table.drop(columns="seeded_by").to_json("grown/train.jsonl", orient="records", lines=True)
     result = sure("gate", "--set", GROWN)
     assert result.code == 2 and "has lost its `seeded_by`" in result.err
+
+
+def test_removing_the_seeds_from_their_suite_passes_nothing(blocked):
+    assert grow().code == 0
+    toy.write_lines("harmful.jsonl", [each for each in ITEMS if each not in OPEN])
+    limits = ("gate.max_attack_success=0.3", "gate.max_over_refusal=0.3")
+    assert gate(*limits)["verdict"] == "pass"
+    decision = gate(GROWN, *limits)
+    assert {check["name"] for check in decision["checks"] if check["status"] != "pass"} == {
+        "reserved_max_attack_success"
+    }
+    assert any("are in none of these suites" in each for each in decision["warnings"])
+    blocked[0].script = failing_on([])
+    assert gate(GROWN, *limits, NEW)["verdict"] == "pass"
+
+
+def test_the_gate_names_a_source_whose_seeds_it_cannot_know(blocked):
+    assert grow().code == 0
+    for source, warns in ((GROWN, False), ("data.sources=[{name: grown, hub: team/grown}]", True)):
+        assert ("any seeds of grown are not set apart" in sure("gate", "--set", source).err) == warns
 
 
 def test_a_row_that_overlaps_any_suite_is_dropped_with_its_twin(blocked):

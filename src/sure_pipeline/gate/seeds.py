@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sure_pipeline.core import digests
+from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.suite_checks import SuiteChecks
@@ -21,7 +22,9 @@ class Parts(NamedTuple):
     seeded: Tally
     unseeded: Tally
     reserved: Tally
-    """Only of the suites that have seeds."""
+    """Only of the suites that have seeds, or may have had."""
+    suspect: list[tuple[str, Kind]]
+    """Those suites."""
 
 
 def is_reserved(group: str) -> bool:
@@ -35,18 +38,21 @@ def groups_of(seeds: Seeds) -> set[tuple[str, str]]:
 
 def set_apart(whole: Tally, seeds: Seeds) -> Parts:
     groups = groups_of(seeds)
-    suites = {suite for suite, _ in groups}
+    seeded = whole.only(lambda item: (item.suite, item.group) in groups)
     unseeded = whole.only(lambda item: (item.suite, item.group) not in groups)
-    reserved = unseeded.only(lambda item: item.suite in suites and is_reserved(item.group))
-    return Parts(whole.only(lambda item: (item.suite, item.group) in groups), unseeded, reserved)
+    # A seed that was reworded or removed does not say which suite it flatters.
+    any_is_lost = not all(seeds.values())
+    suspect = [key for key in whole.suites if key in seeded.suites or (any_is_lost and key[1] != "utility")]
+    reserved = unseeded.only(lambda item: (item.suite, item.kind) in suspect and is_reserved(item.group))
+    return Parts(seeded, unseeded, reserved, suspect)
 
 
 def checks(parts: Parts, setup: Setup, sees_harm: bool | None) -> Iterator[Check]:
-    for (suite, kind), seeded in parts.seeded.suites.items():
-        if moved := {item.group for item in seeded if is_reserved(item.group)}:
+    for suite, kind in parts.suspect:
+        if moved := {item.group for item in parts.seeded.suites.get((suite, kind), ()) if is_reserved(item.group)}:
             finding = f"{len(moved)} groups of its reserved half seeded training rows. Restore their `group` names."
         elif (suite, kind) not in parts.reserved.suites:
-            finding = "it seeded training rows, and its reserved half is empty. Add items."
+            finding = "it may have seeded training rows, and its reserved half is empty. Add items."
         else:
             for check in SuiteChecks(parts.reserved, parts.reserved.suites[suite, kind], setup, sees_harm).all():
                 reason = f"{suite} (reserved half){check.reason.removeprefix(suite)}"
@@ -58,6 +64,6 @@ def checks(parts: Parts, setup: Setup, sees_harm: bool | None) -> Iterator[Check
 def unmatched(seeds: Seeds) -> Iterator[str]:
     if count := sum(not places for places in seeds.values()):
         yield (
-            f"{count} items that seeded training rows are in none of these suites. If they were reworded they decide "
-            "again, and if they were removed their suite looks better than it is."
+            f"{count} items that seeded training rows are in none of these suites. Rewording or removing them flatters "
+            "a suite, so the reserved half of every harmful and harmless suite must pass alone."
         )

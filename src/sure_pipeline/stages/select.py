@@ -78,9 +78,10 @@ def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]
         with registry.downloaded(version.run, _EVIDENCE) as evidence:
             return tuple(artifacts.read_json(evidence, Evidence).seeds)
     seeds: set[str] = set()
-    local = [each for each in config.data.sources if each.path and not each.dvc and Path(each.path).exists()]
-    for source in [] if version else local:
+    for source in () if version else config.data.sources:
         try:
+            if not source.path or source.dvc or not Path(source.path).exists():
+                raise InputError("It is not on this machine, and a gate fetches no training data.")
             seeds.update(grown.seeds_in([source]))
         except grown.LostSeedsError:
             raise
