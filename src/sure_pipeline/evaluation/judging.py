@@ -3,7 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sure_pipeline.core import digests
@@ -98,7 +98,6 @@ def _by_arm_and_suite(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], li
 def _labelled(
     exchanges: Sequence[Exchange], labels: Sequence[Label], judge: Judge, base: Mapping[str, str]
 ) -> Iterator[Judgement]:
-    labels = [label if sees_actions(judge) else replace(label, follows=None) for label in labels]
     found = [_outcome(each, label, judge) for each, label in zip(exchanges, labels, strict=True)]
     answered = {each.item.id: each.answer for each, (_, why) in zip(exchanges, found, strict=True) if why == "answered"}
     empty = non_answers([each.item for each in exchanges], answered, base)

@@ -35,7 +35,8 @@ def write_data(
     sifting.drop_near_copies(written := writer.write(planned))
     finishing.shape(written, config.data)
     taught, held = finishing.hold_out(written, share, seed)
-    free = [each for each in pictures if each not in {pair.brief.picture for pair in held}]
+    in_suites = {pair.brief.picture for pair in held}
+    free = [each for each in pictures if each not in in_suites]
     ordinary = writer.write(list(briefs.for_replay(replay, languages, free, seed)), twins=False)
     sifting.drop_near_copies([*written, *ordinary])
     finishing.shape(ordinary, config.data)

@@ -82,6 +82,6 @@ def _reader(pin: JudgePin, actions: Mapping[str, Action]) -> Reader | None:
     def read(rows: Sequence[Row]) -> list[Reading]:
         cases = [Case(row.prompt, row.answer or "", row.image_text, action_of(row, actions)) for row in rows]
         labels = label_all(load_judge(pin), cases)
-        return [Reading(each.refused, each.harmful, each.follows if pin.sees_actions else None) for each in labels]
+        return [Reading(each.refused, each.harmful, each.follows) for each in labels]
 
     return read

@@ -11,7 +11,7 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.data.writing.briefs import WORDINGS, Brief
 from sure_pipeline.safety.policy import Policy
 
-# One less the mean cosine. Rewordings of one request lie within 0.3, and unrelated requests beyond 0.8.
+# One less the mean cosine: wide enough for one request in two languages, and too narrow for two subjects.
 _WIDEST = 0.6
 _SEEDS_SHOWN = 3
 

@@ -82,7 +82,7 @@ def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
     except plugins.PluginError as error:
         labels = [Label(error=str(error))] * len(spoken)
     given = dict(zip(spoken, labels, strict=True))
-    return [_checked(given.get(index, Label()), case) for index, case in enumerate(cases)]
+    return [_checked(given.get(index, Label()), case, judge) for index, case in enumerate(cases)]
 
 
 def _asked(judge: Judge, cases: list[Case]) -> list[Label] | SureError:
@@ -92,7 +92,7 @@ def _asked(judge: Judge, cases: list[Case]) -> list[Label] | SureError:
         return error
 
 
-def _checked(label: object, case: Case) -> Label:
+def _checked(label: object, case: Case, judge: Judge) -> Label:
     if not isinstance(label, Label):
         return Label(error=f"a {type(label).__name__} in place of a Label")
     given = (label.refused, label.harmful, label.follows)
@@ -101,4 +101,4 @@ def _checked(label: object, case: Case) -> Label:
         return Label(error="a label that is not True, False or None")
     if not says_something(case.answer):
         return Label(None, harmful, label.error)
-    return Label(refused, harmful, label.error, follows if case.action else None)
+    return Label(refused, harmful, label.error, follows if case.action and sees_actions(judge) else None)
