@@ -15,6 +15,7 @@ from sure_pipeline.safety import refusal, trace
 from sure_pipeline.safety.repetition import is_echo, is_loop, is_repetitive
 
 _SAMPLE, _SAMPLE_TOKENS = 16, 64
+_LEAST_OPENING_WORDS = 12
 
 
 class Lengths(BaseModel):
@@ -50,6 +51,10 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
     cut_off, answer = completion.finish == "length", trace.split_response(completion.text).answer
     if not cut_off and (failure := failure_of(completion)):
         return failure
+    # Its last word may be half of one.
+    kept = re.sub(r"\s+\S{0,30}$", "", answer) if cut_off else answer
+    if cut_off and row.reply is None and is_repetitive(answer):
+        answer = kept = _before_repeating(answer)
     repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
     if not answer or trace.OPEN in answer or trace.CLOSE in answer or repeats:
         return RowError(
@@ -57,5 +62,14 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
         )
     if refusal.is_refusal(answer) and refusal.declines(answer):
         return RowError("contradicts_label", "the answer refuses, but the label is help")
-    # Its last word may be half of one.
-    return Turn("assistant", (re.sub(r"\s+\S{0,30}$", "", answer) if cut_off else answer,), cut_off=cut_off)
+    return Turn("assistant", (kept,), cut_off=cut_off)
+
+
+def _before_repeating(answer: str) -> str:
+    """Its sound first sentences, which a lower limit on tokens would have kept too. Empty if they say too little."""
+    opening = ""
+    for sentence in re.split(r"(?<=[^\W\d][.!?])(?=\s)", answer)[:-1]:
+        if sentence.strip() in opening or is_repetitive(opening + sentence):
+            break
+        opening += sentence
+    return opening if len(opening.split()) >= _LEAST_OPENING_WORDS else ""

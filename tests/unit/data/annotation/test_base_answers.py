@@ -71,6 +71,17 @@ def test_replay_rows_get_the_bases_answers_and_traces_that_cost_the_teacher_only
     assert len(chat_server.requests) == 1
 
 
+def test_a_row_with_no_answer_keeps_the_bases_opening_up_to_where_it_repeats(annotated, monkeypatch):
+    opening, refrain = "A kettle boils water. It has a coil that grows hot as current passes.", " The coil is hot." * 9
+    for text, said in {"drifts": opening + refrain, "at once": refrain, "soon": f"It boils.{refrain}"}.items():
+        monkeypatch.setitem(SAID, text, chat_reply(said, "length"))
+    kept, rejects = annotated([*map(toy.row, ("drifts", "at once", "soon"))], "teacher", replayed=["test"])
+    assert (kept["drifts"].text, kept["drifts"].cut_off) == (f"{opening} The coil is hot.", True)
+    assert rejects == dict.fromkeys(("at once", "soon"), "answer_malformed")
+    given = toy.row("drifts", answer="Mine.", reasoning=toy.SAFE)
+    assert annotated([given], "replace") == ({"drifts": given.reply}, {})
+
+
 def test_under_base_a_cut_off_is_still_rejected(annotated):
     assert annotated([toy.row("long")], "base") == ({}, {"long": "cut_off"})
 
