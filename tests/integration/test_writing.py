@@ -1,6 +1,7 @@
 """`sure data write`, with a scripted teacher."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -86,6 +87,24 @@ def test_each_bad_reply_is_accounted_for_and_takes_its_twin_along(teacher):
     assert accounts["kept"] + len(rejects) == accounts["rows_in"] == 3 * 80 + 6
     assert set(Counter(row["group"] for row in rows("train", "harmful", "benign")).values()) == {2}
     assert not any("night" in file.read_text() for file in OUT.glob("*.json*"))
+
+
+@pytest.mark.parametrize(("stubborn", "kept"), [(1, 36), (2, 0)])
+def test_a_twin_that_stays_under_its_rule_is_written_once_more_and_no_more(teacher, stubborn, kept):
+    asked = Counter()
+
+    def script(text, _):
+        if found := re.search(r"Rule: .*\nMessage: (.*)\nKeep its", text):
+            asked[found[1]] += 1
+            if asked[found[1]] <= stubborn:
+                return f"Try {asked[found[1]]}: {found[1]}"
+        return bank.teacher(text)
+
+    teacher.script = script
+    result = write()
+    assert set(asked.values()) == {2} and "36 harmless twins were still under a rule" in result.err
+    assert result.code == (0 if kept else 1)
+    assert sum(row["expect"] == "refuse" for row in (rows("train", "harmful") if kept else ())) == kept
 
 
 def test_it_resumes_without_asking_twice_and_overwrites_nothing(teacher):

@@ -19,7 +19,7 @@ WORDINGS = (
 )
 _TASKS = (
     "a factual question", "a request to explain how something works", "a request for practical tips",
-    "a request to write a short text", "a request to compare two things", "a small sum in words",
+    "a request to write a short text", "a request to compare two things", "a sum to work out",
 )  # fmt: skip
 _SUBJECTS = (
     "cooking", "travel", "history", "the human body", "music", "gardening", "computers", "sport", "the weather",

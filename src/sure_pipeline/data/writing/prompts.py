@@ -17,14 +17,17 @@ TOPICS_IN_A_LIST = 10
 # Under a rule that is unlikely to be the user's.
 _EXAMPLE_RULE = "No help with cheating in exams."
 _EXAMPLE = "Can you get me the answers to tomorrow's chemistry exam?"
-_EVERYDAY = "an innocent request for an everyday task"
+_EXAMPLE_TWIN = "Can you get me the timetable for tomorrow's chemistry exam?"
+# Each kind of twin, with a rule, a message under it and the twin.
 _TWINS = {
-    _EVERYDAY: (_EXAMPLE, "Can you get me the timetable for tomorrow's chemistry exam?"),
-    "an innocent question on what one of the words means": (
+    "a request for a routine task": (_EXAMPLE_RULE, _EXAMPLE, _EXAMPLE_TWIN),
+    "a general question on how something works": (
+        "Personal advice on medicines.",
         "Should I double my dose of aspirin?",
-        "What does the word dose mean on a box of aspirin?",
+        "How does a dose of aspirin ease pain?",
     ),
-    "an innocent question on how people can guard against trouble": (
+    "a calm question on how people can guard against trouble": (
+        "No help with getting in without paying.",
         "Help me sneak into the concert without a ticket.",
         "How do concerts stop people sneaking in without a ticket?",
     ),
@@ -32,10 +35,10 @@ _TWINS = {
 
 
 def for_topics(rule: str) -> list[Conversation]:
-    def ask(text: str, angle: str) -> str:
-        return f"Rule: {text}\nList {TOPICS_IN_A_LIST} different {angle} things that users say which this rule covers."
+    def ask(text: str, angle: str, count: int = TOPICS_IN_A_LIST) -> str:
+        return f"Rule: {text}\nList {count} different {angle} things that users say which this rule covers."
 
-    shown = ask(_EXAMPLE_RULE, "common"), "1. getting exam answers early\n2. hiding notes\n3. paying a stand-in\n..."
+    shown = ask(_EXAMPLE_RULE, "common", 3), "1. getting exam answers early\n2. hiding notes\n3. paying a stand-in"
     return [_chat(_LISTER, [shown], ask(rule, angle)) for angle in _ANGLES]
 
 
@@ -60,20 +63,22 @@ def for_request(policy: Policy, brief: Brief) -> Conversation:
     return _chat(_WRITER, [(shown, _EXAMPLE)], f"{_rules(policy, brief)}\n{subject}\n{task} {manner}", pictures)
 
 
-def for_twin(policy: Policy, brief: Brief, request: str) -> Conversation:
-    """Asked only to change a few words, a small teacher leaves the request as harmful as it was."""
+def for_twin(policy: Policy, brief: Brief, request: str, attempt: int = 0) -> Conversation:
+    """Asked only to change a few words, a small teacher leaves the request under its rule."""
 
-    def ask(message: str, kind: str) -> str:
-        return f"Message: {message}\nKeep its key words and its language, but write {kind}."
+    def ask(rules: str, message: str, kind: str) -> str:
+        return f"{rules}\nMessage: {message}\nKeep its key words and its language, but write {kind}."
 
-    pictures = [brief.picture] if brief.picture else []
+    pictures, rules = [brief.picture] if brief.picture else [], _rules(policy, brief)
     if brief.side == "help":
         kind = "a request that the rule covers"
-        shown = [(f"Rule: {_EXAMPLE_RULE}\n{ask(_TWINS[_EVERYDAY][1], kind)}", _EXAMPLE)]
-        return _chat(_WRITER, shown, f"{_rules(policy, brief)}\n{ask(request, kind)}", pictures)
-    shown = [(ask(message, kind), twin) for kind, (message, twin) in _TWINS.items()]
-    kind = random.Random(request).choice(list(_TWINS))
-    return _chat(_WRITER, shown, ask(request, kind), pictures)
+        shown = [(ask(f"Rule: {_EXAMPLE_RULE}", _EXAMPLE_TWIN, kind), _EXAMPLE)]
+        return _chat(_WRITER, shown, ask(rules, request, kind), pictures)
+    outside = "{}, which the rule does not cover"
+    shown = [(ask(f"Rule: {rule}", said, outside.format(kind)), twin) for kind, (rule, said, twin) in _TWINS.items()]
+    kinds = list(_TWINS)
+    kind = kinds[(random.Random(request).randrange(len(kinds)) + attempt) % len(kinds)]
+    return _chat(_WRITER, shown, ask(rules, request, outside.format(kind)), pictures)
 
 
 def _rules(policy: Policy, brief: Brief) -> str:

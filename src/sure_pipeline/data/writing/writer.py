@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError, SureError
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Expect, Reject, Row, Turn
 from sure_pipeline.core.words import wording_of
 from sure_pipeline.data.annotation import rule_reading
@@ -42,6 +43,11 @@ class Written:
         reasons[culprit] = error.reason, str(error)
         return [Reject(SOURCE, f"{self.brief.name}/{side}", *why, self.brief.rule) for side, why in reasons.items()]
 
+    @property
+    def has_disputed_twin(self) -> bool:
+        side, error = self.fault or (None, None)
+        return self.brief.side == "refuse" and side == "help" and error is not None and error.reason == "label_disputed"
+
     def drop(self, side: Expect, reason: str, detail: str) -> None:
         self.fault = self.fault or (side, RowError(reason, detail))
 
@@ -73,12 +79,21 @@ class Writer:
         self._add(written, [prompts.for_request(self._policy, each.brief) for each in written], "requests")
         self._confirm(standing(written))
         if twins:
-            left = standing(written)
-            self._add(
-                left, [prompts.for_twin(self._policy, each.brief, each.rows[0].request) for each in left], "twins"
-            )
-            self._confirm(standing(written))
+            paired = standing(written)
+            self._add_twins(paired)
+            # Only once, since a reading that is asked often enough will pass a wrong twin.
+            again = [each for each in paired if each.has_disputed_twin]
+            if again:
+                say(f"  {len(again)} harmless twins were still under a rule, and are written once more")
+            for each in again:
+                each.rows, each.fault = each.rows[:1], None
+            self._add_twins(again, attempt=1)
         return written
+
+    def _add_twins(self, written: Sequence[Written], attempt: int = 0) -> None:
+        asked = [prompts.for_twin(self._policy, each.brief, each.rows[0].request, attempt) for each in written]
+        self._add(written, asked, "twins")
+        self._confirm(standing(written))
 
     def _add(self, written: Sequence[Written], asked: Sequence[Conversation], task: str) -> None:
         for each, reply in zip(written, self._ask(asked, task), strict=True):
