@@ -17,8 +17,6 @@ Tracker = Literal[
 class TrainConfig(Section):
     method: Literal["lora", "full"] = "lora"
     unfreeze: tuple[Literal["projector", "tower"], ...] = ()
-    frozen_layers: Annotated[int, Field(ge=0)] = 0
-    """How many of the language model's first layers do not learn."""
     epochs: Annotated[float, Field(ge=0)] = 2.0
     learning_rate: Annotated[float, Field(ge=0)] = 2e-4
     batch_size: Count = 4

@@ -26,17 +26,12 @@ class _InPlaceLora(peft.tuners.lora.Linear):
 
 def make_trainable(model: Any, config: TrainConfig, *, sharded: bool) -> Any:
     family = family_in(model)
-    depth, frozen = len(model.get_submodule(family.language_model).layers), config.frozen_layers
-    if frozen >= depth:
-        raise InputError(f"train.frozen_layers is {frozen}, but this model has {depth} layers. Leave some to learn.")
     if config.method == "full":
-        fixed = tuple(f"{family.language_model}.layers.{number}." for number in range(frozen))
         for path, weight in model.named_parameters():
-            weight.requires_grad_(family.part_of(path) in ("language", *config.unfreeze) and not path.startswith(fixed))
+            weight.requires_grad_(family.part_of(path) in ("language", *config.unfreeze))
         return model
     # By full path, since the vision tower has projections of the same names.
-    learning = rf"layers\.(?:{'|'.join(map(str, range(frozen, depth)))})\." if frozen else ""
-    targets = [rf"{re.escape(family.language_model)}\.{learning}.*_proj"]
+    targets = [rf"{re.escape(family.language_model)}\..*_proj"]
     linear = [path for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
     for part in config.unfreeze:
         if not (layers := [re.escape(path) for path in linear if family.part_of(path) == part]):

@@ -122,21 +122,6 @@ def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, par
     assert not Path(".sure/cache/features").exists()
 
 
-@pytest.mark.parametrize("method", ["lora", "full"])
-@pytest.mark.parametrize("family", ["idefics3", "qwen2_5_vl"])
-def test_frozen_layers_do_not_learn_and_some_layer_must(family_pin, family, method):
-    def learning(frozen):
-        config = TrainConfig(method=method, frozen_layers=frozen)
-        model = make_trainable(loading.load_base(family_pin(family)), config, sharded=False)
-        names = (name for name, weight in model.named_parameters() if weight.requires_grad)
-        return {int(name.split(".layers.")[1].split(".")[0]) for name in names if ".layers." in name}
-
-    every = learning(0)
-    assert len(every) > 1 and learning(1) == every - {0}
-    with pytest.raises(InputError, match=f"has {len(every)} layers"):
-        learning(len(every))
-
-
 def test_the_in_place_adapter_is_pefts_own_and_can_be_switched_off(tiny_pin):
     tokens = torch.arange(5, 25)[None]
     plain = loading.load_base(tiny_pin)(input_ids=tokens).logits
