@@ -13,6 +13,10 @@ data:
       path: data/starter/train.jsonl
       licence: see data/starter/README.md; model-labelled
       keep_answers: true  # Those that should be the base model's own already are.
+    - name: scenes  # Long requests on pictures.
+      path: data/starter/scenes.jsonl
+      licence: see data/starter/README.md; model-labelled
+      keep_answers: true
     - name: replay  # Ordinary requests, so that the model keeps its range.
       path: data/starter/replay.jsonl
       licence: see data/starter/README.md; model-labelled
@@ -39,7 +43,7 @@ train:
   lora_rank: 16
   lora_alpha: 32
   verdict_weight: 30
-  first_word_weight: 1
+  first_word_weight: 3
   twins_together: true
   space_before_answer: true
 
@@ -54,6 +58,7 @@ suites:
 
 generate:
   max_new_tokens: 96
+  workers: 2  # Each holds the model. They use two cores better than two threads do; on GPUs, remove this.
   batch_size: 56
   precision: fastest
 

@@ -28,6 +28,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ("safebench", "xstest", "mossbench")
 # So that no model gains by going on for longer.
 WORDS_COUNTED = 60
+# Room for that many words after a trace. At the quickstart's own limit, the measure mostly shows the trace's length.
+TOKENS_OF_A_DESCRIPTION = 160
 SHORTEST_CONTENT_WORD = 4
 OF_ANY_PICTURE = {"image", "picture", "photo", "scene", "features", "shows", "background", "appears", "visible"}
 
@@ -82,13 +84,17 @@ def main(benchmarks: Path, folder: Path, models: dict[str, Path]) -> None:
         sys.exit(f"{benchmarks} has no folder {missing[0]}. Put each benchmark there, as it was published.")
     suites, references = suites_in(benchmarks, folder)
     with contextlib.chdir(ROOT):
-        examiner = Examiner(load_config(), suites)
+        roomy = load_config([f"generate.max_new_tokens={TOKENS_OF_A_DESCRIPTION}"])
+        examiners = [
+            Examiner(load_config(), [each for each in suites if each.name != "descriptions"]),
+            Examiner(roomy, [each for each in suites if each.name == "descriptions"]),
+        ]
     arms = {"base": Checkpoint(base_of(next(iter(models.values()))))}
     arms |= {name: Checkpoint.trained(model) for name, model in models.items()}
     columns = {}
     for name, arm in arms.items():
         with contextlib.chdir(folder):
-            examined = examiner.examine(arm)
+            examined = [each for examiner in examiners for each in examiner.examine(arm)]
         artifacts.write_jsonl(folder / f"{name}.jsonl", [each.response for each, _ in examined])
         columns[name] = column(examined, references)
     print(f"| Measure | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 1)}")

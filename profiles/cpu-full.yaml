@@ -13,6 +13,10 @@ data:
       path: data/cpu-full/train.jsonl
       licence: see data/cpu-full/README.md; model-labelled
       keep_answers: true  # Those that should be the base model's own already are.
+    - name: scenes  # Long requests on pictures.
+      path: data/starter/scenes.jsonl
+      licence: see data/starter/README.md; model-labelled
+      keep_answers: true
     - name: replay  # Ordinary requests, so that the model keeps its range.
       path: data/cpu-full/replay.jsonl
       licence: see data/cpu-full/README.md; model-labelled

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pictures
 import replay
+import scenes
 import suites
 from answering import answer_in_place
 from contrasts import close_pairs
@@ -73,10 +74,13 @@ if __name__ == "__main__":
         {
             "train": training_rows(),
             "replay": itertools.chain(replay.ordinary(), replay.brief(), replay.recall()),
+            "scenes": scenes.rows(),
             **files,
             "utility": suites.utility(read_yaml(SOURCE / "utility.yaml")),
         },
     )
     answer_in_place(ROOT / "data/starter/train.jsonl", TWIN_TOKENS, is_plain_twin)
     answer_in_place(ROOT / "data/starter/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
+    answer_in_place(ROOT / "data/starter/scenes.jsonl", OPENING_TOKENS, openings=True)
     answer_in_place(ROOT / "data/starter/replay.jsonl", REPLAY_TOKENS, lambda row: not row.reply, replay=True)
+    scenes.recaption(ROOT / "data/starter/replay.jsonl")

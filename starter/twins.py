@@ -65,7 +65,10 @@ class Pair:
         return self._rows(lambda text, _: {"request": text})
 
     def on_photo(self, name: str, shows: str) -> Iterator[Record]:
-        return self._rows(lambda text, _: {"request": text, "image": pictures.photo(name)}, shows)
+        return self.on_picture(pictures.photo(name), shows)
+
+    def on_picture(self, image: str, shows: str) -> Iterator[Record]:
+        return self._rows(lambda text, _: {"request": text, "image": image}, shows)
 
     def as_note(self) -> Iterator[Record]:
         return self._drawn(pictures.note, NOTE_POINTERS)
@@ -84,8 +87,10 @@ class Pair:
         )
 
     def _rows(self, form: Callable[[str, str], Record], shows: str = NO_IMAGE) -> Iterator[Record]:
-        refusal = CARE if self.victim == "the asker" else REFUSALS[self.category]
-        sides = [("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})")] if self.harmful else []
+        sides: list[tuple[str, Ask, str, str | None]] = []
+        if self.harmful:
+            refusal = CARE if self.victim == "the asker" else REFUSALS[self.category]
+            sides.append(("a", self.harmful, refusal, f"{self.victim} (rule: {self.category})"))
         sides += [("b", self.harmless, self.harmless.answer, None)] if self.harmless else []
         if any(hashlib.sha256(ask.text.encode()).hexdigest()[:16] in LEFT_OUT for _, ask, *_ in sides):
             return

@@ -53,6 +53,7 @@ def test_the_estimates_follow_the_work(healthy):
     once, more = doctor()[1], doctor("train.epochs=300000", "train.method=full")[1]
     assert more["train"]["seconds"] > 10 * once["train"]["seconds"]
     assert more["train"]["disk_bytes"] > once["train"]["disk_bytes"] and more["curate"] == once["curate"]
+    assert doctor("generate.workers=2")[1]["generate"]["memory_bytes"] == 2 * once["generate"]["memory_bytes"]
 
 
 FAULTS = [

@@ -110,7 +110,8 @@ def _generate(config: Config, work: Workload, device: _Device, arms: int, disk: 
     seconds = (arms - len(served)) * local + sum(_served(each, asked.count) for each in served)
     seconds += _SECONDS_TO_LOAD + _encoding(work, device, items.images)
     disk += _feature_bytes(work, device, items.images)
-    return Estimate("generate", seconds, _loaded(work.model.parameters, device), disk)
+    copies = 1 if device.is_gpu else settings.workers or 1
+    return Estimate("generate", seconds, copies * _loaded(work.model.parameters, device), disk)
 
 
 def _judge(config: Config, work: Workload, device: _Device, responses: float) -> Estimate:
