@@ -58,7 +58,6 @@ suites:
 
 generate:
   max_new_tokens: 96
-  workers: 2  # Each holds the model. They use two cores better than two threads do; on GPUs, remove this.
   batch_size: 56
   precision: fastest
 
