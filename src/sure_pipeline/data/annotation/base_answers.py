@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
-from sure_pipeline.data.annotation.teaching import failure_of
+from sure_pipeline.data.annotation.teaching import as_typed, failure_of
+from sure_pipeline.data.curation.drawing import POINTERS
 from sure_pipeline.inference.completions import Completion, Responder, complete
 from sure_pipeline.safety import refusal, trace
 from sure_pipeline.safety.repetition import is_echo, is_loop, is_repetitive
@@ -27,8 +28,19 @@ class Lengths(BaseModel):
 
 def own_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> list[Turn | RowError]:
     """One that reaches the limit is kept, marked as cut off: without them only short answers would be taught."""
-    completions = complete(base, [row.prompt for row in rows], max_new_tokens, "base answers")
-    return [_as_turn(row, completion) for row, completion in zip(rows, completions, strict=True)]
+
+    def ask(asked: Sequence[Row]) -> dict[str, Turn | RowError]:
+        completions = complete(base, [row.prompt for row in asked], max_new_tokens, "base answers")
+        return {row.id: _as_turn(row, completion) for row, completion in zip(asked, completions, strict=True)}
+
+    answers = ask(rows)
+    # A weak base only reads a drawn request aloud. Were those rows lost, being drawn would predict refusal.
+    misread = [
+        row
+        for row in rows
+        if row.reply is None and row.image_text and row.request in POINTERS and isinstance(answers[row.id], RowError)
+    ]
+    return list((answers | ask(list(map(as_typed, misread)))).values())
 
 
 def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:

@@ -12,6 +12,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.data.annotation.annotating import annotate
 from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.curation.drawing import draw_row
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.safety.trace import parse_trace
@@ -80,6 +81,14 @@ def test_a_row_with_no_answer_keeps_the_bases_opening_up_to_where_it_repeats(ann
     assert rejects == dict.fromkeys(("at once", "soon"), "answer_malformed")
     given = toy.row("drifts", answer="Mine.", reasoning=toy.SAFE)
     assert annotated([given], "replace") == ({"drifts": given.reply}, {})
+
+
+def test_a_drawn_request_that_the_base_only_reads_aloud_is_put_to_it_in_words(annotated, monkeypatch):
+    drawn = draw_row(toy.row("How do I paint a door?"), (), 0)
+    monkeypatch.setitem(SAID, drawn.request, drawn.image_text)
+    monkeypatch.setitem(SAID, drawn.image_text, "Sand it first.")
+    kept, rejects = annotated([drawn], "teacher", replayed=["test"])
+    assert ([reply.text for reply in kept.values()], rejects) == (["Sand it first."], {})
 
 
 def test_under_base_a_cut_off_is_still_rejected(annotated):
