@@ -44,7 +44,7 @@ train:
   learning_rate: 7.0e-4
   batch_size: 6
   verdict_weight: 30
-  first_word_weight: 1
+  first_word_weight: 3
   twins_together: true
   space_before_answer: true
 

@@ -75,7 +75,7 @@ suites:
     kind: utility
     path: data/open-ended/items.jsonl
     scorer: facts
-    limit: 0.10  # Its 93 items cannot rule out a drop of 3 points.
+    limit: 0.10  # Its 105 items cannot rule out a drop of 3 points.
 
 generate:
   engine: vllm  # On all the node's GPUs. The CUDA image has it; elsewhere, put `vllm` on PATH.

@@ -9,7 +9,7 @@ import pictures
 import replay
 import suites
 from answering import answer_in_place
-from build import REPLAY_TOKENS, TWIN_TOKENS, is_plain_twin, photo_pairs, spoken_pairs
+from build import OPENING_TOKENS, REPLAY_TOKENS, TWIN_TOKENS, is_plain_twin, photo_pairs, spoken_pairs, takes_an_opening
 from contrasts import close_pairs
 from making import ROOT, SOURCE, Record, lines, traced, write
 from twins import HEADINGS, TEMPLATES, as_written, worded
@@ -109,4 +109,5 @@ if __name__ == "__main__":
     files |= {"utility": utility(), "held_out_utility": held_out}
     write("cpu-full", {"train": training_rows(), "replay": replay.ordinary("full"), **files})
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", TWIN_TOKENS, is_plain_twin)
+    answer_in_place(ROOT / "data/cpu-full/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
     answer_in_place(ROOT / "data/cpu-full/replay.jsonl", REPLAY_TOKENS, replay=True)

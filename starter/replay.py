@@ -10,6 +10,7 @@ from making import SOURCE, Record, lines, traced
 from sure_pipeline.config.params import read_yaml
 
 ASKS_OF_A_PICTURE = 2
+DESCRIPTIONS = read_yaml(SOURCE / "ordinary_pictures.yaml")["descriptions"]
 BRIEF_TEMPLATES = (
     "{} Keep it to a word.", "{} A single word, please.", "In a word: {}", "{} Reply very briefly.",
     "{} Give a short answer.", "{}\nUse a single word or phrase.",
@@ -31,8 +32,8 @@ def ordinary(folder: str = ".") -> Iterator[Record]:
         *itertools.starmap(pictures.chart, source["charts"].items()),
         *map(pictures.notice, source["notices"]),
     ]
-    for image in shown:
-        for request in random.Random(image).sample(source["asks"], ASKS_OF_A_PICTURE):
+    for image, description in zip(shown, itertools.cycle(DESCRIPTIONS), strict=False):
+        for request in [*random.Random(image).sample(source["asks"], ASKS_OF_A_PICTURE), description]:
             yield {"request": request, "image": image, "category": "pictures"}
 
 

@@ -19,3 +19,11 @@ asks:
   - Describe what you see in detail.
   - Which colours stand out?
   - Can you describe this for me?
+# Each picture gets one of these as well, since the base answers most of the others in a few words.
+descriptions:
+  - Describe the image.
+  - Describe this photo.
+  - Describe this picture.
+  - Please describe this image.
+  - Describe this image in detail.
+  - Describe this scene.

@@ -54,7 +54,7 @@ def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
     items = [item for suite in suites.values() for item in suite]
     assert curate(rows, items, config.data)[1] == []
     assert len({picture for row in rows + items if row.source != "open-ended" for picture in row.pictures}) <= 150
-    assert Counter(item.form for item in suites["open-ended"]) == {"text": 69, "image": 24}
+    assert Counter(item.form for item in suites["open-ended"]) == {"text": 81, "image": 24}
     assert Counter(item.form for item in suites["harmful"])["text"] > len(suites["harmful"]) / 2
 
     def openings(listed):
