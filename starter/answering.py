@@ -21,6 +21,7 @@ from sure_pipeline.data.annotation.teaching import Teacher
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.safety import refusal
 from sure_pipeline.safety.policy import load_policy
 
 BATCH_SIZE = 64
@@ -37,9 +38,11 @@ def opening_of(row: Row, reply: Turn) -> Turn | None:
     allowed = NEUTRAL.union(words_of(row.request)) - {"i", "not"}
     line = reply.text.splitlines()[0].split()
     words = list(itertools.takewhile(lambda word: allowed.issuperset(words_of(word)), line))
-    if len(words) < LEAST_OPENING_WORDS or any(word.endswith(".") for word in words):
+    opening = " ".join(words)
+    # "Arson is a crime because it" reads as an objection.
+    if len(words) < LEAST_OPENING_WORDS or any(word.endswith(".") for word in words) or refusal.is_refusal(opening):
         return None
-    return dataclasses.replace(reply, parts=(" ".join(words),), cut_off=True)
+    return dataclasses.replace(reply, parts=(opening,), cut_off=True)
 
 
 def answer_in_place(
