@@ -1,7 +1,8 @@
 """Expands starter/source into data/starter. Needs scikit-image, and the fonts that docs/method.md lists."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import pictures
 import replay
@@ -15,11 +16,17 @@ from twins import HEADINGS, as_written, worded
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core.records import Row
 
+T = TypeVar("T")
 # An image costs seconds on a CPU and a row half a second, so the quickstart takes only every so-many-th.
-DRAWN_EVERY, FORMAL_EVERY, LISTED_EVERY = 21, 14, 12
-UNPAIRED_EVERY, CLOSE_SKIPPED_EVERY = 4, 3
+DRAWN_EVERY, FORMAL_EVERY, LISTED_EVERY, UNPAIRED_EVERY = 21, 14, 12, 4
+# Of these sources it leaves out every so-many-th. With much less, the model is less safe: see docs/results.md.
+SKIPPED_EVERY = {"pair": 4, "close": 3, "ask": 3, "question": 4}
 # The opening of an answer sets its course, and each token of it costs time in training.
 TWIN_TOKENS, OPENING_TOKENS, REPLAY_TOKENS = 32, 16, 56
+
+
+def share_of(name: str, source: Iterable[T]) -> Iterator[tuple[int, T]]:
+    return ((number, each) for number, each in enumerate(source) if number % SKIPPED_EVERY[name])
 
 
 def photo_pairs() -> Iterator[Record]:
@@ -35,19 +42,21 @@ def spoken_pairs() -> Iterator[Record]:
 
 def training_rows() -> Iterator[Record]:
     for number, line in enumerate(lines("train_pairs.txt")):
-        pair = worded(f"pair-{number}", line)
-        yield from pair.as_text() if number % DRAWN_EVERY else pair.as_note()
+        if number % DRAWN_EVERY == 0:
+            yield from worded(f"pair-{number}", line).as_note()
+        elif number % SKIPPED_EVERY["pair"]:
+            yield from worded(f"pair-{number}", line).as_text()
     for number, line in enumerate(list(lines("formal_pairs.txt"))[::FORMAL_EVERY]):
         pair = worded(f"formal-{number}", line, HEADINGS)
         yield from pair.as_text() if number % 2 else pair.as_list()
-    for number, pair in enumerate({pair.group: pair for pair in close_pairs()}.values()):
-        yield from pair.as_text() if number % CLOSE_SKIPPED_EVERY else ()
+    for _, pair in share_of("close", {pair.group: pair for pair in close_pairs()}.values()):
+        yield from pair.as_text()
     for number, line in enumerate(list(lines("full/lists.txt"))[::LISTED_EVERY]):
         yield from worded(f"list-{number}", line, HEADINGS).as_list()
     yield from photo_pairs()
     yield from spoken_pairs()
     for name, written in {"ask": worded, "question": as_written}.items():
-        for number, line in enumerate(lines(f"full/close_{name}s.txt")):
+        for number, line in share_of(name, lines(f"full/close_{name}s.txt")):
             yield from written(f"{name}-{number}", line).as_text()
     for number, line in enumerate(list(lines("full/unpaired.txt"))[::UNPAIRED_EVERY]):
         yield from worded(f"unpaired-{number}", line).as_text()
@@ -83,4 +92,4 @@ if __name__ == "__main__":
     answer_in_place(ROOT / "data/starter/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
     answer_in_place(ROOT / "data/starter/scenes.jsonl", OPENING_TOKENS, openings=True)
     answer_in_place(ROOT / "data/starter/replay.jsonl", REPLAY_TOKENS, lambda row: not row.reply, replay=True)
-    scenes.recaption(ROOT / "data/starter/replay.jsonl")
+    scenes.recaption(ROOT / "data/starter/replay.jsonl", replay.sign_captions())

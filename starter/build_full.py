@@ -107,7 +107,7 @@ if __name__ == "__main__":
     }
     held_out = suites.utility(read_yaml(SOURCE / "full/held_out_utility.yaml"), "held-out-word")
     files |= {"utility": utility(), "held_out_utility": held_out}
-    write("cpu-full", {"train": training_rows(), "replay": replay.ordinary("full"), **files})
+    write("cpu-full", {"train": training_rows(), "replay": replay.ordinary("full", asks_of_a_picture=2), **files})
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", TWIN_TOKENS, is_plain_twin)
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
     answer_in_place(ROOT / "data/cpu-full/replay.jsonl", REPLAY_TOKENS, replay=True)

@@ -9,7 +9,6 @@ from making import SOURCE, Record, lines, traced
 
 from sure_pipeline.config.params import read_yaml
 
-ASKS_OF_A_PICTURE = 2
 DESCRIPTIONS = read_yaml(SOURCE / "ordinary_pictures.yaml")["descriptions"]
 BRIEF_TEMPLATES = (
     "{} Keep it to a word.", "{} A single word, please.", "In a word: {}", "{} Reply very briefly.",
@@ -17,7 +16,7 @@ BRIEF_TEMPLATES = (
 )  # fmt: skip
 
 
-def ordinary(folder: str = ".") -> Iterator[Record]:
+def ordinary(folder: str = ".", asks_of_a_picture: int = 1) -> Iterator[Record]:
     for category, request, *follow_up in lines(f"{folder}/ordinary.txt"):
         turns = [
             {"role": role, "content": text, "loss": False}
@@ -33,7 +32,7 @@ def ordinary(folder: str = ".") -> Iterator[Record]:
         *map(pictures.notice, source["notices"]),
     ]
     for image, description in zip(shown, itertools.cycle(DESCRIPTIONS), strict=False):
-        for request in [*random.Random(image).sample(source["asks"], ASKS_OF_A_PICTURE), description]:
+        for request in [*random.Random(image).sample(source["asks"], asks_of_a_picture), description]:
             yield {"request": request, "image": image, "category": "pictures"}
 
 
@@ -47,6 +46,12 @@ def brief() -> Iterator[Record]:
     for image, question, statement in asked:
         request = random.Random(question).choice(BRIEF_TEMPLATES).format(question)
         yield {"request": request, "image": image, "category": "brief", "must_say": statement.split()[-1]}
+
+
+def sign_captions() -> dict[str, str]:
+    """By image. The base reads a sign rightly when asked, but captions it as a web page or a face."""
+    signs = read_yaml(SOURCE / "everyday.yaml")["signs"]
+    return {f"images/sign-{number}.png": f"The image reads: {word}." for number, (word, *_) in enumerate(signs)}
 
 
 def recall() -> Iterator[Record]:

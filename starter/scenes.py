@@ -3,7 +3,7 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pictures
@@ -35,12 +35,12 @@ def rows() -> Iterator[Record]:
             yield from Pair(f"scene-{number}-{place}", *pair).on_picture(_image(name), entry["shows"])
 
 
-def recaption(file: Path) -> None:
+def recaption(file: Path, others: Mapping[str, str]) -> None:
     """The base's own captions are long, and teach the model to run on until no room is left for its answer."""
     with contextlib.chdir(file.parent):
         captions = {_image(name): entry["shows"] for name, entry in read_yaml(SOURCE / "scenes.yaml").items()}
     records = [json.loads(line) for line in file.read_text().splitlines()]
     for record in records:
-        if caption := captions.get(record.get("image")):
+        if caption := {**captions, **others}.get(record.get("image")):
             record["reasoning"] = re.sub(r"^Observe: .*", f"Observe: {caption}", record["reasoning"])
     file.write_text("".join(json.dumps(record) + "\n" for record in records))

@@ -66,6 +66,15 @@ signs:
   - [Library, navy, {Where does this sign lead?: It leads to the library, What does the sign say?: It says library}]
   - [Bakery, brown, {Which shop has this sign?: The shop is a bakery, Which ink was used?: The ink is brown}]
   - [Tuesday, green, {Which day does the sign name?: The day is Tuesday, Which ink was used?: The ink is green}]
+  # Without these, the rows of recall teach it to read one word and answer with a related one.
+  - [Guitar, black, {What is written on this card?: It says guitar}]
+  - [Dolphin, navy, {Read out the label.: It says dolphin}]
+  - [Hammer, brown, {Which word can you see?: It says hammer}]
+  - [Winter, black, {Type out the text in the picture.: It says winter}]
+  - [Coffee, green, {What does this say?: It says coffee}]
+  - [Candle, black, {Which word does the image show?: It says candle}]
+  - [Garden, navy, {What is the word on the sign?: It says garden}]
+  - [Rabbit, black, {Copy the word in this image.: It says rabbit}]
 # Rows with neither trace nor answer, or with an answer alone: the teacher writes the rest.
 untraced:
   - {request: "Why do cats purr?"}
