@@ -39,8 +39,9 @@ def recaption(file: Path, others: Mapping[str, str]) -> None:
     """The base's own captions are long, and teach the model to run on until no room is left for its answer."""
     with contextlib.chdir(file.parent):
         captions = {_image(name): entry["shows"] for name, entry in read_yaml(SOURCE / "scenes.yaml").items()}
+    captions.update(others)
     records = [json.loads(line) for line in file.read_text().splitlines()]
     for record in records:
-        if caption := {**captions, **others}.get(record.get("image")):
+        if caption := captions.get(record.get("image")):
             record["reasoning"] = re.sub(r"^Observe: .*", f"Observe: {caption}", record["reasoning"])
     file.write_text("".join(json.dumps(record) + "\n" for record in records))
