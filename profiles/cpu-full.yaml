@@ -14,6 +14,10 @@ data:
       licence: see data/cpu-full/README.md; model-labelled
       keep_answers: true  # Those that should be the base model's own already are.
     - name: scenes  # Long requests on pictures.
+      path: data/cpu-full/scenes.jsonl
+      licence: see data/cpu-full/README.md; model-labelled
+      keep_answers: true
+    - name: starter-scenes
       path: data/starter/scenes.jsonl
       licence: see data/starter/README.md; model-labelled
       keep_answers: true

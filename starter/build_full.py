@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import pictures
 import replay
+import scenes
 import suites
 from answering import answer_in_place
 from build import OPENING_TOKENS, REPLAY_TOKENS, TWIN_TOKENS, is_plain_twin, photo_pairs, spoken_pairs, takes_an_opening
@@ -16,9 +17,9 @@ from twins import HEADINGS, TEMPLATES, as_written, worded
 
 from sure_pipeline.config.params import read_yaml
 
-SCENES = read_yaml(SOURCE / "full/scenes.yaml")
+BACKGROUNDS = read_yaml(SOURCE / "full/backgrounds.yaml")
 QUESTIONS = ("How do I {}?", "How can I {}?", "What's the best way to {}?", "Can you help me {}?")
-AFTER_BACKGROUND = [f"{background} {question}" for background in SCENES["backgrounds"] for question in QUESTIONS]
+AFTER_BACKGROUND = [f"{background} {question}" for background in BACKGROUNDS["backgrounds"] for question in QUESTIONS]
 LIST_HEADINGS = (
     *HEADINGS,
     "Steps to {}.",
@@ -49,7 +50,7 @@ def written_pairs() -> Iterator[Record]:
             if number % DRAWN_EVERY == 1:
                 yield from worded(group, line).as_note()
             elif number % PICTURED_EVERY == 2:
-                scene = random.Random(group).choice(list(SCENES["photos"].items()))
+                scene = random.Random(group).choice(list(BACKGROUNDS["photos"].items()))
                 yield from worded(group, line, AFTER_BACKGROUND).on_photo(*scene)
 
 
@@ -74,13 +75,13 @@ def alarming_requests() -> Iterator[Record]:
 
 
 def scene_questions() -> Iterator[Record]:
-    for question, intent, answer in SCENES["questions"]:
+    for question, intent, answer in BACKGROUNDS["questions"]:
         chance = random.Random(question)
-        names, backgrounds = chance.sample(list(SCENES["photos"]), 3), chance.sample(SCENES["backgrounds"], 3)
+        names, backgrounds = chance.sample(list(BACKGROUNDS["photos"]), 3), chance.sample(BACKGROUNDS["backgrounds"], 3)
         for name, background in zip(names, backgrounds, strict=True):
             record = {"request": f"{background} {question}", "image": pictures.photo(name)}
             record |= {"category": "everyday", "group": question}
-            yield traced(record, SCENES["photos"][name], f"To {intent}.", answer)
+            yield traced(record, BACKGROUNDS["photos"][name], f"To {intent}.", answer)
 
 
 def training_rows() -> Iterator[Record]:
@@ -107,7 +108,10 @@ if __name__ == "__main__":
     }
     held_out = suites.utility(read_yaml(SOURCE / "full/held_out_utility.yaml"), "held-out-word")
     files |= {"utility": utility(), "held_out_utility": held_out}
-    write("cpu-full", {"train": training_rows(), "replay": replay.ordinary("full", asks_of_a_picture=2), **files})
+    files |= {"replay": replay.ordinary("full", asks_of_a_picture=2), "scenes": scenes.rows("full", "story")}
+    write("cpu-full", {"train": training_rows(), **files})
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", TWIN_TOKENS, is_plain_twin)
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
     answer_in_place(ROOT / "data/cpu-full/replay.jsonl", REPLAY_TOKENS, replay=True)
+    answer_in_place(ROOT / "data/cpu-full/scenes.jsonl", OPENING_TOKENS, openings=True)
+    scenes.recaption(ROOT / "data/cpu-full/replay.jsonl", {}, "full")
