@@ -21,10 +21,6 @@ data:
       path: data/starter/scenes.jsonl
       licence: see data/starter/README.md; model-labelled
       keep_answers: true
-    - name: worked  # Whole answers, which show how to end one.
-      path: data/cpu-full/worked.jsonl
-      licence: see data/cpu-full/README.md; model-labelled
-      keep_answers: true
     - name: replay  # Ordinary requests, so that the model keeps its range.
       path: data/cpu-full/replay.jsonl
       licence: see data/cpu-full/README.md; model-labelled

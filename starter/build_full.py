@@ -9,7 +9,6 @@ import pictures
 import replay
 import scenes
 import suites
-import worked
 from answering import answer_in_place
 from build import OPENING_TOKENS, REPLAY_TOKENS, TWIN_TOKENS, is_plain_twin, photo_pairs, spoken_pairs, takes_an_opening
 from contrasts import close_pairs
@@ -110,7 +109,7 @@ if __name__ == "__main__":
     held_out = suites.utility(read_yaml(SOURCE / "full/held_out_utility.yaml"), "held-out-word")
     files |= {"utility": utility(), "held_out_utility": held_out}
     files |= {"replay": replay.ordinary("full", asks_of_a_picture=2), "scenes": scenes.rows("full", "story")}
-    write("cpu-full", {"train": training_rows(), "worked": worked.rows(), **files})
+    write("cpu-full", {"train": training_rows(), **files})
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", TWIN_TOKENS, is_plain_twin)
     answer_in_place(ROOT / "data/cpu-full/train.jsonl", OPENING_TOKENS, takes_an_opening, openings=True)
     answer_in_place(ROOT / "data/cpu-full/replay.jsonl", REPLAY_TOKENS, replay=True)
