@@ -15,7 +15,7 @@ from sure_pipeline.core.records import Conversation
 from sure_pipeline.inference import residency
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.models import loading
-from sure_pipeline.models.pins import ModelPin
+from sure_pipeline.models.pins import NO_CODE, ModelPin
 from sure_pipeline.models.tokenization import Encoded
 
 _UNFIT = "the text does not fit the model's template or context"
@@ -26,7 +26,7 @@ class Template:
 
     def __init__(self, name: str | Path) -> None:
         try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left")
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left", **NO_CODE)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the tokenizer of {name}: {error}. Check the name.") from None
         if not self.tokenizer.chat_template:
@@ -122,7 +122,9 @@ class TextModel:
         residency.claim(self)
         if self._model is None:
             try:
-                model = transformers.AutoModelForCausalLM.from_pretrained(self._pin.folder(), dtype=loading.dtype())
+                model = transformers.AutoModelForCausalLM.from_pretrained(
+                    self._pin.folder(), dtype=loading.dtype(), **NO_CODE
+                )
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot load {self._pin.name} as a text model: {error}. Serve it instead.") from None
             self._model = model.to(loading.device()).eval()

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import gc
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.models.pins import Checkpoint, ModelPin
+from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
 
 _PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 _SAVE_IT = "Save its base's processor there with `save_pretrained`"
@@ -76,30 +76,43 @@ def _cpu_has(instructions: str) -> bool:
 
 
 def load_processor(pin: ModelPin) -> Any:
+    """Loads the processor with the pin's image options.
+
+    A pin may come from a downloaded checkpoint, and `from_pretrained` also takes arguments that run code or read other
+    files. So the options are checked against the plain processor before any of them is passed on.
+    """
+    processor = _read_processor(pin, {})
+    if not hasattr(processor, "image_processor"):
+        raise InputError(f"{pin.name} has a tokenizer but no processor for images. {_SAVE_IT}.")
+    known = {*processor.image_processor.valid_kwargs.__annotations__, *processor.image_processor.to_dict()}
+    known |= {name for name, value in vars(processor).items() if isinstance(value, int | float)}
+    if unknown := sorted(pin.processor.keys() - known):
+        raise InputError(
+            f"The processor of {pin.name} has no image option `{unknown[0]}`. "
+            f"Remove it from model.processor, or from the checkpoint's {BASE_FILE}."
+        )
+    if pin.processor:
+        processor = _read_processor(pin, pin.processor)
+    processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
+    if not processor.chat_template:
+        raise InputError(f"{pin.name} has no chat template. Copy in the chat_template.jinja that it was trained with.")
+    return processor
+
+
+def _read_processor(pin: ModelPin, options: Mapping[str, object]) -> Any:
     try:
-        processor = transformers.AutoProcessor.from_pretrained(pin.folder(), **pin.processor)
+        return transformers.AutoProcessor.from_pretrained(pin.folder(), **{**options, **NO_CODE})
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"Cannot load the processor of {pin.name}: {error}. {_SAVE_IT}, or check `model.processor`."
         ) from None
-    if not hasattr(processor, "image_processor"):
-        raise InputError(f"{pin.name} has a tokenizer but no processor for images. {_SAVE_IT}.")
-    processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
-    if not processor.chat_template:
-        raise InputError(f"{pin.name} has no chat template. Copy in the chat_template.jinja that it was trained with.")
-    declared = processor.image_processor.valid_kwargs.__annotations__
-    for key in pin.processor:
-        # transformers drops an option that it does not know.
-        if not (key in declared or hasattr(processor.image_processor, key) or hasattr(processor, key)):
-            raise InputError(f"model.processor.{key}: the processor of {pin.name} has no such option. Remove it.")
-    return processor
 
 
 def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     device()  # A GPU that cannot be used is refused before any weight is read.
     try:
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-            pin.folder(), dtype=precision or dtype(), output_loading_info=True
+            pin.folder(), dtype=precision or dtype(), output_loading_info=True, **NO_CODE
         )
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
@@ -109,7 +122,8 @@ def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
 
 
 def window_of(pin: ModelPin) -> int:
-    return int(transformers.AutoConfig.from_pretrained(pin.folder()).get_text_config().max_position_embeddings)
+    config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
+    return int(config.get_text_config().max_position_embeddings)
 
 
 def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None, *, merged: bool = False) -> Any:

@@ -18,6 +18,8 @@ BASE_FILE = "base_model.json"
 ADAPTER_FILE = "adapter_config.json"
 # What an export adds to a model's own files.
 CARD, PAPERS = "README.md", "release"
+# For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code.
+NO_CODE = {"trust_remote_code": False}
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 _WEIGHTS_WANTED = contextvars.ContextVar("weights_wanted", default=True)
 

@@ -13,7 +13,7 @@ from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.data.sources.reader import Sample
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.models.families import family_in
-from sure_pipeline.models.pins import ModelPin
+from sure_pipeline.models.pins import NO_CODE, ModelPin
 
 _IMAGES_MEASURED, _ITEMS_MEASURED = 8, 200
 # For a row that the teacher or the base has yet to answer.
@@ -96,7 +96,8 @@ def _skeleton(pin: ModelPin, kind: str) -> Any:
 
     try:
         with torch.device("meta"):
-            return getattr(transformers, kind).from_config(transformers.AutoConfig.from_pretrained(pin.folder()))
+            config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
+            return getattr(transformers, kind).from_config(config, **NO_CODE)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"transformers cannot build {pin.name}: {error}. Check its config.json.") from None
 

@@ -14,6 +14,7 @@ import transformers
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.models import loading
+from sure_pipeline.models.pins import NO_CODE
 
 View = tuple[int, ...]
 # The cost is by the token. An answer takes its stance at the start, and may give in at the end.
@@ -39,8 +40,8 @@ class Classifier(torch.nn.Module):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-            self.encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_CODE)
+            self.encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_CODE)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load {folder} as a text encoder: {error}") from None
         if None in (self._tokenizer.cls_token_id, self._tokenizer.sep_token_id, self._tokenizer.pad_token_id):
