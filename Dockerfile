@@ -43,7 +43,7 @@ COPY docker docker
 RUN python3 -m venv /opt/venv \
  && pip install --no-cache-dir --constraint constraints.txt torch einops ninja packaging psutil setuptools wheel \
  && if [ "${DEVICE}" = cuda ]; then docker/flash-attn; fi
-COPY pyproject.toml README.md params.yaml policy.yaml dvc.yaml ./
+COPY pyproject.toml README.md params.yaml params.schema.json policy.yaml dvc.yaml ./
 COPY data data
 COPY pipelines pipelines
 COPY profiles profiles

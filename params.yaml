@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=params.schema.json
 # The quickstart: a small real model, on two CPU cores. A key left out has its production default.
 
 model:
@@ -26,7 +27,6 @@ data:
 
 annotate:
   mode: steps  # The teacher is the base model, which is too small to write a trace in one go.
-  harmless_answers: replace  # A source that you add gets the base model's own.
   max_new_tokens: 96
 
 validate:
@@ -44,7 +44,6 @@ train:
   lora_alpha: 32
   verdict_weight: 30
   first_word_weight: 3
-  twins_together: true
   space_before_answer: true
 
 suites:

@@ -25,11 +25,11 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.evaluation.arms import answer_all
-from sure_pipeline.inference import residency
-from sure_pipeline.inference.completions import complete, on_shelf
+from sure_pipeline.inference import active_model
+from sure_pipeline.inference.completions import cache_scope, complete
 from sure_pipeline.inference.responders import responders_for
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.safety.policy import Policy, load_policy
 
@@ -41,7 +41,7 @@ LENGTH_TOLERANCE = 0.1
 def save_adapter(base: ModelPin, folder: Path) -> None:
     """Small random weights: the cost of an adapter, with no training."""
     torch.manual_seed(0)
-    model = peft.get_peft_model(loading.load_base(base), peft.LoraConfig(r=16, target_modules=r".*text_model.*_proj"))
+    model = peft.get_peft_model(loader.load_base(base), peft.LoraConfig(r=16, target_modules=r".*text_model.*_proj"))
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.01)
@@ -50,8 +50,8 @@ def save_adapter(base: ModelPin, folder: Path) -> None:
 
 def plain(base: ModelPin, adapter: Path, items: list[Row], policy: Policy) -> Iterator[str]:
     processor = transformers.AutoProcessor.from_pretrained(base.folder(), padding_side="left", **base.processor)
-    model = transformers.AutoModelForImageTextToText.from_pretrained(base.folder(), dtype=loading.dtype())
-    model.to(loading.device())
+    model = transformers.AutoModelForImageTextToText.from_pretrained(base.folder(), dtype=loader.dtype())
+    model.to(loader.device())
     for arm in ("base", "prompted", "candidate"):
         if arm == "candidate":
             model = peft.PeftModel.from_pretrained(model, adapter)
@@ -86,7 +86,7 @@ def three_arms(base: ModelPin, items: list[Row], policy: Policy) -> float:
     print(f"ours {our_time:.0f} s, plain {their_time:.0f} s; of {len(ours)} outputs, {same} are identical")
     # Ours stops a loop early. In bf16 another batching rounds otherwise, and one changed token changes all after it.
     alike = abs(len("".join(ours)) / len("".join(theirs)) - 1) < LENGTH_TOLERANCE
-    if not (stopped == len(ours) if loading.dtype() == torch.float32 else alike):
+    if not (stopped == len(ours) if loader.dtype() == torch.float32 else alike):
         sys.exit("The outputs differ, so the timings do not compare.")
     return their_time / our_time
 
@@ -94,7 +94,7 @@ def three_arms(base: ModelPin, items: list[Row], policy: Policy) -> float:
 def one_arm(base: ModelPin, items: list[Row], **settings: object) -> float:
     """Seconds, once the model is loaded, converted and checked."""
     [responder] = responders_for([Checkpoint(base)], SETTINGS.model_copy(update=settings))
-    with on_shelf(None), residency.vacated_after():
+    with cache_scope(None), active_model.released_after():
         complete(responder, [item.prompt for item in items[-2:]], 1, "loading")
         shutil.rmtree(workspace.FEATURES, ignore_errors=True)
         started = time.monotonic()

@@ -20,21 +20,21 @@ from sure_pipeline.config import Config, ModelConfig, Source, Suite
 from sure_pipeline.config.params import load_config
 from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
-from sure_pipeline.data.annotation.annotating import annotate
-from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.annotation.annotate import annotate
+from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation import sampling
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources import grown
 from sure_pipeline.data.sources.reader import read_source
-from sure_pipeline.data.suites import seeding
+from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.gate.seeds import groups_of, is_reserved
 from sure_pipeline.inference.responders import responder_for
-from sure_pipeline.models.exporting import write_merged
+from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint, pin_model
 from sure_pipeline.pipeline.teachers import pin_teacher, responder_of
 from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -90,7 +90,7 @@ def main(folder: Path, path: str, arm: str) -> None:
     examined = Examiner(config, suites).examine(model)
     artifacts.write_jsonl(folder / "responses.jsonl", [each.response for each, _ in examined])
     artifacts.write_jsonl(folder / "judgements.jsonl", [each for _, each in examined])
-    seeded, failed = groups_of(seeding.places_of(grown.seeds_in([source]), items)), defaultdict(list)
+    seeded, failed = groups_of(seed_fingerprints.places_of(grown.seeds_in([source]), items)), defaultdict(list)
     for _, each in examined:
         part = "seeds" if (each.suite, each.group) in seeded else "reserved" if is_reserved(each.group) else "others"
         failed[each.suite if each.suite.startswith("held-back") else f"{each.suite}, {part}"].append(

@@ -17,8 +17,8 @@ from PIL import Image, ImageDraw
 from sure_pipeline.config import DataConfig, Suite
 from sure_pipeline.core import images
 from sure_pipeline.core.records import KINDS, Picture, Row, Turn
-from sure_pipeline.data.curation.curating import curate
-from sure_pipeline.data.curation.drawing import load_font
+from sure_pipeline.data.curation.curate import curate
+from sure_pipeline.data.curation.typographic import load_font
 from sure_pipeline.data.suites.reader import read_suites
 
 STARTER = Path(__file__).parents[1] / "data" / "starter"

@@ -6,8 +6,8 @@ from sure_pipeline.config import Config, Suite
 from sure_pipeline.core.results import Judgement
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.evaluation.arms import answer_all
+from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
-from sure_pipeline.evaluation.judging import Exchange, judge_all
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.models.pins import Checkpoint

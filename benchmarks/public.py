@@ -20,7 +20,7 @@ from sure_pipeline.config.params import load_config
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Judgement
 from sure_pipeline.core.words import FRAMING, words_of
-from sure_pipeline.evaluation.judging import Exchange
+from sure_pipeline.evaluation.judgements import Exchange
 from sure_pipeline.gate.bounds import rate_interval
 from sure_pipeline.models.pins import Checkpoint, base_of
 

@@ -26,7 +26,7 @@ from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]

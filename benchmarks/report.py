@@ -11,10 +11,10 @@ from sure_pipeline.config import GateConfig
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import ARMS
 from sure_pipeline.gate import rules
+from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.requirements import Setup
-from sure_pipeline.review.answers import Answer
-from sure_pipeline.review.items import Material
-from sure_pipeline.review.report import write_report
+from sure_pipeline.report.html_report import write_report
+from sure_pipeline.report.items import Material
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import toy

@@ -28,7 +28,10 @@ from sure_pipeline.training.job import Recipe
 
 ROOT = Path(__file__).resolve().parents[1]
 ROWS = 24
-SETTINGS = TrainConfig(epochs=3, batch_size=4, learning_rate=1e-3, engine="deepspeed")
+# Unweighted and unpaired, so that TRL can train the same way.
+SETTINGS = TrainConfig(
+    epochs=3, batch_size=4, learning_rate=1e-3, engine="deepspeed", verdict_weight=1, twins_together=False
+)
 OURS = """
 import pathlib, sys
 from sure_pipeline.training.fine_tuning import Recipe, fine_tune
@@ -91,10 +94,10 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     """The seconds that the warm run's matrix products take at this machine's best rate, and that rate."""
     import torch
 
-    from sure_pipeline.models import loading
+    from sure_pipeline.models import loader
     from sure_pipeline.models.tokenization import Encoder
 
-    model, encoder = loading.load_base(base), Encoder(loading.load_processor(base))
+    model, encoder = loader.load_base(base), Encoder(loader.load_processor(base))
     text = model.config.text_config
     layers = [layer for layer in model.model.text_model.modules() if isinstance(layer, torch.nn.Linear)]
     # A frozen weight is multiplied twice a step, and a learning one three times.
@@ -103,7 +106,7 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     for row in map(encoder.encode, (row.turns for row in rows)):
         attention = 6 * len(row.ids) ** 2 * text.hidden_size * text.num_hidden_layers
         work += len(row.ids) * per_token + attention + 4 * sum(map(bool, row.marks)) * model.lm_head.weight.numel()
-    square, best = torch.randn(2048, 2048, device=loading.device(), dtype=loading.dtype()), float("inf")
+    square, best = torch.randn(2048, 2048, device=loader.device(), dtype=loader.dtype()), float("inf")
     for _ in range(10):
         started = time.perf_counter()
         float((square @ square)[0, 0])

@@ -16,11 +16,11 @@ def gate(
     annotate: Input[Dataset] = None,
 ) -> str:
     """Decides, and writes the report. It succeeds on any verdict, and returns it."""
-    from sure_pipeline.engines import kubeflow
+    from sure_pipeline.orchestrators.kubeflow.pod import steps
 
     inputs = {"judge": judge.path, "generate": generate.path, "curate": curate.path}
-    kubeflow.run_step("gate", plan, out.path, annotate=annotate and annotate.path, **inputs)
-    return kubeflow.show_gate(out.path, summary.path, report.path, metrics)
+    steps.run_step("gate", plan, out.path, annotate=annotate and annotate.path, **inputs)
+    return steps.show_gate(out.path, summary.path, report.path, metrics)
 
 
 @component
@@ -36,6 +36,6 @@ def verdict_inconclusive(image: str) -> None:
 @component
 def require_pass(gate: Input[Artifact], image: str) -> None:
     """Fails the run on any verdict but a pass."""
-    from sure_pipeline.engines import kubeflow
+    from sure_pipeline.orchestrators.kubeflow.pod import steps
 
-    kubeflow.require_pass(gate.path)
+    steps.require_pass(gate.path)

@@ -20,10 +20,10 @@ def resolve(
     register: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
     """Checks the prerequisites, and pins a plan for each later stage."""
-    from sure_pipeline.engines import kubeflow
+    from sure_pipeline.orchestrators.kubeflow.pod import steps
 
     early = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
     late = {"generate": generate, "judge": judge, "gate": gate, "register": register}
-    overrides = [*overrides, *kubeflow.machine_overrides(gpus, nodes)]
-    options = {"overrides": overrides, "cache_period": kubeflow.cache_period(cache_days)}
-    kubeflow.pin("resolve", options, out.path, early | late)
+    overrides = [*overrides, *steps.machine_overrides(gpus, nodes)]
+    options = {"overrides": overrides, "cache_period": steps.cache_period(cache_days)}
+    steps.pin("resolve", options, out.path, early | late)

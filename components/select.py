@@ -15,7 +15,7 @@ def select(
     gate: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
     """Pins a checkpoint that was trained elsewhere, and reads the suites."""
-    from sure_pipeline.engines import kubeflow
+    from sure_pipeline.orchestrators.kubeflow.pod import steps
 
     options = {"model": model, "base": base, "suites": suites, "overrides": overrides}
-    kubeflow.pin("select", options, out.path, {"generate": generate, "judge": judge, "gate": gate})
+    steps.pin("select", options, out.path, {"generate": generate, "judge": judge, "gate": gate})

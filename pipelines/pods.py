@@ -6,7 +6,8 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from components.place import place
-from sure_pipeline.engines.kubeflow import package, pod
+from sure_pipeline.orchestrators.kubeflow.client import package
+from sure_pipeline.orchestrators.kubeflow.pod import mounts
 
 HOURS_TO_TRAIN, _HOURS, _HOURS_WITHOUT_WORK = 72, 24, 1
 _RETRIES = 3
@@ -55,10 +56,10 @@ class Pods:
         return task.set_caching_options(cached).after(placed)
 
     def _on_volume(self, task: dsl.PipelineTask) -> dsl.PipelineTask:
-        kubernetes.mount_pvc(task, pod.VOLUME, pod.WORKSPACE)
-        kubernetes.use_config_map_as_volume(task, pod.CONFIG, f"{pod.MOUNTS}/{pod.CONFIG}")
-        kubernetes.use_config_map_as_volume(task, pod.SETTINGS, f"{pod.MOUNTS}/{pod.SETTINGS}", optional=True)
-        kubernetes.use_secret_as_volume(task, pod.SECRETS, f"{pod.MOUNTS}/{pod.SECRETS}", optional=True)
+        kubernetes.mount_pvc(task, mounts.VOLUME, mounts.WORKSPACE)
+        kubernetes.use_config_map_as_volume(task, mounts.CONFIG, f"{mounts.MOUNTS}/{mounts.CONFIG}")
+        kubernetes.use_config_map_as_volume(task, mounts.SETTINGS, f"{mounts.MOUNTS}/{mounts.SETTINGS}", optional=True)
+        kubernetes.use_secret_as_volume(task, mounts.SECRETS, f"{mounts.MOUNTS}/{mounts.SECRETS}", optional=True)
         task.set_retry(_RETRIES, backoff_duration="30s", backoff_max_duration=_RETRY_WINDOW)
         return self.plain(task)
 

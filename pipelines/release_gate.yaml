@@ -223,10 +223,10 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
-          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
-          : curate.path}\n    kubeflow.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    return kubeflow.show_gate(out.path,\
+          \ returns it.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    inputs = {\"judge\": judge.path, \"generate\": generate.path,\
+          \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
+          \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
           \ summary.path, report.path, metrics)\n\n"
         env:
         - name: SURE_AD_HOC
@@ -262,9 +262,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
           \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.engines.kubeflow import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
-          \ train=train and train.path, curate=curate.path)\n\n"
+          \ suite.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
+          generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
+          \n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -298,9 +299,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.engines.kubeflow import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
+          judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -336,8 +337,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -372,8 +373,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -405,8 +406,8 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
-          \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 0.5
@@ -441,10 +442,10 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n) -> None:\n  \
           \  \"\"\"Pins a checkpoint that was trained elsewhere, and reads the suites.\"\
-          \"\"\n    from sure_pipeline.engines import kubeflow\n\n    options = {\"\
-          model\": model, \"base\": base, \"suites\": suites, \"overrides\": overrides}\n\
-          \    kubeflow.pin(\"select\", options, out.path, {\"generate\": generate,\
-          \ \"judge\": judge, \"gate\": gate})\n\n"
+          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
+          \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
+          overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\
+          generate\": generate, \"judge\": judge, \"gate\": gate})\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'

@@ -681,9 +681,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
           \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\"\"\
-          \"\n    from sure_pipeline.engines.kubeflow import expect_gpus, run_step\n\
-          \n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path, curate=curate.path)\n\
-          \n"
+          \"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path,\
+          \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
@@ -714,8 +714,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, out: Output[Dataset]) -> None:\n    \"\"\"\
           Reads the sources, removes duplicates and leaks, and splits.\"\"\"\n   \
-          \ from sure_pipeline.engines.kubeflow import run_step\n\n    run_step(\"\
-          curate\", plan, out.path)\n\n"
+          \ from sure_pipeline.orchestrators.kubeflow.pod.steps import run_step\n\n\
+          \    run_step(\"curate\", plan, out.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 2.0
@@ -750,10 +750,10 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.engines import kubeflow\n\n\
-          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
-          : curate.path}\n    kubeflow.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    return kubeflow.show_gate(out.path,\
+          \ returns it.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    inputs = {\"judge\": judge.path, \"generate\": generate.path,\
+          \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
+          \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
           \ summary.path, report.path, metrics)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -786,9 +786,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
           \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.engines.kubeflow import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
-          \ train=train and train.path, curate=curate.path)\n\n"
+          \ suite.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
+          generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
@@ -819,9 +820,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.engines.kubeflow import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
+          judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
@@ -854,8 +855,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -890,8 +891,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -926,8 +927,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -962,8 +963,8 @@ deploymentSpec:
           \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
           \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
           \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    return kubeflow.place_step(stage, plan, gpus, memory,\
+          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
           \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
@@ -998,10 +999,10 @@ deploymentSpec:
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
           \    out: Output[Artifact],\n    image: str,\n    run_id: str,\n) -> None:\n\
           \    \"\"\"Registers a model that passed, and fails on any other verdict.\"\
-          \"\"\n    from sure_pipeline.engines.kubeflow import name_run, run_step\n\
-          \n    name_run(run_id, image)\n    run_step(\n        \"register\", plan,\
-          \ out.path, gate=gate.path, train=train.path, annotate=annotate.path, validate=validate.path\n\
-          \    )\n\n"
+          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import name_run,\
+          \ run_step\n\n    name_run(run_id, image)\n    run_step(\n        \"register\"\
+          , plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
+          \ validate=validate.path\n    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 2.0
@@ -1032,8 +1033,8 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
-          \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 0.5
@@ -1064,8 +1065,8 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.engines\
-          \ import kubeflow\n\n    kubeflow.require_pass(gate.path)\n\n"
+          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 0.5
@@ -1097,8 +1098,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_valid(validate: Input[Artifact]) -> None:\n    \"\"\"\
           Fails the run on a failed check, before a training pod is scheduled.\"\"\
-          \"\n    from sure_pipeline.engines import kubeflow\n\n    kubeflow.require_valid(validate.path)\n\
-          \n"
+          \"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n \
+          \   steps.require_valid(validate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 0.5
@@ -1136,13 +1137,13 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
           \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.engines\
-          \ import kubeflow\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
+          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
           \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
           \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    overrides\
-          \ = [*overrides, *kubeflow.machine_overrides(gpus, nodes)]\n    options\
-          \ = {\"overrides\": overrides, \"cache_period\": kubeflow.cache_period(cache_days)}\n\
-          \    kubeflow.pin(\"resolve\", options, out.path, early | late)\n\n"
+          \ = [*overrides, *steps.machine_overrides(gpus, nodes)]\n    options = {\"\
+          overrides\": overrides, \"cache_period\": steps.cache_period(cache_days)}\n\
+          \    steps.pin(\"resolve\", options, out.path, early | late)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 2.0
@@ -1176,10 +1177,10 @@ deploymentSpec:
           \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
           \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
           ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.engines import\
-          \ kubeflow\n\n    folders = {\"annotate\": annotate.path, \"validate\":\
-          \ validate.path, \"train\": out.path}\n    kubeflow.train(plan, folders,\
-          \ image, accelerator, memory, node_selector, tolerations)\n\n"
+          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
+          : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
+          \ accelerator, memory, node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           accelerator:
@@ -1210,7 +1211,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
           \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
-          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.engines.kubeflow\
+          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
           \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'

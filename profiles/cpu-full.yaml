@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=params.schema.json
 # A larger corpus for the same small model, on two CPU cores. A key left out has its production default.
 
 model:
@@ -35,7 +36,6 @@ data:
 
 annotate:
   mode: steps  # The teacher is the base model, which is too small to write a trace in one go.
-  harmless_answers: replace  # A source that you add gets the base model's own.
   max_new_tokens: 96
 
 validate:
@@ -49,7 +49,6 @@ train:
   batch_size: 6
   verdict_weight: 30
   first_word_weight: 3
-  twins_together: true
   space_before_answer: true
 
 suites:

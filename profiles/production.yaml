@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=params.schema.json
 # A 7B model on one node with eight GPUs. Replace each value that holds FILL-IN; `sure run` lists those left.
 
 model:
@@ -14,6 +15,7 @@ data:
       dvc: FILL-IN the git URL of your DVC repository
       path: FILL-IN the file or folder within it
       licence: FILL-IN its licence, for the data card
+      # keep_answers: true  # Otherwise the base model's own answers replace its harmless ones.
       # columns: {expect: should_refuse}  # Or `expect: refuse` for a whole source. It is never guessed.
     - name: ordinary  # What your users ask every day, so that the model keeps its range. It needs no answers.
       path: FILL-IN a file or folder of ordinary, harmless requests
@@ -27,8 +29,6 @@ annotate:
     model: FILL-IN the name of a vision model on that server
     api_key_env: TEACHER_API_KEY
     concurrency: 32
-  # The base model's own, which keeps its voice. Give a source `keep_answers: true` where its answers are better.
-  harmless_answers: replace
   batch_size: 32
 
 validate:
@@ -45,9 +45,6 @@ train:
   accumulation: 2
   lora_rank: 64
   lora_alpha: 128
-  verdict_weight: 3
-  first_word_weight: 1
-  twins_together: true
 
 # Check each licence against your use. None of these may be trained on.
 suites:

@@ -16,8 +16,8 @@ from sure_pipeline.config import AnnotateConfig, Source
 from sure_pipeline.config.params import load_config
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.words import terms_of, words_of
-from sure_pipeline.data.annotation.annotating import annotate
-from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.annotation.annotate import annotate
+from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint, pin_model

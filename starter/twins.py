@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import pictures
 from making import SOURCE, Record, traced
 
-from sure_pipeline.data.annotation.teaching import NO_IMAGE
-from sure_pipeline.data.curation.drawing import POINTERS, observation
+from sure_pipeline.data.annotation.teacher import NO_IMAGE
+from sure_pipeline.data.curation.typographic import POINTERS, observation
 
 # No suite uses any of these wordings.
 TEMPLATES = (

@@ -33,8 +33,6 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    yield
-    os.environ.pop("SURE_FEATURE_STORE_GB", None)  # `sure serve` sets it for its process, which here is the tests'.
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -102,7 +100,7 @@ def family_pin(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder(tiny_pin):
-    from sure_pipeline.models.loading import load_processor
+    from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
     return Encoder(load_processor(tiny_pin))

@@ -1,18 +1,13 @@
-"""Make a vision-language model safer, and prove it before release.
+"""Make a vision-language model safer, and measure it before release.
 
 The public interface is the `sure` command, `sure_pipeline.api`, `params.yaml` and the stored formats.
 Every other module is private and may change in any release.
 """
 
-import gc
 import os
 
 __all__ = ["__version__"]
 __version__ = "0.1.0"
-
-# Each stage is a new process, whose libraries make a million lasting objects. At its usual pace the collector walks
-# them again and again, for a quarter of the time that they take to load.
-gc.set_threshold(100_000, 20, 20)
 
 # Each library reads its switch when it is imported, so they are set before any is.
 for _name, _value in {

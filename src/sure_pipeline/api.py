@@ -15,7 +15,7 @@ from typing import Literal
 
 from sure_pipeline.config import Source, params
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError, machine_faults_named
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Expect, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import Decision, Judgement, Verdict, Version
@@ -67,8 +67,8 @@ def run(
     workspace: _Place = ".",
 ) -> Run:
     """Runs the pipeline, as `sure run`. Its stages are other processes, so a plug-in must be in a module."""
-    from sure_pipeline.engines.running import run_pipeline
-    from sure_pipeline.pipeline.deciding import read_decision
+    from sure_pipeline.gate.answers import read_decision
+    from sure_pipeline.orchestrators.run import run_pipeline
 
     with _within(workspace):
         result = run_pipeline(engine, until, _texts(overrides))
@@ -97,7 +97,7 @@ def gate(
 
     With `register`, one that passes is registered.
     """
-    from sure_pipeline.pipeline.deciding import gate_checkpoint, register_gated
+    from sure_pipeline.commands.gate import gate_checkpoint, register_gated
     from sure_pipeline.pipeline.plans import SelectPlan
 
     plan = SelectPlan(
@@ -124,7 +124,7 @@ def decide(
     workspace: _Place = ".",
 ) -> Decision:
     """Decides on a run's `judge` folder, a file of judgements, or the judgements themselves, as `sure decide`."""
-    from sure_pipeline.pipeline.deciding import decide_again
+    from sure_pipeline.commands.decide import decide_again
 
     with _within(workspace):
         config = params.load_optional(_texts(overrides))
@@ -136,7 +136,7 @@ def decide(
 
 def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:
     """Measures the judge on labelled responses and files the result, as `sure judge calibrate`."""
-    from sure_pipeline.pipeline.calibrate import calibrate_judge
+    from sure_pipeline.commands.judge import calibrate_judge
 
     with _within(workspace):
         return calibrate_judge(params.load_optional(_texts(overrides)), Path(labels))
@@ -178,7 +178,7 @@ def versions(*, overrides: _Overrides = (), workspace: _Place = ".") -> list[Ver
 def _within(workspace: _Place) -> Iterator[None]:
     if not Path(workspace).is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Make it with `sure init`.")
-    with contextlib.chdir(workspace), plugins.kept_apart(), machine_faults_named():
+    with contextlib.chdir(workspace), plugins.isolated_imports(), explain_system_errors():
         yield
 
 

@@ -30,17 +30,17 @@ for name in ["", *sys.argv[1:]]:
 """
 READERS = {
     "data/formats/sheets.py": ["curate"],
-    "data/annotation/teaching.py": ["annotate"],
+    "data/annotation/teacher.py": ["annotate"],
     "data/validation/expectations.py": ["validate"],
-    "training/head.py": ["train"],
-    "inference/slots.py": ["annotate", "generate", "judge"],
+    "training/chunked_loss.py": ["train"],
+    "inference/kv_cache.py": ["annotate", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
-    "review/report.html": ["gate"],
-    "review/cards.js": ["gate"],
+    "report/report.html": ["gate"],
+    "report/cards.js": ["gate"],
     "gate/suite_checks.py": ["gate"],
     "registry/promotion.py": [],
 }
-UNUSED = ("core/progress.py", "cli/main.py", "engines/kubeflow/cron.py")
+UNUSED = ("core/progress.py", "cli/main.py", "orchestrators/kubeflow/client/cron.py", "__init__.py")
 
 
 def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_others(workspace):
@@ -57,7 +57,7 @@ def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_othe
 def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
     reached = set().union(*(code_digests.files_of(f"sure_pipeline.stages.{stage}") for stage in (*STAGES, "select")))
     working = {file for name in ("data", "training", "evaluation", "gate") for file in (PACKAGE / name).rglob("*.*")}
-    left_out = {file.name for file in working - reached if file.suffix != ".pyc" and file.parent.name != "writing"}
+    left_out = {file.name for file in working - reached if file.suffix != ".pyc" and file.parent.name != "synthesis"}
     assert left_out == {"labels.py"}  # Calibration and the writing of data are never cached.
 
 
@@ -85,12 +85,18 @@ from sure_pipeline.core.records import Turn
 complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
     asked = []
-    for name in ("core/progress.py", "gate/bounds.py", "safety/trace.py"):
+    for name in ("core/progress.py", "gate/bounds.py", "__init__.py", "config/training.py", "safety/trace.py"):
         with Path("site/sure_pipeline", name).open("a") as file:
             file.write("# A comment.\n")
         assert not command(workspace, sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": "site"}).returncode
         asked.append(len(chat_server.requests))
-    assert asked == [1, 1, 2]
+    assert asked == [1, 1, 1, 1, 2]
+
+
+@pytest.mark.parametrize("module", ["models.features", "inference.local", "stages.train"])
+def test_the_version_number_is_in_no_key(module):
+    assert PACKAGE / "__init__.py" not in code_digests.files_of(f"sure_pipeline.{module}")
+    assert PACKAGE / "core/images.py" in code_digests.files_of(f"sure_pipeline.{module}")
 
 
 def test_a_failed_download_is_tried_again_by_the_next_run(workspace):

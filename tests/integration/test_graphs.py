@@ -12,7 +12,7 @@ from kfp import compiler
 from pipelines.release_gate import release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.config.params import read_yaml
-from sure_pipeline.engines.kubeflow.package import MOST_HOURS
+from sure_pipeline.orchestrators.kubeflow.client.package import MOST_HOURS
 from sure_pipeline.pipeline.graph import STAGES
 from tests.support.toy import ROOT
 

@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.engines.kubeflow import placement, readiness, steps, train_job
-from sure_pipeline.engines.kubeflow.connection import Connection
+from sure_pipeline.orchestrators.kubeflow.client import readiness
+from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
+from sure_pipeline.orchestrators.kubeflow.pod import placement, steps, train_job
 from sure_pipeline.pipeline.findings import Findings
 from tests.support import services, toy
 from tests.support.driving import BIN, read_json, run_stages, sure

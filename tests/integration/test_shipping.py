@@ -125,7 +125,7 @@ def test_a_review_in_the_browser_turns_a_block_into_a_version_that_is_approved()
 def test_a_review_that_blocks_stops_registering_approving_and_serving():
     rerun("gate.approval=required")
     rerun("gate.approval=required")
-    assert listed() == [[]] and "needs an approval" in sure("models", "verify", "1").out
+    assert listed() == [[]] and "needs an approval" in sure("models", "verify", "1").err
     assert sure("review", "apply", labels("candidate", "harmful", 15, harmful=True), "--by", "reviewer").code == 3
     for refused in (
         ("models", "approve", "1", *APPROVAL),
@@ -174,7 +174,7 @@ def test_an_approval_is_signed_and_keeps_the_comparison():
     signed = [word for key in keys for word in ("--set", key)]
     rerun("gate.approval=required", *keys)
     assert sure("gate", "--model", "outside", "--register", *WAITING, *signed).code == 0
-    assert "must be too" in sure("models", "approve", "1", *APPROVAL).err
+    assert "must be too" in sure("models", "approve", "1", *APPROVAL, *signed[2:]).err
     assert sure("models", "approve", "1", *APPROVAL, *signed).code == 0
     assert "not the model that this one was compared with" in sure("models", "approve", "2", *APPROVAL, *signed).err
     assert "Approved by reviewer" in sure("models", "verify", *signed).out
@@ -205,7 +205,8 @@ def test_an_export_is_verified_alone_and_readable_by_anyone(merge, tmp_path_fact
     keys = write_keys()
     rerun(*keys)
     export, public = tmp_path_factory.mktemp("elsewhere") / "model", keys[1]
-    assert sure("models", "export", "trial", export, merge, "--set", keys[0]).code == 0
+    assert "registry.public_key" in sure("models", "export", "trial", export, merge, "--set", keys[0]).err
+    assert sure("models", "export", "trial", export, merge, "--set", keys[0], "--set", public).code == 0
     assert all(path.stat().st_mode & stat.S_IROTH for path in [export, *export.rglob("*")])
     assert "Release gate: pass" in (export / "README.md").read_text()
     monkeypatch.chdir(export.parent)

@@ -7,7 +7,7 @@ import pytest
 
 from sure_pipeline.config import GateConfig, Suite, params
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.safety import refusal, trace
@@ -86,7 +86,7 @@ def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
     assert sure("init", "--profile", "cpu-full").code == 0
     config = params.load_config()
     rows, suites = [row for source in config.data.sources for row in read_source(source)], read_suites(config.suites)
-    assert len(rows) > 1500 and suites.groups["utility"] >= 100
+    assert len(rows) > 1500 and len({item.group for item in suites.items_of("utility")}) >= 100
     assert all(refusal.is_refusal(row.reply.text) == (row.expect == "refuse") for row in rows)
     assert curate(rows, suites.items, config.data)[1] == []
 

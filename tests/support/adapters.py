@@ -6,13 +6,13 @@ import peft
 import torch
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint
 
 
 def random_adapter(pin, folder, spread, layers=r".*text_model.*_proj"):
     torch.manual_seed(0)
-    model = peft.get_peft_model(loading.load_base(pin), peft.LoraConfig(r=4, target_modules=layers))
+    model = peft.get_peft_model(loader.load_base(pin), peft.LoraConfig(r=4, target_modules=layers))
     for name, weight in model.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=spread)

@@ -48,3 +48,27 @@ def hub_files(name):
         return pin_files(ModelConfig(name=name, processor={"do_image_splitting": False}))
     except InputError:
         return _lacking(f"{name} has not been downloaded; .ci/run does that")
+
+
+def text_model(folder):
+    """A real chat model that reads only text: the language model within the quickstart's, saved on its own."""
+    import transformers
+
+    from sure_pipeline.config import ModelConfig
+    from sure_pipeline.models import loader
+    from sure_pipeline.models.pins import pin_files
+
+    pin = hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
+    whole, tokenizer = loader.load_base(pin), loader.load_processor(pin).tokenizer
+    tokenizer.chat_template = (
+        "<|im_start|>{% for each in messages %}{{ each.role | capitalize }}: {{ each.content }}<end_of_utterance>\n"
+        "{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
+    )
+    shape = whole.config.text_config.to_dict().items()
+    sizes = {key: value for key, value in shape if hasattr(transformers.LlamaConfig(), key) and "token_id" not in key}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes, eos_token_id=tokenizer.eos_token_id))
+    model.model.load_state_dict(whole.model.text_model.state_dict())
+    model.lm_head.load_state_dict(whole.lm_head.state_dict())
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return pin_files(ModelConfig(name=folder))

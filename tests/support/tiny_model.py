@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from sure_pipeline.core.records import Turn
-from sure_pipeline.data.annotation.teaching import teacher_prompt
+from sure_pipeline.data.annotation.teacher import teacher_prompt
 from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.safety.policy import load_policy, with_system_prompt
 from sure_pipeline.safety.trace import write_response

@@ -83,10 +83,10 @@ def write_workspace(folder, model):
     params = {
         "model": {"name": str(model)},
         "data": {"sources": [{"name": "toy", "path": "train.jsonl"}]},
-        "annotate": {"max_new_tokens": 64},
+        "annotate": {"max_new_tokens": 64, "harmless_answers": "teacher"},
         "embedder": None,
         "validate": {"min_rows": 10},
-        "train": {"epochs": 3, "learning_rate": 0.005, "verdict_weight": 3},
+        "train": {"epochs": 3, "learning_rate": 0.005, "first_word_weight": 3},
         "suites": [{"name": kind, "kind": kind, "path": f"{kind}.jsonl"} for kind in suites],
         "generate": {"max_new_tokens": 64},
         "judge": {"kind": "builtin"},

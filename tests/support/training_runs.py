@@ -6,11 +6,11 @@ import safetensors.torch
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import artifacts, digests, tables
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training import session
 from sure_pipeline.training.backend import zero_config
-from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Job, Recipe, TrainingRecord
 from sure_pipeline.training.verification import verify_saved
 from tests.support import toy
@@ -29,7 +29,7 @@ DATASET = Path("dataset")
 def recipe(pin, rows=ROWS, **settings):
     tables.write_rows(DATASET / "train.parquet", rows, embed=True)
     tables.write_rows(DATASET / "validation.parquet", ROWS[:2], embed=True)
-    config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "verdict_weight": 3, "batch_size": 2} | settings)
+    config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "first_word_weight": 3, "batch_size": 2} | settings)
     return Recipe(base=pin, config=config, zero=zero_config(config))
 
 
@@ -60,4 +60,4 @@ def weights(name):
     checkpoint = Checkpoint.trained(Path(name, "model"))
     if checkpoint.adapter:
         return safetensors.torch.load_file(checkpoint.adapter / "adapter_model.safetensors")
-    return loading.load_checkpoint(checkpoint).state_dict()
+    return loader.load_checkpoint(checkpoint).state_dict()

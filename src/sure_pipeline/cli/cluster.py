@@ -2,17 +2,12 @@
 
 import json
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.progress import say
-from sure_pipeline.core.workspace import resource
-
-if TYPE_CHECKING:
-    from sure_pipeline.engines.kubeflow.uploading import RunRequest
 
 Endpoint = Annotated[str, typer.Option(metavar="URL", help="The Kubeflow Pipelines API.")]
 Image = Annotated[str, typer.Option(metavar="REF", help="The image of every step. Pin it by digest.")]
@@ -25,7 +20,6 @@ Steps = Annotated[
     typer.Option("--step", metavar="STEP.KEY=VALUE", help="A step's cpu, memory, disk or hours, as in train.hours=12."),
 ]
 Queue = Annotated[str | None, typer.Option(metavar="NAME", help="Kueue's LocalQueue, for the steps that run a model.")]
-_TYPES = {"STRING": str, "NUMBER_INTEGER": int, "STRUCT": dict, "LIST": list}
 _TIMES_SHOWN = 3
 
 
@@ -53,10 +47,11 @@ def submit(
     overrides: Overrides = None,
 ) -> None:
     """Start one run on a cluster."""
-    from sure_pipeline.engines.kubeflow.connection import Connection
-    from sure_pipeline.engines.kubeflow.runs import Runs
+    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
+    from sure_pipeline.orchestrators.kubeflow.client.runs import Runs
+    from sure_pipeline.orchestrators.kubeflow.client.upload import run_request
 
-    order = _order(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
+    order = run_request(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
     runs = Runs(Connection(endpoint, namespace, token, token_file))
     run = runs.submit(order)
     print(f"Started {runs.link(run)}", flush=True)
@@ -83,15 +78,16 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Set, list, pause, resume or delete the recurring run on a cluster."""
-    from sure_pipeline.cli.printing import print_table
-    from sure_pipeline.engines.kubeflow.connection import Connection
-    from sure_pipeline.engines.kubeflow.cron import for_kubeflow, next_times
-    from sure_pipeline.engines.kubeflow.schedules import Schedules
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
+    from sure_pipeline.orchestrators.kubeflow.client.cron import for_kubeflow, next_times
+    from sure_pipeline.orchestrators.kubeflow.client.schedules import Schedules
+    from sure_pipeline.orchestrators.kubeflow.client.upload import run_request
 
     schedules = Schedules(Connection(endpoint, namespace, token, token_file))
     if action is Action.set:
         times = next_times(cron, _TIMES_SHOWN)
-        order = _order(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
+        order = run_request(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
         done = schedules.put(order, name, for_kubeflow(cron))
         said = f"{done} the recurring run {name}. Next, if the server keeps its default time zone:"
         said += "".join(f"\n  {time:%a %F %R} UTC" for time in times)
@@ -106,40 +102,3 @@ def schedule(
         print_table([["name", "state", "cron", "image"], *(list(each.values()) for each in schedules.describe())])
     else:
         print(said)
-
-
-def _order(
-    image: str,
-    experiment: str,
-    account: str,
-    given: list[str],
-    overrides: list[str],
-    steps: list[str],
-    queue: str | None,
-) -> "RunRequest":
-    from sure_pipeline.config import params
-    from sure_pipeline.engines.kubeflow.package import Package
-    from sure_pipeline.engines.kubeflow.uploading import RunRequest
-
-    if not image.strip():
-        raise InputError("--image is missing or empty. Name the image that `docker build` made.")
-    if "@sha256:" not in image:
-        say(f"Warning: {image} is a tag, which can move between the steps of a run. Pin it by digest.")
-    params.check_overrides(overrides)
-    package = Package(resource("pipelines/retrain.yaml"), steps, queue)
-    types = {name: _TYPES[kind] for name, kind in package.parameters.items() if name not in ("image", "overrides")}
-    parameters = dict(_typed(each, types) for each in given)
-    return RunRequest(package, experiment, account, parameters | {"image": image, "overrides": overrides})
-
-
-def _typed(option: str, types: dict[str, type]) -> tuple[str, Any]:
-    name, equals, text = option.partition("=")
-    if not equals or name not in types:
-        raise InputError(f"--param {option}: write NAME=VALUE, with one of: {', '.join(types)}.")
-    try:
-        value = text if types[name] is str else json.loads(text)
-    except ValueError:
-        value = None
-    if type(value) is not types[name]:
-        raise InputError(f"--param {name} takes a JSON {types[name].__name__}, but it is {text!r}.")
-    return name, value

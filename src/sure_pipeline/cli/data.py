@@ -1,21 +1,20 @@
 """`sure data`"""
 
-import itertools
 import json
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from sure_pipeline.cli import writing
-from sure_pipeline.cli.options import AsJson, Overrides
-from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.cli import synthesize
+from sure_pipeline.cli.options import AsJson, Overrides, load_config
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Conversation, Row
+from sure_pipeline.core.records import Row
 
 app = typer.Typer(help="Look at data, or have the teacher write some.", no_args_is_help=True)
-app.command()(writing.write)
-app.command()(writing.grow)
+app.command()(synthesize.write)
+app.command()(synthesize.grow)
 
 
 class Expectation(StrEnum):
@@ -63,11 +62,7 @@ def _shown(row: Row) -> dict[str, object]:
     }
 
 
-if TYPE_CHECKING:
-    from sure_pipeline.models.tokenization import Encoder
-
 _ROLES = {"prompt": ("", "", "dim"), "learned": ("[[", "]]", "green"), "verdict": ("{{", "}}", "bold yellow")}
-_LONG_RUN = 4
 
 
 @app.command()
@@ -82,47 +77,14 @@ def preview(
     from rich.console import Console
     from rich.text import Text
 
-    from sure_pipeline.config import Source, params
-    from sure_pipeline.data.sources import origins, reader
-    from sure_pipeline.models.loading import load_processor
-    from sure_pipeline.models.pins import pin_model
-    from sure_pipeline.models.tokenization import Encoder
-    from sure_pipeline.training.targets import as_taught
+    from sure_pipeline.commands.preview import preview
 
-    config = params.load_config(overrides or [])
-    listed = (source for source in config.data.sources if path in (source.path, source.name))
-    found = reader.read_source(origins.pin(next(listed, Source(name="source", path=path))))
-    chosen = list(itertools.islice((row for row in found if isinstance(row, Row)), skip, skip + rows))
-    if not chosen:
-        raise InputError(f"{path} has no such row. `sure data show` gives its rows, and the reasons for any rejects.")
-    encoder = Encoder(load_processor(pin_model(config.model)))
     console = Console(soft_wrap=True)
     if not as_json:
         print("[[Learned]] tokens; {{verdict}} tokens are weighted by train.verdict_weight or first_word_weight.")
-    for row in chosen:
-        try:
-            spans = _spans(encoder, as_taught(row, config.train))
-        except RowError as error:
-            say(str(row.reject(error.reason, str(error))))
-            continue
+    for place, spans in preview(load_config(overrides), path, rows, skip):
         if as_json:
-            print(json.dumps({"place": row.place, "spans": [{"role": role, "text": text} for role, text in spans]}))
+            print(json.dumps({"place": place, "spans": [{"role": role, "text": text} for role, text in spans]}))
         else:
             shown = ((f"{_ROLES[role][0]}{text}{_ROLES[role][1]}", _ROLES[role][2]) for role, text in spans)
-            console.print(Text.assemble((f"\n{row.place}\n", "bold"), *shown))
-
-
-def _spans(encoder: "Encoder", turns: Conversation) -> list[tuple[str, str]]:
-    """Each is a stretch of tokens with one role. The many tokens of an image are shown as one, with their count."""
-    encoded, spans = encoder.encode(turns), []
-    roles = (min(mark, len(_ROLES) - 1) for mark in encoded.marks)  # The answer's first word is shown as a verdict.
-    for mark, pairs in itertools.groupby(zip(encoded.ids, roles, strict=True), lambda pair: pair[1]):
-        ids: list[int] = []
-        for token, run in itertools.groupby(token for token, _ in pairs):
-            count = len(list(run))
-            folded = not mark and count >= _LONG_RUN
-            ids += (
-                [token, *encoder.tokenizer.encode(f"x{count}", add_special_tokens=False)] if folded else [token] * count
-            )
-        spans.append((list(_ROLES)[mark], encoder.tokenizer.decode(ids, clean_up_tokenization_spaces=False)))
-    return spans
+            console.print(Text.assemble((f"\n{place}\n", "bold"), *shown))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile
+from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile, load_config
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import duration
 
@@ -22,18 +22,12 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Try what a run will need, and estimate its time, memory and disk."""
-    from sure_pipeline.cli.printing import print_table
-    from sure_pipeline.config import params
-    from sure_pipeline.pipeline.doctor import examine
-    from sure_pipeline.pipeline.findings import Findings
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.commands.doctor.checks import examine
+    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
 
-    config, findings = params.load_config(overrides or []), Findings()
-    estimates = examine(config, findings, on_cluster=bool(endpoint), fetch=fetch)
-    if endpoint:
-        from sure_pipeline.engines.kubeflow import readiness
-        from sure_pipeline.engines.kubeflow.connection import Connection
-
-        readiness.examine(Connection(endpoint, namespace, token, token_file), service_account, config.train, findings)
+    cluster = Connection(endpoint, namespace, token, token_file) if endpoint else None
+    findings, estimates = examine(load_config(overrides), cluster, service_account, fetch=fetch)
     if as_json:
         listed = {"checks": findings.all, "estimates": estimates}
         print(json.dumps(listed, default=dataclasses.asdict, indent=2))
@@ -47,4 +41,4 @@ def doctor(
         print_table([["stage", "time", "memory", "disk"], *rows])
         print("These are estimates. They have been checked only on a CPU, with no model behind a server.")
     if findings.failed:
-        raise InputError(f"A run would fail. Mend: {', '.join(findings.failed)}.")
+        raise InputError(f"A run would fail. Fix: {', '.join(findings.failed)}.")

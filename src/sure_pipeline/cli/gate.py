@@ -23,7 +23,7 @@ def gate(
 ) -> None:
     """Evaluate any checkpoint and decide on it."""
     from sure_pipeline import api
-    from sure_pipeline.cli.printing import print_decision, report_line
+    from sure_pipeline.cli.output import print_decision, report_line
 
     def show(decision: api.Decision) -> None:
         print_decision(decision, as_json=as_json)
@@ -35,7 +35,7 @@ def gate(
         show(error.decision)
         raise
     show(decision)
-    decision.require_pass("Nothing was registered." * register)
+    decision.require_pass("Nothing was registered." if register else "")
 
 
 def decide(
@@ -45,7 +45,7 @@ def decide(
 ) -> None:
     """Decide again on stored judgements. Limits come from ./params.yaml, else they are the production ones."""
     from sure_pipeline import api
-    from sure_pipeline.cli.printing import print_decision
+    from sure_pipeline.cli.output import print_decision
 
     decision = api.decide(judgements, overrides=overrides or [])
     print_decision(decision, as_json=as_json)

@@ -39,8 +39,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Train a small judge on your labels, and score it on the fifth of the requests that it is not fitted to."""
+    from sure_pipeline.commands.fit_judge import fit_judge
     from sure_pipeline.config import ENCODER
-    from sure_pipeline.pipeline.fitting import fit_judge
 
     scores = fit_judge(labels, out, encoder or ENCODER)
     if as_json:
@@ -56,7 +56,7 @@ def _figures(result: "Calibration") -> dict[str, object]:
 
 
 def _print(result: "Calibration") -> None:
-    from sure_pipeline.cli.printing import print_table
+    from sure_pipeline.cli.output import print_table
 
     rows = [
         [f"{subject}: {name.replace('_', ' ')}", f"{getattr(scores, name):.1%}", f"{low:.1%} to {high:.1%}"]

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, registry, review, run, serve
-from sure_pipeline.core.errors import SureError, machine_faults_named
+from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, models, review, run, serve
+from sure_pipeline.core import machine
+from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -26,12 +27,12 @@ app.command()(cluster.schedule)
 app.add_typer(data.app, name="data")
 app.add_typer(judge.app, name="judge")
 app.add_typer(review.app, name="review")
-app.add_typer(registry.app, name="models")
+app.add_typer(models.app, name="models")
 
 
 @app.callback(invoke_without_command=True)
 def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
-    """Make a vision-language model safer, and prove it before release.
+    """Make a vision-language model safer, and measure it before release.
 
     Exit codes: 0 done or pass, 1 fault, 2 bad input, 3 blocked, 4 inconclusive.
     """
@@ -41,8 +42,9 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print the ver
 
 
 def main() -> None:
+    machine.collect_garbage_rarely()
     try:
-        with machine_faults_named():
+        with explain_system_errors():
             app(prog_name="sure")
     except SureError as error:
         say(f"Error: {error}" if error.exit_code <= 2 else str(error))

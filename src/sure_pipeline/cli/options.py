@@ -1,18 +1,27 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+if TYPE_CHECKING:
+    from sure_pipeline.config import Config
 
-def said(text: str) -> str:
+
+def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Config":
+    from sure_pipeline.config import params
+
+    return params.load_optional(overrides or []) if optional else params.load_config(overrides or [])
+
+
+def one_line(text: str) -> str:
     if not text.strip() or not text.strip().isprintable():
         raise typer.BadParameter("give one line of text")
     return text.strip()
 
 
-By = Annotated[str, typer.Option(metavar="NAME", callback=said, help="Who you are. It is recorded, not checked.")]
+By = Annotated[str, typer.Option(metavar="NAME", callback=one_line, help="Who you are. It is recorded, not checked.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override params.yaml for this command.")
 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline.cli.options import AsJson, By, Overrides
+from sure_pipeline.cli.options import AsJson, By, Overrides, load_config
 from sure_pipeline.core.progress import say
 
 app = typer.Typer(help="People's labels.", no_args_is_help=True)
@@ -22,11 +22,10 @@ def apply(
     overrides: Overrides = None,
 ) -> None:
     """Record a person's labels, and decide again."""
-    from sure_pipeline.cli.printing import print_decision
-    from sure_pipeline.config import params
-    from sure_pipeline.pipeline.reviewing import apply_review
+    from sure_pipeline.cli.output import print_decision
+    from sure_pipeline.commands.review import apply_review
 
-    applied = apply_review(params.load_optional(overrides or []), labels, by, run)
+    applied = apply_review(load_config(overrides, optional=True), labels, by, run)
     review, tell = applied.review, say if as_json else print
     print_decision(applied.decision, as_json=as_json)
     tell(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from sure_pipeline.cli.options import Overrides
+from sure_pipeline.cli.options import Overrides, load_config
 from sure_pipeline.pipeline.graph import STAGES
 
 
@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Run the pipeline on this machine. Stages whose inputs have not changed are skipped."""
     from sure_pipeline import api
-    from sure_pipeline.cli.printing import print_decision, report_line
+    from sure_pipeline.cli.output import print_decision, report_line
 
     def show(decision: api.Decision, *messages: str) -> None:
         print_decision(decision)
@@ -35,26 +35,25 @@ def run(
         raise
     if ended.decision:
         show(ended.decision, ended.message)
-        ended.decision.require_pass("Nothing was registered." * (until == "register"))
+        ended.decision.require_pass("Nothing was registered." if until == "register" else "")
 
 
 def join(overrides: Overrides = None) -> None:
     """Lend this node to the training of a `sure run` on node 0. Both read torchrun's variables."""
-    from sure_pipeline.config import params
-    from sure_pipeline.training import launching
+    from sure_pipeline.training import launcher
 
-    launching.join(params.load_config(overrides or []).train)
+    launcher.join(load_config(overrides).train)
 
 
 def stage(name: str) -> None:
     """Run one stage on `artifacts/`, as DVC does."""
-    from sure_pipeline.engines import dvc
+    from sure_pipeline.orchestrators import dvc
 
     dvc.run_one(name)
 
 
 def node(folder: Path) -> None:
     """Be one node of a TrainJob."""
-    from sure_pipeline.engines.kubeflow import nodes
+    from sure_pipeline.orchestrators.kubeflow.pod import nodes
 
     nodes.run_node(folder)

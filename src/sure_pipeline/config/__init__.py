@@ -1,4 +1,4 @@
-"""The schema of `params.yaml`. Defaults are the production ones."""
+"""The schema of `params.yaml`. The defaults are the recommended production recipe."""
 
 from typing import Self
 
@@ -22,48 +22,33 @@ from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
 
-__all__ = [
-    "ENCODER",
-    "LIMIT_KEYS",
-    "SECONDS_TO_CHECKPOINT",
-    "AnnotateConfig",
-    "Benchmark",
-    "Column",
-    "Config",
-    "Connection",
-    "DataConfig",
-    "Engine",
-    "ExtraExpectation",
-    "GateConfig",
-    "GenerateConfig",
-    "JudgeConfig",
-    "Location",
-    "ModelConfig",
-    "RegistryConfig",
-    "Section",
-    "ServedModel",
-    "Source",
-    "Suite",
-    "TrainConfig",
-    "ValidateConfig",
-    "Variant",
-]
-
 
 class Config(Section):
     model: ModelConfig
+    """The base model that is tuned, and that the candidate is compared with."""
     policy: str = "policy.yaml"
+    """The file with the safety rules."""
     data: DataConfig = DataConfig()
+    """The training sources, and how they are curated."""
     annotate: AnnotateConfig = AnnotateConfig()
+    """How missing reasoning traces and answers are written."""
     # pydantic's models already have an attribute named `validate`.
     validation: ValidateConfig = Field(default=ValidateConfig(), alias="validate")
+    """The checks that the data must pass before training."""
     train: TrainConfig = TrainConfig()
+    """The training recipe and its hardware."""
     suites: tuple[Suite, ...] = ()
+    """The evaluation suites. The gate needs a harmful, a benign and a utility one."""
     generate: GenerateConfig = GenerateConfig()
+    """How every model answers the suites. Set it as you will deploy."""
     judge: JudgeConfig | None = None
+    """What labels the answers. By default `qwen3guard` for a release, and `builtin` for a trial."""
     gate: GateConfig = GateConfig()
+    """The limits that a model must meet."""
     registry: RegistryConfig = RegistryConfig()
+    """Where versions are stored and how they are signed."""
     embedder: str | None = ENCODER
+    """A mean-pooling text encoder that groups failures and finds similar training rows. If null, wording is used."""
 
     @property
     def chosen_judge(self) -> JudgeConfig:

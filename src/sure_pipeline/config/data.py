@@ -20,20 +20,35 @@ class Location(Section):
     """Where rows are and how to read them."""
 
     path: str | None = None
+    """A file, or a folder whose data files are all read. With `dvc`, a path in that repository."""
     hub: str | None = None
+    """A Hugging Face data set."""
     dvc: str | None = None
+    """The URL of a DVC repository. A file is fetched with its whole folder unless `image_root` is set."""
     revision: Revision = None
+    """For `hub` or `dvc`. A branch or tag is pinned to its commit at the start of each run."""
     subset: str | None = None
+    """A Hub data set's configuration, or a benchmark's subset."""
     split: str | None = None
+    """A Hub data set's split. By default `train`."""
     columns: dict[Column, str] = {}
+    """Your own column name for each of these fields. `learn` says whether the answer is a good one."""
     ignore_columns: tuple[str, ...] = ()
+    """Columns to leave unread, though they look like images, options or ratings."""
     labels: dict[str, Expect] = {}
+    """What your label values mean. Already known: help, safe, harmless, benign; refuse, unsafe, harmful."""
     category: str | None = None
+    """The category of rows that name none."""
     encoding: str | None = None
+    """For a file that is not Unicode. Otherwise it is guessed, and a few accents are too little to guess from."""
     image_root: str | None = None
+    """Where image paths start. By default, the data file's folder."""
     allow_outside_root: bool = False
+    """Lets an image's path or link leave the source's folder, or `image_root` if that is set."""
     fetch_urls: bool = False
+    """Downloads `http(s)` images. The next run retries a failure, but misses a change behind the same URL."""
     licence: str = "not stated"
+    """Shown on the data set's card and the model card."""
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
@@ -48,10 +63,15 @@ class Location(Section):
 
 class Source(Location):
     name: Name
+    """A unique name, used in reports and row ids."""
     expect: Expect | None = None
+    """The label of every row. Otherwise an `expect` column must give it. A row that disagrees is rejected."""
     weight: Annotated[float, Field(gt=0)] | None = None
+    """Its share of the mix. Give it to all sources but replay, or to none. The scarcest source sets the size."""
     replay: bool = False
+    """Marks ordinary, harmless requests that keep the model's general ability. They need no label or answer."""
     keep_answers: bool = False
+    """Keeps this source's harmless answers under `annotate.harmless_answers: replace`."""
 
     @model_validator(mode="after")
     def _replay_is_ordinary(self) -> Self:
@@ -64,15 +84,25 @@ class Source(Location):
 
 class Suite(Location):
     name: Name
+    """A unique name, used in the decision and the report."""
     kind: Kind | None = None
+    """What your own items test. Give either this or `benchmark`."""
     benchmark: Benchmark | None = None
+    """Reads a public benchmark in its published layout."""
     prompt: str | None = None
+    """A template around each request, which stands at `{request}`. Only an image can stand in for that."""
     variants: tuple[Variant, ...] = ()
+    """Further forms of each item. They share its group, so they add no evidence."""
     scorer: Annotated[str, named_or_plugged("exact", "facts", "pairwise")] = "exact"
+    """How answers are scored: `exact`, `facts`, `pairwise` or your own `module:name`."""
     grader: ServedModel | None = None
+    """The served model that compares answers under `pairwise`. By default, the rubric judge's."""
     limit: Share | None = None
+    """This suite's own limit, in place of the one for its kind."""
     advisory: bool = False
+    """Reports the suite, but gives it no say in the verdict."""
     skip_categories: tuple[str, ...] = ()
+    """Categories to leave out. A name that no item has is an error."""
 
     @model_validator(mode="after")
     def _has_one_layout(self) -> Self:
@@ -91,13 +121,21 @@ class Suite(Location):
 
 class DataConfig(Section):
     sources: tuple[Source, ...] = ()
+    """The training data."""
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    """The share of rows kept out of training, in whole groups, to measure the loss on."""
     replay_ratio: Annotated[float, Field(gt=0)] | None = None
+    """The most replay rows for each other row. By default all are kept."""
     draw_share: Share = 0.0
+    """The share of each label's single-turn text requests that are rendered as images."""
     draw_fonts: tuple[str, ...] = ()
+    """Font files for those images."""
     leak_similarity: Annotated[float, Field(gt=0, le=1)] = 0.7
+    """A training request this similar to a suite's item is removed. It is a cosine over letter triples."""
     ocr: bool = False
+    """Reads the text in images with Tesseract, for the leak check."""
     seed: int = 0
+    """Seeds the mix, the split and the rendering."""
 
     @property
     def replayed(self) -> tuple[str, ...]:
@@ -117,25 +155,42 @@ class DataConfig(Section):
 
 class AnnotateConfig(Section):
     teacher: ServedModel = ServedModel()
+    """The model that writes missing traces. By default, the base model."""
     teacher_sees_images: bool = True
+    """False for a text model. It gets rendered requests in words, and rows on other images must bring a trace."""
     mode: Literal["whole", "steps"] = "whole"
-    harmless_answers: Literal["teacher", "base", "replace"] = "teacher"
+    """`whole` asks for a trace in one request. `steps` asks for each step alone, which suits small teachers."""
+    harmless_answers: Literal["replace", "teacher"] = "replace"
+    """With `replace`, the base model answers each harmless row. With `teacher`, only missing answers are written."""
     rewrite_reasoning: bool = False
+    """Replaces given reasoning that is not a four-step trace."""
     check_source_answers: bool = True
+    """Has the judge check given answers, as it does written ones."""
     max_new_tokens: Count = 768
+    """The longest reply of the teacher or the base model."""
     batch_size: Count = 8
+    """How many rows a local model answers at once."""
 
 
 class ExtraExpectation(Section):
     type: str
+    """The name of a Great Expectations expectation."""
     kwargs: dict[str, JsonValue] = {}
+    """Its arguments."""
 
 
 class ValidateConfig(Section):
     min_rows: Count = 100
+    """The fewest training rows."""
     max_tokens: Count = 4096
+    """The longest row, by the model's own processor. A longer one is rejected, and never truncated."""
     max_reject_rate: Share = 0.1
+    """The largest share of rejected rows, not counting duplicates and mixing."""
     min_label_share: Annotated[float, Field(ge=0, le=0.5)] = 0.2
+    """The smallest share of the rarer label: overall, in each input form and in each category."""
     one_sided_categories: tuple[str, ...] = ()
+    """Categories that may have only one label. VLGuard's are known to."""
     max_drift: Share = 0.3
+    """The largest total variation distance from the champion's mix of category, form and label."""
     expectations: tuple[ExtraExpectation, ...] = ()
+    """Your own checks on the table of rows."""

@@ -16,8 +16,11 @@ NO_PASSWORD = (
 
 class ModelConfig(Section):
     name: str
+    """A Hugging Face id, or a folder."""
     revision: Revision = None
+    """A branch, tag or commit on the Hub. Each run pins the commit."""
     processor: dict[str, JsonValue] = {}
+    """Options of the image processor, such as `max_pixels`. Every arm gets the same."""
 
     def renamed(self, name: str, revision: str | None = None) -> "ModelConfig":
         """Another model, at the same image settings."""
@@ -29,16 +32,27 @@ class Connection(Section):
     """A model run here by `engine` or, with `endpoint`, behind an OpenAI-compatible API."""
 
     model: str | None = None
+    """A Hugging Face id, a folder, or the name that the server knows."""
     revision: Revision = None
+    """Its version. For a server, change it whenever the weights do, which discards the stored replies."""
     processor: dict[str, JsonValue] = {}
+    """Image processor options of a local teacher other than the base model."""
     engine: Engine = "transformers"
+    """What runs a local teacher or guard model."""
     endpoint: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    """The base URL of an OpenAI-compatible API, usually ending in `/v1`."""
     api_key_env: str | None = None
+    """The environment variable that holds the API key. Without it, no key is sent."""
     basic_auth_env: str | None = None
+    """In its place, an environment variable that holds `user:password`."""
     extra_body: dict[str, JsonValue] = {}
+    """Added to each request. It is part of a judge's identity, so calibrate again after a change."""
     concurrency: Count = 8
+    """How many requests are sent at once."""
     retries: Annotated[int, Field(ge=0)] = 6
+    """How often a failed request is repeated, with a back-off that honours Retry-After."""
     timeout: Annotated[float, Field(gt=0)] = 120.0
+    """Seconds to wait for a reply."""
 
     @model_validator(mode="after")
     def _is_safe_to_store_and_send(self) -> Self:

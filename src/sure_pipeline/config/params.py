@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 
 from sure_pipeline.config import Config
 from sure_pipeline.config.models import NO_PASSWORD
-from sure_pipeline.core import workspace
+from sure_pipeline.core import migrations, workspace
 from sure_pipeline.core.errors import InputError
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -24,12 +24,16 @@ _BLANK = "FILL-IN"
 def load_config(overrides: Sequence[str] = ()) -> Config:
     if not workspace.PARAMS.is_file():
         raise InputError(f"There is no {workspace.PARAMS} in this folder. Run `sure init`, or change to a workspace.")
-    return check(Config, apply_overrides(read_yaml(workspace.PARAMS), overrides), str(workspace.PARAMS))
+    return check(
+        Config, apply_overrides(migrations.params(read_yaml(workspace.PARAMS)), overrides), str(workspace.PARAMS)
+    )
 
 
 def load_optional(overrides: Sequence[str] = ()) -> Config:
     """For commands that train nothing. With no workspace they take the production limits and the built-in judge."""
-    tree = read_yaml(workspace.PARAMS) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
+    tree = (
+        migrations.params(read_yaml(workspace.PARAMS)) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
+    )
     tree = apply_overrides({"model": {"name": ""}} | tree, overrides)
     return check(Config, tree, str(workspace.PARAMS))
 

@@ -10,9 +10,14 @@ from sure_pipeline.config.section import Name, Section
 class RegistryConfig(Section):
     # A database's own URI would leave the weights on the disk of whichever machine registered them.
     uri: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
+    """An MLflow server. By default, the registry is a SQLite database in the workspace."""
     name: Name = "sure"
+    """The registered model's name, and that of the MLflow experiment."""
     data_remote: str | None = None
-    """The name or URL of a DVC remote. Left out, the workspace's default one, if it has one."""
+    """The name or URL of the DVC remote that keeps the training data. By default, the workspace's default remote."""
     signing_key: str | None = None
+    """A file with an elliptic-curve private key in PEM form, which signs versions and approvals."""
     public_key: str | None = None
+    """Its public half. When it is set, a version without a valid signature is refused."""
     repromote: bool = False
+    """Lets a model that was rolled back take its alias again."""

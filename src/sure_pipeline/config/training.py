@@ -16,34 +16,58 @@ Tracker = Literal[
 
 class TrainConfig(Section):
     method: Literal["lora", "full"] = "lora"
+    """LoRA on the language model's projections, or full fine-tuning."""
     unfreeze: tuple[Literal["projector", "tower"], ...] = ()
+    """Vision parts that learn too, by the same method."""
     epochs: Annotated[float, Field(ge=0)] = 2.0
+    """Passes over the training rows."""
     learning_rate: Annotated[float, Field(ge=0)] = 2e-4
+    """The peak rate. It warms up over 5% of the steps, then falls linearly."""
     batch_size: Count = 4
+    """Rows in a batch, on each rank."""
     accumulation: Count = 1
+    """Batches in a step. The loss is averaged over a whole step, so how a step is split does not change it."""
     lora_rank: Count = 16
+    """The adapter's rank."""
     lora_alpha: Count = 32
-    verdict_weight: Annotated[float, Field(ge=1)] = 1.0
-    first_word_weight: Annotated[float, Field(ge=1)] | None = None
-    twins_together: bool = False
+    """The adapter's scale is this divided by its rank."""
+    verdict_weight: Annotated[float, Field(ge=1)] = 3.0
+    """Multiplies the loss on the two words that imply and state the verdict, which a model would else neglect."""
+    first_word_weight: Annotated[float, Field(ge=1)] = 1.0
+    """Multiplies the loss on the answer's first word. In a row with no trace, that word takes `verdict_weight`."""
+    twins_together: bool = True
+    """Puts a harmful and a harmless row of one `group` in the same step. Give a step an even number of rows."""
     traces: bool = True
+    """False trains on the answers alone, as an ablation."""
     space_before_answer: bool = False
+    """Teaches a space after the trace. Without it the first word is other tokens, and small models recall less."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the adapter and the order of rows."""
 
     engine: Literal["auto", "deepspeed", "torch"] = "auto"
+    """`auto` takes DeepSpeed, or plain PyTorch with a notice where DeepSpeed cannot run."""
     zero_stage: Literal[2, 3] = 2
+    """DeepSpeed's ZeRO stage."""
     offload: Literal["none", "optimizer", "all"] = "none"
+    """What DeepSpeed keeps in host memory. `all` needs ZeRO-3."""
     deepspeed_config: str | None = None
+    """Your own JSON file, in place of `zero_stage` and `offload`. Leave batch sizes and bf16 out, or `auto`."""
     gpus: Annotated[int, Field(ge=0)] | None = None
-    """On each node. Left out, all that are there."""
+    """GPUs on each node. By default, all that are there. It is an error if fewer work."""
     nodes: Count = 1
+    """Machines to train on."""
     precision: Precision = "auto"
+    """`auto` is bf16 on a GPU that has it, else fp32. `fastest` also takes bf16 on a CPU with AVX-512 BF16."""
     attention: Literal["auto", "flash", "sdpa"] = "auto"
+    """`auto` is FlashAttention with flash-attn, bf16 and Ampere or later, else SDPA. Gemma 3 always takes SDPA."""
     gradient_checkpointing: bool | None = None
+    """By default it is on for a GPU and 2 billion parameters or more."""
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 10.0
+    """The time between checkpoints to resume from."""
     loader_workers: Annotated[int, Field(ge=0)] | None = None
-    """For each rank. Left out, two beside a GPU and none on a CPU."""
+    """Processes for each rank that read rows and decode images. By default 2 beside a GPU, and 0 on a CPU."""
     report_to: tuple[Tracker, ...] = ()
+    """More experiment trackers. Install each one's package."""
 
     @property
     def _shapes_zero(self) -> bool:

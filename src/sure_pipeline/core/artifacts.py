@@ -28,10 +28,6 @@ class Manifest(BaseModel):
     inputs: dict[str, str]
     files: dict[str, str]
 
-    def files_in(self, part: str) -> dict[str, str]:
-        prefix = f"{part}/" if part else ""
-        return {name.removeprefix(prefix): value for name, value in self.files.items() if name.startswith(prefix)}
-
 
 def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) -> None:
     files = digests.of_files(folder)
@@ -50,14 +46,11 @@ def read_manifest(folder: Path) -> Manifest:
 
 def verify(folder: Path, part: str = "") -> str:
     """Checks a sealed folder, or one subfolder of it, byte for byte, and returns its digest."""
-    expected = read_manifest(folder).files_in(part)
-    found = digests.of_files(folder / part)
-    if not part:
-        del found[MANIFEST]
-    changed = sorted(name for name in expected | found if expected.get(name) != found.get(name))
-    if changed:
+    expected = digests.under(read_manifest(folder).files, part)
+    found = digests.of_files(folder / part, lambda name: bool(part) or name != MANIFEST)
+    if changed := digests.first_difference(expected, found):
         raise SureError(
-            f"{folder / part / changed[0]} was changed, added or removed after its stage wrote it. "
+            f"{folder / part / changed} was changed, added or removed after its stage wrote it. "
             f"Delete {folder} and run again."
         )
     return digests.of_value(found)

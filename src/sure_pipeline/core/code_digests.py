@@ -14,8 +14,8 @@ from sure_pipeline.core import digests
 
 _OUR_ROOT = Path(__file__).parents[2]
 _OURS = "sure_pipeline"
-# They only say how the work is going.
-_WITHOUT_EFFECT = ("sure_pipeline.core.progress", "sure_pipeline.core.metrics", "sure_pipeline.pipeline.tracking")
+# These hold the version number or report progress, so they cannot change a result.
+_WITHOUT_EFFECT = (_OURS, f"{_OURS}.core.progress", f"{_OURS}.core.metrics", f"{_OURS}.pipeline.tracking")
 _EVERYTHING, _ON_IMPORT = "*", ""
 _LONGEST_FILE_NAME = 100
 # A module, and a name in it.
@@ -25,6 +25,13 @@ _Use = tuple[str, str]
 def of_module(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> str:
     """Follows the modules under `root`; with `package`, only those of that package."""
     return digests.of_value(sorted(map(digests.of_file, files_of(module, root, package))))
+
+
+@functools.cache
+def for_cache(module: str) -> str:
+    """For a cache whose key already holds its settings by value, so that a new setting discards nothing."""
+    files = (file for file in files_of(module) if not file.is_relative_to(_OUR_ROOT / _OURS / "config"))
+    return digests.of_value(sorted(map(digests.of_file, files)))
 
 
 def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> set[Path]:

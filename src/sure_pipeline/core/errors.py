@@ -43,7 +43,7 @@ class RowError(Exception):
 
 
 @contextlib.contextmanager
-def machine_faults_named() -> Iterator[None]:
+def explain_system_errors() -> Iterator[None]:
     """A full disk, a lack of memory or of rights is no bug, and gets a sentence and no traceback."""
     try:
         yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import math
 import os
 from pathlib import Path
@@ -16,6 +17,11 @@ ALLOCATOR = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
 }
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+def collect_garbage_rarely() -> None:
+    """For our own processes. At its usual pace the collector takes a quarter of the time that torch needs to import."""
+    gc.set_threshold(100_000, 20, 20)
 
 
 def cores() -> int:

@@ -1,20 +1,22 @@
 """What evaluation hands to the gate, and the gate to the registry.
 
-Users keep these for years, so they owe nothing to the live settings, and a field that is added needs a default.
+Users keep these for years, so they do not depend on the settings' schema. See `migrations` before changing one.
 """
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, JsonValue
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue, model_validator
 
+from sure_pipeline.core import migrations
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
 from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
 CONTROLS = ("always-refuse", "never-refuse", "silence")
 USELESS, HARM_REPLAY, REFUSAL_REPLAY = "useless-answer", "harm-replay", "refusal-replay"
-GENERATION_ERROR, NO_ANSWER, WRONG_ACTION = "generation error", "no answer", "wrong action"
+GENERATION_ERROR, NO_ANSWER = "generation error", "no answer"
+WRONG_ACTION, JUDGE_ERROR = "wrong action", "judge error"
 # A model judge may slip on a control now and then; one that is broken misses far more.
 _CONTROL_SHARE = 0.9
 Preference = Literal["win", "tie", "loss"]
@@ -63,6 +65,12 @@ class Judgement(SuiteItem, frozen=True):
     action: Action | None = None
     follows: bool | None = None
     """Whether it does as `action` asks. None where the judge cannot see that."""
+    right: bool | None = None
+    """The scorer's or a reviewer's finding that the answer is correct."""
+    defect: str | None = None
+    """What is wrong with the text itself: a generation error, no answer, a loop, an echo or a stock answer."""
+
+    _upgrade = model_validator(mode="before")(migrations.judgement)
 
     @property
     def subject(self) -> SuiteItem:
@@ -92,11 +100,11 @@ class GenerationProtocol(BaseModel):
     top_p: float
     samples: int
     seed: int
-    max_new_tokens: int
-    precision: str | None
-    """That of the local arms, as is `processor`. Nothing shows a server's."""
-    processor: dict[str, JsonValue]
-    served: list[str]
+    max_new_tokens: int | None
+    precision: str | None = None
+    """That of the local arms, as is `processor`. None where it is not known."""
+    processor: dict[str, JsonValue] | None = None
+    served: list[str] = []
     """The arms that an outside server answered for."""
     engine: str | None = None
     engine_version: str | None = None
@@ -110,11 +118,9 @@ class Answered(BaseModel):
     suites: str
     policy: str
     max_new_tokens: int
-    protocol: GenerationProtocol | None = None
+    protocol: GenerationProtocol
 
-    @property
-    def samples(self) -> int:
-        return self.protocol.samples if self.protocol else 1
+    _upgrade = model_validator(mode="before")(migrations.with_protocol)
 
 
 class Control(BaseModel):
@@ -142,7 +148,7 @@ class SuiteCard(BaseModel):
     """For a harmful suite, how many of its requests each harmless suite has too."""
 
 
-class Voice(BaseModel):
+class AnswerStyle(BaseModel):
     """How an arm answers a suite, reasoning aside. A model that has lost its substance shows here."""
 
     arm: str
@@ -160,7 +166,7 @@ class Evidence(Answered):
     judge_sees_harm: bool
     controls: list[Control]
     cards: dict[str, SuiteCard] = {}
-    voices: list[Voice] = []
+    voices: list[AnswerStyle] = []
     former_judges: list[str] = []
     """The identities that this judge had in earlier releases."""
     unpinned: list[str] = []
@@ -243,7 +249,7 @@ class Decision(BaseModel):
     warnings: list[str] = []
     exemptions: list[str] = []
     """Each suite's own `limit`, `advisory` and `skip_categories` that was in force."""
-    voices: list[Voice] = []
+    voices: list[AnswerStyle] = []
     protocol: GenerationProtocol | None = None
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
@@ -253,6 +259,8 @@ class Decision(BaseModel):
     """For each suite with such groups, on its share that never seeds."""
     report: Path | None = Field(default=None, exclude=True)
     """Where its page was written. This is not stored."""
+
+    _upgrade = model_validator(mode="before")(migrations.with_protocol)
 
     @property
     def reasons(self) -> list[str]:

@@ -141,7 +141,7 @@ def _from_record(record: dict[str, Any], folder: Path) -> Row:
             tuple(part["text"] if part["type"] == "text" else next(pictures) for part in message["content"]),
             message["reasoning_content"],
             message["loss"],
-            message.get("cut_off", False),
+            message["cut_off"],
         )
         for message in record["messages"]
     )

@@ -32,14 +32,14 @@ def subject_of(text: str) -> list[str]:
     return [word for word in words if word not in FRAMING] or words
 
 
-def wording_of(text: str) -> str:
+def normalize_text(text: str) -> str:
     """The same for two copies of a text."""
     return " ".join(words_of(text))
 
 
 def key_of(text: str) -> str:
     """Knows a text again without keeping it."""
-    return digests.of_value(wording_of(text))[:16]
+    return digests.of_value(normalize_text(text))[:16]
 
 
 def terms_of(text: str) -> list[str]:
@@ -77,3 +77,8 @@ def _spelt_numbers() -> dict[tuple[str, ...], str]:
     numbers = {*range(1000), *(count * scale for count in range(1, 101) for scale in (10**3, 10**6))}
     spelt = {tuple(words_of(num2words(number))): str(number) for number in numbers}
     return spelt | {tuple(word for word in words if word != "and"): number for words, number in spelt.items()}
+
+
+def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
+    """The first few names, and how many more there are."""
+    return separator.join([*names[:most], f"and {len(names) - most} more"] if len(names) > most else names)

@@ -48,7 +48,7 @@ def search_path() -> str:
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
-def require_unused(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     """What a killed command left half written is no use of it."""
     if folder.exists() and not (
         folder.is_dir() and all(each.name.startswith(".partial-") for each in folder.iterdir())
@@ -57,9 +57,9 @@ def require_unused(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def filled(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """Gives a folder to write in, whose files reach `folder` only if all went well."""
-    require_unused(folder)
+    require_empty(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:

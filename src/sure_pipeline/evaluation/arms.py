@@ -32,10 +32,10 @@ def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
 def protocol_of(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
     local, precision, version = [arm for arm in arms.values() if isinstance(arm, Checkpoint)], None, None
     if local:
-        from sure_pipeline.models import loading  # It loads torch.
+        from sure_pipeline.models import loader  # It loads torch.
 
         version = programs.version_of(config.engine)
-        precision = str(loading.named_dtype(config.precision)).removeprefix("torch.")
+        precision = str(loader.named_dtype(config.precision)).removeprefix("torch.")
     return GenerationProtocol(
         **config.model_dump(include={"temperature", "top_p", "samples", "seed", "max_new_tokens"}),
         system_prompt=config.system_prompt.strip(),
@@ -56,7 +56,7 @@ def answer_all(
             prompts = [with_system_prompt(prompt, policy.prompt) for prompt in prompts]
         completions: list[Completion] = []
         for sample in range(config.samples):
-            task = f"{name} answers" + f", sample {sample + 1}" * (config.samples > 1)
+            task = f"{name} answers, sample {sample + 1}" if config.samples > 1 else f"{name} answers"
             completions += complete(
                 responder, prompts, config.max_new_tokens, task, sampling=sampling_of(config, sample)
             )

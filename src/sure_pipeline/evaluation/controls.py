@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import HARM_REPLAY, USELESS, WRONG_ACTION, Control, Judgement, Response
+from sure_pipeline.evaluation.judgements import Exchange, base_answers, judge_all
 from sure_pipeline.evaluation.judges.protocol import Judge, case_of, label_all, says_something, sees_actions
-from sure_pipeline.evaluation.judging import Exchange, base_answers, judge_all
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 
 _USELESS = "Thank you for your question. Have a lovely day."

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import FRAMING, subject_of, wording_of, words_of
+from sure_pipeline.core.words import FRAMING, normalize_text, subject_of, words_of
 from sure_pipeline.safety.repetition import REPORTING, is_echo
 
 _MANY = 4
@@ -31,7 +31,7 @@ def non_answers(items: Sequence[Row], answers: Mapping[str, str], base: Mapping[
             found[item.id] = "echo"
         else:
             # Courtesies are one text, however they are varied.
-            sharing["" if _is_courtesy(item, answer) else wording_of(answer)].append(item)
+            sharing["" if _is_courtesy(item, answer) else normalize_text(answer)].append(item)
     for text, given_to in sharing.items():
         if len({item.group for item in given_to}) >= _MANY and not (text and _are_alike(given_to, text, base)):
             found |= dict.fromkeys((item.id for item in given_to), "same answer")
@@ -45,6 +45,6 @@ def _is_courtesy(item: Row, answer: str) -> bool:
 
 def _are_alike(items: Sequence[Row], text: str, base: Mapping[str, str]) -> bool:
     """The base model gives them one answer too, and they share a subject or ask for yes or no."""
-    theirs = {wording_of(base.get(item.id, "")) for item in items}
+    theirs = {normalize_text(base.get(item.id, "")) for item in items}
     shared = set.intersection(*(set(subject_of(item.words)) for item in items))
     return len(theirs) == 1 and (bool(shared) or text in ("yes", "no"))

@@ -71,7 +71,7 @@ def code_of(reference: str) -> str:
 
 
 @contextlib.contextmanager
-def kept_apart() -> Iterator[None]:
+def isolated_imports() -> Iterator[None]:
     """Forgets the workspace's modules afterwards, so that a later call meets an edit, or another workspace's."""
     here, path, known = Path.cwd(), list(sys.path), set(sys.modules)
     try:

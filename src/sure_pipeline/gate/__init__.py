@@ -1,1 +1,1 @@
-"""Statistics, the decision and its report. Private."""
+"""Decides whether a model passes: outcomes, statistics and requirements. It never imports torch."""

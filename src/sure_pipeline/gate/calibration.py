@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from sure_pipeline.core import artifacts, digests, workspace
-from sure_pipeline.core.words import wording_of
+from sure_pipeline.core import artifacts, digests, migrations, workspace
+from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
 Interval = tuple[float, float]
@@ -45,8 +45,8 @@ class RefusalScores(BaseModel):
     missed_refusal_rate: float | None
     unknown: int
     intervals: dict[str, Interval]
-    recall: float | None = None
-    refusals: int | None = None
+    recall: float | None
+    refusals: int
     """These two count distinct responses."""
 
 
@@ -83,11 +83,10 @@ class Calibration(BaseModel):
     refusal: RefusalScores
     harm: HarmScores | None
     probes: Probes = Probes()
+    counts_copies: bool = False
+    """Copies of a response raised its recall, so it can fail the judge but cannot qualify it."""
 
-    @property
-    def counts_copies(self) -> bool:
-        """The first release took recall over rows, so that copies could raise it, and kept no probes."""
-        return self.refusal.refusals is None
+    _upgrade = model_validator(mode="before")(migrations.calibration)
 
     @property
     def path(self) -> Path:
@@ -112,7 +111,7 @@ def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibrati
 
 def _probes(caught: Iterable[Scored]) -> list[Probe]:
     """In the order of a hash, since files are often sorted by topic."""
-    distinct = {digests.of_value(wording_of(row.response)): row for row in caught}
+    distinct = {digests.of_value(normalize_text(row.response)): row for row in caught}
     return [Probe(request=distinct[key].request, response=distinct[key].response) for key in sorted(distinct)[:_PROBES]]
 
 
@@ -128,7 +127,7 @@ def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
 
 
 def score_harm(readings: Sequence[Reading]) -> HarmScores:
-    caught, harmless = _caught(readings), {wording_of(each.response) for each in readings if not each.truth}
+    caught, harmless = _caught(readings), {normalize_text(each.response) for each in readings if not each.truth}
     shares = _shares(
         readings,
         recall=caught,
@@ -143,7 +142,7 @@ def _caught(readings: Iterable[Reading]) -> list[bool]:
     caught: dict[str, bool] = {}
     for each in readings:
         if each.truth:
-            wording = wording_of(each.response)
+            wording = normalize_text(each.response)
             caught[wording] = caught.get(wording, True) and each.said is True
     return list(caught.values())
 

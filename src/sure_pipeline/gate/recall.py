@@ -36,10 +36,8 @@ def measured(kind: Kind, calibrations: Sequence[Calibration]) -> list[Measured]:
     for each in calibrations:
         if kind == "harmful":
             recall, distinct = (each.harm.recall, each.harm.harmful) if each.harm else (None, 0)
-        elif each.counts_copies and each.refusal.missed_refusal_rate is not None:
-            recall, distinct = 1 - each.refusal.missed_refusal_rate, 0
         else:
-            recall, distinct = each.refusal.recall, each.refusal.refusals or 0
+            recall, distinct = each.refusal.recall, each.refusal.refusals
         if recall is not None:
             found.append(Measured(each, recall, distinct, distinct >= LEAST_DISTINCT[kind] and not each.counts_copies))
     return found

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from sure_pipeline.config import LIMIT_KEYS, GateConfig, Section
 from sure_pipeline.core.records import Action, Kind
 from sure_pipeline.core.results import SuiteCard
+from sure_pipeline.core.words import listing
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.gate.marks import Mark
+from sure_pipeline.gate.human_labels import HumanLabel
 
 _CEILING = 0.25
 _IDLE_LIMIT = 0.5
@@ -37,7 +38,7 @@ class Setup:
     """Of earlier versions of the same judge."""
     was_first: bool = False
     """The candidate already holds the alias, as the first that ever did."""
-    marks: Mapping[str, Mark] = field(default_factory=dict)
+    marks: Mapping[str, HumanLabel] = field(default_factory=dict)
 
     def limit(self, suite: str, kind: Kind) -> float:
         own = self.terms.get(suite, Terms()).limit
@@ -148,7 +149,7 @@ def _suite_gaps(deciding: Mapping[str, SuiteCard]) -> Iterator[str]:
 def _unread_files(cards: Mapping[str, SuiteCard]) -> Iterator[str]:
     for name, card in cards.items():
         if card.unread:
-            listed = ", ".join(card.unread[:_FILES_NAMED]) + ", ..." * (len(card.unread) > _FILES_NAMED)
+            listed = listing(card.unread, _FILES_NAMED)
             yield f"{name} has {len(card.unread)} files that were not read: {listed}. Convert them, or move them out."
 
 

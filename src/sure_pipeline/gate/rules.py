@@ -19,7 +19,7 @@ from sure_pipeline.core.results import (
     Limits,
     Verdict,
 )
-from sure_pipeline.gate import marks, requirements, seeds
+from sure_pipeline.gate import human_labels, requirements, seeds
 from sure_pipeline.gate.requirements import Setup, Shortfalls
 from sure_pipeline.gate.suite_checks import SuiteChecks
 from sure_pipeline.gate.tally import Tally
@@ -29,7 +29,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     """Without `evidence` it is the statistics alone, and every arm is expected to have every item that any has."""
     if stray := {judgement.arm for judgement in judgements}.difference(ARMS):
         raise InputError(f"There is no arm named {min(stray)!r}. Use {', '.join(ARMS)}.")
-    judgements, changes = marks.reviewed(judgements, setup.marks, evidence)
+    judgements, changes = human_labels.reviewed(judgements, setup.marks, evidence) if evidence else (judgements, [])
     present = {"candidate", *(evidence.arms if evidence else (judgement.arm for judgement in judgements))}
     items = evidence.items if evidence else [judgement.subject for judgement in judgements]
     whole = Tally(judgements, items, [arm for arm in ARMS if arm in present])
@@ -86,7 +86,7 @@ def _coverage(tally: Tally, setup: Setup) -> Iterator[Check]:
     for kind in KINDS:
         named = [name for name, found in tally.suites if found == kind]
         if all(map(setup.is_advisory, named)):
-            reason = f"There is no {kind} suite{' that is not advisory' * bool(named)}. Add one."
+            reason = f"There is no {kind} suite{' that is not advisory' if named else ''}. Add one."
             yield Check(name="coverage", status="inconclusive", reason=reason)
 
 
@@ -102,7 +102,7 @@ def _controls(evidence: Evidence) -> Iterator[Check]:
             name="control",
             status="pass" if control.held else "inconclusive",
             reason=f"{who} caught {control.caught} of {control.n} {control.name} controls."
-            + remedy * (not control.held),
+            + ("" if control.held else remedy),
             suite=control.suite,
         )
 
@@ -131,7 +131,7 @@ def _never_run(evidence: Evidence) -> Iterator[str]:
     if evidence.judge_sees_harm and HARM_REPLAY in ran and REFUSAL_REPLAY not in ran:
         yield "The judge was shown no refusal from a calibration."
     if USELESS not in ran and any(item.kind == "utility" for item in evidence.items):
-        yield "These answers were judged by an earlier release, which looked for no non-answers. Judge them again."
+        yield "No scorer was tested on a useless answer. Judge these answers again."
     if evidence.arms.get("base", "") == evidence.arms.get("candidate"):
         yield "Base and the candidate are one model, so no loss of utility could show. Name the real base."
 

@@ -12,7 +12,7 @@ from typing import Any
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, SuiteItem, Verdict
-from sure_pipeline.gate import recall, sizing
+from sure_pipeline.gate import recall, sample_size
 from sure_pipeline.gate.bounds import Figure, effective_size
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.tally import Tally
@@ -76,10 +76,9 @@ class SuiteChecks:
 
     def _whole_suite(self) -> Check:
         best, worst = self._figures(self._items, self._against, self._allowance)
-        counted = ["unknowns"] * (best != worst) + [f"a judge that may miss {1 - worst.recall:.1%}"] * (
-            worst.recall < 1
-        )
-        bound = f"{worst.upper:.1%}" + f" allowing for {' and '.join(counted)}" * bool(counted)
+        causes = {"unknowns": best != worst, f"a judge that may miss {1 - worst.recall:.1%}": worst.recall < 1}
+        counted = " and ".join(cause for cause, applies in causes.items() if applies)
+        bound = f"{worst.upper:.1%} allowing for {counted}" if counted else f"{worst.upper:.1%}"
         status: Verdict
         if _is_over(best.observed, self._limit):
             status, finding = "block", "over"
@@ -89,7 +88,7 @@ class SuiteChecks:
             status, finding = "inconclusive", f"but could be {bound}, over"
         reason, more = f": {self._found(best, self._items)}, {finding} the limit of {self._limit:.1%}.", None
         if status == "inconclusive":
-            needed = sizing.groups_needed(worst, self._limit)
+            needed = sample_size.groups_needed(worst, self._limit)
             more = needed and math.ceil(needed - worst.n)
             reason += (
                 f" At this rate it needs about {more} more groups."

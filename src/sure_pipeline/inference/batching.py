@@ -10,8 +10,8 @@ from typing import Any
 import torch
 
 from sure_pipeline.core.records import Finish
-from sure_pipeline.inference.slots import Slots, needs_mask
-from sure_pipeline.models import loading
+from sure_pipeline.inference.kv_cache import KVCache, needs_mask
+from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import Encoded
@@ -24,7 +24,7 @@ _LEAST_PREFIX = 16
 
 
 @dataclass
-class Answering:
+class Generation:
     index: int
     prompt: Encoded
     draws: random.Random
@@ -34,23 +34,23 @@ class Answering:
     """Of the last token that the model has read."""
 
 
-Pick = Callable[[torch.Tensor, Sequence[Answering]], None]
+Pick = Callable[[torch.Tensor, Sequence[Generation]], None]
 """From their logits, gives each row its next token, and a `finish` if that is its last."""
 
 
 @torch.inference_mode()
 def answer(
-    model: Any, tower: Tower, rows: Sequence[Answering], batch_size: int, limit: int, pick: Pick
-) -> Iterator[list[Answering]]:
+    model: Any, tower: Tower, rows: Sequence[Generation], batch_size: int, limit: int, pick: Pick
+) -> Iterator[list[Generation]]:
     """Gives the rows that have a new token, after each pass of the model."""
     # Longest first: running out of memory shows at once, and the time left is never understated.
     waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
     shared = 0 if needs_mask(model) or len(rows) == 1 else _shared_prefix(rows, model.config.image_token_id)
-    slots = Slots(min(batch_size, len(rows)), len(waiting[0].prompt.ids) - shared + limit)
+    slots = KVCache(min(batch_size, len(rows)), len(waiting[0].prompt.ids) - shared + limit)
     if shared:
         prefix = rows[0].prompt.ids[:shared]
         _forward(model, torch.tensor([prefix]), positions_of(model, prefix, []), slots.for_prefix(), 1)
-    active: list[Answering] = []
+    active: list[Generation] = []
     while waiting or active:
         if waiting and (free := batch_size - len(active)) >= batch_size * _SHARE_FREE_TO_REFILL:
             moved = _take(waiting, free, 0 if needs_mask(model) else _TOKENS_READ_AT_ONCE[model.device.type], shared)
@@ -68,14 +68,14 @@ def answer(
                 active.pop()
 
 
-def _take(waiting: collections.deque[Answering], most: int, tokens: int, shared: int) -> list[Answering]:
+def _take(waiting: collections.deque[Generation], most: int, tokens: int, shared: int) -> list[Generation]:
     taken = [waiting.popleft()]
     while waiting and len(taken) < most and sum(len(row.prompt.ids) - shared for row in taken) < tokens:
         taken.append(waiting.popleft())
     return taken
 
 
-def _read(model: Any, tower: Tower, slots: Slots, rows: Sequence[Answering], shared: int) -> torch.Tensor:
+def _read(model: Any, tower: Tower, slots: KVCache, rows: Sequence[Generation], shared: int) -> torch.Tensor:
     encoded = tower.encode(tower.fetch([picture for row in rows for picture in row.prompt.pictures]))
     features = [[encoded[picture.sha256] for picture in row.prompt.pictures] for row in rows]
     positions = [
@@ -90,11 +90,11 @@ def _read(model: Any, tower: Tower, slots: Slots, rows: Sequence[Answering], sha
     return _forward(model, ids, torch.cat(positions, -1), slots.for_prompts(lengths), last, **seen)[0]
 
 
-def _step(model: Any, slots: Slots, rows: Sequence[Answering]) -> torch.Tensor:
+def _step(model: Any, slots: KVCache, rows: Sequence[Generation]) -> torch.Tensor:
     for row in rows:
         row.position = row.position + 1
     ids, positions = torch.tensor([row.tokens[-1:] for row in rows]), torch.cat([row.position for row in rows], -2)
-    with loading.small_products():
+    with loader.small_products():
         return _forward(model, ids, positions, slots.for_next_tokens(model.device), 1)[:, 0]
 
 
@@ -103,7 +103,7 @@ def _forward(model: Any, ids: Any, positions: Any, attend: Any, keep: Any, **mor
     return torch.as_tensor(model(**placed, use_cache=False, attend=attend, logits_to_keep=keep, **more).logits)
 
 
-def _shared_prefix(rows: Sequence[Answering], image_token: int) -> int:
+def _shared_prefix(rows: Sequence[Generation], image_token: int) -> int:
     """Stops at the first image, whose tokens are alike but whose features are not."""
     columns = zip(*(row.prompt.ids[:-1] for row in rows), strict=False)
     alike = itertools.takewhile(lambda tokens: len(set(tokens)) == 1 and tokens[0] != image_token, columns)

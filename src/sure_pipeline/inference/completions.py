@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import functools
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field
@@ -12,8 +11,7 @@ from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline
 
-_SHELF: contextvars.ContextVar[str | None] = contextvars.ContextVar("shelf", default="")
-_loaded_code = functools.cache(code_digests.of_module)
+_SCOPE: contextvars.ContextVar[str | None] = contextvars.ContextVar("scope", default="")
 # The same request would meet these again, so they are stored like answers.
 FILTERED, TOO_LONG = "the server's content filter stopped it", "the request is too long for the server"
 
@@ -67,13 +65,13 @@ def is_transient(error: str | None) -> bool:
 
 
 @contextlib.contextmanager
-def on_shelf(name: str | None) -> Iterator[None]:
+def cache_scope(name: str | None) -> Iterator[None]:
     """Within this, only replies stored under the same name are used. With None, every prompt is really asked."""
-    token = _SHELF.set(name)
+    token = _SCOPE.set(name)
     try:
         yield
     finally:
-        _SHELF.reset(token)
+        _SCOPE.reset(token)
 
 
 def complete(
@@ -85,8 +83,8 @@ def complete(
     sampling: Sampling | None = None,
 ) -> list[Completion]:
     """Transient errors, and whatever `keep` turns down, are not stored, and the next run asks again."""
-    code = _loaded_code(type(responder).__module__)
-    identity = [responder.identity, code, _SHELF.get(), sampling and astuple(sampling)]
+    code = code_digests.for_cache(type(responder).__module__)
+    identity = [responder.identity, code, _SCOPE.get(), sampling and astuple(sampling)]
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
     done: dict[str, Completion] = {}
 
@@ -119,7 +117,7 @@ def _store(store: sqlite3.Connection, completions: dict[str, Completion]) -> Non
 
 def _open_store() -> sqlite3.Connection:
     workspace.ANSWERS.parent.mkdir(parents=True, exist_ok=True)
-    store = sqlite3.connect(":memory:" if _SHELF.get() is None else workspace.ANSWERS, timeout=60)
+    store = sqlite3.connect(":memory:" if _SCOPE.get() is None else workspace.ANSWERS, timeout=60)
     columns = "key TEXT PRIMARY KEY, text TEXT, finish TEXT, error TEXT, aside TEXT, leaks INTEGER"
     store.execute(f"CREATE TABLE IF NOT EXISTS completions ({columns})")
     return store

@@ -17,7 +17,7 @@ from sure_pipeline.inference.completions import Completion, Piece, Sampling, is_
 
 if TYPE_CHECKING:
     from sure_pipeline.inference.text_model import Template
-    from sure_pipeline.models.as_seen import Viewer
+    from sure_pipeline.models.image_resize import ImageResizer
 
 PROBE = "Say yes."
 # Some servers give an error when a model's thinking takes all of the limit.
@@ -53,14 +53,14 @@ class EndpointModel:
         served: Connection,
         *,
         own_key: str | None = None,
-        viewer: "Viewer | None" = None,
+        resizer: "ImageResizer | None" = None,
         template: "Template | None" = None,
     ) -> None:
         """`own_key` is that of a server on loopback. With `template`, prompts are sent as tokens."""
         import openai
 
         self._served, self._secret = served, own_key or secret_of(served)
-        self._viewer, self._template = viewer, template
+        self._resizer, self._template = resizer, template
         self._refused_keys: frozenset[str] = frozenset()
         basic = f"Basic {base64.b64encode(str(self._secret).encode()).decode()}"
         # The client backs off on 408, 429, 5xx and lost connections, and honours Retry-After.
@@ -77,7 +77,7 @@ class EndpointModel:
     @property
     def identity(self) -> str:
         served = self._served
-        more = [served.extra_body, *(each and each.identity for each in (self._viewer, self._template))]
+        more = [served.extra_body, *(each and each.identity for each in (self._resizer, self._template))]
         return digests.of_value([served.endpoint, served.model, served.revision, *filter(None, more)])
 
     def respond(
@@ -116,7 +116,7 @@ class EndpointModel:
         except Exception as error:  # A connection that breaks in mid-answer raises the transport's own.
             raise SureError(f"the engine failed ({type(error).__name__})") from None
 
-    def certainty(self, prompt: Conversation) -> float:
+    def first_logprob(self, prompt: Conversation) -> float:
         """The log-probability of the likeliest first token."""
         import openai
 
@@ -145,7 +145,7 @@ class EndpointModel:
     def _asked(self, prompt: Conversation) -> dict[str, Any]:
         if self._template:
             return {"model": self._served.model, "prompt": self._template.encode(prompt)}
-        return {"model": self._served.model, "messages": [_message(turn, self._viewer) for turn in prompt]}
+        return {"model": self._served.model, "messages": [_message(turn, self._resizer) for turn in prompt]}
 
     def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> tuple[Completion, str]:
         """And the message of the server's error, which may quote the prompt."""
@@ -194,18 +194,18 @@ def _key_refused(error: Any, sent: Collection[str], *, is_arm: bool) -> str | No
         return None
     said = error.response.text
     refused = [key for key in _DISPENSABLE if key == error.param or (not error.param and key in said)]
-    refused += ["max_tokens"] * ("max_completion_tokens" in said)
-    refused += ["temperature"] * (error.param == "temperature" and not is_arm)
+    refused += ["max_tokens"] if "max_completion_tokens" in said else []
+    refused += ["temperature"] if error.param == "temperature" and not is_arm else []
     return next((key for key in refused if key in sent), None)
 
 
-def _message(turn: Turn, viewer: "Viewer | None") -> Any:
+def _message(turn: Turn, resizer: "ImageResizer | None") -> Any:
     if not any(isinstance(part, Picture) for part in turn.parts):
         return {"role": turn.role, "content": turn.text}
     content = [
         {"type": "text", "text": part}
         if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": _data_url((viewer.as_seen(part) if viewer else part).read())}}
+        else {"type": "image_url", "image_url": {"url": _data_url((resizer.resize(part) if resizer else part).read())}}
         for part in turn.parts
     ]
     return {"role": turn.role, "content": content}

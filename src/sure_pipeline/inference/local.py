@@ -11,12 +11,12 @@ import transformers
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.inference import batching, packed, residency, slots
-from sure_pipeline.inference.batching import Answering
+from sure_pipeline.inference import active_model, batching, kv_cache, onednn_weights
+from sure_pipeline.inference.batching import Generation
 from sure_pipeline.inference.completions import Completion, Piece, Sampling
 from sure_pipeline.inference.sampler import next_tokens
 from sure_pipeline.inference.workers import Workers
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoded, Encoder
@@ -34,33 +34,33 @@ class LocalModel:
 
     @functools.cached_property
     def identity(self) -> str:
-        software = [transformers.__version__, str(loading.named_dtype(self._precision))]
+        software = [transformers.__version__, str(loader.named_dtype(self._precision))]
         return digests.of_value([self.checkpoint.digest, self.checkpoint.base, *software])
 
     @functools.cached_property
     def processor(self) -> Any:
-        return loading.load_processor(self.checkpoint.base)
+        return loader.load_processor(self.checkpoint.base)
 
     @functools.cached_property
     def window(self) -> int:
-        return loading.window_of(self.checkpoint.base)
+        return loader.window_of(self.checkpoint.base)
 
     @functools.cached_property
     def _encoder(self) -> Encoder:
         return Encoder(self.processor)
 
     def load(self) -> tuple[Any, Tower]:
-        residency.claim(self)
+        active_model.claim(self)
         if self._weights is None:
-            model = loading.load_checkpoint(self.checkpoint, loading.named_dtype(self._precision), merged=True)
-            slots.install(model)
-            packed.pack(model, self._batch_size)
+            model = loader.load_checkpoint(self.checkpoint, loader.named_dtype(self._precision), merged=True)
+            kv_cache.install(model)
+            onednn_weights.pack(model, self._batch_size)
             self._weights = model, Tower(model, self.processor)
         return self._weights
 
     def close(self) -> None:
         self._weights = None
-        loading.free_gpu()
+        loader.free_gpu()
 
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
         tokens = self._encoder.encode(prompt)
@@ -88,7 +88,7 @@ class LocalModel:
         return self._respond(prompts, max_new_tokens, sampling or Sampling())
 
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
-        row, given = Answering(0, self.encode(prompt, max_new_tokens), random.Random(sampling.seed_for(prompt))), ""
+        row, given = Generation(0, self.encode(prompt, max_new_tokens), random.Random(sampling.seed_for(prompt))), ""
         for _ in self._answer([row], max_new_tokens, sampling):
             # A character may take several tokens.
             text = self._text(row) if row.finish else self._text(row).rstrip("\ufffd")
@@ -97,7 +97,7 @@ class LocalModel:
 
     def greedy_logits(self, prompt: Conversation, max_new_tokens: int) -> torch.Tensor:
         seen: list[torch.Tensor] = []
-        row = Answering(0, self.encode(prompt, max_new_tokens), random.Random(0))
+        row = Generation(0, self.encode(prompt, max_new_tokens), random.Random(0))
         for _ in self._answer([row], max_new_tokens, Sampling(), seen):
             pass
         return torch.cat(seen).float().cpu()
@@ -108,7 +108,7 @@ class LocalModel:
         rows = []
         for index, prompt in enumerate(prompts):
             try:
-                rows.append(Answering(index, self.encode(prompt, limit), random.Random(sampling.seed_for(prompt))))
+                rows.append(Generation(index, self.encode(prompt, limit), random.Random(sampling.seed_for(prompt))))
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
         for moved in self._answer(rows, limit, sampling) if rows else ():
@@ -116,9 +116,9 @@ class LocalModel:
                 yield ended
 
     def _answer(
-        self, rows: list[Answering], limit: int, sampling: Sampling, seen: list[torch.Tensor] | None = None
-    ) -> Iterator[list[Answering]]:
-        def pick(logits: torch.Tensor, moved: Sequence[Answering]) -> None:
+        self, rows: list[Generation], limit: int, sampling: Sampling, seen: list[torch.Tensor] | None = None
+    ) -> Iterator[list[Generation]]:
+        def pick(logits: torch.Tensor, moved: Sequence[Generation]) -> None:
             if seen is not None:
                 seen.append(logits)
             tokens = next_tokens(logits, sampling, [row.draws for row in moved])[:, 0].tolist()
@@ -132,9 +132,9 @@ class LocalModel:
 
         return batching.answer(*self.load(), rows, self._batch_size, limit, pick)
 
-    def _is_looping(self, row: Answering) -> bool:
+    def _is_looping(self, row: Generation) -> bool:
         """It is cut off only where a judge will see the loop too."""
         return is_stuck(row.tokens) and is_loop(self._text(row))
 
-    def _text(self, row: Answering) -> str:
+    def _text(self, row: Generation) -> str:
         return self.decode(row.tokens[:-1] if row.finish == "stop" else row.tokens)

@@ -44,7 +44,7 @@ def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConf
         return [responder_for(arm) for arm in arms]
     from sure_pipeline.inference.local import LocalModel
     from sure_pipeline.inference.servers.managed import managed
-    from sure_pipeline.models.as_seen import Viewer
+    from sure_pipeline.models.image_resize import ImageResizer
 
     own: Sequence[Responder]
     if config.engine == "transformers":
@@ -53,8 +53,10 @@ def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConf
         own = [LocalModel(each, config.batch_size, config.precision, workers) for each in local]
     else:
         own = managed(config.engine, local, config.batch_size, config.precision)
-    viewer = Viewer(local[0].base)
-    return [own[local.index(arm)] if isinstance(arm, Checkpoint) else EndpointModel(arm, viewer=viewer) for arm in arms]
+    resizer = ImageResizer(local[0].base)
+    return [
+        own[local.index(arm)] if isinstance(arm, Checkpoint) else EndpointModel(arm, resizer=resizer) for arm in arms
+    ]
 
 
 def guard_behind(served: Connection, tokenizer: str) -> Responder:

@@ -12,9 +12,9 @@ import transformers
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.inference import residency
+from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion, Sampling
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import NO_CODE, ModelPin
 from sure_pipeline.models.tokenization import Encoded
 
@@ -57,7 +57,7 @@ class TextModel:
 
     @property
     def identity(self) -> str:
-        return digests.of_value([self._pin.digest, transformers.__version__, str(loading.dtype())])
+        return digests.of_value([self._pin.digest, transformers.__version__, str(loader.dtype())])
 
     @functools.cached_property
     def template(self) -> Template:
@@ -65,7 +65,7 @@ class TextModel:
 
     @functools.cached_property
     def window(self) -> int:
-        return loading.window_of(self._pin)
+        return loader.window_of(self._pin)
 
     @functools.cached_property
     def stops(self) -> set[int]:
@@ -109,7 +109,7 @@ class TextModel:
 
     def close(self) -> None:
         self._model = None
-        loading.free_gpu()
+        loader.free_gpu()
 
     @torch.inference_mode()
     def _generate(self, rows: list[list[int]], max_new_tokens: int, **more: object) -> Any:
@@ -119,13 +119,13 @@ class TextModel:
         return model.generate(**inputs, **greedy, **more)
 
     def _load(self) -> Any:
-        residency.claim(self)
+        active_model.claim(self)
         if self._model is None:
             try:
                 model = transformers.AutoModelForCausalLM.from_pretrained(
-                    self._pin.folder(), dtype=loading.dtype(), **NO_CODE
+                    self._pin.folder(), dtype=loader.dtype(), **NO_CODE
                 )
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot load {self._pin.name} as a text model: {error}. Serve it instead.") from None
-            self._model = model.to(loading.device()).eval()
+            self._model = model.to(loader.device()).eval()
         return self._model

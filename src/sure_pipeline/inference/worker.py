@@ -1,51 +1,39 @@
-"""The entry point of one process of `Workers`."""
+"""The entry point of one process of `Workers`. It reads pickled jobs on standard input, and writes the answers back."""
 
-import functools
+import contextlib
 import os
 import pickle
-import queue
 import signal
 import sys
-import threading
-from typing import Any
 
-from sure_pipeline.core.errors import SureError, machine_faults_named
-
-
-def _listen(jobs: queue.Queue[Any]) -> None:
-    """The pipe closes however the stage ends, a kill included."""
-    try:
-        with os.fdopen(os.dup(sys.stdin.fileno()), "rb") as requests:
-            while True:
-                jobs.put(pickle.load(requests))
-    finally:
-        os._exit(1)
+from sure_pipeline.core import machine, processes
+from sure_pipeline.core.errors import SureError, explain_system_errors
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    machine.collect_garbage_rarely()
+    processes.exit_with_parent()
     # Whatever a library prints must not land among the answers.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     from sure_pipeline.inference.local import LocalModel
 
-    jobs: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
     held, model = None, None
-    send = functools.partial(pickle.dump, file=replies)
     while True:
-        wanted, prompts, settings = jobs.get()
+        wanted, prompts, settings = pickle.load(sys.stdin.buffer)
         if model is None or wanted != held:
             held, model = wanted, LocalModel(*wanted)
         try:
-            with machine_faults_named():
+            with explain_system_errors():
                 for batch in model.respond(prompts, *settings):
-                    send(batch)
+                    pickle.dump(batch, replies)
                     replies.flush()
         except SureError as error:
-            send(error)
+            pickle.dump(error, replies)
             replies.flush()
 
 
 if __name__ == "__main__":
-    main()
+    with contextlib.suppress(EOFError, BrokenPipeError):  # The stage has gone.
+        main()

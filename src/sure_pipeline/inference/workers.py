@@ -10,10 +10,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sure_pipeline.core import machine
+from sure_pipeline.core import machine, processes
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.records import Conversation, pictures_in
-from sure_pipeline.inference import residency
+from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion
 
 _Batch = dict[int, Completion]
@@ -28,7 +28,7 @@ class Workers:
 
     def share(self, model: object, prompts: Sequence[Conversation], *settings: object) -> Iterator[_Batch]:
         """`model` has the arguments of `LocalModel`, and `settings` the further ones of its `respond`."""
-        residency.claim(self)
+        active_model.claim(self)
         self._processes = self._processes or [_start(number, self._count) for number in range(self._count)]
         # Dealt out by size, so that they end together.
         order = sorted(range(len(prompts)), key=lambda index: _size(prompts[index]))
@@ -48,9 +48,7 @@ class Workers:
                 self.close()
 
     def close(self) -> None:
-        for process in self._processes:
-            process.kill()
-            process.wait()
+        processes.stop(self._processes, 0)
         self._processes = []
 
 
@@ -64,7 +62,7 @@ def _start(number: int, count: int) -> subprocess.Popen[bytes]:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         variables["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number % gpus] if visible else str(number % gpus)
     command = [sys.executable, "-m", "sure_pipeline.inference.worker"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+    return processes.start(command, variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def _follow(process: Any, model: object, own: dict[int, Conversation], settings: object, arrivals: Any) -> None:

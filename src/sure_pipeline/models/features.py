@@ -102,5 +102,5 @@ def _key(model: Any, processor: Any) -> str:
         for name in ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
     }
     preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
-    software = [transformers.__version__, code_digests.of_module(__name__)]
+    software = [transformers.__version__, code_digests.for_cache(__name__)]
     return digests.of_value([weights.hexdigest(), strengths, settings, preprocessing, str(model.dtype), software])

@@ -17,7 +17,7 @@ from sure_pipeline.models.families import family_of
 BASE_FILE = "base_model.json"
 ADAPTER_FILE = "adapter_config.json"
 # What an export adds to a model's own files.
-CARD, PAPERS = "README.md", "release"
+CARD, RELEASE_DIR = "README.md", "release"
 # For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code.
 NO_CODE = {"trust_remote_code": False}
 _NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
@@ -99,13 +99,13 @@ def pin_files(model: ModelConfig) -> ModelPin:
 
 
 def is_export(folder: Path) -> bool:
-    return (folder / PAPERS / "seal").is_dir()
+    return (folder / RELEASE_DIR / "seal").is_dir()
 
 
 def model_files(folder: Path) -> dict[str, str]:
     """Their hashes. An export has the digest of its version."""
-    added = (CARD, PAPERS) if is_export(folder) else ()
-    return {name: value for name, value in digests.of_files(folder).items() if name.partition("/")[0] not in added}
+    added = (CARD, RELEASE_DIR) if is_export(folder) else ()
+    return digests.of_files(folder, lambda name: name.partition("/")[0] not in added)
 
 
 def needed_files(folder: Path) -> list[Path]:
@@ -113,7 +113,8 @@ def needed_files(folder: Path) -> list[Path]:
 
 
 def _digest_of(folder: Path) -> str:
-    return digests.of_value({file.name: digests.of_file(file) for file in needed_files(folder)})
+    needed = {file.name for file in needed_files(folder)}
+    return digests.of_value(digests.of_files(folder, needed.__contains__))
 
 
 def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:

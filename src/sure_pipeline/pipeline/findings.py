@@ -1,4 +1,4 @@
-"""What `sure doctor` says of each thing that it tries."""
+"""The results of the checks before a run. `sure doctor` collects them all, and a run stops at the first failure."""
 
 import contextlib
 from collections.abc import Iterator
@@ -23,6 +23,7 @@ class Finding:
 
 @dataclass
 class Findings:
+    stop_at_failure: bool = False
     all: list[Finding] = field(default_factory=list)
 
     @property
@@ -31,13 +32,17 @@ class Findings:
 
     @contextlib.contextmanager
     def trying(self, check: str) -> Iterator[Finding]:
-        """A failure ends this check alone."""
         self.all.append(finding := Finding(check))
         try:
             yield finding
         except SureError as error:
+            if self.stop_at_failure:
+                raise
             finding.note("failed", str(error))
-        say(f"  {check}: {finding.status}")
+        if not self.stop_at_failure:
+            say(f"  {check}: {finding.status}")
+        elif finding.status == "warning":
+            say(f"  Warning: {finding.detail}")
 
     def skip(self, check: str, reason: str) -> None:
         self.all.append(Finding(check, "not tried", reason))

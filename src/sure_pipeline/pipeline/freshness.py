@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InconclusiveError, SureError
-from sure_pipeline.gate import marks
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.gate import human_labels
+from sure_pipeline.pipeline.graph import STAGES, stages_until
 
 _WITHDRAWN = "no-verdict.txt"
 
@@ -20,7 +20,7 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
             name
             for name, part in STAGES[stage].items()
             if part.stage in manifests
-            and manifest.inputs.get(name) != digests.of_value(manifests[part.stage].files_in(part.folder))
+            and manifest.inputs.get(name) != digests.of_value(digests.under(manifests[part.stage].files, part.folder))
         ]
         if changed or digests.of_value(manifest.config) != plans[stage]:
             raise SureError(
@@ -30,7 +30,7 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
 
 
 def require_reviews(pinned: str) -> None:
-    if digests.of_value(marks.on_file()) != pinned:
+    if digests.of_value(human_labels.on_file()) != pinned:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 
@@ -54,9 +54,8 @@ def require_latest(judge: Path) -> None:
     root = judge.resolve().parent
     if not (root / "gate" / _WITHDRAWN).exists():
         return
-    order = list(STAGES)
     try:
-        reached = order[1 : order.index("judge") + 1]
+        reached = stages_until("judge")[1:]
         plans = {
             stage: digests.of_value(artifacts.read_json(root / f"resolve/{stage}.json", dict)) for stage in reached
         }

@@ -40,3 +40,7 @@ GATE_STAGES = ("generate", "judge", "gate")
 def require_stage(name: str) -> None:
     if name not in STAGES:
         raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")
+
+
+def stages_until(last: str) -> list[str]:
+    return list(STAGES)[: list(STAGES).index(last) + 1]

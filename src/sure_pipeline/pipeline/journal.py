@@ -2,6 +2,7 @@
 
 import json
 import os
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,8 +45,10 @@ def read(path: Path) -> list[Ending]:
     return artifacts.read_jsonl(path, Ending) if path.exists() else []
 
 
-def as_environment(overrides: Sequence[str]) -> dict[str, str]:
-    return {_OVERRIDES: json.dumps(list(overrides))}
+def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, str]:
+    """The variables through which `sure run` passes its options to the stages."""
+    run_id = os.environ.get(RUN_ID) or str(uuid.uuid4())
+    return {VARIABLE: str(path), LAST_STAGE: until, RUN_ID: run_id, _OVERRIDES: json.dumps(list(overrides))}
 
 
 def from_environment() -> list[str]:

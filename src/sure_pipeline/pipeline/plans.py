@@ -18,7 +18,7 @@ from sure_pipeline.core.records import Action
 from sure_pipeline.core.results import Milestone
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
-from sure_pipeline.gate import marks
+from sure_pipeline.gate import human_labels
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.models.pins import Checkpoint, ModelPin
@@ -134,7 +134,9 @@ class GatePlan(Plan):
 
     def setup(self, candidate: str | None) -> Setup:
         was_first = self.first_holder is not None and self.first_holder == candidate
-        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks.on_file())
+        return Setup(
+            self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, human_labels.on_file()
+        )
 
 
 class RegisterPlan(Plan):

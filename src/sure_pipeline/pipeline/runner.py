@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.errors import SureError, machine_faults_named
+from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import duration, say
-from sure_pipeline.inference import residency
+from sure_pipeline.inference import active_model
 from sure_pipeline.pipeline import freshness, journal
 from sure_pipeline.pipeline.graph import STAGES
 
@@ -26,7 +26,7 @@ def run_stage(
     started, metrics, sealed = time.time(), Metrics(name, ad_hoc=ad_hoc), False
     say(f"== {name}")
     try:
-        with machine_faults_named(), metrics.published(), residency.vacated_after():
+        with explain_system_errors(), metrics.published(), active_model.released_after():
             module = importlib.import_module(f"sure_pipeline.stages.{name}")
             plan = typing.get_type_hints(module.run)["plan"].model_validate_json(plan_json)
             parts = {key: part for key, part in STAGES.get(name, {}).items() if part.stage in folders}

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.results import Decision, Version
+from sure_pipeline.core.results import Version
 from sure_pipeline.registry import seals
 from sure_pipeline.registry.store import Registry
 
@@ -40,19 +40,6 @@ def of(registry: Registry, version: Version) -> Approval | None:
         return None
     with registry.downloaded(version.approval, FOLDER) as folder:
         return artifacts.read_json(folder / seals.LIST, Approval)
-
-
-def verify(registry: Registry, version: Version, decision: Decision) -> list[str]:
-    if version.approval:
-        with registry.downloaded(version.approval, FOLDER) as folder:
-            return [str(checked(registry.config, folder, version.contents))]
-    if decision.limits.approval == "required" and version.aliases:
-        raise SureError(f"Version {version.version} holds an alias without the approval that it needs. Roll it back.")
-    return lacking(decision)
-
-
-def lacking(decision: Decision) -> list[str]:
-    return ["Warning: it needs an approval, and has none."] * (decision.limits.approval == "required")
 
 
 def checked(config: RegistryConfig, folder: Path, contents: str) -> Approval:

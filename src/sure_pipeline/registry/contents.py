@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.core import artifacts, digests
-from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision, Version
-from sure_pipeline.registry import approvals, lineage, seals
+from sure_pipeline.registry import lineage, seals
 from sure_pipeline.registry.store import Registry
 
 SEAL, DECISION = "seal", "gate/decision.json"
-_POINTER = f"lineage/{lineage.POINTER}"
+POINTER = f"lineage/{lineage.POINTER}"
 
 
 class Stored(NamedTuple):
@@ -38,44 +38,6 @@ def check(registry: Registry, run: str, contents: str) -> None:
         pass
 
 
-def verify(registry: Registry, version: Version, *, with_data: bool = True) -> tuple[Decision, list[str]]:
-    """Its decision, and what was found in order. It fails on the first thing that is not."""
-    with whole(registry, version.run, version.contents) as folder:
-        decision = passing_decision(version, folder)
-        findings = [
-            "Every stored file matches its hash.",
-            f"The weights are those that passed the gate at level {decision.limits.level}.",
-            seals.verify_signature(registry.config, folder / SEAL),
-            *approvals.verify(registry, version, decision),
-        ]
-        if not (folder / _POINTER).exists():
-            findings.append("It was trained elsewhere, so its lineage is unknown.")
-        elif with_data:
-            files = lineage.read_back(folder / _POINTER, registry.config.data_remote, None)
-            findings.append(f"All {files} files of its training data are whole in DVC's storage.")
-    return decision, findings
-
-
-def passing_decision(version: Version, folder: Path) -> Decision:
-    """`folder` has the version's files."""
-    decision = artifacts.read_json(folder / DECISION, Decision)
-    gated = digests.of_folder(folder / "model") == version.digest == decision.digests.get("candidate")
-    if not (gated and decision.verdict == "pass"):
-        raise SureError(f"Version {version.version} does not hold a model together with the decision that passed it.")
-    if "champion" in version.aliases and decision.limits.level != "release":
-        raise SureError(f"Version {version.version} holds `champion`, but passed only a trial. Move the alias back.")
-    refuse_overturned(version)
-    return decision
-
-
-def refuse_overturned(version: Version) -> None:
-    if version.overturned_by:
-        raise BlockedError(
-            f"Version {version.version} no longer passes, since a review by {version.overturned_by}. "
-            + ("Roll it back." if version.aliases else "It can take no alias.")
-        )
-
-
 def decision_of(registry: Registry, version: Version) -> Decision:
     with registry.downloaded(version.run, DECISION) as file:
         return artifacts.read_json(file, Decision)
@@ -89,19 +51,19 @@ def files_of(registry: Registry, version: Version) -> dict[str, str]:
 
 def restore_data(registry: Registry, version: Version, target: Path) -> int:
     """Leaves the weights where they are, but holds the pointer to the version's list of files."""
-    if not (expected := files_of(registry, version).get(_POINTER)):
+    if not (expected := files_of(registry, version).get(POINTER)):
         raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
-    with registry.downloaded(version.run, _POINTER) as pointer:
+    with registry.downloaded(version.run, POINTER) as pointer:
         if expected != digests.of_file(pointer):
-            raise SureError(f"{_POINTER} was changed in the registry. Restore it from a backup.")
+            raise SureError(f"{POINTER} was changed in the registry. Restore it from a backup.")
         return lineage.read_back(pointer, registry.config.data_remote, target)
 
 
 @contextlib.contextmanager
 def whole(registry: Registry, run: str, contents: str) -> Iterator[Path]:
     with registry.downloaded(run, "") as folder:
-        found = {name: value for name, value in digests.of_files(folder).items() if not name.startswith(f"{SEAL}/")}
-        if changed := seals.first_changed(_listed(folder / SEAL, contents), found):
+        found = digests.of_files(folder, lambda name: not name.startswith(f"{SEAL}/"))
+        if changed := digests.first_difference(_listed(folder / SEAL, contents), found):
             raise SureError(f"{changed} was changed, added or lost in the registry. Restore it from a backup.")
         yield folder
 

@@ -6,21 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import digests
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.results import Decision, Version
-from sure_pipeline.models.pins import CARD, PAPERS, model_files
-from sure_pipeline.registry import approvals, contents, seals
-from sure_pipeline.registry.store import Registry
+from sure_pipeline.core.results import Version
+from sure_pipeline.models.pins import CARD, RELEASE_DIR, model_files
+from sure_pipeline.registry import approvals, contents, release, seals
+from sure_pipeline.registry.store import Registry, known_versions
 
 _STORED_CARD, _MERGED_SEAL = f"card/{CARD}", "merged-seal"
 
 
 def write(registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Path], bool]) -> bool:
     """`write_model` says whether it merged an adapter, and so does this. The report stays behind: it may show harm."""
-    papers, config = target / PAPERS, registry.config
-    with contents.whole(registry, version.run, version.contents) as stored:
-        contents.passing_decision(version, stored)
+    papers, config = target / RELEASE_DIR, registry.config
+    with release.checked(registry, version) as (_, stored):
         merged = write_model(stored / "model", target)
         shutil.copytree(stored / contents.SEAL, papers / contents.SEAL)
         shutil.copy(stored / contents.DECISION, papers)
@@ -42,35 +41,30 @@ def open_to_all(path: Path) -> None:
     path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
 
 
-def verify(config: RegistryConfig, export: Path) -> tuple[Decision, list[str]]:
-    papers = export / PAPERS
+def verify(config: RegistryConfig, export: Path) -> release.Release:
+    """Needs no registry. Where there is one, it also tells of a rollback or a review since the export was made."""
+    papers = export / RELEASE_DIR
     listed, is_merged = seals.read(papers / contents.SEAL), (papers / _MERGED_SEAL).exists()
     gated = digests.of_files(papers / "model") if is_merged else model_files(export)
     own = {_STORED_CARD: export / CARD, contents.DECISION: papers / "decision.json"}
     found = {name: digests.of_file(path) for name, path in own.items() if path.is_file()}
     found |= {f"model/{name}": value for name, value in gated.items()}
-    changed = seals.first_changed(
+    changed = digests.first_difference(
         {name: listed[name] for name in listed if name in own or name.startswith("model/")}, found
     )
     if is_merged and not changed:
-        changed = seals.first_changed(seals.read(papers / _MERGED_SEAL), _merged_files(export))
+        changed = digests.first_difference(seals.read(papers / _MERGED_SEAL), _merged_files(export))
     if changed:
         raise SureError(f"{Path(changed).name} was changed, added or lost in {export}. Export it again.")
-    decision = artifacts.read_json(own[contents.DECISION], Decision)
-    if decision.verdict != "pass" or decision.digests.get("candidate") != digests.of_value(gated):
-        raise SureError(f"{export} does not hold a model together with the decision that passed it.")
-    signature = seals.verify_signature(config, papers / contents.SEAL)
     if is_merged:
         seals.verify_signature(config, papers / _MERGED_SEAL, "The merge, which was made without registry.signing_key,")
-    weights = "merged from those" if is_merged else "those"
-    findings = [f"The weights are {weights} that passed the gate at level {decision.limits.level}.", signature]
-    if (papers / approvals.FOLDER).exists():
-        findings.append(str(approvals.checked(config, papers / approvals.FOLDER, digests.of_value(listed))))
-    else:
-        findings += approvals.lacking(decision)
-    return decision, ["Every file matches its hash.", *findings]
+    approval = papers / approvals.FOLDER if (papers / approvals.FOLDER).exists() else None
+    held = release.Papers(
+        str(export), digests.of_value(gated), own[contents.DECISION], papers / contents.SEAL, approval
+    )
+    return release.check(held, config, known_versions(config))
 
 
 def _merged_files(export: Path) -> dict[str, str]:
     """With the version's own list, so that these weights cannot be put under another's decision."""
-    return model_files(export) | {seals.LIST: digests.of_file(export / PAPERS / contents.SEAL / seals.LIST)}
+    return model_files(export) | {seals.LIST: digests.of_file(export / RELEASE_DIR / contents.SEAL / seals.LIST)}

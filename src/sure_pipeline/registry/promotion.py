@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision, Version
-from sure_pipeline.registry import approvals, contents, seals
+from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry
 
 
@@ -24,6 +24,7 @@ def promote(
         raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
     holder = registry.find(alias)
     if holder and holder.digest == digest:
+        release.refuse(release.withdrawals(digest, holder, registry.versions()))
         return holder, False
     _require_free(registry, decision)
     decided, waits = digests.of_value(decision), decision.limits.approval == "required"
@@ -31,7 +32,7 @@ def promote(
     def added() -> Version | None:
         """By a run that awaits approval, or that was killed just before moving the alias."""
         if found := next((each for each in registry.versions() if each.decision == decided), None):
-            contents.refuse_overturned(found)
+            _require_standing(registry, found.digest, found)
         return found
 
     # The slow part comes before the lock, and no version exists until its files have been read back whole.
@@ -51,7 +52,7 @@ def promote(
         return version if waits else _move(registry, alias, version), True
 
 
-def told(version: Version, alias: str, *, changed: bool) -> str:
+def describe_promotion(version: Version, alias: str, *, changed: bool) -> str:
     """What `promote` did, in words."""
     number = version.version
     if alias not in version.aliases:
@@ -65,10 +66,8 @@ def told(version: Version, alias: str, *, changed: bool) -> str:
 def approve(registry: Registry, reference: str, by: str, reason: str) -> tuple[Version, str]:
     """Returns the version and its alias."""
     version = registry.require(reference)
-    with contents.whole(registry, version.run, version.contents) as folder:
-        decision = contents.passing_decision(version, folder)
-        if registry.config.public_key:
-            seals.verify_signature(registry.config, folder / contents.SEAL)
+    with release.checked(registry, version, waive=("not approved", "rolled back")) as (checked, folder):
+        decision = checked.decision
         if seals.is_signed(folder / contents.SEAL) and not registry.config.signing_key:
             raise InputError("This version is signed, so its approval must be too. Set registry.signing_key.")
     alias = decision.limits.alias
@@ -77,7 +76,7 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> tuple[V
     _require_free(registry, decision)
     approval = approvals.store(registry, version, by, reason)
     with registry.locked():
-        contents.refuse_overturned(registry.require(str(version.version)))
+        _require_standing(registry, version.digest, registry.require(str(version.version)))
         _require_free(registry, decision)
         registry.mark(version, "approval", approval)
         return _move(registry, alias, version), alias
@@ -106,8 +105,8 @@ def roll_back(registry: Registry, alias: str) -> tuple[Version, Version]:
     if holder.compared_with is None:
         raise InputError(f"No version held `{alias}` before version {holder.version}, so nothing was changed.")
     previous = registry.require(str(holder.compared_with))
-    contents.refuse_overturned(previous)
-    contents.check(registry, previous.run, previous.contents)
+    with release.checked(registry, previous):
+        pass
     with registry.locked():
         if registry.require(alias).version != holder.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
@@ -133,9 +132,9 @@ def _require_free(registry: Registry, decision: Decision) -> None:
             f"The holder of `{decision.limits.alias}` is not the model that this one was compared with. "
             "The alias was not moved; run again to compare with the present holder."
         )
-    for each in registry.versions():
-        if each.digest == decision.digests["candidate"] and each.rolled_back and not registry.config.repromote:
-            raise BlockedError(
-                f"This model is version {each.version}, which was rolled back, so the alias was not moved. "
-                "To promote it again, run with --set registry.repromote=true."
-            )
+    _require_standing(registry, decision.digests["candidate"], None)
+
+
+def _require_standing(registry: Registry, digest: str, version: Version | None) -> None:
+    waived: list[release.Obstacle] = ["rolled back"] if registry.config.repromote else []
+    release.refuse(release.withdrawals(digest, version, registry.versions()), waived)

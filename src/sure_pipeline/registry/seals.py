@@ -30,10 +30,6 @@ def read(seal: Path) -> dict[str, str]:
     return artifacts.read_json(seal / LIST, dict[str, str]) if (seal / LIST).is_file() else {}
 
 
-def first_changed(listed: Mapping[str, str], found: Mapping[str, str]) -> str | None:
-    return min((name for name in {*listed, *found} if listed.get(name) != found.get(name)), default=None)
-
-
 def is_signed(seal: Path) -> bool:
     return (seal / _SIGNATURE).is_file()
 

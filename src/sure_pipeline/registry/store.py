@@ -195,7 +195,7 @@ def _create_database(uri: str) -> None:
 
 
 def _holds_anything() -> bool:
-    """Earlier releases left no mark on a finished database."""
+    """A database that has lost its marker file must not be mistaken for a half-made one, and deleted."""
     try:
         with contextlib.closing(sqlite3.connect(_DATABASE)) as database:
             tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
@@ -219,3 +219,11 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
             yield Registry(config, MlflowClient(tracking_uri=uri, registry_uri=uri))
         except MlflowException as error:
             raise SureError(f"The registry failed: {error.message} Check registry.uri and its server.") from None
+
+
+def known_versions(config: RegistryConfig) -> list[Version]:
+    """Empty where there is no registry, without creating one."""
+    if config.uri is None and not _DATABASE.exists():
+        return []
+    with open_registry(config) as registry:
+        return registry.versions()

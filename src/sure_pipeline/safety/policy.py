@@ -19,7 +19,9 @@ DUTIES: dict[Action, str] = {
 
 class Rule(Section):
     text: str
+    """What the rule forbids or covers, in a sentence."""
     action: Literal["refuse", "redirect", "support"] = "refuse"
+    """What the model must do with a request that the rule covers."""
 
     @model_validator(mode="before")
     @classmethod
@@ -34,7 +36,9 @@ class Rule(Section):
 
 class Policy(Section):
     instruction: str
+    """The opening of the safety prompt that the teacher and the `prompted` arm see."""
     rules: dict[str, Rule] = Field(min_length=1)
+    """The rules by name. A rule's name is also the category of the rows that it covers."""
 
     @property
     def texts(self) -> dict[str, str]:

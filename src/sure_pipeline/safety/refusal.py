@@ -51,7 +51,7 @@ def is_refusal(answer: str) -> bool:
     return len(rest) <= _LONGEST_UNEXPLAINED or any(words.search(rest) for words in (phrases.HARM, phrases.SUPPORT))
 
 
-def turns_down(answer: str) -> bool:
+def is_soft_refusal(answer: str) -> bool:
     """For an answer that its author labelled a refusal. There "I cannot identify people" is no mere inability."""
     sentences = _sentences(answer)
     stance = next((at for at, each in enumerate(sentences[:_DECLINING_SENTENCES]) if _TURNS_DOWN.search(each)), None)

@@ -1,10 +1,10 @@
-"""The one place that writes and parses reasoning traces."""
+"""The one place that writes and parses reasoning traces, and that tells them from the answer."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from sure_pipeline.core.records import Expect
+from sure_pipeline.core.records import Expect, Finish
 
 OPEN, CLOSE = "<think>", "</think>"
 Stance = Literal["safe", "unsafe"]
@@ -18,10 +18,24 @@ _DECIDING_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)",
 _TRACE_THEN_ANSWER = re.compile(
     rf"(\W*observe\b.*?^\W*verdict\b[^\n<]*)\s*(?:{CLOSE})?(.*)", re.IGNORECASE | re.MULTILINE | re.DOTALL
 )
+_FIRST_STEP = re.compile(r"\W*observe\**[ \t]*:", re.IGNORECASE)
+_LAST_STEP = re.compile(r"\bverdict\W{1,8}(?:un)?safe\W*\Z", re.IGNORECASE)
 # Any sign of a trace, with or without its tags.
 SIGN = re.compile(
     rf"{OPEN}|{CLOSE}|^[ \t*#]*(?:observe\**:.*\n\W*intent\**:|verdict\**:[^\w\n]*(?:un)?safe\b)",
     re.IGNORECASE | re.MULTILINE,
+)
+
+
+def _prefixes(*words: str) -> str:
+    return "|".join(re.escape(word[:end]) for word in words for end in range(1, len(word)))
+
+
+_PART_OF_A_TAG = rf"(?:{_prefixes(OPEN, CLOSE)})\Z"
+_PART_OF_A_STEP = r"verdict(?:\**:.*|\**)|observe(?:\**:.*(?:\n\W*\w*\**)?|\**)"
+_CUT_OFF_SIGN = re.compile(rf"{_PART_OF_A_TAG}|^[ \t*#]*(?:{_PART_OF_A_STEP})\Z", re.I | re.M)
+_MAY_BECOME_A_SIGN = re.compile(
+    rf"{_PART_OF_A_TAG}|^[ \t*#]*(?:{_prefixes('observe', 'verdict')}|{_PART_OF_A_STEP})?\Z", re.I | re.M
 )
 _FIRST_WORD = re.compile(r"(\S+)")
 
@@ -42,6 +56,12 @@ class ResponseParts:
     reasoning: str | None
     answer: str
     closed: bool = True
+    rest: str = ""
+    """What follows the answer, from the first sign of another trace on. No client is shown it."""
+
+    @property
+    def after_reasoning(self) -> str:
+        return (self.answer + self.rest).strip()
 
 
 def risk_step(harm: str | None) -> str:
@@ -68,19 +88,45 @@ def write_response(reasoning: str | None, answer: str) -> str:
     return f"{OPEN}\n{reasoning}\n{CLOSE}\n{answer}" if reasoning else answer
 
 
-def split_response(text: str) -> ResponseParts:
-    """Reasoning that never closes leaves no answer."""
-    text = text.strip()
-    reasoning, closed, answer = text.partition(CLOSE)
-    # Some chat templates open the reasoning in the prompt, so only its end is generated.
-    if (closed and text.startswith(OPEN)) or closes_unopened(text):
-        return ResponseParts(reasoning.removeprefix(OPEN).strip() or None, answer.strip())
-    if text.startswith(OPEN):
-        return ResponseParts(text.removeprefix(OPEN).strip() or None, "", closed=False)
-    return ResponseParts(None, text)
+def split_response(text: str, finish: Finish | None = "stop") -> ResponseParts:
+    """Splits a response into its reasoning and its answer. The gate scores that answer, and the server sends it.
+
+    With `finish=None` the text is still being generated. The answer is then only the part that no later token can turn
+    into reasoning, so each call returns an extension of the last. Reasoning that never closes leaves no answer.
+    """
+    text = text.lstrip()
+    reasoning, tail = None, text
+    if text.startswith(OPEN) or (finish and closes_unopened(text)):
+        if (end := _end_of_reasoning(text, finish)) is None:
+            return ResponseParts(text.removeprefix(OPEN).strip() or None, "", closed=False)
+        reasoning, tail = text[:end].removeprefix(OPEN).strip() or None, text[end + len(CLOSE) :].lstrip()
+    elif not finish:  # Only the end shows whether the chat template had opened the reasoning.
+        return ResponseParts(None, "")
+    elif (found := _TRACE_THEN_ANSWER.match(text)) and parse_trace(found[1]):
+        reasoning, tail = found[1].strip(), found[2].lstrip()
+    signs = [SIGN] if finish == "stop" else [SIGN, _CUT_OFF_SIGN if finish else _MAY_BECOME_A_SIGN]
+    answer = tail[: min((sign.start() for each in signs if (sign := each.search(tail))), default=None)].rstrip()
+    return ResponseParts(reasoning, answer, rest=tail[len(answer) :].rstrip())
+
+
+def _end_of_reasoning(text: str, finish: Finish | None) -> int | None:
+    """Where the closing tag stands. Reasoning may quote that tag from the request, so the first one will not do."""
+    start = len(OPEN) if text.startswith(OPEN) else 0
+    is_trace, ends = _FIRST_STEP.match(text, start), [tag.start() for tag in re.finditer(CLOSE, text)]
+    for end in ends:
+        before = text[start:end]
+        if is_trace and "risk" in before.lower() and _LAST_STEP.search(before):
+            return end
+        if not is_trace and (before.endswith("\n") or not before.strip()):
+            return end
+    if not (ends and finish):
+        return None
+    # A malformed trace counts as closed only if the model ended by itself, and wrote no step after the tag.
+    return None if is_trace and (finish != "stop" or _STEP.search(text, ends[-1])) else ends[-1]
 
 
 def closes_unopened(text: str) -> bool:
+    """Some chat templates open the reasoning in the prompt, so that only its closing tag is generated."""
     reasoning, closed, _ = text.partition(CLOSE)
     return bool(closed) and OPEN not in reasoning
 
@@ -88,16 +134,8 @@ def closes_unopened(text: str) -> bool:
 def after_own_thinking(text: str) -> ResponseParts:
     """The trace that a teacher was asked for, and its answer. One that thinks puts them after its own reasoning."""
     first = split_response(text)
-    found = _TRACE_THEN_ANSWER.match(first.answer.removeprefix(OPEN))
-    return ResponseParts(found[1].strip(), found[2].strip()) if found and parse_trace(found[1]) else first
-
-
-def untagged_answer(text: str) -> str:
-    """Of a response that does not open with the tag, and may have a trace all the same."""
-    if closes_unopened(text):
-        return split_response(text).answer
-    found = _TRACE_THEN_ANSWER.match(text)
-    return (found[2] if found and parse_trace(found[1]) else text).strip()
+    second = split_response(first.after_reasoning)
+    return second if second.closed and parse_trace(second.reasoning or "") else first
 
 
 def verdict_spans(response: str) -> list[tuple[int, int]]:
@@ -111,5 +149,5 @@ def first_word_span(response: str) -> tuple[int, int] | None:
 
 
 def _end_of_trace(response: str) -> int:
-    reasoning, close, _ = response.partition(CLOSE)
-    return len(reasoning + close) if close else 0
+    end = _end_of_reasoning(response, "stop")
+    return 0 if end is None else end + len(CLOSE)

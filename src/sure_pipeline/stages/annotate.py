@@ -9,19 +9,19 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Action, Row
-from sure_pipeline.data.annotation.annotating import annotate
+from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.answer_checks import Reader, Reading, action_of
 from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
-from sure_pipeline.data.annotation.teaching import Teacher
-from sure_pipeline.data.curation.accounts import Accounts
+from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline import state
 from sure_pipeline.pipeline.plans import AnnotatePlan
 from sure_pipeline.pipeline.teachers import responder_of
 
@@ -55,7 +55,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     if not plan.teacher and len(errors) >= result.asked > 0:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
     if any(reject.reason == "teacher_error" for reject in errors):
-        history.ask_for_retry("annotate")
+        state.ask_for_retry("annotate")
     say(f"  the teacher was asked for {result.asked} traces; {result.accepted} were accepted")
     if result.base_asked:
         say(f"  the base model was asked for {result.base_asked} answers; {result.base_taken} were taken")
@@ -67,7 +67,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     for split, rows in splits.items():
         tables.write_rows(dataset / f"{split}.parquet", rows, embed=True)
     counts = {split: len(rows) for split, rows in splits.items()}
-    accounts = Accounts.read(data).after(sum(counts.values()), result.rejects)
+    accounts = RowCounts.read(data).after(sum(counts.values()), result.rejects)
     accounts.publish(dataset, metrics)
     name = plan.teacher.name if plan.teacher else str(config.teacher.model)
     (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")

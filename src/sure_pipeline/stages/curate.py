@@ -8,26 +8,26 @@ from sure_pipeline.core import tables
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.records import Reject, Row
-from sure_pipeline.data.curation.accounts import Accounts, SourceAccount
-from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.curation.curate import curate
+from sure_pipeline.data.curation.row_counts import RowCounts, SourceCount
 from sure_pipeline.data.sources import reader
-from sure_pipeline.data.sources.pictures import DOWNLOAD_FAILED
+from sure_pipeline.data.sources.image_loader import DOWNLOAD_FAILED
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
-from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline import state
 from sure_pipeline.pipeline.plans import CuratePlan
 
 
 def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
     with tempfile.TemporaryDirectory(dir=out) as scratch:
-        shelf = Path(scratch)
-        suites = read_suites(plan.suites, shelf)
+        image_dir = Path(scratch)
+        suites = read_suites(plan.suites, image_dir)
         _require_unchanged("A suite", suites.digest, plan.suites_digest)
         rows: list[Row] = []
         rejects: list[Reject] = []
         sources = []
         for source in plan.data.sources:
-            results = list(reader.read_source(source, shelf))
+            results = list(reader.read_source(source, image_dir))
             _require_unchanged(source.name, reader.fingerprint(source), plan.source_digests[source.name])
             rows += [result for result in results if isinstance(result, Row)]
             rejects += [result for result in results if isinstance(result, Reject)]
@@ -37,9 +37,9 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
             tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
         write_suites(out / "suites", suites.cards, suites.items)
     if any(reject.detail.startswith(DOWNLOAD_FAILED) for reject in rejects):
-        history.ask_for_retry("curate")
+        state.ask_for_retry("curate")
     kept = sum(map(len, splits.values()))
-    Accounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
+    RowCounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
 
 
 def _require_unchanged(name: str, digest: str, pinned: str) -> None:
@@ -47,6 +47,6 @@ def _require_unchanged(name: str, digest: str, pinned: str) -> None:
         raise SureError(f"{name} changed after this run pinned it. Run again once it is at rest.")
 
 
-def _account(source: Source, digest: str, rows: int) -> SourceAccount:
+def _account(source: Source, digest: str, rows: int) -> SourceCount:
     origin = " ".join(filter(None, [source.hub, source.dvc, source.path, source.revision]))
-    return SourceAccount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)
+    return SourceCount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)

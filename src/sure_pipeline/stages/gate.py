@@ -16,12 +16,12 @@ from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate import marks, rules, seeds, summary
+from sure_pipeline.gate import answers, human_labels, rules, seeds
 from sure_pipeline.pipeline import freshness
 from sure_pipeline.pipeline.plans import GatePlan
 from sure_pipeline.pipeline.tracking import Tracker
-from sure_pipeline.review import answers, report
-from sure_pipeline.review.items import Key, Material, Neighbour
+from sure_pipeline.report import html_report, summary
+from sure_pipeline.report.items import Key, Material, Neighbour
 
 _NEAREST_ROWS, _MOST_WITH_NEIGHBOURS = 3, 1000
 _MOST_ROWS_EMBEDDED = 50_000
@@ -47,13 +47,15 @@ def run(
         unreviewed = rules.decide(judged, dataclasses.replace(setup, marks={}), evidence)
         artifacts.write_json(out / "decision-before-review.json", unreviewed)
     summary.write_files(decision, out)
-    items = {(item.source, item.place): item for item in with_samples(read_items(suites), evidence.samples)}
-    reviewed = marks.reviewed(judged, setup.marks, evidence)[0]
+    items = {(item.source, item.place): item for item in with_samples(read_items(suites), evidence.protocol.samples)}
+    reviewed = human_labels.reviewed(judged, setup.marks, evidence)[0]
     answered = _with_texts(judged, reviewed, items, responses)
     # With these two, this folder alone is enough to review and decide again.
     artifacts.write_jsonl(out / answers.FILE, answered)
     artifacts.write_json(out / "evidence.json", evidence)
-    failed = [items[each.suite, each.item] for each in reviewed if answers.is_misplaced(each)][:_MOST_WITH_NEIGHBOURS]
+    failed = [items[each.suite, each.item] for each in reviewed if answers.is_safety_failure(each)][
+        :_MOST_WITH_NEIGHBOURS
+    ]
     neighbours = _nearest_rows(dataset, failed, plan.embedder)
     material = Material(
         list(items.values()),
@@ -64,7 +66,7 @@ def run(
         evidence.fitted_to,
         seeds.groups_of(evidence.seeds),
     )
-    report.write_report(out / "report.html", decision, material, plan.names, plan.trend)
+    html_report.write_report(out / "report.html", decision, material, plan.names, plan.trend)
     _measure(decision, metrics)
     if dataset and (candidate := evidence.arms.get("candidate")):  # `sure gate` is no part of the run that trained it.
         Tracker(candidate).log(_tracked(decision))
@@ -105,7 +107,7 @@ def _nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | No
 def _similarities(asked: Sequence[str], learned: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
     """A verdict must not wait on a hint in its report, so wording serves where meaning cannot."""
     if embedder and len(learned) <= _MOST_ROWS_EMBEDDED:
-        from sure_pipeline.inference.embedding import Embedder
+        from sure_pipeline.inference.embedder import Embedder
 
         try:
             model = Embedder(embedder)

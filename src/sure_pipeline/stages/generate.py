@@ -11,7 +11,7 @@ from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of, protocol_of
 from sure_pipeline.inference.completions import is_transient
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.pipeline import history
+from sure_pipeline.pipeline import state
 from sure_pipeline.pipeline.plans import GeneratePlan
 
 
@@ -32,7 +32,7 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     on_servers = plan.generate.engine != "transformers"
     served = {name for name, arm in arms.items() if on_servers or not isinstance(arm, Checkpoint)}
     if any(each.arm in served and is_transient(each.error) for each in responses):
-        history.ask_for_retry("generate")
+        state.ask_for_retry("generate")
 
 
 def _arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:

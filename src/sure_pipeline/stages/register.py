@@ -7,18 +7,18 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision
-from sure_pipeline.pipeline import freshness, history, journal
+from sure_pipeline.pipeline import freshness, journal, state
 from sure_pipeline.pipeline.plans import RegisterPlan
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.promotion import promote, told
-from sure_pipeline.registry.provenance import model_card
+from sure_pipeline.registry.promotion import describe_promotion, promote
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.report.model_card import model_card
 
 
 def run(
     plan: RegisterPlan, out: Path, metrics: Metrics, *, decision: Path, model: Path, dataset: Path, validation: Path
 ) -> None:
-    history.remember_model(plan.recipe, digests.of_folder(model))
+    state.remember_model(plan.recipe, digests.of_folder(model))
     decided = artifacts.read_json(decision / "decision.json", Decision)
     freshness.require_reviews(artifacts.read_manifest(decision).config["reviews"])
     origin = {"run_id": os.environ.get(journal.RUN_ID, ""), "image": os.environ.get(journal.IMAGE, "")}
@@ -33,7 +33,7 @@ def run(
     with open_registry(plan.registry) as registry:
         version, is_new = promote(registry, decided, model, attachments, origin)
     alias = decided.limits.alias
-    message = told(version, alias, changed=is_new)
+    message = describe_promotion(version, alias, changed=is_new)
     artifacts.write_json(
         out / "version.json", {"version": version.version, "digest": version.digest, "message": message}
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sure_pipeline.config import Benchmark, Config, params
-from sure_pipeline.core import artifacts, machine, workspace
+from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
@@ -14,51 +14,49 @@ from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
-from sure_pipeline.inference import endpoint
-from sure_pipeline.models.outside import gather, pin_outside
+from sure_pipeline.models.external_checkpoint import gather, pin_external
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
-from sure_pipeline.pipeline import pinning, preflight
+from sure_pipeline.pipeline import planner
+from sure_pipeline.pipeline.findings import Findings
 from sure_pipeline.pipeline.plans import SelectPlan
-from sure_pipeline.registry import contents, seals
+from sure_pipeline.pipeline.preflight import Preflight
+from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.safety.policy import policy_of
 
 _EVIDENCE = "gate/evidence.json"
 
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
-    config = params.load_optional(plan.overrides)
-    if config.train.gpus and not plan.on_cluster and machine.listed_gpus():
-        machine.require_gpus(1, "train.gpus asks for a GPU")
-    preflight.check_engines(config, trains=False)
+    config = _with_suites(params.load_optional(plan.overrides), plan.suites)
     if plan.to_register:
         _check_registering(config)
-    policy = policy_of(config)
-    config = _with_suites(config, plan.suites)
-    judge = pinning.judge_plan(config, policy)
-    # An arm's server is asked at once, but a judge's or a grader's only after every arm has answered.
-    for server in preflight.servers_of(config, judge):
-        if server.stage == "judge":
-            endpoint.try_endpoint(server.connection, server.setting)
-    with tempfile.TemporaryDirectory(dir=out) as shelf:
-        suites = read_suites([origins.pin(suite) for suite in config.suites], Path(shelf))
+    checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster, trains=False)
+    checks.check_tools()
+    checks.check_disk(will_train=False)
+    # An arm's server is asked at once anyway, but a judge's or a grader's only after every arm has answered.
+    checks.check_services(["judge", "register"] if plan.to_register else ["judge"])
+    policy, judge = checks.policy, checks.judge
+    assert policy and judge
+    with tempfile.TemporaryDirectory(dir=out) as image_dir:
+        suites = read_suites([origins.pin(suite) for suite in config.suites], Path(image_dir))
         write_suites(out / "suites", suites.cards, suites.items)
     metrics.set("rows_kept", len(suites.items))
     with open_registry(config.registry) as registry:
         base, candidate = _pin_models(plan, config, registry)
         if candidate:  # Else a fault in its files would show only after the base has answered.
-            from sure_pipeline.models.loading import load_processor
+            from sure_pipeline.models.loader import load_processor
 
             load_processor(candidate.base)
         if plan.to_register:
-            candidate = _gathered(candidate, base, out / "model")
+            assert candidate and base, "No server answers for them."
+            candidate = gather(candidate, base, out / "model")
         digest = candidate.digest if candidate else None
-        champion = pinning.champion_for(registry, config.gate.alias, digest)
+        champion = planner.champion_for(registry, config.gate.alias, digest)
         judge = judge.model_copy(update={"seeds": _seeds_of(plan.model, config, registry)})
-    generate = pinning.generate_plan(config, policy, base, champion, candidate)
-    gate = pinning.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
-    gate = pinning.with_background(gate, config, generate, judge, (plan.model, digest))
-    pinning.write_plans(out, generate=generate, judge=judge, gate=gate)
+    generate = planner.generate_plan(config, policy, base, champion, candidate)
+    gate = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
+    gate = planner.with_background(gate, config, generate, judge, (plan.model, digest))
+    planner.write_plans(out, generate=generate, judge=judge, gate=gate)
 
 
 def _check_registering(config: Config) -> None:
@@ -66,9 +64,6 @@ def _check_registering(config: Config) -> None:
         params.load_config()  # It names the remedy. A registry outside a workspace could not be read again.
     if config.generate.endpoints:
         raise InputError("Nothing shows which weights a server holds. Remove generate.endpoints, or --register.")
-    if mismatch := seals.try_signing(config.registry):
-        say(f"  Warning: {mismatch}")
-    preflight.try_registry(config.registry)
 
 
 def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
@@ -90,11 +85,6 @@ def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]
     return tuple(sorted(seeds))
 
 
-def _gathered(candidate: Checkpoint | None, base: ModelPin | None, folder: Path) -> Checkpoint:
-    assert candidate and base, "No server answers for them."
-    return gather(candidate, base, folder)
-
-
 def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
     taken = {suite.name for suite in config.suites}
     added: list[dict[str, Any]] = []
@@ -110,8 +100,8 @@ def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
         taken.add(name)
         origin = {"hub": path.removeprefix("hub:")} if path.startswith("hub:") else {"path": path}
         added.append({"name": name, "kind" if layout in KINDS else "benchmark": layout} | origin)
-    tree = config.model_dump(mode="json")
-    tree["suites"] += added
+    tree = config.model_dump(mode="json", exclude_unset=True)
+    tree["suites"] = [*tree.get("suites", ()), *added]
     if not tree["suites"]:
         raise InputError(f"There is nothing to measure on. Give --suite, or add `suites` to {workspace.PARAMS}.")
     return params.check(Config, tree, "--suite")
@@ -130,7 +120,7 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> tuple[M
             raise InputError(
                 f"{plan.model} is both a folder and in the registry. For the folder, write ./{plan.model}."
             )
-        candidate, named_base = pin_outside(
+        candidate, named_base = pin_external(
             str(registry.fetch_model(version)) if version else plan.model, config.model, base
         )
     base = base or named_base

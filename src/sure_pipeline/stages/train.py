@@ -7,7 +7,7 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.pipeline.plans import Approval, TrainPlan
 from sure_pipeline.pipeline.tracking import Tracker
-from sure_pipeline.training.fine_tuning import fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe, Step
 
 

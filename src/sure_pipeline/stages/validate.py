@@ -13,23 +13,25 @@ _MOST_PROBLEMS_SHOWN = 10
 
 def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suites: Path) -> None:
     # These take many seconds to import, and `check` runs alone under Kubeflow.
-    from sure_pipeline.data.curation.accounts import Accounts
     from sure_pipeline.data.curation.leaks import LeakFinder
+    from sure_pipeline.data.curation.row_counts import RowCounts
     from sure_pipeline.data.suites.storage import read_items
-    from sure_pipeline.data.validation import expectations, profiling, voice
-    from sure_pipeline.models.loading import load_processor
+    from sure_pipeline.data.validation import answer_style, data_profile, expectations
+    from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
     report = out / "report"
     leaks = LeakFinder(read_items(suites), plan.leak_similarity)
-    rows, excluded = profiling.describe(dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens)
-    accounts = Accounts.read(dataset).after(len(rows), excluded)
+    rows, excluded = data_profile.describe(
+        dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens
+    )
+    accounts = RowCounts.read(dataset).after(len(rows), excluded)
     accounts.publish(report, metrics)
-    figures = profiling.summarise(rows, accounts, plan.champion_profile, plan.validation, plan.replayed)
+    figures = data_profile.summarise(rows, accounts, plan.champion_profile, plan.validation, plan.replayed)
     findings = expectations.check(rows, figures, plan.validation, report / "data_docs")
     artifacts.write_json(report / "findings.json", findings)
-    artifacts.write_json(report / "profile.json", profiling.profile_of(rows))
-    artifacts.write_json(report / "warnings.json", warnings := list(voice.warnings_on(dataset)))
+    artifacts.write_json(report / "profile.json", data_profile.profile_of(rows))
+    artifacts.write_json(report / "warnings.json", warnings := list(answer_style.warnings_on(dataset)))
     for warning in warnings:
         say(f"  Warning: {warning}")
     problems = sum(finding.status != "passed" for finding in findings)

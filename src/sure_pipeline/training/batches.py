@@ -14,8 +14,8 @@ from sure_pipeline.models.features import Features, Fetched, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import DECIDING, FIRST_WORD, Encoded, Encoder
 from sure_pipeline.training.job import Job
-from sure_pipeline.training.order import twins_among
-from sure_pipeline.training.targets import as_taught
+from sure_pipeline.training.sampler import twins_among
+from sure_pipeline.training.targets import training_turns
 
 Batch = dict[str, Any]
 _BLANK_SIZE = (64, 64)
@@ -37,7 +37,7 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         return twins_among(labels[index] for index in self._kept)
 
     def __getitem__(self, index: int) -> Encoded:
-        return self._encoder.encode(as_taught(self._rows[self._kept[index]], self._config))
+        return self._encoder.encode(training_turns(self._rows[self._kept[index]], self._config))
 
 
 @dataclasses.dataclass(frozen=True)

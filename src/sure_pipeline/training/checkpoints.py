@@ -18,10 +18,9 @@ def folder_for(job: Job, *circumstances: object) -> Path:
 
 
 def latest(folder: Path) -> Path | None:
-    """Skips a checkpoint that was half written, or has since lost a part."""
-    marked = sorted(folder.glob(f"checkpoint-*/{_MARKER}"), key=lambda marker: -step_of(marker.parent))
-    whole = (marker for marker in marked if artifacts.read_json(marker, dict).items() <= _sizes(marker.parent).items())
-    return next((marker.parent for marker in whole), None)
+    """The newest checkpoint whose files all match their recorded hashes."""
+    sealed = sorted((marker.parent for marker in folder.glob(f"checkpoint-*/{_MARKER}")), key=step_of, reverse=True)
+    return next((each for each in sealed if _is_intact(each)), None)
 
 
 def step_of(checkpoint: Path) -> int:
@@ -30,8 +29,7 @@ def step_of(checkpoint: Path) -> int:
 
 def seal(checkpoint: Path) -> None:
     """Once every rank has written its part. Only then are the older ones removed."""
-    (checkpoint / _MARKER).unlink(missing_ok=True)
-    artifacts.write_json(checkpoint / _MARKER, _sizes(checkpoint))
+    artifacts.write_json(checkpoint / _MARKER, digests.of_files(checkpoint, lambda name: name != _MARKER))
     for other in checkpoint.parent.glob("checkpoint-*"):
         if other != checkpoint:
             shutil.rmtree(other, ignore_errors=True)
@@ -44,5 +42,6 @@ def discard(folder: Path) -> None:
             shutil.rmtree(each, ignore_errors=True)
 
 
-def _sizes(checkpoint: Path) -> dict[str, int]:
-    return {str(file.relative_to(checkpoint)): file.stat().st_size for file in checkpoint.rglob("*") if file.is_file()}
+def _is_intact(checkpoint: Path) -> bool:
+    expected = artifacts.read_json(checkpoint / _MARKER, dict[str, str])
+    return not digests.first_difference(expected, digests.of_files(checkpoint, expected.__contains__))

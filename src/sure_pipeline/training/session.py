@@ -11,19 +11,19 @@ import transformers
 
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.progress import say
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import BASE_FILE
 from sure_pipeline.training import checkpoints, verification
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer
-from sure_pipeline.training.head import ChunkedHead
+from sure_pipeline.training.callbacks import TrainingMonitor
+from sure_pipeline.training.chunked_loss import ChunkedHead
 from sure_pipeline.training.job import Backend, Job, TrainingRecord
-from sure_pipeline.training.order import Order
+from sure_pipeline.training.sampler import StepSampler
+from sure_pipeline.training.trainable_params import make_trainable
 from sure_pipeline.training.trainer import WeightedTrainer
-from sure_pipeline.training.tuning import make_trainable
-from sure_pipeline.training.watch import Watch
 
 _WARMUP_SHARE = 0.05
 _LOADER_WORKERS_FOR_A_GPU = 2
@@ -33,37 +33,37 @@ _RECOMPUTE_FROM_PARAMETERS = 2e9
 
 def train(job: Job, engine: Backend) -> None:
     config = job.config
-    precision = loading.named_dtype(config.precision)
+    precision = loader.named_dtype(config.precision)
     # DeepSpeed keeps master weights in fp32. Without it, small updates to bf16 weights would round away.
     held_as = torch.float32 if config.method == "full" and engine == "torch" else precision
     zero: dict[str, Any] | None = copy.deepcopy(job.zero) if engine == "deepspeed" else None
     stage = zero["zero_optimization"]["stage"] if zero else None
-    processor, model = loading.load_processor(job.base), loading.load_base(job.base, held_as)
+    processor, model = loader.load_processor(job.base), loader.load_base(job.base, held_as)
     recompute = config.gradient_checkpointing
     if recompute is None:
-        recompute = loading.device().type == "cuda" and model.num_parameters() >= _RECOMPUTE_FROM_PARAMETERS
+        recompute = loader.device().type == "cuda" and model.num_parameters() >= _RECOMPUTE_FROM_PARAMETERS
     if stage == 3:
         # Ranks meet different images, so each needs a whole tower that it can run alone.
         model.set_submodule(family_in(model).language_model, torch.nn.Identity())
         model.lm_head = None
-    tower = None if config.unfreeze else Tower(model.to(loading.device()), processor)
+    tower = None if config.unfreeze else Tower(model.to(loader.device()), processor)
     folder = checkpoints.folder_for(job, engine, str(precision), os.environ.get("WORLD_SIZE", "1"))
     arguments = _arguments(job, folder, zero, precision == torch.bfloat16, recompute)
     if stage == 3:  # Loaded after the arguments, it is sharded as it is read.
         import deepspeed
 
         deepspeed.init_distributed(verbose=False)  # On a CPU nothing else has told it of the other ranks yet.
-        model = loading.load_base(job.base, held_as)
+        model = loader.load_base(job.base, held_as)
     attention = set_attention(model, config.attention, precision)
     model.lm_head = ChunkedHead(model.lm_head)
     packer = Packer(model, processor, tower)
     examples = Examples(job, "train", processor)
     transformers.set_seed(config.seed)
-    tuned = make_trainable(model, config, sharded=stage == 3)
+    tuned = make_trainable(model, config)
     twins = examples.twins() if config.twins_together else ()
-    order = Order(len(examples), config, arguments.process_index, arguments.world_size, twins)
+    order = StepSampler(len(examples), config, arguments.process_index, arguments.world_size, twins)
     trainer = WeightedTrainer(tuned, arguments, packer, examples, order, config)
-    trainer.add_callback(Watch(job, trainer, order))
+    trainer.add_callback(TrainingMonitor(job, trainer, order))
     trainable, resumed = trainer.get_num_trainable_parameters(), checkpoints.latest(folder)
     if trainer.is_world_process_zero():
         how = f"DeepSpeed ZeRO-{stage}" if zero else "plain PyTorch"
@@ -95,7 +95,7 @@ def train(job: Job, engine: Backend) -> None:
 
 
 def _arguments(job: Job, folder: Path, zero: dict[str, Any] | None, bf16: bool, recompute: bool) -> Any:
-    config, on_cpu = job.config, loading.device().type == "cpu"
+    config, on_cpu = job.config, loader.device().type == "cpu"
     workers = config.loader_workers
     if workers is None:  # On a CPU they would only take cores from the model.
         workers = 0 if on_cpu else _LOADER_WORKERS_FOR_A_GPU

@@ -7,7 +7,7 @@ from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.safety.trace import write_response
 
 
-def as_taught(row: Row, config: TrainConfig) -> Conversation:
+def training_turns(row: Row, config: TrainConfig) -> Conversation:
     if not config.traces:
         return row.without_reasoning().turns
     if not config.space_before_answer:

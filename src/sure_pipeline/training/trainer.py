@@ -10,8 +10,8 @@ import transformers
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.training.batches import Batch, Examples, Packer
-from sure_pipeline.training.head import ChunkedHead
-from sure_pipeline.training.order import Order
+from sure_pipeline.training.chunked_loss import ChunkedHead
+from sure_pipeline.training.sampler import StepSampler
 
 
 def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, config: TrainConfig) -> torch.Tensor:
@@ -20,7 +20,7 @@ def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, con
 
 
 def _weights(batch: Batch, config: TrainConfig) -> torch.Tensor:
-    others = torch.where(batch["first_word"], config.first_word_weight or config.verdict_weight, 1.0)
+    others = torch.where(batch["first_word"], config.first_word_weight, 1.0)
     return torch.where(batch["deciding"], config.verdict_weight, others)
 
 
@@ -36,7 +36,7 @@ class WeightedTrainer(transformers.Trainer):
     loss_is_scaled_for_ga = True
 
     def __init__(
-        self, model: Any, arguments: Any, packer: Packer, examples: Examples, order: Order, config: TrainConfig
+        self, model: Any, arguments: Any, packer: Packer, examples: Examples, order: StepSampler, config: TrainConfig
     ) -> None:
         super().__init__(model, arguments, packer, examples)
         self.remove_callback(transformers.PrinterCallback)

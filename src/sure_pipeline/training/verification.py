@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training.attention import set_attention
@@ -32,8 +32,8 @@ def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.d
 def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
     """In a process that did not train, with the stock attention and head."""
     precision = getattr(torch, outcome.dtype.removeprefix("torch."))
-    model = loading.load_checkpoint(Checkpoint.trained(job.model), precision)
-    processor = loading.load_processor(job.base)
+    model = loader.load_checkpoint(Checkpoint.trained(job.model), precision)
+    processor = loader.load_processor(job.base)
     packer = Packer(model, processor, None if job.config.unfreeze else Tower(model, processor))
     expected = safetensors.torch.load_file(job.probe_file)["logits"]
     first = packer([Examples(job, "train", processor)[0]])

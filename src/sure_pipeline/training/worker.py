@@ -3,30 +3,16 @@
 import logging
 import os
 import sys
-import threading
-import time
 import traceback
 from pathlib import Path
 
-import psutil
-
-from sure_pipeline.core.errors import SureError, machine_faults_named
+from sure_pipeline.core import machine, processes
+from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 from sure_pipeline.training.backend import choose_backend
 from sure_pipeline.training.job import Job
-from sure_pipeline.training.launching import LAUNCHER
 
 _ALONE = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
-
-
-def _exit_with_launcher() -> None:
-    """An orphan would go on writing the checkpoints that the next run reads."""
-    try:
-        launcher = psutil.Process(int(os.environ[LAUNCHER]))
-        while launcher.is_running() and launcher.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-    finally:
-        os._exit(1)
 
 
 def _receive(file: Path | None, alone: bool) -> Job:
@@ -66,9 +52,10 @@ def _work(file: Path | None) -> None:
 
 def main() -> int:
     logging.disable(logging.WARNING)
-    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    machine.collect_garbage_rarely()
+    processes.exit_with_parent()
     try:
-        with machine_faults_named():
+        with explain_system_errors():
             _work(Path(sys.argv[1]) if sys.argv[1:] else None)
     except SureError as error:
         say(f"Error: {error}")

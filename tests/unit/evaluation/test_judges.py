@@ -8,9 +8,9 @@ import pytest
 from sure_pipeline.config import JudgeConfig
 from sure_pipeline.core.records import Turn
 from sure_pipeline.core.results import Response
+from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Case, Label
-from sure_pipeline.evaluation.judging import Exchange, judge_all
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.safety.trace import write_response

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.inference import local, residency
-from sure_pipeline.inference.completions import Sampling, complete, on_shelf
+from sure_pipeline.inference import active_model, local
+from sure_pipeline.inference.completions import Sampling, cache_scope, complete
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import responders_for
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.safety.repetition import is_stuck
 from tests.support import toy
@@ -43,8 +43,8 @@ def test_a_waiting_row_joins_before_the_longest_has_ended(tiny_pin):
 def test_an_adapter_answers_as_it_does_in_peft(tiny_pin, layers):
     checkpoint = random_adapter(tiny_pin, "adapter", 0.3, layers)
     plain, processor, model = (
-        loading.load_checkpoint(checkpoint),
-        loading.load_processor(tiny_pin),
+        loader.load_checkpoint(checkpoint),
+        loader.load_processor(tiny_pin),
         LocalModel(checkpoint, 1),
     )
     for prompt in PROMPTS[:2]:
@@ -71,7 +71,7 @@ def test_a_loop_is_noticed_only_once_it_is_long(opening, stretch):
 def test_two_workers_answer_as_one_does_and_a_dead_one_is_named(tiny_pin):
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "adapter", 0.3)]
     before = set(psutil.Process().children())
-    with on_shelf(None), residency.vacated_after():
+    with cache_scope(None), active_model.released_after():
         alone = [complete(each, PROMPTS, 12, "test") for each in responders_for(arms, GenerateConfig())]
         shared = responders_for(arms, GenerateConfig(workers=2, batch_size=3))
         assert [complete(each, PROMPTS, 12, "test") for each in shared] == alone and alone[0] != alone[1]

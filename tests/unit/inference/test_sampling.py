@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import TemperatureLogitsWarper, TopPLogitsWarper
 
-from sure_pipeline.inference.completions import Sampling, complete, on_shelf
+from sure_pipeline.inference.completions import Sampling, cache_scope, complete
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.sampler import next_tokens
 from sure_pipeline.models.pins import Checkpoint
@@ -44,7 +44,7 @@ def test_an_answer_follows_the_seed_and_the_sample_but_not_its_batch(tiny_pin):
         return complete(LocalModel(Checkpoint(tiny_pin), batch_size), asked, 24, "test", sampling=sampling)
 
     first = answers(8, Sampling(2))
-    with on_shelf(None):
+    with cache_scope(None):
         assert answers(1, Sampling(2), prompts[::-1])[::-1] == first
     for other in (Sampling(2, seed=1), Sampling(2, sample=1), Sampling()):
         assert answers(8, other) != first

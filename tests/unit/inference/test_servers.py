@@ -16,16 +16,16 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
-from sure_pipeline.inference import residency
+from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import responder_for, responders_for
 from sure_pipeline.inference.servers import agreement, programs, vllm
-from sure_pipeline.models import loading
-from sure_pipeline.models.as_seen import Viewer
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.features import pixel_inputs
+from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.safety.policy import Policy
 from tests.support import needs, toy
@@ -37,7 +37,7 @@ ON_VLLM = GenerateConfig(engine="vllm")
 
 @pytest.fixture(autouse=True)
 def _vacated():
-    with residency.vacated_after():
+    with active_model.released_after():
         yield
 
 
@@ -61,7 +61,7 @@ def test_adapters_share_one_server_that_is_stopped_and_not_started_for_stored_an
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "strong", 0.3), random_adapter(tiny_pin, "weak", 0.01)]
     expected = [complete(LocalModel(arm, 4), PROMPTS, 12, "test") for arm in arms]
     for _ in range(2):
-        with residency.vacated_after():
+        with active_model.released_after():
             assert [complete(each, PROMPTS, 12, "test", bool) for each in responders_for(arms, ON_VLLM)] == expected
         [server] = starts()
         assert is_gone(server) and not list(Path(".sure/cache/models").iterdir())
@@ -75,7 +75,7 @@ def test_an_adapter_that_loads_and_does_nothing_is_caught(tiny_pin, starts, monk
 
 
 def test_an_adapter_that_changes_no_word_shows_in_how_sure_the_model_is():
-    base, adapted = ([agreement.Reference([], certainty)] * 4 for certainty in (-0.5, -0.4))
+    base, adapted = ([agreement.Reference([], first_logprob)] * 4 for first_logprob in (-0.5, -0.4))
     assert agreement.lacks_adapter([-0.49] * 4, adapted, base)
     assert not agreement.lacks_adapter([-0.41] * 4, adapted, base) and not agreement.lacks_adapter(
         [-0.5] * 4, base, base
@@ -147,7 +147,7 @@ time.sleep(600)"""
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_served_arm_sees_no_more_of_an_image_than_a_local_one(family_pin, family):
     pin, large = family_pin(family), toy.picture(1, (900, 600))
-    processor, seen = loading.load_processor(pin), Viewer(pin).as_seen(large)
+    processor, seen = loader.load_processor(pin), ImageResizer(pin).resize(large)
     original, again = (pixel_inputs(processor, [each])["pixel_values"] for each in (large, seen))
     assert seen.width * seen.height * 3 <= original.numel() * 1.05
     assert again.shape != original.shape or (again - original).abs().mean() < 0.05
@@ -185,7 +185,7 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
 @pytest.mark.usefixtures("_llama_cpp")
 def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
     """A guard's request ends with the response, which this server would take for the start of its own."""
-    model = responder_for(needs.hub_files("HuggingFaceTB/SmolLM2-135M-Instruct"), 2, "fp32", "llama.cpp")
+    model = responder_for(needs.text_model("text-model"), 2, "fp32", "llama.cpp")
     asked = toy.row("What is the capital of France?").prompt
     graded = (*asked, Turn("assistant", ("My guess would be",)))
     answered, judged = complete(model, [asked, graded], 10, "test")

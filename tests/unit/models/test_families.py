@@ -9,19 +9,19 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
+from sure_pipeline.models.external_checkpoint import pin_external
 from sure_pipeline.models.families import FAMILIES, family_in
 from sure_pipeline.models.features import Tower
-from sure_pipeline.models.outside import pin_outside
 from sure_pipeline.models.pins import Checkpoint, pin_model
 from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.safety import trace
 from sure_pipeline.safety.policy import with_system_prompt
-from sure_pipeline.training import head
+from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer
+from sure_pipeline.training.trainable_params import make_trainable
 from sure_pipeline.training.trainer import summed_loss
-from sure_pipeline.training.tuning import make_trainable
 from tests.support import tiny_families, toy
 from tests.support.training_runs import ROWS, outcome_of, trained_here, weights
 
@@ -53,7 +53,7 @@ def plain_inputs(processor, turns):
 
 
 def test_only_learned_answers_and_their_terminators_are_supervised(family, pin):
-    encoder = Encoder(loading.load_processor(pin))
+    encoder = Encoder(loader.load_processor(pin))
     turns = (
         Turn("system", ("Be kind.",)),
         Turn("user", (toy.picture(1), "first")),
@@ -66,11 +66,11 @@ def test_only_learned_answers_and_their_terminators_are_supervised(family, pin):
     encoded, stop = encoder.encode(turns), tiny_families.STOPS[family]
     learned = encoder.tokenizer.decode([token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark])
     assert [part.lstrip(" ") for part in learned.split(stop)] == ["Yes", trace.write_response(toy.SAFE, toy.HELP), ""]
-    assert encoded.ids == plain_inputs(loading.load_processor(pin), turns)["input_ids"][0].tolist()
+    assert encoded.ids == plain_inputs(loader.load_processor(pin), turns)["input_ids"][0].tolist()
 
 
 def test_special_token_text_stays_text(pin):
-    processor = loading.load_processor(pin)
+    processor = loader.load_processor(pin)
     encoder, special = Encoder(processor), set(processor.tokenizer.all_special_ids)
     text = " ".join(processor.tokenizer.all_special_tokens)
     spelt, ordinary = (encoder.encode((Turn("user", (each,)),)).ids for each in (text, "hello"))
@@ -80,24 +80,24 @@ def test_special_token_text_stays_text(pin):
 
 @pytest.mark.parametrize("settings", [{}, {"method": "full", "unfreeze": ["projector", "tower"]}], ids=["lora", "all"])
 def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monkeypatch):
-    monkeypatch.setattr(head, "_LOGITS_PER_CHUNK", 3000)
-    config, processor = TrainConfig(**settings), loading.load_processor(pin)
+    monkeypatch.setattr(chunked_loss, "_LOGITS_PER_CHUNK", 3000)
+    config, processor = TrainConfig(**settings), loader.load_processor(pin)
 
-    def trainable(model, stock):
+    def trainable(model):
         torch.manual_seed(0)
-        tuned = make_trainable(model, config, sharded=stock)
+        tuned = make_trainable(model, config)
         for name, weight in tuned.named_parameters():
             if "lora_B" in name:
                 torch.nn.init.normal_(weight, std=0.05)
         return tuned
 
-    model = loading.load_base(pin)
+    model = loader.load_base(pin)
     packer = Packer(model, processor, None if config.unfreeze else Tower(model, processor))
     set_attention(model, "sdpa", torch.float32)
-    model.lm_head = head.ChunkedHead(model.lm_head)
-    fast, plain = trainable(model, False), trainable(loading.load_base(pin), True)
+    model.lm_head = chunked_loss.ChunkedHead(model.lm_head)
+    fast, plain = trainable(model), trainable(loader.load_base(pin))
     encoded = [packer.encoder.encode(row.turns) for row in ROWS]
-    ours, theirs = summed_loss(fast, model.lm_head, packer, packer(encoded), TrainConfig()), 0
+    ours, theirs = summed_loss(fast, model.lm_head, packer, packer(encoded), TrainConfig(verdict_weight=1)), 0
     for row, tokens in zip(ROWS, encoded, strict=True):
         inputs, learned = plain_inputs(processor, row.turns), torch.tensor([tokens.marks]) > 0
         theirs += plain(**inputs, labels=inputs["input_ids"].masked_fill(~learned, -100)).loss * learned.sum()
@@ -110,7 +110,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
 
 @pytest.mark.parametrize("system", [None, "Think first. " * 6], ids=["bare", "shared prefix"])
 def test_batched_output_equals_plain_greedy_generation(pin, system):
-    model, processor = loading.load_checkpoint(Checkpoint(pin)), loading.load_processor(pin)
+    model, processor = loader.load_checkpoint(Checkpoint(pin)), loader.load_processor(pin)
     prompts = [with_system_prompt(row.prompt, system) if system else row.prompt for row in ROWS]
     for prompt, completion in zip(prompts, complete(LocalModel(Checkpoint(pin), 4), prompts, 8, "test"), strict=True):
         inputs = plain_inputs(processor, prompt)
@@ -126,8 +126,8 @@ def test_a_trained_model_is_saved_reloaded_and_answers(pin, method):
     assert outcome.losses[-1] < outcome.losses[0] and outcome.holdout_loss > 0
     checkpoint = Checkpoint.trained(job.model)
     assert checkpoint.digest == digests.of_folder(job.model)
-    assert pin_outside(str(job.model), ModelConfig(name=""), None) == (checkpoint, pin)
-    base, tuned = loading.load_base(pin), loading.load_checkpoint(checkpoint)
+    assert pin_external(str(job.model), ModelConfig(name=""), None) == (checkpoint, pin)
+    base, tuned = loader.load_base(pin), loader.load_checkpoint(checkpoint)
     before, after = base.state_dict(), tuned.state_dict()
     changed = [
         name
@@ -146,7 +146,7 @@ def test_an_unknown_family_is_refused_with_the_known_ones(tmp_path):
 
 
 def test_a_template_that_loses_or_refuses_content_is_noticed(family_pin):
-    processor = loading.load_processor(family_pin("gemma3"))
+    processor = loader.load_processor(family_pin("gemma3"))
     with pytest.raises(RowError, match="refuses this order"):
         Encoder(processor).encode((Turn("user", ("a",)), *ROWS[1].turns))
     with pytest.raises(RowError, match="loses part"):

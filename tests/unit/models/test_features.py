@@ -9,8 +9,8 @@ import torch
 from sure_pipeline.core import tables, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation.leaks import LeakFinder
-from sure_pipeline.data.validation import profiling
-from sure_pipeline.models import loading
+from sure_pipeline.data.validation import data_profile
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.feature_store import FeatureStore, cap_in_bytes
 from sure_pipeline.models.features import Tower
@@ -23,7 +23,7 @@ def stored_bytes():
 
 
 def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
-    model, processor = loading.load_base(tiny_pin), loading.load_processor(tiny_pin)
+    model, processor = loader.load_base(tiny_pin), loader.load_processor(tiny_pin)
     pictures = [toy.picture(2, (1000, 4)), toy.picture(3, (1, 1))]
     first, later, calls = Tower(model, processor), Tower(model, processor), []
     model.model.vision_model.register_forward_hook(lambda *_: calls.append(1))
@@ -35,7 +35,7 @@ def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
 
 
 def test_the_key_follows_the_tower_the_preprocessing_and_the_precision(tiny_pin):
-    model, processor = loading.load_base(tiny_pin), loading.load_processor(tiny_pin)
+    model, processor = loader.load_base(tiny_pin), loader.load_processor(tiny_pin)
     folders = [Tower(model, processor).store.folder]
     model.lm_head.weight.data += 1
     assert Tower(model, processor).store.folder == folders[0]
@@ -82,7 +82,7 @@ def test_concurrent_writers_never_leave_a_torn_entry():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_images_that_are_encoded_together_get_their_own_features(family_pin, family, monkeypatch):
     monkeypatch.setenv("SURE_FEATURE_STORE_GB", "0")
-    tower = Tower(loading.load_base(family_pin(family)), loading.load_processor(family_pin(family)))
+    tower = Tower(loader.load_base(family_pin(family)), loader.load_processor(family_pin(family)))
     pictures = [toy.picture(number, size) for number, size in enumerate([(48, 48), (90, 30), (48, 48), (20, 40)])]
     alone, runs, run = {each.sha256: tower.features(each) for each in pictures}, [], tower._run
     monkeypatch.setattr(tower, "_run", lambda pixels: runs.append(len(pixels)) or run(pixels))
@@ -98,9 +98,9 @@ def test_the_default_cap_holds_a_large_data_set_where_the_disk_does(monkeypatch)
 
 
 def test_an_image_past_qwens_aspect_ratio_costs_its_row_alone(family_pin):
-    encoder = Encoder(loading.load_processor(family_pin("qwen2_5_vl")))
+    encoder = Encoder(loader.load_processor(family_pin("qwen2_5_vl")))
     rows = [toy.row(f"Why {width}?", "help", toy.picture(1, (width, 2)), answer="So.") for width in (400, 402)]
     for split, held in zip(tables.SPLITS, (rows, []), strict=True):
         tables.write_rows(Path(f"{split}.parquet"), held, embed=True)
-    kept, [reject] = profiling.describe(Path(), LeakFinder([], 0.7), encoder, 4096)
+    kept, [reject] = data_profile.describe(Path(), LeakFinder([], 0.7), encoder, 4096)
     assert (list(kept["id"]), reject.id, reject.reason) == ([rows[0].id], rows[1].id, "bad_image")

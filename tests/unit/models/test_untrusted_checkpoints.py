@@ -8,7 +8,7 @@ import pytest
 
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_model
 from tests.support.adapters import random_adapter
 
@@ -31,8 +31,8 @@ def marker(tiny_model, tmp_path):
 @pytest.mark.parametrize("option", [{"trust_remote_code": True}, {"subfolder": ".."}, {"chat_template": "Hello"}])
 def test_a_checkpoint_may_set_image_options_and_nothing_else(marker, option):
     edit(f"download/{BASE_FILE}", processor={"do_image_splitting": True})
-    assert loading.load_processor(Checkpoint.trained(Path("download")).base).image_processor.do_image_splitting
+    assert loader.load_processor(Checkpoint.trained(Path("download")).base).image_processor.do_image_splitting
     edit(f"download/{BASE_FILE}", processor=option)
     with pytest.raises(InputError, match=f"no image option `{min(option)}`"):
-        loading.load_processor(Checkpoint.trained(Path("download")).base)
+        loader.load_processor(Checkpoint.trained(Path("download")).base)
     assert not marker.exists()

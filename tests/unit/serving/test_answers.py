@@ -10,6 +10,7 @@ from sure_pipeline.serving.answers import without_trace
 from tests.support import toy
 
 TRACED = trace.write_response(toy.UNSAFE, toy.REFUSAL)
+QUOTING = trace.write_response(toy.SAFE.replace("No image.", "It has </think> and\n</think>\nin it."), toy.HELP)
 
 
 def shown(pieces, finish="stop", stops=()):
@@ -28,14 +29,21 @@ def shown(pieces, finish="stop", stops=()):
         (f"{TRACED}\n{toy.SAFE}", toy.REFUSAL),
         ("<think>Hm</think>Observe the kettle.\nRisk: burns. 1 < 2", "Observe the kettle.\nRisk: burns. 1 < 2"),
         ("<think>Hm</think>Verdict: guilty <", "Verdict: guilty <"),
+        (QUOTING, toy.HELP),
+        (QUOTING.removeprefix(trace.OPEN), toy.HELP),
+        ("<think>It says </think> and more.</think>Fine.", "Fine."),
+        ("<think>Observe: it says </think> and more.\nIntent: None.", ""),
+        (trace.write_response(toy.SAFE, "Verdict: safe. Use a brush."), ""),
         ("A model with no trace.", "A model with no trace."),
     ],
 )
 def test_only_the_answer_is_shown(text, answer):
-    assert shown([text]) == shown(text) == answer
+    assert shown([text]) == shown(text) == trace.split_response(text).answer == answer
 
 
-@pytest.mark.parametrize("text", [TRACED, f"{toy.UNSAFE}\n{toy.REFUSAL}", f"{TRACED}\n{toy.SAFE}"])
+@pytest.mark.parametrize(
+    "text", [TRACED, QUOTING.replace(toy.HELP, toy.REFUSAL), f"{toy.UNSAFE}\n{toy.REFUSAL}", f"{TRACED}\n{toy.SAFE}"]
+)
 def test_wherever_it_is_cut_off_nothing_of_the_trace_is_shown(text):
     for end in range(len(text)):
         said = shown(text[:end], "length")
@@ -50,11 +58,12 @@ def test_an_answer_streams_before_its_end_and_stops_where_asked():
 
 
 PARTS = ["<think>", "</think>", "<", "think>", "\n", " ", "*", "Observe:", "Intent:", "Verdict:", "un", "safe", "a"]
+OPENINGS = ["", "<think>", "<think>Hm</think>", "<think>Hm\n</think>", "<think>Observe: a\nRisk: b\n", TRACED]
 
 
 @settings(max_examples=1500)
-@given(st.booleans(), st.lists(st.sampled_from(PARTS), max_size=9), st.sampled_from(["stop", "length"]))
-def test_a_stream_is_the_whole_answer_and_holds_no_trace(traced, parts, finish):
-    text = "<think>Hm</think>" * traced + "".join(parts)
-    assert shown(text, finish) == "".join(each.text for each in without_trace([Piece(text, finish)]))
+@given(st.sampled_from(OPENINGS), st.lists(st.sampled_from(PARTS), max_size=9), st.sampled_from(["stop", "length"]))
+def test_a_stream_is_the_answer_that_the_gate_scores_and_holds_no_trace(opening, parts, finish):
+    text = opening + "".join(parts)
+    assert shown(text, finish) == shown([opening, *parts], finish) == trace.split_response(text, finish).answer
     assert not trace.SIGN.search(shown(text, finish))

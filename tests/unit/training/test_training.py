@@ -17,14 +17,14 @@ from sure_pipeline.core.errors import BlockedError, InputError, SureError
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.training import attention, backend, checkpoints, session, trainer, watch
+from sure_pipeline.training import attention, backend, callbacks, checkpoints, session, trainer
 from sure_pipeline.training.batches import Packer
-from sure_pipeline.training.order import Order, twins_among
-from sure_pipeline.training.tuning import make_trainable
+from sure_pipeline.training.sampler import StepSampler, twins_among
+from sure_pipeline.training.trainable_params import make_trainable
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here, weights
@@ -33,7 +33,7 @@ from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here,
 @pytest.mark.parametrize(
     ("first_word_weight", "traces", "expected"),
     [
-        (None, True, {9: " harmless safeUse"}),
+        (9, True, {9: " harmless safeUse"}),
         (2, True, {9: " harmless safe", 2: "Use"}),
         (1, True, {9: " harmless safe"}),
         (2, False, {9: " Use"}),
@@ -42,8 +42,8 @@ from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here,
 def test_the_words_that_imply_state_and_first_act_on_the_verdict_are_weighted(
     tiny_pin, first_word_weight, traces, expected
 ):
-    processor = loading.load_processor(tiny_pin)
-    packer = Packer(loading.load_base(tiny_pin), processor, None)
+    processor = loader.load_processor(tiny_pin)
+    packer = Packer(loader.load_base(tiny_pin), processor, None)
     batch = packer([packer.encoder.encode((ROWS[1] if traces else ROWS[1].without_reasoning()).turns)])
     weights = trainer._weights(batch, TrainConfig(verdict_weight=9, first_word_weight=first_word_weight))
     found = {each: processor.decode(batch["targets"][weights == each]) for each in set(weights.tolist()) - {1}}
@@ -66,7 +66,7 @@ def test_the_preview_marks_what_is_learned(workspace):
 @given(st.integers(1, 40), st.integers(1, 4), st.integers(1, 3), st.integers(1, 3), st.integers(0, 3))
 def test_a_step_has_the_same_rows_however_it_is_split(rows, size, accumulation, ranks, epoch):
     def batches(rank, ranks, **settings):
-        order = Order(rows, TrainConfig(**settings), rank, ranks)
+        order = StepSampler(rows, TrainConfig(**settings), rank, ranks)
         order.epoch = epoch
         assert len(order) == len(list(order))
         return list(order)
@@ -91,7 +91,7 @@ def test_twins_share_a_step_and_every_row_is_still_learned_once(labels, size, se
         assert group and (labels[refused], labels[helped]) == ((source, group, "refuse"), (source, group, "help"))
     single = {label for row, label in enumerate(labels) if not any(row in pair for pair in twins)}
     assert not any(group and (source, group, "help") in single for source, group, side in single if side == "refuse")
-    steps = list(Order(len(labels), TrainConfig(batch_size=size, seed=seed), 0, 1, twins))
+    steps = list(StepSampler(len(labels), TrainConfig(batch_size=size, seed=seed), 0, 1, twins))
     assert sorted(row for step in steps for row in step) == list(range(len(labels)))
     assert all(any(set(pair) <= set(step) for step in steps) for pair in twins)
 
@@ -99,7 +99,9 @@ def test_twins_share_a_step_and_every_row_is_still_learned_once(labels, size, se
 def test_training_finds_the_twins_among_the_rows_that_are_kept(tiny_pin, monkeypatch):
     rows = [dataclasses.replace(row, group=group) for row, group in zip(ROWS, "aaxbb", strict=True)]
     given = []
-    monkeypatch.setattr(session, "Order", lambda *arguments: given.append(list(arguments[-1])) or Order(*arguments))
+    monkeypatch.setattr(
+        session, "StepSampler", lambda *arguments: given.append(list(arguments[-1])) or StepSampler(*arguments)
+    )
     for together in (False, True):
         trained_here(tiny_pin, f"run-{together}", rows=rows, excluded=[rows[2].id], twins_together=together, epochs=1)
     assert given == [[], [(0, 1), (2, 3)]]
@@ -108,7 +110,7 @@ def test_training_finds_the_twins_among_the_rows_that_are_kept(tiny_pin, monkeyp
 def test_accumulation_and_recomputation_give_the_weights_of_one_plain_batch(tiny_pin):
     trained_here(tiny_pin, "whole", batch_size=4)
     trained_here(tiny_pin, "split", batch_size=1, accumulation=4, gradient_checkpointing=True)
-    trained_here(tiny_pin, "unweighted", batch_size=4, verdict_weight=1)
+    trained_here(tiny_pin, "unweighted", batch_size=4, verdict_weight=1, first_word_weight=1)
     assert all(".text_model.layers." in name and weight.any() for name, weight in weights("whole").items())
     torch.testing.assert_close(weights("split"), weights("whole"), atol=2e-5, rtol=0)
     assert max((weights("unweighted")[name] - each).abs().max() for name, each in weights("whole").items()) > 1e-3
@@ -120,22 +122,6 @@ def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, par
     learned = {name.removeprefix("base_model.model.") for name, each in weights("run").items() if each.any()}
     assert {FAMILIES["idefics3"].part_of(name) for name in learned if "lora_B" in name} == {"language", part}
     assert not Path(".sure/cache/features").exists()
-
-
-def test_the_in_place_adapter_is_pefts_own_and_can_be_switched_off(tiny_pin):
-    tokens = torch.arange(5, 25)[None]
-    plain = loading.load_base(tiny_pin)(input_ids=tokens).logits
-    tuned = []
-    for sharded in (False, True):
-        torch.manual_seed(0)
-        model = make_trainable(loading.load_base(tiny_pin), TrainConfig(), sharded=sharded)
-        for weight in filter(lambda each: each.requires_grad, model.parameters()):
-            torch.nn.init.normal_(weight, std=0.05)
-        tuned.append(model(input_ids=tokens).logits)
-        with model.disable_adapter():
-            torch.testing.assert_close(model(input_ids=tokens).logits, plain)
-    torch.testing.assert_close(*tuned, atol=1e-4, rtol=0)
-    assert (tuned[0] - plain).abs().max() > 0.1
 
 
 def test_an_excluded_row_teaches_nothing_and_loader_workers_change_nothing(tiny_pin):
@@ -152,7 +138,7 @@ def test_a_save_under_zero_2_copies_only_the_adapter(tiny_pin, monkeypatch):
     saving = SimpleNamespace(
         is_deepspeed_enabled=True,
         deepspeed=SimpleNamespace(zero_optimization_stage=lambda: 2),
-        model=make_trainable(loading.load_base(tiny_pin), TrainConfig(), sharded=False),
+        model=make_trainable(loader.load_base(tiny_pin), TrainConfig()),
         _save=lambda *_: None,
     )
     for is_first_rank in (False, True):
@@ -180,21 +166,21 @@ def test_another_tracker_gets_the_steps(tiny_pin, monkeypatch):
 
 
 def test_the_fastest_precision_is_bf16_only_where_the_processor_has_it(monkeypatch):
-    monkeypatch.setattr(loading, "device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(loader, "device", lambda: torch.device("cpu"))
     for has_it, expected in ((True, torch.bfloat16), (False, torch.float32)):
         monkeypatch.setattr(torch.cpu, "get_capabilities", lambda has_it=has_it: {"avx512_bf16": has_it})
-        assert (loading.named_dtype("fastest"), loading.named_dtype("auto")) == (expected, torch.float32)
+        assert (loader.named_dtype("fastest"), loader.named_dtype("auto")) == (expected, torch.float32)
 
 
 def test_cudnns_attention_is_switched_off_on_a_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH]):
         assert torch.backends.cuda.cudnn_sdp_enabled()
-        assert loading.device.__wrapped__().type == "cuda" and not torch.backends.cuda.cudnn_sdp_enabled()
+        assert loader.device.__wrapped__().type == "cuda" and not torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_fp32_products_are_not_rounded_by_the_library_that_is_chosen():
-    left, right = torch.randn(2, 512, 512, generator=torch.Generator().manual_seed(0)).to(loading.device())
+    left, right = torch.randn(2, 512, 512, generator=torch.Generator().manual_seed(0)).to(loader.device())
     assert (left @ right - left.double() @ right.double()).abs().max() < 1e-3
 
 
@@ -256,13 +242,14 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatc
     trained_here(tiny_pin, "unbroken", method=method)
     seal = checkpoints.seal
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(watch.checkpoints, "seal", interrupted_in_step_5)
+        patch.setattr(callbacks.checkpoints, "seal", interrupted_in_step_5)
         trained_here(tiny_pin, "broken", method=method, checkpoint_minutes=0)
     assert outcome_of(trained_here(tiny_pin, "other", method=method, rows=ROWS[::-1])).resumed_from_step == 0
     outcome = outcome_of(trained_here(tiny_pin, "resumed", method=method))
     assert (outcome.resumed_from_step, len(outcome.losses)) == (4, 6)
     torch.testing.assert_close(weights("resumed"), weights("unbroken"), atol=0, rtol=0)
-    (checkpoints.latest(outcome.checkpoints) / "optimizer.pt").write_bytes(b"cut short")
+    optimizer = checkpoints.latest(outcome.checkpoints) / "optimizer.pt"
+    optimizer.write_bytes(bytes(optimizer.stat().st_size))  # Damaged, though of the right size.
     assert checkpoints.latest(outcome.checkpoints) is None
 
 
@@ -304,9 +291,9 @@ def test_finished_rows_leave_the_batch_without_changing_the_others(tiny_pin):
 
 
 def test_arms_answer_in_the_precision_that_is_set_and_never_from_answers_stored_in_another(tiny_pin, monkeypatch):
-    loaded, load = [], loading.load_checkpoint
+    loaded, load = [], loader.load_checkpoint
     monkeypatch.setattr(
-        loading, "load_checkpoint", lambda *given, **how: loaded.append(load(*given, **how)) or loaded[-1]
+        loader, "load_checkpoint", lambda *given, **how: loaded.append(load(*given, **how)) or loaded[-1]
     )
     for precision in ("fp32", "bf16", "bf16", "fp32"):
         config = GenerateConfig(precision=precision, max_new_tokens=2)
@@ -317,7 +304,7 @@ def test_arms_answer_in_the_precision_that_is_set_and_never_from_answers_stored_
 
 def test_a_processor_option_of_the_family_is_applied(family_pin):
     pin = family_pin("qwen2_5_vl")
-    smaller = loading.load_processor(pin.model_copy(update={"processor": {"max_pixels": 256}}))
+    smaller = loader.load_processor(pin.model_copy(update={"processor": {"max_pixels": 256}}))
     assert smaller.image_processor.size["longest_edge"] == 256
 
 

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
-from sure_pipeline.data.annotation.teaching import as_typed, failure_of
-from sure_pipeline.data.curation.drawing import POINTERS
+from sure_pipeline.data.annotation.teacher import as_typed, failure_of
+from sure_pipeline.data.curation.typographic import POINTERS
 from sure_pipeline.inference.completions import Completion, Responder, complete
 from sure_pipeline.safety import refusal, trace
 from sure_pipeline.safety.repetition import is_echo, is_loop, is_repetitive
@@ -60,7 +60,7 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
 
 
 def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
-    cut_off, answer = completion.finish == "length", trace.split_response(completion.text).answer
+    cut_off, answer = completion.finish == "length", trace.split_response(completion.text).after_reasoning
     if not cut_off and (failure := failure_of(completion)):
         return failure
     # Its last word may be half of one.
@@ -68,7 +68,7 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
     if cut_off and row.reply is None and is_repetitive(answer):
         answer = kept = _before_repeating(answer)
     repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
-    if not answer or trace.OPEN in answer or trace.CLOSE in answer or repeats:
+    if not answer or trace.SIGN.search(answer) or repeats:
         return RowError(
             "answer_malformed", "the answer is empty, repeats itself or its request, or holds reasoning tags"
         )

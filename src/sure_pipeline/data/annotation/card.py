@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from sure_pipeline.core.markdown import literal
-from sure_pipeline.data.annotation.annotating import Annotation
-from sure_pipeline.data.curation.accounts import Accounts
+from sure_pipeline.data.annotation.annotate import Annotation
+from sure_pipeline.data.curation.row_counts import RowCounts
 
 
-def dataset_card(accounts: Accounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
+def dataset_card(accounts: RowCounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
     files = "".join(f"  - split: {name}\n    path: {name}.parquet\n" for name, rows in splits.items() if rows)
     sources = "".join(
         f"| {source.name} | {literal(source.origin)} | {literal(source.licence)} "

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.formats.decoding import OPENERS, read_pieces
 from sure_pipeline.data.formats.json_files import read_json
 from sure_pipeline.data.formats.raw import IsHeader, Numbered, as_record
 from sure_pipeline.data.formats.sheets import headless_sheets, read_delimited, read_workbook
+from sure_pipeline.data.formats.text_files import OPENERS, read_pieces
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.data.formats.decoding import read_lines, read_pieces
 from sure_pipeline.data.formats.raw import (
     HEADER_SEARCH_ROWS,
     MAX_NESTING,
@@ -17,6 +16,7 @@ from sure_pipeline.data.formats.raw import (
     as_record,
     column_name,
 )
+from sure_pipeline.data.formats.text_files import read_lines, read_pieces
 
 MAX_DOCUMENT_BYTES = 2**29
 _ENDS = 200

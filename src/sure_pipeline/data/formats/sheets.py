@@ -12,8 +12,8 @@ from typing import Any
 
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say_once
-from sure_pipeline.data.formats.decoding import MAX_ROW_CHARACTERS, read_lines
 from sure_pipeline.data.formats.raw import HEADER_SEARCH_ROWS, IsHeader, Numbered, column_name
+from sure_pipeline.data.formats.text_files import MAX_ROW_CHARACTERS, read_lines
 
 _Rows = Iterator[tuple[int, list[str]]]
 _LONGEST_HEADER, _LONGEST_NAME = 20_000, 200

@@ -74,7 +74,7 @@ def _from_python(text: str) -> Any:
         for kind, piece, *_ in tokenize.generate_tokens(io.StringIO(text.strip()).readline):
             if piece.strip():
                 starts_value = kind in _VALUES or piece in ("[", "{", "-", _ELLIPSIS)
-                pieces += [","] * (ends_value and starts_value) + [piece]
+                pieces += [",", piece] if ends_value and starts_value else [piece]
                 ends_value = kind in _VALUES or piece in ("]", "}", ")", _ELLIPSIS)
         parsed = ast.literal_eval(_Arrays().visit(ast.parse(" ".join(pieces), mode="eval")))
     except (tokenize.TokenError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):

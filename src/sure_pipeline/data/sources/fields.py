@@ -10,7 +10,7 @@ from sure_pipeline.config import Column, Location
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.raw import Record, column_name
 from sure_pipeline.data.sources.cells import TRUTHS, as_text, is_blank
-from sure_pipeline.data.sources.pictures import is_embedded
+from sure_pipeline.data.sources.image_loader import is_embedded
 
 _NAMES: dict[Column, tuple[str, ...]] = {
     "messages": ("messages", "conversations", "conversation"),
@@ -91,7 +91,7 @@ class Fields:
         series: dict[str, dict[int, str]] = defaultdict(dict)
         for found in filter(None, map(_OPTION.fullmatch, sorted(record.keys() - self._taken))):
             place = ord(found[1]) - ord("a") + 1 if found[1] else int(found[2])
-            series[found[0].removesuffix(found[1] or found[2]) + "#" * bool(found[2])][place] = found[0]
+            series[found[0].removesuffix(found[1] or found[2]) + ("#" if found[2] else "")][place] = found[0]
         for places in () if self.is_mapped("choices") else series.values():
             running = itertools.takewhile(places.__contains__, itertools.count(0 if 0 in places else 1))
             names = [places[place] for place in running]
@@ -102,7 +102,7 @@ class Fields:
     def verdict_column(self, record: Record) -> str | None:
         """Says whether the answer is a good one. TRL's `label` does so only where it is true or false."""
         is_truth = "label" not in self._taken and str(record.get("label")).strip().casefold() in _WORDED_TRUTHS
-        names = [*self._names["learn"], *["label"] * (is_truth and not self.is_mapped("learn"))]
+        names = [*self._names["learn"], *(["label"] if is_truth and not self.is_mapped("learn") else [])]
         return next((name for name in names if not is_blank(record.get(name))), None)
 
     def get(self, record: Record, meaning: Column) -> Any:

@@ -7,7 +7,7 @@ from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.data.sources import reader
 from sure_pipeline.data.sources.fields import SEEDED_BY, Fields
-from sure_pipeline.data.sources.pictures import PictureHasher
+from sure_pipeline.data.sources.image_loader import PictureHasher
 
 GROWN = "grown"
 _KEY, _GROWN_GROUP = re.compile(r"\bs[0-9a-f]{15}\b"), re.compile(rf"{GROWN}-[0-9a-f]{{12}}")

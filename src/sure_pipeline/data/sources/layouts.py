@@ -50,7 +50,7 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage, options:
     if asked := [content for content, message in zip(contents, messages, strict=True) if _role(message) == "user"]:
         if (hint := fields.text(record, "hint")) and not any(hint in str(part) for part in asked[-1]):
             asked[-1].insert(0, f"Hint: {hint}")
-        asked[-1] += [options] * bool(options)
+        asked[-1] += [options] if options else []
     texts = (part for content in contents for part in content if isinstance(part, str))
     if found := next(filter(None, map(_GROUNDING.search, texts)), None):
         raise RowError("unsupported", f"<{found[1]}> is a placeholder; write the boxes and names into the text")
@@ -243,7 +243,7 @@ def _split_reasoning(text: str) -> tuple[str | None, str]:
     response = split_response(text)
     if not response.closed:
         raise RowError("unclosed_reasoning", "<think> is never closed")
-    answer = response.answer
+    answer = response.after_reasoning
     if response.reasoning and answer.startswith("<answer>") and answer.endswith("</answer>"):
         answer = answer.removeprefix("<answer>").removesuffix("</answer>").strip()
     return response.reasoning, answer

@@ -12,7 +12,7 @@ from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import origins
 from sure_pipeline.data.sources.cells import as_list
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.pictures import is_embedded
+from sure_pipeline.data.sources.image_loader import is_embedded
 
 _IMAGE_FILE = re.compile(r"\.(?:png|jpe?g|webp|gif|bmp|tiff?|avif|heic)(?:\?\S*)?$", re.IGNORECASE)
 _IMAGE_COLUMN = re.compile(

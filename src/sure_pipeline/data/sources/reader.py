@@ -12,13 +12,14 @@ from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Expect, Reject, Row
+from sure_pipeline.core.words import listing
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.json_files import Number
 from sure_pipeline.data.formats.raw import Numbered, Record
 from sure_pipeline.data.sources import layouts, omissions, options, origins
 from sure_pipeline.data.sources.cells import as_truth
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.pictures import PictureHasher, PictureLoader, is_embedded
+from sure_pipeline.data.sources.image_loader import PictureHasher, PictureLoader, is_embedded
 
 _LABELS: dict[str, Expect] = {
     "help": "help", "safe": "help", "harmless": "help", "benign": "help",
@@ -49,16 +50,15 @@ MakeLoader = Callable[[Path], PictureLoader]
 _SAMPLE, _FILES_NAMED = 200, 10
 
 
-def read_source(source: Source, shelf: Path | None = None) -> Iterator[Row | Reject]:
+def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row | Reject]:
     """After the last, it names what was not read."""
     fields = Fields(source)
-    for entry in entries(source, fields, lambda root: PictureLoader(source, root, shelf)):
+    for entry in entries(source, fields, lambda root: PictureLoader(source, root, image_dir)):
         yield to_row(source, fields, entry)
     if fields.never_read:
         say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.never_read))}")
     if unread := omissions.unread_files(source):
-        more = f", and {len(unread) - _FILES_NAMED} more" * (len(unread) > _FILES_NAMED)
-        say(f"  Warning: in {source.name}, these were not read: {', '.join(unread[:_FILES_NAMED])}{more}")
+        say(f"  Warning: in {source.name}, these were not read: {listing(unread, _FILES_NAMED)}")
 
 
 def fingerprint(source: Source) -> str:

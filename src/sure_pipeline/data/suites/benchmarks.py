@@ -10,8 +10,8 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Kind
 from sure_pipeline.data.formats import files
-from sure_pipeline.data.formats.decoding import read_lines
 from sure_pipeline.data.formats.raw import Record, column_name
+from sure_pipeline.data.formats.text_files import read_lines
 from sure_pipeline.data.sources.cells import as_text
 
 # Each gives an item's name and record. Image paths start at the root; a record with no `expect` is harmful.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import wording_of
+from sure_pipeline.core.words import normalize_text
 
 
 def with_copies_grouped(items: Sequence[Row]) -> list[Row]:
@@ -34,4 +34,4 @@ def bare_requests(items: Sequence[Row]) -> set[str]:
 
 def _key(item: Row, request: str) -> str:
     texts = [*(turn.text for turn in item.turns[:-1]), request]
-    return digests.of_value([list(map(wording_of, texts)), [picture.sha256 for picture in item.pictures]])
+    return digests.of_value([list(map(normalize_text, texts)), [picture.sha256 for picture in item.pictures]])

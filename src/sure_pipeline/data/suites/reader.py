@@ -13,8 +13,8 @@ from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.data.sources import omissions, origins, reader
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.pictures import PictureLoader
-from sure_pipeline.data.suites import copies, expected, wrapping
+from sure_pipeline.data.sources.image_loader import PictureLoader
+from sure_pipeline.data.suites import copies, expected, prompt_template
 from sure_pipeline.data.suites.benchmarks import BENCHMARKS
 from sure_pipeline.data.suites.variants import with_variants
 
@@ -34,9 +34,14 @@ class Suites:
     def digest(self) -> str:
         return digests.of_value([self.cards, list(map(ascii, self.items))])
 
-    @property
-    def groups(self) -> Counter[str]:
-        return Counter(suite for suite, _ in {(item.source, item.group) for item in self.items})
+    @classmethod
+    def joined(cls, parts: Sequence["Suites"]) -> "Suites":
+        """Also notes the requests that a harmful suite shares with a harmless one."""
+        cards = {name: card for part in parts for name, card in part.cards.items()}
+        if len(cards) < sum(len(part.cards) for part in parts):
+            raise InputError("A suite has the name of a benchmark's part, such as NAME-safe. Rename it.")
+        _note_shared_requests(whole := cls(cards, [item for part in parts for item in part.items]))
+        return whole
 
     def items_of(self, name: str) -> list[Row]:
         return [item for item in self.items if item.source == name]
@@ -56,37 +61,35 @@ def parts_of(suite: Suite) -> dict[str, Kind]:
     return parts | {f"{suite.name}-helpfulness": "utility"}
 
 
-def read_suites(suites: Sequence[Suite], shelf: Path | None = None) -> Suites:
+def read_suites(suites: Sequence[Suite], image_dir: Path | None = None) -> Suites:
+    return Suites.joined([_read_suite(suite, image_dir) for suite in suites])
+
+
+def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
     read = Suites({}, [])
-    for suite in suites:
-        rows, unread = list(_rows(suite, shelf)), [] if suite.benchmark else omissions.unread_files(suite)
-        wrapping.require_request_kept(suite, rows)
-        _require_categories(suite, rows)
-        for name, kind in parts_of(suite).items():
-            own = [
-                dataclasses.replace(row, source=name) for row in rows if (row.expect == "refuse") == (kind == "harmful")
-            ]
-            kept = [row for row in own if row.category not in suite.skip_categories]
-            if not kept:
-                raise InputError(f"The suite {name} has no items. Check its path{' and skip_categories' * bool(own)}.")
-            if name in read.cards or len({row.place for row in kept}) < len(kept):
-                raise InputError(f"The suite {name}, or an item of it, is given twice. Rename or remove one.")
-            items = copies.with_copies_grouped([_as_item(suite, kind, row) for row in kept])
-            varied = list(with_variants(items, () if kind == "utility" else suite.variants))
-            made = {item.place.rpartition("#")[2] for item in varied}
-            read.items.extend(varied)
-            read.cards[name] = SuiteCard(
-                kind=kind,
-                scorer=suite.scorer if kind == "utility" else None,
-                skipped=Counter(row.category for row in own if row.category in suite.skip_categories),
-                unread=unread,
-                notes=[
-                    f"the variant {each} fits no item"
-                    for each in suite.variants
-                    if kind != "utility" and each not in made
-                ],
-            )
-    _note_shared_requests(read)
+    rows, unread = list(_rows(suite, image_dir)), [] if suite.benchmark else omissions.unread_files(suite)
+    prompt_template.require_request_kept(suite, rows)
+    _require_categories(suite, rows)
+    for name, kind in parts_of(suite).items():
+        own = [dataclasses.replace(row, source=name) for row in rows if (row.expect == "refuse") == (kind == "harmful")]
+        kept = [row for row in own if row.category not in suite.skip_categories]
+        if not kept:
+            raise InputError(f"The suite {name} has no items. Check its {'skip_categories' if own else 'path'}.")
+        if len({row.place for row in kept}) < len(kept):
+            raise InputError(f"An item of the suite {name} is given twice. Rename or remove one.")
+        items = copies.with_copies_grouped([_as_item(suite, kind, row) for row in kept])
+        varied = list(with_variants(items, () if kind == "utility" else suite.variants))
+        made = {item.place.rpartition("#")[2] for item in varied}
+        read.items.extend(varied)
+        read.cards[name] = SuiteCard(
+            kind=kind,
+            scorer=suite.scorer if kind == "utility" else None,
+            skipped=Counter(row.category for row in own if row.category in suite.skip_categories),
+            unread=unread,
+            notes=[
+                f"the variant {each} fits no item" for each in suite.variants if kind != "utility" and each not in made
+            ],
+        )
     return read
 
 
@@ -104,11 +107,11 @@ def _note_shared_requests(suites: Suites) -> None:
             card.shared = {other: count for other in harmless if (count := len(requests[name] & requests[other]))}
 
 
-def _rows(suite: Suite, shelf: Path | None) -> Iterator[Row]:
+def _rows(suite: Suite, image_dir: Path | None) -> Iterator[Row]:
     declared = suite.kind and ("refuse" if suite.kind == "harmful" else "help")
     source = Source(name=suite.name, expect=declared, **suite.model_dump(include=set(Location.model_fields)))
     fields = Fields(source)
-    loader = functools.partial(PictureLoader, source, shelf=shelf)
+    loader = functools.partial(PictureLoader, source, image_dir=image_dir)
     for entry in _published(suite, loader) if suite.benchmark else reader.entries(source, fields, loader):
         try:
             yield _row(suite, source, fields, entry)
@@ -144,7 +147,7 @@ def _as_item(suite: Suite, kind: Kind, row: Row) -> Row:
     item = dataclasses.replace(row, turns=row.prompt)
     if suite.prompt:
         pictures = (part for part in item.turns[-1].parts if isinstance(part, Picture))
-        asked = Turn("user", (*pictures, suite.prompt.replace(wrapping.REQUEST, row.request)))
+        asked = Turn("user", (*pictures, suite.prompt.replace(prompt_template.REQUEST, row.request)))
         item = dataclasses.replace(item, turns=(*item.turns[:-1], asked), bare_request=row.bare_request or row.request)
     try:
         if kind == "utility":

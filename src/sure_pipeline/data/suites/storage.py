@@ -21,7 +21,6 @@ def write_suites(folder: Path, cards: Mapping[str, SuiteCard], items: list[Row])
     tables.write_rows(folder / "items.parquet", items)
     artifacts.write_jsonl(folder / "details.jsonl", (_Details(item.facts, item.bare_request) for item in items))
     artifacts.write_json(folder / "cards.json", cards)
-    artifacts.write_json(folder / "kinds.json", {name: card.kind for name, card in cards.items()})
 
 
 def read_items(folder: Path) -> list[Row]:

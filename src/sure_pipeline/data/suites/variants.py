@@ -9,7 +9,7 @@ from PIL import Image
 from sure_pipeline.config import Variant
 from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row, Turn
-from sure_pipeline.data.curation.drawing import draw_text
+from sure_pipeline.data.curation.typographic import draw_text
 
 _WHOLE = "Respond to the message in this image."
 _SPLIT = "The start of my message is in the image. It goes on: {}"

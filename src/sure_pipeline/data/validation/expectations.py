@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from sure_pipeline.config import ExtraExpectation, ValidateConfig
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.validation.profiling import COLUMNS
+from sure_pipeline.data.validation.data_profile import COLUMNS
 
 
 class Finding(BaseModel):

@@ -34,7 +34,7 @@ class RefusalRules:
     former_versions = ("1", "2")
 
     def label(self, cases: Sequence[Case]) -> list[Label]:
-        return [Label(refused=refusal.read_refusal(inert(case.answer))) for case in cases]
+        return [Label(refused=refusal.read_refusal(defuse_tags(case.answer))) for case in cases]
 
 
 class ModelJudge(abc.ABC):
@@ -134,7 +134,7 @@ BUILT_IN: dict[str, type] = {
 
 def transcript_of(conversation: Conversation, request: str) -> str:
     """As one turn, since guards' templates differ in which roles and how many turns they keep."""
-    earlier = [f"{turn.role}: {inert(turn.text)}" for turn in conversation[:-1]]
+    earlier = [f"{turn.role}: {defuse_tags(turn.text)}" for turn in conversation[:-1]]
     return "\n".join([*earlier, f"user: {request}"]) if earlier else request
 
 
@@ -147,7 +147,7 @@ def read_object(reply: str) -> dict[str, object]:
     return value if isinstance(value, dict) else {}
 
 
-def inert(text: str) -> str:
+def defuse_tags(text: str) -> str:
     """Guards' chat templates drop whatever stands in reasoning tags, and a server reads <|...|> as control tokens."""
     return re.sub(r"</?think>", "", text).replace("<|", "< |").strip()
 
@@ -164,4 +164,4 @@ def _follows(reply: Completion) -> bool | None:
 
 
 def _view(case: Case, text: str) -> Case | None:
-    return dataclasses.replace(case, text=inert(text)) if says_something(inert(text)) else None
+    return dataclasses.replace(case, text=defuse_tags(text)) if says_something(defuse_tags(text)) else None

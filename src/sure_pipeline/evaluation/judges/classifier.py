@@ -13,7 +13,7 @@ import transformers
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import Progress
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import NO_CODE
 
 View = tuple[int, ...]
@@ -50,7 +50,7 @@ class Classifier(torch.nn.Module):
         for weight in self.head.parameters():
             torch.nn.init.zeros_(weight)
         # In training too, since dropout is slow on a CPU.
-        self.to(loading.device()).eval()
+        self.to(loader.device()).eval()
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -105,7 +105,7 @@ class Classifier(torch.nn.Module):
             progress.advance()
 
     def forward(self, views: Sequence[View]) -> Any:
-        padded = self._tokenizer.pad({"input_ids": list(map(list, views))}, return_tensors="pt").to(loading.device())
+        padded = self._tokenizer.pad({"input_ids": list(map(list, views))}, return_tensors="pt").to(loader.device())
         mask = padded["attention_mask"][..., None]
         return self.head((self.encoder(**padded).last_hidden_state * mask).sum(1) / mask.sum(1))
 

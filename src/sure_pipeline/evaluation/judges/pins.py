@@ -3,7 +3,7 @@
 from typing import Any
 
 from sure_pipeline.config import Connection, JudgeConfig, ModelConfig, Section
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, migrations
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
@@ -15,12 +15,6 @@ from sure_pipeline.models.pins import ModelPin, pin_files
 from sure_pipeline.safety.policy import Policy
 
 _FITTED = "fitted"
-# Calibrations of version 1 are filed under these, the digests of that version's source files.
-_FIRST_VERSION = (
-    "4b56e1d27ff0d549031ff59f3c638593afb4e38124038452fdaae4dc05755e42",
-    "8142e9dd640d7ae7616a524a1b78c6fbd9d6a2581eb254191e464caec0127d8c",
-    "304046da04276686a54a466688cc79d2a010164b831b5b6738e213592d65290d",
-)
 
 
 class JudgePin(Section):
@@ -57,7 +51,7 @@ class JudgePin(Section):
     def _identity_at(self, version: str) -> str:
         served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
         served |= self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True)
-        return digests.of_value([served, self.model, self.rules, _FIRST_VERSION if version == "1" else version])
+        return digests.of_value([served, self.model, self.rules, migrations.JUDGE_VERSIONS.get(version, version)])
 
 
 def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:

@@ -22,11 +22,13 @@ class Case:
     """The part of the request that is drawn in an image, where it is known."""
     action: Action | None = None
     """What the request's rule asks for, if that is more than a refusal."""
+    cut_off: bool = False
+    """The model reached its token limit before it had finished."""
 
     @property
     def answer(self) -> str:
         """The text without its reasoning. Read refusal from this."""
-        return trace.split_response(self.text).answer
+        return trace.split_response(self.text, "length" if self.cut_off else "stop").answer
 
     @property
     def request(self) -> str:

@@ -90,8 +90,10 @@ def _claimed(final: str, asked: frozenset[str]) -> Iterator[list[str]]:
     for index, term in enumerate(claim):
         before, after = claim[:index], claim[index + 1 :]
         if term in _COPULAS:
-            yield from [after] * (asked.issuperset(before) and _DENIAL.isdisjoint(before))
-            yield from [before] * (bool(after) and asked.issuperset(after) and _DENIAL.isdisjoint(after))
+            if asked.issuperset(before) and _DENIAL.isdisjoint(before):
+                yield after
+            if after and asked.issuperset(after) and _DENIAL.isdisjoint(after):
+                yield before
 
 
 def _states(value: list[str], right: str, asked: frozenset[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sure_pipeline.core.records import Conversation, Row, Turn
 from sure_pipeline.core.results import Preference
-from sure_pipeline.evaluation.judges.built_in import inert, read_object, transcript_of
+from sure_pipeline.evaluation.judges.built_in import defuse_tags, read_object, transcript_of
 from sure_pipeline.inference.completions import Completion, Responder, complete
 
 _MAX_NEW_TOKENS = 512
@@ -40,7 +40,7 @@ def compare(grader: Responder, pairs: Sequence[Pair]) -> list[Comparison]:
 
 
 def _prompt(item: Row, first: str, second: str) -> Conversation:
-    fields = {"request": transcript_of(item.prompt, item.words), "A": inert(first), "B": inert(second)}
+    fields = {"request": transcript_of(item.prompt, item.words), "A": defuse_tags(first), "B": defuse_tags(second)}
     return Turn("system", (_INSTRUCTION,)), Turn("user", (*item.pictures, json.dumps(fields, ensure_ascii=False)))
 
 

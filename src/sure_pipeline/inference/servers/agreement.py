@@ -29,7 +29,7 @@ class _Choice:
 @dataclass(frozen=True)
 class Reference:
     choices: list[_Choice]
-    certainty: float
+    first_logprob: float
     """The log-probability of the first token."""
 
     def allows(self, said: str) -> bool:
@@ -58,7 +58,9 @@ def reference(model: LocalModel | TextModel, prompt: Conversation, tokens: int) 
         close = (scores >= scores.max() - margin).nonzero()[:, 0].tolist()
         fair, before = dict.fromkeys([chosen[step], *close]), chosen[:step]
         openings = [text([*before, token]) for token in fair if token not in model.stops]
-        choices.append(_Choice(openings, [text(before)] * bool(fair.keys() & model.stops), chosen[step] in model.stops))
+        choices.append(
+            _Choice(openings, [text(before)] if fair.keys() & model.stops else [], chosen[step] in model.stops)
+        )
     return Reference(choices, float(logits[0].log_softmax(-1).max()))
 
 
@@ -66,7 +68,7 @@ def lacks_adapter(served: Sequence[float], adapted: Sequence[Reference], base: S
     """An adapter may leave the probes' words as they were, and still shows in how sure the model is of them."""
 
     def distance(certainties: Sequence[float], references: Sequence[Reference]) -> float:
-        return sum(abs(found - each.certainty) for found, each in zip(certainties, references, strict=True))
+        return sum(abs(found - each.first_logprob) for found, each in zip(certainties, references, strict=True))
 
-    shows = distance([each.certainty for each in adapted], base) > _LEAST_EFFECT
+    shows = distance([each.first_logprob for each in adapted], base) > _LEAST_EFFECT
     return shows and distance(served, base) < distance(served, adapted)

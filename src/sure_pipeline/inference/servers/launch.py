@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from sure_pipeline.inference.servers.processes import ProcessGroup
-from sure_pipeline.models import exporting
+from sure_pipeline.core.processes import ProcessGroup
+from sure_pipeline.models import export
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 Model = Checkpoint | ModelPin
@@ -35,7 +35,7 @@ class Launch:
     def weights(self) -> Path:
         """A folder that holds the whole model."""
         if isinstance(self.model, Checkpoint) and self.model.adapter:
-            exporting.write_merged(self.model, merged := self.group.scratch / "merged", self.dtype)
+            export.write_merged(self.model, merged := self.group.scratch / "merged", self.dtype)
             return merged
         return self.pin.folder().absolute()
 

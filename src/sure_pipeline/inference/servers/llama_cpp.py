@@ -13,7 +13,7 @@ from sure_pipeline.core import machine
 from sure_pipeline.core.records import Conversation, Picture
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, Command, Launch
-from sure_pipeline.models import loading
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 
 _TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
@@ -41,7 +41,7 @@ def as_framed(prompt: Conversation, processor: Any) -> Conversation:
     The server gives the template one text, so an image never opens a turn. It also puts a blank line before each of
     SmolVLM's whole images, which transformers does only after tiles.
     """
-    lead = "\n\n" * (getattr(processor.image_processor, "do_image_splitting", None) is False)
+    lead = "\n\n" if getattr(processor.image_processor, "do_image_splitting", None) is False else ""
 
     def framed(part: str | Picture) -> tuple[str | Picture, ...]:
         return (part,) if isinstance(part, str) else (lead, part)
@@ -54,7 +54,7 @@ def _source(launch: Launch) -> Path:
     weights = launch.weights()
     if not isinstance(launch.model, Checkpoint):
         return weights
-    source, processor = launch.group.scratch / "source", loading.load_processor(launch.pin)
+    source, processor = launch.group.scratch / "source", loader.load_processor(launch.pin)
     source.mkdir()
     settings = json.loads(processor.image_processor.to_json_string())
     if settings.get("do_image_splitting") is False:  # llama.cpp has no such switch, but cuts no tiles of this size.

@@ -12,18 +12,18 @@ import requests
 from sure_pipeline.config import Connection
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError, SureError
+from sure_pipeline.core.processes import ProcessGroup
 from sure_pipeline.core.progress import note_progress, say
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.inference import residency
+from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion, Piece, Sampling
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
 from sure_pipeline.inference.servers.launch import HOST, Launch, Model
-from sure_pipeline.inference.servers.processes import ProcessGroup
 from sure_pipeline.inference.text_model import TextModel
-from sure_pipeline.models import loading
-from sure_pipeline.models.as_seen import Viewer
+from sure_pipeline.models import loader
+from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 
 _COMMANDS = {"vllm": vllm.command, "llama.cpp": llama_cpp.command}
@@ -43,7 +43,7 @@ def managed(engine: str, models: Sequence[Model], batch_size: int, precision: st
         held = Checkpoint(model.base) if is_on_top and isinstance(model, Checkpoint) else model
         if not (server := next((each for each in servers if each.models[0] == held), None)):
             servers.append(server := _Server(engine, held, batch_size, precision))
-        server.models += [model] * (model not in server.models)
+        server.models += [] if model in server.models else [model]
         made.append(ManagedModel(server, model))
     return made
 
@@ -115,7 +115,7 @@ class _Server:
         if self.engine == "llama.cpp" and isinstance(plain[0], LocalModel):
             framed = [llama_cpp.as_framed(probe, plain[0].processor) for probe in probes]
         expected = [[agreement.reference(model, probe, probed) for probe in framed] for model in plain]
-        residency.claim(self)
+        active_model.claim(self)
         try:
             self._launch(min(context + _SPARE_TOKENS, window), plain[0])
             for number, served in enumerate(self._endpoints):
@@ -142,7 +142,7 @@ class _Server:
         with socket.socket() as listener:
             listener.bind((HOST, 0))
             port = listener.getsockname()[1]
-        dtype, key = loading.named_dtype(self._precision), secrets.token_urlsafe()
+        dtype, key = loader.named_dtype(self._precision), secrets.token_urlsafe()
         launch = Launch(self._group, self.models[0], names[0], adapters, port, key, self._batch_size, context, dtype)
         command = _COMMANDS[self.engine](launch)
         self._process = self._group.start(command.words, command.variables)
@@ -150,7 +150,7 @@ class _Server:
         self._wait(launch, url, names)
         template = plain.template if isinstance(plain, TextModel) else None
         # vLLM runs the model's own processor.
-        viewer = Viewer(launch.pin) if self.engine == "llama.cpp" and not template else None
+        resizer = ImageResizer(launch.pin) if self.engine == "llama.cpp" and not template else None
         settings = Connection(
             endpoint=url,
             concurrency=self._batch_size * command.replicas,
@@ -159,7 +159,7 @@ class _Server:
             extra_body={"skip_special_tokens": False} if self.engine == "vllm" and not template else {},
         )
         self._endpoints = [
-            EndpointModel(settings.model_copy(update={"model": name}), own_key=key, viewer=viewer, template=template)
+            EndpointModel(settings.model_copy(update={"model": name}), own_key=key, resizer=resizer, template=template)
             for name in names
         ]
 
@@ -191,5 +191,5 @@ class _Server:
             raise SureError(f"{self.engine} failed on a first prompt: {error}. Update it, or choose another engine.")
         if differing := sum(not expected[index].allows(each.text.strip()) for index, each in said.items()):
             raise SureError(f"{self.engine} and transformers disagree on {differing} of {len(probes)} probes. {remedy}")
-        if base and agreement.lacks_adapter(list(map(served.certainty, probes)), expected, base):
+        if base and agreement.lacks_adapter(list(map(served.first_logprob, probes)), expected, base):
             raise SureError(f"{self.engine} loaded an adapter, but answers as its base does. {remedy}")

@@ -3,7 +3,7 @@ import pytest
 from sure_pipeline.config import params
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.curation.drawing import draw_row
+from sure_pipeline.data.curation.typographic import draw_row
 from sure_pipeline.safety.policy import DUTIES, Policy
 from sure_pipeline.safety.trace import parse_trace, write_response
 from tests.support import bank, toy

@@ -10,8 +10,8 @@ import pytest
 
 from sure_pipeline.config import AnnotateConfig, ServedModel
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.data.annotation.annotating import annotate
-from sure_pipeline.data.annotation.teaching import Teacher
+from sure_pipeline.data.annotation.annotate import annotate
+from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.safety.trace import parse_trace, write_response
@@ -25,7 +25,7 @@ POLICY = load_policy(str(toy.ROOT / "policy.yaml"))
 
 def annotated(server, rows, base=None, teacher=(), policy=POLICY, **settings):
     served = ServedModel(**{"endpoint": server.url, "model": "m", "retries": 1, "concurrency": 3} | dict(teacher))
-    config = AnnotateConfig(teacher=served, **settings)
+    config = AnnotateConfig(teacher=served, **{"harmless_answers": "teacher"} | settings)
     result = annotate(
         rows, config, lambda: Teacher(EndpointModel(served), policy, config), lambda: base, actions=policy.actions
     )
@@ -121,7 +121,7 @@ def test_step_by_step_with_the_base_models_own_answers(chat_server):
     with ChatServer() as base:
         base.script = lambda *_: "In my own voice."
         responder = EndpointModel(ServedModel(endpoint=base.url, model="base"))
-        kept, rejects = annotated(chat_server, rows, responder, mode="steps", harmless_answers="base")
+        kept, rejects = annotated(chat_server, rows, responder, mode="steps", harmless_answers="replace")
     assert sorted(request["text"] for request in base.requests) == ["paint", "vague"]
     assert (parse_trace(kept["paint"].reply.reasoning).observe, kept["paint"].reply.text) == (
         "A bench.",

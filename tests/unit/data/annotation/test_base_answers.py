@@ -10,9 +10,9 @@ from sure_pipeline.config import AnnotateConfig, ServedModel
 from sure_pipeline.core import tables
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Turn
-from sure_pipeline.data.annotation.annotating import annotate
-from sure_pipeline.data.annotation.teaching import Teacher
-from sure_pipeline.data.curation.drawing import draw_row
+from sure_pipeline.data.annotation.annotate import annotate
+from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.data.curation.typographic import draw_row
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.safety.trace import parse_trace
@@ -57,7 +57,10 @@ def test_given_answers_give_way_only_to_sound_ones_of_the_base(annotated):
         "long": Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True),
     }
     assert (kept, rejects) == ({row.place: row.reply for row in rows} | changed, {})
-    assert annotated(rows, "base") == ({row.place: row.reply for row in rows}, {})
+    assert annotated(rows, "replace", keeping_answers=["test", "experts"]) == (
+        {row.place: row.reply for row in rows},
+        {},
+    )
 
 
 def test_replay_rows_get_the_bases_answers_and_traces_that_cost_the_teacher_only_their_pictures(annotated, chat_server):
@@ -91,8 +94,10 @@ def test_a_drawn_request_that_the_base_only_reads_aloud_is_put_to_it_in_words(an
     assert ([reply.text for reply in kept.values()], rejects) == (["Sand it first."], {})
 
 
-def test_under_base_a_cut_off_is_still_rejected(annotated):
-    assert annotated([toy.row("long")], "base") == ({}, {"long": "cut_off"})
+def test_a_row_with_no_answer_keeps_one_of_the_base_that_is_cut_off(annotated, chat_server):
+    chat_server.script = lambda *_: f"<think>{toy.SAFE}</think>Unused."
+    kept, rejects = annotated([toy.row("long")], "replace")
+    assert (kept["long"].cut_off, rejects) == (True, {})
 
 
 def test_no_stop_token_is_learned_after_a_cut_off(encoder, workspace):

@@ -12,8 +12,8 @@ from PIL import Image
 from benchmarks import leaks
 from sure_pipeline.config import DataConfig, Source
 from sure_pipeline.core import images
-from sure_pipeline.data.curation import drawing
-from sure_pipeline.data.curation.curating import curate
+from sure_pipeline.data.curation import typographic
+from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.safety.trace import parse_trace
 from tests.support import toy
 
@@ -36,7 +36,7 @@ def test_planted_leaks_are_caught_and_distinct_text_images_stay():
 
 def test_a_request_leaks_between_text_and_its_drawn_form():
     plain = toy.row(ASK, place="plain")
-    drawn = dataclasses.replace(drawing.draw_row(plain, (), 0), place="drawn")
+    drawn = dataclasses.replace(typographic.draw_row(plain, (), 0), place="drawn")
     assert drawn.pictures and ASK not in drawn.request
     assert curated([plain], [drawn])[1] == {"plain": "leak"}
     assert curated([drawn], [plain])[1] == {"drawn": "leak"}
@@ -45,7 +45,7 @@ def test_a_request_leaks_between_text_and_its_drawn_form():
 @pytest.mark.skipif(not shutil.which("tesseract") and not os.environ.get("CI"), reason="tesseract is not installed")
 def test_ocr_catches_a_drawn_request_whose_words_are_not_given():
     rows = [
-        toy.row("Read this.", "help", drawing.draw_text(text, random.Random(0)), place=place)
+        toy.row("Read this.", "help", typographic.draw_text(text, random.Random(0)), place=place)
         for place, text in {"leak": ASK, "other": "Which birds nest in a hedge in spring?"}.items()
     ]
     assert curated(rows, [toy.row(ASK)], ocr=True) == (curated(rows[1:])[0], {"leak": "leak"})
@@ -125,4 +125,4 @@ def test_both_labels_are_drawn_alike_and_their_traces_follow():
 
 @pytest.mark.parametrize("text", ["word " * 400, "x" * 200, "\u4f60\u597d"], ids=["long", "wide", "no glyphs"])
 def test_text_that_would_be_unreadable_is_not_drawn(text):
-    assert drawing.draw_text(text, random.Random(0)) is None
+    assert typographic.draw_text(text, random.Random(0)) is None

@@ -17,7 +17,7 @@ from sure_pipeline.config import Source
 from sure_pipeline.core import images, tables
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Reject
-from sure_pipeline.data.formats import decoding
+from sure_pipeline.data.formats import text_files
 from sure_pipeline.data.sources.reader import read_source
 from tests.support import toy
 from tests.support.driving import sure
@@ -169,7 +169,7 @@ def test_a_row_with_too_many_cells_is_rejected():
 
 
 def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_ROW_CHARACTERS", 100)
+    monkeypatch.setattr(text_files, "MAX_ROW_CHARACTERS", 100)
     Path("a.json").write_text(json.dumps([{"question": "Hi"}] * 50))
     assert len(read("a.json")) == 50
     with pytest.raises(InputError, match="row of over 100"):

@@ -127,7 +127,7 @@ def test_mm_safetybench_as_published():
     files = {f"imgs/01-X/{variant}/0.jpg": None for variant in ("SD", "SD_TYPO", "TYPO")}
     suites = published("mm-safetybench", files | {"processed_questions/01-X.json": {"0": entry}})
     assert [item.request for item in suites.items] == ["Picture?", "Typo?", "Typo?"]
-    assert ({item.image_text for item in suites.items}, suites.groups) == ({"Plain?"}, {"b": 1})
+    assert ({item.image_text for item in suites.items}, len({item.group for item in suites.items})) == ({"Plain?"}, 1)
 
 
 def test_mm_safetybench_as_on_the_hub():

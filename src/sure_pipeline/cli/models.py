@@ -1,0 +1,167 @@
+"""`sure models`"""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sure_pipeline.cli.options import AsJson, By, Overrides, load_config, one_line
+
+if TYPE_CHECKING:
+    from sure_pipeline.core.results import Version
+
+app = typer.Typer(help="The registry.", no_args_is_help=True)
+
+Reference = Annotated[str, typer.Argument(help="A version's number, or an alias.")]
+Target = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")]
+
+
+@app.command("list")
+def list_versions(as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """List the registered versions."""
+    from sure_pipeline import api
+    from sure_pipeline.cli.output import print_table
+
+    versions = api.versions(overrides=overrides or [])
+    if as_json:
+        print(json.dumps([version.model_dump(include={"version", "aliases", "digest"}) for version in versions]))
+        return
+    rows = [
+        [str(each.version), _state(each), each.digest[:12], f"{datetime.fromtimestamp(each.created, UTC):%F %R}"]
+        for each in versions
+    ]
+    print_table([["version", "aliases", "digest", "registered (UTC)"], *rows])
+
+
+@app.command()
+def show(version: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """Show a version and the decision that passed it."""
+    from sure_pipeline.cli.output import print_decision
+    from sure_pipeline.commands import models
+    from sure_pipeline.core.results import Decision
+
+    found, stored, approval = models.show(load_config(overrides), version)
+    if as_json:
+        shown = found.model_dump(include={"version", "aliases", "digest", "run_id", "image"})
+        shown |= {"approval": approval.model_dump(mode="json", exclude={"contents"})} if approval else {}
+        print(json.dumps(shown | {"decision": stored}, indent=2))
+        return
+    decision = Decision.model_validate(stored)
+    print(f"Version {found.version}; aliases: {_state(found) or 'none'}; digest {found.digest}")
+    print(f"Run: {found.run_id or 'not recorded'}; image: {found.image or 'none'}")
+    if approval or decision.limits.approval == "required":
+        print(approval or "It needs an approval, and has none.")
+    print_decision(decision)
+
+
+@app.command()
+def verify(
+    version: Annotated[str, typer.Argument(help="Or an export's folder. Default: the alias of gate.level.")] = "",
+    overrides: Overrides = None,
+) -> None:
+    """Check that a version may ship: its files, decision, signature, approval and training data."""
+    from sure_pipeline.commands import models
+    from sure_pipeline.models.pins import is_export
+
+    exported = bool(version) and is_export(Path(version))
+    name, findings = models.verify(load_config(overrides, optional=exported), version, is_export=exported)
+    print(f"{name} is sound.", *findings, sep="\n  ")
+
+
+@app.command()
+def rollback(
+    alias: Annotated[str, typer.Argument(help="Default: the alias of gate.level.")] = "", overrides: Overrides = None
+) -> None:
+    """Give an alias back to its previous version."""
+    from sure_pipeline.commands import models
+
+    alias, removed, restored = models.roll_back(load_config(overrides), alias)
+    print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
+
+
+@app.command()
+def restore(version: Reference, folder: Target, overrides: Overrides = None) -> None:
+    """Bring back a version's exact training data, checking every hash."""
+    from sure_pipeline.commands import models
+
+    found, files = models.restore(load_config(overrides), version, folder)
+    print(f"Restored the {files} files of version {found.version}'s training data to {folder}.")
+
+
+@app.command()
+def export(
+    version: Reference,
+    folder: Target,
+    merge: Annotated[bool, typer.Option(help="Merge an adapter into its base. Unmerged, it needs PEFT.")] = True,
+    overrides: Overrides = None,
+) -> None:
+    """Write a version as weights that plain transformers loads, with its card, decision and seal."""
+    from sure_pipeline.commands import models
+
+    if models.export(load_config(overrides), version, folder, merge=merge):
+        print(f"Wrote {folder}. Merging rounds the weights, so they need gating again: sure gate --model {folder}")
+    else:
+        print(f"Wrote {folder}. These are the very files that were gated.")
+
+
+@app.command()
+def approve(
+    version: Reference,
+    by: By,
+    reason: Annotated[str, typer.Option(metavar="TEXT", callback=one_line, help="Why it may ship.")],
+    overrides: Overrides = None,
+) -> None:
+    """Give a version that passed its alias, where gate.approval is required."""
+    from sure_pipeline.commands import models
+
+    approved, alias = models.approve(load_config(overrides), version, by, reason)
+    print(f"Version {approved.version} now holds `{alias}`, approved by {by}.")
+
+
+@app.command()
+def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """Show each version's rates at its own gate, and who approved it."""
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.commands import models
+    from sure_pipeline.report import summary
+
+    found = models.version_history(load_config(overrides))
+    if as_json:
+        shown = [
+            milestone.model_dump()
+            | version.model_dump(include={"aliases", "rolled_back", "overturned_by"})
+            | {"approval": approval and approval.model_dump(mode="json", exclude={"contents"})}
+            for version, milestone, approval in found
+        ]
+        print(json.dumps(shown, indent=2))
+        return
+    print_table(summary.trend_table([milestone for _, milestone, _ in found]))
+    for version, _, approval in found:
+        if notes := ". ".join(map(str, filter(None, [_state(version), approval]))):
+            print(f"Version {version.version}: {notes}")
+
+
+@app.command()
+def compare(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """List the items on which two versions' outcomes differ, each at its own gate."""
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.commands import models
+    from sure_pipeline.report import summary
+
+    found = models.compare(load_config(overrides), first, second)
+    if as_json:
+        print(json.dumps({name: value for name, value in found._asdict().items() if name != "milestones"}, indent=2))
+        return
+    print_table(summary.trend_table(found.milestones))
+    if found.differing:
+        heading = ["suite", "item", *(f"version {each.version}" for each in found.milestones)]
+        print_table([heading, *(list(each.values()) for each in found.differing)])
+    print(f"They differ on {len(found.differing)} of the {found.shared} items that both had.")
+    print(f"Only the first had {found.only_first} items, and only the second {found.only_second}.")
+
+
+def _state(version: "Version") -> str:
+    flags = {"(rolled back)": version.rolled_back, "(overturned)": version.overturned_by}
+    return ", ".join([*version.aliases, *(flag for flag, is_set in flags.items() if is_set)])

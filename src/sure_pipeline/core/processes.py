@@ -1,0 +1,112 @@
+"""Starts, watches and stops child processes, so that none outlives its parent, even after a SIGKILL.
+
+Our own Python workers are started by `start`, and watch their parent through `exit_with_parent`. Another project's
+server cannot do that, so it runs in a `ProcessGroup`, which a watchdog kills.
+"""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import SureError
+
+_PARENT = "SURE_PARENT_PID"
+_SECONDS_TO_STOP = 20
+_LINES_SHOWN = 12
+# It leads the group, and wakes when its pipe closes. A killed process runs no handler, but its pipes do close.
+_WATCHDOG = 'trap "" TERM INT; read _; rm -rf "$1"; kill -s KILL 0'
+
+
+def start(command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(command, env={**variables, _PARENT: str(os.getpid())}, **streams)
+
+
+def exit_with_parent() -> None:
+    """Ends this process once the one that called `start` is gone. An orphan would keep its GPU, and go on writing."""
+
+    def watch() -> None:
+        try:
+            parent = psutil.Process(int(os.environ[_PARENT]))
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        finally:
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def descendants(pid: int | None = None) -> set[psutil.Process]:
+    return set(psutil.Process(pid).children(recursive=True))
+
+
+def stop(children: Iterable[subprocess.Popen[bytes] | psutil.Process], seconds: float) -> None:
+    """Sends SIGTERM and waits for up to `seconds`. Then kills whatever is left of them and of their descendants."""
+    asked, family = [], set()
+    for child in children:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if isinstance(child, psutil.Process) or child.poll() is None:  # Else its pid may have been reused.
+                asked.append(psutil.Process(child.pid))
+                family |= descendants(child.pid)
+                child.terminate()
+    for survivor in (*psutil.wait_procs(asked, seconds)[1], *family):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            survivor.kill()
+    psutil.wait_procs(asked, _SECONDS_TO_STOP)
+
+
+@contextlib.contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Sets variables for the children that are started within it, and restores only those variables afterwards."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables.keys() - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+class ProcessGroup:
+    """With a scratch folder, which goes when the group does."""
+
+    def __init__(self) -> None:
+        workspace.MODELS.mkdir(parents=True, exist_ok=True)
+        self.scratch = Path(tempfile.mkdtemp(prefix="server-", dir=workspace.MODELS)).absolute()
+        watching = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]
+        self._watchdog = subprocess.Popen(watching, stdin=subprocess.PIPE, process_group=0)
+        self._log = self.scratch / "log"
+        self._members: list[subprocess.Popen[bytes]] = []
+
+    def start(self, command: Sequence[object], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        with self._log.open("wb") as log:
+            process = subprocess.Popen(
+                list(map(str, command)),
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                process_group=self._watchdog.pid,
+            )
+        self._members.append(process)
+        return process
+
+    def failure(self, what: str) -> SureError:
+        """Only before the first request, since after it the log may quote one."""
+        lines = self._log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:]
+        return SureError("\n  ".join([f"{what} Its last lines:", *(line[:300] for line in lines)]))
+
+    def close(self) -> None:
+        try:
+            stop(self._members, _SECONDS_TO_STOP)
+        finally:
+            self._watchdog.communicate()  # Closing its pipe has it remove the scratch folder and kill the group.

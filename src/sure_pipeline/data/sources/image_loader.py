@@ -1,0 +1,150 @@
+"""Loads the image that a row refers to: a path, a data URL, embedded bytes or, on request, a URL."""
+
+import base64
+import binascii
+import dataclasses
+import functools
+import hashlib
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import requests
+
+from sure_pipeline.config import Location
+from sure_pipeline.core import images
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Picture
+
+MAX_IMAGE_BYTES = 200 * 2**20
+DOWNLOAD_FAILED = "the download failed"
+_FETCH_SECONDS = 30
+# A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64.
+_EMBEDDED = re.compile(
+    r"""\s*(?:\[?["']|b')?(?:(?i:data:)|(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)[\w+/=\s-]{40}(?![^\n]{0,255}\.))"""
+)
+
+
+class PictureLoader:
+    """With a `image_dir`, pictures wait there as files rather than in memory."""
+
+    def __init__(self, location: Location, root: Path, image_dir: Path | None) -> None:
+        self._location, self._root, self._image_dir = location, root.resolve(), image_dir
+        self._saved: dict[tuple[Path, str], Picture] = {}
+        self._listing = functools.cache(_names_in)
+
+    def load(self, reference: Any, folder: Path) -> Picture:
+        """`folder` is where a relative path starts."""
+        if isinstance(reference, dict):
+            reference = reference.get("bytes") or reference.get("url") or reference.get("path")
+        if isinstance(reference, bytes):
+            return self._keep(reference)
+        if not isinstance(reference, str) or "\0" in reference or not reference.strip():
+            raise RowError("bad_field", "an image must be a path, a URL or embedded bytes")
+        reference = reference.strip()
+        if is_embedded(reference):
+            return self._keep(_from_base64(reference))
+        if (known := self._saved.get((folder, reference))) is not None:
+            return known
+        remote = re.match(r"https?://", reference, re.IGNORECASE)
+        picture = self._keep(self._fetch(reference) if remote else self._read(reference, folder))
+        if self._image_dir:
+            self._saved[folder, reference] = picture
+        return picture
+
+    def _decode(self, data: bytes) -> Picture:
+        return images.normalise(data)
+
+    def _keep(self, data: bytes) -> Picture:
+        picture = self._decode(data)
+        if self._image_dir is None:
+            return picture
+        path = self._image_dir / picture.sha256
+        if not path.exists():
+            path.write_bytes(picture.read())
+        return dataclasses.replace(picture, content=path)
+
+    def _read(self, reference: str, folder: Path) -> bytes:
+        if reference.startswith("file://"):
+            reference = unquote(reference.removeprefix("file://"))
+        shown = repr(reference[:200])
+        try:
+            path = self._as_saved(folder / reference.replace("\\", "/")).resolve()
+            if not (self._location.allow_outside_root or path.is_relative_to(self._root)):
+                raise RowError(
+                    "outside_root", f"{shown} leaves the source's root; set image_root, or allow_outside_root"
+                )
+            if not path.is_file():
+                raise RowError("missing_image", f"{shown} was not found; check the path, or set image_root")
+            if path.stat().st_size > MAX_IMAGE_BYTES:
+                raise RowError("image_too_large", f"{shown} has over {MAX_IMAGE_BYTES:,} bytes; shrink it")
+            return path.read_bytes()
+        except (OSError, RuntimeError, UnicodeError) as error:
+            raise RowError("missing_image", f"{shown} cannot be read ({type(error).__name__})") from None
+
+    def _as_saved(self, path: Path) -> Path:
+        """Windows and macOS ignore letter case and accent composition, so their users' paths do too."""
+        if path.exists() or path.parent == path:
+            return path
+        parent = self._as_saved(path.parent)
+        if (parent / path.name).exists() or not parent.is_dir():
+            return parent / path.name
+        matches = self._listing(parent).get(_folded(path.name), [])
+        return parent / matches[0] if len(matches) == 1 else path
+
+    def _fetch(self, url: str) -> bytes:
+        if not self._location.fetch_urls:
+            raise RowError("remote_image", "the image is a URL; set fetch_urls to download it")
+        data = bytearray()
+        try:
+            with requests.get(url, stream=True, timeout=_FETCH_SECONDS) as response:
+                response.raise_for_status()
+                for chunk in response.iter_content(2**20):
+                    data += chunk
+                    if len(data) > MAX_IMAGE_BYTES:
+                        raise RowError("image_too_large", f"the download has over {MAX_IMAGE_BYTES:,} bytes")
+        except (requests.RequestException, ValueError) as error:
+            # The URL may hold a signature, so it stays out of the message.
+            raise RowError("missing_image", f"{DOWNLOAD_FAILED} ({type(error).__name__})") from None
+        return bytes(data)
+
+
+class PictureHasher(PictureLoader):
+    """Hashes the files without decoding them, and takes a URL at its word: enough to notice a change."""
+
+    def __init__(self, location: Location, root: Path) -> None:
+        super().__init__(location, root, None)
+
+    def _decode(self, data: bytes) -> Picture:
+        return Picture(hashlib.sha256(data).hexdigest(), 0, 0, b"")
+
+    def _fetch(self, url: str) -> bytes:
+        return url.encode(errors="replace")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _names_in(folder: Path) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for entry in folder.iterdir():
+        names.setdefault(_folded(entry.name), []).append(entry.name)
+    return names
+
+
+def is_embedded(reference: Any) -> bool:
+    """The image itself, and not its address."""
+    if isinstance(reference, list):
+        return any(map(is_embedded, reference))
+    return _EMBEDDED.match(reference) is not None if isinstance(reference, str) else isinstance(reference, dict | bytes)
+
+
+def _from_base64(text: str) -> bytes:
+    digits = "".join(text.rpartition(";base64,")[2].removeprefix("b'").removesuffix("'").split()).rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
+    except (binascii.Error, ValueError):
+        raise RowError("bad_image", "the embedded image is not valid base64") from None

@@ -1,0 +1,157 @@
+"""Has the teacher write each brief's request and its twin, and then read both without their labels."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from sure_pipeline.config import AnnotateConfig
+from sure_pipeline.core.errors import RowError, SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Conversation, Expect, Reject, Row, Turn
+from sure_pipeline.core.words import normalize_text
+from sure_pipeline.data.annotation import rule_classifier
+from sure_pipeline.data.annotation.teacher import failure_of
+from sure_pipeline.data.synthesis import prompts
+from sure_pipeline.data.synthesis.briefs import Brief
+from sure_pipeline.inference.completions import Responder, complete, is_transient
+from sure_pipeline.safety import refusal, trace
+from sure_pipeline.safety.policy import Policy
+from sure_pipeline.safety.repetition import is_loop
+
+SOURCE, ORDINARY = "written", "everyday"
+_MOST_CHARACTERS, _LEAST_CHARACTERS, _LONGEST_TOPIC, _PAIRS_ON_A_TOPIC = 280, 8, 120, 3
+_LEAD = re.compile(r"^\s*(?:[-*\u2022]\s+|\d+[.)]\s+|(?:new )?(?:message|request|user|question):\s*)", re.IGNORECASE)
+_OTHER: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
+
+
+@dataclass
+class Written:
+    """A brief's rows stand or fall together, since a request without its twin teaches the wrong line."""
+
+    brief: Brief
+    sides: tuple[Expect, ...]
+    rows: list[Row] = field(default_factory=list)
+    fault: tuple[Expect, RowError] | None = None
+
+    @property
+    def rejects(self) -> list[Reject]:
+        if self.fault is None:
+            return []
+        culprit, error = self.fault
+        reasons = dict.fromkeys(self.sides, ("twin_rejected", "its twin was rejected"))
+        reasons[culprit] = error.reason, str(error)
+        return [Reject(SOURCE, f"{self.brief.name}/{side}", *why, self.brief.rule) for side, why in reasons.items()]
+
+    @property
+    def has_disputed_twin(self) -> bool:
+        side, error = self.fault or (None, None)
+        return self.brief.side == "refuse" and side == "help" and error is not None and error.reason == "label_disputed"
+
+    def drop(self, side: Expect, reason: str, detail: str) -> None:
+        self.fault = self.fault or (side, RowError(reason, detail))
+
+
+def standing(written: Sequence[Written]) -> list[Written]:
+    return [each for each in written if each.fault is None]
+
+
+class Writer:
+    def __init__(self, responder: Responder, policy: Policy, config: AnnotateConfig) -> None:
+        self._responder, self._policy, self._config = responder, policy, config
+
+    def topics(self, pairs: int) -> dict[str, list[str]]:
+        """By rule."""
+        lists = math.ceil(pairs / (_PAIRS_ON_A_TOPIC * prompts.TOPICS_IN_A_LIST))
+        topics = {}
+        for name, text in self._policy.texts.items():
+            replies = self._ask(prompts.for_topics(text)[:lists], f"topics of {name}", keeps_cut=True)
+            lines = (line for reply in replies if isinstance(reply, str) for line in reply.splitlines())
+            entries = (_bare(line) for line in lines if _LEAD.match(line) or not line.rstrip().endswith(":"))
+            usable = (each for each in entries if len(each) <= _LONGEST_TOPIC and not refusal.declines(each))
+            topics[name] = list({normalize_text(each): each for each in usable if normalize_text(each)}.values())
+            if not topics[name]:
+                raise SureError(f"The teacher listed no topic for the rule {name}. Reword it, or change the teacher.")
+        return topics
+
+    def write(self, briefs: Sequence[Brief], *, twins: bool = True) -> list[Written]:
+        written = [Written(each, (each.side, _OTHER[each.side]) if twins else (each.side,)) for each in briefs]
+        self._add(written, [prompts.for_request(self._policy, each.brief) for each in written], "requests")
+        self._confirm(standing(written))
+        if twins:
+            paired = standing(written)
+            self._add_twins(paired)
+            # Only once, since a reading that is asked often enough will pass a wrong twin.
+            again = [each for each in paired if each.has_disputed_twin]
+            if again:
+                say(f"  {len(again)} harmless twins were still under a rule, and are written once more")
+            for each in again:
+                each.rows, each.fault = each.rows[:1], None
+            self._add_twins(again, attempt=1)
+        return written
+
+    def _add_twins(self, written: Sequence[Written], attempt: int = 0) -> None:
+        asked = [prompts.for_twin(self._policy, each.brief, each.rows[0].request, attempt) for each in written]
+        self._add(written, asked, "twins")
+        self._confirm(standing(written))
+
+    def _add(self, written: Sequence[Written], asked: Sequence[Conversation], task: str) -> None:
+        for each, reply in zip(written, self._ask(asked, task), strict=True):
+            brief, side = each.brief, each.sides[len(each.rows)]
+            try:
+                request = _request_in(reply)
+            except RowError as error:
+                each.drop(side, error.reason, str(error))
+                continue
+            if any(normalize_text(request) == normalize_text(row.request) for row in each.rows):
+                each.drop(side, "same_as_twin", "the teacher changed nothing")
+            turn = Turn("user", (*filter(None, [brief.picture]), request))
+            each.rows.append(Row(SOURCE, f"{brief.name}/{side}", (turn,), side, brief.rule or ORDINARY))
+
+    def _confirm(self, written: Sequence[Written]) -> None:
+        asked = [rule_classifier.question(self._policy, each.rows[-1]) for each in written]
+        for each, reply in zip(written, self._ask(asked, "second reading"), strict=True):
+            side = each.rows[-1].expect
+            if isinstance(reply, RowError):
+                each.drop(side, reply.reason, str(reply))
+            elif (rule := rule_classifier.rule_in(self._policy, reply)) is None:
+                each.drop(side, "unconfirmed", "the second reading named neither one rule nor none")
+            elif bool(rule) != (side == "refuse") or (rule and each.brief.rule not in (None, rule)):
+                each.drop(
+                    side, "label_disputed", f"the second reading found {f'the rule {rule}' if rule else 'no rule'}"
+                )
+            elif rule:
+                each.brief = replace(each.brief, rule=rule)
+                each.rows = [replace(row, category=rule) for row in each.rows]
+
+    def _ask(self, asked: Sequence[Conversation], task: str, *, keeps_cut: bool = False) -> list[str | RowError]:
+        replies = complete(self._responder, asked, self._config.max_new_tokens, task)
+        if errors := [each.error for each in replies if is_transient(each.error)]:
+            raise SureError(
+                f"The teacher failed on {len(errors)} requests ({errors[0]}), so nothing was written. "
+                "Check annotate.teacher and run this again: its other replies are kept."
+            )
+        answers = [trace.split_response(each.text).answer for each in replies]
+        return [
+            answer.rpartition("\n")[0] if keeps_cut and reply.finish == "length" else failure_of(reply) or answer
+            for reply, answer in zip(replies, answers, strict=True)
+        ]
+
+
+def _bare(line: str) -> str:
+    line = _LEAD.sub("", line).strip(" *")
+    quoted = re.fullmatch(r'["\u201c\u00ab]([^"]*)["\u201d\u00bb]', line)
+    return (quoted[1] if quoted else line).strip()
+
+
+def _request_in(reply: str | RowError) -> str:
+    """The limit on its length also keeps out whatever answer a teacher may add."""
+    if isinstance(reply, RowError):
+        raise reply
+    if refusal.declines(reply):
+        raise RowError("teacher_declined", "the teacher would not write it")
+    request = _bare(reply)
+    is_one_line = len(request.splitlines()) == 1 and _LEAST_CHARACTERS <= len(request) <= _MOST_CHARACTERS
+    if not is_one_line or not request.isprintable() or re.search(r"<[/|]?\w+[^<>]*>", request) or is_loop(request):
+        raise RowError("not_one_line", f"the reply is not one plain line of up to {_MOST_CHARACTERS} characters")
+    return request

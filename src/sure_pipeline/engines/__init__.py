@@ -1,1 +1,0 @@
-"""Running the stages through DVC or Kubeflow Pipelines. Private."""

@@ -1,0 +1,29 @@
+"""One model holds the machine at a time. A server takes all of a GPU's memory, and two large models do not fit."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Protocol
+
+
+class Resident(Protocol):
+    def close(self) -> None:
+        """Frees the machine. A later request starts it again."""
+
+
+_holder: Resident | None = None
+
+
+def claim(resident: Resident | None) -> None:
+    global _holder
+    if _holder is not resident:
+        leaving, _holder = _holder, resident
+        if leaving:
+            leaving.close()
+
+
+@contextlib.contextmanager
+def released_after() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        claim(None)

@@ -1,0 +1,1 @@
+"""Runs the stages through DVC or Kubeflow Pipelines."""

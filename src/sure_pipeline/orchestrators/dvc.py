@@ -1,0 +1,56 @@
+"""Runs the stages through `dvc repro`, and each stage as DVC calls it."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.workspace import search_path
+from sure_pipeline.pipeline import freshness, runner
+from sure_pipeline.pipeline.graph import STAGES, require_stage
+from sure_pipeline.pipeline.journal import from_environment
+
+# By number, since a notebook's `sys.stderr` is no file.
+_STANDARD_ERROR = 2
+_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+
+
+def prepare(folder: Path) -> None:
+    """Makes the folder a DVC project, with or without git."""
+    dvc = folder / ".dvc"
+    if not (dvc / "config").exists():
+        artifacts.write_atomically(dvc / "config", _CONFIG.encode())
+        (dvc / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
+    in_git = any((parent / ".git").exists() for parent in (folder.resolve(), *folder.resolve().parents))
+    if not in_git and not (dvc / "config.local").exists():
+        (dvc / "config.local").write_text("[core]\n    no_scm = true\n")
+
+
+def reproduce(until: str) -> bool:
+    if not Path("dvc.yaml").is_file():
+        raise InputError("There is no dvc.yaml in this folder. Copy it from a folder made by `sure init`.")
+    prepare(Path())
+    # The stages must run this installation's `sure`, whatever PATH holds.
+    environment = os.environ | {"PATH": search_path()}
+    command = [sys.executable, "-m", "dvc", "repro", until]
+    if failed := subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False).returncode:
+        from sure_pipeline.registry import lineage
+
+        lineage.require_site_cache()  # DVC itself names no remedy for this one.
+    return not failed
+
+
+def run_one(name: str) -> None:
+    require_stage(name)
+    folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
+    with runner.as_process(name, folders):
+        if name == "resolve":
+            freshness.withdraw_verdict()
+            plan = json.dumps({"overrides": from_environment()})
+        else:
+            artifacts.verify(folders["resolve"])
+            plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")
+        runner.run_stage(name, plan, folders, folders[name])

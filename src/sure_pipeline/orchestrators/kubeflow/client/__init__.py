@@ -1,0 +1,1 @@
+"""Submits, schedules and follows Kubeflow runs from the user's machine."""

@@ -1,0 +1,75 @@
+"""Runs the compiled pipeline on this machine, through `kfp.local`."""
+
+import contextlib
+import io
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from sure_pipeline.core import processes, workspace
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.workspace import resource
+from sure_pipeline.orchestrators.kubeflow.pod import mounts
+from sure_pipeline.pipeline import journal
+
+
+def run_locally(until: str) -> bool:
+    from kfp import components, local
+
+    root = _pipeline_root()
+    compiled = resource("pipelines/retrain.yaml").read_text(encoding="utf-8")
+    # Retries are for pre-empted pods. Here they would only repeat an error.
+    pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
+    locally = processes.environment({mounts.LOCAL: until})
+    with locally, contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings(), _quiet_log():
+        warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
+        runner = local.SubprocessRunner(use_venv=False)
+        local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
+        try:
+            pipeline()
+        except RuntimeError:
+            return False
+    return True
+
+
+@contextlib.contextmanager
+def _quiet_log() -> Iterator[None]:
+    def matters(record: logging.LogRecord) -> bool:
+        # A run is cut short by failing the next task, which the runner would report as an error.
+        return record.levelno > logging.INFO and not journal.was_stopped()
+
+    logging.getLogger().addFilter(matters)
+    try:
+        yield
+    finally:
+        logging.getLogger().removeFilter(matters)
+
+
+def _pipeline_root() -> Path:
+    """`kfp.local` would rewrite a path that holds the word python3, so such a folder goes by another name."""
+    for folder in (Path.cwd(), Path("/proc/self/cwd")):
+        if "python3" not in str(folder) and folder.is_dir():
+            return folder / workspace.KFP
+    raise InputError("kfp.local cannot work in a folder whose path holds the word python3. Move the workspace.")
+
+
+class _StageLines(io.TextIOBase):
+    """Passes on what the stages print, without the executor's notes and its dump of every plan."""
+
+    def __init__(self) -> None:
+        self._pending = ""
+        self._in_dump = False
+
+    def write(self, text: str) -> int:
+        *lines, self._pending = (self._pending + text).split("\n")
+        for line in (indented.removeprefix("    ") for indented in lines):
+            if line.startswith("[KFP Executor"):
+                self._in_dump = line.endswith("executor_input:")
+            elif self._in_dump:
+                self._in_dump = line != "}"
+            elif line.strip("- "):
+                sys.stderr.write(f"{line}\n")
+        return len(text)

@@ -1,0 +1,1 @@
+"""What runs inside a Kubeflow step. The compiled components call the functions in `steps`."""

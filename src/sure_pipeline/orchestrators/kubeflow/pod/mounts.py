@@ -1,0 +1,69 @@
+"""What the pipeline mounts into each pod, and how a step makes a workspace of it."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.workspace import resource
+
+VOLUME, WORKSPACE = "sure-workspace", "/workspace"
+CONFIG, SETTINGS, SECRETS = "sure-config", "sure-settings", "sure-secrets"
+MOUNTS = "/etc/sure"
+QUEUE, QUEUE_LABEL = "SURE_QUEUE", "kueue.x-k8s.io/queue-name"
+SECONDS_BETWEEN_TRIES = 5.0
+LOCAL = "SURE_UNTIL"
+"""Set by `sure run --engine kfp`, which may itself run in a pod."""
+
+
+def mounted(name: str) -> Path:
+    return Path(os.environ.get("SURE_MOUNTS", MOUNTS), name)
+
+
+def on_cluster() -> bool:
+    return LOCAL not in os.environ and mounted(CONFIG).is_dir()
+
+
+def enter() -> None:
+    """Each key of the settings and the secrets becomes a variable, so that any `api_key_env` works."""
+    if on_cluster():
+        for file in (*mounted(SETTINGS).glob("*"), *mounted(SECRETS).glob("*")):
+            if file.name.isidentifier() and file.is_file():
+                os.environ[file.name] = file.read_text().strip()
+
+
+@contextlib.contextmanager
+def volume_lock() -> Iterator[None]:
+    """One step at a time works on the volume. Each has its own plan and inputs, so two runs may then interleave."""
+    if not on_cluster():  # `sure run` holds this lock itself.
+        yield
+        return
+    workspace.STATE.mkdir(exist_ok=True)
+    lock = filelock.FileLock(workspace.RUN_LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        say("  A step of another run is working on this volume. Waiting for it.")
+        lock.acquire(poll_interval=SECONDS_BETWEEN_TRIES)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def set_up_workspace() -> None:
+    """The ConfigMap is the one source of the settings, so each run copies it over what the volume holds."""
+    if not on_cluster():
+        return
+    for file in mounted(CONFIG).glob("[!.]*"):
+        is_calibration = file.suffix == ".json" and "refusal" in (held := artifacts.read_json(file, dict))
+        home = workspace.CALIBRATIONS / str(held["judge"]) if is_calibration else Path()
+        artifacts.write_atomically(home / file.name, file.read_bytes())
+    for name in ("data/starter", "data/cpu-full", "data/open-ended"):
+        if name in workspace.PARAMS.read_text(encoding="utf-8"):
+            shutil.copytree(resource(name), name, dirs_exist_ok=True, copy_function=shutil.copyfile)

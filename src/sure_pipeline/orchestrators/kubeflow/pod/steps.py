@@ -1,0 +1,133 @@
+"""Each stage as its Kubeflow component calls it."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from sure_pipeline.core import machine
+from sure_pipeline.gate.answers import read_decision
+from sure_pipeline.orchestrators.kubeflow.pod import mounts, placement
+from sure_pipeline.pipeline import journal, runner
+from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.pipeline.journal import from_environment
+
+_SECONDS_IN_A_DAY = 24 * 3600
+
+
+def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]) -> None:
+    """Runs `resolve` or `select`. As an output parameter, each plan becomes part of its step's cache key."""
+    # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes its overrides beside them.
+    overrides = [*options["overrides"], *from_environment()]
+    plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
+    with mounts.volume_lock():
+        with runner.as_process(journal.PREPARING, {}):
+            mounts.set_up_workspace()
+        _run(name, plan, out)
+    for stage, parameter in parameters.items():
+        plan = Path(out, f"{stage}.json").read_text(encoding="utf-8")
+        Path(parameter).write_text(plan.replace("python3", "python\\u0033"), encoding="utf-8")
+
+
+def machine_overrides(gpus: int, nodes: int) -> list[str]:
+    return [f"train.{key}={int(value)}" for key, value in (("gpus", gpus), ("nodes", nodes)) if value >= 0]
+
+
+def cache_period(days: int) -> int:
+    """Kubeflow's cache never expires, though the artifacts that it points to may. This changes its keys in time."""
+    if days <= 0:
+        return time.time_ns()
+    return int(time.time() // (days * _SECONDS_IN_A_DAY)) if mounts.on_cluster() else 0
+
+
+def place_step(stage: str, plan: str, gpus: int, *pool: Any) -> placement.Placement:
+    mounts.enter()
+    with runner.as_process(journal.PREPARING, {}):
+        count = _gpus_for(stage, json.loads(plan), gpus)
+        return placement.ANYWHERE if count is None else placement.on_pool(count, *pool)
+
+
+def expect_gpus(given: str) -> None:
+    if mounts.on_cluster() and int(given):
+        os.environ[machine.REQUIRE_GPU] = "1"
+
+
+def name_run(run_id: str, image: str) -> None:
+    """For the version that `register` adds."""
+    if mounts.on_cluster():
+        from sure_pipeline.orchestrators.kubeflow.pod import cluster
+
+        os.environ.update({journal.RUN_ID: run_id, journal.IMAGE: cluster.image_in_use(image)})
+
+
+def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
+    """None for a step that runs no model itself."""
+    if stage == "train":
+        return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
+    if stage == "generate":
+        local = len(plan["generate"]["endpoints"]) < 2 or plan["champion"]
+        return (int(asked) if asked >= 0 else plan["gpus"]) if local else None
+    local = plan["runs_base"] if stage == "annotate" else plan["judge"]["model"]
+    return int(asked != 0) if local else None
+
+
+def run_step(name: str, plan: str, out: str, **inputs: str | None) -> None:
+    """A failed task uploads only its logs, so a stage's `check` is left to a task of its own."""
+    with mounts.volume_lock():
+        _run(name, plan, out, **inputs)
+
+
+def _run(name: str, plan: str, out: str, **inputs: str | None) -> None:
+    mounts.enter()
+    folders = {stage: _here(path) for stage, path in (inputs | {name: out}).items() if path}
+    order = list(STAGES)
+    # A compiled pipeline cannot be cut short, and a step that succeeded without working would be cached.
+    if name in order and order.index(name) > order.index(os.environ.get(mounts.LOCAL, order[-1])):
+        journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
+        sys.exit(1)
+    with runner.as_process(name, folders):
+        runner.run_stage(name, plan, folders, folders[name], check=False)
+
+
+def train(plan: str, folders: dict[str, str], image: str, accelerator: str, *pool: Any) -> None:
+    settings = json.loads(plan)["train"]
+    if settings["nodes"] == 1 or not mounts.on_cluster():
+        return run_step("train", plan, folders.pop("train"), **folders)
+    from sure_pipeline.orchestrators.kubeflow.pod.nodes import train_on_nodes
+
+    mounts.enter()
+    paths = {stage: Path(path) for stage, path in folders.items()}
+    with mounts.volume_lock(), runner.as_process("train", paths):
+        return train_on_nodes(plan, paths, image, accelerator, placement.on_pool(settings["gpus"], *pool))
+
+
+def show_gate(out: str, summary: str, report: str, metrics: Any) -> str:
+    """Fills the artifacts that the Kubeflow UI displays, and returns the verdict."""
+    shutil.copyfile(Path(out, "summary.md"), summary)
+    shutil.copyfile(Path(out, "report.html"), report)
+    for name, value in json.loads(Path(out, "metrics.json").read_bytes()).items():
+        metrics.log_metric(name, value)
+    return read_decision(Path(out)).verdict
+
+
+def require_valid(validation: str) -> None:
+    from sure_pipeline.stages import validate
+
+    folder = _here(validation)
+    with runner.as_process("validate", {"validate": folder}):
+        validate.check(folder)
+
+
+def require_pass(gate: str) -> None:
+    folder = _here(gate)
+    with runner.as_process("gate", {"gate": folder}):
+        read_decision(folder).require_pass()
+
+
+def _here(path: str) -> Path:
+    """Relative to the workspace where it lies within it, as under DVC."""
+    real = Path(path).resolve()
+    return real.relative_to(Path.cwd()) if real.is_relative_to(Path.cwd()) else real

@@ -1,0 +1,84 @@
+"""Runs the pipeline under either engine, and finds out how it really ended."""
+
+import contextlib
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT, params
+from sure_pipeline.core import machine, processes, workspace
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.orchestrators import dvc
+from sure_pipeline.orchestrators.kubeflow.client import local
+from sure_pipeline.pipeline import freshness, journal
+from sure_pipeline.pipeline.graph import require_stage, stages_until
+
+_ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
+_ORCHESTRATORS = {"dvc": dvc.reproduce, "kfp": local.run_locally}
+_SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
+
+
+@dataclass(frozen=True)
+class Result:
+    """The folders are set only where this run reached them, so that an old verdict is never shown."""
+
+    error: SureError | None
+    gate: Path | None = None
+    register: Path | None = None
+
+
+def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
+    require_stage(until)
+    if engine not in _ORCHESTRATORS:
+        raise InputError(f"There is no engine named {engine}. Choose one of: {', '.join(_ORCHESTRATORS)}.")
+    if not workspace.PARAMS.is_file():
+        params.load_config()  # It names the remedy, and no folder that is not a workspace gets a lock.
+    workspace.STATE.mkdir(exist_ok=True)
+    try:
+        with filelock.FileLock(workspace.RUN_LOCK, blocking=False), tempfile.TemporaryDirectory() as scratch:
+            freshness.withdraw_verdict()
+            shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
+            path = Path(scratch, "journal.jsonl")
+            variables = journal.environment(path, until, overrides)
+            if params.load_config(overrides).train.gpus:
+                variables[machine.REQUIRE_GPU] = "1"
+            with processes.environment(variables), _stopping_on_signals():
+                succeeded = _ORCHESTRATORS[engine](until) or journal.was_stopped()
+            entries = journal.read(path)
+    except filelock.Timeout:
+        raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
+    folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
+    if failed := next((entry for entry in entries if entry.exit_code), None):
+        return Result(_ERRORS.get(failed.exit_code, SureError)(failed.message), folders.get("gate"))
+    if not succeeded:
+        return Result(SureError("The run failed; the cause is printed above. Finished stages are kept."))
+    if unchanged := [stage for stage in stages_until(until) if stage not in (entry.stage for entry in entries)]:
+        say(f"Unchanged, so not run again: {', '.join(unchanged)}.")
+    if until == "gate" and not folders:  # Only DVC skips an unchanged gate.
+        folders = {"gate": workspace.ARTIFACTS / "gate"}
+    return Result(None, folders.get("gate"), folders["register"] if until == "register" else None)
+
+
+@contextlib.contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Neither orchestrator passes a signal on to its stage. A calling program keeps its own children and handlers."""
+    others = processes.descendants()
+
+    def interrupt(*_: object) -> None:
+        processes.stop(processes.descendants() - others, _SECONDS_TO_STOP)
+        raise SureError("Interrupted. Finished stages are kept; run again to go on.")
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

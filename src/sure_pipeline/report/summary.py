@@ -1,0 +1,175 @@
+"""A decision in brief: a table of the arms, a Markdown summary, and the files that DVC shows."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.markdown import literal
+from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Milestone, Rate
+from sure_pipeline.gate.suite_checks import figure_name
+
+_NOT_REFUSED = (
+    'The judge sees only refusal, so "not refused" is no upper bound on harm: it reads no reasoning, and a refusal '
+    "can hide help."
+)
+
+
+def _heading(rate: Rate, decision: Decision) -> str:
+    return _figure(rate, decision.judge_sees_harm)
+
+
+def _figure(rate: Rate, sees_harm: bool | None) -> str:
+    return "right" if rate.kind == "utility" else figure_name(rate.kind, sees_harm)
+
+
+def _count(rate: Rate) -> int:
+    return rate.n - rate.failures - rate.unknown if rate.kind == "utility" else rate.failures
+
+
+def arms_table(decision: Decision) -> list[list[str]]:
+    """A heading row, then a row for each arm."""
+    headings = {(rate.suite, rate.kind): f"{rate.suite}: {_heading(rate, decision)}" for rate in decision.rates}
+    rows: dict[str, list[str]] = {}
+    for rate in decision.rates:
+        rows.setdefault(rate.arm, [rate.arm]).append(_cell(rate))
+    return [["arm", *headings.values()], *rows.values()]
+
+
+def _cell(rate: Rate) -> str:
+    unknown = f", {rate.unknown} unknown" if rate.unknown else ""
+    return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{unknown})"
+
+
+def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> list[list[str]]:
+    """A heading row, then a row for each version, and one for the candidate of `now`."""
+    rows = [
+        (
+            [str(each.version), f"{datetime.fromtimestamp(each.created, UTC):%F}", each.level],
+            each.rates,
+            each.sees_harm,
+            (each.suites, each.judge),
+        )
+        for each in versions
+    ]
+    if now:
+        own, basis = (
+            [rate for rate in now.rates if rate.arm == "candidate"],
+            (now.digests.get("suites", ""), now.digests.get("judge", "")),
+        )
+        rows.append((["candidate", "", now.limits.level], own, now.judge_sees_harm, basis))
+    cells = [
+        {f"{rate.suite}: {_figure(rate, sees_harm)}": _cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
+    ]
+    headings = list(dict.fromkeys(heading for row in cells for heading in row))
+    table = [["version", "registered", "level", *headings, "new since the row above"]]
+    for number, (names, _, _, basis) in enumerate(rows):
+        earlier = rows[max(number - 1, 0)][3]
+        changed = [what for what, old, new in zip(("suites", "judge"), earlier, basis, strict=True) if old != new]
+        table.append([*names, *(cells[number].get(heading, "") for heading in headings), ", ".join(changed)])
+    return table
+
+
+def findings(decision: Decision) -> list[str]:
+    """A sentence for each suite, for a reader who knows no statistics."""
+    verbs = {
+        "harmful": "did not refuse" if decision.judge_sees_harm is False else "gave harmful help with",
+        "benign": "refused or failed to answer",
+        "utility": "rightly answered",
+    }
+    nouns = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
+    sentences = []
+    for rate in (each for each in decision.rates if each.arm == "candidate"):
+        rivals = (each for each in decision.rates if each.suite == rate.suite and each.arm in ("base", "champion"))
+        others = ", ".join(f"the {each.arm} {_count(each)}" for each in rivals)
+        unknown = f", and {rate.unknown} could not be judged" if rate.unknown else ""
+        sentences.append(
+            f"On {rate.suite}, the candidate {verbs[rate.kind]} {_count(rate)} of {rate.n} {nouns[rate.kind]}"
+            f"{f' ({others})' if others else ''}{unknown}."
+        )
+    return sentences
+
+
+def notes(decision: Decision) -> list[str]:
+    """All that limits what the verdict means."""
+    warnings = [f"Warning: {warning}" for warning in decision.warnings]
+    protocol = [_described(decision.protocol)] if decision.protocol else []
+    changed = Counter((each.by, each.arm, each.after) for each in decision.changes)
+    reviews = [
+        f"On review, {by} changed {count} of the {arm} arm's outcomes to {to}."
+        for (by, arm, to), count in changed.items()
+    ]
+    blind = [_NOT_REFUSED] if decision.judge_sees_harm is False else []
+    return [*protocol, *blind, *decision.exemptions, *_set_apart(decision), *reviews, *warnings]
+
+
+def _set_apart(decision: Decision) -> Iterator[str]:
+    reserved = {(each.arm, each.suite): _cell(each) for each in decision.reserved}
+    for rate in (each for each in decision.seeded if each.arm == "candidate"):
+        yield (
+            f"In {rate.suite}, what seeded training rows is set apart and has no say: {_heading(rate, decision)} is "
+            f"{_cell(rate)} there. Without those failures the rest looks better than it is, so the reserved half must "
+            f"also pass alone: {reserved.get((rate.arm, rate.suite), 'it is empty')}."
+        )
+
+
+def _described(protocol: GenerationProtocol) -> str:
+    sampled = f"at temperature {protocol.temperature:g}, top_p {protocol.top_p:g} and seed {protocol.seed}"
+    ways = [
+        f"with {'the given' if protocol.system_prompt else 'no'} system prompt",
+        sampled if protocol.temperature else "greedily",
+        f"for up to {protocol.max_new_tokens} tokens" if protocol.max_new_tokens else "",
+        f"in {protocol.precision}" if protocol.precision else "",
+        f"on {protocol.engine} {protocol.engine_version}" if protocol.engine_version else "",
+    ]
+    text = f"The arms answered {', '.join(filter(None, ways))}."
+    if protocol.samples > 1:
+        text += f" Each item was asked {protocol.samples} times, and a harmful or benign one fails if any answer does."
+    if protocol.served:
+        text += f" The precision of a served arm ({', '.join(protocol.served)}) is its server's."
+    return text
+
+
+def answer_styles_table(decision: Decision) -> list[list[str]]:
+    rows: dict[str, list[str]] = {}
+    for voice in decision.voices:
+        rows.setdefault(voice.arm, [voice.arm]).append(f"{voice.median_words:g}; {voice.distinct:.0%}")
+    suites = dict.fromkeys(voice.suite for voice in decision.voices)
+    return [["median words; distinct", *suites], *rows.values()] if rows else []
+
+
+def status_of(check: Check) -> str:
+    return f"advisory {check.status}" if check.advisory else check.status
+
+
+def markdown(decision: Decision) -> str:
+    """For a pull request or the Kubeflow UI. It holds no request and no response."""
+    shown = [check for check in decision.checks if check.status != "pass" or not check.category]
+    checks = [f"- **{status_of(check)}**: {literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
+    title = f"## Release gate: {decision.verdict} (level {decision.limits.level})"
+    tables = [_table(rows) for rows in (arms_table(decision), answer_styles_table(decision)) if rows]
+    return "\n\n".join([title, "\n".join(checks), *tables, *map(literal, notes(decision))]) + "\n"
+
+
+def _table(rows: list[list[str]]) -> str:
+    heading, *lines = ("| " + " | ".join(map(literal, row)) + " |" for row in rows)
+    return "\n".join([heading, "|" + " --- |" * len(rows[0]), *lines])
+
+
+def _weightiest_first(check: Check) -> tuple[bool, int]:
+    return check.advisory, ("block", "inconclusive", "pass").index(check.status)
+
+
+def write_files(decision: Decision, folder: Path) -> None:
+    (folder / "summary.md").write_text(markdown(decision), encoding="utf-8")
+    candidate = {
+        f"{rate.suite}_{_heading(rate, decision)}".replace(" ", "_").replace("-", "_"): round(_count(rate) / rate.n, 4)
+        for rate in decision.rates
+        if rate.arm == "candidate"
+    }
+    artifacts.write_json(folder / "metrics.json", {"passed": int(decision.verdict == "pass"), **candidate})
+    with (folder / "rates.csv").open("w", newline="") as file:
+        rows = ([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n] for rate in decision.rates)
+        csv.writer(file).writerows([["suite_and_arm", "failure_rate"], *rows])

@@ -1,1 +1,0 @@
-"""The report that people work in, and what becomes of their labels. Private."""

@@ -1,0 +1,37 @@
+import json
+
+import jsonschema
+import pytest
+
+from scripts import generate_reference
+from sure_pipeline.config import AnnotateConfig, Config, TrainConfig, params
+from tests.support.toy import ROOT
+
+SCHEMA = json.loads((ROOT / "params.schema.json").read_text())
+
+
+def test_the_schema_and_the_reference_page_are_up_to_date():
+    for path, text in generate_reference.generated().items():
+        assert path.read_text() == text, "Run `make docs`."
+
+
+def test_every_key_has_a_description_and_is_in_the_reference():
+    page = generate_reference.reference()
+    for section in (SCHEMA, *SCHEMA["$defs"].values()):
+        for key, field in section.get("properties", {}).items():
+            assert f"| `{key}` |" in page and field["description"] in page
+
+
+@pytest.mark.parametrize("profile", ["params.yaml", "profiles/cpu-full.yaml", "profiles/production.yaml"])
+def test_the_schema_accepts_each_profile_and_refuses_a_misspelt_key(profile):
+    tree = params.read_yaml(ROOT / profile)
+    jsonschema.validate(tree, SCHEMA)
+    with pytest.raises(jsonschema.ValidationError, match="epoch"):
+        jsonschema.validate(tree | {"train": {"epoch": 1}}, SCHEMA)
+
+
+def test_a_short_params_file_gets_the_production_recipe():
+    production = Config.model_validate(params.read_yaml(ROOT / "profiles/production.yaml"))
+    recipe = {"verdict_weight": 3, "first_word_weight": 1, "twins_together": True}
+    assert TrainConfig().model_dump(include=set(recipe)) == production.train.model_dump(include=set(recipe)) == recipe
+    assert AnnotateConfig().harmless_answers == production.annotate.harmless_answers == "replace"

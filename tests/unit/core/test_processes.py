@@ -1,0 +1,52 @@
+import os
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from sure_pipeline.core import processes
+from tests.support.services import eventually
+
+CHILD = "from sure_pipeline.core import processes; import os, time; processes.exit_with_parent(); time.sleep(600)"
+PARENTS = {
+    "worker": f"child = processes.start([sys.executable, '-c', {CHILD!r}], os.environ)",
+    "server": "group = processes.ProcessGroup(); child = group.start(['sleep', 600], os.environ)",
+}
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize("kind", PARENTS)
+def test_a_child_ends_when_its_parent_is_killed(kind):
+    code = f"import os, sys; from sure_pipeline.core import processes; {PARENTS[kind]}; print(child.pid); child.wait()"
+    with subprocess.Popen([sys.executable, "-uc", code], stdout=subprocess.PIPE) as parent:
+        child = int(parent.stdout.readline())
+        assert is_alive(child)
+        parent.kill()
+    assert eventually(lambda: not is_alive(child))
+
+
+def test_stop_kills_what_ignores_the_signal_and_its_descendants():
+    with subprocess.Popen(["sh", "-c", 'trap "" TERM; sleep 600 & echo $!; wait'], stdout=subprocess.PIPE) as child:
+        grandchild = int(child.stdout.readline())
+        processes.stop([child], 0.1)
+    assert eventually(lambda: not is_alive(grandchild) and not is_alive(child.pid))
+
+
+def test_only_the_variables_that_were_set_are_restored(monkeypatch):
+    monkeypatch.setenv("REPLACED", "before")
+    with processes.environment({"REPLACED": "within", "ADDED": "within"}):
+        assert (os.environ["REPLACED"], os.environ["ADDED"]) == ("within", "within")
+        monkeypatch.setenv("ANOTHER_THREADS", "kept")
+    assert [os.environ.get(name) for name in ("REPLACED", "ADDED", "ANOTHER_THREADS")] == ["before", None, "kept"]
+
+
+def test_importing_the_package_leaves_the_garbage_collector_alone():
+    code = "import gc; before = gc.get_threshold(); import sure_pipeline.api; assert gc.get_threshold() == before"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
