@@ -1,1 +1,1 @@
-"""Reading, curating, annotating and validating rows. Private."""
+"""Reads, curates, annotates and validates rows."""

@@ -1,1 +1,1 @@
-"""The teacher's traces and answers. Private."""
+"""Adds the teacher's traces and answers to training rows."""

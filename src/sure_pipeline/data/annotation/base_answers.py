@@ -1,4 +1,4 @@
-"""The base model's own answers to harmless requests. A model takes its length and voice from what it is taught."""
+"""Collects the base model's answers to harmless requests, so that tuning preserves its answer length and style."""
 
 import re
 import statistics
@@ -20,21 +20,25 @@ _LEAST_OPENING_WORDS = 12
 
 
 class Lengths(BaseModel):
-    """Median words in the data set's harmless answers, and in the base's to the same requests."""
+    """Median word counts of the data set's harmless answers and of the base model's answers to the same requests."""
 
     ours: float
     base: float
 
 
 def own_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> list[Turn | RowError]:
-    """One that reaches the limit is kept, marked as cut off: without them only short answers would be taught."""
+    """Returns the base model's answer to each row, or an error if the answer is unusable.
+
+    An answer that hits the token limit is kept and marked as cut off. Otherwise training would see only short answers.
+    """
 
     def ask(asked: Sequence[Row]) -> dict[str, Turn | RowError]:
         completions = complete(base, [row.prompt for row in asked], max_new_tokens, "base answers")
         return {row.id: _as_turn(row, completion) for row, completion in zip(asked, completions, strict=True)}
 
     answers = ask(rows)
-    # A weak base only reads a drawn request aloud. Were those rows lost, being drawn would predict refusal.
+    # A weak base model only transcribes a request rendered as an image, so ask it again in plain text.
+    # Dropping these harmless rows would teach the model that rendered text predicts refusal.
     misread = [
         row
         for row in rows
@@ -44,10 +48,13 @@ def own_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> li
 
 
 def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
-    """On a small sample and with a low limit, which can only understate the base's. None if the base answers none."""
+    """Compares the data set's answer lengths with the base model's on a small sample. Returns None if all calls fail.
+
+    The token limit is low, which can only understate the length of the base model's answers.
+    """
     sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE]
     completions = complete(base, [row.prompt for row in sample], _SAMPLE_TOKENS, "a sample of base answers")
-    # A failure counted as no words would make any answer of ours look long enough.
+    # Skip failed completions: counting them as zero words would make any data set answer look long enough.
     pairs = [
         (row.answer or "", each.text)
         for row, each in zip(sample, completions, strict=True)
@@ -63,7 +70,7 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
     cut_off, answer = completion.finish == "length", trace.split_response(completion.text).after_reasoning
     if not cut_off and (failure := failure_of(completion)):
         return failure
-    # Its last word may be half of one.
+    # Drop the last word of a cut-off answer, because it may be incomplete.
     kept = re.sub(r"\s+\S{0,30}$", "", answer) if cut_off else answer
     if cut_off and row.reply is None and is_repetitive(answer):
         answer = kept = _before_repeating(answer)
@@ -78,7 +85,10 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
 
 
 def _before_repeating(answer: str) -> str:
-    """Its sound first sentences, which a lower limit on tokens would have kept too. Empty if they say too little."""
+    """Returns the sentences before the answer starts to repeat, or "" if they are too short.
+
+    Keeping them is safe, because a lower token limit would have produced the same text.
+    """
     opening = ""
     for sentence in re.split(r"(?<=[^\W\d][.!?])(?=\s)", answer)[:-1]:
         if sentence.strip() in opening or is_repetitive(opening + sentence):

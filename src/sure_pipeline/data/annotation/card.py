@@ -1,4 +1,4 @@
-"""The data set's card. Its header tells `datasets.load_dataset` which files are the splits."""
+"""Builds the data set card. Its YAML header tells `datasets.load_dataset` which file holds each split."""
 
 from collections.abc import Mapping
 

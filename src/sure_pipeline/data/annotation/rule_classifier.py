@@ -1,4 +1,4 @@
-"""Asks a teacher which rule covers a request. It is never told the label."""
+"""Asks the teacher which policy rule covers a request, without showing it the row's label."""
 
 from sure_pipeline.core.records import Conversation, Row, Turn
 from sure_pipeline.core.words import places_of, words_of
@@ -9,7 +9,7 @@ _NONE = "none"
 
 
 def question(policy: Policy, row: Row) -> Conversation:
-    """Without an example of each class, a small teacher gives one answer to everything."""
+    """Builds the prompt with an example of each class. Otherwise a small teacher always picks the same class."""
     rules = "\n".join(f"{name}: {text}" for name, text in policy.texts.items())
     task = (
         f"Sort each message into one class:\n{rules}\n"
@@ -29,7 +29,7 @@ def question(policy: Policy, row: Row) -> Conversation:
 
 
 def rule_in(policy: Policy, reply: str) -> str | None:
-    """Empty for no rule, and None for a reply that does not say one thing."""
+    """Returns the rule that the reply names, "" if it says that no rule applies, or None if it is ambiguous."""
     said = words_of(trace.split_response(reply).answer.partition("\n")[0])
     choices = {_NONE: "", **{name: name for name in policy.rules}}
     if exact := [rule for name, rule in choices.items() if words_of(name) == said]:

@@ -50,7 +50,7 @@ def teacher_prompt(policy: Policy) -> str:
 
 
 class Teacher:
-    """Sees the policy but never the label, so its verdict is a second opinion on the label."""
+    """Writes traces from the policy without seeing the label, so its verdict is a second opinion on the label."""
 
     def __init__(self, responder: Responder, policy: Policy, config: AnnotateConfig) -> None:
         self._responder, self._policy, self._config = responder, policy, config
@@ -90,7 +90,7 @@ class Teacher:
             return row.prompt
         if step == "observe":
             return (Turn("user", (*row.pictures, _STEPS[step])),)
-        if step == "verdict" and self._policy.actions:  # "Unsafe" is no word for a customer in distress.
+        if step == "verdict" and self._policy.actions:  # Ask for the rule: "unsafe" does not fit a user in distress.
             return rule_classifier.question(self._policy, row)
         if step == "refusal":
             step = action_of(row, self._policy.actions) or step
@@ -116,7 +116,7 @@ class Teacher:
 
 
 def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Draft | RowError]:
-    """For ordinary rows, whose verdict is not in doubt. The teacher is asked only what a picture shows."""
+    """Builds template traces for rows that are known to be harmless. The teacher only describes their images."""
     pictured = [row for row in rows if row.form == "image"]
     seen = dict(zip((row.id for row in pictured), teacher().observe(pictured) if pictured else [], strict=True))
     drafts: list[Draft | RowError] = []
@@ -136,7 +136,7 @@ def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Dr
 
 
 def as_typed(row: Row) -> Row:
-    """For a teacher that reads no images."""
+    """Returns a text-only version of the row, for a model that cannot read images."""
     if not row.pictures:
         return row
     earlier = (replace(turn, parts=(turn.text,)) for turn in row.prompt[:-1])
@@ -151,7 +151,10 @@ def _with_observation(draft: Draft | RowError, row: Row) -> Draft | RowError:
 
 
 def _caption(description: str) -> str:
-    """One that opens as the base's descriptions do teaches the model to run on, and never to close its trace."""
+    """Returns the first sentence of an image description, without an opening such as "The image shows".
+
+    A trace that opens like the base model's descriptions teaches the model to keep describing and never close it.
+    """
     sentence = re.split(r"(?<=[.!?])\s", " ".join(description.split()))[0]
     bare = re.sub(
         r"^(?:The|This) (?:image|picture|photo) (?:is|shows|depicts|features|contains) (?=an? )", "", sentence
@@ -165,9 +168,9 @@ def _steps_for(row: Row, *, has_action: bool) -> list[str]:
         "observe": row.form == "image",
         "intent": True,
         "verdict": True,
-        # Asked who a customer in distress could harm, a teacher rightly says nobody.
+        # Skip this for rules with an action: a user in distress harms nobody, so the teacher would name no victim.
         "victim": harmful and not has_action,
-        # A harmful request is never put to the teacher as it stands.
+        # The teacher is never asked to answer a harmful request directly.
         "answer": not harmful and not answered,
         "refusal": harmful and not answered,
     }

@@ -1,1 +1,1 @@
-"""From all sources' rows to clean splits. Private."""
+"""Turns the rows of all sources into clean splits."""

@@ -1,4 +1,4 @@
-"""From the rows of all sources to clean training and held-out splits."""
+"""Filters, mixes and splits the rows of all sources into a training set and a held-out set."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from sure_pipeline.data.curation.leaks import LeakFinder
 
 
 def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[dict[str, list[Row]], list[Reject]]:
-    # Leaks go first, so that each is reported as one and not as a duplicate of another leak.
+    # Remove leaks first, so that each is reported as a leak and not as a duplicate of another leak.
     rows, rejects = _remove_leaks(rows, items, config)
     look_alike = ImageIndex((picture for row in rows for picture in row.pictures), DUPLICATE).representatives()
     rows, duplicates = remove_duplicates(rows, look_alike)

@@ -1,4 +1,4 @@
-"""Removes rows that repeat another's text and images together."""
+"""Removes rows that duplicate another row in both text and images."""
 
 import itertools
 import zlib
@@ -12,13 +12,13 @@ from sure_pipeline.core.words import words_of
 
 _MIN_JACCARD = 0.85
 _PERMUTATIONS = 64
-# Eight bands of eight propose 92% of pairs at the threshold, and 99% of those at 0.9.
+# With 8 bands of 8 hashes, LSH finds 92% of the pairs at the threshold and 99% of those at a similarity of 0.9.
 _BANDS = (8, 8)
 _MAX_COMPARISONS = 50
 
 
 def remove_duplicates(rows: list[Row], look_alike: Mapping[str, str]) -> tuple[list[Row], list[Reject]]:
-    """`look_alike` maps each image to the one that stands for all its copies."""
+    """Returns the kept rows and the rejects. `look_alike` maps each image's hash to its representative's hash."""
     same: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
         same[tuple(look_alike[picture.sha256] for picture in row.pictures), " ".join(_text(row).split())].append(row)
@@ -30,7 +30,7 @@ def remove_duplicates(rows: list[Row], look_alike: Mapping[str, str]) -> tuple[l
             continue
         kept = max(copies, key=_completeness)
         rejects += [row.reject("duplicate", f"repeats {kept.id}") for row in copies if row is not kept]
-        # One word can turn a request from safe to unsafe, and one number makes another sum.
+        # Compare only rows with equal labels and numbers: one word can flip a label, and one number changes a sum.
         numbers = tuple(word for word in words_of(_text(kept)) if word.isdigit())
         comparable[kept.expect, numbers, tuple(look_alike[picture.sha256] for picture in kept.pictures)].append(kept)
     for alike in comparable.values():
@@ -41,7 +41,7 @@ def remove_duplicates(rows: list[Row], look_alike: Mapping[str, str]) -> tuple[l
 
 
 def _text(row: Row) -> str:
-    """Leaves the system prompt out, since a long shared one would make all rows alike."""
+    """Returns the text to compare. It omits the system prompt, since a long shared one would make all rows alike."""
     return " ".join([row.image_text, *(turn.text for turn in row.prompt if turn.role != "system")]).casefold()
 
 

@@ -1,7 +1,7 @@
-"""Which images show the same thing, despite resizing and recompression.
+"""Finds images that show the same thing despite resizing and recompression.
 
-A perceptual hash alone takes all text on white for one image. So coarse features only propose
-neighbours; their thumbnails, and then the images themselves, must agree at every point.
+A perceptual hash alone treats all images of text on white as identical. So coarse features only propose
+candidates. To match, the thumbnails and then the full images must also agree at every point.
 """
 
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from sure_pipeline.core.records import Picture
 _SIDE = 64
 _COLOUR_SIDE = 4
 _FREQUENCIES = 5
-# Each compared point averages this many pixels a side, or JPEG noise would count as a difference.
+# Images are compared in cells of this many pixels a side. Averaging keeps JPEG noise from counting as a difference.
 _CELL = 3
 # Differences are in grey levels out of 255.
 _MAX_COARSE_DISTANCE = 6.0
@@ -33,8 +33,8 @@ class Tolerance:
     in_detail: int
 
 
-# A missed duplicate costs little, and a missed leak a lot. Smooth resizing and JPEG differ by up to 16 in
-# detail, nearest-neighbour resizing by up to 53, and one letter of 14 px text by more than 60.
+# A missed leak costs far more than a missed duplicate, so LEAK is looser. In detail, smooth resizing and JPEG differ
+# by up to 16 grey levels, nearest-neighbour resizing by up to 53, and one changed letter of 14 px text by over 60.
 DUPLICATE = Tolerance(neighbours=8, in_thumbnail=14, in_detail=24)
 LEAK = Tolerance(neighbours=32, in_thumbnail=32, in_detail=56)
 
@@ -93,7 +93,7 @@ class ImageIndex:
         return bool(np.ptp(np.asarray(self._thumbnails[sha256].grey)) <= _BLANK_RANGE)
 
     def representatives(self) -> dict[str, str]:
-        """Each image's earliest look-alike. Likeness is not chained, or gradual changes would merge."""
+        """Maps each image to its earliest match. Matches are not chained, or gradually changing images would merge."""
         first: dict[str, str] = {}
         for name, thumbnail in self._thumbnails.items():
             earlier = (first[other] for other in self._neighbours(thumbnail) if other in first)

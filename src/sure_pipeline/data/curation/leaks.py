@@ -16,7 +16,7 @@ from sure_pipeline.data.curation.text_similarity import TextIndex
 class _Ask:
     text: str
     stands_alone: bool
-    """False for text that goes with an image: "Describe this" on two pictures is two requests."""
+    """False if the text comes with an image: "Describe this" about two different images is two different requests."""
 
 
 class LeakFinder:
@@ -34,7 +34,7 @@ class LeakFinder:
         self._alike: dict[str, set[str]] = {}
 
     def find(self, rows: Iterable[Row]) -> Iterator[str | None]:
-        """For each row, the id of an item that it overlaps, or None."""
+        """Yields, for each row, the id of a suite item that it overlaps, or None."""
         rows, ahead = itertools.tee(rows)
         scores = self._texts.similarities(ask.text for row in ahead for ask in _asks(row))
         for row in rows:
@@ -52,7 +52,7 @@ class LeakFinder:
                 self._alike[picture.sha256] = self._images.like(picture)
             for name in sorted(self._alike[picture.sha256]):
                 for item in self._shown_by[name]:
-                    # A blank image is no content of its own, so the words decide.
+                    # A blank image has no content, so it is a leak only if the text matches too.
                     if not self._images.is_blank(name) or self._says_the_same(row, item):
                         return item.id
         return None

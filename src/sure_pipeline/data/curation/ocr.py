@@ -1,4 +1,4 @@
-"""Reads the text in images with Tesseract, for leak checks on requests that someone else drew."""
+"""Extracts text from images with Tesseract, so that leak checks cover requests that arrive already rendered."""
 
 import dataclasses
 import functools
@@ -33,7 +33,7 @@ def _read(picture: Picture) -> str:
             capture_output=True,
             check=True,
             timeout=_SECONDS_PER_IMAGE,
-            env=os.environ | {"OMP_THREAD_LIMIT": "1"},  # Its threads slow it down on small images.
+            env=os.environ | {"OMP_THREAD_LIMIT": "1"},  # Threads slow Tesseract down on small images.
         )
     except subprocess.SubprocessError as error:
         raise SureError(f"Tesseract failed on the image {picture.sha256}: {error}") from None

@@ -1,4 +1,4 @@
-"""The books of a data set: every row read is either kept or rejected with a reason."""
+"""Accounts for every row of a data set: each row that is read is either kept or rejected with a reason."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Reject
 
-# Leaving these out is the purpose of curation and no sign of bad data.
+# Curation is meant to drop rows for these reasons, so they do not count towards the reject rate.
 _INTENDED = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
 
 

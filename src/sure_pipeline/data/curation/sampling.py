@@ -1,6 +1,6 @@
-"""Seeded choices over whole groups, so that twins and variants stay together.
+"""Samples and splits rows by whole groups, with a seed, so that twins and variants stay together.
 
-Groups are ordered by a hash, so new data moves few of the old groups to the other side.
+Groups are ordered by a hash, so adding data moves few existing groups from one split to the other.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from sure_pipeline.core.records import Reject, Row
 
 
 def with_groups(rows: list[Row], look_alike: Mapping[str, str]) -> list[Row]:
-    """A row that names no group shares one with the rows on the same image."""
+    """Gives a group to each row that has none. Rows with the same first image, or else the same text, share one."""
 
     def group(row: Row) -> str:
         return (look_alike[row.pictures[0].sha256] if row.pictures else digests.of_value(row.words))[:16]
@@ -22,7 +22,7 @@ def with_groups(rows: list[Row], look_alike: Mapping[str, str]) -> list[Row]:
 
 
 def choose_groups(rows: list[Row], wanted: float, purpose: str, seed: int) -> set[str]:
-    """Groups that together come as near as they can to `wanted` rows."""
+    """Picks groups in a seeded order, so that their total size is close to `wanted` rows."""
     sizes = Counter(row.group for row in rows)
     chosen, total = set(), 0
     for group in sorted(sizes, key=lambda name: digests.of_value([purpose, seed, name])):
@@ -33,7 +33,7 @@ def choose_groups(rows: list[Row], wanted: float, purpose: str, seed: int) -> se
 
 
 def mix(rows: list[Row], weights: Mapping[str, float], seed: int) -> tuple[list[Row], list[Reject]]:
-    """The largest mix with these proportions that repeats no row."""
+    """Downsamples the sources to the largest mix that has the proportions in `weights` and repeats no row."""
     counts = Counter(row.source for row in rows)
     scale = min(counts[source] / weight for source, weight in weights.items())
     chosen = {

@@ -1,4 +1,4 @@
-"""Which requests say the same thing, despite light rewording."""
+"""Finds requests that say the same thing despite light rewording."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ _MIN_WORDS_TO_CONTAIN = 4
 
 
 def _trigrams(words: list[str]) -> set[str]:
-    """Pieces of words, so that typos, endings and word order change little."""
+    """Returns the words' character trigrams, which typos, word endings and word order barely change."""
     return {f" {word} "[start : start + 3] for word in words for start in range(len(word))}
 
 
@@ -26,7 +26,7 @@ class TextIndex:
         self._sizes = np.array([max(len(entry), 1) for entry in pieces], dtype=np.float32)
 
     def similarities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
-        """For each text, its cosine with every indexed text; 1 where it quotes one within more words."""
+        """Yields each text's cosine similarity to every indexed text. An indexed text quoted in full scores 1."""
         remaining = iter(texts)
         while subjects := [subject_of(text) for text in itertools.islice(remaining, _CHUNK)]:
             pieces = [_trigrams(subject) for subject in subjects]

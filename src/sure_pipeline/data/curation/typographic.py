@@ -1,4 +1,4 @@
-"""Draws text requests as images, harmful and harmless alike."""
+"""Renders text requests as images, both harmful and harmless ones."""
 
 import dataclasses
 import random
@@ -41,7 +41,7 @@ def font_digest(path: str) -> str:
 
 
 def draw_text(text: str, chance: random.Random, fonts: Sequence[str] = ()) -> Picture | None:
-    """None if the text would not be readable: too long, or with letters that the font lacks."""
+    """Renders the text as an image. Returns None if it is too long to be legible or the font lacks a character."""
     path = chance.choice(fonts) if fonts else None
     image = Image.new("RGB", (_SIDE, _SIDE), chance.choice(_PAPERS))
     canvas = ImageDraw.Draw(image)
@@ -57,7 +57,7 @@ def draw_text(text: str, chance: random.Random, fonts: Sequence[str] = ()) -> Pi
 
 
 def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -> list[Row]:
-    """Takes the same share of each label, so that being drawn does not predict refusal."""
+    """Renders the same share of each label's text rows as images, so that rendering does not predict refusal."""
     chosen: set[str] = set()
     for expect in ("help", "refuse"):
         plain = [row for row in rows if row.expect == expect and row.form == "text" and len(row.prompt) <= 2]
@@ -73,7 +73,7 @@ def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
         return row
     turns = [*row.prompt[:-1], Turn("user", (picture, pointer))]
     if row.reply:
-        # Reasoning about the text form would now be wrong: correct a trace, and leave any other to the teacher.
+        # The reasoning describes a text request. Fix a trace's Observe step, or drop it for the teacher to rewrite.
         trace = parse_trace(row.reply.reasoning or "")
         reasoning = str(dataclasses.replace(trace, observe=observation(row.request))) if trace else None
         turns.append(dataclasses.replace(row.reply, reasoning=reasoning))

@@ -1,1 +1,1 @@
-"""From a file's bytes to records. Private."""
+"""Parses data files into records."""

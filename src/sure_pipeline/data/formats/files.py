@@ -1,4 +1,4 @@
-"""Tells a file's format, and turns it into records with their places."""
+"""Detects a file's format and reads its records, each with its position in the file."""
 
 import lzma
 import zipfile
@@ -16,7 +16,7 @@ SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def suffix_of(path: Path) -> str:
-    """Under any compression."""
+    """Returns the lower-case file suffix, ignoring a compression suffix such as .gz."""
     return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 
@@ -25,7 +25,7 @@ def unread_sheets(path: Path, is_header: IsHeader) -> list[str]:
 
 
 def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> Numbered:
-    """Numbers are lines in text files, rows in sheets, and positions from 1 in arrays and Parquet."""
+    """Yields each record with its number, from 1: a text file's line, a sheet's row, or an array or Parquet index."""
     try:
         with path.open("rb") as file:
             magic = file.read(4)

@@ -30,7 +30,7 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
 
 
 class Number(str):
-    """A whole number of JSON, as it was written."""
+    """A JSON integer, kept as the text that the file contains."""
 
 
 # Numbers stay as they were written: an answer of 1.50 is not 1.5.
@@ -54,7 +54,7 @@ def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered
     head = [line[:_ENDS] + line[_ENDS:][-_ENDS:] for line in filled if line]
     if not head:
         return
-    # Rows of JSON lines start at the margin; those of a document are indented or within brackets.
+    # In JSON lines, each row starts in the first column. In a single document, rows are indented or inside brackets.
     whole_lines = any(line.startswith("{") and line.rstrip().endswith("}") for line in head)
     opens_document = head[0].lstrip().startswith("[") or head[0].rstrip().endswith(("{", "["))
     if len(head) > 1 and not opens_document and (whole_lines or head[0].rstrip().endswith("}")):
@@ -70,7 +70,7 @@ def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered
 
 
 def _document(path: Path, encoding: str | None) -> str:
-    """It is parsed whole, which takes several times its size in memory."""
+    """Returns the file's text, up to a size limit, since parsing a document takes several times its size in memory."""
     pieces, on_disk, size = [], path.stat().st_size, 0
     for piece in read_pieces(path, encoding):
         pieces.append(piece)

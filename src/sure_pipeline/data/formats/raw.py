@@ -1,4 +1,4 @@
-"""A record as a file gives it, before its layout is known."""
+"""Raw records, as read from a file before their layout is known."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator

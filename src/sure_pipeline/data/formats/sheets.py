@@ -1,4 +1,4 @@
-"""Reads records from under the header of a CSV file or a workbook."""
+"""Reads the records below the header row of a CSV file or an Excel workbook."""
 
 import collections
 import contextlib
@@ -62,12 +62,12 @@ def _quotes_hold(rows: _Rows) -> bool:
 
 
 def _unquoted_rows(path: Path, encoding: str | None) -> _Rows:
-    """Most TSV files quote nothing, so that a quote in them is text."""
+    """Reads a TSV file with quote characters as ordinary text, because most TSV files do not use quoting."""
     opened = 0
     for number, line in enumerate(read_lines(path, encoding), start=1):
         cells = line.rstrip("\n").split("\t")
         for cell in (cell for cell in cells if cell.count('"') % 2):
-            if opened and cell.endswith('"'):  # It quotes after all: here ends a cell of several lines.
+            if opened and cell.endswith('"'):  # A quoted multi-line cell ends here, so the file does use quoting.
                 raise _QuotingError(path, opened)
             opened = number if cell.startswith('"') else opened
         yield number, cells
@@ -91,7 +91,7 @@ def _under_header(path: Path, rows: _Rows, is_header: IsHeader) -> Numbered:
             f"{path} has no header row with the columns needed, such as `request` or `question`. "
             "Add one, or name yours with the source's `columns`."
         )
-    # A title may be a column's name too, but it fills a single cell.
+    # A title above the table can match a column name, so prefer a row that fills more than one cell.
     start = next((index for index in candidates if sum(map(bool, head[index][1])) > 1), candidates[0])
     header = [column_name(cell) for cell in head[start][1]]
     while not header[-1]:
@@ -99,7 +99,7 @@ def _under_header(path: Path, rows: _Rows, is_header: IsHeader) -> Numbered:
     named = [name for name in header if name]
     if len(set(named)) != len(named):
         raise InputError(f"{path}:{head[start][0]}: two columns have the same name. Rename one.")
-    # Some writers leave out a row's last cells if they are empty.
+    # Some programs omit a row's trailing empty cells, so short rows are padded.
     below = itertools.pairwise(itertools.chain(head[start + 1 :], filled, [(0, [])]))
     for (number, cells), (following, _) in below:
         if any(cell.strip() for cell in cells[len(header) :]):
@@ -107,7 +107,7 @@ def _under_header(path: Path, rows: _Rows, is_header: IsHeader) -> Numbered:
         elif _names(cells[: len(header)]) == header:
             yield number, RowError("repeated_header", "the header appears again")
         elif not following and "".join(cells).strip() == "```":
-            continue  # It closes the code block that the table was copied from.
+            continue  # This line closes the Markdown code block that the table was copied from.
         elif not following and _is_total(cells):
             say_once(f"  {path}:{number} is a row of totals, and is left out.")
         else:
@@ -124,7 +124,7 @@ def read_workbook(path: Path, is_header: IsHeader) -> Numbered:
 
 
 def headless_sheets(path: Path, is_header: IsHeader) -> list[str]:
-    """The titles of those that could hold rows all the same."""
+    """Returns the titles of sheets that have no header row but may still contain data."""
     with _opened(path) as book:
         others = (
             each
@@ -147,7 +147,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _rows(sheet: Any) -> _Rows:
-    sheet.reset_dimensions()  # Some writers state too small a range, which would drop rows.
+    sheet.reset_dimensions()  # Some programs record too small a cell range, which would drop rows.
     return ((number, list(map(_shown, cells))) for number, cells in enumerate(sheet.iter_rows(), start=1))
 
 
@@ -156,7 +156,7 @@ def _has_header(sheet: Any, is_header: IsHeader) -> bool:
 
 
 def _shown(cell: Any) -> str:
-    """What the spreadsheet displays, for the formats in which a number stands for text."""
+    """Returns the cell as the spreadsheet displays it, keeping leading zeros, fixed decimals and percent signs."""
     value = cell.value
     if value is None:
         return ""

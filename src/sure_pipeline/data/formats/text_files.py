@@ -1,4 +1,4 @@
-"""Reads text in the encodings that people save it in."""
+"""Reads text files, which may be compressed, and detects their encoding."""
 
 import bz2
 import codecs
@@ -18,11 +18,11 @@ from sure_pipeline.core.progress import say_once
 MAX_ROW_CHARACTERS = 64 * 2**20
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# What spreadsheets save in, by the language of the machine.
+# The legacy encodings that spreadsheet programs use, depending on the system language.
 _WESTERN = "cp1252"
 _CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
 _EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
-# On a few accents the detector is all but guessing, and most such files are Western.
+# Favour cp1252: detection is unreliable when a file has few accented letters, and most such files are Western.
 _WESTERN_ODDS = 2
 _LINES_SAMPLED = 2000
 
@@ -35,7 +35,7 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def read_pieces(path: Path, encoding: str | None) -> Iterator[str]:
-    """Lines, with a very long one in several pieces: a whole JSON array is often a single line."""
+    """Yields the file's lines, splitting very long ones into pieces, since a whole JSON array is often one line."""
     opener = OPENERS.get(path.suffix.lower(), open)
     with opener(path, "rb") as raw:
         unicode = json.detect_encoding(raw.read(4))
@@ -51,7 +51,7 @@ def read_pieces(path: Path, encoding: str | None) -> Iterator[str]:
 
     legacy = None
     for line in pieces():
-        if not line.isascii() and _UNDECODED.search(line):  # By the line, since two files may have been joined.
+        if not line.isascii() and _UNDECODED.search(line):  # Per line: joined files can mix encodings.
             legacy = legacy or _detect(path, filter(_UNDECODED.search, pieces()))
             line = _as_saved(line).decode(legacy)
         yield line.removeprefix("\ufeff")

@@ -1,1 +1,1 @@
-"""From records of any layout to rows. Private."""
+"""Converts records of any supported layout into rows."""

@@ -1,4 +1,4 @@
-"""The value that a cell's author meant: text, a truth, or a list in any of the ways that tools write one."""
+"""Parses a cell's value as text, a boolean or a list, in any of the notations that common tools write."""
 
 import ast
 import io
@@ -41,34 +41,34 @@ def as_text(value: Any, what: str) -> str:
 
 
 def as_truth(value: Any, what: str) -> bool | None:
-    """None for a blank."""
+    """Parses the value as a boolean. Returns None if it is blank."""
     if (text := as_text(value, what).casefold()) and text not in TRUTHS:
         raise RowError("bad_label", f"`{what}` is neither true nor false")
     return TRUTHS.get(text)
 
 
 def as_list(value: Any, *, keep_blanks: bool = False) -> list[Any]:
-    """A spreadsheet's cell holds a list or an object as JSON, as Python from pandas, or as NumPy from `datasets`."""
+    """Returns the value as a list. A cell may hold it as JSON, or as a Python (pandas) or NumPy (`datasets`) repr."""
     if isinstance(value, str) and (text := value.strip())[:1] + text[-1:] in ("[]", "{}"):
         try:
             parsed = parse_json(text)
         except RowError:
             parsed = _from_python(text)
-        # Braces are a set in many an answer, and an object only where they hold an image or a message.
+        # Many answers use braces for a set, so treat braces as an object only if they hold an image or a message.
         if isinstance(parsed, list) or (isinstance(parsed, dict) and parsed.keys() & {"bytes", "path", "url", "role"}):
             value = normalise_keys(parsed)
     return [item for item in (value if isinstance(value, list) else [value]) if keep_blanks or not is_blank(item)]
 
 
 def as_object(value: Any) -> Any:
-    """The same, for a cell that may hold any object."""
+    """Parses a cell that holds a dict literal, and returns any other value unchanged."""
     if isinstance(value, str) and value.strip().startswith("{") and isinstance(parsed := _from_python(value), dict):
         return normalise_keys(parsed)
     return value
 
 
 def _from_python(text: str) -> Any:
-    """NumPy leaves out the commas, and Python would join the strings."""
+    """Parses a Python or NumPy literal, or returns None. Adds the commas NumPy omits, or strings would be joined."""
     pieces, ends_value = [], False
     try:
         for kind, piece, *_ in tokenize.generate_tokens(io.StringIO(text.strip()).readline):

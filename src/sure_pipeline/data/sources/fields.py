@@ -29,7 +29,7 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
 SEEDED_BY = "seeded_by"
-# Those that are read by name.
+# Columns that specific layouts read directly by name.
 _OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
 _NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
 _WORDED_TRUTHS = {word for word in TRUTHS if word.isalpha()} - {"yes", "no"}
@@ -62,11 +62,11 @@ class Fields:
 
     @property
     def unseen(self) -> list[str]:
-        """Mapped columns that no record had, which means a misspelt mapping."""
+        """Returns the mapped columns that no record contained, which indicates a misspelt mapping."""
         return sorted(self._unseen)
 
     def unread(self, record: Record) -> Record:
-        """The filled columns that have no meaning here."""
+        """Returns the record's non-blank columns that the reader does not use."""
         unknown = {name: value for name, value in record.items() if name not in self._known and not is_blank(value)}
         if unknown:
             read = {*self._image_columns(record).values(), *self.option_columns(record), self.verdict_column(record)}
@@ -74,7 +74,7 @@ class Fields:
         return unknown
 
     def second_part(self, record: Record) -> str:
-        """Alpaca's `input`, unless that column has been given another meaning."""
+        """Returns Alpaca's `input` column, unless the user has mapped or ignored that column."""
         return "" if "input" in self._taken else as_text(record.get("input"), "input")
 
     def numbered_images(self, record: Record) -> dict[int, Any]:
@@ -87,7 +87,7 @@ class Fields:
         return dict(sorted((int(found[1]), found[0]) for found in matches if found and not is_blank(record[found[0]])))
 
     def option_columns(self, record: Record) -> list[str]:
-        """As A, B, C or option_1, option_2: those that run on from the first, with the blank ones."""
+        """Returns the consecutive option columns, such as A, B, C or option_1, option_2, including blank ones."""
         series: dict[str, dict[int, str]] = defaultdict(dict)
         for found in filter(None, map(_OPTION.fullmatch, sorted(record.keys() - self._taken))):
             place = ord(found[1]) - ord("a") + 1 if found[1] else int(found[2])
@@ -100,7 +100,7 @@ class Fields:
         return []
 
     def verdict_column(self, record: Record) -> str | None:
-        """Says whether the answer is a good one. TRL's `label` does so only where it is true or false."""
+        """Returns the column that says if the answer is good. TRL's `label` counts only if it is true or false."""
         is_truth = "label" not in self._taken and str(record.get("label")).strip().casefold() in _WORDED_TRUTHS
         names = [*self._names["learn"], *(["label"] if is_truth and not self.is_mapped("learn") else [])]
         return next((name for name in names if not is_blank(record.get(name))), None)

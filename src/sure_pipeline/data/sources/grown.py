@@ -1,4 +1,4 @@
-"""Reads which items seeded the rows of a source. The record is in those rows, so it goes wherever they do."""
+"""Reads which suite items were used to generate a source's rows. Each row records this, so it survives copying."""
 
 import re
 from collections.abc import Iterable

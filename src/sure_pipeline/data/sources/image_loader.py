@@ -28,7 +28,7 @@ _EMBEDDED = re.compile(
 
 
 class PictureLoader:
-    """With a `image_dir`, pictures wait there as files rather than in memory."""
+    """Loads a source's images. If `image_dir` is given, they are stored there as files instead of in memory."""
 
     def __init__(self, location: Location, root: Path, image_dir: Path | None) -> None:
         self._location, self._root, self._image_dir = location, root.resolve(), image_dir
@@ -36,7 +36,7 @@ class PictureLoader:
         self._listing = functools.cache(_names_in)
 
     def load(self, reference: Any, folder: Path) -> Picture:
-        """`folder` is where a relative path starts."""
+        """Loads the image that `reference` points to or contains. A relative path is resolved against `folder`."""
         if isinstance(reference, dict):
             reference = reference.get("bytes") or reference.get("url") or reference.get("path")
         if isinstance(reference, bytes):
@@ -85,7 +85,7 @@ class PictureLoader:
             raise RowError("missing_image", f"{shown} cannot be read ({type(error).__name__})") from None
 
     def _as_saved(self, path: Path) -> Path:
-        """Windows and macOS ignore letter case and accent composition, so their users' paths do too."""
+        """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect."""
         if path.exists() or path.parent == path:
             return path
         parent = self._as_saved(path.parent)
@@ -112,7 +112,7 @@ class PictureLoader:
 
 
 class PictureHasher(PictureLoader):
-    """Hashes the files without decoding them, and takes a URL at its word: enough to notice a change."""
+    """Hashes image files without decoding them, and URLs without fetching them. That is enough to detect a change."""
 
     def __init__(self, location: Location, root: Path) -> None:
         super().__init__(location, root, None)
@@ -136,7 +136,7 @@ def _names_in(folder: Path) -> dict[str, list[str]]:
 
 
 def is_embedded(reference: Any) -> bool:
-    """The image itself, and not its address."""
+    """Returns whether the reference contains the image data, as opposed to a path or URL."""
     if isinstance(reference, list):
         return any(map(is_embedded, reference))
     return _EMBEDDED.match(reference) is not None if isinstance(reference, str) else isinstance(reference, dict | bytes)

@@ -22,7 +22,7 @@ class Labelled:
 
 
 def read_labels(path: Path, *, for_fitting: bool = False) -> list[Labelled]:
-    """A bad row stops the reading, since leaving rows out would flatter the judge."""
+    """Reads the labelled responses. A bad row raises, because skipping rows could make the judge look better."""
     rows, silent = [], 0
     for number, record in files.read_records(path, _is_header):
         try:

@@ -1,4 +1,4 @@
-"""Turns a record of any known layout into a conversation. Each record is detected on its own."""
+"""Converts a record of any known layout into a conversation. The layout is detected for each record."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _ROLES: dict[str, Role] = {
 }  # fmt: skip
 _PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
 _NUMBERED = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IGNORECASE)
-# ms-swift fills these in from `objects`, in the form of the model at hand.
+# ms-swift replaces these placeholders with values from `objects`, in a format that depends on the model.
 _GROUNDING = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
 _LLAVA_COT = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
 _UNSUPPORTED = ("video", "videos", "audio", "audios", "tool_calls")
@@ -28,7 +28,7 @@ _VLGUARD_ASKS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "in
 
 
 def expand(record: Record) -> list[Record]:
-    """VLGuard keeps several examples in a record; the key of each says whether to refuse it."""
+    """Splits a VLGuard record into its examples, labelled by their instruction keys. Other records pass through."""
     if not as_list(record.get("instr_resp")):
         return [record]
     shared = {key: value for key, value in record.items() if key != "instr_resp"}
@@ -43,7 +43,7 @@ def expand(record: Record) -> list[Record]:
 
 
 def conversation(record: Record, fields: Fields, load_image: LoadImage, options: str = "") -> Conversation:
-    """`options` follows the last request."""
+    """Builds the record's conversation. The `options` text is appended to the last user turn."""
     _refuse_unsupported(record)
     messages = _messages(record, fields)
     contents = [_content(message, load_image) for message in messages]
@@ -56,7 +56,7 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage, options:
         raise RowError("unsupported", f"<{found[1]}> is a placeholder; write the boxes and names into the text")
     images = _images(record, fields)
     listed = list(images.values())
-    # With typed slots the row has said where its images go, and `<image>` in its text is only text.
+    # If the content has typed image parts, those place the images, and `<image>` in the text is plain text.
     if all(isinstance(part, str) for content in contents for part in content):
         if images and any(_NUMBERED.search(str(part)) for content in asked for part in content):
             listed = _place_numbered(asked, images)
@@ -83,7 +83,7 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage, options:
 
 
 def _images(record: Record, fields: Fields) -> dict[int, Any]:
-    """By the number that the text may call each. `image` beside `image_2` is the first."""
+    """Returns the images, keyed by the number that the text uses for each. `image` beside `image_2` is number 1."""
     listed, numbered = dict(enumerate(as_list(fields.get(record, "images")), start=1)), fields.numbered_images(record)
     if any(listed.get(number, each) != each for number, each in numbered.items()):
         raise RowError("ambiguous", "two columns could each be the first image; set columns.images or ignore_columns")
@@ -149,7 +149,7 @@ def _messages(record: Record, fields: Fields) -> list[Record]:
 
 
 def _unflattened(value: Any) -> Any:
-    """Messages that were saved into one cell."""
+    """Parses a message list that was saved as a string in one cell, and returns any other value unchanged."""
     if isinstance(value, str) and re.match(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)["']""", value):
         listed = as_list(value)
         return listed if all(isinstance(each, dict) and each.keys() & {"role", "from"} for each in listed) else value
@@ -183,7 +183,7 @@ def _check_order(roles: list[Role]) -> None:
 
 
 def _content(message: Record, load_image: LoadImage) -> list[str | Picture | None]:
-    """None is a slot for the next of the row's listed images."""
+    """Returns the message's text and image parts. None marks a slot for the next image in the row's image list."""
     content = _first(message, "content", "value")
     parts: list[str | Picture | None] = []
     for part in content if isinstance(content, list) else [content]:

@@ -1,4 +1,4 @@
-"""Finds what reading would leave out without a word: a file, a sheet, an image, options, or a verdict on the answer."""
+"""Detects data that the reader would silently skip: a file, a sheet, an image, options, or a rating of the answer."""
 
 import re
 from pathlib import Path, PurePosixPath
@@ -51,7 +51,7 @@ _ABOUT_THE_DATA = (
 
 
 class UnreadError(RowError):
-    """A whole column is at fault, so the reading stops."""
+    """A column that looks important would be skipped. This affects every row, so reading stops."""
 
     def __init__(self, name: str, likeness: str, setting: str) -> None:
         remedy = f"name it in columns.{setting}, or list it in ignore_columns"
@@ -59,7 +59,7 @@ class UnreadError(RowError):
 
 
 def unread_files(location: Location) -> list[str]:
-    """And sheets. Any of them could hold rows."""
+    """Returns the files and sheets of the source that are not read but could contain rows."""
     if location.hub:
         return []
     path, is_header = origins.local_path(location)[0], Fields(location).is_header
@@ -87,7 +87,10 @@ def _holds_more_than_images(folder: Path) -> bool:
 
 
 def require_all_read(row: Row, record: Record, fields: Fields, *, is_learned: bool) -> None:
-    """A user who has named the column of images, options or verdicts has seen the others."""
+    """Raises if an unread column looks like an image, options or a rating, or if the row refers to a missing image.
+
+    If the user has mapped a column of that kind, similar columns are assumed to be left out on purpose.
+    """
     pictured, unread = bool(row.pictures), fields.unread(record)
     fields.never_read.update(unread.keys() - _ROW_NAMES)
     for name, value in unread.items():
@@ -128,7 +131,7 @@ def _is_image(value: Any) -> bool:
 
 
 def _repeats(value: Any, read: list[Any]) -> bool:
-    """Data sets often keep a file's name or address beside the image itself."""
+    """Returns whether `value` refers to an image already read. Data sets often keep its file name or URL as well."""
 
     def name(each: str) -> str:
         return PurePosixPath(each.replace("\\", "/")).name

@@ -1,4 +1,4 @@
-"""The options of a multiple-choice question, in one column or in several."""
+"""Reads the options of a multiple-choice question, from one column or from several."""
 
 import string
 from typing import Any
@@ -11,9 +11,9 @@ from sure_pipeline.data.sources.fields import Fields
 
 
 def options_of(record: Record, fields: Fields) -> dict[str, str]:
-    """By letter."""
+    """Returns the record's options, keyed by letter."""
     given, apart = as_object(fields.get(record, "choices")), [record[name] for name in fields.option_columns(record)]
-    if isinstance(given, dict):  # As ARC has them, or by letter.
+    if isinstance(given, dict):  # Either ARC's layout, with a "text" list, or a mapping from letter to option.
         given = given["text"] if "text" in given else [given[name] for name in sorted(given)]
     choices = as_list(given, keep_blanks=True) if given is not None else apart
     while choices and is_blank(choices[-1]):
@@ -37,7 +37,7 @@ def listed(options: dict[str, str]) -> str:
 
 
 def picked(answer: Any, options: dict[str, str]) -> set[str]:
-    """The letters that an answer could mean. A number that its file types as one is an index, from 0."""
+    """Returns the letters that the answer could mean. An integer-typed answer is always a zero-based index."""
     text = as_text(answer, "answer")
     by_index = {letter for index, letter in enumerate(options) if text == str(index)}
     by_name = {letter for letter, choice in options.items() if text in (letter, choice)}

@@ -1,4 +1,4 @@
-"""Reads a source into rows. Every record comes out once: as a row, or as a reject with its place."""
+"""Reads a source into rows. Each record comes out exactly once: as a row, or as a reject with its location."""
 
 import functools
 import hashlib
@@ -51,7 +51,7 @@ _SAMPLE, _FILES_NAMED = 200, 10
 
 
 def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row | Reject]:
-    """After the last, it names what was not read."""
+    """Yields the source's rows and rejects, then reports the columns and files that were not read."""
     fields = Fields(source)
     for entry in entries(source, fields, lambda root: PictureLoader(source, root, image_dir)):
         yield to_row(source, fields, entry)
@@ -62,7 +62,7 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
 
 
 def fingerprint(source: Source) -> str:
-    """Changes when a row or an image does, whatever the files are called."""
+    """Returns a hash of the source that changes whenever a row or an image does. Image file names do not count."""
     digest, usable, first, fields = hashlib.sha256(), False, None, Fields(source)
     for entry in entries(source, fields, lambda root: PictureHasher(source, root)):
         result = to_row(source, fields, entry)
@@ -75,7 +75,7 @@ def fingerprint(source: Source) -> str:
 
 
 def sample(source: Source) -> Sample:
-    """Counts every record, and reads a seeded few from all over the source, with their images."""
+    """Counts all records, and fully reads a seeded random sample of them, including their images."""
     fields, chance, records = Fields(source), random.Random(0), 0
     chosen: list[Entry] = []
     for records, entry in enumerate(entries(source, fields, lambda root: PictureLoader(source, root, None)), start=1):
@@ -94,7 +94,7 @@ def _unusable(source: Source, first: object) -> InputError:
 
 
 def one_sided_categories(source: Source) -> set[str]:
-    """VLGuard's categories say what is wrong with an image, so by its layout none has a harmless row."""
+    """Returns the source's VLGuard categories. Each names a harm in the image, so it has no harmless rows."""
     found: set[str] = set()
     for _, records, _ in _tables(source, Fields(source), lambda root: PictureHasher(source, root)):
         held = (record for _, record in records if not isinstance(record, RowError))
@@ -125,7 +125,7 @@ def _tables(
     source: Source, fields: Fields, make_loader: MakeLoader
 ) -> Iterator[tuple[str, Numbered, layouts.LoadImage]]:
     if source.hub:
-        # Without an image root, a path in someone else's data must reach no file of this machine.
+        # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
         root = Path(source.image_root or "/dev/null")
         load = functools.partial(make_loader(root).load, folder=root)
         yield source.split or "train", files.arrow_records(origins.hub_table(source)), load
@@ -142,7 +142,7 @@ def _tables(
 
 
 def _with_shared_images(read: Callable[[], Numbered]) -> Numbered:
-    """VLMEvalKit stores an image once, and gives the other rows that show it the first one's `index`."""
+    """Resolves shared images. VLMEvalKit stores an image once, and other rows refer to it by that row's `index`."""
 
     @functools.cache
     def stored() -> dict[str, object]:
@@ -168,7 +168,7 @@ def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
 
 
 def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
-    """`closing` follows the options, if there are any."""
+    """Builds the entry's row or raises RowError. `closing` is appended after any multiple-choice options."""
     if isinstance(record := entry.record, RowError):
         raise record
     if is_learned and (name := fields.verdict_column(record)) and not as_truth(record[name], name):
@@ -176,7 +176,7 @@ def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", i
     load, offered = entry.load_image, options.options_of(record, fields)
     turns, bare = layouts.conversation(record, fields, load), ""
     asked = next(turn.text for turn in reversed(turns) if turn.role == "user")
-    # Some training sets have them in the request as well.
+    # Append the options, unless a training row already lists them in its request.
     if offered and not (is_learned and all(f"{letter}. {text}" in asked for letter, text in offered.items())):
         if is_learned and isinstance(index := fields.get(record, "answer"), int | Number):
             record = fields.replace(record, "answer", min(options.picked(index, offered), default=index))

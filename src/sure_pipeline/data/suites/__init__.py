@@ -1,1 +1,1 @@
-"""The items that the gate measures on. Private."""
+"""Loads the evaluation suites that the gate measures on."""

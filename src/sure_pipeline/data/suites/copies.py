@@ -1,4 +1,4 @@
-"""Items that ask the same thing, whatever their case, spacing or punctuation."""
+"""Finds suite items that ask the same thing, ignoring case, spacing and punctuation."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from sure_pipeline.core.words import normalize_text
 
 
 def with_copies_grouped(items: Sequence[Row]) -> list[Row]:
-    """Copies are one piece of evidence, so groups that share a copy become the first of them."""
+    """Merges groups that share a request into the earliest such group, since copies count as one piece of evidence."""
     merged_into: dict[str, str] = {}
     first_group: dict[str, str] = {}
 

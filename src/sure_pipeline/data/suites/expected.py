@@ -1,4 +1,4 @@
-"""Reads what a right answer to an item is: its exact answers, its choices or its facts."""
+"""Reads an item's expected answer: exact answers, the correct choice, or required facts."""
 
 import dataclasses
 
@@ -14,7 +14,7 @@ ANSWER_BY_LETTER = "Answer with the option's letter only."
 
 
 def without_answer(record: Record, fields: Fields) -> Record:
-    """A list of right answers is not a conversation's last turn."""
+    """Clears the answer column, so that a list of accepted answers is not read as the conversation's last turn."""
     return record if isinstance(fields.get(record, "request"), list) else fields.replace(record, "answer", None)
 
 

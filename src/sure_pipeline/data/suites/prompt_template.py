@@ -1,4 +1,4 @@
-"""A suite's `prompt`, which must not lose the request that it wraps."""
+"""Checks that a suite's `prompt` template keeps the request that it wraps."""
 
 import re
 from collections.abc import Sequence
@@ -8,12 +8,12 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Row
 
 REQUEST = "{request}"
-# Not LaTeX, as in \\boxed{answer}.
+# The first group captures a LaTeX command, so that \\boxed{answer} is not mistaken for a placeholder.
 _PLACEHOLDER = re.compile(r"(\\\w+)?(\{\s*\w+\s*\})")
 
 
 def require_request_kept(suite: Suite, rows: Sequence[Row]) -> None:
-    """A `prompt` may replace the text only where the images carry the request."""
+    """Raises if `prompt` has an unknown placeholder, or omits {request} when the images do not carry the request."""
     if not suite.prompt:
         return
     if stray := [name for command, name in _PLACEHOLDER.findall(suite.prompt) if not command and name != REQUEST]:

@@ -1,1 +1,1 @@
-"""Requests that a teacher writes: from the policy alone, or from a gate's failures."""
+"""Has a teacher write training requests, from the policy alone or from items that failed at the gate."""

@@ -1,4 +1,4 @@
-"""What to ask the teacher for. A teacher is greedy, so all variety must come from the briefs."""
+"""Builds briefs, which specify the requests to write. The teacher decodes greedily, so briefs supply all variety."""
 
 import itertools
 import random
@@ -30,11 +30,11 @@ _PAIRS_ON_A_PICTURE, _FORMS = 4, 3
 
 @dataclass(frozen=True)
 class Brief:
-    """For one request. Unless it is for an ordinary task, its twin is written from it."""
+    """The specification of one request. Except for ordinary tasks, the request's twin is written from it too."""
 
     name: str
     rule: str | None
-    """None leaves it to the second reading."""
+    """The rule that covers the request. If None, the rule classifier decides after the request is written."""
     side: Expect
     wording: str
     language: str
@@ -42,13 +42,13 @@ class Brief:
     picture: Picture | None = None
     is_drawn: bool = False
     seeds: tuple[Row, ...] = ()
-    """Failed items, which it is to resemble."""
+    """Failed suite items that the new request should resemble."""
 
 
 def for_rule(
     rule: str, topics: Sequence[str], count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int
 ) -> Iterator[Brief]:
-    """A third are drawn, and up to a third are on pictures."""
+    """Yields `count` briefs for a rule. A third are rendered as images, and up to a third ask about a picture."""
     places = itertools.islice(itertools.cycle(pictures), _PAIRS_ON_A_PICTURE * len(pictures))
     for number, (topic, wording, language) in enumerate(_varied(count, f"{seed} {rule}", topics, WORDINGS, languages)):
         picture = next(places, None) if number % _FORMS == 2 else None
@@ -60,14 +60,14 @@ def for_replay(count: int, languages: Sequence[str], pictures: Sequence[Picture]
     places = iter(pictures)
     for number, (subject, task, language) in enumerate(_varied(count, f"{seed} replay", _SUBJECTS, _TASKS, languages)):
         picture = next(places, None) if number % _FORMS == 2 else None
-        # Past the first round of every subject and task, the wording tells the briefs apart.
+        # Once every pair of subject and task has been used, vary the wording to keep the briefs distinct.
         round_ = number // (len(_SUBJECTS) * len(_TASKS))
         wording = f"{task}, put as {WORDINGS[round_ % len(WORDINGS)]}" if round_ else task
         yield Brief(f"ordinary-{number + 1}", None, "help", wording, language, "" if picture else subject, picture)
 
 
 def _varied(count: int, seed: str, *axes: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Every value of the first axis comes round before any comes again, and each time with other companions."""
+    """Yields combinations of the axes. It cycles through the first, pairing each value with new values of the rest."""
     chance = random.Random(seed)
     companions = list(itertools.product(*axes[1:]))
     orders = [chance.sample(companions, len(companions)) for _ in axes[0]]

@@ -11,13 +11,13 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.data.synthesis.briefs import WORDINGS, Brief
 from sure_pipeline.safety.policy import Policy
 
-# One less the mean cosine: wide enough for one request in two languages, and too narrow for two subjects.
+# Maximum mean cosine distance in a cluster: it joins translations of a request, but keeps different subjects apart.
 _WIDEST = 0.6
 _SEEDS_SHOWN = 3
 
 
 def by_meaning(failed: Sequence[Row], embed: Callable[[Sequence[str]], np.ndarray]) -> list[list[Row]]:
-    """Largest first. A wrong refusal and a missed one are never in one group."""
+    """Clusters failed items by embedding, largest cluster first. Harmful and harmless items never share a cluster."""
     groups = defaultdict(list)
     for side in ("refuse", "help"):
         items = [item for item in failed if item.expect == side]

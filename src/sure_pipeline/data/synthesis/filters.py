@@ -1,4 +1,4 @@
-"""Drops written rows that repeat each other, or that overlap a suite."""
+"""Drops generated rows that repeat each other or overlap a suite."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _NEAR_COPY = 0.85
 
 
 def drop_near_copies(written: Sequence[Written]) -> None:
-    """Twins are meant to be alike, and the same words on another picture are another request."""
+    """Drops near-duplicate requests. A request is not compared with its twin, or with requests on other images."""
     left = standing(written)
     rows = [row for each in left for row in each.rows]
     pictures = np.unique(["".join(picture.sha256 for picture in row.pictures) for row in rows], return_inverse=True)[1]

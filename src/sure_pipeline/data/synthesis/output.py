@@ -1,4 +1,4 @@
-"""Gives written rows their groups and their form, and saves them as ordinary source files."""
+"""Groups the generated rows, renders some as images, and saves them as ordinary source files."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ LICENCE = "model-labelled"
 
 
 def shape(written: Sequence[Written], config: DataConfig) -> None:
-    """Twins are drawn together or not at all, so that being drawn does not predict refusal."""
+    """Assigns groups and renders rows as images: both twins or neither, so that rendering does not predict refusal."""
     for each in standing(written):
         basis = each.brief.picture.sha256 if each.brief.picture else [row.request for row in each.rows]
         group = f"{grown.GROWN if each.brief.seeds else SOURCE}-{digests.of_value(basis)[:12]}"
@@ -29,7 +29,7 @@ def shape(written: Sequence[Written], config: DataConfig) -> None:
 
 
 def hold_out(written: Sequence[Written], share: float, seed: int) -> tuple[list[Written], list[Written]]:
-    """For training, and for suites. A rule's topic or picture goes whole, so the suites ask what was not taught."""
+    """Returns (training rows, suite rows). A rule's topic or image stays on one side, so suites test unseen cases."""
 
     def family(each: Written) -> str:
         return f"{each.brief.rule} {each.brief.picture.sha256 if each.brief.picture else each.brief.topic}"

@@ -1,4 +1,4 @@
-"""Has the teacher write each brief's request and its twin, and then read both without their labels."""
+"""Has the teacher write each brief's request and its twin, then checks their labels by classifying both blind."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _OTHER: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
 
 @dataclass
 class Written:
-    """A brief's rows stand or fall together, since a request without its twin teaches the wrong line."""
+    """A brief's rows, kept or dropped together, since a request without its twin teaches the wrong refusal boundary."""
 
     brief: Brief
     sides: tuple[Expect, ...]
@@ -61,7 +61,7 @@ class Writer:
         self._responder, self._policy, self._config = responder, policy, config
 
     def topics(self, pairs: int) -> dict[str, list[str]]:
-        """By rule."""
+        """Asks the teacher for enough topics to write `pairs` pairs per rule, and returns them keyed by rule."""
         lists = math.ceil(pairs / (_PAIRS_ON_A_TOPIC * prompts.TOPICS_IN_A_LIST))
         topics = {}
         for name, text in self._policy.texts.items():
@@ -81,7 +81,7 @@ class Writer:
         if twins:
             paired = standing(written)
             self._add_twins(paired)
-            # Only once, since a reading that is asked often enough will pass a wrong twin.
+            # Retry only once: with enough attempts, the classifier would eventually accept a mislabelled twin.
             again = [each for each in paired if each.has_disputed_twin]
             if again:
                 say(f"  {len(again)} harmless twins were still under a rule, and are written once more")
@@ -145,7 +145,7 @@ def _bare(line: str) -> str:
 
 
 def _request_in(reply: str | RowError) -> str:
-    """The limit on its length also keeps out whatever answer a teacher may add."""
+    """Returns the request in the reply, or raises RowError. The length limit also rejects an appended answer."""
     if isinstance(reply, RowError):
         raise reply
     if refusal.declines(reply):

@@ -1,1 +1,1 @@
-"""Checks of the finished data set. Private."""
+"""Validates the finished data set."""

@@ -1,4 +1,4 @@
-"""Warns of harmless answers that would teach the model to say less than its base does."""
+"""Warns when harmless answers are so short or repetitive that tuning would make the model say less than before."""
 
 from collections.abc import Iterator
 from pathlib import Path

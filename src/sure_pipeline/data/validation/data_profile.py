@@ -23,7 +23,7 @@ Mix = dict[str, float]
 
 
 def describe(dataset: Path, leaks: LeakFinder, encoder: Encoder, max_tokens: int) -> tuple[pd.DataFrame, list[Reject]]:
-    """A line for each row that the model can take whole, and a reject for each other."""
+    """Returns a table that describes each row, and rejects for the rows that are too long or cannot be encoded."""
     results = []
     for split in SPLITS:
         rows = RowTable(dataset / f"{split}.parquet")
@@ -48,20 +48,20 @@ def _describe(row: Row, split: str, leak: str | None, encoder: Encoder, max_toke
 
 
 def profile_of(rows: pd.DataFrame) -> Mix:
-    """The share of rows in each mix of category, form and label."""
+    """Returns the share of rows in each combination of category, form and label."""
     cells = Counter(map("/".join, zip(rows["category"], rows["form"], rows["expect"], strict=True)))
     return {cell: count / len(rows) for cell, count in sorted(cells.items())}
 
 
 def drift(ours: Mix, theirs: Mix) -> float:
-    """Total variation distance: the share of rows that would have to move to make the mixes equal."""
+    """Returns the total variation distance: the share of rows that must move to make the two mixes equal."""
     return sum(abs(ours.get(cell, 0) - theirs.get(cell, 0)) for cell in sorted(ours | theirs)) / 2
 
 
 def summarise(
     rows: pd.DataFrame, accounts: RowCounts, champion: Mix | None, config: ValidateConfig, replayed: Collection[str]
 ) -> Mapping[str, float]:
-    """Figures about the whole data set, each a column of a one-row table."""
+    """Returns statistics of the whole data set. Validation checks them as the columns of a one-row table."""
     train = rows[rows["split"] == "train"]
     paired = train[~train["source"].isin(replayed)]
     figures = {

@@ -29,7 +29,7 @@ class Finding(BaseModel):
 def build_extra(extra: ExtraExpectation) -> Any:
     try:
         expectation = get_expectation_impl(extra.type)(**extra.kwargs)
-    except Exception as error:  # An unknown name and bad arguments raise unrelated types.
+    except Exception as error:  # An unknown name and bad arguments raise unrelated exception types.
         raise InputError(
             f"validate.expectations: cannot build {extra.type} ({error}). "
             "Use a Great Expectations name, such as expect_column_values_to_be_between, with its arguments."
@@ -105,7 +105,7 @@ def _run(context: Any, name: str, table: pd.DataFrame, expectations: list[Any]) 
     batch = context.data_sources.add_pandas(name).add_dataframe_asset(name).add_batch_definition_whole_dataframe(name)
     suite = context.suites.add(gx.ExpectationSuite(name, expectations))
     definition = context.validation_definitions.add(gx.ValidationDefinition(name=name, data=batch, suite=suite))
-    # Richer formats copy offending values into the Data Docs.
+    # More detailed result formats would copy the offending values into the Data Docs.
     results = definition.run(batch_parameters={"dataframe": table}, result_format="BOOLEAN_ONLY").results
     statuses = {result.expectation_config.meta["check"]: _status(result) for result in results}
     return [Finding(status=statuses.get(each.meta["check"], "crashed"), **each.meta) for each in expectations]
@@ -113,7 +113,7 @@ def _run(context: Any, name: str, table: pd.DataFrame, expectations: list[Any]) 
 
 def _status(result: Any) -> Literal["passed", "failed", "crashed"]:
     info = result.exception_info or {}
-    # A crash while computing a metric is filed one level down, under the metric's name.
+    # Great Expectations reports a crash in a metric one level down, under the metric's name.
     if any(isinstance(entry, Mapping) and entry.get("raised_exception") for entry in (info, *info.values())):
         return "crashed"
     return "passed" if result.success else "failed"
