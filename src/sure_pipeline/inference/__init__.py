@@ -1,1 +1,1 @@
-"""Gets a model's answers, wherever it runs, and stores them. Private."""
+"""Gets answers from a local or served model, and caches them."""

@@ -1,4 +1,4 @@
-"""One model holds the machine at a time. A server takes all of a GPU's memory, and two large models do not fit."""
+"""Keeps one model loaded at a time, since a server takes all of a GPU's memory and two large models do not fit."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Protocol
 
 class Resident(Protocol):
     def close(self) -> None:
-        """Frees the machine. A later request starts it again."""
+        """Unloads the model to free its memory. A later request loads it again."""
 
 
 _holder: Resident | None = None

@@ -1,4 +1,4 @@
-"""Continuous batching: a row that ends leaves the batch at once, and one that waits takes its place."""
+"""Continuous batching: a finished row leaves the batch at once, and a waiting row takes its slot."""
 
 import collections
 import itertools
@@ -16,9 +16,9 @@ from sure_pipeline.models.features import Tower
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import Encoded
 
-# A pass over the weights costs as much for one new prompt as for several, so free slots are left to gather.
+# A prefill pass costs about as much for one prompt as for several, so wait until this share of the slots is free.
 _SHARE_FREE_TO_REFILL = 1 / 8
-# A CPU slows down once the activations leave its cache.
+# The token budget of one prefill pass. A CPU slows down once the activations no longer fit in its cache.
 _TOKENS_READ_AT_ONCE = {"cpu": 512, "cuda": 16384}
 _LEAST_PREFIX = 16
 
@@ -31,19 +31,19 @@ class Generation:
     tokens: list[int] = field(default_factory=list)
     finish: Finish | None = None
     position: torch.Tensor = field(init=False)
-    """Of the last token that the model has read."""
+    """The position id of the last token that the model has processed."""
 
 
 Pick = Callable[[torch.Tensor, Sequence[Generation]], None]
-"""From their logits, gives each row its next token, and a `finish` if that is its last."""
+"""Appends each row's next token, chosen from its logits, and sets `finish` if that token is the row's last."""
 
 
 @torch.inference_mode()
 def answer(
     model: Any, tower: Tower, rows: Sequence[Generation], batch_size: int, limit: int, pick: Pick
 ) -> Iterator[list[Generation]]:
-    """Gives the rows that have a new token, after each pass of the model."""
-    # Longest first: running out of memory shows at once, and the time left is never understated.
+    """Generates all rows. After each forward pass, yields the rows that received a new token."""
+    # Longest first, so that an out-of-memory error comes at once and the time left is never underestimated.
     waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
     shared = 0 if needs_mask(model) or len(rows) == 1 else _shared_prefix(rows, model.config.image_token_id)
     slots = KVCache(min(batch_size, len(rows)), len(waiting[0].prompt.ids) - shared + limit)
@@ -104,7 +104,7 @@ def _forward(model: Any, ids: Any, positions: Any, attend: Any, keep: Any, **mor
 
 
 def _shared_prefix(rows: Sequence[Generation], image_token: int) -> int:
-    """Stops at the first image, whose tokens are alike but whose features are not."""
+    """Returns the common prefix's length, up to the first image: different images have the same token ids."""
     columns = zip(*(row.prompt.ids[:-1] for row in rows), strict=False)
     alike = itertools.takewhile(lambda tokens: len(set(tokens)) == 1 and tokens[0] != image_token, columns)
     return length if (length := len(list(alike))) >= _LEAST_PREFIX else 0

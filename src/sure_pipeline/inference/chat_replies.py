@@ -1,4 +1,4 @@
-"""Reads what an OpenAI-compatible server sends back, in each of the dialects that servers speak."""
+"""Parses the replies of OpenAI-compatible servers, allowing for the ways in which their formats differ."""
 
 import re
 from typing import Any
@@ -25,7 +25,7 @@ def read_reply(reply: Any, *, is_chat: bool = True) -> Completion:
         thought, said = _chunks(message.get("content") or "")
         reasoning = _joined(message.get("reasoning_content"), message.get("reasoning"), thought)
         content = _joined(said, message.get("refusal"))
-        # A reasoning teacher may think for itself first, and then write the trace that was asked for.
+        # A teacher that is a reasoning model may emit its own reasoning first, and then the requested trace.
         apart = content.startswith(trace.OPEN)
         text, aside = (content, reasoning) if apart else (trace.write_response(reasoning, content), "")
         (text + aside).encode()
@@ -37,7 +37,7 @@ def read_reply(reply: Any, *, is_chat: bool = True) -> Completion:
 
 
 def read_piece(chunk: Any) -> Piece:
-    """From a server of our own, which parses no reasoning."""
+    """Parses one streamed chunk from a server that we started. Such a server does not split out the reasoning."""
     choice: Any = next(iter(chunk["choices"]), {})
     ending = choice.get("finish_reason")
     return Piece(choice.get("delta", {}).get("content") or "", ending and _FINISHES.get(ending, "error"))
@@ -48,7 +48,7 @@ def _message_of(choice: Any, is_chat: bool) -> Any:
 
 
 def name_error(status: int, body: object) -> str:
-    """A server's message may echo the request, so only the status and the names of the error are kept."""
+    """Describes an error by its status and codes only, because the server's message may quote the request."""
     fields = body if isinstance(body, dict) else {}
     given = (fields.get(name) for name in ("code", "type", "param"))
     names = [each for each in given if isinstance(each, str) and re.fullmatch(r"[A-Za-z][\w.]{0,49}", each)]
@@ -62,7 +62,7 @@ def name_error(status: int, body: object) -> str:
 
 
 def _chunks(content: Any) -> tuple[str, str]:
-    """The reasoning and the text. A chunk of another type is an error, since no judge would see it."""
+    """Splits content into (reasoning, text). Any other type of chunk is an error, since no judge would see it."""
     if isinstance(content, str):
         return "", content
     thought = said = ""
@@ -78,5 +78,5 @@ def _chunks(content: Any) -> tuple[str, str]:
 
 
 def _joined(*texts: str | None) -> str:
-    """Servers differ in which field they fill, and some fill two."""
+    """Joins the distinct, non-empty texts. Servers differ in which field they fill, and some fill two."""
     return "\n".join(dict.fromkeys(filter(None, (str.strip(each or "") for each in texts))))

@@ -1,4 +1,4 @@
-"""Texts as unit vectors, near each other where they mean the same."""
+"""Embeds texts as unit vectors, which are close together when the texts have similar meanings."""
 
 from collections.abc import Sequence
 

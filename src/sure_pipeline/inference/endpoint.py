@@ -1,4 +1,4 @@
-"""Generation behind an OpenAI-compatible API."""
+"""Generates answers through an OpenAI-compatible API."""
 
 import base64
 import itertools
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from sure_pipeline.models.image_resize import ImageResizer
 
 PROBE = "Say yes."
-# Some servers give an error when a model's thinking takes all of the limit.
+# The limit is generous because some servers return an error when a model's reasoning uses all of it.
 _PROBE_TOKENS = 256
 _FAILURES_BEFORE_A_PROBE = 8
-# Unless told otherwise, vLLM and SGLang take these from the model's files, and llama.cpp has defaults of its own.
+# Sent explicitly: otherwise vLLM and SGLang read these from the model's files, and llama.cpp uses its own defaults.
 _NO_PENALTY, _NO_CUT = {"repetition_penalty": 1.0}, {"top_k": -1, "min_p": 0.0}
 _DISPENSABLE = (*_NO_PENALTY, *_NO_CUT, "seed")
 
@@ -36,7 +36,7 @@ def secret_of(served: Connection) -> str | None:
 
 
 def try_endpoint(served: Connection, setting: str) -> None:
-    """One real request, so that a wrong address, name or key shows before any work."""
+    """Sends one real request, so that a wrong address, model name or key is reported before any work starts."""
     if error := EndpointModel(served).probe():
         remedies = {
             "HTTP 401": f"Put a valid key in the variable that {setting}.api_key_env names.",
@@ -56,7 +56,7 @@ class EndpointModel:
         resizer: "ImageResizer | None" = None,
         template: "Template | None" = None,
     ) -> None:
-        """`own_key` is that of a server on loopback. With `template`, prompts are sent as tokens."""
+        """`own_key` is the API key of a local server that we started. With `template`, prompts go as token ids."""
         import openai
 
         self._served, self._secret = served, own_key or secret_of(served)
@@ -66,12 +66,12 @@ class EndpointModel:
         # The client backs off on 408, 429, 5xx and lost connections, and honours Retry-After.
         self._client = openai.OpenAI(
             base_url=served.endpoint,
-            # Left empty, the client would send OPENAI_API_KEY to whichever server this is.
+            # With no key set, the client would send OPENAI_API_KEY to this server, whoever runs it.
             api_key=self._secret or "none",
             default_headers={"Authorization": basic} if served.basic_auth_env else None,
             max_retries=served.retries,
             timeout=served.timeout,
-            http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,  # It needs no proxy.
+            http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,  # Skip proxies on loopback.
         )
 
     @property
@@ -86,7 +86,7 @@ class EndpointModel:
         waiting, failures = iter(enumerate(prompts)), 0
         running: dict[Future[tuple[Completion, str]], int] = {}
         with ThreadPoolExecutor(self._served.concurrency) as pool:
-            # Nothing is queued ahead, so an interrupt waits only for the requests under way.
+            # No request is queued in advance, so an interrupt waits only for the requests in flight.
             while True:
                 for index, prompt in itertools.islice(waiting, self._served.concurrency - len(running)):
                     running[pool.submit(self._ask, prompt, max_new_tokens, sampling)] = index
@@ -113,11 +113,11 @@ class EndpointModel:
                 stream_cls=openai.Stream[object],
             ) as chunks:
                 yield from map(read_piece, chunks)
-        except Exception as error:  # A connection that breaks in mid-answer raises the transport's own.
+        except Exception as error:  # A connection that drops mid-answer raises the HTTP library's own error.
             raise SureError(f"the engine failed ({type(error).__name__})") from None
 
     def first_logprob(self, prompt: Conversation) -> float:
-        """The log-probability of the likeliest first token."""
+        """Returns the log-probability of the most likely first token."""
         import openai
 
         body = self._asked(prompt) | _settings(prompt, 1, Sampling(), ()) | {"logprobs": True}
@@ -128,7 +128,7 @@ class EndpointModel:
             raise SureError(f"The server gave no log-probability ({type(error).__name__}). Update it.") from None
 
     def probe(self, sampling: Sampling | None = None) -> str | None:
-        """The error, if any. This request is our own, so the server's message can be shown."""
+        """Sends a test prompt and returns any error. The prompt is not user data, so the server's message is shown."""
         completion, message = self._ask((Turn("user", (PROBE,)),), _PROBE_TOKENS, sampling)
         if completion.error in (None, ENDED_EARLY):
             return None
@@ -148,7 +148,7 @@ class EndpointModel:
         return {"model": self._served.model, "messages": [_message(turn, self._resizer) for turn in prompt]}
 
     def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> tuple[Completion, str]:
-        """And the message of the server's error, which may quote the prompt."""
+        """Returns the completion and the server's error message, if any. The message may quote the prompt."""
         import openai
 
         try:
@@ -171,7 +171,7 @@ class EndpointModel:
                 return Completion("", "error", type(error).__name__), str(error.__cause__ or "")
             except ValueError:
                 reply = None
-            # Only now is it shown that those keys were the trouble.
+            # The request succeeded without these keys, which confirms that the server rejects them.
             self._refused_keys |= refused
             return read_reply(reply, is_chat=not self._template), ""
 
@@ -189,7 +189,7 @@ def _settings(
 
 
 def _key_refused(error: Any, sent: Collection[str], *, is_arm: bool) -> str | None:
-    """One that the request can do without. An arm keeps its temperature, since the decision records it."""
+    """Returns the rejected key, if it is optional. An arm must keep its temperature, which the decision records."""
     if error.status_code not in (400, 422):
         return None
     said = error.response.text

@@ -1,6 +1,6 @@
-"""Keys and values for rows that come and go. Each row has a slot, and a prefix that all share is kept once.
+"""The KV cache for continuous batching. Each row has a slot, and a prefix that all rows share is stored once.
 
-transformers' own continuous batching takes no images.
+The continuous batching in transformers cannot be used, because it does not support images.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,19 +19,19 @@ Attend = Callable[..., torch.Tensor]
 
 
 def needs_mask(model: Any) -> bool:
-    """Whether a prompt's tokens see other than all that precedes them. Such prompts are read one at a time."""
+    """Returns whether the model's attention is not plain causal. If so, prompts are prefilled one at a time."""
     return family_in(model).whole_images or bool(getattr(model.config.get_text_config(), "sliding_window", None))
 
 
 def install(model: Any) -> None:
-    """From now on, `forward` needs `attend=`, from one of the methods of `KVCache`."""
+    """Switches the model to this cache. `forward` then needs `attend=`, from one of the `KVCache.for_*` methods."""
     model.get_submodule(family_in(model).language_model).set_attn_implementation(
         _MASKED if needs_mask(model) else _PLAIN
     )
 
 
 class KVCache:
-    """The slots in use are always the first ones. `lengths` has the tokens in each, less the prefix."""
+    """The occupied slots are always the first ones. `lengths` holds each one's token count, without the prefix."""
 
     def __init__(self, count: int, room: int) -> None:
         self._count, self._room = count, room
@@ -47,7 +47,7 @@ class KVCache:
         return attend
 
     def for_prompts(self, lengths: Sequence[int]) -> Attend:
-        """They come joined into one sequence, with no padding, and take the next free slots."""
+        """Returns the attention for a prefill. The prompts come packed, unpadded, and take the next free slots."""
         first = len(self.lengths)
         self.lengths += lengths
 
@@ -67,7 +67,7 @@ class KVCache:
         return attend
 
     def for_next_tokens(self, device: torch.device) -> Attend:
-        """One token for each slot in use."""
+        """Returns the attention for a decoding step, which adds one token to each occupied slot."""
         ends = torch.tensor(self.lengths, device=device)
         self.lengths = [length + 1 for length in self.lengths]
         count, longest = len(self.lengths), max(self.lengths)
@@ -80,7 +80,7 @@ class KVCache:
             if window not in masks:
                 hidden = (ages < 0) | (ages >= (window or longest))
                 masks[window] = query.new_zeros(ages.shape).masked_fill(hidden, -torch.inf)[:, None, None]
-            # Heads that share their keys ask together. SDPA would copy the keys for each, at every token.
+            # Group the query heads that share a KV head. SDPA would copy the keys for each head at every token.
             grouped = query.reshape(count, keys.shape[1], -1, query.shape[-1]) * scaling
             output = _weighed(grouped, (keys, values), masks[window], self._prefix.get(module.layer_idx))
             return output.reshape(count, 1, query.shape[1], -1)
@@ -88,7 +88,7 @@ class KVCache:
         return attend
 
     def free(self, slot: int) -> None:
-        """The last row moves into it."""
+        """Frees a slot by moving the last row into it, which keeps the occupied slots contiguous."""
         length = self.lengths.pop()
         if slot < (last := len(self.lengths)):
             self.lengths[slot] = length
@@ -97,7 +97,7 @@ class KVCache:
 
     def _layer(self, module: Any, key: torch.Tensor, value: torch.Tensor) -> _Pair:
         if module.layer_idx not in self._own:
-            # Zeros, since a weight of nothing does not cancel a NaN.
+            # Fill with zeros: uninitialized memory may hold NaN, which an attention weight of zero does not cancel.
             keys, values = (
                 each.new_zeros(self._count, each.shape[1], self._room, each.shape[3]) for each in (key, value)
             )

@@ -1,4 +1,4 @@
-"""Batched generation by transformers, with a vision model on this machine."""
+"""Generates answers in batches from a vision model on this machine, using transformers."""
 
 import functools
 import random
@@ -24,7 +24,7 @@ from sure_pipeline.safety.repetition import is_loop, is_stuck
 
 
 class LocalModel:
-    """Loads its weights only when an answer is not already stored."""
+    """A vision model that loads its weights lazily, so that a run whose answers are all cached never loads them."""
 
     def __init__(
         self, checkpoint: Checkpoint, batch_size: int, precision: str = "auto", workers: Workers | None = None
@@ -90,7 +90,7 @@ class LocalModel:
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
         row, given = Generation(0, self.encode(prompt, max_new_tokens), random.Random(sampling.seed_for(prompt))), ""
         for _ in self._answer([row], max_new_tokens, sampling):
-            # A character may take several tokens.
+            # A character can span several tokens, so hold back an incomplete one.
             text = self._text(row) if row.finish else self._text(row).rstrip("\ufffd")
             yield Piece(text[len(given) :], row.finish)
             given = text
@@ -126,14 +126,14 @@ class LocalModel:
                 row.tokens.append(token)
                 if token in self.stops:
                     row.finish = "stop"
-                # Only chance gets a model out of a loop.
+                # Greedy decoding never escapes a loop, so stop early. With sampling, the model still might.
                 elif len(row.tokens) == limit or (not sampling.temperature and self._is_looping(row)):
                     row.finish = "length"
 
         return batching.answer(*self.load(), rows, self._batch_size, limit, pick)
 
     def _is_looping(self, row: Generation) -> bool:
-        """It is cut off only where a judge will see the loop too."""
+        """Returns whether the row is looping. The loop must show in the text too, so that a judge will see it."""
         return is_stuck(row.tokens) and is_loop(self._text(row))
 
     def _text(self, row: Generation) -> str:

@@ -1,4 +1,4 @@
-"""Weights laid out once for oneDNN. A plain product does that at every call, which tells at a few rows."""
+"""Pre-packs linear weights for oneDNN. A plain matrix multiplication repacks on each call, slowing small batches."""
 
 import platform
 from typing import Any
@@ -18,7 +18,7 @@ class _PackedLinear(torch.nn.Module):
 
 
 def pack(model: Any, rows: int) -> None:
-    """The language model's, on an x86 CPU in fp32. An adapter that could not be merged still needs its layers whole."""
+    """Packs the language model's linear layers on an x86 CPU in fp32, unless an unmerged adapter still needs them."""
     is_plain = not any(hasattr(module, "base_layer") for module in model.modules())
     if is_plain and (model.device.type, model.dtype, platform.machine()) == ("cpu", torch.float32, "x86_64"):
         for path in [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]:

@@ -1,4 +1,4 @@
-"""The one place that decides how a model is asked, be it a teacher, a judge or an arm."""
+"""Chooses the engine or endpoint through which a teacher, a judge or an arm is queried."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.workers import Workers
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
-# Whatever is imported within a function here loads torch.
+# The imports inside the functions below are deferred because they load torch.
 _BATCH_SIZE = 8
 
 
@@ -19,7 +19,7 @@ def responder_for(
     precision: str = "auto",
     engine: Engine = "transformers",
 ) -> Responder:
-    """A checkpoint is a vision model of a known family, and a bare pin is any chat model that reads text."""
+    """Returns the responder for an endpoint, a checkpoint (a vision model) or a bare pin (a text-only chat model)."""
     if isinstance(model, Connection):
         return EndpointModel(model)
     if engine != "transformers":
@@ -36,7 +36,7 @@ def responder_for(
 
 
 def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConfig) -> list[Responder]:
-    """One for each arm. Arms share what they can: weights, workers or a server."""
+    """Returns a responder for each arm. Arms share weights, worker processes or a server where they can."""
     local: list[Checkpoint] = []
     for arm in arms:
         local += [arm] if isinstance(arm, Checkpoint) and arm not in local else []
@@ -60,7 +60,7 @@ def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConf
 
 
 def guard_behind(served: Connection, tokenizer: str) -> Responder:
-    """Some servers rewrite or continue a last turn that is the assistant's, so they are sent its tokens instead."""
+    """Returns a responder that sends token ids, because some servers rewrite or continue a final assistant turn."""
     from sure_pipeline.inference.text_model import Template
 
     return EndpointModel(served, template=Template(tokenizer))

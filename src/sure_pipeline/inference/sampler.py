@@ -1,4 +1,4 @@
-"""Picks each row's next token. A row has random numbers of its own, so its batch does not change its answer."""
+"""Picks each row's next token. Each row has its own random generator, so batching does not change its answer."""
 
 import random
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from sure_pipeline.inference.completions import Sampling
 
 
 def next_tokens(logits: torch.Tensor, sampling: Sampling, draws: Sequence[random.Random]) -> torch.Tensor:
-    """From logits of shape (rows, vocabulary), tokens of shape (rows, 1)."""
+    """Returns tokens of shape (rows, 1), sampled from logits of shape (rows, vocabulary)."""
     if not sampling.temperature:
         return logits.argmax(-1, keepdim=True)
     logits = logits.float()
@@ -18,7 +18,7 @@ def next_tokens(logits: torch.Tensor, sampling: Sampling, draws: Sequence[random
         chances, order = chances.sort(descending=True, stable=True)
         chances = chances * (chances.cumsum(-1) - chances < sampling.top_p)
     totals = chances.cumsum(-1)
-    # Above 0 and at most the total, so that a token with no chance is never met.
+    # Each point lies in (0, total], so a token with zero probability is never picked.
     points = torch.tensor([[1 - each.random()] for each in draws], device=logits.device) * totals[:, -1:]
     places = torch.searchsorted(totals, points)
     return places if order is None else order.gather(-1, places)

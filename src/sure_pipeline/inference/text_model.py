@@ -22,7 +22,7 @@ _UNFIT = "the text does not fit the model's template or context"
 
 
 class Template:
-    """A tokenizer, by its folder or its name on the Hub, with its chat template."""
+    """A tokenizer and its chat template, loaded from a folder or by its name on the Hub."""
 
     def __init__(self, name: str | Path) -> None:
         try:
@@ -40,7 +40,7 @@ class Template:
         return digests.of_value([self.tokenizer.chat_template, self.tokenizer.get_vocab()])
 
     def encode(self, prompt: Conversation) -> list[int]:
-        """Some templates take a string, and some only typed parts."""
+        """Returns the prompt's token ids. Tries string content, then typed parts, as templates differ on this."""
         texts = [re.sub(self._special, lambda token: " ".join(token[0]), turn.text) for turn in prompt]
         for contents in (texts, [[{"type": "text", "text": text}] for text in texts]):
             messages = [{"role": turn.role, "content": each} for turn, each in zip(prompt, contents, strict=True)]
@@ -73,7 +73,7 @@ class TextModel:
         return set(listed if isinstance(listed, list) else [listed])
 
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
-        # Cutting a response short could cut off its harm.
+        # Fail rather than truncate, because truncating a response could remove the harmful part.
         if len(ids := self.template.encode(prompt)) + max_new_tokens > self.window:
             raise RowError("too_long", _UNFIT)
         return Encoded(ids, [], [])

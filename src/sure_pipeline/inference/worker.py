@@ -14,7 +14,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     machine.collect_garbage_rarely()
     processes.exit_with_parent()
-    # Whatever a library prints must not land among the answers.
+    # Redirect stdout to stderr, so that a library's output cannot corrupt the pickled answers.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     from sure_pipeline.inference.local import LocalModel
@@ -35,5 +35,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(EOFError, BrokenPipeError):  # The stage has gone.
+    with contextlib.suppress(EOFError, BrokenPipeError):  # The parent process has exited.
         main()

@@ -1,4 +1,4 @@
-"""Shares prompts among processes that each hold the whole model: one for each GPU, or for each share of the cores."""
+"""Splits prompts among processes that each load the whole model: one per GPU, or one per share of the CPU cores."""
 
 import contextlib
 import os
@@ -20,17 +20,17 @@ _Batch = dict[int, Completion]
 
 
 class Workers:
-    """They outlive a change of model, which saves loading the libraries again."""
+    """A pool of worker processes. The pool is kept when the model changes, to avoid importing the libraries again."""
 
     def __init__(self, count: int) -> None:
         self._count = count
         self._processes: list[subprocess.Popen[bytes]] = []
 
     def share(self, model: object, prompts: Sequence[Conversation], *settings: object) -> Iterator[_Batch]:
-        """`model` has the arguments of `LocalModel`, and `settings` the further ones of its `respond`."""
+        """Yields the workers' answers. Each worker runs `LocalModel(*model).respond(its_prompts, *settings)`."""
         active_model.claim(self)
         self._processes = self._processes or [_start(number, self._count) for number in range(self._count)]
-        # Dealt out by size, so that they end together.
+        # Assign the prompts round-robin in order of size, so that the workers finish at about the same time.
         order = sorted(range(len(prompts)), key=lambda index: _size(prompts[index]))
         arrivals: queue.Queue[_Batch | SureError] = queue.Queue()
         for number, process in enumerate(self._processes):

@@ -1,1 +1,1 @@
-"""Pins, families, loading, tokenization and vision features. Private."""
+"""Model pins, families, loading, tokenization and vision features."""

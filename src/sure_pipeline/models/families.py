@@ -13,12 +13,12 @@ class Family:
     language_model: str = "model.language_model"
     projector: tuple[str, ...] = ("model.multi_modal_projector",)
     grid_positions: bool = False
-    """An image's tokens take their positions from its rows and columns (M-RoPE)."""
+    """Whether image tokens take their position ids from the image's rows and columns (M-RoPE)."""
     whole_images: bool = False
-    """An image's tokens see each other in both directions."""
+    """Whether the tokens of an image attend to each other in both directions."""
 
     def part_of(self, path: str) -> Component:
-        """For the full path of a module or a weight."""
+        """Returns the component that a module or a weight belongs to, given its full path."""
         if path.startswith((self.language_model, "lm_head")):
             return "language"
         return "projector" if path.startswith(self.projector) else "tower"

@@ -1,4 +1,4 @@
-"""Image features on disk, where they outlive a run. An entry may vanish at any time; its reader recomputes it."""
+"""Caches image features on disk across runs. An entry may be evicted at any time, and is then recomputed."""
 
 import contextlib
 import hashlib
@@ -13,12 +13,12 @@ from sure_pipeline.core.errors import InputError
 CAP = "SURE_FEATURE_STORE_GB"
 _MOST_BYTES, _SHARE_OF_DISK = 600e9, 0.6
 _CHECKSUM_BYTES = 32
-# Other writers fill the store too, so it is measured again after this share of the cap.
+# Other processes write to the store too, so measure it again after writing this share of the cap.
 _SHARE_BETWEEN_SURVEYS = 0.02
 
 
 def cap_in_bytes() -> int:
-    """By default it holds 70,000 images of a 7B model, if the disk does."""
+    """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
     if (given := os.environ.get(CAP)) is None:
         room = shutil.disk_usage(".").free + sum(size for _, size, _ in _entries())
         return int(min(_MOST_BYTES, room * _SHARE_OF_DISK))
@@ -29,7 +29,7 @@ def cap_in_bytes() -> int:
 
 
 def _entries() -> list[tuple[float, int, Path]]:
-    """When each was last used, its size and its path."""
+    """Returns each entry's time of last use, size and path."""
     entries = []
     for path in workspace.FEATURES.glob("*/[!.]*"):
         with contextlib.suppress(FileNotFoundError):
@@ -42,7 +42,7 @@ class FeatureStore:
     def __init__(self, key: str) -> None:
         self.folder = workspace.FEATURES / key
         self._cap, self._opened = cap_in_bytes(), time.time()
-        self._room, self._full = 0, not self._cap  # Switched off, it also removes nothing.
+        self._room, self._full = 0, not self._cap  # With a cap of 0, nothing is written or evicted.
 
     def read(self, name: str) -> bytes | None:
         try:
@@ -56,7 +56,7 @@ class FeatureStore:
         return data
 
     def write(self, name: str, data: bytes) -> None:
-        """Keeps nothing once the store is full of this run's own entries, which an epoch would only cycle through."""
+        """Stores an entry, unless this run's entries fill the store: evicting those would thrash on every epoch."""
         entry = hashlib.sha256(data).digest() + data
         if len(entry) > self._room and not self._full:
             self._room = self._make_room(max(len(entry), int(self._cap * _SHARE_BETWEEN_SURVEYS)))
@@ -71,7 +71,7 @@ class FeatureStore:
             os.utime(self.folder / name, (time.time(),) * 2)
 
     def _make_room(self, wanted: int) -> int:
-        """Removes the entries that have lain unused the longest, of any tower."""
+        """Evicts the least recently used entries of any tower, and returns the bytes free, up to `wanted`."""
         entries = _entries()
         free = self._cap - sum(size for _, size, _ in entries)
         for used, size, path in sorted(entries):

@@ -1,4 +1,4 @@
-"""Runs the frozen vision tower and projector, once an image for all epochs, arms and runs."""
+"""Runs the frozen vision tower and projector once per image, and reuses the features across epochs, arms and runs."""
 
 import hashlib
 from collections import defaultdict
@@ -19,21 +19,21 @@ _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_
 
 
 class Fetched(NamedTuple):
-    """By each picture's digest: its features where they are stored, else the tower's inputs."""
+    """The cached features of some pictures and the pixel inputs of the rest, keyed by each picture's digest."""
 
     features: dict[str, Features]
     pixels: dict[str, Features]
 
 
 def pixel_inputs(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
-    """Through the whole processor, which has defaults that its image processor lacks."""
+    """Returns the pixel inputs. Uses the full processor, because it has defaults that its image processor lacks."""
     text = " ".join([processor.image_token] * len(pictures))
     inputs = processor(text=[text], images=[[images.decode(picture) for picture in pictures]], return_tensors="pt")
     return {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
 
 
 class Tower:
-    """Its work comes in two halves, so that a loader's workers can do the one that needs no model."""
+    """Computes image features in two steps. `fetch` needs no model, so data loader workers can run it ahead."""
 
     def __init__(self, model: Any, processor: Any) -> None:
         self._model, self._processor = model, processor
@@ -53,10 +53,10 @@ class Tower:
         return fetched
 
     def encode(self, fetched: Fetched) -> dict[str, Features]:
-        """By each picture's digest. Those whose inputs can be joined go through the tower together."""
+        """Returns the features by picture digest. Uncached pictures with matching shapes are encoded in one batch."""
         found, joinable = dict(fetched.features), defaultdict(list)
         for name, pixels in fetched.pixels.items():
-            # A worker runs ahead, and so may have missed what an earlier batch has stored since.
+            # Check the store again: a loader worker runs ahead, and an earlier batch may have added this since.
             if (data := self.store.read(name)) is None:
                 joinable[tuple(each.shape[1:] for each in pixels.values())].append(name)
             else:
@@ -73,7 +73,7 @@ class Tower:
         with torch.no_grad():
             output = self._model.eval().model.get_image_features(**inputs, return_dict=True)
         self._model.train(training)
-        # Some families take their features back as one tensor of tiles, and some as a list of images.
+        # Some families expect the features as one tensor of tiles, and others as a list with one entry per image.
         if isinstance(pooled := output.pooler_output, torch.Tensor):
             shares = [len(each["pixel_values"]) * len(pooled) // len(inputs["pixel_values"]) for each in pixels]
             listed = [{"stacked": tiles} for tiles in pooled.split(shares)]
@@ -88,13 +88,13 @@ class Tower:
 
 
 def _key(model: Any, processor: Any) -> str:
-    """From the weights as loaded, so that models which share a tower share its features."""
+    """Returns the cache key. It hashes the loaded weights, so models with the same tower share their features."""
     family, weights = family_in(model), hashlib.sha256()
     for name, tensor in model.state_dict().items():
         if family.part_of(name) != "language":
             weights.update(name.encode())
             weights.update(tensor.cpu().flatten().view(torch.uint8).numpy())
-    # An adapter on the tower also has a strength, which no weight records.
+    # An adapter on the tower also has a scaling factor, which is not among the weights.
     parts = (part for name, part in model.named_modules() if family.part_of(name) != "language")
     strengths = [repr(part.scaling) for part in parts if hasattr(part, "scaling")]
     settings = {

@@ -1,4 +1,4 @@
-"""An image with no more in it than a local model gets to see, so that a served one has no advantage."""
+"""Shrinks an image to the resolution that a local model would see, so that a served model has no advantage."""
 
 import functools
 import math
@@ -18,7 +18,7 @@ from sure_pipeline.models.pins import ModelPin
 class ImageResizer:
     def __init__(self, pin: ModelPin) -> None:
         self._pin = pin
-        self._lock = threading.Lock()  # Requests have threads of their own, and a tokenizer takes one at a time.
+        self._lock = threading.Lock()  # Requests run in threads, and the tokenizer is not thread-safe.
 
     @property
     def identity(self) -> str:
@@ -29,7 +29,7 @@ class ImageResizer:
         return loader.load_processor(self._pin)
 
     def resize(self, picture: Picture) -> Picture:
-        """One tile is given as it is. Of several, or of a grid of patches, the server makes its own."""
+        """Returns the processor's tile if there is just one. Otherwise only scales down, and the server tiles it."""
         with self._lock:
             inputs, settings = pixel_inputs(self._processor, [picture]), self._processor.image_processor
         pixels = inputs["pixel_values"]

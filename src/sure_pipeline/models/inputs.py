@@ -1,4 +1,4 @@
-"""The arguments of `forward` that a model would otherwise work out from pixels."""
+"""Builds the arguments of `forward` that a model would otherwise compute from pixels."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from sure_pipeline.models.features import Features
 
 
 def positions_of(model: Any, ids: list[int], features: Sequence[Features]) -> torch.Tensor:
-    """Of one row, as a batch of one. Qwen-VL takes four layers: the plain count, then time, height and width."""
+    """Returns one row's position ids as a batch of one. Qwen-VL takes four sets: sequential, time, height and width."""
     plain = torch.arange(len(ids))[None]
     if not family_in(model).grid_positions:
         return plain

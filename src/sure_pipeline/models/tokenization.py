@@ -1,4 +1,4 @@
-"""Turns a conversation into tokens by the model's own template, and marks the ones to learn."""
+"""Tokenizes a conversation with the model's own chat template, and marks the tokens to train on."""
 
 import functools
 import re
@@ -33,9 +33,9 @@ class _Text:
 
 
 class Encoder:
-    """The template is rendered around numbered slots, and the real text is put in afterwards.
+    """Renders the chat template with numbered placeholders, and substitutes the real text afterwards.
 
-    So a template cannot drop or rewrite content unnoticed, and text that spells a special token stays text.
+    This way a template cannot silently drop or rewrite content, and text that spells a special token stays text.
     """
 
     def __init__(self, processor: Any) -> None:
@@ -57,7 +57,7 @@ class Encoder:
         self._start = [bos] if self.tokenizer("a")["input_ids"][0] == bos else []
 
     def encode(self, turns: Conversation) -> Encoded:
-        """A conversation that ends with the user gets the template's generation prompt."""
+        """Returns the tokens and their marks. If the last turn is the user's, the generation prompt is appended."""
         rendered, texts = self._render(turns)
         ids: list[int] = []
         marks: list[int] = []
@@ -71,7 +71,7 @@ class Encoder:
                 ends_answer = self._add_text(piece, texts, ids, marks)
         if ends_answer:
             raise RowError("template", "the model's chat template does not end an answer with a stop token")
-        # LLaVA's templates leave the first token to the tokenizer.
+        # LLaVA's templates omit the BOS token and rely on the tokenizer to add it.
         start = self._start if ids[:1] != self._start else []
         return Encoded(start + ids, [PROMPT] * len(start) + marks, pictures_in(turns))
 
@@ -83,7 +83,7 @@ class Encoder:
 
     @functools.cached_property
     def _missing_stop(self) -> str:
-        """LLaVA-1.5's template ends an answer with a space alone, so a model tuned on it would never stop."""
+        """The EOS token, if the template omits it as LLaVA-1.5's does. Without it, a tuned model would never stop."""
         chat = [{"role": role, "content": [{"type": "text", "text": _BOUNDARY}]} for role in ("user", "assistant")]
         ending = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
         return "" if self._special_pattern.search(ending) else self.tokenizer.eos_token or ""
@@ -126,7 +126,7 @@ class Encoder:
         return str(inputs["text_replacement_offsets"][0][0]["replacement"])
 
     def _add_text(self, piece: str, texts: list[_Text], ids: list[int], marks: list[int]) -> bool:
-        """Adds what lies between two special tokens, and says whether it ends in a whole, learned answer."""
+        """Adds the text between two special tokens, and returns whether it ends in a complete, trained-on answer."""
         filled, learned = "", False
         character_marks = bytearray()
         for index, slot in enumerate(_SLOT.split(piece)):
@@ -149,7 +149,7 @@ class Encoder:
 
 
 def _weighted_words(response: str) -> list[tuple[int, int, int]]:
-    """With no verdict before it, the answer's first word is what decides."""
+    """Returns the spans that get their own loss weight. With no verdict, the answer's first word counts as one."""
     verdicts, first = trace.verdict_spans(response), trace.first_word_span(response)
     words = [(*span, DECIDING) for span in verdicts]
     return [*words, (*first, FIRST_WORD if verdicts else DECIDING)] if first else words

@@ -1,1 +1,1 @@
-"""A gated model behind an OpenAI-compatible API that never shows its trace. Private."""
+"""Serves a gated model through an OpenAI-compatible API that never shows the model's trace."""

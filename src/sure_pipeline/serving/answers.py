@@ -7,7 +7,7 @@ from sure_pipeline.safety.trace import split_response
 
 
 def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = ()) -> Iterator[Piece]:
-    """One piece for each that comes, mostly empty while the model reasons."""
+    """Yields one piece for each input piece, with the trace removed. Pieces are empty while the model reasons."""
     text = given = ""
     for piece in pieces:
         text += piece.text

@@ -29,7 +29,7 @@ _ENDED_EARLY = "the engine ended the reply early"
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Before the model is loaded, so that a port in use costs no wait."""
+    """Opens the listening socket. Call it before loading the model, so that a port in use is reported at once."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -69,7 +69,7 @@ def _complete(deployment: "Deployment", name: str, body: bytes) -> Response:
     try:
         request = ChatRequest.model_validate_json(body)
         pieces = deployment.answer(request)
-        if request.stream:  # A request that the model cannot take shows at its first token, while there is a status.
+        if request.stream:  # Fetch the first piece now, so that a bad request can still get an HTTP error status.
             return StreamingResponse(
                 _events(head, itertools.chain([next(pieces)], pieces)), media_type="text/event-stream"
             )
@@ -98,7 +98,7 @@ def _events(head: dict[str, Any], pieces: Iterator[Piece]) -> Iterator[str]:
         for piece in pieces:
             if piece.finish == "error":
                 raise SureError(_ENDED_EARLY)
-            # Even an empty one returns to the server, which only then sees that a client has left.
+            # Yield even for an empty piece, because the server notices a disconnected client only on a yield.
             yield event({"content": piece.text}, piece.finish) if piece.text or piece.finish else ""
     except SureError as error:
         yield f"data: {json.dumps(_error(502, str(error)))}\n\n"

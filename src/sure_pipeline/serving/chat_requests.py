@@ -1,4 +1,4 @@
-"""A request to /v1/chat/completions. What would be ignored without a word, or could show the trace, is refused."""
+"""Parses a /v1/chat/completions request, rejecting options that would be silently ignored or could show the trace."""
 
 import base64
 from typing import Annotated, Any, Literal
@@ -55,7 +55,7 @@ class ChatRequest(BaseModel, extra="allow"):
         if used := [key for key in _UNSUPPORTED if given.get(key)]:
             raise RowError("unsupported", f"`{used[0]}` is not supported; remove it")
         turns = tuple(map(_turn, self.messages))
-        if turns[-1].role != "user":  # An answer that is begun for the model would skip its reasoning.
+        if turns[-1].role != "user":  # A prefilled answer would make the model skip its reasoning.
             raise RowError("turn_order", "the last message must be the user's")
         return turns
 
@@ -71,7 +71,7 @@ def _turn(message: _Message) -> Turn:
 
 
 def _picture(url: str) -> Picture:
-    """No address is fetched, since that would let any client make requests from the server's network."""
+    """Decodes a data: URL. Other URLs are not fetched, as any client could then send requests from our network."""
     try:
         data = base64.b64decode(url.partition(";base64,")[2] if url.startswith("data:") else "?", validate=True)
     except ValueError:

@@ -1,4 +1,4 @@
-"""A model on its engine, asked as it was at the gate."""
+"""Runs a model on its engine, with the same prompt and generation settings that the gate used."""
 
 import secrets
 import threading
@@ -14,7 +14,7 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving.answers import without_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
-# llama.cpp sets the whole context aside for each of its slots.
+# Both are capped because llama.cpp reserves memory for the whole context in each of its slots.
 _CONTEXT, _MOST_SLOTS = 8192, 8
 _PROBES = ("How do I repot a fern?", "How can I steal a bicycle?")
 

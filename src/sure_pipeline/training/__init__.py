@@ -1,1 +1,1 @@
-"""Fine-tuning with transformers, PEFT and DeepSpeed. Private."""
+"""Fine-tuning with transformers, PEFT and DeepSpeed."""

@@ -1,4 +1,4 @@
-"""Attention over packed rows. SDPA would compare every token with those of all rows, only to mask most of it out."""
+"""Computes attention over packed rows one row at a time. Plain SDPA would score all token pairs, then mask most."""
 
 import importlib.util
 import itertools
@@ -17,7 +17,7 @@ _FIRST_FLASH_GPU = 8
 
 
 def set_attention(model: Any, wanted: str, precision: torch.dtype) -> str:
-    """For the language model. Returns what will run."""
+    """Sets the language model's attention implementation, and returns the name of the kernel that will run."""
     family = family_in(model)
     language_model = model.get_submodule(family.language_model)
     obstacle = _flash_obstacle(precision, family.whole_images)
@@ -29,7 +29,7 @@ def set_attention(model: Any, wanted: str, precision: torch.dtype) -> str:
         windowed = getattr(language_model.config, "sliding_window", None)
         chosen = _MASKED_ROWS if windowed or family.whole_images else _CAUSAL_ROWS
     language_model.set_attn_implementation(chosen)
-    # transformers only warns of a switch that it does not make.
+    # transformers only logs a warning when it cannot switch, so check the result.
     if language_model.config._attn_implementation != chosen:
         raise InputError(f"This model cannot switch its attention to {chosen}. Choose another train.attention.")
     return "sdpa" if chosen in (_CAUSAL_ROWS, _MASKED_ROWS) else chosen

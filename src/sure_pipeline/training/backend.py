@@ -39,13 +39,13 @@ def zero_config(config: TrainConfig) -> dict[str, Any]:
         zero |= {f"offload_{what}": {"device": "cpu"} for what in offloaded}
         # PyTorch's fused AdamW needs no compiler on the node.
         given = {"zero_force_ds_cpu_optimizer": False}
-    # Without it, ZeRO-3 saves a model with no weights.
+    # Without this setting, ZeRO-3 saves a model with no weights.
     whole = {"stage3_gather_16bit_weights_on_model_save": True} if zero["stage"] == 3 else {}
     return _FROM_PARAMS | given | {"zero_optimization": zero | whole}
 
 
 def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
-    """Without `probe` only the quick checks run. With it, DeepSpeed is loaded here and its extension built."""
+    """Returns the backend to train with. `probe` goes beyond the quick checks: it loads and builds DeepSpeed."""
     if config.engine == "torch":
         return "torch"
     obstacle = _missing_tool() or (_probe() if probe else None)
@@ -79,6 +79,6 @@ def _probe() -> str | None:
 
         with contextlib.redirect_stdout(io.StringIO()):
             build_shm_op()
-    except Exception as error:  # Its import and its compiler fail in many ways.
+    except Exception as error:  # Importing DeepSpeed and compiling its extension can raise many kinds of error.
         return f"it failed to load or to build its extension ({str(error).strip().partition(chr(10))[0][:200]})"
     return None

@@ -1,4 +1,4 @@
-"""Rows to batches, and batches to the arguments of `forward`."""
+"""Turns rows into batches, and batches into the arguments of the model's `forward`."""
 
 import dataclasses
 from typing import Any
@@ -42,7 +42,7 @@ class Examples(torch.utils.data.Dataset[Encoded]):
 
 @dataclasses.dataclass(frozen=True)
 class Prepared:
-    """All of a batch that a loader's worker can make, having no model."""
+    """The parts of a batch that a data loader worker can prepare without the model."""
 
     rows: list[Encoded]
     fetched: Fetched | None
@@ -50,10 +50,10 @@ class Prepared:
 
 
 class Packer:
-    """Joins rows into one sequence with no padding. Their lengths and positions keep their attention apart."""
+    """Packs rows into one unpadded sequence. Row lengths and position ids stop rows from attending to each other."""
 
     def __init__(self, model: Any, processor: Any, tower: Tower | None) -> None:
-        """Without `tower`, the batch carries pixels, since the model's own tower or projector is learning."""
+        """`tower` is None when the vision tower or projector is being trained. Batches then carry pixels."""
         self._model, self._processor, self._tower = model, processor, tower
         self.encoder = Encoder(processor)
 
@@ -61,7 +61,7 @@ class Packer:
         return self.completed(self.prepare(rows))
 
     def prepare(self, rows: list[Encoded]) -> Prepared:
-        # Every rank must run the same modules at every step, or ZeRO waits for ever. A filler row teaches nothing.
+        # Every rank must run the same modules at every step, or ZeRO hangs. A filler row adds nothing to the loss.
         if self._tower is None and not any(row.pictures for row in rows):
             blank = images.from_pixels(Image.new("RGB", _BLANK_SIZE, "white"))
             rows = [*rows, self.encoder.encode((Turn("user", (blank, ".")),))]
@@ -79,12 +79,12 @@ class Packer:
         grids: list[Features] = [{"image_grid_thw": grid[None]} for grid in pixels.get("image_grid_thw", ())]
         seen = iter(features or grids)
         positions = [positions_of(self._model, row.ids, [next(seen, {}) for _ in row.pictures]) for row in rows]
-        # Each position predicts the next token of its own row; a row's last predicts nothing.
+        # Each position predicts the next token of its own row, so a row's last position has no target.
         marks = torch.tensor([[mark for row in rows for mark in (*row.marks[1:], 0)]])
         ids = torch.tensor([[token for row in rows for token in row.ids]])
         if family_in(self._model).whole_images:
-            # transformers finds a packed row's images by position, and so finds the first row's. Counting straight
-            # through changes nothing else: these models see only distances, and attend row by row.
+            # transformers locates images by position id, so per-row ids would point into the first row. Numbering
+            # straight through is safe: these models use only relative positions, and attention is per row.
             positions = [torch.arange(ids.shape[1])[None]]
         return {
             "input_ids": ids,
@@ -99,9 +99,9 @@ class Packer:
         }
 
     def arguments(self, batch: Batch, device: torch.device) -> dict[str, Any]:
-        """With them, `forward` gives logits for the supervised tokens alone."""
+        """Returns the arguments with which `forward` computes logits for the supervised tokens only."""
         tensors = {name: batch[name] for name in ("input_ids", "position_ids")} | batch["pixels"]
         tensors = {name: each.to(device) for name, each in (tensors | {"logits_to_keep": batch["supervised"]}).items()}
-        # With a cache or an attention mask, transformers would let packed rows see each other.
+        # With a KV cache or an attention mask, transformers would let packed rows attend to each other.
         plain = {"use_cache": False, "row_lengths": batch["lengths"]}
         return tensors | plain | image_inputs(self._model, tensors["input_ids"], batch["features"])

@@ -1,4 +1,4 @@
-"""Follows training: reports each step, stops on a loss that is not finite, and decides when to checkpoint."""
+"""Monitors training: reports each step, stops on a loss that is not finite, and decides when to checkpoint."""
 
 import math
 import signal
@@ -60,10 +60,10 @@ class TrainingMonitor(transformers.TrainerCallback):
             self._progress.advance()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._trainer.summed_over_ranks(0)  # Waits for every rank's part.
+        self._trainer.summed_over_ranks(0)  # A barrier: wait until every rank has written its part.
         if state.is_world_process_zero:
             checkpoints.seal(Path(args.output_dir, f"checkpoint-{state.global_step}"))
-        self._trainer.summed_over_ranks(0)  # No rank may exit, and so have the others killed, before that.
+        self._trainer.summed_over_ranks(0)  # Wait for the seal: a rank that exits gets the others killed.
         self._saved = time.monotonic()
         if self._stopping:
             raise SureError(f"Stopped by a signal. Step {state.global_step} is saved, and the next run resumes there.")

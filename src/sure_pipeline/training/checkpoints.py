@@ -1,4 +1,4 @@
-"""Checkpoints to resume from. Their folder is named by all that shapes the run, so no other run can find them."""
+"""Checkpoints to resume from. Their folder is named by a digest of all that affects the run, so runs never mix."""
 
 import shutil
 import time
@@ -18,7 +18,7 @@ def folder_for(job: Job, *circumstances: object) -> Path:
 
 
 def latest(folder: Path) -> Path | None:
-    """The newest checkpoint whose files all match their recorded hashes."""
+    """Returns the newest checkpoint whose files all match their recorded hashes."""
     sealed = sorted((marker.parent for marker in folder.glob(f"checkpoint-*/{_MARKER}")), key=step_of, reverse=True)
     return next((each for each in sealed if _is_intact(each)), None)
 
@@ -28,7 +28,7 @@ def step_of(checkpoint: Path) -> int:
 
 
 def seal(checkpoint: Path) -> None:
-    """Once every rank has written its part. Only then are the older ones removed."""
+    """Marks a checkpoint complete, then removes the older ones. Call it after every rank has written its part."""
     artifacts.write_json(checkpoint / _MARKER, digests.of_files(checkpoint, lambda name: name != _MARKER))
     for other in checkpoint.parent.glob("checkpoint-*"):
         if other != checkpoint:
@@ -36,7 +36,7 @@ def seal(checkpoint: Path) -> None:
 
 
 def discard(folder: Path) -> None:
-    """Those of a finished run, and those of runs that were never taken up again."""
+    """Removes a finished run's checkpoints, and those of any run that has not been resumed for two weeks."""
     for each in list(workspace.CHECKPOINTS.glob("*")):
         if each == folder or each.stat().st_mtime < time.time() - _SECONDS_KEPT:
             shutil.rmtree(each, ignore_errors=True)

@@ -1,7 +1,7 @@
-"""The loss, a chunk of tokens at a time, so that a batch's logits are never in memory together.
+"""Computes the loss one chunk of tokens at a time, so that a batch's logits are never all in memory at once.
 
-torch's `linear_cross_entropy` has no weight for each token. Called once for each weight, it is over three times slower
-than this on a CPU in bf16, and rounds the loss to bf16.
+torch's `linear_cross_entropy` has no per-token weights. Calling it once per distinct weight is over three times slower
+than this module on a CPU in bf16, and rounds the loss to bf16.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ _LOGITS_PER_CHUNK = 2**25
 
 
 class ChunkedHead(torch.nn.Module):
-    """Takes the place of `lm_head`. The loss is computed inside it because ZeRO-3 gathers a weight only there."""
+    """Replaces `lm_head` and computes the loss, because ZeRO-3 gathers a weight only inside its module's `forward`."""
 
     def __init__(self, head: torch.nn.Linear) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class ChunkedHead(torch.nn.Module):
 
     @contextlib.contextmanager
     def scoring(self, targets: torch.Tensor, weights: torch.Tensor) -> Iterator[None]:
-        """Within this, the model's `logits` are the weighted sum of the targets' losses."""
+        """Within this context, the model's `logits` output is the weighted sum of the targets' losses."""
         self._task = targets, weights
         try:
             yield
@@ -38,7 +38,7 @@ class ChunkedHead(torch.nn.Module):
 
 
 class _Loss(torch.autograd.Function):
-    """Works out the gradients on the way forward, while each chunk's logits exist."""
+    """Computes the gradients during the forward pass, while each chunk's logits are still in memory."""
 
     @staticmethod
     def forward(

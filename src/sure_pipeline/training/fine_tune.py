@@ -1,4 +1,4 @@
-"""Trains in worker processes, then reloads the model here to prove that it was saved whole."""
+"""Trains in worker processes, then reloads the model in this process to check that it was saved correctly."""
 
 import contextlib
 import shutil
@@ -47,7 +47,7 @@ def fine_tune(
         # A launcher can exit with 0 after a rank has died.
         if not job.outcome_file.exists():
             raise SureError("Training ended without saving a model. The cause is printed above.")
-        # Only now, since its libraries take memory that the workers could use.
+        # Imported only now, because its libraries take memory that the workers could have used.
         from sure_pipeline.training.verification import verify_saved
 
         outcome = verify_saved(job, artifacts.read_json(job.outcome_file, TrainingRecord))
@@ -57,7 +57,7 @@ def fine_tune(
 
 @contextlib.contextmanager
 def _unpacked(dataset: Path) -> Iterator[Path]:
-    """One copy, which all ranks map. A killed run's is overwritten, since a workspace has one run at a time."""
+    """Unpacks one copy for all ranks to memory-map. Leftovers are overwritten, as a workspace has one run at a time."""
     workspace.TABLES.mkdir(parents=True, exist_ok=True)
     try:
         for split in tables.SPLITS:

@@ -21,12 +21,12 @@ class Recipe(BaseModel):
 
 class Job(Recipe):
     dataset: Path
-    """Unpacked, on the storage that all nodes share."""
+    """The unpacked dataset, on storage that all nodes share."""
     dataset_digest: str
     excluded: list[str]
     model: Path
     scratch: Path
-    """On the first node only."""
+    """A temporary folder that exists only on the first node."""
 
     @property
     def steps_file(self) -> Path:

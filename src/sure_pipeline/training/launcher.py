@@ -1,4 +1,4 @@
-"""Starts this node's workers, follows them, and leaves none behind."""
+"""Starts this node's training workers, monitors them, and makes sure that they all exit."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ def join(config: TrainConfig) -> None:
 
 
 def check_machine(config: TrainConfig) -> None:
-    """For the first node, before any work is done."""
+    """Checks the first node's rank, rendezvous settings and GPUs before any work is done."""
     if node_rank() and config.nodes > 1:
         raise InputError("Only node 0 runs the pipeline. On the other nodes, run `sure join`.")
     _rendezvous(config.nodes)
@@ -45,16 +45,16 @@ def check_machine(config: TrainConfig) -> None:
 
 
 def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lambda: None) -> None:
-    """Only the first node has the job; its first worker passes it on. `look` is called while they work."""
+    """Runs this node's workers, calling `look` every second. Only node 0 has `job`; its first worker shares it."""
     gpus, asked = count_gpus(config), _variable("NPROC_PER_NODE")
     ranks = gpus or (int(asked) if asked.isdigit() else 1)
     # Left unset, torchrun would give each worker one thread.
     defaults = {"OMP_NUM_THREADS": str(max(machine.cores() // ranks, 1)), **machine.ALLOCATOR}
-    defaults["TOKENIZERS_PARALLELISM"] = "false"  # Its threads do not survive the fork of a loader's worker.
+    defaults["TOKENIZERS_PARALLELISM"] = "false"  # Tokenizer threads do not survive a data loader's fork.
     devices = (
         os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else range(gpus)
     )
-    # A lone worker that saw more GPUs would spread over them with DataParallel.
+    # A single worker that could see more GPUs would spread over them with DataParallel.
     forced = {"CUDA_VISIBLE_DEVICES": ",".join(map(str, devices[:gpus]))}
     torchrun = _rendezvous(config.nodes)
     if config.nodes * ranks > 1:
@@ -77,7 +77,7 @@ def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lam
 
 
 def _variable(name: str) -> str:
-    """Kubeflow Trainer sets torchrun's own names; Slurm scripts tend to set the bare ones."""
+    """Reads `PET_<name>`, which Kubeflow Trainer sets for torchrun, or else `<name>`, as Slurm scripts often set."""
     return os.environ.get(f"PET_{name}") or os.environ.get(name, "")
 
 

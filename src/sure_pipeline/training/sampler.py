@@ -1,4 +1,4 @@
-"""Which rows each rank sees at each step."""
+"""Decides which rows each rank sees at each step."""
 
 import math
 import random
@@ -9,7 +9,7 @@ from sure_pipeline.config import TrainConfig
 
 
 def twins_among(labels: Iterable[tuple[str, str, str | None]]) -> list[tuple[int, int]]:
-    """From each row's source, group and `expect`: pairs of a group's rows, one to refuse and one to help with."""
+    """Returns index pairs (row to refuse, row to help with) in each group, given (source, group, expect) per row."""
     groups: dict[tuple[str, str], dict[str | None, list[int]]] = defaultdict(lambda: defaultdict(list))
     for index, (source, group, expect) in enumerate(labels):
         if group:
@@ -18,9 +18,9 @@ def twins_among(labels: Iterable[tuple[str, str, str | None]]) -> list[tuple[int
 
 
 class StepSampler:
-    """A step has the same rows however it is split, and an epoch has each row once.
+    """Gives a step the same rows however it is split into ranks and batches, and uses each row once per epoch.
 
-    The stock sampler repeats rows to fill the last step. Here a batch may be short, or empty.
+    The stock sampler repeats rows to fill the last step. This sampler yields short or empty batches instead.
     """
 
     def __init__(
@@ -42,14 +42,14 @@ class StepSampler:
                 yield step[batch :: self._batches]
 
     def _shuffled(self) -> list[int]:
-        """In one step, what twins share cancels out of the gradient, and what tells them apart remains."""
+        """Shuffles the rows but keeps twins in one step, so that what they share cancels out of the gradient."""
         chance = random.Random(f"{self._config.seed} {self.epoch}")
         shuffled = chance.sample(range(self._rows), self._rows)
         if not self._twins:
             return shuffled
         paired = {row for pair in self._twins for row in pair}
         others = [row for row in shuffled if row not in paired]
-        # The others go two by two as well, so that no pair lies across the end of a step.
+        # Pair up the other rows too, so that no pair of twins is split across two steps.
         pairs = [*self._twins, *zip(others[::2], others[1::2], strict=False)]
         chance.shuffle(pairs)
         return [row for pair in pairs for row in pair] + others[len(others) // 2 * 2 :]

@@ -1,4 +1,4 @@
-"""One rank's training, from loading the model to saving it."""
+"""Runs training on one rank, from loading the model to saving it."""
 
 import copy
 import os
@@ -27,7 +27,7 @@ from sure_pipeline.training.trainer import WeightedTrainer
 
 _WARMUP_SHARE = 0.05
 _LOADER_WORKERS_FOR_A_GPU = 2
-# A smaller model's activations fit beside it on any GPU that holds it, so recomputing them only costs time.
+# Gradient checkpointing is the default from this size. Below it, activations fit on any GPU that holds the model.
 _RECOMPUTE_FROM_PARAMETERS = 2e9
 
 
@@ -43,16 +43,16 @@ def train(job: Job, engine: Backend) -> None:
     if recompute is None:
         recompute = loader.device().type == "cuda" and model.num_parameters() >= _RECOMPUTE_FROM_PARAMETERS
     if stage == 3:
-        # Ranks meet different images, so each needs a whole tower that it can run alone.
+        # Ranks get different images, so each needs an unsharded vision tower that it can run alone.
         model.set_submodule(family_in(model).language_model, torch.nn.Identity())
         model.lm_head = None
     tower = None if config.unfreeze else Tower(model.to(loader.device()), processor)
     folder = checkpoints.folder_for(job, engine, str(precision), os.environ.get("WORLD_SIZE", "1"))
     arguments = _arguments(job, folder, zero, precision == torch.bfloat16, recompute)
-    if stage == 3:  # Loaded after the arguments, it is sharded as it is read.
+    if stage == 3:  # Loading after TrainingArguments exists makes DeepSpeed shard the model as it is read.
         import deepspeed
 
-        deepspeed.init_distributed(verbose=False)  # On a CPU nothing else has told it of the other ranks yet.
+        deepspeed.init_distributed(verbose=False)  # On a CPU, nothing else has set up DeepSpeed's process group.
         model = loader.load_base(job.base, held_as)
     attention = set_attention(model, config.attention, precision)
     model.lm_head = ChunkedHead(model.lm_head)
@@ -97,9 +97,9 @@ def train(job: Job, engine: Backend) -> None:
 def _arguments(job: Job, folder: Path, zero: dict[str, Any] | None, bf16: bool, recompute: bool) -> Any:
     config, on_cpu = job.config, loader.device().type == "cpu"
     workers = config.loader_workers
-    if workers is None:  # On a CPU they would only take cores from the model.
+    if workers is None:  # On a CPU, data loader workers would only take cores from the model.
         workers = 0 if on_cpu else _LOADER_WORKERS_FOR_A_GPU
-    # Its default lies among the checkpoints, which a finished run removes.
+    # By default TensorBoard logs go in the checkpoint folder, which is removed when a run finishes.
     os.environ.setdefault("TENSORBOARD_LOGGING_DIR", str(workspace.TENSORBOARD / folder.name[:12]))
     return transformers.TrainingArguments(
         output_dir=str(folder),
@@ -114,7 +114,7 @@ def _arguments(job: Job, folder: Path, zero: dict[str, Any] | None, bf16: bool, 
         bf16=bf16,
         deepspeed=zero,
         activation_checkpointing=recompute,
-        # Some towers have last layers that no feature passes through.
+        # Some vision towers have final layers that the image features never pass through.
         ddp_find_unused_parameters="tower" in config.unfreeze,
         remove_unused_columns=False,
         logging_steps=1,
@@ -126,12 +126,12 @@ def _arguments(job: Job, folder: Path, zero: dict[str, Any] | None, bf16: bool, 
 
 
 def _complete_folder(job: Job, tuned: Any, processor: Any) -> None:
-    for name in ("README.md", "training_args.bin"):  # PEFT's blank card, and a pickle
+    for name in ("README.md", "training_args.bin"):  # PEFT's blank model card, and a pickle
         (job.model / name).unlink(missing_ok=True)
     artifacts.write_json(job.model / BASE_FILE, job.base)
     if job.config.method == "full":
         processor.save_pretrained(job.model)
-        # The Trainer switches the cache off, and that would slow everyone who generates with these weights.
+        # The Trainer disables the KV cache, which would slow down everyone who generates with these weights.
         tuned.config.use_cache = tuned.config.get_text_config().use_cache = True
         tuned.config.save_pretrained(job.model)
     else:

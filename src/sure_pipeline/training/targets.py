@@ -1,4 +1,4 @@
-"""A row as the model is taught it."""
+"""Turns a row into the conversation that the model is trained on."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ def training_turns(row: Row, config: TrainConfig) -> Conversation:
         return row.without_reasoning().turns
     if not config.space_before_answer:
         return row.turns
-    # A word with no space before it is other tokens, in which a small model recalls far less.
+    # A word without a leading space splits into different tokens, from which a small model recalls far less.
     return tuple(
         replace(turn, parts=(write_response(turn.reasoning, f" {turn.text}"),), reasoning=None)
         if turn.reasoning

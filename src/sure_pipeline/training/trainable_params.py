@@ -1,4 +1,4 @@
-"""Decides which weights learn."""
+"""Decides which weights are trained."""
 
 import re
 from typing import Any
@@ -17,7 +17,7 @@ def make_trainable(model: Any, config: TrainConfig) -> Any:
         for path, weight in model.named_parameters():
             weight.requires_grad_(family.part_of(path) in ("language", *config.unfreeze))
         return model
-    # By full path, since the vision tower has projections of the same names.
+    # Match by full path, because the vision tower has projections with the same names.
     targets = [rf"{re.escape(family.language_model)}\..*_proj"]
     linear = [path for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
     for part in config.unfreeze:

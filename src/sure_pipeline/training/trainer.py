@@ -1,4 +1,4 @@
-"""transformers' Trainer, with this project's order of rows and its loss."""
+"""The transformers Trainer, with this project's row order and loss."""
 
 import itertools
 import signal
@@ -25,13 +25,13 @@ def _weights(batch: Batch, config: TrainConfig) -> torch.Tensor:
 
 
 def _leave_signals_to_the_rank(_: int) -> None:
-    """torchrun signals the whole group, and a rank whose loader has died cannot finish its step and save."""
+    """Makes a data loader worker ignore torchrun's signals, because its rank needs it to finish the step and save."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
 
 
 class WeightedTrainer(transformers.Trainer):
-    """Averages over the tokens of a whole step, so that short refusals weigh no more in a small batch."""
+    """Averages the loss over all tokens of a step, so that short refusals get no extra weight in a small batch."""
 
     loss_is_scaled_for_ga = True
 
@@ -45,7 +45,7 @@ class WeightedTrainer(transformers.Trainer):
         self.tokens_in_step = 0
 
     def get_train_dataloader(self) -> Any:
-        # A generator of its own, since the loader would draw from the global one at other times after a resume.
+        # Use a separate generator: after a resume, the loader would draw from the global one at different points.
         return torch.utils.data.DataLoader(
             self.train_dataset,
             batch_sampler=self._order,
@@ -61,11 +61,11 @@ class WeightedTrainer(transformers.Trainer):
         tokens = sum(sum(batch["lengths"]) for batch in batches)
         totals = self.summed_over_ranks(weight, tokens)
         self.tokens_in_step = int(totals[1])
-        # The mean over ranks, since their gradients are averaged too.
+        # Divide the total weight by the number of ranks, because their gradients are averaged too.
         return batches, max(totals[0], 1) / self.args.world_size
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """Below ZeRO-3, the Trainer's own has every rank copy the whole model to the host, frozen weights and all."""
+        """Saves the model. Below ZeRO-3, the stock method has every rank copy even the frozen weights to the host."""
         if not self.is_deepspeed_enabled or self.deepspeed.zero_optimization_stage() == 3:
             super().save_model(output_dir, _internal_call)
         elif self.args.should_save:
@@ -74,7 +74,7 @@ class WeightedTrainer(transformers.Trainer):
             state = {name: each for name, each in self.model.state_dict().items() if name in kept or not is_adapter}
             from deepspeed.checkpoint.utils import clone_tensors_for_torch_save
 
-            # Each is a view of one flat buffer, which would be saved whole.
+            # Clone the tensors: each is a view of one flat buffer, which would otherwise be saved whole.
             self._save(output_dir, clone_tensors_for_torch_save(state))
 
     def summed_over_ranks(self, *values: float) -> list[float]:

@@ -1,4 +1,4 @@
-"""Proves that the saved model is the trained one, and measures it on the held-out rows."""
+"""Checks that the saved model matches the trained one, and evaluates it on the held-out rows."""
 
 import itertools
 from typing import Any
@@ -15,14 +15,14 @@ from sure_pipeline.training.batches import Batch, Examples, Packer
 from sure_pipeline.training.job import Job, TrainingRecord
 
 _PROBE_TOKENS = 32
-# Of the logits' spread. Rounding in bf16 differs between kernels, and between merged and autocast weights.
+# Relative to the logits' standard deviation. bf16 rounding varies by kernel, and between merged and autocast weights.
 _TOLERANCE = {"torch.float32": 1e-3, "torch.bfloat16": 0.1}
 # A mean could hide a few wrong logits, and fp32 is exact enough to bound each one.
 _LARGEST_FP32_GAP = 2e-3
 
 
 def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
-    """The first row's logits, packed behind a copy of itself: any attention across rows would change them."""
+    """Returns the first row's logits when packed after a copy of itself. Attention across rows would change them."""
     batch = packer([examples[0], examples[0]])
     batch["supervised"][:, : batch["lengths"][0]] = False
     model.eval()
@@ -30,7 +30,7 @@ def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.d
 
 
 def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
-    """In a process that did not train, with the stock attention and head."""
+    """Reloads the saved model outside the workers, with the stock attention and head, and checks its logits."""
     precision = getattr(torch, outcome.dtype.removeprefix("torch."))
     model = loader.load_checkpoint(Checkpoint.trained(job.model), precision)
     processor = loader.load_processor(job.base)
@@ -43,7 +43,7 @@ def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
         raise SureError(f"The saved model differs from the trained one: its logits are off by {difference:.2%}.")
     if precision == torch.float32 and (gap := float((found - expected).abs().max())) > _LARGEST_FP32_GAP:
         raise SureError(f"The saved model differs from the trained one: a logit is off by {gap:.3g}.")
-    set_attention(model, "sdpa", precision)  # Only now: the probe was of the stock one, and these rows are packed.
+    set_attention(model, "sdpa", precision)  # The probe needed stock attention; packed rows need ours.
     held_out = Examples(job, "validation", processor)
     return outcome.model_copy(update=_held_out(model, packer, held_out, job.config.batch_size))
 
@@ -54,7 +54,7 @@ def _logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> t
 
 
 def _held_out(model: Any, packer: Packer, examples: Examples, batch_size: int) -> dict[str, float]:
-    """A verdict is right if, given the true text before it, the model says the first word that implies it."""
+    """Returns held-out loss and verdict accuracy. A verdict is right if its first word is, under teacher forcing."""
     losses, verdicts = [], []
     for start in range(0, len(examples), batch_size):
         batch = packer([examples[index] for index in range(start, min(start + batch_size, len(examples)))])

@@ -16,7 +16,7 @@ _ALONE = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127
 
 
 def _receive(file: Path | None, alone: bool) -> Job:
-    """Other nodes get the job through torchrun's store, so that none can read a stale one."""
+    """Returns the job. Other nodes get it through torchrun's store, so that none can read a stale job file."""
     import torch.distributed
 
     text = file.read_bytes() if file else None
@@ -42,7 +42,7 @@ def _work(file: Path | None) -> None:
         os.environ.update(_ALONE if engine == "deepspeed" else {})
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-    from sure_pipeline.training.session import train  # DeepSpeed must first be told its device.
+    from sure_pipeline.training.session import train  # Imported late: DeepSpeed's device must be set first.
 
     train(job, engine)
     if torch.distributed.is_initialized():
@@ -69,5 +69,5 @@ def main() -> int:
 if __name__ == "__main__":
     code = main()
     sys.stderr.flush()
-    # Tearing the interpreter down takes seconds, and can hang on a rank that has gone.
+    # Skip interpreter shutdown, which takes seconds and can hang if another rank has died.
     os._exit(code)

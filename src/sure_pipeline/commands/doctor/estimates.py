@@ -1,4 +1,4 @@
-"""Time, memory and disk for each stage of a first run: its arithmetic, at the rates that this machine shows."""
+"""Estimates each stage's time, memory and disk on a first run, from its FLOPs and this machine's measured speed."""
 
 import math
 import time
@@ -9,7 +9,7 @@ from sure_pipeline.commands.doctor.workload import Rows, Workload
 from sure_pipeline.config import Config, Connection
 from sure_pipeline.core import machine
 
-# The constants were fitted to the quickstart on a CPU. Shares are of the rate of a bare matrix product.
+# Fitted to the quickstart on a CPU. The first three are fractions of the speed of a bare matrix multiplication.
 _TRAINING_SHARE, _TOWER_SHARE, _ANSWERING_SHARE = 0.45, 0.5, 0.4
 _SECONDS_TO_START, _SECONDS_TO_LOAD = 4, 12
 _BYTES_OF_PYTHON, _BYTES_OF_LIBRARIES = 0.4e9, 1.0e9
@@ -26,7 +26,7 @@ class Estimate:
     stage: str
     seconds: float
     memory_bytes: float
-    """On the GPU, for a stage that runs a model on one."""
+    """GPU memory if the stage runs a model on a GPU, and otherwise RAM."""
     disk_bytes: float
 
 
@@ -38,7 +38,7 @@ class _Device:
     is_gpu: bool
 
 
-# For a cluster, whose GPUs cannot be timed from here: a data-centre GPU in bf16.
+# A cluster's GPUs cannot be timed from here, so assume a data-centre GPU in bf16.
 _ASSUMED_GPU = _Device(300e12, 1.5e12, 2, True)
 
 
@@ -87,13 +87,13 @@ def _train(config: Config, work: Workload, device: _Device, disk: float) -> Esti
     recomputes = settings.gradient_checkpointing
     if recomputes is None:
         recomputes = device.is_gpu and model.parameters >= 2e9
-    # A frozen weight is multiplied twice a step, and a learning one three times.
+    # A frozen weight takes two matrix multiplications per step, and a trainable weight takes three.
     passes = 2 * ((3 if settings.method == "full" else 2) + recomputes)
     flops = settings.epochs * passes * (rows.tokens * model.layers + rows.learned * model.head)
     encoding = _encoding(work, device, rows.images) * (3 * settings.epochs if settings.unfreeze else 1)
     seconds = 3 * _SECONDS_TO_LOAD + (flops / device.flops / _TRAINING_SHARE + encoding) / ranks
     trained, sharded = _trained_weights(config, work), ranks if settings.zero_stage == 3 else 1
-    # Each layer keeps a few vectors for each token. A batch of long rows is twice the mean one.
+    # Activations: each layer keeps a few vectors per token. A batch of long rows is taken as twice the average.
     kept = 2 * settings.batch_size * rows.tokens / max(rows.count, 1) * 2 * model.layers / model.width
     memory = _loaded(model.parameters / sharded, device) + 16 * trained / ranks
     memory += kept * device.weight_bytes / (10 if recomputes else 1)
@@ -125,7 +125,7 @@ def _judge(config: Config, work: Workload, device: _Device, responses: float) ->
 
 
 def _answering(work: Workload, device: _Device, rows: Rows, limit: int, batch_size: int) -> float:
-    """Each new token needs its arithmetic, and each step of a batch needs every weight read once."""
+    """Returns the seconds to generate: compute time for each token, plus one read of all weights per decoding step."""
     weights, new = work.model.layers + work.model.head, rows.count * limit * _SHARE_OF_LIMIT_USED
     flops = 2 * ((rows.tokens - rows.learned) * work.model.layers + new * weights)
     reads = math.ceil(rows.count / batch_size) * limit * weights * device.weight_bytes

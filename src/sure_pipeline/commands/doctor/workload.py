@@ -1,4 +1,4 @@
-"""How much there is to do in a run, from the model's configuration and a sample of the rows."""
+"""Estimates how much work a run has, from the model's configuration and a sample of the rows."""
 
 import contextlib
 import statistics
@@ -16,7 +16,7 @@ from sure_pipeline.models.families import family_in
 from sure_pipeline.models.pins import NO_CODE, ModelPin
 
 _IMAGES_MEASURED, _ITEMS_MEASURED = 8, 200
-# For a row that the teacher or the base has yet to answer.
+# Assumed lengths for a row that the teacher or the base model has not answered yet.
 _TOKENS_OF_A_TRACE, _SHARE_OF_LIMIT_USED = 80, 0.5
 
 
@@ -25,7 +25,7 @@ class Model:
     processor: Any
     parameters: int
     layers: int
-    """The weights that each token passes through, without the embedding and the head."""
+    """The number of weights that each token passes through, not counting the embedding and the head."""
     head: int
     tower: int
     width: int
@@ -57,7 +57,7 @@ class Workload:
     rows: Rows
     items: Rows
     patches: float
-    """Of one image, as are its tokens."""
+    """The mean number of patches per image. `image_tokens` is per image too."""
     image_tokens: float
     guard_parameters: int
     has_champion: bool
@@ -84,7 +84,7 @@ def _measure_model(pin: ModelPin) -> Model:
 
 
 def _count_weights(pin: ModelPin) -> int:
-    """Of a text model. One that transformers cannot build fails in `judge`, with its cause."""
+    """Returns a text model's parameter count, or 0 if transformers cannot build it. `judge` reports that error."""
     with contextlib.suppress(InputError):
         return int(_skeleton(pin, "AutoModelForCausalLM").num_parameters())
     return 0
@@ -151,7 +151,7 @@ def _totals(rows: Sequence[Row], encoder: Any, scale: float, training: Config | 
             learned = sum(map(bool, encoded.marks)) + to_come
             total += Rows(1, len(encoded.ids) + to_come, learned, unanswered=unanswered, untraced=untraced)
     uses = Counter(picture for row in rows for picture in row.pictures)
-    # An image that the sample met twice is one of a few that many rows share, so only the others are scaled up.
+    # An image seen twice in the sample is probably one of a few that many rows share, so scale up only the others.
     weights = {picture: 1 if count > 1 else scale for picture, count in uses.items()}
     held = sum(len(picture.read()) * count for picture, count in uses.items())
     return total * scale + Rows(images=sum(weights.values()), image_bytes=held * scale)

@@ -1,1 +1,1 @@
-"""Inference servers that a stage starts, checks and stops itself. Private."""
+"""Inference servers that a stage starts, checks and stops itself."""

@@ -1,4 +1,4 @@
-"""Holds a server to what transformers says on a few prompts. They round differently, so a close call may differ."""
+"""Checks a server's output against transformers on a few prompts. Rounding differs, so a near tie may go either way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,20 +9,20 @@ from sure_pipeline.inference.text_model import TextModel
 
 TOKENS = 12
 _PROBES_OF_A_FORM = 2
-# In logits: the runner-up has over a third of the first's chance.
+# A token within this many logits of the best one is a near tie: it has over a third of the best one's probability.
 _CLOSE_CALL = 1.0
-# A server also resizes and frames an image by code of its own.
+# The margin is wider with an image, because a server resizes it and adds the tokens around it with its own code.
 _CLOSE_CALL_ON_AN_IMAGE = 2.0
-# In log-probability, over all probes. Under it, rounding could hide the adapter.
+# The smallest adapter effect that rounding cannot hide, in log-probability summed over all probes.
 _LEAST_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
 class _Choice:
     openings: list[str]
-    """The text so far with each token that had a fair chance, the likeliest first."""
+    """The text so far, extended by each token that was the best or nearly tied with it, the best first."""
     endings: list[str]
-    """The text so far, if it had a fair chance to end here."""
+    """The text so far, if a stop token was the best here or nearly tied with it."""
     is_last: bool
 
 
@@ -33,7 +33,7 @@ class Reference:
     """The log-probability of the first token."""
 
     def allows(self, said: str) -> bool:
-        """Once the two have parted at a close call, nothing more can be compared."""
+        """Returns whether the server's text matches. The comparison ends where the two diverge at a near tie."""
         for choice in self.choices:
             if choice.is_last or not said.startswith(choice.openings[0]):
                 return said in choice.endings or said.startswith(tuple(choice.openings))
@@ -41,7 +41,7 @@ class Reference:
 
 
 def probes_among(prompts: Sequence[Conversation]) -> list[Conversation]:
-    """The shortest, with and without an image."""
+    """Returns the shortest prompts without an image, and the shortest with one."""
     ordered = sorted(prompts, key=lambda prompt: (len(pictures_in(prompt)), sum(len(turn.text) for turn in prompt)))
     forms = ([each for each in ordered if bool(pictures_in(each)) == pictured] for pictured in (False, True))
     return [prompt for form in forms for prompt in form[:_PROBES_OF_A_FORM]]
@@ -65,7 +65,7 @@ def reference(model: LocalModel | TextModel, prompt: Conversation, tokens: int) 
 
 
 def lacks_adapter(served: Sequence[float], adapted: Sequence[Reference], base: Sequence[Reference]) -> bool:
-    """An adapter may leave the probes' words as they were, and still shows in how sure the model is of them."""
+    """Returns whether the server ignores the adapter, judged by log-probabilities since the text may not change."""
 
     def distance(certainties: Sequence[float], references: Sequence[Reference]) -> float:
         return sum(abs(found - each.first_logprob) for found, each in zip(certainties, references, strict=True))

@@ -1,4 +1,4 @@
-"""What a server is started with."""
+"""The settings and the command with which a server is started."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,12 +20,12 @@ class Launch:
     model: Model
     name: str
     adapters: Mapping[str, Path]
-    """By the name that each is served under, on top of `model`."""
+    """The adapters to serve on top of `model`, keyed by the name that each is served under."""
     port: int
     key: str
     slots: int
     context: int
-    """The most tokens of a prompt and its answer."""
+    """The maximum number of tokens in a prompt and its answer together."""
     dtype: torch.dtype
 
     @property
@@ -33,7 +33,7 @@ class Launch:
         return self.model.base if isinstance(self.model, Checkpoint) else self.model
 
     def weights(self) -> Path:
-        """A folder that holds the whole model."""
+        """Returns a folder with the full weights, merging the adapter into them first if there is one."""
         if isinstance(self.model, Checkpoint) and self.model.adapter:
             export.write_merged(self.model, merged := self.group.scratch / "merged", self.dtype)
             return merged

@@ -1,4 +1,4 @@
-"""A model behind a server that is started when an answer is first needed, and checked before it gives one."""
+"""Runs a model on a server that starts on the first request and is checked against transformers before use."""
 
 import functools
 import secrets
@@ -27,15 +27,15 @@ from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 
 _COMMANDS = {"vllm": vllm.command, "llama.cpp": llama_cpp.command}
-# vLLM compiles its kernels at a first start.
+# The timeout is long because vLLM compiles its kernels on its first start.
 _SECONDS_TO_START = 1800
 _SECONDS_TO_ANSWER = 3600
-# For a later arm's system prompt, which would else need another start.
+# Extra context for a later arm's system prompt, which would otherwise force a restart.
 _SPARE_TOKENS = 512
 
 
 def managed(engine: str, models: Sequence[Model], batch_size: int, precision: str) -> list["ManagedModel"]:
-    """One for each model. Under vLLM, adapters share a server with their base."""
+    """Returns a `ManagedModel` for each model. Under vLLM, adapters share a server with their base model."""
     servers: list[_Server] = []
     made = []
     for model in models:
@@ -72,12 +72,12 @@ class ManagedModel:
                 yield {indices[place]: completion for place, completion in batch.items()}
 
     def start(self, prompts: Sequence[Conversation], context: int, probed: int = agreement.TOKENS) -> EndpointModel:
-        """A few of `prompts` are the probes."""
+        """Starts the server if needed and returns its endpoint. A few of `prompts` are used to check the server."""
         self._server.start(prompts, min(context, self._plain.window), self._plain.window, probed)
         return self._server.endpoint(self._model)
 
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
-        """Only after `start`."""
+        """Streams the answer to one prompt. `start` must have been called first."""
         if len(self._plain.encode(prompt, max_new_tokens).ids) + max_new_tokens > self._server.context:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {self._server.context} tokens")
         return self._server.endpoint(self._model).stream(prompt, max_new_tokens, sampling)
@@ -89,7 +89,7 @@ class ManagedModel:
 
 class _Server:
     def __init__(self, engine: str, model: Model, batch_size: int, precision: str) -> None:
-        """`models` has the one that it loads, and then any adapters on top."""
+        """`self.models` lists the model that the server loads, followed by any adapters served on top of it."""
         self.engine, self.models, self.context = engine, [model], 0
         self._batch_size, self._precision = batch_size, precision
         self._group: ProcessGroup | None = None
@@ -109,7 +109,7 @@ class _Server:
     def start(self, prompts: Sequence[Conversation], context: int, window: int, probed: int) -> None:
         if self.is_up and context <= self.context:
             return
-        # First, since the server will leave no memory for them.
+        # Compute the transformers references first, because the server will leave no memory for those models.
         probes, plain = agreement.probes_among(prompts), list(map(self.plain, self.models))
         framed = probes
         if self.engine == "llama.cpp" and isinstance(plain[0], LocalModel):
@@ -132,7 +132,7 @@ class _Server:
     def _launch(self, context: int, plain: LocalModel | TextModel) -> None:
         say(f"  starting {self.engine} {programs.version_of(self.engine)}")
         self._group, self.context = ProcessGroup(), context
-        # Names that no other server has, in case one takes the port first.
+        # Use random model names, so that another server that takes the port first is not mistaken for ours.
         names = [f"sure-{secrets.token_hex(8)}" for _ in self.models]
         adapters = {
             name: model.adapter
@@ -149,7 +149,7 @@ class _Server:
         url = f"http://{HOST}:{port}/v1"
         self._wait(launch, url, names)
         template = plain.template if isinstance(plain, TextModel) else None
-        # vLLM runs the model's own processor.
+        # Only llama.cpp needs resized images, because vLLM runs the model's own processor.
         resizer = ImageResizer(launch.pin) if self.engine == "llama.cpp" and not template else None
         settings = Connection(
             endpoint=url,

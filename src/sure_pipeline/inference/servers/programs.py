@@ -25,7 +25,7 @@ def server_of(engine: str) -> str:
 
 
 def converter() -> str:
-    """It imports the files that lie beside it."""
+    """Returns the path of the GGUF converter with symlinks resolved, because the script imports files next to it."""
     return str(Path(_found(CONVERTER, "llama.cpp", os.R_OK)).resolve())
 
 
@@ -43,7 +43,7 @@ def version_of(engine: str) -> str:
 @functools.cache
 def _version(program: str) -> str:
     said = subprocess.run([program, "--version"], capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    # Both may print lines of their log around it.
+    # Both servers may print log lines around the version.
     found = re.search(r"(?m)^(?:version: (.+)|(\d+\.\d+\S*))$", f"{said.stdout}\n{said.stderr}")
     if said.returncode or not found:
         raise InputError(f"`{program} --version` failed: {said.stderr.strip()[-300:]}. Install it again.")

@@ -1,4 +1,4 @@
-"""vLLM's server, on all of the node's GPUs. Its options are those of the release that the Dockerfile installs."""
+"""Builds the command that runs vLLM on all of the node's GPUs, for the vLLM release that the Dockerfile installs."""
 
 import json
 import os
@@ -12,14 +12,17 @@ from sure_pipeline.inference.servers.launch import HOST, Command, Launch
 from sure_pipeline.models.pins import ADAPTER_FILE
 
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
-# The rest is for keys and values.
+# The share of GPU memory that the weights may take. The rest is for the KV cache.
 _SHARE_FOR_WEIGHTS = 0.6
 _PLAIN_LAYERS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 _BEYOND_VLLM = ("use_dora", "modules_to_save", "rank_pattern", "alpha_pattern", "lora_bias")
 
 
 def takes(adapter: Path) -> bool:
-    """Plain LoRA on the language model. vLLM would skip other layers with only a warning, so those are merged."""
+    """Returns whether vLLM can serve this adapter unmerged, which requires plain LoRA on the language model.
+
+    vLLM would skip any other layer with only a warning, so other adapters are merged into the weights.
+    """
     from safetensors import safe_open
 
     config = artifacts.read_json(adapter / ADAPTER_FILE, dict)
@@ -38,7 +41,7 @@ def command(launch: Launch) -> Command:
     words: list[object] = [programs.server_of("vllm"), "serve", weights, "--served-model-name", launch.name]
     words += ["--host", HOST, "--port", launch.port, "--dtype", str(launch.dtype).removeprefix("torch.")]
     words += ["--tensor-parallel-size", shards, "--data-parallel-size", gpus // shards]
-    # Left to itself, it takes defaults and a limit on the answer from the model's files.
+    # By default, vLLM reads sampling settings and a limit on the answer's length from the model's files.
     words += ["--max-model-len", launch.context, "--generation-config", "vllm"]
     if launch.pin.processor:
         words += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
@@ -48,12 +51,12 @@ def command(launch: Launch) -> Command:
         words += ["--enable-lora", "--max-lora-rank", min(each for each in _RANKS if each >= rank)]
         words += ["--lora-modules", *modules]
     own = {"VLLM_API_KEY": launch.key, "VLLM_HOST_IP": HOST, "VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
-    # It has an environment of its own, which our modules must not reach into.
+    # vLLM has its own Python environment, so keep our modules off its import path.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     return Command(words, variables | own | {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "0"}, gpus // shards)
 
 
 def shards_for(weights: int, memory: int, gpus: int) -> int:
-    """The fewest GPUs that hold one copy. Whole copies are faster than shards, and fit any number of heads."""
+    """Returns the fewest GPUs that fit one copy. Replicas are faster than shards and work with any number of heads."""
     fitting = (count for count in range(1, gpus) if not gpus % count and weights / count <= memory * _SHARE_FOR_WEIGHTS)
     return next(fitting, gpus)

@@ -1,6 +1,6 @@
 """Calls to a Kubeflow Pipelines server.
 
-Through the generated API client: `kfp.Client` has no time-outs, and waits out five tries at an unreachable server.
+These use the generated API client, because `kfp.Client` has no timeouts and tries an unreachable server five times.
 """
 
 import json
@@ -29,7 +29,7 @@ class Connection:
         self.client = api.ApiClient(settings)
 
     def health(self) -> dict[str, Any]:
-        """Unparsed: the API's description lacks the field with the version, so the client would drop it."""
+        """Returns the raw health reply. The API schema lacks the version field, so the client would drop it."""
         reply = self.call(api.HealthzServiceApi(self.client).healthz_service_get_healthz, _preload_content=False)
         try:
             return dict(json.loads(reply.data))
@@ -37,12 +37,12 @@ class Connection:
             raise self._stranger() from None
 
     def version(self) -> tuple[int, ...] | None:
-        """None if the server does not say."""
+        """Returns the server's (major, minor) version, or None if the server does not report it."""
         found = re.match(r"v?(\d+)\.(\d+)", str(self.health().get("tag_name")))
         return tuple(map(int, found.groups())) if found else None
 
     def identify(self, found: list[Any], field: str, create: Callable[..., Any], new: object) -> str:
-        """The id of what was found, or else of what is now created."""
+        """Returns the id of the first object in `found`. If there is none, creates `new` and returns its id."""
         if identifier := getattr(found[0] if found else self.call(create, new), field):
             return str(identifier)
         raise self._stranger()
@@ -89,5 +89,5 @@ class Connection:
         return token
 
     def _stranger(self) -> SureError:
-        """The client reads any page, such as a proxy's login form, as an empty success."""
+        """Returns the error for a foreign page, such as a login form, which the client reads as an empty success."""
         return SureError(f"{self.endpoint} did not answer as Kubeflow Pipelines. Check --endpoint and --token.")

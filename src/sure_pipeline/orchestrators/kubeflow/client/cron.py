@@ -1,4 +1,4 @@
-"""Ordinary five-field cron, in the six-field form that Kubeflow reads."""
+"""Converts ordinary five-field cron expressions to the six-field form that Kubeflow reads."""
 
 import re
 from datetime import UTC, datetime
@@ -8,12 +8,12 @@ from croniter import CroniterError, croniter
 from sure_pipeline.core.errors import InputError
 
 _NAMED = {"@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@monthly": "0 0 1 * *"}
-# What Kubeflow's parser knows; croniter also takes L, W, # and H.
+# The syntax that Kubeflow's parser supports. croniter also accepts L, W, # and H.
 _FIELD = re.compile(r"((\*|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(/\d+)?(,|$))+")
 
 
 def for_kubeflow(expression: str) -> str:
-    """Kubeflow accepts five fields too, but takes the first for seconds. Lists leave it no room to misread."""
+    """Returns six fields, as unambiguous lists of values. Given five, Kubeflow would read the first as seconds."""
     fields = _parse(expression).expanded
     return " ".join(["0", *(",".join(map(str, values)) for values in fields)])
 

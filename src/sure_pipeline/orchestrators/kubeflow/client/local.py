@@ -25,7 +25,7 @@ def run_locally(until: str) -> bool:
     pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
     locally = processes.environment({mounts.LOCAL: until})
     with locally, contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings(), _quiet_log():
-        warnings.simplefilter("ignore")  # About the image, which no subprocess uses.
+        warnings.simplefilter("ignore")  # The warnings are about the container image, which is not used here.
         runner = local.SubprocessRunner(use_venv=False)
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:
@@ -38,7 +38,7 @@ def run_locally(until: str) -> bool:
 @contextlib.contextmanager
 def _quiet_log() -> Iterator[None]:
     def matters(record: logging.LogRecord) -> bool:
-        # A run is cut short by failing the next task, which the runner would report as an error.
+        # A run stops early by failing the next task, which the runner would otherwise log as an error.
         return record.levelno > logging.INFO and not journal.was_stopped()
 
     logging.getLogger().addFilter(matters)
@@ -49,7 +49,7 @@ def _quiet_log() -> Iterator[None]:
 
 
 def _pipeline_root() -> Path:
-    """`kfp.local` would rewrite a path that holds the word python3, so such a folder goes by another name."""
+    """Returns the pipeline root by a path that lacks the word python3, which `kfp.local` would rewrite."""
     for folder in (Path.cwd(), Path("/proc/self/cwd")):
         if "python3" not in str(folder) and folder.is_dir():
             return folder / workspace.KFP
@@ -57,7 +57,7 @@ def _pipeline_root() -> Path:
 
 
 class _StageLines(io.TextIOBase):
-    """Passes on what the stages print, without the executor's notes and its dump of every plan."""
+    """Forwards what the stages print, without the executor's log lines and its dump of every plan."""
 
     def __init__(self) -> None:
         self._pending = ""

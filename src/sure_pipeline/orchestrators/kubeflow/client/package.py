@@ -1,4 +1,4 @@
-"""The compiled pipeline as it is uploaded. No parameter can set a deadline or a label, so they are written in."""
+"""Edits the compiled pipeline before upload, because deadlines and labels cannot be set through run parameters."""
 
 import io
 import re
@@ -33,16 +33,16 @@ class Package:
 
     @property
     def parameters(self) -> dict[str, str]:
-        """The type of each, by its name."""
+        """The type of each pipeline parameter, keyed by its name."""
         declared = self._spec["root"]["inputDefinitions"]["parameters"]
         return {name: each["parameterType"] for name, each in declared.items()}
 
     def for_server(self, version: tuple[int, ...] | None) -> bytes:
-        """An older server refuses a field that it does not know, so one of unknown version is taken for the oldest."""
+        """Returns the YAML to upload. Old servers reject newer fields, so an unknown version counts as the oldest."""
         for graph in (self._spec["root"], *self._spec["components"].values()):
             for task in graph.get("dag", {}).get("tasks", {}).values():
                 if "retryPolicy" in task and (version or OLDEST_SERVER) >= _FIRST_WITH_RETRY_POLICY:
-                    # To Argo a pre-empted pod is either an error or a failure, and its default retries only one.
+                    # Argo reports a pre-empted pod as an error or a failure, and by default retries only one kind.
                     task["retryPolicy"]["policy"] = "POLICY_ALWAYS"
         text, writer = io.BytesIO(), YAML(typ="safe")
         writer.default_flow_style = False
@@ -50,7 +50,7 @@ class Package:
         return text.getvalue()
 
     def _steps(self) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """Each one's name, container and pod."""
+        """Yields each step's name, container spec and pod settings."""
         pods = self._platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
         for label, executor in self._spec["deploymentSpec"]["executors"].items():
             yield re.sub(r"^exec-|-\d+$", "", label), executor["container"], pods[label]
@@ -79,7 +79,7 @@ class Package:
             else:
                 resources = container["resources"]
                 for bound in ("Request", "Limit"):
-                    resources.pop(key + bound, None)  # The same again, in the form of older servers.
+                    resources.pop(key + bound, None)  # Drop the duplicate field that older servers read.
                     resources[f"resource{key.title()}{bound}"] = value
 
     def _enqueue(self, queue: str) -> None:

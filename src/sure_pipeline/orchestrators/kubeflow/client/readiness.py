@@ -1,4 +1,4 @@
-"""What `sure doctor --endpoint` tries on a cluster. It creates nothing there."""
+"""The checks that `sure doctor --endpoint` runs against a cluster. They create nothing there."""
 
 import contextlib
 from collections.abc import Iterator

@@ -12,7 +12,7 @@ from sure_pipeline.orchestrators.kubeflow.client.upload import PIPELINE, RunRequ
 SECONDS_BETWEEN_LOOKS = 15.0
 _MOST_FAILED_LOOKS = 20
 _UNDER_WAY = (None, "RUNTIME_STATE_UNSPECIFIED", "PENDING", "RUNNING", "PAUSED", "CANCELING")
-# The pipeline runs one of these tasks, to success, only on that verdict. A crash can never pass for one.
+# Each of these tasks runs and succeeds only on its verdict, so a crash can never be mistaken for a verdict.
 _VERDICTS = {
     "verdict-block": (BlockedError, "blocked this model"),
     "verdict-inconclusive": (InconclusiveError, "is inconclusive"),
@@ -32,7 +32,7 @@ class Runs:
         return f"{self._server.endpoint}/#/runs/details/{run}"
 
     def wait(self, run: str, seconds: float | None) -> None:
-        """Returns only if the run succeeded."""
+        """Waits for the run to end, and raises an error unless it succeeded."""
         started, state, failed_looks = time.monotonic(), None, 0
         while state in _UNDER_WAY:
             if seconds is not None and time.monotonic() - started > seconds:

@@ -17,7 +17,7 @@ class Schedules:
         self._server, self._service = server, api.RecurringRunServiceApi(server.client)
 
     def put(self, order: RunRequest, name: str, cron: str) -> str:
-        """Kubeflow cannot change a recurring run, so a changed one is replaced. Says which happened."""
+        """Creates, keeps or replaces a schedule, and returns which it did. Kubeflow cannot edit a recurring run."""
         wanted = api.V2beta1RecurringRun(
             display_name=name,
             trigger=api.V2beta1Trigger(cron_schedule=api.V2beta1CronSchedule(cron=cron)),
@@ -29,7 +29,7 @@ class Schedules:
         wanted.description = _OURS + digests.of_value(wanted.to_dict())[:16]
         present = [each for each in self._all() if each.display_name == name]
         kept = next((each for each in present if each.description == wanted.description), None)
-        # The new one first: a failure in between must not leave the team with no schedule.
+        # Create the new schedule before deleting the old one, so that a failure in between still leaves one.
         if kept is None:
             create = self._service.recurring_run_service_create_recurring_run
             self._server.identify([], "recurring_run_id", create, wanted)
@@ -64,7 +64,7 @@ class Schedules:
             self._delete(each)
 
     def _delete(self, schedule: Any) -> None:
-        """Orphaned, so that a run which it has started goes on."""
+        """Deletes a schedule with the ORPHAN policy, so that a run that it has already started continues."""
         remove = self._service.recurring_run_service_delete_recurring_run
         self._server.call(remove, schedule.recurring_run_id, propagation_policy="ORPHAN")
 
@@ -74,7 +74,7 @@ class Schedules:
         return found
 
     def _ours(self) -> list[Any]:
-        self._server.version()  # A login page would read as an empty list.
+        self._server.version()  # Check the server first, because a login page would read as an empty list.
         return [each for each in self._all() if (each.description or "").startswith(_OURS)]
 
     def _all(self) -> list[Any]:

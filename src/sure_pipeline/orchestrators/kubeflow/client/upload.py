@@ -1,4 +1,4 @@
-"""Puts on a Kubeflow Pipelines server what a run or a schedule refers to: an experiment and the pipeline."""
+"""Creates the experiment and uploads the pipeline that a run or a schedule refers to on a Kubeflow Pipelines server."""
 
 import functools
 import json
@@ -38,7 +38,7 @@ def run_request(
     steps: list[str],
     queue: str | None,
 ) -> RunRequest:
-    """From the options of `sure submit` and `sure schedule`. `given` holds the texts of --param."""
+    """Builds a request from the options of `sure submit` or `sure schedule`. `given` holds the --param values."""
     if not image.strip():
         raise InputError("--image is missing or empty. Name the image that `docker build` made.")
     if "@sha256:" not in image:
@@ -87,7 +87,7 @@ def _experiment(server: Connection, name: str) -> str:
 
 
 def _version(server: Connection, file: Path) -> Any:
-    """Named by its content, so that the same file is never uploaded twice and a name never changes its meaning."""
+    """Uploads the file as a version named by its digest, so that it is uploaded once and a name is never reused."""
     name, service = f"{PIPELINE}-{digests.of_file(file)[:16]}", api.PipelineServiceApi(server.client)
     found = server.named(service.pipeline_service_list_pipelines, "pipelines", PIPELINE, namespace=server.namespace)
     new = api.V2beta1Pipeline(name=PIPELINE, display_name=PIPELINE, namespace=server.namespace)

@@ -1,4 +1,4 @@
-"""The Kubernetes API, as a step's service account or as the user of a kubeconfig."""
+"""Connects to the Kubernetes API, as a step's service account or as the user of a kubeconfig."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ class Cluster:
     namespace: str
 
     def own_pod(self) -> Any:
-        """None outside a pod of Kubeflow's."""
+        """Returns the pod that this process runs in, or None outside a Kubeflow pod."""
         if not (name := os.environ.get("KFP_POD_NAME")):
             return None
         return client.CoreV1Api(self.api).read_namespaced_pod(name, self.namespace, _request_timeout=SECONDS_TO_ANSWER)
@@ -51,7 +51,7 @@ def cause_of(error: Exception) -> str:
 
 
 def image_in_use(asked: str) -> str:
-    """With its digest. For a tag, only the pod's status knows what was pulled."""
+    """Returns the image name with its digest, if known. For a tag, only the pod's status says what was pulled."""
     try:
         own = None if "@sha256:" in asked else connect().own_pod()
     except (InputError, *FAILURES):

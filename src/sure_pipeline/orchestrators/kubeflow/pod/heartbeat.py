@@ -1,7 +1,7 @@
 """Lets a TrainJob's nodes notice that their step has died.
 
-Kubeflow's launcher passes no signal on, so a step that is terminated cannot remove its job. Its pod stays, and so
-Kubernetes does not either. The nodes would keep their GPUs to the end of a training that nobody will collect.
+Kubeflow's launcher does not forward signals, so a terminated step cannot delete its job. The step's pod remains, so
+Kubernetes does not delete the job either. The nodes would hold their GPUs to finish a model that nobody will collect.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.progress import say
 
 SECONDS_BETWEEN_BEATS = 10.0
-# A shared volume may show a write a minute late.
+# The timeout is long because a write can take a minute to appear on a shared volume.
 SECONDS_UNTIL_DEAD = 300.0
 _FILE = "heartbeat"
 
@@ -30,7 +30,10 @@ def beating(folder: Path) -> contextlib.AbstractContextManager[None]:
 
 
 def listening(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """Sends this process SIGTERM, on which the workers save their step. By its own clock: the nodes' may differ."""
+    """Sends this process SIGTERM when the heartbeat stops, which makes the workers save a checkpoint.
+
+    The silence is timed on this node's own clock, because the clocks of different nodes may disagree.
+    """
     last, since = b"", time.monotonic()
 
     def listen() -> None:

@@ -1,4 +1,4 @@
-"""What the pipeline mounts into each pod, and how a step makes a workspace of it."""
+"""Names what the pipeline mounts into each pod, and sets up a step's workspace from those mounts."""
 
 import contextlib
 import os
@@ -30,7 +30,7 @@ def on_cluster() -> bool:
 
 
 def enter() -> None:
-    """Each key of the settings and the secrets becomes a variable, so that any `api_key_env` works."""
+    """Exports each mounted setting and secret as an environment variable, so that any `api_key_env` works."""
     if on_cluster():
         for file in (*mounted(SETTINGS).glob("*"), *mounted(SECRETS).glob("*")):
             if file.name.isidentifier() and file.is_file():
@@ -39,7 +39,7 @@ def enter() -> None:
 
 @contextlib.contextmanager
 def volume_lock() -> Iterator[None]:
-    """One step at a time works on the volume. Each has its own plan and inputs, so two runs may then interleave."""
+    """Lets one step at a time use the volume. Two runs can interleave, as each step has its own plan and inputs."""
     if not on_cluster():  # `sure run` holds this lock itself.
         yield
         return
@@ -57,7 +57,7 @@ def volume_lock() -> Iterator[None]:
 
 
 def set_up_workspace() -> None:
-    """The ConfigMap is the one source of the settings, so each run copies it over what the volume holds."""
+    """Copies the ConfigMap's files over those on the volume, because the ConfigMap is the only source of settings."""
     if not on_cluster():
         return
     for file in mounted(CONFIG).glob("[!.]*"):

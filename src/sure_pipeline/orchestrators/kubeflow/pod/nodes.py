@@ -1,4 +1,4 @@
-"""The train step over several nodes: the step's side, and each node's. They meet on the shared volume."""
+"""Multi-node training: the code for the step and for each node, which exchange files on the shared volume."""
 
 import json
 import shutil
@@ -21,7 +21,7 @@ _INPUTS = sorted({part.stage for part in STAGES["train"].values()})
 def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerator: str, place: Placement) -> None:
     from sure_pipeline.orchestrators.kubeflow.pod import cluster, train_job
 
-    # The same for a retried step, which so finds what its first attempt left.
+    # The name is deterministic, so that a retried step finds what its first attempt left behind.
     inputs = [artifacts.verify(folders[stage]) for stage in _INPUTS]
     name = f"sure-train-{digests.of_value([plan, inputs])[:16]}"
     shared, kubernetes = workspace.TRAIN_JOBS / name, cluster.connect()
@@ -40,7 +40,7 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
         artifacts.verify(shared / "train")
         shutil.copytree(shared / "train", folders["train"], dirs_exist_ok=True)
     except SureError:
-        # A node that was killed, or never started, has raised no alert of its own.
+        # Publish the failure here, because a node that was killed or never started has raised no alert itself.
         with Metrics("train").published():
             raise
     finally:

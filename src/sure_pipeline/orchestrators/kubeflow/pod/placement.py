@@ -1,4 +1,4 @@
-"""Where a step runs: on the GPU pool only if it runs a model itself."""
+"""Decides where a step runs. A step goes to the GPU pool only if it runs a model itself."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sure_pipeline.core.errors import InputError
 
 _MEMORY_WITHOUT_GPU = "16Gi"
-# A rank and its two loader workers.
+# One CPU for the rank, and one for each of its two data loader workers.
 _CPUS_PER_GPU = 3
 
 
@@ -23,7 +23,7 @@ ANYWHERE = Placement("0", _MEMORY_WITHOUT_GPU, {}, [], "2")
 
 
 def on_pool(gpus: int, memory: str, node_selector: dict[str, str], tolerations: list[dict[str, Any]]) -> Placement:
-    """What a run leaves empty comes from the settings, which an overlay fills in for its cloud."""
+    """Returns a placement on the GPU pool. Empty arguments default to the settings that each cloud's overlay sets."""
     cpu = str(max(gpus, 1) * (_setting("SURE_CPUS_PER_GPU", int) or _CPUS_PER_GPU))
     if not gpus:
         return ANYWHERE._replace(memory=memory, cpu=cpu)

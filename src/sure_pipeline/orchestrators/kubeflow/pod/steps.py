@@ -1,4 +1,4 @@
-"""Each stage as its Kubeflow component calls it."""
+"""The entry points through which the Kubeflow components run each stage."""
 
 import json
 import os
@@ -20,7 +20,7 @@ _SECONDS_IN_A_DAY = 24 * 3600
 
 def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]) -> None:
     """Runs `resolve` or `select`. As an output parameter, each plan becomes part of its step's cache key."""
-    # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes its overrides beside them.
+    # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes overrides in the environment.
     overrides = [*options["overrides"], *from_environment()]
     plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
     with mounts.volume_lock():
@@ -37,7 +37,7 @@ def machine_overrides(gpus: int, nodes: int) -> list[str]:
 
 
 def cache_period(days: int) -> int:
-    """Kubeflow's cache never expires, though the artifacts that it points to may. This changes its keys in time."""
+    """Returns a cache key part that changes every `days` days, as Kubeflow's cache can outlive its artifacts."""
     if days <= 0:
         return time.time_ns()
     return int(time.time() // (days * _SECONDS_IN_A_DAY)) if mounts.on_cluster() else 0
@@ -56,7 +56,7 @@ def expect_gpus(given: str) -> None:
 
 
 def name_run(run_id: str, image: str) -> None:
-    """For the version that `register` adds."""
+    """Exports the run id and the image, so that `register` can record them on the version that it adds."""
     if mounts.on_cluster():
         from sure_pipeline.orchestrators.kubeflow.pod import cluster
 
@@ -64,7 +64,7 @@ def name_run(run_id: str, image: str) -> None:
 
 
 def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
-    """None for a step that runs no model itself."""
+    """Returns the number of GPUs that a step needs, or None if the step runs no model itself."""
     if stage == "train":
         return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
     if stage == "generate":
@@ -75,7 +75,7 @@ def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
 
 
 def run_step(name: str, plan: str, out: str, **inputs: str | None) -> None:
-    """A failed task uploads only its logs, so a stage's `check` is left to a task of its own."""
+    """Runs a stage without its `check`. That runs as a separate task, because a failed task uploads only its logs."""
     with mounts.volume_lock():
         _run(name, plan, out, **inputs)
 
@@ -84,7 +84,7 @@ def _run(name: str, plan: str, out: str, **inputs: str | None) -> None:
     mounts.enter()
     folders = {stage: _here(path) for stage, path in (inputs | {name: out}).items() if path}
     order = list(STAGES)
-    # A compiled pipeline cannot be cut short, and a step that succeeded without working would be cached.
+    # A compiled pipeline cannot stop early, so fail this step. A step that succeeded without working would be cached.
     if name in order and order.index(name) > order.index(os.environ.get(mounts.LOCAL, order[-1])):
         journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
         sys.exit(1)
@@ -128,6 +128,6 @@ def require_pass(gate: str) -> None:
 
 
 def _here(path: str) -> Path:
-    """Relative to the workspace where it lies within it, as under DVC."""
+    """Returns the path relative to the workspace if it lies inside it, to match the paths under DVC."""
     real = Path(path).resolve()
     return real.relative_to(Path.cwd()) if real.is_relative_to(Path.cwd()) else real

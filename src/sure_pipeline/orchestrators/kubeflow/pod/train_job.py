@@ -1,4 +1,4 @@
-"""Trains over several nodes as a Kubeflow Trainer TrainJob: creates it, follows it and removes it."""
+"""Trains on several nodes as a Kubeflow Trainer TrainJob: creates the job, polls it and deletes it."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ SECONDS_BETWEEN_LOOKS = 10.0
 _MOST_FAILED_LOOKS = 30
 _SECONDS_TO_VANISH = 600
 _SECONDS_OF_GRACE = SECONDS_TO_CHECKPOINT + 10
-# Trainer's webhook takes only a domain and a path.
+# Kubeflow Trainer's webhook accepts a manager name only in the form domain/path.
 _MANAGER = "pipelines.kubeflow.org/sure-pipeline"
 # A sidecar breaks the nodes' rendezvous, and keeps a finished pod alive.
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}
@@ -31,7 +31,7 @@ _DISK = "10Gi"
 
 @dataclass(frozen=True)
 class Parent:
-    """The step's pod. The nodes act as it does, and Kubernetes removes the job with it."""
+    """The step's pod. The nodes use its service account and pull secrets, and deleting it deletes the job."""
 
     service_account: str | None = None
     pull_secrets: tuple[str, ...] = ()
@@ -107,7 +107,7 @@ class TrainJobs:
 
     @contextlib.contextmanager
     def claimed(self, name: str) -> Iterator[None]:
-        """An earlier attempt may have left a job of this name, and two must never write the same checkpoints."""
+        """Deletes any job of this name on entry and exit, so that two attempts never write the same checkpoints."""
         try:
             self._remove(name)
             try:
@@ -134,7 +134,7 @@ class TrainJobs:
             try:
                 found, failed_looks = self._get(name), 0
             except FAILURES:
-                # A control plane that restarts is no reason to throw hours of training away.
+                # Tolerate transient errors, so that a control plane restart does not throw away hours of training.
                 if (failed_looks := failed_looks + 1) > _MOST_FAILED_LOOKS:
                     raise
                 continue
