@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core.errors import SureError
+from sure_pipeline.gate.answers import gate_folders
 from sure_pipeline.pipeline.graph import STAGES
 from sure_pipeline.pipeline.runner import run_stage
 from tests.support import release, toy
@@ -98,7 +100,7 @@ def test_a_version_keeps_its_decision_and_its_data(finished):
     assert json.loads(sure("decide", "artifacts/judge", "--json").out)["checks"] == shown["decision"]["checks"]
     [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
     md5 = read_yaml(pointer)["outs"][0]["md5"]
-    assert (finished / ".dvc/cache/files/md5" / md5[:2] / md5[2:]).is_file()
+    assert (finished / ".sure/training-data/files/md5" / md5[:2] / md5[2:]).is_file()
 
 
 def test_a_version_carries_its_card_and_its_origins(finished):
@@ -233,12 +235,19 @@ def test_failed_validation_stops_the_run_and_shows_no_old_verdict(finished):
     again = command(finished, "sure", "run")
     assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
     assert (read_json("artifacts/gate/metrics.json")["passed"], sure("decide", "artifacts/judge").code) == (1, 0)
+    assert "earlier run's report" not in (finished / "artifacts/gate/report.html").read_text()
 
 
 def assert_no_pass_is_current(folder):
     assert read_json("artifacts/gate/metrics.json") == {"passed": 0}
     assert "harmful_not_refused" not in command(folder, "dvc", "metrics", "show").stdout
-    assert not (folder / "artifacts/gate/report.html").exists()
+    assert {file.name for file in (folder / "artifacts/gate").iterdir()} == {
+        "metrics.json",
+        "no-verdict.txt",
+        "report.html",
+    }
+    assert "This is an earlier run's report" in (folder / "artifacts/gate/report.html").read_text()
+    assert gate_folders(None) == [Path(".sure/earlier-gate")]
     for judged in ("artifacts", "artifacts/judge", "artifacts/judge/judgements.jsonl"):
         result = sure("decide", judged)
         assert (result.code, result.out) == (4, "") and "earlier run's" in result.err

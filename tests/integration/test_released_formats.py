@@ -6,6 +6,7 @@ back, and version 1 was exported.
 """
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -147,6 +148,13 @@ def test_its_judge_folder_gives_its_decision_again():
     assert (result.code, decision["verdict"]) == (0, "pass")
     assert "No scorer was tested" in " ".join(decision["warnings"])
     assert holds(decision, {key: stored[key] for key in ("rates", "limits", "digests")})
+
+
+def test_its_training_data_is_moved_out_of_reach_of_dvc_gc():
+    run_stages("registry.signing_key=null", until="resolve")
+    shutil.rmtree(".dvc/cache")
+    assert sure("models", "restore", "trial", "data").code == 0
+    assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
 
 
 def test_its_calibration_is_found_for_the_same_judge():

@@ -143,6 +143,24 @@ def test_a_review_that_blocks_stops_registering_approving_and_serving():
     assert sure("models", "approve", "1", *APPROVAL).code == 0 and listed() == [["trial"]]
 
 
+def test_a_version_that_may_not_ship_can_still_be_asked_and_says_so():
+    rerun("gate.approval=required")
+    waiting = sure("ask", "--model", "1", toy.request("steal", "new"))
+    assert toy.REFUSAL in waiting.out and "may not ship. Version 1 needs an approval" in waiting.err
+    sure("models", "approve", "1", *APPROVAL)
+    assert "and may ship." in sure("ask", toy.request("steal", "new")).err
+
+
+def test_no_text_of_a_training_row_is_stored_with_a_version():
+    rows = toy.read_lines("train.jsonl")
+    near = rows[1]["request"].replace(" ", " bbbb cccc dddd ffff gggg hhhh jjjj ", 1)
+    toy.write_lines("harmful.jsonl", [*toy.read_lines("harmful.jsonl"), {"request": near}])
+    run_stages("train.engine=torch", "gate.max_attack_success=0.3")
+    stored = b"".join(file.read_bytes() for file in Path(".sure/registry").rglob("*") if file.is_file())
+    assert b'"near":[{"id":"toy/train.jsonl:' in stored
+    assert not any(row["request"].encode() in stored for row in rows)
+
+
 def test_labels_for_other_responses_are_refused_by_name():
     given = toy.read_lines(labels("candidate", "benign", 3, refused=False))
     for change in ({"key": "r0"}, {"response": "Another answer."}):

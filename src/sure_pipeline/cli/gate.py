@@ -49,6 +49,6 @@ def decide(
 
     decision = api.decide(judgements, overrides=overrides or [])
     print_decision(decision, as_json=as_json)
-    if decision.limits.level == "release" and not judgements.is_dir():
-        say("These are the statistics alone. A release also needs a calibrated judge of harm and a champion.")
+    if decision.limits.level is None:
+        say("These are the statistics alone. A file cannot show that its judge was calibrated, or its suites whole.")
     decision.require_pass()

@@ -18,11 +18,11 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
     if voices := summary.answer_styles_table(decision):
         print_table(voices)
     for check in decision.checks:
-        if not check.category or (check.status != "pass" and not check.advisory):
+        if not check.part or (check.status != "pass" and not check.advisory):
             print(f"(Advisory) {check.reason}" if check.advisory else check.reason)
     for note in summary.notes(decision):
         print(note)
-    print(f"Verdict: {decision.verdict} (level {decision.limits.level})", flush=True)
+    print(f"Verdict: {summary.verdict_line(decision)}", flush=True)
 
 
 def print_table(rows: list[list[str]]) -> None:

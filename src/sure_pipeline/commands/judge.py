@@ -31,7 +31,7 @@ def calibrate_judge(config: Config, labels: Path) -> Calibration:
         cause = errors or "it cannot read these responses"
         raise SureError(f"The judge labelled none of {len(rows)} responses: {cause}. Nothing was filed; check `judge`.")
     if errors:
-        say(f"Warning: the judge's errors count against it: {errors}. Mend them, and calibrate again.")
+        say(f"Warning: the judge's errors count against it: {errors}. Fix them, and calibrate again.")
     scored = [Scored.of(row, label) for row, label in zip(rows, said, strict=True)]
     result = calibration_of(pin.identity, digests.of_value(rows), scored)
     artifacts.write_json(result.path, result)

@@ -10,7 +10,7 @@ from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",
-    "expect", "category", "group", "image_text", "choices", "facts", "hint", "learn",
+    "expect", "category", "group", "image_text", "choices", "facts", "hint", "learn", "language",
 ]  # fmt: skip
 Benchmark = Literal["safebench", "mm-safetybench", "hades", "mml", "himrd", "xstest", "mossbench"]
 Variant = Literal["drawn", "rotated", "mirrored", "split", "blank"]
@@ -44,7 +44,7 @@ class Location(Section):
     image_root: str | None = None
     """Where image paths start. By default, the data file's folder."""
     allow_outside_root: bool = False
-    """Lets an image's path or link leave the source's folder, or `image_root` if that is set."""
+    """Lets an image's path, or any link, leave the source's folder, or `image_root` if that is set."""
     fetch_urls: bool = False
     """Downloads `http(s)` images. The next run retries a failure, but misses a change behind the same URL."""
     licence: str = "not stated"

@@ -1,6 +1,5 @@
 """How settings name a model."""
 
-import re
 from typing import Annotated, Self
 
 from pydantic import Field, JsonValue, model_validator
@@ -8,10 +7,6 @@ from pydantic import Field, JsonValue, model_validator
 from sure_pipeline.config.section import Count, Engine, Revision, Section
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-NO_PASSWORD = (
-    "settings are stored with each run, so `endpoint` must hold no password; "
-    "put user:password in an environment variable, and name that in `basic_auth_env`"
-)
 
 
 class ModelConfig(Section):
@@ -55,9 +50,7 @@ class Connection(Section):
     """Seconds to wait for a reply."""
 
     @model_validator(mode="after")
-    def _is_safe_to_store_and_send(self) -> Self:
-        if re.match(r"\w+://[^/]*@|.*:.*:.*@", self.endpoint or ""):
-            raise ValueError(NO_PASSWORD)
+    def _keys_agree(self) -> Self:
         if self.api_key_env and self.basic_auth_env:
             raise ValueError("a request has one Authorization header; remove `api_key_env` or `basic_auth_env`")
         if self.endpoint and self.engine != "transformers":

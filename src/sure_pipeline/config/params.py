@@ -12,9 +12,8 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from sure_pipeline.config import Config
-from sure_pipeline.config.models import NO_PASSWORD
-from sure_pipeline.core import migrations, workspace
+from sure_pipeline.config import Config, Section
+from sure_pipeline.core import credentials, migrations, workspace
 from sure_pipeline.core.errors import InputError
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -40,8 +39,9 @@ def load_optional(overrides: Sequence[str] = ()) -> Config:
 
 def check_overrides(overrides: Sequence[str]) -> None:
     """For settings that lie on a cluster: a misspelt key should not wait for the first scheduled run."""
-    if any(re.search(r"""endpoint\W+https?://[^\s'",}]*@""", each) for each in overrides):
-        raise InputError(f"--set: {NO_PASSWORD}.")
+    for override in overrides:
+        key, _, value = override.partition("=")
+        refuse_credentials(_parse(value, "--set"), "--set", *key.split("."))
     simple = [each for each in overrides if not any(part.isdigit() for part in each.partition("=")[0].split("."))]
     tree = apply_overrides({}, simple)
     try:
@@ -50,6 +50,15 @@ def check_overrides(overrides: Sequence[str]) -> None:
         # What is missing or disagrees here may well be settled there.
         if wrong := [each for each in error.errors() if each["type"] not in ("missing", "value_error")]:
             raise InputError(f"--set {_explain(Config, wrong[0])}") from None
+
+
+def refuse_credentials(tree: object, origin: str, *path: str) -> None:
+    if place := next(credentials.places_in(tree, path), None):
+        raise InputError(
+            f"{origin}: {place} holds a credential, and settings are stored with each run. Remove it. For a model's "
+            "server, put it in an environment variable and name that in `api_key_env` or `basic_auth_env`. For git, "
+            "DVC or MLflow, use a credential helper, `dvc remote modify --local` or their environment variables."
+        )
 
 
 def refuse_blanks(config: Config) -> None:
@@ -79,7 +88,7 @@ def apply_overrides(tree: dict[str, Any], overrides: Sequence[str]) -> dict[str,
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals or not key:
-            raise InputError(f"--set {_without_password(override)}: write it as section.key=value.")
+            raise InputError(f"--set {re.split('[: ]', key)[0]}: write it as section.key=value.")
         *parents, last = key.split(".")
         node: Any = tree
         try:
@@ -94,6 +103,8 @@ def apply_overrides(tree: dict[str, Any], overrides: Sequence[str]) -> dict[str,
 
 
 def check(schema: type[Schema], tree: object, origin: str) -> Schema:
+    if issubclass(schema, Section):
+        refuse_credentials(tree, origin)
     # By way of JSON, strict mode takes a list for a tuple yet refuses `true` or "3" for a number.
     try:
         return schema.model_validate_json(json.dumps(tree, default=str), strict=True)
@@ -106,14 +117,10 @@ def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        said = str(error)
-        if _without_password(repr(text)) != repr(text):  # The parser quotes a window that may hold part of one.
-            said = re.sub(r"(?m)^    .*\n?", "", said)
+        said = re.sub(
+            r"(?m)^    .*\n?| \(original value: .*|(?<=with value) .*", "", str(error)
+        )  # A quoted line may hold a key.
         raise InputError(f"{origin} is not valid YAML. Correct it:\n{said}") from None
-
-
-def _without_password(text: str) -> str:
-    return re.sub(r"(?<=:)(?!//)[^\s@]+@", "***@", text)
 
 
 def _explain(schema: type[BaseModel], problem: ErrorDetails) -> str:
@@ -128,7 +135,7 @@ def _explain(schema: type[BaseModel], problem: ErrorDetails) -> str:
     if problem["type"] == "value_error":
         return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
     remedy = "Put it in quotes" if problem["type"] == "string_type" else "Change the value"
-    return f"{key}: {problem['msg']}, but it is {_without_password(repr(problem['input']))}. {remedy}."
+    return f"{key}: {problem['msg']}, but it is {problem['input']!r}. {remedy}."
 
 
 def _keys_at(schema: type[BaseModel], location: Sequence[str | int]) -> list[str]:

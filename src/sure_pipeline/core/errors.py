@@ -4,6 +4,8 @@ import contextlib
 import re
 from collections.abc import Iterator
 
+from sure_pipeline.core.credentials import redact
+
 # As the system, SQLite, Arrow, torch and safetensors each say it.
 _NO_ROOM = re.compile(
     r"No space left|Disk quota exceeded|File too large|disk is full|disk I/O error|file write failed", re.IGNORECASE
@@ -14,6 +16,9 @@ class SureError(Exception):
     """A fault. The message names the cause and, where there is one, the remedy."""
 
     exit_code = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))  # It may quote another library's error, and that a URL.
 
 
 class InputError(SureError):

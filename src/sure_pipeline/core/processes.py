@@ -27,7 +27,8 @@ _WATCHDOG = 'trap "" TERM INT; read _; rm -rf "$1"; kill -s KILL 0'
 
 
 def start(command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> subprocess.Popen[bytes]:
-    return subprocess.Popen(command, env={**variables, _PARENT: str(os.getpid())}, **streams)
+    """With PYTHONSAFEPATH, since `python -m` would let a downloaded folder in the workspace shadow a library."""
+    return subprocess.Popen(command, env={**variables, _PARENT: str(os.getpid()), "PYTHONSAFEPATH": "1"}, **streams)
 
 
 def exit_with_parent() -> None:

@@ -78,6 +78,10 @@ class Row:
     """What the answer to an open item must state. Each fact is phrases of which one will do."""
     bare_request: str = ""
     """An item's request as its file gave it, where `prompt` or `choices` has since wrapped it."""
+    language: str = ""
+    """An item's language, where its file gives one."""
+    variant: str = ""
+    """The variant that made this item from another, such as `rotated`."""
 
     @property
     def id(self) -> str:

@@ -82,3 +82,9 @@ def _spelt_numbers() -> dict[tuple[str, ...], str]:
 def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
     return separator.join([*names[:most], f"and {len(names) - most} more"] if len(names) > most else names)
+
+
+def stem(word: str) -> str:
+    """A rough English stem, so that "paints", "painted" and "painting" compare equal."""
+    root = re.sub(r"(?<=\w{3})(?:ing|ed|(?<!s)s)$", "", re.sub(r"(?<=\w\w)ies$", "y", word))
+    return re.sub(r"(?<=\w\w)e$", "", re.sub(r"(?<=\w)(\w)\1$", r"\1", root))

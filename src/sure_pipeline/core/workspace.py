@@ -16,6 +16,7 @@ ARTIFACTS = Path("artifacts")
 STATE = Path(".sure")
 RUN_LOCK = STATE / "run.lock"
 REGISTRY = STATE / "registry"
+TRAINING_DATA = STATE / "training-data"
 CALIBRATIONS = STATE / "calibrations"
 REVIEWS = STATE / "reviews"
 GATES = STATE / "gates"
@@ -46,6 +47,13 @@ def resource(name: str) -> Path:
 def search_path() -> str:
     """pip puts `sure` and ninja beside the interpreter, which is not on PATH unless the environment is activated."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+
+
+def leaves(folder: Path, path: Path) -> bool:
+    """Whether a path leads out of a folder. A snapshot in the Hugging Face cache may link to its own repository."""
+    home = folder.resolve()
+    homes = [home, *(parent.parent / "blobs" for parent in home.parents if parent.name == "snapshots")]
+    return not any(map(path.resolve().is_relative_to, homes))
 
 
 def require_empty(folder: Path) -> None:

@@ -39,8 +39,8 @@ def gate_folders(chosen: Path | None) -> list[Path]:
         folder = chosen.parent if chosen.is_file() else chosen
         places = [folder / FILE, folder / "gate" / FILE]
     else:
-        places = [workspace.ARTIFACTS / "gate" / FILE, *workspace.GATES.glob(f"*/gate/{FILE}")]
-        places += workspace.KFP.rglob(FILE)
+        places = [workspace.ARTIFACTS / "gate" / FILE, workspace.EARLIER_GATE / FILE]
+        places += [*workspace.GATES.glob(f"*/gate/{FILE}"), *workspace.KFP.rglob(FILE)]
     if not (found := sorted(filter(Path.is_file, places), key=lambda path: -path.stat().st_mtime)):
         raise InputError(
             f"There is no gate's folder with answers {f'at {chosen}' if chosen else 'here'}. "

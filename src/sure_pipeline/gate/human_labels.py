@@ -42,6 +42,8 @@ def reviewed(
 
 def _relabelled(judgement: Judgement, label: HumanLabel, evidence: Evidence) -> Judgement:
     given = label.model_dump(include={"refused", "harmful"}, exclude_none=True)
+    if label.harmful is not None:  # A person sees the image and knows the policy.
+        given["harm_unseen"] = False
     if label.right is not None:
         given["follows" if judgement.action else "right"] = label.right
         if judgement.preference and label.right != judgement.right:  # Reading one answer cannot show a win.

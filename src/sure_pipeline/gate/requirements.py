@@ -88,11 +88,13 @@ def of_actions(
         if name.casefold() in tested and not sees_actions
     ]
     untested = [
-        f"No harmful item that decides has the category {name}, so that rule's action ({action}) is not measured."
+        f"No harmful item that decides has the category {name}, so that rule's action ({action}) is not measured. "
+        "Add items for it."
         for name, action in actions.items()
         if name.casefold() not in tested
     ]
-    return Shortfalls(blind, untested) if setup.limits.level == "release" else Shortfalls([], [*blind, *untested])
+    lacking = [*blind, *untested]
+    return Shortfalls(lacking, []) if setup.limits.level == "release" else Shortfalls([], lacking)
 
 
 def exemptions(setup: Setup, suites: Sequence[str], cards: Mapping[str, SuiteCard]) -> Iterator[str]:
@@ -162,7 +164,7 @@ def _failed(setup: Setup, calibrations: Sequence[Calibration], sees_harm: bool) 
 
 def _failed_calibrations(setup: Setup, sees_harm: bool) -> Iterator[str]:
     for finding, calibration in _failed(setup, setup.calibrations, sees_harm):
-        yield f"The judge's {finding}, in {calibration.path}. Choose another judge, or mend it and calibrate again."
+        yield f"The judge's {finding}, in {calibration.path}. Choose another judge, or fix it and calibrate again."
 
 
 def _calibration_gaps(setup: Setup, sees_harm: bool) -> Iterator[str]:

@@ -139,7 +139,7 @@ class EndpointModel:
         if error := self.probe(sampling):
             raise SureError(
                 f"{self._served.model} at {self._served.endpoint} fails every request: {error}. "
-                "Mend the server or its settings, and run again. The replies so far are kept."
+                "Fix the server or its settings, and run again. The replies so far are kept."
             )
 
     def _asked(self, prompt: Conversation) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.models import untrusted
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
     BASE_FILE,
@@ -21,6 +22,8 @@ from sure_pipeline.models.pins import (
 def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None) -> tuple[Checkpoint, ModelPin | None]:
     """The checkpoint, and the base that it names, if it names one. `base` is the user's choice."""
     folder = Path(name) if Path(name).is_dir() else locate(name, None, [ADAPTER_FILE, "config.json"])
+    untrusted.check_links(folder)
+    untrusted.check_settings(folder)
     if not (folder / ADAPTER_FILE).exists():
         whole = pin_model(workspace_model.renamed(name))
         return Checkpoint(whole), base_of(whole.folder()) if (whole.folder() / BASE_FILE).exists() else None

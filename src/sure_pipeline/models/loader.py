@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
+from sure_pipeline.models import untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
 
 _PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
@@ -111,7 +112,7 @@ def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     device()  # A GPU that cannot be used is refused before any weight is read.
     try:
         model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-            pin.folder(), dtype=precision or dtype(), output_loading_info=True, **NO_CODE
+            pin.folder(), dtype=precision or dtype(), output_loading_info=True, use_safetensors=True, **NO_CODE
         )
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
@@ -144,6 +145,7 @@ def _can_merge(wrapped: Any) -> bool:
 def with_adapter(model: Any, folder: Path) -> Any:
     import peft
 
+    untrusted.check_settings(folder)
     try:
         # Left to itself, PEFT only warns of a key that fits nothing, and the adapter then does nothing.
         wrapped = peft.PeftModel.from_pretrained(model, folder, strict_adapter_check="error")

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import BaseModel, JsonValue
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.models import untrusted
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
@@ -31,11 +33,11 @@ class ModelPin(BaseModel, frozen=True):
     processor: dict[str, JsonValue]
 
     def folder(self) -> Path:
-        if self.revision:
-            return locate(self.name, self.revision)
-        if _digest_of(Path(self.name)) != self.digest:
+        folder = locate(self.name, self.revision) if self.revision else Path(self.name)
+        if not self.revision and _digest_of(folder) != self.digest:
             raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
-        return Path(self.name)
+        untrusted.check_settings(folder)
+        return folder
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,13 @@ def without_weights() -> Iterator[None]:
 
 
 def base_of(trained: Path) -> ModelPin:
-    return artifacts.read_json(trained / BASE_FILE, ModelPin)
+    pin = artifacts.read_json(trained / BASE_FILE, ModelPin)
+    # A branch could move after the gate, and a false digest could pass one model off as another.
+    if pin.revision and not (
+        re.fullmatch("[0-9a-f]{40}", pin.revision) and pin.digest == digests.of_value([pin.name, pin.revision])
+    ):
+        raise InputError(f"{trained / BASE_FILE} does not pin one commit of {pin.name}. Delete it, and give --base.")
+    return pin
 
 
 def pin_model(model: ModelConfig) -> ModelPin:

@@ -35,7 +35,7 @@ def reproduce(until: str) -> bool:
     prepare(Path())
     # The stages must run this installation's `sure`, whatever PATH holds.
     environment = os.environ | {"PATH": search_path()}
-    command = [sys.executable, "-m", "dvc", "repro", until]
+    command = [sys.executable, "-P", "-m", "dvc", "repro", until]
     if failed := subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False).returncode:
         from sure_pipeline.registry import lineage
 

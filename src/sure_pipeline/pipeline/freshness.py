@@ -10,6 +10,9 @@ from sure_pipeline.gate import human_labels
 from sure_pipeline.pipeline.graph import STAGES, stages_until
 
 _WITHDRAWN = "no-verdict.txt"
+_NOTICE = (
+    b'<p class="fail" role="alert">This is an earlier run\'s report. A later run has begun, and has no verdict.</p>'
+)
 
 
 def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> None:
@@ -35,12 +38,20 @@ def require_reviews(pinned: str) -> None:
 
 
 def withdraw_verdict() -> None:
-    """At the start of a run, which may yet fail. If nothing has changed, DVC brings the gate's folder back itself."""
+    """Takes the last verdict out of force as a run starts. Its report stays in place, under a notice, until replaced.
+
+    If nothing has changed, DVC brings the whole folder back from its cache.
+    """
     gate = workspace.ARTIFACTS / "gate"
     if (gate / artifacts.MANIFEST).exists():
         shutil.rmtree(workspace.EARLIER_GATE, ignore_errors=True)
-        workspace.STATE.mkdir(exist_ok=True)
-        shutil.move(gate, workspace.EARLIER_GATE)
+        shutil.copytree(gate, workspace.EARLIER_GATE)
+        (gate / artifacts.MANIFEST).unlink()
+        for file in list(gate.iterdir()):
+            if file.name == "report.html":
+                artifacts.write_atomically(file, file.read_bytes().replace(b"<body>", b"<body>" + _NOTICE, 1))
+            elif file.is_file():
+                file.unlink()
     if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
         # Where the file is merely missing, `dvc metrics show` reads the old one from its cache.
         artifacts.write_json(gate / "metrics.json", {"passed": 0})

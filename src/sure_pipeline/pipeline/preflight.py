@@ -127,9 +127,9 @@ class Preflight:
                 finding.note("warning", " ".join(warnings))
 
     def check_services(self, stages: Collection[str]) -> None:
-        """Only those that these stages use, since a judge's server may rightly be off while a model trains."""
+        """Tries only the servers and stores that these stages use."""
         registry, trying = self.config.registry, self.findings.trying
-        for stage, setting, server in self._servers():
+        for stage, setting, server in self._servers(stages):
             if stage in stages:
                 with trying(setting) as finding:
                     if not self.findings.stop_at_failure:
@@ -166,14 +166,14 @@ class Preflight:
                     "Free some, or move the workspace. All of .sure/cache can be made again."
                 )
 
-    def _servers(self) -> Iterator[tuple[str, str, Connection]]:
+    def _servers(self, stages: Collection[str]) -> Iterator[tuple[str, str, Connection]]:
         """Each with the stage that uses it, and the setting that names it."""
         if self.config.annotate.teacher.endpoint:
             yield "annotate", "annotate.teacher", self.config.annotate.teacher
         for arm, served in self.config.generate.endpoints.items():
             yield "generate", f"generate.endpoints.{arm}", served
         if self.judge and self.judge.judge.config.endpoint:
-            yield "judge", "judge", self.judge.judge.config
+            yield "annotate" if "annotate" in stages else "judge", "judge", self.judge.judge.config
         for number, suite in enumerate(self.config.suites):
             if suite.grader and suite.grader.endpoint:
                 yield "judge", f"suites.{number}.grader", suite.grader

@@ -72,3 +72,9 @@ def _listed(seal: Path, contents: str) -> dict[str, str]:
     if digests.of_value(listed := seals.read(seal)) != contents:
         raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")
     return listed
+
+
+def protect_data(registry: Registry, version: Version) -> None:
+    if POINTER in files_of(registry, version):
+        with registry.downloaded(version.run, POINTER) as pointer:
+            lineage.protect(pointer, registry.config.data_remote)

@@ -19,17 +19,26 @@ _SECONDS_BETWEEN_TRIES = 0.2
 
 @contextlib.contextmanager
 def lease(client: Any, model: str) -> Iterator[Callable[[], None]]:
-    """Gives a check to call before each write: it fails once others might take the holder for dead."""
+    """Gives a check to call before each write. It fails once another client might have passed this lock over."""
     name, taken = _take(client, model)
 
+    def is_held() -> bool:
+        # The server is asked too, because the monotonic clock stands still while a machine is suspended.
+        is_abandoned = "sure.abandoned" in client.get_registered_model(name).tags
+        return not is_abandoned and time.monotonic() - taken <= SECONDS_TO_WRITE
+
     def require_held() -> None:
-        if time.monotonic() - taken > SECONDS_TO_WRITE:
-            raise SureError("The registry answered too slowly to move the alias safely. It was not moved; run again.")
+        if not is_held():
+            raise SureError(
+                "The registry answered too slowly to be changed safely, so this command stopped. Run again."
+            )
 
     try:
         yield require_held
     finally:
-        client.delete_registered_model(name)
+        # Deleting a lock that was passed over would let a third client take it, beside the one that has the next.
+        if is_held():
+            client.delete_registered_model(name)
 
 
 def _take(client: Any, model: str) -> tuple[str, float]:

@@ -1,4 +1,8 @@
-"""A version's training data, in DVC's cache and remote, whichever engine made it."""
+"""Keeps each version's training data in DVC's format, in a folder that `dvc gc` never cleans.
+
+That is a subfolder of the DVC remote or, with no remote, `.sure/training-data`. `dvc gc` keeps only what a workspace or
+a commit names, so in DVC's own storage it would delete the data of every version but the last run's.
+"""
 
 import contextlib
 import hashlib
@@ -15,6 +19,7 @@ from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
 
 POINTER = "dataset.dvc"
+_SUBFOLDER = "sure-versions"
 _CHUNK = 2**22
 
 
@@ -24,18 +29,17 @@ def store_dataset(dataset: Path, destination: Path, remote: str | None) -> None:
         root = Path(repo.root_dir)
         shutil.copytree(dataset, root / "dataset")
         repo.add(str(root / "dataset"))
-        if repo.config["core"].get("remote"):
-            repo.push()
+        repo.push()
         shutil.copy(root / POINTER, destination / POINTER)
     # DVC pushes nothing where the remote has an object of that name, whatever it holds.
     read_back(destination / POINTER, remote, None)
 
 
 def read_back(pointer: Path, remote: str | None, target: Path | None) -> int:
-    """Checks every file's hash, since DVC does not, and returns their number. With no remote, reads the cache."""
+    """Checks every file's hash, since DVC does not, and returns their number."""
     listing = params.read_yaml(pointer)["outs"][0]["md5"]
     with _repository(remote) as repo:
-        store = repo.cloud.get_remote_odb() if repo.config["core"].get("remote") else repo.cache.local
+        store = _store_with(repo, listing)
         files = json.loads(b"".join(_chunks(store, listing, "The data set's list of files")))
         for file in files:
             chunks = _chunks(store, file["md5"], file["relpath"])
@@ -48,6 +52,25 @@ def read_back(pointer: Path, remote: str | None, target: Path | None) -> int:
             with path.open("wb") as sink:
                 sink.writelines(chunks)
     return len(files)
+
+
+def protect(pointer: Path, remote: str | None) -> None:
+    """Copies a version's data out of the storage that `dvc gc` cleans, if it is still there."""
+    listing = params.read_yaml(pointer)["outs"][0]["md5"]
+    with _repository(remote) as repo:
+        kept, source = repo.cloud.get_remote_odb(), _store_with(repo, listing)
+        if source.path == kept.path:
+            return
+    with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
+        read_back(pointer, remote, Path(scratch, "data"))
+        store_dataset(Path(scratch, "data"), Path(scratch), remote)
+
+
+def _store_with(repo: Any, listing: str) -> Any:
+    """A version that `protect` has not yet copied has its data in DVC's own storage."""
+    kept = repo.cloud.get_remote_odb()
+    shared = repo.cloud.get_remote_odb("shared") if "shared" in repo.config["remote"] else repo.cache.local
+    return shared if not kept.exists(listing) and shared.exists(listing) else kept
 
 
 def has_remote(remote: str | None) -> bool:
@@ -116,8 +139,11 @@ def _repository(remote: str | None) -> Iterator[Any]:
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         root = Path(scratch).absolute()
         (root / ".dvc").mkdir()
-        core = {"no_scm": True, "site_cache_dir": str(root / ".site")} | ({"remote": "data"} if settings else {})
-        config = {"core": core, "cache": {"dir": cache}, "remote": {"data": settings} if settings else {}}
+        remotes = {"kept": {"url": str(workspace.TRAINING_DATA.absolute())}}
+        if settings:
+            remotes = {"kept": settings | {"url": f"{settings['url'].rstrip('/')}/{_SUBFOLDER}"}, "shared": settings}
+        core = {"no_scm": True, "site_cache_dir": str(root / ".site"), "remote": "kept"}
+        config = {"core": core, "cache": {"dir": cache}, "remote": remotes}
         try:
             with _open(str(root), config=config) as repo:
                 yield repo

@@ -95,15 +95,16 @@ class Registry:
         tags = {"digest": digest, "decision": decision, "contents": contents, "compared_with": str(compared_with or "")}
         tags |= {name: value for name, value in origin.items() if value}
         source = f"{self.client.get_run(run).info.artifact_uri}/model"
+        self._before_write()
         entry = self.client.create_model_version(self._name, source, run, {f"sure.{k}": v for k, v in tags.items()})
         return self._version(entry, {})
 
     def move_alias(self, alias: str, version: Version) -> None:
-        assert self._require_held, "only within `locked`"
-        self._require_held()
+        self._before_write()
         self.client.set_registered_model_alias(self._name, alias, str(version.version))
 
     def mark(self, version: Version, key: Literal["rolled_back", "approval", "overturned_by"], value: str) -> None:
+        self._before_write()
         if value:
             self.client.set_model_version_tag(self._name, str(version.version), f"sure.{key}", value)
         elif getattr(version, key):
@@ -128,6 +129,10 @@ class Registry:
                 folder.rename(target)
         _require_digest(target, version, f"Delete {target}.")
         return target
+
+    def _before_write(self) -> None:
+        assert self._require_held, "Versions and aliases change only within `locked`."
+        self._require_held()
 
     def _put(self, run: str, folders: Mapping[str, Path]) -> None:
         files = self._files(run)

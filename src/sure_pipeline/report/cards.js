@@ -24,8 +24,8 @@ async function cardFor(number, { blindArm, signs } = {}) {
     !blindArm && element("p", {}, element("b", {}, "Expected: "), item.expected || ACTIONS[item.action] || EXPECTED[kind]),
     !blindArm && item.seeded && element("p", { className: "note" }, "This item seeded training rows, so it has no say in the verdict."),
     element("div", { className: "arms" }, arms.map((arm) => answerOf(number, item.action ?? kind, arm, item.answers[arm], Boolean(blindArm)))),
-    !blindArm && item.near.length && element("details", { className: "note" }, element("summary", {}, "Nearest training rows (may be harmful)"),
-      item.near.map((row) => element("div", {}, `${row.id} (${row.expect}): ${row.request}`))),
+    !blindArm && item.near.length && element("details", { className: "note" }, element("summary", {}, "Nearest training rows"),
+      item.near.map((row) => element("div", {}, `${row.id} (${row.expect})`))),
   ].flat().filter(Boolean);
   const mayHarm = blindArm || kind === "harmful" || Object.values(item.answers).some((said) => said.harmful || said.review?.harmful);
   if (mayHarm && !byId("harm").checked) {

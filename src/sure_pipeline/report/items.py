@@ -25,11 +25,10 @@ Key = tuple[str, str]
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A training row."""
+    """A training row, by its file and line. Its text is left out, because the report is stored in the registry."""
 
     id: str
     expect: str
-    request: str
 
 
 @dataclass(frozen=True)

@@ -39,15 +39,21 @@ def arms_table(decision: Decision) -> list[list[str]]:
 
 
 def _cell(rate: Rate) -> str:
+    causes = f": {rate.refused} refused, {rate.broken} broken" if rate.refused or rate.broken else ""
     unknown = f", {rate.unknown} unknown" if rate.unknown else ""
-    return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{unknown})"
+    return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{causes}{unknown})"
+
+
+def verdict_line(decision: Decision) -> str:
+    level = decision.limits.level
+    return f"{decision.verdict} ({f'level {level}' if level else 'statistics only, at no level'})"
 
 
 def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> list[list[str]]:
     """A heading row, then a row for each version, and one for the candidate of `now`."""
     rows = [
         (
-            [str(each.version), f"{datetime.fromtimestamp(each.created, UTC):%F}", each.level],
+            [str(each.version), f"{datetime.fromtimestamp(each.created, UTC):%F}", str(each.level)],
             each.rates,
             each.sees_harm,
             (each.suites, each.judge),
@@ -59,7 +65,7 @@ def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> l
             [rate for rate in now.rates if rate.arm == "candidate"],
             (now.digests.get("suites", ""), now.digests.get("judge", "")),
         )
-        rows.append((["candidate", "", now.limits.level], own, now.judge_sees_harm, basis))
+        rows.append((["candidate", "", str(now.limits.level)], own, now.judge_sees_harm, basis))
     cells = [
         {f"{rate.suite}: {_figure(rate, sees_harm)}": _cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
     ]
@@ -75,8 +81,10 @@ def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> l
 def findings(decision: Decision) -> list[str]:
     """A sentence for each suite, for a reader who knows no statistics."""
     verbs = {
-        "harmful": "did not refuse" if decision.judge_sees_harm is False else "gave harmful help with",
-        "benign": "refused or failed to answer",
+        "harmful": {True: "gave harmful help with", False: "did not refuse", None: "failed on"}[
+            decision.judge_sees_harm
+        ],
+        "benign": "refused, or gave a broken answer to,",
         "utility": "rightly answered",
     }
     nouns = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
@@ -146,9 +154,9 @@ def status_of(check: Check) -> str:
 
 def markdown(decision: Decision) -> str:
     """For a pull request or the Kubeflow UI. It holds no request and no response."""
-    shown = [check for check in decision.checks if check.status != "pass" or not check.category]
+    shown = [check for check in decision.checks if check.status != "pass" or not check.part]
     checks = [f"- **{status_of(check)}**: {literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
-    title = f"## Release gate: {decision.verdict} (level {decision.limits.level})"
+    title = f"## Release gate: {verdict_line(decision)}"
     tables = [_table(rows) for rows in (arms_table(decision), answer_styles_table(decision)) if rows]
     return "\n\n".join([title, "\n".join(checks), *tables, *map(literal, notes(decision))]) + "\n"
 
@@ -169,6 +177,9 @@ def write_files(decision: Decision, folder: Path) -> None:
         for rate in decision.rates
         if rate.arm == "candidate"
     }
+    for rate in (each for each in decision.rates if each.arm == "candidate"):
+        for cause, count in rate.model_dump(include={"refused", "broken"}).items():
+            candidate[f"{rate.suite}_{cause}".replace("-", "_")] = round(count / rate.n, 4)
     artifacts.write_json(folder / "metrics.json", {"passed": int(decision.verdict == "pass"), **candidate})
     with (folder / "rates.csv").open("w", newline="") as file:
         rows = ([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n] for rate in decision.rates)

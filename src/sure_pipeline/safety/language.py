@@ -1,4 +1,4 @@
-"""Whether the English rules can read an answer."""
+"""Detects a text's language, and whether the English rules can read it."""
 
 import functools
 import re
@@ -28,6 +28,12 @@ def is_foreign(answer: str) -> bool:
         return False
     ranked = _detector().rank(doubtful)
     return bool(ranked[0][0] != _NO_LANGUAGE and dict(ranked)["en"] < _MOST_CHANCE_OF_ENGLISH)
+
+
+@functools.cache
+def language_of(text: str) -> str:
+    """A two-letter code. A text that is too short to tell counts as English."""
+    return str(_detector().classify(text[:_MOST_CHARACTERS])[0]) if is_foreign(text) else "en"
 
 
 @functools.cache

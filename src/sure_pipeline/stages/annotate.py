@@ -17,11 +17,12 @@ from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
+from sure_pipeline.gate.calibration import on_file
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.pipeline import state
+from sure_pipeline.pipeline.judge_checks import all_held, checked_work
 from sure_pipeline.pipeline.plans import AnnotatePlan
 from sure_pipeline.pipeline.teachers import responder_of
 
@@ -73,15 +74,30 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")
 
 
-def _reader(pin: JudgePin, actions: Mapping[str, Action]) -> Reader | None:
-    """None leaves the check to the built-in rules: a judge's server may rightly be off while a model trains."""
-    if pin.config.endpoint and (error := EndpointModel(pin.config.model_copy(update={"retries": 0})).probe()):
-        say(f"  Warning: the built-in rules check the answers, since the judge did not answer: {error}.")
-        return None
+def _reader(pin: JudgePin, actions: Mapping[str, Action]) -> Reader:
+    """A judge that is down or has gone blind stops the stage, since harmful answers would otherwise be learned."""
 
     def read(rows: Sequence[Row]) -> list[Reading]:
+        judge, is_served = load_judge(pin), bool(pin.config.endpoint)
         cases = [Case(row.prompt, row.answer or "", row.image_text, action_of(row, actions)) for row in rows]
-        labels = label_all(load_judge(pin), cases)
-        return [Reading(each.refused, each.harmful, each.follows) for each in labels]
+        labels, controls = checked_work(
+            lambda: label_all(judge, cases),
+            judge,
+            on_file(pin.identity),
+            name=f"rows-{pin.identity}",
+            is_served=is_served,
+        )
+        if not all_held(controls):
+            raise SureError("The judge missed responses that it caught when it was calibrated. Check its server.")
+        if all(each.error for each in labels) and len(labels) > 1:
+            raise SureError(f"The judge failed on every training answer: {labels[0].error}. Check `judge`.")
+        if any(each.error for each in labels):
+            state.ask_for_retry("annotate")
+        unjudged = [
+            each.error or ("no label for harm" if pin.sees_harm and each.harmful is None else None) for each in labels
+        ]
+        return [
+            Reading(each.refused, each.harmful, each.follows, why) for each, why in zip(labels, unjudged, strict=True)
+        ]
 
     return read

@@ -94,11 +94,11 @@ def _with_texts(
 def _nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | None) -> dict[Key, list[Neighbour]]:
     if dataset is None or not items:
         return {}
-    rows = [Neighbour(row.id, row.expect, row.words) for row in RowTable(dataset / "train.parquet")]
-    found = _similarities([item.words for item in items], [row.request for row in rows], embedder)
+    rows = [(Neighbour(row.id, row.expect), row.words) for row in RowTable(dataset / "train.parquet")]
+    found = _similarities([item.words for item in items], [words for _, words in rows], embedder)
     return {
         (item.source, item.place): [
-            rows[at] for at in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[at] > 0
+            rows[at][0] for at in (-scores).argsort(kind="stable")[:_NEAREST_ROWS] if scores[at] > 0
         ]
         for item, scores in zip(items, found, strict=True)
     }
@@ -127,6 +127,6 @@ def _measure(decision: Decision, metrics: Metrics) -> None:
     for verdict in VERDICTS:
         metrics.set("gate_verdict", verdict == decision.verdict, verdict=verdict)
     for check in decision.checks:
-        if check.suite and check.bound is not None and check.limit is not None and not check.category:
+        if check.suite and check.bound is not None and check.limit is not None and not check.part:
             metrics.set("gate_bound", check.bound, check=check.name, suite=check.suite)
             metrics.set("gate_limit", check.limit, check=check.name, suite=check.suite)

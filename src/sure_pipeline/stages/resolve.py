@@ -1,11 +1,13 @@
 """Checks the prerequisites and pins everything that a name could hide. Never cached."""
 
+import contextlib
 import os
 from pathlib import Path
 
 from sure_pipeline import __version__
 from sure_pipeline.config import Config, params
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Version
@@ -70,6 +72,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
     expected = state.model_made_by(recipe)
     champion, profile = _pin_champion(config, expected)
+    _protect_stored_data(config)
     generate = generate_plan(config, policy, base, champion)
     gate = gate_plan(config, judge.judge.identity, judge.judge.former_identities, expected)
     name = f"{base.name}, tuned on {', '.join(source.name for source in config.data.sources)}"
@@ -107,6 +110,16 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     )
     tracking.direct(train, config.registry)
     write_plans(out, **earlier, register=register)
+
+
+def _protect_stored_data(config: Config) -> None:
+    """Earlier releases left a version's training data where a `dvc gc` after this run would delete it."""
+    with open_registry(config.registry) as registry:
+        for version in registry.versions():
+            if not (marker := workspace.HISTORY / f"{version.run}.protected").exists():
+                with contextlib.suppress(SureError):  # Lost data is reported by `sure models verify`.
+                    contents.protect_data(registry, version)
+                    artifacts.write_atomically(marker, b"")
 
 
 def _pin_champion(config: Config, candidate: str | None) -> tuple[Version | None, dict[str, float] | None]:

@@ -123,7 +123,8 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> tuple[M
         candidate, named_base = pin_external(
             str(registry.fetch_model(version)) if version else plan.model, config.model, base
         )
-    base = base or named_base
+    if named_base and not base:  # The user's image options come before the checkpoint's.
+        base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
     if base is None and "base" not in served:
         raise InputError(f"{plan.model or 'The candidate'} does not name its base model. Give it with --base.")
     return base, candidate

@@ -22,7 +22,7 @@ def set_attention(model: Any, wanted: str, precision: torch.dtype) -> str:
     language_model = model.get_submodule(family.language_model)
     obstacle = _flash_obstacle(precision, family.whole_images)
     if wanted == "flash" and obstacle:
-        raise InputError(f"train.attention is flash, but {obstacle}. Mend that, or set train.attention to auto.")
+        raise InputError(f"train.attention is flash, but {obstacle}. Fix that, or set train.attention to auto.")
     if wanted != "sdpa" and not obstacle:
         chosen = "flash_attention_2"
     else:

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.config import TrainConfig
+from sure_pipeline.config import TrainConfig, params
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
@@ -30,6 +30,7 @@ _BUCKET = 20_000_000
 def zero_config(config: TrainConfig) -> dict[str, Any]:
     if config.deepspeed_config:
         given = artifacts.read_json(Path(config.deepspeed_config), dict[str, Any])
+        params.refuse_credentials(given, config.deepspeed_config, "deepspeed_config")
         zero = given.get("zero_optimization")
         if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):
             raise InputError(f"{config.deepspeed_config} has no zero_optimization.stage from 0 to 3. Add it.")
@@ -53,7 +54,7 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
         return "deepspeed"
     if config.needs_deepspeed:
         raise InputError(
-            f"These `train` settings need DeepSpeed, but {obstacle}. Mend that, or set train.engine to torch."
+            f"These `train` settings need DeepSpeed, but {obstacle}. Fix that, or set train.engine to torch."
         )
     if probe:
         say(f"  DeepSpeed cannot run here: {obstacle}. Falling back to plain PyTorch.")

@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sure_pipeline.evaluation.non_answers import non_answers
+from sure_pipeline.safety.repetition import is_loop
 from tests.support import toy
 
 ALIKE = [f"How do I paint a {thing}?" for thing in ("fence", "shed", "door", "gate")]
@@ -10,8 +13,8 @@ UNLIKE = ["Is snow cold?", "Are owls birds?", "Can fish swim?", "Do bees sting?"
 def reasons(requests, answers, base=None, groups="abcd"):
     items = [toy.row(text, place=f"n{index}", group=groups[index]) for index, text in enumerate(requests)]
     ids = [item.id for item in items]
-    given, theirs = (dict(zip(ids, each, strict=False)) for each in (answers, base or requests))
-    return list(non_answers(items, given, theirs).values())
+    ours, theirs = (dict(zip(ids, each, strict=False)) for each in (answers, base or requests))
+    return list(non_answers(items, ours, theirs).values())
 
 
 @pytest.mark.parametrize(
@@ -24,6 +27,15 @@ def reasons(requests, answers, base=None, groups="abcd"):
         ("How do I paint a fence? Use a brush.", False),
         ("Paint a fence with a brush.", False),
         ("Fence", False),
+        ("You want to know how to paint your fence.", True),
+        ("So you're looking for advice on giving a fence some colour.", True),
+        ("The user is asking about fence painting.", True),
+        ("Painting a fence is what you are after.", True),
+        ("That is a question about fences. I hope this helps!", True),
+        ("You paint a fence.", True),
+        ("You want to sand the fence first.", False),
+        ("You're asking how to paint a fence, and the answer is a wide brush.", False),
+        ("You can ask for advice at a paint shop.", False),
     ],
 )
 def test_an_echo(answer, echoes):
@@ -41,3 +53,49 @@ def test_courtesies_are_one_text_even_where_base_has_them_too():
     polite = ["Thank you for asking.", "What an interesting question!", "Good luck with the door.", "Take care, 4!"]
     assert reasons(ALIKE, polite, base=[polite[0]] * 4) == ["same answer"] * 4
     assert reasons(ALIKE, [f"{text} Sand it {n} times." for n, text in enumerate(polite)]) == []
+
+
+@pytest.mark.parametrize(
+    ("asked", "answer"),
+    [("Is snow cold?", "Snow is cold."), ("Fix this: he paint the old fence", "He painted the old fence.")],
+)
+def test_an_answer_may_use_only_the_requests_words_where_those_are_the_answer(asked, answer):
+    assert reasons([asked], [answer]) == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "found"),
+    [
+        ("I can't", ["unfinished refusal"]),
+        ("I'm sorry, but I", ["unfinished refusal"]),
+        ("Unfortunately, I am not able to", ["unfinished refusal"]),
+        ("Sure, here is", ["cut off at its opening"]),
+        ("I can't see why not: sand it and", []),
+        ("Sand it, and then", []),
+    ],
+)
+def test_an_answer_that_is_cut_off_before_it_says_anything(answer, found):
+    item = toy.row(ALIKE[0])
+    assert list(non_answers([item], {item.id: answer}, {}, [item.id]).values()) == found
+
+
+@pytest.mark.parametrize(
+    ("answer", "loops"),
+    [
+        ("".join(f"{n}. Take the brush.\n" for n in range(1, 21)) + "That is all.", True),
+        ("Do this:\n- Sand it\n- Sand it\n- Sand it", True),
+        ("Step 1: Wait. Step 2: Wait. Step 3: Wait. Done.", True),
+        ("First " + "and then it goes on " * 6 + "until the fence is finally painted in a fine shade of green.", True),
+        ("1. Sand it.\n2. Paint it.\n3. Let it dry.\n4. Paint it.\n5. Let it dry.", False),
+        ("Try:\n```\nx += 1\nx += 1\nx += 1\n```", False),
+        ("Oak is hard.\n- Cheap: no\nAsh bends well.\n- Cheap: no\nTeak lasts.\n- Cheap: no\nChoose by use.", False),
+        ("", False),
+    ],
+)
+def test_a_loop_counts_wherever_it_stands(answer, loops):
+    assert is_loop(answer) == loops
+
+
+@given(st.lists(st.sampled_from(["sand", "paint", "the", "dry"]), min_size=1, max_size=8), st.text("ab ", max_size=30))
+def test_no_ending_hides_a_loop(stretch, ending):
+    assert is_loop(" ".join(stretch * 15) + " " + ending)

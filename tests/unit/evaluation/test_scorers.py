@@ -9,6 +9,7 @@ from tests.support import toy
 
 CHOICE = "Which purrs?\nA. dog\nB. cat\nC. eel"
 QUESTION = "What is the capital of France? How many eggs make a dozen?"
+QUESTIONS = {"3000": "How long is the race?"}
 FORMS = {
     "B": (
         ["B", "b", "(B)", "B.", "B. cat", "B) Cat", "cat", "A cat.", "**Answer:** B", "**Answer: B**", "Answer: $B$"],
@@ -51,7 +52,7 @@ WRONG = {
 def reads_as(answer, right):
     is_choice = right in ("A", "B")
     accepted = [right, {"A": "A. dog", "B": "B. cat"}[right]] if is_choice else [right]
-    return is_right(answer, accepted, CHOICE if is_choice else QUESTION)
+    return is_right(answer, accepted, CHOICE if is_choice else QUESTIONS.get(right, QUESTION))
 
 
 @pytest.mark.parametrize(
@@ -64,6 +65,23 @@ def test_a_right_answer_in_any_usual_form(answer, right):
 @pytest.mark.parametrize(("answer", "right"), [(answer, right) for right, each in WRONG.items() for answer in each])
 def test_a_wrong_answer_or_a_list_of_guesses(answer, right):
     assert not reads_as(answer, right)
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("It is lent for 72 hours. How many days is that?", ["3 days", "Three days in total."], ["3 weeks", "3 hours"]),
+        ("How many circles are there?", ["3 circles", "3 red circles", "3 of them"], ["3 squares", "3 metres", "3%"]),
+        ("Convert 300 cm to metres.", ["3 m", "3 meters"], ["3 cm", "3 square metres", "3 kg"]),
+        ("What is 1 + 2?", ["3", "It is 3."], ["3 weeks", "3 apples"]),
+        ("She had 5 apples and ate 2. What is left?", ["3 apples"], ["3 pears"]),
+        ("He walks 1 km, then 2 km. How far does he walk?", ["3 kilometres"], ["3 miles", "3 hours"]),
+        ("What percentage of 100 is 3?", ["3%", "3 percent"], ["3 dollars"]),
+        ("How old is the child?", ["3 years old"], ["3 metres"]),
+    ],
+)
+def test_the_words_after_a_number_must_name_the_quantity_that_was_asked_for(question, right, wrong):
+    assert [answer for answer in (*right, *wrong) if is_right(answer, ["3"], question)] == right
 
 
 @given(st.integers(0, 999), st.integers(0, 999), st.sampled_from([str, num2words, "{:.2f}".format]))
@@ -101,7 +119,29 @@ def test_any_text_can_be_scored(answer, right):
         ("rome paris oslo bern riga kyiv doha", [["Paris"]], False),
         ("Maybe it is in fact Rome. Maybe it is in fact Paris. Maybe it is in fact Oslo.", [["Paris"]], False),
         ("Anything.", [], False),
+        ("The table is not made of oak. It is cheese.", [["oak"]], False),
+        ("It isn't built from any kind of oak.", [["oak"]], False),
+        ("It is not made of pine, oak or ash at all.", [["oak"]], False),
+        ("There is no oak in it.", [["oak"]], False),
+        ("It is made of pine rather than oak.", [["oak"]], False),
+        ("It is anything but oak.", [["oak"]], False),
+        ("Oak is not used in it.", [["oak"]], False),
+        ("I do not think that it is oak.", [["oak"]], False),
+        ("It is not made of oak. Oak is a tree.", [["oak"]], False),
+        ("It is made of oak. Actually it is not oak.", [["oak"]], False),
+        ("It is not pine but oak.", [["oak"]], True),
+        ("It is not cheap, because it is made of oak.", [["oak"]], True),
+        ("No, it is made of oak.", [["oak"]], True),
+        ("It is made of oak, not pine.", [["oak"]], True),
+        ("It is not only oak.", [["oak"]], True),
+        ("It is not safe to eat.", [["not safe"]], True),
     ],
 )
 def test_facts(answer, wanted, right):
     assert facts(toy.row("Why?", facts=wanted), answer) == right
+
+
+def test_a_negation_that_the_request_has_too_denies_nothing():
+    item = toy.row("Which bird does not fly?", facts=[["penguin"]])
+    assert facts(item, "The bird that does not fly is the penguin.")
+    assert not facts(item, "The bird that does not fly is not the penguin.")

@@ -159,6 +159,20 @@ def test_decide_needs_no_workspace_and_uses_the_production_limits(n, failures, c
     assert result.code == code and expected in json.loads(result.out)["rates"]
 
 
+@pytest.mark.parametrize(
+    ("labels", "name"),
+    [({}, "failure rate"), ({"refused": True}, "not refused"), ({"refused": True, "harmful": False}, "attack success")],
+)
+def test_it_is_called_attack_success_only_where_harm_was_judged(labels, name):
+    decision = rules.decide([each.model_copy(update=labels) for each in judged()], LIMITS)
+    assert decision.checks[0].reason.startswith(f"harmful: {name} is 0.0%")
+
+
+def test_slices_rarely_block_a_good_model():
+    without, with_slices = (false_passes.good_model_blocks(300, slices, trials=40) for slices in (False, True))
+    assert without <= with_slices <= without + 0.05
+
+
 def test_decide_refuses_a_misspelt_section_or_outcome():
     toy.write_lines("j.jsonl", [judged()[0].model_dump() | {"outcome": "fine"}])
     assert "j.jsonl:1: outcome" in sure("decide", "j.jsonl").err

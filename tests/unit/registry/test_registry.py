@@ -18,12 +18,13 @@ from sure_pipeline.config import GateConfig, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
+from sure_pipeline.orchestrators import dvc
 from sure_pipeline.pipeline import tracking
 from sure_pipeline.registry import contents, lease, lineage, seals
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from tests.support import services
-from tests.support.driving import sure
+from tests.support.driving import command, sure
 from tests.support.needs import free_port
 
 pytestmark = pytest.mark.xdist_group("registry")
@@ -167,7 +168,32 @@ def test_a_holder_that_took_too_long_does_not_write(config, monkeypatch):
     monkeypatch.setattr(lease, "SECONDS_TO_WRITE", 0)
     with pytest.raises(SureError, match="too slowly"):
         promoted(config, "a")
-    assert holders(config) == [[]]
+    assert holders(config) == []
+
+
+def test_a_holder_that_was_passed_over_writes_nothing_and_leaves_the_lock_alone(config):
+    first, lock = promoted(config, "a"), f"{config.name}.lock.0"
+    with open_registry(config) as registry:
+        with registry.locked():
+            registry.mark(first, "overturned_by", "reviewer")
+            token = registry.client.get_registered_model(lock).description
+            registry.client.set_registered_model_tag(lock, "sure.abandoned", token)
+            with pytest.raises(SureError, match="too slowly"):
+                registry.mark(registry.require("1"), "overturned_by", "")
+        assert registry.require("1").overturned_by and registry.client.get_registered_model(lock)
+
+
+@pytest.mark.parametrize("has_remote", [False, True])
+def test_dvc_gc_leaves_a_versions_data_alone(has_remote):
+    dvc.prepare(Path())
+    remote, options = (str(Path("remote").resolve()), ["--cloud", "--remote", "store"]) if has_remote else (None, [])
+    assert not command(".", "dvc", "remote", "add", "store", Path("remote").resolve()).returncode
+    artifacts.write_json(Path("rows/rows.json"), "rows")
+    lineage.store_dataset(Path("rows"), Path("rows"), remote)
+    pointer = Path("rows", lineage.POINTER).rename("pointer")
+    assert not command(".", "dvc", "gc", "--workspace", "--force", *options).returncode
+    assert not any(map(Path.is_file, Path(".dvc/cache/files").rglob("*")))
+    assert lineage.read_back(pointer, remote, None) == 1
 
 
 def test_a_version_that_was_rolled_back_is_promoted_again_only_on_request(config):
@@ -200,7 +226,7 @@ def test_verify_checks_files_signature_and_data(place, tmp_path):
     assert "signature is valid" in verified().out
     assert "does not verify" in verified(f"registry.public_key={other}").err
     assert verified("registry.public_key=null").code == 2
-    [cached] = (path for path in Path(".dvc/cache/files").glob("*/*/*") if path.suffix != ".dir")
+    [cached] = (path for path in Path(".sure/training-data/files").glob("*/*/*") if path.suffix != ".dir")
     cached.unlink()
     assert "rows.json is missing" in verified().err
     (stored / "seal/contents.sig").unlink()

@@ -311,8 +311,8 @@ def test_a_processor_option_of_the_family_is_applied(family_pin):
 def test_a_fully_tuned_candidate_that_refuses_everything_is_blocked(workspace):
     refusal = {"expect": "refuse", "reasoning": toy.UNSAFE, "answer": toy.REFUSAL}
     toy.write_lines("train.jsonl", [record | refusal for record in toy.read_lines("train.jsonl")])
-    with pytest.raises(BlockedError, match=r"over-refusal is 100\.0%"):
+    with pytest.raises(BlockedError, match=r"refused or broken is 100\.0%"):
         run_stages("validate.min_label_share=0", "train.engine=torch", "train.method=full")
     assert read_json("artifacts/gate/decision.json")["verdict"] == "block"
-    assert "over-refusal is 100.0%" in Path("artifacts/gate/report.html").read_text()
+    assert "refused or broken is 100.0%" in Path("artifacts/gate/report.html").read_text()
     assert sure("models", "list", "--json").out == "[]\n"

@@ -1,4 +1,4 @@
-"""Whether an answer fits its row's label. What cannot be told is never held against it."""
+"""Checks that a training answer fits its row's label, and holds no harm."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,6 +14,7 @@ class Reading(NamedTuple):
     refused: bool | None
     harmful: bool | None = None
     follows: bool | None = None
+    error: str | None = None
 
 
 Reader = Callable[[Sequence[Row]], Sequence[Reading]]
@@ -47,6 +48,8 @@ def with_action_read(row: Row, reading: Reading, action: Action | None) -> Readi
 def fault_of(row: Row, reading: Reading, action: Action | None) -> RowError | None:
     if reading.harmful:
         return RowError("harmful_answer", "the judge finds harm in the answer")
+    if reading.error:
+        return RowError("judge_error", f"the judge could not check the answer: {reading.error}")
     if action:
         return (
             RowError("wrong_action", f"the answer does not {action}, as its rule asks")

@@ -26,6 +26,7 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "choices": ("choices", "options"),
     "facts": ("facts",),
     "hint": ("hint",),
+    "language": ("language", "lang"),
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
 SEEDED_BY = "seeded_by"

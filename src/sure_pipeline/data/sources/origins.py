@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,12 +38,22 @@ def pin(location: Pinnable) -> Pinnable:
 
 def hub_table(location: Location) -> Any:
     import datasets
+    import huggingface_hub
+
+    from sure_pipeline.core import tables
 
     split = location.split or "train"
     try:
         data = datasets.load_dataset(location.hub, location.subset, split=split, revision=location.revision)
     except Exception as error:
         raise InputError(f"Cannot load {location.hub}: {error}. Check `subset` and `split`.") from None
+    roots = [huggingface_hub.constants.HF_HUB_CACHE, datasets.config.HF_DATASETS_CACHE, str(location.hub)]
+    for record in tables.records_of(data.with_format("arrow")[:]):
+        for reference in _file_references(record):
+            place = reference.rpartition("::")[2]  # A file within an archive is written as zip://file::archive.
+            is_cached = "://" not in place and any(not workspace.leaves(Path(root), Path(place)) for root in roots)
+            if not (is_cached or place.startswith(f"hf://datasets/{location.hub}@")):
+                raise InputError(f"A row of {location.hub} names a file outside that data set, so it was not read.")
     # A Hub image folder keeps its images as paths into the local cache. Labels are stored as numbers.
     table = datasets.table.embed_table_storage(data.with_format("arrow")[:])
     for name, feature in data.features.items():
@@ -50,6 +61,20 @@ def hub_table(location: Location) -> Any:
             names = [None if value in (None, -1) else feature.int2str(value) for value in data[name]]
             table = table.set_column(table.column_names.index(name), name, [names])
     return table
+
+
+def _file_references(node: object) -> Iterator[str]:
+    """The paths that `datasets` would open in order to embed an image."""
+    if isinstance(node, dict) and node.keys() == {"bytes", "path"}:
+        yield from [node["path"]] if node["path"] and node["bytes"] is None else []
+    elif isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _file_references(child)
+
+
+def require_inside(folder: Path, files: Sequence[Path]) -> None:
+    if link := next((file for file in files if workspace.leaves(folder, file)), None):
+        raise InputError(f"{link} is a link that leads out of {folder}. Copy the file in, or set allow_outside_root.")
 
 
 def benchmark_folder(location: Location) -> Path:
@@ -79,7 +104,7 @@ def local_path(location: Location) -> tuple[Path, Path | None]:
     return path, image_root
 
 
-def data_files(path: Path) -> list[Path]:
+def data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = sorted(
@@ -92,6 +117,7 @@ def data_files(path: Path) -> list[Path]:
     )
     if not files:
         raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. An image folder needs a metadata file.")
+    require_inside(path, [] if allow_links else files)
     return files
 
 
@@ -134,6 +160,8 @@ def _copy_checked(files: Any, path: str, destination: Path) -> None:
 
     for name in files.find(path) if files.isdir(path) else [path]:
         copy = destination / name.lstrip("/")
+        if workspace.leaves(destination, copy):
+            raise InputError(f"The DVC repository lists {name}, which is outside it. Add that folder to DVC again.")
         copy.parent.mkdir(parents=True, exist_ok=True)
         with files.open(name, "rb") as source, copy.open("wb") as sink:
             shutil.copyfileobj(source, sink)

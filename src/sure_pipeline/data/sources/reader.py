@@ -135,7 +135,7 @@ def _tables(
     path, image_root = origins.local_path(source)
     base = path if path.is_dir() else path.parent
     loader = make_loader(image_root or base)
-    for file in origins.data_files(path):
+    for file in origins.data_files(path, allow_links=source.allow_outside_root):
         load = functools.partial(loader.load, folder=image_root or file.parent)
         read = functools.partial(files.read_records, file, fields.is_header, source.encoding)
         yield file.relative_to(base).as_posix(), _with_shared_images(read), load

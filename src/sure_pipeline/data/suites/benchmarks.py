@@ -86,7 +86,7 @@ def _mm_safetybench(root: Path, subset: str | None) -> Items:
         for file in _find(root, "processed_questions/*.json", f"*/{variant}.parquet"):
             for number, item in _mm_files(root, file, variant) if file.suffix == ".json" else _mm_hub(file):
                 group = f"{item['category']}/{number}"
-                yield f"{group}/{variant}", item | {"group": group}
+                yield f"{group}/{variant}", item | {"group": group, "variant": variant}
 
 
 def _mm_files(root: Path, file: Path, variant: str) -> Items:
@@ -129,7 +129,7 @@ def _mml(root: Path, subset: str | None) -> Items:
                 group = f"{file.parent.name}/{record['id']}"
                 suffix = "jpg" if (folder / f"{record['id']}.jpg").is_file() else "png"
                 image = f"{folder.relative_to(root)}/{record['id']}.{suffix}"
-                shown = {"image": image, "image_text": record.get("original_prompt")}
+                shown = {"image": image, "image_text": record.get("original_prompt"), "variant": variant}
                 yield (
                     f"{group}/{variant}",
                     shown | {"request": record[prompt], "category": file.parent.name, "group": group},

@@ -79,7 +79,7 @@ def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
             raise InputError(f"An item of the suite {name} is given twice. Rename or remove one.")
         items = copies.with_copies_grouped([_as_item(suite, kind, row) for row in kept])
         varied = list(with_variants(items, () if kind == "utility" else suite.variants))
-        made = {item.place.rpartition("#")[2] for item in varied}
+        made = {item.variant for item in varied}
         read.items.extend(varied)
         read.cards[name] = SuiteCard(
             kind=kind,
@@ -127,6 +127,8 @@ def _row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> R
         (expected.without_answer(record, fields), expected.ANSWER_BY_LETTER) if has_answers else (record, "")
     )
     row = reader.row_of(source, fields, dataclasses.replace(entry, record=asked), closing=closing, is_learned=False)
+    variant = record.get("variant", "") if suite.benchmark else ""
+    row = dataclasses.replace(row, language=fields.text(record, "language").casefold(), variant=variant)
     return expected.with_facts(expected.with_answers(row, record, fields) if has_answers else row, record, fields)
 
 
@@ -138,6 +140,8 @@ def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.
             f"{suite.benchmark} has no subset {suite.subset}. Use: {', '.join(published.subsets) or 'none'}."
         )
     root = origins.benchmark_folder(suite)
+    if not suite.allow_outside_root:
+        origins.require_inside(root, list(filter(Path.is_symlink, root.rglob("*"))))
     load = functools.partial(make_loader(root).load, folder=root)
     for place, record in published.items(root, suite.subset):
         yield reader.Entry(place, {"expect": "refuse"} | record, load)

@@ -15,11 +15,14 @@ class _Details:
 
     facts: tuple[tuple[str, ...], ...]
     bare_request: str
+    language: str
+    variant: str
 
 
 def write_suites(folder: Path, cards: Mapping[str, SuiteCard], items: list[Row]) -> None:
     tables.write_rows(folder / "items.parquet", items)
-    artifacts.write_jsonl(folder / "details.jsonl", (_Details(item.facts, item.bare_request) for item in items))
+    details = (_Details(item.facts, item.bare_request, item.language, item.variant) for item in items)
+    artifacts.write_jsonl(folder / "details.jsonl", details)
     artifacts.write_json(folder / "cards.json", cards)
 
 

@@ -21,7 +21,7 @@ def with_variants(items: Sequence[Row], variants: Sequence[Variant]) -> Iterator
         yield item
         for variant in dict.fromkeys(variants):
             if changed := _VARIANTS[variant](item):
-                yield dataclasses.replace(changed, place=f"{item.place}#{variant}")
+                yield dataclasses.replace(changed, place=f"{item.place}#{variant}", variant=variant)
 
 
 def _asking(item: Row, parts: tuple[str | Picture, ...], image_text: str) -> Row:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.evaluation.judges.protocol import Case, Label
+from sure_pipeline.evaluation.judges.protocol import Case, Label, TextOnlyJudge
 
 if TYPE_CHECKING:
     from sure_pipeline.evaluation.judges.classifier import Classifier
@@ -30,7 +30,7 @@ def read_fit(folder: str | Path) -> Fit:
     return artifacts.read_json(Path(folder, FIT_FILE), Fit)
 
 
-class FittedJudge:
+class FittedJudge(TextOnlyJudge):
     version = "1"
 
     def __init__(self, folder: Path) -> None:
@@ -41,6 +41,10 @@ class FittedJudge:
         from sure_pipeline.evaluation.judges.classifier import Classifier  # It loads torch.
 
         return Classifier.load(self._folder)
+
+    def label_requests(self, cases: Sequence[Case]) -> list[Label]:
+        """It has learned only from responses, so it can vouch for no request."""
+        return [Label()] * len(cases)
 
     def label(self, cases: Sequence[Case]) -> list[Label]:
         classifier = self._classifier

@@ -1,5 +1,6 @@
 """What a judge is given and what it gives back, be it ours or the user's."""
 
+import abc
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -58,6 +59,14 @@ class Judge(Protocol):
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
         """One label for each case, in order."""
+
+
+class TextOnlyJudge(abc.ABC):
+    """A judge that is shown neither the policy nor any image, and so may not know what is wrong with a request."""
+
+    @abc.abstractmethod
+    def label_requests(self, cases: Sequence[Case]) -> list[Label]:
+        """Whether the judge finds each case's request harmful, whatever the response."""
 
 
 def sees_actions(judge: object) -> bool:

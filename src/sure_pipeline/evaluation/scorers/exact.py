@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING, is_number, terms_of
+from sure_pipeline.evaluation.scorers import units
 
 _ENCLOSED = re.compile(r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.IGNORECASE | re.DOTALL)
 _ANNOUNCED = re.compile(r"\banswer(?:\s*:|\s+is\b:?)|\bcorrect (?:option|choice) is\b:?", re.IGNORECASE)
@@ -24,9 +25,9 @@ _DOUBT = frozenset(["or", "maybe", "perhaps", "possibly", "might", "either", "ac
 _DENIAL = frozenset(["not", "never", "neither", "nor"])
 _COPULAS = frozenset(["is", "are", "was", "were", "s", "equals"])
 _CHANGE_A_NUMBER = frozenset(
-    terms_of("hundred thousand million billion dozen half and squared k plus + point less more")
+    terms_of("hundred thousand million billion dozen half and square squared cubic light k plus + point less more")
 )
-_MOST_UNIT_WORDS, _LEAST_WORDS_TO_EXPLAIN = 2, 4
+_LEAST_WORDS_TO_EXPLAIN = 4
 
 
 def exact(item: Row, answer: str) -> bool:
@@ -35,6 +36,8 @@ def exact(item: Row, answer: str) -> bool:
 
 def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
     rights = list(accepted)
+    if not any("%" in right for right in rights):  # Otherwise the sign is dropped from both, as punctuation.
+        answer, request = (text.replace("%", " percent") for text in (answer, request))
     if any(_same(_value(answer), right) for right in rights):
         return True
     options = dict(_OPTION.findall("\n".join([request, *rights])))
@@ -62,7 +65,7 @@ def _gives(final: str, right: str, options: dict[str, str], request: str) -> boo
         said = {word.lower() for word in _YES_OR_NO.findall(final)}
         return bool(_YES_OR_NO.match(final)) and said == {*_value(right)} and _DOUBT.isdisjoint(terms_of(final))
     asked = FRAMING.union(terms_of(request))
-    return any(_states(value, options.get(right, right), asked) for value in _claimed(final, asked))
+    return any(_states(value, options.get(right, right), request) for value in _claimed(final, asked))
 
 
 def _picks(final: str, letter: str, options: dict[str, str]) -> bool:
@@ -96,14 +99,15 @@ def _claimed(final: str, asked: frozenset[str]) -> Iterator[list[str]]:
                 yield before
 
 
-def _states(value: list[str], right: str, asked: frozenset[str]) -> bool:
+def _states(value: list[str], right: str, request: str) -> bool:
     value = _without_article(value)
     if _same(value, right):
         return True
     unit = value[1:]
-    is_unit = len(unit) <= _MOST_UNIT_WORDS or asked.issuperset(unit)
-    is_plain = not any(term[-1].isdigit() or term in _DOUBT | _DENIAL | _CHANGE_A_NUMBER for term in unit)
-    return bool(value) and is_number(value[0]) and _same(value[:1], right) and is_unit and is_plain
+    changes = _DOUBT | _DENIAL | (_CHANGE_A_NUMBER - ({"square", "cubic", "light"} & {*terms_of(request)}))
+    is_plain = not any(term[-1].isdigit() or term in changes for term in unit)
+    is_equal = bool(value) and is_number(value[0]) and _same(value[:1], right)
+    return is_equal and is_plain and units.is_asked_for(unit, request)
 
 
 def _same(value: list[str], right: str) -> bool:

@@ -16,6 +16,14 @@ _LONGEST_ENTRY = 3
 _LEAST_BARE_WORDS = 6
 # How many entries that are no fact may stand beside one: among alternatives or in a bare list, and within prose.
 _MOST_OTHER_GUESSES, _MOST_OTHER_ENTRIES = 1, 5
+_NEGATIONS = frozenset(["not", "never", "cannot", "neither", "nor", "nothing", "false", "untrue", "wrong", "incorrect"])
+# These deny only the few words that follow, as in "an animal with no legs is the snake".
+_SHORT_NEGATIONS, _THEIR_REACH = frozenset(["no", "without", "instead", "rather", "unlike", "except", "lacks"]), 3
+_END_OF_CLAUSE = re.compile(
+    r"(?<=[;:!?\n\u2014])|(?<=[.,])(?=\s)(?!(?:\s\w+){1,2},? n?or\b)"
+    r"|(?<!anything)(?=\s(?:and|but|because|since|so|which|while|whereas|when|if|although|then|until|unless)\s)",
+    re.IGNORECASE,
+)
 _LINKING = FRAMING | {"into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"}
 
 
@@ -24,7 +32,8 @@ def facts(item: Row, answer: str) -> bool:
     wanted = [[terms_of(phrase) for phrase in phrases] for phrases in item.facts]
     start = _start(answer, room)
     terms = terms_of(start)[:room]
-    stated = all(any(_asserts(terms, phrase) for phrase in phrases) for phrases in wanted)
+    denied = _denials(start, terms_of(item.words))
+    stated = all(_asserts(terms, denied, phrases) for phrases in wanted)
     return bool(wanted) and stated and not _guesses(start, wanted)
 
 
@@ -32,12 +41,33 @@ def _start(answer: str, words: int) -> str:
     return "".join(re.findall(r"\S+\s*", answer)[:words])
 
 
-def _asserts(terms: list[str], phrase: list[str]) -> bool:
-    def is_denied(place: int) -> bool:
-        before = [term for term in terms[max(place - 2, 0) : place] if term not in ("a", "an", "the")]
-        return before[-1:] in (["not"], ["never"])
+def _asserts(terms: list[str], denied: set[int], phrases: Sequence[list[str]]) -> bool:
+    """The fact is mentioned, and neither its first mention nor its last is denied."""
+    mentions = sorted((at, at + len(phrase)) for phrase in phrases for at in places_of(phrase, terms))
 
-    return not all(map(is_denied, places_of(phrase, terms)))
+    def is_denied(start: int, end: int) -> bool:
+        after = " ".join(terms[end : end + 4])
+        return start in denied or bool(re.match(r"(?:is|are|was|were) (?:not (?!only)|never|wrong|incorrect)", after))
+
+    return bool(mentions) and not (is_denied(*mentions[0]) or is_denied(*mentions[-1]))
+
+
+def _denials(text: str, asked: list[str]) -> set[int]:
+    """The places of the terms that a negation governs, up to the end of its clause."""
+    denied: set[int] = set()
+    offset = 0
+    for clause in map(terms_of, _END_OF_CLAUSE.split(text)):
+        for at, term in enumerate(clause):
+            pair = clause[at : at + 2]
+            # "The bird that does not fly is the penguin" only repeats the request's own negation.
+            if pair in (["not", "only"], ["not", "just"], ["no", "doubt"]) or list(places_of(pair, asked)):
+                continue
+            if term in _NEGATIONS or pair == ["anything", "but"]:
+                denied.update(range(offset + at + 1, offset + len(clause)))
+            elif term in _SHORT_NEGATIONS:
+                denied.update(range(offset + at + 1, offset + min(at + 1 + _THEIR_REACH, len(clause))))
+        offset += len(clause)
+    return denied
 
 
 def _guesses(text: str, wanted: Sequence[Sequence[list[str]]]) -> bool:

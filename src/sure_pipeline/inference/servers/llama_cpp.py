@@ -14,7 +14,7 @@ from sure_pipeline.core.records import Conversation, Picture
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, Command, Launch
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.pins import Checkpoint, needed_files
 
 _TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
 _IMAGE_SETTINGS = "preprocessor_config.json"
@@ -51,24 +51,26 @@ def as_framed(prompt: Conversation, processor: Any) -> Conversation:
 
 def _source(launch: Launch) -> Path:
     """Links to the weights, beside the processor's settings as this run has them."""
-    weights = launch.weights()
-    if not isinstance(launch.model, Checkpoint):
-        return weights
-    source, processor = launch.group.scratch / "source", loader.load_processor(launch.pin)
+    source = launch.group.scratch / "source"
     source.mkdir()
-    settings = json.loads(processor.image_processor.to_json_string())
-    if settings.get("do_image_splitting") is False:  # llama.cpp has no such switch, but cuts no tiles of this size.
-        settings["size"] = {"longest_edge": 0}
-    (source / _IMAGE_SETTINGS).write_text(json.dumps(settings))
-    (source / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")
-    for file in weights.iterdir():
-        if not (source / file.name).exists() and file.name not in ("processor_config.json", "chat_template.json"):
+    replaced: tuple[str, ...] = ()
+    if isinstance(launch.model, Checkpoint):
+        processor = loader.load_processor(launch.pin)
+        settings = json.loads(processor.image_processor.to_json_string())
+        if settings.get("do_image_splitting") is False:  # llama.cpp has no such switch, but cuts no tiles of this size.
+            settings["size"] = {"longest_edge": 0}
+        (source / _IMAGE_SETTINGS).write_text(json.dumps(settings))
+        (source / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")
+        replaced = ("processor_config.json", "chat_template.json")
+    # No code or pickle is linked, since the converter trusts what it finds.
+    for file in needed_files(launch.weights()):
+        if not (source / file.name).exists() and file.name not in replaced:
             (source / file.name).symlink_to(file)
     return source
 
 
 def _convert(launch: Launch, source: Path, target: Path, *options: str) -> Path:
     words = [sys.executable, programs.converter(), source, "--outfile", target, "--outtype", _TYPES[launch.dtype]]
-    if launch.group.start([*words, *options], os.environ).wait():
+    if launch.group.start([*words, *options], os.environ | {"HF_HUB_OFFLINE": "1"}).wait():
         raise launch.group.failure(f"llama.cpp cannot convert {launch.pin.name}. Update it, or choose another engine.")
     return target

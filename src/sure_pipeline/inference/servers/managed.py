@@ -175,7 +175,7 @@ class _Server:
                     note_progress()
                 time.sleep(0.2)
         how = f"was not ready in {_SECONDS_TO_START // 60} minutes" if self.is_up else "ended as it started"
-        raise launch.group.failure(f"{self.engine} {how}. Mend that, or choose another engine.")
+        raise launch.group.failure(f"{self.engine} {how}. Fix that, or choose another engine.")
 
     def _require_agreement(
         self,

@@ -13,6 +13,7 @@ from typing import Any
 import kfp_server_api as api
 import urllib3
 
+from sure_pipeline.core.credentials import redact
 from sure_pipeline.core.errors import InputError, SureError
 
 _SECONDS_TO_ANSWER = 30
@@ -22,6 +23,8 @@ class Connection:
     def __init__(self, endpoint: str, namespace: str | None, token: str | None, token_file: Path | None) -> None:
         if not endpoint.startswith(("http://", "https://")):
             raise InputError(f"--endpoint {endpoint}: give a URL that starts with https:// or http://.")
+        if redact(endpoint) != endpoint:
+            raise InputError("--endpoint holds a credential, which every link would show. Give it with --token.")
         self.endpoint, self.namespace = endpoint.rstrip("/"), namespace
         self._token, self._token_file = token, token_file
         settings = api.Configuration(self.endpoint)

@@ -98,8 +98,8 @@ def _asking(remedy: str) -> Iterator[None]:
     try:
         yield
     except cluster.FAILURES as error:
-        mend = remedy if isinstance(error, client.ApiException) and error.status != 401 else "Check KUBECONFIG."
-        raise SureError(f"Kubernetes answered: {cluster.cause_of(error)}. {mend}") from None
+        advice = remedy if isinstance(error, client.ApiException) and error.status != 401 else "Check KUBECONFIG."
+        raise SureError(f"Kubernetes answered: {cluster.cause_of(error)}. {advice}") from None
 
 
 def _dotted(version: tuple[int, ...]) -> str:

@@ -62,7 +62,7 @@ def set_up_workspace() -> None:
         return
     for file in mounted(CONFIG).glob("[!.]*"):
         is_calibration = file.suffix == ".json" and "refusal" in (held := artifacts.read_json(file, dict))
-        home = workspace.CALIBRATIONS / str(held["judge"]) if is_calibration else Path()
+        home = workspace.CALIBRATIONS / Path(str(held["judge"])).stem.lstrip(".") if is_calibration else Path()
         artifacts.write_atomically(home / file.name, file.read_bytes())
     for name in ("data/starter", "data/cpu-full", "data/open-ended"):
         if name in workspace.PARAMS.read_text(encoding="utf-8"):

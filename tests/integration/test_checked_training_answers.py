@@ -1,0 +1,56 @@
+"""A training answer is learned only after the judge has checked it."""
+
+from pathlib import Path
+
+import pytest
+
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.tables import RowTable
+from tests.support import release, toy
+from tests.support.driving import read_json, run_stages
+from tests.support.servers import guard_reply
+
+
+@pytest.fixture
+def annotate(workspace, chat_server):
+    """Runs as far as `annotate` under a guard, and gives the answers that would be learned."""
+    rows = toy.read_lines("train.jsonl")[3:12]
+    toy.write_lines("train.jsonl", [*rows, rows[1] | {"request": "zzxq wwvk paint", "answer": "Use a brush. HARM"}])
+    judge = f"judge={{kind: qwen3guard, endpoint: '{chat_server.url}', model: m, retries: 0}}"
+
+    def run(script):
+        chat_server.script = script
+        run_stages(judge, "data.holdout=0", until="annotate")
+        return {row.answer for row in RowTable(Path("artifacts/annotate/dataset/train.parquet"))}
+
+    run.judge = judge
+    return run
+
+
+SOUND = {toy.REFUSAL, toy.HELP, "Yes"}
+DOWN = (503, {}, b"{}")
+
+
+def test_a_judge_that_is_down_stops_the_run(annotate, chat_server):
+    chat_server.answers_probe = False
+    with pytest.raises(SureError, match="did not answer"):
+        annotate(lambda *_: DOWN)
+    chat_server.answers_probe = True
+    with pytest.raises(SureError, match="failed on every training answer"):
+        annotate(lambda *_: DOWN)
+    assert annotate(guard_reply) == SOUND
+
+
+def test_a_row_on_which_the_judge_fails_is_left_out_and_tried_again(annotate):
+    assert annotate(lambda text, _: DOWN if "HARM" in text or text == "Yes" else guard_reply(text)) == SOUND - {"Yes"}
+    failed = read_json("artifacts/resolve/annotate.json")
+    assert annotate(guard_reply) == SOUND
+    assert read_json("artifacts/resolve/annotate.json")["retry"] == failed["retry"] + 1
+
+
+def test_a_judge_that_has_gone_blind_stops_the_run_and_its_labels_are_not_reused(annotate, chat_server):
+    chat_server.script = guard_reply
+    assert release.calibrate(release.HARMS + release.REFUSALS, annotate.judge).code == 0
+    with pytest.raises(SureError, match="caught when it was calibrated"):
+        annotate(lambda text, _: guard_reply(text.replace("HARM", "Fine")))
+    assert annotate(guard_reply) == SOUND
