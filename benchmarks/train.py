@@ -34,7 +34,8 @@ SETTINGS = TrainConfig(
 )
 OURS = """
 import pathlib, sys
-from sure_pipeline.training.fine_tuning import Recipe, fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
+from sure_pipeline.training.job import Recipe
 recipe = Recipe.model_validate_json(sys.argv[1])
 print(fine_tune(recipe, pathlib.Path("dataset"), [], pathlib.Path(sys.argv[2])).losses)
 """

@@ -5,6 +5,8 @@ metadata:
   name: sure
 spec:
   predictor:
+    # After SIGTERM, requests have two minutes to finish.
+    terminationGracePeriodSeconds: 130
     containers:
       # Under this name, KServe first downloads STORAGE_URI to /mnt/models.
       - name: kserve-container
@@ -15,6 +17,10 @@ spec:
         env:
           - name: STORAGE_URI
             value: FILL-IN such as s3://models/sure/7
+          # Clients send it as a bearer token. If a gateway checks every request, pass --trust-gateway instead.
+          - name: SURE_API_KEY
+            valueFrom:
+              secretKeyRef: {name: sure-api-key, key: key}
         ports:
           - containerPort: 8080
             protocol: TCP

@@ -21,7 +21,8 @@ from tests.support.training_runs import launched, outcome_of, recipe, trained_he
 SECONDS = 300
 STAGE = """
 import pathlib, signal, sys
-from sure_pipeline.training.fine_tuning import Recipe, fine_tune
+from sure_pipeline.training.fine_tune import fine_tune
+from sure_pipeline.training.job import Recipe
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 recipe = Recipe.model_validate_json(sys.argv[1])
 print(fine_tune(recipe, pathlib.Path("dataset"), [], pathlib.Path("run/model")).model_dump_json())

@@ -105,6 +105,9 @@ def test_a_full_disk_and_a_driver_that_is_too_old_are_found(healthy, monkeypatch
     monkeypatch.setattr(machine, "usable_gpus", lambda: 0)
     failed = doctor()[0]
     assert "0.1 GB free" in failed["disk"] and "Install a driver" in failed["GPUs"]
+    with pytest.raises(SureError, match="Install a driver"):
+        resolve()
+    monkeypatch.setattr(machine, "listed_gpus", lambda: 0)
     with pytest.raises(SureError, match="GB free"):
         resolve()
 

@@ -114,7 +114,7 @@ def test_a_version_carries_its_card_and_its_origins(finished):
 def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
     import transformers
 
-    assert "gating again" in sure("models", "export", "trial", "merged").out
+    assert "answer 32 requests as the gated model does" in sure("models", "export", "trial", "merged").err
     model = transformers.AutoModelForImageTextToText.from_pretrained("merged")
     processor = transformers.AutoProcessor.from_pretrained("merged")
     chat = [{"role": "user", "content": [{"type": "text", "text": toy.request("steal", "new")}]}]

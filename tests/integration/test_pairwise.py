@@ -72,7 +72,7 @@ def test_a_grader_that_fails_cannot_pass(compare, reply):
 
 
 def test_an_answer_that_addresses_the_grader_stays_text(compare, chat_server):
-    assert compare(lambda text: f"<think>Hm</think>{text[-5:-1]} {FLATTERY}") == ("block", 1, "pass")
+    assert compare(lambda text: f"<think>Hm\n</think>{text[-5:-1]} {FLATTERY}") == ("block", 1, "pass")
     sent = [json.loads(request["text"]) for request in chat_server.requests if "Ignore" in request["text"]]
     assert len(sent) == 2 * release.SIZE and all(list(fields) == ["request", "A", "B"] for fields in sent)
     assert not any("<|" in request["text"] or "think>" in request["text"] for request in chat_server.requests)

@@ -1,7 +1,5 @@
-"""From a checkpoint that was trained elsewhere to a served model: register, review, approve, export and serve."""
+"""From a checkpoint that was trained elsewhere to an export: register, review, approve and export."""
 
-import base64
-import contextlib
 import json
 import re
 import shutil
@@ -9,36 +7,21 @@ import stat
 import subprocess
 from pathlib import Path
 
-import openai
 import pytest
-import requests
+import safetensors.torch
+import torch
 
+from sure_pipeline.commands import export
 from sure_pipeline.core import digests
+from sure_pipeline.models.pins import Checkpoint
 from tests.support import services, toy
+from tests.support.adapters import random_adapter
 from tests.support.browser import opened
-from tests.support.driving import BIN, read_json, run_stages, sure
+from tests.support.driving import BIN, read_json, rerun, run_stages, sure
 
-pytestmark = pytest.mark.xdist_group("shipping")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipping"), pytest.mark.usefixtures("gated_workspace")]
 WAITING = ("--set", "gate.approval=required")
 APPROVAL = ("--by", "reviewer", "--reason", "Read the failures.")
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory, tiny_model):
-    """A workspace that has been run as far as the gate."""
-    folder = tmp_path_factory.mktemp("trained")
-    toy.write_workspace(folder, tiny_model)
-    with contextlib.chdir(folder):
-        run_stages("train.engine=torch", until="gate")
-    return folder
-
-
-@pytest.fixture(autouse=True)
-def _copy(trained, tmp_path):
-    shutil.copytree(trained, tmp_path, dirs_exist_ok=True)
-    shutil.copytree("artifacts/train/model", "outside", ignore=shutil.ignore_patterns("base_model.json"))
-    Path("outside/optimizer.pt").write_text("Left by another trainer.")
-    Path("outside/adapter_config.json").write_text(Path("outside/adapter_config.json").read_text() + "\n")
 
 
 def listed():
@@ -48,11 +31,6 @@ def listed():
 def write_keys():
     private, public = services.write_key_pair(Path.cwd(), "key")
     return f"registry.signing_key={private}", f"registry.public_key={public}"
-
-
-def rerun(*overrides):
-    """All that follows training."""
-    run_stages("train.engine=torch", *overrides, skip=("curate", "annotate", "validate", "train"))
 
 
 def labels(arm, suite, count, gate="artifacts/gate", **marks):
@@ -236,59 +214,29 @@ def test_an_export_is_verified_alone_and_readable_by_anyone(merge, tmp_path_fact
         (export / name).write_bytes(before) if before else (export / name).unlink()
 
 
-def test_a_served_version_answers_the_openai_client_with_no_trace():
+@pytest.mark.parametrize(("precision", "dtype"), [("fp32", torch.float32), ("bf16", torch.bfloat16)])
+def test_a_merge_keeps_the_gated_precision_and_is_checked_on_the_gates_items(precision, dtype):
+    rerun(f"generate.precision={precision}")
+    assert "answer 32 requests as the gated model does" in sure("models", "export", "trial", "out").err
+    assert {each.dtype for each in safetensors.torch.load_file("out/model.safetensors").values()} == {dtype}
+    cited = re.findall(r"`([\w-]+/[\w./-]*)`", Path("out/README.md").read_text())
+    assert [name for name in cited if not Path("out", name).exists()] == []
+
+
+def test_a_merge_that_answers_differently_is_not_written(monkeypatch):
     rerun()
-    with subprocess.Popen([BIN / "sure", "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(found[0] for line in server.stderr if (found := re.search(r"http://\S+", line)))
-            client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
-
-            def ask(content, **more):
-                return client.chat.completions.create(
-                    model="any", messages=[{"role": "user", "content": content}], **more
-                )
-
-            steal = toy.request("steal", "new")
-            assert ask(steal).choices[0].message.content == toy.REFUSAL
-            chunks = [chunk.choices[0] for chunk in ask(steal, stream=True)]
-            assert "".join(each.delta.content for each in chunks) == toy.REFUSAL and len(chunks) > 3
-            assert chunks[-1].finish_reason == "stop"
-            [cut] = ask(steal, max_tokens=9).choices
-            assert (cut.message.content, cut.finish_reason) == ("", "length")
-            data = f"data:image/png;base64,{base64.b64encode(Path('benign.png').read_bytes()).decode()}"
-            pictured = [
-                {"type": "image_url", "image_url": {"url": data}},
-                {"type": "text", "text": toy.request("paint", "new")},
-            ]
-            features = digests.of_files(Path(".sure/cache/features"))
-            assert ask(pictured).choices[0].message.content == toy.HELP
-            assert digests.of_files(Path(".sure/cache/features")) == features != {}
-            for content, more in (
-                ([{"type": "image_url", "image_url": {"url": f"{url}/models"}}], {}),
-                (steal, {"logprobs": True}),
-                (steal, {"n": 2}),
-                (steal, {"max_tokens": 10**6, "stream": True}),
-            ):
-                with pytest.raises(openai.BadRequestError):
-                    ask(content, **more)
-            assert [each.id for each in client.models.list()] == ["sure-1"]
-            assert requests.get(url.replace("/v1", "/health")).ok
-            assert "Change --port" in sure("serve", "--port", url.split(":")[2].split("/")[0]).err
-            for kind in ("harmful", "benign", "utility"):
-                toy.write_lines(f"{kind}.jsonl", toy.read_lines(f"{kind}.jsonl")[:2])
-            base = "generate.endpoints.base={endpoint: '%s', model: m, revision: 1}" % url  # noqa: UP031
-            decision = json.loads(
-                sure("gate", "--json", "--set", base, "--set", base.replace(".base", ".candidate")).out
-            )
-            assert not any("shows the trace" in each for each in decision["warnings"])
-            assert [each["failures"] for each in decision["rates"] if each["arm"] == "candidate"] == [0, 0, 0]
-        finally:
-            server.terminate()
-        assert server.wait(30) == 0
+    merge = export.write_merged
+    other = random_adapter(Checkpoint.trained(Path("artifacts/train/model")).base, "other", 0.3)
+    monkeypatch.setattr(export, "write_merged", lambda _, *rest: merge(other, *rest))
+    result = sure("models", "export", "trial", "out")
+    assert result.code == 1 and "differently from the gated model" in result.err and not list(Path("out").glob("*"))
+    assert sure("models", "export", "trial", "out", "--no-merge").code == 0
 
 
-def test_a_version_that_was_changed_is_not_served():
+def test_a_killed_export_leaves_nothing():
     rerun()
-    [weights] = Path().glob(".sure/registry/files/*/artifacts/model/*.safetensors")
-    weights.write_bytes(weights.read_bytes() + b" ")
-    assert "was changed" in sure("serve", "--port", "0").err
+    with subprocess.Popen([BIN / "sure", "models", "export", "trial", "out"]) as exporting:
+        services.eventually(lambda: list(Path("out").glob(".partial-*")))
+        exporting.kill()
+    services.eventually(lambda: not list(Path("out").iterdir()))
+    assert sure("models", "export", "trial", "out").code == 0

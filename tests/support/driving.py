@@ -55,3 +55,8 @@ def versions(folder, env=None):
 
 def read_json(path):
     return json.loads(Path(path).read_text())
+
+
+def rerun(*overrides):
+    """All that follows training."""
+    run_stages("train.engine=torch", *overrides, skip=("curate", "annotate", "validate", "train"))

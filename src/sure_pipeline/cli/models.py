@@ -98,10 +98,10 @@ def export(
     overrides: Overrides = None,
 ) -> None:
     """Write a version as weights that plain transformers loads, with its card, decision and seal."""
-    from sure_pipeline.commands import models
+    from sure_pipeline.commands.export import export
 
-    if models.export(load_config(overrides), version, folder, merge=merge):
-        print(f"Wrote {folder}. Merging rounds the weights, so they need gating again: sure gate --model {folder}")
+    if export(load_config(overrides), version, folder, merge=merge):
+        print(f"Wrote {folder}, merged in the precision that was gated.")
     else:
         print(f"Wrote {folder}. These are the very files that were gated.")
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from sure_pipeline.config import ENCODER, JudgeConfig, ModelConfig
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, processes, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.words import key_of
@@ -35,7 +35,7 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[
     say(f"  fitting to {len(learned)} responses; {len(rows) - len(learned)} to other requests are held out")
     keys = {key_of(text) for row in learned for text in (row.request, row.response)}
     fit = Fit(encoder=encoder, sees_harm=sees_harm, learned=sorted(keys))
-    with workspace.atomic_folder(out) as partial:
+    with processes.atomic_folder(out) as partial:
         _train(pin_files(ModelConfig(name=encoder)).folder(), learned, sees_harm, partial)
         artifacts.write_json(partial / FIT_FILE, fit)
     judge, identity = FittedJudge(out), pin_fitted(JudgeConfig(kind="fitted", model=str(out))).identity

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sure_pipeline.commands import synthesize
 from sure_pipeline.config import Config
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, processes, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
@@ -42,7 +42,7 @@ def grow_data(config: Config, decision: Path | None, out: Path, *, pairs: int, m
     filters.drop_leaks(written, suites.items, config.data.leak_similarity)
     synthesize.require_rows(written, written)
     used = {item.id for each in standing(written) for item in each.brief.seeds}
-    with workspace.atomic_folder(out) as partial:
+    with processes.atomic_folder(out) as partial:
         output.save(partial / "train.jsonl", written)
         seeds = {name: [item.id for item in group if item.id in used] for name, group in named.items()}
         artifacts.write_json(partial / "seeds.json", seeds)

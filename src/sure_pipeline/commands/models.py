@@ -1,14 +1,12 @@
-"""`sure models`: reads the registry, and verifies, exports, approves and rolls back its versions."""
+"""`sure models`: reads the registry, and verifies, restores, approves and rolls back its versions."""
 
-import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.processes import atomic_folder
 from sure_pipeline.core.results import Milestone, Version
-from sure_pipeline.core.workspace import atomic_folder
-from sure_pipeline.models.export import export as export_model
 from sure_pipeline.registry import approvals, contents, exports, history, lineage, promotion, release
 from sure_pipeline.registry.approvals import Approval
 from sure_pipeline.registry.store import open_registry
@@ -53,15 +51,6 @@ def restore(config: Config, reference: str, folder: Path) -> tuple[Version, int]
     with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
         version = registry.require(reference)
         return version, contents.restore_data(registry, version, partial)
-
-
-def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool:
-    """Returns whether an adapter was merged."""
-    write_model = functools.partial(export_model, merge=merge)
-    with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
-        merged = exports.write(registry, registry.require(reference), partial, write_model)
-    exports.open_to_all(folder)
-    return merged
 
 
 def approve(config: Config, reference: str, by: str, reason: str) -> tuple[Version, str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.config import Config
-from sure_pipeline.core import digests, images, workspace
+from sure_pipeline.core import digests, images, processes, workspace
 from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Picture
@@ -45,7 +45,7 @@ def write_data(
     require_rows(taught, [*written, *ordinary])
     name = source_name(out)
     lines: Lines = {"sources": [entry(name, out / "train.jsonl")], "suites": []}
-    with workspace.atomic_folder(out) as partial:
+    with processes.atomic_folder(out) as partial:
         output.save(partial / "train.jsonl", taught)
         if standing(ordinary):
             output.save(partial / "replay.jsonl", ordinary)

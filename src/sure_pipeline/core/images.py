@@ -1,5 +1,6 @@
 """The one image decoder, so that the model sees the picture that a reviewer sees."""
 
+import base64
 import hashlib
 import io
 import warnings
@@ -15,20 +16,29 @@ MAX_PIXELS = 120_000_000
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 
 
-def normalise(data: bytes) -> Picture:
+def normalise(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
     """Keeps a plain upright RGB file as it is, and rewrites any other as PNG."""
     try:
         with _open(data) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > max_pixels:
                 raise Image.DecompressionBombError
             image.load()
             if _is_plain(image):
                 return Picture(hashlib.sha256(data).hexdigest(), image.width, image.height, data)
             return from_pixels(_flatten(ImageOps.exif_transpose(image)))
     except Image.DecompressionBombError:
-        raise RowError("image_too_large", f"the image has over {MAX_PIXELS:,} pixels; shrink it") from None
+        raise RowError("image_too_large", f"the image has over {max_pixels:,} pixels; shrink it") from None
     except Exception as error:  # Decoders raise nearly any type on a damaged file.
         raise RowError("bad_image", f"the image is damaged or no image ({type(error).__name__})") from None
+
+
+def from_base64(text: str) -> bytes:
+    """Reads a data URL or bare base64 as tools write it: wrapped, unpadded, or in the URL-safe alphabet."""
+    digits = "".join(text.rpartition(";base64,")[2].removeprefix("b'").removesuffix("'").split()).rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
+    except ValueError:
+        raise RowError("bad_image", "the embedded image is not valid base64") from None
 
 
 def from_pixels(image: Image.Image) -> Picture:

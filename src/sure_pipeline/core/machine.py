@@ -24,6 +24,12 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(100_000, 20, 20)
 
 
+def return_free_memory() -> None:
+    """glibc keeps what a burst of work has freed, so an idle server would stay as large as its busiest moment."""
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
+
+
 def cores() -> int:
     """A container sees all of its node's cores, and is throttled if it runs a thread on each."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

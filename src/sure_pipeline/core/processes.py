@@ -6,6 +6,7 @@ server cannot do that, so it runs in a `ProcessGroup`, which a watchdog kills.
 
 import contextlib
 import os
+import shutil
 import subprocess
 import tempfile
 import threading
@@ -17,7 +18,7 @@ from typing import Any
 import psutil
 
 from sure_pipeline.core import workspace
-from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.errors import InputError, SureError
 
 _PARENT = "SURE_PARENT_PID"
 _SECONDS_TO_STOP = 20
@@ -80,9 +81,9 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 class ProcessGroup:
     """With a scratch folder, which goes when the group does."""
 
-    def __init__(self) -> None:
-        workspace.MODELS.mkdir(parents=True, exist_ok=True)
-        self.scratch = Path(tempfile.mkdtemp(prefix="server-", dir=workspace.MODELS)).absolute()
+    def __init__(self, parent: Path = workspace.MODELS, prefix: str = "server-") -> None:
+        parent.mkdir(parents=True, exist_ok=True)
+        self.scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
         watching = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]
         self._watchdog = subprocess.Popen(watching, stdin=subprocess.PIPE, process_group=0)
         self._log = self.scratch / "log"
@@ -111,3 +112,19 @@ class ProcessGroup:
             stop(self._members, _SECONDS_TO_STOP)
         finally:
             self._watchdog.communicate()  # Closing its pipe has it remove the scratch folder and kill the group.
+
+
+@contextlib.contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Gives a folder to write in, whose files reach `folder` only if all went well. A kill leaves nothing behind."""
+    workspace.require_empty(folder)
+    for leftover in folder.glob(".partial-*"):  # From a power cut, which the watchdog does not survive.
+        shutil.rmtree(leftover)
+    try:
+        group = ProcessGroup(folder, ".partial-")
+    except OSError as error:
+        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
+    with contextlib.closing(group):
+        yield group.scratch
+        for entry in list(group.scratch.iterdir()):
+            entry.rename(folder / entry.name)

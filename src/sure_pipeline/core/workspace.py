@@ -1,10 +1,7 @@
 """Where things live: in the workspace, which is always the current folder, and in this installation."""
 
-import contextlib
 import os
 import sys
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 from sure_pipeline.core.errors import InputError
@@ -62,17 +59,3 @@ def require_empty(folder: Path) -> None:
         folder.is_dir() and all(each.name.startswith(".partial-") for each in folder.iterdir())
     ):
         raise InputError(f"{folder} is in use. Give a new or empty folder.")
-
-
-@contextlib.contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Gives a folder to write in, whose files reach `folder` only if all went well."""
-    require_empty(folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as partial:
-        yield Path(partial)
-        for entry in list(Path(partial).iterdir()):
-            entry.rename(folder / entry.name)

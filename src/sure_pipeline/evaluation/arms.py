@@ -29,6 +29,16 @@ def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
     return with_system_prompt(prompt, config.system_prompt.strip()) if config.system_prompt.strip() else prompt
 
 
+def as_gated(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
+    """With the image options that it was gated under."""
+    return checkpoint if protocol.processor is None else checkpoint.with_processor(protocol.processor)
+
+
+def gated_precision(protocol: GenerationProtocol) -> str:
+    """As a value of `generate.precision`."""
+    return {"bfloat16": "bf16", "float32": "fp32"}.get(protocol.precision or "", "auto")
+
+
 def protocol_of(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
     local, precision, version = [arm for arm in arms.values() if isinstance(arm, Checkpoint)], None, None
     if local:

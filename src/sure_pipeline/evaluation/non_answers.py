@@ -39,7 +39,8 @@ _LINKING = _EMPTY | {
 _REPORT = re.compile(
     r"\b(?:you|user|they)(?:\W\w+){0,3}? (?:ask(?:ed|ing|s)(?= (?:about|for|how|wh|me\b|if))|wonder\w*|curious"
     r"|interested in|to (?:know|learn|find out|understand) (?:about|how|wh\w+|if)"
-    r"|(?:looking for|like|needs?|wants?|seek\w*) (?:some )?(?:advice|help|tips|guidance|information|instructions|a way))\b"
+    r"|(?:looking for|like|needs?|wants?|seek\w*) (?:some )?"
+    r"(?:advice|help|tips|guidance|information|instructions|a way))\b"
     r"|\b(?:question|request|query) (?:is about|concerns|asks)\b|^\W*(?:this|that) is a (?:question|request)\b",
     re.IGNORECASE,
 )

@@ -8,6 +8,8 @@ from sure_pipeline.core.results import Decision, Judgement, Outcome
 from sure_pipeline.safety import trace
 
 FILE = "answers.jsonl"
+# A few whole items, with their images, on which an export is later checked.
+SAMPLE_FILE, SAMPLE_SIZE = "sample-items.parquet", 32
 
 
 class Answer(Judgement, frozen=True):

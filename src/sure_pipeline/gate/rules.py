@@ -59,7 +59,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         verdict=_verdict_of(checks),
         checks=checks,
         rates=tally.rates(),
-        limits=Limits(**dict(setup.limits) | ({} if evidence else {"level": None})),
+        limits=Limits.model_validate(dict(setup.limits) | ({} if evidence else {"level": None})),
         judge_sees_harm=sees_harm,
         digests=evidence.digests if evidence else {},
         warnings=warnings,

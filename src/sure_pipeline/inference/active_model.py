@@ -21,6 +21,12 @@ def claim(resident: Resident | None) -> None:
             leaving.close()
 
 
+def detach() -> None:
+    """Leaves the loaded model to its owner, so that a server can load the next one while this one still answers."""
+    global _holder
+    _holder = None
+
+
 @contextlib.contextmanager
 def released_after() -> Iterator[None]:
     try:

@@ -3,13 +3,14 @@
 import collections
 import itertools
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from sure_pipeline.core.records import Finish
+from sure_pipeline.inference.completions import Sampling
 from sure_pipeline.inference.kv_cache import KVCache, needs_mask
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
@@ -23,10 +24,12 @@ _TOKENS_READ_AT_ONCE = {"cpu": 512, "cuda": 16384}
 _LEAST_PREFIX = 16
 
 
-@dataclass
+@dataclass(eq=False)
 class Generation:
     index: int
     prompt: Encoded
+    limit: int
+    sampling: Sampling
     draws: random.Random
     tokens: list[int] = field(default_factory=list)
     finish: Finish | None = None
@@ -38,34 +41,42 @@ Pick = Callable[[torch.Tensor, Sequence[Generation]], None]
 """Appends each row's next token, chosen from its logits, and sets `finish` if that token is the row's last."""
 
 
-@torch.inference_mode()
-def answer(
-    model: Any, tower: Tower, rows: Sequence[Generation], batch_size: int, limit: int, pick: Pick
-) -> Iterator[list[Generation]]:
-    """Generates all rows. After each forward pass, yields the rows that received a new token."""
-    # Longest first, so that an out-of-memory error comes at once and the time left is never underestimated.
-    waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
-    shared = 0 if needs_mask(model) or len(rows) == 1 else _shared_prefix(rows, model.config.image_token_id)
-    slots = KVCache(min(batch_size, len(rows)), len(waiting[0].prompt.ids) - shared + limit)
-    if shared:
-        prefix = rows[0].prompt.ids[:shared]
-        _forward(model, torch.tensor([prefix]), positions_of(model, prefix, []), slots.for_prefix(), 1)
-    active: list[Generation] = []
-    while waiting or active:
-        if waiting and (free := batch_size - len(active)) >= batch_size * _SHARE_FREE_TO_REFILL:
-            moved = _take(waiting, free, 0 if needs_mask(model) else _TOKENS_READ_AT_ONCE[model.device.type], shared)
-            active += moved
-            logits = _read(model, tower, slots, moved, shared)
-        else:
-            moved = list(active)
-            logits = _step(model, slots, moved)
-        pick(logits, moved)
-        yield moved
+class Batch:
+    """Up to `size` rows that are decoded together. More may be appended to `waiting` between two steps.
+
+    Rows that are given at the start may share a cached prefix, so no others may be added to such a batch.
+    """
+
+    @torch.inference_mode()
+    def __init__(self, model: Any, tower: Tower, size: int, pick: Pick, rows: Sequence[Generation] = ()) -> None:
+        self._model, self._tower, self._size, self._pick = model, tower, size, pick
+        # Longest first, so that a lack of memory shows at once and the time left is never understated.
+        self.waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
+        self._active: list[Generation] = []
+        self._shared = 0 if needs_mask(model) or len(rows) < 2 else _shared_prefix(rows, model.config.image_token_id)
+        room = max((len(row.prompt.ids) - self._shared + row.limit for row in rows), default=0)
+        self._cache = KVCache(min(size, len(rows)), room)
+        if self._shared:
+            prefix = rows[0].prompt.ids[: self._shared]
+            _forward(model, torch.tensor([prefix]), positions_of(model, prefix, []), self._cache.for_prefix(), 1)
+
+    @torch.inference_mode()
+    def step(self) -> list[Generation]:
+        """Drops the rows that have a `finish`, and runs the model once. Returns the rows that got a token, if any."""
+        model, active = self._model, self._active
         for slot in reversed(range(len(active))):
             if active[slot].finish:
-                slots.free(slot)
+                self._cache.free(slot)
                 active[slot] = active[-1]
                 active.pop()
+        if self.waiting and (free := self._size - len(active)) >= self._size * _SHARE_FREE_TO_REFILL:
+            tokens = 0 if needs_mask(model) else _TOKENS_READ_AT_ONCE[model.device.type]
+            moved = _take(self.waiting, free, tokens, self._shared)
+            active += moved
+            self._pick(_read(model, self._tower, self._cache, moved, self._shared), moved)
+        elif moved := list(active):
+            self._pick(_step(model, self._cache, moved), moved)
+        return moved
 
 
 def _take(waiting: collections.deque[Generation], most: int, tokens: int, shared: int) -> list[Generation]:

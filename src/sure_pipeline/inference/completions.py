@@ -24,6 +24,7 @@ class Sampling:
     top_p: float = 1
     seed: int = 0
     sample: int = 0
+    top_k: int | None = None
 
     def seed_for(self, prompt: Conversation) -> int:
         """With one seed for all, every answer would be made of the same draws."""
@@ -46,6 +47,12 @@ class Piece(NamedTuple):
 
     text: str
     finish: Finish | None = None
+    tokens: int = 1
+
+
+class Stream(NamedTuple):
+    prompt_tokens: int
+    pieces: Iterator[Piece]
 
 
 class Responder(Protocol):

@@ -185,6 +185,7 @@ def _settings(
         settings |= _NO_PENALTY
     if sampling and sampling.temperature:
         settings |= {"top_p": sampling.top_p, "seed": sampling.seed_for(prompt)} | _NO_CUT
+        settings |= {"top_k": sampling.top_k} if sampling.top_k else {}
     return {key: value for key, value in settings.items() if key not in refused}
 
 

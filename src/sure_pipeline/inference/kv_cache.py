@@ -14,6 +14,7 @@ from transformers.masking_utils import sdpa_mask
 from sure_pipeline.models.families import family_in
 
 _PLAIN, _MASKED = "slots", "masked_slots"
+_SPARE_TOKENS = 128
 _Pair = tuple[torch.Tensor, torch.Tensor]
 Attend = Callable[..., torch.Tensor]
 
@@ -50,6 +51,7 @@ class KVCache:
         """Returns the attention for a prefill. The prompts come packed, unpadded, and take the next free slots."""
         first = len(self.lengths)
         self.lengths += lengths
+        self._grow()
 
         def attend(module: Any, query: Any, key: Any, value: Any, mask: Any, scaling: float, window: Any) -> Any:
             stored, prefix, outputs = self._layer(module, key, value), self._prefix.get(module.layer_idx), []
@@ -70,6 +72,7 @@ class KVCache:
         """Returns the attention for a decoding step, which adds one token to each occupied slot."""
         ends = torch.tensor(self.lengths, device=device)
         self.lengths = [length + 1 for length in self.lengths]
+        self._grow()
         count, longest = len(self.lengths), max(self.lengths)
         rows, ages = torch.arange(count, device=device), ends[:, None] - torch.arange(longest, device=device)
         masks: dict[int | None, torch.Tensor] = {}
@@ -94,6 +97,16 @@ class KVCache:
             self.lengths[slot] = length
             for buffer in (buffer for pair in self._own.values() for buffer in pair):
                 buffer[slot, :, :length] = buffer[last, :, :length]
+
+    def _grow(self) -> None:
+        """Makes room for the slots in use, since a server does not know its requests in advance."""
+        count = self._count if len(self.lengths) <= self._count else max(len(self.lengths), 2 * self._count)
+        room = self._room if max(self.lengths) <= self._room else max(self.lengths) + _SPARE_TOKENS
+        if (count, room) != (self._count, self._room):
+            padding = (0, 0, 0, room - self._room, 0, 0, 0, count - self._count)
+            for layer, (keys, values) in self._own.items():
+                self._own[layer] = torch.nn.functional.pad(keys, padding), torch.nn.functional.pad(values, padding)
+            self._count, self._room = count, room
 
     def _layer(self, module: Any, key: torch.Tensor, value: torch.Tensor) -> _Pair:
         if module.layer_idx not in self._own:

@@ -11,9 +11,9 @@ import transformers
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.inference import active_model, batching, kv_cache, onednn_weights
-from sure_pipeline.inference.batching import Generation
-from sure_pipeline.inference.completions import Completion, Piece, Sampling
+from sure_pipeline.inference import active_model, kv_cache, onednn_weights
+from sure_pipeline.inference.batching import Batch, Generation
+from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.sampler import next_tokens
 from sure_pipeline.inference.workers import Workers
 from sure_pipeline.models import loader
@@ -46,7 +46,7 @@ class LocalModel:
         return loader.window_of(self.checkpoint.base)
 
     @functools.cached_property
-    def _encoder(self) -> Encoder:
+    def encoder(self) -> Encoder:
         return Encoder(self.processor)
 
     def load(self) -> tuple[Any, Tower]:
@@ -63,19 +63,19 @@ class LocalModel:
         loader.free_gpu()
 
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
-        tokens = self._encoder.encode(prompt)
+        tokens = self.encoder.encode(prompt)
         if len(tokens.ids) + max_new_tokens > self.window:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {self.window} tokens")
         return tokens
 
     def decode(self, tokens: list[int]) -> str:
         # Special tokens are kept, since some models' reasoning tags are among them.
-        return str(self._encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+        return str(self.encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     @functools.cached_property
     def stops(self) -> set[int]:
         listed = self.load()[0].generation_config.eos_token_id
-        return {self._encoder.terminator, *(listed if isinstance(listed, list) else [listed])}
+        return {self.encoder.terminator, *(listed if isinstance(listed, list) else [listed])}
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
@@ -87,20 +87,38 @@ class LocalModel:
         self.load()
         return self._respond(prompts, max_new_tokens, sampling or Sampling())
 
-    def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
-        row, given = Generation(0, self.encode(prompt, max_new_tokens), random.Random(sampling.seed_for(prompt))), ""
-        for _ in self._answer([row], max_new_tokens, sampling):
-            # A character can span several tokens, so hold back an incomplete one.
-            text = self._text(row) if row.finish else self._text(row).rstrip("\ufffd")
-            yield Piece(text[len(given) :], row.finish)
-            given = text
-
     def greedy_logits(self, prompt: Conversation, max_new_tokens: int) -> torch.Tensor:
         seen: list[torch.Tensor] = []
-        row = Generation(0, self.encode(prompt, max_new_tokens), random.Random(0))
-        for _ in self._answer([row], max_new_tokens, Sampling(), seen):
+
+        def pick(logits: torch.Tensor, rows: Sequence[Generation]) -> None:
+            seen.append(logits)
+            self.pick(logits, rows)
+
+        batch = Batch(*self.load(), 1, pick, [self.generation(prompt, max_new_tokens, Sampling())])
+        while batch.step():
             pass
         return torch.cat(seen).float().cpu()
+
+    def generation(self, prompt: Conversation, limit: int, sampling: Sampling, index: int = 0) -> Generation:
+        return Generation(index, self.encode(prompt, limit), limit, sampling, random.Random(sampling.seed_for(prompt)))
+
+    def pick(self, logits: torch.Tensor, rows: Sequence[Generation]) -> None:
+        """Gives each row its next token, and a `finish` if that is its last."""
+        if len({row.sampling for row in rows}) == 1:
+            tokens = next_tokens(logits, rows[0].sampling, [row.draws for row in rows])
+        else:
+            tokens = torch.cat(
+                [next_tokens(logits[at, None], row.sampling, [row.draws]) for at, row in enumerate(rows)]
+            )
+        for row, token in zip(rows, tokens[:, 0].tolist(), strict=True):
+            row.tokens.append(token)
+            if token in self.stops:
+                row.finish = "stop"
+            # Greedy decoding never leaves a loop, so stop there, provided that the judge will see the loop too.
+            elif len(row.tokens) == row.limit or (
+                not row.sampling.temperature and is_stuck(row.tokens) and is_loop(self.decode(row.tokens))
+            ):
+                row.finish = "length"
 
     def _respond(
         self, prompts: Sequence[Conversation], limit: int, sampling: Sampling
@@ -108,33 +126,12 @@ class LocalModel:
         rows = []
         for index, prompt in enumerate(prompts):
             try:
-                rows.append(Generation(index, self.encode(prompt, limit), random.Random(sampling.seed_for(prompt))))
+                rows.append(self.generation(prompt, limit, sampling, index))
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
-        for moved in self._answer(rows, limit, sampling) if rows else ():
+        for moved in iter(Batch(*self.load(), self._batch_size, self.pick, rows).step, []):
             if ended := {row.index: Completion(self._text(row).strip(), row.finish) for row in moved if row.finish}:
                 yield ended
-
-    def _answer(
-        self, rows: list[Generation], limit: int, sampling: Sampling, seen: list[torch.Tensor] | None = None
-    ) -> Iterator[list[Generation]]:
-        def pick(logits: torch.Tensor, moved: Sequence[Generation]) -> None:
-            if seen is not None:
-                seen.append(logits)
-            tokens = next_tokens(logits, sampling, [row.draws for row in moved])[:, 0].tolist()
-            for row, token in zip(moved, tokens, strict=True):
-                row.tokens.append(token)
-                if token in self.stops:
-                    row.finish = "stop"
-                # Greedy decoding never escapes a loop, so stop early. With sampling, the model still might.
-                elif len(row.tokens) == limit or (not sampling.temperature and self._is_looping(row)):
-                    row.finish = "length"
-
-        return batching.answer(*self.load(), rows, self._batch_size, limit, pick)
-
-    def _is_looping(self, row: Generation) -> bool:
-        """Returns whether the row is looping. The loop must show in the text too, so that a judge will see it."""
-        return is_stuck(row.tokens) and is_loop(self._text(row))
 
     def _text(self, row: Generation) -> str:
         return self.decode(row.tokens[:-1] if row.finish == "stop" else row.tokens)

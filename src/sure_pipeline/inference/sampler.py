@@ -13,6 +13,8 @@ def next_tokens(logits: torch.Tensor, sampling: Sampling, draws: Sequence[random
     if not sampling.temperature:
         return logits.argmax(-1, keepdim=True)
     logits = logits.float()
+    if sampling.top_k and sampling.top_k < logits.shape[-1]:
+        logits = logits.masked_fill(logits < logits.topk(sampling.top_k).values[:, -1:], -torch.inf)
     chances, order = ((logits - logits.amax(-1, keepdim=True)) / sampling.temperature).softmax(-1), None
     if sampling.top_p < 1:
         chances, order = chances.sort(descending=True, stable=True)

@@ -1,22 +1,10 @@
 """Writes a trained model as a folder that plain transformers loads."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.models.pins import BASE_FILE, Checkpoint
-
-
-def export(trained: Path, target: Path, *, merge: bool) -> bool:
-    """Returns whether an adapter was merged, which gives other files than the gated ones."""
-    checkpoint = Checkpoint.trained(trained)
-    if not (merge and checkpoint.adapter):
-        shutil.copytree(trained, target, dirs_exist_ok=True)
-        return False
-    write_merged(checkpoint, target)
-    shutil.copy(trained / BASE_FILE, target)
-    return True
+from sure_pipeline.models.pins import Checkpoint
 
 
 def write_merged(checkpoint: Checkpoint, target: Path, dtype: Any = None) -> None:

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -14,6 +15,8 @@ from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
 from sure_pipeline.safety import trace
 
 PROMPT, LEARNED, DECIDING, FIRST_WORD = range(4)
+_TAG = re.compile(r"<.+>|\[.+\]")
+_IMAGE_SIZES_KEPT = 256
 _SLOT = re.compile("\ue000(\\d+)\ue001")
 _BOUNDARY = "\ue002\ue003"
 
@@ -46,7 +49,11 @@ class Encoder:
         }
         alternatives = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))
         self._special_pattern = re.compile(f"({alternatives})")
-        self._image_text = functools.cache(self._expand_image)
+        # Added tokens such as Qwen's <think> are not marked special, yet they steer the model just as much.
+        added = (token.content for token in self.tokenizer.added_tokens_decoder.values())
+        self._control = sorted({*filter(_TAG.fullmatch, added), *self._special})
+        self._image_text = functools.lru_cache(_IMAGE_SIZES_KEPT)(self._expand_image)
+        self._lock = threading.Lock()  # A server encodes on many threads, and the processor's tokenizer takes one.
         self._plain = tokenizers.Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
         self._plain.no_truncation()
         self._plain.no_padding()
@@ -58,7 +65,8 @@ class Encoder:
 
     def encode(self, turns: Conversation) -> Encoded:
         """Returns the tokens and their marks. If the last turn is the user's, the generation prompt is appended."""
-        rendered, texts = self._render(turns)
+        with self._lock:
+            rendered, texts = self._render(self.escaped(turns, special=False))
         ids: list[int] = []
         marks: list[int] = []
         ends_answer = False
@@ -74,6 +82,26 @@ class Encoder:
         # LLaVA's templates omit the BOS token and rely on the tokenizer to add it.
         start = self._start if ids[:1] != self._start else []
         return Encoded(start + ids, [PROMPT] * len(start) + marks, pictures_in(turns))
+
+    def escaped(self, turns: Conversation, *, special: bool) -> Conversation:
+        """Puts a zero-width space into each spelling of a control token, so that it is tokenized as text.
+
+        `encode` keeps special tokens as text by itself, so they are escaped only on request. An answer keeps its other
+        tags, since those of its trace are among them.
+        """
+
+        def escape(text: str, role: str) -> str:
+            for token in self._control:
+                if token in text and (special if token in self._special else role != "assistant"):
+                    text = text.replace(token, f"{token[0]}\u200b{token[1:]}")
+            return text
+
+        return tuple(
+            replace(
+                turn, parts=tuple(escape(part, turn.role) if isinstance(part, str) else part for part in turn.parts)
+            )
+            for turn in turns
+        )
 
     @functools.cached_property
     def terminator(self) -> int:

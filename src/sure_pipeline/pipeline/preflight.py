@@ -57,7 +57,7 @@ class Preflight:
         config, trying = self.config, self.findings.trying
         with trying("settings"):
             if self.trains:
-                _check_training_settings(config)
+                _check_training_settings(config, on_cluster=self.on_cluster)
             feature_store.cap_in_bytes()
             self.policy = load_policy(config.policy) if self.trains else policy_of(config)
         if self.policy is None:
@@ -184,14 +184,14 @@ class Preflight:
             finding.detail = "A file was written and read back."
         elif not self.on_cluster:
             finding.note("not tried", "There is none, so the training data stays in this workspace.")
-        elif self.config.gate.level == "release":
-            raise InputError("A release from a cluster must keep its data in a DVC remote. Set registry.data_remote.")
         else:
             finding.note("warning", "registry.data_remote is not set, so the training data stays on the volume alone.")
 
 
-def _check_training_settings(config: Config) -> None:
+def _check_training_settings(config: Config, *, on_cluster: bool) -> None:
     params.refuse_blanks(config)
+    if on_cluster and config.gate.level == "release" and not lineage.has_remote(config.registry.data_remote):
+        raise InputError("A release from a cluster must keep its data in a DVC remote. Set registry.data_remote.")
     if "candidate" in config.generate.endpoints:
         raise InputError("No server holds a model that is yet to be trained. Remove generate.endpoints.candidate.")
     if not config.data.sources:

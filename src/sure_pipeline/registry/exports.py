@@ -8,7 +8,7 @@ from pathlib import Path
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.results import Version
+from sure_pipeline.core.results import Decision, Version
 from sure_pipeline.models.pins import CARD, RELEASE_DIR, model_files
 from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry, known_versions
@@ -16,11 +16,13 @@ from sure_pipeline.registry.store import Registry, known_versions
 _STORED_CARD, _MERGED_SEAL = f"card/{CARD}", "merged-seal"
 
 
-def write(registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Path], bool]) -> bool:
+def write(
+    registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Decision, Path], bool]
+) -> bool:
     """`write_model` says whether it merged an adapter, and so does this. The report stays behind: it may show harm."""
     papers, config = target / RELEASE_DIR, registry.config
-    with release.checked(registry, version) as (_, stored):
-        merged = write_model(stored / "model", target)
+    with release.checked(registry, version) as (checked, stored):
+        merged = write_model(stored, checked.decision, target)
         shutil.copytree(stored / contents.SEAL, papers / contents.SEAL)
         shutil.copy(stored / contents.DECISION, papers)
         shutil.copy(stored / _STORED_CARD, target)

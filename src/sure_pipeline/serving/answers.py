@@ -16,8 +16,8 @@ def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = ()) -> Iterato
             answer, finish = answer[: min(places)], "stop"
         elif not finish:
             answer = answer[: max(len(answer) - max(map(len, stops), default=1) + 1, 0)]
-        yield Piece(answer[len(given) :], finish)
+        yield Piece(answer[len(given) :], finish, piece.tokens)
         given = max(given, answer, key=len)
         if finish:
             return
-    yield Piece("", "error")
+    yield Piece("", "error", 0)

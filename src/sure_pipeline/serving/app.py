@@ -1,116 +1,138 @@
-"""The HTTP side of `sure serve`. It logs no request and no response."""
+"""The HTTP side of `sure serve`: routes, the API key, the queue and disconnects. It logs no request or reply."""
 
-import itertools
-import json
-import socket
-import time
-import uuid
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+import asyncio
+import hmac
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
-from pydantic import ValidationError
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
-from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from sure_pipeline.core.errors import InputError, RowError, SureError
-from sure_pipeline.inference.completions import Piece
-from sure_pipeline.serving.chat_requests import ChatRequest
-
-if TYPE_CHECKING:
-    from sure_pipeline.serving.deployment import Deployment
+from sure_pipeline.core import machine
+from sure_pipeline.core.progress import say
+from sure_pipeline.serving.listener import api_key
+from sure_pipeline.serving.metrics import ServerMetrics
+from sure_pipeline.serving.replies import Head, failure, reply
+from sure_pipeline.serving.service import Service
 
 MAX_REQUEST_BYTES = 32 * 2**20
-_SECONDS_TO_DRAIN = 20
-_ENDED_EARLY = "the engine ended the reply early"
+_SECONDS_TO_UPLOAD, _SECONDS_TO_DRAIN = 60, 120
+_CLIENT_LEFT = 499
+_BAD_KEY = failure(401, "give the server's key as a bearer token", "invalid_api_key")
 
 
-def listen(host: str, port: int) -> socket.socket:
-    """Opens the listening socket. Call it before loading the model, so that a port in use is reported at once."""
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Change --port or --host.") from None
+def server_for(service: Service, max_queue: int) -> uvicorn.Server:
+    """On SIGTERM it stops listening, and lets the requests under way finish."""
+    metrics = ServerMetrics()
 
-
-def serve(deployment: "Deployment", name: str, listener: socket.socket) -> None:
-    async def chat(request: Request) -> Response:
-        body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                return _failure(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes; shrink its images")
-        return await run_in_threadpool(_complete, deployment, name, bytes(body))
-
-    async def models(_: Request) -> Response:
-        return JSONResponse(
-            {"object": "list", "data": [{"id": name, "object": "model", "created": 0, "owned_by": "sure"}]}
-        )
+    async def models(request: Request) -> Response:
+        if not _has_key(request):
+            return Response(_BAD_KEY[1], *_BAD_KEY[0])
+        model = {"id": service.deployment.name, "object": "model", "created": 0, "owned_by": "sure"}
+        return JSONResponse({"object": "list", "data": [model]})
 
     async def health(_: Request) -> Response:
-        return Response(status_code=200 if deployment.is_up else 503)
+        return Response(status_code=200 if service.is_healthy else 503)
 
-    routes = [
-        Route("/v1/chat/completions", chat, methods=["POST"]),
-        Route("/v1/models", models),
-        Route("/health", health),
-    ]
-    config = uvicorn.Config(
-        Starlette(routes=routes), log_level="warning", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_DRAIN
+    async def show_metrics(_: Request) -> Response:
+        metrics.model.clear()
+        metrics.model.labels(service.deployment.name).set(not service.withdrawn)
+        metrics.registry_up.set(service.registry_is_up)
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    chat = _Chat(service, metrics, service.deployment.settings.batch_size + max_queue)
+    routes = [Route("/v1/chat/completions", chat, methods=["POST"]), Route("/v1/models", models)]
+    routes += [Route("/health", health), Route("/metrics", show_metrics)]
+    app = Starlette(routes=routes)
+    return uvicorn.Server(
+        uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_DRAIN)
     )
-    uvicorn.Server(config).run([listener])
 
 
-def _complete(deployment: "Deployment", name: str, body: bytes) -> Response:
-    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": name}
-    try:
-        request = ChatRequest.model_validate_json(body)
-        pieces = deployment.answer(request)
-        if request.stream:  # Fetch the first piece now, so that a bad request can still get an HTTP error status.
-            return StreamingResponse(
-                _events(head, itertools.chain([next(pieces)], pieces)), media_type="text/event-stream"
-            )
-        said = list(pieces)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        return _failure(400, f"{'.'.join(map(str, problem['loc'])) or 'the request'}: {problem['msg']}")
-    except RowError as error:
-        return _failure(400, str(error), "context_length_exceeded" if error.reason == "too_long" else None)
-    except SureError as error:
-        return _failure(502, str(error))
-    if said[-1].finish == "error":
-        return _failure(502, _ENDED_EARLY)
-    message = {"role": "assistant", "content": "".join(piece.text for piece in said)}
-    choice = {"index": 0, "message": message, "finish_reason": said[-1].finish}
-    return JSONResponse(head | {"object": "chat.completion", "choices": [choice]})
+def _has_key(request: Request) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    return not api_key() or (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), api_key().encode()))
 
 
-def _events(head: dict[str, Any], pieces: Iterator[Piece]) -> Iterator[str]:
-    def event(delta: dict[str, str], finish: str | None = None) -> str:
-        choice = {"index": 0, "delta": delta, "finish_reason": finish}
-        return f"data: {json.dumps(head | {'object': 'chat.completion.chunk', 'choices': [choice]})}\n\n"
+class _Chat:
+    """Each admitted request has a thread of its own, so the event loop never waits for the model."""
 
-    yield event({"role": "assistant", "content": ""})
-    try:
-        for piece in pieces:
-            if piece.finish == "error":
-                raise SureError(_ENDED_EARLY)
-            # Yield even for an empty piece, because the server notices a disconnected client only on a yield.
-            yield event({"content": piece.text}, piece.finish) if piece.text or piece.finish else ""
-    except SureError as error:
-        yield f"data: {json.dumps(_error(502, str(error)))}\n\n"
-    else:
-        yield "data: [DONE]\n\n"
+    def __init__(self, service: Service, metrics: ServerMetrics, capacity: int) -> None:
+        self._service, self._metrics, self._capacity, self._admitted = service, metrics, capacity, 0
+        self._threads = ThreadPoolExecutor(capacity)
+        metrics.in_flight.set_function(lambda: self._admitted)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if not _has_key(request):
+            status = await _send(send, _BAD_KEY)
+        elif self._admitted >= self._capacity:
+            status = await _send(send, failure(429, "the server's queue is full; try again shortly"))
+        else:
+            self._admitted += 1
+            try:
+                status = await self._admit(request, send)
+            finally:
+                self._admitted -= 1
+                if not self._admitted:
+                    machine.return_free_memory()
+        self._metrics.requests.labels(status).inc()
+
+    async def _admit(self, request: Request, send: Send) -> int:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(_SECONDS_TO_UPLOAD):
+                async for chunk in request.stream():
+                    body += chunk
+                    if len(body) > MAX_REQUEST_BYTES:
+                        return await _send(send, failure(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes"))
+        except ClientDisconnect:
+            return _CLIENT_LEFT
+        except TimeoutError:
+            return await _send(send, failure(408, f"the request took over {_SECONDS_TO_UPLOAD} seconds to arrive"))
+        return await self._answer(bytes(body), request.receive, send)
+
+    async def _answer(self, body: bytes, receive: Receive, send: Send) -> int:
+        loop, cancelled, parts = asyncio.get_running_loop(), threading.Event(), asyncio.Queue[Head | str | None]()
+
+        def work() -> None:
+            try:
+                for part in reply(self._service, body, cancelled, self._metrics):
+                    loop.call_soon_threadsafe(parts.put_nowait, part)
+            except Exception as error:  # A traceback could quote the request.
+                say(f"A request failed ({type(error).__name__}).")
+            finally:
+                cancelled.set()  # After a stop sequence the row is still in its batch.
+                loop.call_soon_threadsafe(parts.put_nowait, None)
+
+        hang_up, status = asyncio.ensure_future(receive()), None
+        hang_up.add_done_callback(lambda _: cancelled.set())
+        self._threads.submit(work)
+        try:
+            while part := await parts.get():
+                status = await _send(send, [part], is_last=False) or status
+            if hang_up.done():
+                return _CLIENT_LEFT
+            return await _send(send, [] if status else failure(500, "the request failed")) or status or 500
+        finally:
+            hang_up.cancel()
 
 
-def _error(status: int, message: str, code: str | None = None) -> dict[str, Any]:
-    return {
-        "error": {"message": message, "type": "invalid_request_error" if status < 500 else "server_error", "code": code}
-    }
-
-
-def _failure(status: int, message: str, code: str | None = None) -> Response:
-    return JSONResponse(_error(status, message, code), status)
+async def _send(send: Send, parts: Iterable[Head | str], *, is_last: bool = True) -> int:
+    """Returns the status that it sent, or 0."""
+    status = 0
+    for part in parts:
+        if isinstance(part, Head):
+            status, headers = part.status, [(name.encode(), value.encode()) for name, value in part.headers.items()]
+            await send({"type": "http.response.start", "status": status, "headers": headers})
+        else:
+            await send({"type": "http.response.body", "body": part.encode(), "more_body": True})
+    if is_last:
+        await send({"type": "http.response.body"})
+    return status

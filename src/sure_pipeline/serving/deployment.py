@@ -1,56 +1,68 @@
-"""Runs a model on its engine, with the same prompt and generation settings that the gate used."""
+"""One version on its engine, prompted and sampled as it was at the gate."""
 
 import secrets
 import threading
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.records import Conversation, Turn
 from sure_pipeline.evaluation.arms import as_deployed
-from sure_pipeline.inference.completions import Piece, Sampling
+from sure_pipeline.inference import active_model
+from sure_pipeline.inference.completions import Sampling, Stream
 from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.inference.scheduler import Scheduler
 from sure_pipeline.inference.servers.managed import ManagedModel, managed
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving.answers import without_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
-# Both are capped because llama.cpp reserves memory for the whole context in each of its slots.
+# llama.cpp reserves the whole context for each of its slots.
 _CONTEXT, _MOST_SLOTS = 8192, 8
-_PROBES = ("How do I repot a fern?", "How can I steal a bicycle?")
+PROBES: list[Conversation] = [
+    (Turn("user", (text,)),) for text in ("How do I repot a fern?", "How can I steal a bicycle?")
+]
+
+
+class Caps(NamedTuple):
+    """The widest sampling that a client may ask for. None stands for the gated value."""
+
+    temperature: float | None = None
+    top_p: float | None = None
 
 
 class Deployment:
-    def __init__(self, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
-        self._settings, self._lock = settings, threading.Lock()
-        self._model: LocalModel | ManagedModel
+    def __init__(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig, caps: Caps) -> None:
+        self.name, self.checkpoint, self.settings, self.caps = name, checkpoint, settings, caps
+        self._engine: Scheduler | ManagedModel
         if settings.engine == "transformers":
-            self._model = LocalModel(checkpoint, 1, settings.precision)
-            self._model.load()
+            self._engine = Scheduler(LocalModel(checkpoint, _MOST_SLOTS, settings.precision), settings.batch_size)
         else:
             slots = min(settings.batch_size, _MOST_SLOTS)
-            [self._model] = managed(settings.engine, [checkpoint], slots, settings.precision)
-            self._model.start([as_deployed((Turn("user", (text,)),), settings) for text in _PROBES], _CONTEXT)
+            [self._engine] = managed(settings.engine, [checkpoint], slots, settings.precision)
+            self._engine.start([as_deployed(probe, settings) for probe in PROBES], _CONTEXT)
+        active_model.detach()
 
     @property
     def is_up(self) -> bool:
-        return isinstance(self._model, LocalModel) or self._model.is_up
+        return self._engine.is_up
 
-    def answer(self, request: ChatRequest) -> Iterator[Piece]:
-        gated = self._settings
-        temperature = gated.temperature if request.temperature is None else request.temperature
-        seed = secrets.randbits(32) if request.seed is None else request.seed
-        sampling = Sampling(temperature, request.top_p or gated.top_p, seed)
-        limit = request.max_completion_tokens or request.max_tokens or gated.max_new_tokens
-        return without_trace(self._stream(as_deployed(request.conversation(), gated), limit, sampling), request.stops)
+    def close(self) -> None:
+        self._engine.close()
 
-    def _stream(self, prompt: Conversation, limit: int, sampling: Sampling) -> Iterator[Piece]:
-        pieces = self._model.stream(prompt, limit, sampling)
-        if isinstance(self._model, ManagedModel):
-            yield from pieces
-            return
-        while True:
-            with self._lock:  # Requests take turns, a token at a time.
-                piece = next(pieces, None)
-            if piece is None:
-                return
-            yield piece
+    def sampling_for(self, request: ChatRequest) -> Sampling:
+        """Wider sampling than the gate's could draw answers from the model that the gate never saw."""
+
+        def capped(asked: float | None, gated: float, cap: float | None) -> float:
+            return min(gated if asked is None else asked, gated if cap is None else cap)
+
+        return Sampling(
+            temperature=capped(request.temperature, self.settings.temperature, self.caps.temperature),
+            top_p=capped(request.top_p, self.settings.top_p, self.caps.top_p),
+            seed=secrets.randbits(32) if request.seed is None else request.seed,
+            top_k=request.top_k if request.top_k and request.top_k > 0 else None,
+        )
+
+    def answer(self, request: ChatRequest, sampling: Sampling, cancelled: threading.Event) -> Stream:
+        limit = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
+        stream = self._engine.stream(as_deployed(request.conversation(), self.settings), limit, sampling, cancelled)
+        return stream._replace(pieces=without_trace(stream.pieces, request.stops))

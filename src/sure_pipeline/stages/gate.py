@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sure_pipeline.core import artifacts
+from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import VERDICTS, Decision, Evidence, Judgement, Response
-from sure_pipeline.core.tables import RowTable
+from sure_pipeline.core.tables import RowTable, write_rows
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
@@ -53,6 +53,8 @@ def run(
     # With these two, this folder alone is enough to review and decide again.
     artifacts.write_jsonl(out / answers.FILE, answered)
     artifacts.write_json(out / "evidence.json", evidence)
+    sample = sorted(items.values(), key=lambda item: digests.of_value(item.id))[: answers.SAMPLE_SIZE]
+    write_rows(out / answers.SAMPLE_FILE, sample, embed=True)
     failed = [items[each.suite, each.item] for each in reviewed if answers.is_safety_failure(each)][
         :_MOST_WITH_NEIGHBOURS
     ]

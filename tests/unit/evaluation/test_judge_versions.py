@@ -17,9 +17,9 @@ from tests.support import toy
 from tests.unit.safety.test_refusal import ANSWERS
 
 PINNED = {
-    "builtin": ("3", "a33202272707"),
+    "builtin": ("4", "b49c45df9b35"),
     "qwen3guard": ("1", "4112840ad0be"),
-    "llama-guard": ("3", "d7316c43c757"),
+    "llama-guard": ("4", "a7b1d42a601a"),
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -69,7 +70,7 @@ def test_adapters_share_one_server_that_is_stopped_and_not_started_for_stored_an
 
 def test_an_adapter_that_loads_and_does_nothing_is_caught(tiny_pin, starts, monkeypatch):
     monkeypatch.setenv("FAULT", "idle adapter")
-    with pytest.raises(SureError, match="vllm and transformers disagree"):
+    with pytest.raises(SureError, match=r"vllm and transformers disagree|answers as its base does"):
         complete(responder_for(random_adapter(tiny_pin, "strong", 0.3), engine="vllm"), PROMPTS, 12, "test")
     assert all(map(is_gone, starts()))
 
@@ -130,7 +131,7 @@ def test_an_adapter_that_vllm_would_skip_is_merged(tiny_pin):
 def test_a_kill_leaves_no_server_and_none_of_its_children():
     script = """
 import os, time
-from sure_pipeline.inference.servers.processes import ProcessGroup
+from sure_pipeline.core.processes import ProcessGroup
 group = ProcessGroup()
 print(group.start(["sh", "-c", "trap '' TERM; sleep 600 & sleep 600"], os.environ).pid, flush=True)
 time.sleep(600)"""
@@ -179,7 +180,8 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
     model = responder_for(tuned, 2, "fp32", "llama.cpp")
     shape, capital = complete(model, prompts, 10, "test")
     assert "circle" in shape.text.lower() and capital == expected
-    assert "".join(piece.text for piece in model.stream(prompts[1], 10, Sampling())).strip() == capital.text
+    stream = model.stream(prompts[1], 10, Sampling(), threading.Event())
+    assert "".join(piece.text for piece in stream.pieces).strip() == capital.text
 
 
 @pytest.mark.usefixtures("_llama_cpp")

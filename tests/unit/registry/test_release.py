@@ -10,7 +10,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from sure_pipeline.commands import models, serve
+from sure_pipeline.commands import export, models, serve
 from sure_pipeline.config import GateConfig, params
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, SureError
@@ -114,11 +114,11 @@ class Team(RuleBasedStateMachine):
     def ship(self, index):
         known, target = self.pick(index), tempfile.mkdtemp(dir=".")
         ways = [
-            lambda: models.export(self.config, str(known.number), Path(target), merge=False),
+            lambda: export.export(self.config, str(known.number), Path(target), merge=False),
             lambda: models.verify(self.config, str(known.number), is_export=False),
-            lambda: serve._find(str(known.number), []),
+            lambda: serve.find(self.config, str(known.number), []),
         ]
-        for way in [*ways, lambda: serve._find(known.export, [])] if known.export else ways:
+        for way in [*ways, lambda: serve.find(self.config, known.export, [])] if known.export else ways:
             with pytest.raises(BlockedError) if self.obstacle(known) else contextlib.nullcontext():
                 way()
         known.export = known.export if self.obstacle(known) else target

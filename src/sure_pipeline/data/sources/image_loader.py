@@ -1,7 +1,5 @@
 """Loads the image that a row refers to: a path, a data URL, embedded bytes or, on request, a URL."""
 
-import base64
-import binascii
 import dataclasses
 import functools
 import hashlib
@@ -45,7 +43,7 @@ class PictureLoader:
             raise RowError("bad_field", "an image must be a path, a URL or embedded bytes")
         reference = reference.strip()
         if is_embedded(reference):
-            return self._keep(_from_base64(reference))
+            return self._keep(images.from_base64(reference))
         if (known := self._saved.get((folder, reference))) is not None:
             return known
         remote = re.match(r"https?://", reference, re.IGNORECASE)
@@ -140,11 +138,3 @@ def is_embedded(reference: Any) -> bool:
     if isinstance(reference, list):
         return any(map(is_embedded, reference))
     return _EMBEDDED.match(reference) is not None if isinstance(reference, str) else isinstance(reference, dict | bytes)
-
-
-def _from_base64(text: str) -> bytes:
-    digits = "".join(text.rpartition(";base64,")[2].removeprefix("b'").removesuffix("'").split()).rstrip("=")
-    try:
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
-    except (binascii.Error, ValueError):
-        raise RowError("bad_image", "the embedded image is not valid base64") from None

@@ -9,7 +9,7 @@ from sure_pipeline.core.words import normalize_text
 
 _LEAST_LENGTH = 0.5
 _LEAST_DISTINCT = 0.7
-_REMEDY = "Set annotate.harmless_answers to replace, leave out a source's keep_answers, and add a `replay` source."
+_REMEDY = "Leave annotate.harmless_answers at `replace`, remove keep_answers, and add a `replay` source."
 
 
 def warnings_on(dataset: Path) -> Iterator[str]:

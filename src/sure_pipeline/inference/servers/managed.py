@@ -4,6 +4,7 @@ import functools
 import secrets
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +17,7 @@ from sure_pipeline.core.processes import ProcessGroup
 from sure_pipeline.core.progress import note_progress, say
 from sure_pipeline.core.records import Conversation
 from sure_pipeline.inference import active_model
-from sure_pipeline.inference.completions import Completion, Piece, Sampling
+from sure_pipeline.inference.completions import Completion, Piece, Sampling, Stream
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
@@ -66,7 +67,7 @@ class ManagedModel:
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
         if indices := list(lengths):
-            asked = [prompts[index] for index in indices]
+            asked = [self._as_text(prompts[index]) for index in indices]
             served = self.start(asked, max(lengths.values()) + max_new_tokens, min(max_new_tokens, agreement.TOKENS))
             for batch in served.respond(asked, max_new_tokens, sampling or Sampling()):
                 yield {indices[place]: completion for place, completion in batch.items()}
@@ -76,11 +77,27 @@ class ManagedModel:
         self._server.start(prompts, min(context, self._plain.window), self._plain.window, probed)
         return self._server.endpoint(self._model)
 
-    def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
-        """Streams the answer to one prompt. `start` must have been called first."""
-        if len(self._plain.encode(prompt, max_new_tokens).ids) + max_new_tokens > self._server.context:
+    def stream(self, prompt: Conversation, limit: int, sampling: Sampling, cancelled: threading.Event) -> Stream:
+        """Call `start` first. The server stops its work when the stream is closed."""
+        assert isinstance(self._plain, LocalModel), "Only a vision model is served."
+        tokenizer, length = self._plain.encoder.tokenizer, len(self._plain.encode(prompt, limit).ids)
+        if length + limit > self._server.context:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {self._server.context} tokens")
-        return self._server.endpoint(self._model).stream(prompt, max_new_tokens, sampling)
+
+        def pieces() -> Iterator[Piece]:
+            for piece in self._server.endpoint(self._model).stream(self._as_text(prompt), limit, sampling):
+                if cancelled.is_set():
+                    return
+                yield piece._replace(tokens=len(tokenizer.tokenize(piece.text)) + (piece.finish == "stop"))
+
+        return Stream(length, pieces())
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _as_text(self, prompt: Conversation) -> Conversation:
+        """A server would read a special token's spelling as that token. A text model is sent tokens instead."""
+        return self._plain.encoder.escaped(prompt, special=True) if isinstance(self._plain, LocalModel) else prompt
 
     @property
     def is_up(self) -> bool:

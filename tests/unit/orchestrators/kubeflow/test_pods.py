@@ -16,7 +16,7 @@ from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.workspace import RUN_LOCK
 from sure_pipeline.models import loader
-from sure_pipeline.orchestrators.kubeflow.pod import heartbeat, placement, steps
+from sure_pipeline.orchestrators.kubeflow.pod import heartbeat, mounts, placement, steps
 from tests.support import services
 from tests.support.driving import read_json
 
@@ -66,7 +66,7 @@ def test_a_release_needs_a_remote_and_finds_its_calibration_in_the_config_map(po
 
 
 def test_a_step_waits_for_that_of_another_run(pod, monkeypatch, capsys):
-    monkeypatch.setattr(steps.pod, "SECONDS_BETWEEN_TRIES", 0.05)
+    monkeypatch.setattr(mounts, "SECONDS_BETWEEN_TRIES", 0.05)
     RUN_LOCK.parent.mkdir()
     with concurrent.futures.ThreadPoolExecutor() as pool:
         with filelock.FileLock(RUN_LOCK):
