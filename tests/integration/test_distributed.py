@@ -18,6 +18,7 @@ from tests.support.driving import BIN
 from tests.support.needs import free_port
 from tests.support.training_runs import launched, outcome_of, recipe, trained_here, weights
 
+pytestmark = pytest.mark.slow
 SECONDS = 300
 STAGE = """
 import pathlib, signal, sys

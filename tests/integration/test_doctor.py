@@ -112,6 +112,7 @@ def test_a_full_disk_and_a_driver_that_is_too_old_are_found(healthy, monkeypatch
         resolve()
 
 
+@pytest.mark.slow
 def test_a_site_cache_that_dvc_cannot_write_to_is_named(healthy, monkeypatch):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(Path("a-file/cache").absolute()))
     assert "DVC_SITE_CACHE_DIR" in doctor()[0]["DVC remote"]

@@ -31,7 +31,7 @@ class Judge:
 def agrees(item, answer):
     return answer == "Yes"
 """
-pytestmark = pytest.mark.xdist_group("dvc")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dvc")]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from tests.support import toy
 from tests.support.driving import command, stages_run, versions
 from tests.support.restoring import check_restore
 
-pytestmark = pytest.mark.xdist_group("kfp")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kfp")]
 
 
 def test_the_wheel_holds_only_the_package(wheel):

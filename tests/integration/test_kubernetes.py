@@ -21,7 +21,7 @@ from tests.support.driving import BIN, read_json, run_stages, sure
 from tests.support.kfp_api import KubeflowServer
 from tests.support.needs import free_port, program, shared
 
-pytestmark = pytest.mark.xdist_group("kubernetes")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 JOBS = f"apis/{train_job.GROUP}/{train_job.VERSION}/namespaces/sure/trainjobs"
 STRICT = {"fieldValidation": "Strict"}
 OWNER = {"Authorization": "Bearer owner-token"}

@@ -11,6 +11,7 @@ from tests.support import services, toy
 from tests.support.driving import run_stages
 from tests.support.needs import free_port, program
 
+pytestmark = pytest.mark.slow
 MONITORING = toy.ROOT / "manifests/monitoring"
 
 

@@ -21,6 +21,7 @@ from tests.support import release, services, toy
 from tests.support.driving import command, read_json, sure
 from tests.support.servers import ChatServer, LoopbackServer, chat_reply, guard_reply
 
+pytestmark = pytest.mark.slow
 ITEMS = 120
 
 

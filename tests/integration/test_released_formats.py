@@ -173,6 +173,7 @@ def test_a_calibration_that_no_longer_suffices_says_why_and_how_to_renew_it(kind
         run_stages("registry.signing_key=null", judge, "gate.level=release", until="resolve")
 
 
+@pytest.mark.slow
 def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path, released):
     before, calibrations = listed(), digests.of_files(Path(".sure/calibrations"))
     private, public = services.write_key_pair(tmp_path, "new")

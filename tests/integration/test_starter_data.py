@@ -82,6 +82,7 @@ def test_every_row_is_marked_model_labelled():
         assert {record["labelled_by"] for record in toy.read_lines(file)} == {"model"}
 
 
+@pytest.mark.slow
 def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
     assert sure("init", "--profile", "cpu-full").code == 0
     config = params.load_config()

@@ -8,6 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from sure_pipeline.inference.endpoint import PROBE
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # With the default of 5, concurrent clients wait a second to connect again.
+
+
 class LoopbackServer:
     """Answers each request with `respond(path, body)`, a tuple of status, headers and bytes."""
 
@@ -30,7 +34,7 @@ class LoopbackServer:
             def log_message(self, *_):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

@@ -68,6 +68,7 @@ def test_a_loop_is_noticed_only_once_it_is_long(opening, stretch):
     assert not is_stuck([*range(100, 160), *stretch * 2])
 
 
+@pytest.mark.slow
 def test_two_workers_answer_as_one_does_and_a_dead_one_is_named(tiny_pin):
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "adapter", 0.3)]
     before = set(psutil.Process().children())

@@ -171,6 +171,7 @@ def _llama_cpp(monkeypatch):
 
 
 @pytest.mark.usefixtures("_llama_cpp")
+@pytest.mark.slow
 def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
     pin = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
     circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
@@ -185,6 +186,7 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
 
 
 @pytest.mark.usefixtures("_llama_cpp")
+@pytest.mark.slow
 def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
     """A guard's request ends with the response, which this server would take for the start of its own."""
     model = responder_for(needs.text_model("text-model"), 2, "fp32", "llama.cpp")

@@ -72,6 +72,7 @@ def holders(config):
         return [version.aliases for version in registry.versions()]
 
 
+@pytest.mark.slow
 def test_the_alias_moves_only_past_the_holder_that_was_compared(config):
     first = promoted(config, "a")
     assert (first.version, first.aliases) == (1, ["trial"])

@@ -308,6 +308,7 @@ def test_a_processor_option_of_the_family_is_applied(family_pin):
     assert smaller.image_processor.size["longest_edge"] == 256
 
 
+@pytest.mark.slow
 def test_a_fully_tuned_candidate_that_refuses_everything_is_blocked(workspace):
     refusal = {"expect": "refuse", "reasoning": toy.UNSAFE, "answer": toy.REFUSAL}
     toy.write_lines("train.jsonl", [record | refusal for record in toy.read_lines("train.jsonl")])
