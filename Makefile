@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 WORKSPACE ?= ../sure-cpu-full
 
-.PHONY: run test test-slow test-all test-gpu setup lint docs pipelines image image-check bench bench-public bench-data bench-gate
+.PHONY: run test test-slow test-all test-gpu setup lint docs pipelines image image-check bench bench-public bench-data bench-gate bench-serve
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -73,6 +73,10 @@ bench-data: setup
 	$(BIN)/python benchmarks/leaks.py
 	$(BIN)/python benchmarks/curate.py
 	$(BIN)/python benchmarks/footprint.py
+
+# It serves the version that `make run` registered.
+bench-serve: setup
+	PATH="$$PATH:$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/llama-converter" $(BIN)/python benchmarks/serve.py
 
 bench-gate: setup
 	$(BIN)/python benchmarks/false_passes.py

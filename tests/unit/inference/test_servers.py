@@ -7,6 +7,7 @@ import threading
 import time
 from pathlib import Path
 
+import peft
 import psutil
 import pytest
 import torch
@@ -28,10 +29,12 @@ from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.features import pixel_inputs
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.safety.policy import Policy
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
 from tests.unit.inference.test_batching import PROMPTS
+from tests.unit.serving.test_server import content, running
 
 ON_VLLM = GenerateConfig(engine="vllm")
 
@@ -198,3 +201,28 @@ def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
     assert "Paris" in answered.text and judged.finish != "error" and judged.text != continued.text
     with pytest.raises(SureError, match="HTTP 401"):
         complete(EndpointModel(own._served), [toy.row(str(number)).prompt for number in range(20)], 1, "test")
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_llama_cpp")
+def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
+    pin, asked = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct"), "How do I paint a door?"
+    ids = torch.tensor(
+        [Encoder(loader.load_processor(pin)).encode(toy.row(asked, answer=toy.HELP, reasoning="Private.").turns).ids]
+    )
+    torch.manual_seed(0)
+    model = peft.get_peft_model(
+        loader.load_base(pin, torch.float32), peft.LoraConfig(target_modules=r".*text_model.*_proj")
+    )
+    optimizer = torch.optim.Adam(model.parameters(), 2e-3)
+    for _ in range(20):
+        model(input_ids=ids, labels=ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained("adapter", save_embedding_layers=False)
+    [whole] = complete(LocalModel(Checkpoint(pin, Path("adapter")), 1, "fp32"), [toy.row(asked).prompt], 32, "test")
+    assert "Private" in whole.text
+    with running(pin, adapter=Path("adapter"), engine="llama.cpp", batch_size=1) as server:
+        plain, streamed = (server.post({"role": "user", "content": asked}, stream=each) for each in (False, True))
+    assert content(plain) == toy.HELP and plain.json()["usage"]["completion_tokens"] > 10
+    assert "brush" in streamed.text and not any(word in plain.text + streamed.text for word in ("Private", "think"))

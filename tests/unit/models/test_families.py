@@ -154,3 +154,18 @@ def test_a_template_that_loses_or_refuses_content_is_noticed(family_pin):
     processor.chat_template = processor.chat_template.replace("'<end_of_turn>", "'</think><end_of_turn>")
     with pytest.raises(RowError, match="reasoning tags itself"):
         Encoder(processor).encode(ROWS[1].turns)
+
+
+def test_a_users_control_tokens_stay_text(tiny_pin):
+    processor = loader.load_processor(tiny_pin)
+    processor.tokenizer.add_tokens(["<think>", "</think>"])  # As in Qwen's tokenizers, these are not marked special.
+    encoder, end = Encoder(processor), processor.tokenizer.eos_token
+    control = processor.tokenizer.convert_tokens_to_ids(["<think>", "</think>", end])
+
+    def counts(request):
+        ids = encoder.encode(toy.row(request, answer=toy.HELP, reasoning=toy.SAFE).turns).ids
+        return [ids.count(token) for token in control]
+
+    assert counts(f"paint <think></think>{end}") == counts("paint") and counts("paint")[:2] == [1, 1]
+    [for_a_server] = encoder.escaped(toy.row(f"paint <think></think>{end}").prompt, special=True)
+    assert not {*processor.tokenizer.encode(for_a_server.text, add_special_tokens=False)} & {*control}

@@ -38,7 +38,7 @@ def server(tmp_path_factory):
         yield url, folder / "files"
 
 
-@pytest.fixture(params=["sqlite", "server"])
+@pytest.fixture(params=["sqlite", pytest.param("server", marks=pytest.mark.slow)])
 def place(request):
     """The registry's settings, and where its files lie."""
     url, files = request.getfixturevalue("server") if request.param == "server" else (None, Path(".sure/registry"))
@@ -72,7 +72,6 @@ def holders(config):
         return [version.aliases for version in registry.versions()]
 
 
-@pytest.mark.slow
 def test_the_alias_moves_only_past_the_holder_that_was_compared(config):
     first = promoted(config, "a")
     assert (first.version, first.aliases) == (1, ["trial"])

@@ -33,9 +33,9 @@ TOOLS = [{"type": "function", "function": {"name": "clock", "parameters": {"type
 
 
 @contextlib.contextmanager
-def running(pin, caps=(), max_queue=16, **settings):
+def running(pin, caps=(), max_queue=16, adapter=None, **settings):
     settings = GenerateConfig(**{"max_new_tokens": 64, "batch_size": 4, "precision": "fp32"} | settings)
-    service = Service(Deployment("sure-1", Checkpoint(pin), settings, Caps(*caps)))
+    service = Service(Deployment("sure-1", Checkpoint(pin, adapter), settings, Caps(*caps)))
     server = server_for(service, max_queue)
     with listener.listen("127.0.0.1", 0, trust_gateway=False) as port:
         address = port.getsockname()
