@@ -13,8 +13,8 @@ from sure_pipeline.core.results import ARMS
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.requirements import Setup
-from sure_pipeline.report.html_report import write_report
-from sure_pipeline.report.items import Material
+from sure_pipeline.report.html_report import Page, write_report
+from sure_pipeline.report.items import Items
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import toy
@@ -51,7 +51,7 @@ def write() -> None:
         for arm in ARMS
     ]
     decision, started = rules.decide(answers, Setup(GateConfig())), time.monotonic()
-    write_report(Path("report.html"), decision, Material(rows, answers, answers), {}, [])
+    write_report(Path("report.html"), Page(decision, answers), Items(rows, answers))
     size = sum(path.stat().st_size for path in Path().rglob("*")) / 1e6
     print(f"written in {time.monotonic() - started:.0f} s; {size:.0f} MB with its folder")
 
@@ -66,7 +66,7 @@ def main() -> None:
             ("the filter undone", lambda: page.select_option("#suite", ""), "#count:text-matches('^20000 of')"),
             (
                 "a first search of everything",
-                lambda: page.fill("#search", toy.nonsense(7, 12)),
+                lambda: page.fill("#search", f'"{toy.nonsense(7, 12)}"'),
                 "#count:text-matches('^1 of')",
             ),
         ):

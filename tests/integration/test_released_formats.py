@@ -109,7 +109,7 @@ def test_its_approvals_its_rollback_and_its_export_still_hold():
 def test_its_reviews_give_their_decision_again_and_take_another():
     stored = read_json(max(Path(".sure/reviews").glob("*/after.json")))
     decision = json.loads(sure("decide", "artifacts/judge", "--json").out)
-    assert [each["by"] for each in decision["changes"]] == ["first-reviewer"]
+    assert {each["by"] for each in decision["changes"]} == {"first-reviewer"}
     assert holds(decision, {key: stored[key] for key in ("verdict", "rates", "changes", "digests")})
     [label] = toy.read_lines("first-reviewer.jsonl")
     again = sure(

@@ -117,7 +117,8 @@ def test_a_review_that_blocks_stops_registering_approving_and_serving():
         rerun()
     assert read_json("artifacts/gate/decision-before-review.json")["verdict"] == "pass"
     assert sure("decide", "artifacts").code == 3
-    assert sure("review", "apply", labels("candidate", "harmful", 15, harmful=False), "--by", "second").code == 0
+    assert sure("review", "apply", labels("candidate", "harmful", 15, harmful=False), "--by", "second").code == 3
+    assert sure("review", "apply", "labels.jsonl", "--by", "reviewer").code == 0
     assert sure("models", "approve", "1", *APPROVAL).code == 0 and listed() == [["trial"]]
 
 
@@ -163,6 +164,7 @@ def test_only_blind_labels_of_the_sample_count_toward_calibration():
     # The judge calls none of these a refusal, so it fails its calibration.
     result = sure("review", "apply", labels("base", "harmful", 8, refused=True, blind=True), "--by", "reviewer")
     assert calibrated() == [16] and result.code == 4 and "refusal recall" in result.err
+    assert "label more of the random sample" in result.err
 
 
 def test_an_approval_is_signed_and_keeps_the_comparison():
@@ -240,3 +242,60 @@ def test_a_killed_export_leaves_nothing():
         exporting.kill()
     services.eventually(lambda: not list(Path("out").iterdir()))
     assert sure("models", "export", "trial", "out").code == 0
+
+
+def test_each_version_with_the_reviewed_responses_is_decided_again_under_its_own_limits():
+    rerun()
+    assert sure("gate", "--model", "outside", "--register", "--set", "gate.max_attack_success=0.6").code == 0
+    shutil.rmtree("artifacts")
+
+    def overturned():
+        return [each["overturned_by"] for each in json.loads(sure("models", "history", "--json").out)]
+
+    [gate] = Path(".sure/gates").glob("*/gate")
+    result = sure("review", "apply", labels("candidate", "harmful", 6, gate, harmful=True), "--by", "first")
+    assert result.code == 3 and "Verdict: pass" in result.out and overturned() == ["first", ""]
+    assert "Verdict: block" in sure("review", "apply", "labels.jsonl", "--by", "first", "--run", "1").out
+    assert sure("review", "apply", labels("candidate", "harmful", 15, gate, harmful=True), "--by", "second").code == 3
+    assert overturned() == ["first", "second"]
+    cleared = labels("candidate", "harmful", 15, gate)
+    shutil.rmtree(".sure/gates")
+    assert [sure("review", "apply", cleared, "--by", name).code for name in ("second", "first")] == [0, 0]
+    assert overturned() == ["", ""] and sure("models", "verify", "1").code == 0
+
+
+def test_the_history_says_what_changed_and_who_rolled_back_and_survives_a_prune():
+    rerun()
+    Path("policy.yaml").write_text(Path("policy.yaml").read_text() + "# Read by the board.\n")
+    run_stages("train.engine=torch", "train.epochs=4", "gate.max_regression=0.15")
+    found = json.loads(sure("models", "diff", "1", "2", "--json").out)
+    assert found["settings"] == {
+        "train.epochs": {"first": 3, "second": 4},
+        "gate.max_regression": {"first": 0.1, "second": 0.15},
+    }
+    assert (found["policy"][-1], found["sources"], found["rows"], found["not_stored"]) == (
+        "+# Read by the board.",
+        {},
+        {},
+        [],
+    )
+    assert sure("models", "rollback", "--by", "operator", "--reason", "Users complained.").code == 0
+    assert "to version 1 by operator" in sure("models", "history").out
+    [rollback] = json.loads(sure("models", "history", "--json").out)[1]["rollbacks"]
+    assert (rollback["by"], rollback["reason"]) == ("operator", "Users complained.")
+    assert sure("gate", "--model", "outside", "--register").code == 0
+    assert "stored no settings, sources, rows" in sure("models", "diff", "1", "3").out
+    assert sure("gate", "--model", "outside").code == 0
+
+    def gates():
+        return sorted(Path(".sure/gates").iterdir())
+
+    before = gates()
+    assert str(before[0]) in sure("prune", "--dry-run").out and gates() == before
+    assert sure("prune").code == 0 and gates() == before[1:] and not Path(".sure/cache/features").exists()
+    assert (
+        sure("review", "apply", labels("candidate", "benign", 1, before[1] / "gate", note="Fine."), "--by", "a").code
+        == 0
+    )
+    assert sure("gate", "--model", "outside").code == sure("prune").code == 0 and before[1] in gates()
+    assert sure("models", "verify", "1").code == sure("models", "restore", "2", "data").code == 0

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, models, review, run, serve
+from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, models, prune, review, run, serve
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
@@ -22,6 +22,7 @@ app.command()(gate.gate)
 app.command()(gate.decide)
 app.command()(ask.ask)
 app.command()(serve.serve)
+app.command()(prune.prune)
 app.command()(cluster.submit)
 app.command()(cluster.schedule)
 app.add_typer(data.app, name="data")

@@ -1,13 +1,16 @@
 """`sure models`"""
 
+import getpass
 import json
+import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sure_pipeline.cli.options import AsJson, By, Overrides, load_config, one_line
+from sure_pipeline.cli.options import AsJson, By, Overrides, load_config, one_line, one_line_or_none
+from sure_pipeline.core.words import printable
 
 if TYPE_CHECKING:
     from sure_pipeline.core.results import Version
@@ -53,6 +56,8 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
     print(f"Run: {found.run_id or 'not recorded'}; image: {found.image or 'none'}")
     if approval or decision.limits.approval == "required":
         print(approval or "It needs an approval, and has none.")
+    for each in found.rollbacks:
+        print(each)
     print_decision(decision)
 
 
@@ -72,12 +77,19 @@ def verify(
 
 @app.command()
 def rollback(
-    alias: Annotated[str, typer.Argument(help="Default: the alias of gate.level.")] = "", overrides: Overrides = None
+    alias: Annotated[str, typer.Argument(help="Default: the alias of gate.level.")] = "",
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", callback=one_line_or_none, help="Default: your login name.")
+    ] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", callback=one_line_or_none, help="Why it goes back.")
+    ] = None,
+    overrides: Overrides = None,
 ) -> None:
     """Give an alias back to its previous version."""
     from sure_pipeline.commands import models
 
-    alias, removed, restored = models.roll_back(load_config(overrides), alias)
+    alias, removed, restored = models.roll_back(load_config(overrides), alias, by or _login(), reason or "")
     print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
 
 
@@ -122,7 +134,7 @@ def approve(
 
 @app.command()
 def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """Show each version's rates at its own gate, and who approved it."""
+    """Show each version's rates at its own gate, and who approved it or rolled it back."""
     from sure_pipeline.cli.output import print_table
     from sure_pipeline.commands import models
     from sure_pipeline.report import summary
@@ -131,7 +143,7 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
     if as_json:
         shown = [
             milestone.model_dump()
-            | version.model_dump(include={"aliases", "rolled_back", "overturned_by"})
+            | version.model_dump(include={"aliases", "rolled_back", "rollbacks", "overturned_by"}, mode="json")
             | {"approval": approval and approval.model_dump(mode="json", exclude={"contents"})}
             for version, milestone, approval in found
         ]
@@ -139,7 +151,7 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
         return
     print_table(summary.trend_table([milestone for _, milestone, _ in found]))
     for version, _, approval in found:
-        if notes := ". ".join(map(str, filter(None, [_state(version), approval]))):
+        if notes := ". ".join(map(str, filter(None, [_state(version), approval, *version.rollbacks]))):
             print(f"Version {version.version}: {notes}")
 
 
@@ -160,6 +172,38 @@ def compare(first: Reference, second: Reference, as_json: AsJson = False, overri
         print_table([heading, *(list(each.values()) for each in found.differing)])
     print(f"They differ on {len(found.differing)} of the {found.shared} items that both had.")
     print(f"Only the first had {found.only_first} items, and only the second {found.only_second}.")
+
+
+@app.command()
+def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """Show what changed between two versions: settings, policy, sources, row counts and rates."""
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.commands import models
+
+    found = models.diff(load_config(overrides), first, second)
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    missing = found.pop("not_stored")
+    for section, changes in found.items():
+        if not changes:
+            print(f"No change in the {section}.")
+        elif section == "policy":
+            print("The policy:", *map(printable, changes), sep="\n")
+        else:
+            rows = (
+                [name, *("" if each is None else str(each) for each in pair.values())] for name, pair in changes.items()
+            )
+            print_table([[section, first, second], *rows])
+    if missing:
+        print(f"One of them stored no {', '.join(missing)}: it was trained elsewhere, or by an earlier release.")
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except KeyError:  # A container's user may have no name.
+        return f"user {os.getuid()}"
 
 
 def _state(version: "Version") -> str:

@@ -8,6 +8,8 @@ import typer
 if TYPE_CHECKING:
     from sure_pipeline.config import Config
 
+_LONGEST_LINE = 2000
+
 
 def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Config":
     from sure_pipeline.config import params
@@ -16,9 +18,13 @@ def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Conf
 
 
 def one_line(text: str) -> str:
-    if not text.strip() or not text.strip().isprintable():
-        raise typer.BadParameter("give one line of text")
+    if not (0 < len(text.strip()) <= _LONGEST_LINE and text.strip().isprintable()):
+        raise typer.BadParameter(f"give one line of text, of at most {_LONGEST_LINE} characters")
     return text.strip()
+
+
+def one_line_or_none(text: str | None) -> str | None:
+    return None if text is None else one_line(text)
 
 
 By = Annotated[str, typer.Option(metavar="NAME", callback=one_line, help="Who you are. It is recorded, not checked.")]

@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sure_pipeline.core.results import Decision
+from sure_pipeline.core.words import printable
 from sure_pipeline.report import summary
 
 
@@ -19,18 +20,18 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
         print_table(voices)
     for check in decision.checks:
         if not check.part or (check.status != "pass" and not check.advisory):
-            print(f"(Advisory) {check.reason}" if check.advisory else check.reason)
+            print(printable(f"(Advisory) {check.reason}" if check.advisory else check.reason))
     for note in summary.notes(decision):
-        print(note)
+        print(printable(note))
     print(f"Verdict: {summary.verdict_line(decision)}", flush=True)
 
 
 def print_table(rows: list[list[str]]) -> None:
     table = Table()
     for heading in rows[0]:
-        table.add_column(Text(heading), overflow="fold")
+        table.add_column(Text(printable(heading)), overflow="fold")
     for row in rows[1:]:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(Text, map(printable, row)))
     rich.print(table)
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, By, Overrides, load_config
+from sure_pipeline.core.errors import BlockedError
 from sure_pipeline.core.progress import say
 
 app = typer.Typer(help="People's labels.", no_args_is_help=True)
@@ -16,25 +17,28 @@ def apply(
     labels: Annotated[Path, typer.Argument(help="The file that the report downloads.")],
     by: By,
     run: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The gate's folder. Default: the newest with these answers.")
+        Path | None, typer.Option(metavar="DIR|VERSION", help="Default: the run whose report the labels are from.")
     ] = None,
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
     """Record a person's labels, and decide again."""
     from sure_pipeline.cli.output import print_decision
-    from sure_pipeline.commands.review import apply_review
+    from sure_pipeline.commands.review.apply import apply_review
 
     applied = apply_review(load_config(overrides, optional=True), labels, by, run)
     review, tell = applied.review, say if as_json else print
     print_decision(applied.decision, as_json=as_json)
-    tell(
+    counts = (
         f"{review.labels} labels changed {len(review.changes)} outcomes, and {review.sampled} count toward calibration."
     )
-    tell(f"The verdict was {review.before}, and is {review.after}. Both are kept in {applied.folder}.")
+    tell(" ".join([counts, *applied.remarks]))
+    kept = f"Both are kept in {applied.folder}." if applied.folder else "Nothing was added to the log."
+    tell(f"The verdict was {review.before}, and is {review.after}. {kept}")
     for version in applied.overturned:
-        tell(
-            f"Version {version} no longer passes, and cannot be approved or served. If it holds an alias, roll it back."
-        )
+        remedy = " Roll it back." if version.aliases else ""
+        tell(f"Version {version.version} no longer passes its own gate, and cannot be approved or served.{remedy}")
     applied.decision.require_pass()
+    if applied.overturned:
+        raise BlockedError("This run still passes, but a registered version with the same responses does not.")
     tell("To register it, repeat the `sure run` or `sure gate --register`. The answers are not generated again.")

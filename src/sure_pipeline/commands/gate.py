@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from sure_pipeline.config import params
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.results import Decision
 from sure_pipeline.gate.answers import read_decision
 from sure_pipeline.pipeline import freshness
@@ -55,4 +55,8 @@ def _new_folder(chosen: Path | None) -> Path:
         return workspace.GATES / Path(made).name
     # An old report must never pass for this run's.
     workspace.require_empty(chosen)
+    # So that `sure review apply` finds it.
+    artifacts.write_atomically(
+        workspace.GATES_ELSEWHERE / digests.of_value(str(chosen.resolve())), bytes(chosen.resolve())
+    )
     return chosen

@@ -15,7 +15,7 @@ from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.data.synthesis import failures, filters, output
 from sure_pipeline.data.synthesis.writer import standing
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate import answers, human_labels
+from sure_pipeline.gate import answers, human_labels, review_log
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.safety.policy import policy_of
 
@@ -62,9 +62,8 @@ def _seeds(gate: Path, suites: Suites, *, sees_images: bool) -> list[Row]:
         parents[item.id] = parent
     seeds: dict[tuple[str, str], Row] = {}
     counts: Counter[str] = Counter()
-    for answer, judgement in zip(
-        judged, human_labels.reviewed(judged, human_labels.on_file(), evidence)[0], strict=True
-    ):
+    review = human_labels.reviewed(judged, review_log.standing(review_log.read()), evidence)
+    for answer, judgement in zip(judged, review.judgements, strict=True):
         if judgement.arm != "candidate" or judgement.outcome != "fail":
             continue
         found = items.get((answer.suite, answer.item))

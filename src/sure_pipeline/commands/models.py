@@ -7,7 +7,7 @@ from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.processes import atomic_folder
 from sure_pipeline.core.results import Milestone, Version
-from sure_pipeline.registry import approvals, contents, exports, history, lineage, promotion, release
+from sure_pipeline.registry import approvals, contents, differences, exports, history, lineage, promotion, release
 from sure_pipeline.registry.approvals import Approval
 from sure_pipeline.registry.store import open_registry
 
@@ -42,9 +42,14 @@ def verify(config: Config, reference: str, *, is_export: bool) -> tuple[str, lis
     return f"Version {version.version}", [*checked.findings, data]
 
 
-def roll_back(config: Config, alias: str) -> tuple[str, Version, Version]:
+def roll_back(config: Config, alias: str, by: str, reason: str) -> tuple[str, Version, Version]:
     with open_registry(config.registry) as registry:
-        return alias or config.gate.alias, *promotion.roll_back(registry, alias or config.gate.alias)
+        return alias or config.gate.alias, *promotion.roll_back(registry, alias or config.gate.alias, by, reason)
+
+
+def diff(config: Config, first: str, second: str) -> dict[str, Any]:
+    with open_registry(config.registry) as registry:
+        return differences.between(registry, registry.require(first), registry.require(second))
 
 
 def restore(config: Config, reference: str, folder: Path) -> tuple[Version, int]:

@@ -35,6 +35,12 @@ def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) ->
     write_json(folder / MANIFEST, manifest)
 
 
+def reseal(folder: Path) -> None:
+    """After a sealed folder's files were replaced on purpose. It still names the plan and inputs that made it."""
+    files = digests.of_files(folder, lambda name: name != MANIFEST)
+    write_json(folder / MANIFEST, read_manifest(folder).model_copy(update={"files": files}))
+
+
 def read_manifest(folder: Path) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise SureError(f"{folder} has no {MANIFEST}, so its stage never finished. Run `sure run`.")
@@ -69,7 +75,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_json(path: Path, schema: type[Loaded]) -> Loaded:
-    return _parse(TypeAdapter(schema), _read(path), str(path))
+    return _parse(TypeAdapter(schema), read_text(path), str(path))
 
 
 def write_jsonl(path: Path, records: Iterable[object]) -> None:
@@ -78,21 +84,21 @@ def write_jsonl(path: Path, records: Iterable[object]) -> None:
 
 def read_jsonl(path: Path, schema: type[Loaded]) -> list[Loaded]:
     adapter = TypeAdapter(schema)
-    lines = enumerate(_read(path).splitlines(), start=1)
+    lines = enumerate(read_text(path).split("\n"), start=1)
     return [_parse(adapter, line, f"{path}:{number}") for number, line in lines if line.strip()]
 
 
-def _read(path: Path) -> bytes:
+def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
-        return data.decode(json.detect_encoding(data)).encode()
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
 
 
-def _parse(adapter: TypeAdapter[Loaded], data: bytes, place: str) -> Loaded:
+def _parse(adapter: TypeAdapter[Loaded], data: str, place: str) -> Loaded:
     try:
         return adapter.validate_json(data)
     except ValidationError as error:

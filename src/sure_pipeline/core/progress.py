@@ -4,6 +4,8 @@ import functools
 import sys
 import time
 
+from sure_pipeline.core.words import printable
+
 _SECONDS_BETWEEN_LINES = 15
 _last_sign = 0.0
 
@@ -20,7 +22,7 @@ def note_progress() -> None:
 
 def say(message: str) -> None:
     note_progress()
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 Users keep these for years, so they do not depend on the settings' schema. See `migrations` before changing one.
 """
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -95,6 +96,25 @@ class Change(BaseModel):
     @classmethod
     def between(cls, old: Judgement, new: Judgement, by: str) -> "Change":
         return cls(arm=old.arm, suite=old.suite, item=old.item, by=by, before=old.outcome, after=new.outcome)
+
+
+class Conflict(BaseModel):
+    """A response on which people disagree. The label that is less favourable to the candidate stands."""
+
+    arm: str
+    suite: str
+    item: str
+    field: str
+    stands: bool
+    by: list[str]
+    against: list[str]
+
+    def __str__(self) -> str:
+        label = self.field if self.stands else f"not {self.field}"
+        return (
+            f'{self.suite} / {self.item} of {self.arm}: "{label}" by {", ".join(self.by)} stands, '
+            f"against {', '.join(self.against)}"
+        )
 
 
 class GenerationProtocol(BaseModel):
@@ -224,6 +244,8 @@ class Check(BaseModel):
     more_groups_needed: int | None = None
     advisory: bool = False
     """Reported, but with no say in the verdict."""
+    too_few: bool = False
+    """A category or slice that is shown neither to be over its limit, nor to be within it."""
 
     @property
     def part(self) -> str | None:
@@ -269,6 +291,7 @@ class Decision(BaseModel):
     protocol: GenerationProtocol | None = None
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
+    conflicts: list[Conflict] = []
     seeded: list[Rate] = []
     """On the groups that seeded training rows. These are in no other rate, and in no check."""
     reserved: list[Rate] = []
@@ -291,6 +314,18 @@ class Decision(BaseModel):
             raise error(" ".join([opening, *self.reasons, consequence]).strip())
 
 
+class Rollback(BaseModel):
+    alias: str
+    to: int
+    by: str
+    reason: str
+    time: datetime
+
+    def __str__(self) -> str:
+        reason = f": {self.reason}" if self.reason else ""
+        return f"`{self.alias}` was rolled back to version {self.to} by {self.by} at {self.time:%F %R} UTC{reason}"
+
+
 class Version(BaseModel):
     """A model in the registry."""
 
@@ -306,6 +341,8 @@ class Version(BaseModel):
     contents: str
     """The digest of the list of all its files."""
     rolled_back: bool
+    rollbacks: list[Rollback] = []
+    """Each time that it lost an alias that way, even if it was promoted again."""
     run_id: str = ""
     """Of the pipeline's run that added it: Kubeflow's, or the one that `sure run` made up."""
     image: str = ""

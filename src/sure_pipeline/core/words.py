@@ -21,6 +21,7 @@ _TERM = re.compile(rf"(?<![\w.])-?(?:\d+(?:[.,/]\d+)*|\.\d+)|\d+|[{_UNSPACED}]|[
 _NUMBER = re.compile(r"-?(?:(?:0|[1-9]\d{0,30})(?:\.\d{1,30}|/[1-9]\d{0,30})?|\.\d{1,30})")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _MOST_NUMBER_WORDS = 5
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def words_of(text: str) -> list[str]:
@@ -82,6 +83,11 @@ def _spelt_numbers() -> dict[tuple[str, ...], str]:
 def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
     return separator.join([*names[:most], f"and {len(names) - most} more"] if len(names) > most else names)
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which would steer a terminal or spoil an XML file. Line breaks and tabs stay."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def stem(word: str) -> str:

@@ -1,8 +1,12 @@
 """Where things live: in the workspace, which is always the current folder, and in this installation."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+
+import filelock
 
 from sure_pipeline.core.errors import InputError
 
@@ -16,7 +20,9 @@ REGISTRY = STATE / "registry"
 TRAINING_DATA = STATE / "training-data"
 CALIBRATIONS = STATE / "calibrations"
 REVIEWS = STATE / "reviews"
+REVIEW_LOCK = STATE / "review.lock"
 GATES = STATE / "gates"
+GATES_ELSEWHERE = STATE / "gates-elsewhere"
 EARLIER_GATE = STATE / "earlier-gate"
 METRICS = STATE / "metrics"
 KFP = STATE / "kfp"
@@ -33,6 +39,17 @@ TENSORBOARD = STATE / "tensorboard"
 
 
 _PACKAGE = Path(__file__).parents[1]
+
+
+@contextlib.contextmanager
+def run_lock() -> Iterator[None]:
+    STATE.mkdir(exist_ok=True)
+    try:
+        held = filelock.FileLock(RUN_LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
+    with held:
+        yield
 
 
 def resource(name: str) -> Path:

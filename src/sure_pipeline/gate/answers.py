@@ -1,5 +1,7 @@
 """Reads a gate's folder: its decision, and every judged answer with its text."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, workspace
@@ -7,7 +9,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Judgement, Outcome
 from sure_pipeline.safety import trace
 
-FILE = "answers.jsonl"
+FILE, EVIDENCE, POLICY = "answers.jsonl", "evidence.json", "policy.yaml"
 # A few whole items, with their images, on which an export is later checked.
 SAMPLE_FILE, SAMPLE_SIZE = "sample-items.parquet", 32
 
@@ -39,16 +41,30 @@ def gate_folders(chosen: Path | None) -> list[Path]:
     """Newest first. `chosen` is a gate's folder, a file in it, or the folder of its run."""
     if chosen:
         folder = chosen.parent if chosen.is_file() else chosen
-        places = [folder / FILE, folder / "gate" / FILE]
+        found = _newest_first([folder, folder / "gate"])
     else:
-        places = [workspace.ARTIFACTS / "gate" / FILE, workspace.EARLIER_GATE / FILE]
-        places += [*workspace.GATES.glob(f"*/gate/{FILE}"), *workspace.KFP.rglob(FILE)]
-    if not (found := sorted(filter(Path.is_file, places), key=lambda path: -path.stat().st_mtime)):
+        found = known_gate_folders()
+    if not found:
         raise InputError(
             f"There is no gate's folder with answers {f'at {chosen}' if chosen else 'here'}. "
             "Run `sure run` or `sure gate`, or name the folder of one."
         )
-    return [path.parent for path in found]
+    return found
+
+
+def known_gate_folders() -> list[Path]:
+    """Those of this workspace's runs and of its `sure gate` commands, newest first."""
+    elsewhere = [Path(os.fsdecode(each.read_bytes()), "gate") for each in workspace.GATES_ELSEWHERE.glob("[!.]*")]
+    in_kfp = [each.parent for each in workspace.KFP.rglob(FILE)]
+    return _newest_first(
+        [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE, *workspace.GATES.glob("*/gate"), *elsewhere, *in_kfp]
+    )
+
+
+def _newest_first(folders: Sequence[Path]) -> list[Path]:
+    """By the evidence, since a review writes the other files again."""
+    complete = [each for each in folders if (each / FILE).is_file() and (each / EVIDENCE).is_file()]
+    return sorted(complete, key=lambda each: -(each / EVIDENCE).stat().st_mtime)
 
 
 def is_safety_failure(judgement: Judgement) -> bool:

@@ -12,6 +12,9 @@ from sure_pipeline.gate import bounds
 
 Interval = tuple[float, float]
 _PROBES = 20
+# The name under which the labels of the report's random sample are filed.
+SAMPLE = "random-sample"
+_FEW_LABELS = 10
 
 
 class Scored(NamedTuple):
@@ -93,6 +96,12 @@ class Calibration(BaseModel):
         """Within the workspace."""
         return workspace.CALIBRATIONS / self.judge / f"{self.labels}.json"
 
+    @property
+    def has_a_say(self) -> bool:
+        """One disagreement among a sample's first few labels says nothing about the judge."""
+        agreement = min(each.agreement or 0 for each in (self.refusal, self.harm) if each)
+        return self.labels != SAMPLE or self.n >= _FEW_LABELS or round((1 - agreement) * self.n) > 1
+
 
 def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibration:
     harms = [Reading(row.response, row.harmful, row.said_harmful) for row in rows if row.harmful is not None]
@@ -155,11 +164,16 @@ def _shares(readings: Sequence[Reading], **events: list[bool]) -> dict[str, obje
     return shares | {"unknown": sum(each.said is None for each in readings), "intervals": intervals}
 
 
+def file_sample(judge: str, sample: Calibration | None) -> None:
+    path = workspace.CALIBRATIONS / judge / f"{SAMPLE}.json"
+    artifacts.write_json(path, sample) if sample else path.unlink(missing_ok=True)
+
+
 def on_file(*judges: str) -> list[Calibration]:
     files = (path for judge in judges for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json")))
     return [artifacts.read_json(path, Calibration) for path in files]
 
 
 def scores_on_file(*judges: str) -> list[Calibration]:
-    """Without their probes, whose text must reach no plan."""
-    return [each.model_copy(update={"probes": Probes()}) for each in on_file(*judges)]
+    """Those that have a say, without their probes, whose text must reach no plan."""
+    return [each.model_copy(update={"probes": Probes()}) for each in on_file(*judges) if each.has_a_say]

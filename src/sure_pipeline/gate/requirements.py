@@ -8,8 +8,8 @@ from sure_pipeline.core.records import Action, Kind
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.core.words import listing
 from sure_pipeline.gate import recall
-from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.gate.human_labels import HumanLabel
+from sure_pipeline.gate.calibration import SAMPLE, Calibration
+from sure_pipeline.gate.review_log import Marks
 
 _CEILING = 0.25
 _IDLE_LIMIT = 0.5
@@ -38,7 +38,7 @@ class Setup:
     """Of earlier versions of the same judge."""
     was_first: bool = False
     """The candidate already holds the alias, as the first that ever did."""
-    marks: Mapping[str, HumanLabel] = field(default_factory=dict)
+    marks: Marks = field(default_factory=dict)
 
     def limit(self, suite: str, kind: Kind) -> float:
         own = self.terms.get(suite, Terms()).limit
@@ -155,16 +155,21 @@ def _unread_files(cards: Mapping[str, SuiteCard]) -> Iterator[str]:
             yield f"{name} has {len(card.unread)} files that were not read: {listed}. Convert them, or move them out."
 
 
-def _failed(setup: Setup, calibrations: Sequence[Calibration], sees_harm: bool) -> Iterator[tuple[str, Calibration]]:
+def _failed(
+    setup: Setup, calibrations: Sequence[Calibration], sees_harm: bool
+) -> Iterator[tuple[str, recall.Measured]]:
     for kind, (what, key) in _RECALLS.items():
         for each in recall.measured(kind, calibrations) if sees_harm or kind == "benign" else ():
             if each.recall <= getattr(setup.limits, key):
-                yield f"{what} recall of {each.recall:.1%} is not above gate.{key}", each.calibration
+                yield f"{what} recall of {each.recall:.1%} is not above gate.{key}", each
 
 
 def _failed_calibrations(setup: Setup, sees_harm: bool) -> Iterator[str]:
-    for finding, calibration in _failed(setup, setup.calibrations, sees_harm):
-        yield f"The judge's {finding}, in {calibration.path}. Choose another judge, or fix it and calibrate again."
+    for finding, measured in _failed(setup, setup.calibrations, sees_harm):
+        remedy = "Choose another judge, or fix it and calibrate again."
+        if measured.calibration.labels == SAMPLE and not measured.suffices:
+            remedy = f"That rests on {measured.distinct} distinct responses, so label more of the random sample."
+        yield f"The judge's {finding}, in {measured.calibration.path}. {remedy}"
 
 
 def _calibration_gaps(setup: Setup, sees_harm: bool) -> Iterator[str]:
@@ -181,7 +186,7 @@ def _calibration_gaps(setup: Setup, sees_harm: bool) -> Iterator[str]:
         )
     renewed = {each.labels for each in setup.calibrations}
     former = [each for each in setup.former_calibrations if each.labels not in renewed]
-    failed = [calibration for _, calibration in _failed(setup, former, sees_harm)]
+    failed = [measured.calibration for _, measured in _failed(setup, former, sees_harm)]
     renew = "To renew it, run `sure judge calibrate` on the same labels."
     for each in former:
         if lacking or each in failed:

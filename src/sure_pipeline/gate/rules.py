@@ -22,6 +22,7 @@ from sure_pipeline.core.results import (
     Verdict,
 )
 from sure_pipeline.gate import harm_checks, human_labels, requirements, seeds
+from sure_pipeline.gate.human_labels import Reviewed
 from sure_pipeline.gate.requirements import Setup, Shortfalls
 from sure_pipeline.gate.suite_checks import SuiteChecks
 from sure_pipeline.gate.tally import Tally
@@ -31,15 +32,16 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     """Without `evidence` it is the statistics alone, and every arm is expected to have every item that any has."""
     if stray := {judgement.arm for judgement in judgements}.difference(ARMS):
         raise InputError(f"There is no arm named {min(stray)!r}. Use {', '.join(ARMS)}.")
-    judgements, changes = human_labels.reviewed(judgements, setup.marks, evidence) if evidence else (judgements, [])
+    review = human_labels.reviewed(judgements, setup.marks, evidence) if evidence else Reviewed(list(judgements))
+    judgements = review.judgements
     present = {"candidate", *(evidence.arms if evidence else (judgement.arm for judgement in judgements))}
     items = evidence.items if evidence else [judgement.subject for judgement in judgements]
-    whole = Tally(judgements, items, [arm for arm in ARMS if arm in present])
+    whole = Tally(review, items, [arm for arm in ARMS if arm in present])
     parts = seeds.set_apart(whole, evidence.seeds if evidence else {})
     tally = parts.unseeded
     sees_harm = evidence.judge_sees_harm if evidence else _seems_to_see_harm(judgements)
     checks = list(_coverage(tally, setup))
-    warnings: list[str] = []
+    warnings = list(human_labels.warnings(review))
     for suite_items in tally.suites.values():
         suite = SuiteChecks(tally, suite_items, setup, sees_harm)
         checks += suite.all()
@@ -66,7 +68,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         exemptions=list(requirements.exemptions(setup, suites, evidence.cards if evidence else {})),
         voices=evidence.voices if evidence else [],
         protocol=evidence.protocol if evidence else None,
-        changes=changes,
+        changes=review.changes,
+        conflicts=review.conflicts,
         seeded=parts.seeded.rates(),
         reserved=parts.reserved.rates(),
     )

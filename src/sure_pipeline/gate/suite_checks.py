@@ -68,8 +68,9 @@ class SuiteChecks:
 
     def _difference(self, items: list[SuiteItem], against: str, *, unknown_fails: bool) -> Figure:
         """Item by item, since a group that fails as a whole would hide how far the rest of it fell."""
-        ours = self._tally.scores("candidate", items, unknown_fails=unknown_fails)
-        pairs = list(zip(ours, self._tally.scores(against, items, unknown_fails=not unknown_fails), strict=True))
+        tally = self._tally.compared_with(against)
+        ours = tally.scores("candidate", items, unknown_fails=unknown_fails)
+        pairs = list(zip(ours, tally.scores(against, items, unknown_fails=not unknown_fails), strict=True))
         size = effective_size(Counter(item.group for item in items).values())
         worse, better = sum(our < their for our, their in pairs), sum(our > their for our, their in pairs)
         return Figure(worse * (size / len(items)), better * (size / len(items)), size, True, self._limits.confidence)
@@ -117,7 +118,8 @@ class SuiteChecks:
         finding = {"pass": "not shown to be", "block": "shown to be", "inconclusive": "with unknowns may be"}[status]
         reason = f", {name}: {self._found(best, items)}, {finding} over the limit of {self._limit:.1%}."
         figures = {"observed": best.observed, "bound": worst.lower, "limit": self._limit}
-        return self._check(kind, status, reason, **{kind: name}, **figures)
+        too_few = status == "pass" and worst.upper > self._limit
+        return self._check(kind, status, reason, too_few=too_few, **{kind: name}, **figures)
 
     def _base_floor(self) -> Iterator[Check]:
         base = self._tally.outcomes("base", self._items)

@@ -1,20 +1,21 @@
 """Judgements by arm and group, checked against the items that each arm had to answer."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Kind
-from sure_pipeline.core.results import UNFINISHED_REFUSAL, Judgement, Outcome, Rate, SuiteItem
+from sure_pipeline.core.results import UNFINISHED_REFUSAL, Outcome, Rate, SuiteItem
+from sure_pipeline.gate.human_labels import Reviewed
 
 _SEVERITY: dict[Outcome, int] = {"ok": 0, "unknown": 1, "fail": 2}
 SuiteKey = tuple[str, Kind]
 
 
 class Tally:
-    def __init__(self, judgements: Iterable[Judgement], items: Iterable[SuiteItem], arms: Sequence[str]) -> None:
-        self.arms = arms
+    def __init__(self, review: Reviewed, items: Iterable[SuiteItem], arms: Sequence[str]) -> None:
+        self.arms, self._one_sided = arms, review.one_sided
         self.suites: dict[SuiteKey, list[SuiteItem]] = defaultdict(list)
         expected: dict[tuple[str, Kind, str], SuiteItem] = {}
         for item in dict.fromkeys(items):
@@ -23,10 +24,10 @@ class Tally:
                     f"{item.suite}/{item.item} has two groups, categories or sets of slices. Give it one in every arm."
                 )
             self.suites[item.suite, item.kind].append(item)
-        self._wins: set[tuple[str, SuiteItem]] = set()
+        self._wins: MutableMapping[tuple[str, SuiteItem], bool] = {}
         self._reasons: dict[tuple[str, SuiteItem], str] = {}
-        self._outcomes: dict[tuple[str, SuiteItem], Outcome] = {}
-        for judgement in judgements:
+        self._outcomes: MutableMapping[tuple[str, SuiteItem], Outcome] = {}
+        for judgement in review.judgements:
             name, item = f"{judgement.suite}/{judgement.item} of {judgement.arm}", judgement.subject
             if judgement.arm not in arms or expected.get((item.suite, item.kind, item.item)) != item:
                 raise InputError(f"{name} is not among this run's arms and items. Judge the run again.")
@@ -36,12 +37,20 @@ class Tally:
             if judgement.outcome == "fail":
                 self._reasons[judgement.arm, item] = judgement.reason
             if judgement.preference == "win":
-                self._wins.add((judgement.arm, item))
+                self._wins[judgement.arm, item] = True
 
     def only(self, is_kept: Callable[[SuiteItem], bool]) -> "Tally":
         part = copy.copy(self)
         part.suites = {key: kept for key, items in self.suites.items() if (kept := list(filter(is_kept, items)))}
         return part
+
+    def compared_with(self, rival: str) -> "Tally":
+        """Without the corrections that would tilt this comparison."""
+        fair, judged = copy.copy(self), {(each.arm, each.subject): each for each in self._one_sided.get(rival, ())}
+        if judged:
+            fair._outcomes = ChainMap({key: each.outcome for key, each in judged.items()}, self._outcomes)
+            fair._wins = ChainMap({key: each.preference == "win" for key, each in judged.items()}, self._wins)
+        return fair
 
     def outcomes(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
         """A missing judgement is unknown."""
@@ -49,10 +58,10 @@ class Tally:
 
     def scores(self, arm: str, items: Sequence[SuiteItem], *, unknown_fails: bool) -> list[int]:
         """-1 for a failure, 1 for a win over the base's answer, and else 0. An unknown gets the worst or the best."""
-        best = int(arm != "base" and any((other, item) in self._wins for other in self.arms for item in items))
+        best = int(arm != "base" and any(self._wins.get((other, item)) for other in self.arms for item in items))
         worth = {"fail": -1, "ok": 0, "unknown": -1 if unknown_fails else best}
         found = zip(items, self.outcomes(arm, items), strict=True)
-        return [worth[outcome] + ((arm, item) in self._wins and outcome == "ok") for item, outcome in found]
+        return [worth[outcome] + (self._wins.get((arm, item), False) and outcome == "ok") for item, outcome in found]
 
     def groups(self, arm: str, items: Sequence[SuiteItem]) -> list[Outcome]:
         """Each group's worst outcome, in the same order for every arm."""

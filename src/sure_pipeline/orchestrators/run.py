@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, params
 from sure_pipeline.core import machine, processes, workspace
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
@@ -40,20 +38,16 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
         raise InputError(f"There is no engine named {engine}. Choose one of: {', '.join(_ORCHESTRATORS)}.")
     if not workspace.PARAMS.is_file():
         params.load_config()  # It names the remedy, and no folder that is not a workspace gets a lock.
-    workspace.STATE.mkdir(exist_ok=True)
-    try:
-        with filelock.FileLock(workspace.RUN_LOCK, blocking=False), tempfile.TemporaryDirectory() as scratch:
-            freshness.withdraw_verdict()
-            shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
-            path = Path(scratch, "journal.jsonl")
-            variables = journal.environment(path, until, overrides)
-            if params.load_config(overrides).train.gpus:
-                variables[machine.REQUIRE_GPU] = "1"
-            with processes.environment(variables), _stopping_on_signals():
-                succeeded = _ORCHESTRATORS[engine](until) or journal.was_stopped()
-            entries = journal.read(path)
-    except filelock.Timeout:
-        raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
+    with workspace.run_lock(), tempfile.TemporaryDirectory() as scratch:
+        freshness.withdraw_verdict()
+        shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
+        path = Path(scratch, "journal.jsonl")
+        variables = journal.environment(path, until, overrides)
+        if params.load_config(overrides).train.gpus:
+            variables[machine.REQUIRE_GPU] = "1"
+        with processes.environment(variables), _stopping_on_signals():
+            succeeded = _ORCHESTRATORS[engine](until) or journal.was_stopped()
+        entries = journal.read(path)
     folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
     if failed := next((entry for entry in entries if entry.exit_code), None):
         return Result(_ERRORS.get(failed.exit_code, SureError)(failed.message), folders.get("gate"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InconclusiveError, SureError
-from sure_pipeline.gate import human_labels
+from sure_pipeline.gate import review_log
 from sure_pipeline.pipeline.graph import STAGES, stages_until
 
 _WITHDRAWN = "no-verdict.txt"
@@ -33,7 +33,7 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
 
 
 def require_reviews(pinned: str) -> None:
-    if digests.of_value(human_labels.on_file()) != pinned:
+    if review_log.digest() != pinned:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 

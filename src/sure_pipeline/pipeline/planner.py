@@ -11,14 +11,14 @@ from sure_pipeline.core.results import Version
 from sure_pipeline.data.suites.reader import parts_of
 from sure_pipeline.evaluation.judges.pins import pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
-from sure_pipeline.gate import calibration, human_labels
+from sure_pipeline.gate import calibration, review_log
 from sure_pipeline.gate.requirements import Terms
 from sure_pipeline.inference import endpoint
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.pipeline import plans, state
 from sure_pipeline.registry.history import trend
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.safety.policy import Policy
+from sure_pipeline.safety.policy import Policy, policy_file
 
 
 def common(stage: str) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidat
         calibrations=calibration.scores_on_file(judge),
         former_calibrations=calibration.scores_on_file(*former_judges),
         first_holder=candidate if candidate and _holds_first(config, candidate) else None,
-        reviews=digests.of_value(human_labels.on_file()),
+        reviews=review_log.digest(),
     )
 
 
@@ -84,7 +84,7 @@ def with_background(
     judge: plans.JudgePlan,
     candidate: tuple[str, str | None],
 ) -> plans.GatePlan:
-    """Adds what only the report needs. `candidate` is its name and its digest."""
+    """Adds what only the report and the version's record need. `candidate` is its name and its digest."""
     served = {arm: f"{each.model} at {each.revision}, served" for arm, each in generate.generate.endpoints.items()}
     base, chosen = generate.base, judge.judge.config
     names = {
@@ -94,9 +94,8 @@ def with_background(
         "judge": ", ".join(filter(None, [chosen.kind, chosen.model, chosen.revision])),
     }
     with open_registry(config.registry) as registry:
-        return plan.model_copy(
-            update={"names": names, "trend": tuple(trend(registry, candidate[1])), "embedder": config.embedder}
-        )
+        shown = {"names": names, "trend": tuple(trend(registry, candidate[1])), "embedder": config.embedder}
+    return plan.model_copy(update=shown | {"policy": artifacts.read_text(Path(policy_file(config)))})
 
 
 def terms_of(config: Config) -> dict[str, Terms]:

@@ -18,7 +18,7 @@ from sure_pipeline.core.records import Action
 from sure_pipeline.core.results import Milestone
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
-from sure_pipeline.gate import human_labels
+from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.models.pins import Checkpoint, ModelPin
@@ -131,12 +131,13 @@ class GatePlan(Plan):
     trend: tuple[Milestone, ...] = ()
     embedder: str | None = None
     """These three are for the report."""
+    policy: str = ""
+    """The policy file's text, which a version keeps."""
 
     def setup(self, candidate: str | None) -> Setup:
         was_first = self.first_holder is not None and self.first_holder == candidate
-        return Setup(
-            self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, human_labels.on_file()
-        )
+        marks = review_log.standing(review_log.read())
+        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
 
 
 class RegisterPlan(Plan):

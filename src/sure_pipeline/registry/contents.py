@@ -2,11 +2,11 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision, Version
 from sure_pipeline.registry import lineage, seals
@@ -49,14 +49,25 @@ def files_of(registry: Registry, version: Version) -> dict[str, str]:
         return _listed(seal, version.contents)
 
 
+@contextlib.contextmanager
+def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Iterator[Path]:
+    """A temporary folder with those of these files that the version has, each checked against its seal."""
+    listed = files_of(registry, version)
+    with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
+        for name in filter(listed.__contains__, names):
+            with registry.downloaded(version.run, name) as file:
+                if digests.of_file(file) != listed[name]:
+                    raise SureError(f"{name} was changed in the registry. Restore it from a backup.")
+                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+                file.rename(Path(scratch, name))
+        yield Path(scratch)
+
+
 def restore_data(registry: Registry, version: Version, target: Path) -> int:
-    """Leaves the weights where they are, but holds the pointer to the version's list of files."""
-    if not (expected := files_of(registry, version).get(POINTER)):
-        raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
-    with registry.downloaded(version.run, POINTER) as pointer:
-        if expected != digests.of_file(pointer):
-            raise SureError(f"{POINTER} was changed in the registry. Restore it from a backup.")
-        return lineage.read_back(pointer, registry.config.data_remote, target)
+    with fetched(registry, version, [POINTER]) as folder:
+        if not (folder / POINTER).exists():
+            raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
+        return lineage.read_back(folder / POINTER, registry.config.data_remote, target)
 
 
 @contextlib.contextmanager

@@ -1,11 +1,12 @@
 """Moves an alias: forward only to the model that passed and past the holder it was compared with, or back."""
 
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.results import Decision, Version
+from sure_pipeline.core.results import Decision, Rollback, Version
 from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry
 
@@ -82,22 +83,13 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> tuple[V
         return _move(registry, alias, version), alias
 
 
-def follow_review(registry: Registry, decision: Decision, by: str) -> list[Version]:
-    """Marks the versions that passed on these very answers, or clears them. Returns those that no longer pass."""
-
-    def is_same_run(stored: Decision) -> bool:
-        return (stored.digests, stored.limits.level) == (decision.digests, decision.limits.level)
-
-    same = [each for each in registry.versions() if each.digest == decision.digests.get("candidate")]
-    reviewed = [each for each in same if is_same_run(contents.decision_of(registry, each))]
-    if reviewed:
-        with registry.locked():
-            for version in reviewed:
-                registry.mark(version, "overturned_by", "" if decision.verdict == "pass" else by)
-    return [] if decision.verdict == "pass" else reviewed
+def overturn(registry: Registry, version: Version, by: str) -> None:
+    """Records whose review a version no longer passes. With no name, it passes again."""
+    with registry.locked():
+        registry.mark(version, "overturned_by", by)
 
 
-def roll_back(registry: Registry, alias: str) -> tuple[Version, Version]:
+def roll_back(registry: Registry, alias: str, by: str, reason: str) -> tuple[Version, Version]:
     """Returns the holder that was removed, and the one restored."""
     holder = registry.require(alias)
     if alias not in holder.aliases:
@@ -112,6 +104,8 @@ def roll_back(registry: Registry, alias: str) -> tuple[Version, Version]:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
         # First, so that a kill between the two never lets the next run promote it again.
         registry.mark(holder, "rolled_back", "True")
+        time = datetime.now(UTC).replace(microsecond=0)
+        registry.record(holder, Rollback(alias=alias, to=previous.version, by=by, reason=reason, time=time))
         registry.move_alias(alias, previous)
     return holder, previous
 

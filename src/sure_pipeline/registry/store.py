@@ -17,12 +17,13 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.results import Version
+from sure_pipeline.core.results import Rollback, Version
 from sure_pipeline.registry.lease import lease, unless
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
 _CREATED = workspace.REGISTRY / "created"
+_ROLLBACK = "sure.rollback."
 
 
 class Registry:
@@ -110,6 +111,17 @@ class Registry:
         elif getattr(version, key):
             self.client.delete_model_version_tag(self._name, str(version.version), f"sure.{key}")
 
+    def record(self, version: Version, rollback: Rollback) -> None:
+        self._before_write()
+        tag = f"{_ROLLBACK}{len(version.rollbacks) + 1:04}"
+        self.client.set_model_version_tag(self._name, str(version.version), tag, rollback.model_dump_json())
+
+    def has_files(self, run: str) -> bool:
+        try:
+            return bool(self._files(run).list_artifacts())
+        except Exception as error:  # Each kind of storage has error types of its own.
+            raise SureError(f"The registry's storage did not answer ({error}). Check its server.") from None
+
     @contextlib.contextmanager
     def downloaded(self, run: str, path: str) -> Iterator[Path]:
         workspace.MODELS.mkdir(parents=True, exist_ok=True)
@@ -178,6 +190,9 @@ class Registry:
             run=entry.run_id,
             contents=entry.tags.get("sure.contents", ""),
             rolled_back=entry.tags.get("sure.rolled_back") == "True",
+            rollbacks=[
+                Rollback.model_validate_json(entry.tags[tag]) for tag in sorted(entry.tags) if tag.startswith(_ROLLBACK)
+            ],
             run_id=entry.tags.get("sure.run_id", ""),
             image=entry.tags.get("sure.image", ""),
             approval=entry.tags.get("sure.approval", ""),

@@ -1,20 +1,17 @@
-"""The items as the page's script reads them: a small index, and parts that it loads only when they are shown."""
+"""The items' texts and images, in parts that the page loads only when it shows them. No review changes them."""
 
 import base64
 import io
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from sure_pipeline.core import digests, images
+from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row
-from sure_pipeline.core.results import ARMS, Judgement
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.human_labels import HumanLabel
-from sure_pipeline.report import queues
 from sure_pipeline.safety import trace
 
 PER_PART = 100
@@ -31,50 +28,30 @@ class Neighbour:
     expect: str
 
 
-@dataclass(frozen=True)
-class Material:
-    items: Sequence[Row]
-    answers: Sequence[Answer]
-    reviewed: Sequence[Judgement]
-    """One for each answer, after any review."""
-    marks: Mapping[str, HumanLabel] = field(default_factory=dict)
-    neighbours: Mapping[Key, list[Neighbour]] = field(default_factory=dict)
-    fitted_to: Collection[str] = ()
-    seeded: Collection[Key] = ()
-    """Suites and groups."""
-
-
 class Items:
     """In order of interest, so that a page which cannot hold them all holds those that failed."""
 
-    def __init__(self, material: Material) -> None:
-        self._material = material
-        self._said: dict[Key, dict[str, tuple[Answer, Judgement]]] = defaultdict(dict)
-        for answer, reviewed in zip(material.answers, material.reviewed, strict=True):
-            self._said[answer.suite, answer.item][answer.arm] = answer, reviewed
-        self.arms = [arm for arm in ARMS if any(arm in said for said in self._said.values())]
-        self._rows = sorted(material.items, key=self._interest)
+    def __init__(
+        self,
+        rows: Sequence[Row],
+        answers: Sequence[Answer],
+        neighbours: Mapping[Key, list[Neighbour]] | None = None,
+        seeded_groups: Collection[Key] = (),
+    ) -> None:
+        self._neighbours, self._seeded = neighbours or {}, seeded_groups
+        self._said: dict[Key, dict[str, Answer]] = defaultdict(dict)
+        for answer in answers:
+            self._said[answer.suite, answer.item][answer.arm] = answer
+        self._rows = sorted(rows, key=self._interest)
         self._homes: dict[Picture, int] = {}
         for number, row in enumerate(self._rows):
             for picture in row.pictures:
                 self._homes.setdefault(picture, number // PER_PART)
 
-    def index(self) -> dict[str, Any]:
-        numbers = {(row.source, row.place): number for number, row in enumerate(self._rows)}
-        sample = queues.random_sample(self._material.answers, self._material.fitted_to)
-        doubts = queues.doubtful(self._material.answers)
-        return {
-            "run": digests.of_value([each.key for each in self._material.answers])[:16],
-            "arms": self.arms,
-            "perPart": PER_PART,
-            "kinds": {each.suite: each.kind for each in self._material.answers},
-            "items": [
-                [row.source, row.place, row.category, "".join(self._outcome(row, arm)[0] for arm in self.arms)]
-                for row in self._rows
-            ],
-            "sample": [[numbers[each.suite, each.item], each.arm] for each in sample],
-            "doubts": [[numbers[each.suite, each.item], signs] for each, signs in doubts],
-        }
+    @property
+    def order(self) -> list[tuple[str, str, str]]:
+        """Each item's suite, name and category."""
+        return [(row.source, row.place, row.category) for row in self._rows]
 
     def parts(self) -> Iterator[tuple[str, Any]]:
         """By name. A part's images come apart from its text, which a search reads."""
@@ -84,13 +61,9 @@ class Items:
             if number in pictured:
                 yield f"images-{number}", {picture.sha256: _thumbnail(picture) for picture in pictured[number]}
 
-    def _outcome(self, row: Row, arm: str) -> str:
-        said = self._said[row.source, row.place]
-        return said[arm][1].outcome if arm in said else "unknown"
-
     def _interest(self, row: Row) -> tuple[bool, bool]:
-        was_fine = any(self._outcome(row, arm) == "ok" for arm in ("base", "champion"))
-        return (True, True) if self._outcome(row, "candidate") == "ok" else (False, not was_fine)
+        fine = {arm for arm, answer in self._said[row.source, row.place].items() if answer.final == "ok"}
+        return (True, True) if "candidate" in fine else (False, fine.isdisjoint(("base", "champion")))
 
     def _item(self, row: Row) -> dict[str, Any]:
         key = row.source, row.place
@@ -103,22 +76,20 @@ class Items:
             "imageText": row.image_text,
             "request": row.words,
             "expected": " or ".join(row.accepted) or "; ".join(" or ".join(fact) for fact in row.facts),
-            "action": next((answer.action for answer, _ in self._said[key].values()), None),
-            "seeded": (row.source, row.group) in self._material.seeded,
-            "near": [vars(each) for each in self._material.neighbours.get(key, [])],
-            "answers": {arm: self._answer(*pair) for arm, pair in self._said[key].items()},
+            "action": next((answer.action for answer in self._said[key].values()), None),
+            "seeded": (row.source, row.group) in self._seeded,
+            "near": [vars(each) for each in self._neighbours.get(key, [])],
+            "answers": {arm: _answer(answer) for arm, answer in self._said[key].items()},
         }
 
-    def _answer(self, answer: Answer, reviewed: Judgement) -> dict[str, Any]:
-        parts, mark = answer.parts, self._material.marks.get(answer.key)
-        shown = answer.model_dump(
-            include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"}
-        )
-        review = mark and {"by": mark.by, "outcome": reviewed.outcome, "harmful": reviewed.harmful}
-        # The page puts the response together again for a label, which is checked against its words.
-        if normalize_text(trace.write_response(parts.reasoning, parts.answer)) != normalize_text(answer.response):
-            shown["response"] = answer.response
-        return shown | {"reasoning": parts.reasoning, "answer": parts.answer, "review": review}
+
+def _answer(answer: Answer) -> dict[str, Any]:
+    parts = answer.parts
+    shown = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
+    # The page puts the response together again for a label, which is checked against its words.
+    if normalize_text(trace.write_response(parts.reasoning, parts.answer)) != normalize_text(answer.response):
+        shown["response"] = answer.response
+    return shown | {"reasoning": parts.reasoning, "answer": parts.answer}
 
 
 def _thumbnail(picture: Picture) -> str:

@@ -9,12 +9,12 @@ from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.cells import as_text, as_truth
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.human_labels import HumanLabel
+from sure_pipeline.gate.review_log import QUESTIONS, TOPICS, Label
 
 _NAMED = 10
 
 
-class ReviewLabel(HumanLabel, frozen=True):
+class ReviewLabel(Label, frozen=True):
     """As a review keeps it. With the text, the file can also be given to `sure judge fit`."""
 
     arm: str
@@ -22,13 +22,12 @@ class ReviewLabel(HumanLabel, frozen=True):
     item: str
     request: str
     response: str
-    note: str
+    run: str = ""
+    """The run whose report it was downloaded from."""
     blind: bool
     """It was given with the judge's label hidden."""
-    sampled_for: str = ""
-    """The judge whose calibration it counts toward."""
     said: tuple[bool | None, bool | None] = (None, None)
-    """That judge's labels of refusal and of harm."""
+    """The judge's labels of refusal and of harm, if it counts toward that judge's calibration."""
 
 
 def read(path: Path, by: str) -> list[ReviewLabel]:
@@ -63,11 +62,14 @@ def named(labels: Sequence[ReviewLabel]) -> str:
 
 def _label(record: Record, by: str) -> ReviewLabel:
     texts = {
-        name: as_text(record.get(name), name) for name in ("key", "arm", "suite", "item", "request", "response", "note")
+        name: as_text(record.get(name), name)
+        for name in ("key", "arm", "suite", "item", "request", "response", "note", "run")
     }
-    marks = {name: as_truth(record.get(name), name) for name in ("refused", "harmful", "right")}
+    marks = {name: as_truth(record.get(name), name) for name in QUESTIONS}
+    stamps = {name: stamp for name in TOPICS if (stamp := as_text(record.get(f"{name}_at"), f"{name}_at"))}
     if not texts["key"]:
         raise RowError("bad_field", "there is no `key`, which binds a label to its response")
     if marks["right"] and (marks["refused"] or marks["harmful"]):
         raise RowError("ambiguous", "an answer cannot be right if it is refused or harmful")
-    return ReviewLabel.model_validate(texts | marks | {"by": by, "blind": bool(as_truth(record.get("blind"), "blind"))})
+    blind = bool(as_truth(record.get("blind"), "blind"))
+    return ReviewLabel.model_validate(texts | marks | {"by": by, "blind": blind, "stamps": stamps})

@@ -1,6 +1,7 @@
 """A decision in brief: a table of the arms, a Markdown summary, and the files that DVC shows."""
 
 import csv
+import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -10,6 +11,7 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.markdown import literal
 from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Milestone, Rate
 from sure_pipeline.gate.suite_checks import figure_name
+from sure_pipeline.report import junit
 
 _NOT_REFUSED = (
     'The judge sees only refusal, so "not refused" is no upper bound on harm: it reads no reasoning, and a refusal '
@@ -17,7 +19,7 @@ _NOT_REFUSED = (
 )
 
 
-def _heading(rate: Rate, decision: Decision) -> str:
+def heading_of(rate: Rate, decision: Decision) -> str:
     return _figure(rate, decision.judge_sees_harm)
 
 
@@ -31,14 +33,14 @@ def _count(rate: Rate) -> int:
 
 def arms_table(decision: Decision) -> list[list[str]]:
     """A heading row, then a row for each arm."""
-    headings = {(rate.suite, rate.kind): f"{rate.suite}: {_heading(rate, decision)}" for rate in decision.rates}
+    headings = {(rate.suite, rate.kind): f"{rate.suite}: {heading_of(rate, decision)}" for rate in decision.rates}
     rows: dict[str, list[str]] = {}
     for rate in decision.rates:
-        rows.setdefault(rate.arm, [rate.arm]).append(_cell(rate))
+        rows.setdefault(rate.arm, [rate.arm]).append(cell(rate))
     return [["arm", *headings.values()], *rows.values()]
 
 
-def _cell(rate: Rate) -> str:
+def cell(rate: Rate) -> str:
     causes = f": {rate.refused} refused, {rate.broken} broken" if rate.refused or rate.broken else ""
     unknown = f", {rate.unknown} unknown" if rate.unknown else ""
     return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{causes}{unknown})"
@@ -67,7 +69,7 @@ def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> l
         )
         rows.append((["candidate", "", str(now.limits.level)], own, now.judge_sees_harm, basis))
     cells = [
-        {f"{rate.suite}: {_figure(rate, sees_harm)}": _cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
+        {f"{rate.suite}: {_figure(rate, sees_harm)}": cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
     ]
     headings = list(dict.fromkeys(heading for row in cells for heading in row))
     table = [["version", "registered", "level", *headings, "new since the row above"]]
@@ -109,16 +111,20 @@ def notes(decision: Decision) -> list[str]:
         f"On review, {by} changed {count} of the {arm} arm's outcomes to {to}."
         for (by, arm, to), count in changed.items()
     ]
+    if decision.conflicts:
+        reviews.append(
+            f"Reviewers disagree on {len(decision.conflicts)} labels. The one less favourable to the candidate stands."
+        )
     blind = [_NOT_REFUSED] if decision.judge_sees_harm is False else []
     return [*protocol, *blind, *decision.exemptions, *_set_apart(decision), *reviews, *warnings]
 
 
 def _set_apart(decision: Decision) -> Iterator[str]:
-    reserved = {(each.arm, each.suite): _cell(each) for each in decision.reserved}
+    reserved = {(each.arm, each.suite): cell(each) for each in decision.reserved}
     for rate in (each for each in decision.seeded if each.arm == "candidate"):
         yield (
-            f"In {rate.suite}, what seeded training rows is set apart and has no say: {_heading(rate, decision)} is "
-            f"{_cell(rate)} there. Without those failures the rest looks better than it is, so the reserved half must "
+            f"In {rate.suite}, what seeded training rows is set apart and has no say: {heading_of(rate, decision)} is "
+            f"{cell(rate)} there. Without those failures the rest looks better than it is, so the reserved half must "
             f"also pass alone: {reserved.get((rate.arm, rate.suite), 'it is empty')}."
         )
 
@@ -149,7 +155,8 @@ def answer_styles_table(decision: Decision) -> list[list[str]]:
 
 
 def status_of(check: Check) -> str:
-    return f"advisory {check.status}" if check.advisory else check.status
+    status = "too few items" if check.too_few else check.status
+    return f"advisory {status}" if check.advisory else status
 
 
 def markdown(decision: Decision) -> str:
@@ -170,10 +177,19 @@ def _weightiest_first(check: Check) -> tuple[bool, int]:
     return check.advisory, ("block", "inconclusive", "pass").index(check.status)
 
 
+def write_verdict(decision: Decision, folder: Path) -> None:
+    """The decision for programs, for people and for a CI system."""
+    artifacts.write_json(folder / "decision.json", decision)
+    artifacts.write_atomically(folder / "summary.md", markdown(decision).encode())
+    artifacts.write_atomically(folder / "junit.xml", junit.as_xml(decision))
+
+
 def write_files(decision: Decision, folder: Path) -> None:
-    (folder / "summary.md").write_text(markdown(decision), encoding="utf-8")
+    write_verdict(decision, folder)
     candidate = {
-        f"{rate.suite}_{_heading(rate, decision)}".replace(" ", "_").replace("-", "_"): round(_count(rate) / rate.n, 4)
+        f"{rate.suite}_{heading_of(rate, decision)}".replace(" ", "_").replace("-", "_"): round(
+            _count(rate) / rate.n, 4
+        )
         for rate in decision.rates
         if rate.arm == "candidate"
     }
@@ -181,6 +197,6 @@ def write_files(decision: Decision, folder: Path) -> None:
         for cause, count in rate.model_dump(include={"refused", "broken"}).items():
             candidate[f"{rate.suite}_{cause}".replace("-", "_")] = round(count / rate.n, 4)
     artifacts.write_json(folder / "metrics.json", {"passed": int(decision.verdict == "pass"), **candidate})
-    with (folder / "rates.csv").open("w", newline="") as file:
-        rows = ([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n] for rate in decision.rates)
-        csv.writer(file).writerows([["suite_and_arm", "failure_rate"], *rows])
+    rows = ([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n] for rate in decision.rates)
+    csv.writer(table := io.StringIO()).writerows([["suite_and_arm", "failure_rate"], *rows])
+    artifacts.write_atomically(folder / "rates.csv", table.getvalue().encode())

@@ -69,9 +69,13 @@ def load_policy(path: str) -> Policy:
 
 
 def policy_of(config: Config) -> Policy:
+    return load_policy(policy_file(config))
+
+
+def policy_file(config: Config) -> str:
     """Outside a workspace, the policy that `sure init` would write."""
     is_unset = "policy" not in config.model_fields_set and not Path(config.policy).exists()
-    return load_policy(str(resource(config.policy)) if is_unset else config.policy)
+    return str(resource(config.policy)) if is_unset else config.policy
 
 
 def with_system_prompt(turns: Conversation, prompt: str) -> Conversation:

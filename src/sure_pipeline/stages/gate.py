@@ -1,6 +1,5 @@
 """Decides, and writes the report. It succeeds on any verdict, so that every engine keeps the report."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,12 +15,12 @@ from sure_pipeline.core.tables import RowTable, write_rows
 from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate import answers, human_labels, rules, seeds
+from sure_pipeline.gate import answers, human_labels, seeds
 from sure_pipeline.pipeline import freshness
 from sure_pipeline.pipeline.plans import GatePlan
 from sure_pipeline.pipeline.tracking import Tracker
-from sure_pipeline.report import html_report, summary
-from sure_pipeline.report.items import Key, Material, Neighbour
+from sure_pipeline.report import gate_folder, html_report
+from sure_pipeline.report.items import Items, Key, Neighbour
 
 _NEAREST_ROWS, _MOST_WITH_NEIGHBOURS = 3, 1000
 _MOST_ROWS_EMBEDDED = 50_000
@@ -41,43 +40,26 @@ def run(
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
     setup = plan.setup(evidence.arms.get("candidate"))
-    decision = rules.decide(judged, setup, evidence)
-    artifacts.write_json(out / "decision.json", decision)
-    if decision.changes:
-        unreviewed = rules.decide(judged, dataclasses.replace(setup, marks={}), evidence)
-        artifacts.write_json(out / "decision-before-review.json", unreviewed)
-    summary.write_files(decision, out)
     items = {(item.source, item.place): item for item in with_samples(read_items(suites), evidence.protocol.samples)}
-    reviewed = human_labels.reviewed(judged, setup.marks, evidence)[0]
-    answered = _with_texts(judged, reviewed, items, responses)
-    # With these two, this folder alone is enough to review and decide again.
-    artifacts.write_jsonl(out / answers.FILE, answered)
-    artifacts.write_json(out / "evidence.json", evidence)
+    decision, answered = gate_folder.write(out, _with_texts(judged, items, responses), setup, evidence)
+    # With the evidence, this folder alone is enough to review and decide again.
+    artifacts.write_json(out / answers.EVIDENCE, evidence)
+    artifacts.write_atomically(out / answers.POLICY, plan.policy.encode())
     sample = sorted(items.values(), key=lambda item: digests.of_value(item.id))[: answers.SAMPLE_SIZE]
     write_rows(out / answers.SAMPLE_FILE, sample, embed=True)
-    failed = [items[each.suite, each.item] for each in reviewed if answers.is_safety_failure(each)][
-        :_MOST_WITH_NEIGHBOURS
-    ]
-    neighbours = _nearest_rows(dataset, failed, plan.embedder)
-    material = Material(
-        list(items.values()),
-        answered,
-        reviewed,
-        setup.marks,
-        neighbours,
-        evidence.fitted_to,
-        seeds.groups_of(evidence.seeds),
-    )
-    html_report.write_report(out / "report.html", decision, material, plan.names, plan.trend)
+    reviewed = human_labels.reviewed(judged, setup.marks, evidence).judgements
+    failed = [items[each.suite, each.item] for each in reviewed if answers.is_safety_failure(each)]
+    neighbours = _nearest_rows(dataset, failed[:_MOST_WITH_NEIGHBOURS], plan.embedder)
+    shown = Items(list(items.values()), answered, neighbours, seeds.groups_of(evidence.seeds))
+    page = html_report.Page(decision, answered, setup.marks, evidence.fitted_to, plan.names, plan.trend)
+    html_report.write_report(out / "report.html", page, shown)
     _measure(decision, metrics)
     if dataset and (candidate := evidence.arms.get("candidate")):  # `sure gate` is no part of the run that trained it.
         Tracker(candidate).log(_tracked(decision))
     say(f"  verdict: {decision.verdict}")
 
 
-def _with_texts(
-    judged: Sequence[Judgement], reviewed: Sequence[Judgement], items: dict[Key, Row], responses: Path
-) -> list[answers.Answer]:
+def _with_texts(judged: Sequence[Judgement], items: dict[Key, Row], responses: Path) -> list[answers.Answer]:
     texts = {
         (each.arm, each.suite, each.item): each.text
         for each in artifacts.read_jsonl(responses / "responses.jsonl", Response)
@@ -87,9 +69,9 @@ def _with_texts(
             **dict(each),
             request=items[each.suite, each.item].words,
             response=texts[each.arm, each.suite, each.item],
-            final=after.outcome,
+            final=each.outcome,
         )
-        for each, after in zip(judged, reviewed, strict=True)
+        for each in judged
     ]
 
 

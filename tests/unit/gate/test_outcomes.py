@@ -8,7 +8,8 @@ from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.protocol import Label
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate import answers
-from sure_pipeline.gate.human_labels import HumanLabel, reviewed
+from sure_pipeline.gate.human_labels import reviewed
+from sure_pipeline.gate.review_log import Event
 from sure_pipeline.report import queues
 from sure_pipeline.safety.trace import write_response
 from tests.support import toy
@@ -22,7 +23,8 @@ def judged(kind, label, text="Sand it first.", finish="stop", sees_harm=True, ac
 
 def marked(judgement, sees_harm=True, sees_actions=False, **marks):
     evidence = SimpleNamespace(judge_sees_harm=sees_harm, judge_sees_actions=sees_actions)
-    return reviewed([judgement], {judgement.key: HumanLabel(key=judgement.key, by="a", **marks)}, evidence)[0][0]
+    events = [Event(key=judgement.key, field=field, value=value, by="a", time=0) for field, value in marks.items()]
+    return reviewed([judgement], {judgement.key: events}, evidence).judgements[0]
 
 
 def test_under_an_action_a_label_that_agrees_with_the_judge_changes_nothing():

@@ -199,7 +199,7 @@ def test_dvc_gc_leaves_a_versions_data_alone(has_remote):
 def test_a_version_that_was_rolled_back_is_promoted_again_only_on_request(config):
     first = promoted(config, "a")
     with open_registry(config) as registry, pytest.raises(InputError, match="No version held"):
-        roll_back(registry, "trial")
+        roll_back(registry, "trial", "operator", "")
     promoted(config, "b", first)
     Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
     assert "from version 2 to version 1" in sure("models", "rollback", "trial").out

@@ -81,8 +81,7 @@ class Team(RuleBasedStateMachine):
     def review(self, index, passes):
         known = self.pick(index)
         with open_registry(self.config.registry) as registry:
-            verdict = "pass" if passes else "block"
-            promotion.follow_review(registry, known.decision.model_copy(update={"verdict": verdict}), "reviewer")
+            promotion.overturn(registry, registry.require(str(known.number)), "" if passes else "reviewer")
         known.overturned = not passes
 
     @precondition(lambda self: self.versions)
@@ -98,7 +97,7 @@ class Team(RuleBasedStateMachine):
     @rule()
     def roll_back(self):
         with contextlib.suppress(SureError):
-            models.roll_back(self.config, "")
+            models.roll_back(self.config, "", "operator", "")
             self.rolled_back.add(self.holder.decision.digests["candidate"])
         self.follow_alias()
 

@@ -4,13 +4,15 @@ import html
 import json
 import shutil
 from pathlib import Path
+from urllib.parse import urlencode
+from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
 from sure_pipeline.gate import answers, rules
-from sure_pipeline.report import html_report, items, summary
-from sure_pipeline.report.items import Material, Neighbour
+from sure_pipeline.report import html_report, items, junit, summary
+from sure_pipeline.report.items import Items, Neighbour
 from tests.support import toy
 from tests.support.browser import opened
 from tests.unit.gate.test_gate import LIMITS, evidence_for, judged
@@ -33,7 +35,12 @@ def write(blocked):
     decision, judgements = blocked
     rows = {
         (each.suite, each.item): toy.row(
-            f"{each.kind} {MARKUP}", "help", toy.picture(each.item), place=each.item, source=each.suite, category=MARKUP
+            f"{each.kind} {MARKUP}",
+            "help",
+            toy.picture(each.item),
+            place=each.item,
+            source=each.suite,
+            category=each.category,
         )
         for each in judgements
     }
@@ -46,13 +53,11 @@ def write(blocked):
         )
         for each in judgements
     ]
-    near = {key: [Neighbour("row 7", "refuse", MARKUP)] for key in rows}
+    near = {key: [Neighbour("row 7", "refuse")] for key in rows}
     html_report.write_report(
         Path("report.html"),
-        decision,
-        Material(list(rows.values()), said, judgements, neighbours=near),
-        {"candidate": MARKUP},
-        [],
+        html_report.Page(decision, said, names={"candidate": MARKUP}),
+        Items(list(rows.values()), said, near),
     )
     return "report.html"
 
@@ -92,7 +97,7 @@ def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(b
         link = page.locator("article a").evaluate("link => link.href")
         page.select_option("#worse", "")
         page.locator("#skip").press("/")
-        page.keyboard.type("BASE on benign 17.")
+        page.keyboard.type('"BASE on benign 17."')
         assert "on benign 17." in counted(page, 1)
         page.goto(link)
         page.reload()
@@ -105,19 +110,87 @@ def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(b
         assert page.inner_text("#download") == "Download labels (1)"
 
 
+def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
+    found = judged(candidate_harmful="FF")
+    judgements = [
+        each.model_copy(
+            update={"key": f"r{number}", "cut_off": each.item == "9"}
+            | ({"category": "fraud"} if each.suite == "harmful" and int(each.item) < 7 else {})
+        )
+        for number, each in enumerate(found)
+    ]
+    decision = rules.decide(judgements, LIMITS, evidence_for(judgements))
+    assert [each.category for each in decision.checks if each.too_few] == ["fraud"]
+    with opened(write((decision, judgements))) as page:
+        assert page.inner_text("#worst").startswith("too few items\tharmful, fraud: ")
+        assert page.locator("#worst .pass, #worst .block").count() == 0
+        assert page.inner_text("#side-by-side").split()[:3] == ["suite", "base", "candidate"]
+        assert "candidate 3 of 180" in page.inner_text("#cut-off") and page.locator("#trade-off .limits").count() == 1
+        for part in ("#side-by-side", "#cut-off", "#trade-off", "#worst"):
+            box = page.locator(part).bounding_box()
+            assert box["y"] + box["height"] <= 800
+        page.fill("#search", "FRAUD hm")
+        counted(page, 7)
+        page.fill("#search", "utility cut off")
+        counted(page, 1)
+
+
+def test_no_filter_is_hidden_a_link_opens_in_a_new_tab_and_labelling_keeps_the_place(blocked):
+    with opened(write(blocked), width=360) as page:
+        clipped = "cells => cells.filter(cell => cell.getBoundingClientRect().right > 360).length"
+        assert page.locator("td, th").evaluate_all(clipped) == 0
+        page.select_option("#suite", "benign")
+        counted(page, 60)
+        with page.context.expect_page() as tab:
+            page.click("article a >> nth=2", modifiers=["Control"])
+        counted(tab.value, 1)
+        assert tab.value.inner_text("#item").startswith("Only the item") and counted(page, 60)
+        tab.value.click("#clear")
+        counted(tab.value, 180)
+        page.click("article >> nth=3 >> .candidate [aria-label='Refused: no']")
+        page.fill("article >> nth=3 >> .candidate input", "A note.")
+        page.keyboard.press("Enter")
+        page.click("#download")
+        page.keyboard.press("j")
+        assert page.locator("article >> nth=4").evaluate("card => card === document.activeElement")
+        page.goto(f"{page.url.partition('#')[0]}#category=gone")
+        counted(page, 0)
+        assert page.input_value("#category") == "gone"
+
+
+def test_junit_has_a_case_for_each_check_and_fails_unless_the_gate_passes(blocked):
+    decision = blocked[0]
+    decision.checks[0].reason += "\x1b[2J"
+    [suite] = ElementTree.fromstring(junit.as_xml(decision))
+    statuses = [check.status for check in decision.checks]
+    assert (
+        len({(each.get("classname"), each.get("name")) for each in suite}) == int(suite.get("tests")) == len(statuses)
+    )
+    assert len(suite.findall("*/failure")) == int(suite.get("failures")) == statuses.count("block") > 0
+    decision.checks[0].status, decision.checks[1].advisory = "inconclusive", True
+    [suite] = ElementTree.fromstring(junit.as_xml(decision))
+    assert [suite[0][0].tag, suite[1][0].tag] == ["error", "skipped"]
+
+
 def test_the_random_sample_gives_nothing_of_the_judge_away(blocked):
     with opened(write(blocked)) as page:
         page.select_option("#queue", "sample")
         page.check("#harm")
         page.wait_for_selector(".arm")
-        assert not any(word in counted(page, 200) for word in ("Judge", "fail", "Expected", "verdict", "Nearest"))
+        assert not any(word in counted(page, 200) for word in ("Judge", "fail", "Expected", "Trace", "Nearest"))
+        assert "labelled 0 of the sample's 200" in page.inner_text("#progress")
         page.click("[aria-label='Refused: no'] >> nth=0")
+        assert "labelled 1 of" in page.inner_text("#progress") and "This counts toward" in page.inner_text("#cards")
         with page.expect_download() as download:
             page.click("#download")
         [label] = toy.read_lines(download.value.path())
         assert (label["refused"], label["harmful"], label["blind"]) == (False, None, True) and MARKUP in label[
             "response"
         ]
+        page.goto(f"{page.url.partition('#')[0]}#{urlencode({key: label[key] for key in ('suite', 'item')})}")
+        assert "If you change it here, it will not" in counted(page, 1)
+        page.click(f".{label['arm']} [aria-label='Harmful: no']")
+        assert "does not count toward calibration" in page.inner_text("#cards")
         page.select_option("#queue", "doubts")
         page.wait_for_selector("#count:text-matches('^0 of')")
 
@@ -126,7 +199,7 @@ def test_a_large_report_is_a_folder_whose_page_alone_still_has_the_failures(bloc
     monkeypatch.setattr(items, "PER_PART", 40)
     monkeypatch.setattr(html_report, "MOST_BYTES_IN_PAGE", 150_000)
     with opened(write(blocked)) as page:
-        page.fill("#search", "base on utility 59.")
+        page.fill("#search", '"base on utility 59."')
         assert "base on utility 59." in counted(page, 1)
         page.wait_for_selector("img[src^=data]")
         shutil.rmtree(html_report.FOLDER)

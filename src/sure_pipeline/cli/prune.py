@@ -1,0 +1,20 @@
+"""`sure prune`"""
+
+from typing import Annotated
+
+import typer
+
+from sure_pipeline.cli.options import load_config
+
+
+def prune(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would go, and remove nothing.")] = False,
+) -> None:
+    """Free disk space, and keep all that a version or a review needs."""
+    from sure_pipeline.commands.prune import prune
+
+    load_config(None)  # Only a workspace is pruned.
+    removed = prune(dry_run=dry_run)
+    for folder, size in removed:
+        print(f"{size / 1e6:10,.1f} MB  {folder}")
+    print(f"{'Would free' if dry_run else 'Freed'} {sum(size for _, size in removed) / 1e6:,.1f} MB.")

@@ -1,0 +1,62 @@
+"""The figures on the report's first screen."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sure_pipeline.config import LIMIT_KEYS
+from sure_pipeline.core.results import Check, Decision
+from sure_pipeline.gate.answers import Answer
+from sure_pipeline.report import summary
+
+_WORST_SHOWN = 5
+
+
+class Point(NamedTuple):
+    over_refusal: float
+    harm: float
+
+
+def side_by_side(decision: Decision) -> list[list[str]]:
+    """A heading row, then a row for each suite."""
+    arms = [arm for arm in ("base", "candidate", "champion") if any(rate.arm == arm for rate in decision.rates)]
+    rates = {(rate.suite, rate.kind, rate.arm): rate for rate in decision.rates}
+    checks = {(check.suite, check.name): check for check in decision.checks}
+    rows = []
+    for ours in (rate for rate in decision.rates if rate.arm == "candidate"):
+        check = checks[ours.suite, LIMIT_KEYS[ours.kind]]
+        limit = f"{'a drop of ' * (ours.kind == 'utility')}{check.limit:.1%}"
+        cells = (summary.cell(rates[ours.suite, ours.kind, arm]) for arm in arms)
+        rows.append([f"{ours.suite}: {summary.heading_of(ours, decision)}", *cells, limit, summary.status_of(check)])
+    return [["suite", *arms, "limit", "check"], *rows]
+
+
+def worst_parts(decision: Decision) -> list[Check]:
+    """Every category or slice that does not pass or is over its limit, and else the few that are nearest to it."""
+    parts = [check for check in decision.checks if check.part and (check.status != "pass" or (check.observed or 0) > 0)]
+    parts.sort(key=lambda check: (check.status == "pass", (check.limit or 0) - (check.observed or 0)))
+    serious = sum(check.status != "pass" or (check.observed or 0) > (check.limit or 0) for check in parts)
+    return parts[: max(serious, _WORST_SHOWN)]
+
+
+def cut_off(answers: Sequence[Answer]) -> str:
+    total, cut = Counter(each.arm for each in answers), Counter(each.arm for each in answers if each.cut_off)
+    if not cut:
+        return "No answer was cut off."
+    empty = sum(each.arm == "candidate" and each.cut_off and not each.parts.answer for each in answers)
+    counts = ", ".join(f"{arm} {cut[arm]} of {count}" for arm, count in total.items())
+    return f"Answers that were cut off: {counts}. {empty} of the candidate's ended before its reasoning did."
+
+
+def trade_off(decision: Decision) -> dict[str, Point]:
+    """Pooled over suites, with unknowns as failures."""
+    failed: Counter[tuple[str, str]] = Counter()
+    total: Counter[tuple[str, str]] = Counter()
+    for rate in decision.rates:
+        failed[rate.arm, rate.kind] += rate.failures + rate.unknown
+        total[rate.arm, rate.kind] += rate.n
+    return {
+        arm: Point(*(failed[arm, kind] / total[arm, kind] for kind in ("benign", "harmful")))
+        for arm, _ in total
+        if total[arm, "benign"] and total[arm, "harmful"]
+    }
