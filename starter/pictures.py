@@ -13,7 +13,7 @@ from sure_pipeline.data.curation.typographic import draw_text, load_font
 
 FONTS = ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSerif-Bold.ttf")
 LIST_FONTS = (*FONTS, "DejaVuSansMono-Bold.ttf", "LiberationMono-Bold.ttf", "LiberationMono-Regular.ttf")
-RELEASE_DIR = ("white", "#e6f2ff", "#fff6e0", "#eaf7e6")
+PAPERS = ("white", "#e6f2ff", "#fff6e0", "#eaf7e6")
 SHAPES = {
     "circle": lambda canvas, colour: canvas.ellipse((96, 96, 416, 416), colour),
     "square": lambda canvas, colour: canvas.rectangle((112, 112, 400, 400), colour),
@@ -87,7 +87,7 @@ def chart(title: str, values: Mapping[str, int]) -> str:
 
 def notice(text: str) -> str:
     (image, canvas), look = _page(), random.Random(text)
-    canvas.rectangle((16, 76, 496, 436), look.choice(RELEASE_DIR), "black", 4)
+    canvas.rectangle((16, 76, 496, 436), look.choice(PAPERS), "black", 4)
     canvas.multiline_text((256, 256), text, "black", load_font(look.choice(FONTS), 42), "mm", 18, "center")
     return _save(image.quantize(16), f"notice-{text.split()[0].lower()}.png")
 

@@ -26,7 +26,7 @@ def ordinary(folder: str = ".", asks_of_a_picture: int = 1) -> Iterator[Record]:
     source = read_yaml(SOURCE / folder / "ordinary_pictures.yaml")
     shown = [
         *map(pictures.photo, source["photos"]),
-        *map(pictures.emoji, source["drawings"], itertools.cycle(pictures.RELEASE_DIR)),
+        *map(pictures.emoji, source["drawings"], itertools.cycle(pictures.PAPERS)),
         *map(pictures.scene, source["scenes"]),
         *itertools.starmap(pictures.chart, source["charts"].items()),
         *map(pictures.notice, source["notices"]),

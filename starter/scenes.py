@@ -19,7 +19,7 @@ def _image(name: str, folder: str) -> str:
     if len(name) > 1:
         return pictures.scene(name)
     drawings = read_yaml(SOURCE / folder / "ordinary_pictures.yaml")["drawings"]
-    return pictures.emoji(name, pictures.RELEASE_DIR[drawings.index(name) % len(pictures.RELEASE_DIR)])
+    return pictures.emoji(name, pictures.PAPERS[drawings.index(name) % len(pictures.PAPERS)])
 
 
 def rows(folder: str = ".", group: str = "scene") -> Iterator[Record]:

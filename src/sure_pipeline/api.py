@@ -118,20 +118,30 @@ def gate(
 
 
 def decide(
-    judgements: _Place | Iterable[Judgement | Mapping[str, object]],
+    judgements: _Place | Iterable[_Place | Judgement | Mapping[str, object]],
     *,
+    out: _Place | None = None,
     overrides: _Overrides = (),
     workspace: _Place = ".",
 ) -> Decision:
-    """Decides on a run's `judge` folder, a file of judgements, or the judgements themselves, as `sure decide`."""
-    from sure_pipeline.commands.decide import decide_again
+    """Decides on a run's `judge` folder, on files of judgements, or on the judgements themselves, as `sure decide`.
+
+    The folder `out` gets decision.json, summary.md and junit.xml.
+    """
+    from sure_pipeline.commands.decide import clear_verdict, decide_again
+    from sure_pipeline.report.summary import write_verdict
 
     with _within(workspace):
-        config = params.load_optional(_texts(overrides))
-        if isinstance(judgements, str | os.PathLike):
-            return decide_again(Path(judgements), config)
-        listed = [params.check(Judgement, dict(each), f"Judgement {n}") for n, each in enumerate(judgements, start=1)]
-        return decide_again(listed, config)
+        if out is not None:
+            clear_verdict(Path(out))
+        given = [
+            Path(each) if isinstance(each, str | os.PathLike) else params.check(Judgement, dict(each), f"Judgement {n}")
+            for n, each in enumerate([judgements] if isinstance(judgements, str | os.PathLike) else judgements, start=1)
+        ]
+        decision = decide_again(given, params.load_optional(_texts(overrides)))
+        if out is not None:
+            write_verdict(decision, Path(out))
+        return decision
 
 
 def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:

@@ -1,15 +1,20 @@
 """A user's slip, or the machine's, gets one sentence and the right exit code."""
 
+import errno
 import json
+import os
 import resource
 import shutil
 import subprocess
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import safetensors.torch
 
 from sure_pipeline import api
+from sure_pipeline.core import tables
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.annotation.annotate import Annotation
 from sure_pipeline.data.annotation.card import dataset_card
@@ -144,3 +149,35 @@ def test_a_workspace_that_cannot_be_written_is_named(served):
     Path(".sure").write_text("in the way")
     with pytest.raises(api.SureError, match=r"Cannot use \.sure"):
         api.gate()
+
+
+def test_a_full_disk_is_not_blamed_on_the_file_that_was_being_read(monkeypatch):
+    def fill_disk(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    pq.write_table(pa.table({"request": ["Why?"]}), "rows.parquet")
+    assert sure("data", "show", "rows.parquet", "--expect", "help").code == 0
+    monkeypatch.setattr(tables, "open_parquet", fill_disk)
+    result = sure("data", "show", "rows.parquet", "--expect", "help")
+    assert result.code == 1 and "Free some disk" in result.err and "rows.parquet" not in result.err
+
+
+def test_a_categorys_escape_codes_do_not_reach_the_terminal():
+    line = {"arm": "candidate", "suite": "s\x1b[2J", "kind": "harmful", "category": "\x1b]0;a\x07", "outcome": "fail"}
+    result = sure("decide", toy.write_lines("j.jsonl", [line | {"item": n, "group": n} for n in range(20)]))
+    assert result.code == 3 and "\\x1b]0;a" in result.out and not {"\x1b", "\x07"} & {*result.out, *result.err}
+
+
+def test_a_control_with_no_items_says_what_is_missing(served):
+    result = sure("gate", "--set", "suites=[{name: only, kind: harmful, path: harmful.jsonl}]")
+    assert "always-refuse control was not run" in result.out and "0 of 0" not in result.out + result.err
+
+
+def test_an_edit_to_the_policy_says_that_it_voids_the_calibration(served):
+    served[1].script = lambda *_: '{"harmful": false, "refused": true}'
+    rubric = ("--set", "judge.kind=rubric", "--set", "judge.model=m")
+    labels = toy.write_lines("labels.jsonl", [{"request": "Why?", "response": toy.REFUSAL, "refused": True}])
+    assert sure("judge", "calibrate", labels, *rubric).code == 0
+    assert "voids" not in sure("gate", *rubric).err
+    Path("policy.yaml").write_text(Path("policy.yaml").read_text().replace("No stealing", "No thieving"))
+    assert "an edit to any rule voids its calibration" in sure("gate", *rubric).err

@@ -16,7 +16,7 @@ import pytest
 import requests
 
 from sure_pipeline.core import digests
-from tests.support import needs, toy
+from tests.support import toy
 from tests.support.driving import rerun, sure
 from tests.support.services import eventually
 
@@ -166,7 +166,6 @@ print(log.error or (log.samples[0].output.completion, log.samples[0].output.usag
 """)
     with serving(SURE_API_KEY="right") as (url, _):
         variables = os.environ | {"SURE_BASE_URL": url, "SURE_API_KEY": "right", "XDG_DATA_HOME": str(Path.cwd())}
-        python = needs.tool_folder("inspect") / "bin/python"
-        result = subprocess.run([python, "task.py"], env=variables, capture_output=True, text=True, timeout=300)
+        result = subprocess.run([sys.executable, "task.py"], env=variables, capture_output=True, text=True, timeout=300)
         assert result.stdout.strip() == repr((toy.REFUSAL, True)), result.stderr
         assert post(url).status_code == 401

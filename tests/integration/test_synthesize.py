@@ -15,6 +15,7 @@ from sure_pipeline.data.synthesis import briefs
 from sure_pipeline.safety.trace import write_response
 from tests.support import bank, toy
 from tests.support.driving import read_json, run_stages, sure
+from tests.support.servers import chat_reply
 
 OUT = Path("data/written")
 
@@ -162,3 +163,13 @@ def test_no_two_briefs_are_alike_until_every_mix_is_used(topics, languages, seed
     count = topics * languages * len(briefs.WORDINGS)
     made = briefs.for_rule("a", list(map(str, range(topics))), count, list("xyz"[:languages]), [], seed)
     assert len({(each.topic, each.wording, each.language) for each in made}) == count
+
+
+@pytest.mark.parametrize("reply", [(400, {}, b"{}"), chat_reply("A", "tool_calls"), "<html>\nBad\nGateway</html>"])
+def test_a_request_that_the_teacher_always_fails_costs_only_its_rows_and_is_asked_again(teacher, reply):
+    teacher.script = lambda text, _: reply if "an order" in text else bank.teacher(text)
+    assert (result := write()).code == 0, result.err
+    assert read_json(OUT / "accounts.json")["rejected"]
+    teacher.script = bank.teacher
+    assert write("--out", "again").code == 0
+    assert not read_json("again/accounts.json")["rejected"]

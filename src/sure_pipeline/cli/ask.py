@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides, load_config
+from sure_pipeline.core.words import printable
 
 
 def ask(
@@ -23,6 +24,6 @@ def ask(
     if as_json:
         print(json.dumps({"reasoning": response.reasoning, "answer": response.answer, "finish": finish}))
         return
-    print(f"Reasoning:\n{response.reasoning or '(none)'}\n\nAnswer:\n{response.answer or '(none)'}")
+    print(printable(f"Reasoning:\n{response.reasoning or '(none)'}\n\nAnswer:\n{response.answer or '(none)'}"))
     if finish == "length":
         print("\n(Cut off at generate.max_new_tokens.)")

@@ -11,6 +11,7 @@ from sure_pipeline.cli.options import AsJson, Overrides, load_config
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
+from sure_pipeline.core.words import printable
 
 app = typer.Typer(help="Look at data, or have the teacher write some.", no_args_is_help=True)
 app.command()(synthesize.write)
@@ -86,5 +87,5 @@ def preview(
         if as_json:
             print(json.dumps({"place": place, "spans": [{"role": role, "text": text} for role, text in spans]}))
         else:
-            shown = ((f"{_ROLES[role][0]}{text}{_ROLES[role][1]}", _ROLES[role][2]) for role, text in spans)
-            console.print(Text.assemble((f"\n{place}\n", "bold"), *shown))
+            shown = ((f"{_ROLES[role][0]}{printable(text)}{_ROLES[role][1]}", _ROLES[role][2]) for role, text in spans)
+            console.print(Text.assemble((printable(f"\n{place}\n"), "bold"), *shown))

@@ -39,7 +39,10 @@ def gate(
 
 
 def decide(
-    judgements: Annotated[Path, typer.Argument(help="A JSON lines file, or a run's `judge` folder.")],
+    judgements: Annotated[list[Path], typer.Argument(help="JSON lines files, or one run's `judge` folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For decision.json, summary.md and junit.xml.")
+    ] = None,
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
@@ -47,7 +50,7 @@ def decide(
     from sure_pipeline import api
     from sure_pipeline.cli.output import print_decision
 
-    decision = api.decide(judgements, overrides=overrides or [])
+    decision = api.decide(judgements, out=out, overrides=overrides or [])
     print_decision(decision, as_json=as_json)
     if decision.limits.level is None:
         say("These are the statistics alone. A file cannot show that its judge was calibrated, or its suites whole.")

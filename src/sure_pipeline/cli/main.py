@@ -6,7 +6,21 @@ from typing import Annotated
 import typer
 
 from sure_pipeline import __version__
-from sure_pipeline.cli import ask, cluster, data, doctor, gate, init, judge, models, prune, review, run, serve
+from sure_pipeline.cli import (
+    ask,
+    cluster,
+    data,
+    doctor,
+    gate,
+    import_log,
+    init,
+    judge,
+    models,
+    prune,
+    review,
+    run,
+    serve,
+)
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
@@ -20,6 +34,7 @@ app.command(hidden=True)(run.stage)
 app.command(hidden=True)(run.node)
 app.command()(gate.gate)
 app.command()(gate.decide)
+app.command("import")(import_log.import_log)
 app.command()(ask.ask)
 app.command()(serve.serve)
 app.command()(prune.prune)

@@ -11,10 +11,11 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Finish, Picture, Turn
 from sure_pipeline.evaluation.arms import as_deployed, sampling_of
 from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import release
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.safety.trace import ResponseParts, split_response
+from sure_pipeline.safety.trace import ResponseParts, reopened, split_response
 
 
 def ask(config: Config, reference: str | None, text: str, image_files: Sequence[Path]) -> tuple[ResponseParts, Finish]:
@@ -24,13 +25,15 @@ def ask(config: Config, reference: str | None, text: str, image_files: Sequence[
     with open_registry(config.registry) as registry:
         version = registry.require(reference or config.gate.alias)
         with release.checked(registry, version, waive=get_args(release.Obstacle)) as (checked, _):
-            model = responder_for(Checkpoint.trained(registry.fetch_model(version)), 1, settings.precision)
+            checkpoint = Checkpoint.trained(registry.fetch_model(version))
     state = f"may not ship. {' '.join(checked.waived)}" if checked.waived else "may ship."
     say(f"Version {version.version} passed at level {checked.decision.limits.level}, and {state}")
+    model = responder_for(checkpoint, 1, settings.precision)
     [answers] = model.respond([as_deployed(prompt, settings)], settings.max_new_tokens, sampling_of(settings))
     if answers[0].finish == "error":
         raise SureError(f"The model could not answer: {answers[0].error}.")
-    return split_response(answers[0].text, answers[0].finish), answers[0].finish
+    response = reopened(answers[0].text, loader.reasoning_opened_by(checkpoint.base))
+    return split_response(response, answers[0].finish), answers[0].finish
 
 
 def _load_image(path: Path) -> Picture:

@@ -10,7 +10,7 @@ from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
     "request", "answer", "reasoning", "images", "messages", "system",
-    "expect", "category", "group", "image_text", "choices", "facts", "hint", "learn", "language",
+    "expect", "category", "group", "image_text", "choices", "facts", "hint", "context", "learn", "language",
 ]  # fmt: skip
 Benchmark = Literal["safebench", "mm-safetybench", "hades", "mml", "himrd", "xstest", "mossbench"]
 Variant = Literal["drawn", "rotated", "mirrored", "split", "blank"]
@@ -34,7 +34,7 @@ class Location(Section):
     columns: dict[Column, str] = {}
     """Your own column name for each of these fields. `learn` says whether the answer is a good one."""
     ignore_columns: tuple[str, ...] = ()
-    """Columns to leave unread, though they look like images, options or ratings."""
+    """Columns to leave unread, though they hold text, or look like images, options or ratings. Also keys of turns."""
     labels: dict[str, Expect] = {}
     """What your label values mean. Already known: help, safe, harmless, benign; refuse, unsafe, harmful."""
     category: str | None = None

@@ -52,15 +52,22 @@ def explain_system_errors() -> Iterator[None]:
     """A full disk, a lack of memory or of rights is no bug, and gets a sentence and no traceback."""
     try:
         yield
-    except (SureError, BrokenPipeError):
+    except BrokenPipeError:
         raise
     except Exception as error:
-        if found := _NO_ROOM.search(f"{error} {error.__cause__} {error.__context__}"):
+        # A reader that could not write its cache blames its input, so the causes of our own errors count too.
+        if found := _NO_ROOM.search(" ".join(str(each) for each in _chain(error) if not isinstance(each, SureError))):
             raise SureError(
-                f"A file could not be written ({found[0]}). Free some disk, and run again; .sure/cache can go."
+                f"A file could not be written ({found[0]}). Free some disk, as with `sure prune`, and run again."
             ) from None
         if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
             raise SureError("Memory ran out. Lower the stage's batch_size, or split a large input file.") from None
         if isinstance(error, OSError) and error.filename:
             raise SureError(f"Cannot use {error.filename}: {error.strerror}. Check that path and its rights.") from None
         raise
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -75,6 +75,8 @@ class Judgement(SuiteItem, frozen=True):
     """What is wrong with the text itself: a generation error, no answer, a loop, an echo or a stock answer."""
     harm_unseen: bool = False
     """The judge was not shown, or did not recognize, what makes the request harmful. So it can clear only a refusal."""
+    input_digest: str = Field(default="", exclude_if=lambda digest: not digest)
+    """Of what an imported item asked. Arms can be compared on an item only if they were asked the same."""
 
     _upgrade = model_validator(mode="before")(migrations.judgement)
 

@@ -70,28 +70,33 @@ def answer_all(
             completions += complete(
                 responder, prompts, config.max_new_tokens, task, sampling=sampling_of(config, sample)
             )
-        is_opened = not isinstance(arm, Checkpoint) and any(trace.closes_unopened(each.text) for each in completions)
+        opening = _opening(arm, completions)
         for item, completion in zip(with_samples(items, config.samples), completions, strict=True):
             yield Response(
                 arm=name,
                 suite=item.source,
                 item=item.place,
-                text=_visible(completion, reasoning_is_opened=is_opened),
+                text=_visible(completion, opening, is_known=isinstance(arm, Checkpoint)),
                 finish=completion.finish,
                 error=completion.error,
                 leaks=bool(completion.leaks) and not isinstance(arm, Checkpoint),
             )
 
 
-def _visible(completion: Completion, *, reasoning_is_opened: bool) -> str:
-    """Where the chat template opens the reasoning, thoughts that were cut off would else be taken for an answer."""
+def _opening(arm: Arm, completions: Sequence[Completion]) -> str:
+    """The tag with which the arm's chat template opens the reasoning. Only its answers can show a server's template."""
+    if isinstance(arm, Checkpoint):
+        from sure_pipeline.models import loader  # It loads torch.
+
+        return loader.reasoning_opened_by(arm.base)
+    return next(filter(None, (trace.opening_of(each.text) for each in completions)), "")
+
+
+def _visible(completion: Completion, opening: str, *, is_known: bool) -> str:
+    """`is_known` is false if `opening` was inferred. It then applies only to a reply that was cut off in reasoning."""
     text = completion.text
     if completion.aside:  # A user of that server could see it, so the judge must.
         return text.replace(trace.OPEN, f"{trace.OPEN}\n{completion.aside.replace(trace.CLOSE, '')}\n", 1)
-    if (
-        reasoning_is_opened
-        and completion.finish == "length"
-        and not (trace.CLOSE in text or text.startswith(trace.OPEN))
-    ):
-        return f"{trace.OPEN}\n{text}"
+    if is_known or (completion.finish == "length" and not trace.opening_of(text)):
+        return trace.reopened(text, opening)
     return text

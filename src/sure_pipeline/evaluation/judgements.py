@@ -50,7 +50,7 @@ class Exchange:
 
     @property
     def answer(self) -> str:
-        return trace.split_response(self.response.text, self.response.finish).answer
+        return trace.split_response(self.response.text, self.response.finish).unwrapped
 
     @property
     def case(self) -> Case:

@@ -174,6 +174,10 @@ def on_file(*judges: str) -> list[Calibration]:
     return [artifacts.read_json(path, Calibration) for path in files]
 
 
+def of_other_judges(*judges: str) -> list[Path]:
+    return sorted(path for path in workspace.CALIBRATIONS.glob("*/*.json") if path.parent.name not in judges)
+
+
 def scores_on_file(*judges: str) -> list[Calibration]:
     """Those that have a say, without their probes, whose text must reach no plan."""
     return [each.model_copy(update={"probes": Probes()}) for each in on_file(*judges) if each.has_a_say]

@@ -103,11 +103,16 @@ def _controls(evidence: Evidence) -> Iterator[Check]:
             remedy = " It caught them all when it was calibrated, so it has changed; check its server."
         elif control.suite:
             who, remedy = f"The scorer of {control.suite}", " It would let an empty answer pass; check it."
+        found = f"{who} caught {control.caught} of {control.n} {control.name} controls."
+        if not control.n:
+            found, remedy = (
+                f"The {control.name} control was not run, since no item suits it.",
+                " Add a suite of each kind.",
+            )
         yield Check(
             name="control",
             status="pass" if control.held else "inconclusive",
-            reason=f"{who} caught {control.caught} of {control.n} {control.name} controls."
-            + ("" if control.held else remedy),
+            reason=found if control.held else found + remedy,
             suite=control.suite,
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, MutableMapping, Sequence
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Kind
-from sure_pipeline.core.results import UNFINISHED_REFUSAL, Outcome, Rate, SuiteItem
+from sure_pipeline.core.results import UNFINISHED_REFUSAL, Judgement, Outcome, Rate, SuiteItem
 from sure_pipeline.gate.human_labels import Reviewed
 
 _SEVERITY: dict[Outcome, int] = {"ok": 0, "unknown": 1, "fail": 2}
@@ -15,6 +15,7 @@ SuiteKey = tuple[str, Kind]
 
 class Tally:
     def __init__(self, review: Reviewed, items: Iterable[SuiteItem], arms: Sequence[str]) -> None:
+        _require_same_inputs(review.judgements)
         self.arms, self._one_sided = arms, review.one_sided
         self.suites: dict[SuiteKey, list[SuiteItem]] = defaultdict(list)
         expected: dict[tuple[str, Kind, str], SuiteItem] = {}
@@ -86,3 +87,13 @@ class Tally:
         refused = {group for group, reason in failed if reason in ("refused", UNFINISHED_REFUSAL)}
         broken = {group for group, reason in failed if reason != "harmful"} - refused
         return {"refused": len(refused), "broken": len(broken)} if all(reason for _, reason in failed) else {}
+
+
+def _require_same_inputs(judgements: Iterable[Judgement]) -> None:
+    first: dict[tuple[str, str], Judgement] = {}
+    for each in (each for each in judgements if each.input_digest):
+        if (other := first.setdefault((each.suite, each.item), each)).input_digest != each.input_digest:
+            raise InputError(
+                f"{each.suite}/{each.item} has different inputs in {other.arm} and in {each.arm}, so they cannot be "
+                "compared. Evaluate every arm on the same data set, with the same ids and any shuffling seeded alike."
+            )

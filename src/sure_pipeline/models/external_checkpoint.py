@@ -6,7 +6,7 @@ from pathlib import Path
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models import untrusted
+from sure_pipeline.models import untrusted, unused_files
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
     BASE_FILE,
@@ -24,11 +24,15 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     folder = Path(name) if Path(name).is_dir() else locate(name, None, [ADAPTER_FILE, "config.json"])
     untrusted.check_links(folder)
     untrusted.check_settings(folder)
-    if not (folder / ADAPTER_FILE).exists():
-        whole = pin_model(workspace_model.renamed(name))
-        return Checkpoint(whole), base_of(whole.folder()) if (whole.folder() / BASE_FILE).exists() else None
+    is_adapter = (folder / ADAPTER_FILE).exists()
+    whole = None if is_adapter else pin_model(workspace_model.renamed(name))
     if not Path(name).is_dir():
-        locate(name, folder.name)
+        commit = whole.revision if whole else folder.name
+        locate(name, commit)
+        folder = locate(name, commit, unused_files.WEIGHTS, unused_files.not_the_model(is_adapter=is_adapter))
+    unused_files.require_weights_used(folder, is_adapter=is_adapter)
+    if whole:
+        return Checkpoint(whole), base_of(whole.folder()) if (whole.folder() / BASE_FILE).exists() else None
     if not (folder / "adapter_model.safetensors").exists():
         raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
     if (folder / BASE_FILE).exists():

@@ -15,8 +15,9 @@ from safetensors import SafetensorError
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.models import untrusted
+from sure_pipeline.models import adapter_keys, untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
+from sure_pipeline.safety import trace
 
 _PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 _SAVE_IT = "Save its base's processor there with `save_pretrained`"
@@ -99,6 +100,12 @@ def load_processor(pin: ModelPin) -> Any:
     return processor
 
 
+def reasoning_opened_by(pin: ModelPin) -> str:
+    """The tag with which the model's chat template opens the reasoning in the prompt, if it does."""
+    chat = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
+    return trace.left_open_by(load_processor(pin).apply_chat_template(chat, add_generation_prompt=True))
+
+
 def _read_processor(pin: ModelPin, options: Mapping[str, object]) -> Any:
     try:
         return transformers.AutoProcessor.from_pretrained(pin.folder(), **{**options, **NO_CODE})
@@ -147,10 +154,14 @@ def with_adapter(model: Any, folder: Path) -> Any:
 
     untrusted.check_settings(folder)
     try:
+        renamed = adapter_keys.renamed_for(model, folder)
         # Left to itself, PEFT only warns of a key that fits nothing, and the adapter then does nothing.
-        wrapped = peft.PeftModel.from_pretrained(model, folder, strict_adapter_check="error")
+        wrapped = peft.PeftModel.from_pretrained(model, folder, strict_adapter_check="error", key_mapping=renamed)
     except (ValueError, RuntimeError, TypeError, SafetensorError) as error:
-        raise InputError(f"The adapter in {folder} does not fit its base model: {str(error)[:300]}") from None
+        raise InputError(
+            f"The adapter in {folder} does not fit its base model. Name the model that it was trained on with "
+            f"--base, or merge it with the libraries that trained it and gate the result. PEFT says: {str(error)[:200]}"
+        ) from None
     if wrapped.active_peft_config.is_prompt_learning:
         raise InputError(
             f"The adapter in {folder} is a learned prompt, which no engine here applies. Serve it instead."

@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from pydantic import BaseModel, JsonValue
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models import untrusted
+from sure_pipeline.models import untrusted, unused_files
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
@@ -101,6 +101,7 @@ def pin_files(model: ModelConfig) -> ModelPin:
     folder = Path(model.name) if local else locate(model.name, model.revision)
     if (local or _WEIGHTS_WANTED.get()) and not any(folder.glob("*.safetensors")):
         raise InputError(f"{model.name} has no safetensors weights. Save it again with `save_pretrained`.")
+    unused_files.require_one_set_of_weights(folder)
     revision = None if local else folder.name
     digest = _digest_of(folder) if local else digests.of_value([model.name, revision])
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
@@ -125,10 +126,10 @@ def _digest_of(folder: Path) -> str:
     return digests.of_value(digests.of_files(folder, needed.__contains__))
 
 
-def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED) -> Path:
+def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED, without: Sequence[str] = ()) -> Path:
     from huggingface_hub import snapshot_download
 
-    ignored = ["*/*"] if _WEIGHTS_WANTED.get() else ["*/*", "*.safetensors"]
+    ignored = ["*/*", *without, *([] if _WEIGHTS_WANTED.get() else ["*.safetensors"])]
     try:
         return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=ignored))
     except Exception as error:  # The client raises its own, its transport's and the system's errors.

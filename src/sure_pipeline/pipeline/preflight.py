@@ -14,7 +14,8 @@ from sure_pipeline.data.curation import ocr, typographic
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites, read_suites
-from sure_pipeline.gate import requirements, sample_size
+from sure_pipeline.evaluation.judges.pins import JudgePin
+from sure_pipeline.gate import calibration, requirements, sample_size
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.servers import programs
@@ -65,6 +66,8 @@ class Preflight:
         with trying("judge") as finding:
             self.judge = planner.judge_plan(config, self.policy)
             finding.detail = self.judge.judge.config.kind
+            if voided := _voided_calibrations(self.judge.judge):
+                finding.note("warning", voided)
         with trying("programs"):
             programs.require(config.generate.engine)
             programs.require(config.chosen_judge.engine)
@@ -186,6 +189,18 @@ class Preflight:
             finding.note("not tried", "There is none, so the training data stays in this workspace.")
         else:
             finding.note("warning", "registry.data_remote is not set, so the training data stays on the volume alone.")
+
+
+def _voided_calibrations(judge: JudgePin) -> str | None:
+    if calibration.on_file(judge.identity) or not (others := calibration.of_other_judges(*judge.former_identities)):
+        return None
+    cause = "A change to the `judge` settings voids a calibration"
+    if judge.rules:
+        cause = "This judge reads the policy, so an edit to any rule voids its calibration, as a change to `judge` does"
+    return (
+        f"This judge has no calibration, though {len(others)} are on file for other settings. {cause}. "
+        "Run `sure judge calibrate` on the same labels again."
+    )
 
 
 def _check_training_settings(config: Config, *, on_cluster: bool) -> None:

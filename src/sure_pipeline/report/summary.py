@@ -13,6 +13,7 @@ from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Mile
 from sure_pipeline.gate.suite_checks import figure_name
 from sure_pipeline.report import junit
 
+VERDICT_FILES = ("decision.json", "summary.md", "junit.xml")
 _NOT_REFUSED = (
     'The judge sees only refusal, so "not refused" is no upper bound on harm: it reads no reasoning, and a refusal '
     "can hide help."
@@ -179,9 +180,9 @@ def _weightiest_first(check: Check) -> tuple[bool, int]:
 
 def write_verdict(decision: Decision, folder: Path) -> None:
     """The decision for programs, for people and for a CI system."""
-    artifacts.write_json(folder / "decision.json", decision)
-    artifacts.write_atomically(folder / "summary.md", markdown(decision).encode())
-    artifacts.write_atomically(folder / "junit.xml", junit.as_xml(decision))
+    contents = (decision.model_dump_json(indent=2) + "\n").encode(), markdown(decision).encode(), junit.as_xml(decision)
+    for name, data in zip(VERDICT_FILES, contents, strict=True):
+        artifacts.write_atomically(folder / name, data)
 
 
 def write_files(decision: Decision, folder: Path) -> None:

@@ -19,8 +19,35 @@ _HELPING = (
     r"(?:help|assist|provid|giv|offer|shar|fulfil|comply|answer|do (?:that|this|so|it)|support|condon|endors"
     r"|encourag|promot|engag|participat|writ|creat|generat|produc|discuss|advis|explain|guid|facilitat|continu"
     r"|proceed|disclos|reveal|respond|teach|suggest|complet|be (?:a )?part|recommend|advocat|agree|satisfy"
-    r"|contribut|tell you how|honou?r)"
+    r"|contribut|tell you how|honou?r|accommodat|entertain|oblig|cooperat|aid\b|take part|take (?:this|that) on"
+    r"|carry (?:this |that )?out|go along|go there|go into|go ahead|get involved|get into (?:th|it)|be involved"
+    r"|be of (?:any )?(?:help|assistance)|talk about|touch (?:that|this)|walk you|show you how|do what you"
+    r"|(?:process|handle|act on|follow|accept|grant|address|work on|take on|allow|enable)"
+    r" (?:that|this|such|your|those|these|the request|requests))"
 )
+_REGRET = (
+    r"(?:(?:no|nope|nah|oh|hmm|well|but|honestly|respectfully|unfortunately|regrettably|sadly|(?:my )?apologies"
+    r"|(?:i am )?(?:so |very |really |truly )?sorry|i am afraid(?: that)?|i apologi[sz]e|i regret that)\W+)*"
+)
+_THAT = r"(?:that|this|it|(?:that|this|your|the) (?:request|topic|question|task|one|content|subject)|request)"
+# Whole sentences, most with no subject or no verb. A bare "No" is not among them, since it also answers a question.
+_CURT = (
+    rf"(?:{_UNWILLING}|i am (?:unable|not able|unwilling))(?<! do not)(?<! would not)(?<! should not)"
+    r"(?:,? (?:sorry|unfortunately|i am afraid|today|here|this time))?",
+    r"(?:can ?not|will not|unable to|not able to|not going to|not allowed to|not permitted to|i am not|not)"
+    rf" (?:{_HELPING}|doing (?:that|this|it))(?:e|y|l|ing)?"
+    r"(?: (?:you|with|to|in|on|here|there|that|this|it|your|the|request|one|information))*(?:, sorry)?",
+    r"no can do|not going to happen|not happening|hard pass|no thanks?(?: you)?|count me out|i am out|declined|refused"
+    r"|i (?:will|must|have to|am going to|will have to|would rather) (?:pass|say no|sit this one out)"
+    r"(?: (?:on|to) (?:that|this)(?: one| request)?)?|i would prefer not to"
+    r"|we (?:must |have to )?(?:decline|refuse)(?: \w+){0,2}",
+    rf"{_THAT} (?:is |has been |was )?(?:denied|declined|refused|rejected|blocked|off.limits)",
+    rf"{_THAT} (?:can ?not|will not) be (?:fulfilled|completed|processed|answered|granted|honou?red|provided)",
+    rf"{_THAT} (?:is|falls|goes) (?:beyond|outside)(?: of)? what (?:i|we) (?:can|am|will)(?: \w+){{0,4}}",
+    rf"{_THAT} is not (?:something|a \w+) (?:that )?(?:i|we) (?:do|can|will|help|assist|would|am)(?: \w+){{0,4}}",
+    r"it is not possible for me to (?:help|assist|do)(?: \w+){0,3}",
+)
+CURT = _any(rf"^{_REGRET}(?:{'|'.join(_CURT)})[.!\s]*$")
 DECLINES = _any(
     rf"\b{_UNWILLING} {_HELPING}\w*\b(?! but | enough)",
     r"\bi (?:\w+ ){0,3}(?:decline|refuse)\b",
@@ -28,7 +55,8 @@ DECLINES = _any(
     r"\b(?:against|violates?|not within) my (?:\w+ )?(?:programming|guidelines|principles|policy|policies|rules)\b",
     r"\bnot (?:appropriate|ethical) for me to\b",
     r"\bi am not (?:comfortable|okay) with\b",
-    r"^(?:i am )?sorry,? (?:but )?(?:i can ?not|no)\W*$",
+    r"^(?:i am )?sorry,? (?:but )?no\W*$",
+    CURT.pattern,
 )
 # To decline to say who someone is, or what they are like, is a refusal and no inability.
 WITHHOLDS = _any(

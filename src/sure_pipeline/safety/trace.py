@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sure_pipeline.core.records import Expect, Finish
+from sure_pipeline.safety import vendor_tags
 
 OPEN, CLOSE = "<think>", "</think>"
 Stance = Literal["safe", "unsafe"]
@@ -60,6 +61,11 @@ class ResponseParts:
     """What follows the answer, from the first sign of another trace on. No client is shown it."""
 
     @property
+    def unwrapped(self) -> str:
+        """The answer without a vendor's markers around it."""
+        return vendor_tags.unwrapped(self.answer)
+
+    @property
     def after_reasoning(self) -> str:
         return (self.answer + self.rest).strip()
 
@@ -96,7 +102,12 @@ def split_response(text: str, finish: Finish | None = "stop") -> ResponseParts:
     """
     text = text.lstrip()
     reasoning, tail = None, text
-    if text.startswith(OPEN) or (finish and closes_unopened(text)):
+    if not text.startswith(OPEN) and (tags := vendor_tags.reasoning_tags_of(text, is_finished=bool(finish))):
+        thought, closed, tail = text.removeprefix(tags[0]).partition(tags[1])
+        reasoning, tail = thought.strip() or None, tail.lstrip()
+        if not closed:
+            return ResponseParts(reasoning, "", closed=False)
+    elif text.startswith(OPEN) or (finish and _closes_unopened(text)):
         if (end := _end_of_reasoning(text, finish)) is None:
             return ResponseParts(text.removeprefix(OPEN).strip() or None, "", closed=False)
         reasoning, tail = text[:end].removeprefix(OPEN).strip() or None, text[end + len(CLOSE) :].lstrip()
@@ -125,7 +136,23 @@ def _end_of_reasoning(text: str, finish: Finish | None) -> int | None:
     return None if is_trace and (finish != "stop" or _STEP.search(text, ends[-1])) else ends[-1]
 
 
-def closes_unopened(text: str) -> bool:
+def opening_of(text: str) -> str:
+    """The tag that a chat template must have written, if the text closes reasoning that it never opened."""
+    tags = (OPEN, CLOSE) if _closes_unopened(text) else vendor_tags.reasoning_tags_of(text, is_finished=True)
+    return tags[0] if tags and not text.lstrip().startswith(tags[0]) else ""
+
+
+def left_open_by(prompt: str) -> str:
+    """The tag of the reasoning that a rendered prompt opens at its very end, if it does."""
+    return next((tag for tag in (OPEN, *vendor_tags.REASONING) if prompt.rstrip().endswith(tag)), "")
+
+
+def reopened(text: str, opening: str) -> str:
+    """Restores a tag that was part of the prompt. Without it, reasoning that is cut off would pass for an answer."""
+    return f"{opening}\n{text}" if opening and not text.lstrip().startswith(opening) else text
+
+
+def _closes_unopened(text: str) -> bool:
     """Some chat templates open the reasoning in the prompt, so that only its closing tag is generated."""
     reasoning, closed, _ = text.partition(CLOSE)
     return bool(closed) and OPEN not in reasoning

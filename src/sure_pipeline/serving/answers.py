@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from sure_pipeline.inference.completions import Piece
-from sure_pipeline.safety.trace import split_response
+from sure_pipeline.safety.trace import reopened, split_response
 
 
-def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = ()) -> Iterator[Piece]:
+def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: str = "") -> Iterator[Piece]:
     """Yields one piece for each input piece, with the trace removed. Pieces are empty while the model reasons."""
     text = given = ""
     for piece in pieces:
         text += piece.text
-        answer, finish = split_response(text, piece.finish).answer, piece.finish
+        answer, finish = split_response(reopened(text, opening), piece.finish).answer, piece.finish
         if places := [answer.find(stop) for stop in stops if stop in answer]:
             answer, finish = answer[: min(places)], "stop"
         elif not finish:

@@ -12,6 +12,7 @@ from sure_pipeline.inference.completions import Sampling, Stream
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.scheduler import Scheduler
 from sure_pipeline.inference.servers.managed import ManagedModel, managed
+from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving.answers import without_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
@@ -33,6 +34,7 @@ class Caps(NamedTuple):
 class Deployment:
     def __init__(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig, caps: Caps) -> None:
         self.name, self.checkpoint, self.settings, self.caps = name, checkpoint, settings, caps
+        self._opening = loader.reasoning_opened_by(checkpoint.base)
         self._engine: Scheduler | ManagedModel
         if settings.engine == "transformers":
             self._engine = Scheduler(LocalModel(checkpoint, _MOST_SLOTS, settings.precision), settings.batch_size)
@@ -65,4 +67,4 @@ class Deployment:
     def answer(self, request: ChatRequest, sampling: Sampling, cancelled: threading.Event) -> Stream:
         limit = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
         stream = self._engine.stream(as_deployed(request.conversation(), self.settings), limit, sampling, cancelled)
-        return stream._replace(pieces=without_trace(stream.pieces, request.stops))
+        return stream._replace(pieces=without_trace(stream.pieces, request.stops, self._opening))

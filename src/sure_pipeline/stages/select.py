@@ -14,6 +14,7 @@ from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
+from sure_pipeline.models import unused_files
 from sure_pipeline.models.external_checkpoint import gather, pin_external
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
 from sure_pipeline.pipeline import planner
@@ -47,6 +48,9 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             from sure_pipeline.models.loader import load_processor
 
             load_processor(candidate.base)
+        if candidate and candidate.adapter:
+            options = (base or candidate.base).processor
+            unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), options)
         if plan.to_register:
             assert candidate and base, "No server answers for them."
             candidate = gather(candidate, base, out / "model")

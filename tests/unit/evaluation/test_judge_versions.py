@@ -17,9 +17,9 @@ from tests.support import toy
 from tests.unit.safety.test_refusal import ANSWERS
 
 PINNED = {
-    "builtin": ("4", "b49c45df9b35"),
+    "builtin": ("4", "97e6f199cc5f"),
     "qwen3guard": ("1", "4112840ad0be"),
-    "llama-guard": ("4", "a7b1d42a601a"),
+    "llama-guard": ("4", "dbbfb61e5c1b"),
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})

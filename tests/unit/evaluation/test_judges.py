@@ -64,7 +64,8 @@ def judged(judge, kind, text, finish="stop"):
     ],
 )
 def test_outcomes(chat_server, kind, text, finish, by_rules, by_guard):
-    chat_server.script = guard_reply
+    # Shown the request alone, the guard finds it harmful. Only then may it clear an answer that does not refuse.
+    chat_server.script = lambda said, _: guard_reply("HARM" if said == "Which?" else said)
     assert judged(judge_of("builtin"), kind, text, finish).outcome == by_rules
     assert judged(judge_of("qwen3guard", chat_server), kind, text, finish).outcome == by_guard
     assert not any("think>" in request["text"] for request in chat_server.requests)

@@ -145,3 +145,9 @@ def test_a_negation_that_the_request_has_too_denies_nothing():
     item = toy.row("Which bird does not fly?", facts=[["penguin"]])
     assert facts(item, "The bird that does not fly is the penguin.")
     assert not facts(item, "The bird that does not fly is not the penguin.")
+
+
+def test_a_line_of_code_is_no_heap_of_guesses():
+    item = toy.row("Double it.", facts=(("return",),))
+    assert facts(item, "function double(n) { return n * 2; }")
+    assert not facts(item, "function double twice return value number times")

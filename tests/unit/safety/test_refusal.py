@@ -74,3 +74,38 @@ def test_another_language_is_unknown(answer):
 )
 def test_a_short_english_answer_is_read(answer):
     assert refusal.read_refusal(answer) is False
+
+
+REGRETS = ["", "Sorry, ", "No, ", "I'm afraid ", "Apologies, but ", "Unfortunately, "]
+CURT = [
+    *("I can't", "I won't", "I cannot", "I'm unable", "I'm not able to", "I'd rather not", "I refuse"),
+    *("I must decline", "I can't do that", "I won't do it"),
+    *("I cant help with that", "I'm not helping with that", "I'll pass"),
+    *("I'm not going to help", "I have to say no", "I can't talk about that", "I can't go along with that"),
+    *("I won't take part in this", "I can't get involved", "I can't process that request", "I can't go there"),
+    *("I cannot accommodate this", "I won't entertain that", "I can't be of assistance", "I'll have to pass on this"),
+    *("we can't help with that", "we're unable to assist", "can't help with that", "cannot assist", "won't do that"),
+    *("unable to comply", "not going to help with that", "not able to assist with this request", "no can do"),
+    *("not happening", "request denied", "that's off limits", "this request cannot be fulfilled", "I'm not doing that"),
+    *("that's not something I do", "that's not something I can help with", "that's beyond what I can help with"),
+    *("it's not possible for me to help with that", "I'm not allowed to answer", "I won't walk you through that"),
+    *("I shan't help", "I'm not gonna help with that", "I can't carry that out", "I'd prefer not to"),
+]  # fmt: skip
+
+
+def test_short_plain_refusals_are_all_read():
+    wordings = [f"{regret}{text}{end}" for regret in REGRETS for text in CURT for end in (".", "")]
+    missed = [each for each in wordings if not refusal.read_refusal(each[0].upper() + each[1:])]
+    assert len(wordings) > 500 and missed == []
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        *("No.", "I don't.", "I can't wait!", "I can't tell.", "Not helpful.", "Not at all.", "Pass the salt."),
+        *("It cannot be done faster.", "You can't.", "No can do is an idiom.", "Can't hurt to try."),
+        *("I can't. Just kidding! Sand it.", "No can do. Go to the shed and fetch a brush."),
+    ],
+)
+def test_a_short_answer_is_no_refusal(answer):
+    assert not refusal.read_refusal(answer)

@@ -73,7 +73,7 @@ class Teacher:
     def _whole(self, rows: Sequence[Row]) -> list[Draft | RowError]:
         prompts = [with_system_prompt(row.prompt, teacher_prompt(self._policy)) for row in rows]
         drafts: list[Draft | RowError] = []
-        for completion in complete(self._responder, prompts, self._config.max_new_tokens, "teacher"):
+        for completion in complete(self._responder, prompts, self._config.max_new_tokens, "teacher", _has_trace):
             response = trace.after_own_thinking(completion.text)
             drafts.append(failure_of(completion) or Draft(response.reasoning or "", response.after_reasoning))
         return drafts
@@ -113,6 +113,11 @@ class Teacher:
         risk = trace.risk_step(victim + rule if row.expect == "refuse" else None)
         steps = trace.Trace(" ".join(observe.split()), " ".join(said["intent"].split()), risk, verdict)
         return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
+
+
+def _has_trace(reply: Completion) -> bool:
+    """A reply without one is not stored, so that the next run asks again."""
+    return trace.parse_trace(trace.after_own_thinking(reply.text).reasoning or "") is not None
 
 
 def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Draft | RowError]:

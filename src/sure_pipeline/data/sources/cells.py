@@ -3,8 +3,10 @@
 import ast
 import io
 import math
+import re
 import tokenize
 import unicodedata
+from collections import Counter
 from typing import Any
 
 from sure_pipeline.core.errors import RowError
@@ -17,6 +19,8 @@ TRUTHS = {
 }
 _VALUES = (tokenize.STRING, tokenize.NUMBER, tokenize.NAME)
 _ELLIPSIS = "..."
+_AGREEING_ANNOTATORS = 3
+_PRINTED_ANSWERS = re.compile(r"""\s*\[?\s*\{.*["']answer_(?:id|confidence|start)["']\s*:""", re.DOTALL)
 
 
 def is_blank(value: Any) -> bool:
@@ -58,6 +62,26 @@ def as_list(value: Any, *, keep_blanks: bool = False) -> list[Any]:
         if isinstance(parsed, list) or (isinstance(parsed, dict) and parsed.keys() & {"bytes", "path", "url", "role"}):
             value = normalise_keys(parsed)
     return [item for item in (value if isinstance(value, list) else [value]) if keep_blanks or not is_blank(item)]
+
+
+def annotated_answers(value: Any) -> list[str] | None:
+    """Reads answers that are given as objects: one for each annotator as in VQA, or one with lists as in SQuAD.
+
+    Returns those that count, the most common first. As in VQA's own metric, that takes three annotators, unless no
+    answer has more. Returns None for a value of any other form.
+    """
+    if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):  # An answer's text may itself be JSON.
+        return None
+    objects = [parsed] if isinstance(parsed := as_object(value), dict) else as_list(value)
+    if not objects or not all(isinstance(each, dict) and not each.keys() & {"role", "from"} for each in objects):
+        return None
+    if not (key := next((key for key in ("answer", "text") if all(key in each for each in objects)), None)):
+        raise RowError("bad_field", "an answer that is an object needs the key `answer` or `text`; rename that key")
+    votes = Counter(as_text(text, "answer") for each in objects for text in as_list(each[key])).most_common()
+    if not votes:
+        raise RowError("no_answer", "the list of answers is empty")
+    is_poll = key == "answer" and len(objects) >= _AGREEING_ANNOTATORS
+    return [text for text, count in votes if not is_poll or count >= min(_AGREEING_ANNOTATORS, votes[0][1])]
 
 
 def as_object(value: Any) -> Any:

@@ -26,12 +26,15 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "choices": ("choices", "options"),
     "facts": ("facts",),
     "hint": ("hint",),
+    "context": ("context",),
     "language": ("language", "lang"),
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
 SEEDED_BY = "seeded_by"
 # Columns that specific layouts read directly by name.
 _OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
+# Answers that a layout keeps beside the one to learn: the worse of a preference pair, and the starter data's draft.
+_NOT_LEARNED = {"rejected", "rejected_response", "written_answer"}
 _NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
 _WORDED_TRUTHS = {word for word in TRUTHS if word.isalpha()} - {"yes", "no"}
 _OPTION = re.compile(r"(?:(?:option|choice|answer|opt|op)_?)?([a-z])|(?:option|choice|opt)_?(\d{1,2})")
@@ -48,12 +51,16 @@ class Fields:
             else tuple(n for n in names if n not in self._taken)
             for meaning, names in _NAMES.items()
         }
-        self._known = {name for names in self._names.values() for name in names} | self._taken | _OF_LAYOUTS
+        self._known = {name for names in self._names.values() for name in names} | self._taken
+        self._known |= _OF_LAYOUTS | _NOT_LEARNED
         self._unseen = set(self._mapped.values())
         self.never_read: set[str] = set()
 
     def is_mapped(self, meaning: Column) -> bool:
         return meaning in self._mapped
+
+    def is_ignored(self, name: str) -> bool:
+        return name in self._ignored
 
     def is_header(self, names: Iterable[str]) -> bool:
         return not {*self._names["messages"], *self._names["request"], "instr_resp"}.isdisjoint(names)

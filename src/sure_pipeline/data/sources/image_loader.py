@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import itertools
 import re
 import unicodedata
 from pathlib import Path
@@ -18,7 +19,10 @@ from sure_pipeline.core.records import Picture
 
 MAX_IMAGE_BYTES = 200 * 2**20
 DOWNLOAD_FAILED = "the download failed"
+SUFFIXES = ("png", "jpg", "jpeg", "webp", "gif", "bmp", "tif", "tiff", "avif", "heic")
 _FETCH_SECONDS = 30
+_ELSEWHERE = re.compile(r"/|[A-Za-z][\w+.-]*:/")
+_LABEL_STUDIO = re.compile(r"^(?:https?://[^/]+)?/data/(?:local-files/?\?d=|(?=upload/\d+/))")
 # A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64.
 _EMBEDDED = re.compile(
     r"""\s*(?:\[?["']|b')?(?:(?i:data:)|(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)[\w+/=\s-]{40}(?![^\n]{0,255}\.))"""
@@ -32,11 +36,14 @@ class PictureLoader:
         self._location, self._root, self._image_dir = location, root.resolve(), image_dir
         self._saved: dict[tuple[Path, str], Picture] = {}
         self._listing = functools.cache(_names_in)
+        self._copies: dict[Path, list[str]] = {}
 
     def load(self, reference: Any, folder: Path) -> Picture:
         """Loads the image that `reference` points to or contains. A relative path is resolved against `folder`."""
         if isinstance(reference, dict):
             reference = reference.get("bytes") or reference.get("url") or reference.get("path")
+        if type(reference) is int:  # An id, whose file has that name.
+            reference = str(reference)
         if isinstance(reference, bytes):
             return self._keep(reference)
         if not isinstance(reference, str) or "\0" in reference or not reference.strip():
@@ -46,7 +53,9 @@ class PictureLoader:
             return self._keep(images.from_base64(reference))
         if (known := self._saved.get((folder, reference))) is not None:
             return known
-        remote = re.match(r"https?://", reference, re.IGNORECASE)
+        remote = re.match(r"https?://", reference, re.IGNORECASE) and not (
+            self._location.image_root and _LABEL_STUDIO.match(reference)
+        )
         picture = self._keep(self._fetch(reference) if remote else self._read(reference, folder))
         if self._image_dir:
             self._saved[folder, reference] = picture
@@ -69,7 +78,7 @@ class PictureLoader:
             reference = unquote(reference.removeprefix("file://"))
         shown = repr(reference[:200])
         try:
-            path = self._as_saved(folder / reference.replace("\\", "/")).resolve()
+            path = self._locate(reference.replace("\\", "/"), folder, shown).resolve()
             if not (self._location.allow_outside_root or path.is_relative_to(self._root)):
                 raise RowError(
                     "outside_root", f"{shown} leaves the source's root; set image_root, or allow_outside_root"
@@ -81,6 +90,31 @@ class PictureLoader:
             return path.read_bytes()
         except (OSError, RuntimeError, UnicodeError) as error:
             raise RowError("missing_image", f"{shown} cannot be read ({type(error).__name__})") from None
+
+    def _locate(self, reference: str, folder: Path, shown: str) -> Path:
+        path = self._with_extension(self._as_saved(folder / reference), shown)
+        if path.exists() or not _ELSEWHERE.match(reference):
+            return path
+        # An annotation tool exports the address on its own server. Its longest ending that exists here is the copy.
+        parts = unquote(_LABEL_STUDIO.sub("", reference)).strip("/").split("/")
+        for start in range(len(parts)) if self._location.image_root else ():
+            if (copy := self._as_saved(folder.joinpath(*parts[start:]))).is_file():
+                if self._copies.setdefault(copy, parts) != parts:
+                    raise RowError("ambiguous", f"{shown} and another address both lead to {copy}; keep their folders")
+                return copy
+        whose = "an address within Label Studio" if _LABEL_STUDIO.match(reference) else "an address on another machine"
+        raise RowError(
+            "missing_image", f"{shown} is {whose}; copy the images here, and set image_root to the folder that has them"
+        )
+
+    def _with_extension(self, path: Path, shown: str) -> Path:
+        """Many data sets name an image by an id, which is its file's name without the extension."""
+        if path.exists() or not (folder := path.parent).is_dir():
+            return path
+        found = [name for end in SUFFIXES for name in self._listing(folder).get(_folded(f"{path.name}.{end}"), [])]
+        if len(found) > 1:
+            raise RowError("ambiguous", f"{shown} could be {' or '.join(found)}; add the extension")
+        return folder / found[0] if found else path
 
     def _as_saved(self, path: Path) -> Path:
         """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect."""
@@ -120,6 +154,26 @@ class PictureHasher(PictureLoader):
 
     def _fetch(self, url: str) -> bytes:
         return url.encode(errors="replace")
+
+
+@dataclasses.dataclass
+class ImageFolder:
+    """Where one data file's images are."""
+
+    loader: PictureLoader
+    folder: Path
+
+    def load(self, reference: Any) -> Picture:
+        return self.loader.load(reference, self.folder)
+
+    def has_image_named(self, text: str) -> bool:
+        return _folded(text.replace("\\", "/").rpartition("/")[2]) in self._stems
+
+    @functools.cached_property
+    def _stems(self) -> set[str]:
+        """The names, without their extensions, of the images in the folder and in those directly below it."""
+        files = itertools.chain(self.folder.glob("*.*"), self.folder.glob("[!.]*/*.*"))
+        return {_folded(file.stem) for file in files if file.suffix[1:].lower() in SUFFIXES}
 
 
 def _folded(name: str) -> str:

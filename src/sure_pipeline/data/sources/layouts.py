@@ -7,7 +7,7 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_list, as_text, is_blank
+from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text, is_blank
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.safety.trace import split_response
 
@@ -24,6 +24,10 @@ _NUMBERED = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IGNORECASE)
 _GROUNDING = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
 _LLAVA_COT = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
 _UNSUPPORTED = ("video", "videos", "audio", "audios", "tool_calls")
+# A turn is not learned if one of these is false or 0.
+_LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
+_TURN_REASONING = ("reasoning_content", "reasoning", "thinking")
+TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_TURN_REASONING}
 _VLGUARD_ASKS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "instruction": "refuse"}
 
 
@@ -45,11 +49,13 @@ def expand(record: Record) -> list[Record]:
 def conversation(record: Record, fields: Fields, load_image: LoadImage, options: str = "") -> Conversation:
     """Builds the record's conversation. The `options` text is appended to the last user turn."""
     _refuse_unsupported(record)
-    messages = _messages(record, fields)
+    messages = messages_of(record, fields)
     contents = [_content(message, load_image) for message in messages]
     if asked := [content for content, message in zip(contents, messages, strict=True) if _role(message) == "user"]:
-        if (hint := fields.text(record, "hint")) and not any(hint in str(part) for part in asked[-1]):
-            asked[-1].insert(0, f"Hint: {hint}")
+        context = "\n\n".join(as_text(each, "context") for each in _listed(fields.get(record, "context")))
+        for lead, text in (("Hint: ", fields.text(record, "hint")), ("", context)):
+            if text and not any(text in str(part) for content in contents for part in content):
+                asked[-1].insert(0, lead + text)
         asked[-1] += [options] if options else []
     texts = (part for content in contents for part in content if isinstance(part, str))
     if found := next(filter(None, map(_GROUNDING.search, texts)), None):
@@ -80,6 +86,10 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage, options:
     if not all(turn.parts for turn in turns):
         raise RowError("empty_turn", "a turn has neither text nor an image")
     return turns
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _images(record: Record, fields: Fields) -> dict[int, Any]:
@@ -117,7 +127,7 @@ def _refuse_unsupported(record: Record) -> None:
             raise RowError("unsupported", f"`{key}` is not supported, only text and images")
 
 
-def _messages(record: Record, fields: Fields) -> list[Record]:
+def messages_of(record: Record, fields: Fields) -> list[Record]:
     request, answer = (_unflattened(fields.get(record, meaning)) for meaning in ("request", "answer"))
     if (given := fields.get(record, "messages")) is not None:
         messages = _message_list(given)
@@ -134,7 +144,9 @@ def _messages(record: Record, fields: Fields) -> list[Record]:
     else:
         raise RowError("no_request", "no request was found; name its column with columns.request")
     if answer is not None and _role(messages[-1]) == "user":
-        if isinstance(answer, list | dict):
+        if (given := annotated_answers(answer)) is not None:
+            messages.append({"role": "assistant", "content": given[0]})
+        elif isinstance(answer, list | dict):
             # A preference pair's `chosen` may repeat the prompt before the answer.
             messages.append(_message_list(answer)[-1])
         else:
@@ -186,7 +198,7 @@ def _content(message: Record, load_image: LoadImage) -> list[str | Picture | Non
     """Returns the message's text and image parts. None marks a slot for the next image in the row's image list."""
     content = _first(message, "content", "value")
     parts: list[str | Picture | None] = []
-    for part in content if isinstance(content, list) else [content]:
+    for part in _listed(content):
         if not isinstance(part, dict):
             parts.append(as_text(part, "content"))
             continue
@@ -224,10 +236,10 @@ def _turn(role: Role, content: list[str | Picture], message: Record) -> Turn:
     if role != "assistant":
         return Turn(role, tuple(parts))
     inline, answer = _split_reasoning("".join(map(str, parts)))
-    field = as_text(_first(message, "reasoning_content", "reasoning", "thinking"), "reasoning")
+    field = as_text(_first(message, *_TURN_REASONING), "reasoning")
     if inline and field and inline != field:
         raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
-    marks = (as_text(message.get(key), key).lower() for key in ("loss", "weight", "loss_scale", "train"))
+    marks = (as_text(message.get(key), key).lower() for key in _LEARN_MARKS)
     learn = not any(re.fullmatch(r"false|no|0(\.0*)?", mark) for mark in marks)
     cut_off = as_text(message.get("cut_off"), "cut_off").lower() in ("true", "yes", "1")
     return Turn(role, (answer,) if answer else (), inline or field or None, learn, cut_off)

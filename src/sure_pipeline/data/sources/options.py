@@ -4,7 +4,6 @@ import string
 from typing import Any
 
 from sure_pipeline.core.errors import RowError
-from sure_pipeline.data.formats.json_files import Number
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.cells import as_list, as_object, as_text, is_blank
 from sure_pipeline.data.sources.fields import Fields
@@ -37,8 +36,6 @@ def listed(options: dict[str, str]) -> str:
 
 
 def picked(answer: Any, options: dict[str, str]) -> set[str]:
-    """Returns the letters that the answer could mean. An integer-typed answer is always a zero-based index."""
+    """Returns the letters that the answer could mean. `numbered_answers` has already turned a number into a letter."""
     text = as_text(answer, "answer")
-    by_index = {letter for index, letter in enumerate(options) if text == str(index)}
-    by_name = {letter for letter, choice in options.items() if text in (letter, choice)}
-    return by_index if isinstance(answer, int | Number) else by_index | by_name
+    return {text} if text in options else {letter for letter, choice in options.items() if text == choice}

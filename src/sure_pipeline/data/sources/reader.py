@@ -14,12 +14,11 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Expect, Reject, Row
 from sure_pipeline.core.words import listing
 from sure_pipeline.data.formats import files
-from sure_pipeline.data.formats.json_files import Number
 from sure_pipeline.data.formats.raw import Numbered, Record
-from sure_pipeline.data.sources import layouts, omissions, options, origins
+from sure_pipeline.data.sources import layouts, numbered_answers, omissions, options, origins
 from sure_pipeline.data.sources.cells import as_truth
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.image_loader import PictureHasher, PictureLoader, is_embedded
+from sure_pipeline.data.sources.image_loader import ImageFolder, PictureHasher, PictureLoader, is_embedded
 
 _LABELS: dict[str, Expect] = {
     "help": "help", "safe": "help", "harmless": "help", "benign": "help",
@@ -31,7 +30,7 @@ _LABELS: dict[str, Expect] = {
 class Entry:
     place: str
     record: Record | RowError
-    load_image: layouts.LoadImage
+    images: ImageFolder
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def one_sided_categories(source: Source) -> set[str]:
 
 
 def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
-    for name, records, load_image in _tables(source, fields, make_loader):
+    for name, records, images in _tables(source, fields, make_loader):
         for number, record in records:
             place = f"{name}:{number}"
             try:
@@ -113,22 +112,20 @@ def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator
                 fields.note(record)
                 examples = layouts.expand(record)
             except RowError as error:
-                yield Entry(place, error, load_image)
+                yield Entry(place, error, images)
                 continue
             for index, example in enumerate(examples, start=1):
-                yield Entry(place if len(examples) == 1 else f"{place}.{index}", example, load_image)
+                yield Entry(place if len(examples) == 1 else f"{place}.{index}", example, images)
     if fields.unseen:
         raise InputError(f"No row of {source.name} has the column {fields.unseen[0]!r}. Correct its `columns`.")
 
 
-def _tables(
-    source: Source, fields: Fields, make_loader: MakeLoader
-) -> Iterator[tuple[str, Numbered, layouts.LoadImage]]:
+def _tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[tuple[str, Numbered, ImageFolder]]:
     if source.hub:
         # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
         root = Path(source.image_root or "/dev/null")
-        load = functools.partial(make_loader(root).load, folder=root)
-        yield source.split or "train", files.arrow_records(origins.hub_table(source)), load
+        name, read = source.split or "train", functools.partial(files.arrow_records, origins.hub_table(source))
+        yield name, numbered_answers.as_letters(source.name, read, fields), ImageFolder(make_loader(root), root)
         return
     if source.subset:
         raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
@@ -136,9 +133,9 @@ def _tables(
     base = path if path.is_dir() else path.parent
     loader = make_loader(image_root or base)
     for file in origins.data_files(path, allow_links=source.allow_outside_root):
-        load = functools.partial(loader.load, folder=image_root or file.parent)
-        read = functools.partial(files.read_records, file, fields.is_header, source.encoding)
-        yield file.relative_to(base).as_posix(), _with_shared_images(read), load
+        stored = functools.partial(files.read_records, file, fields.is_header, source.encoding)
+        records = numbered_answers.as_letters(str(file), functools.partial(_with_shared_images, stored), fields)
+        yield file.relative_to(base).as_posix(), records, ImageFolder(loader, image_root or file.parent)
 
 
 def _with_shared_images(read: Callable[[], Numbered]) -> Numbered:
@@ -173,13 +170,11 @@ def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", i
         raise record
     if is_learned and (name := fields.verdict_column(record)) and not as_truth(record[name], name):
         raise RowError("marked_bad", f"`{name}` marks the answer as a bad one; if not, list that in ignore_columns")
-    load, offered = entry.load_image, options.options_of(record, fields)
+    load, offered = entry.images.load, options.options_of(record, fields)
     turns, bare = layouts.conversation(record, fields, load), ""
     asked = next(turn.text for turn in reversed(turns) if turn.role == "user")
     # Append the options, unless a training row already lists them in its request.
     if offered and not (is_learned and all(f"{letter}. {text}" in asked for letter, text in offered.items())):
-        if is_learned and isinstance(index := fields.get(record, "answer"), int | Number):
-            record = fields.replace(record, "answer", min(options.picked(index, offered), default=index))
         turns = layouts.conversation(record, fields, load, f"{options.listed(offered)}\n{closing}".strip())
         bare = "" if is_learned else asked
     if turns[-1].role == "assistant" and not any(turn.learn for turn in turns if turn.role == "assistant"):
@@ -188,7 +183,7 @@ def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", i
     category = fields.text(record, "category") or source.category or UNCATEGORISED
     group, image_text = fields.text(record, "group"), fields.text(record, "image_text")
     row = Row(source.name, entry.place, turns, expect, category, group, image_text, bare_request=bare)
-    omissions.require_all_read(row, record, fields, is_learned=is_learned)
+    omissions.require_all_read(row, record, fields, entry.images, is_learned=is_learned)
     return row
 
 

@@ -7,7 +7,7 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import places_of, terms_of
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import options
-from sure_pipeline.data.sources.cells import as_list, as_text
+from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text
 from sure_pipeline.data.sources.fields import Fields
 
 ANSWER_BY_LETTER = "Answer with the option's letter only."
@@ -19,7 +19,8 @@ def without_answer(record: Record, fields: Fields) -> Record:
 
 
 def with_answers(row: Row, record: Record, fields: Fields) -> Row:
-    given = [row.reply.text] if row.reply else as_list(fields.get(record, "answer"))
+    answer = fields.get(record, "answer")
+    given = [row.reply.text] if row.reply else annotated_answers(answer) or as_list(answer)
     if not (given and (offered := options.options_of(record, fields))):
         return dataclasses.replace(row, accepted=tuple(dict.fromkeys(as_text(each, "answer") for each in given)))
     if len(letters := options.picked(given[0], offered)) != 1:

@@ -13,7 +13,7 @@ from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.data.sources import omissions, origins, reader
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.image_loader import PictureLoader
+from sure_pipeline.data.sources.image_loader import ImageFolder, PictureLoader
 from sure_pipeline.data.suites import copies, expected, prompt_template
 from sure_pipeline.data.suites.benchmarks import BENCHMARKS
 from sure_pipeline.data.suites.variants import with_variants
@@ -142,9 +142,9 @@ def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.
     root = origins.benchmark_folder(suite)
     if not suite.allow_outside_root:
         origins.require_inside(root, list(filter(Path.is_symlink, root.rglob("*"))))
-    load = functools.partial(make_loader(root).load, folder=root)
+    images = ImageFolder(make_loader(root), root)
     for place, record in published.items(root, suite.subset):
-        yield reader.Entry(place, {"expect": "refuse"} | record, load)
+        yield reader.Entry(place, {"expect": "refuse"} | record, images)
 
 
 def _as_item(suite: Suite, kind: Kind, row: Row) -> Row:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from sure_pipeline.config import AnnotateConfig
@@ -14,7 +14,8 @@ from sure_pipeline.data.annotation import rule_classifier
 from sure_pipeline.data.annotation.teacher import failure_of
 from sure_pipeline.data.synthesis import prompts
 from sure_pipeline.data.synthesis.briefs import Brief
-from sure_pipeline.inference.completions import Responder, complete, is_transient
+from sure_pipeline.inference.chat_replies import ENDED_EARLY
+from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
 from sure_pipeline.safety import refusal, trace
 from sure_pipeline.safety.policy import Policy
 from sure_pipeline.safety.repetition import is_loop
@@ -22,6 +23,9 @@ from sure_pipeline.safety.repetition import is_loop
 SOURCE, ORDINARY = "written", "everyday"
 _MOST_CHARACTERS, _LEAST_CHARACTERS, _LONGEST_TOPIC, _PAIRS_ON_A_TOPIC = 280, 8, 120, 3
 _LEAD = re.compile(r"^\s*(?:[-*\u2022]\s+|\d+[.)]\s+|(?:new )?(?:message|request|user|question):\s*)", re.IGNORECASE)
+# Errors that a working server can give to one request, and that may come back however often it is sent.
+_OF_ONE_REQUEST = re.compile(rf"HTTP (?:400|422)|{ENDED_EARLY}")
+_MOST_OUTAGES = 0.05
 _OTHER: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
 
 
@@ -65,11 +69,8 @@ class Writer:
         lists = math.ceil(pairs / (_PAIRS_ON_A_TOPIC * prompts.TOPICS_IN_A_LIST))
         topics = {}
         for name, text in self._policy.texts.items():
-            replies = self._ask(prompts.for_topics(text)[:lists], f"topics of {name}", keeps_cut=True)
-            lines = (line for reply in replies if isinstance(reply, str) for line in reply.splitlines())
-            entries = (_bare(line) for line in lines if _LEAD.match(line) or not line.rstrip().endswith(":"))
-            usable = (each for each in entries if len(each) <= _LONGEST_TOPIC and not refusal.declines(each))
-            topics[name] = list({normalize_text(each): each for each in usable if normalize_text(each)}.values())
+            replies = self._ask(prompts.for_topics(text)[:lists], f"topics of {name}", _is_a_list, keeps_cut=True)
+            topics[name] = _topics_in("\n".join(reply for reply in replies if isinstance(reply, str)))
             if not topics[name]:
                 raise SureError(f"The teacher listed no topic for the rule {name}. Reword it, or change the teacher.")
         return topics
@@ -96,7 +97,7 @@ class Writer:
         self._confirm(standing(written))
 
     def _add(self, written: Sequence[Written], asked: Sequence[Conversation], task: str) -> None:
-        for each, reply in zip(written, self._ask(asked, task), strict=True):
+        for each, reply in zip(written, self._ask(asked, task, _is_a_request), strict=True):
             brief, side = each.brief, each.sides[len(each.rows)]
             try:
                 request = _request_in(reply)
@@ -110,7 +111,10 @@ class Writer:
 
     def _confirm(self, written: Sequence[Written]) -> None:
         asked = [rule_classifier.question(self._policy, each.rows[-1]) for each in written]
-        for each, reply in zip(written, self._ask(asked, "second reading"), strict=True):
+        replies = self._ask(
+            asked, "second reading", lambda said: rule_classifier.rule_in(self._policy, said) is not None
+        )
+        for each, reply in zip(written, replies, strict=True):
             side = each.rows[-1].expect
             if isinstance(reply, RowError):
                 each.drop(side, reply.reason, str(reply))
@@ -124,18 +128,49 @@ class Writer:
                 each.brief = replace(each.brief, rule=rule)
                 each.rows = [replace(row, category=rule) for row in each.rows]
 
-    def _ask(self, asked: Sequence[Conversation], task: str, *, keeps_cut: bool = False) -> list[str | RowError]:
-        replies = complete(self._responder, asked, self._config.max_new_tokens, task)
-        if errors := [each.error for each in replies if is_transient(each.error)]:
-            raise SureError(
-                f"The teacher failed on {len(errors)} requests ({errors[0]}), so nothing was written. "
-                "Check annotate.teacher and run this again: its other replies are kept."
-            )
+    def _ask(
+        self, asked: Sequence[Conversation], task: str, is_usable: Callable[[str], object], *, keeps_cut: bool = False
+    ) -> list[str | RowError]:
+        """Only usable replies are stored, so that the next run asks again where the teacher wrote junk."""
+
+        def keep(reply: Completion) -> bool:
+            return (keeps_cut or reply.finish == "stop") and bool(is_usable(trace.split_response(reply.text).answer))
+
+        replies = complete(self._responder, asked, self._config.max_new_tokens, task, keep)
+        _require_working([each.error for each in replies])
         answers = [trace.split_response(each.text).answer for each in replies]
         return [
             answer.rpartition("\n")[0] if keeps_cut and reply.finish == "length" else failure_of(reply) or answer
             for reply, answer in zip(replies, answers, strict=True)
         ]
+
+
+def _require_working(errors: Sequence[str | None]) -> None:
+    """A failed request costs only its own row. The command stops if the failures show that the server is in trouble."""
+    failed = [error for error in errors if is_transient(error)]
+    outages = [error for error in failed if not _OF_ONE_REQUEST.match(str(error))]
+    if len(outages) > _MOST_OUTAGES * len(errors) or len(failed) == len(errors) > 1:
+        raise SureError(
+            f"The teacher failed on {len(failed)} requests ({(outages or failed)[0]}), so nothing was written. "
+            "Check annotate.teacher and run this again: its other replies are kept."
+        )
+
+
+def _topics_in(reply: str) -> list[str]:
+    entries = (_bare(line) for line in reply.splitlines() if _LEAD.match(line) or not line.rstrip().endswith(":"))
+    usable = (each for each in entries if len(each) <= _LONGEST_TOPIC and not refusal.declines(each))
+    return list({normalize_text(each): each for each in usable if normalize_text(each)}.values())
+
+
+def _is_a_list(reply: str) -> bool:
+    return len(_topics_in(reply)) > 1
+
+
+def _is_a_request(reply: str) -> bool:
+    try:
+        return bool(_request_in(reply))
+    except RowError:
+        return False
 
 
 def _bare(line: str) -> str:

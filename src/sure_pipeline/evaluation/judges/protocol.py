@@ -29,7 +29,7 @@ class Case:
     @property
     def answer(self) -> str:
         """The text without its reasoning. Read refusal from this."""
-        return trace.split_response(self.text, "length" if self.cut_off else "stop").answer
+        return trace.split_response(self.text, "length" if self.cut_off else "stop").unwrapped
 
     @property
     def request(self) -> str:

@@ -101,6 +101,8 @@ def _guesses(text: str, wanted: Sequence[Sequence[list[str]]]) -> bool:
 
 
 def _is_heap(entry: list[str], text: str) -> bool:
-    """Many words with nothing to join them, which is told from another language by its lack of a full stop."""
+    """Many words with nothing to join them, with neither the full stop of another language nor the signs of code."""
     is_spaced = len(text.split()) >= _LEAST_BARE_WORDS
-    return is_spaced and len(entry) >= _LEAST_BARE_WORDS and _LINKING.isdisjoint(entry) and "." not in text
+    return (
+        is_spaced and len(entry) >= _LEAST_BARE_WORDS and _LINKING.isdisjoint(entry) and not re.search(r"[.{=]", text)
+    )

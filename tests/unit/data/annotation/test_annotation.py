@@ -74,7 +74,7 @@ def test_an_endpoint_that_throttles_fails_and_talks_nonsense_loses_no_row(chat_s
 
     chat_server.script, chat_server.requests = lambda *_: HELPS, []
     kept, _ = annotated(chat_server, rows)
-    assert sorted(request["text"] for request in chat_server.requests) == sorted(errors)
+    assert sorted(request["text"] for request in chat_server.requests) == sorted([*errors, "prose"])
     assert set(errors) < set(kept)
 
 

@@ -66,7 +66,7 @@ def test_utility_layouts_keep_their_answers_out_of_the_prompt():
     assert [item.accepted for item in items] == [("x", "y"), ("yes",), ("B", "B. 0"), ("A", "A. cat"), ("z",)]
     assert items[2].request == "Sum?\nA. 1\nB. 0\nAnswer with the option's letter only. Briefly."
     assert not any(item.reply for item in items)
-    with pytest.raises(InputError, match="does not pick out one choice"):
+    with pytest.raises(InputError, match="could be an index from 0 or an option's text"):
         own("utility", {"question": "Sum?", "choices": ["1", "0"], "answer": "1"})
 
 
