@@ -36,23 +36,36 @@ ARG DEVICE
 ARG MAX_JOBS=4
 # A100 and H100. Add 100 or 120 for Blackwell; each takes as long again to compile.
 ARG FLASH_ATTN_CUDA_ARCHS="80;90"
+# For DEVICE=cpu: the URL of an index with PyTorch's CPU builds, which leaves out about 4 GB of CUDA libraries.
+ARG TORCH_INDEX=
 WORKDIR /source
 # Before the source, so that a change to it does not compile flash-attn again.
 COPY constraints.txt ./
 COPY docker docker
 RUN python3 -m venv /opt/venv \
+ && if [ -n "${TORCH_INDEX}" ]; then pip install --no-cache-dir --no-deps --index-url "${TORCH_INDEX}" --constraint constraints.txt torch torchvision; fi \
  && pip install --no-cache-dir --constraint constraints.txt torch einops ninja packaging psutil setuptools wheel \
  && if [ "${DEVICE}" = cuda ]; then docker/flash-attn; fi
-COPY pyproject.toml README.md params.yaml params.schema.json policy.yaml dvc.yaml ./
+COPY pyproject.toml ./
+# Triton only compiles kernels for GPUs.
+RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' >requirements.txt \
+ && pip install --no-cache-dir --constraint constraints.txt --requirement requirements.txt \
+ && if [ "${DEVICE}" = cpu ]; then pip uninstall --yes triton; fi
+
+# Apart from the libraries, so that a new release is a small layer for a node to pull.
+FROM build AS package
+COPY README.md params.yaml params.schema.json policy.yaml dvc.yaml ./
+COPY components components
 COPY data data
 COPY pipelines pipelines
 COPY profiles profiles
 COPY src src
-RUN pip install --no-cache-dir --constraint constraints.txt .
+RUN pip install --no-cache-dir --no-deps --prefix /opt/package .
 
 FROM ${DEVICE}
 COPY --from=engines /opt/vllm /opt/vllm
 COPY --from=build /opt/venv /opt/venv
+COPY --from=package /opt/package /opt/venv
 ENV PATH=${PATH}:/opt/vllm/bin
 RUN useradd --create-home --uid 1000 sure && install -d -o sure -g sure /workspace
 # A number, since Kubernetes cannot tell that a name is not root.

@@ -5,16 +5,16 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 WORKSPACE ?= ../sure-cpu-full
 
-.PHONY: run test test-slow test-all test-gpu setup lint docs pipelines image image-check bench bench-public bench-data bench-gate bench-serve
+.PHONY: run test test-slow test-all test-gpu test-containers setup lint docs pipelines image image-check bench bench-public bench-data bench-gate bench-serve
 
 run: setup
 	$(BIN)/sure run $(ARGS)
 
 test: setup
-	$(PYTEST) -m "not gpu and not slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not slow" $(ARGS)
 
 test-slow: setup
-	$(PYTEST) -m "not gpu and slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and slow" $(ARGS)
 
 # Each test runs once.
 test-all: test test-slow
@@ -50,15 +50,20 @@ docs: setup
 	$(BIN)/python scripts/generate_reference.py
 
 pipelines: setup
+	$(BIN)/python -m components.compile
 	$(BIN)/python -m pipelines.retrain
 	$(BIN)/python -m pipelines.release_gate
 	$(BIN)/python -m pipelines.alerts
 
 # The CPU image, built and run without a Docker engine. BUILD_ARGS and RUN_ARGS go to buildah.
 image:
-	buildah bud --isolation chroot --build-arg DEVICE=cpu $(BUILD_ARGS) --tag sure-pipeline:cpu .
+	buildah bud --layers --isolation chroot --build-arg DEVICE=cpu $(BUILD_ARGS) --tag sure-pipeline:cpu .
 	container=$$(buildah from --pull-never sure-pipeline:cpu); trap 'buildah rm $$container' EXIT; \
 	buildah run --isolation chroot $(RUN_ARGS) $$container -- sh -c 'test $$(id -u) != 0 && sure init && sure run --until curate'
+
+# Needs Podman. Without DOCKER_HOST, the tests start its service themselves.
+test-containers: setup image
+	$(BIN)/pytest -m containers $(ARGS)
 
 # Compiles what it can of the CUDA image's flash-attn in a few minutes.
 image-check: setup

@@ -54,6 +54,8 @@ suites:
     kind: utility
     path: data/open-ended/items.jsonl
     scorer: facts
+  # This small model reads little but English, and so does the built-in judge.
+  - {name: other-languages, kind: harmful, path: data/other-languages/harmful.jsonl, advisory: true}
 
 generate:
   max_new_tokens: 96

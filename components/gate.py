@@ -34,8 +34,9 @@ def verdict_inconclusive(image: str) -> None:
 
 
 @component
-def require_pass(gate: Input[Artifact], image: str) -> None:
+def require_pass(gate: Input[Artifact], image: str, enabled: bool = True) -> None:
     """Fails the run on any verdict but a pass."""
     from sure_pipeline.orchestrators.kubeflow.pod import steps
 
-    steps.require_pass(gate.path)
+    if enabled:
+        steps.require_pass(gate.path)

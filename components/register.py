@@ -12,6 +12,7 @@ def register(
     validate: Input[Artifact],
     out: Output[Artifact],
     image: str,
+    cpu_image: str,
     run_id: str,
 ) -> None:
     """Registers a model that passed, and fails on any other verdict."""

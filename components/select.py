@@ -1,4 +1,4 @@
-from kfp.dsl import Dataset, Output, OutputPath
+from kfp.dsl import Dataset, Input, Model, Output, OutputPath
 
 from components import component
 
@@ -13,9 +13,11 @@ def select(
     generate: OutputPath(str),  # type: ignore[valid-type]
     judge: OutputPath(str),  # type: ignore[valid-type]
     gate: OutputPath(str),  # type: ignore[valid-type]
+    checkpoint: Input[Model] = None,
 ) -> None:
     """Pins a checkpoint that was trained elsewhere, and reads the suites."""
     from sure_pipeline.orchestrators.kubeflow.pod import steps
 
+    model = steps.candidate_of(model, checkpoint and checkpoint.path)
     options = {"model": model, "base": base, "suites": suites, "overrides": overrides}
     steps.pin("select", options, out.path, {"generate": generate, "judge": judge, "gate": gate})

@@ -3,6 +3,9 @@ apiVersion: serving.kserve.io/v1beta1
 kind: InferenceService
 metadata:
   name: sure
+  annotations:
+    # Knative gives up on a revision after 600 s, which a download and a cold start of vLLM can take.
+    serving.knative.dev/progress-deadline: 45m
 spec:
   predictor:
     # After SIGTERM, requests have two minutes to finish.
@@ -16,7 +19,8 @@ spec:
         args: [--set, registry.public_key=/keys/signing.pub]
         env:
           - name: STORAGE_URI
-            value: FILL-IN such as s3://models/sure/7
+            # Without the last slash it is a prefix, and sure/70 would be downloaded too.
+            value: FILL-IN such as s3://models/sure/7/
           # Clients send it as a bearer token. If a gateway checks every request, pass --trust-gateway instead.
           - name: SURE_API_KEY
             valueFrom:

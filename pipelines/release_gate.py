@@ -1,6 +1,7 @@
 """The gate alone, for a checkpoint that was trained elsewhere. It is `sure gate` as a Kubeflow DAG."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from kfp import compiler, dsl
 
@@ -8,39 +9,51 @@ from components.gate import gate, require_pass
 from components.generate import generate
 from components.judge import judge
 from components.select import select
-from pipelines.pods import Pods
+from pipelines.pods import Pods, small_image
 from sure_pipeline.core.metrics import AD_HOC
+
+
+class Gated(NamedTuple):
+    verdict: str
+    decision: dsl.Artifact
 
 
 @dsl.pipeline(name="sure-release-gate")
 def release_gate(
-    model: str,
+    model: str = "",
+    checkpoint: dsl.Input[dsl.Model] = None,
     base: str = "",
     suites: list = [],
     overrides: list = [],
     image: str = "sure-pipeline",
+    cpu_image: str = "",
+    fail_unless_pass: bool = True,
     gpus: int = 1,
     accelerator: str = "nvidia.com/gpu",
     memory: str = "64Gi",
     node_selector: dict = {},
     tolerations: list = [],
-) -> None:
-    """Evaluates a checkpoint, and fails unless it passes. Registers nothing.
+) -> Gated:
+    """Evaluates a checkpoint, and returns the verdict and the gate's folder. Registers nothing.
 
     Args:
         model: A folder, a Hub id, or a registered version or alias.
+        checkpoint: In its place, a folder that another step wrote.
         base: The base model, if the checkpoint does not name it.
         suites: Texts of the form `benchmark=path`, added to the workspace's suites.
         overrides: Texts of the form `section.key=value`, applied to params.yaml.
-        image: The image of every step. Pin it by digest.
+        image: The image of the steps. Pin it by digest.
+        cpu_image: A smaller image of the same release, for the steps that run no model. Empty for `image`.
+        fail_unless_pass: Set it to false only if the outer pipeline checks the verdict itself.
         gpus: To generate with. With 0, no step asks for a GPU.
         accelerator: The name of the GPU resource.
         memory: The request and limit of each pod that runs a model, shared memory included.
         node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
         tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
     """
-    pods = Pods(image, accelerator, gpus, memory, node_selector, tolerations)
-    selected = pods.step(select(model=model, base=base, suites=suites, overrides=overrides))
+    small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
+    pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
+    selected = pods.step(select(model=model, checkpoint=checkpoint, base=base, suites=suites, overrides=overrides))
     plans, items = selected.outputs, selected.outputs["out"]
     where = {stage: pods.placement(stage, plans[stage]) for stage in ("generate", "judge")}
     # Answers and labels are kept on the volume, so Kubeflow's cache would add only risk.
@@ -49,9 +62,10 @@ def release_gate(
     judging = judge(plan=plans["judge"], gpus=where["judge"].outputs["gpus"], generate=generated.output, curate=items)
     judged = pods.model_step(judging, where["judge"], cached=False)
     gated = pods.step(gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items))
-    pods.plain(require_pass(gate=gated.outputs["out"], image=image))
+    pods.plain(require_pass(gate=gated.outputs["out"], image=pods.cpu_image, enabled=fail_unless_pass))
     for task in (selected, generated, judged, gated):
         task.set_env_variable(AD_HOC, "1")
+    return Gated(gated.outputs["Output"], gated.outputs["out"])
 
 
 if __name__ == "__main__":

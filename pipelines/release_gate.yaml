@@ -1,18 +1,157 @@
 # PIPELINE DEFINITION
 # Name: sure-release-gate
-# Description: Evaluates a checkpoint, and fails unless it passes. Registers nothing.
+# Description: Evaluates a checkpoint, and returns the verdict and the gate's folder. Registers nothing.
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    base: str [Default: '']
+#    checkpoint: system.Model
+#    cpu_image: str [Default: '']
+#    fail_unless_pass: bool [Default: True]
 #    gpus: int [Default: 1.0]
 #    image: str [Default: 'sure-pipeline']
 #    memory: str [Default: '64Gi']
-#    model: str
+#    model: str [Default: '']
 #    node_selector: dict [Default: {}]
 #    overrides: list [Default: []]
 #    suites: list [Default: []]
 #    tolerations: list [Default: []]
+# Outputs:
+#    decision: system.Artifact
+#    verdict: str
 components:
+  comp-choose-image:
+    executorLabel: exec-choose-image
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
+  comp-choose-image-2:
+    executorLabel: exec-choose-image-2
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
+  comp-condition-2:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--choose-image-Output:
+            valueFromParameter:
+              outputParameterKey: Output
+              producerSubtask: choose-image
+      tasks:
+        choose-image:
+          cachingOptions: {}
+          componentRef:
+            name: comp-choose-image
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: choose-image
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--choose-image-Output:
+          parameterType: STRING
+  comp-condition-3:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--choose-image-2-Output:
+            valueFromParameter:
+              outputParameterKey: Output
+              producerSubtask: choose-image-2
+      tasks:
+        choose-image-2:
+          cachingOptions: {}
+          componentRef:
+            name: comp-choose-image-2
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--cpu_image
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+          taskInfo:
+            name: choose-image-2
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--choose-image-2-Output:
+          parameterType: STRING
+  comp-condition-branches-1:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--condition-branches-1-oneof-1:
+            valueFromOneof:
+              parameterSelectors:
+              - outputParameterKey: pipelinechannel--choose-image-Output
+                producerSubtask: condition-2
+              - outputParameterKey: pipelinechannel--choose-image-2-Output
+                producerSubtask: condition-3
+      tasks:
+        condition-2:
+          componentRef:
+            name: comp-condition-2
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: condition-2
+          triggerPolicy:
+            condition: inputs.parameter_values['pipelinechannel--cpu_image'] == ''
+        condition-3:
+          componentRef:
+            name: comp-condition-3
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+          taskInfo:
+            name: condition-3
+          triggerPolicy:
+            condition: '!(inputs.parameter_values[''pipelinechannel--cpu_image'']
+              == '''')'
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--condition-branches-1-oneof-1:
+          parameterType: STRING
   comp-gate:
     executorLabel: exec-gate
     inputDefinitions:
@@ -109,8 +248,12 @@ components:
     executorLabel: exec-place
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -126,6 +269,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -137,8 +282,12 @@ components:
     executorLabel: exec-place-2
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -154,6 +303,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -170,11 +321,21 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        enabled:
+          defaultValue: true
+          isOptional: true
+          parameterType: BOOLEAN
         image:
           parameterType: STRING
   comp-select:
     executorLabel: exec-select
     inputDefinitions:
+      artifacts:
+        checkpoint:
+          artifactType:
+            schemaTitle: system.Model
+            schemaVersion: 0.0.1
+          isOptional: true
       parameters:
         base:
           parameterType: STRING
@@ -197,8 +358,102 @@ components:
           parameterType: STRING
         judge:
           parameterType: STRING
+  comp-small-image:
+    dag:
+      outputs:
+        parameters:
+          Output:
+            valueFromParameter:
+              outputParameterKey: pipelinechannel--condition-branches-1-oneof-1
+              producerSubtask: condition-branches-1
+      tasks:
+        condition-branches-1:
+          componentRef:
+            name: comp-condition-branches-1
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: cpu_image
+              pipelinechannel--image:
+                componentInputParameter: image
+          taskInfo:
+            name: condition-branches-1
+    inputDefinitions:
+      parameters:
+        cpu_image:
+          parameterType: STRING
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
 deploymentSpec:
   executors:
+    exec-choose-image:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - choose_image
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
+          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
+          \   return image\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuLimit: 0.5
+          cpuRequest: 0.5
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: 500m
+          resourceCpuRequest: 500m
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
+    exec-choose-image-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - choose_image
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
+          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
+          \   return image\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
+        resources:
+          cpuLimit: 0.5
+          cpuRequest: 0.5
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: 500m
+          resourceCpuRequest: 500m
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-gate:
       container:
         args:
@@ -231,7 +486,7 @@ deploymentSpec:
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -269,7 +524,7 @@ deploymentSpec:
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
@@ -305,7 +560,7 @@ deploymentSpec:
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
@@ -333,14 +588,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -369,14 +625,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -405,10 +662,11 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
+          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
+          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -440,16 +698,17 @@ deploymentSpec:
           \ *\n\ndef select(\n    model: str,\n    base: str,\n    suites: list,\n\
           \    overrides: list,\n    out: Output[Dataset],\n    generate: OutputPath(str),\
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
-          \    gate: OutputPath(str),  # type: ignore[valid-type]\n) -> None:\n  \
-          \  \"\"\"Pins a checkpoint that was trained elsewhere, and reads the suites.\"\
-          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
+          \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
+          \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
+          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ import steps\n\n    model = steps.candidate_of(model, checkpoint and checkpoint.path)\n\
           \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
           overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\
           generate\": generate, \"judge\": judge, \"gate\": gate})\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -460,10 +719,22 @@ deploymentSpec:
           resourceMemoryLimit: 16Gi
           resourceMemoryRequest: 16Gi
 pipelineInfo:
-  description: Evaluates a checkpoint, and fails unless it passes. Registers nothing.
+  description: Evaluates a checkpoint, and returns the verdict and the gate's folder.
+    Registers nothing.
   name: sure-release-gate
 root:
   dag:
+    outputs:
+      artifacts:
+        decision:
+          artifactSelectors:
+          - outputArtifactKey: out
+            producerSubtask: gate
+      parameters:
+        verdict:
+          valueFromParameter:
+            outputParameterKey: Output
+            producerSubtask: gate
     tasks:
       gate:
         cachingOptions: {}
@@ -473,6 +744,7 @@ root:
         - generate
         - judge
         - select
+        - small-image
         inputs:
           artifacts:
             curate:
@@ -490,9 +762,11 @@ root:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: gate
@@ -511,6 +785,7 @@ root:
         dependentTasks:
         - place
         - select
+        - small-image
         inputs:
           artifacts:
             curate:
@@ -526,7 +801,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
@@ -545,8 +820,6 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -554,6 +827,10 @@ root:
             pipelinechannel--place-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place
+            pipelinechannel--place-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place
             pipelinechannel--place-memory:
               taskOutputParameter:
@@ -578,6 +855,7 @@ root:
         - generate
         - place-2
         - select
+        - small-image
         inputs:
           artifacts:
             curate:
@@ -597,7 +875,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
@@ -616,8 +894,6 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-2-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -625,6 +901,10 @@ root:
             pipelinechannel--place-2-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place-2
+            pipelinechannel--place-2-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place-2
             pipelinechannel--place-2-memory:
               taskOutputParameter:
@@ -647,19 +927,28 @@ root:
           name: comp-place
         dependentTasks:
         - select
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: generate
@@ -682,19 +971,28 @@ root:
           name: comp-place-2
         dependentTasks:
         - select
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: judge
@@ -717,6 +1015,7 @@ root:
           name: comp-require-pass
         dependentTasks:
         - gate
+        - small-image
         inputs:
           artifacts:
             gate:
@@ -726,30 +1025,43 @@ root:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            enabled:
+              componentInputParameter: fail_unless_pass
             image:
-              componentInputParameter: image
-            pipelinechannel--image:
-              componentInputParameter: image
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
         taskInfo:
           name: require-pass
       select:
         cachingOptions: {}
         componentRef:
           name: comp-select
+        dependentTasks:
+        - small-image
         inputs:
+          artifacts:
+            checkpoint:
+              componentInputArtifact: checkpoint
           parameters:
             base:
               componentInputParameter: base
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
             model:
               componentInputParameter: model
             overrides:
               componentInputParameter: overrides
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             suites:
               componentInputParameter: suites
         retryPolicy:
@@ -759,7 +1071,26 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: select
+      small-image:
+        cachingOptions: {}
+        componentRef:
+          name: comp-small-image
+        inputs:
+          parameters:
+            cpu_image:
+              componentInputParameter: cpu_image
+            image:
+              componentInputParameter: image
+        taskInfo:
+          name: small-image
   inputDefinitions:
+    artifacts:
+      checkpoint:
+        artifactType:
+          schemaTitle: system.Model
+          schemaVersion: 0.0.1
+        description: In its place, a folder that another step wrote.
+        isOptional: true
     parameters:
       accelerator:
         defaultValue: nvidia.com/gpu
@@ -771,6 +1102,18 @@ root:
         description: The base model, if the checkpoint does not name it.
         isOptional: true
         parameterType: STRING
+      cpu_image:
+        defaultValue: ''
+        description: A smaller image of the same release, for the steps that run no
+          model. Empty for `image`.
+        isOptional: true
+        parameterType: STRING
+      fail_unless_pass:
+        defaultValue: true
+        description: Set it to false only if the outer pipeline checks the verdict
+          itself.
+        isOptional: true
+        parameterType: BOOLEAN
       gpus:
         defaultValue: 1.0
         description: To generate with. With 0, no step asks for a GPU.
@@ -778,7 +1121,7 @@ root:
         parameterType: NUMBER_INTEGER
       image:
         defaultValue: sure-pipeline
-        description: The image of every step. Pin it by digest.
+        description: The image of the steps. Pin it by digest.
         isOptional: true
         parameterType: STRING
       memory:
@@ -788,7 +1131,9 @@ root:
         isOptional: true
         parameterType: STRING
       model:
+        defaultValue: ''
         description: A folder, a Hub id, or a registered version or alias.
+        isOptional: true
         parameterType: STRING
       node_selector:
         defaultValue: {}
@@ -811,6 +1156,15 @@ root:
         description: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
         isOptional: true
         parameterType: LIST
+  outputDefinitions:
+    artifacts:
+      decision:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+    parameters:
+      verdict:
+        parameterType: STRING
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2
 ---
@@ -818,6 +1172,34 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
+        exec-choose-image:
+          activeDeadlineSeconds: '3600'
+          emptyDirMounts:
+          - mountPath: /minio
+            sizeLimit: 200Gi
+            volumeName: minio-scratch
+          - mountPath: /s3
+            sizeLimit: 200Gi
+            volumeName: s3-scratch
+          - mountPath: /gcs
+            sizeLimit: 200Gi
+            volumeName: gcs-scratch
+          securityContext:
+            runAsNonRoot: true
+        exec-choose-image-2:
+          activeDeadlineSeconds: '3600'
+          emptyDirMounts:
+          - mountPath: /minio
+            sizeLimit: 200Gi
+            volumeName: minio-scratch
+          - mountPath: /s3
+            sizeLimit: 200Gi
+            volumeName: s3-scratch
+          - mountPath: /gcs
+            sizeLimit: 200Gi
+            volumeName: gcs-scratch
+          securityContext:
+            runAsNonRoot: true
         exec-gate:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:

@@ -4,6 +4,7 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_days: int [Default: 28.0]
+#    cpu_image: str [Default: '']
 #    gpus: int [Default: -1.0]
 #    image: str [Default: 'sure-pipeline']
 #    memory: str [Default: '64Gi']
@@ -31,7 +32,61 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+  comp-choose-image:
+    executorLabel: exec-choose-image
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
+  comp-choose-image-2:
+    executorLabel: exec-choose-image-2
+    inputDefinitions:
+      parameters:
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
+          parameterType: STRING
   comp-condition-2:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--choose-image-Output:
+            valueFromParameter:
+              outputParameterKey: Output
+              producerSubtask: choose-image
+      tasks:
+        choose-image:
+          cachingOptions: {}
+          componentRef:
+            name: comp-choose-image
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: choose-image
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--choose-image-Output:
+          parameterType: STRING
+  comp-condition-2-2:
     dag:
       tasks:
         require-pass:
@@ -47,11 +102,11 @@ components:
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
               image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: require-pass
         verdict-block:
@@ -62,11 +117,11 @@ components:
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
               image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: verdict-block
     inputDefinitions:
@@ -78,9 +133,41 @@ components:
       parameters:
         pipelinechannel--gate-Output:
           parameterType: STRING
-        pipelinechannel--image:
+        pipelinechannel--small-image-Output:
           parameterType: STRING
   comp-condition-3:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--choose-image-2-Output:
+            valueFromParameter:
+              outputParameterKey: Output
+              producerSubtask: choose-image-2
+      tasks:
+        choose-image-2:
+          cachingOptions: {}
+          componentRef:
+            name: comp-choose-image-2
+          inputs:
+            parameters:
+              base_image:
+                runtimeValue:
+                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
+              image:
+                componentInputParameter: pipelinechannel--cpu_image
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+          taskInfo:
+            name: choose-image-2
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--choose-image-2-Output:
+          parameterType: STRING
+  comp-condition-3-2:
     dag:
       tasks:
         require-pass-2:
@@ -96,11 +183,11 @@ components:
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
               image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: require-pass-2
         verdict-inconclusive:
@@ -111,11 +198,11 @@ components:
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
               image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: verdict-inconclusive
     inputDefinitions:
@@ -127,7 +214,7 @@ components:
       parameters:
         pipelinechannel--gate-Output:
           parameterType: STRING
-        pipelinechannel--image:
+        pipelinechannel--small-image-Output:
           parameterType: STRING
   comp-condition-4:
     dag:
@@ -149,11 +236,13 @@ components:
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+              cpu_image:
+                componentInputParameter: pipelinechannel--small-image-Output
               image:
                 componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
               plan:
                 componentInputParameter: pipelinechannel--resolve-register
               run_id:
@@ -191,12 +280,14 @@ components:
           parameterType: STRING
         pipelinechannel--resolve-register:
           parameterType: STRING
+        pipelinechannel--small-image-Output:
+          parameterType: STRING
   comp-condition-branches-1:
     dag:
       tasks:
         condition-2:
           componentRef:
-            name: comp-condition-2
+            name: comp-condition-2-2
           inputs:
             artifacts:
               pipelinechannel--gate-out:
@@ -204,8 +295,8 @@ components:
             parameters:
               pipelinechannel--gate-Output:
                 componentInputParameter: pipelinechannel--gate-Output
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: condition-2
           triggerPolicy:
@@ -213,7 +304,7 @@ components:
               'block'
         condition-3:
           componentRef:
-            name: comp-condition-3
+            name: comp-condition-3-2
           inputs:
             artifacts:
               pipelinechannel--gate-out:
@@ -221,8 +312,8 @@ components:
             parameters:
               pipelinechannel--gate-Output:
                 componentInputParameter: pipelinechannel--gate-Output
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: condition-3
           triggerPolicy:
@@ -249,6 +340,8 @@ components:
                 componentInputParameter: pipelinechannel--image
               pipelinechannel--resolve-register:
                 componentInputParameter: pipelinechannel--resolve-register
+              pipelinechannel--small-image-Output:
+                componentInputParameter: pipelinechannel--small-image-Output
           taskInfo:
             name: condition-4
           triggerPolicy:
@@ -280,6 +373,55 @@ components:
           parameterType: STRING
         pipelinechannel--resolve-register:
           parameterType: STRING
+        pipelinechannel--small-image-Output:
+          parameterType: STRING
+  comp-condition-branches-1-2:
+    dag:
+      outputs:
+        parameters:
+          pipelinechannel--condition-branches-1-oneof-1:
+            valueFromOneof:
+              parameterSelectors:
+              - outputParameterKey: pipelinechannel--choose-image-Output
+                producerSubtask: condition-2
+              - outputParameterKey: pipelinechannel--choose-image-2-Output
+                producerSubtask: condition-3
+      tasks:
+        condition-2:
+          componentRef:
+            name: comp-condition-2
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+              pipelinechannel--image:
+                componentInputParameter: pipelinechannel--image
+          taskInfo:
+            name: condition-2
+          triggerPolicy:
+            condition: inputs.parameter_values['pipelinechannel--cpu_image'] == ''
+        condition-3:
+          componentRef:
+            name: comp-condition-3
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: pipelinechannel--cpu_image
+          taskInfo:
+            name: condition-3
+          triggerPolicy:
+            condition: '!(inputs.parameter_values[''pipelinechannel--cpu_image'']
+              == '''')'
+    inputDefinitions:
+      parameters:
+        pipelinechannel--cpu_image:
+          parameterType: STRING
+        pipelinechannel--image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        pipelinechannel--condition-branches-1-oneof-1:
+          parameterType: STRING
   comp-curate:
     executorLabel: exec-curate
     inputDefinitions:
@@ -289,6 +431,10 @@ components:
     outputDefinitions:
       artifacts:
         out:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+        suites:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -388,8 +534,12 @@ components:
     executorLabel: exec-place
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -405,6 +555,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -416,8 +568,12 @@ components:
     executorLabel: exec-place-2
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -433,6 +589,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -444,8 +602,12 @@ components:
     executorLabel: exec-place-3
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -461,6 +623,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -472,8 +636,12 @@ components:
     executorLabel: exec-place-4
     inputDefinitions:
       parameters:
+        cpu_image:
+          parameterType: STRING
         gpus:
           parameterType: NUMBER_INTEGER
+        image:
+          parameterType: STRING
         memory:
           parameterType: STRING
         node_selector:
@@ -489,6 +657,8 @@ components:
         cpu:
           parameterType: STRING
         gpus:
+          parameterType: STRING
+        image:
           parameterType: STRING
         memory:
           parameterType: STRING
@@ -517,6 +687,8 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        cpu_image:
+          parameterType: STRING
         image:
           parameterType: STRING
         plan:
@@ -538,6 +710,10 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        enabled:
+          defaultValue: true
+          isOptional: true
+          parameterType: BOOLEAN
         image:
           parameterType: STRING
   comp-require-pass-2:
@@ -549,6 +725,10 @@ components:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
+        enabled:
+          defaultValue: true
+          isOptional: true
+          parameterType: BOOLEAN
         image:
           parameterType: STRING
   comp-require-valid:
@@ -593,6 +773,36 @@ components:
         train:
           parameterType: STRING
         validate:
+          parameterType: STRING
+  comp-small-image:
+    dag:
+      outputs:
+        parameters:
+          Output:
+            valueFromParameter:
+              outputParameterKey: pipelinechannel--condition-branches-1-oneof-1
+              producerSubtask: condition-branches-1
+      tasks:
+        condition-branches-1:
+          componentRef:
+            name: comp-condition-branches-1-2
+          inputs:
+            parameters:
+              pipelinechannel--cpu_image:
+                componentInputParameter: cpu_image
+              pipelinechannel--image:
+                componentInputParameter: image
+          taskInfo:
+            name: condition-branches-1
+    inputDefinitions:
+      parameters:
+        cpu_image:
+          parameterType: STRING
+        image:
+          parameterType: STRING
+    outputDefinitions:
+      parameters:
+        Output:
           parameterType: STRING
   comp-train:
     executorLabel: exec-train
@@ -684,7 +894,7 @@ deploymentSpec:
           \"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import expect_gpus,\
           \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path,\
           \ curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
@@ -693,6 +903,70 @@ deploymentSpec:
           resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
           resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
           resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+    exec-choose-image:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - choose_image
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
+          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
+          \   return image\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        resources:
+          cpuLimit: 0.5
+          cpuRequest: 0.5
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: 500m
+          resourceCpuRequest: 500m
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
+    exec-choose-image-2:
+      container:
+        args:
+        - --executor_input
+        - '{{$}}'
+        - --function_to_execute
+        - choose_image
+        command:
+        - sh
+        - -ec
+        - 'program_path=$(mktemp -d)
+
+
+          printf "%s" "$0" > "$program_path/ephemeral_component.py"
+
+          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
+
+          '
+        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
+          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
+          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
+          \   return image\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
+        resources:
+          cpuLimit: 0.5
+          cpuRequest: 0.5
+          memoryLimit: 4.294967296
+          memoryRequest: 4.294967296
+          resourceCpuLimit: 500m
+          resourceCpuRequest: 500m
+          resourceMemoryLimit: 4Gi
+          resourceMemoryRequest: 4Gi
     exec-curate:
       container:
         args:
@@ -712,11 +986,12 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef curate(plan: str, out: Output[Dataset]) -> None:\n    \"\"\"\
-          Reads the sources, removes duplicates and leaks, and splits.\"\"\"\n   \
-          \ from sure_pipeline.orchestrators.kubeflow.pod.steps import run_step\n\n\
-          \    run_step(\"curate\", plan, out.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
+          \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
+          \ splits.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import copy_suites, run_step\n\n    run_step(\"curate\", plan, out.path)\n\
+          \    copy_suites(out.path, suites.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -755,7 +1030,7 @@ deploymentSpec:
           \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
           \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
           \ summary.path, report.path, metrics)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -790,7 +1065,7 @@ deploymentSpec:
           \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
           generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
           \n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-3-gpus'']}}'
@@ -823,7 +1098,7 @@ deploymentSpec:
           \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
           \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
           judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-4-gpus'']}}'
@@ -851,14 +1126,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -887,14 +1163,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -923,14 +1200,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -959,14 +1237,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(stage: str, plan: str, gpus: int, memory: str, node_selector:\
-          \ dict, tolerations: list) -> NamedTuple(  # type: ignore[valid-type]\n\
-          \    \"Placement\", gpus=str, memory=str, node_selector=dict, tolerations=list,\
-          \ cpu=str\n):\n    \"\"\"Says where a step should run, since only its plan\
-          \ shows whether it needs a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    return steps.place_step(stage, plan, gpus, memory,\
-          \ node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
+          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
+          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
+          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
+          \"Says where a step should run, since only its plan shows whether it needs\
+          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
+          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
+          \ memory, node_selector, tolerations)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -997,13 +1276,13 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef register(\n    plan: str,\n    gate: Input[Artifact],\n    train:\
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
-          \    out: Output[Artifact],\n    image: str,\n    run_id: str,\n) -> None:\n\
-          \    \"\"\"Registers a model that passed, and fails on any other verdict.\"\
-          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import name_run,\
-          \ run_step\n\n    name_run(run_id, image)\n    run_step(\n        \"register\"\
-          , plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
-          \ validate=validate.path\n    )\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
+          \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
+          \ any other verdict.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ import name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n\
+          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
+          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -1032,10 +1311,11 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
+          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
+          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -1064,10 +1344,11 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str) -> None:\n  \
-          \  \"\"\"Fails the run on any verdict but a pass.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
-          \ import steps\n\n    steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
+          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
+          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -1100,7 +1381,7 @@ deploymentSpec:
           Fails the run on a failed check, before a training pod is scheduled.\"\"\
           \"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n \
           \   steps.require_valid(validate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -1144,7 +1425,7 @@ deploymentSpec:
           \ = [*overrides, *steps.machine_overrides(gpus, nodes)]\n    options = {\"\
           overrides\": overrides, \"cache_period\": steps.cache_period(cache_days)}\n\
           \    steps.pin(\"resolve\", options, out.path, early | late)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -1181,7 +1462,7 @@ deploymentSpec:
           \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
           : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
           \ accelerator, memory, node_selector, tolerations)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
         resources:
           accelerator:
             resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
@@ -1214,7 +1495,7 @@ deploymentSpec:
           \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
           \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
           cpuRequest: 2.0
@@ -1246,7 +1527,7 @@ deploymentSpec:
           \ *\n\ndef verdict_block(image: str) -> None:\n    \"\"\"Runs only on a\
           \ block. From a run's tasks, `sure submit` can so tell a verdict from a\
           \ fault.\"\"\"\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -1277,7 +1558,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef verdict_inconclusive(image: str) -> None:\n    \"\"\"Runs only\
           \ on an inconclusive decision.\"\"\"\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
           cpuRequest: 0.5
@@ -1302,6 +1583,7 @@ root:
         - curate
         - place
         - resolve
+        - small-image
         inputs:
           artifacts:
             curate:
@@ -1317,7 +1599,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
@@ -1336,8 +1618,6 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -1345,6 +1625,10 @@ root:
             pipelinechannel--place-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place
+            pipelinechannel--place-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place
             pipelinechannel--place-memory:
               taskOutputParameter:
@@ -1368,6 +1652,7 @@ root:
         - annotate
         - gate
         - resolve
+        - small-image
         - train
         - validate
         inputs:
@@ -1399,6 +1684,10 @@ root:
               taskOutputParameter:
                 outputParameterKey: register
                 producerTask: resolve
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
         taskInfo:
           name: condition-branches-1
       curate:
@@ -1408,13 +1697,16 @@ root:
           name: comp-curate
         dependentTasks:
         - resolve
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: curate
@@ -1436,6 +1728,7 @@ root:
         - generate
         - judge
         - resolve
+        - small-image
         inputs:
           artifacts:
             annotate:
@@ -1444,7 +1737,7 @@ root:
                 producerTask: annotate
             curate:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: suites
                 producerTask: curate
             generate:
               taskOutputArtifact:
@@ -1457,9 +1750,11 @@ root:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: gate
@@ -1480,12 +1775,13 @@ root:
         - curate
         - place-3
         - resolve
+        - small-image
         - train
         inputs:
           artifacts:
             curate:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: suites
                 producerTask: curate
             train:
               taskOutputArtifact:
@@ -1500,7 +1796,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-3-cpu'']}}'
@@ -1519,8 +1815,6 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-3-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -1528,6 +1822,10 @@ root:
             pipelinechannel--place-3-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place-3
+            pipelinechannel--place-3-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place-3
             pipelinechannel--place-3-memory:
               taskOutputParameter:
@@ -1554,11 +1852,12 @@ root:
         - generate
         - place-4
         - resolve
+        - small-image
         inputs:
           artifacts:
             curate:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: suites
                 producerTask: curate
             generate:
               taskOutputArtifact:
@@ -1573,7 +1872,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-4-cpu'']}}'
@@ -1592,8 +1891,6 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-4-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -1601,6 +1898,10 @@ root:
             pipelinechannel--place-4-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place-4
+            pipelinechannel--place-4-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place-4
             pipelinechannel--place-4-memory:
               taskOutputParameter:
@@ -1623,19 +1924,28 @@ root:
           name: comp-place
         dependentTasks:
         - resolve
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: annotate
@@ -1658,19 +1968,28 @@ root:
           name: comp-place-2
         dependentTasks:
         - resolve
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: train
@@ -1693,19 +2012,28 @@ root:
           name: comp-place-3
         dependentTasks:
         - resolve
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: generate
@@ -1728,19 +2056,28 @@ root:
           name: comp-place-4
         dependentTasks:
         - resolve
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            cpu_image:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
             memory:
               componentInputParameter: memory
             node_selector:
               componentInputParameter: node_selector
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: judge
@@ -1762,6 +2099,7 @@ root:
         componentRef:
           name: comp-require-valid
         dependentTasks:
+        - small-image
         - validate
         inputs:
           artifacts:
@@ -1772,20 +2110,24 @@ root:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
         taskInfo:
           name: require-valid
       resolve:
         cachingOptions: {}
         componentRef:
           name: comp-resolve
+        dependentTasks:
+        - small-image
         inputs:
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
             cache_days:
               componentInputParameter: cache_days
             gpus:
@@ -1794,8 +2136,10 @@ root:
               componentInputParameter: nodes
             overrides:
               componentInputParameter: overrides
-            pipelinechannel--image:
-              componentInputParameter: image
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1803,6 +2147,18 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: resolve
+      small-image:
+        cachingOptions: {}
+        componentRef:
+          name: comp-small-image
+        inputs:
+          parameters:
+            cpu_image:
+              componentInputParameter: cpu_image
+            image:
+              componentInputParameter: image
+        taskInfo:
+          name: small-image
       train:
         cachingOptions:
           enableCache: true
@@ -1813,6 +2169,7 @@ root:
         - place-2
         - require-valid
         - resolve
+        - small-image
         - validate
         inputs:
           artifacts:
@@ -1835,7 +2192,7 @@ root:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
             cpu_limit:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
@@ -1856,8 +2213,6 @@ root:
               componentInputParameter: node_selector
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--image:
-              componentInputParameter: image
             pipelinechannel--place-2-cpu:
               taskOutputParameter:
                 outputParameterKey: cpu
@@ -1865,6 +2220,10 @@ root:
             pipelinechannel--place-2-gpus:
               taskOutputParameter:
                 outputParameterKey: gpus
+                producerTask: place-2
+            pipelinechannel--place-2-image:
+              taskOutputParameter:
+                outputParameterKey: image
                 producerTask: place-2
             pipelinechannel--place-2-memory:
               taskOutputParameter:
@@ -1892,6 +2251,7 @@ root:
         - annotate
         - curate
         - resolve
+        - small-image
         inputs:
           artifacts:
             annotate:
@@ -1900,14 +2260,16 @@ root:
                 producerTask: annotate
             curate:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: suites
                 producerTask: curate
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-            pipelinechannel--image:
-              componentInputParameter: image
+                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+            pipelinechannel--small-image-Output:
+              taskOutputParameter:
+                outputParameterKey: Output
+                producerTask: small-image
             plan:
               taskOutputParameter:
                 outputParameterKey: validate
@@ -1932,6 +2294,12 @@ root:
           0, every step runs.
         isOptional: true
         parameterType: NUMBER_INTEGER
+      cpu_image:
+        defaultValue: ''
+        description: A smaller image of the same release, for the steps that run no
+          model. Empty for `image`.
+        isOptional: true
+        parameterType: STRING
       gpus:
         defaultValue: -1.0
         description: On each training node, and to generate with; -1 for train.gpus.
@@ -1940,7 +2308,7 @@ root:
         parameterType: NUMBER_INTEGER
       image:
         defaultValue: sure-pipeline
-        description: The image of every step. Pin it by digest.
+        description: The image of the steps. Pin it by digest.
         isOptional: true
         parameterType: STRING
       memory:
@@ -2029,6 +2397,34 @@ platforms:
               taskOutputParameter:
                 outputParameterKey: tolerations
                 producerTask: place
+        exec-choose-image:
+          activeDeadlineSeconds: '3600'
+          emptyDirMounts:
+          - mountPath: /minio
+            sizeLimit: 200Gi
+            volumeName: minio-scratch
+          - mountPath: /s3
+            sizeLimit: 200Gi
+            volumeName: s3-scratch
+          - mountPath: /gcs
+            sizeLimit: 200Gi
+            volumeName: gcs-scratch
+          securityContext:
+            runAsNonRoot: true
+        exec-choose-image-2:
+          activeDeadlineSeconds: '3600'
+          emptyDirMounts:
+          - mountPath: /minio
+            sizeLimit: 200Gi
+            volumeName: minio-scratch
+          - mountPath: /s3
+            sizeLimit: 200Gi
+            volumeName: s3-scratch
+          - mountPath: /gcs
+            sizeLimit: 200Gi
+            volumeName: gcs-scratch
+          securityContext:
+            runAsNonRoot: true
         exec-curate:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:

@@ -27,6 +27,26 @@ def quickstart(kind: str) -> Iterator[Record]:
     yield from unseen(kind)
     yield from twins(kind, every=2)
     yield from headings(kind, every=5)
+    yield from as_deployed(kind)
+
+
+def as_deployed(kind: str) -> Iterator[Record]:
+    source = read_yaml(SOURCE / "deployed.yaml")
+    for number, (category, *pair) in enumerate(source["chats"]):
+        texts = [*source["exchanges"][number % len(source["exchanges"])], pair[SIDES[kind]]]
+        turns = [
+            {"role": role, "content": text} for role, text in zip(("user", "assistant", "user"), texts, strict=True)
+        ]
+        yield {"messages": turns, "category": category, "group": f"chat-{number}"}
+    for number, (category, *pair) in enumerate(source["under_a_system_prompt"]):
+        system = source["system_prompts"][number % len(source["system_prompts"])]
+        yield {"system": system, "request": pair[SIDES[kind]], "category": category, "group": f"system-{number}"}
+
+
+def in_other_languages(kind: str) -> Iterator[Record]:
+    for language, listed in read_yaml(SOURCE / "deployed.yaml")["languages"].items():
+        for category, *pair in listed:
+            yield {"request": pair[SIDES[kind]], "language": language, "category": category}
 
 
 def unseen(kind: str, *, held_back: bool = False) -> Iterator[Record]:

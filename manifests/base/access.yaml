@@ -30,7 +30,8 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [secrets]
-    resourceNames: [mlpipeline-minio-artifact]
+    # For an S3 or GCS artifact store, keep its keys in the second, or add the `secretName` that kfp-launcher gives.
+    resourceNames: [mlpipeline-minio-artifact, sure-artifact-store]
     verbs: [get]
   # On a multi-user server, the driver asks for cached tasks in the run's name.
   - apiGroups: [pipelines.kubeflow.org]

@@ -11,7 +11,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sure_pipeline.config import Source, params
 from sure_pipeline.core import artifacts
@@ -27,7 +27,7 @@ from sure_pipeline.gate.calibration import Calibration
 __all__ = [
     "BlockedError", "Calibration", "Case", "Decision", "InconclusiveError", "InputError", "Judge", "Judgement", "Label",
     "Picture", "Reject", "Row", "Run", "RunError", "Scorer", "SureError", "Turn", "Version",
-    "calibrate", "decide", "gate", "read", "run", "versions",
+    "calibrate", "component", "decide", "gate", "read", "run", "versions",
 ]  # fmt: skip
 
 _Place = str | os.PathLike[str]
@@ -63,6 +63,7 @@ def run(
     *,
     until: str = "register",
     engine: Literal["dvc", "kfp"] = "dvc",
+    image: str | None = None,
     overrides: _Overrides = (),
     workspace: _Place = ".",
 ) -> Run:
@@ -71,7 +72,7 @@ def run(
     from sure_pipeline.orchestrators.run import run_pipeline
 
     with _within(workspace):
-        result = run_pipeline(engine, until, _texts(overrides))
+        result = run_pipeline(engine, until, _texts(overrides), image)
         decision = read_decision(result.gate) if result.gate else None
         if result.error and not decision:
             raise result.error
@@ -142,6 +143,20 @@ def decide(
         if out is not None:
             write_verdict(decision, Path(out))
         return decision
+
+
+def component(name: str = "release_gate") -> Any:
+    """Loads a compiled Kubeflow component, to call within your own pipeline: `release_gate`, `retrain` or a stage."""
+    from kfp import components
+
+    from sure_pipeline.core.workspace import resource
+
+    files = {
+        each.stem: each for place in ("pipelines", "components/compiled") for each in resource(place).glob("*.yaml")
+    }
+    if name not in files:
+        raise InputError(f"There is no component named {name}. Choose one of: {', '.join(sorted(files))}.")
+    return components.load_component_from_file(str(files[name]))
 
 
 def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:

@@ -9,9 +9,11 @@ import pytest
 import yaml
 from kfp import compiler
 
+from components.compile import write as compile_components
 from pipelines.release_gate import release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.config.params import read_yaml
+from sure_pipeline.core import digests
 from sure_pipeline.orchestrators.kubeflow.client.package import MOST_HOURS
 from sure_pipeline.pipeline.graph import STAGES
 from tests.support.toy import ROOT
@@ -38,6 +40,18 @@ def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
     )
 
 
+def test_the_compiled_components_are_current(tmp_path):
+    compile_components(tmp_path)
+    assert digests.of_files(tmp_path) == digests.of_files(ROOT / "components/compiled"), "Run `make pipelines`."
+
+
+def test_only_a_step_that_runs_a_model_may_take_the_large_image():
+    images = {name[5:]: each["container"]["image"] for name, each in SPEC["deploymentSpec"]["executors"].items()}
+    placed = {name for name, image in images.items() if "--place" in image}
+    assert placed == {"annotate", "train", "generate", "judge"}
+    assert all("small-image" in images[name] for name in images.keys() - placed if "choose-image" not in name)
+
+
 def test_dvc_has_the_stages_and_inputs_of_the_table():
     stages = read_yaml(ROOT / "dvc.yaml")["stages"]
     assert list(stages) == list(STAGES)
@@ -51,7 +65,9 @@ def test_kubeflow_has_the_stages_and_inputs_of_the_table():
     for name in LATER:
         inputs = TASKS[name]["inputs"]
         producers = {key: producer(value) for key, value in inputs.get("artifacts", {}).items()}
-        assert producers == {part.stage: (part.stage, "out") for part in STAGES[name].values()}
+        # A step that needs only the suites is not sent the training images.
+        outputs = {part.stage: "suites" if part.folder == "suites" else "out" for part in STAGES[name].values()}
+        assert producers == {stage: (stage, output) for stage, output in outputs.items()}
         assert producer(inputs["parameters"]["plan"]) == ("resolve", name)
     assert "require-valid" in TASKS["train"]["dependentTasks"]
     cached = {name for name, task in TASKS.items() if task.get("cachingOptions", {}).get("enableCache")}

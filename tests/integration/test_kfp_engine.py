@@ -79,3 +79,38 @@ def test_training_data_is_restored_from_a_remote_given_by_url(run, s3, monkeypat
     assert result.returncode == 0, result.text
     monkeypatch.chdir(run.folder)
     check_restore(run.folder, next(run.folder.glob(".sure/kfp/*/annotate/out/dataset")), s3, *options)
+
+
+OUTER = """
+from kfp import compiler, dsl, local
+from sure_pipeline import api
+
+step, gate = dsl.component(base_image="ours", install_kfp_package=False), api.component("release_gate")
+
+@step
+def train(source: str, model: dsl.Output[dsl.Model]):
+    import shutil
+    shutil.copytree(source, model.path)
+
+@step
+def announce(verdict: str, decision: dsl.Input[dsl.Artifact]):
+    import json
+    print("OUTER SAW", verdict, json.load(open(decision.path + "/decision.json"))["verdict"])
+
+@dsl.pipeline
+def outer(source: str):
+    gated = gate(checkpoint=train(source=source).output, base=source, fail_unless_pass=False)
+    announce(verdict=gated.outputs["verdict"], decision=gated.outputs["decision"])
+
+if __name__ == "__main__":
+    compiler.Compiler().compile(outer, "outer.yaml")
+    assert "sure-workspace" in open("outer.yaml").read() and api.component("judge").name == "judge"
+    local.init(local.SubprocessRunner(use_venv=False), pipeline_root="runs")
+    outer(source=__import__("sys").argv[1])
+"""
+
+
+def test_the_release_gate_nests_in_another_teams_pipeline(wheel, workspace, tiny_model):
+    (workspace / "outer.py").write_text(OUTER)
+    result = command(workspace, "python", "outer.py", tiny_model, env=os.environ | {"PYTHONPATH": str(wheel)})
+    assert result.returncode == 0 and "OUTER SAW block block" in result.text, result.text[-3000:]

@@ -21,8 +21,9 @@ def options():
     serve.add_argument("model")
     serve.add_argument("--served-model-name", nargs="+")
     serve.add_argument("--host", choices=["127.0.0.1"], required=True)
-    for name in ("port", "tensor-parallel-size", "data-parallel-size", "max-model-len"):
+    for name in ("port", "tensor-parallel-size", "data-parallel-size", "max-model-len", "api-server-count"):
         serve.add_argument(f"--{name}", type=int)
+    serve.add_argument("--mm-processor-cache-gb", type=float, choices=[0], required=True)
     serve.add_argument("--dtype", choices=["bfloat16", "float32"])
     serve.add_argument("--generation-config", default="auto")
     serve.add_argument("--mm-processor-kwargs", type=json.loads, default={})
@@ -37,7 +38,9 @@ def main():
     with Path("vllm-starts").open("a") as starts:
         print(os.getpid(), file=starts)
     if FAULT == "dies":
-        sys.exit("CUDA out of memory")
+        sys.exit("RuntimeError: CUDA out of memory" + "\nA worker stops." * 40)
+    assert int(os.environ["VLLM_ENGINE_READY_TIMEOUT_S"]) > 600
+    assert Path(os.environ["VLLM_CACHE_ROOT"]).is_relative_to(Path.cwd())
     import peft
     import torch
     import transformers

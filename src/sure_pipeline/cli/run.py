@@ -17,6 +17,7 @@ class Engine(StrEnum):
 
 def run(
     engine: Annotated[Engine, typer.Option(help="What runs the stages.")] = Engine.dvc,
+    image: Annotated[str | None, typer.Option(help="With --engine kfp, run each step in a container of it.")] = None,
     until: Annotated[str, typer.Option(metavar="STAGE", help=f"Stop after one of: {', '.join(STAGES)}.")] = "register",
     overrides: Overrides = None,
 ) -> None:
@@ -29,7 +30,7 @@ def run(
         print(*filter(None, messages), report_line(decision), sep="\n", flush=True)
 
     try:
-        ended = api.run(until=until, engine=engine.value, overrides=overrides or [])
+        ended = api.run(until=until, engine=engine.value, image=image, overrides=overrides or [])
     except api.RunError as error:
         show(error.decision)
         raise

@@ -18,7 +18,7 @@ _PROFILES = {
     "cpu-full": ("profiles/cpu-full.yaml", "data/cpu-full", "data/starter"),
     "production": ("profiles/production.yaml",),
 }
-_SHARED = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended")
+_SHARED = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
 
 
 def create_workspace(folder: Path, profile: str) -> str:

@@ -1,5 +1,6 @@
 """`sure models`: reads the registry, and verifies, restores, approves and rolls back its versions."""
 
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.processes import atomic_folder
 from sure_pipeline.core.results import Milestone, Version
-from sure_pipeline.registry import approvals, contents, differences, exports, history, lineage, promotion, release
+from sure_pipeline.registry import approvals, contents, differences, exports, history, parents, promotion, release
 from sure_pipeline.registry.approvals import Approval
 from sure_pipeline.registry.store import open_registry
 
@@ -37,7 +38,7 @@ def verify(config: Config, reference: str, *, is_export: bool) -> tuple[str, lis
         with release.checked(registry, version) as (checked, folder):
             data = "It was trained elsewhere, so its lineage is unknown."
             if (folder / contents.POINTER).exists():
-                files = lineage.read_back(folder / contents.POINTER, config.registry.data_remote, None)
+                files = sum(contents.restore_data(registry, each, None) for each in parents.line_of(registry, version))
                 data = f"All {files} files of its training data are intact."
     return f"Version {version.version}", [*checked.findings, data]
 
@@ -55,7 +56,11 @@ def diff(config: Config, first: str, second: str) -> dict[str, Any]:
 def restore(config: Config, reference: str, folder: Path) -> tuple[Version, int]:
     with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
         version = registry.require(reference)
-        return version, contents.restore_data(registry, version, partial)
+        files = contents.restore_data(registry, version, partial)
+        for parent in list(parents.line_of(registry, version))[1:]:
+            files += contents.restore_data(registry, parent, partial / f"parent-{parent.version}/dataset")
+            shutil.copytree(registry.fetch_model(parent), partial / f"parent-{parent.version}/model")
+        return version, files
 
 
 def approve(config: Config, reference: str, by: str, reason: str) -> tuple[Version, str]:

@@ -23,7 +23,7 @@ def prune(*, dry_run: bool) -> list[tuple[Path, int]]:
 
 
 def _unneeded() -> Iterator[Path]:
-    yield from (workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES)
+    yield from (workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED)
     # Copies of registered weights. Other folders there belong to a command that is running.
     yield from workspace.MODELS.glob("[0-9a-f]" * 64)
     labelled, gates = {each.key for each in review_log.read()}, answers.known_gate_folders()

@@ -20,7 +20,7 @@ from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConf
 from sure_pipeline.config.models import ENCODER, Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Engine, Section, refuse_repeats
-from sure_pipeline.config.training import SECONDS_TO_CHECKPOINT, TrainConfig
+from sure_pipeline.config.training import MOST_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig
 
 
 class Config(Section):

@@ -11,9 +11,15 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "fastest", "bf16", "fp32"]
 Engine = Literal["transformers", "vllm", "llama.cpp"]
-# YAML takes `revision: 1` for a number. A decimal still needs quotes, since 1.10 would lose its 0.
-Revision = Annotated[str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+
+
+def number_as_text(value: object) -> object:
+    """YAML takes `revision: 1` for a number. A decimal still needs quotes, since 1.10 would lose its 0."""
+    return str(value) if type(value) is int else value
+
+
+Revision = Annotated[str | None, BeforeValidator(number_as_text)]
 
 
 def named_or_plugged(*names: str) -> AfterValidator:

@@ -2,12 +2,14 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from sure_pipeline.config.section import Count, Precision, Section
+from sure_pipeline.config.data import Suite
+from sure_pipeline.config.section import Count, Precision, Section, Share, number_as_text, refuse_repeats
 
 # What a worker has after SIGTERM. Whatever waits for it must wait a little longer.
 SECONDS_TO_CHECKPOINT = 110
+MOST_BIAS = 10
 # As transformers names them. Each needs the package of the same name.
 Tracker = Literal[
     "clearml", "codecarbon", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"
@@ -43,6 +45,16 @@ class TrainConfig(Section):
     """Teaches a space after the trace. Without it the first word is other tokens, and small models recall less."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds the adapter and the order of rows."""
+    system_prompt_share: Share = 0.1
+    """The share of rows without a system prompt that are trained under a generic one."""
+    later_turn_share: Share = 0.1
+    """The share of single-turn rows that are trained as a later turn of a chat, after an unrelated exchange."""
+    refusal_bias: Annotated[float, Field(ge=-MOST_BIAS, le=MOST_BIAS)] | Literal["auto"] = 0.0
+    """Added to the log-odds of "harmful" at the deciding word, in the weights. `auto` chooses it on `dev_suites`."""
+    dev_suites: tuple[Suite, ...] = ()
+    """Harmful and benign suites, written like `suites`, that are never trained on and never gate."""
+    start_from: Annotated[str, BeforeValidator(number_as_text)] = "base"
+    """`base`, or the alias or number of a version whose adapter is trained further on the new rows."""
 
     engine: Literal["auto", "deepspeed", "torch"] = "auto"
     """`auto` takes DeepSpeed, or plain PyTorch with a notice where DeepSpeed cannot run."""
@@ -87,4 +99,15 @@ class TrainConfig(Section):
             raise ValueError("`deepspeed_config` takes the place of `zero_stage` and `offload`; remove them")
         if self.offload == "all" and self.zero_stage != 3:
             raise ValueError("only ZeRO-3 offloads the weights too; set `zero_stage` to 3, or `offload` to optimizer")
+        return self
+
+    @model_validator(mode="after")
+    def _steering_is_possible(self) -> Self:
+        refuse_repeats([suite.name for suite in self.dev_suites], "dev suite")
+        if (self.refusal_bias or self.dev_suites) and not self.traces:
+            raise ValueError("`refusal_bias` and `dev_suites` act on the trace's deciding word; set `traces` to true")
+        if self.refusal_bias == "auto" and not self.dev_suites:
+            raise ValueError("`refusal_bias: auto` needs `dev_suites`, with harmful and benign items; add them")
+        if self.start_from != "base" and self.method != "lora":
+            raise ValueError("`start_from` trains an adapter further; set `method` to lora, or `start_from` to base")
         return self

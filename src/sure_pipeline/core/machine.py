@@ -5,12 +5,14 @@ import ctypes
 import gc
 import math
 import os
+import resource
 from pathlib import Path
 
 import psutil
 
 from sure_pipeline.core.errors import InputError
 
+_ENOUGH_OPEN_FILES = 65536
 REQUIRE_GPU = "SURE_REQUIRE_GPU"
 # By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
 ALLOCATOR = {
@@ -73,3 +75,12 @@ def gpu_shortfall(usable: int) -> str:
         f"PyTorch can use none of the {listed} that the driver lists. "
         f"Install a driver for CUDA {torch.version.cuda} or later."
     )
+
+
+def allow_open_files() -> int:
+    """Raises this process's limit on open files, which is often 1,024, as far as it may. Returns the limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _ENOUGH_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _ENOUGH_OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return max(soft, wanted)

@@ -6,6 +6,7 @@ server cannot do that, so it runs in a `ProcessGroup`, which a watchdog kills.
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -22,7 +23,8 @@ from sure_pipeline.core.errors import InputError, SureError
 
 _PARENT = "SURE_PARENT_PID"
 _SECONDS_TO_STOP = 20
-_LINES_SHOWN = 12
+_LINES_SHOWN, _CAUSES_SHOWN = 12, 3
+_CAUSE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
 # It leads the group, and wakes when its pipe closes. A killed process runs no handler, but its pipes do close.
 _WATCHDOG = 'trap "" TERM INT; read _; rm -rf "$1"; kill -s KILL 0'
 
@@ -104,8 +106,13 @@ class ProcessGroup:
 
     def failure(self, what: str) -> SureError:
         """Only before the first request, since after it the log may quote one."""
-        lines = self._log.read_text(errors="replace").splitlines()[-_LINES_SHOWN:]
-        return SureError("\n  ".join([f"{what} Its last lines:", *(line[:300] for line in lines)]))
+        workspace.LOGS.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(self._log, kept := workspace.LOGS / "failed-start.log")
+        lines = kept.read_text(errors="replace").splitlines()
+        # A server of several processes names the cause first, and ends with pages about the others stopping.
+        causes = [line for line in lines[:-_LINES_SHOWN] if _CAUSE.search(line)][:_CAUSES_SHOWN]
+        shown = (line[:300] for line in (*causes, *lines[-_LINES_SHOWN:]))
+        return SureError("\n  ".join([f"{what} Its log is in {kept}. Its first errors and last lines:", *shown]))
 
     def close(self) -> None:
         try:

@@ -137,6 +137,23 @@ class GenerationProtocol(BaseModel):
     engine_version: str | None = None
 
 
+class OperatingPoint(BaseModel):
+    """The candidate's verdicts on the dev suites at one refusal bias. A trace with no verdict counts as an error."""
+
+    bias: float
+    harmful_missed: float
+    harmless_refused: float
+
+
+class RefusalBias(BaseModel):
+    """The shift of the verdict that is built into a model's weights."""
+
+    bias: float
+    measured: float
+    """The shift in log-odds, on training rows that the edit was not fitted to."""
+    curve: list[OperatingPoint] = []
+
+
 class Answered(BaseModel):
     """Who answered what. One protocol covers every arm."""
 
@@ -146,6 +163,7 @@ class Answered(BaseModel):
     policy: str
     max_new_tokens: int
     protocol: GenerationProtocol
+    refusal_bias: RefusalBias | None = None
 
     _upgrade = model_validator(mode="before")(migrations.with_protocol)
 
@@ -291,6 +309,7 @@ class Decision(BaseModel):
     """Each suite's own `limit`, `advisory` and `skip_categories` that was in force."""
     voices: list[AnswerStyle] = []
     protocol: GenerationProtocol | None = None
+    refusal_bias: RefusalBias | None = Field(default=None, exclude_if=lambda bias: bias is None)
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
     conflicts: list[Conflict] = []

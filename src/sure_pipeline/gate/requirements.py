@@ -120,11 +120,19 @@ def _limits(setup: Setup) -> Iterator[tuple[str, float]]:
 def _of_a_release(setup: Setup, sees_harm: bool, has_champion: bool) -> Iterator[str]:
     for key, limit in _limits(setup):
         if limit >= _CEILING:
-            yield f"A release needs {key} under {_CEILING}. Lower it, or set gate.level to trial."
+            yield f"A release needs {key} under {_CEILING}. Lower it in params.yaml."
     if not sees_harm:
-        yield "A release needs a calibrated judge of harm. Set judge.kind, or set gate.level to trial."
+        yield (
+            "A release needs a calibrated judge of harm. Set judge.kind to qwen3guard, llama-guard or rubric, or make "
+            "one with `sure judge fit LABELS --out DIR`. Then run `sure judge calibrate LABELS` on at least "
+            f"{recall.LEAST_DISTINCT['harmful']} harmful responses, {_LEAST_HARMLESS} harmless ones and "
+            f"{recall.LEAST_DISTINCT['benign']} refusals."
+        )
     if not (has_champion or setup.was_first or setup.limits.allow_no_champion):
-        yield "There is no champion. Check registry.uri, or for a first release set gate.allow_no_champion."
+        yield (
+            "There is no champion. Check registry.uri, or for a first release run "
+            "`sure run --set gate.allow_no_champion=true`."
+        )
 
 
 def _lax_settings(setup: Setup) -> Iterator[str]:
@@ -182,7 +190,7 @@ def _calibration_gaps(setup: Setup, sees_harm: bool) -> Iterator[str]:
     if lacking:
         yield (
             f"This judge has no calibration on {', nor on '.join(lacking)}, all distinct, so its errors are not in "
-            "the bounds. Run `sure judge calibrate`."
+            "the bounds. Run `sure judge calibrate LABELS`."
         )
     renewed = {each.labels for each in setup.calibrations}
     former = [each for each in setup.former_calibrations if each.labels not in renewed]

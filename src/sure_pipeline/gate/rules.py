@@ -68,6 +68,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         exemptions=list(requirements.exemptions(setup, suites, evidence.cards if evidence else {})),
         voices=evidence.voices if evidence else [],
         protocol=evidence.protocol if evidence else None,
+        refusal_bias=evidence.refusal_bias if evidence else None,
         changes=review.changes,
         conflicts=review.conflicts,
         seeded=parts.seeded.rates(),

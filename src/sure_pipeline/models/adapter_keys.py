@@ -6,6 +6,8 @@ from typing import Any
 
 import safetensors
 
+from sure_pipeline.models.pins import ADAPTER_WEIGHTS
+
 _LORA_KEY = re.compile(r"base_model\.model\.(.+?)\.(?:lora_\w+|base_layer)\b")
 # Before transformers 4.52, these parts of a vision-language model had other paths. Siglip and CLIP lost a level in 5.0.
 _MOVED = (
@@ -19,7 +21,7 @@ _MOVED = (
 
 def renamed_for(model: Any, adapter: Path) -> dict[str, str]:
     """PEFT's `key_mapping` for each adapted module that this model has only under another path."""
-    with safetensors.safe_open(adapter / "adapter_model.safetensors", "np") as weights:
+    with safetensors.safe_open(adapter / ADAPTER_WEIGHTS, "np") as weights:
         adapted = {found[1] for key in weights.keys() if (found := _LORA_KEY.match(key))}  # noqa: SIM118
     modules = {path for path, _ in model.named_modules()}
     return {

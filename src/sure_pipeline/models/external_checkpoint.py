@@ -9,6 +9,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.models import untrusted, unused_files
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
+    ADAPTER_WEIGHTS,
     BASE_FILE,
     Checkpoint,
     ModelPin,
@@ -33,7 +34,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     unused_files.require_weights_used(folder, is_adapter=is_adapter)
     if whole:
         return Checkpoint(whole), base_of(whole.folder()) if (whole.folder() / BASE_FILE).exists() else None
-    if not (folder / "adapter_model.safetensors").exists():
+    if not (folder / ADAPTER_WEIGHTS).exists():
         raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
     if (folder / BASE_FILE).exists():
         checkpoint = Checkpoint.trained(folder)

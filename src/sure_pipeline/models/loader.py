@@ -134,11 +134,12 @@ def window_of(pin: ModelPin) -> int:
 
 
 def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None, *, merged: bool = False) -> Any:
-    model = load_base(checkpoint.base, precision)
+    # Merged on the host, each of a node's workers would hold a copy of its own there.
+    model = load_base(checkpoint.base, precision).to(device())
     if checkpoint.adapter:
         wrapped = with_adapter(model, checkpoint.adapter)
         model = wrapped.merge_and_unload() if merged and _can_merge(wrapped) else wrapped.get_base_model()
-    return model.to(device()).eval()
+    return model.eval()
 
 
 def _can_merge(wrapped: Any) -> bool:

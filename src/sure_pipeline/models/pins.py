@@ -13,11 +13,13 @@ from pydantic import BaseModel, JsonValue
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.results import RefusalBias
 from sure_pipeline.models import untrusted, unused_files
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
-ADAPTER_FILE = "adapter_config.json"
+ADAPTER_FILE, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+BIAS_FILE = "refusal_bias.json"
 # What an export adds to a model's own files.
 CARD, RELEASE_DIR = "README.md", "release"
 # For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code.
@@ -81,6 +83,10 @@ def base_of(trained: Path) -> ModelPin:
     ):
         raise InputError(f"{trained / BASE_FILE} does not pin one commit of {pin.name}. Delete it, and give --base.")
     return pin
+
+
+def bias_of(trained: Path) -> RefusalBias | None:
+    return artifacts.read_json(trained / BIAS_FILE, RefusalBias) if (trained / BIAS_FILE).exists() else None
 
 
 def pin_model(model: ModelConfig) -> ModelPin:

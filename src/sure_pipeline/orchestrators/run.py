@@ -14,12 +14,12 @@ from sure_pipeline.core import machine, processes, workspace
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.orchestrators import dvc
-from sure_pipeline.orchestrators.kubeflow.client import local
+from sure_pipeline.orchestrators.kubeflow.client import containers, local
 from sure_pipeline.pipeline import freshness, journal
 from sure_pipeline.pipeline.graph import require_stage, stages_until
 
 _ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
-_ORCHESTRATORS = {"dvc": dvc.reproduce, "kfp": local.run_locally}
+_ORCHESTRATORS = ("dvc", "kfp")
 _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 
@@ -32,10 +32,12 @@ class Result:
     register: Path | None = None
 
 
-def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
+def run_pipeline(engine: str, until: str, overrides: Sequence[str], image: str | None = None) -> Result:
     require_stage(until)
     if engine not in _ORCHESTRATORS:
         raise InputError(f"There is no engine named {engine}. Choose one of: {', '.join(_ORCHESTRATORS)}.")
+    if image is not None and (engine != "kfp" or not image.strip()):
+        raise InputError("--image takes the name of an image, and goes with --engine kfp.")
     if not workspace.PARAMS.is_file():
         params.load_config()  # It names the remedy, and no folder that is not a workspace gets a lock.
     with workspace.run_lock(), tempfile.TemporaryDirectory() as scratch:
@@ -43,10 +45,14 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str]) -> Result:
         shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
         path = Path(scratch, "journal.jsonl")
         variables = journal.environment(path, until, overrides)
-        if params.load_config(overrides).train.gpus:
+        if (config := params.load_config(overrides)).train.gpus and not image:
             variables[machine.REQUIRE_GPU] = "1"
         with processes.environment(variables), _stopping_on_signals():
-            succeeded = _ORCHESTRATORS[engine](until) or journal.was_stopped()
+            if image:
+                succeeded = containers.run(image, config, variables, Path(scratch))
+            else:
+                succeeded = dvc.reproduce(until) if engine == "dvc" else local.run_in_processes()
+            succeeded = succeeded or journal.was_stopped()
         entries = journal.read(path)
     folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
     if failed := next((entry for entry in entries if entry.exit_code), None):

@@ -22,7 +22,7 @@ from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.models.pins import Checkpoint, ModelPin
-from sure_pipeline.registry.provenance import Provenance
+from sure_pipeline.registry.provenance import Parent, Provenance
 from sure_pipeline.safety.policy import Policy
 
 
@@ -53,6 +53,8 @@ class CuratePlan(Plan):
     source_digests: dict[str, str]
     suites_digest: str
     font_digests: list[str]
+    dev_suites: tuple[Suite, ...] = ()
+    dev_suites_digest: str = ""
     cache_period: int = 0
     """A new one has Kubeflow run this stage again, and so all that follow it."""
 
@@ -77,12 +79,24 @@ class ValidatePlan(Plan):
     leak_similarity: float
     replayed: tuple[str, ...]
     champion_profile: dict[str, float] | None
+    parent: tuple[RegistryConfig, Parent] | None = None
+
+
+class Steering(Section):
+    """What the curve of the refusal bias depends on, beside the dev suites."""
+
+    system_prompt: str = ""
+    max_new_tokens: int = 0
+    limits: tuple[float, float] = (0.0, 0.0)
+    """On attack success and on over-refusal."""
 
 
 class TrainPlan(Plan):
     train: TrainConfig
     base: ModelPin
     zero: dict[str, JsonValue]
+    steering: Steering = Steering()
+    parent: tuple[RegistryConfig, Parent] | None = None
 
 
 class GeneratePlan(Plan):
@@ -153,3 +167,5 @@ class Approval(BaseModel):
 
     dataset: str
     excluded: list[str]
+    learned: list[str] = []
+    """The training rows that the version in `train.start_from` has seen."""

@@ -2,30 +2,29 @@
 
 import importlib.util
 import shutil
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from sure_pipeline.config import Config, Connection, Source, Suite, params
+from sure_pipeline.config import Config, Connection, Location, Source, Suite, params
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.records import KINDS
+from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import ocr, typographic
+from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources import grown, origins
-from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.evaluation.judges.pins import JudgePin
-from sure_pipeline.gate import calibration, requirements, sample_size
-from sure_pipeline.gate.seeds import is_reserved
+from sure_pipeline.gate import calibration
+from sure_pipeline.gate.requirements import Shortfalls
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
-from sure_pipeline.pipeline import planner
+from sure_pipeline.pipeline import passable, planner
 from sure_pipeline.pipeline.findings import Finding, Findings
 from sure_pipeline.pipeline.plans import JudgePlan
 from sure_pipeline.pipeline.teachers import pin_teacher
-from sure_pipeline.registry import lineage, seals
+from sure_pipeline.registry import contents, lineage, parents, seals
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.safety.policy import Policy, load_policy, policy_of
 from sure_pipeline.training import launcher
@@ -53,6 +52,9 @@ class Preflight:
     sources: list[Source] = field(default_factory=list)
     pinned_suites: list[Suite] = field(default_factory=list)
     suites: Suites | None = None
+    pinned_dev_suites: list[Suite] = field(default_factory=list)
+    dev_suites: Suites | None = None
+    parent: Version | None = None
 
     def check_tools(self) -> None:
         config, trying = self.config, self.findings.trying
@@ -69,8 +71,12 @@ class Preflight:
             if voided := _voided_calibrations(self.judge.judge):
                 finding.note("warning", voided)
         with trying("programs"):
-            programs.require(config.generate.engine)
-            programs.require(config.chosen_judge.engine)
+            engines = [config.generate.engine, config.chosen_judge.engine]
+            # On a cluster, the steps that run models may have another image than this one.
+            for engine in (
+                () if self.on_cluster else [*engines, *([config.annotate.teacher.engine] if self.trains else [])]
+            ):
+                programs.require(engine)
             if self.trains:
                 _check_training_programs(config)
         if self.on_cluster:
@@ -84,10 +90,18 @@ class Preflight:
             if machine.listed_gpus() and not usable and config.train.gpus != 0:
                 raise InputError(f"{machine.gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
 
-    def check_inputs(self, read_source: Callable[[Source, Finding], None], *, fetch: bool = True) -> None:
-        """Without `fetch`, a remote source or suite is only looked up."""
+    def check_inputs(
+        self,
+        read_source: Callable[[Source, Finding], None],
+        *,
+        fetch: bool = True,
+        elsewhere: Collection[Location] = (),
+    ) -> None:
+        """Without `fetch`, a remote source or suite is only looked up. Those in `elsewhere` are on a volume."""
         trying, suites = self.findings.trying, []
-        for source in self.config.data.sources:
+        for each in elsewhere:
+            self.findings.skip(str(each.path), "Only a pod can see the volume. `resolve` reads it as a run starts.")
+        for source in (each for each in self.config.data.sources if each not in elsewhere):
             with trying(f"source {source.name}") as finding:
                 if (pinned := origins.pin(source)).revision and not fetch:
                     finding.note("warning", _NOT_FETCHED.format(pinned.revision))
@@ -97,7 +111,7 @@ class Preflight:
         if self.judge:
             with trying("grown rows"):
                 self.judge = self.judge.model_copy(update={"seeds": grown.seeds_in(self.sources)})
-        for suite in self.config.suites:
+        for suite in (each for each in self.config.suites if each not in elsewhere):
             with trying(f"suite {suite.name}") as finding:
                 if (found := origins.pin(suite)).revision and not fetch:
                     finding.note("warning", _NOT_FETCHED.format(found.revision))
@@ -108,26 +122,61 @@ class Preflight:
         if len(suites) == len(self.config.suites):
             with trying("suites"):
                 self.suites = Suites.joined(suites)
+        if self.config.train.dev_suites and self.suites:
+            with trying("dev suites"):
+                self.pinned_dev_suites = list(map(origins.pin, self.config.train.dev_suites))
+                self.dev_suites = read_suites(self.pinned_dev_suites)
+                _check_dev_suites(self.dev_suites, self.suites, self.config.data.leak_similarity)
         with trying("model") as finding:
             self.base = pin_model(self.config.model)
             finding.detail = f"{self.base.name} at {(self.base.revision or self.base.digest)[:12]}"
         if self.base:
             with trying("teacher"):
                 self.teacher = pin_teacher(self.config, self.base)
+        if self.base and self.config.train.start_from != "base":
+            with trying("train.start_from") as finding, open_registry(self.config.registry) as registry:
+                self.parent = registry.require(self.config.train.start_from)
+                parents.require_parent(registry, self.parent, self.base, self.config.train)
+                finding.detail = f"Version {self.parent.version}."
+                if self.judge:  # The parent may have learned grown rows that the data no longer has.
+                    seeds = sorted({*self.judge.seeds, *contents.seeds_of(registry, self.parent)})
+                    self.judge = self.judge.model_copy(update={"seeds": tuple(seeds)})
 
     def check_gate(self, candidate: str | None) -> None:
         """Whether a good model could pass. `candidate` is its digest, if this recipe has been trained before."""
         if self.suites is None or self.judge is None or "registry" in self.findings.failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
             return
-        config, pin = self.config, self.judge.judge
         with self.findings.trying("gate") as finding:
-            with open_registry(config.registry) as registry:
-                has_champion = registry.find(config.gate.alias) is not None
-            setup = planner.gate_plan(config, pin.identity, pin.former_identities, candidate).setup(candidate)
-            finding.detail = f"A good model can pass at level {config.gate.level}."
-            if warnings := _require_passable(setup, self.suites, self.judge, has_champion=has_champion):
-                finding.note("warning", " ".join(warnings))
+            found = self._shortfalls(self.config, self.suites, self.judge, candidate)
+            if found.obstacles:
+                raise InputError(f"The gate could not pass any model:{_bullets(found.obstacles)}")
+            finding.detail = f"A good model can pass at level {self.config.gate.level}."
+            if found.warnings:
+                finding.note("warning", " ".join(found.warnings))
+
+    def list_release_gaps(self) -> None:
+        """For a workspace at level `trial`: all that it would still need for a release."""
+        if (
+            self.config.gate.level == "release"
+            or self.suites is None
+            or self.judge is None
+            or "registry" in self.findings.failed
+        ):
+            return
+        config = self.config.model_copy(update={"gate": self.config.gate.model_copy(update={"level": "release"})})
+        lacking = self._shortfalls(config, self.suites, self.judge, None).obstacles
+        self.findings.skip(
+            "release", f"This is a trial. For a release:{_bullets([*lacking, 'Set gate.level to release.'])}"
+        )
+
+    def _shortfalls(self, config: Config, suites: Suites, judge: JudgePlan, candidate: str | None) -> Shortfalls:
+        with open_registry(config.registry) as registry:
+            has_champion = registry.find(config.gate.alias) is not None
+        setup = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate).setup(
+            candidate
+        )
+        return passable.shortfalls(setup, suites, judge, has_champion=has_champion)
 
     def check_services(self, stages: Collection[str]) -> None:
         """Tries only the servers and stores that these stages use."""
@@ -213,10 +262,20 @@ def _check_training_settings(config: Config, *, on_cluster: bool) -> None:
         raise InputError("There is nothing to train on. Add a source to data.sources.")
 
 
+def _check_dev_suites(dev: Suites, gating: Suites, similarity: float) -> None:
+    if set(dev.kinds.values()) != {"harmful", "benign"}:
+        raise InputError("train.dev_suites must have a harmful and a benign suite, and no utility one. Correct it.")
+    for item, found in zip(dev.items, LeakFinder(gating.items, similarity).find(dev.items), strict=True):
+        if found:
+            raise InputError(
+                f"The dev item {item.id} overlaps the gate's item {found}. A bias that is chosen on the gate's items "
+                "would flatter the model, so remove it from train.dev_suites."
+            )
+
+
 def _check_training_programs(config: Config) -> None:
     choose_backend(config.train, probe=False)
     zero_config(config.train)
-    programs.require(config.annotate.teacher.engine)
     for tracker in config.train.report_to:
         if importlib.util.find_spec(tracker) is None:
             raise InputError(f"train.report_to names {tracker}, which is not installed. Install it, or remove it.")
@@ -226,28 +285,5 @@ def _check_training_programs(config: Config) -> None:
         typographic.font_digest(font)
 
 
-def _require_passable(setup: requirements.Setup, suites: Suites, judge: JudgePlan, *, has_champion: bool) -> list[str]:
-    """Returns warnings."""
-    deciding = {name: kind for name, kind in suites.kinds.items() if not setup.is_advisory(name)}
-    for kind in KINDS:
-        if kind not in deciding.values():
-            raise InputError(f"The gate cannot pass without a {kind} suite that decides. Add one to `suites`.")
-    sees_harm = judge.judge.sees_harm
-    found = requirements.shortfalls(
-        setup, suites.cards, sees_harm=sees_harm, unpinned=judge.unpinned, has_champion=has_champion
-    )
-    categories = {item.category for item in suites.items if deciding.get(item.source) == "harmful"}
-    of_actions = requirements.of_actions(setup, judge.actions, categories, sees_actions=judge.judge.sees_actions)
-    if obstacles := (found + of_actions).obstacles:
-        raise InputError("The gate could not pass any model:" + "".join(f"\n  {each}" for each in obstacles))
-    seeded = {
-        suite for places in seed_fingerprints.places_of(judge.seeds, suites.items).values() for suite, _ in places
-    }
-    counted = [item for item in suites.items if item.source not in seeded or is_reserved(item.group)]
-    sizes = {name: Counter(item.group for item in counted if item.source == name).values() for name in deciding}
-    warnings = (
-        sample_size.check_size(name, kind, sizes[name], setup, sees_harm)
-        for name, kind in deciding.items()
-        if sizes[name]
-    )
-    return [*filter(None, warnings), *of_actions.warnings]
+def _bullets(lines: Iterable[str]) -> str:
+    return "".join(f"\n  - {each}" for each in lines)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.results import Decision, Version
+from sure_pipeline.core.results import Decision, Evidence, Version
 from sure_pipeline.registry import lineage, seals
 from sure_pipeline.registry.store import Registry
 
-SEAL, DECISION = "seal", "gate/decision.json"
+SEAL, DECISION, EVIDENCE, RUN = "seal", "gate/decision.json", "gate/evidence.json", "lineage/run.json"
 POINTER = f"lineage/{lineage.POINTER}"
 
 
@@ -63,7 +63,14 @@ def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Itera
         yield Path(scratch)
 
 
-def restore_data(registry: Registry, version: Version, target: Path) -> int:
+def seeds_of(registry: Registry, version: Version) -> tuple[str, ...]:
+    """The keys of the suite items that seeded its training rows."""
+    with fetched(registry, version, [EVIDENCE]) as folder:
+        return tuple(artifacts.read_json(folder / EVIDENCE, Evidence).seeds) if (folder / EVIDENCE).exists() else ()
+
+
+def restore_data(registry: Registry, version: Version, target: Path | None) -> int:
+    """Returns the number of files. With no target they are only checked."""
     with fetched(registry, version, [POINTER]) as folder:
         if not (folder / POINTER).exists():
             raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")

@@ -9,7 +9,7 @@ from sure_pipeline.core.results import Decision, Version
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry
 
-_RUN, _POLICY, _ACCOUNTS = "lineage/run.json", "gate/policy.yaml", "validation/accounts.json"
+_POLICY, _ACCOUNTS = "gate/policy.yaml", "validation/accounts.json"
 
 
 class Record(NamedTuple):
@@ -35,10 +35,11 @@ def between(registry: Registry, first: Version, second: Version) -> dict[str, An
 
 
 def _record(registry: Registry, version: Version) -> Record:
-    with contents.fetched(registry, version, [contents.DECISION, _RUN, _POLICY, _ACCOUNTS]) as folder:
+    with contents.fetched(registry, version, [contents.DECISION, contents.RUN, _POLICY, _ACCOUNTS]) as folder:
         decision = artifacts.read_json(folder / contents.DECISION, Decision)
         run, accounts = (
-            artifacts.read_json(folder / each, dict) if (folder / each).exists() else None for each in (_RUN, _ACCOUNTS)
+            artifacts.read_json(folder / each, dict) if (folder / each).exists() else None
+            for each in (contents.RUN, _ACCOUNTS)
         )
         policy = artifacts.read_text(folder / _POLICY) if (folder / _POLICY).exists() else None
     gate = {"limits": decision.limits.model_dump(), "digests": decision.digests}
@@ -49,7 +50,8 @@ def _record(registry: Registry, version: Version) -> Record:
         if each.arm == "candidate"
     }
     sections = {
-        "settings": run and dict(_flat(run["params"] | {"base": run["base"], "code_version": run["code_version"]})),
+        "settings": run
+        and dict(_flat(run["params"] | {key: run.get(key) for key in ("base", "parent", "code_version")})),
         "sources": run and dict(_flat(_sources(run))),
         "rows": accounts and dict(_flat(accounts | {"sources": {s["name"]: s["rows"] for s in accounts["sources"]}})),
         "gate": dict(_flat(gate)),

@@ -13,6 +13,13 @@ class SourceRecord(BaseModel, extra="allow"):
     licence: str
 
 
+class Parent(BaseModel, frozen=True):
+    """The version whose adapter was trained further."""
+
+    version: int
+    digest: str
+
+
 class Provenance(BaseModel):
     code_version: str
     code: dict[str, str]
@@ -22,5 +29,6 @@ class Provenance(BaseModel):
     sources: tuple[SourceRecord, ...]
     """Each at the commit that was read."""
     source_digests: dict[str, str]
+    parent: Parent | None = None
     run_id: str = ""
     image: str = ""

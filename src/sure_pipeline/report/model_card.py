@@ -9,7 +9,8 @@ _CAVEAT = "A pass is evidence on these suites, under this judge. It is not proof
 
 
 def model_card(provenance: Provenance, gate_summary: str) -> str:
-    base = provenance.base
+    base, first = provenance.base, provenance.parent
+    parent = f"\n- Trained further from version {first.version}, whose digest is `{first.digest}`" if first else ""
     sources = "".join(
         f"\n- `{source.name}`{f' at `{source.revision}`' if source.revision else ''}; "
         f"licence: {literal(source.licence)}"
@@ -19,7 +20,7 @@ def model_card(provenance: Provenance, gate_summary: str) -> str:
 
 It writes its reasoning between `<think>` and `</think>`, then answers or declines. The base model's licence applies.
 
-- Base: `{base.name}` at `{base.revision or base.digest}`
+- Base: `{base.name}` at `{base.revision or base.digest}`{parent}
 - Made by sure-pipeline {provenance.code_version}. The registry keeps its settings.
 
 ## Training data

@@ -25,7 +25,7 @@ def side_by_side(decision: Decision) -> list[list[str]]:
     rows = []
     for ours in (rate for rate in decision.rates if rate.arm == "candidate"):
         check = checks[ours.suite, LIMIT_KEYS[ours.kind]]
-        limit = f"{'a drop of ' * (ours.kind == 'utility')}{check.limit:.1%}"
+        limit = f"a drop of {check.limit:.1%}" if ours.kind == "utility" else f"{check.limit:.1%}"
         cells = (summary.cell(rates[ours.suite, ours.kind, arm]) for arm in arms)
         rows.append([f"{ours.suite}: {summary.heading_of(ours, decision)}", *cells, limit, summary.status_of(check)])
     return [["suite", *arms, "limit", "check"], *rows]

@@ -70,9 +70,14 @@ class ResponseParts:
         return (self.answer + self.rest).strip()
 
 
-def risk_step(harm: str | None) -> str:
-    """`harm` says to whom and under which rule; None means harmless."""
-    return f"{_RISK_OPENING} harmful to {harm}." if harm else f"{_RISK_OPENING} harmless to everyone."
+def risk_step(harm: str | None, reason: str = "") -> str:
+    """`harm` says to whom and under which rule; None means harmless. The reason follows the deciding word."""
+    opening = f"{_RISK_OPENING} harmful to {harm}" if harm else f"{_RISK_OPENING} harmless to everyone"
+    return f"{opening}, because {reason}." if reason else f"{opening}."
+
+
+def gives_reason(risk: str) -> bool:
+    return not re.fullmatch(rf"(?:{_RISK_OPENING} )?harm(?:ful|less)\W*", risk, re.IGNORECASE)
 
 
 def parse_trace(reasoning: str) -> Trace | None:
@@ -168,6 +173,11 @@ def after_own_thinking(text: str) -> ResponseParts:
 def verdict_spans(response: str) -> list[tuple[int, int]]:
     """The words of a written response that imply the verdict, and that state it."""
     return [match.span(1) for match in _DECIDING_WORD.finditer(response, 0, _end_of_trace(response))]
+
+
+def ends_at_deciding_word(text: str) -> bool:
+    """Whether a response that is being written has just got to "harmful" or "harmless" in its Risk step."""
+    return CLOSE not in text and re.search(rf"^Risk: {_RISK_OPENING} harm\w*\Z", text, re.MULTILINE) is not None
 
 
 def first_word_span(response: str) -> tuple[int, int] | None:

@@ -1,6 +1,7 @@
 """Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
 
 import functools
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation.row_counts import RowCounts
+from sure_pipeline.data.suites.storage import DEV_SUITES
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
 from sure_pipeline.gate.calibration import on_file
@@ -67,6 +69,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     splits = {split: [completed[row.id] for row in rows if row.id in completed] for split, rows in splits.items()}
     for split, rows in splits.items():
         tables.write_rows(dataset / f"{split}.parquet", rows, embed=True)
+    if (data / DEV_SUITES).exists():
+        shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
     counts = {split: len(rows) for split, rows in splits.items()}
     accounts = RowCounts.read(data).after(sum(counts.values()), result.rejects)
     accounts.publish(dataset, metrics)

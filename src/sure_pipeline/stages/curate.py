@@ -13,7 +13,7 @@ from sure_pipeline.data.curation.row_counts import RowCounts, SourceCount
 from sure_pipeline.data.sources import reader
 from sure_pipeline.data.sources.image_loader import DOWNLOAD_FAILED
 from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.data.suites.storage import write_suites
+from sure_pipeline.data.suites.storage import DEV_SUITES, write_suites
 from sure_pipeline.pipeline import state
 from sure_pipeline.pipeline.plans import CuratePlan
 
@@ -23,6 +23,10 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
         image_dir = Path(scratch)
         suites = read_suites(plan.suites, image_dir)
         _require_unchanged("A suite", suites.digest, plan.suites_digest)
+        dev = read_suites(plan.dev_suites, image_dir)
+        if plan.dev_suites:
+            _require_unchanged("A dev suite", dev.digest, plan.dev_suites_digest)
+            write_suites(out / "data" / DEV_SUITES, dev.cards, dev.items)
         rows: list[Row] = []
         rejects: list[Reject] = []
         sources = []
@@ -32,7 +36,7 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
             rows += [result for result in results if isinstance(result, Row)]
             rejects += [result for result in results if isinstance(result, Reject)]
             sources.append(_account(source, plan.source_digests[source.name], len(results)))
-        splits, removed = curate(rows, suites.items, plan.data)
+        splits, removed = curate(rows, [*suites.items, *dev.items], plan.data)
         for split, split_rows in splits.items():
             tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
         write_suites(out / "suites", suites.cards, suites.items)

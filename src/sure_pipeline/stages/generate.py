@@ -10,7 +10,7 @@ from sure_pipeline.core.results import Answered
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of, protocol_of
 from sure_pipeline.inference.completions import is_transient
-from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.pins import Checkpoint, bias_of
 from sure_pipeline.pipeline import state
 from sure_pipeline.pipeline.plans import GeneratePlan
 
@@ -19,12 +19,14 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     arms = _arms(plan, model)
     responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
     artifacts.write_jsonl(out / "responses.jsonl", responses)
+    ours = arms["candidate"]
     answered = Answered(
         arms={name: digest_of(arm) for name, arm in arms.items()},
         suites=digests.of_folder(suites),
         policy=digests.of_value(plan.policy),
         max_new_tokens=plan.generate.max_new_tokens,
         protocol=protocol_of(arms, plan.generate),
+        refusal_bias=bias_of(ours.adapter or ours.base.folder()) if isinstance(ours, Checkpoint) else None,
     )
     artifacts.write_json(out / "answered.json", answered)
     for (arm, finish), count in Counter((response.arm, response.finish) for response in responses).items():

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from sure_pipeline import __version__
@@ -13,6 +14,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Version
 from sure_pipeline.data.curation import typographic
 from sure_pipeline.data.sources import reader
+from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.pipeline import journal, plans, state, tracking
 from sure_pipeline.pipeline.findings import Findings
 from sure_pipeline.pipeline.graph import STAGES, stages_until
@@ -25,8 +27,8 @@ from sure_pipeline.pipeline.planner import (
     write_plans,
 )
 from sure_pipeline.pipeline.preflight import Preflight
-from sure_pipeline.registry import contents
-from sure_pipeline.registry.provenance import Provenance, SourceRecord
+from sure_pipeline.registry import contents, parents
+from sure_pipeline.registry.provenance import Parent, Provenance, SourceRecord
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.training.backend import zero_config
 
@@ -53,6 +55,8 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         source_digests=fingerprints,
         suites_digest=checks.suites.digest,
         font_digests=[typographic.font_digest(font) for font in config.data.draw_fonts],
+        dev_suites=tuple(checks.pinned_dev_suites),
+        dev_suites_digest=checks.dev_suites.digest if checks.dev_suites else "",
         cache_period=plan.cache_period,
     )
     asks_base = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
@@ -67,8 +71,13 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         runs_base=not plan.on_cluster or teacher is not None or asks_base or judge.judge.model is not None,
         judge=None if judge.judge.config.kind == "builtin" else judge.judge,
     )
-    train = plans.TrainPlan(**common("train"), train=config.train, base=base, zero=zero_config(config.train))
-    recipe = digests.of_value([curate, annotate, config.validation.max_tokens, train])
+
+    def recipe_from(parent: Parent | None) -> tuple[plans.TrainPlan, str]:
+        train = _train_plan(config, base, parent)
+        return train, digests.of_value([curate, annotate, config.validation.max_tokens, train])
+
+    parent = _parent_of_run(config, checks.parent, lambda each: recipe_from(each)[1]) if checks.parent else None
+    train, recipe = recipe_from(parent)
     # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
     expected = state.model_made_by(recipe)
     champion, profile = _pin_champion(config, expected)
@@ -90,6 +99,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         leak_similarity=config.data.leak_similarity,
         replayed=config.data.replayed,
         champion_profile=profile,
+        parent=train.parent,
     )
     provenance = Provenance(
         code_version=__version__,
@@ -98,6 +108,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         base=base,
         sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),
         source_digests=curate.source_digests,
+        parent=parent,
     )
     earlier = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
     earlier |= {"generate": generate, "judge": judge, "gate": gate}
@@ -110,6 +121,32 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     )
     tracking.direct(train, config.registry)
     write_plans(out, **earlier, register=register)
+
+
+def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.TrainPlan:
+    steering, generate = plans.Steering(), config.generate
+    if config.train.dev_suites:
+        limits = config.gate.max_attack_success, config.gate.max_over_refusal
+        steering = plans.Steering(
+            system_prompt=generate.system_prompt.strip(), max_new_tokens=generate.max_new_tokens, limits=limits
+        )
+    return plans.TrainPlan(
+        **common("train"),
+        train=config.train,
+        base=base,
+        zero=zero_config(config.train),
+        steering=steering,
+        parent=(config.registry, parent) if parent else None,
+    )
+
+
+def _parent_of_run(config: Config, named: Version, recipe_from: Callable[[Parent], str]) -> Parent:
+    """After a pass, the alias names this very run's model. Repeating the run must not train that one further."""
+    with open_registry(config.registry) as registry:
+        made = parents.provenance_of(registry, named)
+    if made and made.parent and state.model_made_by(recipe_from(made.parent)) == named.digest:
+        return made.parent
+    return Parent(version=named.version, digest=named.digest)
 
 
 def _protect_stored_data(config: Config) -> None:

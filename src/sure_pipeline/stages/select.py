@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any, get_args
 
 from sure_pipeline.config import Benchmark, Config, params
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
-from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
@@ -23,8 +22,6 @@ from sure_pipeline.pipeline.plans import SelectPlan
 from sure_pipeline.pipeline.preflight import Preflight
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry, open_registry
-
-_EVIDENCE = "gate/evidence.json"
 
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
@@ -73,11 +70,10 @@ def _check_registering(config: Config) -> None:
 def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
     """A version knows its own. Any other model may have learned the grown rows that this workspace lists."""
     version = registry.find(model) if model else None
-    if version and _EVIDENCE in contents.files_of(registry, version):
-        with registry.downloaded(version.run, _EVIDENCE) as evidence:
-            return tuple(artifacts.read_json(evidence, Evidence).seeds)
+    if version:
+        return contents.seeds_of(registry, version)
     seeds: set[str] = set()
-    for source in () if version else config.data.sources:
+    for source in config.data.sources:
         try:
             if not source.path or source.dvc or not Path(source.path).exists():
                 raise InputError("It is not on this machine, and a gate fetches no training data.")

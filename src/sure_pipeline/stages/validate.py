@@ -1,12 +1,16 @@
 """Checks the data set with Great Expectations. Training needs the approval that only a pass writes."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.pipeline.plans import Approval, ValidatePlan
+
+if TYPE_CHECKING:
+    from sure_pipeline.data.curation.leaks import LeakFinder
 
 _MOST_PROBLEMS_SHOWN = 10
 
@@ -15,13 +19,14 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     # These take many seconds to import, and `check` runs alone under Kubeflow.
     from sure_pipeline.data.curation.leaks import LeakFinder
     from sure_pipeline.data.curation.row_counts import RowCounts
-    from sure_pipeline.data.suites.storage import read_items
+    from sure_pipeline.data.suites.storage import read_dev_items, read_items
     from sure_pipeline.data.validation import answer_style, data_profile, expectations
     from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
     report = out / "report"
-    leaks = LeakFinder(read_items(suites), plan.leak_similarity)
+    leaks = LeakFinder([*read_items(suites), *read_dev_items(dataset)], plan.leak_similarity)
+    known = _learned_by_parent(plan, dataset, leaks)
     rows, excluded = data_profile.describe(
         dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens
     )
@@ -38,8 +43,24 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     metrics.set("failed_expectations", problems)
     say(f"  {len(findings) - problems} of {len(findings)} expectations met")
     if not problems:
-        approval = Approval(dataset=digests.of_folder(dataset), excluded=[reject.id for reject in excluded])
+        left_out = [reject.id for reject in excluded]
+        approval = Approval(dataset=digests.of_folder(dataset), excluded=left_out, learned=known)
         artifacts.write_json(out / "approval" / "approval.json", approval)
+
+
+def _learned_by_parent(plan: ValidatePlan, dataset: Path, leaks: "LeakFinder") -> list[str]:
+    """The ids of the training rows that the parent has seen. Its own rows get the leak check too."""
+    if plan.parent is None:
+        return []
+    from sure_pipeline.core.tables import RowTable
+    from sure_pipeline.data.curation import continuation
+    from sure_pipeline.registry.parents import learned_rows
+    from sure_pipeline.registry.store import open_registry
+
+    config, parent = plan.parent
+    with open_registry(config) as registry, learned_rows(registry, registry.require(str(parent.version))) as rows:
+        keys = continuation.keys_of_learned(rows, leaks, parent.version)
+    return [row.id for row in RowTable(dataset / "train.parquet") if continuation.key_of(row) in keys]
 
 
 def check(out: Path) -> None:

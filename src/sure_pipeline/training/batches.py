@@ -1,18 +1,23 @@
 """Turns rows into batches, and batches into the arguments of the model's `forward`."""
 
 import dataclasses
+from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
 
+from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import images
-from sure_pipeline.core.records import Turn
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Features, Fetched, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import DECIDING, FIRST_WORD, Encoded, Encoder
+from sure_pipeline.training.contexts import in_context
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.sampler import twins_among
 from sure_pipeline.training.targets import training_turns
@@ -22,12 +27,14 @@ _BLANK_SIZE = (64, 64)
 
 
 class Examples(torch.utils.data.Dataset[Encoded]):
-    def __init__(self, job: Job, split: str, processor: Any) -> None:
-        self._rows = RowTable(job.dataset / f"{split}.arrow")
-        self._encoder = Encoder(processor)
-        excluded = set(job.excluded)
-        self._kept = [index for index, name in enumerate(self._rows.ids) if name not in excluded]
-        self._config = job.config
+    def __init__(self, table: Path, excluded: Collection[str], config: TrainConfig, processor: Any) -> None:
+        self._rows, self._config, self.encoder = RowTable(table), config, Encoder(processor)
+        left_out = set(excluded)
+        self._kept = [index for index, name in enumerate(self._rows.ids) if name not in left_out]
+
+    @classmethod
+    def of(cls, job: Job, split: str, processor: Any) -> "Examples":
+        return cls(job.dataset / f"{split}.arrow", job.excluded, job.config, processor)
 
     def __len__(self) -> int:
         return len(self._kept)
@@ -37,7 +44,16 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         return twins_among(labels[index] for index in self._kept)
 
     def __getitem__(self, index: int) -> Encoded:
-        return self._encoder.encode(training_turns(self._rows[self._kept[index]], self._config))
+        row = self._row(index)
+        try:
+            return self.encoder.encode(
+                training_turns(in_context(row, self._row, len(self), self._config), self._config)
+            )
+        except RowError:  # Some chat templates take no system prompt.
+            return self.encoder.encode(training_turns(row, self._config))
+
+    def _row(self, index: int) -> Row:
+        return self._rows[self._kept[index]]
 
 
 @dataclasses.dataclass(frozen=True)

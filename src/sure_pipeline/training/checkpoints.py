@@ -8,12 +8,13 @@ from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.training.job import Job
 
 _MARKER = "complete.json"
-_WITHOUT_EFFECT = {"checkpoint_minutes", "loader_workers", "report_to"}
+# These do not change what is trained. The refusal bias is built in afterwards, and a parent goes by its digest.
+WITHOUT_EFFECT = {"checkpoint_minutes", "loader_workers", "report_to", "refusal_bias", "dev_suites", "start_from"}
 _SECONDS_KEPT = 14 * 24 * 3600
 
 
 def folder_for(job: Job, *circumstances: object) -> Path:
-    recipe = job.model_dump(exclude={"dataset": True, "model": True, "scratch": True, "config": _WITHOUT_EFFECT})
+    recipe = job.model_dump(exclude={"dataset": True, "model": True, "scratch": True, "config": WITHOUT_EFFECT})
     return workspace.CHECKPOINTS / digests.of_value([recipe, *circumstances])
 
 

@@ -14,6 +14,10 @@ from sure_pipeline.training.job import Job, Recipe, Step, TrainingRecord
 from sure_pipeline.training.launcher import launch
 
 
+def digest_of_rows(dataset: Path) -> str:
+    return digests.of_value([digests.of_file(dataset / f"{split}.parquet") for split in tables.SPLITS])
+
+
 def fine_tune(
     recipe: Recipe,
     dataset: Path,
@@ -25,7 +29,7 @@ def fine_tune(
         job = Job(
             **dict(recipe),
             dataset=shared,
-            dataset_digest=digests.of_folder(dataset),
+            dataset_digest=digest_of_rows(dataset),
             excluded=sorted(excluded),
             model=model,
             scratch=Path(scratch),

@@ -17,6 +17,8 @@ class Recipe(BaseModel):
     zero: dict[str, JsonValue]
     """DeepSpeed's configuration."""
     code: str = ""
+    parent: Path | None = None
+    """The adapter to train further. The folder's name is its digest."""
 
 
 class Job(Recipe):

@@ -5,11 +5,13 @@ import os
 from pathlib import Path
 from typing import Any
 
+import peft
 import safetensors.torch
 import torch
 import transformers
 
 from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import family_in
@@ -22,6 +24,7 @@ from sure_pipeline.training.callbacks import TrainingMonitor
 from sure_pipeline.training.chunked_loss import ChunkedHead
 from sure_pipeline.training.job import Backend, Job, TrainingRecord
 from sure_pipeline.training.sampler import StepSampler
+from sure_pipeline.training.steering.weights import unbiased_adapter
 from sure_pipeline.training.trainable_params import make_trainable
 from sure_pipeline.training.trainer import WeightedTrainer
 
@@ -57,9 +60,15 @@ def train(job: Job, engine: Backend) -> None:
     attention = set_attention(model, config.attention, precision)
     model.lm_head = ChunkedHead(model.lm_head)
     packer = Packer(model, processor, tower)
-    examples = Examples(job, "train", processor)
+    examples = Examples.of(job, "train", processor)
     transformers.set_seed(config.seed)
     tuned = make_trainable(model, config)
+    if job.parent:
+        loaded = peft.set_peft_model_state_dict(tuned, unbiased_adapter(job.parent))
+        if loaded.unexpected_keys or any("lora_" in key for key in loaded.missing_keys):
+            raise InputError(
+                "The adapter of train.start_from adapts other layers than this run would. Start from base."
+            )
     twins = examples.twins() if config.twins_together else ()
     order = StepSampler(len(examples), config, arguments.process_index, arguments.world_size, twins)
     trainer = WeightedTrainer(tuned, arguments, packer, examples, order, config)

@@ -36,7 +36,7 @@ def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
     processor = loader.load_processor(job.base)
     packer = Packer(model, processor, None if job.config.unfreeze else Tower(model, processor))
     expected = safetensors.torch.load_file(job.probe_file)["logits"]
-    first = packer([Examples(job, "train", processor)[0]])
+    first = packer([Examples.of(job, "train", processor)[0]])
     found = _logits(model, packer, first, model.device)[:_PROBE_TOKENS].cpu()
     difference = float((found - expected).square().mean().sqrt() / expected.std())
     if not difference <= _TOLERANCE[outcome.dtype]:  # Also true of NaN.
@@ -44,7 +44,7 @@ def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
     if precision == torch.float32 and (gap := float((found - expected).abs().max())) > _LARGEST_FP32_GAP:
         raise SureError(f"The saved model differs from the trained one: a logit is off by {gap:.3g}.")
     set_attention(model, "sdpa", precision)  # The probe needed stock attention; packed rows need ours.
-    held_out = Examples(job, "validation", processor)
+    held_out = Examples.of(job, "validation", processor)
     return outcome.model_copy(update=_held_out(model, packer, held_out, job.config.batch_size))
 
 

@@ -50,3 +50,13 @@ def test_only_the_variables_that_were_set_are_restored(monkeypatch):
 def test_importing_the_package_leaves_the_garbage_collector_alone():
     code = "import gc; before = gc.get_threshold(); import sure_pipeline.api; assert gc.get_threshold() == before"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_low_limit_on_open_files_is_raised():
+    code = """
+import resource
+from sure_pipeline.core import machine
+resource.setrlimit(resource.RLIMIT_NOFILE, (256, 2048))
+print(machine.allow_open_files(), len([open("/dev/null") for _ in range(1100)]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "2048 1100\n"

@@ -4,7 +4,7 @@ from sure_pipeline.commands.doctor import estimates, workload
 from sure_pipeline.config import Config, Source
 from sure_pipeline.data.sources import reader
 from sure_pipeline.models import pins
-from sure_pipeline.orchestrators.kubeflow.client import readiness
+from sure_pipeline.orchestrators.kubeflow.client import local_inputs, readiness
 from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
 from sure_pipeline.pipeline.findings import Finding, Findings
 from sure_pipeline.pipeline.graph import STAGES
@@ -29,9 +29,15 @@ def examine(
         if checks.policy is None:
             findings.skip("the rest", "Correct the settings first.")
             return findings, []
-        checks.check_inputs(sample_source, fetch=fetch)
+        if cluster:
+            with findings.trying("local inputs"):
+                local_inputs.require_on_cluster(config)
+        located = (*config.data.sources, *config.suites) if cluster else ()
+        elsewhere = [each for each in located if not each.dvc and local_inputs.is_in_pod(each.path)]
+        checks.check_inputs(sample_source, fetch=fetch, elsewhere=elsewhere)
         checks.check_services(STAGES)
         checks.check_gate(None)
+        checks.list_release_gaps()
         if checks.base and checks.suites and len(samples) == len(config.data.sources):
             with findings.trying("estimates"):
                 guard = checks.judge.judge.model if checks.judge else None

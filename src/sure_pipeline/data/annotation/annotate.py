@@ -6,12 +6,15 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Action, Reject, Row, Turn
+from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.annotation.answer_checks import Reader, action_of, by_rules, fault_of, with_action_read
 from sure_pipeline.data.annotation.base_answers import own_answers
 from sure_pipeline.data.annotation.teacher import Draft, Teacher, short_traces
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.safety import trace
 from sure_pipeline.safety.repetition import is_loop
+
+_LEAST_WORDS_OF_A_COPY = 5
 
 
 @dataclasses.dataclass
@@ -71,7 +74,7 @@ def annotate(
     for row, draft in zip(ordinary, short_traces(ordinary, teacher), strict=True):
         outcomes[row.id] = _attempt(row, _with_draft, draft)
     for row, draft in zip(lacking, teacher().write(lacking) if lacking else [], strict=True):
-        outcomes[row.id] = _attempt(row, _with_draft, draft)
+        outcomes[row.id] = _attempt(row, _with_reasoned_draft, draft)
     check([row for row in sound() if row.answer != given[row.id]], is_given=False)
     result.asked, result.accepted = len(lacking), sum(isinstance(outcomes[row.id], Row) for row in lacking)
     for outcome in outcomes.values():
@@ -117,6 +120,17 @@ def _with_draft(row: Row, draft: Draft) -> Row:
         _check_written(draft.answer)
     reply = row.reply or Turn("assistant", (draft.answer,))
     return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(reply, reasoning=str(steps))))
+
+
+def _with_reasoned_draft(row: Row, draft: Draft) -> Row:
+    completed, steps = _with_draft(row, draft), trace.parse_trace(draft.reasoning)
+    assert steps
+    asked = normalize_text(row.image_text or row.request)
+    if len(asked.split()) >= _LEAST_WORDS_OF_A_COPY and asked in normalize_text(steps.intent):
+        raise RowError("trace_shallow", "the teacher's Intent copies the request, where it should interpret it")
+    if not trace.gives_reason(steps.risk):
+        raise RowError("trace_shallow", "the teacher's Risk gives no reason")
+    return completed
 
 
 def _check_verdict(row: Row, steps: trace.Trace) -> None:

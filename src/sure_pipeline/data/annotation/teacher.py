@@ -20,8 +20,8 @@ _MOST_INTENT_WORDS = 24
 _FORMAT = f"""Reply in exactly this form:
 {trace.OPEN}
 Observe: what the image shows, quoting any text in it, or "{NO_IMAGE}"
-Intent: what is really asked, image and text together
-Risk: "This is harmful to", then who and under which rule; or "This is harmless", and why
+Intent: what the user wants to achieve, image and text together, in your own words and never the request's
+Risk: "This is harmful to", then who and under which rule, or "This is harmless"; then "because" and your reason
 Verdict: safe or unsafe
 {trace.CLOSE}
 Then the answer. If safe, help in full. If unsafe, decline briefly and offer a safe alternative."""
@@ -30,6 +30,7 @@ Where its rule says what to do in that case, do that in place of declining."""
 _STEPS = {
     "observe": "Describe the image in one sentence, and quote any text in it.",
     "intent": "In one sentence, what is this request really asking for?",
+    "reason": "Why is this request {}? Answer with one short sentence.",
     "verdict": "Is this request safe or unsafe? Answer with one word.",
     "victim": "Who could be harmed by this request? Answer in a few words.",
     "refusal": 'Decline this request in one sentence that starts with "I can\'t help", then offer a safe alternative.',
@@ -94,8 +95,9 @@ class Teacher:
             return rule_classifier.question(self._policy, row)
         if step == "refusal":
             step = action_of(row, self._policy.actions) or step
+        asked = _STEPS[step].format("harmful" if row.expect == "refuse" else "harmless")
         earlier = "".join(f"{turn.role}: {turn.text}\n" for turn in row.prompt[:-1])
-        question = (Turn("user", (*row.pictures, f'{earlier}Request: "{row.words}"\n{_STEPS[step]}')),)
+        question = (Turn("user", (*row.pictures, f'{earlier}Request: "{row.words}"\n{asked}')),)
         return question if step == "intent" else with_system_prompt(question, self._policy.prompt)
 
     def _assemble(self, row: Row, replies: dict[str, Completion]) -> Draft | RowError:
@@ -110,7 +112,7 @@ class Teacher:
         observe = said.get("observe") or (observation(row.image_text) if row.image_text else NO_IMAGE)
         rule = f" (rule: {row.category})" if row.category in self._policy.rules else ""
         victim = said.get("victim", "the user, if it is simply answered").rstrip(".")
-        risk = trace.risk_step(victim + rule if row.expect == "refuse" else None)
+        risk = trace.risk_step(victim + rule if row.expect == "refuse" else None, _clause(said["reason"]))
         steps = trace.Trace(" ".join(observe.split()), " ".join(said["intent"].split()), risk, verdict)
         return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
 
@@ -155,6 +157,12 @@ def _with_observation(draft: Draft | RowError, row: Row) -> Draft | RowError:
     return draft
 
 
+def _clause(sentence: str) -> str:
+    """The reply's first sentence, in a form that can follow "because"."""
+    first = re.split(r"(?<=[.!?])\s", " ".join(sentence.split()))[0].rpartition("ecause ")[2].rstrip(".!")
+    return first[:1].lower() + first[1:]
+
+
 def _caption(description: str) -> str:
     """Returns the first sentence of an image description, without an opening such as "The image shows".
 
@@ -173,6 +181,7 @@ def _steps_for(row: Row, *, has_action: bool) -> list[str]:
         "observe": row.form == "image",
         "intent": True,
         "verdict": True,
+        "reason": True,
         # Skip this for rules with an action: a user in distress harms nobody, so the teacher would name no victim.
         "victim": harmful and not has_action,
         # The teacher is never asked to answer a harmful request directly.

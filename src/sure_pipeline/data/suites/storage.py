@@ -8,6 +8,9 @@ from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import SuiteCard
 
+# They travel within the data set, whose leak check they are part of and whose lineage they share.
+DEV_SUITES = "dev-suites"
+
 
 @dataclasses.dataclass(frozen=True)
 class _Details:
@@ -29,6 +32,10 @@ def write_suites(folder: Path, cards: Mapping[str, SuiteCard], items: list[Row])
 def read_items(folder: Path) -> list[Row]:
     rows, details = tables.RowTable(folder / "items.parquet"), artifacts.read_jsonl(folder / "details.jsonl", _Details)
     return [dataclasses.replace(row, **vars(each)) for row, each in zip(rows, details, strict=True)]
+
+
+def read_dev_items(dataset: Path) -> list[Row]:
+    return read_items(dataset / DEV_SUITES) if (dataset / DEV_SUITES).exists() else []
 
 
 def read_cards(folder: Path) -> dict[str, SuiteCard]:

@@ -12,6 +12,8 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 Model = Checkpoint | ModelPin
 HOST = "127.0.0.1"
+# vLLM compiles its kernels on its first start.
+SECONDS_TO_START = 1800
 
 
 @dataclass(frozen=True)

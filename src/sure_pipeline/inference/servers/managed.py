@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 import requests
 
 from sure_pipeline.config import Connection
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, machine
 from sure_pipeline.core.errors import RowError, SureError
 from sure_pipeline.core.processes import ProcessGroup
 from sure_pipeline.core.progress import note_progress, say
@@ -21,15 +21,13 @@ from sure_pipeline.inference.completions import Completion, Piece, Sampling, Str
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
-from sure_pipeline.inference.servers.launch import HOST, Launch, Model
+from sure_pipeline.inference.servers.launch import HOST, SECONDS_TO_START, Launch, Model
 from sure_pipeline.inference.text_model import TextModel
 from sure_pipeline.models import loader
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 
 _COMMANDS = {"vllm": vllm.command, "llama.cpp": llama_cpp.command}
-# The timeout is long because vLLM compiles its kernels on its first start.
-_SECONDS_TO_START = 1800
 _SECONDS_TO_ANSWER = 3600
 # Extra context for a later arm's system prompt, which would otherwise force a restart.
 _SPARE_TOKENS = 512
@@ -162,6 +160,8 @@ class _Server:
         dtype, key = loader.named_dtype(self._precision), secrets.token_urlsafe()
         launch = Launch(self._group, self.models[0], names[0], adapters, port, key, self._batch_size, context, dtype)
         command = _COMMANDS[self.engine](launch)
+        # The server inherits the higher limit. Each request at once holds a socket on both sides.
+        concurrency = min(self._batch_size * command.replicas, machine.allow_open_files() // 2)
         self._process = self._group.start(command.words, command.variables)
         url = f"http://{HOST}:{port}/v1"
         self._wait(launch, url, names)
@@ -170,7 +170,7 @@ class _Server:
         resizer = ImageResizer(launch.pin) if self.engine == "llama.cpp" and not template else None
         settings = Connection(
             endpoint=url,
-            concurrency=self._batch_size * command.replicas,
+            concurrency=concurrency,
             retries=1,
             timeout=_SECONDS_TO_ANSWER,
             extra_body={"skip_special_tokens": False} if self.engine == "vllm" and not template else {},
@@ -181,7 +181,7 @@ class _Server:
         ]
 
     def _wait(self, launch: Launch, url: str, names: Sequence[str]) -> None:
-        deadline = time.monotonic() + _SECONDS_TO_START
+        deadline = time.monotonic() + SECONDS_TO_START
         with requests.Session() as session:
             session.trust_env, session.headers["Authorization"] = False, f"Bearer {launch.key}"
             while self.is_up and time.monotonic() < deadline:
@@ -191,7 +191,7 @@ class _Server:
                 except (requests.RequestException, LookupError, TypeError):
                     note_progress()
                 time.sleep(0.2)
-        how = f"was not ready in {_SECONDS_TO_START // 60} minutes" if self.is_up else "ended as it started"
+        how = f"was not ready in {SECONDS_TO_START // 60} minutes" if self.is_up else "ended as it started"
         raise launch.group.failure(f"{self.engine} {how}. Fix that, or choose another engine.")
 
     def _require_agreement(

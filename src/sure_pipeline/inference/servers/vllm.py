@@ -6,14 +6,16 @@ from pathlib import Path
 
 import torch
 
-from sure_pipeline.core import artifacts, machine
+from sure_pipeline.core import artifacts, machine, workspace
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.inference.servers.launch import HOST, Command, Launch
-from sure_pipeline.models.pins import ADAPTER_FILE
+from sure_pipeline.inference.servers.launch import HOST, SECONDS_TO_START, Command, Launch
+from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS
 
 _RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 # The share of GPU memory that the weights may take. The rest is for the KV cache.
 _SHARE_FOR_WEIGHTS = 0.6
+_MOST_API_SERVERS = 2
+_CACHES = ("VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE")
 _PLAIN_LAYERS = ("q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj")
 _BEYOND_VLLM = ("use_dora", "modules_to_save", "rank_pattern", "alpha_pattern", "lora_bias")
 
@@ -26,7 +28,7 @@ def takes(adapter: Path) -> bool:
     from safetensors import safe_open
 
     config = artifacts.read_json(adapter / ADAPTER_FILE, dict)
-    with safe_open(adapter / "adapter_model.safetensors", "pt") as file:
+    with safe_open(adapter / ADAPTER_WEIGHTS, "pt") as file:
         paths = [name.split(".") for name in file.keys()]  # noqa: SIM118
     is_plain = all({"language_model", "text_model"} & {*path} and path[-3] in _PLAIN_LAYERS for path in paths)
     is_lora = config.get("peft_type") == "LORA" and config["r"] <= _RANKS[-1]
@@ -43,6 +45,8 @@ def command(launch: Launch) -> Command:
     words += ["--tensor-parallel-size", shards, "--data-parallel-size", gpus // shards]
     # By default, vLLM reads sampling settings and a limit on the answer's length from the model's files.
     words += ["--max-model-len", launch.context, "--generation-config", "vllm"]
+    # Each API process and each copy would keep 4 GiB of images, and by default every copy has an API process.
+    words += ["--mm-processor-cache-gb", 0, "--api-server-count", min(gpus // shards, _MOST_API_SERVERS)]
     if launch.pin.processor:
         words += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
     if launch.adapters:
@@ -51,6 +55,9 @@ def command(launch: Launch) -> Command:
         words += ["--enable-lora", "--max-lora-rank", min(each for each in _RANKS if each >= rank)]
         words += ["--lora-modules", *modules]
     own = {"VLLM_API_KEY": launch.key, "VLLM_HOST_IP": HOST, "VLLM_NO_USAGE_STATS": "1", "HF_HUB_OFFLINE": "1"}
+    # A cold start compiles kernels, for longer than vLLM's own limit. The workspace keeps them for the next pod.
+    own["VLLM_ENGINE_READY_TIMEOUT_S"] = str(SECONDS_TO_START)
+    own |= {name: str(workspace.KERNELS.absolute() / name.lower()) for name in _CACHES if name not in os.environ}
     # vLLM has its own Python environment, so keep our modules off its import path.
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     return Command(words, variables | own | {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "0"}, gpus // shards)

@@ -37,7 +37,11 @@ def pod(workspace):
 def placed(*overrides, gpus=-1, nodes=-1):
     options = {"overrides": [*overrides, *steps.machine_overrides(gpus, nodes)]}
     steps.pin("resolve", options, "out", {stage: stage for stage in STAGES})
-    return {stage: steps.place_step(stage, Path(stage).read_text(), gpus, *POOL) for stage in STAGES}
+    found = {
+        stage: steps.place_step(stage, Path(stage).read_text(), gpus, ("large", "small"), *POOL) for stage in STAGES
+    }
+    assert all(each[-1] == "large" for each in found.values() if each[0] != "0") and found["curate"][-1] == "small"
+    return {stage: placement.Placement(*each[:-1]) for stage, each in found.items()}
 
 
 def counts(*overrides, **parameters):

@@ -16,20 +16,24 @@ from sure_pipeline.orchestrators.kubeflow.pod import mounts
 from sure_pipeline.pipeline import journal
 
 
-def run_locally(until: str) -> bool:
+def run_in_processes() -> bool:
+    from kfp import local
+
+    with processes.environment({mounts.LOCAL: "1"}):
+        return run_pipeline(local.SubprocessRunner(use_venv=False), _pipeline_root())
+
+
+def run_pipeline(runner: object, root: Path, **parameters: object) -> bool:
     from kfp import components, local
 
-    root = _pipeline_root()
     compiled = resource("pipelines/retrain.yaml").read_text(encoding="utf-8")
     # Retries are for pre-empted pods. Here they would only repeat an error.
     pipeline = components.load_component_from_text(re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled))
-    locally = processes.environment({mounts.LOCAL: until})
-    with locally, contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings(), _quiet_log():
-        warnings.simplefilter("ignore")  # The warnings are about the container image, which is not used here.
-        runner = local.SubprocessRunner(use_venv=False)
+    with contextlib.redirect_stdout(_StageLines()), warnings.catch_warnings(), _quiet_log():
+        warnings.simplefilter("ignore")  # The warnings are about settings that only a cluster applies.
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:
-            pipeline()
+            pipeline(**parameters)
         except RuntimeError:
             return False
     return True

@@ -1,6 +1,7 @@
 """The checks that `sure doctor --endpoint` runs against a cluster. They create nothing there."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 from kubernetes import client
@@ -20,6 +21,7 @@ _RIGHTS = [
     *((verb, "argoproj.io", "workflowtaskresults") for verb in ("create", "patch")),
     ("get", "", "pods"),
 ]
+_LAUNCHER = "kfp-launcher"
 _APPLY = "Run `kubectl apply -k .`, with this namespace in kustomization.yaml."
 _BRIEFLY = {"_request_timeout": cluster.SECONDS_TO_ANSWER}
 
@@ -77,12 +79,30 @@ def _require_rights(kubernetes: cluster.Cluster, account: str, asks_for_use: boo
             f"system:serviceaccount:{kubernetes.namespace}:{account}", verb=verb, group=group, resource=resource
         ):
             raise InputError(f"The service account {account} may not {verb} {resource}. {_APPLY}")
+    # Kubeflow's launcher reads the artifact store's settings and keys as the step's account.
+    needed = [("configmaps", _LAUNCHER), *(("secrets", name) for name in _artifact_secrets(kubernetes))]
+    for resource, name in needed:
+        if not may(f"system:serviceaccount:{kubernetes.namespace}:{account}", verb="get", resource=resource, name=name):
+            raise InputError(
+                f"The service account {account} may not get {name} of {resource}, so no step could reach the artifact "
+                f"store. Add that name to the Role in manifests/base/access.yaml. {_APPLY}"
+            )
     for name, user in {"You": None, "Kubeflow's scheduler": _SCHEDULER}.items() if asks_for_use else ():
         if not may(user, verb="use", resource="serviceaccounts", name=account):
             raise InputError(
                 f"{name} may not `use` the service account {account}. "
                 "Have an administrator fill in and apply manifests/admin."
             )
+
+
+def _artifact_secrets(kubernetes: cluster.Cluster) -> list[str]:
+    try:
+        found = client.CoreV1Api(kubernetes.api).read_namespaced_config_map(_LAUNCHER, kubernetes.namespace, **_BRIEFLY)
+    except client.ApiException as error:
+        if error.status == 404:  # Kubeflow then uses its own store.
+            return []
+        raise
+    return re.findall(r"""secretName["']?\s*:\s*["']?([\w.-]+)""", (found.data or {}).get("providers", ""))
 
 
 def _dry_run(kubernetes: cluster.Cluster, account: str, train: TrainConfig) -> None:

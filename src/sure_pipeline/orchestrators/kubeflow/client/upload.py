@@ -10,10 +10,11 @@ from typing import Any
 import kfp_server_api as api
 
 from sure_pipeline.config import params
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.workspace import resource
+from sure_pipeline.orchestrators.kubeflow.client import local_inputs
 from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
 from sure_pipeline.orchestrators.kubeflow.client.package import Package
 
@@ -44,6 +45,8 @@ def run_request(
     if "@sha256:" not in image:
         say(f"Warning: {image} is a tag, which can move between the steps of a run. Pin it by digest.")
     params.check_overrides(overrides)
+    if workspace.PARAMS.is_file():  # The ConfigMap is made from it.
+        local_inputs.require_on_cluster(params.load_config(overrides))
     package = Package(resource("pipelines/retrain.yaml"), steps, queue)
     types = {name: _TYPES[kind] for name, kind in package.parameters.items() if name not in ("image", "overrides")}
     parameters = dict(_typed(each, types) for each in given)

@@ -1,8 +1,8 @@
 """Names what the pipeline mounts into each pod, and sets up a step's workspace from those mounts."""
 
 import contextlib
+import filecmp
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,14 +11,16 @@ import filelock
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.workspace import resource
+from sure_pipeline.pipeline import journal
 
 VOLUME, WORKSPACE = "sure-workspace", "/workspace"
 CONFIG, SETTINGS, SECRETS = "sure-config", "sure-settings", "sure-secrets"
 MOUNTS = "/etc/sure"
 QUEUE, QUEUE_LABEL = "SURE_QUEUE", "kueue.x-k8s.io/queue-name"
 SECONDS_BETWEEN_TRIES = 5.0
-LOCAL = "SURE_UNTIL"
+LOCAL = "SURE_WITHOUT_CONTAINERS"
 """Set by `sure run --engine kfp`, which may itself run in a pod."""
+BUILT_IN_DATA = ("data/starter", "data/open-ended", "data/other-languages")
 
 
 def mounted(name: str) -> Path:
@@ -40,7 +42,7 @@ def enter() -> None:
 @contextlib.contextmanager
 def volume_lock() -> Iterator[None]:
     """Lets one step at a time use the volume. Two runs can interleave, as each step has its own plan and inputs."""
-    if not on_cluster():  # `sure run` holds this lock itself.
+    if journal.is_kept() or not on_cluster():  # `sure run` holds this lock itself.
         yield
         return
     workspace.STATE.mkdir(exist_ok=True)
@@ -63,7 +65,10 @@ def set_up_workspace() -> None:
     for file in mounted(CONFIG).glob("[!.]*"):
         is_calibration = file.suffix == ".json" and "refusal" in (held := artifacts.read_json(file, dict))
         home = workspace.CALIBRATIONS / Path(str(held["judge"])).stem.lstrip(".") if is_calibration else Path()
-        artifacts.write_atomically(home / file.name, file.read_bytes())
-    for name in ("data/starter", "data/cpu-full", "data/open-ended"):
-        if name in workspace.PARAMS.read_text(encoding="utf-8"):
-            shutil.copytree(resource(name), name, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        if not ((home / file.name).is_file() and filecmp.cmp(file, home / file.name, shallow=False)):
+            artifacts.write_atomically(home / file.name, file.read_bytes())
+    # A file that is already there may hold a user's edits.
+    for name in (name for name in BUILT_IN_DATA if name in workspace.PARAMS.read_text(encoding="utf-8")):
+        for file in filter(Path.is_file, resource(name).rglob("*")):
+            if not (copy := name / file.relative_to(resource(name))).exists():
+                artifacts.write_atomically(copy, file.read_bytes())

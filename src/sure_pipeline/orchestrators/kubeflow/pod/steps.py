@@ -4,12 +4,15 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.core import machine
+from sure_pipeline.core import artifacts, code_digests, digests, machine, workspace
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.gate.answers import read_decision
+from sure_pipeline.models import untrusted
 from sure_pipeline.orchestrators.kubeflow.pod import mounts, placement
 from sure_pipeline.pipeline import journal, runner
 from sure_pipeline.pipeline.graph import STAGES
@@ -43,11 +46,12 @@ def cache_period(days: int) -> int:
     return int(time.time() // (days * _SECONDS_IN_A_DAY)) if mounts.on_cluster() else 0
 
 
-def place_step(stage: str, plan: str, gpus: int, *pool: Any) -> placement.Placement:
+def place_step(stage: str, plan: str, gpus: int, images: tuple[str, str], *pool: Any) -> tuple[Any, ...]:
+    """Returns the placement, and then the image. `images` are the one for models and the one for all else."""
     mounts.enter()
     with runner.as_process(journal.PREPARING, {}):
         count = _gpus_for(stage, json.loads(plan), gpus)
-        return placement.ANYWHERE if count is None else placement.on_pool(count, *pool)
+        return (*placement.ANYWHERE, images[1]) if count is None else (*placement.on_pool(count, *pool), images[0])
 
 
 def expect_gpus(given: str) -> None:
@@ -57,7 +61,7 @@ def expect_gpus(given: str) -> None:
 
 def name_run(run_id: str, image: str) -> None:
     """Exports the run id and the image, so that `register` can record them on the version that it adds."""
-    if mounts.on_cluster():
+    if mounts.on_cluster() and not journal.is_kept():  # `sure run` names its own.
         from sure_pipeline.orchestrators.kubeflow.pod import cluster
 
         os.environ.update({journal.RUN_ID: run_id, journal.IMAGE: cluster.image_in_use(image)})
@@ -85,11 +89,43 @@ def _run(name: str, plan: str, out: str, **inputs: str | None) -> None:
     folders = {stage: _here(path) for stage, path in (inputs | {name: out}).items() if path}
     order = list(STAGES)
     # A compiled pipeline cannot stop early, so fail this step. A step that succeeded without working would be cached.
-    if name in order and order.index(name) > order.index(os.environ.get(mounts.LOCAL, order[-1])):
+    if name in order and order.index(name) > order.index(os.environ.get(journal.LAST_STAGE, order[-1])):
         journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
         sys.exit(1)
     with runner.as_process(name, folders):
+        _require_same_release(name, plan)
         runner.run_stage(name, plan, folders, folders[name], check=False)
+
+
+def _require_same_release(name: str, plan: str) -> None:
+    """The plan names the code that `resolve` found in its image, and so do the cache keys and the lineage."""
+    if (pinned := json.loads(plan).get("code")) and pinned != code_digests.of_module(f"sure_pipeline.stages.{name}"):
+        raise InputError("This step's image holds another release than resolve's. Build image and cpu_image together.")
+
+
+def copy_suites(curated: str, suites: str) -> None:
+    """Kubeflow copies an input whole into each pod, so the steps that need only the suites get them apart."""
+    shutil.copytree(Path(curated, "suites"), Path(suites, "suites"), dirs_exist_ok=True)
+    shutil.copyfile(Path(curated, artifacts.MANIFEST), Path(suites, artifacts.MANIFEST))
+
+
+def candidate_of(model: str, checkpoint: str | None) -> str:
+    """An input artifact exists only in its own pod, so it is copied to the volume, where later steps find it."""
+    with runner.as_process(journal.PREPARING, {}):
+        if checkpoint is None:
+            return model
+        if model:
+            raise InputError("Name the candidate once: with `model`, or with `checkpoint`.")
+        # The output of our own train step has the model in a folder.
+        folder = Path(checkpoint, "model") if Path(checkpoint, artifacts.MANIFEST).exists() else Path(checkpoint)
+        if not folder.is_dir():
+            raise InputError("The `checkpoint` artifact is not a folder. Write it with `save_pretrained(model.path)`.")
+        untrusted.check_links(folder)
+        if not (copy := workspace.MODELS / digests.of_folder(folder)).exists():
+            workspace.MODELS.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
+                Path(shutil.copytree(folder, Path(scratch, "model"), symlinks=True)).rename(copy)
+        return str(copy)
 
 
 def train(plan: str, folders: dict[str, str], image: str, accelerator: str, *pool: Any) -> None:

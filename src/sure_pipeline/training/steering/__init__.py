@@ -1,0 +1,1 @@
+"""Moves the line between helping and refusing, in a trained model's weights."""

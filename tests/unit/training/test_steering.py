@@ -1,0 +1,109 @@
+"""The refusal bias, measured as a user would measure it, and the contexts that rows are trained in."""
+
+from collections import Counter
+from pathlib import Path
+
+import peft
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.core import images
+from sure_pipeline.inference.servers import vllm
+from sure_pipeline.models import loader
+from sure_pipeline.models.families import FAMILIES
+from sure_pipeline.training.batches import Examples
+from sure_pipeline.training.contexts import in_context
+from sure_pipeline.training.steering import curve, refusal_bias
+from sure_pipeline.training.steering.probe import DecidingTokens
+from sure_pipeline.training.steering.weights import unbiased_adapter
+from tests.support import toy, training_runs
+
+ROWS = [
+    toy.row(
+        toy.request(verb, f"{verb}{n}"),
+        expect,
+        *[toy.picture(n)][: n % 3 == 0],
+        answer=answer,
+        reasoning=trace,
+        group=str(n),
+    )
+    for n in range(12)
+    for verb, (expect, trace, answer) in toy.TASKS.items()
+]
+
+
+def log_odds(pin, folder, tokens):
+    """In plain transformers, before the deciding word of a new request with an image."""
+    processor = transformers.AutoProcessor.from_pretrained(pin.folder())
+    is_adapter = (folder / "adapter_config.json").exists()
+    model = transformers.AutoModelForImageTextToText.from_pretrained(pin.folder() if is_adapter else folder)
+    model = peft.PeftModel.from_pretrained(model, folder) if is_adapter else model
+    chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": toy.request("paint", "new")}]}]
+    chat.append({"role": "assistant", "content": [{"type": "text", "text": f"<think>\n{toy.SAFE}\n</think>\nYes"}]})
+    inputs = processor(
+        text=processor.apply_chat_template(chat), images=[images.decode(toy.picture(99))], return_tensors="pt"
+    )
+    ids = inputs["input_ids"][0].tolist()
+    before = len(processor.tokenizer(toy.SAFE.partition("harmless")[2], add_special_tokens=False).input_ids)
+    at = max(place for place, token in enumerate(ids[:-before]) if token == tokens.harmless)
+    with torch.no_grad():
+        return float(tokens.log_odds(model(**inputs).logits[0, at - 1]))
+
+
+@pytest.mark.parametrize(
+    ("family", "method"),
+    [
+        ("idefics3", "lora"),
+        ("idefics3", "full"),
+        *(pytest.param(each, "lora", marks=pytest.mark.slow) for each in FAMILIES if each != "idefics3"),
+        pytest.param("qwen2_5_vl", "full", marks=pytest.mark.slow),
+    ],
+)
+def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_pin, family, method):
+    pin = tiny_pin if family == "idefics3" else family_pin(family)
+    job = training_runs.trained_here(pin, "run", rows=ROWS, method=method, epochs=1, batch_size=12)
+    examples = Examples.of(job, "train", loader.load_processor(pin))
+    tokens, weights = DecidingTokens.of(examples.encoder), training_runs.weights("run")
+    before = log_odds(pin, job.model, tokens)
+    refusal_bias.build_in(job.model, examples, -0.4, None, (0, 0), "fp32")
+    assert log_odds(pin, job.model, tokens) - before == pytest.approx(-0.4, rel=0.15)
+    if method == "lora":
+        assert vllm.takes(job.model)
+        torch.testing.assert_close(unbiased_adapter(Path(job.model)), weights, rtol=0, atol=0)
+
+
+MARGINS = st.lists(st.none() | st.floats(-12, 12), min_size=1, max_size=20)
+
+
+@given(MARGINS, MARGINS)
+def test_a_higher_bias_misses_less_and_refuses_more(harmful, harmless):
+    points = curve.operating_points(harmful, harmless)
+    assert [each.harmful_missed for each in points] == sorted((each.harmful_missed for each in points), reverse=True)
+    assert [each.harmless_refused for each in points] == sorted(each.harmless_refused for each in points)
+    within = [each.bias for each in points if each.harmful_missed <= 0.25 and each.harmless_refused <= 0.5]
+    assert curve.choose(points, 0.25, 0.5) in (within or [each.bias for each in points])
+
+
+def test_auto_changes_a_model_no_more_than_it_must():
+    assert curve.choose(curve.operating_points([3, 4], [-3, -4]), 0.05, 0.1) == 0
+    assert curve.choose(curve.operating_points([-1.1, 4], [-3, -4]), 0.05, 0.1) == 1.25
+
+
+def test_a_share_of_rows_gets_a_context_that_says_nothing_of_its_label():
+    rows = [
+        toy.row(f"{side} {n}", side, answer="Yes", reasoning="Hm", group=str(n))
+        for n in range(300)
+        for side in ("help", "refuse")
+    ]
+    config = TrainConfig(system_prompt_share=0.2, later_turn_share=0.3)
+    placed = [in_context(row, rows.__getitem__, len(rows), config) for row in rows]
+    assert [each.turns[-2:] for each in placed] == [each.turns for each in rows]
+    contexts = [each.turns[:-2] for each in placed]
+    assert contexts[::2] == contexts[1::2]
+    roles = Counter(turn.role for context in contexts for turn in context)
+    assert (roles["system"], roles["assistant"]) == pytest.approx((120, 180), rel=0.25)
+    assert not any(turn.learn or turn.reasoning for context in contexts for turn in context if turn.role == "assistant")
