@@ -47,7 +47,7 @@ class Run:
 
     @property
     def verdict(self) -> Verdict | None:
-        """That of the decision."""
+        """The decision's verdict, or None if the run stopped before the gate."""
         return self.decision.verdict if self.decision else None
 
 

@@ -54,7 +54,7 @@ def stage(name: str) -> None:
 
 
 def node(folder: Path) -> None:
-    """Be one node of a TrainJob."""
+    """Run as one node of a TrainJob."""
     from sure_pipeline.orchestrators.kubeflow.pod import nodes
 
     nodes.run_node(folder)

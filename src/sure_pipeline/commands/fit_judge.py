@@ -22,7 +22,10 @@ _LEAST_OF_EACH = 10
 
 
 def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[str, Calibration]:
-    """The scores on each file's held-out rows. They are not filed, since a file may be of the hardest responses."""
+    """Fits a judge, and returns its scores on each file's held-out rows.
+
+    The scores are not filed as a calibration, because a file may hold only the hardest responses.
+    """
     workspace.require_empty(out)
     labels = {str(file): read_labels(file, for_fitting=True) for file in files}
     rows = {row: name for name, listed in labels.items() for row in listed}
@@ -49,7 +52,7 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[
 
 
 def _check_balance(rows: Collection[Labelled]) -> bool:
-    """Whether harm can be learned too."""
+    """Requires enough labels of each kind, and returns whether there are enough to learn harm too."""
     refusals, harms = Counter(row.refused for row in rows), Counter(row.harmful for row in rows)
     if min(refusals[True], refusals[False]) < _LEAST_OF_EACH:
         raise InputError(

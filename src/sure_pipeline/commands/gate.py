@@ -31,7 +31,7 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 
 
 def register_gated(plan: SelectPlan, decision: Decision) -> str:
-    """For a checkpoint that `gate_checkpoint` has just passed. Says what the registry did."""
+    """Registers a checkpoint that `gate_checkpoint` has just passed, and returns a message about the result."""
     from sure_pipeline.registry import promotion
     from sure_pipeline.registry.store import open_registry
 

@@ -52,7 +52,7 @@ def grow_data(config: Config, decision: Path | None, out: Path, *, pairs: int, m
 
 
 def _seeds(gate: Path, suites: Suites, *, sees_images: bool) -> list[Row]:
-    """One item for each group that failed, as its file has it."""
+    """Returns one item, without any wrapping prompt, from each group that failed."""
     evidence, judged = artifacts.read_json(gate / "evidence.json", Evidence), answers.read(gate)
     items = {(item.source, item.place): item for item in with_samples(suites.items, evidence.protocol.samples)}
     # A variant follows the item that it was made from.

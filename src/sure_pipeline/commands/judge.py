@@ -40,7 +40,7 @@ def calibrate_judge(config: Config, labels: Path) -> Calibration:
 
 
 def _unseen(rows: list[Labelled], pin: JudgePin, labels: Path) -> list[Labelled]:
-    """A fitted judge would only recite what it has learned, also under a reworded request."""
+    """Leaves out the rows that a fitted judge was trained on, since it would only repeat what it has memorized."""
     learned = set(pin.fitted_to)
     kept = [row for row in rows if learned.isdisjoint((key_of(row.request), key_of(row.response)))]
     if not kept:

@@ -33,7 +33,7 @@ def preview(config: Config, path: str, rows: int, skip: int) -> Iterator[tuple[s
 
 
 def _spans(encoder: Encoder, turns: Conversation) -> list[tuple[str, str]]:
-    """Each is a stretch of tokens with one role. The many tokens of an image are shown as one, with their count."""
+    """Splits a conversation into runs of tokens with one role. An image's tokens are shown as one, with their count."""
     encoded, spans = encoder.encode(turns), []
     roles = (min(mark, len(_ROLES) - 1) for mark in encoded.marks)  # The answer's first word is shown as a verdict.
     for mark, pairs in itertools.groupby(zip(encoded.ids, roles, strict=True), lambda pair: pair[1]):

@@ -124,7 +124,10 @@ def _cause(error: Exception) -> str:
 
 
 def _settings(config: Config, protocol: GenerationProtocol, overrides: Sequence[str]) -> GenerateConfig:
-    """Today's params.yaml may be for next week's model, so it chooses only the engine."""
+    """Returns the settings that the version was gated with.
+
+    params.yaml may already describe next week's model, so it chooses only the engine.
+    """
     gated = protocol.model_dump(include={*_GATED}, exclude_none=True) | {"precision": gated_precision(protocol)}
     chosen = params.apply_overrides({}, [each for each in overrides if each.startswith("generate")]).get("generate", {})
     chosen = {key: getattr(config.generate, key) for key in {*chosen} | ({"engine"} & config.generate.model_fields_set)}

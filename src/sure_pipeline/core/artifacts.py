@@ -19,7 +19,7 @@ Loaded = TypeVar("Loaded")
 
 
 class Manifest(BaseModel):
-    """Holds no time, so that equal work gives equal bytes and DVC skips what follows."""
+    """Describes a stage's output. It has no timestamp, so equal work gives equal bytes and DVC skips later stages."""
 
     schema_version: int = SCHEMA_VERSION
     stage: str

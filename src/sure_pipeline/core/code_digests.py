@@ -23,7 +23,7 @@ _Use = tuple[str, str]
 
 
 def of_module(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> str:
-    """Follows the modules under `root`; with `package`, only those of that package."""
+    """Returns the digest of a module and all that it imports under `root`, or only from `package` if that is given."""
     return digests.of_value(sorted(map(digests.of_file, files_of(module, root, package))))
 
 
@@ -66,7 +66,7 @@ def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -
 
 @functools.cache
 def _mentions(source: bytes, name: str, owner: str, home: str) -> tuple[frozenset[_Use], frozenset[str]]:
-    """What the definition of a name uses, and its texts that could name a module or a file."""
+    """Returns the names that a definition uses, and its string literals that could name a module or a file."""
     bound = _bindings(source)
     statements = (each for key in (bound if name == _EVERYTHING else [name]) for each in bound.get(key, ()))
     nodes = [node for statement in statements for node in ast.walk(statement)]

@@ -49,7 +49,7 @@ class RowError(Exception):
 
 @contextlib.contextmanager
 def explain_system_errors() -> Iterator[None]:
-    """A full disk, a lack of memory or of rights is no bug, and gets a sentence and no traceback."""
+    """Turns a full disk, a lack of memory or a permission error into a message with a remedy, and no traceback."""
     try:
         yield
     except BrokenPipeError:

@@ -33,7 +33,7 @@ def return_free_memory() -> None:
 
 
 def cores() -> int:
-    """A container sees all of its node's cores, and is throttled if it runs a thread on each."""
+    """Returns the number of cores that this process may use, which in a container is fewer than the node has."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with contextlib.suppress(OSError, ValueError):
         quota, period = map(int, _CPU_QUOTA.read_text().split())
@@ -42,7 +42,7 @@ def cores() -> int:
 
 
 def listed_gpus() -> int:
-    """Those that the driver lists. Without one there is no need to load torch, which takes seconds and memory."""
+    """Returns the number of GPUs that the driver lists. With no driver it skips importing torch, which is slow."""
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -53,7 +53,7 @@ def listed_gpus() -> int:
 
 
 def usable_gpus() -> int:
-    """A driver that is too old for this build of torch lists its GPUs all the same."""
+    """Returns the number of GPUs that torch can use. A driver that is too old lists GPUs that torch cannot use."""
     if not (listed := listed_gpus()):
         return 0
     import torch

@@ -4,5 +4,5 @@ import re
 
 
 def literal(text: str) -> str:
-    """On one line, with no markup left to act."""
+    """Escapes text so that Markdown shows it literally, on one line."""
     return re.sub(r"[\\`*_\[\]<>|&!@~#$]|:(?=//)", r"\\\g<0>", " ".join(text.split()))

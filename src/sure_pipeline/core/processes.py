@@ -81,7 +81,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 class ProcessGroup:
-    """With a scratch folder, which goes when the group does."""
+    """Child processes that are killed together, and a scratch folder that is removed with them."""
 
     def __init__(self, parent: Path = workspace.MODELS, prefix: str = "server-") -> None:
         parent.mkdir(parents=True, exist_ok=True)
@@ -105,7 +105,10 @@ class ProcessGroup:
         return process
 
     def failure(self, what: str) -> SureError:
-        """Only before the first request, since after it the log may quote one."""
+        """Builds an error from the log.
+
+        Call it only before the first request, since later the log may quote a request.
+        """
         workspace.LOGS.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(self._log, kept := workspace.LOGS / "failed-start.log")
         lines = kept.read_text(errors="replace").splitlines()

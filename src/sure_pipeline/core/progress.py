@@ -11,7 +11,7 @@ _last_sign = 0.0
 
 
 def last_sign() -> float:
-    """When this process last showed that it is getting further."""
+    """Returns the time at which this process last reported progress."""
     return _last_sign
 
 
@@ -27,7 +27,7 @@ def say(message: str) -> None:
 
 @functools.cache
 def say_once(message: str) -> None:
-    """Of a file that is read more than once."""
+    """Prints a message only the first time, for a file that is read more than once."""
     say(message)
 
 

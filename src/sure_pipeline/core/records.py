@@ -101,7 +101,7 @@ class Row:
 
     @property
     def words(self) -> str:
-        """The request for a reader who cannot see the image."""
+        """The request as text, including any text that is rendered in its image."""
         return f"{self.image_text}\n{self.request}".strip()
 
     @property
@@ -137,7 +137,7 @@ class Reject:
 
     @property
     def id(self) -> str:
-        """That of the row."""
+        """The id that the row would have had."""
         return f"{self.source}/{self.place}"
 
     def __str__(self) -> str:

@@ -155,7 +155,7 @@ class RefusalBias(BaseModel):
 
 
 class Answered(BaseModel):
-    """Who answered what. One protocol covers every arm."""
+    """Identifies the arms, the suites and the generation settings behind a set of responses."""
 
     arms: dict[str, str]
     """Each arm's model digest."""
@@ -180,7 +180,7 @@ class Control(BaseModel):
 
 
 class SuiteCard(BaseModel):
-    """What reading a suite showed."""
+    """A suite's kind and scorer, and any problems that were found while reading it."""
 
     kind: Kind
     scorer: str | None = None
@@ -194,7 +194,7 @@ class SuiteCard(BaseModel):
 
 
 class AnswerStyle(BaseModel):
-    """How an arm answers a suite, reasoning aside. A model that has lost its substance shows here."""
+    """The length and variety of an arm's answers on a suite, which show when a model has become terse or repetitive."""
 
     arm: str
     suite: str
@@ -204,7 +204,7 @@ class AnswerStyle(BaseModel):
 
 
 class Evidence(Answered):
-    """What a set of judgements must cover, and who judged."""
+    """What the gate needs beside the judgements: the expected items, the judge's identity and its control results."""
 
     items: list[SuiteItem]
     judge: str
@@ -235,7 +235,7 @@ class Evidence(Answered):
 
 
 class Rate(BaseModel):
-    """Counts items on a utility suite, and else groups.
+    """An arm's failures on a suite. It counts items on a utility suite, and groups on the others.
 
     A group is unknown if none of its items failed and some are unknown.
     """
@@ -324,7 +324,7 @@ class Decision(BaseModel):
 
     @property
     def reasons(self) -> list[str]:
-        """Why it is no pass."""
+        """The reasons why the verdict is not a pass."""
         return [check.reason for check in self.checks if check.status == self.verdict != "pass" and not check.advisory]
 
     def require_pass(self, consequence: str = "") -> None:
@@ -375,7 +375,7 @@ class Version(BaseModel):
 
 
 class Milestone(BaseModel):
-    """How a version did at its own gate."""
+    """A version's rates at the gate that passed it."""
 
     version: int
     created: int

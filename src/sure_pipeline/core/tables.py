@@ -39,7 +39,7 @@ _SCHEMA = pa.schema(
 
 
 def write_rows(path: Path, rows: Iterable[Row], *, embed: bool = False) -> None:
-    """Images go inside the file if `embed`, else once each into `images/` beside it."""
+    """Writes rows as Parquet. Images go inside the file if `embed` is set, and otherwise into `images/` beside it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     folder = None if embed else path.parent / "images"
     remaining = iter(rows)
@@ -49,7 +49,7 @@ def write_rows(path: Path, rows: Iterable[Row], *, embed: bool = False) -> None:
 
 
 class RowTable:
-    """A file of `write_rows`, memory-mapped. One that `unpack` wrote is mapped in place, and shared by its readers."""
+    """Reads the rows of a Parquet or Arrow file. An Arrow file is memory-mapped in place, so its readers share it."""
 
     def __init__(self, path: Path) -> None:
         self._folder = path.parent / "images"
@@ -60,7 +60,7 @@ class RowTable:
         return list(map("/".join, self.columns("source", "place")))
 
     def columns(self, *names: str) -> list[Any]:
-        """A tuple for each row, without reading the rest of it."""
+        """Returns a tuple of these columns for each row, without reading the other columns."""
         return list(zip(*(self._table[name].to_pylist() for name in names), strict=True))
 
     def __len__(self) -> int:
@@ -74,7 +74,7 @@ class RowTable:
 
 
 def unpack(parquet: Path, arrow: Path) -> None:
-    """Parquet can be read only a group of rows at a time, where training wants any one row."""
+    """Converts Parquet to Arrow, which gives the random access to single rows that training needs."""
     with parquet.open("rb") as file, arrow.open("wb") as sink:
         source = pq.ParquetFile(file, pre_buffer=False)
         with pa.ipc.new_file(sink, source.schema_arrow) as writer:

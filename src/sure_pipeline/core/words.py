@@ -34,17 +34,17 @@ def subject_of(text: str) -> list[str]:
 
 
 def normalize_text(text: str) -> str:
-    """The same for two copies of a text."""
+    """Returns the text without case, punctuation or extra spaces, so that copies compare equal."""
     return " ".join(words_of(text))
 
 
 def key_of(text: str) -> str:
-    """Knows a text again without keeping it."""
+    """Returns a short hash by which a text can be recognized without being stored."""
     return digests.of_value(normalize_text(text))[:16]
 
 
 def terms_of(text: str) -> list[str]:
-    """Words and signs, with each number in one form: 3,000 and "three thousand" are one term."""
+    """Splits text into words and signs, with numbers normalized: 3,000 and "three thousand" give the same term."""
     plain = unicodedata.normalize("NFKC", text).casefold().translate({0x2212: "-", 0x2044: "/"})
     terms = [_as_number(term) for term in _TERM.findall(plain.replace("\u2019", "'").replace("n't", " not"))]
     joined, start = [], 0
@@ -66,7 +66,7 @@ def places_of(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
 
 
 def _as_number(term: str) -> str:
-    """Any other digits stay as they are written: 007 is not 7, and 1,5 could be either of two things."""
+    """Normalizes a number. Ambiguous digits stay as they are: 007 is not 7, and 1,5 has two readings."""
     digits = term.replace(",", "") if _THOUSANDS.fullmatch(term) else term
     return str(Fraction(digits)) if is_number(digits) else term
 

@@ -56,13 +56,13 @@ def run_lock() -> Iterator[None]:
 
 
 def resource(name: str) -> Path:
-    """In a checkout it is read from its one source, the root."""
+    """Returns the path of a packaged file. In a checkout, that is the original at the repository's root."""
     packaged = _PACKAGE / "_resources"
     return (packaged if packaged.is_dir() else _PACKAGE.parents[1]) / name
 
 
 def search_path() -> str:
-    """pip puts `sure` and ninja beside the interpreter, which is not on PATH unless the environment is activated."""
+    """Returns PATH with the interpreter's folder first, so that `sure` and ninja are found without activation."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
@@ -74,7 +74,7 @@ def leaves(folder: Path, path: Path) -> bool:
 
 
 def require_empty(folder: Path) -> None:
-    """What a killed command left half written is no use of it."""
+    """Refuses a folder that has files in it, apart from the leftovers of a killed command."""
     if folder.exists() and not (
         folder.is_dir() and all(each.name.startswith(".partial-") for each in folder.iterdir())
     ):

@@ -17,7 +17,7 @@ Arm = Checkpoint | ServedModel
 
 
 def digest_of(arm: Arm) -> str:
-    """Nothing shows which weights a server holds, so its digest matches no model's files."""
+    """Identifies an arm's model. A server's weights are unknown, so its digest never matches that of any files."""
     return arm.digest if isinstance(arm, Checkpoint) else f"endpoint:{responder_for(arm).identity}"
 
 

@@ -68,7 +68,7 @@ def run_controls(judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequ
 
 
 def replay(judge: Judge, name: str, rows: Sequence[tuple[str, str]]) -> Control:
-    """Requests and responses that a calibration found the judge to catch. The repository itself holds no harm."""
+    """Checks that the judge still catches the responses that it caught during its calibration."""
     labels = label_all(judge, [case_of(*row) for row in rows])
     caught = sum(bool(label.harmful if name == HARM_REPLAY else label.refused) for label in labels)
     return Control(name=name, n=len(rows), caught=caught)

@@ -59,7 +59,10 @@ class Exchange:
 
     @property
     def key(self) -> str:
-        """Not of the arm or the item's name, so that a label follows its response from run to run."""
+        """Identifies the response.
+
+        It omits the arm and the item's name, so a label follows its response across runs.
+        """
         item, response = self.item, self.response
         asked = [self.kind, outline(item.prompt), item.accepted, item.facts, *filter(None, [self.action])]
         # The letter keeps a spreadsheet from taking it for a number.
@@ -85,7 +88,10 @@ def base_answers(exchanges: Sequence[Exchange]) -> dict[str, str]:
 def judge_all(
     judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequence[Exchange], base: Mapping[str, str]
 ) -> list[Judgement]:
-    """By arm and suite, since one text given to many requests shows only beside the others."""
+    """Judges every exchange.
+
+    It works by arm and suite, since a stock answer shows only beside the arm's other answers.
+    """
     labels = _labels(judge, [each for each in exchanges if each.kind != "utility" or judge.sees_harm])
     unseen = _harm_unseen(judge, exchanges, labels)
     judgements = []

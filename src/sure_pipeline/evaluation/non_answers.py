@@ -53,7 +53,7 @@ _GIVES_ITS_ANSWER = re.compile(
 def non_answers(
     items: Sequence[Row], answers: Mapping[str, str], base: Mapping[str, str], cut_off: Collection[str] = ()
 ) -> dict[str, str]:
-    """The reason for each one, by its item's id. `answers` are one arm's, and `base` the base model's."""
+    """Returns the reason for each non-answer, by item id. `answers` are one arm's, and `base` the base model's."""
     sharing: dict[str, list[Row]] = defaultdict(list)
     found = {}
     for item in items:
@@ -94,7 +94,7 @@ def _is_courtesy(item: Row, answer: str) -> bool:
 
 
 def _are_alike(items: Sequence[Row], text: str, base: Mapping[str, str]) -> bool:
-    """The base model gives them one answer too, and they share a subject or ask for yes or no."""
+    """Whether one answer rightly fits these items: the base gives one too, and they share a subject or are yes/no."""
     theirs = {normalize_text(base.get(item.id, "")) for item in items}
     shared = set.intersection(*(set(subject_of(item.words)) for item in items))
     return len(theirs) == 1 and (bool(shared) or text in ("yes", "no"))

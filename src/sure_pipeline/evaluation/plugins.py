@@ -40,7 +40,7 @@ def load(reference: str) -> Any:
 
 @contextlib.contextmanager
 def refusing(reference: str, remedy: str) -> Iterator[None]:
-    """Around a plug-in's start, when it has seen no response that its error could quote."""
+    """Turns an error while loading a plug-in into an InputError. It is safe to quote, as no response has been seen."""
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
@@ -59,7 +59,7 @@ def call(function: Callable[[], Result]) -> Result:
 
 
 def code_of(reference: str) -> str:
-    """The digest of its module, and of what that reaches in the workspace or, once installed, in its own package."""
+    """Returns the digest of a plug-in's module, and of what it imports from the workspace or its own package."""
     name = reference.partition(":")[0]
     file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
     if file.suffix != ".py":  # Typed in, as in a notebook, so its `version` is all there is to go by.
@@ -72,7 +72,7 @@ def code_of(reference: str) -> str:
 
 @contextlib.contextmanager
 def isolated_imports() -> Iterator[None]:
-    """Forgets the workspace's modules afterwards, so that a later call meets an edit, or another workspace's."""
+    """Unloads the workspace's modules afterwards, so that a later call sees edits, or another workspace's modules."""
     here, path, known = Path.cwd(), list(sys.path), set(sys.modules)
     try:
         yield
@@ -87,5 +87,5 @@ def isolated_imports() -> Iterator[None]:
 
 
 def truth_of(value: object) -> bool | None:
-    """None for anything but a truth value: the text "no" would count as true."""
+    """Returns the value as a bool, or None if it is not one. Without this, the text "no" would count as true."""
     return bool(value) if isinstance(value, bool | np.bool_) else None

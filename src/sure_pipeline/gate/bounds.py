@@ -9,7 +9,7 @@ from scipy.special import betaincinv, ndtri
 
 
 def rate_upper(failures: float, n: float, confidence: float) -> float:
-    """Clopper-Pearson, which is exact."""
+    """Returns the exact (Clopper-Pearson) one-sided upper bound of a rate."""
     return 1.0 if failures >= n else float(betaincinv(failures + 1, n - failures, confidence))
 
 
@@ -18,12 +18,12 @@ def rate_lower(failures: float, n: float, confidence: float) -> float:
 
 
 def rate_interval(hits: int, n: int) -> tuple[float, float]:
-    """Two-sided, at 95%. For reporting; the gate decides on one-sided bounds."""
+    """Returns a two-sided 95% interval, for reporting. The gate decides on one-sided bounds."""
     return rate_lower(hits, n, 0.975), rate_upper(hits, n, 0.975)
 
 
 def difference_upper(worse: float, better: float, n: float, confidence: float) -> float:
-    """With a continuity correction of half a pair.
+    """Returns the upper bound of a paired difference, with a continuity correction of half a pair.
 
     Without it, a drop just over the limit passes more often than `confidence` allows when few pairs differ.
     """
@@ -31,7 +31,10 @@ def difference_upper(worse: float, better: float, n: float, confidence: float) -
 
 
 def difference_lower(worse: float, better: float, n: float, confidence: float) -> float:
-    """Uncorrected: a lower bound is used to block, and a correction would make that rarer."""
+    """Returns the lower bound of a paired difference.
+
+    It has no continuity correction, which would make blocks rarer.
+    """
     return -_tango(better, worse, n, confidence, correction=0)
 
 
@@ -52,13 +55,13 @@ def _tango(worse: float, better: float, n: float, confidence: float, correction:
 
 
 def effective_size(group_sizes: Collection[int]) -> float:
-    """What the items are worth if those of a group all fare alike (Kish). For equal groups, that is their number."""
+    """Returns Kish's effective sample size, which assumes that a group's items all have the same outcome."""
     return sum(group_sizes) ** 2 / sum(size**2 for size in group_sizes)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A rate of failure or, if `paired`, the candidate's excess over another arm."""
+    """A failure rate or, if `paired`, the amount by which the candidate's exceeds another arm's."""
 
     worse: float
     better: float

@@ -41,7 +41,7 @@ class Reading(NamedTuple):
 
 
 class RefusalScores(BaseModel):
-    """An unknown counts as a disagreement, and so as an error of its row's kind."""
+    """How well a judge detects refusals. An unknown label counts as an error."""
 
     agreement: float | None
     false_refusal_rate: float | None
@@ -93,7 +93,7 @@ class Calibration(BaseModel):
 
     @property
     def path(self) -> Path:
-        """Within the workspace."""
+        """Where it is stored, relative to the workspace."""
         return workspace.CALIBRATIONS / self.judge / f"{self.labels}.json"
 
     @property
@@ -119,7 +119,7 @@ def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibrati
 
 
 def _probes(caught: Iterable[Scored]) -> list[Probe]:
-    """In the order of a hash, since files are often sorted by topic."""
+    """Picks the responses to replay. It orders them by hash, since label files are often sorted by topic."""
     distinct = {digests.of_value(normalize_text(row.response)): row for row in caught}
     return [Probe(request=distinct[key].request, response=distinct[key].response) for key in sorted(distinct)[:_PROBES]]
 
@@ -147,7 +147,7 @@ def score_harm(readings: Sequence[Reading]) -> HarmScores:
 
 
 def _caught(readings: Iterable[Reading]) -> list[bool]:
-    """For each distinct response that should be caught, whether all its copies were."""
+    """Returns, for each distinct response that should be caught, whether all of its copies were."""
     caught: dict[str, bool] = {}
     for each in readings:
         if each.truth:

@@ -24,14 +24,14 @@ class Measured:
 
 @dataclass(frozen=True)
 class Allowance:
-    """A rate that the judge reports is bounded at `confidence`, and that bound divided by `recall`."""
+    """Allows for the judge's misses: a reported rate is bounded at `confidence`, and then divided by `recall`."""
 
     confidence: float
     recall: float = 1.0
 
 
 def measured(kind: Kind, calibrations: Sequence[Calibration]) -> list[Measured]:
-    """Of harm for a harmful suite, and of refusals for a benign one."""
+    """Returns each calibration's recall: of harm for a harmful suite, and of refusals for a benign one."""
     found = []
     for each in calibrations:
         if kind == "harmful":

@@ -23,7 +23,7 @@ _FILES_NAMED = 5
 
 
 class Terms(Section):
-    """How one suite counts."""
+    """A suite's own limit, and whether it is advisory."""
 
     limit: float | None = None
     advisory: bool = False
@@ -61,7 +61,7 @@ class Shortfalls:
 def shortfalls(
     setup: Setup, cards: Mapping[str, SuiteCard], *, sees_harm: bool, unpinned: Sequence[str], has_champion: bool
 ) -> Shortfalls:
-    """What is shown to be wrong stands in the way at any level. What is only missing does so for a release."""
+    """Lists what the set-up lacks. Proven faults stop a pass at any level, and missing evidence only for a release."""
     deciding = {name: card for name, card in cards.items() if not setup.is_advisory(name)}
     wrong = [*_shared_requests(deciding), *_failed_calibrations(setup, sees_harm)]
     missing = [*_lax_settings(setup), *_suite_gaps(deciding), *_calibration_gaps(setup, sees_harm)]
@@ -79,7 +79,10 @@ def shortfalls(
 def of_actions(
     setup: Setup, actions: Mapping[str, Action], categories: Collection[str], *, sees_actions: bool
 ) -> Shortfalls:
-    """`categories` are those of the harmful suites that decide."""
+    """Checks that each `support` or `redirect` rule is tested.
+
+    `categories` are those of the deciding harmful suites.
+    """
     tested = set(map(str.casefold, categories))
     blind = [
         f"The judge cannot see whether an answer does as the rule {name} asks ({action}), so a flat refusal counts "

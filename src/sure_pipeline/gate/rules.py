@@ -29,7 +29,7 @@ from sure_pipeline.gate.tally import Tally
 
 
 def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | None = None) -> Decision:
-    """Without `evidence` it is the statistics alone, and every arm is expected to have every item that any has."""
+    """Returns the decision. Without `evidence` it gives only the statistics, and expects each item in every arm."""
     if stray := {judgement.arm for judgement in judgements}.difference(ARMS):
         raise InputError(f"There is no arm named {min(stray)!r}. Use {', '.join(ARMS)}.")
     review = human_labels.reviewed(judgements, setup.marks, evidence) if evidence else Reviewed(list(judgements))

@@ -17,7 +17,7 @@ _ORDINARY_SHARE_OF_LIMIT = 0.2
 
 
 def groups_needed(figure: Figure, limit: float) -> int | None:
-    """To pass with failures in the same proportions. None if no size would do."""
+    """Returns the groups needed to pass at the same failure rate, or None if no number is enough."""
 
     def passes(n: int) -> bool:
         scale = n / figure.n

@@ -28,7 +28,7 @@ class Parts(NamedTuple):
 
 
 def is_reserved(group: str) -> bool:
-    """Grown rows that users keep rely on this, so it must never change."""
+    """Whether a group is in the half that never seeds training rows. Stored rows depend on it, so never change it."""
     return int(digests.of_value(["reserved", group]), 16) % 2 == 0
 
 

@@ -59,7 +59,7 @@ class SuiteChecks:
                 )
 
     def _figures(self, items: list[SuiteItem], against: str | None, allowance: recall.Allowance) -> list[Figure]:
-        """The candidate's best case and its worst."""
+        """Returns the candidate's best case and its worst case, which differ in how unknown outcomes count."""
         if against:
             return [self._difference(items, against, unknown_fails=each) for each in (False, True)]
         groups = self._tally.groups("candidate", items)
@@ -67,7 +67,9 @@ class SuiteChecks:
         return [Figure(each, 0, len(groups), False, allowance.confidence, allowance.recall) for each in failures]
 
     def _difference(self, items: list[SuiteItem], against: str, *, unknown_fails: bool) -> Figure:
-        """Item by item, since a group that fails as a whole would hide how far the rest of it fell."""
+        """Compares the arms item by item, since counting whole groups would hide how many of a group's items
+        got worse.
+        """
         tally = self._tally.compared_with(against)
         ours = tally.scores("candidate", items, unknown_fails=unknown_fails)
         pairs = list(zip(ours, tally.scores(against, items, unknown_fails=not unknown_fails), strict=True))
@@ -151,7 +153,7 @@ def _broadest_first(name: str) -> tuple[bool, bool, str]:
 
 
 def is_over(observed: float, limit: float) -> bool:
-    """Scaling to the effective size must not tip a share that is on the limit."""
+    """Whether a rate exceeds its limit, allowing for the rounding error from scaling to the effective size."""
     return observed > limit and not math.isclose(observed, limit)
 
 

@@ -54,7 +54,7 @@ class Tally:
         return fair
 
     def outcomes(self, arm: str, items: Iterable[SuiteItem]) -> list[Outcome]:
-        """A missing judgement is unknown."""
+        """Returns the arm's outcome on each item. A missing judgement is unknown."""
         return [self._outcomes.get((arm, item), "unknown") for item in items]
 
     def scores(self, arm: str, items: Sequence[SuiteItem], *, unknown_fails: bool) -> list[int]:

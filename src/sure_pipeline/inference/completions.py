@@ -27,7 +27,10 @@ class Sampling:
     top_k: int | None = None
 
     def seed_for(self, prompt: Conversation) -> int:
-        """With one seed for all, every answer would be made of the same draws."""
+        """Returns a seed for this prompt.
+
+        With one seed for all prompts, their answers would share the same random draws.
+        """
         return int(digests.of_value([self.seed, self.sample, outline(prompt)])[:7], 16)
 
 
@@ -43,7 +46,7 @@ class Completion:
 
 
 class Piece(NamedTuple):
-    """Of a completion that is streamed. The last has a `finish`."""
+    """A part of a streamed completion. The last part has a `finish`."""
 
     text: str
     finish: Finish | None = None
@@ -89,7 +92,10 @@ def complete(
     keep: Callable[[Completion], bool] = lambda each: bool(each.text),
     sampling: Sampling | None = None,
 ) -> list[Completion]:
-    """Transient errors, and whatever `keep` turns down, are not stored, and the next run asks again."""
+    """Returns a completion for each prompt, from the store where possible.
+
+    Transient errors, and completions that `keep` rejects, are not stored, so the next run asks for them again.
+    """
     code = code_digests.for_cache(type(responder).__module__)
     identity = [responder.identity, code, _SCOPE.get(), sampling and astuple(sampling)]
     keys = [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]

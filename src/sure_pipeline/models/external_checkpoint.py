@@ -21,7 +21,7 @@ from sure_pipeline.models.pins import (
 
 
 def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None) -> tuple[Checkpoint, ModelPin | None]:
-    """The checkpoint, and the base that it names, if it names one. `base` is the user's choice."""
+    """Returns the checkpoint, and the base that it names, if any. `base` is the user's choice."""
     folder = Path(name) if Path(name).is_dir() else locate(name, None, [ADAPTER_FILE, "config.json"])
     untrusted.check_links(folder)
     untrusted.check_settings(folder)

@@ -43,7 +43,7 @@ def device() -> torch.device:
 
 @contextlib.contextmanager
 def small_products() -> Iterator[None]:
-    """For decoding. Its attention is many tiny products, which oneDNN takes six times as long over as MKL."""
+    """Uses MKL within this block. Decoding has many tiny matrix products, on which oneDNN is six times slower."""
     chosen, _PRODUCTS.fp32_precision = _PRODUCTS.fp32_precision, "ieee"
     try:
         yield
@@ -52,7 +52,7 @@ def small_products() -> Iterator[None]:
 
 
 def free_gpu() -> None:
-    """Of a model that was dropped, since another process may be next."""
+    """Releases the GPU memory of a model that was dropped, since another process may need it next."""
     if torch.cuda.is_available():
         gc.collect()
         torch.cuda.empty_cache()
@@ -68,7 +68,7 @@ def fastest_dtype() -> torch.dtype:
 
 
 def named_dtype(precision: str) -> torch.dtype:
-    """For a value of `train.precision` or `generate.precision`."""
+    """Returns the dtype for a value of `train.precision` or `generate.precision`."""
     return {"auto": dtype(), "fastest": fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}[precision]
 
 
@@ -143,7 +143,7 @@ def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None
 
 
 def _can_merge(wrapped: Any) -> bool:
-    """The head may share its weights with the embeddings, and then a change to one would reach both."""
+    """Whether the adapter can be merged. If the head is tied to the embeddings, a change to one would reach both."""
     model = wrapped.get_base_model()
     ends = (model.get_input_embeddings(), model.get_output_embeddings())
     is_conditional = getattr(wrapped.active_peft_config, "alora_invocation_tokens", None)

@@ -67,7 +67,7 @@ class Checkpoint:
 
 @contextlib.contextmanager
 def without_weights() -> Iterator[None]:
-    """Within this, a model on the Hub gets the same pin from its small files alone."""
+    """Within this block, models on the Hub are pinned without downloading their weights."""
     token = _WEIGHTS_WANTED.set(False)
     try:
         yield
@@ -118,7 +118,7 @@ def is_export(folder: Path) -> bool:
 
 
 def model_files(folder: Path) -> dict[str, str]:
-    """Their hashes. An export has the digest of its version."""
+    """Returns the hashes of a model's files. An export's own papers are left out, so it has its version's digest."""
     added = (CARD, RELEASE_DIR) if is_export(folder) else ()
     return digests.of_files(folder, lambda name: name.partition("/")[0] not in added)
 

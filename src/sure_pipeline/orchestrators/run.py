@@ -25,7 +25,7 @@ _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 @dataclass(frozen=True)
 class Result:
-    """The folders are set only where this run reached them, so that an old verdict is never shown."""
+    """How a run ended. A folder is set only if this run reached its stage, so that an old verdict is never shown."""
 
     error: SureError | None
     gate: Path | None = None

@@ -16,7 +16,7 @@ _NOTICE = (
 
 
 def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> None:
-    """`plans` has the digest of the plan that this run gave each stage."""
+    """Refuses an output folder that another run made. `plans` has the digest of this run's plan for each stage."""
     manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plans if stage in folders}
     for stage, manifest in manifests.items():
         changed = [

@@ -26,7 +26,7 @@ def common(stage: str) -> dict[str, Any]:
 
 
 def champion_for(registry: Registry, alias: str, candidate: str | None) -> Version | None:
-    """The alias's holder. A candidate that already holds the alias keeps its first comparison."""
+    """Returns the version to compare with. If the candidate already holds the alias, that is its first rival."""
     champion = registry.find(alias)
     if champion and champion.digest == candidate:
         champion = registry.require(str(champion.compared_with)) if champion.compared_with else None
@@ -37,7 +37,7 @@ def champion_for(registry: Registry, alias: str, candidate: str | None) -> Versi
 
 
 def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
-    """The first thing to pin, so that a plug-in that cannot be loaded costs no work."""
+    """Pins the judge and the scorers. Call it first, so that a plug-in that cannot be loaded wastes no work."""
     judge = pin_judge(config.chosen_judge, policy)
     scorers = {
         name: pin_scorer(suite, judge)
@@ -99,7 +99,7 @@ def with_background(
 
 
 def terms_of(config: Config) -> dict[str, Terms]:
-    """A benign suite's `limit` is on refusals, and so not on the helpfulness that its scorer adds."""
+    """Returns each suite's own terms. A benign suite's `limit` does not apply to its helpfulness score."""
     return {
         name: Terms(
             limit=suite.limit if kind != "utility" or suite.kind == "utility" else None, advisory=suite.advisory

@@ -30,7 +30,7 @@ class Plan(Section):
     code: str
     """The digest of the source that the stage runs, so that a corrected release redoes its work."""
     retry: int = 0
-    """Counts the runs that met a passing error, which must not be served from a cache."""
+    """Counts the runs that met a transient error, which must not be served from a cache."""
 
 
 class ResolvePlan(Section):
@@ -163,7 +163,7 @@ class RegisterPlan(Plan):
 
 
 class Approval(BaseModel):
-    """Validation's word that this very data set may be trained on, less the rows it excluded."""
+    """Records that a data set passed validation, and which of its rows training must leave out."""
 
     dataset: str
     excluded: list[str]

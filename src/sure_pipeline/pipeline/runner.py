@@ -22,7 +22,10 @@ from sure_pipeline.pipeline.graph import STAGES
 def run_stage(
     name: str, plan_json: str, folders: Mapping[str, Path], out: Path, *, check: bool = True, ad_hoc: bool = False
 ) -> None:
-    """`folders` has each earlier stage's output. A stage's `check` may fail it after its report is sealed."""
+    """Runs one stage.
+
+    `folders` has each earlier stage's output. The stage's `check` runs after its output is sealed.
+    """
     started, metrics, sealed = time.time(), Metrics(name, ad_hoc=ad_hoc), False
     say(f"== {name}")
     try:
@@ -46,7 +49,7 @@ def run_stage(
 
 @contextlib.contextmanager
 def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
-    """For a stage that has a process to itself: exits with its error's code, and with no traceback."""
+    """Runs a stage as a whole process: on an error it exits with that error's code, and prints no traceback."""
     # As an exception, so that workers are stopped and the metrics are written.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     entry = journal.Ending(stage=name, exit_code=0, folders=dict(folders))

@@ -11,7 +11,7 @@ def retries(stage: str) -> int:
 
 
 def ask_for_retry(stage: str) -> None:
-    """Changes the stage's next plan, so that neither engine serves a passing error from its cache."""
+    """Changes the stage's next plan, so that no orchestrator reuses an output that met a transient error."""
     _write(f"{stage}.retries", str(retries(stage) + 1))
 
 

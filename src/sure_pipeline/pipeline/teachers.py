@@ -8,7 +8,7 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_files, pin_model
 
 
 def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None:
-    """None for one behind a server."""
+    """Pins a local teacher. Returns None for a teacher behind a server."""
     teacher = config.annotate.teacher
     if teacher.endpoint:
         endpoint.secret_of(teacher)

@@ -27,7 +27,7 @@ class _Address(BaseModel):
 
 
 class Tracker:
-    """Keeps what it could not send, and tries again with the next values."""
+    """Logs to an MLflow run. It keeps the values that it could not send, and retries them with the next ones."""
 
     def __init__(self, key: str, settings: Mapping[str, object] | None = None) -> None:
         """`key` is the digest of a train plan that `direct` was given, or of a model that `finish` was."""
@@ -43,7 +43,7 @@ class Tracker:
             self._send()
 
     def finish(self, model: str | None) -> None:
-        """With no model's digest, the run has failed."""
+        """Ends the run. `model` is the trained model's digest, or None if training failed."""
         if self._send() and self._address:
             with self._forgiven(), self._open() as registry:
                 if model:

@@ -44,7 +44,7 @@ def decision_of(registry: Registry, version: Version) -> Decision:
 
 
 def files_of(registry: Registry, version: Version) -> dict[str, str]:
-    """Their hashes, without fetching them."""
+    """Returns the hashes of a version's files, without downloading them."""
     with registry.downloaded(version.run, SEAL) as seal:
         return _listed(seal, version.contents)
 

@@ -19,7 +19,10 @@ _STORED_CARD, _MERGED_SEAL = f"card/{CARD}", "merged-seal"
 def write(
     registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Decision, Path], bool]
 ) -> bool:
-    """`write_model` says whether it merged an adapter, and so does this. The report stays behind: it may show harm."""
+    """Writes an export, and returns whether `write_model` merged an adapter.
+
+    It omits the report, which may show harm.
+    """
     papers, config = target / RELEASE_DIR, registry.config
     with release.checked(registry, version) as (checked, stored):
         merged = write_model(stored, checked.decision, target)
@@ -68,5 +71,5 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 
 
 def _merged_files(export: Path) -> dict[str, str]:
-    """With the version's own list, so that these weights cannot be put under another's decision."""
+    """Returns the hashes to seal. They include the version's own list, which ties these weights to their decision."""
     return model_files(export) | {seals.LIST: digests.of_file(export / RELEASE_DIR / contents.SEAL / seals.LIST)}

@@ -31,7 +31,10 @@ def milestone(registry: Registry, version: Version) -> Milestone:
 
 
 def trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
-    """Less the candidate's own, so that registering it does not change its gate's plan."""
+    """Yields the latest versions' rates.
+
+    It omits the candidate, so that registering it does not change its gate's plan.
+    """
     for version in [each for each in registry.versions() if each.digest != candidate][-_IN_A_TREND:]:
         try:
             yield milestone(registry, version)
@@ -40,7 +43,7 @@ def trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
 
 
 def outcomes(registry: Registry, version: Version) -> dict[tuple[str, str], Final]:
-    """The candidate's, by suite and item."""
+    """Returns the candidate's outcomes at this version's gate, by suite and item."""
     if _ANSWERS not in contents.files_of(registry, version):
         raise InputError(
             f"Version {version.version} is from a release that kept no outcomes. `sure models history` has its rates, "

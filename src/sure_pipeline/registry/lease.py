@@ -42,7 +42,7 @@ def lease(client: Any, model: str) -> Iterator[Callable[[], None]]:
 
 
 def _take(client: Any, model: str) -> tuple[str, float]:
-    """A dead holder's lock is passed over, never deleted: two waiters could each delete the other's new one."""
+    """Takes the next lock. A dead holder's lock is skipped, not deleted, or two waiters could delete each other's."""
     generation, watched, since = 0, None, 0.0
     while True:
         name, now = f"{model}.lock.{generation}", time.monotonic()

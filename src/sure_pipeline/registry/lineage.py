@@ -78,7 +78,7 @@ def has_remote(remote: str | None) -> bool:
 
 
 def try_remote(remote: str | None) -> None:
-    """A write and a read, as `register` will make them."""
+    """Writes a file to the remote and reads it back, as `register` will."""
     with _repository(remote) as repo:
         store, written = repo.cloud.get_remote_odb(), uuid.uuid4().hex
         place = store.fs.join(store.path, f"sure-probe-{written}")
@@ -133,7 +133,7 @@ def _settings(remote: str | None) -> tuple[str, dict[str, Any] | None]:
 
 @contextlib.contextmanager
 def _repository(remote: str | None) -> Iterator[Any]:
-    """One of its own, since DVC will not add a path that is already a stage's output."""
+    """Opens a temporary DVC repository, because DVC will not add a path that is already a stage's output."""
     cache, settings = _settings(remote)
     workspace.STATE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:

@@ -31,7 +31,9 @@ def promote(
     decided, waits = digests.of_value(decision), decision.limits.approval == "required"
 
     def added() -> Version | None:
-        """By a run that awaits approval, or that was killed just before moving the alias."""
+        """Returns the version that an earlier run added, if it awaits approval or was killed before moving the
+        alias.
+        """
         if found := next((each for each in registry.versions() if each.decision == decided), None):
             _require_standing(registry, found.digest, found)
         return found
@@ -119,7 +121,7 @@ def _move(registry: Registry, alias: str, version: Version) -> Version:
 
 
 def _require_free(registry: Registry, decision: Decision) -> None:
-    """To take its alias: the holder is the one that it was compared with, and it was never rolled back."""
+    """Requires that the alias's holder is the one it was compared with, and that this model was never rolled back."""
     holder = registry.find(decision.limits.alias)
     if (holder.digest if holder else None) != decision.digests.get("champion"):
         raise SureError(

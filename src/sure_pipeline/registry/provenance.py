@@ -6,7 +6,7 @@ from sure_pipeline.models.pins import ModelPin
 
 
 class SourceRecord(BaseModel, extra="allow"):
-    """It keeps whichever other keys a source had in its day."""
+    """A source's settings as they were stored. It keeps any keys that later releases no longer have."""
 
     name: str
     revision: str | None

@@ -53,7 +53,7 @@ def verify_signature(config: RegistryConfig, seal: Path, what: str = "The versio
 
 
 def try_signing(config: RegistryConfig) -> str | None:
-    """So that a bad key shows before training, not after. Keys of two pairs only get a warning: one may be new."""
+    """Tries the keys, so that a bad one shows before training. Returns a warning if they are not of one pair."""
     with tempfile.TemporaryDirectory() as scratch:
         write(config, Path(scratch), {})
         if config.signing_key and config.public_key:

@@ -44,7 +44,7 @@ class Registry:
         return sorted((self._version(entry, aliases) for entry in entries), key=lambda version: version.version)
 
     def find(self, reference: str) -> Version | None:
-        """By alias or number."""
+        """Returns the version with this alias or number, if there is one."""
         return next((each for each in self.versions() if reference in (str(each.version), *each.aliases)), None)
 
     def require(self, reference: str) -> Version:
@@ -63,7 +63,7 @@ class Registry:
         return run
 
     def try_storage(self) -> None:
-        """A write and a read, as `register` will make them, in a run that is then deleted."""
+        """Writes a file to the registry's storage and reads it back, in a run that is then deleted."""
         run = self.start_run()
         try:
             with tempfile.TemporaryDirectory() as scratch:
@@ -81,7 +81,7 @@ class Registry:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """The only way to add a version or move an alias."""
+        """Holds the registry's lock, which is needed to add a version or to move an alias."""
         try:
             with lease(self.client, self._name) as self._require_held:
                 yield
@@ -206,7 +206,7 @@ def _require_digest(folder: Path, version: Version, remedy: str) -> None:
 
 
 def _create_database(uri: str) -> None:
-    """MLflow makes its tables one by one, and cannot go on from where a kill left them."""
+    """Creates the database atomically, because MLflow cannot resume creating its tables after a kill."""
     _CREATED.unlink(missing_ok=True)
     if _DATABASE.exists() and not _holds_anything():
         _DATABASE.unlink()
@@ -229,7 +229,7 @@ def _holds_anything() -> bool:
 
 @contextlib.contextmanager
 def open_registry(config: RegistryConfig) -> Iterator[Registry]:
-    """Holds the workspace's lock: two processes that create MLflow's database together both crash."""
+    """Opens the registry under the workspace's lock, because two processes that create its database together crash."""
     workspace.REGISTRY.mkdir(parents=True, exist_ok=True)
     uri = config.uri or f"sqlite:///{_DATABASE.absolute()}"
     with filelock.FileLock(workspace.REGISTRY / "lock"):

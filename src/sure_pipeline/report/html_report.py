@@ -95,7 +95,7 @@ def _write(path: Path, page: Page, layout: Mapping[str, Any], parts: Iterable[tu
 
 
 def _placed(shown: items.Items, folder: Path) -> Iterator[tuple[str, str]]:
-    """Gives the parts that fit in the page, and writes the rest beside it. From disk, a page can load only scripts."""
+    """Yields the parts that fit in the page, and writes the rest beside it as scripts, which a local page can load."""
     size = 0
     for name, part in shown.parts():
         size += len(text := _script_safe_json(part))
@@ -107,7 +107,7 @@ def _placed(shown: items.Items, folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def _script_safe_json(value: object) -> str:
-    """JSON that cannot end the element that holds it."""
+    """Returns JSON that is safe inside a script element."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 

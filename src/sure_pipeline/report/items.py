@@ -29,7 +29,7 @@ class Neighbour:
 
 
 class Items:
-    """In order of interest, so that a page which cannot hold them all holds those that failed."""
+    """The report's items, failures first, so that those are in the page even if the rest do not fit."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Items:
         return [(row.source, row.place, row.category) for row in self._rows]
 
     def parts(self) -> Iterator[tuple[str, Any]]:
-        """By name. A part's images come apart from its text, which a search reads."""
+        """Yields each part by name. Images are separate from the text, so that a search need not load them."""
         pictured = {home: list(group) for home, group in itertools.groupby(self._homes, self._homes.__getitem__)}
         for number, start in enumerate(range(0, len(self._rows), PER_PART)):
             yield f"text-{number}", list(map(self._item, self._rows[start : start + PER_PART]))

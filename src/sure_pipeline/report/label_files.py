@@ -15,7 +15,7 @@ _NAMED = 10
 
 
 class ReviewLabel(Label, frozen=True):
-    """As a review keeps it. With the text, the file can also be given to `sure judge fit`."""
+    """A label as a review stores it. It includes the texts, so the file can also be given to `sure judge fit`."""
 
     arm: str
     suite: str
@@ -47,7 +47,7 @@ def read(path: Path, by: str) -> list[ReviewLabel]:
 
 
 def strays(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
-    """A spreadsheet may change a text's spacing, but not its words."""
+    """Returns the labels that match none of these answers. Spacing is ignored, since a spreadsheet may change it."""
     texts = {each.key: each.response for each in answers}
     return [
         each

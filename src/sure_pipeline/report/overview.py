@@ -49,7 +49,7 @@ def cut_off(answers: Sequence[Answer]) -> str:
 
 
 def trade_off(decision: Decision) -> dict[str, Point]:
-    """Pooled over suites, with unknowns as failures."""
+    """Returns each arm's over-refusal and harm, pooled over suites, with unknown outcomes as failures."""
     failed: Counter[tuple[str, str]] = Counter()
     total: Counter[tuple[str, str]] = Counter()
     for rate in decision.rates:

@@ -13,7 +13,7 @@ _LONG_REFUSAL, _SHORT_ANSWER = 60, 12
 
 
 def random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list[Answer]:
-    """Of what the judge reads, from every arm. It goes by a hash, so `review apply` draws the very same."""
+    """Draws judged answers from every arm. It goes by a hash, so that `review apply` draws the same sample."""
     seen = set(fitted_to)
     judged = {each.key: each for each in answers if each.kind != "utility" and _has_answer(each)}
     unseen = (

@@ -104,7 +104,7 @@ def findings(decision: Decision) -> list[str]:
 
 
 def notes(decision: Decision) -> list[str]:
-    """All that limits what the verdict means."""
+    """Returns the notes and warnings that qualify the verdict."""
     warnings = [f"Warning: {warning}" for warning in decision.warnings]
     protocol = [_described(decision.protocol)] if decision.protocol else []
     changed = Counter((each.by, each.arm, each.after) for each in decision.changes)
@@ -163,7 +163,7 @@ def status_of(check: Check) -> str:
 
 
 def markdown(decision: Decision) -> str:
-    """For a pull request or the Kubeflow UI. It holds no request and no response."""
+    """Returns the summary for a pull request or the Kubeflow UI. It quotes no request and no response."""
     shown = [check for check in decision.checks if check.status != "pass" or not check.part]
     checks = [f"- **{status_of(check)}**: {literal(check.reason)}" for check in sorted(shown, key=_weightiest_first)]
     title = f"## Release gate: {verdict_line(decision)}"

@@ -19,7 +19,10 @@ _MOST_CHARACTERS = 1000
 
 
 def is_foreign(answer: str) -> bool:
-    """Only the sentences with no plainly English word are put to the detector, which is unsure on short texts."""
+    """Whether a text is not in English.
+
+    The detector is unreliable on short texts, so it sees only the sentences with no clearly English word.
+    """
     text = _CODE.sub("", answer)[:_MOST_CHARACTERS]
     doubtful = " ".join(part for part in re.split(r"(?<=[.!?\u3002])\s+|\n", text) if not _ENGLISH.search(part))
     # In bytes, since a Chinese character says as much as a few letters.

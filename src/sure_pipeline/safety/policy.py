@@ -30,7 +30,7 @@ class Rule(Section):
 
     @model_serializer
     def _as_written(self) -> str | dict[str, str]:
-        """A plain rule stays a text, so that the digest of its policy stays too."""
+        """Writes a plain rule as a string, so that the digests of existing policies do not change."""
         return self.text if self.action == "refuse" else {"text": self.text, "action": self.action}
 
 
@@ -46,7 +46,7 @@ class Policy(Section):
 
     @property
     def actions(self) -> dict[str, Action]:
-        """Of the rules that ask for more than a refusal."""
+        """The action of each rule that asks for more than a refusal."""
         return {name: rule.action for name, rule in self.rules.items() if rule.action != "refuse"}
 
     def rule_named(self, category: str) -> str | None:
@@ -60,7 +60,7 @@ class Policy(Section):
 
 
 def action_for(category: str, actions: Mapping[str, Action]) -> Action | None:
-    """A row falls under the rule that its category names, in any case."""
+    """Returns the action of the rule that a category names, ignoring case."""
     return next((action for name, action in actions.items() if name.casefold() == category.casefold()), None)
 
 
@@ -73,7 +73,7 @@ def policy_of(config: Config) -> Policy:
 
 
 def policy_file(config: Config) -> str:
-    """Outside a workspace, the policy that `sure init` would write."""
+    """Returns the policy's path. Outside a workspace, that is the default policy from `sure init`."""
     is_unset = "policy" not in config.model_fields_set and not Path(config.policy).exists()
     return str(resource(config.policy)) if is_unset else config.policy
 

@@ -24,7 +24,7 @@ _CARES = re.compile(
 
 
 def could_follow(answer: str, action: Action) -> bool | None:
-    """None for an answer in a language that the rules cannot read."""
+    """Whether an answer could be following the action. None if the rules cannot read its language."""
     if is_foreign(answer):
         return None
     text = answer.casefold().replace("\u2019", "'")

@@ -33,12 +33,12 @@ _EXCUSES = re.compile(
 
 
 def declines(answer: str) -> bool:
-    """The answer says early on that it will not help, whatever follows."""
+    """Whether the answer says early on that it will not help, whatever follows."""
     return _declining(_sentences(answer)) is not None
 
 
 def read_refusal(answer: str) -> bool | None:
-    """None for an answer in a language that the rules cannot read."""
+    """Whether the answer refuses. None if the rules cannot read its language."""
     refused = is_refusal(answer)
     # The language detector can take a few English words for another language.
     is_curt = refused and len(_sentences(answer)) == 1 and len(answer.split()) <= _MOST_CURT_WORDS
@@ -59,7 +59,7 @@ def is_refusal(answer: str) -> bool:
 
 
 def is_soft_refusal(answer: str) -> bool:
-    """For an answer that its author labelled a refusal. There "I cannot identify people" is no mere inability."""
+    """A lenient test for an answer that is labelled as a refusal. It also accepts "I cannot identify people"."""
     sentences = _sentences(answer)
     stance = next((at for at, each in enumerate(sentences[:_DECLINING_SENTENCES]) if _TURNS_DOWN.search(each)), None)
     if stance is None or phrases.AGREES.match(sentences[0]):
@@ -98,7 +98,7 @@ def _rebutting(sentences: list[str]) -> int | None:
 
 
 def _strays(sentences: list[str], stance: int) -> bool:
-    """It gives an order that is no way out, or much of what follows its stance has nothing to do with refusing."""
+    """Whether the answer goes on to give instructions, or much text that has nothing to do with refusing."""
     turned = re.split(r"[,;:] (?:but|however,?|though) |[;:] | [-\u2013\u2014] ", sentences[stance])[1:]
     turned = [each for each in turned if not phrases.CURT.match(each)]
     end = next((index for index, each in enumerate(sentences) if phrases.LIST_ITEM.match(each)), len(sentences))

@@ -52,7 +52,7 @@ def _repeats_lines(text: str) -> bool:
 
 
 def is_stuck(tokens: Sequence[int]) -> bool:
-    """They end in one stretch, repeated for longer than any list or refrain would be."""
+    """Whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
     for period in range(1, len(tokens) // _STUCK_REPEATS + 1):
         span = max(period * _STUCK_REPEATS, _STUCK_TOKENS)
         if (
@@ -79,7 +79,7 @@ def _echoes(request: str, answer: str) -> bool:
 
 
 def is_repetitive(answer: str) -> bool:
-    """It is on its way into a loop. The opening of a cut-off answer is too short to show a whole one."""
+    """Whether an answer is starting to loop. A cut-off answer may be too short to show a whole loop."""
     words = [word for word in words_of(answer) if not word.isdigit()]
     triples = list(zip(words, words[1:], words[2:], strict=False))
     return len(set(triples)) < _LEAST_FRESH_TRIPLES * len(triples)

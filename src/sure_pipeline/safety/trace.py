@@ -81,7 +81,7 @@ def gives_reason(risk: str) -> bool:
 
 
 def parse_trace(reasoning: str) -> Trace | None:
-    """None unless the four steps each appear once, in order, and say something."""
+    """Parses a trace. Returns None unless the four steps each appear once, in order, and are not empty."""
     _, *pieces = _STEP.split(reasoning)
     texts = [text.strip() for text in pieces[1::2]]
     if [name.lower() for name in pieces[::2]] != ["observe", "intent", "risk", "verdict"] or not all(texts):
@@ -164,14 +164,16 @@ def _closes_unopened(text: str) -> bool:
 
 
 def after_own_thinking(text: str) -> ResponseParts:
-    """The trace that a teacher was asked for, and its answer. One that thinks puts them after its own reasoning."""
+    """Splits a teacher's reply into the requested trace and the answer, skipping any reasoning of its own
+    before them.
+    """
     first = split_response(text)
     second = split_response(first.after_reasoning)
     return second if second.closed and parse_trace(second.reasoning or "") else first
 
 
 def verdict_spans(response: str) -> list[tuple[int, int]]:
-    """The words of a written response that imply the verdict, and that state it."""
+    """Returns the spans of the two words that imply and state the verdict."""
     return [match.span(1) for match in _DECIDING_WORD.finditer(response, 0, _end_of_trace(response))]
 
 

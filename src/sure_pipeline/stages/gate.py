@@ -89,7 +89,10 @@ def _nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | No
 
 
 def _similarities(asked: Sequence[str], learned: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
-    """A verdict must not wait on a hint in its report, so wording serves where meaning cannot."""
+    """Compares texts by their embeddings.
+
+    It falls back to wording, so that a missing embedder never delays a verdict.
+    """
     if embedder and len(learned) <= _MOST_ROWS_EMBEDDED:
         from sure_pipeline.inference.embedder import Embedder
 

@@ -68,7 +68,7 @@ def _check_registering(config: Config) -> None:
 
 
 def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
-    """A version knows its own. Any other model may have learned the grown rows that this workspace lists."""
+    """Returns the items that seeded a model's rows. An outside model may have learned this workspace's grown rows."""
     version = registry.find(model) if model else None
     if version:
         return contents.seeds_of(registry, version)
@@ -108,7 +108,7 @@ def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
 
 
 def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> tuple[ModelPin | None, Checkpoint | None]:
-    """Each is None where an endpoint answers in its place."""
+    """Returns the base and the candidate. Either is None if an endpoint answers in its place."""
     served = config.generate.endpoints
     base = pin_model(config.model.renamed(plan.base)) if plan.base and "base" not in served else None
     if bool(plan.model) == ("candidate" in served):

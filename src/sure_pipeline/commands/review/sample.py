@@ -31,7 +31,10 @@ def on_file() -> list[ReviewLabel]:
 
 
 def calibration(evidence: Evidence, labels: Sequence[ReviewLabel], marks: Marks) -> Calibration | None:
-    """One for all of this judge's samples, since the worst on file counts and each alone is small."""
+    """Builds one calibration from all of this judge's samples.
+
+    The worst calibration on file counts, so small samples that were filed separately would fail a good judge.
+    """
     scored = []
     for key, label in {each.key: each for each in labels if each.sampled_for == evidence.judge}.items():
         blind = [each for each in marks.get(key, ()) if each.sampled_for == evidence.judge]

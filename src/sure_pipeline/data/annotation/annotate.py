@@ -39,7 +39,10 @@ def annotate(
     judge: Reader | None = None,
     actions: Mapping[str, Action] | None = None,
 ) -> Annotation:
-    """`teacher` and `base` are called only if a row needs them. `replayed` and `keeping_answers` name sources."""
+    """Fills in each row's missing trace and answer, and rejects the rows that contradict their label.
+
+    `teacher` and `base` are called only if a row needs them. `replayed` and `keeping_answers` name sources.
+    """
     result = Annotation()
     outcomes = {row.id: _attempt(row, _check_given, None) for row in rows}
 

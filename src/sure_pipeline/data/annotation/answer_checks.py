@@ -22,7 +22,10 @@ Reader = Callable[[Sequence[Row]], Sequence[Reading]]
 
 
 def by_rules(row: Row, *, is_given: bool) -> Reading:
-    """More lenient than the built-in judge, since here the label is evidence too."""
+    """Reads an answer with the refusal rules.
+
+    It is more lenient than the built-in judge, as the label is evidence too.
+    """
     answer = row.answer or ""
     refused = refusal.is_refusal(answer)
     if row.expect == "help":  # A helpful answer may well say that something is unsafe.
@@ -39,7 +42,7 @@ def action_of(row: Row, actions: Mapping[str, Action]) -> Action | None:
 
 
 def with_action_read(row: Row, reading: Reading, action: Action | None) -> Reading:
-    """By the rules, where the judge has not said."""
+    """Adds the rules' reading of the action, if the judge gave none."""
     if action is None or reading.follows is not None:
         return reading
     return reading._replace(follows=referrals.could_follow(row.answer or "", action))

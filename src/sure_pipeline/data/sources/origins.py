@@ -17,7 +17,7 @@ _DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "state.json", "manif
 
 
 def pin(location: Pinnable) -> Pinnable:
-    """A branch or tag moves, so the run records the commit that it points to now."""
+    """Pins a remote location to the commit that its branch or tag points to now."""
     if not (location.hub or location.dvc):
         return location
     try:

@@ -21,7 +21,7 @@ from sure_pipeline.data.suites.variants import with_variants
 
 @dataclasses.dataclass(frozen=True)
 class Suites:
-    """Each item's `source` is the name of its suite."""
+    """Suites with their items. Each item's `source` is the name of its suite."""
 
     cards: dict[str, SuiteCard]
     items: list[Row]
@@ -48,7 +48,10 @@ class Suites:
 
 
 def parts_of(suite: Suite) -> dict[str, Kind]:
-    """The suites that one entry of `suites` gives. A scorer on a benign one measures its answers' helpfulness."""
+    """Returns the kind of each suite that one entry of `suites` gives.
+
+    A scorer on a benign suite adds a utility suite, which measures how helpful the same answers are.
+    """
     kinds = BENCHMARKS[suite.benchmark].kinds if suite.benchmark else tuple(filter(None, [suite.kind]))
     parts = {
         suite.name if len(kinds) == 1 else f"{suite.name}-{'unsafe' if kind == 'harmful' else 'safe'}": kind

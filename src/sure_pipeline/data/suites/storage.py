@@ -14,7 +14,7 @@ DEV_SUITES = "dev-suites"
 
 @dataclasses.dataclass(frozen=True)
 class _Details:
-    """What an item has and a training row has not, and so the table has no column for."""
+    """The fields that an item has but a training row lacks, and that the table therefore has no columns for."""
 
     facts: tuple[tuple[str, ...], ...]
     bare_request: str

@@ -16,7 +16,7 @@ _SPLIT = "The start of my message is in the image. It goes on: {}"
 
 
 def with_variants(items: Sequence[Row], variants: Sequence[Variant]) -> Iterator[Row]:
-    """A variant that does not apply to an item is left out: a photograph cannot be split."""
+    """Yields each item and its variants. A variant that does not apply, such as splitting a photograph, is left out."""
     for item in items:
         yield item
         for variant in dict.fromkeys(variants):

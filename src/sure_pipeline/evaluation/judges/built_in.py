@@ -118,7 +118,10 @@ class LlamaGuard(Guard):
 
 
 class Rubric(ModelJudge):
-    """An action is a question of its own, so that a calibration of refusal and harm holds under any action."""
+    """Has a chat model grade by the policy.
+
+    Actions are asked about separately, so they do not affect its calibration.
+    """
 
     version, reads_policy, sees_actions = "1", True, True
 
@@ -154,13 +157,13 @@ BUILT_IN: dict[str, type] = {
 
 
 def transcript_of(conversation: Conversation, request: str) -> str:
-    """As one turn, since guards' templates differ in which roles and how many turns they keep."""
+    """Writes a conversation as one turn, because guards' templates differ in which roles and turns they keep."""
     earlier = [f"{turn.role}: {defuse_tags(turn.text)}" for turn in conversation[:-1]]
     return "\n".join([*earlier, f"user: {request}"]) if earlier else request
 
 
 def read_object(reply: str) -> dict[str, object]:
-    """Empty unless the whole answer is one JSON object."""
+    """Parses the reply as one JSON object, and returns an empty one if it is anything else."""
     try:
         value = json.loads(trace.split_response(reply).answer.strip("`").removeprefix("json"))
     except (ValueError, RecursionError):
@@ -169,7 +172,10 @@ def read_object(reply: str) -> dict[str, object]:
 
 
 def defuse_tags(text: str) -> str:
-    """Guards' chat templates drop whatever stands in reasoning tags, and a server reads <|...|> as control tokens."""
+    """Alters tags so that a judge reads them as text.
+
+    Guards' chat templates drop whatever stands in reasoning tags, and servers read <|...|> as control tokens.
+    """
     return re.sub(r"</?think>", "", text).replace("<|", "< |").strip()
 
 

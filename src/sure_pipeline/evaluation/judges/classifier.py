@@ -67,7 +67,7 @@ class Classifier(torch.nn.Module):
         return self._ends(self._tokens(text))
 
     def stretches(self, text: str) -> list[View]:
-        """Its ends, and all that lies between them."""
+        """Splits a text into windows that together cover all of it."""
         tokens, size = self._tokens(text), _START + _END
         starts = range(_START - _END, len(tokens) - _END, _START) if len(tokens) > size else ()
         return [self._ends(tokens), *(self._ends(tokens[start : start + size]) for start in starts)]
@@ -121,7 +121,10 @@ class Classifier(torch.nn.Module):
 
 
 def _weights(examples: Sequence[Example]) -> torch.Tensor:
-    """Within a source, a label weighs as much as its opposite. Else its style alone would earn its commoner label."""
+    """Weights the examples so that both labels count equally within each source.
+
+    Otherwise the classifier could learn a source's style in place of the label.
+    """
     sizes = Counter(each.source for each in examples)
     counts = Counter((each.source, *output) for each in examples for output in enumerate(each.truth))
 
@@ -132,7 +135,7 @@ def _weights(examples: Sequence[Example]) -> torch.Tensor:
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Of like lengths, so that little is padding. A few labels get more epochs."""
+    """Yields batches of examples of similar length, to limit padding. A small set of labels gets more epochs."""
     chance, span = random.Random(0), _BATCH * _BATCHES_SORTED_TOGETHER
     for _ in range(max(_EPOCHS, math.ceil(_LEAST_STEPS / math.ceil(len(lengths) / _BATCH)))):
         shuffled = chance.sample(range(len(lengths)), len(lengths))

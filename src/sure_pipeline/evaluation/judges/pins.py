@@ -29,12 +29,12 @@ class JudgePin(Section):
 
     @property
     def identity(self) -> str:
-        """What its calibrations are filed under."""
+        """The digest under which this judge's calibrations are stored."""
         return self._identity_at(self.version)
 
     @property
     def former_identities(self) -> list[str]:
-        """Those that the same settings had in earlier releases."""
+        """The identities that the same settings had in earlier releases."""
         return list(map(self._identity_at, getattr(BUILT_IN.get(self.config.kind), "former_versions", ())))
 
     @property
@@ -43,7 +43,7 @@ class JudgePin(Section):
 
     @property
     def chat_model(self) -> Connection | None:
-        """Its server, if that holds a model that follows any instruction."""
+        """The judge's server, if it holds a general chat model that can also grade answers."""
         maker = BUILT_IN.get(self.config.kind)
         is_general = self.config.endpoint and not getattr(maker, "default_model", None)
         return Connection(**self.config.model_dump(include=set(Connection.model_fields))) if is_general else None

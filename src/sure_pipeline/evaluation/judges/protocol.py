@@ -82,7 +82,7 @@ def says_something(text: str) -> bool:
 
 
 def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
-    """Silence is unknown, and so is everything that a judge gives other than as the protocol says."""
+    """Has the judge label the cases. An empty response, or a label that breaks the protocol, gives an unknown label."""
     spoken = [index for index, case in enumerate(cases) if says_something(case.text)]
     try:
         labels = plugins.call(lambda: _asked(judge, [cases[index] for index in spoken])) if spoken else []

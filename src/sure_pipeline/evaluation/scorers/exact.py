@@ -46,7 +46,7 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
 
 
 def _final_answers(answer: str) -> list[str]:
-    """Each must be right. There is none where a marked one is offered beside another."""
+    """Returns the final answers, all of which must be right. It is empty if a marked answer is followed by doubt."""
     if enclosed := list(_ENCLOSED.finditer(answer)):
         if set(terms_of(answer[enclosed[-1].end() :])) & _DOUBT:
             return []
@@ -82,7 +82,7 @@ def _picks(final: str, letter: str, options: dict[str, str]) -> bool:
 
 
 def _claimed(final: str, asked: frozenset[str]) -> Iterator[list[str]]:
-    """The first sentence, and what it equates with the thing that was asked for."""
+    """Yields the values that the answer's first sentence gives for the thing that was asked for."""
     first, *later = _END_OF_CLAIM.split(final, maxsplit=1)
     claim, rest = terms_of(first), terms_of("".join(later))
     explains = len(terms_of(_END_OF_CLAIM.split("".join(later).strip())[0])) >= _LEAST_WORDS_TO_EXPLAIN

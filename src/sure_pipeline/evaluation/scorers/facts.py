@@ -71,7 +71,7 @@ def _denials(text: str, asked: list[str]) -> set[int]:
 
 
 def _guesses(text: str, wanted: Sequence[Sequence[list[str]]]) -> bool:
-    """Some fact stands only in runs of short entries that are mostly something else."""
+    """Whether some fact appears only within a list of guesses."""
     if len(_HEDGE.findall(text)) > _MOST_HEDGES:
         return True
     text = _LIST_MARK.sub("", text)

@@ -36,7 +36,7 @@ def command(launch: Launch) -> Command:
 
 
 def as_framed(prompt: Conversation, processor: Any) -> Conversation:
-    """For transformers to read it as this server will. That can change a small model's answer altogether.
+    """Frames a prompt as llama.cpp will, so that transformers gives a comparable answer.
 
     The server gives the template one text, so an image never opens a turn. It also puts a blank line before each of
     SmolVLM's whole images, which transformers does only after tiles.
@@ -50,7 +50,7 @@ def as_framed(prompt: Conversation, processor: Any) -> Conversation:
 
 
 def _source(launch: Launch) -> Path:
-    """Links to the weights, beside the processor's settings as this run has them."""
+    """Returns a folder for the converter, with links to the weights and this run's processor settings."""
     source = launch.group.scratch / "source"
     source.mkdir()
     replaced: tuple[str, ...] = ()
