@@ -48,8 +48,9 @@ def engine(tmp_path_factory, monkeypatch):
         service.terminate()
 
 
-def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace):
-    workspace.chmod(0o755)
+def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
+    for path in (workspace, tiny_model, *tiny_model.iterdir()):  # pytest and safetensors write for their owner alone.
+        path.chmod(0o755)
     (workspace / "watching.py").write_text(JUDGE)
 
     def run(*overrides):
@@ -60,7 +61,8 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace):
     passed = run()
     assert (passed.returncode, stages_run(passed)) == (0, list(STAGES)), passed.text
     [version] = versions(workspace)
-    assert version["aliases"] == ["trial"] and version["image"] == f"{IMAGE}@{engine.images.get(IMAGE).id}"
+    shown = json.loads(command(workspace, "sure", "models", "show", "trial", "--json").stdout)
+    assert shown["image"] == f"{IMAGE}@{engine.images.get(IMAGE).id}"
     user, capabilities, folder, settings, limits = json.loads((workspace / ".sure/seen.json").read_text())
     assert (user, capabilities, folder, settings) == (1000, 0, "/workspace", ["params.yaml"])
     assert 0 < int(limits[0]) < engine.info()["MemTotal"]

@@ -49,6 +49,7 @@ def run_pipeline(engine: str, until: str, overrides: Sequence[str], image: str |
             variables[machine.REQUIRE_GPU] = "1"
         with processes.environment(variables), _stopping_on_signals():
             if image:
+                dvc.prepare(Path())  # A container may write only to the folders that are already there.
                 succeeded = containers.run(image, config, variables, Path(scratch))
             else:
                 succeeded = dvc.reproduce(until) if engine == "dvc" else local.run_in_processes()

@@ -1,10 +1,12 @@
 """Runs each component in a container on this machine, as its pod would run. It talks to Docker or Podman."""
 
+import codecs
 import contextlib
 import functools
 import os
 import re
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -131,9 +133,11 @@ def _require_writable(engine: Any, image: str, options: dict[str, Any]) -> None:
 def _run_step(engine: Any, image_id: str, options: dict[str, Any], *, command: list[str], **_: object) -> int:
     _hand_over(workspace.KFP)
     container = engine.containers.run(image_id, command, detach=True, **options)
-    for chunk in container.logs(stream=True, follow=True):
-        print(chunk.decode(errors="replace"), end="")
+    # A stage reports on standard error. The executor's log is on standard output, and is filtered afterwards.
+    for text in codecs.iterdecode(container.logs(stdout=False, stream=True, follow=True), "utf-8", "replace"):
+        sys.stderr.write(text)
     code = int(container.wait()["StatusCode"])
+    sys.stdout.write(container.logs(stderr=False).decode(errors="replace"))
     container.remove(force=True)
     if code == _KILLED:
         say(
