@@ -60,6 +60,7 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
 
     passed = run()
     assert (passed.returncode, stages_run(passed)) == (0, list(STAGES)), passed.text
+    assert "}" not in passed.stderr.splitlines()
     [version] = versions(workspace)
     shown = json.loads(command(workspace, "sure", "models", "show", "trial", "--json").stdout)
     assert shown["image"] == f"{IMAGE}@{engine.images.get(IMAGE).id}"

@@ -137,7 +137,8 @@ def _run_step(engine: Any, image_id: str, options: dict[str, Any], *, command: l
     for text in codecs.iterdecode(container.logs(stdout=False, stream=True, follow=True), "utf-8", "replace"):
         sys.stderr.write(text)
     code = int(container.wait()["StatusCode"])
-    sys.stdout.write(container.logs(stderr=False).decode(errors="replace"))
+    for line in container.logs(stderr=False).decode(errors="replace").splitlines():
+        print(line)
     container.remove(force=True)
     if code == _KILLED:
         say(
