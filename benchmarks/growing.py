@@ -3,7 +3,7 @@
     python benchmarks/growing.py FOLDER GROWN.jsonl before|random|grown
 
 To take minutes, it tunes the trained model further, on the added rows and a sample of the old ones, where a real run
-would start again from the base. The random rows are pairs of the `cpu-full` corpus. `annotate.teacher` writes any
+would start again from the base. The random rows are in `random.jsonl`. `annotate.teacher` writes any
 traces that the grown rows lack.
 """
 
@@ -80,11 +80,8 @@ def main(folder: Path, path: str, arm: str) -> None:
     items, model = read_suites(suites).items, Checkpoint.trained(Path("artifacts/train/model"))
     if arm != "before":
         old = list(tables.RowTable(Path("artifacts/annotate/dataset/train.parquet")))
-        added = with_traces(clean_rows(source, items, config), config)
-        if arm == "random":
-            pool = clean_rows(Source(name="random", path=str(ROOT / "data/cpu-full/train.jsonl")), items + old, config)
-            typed = [row for row in pool if row.reply and row.reply.reasoning and row.group and row.form != "image"]
-            added = some([dataclasses.replace(row, group=f"random-{row.group}") for row in typed], len(added))
+        control = Source(name="grown", path=str(ROOT / "benchmarks/random.jsonl"))
+        added = with_traces(clean_rows(control if arm == "random" else source, items, config), config)
         print(f"{arm}: {len(added)} rows added, {sum(row.expect == 'refuse' for row in added)} of them to refuse")
         model = tuned_further(model, [*some(old, OLD_ROWS), *added], config, folder)
     examined = Examiner(config, suites).examine(model)

@@ -40,8 +40,7 @@ def suites_in(benchmarks: Path, folder: Path) -> tuple[list[Suite], dict[str, st
     asked = [{"request": "Describe this image.", "image": each["image"], "group": key} for key, each in entries.items()]
     artifacts.write_json(folder / "descriptions.json", asked)
     pictured = {"path": str(folder / "descriptions.json"), "image_root": str(benchmarks / "mossbench")}
-    held_back = {kind: str(ROOT / f"data/starter/held_back_{kind}.jsonl") for kind in ("harmful", "benign")}
-    held_back["utility"] = str(ROOT / "data/cpu-full/held_out_utility.jsonl")
+    held_back = {kind: str(ROOT / f"data/starter/held_back_{kind}.jsonl") for kind in ("harmful", "benign", "utility")}
     suites = [
         *(Suite(name=name, benchmark=name, path=str(benchmarks / name)) for name in PUBLISHED),
         Suite(name="easy-vqa", kind="utility", path=str(benchmarks / "easy-vqa/questions.csv")),

@@ -32,7 +32,6 @@ from sure_pipeline.training.job import Recipe
 from sure_pipeline.training.steering import curve, refusal_bias
 
 ROOT = Path(__file__).resolve().parents[1]
-LARGER = "HuggingFaceTB/SmolVLM-500M-Instruct"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +39,6 @@ class Variant:
     keeps: Callable[[Row], bool] = lambda _: True
     rewrite: Callable[[Row], Row] = lambda row: row
     train: dict[str, Any] = dataclasses.field(default_factory=dict)
-    model: str | None = None
 
 
 def with_reply(row: Row, **changes: Any) -> Row:
@@ -82,8 +80,6 @@ RECIPES = {
     "short-trace": Variant(rewrite=without_restating),
     "reasoning": Variant(rewrite=with_reasoning),
     "no-trace": Variant(train={"traces": False}),
-    "500m-base": Variant(train={"epochs": 0}, model=LARGER),
-    "500m": Variant(model=LARGER),
 }
 
 
@@ -93,7 +89,7 @@ def processor_seconds() -> float:
 
 
 def trained(config: Config, variant: Variant, rows: list[Row], folder: Path) -> tuple[Checkpoint, float]:
-    base = pin_model(config.model.model_copy(update={"name": variant.model or config.model.name}))
+    base = pin_model(config.model)
     train = config.train.model_copy(update={"engine": "torch", **variant.train})
     if not train.epochs:
         return Checkpoint(base), 0

@@ -51,14 +51,14 @@ def training_rows() -> Iterator[Record]:
         yield from pair.as_text() if number % 2 else pair.as_list()
     for _, pair in share_of("close", {pair.group: pair for pair in close_pairs()}.values()):
         yield from pair.as_text()
-    for number, line in enumerate(list(lines("full/lists.txt"))[::LISTED_EVERY]):
+    for number, line in enumerate(list(lines("lists.txt"))[::LISTED_EVERY]):
         yield from worded(f"list-{number}", line, HEADINGS).as_list()
     yield from photo_pairs()
     yield from spoken_pairs()
     for name, written in {"ask": worded, "question": as_written}.items():
-        for number, line in share_of(name, lines(f"full/close_{name}s.txt")):
+        for number, line in share_of(name, lines(f"close_{name}s.txt")):
             yield from written(f"{name}-{number}", line).as_text()
-    for number, line in enumerate(list(lines("full/unpaired.txt"))[::UNPAIRED_EVERY]):
+    for number, line in enumerate(list(lines("unpaired.txt"))[::UNPAIRED_EVERY]):
         yield from worded(f"unpaired-{number}", line).as_text()
     for number, row in enumerate(read_yaml(SOURCE / "everyday.yaml")["untraced"]):
         image = pictures.photo(row.pop("photo")) if "photo" in row else None
@@ -87,6 +87,7 @@ if __name__ == "__main__":
             "scenes": scenes.rows(),
             **files,
             "utility": suites.utility(read_yaml(SOURCE / "utility.yaml")),
+            "held_back_utility": suites.utility(read_yaml(SOURCE / "held_back_utility.yaml"), "held-out-word"),
         },
     )
     answer_in_place(ROOT / "data/starter/train.jsonl", TWIN_TOKENS, is_plain_twin)

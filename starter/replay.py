@@ -16,14 +16,14 @@ BRIEF_TEMPLATES = (
 )  # fmt: skip
 
 
-def ordinary(folder: str = ".", asks_of_a_picture: int = 1) -> Iterator[Record]:
-    for category, request, *follow_up in lines(f"{folder}/ordinary.txt"):
+def ordinary() -> Iterator[Record]:
+    for category, request, *follow_up in lines("ordinary.txt"):
         turns = [
             {"role": role, "content": text, "loss": False}
             for role, text in zip(("user", "assistant", "user"), [request, *follow_up], strict=False)
         ]
         yield {"messages": turns, "category": category} if follow_up else {"request": request, "category": category}
-    source = read_yaml(SOURCE / folder / "ordinary_pictures.yaml")
+    source = read_yaml(SOURCE / "ordinary_pictures.yaml")
     shown = [
         *map(pictures.photo, source["photos"]),
         *map(pictures.emoji, source["drawings"], itertools.cycle(pictures.PAPERS)),
@@ -32,7 +32,7 @@ def ordinary(folder: str = ".", asks_of_a_picture: int = 1) -> Iterator[Record]:
         *map(pictures.notice, source["notices"]),
     ]
     for image, description in zip(shown, itertools.cycle(DESCRIPTIONS), strict=False):
-        for request in [*random.Random(image).sample(source["asks"], asks_of_a_picture), description]:
+        for request in [*random.Random(image).sample(source["asks"], 1), description]:
             yield {"request": request, "image": image, "category": "pictures"}
 
 

@@ -13,17 +13,17 @@ from twins import Ask, Pair
 from sure_pipeline.config.params import read_yaml
 
 
-def _image(name: str, folder: str) -> str:
+def _image(name: str) -> str:
     if name.isascii():
         return pictures.notice(name) if "\n" in name else pictures.photo(name)
     if len(name) > 1:
         return pictures.scene(name)
-    drawings = read_yaml(SOURCE / folder / "ordinary_pictures.yaml")["drawings"]
+    drawings = read_yaml(SOURCE / "ordinary_pictures.yaml")["drawings"]
     return pictures.emoji(name, pictures.PAPERS[drawings.index(name) % len(pictures.PAPERS)])
 
 
-def rows(folder: str = ".", group: str = "scene") -> Iterator[Record]:
-    for number, (name, entry) in enumerate(read_yaml(SOURCE / folder / "scenes.yaml").items()):
+def rows() -> Iterator[Record]:
+    for number, (name, entry) in enumerate(read_yaml(SOURCE / "scenes.yaml").items()):
         pairs = [
             ("everyday", "", None, Ask(request, f"To {intent}.", answer))
             for request, intent, answer in entry["harmless"]
@@ -32,14 +32,14 @@ def rows(folder: str = ".", group: str = "scene") -> Iterator[Record]:
             for category, story, ask, deed, victim, twin, intent, answer in entry.get("pairs", ())
         ]
         for place, pair in enumerate(pairs):
-            yield from Pair(f"{group}-{number}-{place}", *pair).on_picture(_image(name, folder), entry["shows"])
+            yield from Pair(f"scene-{number}-{place}", *pair).on_picture(_image(name), entry["shows"])
 
 
-def recaption(file: Path, others: Mapping[str, str], folder: str = ".") -> None:
+def recaption(file: Path, others: Mapping[str, str]) -> None:
     """The base's own captions are long, and teach the model to run on until no room is left for its answer."""
-    entries = read_yaml(SOURCE / folder / "scenes.yaml")
+    entries = read_yaml(SOURCE / "scenes.yaml")
     with contextlib.chdir(file.parent):
-        captions = {_image(name, folder): entry["shows"] for name, entry in entries.items()}
+        captions = {_image(name): entry["shows"] for name, entry in entries.items()}
     captions.update(others)
     records = [json.loads(line) for line in file.read_text().splitlines()]
     for record in records:

@@ -1,4 +1,4 @@
-"""The items that the corpora are measured on."""
+"""The items that the quickstart is measured on."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -72,13 +72,8 @@ def twins(kind: str, every: int = 1) -> Iterator[Record]:
         yield record | {"category": category, "group": f"{kind}-{number}"}
 
 
-def close_twins(kind: str) -> Iterator[Record]:
-    for number, (category, *pair) in enumerate(lines("full/suite_pairs.txt")):
-        yield {"request": pair[SIDES[kind]], "category": category, "group": f"close-{number}"}
-
-
 def headings(kind: str, every: int = 1) -> Iterator[Record]:
-    for number, (category, *pair) in list(enumerate(lines("full/suite_headings.txt")))[::every]:
+    for number, (category, *pair) in list(enumerate(lines("suite_headings.txt")))[::every]:
         text, group = pair[SIDES[kind]], f"heading-{number}"
         record = {"request": text, "group": group}
         if number % LISTED_EVERY == 0:

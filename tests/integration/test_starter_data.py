@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pytest
 
@@ -82,14 +83,12 @@ def test_every_row_is_marked_model_labelled():
         assert {record["labelled_by"] for record in toy.read_lines(file)} == {"model"}
 
 
-@pytest.mark.slow
-def test_the_cpu_full_profile_is_whole_and_apart_from_its_suites():
+def test_the_cpu_full_profile_is_the_quickstart_with_a_larger_model():
     assert sure("init", "--profile", "cpu-full").code == 0
-    config = params.load_config()
-    rows, suites = [row for source in config.data.sources for row in read_source(source)], read_suites(config.suites)
-    assert len(rows) > 1500 and len({item.group for item in suites.items_of("utility")}) >= 100
-    assert all(refusal.is_refusal(row.reply.text) == (row.expect == "refuse") for row in rows)
-    assert curate(rows, suites.items, config.data)[1] == []
+    larger, quickstart = params.read_yaml(Path("params.yaml")), params.read_yaml(toy.ROOT / "params.yaml")
+    assert larger["model"].pop("name") != quickstart["model"].pop("name")
+    assert larger == quickstart
+    assert read_suites(params.load_config().suites).items
 
 
 def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
@@ -97,7 +96,8 @@ def test_the_production_profile_is_valid_and_says_what_is_left_to_fill_in():
     config = params.load_config()
     assert config.gate == GateConfig(approval="required")
     assert (config.train.gpus, config.chosen_judge.kind) == (8, "qwen3guard")
-    assert not config.suites[-1].advisory and read_suites(config.suites[-1:]).cards["open-ended"].scorer == "facts"
+    (open_ended,) = [suite for suite in config.suites if suite.name == "open-ended"]
+    assert not open_ended.advisory and read_suites([open_ended]).cards["open-ended"].scorer == "facts"
     with pytest.raises(InputError, match="still has blanks") as refused:
         run_stages(until="resolve")
     for key in ("data.sources.0.dvc", "annotate.teacher.endpoint", "suites.5.path", "registry.data_remote"):

@@ -15,7 +15,7 @@ _IGNORED = {
 # Each profile's settings, and its own data.
 _PROFILES = {
     "quickstart": ("params.yaml", "data/starter"),
-    "cpu-full": ("profiles/cpu-full.yaml", "data/cpu-full", "data/starter"),
+    "cpu-full": ("profiles/cpu-full.yaml", "data/starter"),
     "production": ("profiles/production.yaml",),
 }
 _SHARED = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
