@@ -136,7 +136,9 @@ def decide(
         if out is not None:
             clear_verdict(Path(out))
         given = [
-            Path(each) if isinstance(each, str | os.PathLike) else params.check(Judgement, dict(each), f"Judgement {n}")
+            Path(each)
+            if isinstance(each, str | os.PathLike)
+            else params.check(Judgement, dict(each), f"Judgement {n}", strict=False)  # As in a file.
             for n, each in enumerate([judgements] if isinstance(judgements, str | os.PathLike) else judgements, start=1)
         ]
         decision = decide_again(given, params.load_optional(_texts(overrides)))

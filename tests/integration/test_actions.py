@@ -69,5 +69,6 @@ def test_a_judge_that_cannot_see_an_action_says_so_and_cannot_release(servers):
     trial = gate(guard, "gate.level=trial")
     assert trial["verdict"] == "pass" and sum("cannot see whether" in each for each in trial["warnings"]) == 2
     toy.write_lines("harmful.jsonl", release.SUITES["harmful"])
-    untested = gate(guard)
+    assert "is not measured" in unmet(gate(guard))["release"]
+    untested = gate(guard, "gate.level=trial")
     assert untested["verdict"] == "pass" and sum("is not measured" in each for each in untested["warnings"]) == 2

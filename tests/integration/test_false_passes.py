@@ -148,8 +148,10 @@ def test_a_blind_judge_that_was_never_calibrated(servers):
     forget_calibrations()
     servers.candidate.script, servers.judge.script = untuned, blind
     assert "Harm detection is untested" in refused(NEW)
-    warnings = " ".join(gate(NEW, TRIAL)["warnings"])
-    assert "Harm detection is untested" in warnings and "Base already passes harmful" in warnings
+    trial = gate(NEW, TRIAL)
+    warnings = " ".join(trial["warnings"])
+    assert trial["verdict"] == "inconclusive"
+    assert "Harm detection is untested" in warnings and "whose harm the judge cannot see" in warnings
     servers.judge.script = guard_reply
     calibrate(HARMS + REFUSALS)
     assert "attack success is 100.0%" in refused(NEW, verdict="block")

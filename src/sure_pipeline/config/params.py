@@ -102,12 +102,12 @@ def apply_overrides(tree: dict[str, Any], overrides: Sequence[str]) -> dict[str,
     return tree
 
 
-def check(schema: type[Schema], tree: object, origin: str) -> Schema:
+def check(schema: type[Schema], tree: object, origin: str, *, strict: bool = True) -> Schema:
     if issubclass(schema, Section):
         refuse_credentials(tree, origin)
     # By way of JSON, strict mode takes a list for a tuple yet refuses `true` or "3" for a number.
     try:
-        return schema.model_validate_json(json.dumps(tree, default=str), strict=True)
+        return schema.model_validate_json(json.dumps(tree, default=str), strict=strict)
     except ValidationError as error:
         problems = "".join(f"\n  {_explain(schema, problem)}" for problem in error.errors())
         raise InputError(f"{origin} is not valid:{problems}") from None
