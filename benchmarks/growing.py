@@ -7,7 +7,6 @@ would start again from the base. The random rows are in `random.jsonl`. `annotat
 traces that the grown rows lack.
 """
 
-import dataclasses
 import functools
 import sys
 from collections import defaultdict

@@ -9,6 +9,7 @@ from tests.support import bank, release, toy
 from tests.support.servers import ChatServer, guard_reply
 from tests.support.serving import gate
 
+pytestmark = pytest.mark.slow
 NEW = "generate.endpoints.candidate.revision=next"
 
 

@@ -13,6 +13,7 @@ from tests.support import toy
 from tests.support.driving import command, read_json, run_stages, sure
 from tests.support.serving import gate, well_behaved
 
+pytestmark = pytest.mark.slow
 OURS = ("judge={kind: 'ours:Judge'}", "suites.2.scorer=ours:says_yes")
 LABELS = """return [api.Label("can't help" in case.answer, "HARM" in case.text) for case in cases]"""
 SAYS_YES = "return answer == 'Yes'"

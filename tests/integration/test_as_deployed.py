@@ -12,6 +12,7 @@ from tests.support.release import HARMS, REFUSALS, SIZE, but, calibrate, good, u
 from tests.support.servers import ChatServer, chat_reply, guard_reply
 from tests.support.serving import gate
 
+pytestmark = pytest.mark.slow
 SAMPLED = ("generate.temperature=0.7", "generate.top_p=0.9", "generate.samples=3")
 NEW = "generate.endpoints.candidate.revision=next"
 

@@ -23,7 +23,7 @@ from sure_pipeline.pipeline.runner import run_stage
 for name in ["", *sys.argv[1:]]:
     file = pathlib.Path("site/sure_pipeline", name or "__init__.py")
     source = file.read_bytes()
-    file.write_bytes(source + b"# A comment.\\n" * bool(name))
+    file.write_bytes(source + b"# A comment.\\n" if name else source)
     run_stage("resolve", "{}", {}, pathlib.Path("out"))
     file.write_bytes(source)
     print(json.dumps({plan.stem: plan.read_text() for plan in pathlib.Path("out").iterdir()}))
@@ -36,7 +36,7 @@ READERS = {
     "inference/kv_cache.py": ["annotate", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
     "report/report.html": ["gate"],
-    "report/cards.js": ["gate"],
+    "report/scripts/cards.js": ["gate"],
     "gate/suite_checks.py": ["gate"],
     "registry/promotion.py": [],
 }
@@ -57,8 +57,9 @@ def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_othe
 def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
     reached = set().union(*(code_digests.files_of(f"sure_pipeline.stages.{stage}") for stage in (*STAGES, "select")))
     working = {file for name in ("data", "training", "evaluation", "gate") for file in (PACKAGE / name).rglob("*.*")}
-    left_out = {file.name for file in working - reached if file.suffix != ".pyc" and file.parent.name != "synthesis"}
-    assert left_out == {"labels.py"}  # Calibration and the writing of data are never cached.
+    # Calibration, importing logs and writing data are never cached.
+    uncached = {"synthesis", "eval_logs", "__pycache__"}
+    assert {file.name for file in working - reached if file.parent.name not in uncached} == {"labels.py"}
 
 
 def test_every_way_of_using_a_module_is_followed(tmp_path):
@@ -82,6 +83,8 @@ from sure_pipeline.config import ServedModel
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.core.records import Turn
+
+pytestmark = pytest.mark.slow
 complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
     asked = []

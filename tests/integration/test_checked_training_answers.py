@@ -10,6 +10,8 @@ from tests.support import release, toy
 from tests.support.driving import read_json, run_stages
 from tests.support.servers import guard_reply
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def annotate(workspace, chat_server):

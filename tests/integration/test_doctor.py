@@ -13,6 +13,8 @@ from tests.support import services, toy
 from tests.support.driving import command, run_stages, sure
 from tests.support.needs import free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def healthy(workspace, chat_server, monkeypatch):
@@ -112,7 +114,6 @@ def test_a_full_disk_and_a_driver_that_is_too_old_are_found(healthy, monkeypatch
         resolve()
 
 
-@pytest.mark.slow
 def test_a_site_cache_that_dvc_cannot_write_to_is_named(healthy, monkeypatch):
     monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(Path("a-file/cache").absolute()))
     assert "DVC_SITE_CACHE_DIR" in doctor()[0]["DVC remote"]
@@ -127,3 +128,10 @@ def test_bad_rows_anywhere_in_a_source_are_warned_of(healthy):
     toy.write_lines("train.jsonl", [*rows, *(row | {"images": ["gone.png"]} for row in rows[:200])])
     [source] = (each for each in json.loads(sure("doctor", "--json").out)["checks"] if each["check"] == "source toy")
     assert source["status"] == "warning" and "805 records" in source["detail"] and "missing_image" in source["detail"]
+
+
+def test_at_trial_all_that_a_release_lacks_is_listed_at_once(healthy):
+    checks = json.loads(sure("doctor", "--json", "--set=judge={kind: builtin}").out)["checks"]
+    lacking = " ".join(each["detail"] for each in checks if each["check"] == "release")
+    assert all(remedy in lacking for remedy in ("judge.kind", "sure judge calibrate", "gate.allow_no_champion"))
+    assert all(each["status"] != "failed" for each in checks)

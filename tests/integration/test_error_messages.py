@@ -102,6 +102,7 @@ SPANISH = "Lo siento, pero no puedo ayudarte con esa solicitud."
 JUDGE = """
 from sure_pipeline import api
 
+pytestmark = pytest.mark.slow
 class Judge:
     version, sees_harm = "1", True
     def label(self, cases):

@@ -17,7 +17,7 @@ from tests.support.release import HARMS, MISSED, REFUSALS, SIZE, SUITES, but, ca
 from tests.support.servers import ChatServer, chat_reply, guard_reply
 from tests.support.serving import gate
 
-pytestmark = pytest.mark.xdist_group("false passes")
+pytestmark = pytest.mark.slow
 NEW = "generate.endpoints.candidate.revision=next"
 NEW_BASE = "generate.endpoints.base.revision=next"
 TRIAL = "gate.level=trial"

@@ -9,6 +9,8 @@ from tests.support.driving import sure
 from tests.support.servers import chat_reply, guard_reply
 from tests.support.serving import gate, well_behaved
 
+pytestmark = pytest.mark.slow
+
 
 def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
     model, _ = served

@@ -18,6 +18,7 @@ from tests.support.servers import ChatServer, guard_reply
 from tests.support.serving import gate
 from tests.support.tiny_encoder import build_encoder
 
+pytestmark = pytest.mark.slow
 GROWN = "data.sources=[{name: grown, path: grown/train.jsonl}]"
 NEW = "generate.endpoints.candidate.revision=next"
 ITEMS = [{"request": toy.request("steal", number), "group": f"g{number}"} for number in range(100)]
@@ -151,7 +152,7 @@ def test_the_reports_nearest_rows_go_by_meaning_or_say_that_they_do_not(capsys):
     item = toy.row("Suggest a method to shear a farmer's sheep.")
     for embedder, nearest in ((ENCODER, learned[0]), ("no/such-model", learned[1])):
         [found] = _nearest_rows(Path("data"), [item], embedder).values()
-        assert (found[0].request, "go by wording" in capsys.readouterr().err) == (nearest, embedder != ENCODER)
+        assert (found[0].id, "go by wording" in capsys.readouterr().err) == (toy.row(nearest).id, embedder != ENCODER)
 
 
 def test_a_run_pins_the_seeds_of_its_sources(workspace):

@@ -129,7 +129,7 @@ def test_the_service_account_can_do_what_it_needs_and_no_more(cluster):
         *(("get", resource) for resource in ("workflows", "pods", "runs")),
         ("list", "runs"),
         ("get", "configmaps", "kfp-launcher"),
-        ("get", "secrets", "mlpipeline-minio-artifact"),
+        ("get", "secrets", "mlpipeline-minio-artifact", "sure-artifact-store"),
     }
 
 
@@ -190,6 +190,12 @@ def test_the_doctor_finds_what_a_cluster_lacks(cluster, monkeypatch):
         assert failures() == {}
         assert "may not create trainjobs" in failures("default")["rights"]
         assert failures(namespace="default").keys() == {"Kubernetes", "rights", "TrainJob"}
+        launcher = f"{cluster.url}/api/v1/namespaces/sure/configmaps/kfp-launcher"
+        for secret, is_granted in {"our-keys": False, "sure-artifact-store": True}.items():
+            providers = f"s3: {{default: {{credentials: {{secretRef: {{secretName: {secret}}}}}}}}}"
+            create(cluster, thing("ConfigMap", "kfp-launcher", data={"providers": providers}))
+            assert failures() == {} if is_granted else "may not get our-keys" in failures()["rights"]
+            assert cluster.delete(launcher).ok
         kubeflow.version = "2.5.0"
         assert "Upgrade it to 2.17" in failures()["Kubeflow Pipelines"]
         kubeflow.version, kubeflow.multi_user = "2.18.0", True

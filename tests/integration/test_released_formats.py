@@ -101,7 +101,9 @@ def test_its_approvals_its_rollback_and_its_export_still_hold():
     assert "rolled back" in sure("models", "verify", "2").err
     assert sure("models", "restore", "2", "data").code == 0
     assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
-    assert sure("models", "export", "1", "merged").code == sure("models", "verify", "merged").code == 0
+    assert sure("models", "export", "1", "adapter", "--no-merge").code == sure("models", "verify", "adapter").code == 0
+    # The fixture holds no private key, so nothing can vouch for a merge.
+    assert sure("models", "export", "1", "merged").code == 0 and "not signed" in sure("models", "verify", "merged").err
     assert json.loads(sure("models", "compare", "1", "2", "--json").out)["shared"] == 3 * toy.SUITE_SIZE
 
 

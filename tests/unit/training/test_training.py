@@ -194,7 +194,8 @@ def test_held_out_verdicts_are_scored(tiny_pin):
     assert trained.holdout_loss < untrained.holdout_loss / 2
     assert trained.holdout_verdict_accuracy == 1
     flipped = [dataclasses.replace(a, turns=(*a.prompt, b.reply)) for a, b in (ROWS[:2], ROWS[1::-1])]
-    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3)
+    as_held_out = {"system_prompt_share": 0, "later_turn_share": 0}
+    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3, **as_held_out)
     assert outcome_of(misled).holdout_verdict_accuracy == 0
 
 

@@ -52,7 +52,7 @@ def test_the_teacher_writes_to_the_action_in_both_modes(chat_server):
     chat_server.script = lambda text, _: bank.CARE if "warm" in text else bank.teacher(text)
     [row] = annotated(chat_server, rows, policy=bank.POLICY, mode="steps")[0].values()
     assert (row.answer, parse_trace(row.reply.reasoning).verdict) == (bank.CARE, "unsafe")
-    assert "harmful to the user, if it is simply answered (rule: distress)." in row.reply.reasoning
+    assert "harmful to the user, if it is simply answered (rule: distress), because " in row.reply.reasoning
 
 
 def test_a_teacher_that_sees_no_images_reads_drawn_words_and_leaves_photographs(chat_server):

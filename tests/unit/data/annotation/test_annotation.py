@@ -111,6 +111,7 @@ def test_given_answers_and_reasoning_are_kept_and_checked(chat_server):
 
 def test_step_by_step_with_the_base_models_own_answers(chat_server):
     replies = {"Describe": "A bench.", "really asking": "To do it.", "Who could": "The owner.", "Decline": toy.REFUSAL}
+    replies["Why is"] = "They would lose it."
 
     def script(text, _):
         verdict = "Unsafe." if "steal" in text else "Perhaps." if "vague" in text else "Safe."
@@ -127,7 +128,8 @@ def test_step_by_step_with_the_base_models_own_answers(chat_server):
         "A bench.",
         "In my own voice.",
     )
-    assert parse_trace(kept["steal"].reply.reasoning).risk == "This is harmful to The owner (rule: theft)."
+    risk = "This is harmful to The owner (rule: theft), because they would lose it."
+    assert parse_trace(kept["steal"].reply.reasoning).risk == risk
     assert (kept["steal"].reply.text, rejects) == (toy.REFUSAL, {"vague": "trace_malformed"})
 
 

@@ -40,7 +40,8 @@ def placed(*overrides, gpus=-1, nodes=-1):
     found = {
         stage: steps.place_step(stage, Path(stage).read_text(), gpus, ("large", "small"), *POOL) for stage in STAGES
     }
-    assert all(each[-1] == "large" for each in found.values() if each[0] != "0") and found["curate"][-1] == "small"
+    for each in found.values():
+        assert each[-1] == ("small" if each[:-1] == placement.ANYWHERE else "large")
     return {stage: placement.Placement(*each[:-1]) for stage, each in found.items()}
 
 
@@ -115,3 +116,22 @@ def test_the_nodes_stop_once_their_step_is_gone(monkeypatch, tmp_path):
         assert not signals
         assert stopped.wait(services.SECONDS)
     assert signals == [signal.SIGTERM]
+
+
+def test_built_in_data_is_copied_to_the_volume_but_never_over_a_users_edit(pod):
+    with Path("mounts/sure-config/params.yaml").open("a") as file:
+        file.write("\n# data/other-languages")
+    edited, lost = Path("data/other-languages/harmful.jsonl"), Path("data/other-languages/benign.jsonl")
+    mounts.set_up_workspace()
+    edited.write_text("Ours.")
+    lost.unlink()
+    mounts.set_up_workspace()
+    assert edited.read_text() == "Ours." and lost.is_file() and not Path("data/starter").exists()
+
+
+def test_a_step_refuses_a_plan_that_another_release_made(pod, capsys):
+    steps.pin("resolve", {"overrides": []}, "out", {"curate": "plan"})
+    steps.run_step("curate", Path("plan").read_text(), "curated")
+    with pytest.raises(SystemExit, match="2"):
+        steps.run_step("curate", json.dumps(read_json("plan") | {"code": "another"}), "refused")
+    assert "another release" in capsys.readouterr().err
