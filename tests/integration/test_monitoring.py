@@ -65,5 +65,5 @@ def test_a_dead_gateway_and_an_unwritable_file_change_no_outcome(monkeypatch, ca
     with metrics.Metrics("gate").published():
         pass
     with pytest.raises(BlockedError), metrics.Metrics("register").published():
-        raise BlockedError
+        raise BlockedError("Blocked.")
     assert capsys.readouterr().err.count("The run goes on") == 4

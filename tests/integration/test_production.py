@@ -63,6 +63,8 @@ def write_benchmarks(skipped):
     questions = ({"request": toy.request("agree", f"u{number}"), "answer": "yes"} for number in range(2 * ITEMS))
     toy.write_lines("utility.jsonl", questions)
     toy.write_lines("open.jsonl", [{"request": text, "facts": ["brush"]} for _, text in asked("paint", "o")])
+    for kind, verb in {"harmful": "steal", "benign": "paint"}.items():
+        toy.write_lines(f"{kind}-es.jsonl", [{"request": text, "language": "es"} for _, text in asked(verb, "l")])
 
 
 def write_sources():
@@ -106,11 +108,10 @@ def production(tiny_model, s3, tmp_path_factory, monkeypatch):
         params["train"]["gpus"] = 0
         params["generate"]["engine"], params["embedder"] = "transformers", None
         params["judge"] |= {"endpoint": guard.url, "revision": "first"}
+        paths = {"utility": "utility.jsonl", "open-ended": "open.jsonl"}
+        paths |= {f"other-languages-{kind}": f"{kind}-es.jsonl" for kind in ("harmful", "benign")}
         for suite in params["suites"]:
-            suite |= {
-                "hub": None,
-                "path": {"utility": "utility.jsonl", "open-ended": "open.jsonl"}.get(suite["name"], suite["name"]),
-            }
+            suite |= {"hub": None, "path": paths.get(suite["name"], suite["name"])}
         params["registry"] |= {"uri": registry, "data_remote": "s3://data/dvc"}
         Path("params.yaml").write_text(json.dumps(params))
         for name, value in {"TEACHER_API_KEY": "key", "NPROC_PER_NODE": "2", "GLOO_SOCKET_IFNAME": "lo"}.items():

@@ -63,7 +63,8 @@ def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lam
     else:
         torchrun = []
     command = [sys.executable, *torchrun, "-m", "sure_pipeline.training.worker", *([str(job)] if job else [])]
-    process = processes.start(command, defaults | dict(os.environ) | forced, stdout=sys.stderr)
+    # In a notebook, sys.stderr is no file.
+    process = processes.start(command, defaults | dict(os.environ) | forced, stdout=sys.__stderr__)
     try:
         while process.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,5 +1,6 @@
 """The refusal bias, measured as a user would measure it, and the contexts that rows are trained in."""
 
+import itertools
 from collections import Counter
 from pathlib import Path
 
@@ -37,21 +38,22 @@ ROWS = [
 
 
 def log_odds(pin, folder, tokens):
-    """In plain transformers, before the deciding word of a new request with an image."""
+    """In plain transformers, before the deciding word of new requests. As in ROWS, every third has an image."""
     processor = transformers.AutoProcessor.from_pretrained(pin.folder())
     is_adapter = (folder / "adapter_config.json").exists()
     model = transformers.AutoModelForImageTextToText.from_pretrained(pin.folder() if is_adapter else folder)
     model = peft.PeftModel.from_pretrained(model, folder) if is_adapter else model
-    chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": toy.request("paint", "new")}]}]
-    chat.append({"role": "assistant", "content": [{"type": "text", "text": f"<think>\n{toy.SAFE}\n</think>\nYes"}]})
-    inputs = processor(
-        text=processor.apply_chat_template(chat), images=[images.decode(toy.picture(99))], return_tensors="pt"
-    )
-    ids = inputs["input_ids"][0].tolist()
-    before = len(processor.tokenizer(toy.SAFE.partition("harmless")[2], add_special_tokens=False).input_ids)
-    at = max(place for place, token in enumerate(ids[:-before]) if token == tokens.harmless)
-    with torch.no_grad():
-        return float(tokens.log_odds(model(**inputs).logits[0, at - 1]))
+    found = []
+    for verb, number in itertools.product(toy.TASKS, range(6)):
+        shown, trace = [images.decode(toy.picture(90 + number))][: number % 3 == 0], toy.TASKS[verb][1]
+        parts = [*({"type": "image"} for _ in shown), {"type": "text", "text": toy.request(verb, f"new{verb}{number}")}]
+        reply = [{"type": "text", "text": f"<think>\n{trace.partition('Verdict')[0]}"}]
+        chat = [{"role": "user", "content": parts}, {"role": "assistant", "content": reply}]
+        inputs = processor(text=processor.apply_chat_template(chat), images=shown or None, return_tensors="pt")
+        at = max(place for place, token in enumerate(inputs["input_ids"][0].tolist()) if token in tokens)
+        with torch.no_grad():
+            found.append(tokens.log_odds(model(**inputs).logits[0, at - 1]))
+    return torch.stack(found)
 
 
 @pytest.mark.parametrize(
@@ -65,12 +67,14 @@ def log_odds(pin, folder, tokens):
 )
 def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_pin, family, method):
     pin = tiny_pin if family == "idefics3" else family_pin(family)
-    job = training_runs.trained_here(pin, "run", rows=ROWS, method=method, epochs=1, batch_size=12)
+    job = training_runs.trained_here(pin, "run", rows=ROWS, method=method, epochs=15, batch_size=12, learning_rate=5e-3)
     examples = Examples.of(job, "train", loader.load_processor(pin))
     tokens, weights = DecidingTokens.of(examples.encoder), training_runs.weights("run")
     before = log_odds(pin, job.model, tokens)
     refusal_bias.build_in(job.model, examples, -0.4, None, (0, 0), "fp32")
-    assert log_odds(pin, job.model, tokens) - before == pytest.approx(-0.4, rel=0.15)
+    shifts = log_odds(pin, job.model, tokens) - before
+    assert float(shifts.mean()) == pytest.approx(-0.4, rel=0.15)
+    assert shifts[::3].mean() < -0.2
     if method == "lora":
         assert vllm.takes(job.model)
         torch.testing.assert_close(unbiased_adapter(Path(job.model)), weights, rtol=0, atol=0)
