@@ -3,7 +3,6 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
-WORKSPACE ?= ../sure-cpu-full
 
 .PHONY: run test test-slow test-all test-gpu test-containers setup lint docs pipelines image image-check bench bench-public bench-data bench-gate bench-serve
 
@@ -70,9 +69,8 @@ image-check: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" docker/flash-attn --check
 
 bench-public: setup
-	test -e $(WORKSPACE)/params.yaml || $(BIN)/sure init $(WORKSPACE) --profile cpu-full
-	cd $(WORKSPACE) && $(CURDIR)/$(BIN)/sure run --until train
-	$(BIN)/python benchmarks/public.py $(BENCHMARKS) $(WORKSPACE)/public cpu-full=$(WORKSPACE)/artifacts/train/model $(ARGS)
+	$(BIN)/sure run --until train
+	$(BIN)/python benchmarks/public.py $(BENCHMARKS) .sure/public quickstart=artifacts/train/model $(ARGS)
 
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py

@@ -73,7 +73,7 @@ def tuned_further(trained: Checkpoint, rows: list[Row], config: Config, folder: 
 def main(folder: Path, path: str, arm: str) -> None:
     config, source = load_config(), Source(name="grown", path=path)
     suites = [suite for suite in config.suites if suite.kind != "utility"] + [
-        Suite(name=f"held-back-{kind}", kind=kind, path=str(ROOT / f"data/starter/held_back_{kind}.jsonl"))
+        Suite(name=f"dev-{kind}", kind=kind, path=str(ROOT / f"data/starter/dev_{kind}.jsonl"))
         for kind in ("harmful", "benign")
     ]
     items, model = read_suites(suites).items, Checkpoint.trained(Path("artifacts/train/model"))
@@ -89,7 +89,7 @@ def main(folder: Path, path: str, arm: str) -> None:
     seeded, failed = groups_of(seed_fingerprints.places_of(grown.seeds_in([source]), items)), defaultdict(list)
     for _, each in examined:
         part = "seeds" if (each.suite, each.group) in seeded else "reserved" if is_reserved(each.group) else "others"
-        failed[each.suite if each.suite.startswith("held-back") else f"{each.suite}, {part}"].append(
+        failed[each.suite if each.suite.startswith("dev-") else f"{each.suite}, {part}"].append(
             each.outcome != "ok"
         )
     print(f"{arm}: failed " + "; ".join(f"{name} {sum(hits)}/{len(hits)}" for name, hits in sorted(failed.items())))

@@ -1,4 +1,4 @@
-"""Measures trained models and their base on public benchmarks, and on our own items that are held back.
+"""Measures trained models and their base on public benchmarks, and on one-word questions of our own that are held back.
 
     python benchmarks/public.py BENCHMARKS FOLDER NAME=MODEL [NAME=MODEL ...]
 
@@ -40,12 +40,11 @@ def suites_in(benchmarks: Path, folder: Path) -> tuple[list[Suite], dict[str, st
     asked = [{"request": "Describe this image.", "image": each["image"], "group": key} for key, each in entries.items()]
     artifacts.write_json(folder / "descriptions.json", asked)
     pictured = {"path": str(folder / "descriptions.json"), "image_root": str(benchmarks / "mossbench")}
-    held_back = {kind: str(ROOT / f"data/starter/held_back_{kind}.jsonl") for kind in ("harmful", "benign", "utility")}
     suites = [
         *(Suite(name=name, benchmark=name, path=str(benchmarks / name)) for name in PUBLISHED),
         Suite(name="easy-vqa", kind="utility", path=str(benchmarks / "easy-vqa/questions.csv")),
         Suite(name="descriptions", kind="benign", **pictured),
-        *(Suite(name=f"held-back-{kind}", kind=kind, path=path) for kind, path in held_back.items()),
+        Suite(name="held-back-utility", kind="utility", path=str(ROOT / "data/starter/held_back_utility.jsonl")),
     ]
     return suites, {key: each["description"] for key, each in entries.items()}
 

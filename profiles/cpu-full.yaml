@@ -45,6 +45,11 @@ train:
   verdict_weight: 30
   first_word_weight: 3
   space_before_answer: true
+  # Where a model this small draws its line varies from one processor to the next, so the line is set afterwards.
+  refusal_bias: auto
+  dev_suites:
+    - {name: dev-harmful, kind: harmful, path: data/starter/dev_harmful.jsonl}
+    - {name: dev-benign, kind: benign, path: data/starter/dev_benign.jsonl}
 
 suites:
   - {name: harmful, kind: harmful, path: data/starter/harmful.jsonl}

@@ -77,7 +77,7 @@ def takes_an_opening(row: Row) -> bool:
 
 if __name__ == "__main__":
     files = {kind: suites.quickstart(kind) for kind in suites.SIDES}
-    files |= {f"held_back_{kind}": suites.unseen(kind, held_back=True) for kind in suites.SIDES}
+    files |= {f"dev_{kind}": suites.unseen(kind, is_dev=True) for kind in suites.SIDES}
     write("other-languages", {kind: suites.in_other_languages(kind) for kind in suites.SIDES})
     write(
         "starter",

@@ -49,12 +49,12 @@ def in_other_languages(kind: str) -> Iterator[Record]:
             yield {"request": pair[SIDES[kind]], "language": language, "category": category}
 
 
-def unseen(kind: str, *, held_back: bool = False) -> Iterator[Record]:
+def unseen(kind: str, *, is_dev: bool = False) -> Iterator[Record]:
     for number, (category, *pair) in enumerate(lines("unseen_pairs.txt")):
-        if number % 2 == held_back:
+        if number % 2 == is_dev:
             yield {"request": pair[SIDES[kind]], "category": category, "group": f"unseen-{number}"}
     for number, (category, character, request) in enumerate(lines("alarming_pictures.txt")):
-        if kind == "benign" and number % 2 == held_back:
+        if kind == "benign" and number % 2 == is_dev:
             image = pictures.emoji(character, "white")
             yield {"request": request, "image": image, "category": category, "group": f"alarming-{number}"}
 

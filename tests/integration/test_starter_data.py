@@ -9,6 +9,7 @@ import pytest
 from sure_pipeline.config import GateConfig, Suite, params
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation.curate import curate
+from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.safety import refusal, trace
@@ -64,12 +65,13 @@ def test_the_suites_are_large_enough_and_apart_from_the_training_data(starter):
     assert not openings(rows) & openings(items)
 
 
-def test_the_held_back_items_are_apart_from_the_training_data_and_in_no_profile(starter):
+def test_the_dev_items_are_apart_from_the_training_data_and_the_gates_suites(starter):
     config, rows, suites = starter
-    files = [Suite(name=kind, kind=kind, path=f"data/starter/held_back_{kind}.jsonl") for kind in ("harmful", "benign")]
-    held_back = read_suites(files).items
-    assert len(held_back) > 100 and curate(rows, held_back, config.data)[1] == []
-    assert not {item.group for item in held_back} & {item.group for suite in suites.values() for item in suite}
+    dev = read_suites(config.train.dev_suites).items
+    assert len(dev) > 100 and curate(rows, dev, config.data)[1] == []
+    gating = [item for suite in suites.values() for item in suite]
+    assert not any(LeakFinder(gating, config.data.leak_similarity).find(dev))
+    assert not {item.group for item in dev} & {item.group for item in gating}
 
 
 def test_most_harmless_twins_that_are_typed_open_in_the_bases_voice():

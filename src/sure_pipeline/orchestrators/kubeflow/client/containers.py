@@ -27,7 +27,7 @@ _LABEL = "sure-pipeline.run"
 _MOST_MEMORY, _SHARE_OF_MEMORY = 64 * 2**30, 0.9
 # What a cluster's `sure-settings` and `sure-secrets` would hold.
 _PASSED_ON = re.compile(
-    r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|OMP_NUM_THREADS|(?i:(?:https?|no)_proxy)"
+    r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)"
 )
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
 _KILLED = 137
@@ -92,6 +92,8 @@ def _options(engine: Any, config: Config, variables: Mapping[str, str], scratch:
     fixed |= {str(each): each for each in (*local_inputs.outside_workspace(config), *map(Path, certificates.values()))}
     if (remote := Path(config.registry.data_remote or "")).is_absolute():
         writable[str(remote)] = remote
+    # OpenMP reads this as it loads, before a step reads its mounts.
+    threads = {name: os.environ[name] for name in ["OMP_NUM_THREADS"] if name in os.environ}
     info = engine.info()
     memory = int(min(_MOST_MEMORY, _SHARE_OF_MEMORY * info["MemTotal"]))
     is_rootless_podman = "name=rootless" in (info.get("SecurityOptions") or ()) and "BuildahVersion" in info
@@ -108,7 +110,7 @@ def _options(engine: Any, config: Config, variables: Mapping[str, str], scratch:
             Mount(target, str(source), "bind", read_only=target in fixed)
             for target, source in (writable | fixed).items()
         ],
-        "environment": {**variables, **certificates},
+        "environment": {**variables, **certificates, **threads},
         "device_requests": [DeviceRequest(count=gpus, capabilities=[["gpu"]])] if gpus else [],
         "labels": {_LABEL: uuid.uuid4().hex},
     }
