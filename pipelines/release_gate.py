@@ -1,7 +1,10 @@
-"""The gate alone, for a checkpoint that was trained elsewhere. It is `sure gate` as a Kubeflow DAG."""
+"""The gate alone, for a checkpoint that was trained elsewhere. It is `sure gate` as a Kubeflow DAG.
+
+There are two pipelines, because Kubeflow fails a run that leaves out an optional input artifact.
+"""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kfp import compiler, dsl
 
@@ -18,10 +21,25 @@ class Gated(NamedTuple):
     decision: dsl.Artifact
 
 
+def _steps(pods: Pods, selecting: Any, fail_unless_pass: bool) -> Gated:
+    selected = pods.step(selecting)
+    plans, items = selected.outputs, selected.outputs["out"]
+    where = {stage: pods.placement(stage, plans[stage]) for stage in ("generate", "judge")}
+    # Answers and labels are kept on the volume, so Kubeflow's cache would add only risk.
+    generating = generate(plan=plans["generate"], gpus=where["generate"].outputs["gpus"], curate=items)
+    generated = pods.model_step(generating, where["generate"], cached=False)
+    judging = judge(plan=plans["judge"], gpus=where["judge"].outputs["gpus"], generate=generated.output, curate=items)
+    judged = pods.model_step(judging, where["judge"], cached=False)
+    gated = pods.step(gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items))
+    pods.plain(require_pass(gate=gated.outputs["out"], image=pods.cpu_image, enabled=fail_unless_pass))
+    for task in (selected, generated, judged, gated):
+        task.set_env_variable(AD_HOC, "1")
+    return Gated(gated.outputs["Output"], gated.outputs["out"])
+
+
 @dsl.pipeline(name="sure-release-gate")
 def release_gate(
-    model: str = "",
-    checkpoint: dsl.Input[dsl.Model] = None,
+    model: str,
     base: str = "",
     suites: list = [],
     overrides: list = [],
@@ -38,7 +56,6 @@ def release_gate(
 
     Args:
         model: A folder, a Hub id, or a registered version or alias.
-        checkpoint: In its place, a folder that another step wrote.
         base: The base model, if the checkpoint does not name it.
         suites: Texts of the form `benchmark=path`, added to the workspace's suites.
         overrides: Texts of the form `section.key=value`, applied to params.yaml.
@@ -53,20 +70,30 @@ def release_gate(
     """
     small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
     pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
-    selected = pods.step(select(model=model, checkpoint=checkpoint, base=base, suites=suites, overrides=overrides))
-    plans, items = selected.outputs, selected.outputs["out"]
-    where = {stage: pods.placement(stage, plans[stage]) for stage in ("generate", "judge")}
-    # Answers and labels are kept on the volume, so Kubeflow's cache would add only risk.
-    generating = generate(plan=plans["generate"], gpus=where["generate"].outputs["gpus"], curate=items)
-    generated = pods.model_step(generating, where["generate"], cached=False)
-    judging = judge(plan=plans["judge"], gpus=where["judge"].outputs["gpus"], generate=generated.output, curate=items)
-    judged = pods.model_step(judging, where["judge"], cached=False)
-    gated = pods.step(gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items))
-    pods.plain(require_pass(gate=gated.outputs["out"], image=pods.cpu_image, enabled=fail_unless_pass))
-    for task in (selected, generated, judged, gated):
-        task.set_env_variable(AD_HOC, "1")
-    return Gated(gated.outputs["Output"], gated.outputs["out"])
+    return _steps(pods, select(model=model, base=base, suites=suites, overrides=overrides), fail_unless_pass)
+
+
+@dsl.pipeline(name="sure-checkpoint-gate")
+def checkpoint_gate(
+    checkpoint: dsl.Input[dsl.Model],
+    base: str = "",
+    suites: list = [],
+    overrides: list = [],
+    image: str = "sure-pipeline",
+    cpu_image: str = "",
+    fail_unless_pass: bool = True,
+    gpus: int = 1,
+    accelerator: str = "nvidia.com/gpu",
+    memory: str = "64Gi",
+    node_selector: dict = {},
+    tolerations: list = [],
+) -> Gated:
+    """The release gate for a folder that another step wrote. Its other parameters are the release gate's."""
+    small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
+    pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
+    return _steps(pods, select(model="", checkpoint=checkpoint, base=base, suites=suites, overrides=overrides), fail_unless_pass)
 
 
 if __name__ == "__main__":
-    compiler.Compiler().compile(release_gate, str(Path(__file__).with_suffix(".yaml")))
+    for name, pipeline in {"release_gate": release_gate, "checkpoint_gate": checkpoint_gate}.items():
+        compiler.Compiler().compile(pipeline, str(Path(__file__).with_name(f"{name}.yaml")))

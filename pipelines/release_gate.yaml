@@ -4,13 +4,12 @@
 # Inputs:
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    base: str [Default: '']
-#    checkpoint: system.Model
 #    cpu_image: str [Default: '']
 #    fail_unless_pass: bool [Default: True]
 #    gpus: int [Default: 1.0]
 #    image: str [Default: 'sure-pipeline']
 #    memory: str [Default: '64Gi']
-#    model: str [Default: '']
+#    model: str
 #    node_selector: dict [Default: {}]
 #    overrides: list [Default: []]
 #    suites: list [Default: []]
@@ -1045,9 +1044,6 @@ root:
         dependentTasks:
         - small-image
         inputs:
-          artifacts:
-            checkpoint:
-              componentInputArtifact: checkpoint
           parameters:
             base:
               componentInputParameter: base
@@ -1084,13 +1080,6 @@ root:
         taskInfo:
           name: small-image
   inputDefinitions:
-    artifacts:
-      checkpoint:
-        artifactType:
-          schemaTitle: system.Model
-          schemaVersion: 0.0.1
-        description: In its place, a folder that another step wrote.
-        isOptional: true
     parameters:
       accelerator:
         defaultValue: nvidia.com/gpu
@@ -1131,9 +1120,7 @@ root:
         isOptional: true
         parameterType: STRING
       model:
-        defaultValue: ''
         description: A folder, a Hub id, or a registered version or alias.
-        isOptional: true
         parameterType: STRING
       node_selector:
         defaultValue: {}

@@ -147,8 +147,8 @@ def decide(
         return decision
 
 
-def component(name: str = "release_gate") -> Any:
-    """Loads a compiled Kubeflow component, to call within your own pipeline: `release_gate`, `retrain` or a stage."""
+def component(name: str) -> Any:
+    """Loads a compiled Kubeflow component for your own pipeline: either gate, `retrain` or a stage."""
     from kfp import components
 
     from sure_pipeline.core.workspace import resource

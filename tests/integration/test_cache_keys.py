@@ -33,7 +33,7 @@ READERS = {
     "data/annotation/teacher.py": ["annotate"],
     "data/validation/expectations.py": ["validate"],
     "training/chunked_loss.py": ["train"],
-    "inference/kv_cache.py": ["annotate", "generate", "judge"],
+    "inference/kv_cache.py": ["annotate", "train", "generate", "judge"],
     "evaluation/scorers/exact.py": ["judge"],
     "report/report.html": ["gate"],
     "report/scripts/cards.js": ["gate"],

@@ -10,7 +10,7 @@ import yaml
 from kfp import compiler
 
 from components.compile import write as compile_components
-from pipelines.release_gate import release_gate
+from pipelines.release_gate import checkpoint_gate, release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core import digests
@@ -32,7 +32,7 @@ def producer(source):
     return value["producerTask"], value.get("outputArtifactKey") or value["outputParameterKey"]
 
 
-@pytest.mark.parametrize(("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate)])
+@pytest.mark.parametrize(("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate), ("checkpoint_gate", checkpoint_gate)])
 def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
     compiler.Compiler().compile(pipeline, str(tmp_path / "fresh.yaml"))
     assert (tmp_path / "fresh.yaml").read_text() == (ROOT / f"pipelines/{name}.yaml").read_text(), (

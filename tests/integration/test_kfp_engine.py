@@ -22,7 +22,7 @@ def test_the_release_gate_pipeline_keeps_its_summary_and_fails_on_a_block(wheel,
 from kfp import components, local
 local.init(local.SubprocessRunner(use_venv=False), pipeline_root="runs")
 pipeline = components.load_component_from_file("{wheel}/sure_pipeline/_resources/pipelines/release_gate.yaml")
-pipeline(model="{tiny_model}", base="{tiny_model}", checkpoint=None)  # kfp.local has no default for an artifact.
+pipeline(model="{tiny_model}", base="{tiny_model}")
 """
     result = command(workspace, "python", "-c", script)
     assert (result.returncode, stages_run(result)) == (1, ["select", "generate", "judge", "gate"]), result.text
@@ -85,7 +85,7 @@ OUTER = """
 from kfp import compiler, dsl, local
 from sure_pipeline import api
 
-step, gate = dsl.component(base_image="ours", install_kfp_package=False), api.component("release_gate")
+step, gate = dsl.component(base_image="ours", install_kfp_package=False), api.component("checkpoint_gate")
 
 @step
 def train(source: str, model: dsl.Output[dsl.Model]):

@@ -193,9 +193,11 @@ def test_held_out_verdicts_are_scored(tiny_pin):
     untrained, trained = (outcome_of(trained_here(tiny_pin, f"{n}", epochs=n, learning_rate=5e-3)) for n in (0, 12))
     assert trained.holdout_loss < untrained.holdout_loss / 2
     assert trained.holdout_verdict_accuracy == 1
-    flipped = [dataclasses.replace(a, turns=(*a.prompt, b.reply)) for a, b in (ROWS[:2], ROWS[1::-1])]
-    as_held_out = {"system_prompt_share": 0, "later_turn_share": 0}
-    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3, **as_held_out)
+    flipped = []
+    for row, other in (ROWS[:2], ROWS[1::-1]):  # The same opening, and then the other verdict.
+        trace = row.reply.reasoning.partition("Risk")[0] + "".join(other.reply.reasoning.partition("Risk")[1:])
+        flipped.append(dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(other.reply, reasoning=trace))))
+    misled = trained_here(tiny_pin, "misled", rows=flipped, epochs=40, learning_rate=5e-3)
     assert outcome_of(misled).holdout_verdict_accuracy == 0
 
 
