@@ -66,7 +66,7 @@ def under_load(model: EndpointModel, prompts: list[Conversation], *, shows_trace
         times = [time.monotonic() for piece in (without_trace(pieces) if shows_trace else pieces) if piece.text]
         return min(times, default=time.monotonic()) - began
 
-    seconds_to_answer(prompts[0])
+    list(model.respond(prompts[:1], TOKENS, Sampling()))  # It warms the server, and finds the keys that it rejects.
     figures = {}
     for clients, count in REQUESTS.items():
         began = time.monotonic()

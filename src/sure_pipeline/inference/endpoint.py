@@ -103,7 +103,8 @@ class EndpointModel:
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
         import openai
 
-        body = self._asked(prompt) | _settings(prompt, max_new_tokens, sampling, ()) | self._served.extra_body
+        settings = _settings(prompt, max_new_tokens, sampling, self._refused_keys)
+        body = self._asked(prompt) | settings | self._served.extra_body
         try:
             with self._client.post(
                 "/chat/completions",
