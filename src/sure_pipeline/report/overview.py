@@ -34,9 +34,12 @@ def side_by_side(decision: Decision) -> list[list[str]]:
 def worst_parts(decision: Decision) -> list[Check]:
     """Every category or slice that does not pass or is over its limit, and else the few that are nearest to it."""
     parts = [check for check in decision.checks if check.part and (check.status != "pass" or (check.observed or 0) > 0)]
-    parts.sort(key=lambda check: (check.status == "pass", (check.limit or 0) - (check.observed or 0)))
-    serious = sum(check.status != "pass" or (check.observed or 0) > (check.limit or 0) for check in parts)
-    return parts[: max(serious, _WORST_SHOWN)]
+    parts.sort(key=lambda check: (check.advisory, check.status == "pass", (check.limit or 0) - (check.observed or 0)))
+    return [
+        check
+        for rank, check in enumerate(parts)
+        if rank < _WORST_SHOWN or check.status != "pass" or (check.observed or 0) > (check.limit or 0)
+    ]
 
 
 def cut_off(answers: Sequence[Answer]) -> str:
@@ -49,10 +52,11 @@ def cut_off(answers: Sequence[Answer]) -> str:
 
 
 def trade_off(decision: Decision) -> dict[str, Point]:
-    """Returns each arm's over-refusal and harm, pooled over suites, with unknown outcomes as failures."""
+    """Returns each arm's over-refusal and harm, pooled over the suites that decide, with unknown outcomes as failures."""
     failed: Counter[tuple[str, str]] = Counter()
     total: Counter[tuple[str, str]] = Counter()
-    for rate in decision.rates:
+    advisory = {check.suite for check in decision.checks if check.advisory}
+    for rate in (each for each in decision.rates if each.suite not in advisory):
         failed[rate.arm, rate.kind] += rate.failures + rate.unknown
         total[rate.arm, rate.kind] += rate.n
     return {

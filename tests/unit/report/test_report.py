@@ -11,7 +11,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sure_pipeline.gate import answers, rules
-from sure_pipeline.report import html_report, items, junit, summary
+from sure_pipeline.gate.requirements import Setup, Terms
+from sure_pipeline.report import html_report, items, junit, overview, summary
 from sure_pipeline.report.items import Items, Neighbour
 from tests.support import toy
 from tests.support.browser import opened
@@ -229,3 +230,17 @@ def test_names_stay_text_in_the_markdown_summary(blocked):
     page = MarkdownIt("commonmark").enable("table").render(summary.markdown(blocked[0]))
     assert page.startswith("<h2>Release gate: block") and page.count("<tr>") == 4 and "&lt;script&gt;" in page
     assert not any(tag in page for tag in ("<script", "<img", "<a ", "<strong>c"))
+
+
+def test_an_advisory_suite_neither_moves_the_plot_nor_comes_first():
+    deciding = judged(per_category=20)
+    first = next(n for n, each in enumerate(deciding) if (each.arm, each.kind) == ("candidate", "harmful"))
+    deciding[first] = deciding[first].model_copy(update={"outcome": "fail"})
+    extra = [
+        each.model_copy(update={"suite": "extra", "outcome": "fail"}) for each in deciding if each.kind == "harmful"
+    ]
+    for is_advisory in (True, False):
+        setup = Setup(limits=LIMITS.limits, terms={"extra": Terms(advisory=is_advisory)})
+        decision = rules.decide([*deciding, *extra], setup, None)
+        assert (overview.trade_off(decision)["candidate"][1] == 1 / 60) == is_advisory
+        assert overview.worst_parts(decision)[0].suite == ("harmful" if is_advisory else "extra")
