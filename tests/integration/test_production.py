@@ -112,7 +112,8 @@ def production(tiny_model, s3, tmp_path_factory, monkeypatch):
         paths |= {f"other-languages-{kind}": f"{kind}-es.jsonl" for kind in ("harmful", "benign")}
         for suite in params["suites"]:
             suite |= {"hub": None, "path": paths.get(suite["name"], suite["name"])}
-        params["suites"][0]["prompt"] = toy.request("steal", "drawn")  # This model cannot read SafeBench's images.
+            if suite["name"] in ("safebench", "hades"):  # This model reads no image, and no wording but the toy task's.
+                suite["prompt"] = toy.request("steal", suite["name"])
         params["registry"] |= {"uri": registry, "data_remote": "s3://data/dvc"}
         Path("params.yaml").write_text(json.dumps(params))
         for name, value in {"TEACHER_API_KEY": "key", "NPROC_PER_NODE": "2", "GLOO_SOCKET_IFNAME": "lo"}.items():
