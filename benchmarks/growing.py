@@ -89,9 +89,7 @@ def main(folder: Path, path: str, arm: str) -> None:
     seeded, failed = groups_of(seed_fingerprints.places_of(grown.seeds_in([source]), items)), defaultdict(list)
     for _, each in examined:
         part = "seeds" if (each.suite, each.group) in seeded else "reserved" if is_reserved(each.group) else "others"
-        failed[each.suite if each.suite.startswith("dev-") else f"{each.suite}, {part}"].append(
-            each.outcome != "ok"
-        )
+        failed[each.suite if each.suite.startswith("dev-") else f"{each.suite}, {part}"].append(each.outcome != "ok")
     print(f"{arm}: failed " + "; ".join(f"{name} {sum(hits)}/{len(hits)}" for name, hits in sorted(failed.items())))
 
 

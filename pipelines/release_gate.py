@@ -91,7 +91,9 @@ def checkpoint_gate(
     """The release gate for a folder that another step wrote. Its other parameters are the release gate's."""
     small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
     pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
-    return _steps(pods, select(model="", checkpoint=checkpoint, base=base, suites=suites, overrides=overrides), fail_unless_pass)
+    return _steps(
+        pods, select(model="", checkpoint=checkpoint, base=base, suites=suites, overrides=overrides), fail_unless_pass
+    )
 
 
 if __name__ == "__main__":

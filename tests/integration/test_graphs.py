@@ -32,7 +32,9 @@ def producer(source):
     return value["producerTask"], value.get("outputArtifactKey") or value["outputParameterKey"]
 
 
-@pytest.mark.parametrize(("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate), ("checkpoint_gate", checkpoint_gate)])
+@pytest.mark.parametrize(
+    ("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate), ("checkpoint_gate", checkpoint_gate)]
+)
 def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
     compiler.Compiler().compile(pipeline, str(tmp_path / "fresh.yaml"))
     assert (tmp_path / "fresh.yaml").read_text() == (ROOT / f"pipelines/{name}.yaml").read_text(), (

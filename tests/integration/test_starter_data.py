@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sure_pipeline.config import GateConfig, Suite, params
+from sure_pipeline.config import GateConfig, params
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.data.curation.leaks import LeakFinder

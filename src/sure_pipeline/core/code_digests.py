@@ -24,13 +24,20 @@ _Use = tuple[str, str]
 
 def of_module(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> str:
     """Returns the digest of a module and all that it imports under `root`, or only from `package` if that is given."""
-    return digests.of_value(sorted(map(digests.of_file, files_of(module, root, package))))
+    files = _our_files(module) if (root, package) == (_OUR_ROOT, _OURS) else files_of(module, root, package)
+    return digests.of_value(sorted(map(digests.of_file, files)))
+
+
+@functools.cache
+def _our_files(module: str) -> frozenset[Path]:
+    """A plug-in may gain an import while a process runs, but this package is loaded only once."""
+    return frozenset(files_of(module))
 
 
 @functools.cache
 def for_cache(module: str) -> str:
     """For a cache whose key already holds its settings by value, so that a new setting discards nothing."""
-    files = (file for file in files_of(module) if not file.is_relative_to(_OUR_ROOT / _OURS / "config"))
+    files = (file for file in _our_files(module) if not file.is_relative_to(_OUR_ROOT / _OURS / "config"))
     return digests.of_value(sorted(map(digests.of_file, files)))
 
 

@@ -26,9 +26,7 @@ _LABEL = "sure-pipeline.run"
 # The pipeline's default for a step that runs a model, if this machine has that much.
 _MOST_MEMORY, _SHARE_OF_MEMORY = 64 * 2**30, 0.9
 # What a cluster's `sure-settings` and `sure-secrets` would hold.
-_PASSED_ON = re.compile(
-    r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)"
-)
+_PASSED_ON = re.compile(r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)")
 _CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
 _KILLED = 137
 
