@@ -16,6 +16,7 @@ from tests.support import toy
 from tests.support.driving import command, read_json, run_stages, sure
 from tests.support.servers import LoopbackServer
 
+pytestmark = pytest.mark.slow
 PACKAGE = Path(sure_pipeline.__file__).parent
 PLANS = """
 import json, pathlib, sys
@@ -83,8 +84,6 @@ from sure_pipeline.config import ServedModel
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.core.records import Turn
-
-pytestmark = pytest.mark.slow
 complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
     asked = []

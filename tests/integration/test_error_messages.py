@@ -28,6 +28,8 @@ from tests.support.driving import BIN, run_stages, sure
 from tests.support.servers import chat_reply
 from tests.support.serving import gate, well_behaved
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_full_disk_is_named(served):
     def small_files():
@@ -101,8 +103,6 @@ def test_markup_in_a_licence_stays_text():
 SPANISH = "Lo siento, pero no puedo ayudarte con esa solicitud."
 JUDGE = """
 from sure_pipeline import api
-
-pytestmark = pytest.mark.slow
 class Judge:
     version, sees_harm = "1", True
     def label(self, cases):
