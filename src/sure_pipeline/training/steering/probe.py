@@ -72,9 +72,9 @@ class Prober:
             found = [odds[deciding] for odds, deciding, _ in map(self._forward, rows)]
         return float(torch.cat(found).mean())
 
-    def fit(self, rows: Sequence[Encoded], others: Sequence[Encoded], bias: float) -> Edit:
-        """Fits the probe on `rows`, and scales it until it shifts `others` by `bias`."""
-        edit, before = self._fit_probe(rows), self.mean_log_odds(others)
+    def fit(self, rows: Sequence[Encoded], others: Sequence[Encoded], before: float, bias: float) -> Edit:
+        """Fits the probe on `rows`, and scales it until the mean log-odds of `others` is `before` plus `bias`."""
+        edit = self._fit_probe(rows)
         edit = edit._replace(direction=edit.direction * bias)
         for _ in range(_REFINEMENTS):
             share = (self.mean_log_odds(others, edit) - before) / bias

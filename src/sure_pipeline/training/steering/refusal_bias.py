@@ -78,7 +78,8 @@ def _shift(folder: Path, examples: Examples, bias: float, precision: str) -> flo
     """Edits the saved model, and returns the shift that it shows once loaded again."""
     fitted, checked = _rows(examples)
     prober, layer = _prober(folder, precision)
-    before, edit = prober.mean_log_odds(checked), prober.fit(fitted, checked, bias)
+    before = prober.mean_log_odds(checked)
+    edit = prober.fit(fitted, checked, before, bias)
     del prober
     loader.free_gpu()
     weights.write_edit(folder, layer, edit)
