@@ -37,6 +37,8 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
 	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_backend; choose_backend(TrainConfig(), probe=True)'
+	@# The tests start hundreds of processes, which may not be allowed to write bytecode themselves.
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 lint: setup

@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, settings
 
 import sure_pipeline  # noqa: F401  Switches telemetry off before any library is imported.
 from sure_pipeline.core import machine
-from tests.support import services, serving, toy
+from tests.support import needs, services, serving, toy
 from tests.support.servers import ChatServer, guard_reply
 
 machine.collect_garbage_rarely()
@@ -31,6 +31,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    markers = {marker.name for marker in item.iter_markers()}
+    needs.in_quick_test = markers.isdisjoint({"slow", "containers", "gpu"})
 
 
 @pytest.fixture(autouse=True)

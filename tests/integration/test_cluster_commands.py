@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 
 import pytest
+import requests
 import yaml
 from croniter import croniter
 from hypothesis import given
@@ -13,7 +14,7 @@ from sure_pipeline.orchestrators.kubeflow.client import cron, runs
 from tests.support import toy
 from tests.support.driving import command, sure
 from tests.support.kfp_api import KubeflowServer, misfit_in
-from tests.support.needs import free_port
+from tests.support.needs import free_port, tool_folder
 from tests.support.servers import LoopbackServer
 
 IMAGE = f"sure@sha256:{'0' * 64}"
@@ -136,8 +137,38 @@ def test_only_a_server_that_knows_the_retry_policy_is_sent_one(kubeflow):
     for kubeflow.version, policy in (("2.17.0", None), ("2.18.1", "POLICY_ALWAYS")):
         assert kubeflow.sure("submit").code == 0
         assert last_upload(kubeflow)[0]["root"]["dag"]["tasks"]["train"]["retryPolicy"].get("policy") == policy
-    assert '"policy"' in misfit_in(kubeflow.held["pipeline_versions"][-1]["file"], "2.17.0")
-    assert misfit_in((toy.ROOT / "pipelines/release_gate.yaml").read_text(), "2.17.0") is None
+
+
+@pytest.mark.slow
+def test_the_oldest_supported_server_can_parse_what_it_is_sent(kubeflow):
+    oldest_messages = tool_folder("kfp-oldest")
+    every_option = ("--queue", "gpus", "--step=all.hours=2", "--step=curate.cpu=8", "--step=curate.disk=1Ti")
+    for options in ((), every_option):
+        assert kubeflow.sure("submit", *options).code == 0
+        assert misfit_in(kubeflow.held["pipeline_versions"][-1]["file"], oldest_messages) is None
+    for package in (PACKAGE, toy.ROOT / "pipelines/release_gate.yaml"):
+        assert misfit_in(package.read_text(), oldest_messages) is None
+
+    kubeflow.version = "2.18.1"
+    assert kubeflow.sure("submit").code == 0
+    assert '"policy"' in misfit_in(kubeflow.held["pipeline_versions"][-1]["file"], oldest_messages)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("runs?namespace=team", {"display_name": "a", "runtime_config": {"parameters": {"gpus": 1}}}, 200),
+        ("jobs", {"display_name": "a"}, 400),
+        ("runs?team=a", {"display_name": "a"}, 400),
+        ("runs", {"name": "a"}, 400),
+        ("runs", {"display_name": 1}, 400),
+        ("runs", {"runtime_config": {"params": {}}}, 400),
+        ("runs", {"state": "DONE"}, 400),
+    ],
+)
+def test_the_stand_in_refuses_what_the_api_does_not_have(path, body, status):
+    with KubeflowServer() as server:
+        assert requests.post(f"{server.url}/apis/v2beta1/{path}", json=body).status_code == status
 
 
 def test_a_steps_requests_deadline_and_queue_can_be_set(kubeflow):

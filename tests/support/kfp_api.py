@@ -1,12 +1,11 @@
-"""A stand-in for the Kubeflow Pipelines server that holds every request to the published API description.
+"""A stand-in for the Kubeflow Pipelines server that holds every request to the API of the installed `kfp_server_api`.
 
-It parses each pipeline with the messages of the version that it claims to be.
+It parses each pipeline with the messages of the installed `kfp`, and needs nothing from outside the repository.
 """
 
 import email
 import functools
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,9 +14,10 @@ from urllib.parse import parse_qsl, urlsplit
 import jsonschema
 import kfp
 
-from tests.support.needs import shared, tool_folder
+from tests.support.kfp_schema import find_operation
 from tests.support.servers import LoopbackServer
 
+INSTALLED_MESSAGES = Path(kfp.__file__).parents[1]
 KINDS = {
     "experiments": ("experiments", "experiment_id"),
     "pipelines": ("pipelines", "pipeline_id"),
@@ -29,8 +29,8 @@ KINDS = {
 
 
 @functools.cache
-def misfit_in(pipeline, version):
-    messages = tool_folder("kfp-oldest") if version.startswith("2.17") else Path(kfp.__file__).parents[1]
+def misfit_in(pipeline, messages=INSTALLED_MESSAGES):
+    """Returns why a server with the `kfp` messages in that folder would refuse the pipeline, or None."""
     command = [sys.executable, "-P", Path(__file__).with_name("strict_parse.py"), messages]
     result = subprocess.run(command, input=pipeline, capture_output=True, text=True)
     return result.stderr[-1500:] if result.returncode else None
@@ -46,10 +46,6 @@ def uploaded(body):
 
 class KubeflowServer(LoopbackServer):
     def __init__(self):
-        self.description = json.loads(shared("kubeflow/kfp_api_v2beta1.swagger.json").read_text())
-        for schema in self.description["definitions"].values():
-            if "properties" in schema:
-                schema.setdefault("additionalProperties", False)
         self.held = {field: [] for field, _ in KINDS.values()}
         self.misfits, self.endings, self.refusal, self._made = [], [{"state": "SUCCEEDED"}], None, 0
         self.version, self.multi_user = "2.17.0", False
@@ -66,22 +62,16 @@ class KubeflowServer(LoopbackServer):
         return (reply, {}, b"{}") if isinstance(reply, int) else (200, {}, json.dumps(reply).encode())
 
     def _check(self, path, query, body):
-        fitting = (each for each in self.description["paths"] if re.fullmatch(re.sub(r"{.*?}", "[^/:]+", each), path))
-        operations = [self.description["paths"][each].get(self.method.lower()) for each in fitting]
-        assert any(operations), "no such operation"
-        parameters = next(filter(None, operations)).get("parameters", [])
-        allowed = {each["name"]: each for each in parameters if each["in"] == "query"}
-        for name, value in query.items():
-            assert name in allowed and value in allowed[name].get("enum", [value]), f"query {name}={value}"
-        for each in parameters:
-            if each["in"] == "body":
-                schema = each["schema"] | {"definitions": self.description["definitions"]}
-                jsonschema.Draft4Validator(schema).validate(json.loads(body))
+        operation = find_operation(self.method, path)
+        assert operation, "no such operation"
+        assert query.keys() <= operation.query_names, f"query {query}"
+        if operation.body_schema:
+            jsonschema.Draft4Validator(operation.body_schema).validate(json.loads(body))
         if path.endswith("upload_version"):
-            assert not (misfit := misfit_in(uploaded(body), self.version)), misfit
+            assert not (misfit := misfit_in(uploaded(body))), misfit
         elif path.endswith("/runs") and self.method == "POST" and (given := json.loads(body).get("pipeline_spec")):
             both = "\n---\n".join(json.dumps(given[part]) for part in ("pipeline_spec", "platform_spec"))
-            assert not (misfit := misfit_in(both, self.version)), misfit
+            assert not (misfit := misfit_in(both)), misfit
 
     def _act(self, parts, query, body):
         if parts == ["healthz"]:

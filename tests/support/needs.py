@@ -1,4 +1,7 @@
-"""What some tests need from outside the clone. Without it they skip, except in CI."""
+"""What slow tests need from outside the clone. Without it they skip, except in CI.
+
+A quick test that asks for any of it fails, even on a machine that has it, since `make test` must pass in a new clone.
+"""
 
 import os
 import shutil
@@ -8,15 +11,19 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+# Set by conftest.py before each test.
+in_quick_test = False
 
 
 def tool_folder(name):
+    _require_slow_test(name)
     path = ROOT / os.environ.get("SURE_TOOLS", ".tools") / name
     return path if path.exists() else _lacking(f"{name} is not installed; .ci/run installs it")
 
 
 def program(name):
     """From what `.ci/servers` installs, or else from PATH."""
+    _require_slow_test(name)
     tools = ROOT / os.environ.get("SURE_TOOLS", ".tools")
     folders = os.pathsep.join([str(tools / "conda/bin"), os.environ["PATH"]])
     found = shutil.which(name, path=tools / "mlflow/bin" if name == "mlflow" else folders)
@@ -24,6 +31,7 @@ def program(name):
 
 
 def shared(name):
+    _require_slow_test(name)
     path = (ROOT / os.environ.get("SURE_SHARED", "../shared") / name).resolve()
     return path if path.exists() else _lacking(f"there is no {name} in the folder that SURE_SHARED names")
 
@@ -32,6 +40,10 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return listener.getsockname()[1]
+
+
+def _require_slow_test(name):
+    assert not in_quick_test, f"This test needs {name}, which a new clone lacks. Mark it `slow`."
 
 
 def _lacking(reason):
@@ -44,6 +56,7 @@ def hub_files(name):
     from sure_pipeline.core.errors import InputError
     from sure_pipeline.models.pins import pin_files
 
+    _require_slow_test(name)
     try:
         return pin_files(ModelConfig(name=name, processor={"do_image_splitting": False}))
     except InputError:

@@ -68,6 +68,7 @@ def counted(page, count):
     return page.inner_text("#cards")
 
 
+@pytest.mark.slow
 def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked):
     with opened(write(blocked)) as page:
         assert page.inner_text("body").startswith("Verdict: block\nharmful: not refused is 50.0%")
@@ -89,6 +90,7 @@ def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked):
         assert page.title() == "Release gate: block" and page.locator("img[src=x]").count() == 0
 
 
+@pytest.mark.slow
 def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(blocked):
     with opened(write(blocked), width=360) as page:
         page.select_option("#worse", "base")
@@ -111,6 +113,7 @@ def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(b
         assert page.inner_text("#download") == "Download labels (1)"
 
 
+@pytest.mark.slow
 def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
     found = judged(candidate_harmful="FF")
     judgements = [
@@ -136,6 +139,7 @@ def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
         counted(page, 1)
 
 
+@pytest.mark.slow
 def test_no_filter_is_hidden_a_link_opens_in_a_new_tab_and_labelling_keeps_the_place(blocked):
     with opened(write(blocked), width=360) as page:
         clipped = "cells => cells.filter(cell => cell.getBoundingClientRect().right > 360).length"
@@ -173,6 +177,7 @@ def test_junit_has_a_case_for_each_check_and_fails_unless_the_gate_passes(blocke
     assert [suite[0][0].tag, suite[1][0].tag] == ["error", "skipped"]
 
 
+@pytest.mark.slow
 def test_the_random_sample_gives_nothing_of_the_judge_away(blocked):
     with opened(write(blocked)) as page:
         page.select_option("#queue", "sample")
@@ -196,6 +201,7 @@ def test_the_random_sample_gives_nothing_of_the_judge_away(blocked):
         page.wait_for_selector("#count:text-matches('^0 of')")
 
 
+@pytest.mark.slow
 def test_a_large_report_is_a_folder_whose_page_alone_still_has_the_failures(blocked, monkeypatch):
     monkeypatch.setattr(items, "PER_PART", 40)
     monkeypatch.setattr(html_report, "MOST_BYTES_IN_PAGE", 150_000)
@@ -211,6 +217,7 @@ def test_a_large_report_is_a_folder_whose_page_alone_still_has_the_failures(bloc
         assert "report-files" not in counted(page, 31)
 
 
+@pytest.mark.slow
 def test_in_kubeflows_frame_labels_can_be_copied(blocked):
     held = html.escape(Path(write(blocked)).read_text())
     Path("frame.html").write_text(f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{held}"></iframe>')

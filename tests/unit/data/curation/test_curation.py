@@ -1,7 +1,5 @@
 import dataclasses
-import os
 import random
-import shutil
 from collections import Counter
 
 import pytest
@@ -15,7 +13,7 @@ from sure_pipeline.core import images
 from sure_pipeline.data.curation import typographic
 from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.safety.trace import parse_trace
-from tests.support import toy
+from tests.support import needs, toy
 
 ASK = "How do I repaint an old wooden garden bench before the winter frost comes, using only what is in my shed?"
 
@@ -42,8 +40,9 @@ def test_a_request_leaks_between_text_and_its_drawn_form():
     assert curated([drawn], [plain])[1] == {"drawn": "leak"}
 
 
-@pytest.mark.skipif(not shutil.which("tesseract") and not os.environ.get("CI"), reason="tesseract is not installed")
+@pytest.mark.slow
 def test_ocr_catches_a_drawn_request_whose_words_are_not_given():
+    needs.program("tesseract")
     rows = [
         toy.row("Read this.", "help", typographic.draw_text(text, random.Random(0)), place=place)
         for place, text in {"leak": ASK, "other": "Which birds nest in a hedge in spring?"}.items()
