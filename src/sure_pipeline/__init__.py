@@ -26,3 +26,7 @@ for _name, _value in {
     "TRANSFORMERS_VERBOSITY": "error",
 }.items():
     os.environ.setdefault(_name, _value)
+
+# On CUDA, transformers would download kernels from the Hub as it loads a model. They are unpinned code, and without a
+# network the load fails. Unlike the switches above, this one overrides the user's environment.
+os.environ["USE_HUB_KERNELS"] = "0"
