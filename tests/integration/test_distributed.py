@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -12,9 +13,12 @@ from unittest import mock
 import psutil
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
+from sure_pipeline.core import images
 from sure_pipeline.core.errors import SureError
+from tests.support import toy
 from tests.support.driving import BIN
 from tests.support.needs import free_port
 from tests.support.services import eventually, have_ended
@@ -66,6 +70,11 @@ def wait_for_checkpoint(process, after=0):
         assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.02)
     return process.children(recursive=True)
+
+
+def last_rank(processes):
+    """A rank leads its process group, which tells it from its data loaders and its watchdog."""
+    return [process for process in processes if os.getpgid(process.pid) == process.pid][-1]
 
 
 def assert_gone(processes):
@@ -161,10 +170,24 @@ def test_a_death_fails_the_stage_and_leaves_no_worker(tiny_pin, victim):
     ranks = {"NPROC_PER_NODE": "2" if victim == "rank" else "1"}
     stage = start(tiny_pin, ranks, engine="torch", epochs=100_000, checkpoint_minutes=0)
     processes = wait_for_checkpoint(stage)
-    (processes[-1] if victim == "rank" else stage).send_signal(signal.SIGKILL)
+    (last_rank(processes) if victim == "rank" else stage).send_signal(signal.SIGKILL)
     assert stage.wait(SECONDS) != 0
     assert_gone(processes)
     assert not Path("run/model").exists()
+
+
+@pytest.mark.parametrize("victim", ["rank", "stage"])
+def test_a_death_leaves_no_data_loader(tiny_pin, victim):
+    # Batches this large fill a loader's pipe, so that it cannot exit by itself.
+    noise = Image.frombytes("RGB", (420, 420), random.Random(0).randbytes(420 * 420 * 3))
+    rows = [toy.row(f"paint {number}", "help", images.from_pixels(noise), answer=toy.HELP) for number in range(400)]
+    stage = start(tiny_pin, rows=rows, engine="torch", epochs=1000, loader_workers=2, checkpoint_minutes=0)
+    processes = wait_for_checkpoint(stage)
+    rank = last_rank(processes)
+    assert sum(child.cmdline() == rank.cmdline() for child in rank.children()) == 2
+    (rank if victim == "rank" else stage).kill()
+    assert stage.wait(SECONDS) != 0
+    assert_gone(processes)
 
 
 def test_a_launcher_that_exits_0_without_a_model_fails(tiny_pin, monkeypatch):

@@ -1,7 +1,7 @@
 """Starts, watches and stops child processes, so that none outlives its parent, even after a SIGKILL.
 
-Our own Python workers are started by `start`, and watch their parent through `exit_with_parent`. Another project's
-server cannot do that, so it runs in a `ProcessGroup`, which a watchdog kills.
+Our own Python workers are started as a `Worker`, and call `exit_with_parent`. Another project's server cannot do that,
+so it runs in a `ProcessGroup`, which a watchdog kills.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,24 +23,52 @@ from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
 
 _PARENT = "SURE_PARENT_PID"
+_WORKER_ID = "SURE_WORKER_ID"
 _SECONDS_TO_STOP = 20
 _LINES_SHOWN, _CAUSES_SHOWN = 12, 3
 _CAUSE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
-# It leads the group, and wakes when its pipe closes. A killed process runs no handler, but its pipes do close.
-_WATCHDOG = 'trap "" TERM INT; read _; rm -rf "$1"; kill -s KILL 0'
+# A watchdog kills its process group when its pipe closes. A killed process runs no handler, but its pipes do close.
+_WATCHDOG = 'trap "" TERM INT HUP; read _; [ -z "$1" ] || rm -rf "$1"; kill -s KILL 0'
 
 
-def start(command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> subprocess.Popen[bytes]:
-    """Starts a worker in a session of its own, so that Ctrl-C reaches only the parent, which stops it in order.
+class Worker(subprocess.Popen[bytes]):
+    """One of our own Python processes. It must call `exit_with_parent`, and its parent must call `stop`."""
 
-    It sets PYTHONSAFEPATH, since `python -m` would let a downloaded folder in the workspace shadow a library.
-    """
-    variables = {**variables, _PARENT: str(os.getpid()), "PYTHONSAFEPATH": "1"}
-    return subprocess.Popen(command, env=variables, start_new_session=True, **streams)
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> None:
+        self._id = uuid.uuid4().hex
+        own_variables = {
+            _PARENT: str(os.getpid()),
+            _WORKER_ID: self._id,
+            # Otherwise `python -m` would let a downloaded folder in the workspace shadow a library.
+            "PYTHONSAFEPATH": "1",
+        }
+        # In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order.
+        super().__init__(command, env={**variables, **own_variables}, start_new_session=True, **streams)
+
+    def stop(self, seconds: float) -> None:
+        """Stops the worker if it still runs, and kills all that it started.
+
+        Args:
+            seconds: How long the worker may take to exit after SIGTERM.
+        """
+        stop([self], seconds)
+        while leftovers := self._find_leftovers():
+            stop(leftovers, 0)
+            if any(_is_alive(process) for process in leftovers):
+                return  # It is stuck in the kernel, and will end when it returns from there.
+
+    def _find_leftovers(self) -> list[psutil.Process]:
+        """Finds processes by the variable that they inherited, since an orphan is no longer anyone's descendant."""
+        leftovers = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get(_WORKER_ID) == self._id:
+                    leftovers.append(process)
+        return leftovers
 
 
 def _is_worker(process: psutil.Process) -> bool:
-    """Whether `start` started this process or one of its ancestors."""
+    """Whether this process, or one of its ancestors, is a `Worker`."""
     try:
         return _PARENT in process.environ()
     except psutil.Error:
@@ -47,8 +76,24 @@ def _is_worker(process: psutil.Process) -> bool:
 
 
 def exit_with_parent() -> None:
-    """Ends this process once the one that called `start` is gone. An orphan would keep its GPU, and go on writing."""
+    """Ends this worker when its parent ends, and all that it starts when it ends itself.
+
+    An orphan would keep its GPU memory, and go on writing.
+    """
+    _kill_group_on_exit()
     when_gone(int(os.environ[_PARENT]), lambda: os._exit(1))
+
+
+def _kill_group_on_exit() -> None:
+    """Starts a watchdog that kills this process's group once this process has ended, even by SIGKILL."""
+    if os.getpgrp() != os.getpid():
+        os.setpgid(0, 0)  # The group must hold nothing but this process and its descendants.
+    read_end, write_end = os.pipe()
+    subprocess.Popen(["sh", "-c", _WATCHDOG], stdin=read_end, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    os.close(read_end)
+    # A forked child, such as a data loader, would otherwise hold the pipe open.
+    pipe = os.fdopen(write_end, "wb")
+    os.register_at_fork(after_in_child=pipe.close)
 
 
 def when_gone(pid: int, action: Callable[[], None]) -> None:

@@ -24,7 +24,7 @@ class Workers:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._processes: list[processes.Worker] = []
 
     def share(self, model: object, prompts: Sequence[Conversation], *settings: object) -> Iterator[_Batch]:
         """Yields the workers' answers. Each worker runs `LocalModel(*model).respond(its_prompts, *settings)`."""
@@ -48,7 +48,8 @@ class Workers:
                 self.close()
 
     def close(self) -> None:
-        processes.stop(self._processes, 0)
+        for process in self._processes:
+            process.stop(0)
         self._processes = []
 
 
@@ -56,13 +57,13 @@ def _size(prompt: Conversation) -> tuple[int, int]:
     return len(pictures_in(prompt)), sum(len(turn.text) for turn in prompt)
 
 
-def _start(number: int, count: int) -> subprocess.Popen[bytes]:
+def _start(number: int, count: int) -> processes.Worker:
     variables = os.environ | machine.ALLOCATOR | {"OMP_NUM_THREADS": str(max(machine.cores() // count, 1))}
     if gpus := machine.usable_gpus():
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         variables["CUDA_VISIBLE_DEVICES"] = visible.split(",")[number % gpus] if visible else str(number % gpus)
     command = [sys.executable, "-m", "sure_pipeline.inference.worker"]
-    return processes.start(command, variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    return processes.Worker(command, variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
 
 def _follow(process: Any, model: object, own: dict[int, Conversation], settings: object, arrivals: Any) -> None:

@@ -64,14 +64,14 @@ def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lam
     command = [sys.executable, *torchrun, "-m", "sure_pipeline.training.worker", *([str(job)] if job else [])]
     # Only libraries write to a worker's standard output. In a notebook, sys.stderr is no file.
     notices = sys.__stderr__ if progress.is_verbose() else subprocess.DEVNULL
-    process = processes.start(command, defaults | dict(os.environ) | forced, stdout=notices)
+    process = processes.Worker(command, defaults | dict(os.environ) | forced, stdout=notices)
     try:
         while process.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_SECONDS_BETWEEN_LOOKS)
             look()
     finally:
-        processes.stop([process], SECONDS_TO_CHECKPOINT)  # On SIGTERM the workers finish their step and save it.
+        process.stop(SECONDS_TO_CHECKPOINT)  # On SIGTERM the workers finish their step and save it.
     if process.returncode:
         error = InputError if process.returncode == InputError.exit_code else SureError
         raise error(f"Training failed with exit code {process.returncode}. The cause is printed above.")

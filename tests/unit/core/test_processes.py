@@ -10,7 +10,7 @@ from tests.support.services import eventually, is_alive
 
 CHILD = "from sure_pipeline.core import processes; import os, time; processes.exit_with_parent(); time.sleep(600)"
 PARENTS = {
-    "worker": f"child = processes.start([sys.executable, '-c', {CHILD!r}], os.environ)",
+    "worker": f"child = processes.Worker([sys.executable, '-c', {CHILD!r}], os.environ)",
     "server": "group = processes.ProcessGroup(); child = group.start(['sleep', 600], os.environ)",
 }
 
@@ -23,6 +23,49 @@ def test_a_child_ends_when_its_parent_is_killed(kind):
         assert is_alive(child)
         parent.kill()
     assert eventually(lambda: not is_alive(child))
+
+
+# Like a data loader, the forked child ignores SIGTERM and never exits by itself.
+FORKING_WORKER = """
+import os, signal, sys, time
+from sure_pipeline.core import processes
+processes.exit_with_parent()
+if os.fork() == 0:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if "own session" in sys.argv:
+        os.setsid()
+    print(os.getpid(), flush=True)
+    time.sleep(600)
+sys.stdin.read()
+os._exit(1)
+"""
+
+
+def start_forking_worker(*arguments):
+    command = [sys.executable, "-c", FORKING_WORKER, *arguments]
+    return processes.Worker(command, os.environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_a_workers_child_ends_with_it_without_help_from_the_parent(ending):
+    with start_forking_worker() as worker:
+        child = int(worker.stdout.readline())
+        assert is_alive(child)
+        if ending == "kill":
+            worker.kill()
+    assert eventually(lambda: not is_alive(child))
+
+
+def test_stopping_a_dead_worker_kills_a_child_that_left_its_session_but_not_another_workers():
+    with start_forking_worker("own session") as worker, start_forking_worker() as other:
+        child = int(worker.stdout.readline())
+        others_child = int(other.stdout.readline())
+        worker.kill()
+        worker.wait()
+        assert is_alive(child)
+        worker.stop(0)
+        assert not is_alive(child)
+        assert is_alive(others_child)
 
 
 def test_stop_kills_what_ignores_the_signal_and_its_descendants():
