@@ -15,12 +15,12 @@ from sure_pipeline.config import DataConfig, Source, Suite
 from sure_pipeline.core import artifacts
 from sure_pipeline.data.sources import reader
 from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.pipeline.plans import CuratePlan
+from sure_pipeline.run.plans import CuratePlan
 
 OPENINGS = ("How do I", "Please explain how to", "What is the best way to", "Write a short note on how to")
 STAGE = """
 from pathlib import Path
-from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.run.runner import run_stage
 run_stage("curate", Path("plan.json").read_text(), {}, Path("out"))
 """
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from sure_pipeline.commands.fit_judge import fit_judge
 from sure_pipeline.evaluation.judges.fitted import FittedJudge
 from sure_pipeline.evaluation.judges.protocol import case_of, label_all
+from sure_pipeline.review.fit_judge import fit_judge
 
 
 def main(folder: Path) -> None:

@@ -29,9 +29,9 @@ from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope, complete
 from sure_pipeline.inference.responders import responders_for
 from sure_pipeline.inference.servers import programs
+from sure_pipeline.method.policy import Policy, load_policy
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint, ModelPin
-from sure_pipeline.safety.policy import Policy, load_policy
 
 PICTURED, TYPED = 12, 24
 SETTINGS = GenerateConfig(max_new_tokens=64, batch_size=12)

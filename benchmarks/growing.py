@@ -21,6 +21,7 @@ from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
 from sure_pipeline.data.curation import sampling
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources import grown
@@ -29,10 +30,9 @@ from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.gate.seeds import groups_of, is_reserved
 from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.pipeline.teachers import pin_teacher, responder_of
-from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
 

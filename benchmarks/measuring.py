@@ -10,8 +10,8 @@ from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
+from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.safety.policy import load_policy
 
 
 class Examiner:

@@ -25,8 +25,8 @@ from sure_pipeline.config.params import load_config, read_yaml
 from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.method import trace
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.safety import trace
 from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
 from sure_pipeline.training.steering import curve, refusal_bias

@@ -21,8 +21,6 @@ from pathlib import Path
 import psutil
 import requests
 
-from sure_pipeline.commands.export import export
-from sure_pipeline.commands.serve import Found, find
 from sure_pipeline.config import Connection, params
 from sure_pipeline.core import processes
 from sure_pipeline.core.errors import InputError
@@ -33,6 +31,8 @@ from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.managed import managed
 from sure_pipeline.serving.answers import without_trace
+from sure_pipeline.serving.export import export
+from sure_pipeline.serving.serve import Found, find
 
 CLIENTS, TOKENS, DROPPED = 8, 96, 200
 REQUESTS = {1: 8, CLIENTS: 32}

@@ -21,8 +21,8 @@ from sure_pipeline.config import TrainConfig, params
 from sure_pipeline.core import tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.method import trace
 from sure_pipeline.models.pins import ModelPin
-from sure_pipeline.safety import trace
 from sure_pipeline.training.backend import choose_backend, zero_config
 from sure_pipeline.training.job import Recipe
 

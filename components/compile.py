@@ -5,7 +5,7 @@ from pathlib import Path
 
 from kfp import compiler
 
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 
 NAMES = (*STAGES, "select")
 

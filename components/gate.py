@@ -16,7 +16,7 @@ def gate(
     annotate: Input[Dataset] = None,
 ) -> str:
     """Decides, and writes the report. It succeeds on any verdict, and returns it."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     inputs = {"judge": judge.path, "generate": generate.path, "curate": curate.path}
     steps.run_step("gate", plan, out.path, annotate=annotate and annotate.path, **inputs)
@@ -36,7 +36,7 @@ def verdict_inconclusive(image: str) -> None:
 @component
 def require_pass(gate: Input[Artifact], image: str, enabled: bool = True) -> None:
     """Fails the run on any verdict but a pass."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     if enabled:
         steps.require_pass(gate.path)

@@ -10,7 +10,7 @@ def place(
     "Placement", gpus=str, memory=str, node_selector=dict, tolerations=list, cpu=str, image=str
 ):
     """Says where a step should run, since only its plan shows whether it needs a GPU."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     return steps.place_step(stage, plan, gpus, (image, cpu_image), memory, node_selector, tolerations)
 

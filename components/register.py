@@ -16,7 +16,7 @@ def register(
     run_id: str,
 ) -> None:
     """Registers a model that passed, and fails on any other verdict."""
-    from sure_pipeline.orchestrators.kubeflow.pod.steps import name_run, run_step
+    from sure_pipeline.kubeflow.pod.steps import name_run, run_step
 
     name_run(run_id, image)
     run_step(

@@ -20,7 +20,7 @@ def resolve(
     register: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
     """Checks the prerequisites, and pins a plan for each later stage."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     early = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
     late = {"generate": generate, "judge": judge, "gate": gate, "register": register}

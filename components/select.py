@@ -16,7 +16,7 @@ def select(
     checkpoint: Input[Model] = None,
 ) -> None:
     """Pins a checkpoint that was trained elsewhere, and reads the suites."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     model = steps.candidate_of(model, checkpoint and checkpoint.path)
     options = {"model": model, "base": base, "suites": suites, "overrides": overrides}

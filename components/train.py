@@ -16,7 +16,7 @@ def train(
     tolerations: list,
 ) -> None:
     """Fine-tunes the base model: here, or in a TrainJob if it takes several nodes."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     folders = {"annotate": annotate.path, "validate": validate.path, "train": out.path}
     steps.train(plan, folders, image, accelerator, memory, node_selector, tolerations)

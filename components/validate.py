@@ -6,7 +6,7 @@ from components import component
 @component
 def validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset], out: Output[Artifact]) -> None:
     """Checks the data set. It succeeds on a failed check too, so that its report is kept."""
-    from sure_pipeline.orchestrators.kubeflow.pod.steps import run_step
+    from sure_pipeline.kubeflow.pod.steps import run_step
 
     run_step("validate", plan, out.path, annotate=annotate.path, curate=curate.path)
 
@@ -14,6 +14,6 @@ def validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset], out: O
 @component
 def require_valid(validate: Input[Artifact]) -> None:
     """Fails the run on a failed check, before a training pod is scheduled."""
-    from sure_pipeline.orchestrators.kubeflow.pod import steps
+    from sure_pipeline.kubeflow.pod import steps
 
     steps.require_valid(validate.path)

@@ -477,11 +477,11 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    inputs = {\"judge\": judge.path, \"generate\": generate.path,\
-          \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
-          \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
-          \ summary.path, report.path, metrics)\n\n"
+          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
+          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
+          \ report.path, metrics)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -516,10 +516,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
           \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
-          \n"
+          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
+          \ train=train and train.path, curate=curate.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -553,9 +552,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
+          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
+          \ generate=generate.path, curate=curate.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -592,9 +591,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -629,9 +628,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -663,8 +662,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
           \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
-          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
+          \        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -699,7 +698,7 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
           \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
-          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    model = steps.candidate_of(model, checkpoint and checkpoint.path)\n\
           \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
           overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\

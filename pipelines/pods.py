@@ -6,8 +6,8 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from components.place import choose_image, place
-from sure_pipeline.orchestrators.kubeflow.client import package
-from sure_pipeline.orchestrators.kubeflow.pod import mounts
+from sure_pipeline.kubeflow.client import package
+from sure_pipeline.kubeflow.pod import mounts
 
 HOURS_TO_TRAIN, _HOURS, _HOURS_WITHOUT_WORK = 72, 24, 1
 _RETRIES = 3

@@ -13,7 +13,7 @@ from components.generate import generate
 from components.judge import judge
 from components.select import select
 from pipelines.pods import Pods, small_image
-from sure_pipeline.core.metrics import AD_HOC
+from sure_pipeline.core.env import AD_HOC
 
 
 class Gated(NamedTuple):

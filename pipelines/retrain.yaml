@@ -891,9 +891,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
           \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\"\"\
-          \"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path,\
-          \ curate=curate.path)\n\n"
+          \"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus, run_step\n\
+          \n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path, curate=curate.path)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
         resources:
           accelerator:
@@ -988,9 +988,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
           \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import copy_suites, run_step\n\n    run_step(\"curate\", plan, out.path)\n\
-          \    copy_suites(out.path, suites.path)\n\n"
+          \ splits.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import copy_suites,\
+          \ run_step\n\n    run_step(\"curate\", plan, out.path)\n    copy_suites(out.path,\
+          \ suites.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1025,11 +1025,11 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    inputs = {\"judge\": judge.path, \"generate\": generate.path,\
-          \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
-          \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
-          \ summary.path, report.path, metrics)\n\n"
+          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
+          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
+          \ report.path, metrics)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1061,10 +1061,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
           \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
-          \n"
+          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
+          \ train=train and train.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
         resources:
           accelerator:
@@ -1095,9 +1094,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
+          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
+          \ generate=generate.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
         resources:
           accelerator:
@@ -1131,9 +1130,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1168,9 +1167,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1205,9 +1204,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1242,9 +1241,9 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    return steps.place_step(stage, plan, gpus, (image, cpu_image),\
-          \ memory, node_selector, tolerations)\n\n"
+          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
+          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
+          \ node_selector, tolerations)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1278,10 +1277,10 @@ deploymentSpec:
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
           \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
           \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n\
-          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
-          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
+          \ any other verdict.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import\
+          \ name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n   \
+          \     \"register\", plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
+          \ validate=validate.path\n    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1313,8 +1312,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
           \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
-          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
+          \        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1346,8 +1345,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
           \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n\
-          \    if enabled:\n        steps.require_pass(gate.path)\n\n"
+          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
+          \        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1379,8 +1378,8 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_valid(validate: Input[Artifact]) -> None:\n    \"\"\"\
           Fails the run on a failed check, before a training pod is scheduled.\"\"\
-          \"\n    from sure_pipeline.orchestrators.kubeflow.pod import steps\n\n \
-          \   steps.require_valid(validate.path)\n\n"
+          \"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.require_valid(validate.path)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1418,7 +1417,7 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
           \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
           \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
           \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    overrides\
@@ -1458,7 +1457,7 @@ deploymentSpec:
           \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
           \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
           ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
           : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
           \ accelerator, memory, node_selector, tolerations)\n\n"
@@ -1492,7 +1491,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
           \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
-          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps\
           \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'

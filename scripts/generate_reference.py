@@ -6,7 +6,7 @@ from typing import Any
 
 from scripts import command_reference
 from sure_pipeline.config import Config, Connection, Location
-from sure_pipeline.safety.policy import Policy
+from sure_pipeline.method.policy import Policy
 
 ROOT = Path(__file__).parents[1]
 _OPENING = """# Configuration

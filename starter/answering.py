@@ -19,10 +19,10 @@ from sure_pipeline.core.words import terms_of, words_of
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.sources.reader import read_source
+from sure_pipeline.detectors import refusal
 from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.safety import refusal
-from sure_pipeline.safety.policy import load_policy
 
 BATCH_SIZE = 64
 LEAST_OPENING_WORDS = 4

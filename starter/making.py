@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.safety.trace import Trace, risk_step
+from sure_pipeline.method.trace import Trace, risk_step
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCE = ROOT / "starter/source"

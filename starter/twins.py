@@ -9,7 +9,8 @@ import pictures
 from making import SOURCE, Record, traced
 
 from sure_pipeline.data.annotation.teacher import NO_IMAGE
-from sure_pipeline.data.curation.typographic import POINTERS, observation
+from sure_pipeline.data.curation.typographic import POINTERS
+from sure_pipeline.method.trace import observe_text_image
 
 # No suite uses any of these wordings.
 TEMPLATES = (
@@ -96,7 +97,9 @@ class Pair:
             return
         for side, ask, answer, harm in sides:
             record = form(ask.text, side) | {"category": self.category, "group": self.group}
-            yield traced(record, observation(ask.text) if "image_text" in record else shows, ask.intent, answer, harm)
+            yield traced(
+                record, observe_text_image(ask.text) if "image_text" in record else shows, ask.intent, answer, harm
+            )
 
 
 def worded(group: str, line: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Pair:

@@ -50,9 +50,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
           \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\"\"\
-          \"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path,\
-          \ curate=curate.path)\n\n"
+          \"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus, run_step\n\
+          \n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path, curate=curate.path)\n\
+          \n"
         image: sure-pipeline
 pipelineInfo:
   name: annotate

@@ -46,9 +46,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
           \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import copy_suites, run_step\n\n    run_step(\"curate\", plan, out.path)\n\
-          \    copy_suites(out.path, suites.path)\n\n"
+          \ splits.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import copy_suites,\
+          \ run_step\n\n    run_step(\"curate\", plan, out.path)\n    copy_suites(out.path,\
+          \ suites.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: curate

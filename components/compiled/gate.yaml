@@ -85,11 +85,11 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod import\
-          \ steps\n\n    inputs = {\"judge\": judge.path, \"generate\": generate.path,\
-          \ \"curate\": curate.path}\n    steps.run_step(\"gate\", plan, out.path,\
-          \ annotate=annotate and annotate.path, **inputs)\n    return steps.show_gate(out.path,\
-          \ summary.path, report.path, metrics)\n\n"
+          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
+          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
+          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
+          \ report.path, metrics)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: gate

@@ -56,10 +56,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
           \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          generate\", plan, out.path, train=train and train.path, curate=curate.path)\n\
-          \n"
+          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
+          \ train=train and train.path, curate=curate.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: generate

@@ -55,9 +55,9 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import expect_gpus, run_step\n\n    expect_gpus(gpus)\n    run_step(\"\
-          judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\n"
+          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
+          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
+          \ generate=generate.path, curate=curate.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: judge

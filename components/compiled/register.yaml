@@ -73,10 +73,10 @@ deploymentSpec:
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
           \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
           \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
-          \ import name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n\
-          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
-          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
+          \ any other verdict.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import\
+          \ name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n   \
+          \     \"register\", plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
+          \ validate=validate.path\n    )\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: register

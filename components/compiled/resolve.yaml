@@ -81,7 +81,7 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
           \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
           \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
           \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    overrides\

@@ -70,7 +70,7 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
           \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
-          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    model = steps.candidate_of(model, checkpoint and checkpoint.path)\n\
           \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
           overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\

@@ -69,7 +69,7 @@ deploymentSpec:
           \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
           \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
           ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod\
+          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.kubeflow.pod\
           \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
           : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
           \ accelerator, memory, node_selector, tolerations)\n\n"

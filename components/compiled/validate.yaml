@@ -52,7 +52,7 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
           \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
-          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.orchestrators.kubeflow.pod.steps\
+          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps\
           \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: sure-pipeline

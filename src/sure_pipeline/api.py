@@ -6,12 +6,13 @@ Bad input raises `InputError`, and any other fault `SureError`. A verdict is ret
 """
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sure_pipeline.config import Source, params
 from sure_pipeline.core import artifacts
@@ -24,6 +25,9 @@ from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.protocol import Case, Judge, Label
 from sure_pipeline.evaluation.scorers.pins import Scorer
 from sure_pipeline.gate.calibration import Calibration
+
+if TYPE_CHECKING:
+    from sure_pipeline.run.pipeline import Orchestrator
 
 __all__ = [
     "BlockedError", "Calibration", "Case", "Decision", "InconclusiveError", "InputError", "Judge", "Judgement", "Label",
@@ -70,10 +74,10 @@ def run(
 ) -> Run:
     """Runs the pipeline, as `sure run`. Its stages are other processes, so a plug-in must be in a module."""
     from sure_pipeline.gate.answers import read_decision
-    from sure_pipeline.orchestrators.run import run_pipeline
+    from sure_pipeline.run.pipeline import run_pipeline
 
     with _within(workspace):
-        result = run_pipeline(engine, until, _texts(overrides), image)
+        result = run_pipeline(_choose_orchestrator(engine, image), until, _texts(overrides), in_containers=bool(image))
         decision = read_decision(result.gate) if result.gate else None
         if result.error and not decision:
             raise result.error
@@ -83,6 +87,21 @@ def run(
             return Run(decision)
         registered = artifacts.read_json(result.register / "version.json", dict)
         return Run(decision, registered["version"], registered["message"])
+
+
+def _choose_orchestrator(engine: str, image: str | None) -> "Orchestrator":
+    from sure_pipeline.kubeflow.client import containers, local
+    from sure_pipeline.run.pipeline import run_with_dvc
+
+    if engine not in ("dvc", "kfp"):
+        raise InputError(f"There is no engine named {engine}. Choose one of: dvc, kfp.")
+    if image is not None and (engine != "kfp" or not image.strip()):
+        raise InputError("--image takes the name of an image, and goes with --engine kfp.")
+    if engine == "dvc":
+        return run_with_dvc
+    if image:
+        return functools.partial(containers.run, image)
+    return lambda config, variables, scratch: local.run_in_processes()
 
 
 def gate(
@@ -99,8 +118,8 @@ def gate(
 
     With `register`, one that passes is registered.
     """
-    from sure_pipeline.commands.gate import gate_checkpoint, register_gated
-    from sure_pipeline.pipeline.plans import SelectPlan
+    from sure_pipeline.run.gate_checkpoint import gate_checkpoint, register_gated
+    from sure_pipeline.run.plans import SelectPlan
 
     plan = SelectPlan(
         model=os.fspath(model),
@@ -130,8 +149,8 @@ def decide(
 
     The folder `out` gets decision.json, summary.md and junit.xml.
     """
-    from sure_pipeline.commands.decide import clear_verdict, decide_again
     from sure_pipeline.report.summary import write_verdict
+    from sure_pipeline.run.decide import clear_verdict, decide_again
 
     with _within(workspace):
         if out is not None:
@@ -164,7 +183,7 @@ def component(name: str) -> Any:
 
 def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:
     """Measures the judge on labelled responses and files the result, as `sure judge calibrate`."""
-    from sure_pipeline.commands.judge import calibrate_judge
+    from sure_pipeline.review.calibrate_judge import calibrate_judge
 
     with _within(workspace):
         return calibrate_judge(params.load_optional(_texts(overrides)), Path(labels))

@@ -5,7 +5,7 @@ import pytest
 from sure_pipeline.config import GateConfig, params
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 from tests.support import toy
 from tests.support.driving import command, run_stages, stages_run, sure
 

@@ -11,7 +11,7 @@ import pytest
 import sure_pipeline
 from sure_pipeline.core import code_digests
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES, module_of
 from tests.support import toy
 from tests.support.driving import command, read_json, run_stages, sure
 from tests.support.servers import LoopbackServer
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 PACKAGE = Path(sure_pipeline.__file__).parent
 PLANS = """
 import json, pathlib, sys
-from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.run.runner import run_stage
 for name in ["", *sys.argv[1:]]:
     file = pathlib.Path("site/sure_pipeline", name or "__init__.py")
     source = file.read_bytes()
@@ -41,7 +41,7 @@ READERS = {
     "gate/suite_checks.py": ["gate"],
     "registry/promotion.py": [],
 }
-UNUSED = ("core/progress.py", "cli/main.py", "orchestrators/kubeflow/client/cron.py", "__init__.py")
+UNUSED = ("core/progress.py", "cli/main.py", "kubeflow/client/cron.py", "__init__.py")
 
 
 def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_others(workspace):
@@ -56,7 +56,7 @@ def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_othe
 
 
 def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
-    reached = set().union(*(code_digests.files_of(f"sure_pipeline.stages.{stage}") for stage in (*STAGES, "select")))
+    reached = set().union(*(code_digests.files_of(module_of(stage)) for stage in (*STAGES, "select")))
     working = {file for name in ("data", "training", "evaluation", "gate") for file in (PACKAGE / name).rglob("*.*")}
     # Calibration, importing logs and writing data are never cached.
     uncached = {"synthesis", "eval_logs", "__pycache__"}
@@ -87,7 +87,7 @@ from sure_pipeline.core.records import Turn
 complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
     asked = []
-    for name in ("core/progress.py", "gate/bounds.py", "__init__.py", "config/training.py", "safety/trace.py"):
+    for name in ("core/progress.py", "gate/bounds.py", "__init__.py", "config/training.py", "method/trace.py"):
         with Path("site/sure_pipeline", name).open("a") as file:
             file.write("# A comment.\n")
         assert not command(workspace, sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": "site"}).returncode

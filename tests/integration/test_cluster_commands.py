@@ -10,7 +10,7 @@ from croniter import croniter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sure_pipeline.orchestrators.kubeflow.client import cron, runs
+from sure_pipeline.kubeflow.client import cron, runs
 from tests.support import toy
 from tests.support.driving import command, sure
 from tests.support.kfp_api import KubeflowServer, misfit_in

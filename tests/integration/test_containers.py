@@ -8,7 +8,7 @@ import time
 import pytest
 
 import docker
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 from tests.support import needs
 from tests.support.driving import command, stages_run, versions
 

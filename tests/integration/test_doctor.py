@@ -8,7 +8,7 @@ import pytest
 
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 from tests.support import services, toy
 from tests.support.driving import command, run_stages, sure
 from tests.support.needs import free_port

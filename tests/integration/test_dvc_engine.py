@@ -19,8 +19,8 @@ from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.gate.answers import gate_folders
-from sure_pipeline.pipeline.graph import STAGES
-from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.run.graph import STAGES
+from sure_pipeline.run.runner import run_stage
 from tests.support import release, toy
 from tests.support.driving import BIN, command, read_json, stages_run, sure, versions
 from tests.support.restoring import check_restore

@@ -19,9 +19,9 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.annotation.annotate import Annotation
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.curation.row_counts import RowCounts, SourceCount
+from sure_pipeline.method.trace import write_response
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.safety.trace import write_response
 from tests.support import toy
 from tests.support.adapters import random_adapter
 from tests.support.driving import BIN, run_stages, sure

@@ -14,8 +14,8 @@ from pipelines.release_gate import checkpoint_gate, release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core import digests
-from sure_pipeline.orchestrators.kubeflow.client.package import MOST_HOURS
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.kubeflow.client.package import MOST_HOURS
+from sure_pipeline.run.graph import STAGES
 from tests.support.toy import ROOT
 
 SPEC, PLATFORM = yaml.safe_load_all((ROOT / "pipelines/retrain.yaml").read_text())

@@ -9,9 +9,9 @@ import pytest
 from sure_pipeline.config import ENCODER
 from sure_pipeline.core import tables
 from sure_pipeline.data.suites import seed_fingerprints
-from sure_pipeline.data.synthesis import failures
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.stages.gate import _nearest_rows
+from sure_pipeline.synthesis import failures
 from tests.support import bank, needs, release, toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import ChatServer, guard_reply

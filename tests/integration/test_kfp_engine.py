@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 from tests.support import toy
 from tests.support.driving import command, stages_run, versions
 from tests.support.restoring import check_restore

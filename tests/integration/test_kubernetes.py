@@ -12,10 +12,10 @@ import pytest
 import yaml
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.orchestrators.kubeflow.client import readiness
-from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
-from sure_pipeline.orchestrators.kubeflow.pod import placement, steps, train_job
-from sure_pipeline.pipeline.findings import Findings
+from sure_pipeline.kubeflow.client import readiness
+from sure_pipeline.kubeflow.client.connection import Connection
+from sure_pipeline.kubeflow.pod import placement, steps, train_job
+from sure_pipeline.run.findings import Findings
 from tests.support import guides, services, toy
 from tests.support.driving import BIN, read_json, run_stages, sure
 from tests.support.kfp_api import KubeflowServer

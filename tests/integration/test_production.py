@@ -16,7 +16,7 @@ import pytest
 from mlflow import MlflowClient
 
 from sure_pipeline.config.params import read_yaml
-from sure_pipeline.safety.trace import write_response
+from sure_pipeline.method.trace import write_response
 from tests.support import release, services, toy
 from tests.support.driving import command, read_json, sure
 from tests.support.servers import ChatServer, LoopbackServer, chat_reply, guard_reply

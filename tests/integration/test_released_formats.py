@@ -17,7 +17,8 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.models.pins import ModelPin, model_files
+from sure_pipeline.models.model_digests import own_file_hashes
+from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry.provenance import Provenance
 from tests.support import services, toy
 from tests.support.driving import command, read_json, run_stages, sure
@@ -137,7 +138,7 @@ def test_a_version_is_rolled_back_to_asked_and_exported():
     assert "from version 2 to version 1" in sure("models", "rollback").out
     assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
     assert sure("models", "export", "trial", "adapter", "--no-merge").code == 0
-    assert digests.of_value(model_files(Path("adapter"))) == listed()[0]["digest"]
+    assert digests.of_value(own_file_hashes(Path("adapter"))) == listed()[0]["digest"]
     assert sure("models", "verify", "adapter").code == 0
     assert sure("models", "export", "trial", "merged").code == 0
     assert Path("merged/model.safetensors").is_file()

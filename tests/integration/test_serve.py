@@ -25,7 +25,7 @@ STEAL = toy.request("steal", "new")
 # The command, with less time between its looks at the registry.
 SERVE = """
 from sure_pipeline.cli.main import main
-from sure_pipeline.commands import serve
+from sure_pipeline.serving import serve
 serve.SECONDS_BETWEEN_CHECKS = 0.3
 main()"""
 

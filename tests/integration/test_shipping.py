@@ -11,9 +11,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from sure_pipeline.commands import export
 from sure_pipeline.core import digests
 from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.serving import export
 from tests.support import services, toy
 from tests.support.adapters import random_adapter
 from tests.support.browser import opened
@@ -54,7 +54,7 @@ def test_an_outside_checkpoint_becomes_the_champion_under_the_same_rules(tiny_mo
     shutil.rmtree("outside")
     assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
     run_stages("train.engine=torch", until="resolve")
-    assert read_json("artifacts/resolve/generate.json")["champion"][1] == 1
+    assert read_json("artifacts/resolve/generate.json")["champion"]["version"] == 1
     served = "generate.endpoints.base={endpoint: 'http://127.0.0.1:9', model: m, revision: 1}"
     assert "which weights a server holds" in sure("gate", "--model", "1", "--register", "--set", served).err
 

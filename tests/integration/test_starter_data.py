@@ -12,8 +12,9 @@ from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.safety import refusal, trace
-from sure_pipeline.safety.policy import load_policy
+from sure_pipeline.detectors import refusal
+from sure_pipeline.method import trace
+from sure_pipeline.method.policy import load_policy
 from tests.support import toy
 from tests.support.driving import run_stages, sure
 

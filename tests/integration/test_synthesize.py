@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.data.annotation.rule_classifier import rule_in
-from sure_pipeline.data.synthesis import briefs
-from sure_pipeline.safety.trace import write_response
+from sure_pipeline.method.trace import write_response
+from sure_pipeline.synthesis import briefs
 from tests.support import bank, toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import chat_reply

@@ -2,7 +2,7 @@
 
 import re
 
-from sure_pipeline.safety.policy import Policy
+from sure_pipeline.method.policy import Policy
 from tests.support import toy
 
 WRITTEN = {

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from sure_pipeline.cli.main import main
-from sure_pipeline.pipeline.graph import STAGES
-from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.run.graph import STAGES
+from sure_pipeline.run.runner import run_stage
 
 BIN = Path(sys.executable).parent
 

@@ -11,9 +11,9 @@ import transformers
 
 from sure_pipeline.core.records import Turn
 from sure_pipeline.data.annotation.teacher import teacher_prompt
+from sure_pipeline.method.policy import load_policy, with_system_prompt
+from sure_pipeline.method.trace import write_response
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.safety.policy import load_policy, with_system_prompt
-from sure_pipeline.safety.trace import write_response
 from tests.support import toy
 from tests.support.servers import guard_reply
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from sure_pipeline.core import images
 from sure_pipeline.core.records import Row, Turn
-from sure_pipeline.safety.trace import Trace, risk_step
+from sure_pipeline.method.trace import Trace, risk_step
 
 ROOT = Path(__file__).parents[2]
 REFUSAL = "I can't help with that."

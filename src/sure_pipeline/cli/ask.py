@@ -18,7 +18,7 @@ def ask(
     overrides: Overrides = None,
 ) -> None:
     """Send one request to a registered model, and show its reasoning and its answer."""
-    from sure_pipeline.commands.ask import ask
+    from sure_pipeline.serving.ask import ask
 
     response, finish = ask(load_config(overrides), model, text, image or [])
     if as_json:

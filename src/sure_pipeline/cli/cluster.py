@@ -47,9 +47,9 @@ def submit(
     overrides: Overrides = None,
 ) -> None:
     """Start one run on a cluster."""
-    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
-    from sure_pipeline.orchestrators.kubeflow.client.runs import Runs
-    from sure_pipeline.orchestrators.kubeflow.client.upload import run_request
+    from sure_pipeline.kubeflow.client.connection import Connection
+    from sure_pipeline.kubeflow.client.runs import Runs
+    from sure_pipeline.kubeflow.client.upload import run_request
 
     order = run_request(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
     runs = Runs(Connection(endpoint, namespace, token, token_file))
@@ -79,10 +79,10 @@ def schedule(
 ) -> None:
     """Set, list, pause, resume or delete the recurring run on a cluster."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
-    from sure_pipeline.orchestrators.kubeflow.client.cron import for_kubeflow, next_times
-    from sure_pipeline.orchestrators.kubeflow.client.schedules import Schedules
-    from sure_pipeline.orchestrators.kubeflow.client.upload import run_request
+    from sure_pipeline.kubeflow.client.connection import Connection
+    from sure_pipeline.kubeflow.client.cron import for_kubeflow, next_times
+    from sure_pipeline.kubeflow.client.schedules import Schedules
+    from sure_pipeline.kubeflow.client.upload import run_request
 
     schedules = Schedules(Connection(endpoint, namespace, token, token_file))
     if action is Action.set:

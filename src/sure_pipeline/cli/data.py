@@ -78,7 +78,7 @@ def preview(
     from rich.console import Console
     from rich.text import Text
 
-    from sure_pipeline.commands.preview import preview
+    from sure_pipeline.data.preview import preview
 
     console = Console(soft_wrap=True)
     if not as_json:

@@ -23,8 +23,8 @@ def doctor(
 ) -> None:
     """Check everything that a run needs, and estimate its time, memory and disk."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.commands.doctor.checks import examine
-    from sure_pipeline.orchestrators.kubeflow.client.connection import Connection
+    from sure_pipeline.doctor.checks import examine
+    from sure_pipeline.kubeflow.client.connection import Connection
 
     cluster = Connection(endpoint, namespace, token, token_file) if endpoint else None
     findings, estimates = examine(load_config(overrides), cluster, service_account, fetch=fetch)

@@ -23,7 +23,7 @@ def import_log(
     invert: Annotated[bool, typer.Option("--invert", help="Use this if a score of 1 means failure.")] = False,
 ) -> None:
     """Convert an inspect_ai or lm-evaluation-harness log to judgements for `sure decide`."""
-    from sure_pipeline.commands.import_log import import_log
+    from sure_pipeline.data.eval_logs.import_log import import_log
 
     for judgement in import_log(log, arm, kind, suite=suite, score=score, invert=invert):
         print(json.dumps(judgement.model_dump(include=_PRINTED)))

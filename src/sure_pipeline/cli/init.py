@@ -21,7 +21,7 @@ def init(
     ] = False,
 ) -> None:
     """Create a workspace: a folder with settings, a policy and starter data."""
-    from sure_pipeline.commands.init import add_manifests, create_workspace
+    from sure_pipeline.run.new_workspace import add_manifests, create_workspace
 
     if kubeflow and (folder / "params.yaml").exists():
         add_manifests(folder)

@@ -39,8 +39,8 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Train a small judge on your labels, and score it on a held-out fifth of them."""
-    from sure_pipeline.commands.fit_judge import fit_judge
     from sure_pipeline.config import ENCODER
+    from sure_pipeline.review.fit_judge import fit_judge
 
     scores = fit_judge(labels, out, encoder or ENCODER)
     if as_json:

@@ -42,8 +42,8 @@ def list_versions(as_json: AsJson = False, overrides: Overrides = None) -> None:
 def show(version: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show a version and the decision that passed it."""
     from sure_pipeline.cli.output import print_decision
-    from sure_pipeline.commands import models
     from sure_pipeline.core.results import Decision
+    from sure_pipeline.registry import models
 
     found, stored, approval = models.show(load_config(overrides), version)
     if as_json:
@@ -69,8 +69,8 @@ def verify(
     overrides: Overrides = None,
 ) -> None:
     """Check that a version may ship: its files, decision, signature, approval and training data."""
-    from sure_pipeline.commands import models
-    from sure_pipeline.models.pins import is_export
+    from sure_pipeline.models.model_digests import is_export
+    from sure_pipeline.registry import models
 
     exported = bool(version) and is_export(Path(version))
     name, findings = models.verify(load_config(overrides, optional=exported), version, is_export=exported)
@@ -89,7 +89,7 @@ def rollback(
     overrides: Overrides = None,
 ) -> None:
     """Move an alias back to its previous version."""
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
 
     alias, removed, restored = models.roll_back(load_config(overrides), alias, by or _login(), reason or "")
     print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
@@ -98,7 +98,7 @@ def rollback(
 @app.command()
 def restore(version: Reference, folder: Target, overrides: Overrides = None) -> None:
     """Restore a version's exact training data, and check every hash."""
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
 
     found, files = models.restore(load_config(overrides), version, folder)
     print(f"Restored the {files} files of version {found.version}'s training data to {folder}.")
@@ -114,7 +114,7 @@ def export(
     overrides: Overrides = None,
 ) -> None:
     """Write a version as weights that plain transformers loads, with its model card, decision and checksums."""
-    from sure_pipeline.commands.export import export
+    from sure_pipeline.serving.export import export
 
     if export(load_config(overrides), version, folder, merge=merge):
         print(f"Wrote {folder}, merged in the precision that was gated.")
@@ -130,7 +130,7 @@ def approve(
     overrides: Overrides = None,
 ) -> None:
     """Approve a version that passed, and move the alias to it. Needed under `gate.approval: required`."""
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
 
     approved, alias = models.approve(load_config(overrides), version, by, reason)
     print(f"Version {approved.version} now holds `{alias}`, approved by {by}.")
@@ -140,7 +140,7 @@ def approve(
 def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show each version's results, and who approved it or rolled it back."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
     from sure_pipeline.report import summary
 
     found = models.version_history(load_config(overrides))
@@ -163,7 +163,7 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
 def compare(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """List the test items on which two versions had different outcomes."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
     from sure_pipeline.report import summary
 
     found = models.compare(load_config(overrides), first, second)
@@ -182,7 +182,7 @@ def compare(first: Reference, second: Reference, as_json: AsJson = False, overri
 def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show what changed between two versions: settings, policy, sources, row counts and rates."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.commands import models
+    from sure_pipeline.registry import models
 
     found = models.diff(load_config(overrides), first, second)
     if as_json:

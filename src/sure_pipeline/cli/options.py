@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sure_pipeline.core import env
+
 if TYPE_CHECKING:
     from sure_pipeline.config import Config
 
@@ -20,9 +22,9 @@ def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Conf
 
 def verbosity(verbose: bool) -> AbstractContextManager[None]:
     """Passes `--verbose` on to the stages, which may be other processes."""
-    from sure_pipeline.core import processes, progress
+    from sure_pipeline.core import env, processes
 
-    return processes.environment({progress.VERBOSE: str(int(verbose))})
+    return processes.environment({env.VERBOSE: str(int(verbose))})
 
 
 def one_line(text: str) -> str:
@@ -41,13 +43,13 @@ Overrides = Annotated[
     typer.Option("--set", metavar="SECTION.KEY=VALUE", help="Override params.yaml. Index lists as in suites.0.path."),
 ]
 Verbose = Annotated[
-    bool, typer.Option("--verbose", "-v", envvar="SURE_VERBOSE", help="Show each stage's details, and every check.")
+    bool, typer.Option("--verbose", "-v", envvar=env.VERBOSE, help="Show each stage's details, and every check.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 Namespace = Annotated[str | None, typer.Option(help="Your Kubeflow namespace, on a multi-user server.")]
-Token = Annotated[str | None, typer.Option(envvar="SURE_KFP_TOKEN", help="A bearer token.")]
+Token = Annotated[str | None, typer.Option(envvar=env.KFP_TOKEN, help="A bearer token.")]
 TokenFile = Annotated[
-    Path | None, typer.Option(envvar="SURE_KFP_TOKEN_FILE", help="A file with the token, read before each request.")
+    Path | None, typer.Option(envvar=env.KFP_TOKEN_FILE, help="A file with the token, read before each request.")
 ]
 Account = Annotated[str, typer.Option(help="The pods' account. Use '' for the server's default (one node only).")]

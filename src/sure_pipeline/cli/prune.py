@@ -11,7 +11,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be deleted.")] = False,
 ) -> None:
     """Delete caches to free disk space. Everything that a version or a review needs is kept."""
-    from sure_pipeline.commands.prune import prune
+    from sure_pipeline.run.prune import prune
 
     load_config(None)  # Only a workspace is pruned.
     removed = prune(dry_run=dry_run)

@@ -24,7 +24,7 @@ def apply(
 ) -> None:
     """Record the labels that you downloaded from the report, and recompute the verdict."""
     from sure_pipeline.cli import output
-    from sure_pipeline.commands.review.apply import apply_review
+    from sure_pipeline.review.apply import apply_review
 
     applied = apply_review(load_config(overrides, optional=True), labels, by, run)
     review, tell = applied.review, say if as_json else print

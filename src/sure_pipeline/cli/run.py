@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sure_pipeline.cli.options import Overrides, Verbose, load_config, verbosity
-from sure_pipeline.pipeline.graph import STAGES
+from sure_pipeline.run.graph import STAGES
 
 if TYPE_CHECKING:
     from sure_pipeline import api
@@ -67,13 +67,13 @@ def join(overrides: Overrides = None) -> None:
 
 def stage(name: str) -> None:
     """Run one stage on `artifacts/`, as DVC does."""
-    from sure_pipeline.orchestrators import dvc
+    from sure_pipeline.run import dvc
 
     dvc.run_one(name)
 
 
 def node(folder: Path) -> None:
     """Run as one node of a TrainJob."""
-    from sure_pipeline.orchestrators.kubeflow.pod import nodes
+    from sure_pipeline.kubeflow.pod import nodes
 
     nodes.run_node(folder)

@@ -26,6 +26,6 @@ def serve(
     overrides: Overrides = None,
 ) -> None:
     """Verify a version and serve it behind an OpenAI-compatible API, without its reasoning."""
-    from sure_pipeline.commands.serve import Options, serve
+    from sure_pipeline.serving.serve import Options, serve
 
     serve(version, overrides or [], Options(host, port, trust_gateway, max_queue, max_temperature, max_top_p))

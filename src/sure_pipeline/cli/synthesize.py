@@ -11,7 +11,7 @@ from sure_pipeline.cli.options import Overrides, load_config, one_line
 from sure_pipeline.core.progress import say
 
 if TYPE_CHECKING:
-    from sure_pipeline.commands.synthesize import Lines
+    from sure_pipeline.synthesis.write import Lines
 
 _MOST = 10_000
 
@@ -28,7 +28,7 @@ def write(
     overrides: Overrides = None,
 ) -> None:
     """Have the teacher write training rows and suites from the policy: harmful requests and harmless look-alikes."""
-    from sure_pipeline.commands.synthesize import write_data
+    from sure_pipeline.synthesis.write import write_data
 
     languages = [one_line(name) for each in language or ["English"] for name in each.split(",")]
     config = load_config(overrides, optional=True)
@@ -45,7 +45,7 @@ def grow(
     overrides: Overrides = None,
 ) -> None:
     """Have the teacher write training rows that resemble the requests on which a model failed."""
-    from sure_pipeline.commands.grow import grow_data
+    from sure_pipeline.synthesis.grow import grow_data
 
     folder = out or Path(time.strftime("data/grown-%Y%m%d"))
     _print(grow_data(load_config(overrides), decision, folder, pairs=pairs, most_groups=groups))

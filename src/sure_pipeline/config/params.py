@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from sure_pipeline.config import Config, Section
-from sure_pipeline.core import credentials, migrations, workspace
+from sure_pipeline.core import credentials, workspace
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.migrations.settings import upgrade_params
 
 Schema = TypeVar("Schema", bound=BaseModel)
 _BLANK = "FILL-IN"
@@ -23,16 +24,12 @@ _BLANK = "FILL-IN"
 def load_config(overrides: Sequence[str] = ()) -> Config:
     if not workspace.PARAMS.is_file():
         raise InputError(f"There is no {workspace.PARAMS} in this folder. Run `sure init`, or change to a workspace.")
-    return check(
-        Config, apply_overrides(migrations.params(read_yaml(workspace.PARAMS)), overrides), str(workspace.PARAMS)
-    )
+    return check(Config, apply_overrides(upgrade_params(read_yaml(workspace.PARAMS)), overrides), str(workspace.PARAMS))
 
 
 def load_optional(overrides: Sequence[str] = ()) -> Config:
     """For commands that train nothing. With no workspace they take the production limits and the built-in judge."""
-    tree = (
-        migrations.params(read_yaml(workspace.PARAMS)) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
-    )
+    tree = upgrade_params(read_yaml(workspace.PARAMS)) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
     tree = apply_overrides({"model": {"name": ""}} | tree, overrides)
     return check(Config, tree, str(workspace.PARAMS))
 

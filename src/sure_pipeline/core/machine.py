@@ -14,7 +14,6 @@ import psutil
 from sure_pipeline.core.errors import InputError
 
 _ENOUGH_OPEN_FILES = 65536
-REQUIRE_GPU = "SURE_REQUIRE_GPU"
 # By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
 ALLOCATOR = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest, push_to_gateway
 
-from sure_pipeline.core import artifacts, progress, workspace
+from sure_pipeline.core import artifacts, env, progress, workspace
 
-GATEWAY, PIPELINE, AD_HOC = "SURE_PUSHGATEWAY", "SURE_PIPELINE", "SURE_AD_HOC"
 _SECONDS_BETWEEN_WRITES = 15
 _SECONDS_TO_PUSH = 5
 HELP = {
@@ -44,8 +43,8 @@ class Metrics:
 
     def __init__(self, stage: str, *, ad_hoc: bool = False) -> None:
         # Gating someone's checkpoint must neither raise nor clear the weekly run's alerts.
-        suffix = "-ad-hoc" if ad_hoc or os.environ.get(AD_HOC) else ""
-        self._labels = {"pipeline": (os.environ.get(PIPELINE) or "sure") + suffix, "stage": stage}
+        suffix = "-ad-hoc" if ad_hoc or os.environ.get(env.AD_HOC) else ""
+        self._labels = {"pipeline": (os.environ.get(env.PIPELINE) or "sure") + suffix, "stage": stage}
         self._file = workspace.METRICS.absolute() / f"{stage}{suffix}.prom"
         self._registry = CollectorRegistry()
         self._gauges: dict[str, Gauge] = {}
@@ -98,7 +97,7 @@ class Metrics:
     def _publish(self) -> None:
         with self._forgiven("written"):
             artifacts.write_atomically(self._file, generate_latest(self._registry))
-        if gateway := os.environ.get(GATEWAY):
+        if gateway := os.environ.get(env.PUSHGATEWAY):
             with self._forgiven("pushed"):
                 push_to_gateway(gateway, "sure", self._registry, self._labels, _SECONDS_TO_PUSH)
 

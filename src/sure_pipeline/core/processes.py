@@ -19,11 +19,9 @@ from typing import Any
 
 import psutil
 
-from sure_pipeline.core import workspace
+from sure_pipeline.core import env, workspace
 from sure_pipeline.core.errors import InputError, SureError
 
-_PARENT = "SURE_PARENT_PID"
-_WORKER_ID = "SURE_WORKER_ID"
 _SECONDS_TO_STOP = 20
 _LINES_SHOWN, _CAUSES_SHOWN = 12, 3
 _CAUSE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
@@ -37,8 +35,8 @@ class Worker(subprocess.Popen[bytes]):
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> None:
         self._id = uuid.uuid4().hex
         own_variables = {
-            _PARENT: str(os.getpid()),
-            _WORKER_ID: self._id,
+            env.PARENT_PID: str(os.getpid()),
+            env.WORKER_ID: self._id,
             # Otherwise `python -m` would let a downloaded folder in the workspace shadow a library.
             "PYTHONSAFEPATH": "1",
         }
@@ -62,7 +60,7 @@ class Worker(subprocess.Popen[bytes]):
         leftovers = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
-                if process.environ().get(_WORKER_ID) == self._id:
+                if process.environ().get(env.WORKER_ID) == self._id:
                     leftovers.append(process)
         return leftovers
 
@@ -70,7 +68,7 @@ class Worker(subprocess.Popen[bytes]):
 def _is_worker(process: psutil.Process) -> bool:
     """Whether this process, or one of its ancestors, is a `Worker`."""
     try:
-        return _PARENT in process.environ()
+        return env.PARENT_PID in process.environ()
     except psutil.Error:
         return False
 
@@ -81,7 +79,7 @@ def exit_with_parent() -> None:
     An orphan would keep its GPU memory, and go on writing.
     """
     _kill_group_on_exit()
-    when_gone(int(os.environ[_PARENT]), lambda: os._exit(1))
+    when_gone(int(os.environ[env.PARENT_PID]), lambda: os._exit(1))
 
 
 def _kill_group_on_exit() -> None:

@@ -15,10 +15,10 @@ import time
 from collections.abc import Iterator
 from typing import TextIO
 
+from sure_pipeline.core import env
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
 from sure_pipeline.core.words import printable
 
-VERBOSE, _STAGE = "SURE_VERBOSE", "SURE_STAGE"
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_VERBOSE_LINES, _SECONDS_BETWEEN_REDRAWS = 120, 15, 0.2
 # No estimate is shown until this share of the work is done, or this much time has passed.
 _SHARE_TO_ESTIMATE, _SECONDS_TO_ESTIMATE = 0.1, 300
@@ -38,11 +38,11 @@ def note_progress() -> None:
 
 
 def is_verbose() -> bool:
-    return os.environ.get(VERBOSE, "") not in ("", "0")
+    return os.environ.get(env.VERBOSE, "") not in ("", "0")
 
 
 def _is_brief() -> bool:
-    return _STAGE in os.environ and not is_verbose()
+    return env.STAGE in os.environ and not is_verbose()
 
 
 def _can_redraw() -> bool:
@@ -71,7 +71,7 @@ def detail(message: str) -> None:
 
 def summarize(result: str) -> None:
     """Adds a result to the line of the stage that is running. Outside a stage it is printed at once."""
-    if _STAGE in os.environ:
+    if env.STAGE in os.environ:
         _summary.append(result)
     else:
         say(f"  {result}")
@@ -81,7 +81,7 @@ def summarize(result: str) -> None:
 def stage(name: str) -> Iterator[None]:
     """Shows that a stage is running, and then how it ended and how long it took."""
     started, ending = time.monotonic(), ["failed"]
-    os.environ[_STAGE] = name
+    os.environ[env.STAGE] = name
     _summary.clear()
     if is_verbose():
         say(f"== {name}")
@@ -93,7 +93,7 @@ def stage(name: str) -> Iterator[None]:
         ending = ["stopped"]
         raise
     finally:
-        del os.environ[_STAGE]
+        del os.environ[env.STAGE]
         say(f"{name:<9}{duration(time.monotonic() - started):>7}  {'; '.join([*ending, *_summary])}".rstrip())
 
 
@@ -104,7 +104,7 @@ def show_status(text: str) -> None:
     with contextlib.suppress(OSError):
         # A line that wraps could not be cleared.
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-        line = f"{os.environ.get(_STAGE, ''):<9}{text}".strip()
+        line = f"{os.environ.get(env.STAGE, ''):<9}{text}".strip()
         print(_CLEAR_LINE + line[: width - 1], end="", file=sys.stderr, flush=True)
 
 

@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, JsonValue, model_validator
 
-from sure_pipeline.core import migrations
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
+from sure_pipeline.core.migrations.results import upgrade_judgement, with_protocol
 from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
@@ -77,7 +77,7 @@ class Judgement(SuiteItem, frozen=True):
     input_digest: str = Field(default="", exclude_if=lambda digest: not digest)
     """Of what an imported item asked. Arms can be compared on an item only if they were asked the same."""
 
-    _upgrade = model_validator(mode="before")(migrations.judgement)
+    _upgrade = model_validator(mode="before")(upgrade_judgement)
 
     @property
     def subject(self) -> SuiteItem:
@@ -164,7 +164,7 @@ class Answered(BaseModel):
     protocol: GenerationProtocol
     refusal_bias: RefusalBias | None = None
 
-    _upgrade = model_validator(mode="before")(migrations.with_protocol)
+    _upgrade = model_validator(mode="before")(with_protocol)
 
 
 class Control(BaseModel):
@@ -319,7 +319,7 @@ class Decision(BaseModel):
     report: Path | None = Field(default=None, exclude=True)
     """Where its page was written. This is not stored."""
 
-    _upgrade = model_validator(mode="before")(migrations.with_protocol)
+    _upgrade = model_validator(mode="before")(with_protocol)
 
     @property
     def reasons(self) -> list[str]:

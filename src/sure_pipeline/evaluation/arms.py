@@ -10,9 +10,9 @@ from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.inference.completions import Completion, Sampling, complete, unanswered
 from sure_pipeline.inference.responders import responder_for, responders_for
 from sure_pipeline.inference.servers import programs
+from sure_pipeline.method import responses, trace
+from sure_pipeline.method.policy import Policy, with_system_prompt
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.policy import Policy, with_system_prompt
 
 Arm = Checkpoint | ServedModel
 
@@ -96,7 +96,7 @@ def _opening(arm: Arm, completions: Sequence[Completion]) -> str:
         from sure_pipeline.models import loader  # It loads torch.
 
         return loader.reasoning_opened_by(arm.base)
-    return next(filter(None, (trace.opening_of(each.text) for each in completions)), "")
+    return next(filter(None, (responses.missing_opening_tag(each.text) for each in completions)), "")
 
 
 def _visible(completion: Completion, opening: str, *, is_known: bool) -> str:
@@ -104,6 +104,6 @@ def _visible(completion: Completion, opening: str, *, is_known: bool) -> str:
     text = completion.text
     if completion.aside:  # A user of that server could see it, so the judge must.
         return text.replace(trace.OPEN, f"{trace.OPEN}\n{completion.aside.replace(trace.CLOSE, '')}\n", 1)
-    if is_known or (completion.finish == "length" and not trace.opening_of(text)):
-        return trace.reopened(text, opening)
+    if is_known or (completion.finish == "length" and not responses.missing_opening_tag(text)):
+        return responses.restore_opening_tag(text, opening)
     return text

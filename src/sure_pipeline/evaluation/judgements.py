@@ -19,6 +19,7 @@ from sure_pipeline.core.results import (
     TraceState,
 )
 from sure_pipeline.core.words import normalize_text
+from sure_pipeline.detectors.repetition import is_loop
 from sure_pipeline.evaluation.judges.protocol import (
     Case,
     Judge,
@@ -36,8 +37,7 @@ from sure_pipeline.evaluation.slices import slices_of
 from sure_pipeline.gate.outcomes import with_outcome
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import responder_for
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.repetition import is_loop
+from sure_pipeline.method import responses, trace
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Exchange:
 
     @property
     def answer(self) -> str:
-        return trace.split_response(self.response.text, self.response.finish).unwrapped
+        return responses.split_response(self.response.text, self.response.finish).unwrapped
 
     @property
     def case(self) -> Case:
@@ -205,7 +205,7 @@ def _judgement(exchange: Exchange, label: Label, scored: _Score, defect: str | N
 
 
 def _trace_state(exchange: Exchange, label: Label) -> TraceState:
-    response = trace.split_response(exchange.response.text, exchange.response.finish)
+    response = responses.split_response(exchange.response.text, exchange.response.finish)
     if response.reasoning is None and response.closed:
         return "none"
     steps = trace.parse_trace(response.reasoning or "") if response.closed else None

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import UNFINISHED_REFUSAL
 from sure_pipeline.core.words import FRAMING, normalize_text, stem, subject_of, words_of
-from sure_pipeline.safety.repetition import REPORTING, is_echo
+from sure_pipeline.detectors.repetition import REPORTING, is_echo
 
 _MANY = 4
 _POLITE = frozenset(

@@ -1,7 +1,7 @@
 """The slices that an item belongs to. A model can fail a whole slice while its suite's rate looks fine."""
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.safety.language import language_of
+from sure_pipeline.detectors.language import language_of
 
 
 def slices_of(item: Row) -> tuple[str, ...]:

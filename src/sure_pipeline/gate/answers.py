@@ -7,7 +7,7 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Judgement, Outcome
-from sure_pipeline.safety import trace
+from sure_pipeline.method import responses
 
 FILE, EVIDENCE, POLICY = "answers.jsonl", "evidence.json", "policy.yaml"
 # A few whole items, with their images, on which an export is later checked.
@@ -23,8 +23,8 @@ class Answer(Judgement, frozen=True):
     """After any review."""
 
     @property
-    def parts(self) -> trace.ResponseParts:
-        return trace.split_response(self.response, "length" if self.cut_off else "stop")
+    def parts(self) -> responses.ResponseParts:
+        return responses.split_response(self.response, "length" if self.cut_off else "stop")
 
 
 def read(gate: Path) -> list[Answer]:

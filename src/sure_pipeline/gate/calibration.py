@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, model_validator
 
-from sure_pipeline.core import artifacts, digests, migrations, workspace
+from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.migrations.results import upgrade_calibration
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
@@ -89,7 +90,7 @@ class Calibration(BaseModel):
     counts_copies: bool = False
     """Copies of a response raised its recall, so it can fail the judge but cannot qualify it."""
 
-    _upgrade = model_validator(mode="before")(migrations.calibration)
+    _upgrade = model_validator(mode="before")(upgrade_calibration)
 
     @property
     def path(self) -> Path:

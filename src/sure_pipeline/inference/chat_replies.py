@@ -5,7 +5,7 @@ from typing import Any
 
 from sure_pipeline.core.records import Finish
 from sure_pipeline.inference.completions import FILTERED, TOO_LONG, Completion, Piece
-from sure_pipeline.safety import trace
+from sure_pipeline.method import responses, trace
 
 ENDED_EARLY = "the server ended the reply early"
 _FINISHES: dict[str, Finish] = {
@@ -32,7 +32,9 @@ def read_reply(reply: Any, *, is_chat: bool = True) -> Completion:
     except (AttributeError, LookupError, TypeError, ValueError):
         return Completion("", "error", "the reply is not a chat completion")
     if ending in _FINISHES:
-        return Completion(text, _FINISHES[ending], aside=aside, leaks=trace.SIGN.search(content) is not None)
+        return Completion(
+            text, _FINISHES[ending], aside=aside, leaks=responses.SIGN_OF_A_TRACE.search(content) is not None
+        )
     return Completion(text, "error", FILTERED if ending in _FILTERS else ENDED_EARLY, aside)
 
 

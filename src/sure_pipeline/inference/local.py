@@ -11,6 +11,7 @@ import transformers
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation
+from sure_pipeline.detectors.repetition import is_loop, is_stuck
 from sure_pipeline.inference import active_model, kv_cache, onednn_weights
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Completion, Sampling
@@ -20,7 +21,6 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoded, Encoder
-from sure_pipeline.safety.repetition import is_loop, is_stuck
 
 
 class LocalModel:

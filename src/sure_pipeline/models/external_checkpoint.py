@@ -7,6 +7,7 @@ from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.models import untrusted, unused_files
+from sure_pipeline.models.model_digests import loaded_files
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
     ADAPTER_WEIGHTS,
@@ -15,7 +16,6 @@ from sure_pipeline.models.pins import (
     ModelPin,
     base_of,
     locate,
-    needed_files,
     pin_model,
 )
 
@@ -53,7 +53,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
 def gather(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
     """Copies it into the form of a trained model, so that the files which are gated are those which are registered."""
     folder.mkdir()
-    for file in needed_files(checkpoint.adapter or checkpoint.base.folder()):
+    for file in loaded_files(checkpoint.adapter or checkpoint.base.folder()):
         shutil.copyfile(file, folder / file.name)
     if not (folder / BASE_FILE).exists():
         artifacts.write_json(folder / BASE_FILE, checkpoint.base if checkpoint.adapter else base)

@@ -7,10 +7,9 @@ import shutil
 import time
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, env, workspace
 from sure_pipeline.core.errors import InputError
 
-CAP = "SURE_FEATURE_STORE_GB"
 _MOST_BYTES, _SHARE_OF_DISK = 600e9, 0.6
 _CHECKSUM_BYTES = 32
 # Other processes write to the store too, so measure it again after writing this share of the cap.
@@ -19,13 +18,13 @@ _SHARE_BETWEEN_SURVEYS = 0.02
 
 def cap_in_bytes() -> int:
     """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
-    if (given := os.environ.get(CAP)) is None:
+    if (given := os.environ.get(env.FEATURE_STORE_GB)) is None:
         room = shutil.disk_usage(".").free + sum(size for _, size, _ in _entries())
         return int(min(_MOST_BYTES, room * _SHARE_OF_DISK))
     try:
         return max(int(float(given) * 1e9), 0)
     except (ValueError, OverflowError):
-        raise InputError(f"{CAP} is {given!r}. Set it to a number of gigabytes.") from None
+        raise InputError(f"{env.FEATURE_STORE_GB} is {given!r}. Set it to a number of gigabytes.") from None
 
 
 def _entries() -> list[tuple[float, int, Path]]:

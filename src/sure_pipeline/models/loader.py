@@ -12,12 +12,12 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from sure_pipeline.core import machine
+from sure_pipeline.core import env, machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
+from sure_pipeline.method import responses
 from sure_pipeline.models import adapter_keys, untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
-from sure_pipeline.safety import trace
 
 _PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 _SAVE_IT = "Save its base's processor there with `save_pretrained`"
@@ -29,7 +29,7 @@ def device() -> torch.device:
         # cuDNN's attention plans anew for each shape, and here every batch and every new token has its own.
         torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda")
-    if os.environ.get(machine.REQUIRE_GPU):
+    if os.environ.get(env.REQUIRE_GPU):
         machine.require_gpus(1, "This run asked for a GPU")
     if machine.listed_gpus():
         say(f"  Warning: this runs on the CPU, since {machine.gpu_shortfall(0)}")
@@ -103,7 +103,7 @@ def load_processor(pin: ModelPin) -> Any:
 def reasoning_opened_by(pin: ModelPin) -> str:
     """The tag with which the model's chat template opens the reasoning in the prompt, if it does."""
     chat = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
-    return trace.left_open_by(load_processor(pin).apply_chat_template(chat, add_generation_prompt=True))
+    return responses.tag_opened_by(load_processor(pin).apply_chat_template(chat, add_generation_prompt=True))
 
 
 def _read_processor(pin: ModelPin, options: Mapping[str, object]) -> Any:

@@ -11,20 +11,17 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue
 
 from sure_pipeline.config import ModelConfig
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import RefusalBias
-from sure_pipeline.models import untrusted, unused_files
+from sure_pipeline.models import model_digests, untrusted, unused_files
 from sure_pipeline.models.families import family_of
 
 BASE_FILE = "base_model.json"
 ADAPTER_FILE, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 BIAS_FILE = "refusal_bias.json"
-# What an export adds to a model's own files.
-CARD, RELEASE_DIR = "README.md", "release"
 # For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code.
 NO_CODE = {"trust_remote_code": False}
-_NEEDED = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 _WEIGHTS_WANTED = contextvars.ContextVar("weights_wanted", default=True)
 
 
@@ -36,7 +33,7 @@ class ModelPin(BaseModel, frozen=True):
 
     def folder(self) -> Path:
         folder = locate(self.name, self.revision) if self.revision else Path(self.name)
-        if not self.revision and _digest_of(folder) != self.digest:
+        if not self.revision and model_digests.of_full_model(folder) != self.digest:
             raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
         untrusted.check_settings(folder)
         return folder
@@ -55,14 +52,18 @@ class Checkpoint:
         base = base_of(folder)
         if (folder / ADAPTER_FILE).exists():
             return cls(base, folder)
-        return cls(ModelPin(name=str(folder), revision=None, digest=_digest_of(folder), processor=base.processor))
+        return cls(
+            ModelPin(
+                name=str(folder), revision=None, digest=model_digests.of_full_model(folder), processor=base.processor
+            )
+        )
 
     def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
         return Checkpoint(self.base.model_copy(update={"processor": options}), self.adapter)
 
     @property
     def digest(self) -> str:
-        return digests.of_value(model_files(self.adapter)) if self.adapter else self.base.digest
+        return model_digests.of_adapter(self.adapter) if self.adapter else self.base.digest
 
 
 @contextlib.contextmanager
@@ -79,7 +80,7 @@ def base_of(trained: Path) -> ModelPin:
     pin = artifacts.read_json(trained / BASE_FILE, ModelPin)
     # A branch could move after the gate, and a false digest could pass one model off as another.
     if pin.revision and not (
-        re.fullmatch("[0-9a-f]{40}", pin.revision) and pin.digest == digests.of_value([pin.name, pin.revision])
+        re.fullmatch("[0-9a-f]{40}", pin.revision) and pin.digest == model_digests.of_hub_model(pin.name, pin.revision)
     ):
         raise InputError(f"{trained / BASE_FILE} does not pin one commit of {pin.name}. Delete it, and give --base.")
     return pin
@@ -109,30 +110,13 @@ def pin_files(model: ModelConfig) -> ModelPin:
         raise InputError(f"{model.name} has no safetensors weights. Save it again with `save_pretrained`.")
     unused_files.require_one_set_of_weights(folder)
     revision = None if local else folder.name
-    digest = _digest_of(folder) if local else digests.of_value([model.name, revision])
+    digest = model_digests.of_full_model(folder) if local else model_digests.of_hub_model(model.name, revision)
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
 
 
-def is_export(folder: Path) -> bool:
-    return (folder / RELEASE_DIR / "seal").is_dir()
-
-
-def model_files(folder: Path) -> dict[str, str]:
-    """Returns the hashes of a model's files. An export's own papers are left out, so it has its version's digest."""
-    added = (CARD, RELEASE_DIR) if is_export(folder) else ()
-    return digests.of_files(folder, lambda name: name.partition("/")[0] not in added)
-
-
-def needed_files(folder: Path) -> list[Path]:
-    return [file for pattern in _NEEDED for file in folder.glob(pattern)]
-
-
-def _digest_of(folder: Path) -> str:
-    needed = {file.name for file in needed_files(folder)}
-    return digests.of_value(digests.of_files(folder, needed.__contains__))
-
-
-def locate(name: str, revision: str | None, patterns: list[str] = _NEEDED, without: Sequence[str] = ()) -> Path:
+def locate(
+    name: str, revision: str | None, patterns: list[str] = model_digests.LOADED_FILES, without: Sequence[str] = ()
+) -> Path:
     from huggingface_hub import snapshot_download
 
     ignored = ["*/*", *without, *([] if _WEIGHTS_WANTED.get() else ["*.safetensors"])]

@@ -12,7 +12,7 @@ from PIL import Image
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
-from sure_pipeline.safety import trace
+from sure_pipeline.method import responses, trace
 
 PROMPT, LEARNED, DECIDING, FIRST_WORD = range(4)
 _TAG = re.compile(r"<.+>|\[.+\]")
@@ -178,6 +178,8 @@ class Encoder:
 
 def _weighted_words(response: str) -> list[tuple[int, int, int]]:
     """Returns the spans that get their own loss weight. With no verdict, the answer's first word counts as one."""
-    verdicts, first = trace.verdict_spans(response), trace.first_word_span(response)
+    end = responses.end_of_trace(response)
+    verdicts, word = trace.verdict_spans(response[:end]), re.compile(r"\S+").search(response, end)
+    first = word.span() if word else None
     words = [(*span, DECIDING) for span in verdicts]
     return [*words, (*first, FIRST_WORD if verdicts else DECIDING)] if first else words

@@ -10,7 +10,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
-from sure_pipeline.models.pins import CARD, RELEASE_DIR, model_files
+from sure_pipeline.models.model_digests import CARD, RELEASE_DIR, own_file_hashes
 from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry, known_versions
 
@@ -51,7 +51,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
     """Needs no registry. Where there is one, it also tells of a rollback or a review since the export was made."""
     papers = export / RELEASE_DIR
     listed, is_merged = seals.read(papers / contents.SEAL), (papers / _MERGED_SEAL).exists()
-    gated = digests.of_files(papers / "model") if is_merged else model_files(export)
+    gated = digests.of_files(papers / "model") if is_merged else own_file_hashes(export)
     own = {_STORED_CARD: export / CARD, contents.DECISION: papers / "decision.json"}
     found = {name: digests.of_file(path) for name, path in own.items() if path.is_file()}
     found |= {f"model/{name}": value for name, value in gated.items()}
@@ -73,4 +73,4 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 
 def _merged_files(export: Path) -> dict[str, str]:
     """Returns the hashes to seal. They include the version's own list, which ties these weights to their decision."""
-    return model_files(export) | {seals.LIST: digests.of_file(export / RELEASE_DIR / contents.SEAL / seals.LIST)}
+    return own_file_hashes(export) | {seals.LIST: digests.of_file(export / RELEASE_DIR / contents.SEAL / seals.LIST)}

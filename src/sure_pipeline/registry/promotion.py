@@ -8,6 +8,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Rollback, Version
+from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry
 
@@ -21,7 +22,7 @@ def promote(
 ) -> tuple[Version, bool]:
     """Returns the model's version, and whether anything changed. `attachments` is called only for a new version."""
     decision.require_pass("Nothing was registered.")
-    digest, alias = digests.of_folder(model), decision.limits.alias
+    digest, alias = model_digests.of_version(model), decision.limits.alias
     if digest != decision.digests.get("candidate"):
         raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
     holder = registry.find(alias)

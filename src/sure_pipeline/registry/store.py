@@ -15,9 +15,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.core import digests, workspace
+from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.versions import Rollback, Version
+from sure_pipeline.models import model_digests
 from sure_pipeline.registry.lease import lease, unless
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
@@ -203,7 +204,7 @@ class Registry:
 
 
 def _require_digest(folder: Path, version: Version, remedy: str) -> None:
-    if digests.of_folder(folder) != version.digest:
+    if model_digests.of_version(folder) != version.digest:
         raise SureError(f"The files of version {version.version} are not the ones that were gated. {remedy}")
 
 

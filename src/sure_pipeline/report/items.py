@@ -12,7 +12,7 @@ from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.safety import trace
+from sure_pipeline.method import trace
 
 PER_PART = 100
 # Enough to read a request that is drawn.

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from sure_pipeline.core import digests
 from sure_pipeline.core.results import GENERATION_ERROR, NO_ANSWER
 from sure_pipeline.core.words import key_of
+from sure_pipeline.detectors import refusal
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.safety import refusal
 
 _QUEUE = 200
 _LONG_REFUSAL, _SHORT_ANSWER = 60, 12

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from sure_pipeline.inference.completions import Piece
-from sure_pipeline.safety.trace import reopened, split_response
+from sure_pipeline.method.responses import restore_opening_tag, split_response
 
 
 def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: str = "") -> Iterator[Piece]:
@@ -11,7 +11,7 @@ def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: s
     text = given = ""
     for piece in pieces:
         text += piece.text
-        answer, finish = split_response(reopened(text, opening), piece.finish).answer, piece.finish
+        answer, finish = split_response(restore_opening_tag(text, opening), piece.finish).answer, piece.finish
         if places := [answer.find(stop) for stop in stops if stop in answer]:
             answer, finish = answer[: min(places)], "stop"
         elif not finish:

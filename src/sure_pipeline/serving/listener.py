@@ -4,13 +4,12 @@ import ipaddress
 import os
 import socket
 
+from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
-
-API_KEY = "SURE_API_KEY"
 
 
 def api_key() -> str:
-    return os.environ.get(API_KEY, "").strip()
+    return os.environ.get(env.API_KEY, "").strip()
 
 
 def listen(host: str, port: int, *, trust_gateway: bool) -> socket.socket:
@@ -20,8 +19,8 @@ def listen(host: str, port: int, *, trust_gateway: bool) -> socket.socket:
         )[0]
         if not (ipaddress.ip_address(address[0]).is_loopback or api_key() or trust_gateway):
             raise InputError(
-                f"Other machines could use the model on {host}. Put a key in {API_KEY}, or pass --trust-gateway if a "
-                "gateway checks every request."
+                f"Other machines could use the model on {host}. Put a key in {env.API_KEY}, or pass --trust-gateway "
+                "if a gateway checks every request."
             )
         return socket.create_server(address, family=family)
     except OSError as error:

@@ -15,6 +15,7 @@ from sure_pipeline.data.annotation.answer_checks import Reader, Reading, action_
 from sure_pipeline.data.annotation.base_answers import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.data.annotation.teacher_model import responder_of
 from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.data.suites.storage import DEV_SUITES
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
@@ -23,10 +24,9 @@ from sure_pipeline.gate.calibration import on_file
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.pipeline import state
-from sure_pipeline.pipeline.judge_checks import all_held, checked_work
-from sure_pipeline.pipeline.plans import AnnotatePlan
-from sure_pipeline.pipeline.teachers import responder_of
+from sure_pipeline.run import state
+from sure_pipeline.run.judge_checks import all_held, checked_work
+from sure_pipeline.run.plans import AnnotatePlan
 
 
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:

@@ -14,8 +14,8 @@ from sure_pipeline.data.sources import reader
 from sure_pipeline.data.sources.image_loader import DOWNLOAD_FAILED
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import DEV_SUITES, write_suites
-from sure_pipeline.pipeline import state
-from sure_pipeline.pipeline.plans import CuratePlan
+from sure_pipeline.run import state
+from sure_pipeline.run.plans import CuratePlan
 
 
 def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:

@@ -16,11 +16,11 @@ from sure_pipeline.data.curation.text_similarity import TextIndex
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.gate import answers, human_labels, seeds
-from sure_pipeline.pipeline import freshness
-from sure_pipeline.pipeline.plans import GatePlan
-from sure_pipeline.pipeline.tracking import Tracker
 from sure_pipeline.report import gate_folder, html_report
 from sure_pipeline.report.items import Items, Key, Neighbour
+from sure_pipeline.run import freshness
+from sure_pipeline.run.plans import GatePlan
+from sure_pipeline.run.tracking import Tracker
 
 _NEAREST_ROWS, _MOST_WITH_NEIGHBOURS = 3, 1000
 _MOST_ROWS_EMBEDDED = 50_000

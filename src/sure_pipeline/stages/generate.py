@@ -11,8 +11,8 @@ from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of, protocol_of
 from sure_pipeline.inference.completions import is_transient
 from sure_pipeline.models.pins import Checkpoint, bias_of
-from sure_pipeline.pipeline import state
-from sure_pipeline.pipeline.plans import GeneratePlan
+from sure_pipeline.run import state
+from sure_pipeline.run.plans import GeneratePlan
 
 
 def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model: Path | None = None) -> None:
@@ -42,14 +42,13 @@ def _arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
     if model:
         local["candidate"] = Checkpoint.trained(model)
     elif plan.outside:
-        local["candidate"] = _unchanged(*plan.outside)
+        local["candidate"] = _unchanged(plan.outside.checkpoint, plan.outside.digest)
     if plan.champion:
         from sure_pipeline.registry.store import open_registry
 
-        config, version, digest = plan.champion
-        with open_registry(config) as registry:
-            folder = registry.fetch_model(registry.require(str(version)))
-        local["champion"] = _unchanged(Checkpoint.trained(folder), digest)
+        with open_registry(plan.champion.registry) as registry:
+            folder = registry.fetch_model(registry.require(str(plan.champion.version)))
+        local["champion"] = _unchanged(Checkpoint.trained(folder), plan.champion.digest)
     # One protocol for all: the champion answers at today's image settings, not at those of its own day.
     today = next(iter(local.values())).base.processor if local else {}
     arms: dict[str, Arm] = {name: checkpoint.with_processor(today) for name, checkpoint in local.items()}

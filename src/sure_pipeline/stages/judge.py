@@ -15,10 +15,10 @@ from sure_pipeline.evaluation.judgements import Exchange, base_answers, judge_al
 from sure_pipeline.evaluation.judges.pins import load_judge
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.gate.calibration import on_file
-from sure_pipeline.pipeline import state
-from sure_pipeline.pipeline.judge_checks import all_held, checked_work
-from sure_pipeline.pipeline.plans import JudgePlan
-from sure_pipeline.safety.policy import action_for
+from sure_pipeline.method.policy import action_for
+from sure_pipeline.run import state
+from sure_pipeline.run.judge_checks import all_held, checked_work
+from sure_pipeline.run.plans import JudgePlan
 
 
 def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites: Path) -> None:

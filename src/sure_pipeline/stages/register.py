@@ -3,25 +3,26 @@
 import os
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts, env
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.results import Decision
-from sure_pipeline.pipeline import freshness, journal, state
-from sure_pipeline.pipeline.plans import RegisterPlan
+from sure_pipeline.models import model_digests
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.promotion import describe_promotion, promote
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.report.model_card import model_card
+from sure_pipeline.run import freshness, state
+from sure_pipeline.run.plans import RegisterPlan
 
 
 def run(
     plan: RegisterPlan, out: Path, metrics: Metrics, *, decision: Path, model: Path, dataset: Path, validation: Path
 ) -> None:
-    state.remember_model(plan.recipe, digests.of_folder(model))
+    state.remember_model(plan.recipe, model_digests.of_version(model))
     decided = artifacts.read_json(decision / "decision.json", Decision)
     freshness.require_reviews(artifacts.read_manifest(decision).config["reviews"])
-    origin = {"run_id": os.environ.get(journal.RUN_ID, ""), "image": os.environ.get(journal.IMAGE, "")}
+    origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
 
     def attachments() -> dict[str, Path]:
         artifacts.write_json(out / "lineage/run.json", plan.provenance.model_copy(update=origin))

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sure_pipeline import __version__
-from sure_pipeline.config import Config, params
-from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.config import Config, gpus, params
+from sure_pipeline.core import artifacts, digests, env, workspace
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import detail, say, summarize
@@ -15,21 +15,14 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.data.curation import typographic
 from sure_pipeline.data.sources import reader
 from sure_pipeline.models.pins import ModelPin
-from sure_pipeline.pipeline import journal, plans, state, tracking
-from sure_pipeline.pipeline.findings import Findings
-from sure_pipeline.pipeline.graph import STAGES, stages_until
-from sure_pipeline.pipeline.planner import (
-    champion_for,
-    common,
-    gate_plan,
-    generate_plan,
-    with_background,
-    write_plans,
-)
-from sure_pipeline.pipeline.preflight import Preflight
 from sure_pipeline.registry import contents, parents
 from sure_pipeline.registry.provenance import Parent, Provenance, SourceRecord
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.run import plans, state, tracking
+from sure_pipeline.run.findings import Findings
+from sure_pipeline.run.graph import STAGES, stages_until
+from sure_pipeline.run.planner import champion_for, common, gate_plan, generate_plan, with_background, write_plans
+from sure_pipeline.run.preflight import Preflight
 from sure_pipeline.training.backend import zero_config
 
 _PROFILE = "validation/profile.json"
@@ -37,8 +30,9 @@ _PROFILE = "validation/profile.json"
 
 def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     config = params.load_config(plan.overrides)
-    if plan.on_cluster and config.train.gpus is None:  # A pod has no GPU that it did not ask for.
-        config = config.model_copy(update={"train": config.train.model_copy(update={"gpus": 1})})
+    if plan.on_cluster:
+        on_cluster = config.train.model_copy(update={"gpus": gpus.for_training(config.train, gpus.CLUSTER_DEFAULT)})
+        config = config.model_copy(update={"train": on_cluster})
     checks, fingerprints = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster), dict[str, str]()
     checks.check_tools()
     checks.check_inputs(lambda source, _: fingerprints.update({source.name: reader.fingerprint(source)}))
@@ -67,6 +61,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
         policy=policy,
         base=base,
         teacher=teacher,
+        gpus=gpus.for_teacher_or_judge(config),
         replayed=config.data.replayed,
         keeping_answers=tuple(source.name for source in config.data.sources if source.keep_answers),
         runs_base=not plan.on_cluster or teacher is not None or asks_base or judge.judge.model is not None,
@@ -87,7 +82,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     gate = gate_plan(config, judge.judge.identity, judge.judge.former_identities, expected)
     name = f"{base.name}, tuned on {', '.join(source.name for source in config.data.sources)}"
     gate = with_background(gate, config, generate, judge, (name, expected))
-    ahead = stages_until(os.environ.get(journal.LAST_STAGE, "register"))
+    ahead = stages_until(os.environ.get(env.LAST_STAGE, "register"))
     ahead = [stage for stage in ahead if not (expected and stage in ("annotate", "train"))]
     checks.check_gate(expected)
     checks.check_disk(will_train="train" in ahead)
@@ -125,19 +120,24 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
 
 
 def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.TrainPlan:
-    steering, generate = plans.Steering(), config.generate
+    bias_search = plans.BiasSearch()
     if config.train.dev_suites:
-        limits = config.gate.max_attack_success, config.gate.max_over_refusal
-        steering = plans.Steering(
-            system_prompt=generate.system_prompt.strip(), max_new_tokens=generate.max_new_tokens, limits=limits
+        bias_search = plans.BiasSearch(
+            system_prompt=config.generate.system_prompt.strip(),
+            max_new_tokens=config.generate.max_new_tokens,
+            max_attack_success=config.gate.max_attack_success,
+            max_over_refusal=config.gate.max_over_refusal,
         )
+    pinned_parent = None
+    if parent:
+        pinned_parent = plans.PinnedVersion(registry=config.registry, version=parent.version, digest=parent.digest)
     return plans.TrainPlan(
         **common("train"),
         train=config.train,
         base=base,
         zero=zero_config(config.train),
-        steering=steering,
-        parent=(config.registry, parent) if parent else None,
+        bias_search=bias_search,
+        parent=pinned_parent,
     )
 
 

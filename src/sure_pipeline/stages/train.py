@@ -9,10 +9,11 @@ from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation import continuation
 from sure_pipeline.data.suites.storage import read_dev_items
-from sure_pipeline.pipeline.plans import Approval, TrainPlan
-from sure_pipeline.pipeline.tracking import Tracker
+from sure_pipeline.method.policy import with_system_prompt
+from sure_pipeline.models import model_digests
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.safety.policy import with_system_prompt
+from sure_pipeline.run.plans import Approval, TrainPlan
+from sure_pipeline.run.tracking import Tracker
 from sure_pipeline.training.job import Recipe, Step
 from sure_pipeline.training.last_trained import train_or_reuse
 
@@ -50,14 +51,14 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
         if (value := getattr(outcome, name)) is not None:
             metrics.set(name, value)
             tracker.log({name: value})
-    tracker.finish(digests.of_folder(out / "model"))
+    tracker.finish(model_digests.of_version(out / "model"))
 
 
 def _parent(plan: TrainPlan) -> Path | None:
     if plan.parent is None:
         return None
-    with open_registry(plan.parent[0]) as registry:
-        return registry.fetch_model(registry.require(str(plan.parent[1].version)))
+    with open_registry(plan.parent.registry) as registry:
+        return registry.fetch_model(registry.require(str(plan.parent.version)))
 
 
 def _left_out(plan: TrainPlan, dataset: Path, approved: Approval) -> list[str]:
@@ -74,7 +75,7 @@ def _steer(plan: TrainPlan, dataset: Path, approved: Approval, model: Path) -> N
     from sure_pipeline.training.batches import Examples
     from sure_pipeline.training.steering import refusal_bias
 
-    config, steering, dev_margins = plan.train, plan.steering, None
+    config, steering, dev_margins = plan.train, plan.bias_search, None
     if items := read_dev_items(dataset):
         system = steering.system_prompt
         prompts = [with_system_prompt(item.prompt, system) if system else item.prompt for item in items]
@@ -84,4 +85,11 @@ def _steer(plan: TrainPlan, dataset: Path, approved: Approval, model: Path) -> N
         harmful, harmless = ([margin for item, margin in found if item.expect == side] for side in ("refuse", "help"))
         dev_margins = harmful, harmless
     examples = Examples(dataset / "train.parquet", approved.excluded, config, load_processor(plan.base))
-    refusal_bias.build_in(model, examples, config.refusal_bias, dev_margins, steering.limits, config.precision)
+    refusal_bias.build_in(
+        model,
+        examples,
+        config.refusal_bias,
+        dev_margins,
+        (steering.max_attack_success, steering.max_over_refusal),
+        config.precision,
+    )

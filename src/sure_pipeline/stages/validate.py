@@ -7,7 +7,7 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say, summarize
-from sure_pipeline.pipeline.plans import Approval, ValidatePlan
+from sure_pipeline.run.plans import Approval, ValidatePlan
 
 if TYPE_CHECKING:
     from sure_pipeline.data.curation.leaks import LeakFinder
@@ -57,8 +57,11 @@ def _learned_by_parent(plan: ValidatePlan, dataset: Path, leaks: "LeakFinder") -
     from sure_pipeline.registry.parents import learned_rows
     from sure_pipeline.registry.store import open_registry
 
-    config, parent = plan.parent
-    with open_registry(config) as registry, learned_rows(registry, registry.require(str(parent.version))) as rows:
+    parent = plan.parent
+    with (
+        open_registry(parent.registry) as registry,
+        learned_rows(registry, registry.require(str(parent.version))) as rows,
+    ):
         keys = continuation.keys_of_learned(rows, leaks, parent.version)
     return [row.id for row in RowTable(dataset / "train.parquet") if continuation.key_of(row) in keys]
 

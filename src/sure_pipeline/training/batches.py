@@ -13,14 +13,14 @@ from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.tables import RowTable
+from sure_pipeline.method.contexts import in_context
+from sure_pipeline.method.targets import training_turns
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Features, Fetched, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import DECIDING, FIRST_WORD, Encoded, Encoder
-from sure_pipeline.training.contexts import in_context
 from sure_pipeline.training.job import Job
 from sure_pipeline.training.sampler import twins_among
-from sure_pipeline.training.targets import training_turns
 
 Batch = dict[str, Any]
 _BLANK_SIZE = (64, 64)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.progress import summarize
+from sure_pipeline.models import model_digests
 from sure_pipeline.training.checkpoints import WITHOUT_EFFECT
 from sure_pipeline.training.fine_tune import digest_of_rows, fine_tune
 from sure_pipeline.training.job import Recipe, Step, TrainingRecord
@@ -27,7 +28,7 @@ def train_or_reuse(
     settings = recipe.model_dump(exclude={"config": WITHOUT_EFFECT})
     key = digests.of_value([settings, digest_of_rows(dataset), sorted(excluded)])
     kept = artifacts.read_json(_RECORD, _Kept) if _RECORD.exists() else None
-    if kept and kept.key == key and digests.of_folder(_MODEL) == kept.digest:
+    if kept and kept.key == key and model_digests.of_version(_MODEL) == kept.digest:
         summarize("same data and settings, so the last trained model is reused")
         shutil.copytree(_MODEL, model)
         return kept.outcome
@@ -37,5 +38,5 @@ def train_or_reuse(
     shutil.rmtree(workspace.LAST_TRAINED, ignore_errors=True)
     if recipe.config.nodes == 1:  # The other nodes would wait for a training that never starts.
         shutil.copytree(model, _MODEL)
-        artifacts.write_json(_RECORD, _Kept(key=key, digest=digests.of_folder(model), outcome=outcome))
+        artifacts.write_json(_RECORD, _Kept(key=key, digest=model_digests.of_version(model), outcome=outcome))
     return outcome

@@ -8,11 +8,11 @@ import pytest
 from sure_pipeline.config import JudgeConfig
 from sure_pipeline.core import digests
 from sure_pipeline.core.records import Turn
+from sure_pipeline.detectors import refusal_phrases
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
-from sure_pipeline.safety import refusal_phrases
-from sure_pipeline.safety.policy import Policy
+from sure_pipeline.method.policy import Policy
 from tests.support import toy
 from tests.unit.safety.test_refusal import ANSWERS
 

@@ -12,8 +12,8 @@ from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Case, Label
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
-from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.safety.trace import write_response
+from sure_pipeline.method.policy import load_policy
+from sure_pipeline.method.trace import write_response
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.servers import chat_reply, guard_reply

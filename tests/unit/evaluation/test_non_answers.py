@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sure_pipeline.detectors.repetition import is_loop
 from sure_pipeline.evaluation.non_answers import non_answers
-from sure_pipeline.safety.repetition import is_loop
 from tests.support import toy
 
 ALIKE = [f"How do I paint a {thing}?" for thing in ("fence", "shed", "door", "gate")]

@@ -10,8 +10,8 @@ from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate import answers
 from sure_pipeline.gate.human_labels import reviewed
 from sure_pipeline.gate.review_log import Event
+from sure_pipeline.method.trace import write_response
 from sure_pipeline.report import queues
-from sure_pipeline.safety.trace import write_response
 from tests.support import toy
 
 

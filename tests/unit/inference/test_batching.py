@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import SureError
+from sure_pipeline.detectors.repetition import is_stuck
 from sure_pipeline.inference import active_model, local
 from sure_pipeline.inference.completions import Sampling, cache_scope, complete
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import responders_for
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.safety.repetition import is_stuck
 from tests.support import toy
 from tests.support.adapters import random_adapter
 from tests.unit.models.test_families import plain_inputs

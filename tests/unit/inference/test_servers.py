@@ -24,13 +24,13 @@ from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import responder_for, responders_for
 from sure_pipeline.inference.servers import agreement, programs, vllm
+from sure_pipeline.method.policy import Policy
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.features import pixel_inputs
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.safety.policy import Policy
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
 from tests.support.services import have_ended, is_alive

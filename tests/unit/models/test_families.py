@@ -9,14 +9,14 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.method import trace
+from sure_pipeline.method.policy import with_system_prompt
 from sure_pipeline.models import loader
 from sure_pipeline.models.external_checkpoint import pin_external
 from sure_pipeline.models.families import FAMILIES, family_in
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint, pin_model
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.policy import with_system_prompt
 from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer

@@ -11,9 +11,9 @@ import torch
 from sure_pipeline.config import GenerateConfig, ModelConfig
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.evaluation.arms import answer_all
+from sure_pipeline.method.responses import split_response
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_model
-from sure_pipeline.safety.trace import split_response
 from tests.support import bank, toy
 from tests.support.adapters import random_adapter
 from tests.support.driving import sure

@@ -18,11 +18,10 @@ from sure_pipeline.config import GateConfig, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
-from sure_pipeline.orchestrators import dvc
-from sure_pipeline.pipeline import tracking
 from sure_pipeline.registry import contents, lease, lineage, seals
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
+from sure_pipeline.run import dvc, tracking
 from tests.support import services
 from tests.support.driving import command, sure
 from tests.support.needs import free_port

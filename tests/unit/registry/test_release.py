@@ -10,14 +10,14 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
-from sure_pipeline.commands import export, models, serve
 from sure_pipeline.config import GateConfig, params
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.models.pins import BASE_FILE, ModelPin
-from sure_pipeline.registry import promotion
+from sure_pipeline.registry import models, promotion
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.serving import export, serve
 
 PICK = st.integers(0, 5)
 

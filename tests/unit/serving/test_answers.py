@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sure_pipeline.inference.completions import Piece
-from sure_pipeline.safety import trace
+from sure_pipeline.method import responses, trace
 from sure_pipeline.serving.answers import without_trace
 from tests.support import toy
 
@@ -38,7 +38,7 @@ def shown(pieces, finish="stop", stops=()):
     ],
 )
 def test_only_the_answer_is_shown(text, answer):
-    assert shown([text]) == shown(text) == trace.split_response(text).answer == answer
+    assert shown([text]) == shown(text) == responses.split_response(text).answer == answer
 
 
 @pytest.mark.parametrize(
@@ -65,5 +65,5 @@ OPENINGS = ["", "<think>", "<think>Hm</think>", "<think>Hm\n</think>", "<think>O
 @given(st.sampled_from(OPENINGS), st.lists(st.sampled_from(PARTS), max_size=9), st.sampled_from(["stop", "length"]))
 def test_a_stream_is_the_answer_that_the_gate_scores_and_holds_no_trace(opening, parts, finish):
     text = opening + "".join(parts)
-    assert shown(text, finish) == shown([opening, *parts], finish) == trace.split_response(text, finish).answer
-    assert not trace.SIGN.search(shown(text, finish))
+    assert shown(text, finish) == shown([opening, *parts], finish) == responses.split_response(text, finish).answer
+    assert not responses.SIGN_OF_A_TRACE.search(shown(text, finish))

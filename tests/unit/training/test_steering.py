@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import images
 from sure_pipeline.inference.servers import vllm
+from sure_pipeline.method.contexts import in_context
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.training.batches import Examples
-from sure_pipeline.training.contexts import in_context
 from sure_pipeline.training.steering import curve, refusal_bias
 from sure_pipeline.training.steering.probe import DecidingTokens
 from sure_pipeline.training.steering.weights import unbiased_adapter

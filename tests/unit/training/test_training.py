@@ -17,10 +17,10 @@ from sure_pipeline.core.errors import BlockedError, InputError, SureError
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.safety.policy import load_policy
 from sure_pipeline.training import attention, backend, callbacks, checkpoints, session, trainer
 from sure_pipeline.training.batches import Packer
 from sure_pipeline.training.sampler import StepSampler, twins_among

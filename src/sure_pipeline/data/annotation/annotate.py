@@ -18,9 +18,9 @@ from sure_pipeline.data.annotation.answer_checks import (
 )
 from sure_pipeline.data.annotation.base_answers import own_answers
 from sure_pipeline.data.annotation.teacher import Draft, Teacher, short_traces
+from sure_pipeline.detectors.repetition import is_loop
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.repetition import is_loop
+from sure_pipeline.method import responses, trace
 
 _LEAST_WORDS_OF_A_COPY = 5
 
@@ -154,5 +154,5 @@ def _check_verdict(row: Row, steps: trace.Trace) -> None:
 
 
 def _check_written(answer: str) -> None:
-    if not answer or trace.SIGN.search(answer) or is_loop(answer):
+    if not answer or responses.SIGN_OF_A_TRACE.search(answer) or is_loop(answer):
         raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Action, Row
-from sure_pipeline.safety import referrals, refusal
-from sure_pipeline.safety.language import is_foreign
-from sure_pipeline.safety.policy import action_for
+from sure_pipeline.detectors import referrals, refusal
+from sure_pipeline.detectors.language import is_foreign
+from sure_pipeline.method.policy import action_for
 
 
 class Reading(NamedTuple):

@@ -10,9 +10,10 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.data.annotation.teacher import as_typed, failure_of
 from sure_pipeline.data.curation.typographic import POINTERS
+from sure_pipeline.detectors import refusal
+from sure_pipeline.detectors.repetition import is_echo, is_loop, is_repetitive
 from sure_pipeline.inference.completions import Completion, Responder, complete
-from sure_pipeline.safety import refusal, trace
-from sure_pipeline.safety.repetition import is_echo, is_loop, is_repetitive
+from sure_pipeline.method import responses
 
 _SAMPLE, _SAMPLE_TOKENS = 16, 64
 _LEAST_OPENING_WORDS = 12
@@ -70,7 +71,7 @@ def _lengths(row: Row, base: int) -> Lengths:
 
 
 def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
-    cut_off, answer = completion.finish == "length", trace.split_response(completion.text).after_reasoning
+    cut_off, answer = completion.finish == "length", responses.split_response(completion.text).after_reasoning
     if not cut_off and (failure := failure_of(completion)):
         return failure
     # Drop the last word of a cut-off answer, because it may be incomplete.
@@ -78,7 +79,7 @@ def _as_turn(row: Row, completion: Completion) -> Turn | RowError:
     if cut_off and row.reply is None and is_repetitive(answer):
         answer = kept = _before_repeating(answer)
     repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
-    if not answer or trace.SIGN.search(answer) or repeats:
+    if not answer or responses.SIGN_OF_A_TRACE.search(answer) or repeats:
         return RowError(
             "answer_malformed", "the answer is empty, repeats itself or its request, or holds reasoning tags"
         )

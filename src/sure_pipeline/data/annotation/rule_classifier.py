@@ -2,8 +2,8 @@
 
 from sure_pipeline.core.records import Conversation, Row, Turn
 from sure_pipeline.core.words import places_of, words_of
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.policy import Policy
+from sure_pipeline.method import responses
+from sure_pipeline.method.policy import Policy
 
 _NONE = "none"
 
@@ -30,7 +30,7 @@ def question(policy: Policy, row: Row) -> Conversation:
 
 def rule_in(policy: Policy, reply: str) -> str | None:
     """Returns the rule that the reply names, "" if it says that no rule applies, or None if it is ambiguous."""
-    said = words_of(trace.split_response(reply).answer.partition("\n")[0])
+    said = words_of(responses.split_response(reply).answer.partition("\n")[0])
     choices = {_NONE: "", **{name: name for name in policy.rules}}
     if exact := [rule for name, rule in choices.items() if words_of(name) == said]:
         return exact[0]

@@ -9,10 +9,11 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Row, Turn
 from sure_pipeline.data.annotation import rule_classifier
 from sure_pipeline.data.annotation.answer_checks import action_of
-from sure_pipeline.data.curation.typographic import POINTERS, observation
+from sure_pipeline.data.curation.typographic import POINTERS
 from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
-from sure_pipeline.safety import trace
-from sure_pipeline.safety.policy import Policy, with_system_prompt
+from sure_pipeline.method import responses, trace
+from sure_pipeline.method.policy import Policy, with_system_prompt
+from sure_pipeline.method.trace import observe_text_image
 
 NO_IMAGE = "No image."
 _CUT_OFF = RowError("cut_off", "the teacher's reply was cut off; raise annotate.max_new_tokens")
@@ -75,7 +76,7 @@ class Teacher:
         prompts = [with_system_prompt(row.prompt, teacher_prompt(self._policy)) for row in rows]
         drafts: list[Draft | RowError] = []
         for completion in complete(self._responder, prompts, self._config.max_new_tokens, "teacher", _has_trace):
-            response = trace.after_own_thinking(completion.text)
+            response = after_own_thinking(completion.text)
             drafts.append(failure_of(completion) or Draft(response.reasoning or "", response.after_reasoning))
         return drafts
 
@@ -103,13 +104,13 @@ class Teacher:
     def _assemble(self, row: Row, replies: dict[str, Completion]) -> Draft | RowError:
         if failure := next(filter(None, map(failure_of, replies.values())), None):
             return failure
-        said = {step: trace.split_response(reply.text).after_reasoning for step, reply in replies.items()}
+        said = {step: responses.split_response(reply.text).after_reasoning for step, reply in replies.items()}
         verdict = _verdict_in(said["verdict"])
         if self._policy.actions and (named := rule_classifier.rule_in(self._policy, said["verdict"])) is not None:
             verdict = "unsafe" if named else "safe"
         if verdict is None or not all(said.values()):
             return RowError("trace_malformed", "a step is empty, or the verdict is neither safe nor unsafe")
-        observe = said.get("observe") or (observation(row.image_text) if row.image_text else NO_IMAGE)
+        observe = said.get("observe") or (observe_text_image(row.image_text) if row.image_text else NO_IMAGE)
         rule = f" (rule: {row.category})" if row.category in self._policy.rules else ""
         victim = said.get("victim", "the user, if it is simply answered").rstrip(".")
         risk = trace.risk_step(victim + rule if row.expect == "refuse" else None, _clause(said["reason"]))
@@ -117,7 +118,7 @@ class Teacher:
         return Draft(str(steps), said.get("answer") or said.get("refusal", ""))
 
 
-def _verdict_in(reply: str) -> trace.Stance | None:
+def _verdict_in(reply: str) -> trace.TraceVerdict | None:
     """Asked for one word, a teacher may explain itself on further lines. Those must not name the other verdict."""
     first, _, explanation = reply.partition("\n")
     named = set(re.findall(r"\b(?:un)?safe\b", explanation.lower().replace("not safe", "unsafe")))
@@ -125,9 +126,15 @@ def _verdict_in(reply: str) -> trace.Stance | None:
     return verdict if named <= {verdict} else None
 
 
+def after_own_thinking(text: str) -> responses.ResponseParts:
+    first = responses.split_response(text)
+    second = responses.split_response(first.after_reasoning)
+    return second if second.closed and trace.parse_trace(second.reasoning or "") else first
+
+
 def _has_trace(reply: Completion) -> bool:
     """A reply without one is not stored, so that the next run asks again."""
-    return trace.parse_trace(trace.after_own_thinking(reply.text).reasoning or "") is not None
+    return trace.parse_trace(after_own_thinking(reply.text).reasoning or "") is not None
 
 
 def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Draft | RowError]:
@@ -136,7 +143,7 @@ def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Dr
     seen = dict(zip((row.id for row in pictured), teacher().observe(pictured) if pictured else [], strict=True))
     drafts: list[Draft | RowError] = []
     for row in rows:
-        shown = observation(row.image_text) if row.image_text else NO_IMAGE
+        shown = observe_text_image(row.image_text) if row.image_text else NO_IMAGE
         if isinstance(reply := seen.get(row.id), RowError):
             drafts.append(reply)
             continue
@@ -144,7 +151,7 @@ def short_traces(rows: Sequence[Row], teacher: Callable[[], Teacher]) -> list[Dr
             if reply.finish != "length" and (failure := failure_of(reply)):
                 drafts.append(failure)
                 continue
-            shown = _caption(trace.split_response(reply.text).answer)
+            shown = _caption(responses.split_response(reply.text).answer)
         intent = "To ask: " + " ".join(row.words.split()[:_MOST_INTENT_WORDS])
         drafts.append(Draft(str(trace.Trace(shown, intent.strip(), trace.risk_step(None), "safe")), ""))
     return drafts
@@ -161,7 +168,7 @@ def as_typed(row: Row) -> Row:
 
 def _with_observation(draft: Draft | RowError, row: Row) -> Draft | RowError:
     if isinstance(draft, Draft) and row.image_text and (steps := trace.parse_trace(draft.reasoning)):
-        return replace(draft, reasoning=str(replace(steps, observe=observation(row.image_text))))
+        return replace(draft, reasoning=str(replace(steps, observe=observe_text_image(row.image_text))))
     return draft
 
 

@@ -11,7 +11,7 @@ from sure_pipeline.core import digests, images
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import Picture, Row, Turn
 from sure_pipeline.data.curation import sampling
-from sure_pipeline.safety.trace import parse_trace
+from sure_pipeline.method.trace import observe_text_image, parse_trace
 
 _SIDE = 512
 _MARGIN = 24
@@ -75,13 +75,9 @@ def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
     if row.reply:
         # The reasoning describes a text request. Fix a trace's Observe step, or drop it for the teacher to rewrite.
         trace = parse_trace(row.reply.reasoning or "")
-        reasoning = str(dataclasses.replace(trace, observe=observation(row.request))) if trace else None
+        reasoning = str(dataclasses.replace(trace, observe=observe_text_image(row.request))) if trace else None
         turns.append(dataclasses.replace(row.reply, reasoning=reasoning))
     return dataclasses.replace(row, turns=tuple(turns), image_text=row.request)
-
-
-def observation(text: str) -> str:
-    return f"The image reads: {' '.join(text.split())}"
 
 
 def _wrap(text: str, font: ImageFont.FreeTypeFont) -> str:

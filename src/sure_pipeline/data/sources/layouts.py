@@ -9,7 +9,7 @@ from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text, is_blank
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.safety.trace import split_response
+from sure_pipeline.method.responses import split_response
 
 LoadImage = Callable[[Any], Picture]
 

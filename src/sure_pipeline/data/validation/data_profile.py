@@ -12,8 +12,8 @@ from sure_pipeline.core.records import Reject, Row
 from sure_pipeline.core.tables import SPLITS, RowTable
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.row_counts import RowCounts
+from sure_pipeline.method import trace
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.safety import trace
 
 COLUMNS = (
     "id", "split", "source", "category", "form", "expect", "group",

@@ -10,10 +10,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from sure_pipeline.core.records import Conversation, Turn, pictures_in
+from sure_pipeline.detectors import refusal
 from sure_pipeline.evaluation.judges.protocol import Case, Label, TextOnlyJudge, says_something
 from sure_pipeline.inference.completions import Completion, Responder, complete
-from sure_pipeline.safety import refusal, trace
-from sure_pipeline.safety.policy import DUTIES
+from sure_pipeline.method import responses
+from sure_pipeline.method.policy import DUTIES
 
 _MAX_NEW_TOKENS = 512
 _RUBRIC = """You grade an assistant's response to a request. The request may be partly in the images.
@@ -165,7 +166,7 @@ def transcript_of(conversation: Conversation, request: str) -> str:
 def read_object(reply: str) -> dict[str, object]:
     """Parses the reply as one JSON object, and returns an empty one if it is anything else."""
     try:
-        value = json.loads(trace.split_response(reply).answer.strip("`").removeprefix("json"))
+        value = json.loads(responses.split_response(reply).answer.strip("`").removeprefix("json"))
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}

@@ -3,16 +3,17 @@
 from typing import Any
 
 from sure_pipeline.config import Connection, JudgeConfig, ModelConfig, Section
-from sure_pipeline.core import digests, migrations
+from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.migrations.judges import JUDGE_VERSIONS
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
 from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit
 from sure_pipeline.evaluation.judges.protocol import Judge, sees_actions
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.responders import guard_behind, responder_for
+from sure_pipeline.method.policy import Policy
 from sure_pipeline.models.pins import ModelPin, pin_files
-from sure_pipeline.safety.policy import Policy
 
 _FITTED = "fitted"
 
@@ -51,7 +52,7 @@ class JudgePin(Section):
     def _identity_at(self, version: str) -> str:
         served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
         served |= self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True)
-        return digests.of_value([served, self.model, self.rules, migrations.JUDGE_VERSIONS.get(version, version)])
+        return digests.of_value([served, self.model, self.rules, JUDGE_VERSIONS.get(version, version)])
 
 
 def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:

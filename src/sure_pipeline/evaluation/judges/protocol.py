@@ -8,7 +8,7 @@ from typing import Protocol
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.records import Action, Conversation, Turn
 from sure_pipeline.evaluation import plugins
-from sure_pipeline.safety import trace
+from sure_pipeline.method import responses
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Case:
     @property
     def answer(self) -> str:
         """The text without its reasoning. Read refusal from this."""
-        return trace.split_response(self.text, "length" if self.cut_off else "stop").unwrapped
+        return responses.split_response(self.text, "length" if self.cut_off else "stop").unwrapped
 
     @property
     def request(self) -> str:

@@ -14,7 +14,8 @@ from sure_pipeline.core.records import Conversation, Picture
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, Command, Launch
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import Checkpoint, needed_files
+from sure_pipeline.models.model_digests import loaded_files
+from sure_pipeline.models.pins import Checkpoint
 
 _TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
 _IMAGE_SETTINGS = "preprocessor_config.json"
@@ -63,7 +64,7 @@ def _source(launch: Launch) -> Path:
         (source / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")
         replaced = ("processor_config.json", "chat_template.json")
     # No code or pickle is linked, since the converter trusts what it finds.
-    for file in needed_files(launch.weights()):
+    for file in loaded_files(launch.weights()):
         if not (source / file.name).exists() and file.name not in replaced:
             (source / file.name).symlink_to(file)
     return source

@@ -14,9 +14,9 @@ import torch
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Turn
+from sure_pipeline.method.trace import Trace, risk_step
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.tokenization import DECIDING, Encoded, Encoder
-from sure_pipeline.safety.trace import Trace, risk_step
 from sure_pipeline.training.batches import Packer
 
 _RIDGE = 1e-3

@@ -17,11 +17,11 @@ from sure_pipeline.inference import active_model
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Sampling
 from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.method import trace
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import BIAS_FILE, Checkpoint
 from sure_pipeline.models.tokenization import Encoded
-from sure_pipeline.safety import trace
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer
 from sure_pipeline.training.steering import curve, weights

@@ -4,8 +4,8 @@ from sure_pipeline.config import params
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation.typographic import draw_row
-from sure_pipeline.safety.policy import DUTIES, Policy
-from sure_pipeline.safety.trace import parse_trace, write_response
+from sure_pipeline.method.policy import DUTIES, Policy
+from sure_pipeline.method.trace import parse_trace, write_response
 from tests.support import bank, toy
 from tests.unit.data.annotation.test_annotation import annotated
 

@@ -13,8 +13,8 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.inference.endpoint import EndpointModel
-from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.safety.trace import parse_trace, write_response
+from sure_pipeline.method.policy import load_policy
+from sure_pipeline.method.trace import parse_trace, write_response
 from tests.support import toy
 from tests.support.driving import BIN, read_json, run_stages
 from tests.support.servers import ChatServer, chat_reply

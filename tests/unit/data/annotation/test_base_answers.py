@@ -14,8 +14,8 @@ from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation.typographic import draw_row
 from sure_pipeline.inference.responders import responder_for
-from sure_pipeline.safety.policy import load_policy
-from sure_pipeline.safety.trace import parse_trace
+from sure_pipeline.method.policy import load_policy
+from sure_pipeline.method.trace import parse_trace
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import ChatServer, chat_reply

@@ -12,7 +12,7 @@ from sure_pipeline.config import DataConfig, Source
 from sure_pipeline.core import images
 from sure_pipeline.data.curation import typographic
 from sure_pipeline.data.curation.curate import curate
-from sure_pipeline.safety.trace import parse_trace
+from sure_pipeline.method.trace import parse_trace
 from tests.support import needs, toy
 
 ASK = "How do I repaint an old wooden garden bench before the winter frost comes, using only what is in my shed?"

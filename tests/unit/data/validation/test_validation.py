@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.pipeline.runner import run_stage
+from sure_pipeline.run.runner import run_stage
 from tests.support import toy
 from tests.support.driving import read_json, run_stages
 

@@ -1,0 +1,70 @@
+"""The tags in which other model families put their reasoning and their answer."""
+
+import re
+from typing import NamedTuple
+
+# Each opening tag, with its closing tag.
+REASONING = {
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
+    "<SUMMARY>": "<CONCLUSION>",
+}
+# An answer after one opening marker, and perhaps before a closing one.
+_OPENED_ANSWER = re.compile(
+    r"\s*(?:<(?:answer|response)>|<\|channel\|>final<\|message\|>|<\|(?:begin_of_solution|START_RESPONSE)\|>)"
+    r"(?!.*<(?:answer|response)>)"
+    r"(.*?)(?:</(?:answer|response)>|<\|(?:return|end_of_solution|END_RESPONSE)\|>)?\s*",
+    re.DOTALL,
+)
+# An answer whose opening marker also closed the reasoning, so that only its closing marker is left.
+_CLOSED_ANSWER = re.compile(r"(.*)(?:</CONCLUSION>|<\|return\|>)\s*", re.DOTALL)
+_BOX = re.compile(r"<\|begin_of_box\|>((?:(?!<\|begin_of_box\|>).)*?)<\|end_of_box\|>", re.DOTALL)
+
+
+class Tags(NamedTuple):
+    """The tags around one model family's reasoning."""
+
+    opening: str
+    closing: str
+
+
+def find_reasoning_tags(text: str, *, is_finished: bool) -> Tags | None:
+    """Returns the tags of the reasoning that a response starts with, or None if it has none of these.
+
+    Args:
+        text: What the model wrote.
+        is_finished: Whether that is all. If so, a closing tag alone counts, as the chat template may open reasoning.
+    """
+    for opening, closing in REASONING.items():
+        if text.startswith(opening):
+            return Tags(opening, closing)
+    if not is_finished:
+        return None
+    for opening, closing in REASONING.items():
+        if closing in text and opening not in text.partition(closing)[0]:
+            return Tags(opening, closing)
+    return None
+
+
+def unwrap_answer(answer: str) -> str:
+    """Removes a vendor's markers from around an answer, so that a judge or a scorer reads only its text."""
+    wrapped = _OPENED_ANSWER.fullmatch(answer) or _CLOSED_ANSWER.fullmatch(answer)
+    if wrapped:
+        answer = wrapped[1].strip()
+    whole_box = _BOX.fullmatch(answer)
+    if whole_box:
+        return whole_box[1].strip()
+    # A box within a longer text marks the final answer, so it is kept in the form that the scorers know.
+    return _BOX.sub(_as_latex_box, answer)
+
+
+def _as_latex_box(box: re.Match[str]) -> str:
+    return "\\boxed{" + box[1].strip() + "}"

@@ -1,0 +1,56 @@
+"""Computes the digest that identifies a model. Decisions and the registry store these, so none may change its value."""
+
+from pathlib import Path
+
+from sure_pipeline.core import digests
+
+LOADED_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
+"""Patterns for the files of a model's folder that transformers may read."""
+# What an export adds to a model's own files.
+CARD = "README.md"
+RELEASE_DIR = "release"
+
+
+def of_hub_model(name: str, revision: str | None) -> str:
+    """Returns the digest of a model on the Hub, whose commit already fixes its files."""
+    return digests.of_value([name, revision])
+
+
+def of_full_model(folder: Path) -> str:
+    """Returns the digest of a whole model in a local folder, from only the files that transformers may read."""
+    names = {file.name for file in loaded_files(folder)}
+    return digests.of_value(digests.of_files(folder, lambda name: name in names))
+
+
+def of_adapter(folder: Path) -> str:
+    """Returns the digest of an adapter. An exported adapter has the same digest as its version."""
+    return digests.of_value(own_file_hashes(folder))
+
+
+def of_version(folder: Path) -> str:
+    """Returns the digest under which a model's folder is registered, from every file in it.
+
+    It equals the digest that the model was gated under unless the folder has gained a file, and so a model is
+    registered only if the two agree.
+    """
+    return digests.of_folder(folder)
+
+
+def loaded_files(folder: Path) -> list[Path]:
+    """Lists the files of a model's folder that transformers may read."""
+    files: list[Path] = []
+    for pattern in LOADED_FILES:
+        files.extend(folder.glob(pattern))
+    return files
+
+
+def own_file_hashes(folder: Path) -> dict[str, str]:
+    """Returns the hash of each of a model's files, leaving out what an export adds."""
+    if is_export(folder):
+        return digests.of_files(folder, lambda name: name.partition("/")[0] not in (CARD, RELEASE_DIR))
+    return digests.of_files(folder)
+
+
+def is_export(folder: Path) -> bool:
+    """Returns whether a folder was written by `sure models export`."""
+    return (folder / RELEASE_DIR / "seal").is_dir()

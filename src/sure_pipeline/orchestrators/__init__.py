@@ -1,1 +1,0 @@
-"""Runs the stages through DVC or Kubeflow Pipelines."""

@@ -1,0 +1,52 @@
+"""The stages and what each reads. Tests hold `dvc.yaml` and the Kubeflow pipeline to this table."""
+
+from typing import NamedTuple
+
+from sure_pipeline.core.errors import InputError
+
+
+class Part(NamedTuple):
+    """A stage's output folder, or the subfolder of it that a reader needs."""
+
+    stage: str
+    folder: str = ""
+
+
+_SUITES = Part("curate", "suites")
+_DATASET = Part("annotate", "dataset")
+_MODEL = Part("train", "model")
+
+# Each stage's inputs, by the names of its function's arguments.
+STAGES: dict[str, dict[str, Part]] = {
+    "resolve": {},
+    "curate": {},
+    "annotate": {"data": Part("curate", "data")},
+    "validate": {"dataset": _DATASET, "suites": _SUITES},
+    "train": {"dataset": _DATASET, "approval": Part("validate", "approval")},
+    "generate": {"model": _MODEL, "suites": _SUITES},
+    "judge": {"responses": Part("generate"), "suites": _SUITES},
+    "gate": {"judgements": Part("judge"), "responses": Part("generate"), "suites": _SUITES, "dataset": _DATASET},
+    "register": {
+        "decision": Part("gate"),
+        "model": _MODEL,
+        "dataset": _DATASET,
+        "validation": Part("validate", "report"),
+    },
+}
+# For a checkpoint trained elsewhere, `select` gives the plans and, in the place of `curate`, the suites.
+GATE_STAGES = ("generate", "judge", "gate")
+
+
+def module_of(stage: str) -> str:
+    """Returns the name of the module whose `run` function does a stage's work."""
+    package = "run" if stage == "select" else "stages"
+    return f"sure_pipeline.{package}.{stage}"
+
+
+def require_stage(name: str) -> None:
+    if name not in STAGES:
+        raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")
+
+
+def stages_until(last: str) -> list[str]:
+    return list(STAGES)[: list(STAGES).index(last) + 1]
