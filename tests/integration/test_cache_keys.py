@@ -18,117 +18,186 @@ from tests.support.servers import LoopbackServer
 
 pytestmark = pytest.mark.slow
 PACKAGE = Path(sure_pipeline.__file__).parent
-PLANS = """
+PLANNED_STAGES = list(STAGES)[1:]
+ALL_BUT_REGISTER = PLANNED_STAGES[:-1]
+STATEMENT = "EDITED = True\n"
+COMMENT_AND_DOCSTRING = '# A comment.\n"""A docstring."""\n'
+
+# Prints the plans as they are, and then with a text added to each of the given files in turn.
+PRINT_PLANS = """
 import json, pathlib, sys
 from sure_pipeline.run.runner import run_stage
-for name in ["", *sys.argv[1:]]:
-    file = pathlib.Path("site/sure_pipeline", name or "__init__.py")
-    source = file.read_bytes()
-    file.write_bytes(source + b"# A comment.\\n" if name else source)
+
+def print_plans():
     run_stage("resolve", "{}", {}, pathlib.Path("out"))
-    file.write_bytes(source)
     print(json.dumps({plan.stem: plan.read_text() for plan in pathlib.Path("out").iterdir()}))
+
+print_plans()
+for name in sys.argv[2:]:
+    file = pathlib.Path("site/sure_pipeline", name)
+    source = file.read_bytes()
+    file.write_bytes(source + sys.argv[1].encode())
+    print_plans()
+    file.write_bytes(source)
 """
-READERS = {
-    "data/formats/sheets.py": ["curate"],
-    "data/annotation/teacher.py": ["annotate"],
-    "data/validation/expectations.py": ["validate"],
-    "training/chunked_loss.py": ["train"],
-    "inference/kv_cache.py": ["annotate", "train", "generate", "judge"],
-    "evaluation/scorers/exact.py": ["judge"],
-    "report/report.html": ["gate"],
-    "report/scripts/cards.js": ["gate"],
-    "gate/suite_checks.py": ["gate"],
-    "registry/promotion.py": [],
-}
-UNUSED = ("core/progress.py", "cli/main.py", "kubeflow/client/cron.py", "__init__.py")
-
-
-def test_a_comment_changes_the_plans_of_the_stages_that_use_its_file_and_no_others(workspace):
-    shutil.copytree(PACKAGE, "site/sure_pipeline")
-    # `register` always runs. Its plan records every stage's code.
-    expected = {name: [*stages, "register"] for name, stages in READERS.items()} | {name: [] for name in UNUSED}
-    result = command(workspace, sys.executable, "-c", PLANS, *expected, env=os.environ | {"PYTHONPATH": "site"})
-    assert result.returncode == 0, result.text
-    before, *after = map(json.loads, result.stdout.splitlines())
-    changed = [[stage for stage in list(STAGES)[1:] if plans[stage] != before[stage]] for plans in after]
-    assert dict(zip(expected, changed, strict=True)) == expected
-
-
-def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
-    reached = set().union(*(code_digests.files_of(module_of(stage)) for stage in (*STAGES, "select")))
-    working = {file for name in ("data", "training", "evaluation", "gate") for file in (PACKAGE / name).rglob("*.*")}
-    # Calibration, importing logs and writing data are never cached.
-    uncached = {"synthesis", "eval_logs", "__pycache__"}
-    assert {file.name for file in working - reached if file.parent.name not in uncached} == {"labels.py"}
-
-
-def test_every_way_of_using_a_module_is_followed(tmp_path):
-    sources = {
-        "top.py": "from a.b import used\nimport plain\ndef f():\n    from a import late\n    return used, 'a.worker'",
-        "plain.py": "WORDS = 'words.txt'",
-        "a/b/__init__.py": "from .inner import used\nfrom .other import unused",
-        "a/b/inner.py": "from ..deep import x\nfrom ..aside import y\nused = x\nspare = y",
-    } | dict.fromkeys(("words.txt", "a/__init__.py", "a/late.py", "a/worker.py", "a/deep.py"), "")
-    for name, text in (sources | dict.fromkeys(("a/aside.py", "a/b/other.py"), "")).items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert code_digests.files_of("top", tmp_path, None) == {tmp_path / name for name in sources}
-
-
-def test_stored_answers_follow_the_code_that_made_them(workspace, chat_server):
-    shutil.copytree(PACKAGE, "site/sure_pipeline")
-    chat_server.script = lambda *_: toy.HELP
-    script = f"""
+ASK_SERVER = """
+import sys
 from sure_pipeline.config import ServedModel
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.core.records import Turn
-complete(EndpointModel(ServedModel(endpoint="{chat_server.url}", model="m")), [(Turn("user", ("Why?",)),)], 8, "")
+complete(EndpointModel(ServedModel(endpoint=sys.argv[1], model="m")), [(Turn("user", ("Why?",)),)], 8, "")
 """
-    asked = []
-    for name in ("core/progress.py", "gate/bounds.py", "__init__.py", "config/training.py", "method/trace.py"):
-        with Path("site/sure_pipeline", name).open("a") as file:
-            file.write("# A comment.\n")
-        assert not command(workspace, sys.executable, "-c", script, env=os.environ | {"PYTHONPATH": "site"}).returncode
-        asked.append(len(chat_server.requests))
-    assert asked == [1, 1, 1, 1, 2]
+# `register` always runs, and its plan records every stage's code.
+STAGES_THAT_USE = {
+    "data/formats/sheets.py": ["curate", "register"],
+    "data/annotation/teacher.py": ["annotate", "register"],
+    "data/validation/expectations.py": ["validate", "register"],
+    "training/chunked_loss.py": ["train", "register"],
+    "inference/kv_cache.py": ["annotate", "train", "generate", "judge", "register"],
+    "evaluation/scorers/exact.py": ["judge", "register"],
+    "report/report.html": ["gate", "register"],
+    "report/scripts/cards.js": ["gate", "register"],
+    "gate/suite_checks.py": ["gate", "register"],
+    "registry/promotion.py": ["register"],
+    "core/progress.py": [],
+    "cli/main.py": [],
+    "kubeflow/client/cron.py": [],
+    "__init__.py": [],
+}
+
+
+@pytest.fixture
+def run_python(workspace):
+    """Runs a script with `site/` first on the path, which holds a copy of the package that a test may edit."""
+    shutil.copytree(PACKAGE, "site/sure_pipeline")
+
+    def run(script, *arguments):
+        result = command(workspace, sys.executable, "-c", script, *arguments, env=os.environ | {"PYTHONPATH": "site"})
+        assert result.returncode == 0, result.text
+        return result.stdout
+
+    return run
+
+
+def append(name, text):
+    with Path("site/sure_pipeline", name).open("a") as file:
+        file.write(text)
+
+
+def pretend_installed(distribution, version):
+    folder = Path(f"site/{distribution}-{version}.dist-info")
+    folder.mkdir()
+    (folder / "METADATA").write_text(f"Name: {distribution}\nVersion: {version}\n")
+
+
+def changed_stages(before, after):
+    return [stage for stage in PLANNED_STAGES if json.loads(before)[stage] != json.loads(after)[stage]]
+
+
+def test_new_code_changes_the_plans_of_the_stages_that_use_its_file_and_no_others(run_python):
+    before, *after_each_edit = run_python(PRINT_PLANS, STATEMENT, *STAGES_THAT_USE).splitlines()
+
+    changed = [changed_stages(before, after) for after in after_each_edit]
+
+    assert dict(zip(STAGES_THAT_USE, changed, strict=True)) == STAGES_THAT_USE
+
+
+def test_a_comment_or_a_docstring_changes_no_plan(run_python):
+    before, after = run_python(PRINT_PLANS, COMMENT_AND_DOCSTRING, "core/records.py").splitlines()
+
+    assert changed_stages(before, after) == []
+
+
+def test_a_new_library_version_changes_the_plans_of_the_stages_that_it_shapes_and_no_others(run_python):
+    before = run_python(PRINT_PLANS)
+    pretend_installed("datasketch", "99.0")
+    pretend_installed("rich", "99.0")
+
+    after = run_python(PRINT_PLANS)
+
+    assert changed_stages(before, after) == ["curate", "register"]
+
+
+def test_no_file_that_does_a_stages_work_is_left_out_of_every_key():
+    reached = set()
+    for stage in (*STAGES, "select"):
+        reached |= code_digests.find_reach(module_of(stage)).files
+    working = set()
+    for package in ("data", "training", "evaluation", "gate"):
+        working.update((PACKAGE / package).rglob("*.*"))
+
+    # Reading labels, previewing rows, importing logs and writing data are never cached.
+    uncached = {"synthesis", "eval_logs", "__pycache__"}
+    unreached = {file.name for file in working - reached if file.parent.name not in uncached}
+    assert unreached == {"labels.py", "preview.py"}
+
+
+def test_stored_answers_follow_the_code_and_the_libraries_that_made_them(run_python, chat_server):
+    chat_server.script = lambda *_: toy.HELP
+
+    def count_requests_after_asking():
+        run_python(ASK_SERVER, chat_server.url)
+        return len(chat_server.requests)
+
+    assert count_requests_after_asking() == 1
+
+    # None of these can change an answer.
+    for name in ("core/progress.py", "gate/bounds.py", "__init__.py", "config/training.py"):
+        append(name, STATEMENT)
+    append("method/trace.py", COMMENT_AND_DOCSTRING)
+    pretend_installed("rich", "99.0")
+    assert count_requests_after_asking() == 1
+
+    append("method/trace.py", STATEMENT)
+    assert count_requests_after_asking() == 2
+
+    pretend_installed("pillow", "99.0")
+    assert count_requests_after_asking() == 3
 
 
 @pytest.mark.parametrize("module", ["models.features", "inference.local", "stages.train"])
 def test_the_version_number_is_in_no_key(module):
-    assert PACKAGE / "__init__.py" not in code_digests.files_of(f"sure_pipeline.{module}")
-    assert PACKAGE / "core/images.py" in code_digests.files_of(f"sure_pipeline.{module}")
+    files = code_digests.find_reach(f"sure_pipeline.{module}").files
+
+    assert PACKAGE / "__init__.py" not in files
+    assert PACKAGE / "core/images.py" in files
 
 
 def test_a_failed_download_is_tried_again_by_the_next_run(workspace):
     replies = [(503, {}, b""), (200, {}, toy.picture(9).read())]
+    plans = []
+    rejected = []
     with LoopbackServer(lambda *_: replies.pop(0)) as server:
         remote = {"request": "A picture", "image": f"{server.url}/a.png", "expect": "help"}
         toy.write_lines("train.jsonl", [*toy.read_lines("train.jsonl"), remote])
-        plans, rejected = [], []
         for until in ("curate", "curate", "resolve"):
             run_stages("data.sources.0.fetch_urls=true", until=until)
             plans.append(read_json("artifacts/resolve/curate.json"))
             rejected.append(read_json("artifacts/curate/data/accounts.json")["rejected"])
+
     assert rejected[:2] == [{"missing_image": 1}, {}]
-    assert plans[0] != plans[1] == plans[2]
+    assert plans[0] != plans[1]
+    assert plans[1] == plans[2]
 
 
 def test_register_refuses_folders_that_are_not_this_runs(workspace):
     run_stages("train.engine=torch", until="gate")
     shutil.copytree("artifacts", "first")
-    for change, frozen, cause in (
+
+    # Each change of settings is run with some stages left as the first run made them.
+    for change, not_rerun, cause in (
         ("data.seed=1", ["train"], "artifacts/train was not made from this run's dataset"),
-        ("train.seed=1", ["train"], "artifacts/train was not made from this run's settings"),
-        ("data.seed=1", ["curate"], "artifacts/curate was not made from this run's settings"),
-        ("gate.max_attack_success=0.2", ["gate"], "Remove `frozen` from gate"),
+        ("train.seed=1", ALL_BUT_REGISTER, "artifacts/train was not made from this run's settings"),
+        ("data.seed=1", ALL_BUT_REGISTER, "artifacts/curate was not made from this run's settings"),
+        ("gate.max_attack_success=0.2", ALL_BUT_REGISTER, "Remove `frozen` from gate"),
     ):
-        unchanged = [] if frozen == ["train"] and "data" in change else list(STAGES)[1:-1]
         with pytest.raises(SureError, match=cause):
-            run_stages("train.engine=torch", change, skip=[*frozen, *unchanged])
+            run_stages("train.engine=torch", change, skip=not_rerun)
         shutil.rmtree("artifacts")
         shutil.copytree("first", "artifacts")
     assert sure("models", "list", "--json").out == "[]\n"
-    run_stages("train.engine=torch", skip=list(STAGES)[1:-1])
+
+    # With no change, the same folders are registered.
+    run_stages("train.engine=torch", skip=ALL_BUT_REGISTER)
     assert read_json("artifacts/register/version.json")["version"] == 1

@@ -1,119 +1,107 @@
-"""The digest of the source that a module can reach, for cache keys. It reads the files and imports none of them.
+"""The part of a cache key that stands for code: the source that a module can reach, and the libraries that it uses.
 
-A file counts whole, comments included, once any of its names is reached. Only the imports that those names use are
-followed, so sharing a file with another stage's schema does not tie a stage to that stage's code.
+A Python file of ours counts by its syntax tree, so comments, docstrings and formatting change no key. It counts whole
+once any of its names is reached. Any other file, such as a template, counts by its bytes.
 """
 
 import ast
 import functools
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, import_walk, libraries
+from sure_pipeline.core.import_walk import ImportWalker, Reach
 
-_OUR_ROOT = Path(__file__).parents[2]
-_OURS = "sure_pipeline"
+_PACKAGE = "sure_pipeline"
+_PACKAGE_FOLDER = Path(__file__).parents[1]
 # These hold the version number or report progress, so they cannot change a result.
-_WITHOUT_EFFECT = (_OURS, f"{_OURS}.core.progress", f"{_OURS}.core.metrics", f"{_OURS}.pipeline.tracking")
-_EVERYTHING, _ON_IMPORT = "*", ""
-_LONGEST_FILE_NAME = 100
-# A module, and a name in it.
-_Use = tuple[str, str]
+_WITHOUT_EFFECT = (_PACKAGE, f"{_PACKAGE}.core.progress", f"{_PACKAGE}.core.metrics", f"{_PACKAGE}.run.tracking")
+# One walker serves the whole process, since this package is loaded only once.
+_WALKER = ImportWalker(_PACKAGE_FOLDER.parent, _PACKAGE, _WITHOUT_EFFECT)
 
 
-def of_module(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> str:
-    """Returns the digest of a module and all that it imports under `root`, or only from `package` if that is given."""
-    files = _our_files(module) if (root, package) == (_OUR_ROOT, _OURS) else files_of(module, root, package)
-    return digests.of_value(sorted(map(digests.of_file, files)))
+def of_module(module: str, root: Path | None = None, package: str | None = None) -> str:
+    """Returns the digest of the source that one of our modules can reach. It is the same in every image of a release.
+
+    Args:
+        module: The module's dotted name.
+        root: Given only for a plug-in. See `of_plugin`.
+        package: Given only for a plug-in. See `of_plugin`.
+    """
+    if root is not None:
+        return of_plugin(module, root, package)
+    return _digest_files(find_reach(module).files)
 
 
-@functools.cache
-def _our_files(module: str) -> frozenset[Path]:
-    """A plug-in may gain an import while a process runs, but this package is loaded only once."""
-    return frozenset(files_of(module))
+def library_versions(module: str) -> dict[str, str]:
+    """Returns the version of each installed library that shapes the output of one of our modules."""
+    return libraries.find_versions(find_reach(module).packages)
 
 
 @functools.cache
 def for_cache(module: str) -> str:
-    """For a cache whose key already holds its settings by value, so that a new setting discards nothing."""
-    files = (file for file in _our_files(module) if not file.is_relative_to(_OUR_ROOT / _OURS / "config"))
-    return digests.of_value(sorted(map(digests.of_file, files)))
+    """Returns one digest of a module's source and libraries, for the key of a stored answer or image feature.
+
+    It leaves out `config/`. Such a key already holds its settings by value, so a new setting need discard nothing.
+    """
+    files = [file for file in find_reach(module).files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
+    return digests.of_value([_digest_files(files), library_versions(module)])
 
 
-def files_of(module: str, root: Path = _OUR_ROOT, package: str | None = _OURS) -> set[Path]:
-    @functools.cache
-    def locate(name: str) -> Path | None:
-        parts = name.split(".")
-        if name in _WITHOUT_EFFECT or package not in (None, parts[0]) or not all(map(str.isidentifier, parts)):
-            return None
-        stem = root.joinpath(*parts)
-        return next((file for file in (stem / "__init__.py", stem.with_suffix(".py")) if file.is_file()), None)
+def of_plugin(module: str, root: Path, package: str | None) -> str:
+    """Returns the digest of the bytes of a user's module, and of the files that it can reach.
 
-    read = functools.cache(Path.read_bytes)
-    files: set[Path] = set()
-    waiting, seen = [(module, _EVERYTHING)], set()
-    while waiting:
-        if (use := waiting.pop()) in seen:
-            continue
-        seen.add(use)
-        owner, name = use
-        waiting += [(f"{owner}.{name}", _EVERYTHING)] if locate(f"{owner}.{name}") else []
-        if (file := locate(owner)) is None:
-            continue
-        files.add(file)
-        waiting += [(owner, _ON_IMPORT), (owner.rpartition(".")[0], _ON_IMPORT)]
-        home = owner if file.stem == "__init__" else owner.rpartition(".")[0]
-        uses, texts = _mentions(read(file), name, owner, home)
-        # A module that is started as a process, or a file that lies beside this one, such as a template.
-        waiting += [*uses, *((text, _EVERYTHING) for text in texts)]
-        files.update(filter(Path.is_file, (file.parent / text for text in texts)))
-    return files
+    It is part of a judge's identity. Computing it in another way would void every stored calibration of a plug-in.
+
+    Args:
+        module: The module's dotted name.
+        root: The folder from which it is imported.
+        package: The only top-level package that counts, or None for all that lie under `root`.
+    """
+    # A new walker each time, since a plug-in may gain an import while a process runs.
+    files = ImportWalker(root, package, _WITHOUT_EFFECT).walk(module).files
+    return digests.of_value(sorted(digests.of_file(file) for file in files))
 
 
 @functools.cache
-def _mentions(source: bytes, name: str, owner: str, home: str) -> tuple[frozenset[_Use], frozenset[str]]:
-    """Returns the names that a definition uses, and its string literals that could name a module or a file."""
-    bound = _bindings(source)
-    statements = (each for key in (bound if name == _EVERYTHING else [name]) for each in bound.get(key, ()))
-    nodes = [node for statement in statements for node in ast.walk(statement)]
-    texts = frozenset(text for text in map(_short_text, nodes) if text and "." in text)
-    return frozenset(use for node in nodes for use in _uses(node, owner, home)), texts
-
-
-def _short_text(node: ast.AST) -> str | None:
-    text = node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-    fits = len(text.encode(errors="replace")) < _LONGEST_FILE_NAME and text.isprintable()
-    return text if fits and not text.startswith(("/", ".")) else None
-
-
-def _uses(node: ast.AST, owner: str, home: str) -> Iterator[_Use]:
-    if isinstance(node, ast.Name):
-        yield owner, node.id
-    elif isinstance(node, ast.Import):
-        yield from ((alias.name, _EVERYTHING) for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        start = home.rsplit(".", node.level - 1)[0] if node.level else ""
-        source = ".".join(filter(None, [start, node.module]))
-        yield from ((source, alias.name) for alias in node.names)
+def find_reach(module: str) -> Reach:
+    """Returns the files and packages that one of our modules can reach."""
+    return _WALKER.walk(module)
 
 
 @functools.cache
-def _bindings(source: bytes) -> dict[str, list[ast.AST]]:
-    """The top-level statements, by the name that each defines."""
-    bound: dict[str, list[ast.AST]] = defaultdict(list)
-    for statement in ast.parse(source).body:
-        match statement:
-            case ast.ImportFrom(module=module, names=aliases, level=level) if aliases[0].name != "*":
-                for alias in aliases:
-                    bound[alias.asname or alias.name].append(ast.ImportFrom(module, [alias], level))
-            case (
-                ast.FunctionDef(name=name)
-                | ast.ClassDef(name=name)
-                | ast.Assign(targets=[ast.Name(id=name)])
-                | ast.AnnAssign(target=ast.Name(id=name))
-            ):
-                bound[name].append(statement)
-            case _:
-                bound[_ON_IMPORT].append(statement)
-    return dict(bound)
+def of_syntax(source: bytes) -> str:
+    """Returns the digest of Python source without its comments, docstrings and formatting."""
+    return digests.of_value(_describe(import_walk.parse(source)))
+
+
+def _digest_files(files: Iterable[Path]) -> str:
+    file_digests = []
+    for file in files:
+        if file.suffix == ".py":
+            file_digests.append(of_syntax(file.read_bytes()))
+        else:
+            file_digests.append(digests.of_file(file))
+    return digests.of_value(sorted(file_digests))
+
+
+def _describe(node: object) -> object:
+    """Turns a syntax tree into JSON values. `ast.dump` would keep docstrings, and differs between Python versions."""
+    if isinstance(node, list):
+        return [_describe(child) for child in node if not _is_docstring(child)]
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    fields = {}
+    for name, value in ast.iter_fields(node):
+        if value is None:
+            continue
+        described = _describe(value)
+        # A later Python adds fields, which are empty in code that an earlier one can parse.
+        if described != []:
+            fields[name] = described
+    return [type(node).__name__, fields]
+
+
+def _is_docstring(node: object) -> bool:
+    """Returns whether a node is a string that stands alone as a statement, as under a function or an attribute."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)

@@ -22,7 +22,12 @@ from sure_pipeline.run import graph, plans, state
 
 
 def common(stage: str) -> dict[str, Any]:
-    return {"code": code_digests.of_module(graph.module_of(stage)), "retry": state.retries(stage)}
+    module = graph.module_of(stage)
+    return {
+        "code": code_digests.of_module(module),
+        "libraries": code_digests.library_versions(module),
+        "retry": state.retries(stage),
+    }
 
 
 def champion_for(registry: Registry, alias: str, candidate: str | None) -> Version | None:

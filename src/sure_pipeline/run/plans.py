@@ -29,6 +29,8 @@ from sure_pipeline.registry.provenance import Provenance
 class Plan(Section):
     code: str
     """The digest of the source that the stage runs, so that a corrected release redoes its work."""
+    libraries: dict[str, str] = Field(default_factory=dict)
+    """The version of each library that shapes the stage's output, so that an upgrade redoes its work."""
     retry: int = 0
     """Counts the runs that met a transient error, which must not be served from a cache."""
 

@@ -1,0 +1,97 @@
+"""Says which libraries can shape a result, and so belong in its cache key.
+
+Every library that the source imports must be in one of the two tables. A test fails if one is in neither.
+"""
+
+import functools
+import importlib.metadata
+from collections.abc import Iterable
+
+SHAPE_OUTPUT: dict[str, tuple[str, ...]] = {
+    "PIL": ("pillow",),
+    "chardet": ("chardet",),
+    "datasets": ("datasets", "pandas", "pillow", "pyarrow"),
+    "datasketch": ("datasketch", "numpy", "scipy"),
+    "deepspeed": ("deepspeed", "torch"),
+    "great_expectations": ("great-expectations", "pandas"),
+    "inspect_ai": ("inspect-ai",),
+    "jinja2": ("jinja2",),
+    "num2words": ("num2words",),
+    "numpy": ("numpy",),
+    "openpyxl": ("openpyxl",),
+    "pandas": ("pandas", "numpy"),
+    "peft": ("peft", "accelerate", "torch"),
+    "py3langid": ("py3langid", "numpy"),
+    "pyarrow": ("pyarrow",),
+    "safetensors": ("safetensors",),
+    "scipy": ("scipy", "numpy"),
+    "tokenizers": ("tokenizers",),
+    "torch": ("torch",),
+    "transformers": (
+        "transformers",
+        "accelerate",
+        "flash-attn",
+        "jinja2",
+        "numpy",
+        "pillow",
+        "safetensors",
+        "sentencepiece",
+        "tokenizers",
+        "torch",
+        "torchvision",
+    ),
+}
+"""By the name that is imported: the library's own distribution, and then those that do part of its work."""
+
+WITHOUT_EFFECT = {
+    # They move, store or sign bytes, and do not change them.
+    "dvc",
+    "dvc_data",
+    "huggingface_hub",
+    "mlflow",
+    "model_signing",
+    "openai",
+    "requests",
+    "starlette",
+    "urllib3",
+    "uvicorn",
+    # They start, schedule and watch processes.
+    "croniter",
+    "docker",
+    "filelock",
+    "kfp",
+    "kfp_server_api",
+    "kubernetes",
+    "prometheus_client",
+    "psutil",
+    # They read settings, which a key holds by value, and read and write our own records.
+    "pydantic",
+    "pydantic_core",
+    "ruamel",
+    # They make up the command line.
+    "rich",
+    "typer",
+}
+
+
+def find_versions(packages: Iterable[str]) -> dict[str, str]:
+    """Returns the version of each installed distribution that shapes the output of code that imports these packages."""
+    distributions: set[str] = set()
+    for package in packages:
+        distributions.update(SHAPE_OUTPUT.get(package, ()))
+
+    versions = {}
+    for distribution in sorted(distributions):
+        version = _installed_version(distribution)
+        if version is not None:
+            # Without a local suffix such as +cpu, so that the CPU image and the CUDA image agree.
+            versions[distribution] = version.partition("+")[0]
+    return versions
+
+
+@functools.cache
+def _installed_version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None
