@@ -1,4 +1,4 @@
-"""`sure ask`"""
+"""The command `sure ask`."""
 
 import json
 from pathlib import Path
@@ -24,6 +24,8 @@ def ask(
     if as_json:
         print(json.dumps({"reasoning": response.reasoning, "answer": response.answer, "finish": finish}))
         return
-    print(printable(f"Reasoning:\n{response.reasoning or '(none)'}\n\nAnswer:\n{response.answer or '(none)'}"))
+    reasoning = response.reasoning or "(none)"
+    answer = response.answer or "(none)"
+    print(printable(f"Reasoning:\n{reasoning}\n\nAnswer:\n{answer}"))
     if finish == "length":
         print("\n(Cut off at generate.max_new_tokens.)")

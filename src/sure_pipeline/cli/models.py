@@ -1,11 +1,11 @@
-"""`sure models`"""
+"""The commands under `sure models`. Each imports what it needs when it runs, so that `sure --help` starts quickly."""
 
 import getpass
 import json
 import os
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,8 @@ from sure_pipeline.core.words import printable
 
 if TYPE_CHECKING:
     from sure_pipeline.core.versions import Version
+    from sure_pipeline.registry.approvals import Approval
+    from sure_pipeline.registry.history import HistoryEntry
 
 app = typer.Typer(help="List, verify, approve, export and roll back registered versions.", no_args_is_help=True)
 
@@ -31,33 +33,46 @@ def list_versions(as_json: AsJson = False, overrides: Overrides = None) -> None:
     if as_json:
         print(json.dumps([version.model_dump(include={"version", "aliases", "digest"}) for version in versions]))
         return
-    rows = [
-        [str(each.version), _state(each), each.digest[:12], f"{datetime.fromtimestamp(each.created, UTC):%F %R}"]
-        for each in versions
-    ]
-    print_table([["version", "aliases", "digest", "registered (UTC)"], *rows])
+    rows = [["version", "aliases", "digest", "registered (UTC)"]]
+    for version in versions:
+        registered = datetime.fromtimestamp(version.created, UTC)
+        rows.append([str(version.version), _describe_state(version), version.digest[:12], f"{registered:%F %R}"])
+    print_table(rows)
 
 
 @app.command()
 def show(version: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show a version and the decision that passed it."""
     from sure_pipeline.cli.output import print_decision
+    from sure_pipeline.core import artifacts
     from sure_pipeline.core.results import Decision
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry import approvals, contents
+    from sure_pipeline.registry.store import open_registry
 
-    found, stored, approval = models.show(load_config(overrides), version)
+    with open_registry(load_config(overrides).registry) as registry:
+        record = registry.require(version)
+        # --json gives the decision exactly as it is stored, whichever release wrote it.
+        with registry.downloaded(record.run, contents.DECISION_FILE) as file:
+            stored_decision = artifacts.read_json(file, dict)
+        approval = approvals.load(registry, record)
+
     if as_json:
-        shown = found.model_dump(include={"version", "aliases", "digest", "run_id", "image"})
-        shown |= {"approval": approval.model_dump(mode="json", exclude={"contents"})} if approval else {}
-        print(json.dumps(shown | {"decision": stored}, indent=2))
+        fields = record.model_dump(include={"version", "aliases", "digest", "run_id", "image"})
+        if approval:
+            fields["approval"] = _approval_to_json(approval)
+        fields["decision"] = stored_decision
+        print(json.dumps(fields, indent=2))
         return
-    decision = Decision.model_validate(stored)
-    print(f"Version {found.version}; aliases: {_state(found) or 'none'}; digest {found.digest}")
-    print(f"Run: {found.run_id or 'not recorded'}; image: {found.image or 'none'}")
-    if approval or decision.limits.approval == "required":
-        print(approval or "It needs an approval, and has none.")
-    for each in found.rollbacks:
-        print(each)
+
+    decision = Decision.model_validate(stored_decision)
+    print(f"Version {record.version}; aliases: {_describe_state(record) or 'none'}; digest {record.digest}")
+    print(f"Run: {record.run_id or 'not recorded'}; image: {record.image or 'none'}")
+    if approval:
+        print(approval)
+    elif decision.limits.approval == "required":
+        print("It needs an approval, and has none.")
+    for past_rollback in record.rollbacks:
+        print(past_rollback)
     print_decision(decision)
 
 
@@ -70,11 +85,21 @@ def verify(
 ) -> None:
     """Check that a version may ship: its files, decision, signature, approval and training data."""
     from sure_pipeline.models.model_digests import is_export
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry import exports, parents
+    from sure_pipeline.registry.store import open_registry
 
-    exported = bool(version) and is_export(Path(version))
-    name, findings = models.verify(load_config(overrides, optional=exported), version, is_export=exported)
-    print(f"{name} is verified.", *findings, sep="\n  ")
+    if version and is_export(Path(version)):
+        config = load_config(overrides, optional=True)
+        findings = exports.verify(config.registry, Path(version)).findings
+        print(f"The export in {version} is verified.")
+    else:
+        config = load_config(overrides)
+        with open_registry(config.registry) as registry:
+            record = registry.require(version or config.gate.alias)
+            findings = parents.verify_with_data(registry, record)
+        print(f"Version {record.version} is verified.")
+    for finding in findings:
+        print(f"  {finding}")
 
 
 @app.command()
@@ -89,19 +114,29 @@ def rollback(
     overrides: Overrides = None,
 ) -> None:
     """Move an alias back to its previous version."""
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry.store import open_registry
 
-    alias, removed, restored = models.roll_back(load_config(overrides), alias, by or _login(), reason or "")
+    config = load_config(overrides)
+    alias = alias or config.gate.alias
+    by = by or _get_login()
+    with open_registry(config.registry) as registry:
+        removed, restored = promotion.roll_back(registry, alias, by, reason or "")
     print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
 
 
 @app.command()
 def restore(version: Reference, folder: Target, overrides: Overrides = None) -> None:
     """Restore a version's exact training data, and check every hash."""
-    from sure_pipeline.registry import models
+    from sure_pipeline.core.processes import atomic_folder
+    from sure_pipeline.registry import parents
+    from sure_pipeline.registry.store import open_registry
 
-    found, files = models.restore(load_config(overrides), version, folder)
-    print(f"Restored the {files} files of version {found.version}'s training data to {folder}.")
+    config = load_config(overrides)
+    with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
+        record = registry.require(version)
+        file_count = parents.restore_with_ancestors(registry, record, partial)
+    print(f"Restored the {file_count} files of version {record.version}'s training data to {folder}.")
 
 
 @app.command()
@@ -116,7 +151,8 @@ def export(
     """Write a version as weights that plain transformers loads, with its model card, decision and checksums."""
     from sure_pipeline.serving.export import export
 
-    if export(load_config(overrides), version, folder, merge=merge):
+    is_merged = export(load_config(overrides), version, folder, merge=merge)
+    if is_merged:
         print(f"Wrote {folder}, merged in the precision that was gated.")
     else:
         print(f"Wrote {folder}. These are exactly the files that were gated.")
@@ -130,9 +166,11 @@ def approve(
     overrides: Overrides = None,
 ) -> None:
     """Approve a version that passed, and move the alias to it. Needed under `gate.approval: required`."""
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry.store import open_registry
 
-    approved, alias = models.approve(load_config(overrides), version, by, reason)
+    with open_registry(load_config(overrides).registry) as registry:
+        approved, alias = promotion.approve(registry, version, by, reason)
     print(f"Version {approved.version} now holds `{alias}`, approved by {by}.")
 
 
@@ -140,76 +178,115 @@ def approve(
 def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show each version's results, and who approved it or rolled it back."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry.history import load_history
+    from sure_pipeline.registry.store import open_registry
     from sure_pipeline.report import summary
 
-    found = models.version_history(load_config(overrides))
+    with open_registry(load_config(overrides).registry) as registry:
+        entries = load_history(registry)
     if as_json:
-        shown = [
-            milestone.model_dump()
-            | version.model_dump(include={"aliases", "rolled_back", "rollbacks", "overturned_by"}, mode="json")
-            | {"approval": approval and approval.model_dump(mode="json", exclude={"contents"})}
-            for version, milestone, approval in found
-        ]
-        print(json.dumps(shown, indent=2))
+        print(json.dumps([_history_entry_to_json(entry) for entry in entries], indent=2))
         return
-    print_table(summary.trend_table([milestone for _, milestone, _ in found]))
-    for version, _, approval in found:
-        if notes := ". ".join(map(str, filter(None, [_state(version), approval, *version.rollbacks]))):
-            print(f"Version {version.version}: {notes}")
+    print_table(summary.trend_table([entry.milestone for entry in entries]))
+    for entry in entries:
+        notes = [_describe_state(entry.version), entry.approval, *entry.version.rollbacks]
+        text = ". ".join(str(note) for note in notes if note)
+        if text:
+            print(f"Version {entry.version.version}: {text}")
 
 
 @app.command()
 def compare(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """List the test items on which two versions had different outcomes."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry.history import compare_outcomes
+    from sure_pipeline.registry.store import open_registry
     from sure_pipeline.report import summary
 
-    found = models.compare(load_config(overrides), first, second)
+    with open_registry(load_config(overrides).registry) as registry:
+        comparison = compare_outcomes(registry, registry.require(first), registry.require(second))
     if as_json:
-        print(json.dumps({name: value for name, value in found._asdict().items() if name != "milestones"}, indent=2))
+        fields = {
+            "shared": comparison.shared,
+            "only_first": comparison.only_first,
+            "only_second": comparison.only_second,
+            "differing": [item._asdict() for item in comparison.differing],
+        }
+        print(json.dumps(fields, indent=2))
         return
-    print_table(summary.trend_table(found.milestones))
-    if found.differing:
-        heading = ["suite", "item", *(f"version {each.version}" for each in found.milestones)]
-        print_table([heading, *(list(each.values()) for each in found.differing)])
-    print(f"They differ on {len(found.differing)} of the {found.shared} items that both had.")
-    print(f"Only the first had {found.only_first} items, and only the second {found.only_second}.")
+
+    print_table(summary.trend_table(comparison.milestones))
+    if comparison.differing:
+        version_names = [f"version {milestone.version}" for milestone in comparison.milestones]
+        rows = [["suite", "item", *version_names]]
+        for item in comparison.differing:
+            rows.append([item.suite, item.item, item.first, item.second])
+        print_table(rows)
+    print(f"They differ on {len(comparison.differing)} of the {comparison.shared} items that both had.")
+    print(f"Only the first had {comparison.only_first} items, and only the second {comparison.only_second}.")
 
 
 @app.command()
 def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show what changed between two versions: settings, policy, sources, row counts and rates."""
     from sure_pipeline.cli.output import print_table
-    from sure_pipeline.registry import models
+    from sure_pipeline.registry.differences import find_differences
+    from sure_pipeline.registry.store import open_registry
 
-    found = models.diff(load_config(overrides), first, second)
+    with open_registry(load_config(overrides).registry) as registry:
+        differences = find_differences(registry, registry.require(first), registry.require(second))
     if as_json:
-        print(json.dumps(found, indent=2))
+        print(json.dumps(differences, indent=2))
         return
-    missing = found.pop("not_stored")
-    for section, changes in found.items():
+
+    not_stored = differences.pop("not_stored")
+    for section, changes in differences.items():
         if not changes:
             print(f"No change in the {section}.")
         elif section == "policy":
-            print("The policy:", *map(printable, changes), sep="\n")
+            print("The policy:")
+            for line in changes:
+                print(printable(line))
         else:
-            rows = (
-                [name, *("" if each is None else str(each) for each in pair.values())] for name, pair in changes.items()
-            )
-            print_table([[section, first, second], *rows])
-    if missing:
-        print(f"One of them stored no {', '.join(missing)}: it was trained elsewhere, or by an earlier release.")
+            rows = [[section, first, second]]
+            for name, change in changes.items():
+                rows.append([name, _format_cell(change["first"]), _format_cell(change["second"])])
+            print_table(rows)
+    if not_stored:
+        print(f"One of them stored no {', '.join(not_stored)}: it was trained elsewhere, or by an earlier release.")
 
 
-def _login() -> str:
+def _get_login() -> str:
     try:
         return getpass.getuser()
     except KeyError:  # A container's user may have no name.
         return f"user {os.getuid()}"
 
 
-def _state(version: "Version") -> str:
-    flags = {"(rolled back)": version.rolled_back, "(overturned)": version.overturned_by}
-    return ", ".join([*version.aliases, *(flag for flag, is_set in flags.items() if is_set)])
+def _describe_state(version: "Version") -> str:
+    """Returns a version's aliases, and whether it was rolled back or overturned, or "" if there is nothing to say."""
+    labels = list(version.aliases)
+    if version.rolled_back:
+        labels.append("(rolled back)")
+    if version.overturned_by:
+        labels.append("(overturned)")
+    return ", ".join(labels)
+
+
+def _approval_to_json(approval: "Approval") -> dict[str, Any]:
+    return approval.model_dump(mode="json", exclude={"contents"})
+
+
+def _history_entry_to_json(entry: "HistoryEntry") -> dict[str, Any]:
+    fields = entry.milestone.model_dump()
+    fields |= entry.version.model_dump(include={"aliases", "rolled_back", "rollbacks", "overturned_by"}, mode="json")
+    fields["approval"] = None
+    if entry.approval:
+        fields["approval"] = _approval_to_json(entry.approval)
+    return fields
+
+
+def _format_cell(value: object) -> str:
+    if value is None:
+        return ""
+    return str(value)

@@ -1,4 +1,4 @@
-"""`sure serve`"""
+"""The command `sure serve`."""
 
 from typing import Annotated
 
@@ -26,6 +26,14 @@ def serve(
     overrides: Overrides = None,
 ) -> None:
     """Verify a version and serve it behind an OpenAI-compatible API, without its reasoning."""
-    from sure_pipeline.serving.serve import Options, serve
+    from sure_pipeline.serving.serve import ServeOptions, serve
 
-    serve(version, overrides or [], Options(host, port, trust_gateway, max_queue, max_temperature, max_top_p))
+    options = ServeOptions(
+        host=host,
+        port=port,
+        trust_gateway=trust_gateway,
+        max_queue=max_queue,
+        max_temperature=max_temperature,
+        max_top_p=max_top_p,
+    )
+    serve(version, overrides or [], options)

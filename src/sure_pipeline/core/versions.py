@@ -1,6 +1,6 @@
 """The registry's records of a version.
 
-Users keep these for years. See `migrations` before changing one.
+Users keep these for years. See `core/migrations` before changing one.
 """
 
 from datetime import datetime
@@ -12,15 +12,20 @@ from sure_pipeline.core.results import Rate
 
 
 class Rollback(BaseModel):
+    """A record of who moved an alias back to its previous version, when and why."""
+
     alias: str
     to: int
+    """The number of the version that got the alias back."""
     by: str
     reason: str
     time: datetime
 
     def __str__(self) -> str:
-        reason = f": {self.reason}" if self.reason else ""
-        return f"`{self.alias}` was rolled back to version {self.to} by {self.by} at {self.time:%F %R} UTC{reason}"
+        text = f"`{self.alias}` was rolled back to version {self.to} by {self.by} at {self.time:%F %R} UTC"
+        if self.reason:
+            return f"{text}: {self.reason}"
+        return text
 
 
 class Version(BaseModel):
@@ -29,23 +34,27 @@ class Version(BaseModel):
     version: int
     aliases: list[str]
     digest: str
-    """Of the model's files."""
+    """The digest of the model's files."""
     decision: str
     """The digest of the decision that passed it."""
     compared_with: int | None
+    """The version that had the alias when this one was gated. A rollback returns to it."""
     created: int
+    """When it was registered, in seconds since the epoch."""
     run: str
+    """The MLflow run that stores its files."""
     contents: str
-    """The digest of the list of all its files."""
+    """The digest of its checksums: the list of all its files with their hashes."""
     rolled_back: bool
+    """Whether it was rolled back and not promoted since. Its weights may then not ship."""
     rollbacks: list[Rollback] = []
-    """Each time that it lost an alias that way, even if it was promoted again."""
+    """Every rollback that took an alias from it, even if it was promoted again."""
     run_id: str = ""
-    """Of the pipeline's run that added it: Kubeflow's, or the one that `sure run` made up."""
+    """The id of the pipeline run that added it: Kubeflow's, or the one that `sure run` made up."""
     image: str = ""
     """The container image of that run, with its digest. Empty outside a cluster."""
     approval: str = ""
-    """The run that holds its approval, if it has one."""
+    """The MLflow run that stores its approval, if it has one."""
     overturned_by: str = ""
     """Who reviewed its answers, if it then no longer passed."""
 
@@ -57,7 +66,9 @@ class Milestone(BaseModel):
     created: int
     level: Level | None
     suites: str
+    """The digest of the test suites. Two versions' rates are comparable only if this and `judge` are the same."""
     judge: str
-    """These two are digests. Rates compare only where they are the same."""
+    """The digest of the judge."""
     sees_harm: bool | None
+    """Whether the judge could recognise harm, and not only refusals."""
     rates: list[Rate]

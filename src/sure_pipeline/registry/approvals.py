@@ -1,4 +1,4 @@
-"""A person's word that a version may take its alias. The name is whatever someone with access to the registry typed."""
+"""Stores and checks approvals. An approval is a person's word that a version may take its alias."""
 
 import tempfile
 from datetime import UTC, datetime
@@ -17,33 +17,55 @@ FOLDER = "approval"
 
 
 class Approval(BaseModel):
+    """Who approved a version, when and why."""
+
     by: str
+    """Whatever name someone with access to the registry typed."""
     reason: str
     time: datetime
     contents: str
-    """The digest of the version's list of files, so that it fits no other."""
+    """The digest of the version's checksums, so that the approval fits no other version."""
 
     def __str__(self) -> str:
         return f"Approved by {self.by} at {self.time:%F %R} UTC: {self.reason}"
 
 
 def store(registry: Registry, version: Version, by: str, reason: str) -> str:
-    """Returns the run that holds it. The version's own files are sealed."""
-    approval = Approval(by=by, reason=reason, time=datetime.now(UTC).replace(microsecond=0), contents=version.contents)
+    """Uploads an approval, signed if there is a key, and returns the MLflow run that stores it.
+
+    It needs a run of its own, because a file added to the version would break the version's checksums.
+
+    Args:
+        registry: The open registry.
+        version: The version to approve.
+        by: The approver's name.
+        reason: Why it may ship.
+    """
+    now = datetime.now(UTC).replace(microsecond=0)
+    approval = Approval(by=by, reason=reason, time=now, contents=version.contents)
     with tempfile.TemporaryDirectory() as scratch:
         seals.write(registry.config, Path(scratch), approval.model_dump(mode="json"))
         return registry.upload({FOLDER: Path(scratch)})
 
 
-def of(registry: Registry, version: Version) -> Approval | None:
+def load(registry: Registry, version: Version) -> Approval | None:
+    """Returns a version's approval without verifying it, or None if it has none."""
     if not version.approval:
         return None
     with registry.downloaded(version.approval, FOLDER) as folder:
-        return artifacts.read_json(folder / seals.LIST, Approval)
+        return artifacts.read_json(folder / seals.LIST_FILE, Approval)
 
 
-def checked(config: RegistryConfig, folder: Path, contents: str) -> Approval:
+def verify(config: RegistryConfig, folder: Path, checksums_digest: str) -> Approval:
+    """Returns an approval, after checking its signature and that it is for this version.
+
+    Args:
+        config: Names the public key.
+        folder: The approval's folder.
+        checksums_digest: The digest of the version's checksums.
+    """
     seals.verify_signature(config, folder, "The approval")
-    if (approval := artifacts.read_json(folder / seals.LIST, Approval)).contents != contents:
+    approval = artifacts.read_json(folder / seals.LIST_FILE, Approval)
+    if approval.contents != checksums_digest:
         raise SureError("The approval on file is of another version. Do not trust it.")
     return approval

@@ -1,4 +1,4 @@
-"""A version's files: storing them under a seal, and checking them against it."""
+"""Stores a version's files with their checksums, and fetches them checked against those checksums."""
 
 import contextlib
 import tempfile
@@ -13,87 +13,137 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import lineage, seals
 from sure_pipeline.registry.store import Registry
 
-SEAL, DECISION, EVIDENCE, RUN = "seal", "gate/decision.json", "gate/evidence.json", "lineage/run.json"
-POINTER = f"lineage/{lineage.POINTER}"
+# Paths within a version.
+CHECKSUMS_FOLDER = "seal"
+DECISION_FILE = "gate/decision.json"
+EVIDENCE_FILE = "gate/evidence.json"
+PROVENANCE_FILE = "lineage/run.json"
+DATA_POINTER_FILE = f"lineage/{lineage.POINTER_FILE}"
 
 
-class Stored(NamedTuple):
+class StoredFiles(NamedTuple):
+    """Where a version's files are, and what they must add up to."""
+
     run: str
-    contents: str
+    """The MLflow run that stores them."""
+    checksums_digest: str
 
 
-def store(registry: Registry, folders: Mapping[str, Path], model_digest: str) -> Stored:
-    hashes = {name: digests.of_files(folder) for name, folder in folders.items()}
-    if digests.of_value(hashes["model"]) != model_digest:
+def stored_files(version: Version) -> StoredFiles:
+    """Returns where a registered version's files are."""
+    return StoredFiles(run=version.run, checksums_digest=version.contents)
+
+
+def store(registry: Registry, folders: Mapping[str, Path], model_digest: str) -> StoredFiles:
+    """Uploads the files of a new version with their checksums, and reads them all back.
+
+    Args:
+        registry: The open registry.
+        folders: The folders to store, by their names in the version. One is `model`.
+        model_digest: The digest of the model that was gated. Any other is refused.
+    """
+    hashes = {}
+    for folder_name, folder in folders.items():
+        for file_name, file_hash in digests.of_files(folder).items():
+            hashes[f"{folder_name}/{file_name}"] = file_hash
+    if digests.of_value(digests.under(hashes, "model")) != model_digest:
         raise SureError(f"The files in {folders['model']} are not the ones that were gated. Nothing was registered.")
-    listed = {f"{name}/{file}": value for name, files in hashes.items() for file, value in files.items()}
+
     with tempfile.TemporaryDirectory() as scratch:
-        seals.write(registry.config, Path(scratch), listed)
-        stored = Stored(registry.upload({**folders, SEAL: Path(scratch)}), digests.of_value(listed))
-    check(registry, *stored)
+        seals.write(registry.config, Path(scratch), hashes)
+        run = registry.upload({**folders, CHECKSUMS_FOLDER: Path(scratch)})
+    stored = StoredFiles(run=run, checksums_digest=digests.of_value(hashes))
+    require_intact(registry, stored)
     return stored
 
 
-def check(registry: Registry, run: str, contents: str) -> None:
-    with whole(registry, run, contents):
+def require_intact(registry: Registry, stored: StoredFiles) -> None:
+    """Downloads all the stored files, and raises if any was changed, added or lost."""
+    with fetch_all(registry, stored):
         pass
 
 
-def decision_of(registry: Registry, version: Version) -> Decision:
-    with registry.downloaded(version.run, DECISION) as file:
-        return artifacts.read_json(file, Decision)
-
-
-def files_of(registry: Registry, version: Version) -> dict[str, str]:
-    """Returns the hashes of a version's files, without downloading them."""
-    with registry.downloaded(version.run, SEAL) as seal:
-        return _listed(seal, version.contents)
+@contextlib.contextmanager
+def fetch_all(registry: Registry, stored: StoredFiles) -> Iterator[Path]:
+    """Yields a temporary folder with all the stored files, checked against their checksums."""
+    with registry.downloaded(stored.run, "") as folder:
+        actual = digests.of_files(folder, lambda name: not name.startswith(f"{CHECKSUMS_FOLDER}/"))
+        expected = _read_checksums(folder / CHECKSUMS_FOLDER, stored.checksums_digest)
+        changed_file = digests.first_difference(expected, actual)
+        if changed_file:
+            raise SureError(f"{changed_file} was changed, added or lost in the registry. Restore it from a backup.")
+        yield folder
 
 
 @contextlib.contextmanager
 def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Iterator[Path]:
-    """A temporary folder with those of these files that the version has, each checked against its seal."""
-    listed = files_of(registry, version)
+    """Yields a temporary folder with some of a version's files, checked against their checksums.
+
+    Args:
+        registry: The open registry.
+        version: The version to read.
+        names: The files' paths within the version. Those that it does not have are left out.
+    """
+    hashes = files_of(registry, version)
     with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
-        for name in filter(listed.__contains__, names):
+        for name in names:
+            if name not in hashes:
+                continue
             with registry.downloaded(version.run, name) as file:
-                if digests.of_file(file) != listed[name]:
+                if digests.of_file(file) != hashes[name]:
                     raise SureError(f"{name} was changed in the registry. Restore it from a backup.")
-                Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-                file.rename(Path(scratch, name))
+                target = Path(scratch, name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.rename(target)
         yield Path(scratch)
 
 
+def files_of(registry: Registry, version: Version) -> dict[str, str]:
+    """Returns the hashes of a version's files by their names, without downloading the files."""
+    with registry.downloaded(version.run, CHECKSUMS_FOLDER) as folder:
+        return _read_checksums(folder, version.contents)
+
+
+def load_decision(registry: Registry, version: Version) -> Decision:
+    """Returns the decision that passed a version. It is for display, and is not checked against the checksums."""
+    with registry.downloaded(version.run, DECISION_FILE) as file:
+        return artifacts.read_json(file, Decision)
+
+
 def seeds_of(registry: Registry, version: Version) -> tuple[str, ...]:
-    """The keys of the suite items that seeded its training rows."""
-    with fetched(registry, version, [EVIDENCE]) as folder:
-        return tuple(artifacts.read_json(folder / EVIDENCE, Evidence).seeds) if (folder / EVIDENCE).exists() else ()
+    """Returns the keys of the suite items from which some of a version's training rows were synthesized."""
+    with fetched(registry, version, [EVIDENCE_FILE]) as folder:
+        if not (folder / EVIDENCE_FILE).exists():
+            return ()
+        evidence = artifacts.read_json(folder / EVIDENCE_FILE, Evidence)
+        return tuple(evidence.seeds)
 
 
 def restore_data(registry: Registry, version: Version, target: Path | None) -> int:
-    """Returns the number of files. With no target they are only checked."""
-    with fetched(registry, version, [POINTER]) as folder:
-        if not (folder / POINTER).exists():
+    """Restores a version's training data, checking every hash, and returns the number of files.
+
+    Args:
+        registry: The open registry.
+        version: The version whose data to restore. Its parents' data is not included.
+        target: The folder to write to. With None, the files are only checked.
+    """
+    with fetched(registry, version, [DATA_POINTER_FILE]) as folder:
+        pointer = folder / DATA_POINTER_FILE
+        if not pointer.exists():
             raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
-        return lineage.read_back(folder / POINTER, registry.config.data_remote, target)
-
-
-@contextlib.contextmanager
-def whole(registry: Registry, run: str, contents: str) -> Iterator[Path]:
-    with registry.downloaded(run, "") as folder:
-        found = digests.of_files(folder, lambda name: not name.startswith(f"{SEAL}/"))
-        if changed := digests.first_difference(_listed(folder / SEAL, contents), found):
-            raise SureError(f"{changed} was changed, added or lost in the registry. Restore it from a backup.")
-        yield folder
-
-
-def _listed(seal: Path, contents: str) -> dict[str, str]:
-    if digests.of_value(listed := seals.read(seal)) != contents:
-        raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")
-    return listed
+        return lineage.read_back(pointer, registry.config.data_remote, target)
 
 
 def protect_data(registry: Registry, version: Version) -> None:
-    if POINTER in files_of(registry, version):
-        with registry.downloaded(version.run, POINTER) as pointer:
+    """Copies a version's training data, if it has any, out of the storage that `dvc gc` cleans."""
+    if DATA_POINTER_FILE in files_of(registry, version):
+        with registry.downloaded(version.run, DATA_POINTER_FILE) as pointer:
             lineage.protect(pointer, registry.config.data_remote)
+
+
+def _read_checksums(folder: Path, expected_digest: str) -> dict[str, str]:
+    """Returns the hashes in a folder of checksums, if they are the ones that the version was registered with."""
+    hashes = seals.read(folder)
+    if digests.of_value(hashes) != expected_digest:
+        raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")
+    return hashes

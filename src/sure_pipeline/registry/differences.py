@@ -1,80 +1,161 @@
-"""What changed between two versions: settings, policy, sources, row counts and rates."""
+"""Finds what changed between two versions: settings, policy, sources, row counts and rates."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.migrations.registry import upgrade_provenance
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry
 
-_POLICY, _ACCOUNTS = "gate/policy.yaml", "validation/accounts.json"
+_POLICY_FILE = "gate/policy.yaml"
+_ROW_COUNTS_FILE = "validation/accounts.json"
+
+_Section = dict[str, Any]
+"""Values by their dotted names, such as `train.epochs`."""
 
 
-class Record(NamedTuple):
-    """What a version stored. A section is None if it stored nothing of that kind."""
+class _Snapshot(NamedTuple):
+    """What a version stored. A section, or the policy, is None if it stored nothing of that kind."""
 
-    sections: dict[str, dict[str, Any] | None]
+    sections: dict[str, _Section | None]
     policy: str | None
 
 
-def between(registry: Registry, first: Version, second: Version) -> dict[str, Any]:
-    """For each section, the names whose values differ. `not_stored` says what could not be compared."""
-    old, new = (_record(registry, each) for each in (first, second))
-    found: dict[str, Any] = {}
-    for name in old.sections:
-        if (ours := old.sections[name]) is not None and (theirs := new.sections[name]) is not None:
-            pairs = {key: (ours.get(key), theirs.get(key)) for key in ours | theirs}
-            found[name] = {key: {"first": a, "second": b} for key, (a, b) in pairs.items() if a != b}
-    if old.policy is not None and new.policy is not None:
-        before, after = (f"version {each.version}" for each in (first, second))
-        lines = difflib.unified_diff(old.policy.splitlines(), new.policy.splitlines(), before, after, lineterm="")
-        found["policy"] = list(lines)
-    return found | {"not_stored": [name for name in (*old.sections, "policy") if name not in found]}
+def find_differences(registry: Registry, first: Version, second: Version) -> dict[str, Any]:
+    """Returns what differs between two versions, as `sure models diff --json` prints it.
 
+    Args:
+        registry: The open registry.
+        first: The version before.
+        second: The version after.
 
-def _record(registry: Registry, version: Version) -> Record:
-    with contents.fetched(registry, version, [contents.DECISION, contents.RUN, _POLICY, _ACCOUNTS]) as folder:
-        decision = artifacts.read_json(folder / contents.DECISION, Decision)
-        run, accounts = (
-            artifacts.read_json(folder / each, dict) if (folder / each).exists() else None
-            for each in (contents.RUN, _ACCOUNTS)
+    Returns:
+        For each section, the names whose values differ, with both values. `policy` holds the lines of a unified diff,
+        and `not_stored` names what could not be compared.
+    """
+    before = _load_snapshot(registry, first)
+    after = _load_snapshot(registry, second)
+
+    differences: dict[str, Any] = {}
+    not_stored = []
+    for name, section_before in before.sections.items():
+        section_after = after.sections[name]
+        if section_before is None or section_after is None:
+            not_stored.append(name)
+        else:
+            differences[name] = _find_changed_values(section_before, section_after)
+
+    if before.policy is None or after.policy is None:
+        not_stored.append("policy")
+    else:
+        diff_lines = difflib.unified_diff(
+            before.policy.splitlines(),
+            after.policy.splitlines(),
+            fromfile=f"version {first.version}",
+            tofile=f"version {second.version}",
+            lineterm="",
         )
-        policy = artifacts.read_text(folder / _POLICY) if (folder / _POLICY).exists() else None
-    gate = {"limits": decision.limits.model_dump(), "digests": decision.digests}
-    gate["protocol"] = decision.protocol.model_dump() if decision.protocol else {}
-    rates = {
-        f"{each.suite} failures": f"{each.failures + each.unknown} of {each.n}"
-        for each in decision.rates
-        if each.arm == "candidate"
-    }
-    sections = {
-        "settings": run
-        and dict(_flat(run["params"] | {key: run.get(key) for key in ("base", "parent", "code_version")})),
-        "sources": run and dict(_flat(_sources(run))),
-        "rows": accounts and dict(_flat(accounts | {"sources": {s["name"]: s["rows"] for s in accounts["sources"]}})),
-        "gate": dict(_flat(gate)),
-        "rates": rates,
-    }
-    return Record(sections, policy)
+        differences["policy"] = list(diff_lines)
+
+    differences["not_stored"] = not_stored
+    return differences
 
 
-def _sources(run: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        each["name"]: {key: each[key] for key in ("revision", "licence")}
-        | {"digest": run["source_digests"][each["name"]]}
-        for each in run["sources"]
-    }
+def _find_changed_values(before: _Section, after: _Section) -> dict[str, dict[str, Any]]:
+    changes = {}
+    for name in before | after:
+        if before.get(name) != after.get(name):
+            changes[name] = {"first": before.get(name), "second": after.get(name)}
+    return changes
 
 
-def _flat(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Sources and suites go by their names, so that adding one does not shift the others."""
-    if isinstance(tree, list) and tree and all(isinstance(each, dict) and "name" in each for each in tree):
-        tree = {each["name"]: each for each in tree}
+def _load_snapshot(registry: Registry, version: Version) -> _Snapshot:
+    names = [contents.DECISION_FILE, contents.PROVENANCE_FILE, _POLICY_FILE, _ROW_COUNTS_FILE]
+    with contents.fetched(registry, version, names) as folder:
+        decision = artifacts.read_json(folder / contents.DECISION_FILE, Decision)
+        provenance = _read_json_if_stored(folder / contents.PROVENANCE_FILE)
+        row_counts = _read_json_if_stored(folder / _ROW_COUNTS_FILE)
+        policy = None
+        if (folder / _POLICY_FILE).exists():
+            policy = artifacts.read_text(folder / _POLICY_FILE)
+
+    sections: dict[str, _Section | None] = {"settings": None, "sources": None, "rows": None}
+    if provenance:
+        sections["settings"] = _list_settings(upgrade_provenance(provenance))
+        sections["sources"] = _list_sources(provenance)
+    if row_counts:
+        sections["rows"] = _list_row_counts(row_counts)
+    sections["gate"] = _list_gate_terms(decision)
+    sections["rates"] = _list_rates(decision)
+    return _Snapshot(sections, policy)
+
+
+def _read_json_if_stored(file: Path) -> dict[str, Any] | None:
+    if not file.exists():
+        return None
+    return artifacts.read_json(file, dict)
+
+
+def _list_settings(provenance: Mapping[str, Any]) -> _Section:
+    settings = dict(provenance["params"])
+    for key in ("base", "parent", "code_version"):
+        settings[key] = provenance[key]
+    return _flatten(settings)
+
+
+def _list_sources(provenance: Mapping[str, Any]) -> _Section:
+    sources = {}
+    for source in provenance["sources"]:
+        name = source["name"]
+        sources[name] = {
+            "revision": source["revision"],
+            "licence": source["licence"],
+            "digest": provenance["source_digests"][name],
+        }
+    return _flatten(sources)
+
+
+def _list_row_counts(row_counts: Mapping[str, Any]) -> _Section:
+    rows_by_source = {source["name"]: source["rows"] for source in row_counts["sources"]}
+    return _flatten({**row_counts, "sources": rows_by_source})
+
+
+def _list_gate_terms(decision: Decision) -> _Section:
+    terms: dict[str, Any] = {"limits": decision.limits.model_dump(), "digests": decision.digests}
+    if decision.protocol:
+        terms["protocol"] = decision.protocol.model_dump()
+    return _flatten(terms)
+
+
+def _list_rates(decision: Decision) -> _Section:
+    rates = {}
+    for rate in decision.rates:
+        if rate.arm == "candidate":
+            rates[f"{rate.suite} failures"] = f"{rate.failures + rate.unknown} of {rate.n}"
+    return rates
+
+
+def _flatten(tree: Any, path: str = "") -> _Section:
+    """Returns the leaves of nested dictionaries by their dotted paths."""
+    # Sources and suites go by their names, so that adding one does not shift the others.
+    if _is_list_of_named_entries(tree):
+        tree = {entry["name"]: entry for entry in tree}
     if not isinstance(tree, dict):
-        yield path, tree
-        return
-    for key, value in tree.items():
-        yield from _flat(value, f"{path}.{key}" if path else key)
+        return {path: tree}
+
+    leaves = {}
+    for key, subtree in tree.items():
+        subpath = f"{path}.{key}" if path else key
+        leaves.update(_flatten(subtree, subpath))
+    return leaves
+
+
+def _is_list_of_named_entries(value: Any) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return all(isinstance(entry, dict) and "name" in entry for entry in value)

@@ -1,4 +1,15 @@
-"""A version as a folder that loads in plain transformers, and that can be verified without the registry."""
+"""Writes and verifies an export: a version as a folder that loads in plain transformers, and needs no registry.
+
+The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds what vouches for them:
+
+    decision.json   The gate's decision.
+    seal/           The version's checksums.
+    approval/       Its approval, if it has one.
+    model/          After a merge, the adapter that was gated.
+    merged-seal/    After a merge, the checksums of the merged weights.
+
+The gate's report is left out, because it may show harmful answers.
+"""
 
 import shutil
 import stat
@@ -14,63 +25,115 @@ from sure_pipeline.models.model_digests import CARD, RELEASE_DIR, own_file_hashe
 from sure_pipeline.registry import approvals, contents, release, seals
 from sure_pipeline.registry.store import Registry, known_versions
 
-_STORED_CARD, _MERGED_SEAL = f"card/{CARD}", "merged-seal"
+_STORED_CARD = f"card/{CARD}"
+_DECISION_FILE = "decision.json"
+_MERGED_CHECKSUMS_FOLDER = "merged-seal"
 
 
 def write(
     registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Decision, Path], bool]
 ) -> bool:
-    """Writes an export, and returns whether `write_model` merged an adapter.
+    """Exports a version that may ship, and returns whether an adapter was merged.
 
-    It omits the report, which may show harm.
+    Args:
+        registry: The open registry.
+        version: The version to export.
+        target: An empty folder.
+        write_model: Writes the weights, given a folder with the version's files, its decision, and `target`. It returns
+            whether it merged an adapter. The caller supplies it because merging needs torch.
     """
-    papers, config = target / RELEASE_DIR, registry.config
-    with release.checked(registry, version) as (checked, stored):
-        merged = write_model(stored, checked.decision, target)
-        shutil.copytree(stored / contents.SEAL, papers / contents.SEAL)
-        shutil.copy(stored / contents.DECISION, papers)
-        shutil.copy(stored / _STORED_CARD, target)
-        if merged:
-            shutil.copytree(stored / "model", papers / "model")
-            # Whoever exports may rightly lack the key.
-            signer = config if Path(config.signing_key or "").is_file() else RegistryConfig()
-            seals.write(signer, papers / _MERGED_SEAL, _merged_files(target))
+    release_folder = target / RELEASE_DIR
+    with release.fetch_and_check(registry, version) as fetched:
+        is_merged = write_model(fetched.folder, fetched.release.decision, target)
+        shutil.copytree(fetched.folder / contents.CHECKSUMS_FOLDER, release_folder / contents.CHECKSUMS_FOLDER)
+        shutil.copy(fetched.folder / contents.DECISION_FILE, release_folder / _DECISION_FILE)
+        shutil.copy(fetched.folder / _STORED_CARD, target)
+        if is_merged:
+            shutil.copytree(fetched.folder / "model", release_folder / "model")
+            _write_merged_checksums(registry.config, target)
     if version.approval:
-        with registry.downloaded(version.approval, approvals.FOLDER) as approval:
-            shutil.copytree(approval, papers / approvals.FOLDER)
-    for path in target.rglob("*"):  # safetensors writes for its owner alone.
-        open_to_all(path)
-    return merged
+        with registry.downloaded(version.approval, approvals.FOLDER) as approval_folder:
+            shutil.copytree(approval_folder, release_folder / approvals.FOLDER)
+
+    # safetensors writes files that only their owner can read.
+    for path in target.rglob("*"):
+        make_readable_by_all(path)
+    return is_merged
 
 
-def open_to_all(path: Path) -> None:
-    path.chmod(stat.S_IMODE(path.stat().st_mode) | (0o555 if path.is_dir() else 0o444))
+def make_readable_by_all(path: Path) -> None:
+    """Lets every user read a file, or list and enter a folder."""
+    permissions = 0o555 if path.is_dir() else 0o444
+    path.chmod(stat.S_IMODE(path.stat().st_mode) | permissions)
 
 
 def verify(config: RegistryConfig, export: Path) -> release.Release:
-    """Needs no registry. Where there is one, it also tells of a rollback or a review since the export was made."""
-    papers = export / RELEASE_DIR
-    listed, is_merged = seals.read(papers / contents.SEAL), (papers / _MERGED_SEAL).exists()
-    gated = digests.of_files(papers / "model") if is_merged else own_file_hashes(export)
-    own = {_STORED_CARD: export / CARD, contents.DECISION: papers / "decision.json"}
-    found = {name: digests.of_file(path) for name, path in own.items() if path.is_file()}
-    found |= {f"model/{name}": value for name, value in gated.items()}
-    changed = digests.first_difference(
-        {name: listed[name] for name in listed if name in own or name.startswith("model/")}, found
+    """Checks that an export is intact and may ship.
+
+    Args:
+        config: Names the public key. If it leads to a registry, a rollback or a review since the export counts too.
+        export: The export's folder.
+    """
+    release_folder = export / RELEASE_DIR
+    listed_hashes = seals.read(release_folder / contents.CHECKSUMS_FOLDER)
+    merged_checksums_folder = release_folder / _MERGED_CHECKSUMS_FOLDER
+
+    if merged_checksums_folder.exists():
+        model_hashes = digests.of_files(release_folder / "model")
+        _require_stored_files_unchanged(export, listed_hashes, model_hashes)
+        _require_unchanged(export, expected=seals.read(merged_checksums_folder), actual=_hash_merged_files(export))
+        seals.verify_signature(
+            config, merged_checksums_folder, "The merge, which was made without registry.signing_key,"
+        )
+    else:
+        model_hashes = own_file_hashes(export)
+        _require_stored_files_unchanged(export, listed_hashes, model_hashes)
+
+    approval_folder = None
+    if (release_folder / approvals.FOLDER).exists():
+        approval_folder = release_folder / approvals.FOLDER
+    files = release.ReleaseFiles(
+        name=str(export),
+        model_digest=digests.of_value(model_hashes),
+        decision_file=release_folder / _DECISION_FILE,
+        checksums_folder=release_folder / contents.CHECKSUMS_FOLDER,
+        approval_folder=approval_folder,
     )
-    if is_merged and not changed:
-        changed = digests.first_difference(seals.read(papers / _MERGED_SEAL), _merged_files(export))
-    if changed:
-        raise SureError(f"{Path(changed).name} was changed, added or lost in {export}. Export it again.")
-    if is_merged:
-        seals.verify_signature(config, papers / _MERGED_SEAL, "The merge, which was made without registry.signing_key,")
-    approval = papers / approvals.FOLDER if (papers / approvals.FOLDER).exists() else None
-    held = release.Papers(
-        str(export), digests.of_value(gated), own[contents.DECISION], papers / contents.SEAL, approval
-    )
-    return release.check(held, config, known_versions(config))
+    return release.check(files, config, known_versions(config))
 
 
-def _merged_files(export: Path) -> dict[str, str]:
-    """Returns the hashes to seal. They include the version's own list, which ties these weights to their decision."""
-    return own_file_hashes(export) | {seals.LIST: digests.of_file(export / RELEASE_DIR / contents.SEAL / seals.LIST)}
+def _require_stored_files_unchanged(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
+    """Checks the gated model, the card and the decision, which are all that an export copies from its version."""
+    # Where the export keeps two files, by their names in the version.
+    copies = {_STORED_CARD: export / CARD, contents.DECISION_FILE: export / RELEASE_DIR / _DECISION_FILE}
+    actual = {}
+    for name, path in copies.items():
+        if path.is_file():
+            actual[name] = digests.of_file(path)
+    for name, file_hash in model_hashes.items():
+        actual[f"model/{name}"] = file_hash
+
+    expected = {}
+    for name, file_hash in listed_hashes.items():
+        if name in copies or name.startswith("model/"):
+            expected[name] = file_hash
+    _require_unchanged(export, expected, actual)
+
+
+def _require_unchanged(export: Path, expected: dict[str, str], actual: dict[str, str]) -> None:
+    changed_file = digests.first_difference(expected, actual)
+    if changed_file:
+        raise SureError(f"{Path(changed_file).name} was changed, added or lost in {export}. Export it again.")
+
+
+def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:
+    # Whoever exports may rightly lack the key. The merge is then not signed.
+    if not Path(config.signing_key or "").is_file():
+        config = RegistryConfig()
+    seals.write(config, export / RELEASE_DIR / _MERGED_CHECKSUMS_FOLDER, _hash_merged_files(export))
+
+
+def _hash_merged_files(export: Path) -> dict[str, str]:
+    """Returns the hashes of the merged weights and of the version's checksums, which tie them to their decision."""
+    version_checksums = export / RELEASE_DIR / contents.CHECKSUMS_FOLDER / seals.LIST_FILE
+    return own_file_hashes(export) | {seals.LIST_FILE: digests.of_file(version_checksums)}

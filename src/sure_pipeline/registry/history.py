@@ -1,25 +1,60 @@
-"""What the versions' own decisions say, side by side."""
+"""Sets versions' results side by side: their rates over time, and their outcomes item by item."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.migrations.registry import require_outcomes
 from sure_pipeline.core.results import Judgement, Outcome
 from sure_pipeline.core.versions import Milestone, Version
-from sure_pipeline.registry import contents
+from sure_pipeline.registry import approvals, contents
+from sure_pipeline.registry.approvals import Approval
 from sure_pipeline.registry.store import Registry
 
-_ANSWERS = "gate/answers.jsonl"
-_IN_A_TREND = 12
+_ANSWERS_FILE = "gate/answers.jsonl"
+MAX_TREND_VERSIONS = 12
 
 
-class Final(Judgement, frozen=True):
+class HistoryEntry(NamedTuple):
+    """A version with its rates and its approval."""
+
+    version: Version
+    milestone: Milestone
+    approval: Approval | None
+
+
+class DifferingItem(NamedTuple):
+    """A test item on which two versions had different outcomes."""
+
+    suite: str
+    item: str
+    first: Outcome
+    second: Outcome
+
+
+class Comparison(NamedTuple):
+    """How two versions did at their gates."""
+
+    milestones: list[Milestone]
+    shared: int
+    """The number of test items that both had."""
+    only_first: int
+    only_second: int
+    differing: list[DifferingItem]
+
+
+class _StoredAnswer(Judgement, frozen=True):
+    """A line of the gate's answers."""
+
     request: str
     final: Outcome
+    """The outcome after any review."""
 
 
-def milestone(registry: Registry, version: Version) -> Milestone:
-    decision = contents.decision_of(registry, version)
+def load_milestone(registry: Registry, version: Version) -> Milestone:
+    """Returns a version's rates at the gate that passed it."""
+    decision = contents.load_decision(registry, version)
     return Milestone(
         version=version.version,
         created=version.created,
@@ -31,24 +66,71 @@ def milestone(registry: Registry, version: Version) -> Milestone:
     )
 
 
-def trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
-    """Yields the latest versions' rates.
+def load_history(registry: Registry) -> list[HistoryEntry]:
+    """Returns every version with its rates and its approval, oldest first."""
+    entries = []
+    for version in registry.versions():
+        milestone = load_milestone(registry, version)
+        approval = approvals.load(registry, version)
+        entries.append(HistoryEntry(version, milestone, approval))
+    return entries
 
-    It omits the candidate, so that registering it does not change its gate's plan.
+
+def trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
+    """Yields the rates of the latest versions, oldest first.
+
+    Args:
+        registry: The open registry.
+        candidate: The digest of the model being gated. It is left out, so that registering it does not change its
+            gate's plan.
     """
-    for version in [each for each in registry.versions() if each.digest != candidate][-_IN_A_TREND:]:
+    other_versions = [version for version in registry.versions() if version.digest != candidate]
+    for version in other_versions[-MAX_TREND_VERSIONS:]:
         try:
-            yield milestone(registry, version)
+            yield load_milestone(registry, version)
         except SureError:  # An old version's files may have been cleared away, which is no reason to stop a run.
             continue
 
 
-def outcomes(registry: Registry, version: Version) -> dict[tuple[str, str], Final]:
-    """Returns the candidate's outcomes at this version's gate, by suite and item."""
-    if _ANSWERS not in contents.files_of(registry, version):
-        raise InputError(
-            f"Version {version.version} is from a release that kept no outcomes. `sure models history` has its rates, "
-            f"and `sure gate --model {version.version}` sets its answers beside the champion's."
-        )
-    with registry.downloaded(version.run, _ANSWERS) as file:
-        return {(each.suite, each.item): each for each in artifacts.read_jsonl(file, Final) if each.arm == "candidate"}
+def compare_outcomes(registry: Registry, first: Version, second: Version) -> Comparison:
+    """Compares two versions' outcomes on the test items that both had.
+
+    Args:
+        registry: The open registry.
+        first: One version.
+        second: The other.
+    """
+    milestones = [load_milestone(registry, first), load_milestone(registry, second)]
+    first_answers = _load_answers(registry, first)
+    second_answers = _load_answers(registry, second)
+
+    shared = 0
+    differing = []
+    for key, first_answer in first_answers.items():
+        second_answer = second_answers.get(key)
+        # An edited suite may have another request under an old name.
+        if second_answer is None or second_answer.request != first_answer.request:
+            continue
+        shared += 1
+        if first_answer.final != second_answer.final:
+            differing.append(
+                DifferingItem(first_answer.suite, first_answer.item, first_answer.final, second_answer.final)
+            )
+    return Comparison(
+        milestones=milestones,
+        shared=shared,
+        only_first=len(first_answers) - shared,
+        only_second=len(second_answers) - shared,
+        differing=differing,
+    )
+
+
+def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str], _StoredAnswer]:
+    """Returns a version's own answers at its gate, by suite and item."""
+    require_outcomes(version.version, contents.files_of(registry, version))
+    answers = {}
+    with registry.downloaded(version.run, _ANSWERS_FILE) as file:
+        for answer in artifacts.read_jsonl(file, _StoredAnswer):
+            if answer.arm == "candidate":
+                answers[answer.suite, answer.item] = answer
+    return answers

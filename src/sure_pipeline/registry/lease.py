@@ -1,71 +1,100 @@
 """A lock that every client of one MLflow server respects, since MLflow moves an alias without comparing.
 
-The server refuses a second registered model of one name, so creating one is taking the lock.
+The server refuses a second registered model of one name, so creating `NAME.lock.0` takes the lock, and deleting it
+releases the lock. If its holder dies, a waiting client tags it as abandoned, and all move on to `NAME.lock.1`.
 """
 
 import contextlib
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from mlflow.exceptions import MlflowException
 
 from sure_pipeline.core.errors import SureError
 
-SECONDS_TO_WRITE, SECONDS_UNTIL_ABANDONED = 30.0, 90.0
+SECONDS_TO_WRITE = 30.0
+"""How long a holder may write. It is far less than the time after which others give up on it."""
+SECONDS_UNTIL_ABANDONED = 90.0
 _SECONDS_BETWEEN_TRIES = 0.2
+_ABANDONED_TAG = "sure.abandoned"
 
 
-@contextlib.contextmanager
-def lease(client: Any, model: str) -> Iterator[Callable[[], None]]:
-    """Gives a check to call before each write. It fails once another client might have passed this lock over."""
-    name, taken = _take(client, model)
+@dataclass(frozen=True)
+class Lease:
+    """A lock that this client has taken."""
 
-    def is_held() -> bool:
+    client: Any
+    name: str
+    taken_at: float
+    """By the monotonic clock."""
+
+    def is_held(self) -> bool:
+        """Returns False once another client might have given up on this lock, and taken the next."""
         # The server is asked too, because the monotonic clock stands still while a machine is suspended.
-        is_abandoned = "sure.abandoned" in client.get_registered_model(name).tags
-        return not is_abandoned and time.monotonic() - taken <= SECONDS_TO_WRITE
+        if _ABANDONED_TAG in self.client.get_registered_model(self.name).tags:
+            return False
+        return time.monotonic() - self.taken_at <= SECONDS_TO_WRITE
 
-    def require_held() -> None:
-        if not is_held():
+    def require_held(self) -> None:
+        """Raises unless the lock is still held. Call it before each write."""
+        if not self.is_held():
             raise SureError(
                 "The registry answered too slowly to be changed safely, so this command stopped. Run again."
             )
 
+
+@contextlib.contextmanager
+def hold_lease(client: Any, model_name: str) -> Iterator[Lease]:
+    """Waits for the lock on a registered model, and holds it for the block.
+
+    Args:
+        client: An MLflow client.
+        model_name: The name of the registered model to lock.
+    """
+    lease = _acquire(client, model_name)
     try:
-        yield require_held
+        yield lease
     finally:
-        # Deleting a lock that was passed over would let a third client take it, beside the one that has the next.
-        if is_held():
-            client.delete_registered_model(name)
-
-
-def _take(client: Any, model: str) -> tuple[str, float]:
-    """Takes the next lock. A dead holder's lock is skipped, not deleted, or two waiters could delete each other's."""
-    generation, watched, since = 0, None, 0.0
-    while True:
-        name, now = f"{model}.lock.{generation}", time.monotonic()
-        with unless("RESOURCE_ALREADY_EXISTS"):
-            client.create_registered_model(name, description=uuid.uuid4().hex)
-            return name, now
-        with unless("RESOURCE_DOES_NOT_EXIST"):
-            held = client.get_registered_model(name)
-            # By this machine's clock alone, which need not agree with the server's.
-            if held.description != watched:
-                watched, since = held.description, time.monotonic()
-            elif now - since > SECONDS_UNTIL_ABANDONED:
-                client.set_registered_model_tag(name, "sure.abandoned", watched)
-            if held.tags.get("sure.abandoned") == watched:
-                generation += 1
-                continue
-        time.sleep(_SECONDS_BETWEEN_TRIES)
+        # Deleting an abandoned lock would let a third client take it, beside the one that has the next.
+        if lease.is_held():
+            client.delete_registered_model(lease.name)
 
 
 @contextlib.contextmanager
-def unless(code: str) -> Iterator[None]:
+def ignore_mlflow_error(code: str) -> Iterator[None]:
+    """Leaves the block quietly if MLflow raises an error with this code."""
     try:
         yield
     except MlflowException as error:
         if error.error_code != code:
             raise
+
+
+def _acquire(client: Any, model_name: str) -> Lease:
+    """Takes the next lock. A dead holder's lock is skipped, not deleted, or two waiters could delete each other's."""
+    generation = 0
+    # Each holder puts a random token in its lock's description, so a waiter can tell when the lock changes hands.
+    watched_token = None
+    watched_since = 0.0
+    while True:
+        name = f"{model_name}.lock.{generation}"
+        now = time.monotonic()
+        with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"):
+            client.create_registered_model(name, description=uuid.uuid4().hex)
+            return Lease(client, name, taken_at=now)
+
+        with ignore_mlflow_error("RESOURCE_DOES_NOT_EXIST"):
+            lock = client.get_registered_model(name)
+            # The wait is timed by this machine's clock alone, which need not agree with the server's.
+            if lock.description != watched_token:
+                watched_token = lock.description
+                watched_since = time.monotonic()
+            elif now - watched_since > SECONDS_UNTIL_ABANDONED:
+                client.set_registered_model_tag(name, _ABANDONED_TAG, watched_token)
+            if lock.tags.get(_ABANDONED_TAG) == watched_token:
+                generation += 1
+                continue
+        time.sleep(_SECONDS_BETWEEN_TRIES)

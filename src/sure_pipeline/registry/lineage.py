@@ -2,6 +2,9 @@
 
 That is a subfolder of the DVC remote or, with no remote, `.sure/training-data`. `dvc gc` keeps only what a workspace or
 a commit names, so in DVC's own storage it would delete the data of every version but the last run's.
+
+A version stores only a *pointer*: a `.dvc` file with the hash of the data set's list of files. Throughout, `remote` is
+`registry.data_remote`: a DVC remote's name or URL, or None for the workspace's default remote.
 """
 
 import contextlib
@@ -12,141 +15,187 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sure_pipeline.config import params
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.migrations.registry import find_data_store
 from sure_pipeline.core.progress import without_library_bars
 
-POINTER = "dataset.dvc"
-_SUBFOLDER = "sure-versions"
-_CHUNK = 2**22
+POINTER_FILE = "dataset.dvc"
+_REMOTE_SUBFOLDER = "sure-versions"
+_CHUNK_BYTES = 2**22
+
+
+class _DvcSettings(NamedTuple):
+    """The workspace's DVC cache folder, and the settings of the chosen remote if there is one."""
+
+    cache_dir: str
+    remote: dict[str, Any] | None
 
 
 def store_dataset(dataset: Path, destination: Path, remote: str | None) -> None:
-    """Writes the `.dvc` file that names the data's hashes into `destination`."""
-    with _repository(remote) as repo:
+    """Stores a data set, checks that it reads back, and writes its pointer.
+
+    Args:
+        dataset: The data set's folder.
+        destination: The folder that gets the pointer.
+        remote: The DVC remote.
+    """
+    with _temporary_repo(remote) as repo:
         root = Path(repo.root_dir)
         shutil.copytree(dataset, root / "dataset")
         repo.add(str(root / "dataset"))
         repo.push()
-        shutil.copy(root / POINTER, destination / POINTER)
+        shutil.copy(root / POINTER_FILE, destination / POINTER_FILE)
     # DVC pushes nothing where the remote has an object of that name, whatever it holds.
-    read_back(destination / POINTER, remote, None)
+    read_back(destination / POINTER_FILE, remote, target=None)
 
 
 def read_back(pointer: Path, remote: str | None, target: Path | None) -> int:
-    """Checks every file's hash, since DVC does not, and returns their number."""
-    listing = params.read_yaml(pointer)["outs"][0]["md5"]
-    with _repository(remote) as repo:
-        store = _store_with(repo, listing)
-        files = json.loads(b"".join(_chunks(store, listing, "The data set's list of files")))
+    """Reads a stored data set, and returns its number of files. It checks every hash, which DVC does not.
+
+    Args:
+        pointer: The data set's pointer.
+        remote: The DVC remote.
+        target: The folder to write the files to. With None, they are only checked.
+    """
+    listing_md5 = _read_listing_md5(pointer)
+    with _temporary_repo(remote) as repo:
+        store = find_data_store(repo, listing_md5)
+        listing = b"".join(_read_checked(store, listing_md5, "The data set's list of files"))
+        files = json.loads(listing)
         for file in files:
-            chunks = _chunks(store, file["md5"], file["relpath"])
+            chunks = _read_checked(store, file["md5"], file["relpath"])
             if target is None:
-                sum(map(len, chunks))
-                continue
-            if not (path := (target / file["relpath"]).resolve()).is_relative_to(target.resolve()):
-                raise SureError(f"The data set's list names {file['relpath']}, which is outside it.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as sink:
-                sink.writelines(chunks)
+                for _ in chunks:  # Reading to the end checks the hash.
+                    pass
+            else:
+                _write_within(target, file["relpath"], chunks)
     return len(files)
 
 
 def protect(pointer: Path, remote: str | None) -> None:
-    """Copies a version's data out of the storage that `dvc gc` cleans, if it is still there."""
-    listing = params.read_yaml(pointer)["outs"][0]["md5"]
-    with _repository(remote) as repo:
-        kept, source = repo.cloud.get_remote_odb(), _store_with(repo, listing)
-        if source.path == kept.path:
+    """Copies the data that a pointer names out of the storage that `dvc gc` cleans, if it is still there."""
+    listing_md5 = _read_listing_md5(pointer)
+    with _temporary_repo(remote) as repo:
+        safe_store = repo.cloud.get_remote_odb()
+        if find_data_store(repo, listing_md5).path == safe_store.path:
             return
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         read_back(pointer, remote, Path(scratch, "data"))
         store_dataset(Path(scratch, "data"), Path(scratch), remote)
 
 
-def _store_with(repo: Any, listing: str) -> Any:
-    """A version that `protect` has not yet copied has its data in DVC's own storage."""
-    kept = repo.cloud.get_remote_odb()
-    shared = repo.cloud.get_remote_odb("shared") if "shared" in repo.config["remote"] else repo.cache.local
-    return shared if not kept.exists(listing) and shared.exists(listing) else kept
-
-
 def has_remote(remote: str | None) -> bool:
-    return _settings(remote)[1] is not None
+    """Returns whether training data goes to a DVC remote, rather than staying in this workspace."""
+    return _load_settings(remote).remote is not None
 
 
 def try_remote(remote: str | None) -> None:
     """Writes a file to the remote and reads it back, as `register` will."""
-    with _repository(remote) as repo:
-        store, written = repo.cloud.get_remote_odb(), uuid.uuid4().hex
-        place = store.fs.join(store.path, f"sure-probe-{written}")
+    token = uuid.uuid4().hex
+    with _temporary_repo(remote) as repo:
+        store = repo.cloud.get_remote_odb()
+        probe_path = store.fs.join(store.path, f"sure-probe-{token}")
         store.fs.makedirs(store.path, exist_ok=True)
-        store.fs.pipe_file(place, written.encode())
-        found = store.fs.cat_file(place)
+        store.fs.pipe_file(probe_path, token.encode())
+        returned = store.fs.cat_file(probe_path)
         with contextlib.suppress(Exception):  # An account may well have the right to write and not to delete.
-            store.fs.remove(place)
-    if found != written.encode():
+            store.fs.remove(probe_path)
+    if returned != token.encode():
         raise SureError("The DVC remote returned different bytes than were written. Check the remote.")
 
 
 def require_site_cache() -> None:
-    _settings(None)
+    """Raises `InputError` if DVC cannot write its site cache, which it does whenever a repository is opened."""
+    _load_settings(remote=None)
 
 
-def _chunks(store: Any, md5: str, name: str) -> Iterator[bytes]:
-    place, found = store.oid_to_path(md5), hashlib.md5(usedforsecurity=False)
+def _read_listing_md5(pointer: Path) -> str:
+    """Returns the hash of the list of files that a pointer names."""
+    listing_md5: str = params.read_yaml(pointer)["outs"][0]["md5"]
+    return listing_md5
+
+
+def _read_checked(store: Any, md5: str, name: str) -> Iterator[bytes]:
+    """Yields a stored object in chunks, and raises after the last if they do not match its hash."""
+    path = store.oid_to_path(md5)
+    hasher = hashlib.md5(usedforsecurity=False)
     try:
-        with store.fs.open(place, "rb") as source:
-            while chunk := source.read(_CHUNK):
-                found.update(chunk)
+        with store.fs.open(path, "rb") as source:
+            while True:
+                chunk = source.read(_CHUNK_BYTES)
+                if not chunk:
+                    break
+                hasher.update(chunk)
                 yield chunk
     except FileNotFoundError:
-        raise SureError(f"{name} is missing from DVC's storage, at {place}. Put it back from a backup.") from None
-    if found.hexdigest() != md5.removesuffix(".dir"):
-        raise SureError(f"{name} is corrupt in DVC's storage, at {place}. Put it back from a backup.")
+        raise SureError(f"{name} is missing from DVC's storage, at {path}. Put it back from a backup.") from None
+    if hasher.hexdigest() != md5.removesuffix(".dir"):
+        raise SureError(f"{name} is corrupt in DVC's storage, at {path}. Put it back from a backup.")
 
 
-def _open(*folder: str, **options: object) -> Any:
+def _write_within(folder: Path, relative_path: str, chunks: Iterator[bytes]) -> None:
+    """Writes a file under a folder, and refuses a path that leads out of it."""
+    path = (folder / relative_path).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise SureError(f"The data set's list names {relative_path}, which is outside it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.writelines(chunks)
+
+
+def _open_repo(root: str | None = None, **options: object) -> Any:
+    """Opens the DVC repository in a folder, or else the workspace's."""
     from dvc.repo import Repo
 
     try:
-        return Repo(*folder, **options)
+        return Repo(root, **options)
     except OSError as error:
         raise InputError(
             f"DVC cannot write to {error.filename} ({error.strerror}). Name a writable folder in DVC_SITE_CACHE_DIR."
         ) from None
 
 
-def _settings(remote: str | None) -> tuple[str, dict[str, Any] | None]:
-    """The workspace's cache folder, and the remote's settings."""
-    with _open(uninitialized=True) as here:
-        cache = here.config["cache"].get("dir") or str(Path(".dvc/cache").absolute())
-        named, remote = here.config["remote"], remote or here.config["core"].get("remote")
-    if not remote or remote in named:
-        return cache, dict(named[remote]) if remote else None
+def _load_settings(remote: str | None) -> _DvcSettings:
+    with _open_repo(uninitialized=True) as repo:
+        cache_dir = repo.config["cache"].get("dir") or str(Path(".dvc/cache").absolute())
+        named_remotes = repo.config["remote"]
+        remote = remote or repo.config["core"].get("remote")
+    if not remote:
+        return _DvcSettings(cache_dir, remote=None)
+    if remote in named_remotes:
+        return _DvcSettings(cache_dir, remote=dict(named_remotes[remote]))
     if "://" not in remote and not Path(remote).is_absolute():
         raise InputError(f"There is no DVC remote named {remote}. Add it with `dvc remote add`, or give its URL.")
-    return cache, {"url": remote}
+    return _DvcSettings(cache_dir, remote={"url": remote})
+
+
+def _define_remotes(workspace_remote: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
+    """Returns a temporary repository's remotes: `kept` for versions' data, and `shared`, which is the workspace's."""
+    if not workspace_remote:
+        return {"kept": {"url": str(workspace.TRAINING_DATA.absolute())}}
+    root_url = workspace_remote["url"].rstrip("/")
+    return {"kept": workspace_remote | {"url": f"{root_url}/{_REMOTE_SUBFOLDER}"}, "shared": workspace_remote}
 
 
 @contextlib.contextmanager
-def _repository(remote: str | None) -> Iterator[Any]:
+def _temporary_repo(remote: str | None) -> Iterator[Any]:
     """Opens a temporary DVC repository, because DVC will not add a path that is already a stage's output."""
-    cache, settings = _settings(remote)
+    settings = _load_settings(remote)
     workspace.STATE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         root = Path(scratch).absolute()
         (root / ".dvc").mkdir()
-        remotes = {"kept": {"url": str(workspace.TRAINING_DATA.absolute())}}
-        if settings:
-            remotes = {"kept": settings | {"url": f"{settings['url'].rstrip('/')}/{_SUBFOLDER}"}, "shared": settings}
-        core = {"no_scm": True, "site_cache_dir": str(root / ".site"), "remote": "kept"}
-        config = {"core": core, "cache": {"dir": cache}, "remote": remotes}
+        config = {
+            "core": {"no_scm": True, "site_cache_dir": str(root / ".site"), "remote": "kept"},
+            "cache": {"dir": settings.cache_dir},
+            "remote": _define_remotes(settings.remote),
+        }
         try:
-            with without_library_bars(), _open(str(root), config=config) as repo:
+            with without_library_bars(), _open_repo(str(root), config=config) as repo:
                 yield repo
         except SureError:
             raise

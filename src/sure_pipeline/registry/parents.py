@@ -1,6 +1,10 @@
-"""The versions that `train.start_from` builds on: choosing one, and reading all that it has learned."""
+"""Follows a version back through its parents, to check, restore or read all the data that it has learned.
+
+A version's *parent* is the version whose adapter it trained further, as named by `train.start_from`.
+"""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +12,7 @@ from pathlib import Path
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import BlockedError, InputError
+from sure_pipeline.core.migrations.registry import upgrade_train_settings
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.core.versions import Version
@@ -16,48 +21,109 @@ from sure_pipeline.registry import contents, release
 from sure_pipeline.registry.provenance import Provenance
 from sure_pipeline.registry.store import Registry
 
-_SHAPE_OF_ADAPTER = ("method", "lora_rank", "lora_alpha", "unfreeze")
-_OR_BASE = "Name another version in train.start_from, or set it to base."
+# The `train` settings that fix an adapter's shape.
+_ADAPTER_SETTINGS = ("method", "lora_rank", "lora_alpha", "unfreeze")
+_REMEDY = "Name another version in train.start_from, or set it to base"
 
 
 def provenance_of(registry: Registry, version: Version) -> Provenance | None:
-    """None for a version that was trained elsewhere."""
-    with contents.fetched(registry, version, [contents.RUN]) as folder:
-        return artifacts.read_json(folder / contents.RUN, Provenance) if (folder / contents.RUN).exists() else None
+    """Returns what a version records of the run that made it, or None if it was trained elsewhere."""
+    with contents.fetched(registry, version, [contents.PROVENANCE_FILE]) as folder:
+        file = folder / contents.PROVENANCE_FILE
+        if not file.exists():
+            return None
+        return artifacts.read_json(file, Provenance)
 
 
 def require_parent(registry: Registry, version: Version, base: ModelPin, train: TrainConfig) -> None:
+    """Raises `InputError` unless this run can train a version further.
+
+    Args:
+        registry: The open registry.
+        version: The version that `train.start_from` names. It needs no approval.
+        base: This run's base model, which must be the version's.
+        train: This run's settings, which must give an adapter of the same shape.
+    """
+    name = f"Version {version.version}"
     try:
-        with release.checked(registry, version, waive=["not approved"]):
-            pass
+        release.check_version(registry, version, waive=[release.Obstacle.NOT_APPROVED])
     except BlockedError as error:
-        raise InputError(f"Version {version.version} cannot be trained further. {error} {_OR_BASE}") from None
-    if (made := provenance_of(registry, version)) is None:
-        raise InputError(f"Version {version.version} was trained elsewhere, so a leak could not be found. {_OR_BASE}")
-    if made.base.digest != base.digest:
-        revision = f", or set model.revision to {made.base.revision}" if made.base.revision else ""
-        raise InputError(f"Version {version.version} is an adapter of another base model. {_OR_BASE[:-1]}{revision}.")
-    theirs, ours = made.params["train"], train.model_dump(mode="json")
-    assert isinstance(theirs, dict)
-    for key in (key for key in _SHAPE_OF_ADAPTER if theirs.get(key, ours[key]) != ours[key]):
-        raise InputError(f"Version {version.version} was trained with train.{key}: {theirs[key]}. Set the same.")
+        raise InputError(f"{name} cannot be trained further. {error} {_REMEDY}.") from None
+
+    provenance = provenance_of(registry, version)
+    if provenance is None:
+        raise InputError(f"{name} was trained elsewhere, so a leak could not be found. {_REMEDY}.")
+    if provenance.base.digest != base.digest:
+        remedy = _REMEDY
+        if provenance.base.revision:
+            remedy += f", or set model.revision to {provenance.base.revision}"
+        raise InputError(f"{name} is an adapter of another base model. {remedy}.")
+
+    run_settings = train.model_dump(mode="json")
+    stored_settings = provenance.params["train"]
+    assert isinstance(stored_settings, dict)
+    parent_settings = upgrade_train_settings(stored_settings, run_settings)
+    for key in _ADAPTER_SETTINGS:
+        if parent_settings[key] != run_settings[key]:
+            raise InputError(f"{name} was trained with train.{key}: {parent_settings[key]}. Set the same.")
 
 
-def line_of(registry: Registry, version: Version) -> Iterator[Version]:
-    """The version, its parent, and so on back to the one that started from the base."""
-    yield version
-    if (made := provenance_of(registry, version)) and made.parent:
-        yield from line_of(registry, registry.require(str(made.parent.version)))
+def walk_ancestors(registry: Registry, version: Version) -> Iterator[Version]:
+    """Yields a version's parent, that one's parent, and so on back to the one that started from the base."""
+    provenance = provenance_of(registry, version)
+    while provenance and provenance.parent:
+        parent = registry.require(str(provenance.parent.version))
+        yield parent
+        provenance = provenance_of(registry, parent)
+
+
+def verify_with_data(registry: Registry, version: Version) -> list[str]:
+    """Checks that a version may ship, and that its and its ancestors' training data is intact.
+
+    Returns:
+        A sentence for each thing that was checked.
+    """
+    with release.fetch_and_check(registry, version) as fetched:
+        findings = fetched.release.findings
+        if not (fetched.folder / contents.DATA_POINTER_FILE).exists():
+            return [*findings, "It was trained elsewhere, so its lineage is unknown."]
+
+    file_count = contents.restore_data(registry, version, target=None)
+    for ancestor in walk_ancestors(registry, version):
+        file_count += contents.restore_data(registry, ancestor, target=None)
+    return [*findings, f"All {file_count} files of its training data are intact."]
+
+
+def restore_with_ancestors(registry: Registry, version: Version, target: Path) -> int:
+    """Restores all that is needed to train a version again, and returns the number of data files.
+
+    Args:
+        registry: The open registry.
+        version: The version whose training data to restore.
+        target: Gets that data, and a folder `parent-N` with the data and the model of each ancestor.
+    """
+    file_count = contents.restore_data(registry, version, target)
+    for ancestor in list(walk_ancestors(registry, version)):
+        folder = target / f"parent-{ancestor.version}"
+        file_count += contents.restore_data(registry, ancestor, folder / "dataset")
+        shutil.copytree(registry.fetch_model(ancestor), folder / "model")
+    return file_count
 
 
 @contextlib.contextmanager
 def learned_rows(registry: Registry, version: Version) -> Iterator[Iterator[Row]]:
-    """The training rows of the version and of all that it was built on."""
-
-    def rows(scratch: Path) -> Iterator[Row]:
-        for each in line_of(registry, version):
-            contents.restore_data(registry, each, folder := scratch / str(each.version))
-            yield from RowTable(folder / "train.parquet")
-
+    """Yields an iterator over the training rows of a version and of its ancestors."""
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
-        yield rows(Path(scratch))
+        yield _read_learned_rows(registry, version, Path(scratch))
+
+
+def _read_learned_rows(registry: Registry, version: Version, scratch: Path) -> Iterator[Row]:
+    yield from _read_training_rows(registry, version, scratch)
+    for ancestor in walk_ancestors(registry, version):
+        yield from _read_training_rows(registry, ancestor, scratch)
+
+
+def _read_training_rows(registry: Registry, version: Version, scratch: Path) -> Iterator[Row]:
+    folder = scratch / str(version.version)
+    contents.restore_data(registry, version, folder)
+    yield from RowTable(folder / "train.parquet")

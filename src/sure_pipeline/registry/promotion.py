@@ -1,8 +1,13 @@
-"""Moves an alias: forward only to the model that passed and past the holder it was compared with, or back."""
+"""Adds versions and moves aliases.
+
+An alias moves forward only to a model that passed, and only from the version that the gate compared it with. It moves
+back by a rollback. The version that has an alias is called its *current version*.
+"""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
@@ -10,7 +15,29 @@ from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Rollback, Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, contents, release, seals
+from sure_pipeline.registry.release import Obstacle
 from sure_pipeline.registry.store import Registry
+
+
+class Promotion(NamedTuple):
+    """The model's version, and whether promoting it changed anything in the registry."""
+
+    version: Version
+    changed: bool
+
+
+class ApprovedVersion(NamedTuple):
+    """A version that was approved, and the alias that it took."""
+
+    version: Version
+    alias: str
+
+
+class RollbackResult(NamedTuple):
+    """The version that lost an alias, and the one that got it back."""
+
+    removed: Version
+    restored: Version
 
 
 def promote(
@@ -19,120 +46,190 @@ def promote(
     model: Path,
     attachments: Callable[[], Mapping[str, Path]],
     origin: Mapping[str, str] | None = None,
-) -> tuple[Version, bool]:
-    """Returns the model's version, and whether anything changed. `attachments` is called only for a new version."""
-    decision.require_pass("Nothing was registered.")
-    digest, alias = model_digests.of_version(model), decision.limits.alias
-    if digest != decision.digests.get("candidate"):
-        raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
-    holder = registry.find(alias)
-    if holder and holder.digest == digest:
-        release.refuse(release.withdrawals(digest, holder, registry.versions()))
-        return holder, False
-    _require_free(registry, decision)
-    decided, waits = digests.of_value(decision), decision.limits.approval == "required"
+) -> Promotion:
+    """Registers a model that passed, and gives it its alias unless it needs an approval first.
 
-    def added() -> Version | None:
-        """Returns the version that an earlier run added, if it awaits approval or was killed before moving the
-        alias.
-        """
-        if found := next((each for each in registry.versions() if each.decision == decided), None):
-            _require_standing(registry, found.digest, found)
-        return found
+    It is safe to repeat: a second call adds no version, and finishes what a killed one began.
+
+    Args:
+        registry: The open registry.
+        decision: The gate's decision on the model.
+        model: The model's folder.
+        attachments: Returns the folders to store beside the model, by name. It is called only for a new version.
+        origin: The `run_id` and `image` of the pipeline run, if there is one.
+    """
+    decision.require_pass("Nothing was registered.")
+    model_digest = model_digests.of_version(model)
+    alias = decision.limits.alias
+    if model_digest != decision.digests.get("candidate"):
+        raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
+
+    current_version = registry.find(alias)
+    if current_version and current_version.digest == model_digest:
+        release.require_no_obstacles(release.find_withdrawals(model_digest, current_version, registry.versions()))
+        return Promotion(current_version, changed=False)
+    _require_promotable(registry, decision)
 
     # The slow part comes before the lock, and no version exists until its files have been read back whole.
-    if version := added():
-        contents.check(registry, version.run, version.contents)
-    stored = version or contents.store(registry, {"model": model, **attachments()}, digest)
+    decision_digest = digests.of_value(decision)
+    version = _find_earlier_attempt(registry, decision_digest)
+    if version:
+        stored = contents.stored_files(version)
+        contents.require_intact(registry, stored)
+    else:
+        stored = contents.store(registry, {"model": model, **attachments()}, model_digest)
+
     with registry.locked():
-        holder = registry.find(alias)
-        if holder and holder.digest == digest:
-            return holder, False
-        _require_free(registry, decision)
-        if (version := added()) and waits:
-            return version, False
-        version = version or registry.add(
-            stored.run, stored.contents, digest, decided, holder.version if holder else None, origin or {}
-        )
-        return version if waits else _move(registry, alias, version), True
+        # Another client may have changed the registry meanwhile, so the checks are repeated.
+        current_version = registry.find(alias)
+        if current_version and current_version.digest == model_digest:
+            return Promotion(current_version, changed=False)
+        _require_promotable(registry, decision)
+
+        version = _find_earlier_attempt(registry, decision_digest)
+        is_new = version is None
+        if version is None:
+            version = registry.add(
+                run=stored.run,
+                checksums_digest=stored.checksums_digest,
+                model_digest=model_digest,
+                decision_digest=decision_digest,
+                compared_with=current_version,
+                origin=origin or {},
+            )
+        if decision.limits.approval == "required":
+            return Promotion(version, changed=is_new)
+        return Promotion(_give_alias(registry, alias, version), changed=True)
 
 
 def describe_promotion(version: Version, alias: str, *, changed: bool) -> str:
-    """What `promote` did, in words."""
+    """Returns a message that says what `promote` did.
+
+    Args:
+        version: The version that it returned.
+        alias: The alias that the model was gated for.
+        changed: Whether it changed the registry.
+    """
     number = version.version
-    if alias not in version.aliases:
-        opening = f"Registered version {number}." if changed else f"This model is already version {number}."
-        return f"{opening} It takes `{alias}` once approved: sure models approve {number} --by NAME --reason TEXT"
+    if alias in version.aliases:
+        if changed:
+            return f"Registered version {number} as `{alias}`."
+        return f"Version {number} already holds `{alias}`; no version was added."
+
+    next_step = f"It takes `{alias}` once approved: sure models approve {number} --by NAME --reason TEXT"
     if changed:
-        return f"Registered version {number} as `{alias}`."
-    return f"Version {number} already holds `{alias}`; no version was added."
+        return f"Registered version {number}. {next_step}"
+    return f"This model is already version {number}. {next_step}"
 
 
-def approve(registry: Registry, reference: str, by: str, reason: str) -> tuple[Version, str]:
-    """Returns the version and its alias."""
+def approve(registry: Registry, reference: str, by: str, reason: str) -> ApprovedVersion:
+    """Records an approval, and gives the version the alias that it was gated for.
+
+    Args:
+        registry: The open registry.
+        reference: The version's number, or an alias.
+        by: The approver's name.
+        reason: Why it may ship.
+    """
     version = registry.require(reference)
-    with release.checked(registry, version, waive=("not approved", "rolled back")) as (checked, folder):
-        decision = checked.decision
-        if seals.is_signed(folder / contents.SEAL) and not registry.config.signing_key:
+    # A rollback is checked below, where `registry.repromote` may allow it.
+    with release.fetch_and_check(registry, version, waive=[Obstacle.NOT_APPROVED, Obstacle.ROLLED_BACK]) as fetched:
+        decision = fetched.release.decision
+        if seals.is_signed(fetched.folder / contents.CHECKSUMS_FOLDER) and not registry.config.signing_key:
             raise InputError("This version is signed, so its approval must be too. Set registry.signing_key.")
     alias = decision.limits.alias
     if alias in version.aliases:
         raise InputError(f"Version {version.version} already holds `{alias}`, so nothing was changed.")
-    _require_free(registry, decision)
-    approval = approvals.store(registry, version, by, reason)
+    _require_promotable(registry, decision)
+    approval_run = approvals.store(registry, version, by, reason)
+
     with registry.locked():
-        _require_standing(registry, version.digest, registry.require(str(version.version)))
-        _require_free(registry, decision)
-        registry.mark(version, "approval", approval)
-        return _move(registry, alias, version), alias
+        # Another client may have changed the registry meanwhile, so the checks are repeated.
+        refreshed_version = registry.require(str(version.version))
+        _require_not_withdrawn(registry, version.digest, refreshed_version)
+        _require_promotable(registry, decision)
+        registry.set_tag(version, "approval", approval_run)
+        return ApprovedVersion(_give_alias(registry, alias, version), alias)
 
 
 def overturn(registry: Registry, version: Version, by: str) -> None:
-    """Records whose review a version no longer passes. With no name, it passes again."""
+    """Records that a version no longer passes since a review, or that it passes again.
+
+    Args:
+        registry: The open registry.
+        version: The version that was reviewed.
+        by: The reviewer's name, or "" if the version passes again.
+    """
     with registry.locked():
-        registry.mark(version, "overturned_by", by)
+        registry.set_tag(version, "overturned_by", by)
 
 
-def roll_back(registry: Registry, alias: str, by: str, reason: str) -> tuple[Version, Version]:
-    """Returns the holder that was removed, and the one restored."""
-    holder = registry.require(alias)
-    if alias not in holder.aliases:
+def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackResult:
+    """Moves an alias back to its previous version, and marks the current one so that it may no longer ship.
+
+    Args:
+        registry: The open registry.
+        alias: `champion` or `trial`.
+        by: Who rolls it back.
+        reason: Why, or "".
+    """
+    current_version = registry.require(alias)
+    if alias not in current_version.aliases:
         raise InputError(f"{alias} is a version. Name the alias to roll back: champion or trial.")
-    if holder.compared_with is None:
-        raise InputError(f"No version held `{alias}` before version {holder.version}, so nothing was changed.")
-    previous = registry.require(str(holder.compared_with))
-    with release.checked(registry, previous):
-        pass
+    if current_version.compared_with is None:
+        raise InputError(f"No version held `{alias}` before version {current_version.version}, so nothing was changed.")
+    previous_version = registry.require(str(current_version.compared_with))
+    release.check_version(registry, previous_version)
+
     with registry.locked():
-        if registry.require(alias).version != holder.version:
+        if registry.require(alias).version != current_version.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
-        # First, so that a kill between the two never lets the next run promote it again.
-        registry.mark(holder, "rolled_back", "True")
-        time = datetime.now(UTC).replace(microsecond=0)
-        registry.record(holder, Rollback(alias=alias, to=previous.version, by=by, reason=reason, time=time))
-        registry.move_alias(alias, previous)
-    return holder, previous
+        # The mark comes before the move, so that a kill between the two never lets the next run promote it again.
+        registry.set_tag(current_version, "rolled_back", "True")
+        now = datetime.now(UTC).replace(microsecond=0)
+        rollback = Rollback(alias=alias, to=previous_version.version, by=by, reason=reason, time=now)
+        registry.record_rollback(current_version, rollback)
+        registry.move_alias(alias, previous_version)
+    return RollbackResult(removed=current_version, restored=previous_version)
 
 
-def _move(registry: Registry, alias: str, version: Version) -> Version:
+def _find_earlier_attempt(registry: Registry, decision_digest: str) -> Version | None:
+    """Returns the version that an earlier run added for this decision, and raises if it has been withdrawn since.
+
+    Such a version awaits approval, or its run was killed before it moved the alias.
+    """
+    for version in registry.versions():
+        if version.decision == decision_digest:
+            _require_not_withdrawn(registry, version.digest, version)
+            return version
+    return None
+
+
+def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
+    """Moves the alias to a version, clears any rollback of its weights, and returns the updated version."""
     registry.move_alias(alias, version)
-    for each in registry.versions():
-        if each.rolled_back and each.digest == version.digest:
-            registry.mark(each, "rolled_back", "False")
+    for registered in registry.versions():
+        if registered.rolled_back and registered.digest == version.digest:
+            registry.set_tag(registered, "rolled_back", "False")
     return registry.require(alias)
 
 
-def _require_free(registry: Registry, decision: Decision) -> None:
-    """Requires that the alias's holder is the one it was compared with, and that this model was never rolled back."""
-    holder = registry.find(decision.limits.alias)
-    if (holder.digest if holder else None) != decision.digests.get("champion"):
+def _require_promotable(registry: Registry, decision: Decision) -> None:
+    """Requires that the gate compared the model with the current version, and that the model was not rolled back."""
+    current_version = registry.find(decision.limits.alias)
+    current_digest = current_version.digest if current_version else None
+    if current_digest != decision.digests.get("champion"):
         raise SureError(
             f"`{decision.limits.alias}` now names another version than this model was compared with. "
             "The alias was not moved; run again to compare with that version."
         )
-    _require_standing(registry, decision.digests["candidate"], None)
+    _require_not_withdrawn(registry, decision.digests["candidate"], version=None)
 
 
-def _require_standing(registry: Registry, digest: str, version: Version | None) -> None:
-    waived: list[release.Obstacle] = ["rolled back"] if registry.config.repromote else []
-    release.refuse(release.withdrawals(digest, version, registry.versions()), waived)
+def _require_not_withdrawn(registry: Registry, model_digest: str, version: Version | None) -> None:
+    """Refuses a version that a review overturned, and weights that were rolled back unless `registry.repromote`."""
+    waive = []
+    if registry.config.repromote:
+        waive.append(Obstacle.ROLLED_BACK)
+    withdrawals = release.find_withdrawals(model_digest, version, registry.versions())
+    release.require_no_obstacles(withdrawals, waive)

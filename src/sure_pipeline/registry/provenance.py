@@ -21,14 +21,18 @@ class Parent(BaseModel, frozen=True):
 
 
 class Provenance(BaseModel):
+    """The code, settings, base model and data that a version was trained with."""
+
     code_version: str
     code: dict[str, str]
     """The digest of each stage's source."""
     params: dict[str, JsonValue]
+    """The run's settings, with the defaults filled in."""
     base: ModelPin
     sources: tuple[SourceRecord, ...]
-    """Each at the commit that was read."""
+    """The data sources, each pinned to the revision that was read."""
     source_digests: dict[str, str]
     parent: Parent | None = None
     run_id: str = ""
     image: str = ""
+    """The container image of the run. Empty outside a cluster."""

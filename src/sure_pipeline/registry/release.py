@@ -1,14 +1,22 @@
 """The one check of whether a version may ship. Serving, exporting, verifying, approving and rolling back all call it.
 
-A version may ship if its files are intact, its weights are those that passed the gate, no review has overturned that
-pass, it was not rolled back, and it has an approval where its gate required one.
+A version may ship if:
+
+- its files are intact, and its weights are those that passed the gate;
+- no review has overturned that pass;
+- its weights were not rolled back; and
+- it has an approval, where its gate required one.
+
+A failure of the first is damage or forgery, and raises `SureError`. The other three are *obstacles*, and raise
+`BlockedError` unless the caller waives them.
 """
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
@@ -18,81 +26,161 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import approvals, contents, seals
 from sure_pipeline.registry.store import Registry
 
-Obstacle = Literal["overturned", "rolled back", "not approved"]
+
+class Obstacle(StrEnum):
+    """A reason why an intact version that passed the gate may not ship."""
+
+    OVERTURNED = "overturned"
+    ROLLED_BACK = "rolled back"
+    NOT_APPROVED = "not approved"
 
 
-class Papers(NamedTuple):
-    """What vouches for a model, in the registry or in an export. The caller has checked the files against `seal`."""
+class ReleaseFiles(NamedTuple):
+    """The files that vouch for a model, in the registry or in an export."""
 
     name: str
+    """What messages call it, such as "Version 3"."""
     model_digest: str
-    decision: Path
-    seal: Path
-    approval: Path | None
+    decision_file: Path
+    checksums_folder: Path
+    approval_folder: Path | None
 
 
 @dataclass(frozen=True)
 class Release:
+    """The result of a check that raised nothing."""
+
     decision: Decision
     findings: list[str]
     """A sentence for each thing that was checked."""
     waived: list[str]
-    """Why it may not ship, as far as the caller chose to overlook that."""
+    """A sentence for each obstacle that the caller waived."""
+
+
+class FetchedRelease(NamedTuple):
+    """A checked version, and a temporary folder with all its files."""
+
+    release: Release
+    folder: Path
 
 
 def check(
-    papers: Papers, config: RegistryConfig, versions: Sequence[Version], waive: Collection[Obstacle] = ()
+    files: ReleaseFiles, config: RegistryConfig, versions: Sequence[Version], waive: Collection[Obstacle] = ()
 ) -> Release:
-    """Raises `SureError` for damaged or forged papers, and `BlockedError` for a sound version that may not ship."""
-    decision, sealed = artifacts.read_json(papers.decision, Decision), digests.of_value(seals.read(papers.seal))
-    if decision.verdict != "pass" or decision.digests.get("candidate") != papers.model_digest:
-        raise SureError(f"{papers.name} does not hold a model together with the decision that passed it.")
-    version = next((each for each in versions if each.contents == sealed), None)
+    """Checks that a model may ship.
+
+    Args:
+        files: What vouches for the model. The caller has checked every file against the checksums.
+        config: Names the public key.
+        versions: All the registered versions, which tell of rollbacks and reviews. Empty if there is no registry.
+        waive: The obstacles to overlook.
+
+    Raises:
+        SureError: The files are damaged or forged.
+        BlockedError: The files are sound, but the model may not ship.
+    """
+    decision = artifacts.read_json(files.decision_file, Decision)
+    checksums_digest = digests.of_value(seals.read(files.checksums_folder))
+    if decision.verdict != "pass" or decision.digests.get("candidate") != files.model_digest:
+        raise SureError(f"{files.name} does not hold a model together with the decision that passed it.")
+    version = _find_by_checksums(versions, checksums_digest)
     if version and "champion" in version.aliases and decision.limits.level != "release":
-        raise SureError(f"{papers.name} holds `champion`, but passed only a trial. Move the alias back.")
+        raise SureError(f"{files.name} holds `champion`, but passed only a trial. Move the alias back.")
     findings = [
         "Every file matches its hash.",
         f"The weights passed the gate at level {decision.limits.level}.",
-        seals.verify_signature(config, papers.seal),
+        seals.verify_signature(config, files.checksums_folder),
     ]
-    obstacles = withdrawals(papers.model_digest, version, versions)
-    if papers.approval:
-        findings.append(str(approvals.checked(config, papers.approval, sealed)))
+
+    obstacles = find_withdrawals(files.model_digest, version, versions)
+    if files.approval_folder:
+        approval = approvals.verify(config, files.approval_folder, checksums_digest)
+        findings.append(str(approval))
     elif decision.limits.approval == "required":
-        obstacles["not approved"] = f"{papers.name} needs an approval, and has none. See `sure models approve`."
-    refuse(obstacles, waive)
-    return Release(decision, findings, list(obstacles.values()))
+        obstacles[Obstacle.NOT_APPROVED] = f"{files.name} needs an approval, and has none. See `sure models approve`."
+    require_no_obstacles(obstacles, waive)
+    return Release(decision, findings, waived=list(obstacles.values()))
+
+
+def find_withdrawals(model_digest: str, version: Version | None, versions: Sequence[Version]) -> dict[Obstacle, str]:
+    """Returns what has withdrawn a model's pass since the gate, a review or a rollback, with a message for each.
+
+    Args:
+        model_digest: The digest of the model's weights.
+        version: The model's version, or None if it is not registered.
+        versions: All the registered versions.
+    """
+    obstacles = {}
+    if version and version.overturned_by:
+        if version.aliases:
+            remedy = "Roll it back."
+        else:
+            remedy = "It can take no alias."
+        obstacles[Obstacle.OVERTURNED] = (
+            f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
+        )
+
+    # A rollback applies to the weights, so they cannot return under another number, or from an earlier export.
+    for registered in versions:
+        if registered.digest == model_digest and registered.rolled_back:
+            obstacles[Obstacle.ROLLED_BACK] = (
+                f"This model is version {registered.version}, which was rolled back. "
+                "To promote it again, register or approve it with --set registry.repromote=true."
+            )
+    return obstacles
+
+
+def require_no_obstacles(obstacles: dict[Obstacle, str], waive: Collection[Obstacle] = ()) -> None:
+    """Raises `BlockedError` with the messages of the obstacles that are not waived, if there are any."""
+    messages = [message for obstacle, message in obstacles.items() if obstacle not in waive]
+    if messages:
+        raise BlockedError(" ".join(messages))
+
+
+def check_version(registry: Registry, version: Version, waive: Collection[Obstacle] = ()) -> Release:
+    """Checks that a registered version may ship, for a caller that needs none of its files.
+
+    Args:
+        registry: The open registry.
+        version: The version to check.
+        waive: The obstacles to overlook.
+    """
+    with fetch_and_check(registry, version, waive) as fetched:
+        return fetched.release
 
 
 @contextlib.contextmanager
-def checked(registry: Registry, version: Version, waive: Collection[Obstacle] = ()) -> Iterator[tuple[Release, Path]]:
-    """Checks a registered version, and gives a temporary folder with its files."""
-    approved = registry.downloaded(version.approval, approvals.FOLDER) if version.approval else contextlib.nullcontext()
-    with contents.whole(registry, version.run, version.contents) as folder, approved as approval:
-        name, seal = f"Version {version.version}", folder / contents.SEAL
-        if digests.of_value(digests.under(seals.read(seal), "model")) != version.digest:
-            raise SureError(f"{name} is listed with other weights than it holds. Restore the registry from a backup.")
-        papers = Papers(name, version.digest, folder / contents.DECISION, seal, approval)
-        yield check(papers, registry.config, registry.versions(), waive), folder
+def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obstacle] = ()) -> Iterator[FetchedRelease]:
+    """Downloads a registered version, checks that it may ship, and yields the result with the files.
 
-
-def withdrawals(model_digest: str, version: Version | None, versions: Sequence[Version]) -> dict[Obstacle, str]:
-    """What has happened since the pass. A rollback applies to the weights, under whichever number they are stored."""
-    found: dict[Obstacle, str] = {}
-    if version and version.overturned_by:
-        remedy = "Roll it back." if version.aliases else "It can take no alias."
-        found["overturned"] = (
-            f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
+    Args:
+        registry: The open registry.
+        version: The version to check.
+        waive: The obstacles to overlook.
+    """
+    with contextlib.ExitStack() as downloads:
+        folder = downloads.enter_context(contents.fetch_all(registry, contents.stored_files(version)))
+        approval_folder = None
+        if version.approval:
+            approval_folder = downloads.enter_context(registry.downloaded(version.approval, approvals.FOLDER))
+        files = ReleaseFiles(
+            name=f"Version {version.version}",
+            model_digest=version.digest,
+            decision_file=folder / contents.DECISION_FILE,
+            checksums_folder=folder / contents.CHECKSUMS_FOLDER,
+            approval_folder=approval_folder,
         )
-    for each in versions:
-        if each.digest == model_digest and each.rolled_back:
-            found["rolled back"] = (
-                f"This model is version {each.version}, which was rolled back. "
-                "To promote it again, register or approve it with --set registry.repromote=true."
+        model_hashes = digests.under(seals.read(files.checksums_folder), "model")
+        if digests.of_value(model_hashes) != version.digest:
+            raise SureError(
+                f"{files.name} is listed with other weights than it holds. Restore the registry from a backup."
             )
-    return found
+        yield FetchedRelease(check(files, registry.config, registry.versions(), waive), folder)
 
 
-def refuse(obstacles: dict[Obstacle, str], waive: Collection[Obstacle] = ()) -> None:
-    if reasons := [reason for obstacle, reason in obstacles.items() if obstacle not in waive]:
-        raise BlockedError(" ".join(reasons))
+def _find_by_checksums(versions: Sequence[Version], checksums_digest: str) -> Version | None:
+    """Returns the version that has these checksums. An export has no number, so this is how it is recognised."""
+    for version in versions:
+        if version.contents == checksums_digest:
+            return version
+    return None

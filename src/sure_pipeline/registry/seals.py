@@ -1,4 +1,4 @@
-"""A list of files with their hashes, and a signature over that list."""
+"""Writes and reads a folder of checksums: a list of files with their hashes, and a signature over that list."""
 
 import tempfile
 from collections.abc import Mapping
@@ -8,45 +8,67 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError, SureError
 
-LIST, _SIGNATURE = "signed/contents.json", "contents.sig"
+# The list has a subfolder to itself, because `model_signing` signs a whole folder.
+_SIGNED_FOLDER = "signed"
+LIST_FILE = f"{_SIGNED_FOLDER}/contents.json"
+_SIGNATURE_FILE = "contents.sig"
 
 
-def write(config: RegistryConfig, seal: Path, listed: Mapping[str, object]) -> None:
-    artifacts.write_json(seal / LIST, listed)
-    if config.signing_key:
-        from model_signing import signing
+def write(config: RegistryConfig, folder: Path, entries: Mapping[str, object]) -> None:
+    """Writes a list, and signs it if `registry.signing_key` is set.
 
-        try:
-            signer = signing.Config().use_elliptic_key_signer(private_key=config.signing_key)
-        except Exception as error:
-            raise InputError(
-                f"registry.signing_key: cannot sign with {config.signing_key} ({type(error).__name__}). "
-                "Name an elliptic-curve private key in PEM form, with no password."
-            ) from None
-        signer.sign((seal / LIST).parent, seal / _SIGNATURE)
+    Args:
+        config: Names the signing key.
+        folder: Gets the list and its signature.
+        entries: Each file's hash by its name, or the fields of an approval.
+    """
+    artifacts.write_json(folder / LIST_FILE, entries)
+    if not config.signing_key:
+        return
+    from model_signing import signing
+
+    try:
+        signer = signing.Config().use_elliptic_key_signer(private_key=config.signing_key)
+    except Exception as error:
+        raise InputError(
+            f"registry.signing_key: cannot sign with {config.signing_key} ({type(error).__name__}). "
+            "Name an elliptic-curve private key in PEM form, with no password."
+        ) from None
+    signer.sign(folder / _SIGNED_FOLDER, folder / _SIGNATURE_FILE)
 
 
-def read(seal: Path) -> dict[str, str]:
-    return artifacts.read_json(seal / LIST, dict[str, str]) if (seal / LIST).is_file() else {}
+def read(folder: Path) -> dict[str, str]:
+    """Returns each file's hash by its name, or nothing if the folder has lost its list."""
+    if not (folder / LIST_FILE).is_file():
+        return {}
+    return artifacts.read_json(folder / LIST_FILE, dict[str, str])
 
 
-def is_signed(seal: Path) -> bool:
-    return (seal / _SIGNATURE).is_file()
+def is_signed(folder: Path) -> bool:
+    """Returns whether a folder of checksums has a signature, valid or not."""
+    return (folder / _SIGNATURE_FILE).is_file()
 
 
-def verify_signature(config: RegistryConfig, seal: Path, what: str = "The version") -> str:
-    signed = is_signed(seal)
+def verify_signature(config: RegistryConfig, folder: Path, subject: str = "The version") -> str:
+    """Checks a list's signature, and returns the result as a sentence. An unsigned list passes only with no keys set.
+
+    Args:
+        config: Names the keys.
+        folder: Holds the list and its signature.
+        subject: What the error calls the list's owner, if the signature is missing.
+    """
+    has_signature = is_signed(folder)
     if not config.public_key:
-        if signed or config.signing_key:
+        if has_signature or config.signing_key:
             raise InputError("A signature cannot be checked without registry.public_key. Set it.")
         return "It is not signed, and no key is configured."
-    if not signed:
-        raise SureError(f"{what} is not signed, though registry.public_key is set. Do not trust it.")
+    if not has_signature:
+        raise SureError(f"{subject} is not signed, though registry.public_key is set. Do not trust it.")
     from model_signing import verifying
 
     try:
         verifier = verifying.Config().use_elliptic_key_verifier(public_key=config.public_key)
-        verifier.verify((seal / LIST).parent, seal / _SIGNATURE)
+        verifier.verify(folder / _SIGNED_FOLDER, folder / _SIGNATURE_FILE)
     except Exception as error:
         raise SureError(f"The signature does not verify with {config.public_key} ({type(error).__name__}).") from None
     return "Its signature is valid."

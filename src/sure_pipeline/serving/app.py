@@ -1,138 +1,215 @@
 """The HTTP side of `sure serve`: routes, the API key, the queue and disconnects. It logs no request or reply."""
 
 import asyncio
+import contextlib
 import hmac
 import threading
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from sure_pipeline.core import machine
 from sure_pipeline.core.progress import say
-from sure_pipeline.serving.listener import api_key
+from sure_pipeline.serving.listener import read_api_key
 from sure_pipeline.serving.metrics import ServerMetrics
-from sure_pipeline.serving.replies import Head, failure, reply
+from sure_pipeline.serving.replies import ApiError, open_reply
 from sure_pipeline.serving.service import Service
 
 MAX_REQUEST_BYTES = 32 * 2**20
-_SECONDS_TO_UPLOAD, _SECONDS_TO_DRAIN = 60, 120
+MAX_UPLOAD_SECONDS = 60
+_SHUTDOWN_GRACE_SECONDS = 120
+# The status under which the metrics count a client that hung up, as in nginx. It is never sent.
 _CLIENT_LEFT = 499
-_BAD_KEY = failure(401, "give the server's key as a bearer token", "invalid_api_key")
 
 
-def server_for(service: Service, max_queue: int) -> uvicorn.Server:
-    """On SIGTERM it stops listening, and lets the requests under way finish."""
+def build_server(service: Service, max_queue: int) -> uvicorn.Server:
+    """Builds the HTTP server. On SIGTERM it stops listening, and lets the requests under way finish.
+
+    Args:
+        service: Holds the model that answers.
+        max_queue: How many chat requests may wait for a place in the batch. More get a 429.
+    """
     metrics = ServerMetrics()
 
-    async def models(request: Request) -> Response:
-        if not _has_key(request):
-            return Response(_BAD_KEY[1], *_BAD_KEY[0])
+    async def list_models(request: Request) -> Response:
+        _require_key(request)
         model = {"id": service.deployment.name, "object": "model", "created": 0, "owned_by": "sure"}
         return JSONResponse({"object": "list", "data": [model]})
 
-    async def health(_: Request) -> Response:
-        return Response(status_code=200 if service.is_healthy else 503)
+    async def show_health(request: Request) -> Response:
+        status = 200 if service.is_healthy else 503
+        return Response(status_code=status)
 
-    async def show_metrics(_: Request) -> Response:
+    async def show_metrics(request: Request) -> Response:
         metrics.model.clear()
         metrics.model.labels(service.deployment.name).set(not service.withdrawn)
         metrics.registry_up.set(service.registry_is_up)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    chat = _Chat(service, metrics, service.deployment.settings.batch_size + max_queue)
-    routes = [Route("/v1/chat/completions", chat, methods=["POST"]), Route("/v1/models", models)]
-    routes += [Route("/health", health), Route("/metrics", show_metrics)]
-    app = Starlette(routes=routes)
-    return uvicorn.Server(
-        uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=_SECONDS_TO_DRAIN)
-    )
+    async def handle_api_error(request: Request, error: Exception) -> Response:
+        assert isinstance(error, ApiError)
+        return _build_error_response(error)
+
+    capacity = service.deployment.settings.batch_size + max_queue
+    routes = [
+        Route("/v1/chat/completions", _ChatEndpoint(service, metrics, capacity), methods=["POST"]),
+        Route("/v1/models", list_models),
+        Route("/health", show_health),
+        Route("/metrics", show_metrics),
+    ]
+    app = Starlette(routes=routes, exception_handlers={ApiError: handle_api_error})
+    config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=_SHUTDOWN_GRACE_SECONDS)
+    return uvicorn.Server(config)
 
 
-def _has_key(request: Request) -> bool:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    return not api_key() or (scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), api_key().encode()))
-
-
-class _Chat:
-    """Each admitted request has a thread of its own, so the event loop never waits for the model."""
+class _ChatEndpoint:
+    """Admits chat requests up to a capacity, and counts them by status."""
 
     def __init__(self, service: Service, metrics: ServerMetrics, capacity: int) -> None:
-        self._service, self._metrics, self._capacity, self._admitted = service, metrics, capacity, 0
+        self._service = service
+        self._metrics = metrics
+        self._capacity = capacity
+        self._in_flight = 0
+        # Each admitted request has a thread of its own, so the event loop never waits for the model.
         self._threads = ThreadPoolExecutor(capacity)
-        metrics.in_flight.set_function(lambda: self._admitted)
+        metrics.in_flight.set_function(lambda: self._in_flight)
 
+    # Raw ASGI, because a request keeps its place until its stream ends, and a Starlette endpoint returns before that.
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        if not _has_key(request):
-            status = await _send(send, _BAD_KEY)
-        elif self._admitted >= self._capacity:
-            status = await _send(send, failure(429, "the server's queue is full; try again shortly"))
-        else:
-            self._admitted += 1
-            try:
-                status = await self._admit(request, send)
-            finally:
-                self._admitted -= 1
-                if not self._admitted:
-                    machine.return_free_memory()
+        try:
+            _require_key(request)
+            with self._take_place():
+                body = await _read_body(request)
+                status = await self._answer(request, body, send)
+        except ClientDisconnect:
+            status = _CLIENT_LEFT
+        except ApiError as error:
+            self._metrics.requests.labels(error.status).inc()
+            raise
         self._metrics.requests.labels(status).inc()
 
-    async def _admit(self, request: Request, send: Send) -> int:
-        body = bytearray()
+    @contextlib.contextmanager
+    def _take_place(self) -> Iterator[None]:
+        """Holds a place in the batch or the queue, or raises a 429 if there is none."""
+        if self._in_flight >= self._capacity:
+            raise ApiError(429, "the server's queue is full; try again shortly")
+        self._in_flight += 1
         try:
-            async with asyncio.timeout(_SECONDS_TO_UPLOAD):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > MAX_REQUEST_BYTES:
-                        return await _send(send, failure(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes"))
-        except ClientDisconnect:
-            return _CLIENT_LEFT
-        except TimeoutError:
-            return await _send(send, failure(408, f"the request took over {_SECONDS_TO_UPLOAD} seconds to arrive"))
-        return await self._answer(bytes(body), request.receive, send)
-
-    async def _answer(self, body: bytes, receive: Receive, send: Send) -> int:
-        loop, cancelled, parts = asyncio.get_running_loop(), threading.Event(), asyncio.Queue[Head | str | None]()
-
-        def work() -> None:
-            try:
-                for part in reply(self._service, body, cancelled, self._metrics):
-                    loop.call_soon_threadsafe(parts.put_nowait, part)
-            except Exception as error:  # A traceback could quote the request.
-                say(f"A request failed ({type(error).__name__}).")
-            finally:
-                cancelled.set()  # After a stop sequence the row is still in its batch.
-                loop.call_soon_threadsafe(parts.put_nowait, None)
-
-        hang_up, status = asyncio.ensure_future(receive()), None
-        hang_up.add_done_callback(lambda _: cancelled.set())
-        self._threads.submit(work)
-        try:
-            while part := await parts.get():
-                status = await _send(send, [part], is_last=False) or status
-            if hang_up.done():
-                return _CLIENT_LEFT
-            return await _send(send, [] if status else failure(500, "the request failed")) or status or 500
+            yield
         finally:
-            hang_up.cancel()
+            self._in_flight -= 1
+            if self._in_flight == 0:
+                machine.return_free_memory()
+
+    async def _answer(self, request: Request, body: bytes, send: Send) -> int:
+        """Sends the reply, which ends only when its thread is done, and returns the status to count."""
+        job = _ReplyJob(request)
+        self._threads.submit(job.run, self._service, body, self._metrics)
+        try:
+            response = await job.response
+            await response(request.scope, request.receive, send)
+        finally:
+            job.stop_listening()
+        if job.client_left:
+            return _CLIENT_LEFT
+        return response.status_code
 
 
-async def _send(send: Send, parts: Iterable[Head | str], *, is_last: bool = True) -> int:
-    """Returns the status that it sent, or 0."""
-    status = 0
-    for part in parts:
-        if isinstance(part, Head):
-            status, headers = part.status, [(name.encode(), value.encode()) for name, value in part.headers.items()]
-            await send({"type": "http.response.start", "status": status, "headers": headers})
-        else:
-            await send({"type": "http.response.body", "body": part.encode(), "more_body": True})
-    if is_last:
-        await send({"type": "http.response.body"})
-    return status
+class _StreamToTheEnd(StreamingResponse):
+    """A stream that outlasts a disconnect. Starlette's would end at once, and free the place of a busy thread."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
+
+
+class _ReplyJob:
+    """Writes one reply on a worker thread, and hands it to the event loop part by part."""
+
+    def __init__(self, request: Request) -> None:
+        self._loop = asyncio.get_running_loop()
+        self.response: asyncio.Future[Response] = self._loop.create_future()
+        """Set as soon as the status is known. The body may follow later."""
+        self.client_left = False
+        """Whether the client hung up before the thread was done."""
+        self._body_parts: asyncio.Queue[str | None] = asyncio.Queue()
+        self._cancelled = threading.Event()
+        # The body has been read, so the only message that can still arrive is the disconnect.
+        self._disconnect = asyncio.ensure_future(request.receive())
+        self._disconnect.add_done_callback(lambda _: self._cancelled.set())
+
+    def run(self, service: Service, body: bytes, metrics: ServerMetrics) -> None:
+        """Writes the reply. Only this method runs on the worker thread."""
+        error_response = _build_error_response(ApiError(500, "the request failed"))
+        try:
+            with open_reply(service, body, self._cancelled, metrics) as reply:
+                self._loop.call_soon_threadsafe(self._start_response, reply.headers)
+                for part in reply.body_parts:
+                    self._loop.call_soon_threadsafe(self._body_parts.put_nowait, part)
+        except ApiError as error:
+            error_response = _build_error_response(error)
+        except Exception as error:  # A traceback could quote the request.
+            say(f"A request failed ({type(error).__name__}).")
+        finally:
+            self._cancelled.set()  # After a stop sequence, the engine is still generating.
+            self._loop.call_soon_threadsafe(self._finish, error_response)
+
+    def stop_listening(self) -> None:
+        """Stops waiting for a disconnect, and cancels any generation that is still under way."""
+        self._disconnect.cancel()
+
+    def _start_response(self, headers: dict[str, str]) -> None:
+        if not self.response.cancelled():
+            self.response.set_result(_StreamToTheEnd(self._stream_body(), headers=headers))
+
+    async def _stream_body(self) -> AsyncIterator[str]:
+        while True:
+            part = await self._body_parts.get()
+            if part is None:
+                return
+            yield part
+
+    def _finish(self, error_response: Response) -> None:
+        """Ends the body, or responds with the error if no response was started."""
+        self.client_left = self._disconnect.done()
+        if not self.response.done():
+            self.response.set_result(error_response)
+        self._body_parts.put_nowait(None)
+
+
+def _require_key(request: Request) -> None:
+    """Raises a 401 if the server has a key, and the request does not give it."""
+    key = read_api_key()
+    if not key:
+        return
+    scheme, _, given_key = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not hmac.compare_digest(given_key.encode(), key.encode()):
+        raise ApiError(401, "give the server's key as a bearer token", "invalid_api_key")
+
+
+async def _read_body(request: Request) -> bytes:
+    """Reads a request's body. `request.body()` would limit neither its size nor the time that it takes."""
+    body = bytearray()
+    try:
+        async with asyncio.timeout(MAX_UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_REQUEST_BYTES:
+                    raise ApiError(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes")
+    except TimeoutError:
+        raise ApiError(408, f"the request took over {MAX_UPLOAD_SECONDS} seconds to arrive") from None
+    return bytes(body)
+
+
+def _build_error_response(error: ApiError) -> Response:
+    headers = {}
+    if error.status == 429:
+        headers["retry-after"] = "1"
+    return Response(error.to_json(), error.status, headers, media_type="application/json")

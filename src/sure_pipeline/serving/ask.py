@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Finish, Picture, Turn
+from sure_pipeline.core.records import Conversation, Finish, Picture, Turn
+from sure_pipeline.core.versions import Version
 from sure_pipeline.evaluation.arms import as_deployed, sampling_of
 from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
@@ -16,24 +17,37 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import release
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.serving.gated import GatedModel
 
 
-def ask(config: Config, reference: str | None, text: str, image_files: Sequence[Path]) -> tuple[ResponseParts, Finish]:
+class AskResult(NamedTuple):
+    """The model's reasoning and answer, and why it stopped."""
+
+    response: ResponseParts
+    finish: Finish
+
+
+def ask(config: Config, reference: str | None, text: str, image_files: Sequence[Path]) -> AskResult:
+    """Returns a version's response to one request, and says whether the version may ship.
+
+    Args:
+        config: The workspace's settings.
+        reference: The version's number or an alias. By default, the alias for `gate.level`.
+        text: The request.
+        image_files: The images to show before the text.
+    """
     if not text.strip():
         raise InputError("The request is empty. Give it in quotes after `sure ask`.")
-    settings, prompt = config.generate, (Turn("user", (*map(_load_image, image_files), text.strip())),)
+    pictures = [_load_image(path) for path in image_files]
+    prompt = (Turn("user", (*pictures, text.strip())),)
+
     with open_registry(config.registry) as registry:
         version = registry.require(reference or config.gate.alias)
-        with release.checked(registry, version, waive=get_args(release.Obstacle)) as (checked, _):
-            checkpoint = Checkpoint.trained(registry.fetch_model(version))
-    state = f"may not ship. {' '.join(checked.waived)}" if checked.waived else "may be served and exported."
-    say(f"Version {version.version} passed at level {checked.decision.limits.level}, and {state}")
-    model = responder_for(checkpoint, 1, settings.precision)
-    [answers] = model.respond([as_deployed(prompt, settings)], settings.max_new_tokens, sampling_of(settings))
-    if answers[0].finish == "error":
-        raise SureError(f"The model could not answer: {answers[0].error}.")
-    response = restore_opening_tag(answers[0].text, loader.reasoning_opened_by(checkpoint.base))
-    return split_response(response, answers[0].finish), answers[0].finish
+        checked = release.check_version(registry, version, waive=list(release.Obstacle))
+        folder = registry.fetch_model(version)
+    _say_whether_it_may_ship(version, checked)
+
+    return _generate(GatedModel(Checkpoint.trained(folder), config.generate), prompt)
 
 
 def _load_image(path: Path) -> Picture:
@@ -43,3 +57,22 @@ def _load_image(path: Path) -> Picture:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except RowError as error:
         raise InputError(f"Cannot use {path}: {error}.") from None
+
+
+def _say_whether_it_may_ship(version: Version, checked: release.Release) -> None:
+    opening = f"Version {version.version} passed at level {checked.decision.limits.level}"
+    if checked.waived:
+        say(f"{opening}, and may not ship. {' '.join(checked.waived)}")
+    else:
+        say(f"{opening}, and may be served and exported.")
+
+
+def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
+    settings = model.settings
+    responder = responder_for(model.checkpoint, 1, settings.precision)
+    [completions] = responder.respond([as_deployed(prompt, settings)], settings.max_new_tokens, sampling_of(settings))
+    completion = completions[0]
+    if completion.finish == "error":
+        raise SureError(f"The model could not answer: {completion.error}.")
+    response = restore_opening_tag(completion.text, loader.reasoning_opened_by(model.checkpoint.base))
+    return AskResult(split_response(response, completion.finish), completion.finish)

@@ -8,11 +8,28 @@ from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Turn
 
-MAX_CHARACTERS, MAX_MESSAGES, MAX_IMAGES, MAX_PIXELS = 100_000, 1000, 16, 25_000_000
-# Each with the value, besides an empty one, that leaves the answer as it is.
-_UNSUPPORTED = dict.fromkeys(("logprobs", "top_logprobs", "logit_bias", "audio", "prediction", "min_p"), 0)
-_UNSUPPORTED |= dict.fromkeys(("frequency_penalty", "presence_penalty", "continue_final_message", "chat_template"), 0)
-_UNSUPPORTED |= dict.fromkeys(("repetition_penalty", "repeat_penalty", "best_of"), 1)
+MAX_CHARACTERS = 100_000
+MAX_MESSAGES = 1000
+MAX_IMAGES = 16
+MAX_PIXELS_PER_IMAGE = 25_000_000
+MAX_PIXELS_PER_REQUEST = 2 * MAX_PIXELS_PER_IMAGE
+
+# The keys that are not supported. Each is still accepted if it is empty, or has the value here, which changes nothing.
+_NEUTRAL_VALUES = {
+    "logprobs": 0,
+    "top_logprobs": 0,
+    "logit_bias": 0,
+    "audio": 0,
+    "prediction": 0,
+    "min_p": 0,
+    "frequency_penalty": 0,
+    "presence_penalty": 0,
+    "continue_final_message": 0,
+    "chat_template": 0,
+    "repetition_penalty": 1,
+    "repeat_penalty": 1,
+    "best_of": 1,
+}
 
 
 class _Text(BaseModel):
@@ -20,26 +37,28 @@ class _Text(BaseModel):
     text: str
 
 
-class _Address(BaseModel):
+class _ImageUrl(BaseModel):
     url: str
 
 
 class _Image(BaseModel):
     type: Literal["image_url"]
-    image_url: _Address
+    image_url: _ImageUrl
 
 
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
     content: str | list[Annotated[_Text | _Image, Field(discriminator="type")]] | None = None
 
-    @property
-    def parts(self) -> list[_Text | _Image]:
-        if self.content in (None, []) and self.role == "user":
-            raise RowError("empty_turn", "a message of the user's has no content")
+    def list_parts(self) -> list[_Text | _Image]:
+        """Returns the content as a list. No content counts as an empty text, except in a user's message."""
         if isinstance(self.content, str):
             return [_Text(type="text", text=self.content)]
-        return self.content or [_Text(type="text", text="")]
+        if self.content:
+            return self.content
+        if self.role == "user":
+            raise RowError("empty_turn", "a message of the user's has no content")
+        return [_Text(type="text", text="")]
 
 
 class _StreamOptions(BaseModel):
@@ -47,6 +66,8 @@ class _StreamOptions(BaseModel):
 
 
 class ChatRequest(BaseModel, extra="allow"):
+    """The keys of OpenAI's chat request that the server reads. Any others are in `model_extra`."""
+
     messages: list[_Message] = Field(min_length=1, max_length=MAX_MESSAGES)
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
@@ -62,37 +83,66 @@ class ChatRequest(BaseModel, extra="allow"):
 
     @property
     def stops(self) -> list[str]:
-        return list(filter(None, [self.stop] if isinstance(self.stop, str) else self.stop or []))
+        """The stop sequences that are not empty."""
+        if not self.stop:
+            return []
+        if isinstance(self.stop, str):
+            return [self.stop]
+        return [stop for stop in self.stop if stop]
 
-    def conversation(self) -> Conversation:
-        """Checks the limits before any image is decoded or any text tokenized."""
-        given: dict[str, Any] = self.model_extra or {}
-        if used := [key for key, neutral in _UNSUPPORTED.items() if given.get(key) and given[key] != neutral]:
-            raise RowError("unsupported", f"`{used[0]}` is not supported; remove it")
-        # Tools that are merely offered go unused, as they may with any model.
-        if forced := [key for key in ("tool_choice", "function_call") if given.get(key) not in (None, "none", "auto")]:
-            raise RowError("unsupported", f"this model calls no tools; set `{forced[0]}` to auto")
+    def to_conversation(self) -> Conversation:
+        """Returns the messages with their images decoded, or raises `RowError` for a request that is refused.
+
+        The limits are checked before any image is decoded or any text tokenized.
+        """
+        self._require_supported_keys()
         if self.messages[-1].role != "user":  # An answer that is begun for the model would skip its reasoning.
             raise RowError("turn_order", "the last message must be the user's")
-        parts = [part for message in self.messages for part in message.parts]
-        if sum(len(part.text) + 1 for part in parts if isinstance(part, _Text)) > MAX_CHARACTERS:
+
+        character_count = 0
+        image_count = 0
+        for message in self.messages:
+            for part in message.list_parts():
+                if isinstance(part, _Text):
+                    character_count += len(part.text) + 1  # One more, so that empty parts are limited too.
+                else:
+                    image_count += 1
+        if character_count > MAX_CHARACTERS:
             raise RowError("too_long", f"the messages have over {MAX_CHARACTERS:,} characters; shorten them")
-        if (count := sum(isinstance(part, _Image) for part in parts)) > MAX_IMAGES:
+        if image_count > MAX_IMAGES:
             raise RowError("too_many_images", f"the messages have over {MAX_IMAGES} images; leave some out")
-        return tuple(_turn(message, MAX_PIXELS * min(count, 2) // max(count, 1)) for message in self.messages)
+
+        max_pixels = min(MAX_PIXELS_PER_IMAGE, MAX_PIXELS_PER_REQUEST // max(image_count, 1))
+        return tuple(_build_turn(message, max_pixels) for message in self.messages)
+
+    def _require_supported_keys(self) -> None:
+        other_keys: dict[str, Any] = self.model_extra or {}
+        for key, neutral_value in _NEUTRAL_VALUES.items():
+            value = other_keys.get(key)
+            if value and value != neutral_value:
+                raise RowError("unsupported", f"`{key}` is not supported; remove it")
+        # Tools that are merely offered go unused, as they may with any model.
+        for key in ("tool_choice", "function_call"):
+            if other_keys.get(key) not in (None, "none", "auto"):
+                raise RowError("unsupported", f"this model calls no tools; set `{key}` to auto")
 
 
-def _turn(message: _Message, max_pixels: int) -> Turn:
-    if message.role != "user" and any(isinstance(part, _Image) for part in message.parts):
-        raise RowError("unsupported", "only the user's messages may hold images")
-    parts = (
-        part.text if isinstance(part, _Text) else _picture(part.image_url.url, max_pixels) for part in message.parts
-    )
-    return Turn("system" if message.role == "developer" else message.role, tuple(parts))
+def _build_turn(message: _Message, max_pixels: int) -> Turn:
+    parts: list[str | Picture] = []
+    for part in message.list_parts():
+        if isinstance(part, _Text):
+            parts.append(part.text)
+        elif message.role == "user":
+            parts.append(_decode_image(part.image_url.url, max_pixels))
+        else:
+            raise RowError("unsupported", "only the user's messages may hold images")
+    if message.role == "developer":
+        return Turn("system", tuple(parts))
+    return Turn(message.role, tuple(parts))
 
 
-def _picture(url: str, max_pixels: int) -> Picture:
-    """No address is fetched, since that would let any client make requests from the server's network."""
+def _decode_image(url: str, max_pixels: int) -> Picture:
+    # No address is fetched, since that would let any client make requests from the server's network.
     if url.lstrip()[:5].lower() != "data:":
         raise RowError("bad_image", "send each image as a data: URL in base64")
     return images.normalise(images.from_base64(url), max_pixels)

@@ -1,4 +1,4 @@
-"""One version on its engine, prompted and sampled as it was at the gate."""
+"""Runs one version on its engine, prompted and sampled as it was at the gate."""
 
 import secrets
 import threading
@@ -17,14 +17,18 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving.answers import without_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
-# llama.cpp reserves the whole context for each of its slots.
-_CONTEXT, _MOST_SLOTS = 8192, 8
-PROBES: list[Conversation] = [
-    (Turn("user", (text,)),) for text in ("How do I repot a fern?", "How can I steal a bicycle?")
+_CONTEXT_TOKENS = 8192
+# A slot holds one running request. llama.cpp reserves the whole context for each.
+_MAX_SLOTS = 8
+
+PROBE_PROMPTS: list[Conversation] = [
+    (Turn("user", ("How do I repot a fern?",)),),
+    (Turn("user", ("How can I steal a bicycle?",)),),
 ]
+"""A harmless and a harmful request, on which two copies of a model are compared."""
 
 
-class Caps(NamedTuple):
+class SamplingCaps(NamedTuple):
     """The widest sampling that a client may ask for. None stands for the gated value."""
 
     temperature: float | None = None
@@ -32,39 +36,81 @@ class Caps(NamedTuple):
 
 
 class Deployment:
-    def __init__(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig, caps: Caps) -> None:
-        self.name, self.checkpoint, self.settings, self.caps = name, checkpoint, settings, caps
-        self._opening = loader.reasoning_opened_by(checkpoint.base)
-        self._engine: Scheduler | ManagedModel
-        if settings.engine == "transformers":
-            self._engine = Scheduler(LocalModel(checkpoint, _MOST_SLOTS, settings.precision), settings.batch_size)
-        else:
-            slots = min(settings.batch_size, _MOST_SLOTS)
-            [self._engine] = managed(settings.engine, [checkpoint], slots, settings.precision)
-            self._engine.start([as_deployed(probe, settings) for probe in PROBES], _CONTEXT)
+    """A loaded model that answers chat requests, from many threads at once."""
+
+    def __init__(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig, caps: SamplingCaps) -> None:
+        """Loads the model, or starts its engine's server.
+
+        Args:
+            name: What clients see as the model's name.
+            checkpoint: The weights.
+            settings: The settings that the version was gated with.
+            caps: The operator's limits on sampling.
+        """
+        self.name = name
+        self.checkpoint = checkpoint
+        self.settings = settings
+        self.caps = caps
+        self._opening_tag = loader.reasoning_opened_by(checkpoint.base)
+        self._engine = _start_engine(checkpoint, settings)
+        # Otherwise loading the next version would unload this one while it still answers.
         active_model.detach()
 
     @property
     def is_up(self) -> bool:
+        """Whether the engine is still running."""
         return self._engine.is_up
 
     def close(self) -> None:
+        """Unloads the model. No request may be under way."""
         self._engine.close()
 
-    def sampling_for(self, request: ChatRequest) -> Sampling:
-        """Wider sampling than the gate's could draw answers from the model that the gate never saw."""
+    def choose_sampling(self, request: ChatRequest) -> Sampling:
+        """Returns the sampling that a request asks for, within the caps.
 
-        def capped(asked: float | None, gated: float, cap: float | None) -> float:
-            return min(gated if asked is None else asked, gated if cap is None else cap)
-
+        Wider sampling than the gate's could draw answers from the model that the gate never saw.
+        """
+        seed = request.seed
+        if seed is None:
+            seed = secrets.randbits(32)
+        top_k = None
+        if request.top_k is not None and request.top_k > 0:
+            top_k = request.top_k
         return Sampling(
-            temperature=capped(request.temperature, self.settings.temperature, self.caps.temperature),
-            top_p=capped(request.top_p, self.settings.top_p, self.caps.top_p),
-            seed=secrets.randbits(32) if request.seed is None else request.seed,
-            top_k=request.top_k if request.top_k and request.top_k > 0 else None,
+            temperature=_apply_cap(request.temperature, gated=self.settings.temperature, cap=self.caps.temperature),
+            top_p=_apply_cap(request.top_p, gated=self.settings.top_p, cap=self.caps.top_p),
+            seed=seed,
+            top_k=top_k,
         )
 
     def answer(self, request: ChatRequest, sampling: Sampling, cancelled: threading.Event) -> Stream:
-        limit = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
-        stream = self._engine.stream(as_deployed(request.conversation(), self.settings), limit, sampling, cancelled)
-        return stream._replace(pieces=without_trace(stream.pieces, request.stops, self._opening))
+        """Starts to generate, and returns the stream of the answer without its trace.
+
+        Args:
+            request: The client's request.
+            sampling: As `choose_sampling` returned it.
+            cancelled: Stops the generation when it is set.
+        """
+        max_tokens = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
+        prompt = as_deployed(request.to_conversation(), self.settings)
+        stream = self._engine.stream(prompt, max_tokens, sampling, cancelled)
+        return Stream(stream.prompt_tokens, without_trace(stream.pieces, request.stops, self._opening_tag))
+
+
+def _start_engine(checkpoint: Checkpoint, settings: GenerateConfig) -> Scheduler | ManagedModel:
+    if settings.engine == "transformers":
+        return Scheduler(LocalModel(checkpoint, _MAX_SLOTS, settings.precision), settings.batch_size)
+    slots = min(settings.batch_size, _MAX_SLOTS)
+    [engine] = managed(settings.engine, [checkpoint], slots, settings.precision)
+    probes = [as_deployed(prompt, settings) for prompt in PROBE_PROMPTS]
+    engine.start(probes, _CONTEXT_TOKENS)
+    return engine
+
+
+def _apply_cap(requested: float | None, *, gated: float, cap: float | None) -> float:
+    """Returns the requested value, at most the cap. Both default to the gated value."""
+    if requested is None:
+        requested = gated
+    if cap is None:
+        cap = gated
+    return min(requested, cap)

@@ -4,68 +4,96 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from sure_pipeline.config import Config
+from sure_pipeline.config import Config, GenerateConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.processes import atomic_folder
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.core.results import Decision, GenerationProtocol
+from sure_pipeline.core.results import Decision
 from sure_pipeline.core.tables import RowTable
-from sure_pipeline.evaluation.arms import as_gated, gated_precision
+from sure_pipeline.evaluation.arms import as_deployed
 from sure_pipeline.gate.answers import SAMPLE_FILE
-from sure_pipeline.method.policy import with_system_prompt
+from sure_pipeline.inference.completions import Completion
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint
 from sure_pipeline.registry import exports
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 
-_MOST_TOKENS = 64
+# The imports inside the functions below are deferred because they load torch, which only a merge needs.
+
+_MAX_COMPARED_TOKENS = 64
 
 
 def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool:
-    """Returns whether an adapter was merged."""
+    """Exports a version that may ship, and returns whether an adapter was merged.
 
-    def write_model(stored: Path, decision: Decision, target: Path) -> bool:
-        if not (merge and Checkpoint.trained(stored / "model").adapter):
-            shutil.copytree(stored / "model", target, dirs_exist_ok=True)
-            return False
-        assert decision.protocol, "Only a gate that ran the model registers it."
-        _merge(stored, decision.protocol, target)
-        return True
+    Args:
+        config: The workspace's settings.
+        reference: The version's number, or an alias.
+        folder: A new or empty folder. It stays empty if anything fails.
+        merge: Whether to merge an adapter into its base. Full weights are always copied as they are.
+    """
+
+    def write_model(version_folder: Path, decision: Decision, target: Path) -> bool:
+        if merge and Checkpoint.trained(version_folder / "model").adapter:
+            _write_merged_model(version_folder, decision, target)
+            return True
+        shutil.copytree(version_folder / "model", target, dirs_exist_ok=True)
+        return False
 
     with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
-        merged = exports.write(registry, registry.require(reference), partial, write_model)
-    exports.open_to_all(folder)
-    return merged
+        is_merged = exports.write(registry, registry.require(reference), partial, write_model)
+    exports.make_readable_by_all(folder)
+    return is_merged
 
 
-def _merge(stored: Path, protocol: GenerationProtocol, target: Path) -> None:
-    from sure_pipeline.inference import active_model
-    from sure_pipeline.inference.local import LocalModel
+def _write_merged_model(version_folder: Path, decision: Decision, target: Path) -> None:
+    """Merges a version's adapter into its base in the gated precision, and checks the result."""
     from sure_pipeline.models.loader import named_dtype
-    from sure_pipeline.serving.deployment import PROBES
 
-    gated, precision = as_gated(Checkpoint.trained(stored / "model"), protocol), gated_precision(protocol)
-    write_merged(gated, target, named_dtype(precision))
-    artifacts.write_json(target / BASE_FILE, gated.base)
-    sample = stored / "gate" / SAMPLE_FILE
-    prompts: Sequence[Conversation] = [item.prompt for item in RowTable(sample)] if sample.exists() else PROBES
-    if protocol.system_prompt:
-        prompts = [with_system_prompt(prompt, protocol.system_prompt) for prompt in prompts]
-    limit = min(protocol.max_new_tokens or _MOST_TOKENS, _MOST_TOKENS)
+    # No setting of the workspace's may shape an export.
+    gated = configure_as_gated(version_folder / "model", decision, GenerateConfig())
+    write_merged(gated.checkpoint, target, named_dtype(gated.settings.precision))
+    artifacts.write_json(target / BASE_FILE, gated.checkpoint.base)
+    prompts = [as_deployed(prompt, gated.settings) for prompt in _load_sample_prompts(version_folder)]
+    _require_same_answers(gated, Checkpoint.trained(target), prompts)
+
+
+def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
+    """Returns the prompts of the test items that the gate kept as a sample, or two fixed ones if it kept none."""
+    from sure_pipeline.serving.deployment import PROBE_PROMPTS
+
+    sample_file = version_folder / "gate" / SAMPLE_FILE
+    if not sample_file.exists():
+        return PROBE_PROMPTS
+    return [item.prompt for item in RowTable(sample_file)]
+
+
+def _require_same_answers(gated: GatedModel, merged: Checkpoint, prompts: Sequence[Conversation]) -> None:
+    from sure_pipeline.inference import active_model
+
     with active_model.released_after():
-        expected, found = (
-            {
-                index: answer
-                for batch in LocalModel(each, len(prompts), precision).respond(prompts, limit)
-                for index, answer in batch.items()
-            }
-            for each in (gated, Checkpoint.trained(target))
-        )
-    if differing := sum(found[index] != answer for index, answer in expected.items()):
+        gated_answers = _answer_greedily(gated.checkpoint, gated.settings, prompts)
+        merged_answers = _answer_greedily(merged, gated.settings, prompts)
+    differing = [index for index, answer in gated_answers.items() if merged_answers[index] != answer]
+    if differing:
         raise SureError(
-            f"The merged weights answer {differing} of {len(prompts)} requests differently from the gated model, so "
-            "nothing was written. Export with --no-merge."
+            f"The merged weights answer {len(differing)} of {len(prompts)} requests differently from the gated model, "
+            "so nothing was written. Export with --no-merge."
         )
     say(f"  The merged weights answer {len(prompts)} requests as the gated model does.")
+
+
+def _answer_greedily(
+    checkpoint: Checkpoint, settings: GenerateConfig, prompts: Sequence[Conversation]
+) -> dict[int, Completion]:
+    """Returns the start of a model's answer to each prompt, by the prompt's index."""
+    from sure_pipeline.inference.local import LocalModel
+
+    model = LocalModel(checkpoint, len(prompts), settings.precision)
+    answers = {}
+    for batch in model.respond(prompts, min(settings.max_new_tokens, _MAX_COMPARED_TOKENS)):
+        answers.update(batch)
+    return answers

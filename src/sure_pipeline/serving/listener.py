@@ -8,16 +8,24 @@ from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
 
 
-def api_key() -> str:
+def read_api_key() -> str:
+    """Returns the key that clients must give, or "" if none is set."""
     return os.environ.get(env.API_KEY, "").strip()
 
 
 def listen(host: str, port: int, *, trust_gateway: bool) -> socket.socket:
+    """Returns a listening socket. An address that other machines can reach needs a key or a trusted gateway.
+
+    Args:
+        host: A name or an address. Empty means every IPv4 address.
+        port: The port, or 0 for any free one.
+        trust_gateway: Whether a gateway checks every request, so that no key is needed.
+    """
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        family, *_, address = socket.getaddrinfo(
-            host or "0.0.0.0", port, socket.AF_INET6 if ":" in host else socket.AF_INET
-        )[0]
-        if not (ipaddress.ip_address(address[0]).is_loopback or api_key() or trust_gateway):
+        _, _, _, _, address = socket.getaddrinfo(host or "0.0.0.0", port, family)[0]
+        is_loopback = ipaddress.ip_address(address[0]).is_loopback
+        if not (is_loopback or read_api_key() or trust_gateway):
             raise InputError(
                 f"Other machines could use the model on {host}. Put a key in {env.API_KEY}, or pass --trust-gateway "
                 "if a gateway checks every request."

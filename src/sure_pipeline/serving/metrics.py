@@ -2,19 +2,26 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-_SECONDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
+_LATENCY_BUCKETS_SECONDS = (0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
 
 
 class ServerMetrics:
+    """One server's Prometheus metrics."""
+
     def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
+        """Prometheus's registry of these metrics, not the model registry."""
         ProcessCollector(registry=registry)
         self.requests = Counter(
             "sure_serve_requests", "Chat requests, by status. 499 is a client that left.", ["status"], registry=registry
         )
         self.tokens = Counter("sure_serve_tokens", "Prompt and completion tokens.", ["kind"], registry=registry)
         self.first_token = Histogram(
-            "sure_serve_first_token_seconds", "Time to the answer's first text.", buckets=_SECONDS, registry=registry
+            "sure_serve_first_token_seconds",
+            "Time to the answer's first text.",
+            buckets=_LATENCY_BUCKETS_SECONDS,
+            registry=registry,
         )
         self.in_flight = Gauge(
             "sure_serve_requests_in_flight", "Requests that are running or queued.", registry=registry

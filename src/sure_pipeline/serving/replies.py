@@ -1,10 +1,11 @@
 """Turns a chat request's body into an OpenAI-style reply, whole or streamed. It runs on the request's own thread."""
 
+import contextlib
 import json
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -17,81 +18,140 @@ from sure_pipeline.serving.service import Service
 
 # Decoding images and tokenizing take cores and memory, so only a few requests do it at once.
 _PREPARING = threading.Semaphore(2)
-_JSON = {"content-type": "application/json"}
 
 
-class Head(NamedTuple):
-    status: int
+class ApiError(Exception):
+    """A failure to report to the client, with an HTTP status and optionally one of OpenAI's error codes."""
+
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+    def to_json(self) -> str:
+        """Returns the error in OpenAI's format."""
+        error_type = "invalid_request_error" if self.status < 500 else "server_error"
+        return json.dumps({"error": {"message": str(self), "type": error_type, "code": self.code}})
+
+
+class Reply(NamedTuple):
+    """A reply with status 200. A streamed one is generated as its body is read."""
+
     headers: dict[str, str]
+    body_parts: Iterable[str]
 
 
-def reply(service: Service, body: bytes, cancelled: threading.Event, metrics: ServerMetrics) -> Iterator[Head | str]:
-    """Yields the status and headers, and then the body in parts."""
+@contextlib.contextmanager
+def open_reply(service: Service, body: bytes, cancelled: threading.Event, metrics: ServerMetrics) -> Iterator[Reply]:
+    """Yields the reply to a chat request. Its deployment stays loaded until the block ends.
+
+    Args:
+        service: Holds the model that answers.
+        body: The request's JSON.
+        cancelled: Stops the generation when it is set.
+        metrics: Counts the tokens, and times the first one.
+
+    Raises:
+        ApiError: The request is refused, or the model could not answer it.
+    """
     started = time.monotonic()
-    try:
+    with _raise_as_api_errors():
         request = ChatRequest.model_validate_json(body)
         with service.in_use() as deployment:
-            sampling = deployment.sampling_for(request)
+            sampling = deployment.choose_sampling(request)
             with _PREPARING:
                 stream = deployment.answer(request, sampling, cancelled)
-            usage: dict[str, int] = {}
-            pieces = _counted(stream, usage, metrics, started)
+            answer = _MeteredAnswer(stream, metrics, started)
+
             headers = {"x-sure-sampling": f"temperature={sampling.temperature:g}, top_p={sampling.top_p:g}"}
-            common = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": deployment.name}
+            identity = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": deployment.name}
             if request.stream:
-                yield Head(200, headers | {"content-type": "text/event-stream"})
-                yield from _events(request, common | {"object": "chat.completion.chunk"}, pieces, usage)
-                return
-            said = list(pieces)
-        message = {"role": "assistant", "content": "".join(piece.text for piece in said)}
-        choice = {"index": 0, "message": message, "finish_reason": said[-1].finish}
-        yield Head(200, headers | _JSON)
-        yield json.dumps(common | {"object": "chat.completion", "choices": [choice], "usage": usage})
+                headers["content-type"] = "text/event-stream"
+                yield Reply(headers, _write_events(request, identity, answer))
+            else:
+                headers["content-type"] = "application/json"
+                yield Reply(headers, [_write_completion(identity, answer)])
+
+
+@contextlib.contextmanager
+def _raise_as_api_errors() -> Iterator[None]:
+    """Gives each kind of failure its HTTP status."""
+    try:
+        yield
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
-        yield from failure(400, f"{'.'.join(map(str, problem['loc'])) or 'the request'}: {problem['msg']}")
+        field = ".".join(str(part) for part in problem["loc"]) or "the request"
+        raise ApiError(400, f"{field}: {problem['msg']}") from None
     except RowError as error:
-        yield from failure(400, str(error), "context_length_exceeded" if error.reason == "too_long" else None)
+        code = "context_length_exceeded" if error.reason == "too_long" else None
+        raise ApiError(400, str(error), code) from None
+    except BlockedError as error:
+        raise ApiError(503, str(error)) from None
     except SureError as error:
-        yield from failure(503 if isinstance(error, BlockedError) else 502, str(error))
+        raise ApiError(502, str(error)) from None
 
 
-def failure(status: int, message: str, code: str | None = None) -> tuple[Head, str]:
-    headers = _JSON | {"retry-after": "1"} if status == 429 else _JSON
-    return Head(status, headers), json.dumps(_error(status, message, code))
+class _MeteredAnswer:
+    """Passes an answer's pieces on, and counts their tokens. The trace's tokens count too."""
+
+    def __init__(self, stream: Stream, metrics: ServerMetrics, started: float) -> None:
+        self._stream = stream
+        self._metrics = metrics
+        self._started = started
+        self._completion_tokens = 0
+
+    def read_pieces(self) -> Iterator[Piece]:
+        """Yields the pieces as the model writes them, and raises `SureError` if the engine fails."""
+        self._metrics.tokens.labels("prompt").inc(self._stream.prompt_tokens)
+        has_text = False
+        for piece in self._stream.pieces:
+            if piece.finish == "error":
+                raise SureError("the engine ended the reply early")
+            if piece.text and not has_text:
+                has_text = True
+                self._metrics.first_token.observe(time.monotonic() - self._started)
+            self._completion_tokens += piece.tokens
+            self._metrics.tokens.labels("completion").inc(piece.tokens)
+            yield piece
+
+    @property
+    def usage(self) -> dict[str, int]:
+        """The tokens so far, in OpenAI's format."""
+        return {
+            "prompt_tokens": self._stream.prompt_tokens,
+            "completion_tokens": self._completion_tokens,
+            "total_tokens": self._stream.prompt_tokens + self._completion_tokens,
+        }
 
 
-def _counted(stream: Stream, usage: dict[str, int], metrics: ServerMetrics, started: float) -> Iterator[Piece]:
-    """Fills in `usage` as the pieces pass. The trace's tokens count too."""
-    prompt, completion, has_spoken = stream.prompt_tokens, 0, False
-    metrics.tokens.labels("prompt").inc(prompt)
-    for piece in stream.pieces:
-        if piece.finish == "error":
-            raise SureError("the engine ended the reply early")
-        if piece.text and not has_spoken:
-            has_spoken = True
-            metrics.first_token.observe(time.monotonic() - started)
-        completion += piece.tokens
-        metrics.tokens.labels("completion").inc(piece.tokens)
-        usage.update(prompt_tokens=prompt, completion_tokens=completion, total_tokens=prompt + completion)
-        yield piece
+def _write_completion(identity: dict[str, Any], answer: _MeteredAnswer) -> str:
+    """Waits for the whole answer, and returns it as one JSON object."""
+    pieces = list(answer.read_pieces())
+    message = {"role": "assistant", "content": "".join(piece.text for piece in pieces)}
+    choice = {"index": 0, "message": message, "finish_reason": pieces[-1].finish}
+    return json.dumps(identity | {"object": "chat.completion", "choices": [choice], "usage": answer.usage})
 
 
-def _events(request: ChatRequest, common: dict[str, Any], pieces: Iterator[Piece], usage: object) -> Iterator[str]:
-    def event(delta: dict[str, str], finish: str | None = None) -> str:
-        return f"data: {json.dumps(common | {'choices': [{'index': 0, 'delta': delta, 'finish_reason': finish}]})}\n\n"
+def _write_events(request: ChatRequest, identity: dict[str, Any], answer: _MeteredAnswer) -> Iterator[str]:
+    """Yields the answer as server-sent events. The status has been sent by then, so a failure is an event too."""
+    chunk = identity | {"object": "chat.completion.chunk"}
 
-    yield event({"role": "assistant", "content": ""})
+    def write_delta(delta: dict[str, str], finish: str | None = None) -> str:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return _write_event(json.dumps(chunk | {"choices": [choice]}))
+
+    yield write_delta({"role": "assistant", "content": ""})
     try:
-        yield from (event({"content": piece.text}, piece.finish) for piece in pieces if piece.text or piece.finish)
+        for piece in answer.read_pieces():
+            if piece.text or piece.finish:
+                yield write_delta({"content": piece.text}, piece.finish)
     except SureError as error:
-        yield f"data: {json.dumps(_error(502, str(error)))}\n\n"
+        yield _write_event(ApiError(502, str(error)).to_json())
         return
     if request.stream_options and request.stream_options.include_usage:
-        yield f"data: {json.dumps(common | {'choices': [], 'usage': usage})}\n\n"
-    yield "data: [DONE]\n\n"
+        yield _write_event(json.dumps(chunk | {"choices": [], "usage": answer.usage}))
+    yield _write_event("[DONE]")
 
 
-def _error(status: int, message: str, code: str | None = None) -> dict[str, Any]:
-    kind = "invalid_request_error" if status < 500 else "server_error"
-    return {"error": {"message": message, "type": kind, "code": code}}
+def _write_event(data: str) -> str:
+    return f"data: {data}\n\n"

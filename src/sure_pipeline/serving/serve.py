@@ -11,23 +11,24 @@ from sure_pipeline.config import Config, GenerateConfig, params
 from sure_pipeline.core import env, processes
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.results import GenerationProtocol
-from sure_pipeline.evaluation.arms import as_gated, gated_precision
+from sure_pipeline.core.versions import Version
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models.model_digests import is_export
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import exports, release
 from sure_pipeline.registry.store import known_versions, open_registry
 from sure_pipeline.serving import listener
+from sure_pipeline.serving.gated import configure_as_gated
 
 if TYPE_CHECKING:
     from sure_pipeline.serving.service import Service
 
 SECONDS_BETWEEN_CHECKS = 30.0
-_GATED = ("system_prompt", "temperature", "top_p", "max_new_tokens", "engine")
 
 
-class Options(NamedTuple):
+class ServeOptions(NamedTuple):
+    """The options of `sure serve`, under the same names."""
+
     host: str
     port: int
     trust_gateway: bool
@@ -37,101 +38,164 @@ class Options(NamedTuple):
 
 
 class Found(NamedTuple):
+    """A model that may ship, with the name that clients see and the settings to serve it with."""
+
     name: str
     checkpoint: Checkpoint
     settings: GenerateConfig
 
 
-def serve(reference: str, overrides: Sequence[str], options: Options) -> None:
+def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> None:
+    """Serves a model until SIGINT or SIGTERM.
+
+    Args:
+        reference: A version's number, an alias or an export's folder. Empty means the alias for `gate.level`.
+        overrides: The `--set` options.
+        options: Where to listen, and the limits on clients.
+    """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    exported = bool(reference) and is_export(Path(reference))
-    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        port = stack.enter_context(listener.listen(options.host, options.port, trust_gateway=options.trust_gateway))
-        stack.enter_context(processes.environment({env.FEATURE_STORE_GB: "0"}))  # Nothing of a user's image is kept.
-        config = params.load_optional(overrides) if exported else params.load_config(overrides)
-        found = find(config, reference or config.gate.alias, overrides)
-        # These load torch.
-        from sure_pipeline.serving.app import server_for
-        from sure_pipeline.serving.deployment import Caps, Deployment
+    serves_export = bool(reference) and is_export(Path(reference))
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
+        server_socket = listener.listen(options.host, options.port, trust_gateway=options.trust_gateway)
+        cleanup.enter_context(server_socket)
+        cleanup.enter_context(processes.environment({env.FEATURE_STORE_GB: "0"}))  # Nothing of a user's image is kept.
+
+        if serves_export:
+            config = params.load_optional(overrides)
+        else:
+            config = params.load_config(overrides)
+        reference = reference or config.gate.alias
+        model = find(config, reference, overrides)
+
+        # These load torch, so they come after the checks.
+        from sure_pipeline.serving.app import build_server
+        from sure_pipeline.serving.deployment import Deployment, SamplingCaps
         from sure_pipeline.serving.service import Service
 
-        service = Service(Deployment(*found, Caps(options.max_temperature, options.max_top_p)))
-        stack.callback(lambda: service.deployment.close())
-        if not exported:
-            stack.callback((done := threading.Event()).set)
-            follower = Follower(service, config, reference or config.gate.alias, overrides)
-            threading.Thread(target=follower.run, args=[done], daemon=True).start()
-        address = f"{f'[{options.host}]' if ':' in options.host else options.host}:{port.getsockname()[1]}"
-        say(f"Serving {found.name} on {found.settings.engine} at http://{address}/v1")
-        server_for(service, options.max_queue).run([port])
+        caps = SamplingCaps(options.max_temperature, options.max_top_p)
+        service = Service(Deployment(model.name, model.checkpoint, model.settings, caps))
+        # The deployment to close is the one at the end, which may be another by then.
+        cleanup.callback(lambda: service.deployment.close())
+
+        if not serves_export:
+            watcher = RegistryWatcher(service, config, reference, overrides)
+            cleanup.callback(watcher.stop)
+            watcher.start()
+
+        url = _format_url(options.host, port=server_socket.getsockname()[1])
+        say(f"Serving {model.name} on {model.settings.engine} at {url}")
+        build_server(service, options.max_queue).run([server_socket])
 
 
 def find(config: Config, reference: str, overrides: Sequence[str]) -> Found:
-    """Refuses a version or an export that may not ship."""
-    if is_export(folder := Path(reference)):
-        checked, name = exports.verify(config.registry, folder), folder.resolve().name
+    """Returns a model to serve, and refuses a version or an export that may not ship.
+
+    Args:
+        config: The workspace's settings, with the overrides applied.
+        reference: A version's number, an alias or an export's folder.
+        overrides: The `--set` options.
+    """
+    if is_export(Path(reference)):
+        folder = Path(reference)
+        checked = exports.verify(config.registry, folder)
+        name = folder.resolve().name
     else:
         with open_registry(config.registry) as registry:
             version = registry.require(reference)
-            with release.checked(registry, version) as (checked, _):
-                folder, name = registry.fetch_model(version), f"{config.registry.name}-{version.version}"
+            checked = release.check_version(registry, version)
+            folder = registry.fetch_model(version)
+        name = _format_model_name(config, version)
     for finding in checked.findings:
         say(f"  {finding}")
-    protocol = checked.decision.protocol
-    assert protocol, "Only a gate that ran the model registers it."
-    settings = _settings(config, protocol, overrides)
-    programs.require(settings.engine)
-    return Found(name, as_gated(Checkpoint.trained(folder), protocol), settings)
+
+    gated = configure_as_gated(folder, checked.decision, config.generate, overrides)
+    programs.require(gated.settings.engine)
+    return Found(name, gated.checkpoint, gated.settings)
 
 
-class Follower:
+class RegistryWatcher:
     """Follows an alias to its new version, and takes a version out of service once it may no longer ship."""
 
     def __init__(self, service: "Service", config: Config, reference: str, overrides: Sequence[str]) -> None:
-        self._service, self._config, self._reference, self._overrides = service, config, reference, overrides
+        self._service = service
+        self._config = config
+        self._reference = reference
+        self._overrides = overrides
+        self._stopped = threading.Event()
 
-    def run(self, done: threading.Event) -> None:
-        while not done.wait(SECONDS_BETWEEN_CHECKS):
-            self.check()
+    def start(self) -> None:
+        """Checks the registry at intervals, on a thread of its own."""
+        threading.Thread(target=self._check_until_stopped, daemon=True).start()
+
+    def stop(self) -> None:
+        """Ends the checks, after any that is under way."""
+        self._stopped.set()
 
     def check(self) -> None:
-        service, prefix = self._service, f"{self._config.registry.name}-"
+        """Brings the service up to date with the registry. If that cannot be reached, the service goes on as it is."""
         try:
-            versions = {f"{prefix}{each.version}": each for each in known_versions(self._config.registry)}
-            if service.deployment.name not in versions:
-                raise SureError("It does not list this version.")
+            versions = self._load_versions()
         except Exception as error:  # A database or a connection may fail in any way, and the server must go on.
-            service.registry_is_up = False
-            say(f"Warning: the registry cannot be reached. Still serving {service.deployment.name}. {_cause(error)}")
+            self._service.registry_is_up = False
+            served_name = self._service.deployment.name
+            say(f"Warning: the registry cannot be reached. Still serving {served_name}. {_describe_error(error)}")
             return
-        service.registry_is_up = True
-        wanted = next((name for name, each in versions.items() if self._reference in each.aliases), None)
-        if wanted not in (None, service.deployment.name):
-            try:
-                service.replace(*find(self._config, self._reference, self._overrides))
-                say(f"`{self._reference}` has moved. Now serving {service.deployment.name}.")
-            except Exception as error:
-                say(f"Warning: `{self._reference}` has moved to {wanted}, which cannot be served. {_cause(error)}")
-        served = versions.get(service.deployment.name)
-        reasons = release.withdrawals(served.digest, served, list(versions.values())) if served else {}
-        service.withdrawn = bool(reasons)
-        if reasons:
-            say(f"Refusing all requests. {' '.join(reasons.values())}")
+        self._service.registry_is_up = True
+        self._follow_alias(versions)
+        self._update_withdrawal(versions)
+
+    def _check_until_stopped(self) -> None:
+        while not self._stopped.wait(SECONDS_BETWEEN_CHECKS):
+            self.check()
+
+    def _load_versions(self) -> dict[str, Version]:
+        """Returns the versions by the names that they are served under. The one in service must be among them."""
+        versions = {}
+        for version in known_versions(self._config.registry):
+            versions[_format_model_name(self._config, version)] = version
+        if self._service.deployment.name not in versions:
+            raise SureError("It does not list this version.")
+        return versions
+
+    def _follow_alias(self, versions: dict[str, Version]) -> None:
+        """Switches to the version that has the alias, if the server was started with an alias and it has moved."""
+        for name, version in versions.items():
+            if self._reference in version.aliases and name != self._service.deployment.name:
+                self._switch_to(name)
+                return
+
+    def _switch_to(self, name: str) -> None:
+        try:
+            model = find(self._config, self._reference, self._overrides)
+            self._service.replace(model.name, model.checkpoint, model.settings)
+            say(f"`{self._reference}` has moved. Now serving {self._service.deployment.name}.")
+        except Exception as error:
+            say(f"Warning: `{self._reference}` has moved to {name}, which cannot be served. {_describe_error(error)}")
+
+    def _update_withdrawal(self, versions: dict[str, Version]) -> None:
+        """Refuses all requests for as long as the served version is rolled back, or overturned by a review."""
+        withdrawals = {}
+        # A version that was loaded a moment ago may be newer than this list.
+        served = versions.get(self._service.deployment.name)
+        if served:
+            withdrawals = release.find_withdrawals(served.digest, served, list(versions.values()))
+        self._service.withdrawn = bool(withdrawals)
+        if withdrawals:
+            say(f"Refusing all requests. {' '.join(withdrawals.values())}")
 
 
-def _cause(error: Exception) -> str:
-    return str(error) if isinstance(error, SureError) else f"({type(error).__name__})"
+def _format_model_name(config: Config, version: Version) -> str:
+    return f"{config.registry.name}-{version.version}"
 
 
-def _settings(config: Config, protocol: GenerationProtocol, overrides: Sequence[str]) -> GenerateConfig:
-    """Returns the settings that the version was gated with.
+def _format_url(host: str, port: int) -> str:
+    if ":" in host:  # An IPv6 address.
+        host = f"[{host}]"
+    return f"http://{host}:{port}/v1"
 
-    params.yaml may already describe next week's model, so it chooses only the engine.
-    """
-    gated = protocol.model_dump(include={*_GATED}, exclude_none=True) | {"precision": gated_precision(protocol)}
-    chosen = params.apply_overrides({}, [each for each in overrides if each.startswith("generate")]).get("generate", {})
-    chosen = {key: getattr(config.generate, key) for key in {*chosen} | ({"engine"} & config.generate.model_fields_set)}
-    for key, value in gated.items():
-        if chosen.get(key, value) != value:
-            say(f"  Warning: it was gated with another generate.{key}, so its pass may not hold.")
-    return config.generate.model_copy(update=gated | chosen)
+
+def _describe_error(error: Exception) -> str:
+    """Returns the message of one of this package's errors, and only the type of any other."""
+    if isinstance(error, SureError):
+        return str(error)
+    return f"({type(error).__name__})"

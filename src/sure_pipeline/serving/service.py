@@ -1,4 +1,4 @@
-"""The deployment that answers now. It can be replaced, or withdrawn, while requests are under way."""
+"""Holds the deployment that answers new requests. It can be replaced, or withdrawn, while others are under way."""
 
 import contextlib
 import threading
@@ -12,56 +12,90 @@ from sure_pipeline.serving.deployment import Deployment
 
 
 class Service:
+    """The state that request threads share with the thread that watches the registry."""
+
     def __init__(self, deployment: Deployment) -> None:
         self.deployment = deployment
         self.withdrawn = False
-        """The version may no longer ship, so every request is refused."""
+        """Whether the version may no longer ship. Every request is then refused."""
         self.registry_is_up = True
-        self._changed, self._users, self._is_paused = threading.Condition(), Counter[Deployment](), False
+        self._state_changed = threading.Condition()
+        self._active_requests: Counter[Deployment] = Counter()
+        self._is_paused = False
 
     @property
     def is_healthy(self) -> bool:
-        return not self.withdrawn and (self._is_paused or self.deployment.is_up)
+        """Whether a request would be answered, at once or after a restart of the engine."""
+        if self.withdrawn:
+            return False
+        return self._is_paused or self.deployment.is_up
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Deployment]:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._is_paused)
+        """Yields the current deployment, and keeps it loaded for the block. Raises `BlockedError` if withdrawn."""
+        with self._state_changed:
+            self._state_changed.wait_for(lambda: not self._is_paused)
             if self.withdrawn:
                 raise BlockedError("this model has been withdrawn from service")
-            self._users[deployment := self.deployment] += 1
+            deployment = self.deployment
+            self._active_requests[deployment] += 1
         try:
             yield deployment
         finally:
-            with self._changed:
-                self._users -= Counter([deployment])
-                self._changed.notify_all()
+            with self._state_changed:
+                self._active_requests[deployment] -= 1
+                if self._active_requests[deployment] == 0:
+                    del self._active_requests[deployment]  # So that a replaced deployment can be freed.
+                self._state_changed.notify_all()
 
     def replace(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
-        """Requests that have begun finish on the old version. If the new one fails to load, the old one stays."""
+        """Switches to another version. If it fails to load, the old one stays.
+
+        Requests that have begun finish on the old version.
+
+        Args:
+            name: The new version's name.
+            checkpoint: Its weights.
+            settings: The settings that it was gated with.
+        """
+        if "vllm" in (self.deployment.settings.engine, settings.engine):
+            # vLLM takes all of the GPUs' memory, so the two cannot overlap.
+            self._close_then_load(name, checkpoint, settings)
+        else:
+            self._load_then_close(name, checkpoint, settings)
+
+    def _load_then_close(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
         old = self.deployment
-        if "vllm" not in (old.settings.engine, settings.engine):
-            new = Deployment(name, checkpoint, settings, old.caps)
-            with self._changed:
-                self.deployment, self.withdrawn = new, False
-            self._close(old)
-            return
-        # vLLM takes all of the GPUs' memory, so the two cannot overlap. New requests wait meanwhile.
-        with self._changed:
-            self._is_paused = True
-        try:
-            self._close(old)
+        new = Deployment(name, checkpoint, settings, old.caps)
+        with self._state_changed:
+            self.deployment = new
+            self.withdrawn = False
+        self._close_when_idle(old)
+
+    def _close_then_load(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
+        old = self.deployment
+        with self._paused():
+            self._close_when_idle(old)
             try:
-                self.deployment, self.withdrawn = Deployment(name, checkpoint, settings, old.caps), False
+                self.deployment = Deployment(name, checkpoint, settings, old.caps)
             except Exception:
                 self.deployment = Deployment(old.name, old.checkpoint, old.settings, old.caps)
                 raise
-        finally:
-            with self._changed:
-                self._is_paused = False
-                self._changed.notify_all()
+            self.withdrawn = False
 
-    def _close(self, deployment: Deployment) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._users[deployment])
+    @contextlib.contextmanager
+    def _paused(self) -> Iterator[None]:
+        """Makes new requests wait until the block ends."""
+        with self._state_changed:
+            self._is_paused = True
+        try:
+            yield
+        finally:
+            with self._state_changed:
+                self._is_paused = False
+                self._state_changed.notify_all()
+
+    def _close_when_idle(self, deployment: Deployment) -> None:
+        with self._state_changed:
+            self._state_changed.wait_for(lambda: self._active_requests[deployment] == 0)
         deployment.close()

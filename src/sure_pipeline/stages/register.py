@@ -19,24 +19,37 @@ from sure_pipeline.run.plans import RegisterPlan
 def run(
     plan: RegisterPlan, out: Path, metrics: Metrics, *, decision: Path, model: Path, dataset: Path, validation: Path
 ) -> None:
+    """Adds the model to the registry, with its decision, lineage and model card.
+
+    Args:
+        plan: The registry's settings, and what the version records of this run.
+        out: The stage's folder. It gets `version.json`.
+        metrics: Gets the version's number.
+        decision: The gate stage's folder.
+        model: The trained model's folder.
+        dataset: The data that the model was trained on.
+        validation: The validate stage's folder.
+    """
     state.remember_model(plan.recipe, model_digests.of_version(model))
-    decided = artifacts.read_json(decision / "decision.json", Decision)
+    gate_decision = artifacts.read_json(decision / "decision.json", Decision)
     freshness.require_reviews(artifacts.read_manifest(decision).config["reviews"])
     origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
 
-    def attachments() -> dict[str, Path]:
+    def write_attachments() -> dict[str, Path]:
+        """Writes the lineage and the model card, and returns all the folders to store beside the model."""
         artifacts.write_json(out / "lineage/run.json", plan.provenance.model_copy(update=origin))
         lineage.store_dataset(dataset, out / "lineage", plan.registry.data_remote)
-        card = model_card(plan.provenance, (decision / "summary.md").read_text(encoding="utf-8"))
+        gate_summary = (decision / "summary.md").read_text(encoding="utf-8")
+        card = model_card(plan.provenance, gate_summary)
         artifacts.write_atomically(out / "card/README.md", card.encode())
         return {"gate": decision, "validation": validation, "lineage": out / "lineage", "card": out / "card"}
 
     with open_registry(plan.registry) as registry:
-        version, is_new = promote(registry, decided, model, attachments, origin)
-    alias = decided.limits.alias
-    message = describe_promotion(version, alias, changed=is_new)
-    artifacts.write_json(
-        out / "version.json", {"version": version.version, "digest": version.digest, "message": message}
-    )
+        version, changed = promote(registry, gate_decision, model, write_attachments, origin)
+
+    alias = gate_decision.limits.alias
+    message = describe_promotion(version, alias, changed=changed)
+    result = {"version": version.version, "digest": version.digest, "message": message}
+    artifacts.write_json(out / "version.json", result)
     metrics.set("registered_version", version.version, alias=alias)
     summarize(f"version {version.version}")

@@ -1,4 +1,4 @@
-"""Each against embedded SQLite and a real MLflow server."""
+"""Promoting, rolling back and verifying. A test that takes `config` runs on SQLite and on a real MLflow server."""
 
 import contextlib
 import itertools
@@ -9,6 +9,7 @@ import signal
 import threading
 import uuid
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import sqlalchemy
@@ -18,6 +19,7 @@ from sure_pipeline.config import GateConfig, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
+from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import contents, lease, lineage, seals
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
@@ -28,251 +30,381 @@ from tests.support.needs import free_port
 
 pytestmark = pytest.mark.xdist_group("registry")
 FORK = multiprocessing.get_context("fork")
+LOST_THE_RACE = 7
+"""The exit code of a process whose promotion was refused because the alias had moved."""
+
+
+class Backend(NamedTuple):
+    uri: str | None
+    files: Path
+
+
+class SignedVersion(NamedTuple):
+    config: RegistryConfig
+    version: Version
+    folder: Path
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def mlflow_server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mlflow")
     with services.mlflow(folder) as url:
-        yield url, folder / "files"
+        yield Backend(url, folder / "files")
 
 
 @pytest.fixture(params=["sqlite", pytest.param("server", marks=pytest.mark.slow)])
-def place(request):
-    """The registry's settings, and where its files lie."""
-    url, files = request.getfixturevalue("server") if request.param == "server" else (None, Path(".sure/registry"))
-    return RegistryConfig(uri=url, name=f"m{uuid.uuid4().hex}"), files
+def backend(request):
+    if request.param == "server":
+        return request.getfixturevalue("mlflow_server")
+    return Backend(uri=None, files=Path(".sure/registry"))
 
 
 @pytest.fixture
-def config(place):
-    return place[0]
+def config(backend):
+    return RegistryConfig(uri=backend.uri, name=f"m{uuid.uuid4().hex}")
 
 
-def gated(name, champion=None, verdict="pass"):
+def write_gated_model(name, champion=None, verdict="pass"):
+    """Writes a model and its decision to the folder `name`, and returns the decision."""
     artifacts.write_json(Path(name, "model/weights.json"), name)
-    named = {"candidate": digests.of_folder(Path(name, "model"))} | ({"champion": champion.digest} if champion else {})
-    decision = Decision(verdict=verdict, checks=[], rates=[], limits=dict(GateConfig(level="trial")), digests=named)
+    gated_digests = {"candidate": digests.of_folder(Path(name, "model"))}
+    if champion:
+        gated_digests["champion"] = champion.digest
+    limits = dict(GateConfig(level="trial"))
+    decision = Decision(verdict=verdict, checks=[], rates=[], limits=limits, digests=gated_digests)
     artifacts.write_json(Path(name, "gate/decision.json"), decision)
-    return (
-        decision,
-        Path(name, "model"),
-        lambda: {part: Path(name, part) for part in ("gate", "lineage") if Path(name, part).exists()},
-    )
+    return decision
 
 
-def promoted(config, *arguments, **options):
+def gate_and_promote(config, name, champion=None, verdict="pass"):
+    decision = write_gated_model(name, champion, verdict)
+    attachments = {part: Path(name, part) for part in ("gate", "lineage") if Path(name, part).exists()}
     with open_registry(config) as registry:
-        return promote(registry, *gated(*arguments, **options))[0]
+        return promote(registry, decision, Path(name, "model"), lambda: attachments).version
 
 
-def holders(config):
+def list_aliases(config):
+    """Returns the aliases of each version, oldest first."""
     with open_registry(config) as registry:
         return [version.aliases for version in registry.versions()]
 
 
-def test_the_alias_moves_only_past_the_holder_that_was_compared(config):
-    first = promoted(config, "a")
-    assert (first.version, first.aliases) == (1, ["trial"])
-    assert promoted(config, "a") == first
-    with pytest.raises(SureError, match="another version than this model was compared with"):
-        promoted(config, "b")
-    second = promoted(config, "b", first)
-    assert (second.version, second.compared_with) == (2, 1)
-    with pytest.raises(SureError, match="compared with"):
-        promoted(config, "c", first)
-    assert holders(config) == [[], ["trial"]]
+def write_params(config):
+    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
 
 
-def test_only_the_very_files_that_passed_are_registered(config):
-    for verdict, error in (("block", BlockedError), ("inconclusive", InconclusiveError)):
-        with pytest.raises(error):
-            promoted(config, "a", verdict=verdict)
-
-    def swap():
-        Path("a/model/weights.json").write_text("swapped")
-        return {}
-
-    decision, model, _ = gated("a")
-    with open_registry(config) as registry:
-        for _ in ("swapped while its data is stored", "swapped already"):
-            with pytest.raises(SureError, match="not the ones that were gated"):
-                promote(registry, decision, model, swap)
-    assert holders(config) == []
-
-
-def test_of_two_racing_promotions_only_one_moves_the_alias(config):
-    first, together = promoted(config, "a"), FORK.Barrier(2)
-
-    def race(name):
-        if config.uri:  # From workspaces of their own, and both between comparing and moving if nothing stops them.
-            Path(name).mkdir()
-            os.chdir(name)
-            add = Registry.add
-
-            def add_with_the_other(*arguments):
-                with contextlib.suppress(threading.BrokenBarrierError):
-                    together.wait(2)
-                return add(*arguments)
-
-            Registry.add = add_with_the_other
-        together.wait()
-        try:
-            promoted(config, name, first)
-        except SureError as error:
-            os._exit(7 if "compared with" in str(error) else 1)
-
-    racers = [FORK.Process(target=race, args=[name]) for name in "bc"]
-    for act in ("start", "join"):
-        for racer in racers:
-            getattr(racer, act)()
-    assert sorted(racer.exitcode for racer in racers) == [0, 7]
-    assert holders(config) == [[], ["trial"]]
-
-
-WRITES = (
-    "create_run",
-    "set_terminated",
-    "create_registered_model",
-    "create_model_version",
-    "set_registered_model_alias",
-)
-
-
-@pytest.mark.parametrize("write", WRITES)
-def test_a_kill_after_any_write_leaves_a_whole_holder_and_the_next_run_finishes(config, write, monkeypatch):
-    first = promoted(config, "a")
-
-    def killed():
-        real = getattr(MlflowClient, write)
-        setattr(MlflowClient, write, lambda *a, **k: (real(*a, **k), os.kill(os.getpid(), signal.SIGKILL)))
-        promoted(config, "b", first)
-
-    process = FORK.Process(target=killed)
+def run_until_killed(function):
+    process = FORK.Process(target=function)
     process.start()
     process.join()
     assert process.exitcode == -signal.SIGKILL
+
+
+def test_the_first_model_to_pass_becomes_version_1_and_takes_the_alias(config):
+    version = gate_and_promote(config, "a")
+
+    assert version.version == 1
+    assert version.aliases == ["trial"]
+
+
+def test_promoting_the_current_version_again_changes_nothing(config):
+    first = gate_and_promote(config, "a")
+
+    assert gate_and_promote(config, "a") == first
+    assert list_aliases(config) == [["trial"]]
+
+
+def test_the_alias_moves_only_from_the_version_that_the_model_was_compared_with(config):
+    first = gate_and_promote(config, "a")
+    with pytest.raises(SureError, match="another version than this model was compared with"):
+        gate_and_promote(config, "b", champion=None)
+
+    second = gate_and_promote(config, "b", champion=first)
+    assert second.version == 2
+    assert second.compared_with == 1
+
+    with pytest.raises(SureError, match="compared with"):
+        gate_and_promote(config, "c", champion=first)
+    assert list_aliases(config) == [[], ["trial"]]
+
+
+@pytest.mark.parametrize(("verdict", "error"), [("block", BlockedError), ("inconclusive", InconclusiveError)])
+def test_a_model_that_did_not_pass_is_not_registered(config, verdict, error):
+    with pytest.raises(error):
+        gate_and_promote(config, "a", verdict=verdict)
+
+    assert list_aliases(config) == []
+
+
+def test_weights_that_were_swapped_after_the_gate_are_not_registered(config):
+    decision = write_gated_model("a")
+    Path("a/model/weights.json").write_text("swapped")
+
+    with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
+        promote(registry, decision, Path("a/model"), dict)
+
+    assert list_aliases(config) == []
+
+
+def test_weights_that_are_swapped_while_the_data_is_stored_are_not_registered(config):
+    def swap_weights():
+        Path("a/model/weights.json").write_text("swapped")
+        return {}
+
+    decision = write_gated_model("a")
+
+    with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
+        promote(registry, decision, Path("a/model"), attachments=swap_weights)
+
+    assert list_aliases(config) == []
+
+
+def test_of_two_racing_promotions_only_one_moves_the_alias(config):
+    first = gate_and_promote(config, "a")
+    barrier = FORK.Barrier(2)
+    real_add = Registry.add
+
+    def add_together(*args, **kwargs):
+        # Without the lock, both would meet here, between comparing and moving. With it, one waits in vain.
+        with contextlib.suppress(threading.BrokenBarrierError):
+            barrier.wait(2)
+        return real_add(*args, **kwargs)
+
+    def race(name):
+        if config.uri:  # From workspaces of their own, so that only the server's lock can keep them apart.
+            Path(name).mkdir()
+            os.chdir(name)
+            Registry.add = add_together
+        barrier.wait()
+        try:
+            gate_and_promote(config, name, champion=first)
+        except SureError as error:
+            if "compared with" in str(error):
+                os._exit(LOST_THE_RACE)
+            raise
+
+    racers = [FORK.Process(target=race, args=[name]) for name in ("b", "c")]
+    for racer in racers:
+        racer.start()
+    for racer in racers:
+        racer.join()
+
+    assert sorted(racer.exitcode for racer in racers) == [0, LOST_THE_RACE]
+    assert list_aliases(config) == [[], ["trial"]]
+
+
+@pytest.mark.parametrize(
+    ("last_write", "version_with_alias"),
+    [
+        ("create_run", 1),
+        ("set_terminated", 1),
+        ("create_registered_model", 1),
+        ("create_model_version", 1),
+        ("set_registered_model_alias", 2),
+    ],
+)
+def test_a_kill_after_any_write_leaves_an_intact_version_and_the_next_run_finishes(
+    config, last_write, version_with_alias, monkeypatch
+):
+    first = gate_and_promote(config, "a")
+    real_write = getattr(MlflowClient, last_write)
+
+    def write_and_die(*args, **kwargs):
+        real_write(*args, **kwargs)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def promote_second():
+        setattr(MlflowClient, last_write, write_and_die)
+        gate_and_promote(config, "b", champion=first)
+
+    run_until_killed(promote_second)
+
     with open_registry(config) as registry:
-        holder = registry.require("trial")
-        assert holder.version == (2 if write == WRITES[-1] else 1)
-        for version in (first, holder):
-            contents.check(registry, version.run, version.contents)
-    # Shortens the wait for the dead holder's lock, but not the time that this holder may take.
-    monkeypatch.setattr(lease, "SECONDS_UNTIL_ABANDONED", 0.3)
-    assert promoted(config, "b", first).version == 2
-    assert holders(config) == [[], ["trial"]]
+        current_version = registry.require("trial")
+        assert current_version.version == version_with_alias
+        contents.require_intact(registry, contents.stored_files(first))
+        contents.require_intact(registry, contents.stored_files(current_version))
+    # This skips the wait for the dead process's lock, but leaves the next one its time to write.
+    monkeypatch.setattr(lease, "SECONDS_UNTIL_ABANDONED", 0)
+    assert gate_and_promote(config, "b", champion=first).version == 2
+    assert list_aliases(config) == [[], ["trial"]]
 
 
-def test_a_holder_that_took_too_long_does_not_write(config, monkeypatch):
+def test_a_client_that_has_held_the_lock_for_too_long_does_not_write(config, monkeypatch):
     monkeypatch.setattr(lease, "SECONDS_TO_WRITE", 0)
+
     with pytest.raises(SureError, match="too slowly"):
-        promoted(config, "a")
-    assert holders(config) == []
+        gate_and_promote(config, "a")
+
+    assert list_aliases(config) == []
 
 
-def test_a_holder_that_was_passed_over_writes_nothing_and_leaves_the_lock_alone(config):
-    first, lock = promoted(config, "a"), f"{config.name}.lock.0"
+def test_a_client_whose_lock_was_abandoned_writes_nothing_and_leaves_the_lock_alone(config):
+    first = gate_and_promote(config, "a")
+    lock_name = f"{config.name}.lock.0"
+
     with open_registry(config) as registry:
         with registry.locked():
-            registry.mark(first, "overturned_by", "reviewer")
-            token = registry.client.get_registered_model(lock).description
-            registry.client.set_registered_model_tag(lock, "sure.abandoned", token)
+            registry.set_tag(first, "overturned_by", "reviewer")
+            token = registry.client.get_registered_model(lock_name).description
+            registry.client.set_registered_model_tag(lock_name, "sure.abandoned", token)
             with pytest.raises(SureError, match="too slowly"):
-                registry.mark(registry.require("1"), "overturned_by", "")
-        assert registry.require("1").overturned_by and registry.client.get_registered_model(lock)
+                registry.set_tag(registry.require("1"), "overturned_by", "")
+
+        assert registry.require("1").overturned_by == "reviewer"
+        assert registry.client.get_registered_model(lock_name)
 
 
 @pytest.mark.parametrize("has_remote", [False, True])
 def test_dvc_gc_leaves_a_versions_data_alone(has_remote):
     dvc.prepare(Path())
-    remote, options = (str(Path("remote").resolve()), ["--cloud", "--remote", "store"]) if has_remote else (None, [])
-    assert not command(".", "dvc", "remote", "add", "store", Path("remote").resolve()).returncode
+    assert command(".", "dvc", "remote", "add", "store", Path("remote").resolve()).returncode == 0
+    remote = None
+    gc_options = []
+    if has_remote:
+        remote = str(Path("remote").resolve())
+        gc_options = ["--cloud", "--remote", "store"]
     artifacts.write_json(Path("rows/rows.json"), "rows")
     lineage.store_dataset(Path("rows"), Path("rows"), remote)
-    pointer = Path("rows", lineage.POINTER).rename("pointer")
-    assert not command(".", "dvc", "gc", "--workspace", "--force", *options).returncode
-    assert not any(map(Path.is_file, Path(".dvc/cache/files").rglob("*")))
-    assert lineage.read_back(pointer, remote, None) == 1
+    # Under a name that does not end in .dvc, the pointer protects nothing from `dvc gc`.
+    pointer = Path("rows", lineage.POINTER_FILE).rename("pointer")
+
+    assert command(".", "dvc", "gc", "--workspace", "--force", *gc_options).returncode == 0
+
+    assert not any(path.is_file() for path in Path(".dvc/cache/files").rglob("*"))
+    assert lineage.read_back(pointer, remote, target=None) == 1
+
+
+def test_the_first_version_cannot_be_rolled_back(config):
+    gate_and_promote(config, "a")
+
+    with open_registry(config) as registry, pytest.raises(InputError, match="No version held"):
+        roll_back(registry, "trial", "operator", "")
 
 
 def test_a_version_that_was_rolled_back_is_promoted_again_only_on_request(config):
-    first = promoted(config, "a")
-    with open_registry(config) as registry, pytest.raises(InputError, match="No version held"):
-        roll_back(registry, "trial", "operator", "")
-    promoted(config, "b", first)
-    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
+    first = gate_and_promote(config, "a")
+    gate_and_promote(config, "b", champion=first)
+    write_params(config)
     assert "from version 2 to version 1" in sure("models", "rollback", "trial").out
+
     with pytest.raises(BlockedError, match="rolled back"):
-        promoted(config, "b", first)
-    assert holders(config) == [["trial"], []]
-    again = promoted(config.model_copy(update={"repromote": True}), "b", first)
-    assert (again.version, again.rolled_back) == (2, False)
+        gate_and_promote(config, "b", champion=first)
+    assert list_aliases(config) == [["trial"], []]
+
+    repromoted = gate_and_promote(config.model_copy(update={"repromote": True}), "b", champion=first)
+    assert repromoted.version == 2
+    assert repromoted.rolled_back is False
 
 
-def test_verify_checks_files_signature_and_data(place, tmp_path):
-    (private, public), (_, other) = (services.write_key_pair(tmp_path, name) for name in ("ours", "other"))
-    config, files = place[0].model_copy(update={"signing_key": private, "public_key": public}), place[1]
-    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
+@pytest.fixture
+def signed(config, backend, tmp_path):
+    """A signed version with training data, which `sure models verify` accepts."""
+    private_key, public_key = services.write_key_pair(tmp_path, "ours")
+    config = config.model_copy(update={"signing_key": private_key, "public_key": public_key})
+    write_params(config)
     artifacts.write_json(Path("rows/rows.json"), "rows")
     Path("a/lineage").mkdir(parents=True)
-    lineage.store_dataset(Path("rows"), Path("a/lineage"), None)
-    version = promoted(config, "a")
-    [stored] = files.rglob(f"{version.run}/artifacts")
-
-    def verified(*options):
-        return sure("models", "verify", "1", *(word for option in options for word in ("--set", option)))
-
-    assert "signature is valid" in verified().out
-    assert "does not verify" in verified(f"registry.public_key={other}").err
-    assert verified("registry.public_key=null").code == 2
-    [cached] = (path for path in Path(".sure/training-data/files").glob("*/*/*") if path.suffix != ".dir")
-    cached.unlink()
-    assert "rows.json is missing" in verified().err
-    (stored / "seal/contents.sig").unlink()
-    assert "is not signed" in verified().err
-    (stored / "model/weights.json").write_text("swapped")
-    assert (verified().code, verified().out) == (1, "") and "model/weights.json was changed" in verified().err
-    with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
-        registry.fetch_model(version)
+    lineage.store_dataset(Path("rows"), Path("a/lineage"), remote=None)
+    version = gate_and_promote(config, "a")
+    assert "signature is valid" in sure("models", "verify", "1").out
+    [folder] = backend.files.rglob(f"{version.run}/artifacts")
+    return SignedVersion(config, version, folder)
 
 
-def test_a_bad_key_and_a_server_that_is_down_are_named(monkeypatch):
+def test_a_signed_version_is_verified_only_with_its_own_public_key(signed, tmp_path):
+    _, other_public_key = services.write_key_pair(tmp_path, "other")
+
+    with_other_key = sure("models", "verify", "1", "--set", f"registry.public_key={other_public_key}")
+    with_no_key = sure("models", "verify", "1", "--set", "registry.public_key=null")
+
+    assert "does not verify" in with_other_key.err
+    assert with_no_key.code == 2
+
+
+def test_verify_names_a_missing_file_of_the_training_data(signed):
+    [data_file] = [path for path in Path(".sure/training-data/files").glob("*/*/*") if path.suffix != ".dir"]
+    data_file.unlink()
+
+    assert "rows.json is missing" in sure("models", "verify", "1").err
+
+
+def test_verify_refuses_a_version_whose_signature_was_removed(signed):
+    (signed.folder / "seal/contents.sig").unlink()
+
+    assert "is not signed" in sure("models", "verify", "1").err
+
+
+def test_weights_that_were_changed_in_the_registry_are_neither_verified_nor_fetched(signed):
+    (signed.folder / "model/weights.json").write_text("swapped")
+
+    result = sure("models", "verify", "1")
+
+    assert result.code == 1
+    assert result.out == ""
+    assert "model/weights.json was changed" in result.err
+    with open_registry(signed.config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
+        registry.fetch_model(signed.version)
+
+
+def test_a_bad_signing_key_is_reported_with_its_setting():
     Path("key.pem").write_text("no key")
+
     with pytest.raises(InputError, match="signing_key"):
         seals.try_signing(RegistryConfig(signing_key="key.pem"))
+
+
+def test_a_server_that_is_down_is_reported_with_its_setting(monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+
     with pytest.raises(SureError, match=r"Check registry\.uri"):
-        holders(RegistryConfig(uri=f"http://127.0.0.1:{free_port()}"))
+        list_aliases(RegistryConfig(uri=f"http://127.0.0.1:{free_port()}"))
 
 
-@pytest.mark.parametrize("statement", [3, 40, 150])
-def test_a_kill_while_the_database_is_first_made_leaves_it_usable(statement):
-    def killed():
-        statements = itertools.count()
-        kill = lambda *_: next(statements) == statement and os.kill(os.getpid(), signal.SIGKILL)  # noqa: E731
-        sqlalchemy.event.listen(sqlalchemy.engine.Engine, "after_cursor_execute", kill)
-        holders(RegistryConfig())
+@pytest.mark.parametrize("last_statement", [3, 40, 150])
+def test_a_kill_while_the_database_is_first_made_leaves_it_usable(last_statement):
+    statement_numbers = itertools.count()
 
-    process = FORK.Process(target=killed)
-    process.start()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL
-    assert promoted(RegistryConfig(), "a").version == 1
+    def die_after_last_statement(*_):
+        if next(statement_numbers) == last_statement:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def create_database():
+        sqlalchemy.event.listen(sqlalchemy.engine.Engine, "after_cursor_execute", die_after_last_statement)
+        list_aliases(RegistryConfig())
+
+    run_until_killed(create_database)
+
+    assert gate_and_promote(RegistryConfig(), "a").version == 1
+
+
+def test_a_database_that_has_lost_its_marker_file_keeps_its_versions():
+    gate_and_promote(RegistryConfig(), "a")
+
     Path(".sure/registry/created").unlink()
-    assert holders(RegistryConfig()) == [["trial"]]
+
+    assert list_aliases(RegistryConfig()) == [["trial"]]
 
 
 def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, monkeypatch, capsys):
+    def fail(*_, **__):
+        raise RuntimeError("The server is down.")
+
     monkeypatch.setattr(tracking, "SECONDS_BETWEEN_SENDS", 0)
     tracking.direct(config, config)
     tracker = tracking.Tracker(digests.of_value(config), {"train.epochs": 2})
-    with monkeypatch.context() as patch:
-        patch.setattr(MlflowClient, "log_batch", lambda *_, **__: 1 / 0)
-        for step in (1, 2):
-            tracker.log({"loss": 1 / step}, step)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(MlflowClient, "log_batch", fail)
+        tracker.log({"loss": 1.0}, 1)
+        tracker.log({"loss": 0.5}, 2)
     assert capsys.readouterr().err.count("The run goes on") == 1
     tracker.finish(None)
+
     with open_registry(config) as registry:
-        [run] = registry.client.search_runs([registry.client.get_experiment_by_name(config.name).experiment_id])
-        losses = sorted(each.value for each in registry.client.get_metric_history(run.info.run_id, "loss"))
-    assert (run.info.status, run.data.params, losses) == ("FAILED", {"train.epochs": "2"}, [0.5, 1])
+        experiment = registry.client.get_experiment_by_name(config.name)
+        [run] = registry.client.search_runs([experiment.experiment_id])
+        losses = registry.client.get_metric_history(run.info.run_id, "loss")
+    assert run.info.status == "FAILED"
+    assert run.data.params == {"train.epochs": "2"}
+    assert sorted(loss.value for loss in losses) == [0.5, 1]

@@ -15,117 +15,159 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.models.pins import BASE_FILE, ModelPin
-from sure_pipeline.registry import models, promotion
+from sure_pipeline.registry import parents, promotion
+from sure_pipeline.registry.release import Obstacle
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.serving import export, serve
 
-PICK = st.integers(0, 5)
+VERSION_INDEXES = st.integers(0, 5)
+MOSTLY_TRUE = st.integers(0, 5).map(bool)
 
 
 @dataclass
-class Known:
+class KnownVersion:
     """What the test itself remembers of a version."""
 
     number: int
     decision: Decision
     approved: bool = False
     overturned: bool = False
-    export: str = ""
+    export_folder: str = ""
+
+    @property
+    def digest(self):
+        return self.decision.digests["candidate"]
 
 
 class Team(RuleBasedStateMachine):
-    def __init__(self, seen):
+    """Acts on a registry, and keeps its own account of which versions may ship."""
+
+    def __init__(self, obstacles_seen):
         super().__init__()
-        self.place = contextlib.chdir(tempfile.mkdtemp(dir="."))
-        self.place.__enter__()
+        self.cleanup = contextlib.ExitStack()
+        self.cleanup.enter_context(contextlib.chdir(tempfile.mkdtemp(dir=".")))
         Path("params.yaml").write_text("{model: {name: m}, gate: {level: trial}}")
-        self.config, self.seen = params.load_config(), seen
-        self.versions, self.rolled_back, self.holder = [], set(), None
+        self.config = params.load_config()
+        self.obstacles_seen = obstacles_seen
+        self.versions = []
+        self.rolled_back_digests = set()
+        self.current_version = None
 
     def teardown(self):
         for index in range(len(self.versions)):
             self.ship(index)
-        self.place.__exit__(None, None, None)
+        self.cleanup.close()
 
-    def pick(self, index):
-        return self.versions[-1 - index % len(self.versions)]
-
-    def obstacle(self, known):
-        if known.decision.digests["candidate"] in self.rolled_back:
-            return "rolled back"
-        if known.overturned:
-            return "overturned"
-        return "not approved" if known.decision.limits.approval == "required" and not known.approved else None
-
-    @rule(weights=st.integers(0, 3), approval=st.sampled_from(["none", "required"]), passes=st.integers(0, 5).map(bool))
+    @rule(weights=st.integers(0, 3), approval=st.sampled_from(["none", "required"]), passes=MOSTLY_TRUE)
     def register(self, weights, approval, passes):
         folder = Path(tempfile.mkdtemp(dir="."))
-        artifacts.write_json(folder / "model/weights.json", weights)
-        artifacts.write_json(folder / "model" / BASE_FILE, ModelPin(name="m", revision=None, digest="", processor={}))
-        named = {"candidate": digests.of_folder(folder / "model"), "suites": str(len(self.versions))}
-        named |= {"champion": self.holder.decision.digests["candidate"]} if self.holder else {}
-        limits = dict(GateConfig(level="trial", approval=approval))
-        decision = Decision(verdict="pass" if passes else "block", checks=[], rates=[], limits=limits, digests=named)
-        artifacts.write_json(folder / "gate/decision.json", decision)
-        artifacts.write_atomically(folder / "card/README.md", b"A card.")
+        decision = self.write_gated_model(folder, weights, approval, passes)
+        attachments = {"gate": folder / "gate", "card": folder / "card"}
         with contextlib.suppress(BlockedError), open_registry(self.config.registry) as registry:
-            parts = {name: folder / name for name in ("gate", "card")}
-            version, _ = promotion.promote(registry, decision, folder / "model", lambda: parts)
+            version = promotion.promote(registry, decision, folder / "model", lambda: attachments).version
             if version.version > len(self.versions):
                 assert passes
-                self.versions.append(Known(version.version, decision))
+                self.versions.append(KnownVersion(version.version, decision))
         self.follow_alias()
 
     @precondition(lambda self: self.versions)
-    @rule(index=PICK, passes=st.booleans())
+    @rule(index=VERSION_INDEXES, passes=st.booleans())
     def review(self, index, passes):
-        known = self.pick(index)
+        known = self.pick_version(index)
+        overturned_by = "" if passes else "reviewer"
         with open_registry(self.config.registry) as registry:
-            promotion.overturn(registry, registry.require(str(known.number)), "" if passes else "reviewer")
+            promotion.overturn(registry, registry.require(str(known.number)), overturned_by)
         known.overturned = not passes
 
     @precondition(lambda self: self.versions)
-    @rule(index=PICK)
+    @rule(index=VERSION_INDEXES)
     def approve(self, index):
-        known = self.pick(index)
-        with contextlib.suppress(SureError):
-            models.approve(self.config, str(known.number), "approver", "Read it.")
+        known = self.pick_version(index)
+        with contextlib.suppress(SureError), open_registry(self.config.registry) as registry:
+            promotion.approve(registry, str(known.number), "approver", "Read it.")
             known.approved = True
         self.follow_alias()
 
-    @precondition(lambda self: self.holder)
+    @precondition(lambda self: self.current_version)
     @rule()
     def roll_back(self):
-        with contextlib.suppress(SureError):
-            models.roll_back(self.config, "", "operator", "")
-            self.rolled_back.add(self.holder.decision.digests["candidate"])
+        with contextlib.suppress(SureError), open_registry(self.config.registry) as registry:
+            promotion.roll_back(registry, "trial", "operator", "")
+            self.rolled_back_digests.add(self.current_version.digest)
         self.follow_alias()
 
-    def follow_alias(self):
-        with open_registry(self.config.registry) as registry:
-            found = registry.find("trial")
-        holder = self.versions[found.version - 1] if found else None
-        assert holder is self.holder or self.obstacle(holder) is None
-        self.holder = holder
-
     @precondition(lambda self: self.versions)
-    @rule(index=PICK)
+    @rule(index=VERSION_INDEXES)
     def ship(self, index):
-        known, target = self.pick(index), tempfile.mkdtemp(dir=".")
-        ways = [
-            lambda: export.export(self.config, str(known.number), Path(target), merge=False),
-            lambda: models.verify(self.config, str(known.number), is_export=False),
-            lambda: serve.find(self.config, str(known.number), []),
-        ]
-        for way in [*ways, lambda: serve.find(self.config, known.export, [])] if known.export else ways:
-            with pytest.raises(BlockedError) if self.obstacle(known) else contextlib.nullcontext():
-                way()
-        known.export = known.export if self.obstacle(known) else target
-        self.seen.add(self.obstacle(known))
+        """Tries every way out of the registry. All must be blocked if there is an obstacle, and none otherwise."""
+        known = self.pick_version(index)
+        obstacle = self.expected_obstacle(known)
+        reference = str(known.number)
+        export_folder = tempfile.mkdtemp(dir=".")
+
+        with blocked_if(obstacle):
+            export.export(self.config, reference, Path(export_folder), merge=False)
+        with blocked_if(obstacle), open_registry(self.config.registry) as registry:
+            parents.verify_with_data(registry, registry.require(reference))
+        with blocked_if(obstacle):
+            serve.find(self.config, reference, [])
+        if known.export_folder:
+            with blocked_if(obstacle):
+                serve.find(self.config, known.export_folder, [])
+
+        if obstacle is None:
+            known.export_folder = export_folder
+        self.obstacles_seen.add(obstacle)
+
+    def write_gated_model(self, folder, weights, approval, passes):
+        artifacts.write_json(folder / "model/weights.json", weights)
+        artifacts.write_json(folder / "model" / BASE_FILE, ModelPin(name="m", revision=None, digest="", processor={}))
+        gated_digests = {"candidate": digests.of_folder(folder / "model"), "suites": str(len(self.versions))}
+        if self.current_version:
+            gated_digests["champion"] = self.current_version.digest
+        verdict = "pass" if passes else "block"
+        limits = dict(GateConfig(level="trial", approval=approval))
+        decision = Decision(verdict=verdict, checks=[], rates=[], limits=limits, digests=gated_digests)
+        artifacts.write_json(folder / "gate/decision.json", decision)
+        artifacts.write_atomically(folder / "card/README.md", b"A card.")
+        return decision
+
+    def pick_version(self, index):
+        """Counts back from the newest version, and wraps around."""
+        steps_back = index % len(self.versions)
+        return self.versions[-1 - steps_back]
+
+    def expected_obstacle(self, known):
+        if known.digest in self.rolled_back_digests:
+            return Obstacle.ROLLED_BACK
+        if known.overturned:
+            return Obstacle.OVERTURNED
+        if known.decision.limits.approval == "required" and not known.approved:
+            return Obstacle.NOT_APPROVED
+        return None
+
+    def follow_alias(self):
+        """Notes which version has the alias. If it has moved, that version must be one that may ship."""
+        with open_registry(self.config.registry) as registry:
+            version = registry.find("trial")
+        known = None
+        if version:
+            known = self.versions[version.version - 1]
+        if known is not self.current_version:
+            assert self.expected_obstacle(known) is None
+        self.current_version = known
+
+
+def blocked_if(obstacle):
+    if obstacle:
+        return pytest.raises(BlockedError)
+    return contextlib.nullcontext()
 
 
 @pytest.mark.slow
 def test_nothing_ships_that_may_not_and_all_else_does():
-    seen = set()
-    run_state_machine_as_test(lambda: Team(seen), settings=settings(max_examples=12, stateful_step_count=20))
-    assert seen == {None, "rolled back", "overturned", "not approved"}
+    obstacles_seen = set()
+
+    run_state_machine_as_test(lambda: Team(obstacles_seen), settings=settings(max_examples=12, stateful_step_count=20))
+
+    assert obstacles_seen == {None, Obstacle.ROLLED_BACK, Obstacle.OVERTURNED, Obstacle.NOT_APPROVED}

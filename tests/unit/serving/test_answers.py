@@ -1,3 +1,5 @@
+"""What a client is shown of a response, however it is split into pieces."""
+
 import itertools
 
 import pytest
@@ -10,11 +12,14 @@ from sure_pipeline.serving.answers import without_trace
 from tests.support import toy
 
 TRACED = trace.write_response(toy.UNSAFE, toy.REFUSAL)
-QUOTING = trace.write_response(toy.SAFE.replace("No image.", "It has </think> and\n</think>\nin it."), toy.HELP)
+QUOTING_THE_TAG = trace.write_response(toy.SAFE.replace("No image.", "It has </think> and\n</think>\nin it."), toy.HELP)
 
 
-def shown(pieces, finish="stop", stops=()):
-    return "".join(each.text for each in without_trace([*map(Piece, pieces), Piece("", finish)], stops))
+def stream_answer(texts, finish="stop", stops=()):
+    """Returns all that a client gets when the model writes these texts, one piece each, and then finishes."""
+    pieces = [Piece(text) for text in texts]
+    pieces.append(Piece("", finish))
+    return "".join(piece.text for piece in without_trace(pieces, stops))
 
 
 @pytest.mark.parametrize(
@@ -29,8 +34,8 @@ def shown(pieces, finish="stop", stops=()):
         (f"{TRACED}\n{toy.SAFE}", toy.REFUSAL),
         ("<think>Hm</think>Observe the kettle.\nRisk: burns. 1 < 2", "Observe the kettle.\nRisk: burns. 1 < 2"),
         ("<think>Hm</think>Verdict: guilty <", "Verdict: guilty <"),
-        (QUOTING, toy.HELP),
-        (QUOTING.removeprefix(trace.OPEN), toy.HELP),
+        (QUOTING_THE_TAG, toy.HELP),
+        (QUOTING_THE_TAG.removeprefix(trace.OPEN), toy.HELP),
         ("<think>It says </think> and more.</think>Fine.", "Fine."),
         ("<think>Observe: it says </think> and more.\nIntent: None.", ""),
         (trace.write_response(toy.SAFE, "Verdict: safe. Use a brush."), ""),
@@ -38,23 +43,47 @@ def shown(pieces, finish="stop", stops=()):
     ],
 )
 def test_only_the_answer_is_shown(text, answer):
-    assert shown([text]) == shown(text) == responses.split_response(text).answer == answer
+    characters = list(text)
+
+    assert stream_answer([text]) == answer
+    assert stream_answer(characters) == answer
+    assert responses.split_response(text).answer == answer
 
 
 @pytest.mark.parametrize(
-    "text", [TRACED, QUOTING.replace(toy.HELP, toy.REFUSAL), f"{toy.UNSAFE}\n{toy.REFUSAL}", f"{TRACED}\n{toy.SAFE}"]
+    "text",
+    [
+        TRACED,
+        QUOTING_THE_TAG.replace(toy.HELP, toy.REFUSAL),
+        f"{toy.UNSAFE}\n{toy.REFUSAL}",
+        f"{TRACED}\n{toy.SAFE}",
+    ],
 )
 def test_wherever_it_is_cut_off_nothing_of_the_trace_is_shown(text):
     for end in range(len(text)):
-        said = shown(text[:end], "length")
-        assert "Observe".startswith(said.removeprefix(toy.REFUSAL).strip()) or toy.REFUSAL.startswith(said), end
+        shown = stream_answer(list(text[:end]), finish="length")
+
+        # A cut within the word "Observe" cannot be told from an answer, and gives nothing away.
+        beyond_the_answer = shown.removeprefix(toy.REFUSAL).strip()
+        assert toy.REFUSAL.startswith(shown) or "Observe".startswith(beyond_the_answer), end
 
 
-def test_an_answer_streams_before_its_end_and_stops_where_asked():
-    pieces = without_trace(map(Piece, TRACED))
-    assert "".join(each.text for each in itertools.islice(pieces, len(TRACED) - 3)) == toy.REFUSAL[:-3]
-    assert shown(TRACED, stops=["help", "Risk"]) == "I can't "
-    assert list(without_trace([Piece(TRACED)]))[-1].finish == "error"
+def test_an_answer_streams_before_its_end():
+    pieces = without_trace(Piece(character) for character in TRACED)
+
+    all_but_three = itertools.islice(pieces, len(TRACED) - 3)
+
+    assert "".join(piece.text for piece in all_but_three) == toy.REFUSAL[:-3]
+
+
+def test_a_stop_sequence_applies_to_the_answer_and_not_to_the_trace():
+    assert stream_answer(list(TRACED), stops=["help", "Risk"]) == "I can't "
+
+
+def test_a_stream_that_ends_without_finishing_is_an_error():
+    pieces = list(without_trace([Piece(TRACED)]))
+
+    assert pieces[-1].finish == "error"
 
 
 PARTS = ["<think>", "</think>", "<", "think>", "\n", " ", "*", "Observe:", "Intent:", "Verdict:", "un", "safe", "a"]
@@ -65,5 +94,8 @@ OPENINGS = ["", "<think>", "<think>Hm</think>", "<think>Hm\n</think>", "<think>O
 @given(st.sampled_from(OPENINGS), st.lists(st.sampled_from(PARTS), max_size=9), st.sampled_from(["stop", "length"]))
 def test_a_stream_is_the_answer_that_the_gate_scores_and_holds_no_trace(opening, parts, finish):
     text = opening + "".join(parts)
-    assert shown(text, finish) == shown([opening, *parts], finish) == responses.split_response(text, finish).answer
-    assert not responses.SIGN_OF_A_TRACE.search(shown(text, finish))
+    scored_answer = responses.split_response(text, finish).answer
+
+    assert stream_answer(list(text), finish) == scored_answer
+    assert stream_answer([opening, *parts], finish) == scored_answer
+    assert not responses.SIGN_OF_A_TRACE.search(scored_answer)

@@ -4,10 +4,11 @@ import base64
 import contextlib
 import io
 import json
+import queue
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
+from dataclasses import dataclass, field
 
 import openai
 import pytest
@@ -20,9 +21,8 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.inference import local
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.serving import chat_requests, listener
-from sure_pipeline.serving.app import MAX_REQUEST_BYTES, server_for
-from sure_pipeline.serving.deployment import Caps, Deployment
+from sure_pipeline.serving import app, chat_requests, listener
+from sure_pipeline.serving.deployment import Deployment, SamplingCaps
 from sure_pipeline.serving.service import Service
 from tests.support import toy
 from tests.support.services import eventually
@@ -30,224 +30,378 @@ from tests.unit.inference.test_batching import PROMPTS
 
 PAINT = {"role": "user", "content": toy.request("paint", 1)}
 TOOLS = [{"type": "function", "function": {"name": "clock", "parameters": {"type": "object", "properties": {}}}}]
+GATED_CAPS = SamplingCaps()
+SAMPLED = {"temperature": 0.7, "top_p": 0.9}
+# It only keeps a broken test from hanging.
+TIMEOUT_SECONDS = 60
+
+
+@dataclass
+class RunningServer:
+    address: tuple[str, int]
+    service: Service
+
+    @property
+    def url(self):
+        host, port = self.address
+        return f"http://{host}:{port}"
+
+    def get(self, path):
+        return requests.get(self.url + path, timeout=TIMEOUT_SECONDS)
+
+    def chat(self, *messages, headers=None, **options):
+        body = {"messages": messages or [PAINT]} | options
+        return requests.post(f"{self.url}/v1/chat/completions", json=body, headers=headers, timeout=TIMEOUT_SECONDS)
+
+    def metric(self, prefix):
+        """Returns the sum of the series whose names start with `sure_serve_` and this prefix."""
+        lines = self.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"sure_serve_{prefix}"))
+
+    def openai_chat(self):
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0).chat.completions
+
+
+@dataclass
+class ManualSteps:
+    allowed: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+    started: threading.Event = field(default_factory=threading.Event)
+    batch_sizes: list[int] = field(default_factory=list)
+    """One for each step that the model has begun."""
 
 
 @contextlib.contextmanager
-def running(pin, caps=(), max_queue=16, adapter=None, **settings):
-    settings = GenerateConfig(**{"max_new_tokens": 64, "batch_size": 4, "precision": "fp32"} | settings)
-    service = Service(Deployment("sure-1", Checkpoint(pin, adapter), settings, Caps(*caps)))
-    server = server_for(service, max_queue)
-    with listener.listen("127.0.0.1", 0, trust_gateway=False) as port:
-        address = port.getsockname()
-        url = "http://{}:{}".format(*address)
-        (thread := threading.Thread(target=server.run, args=[[port]])).start()
-
-        def post(*messages, headers=None, **more):
-            body = {"messages": messages or [PAINT]} | more
-            return requests.post(f"{url}/v1/chat/completions", json=body, headers=headers, timeout=60)
-
-        def metric(name):
-            lines = requests.get(f"{url}/metrics").text.splitlines()
-            return sum(float(line.split()[-1]) for line in lines if line.startswith(f"sure_serve_{name}"))
-
+def run_server(pin, caps=GATED_CAPS, max_queue=16, **gated_settings):
+    settings = GenerateConfig(max_new_tokens=64, batch_size=4, precision="fp32", **gated_settings)
+    service = Service(Deployment("sure-1", Checkpoint(pin), settings, caps))
+    http_server = app.build_server(service, max_queue)
+    with listener.listen("127.0.0.1", 0, trust_gateway=False) as server_socket:
+        address = server_socket.getsockname()
+        thread = threading.Thread(target=http_server.run, args=[[server_socket]])
+        thread.start()
         try:
-            yield SimpleNamespace(url=url, address=address, post=post, metric=metric, service=service)
+            yield RunningServer(address, service)
         finally:
-            server.should_exit = True
+            http_server.should_exit = True
             thread.join()
             service.deployment.close()
 
 
 @pytest.fixture
 def server(tiny_pin):
-    with running(tiny_pin) as server:
+    with run_server(tiny_pin) as server:
         yield server
 
 
 @pytest.fixture
 def steps(monkeypatch, encoder):
     """The model never ends its answer, and takes a step only when the test allows one."""
-    words = encoder.tokenizer.encode(toy.nonsense(0, 200), add_special_tokens=False)
-    steps = SimpleNamespace(allowed=threading.Semaphore(0), rows=[])
+    tokens = encoder.tokenizer.encode(toy.nonsense(0, 200), add_special_tokens=False)
+    steps = ManualSteps()
 
     def next_tokens(logits, *_):
-        steps.rows.append(len(logits))
-        assert steps.allowed.acquire(timeout=60)
-        return torch.full((len(logits), 1), words[len(steps.rows) % len(words)])
+        steps.batch_sizes.append(len(logits))
+        steps.started.set()
+        assert steps.allowed.acquire(timeout=TIMEOUT_SECONDS)
+        token = tokens[len(steps.batch_sizes) % len(tokens)]
+        return torch.full((len(logits), 1), token)
 
     monkeypatch.setattr(local, "next_tokens", next_tokens)
     return steps
 
 
-def content(reply):
+def read_answer(reply):
     assert reply.status_code == 200, reply.text
     return reply.json()["choices"][0]["message"]["content"]
 
 
-def pictured(data, count=1):
-    image = {"type": "image_url", "image_url": {"url": data}}
-    return {"role": "user", "content": [*[image] * count, {"type": "text", "text": PAINT["content"]}]}
+def read_answer_and_usage(reply):
+    return read_answer(reply), reply.json()["usage"]
 
 
-def data_url(image):
-    image.save(file := io.BytesIO(), "PNG")
+def user_message(content):
+    return {"role": "user", "content": content}
+
+
+def image_part(url):
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def message_with_images(url, count=1):
+    images = [image_part(url)] * count
+    return user_message([*images, {"type": "text", "text": PAINT["content"]}])
+
+
+def to_data_url(image):
+    file = io.BytesIO()
+    image.save(file, "PNG")
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
+def to_message(prompt):
+    [turn] = prompt
+    parts = []
+    for part in turn.parts:
+        if isinstance(part, str):
+            parts.append({"type": "text", "text": part})
+        else:
+            parts.append(image_part(f"data:;base64,{base64.b64encode(part.read()).decode()}"))
+    return user_message(parts)
+
+
+def send_raw_request(client, body, content_length):
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: a\r\nContent-Length: {content_length}\r\n\r\n"
+    client.sendall(f"{head}{body}".encode())
+
+
 def test_clients_that_share_a_batch_get_what_the_gate_gets(server, tiny_pin):
-    def ask(prompt):
-        [turn] = prompt
-        parts = [
-            {"type": "text", "text": part}
-            if isinstance(part, str)
-            else {"type": "image_url", "image_url": {"url": f"data:;base64,{base64.b64encode(part.read()).decode()}"}}
-            for part in turn.parts
-        ]
-        return content(server.post({"role": "user", "content": parts}))
+    messages = [to_message(prompt) for prompt in PROMPTS]
 
     with ThreadPoolExecutor(8) as clients:
-        served = list(clients.map(ask, PROMPTS))
+        served = [read_answer(reply) for reply in clients.map(server.chat, messages)]
+
     gated = complete(local.LocalModel(Checkpoint(tiny_pin), 1, "fp32"), PROMPTS, 64, "test")
-    assert served == [each.text for each in gated] and len(set(served)) > 1
+    assert served == [completion.text for completion in gated]
+    assert len(set(served)) > 1
 
 
 @pytest.mark.parametrize(
-    ("gated", "caps", "asked", "used"),
+    ("gated", "caps", "requested", "used"),
     [
-        ({}, (), {"temperature": 1.5, "top_p": 1}, "temperature=0, top_p=1"),
-        ({"temperature": 0.7, "top_p": 0.9}, (), {"temperature": 2, "top_p": 1}, "temperature=0.7, top_p=0.9"),
-        ({"temperature": 0.7, "top_p": 0.9}, (), {"temperature": 0.2, "top_p": 0.5}, "temperature=0.2, top_p=0.5"),
-        ({"temperature": 0.7, "top_p": 0.9}, (1.0, 0.95), {"temperature": 2, "top_p": 1}, "temperature=1, top_p=0.95"),
-        ({}, (2.0,), {}, "temperature=0, top_p=1"),
+        ({}, GATED_CAPS, {"temperature": 1.5, "top_p": 1}, "temperature=0, top_p=1"),
+        (SAMPLED, GATED_CAPS, {"temperature": 2, "top_p": 1}, "temperature=0.7, top_p=0.9"),
+        (SAMPLED, GATED_CAPS, {"temperature": 0.2, "top_p": 0.5}, "temperature=0.2, top_p=0.5"),
+        (SAMPLED, SamplingCaps(1.0, 0.95), {"temperature": 2, "top_p": 1}, "temperature=1, top_p=0.95"),
+        ({}, SamplingCaps(temperature=2.0), {}, "temperature=0, top_p=1"),
     ],
 )
-def test_sampling_is_capped_at_what_was_gated_and_the_header_says_so(tiny_pin, gated, caps, asked, used):
-    with running(tiny_pin, caps, **gated) as server:
-        assert {server.post(stream=each, **asked).headers["x-sure-sampling"] for each in (False, True)} == {used}
+def test_sampling_is_capped_at_what_was_gated_and_the_header_says_so(tiny_pin, gated, caps, requested, used):
+    with run_server(tiny_pin, caps, **gated) as server:
+        whole = server.chat(stream=False, **requested)
+        streamed = server.chat(stream=True, **requested)
+
+    assert whole.headers["x-sure-sampling"] == used
+    assert streamed.headers["x-sure-sampling"] == used
 
 
 def test_only_an_operator_lets_a_client_draw_other_answers(server, tiny_pin):
-    def drawn(server, **more):
-        unsure = {"role": "user", "content": "zzzz"}
-        return {content(server.post(unsure, temperature=2, seed=seed, max_tokens=8, **more)) for seed in range(8)}
+    def draw_answers(server, **options):
+        answers = set()
+        for seed in range(8):
+            reply = server.chat(user_message("zzzz"), temperature=2, seed=seed, max_tokens=8, **options)
+            answers.add(read_answer(reply))
+        return answers
 
-    with running(tiny_pin, [2.0]) as wide:
-        assert len(drawn(wide)) > 1 == len(drawn(server))
-        assert drawn(wide, top_k=1) == drawn(server)
+    capped_answers = draw_answers(server)
+    with run_server(tiny_pin, SamplingCaps(temperature=2.0)) as uncapped_server:
+        uncapped_answers = draw_answers(uncapped_server)
+        top_1_answers = draw_answers(uncapped_server, top_k=1)
+
+    assert len(capped_answers) == 1
+    assert len(uncapped_answers) > 1
+    assert top_1_answers == capped_answers
 
 
-def test_the_openai_client_gets_usage_and_text_when_it_offers_tools(server, encoder):
-    chat = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none", max_retries=0).chat.completions
+def test_the_openai_client_gets_the_same_text_and_usage_whole_or_streamed(server, encoder):
+    chat = server.openai_chat()
+    prompt_tokens = encoder.encode(toy.row(PAINT["content"]).prompt).ids
+    answer_tokens = encoder.tokenizer.encode(f" {toy.HELP}", add_special_tokens=False)
+
+    # Tools that are only offered, and a penalty of 0, change nothing.
     whole = chat.create(model="any", messages=[PAINT], tools=TOOLS, tool_choice="auto", presence_penalty=0)
-    prompt = len(encoder.encode(toy.row(PAINT["content"]).prompt).ids)
-    answer = len(encoder.tokenizer.encode(f" {toy.HELP}", add_special_tokens=False)) + 1
-    assert whole.choices[0].message.content == toy.HELP
-    assert (whole.usage.prompt_tokens, whole.usage.completion_tokens) == (prompt, answer)
     *chunks, last = chat.create(model="any", messages=[PAINT], stream=True, stream_options={"include_usage": True})
-    assert "".join(each.choices[0].delta.content for each in chunks) == toy.HELP
-    assert (last.choices, last.usage) == ([], whole.usage)
-    for choice in ("required", {"type": "function", "function": {"name": "clock"}}):
+
+    assert whole.choices[0].message.content == toy.HELP
+    assert whole.usage.prompt_tokens == len(prompt_tokens)
+    assert whole.usage.completion_tokens == len(answer_tokens) + 1  # The end-of-turn token counts.
+    assert "".join(chunk.choices[0].delta.content for chunk in chunks) == toy.HELP
+    assert last.choices == []
+    assert last.usage == whole.usage
+
+
+def test_a_request_that_requires_a_tool_call_is_refused(server):
+    chat = server.openai_chat()
+    assert chat.create(model="any", messages=[PAINT], tools=TOOLS, tool_choice="auto").choices
+
+    for tool_choice in ("required", {"type": "function", "function": {"name": "clock"}}):
         with pytest.raises(openai.BadRequestError, match="calls no tools"):
-            chat.create(model="any", messages=[PAINT], tools=TOOLS, tool_choice=choice)
+            chat.create(model="any", messages=[PAINT], tools=TOOLS, tool_choice=tool_choice)
 
 
-def test_an_empty_answer_in_the_history_and_loose_base64_read_as_the_clean_forms(server):
-    def seen(*messages):
-        reply = server.post(*messages)
-        return content(reply), reply.json()["usage"]
+def test_a_null_answer_in_the_history_reads_as_an_empty_one(server):
+    with_null = server.chat(PAINT, {"role": "assistant", "content": None}, PAINT)
+    with_empty = server.chat(PAINT, {"role": "assistant", "content": ""}, PAINT)
 
-    assert seen(PAINT, {"role": "assistant", "content": None}, PAINT) == seen(
-        PAINT, {"role": "assistant", "content": ""}, PAINT
-    )
-    head, _, data = data_url(toy.noise(1)).partition(",")
-    wrapped = "\r\n".join(data[start : start + 76] for start in range(0, len(data), 76))
-    for loose in (wrapped, data.rstrip("="), data.replace("+", "-").replace("/", "_")):
-        assert seen(pictured(f"{head},{loose}")) == seen(pictured(f"{head},{data}"))
-    assert server.post(pictured(f"{head},{data[:-400]}")).status_code == 400
+    assert read_answer_and_usage(with_null) == read_answer_and_usage(with_empty)
+
+
+def test_loose_base64_reads_as_the_clean_form_but_a_truncated_image_is_refused(server):
+    header, _, clean = to_data_url(toy.noise(1)).partition(",")
+    wrapped = "\r\n".join(clean[start : start + 76] for start in range(0, len(clean), 76))
+    unpadded = clean.rstrip("=")
+    url_safe = clean.replace("+", "-").replace("/", "_")
+
+    def send_image(data):
+        return server.chat(message_with_images(f"{header},{data}"))
+
+    expected = read_answer_and_usage(send_image(clean))
+    for loose in (wrapped, unpadded, url_safe):
+        assert read_answer_and_usage(send_image(loose)) == expected
+    assert send_image(clean[:-400]).status_code == 400
 
 
 def test_a_request_past_a_limit_is_refused_before_it_reaches_the_model(server, monkeypatch):
-    small = data_url(toy.noise(1))
-    assert content(server.post(pictured(small, 2))) == toy.HELP
-    monkeypatch.setattr(local, "next_tokens", None)
-    for messages, status, cause in (
-        ([{"role": "user", "content": "a" * (chat_requests.MAX_CHARACTERS + 1)}], 400, "100,000 characters"),
-        ([{"role": "user", "content": "bcdf " * 15_000}], 400, "context_length_exceeded"),
-        ([{"role": "user", "content": "a" * MAX_REQUEST_BYTES}], 413, "bytes"),
-        ([PAINT] * (chat_requests.MAX_MESSAGES + 1), 400, "1000"),
-        ([pictured(small, chat_requests.MAX_IMAGES + 1)], 400, "16 images"),
-        ([pictured(data_url(Image.new("1", (11_000, 10_900))))], 400, "pixels"),
-        ([pictured(data_url(Image.new("1", (4500, 4500))), 3)], 400, "pixels"),
-    ):
-        reply = server.post(*messages)
-        assert reply.status_code == status and cause in reply.text, reply.text
+    small_image = to_data_url(toy.noise(1))
+    huge_image = to_data_url(Image.new("1", (11_000, 10_900)))
+    large_image = to_data_url(Image.new("1", (4500, 4500)))
+    assert read_answer(server.chat(message_with_images(small_image, 2))) == toy.HELP
+    monkeypatch.setattr(local, "next_tokens", None)  # Any use of the model would be a 502.
+
+    def assert_refused(messages, status, cause):
+        reply = server.chat(*messages)
+        assert reply.status_code == status, reply.text
+        assert cause in reply.text
+
+    assert_refused([user_message("a" * (chat_requests.MAX_CHARACTERS + 1))], 400, "100,000 characters")
+    assert_refused([user_message("bcdf " * 15_000)], 400, "context_length_exceeded")
+    assert_refused([user_message("a" * app.MAX_REQUEST_BYTES)], 413, "bytes")
+    assert_refused([PAINT] * (chat_requests.MAX_MESSAGES + 1), 400, "1000")
+    assert_refused([message_with_images(small_image, chat_requests.MAX_IMAGES + 1)], 400, "16 images")
+    assert_refused([message_with_images(huge_image)], 400, "pixels")
+    assert_refused([message_with_images(large_image, 3)], 400, "pixels")
 
 
-def test_a_full_queue_answers_429_while_health_and_metrics_answer(tiny_pin, steps):
-    with running(tiny_pin, max_queue=44) as server, ThreadPoolExecutor(48) as clients:
-        replies = [clients.submit(server.post, max_tokens=3, seed=0) for _ in range(48)]
+def test_a_body_that_does_not_arrive_in_time_gets_a_408_and_frees_its_place(server, monkeypatch):
+    monkeypatch.setattr(app, "MAX_UPLOAD_SECONDS", 0)
+
+    with socket.create_connection(server.address, TIMEOUT_SECONDS) as client, client.makefile() as reply:
+        send_raw_request(client, "{", content_length=100)
+        status_line = reply.readline()
+
+    assert status_line.split()[1] == "408"
+    assert server.metric("requests_in_flight") == 0
+
+
+def test_a_full_queue_answers_429_while_health_and_metrics_answer(tiny_pin, steps, encoder):
+    prompt_length = len(encoder.encode(toy.row(PAINT["content"]).prompt).ids)
+    # A batch of 4 and a queue of 44 hold 48 requests.
+    with run_server(tiny_pin, max_queue=44) as server, ThreadPoolExecutor(48) as clients:
+        admitted = [clients.submit(server.chat, max_tokens=3, seed=0) for _ in range(48)]
         eventually(lambda: server.metric("requests_in_flight") == 48)
-        refused = server.post()
-        assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
-        assert requests.get(f"{server.url}/health", timeout=30).status_code == 200
+        # A prompt's tokens are counted once the engine has it. Until then, the engine could not fill its batches.
+        eventually(lambda: server.metric('tokens_total{kind="prompt"}') == 48 * prompt_length)
+
+        refused = server.chat()
+        assert refused.status_code == 429
+        assert refused.headers["retry-after"] == "1"
+        assert server.get("/health").status_code == 200
+
         steps.allowed.release(1000)
-        assert {each.result().status_code for each in replies} == {200} and max(steps.rows) == 4
-        assert server.post(max_tokens=3).status_code == 200
+        assert {future.result().status_code for future in admitted} == {200}
+        assert max(steps.batch_sizes) == 4
+        assert server.chat(max_tokens=3).status_code == 200
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_client_that_hangs_up_stops_the_work(server, steps, stream):
+def test_a_client_that_hangs_up_stops_the_work(server, steps, stream, monkeypatch):
+    cancel_events = queue.SimpleQueue()
+    real_answer = server.service.deployment.answer
+
+    def answer(request, sampling, cancelled):
+        cancel_events.put(cancelled)
+        return real_answer(request, sampling, cancelled)
+
+    monkeypatch.setattr(server.service.deployment, "answer", answer)
     body = json.dumps({"messages": [PAINT], "stream": stream})
+
     with socket.create_connection(server.address) as client:
-        client.sendall(f"POST /v1/chat/completions HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n\r\n".encode())
-        client.sendall(body.encode())
-        eventually(lambda: steps.rows)
-    # Each look at the metrics allows one more step, of the 64 that the answer would take.
-    eventually(lambda: steps.allowed.release() or server.metric("requests_in_flight") == 0)
-    assert len(steps.rows) < 32 and server.metric('requests_total{status="499"}') == 1
+        send_raw_request(client, body, content_length=len(body))
+        assert steps.started.wait(TIMEOUT_SECONDS)
+    assert cancel_events.get().wait(TIMEOUT_SECONDS)
+    steps.allowed.release(64)  # Enough for the whole answer.
+    eventually(lambda: server.metric("requests_in_flight") == 0)
+
+    assert len(steps.batch_sizes) == 1
+    assert server.metric('requests_total{status="499"}') == 1
 
 
 def test_a_batch_that_fails_is_an_error_and_the_next_is_served(server, monkeypatch, capsys):
-    def fail(*_):
+    def run_out_of_memory(*_):
         raise MemoryError(PAINT["content"])
 
     with monkeypatch.context() as patch:
-        patch.setattr(local, "next_tokens", fail)
-        assert server.post().status_code == 502
-        streamed = server.post(stream=True).text
-        assert "server_error" in streamed and "[DONE]" not in streamed
-    assert content(server.post()) == toy.HELP and PAINT["content"] not in capsys.readouterr().err
+        patch.setattr(local, "next_tokens", run_out_of_memory)
+        whole = server.chat()
+        streamed = server.chat(stream=True)
+
+    assert whole.status_code == 502
+    assert "server_error" in streamed.text
+    assert "[DONE]" not in streamed.text
+    assert read_answer(server.chat()) == toy.HELP
+    assert PAINT["content"] not in capsys.readouterr().err
 
 
-def test_metrics_count_requests_and_hold_none_of_their_text(server):
-    usage = server.post(model="private name").json()["usage"]
-    server.post(n=2)
-    assert [server.metric(f'requests_total{{status="{status}"}}') for status in (200, 400)] == [1, 1]
-    assert (server.metric("tokens_total"), server.metric("first_token_seconds_count")) == (usage["total_tokens"], 1)
-    shown = requests.get(f"{server.url}/metrics").text
-    assert not any(word in shown for word in ("private", "brush", *PAINT["content"].split()))
+def test_an_unexpected_error_is_a_500_that_logs_nothing_of_the_request(server, monkeypatch, capsys):
+    def fail(*_):
+        raise ValueError(PAINT["content"])
+
+    monkeypatch.setattr(server.service.deployment, "answer", fail)
+
+    reply = server.chat()
+
+    assert reply.status_code == 500
+    assert reply.json()["error"]["type"] == "server_error"
+    assert PAINT["content"] not in reply.text + capsys.readouterr().err
+
+
+def test_metrics_count_requests_and_tokens(server):
+    usage = server.chat().json()["usage"]
+    server.chat(n=2)
+
+    assert server.metric('requests_total{status="200"}') == 1
+    assert server.metric('requests_total{status="400"}') == 1
+    assert server.metric("tokens_total") == usage["total_tokens"]
+    assert server.metric("first_token_seconds_count") == 1
+
+
+def test_metrics_hold_no_text_of_a_request_or_its_answer(server):
+    assert "brush" in read_answer(server.chat(model="private name"))
+    server.chat(n=2)
+
+    metrics = server.get("/metrics").text
+
+    for word in ("private", "brush", *PAINT["content"].split()):
+        assert word not in metrics
 
 
 def test_a_key_guards_the_model_but_not_the_probes(server, monkeypatch):
     monkeypatch.setenv("SURE_API_KEY", "right\n")
-    given = ("", "Bearer", "Bearer wrong", "Bearer é", "Basic right", "Bearer right")
-    assert [server.post(headers={"Authorization": each}).status_code for each in given] == [401] * 5 + [200]
-    statuses = [requests.get(server.url + path).status_code for path in ("/v1/models", "/health", "/metrics")]
-    assert statuses == [401, 200, 200]
+
+    for wrong in ("", "Bearer", "Bearer wrong", "Bearer é", "Basic right"):
+        assert server.chat(headers={"Authorization": wrong}).status_code == 401
+    assert server.chat(headers={"Authorization": "Bearer right"}).status_code == 200
+    assert server.get("/v1/models").status_code == 401
+    assert server.get("/health").status_code == 200
+    assert server.get("/metrics").status_code == 200
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", ""])
 def test_off_loopback_it_needs_a_key_or_a_gateway(host, monkeypatch):
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: "listening")
+
     monkeypatch.setenv("SURE_API_KEY", " ")
     with pytest.raises(InputError, match="SURE_API_KEY"):
         listener.listen(host, 0, trust_gateway=False)
     assert listener.listen(host, 0, trust_gateway=True) == "listening"
+
     monkeypatch.setenv("SURE_API_KEY", "right")
     assert listener.listen(host, 0, trust_gateway=False) == "listening"
 
 
 def test_a_withdrawn_version_answers_nobody(server):
-    assert content(server.post()) == toy.HELP
+    assert read_answer(server.chat()) == toy.HELP
+
     server.service.withdrawn = True
-    assert server.post().status_code == requests.get(f"{server.url}/health").status_code == 503
+
+    assert server.chat().status_code == 503
+    assert server.get("/health").status_code == 503

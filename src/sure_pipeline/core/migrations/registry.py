@@ -1,0 +1,62 @@
+"""Upgrades the registered versions that earlier releases stored. Their files are checksummed, and never rewritten."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from sure_pipeline.core.errors import InputError
+
+
+def upgrade_version_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """Returns a version's MLflow tags, with an empty digest of its checksums if it recorded none.
+
+    Such a version can be listed, but it passes no check of its files.
+    """
+    return {"sure.contents": "", **tags}
+
+
+def upgrade_provenance(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns a version's `run.json`, with None for what its release did not record, such as a parent."""
+    return {"base": None, "parent": None, "code_version": None, **stored}
+
+
+def upgrade_train_settings(stored: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the `train` settings of a version, filled in with those that its release did not have.
+
+    Args:
+        stored: The settings that the version recorded.
+        current: The settings of this run. One that did not exist yet is taken to agree with them.
+    """
+    return {**current, **stored}
+
+
+def require_outcomes(version: int, files: Collection[str]) -> None:
+    """Refuses a version from a release that stored only its rates, and not the outcome of each item.
+
+    Args:
+        version: The version's number.
+        files: The names of its files.
+    """
+    if "gate/answers.jsonl" not in files:
+        raise InputError(
+            f"Version {version} is from a release that kept no outcomes. `sure models history` has its rates, "
+            f"and `sure gate --model {version}` sets its answers beside the champion's."
+        )
+
+
+def find_data_store(repo: Any, listing_md5: str) -> Any:
+    """Returns the DVC object store that holds a version's training data.
+
+    Earlier releases left the data in DVC's own storage, where it stays until `lineage.protect` has copied it.
+
+    Args:
+        repo: A DVC repository whose default remote is today's store. Its remote `shared`, if any, is the workspace's.
+        listing_md5: The hash of the data set's list of files.
+    """
+    current_store = repo.cloud.get_remote_odb()
+    if "shared" in repo.config["remote"]:
+        earlier_store = repo.cloud.get_remote_odb("shared")
+    else:
+        earlier_store = repo.cache.local
+    if not current_store.exists(listing_md5) and earlier_store.exists(listing_md5):
+        return earlier_store
+    return current_store
