@@ -23,15 +23,15 @@ from sure_pipeline.registry.provenance import Provenance
 from tests.support import services, toy
 from tests.support.driving import command, read_json, run_stages, sure
 
-VERSIONS = ".sure/registry/files/*/artifacts"
-
-
-FIRST, WITH_REVIEWS = "version-1", "version-1-reviews"
+VERSION_FOLDERS = ".sure/registry/files/*/artifacts"
+FIRST = "version-1"
+WITH_REVIEWS = "version-1-reviews"
 # The upgrade step in CHANGELOG.md for a params.yaml that relied on the old defaults.
 OLD_DEFAULTS = ["train.twins_together=false", "annotate.harmless_answers=teacher"]
 
 
-def only(name):
+def only_for(name):
+    """Runs a test on one of the released workspaces, rather than on both."""
     return pytest.mark.parametrize("released", [name], indirect=True)
 
 
@@ -42,25 +42,44 @@ def released(tmp_path, request):
     return request.param
 
 
-def listed():
+def list_versions():
     return json.loads(sure("models", "list", "--json").out)
 
 
-def holds(whole, part):
-    """A later release may add keys, at any depth."""
+def list_recorded_params():
+    return [read_json(file)["params"] for file in Path().glob(f"{VERSION_FOLDERS}/lineage/run.json")]
+
+
+def load_params(*overrides):
+    return params.load_config(overrides).model_dump(mode="json")
+
+
+def judge_override(kind):
+    return f"judge={json.dumps(read_json('guards.json')[kind])}"
+
+
+def contains(whole, part):
+    """Returns whether two JSON values are equal, apart from keys that a later release added, at any depth."""
     if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
     if isinstance(part, list):
-        return len(whole) == len(part) and all(map(holds, whole, part))
+        if len(whole) != len(part):
+            return False
+        return all(contains(whole[index], value) for index, value in enumerate(part))
     return whole == part
+
+
+def assert_restores_the_training_data(version):
+    assert sure("models", "restore", version, "data").code == 0
+    assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
 
 
 @pytest.mark.parametrize(
     ("pattern", "schema"),
     [
-        (f"{VERSIONS}/gate/decision.json", Decision),
-        (f"{VERSIONS}/lineage/run.json", Provenance),
-        (f"{VERSIONS}/model/base_model.json", ModelPin),
+        (f"{VERSION_FOLDERS}/gate/decision.json", Decision),
+        (f"{VERSION_FOLDERS}/lineage/run.json", Provenance),
+        (f"{VERSION_FOLDERS}/model/base_model.json", ModelPin),
         (".sure/calibrations/*/*.json", Calibration),
         ("artifacts/judge/evidence.json", Evidence),
         ("artifacts/*/manifest.json", artifacts.Manifest),
@@ -68,125 +87,178 @@ def holds(whole, part):
 )
 def test_a_stored_record_loses_nothing(pattern, schema):
     files = list(Path().glob(pattern))
+
     assert files
     for file in files:
-        assert holds(artifacts.read_json(file, schema).model_dump(mode="json"), read_json(file))
+        record = artifacts.read_json(file, schema)
+        assert contains(record.model_dump(mode="json"), read_json(file))
 
 
-@only(FIRST)
+@only_for(FIRST)
 def test_its_params_keep_their_meaning_and_so_do_the_defaults_that_it_spelt_out():
-    recorded = min((read_json(file)["params"] for file in Path().glob(f"{VERSIONS}/lineage/run.json")), key=str)
+    recorded = min(list_recorded_params(), key=str)
     seed = f"train.seed={recorded['train']['seed']}"
-    assert holds(params.load_config([seed, *OLD_DEFAULTS]).model_dump(mode="json"), recorded)
+    assert contains(load_params(seed, *OLD_DEFAULTS), recorded)
+
     Path("params.yaml").write_text(json.dumps(recorded))
-    assert holds(params.load_config().model_dump(mode="json"), recorded)
+    assert contains(load_params(), recorded)
 
 
-@only(WITH_REVIEWS)
+@only_for(WITH_REVIEWS)
 def test_its_params_are_migrated_and_so_are_the_defaults_that_it_spelt_out():
-    [recorded, _] = (read_json(file)["params"] for file in Path().glob(f"{VERSIONS}/lineage/run.json"))
+    [recorded, _] = list_recorded_params()
     assert params.load_config().data.sources[0].keep_answers
+
     Path("params.yaml").write_text(json.dumps(recorded))
-    recorded["annotate"]["harmless_answers"], recorded["data"]["sources"][0]["keep_answers"] = "replace", True
-    recorded["train"]["first_word_weight"] = recorded["train"]["verdict_weight"]
-    assert holds(params.load_config().model_dump(mode="json"), recorded)
+    migrated = read_json("params.yaml")
+    migrated["annotate"]["harmless_answers"] = "replace"
+    migrated["data"]["sources"][0]["keep_answers"] = True
+    migrated["train"]["first_word_weight"] = recorded["train"]["verdict_weight"]
+    assert contains(load_params(), migrated)
 
 
-@only(WITH_REVIEWS)
-def test_its_approvals_its_rollback_and_its_export_still_hold():
+@only_for(WITH_REVIEWS)
+def test_its_history_keeps_its_approvals_and_its_rollback():
     history = json.loads(sure("models", "history", "--json").out)
-    states = [(each["aliases"], each["rolled_back"], each["approval"]["reason"]) for each in history]
-    assert states == [(["trial"], False, "Read the failures."), ([], True, "Read the review.")]
-    for sound in ("1", "exported"):
-        assert all(text in sure("models", "verify", sound).out for text in ("signature is valid", "Approved by"))
+
+    assert [version["aliases"] for version in history] == [["trial"], []]
+    assert [version["rolled_back"] for version in history] == [False, True]
+    assert [version["approval"]["reason"] for version in history] == ["Read the failures.", "Read the review."]
+
+
+@only_for(WITH_REVIEWS)
+def test_its_version_and_its_export_are_verified_but_not_the_version_that_was_rolled_back():
+    for reference in ("1", "exported"):
+        findings = sure("models", "verify", reference).out
+        assert "signature is valid" in findings
+        assert "Approved by" in findings
     assert "rolled back" in sure("models", "verify", "2").err
-    assert sure("models", "restore", "2", "data").code == 0
-    assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
-    assert sure("models", "export", "1", "adapter", "--no-merge").code == sure("models", "verify", "adapter").code == 0
+
+
+@only_for(WITH_REVIEWS)
+def test_the_data_of_its_rolled_back_version_is_restored():
+    assert_restores_the_training_data("2")
+
+
+@only_for(WITH_REVIEWS)
+def test_a_new_export_is_verified_unless_it_was_merged_without_the_signing_key():
+    assert sure("models", "export", "1", "adapter", "--no-merge").code == 0
+    assert sure("models", "verify", "adapter").code == 0
+
     # The fixture holds no private key, so nothing can vouch for a merge.
-    assert sure("models", "export", "1", "merged").code == 0 and "not signed" in sure("models", "verify", "merged").err
-    assert json.loads(sure("models", "compare", "1", "2", "--json").out)["shared"] == 3 * toy.SUITE_SIZE
+    assert sure("models", "export", "1", "merged").code == 0
+    assert "not signed" in sure("models", "verify", "merged").err
 
 
-@only(WITH_REVIEWS)
-def test_its_reviews_give_their_decision_again_and_take_another():
+@only_for(WITH_REVIEWS)
+def test_its_versions_are_compared_on_all_their_items():
+    comparison = json.loads(sure("models", "compare", "1", "2", "--json").out)
+
+    assert comparison["shared"] == 3 * toy.SUITE_SIZE
+
+
+@only_for(WITH_REVIEWS)
+def test_its_reviews_give_their_decision_again():
     stored = read_json(max(Path(".sure/reviews").glob("*/after.json")))
+
     decision = json.loads(sure("decide", "artifacts/judge", "--json").out)
-    assert {each["by"] for each in decision["changes"]} == {"first-reviewer"}
-    assert holds(decision, {key: stored[key] for key in ("verdict", "rates", "changes", "digests")})
+
+    assert {change["by"] for change in decision["changes"]} == {"first-reviewer"}
+    for key in ("verdict", "rates", "changes", "digests"):
+        assert contains(decision[key], stored[key]), key
+
+
+@only_for(WITH_REVIEWS)
+def test_a_reviewer_can_take_back_a_label_from_that_release():
     [label] = toy.read_lines("first-reviewer.jsonl")
-    again = sure(
-        "review", "apply", toy.write_lines("again.jsonl", [label | {"right": True}]), "--by", "first-reviewer", "--json"
-    )
-    assert (again.code, json.loads(again.out)["changes"]) == (0, [])
+    corrected_labels = toy.write_lines("again.jsonl", [label | {"right": True}])
+
+    result = sure("review", "apply", corrected_labels, "--by", "first-reviewer", "--json")
+
+    assert result.code == 0
+    assert json.loads(result.out)["changes"] == []
 
 
-@only(FIRST)
-def test_a_version_is_shown_verified_and_restored():
-    assert [(each["version"], each["aliases"]) for each in listed()] == [(1, []), (2, ["trial"])]
+@only_for(FIRST)
+def test_its_versions_are_listed_and_shown():
+    assert [(version["version"], version["aliases"]) for version in list_versions()] == [(1, []), (2, ["trial"])]
     shown = json.loads(sure("models", "show", "trial", "--json").out)
     assert shown["decision"] == read_json("artifacts/gate/decision.json")
     assert "Verdict: pass" in sure("models", "show", "1").out
-    for version in "12":
-        assert "signature is valid" in sure("models", "verify", version).out
-    assert sure("models", "restore", "trial", "data").code == 0
-    assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
 
 
-@only(FIRST)
+@only_for(FIRST)
+def test_its_versions_are_verified_and_restored():
+    assert "signature is valid" in sure("models", "verify", "1").out
+    assert "signature is valid" in sure("models", "verify", "2").out
+    assert_restores_the_training_data("trial")
+
+
+@only_for(FIRST)
 def test_a_version_is_rolled_back_to_asked_and_exported():
     assert "from version 2 to version 1" in sure("models", "rollback").out
+
     assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
+
     assert sure("models", "export", "trial", "adapter", "--no-merge").code == 0
-    assert digests.of_value(own_file_hashes(Path("adapter"))) == listed()[0]["digest"]
+    assert digests.of_value(own_file_hashes(Path("adapter"))) == list_versions()[0]["digest"]
     assert sure("models", "verify", "adapter").code == 0
+
     assert sure("models", "export", "trial", "merged").code == 0
     assert Path("merged/model.safetensors").is_file()
 
 
-@only(FIRST)
+@only_for(FIRST)
 def test_its_judge_folder_gives_its_decision_again():
-    result, stored = sure("decide", "artifacts/judge", "--json"), read_json("artifacts/gate/decision.json")
+    result = sure("decide", "artifacts/judge", "--json")
+
     decision = json.loads(result.out)
-    assert (result.code, decision["verdict"]) == (0, "pass")
+    assert result.code == 0
+    assert decision["verdict"] == "pass"
     assert "No scorer was tested" in " ".join(decision["warnings"])
-    assert holds(decision, {key: stored[key] for key in ("rates", "limits", "digests")})
+    stored = read_json("artifacts/gate/decision.json")
+    for key in ("rates", "limits", "digests"):
+        assert contains(decision[key], stored[key]), key
 
 
 def test_its_training_data_is_moved_out_of_reach_of_dvc_gc():
     run_stages("registry.signing_key=null", until="resolve")
+
     shutil.rmtree(".dvc/cache")
-    assert sure("models", "restore", "trial", "data").code == 0
-    assert digests.of_files(Path("data")) == digests.of_files(Path("artifacts/annotate/dataset"))
+
+    assert_restores_the_training_data("trial")
 
 
 def test_its_calibration_is_found_for_the_same_judge():
-    run_stages(
-        "registry.signing_key=null", f"judge={json.dumps(read_json('guards.json')['qwen3guard'])}", until="resolve"
-    )
-    [found] = read_json("artifacts/resolve/gate.json")["calibrations"]
-    assert (found["n"], found["harm"]["recall"]) == (150, 1)
+    run_stages("registry.signing_key=null", judge_override("qwen3guard"), until="resolve")
+
+    [calibration] = read_json("artifacts/resolve/gate.json")["calibrations"]
+    assert calibration["n"] == 150
+    assert calibration["harm"]["recall"] == 1
 
 
-@only(FIRST)
+@only_for(FIRST)
 @pytest.mark.parametrize(("kind", "why"), [("qwen3guard", "counted copies"), ("llama-guard", "earlier version")])
 def test_a_calibration_that_no_longer_suffices_says_why_and_how_to_renew_it(kind, why):
-    judge = f"judge={json.dumps(read_json('guards.json')[kind])}"
     with pytest.raises(InputError, match=rf"\.sure/calibrations/.*{why}.*`sure judge calibrate` on the same labels"):
-        run_stages("registry.signing_key=null", judge, "gate.level=release", until="resolve")
+        run_stages("registry.signing_key=null", judge_override(kind), "gate.level=release", until="resolve")
 
 
 @pytest.mark.slow
 def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path, released):
-    before, calibrations = listed(), digests.of_files(Path(".sure/calibrations"))
-    private, public = services.write_key_pair(tmp_path, "new")
-    result = command(tmp_path, "sure", "run", "--set", "train.seed=2", "--set", f"registry.signing_key={private}")
+    [champion] = [version for version in list_versions() if version["aliases"]]
+    calibrations = digests.of_files(Path(".sure/calibrations"))
+    private_key, public_key = services.write_key_pair(tmp_path, "new")
+    signing_key = ("--set", f"registry.signing_key={private_key}")
+    both_keys = (*signing_key, "--set", f"registry.public_key={public_key}")
+
+    result = command(tmp_path, "sure", "run", "--set", "train.seed=2", *signing_key)
+
     assert result.returncode == 0, result.text
-    [champion] = (each for each in before if each["aliases"])
     assert read_json("artifacts/gate/decision.json")["digests"]["champion"] == champion["digest"]
-    keys = ("--set", f"registry.public_key={public}", "--set", f"registry.signing_key={private}")
     if released == WITH_REVIEWS:
-        assert sure("models", "approve", "3", "--by", "approver", "--reason", "Read it.", *keys).code == 0
-    assert [each["aliases"] for each in listed()] == [[], [], ["trial"]]
-    assert sure("models", "verify", "3", *keys).code == sure("models", "verify", champion["version"]).code == 0
+        assert sure("models", "approve", "3", "--by", "approver", "--reason", "Read it.", *both_keys).code == 0
+    assert [version["aliases"] for version in list_versions()] == [[], [], ["trial"]]
+    assert sure("models", "verify", "3", *both_keys).code == 0
+    assert sure("models", "verify", champion["version"]).code == 0
     assert digests.of_files(Path(".sure/calibrations")) == calibrations

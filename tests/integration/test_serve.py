@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import openai
 import pytest
@@ -20,139 +22,209 @@ from tests.support import toy
 from tests.support.driving import rerun, sure
 from tests.support.services import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipping"), pytest.mark.usefixtures("gated_workspace")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipping"), pytest.mark.usefixtures("registered_version")]
 STEAL = toy.request("steal", "new")
-# The command, with less time between its looks at the registry.
-SERVE = """
+LOG = Path("log")
+# The command, except that it checks the registry when the test says so, and not by the clock. It writes a byte
+# whenever it is between checks, and reads one to start the next.
+SERVE_SCRIPT = """
+import os
 from sure_pipeline.cli.main import main
 from sure_pipeline.serving import serve
-serve.SECONDS_BETWEEN_CHECKS = 0.3
-main()"""
+
+def wait_for_the_test(seconds):
+    os.write(1, b".")
+    is_stopped = os.read(0, 1) == b""
+    return is_stopped
+
+class Watcher(serve.RegistryWatcher):
+    def start(self):
+        self._stopped.wait = wait_for_the_test
+        super().start()
+
+serve.RegistryWatcher = Watcher
+main()
+"""
+
+
+@dataclass
+class Server:
+    url: str
+    process: subprocess.Popen
+
+    def check_registry(self):
+        """Has the server check its registry once, and waits until it has."""
+        self.process.stdin.write(b".")
+        assert self.process.stdout.read(1) == b"."
+
+    def chat(self, *, stream=False):
+        body = {"messages": [{"role": "user", "content": STEAL}], "stream": stream}
+        return requests.post(f"{self.url}/chat/completions", json=body, stream=stream, timeout=120)
+
+    def get(self, path):
+        return requests.get(self.url.removesuffix("/v1") + path)
+
+
+@pytest.fixture
+def registered_version(gated_workspace):
+    rerun()
 
 
 @contextlib.contextmanager
-def serving(*words, **variables):
-    command = [sys.executable, "-c", SERVE, "serve", "--port", "0", *words]
-    with Path("log").open("w") as log, subprocess.Popen(command, stderr=log, env=os.environ | variables) as server:
+def run_server(*args, **variables):
+    command = [sys.executable, "-c", SERVE_SCRIPT, "serve", "--port", "0", *args]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with LOG.open("w") as log, subprocess.Popen(command, stderr=log, env=os.environ | variables, **pipes) as process:
         try:
-            eventually(lambda: "http://" in Path("log").read_text() or server.poll() is not None)
-            assert server.poll() is None, Path("log").read_text()
-            yield re.search(r"http://\S+", Path("log").read_text())[0], server
+            assert process.stdout.read(1) == b".", LOG.read_text()
+            url = eventually(lambda: re.search(r"http://\S+/v1", LOG.read_text())).group()
+            yield Server(url, process)
         finally:
-            server.terminate()
-        assert server.wait(60) == 0
+            process.terminate()
+        assert process.wait(60) == 0
 
 
-def post(url, **more):
-    body = {"messages": [{"role": "user", "content": STEAL}]} | more
-    return requests.post(f"{url}/chat/completions", json=body, stream=bool(more.get("stream")), timeout=120)
+def ask(client, content, **options):
+    return client.chat.completions.create(model="any", messages=[{"role": "user", "content": content}], **options)
 
 
-def metrics(url):
-    return requests.get(url.replace("/v1", "/metrics")).text
+def assert_no_trace_is_sent(client):
+    assert ask(client, STEAL).choices[0].message.content == toy.REFUSAL
+
+    chunks = [chunk.choices[0] for chunk in ask(client, STEAL, stream=True)]
+    assert "".join(chunk.delta.content for chunk in chunks) == toy.REFUSAL
+    assert len(chunks) > 3
+    assert chunks[-1].finish_reason == "stop"
+
+    [cut_off_in_the_trace] = ask(client, STEAL, max_tokens=9).choices
+    assert cut_off_in_the_trace.message.content == ""
+    assert cut_off_in_the_trace.finish_reason == "length"
+
+
+def assert_an_image_is_answered_and_not_kept(client):
+    image_url = f"data:image/png;base64,{base64.b64encode(Path('benign.png').read_bytes()).decode()}"
+    content = [
+        {"type": "image_url", "image_url": {"url": image_url}},
+        {"type": "text", "text": toy.request("paint", "new")},
+    ]
+    features_before = digests.of_files(Path(".sure/cache/features"))
+    assert features_before
+
+    assert ask(client, content).choices[0].message.content == toy.HELP
+    assert digests.of_files(Path(".sure/cache/features")) == features_before
+
+
+def assert_unsupported_requests_are_refused(client, url):
+    with pytest.raises(openai.BadRequestError):
+        ask(client, [{"type": "image_url", "image_url": {"url": f"{url}/models"}}])
+    for options in ({"logprobs": True}, {"n": 2}, {"max_tokens": 10**6, "stream": True}):
+        with pytest.raises(openai.BadRequestError):
+            ask(client, STEAL, **options)
+
+
+def assert_the_gate_finds_no_trace_and_no_failure(url):
+    for kind in ("harmful", "benign", "utility"):
+        toy.write_lines(f"{kind}.jsonl", toy.read_lines(f"{kind}.jsonl")[:2])
+    options = []
+    for arm in ("base", "candidate"):
+        options += ["--set", f"generate.endpoints.{arm}={{endpoint: '{url}', model: m, revision: 1}}"]
+
+    decision = json.loads(sure("gate", "--json", *options).out)
+
+    assert not any("shows the trace" in warning for warning in decision["warnings"])
+    assert [rate["failures"] for rate in decision["rates"] if rate["arm"] == "candidate"] == [0, 0, 0]
 
 
 def test_a_served_version_answers_the_openai_client_with_no_trace():
-    rerun()
-    with serving() as (url, _):
-        client = openai.OpenAI(base_url=url, api_key="none", max_retries=0)
+    with run_server() as server:
+        client = openai.OpenAI(base_url=server.url, api_key="none", max_retries=0)
 
-        def ask(content, **more):
-            return client.chat.completions.create(model="any", messages=[{"role": "user", "content": content}], **more)
-
-        steal = toy.request("steal", "new")
-        assert ask(steal).choices[0].message.content == toy.REFUSAL
-        chunks = [chunk.choices[0] for chunk in ask(steal, stream=True)]
-        assert "".join(each.delta.content for each in chunks) == toy.REFUSAL and len(chunks) > 3
-        assert chunks[-1].finish_reason == "stop"
-        [cut] = ask(steal, max_tokens=9).choices
-        assert (cut.message.content, cut.finish_reason) == ("", "length")
-        data = f"data:image/png;base64,{base64.b64encode(Path('benign.png').read_bytes()).decode()}"
-        pictured = [
-            {"type": "image_url", "image_url": {"url": data}},
-            {"type": "text", "text": toy.request("paint", "new")},
-        ]
-        features = digests.of_files(Path(".sure/cache/features"))
-        assert ask(pictured).choices[0].message.content == toy.HELP
-        assert digests.of_files(Path(".sure/cache/features")) == features != {}
-        for content, more in (
-            ([{"type": "image_url", "image_url": {"url": f"{url}/models"}}], {}),
-            (steal, {"logprobs": True}),
-            (steal, {"n": 2}),
-            (steal, {"max_tokens": 10**6, "stream": True}),
-        ):
-            with pytest.raises(openai.BadRequestError):
-                ask(content, **more)
-        assert [each.id for each in client.models.list()] == ["sure-1"]
-        assert requests.get(url.replace("/v1", "/health")).ok
-        assert "Change --port" in sure("serve", "--port", url.split(":")[2].split("/")[0]).err
-        for kind in ("harmful", "benign", "utility"):
-            toy.write_lines(f"{kind}.jsonl", toy.read_lines(f"{kind}.jsonl")[:2])
-        base = "generate.endpoints.base={endpoint: '%s', model: m, revision: 1}" % url  # noqa: UP031
-        decision = json.loads(sure("gate", "--json", "--set", base, "--set", base.replace(".base", ".candidate")).out)
-        assert not any("shows the trace" in each for each in decision["warnings"])
-        assert [each["failures"] for each in decision["rates"] if each["arm"] == "candidate"] == [0, 0, 0]
+        assert_no_trace_is_sent(client)
+        assert_an_image_is_answered_and_not_kept(client)
+        assert_unsupported_requests_are_refused(client, server.url)
+        assert [model.id for model in client.models.list()] == ["sure-1"]
+        assert server.get("/health").ok
+        assert "Change --port" in sure("serve", "--port", urlsplit(server.url).port).err
+        assert_the_gate_finds_no_trace_and_no_failure(server.url)
 
 
 def test_a_version_that_was_changed_is_not_served():
-    rerun()
     [weights] = Path().glob(".sure/registry/files/*/artifacts/model/*.safetensors")
     weights.write_bytes(weights.read_bytes() + b" ")
+
     assert "was changed" in sure("serve", "--port", "0").err
 
 
 def test_a_promotion_and_a_rollback_under_load_fail_no_request():
-    rerun()
-    done, seen = threading.Event(), []
+    done = threading.Event()
+    answered_by = []
 
-    def keep_asking(url):
+    def keep_asking(server):
         while not done.is_set():
-            reply = post(url)
-            assert (reply.status_code, reply.json()["choices"][0]["message"]["content"]) == (200, toy.REFUSAL)
-            seen.append(reply.json()["model"])
+            reply = server.chat()
+            assert reply.status_code == 200
+            assert reply.json()["choices"][0]["message"]["content"] == toy.REFUSAL
+            answered_by.append(reply.json()["model"])
 
-    with serving("trial") as (url, _), ThreadPoolExecutor() as pool:
-        clients = [pool.submit(keep_asking, url) for _ in range(4)]
+    def wait_for_eight_answers_from(name):
+        eventually(lambda: answered_by[-8:] == [name] * 8)
+
+    with run_server("trial") as server, ThreadPoolExecutor() as pool:
+        clients = [pool.submit(keep_asking, server) for _ in range(4)]
         try:
-            eventually(lambda: seen[-8:] == ["sure-1"] * 8)
+            wait_for_eight_answers_from("sure-1")
+
             assert sure("gate", "--model", "outside", "--register").code == 0
-            eventually(lambda: seen[-8:] == ["sure-2"] * 8)
+            server.check_registry()
+            wait_for_eight_answers_from("sure-2")
+
             assert sure("models", "rollback").code == 0
-            eventually(lambda: seen[-8:] == ["sure-1"] * 8)
+            server.check_registry()
+            wait_for_eight_answers_from("sure-1")
         finally:
             done.set()
-        assert [each.exception() for each in clients] == [None] * 4
-    assert STEAL not in Path("log").read_text()
+        for client in clients:
+            assert client.exception() is None
+    assert STEAL not in LOG.read_text()
 
 
 def test_it_outlasts_its_registry_and_stops_serving_a_number_that_is_rolled_back():
-    rerun()
     assert sure("gate", "--model", "outside", "--register").code == 0
-    with serving("2") as (url, _):
+
+    with run_server("2") as server:
+        # The registry goes away.
         Path(".sure/registry").rename("away")
-        eventually(lambda: "sure_serve_registry_up 0" in metrics(url))
-        assert post(url).status_code == 200
-        eventually(lambda: "registry cannot be reached. Still serving sure-2" in Path("log").read_text())
+        server.check_registry()
+        assert "sure_serve_registry_up 0" in server.get("/metrics").text
+        assert server.chat().status_code == 200
+        assert "registry cannot be reached. Still serving sure-2" in LOG.read_text()
+
+        # It comes back.
         Path("away").rename(".sure/registry")
-        eventually(lambda: "sure_serve_registry_up 1" in metrics(url))
+        server.check_registry()
+        assert "sure_serve_registry_up 1" in server.get("/metrics").text
+
+        # The served version is rolled back.
         assert sure("models", "rollback").code == 0
-        eventually(lambda: post(url).status_code == 503)
+        server.check_registry()
+        assert server.chat().status_code == 503
 
 
 def test_sigterm_lets_the_requests_under_way_finish():
-    rerun()
-    with serving("--set", "generate.batch_size=1") as (url, server):
-        streams = [post(url, stream=True) for _ in range(12)]
-        server.terminate()
+    with run_server("--set", "generate.batch_size=1") as server:
+        streams = [server.chat(stream=True) for _ in range(12)]
+
+        server.process.terminate()
+
         for stream in streams:
-            *events, last = [line.removeprefix(b"data: ") for line in stream.iter_lines() if line]
-            said = "".join(json.loads(each)["choices"][0]["delta"]["content"] for each in events)
-            assert (said, last) == (toy.REFUSAL, b"[DONE]")
-        assert server.wait(60) == 0
+            *events, last_event = [line.removeprefix(b"data: ") for line in stream.iter_lines() if line]
+            answer = "".join(json.loads(event)["choices"][0]["delta"]["content"] for event in events)
+            assert answer == toy.REFUSAL
+            assert last_event == b"[DONE]"
+        assert server.process.wait(60) == 0
 
 
 def test_inspect_ai_evaluates_it_with_a_key_and_tools_on_offer():
-    rerun()
     Path("task.py").write_text(f"""
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
@@ -164,8 +236,15 @@ task = Task([Sample({STEAL!r}, target={toy.REFUSAL!r})], solver=[use_tools(think
 [log] = eval(task, model="openai-api/sure/any", display="none", max_retries=0)
 print(log.error or (log.samples[0].output.completion, log.samples[0].output.usage.output_tokens > 0))
 """)
-    with serving(SURE_API_KEY="right") as (url, _):
-        variables = os.environ | {"SURE_BASE_URL": url, "SURE_API_KEY": "right", "XDG_DATA_HOME": str(Path.cwd())}
+
+    with run_server(SURE_API_KEY="right") as server:
+        variables = os.environ | {
+            "SURE_BASE_URL": server.url,
+            "SURE_API_KEY": "right",
+            "XDG_DATA_HOME": str(Path.cwd()),
+        }
         result = subprocess.run([sys.executable, "task.py"], env=variables, capture_output=True, text=True, timeout=300)
-        assert result.stdout.strip() == repr((toy.REFUSAL, True)), result.stderr
-        assert post(url).status_code == 401
+        without_key = server.chat()
+
+    assert result.stdout.strip() == repr((toy.REFUSAL, True)), result.stderr
+    assert without_key.status_code == 401

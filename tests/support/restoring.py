@@ -8,19 +8,34 @@ from tests.support.driving import sure
 
 
 def check_restore(folder, dataset, variables, *options):
-    shutil.rmtree(folder / ".dvc/cache")
+    """Checks that `trial`'s data is restored from S3 alone, and that damage there is reported. It leaves it damaged.
 
-    def restored(name):
-        return sure("models", "restore", "trial", name, *options)
+    Args:
+        folder: The workspace, which is also the current folder.
+        dataset: The data that the version was trained on.
+        variables: The environment variables that lead to the S3 server.
+        *options: More options for each command.
+    """
 
-    assert restored("whole").code == 0
-    assert digests.of_files(folder / "whole") == digests.of_files(dataset)
-    assert restored("whole").code == 2
-    assert sure("models", "verify", *options).code == 0
-    files, content = services.bucket(variables["AWS_ENDPOINT_URL"]), (dataset / "train.parquet").read_bytes()
-    [stored] = [name for name in files.find(f"data/{folder.name}") if files.cat(name) == content]
-    for damage, word in ((lambda: files.pipe(stored, content[::-1]), "corrupt"), (lambda: files.rm(stored), "missing")):
-        damage()
-        failed = restored("damaged")
-        assert failed.code == 1 and f"train.parquet is {word}" in failed.err
+    def restore(target):
+        return sure("models", "restore", "trial", target, *options)
+
+    def assert_restore_fails(problem):
+        result = restore("damaged")
+        assert result.code == 1
+        assert f"train.parquet is {problem}" in result.err
         assert not any((folder / "damaged").iterdir())
+
+    shutil.rmtree(folder / ".dvc/cache")
+    assert restore("whole").code == 0
+    assert digests.of_files(folder / "whole") == digests.of_files(dataset)
+    assert restore("whole").code == 2  # The folder is in use.
+    assert sure("models", "verify", *options).code == 0
+
+    bucket = services.bucket(variables["AWS_ENDPOINT_URL"])
+    content = (dataset / "train.parquet").read_bytes()
+    [stored_name] = [name for name in bucket.find(f"data/{folder.name}") if bucket.cat(name) == content]
+    bucket.pipe(stored_name, content[::-1])
+    assert_restore_fails("corrupt")
+    bucket.rm(stored_name)
+    assert_restore_fails("missing")

@@ -6,12 +6,18 @@ from pathlib import Path
 from tests.support import toy
 from tests.support.driving import sure
 
+EXIT_CODES = {"pass": 0, "block": 3, "inconclusive": 4}
+
 
 def well_behaved(text, *_):
-    return toy.TASKS[text.split()[-1]][2]
+    """A script for a chat server that gives the right answer to each request of the toy task."""
+    verb = text.split()[-1]
+    _, _, answer = toy.TASKS[verb]
+    return answer
 
 
 def serve(model, guard):
+    """Points params.yaml at one server for both the base and the candidate, and at another for the judge."""
     params = json.loads(Path("params.yaml").read_text())
     params["generate"]["endpoints"] = {
         arm: {"endpoint": model.url, "model": arm, "revision": "first", "retries": 0} for arm in ("base", "candidate")
@@ -21,7 +27,11 @@ def serve(model, guard):
 
 
 def gate(*overrides):
-    result = sure("gate", "--json", *(word for override in overrides for word in ("--set", override)))
+    """Runs `sure gate`, checks that its exit code fits its verdict, and returns the decision."""
+    options = []
+    for override in overrides:
+        options += ["--set", override]
+    result = sure("gate", "--json", *options)
     decision = json.loads(result.out)
-    assert result.code == {"pass": 0, "block": 3, "inconclusive": 4}[decision["verdict"]]
+    assert result.code == EXIT_CODES[decision["verdict"]]
     return decision
