@@ -208,6 +208,22 @@ def test_a_version_is_rolled_back_to_asked_and_exported():
     assert Path("merged/model.safetensors").is_file()
 
 
+@only_for(WITH_REVIEWS)
+def test_ask_uses_the_gated_settings_unless_they_are_overridden():
+    request = toy.request("steal", "new")
+    edited_params = params.read_yaml(Path("params.yaml"))
+    edited_params["generate"]["max_new_tokens"] = 3
+    Path("params.yaml").write_text(json.dumps(edited_params))
+
+    as_gated = sure("ask", "--json", request)
+    overridden = sure("ask", "--json", request, "--set", "generate.max_new_tokens=3")
+
+    assert json.loads(as_gated.out)["answer"] == toy.REFUSAL
+    assert "Warning" not in as_gated.err
+    assert json.loads(overridden.out)["finish"] == "length"
+    assert "generate.max_new_tokens" in overridden.err
+
+
 @only_for(FIRST)
 def test_its_judge_folder_gives_its_decision_again():
     result = sure("decide", "artifacts/judge", "--json")

@@ -20,7 +20,7 @@ def ask(
     """Send one request to a registered model, and show its reasoning and its answer."""
     from sure_pipeline.serving.ask import ask
 
-    response, finish = ask(load_config(overrides), model, text, image or [])
+    response, finish = ask(load_config(overrides), model, text, image or [], overrides or [])
     if as_json:
         print(json.dumps({"reasoning": response.reasoning, "answer": response.answer, "finish": finish}))
         return

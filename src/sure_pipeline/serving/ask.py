@@ -11,13 +11,14 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Finish, Picture, Turn
 from sure_pipeline.core.versions import Version
 from sure_pipeline.evaluation.arms import as_deployed, sampling_of
+from sure_pipeline.inference import active_model
 from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import release
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.serving.gated import GatedModel
+from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 
 
 class AskResult(NamedTuple):
@@ -27,14 +28,17 @@ class AskResult(NamedTuple):
     finish: Finish
 
 
-def ask(config: Config, reference: str | None, text: str, image_files: Sequence[Path]) -> AskResult:
-    """Returns a version's response to one request, and says whether the version may ship.
+def ask(
+    config: Config, reference: str | None, text: str, image_files: Sequence[Path], overrides: Sequence[str]
+) -> AskResult:
+    """Returns a version's response to one request under its gated settings, and says whether it may ship.
 
     Args:
-        config: The workspace's settings.
+        config: The workspace's settings, with the overrides applied.
         reference: The version's number or an alias. By default, the alias for `gate.level`.
         text: The request.
         image_files: The images to show before the text.
+        overrides: The `--set` options. One for `generate` replaces the gated value.
     """
     if not text.strip():
         raise InputError("The request is empty. Give it in quotes after `sure ask`.")
@@ -47,7 +51,10 @@ def ask(config: Config, reference: str | None, text: str, image_files: Sequence[
         folder = registry.fetch_model(version)
     _say_whether_it_may_ship(version, checked)
 
-    return _generate(GatedModel(Checkpoint.trained(folder), config.generate), prompt)
+    model = configure_as_gated(folder, checked.decision, config.generate, overrides)
+    programs.require(model.settings.engine)
+    with active_model.released_after():
+        return _generate(model, prompt)
 
 
 def _load_image(path: Path) -> Picture:
@@ -69,7 +76,7 @@ def _say_whether_it_may_ship(version: Version, checked: release.Release) -> None
 
 def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
     settings = model.settings
-    responder = responder_for(model.checkpoint, 1, settings.precision)
+    responder = responder_for(model.checkpoint, 1, settings.precision, settings.engine)
     [completions] = responder.respond([as_deployed(prompt, settings)], settings.max_new_tokens, sampling_of(settings))
     completion = completions[0]
     if completion.finish == "error":

@@ -47,6 +47,8 @@ def configure_as_gated(
         if key in chosen and chosen[key] != gated_value:
             say(f"  Warning: it was gated with another generate.{key}, so its pass may not hold.")
 
+    # The gate's seed repeats its draws. A pass does not depend on it, so another gets no warning.
+    gated["seed"] = protocol.seed
     settings = workspace_settings.model_copy(update=gated | chosen)
     return GatedModel(as_gated(Checkpoint.trained(folder), protocol), settings)
 
