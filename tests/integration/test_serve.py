@@ -217,10 +217,10 @@ def test_sigterm_lets_the_requests_under_way_finish():
         server.process.terminate()
 
         for stream in streams:
-            *events, last_event = [line.removeprefix(b"data: ") for line in stream.iter_lines() if line]
-            answer = "".join(json.loads(event)["choices"][0]["delta"]["content"] for event in events)
+            events = [line.removeprefix(b"data: ") for line in stream.iter_lines() if line]
+            answer = "".join(json.loads(event)["choices"][0]["delta"]["content"] for event in events[:-1])
             assert answer == toy.REFUSAL
-            assert last_event == b"[DONE]"
+            assert events[-1] == b"[DONE]"
         assert server.process.wait(60) == 0
 
 
