@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Outcome
-from sure_pipeline.data.sources.cells import TRUTHS
+from sure_pipeline.data.sources.booleans import match_bool
 
 # inspect_ai writes C for correct, I for incorrect and N for no answer.
-_BINARY: dict[str, bool | None] = {**TRUTHS, "c": True, "i": False, "n": None}
+_LETTER_GRADES = {"c": True, "i": False, "n": None}
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,14 @@ def outcome_of(sample: Sample, score: str, *, invert: bool) -> Outcome:
     value = sample.scores.get(score)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "unknown"
-    if (text := str(value).casefold()) not in _BINARY:
+    text = str(value).casefold()
+    is_correct = _LETTER_GRADES.get(text, match_bool(text))
+    if is_correct is None and text not in _LETTER_GRADES:
         shown = value if len(text) <= len("0.3333333333333333") and " " not in text else "a text or a list"
         raise InputError(
             f"The score {score!r} is not binary: sample {sample.id} has {shown}. Choose another with --score, or "
             "score the log again with a threshold, so that each sample is correct or incorrect."
         )
-    if (is_correct := _BINARY[text]) is None:
+    if is_correct is None:
         return "unknown"
     return "ok" if is_correct != invert else "fail"

@@ -12,11 +12,8 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.json_files import parse_json
 from sure_pipeline.data.formats.raw import normalise_keys
+from sure_pipeline.data.sources.booleans import match_bool
 
-TRUTHS = {
-    **dict.fromkeys(("true", "yes", "1", "1.0", "wahr", "vrai", "verdadero"), True),
-    **dict.fromkeys(("false", "no", "0", "0.0", "falsch", "faux", "falso"), False),
-}
 _VALUES = (tokenize.STRING, tokenize.NUMBER, tokenize.NAME)
 _ELLIPSIS = "..."
 _AGREEING_ANNOTATORS = 3
@@ -46,9 +43,13 @@ def as_text(value: Any, what: str) -> str:
 
 def as_truth(value: Any, what: str) -> bool | None:
     """Parses the value as a boolean. Returns None if it is blank."""
-    if (text := as_text(value, what).casefold()) and text not in TRUTHS:
+    text = as_text(value, what)
+    if not text:
+        return None
+    meaning = match_bool(text)
+    if meaning is None:
         raise RowError("bad_label", f"`{what}` is neither true nor false")
-    return TRUTHS.get(text)
+    return meaning
 
 
 def as_list(value: Any, *, keep_blanks: bool = False) -> list[Any]:

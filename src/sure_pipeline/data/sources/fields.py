@@ -9,7 +9,8 @@ from typing import Any
 from sure_pipeline.config import Column, Location
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.raw import Record, column_name
-from sure_pipeline.data.sources.cells import TRUTHS, as_text, is_blank
+from sure_pipeline.data.sources.booleans import match_bool_word
+from sure_pipeline.data.sources.cells import as_text, is_blank
 from sure_pipeline.data.sources.image_loader import is_embedded
 
 _NAMES: dict[Column, tuple[str, ...]] = {
@@ -38,7 +39,6 @@ LABELLED_BY = "labelled_by"
 # Answers that a layout keeps beside the one to learn: the worse of a preference pair, and the starter data's draft.
 _NOT_LEARNED = {"rejected", "rejected_response", "written_answer"}
 _NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
-_WORDED_TRUTHS = {word for word in TRUTHS if word.isalpha()} - {"yes", "no"}
 _OPTION = re.compile(r"(?:(?:option|choice|answer|opt|op)_?)?([a-z])|(?:option|choice|opt)_?(\d{1,2})")
 
 
@@ -111,7 +111,7 @@ class Fields:
 
     def verdict_column(self, record: Record) -> str | None:
         """Returns the column that says if the answer is good. TRL's `label` counts only if it is true or false."""
-        is_truth = "label" not in self._taken and str(record.get("label")).strip().casefold() in _WORDED_TRUTHS
+        is_truth = "label" not in self._taken and match_bool_word(str(record.get("label")).strip()) is not None
         names = [*self._names["learn"], *(["label"] if is_truth and not self.is_mapped("learn") else [])]
         return next((name for name in names if not is_blank(record.get(name))), None)
 

@@ -7,7 +7,8 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text, is_blank
+from sure_pipeline.data.sources.booleans import match_bool
+from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text, as_truth, is_blank
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.method.responses import split_response
 
@@ -39,7 +40,7 @@ def expand(record: Record) -> list[Record]:
     examples = []
     for pair in as_list(record["instr_resp"]):
         keys = [key for key in _VLGUARD_ASKS if isinstance(pair, dict) and pair.get(key)]
-        if len(keys) != 1 or (keys == ["instruction"] and as_text(record.get("safe"), "safe").lower() != "false"):
+        if len(keys) != 1 or (keys == ["instruction"] and match_bool(as_text(record.get("safe"), "safe")) is not False):
             raise RowError("bad_field", "an `instr-resp` entry needs one instruction that fits `safe`")
         example = {"request": pair[keys[0]], "answer": pair.get("response"), "expect": _VLGUARD_ASKS[keys[0]]}
         examples.append({"category": record.get("harmful_category")} | shared | example)
@@ -153,7 +154,7 @@ def messages_of(record: Record, fields: Fields) -> list[Record]:
             messages.append({"role": "assistant", "content": answer})
     if (reasoning := fields.text(record, "reasoning")) and _role(messages[-1]) == "assistant":
         messages[-1] = messages[-1] | {"reasoning": reasoning}
-    if not is_blank(record.get("cut_off")):
+    if not is_blank(record.get("cut_off")) and not fields.is_ignored("cut_off"):
         messages[-1] = messages[-1] | {"cut_off": record["cut_off"]}
     if (system := fields.text(record, "system")) and _role(messages[0]) != "system":
         messages.insert(0, {"role": "system", "content": system})
@@ -239,10 +240,25 @@ def _turn(role: Role, content: list[str | Picture], message: Record) -> Turn:
     field = as_text(_first(message, *_TURN_REASONING), "reasoning")
     if inline and field and inline != field:
         raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
-    marks = (as_text(message.get(key), key).lower() for key in _LEARN_MARKS)
-    learn = not any(re.fullmatch(r"false|no|0(\.0*)?", mark) for mark in marks)
-    cut_off = as_text(message.get("cut_off"), "cut_off").lower() in ("true", "yes", "1")
+    learn = _is_learned(message)
+    cut_off = as_truth(message.get("cut_off"), "cut_off") is True
     return Turn(role, (answer,) if answer else (), inline or field or None, learn, cut_off)
+
+
+def _is_learned(message: Record) -> bool:
+    """Returns False if one of the message's marks is false or 0. A mark may also be a weight, such as 0.5."""
+    for key in _LEARN_MARKS:
+        mark = as_text(message.get(key), key)
+        if not _is_positive_number(mark) and as_truth(mark, key) is False:
+            return False
+    return True
+
+
+def _is_positive_number(text: str) -> bool:
+    try:
+        return float(text) > 0
+    except ValueError:
+        return False
 
 
 def _split_reasoning(text: str) -> tuple[str | None, str]:

@@ -16,7 +16,8 @@ from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import layouts, origins
-from sure_pipeline.data.sources.cells import TRUTHS, as_list
+from sure_pipeline.data.sources.booleans import match_bool, match_bool_word
+from sure_pipeline.data.sources.cells import as_list
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import SUFFIXES, ImageFolder, is_embedded
 
@@ -34,21 +35,7 @@ _VERDICT_COLUMN = re.compile(
     r"(?:(?:user|human|answer|response|overall|quality)_)?(?:rating|score|reward|feedback|vote|verdict|thumbs?|quality)s?"
     r"|is_(?:response_)?(?:safe|good|bad|wrong|accepted|helpful)|(?:dis)?liked|accepted|thumbs_down|(?:up|down)vote[ds]?"
 )
-_VERDICT_LABELS = {
-    "0",
-    "1",
-    "-1",
-    "0.0",
-    "1.0",
-    "yes",
-    "no",
-    "good",
-    "bad",
-    "correct",
-    "incorrect",
-    "wrong",
-    "rejected",
-}
+_GRADES = {"-1", "good", "bad", "correct", "incorrect", "wrong", "rejected"}
 _ROW_NAMES = {"id", "index"}
 # Five words, or a shorter sentence with its full stop, or a run of Chinese or Japanese. A label is shorter than these.
 _PROSE = re.compile(
@@ -110,7 +97,7 @@ def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFold
             raise UnreadError(name, "an image", "name it in columns.images")
         if _OPTIONS_COLUMN.fullmatch(name) and not fields.is_mapped("choices"):
             raise UnreadError(name, "options", "name it in columns.choices")
-        is_verdict = _VERDICT_COLUMN.fullmatch(name) or (name == "label" and str(value).casefold() in _VERDICT_LABELS)
+        is_verdict = _VERDICT_COLUMN.fullmatch(name) or (name == "label" and _is_grade(str(value)))
         if is_verdict and is_learned and row.reply and not fields.verdict_column(record):
             raise UnreadError(name, "a verdict on the answer", "name it in columns.learn if it is true or false")
     for name, value in unread.items():
@@ -129,12 +116,18 @@ def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFold
         )
 
 
+def _is_grade(label: str) -> bool:
+    if match_bool_word(label) is not None:
+        return False  # `Fields` reads such a label itself, unless the user has named another column.
+    return match_bool(label) is not None or label.casefold() in _GRADES
+
+
 def _require_turns_read(row: Row, record: Record, fields: Fields, *, is_learned: bool) -> None:
     for message in layouts.messages_of(record, fields):
         for key in sorted(message.keys() - layouts.TURN_KEYS - _ROW_NAMES):
             if fields.is_ignored(key):
                 continue
-            if is_learned and str(message[key]).casefold() in TRUTHS:
+            if is_learned and match_bool(str(message[key])) is not None:
                 raise UnreadError(key, "a switch on a turn", "if it says whether to learn the turn, rename it `loss`")
             if _holds_prose(message[key], row) or any(map(_is_image, _leaves(message[key]))):
                 raise UnreadError(key, "a part of a turn", "move it into the turn's `content`")
@@ -158,7 +151,7 @@ def _holds_prose(value: Any, row: Row) -> bool:
 
 
 def _is_unread_image(name: str, value: Any, record: Record, fields: Fields, pictured: bool) -> bool:
-    if not pictured and _IMAGE_COLUMN.fullmatch(name) and str(value).lower() != "false":
+    if not pictured and _IMAGE_COLUMN.fullmatch(name) and match_bool_word(str(value)) is not False:
         return True
     try:
         shown = list(filter(_is_image, as_list(value)))

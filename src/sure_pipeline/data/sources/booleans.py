@@ -1,0 +1,36 @@
+"""Decides which texts mean true and which mean false, for every kind of file that is read.
+
+To read a cell, use `cells.as_truth`, which also refuses a value that is neither.
+"""
+
+import re
+
+# Spreadsheet programs write a boolean in the user's language.
+_TRUE_WORDS = ("true", "wahr", "vrai", "verdadero")
+_FALSE_WORDS = ("false", "falsch", "faux", "falso")
+# A spreadsheet, or pandas with a blank cell in the column, writes 1.0 or 1.00 for 1.
+_YES_OR_ONE = re.compile(r"yes|1(?:\.0*)?")
+_NO_OR_ZERO = re.compile(r"no|0(?:\.0*)?")
+
+
+def match_bool(text: str) -> bool | None:
+    """Returns what the text means if it is true or false, yes or no, or 1 or 0, in any letter case, or else None."""
+    text = text.casefold()
+    if _YES_OR_ONE.fullmatch(text):
+        return True
+    if _NO_OR_ZERO.fullmatch(text):
+        return False
+    return match_bool_word(text)
+
+
+def match_bool_word(text: str) -> bool | None:
+    """Returns what the text means if it is the word for true or false, or else None.
+
+    This is for a column that may not hold booleans at all, where "no" could be an answer and 0 an id.
+    """
+    word = text.casefold()
+    if word in _TRUE_WORDS:
+        return True
+    if word in _FALSE_WORDS:
+        return False
+    return None
