@@ -10,7 +10,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.formats.json_files import read_json
 from sure_pipeline.data.formats.raw import IsHeader, Numbered, as_record
 from sure_pipeline.data.formats.sheets import headless_sheets, read_delimited, read_workbook
-from sure_pipeline.data.formats.text_files import OPENERS, read_pieces
+from sure_pipeline.data.formats.text_files import OPENERS, detect_encoding, read_pieces
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -35,10 +35,12 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
             yield from read_workbook(path, is_header)
         elif magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
-        elif _looks_like_json(path, encoding):
-            yield from read_json(path, is_header, encoding)
         else:
-            yield from read_delimited(path, is_header, encoding)
+            encoding = encoding or detect_encoding(path)
+            if _looks_like_json(path, encoding):
+                yield from read_json(path, is_header, encoding)
+            else:
+                yield from read_delimited(path, is_header, encoding)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     except (EOFError, zlib.error, lzma.LZMAError):
@@ -47,7 +49,7 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
         raise InputError(f"Cannot decode {path}. Save it as UTF-8, or set the source's `encoding`.") from None
 
 
-def _looks_like_json(path: Path, encoding: str | None) -> bool:
+def _looks_like_json(path: Path, encoding: str) -> bool:
     if suffix_of(path) in (".csv", ".tsv"):
         return False
     first = next((line for line in read_pieces(path, encoding) if line.strip()), "")

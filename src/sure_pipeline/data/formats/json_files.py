@@ -49,7 +49,7 @@ def parse_json(text: str) -> Any:
         raise RowError("bad_json", f"not valid JSON: {getattr(error, 'msg', error)}") from None
 
 
-def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered:
+def read_json(path: Path, is_header: IsHeader, encoding: str) -> Numbered:
     filled = itertools.islice((line for line in read_pieces(path, encoding) if not line.isspace()), HEADER_SEARCH_ROWS)
     head = [line[:_ENDS] + line[_ENDS:][-_ENDS:] for line in filled if line]
     if not head:
@@ -69,7 +69,7 @@ def read_json(path: Path, is_header: IsHeader, encoding: str | None) -> Numbered
         yield from enumerate(map(as_record, _unwrap(values, is_header)), start=1)
 
 
-def _document(path: Path, encoding: str | None) -> str:
+def _document(path: Path, encoding: str) -> str:
     """Returns the file's text, up to a size limit, since parsing a document takes several times its size in memory."""
     pieces, on_disk, size = [], path.stat().st_size, 0
     for piece in read_pieces(path, encoding):

@@ -1,10 +1,8 @@
-"""Reads text files, which may be compressed, and detects their encoding."""
+"""Reads text files, which may be compressed, and finds their encoding."""
 
 import bz2
 import codecs
-import functools
 import gzip
-import itertools
 import json
 import lzma
 import re
@@ -17,58 +15,109 @@ from sure_pipeline.core.progress import say_once
 
 MAX_ROW_CHARACTERS = 64 * 2**20
 OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_UNDECODED = re.compile("[\udc80-\udcff]")
-# The legacy encodings that spreadsheet programs use, depending on the system language.
+"""How to open a compressed file, by its suffix."""
+
 _WESTERN = "cp1252"
+# What spreadsheet programs write, depending on the system's language.
 _CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
 _EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
-# Favour cp1252: detection is unreliable when a file has few accented letters, and most such files are Western.
-_WESTERN_ODDS = 2
-_LINES_SAMPLED = 2000
+_WESTERN_WEIGHT = 2
+_MAX_SAMPLED_LINES = 2000
+# What the error handler "surrogateescape" puts in place of a byte that is not UTF-8.
+_ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    for line in read_pieces(path, encoding):
+    """Yields the file's lines, and refuses one that is longer than a row may be.
+
+    Args:
+        path: A text file, which may be compressed.
+        encoding: Its encoding, or None to detect it.
+    """
+    for line in read_pieces(path, encoding or detect_encoding(path)):
         if len(line) > MAX_ROW_CHARACTERS:
             raise InputError(f"{path} has a row of over {MAX_ROW_CHARACTERS:,} characters. Keep large images as files.")
         yield line
 
 
-def read_pieces(path: Path, encoding: str | None) -> Iterator[str]:
-    """Yields the file's lines, splitting very long ones into pieces, since a whole JSON array is often one line."""
-    opener = OPENERS.get(path.suffix.lower(), open)
-    with opener(path, "rb") as raw:
-        unicode = json.detect_encoding(raw.read(4))
+def read_pieces(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    """Yields the file's lines, splitting very long ones into pieces, since a whole JSON array is often one line.
+
+    Args:
+        path: A text file, which may be compressed.
+        encoding: Its encoding.
+        errors: What to do with bytes that cannot be decoded, as for `open`.
+    """
     try:
-        codecs.lookup(encoding or unicode)
+        codecs.lookup(encoding)
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding. Use a name such as cp1251 or shift_jis.") from None
-    errors = "surrogateescape" if encoding is None and unicode.startswith("utf-8") else "strict"
 
-    def pieces() -> Iterator[str]:
-        with opener(path, "rt", encoding=encoding or unicode, errors=errors) as file:
-            yield from iter(functools.partial(file.readline, MAX_ROW_CHARACTERS + 1), "")
-
-    legacy = None
-    for line in pieces():
-        if not line.isascii() and _UNDECODED.search(line):  # Per line: joined files can mix encodings.
-            legacy = legacy or _detect(path, filter(_UNDECODED.search, pieces()))
-            line = _as_saved(line).decode(legacy)
-        yield line.removeprefix("\ufeff")
+    with _open(path, "rt", encoding=encoding, errors=errors) as file:
+        while True:
+            piece = file.readline(MAX_ROW_CHARACTERS + 1)
+            if not piece:
+                return
+            # Files that were joined have a byte order mark at the start of each part.
+            yield piece.removeprefix("\ufeff")
 
 
-def _as_saved(line: str) -> bytes:
-    return line.encode("utf-8", "surrogateescape")
+def detect_encoding(path: Path) -> str:
+    """Returns the file's encoding. If that is not Unicode, it is a guess, and the user is told so."""
+    with _open(path, "rb") as file:
+        # Despite its module, this suits any text: it knows byte order marks, and UTF-16 and UTF-32 without one.
+        encoding = json.detect_encoding(file.read(4))
+    if encoding != "utf-8":
+        return encoding
+
+    sample = _sample_legacy_lines(path)
+    if not sample:
+        return "utf-8"
+    encoding = _guess_legacy_encoding(sample)
+    say_once(
+        f"  {path} is not Unicode, and is read as {encoding}. If letters are wrong, save it as UTF-8 or set `encoding`."
+    )
+    return encoding
 
 
-def _detect(path: Path, lines: Iterator[str]) -> str:
+def _sample_legacy_lines(path: Path) -> bytes:
+    """Returns the first lines that are not UTF-8. Refuses a file that has UTF-8 letters in other lines."""
+    # chardet cannot be given the file itself: among many lines of plain ASCII, it takes even Chinese for cp1252.
+    legacy_lines = []
+    first_utf8_line = None
+    first_legacy_line = None
+    for number, line in enumerate(read_pieces(path, "utf-8", errors="surrogateescape"), start=1):
+        if line.isascii():
+            continue
+        if _ESCAPED_BYTE.search(line):
+            first_legacy_line = first_legacy_line or number
+            if len(legacy_lines) < _MAX_SAMPLED_LINES:
+                legacy_lines.append(line)
+        else:
+            first_utf8_line = first_utf8_line or number
+
+        if first_utf8_line and first_legacy_line:
+            raise InputError(
+                f"{path} mixes encodings: line {first_utf8_line} is UTF-8, and line {first_legacy_line} is not. "
+                "Save it all as UTF-8. If it does have one encoding, set the source's `encoding`."
+            )
+    return "".join(legacy_lines).encode("utf-8", "surrogateescape")
+
+
+def _guess_legacy_encoding(sample: bytes) -> str:
     import chardet
 
-    sample = b"".join(map(_as_saved, itertools.islice(lines, _LINES_SAMPLED)))
-    guesses = chardet.detect_all(sample, True, include_encodings=_CODE_PAGES + _EAST_ASIAN)
-    chances = {codecs.lookup(each["encoding"] or _WESTERN).name: each["confidence"] for each in guesses}
-    best = max(chances, key=lambda name: chances[name] * (_WESTERN_ODDS if name == _WESTERN else 1))
-    say_once(
-        f"  {path} is not Unicode, and is read as {best}. If letters are wrong, save it as UTF-8 or set `encoding`."
-    )
-    return best
+    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES + _EAST_ASIAN)
+    scores = {}
+    for guess in guesses:
+        encoding = codecs.lookup(guess["encoding"] or _WESTERN).name
+        scores[encoding] = guess["confidence"]
+    # chardet takes no prior, and alone reads "naïve" as Baltic. Most files with so few accents are Western.
+    if _WESTERN in scores:
+        scores[_WESTERN] *= _WESTERN_WEIGHT
+    return max(scores, key=lambda encoding: scores[encoding])
+
+
+def _open(path: Path, mode: str, **options: str) -> IO[Any]:
+    opener = OPENERS.get(path.suffix.lower(), open)
+    return opener(path, mode, **options)

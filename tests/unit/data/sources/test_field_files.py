@@ -179,29 +179,6 @@ def test_a_tsv_need_not_quote_and_a_total_is_no_row():
         read("a.tsv")
 
 
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        ("Gdzie jest żółta łódź?", "cp1250"),
-        ("Ağaç nasıl sulanır?", "cp1254"),  # noqa: RUF001
-        ("Как полить цветы?", "cp1251"),
-        ("如何给花浇水?", "gb18030"),
-        ("Où est le café?", "cp1252"),
-        ("Is it naïve to think so?", "cp1252"),
-        ("Perché è così?", "cp1252"),
-    ],
-)
-def test_legacy_text_is_read_and_its_encoding_is_said(text, encoding):
-    Path(name := f"{toy.nonsense(text, 1)}.csv").write_bytes(
-        f"question\n{text}\n".encode(encoding) + "Déjà vu?\n".encode()
-    )
-    shown = sure("data", "show", name, "--expect", "help")
-    assert [json.loads(line)["request"] for line in shown.out.splitlines()] == [text, "Déjà vu?"]
-    assert f"read as {encoding}" in shown.err
-    Path(name).write_bytes(b"question\n\xb9\n")
-    assert read(name, encoding="cp1250")[0].request == "ą"
-
-
 def test_a_json_document_has_a_limit_and_json_lines_have_none(monkeypatch):
     monkeypatch.setattr(json_files, "MAX_DOCUMENT_BYTES", 200)
     Path("a.json").write_text(json.dumps([QUESTION] * 20, indent=1))

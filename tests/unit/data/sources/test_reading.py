@@ -65,7 +65,10 @@ def test_rejects_name_their_line_and_reason():
 CELL = st.sampled_from(["007", "None", "NaN", "1.50", "true"]) | st.text('aé€ ,;\t"\n|', min_size=1).map(
     lambda t: f"x{t}y"
 )
-TABLE = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5)
+# No code page can be told from random letters, so each table ends with real text. In cp1252, "é€€" is also UTF-8.
+FRENCH_ROW = ("Où est le café préféré de l'été?", "Très près du théâtre, à côté de l'école élémentaire.")
+CELL = CELL.filter(lambda cell: "é€€" not in cell)
+TABLE = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5).map(lambda rows: [*rows, FRENCH_ROW])
 ENCODING = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 
 
