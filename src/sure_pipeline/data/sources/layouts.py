@@ -55,7 +55,7 @@ def conversation(record: Record, fields: Fields, load_image: LoadImage, options:
     if asked := [content for content, message in zip(contents, messages, strict=True) if _role(message) == "user"]:
         context = "\n\n".join(as_text(each, "context") for each in _listed(fields.get(record, "context")))
         for lead, text in (("Hint: ", fields.text(record, "hint")), ("", context)):
-            if text and not any(text in str(part) for content in contents for part in content):
+            if text and not any(text in part for content in contents for part in content if isinstance(part, str)):
                 asked[-1].insert(0, lead + text)
         asked[-1] += [options] if options else []
     texts = (part for content in contents for part in content if isinstance(part, str))

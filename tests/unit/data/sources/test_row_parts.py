@@ -136,3 +136,14 @@ def test_two_addresses_never_become_one_image():
     rows = [ASK | {"image": f"/gone/{folder}/a.png"} for folder in ("cats", "cats", "dogs")]
     found = read(toy.write_lines("rows.jsonl", rows), image_root=".")
     assert [getattr(each, "reason", None) for each in found] == [None, None, "ambiguous"]
+
+
+@pytest.mark.parametrize(
+    ("image_part", "columns", "hint"),
+    [({"type": "image"}, {"image": "a.png"}, "None"), ({"type": "image", "image": "a.png"}, {}, "width")],
+)
+def test_a_short_hint_is_sent_beside_a_typed_image_part(image_part, columns, hint):
+    Path("a.png").write_bytes(toy.picture(0).read())
+    message = {"role": "user", "content": [image_part, {"type": "text", "text": "What changed?"}]}
+    row = one({"messages": [message], "hint": hint} | columns)
+    assert row.prompt[0].parts == (f"Hint: {hint}", toy.picture(0), "What changed?")
