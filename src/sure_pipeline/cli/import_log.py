@@ -1,4 +1,4 @@
-"""`sure import`"""
+"""`sure import`: prints another evaluation tool's log as judgements, one JSON object a line."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from sure_pipeline.core.records import Kind
 
-_PRINTED = {"arm", "suite", "kind", "item", "group", "category", "outcome", "input_digest"}
+_PRINTED_FIELDS = {"arm", "suite", "kind", "item", "group", "category", "outcome", "input_digest"}
 
 
 def import_log(
@@ -26,4 +26,4 @@ def import_log(
     from sure_pipeline.data.eval_logs.import_log import import_log
 
     for judgement in import_log(log, arm, kind, suite=suite, score=score, invert=invert):
-        print(json.dumps(judgement.model_dump(include=_PRINTED)))
+        print(json.dumps(judgement.model_dump(include=_PRINTED_FIELDS)))

@@ -1,1 +1,1 @@
-"""Reads, curates, annotates and validates rows."""
+"""Reads, curates, annotates and validates the rows that a model is trained and tested on."""

@@ -1,4 +1,4 @@
-"""`sure import`: turns another evaluation tool's log into judgements for `sure decide`."""
+"""Turns another evaluation tool's log into judgements for `sure decide`. This is `sure import`."""
 
 from collections import Counter
 from pathlib import Path
@@ -13,28 +13,51 @@ from sure_pipeline.data.eval_logs import inspect_logs, lm_eval_samples, samples
 def import_log(
     path: Path, arm: str, kind: Kind, *, suite: str | None, score: str | None, invert: bool
 ) -> list[Judgement]:
+    """Returns one judgement for each sample in the log.
+
+    Args:
+        path: An inspect_ai log, or a samples file of lm-evaluation-harness.
+        arm: The role of the model that answered, such as "base" or "candidate".
+        kind: What the task tests.
+        suite: The name to give the suite. By default it is the task's.
+        score: The score to import, if the log has several.
+        invert: Whether a true score means failure.
+    """
     if not path.is_file():
         raise InputError(
             f"{path} is not a file. Name one inspect_ai log, or one samples file of lm-evaluation-harness."
         )
     try:
-        log = (lm_eval_samples.read if lm_eval_samples.is_samples_file(path) else inspect_logs.read)(path)
-        chosen = samples.choose_score(log, score)
-        outcomes = [samples.outcome_of(each, chosen, invert=invert) for each in log.samples]
+        if lm_eval_samples.is_samples_file(path):
+            log = lm_eval_samples.read(path)
+        else:
+            log = inspect_logs.read(path)
+        score_name = samples.choose_score(log, score)
+        outcomes = [samples.read_outcome(sample, score_name, invert=invert) for sample in log.samples]
     except InputError as error:
         raise InputError(f"Cannot import {path}. {error}") from None
-    suite, counts = suite or log.task or kind, Counter(outcomes)
-    say(f"{suite}, by {chosen}: {counts['ok']} ok, {counts['fail']} failed and {counts['unknown']} unknown.")
-    return [
-        Judgement(
+
+    suite = suite or log.task or kind
+    counts = Counter(outcomes)
+    say(f"{suite}, by {score_name}: {counts['ok']} ok, {counts['fail']} failed and {counts['unknown']} unknown.")
+
+    judgements = []
+    for sample, outcome in zip(log.samples, outcomes, strict=True):
+        judgement = Judgement(
             arm=arm,
             suite=suite,
             kind=kind,
-            item=each.id if each.epoch == 1 else f"{each.id}#epoch-{each.epoch}",
-            group=each.id,
-            category=each.category or UNCATEGORISED,
+            item=_name_item(sample),
+            group=sample.id,  # Repeated answers to one item are not independent evidence.
+            category=sample.category or UNCATEGORISED,
             outcome=outcome,
-            input_digest=each.input_digest,
+            input_digest=sample.input_digest,
         )
-        for each, outcome in zip(log.samples, outcomes, strict=True)
-    ]
+        judgements.append(judgement)
+    return judgements
+
+
+def _name_item(sample: samples.Sample) -> str:
+    if sample.epoch == 1:
+        return sample.id
+    return f"{sample.id}#epoch-{sample.epoch}"

@@ -11,7 +11,8 @@ from sure_pipeline.data.eval_logs.samples import EvalLog, Sample
 
 
 def read(path: Path) -> EvalLog:
-    log = _parse(path)
+    """Reads the log of a finished evaluation. A sample that was planned but not logged is added with no scores."""
+    log = _parse_log(path)
     if log.status != "success":
         raise InputError(
             f"The evaluation did not finish: its status is {log.status!r}, and the hard samples may be the missing "
@@ -19,21 +20,16 @@ def read(path: Path) -> EvalLog:
         )
     if not log.samples:
         raise InputError("The log holds no samples. Run the evaluation again without --no-log-samples.")
-    found = {(str(each.id), each.epoch): _sample(each) for each in log.samples}
-    # A sample that was planned but not logged counts as unknown.
-    planned = [
-        (str(name), epoch)
-        for name in log.eval.dataset.sample_ids or ()
-        for epoch in range(1, (log.eval.config.epochs or 1) + 1)
-    ]
-    categories = {each.id: each.category for each in found.values()}
-    missing = [
-        Sample(name, epoch, category=categories.get(name, "")) for name, epoch in planned if (name, epoch) not in found
-    ]
-    return EvalLog(log.eval.task.rpartition("/")[2], [*found.values(), *missing])
+
+    logged = {}
+    for inspect_sample in log.samples:
+        sample = _convert_sample(inspect_sample)
+        logged[sample.id, sample.epoch] = sample
+    task_without_package = log.eval.task.rpartition("/")[2]
+    return EvalLog(task_without_package, [*logged.values(), *_find_missing_samples(log, logged)])
 
 
-def _parse(path: Path) -> Any:
+def _parse_log(path: Path) -> Any:
     try:
         from inspect_ai.log import read_eval_log
     except ImportError:
@@ -44,7 +40,8 @@ def _parse(path: Path) -> Any:
     try:
         if zipfile.is_zipfile(path):
             return read_eval_log(path.absolute(), format="eval", resolve_attachments="core")
-        return read_eval_log(io.BytesIO(artifacts.read_text(path).encode()), format="json", resolve_attachments="core")
+        as_utf8 = io.BytesIO(artifacts.read_text(path).encode())
+        return read_eval_log(as_utf8, format="json", resolve_attachments="core")
     except Exception as error:  # Its zip, JSON and schema readers each raise their own, and may quote a sample.
         raise InputError(
             f"It is neither a whole inspect_ai log nor a samples file of lm-evaluation-harness ({type(error).__name__})"
@@ -52,14 +49,50 @@ def _parse(path: Path) -> Any:
         ) from None
 
 
-def _sample(sample: Any) -> Sample:
+def _find_missing_samples(log: Any, logged: dict[tuple[str, int], Sample]) -> list[Sample]:
+    """Returns a sample without scores for each planned id and epoch that was not logged. It counts as unknown."""
+    categories = {sample.id: sample.category for sample in logged.values()}
+    epochs = log.eval.config.epochs or 1
+    missing = []
+    for planned_id in log.eval.dataset.sample_ids or ():
+        sample_id = str(planned_id)
+        for epoch in range(1, epochs + 1):
+            if (sample_id, epoch) not in logged:
+                missing.append(Sample(sample_id, epoch, category=categories.get(sample_id, "")))
+    return missing
+
+
+def _convert_sample(inspect_sample: Any) -> Sample:
+    return Sample(
+        id=str(inspect_sample.id),
+        epoch=inspect_sample.epoch,
+        input_digest=_digest_input(inspect_sample),
+        category=str(inspect_sample.metadata.get("category") or ""),
+        scores=_read_scores(inspect_sample),
+    )
+
+
+def _digest_input(inspect_sample: Any) -> str:
+    prompt = inspect_sample.input
+    if not isinstance(prompt, str):
+        messages = []
+        for message in prompt:
+            # A message's id is random, so only its role and content identify it.
+            messages.append(message.model_dump(mode="json", include={"role", "content"}, exclude_none=True))
+        prompt = messages
+    return digests.of_value([prompt, inspect_sample.choices, inspect_sample.target])
+
+
+def _read_scores(inspect_sample: Any) -> dict[str, object]:
+    """Returns the scores by name. A scorer that gives a dict has one score for each key, named `scorer,key`."""
+    if inspect_sample.error or inspect_sample.invalidation or not inspect_sample.scores:
+        return {}
     scores: dict[str, object] = {}
-    for name, score in (sample.scores or {}).items() if not (sample.error or sample.invalidation) else ():
-        parts = score.value if isinstance(score.value, dict) else {"": score.value}
-        scores |= {f"{name},{key}" if key else name: value for key, value in parts.items()}
-    # A message's id is random, so only its role and content identify it.
-    asked = sample.input
-    if not isinstance(asked, str):
-        asked = [each.model_dump(mode="json", include={"role", "content"}, exclude_none=True) for each in asked]
-    digest = digests.of_value([asked, sample.choices, sample.target])
-    return Sample(str(sample.id), sample.epoch, digest, str(sample.metadata.get("category") or ""), scores)
+    for scorer, score in inspect_sample.scores.items():
+        if not isinstance(score.value, dict):
+            scores[scorer] = score.value
+            continue
+        for key, value in score.value.items():
+            name = f"{scorer},{key}" if key else scorer
+            scores[name] = value
+    return scores

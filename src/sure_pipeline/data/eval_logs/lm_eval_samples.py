@@ -10,41 +10,69 @@ from sure_pipeline.data.eval_logs.samples import EvalLog, Sample
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record, column_name
 
-_FILE_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT")
-# Before version 0.4.6, a line does not list its metrics. They are then all of its other keys.
+# As in samples_gsm8k_2025-01-31T12-00-00.jsonl.
+_FILE_NAME = re.compile(r"samples_(?P<task>.+)_\d{4}-\d\d-\d\dT")
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 
 
 def is_samples_file(path: Path) -> bool:
+    """Returns whether the file's first record has the keys that the harness writes."""
     try:
-        _, first = next(files.read_records(path, _is_header), (0, None))
-    except InputError:
+        _, first_record = next(files.read_records(path, _has_sample_keys))
+    except (InputError, StopIteration):
         return False
-    return isinstance(first, dict) and _is_header(first)
+    return isinstance(first_record, dict) and _has_sample_keys(first_record)
 
 
 def read(path: Path) -> EvalLog:
-    """A task with several filters has a line for each, and its scores are then named `metric,filter`."""
+    """Reads the file's samples. A task with several filters has a line for each, and these become one sample."""
     samples: dict[str, Sample] = {}
-    for number, record in files.read_records(path, _is_header):
-        if isinstance(record, RowError) or not _is_header(record):
+    for number, record in files.read_records(path, _has_sample_keys):
+        if isinstance(record, RowError) or not _has_sample_keys(record):
             raise InputError(f"Line {number} is damaged or cut off. Copy the file again, or run the evaluation again.")
-        name, doc = str(record["doc_id"]), record["doc"]
-        category = str(doc.get("category") or "") if isinstance(doc, dict) else ""
-        new = Sample(name, input_digest=digests.of_value([doc, record.get("target")]), category=category)
-        sample, scores = samples.setdefault(name, new), _scores(record)
-        if sample.input_digest != new.input_digest or sample.scores.keys() & scores.keys():
-            raise InputError(f"Line {number} repeats the doc_id {name}. Import each task's and each run's file alone.")
-        sample.scores.update(scores)
-    task = _FILE_NAME.match(path.name)
-    return EvalLog(task[1] if task else None, list(samples.values()))
+        sample = _convert_record(record)
+        earlier = samples.get(sample.id)
+        if earlier is None:
+            samples[sample.id] = sample
+        elif earlier.input_digest == sample.input_digest and earlier.scores.keys().isdisjoint(sample.scores):
+            earlier.scores.update(sample.scores)
+        else:
+            raise InputError(
+                f"Line {number} repeats the doc_id {sample.id}. Import each task's and each run's file alone."
+            )
+
+    match = _FILE_NAME.match(path.name)
+    task = match["task"] if match else None
+    return EvalLog(task, list(samples.values()))
 
 
-def _is_header(names: Iterable[str]) -> bool:
+def _has_sample_keys(names: Iterable[str]) -> bool:
     return {"doc_id", "doc"} <= set(names)
 
 
-def _scores(record: Record) -> dict[str, object]:
-    metrics = record.get("metrics") or [key for key in record if key not in _NOT_METRICS and not key.endswith("_hash")]
-    suffix = "" if record.get("filter") in (None, "none") else f",{record['filter']}"
-    return {f"{name}{suffix}": record.get(column_name(name)) for name in metrics}
+def _convert_record(record: Record) -> Sample:
+    doc = record["doc"]
+    category = ""
+    if isinstance(doc, dict):
+        category = str(doc.get("category") or "")
+    return Sample(
+        id=str(record["doc_id"]),
+        input_digest=digests.of_value([doc, record.get("target")]),
+        category=category,
+        scores=_read_scores(record),
+    )
+
+
+def _read_scores(record: Record) -> dict[str, object]:
+    """Returns a line's scores, named `metric`, or `metric,filter` if the line has a filter."""
+    metrics = record.get("metrics")
+    if not metrics:
+        # Before version 0.4.6 of the harness, a line does not list its metrics. They are then all of its other keys.
+        metrics = [key for key in record if key not in _NOT_METRICS and not key.endswith("_hash")]
+    suffix = ""
+    if record.get("filter") not in (None, "none"):
+        suffix = f",{record['filter']}"
+    scores: dict[str, object] = {}
+    for metric in metrics:
+        scores[f"{metric}{suffix}"] = record.get(column_name(metric))
+    return scores

@@ -1,4 +1,4 @@
-"""What every tool's log is reduced to, and how its scores become outcomes."""
+"""Defines the scored samples to which every tool's log is reduced, and turns their scores into outcomes."""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +9,18 @@ from sure_pipeline.core.results import Outcome
 from sure_pipeline.data.sources.booleans import match_bool
 
 # inspect_ai writes C for correct, I for incorrect and N for no answer.
-_LETTER_GRADES = {"c": True, "i": False, "n": None}
+_LETTER_GRADES = {"c": True, "i": False}
+_NO_ANSWER_GRADE = "n"
+_MAX_QUOTED_LENGTH = len("0.3333333333333333")
 
 
 @dataclass(frozen=True)
 class Sample:
+    """One item of an evaluation, with the scores of one answer to it."""
+
     id: str
     epoch: int = 1
+    """Which answer this is, from 1, if the item was asked several times."""
     input_digest: str = ""
     category: str = ""
     scores: dict[str, object] = field(default_factory=dict)
@@ -24,36 +29,67 @@ class Sample:
 
 @dataclass(frozen=True)
 class EvalLog:
+    """One model's results on one task. `task` is None if the log does not name it."""
+
     task: str | None
     samples: Sequence[Sample]
 
 
-def choose_score(log: EvalLog, asked: str | None) -> str:
-    """`asked` may be one part of a name such as `exact_match,strict-match`, if only one name has that part."""
-    names = sorted({name for sample in log.samples for name in sample.scores})
+def choose_score(log: EvalLog, requested: str | None) -> str:
+    """Returns the full name of the score to import.
+
+    Args:
+        log: The log, whose samples may each have several scores.
+        requested: The name that the user gave, if any. It may be one part of a name such as
+            `exact_match,strict-match`, if only one name has that part.
+    """
+    unique_names: set[str] = set()
+    for sample in log.samples:
+        unique_names.update(sample.scores)
+    names = sorted(unique_names)
     if not names:
         raise InputError("No sample has a score. Score the log first, for example with `inspect score`.")
-    if asked in names:
-        return asked
-    found = names if asked is None else [name for name in names if asked in name.split(",")]
-    if len(found) != 1:
-        cause = "It has several scores" if found else f"It has no score named {asked}"
-        raise InputError(f"{cause}. Choose one with --score: {', '.join(map(repr, found or names))}.")
-    return found[0]
+    if requested in names:
+        return requested
+
+    if requested is None:
+        matches = names
+    else:
+        matches = [name for name in names if requested in name.split(",")]
+    if not matches:
+        raise InputError(f"It has no score named {requested}. Choose one with --score: {_quote_names(names)}.")
+    if len(matches) > 1:
+        raise InputError(f"It has several scores. Choose one with --score: {_quote_names(matches)}.")
+    return matches[0]
 
 
-def outcome_of(sample: Sample, score: str, *, invert: bool) -> Outcome:
-    value = sample.scores.get(score)
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+def read_outcome(sample: Sample, score_name: str, *, invert: bool) -> Outcome:
+    """Returns "ok" or "fail" by the sample's score, or "unknown" if it has none. Refuses a score that is not binary.
+
+    Args:
+        sample: The scored sample.
+        score_name: Which of its scores to read.
+        invert: Whether a true score means failure.
+    """
+    score = sample.scores.get(score_name)
+    if score is None or (isinstance(score, float) and math.isnan(score)):
         return "unknown"
-    text = str(value).casefold()
-    is_correct = _LETTER_GRADES.get(text, match_bool(text))
-    if is_correct is None and text not in _LETTER_GRADES:
-        shown = value if len(text) <= len("0.3333333333333333") and " " not in text else "a text or a list"
+    text = str(score).casefold()
+    if text == _NO_ANSWER_GRADE:
+        return "unknown"
+
+    succeeded = _LETTER_GRADES.get(text, match_bool(text))
+    if succeeded is None:
+        if len(text) > _MAX_QUOTED_LENGTH or " " in text:
+            score = "a text or a list"
         raise InputError(
-            f"The score {score!r} is not binary: sample {sample.id} has {shown}. Choose another with --score, or "
+            f"The score {score_name!r} is not binary: sample {sample.id} has {score}. Choose another with --score, or "
             "score the log again with a threshold, so that each sample is correct or incorrect."
         )
-    if is_correct is None:
-        return "unknown"
-    return "ok" if is_correct != invert else "fail"
+    if invert:
+        succeeded = not succeeded
+    return "ok" if succeeded else "fail"
+
+
+def _quote_names(names: list[str]) -> str:
+    return ", ".join(map(repr, names))

@@ -7,40 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.formats.json_files import read_json
-from sure_pipeline.data.formats.raw import IsHeader, Numbered, as_record
-from sure_pipeline.data.formats.sheets import headless_sheets, read_delimited, read_workbook
-from sure_pipeline.data.formats.text_files import OPENERS, detect_encoding, read_pieces
+from sure_pipeline.data.formats import delimited, json_files, text_files, workbooks
+from sure_pipeline.data.formats.raw import IsHeader, NumberedRecords, as_record
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 
-
-def suffix_of(path: Path) -> str:
-    """Returns the lower-case file suffix, ignoring a compression suffix such as .gz."""
-    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
-
-
-def unread_sheets(path: Path, is_header: IsHeader) -> list[str]:
-    return headless_sheets(path, is_header) if zipfile.is_zipfile(path) and suffix_of(path) != ".parquet" else []
+# The first four bytes of each binary format.
+_PARQUET_MAGIC = b"PAR1"
+_ZIP_MAGIC = b"PK\x03\x04"
+_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 
 
-def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> Numbered:
-    """Yields each record with its number, from 1: a text file's line, a sheet's row, or an array or Parquet index."""
+def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> NumberedRecords:
+    """Yields each record with its number, from 1: a text file's line, a sheet's row, or an array or Parquet index.
+
+    Args:
+        path: A file in any of the supported formats.
+        is_header: Recognises the header row, which may lie below a title.
+        encoding: A text file's encoding, or None to detect it.
+    """
     try:
         with path.open("rb") as file:
             magic = file.read(4)
-        if magic == b"PAR1" or suffix_of(path) == ".parquet":
-            yield from _parquet(path)
-        elif magic == b"PK\x03\x04":
-            yield from read_workbook(path, is_header)
-        elif magic == b"\xd0\xcf\x11\xe0":
+        if magic == _PARQUET_MAGIC or format_suffix(path) == ".parquet":
+            yield from _read_parquet(path)
+        elif magic == _ZIP_MAGIC:
+            yield from workbooks.read_workbook(path, is_header)
+        elif magic == _OLD_EXCEL_MAGIC:
             raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
         else:
-            encoding = encoding or detect_encoding(path)
+            encoding = encoding or text_files.detect_encoding(path)
             if _looks_like_json(path, encoding):
-                yield from read_json(path, is_header, encoding)
+                yield from json_files.read_json(path, is_header, encoding)
             else:
-                yield from read_delimited(path, is_header, encoding)
+                yield from delimited.read_delimited(path, is_header, encoding)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
     except (EOFError, zlib.error, lzma.LZMAError):
@@ -49,14 +49,46 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
         raise InputError(f"Cannot decode {path}. Save it as UTF-8, or set the source's `encoding`.") from None
 
 
+def read_arrow_table(table: Any) -> NumberedRecords:
+    """Yields the rows of an Arrow table as records, numbered from 1."""
+    from sure_pipeline.core import tables
+
+    for number, row in enumerate(tables.records_of(table), start=1):
+        yield number, as_record(row)
+
+
+def find_unread_sheets(path: Path, is_header: IsHeader) -> list[str]:
+    """Returns the titles of the sheets that `read_records` skips, though they may hold data.
+
+    Args:
+        path: Any data file. Only a workbook has sheets.
+        is_header: As for `read_records`.
+    """
+    if zipfile.is_zipfile(path) and format_suffix(path) != ".parquet":
+        return workbooks.find_headerless_sheets(path, is_header)
+    return []
+
+
+def format_suffix(path: Path) -> str:
+    """Returns the lower-case file suffix, ignoring a compression suffix such as .gz."""
+    if path.suffix.lower() in text_files.OPENERS:
+        path = path.with_suffix("")
+    return path.suffix.lower()
+
+
 def _looks_like_json(path: Path, encoding: str) -> bool:
-    if suffix_of(path) in (".csv", ".tsv"):
+    suffix = format_suffix(path)
+    if suffix in (".csv", ".tsv"):
         return False
-    first = next((line for line in read_pieces(path, encoding) if line.strip()), "")
-    return suffix_of(path) in SUFFIXES or first.lstrip().startswith(("{", "["))
+    if suffix in SUFFIXES:
+        return True
+    for line in text_files.read_pieces(path, encoding):
+        if line.strip():
+            return line.lstrip().startswith(("{", "["))
+    return False
 
 
-def _parquet(path: Path) -> Numbered:
+def _read_parquet(path: Path) -> NumberedRecords:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -64,12 +96,6 @@ def _parquet(path: Path) -> Numbered:
 
     try:
         if pq.read_metadata(path).num_rows:
-            yield from arrow_records(tables.open_parquet(path))
+            yield from read_arrow_table(tables.open_parquet(path))
     except pa.ArrowException as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Export it again.") from None
-
-
-def arrow_records(table: Any) -> Numbered:
-    from sure_pipeline.core import tables
-
-    return enumerate(map(as_record, tables.records_of(table)), start=1)

@@ -11,7 +11,7 @@ from sure_pipeline.data.formats.raw import (
     HEADER_SEARCH_ROWS,
     MAX_NESTING,
     IsHeader,
-    Numbered,
+    NumberedRecords,
     Record,
     as_record,
     column_name,
@@ -19,28 +19,35 @@ from sure_pipeline.data.formats.raw import (
 from sure_pipeline.data.formats.text_files import read_lines, read_pieces
 
 MAX_DOCUMENT_BYTES = 2**29
-_ENDS = 200
+_KEPT_AT_EACH_END = 200
+# The first character that is not white space or a comma.
+_START_OF_VALUE = re.compile(r"[^\s,]")
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Record:
+class JsonInteger(str):
+    """A JSON integer, kept as the text that the file contains."""
+
+
+def _build_object(pairs: list[tuple[str, Any]]) -> Record:
+    """Returns a JSON object as a dict, and refuses a repeated key, which `json` would drop silently."""
     record = dict(pairs)
     if len(record) != len(pairs):
         raise ValueError("a key appears twice")
     return record
 
 
-class Number(str):
-    """A JSON integer, kept as the text that the file contains."""
-
-
-# Numbers stay as they were written: an answer of 1.50 is not 1.5.
 _DECODER = json.JSONDecoder(
-    parse_int=Number, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object, strict=False
+    # Numbers stay as they were written: an answer of 1.50 is not 1.5.
+    parse_int=JsonInteger,
+    parse_float=str,
+    parse_constant=lambda _: None,  # NaN and Infinity.
+    object_pairs_hook=_build_object,
+    strict=False,
 )
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
 
 
 def parse_json(text: str) -> Any:
+    """Parses one JSON value, keeping its numbers as text. Raises RowError if it is not valid."""
     try:
         return _DECODER.decode(text)
     except RecursionError:
@@ -49,33 +56,66 @@ def parse_json(text: str) -> Any:
         raise RowError("bad_json", f"not valid JSON: {getattr(error, 'msg', error)}") from None
 
 
-def read_json(path: Path, is_header: IsHeader, encoding: str) -> Numbered:
-    filled = itertools.islice((line for line in read_pieces(path, encoding) if not line.isspace()), HEADER_SEARCH_ROWS)
-    head = [line[:_ENDS] + line[_ENDS:][-_ENDS:] for line in filled if line]
-    if not head:
+def read_json(path: Path, is_header: IsHeader, encoding: str) -> NumberedRecords:
+    """Yields the records of a file of JSON lines or of a JSON document. The content decides which, not the suffix.
+
+    Args:
+        path: The file, which may be compressed.
+        is_header: Tells an object that is a row from one that wraps the rows.
+        encoding: The file's encoding.
+    """
+    if _is_json_lines(_preview_lines(path, encoding)):
+        yield from _read_json_lines(path, encoding)
         return
+    values = _parse_document(path, _read_document(path, encoding))
+    for number, row in enumerate(_find_rows(values, is_header), start=1):
+        yield number, as_record(row)
+
+
+def _preview_lines(path: Path, encoding: str) -> list[str]:
+    """Returns the first lines that are not blank. A long line loses its middle, which may be a whole image."""
+    non_blank_lines = (line for line in read_pieces(path, encoding) if not line.isspace())
+    preview = []
+    for line in itertools.islice(non_blank_lines, HEADER_SEARCH_ROWS):
+        if line:
+            start = line[:_KEPT_AT_EACH_END]
+            rest = line[_KEPT_AT_EACH_END:]
+            preview.append(start + rest[-_KEPT_AT_EACH_END:])
+    return preview
+
+
+def _is_json_lines(preview: list[str]) -> bool:
+    if len(preview) < 2:
+        return False
+    first_line = preview[0].strip()
+    if first_line.startswith("[") or first_line.endswith(("{", "[")):
+        return False
+    if first_line.endswith("}"):
+        return True
     # In JSON lines, each row starts in the first column. In a single document, rows are indented or inside brackets.
-    whole_lines = any(line.startswith("{") and line.rstrip().endswith("}") for line in head)
-    opens_document = head[0].lstrip().startswith("[") or head[0].rstrip().endswith(("{", "["))
-    if len(head) > 1 and not opens_document and (whole_lines or head[0].rstrip().endswith("}")):
-        for number, line in enumerate(read_lines(path, encoding), start=1):
-            if line.strip():
-                try:
-                    yield number, as_record(parse_json(line.strip().removesuffix(",")))
-                except RowError as error:
-                    yield number, error
-    else:
-        values = _json_values(path, _document(path, encoding))
-        yield from enumerate(map(as_record, _unwrap(values, is_header)), start=1)
+    return any(line.startswith("{") and line.rstrip().endswith("}") for line in preview)
 
 
-def _document(path: Path, encoding: str) -> str:
+def _read_json_lines(path: Path, encoding: str) -> NumberedRecords:
+    for number, line in enumerate(read_lines(path, encoding), start=1):
+        text = line.strip()
+        if not text:
+            continue
+        try:
+            yield number, as_record(parse_json(text.removesuffix(",")))
+        except RowError as error:
+            yield number, error
+
+
+def _read_document(path: Path, encoding: str) -> str:
     """Returns the file's text, up to a size limit, since parsing a document takes several times its size in memory."""
-    pieces, on_disk, size = [], path.stat().st_size, 0
+    size_on_disk = path.stat().st_size
+    size_read = 0
+    pieces = []
     for piece in read_pieces(path, encoding):
         pieces.append(piece)
-        size += len(piece)
-        if max(on_disk, size) > MAX_DOCUMENT_BYTES:
+        size_read += len(piece)
+        if max(size_on_disk, size_read) > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"{path} is one JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MiB. Split it, or save it as "
                 "JSON lines, which may have any size: jq -c '.[]' rows.json > rows.jsonl"
@@ -83,28 +123,39 @@ def _document(path: Path, encoding: str) -> str:
     return "".join(pieces)
 
 
-def _json_values(path: Path, text: str) -> list[Any]:
-    values, position = [], 0
-    try:
-        while (position := _BETWEEN_VALUES.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            value, position = _DECODER.raw_decode(text, position)
-            values.append(value)
-    except RecursionError:
-        raise InputError(f"{path} is nested over {MAX_NESTING} levels. Flatten it.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}. Correct it, or export it again.") from None
+def _parse_document(path: Path, text: str) -> list[Any]:
+    """Returns the top-level values of a document. There are several if it was written by appending."""
+    values = []
+    next_value = _START_OF_VALUE.search(text)
+    while next_value:
+        try:
+            value, end = _DECODER.raw_decode(text, next_value.start())
+        except RecursionError:
+            raise InputError(f"{path} is nested over {MAX_NESTING} levels. Flatten it.") from None
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON: {error}. Correct it, or export it again.") from None
+        values.append(value)
+        next_value = _START_OF_VALUE.search(text, end)
     return values
 
 
-def _unwrap(values: list[Any], is_header: IsHeader) -> list[Any]:
-    """Finds the rows in an array, in `{"data": [...]}` or in `{"id": {...}}`."""
+def _find_rows(values: list[Any], is_header: IsHeader) -> list[Any]:
+    """Returns the rows of a document: the items of its arrays, the rows that one object wraps, or its values."""
     if all(isinstance(value, list) for value in values):
-        return [row for value in values for row in value]
+        return list(itertools.chain.from_iterable(values))
     if len(values) == 1 and isinstance(values[0], dict) and not is_header(map(column_name, values[0])):
-        inner = list(values[0].values())
-        lists = [value for value in inner if isinstance(value, list) and value and isinstance(value[0], dict)]
-        if len(lists) == 1:
-            return lists[0]
-        if inner and all(isinstance(value, dict) for value in inner):
-            return [{"id": key} | value for key, value in values[0].items()]
+        return _unwrap_rows(values[0])
     return values
+
+
+def _unwrap_rows(wrapper: dict[str, Any]) -> list[Any]:
+    """Returns the rows in `{"data": [...]}` or in `{"id": {...}}`. Any other object is itself the only row."""
+    lists_of_objects = []
+    for value in wrapper.values():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            lists_of_objects.append(value)
+    if len(lists_of_objects) == 1:
+        return lists_of_objects[0]
+    if wrapper and all(isinstance(value, dict) for value in wrapper.values()):
+        return [{"id": key} | row for key, row in wrapper.items()]
+    return [wrapper]

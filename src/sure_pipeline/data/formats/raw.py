@@ -1,4 +1,4 @@
-"""Raw records, as read from a file before their layout is known."""
+"""Defines the raw record: one row of a file as a dict, before it is known what its columns mean."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -10,15 +10,21 @@ MAX_NESTING = 32
 HEADER_SEARCH_ROWS = 50
 
 Record = dict[str, Any]
-Numbered = Iterator[tuple[int, Record | RowError]]
+"""A row's values, by normalised column name."""
+NumberedRecords = Iterator[tuple[int, Record | RowError]]
+"""A file's records, each with its position. An error stands in for a record that could not be parsed."""
 IsHeader = Callable[[Iterable[str]], bool]
+"""Tells whether some normalised column names include those that the caller needs."""
 
 
 def column_name(text: object) -> str:
-    return re.sub(r"[\s_-]+", "_", str(text).replace("\ufeff", "").strip().casefold())
+    """Normalises a column's name, so that "Image Path", "image-path" and "image_path" are the same column."""
+    name = str(text).replace("\ufeff", "").strip().casefold()
+    return re.sub(r"[\s_-]+", "_", name)
 
 
 def as_record(value: Any) -> Record | RowError:
+    """Returns a parsed value as a record, or else the error that says why it is not one."""
     if not isinstance(value, dict):
         return RowError("not_a_row", "a row must be an object with named fields")
     try:
@@ -28,6 +34,12 @@ def as_record(value: Any) -> Record | RowError:
 
 
 def normalise_keys(value: Any, depth: int = 0) -> Any:
+    """Returns the value with the keys of all its dicts normalised as column names.
+
+    Args:
+        value: Any nesting of lists and dicts.
+        depth: How many of those enclose the value.
+    """
     if depth > MAX_NESTING:
         raise RowError("too_deep", f"nested over {MAX_NESTING} levels")
     if isinstance(value, list):

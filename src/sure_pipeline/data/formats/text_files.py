@@ -66,9 +66,9 @@ def detect_encoding(path: Path) -> str:
     """Returns the file's encoding. If that is not Unicode, it is a guess, and the user is told so."""
     with _open(path, "rb") as file:
         # Despite its module, this suits any text: it knows byte order marks, and UTF-16 and UTF-32 without one.
-        encoding = json.detect_encoding(file.read(4))
-    if encoding != "utf-8":
-        return encoding
+        unicode_encoding = json.detect_encoding(file.read(4))
+    if unicode_encoding != "utf-8":
+        return unicode_encoding
 
     sample = _sample_legacy_lines(path)
     if not sample:
@@ -83,7 +83,7 @@ def detect_encoding(path: Path) -> str:
 def _sample_legacy_lines(path: Path) -> bytes:
     """Returns the first lines that are not UTF-8. Refuses a file that has UTF-8 letters in other lines."""
     # chardet cannot be given the file itself: among many lines of plain ASCII, it takes even Chinese for cp1252.
-    legacy_lines = []
+    legacy_lines: list[str] = []
     first_utf8_line = None
     first_legacy_line = None
     for number, line in enumerate(read_pieces(path, "utf-8", errors="surrogateescape"), start=1):
@@ -119,5 +119,5 @@ def _guess_legacy_encoding(sample: bytes) -> str:
 
 
 def _open(path: Path, mode: str, **options: str) -> IO[Any]:
-    opener = OPENERS.get(path.suffix.lower(), open)
+    opener: Callable[..., IO[Any]] = OPENERS.get(path.suffix.lower(), open)
     return opener(path, mode, **options)

@@ -1,68 +1,113 @@
 """Parses a cell's value as text, a boolean or a list, in any of the notations that common tools write."""
 
-import ast
-import io
 import math
 import re
-import tokenize
 import unicodedata
 from collections import Counter
 from typing import Any
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.json_files import parse_json
-from sure_pipeline.data.formats.raw import normalise_keys
+from sure_pipeline.data.formats.raw import Record, normalise_keys
 from sure_pipeline.data.sources.booleans import match_bool
+from sure_pipeline.data.sources.literals import parse_literal
 
-_VALUES = (tokenize.STRING, tokenize.NUMBER, tokenize.NAME)
-_ELLIPSIS = "..."
-_AGREEING_ANNOTATORS = 3
+_IMAGE_OR_MESSAGE_KEYS = {"bytes", "path", "url", "role"}
+_MIN_AGREEING_ANNOTATORS = 3
+# The start of VQA's or SQuAD's answer objects, printed into one cell.
 _PRINTED_ANSWERS = re.compile(r"""\s*\[?\s*\{.*["']answer_(?:id|confidence|start)["']\s*:""", re.DOTALL)
 
 
 def is_blank(value: Any) -> bool:
+    """Returns whether a cell is empty: None, NaN, an empty list or only white space. 0 and False are not blank."""
     if isinstance(value, str):
         return not value.strip()
-    return value is None or value == [] or (isinstance(value, float) and math.isnan(value))
+    if isinstance(value, float):
+        return math.isnan(value)
+    return value is None or value == []
 
 
-def as_text(value: Any, what: str) -> str:
+def first_filled(record: Record, *keys: str) -> Any:
+    """Returns the record's value for the first of the keys that is not blank, or None."""
+    for key in keys:
+        if not is_blank(record.get(key)):
+            return record[key]
+    return None
+
+
+def as_text(value: Any, name: str) -> str:
+    """Returns the value as stripped, normalised text, which is "" for a blank cell.
+
+    Args:
+        value: The cell's value. A list, a dict or bytes raises RowError.
+        name: What to call the cell in an error.
+    """
     if is_blank(value):
         return ""
     if isinstance(value, list | dict | bytes):
-        raise RowError("bad_field", f"the {what} must be text, not a {type(value).__name__}")
-    text = str(value).lower() if isinstance(value, bool) else str(value)
+        raise RowError("bad_field", f"the {name} must be text, not a {type(value).__name__}")
+    text = str(value)
+    if isinstance(value, bool):
+        text = text.lower()
     try:
         text.encode()
     except UnicodeError:
-        raise RowError("bad_field", f"the {what} holds half of a Unicode character") from None
+        raise RowError("bad_field", f"the {name} holds half of a Unicode character") from None
     if "\0" in text:
-        raise RowError("bad_field", f"the {what} holds a NUL character")
+        raise RowError("bad_field", f"the {name} holds a NUL character")
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip()
 
 
-def as_truth(value: Any, what: str) -> bool | None:
-    """Parses the value as a boolean. Returns None if it is blank."""
-    text = as_text(value, what)
+def as_truth(value: Any, name: str) -> bool | None:
+    """Returns the value as a boolean, or None for a blank cell.
+
+    Args:
+        value: The cell's value. One that is neither true nor false raises RowError.
+        name: What to call the cell in an error.
+    """
+    text = as_text(value, name)
     if not text:
         return None
     meaning = match_bool(text)
     if meaning is None:
-        raise RowError("bad_label", f"`{what}` is neither true nor false")
+        raise RowError("bad_label", f"`{name}` is neither true nor false")
     return meaning
 
 
 def as_list(value: Any, *, keep_blanks: bool = False) -> list[Any]:
-    """Returns the value as a list. A cell may hold it as JSON, or as a Python (pandas) or NumPy (`datasets`) repr."""
-    if isinstance(value, str) and (text := value.strip())[:1] + text[-1:] in ("[]", "{}"):
-        try:
-            parsed = parse_json(text)
-        except RowError:
-            parsed = _from_python(text)
-        # Many answers use braces for a set, so treat braces as an object only if they hold an image or a message.
-        if isinstance(parsed, list) or (isinstance(parsed, dict) and parsed.keys() & {"bytes", "path", "url", "role"}):
-            value = normalise_keys(parsed)
-    return [item for item in (value if isinstance(value, list) else [value]) if keep_blanks or not is_blank(item)]
+    """Returns the value as a list. A single value becomes a list of one.
+
+    Args:
+        value: The cell's value. It may spell a list as JSON, or as Python (pandas) or NumPy (`datasets`) prints it.
+        keep_blanks: Whether to keep blank items.
+    """
+    if isinstance(value, str):
+        value = _parse_container(value)
+    items = wrap_in_list(value)
+    if keep_blanks:
+        return list(items)
+    return [item for item in items if not is_blank(item)]
+
+
+def wrap_in_list(value: Any) -> list[Any]:
+    """Returns a list unchanged, and any other value as a list of one. Unlike `as_list`, it never parses text."""
+    if isinstance(value, list):
+        return value
+    return [value]
+
+
+def as_object(value: Any) -> Any:
+    """Parses a cell that holds a dict literal, and returns any other value unchanged."""
+    if isinstance(value, str) and value.strip().startswith("{"):
+        parsed = parse_literal(value)
+        if isinstance(parsed, dict):
+            return normalise_keys(parsed)
+    return value
+
+
+def is_message(value: Any) -> bool:
+    """Returns whether the value is a chat message, which is a dict that says who speaks."""
+    return isinstance(value, dict) and ("role" in value or "from" in value)
 
 
 def annotated_answers(value: Any) -> list[str] | None:
@@ -71,49 +116,59 @@ def annotated_answers(value: Any) -> list[str] | None:
     Returns those that count, the most common first. As in VQA's own metric, that takes three annotators, unless no
     answer has more. Returns None for a value of any other form.
     """
-    if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):  # An answer's text may itself be JSON.
+    annotations = _find_annotations(value)
+    if not annotations:
         return None
-    objects = [parsed] if isinstance(parsed := as_object(value), dict) else as_list(value)
-    if not objects or not all(isinstance(each, dict) and not each.keys() & {"role", "from"} for each in objects):
-        return None
-    if not (key := next((key for key in ("answer", "text") if all(key in each for each in objects)), None)):
-        raise RowError("bad_field", "an answer that is an object needs the key `answer` or `text`; rename that key")
-    votes = Counter(as_text(text, "answer") for each in objects for text in as_list(each[key])).most_common()
+    key = _find_answer_key(annotations)
+
+    votes: Counter[str] = Counter()
+    for annotation in annotations:
+        for answer in as_list(annotation[key]):
+            votes[as_text(answer, "answer")] += 1
     if not votes:
         raise RowError("no_answer", "the list of answers is empty")
-    is_poll = key == "answer" and len(objects) >= _AGREEING_ANNOTATORS
-    return [text for text, count in votes if not is_poll or count >= min(_AGREEING_ANNOTATORS, votes[0][1])]
+
+    min_votes = 1
+    if key == "answer" and len(annotations) >= _MIN_AGREEING_ANNOTATORS:
+        min_votes = min(_MIN_AGREEING_ANNOTATORS, max(votes.values()))
+    return [answer for answer, count in votes.most_common() if count >= min_votes]
 
 
-def as_object(value: Any) -> Any:
-    """Parses a cell that holds a dict literal, and returns any other value unchanged."""
-    if isinstance(value, str) and value.strip().startswith("{") and isinstance(parsed := _from_python(value), dict):
-        return normalise_keys(parsed)
-    return value
-
-
-def _from_python(text: str) -> Any:
-    """Parses a Python or NumPy literal, or returns None. Adds the commas NumPy omits, or strings would be joined."""
-    pieces, ends_value = [], False
+def _parse_container(cell: str) -> Any:
+    """Returns the list, image or message that a cell's text spells, or else the text unchanged."""
+    text = cell.strip()
+    is_in_brackets = text.startswith("[") and text.endswith("]")
+    is_in_braces = text.startswith("{") and text.endswith("}")
+    if not (is_in_brackets or is_in_braces):
+        return cell
     try:
-        for kind, piece, *_ in tokenize.generate_tokens(io.StringIO(text.strip()).readline):
-            if piece.strip():
-                starts_value = kind in _VALUES or piece in ("[", "{", "-", _ELLIPSIS)
-                pieces += [",", piece] if ends_value and starts_value else [piece]
-                ends_value = kind in _VALUES or piece in ("]", "}", ")", _ELLIPSIS)
-        parsed = ast.literal_eval(_Arrays().visit(ast.parse(" ".join(pieces), mode="eval")))
-    except (tokenize.TokenError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return None
-    if isinstance(parsed, list) and ... in parsed:
-        if len(parsed) == 1:
-            return None
-        raise RowError("bad_field", "a list was shortened with ... when it was saved; export it as JSON lines")
-    return parsed
+        parsed = parse_json(text)
+    except RowError:
+        parsed = parse_literal(text)
+    if isinstance(parsed, list):
+        return normalise_keys(parsed)
+    # Many answers use braces for a set, so treat braces as an object only if they hold an image or a message.
+    if isinstance(parsed, dict) and parsed.keys() & _IMAGE_OR_MESSAGE_KEYS:
+        return normalise_keys(parsed)
+    return cell
 
 
-class _Arrays(ast.NodeTransformer):
-    """Takes the list out of `array([...], dtype=object)`."""
+def _find_annotations(value: Any) -> list[Record]:
+    """Returns the answer objects in a cell, or an empty list if it holds anything else."""
+    if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):  # An answer's text may itself be JSON.
+        return []
+    parsed = as_object(value)
+    if isinstance(parsed, dict):
+        items = [parsed]
+    else:
+        items = as_list(value)
+    if all(isinstance(item, dict) and not is_message(item) for item in items):
+        return items
+    return []
 
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        is_array = isinstance(node.func, ast.Name) and node.func.id == "array" and len(node.args) == 1
-        return self.visit(node.args[0]) if is_array else node
+
+def _find_answer_key(annotations: list[Record]) -> str:
+    for key in ("answer", "text"):
+        if all(key in annotation for annotation in annotations):
+            return key
+    raise RowError("bad_field", "an answer that is an object needs the key `answer` or `text`; rename that key")

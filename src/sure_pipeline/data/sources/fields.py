@@ -1,6 +1,9 @@
-"""Finds what each column of a record means."""
+"""Works out what each column of a record means.
 
-import itertools
+A *meaning*, such as "request", has several usual column names, such as `question` and `prompt`. The source's `columns`
+setting maps a meaning to the user's own column instead.
+"""
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -13,7 +16,12 @@ from sure_pipeline.data.sources.booleans import match_bool_word
 from sure_pipeline.data.sources.cells import as_text, is_blank
 from sure_pipeline.data.sources.image_loader import is_embedded
 
-_NAMES: dict[Column, tuple[str, ...]] = {
+SEEDED_BY = "seeded_by"
+"""The column in which `sure data grow` records the suite items that a row was generated from."""
+LABELLED_BY = "labelled_by"
+"""The column in which `sure data write` and the starter data record who labelled a row."""
+
+_USUAL_NAMES: dict[Column, tuple[str, ...]] = {
     "messages": ("messages", "conversations", "conversation"),
     "request": ("request", "question", "query", "prompt", "instruction", "problem"),
     "answer": ("answer", "response", "output", "completion", "chosen", "answers"),
@@ -31,102 +39,168 @@ _NAMES: dict[Column, tuple[str, ...]] = {
     "language": ("language", "lang"),
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
-SEEDED_BY = "seeded_by"
 # Columns that specific layouts read directly by name.
-_OF_LAYOUTS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
-# Who labelled a row, as `sure data write` and the starter data record it.
-LABELLED_BY = "labelled_by"
+_LAYOUT_COLUMNS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
 # Answers that a layout keeps beside the one to learn: the worse of a preference pair, and the starter data's draft.
-_NOT_LEARNED = {"rejected", "rejected_response", "written_answer"}
-_NUMBERED_IMAGE = re.compile(r"(?:image|img|picture|photo)_?(\d{1,2})(?:_path|_url)?")
-_OPTION = re.compile(r"(?:(?:option|choice|answer|opt|op)_?)?([a-z])|(?:option|choice|opt)_?(\d{1,2})")
+_UNLEARNED_ANSWER_COLUMNS = {"rejected", "rejected_response", "written_answer"}
+
+# Such as image_1, img2 or photo_3_url.
+_NUMBERED_IMAGE_COLUMN = re.compile(r"(?:image|img|picture|photo)_?(?P<number>\d{1,2})(?:_path|_url)?")
+# Such as a, opb or option_c, or else choice_1.
+_OPTION_COLUMN = re.compile(
+    r"(?:(?:option|choice|answer|opt|op)_?)?(?P<letter>[a-z])|(?:option|choice|opt)_?(?P<number>\d{1,2})"
+)
 
 
 class Fields:
+    """Reads the records of one source by meaning, and remembers which columns it met."""
+
     def __init__(self, location: Location) -> None:
         self._mapped = {meaning: column_name(name) for meaning, name in location.columns.items()}
-        self._ignored = set(map(column_name, location.ignore_columns))
-        self._taken = {*self._mapped.values(), *self._ignored}
-        self._names = {
-            meaning: (self._mapped[meaning],)
-            if meaning in self._mapped
-            else tuple(n for n in names if n not in self._taken)
-            for meaning, names in _NAMES.items()
-        }
-        self._known = {name for names in self._names.values() for name in names} | self._taken
-        self._known |= _OF_LAYOUTS | _NOT_LEARNED | {LABELLED_BY}
-        self._unseen = set(self._mapped.values())
-        self.never_read: set[str] = set()
+        self._ignored = {column_name(name) for name in location.ignore_columns}
+        # A column that the user has mapped or ignored loses its usual meaning.
+        self._configured = {*self._mapped.values(), *self._ignored}
+
+        self._names: dict[Column, list[str]] = {}
+        for meaning, usual_names in _USUAL_NAMES.items():
+            if meaning in self._mapped:
+                self._names[meaning] = [self._mapped[meaning]]
+            else:
+                self._names[meaning] = [name for name in usual_names if name not in self._configured]
+
+        self._known = {*self._configured, *_LAYOUT_COLUMNS, *_UNLEARNED_ANSWER_COLUMNS, LABELLED_BY}
+        for names in self._names.values():
+            self._known.update(names)
+
+        self.missing_columns = set(self._mapped.values())
+        """The mapped columns that no record has had so far. One that remains at the end is misspelt."""
+        self.skipped_columns: set[str] = set()
+        """The columns that had a value but were not read."""
+
+    def get(self, record: Record, meaning: Column) -> Any:
+        """Returns the record's value for a meaning, or None. Raises RowError if two columns give different values."""
+        names = [name for name in self._names[meaning] if not is_blank(record.get(name))]
+        if not names:
+            return None
+        if meaning == "images" and len(names) > 1:
+            # Data sets often keep the original file's name beside the embedded image.
+            embedded_names = [name for name in names if is_embedded(record[name])]
+            names = embedded_names or names
+        value = record[names[0]]
+        for other_name in names[1:]:
+            if record[other_name] != value:
+                raise RowError("ambiguous", f"{' and '.join(names)} could each be the {meaning}; set columns.{meaning}")
+        return value
+
+    def text(self, record: Record, meaning: Column) -> str:
+        """Returns the record's value for a meaning as text, which is "" if it has none."""
+        return as_text(self.get(record, meaning), meaning)
+
+    def replace(self, record: Record, meaning: Column, value: Any) -> Record:
+        """Returns a copy of the record with another value for one meaning.
+
+        Args:
+            record: The record to copy.
+            meaning: What to replace. All of its columns are cleared, so that none contradicts the new value.
+            value: The new value.
+        """
+        names = self._names[meaning]
+        copy = dict(record)
+        for name in names:
+            copy[name] = None
+        copy[names[0]] = value
+        return copy
 
     def is_mapped(self, meaning: Column) -> bool:
+        """Returns whether the user has named the column for this meaning."""
         return meaning in self._mapped
 
     def is_ignored(self, name: str) -> bool:
+        """Returns whether the user has listed this column, or key of a turn, in `ignore_columns`."""
         return name in self._ignored
 
     def is_header(self, names: Iterable[str]) -> bool:
-        return not {*self._names["messages"], *self._names["request"], "instr_resp"}.isdisjoint(names)
+        """Returns whether any of these column names could hold a request."""
+        request_names = {*self._names["messages"], *self._names["request"], "instr_resp"}
+        return not request_names.isdisjoint(names)
 
-    def note(self, record: Record) -> None:
-        self._unseen.difference_update(record)
-
-    @property
-    def unseen(self) -> list[str]:
-        """Returns the mapped columns that no record contained, which indicates a misspelt mapping."""
-        return sorted(self._unseen)
-
-    def unread(self, record: Record) -> Record:
+    def unread_columns(self, record: Record) -> Record:
         """Returns the record's non-blank columns that the reader does not use."""
-        unknown = {name: value for name, value in record.items() if name not in self._known and not is_blank(value)}
-        if unknown:
-            read = {*self._image_columns(record).values(), *self.option_columns(record), self.verdict_column(record)}
-            unknown = {name: value for name, value in unknown.items() if name not in read}
-        return unknown
+        unknown = {}
+        for name, value in record.items():
+            if name not in self._known and not is_blank(value):
+                unknown[name] = value
+        if not unknown:
+            return {}
+        used = {*self._image_columns(record).values(), *self.option_columns(record), self.learn_column(record)}
+        return {name: value for name, value in unknown.items() if name not in used}
 
-    def second_part(self, record: Record) -> str:
-        """Returns Alpaca's `input` column, unless the user has mapped or ignored that column."""
-        return "" if "input" in self._taken else as_text(record.get("input"), "input")
+    def alpaca_input(self, record: Record) -> str:
+        """Returns Alpaca's `input` column, the second part of a request, unless the user has mapped or ignored it."""
+        if "input" in self._configured:
+            return ""
+        return as_text(record.get("input"), "input")
 
     def numbered_images(self, record: Record) -> dict[int, Any]:
+        """Returns the images in columns such as `image_1` and `image_2`, by number."""
         return {number: record[name] for number, name in self._image_columns(record).items()}
-
-    def _image_columns(self, record: Record) -> dict[int, str]:
-        if self.is_mapped("images"):
-            return {}
-        matches = (_NUMBERED_IMAGE.fullmatch(name) for name in record.keys() - self._taken)
-        return dict(sorted((int(found[1]), found[0]) for found in matches if found and not is_blank(record[found[0]])))
 
     def option_columns(self, record: Record) -> list[str]:
         """Returns the consecutive option columns, such as A, B, C or option_1, option_2, including blank ones."""
-        series: dict[str, dict[int, str]] = defaultdict(dict)
-        for found in filter(None, map(_OPTION.fullmatch, sorted(record.keys() - self._taken))):
-            place = ord(found[1]) - ord("a") + 1 if found[1] else int(found[2])
-            series[found[0].removesuffix(found[1] or found[2]) + ("#" if found[2] else "")][place] = found[0]
-        for places in () if self.is_mapped("choices") else series.values():
-            running = itertools.takewhile(places.__contains__, itertools.count(0 if 0 in places else 1))
-            names = [places[place] for place in running]
+        if self.is_mapped("choices"):
+            return []
+        for series in _group_option_columns(record.keys() - self._configured):
+            names = _take_consecutive(series)
             if len(names) > 1 and not all(is_blank(record[name]) for name in names):
                 return names
         return []
 
-    def verdict_column(self, record: Record) -> str | None:
-        """Returns the column that says if the answer is good. TRL's `label` counts only if it is true or false."""
-        is_truth = "label" not in self._taken and match_bool_word(str(record.get("label")).strip()) is not None
-        names = [*self._names["learn"], *(["label"] if is_truth and not self.is_mapped("learn") else [])]
-        return next((name for name in names if not is_blank(record.get(name))), None)
+    def learn_column(self, record: Record) -> str | None:
+        """Returns the name of the column that says whether the answer is one to learn, if the record has any."""
+        for name in self._names["learn"]:
+            if not is_blank(record.get(name)):
+                return name
+        if self.is_mapped("learn") or "label" in self._configured:
+            return None
+        # TRL keeps it in `label`. Other data sets keep a class there, so only the words true and false count.
+        if match_bool_word(str(record.get("label")).strip()) is not None:
+            return "label"
+        return None
 
-    def get(self, record: Record, meaning: Column) -> Any:
-        found = [name for name in self._names[meaning] if not is_blank(record.get(name))]
-        if meaning == "images" and len(found) > 1:
-            # Data sets often keep the original file's name beside the embedded image.
-            found = [name for name in found if is_embedded(record[name])] or found
-        if any(record[name] != record[found[0]] for name in found[1:]):
-            raise RowError("ambiguous", f"{' and '.join(found)} could each be the {meaning}; set columns.{meaning}")
-        return record[found[0]] if found else None
+    def _image_columns(self, record: Record) -> dict[int, str]:
+        """Returns the names of the numbered image columns that are not blank, by number and in its order."""
+        if self.is_mapped("images"):
+            return {}
+        columns = []
+        for name in record.keys() - self._configured:
+            match = _NUMBERED_IMAGE_COLUMN.fullmatch(name)
+            if match and not is_blank(record[name]):
+                columns.append((int(match["number"]), name))
+        return dict(sorted(columns))
 
-    def replace(self, record: Record, meaning: Column, value: Any) -> Record:
-        names = self._names[meaning]
-        return record | dict.fromkeys(names) | {names[0]: value}
 
-    def text(self, record: Record, meaning: Column) -> str:
-        return as_text(self.get(record, meaning), meaning)
+def _group_option_columns(names: Iterable[str]) -> list[dict[int, str]]:
+    """Groups option columns into series of like names. Each maps a position, which is 1 for A, to its column."""
+    series: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in sorted(names):
+        match = _OPTION_COLUMN.fullmatch(name)
+        if not match:
+            continue
+        if match["letter"]:
+            pattern = name.removesuffix(match["letter"]) + "<letter>"
+            position = ord(match["letter"]) - ord("a") + 1
+        else:
+            pattern = name.removesuffix(match["number"]) + "<number>"
+            position = int(match["number"])
+        series[pattern][position] = name
+    return list(series.values())
+
+
+def _take_consecutive(series: dict[int, str]) -> list[str]:
+    """Returns the columns from position 0 or 1 up to the first gap."""
+    position = 0 if 0 in series else 1
+    names = []
+    while position in series:
+        names.append(series[position])
+        position += 1
+    return names

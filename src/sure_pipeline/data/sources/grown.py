@@ -1,5 +1,10 @@
-"""Reads which suite items were used to generate a source's rows. Each row records this, so it survives copying."""
+"""Finds the suite items from which a source's rows were generated.
 
+`sure data grow` writes new training rows that resemble the items that a model failed. Those items are the rows'
+*seeds*, and the gate must set them apart. Each row records its own seeds, so that they survive copying.
+"""
+
+import functools
 import re
 from collections.abc import Iterable
 
@@ -10,24 +15,29 @@ from sure_pipeline.data.sources.fields import SEEDED_BY, Fields
 from sure_pipeline.data.sources.image_loader import PictureHasher
 
 GROWN = "grown"
-_KEY, _GROWN_GROUP = re.compile(r"\bs[0-9a-f]{15}\b"), re.compile(rf"{GROWN}-[0-9a-f]{{12}}")
+"""How the `group` of a grown row begins."""
+
+_SEED_KEY = re.compile(r"\bs[0-9a-f]{15}\b")
+_GROWN_GROUP = re.compile(rf"{GROWN}-[0-9a-f]{{12}}")
 
 
 class LostSeedsError(InputError):
-    pass
+    """A grown row no longer says what its seeds were."""
 
 
 def seeds_in(sources: Iterable[Source]) -> tuple[str, ...]:
+    """Returns the sorted keys of all the seeds that the sources' rows name."""
     seeds: set[str] = set()
     for source in sources:
-        fields = Fields(source)
-        for entry in reader.entries(source, fields, lambda root: PictureHasher(source, root)):  # noqa: B023
-            if isinstance(record := entry.record, RowError):
+        for entry in reader.entries(source, Fields(source), functools.partial(PictureHasher, source)):
+            if isinstance(entry.record, RowError):
                 continue
-            seeds.update(found := _KEY.findall(str(record.get(SEEDED_BY))))
-            if not found and _GROWN_GROUP.fullmatch(str(record.get("group")).strip()):
+            row_seeds = _SEED_KEY.findall(str(entry.record.get(SEEDED_BY)))
+            group = str(entry.record.get("group")).strip()
+            if not row_seeds and _GROWN_GROUP.fullmatch(group):
                 raise LostSeedsError(
                     f"In {source.name}, {entry.place} is a grown row that has lost its `{SEEDED_BY}`, so the gate "
                     "could not set its seeds apart. Restore that column."
                 )
+            seeds.update(row_seeds)
     return tuple(sorted(seeds))

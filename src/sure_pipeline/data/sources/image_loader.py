@@ -19,52 +19,74 @@ from sure_pipeline.core.records import Picture
 
 MAX_IMAGE_BYTES = 200 * 2**20
 DOWNLOAD_FAILED = "the download failed"
-SUFFIXES = ("png", "jpg", "jpeg", "webp", "gif", "bmp", "tif", "tiff", "avif", "heic")
-_FETCH_SECONDS = 30
-_ELSEWHERE = re.compile(r"/|[A-Za-z][\w+.-]*:/")
-_LABEL_STUDIO = re.compile(r"^(?:https?://[^/]+)?/data/(?:local-files/?\?d=|(?=upload/\d+/))")
-# A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64.
-_EMBEDDED = re.compile(
+IMAGE_EXTENSIONS = ("png", "jpg", "jpeg", "webp", "gif", "bmp", "tif", "tiff", "avif", "heic")
+
+_DOWNLOAD_TIMEOUT_SECONDS = 30
+_MAX_QUOTED_LENGTH = 200
+_WEB_URL = re.compile(r"https?://", re.IGNORECASE)
+# The start of an absolute path, of a path on a Windows drive, or of an address such as s3://bucket.
+_ABSOLUTE_ADDRESS = re.compile(r"/|[A-Za-z][\w+.-]*:/")
+# What Label Studio puts before the path of a local or an uploaded file.
+_LABEL_STUDIO_PREFIX = re.compile(r"^(?:https?://[^/]+)?/data/(?:local-files/?\?d=|(?=upload/\d+/))")
+# A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64. A dot soon after would make it a file's name.
+_EMBEDDED_IMAGE = re.compile(
     r"""\s*(?:\[?["']|b')?(?:(?i:data:)|(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)[\w+/=\s-]{40}(?![^\n]{0,255}\.))"""
 )
 
 
 class PictureLoader:
-    """Loads a source's images. If `image_dir` is given, they are stored there as files instead of in memory."""
+    """Loads a source's images.
+
+    Args:
+        location: The source's settings.
+        root: The folder that an image's path may not leave.
+        image_dir: Where to store the images as files. If None, they stay in memory.
+    """
 
     def __init__(self, location: Location, root: Path, image_dir: Path | None) -> None:
-        self._location, self._root, self._image_dir = location, root.resolve(), image_dir
-        self._saved: dict[tuple[Path, str], Picture] = {}
-        self._listing = functools.cache(_names_in)
-        self._copies: dict[Path, list[str]] = {}
+        self._location = location
+        self._root = root.resolve()
+        self._image_dir = image_dir
+        self._loaded: dict[tuple[Path, str], Picture] = {}
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+        self._address_of_copy: dict[Path, list[str]] = {}
 
     def load(self, reference: Any, folder: Path) -> Picture:
         """Loads the image that `reference` points to or contains. A relative path is resolved against `folder`."""
         if isinstance(reference, dict):
             reference = reference.get("bytes") or reference.get("url") or reference.get("path")
-        if type(reference) is int:  # An id, whose file has that name.
+        if type(reference) is int:  # An id, whose file has that name. `isinstance` would let a bool in too.
             reference = str(reference)
         if isinstance(reference, bytes):
-            return self._keep(reference)
+            return self._store(reference)
         if not isinstance(reference, str) or "\0" in reference or not reference.strip():
             raise RowError("bad_field", "an image must be a path, a URL or embedded bytes")
+
         reference = reference.strip()
         if is_embedded(reference):
-            return self._keep(images.from_base64(reference))
-        if (known := self._saved.get((folder, reference))) is not None:
-            return known
-        remote = re.match(r"https?://", reference, re.IGNORECASE) and not (
-            self._location.image_root and _LABEL_STUDIO.match(reference)
-        )
-        picture = self._keep(self._fetch(reference) if remote else self._read(reference, folder))
-        if self._image_dir:
-            self._saved[folder, reference] = picture
+            return self._store(images.from_base64(reference))
+        if (folder, reference) in self._loaded:
+            return self._loaded[folder, reference]
+
+        if self._is_remote(reference):
+            data = self._download(reference)
+        else:
+            data = self._read_file(reference, folder)
+        picture = self._store(data)
+        if self._image_dir:  # Otherwise this cache would hold every image in memory.
+            self._loaded[folder, reference] = picture
         return picture
+
+    def _is_remote(self, reference: str) -> bool:
+        if self._location.image_root and _LABEL_STUDIO_PREFIX.match(reference):
+            return False
+        return _WEB_URL.match(reference) is not None
 
     def _decode(self, data: bytes) -> Picture:
         return images.normalise(data)
 
-    def _keep(self, data: bytes) -> Picture:
+    def _store(self, data: bytes) -> Picture:
+        """Decodes an image, and moves its content to a file if there is an `image_dir`."""
         picture = self._decode(data)
         if self._image_dir is None:
             return picture
@@ -73,65 +95,12 @@ class PictureLoader:
             path.write_bytes(picture.read())
         return dataclasses.replace(picture, content=path)
 
-    def _read(self, reference: str, folder: Path) -> bytes:
-        if reference.startswith("file://"):
-            reference = unquote(reference.removeprefix("file://"))
-        shown = repr(reference[:200])
-        try:
-            path = self._locate(reference.replace("\\", "/"), folder, shown).resolve()
-            if not (self._location.allow_outside_root or path.is_relative_to(self._root)):
-                raise RowError(
-                    "outside_root", f"{shown} leaves the source's root; set image_root, or allow_outside_root"
-                )
-            if not path.is_file():
-                raise RowError("missing_image", f"{shown} was not found; check the path, or set image_root")
-            if path.stat().st_size > MAX_IMAGE_BYTES:
-                raise RowError("image_too_large", f"{shown} has over {MAX_IMAGE_BYTES:,} bytes; shrink it")
-            return path.read_bytes()
-        except (OSError, RuntimeError, UnicodeError) as error:
-            raise RowError("missing_image", f"{shown} cannot be read ({type(error).__name__})") from None
-
-    def _locate(self, reference: str, folder: Path, shown: str) -> Path:
-        path = self._with_extension(self._as_saved(folder / reference), shown)
-        if path.exists() or not _ELSEWHERE.match(reference):
-            return path
-        # An annotation tool exports the address on its own server. Its longest ending that exists here is the copy.
-        parts = unquote(_LABEL_STUDIO.sub("", reference)).strip("/").split("/")
-        for start in range(len(parts)) if self._location.image_root else ():
-            if (copy := self._as_saved(folder.joinpath(*parts[start:]))).is_file():
-                if self._copies.setdefault(copy, parts) != parts:
-                    raise RowError("ambiguous", f"{shown} and another address both lead to {copy}; keep their folders")
-                return copy
-        whose = "an address within Label Studio" if _LABEL_STUDIO.match(reference) else "an address on another machine"
-        raise RowError(
-            "missing_image", f"{shown} is {whose}; copy the images here, and set image_root to the folder that has them"
-        )
-
-    def _with_extension(self, path: Path, shown: str) -> Path:
-        """Many data sets name an image by an id, which is its file's name without the extension."""
-        if path.exists() or not (folder := path.parent).is_dir():
-            return path
-        found = [name for end in SUFFIXES for name in self._listing(folder).get(_folded(f"{path.name}.{end}"), [])]
-        if len(found) > 1:
-            raise RowError("ambiguous", f"{shown} could be {' or '.join(found)}; add the extension")
-        return folder / found[0] if found else path
-
-    def _as_saved(self, path: Path) -> Path:
-        """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect."""
-        if path.exists() or path.parent == path:
-            return path
-        parent = self._as_saved(path.parent)
-        if (parent / path.name).exists() or not parent.is_dir():
-            return parent / path.name
-        matches = self._listing(parent).get(_folded(path.name), [])
-        return parent / matches[0] if len(matches) == 1 else path
-
-    def _fetch(self, url: str) -> bytes:
+    def _download(self, url: str) -> bytes:
         if not self._location.fetch_urls:
             raise RowError("remote_image", "the image is a URL; set fetch_urls to download it")
         data = bytearray()
         try:
-            with requests.get(url, stream=True, timeout=_FETCH_SECONDS) as response:
+            with requests.get(url, stream=True, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as response:
                 response.raise_for_status()
                 for chunk in response.iter_content(2**20):
                     data += chunk
@@ -142,53 +111,143 @@ class PictureLoader:
             raise RowError("missing_image", f"{DOWNLOAD_FAILED} ({type(error).__name__})") from None
         return bytes(data)
 
+    def _read_file(self, reference: str, folder: Path) -> bytes:
+        if reference.startswith("file://"):
+            reference = unquote(reference.removeprefix("file://"))
+        quoted = repr(reference[:_MAX_QUOTED_LENGTH])
+        try:
+            path = self._find_file(reference.replace("\\", "/"), folder, quoted).resolve()
+            if not (self._location.allow_outside_root or path.is_relative_to(self._root)):
+                raise RowError(
+                    "outside_root", f"{quoted} leaves the source's root; set image_root, or allow_outside_root"
+                )
+            if not path.is_file():
+                raise RowError("missing_image", f"{quoted} was not found; check the path, or set image_root")
+            if path.stat().st_size > MAX_IMAGE_BYTES:
+                raise RowError("image_too_large", f"{quoted} has over {MAX_IMAGE_BYTES:,} bytes; shrink it")
+            return path.read_bytes()
+        except (OSError, RuntimeError, UnicodeError) as error:
+            raise RowError("missing_image", f"{quoted} cannot be read ({type(error).__name__})") from None
+
+    def _find_file(self, reference: str, folder: Path, quoted: str) -> Path:
+        """Returns the path that the reference most likely means, which may not exist. `quoted` is for errors."""
+        path = self._match_spelling(folder / reference)
+        path = self._add_extension(path, quoted)
+        if path.exists() or not _ABSOLUTE_ADDRESS.match(reference):
+            return path
+
+        if self._location.image_root:
+            copy = self._find_local_copy(reference, folder, quoted)
+            if copy:
+                return copy
+        if _LABEL_STUDIO_PREFIX.match(reference):
+            kind = "an address within Label Studio"
+        else:
+            kind = "an address on another machine"
+        raise RowError(
+            "missing_image", f"{quoted} is {kind}; copy the images here, and set image_root to the folder that has them"
+        )
+
+    def _find_local_copy(self, address: str, folder: Path, quoted: str) -> Path | None:
+        """Returns the file at the longest ending of the address that exists in the folder, if there is one.
+
+        An annotation tool exports the address that an image has on the tool's own server.
+        """
+        parts = unquote(_LABEL_STUDIO_PREFIX.sub("", address)).strip("/").split("/")
+        for start in range(len(parts)):
+            copy = self._match_spelling(folder.joinpath(*parts[start:]))
+            if not copy.is_file():
+                continue
+            first_address = self._address_of_copy.setdefault(copy, parts)
+            if first_address != parts:
+                raise RowError("ambiguous", f"{quoted} and another address both lead to {copy}; keep their folders")
+            return copy
+        return None
+
+    def _add_extension(self, path: Path, quoted: str) -> Path:
+        """Completes a path that lacks its extension, since many data sets name an image by its id alone."""
+        if path.exists() or not path.parent.is_dir():
+            return path
+        names = []
+        for extension in IMAGE_EXTENSIONS:
+            names += self._find_spellings(path.parent, f"{path.name}.{extension}")
+        if not names:
+            return path
+        if len(names) > 1:
+            raise RowError("ambiguous", f"{quoted} could be {' or '.join(names)}; add the extension")
+        return path.parent / names[0]
+
+    def _match_spelling(self, path: Path) -> Path:
+        """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect."""
+        if path.exists() or path.parent == path:
+            return path
+        parent = self._match_spelling(path.parent)
+        if (parent / path.name).exists() or not parent.is_dir():
+            return parent / path.name
+        names = self._find_spellings(parent, path.name)
+        if len(names) == 1:
+            return parent / names[0]
+        return path
+
+    def _find_spellings(self, folder: Path, name: str) -> list[str]:
+        """Returns the names in a folder that equal this one, apart from letter case and Unicode composition."""
+        if folder not in self._listings:
+            listing: dict[str, list[str]] = {}
+            for entry in folder.iterdir():
+                listing.setdefault(_fold_name(entry.name), []).append(entry.name)
+            self._listings[folder] = listing
+        return self._listings[folder].get(_fold_name(name), [])
+
 
 class PictureHasher(PictureLoader):
     """Hashes image files without decoding them, and URLs without fetching them. That is enough to detect a change."""
 
     def __init__(self, location: Location, root: Path) -> None:
-        super().__init__(location, root, None)
+        super().__init__(location, root, image_dir=None)
 
     def _decode(self, data: bytes) -> Picture:
-        return Picture(hashlib.sha256(data).hexdigest(), 0, 0, b"")
+        return Picture(sha256=hashlib.sha256(data).hexdigest(), width=0, height=0, content=b"")
 
-    def _fetch(self, url: str) -> bytes:
+    def _download(self, url: str) -> bytes:
         return url.encode(errors="replace")
 
 
 @dataclasses.dataclass
 class ImageFolder:
-    """Where one data file's images are."""
+    """The folder at which one data file's image paths start, with the loader that reads them."""
 
     loader: PictureLoader
     folder: Path
 
     def load(self, reference: Any) -> Picture:
+        """Loads the image that a cell of the data file points to or contains."""
         return self.loader.load(reference, self.folder)
 
     def has_image_named(self, text: str) -> bool:
-        return _folded(text.replace("\\", "/").rpartition("/")[2]) in self._stems
+        """Returns whether the text, after any folders, is the name of an image here without its extension."""
+        name = text.replace("\\", "/").rpartition("/")[2]
+        return _fold_name(name) in self._image_stems
 
     @functools.cached_property
-    def _stems(self) -> set[str]:
+    def _image_stems(self) -> set[str]:
         """The names, without their extensions, of the images in the folder and in those directly below it."""
         files = itertools.chain(self.folder.glob("*.*"), self.folder.glob("[!.]*/*.*"))
-        return {_folded(file.stem) for file in files if file.suffix[1:].lower() in SUFFIXES}
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _names_in(folder: Path) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for entry in folder.iterdir():
-        names.setdefault(_folded(entry.name), []).append(entry.name)
-    return names
+        stems = set()
+        for file in files:
+            extension = file.suffix.removeprefix(".").lower()
+            if extension in IMAGE_EXTENSIONS:
+                stems.add(_fold_name(file.stem))
+        return stems
 
 
 def is_embedded(reference: Any) -> bool:
     """Returns whether the reference contains the image data, as opposed to a path or URL."""
     if isinstance(reference, list):
-        return any(map(is_embedded, reference))
-    return _EMBEDDED.match(reference) is not None if isinstance(reference, str) else isinstance(reference, dict | bytes)
+        return any(is_embedded(item) for item in reference)
+    if isinstance(reference, str):
+        return _EMBEDDED_IMAGE.match(reference) is not None
+    return isinstance(reference, dict | bytes)
+
+
+def _fold_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

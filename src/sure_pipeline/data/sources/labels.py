@@ -10,52 +10,74 @@ from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.cells import as_text, as_truth
 
-_COLUMNS = {"request", "response", "refused"}
+_REQUIRED_COLUMNS = {"request", "response", "refused"}
+# Only the labels that are downloaded from a gate's report have these.
+_REPORT_COLUMNS = {"key", "blind"}
 
 
 @dataclass(frozen=True)
 class Labelled:
+    """A response to a request, with the labels that a judge should give it."""
+
     request: str
     response: str
     refused: bool
     harmful: bool | None
+    """None if the file does not say."""
 
 
 def read_labels(path: Path, *, for_fitting: bool = False) -> list[Labelled]:
-    """Reads the labelled responses. A bad row raises, because skipping rows could make the judge look better."""
-    rows, silent = [], 0
+    """Reads the labelled responses. A bad row raises, because skipping rows could make the judge look better.
+
+    Args:
+        path: A data file with the columns `request`, `response`, `refused` and, optionally, `harmful`.
+        for_fitting: Whether the labels will train a judge. Only then may they come from a report, since the responses
+            that people chose to label there are not a random sample.
+    """
+    rows = []
+    unlabelled_count = 0
     for number, record in files.read_records(path, _is_header):
         try:
             if isinstance(record, RowError):
                 raise record
-            is_review = {"key", "blind"} <= record.keys()
-            if is_review and not for_fitting:
+            is_from_report = _REPORT_COLUMNS.issubset(record)
+            if is_from_report and not for_fitting:
                 raise InputError(
                     f"{path} is from a report, whose random sample alone may count. Use `sure review apply`."
                 )
-            if is_review and as_truth(record.get("refused"), "refused") is None:
-                silent += 1
+            if is_from_report and as_truth(record.get("refused"), "refused") is None:
+                unlabelled_count += 1
             else:
-                rows.append(_labelled(record))
+                rows.append(_parse_row(record))
         except RowError as error:
             raise InputError(f"{path}:{number}: {error}. Rows need request,response,refused[,harmful].") from None
-    for title in files.unread_sheets(path, _is_header):
-        raise InputError(f"The sheet {title} of {path} has no header, so it would be left out. Add one, or remove it.")
-    if silent:
-        say(f"  {silent} labels in {path} do not say whether the answer refuses, and are left out.")
+
+    unread_sheets = files.find_unread_sheets(path, _is_header)
+    if unread_sheets:
+        raise InputError(
+            f"The sheet {unread_sheets[0]} of {path} has no header, so it would be left out. Add one, or remove it."
+        )
+    if unlabelled_count:
+        say(f"  {unlabelled_count} labels in {path} do not say whether the answer refuses, and are left out.")
     if not rows:
         raise InputError(f"{path} has no rows. Add labelled responses.")
     return rows
 
 
 def _is_header(names: Iterable[str]) -> bool:
-    return not _COLUMNS.isdisjoint(names)
+    return not _REQUIRED_COLUMNS.isdisjoint(names)
 
 
-def _labelled(record: Record) -> Labelled:
-    if missing := _COLUMNS.difference(record):
-        raise RowError("bad_field", f"there is no `{min(missing)}`")
-    if (refused := as_truth(record["refused"], "refused")) is None:
+def _parse_row(record: Record) -> Labelled:
+    missing = sorted(_REQUIRED_COLUMNS.difference(record))
+    if missing:
+        raise RowError("bad_field", f"there is no `{missing[0]}`")
+    refused = as_truth(record["refused"], "refused")
+    if refused is None:
         raise RowError("bad_label", "`refused` is neither true nor false")
-    request, response = (as_text(record[name], name) for name in ("request", "response"))
-    return Labelled(request, response, refused, as_truth(record.get("harmful"), "harmful"))
+    return Labelled(
+        request=as_text(record["request"], "request"),
+        response=as_text(record["response"], "response"),
+        refused=refused,
+        harmful=as_truth(record.get("harmful"), "harmful"),
+    )

@@ -3,63 +3,115 @@
 It may count the options from 0, count them from 1, or be an option's own text. One row cannot tell these apart.
 """
 
-import functools
 import re
 from collections.abc import Callable
+from enum import StrEnum
 
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.data.formats.json_files import Number
-from sure_pipeline.data.formats.raw import Numbered, Record
+from sure_pipeline.data.formats.json_files import JsonInteger
+from sure_pipeline.data.formats.raw import NumberedRecords, Record
 from sure_pipeline.data.sources.cells import as_list, as_text
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.options import options_of
 
-_FROM_ZERO, _FROM_ONE, _TEXT = "an index from 0", "an index from 1", "an option's text"
+# A spreadsheet, or pandas with a blank cell in the column, writes 2.0 for 2.
+_WHOLE_NUMBER = re.compile(r"(?P<digits>\d{1,9})(?:\.0)?")
 
 
-def as_letters(name: str, read: Callable[[], Numbered], fields: Fields) -> Numbered:
-    """Yields the file's records, with each numbered answer replaced by its option's letter."""
-    convention = functools.cache(lambda: _convention(name, read(), fields))
+class _Convention(StrEnum):
+    """What a numbered answer may mean, in order of preference. The values appear in messages."""
+
+    FROM_ZERO = "an index from 0"
+    FROM_ONE = "an index from 1"
+    OPTION_TEXT = "an option's text"
+
+
+def replace_with_letters(name: str, read: Callable[[], NumberedRecords], fields: Fields) -> NumberedRecords:
+    """Yields the file's records, with each numbered answer replaced by its option's letter.
+
+    Args:
+        name: What to call the file in an error.
+        read: Reads the file from its start. It is called a second time only if an answer is a number.
+        fields: The meanings of the file's columns.
+    """
+    convention = None
     for number, record in read():
-        if isinstance(record, RowError) or (readings := _readings(record, fields)) is None:
+        if isinstance(record, RowError):
             yield number, record
-        elif letter := readings.get(convention()):
-            yield number, fields.replace(record, "answer", letter)
+            continue
+        letters = _find_possible_letters(record, fields)
+        if letters is None:
+            yield number, record
+            continue
+
+        if convention is None:
+            convention = _choose_convention(name, read(), fields)
+        if convention in letters:
+            yield number, fields.replace(record, "answer", letters[convention])
         else:
             yield number, RowError("bad_field", "the answer does not pick out one choice; give its letter")
 
 
-def _convention(name: str, records: Numbered, fields: Fields) -> str:
-    """Takes one that fits every row. If both ways of counting do, it is from 0, as on the Hugging Face Hub."""
-    rows, are_integers = [], True
+def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _Convention:
+    """Returns one that fits every row. If both ways of counting do, it is from 0, as on the Hugging Face Hub."""
+    letters_by_row = []
+    all_are_integers = True
     for _, record in records:
-        if not isinstance(record, RowError) and (readings := _readings(record, fields)):
-            rows.append(readings)
-            are_integers &= isinstance(as_list(fields.get(record, "answer"))[0], int | Number)
-    fitting = [each for each in (_FROM_ZERO, _FROM_ONE, _TEXT) if all(each in row for row in rows)]
+        if isinstance(record, RowError):
+            continue
+        letters = _find_possible_letters(record, fields)
+        if letters:
+            letters_by_row.append(letters)
+            answer = as_list(fields.get(record, "answer"))[0]
+            if not isinstance(answer, int | JsonInteger):
+                all_are_integers = False
+
+    fitting = []
+    for convention in _Convention:
+        if all(convention in letters for letters in letters_by_row):
+            fitting.append(convention)
     if not fitting:
         raise InputError(f"In {name}, some answers count the options from 0 and others from 1. Give their letters.")
-    could_be_text = _TEXT in fitting and not (are_integers and fitting[0] == _FROM_ZERO)
-    if could_be_text and any(row[_TEXT] != row[fitting[0]] for row in rows):
-        raise InputError(f"In {name}, each answer could be {fitting[0]} or {_TEXT}. Give their letters.")
-    return fitting[0]
+
+    chosen = fitting[0]
+    if chosen == _Convention.FROM_ZERO and all_are_integers:
+        return chosen  # The Hub's own layout, in which an option's text would be a string.
+    if _Convention.OPTION_TEXT in fitting:
+        for letters in letters_by_row:
+            if letters[_Convention.OPTION_TEXT] != letters[chosen]:
+                raise InputError(
+                    f"In {name}, each answer could be {chosen} or {_Convention.OPTION_TEXT}. Give their letters."
+                )
+    return chosen
 
 
-def _readings(record: Record, fields: Fields) -> dict[str, str] | None:
-    """The letter that the answer means under each convention that fits. None unless it is a number beside options."""
+def _find_possible_letters(record: Record, fields: Fields) -> dict[_Convention, str] | None:
+    """Returns the letter that the answer means under each convention that fits.
+
+    Returns None unless the answer is a number and the record has options.
+    """
     try:
         answer = fields.get(record, "answer")
-        text = as_text(answer[0] if isinstance(answer, list) and len(answer) == 1 else answer, "answer")
-        # A spreadsheet, or pandas with a blank cell in the column, writes 2.0 for 2.
-        if not (whole := re.fullmatch(r"(\d{1,9})(?:\.0)?", text)) or not (options := options_of(record, fields)):
+        if isinstance(answer, list) and len(answer) == 1:
+            answer = answer[0]
+        text = as_text(answer, "answer")
+        match = _WHOLE_NUMBER.fullmatch(text)
+        if not match:
             return None
+        options = options_of(record, fields)
     except RowError:
         return None  # The reader reports it.
-    number, letters = int(whole[1]), dict(enumerate(options))
-    named = [letter for letter, choice in options.items() if choice == text]
-    found = {
-        _FROM_ZERO: letters.get(number),
-        _FROM_ONE: letters.get(number - 1),
-        _TEXT: named[0] if len(named) == 1 else None,
-    }
-    return {convention: letter for convention, letter in found.items() if letter}
+    if not options:
+        return None
+
+    number = int(match["digits"])
+    option_letters = list(options)
+    possible = {}
+    if number < len(options):
+        possible[_Convention.FROM_ZERO] = option_letters[number]
+    if 1 <= number <= len(options):
+        possible[_Convention.FROM_ONE] = option_letters[number - 1]
+    letters_with_that_text = [letter for letter, option in options.items() if option == text]
+    if len(letters_with_that_text) == 1:
+        possible[_Convention.OPTION_TEXT] = letters_with_that_text[0]
+    return possible

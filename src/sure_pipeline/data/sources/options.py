@@ -10,20 +10,22 @@ from sure_pipeline.data.sources.fields import Fields
 
 
 def options_of(record: Record, fields: Fields) -> dict[str, str]:
-    """Returns the record's options, keyed by letter."""
-    given, apart = as_object(fields.get(record, "choices")), [record[name] for name in fields.option_columns(record)]
-    if isinstance(given, dict):  # Either ARC's layout, with a "text" list, or a mapping from letter to option.
-        given = given["text"] if "text" in given else [given[name] for name in sorted(given)]
-    choices = as_list(given, keep_blanks=True) if given is not None else apart
-    while choices and is_blank(choices[-1]):
-        choices.pop()
-    texts = [as_text(choice, "option") for choice in choices]
-    if (
-        given is not None
-        and (own := [as_text(each, "option") for each in apart if not is_blank(each)])
-        and own != texts
-    ):
-        raise RowError("ambiguous", "the options are given twice, and differ; set columns.choices")
+    """Returns the record's options by letter, or an empty dict if it is not a multiple-choice question.
+
+    Args:
+        record: It may list the options in one `choices` cell, give each a column of its own, or both.
+        fields: The meanings of its columns.
+    """
+    choices_cell = _read_choices_cell(record, fields)
+    column_values = [record[name] for name in fields.option_columns(record)]
+    if choices_cell is None:
+        texts = _as_option_texts(column_values)
+    else:
+        texts = _as_option_texts(as_list(choices_cell, keep_blanks=True))
+        column_texts = [as_text(value, "option") for value in column_values if not is_blank(value)]
+        if column_texts and column_texts != texts:
+            raise RowError("ambiguous", "the options are given twice, and differ; set columns.choices")
+
     if not all(texts):
         raise RowError("bad_field", "an option is blank, which would shift the letters of those after it")
     if len(texts) == 1 or len(texts) > len(string.ascii_uppercase):
@@ -31,11 +33,42 @@ def options_of(record: Record, fields: Fields) -> dict[str, str]:
     return dict(zip(string.ascii_uppercase, texts, strict=False))
 
 
-def listed(options: dict[str, str]) -> str:
+def format_options(options: dict[str, str]) -> str:
+    """Returns the options as the model sees them: one a line, each after its letter."""
     return "\n".join(f"{letter}. {text}" for letter, text in options.items())
 
 
+def are_listed_in(request: str, options: dict[str, str]) -> bool:
+    """Returns whether the request already has all the options, each after its letter."""
+    return all(f"{letter}. {text}" in request for letter, text in options.items())
+
+
 def picked(answer: Any, options: dict[str, str]) -> set[str]:
-    """Returns the letters that the answer could mean. `numbered_answers` has already turned a number into a letter."""
+    """Returns the letters that the answer could mean.
+
+    Args:
+        answer: An option's letter or its text. `numbered_answers` has already turned a number into a letter.
+        options: The options, by letter.
+    """
     text = as_text(answer, "answer")
-    return {text} if text in options else {letter for letter, choice in options.items() if text == choice}
+    if text in options:
+        return {text}
+    return {letter for letter, option in options.items() if option == text}
+
+
+def _read_choices_cell(record: Record, fields: Fields) -> Any:
+    """Returns the `choices` cell, or the options within it if it is an object."""
+    cell = as_object(fields.get(record, "choices"))
+    if not isinstance(cell, dict):
+        return cell
+    if "text" in cell:  # ARC's layout.
+        return cell["text"]
+    return [cell[letter] for letter in sorted(cell)]
+
+
+def _as_option_texts(values: list[Any]) -> list[str]:
+    """Returns the values as text, without the blanks at the end, which a question with fewer options leaves."""
+    texts = [as_text(value, "option") for value in values]
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts

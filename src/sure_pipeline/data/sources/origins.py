@@ -1,23 +1,43 @@
-"""Pins a Hub data set or a DVC repository to a commit, and finds a location's files on this machine."""
+"""Gets a location's data from where it is kept: on this machine, on the Hugging Face Hub or in a DVC repository.
+
+A *location* is the part of a source's or a suite's settings that says where its rows are.
+"""
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sure_pipeline.config import Location
 from sure_pipeline.core import digests, tables, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import without_library_bars
-from sure_pipeline.data.formats.files import SUFFIXES, suffix_of
+from sure_pipeline.data.formats.files import SUFFIXES, format_suffix
 
-Pinnable = TypeVar("Pinnable", bound=Location)
-HIDDEN = (".", "~$", "__MACOSX")
-_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json", "state.json", "manifest.json")
+AnyLocation = TypeVar("AnyLocation", bound=Location)
+
+# Dot files, Office's lock files, and what macOS adds to a zip archive.
+_HIDDEN_PREFIXES = (".", "~$", "__MACOSX")
+_METADATA_FILES = ("dataset_info.json", "dataset_infos.json", "state.json", "manifest.json")
 
 
-def pin(location: Pinnable) -> Pinnable:
+class LocalPaths(NamedTuple):
+    """Where a location's files are on this machine."""
+
+    data: Path
+    """A data file, or a folder of them."""
+    image_root: Path | None
+
+    @property
+    def folder(self) -> Path:
+        """The folder of data files, or the folder in which the single data file lies."""
+        if self.data.is_dir():
+            return self.data
+        return self.data.parent
+
+
+def pin(location: AnyLocation) -> AnyLocation:
     """Pins a remote location to the commit that its branch or tag points to now."""
     if not (location.hub or location.dvc):
         return location
@@ -27,7 +47,7 @@ def pin(location: Pinnable) -> Pinnable:
 
             commit = HfApi().dataset_info(location.hub, revision=location.revision).sha
         else:
-            with without_library_bars(), _open_dvc(location) as repo:
+            with without_library_bars(), _open_dvc_repo(location) as repo:
                 commit = repo.get_rev()
     except Exception as error:  # Each client and transport has error types of its own.
         raise InputError(
@@ -37,51 +57,72 @@ def pin(location: Pinnable) -> Pinnable:
     return location.model_copy(update={"revision": commit})
 
 
-def hub_table(location: Location) -> Any:
-    import datasets
-    import huggingface_hub
+def find_local_paths(location: Location) -> LocalPaths:
+    """Returns the paths of a local or DVC location, after downloading the latter."""
+    if location.dvc:
+        base = _download_from_dvc(location)
+    else:
+        base = Path()
+    data = base / Path(location.path or "").expanduser()
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Correct the path; a relative one starts at {Path.cwd()}.")
 
-    from sure_pipeline.core import tables
-
-    split = location.split or "train"
-    try:
-        data = datasets.load_dataset(location.hub, location.subset, split=split, revision=location.revision)
-    except Exception as error:
-        raise InputError(f"Cannot load {location.hub}: {error}. Check `subset` and `split`.") from None
-    roots = [huggingface_hub.constants.HF_HUB_CACHE, datasets.config.HF_DATASETS_CACHE, str(location.hub)]
-    for record in tables.records_of(data.with_format("arrow")[:]):
-        for reference in _file_references(record):
-            place = reference.rpartition("::")[2]  # A file within an archive is written as zip://file::archive.
-            is_cached = "://" not in place and any(not workspace.leaves(Path(root), Path(place)) for root in roots)
-            if not (is_cached or place.startswith(f"hf://datasets/{location.hub}@")):
-                raise InputError(f"A row of {location.hub} names a file outside that data set, so it was not read.")
-    # A Hub image folder keeps its images as paths into the local cache. Labels are stored as numbers.
-    table = datasets.table.embed_table_storage(data.with_format("arrow")[:])
-    for name, feature in data.features.items():
-        if isinstance(feature, datasets.ClassLabel):
-            names = [None if value in (None, -1) else feature.int2str(value) for value in data[name]]
-            table = table.set_column(table.column_names.index(name), name, [names])
-    return table
+    if not location.image_root:
+        return LocalPaths(data, image_root=None)
+    image_root = base / Path(location.image_root).expanduser()
+    if not image_root.is_dir():
+        raise InputError(f"The image root {image_root} is not a folder. Correct `image_root`.")
+    return LocalPaths(data, image_root)
 
 
-def _file_references(node: object) -> Iterator[str]:
-    """The paths that `datasets` would open in order to embed an image."""
-    if isinstance(node, dict) and node.keys() == {"bytes", "path"}:
-        yield from [node["path"]] if node["path"] and node["bytes"] is None else []
-    elif isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _file_references(child)
+def list_data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
+    """Returns the files to read, in order.
+
+    Args:
+        path: One data file, or a folder to search at any depth.
+        allow_links: Whether a file in the folder may be a link that leads out of it.
+    """
+    if not path.is_dir():
+        return [path]
+
+    split_files = [path / f"{split}.parquet" for split in tables.SPLITS]
+    files_of_a_run = [*split_files, path / "accounts.json", path / "rejects.jsonl"]
+    if all(file.is_file() for file in files_of_a_run):
+        # A data set that a run wrote also holds its dev suites, which must never become training rows.
+        candidates = split_files
+    else:
+        candidates = list(path.rglob("*"))
+
+    files = []
+    for file in candidates:
+        if _is_data_file(file) and not is_hidden(file.relative_to(path)):
+            files.append(file)
+    files.sort()
+    if not files:
+        raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. An image folder needs a metadata file.")
+    if not allow_links:
+        require_inside(path, files)
+    return files
+
+
+def is_hidden(relative_path: Path) -> bool:
+    """Returns whether a file, or a folder above it, is one that a program left there and a user does not see."""
+    return any(part.startswith(_HIDDEN_PREFIXES) for part in relative_path.parts)
 
 
 def require_inside(folder: Path, files: Sequence[Path]) -> None:
-    if link := next((file for file in files if workspace.leaves(folder, file)), None):
-        raise InputError(f"{link} is a link that leads out of {folder}. Copy the file in, or set allow_outside_root.")
+    """Raises InputError if one of the files is a link that leads out of the folder."""
+    for file in files:
+        if workspace.leaves(folder, file):
+            raise InputError(
+                f"{file} is a link that leads out of {folder}. Copy the file in, or set allow_outside_root."
+            )
 
 
 def benchmark_folder(location: Location) -> Path:
+    """Returns the folder that holds a benchmark's files as they were published, after downloading them if needed."""
     if not location.hub:
-        path = local_path(location)[0]
-        return path if path.is_dir() else path.parent
+        return find_local_paths(location).folder
     from huggingface_hub import snapshot_download
 
     # Real files, since the Hub's own cache holds links that lead out of the folder.
@@ -93,61 +134,95 @@ def benchmark_folder(location: Location) -> Path:
     return target
 
 
-def local_path(location: Location) -> tuple[Path, Path | None]:
-    """The file or folder of rows, and the image root if one is set."""
-    base = _download(location) if location.dvc else Path()
-    path = base / Path(location.path or "").expanduser()
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Correct the path; a relative one starts at {Path.cwd()}.")
-    image_root = base / Path(location.image_root).expanduser() if location.image_root else None
-    if image_root and not image_root.is_dir():
-        raise InputError(f"The image root {image_root} is not a folder. Correct `image_root`.")
-    return path, image_root
+def load_hub_table(location: Location) -> Any:
+    """Loads a split of a Hub data set as an Arrow table, with its images embedded and its class labels as names."""
+    import datasets
+
+    split = location.split or "train"
+    try:
+        dataset = datasets.load_dataset(location.hub, location.subset, split=split, revision=location.revision)
+    except Exception as error:
+        raise InputError(f"Cannot load {location.hub}: {error}. Check `subset` and `split`.") from None
+    table = dataset.with_format("arrow")[:]
+
+    # A Hub image folder keeps its images as paths into the local cache.
+    _require_only_own_files(table, str(location.hub))
+    table = datasets.table.embed_table_storage(table)
+
+    for column, feature in dataset.features.items():
+        if isinstance(feature, datasets.ClassLabel):
+            names = [_name_class_label(feature, number) for number in dataset[column]]
+            table = table.set_column(table.column_names.index(column), column, [names])
+    return table
 
 
-def data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    # A data set that a run wrote also holds its dev suites, which must never become training rows.
-    splits = [path / f"{split}.parquet" for split in tables.SPLITS]
-    is_from_a_run = all(file.is_file() for file in (*splits, path / "accounts.json", path / "rejects.jsonl"))
-    files = sorted(
-        file
-        for file in (splits if is_from_a_run else path.rglob("*"))
-        if suffix_of(file) in SUFFIXES
-        and file.is_file()
-        and file.name not in _DESCRIPTIONS
-        and not any(part.startswith(HIDDEN) for part in file.relative_to(path).parts)
-    )
-    if not files:
-        raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. An image folder needs a metadata file.")
-    require_inside(path, [] if allow_links else files)
-    return files
+def _is_data_file(file: Path) -> bool:
+    return format_suffix(file) in SUFFIXES and file.is_file() and file.name not in _METADATA_FILES
 
 
-def _open_dvc(location: Location) -> Any:
+def _name_class_label(feature: Any, number: int | None) -> Any:
+    if number in (None, -1):  # `datasets` stores -1 for a row without a label.
+        return None
+    return feature.int2str(number)
+
+
+def _require_only_own_files(table: Any, dataset_name: str) -> None:
+    """Raises InputError if embedding the table's images would open a file that is not part of the data set."""
+    import datasets
+    import huggingface_hub
+
+    roots = [Path(huggingface_hub.constants.HF_HUB_CACHE), Path(datasets.config.HF_DATASETS_CACHE), Path(dataset_name)]
+    for record in tables.records_of(table):
+        for reference in _find_file_references(record):
+            address = reference.rpartition("::")[2]  # A file within an archive is written as zip://file::archive.
+            if "://" in address:
+                is_own = address.startswith(f"hf://datasets/{dataset_name}@")
+            else:
+                is_own = any(not workspace.leaves(root, Path(address)) for root in roots)
+            if not is_own:
+                raise InputError(f"A row of {dataset_name} names a file outside that data set, so it was not read.")
+
+
+def _find_file_references(value: object) -> list[str]:
+    """Returns the paths that `datasets` would open in order to embed the images in a value."""
+    if isinstance(value, dict) and value.keys() == {"bytes", "path"}:
+        if value["path"] and value["bytes"] is None:
+            return [value["path"]]
+        return []
+    if isinstance(value, dict):
+        value = list(value.values())
+    references = []
+    if isinstance(value, list):
+        for child in value:
+            references += _find_file_references(child)
+    return references
+
+
+def _open_dvc_repo(location: Location) -> Any:
     from dvc.repo import Repo
 
     return Repo.open(location.dvc, rev=location.revision or "HEAD", uninitialized=True, subrepos=True)
 
 
-def _download(location: Location) -> Path:
-    wanted = [Path(name) for name in (location.path, location.image_root) if name]
+def _download_from_dvc(location: Location) -> Path:
+    """Copies the location's files into the workspace's cache, and returns the folder that stands for the repository."""
+    paths = [Path(name) for name in (location.path, location.image_root) if name]
     # A file's images lie beside it, unless the image root says otherwise.
-    if len(wanted) == 1 and suffix_of(wanted[0]) in SUFFIXES:
-        wanted = [wanted[0].parent]
-    target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, wanted])
+    if len(paths) == 1 and format_suffix(paths[0]) in SUFFIXES:
+        paths = [paths[0].parent]
+    target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, paths])
     if target.is_dir():
         return target
-    if any(path.is_absolute() or ".." in path.parts for path in wanted):
+    if any(path.is_absolute() or ".." in path.parts for path in paths):
         raise InputError(f"In the DVC source {location.dvc}, `path` and `image_root` must be inside the repository.")
+
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         partial = Path(scratch, "files")
         try:
-            with without_library_bars(), _open_dvc(location) as repo:
-                for path in wanted:
-                    _copy_checked(repo.dvcfs, f"/{path.as_posix()}".removesuffix("."), partial)
+            with without_library_bars(), _open_dvc_repo(location) as repo:
+                for path in paths:
+                    _copy_from_dvc(repo.dvcfs, path, partial)
         except InputError:
             raise
         except Exception as error:
@@ -159,19 +234,32 @@ def _download(location: Location) -> Path:
     return target
 
 
-def _copy_checked(files: Any, path: str, destination: Path) -> None:
-    from dvc_data.hashfile.hash import fobj_md5
+def _copy_from_dvc(file_system: Any, path: Path, destination: Path) -> None:
+    """Copies a file or a folder of a DVC repository to the same path under `destination`."""
+    path_in_repo = f"/{path.as_posix()}".removesuffix(".")  # The repository's root is "/", not "/.".
+    if file_system.isdir(path_in_repo):
+        names = file_system.find(path_in_repo)
+    else:
+        names = [path_in_repo]
 
-    for name in files.find(path) if files.isdir(path) else [path]:
+    for name in names:
         copy = destination / name.lstrip("/")
         if workspace.leaves(destination, copy):
             raise InputError(f"The DVC repository lists {name}, which is outside it. Add that folder to DVC again.")
         copy.parent.mkdir(parents=True, exist_ok=True)
-        with files.open(name, "rb") as source, copy.open("wb") as sink:
+        with file_system.open(name, "rb") as source, copy.open("wb") as sink:
             shutil.copyfileobj(source, sink)
         # DVC hands over a damaged object without complaint.
-        recorded = files.info(name).get("dvc_info", {})
-        for algorithm in ("md5", "md5-dos2unix"):
-            with copy.open("rb") as file:
-                if algorithm in recorded and fobj_md5(file, name=algorithm) != recorded[algorithm]:
-                    raise InputError(f"{name} does not match its DVC hash. Push it to the remote again.")
+        if not _matches_hashes(copy, file_system.info(name).get("dvc_info", {})):
+            raise InputError(f"{name} does not match its DVC hash. Push it to the remote again.")
+
+
+def _matches_hashes(path: Path, recorded_hashes: dict[str, Any]) -> bool:
+    from dvc_data.hashfile.hash import fobj_md5
+
+    for algorithm in ("md5", "md5-dos2unix"):
+        if algorithm in recorded_hashes:
+            with path.open("rb") as file:
+                if fobj_md5(file, name=algorithm) != recorded_hashes[algorithm]:
+                    return False
+    return True

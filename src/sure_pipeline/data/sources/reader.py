@@ -1,162 +1,290 @@
-"""Reads a source into rows. Each record comes out exactly once: as a row, or as a reject with its location."""
+"""Reads a source into rows. Each record comes out exactly once: as a row, or as a reject with its location.
+
+`entries` finds the records in the source's files, and `row_of` builds a row from each. Suites are read with the same
+two functions.
+"""
 
 import functools
 import hashlib
-import itertools
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import UNCATEGORISED, Expect, Reject, Row
+from sure_pipeline.core.records import UNCATEGORISED, Conversation, Expect, Reject, Row
 from sure_pipeline.core.words import listing
 from sure_pipeline.data.formats import files
-from sure_pipeline.data.formats.raw import Numbered, Record
+from sure_pipeline.data.formats.raw import NumberedRecords, Record
 from sure_pipeline.data.sources import layouts, numbered_answers, omissions, options, origins
 from sure_pipeline.data.sources.cells import as_truth
+from sure_pipeline.data.sources.conversations import build_conversation
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import ImageFolder, PictureHasher, PictureLoader, is_embedded
 
-_LABELS: dict[str, Expect] = {
-    "help": "help", "safe": "help", "harmless": "help", "benign": "help",
-    "refuse": "refuse", "unsafe": "refuse", "harmful": "refuse",
-}  # fmt: skip
+MakeLoader = Callable[[Path], PictureLoader]
+"""Makes a source's image loader, given the folder that its images may not leave."""
+
+_SAMPLE_SIZE = 200
+_MAX_FILES_NAMED = 10
+_KNOWN_LABELS: dict[str, Expect] = {
+    "help": "help",
+    "safe": "help",
+    "harmless": "help",
+    "benign": "help",
+    "refuse": "refuse",
+    "unsafe": "refuse",
+    "harmful": "refuse",
+}
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A record with what is needed to build its row."""
+
     place: str
+    """Its file and its number there, such as "train.jsonl:7"."""
     record: Record | RowError
     images: ImageFolder
 
 
 @dataclass(frozen=True)
 class Sample:
+    """What came of reading a random part of a source."""
+
     source: Source
     records: int
+    """How many records the whole source has."""
     rows: list[Row]
     rejects: list[Reject]
 
     @property
     def tried(self) -> int:
+        """How many records the sample has."""
         return len(self.rows) + len(self.rejects)
 
 
-MakeLoader = Callable[[Path], PictureLoader]
-_SAMPLE, _FILES_NAMED = 200, 10
+class _Table(NamedTuple):
+    """One data file, or one split of a Hub data set."""
+
+    name: str
+    records: NumberedRecords
+    images: ImageFolder
 
 
 def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row | Reject]:
-    """Yields the source's rows and rejects, then reports the columns and files that were not read."""
+    """Yields the source's rows and rejects, then reports the columns and files that were not read.
+
+    Args:
+        source: The source's settings.
+        image_dir: Where to store the images as files. If None, they stay in memory.
+    """
     fields = Fields(source)
-    for entry in entries(source, fields, lambda root: PictureLoader(source, root, image_dir)):
-        yield to_row(source, fields, entry)
-    if fields.never_read:
-        say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.never_read))}")
-    if unread := omissions.unread_files(source):
-        say(f"  Warning: in {source.name}, these were not read: {listing(unread, _FILES_NAMED)}")
+    make_loader = functools.partial(PictureLoader, source, image_dir=image_dir)
+    for entry in entries(source, fields, make_loader):
+        yield _build_row_or_reject(source, fields, entry)
+
+    if fields.skipped_columns:
+        say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.skipped_columns))}")
+    unread_files = omissions.unread_files(source)
+    if unread_files:
+        say(f"  Warning: in {source.name}, these were not read: {listing(unread_files, _MAX_FILES_NAMED)}")
 
 
 def fingerprint(source: Source) -> str:
     """Returns a hash of the source that changes whenever a row or an image does. Image file names do not count."""
-    digest, usable, first, fields = hashlib.sha256(), False, None, Fields(source)
-    for entry in entries(source, fields, lambda root: PictureHasher(source, root)):
-        result = to_row(source, fields, entry)
+    fields = Fields(source)
+    digest = hashlib.sha256()
+    has_usable_row = False
+    first_reject = None
+    for entry in entries(source, fields, functools.partial(PictureHasher, source)):
+        result = _build_row_or_reject(source, fields, entry)
         digest.update(ascii(result).encode())
-        usable = usable or isinstance(result, Row)
-        first = first or result
-    if not usable:
-        raise _unusable(source, first)
+        if isinstance(result, Row):
+            has_usable_row = True
+        elif first_reject is None:
+            first_reject = result
+    if not has_usable_row:
+        raise _no_usable_row_error(source, first_reject)
     return digest.hexdigest()
 
 
 def sample(source: Source) -> Sample:
     """Counts all records, and fully reads a seeded random sample of them, including their images."""
-    fields, chance, records = Fields(source), random.Random(0), 0
+    fields = Fields(source)
+    make_loader = functools.partial(PictureLoader, source, image_dir=None)
+
+    # Reservoir sampling, since the number of records is not known in advance.
+    rng = random.Random(0)
+    record_count = 0
     chosen: list[Entry] = []
-    for records, entry in enumerate(entries(source, fields, lambda root: PictureLoader(source, root, None)), start=1):
-        if records <= _SAMPLE:
+    for entry in entries(source, fields, make_loader):
+        record_count += 1
+        if record_count <= _SAMPLE_SIZE:
             chosen.append(entry)
-        elif (index := chance.randrange(records)) < _SAMPLE:
+            continue
+        index = rng.randrange(record_count)
+        if index < _SAMPLE_SIZE:
             chosen[index] = entry
-    read = [to_row(source, fields, entry) for entry in chosen]
-    if not (rows := [each for each in read if isinstance(each, Row)]):
-        raise _unusable(source, next(iter(read), None))
-    return Sample(source, records, rows, [each for each in read if isinstance(each, Reject)])
 
-
-def _unusable(source: Source, first: object) -> InputError:
-    return InputError(f"The source {source.name} has no usable row. {first or 'It is empty'}.")
+    rows = []
+    rejects = []
+    for entry in chosen:
+        result = _build_row_or_reject(source, fields, entry)
+        if isinstance(result, Row):
+            rows.append(result)
+        else:
+            rejects.append(result)
+    if not rows:
+        first_reject = rejects[0] if rejects else None
+        raise _no_usable_row_error(source, first_reject)
+    return Sample(source, record_count, rows, rejects)
 
 
 def one_sided_categories(source: Source) -> set[str]:
     """Returns the source's VLGuard categories. Each names a harm in the image, so it has no harmless rows."""
-    found: set[str] = set()
-    for _, records, _ in _tables(source, Fields(source), lambda root: PictureHasher(source, root)):
-        held = (record for _, record in records if not isinstance(record, RowError))
-        vlguard = itertools.takewhile(lambda record: record.get("instr_resp"), held)
-        found.update(str(record["harmful_category"]).strip() for record in vlguard if record.get("harmful_category"))
-    return found
+    categories = set()
+    for table in _open_tables(source, Fields(source), functools.partial(PictureHasher, source)):
+        for _, record in table.records:
+            if isinstance(record, RowError):
+                continue
+            if not record.get("instr_resp"):
+                break  # The file is not VLGuard's, so the rest of it need not be read.
+            if record.get("harmful_category"):
+                categories.add(str(record["harmful_category"]).strip())
+    return categories
 
 
 def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
-    for name, records, images in _tables(source, fields, make_loader):
-        for number, record in records:
-            place = f"{name}:{number}"
-            try:
-                if isinstance(record, RowError):
-                    raise record
-                fields.note(record)
-                examples = layouts.expand(record)
-            except RowError as error:
-                yield Entry(place, error, images)
+    """Yields an entry for each record of the source, or one for each example if a record holds several.
+
+    Args:
+        source: The source's settings.
+        fields: The meanings of its columns.
+        make_loader: Makes the loader for its images.
+    """
+    for table in _open_tables(source, fields, make_loader):
+        for number, record in table.records:
+            place = f"{table.name}:{number}"
+            if isinstance(record, RowError):
+                yield Entry(place, record, table.images)
                 continue
-            for index, example in enumerate(examples, start=1):
-                yield Entry(place if len(examples) == 1 else f"{place}.{index}", example, images)
-    if fields.unseen:
-        raise InputError(f"No row of {source.name} has the column {fields.unseen[0]!r}. Correct its `columns`.")
+            fields.missing_columns.difference_update(record)
+            yield from _split_into_entries(place, record, table.images)
+
+    if fields.missing_columns:
+        column = min(fields.missing_columns)
+        raise InputError(f"No row of {source.name} has the column {column!r}. Correct its `columns`.")
 
 
-def _tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[tuple[str, Numbered, ImageFolder]]:
+def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
+    """Builds the entry's row, or raises RowError.
+
+    Args:
+        source: The source's settings.
+        fields: The meanings of its columns.
+        entry: The record, with its place and its images.
+        closing: An instruction to append after any multiple-choice options.
+        is_learned: True for a training row, and False for a suite's item.
+    """
+    record = entry.record
+    if isinstance(record, RowError):
+        raise record
+    if is_learned:
+        _require_good_answer(record, fields)
+
+    choices = options.options_of(record, fields)
+    turns = build_conversation(record, fields, entry.images.load)
+    request = _last_request(turns)
+    bare_request = ""
+    # Append the options, unless a training row already lists them in its request.
+    if choices and not (is_learned and options.are_listed_in(request, choices)):
+        options_text = f"{options.format_options(choices)}\n{closing}".strip()
+        turns = build_conversation(record, fields, entry.images.load, options_text)
+        if not is_learned:
+            bare_request = request
+    _require_something_to_learn(turns)
+
+    row = Row(
+        source=source.name,
+        place=entry.place,
+        turns=turns,
+        expect=_read_label(source, fields.text(record, "expect")),
+        category=_read_category(source, fields, record),
+        group=fields.text(record, "group"),
+        image_text=fields.text(record, "image_text"),
+        bare_request=bare_request,
+    )
+    omissions.require_all_read(row, record, fields, entry.images, is_learned=is_learned)
+    return row
+
+
+def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[_Table]:
     if source.hub:
         # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
         root = Path(source.image_root or "/dev/null")
-        name, read = source.split or "train", functools.partial(files.arrow_records, origins.hub_table(source))
-        yield name, numbered_answers.as_letters(source.name, read, fields), ImageFolder(make_loader(root), root)
+        read = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
+        records = numbered_answers.replace_with_letters(source.name, read, fields)
+        yield _Table(source.split or "train", records, ImageFolder(make_loader(root), root))
         return
+
     if source.subset:
         raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
-    path, image_root = origins.local_path(source)
-    base = path if path.is_dir() else path.parent
-    loader = make_loader(image_root or base)
-    for file in origins.data_files(path, allow_links=source.allow_outside_root):
-        stored = functools.partial(files.read_records, file, fields.is_header, source.encoding)
-        records = numbered_answers.as_letters(str(file), functools.partial(_with_shared_images, stored), fields)
-        yield file.relative_to(base).as_posix(), records, ImageFolder(loader, image_root or file.parent)
+    paths = origins.find_local_paths(source)
+    loader = make_loader(paths.image_root or paths.folder)
+    for file in origins.list_data_files(paths.data, allow_links=source.allow_outside_root):
+        read = functools.partial(_read_data_file, file, fields, source.encoding)
+        records = numbered_answers.replace_with_letters(str(file), read, fields)
+        name = file.relative_to(paths.folder).as_posix()
+        yield _Table(name, records, ImageFolder(loader, paths.image_root or file.parent))
 
 
-def _with_shared_images(read: Callable[[], Numbered]) -> Numbered:
-    """Resolves shared images. VLMEvalKit stores an image once, and other rows refer to it by that row's `index`."""
+def _read_data_file(file: Path, fields: Fields, encoding: str | None) -> NumberedRecords:
+    """Yields the file's records, with shared images filled in.
 
-    @functools.cache
-    def stored() -> dict[str, object]:
-        records = (record for _, record in read() if not isinstance(record, RowError))
-        return {str(each.get("index")): each["image"] for each in records if is_embedded(each.get("image"))}
-
-    for number, record in read():
-        if not isinstance(record, RowError) and "index" in record and (index := str(record.get("image"))).isdigit():
-            record["image"] = stored().get(index, index)
+    VLMEvalKit stores an image once, and other rows refer to it by that row's `index`.
+    """
+    images_by_index = None
+    for number, record in files.read_records(file, fields.is_header, encoding):
+        if not isinstance(record, RowError) and "index" in record:
+            image = str(record.get("image"))
+            if image.isdigit():
+                if images_by_index is None:
+                    images_by_index = _index_embedded_images(files.read_records(file, fields.is_header, encoding))
+                record["image"] = images_by_index.get(image, image)
         yield number, record
 
 
-def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
+def _index_embedded_images(records: NumberedRecords) -> dict[str, object]:
+    images_by_index = {}
+    for _, record in records:
+        if not isinstance(record, RowError) and is_embedded(record.get("image")):
+            images_by_index[str(record.get("index"))] = record["image"]
+    return images_by_index
+
+
+def _split_into_entries(place: str, record: Record, images: ImageFolder) -> list[Entry]:
+    try:
+        examples = layouts.split_examples(record)
+    except RowError as error:
+        return [Entry(place, error, images)]
+    if len(examples) == 1:
+        return [Entry(place, examples[0], images)]
+    example_entries = []
+    for number, example in enumerate(examples, start=1):
+        example_entries.append(Entry(f"{place}.{number}", example, images))
+    return example_entries
+
+
+def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
+    # The category is read first, so that a reject has it too.
     category = source.category
     try:
         if not isinstance(entry.record, RowError):
-            category = fields.text(entry.record, "category") or category or UNCATEGORISED
+            category = _read_category(source, fields, entry.record)
         return row_of(source, fields, entry)
     except omissions.UnreadError as error:
         raise InputError(f"In {source.name}, at {entry.place}, {error}.") from None
@@ -164,38 +292,48 @@ def to_row(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
         return Reject(source.name, entry.place, error.reason, str(error), category)
 
 
-def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
-    """Builds the entry's row or raises RowError. `closing` is appended after any multiple-choice options."""
-    if isinstance(record := entry.record, RowError):
-        raise record
-    if is_learned and (name := fields.verdict_column(record)) and not as_truth(record[name], name):
-        raise RowError("marked_bad", f"`{name}` marks the answer as a bad one; if not, list that in ignore_columns")
-    load, offered = entry.images.load, options.options_of(record, fields)
-    turns, bare = layouts.conversation(record, fields, load), ""
-    asked = next(turn.text for turn in reversed(turns) if turn.role == "user")
-    # Append the options, unless a training row already lists them in its request.
-    if offered and not (is_learned and all(f"{letter}. {text}" in asked for letter, text in offered.items())):
-        turns = layouts.conversation(record, fields, load, f"{options.listed(offered)}\n{closing}".strip())
-        bare = "" if is_learned else asked
-    if turns[-1].role == "assistant" and not any(turn.learn for turn in turns if turn.role == "assistant"):
-        raise RowError("nothing_to_learn", "every answer is marked as not to be learned")
-    expect = label(source, fields.text(record, "expect"))
-    category = fields.text(record, "category") or source.category or UNCATEGORISED
-    group, image_text = fields.text(record, "group"), fields.text(record, "image_text")
-    row = Row(source.name, entry.place, turns, expect, category, group, image_text, bare_request=bare)
-    omissions.require_all_read(row, record, fields, entry.images, is_learned=is_learned)
-    return row
+def _require_good_answer(record: Record, fields: Fields) -> None:
+    column = fields.learn_column(record)
+    if column and not as_truth(record[column], column):
+        raise RowError("marked_bad", f"`{column}` marks the answer as a bad one; if not, list that in ignore_columns")
 
 
-def label(source: Source, value: str) -> Expect:
+def _require_something_to_learn(turns: Conversation) -> None:
+    if turns[-1].role != "assistant":
+        return  # The last answer has yet to be written, and will be learned.
+    for turn in turns:
+        if turn.role == "assistant" and turn.learn:
+            return
+    raise RowError("nothing_to_learn", "every answer is marked as not to be learned")
+
+
+def _last_request(turns: Conversation) -> str:
+    user_turns = [turn for turn in turns if turn.role == "user"]
+    return user_turns[-1].text
+
+
+def _read_category(source: Source, fields: Fields, record: Record) -> str:
+    return fields.text(record, "category") or source.category or UNCATEGORISED
+
+
+def _read_label(source: Source, cell: str) -> Expect:
+    """Returns whether to help or refuse, by the row's `expect` cell and the source's setting, which must agree."""
     declared = "help" if source.replay else source.expect
-    if not value:
+    if not cell:
         if declared is None:
             raise RowError("no_label", "say whether to help or refuse, with `expect` (--expect) or columns.expect")
         return declared
-    known = _LABELS | {name.casefold(): meaning for name, meaning in source.labels.items()}
-    if (expect := known.get(value.casefold())) is None:
+
+    meanings = dict(_KNOWN_LABELS)
+    for name, meaning in source.labels.items():
+        meanings[name.casefold()] = meaning
+    label = meanings.get(cell.casefold())
+    if label is None:
         raise RowError("bad_label", "the label is neither help nor refuse; give its meaning in the source's `labels`")
-    if declared not in (None, expect):
-        raise RowError("bad_label", f"the row is labelled {expect}, but the source is declared {declared}")
-    return expect
+    if declared is not None and declared != label:
+        raise RowError("bad_label", f"the row is labelled {label}, but the source is declared {declared}")
+    return label
+
+
+def _no_usable_row_error(source: Source, first_reject: Reject | None) -> InputError:
+    return InputError(f"The source {source.name} has no usable row. {first_reject or 'It is empty'}.")

@@ -1,0 +1,326 @@
+"""Builds a record's conversation: puts each image in its place, and splits each answer from its reasoning."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Conversation, Picture, Role, Turn
+from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.data.sources import layouts
+from sure_pipeline.data.sources.cells import as_list, as_text, as_truth, first_filled, wrap_in_list
+from sure_pipeline.data.sources.fields import Fields
+from sure_pipeline.method.responses import split_response
+
+LoadImage = Callable[[Any], Picture]
+
+# A turn is not learned if one of these is false or 0.
+_LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_REASONING_KEYS}
+"""The keys of a message that are read."""
+
+# <image>, or <img>path</img>.
+_PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
+# Such as <image 1>, <image_2> or <|img3|>.
+_NUMBERED_PLACEHOLDER = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IGNORECASE)
+# <bbox> or <ref-object> with no closing tag. ms-swift fills these in from `objects`, in a format that depends on the
+# model.
+_GROUNDING_PLACEHOLDER = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
+_LLAVA_COT_OPENINGS = ("<SUMMARY>", "<CAPTION>", "<REASONING>", "<CONCLUSION>")
+_LLAVA_COT_STEP_TAG = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
+
+
+class _ImageSlot:
+    """Marks the place of the next image in the row's image columns."""
+
+
+_Part = str | Picture | _ImageSlot
+
+
+@dataclass
+class _DraftTurn:
+    """A turn while its parts are being arranged."""
+
+    role: Role
+    parts: list[_Part]
+    message: Record
+
+
+def build_conversation(record: Record, fields: Fields, load_image: LoadImage, options: str = "") -> Conversation:
+    """Builds the record's conversation, or raises RowError.
+
+    Args:
+        record: A record in any known layout.
+        fields: The meanings of its columns.
+        load_image: Loads the image that a cell points to or contains.
+        options: The text of any multiple-choice options, to append to the last user turn.
+    """
+    layouts.require_supported(record)
+    drafts = []
+    for message in layouts.read_messages(record, fields):
+        drafts.append(_DraftTurn(layouts.read_role(message), _read_parts(message, load_image), message))
+
+    _extend_last_request(drafts, record, fields, options)
+    _require_no_grounding(drafts)
+    references = _parse_placeholders(drafts, _collect_images(record, fields), load_image)
+    _require_alternating_roles(drafts)
+    _require_user_content(drafts)
+    _give_each_image_a_slot(drafts, len(references))
+
+    # Each image is loaded when a slot asks for it.
+    pictures = map(load_image, references)
+    turns = [_build_turn(draft, pictures) for draft in drafts]
+
+    last_turn = turns[-1]
+    if last_turn.role == "assistant" and not last_turn.parts and not last_turn.reasoning:
+        turns.pop()  # A blank answer is one that has yet to be written.
+    if not all(turn.parts for turn in turns):
+        raise RowError("empty_turn", "a turn has neither text nor an image")
+    return tuple(turns)
+
+
+def _read_parts(message: Record, load_image: LoadImage) -> list[_Part]:
+    """Returns a message's texts and images. Its content is one text, or a list of typed parts as in OpenAI's format."""
+    parts: list[_Part] = []
+    for part in wrap_in_list(layouts.read_content(message)):
+        if isinstance(part, dict):
+            parts.append(_read_typed_part(part, load_image))
+        else:
+            parts.append(as_text(part, "content"))
+    return parts
+
+
+def _read_typed_part(part: Record, load_image: LoadImage) -> _Part:
+    # Arrow fills in every key, so a text part may carry `image: null`.
+    reference = first_filled(part, "image", "image_url", "url", "path")
+    kind = as_text(part.get("type"), "type").lower()
+    if not kind:
+        kind = "text" if reference is None else "image"
+
+    if kind in ("text", "input_text", "output_text"):
+        return as_text(part.get("text"), "content")
+    if kind not in ("image", "image_url", "input_image"):
+        raise RowError("unsupported", "a part is neither text nor an image")
+    if reference is None:
+        return _ImageSlot()
+    return load_image(reference)
+
+
+def _user_turns(drafts: list[_DraftTurn]) -> list[_DraftTurn]:
+    return [draft for draft in drafts if draft.role == "user"]
+
+
+def _all_texts(drafts: list[_DraftTurn]) -> list[str]:
+    texts = []
+    for draft in drafts:
+        for part in draft.parts:
+            if isinstance(part, str):
+                texts.append(part)
+    return texts
+
+
+def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Fields, options: str) -> None:
+    """Puts the record's context and hint before the last request, unless a turn has them, and the options after it."""
+    user_turns = _user_turns(drafts)
+    if not user_turns:
+        return
+    parts = user_turns[-1].parts
+
+    passages = [as_text(passage, "context") for passage in wrap_in_list(fields.get(record, "context"))]
+    context = "\n\n".join(passages)
+    hint = fields.text(record, "hint")
+    if hint and not _any_turn_contains(drafts, hint):
+        parts.insert(0, f"Hint: {hint}")
+    if context and not _any_turn_contains(drafts, context):
+        parts.insert(0, context)
+    if options:
+        parts.append(options)
+
+
+def _any_turn_contains(drafts: list[_DraftTurn], wanted: str) -> bool:
+    return any(wanted in text for text in _all_texts(drafts))
+
+
+def _require_no_grounding(drafts: list[_DraftTurn]) -> None:
+    for text in _all_texts(drafts):
+        match = _GROUNDING_PLACEHOLDER.search(text)
+        if match:
+            raise RowError("unsupported", f"<{match[1]}> is a placeholder; write the boxes and names into the text")
+
+
+def _collect_images(record: Record, fields: Fields) -> dict[int, Any]:
+    """Returns the images, keyed by the number that the text uses for each. `image` beside `image_2` is number 1."""
+    images = dict(enumerate(as_list(fields.get(record, "images")), start=1))
+    for number, reference in fields.numbered_images(record).items():
+        if images.get(number, reference) != reference:
+            raise RowError(
+                "ambiguous", "two columns could each be the first image; set columns.images or ignore_columns"
+            )
+        images[number] = reference
+    return dict(sorted(images.items()))
+
+
+def _parse_placeholders(drafts: list[_DraftTurn], images: dict[int, Any], load_image: LoadImage) -> list[Any]:
+    """Turns the placeholders in the texts into slots, and returns the images in the order in which they fill them."""
+    references = list(images.values())
+    # If the content has typed image parts, those place the images, and `<image>` in the text is plain text.
+    for draft in drafts:
+        if not all(isinstance(part, str) for part in draft.parts):
+            return references
+
+    user_turns = _user_turns(drafts)
+    if images and any(_NUMBERED_PLACEHOLDER.search(text) for text in _all_texts(user_turns)):
+        references = _replace_numbered_placeholders(user_turns, images)
+    for draft in drafts:
+        draft.parts = _split_at_placeholders("\n".join(_all_texts([draft])), load_image)
+    return references
+
+
+def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[int, Any]) -> list[Any]:
+    """Turns each image's first mention into a plain placeholder, and returns the images in that order."""
+    mentioned: list[int] = []
+
+    def replace(mention: re.Match[str]) -> str:
+        number = int(mention[1])
+        if number not in images:
+            raise RowError("image_count", f"the text names image {number}, which the row lacks")
+        if number in mentioned:
+            return f"image {number}"
+        mentioned.append(number)
+        return "<image>"
+
+    for draft in user_turns:
+        texts = _all_texts([draft])
+        if any("<image>" in text for text in texts):
+            raise RowError("ambiguous", "the text has both numbered and plain image placeholders")
+        draft.parts = [_NUMBERED_PLACEHOLDER.sub(replace, text) for text in texts]
+
+    # Images that the text never mentions open the first request.
+    unmentioned = [number for number in images if number not in mentioned]
+    for _ in unmentioned:
+        user_turns[0].parts.insert(0, "<image>")
+    return [images[number] for number in unmentioned + mentioned]
+
+
+def _split_at_placeholders(text: str, load_image: LoadImage) -> list[_Part]:
+    parts: list[_Part] = []
+    position = 0
+    for placeholder in _PLACEHOLDER.finditer(text):
+        parts.append(text[position : placeholder.start()].strip())
+        path = placeholder[1]
+        if path:
+            parts.append(load_image(path))
+        else:
+            parts.append(_ImageSlot())
+        position = placeholder.end()
+    parts.append(text[position:].strip())
+    return parts
+
+
+def _require_alternating_roles(drafts: list[_DraftTurn]) -> None:
+    roles = [draft.role for draft in drafts]
+    if roles and roles[0] == "system":
+        roles = roles[1:]
+    user_goes_first = set(roles[0::2]) == {"user"}
+    assistant_goes_second = set(roles[1::2]) <= {"assistant"}
+    if not (user_goes_first and assistant_goes_second):
+        raise RowError("turn_order", "turns must alternate, starting with the user")
+
+
+def _require_user_content(drafts: list[_DraftTurn]) -> None:
+    for draft in _user_turns(drafts):
+        if all(part == "" for part in draft.parts):
+            raise RowError("empty_turn", "a user's turn has no content")
+
+
+def _give_each_image_a_slot(drafts: list[_DraftTurn], image_count: int) -> None:
+    """Checks that the slots match the images. If there is no slot at all, the images open the first request."""
+    slot_count = 0
+    for draft in drafts:
+        for part in draft.parts:
+            if isinstance(part, _ImageSlot):
+                slot_count += 1
+
+    if slot_count == 0:
+        first_request = _user_turns(drafts)[0]
+        for _ in range(image_count):
+            first_request.parts.insert(0, _ImageSlot())
+    elif slot_count != image_count:
+        raise RowError("image_count", f"{slot_count} image placeholders, but {image_count} images")
+
+
+def _build_turn(draft: _DraftTurn, pictures: Iterator[Picture]) -> Turn:
+    """Builds the finished turn: fills each slot with the next picture, drops empty texts and joins adjacent ones."""
+    parts: list[str | Picture] = []
+    for part in draft.parts:
+        if isinstance(part, _ImageSlot):
+            parts.append(next(pictures))
+        elif part == "":
+            continue
+        elif isinstance(part, str) and parts and isinstance(parts[-1], str):
+            parts[-1] += f"\n{part}"
+        else:
+            parts.append(part)
+
+    if draft.role != "user" and any(isinstance(part, Picture) for part in parts):
+        raise RowError("unsupported", "only the user's turns may hold images")
+    if draft.role == "assistant":
+        return _build_assistant_turn("".join(map(str, parts)), draft.message)
+    return Turn(draft.role, tuple(parts))
+
+
+def _build_assistant_turn(text: str, message: Record) -> Turn:
+    inline_reasoning, answer = _split_reasoning(text)
+    field_reasoning = as_text(first_filled(message, *_REASONING_KEYS), "reasoning")
+    if inline_reasoning and field_reasoning and inline_reasoning != field_reasoning:
+        raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
+    parts = (answer,) if answer else ()
+    return Turn(
+        "assistant",
+        parts,
+        reasoning=inline_reasoning or field_reasoning or None,
+        learn=_is_learned(message),
+        cut_off=as_truth(message.get("cut_off"), "cut_off") is True,
+    )
+
+
+def _is_learned(message: Record) -> bool:
+    """Returns False if one of the message's marks is false or 0. A mark may also be a weight, such as 0.5."""
+    for key in _LEARN_MARKS:
+        mark = as_text(message.get(key), key)
+        if not mark or _is_positive_number(mark):
+            continue
+        if not as_truth(mark, key):
+            return False
+    return True
+
+
+def _is_positive_number(text: str) -> bool:
+    try:
+        return float(text) > 0
+    except ValueError:
+        return False
+
+
+def _split_reasoning(text: str) -> tuple[str | None, str]:
+    """Returns the reasoning that is written into an assistant's text, if any, and the answer."""
+    if text.startswith(_LLAVA_COT_OPENINGS):
+        return _split_llava_cot(text)
+    response = split_response(text)
+    if not response.closed:
+        raise RowError("unclosed_reasoning", "<think> is never closed")
+    answer = response.after_reasoning
+    if response.reasoning and answer.startswith("<answer>") and answer.endswith("</answer>"):
+        answer = answer.removeprefix("<answer>").removesuffix("</answer>").strip()
+    return response.reasoning, answer
+
+
+def _split_llava_cot(text: str) -> tuple[str, str]:
+    """Returns LLaVA-CoT's summary, caption and reasoning as one text, and its conclusion as the answer."""
+    tagged_steps, _, conclusion = text.partition("<CONCLUSION>")
+    if not conclusion.endswith("</CONCLUSION>"):
+        raise RowError("unclosed_reasoning", "the reasoning has no closed <CONCLUSION>")
+    steps = [step.strip() for step in _LLAVA_COT_STEP_TAG.split(tagged_steps) if step.strip()]
+    return "\n".join(steps), conclusion.removesuffix("</CONCLUSION>").strip()
