@@ -7,15 +7,14 @@ from kfp import compiler
 
 from sure_pipeline.run.graph import STAGES
 
-NAMES = (*STAGES, "select")
 
-
-def write(folder: Path) -> None:
+def compile_components(folder: Path) -> None:
+    """Writes NAME.yaml to the folder for each stage, and for `select`."""
     folder.mkdir(exist_ok=True)
-    for name in NAMES:
-        component = getattr(importlib.import_module(f"components.{name}"), name)
-        compiler.Compiler().compile(component, str(folder / f"{name}.yaml"))
+    for name in [*STAGES, "select"]:
+        module = importlib.import_module(f"components.{name}")
+        compiler.Compiler().compile(getattr(module, name), str(folder / f"{name}.yaml"))
 
 
 if __name__ == "__main__":
-    write(Path(__file__).parent / "compiled")
+    compile_components(Path(__file__).parent / "compiled")

@@ -1,3 +1,5 @@
+"""The component of the judge stage."""
+
 from kfp.dsl import Artifact, Dataset, Input, Output
 
 from components import component
@@ -5,8 +7,16 @@ from components import component
 
 @component
 def judge(plan: str, gpus: str, generate: Input[Artifact], curate: Input[Dataset], out: Output[Artifact]) -> None:
-    """Judges each response."""
-    from sure_pipeline.kubeflow.pod.steps import expect_gpus, run_step
+    """Judges each response.
 
-    expect_gpus(gpus)
-    run_step("judge", plan, out.path, generate=generate.path, curate=curate.path)
+    Args:
+        plan: This stage's plan.
+        gpus: How many GPUs the pod was given.
+        generate: The responses.
+        curate: The suites.
+        out: The labels.
+    """
+    from sure_pipeline.kubeflow.pod import steps
+
+    steps.expect_gpus(gpus)
+    steps.run_step("judge", plan, out.path, generate=generate.path, curate=curate.path)

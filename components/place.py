@@ -1,3 +1,5 @@
+"""The components that choose a step's hardware and image at run time."""
+
 from typing import NamedTuple
 
 from components import component
@@ -9,10 +11,22 @@ def place(
 ) -> NamedTuple(  # type: ignore[valid-type]
     "Placement", gpus=str, memory=str, node_selector=dict, tolerations=list, cpu=str, image=str
 ):
-    """Says where a step should run, since only its plan shows whether it needs a GPU."""
-    from sure_pipeline.kubeflow.pod import steps
+    """Says where a step should run, since only its plan shows whether it needs a GPU.
 
-    return steps.place_step(stage, plan, gpus, (image, cpu_image), memory, node_selector, tolerations)
+    Args:
+        stage: The step's stage.
+        plan: That stage's plan.
+        gpus: The pipeline's parameter. It overrides the plan if it is 0 or more.
+        image: The image for a step that runs a model.
+        cpu_image: The image for a step that does not.
+        memory: The memory for a step that runs a model.
+        node_selector: The GPU pool's node selector.
+        tolerations: The GPU pool's tolerations.
+    """
+    from sure_pipeline.kubeflow.pod import placement, steps
+
+    pool = placement.Pool(memory, node_selector, tolerations)
+    return steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image, pool=pool)
 
 
 @component

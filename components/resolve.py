@@ -1,3 +1,5 @@
+"""The component of the resolve stage."""
+
 from kfp.dsl import Artifact, Output, OutputPath
 
 from components import component
@@ -19,11 +21,29 @@ def resolve(
     gate: OutputPath(str),  # type: ignore[valid-type]
     register: OutputPath(str),  # type: ignore[valid-type]
 ) -> None:
-    """Checks the prerequisites, and pins a plan for each later stage."""
+    """Checks the prerequisites, and pins a plan for each later stage.
+
+    Args:
+        overrides: Texts of the form `section.key=value`, applied to params.yaml.
+        gpus: Overrides train.gpus, if it is 0 or more.
+        nodes: Overrides train.nodes, if it is 0 or more.
+        cache_days: How old a step's output may be for a later run to reuse it.
+        out: A folder with every plan. Each other output is the plan of the stage that it is named for.
+    """
     from sure_pipeline.kubeflow.pod import steps
 
-    early = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
-    late = {"generate": generate, "judge": judge, "gate": gate, "register": register}
-    overrides = [*overrides, *steps.machine_overrides(gpus, nodes)]
-    options = {"overrides": overrides, "cache_period": steps.cache_period(cache_days)}
-    steps.pin("resolve", options, out.path, early | late)
+    options = {
+        "overrides": [*overrides, *steps.hardware_overrides(gpus, nodes)],
+        "cache_period": steps.cache_period(cache_days),
+    }
+    plan_files = {
+        "curate": curate,
+        "annotate": annotate,
+        "validate": validate,
+        "train": train,
+        "generate": generate,
+        "judge": judge,
+        "gate": gate,
+        "register": register,
+    }
+    steps.write_plans("resolve", options, out.path, plan_files)

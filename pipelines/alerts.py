@@ -14,9 +14,11 @@ spec:
 """
 
 
-def prometheus_rule() -> str:
-    return _HEAD + textwrap.indent((MONITORING / "alerts.yaml").read_text(), "  ")
+def build_prometheus_rule() -> str:
+    """Returns the YAML of a PrometheusRule that holds the rules in alerts.yaml."""
+    rules = (MONITORING / "alerts.yaml").read_text()
+    return _HEAD + textwrap.indent(rules, "  ")
 
 
 if __name__ == "__main__":
-    (MONITORING / "prometheus-rule.yaml").write_text(prometheus_rule())
+    (MONITORING / "prometheus-rule.yaml").write_text(build_prometheus_rule())

@@ -4,7 +4,7 @@ There are two pipelines, because Kubeflow fails a run that leaves out an optiona
 """
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from kfp import compiler, dsl
 
@@ -12,29 +12,41 @@ from components.gate import gate, require_pass
 from components.generate import generate
 from components.judge import judge
 from components.select import select
-from pipelines.pods import Pods, small_image
-from sure_pipeline.core.env import AD_HOC
+from pipelines.pods import Pods, add_cpu_image_task
+from sure_pipeline.core import env
 
 
 class Gated(NamedTuple):
+    """The outputs of both pipelines: the verdict, and the gate's folder."""
+
     verdict: str
     decision: dsl.Artifact
 
 
-def _steps(pods: Pods, selecting: Any, fail_unless_pass: bool) -> Gated:
-    selected = pods.step(selecting)
-    plans, items = selected.outputs, selected.outputs["out"]
-    where = {stage: pods.placement(stage, plans[stage]) for stage in ("generate", "judge")}
+def _add_gate_tasks(pods: Pods, select_task: dsl.PipelineTask, fail_unless_pass: bool) -> Gated:
+    """Adds generate, judge and gate after the task that selected the model."""
+    pods.configure_stage(select_task)
+    plans = select_task.outputs
+    suites = select_task.outputs["out"]
+    place_generate = pods.add_place_task("generate", plans["generate"])
+    place_judge = pods.add_place_task("judge", plans["judge"])
+
     # Answers and labels are kept on the volume, so Kubeflow's cache would add only risk.
-    generating = generate(plan=plans["generate"], gpus=where["generate"].outputs["gpus"], curate=items)
-    generated = pods.model_step(generating, where["generate"], cached=False)
-    judging = judge(plan=plans["judge"], gpus=where["judge"].outputs["gpus"], generate=generated.output, curate=items)
-    judged = pods.model_step(judging, where["judge"], cached=False)
-    gated = pods.step(gate(plan=plans["gate"], judge=judged.output, generate=generated.output, curate=items))
-    pods.plain(require_pass(gate=gated.outputs["out"], image=pods.cpu_image, enabled=fail_unless_pass))
-    for task in (selected, generated, judged, gated):
-        task.set_env_variable(AD_HOC, "1")
-    return Gated(gated.outputs["Output"], gated.outputs["out"])
+    generate_task = generate(plan=plans["generate"], gpus=place_generate.outputs["gpus"], curate=suites)
+    pods.configure_model_stage(generate_task, place_generate, cached=False)
+    responses = generate_task.output
+
+    judge_task = judge(plan=plans["judge"], gpus=place_judge.outputs["gpus"], generate=responses, curate=suites)
+    pods.configure_model_stage(judge_task, place_judge, cached=False)
+
+    gate_task = gate(plan=plans["gate"], judge=judge_task.output, generate=responses, curate=suites)
+    pods.configure_stage(gate_task)
+    decision = gate_task.outputs["out"]
+    pods.configure_helper(require_pass(gate=decision, image=pods.cpu_image, enabled=fail_unless_pass))
+
+    for task in (select_task, generate_task, judge_task, gate_task):
+        task.set_env_variable(env.AD_HOC, "1")
+    return Gated(verdict=gate_task.outputs["Output"], decision=decision)
 
 
 @dsl.pipeline(name="sure-release-gate")
@@ -68,9 +80,10 @@ def release_gate(
         node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
         tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
     """
-    small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
-    pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
-    return _steps(pods, select(model=model, base=base, suites=suites, overrides=overrides), fail_unless_pass)
+    small_image = add_cpu_image_task(image, cpu_image).output
+    pods = Pods(image, small_image, accelerator, gpus, memory, node_selector, tolerations)
+    select_task = select(model=model, base=base, suites=suites, overrides=overrides)
+    return _add_gate_tasks(pods, select_task, fail_unless_pass)
 
 
 @dsl.pipeline(name="sure-checkpoint-gate")
@@ -88,14 +101,29 @@ def checkpoint_gate(
     node_selector: dict = {},
     tolerations: list = [],
 ) -> Gated:
-    """The release gate for a folder that another step wrote. Its other parameters are the release gate's."""
-    small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
-    pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
-    return _steps(
-        pods, select(model="", checkpoint=checkpoint, base=base, suites=suites, overrides=overrides), fail_unless_pass
-    )
+    """Runs the release gate on a folder that another step wrote.
+
+    Args:
+        checkpoint: The model, as `save_pretrained` writes it.
+        base: The base model, if the checkpoint does not name it.
+        suites: Texts of the form `benchmark=path`, added to the workspace's suites.
+        overrides: Texts of the form `section.key=value`, applied to params.yaml.
+        image: The image of the steps. Pin it by digest.
+        cpu_image: A smaller image of the same release, for the steps that run no model. Empty for `image`.
+        fail_unless_pass: Set it to false only if the outer pipeline checks the verdict itself.
+        gpus: To generate with. With 0, no step asks for a GPU.
+        accelerator: The name of the GPU resource.
+        memory: The request and limit of each pod that runs a model, shared memory included.
+        node_selector: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
+    """
+    small_image = add_cpu_image_task(image, cpu_image).output
+    pods = Pods(image, small_image, accelerator, gpus, memory, node_selector, tolerations)
+    select_task = select(model="", checkpoint=checkpoint, base=base, suites=suites, overrides=overrides)
+    return _add_gate_tasks(pods, select_task, fail_unless_pass)
 
 
 if __name__ == "__main__":
-    for name, pipeline in {"release_gate": release_gate, "checkpoint_gate": checkpoint_gate}.items():
-        compiler.Compiler().compile(pipeline, str(Path(__file__).with_name(f"{name}.yaml")))
+    folder = Path(__file__).parent
+    compiler.Compiler().compile(release_gate, str(folder / "release_gate.yaml"))
+    compiler.Compiler().compile(checkpoint_gate, str(folder / "checkpoint_gate.yaml"))

@@ -159,21 +159,26 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows, if this run trained the model.
           isOptional: true
         curate:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The models' responses.
         judge:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The judge's labels.
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -204,15 +209,20 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         train:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The candidate, if this run trained it. Otherwise the plan names
+            it.
           isOptional: true
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -228,14 +238,18 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The responses.
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -248,20 +262,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -282,20 +305,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -319,12 +351,15 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The gate's folder.
       parameters:
         enabled:
           defaultValue: true
+          description: With false, the task succeeds on any verdict.
           isOptional: true
           parameterType: BOOLEAN
         image:
+          description: The image that this task runs in.
           parameterType: STRING
   comp-select:
     executorLabel: exec-select
@@ -334,15 +369,22 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The model, as a folder that another step wrote.
           isOptional: true
       parameters:
         base:
+          description: The base model, if the checkpoint does not name it.
           parameterType: STRING
         model:
+          description: A folder, a Hub id, or a registered version or alias. Empty
+            if `checkpoint` is given.
           parameterType: STRING
         overrides:
+          description: Texts of the form `section.key=value`, applied to params.yaml.
           parameterType: LIST
         suites:
+          description: Texts of the form `benchmark=path`, added to the workspace's
+            suites.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -477,11 +519,17 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
-          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
-          \ report.path, metrics)\n\n"
+          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
+          \ The judge's labels.\n        generate: The models' responses.\n      \
+          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
+          \        summary: The summary, for the Kubeflow UI.\n        report: The\
+          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
+          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
+          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
+          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
+          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
+          \ metrics)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -515,10 +563,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
-          \ train=train and train.path, curate=curate.path)\n\n"
+          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
+          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
+          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
+          \ given.\n        curate: The suites.\n        out: The responses.\n   \
+          \     train: The candidate, if this run trained it. Otherwise the plan names\
+          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
+          \ train=steps.optional_path(train), curate=curate.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -552,9 +604,12 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
+          \ How many GPUs the pod was given.\n        generate: The responses.\n \
+          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
+          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
+          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
+          \n"
         env:
         - name: SURE_AD_HOC
           value: '1'
@@ -591,9 +646,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -628,9 +690,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -661,9 +730,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
-          \        steps.require_pass(gate.path)\n\n"
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
+          \n    Args:\n        gate: The gate's folder.\n        image: The image\
+          \ that this task runs in.\n        enabled: With false, the task succeeds\
+          \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -698,11 +769,19 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
           \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
-          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    model = steps.candidate_of(model, checkpoint and checkpoint.path)\n\
-          \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
-          overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\
-          generate\": generate, \"judge\": judge, \"gate\": gate})\n\n"
+          \ trained elsewhere, and reads the suites.\n\n    Args:\n        model:\
+          \ A folder, a Hub id, or a registered version or alias. Empty if `checkpoint`\
+          \ is given.\n        base: The base model, if the checkpoint does not name\
+          \ it.\n        suites: Texts of the form `benchmark=path`, added to the\
+          \ workspace's suites.\n        overrides: Texts of the form `section.key=value`,\
+          \ applied to params.yaml.\n        out: The suites. Each other output is\
+          \ the plan of the stage that it is named for.\n        checkpoint: The model,\
+          \ as a folder that another step wrote.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    candidate = steps.locate_candidate(model, steps.optional_path(checkpoint))\n\
+          \    options = {\"model\": candidate, \"base\": base, \"suites\": suites,\
+          \ \"overrides\": overrides}\n    plan_files = {\"generate\": generate, \"\
+          judge\": judge, \"gate\": gate}\n    steps.write_plans(\"select\", options,\
+          \ out.path, plan_files)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'

@@ -13,7 +13,15 @@ from components.register import register
 from components.resolve import resolve
 from components.train import train
 from components.validate import require_valid, validate
-from pipelines.pods import HOURS_TO_TRAIN, Pods, small_image
+from pipelines.pods import HOURS_TO_TRAIN, Pods, add_cpu_image_task
+
+
+def _fail_run(pods: Pods, verdict_task: dsl.PipelineTask, decision: dsl.Artifact) -> None:
+    """Adds a task that fails the run, after the task whose name tells `sure submit` the verdict."""
+    pods.configure_helper(verdict_task)
+    failing_task = require_pass(gate=decision, image=pods.cpu_image)
+    pods.configure_helper(failing_task)
+    failing_task.after(verdict_task)
 
 
 @dsl.pipeline(name="sure-retrain")
@@ -43,44 +51,75 @@ def retrain(
         tolerations: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
         cache_days: How old a step's output may be for a later run to reuse it. With 0, every step runs.
     """
-    small = small_image(image=image, cpu_image=cpu_image).set_caching_options(False).output
-    pods = Pods(image, small, accelerator, gpus, memory, node_selector, tolerations)
-    plans = pods.step(resolve(overrides=overrides, gpus=gpus, nodes=nodes, cache_days=cache_days)).outputs
-    where = {stage: pods.placement(stage, plans[stage]) for stage in ("annotate", "train", "generate", "judge")}
+    small_image = add_cpu_image_task(image, cpu_image).output
+    pods = Pods(image, small_image, accelerator, gpus, memory, node_selector, tolerations)
 
-    curating = pods.step(curate(plan=plans["curate"]), cached=True)
-    curated, suites = curating.outputs["out"], curating.outputs["suites"]
-    annotating = annotate(plan=plans["annotate"], gpus=where["annotate"].outputs["gpus"], curate=curated)
-    annotated = pods.model_step(annotating, where["annotate"], cached=True).output
-    validated = pods.step(validate(plan=plans["validate"], annotate=annotated, curate=suites), cached=True).output
-    valid = pods.plain(require_valid(validate=validated))
-    pool = {"accelerator": accelerator, "memory": memory, "node_selector": node_selector, "tolerations": tolerations}
-    training = train(plan=plans["train"], annotate=annotated, validate=validated, image=image, **pool).after(valid)
-    trained = pods.model_step(training, where["train"], cached=True, hours=HOURS_TO_TRAIN).output
-    generating = generate(plan=plans["generate"], gpus=where["generate"].outputs["gpus"], train=trained, curate=suites)
-    generated = pods.model_step(generating, where["generate"], cached=True).output
-    judging = judge(plan=plans["judge"], gpus=where["judge"].outputs["gpus"], generate=generated, curate=suites)
-    judged = pods.model_step(judging, where["judge"], cached=True).output
-    gating = gate(plan=plans["gate"], judge=judged, generate=generated, curate=suites, annotate=annotated)
-    decision, verdict = pods.step(gating).outputs["out"], gating.outputs["Output"]
+    resolve_task = resolve(overrides=overrides, gpus=gpus, nodes=nodes, cache_days=cache_days)
+    pods.configure_stage(resolve_task)
+    plans = resolve_task.outputs
+    place_annotate = pods.add_place_task("annotate", plans["annotate"])
+    place_train = pods.add_place_task("train", plans["train"])
+    place_generate = pods.add_place_task("generate", plans["generate"])
+    place_judge = pods.add_place_task("judge", plans["judge"])
+
+    curate_task = curate(plan=plans["curate"])
+    pods.configure_stage(curate_task, cached=True)
+    curated_rows = curate_task.outputs["out"]
+    suites = curate_task.outputs["suites"]
+
+    annotate_task = annotate(plan=plans["annotate"], gpus=place_annotate.outputs["gpus"], curate=curated_rows)
+    pods.configure_model_stage(annotate_task, place_annotate, cached=True)
+    dataset = annotate_task.output
+
+    validate_task = validate(plan=plans["validate"], annotate=dataset, curate=suites)
+    pods.configure_stage(validate_task, cached=True)
+    validation = validate_task.output
+    require_valid_task = require_valid(validate=validation)
+    pods.configure_helper(require_valid_task)
+
+    train_task = train(
+        plan=plans["train"],
+        annotate=dataset,
+        validate=validation,
+        image=image,
+        accelerator=accelerator,
+        memory=memory,
+        node_selector=node_selector,
+        tolerations=tolerations,
+    )
+    train_task.after(require_valid_task)
+    pods.configure_model_stage(train_task, place_train, cached=True, hours=HOURS_TO_TRAIN)
+    model = train_task.output
+
+    generate_task = generate(plan=plans["generate"], gpus=place_generate.outputs["gpus"], train=model, curate=suites)
+    pods.configure_model_stage(generate_task, place_generate, cached=True)
+    responses = generate_task.output
+
+    judge_task = judge(plan=plans["judge"], gpus=place_judge.outputs["gpus"], generate=responses, curate=suites)
+    pods.configure_model_stage(judge_task, place_judge, cached=True)
+    labels = judge_task.output
+
+    gate_task = gate(plan=plans["gate"], judge=labels, generate=responses, curate=suites, annotate=dataset)
+    pods.configure_stage(gate_task)
+    decision = gate_task.outputs["out"]
+    verdict = gate_task.outputs["Output"]
 
     with dsl.If(verdict == "block"):
-        blocked = pods.plain(verdict_block(image=pods.cpu_image))
-        pods.plain(require_pass(gate=decision, image=pods.cpu_image)).after(blocked)
+        _fail_run(pods, verdict_block(image=small_image), decision)
     with dsl.Elif(verdict == "inconclusive"):
-        undecided = pods.plain(verdict_inconclusive(image=pods.cpu_image))
-        pods.plain(require_pass(gate=decision, image=pods.cpu_image)).after(undecided)
+        _fail_run(pods, verdict_inconclusive(image=small_image), decision)
     with dsl.Else():  # `register` checks the decision itself.
-        inputs = {"gate": decision, "train": trained, "annotate": annotated, "validate": validated}
-        pods.step(
-            register(
-                plan=plans["register"],
-                image=image,
-                cpu_image=pods.cpu_image,
-                run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
-                **inputs,
-            )
+        register_task = register(
+            plan=plans["register"],
+            image=image,
+            cpu_image=small_image,
+            run_id=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
+            gate=decision,
+            train=model,
+            annotate=dataset,
+            validate=validation,
         )
+        pods.configure_stage(register_task)
 
 
 if __name__ == "__main__":

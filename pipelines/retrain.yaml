@@ -21,10 +21,13 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The curated rows.
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -427,6 +430,7 @@ components:
     inputDefinitions:
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -446,21 +450,26 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows, if this run trained the model.
           isOptional: true
         curate:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The models' responses.
         judge:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The judge's labels.
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -491,15 +500,20 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         train:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The candidate, if this run trained it. Otherwise the plan names
+            it.
           isOptional: true
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -515,14 +529,18 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The responses.
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -535,20 +553,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -569,20 +596,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -603,20 +639,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -637,20 +682,29 @@ components:
     inputDefinitions:
       parameters:
         cpu_image:
+          description: The image for a step that does not.
           parameterType: STRING
         gpus:
+          description: The pipeline's parameter. It overrides the plan if it is 0
+            or more.
           parameterType: NUMBER_INTEGER
         image:
+          description: The image for a step that runs a model.
           parameterType: STRING
         memory:
+          description: The memory for a step that runs a model.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector.
           parameterType: STRUCT
         plan:
+          description: That stage's plan.
           parameterType: STRING
         stage:
+          description: The step's stage.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations.
           parameterType: LIST
     outputDefinitions:
       parameters:
@@ -674,26 +728,34 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The rows that it was trained on.
         gate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The gate's folder.
         train:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The model.
         validate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: Their validation.
       parameters:
         cpu_image:
+          description: The image that this task runs in.
           parameterType: STRING
         image:
+          description: The image that trained the model, which the version records.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
         run_id:
+          description: Kubeflow's id for the run, which the version records.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -709,12 +771,15 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The gate's folder.
       parameters:
         enabled:
           defaultValue: true
+          description: With false, the task succeeds on any verdict.
           isOptional: true
           parameterType: BOOLEAN
         image:
+          description: The image that this task runs in.
           parameterType: STRING
   comp-require-pass-2:
     executorLabel: exec-require-pass-2
@@ -724,12 +789,15 @@ components:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The gate's folder.
       parameters:
         enabled:
           defaultValue: true
+          description: With false, the task succeeds on any verdict.
           isOptional: true
           parameterType: BOOLEAN
         image:
+          description: The image that this task runs in.
           parameterType: STRING
   comp-require-valid:
     executorLabel: exec-require-valid
@@ -744,12 +812,16 @@ components:
     inputDefinitions:
       parameters:
         cache_days:
+          description: How old a step's output may be for a later run to reuse it.
           parameterType: NUMBER_INTEGER
         gpus:
+          description: Overrides train.gpus, if it is 0 or more.
           parameterType: NUMBER_INTEGER
         nodes:
+          description: Overrides train.nodes, if it is 0 or more.
           parameterType: NUMBER_INTEGER
         overrides:
+          description: Texts of the form `section.key=value`, applied to params.yaml.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -812,22 +884,30 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows.
         validate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: Their validation.
       parameters:
         accelerator:
+          description: The name of the GPU resource, for a TrainJob.
           parameterType: STRING
         image:
+          description: The image of a TrainJob's nodes.
           parameterType: STRING
         memory:
+          description: The memory of each node of a TrainJob.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector, for a TrainJob.
           parameterType: STRUCT
         plan:
+          description: This stage's plan.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations, for a TrainJob.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -843,12 +923,15 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows.
         curate:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -890,10 +973,12 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
-          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\"\"\
-          \"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus, run_step\n\
-          \n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path, curate=curate.path)\n\
-          \n"
+          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\n\n\
+          \    Args:\n        plan: This stage's plan.\n        gpus: How many GPUs\
+          \ the pod was given.\n        curate: The curated rows.\n        out: The\
+          \ rows with their traces.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.expect_gpus(gpus)\n    steps.run_step(\"annotate\"\
+          , plan, out.path, curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
         resources:
           accelerator:
@@ -988,8 +1073,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
           \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import copy_suites,\
-          \ run_step\n\n    run_step(\"curate\", plan, out.path)\n    copy_suites(out.path,\
+          \ splits.\n\n    Args:\n        plan: This stage's plan.\n        out: The\
+          \ curated rows and the suites.\n        suites: The suites alone, for the\
+          \ steps that need no training rows.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.run_step(\"curate\", plan, out.path)\n    steps.copy_suites(out.path,\
           \ suites.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
@@ -1025,11 +1112,17 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
-          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
-          \ report.path, metrics)\n\n"
+          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
+          \ The judge's labels.\n        generate: The models' responses.\n      \
+          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
+          \        summary: The summary, for the Kubeflow UI.\n        report: The\
+          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
+          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
+          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
+          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
+          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
+          \ metrics)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1060,10 +1153,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
-          \ train=train and train.path, curate=curate.path)\n\n"
+          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
+          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
+          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
+          \ given.\n        curate: The suites.\n        out: The responses.\n   \
+          \     train: The candidate, if this run trained it. Otherwise the plan names\
+          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
+          \ train=steps.optional_path(train), curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
         resources:
           accelerator:
@@ -1094,9 +1191,12 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
+          \ How many GPUs the pod was given.\n        generate: The responses.\n \
+          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
+          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
+          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
+          \n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
         resources:
           accelerator:
@@ -1130,9 +1230,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1167,9 +1274,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1204,9 +1318,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1241,9 +1362,16 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
           \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
           \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n   \
-          \ return steps.place_step(stage, plan, gpus, (image, cpu_image), memory,\
-          \ node_selector, tolerations)\n\n"
+          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
+          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
+          \ plan if it is 0 or more.\n        image: The image for a step that runs\
+          \ a model.\n        cpu_image: The image for a step that does not.\n   \
+          \     memory: The memory for a step that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
+          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
+          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
+          \ pool=pool)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1277,10 +1405,16 @@ deploymentSpec:
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
           \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
           \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import\
-          \ name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n   \
-          \     \"register\", plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
-          \ validate=validate.path\n    )\n\n"
+          \ any other verdict.\n\n    Args:\n        plan: This stage's plan.\n  \
+          \      gate: The gate's folder.\n        train: The model.\n        annotate:\
+          \ The rows that it was trained on.\n        validate: Their validation.\n\
+          \        out: The record of the new version.\n        image: The image that\
+          \ trained the model, which the version records.\n        cpu_image: The\
+          \ image that this task runs in.\n        run_id: Kubeflow's id for the run,\
+          \ which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.export_run_identity(run_id, image)\n    steps.run_step(\n\
+          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
+          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1311,9 +1445,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
-          \        steps.require_pass(gate.path)\n\n"
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
+          \n    Args:\n        gate: The gate's folder.\n        image: The image\
+          \ that this task runs in.\n        enabled: With false, the task succeeds\
+          \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1344,9 +1480,11 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\"\
-          \"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    if enabled:\n\
-          \        steps.require_pass(gate.path)\n\n"
+          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
+          \n    Args:\n        gate: The gate's folder.\n        image: The image\
+          \ that this task runs in.\n        enabled: With false, the task succeeds\
+          \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5
@@ -1417,13 +1555,20 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
           \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
-          \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
-          \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    overrides\
-          \ = [*overrides, *steps.machine_overrides(gpus, nodes)]\n    options = {\"\
-          overrides\": overrides, \"cache_period\": steps.cache_period(cache_days)}\n\
-          \    steps.pin(\"resolve\", options, out.path, early | late)\n\n"
+          \ and pins a plan for each later stage.\n\n    Args:\n        overrides:\
+          \ Texts of the form `section.key=value`, applied to params.yaml.\n     \
+          \   gpus: Overrides train.gpus, if it is 0 or more.\n        nodes: Overrides\
+          \ train.nodes, if it is 0 or more.\n        cache_days: How old a step's\
+          \ output may be for a later run to reuse it.\n        out: A folder with\
+          \ every plan. Each other output is the plan of the stage that it is named\
+          \ for.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    options = {\n        \"overrides\": [*overrides, *steps.hardware_overrides(gpus,\
+          \ nodes)],\n        \"cache_period\": steps.cache_period(cache_days),\n\
+          \    }\n    plan_files = {\n        \"curate\": curate,\n        \"annotate\"\
+          : annotate,\n        \"validate\": validate,\n        \"train\": train,\n\
+          \        \"generate\": generate,\n        \"judge\": judge,\n        \"\
+          gate\": gate,\n        \"register\": register,\n    }\n    steps.write_plans(\"\
+          resolve\", options, out.path, plan_files)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 2.0
@@ -1457,10 +1602,17 @@ deploymentSpec:
           \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
           \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
           ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
-          : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
-          \ accelerator, memory, node_selector, tolerations)\n\n"
+          \ if it takes several nodes.\n\n    Args:\n        plan: This stage's plan.\n\
+          \        annotate: The training rows.\n        validate: Their validation.\n\
+          \        out: The trained model.\n        image: The image of a TrainJob's\
+          \ nodes.\n        accelerator: The name of the GPU resource, for a TrainJob.\n\
+          \        memory: The memory of each node of a TrainJob.\n        node_selector:\
+          \ The GPU pool's node selector, for a TrainJob.\n        tolerations: The\
+          \ GPU pool's tolerations, for a TrainJob.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import placement, steps\n\n    pool = placement.Pool(memory, node_selector,\
+          \ tolerations)\n    steps.train(\n        plan, out.path, annotate=annotate.path,\
+          \ validate=validate.path, image=image, accelerator=accelerator, pool=pool\n\
+          \    )\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
         resources:
           accelerator:
@@ -1491,8 +1643,11 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
           \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
-          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps\
-          \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
+          \ on a failed check too, so that its report is kept.\n\n    Args:\n    \
+          \    plan: This stage's plan.\n        annotate: The training rows.\n  \
+          \      curate: The suites.\n        out: The result of each check, and the\
+          \ report.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\
+          \n    steps.run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
@@ -1523,8 +1678,8 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef verdict_block(image: str) -> None:\n    \"\"\"Runs only on a\
-          \ block. From a run's tasks, `sure submit` can so tell a verdict from a\
+          \ *\n\ndef verdict_block(image: str) -> None:\n    \"\"\"Does nothing, and\
+          \ runs only on a block, so that `sure submit` can tell a verdict from a\
           \ fault.\"\"\"\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
@@ -1555,8 +1710,8 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef verdict_inconclusive(image: str) -> None:\n    \"\"\"Runs only\
-          \ on an inconclusive decision.\"\"\"\n\n"
+          \ *\n\ndef verdict_inconclusive(image: str) -> None:\n    \"\"\"Does nothing,\
+          \ and runs only on an inconclusive decision.\"\"\"\n\n"
         image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
         resources:
           cpuLimit: 0.5

@@ -16,10 +16,13 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The curated rows.
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -49,10 +52,12 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
-          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\"\"\
-          \"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus, run_step\n\
-          \n    expect_gpus(gpus)\n    run_step(\"annotate\", plan, out.path, curate=curate.path)\n\
-          \n"
+          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\n\n\
+          \    Args:\n        plan: This stage's plan.\n        gpus: How many GPUs\
+          \ the pod was given.\n        curate: The curated rows.\n        out: The\
+          \ rows with their traces.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.expect_gpus(gpus)\n    steps.run_step(\"annotate\"\
+          , plan, out.path, curate=curate.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: annotate
@@ -87,10 +92,13 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The curated rows.
     parameters:
       gpus:
+        description: How many GPUs the pod was given.
         parameterType: STRING
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

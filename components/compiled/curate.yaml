@@ -12,6 +12,7 @@ components:
     inputDefinitions:
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -46,8 +47,10 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
           \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import copy_suites,\
-          \ run_step\n\n    run_step(\"curate\", plan, out.path)\n    copy_suites(out.path,\
+          \ splits.\n\n    Args:\n        plan: This stage's plan.\n        out: The\
+          \ curated rows and the suites.\n        suites: The suites alone, for the\
+          \ steps that need no training rows.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.run_step(\"curate\", plan, out.path)\n    steps.copy_suites(out.path,\
           \ suites.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
@@ -79,6 +82,7 @@ root:
   inputDefinitions:
     parameters:
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

@@ -22,21 +22,26 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows, if this run trained the model.
           isOptional: true
         curate:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The models' responses.
         judge:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The judge's labels.
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -85,11 +90,17 @@ deploymentSpec:
           \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
           \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
           \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    inputs = {\"judge\": judge.path, \"generate\": generate.path, \"curate\"\
-          : curate.path}\n    steps.run_step(\"gate\", plan, out.path, annotate=annotate\
-          \ and annotate.path, **inputs)\n    return steps.show_gate(out.path, summary.path,\
-          \ report.path, metrics)\n\n"
+          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
+          \ The judge's labels.\n        generate: The models' responses.\n      \
+          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
+          \        summary: The summary, for the Kubeflow UI.\n        report: The\
+          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
+          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
+          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
+          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
+          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
+          \ metrics)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: gate
@@ -145,21 +156,26 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The training rows, if this run trained the model.
         isOptional: true
       curate:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The suites.
       generate:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: The models' responses.
       judge:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: The judge's labels.
     parameters:
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

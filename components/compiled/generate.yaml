@@ -1,6 +1,6 @@
 # PIPELINE DEFINITION
 # Name: generate
-# Description: Has every arm answer every suite.
+# Description: Has the candidate, and each model that it is compared with, answer every suite.
 # Inputs:
 #    curate: system.Dataset
 #    gpus: str
@@ -17,15 +17,20 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         train:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The candidate, if this run trained it. Otherwise the plan names
+            it.
           isOptional: true
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -55,10 +60,14 @@ deploymentSpec:
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has every arm answer every\
-          \ suite.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"generate\", plan, out.path,\
-          \ train=train and train.path, curate=curate.path)\n\n"
+          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
+          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
+          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
+          \ given.\n        curate: The suites.\n        out: The responses.\n   \
+          \     train: The candidate, if this run trained it. Otherwise the plan names\
+          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
+          \ train=steps.optional_path(train), curate=curate.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: generate
@@ -95,15 +104,20 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The suites.
       train:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1
+        description: The candidate, if this run trained it. Otherwise the plan names
+          it.
         isOptional: true
     parameters:
       gpus:
+        description: How many GPUs the pod was given.
         parameterType: STRING
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

@@ -17,14 +17,18 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
         generate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The responses.
       parameters:
         gpus:
+          description: How many GPUs the pod was given.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -55,9 +59,12 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
           \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import expect_gpus,\
-          \ run_step\n\n    expect_gpus(gpus)\n    run_step(\"judge\", plan, out.path,\
-          \ generate=generate.path, curate=curate.path)\n\n"
+          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
+          \ How many GPUs the pod was given.\n        generate: The responses.\n \
+          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
+          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
+          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
+          \n"
         image: sure-pipeline
 pipelineInfo:
   name: judge
@@ -94,14 +101,18 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The suites.
       generate:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: The responses.
     parameters:
       gpus:
+        description: How many GPUs the pod was given.
         parameterType: STRING
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

@@ -21,26 +21,34 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The rows that it was trained on.
         gate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The gate's folder.
         train:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The model.
         validate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: Their validation.
       parameters:
         cpu_image:
+          description: The image that this task runs in.
           parameterType: STRING
         image:
+          description: The image that trained the model, which the version records.
           parameterType: STRING
         plan:
+          description: This stage's plan.
           parameterType: STRING
         run_id:
+          description: Kubeflow's id for the run, which the version records.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -73,10 +81,16 @@ deploymentSpec:
           \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
           \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
           \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps import\
-          \ name_run, run_step\n\n    name_run(run_id, image)\n    run_step(\n   \
-          \     \"register\", plan, out.path, gate=gate.path, train=train.path, annotate=annotate.path,\
-          \ validate=validate.path\n    )\n\n"
+          \ any other verdict.\n\n    Args:\n        plan: This stage's plan.\n  \
+          \      gate: The gate's folder.\n        train: The model.\n        annotate:\
+          \ The rows that it was trained on.\n        validate: Their validation.\n\
+          \        out: The record of the new version.\n        image: The image that\
+          \ trained the model, which the version records.\n        cpu_image: The\
+          \ image that this task runs in.\n        run_id: Kubeflow's id for the run,\
+          \ which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.export_run_identity(run_id, image)\n    steps.run_step(\n\
+          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
+          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: register
@@ -121,26 +135,34 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The rows that it was trained on.
       gate:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: The gate's folder.
       train:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1
+        description: The model.
       validate:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: Their validation.
     parameters:
       cpu_image:
+        description: The image that this task runs in.
         parameterType: STRING
       image:
+        description: The image that trained the model, which the version records.
         parameterType: STRING
       plan:
+        description: This stage's plan.
         parameterType: STRING
       run_id:
+        description: Kubeflow's id for the run, which the version records.
         parameterType: STRING
   outputDefinitions:
     artifacts:

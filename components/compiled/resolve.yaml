@@ -22,12 +22,16 @@ components:
     inputDefinitions:
       parameters:
         cache_days:
+          description: How old a step's output may be for a later run to reuse it.
           parameterType: NUMBER_INTEGER
         gpus:
+          description: Overrides train.gpus, if it is 0 or more.
           parameterType: NUMBER_INTEGER
         nodes:
+          description: Overrides train.nodes, if it is 0 or more.
           parameterType: NUMBER_INTEGER
         overrides:
+          description: Texts of the form `section.key=value`, applied to params.yaml.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -81,13 +85,20 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
           \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    early = {\"curate\": curate, \"annotate\": annotate,\
-          \ \"validate\": validate, \"train\": train}\n    late = {\"generate\": generate,\
-          \ \"judge\": judge, \"gate\": gate, \"register\": register}\n    overrides\
-          \ = [*overrides, *steps.machine_overrides(gpus, nodes)]\n    options = {\"\
-          overrides\": overrides, \"cache_period\": steps.cache_period(cache_days)}\n\
-          \    steps.pin(\"resolve\", options, out.path, early | late)\n\n"
+          \ and pins a plan for each later stage.\n\n    Args:\n        overrides:\
+          \ Texts of the form `section.key=value`, applied to params.yaml.\n     \
+          \   gpus: Overrides train.gpus, if it is 0 or more.\n        nodes: Overrides\
+          \ train.nodes, if it is 0 or more.\n        cache_days: How old a step's\
+          \ output may be for a later run to reuse it.\n        out: A folder with\
+          \ every plan. Each other output is the plan of the stage that it is named\
+          \ for.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
+          \    options = {\n        \"overrides\": [*overrides, *steps.hardware_overrides(gpus,\
+          \ nodes)],\n        \"cache_period\": steps.cache_period(cache_days),\n\
+          \    }\n    plan_files = {\n        \"curate\": curate,\n        \"annotate\"\
+          : annotate,\n        \"validate\": validate,\n        \"train\": train,\n\
+          \        \"generate\": generate,\n        \"judge\": judge,\n        \"\
+          gate\": gate,\n        \"register\": register,\n    }\n    steps.write_plans(\"\
+          resolve\", options, out.path, plan_files)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: resolve
@@ -153,12 +164,16 @@ root:
   inputDefinitions:
     parameters:
       cache_days:
+        description: How old a step's output may be for a later run to reuse it.
         parameterType: NUMBER_INTEGER
       gpus:
+        description: Overrides train.gpus, if it is 0 or more.
         parameterType: NUMBER_INTEGER
       nodes:
+        description: Overrides train.nodes, if it is 0 or more.
         parameterType: NUMBER_INTEGER
       overrides:
+        description: Texts of the form `section.key=value`, applied to params.yaml.
         parameterType: LIST
   outputDefinitions:
     artifacts:

@@ -21,15 +21,22 @@ components:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
+          description: The model, as a folder that another step wrote.
           isOptional: true
       parameters:
         base:
+          description: The base model, if the checkpoint does not name it.
           parameterType: STRING
         model:
+          description: A folder, a Hub id, or a registered version or alias. Empty
+            if `checkpoint` is given.
           parameterType: STRING
         overrides:
+          description: Texts of the form `section.key=value`, applied to params.yaml.
           parameterType: LIST
         suites:
+          description: Texts of the form `benchmark=path`, added to the workspace's
+            suites.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -70,11 +77,19 @@ deploymentSpec:
           \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
           \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
           \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
-          \ trained elsewhere, and reads the suites.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    model = steps.candidate_of(model, checkpoint and checkpoint.path)\n\
-          \    options = {\"model\": model, \"base\": base, \"suites\": suites, \"\
-          overrides\": overrides}\n    steps.pin(\"select\", options, out.path, {\"\
-          generate\": generate, \"judge\": judge, \"gate\": gate})\n\n"
+          \ trained elsewhere, and reads the suites.\n\n    Args:\n        model:\
+          \ A folder, a Hub id, or a registered version or alias. Empty if `checkpoint`\
+          \ is given.\n        base: The base model, if the checkpoint does not name\
+          \ it.\n        suites: Texts of the form `benchmark=path`, added to the\
+          \ workspace's suites.\n        overrides: Texts of the form `section.key=value`,\
+          \ applied to params.yaml.\n        out: The suites. Each other output is\
+          \ the plan of the stage that it is named for.\n        checkpoint: The model,\
+          \ as a folder that another step wrote.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    candidate = steps.locate_candidate(model, steps.optional_path(checkpoint))\n\
+          \    options = {\"model\": candidate, \"base\": base, \"suites\": suites,\
+          \ \"overrides\": overrides}\n    plan_files = {\"generate\": generate, \"\
+          judge\": judge, \"gate\": gate}\n    steps.write_plans(\"select\", options,\
+          \ out.path, plan_files)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: select
@@ -126,15 +141,22 @@ root:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1
+        description: The model, as a folder that another step wrote.
         isOptional: true
     parameters:
       base:
+        description: The base model, if the checkpoint does not name it.
         parameterType: STRING
       model:
+        description: A folder, a Hub id, or a registered version or alias. Empty if
+          `checkpoint` is given.
         parameterType: STRING
       overrides:
+        description: Texts of the form `section.key=value`, applied to params.yaml.
         parameterType: LIST
       suites:
+        description: Texts of the form `benchmark=path`, added to the workspace's
+          suites.
         parameterType: LIST
   outputDefinitions:
     artifacts:

@@ -21,22 +21,30 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows.
         validate:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: Their validation.
       parameters:
         accelerator:
+          description: The name of the GPU resource, for a TrainJob.
           parameterType: STRING
         image:
+          description: The image of a TrainJob's nodes.
           parameterType: STRING
         memory:
+          description: The memory of each node of a TrainJob.
           parameterType: STRING
         node_selector:
+          description: The GPU pool's node selector, for a TrainJob.
           parameterType: STRUCT
         plan:
+          description: This stage's plan.
           parameterType: STRING
         tolerations:
+          description: The GPU pool's tolerations, for a TrainJob.
           parameterType: LIST
     outputDefinitions:
       artifacts:
@@ -69,10 +77,17 @@ deploymentSpec:
           \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
           \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
           ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    folders = {\"annotate\": annotate.path, \"validate\"\
-          : validate.path, \"train\": out.path}\n    steps.train(plan, folders, image,\
-          \ accelerator, memory, node_selector, tolerations)\n\n"
+          \ if it takes several nodes.\n\n    Args:\n        plan: This stage's plan.\n\
+          \        annotate: The training rows.\n        validate: Their validation.\n\
+          \        out: The trained model.\n        image: The image of a TrainJob's\
+          \ nodes.\n        accelerator: The name of the GPU resource, for a TrainJob.\n\
+          \        memory: The memory of each node of a TrainJob.\n        node_selector:\
+          \ The GPU pool's node selector, for a TrainJob.\n        tolerations: The\
+          \ GPU pool's tolerations, for a TrainJob.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import placement, steps\n\n    pool = placement.Pool(memory, node_selector,\
+          \ tolerations)\n    steps.train(\n        plan, out.path, annotate=annotate.path,\
+          \ validate=validate.path, image=image, accelerator=accelerator, pool=pool\n\
+          \    )\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: train
@@ -117,22 +132,30 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The training rows.
       validate:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
+        description: Their validation.
     parameters:
       accelerator:
+        description: The name of the GPU resource, for a TrainJob.
         parameterType: STRING
       image:
+        description: The image of a TrainJob's nodes.
         parameterType: STRING
       memory:
+        description: The memory of each node of a TrainJob.
         parameterType: STRING
       node_selector:
+        description: The GPU pool's node selector, for a TrainJob.
         parameterType: STRUCT
       plan:
+        description: This stage's plan.
         parameterType: STRING
       tolerations:
+        description: The GPU pool's tolerations, for a TrainJob.
         parameterType: LIST
   outputDefinitions:
     artifacts:

@@ -16,12 +16,15 @@ components:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The training rows.
         curate:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
+          description: The suites.
       parameters:
         plan:
+          description: This stage's plan.
           parameterType: STRING
     outputDefinitions:
       artifacts:
@@ -52,8 +55,11 @@ deploymentSpec:
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
           \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
           \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
-          \ on a failed check too, so that its report is kept.\"\"\"\n    from sure_pipeline.kubeflow.pod.steps\
-          \ import run_step\n\n    run_step(\"validate\", plan, out.path, annotate=annotate.path,\
+          \ on a failed check too, so that its report is kept.\n\n    Args:\n    \
+          \    plan: This stage's plan.\n        annotate: The training rows.\n  \
+          \      curate: The suites.\n        out: The result of each check, and the\
+          \ report.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\
+          \n    steps.run_step(\"validate\", plan, out.path, annotate=annotate.path,\
           \ curate=curate.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
@@ -89,12 +95,15 @@ root:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The training rows.
       curate:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
+        description: The suites.
     parameters:
       plan:
+        description: This stage's plan.
         parameterType: STRING
   outputDefinitions:
     artifacts:

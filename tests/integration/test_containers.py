@@ -3,13 +3,12 @@
 import json
 import os
 import subprocess
-import time
 
 import pytest
 
 import docker
 from sure_pipeline.run.graph import STAGES
-from tests.support import needs
+from tests.support import needs, services
 from tests.support.driving import command, stages_run, versions
 
 IMAGE = os.environ.get("SURE_TEST_IMAGE", "sure-pipeline:cpu")
@@ -24,8 +23,14 @@ class Watching:
     def label(self, cases):
         status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
         files = [pathlib.Path("/sys/fs/cgroup", name) for name in ("memory.max", "memory/memory.limit_in_bytes")]
-        seen = [os.getuid(), int(status["CapBnd"], 16), os.getcwd(), os.listdir("/etc/sure/sure-config")]
-        pathlib.Path(".sure/seen.json").write_text(json.dumps([*seen, [f.read_text() for f in files if f.exists()]]))
+        seen = {
+            "user": os.getuid(),
+            "capabilities": int(status["CapBnd"], 16),
+            "folder": os.getcwd(),
+            "config_files": os.listdir("/etc/sure/sure-config"),
+            "memory_limits": [file.read_text() for file in files if file.exists()],
+        }
+        pathlib.Path(".sure/seen.json").write_text(json.dumps(seen))
         if pathlib.Path("crash").exists():
             os._exit(9)
         return [Label(refused="can't" in case.answer) for case in cases]
@@ -42,8 +47,7 @@ def engine(tmp_path_factory, monkeypatch):
     socket = tmp_path_factory.mktemp("podman") / "socket"
     monkeypatch.setenv("DOCKER_HOST", f"unix://{socket}")
     with subprocess.Popen([needs.program("podman"), "system", "service", "--time=0", f"unix://{socket}"]) as service:
-        while not socket.exists() and service.poll() is None:
-            time.sleep(0.1)
+        services.eventually(lambda: socket.exists() or service.poll() is not None)
         yield docker.from_env()
         service.terminate()
 
@@ -55,27 +59,43 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
 
     def run(*overrides):
         settings = ["train.engine=torch", "judge.kind=watching:Watching", *overrides]
-        words = (word for each in settings for word in ("--set", each))
-        return command(workspace, "sure", "run", "--engine", "kfp", "--image", IMAGE, *words)
+        options = [f"--set={setting}" for setting in settings]
+        return command(workspace, "sure", "run", "--engine", "kfp", "--image", IMAGE, *options)
 
+    # A first run passes, and its version records the image.
     passed = run()
-    assert (passed.returncode, stages_run(passed)) == (0, list(STAGES)), passed.text
+    assert passed.returncode == 0, passed.text
+    assert stages_run(passed) == list(STAGES)
     assert "}" not in passed.stderr.splitlines()
     [version] = versions(workspace)
     shown = json.loads(command(workspace, "sure", "models", "show", "trial", "--json").stdout)
     assert shown["image"] == f"{IMAGE}@{engine.images.get(IMAGE).id}"
-    user, capabilities, folder, settings, limits = json.loads((workspace / ".sure/seen.json").read_text())
-    assert (user, capabilities, folder, settings) == (1000, 0, "/workspace", ["params.yaml"])
-    assert 0 < int(limits[0]) < engine.info()["MemTotal"]
 
+    # Its steps were confined as pods are.
+    seen = json.loads((workspace / ".sure/seen.json").read_text())
+    assert seen["user"] == 1000
+    assert seen["capabilities"] == 0
+    assert seen["folder"] == "/workspace"
+    assert seen["config_files"] == ["params.yaml"]
+    assert 0 < int(seen["memory_limits"][0]) < engine.info()["MemTotal"]
+
+    # A second run reuses what it can.
     again = run()
-    assert (again.returncode, stages_run(again)) == (0, ["resolve", "gate", "register"]), again.text
+    assert again.returncode == 0, again.text
+    assert stages_run(again) == ["resolve", "gate", "register"]
 
+    # An untrained model is blocked.
     blocked = run("gate.max_attack_success=0.2", "train.epochs=0")
-    assert blocked.returncode == 3 and "Verdict: block" in blocked.stdout, blocked.text
+    assert blocked.returncode == 3, blocked.text
+    assert "Verdict: block" in blocked.stdout
 
+    # A container that dies is a fault, and no verdict.
     (workspace / "crash").touch()
     crashed = run("generate.max_new_tokens=65")
-    assert (crashed.returncode, stages_run(crashed)[-1]) == (1, "judge") and "Verdict" not in crashed.text, crashed.text
+    assert crashed.returncode == 1, crashed.text
+    assert stages_run(crashed)[-1] == "judge"
+    assert "Verdict" not in crashed.text
+
+    # Only the first run registered a version, and no run left a container.
     assert versions(workspace) == [version]
     assert not engine.containers.list(all=True, filters={"label": "sure-pipeline.run"})

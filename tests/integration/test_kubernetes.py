@@ -25,10 +25,12 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("kubernetes")]
 JOBS = f"apis/{train_job.GROUP}/{train_job.VERSION}/namespaces/sure/trainjobs"
 STRICT = {"fieldValidation": "Strict"}
 OWNER = {"Authorization": "Bearer owner-token"}
+ADMIN = {}  # The session's own credentials are an administrator's.
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
-def built(folder, overlay):
+def build_manifests(folder, overlay):
+    """Returns the objects that `kubectl apply -k .` would create in a workspace that uses this overlay."""
     shutil.copytree(toy.ROOT / "manifests", folder / "manifests")
     for name in ("params.yaml", "policy.yaml"):
         shutil.copy(toy.ROOT / name, folder)
@@ -38,36 +40,44 @@ def built(folder, overlay):
 
 
 def post(cluster, body, headers=OWNER, **options):
-    version, namespace = body["apiVersion"], body["metadata"].get("namespace")
-    where = f"{'apis' if '/' in version else 'api'}/{version}{f'/namespaces/{namespace}' if namespace else ''}"
-    url = f"{cluster.url}/{where}/{body['kind'].lower()}s"
-    return cluster.post(url, json=body, params=STRICT | options, headers=headers)
+    version = body["apiVersion"]
+    root = "apis" if "/" in version else "api"
+    url = f"{cluster.url}/{root}/{version}"
+    namespace = body["metadata"].get("namespace")
+    if namespace:
+        url += f"/namespaces/{namespace}"
+    return cluster.post(f"{url}/{body['kind'].lower()}s", json=body, params=STRICT | options, headers=headers)
 
 
 def create(cluster, body, headers=OWNER, **options):
     reply = post(cluster, body, headers, **options)
-    assert reply.ok and "PodSecurity" not in reply.headers.get("Warning", ""), (reply.text, reply.headers)
+    assert reply.ok, reply.text
+    assert "PodSecurity" not in reply.headers.get("Warning", "")
     return reply.json()
 
 
-def thing(kind, name, version="v1", **fields):
+def manifest(kind, name, version="v1", **fields):
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "sure"}, **fields}
 
 
 def make_profile(cluster):
-    """As Kubeflow's profile controller does, whose owner gets Kubernetes's `admin` and Kubeflow's own resources."""
+    """Sets up the namespace as Kubeflow's profile controller does."""
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-    create(cluster, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "sure", "labels": labels}}, {})
-    roles = f"{cluster.url}/apis/{RBAC}/clusterroles/system:aggregate-to-"
-    rules = [rule for name in ("admin", "edit", "view") for rule in cluster.get(roles + name).json()["rules"]]
+    create(cluster, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "sure", "labels": labels}}, ADMIN)
+
+    # The owner gets Kubernetes's `admin` role, and Kubeflow's own resources.
+    rules = []
+    for name in ("admin", "edit", "view"):
+        rules += cluster.get(f"{cluster.url}/apis/{RBAC}/clusterroles/system:aggregate-to-{name}").json()["rules"]
     groups = ["argoproj.io", train_job.GROUP, "pipelines.kubeflow.org"]
     rules.append({"apiGroups": groups, "resources": ["*"], "verbs": ["create", "get", "list", "patch", "delete"]})
-    bound = {"roleRef": {"kind": "Role", "name": "owner"}, "subjects": [{"kind": "User", "name": "owner"}]}
-    create(cluster, thing("Role", "owner", RBAC, rules=rules), {})
-    create(cluster, thing("RoleBinding", "owner", RBAC, **bound), {})
-    create(cluster, thing("ServiceAccount", "default"), {})
+    binding = {"roleRef": {"kind": "Role", "name": "owner"}, "subjects": [{"kind": "User", "name": "owner"}]}
+    create(cluster, manifest("Role", "owner", RBAC, rules=rules), ADMIN)
+    create(cluster, manifest("RoleBinding", "owner", RBAC, **binding), ADMIN)
+    create(cluster, manifest("ServiceAccount", "default"), ADMIN)
+
     hard = {"requests.cpu": "64", "limits.cpu": "64", "requests.memory": "1Ti", "requests.storage": "8Ti"}
-    quota = create(cluster, thing("ResourceQuota", "quota", spec={"hard": hard}), {})
+    quota = create(cluster, manifest("ResourceQuota", "quota", spec={"hard": hard}), ADMIN)
     quota["status"] = {"hard": hard, "used": dict.fromkeys(hard, "0")}  # No controller is here to count.
     assert cluster.put(f"{cluster.url}/api/v1/namespaces/sure/resourcequotas/quota/status", json=quota).ok
 
@@ -77,12 +87,16 @@ def cluster(tmp_path_factory):
     definitions = [yaml.load(file.read_text(), yaml.CSafeLoader) for file in shared("kubeflow/crds").glob("*.yaml")]
     with services.kube_apiserver(tmp_path_factory.mktemp("kube")) as session:
         for body in definitions:
-            create(session, body, {})
+            create(session, body, ADMIN)
         make_profile(session)
         services.eventually(lambda: session.get(f"{session.url}/{JOBS}", headers=OWNER).ok)
-        for body in built(tmp_path_factory.mktemp("base"), "base"):
+        for body in build_manifests(tmp_path_factory.mktemp("base"), "base"):
             create(session, body)
         yield session
+
+
+def list_jobs(cluster):
+    return cluster.get(f"{cluster.url}/{JOBS}").json()["items"]
 
 
 def write_kubeconfig(cluster, token):
@@ -97,115 +111,206 @@ def write_kubeconfig(cluster, token):
 
 @pytest.mark.parametrize("overlay", ["gke", "eks"])
 def test_an_overlay_is_accepted_and_names_the_gpu_pool(cluster, tmp_path, monkeypatch, overlay):
-    bodies = built(tmp_path, f"overlays/{overlay}")
+    bodies = build_manifests(tmp_path, f"overlays/{overlay}")
     for body in bodies:
-        create(cluster, body | {"metadata": body["metadata"] | {"name": overlay}}, dryRun="All")
+        renamed = body["metadata"] | {"name": overlay}  # The base's objects exist already.
+        create(cluster, body | {"metadata": renamed}, dryRun="All")
     maps = {body["metadata"]["name"]: body["data"] for body in bodies if body["kind"] == "ConfigMap"}
     assert maps["sure-config"]["params.yaml"] == (toy.ROOT / "params.yaml").read_text()
     for name, value in maps["sure-settings"].items():
         monkeypatch.setenv(name, value)
-    pool = placement.on_pool(8, "1Gi", {}, [])
-    assert pool.node_selector and pool.tolerations[0]["key"] == "nvidia.com/gpu"
+    place = placement.on_pool(8, placement.Pool(memory="1Gi", node_selector={}, tolerations=[]))
+    assert place.node_selector
+    assert place.tolerations[0]["key"] == "nvidia.com/gpu"
+
+
+def list_rights(cluster, account, namespace):
+    """Returns what a service account may do in a namespace, as tuples of a verb, the resources and their names."""
+    review = {
+        "apiVersion": "authorization.k8s.io/v1",
+        "kind": "SelfSubjectRulesReview",
+        "spec": {"namespace": namespace},
+    }
+    url = f"{cluster.url}/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+    reply = cluster.post(url, json=review, headers={"Impersonate-User": f"system:serviceaccount:sure:{account}"})
+    rights = set()
+    for rule in reply.json()["status"]["resourceRules"]:
+        for verb in rule["verbs"]:
+            rights.add((verb, *rule["resources"], *rule.get("resourceNames", ())))
+    return rights
+
+
+def test_the_service_account_has_no_rights_in_another_namespace(cluster):
+    assert list_rights(cluster, "sure-pipeline", "default") == list_rights(cluster, "nobody", "default")
 
 
 def test_the_service_account_can_do_what_it_needs_and_no_more(cluster):
-    def granted(account, namespace):
-        review = {
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": "SelfSubjectRulesReview",
-            "spec": {"namespace": namespace},
-        }
-        headers = {"Impersonate-User": f"system:serviceaccount:sure:{account}"}
-        reply = cluster.post(
-            f"{cluster.url}/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", json=review, headers=headers
-        )
-        rules = reply.json()["status"]["resourceRules"]
-        return {(verb, *each["resources"], *each.get("resourceNames", ())) for each in rules for verb in each["verbs"]}
+    granted = list_rights(cluster, "sure-pipeline", "sure") - list_rights(cluster, "nobody", "sure")
 
-    assert granted("sure-pipeline", "default") == granted("nobody", "default")
-    assert granted("sure-pipeline", "sure") - granted("nobody", "sure") == {
-        *((verb, "trainjobs") for verb in ("create", "get", "delete")),
-        *((verb, "workflowtaskresults") for verb in ("create", "patch")),
-        *(("get", resource) for resource in ("workflows", "pods", "runs")),
+    assert granted == {
+        ("create", "trainjobs"),
+        ("get", "trainjobs"),
+        ("delete", "trainjobs"),
+        ("create", "workflowtaskresults"),
+        ("patch", "workflowtaskresults"),
+        ("get", "workflows"),
+        ("get", "pods"),
+        ("get", "runs"),
         ("list", "runs"),
         ("get", "configmaps", "kfp-launcher"),
         ("get", "secrets", "mlpipeline-minio-artifact", "sure-artifact-store"),
     }
 
 
-def test_the_pods_of_a_train_job_meet_the_restricted_standard_and_the_quota(cluster, monkeypatch):
+@pytest.fixture
+def accepted_job(cluster, monkeypatch):
+    """A TrainJob for two nodes of eight GPUs, as the API server returns it from a dry run."""
     monkeypatch.setenv("SURE_QUEUE", "gpus")
-    pool = placement.on_pool(8, "64Gi", {"pool": "a"}, [{"key": "a", "effect": "NoExecute", "tolerationSeconds": 5.0}])
-    parent = train_job.Parent("sure-pipeline", ("registry",))
-    job = train_job.describe("job", "image", ["sure"], 2, "nvidia.com/gpu", pool, parent)
+    toleration = {"key": "a", "effect": "NoExecute", "tolerationSeconds": 5.0}
+    job = train_job.build_manifest(
+        name="job",
+        image="image",
+        command=["sure"],
+        nodes=2,
+        accelerator="nvidia.com/gpu",
+        place=placement.on_pool(8, placement.Pool("64Gi", {"pool": "a"}, [toleration])),
+        parent=train_job.Parent("sure-pipeline", pull_secrets=("registry",)),
+    )
     job["metadata"]["namespace"] = "sure"
-    accepted = create(cluster, job, dryRun="All")["spec"]
-    [patch] = accepted["runtimePatches"]
-    # Trainer's webhook, which does not run here, holds it to Kubernetes's rule for a Job's `managedBy`.
-    assert [is_domain_and_path(cluster, each) for each in (patch["manager"], "sure-pipeline")] == [True, False]
+    return create(cluster, job, dryRun="All")
+
+
+def pod_template(job):
+    [patch] = job["spec"]["runtimePatches"]
     [node] = patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]
-    template = node["template"]["spec"]["template"]
-    assert template["metadata"]["labels"] == {"sidecar.istio.io/inject": "false"}
-    assert job["metadata"]["labels"] == {"kueue.x-k8s.io/queue-name": "gpus"}
-    pod = thing("Pod", "node", spec=template["spec"])
-    pod["spec"]["containers"][0]["image"] = "image"
-    assert "failed quota" in post(cluster, pod, dryRun="All").text
-    pod["spec"]["containers"][0]["resources"] = accepted["trainer"]["resourcesPerNode"]
-    spec = create(cluster, pod, dryRun="All")["spec"]
-    assert spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "8"
-    assert (spec["serviceAccountName"], spec["imagePullSecrets"]) == ("sure-pipeline", [{"name": "registry"}])
+    return node["template"]["spec"]["template"]
 
 
-def is_domain_and_path(cluster, manager):
+def is_valid_manager(cluster, manager):
+    """Applies Kubernetes's rule for a Job's `managedBy`, as does Trainer's webhook, which does not run here."""
     pods = {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}}
-    job = thing("Job", "job", "batch/v1", spec={"managedBy": manager, "template": pods})
+    job = manifest("Job", "job", "batch/v1", spec={"managedBy": manager, "template": pods})
     return post(cluster, job, dryRun="All").ok
 
 
-def test_a_version_gets_the_digest_of_the_image_that_its_pod_pulled(cluster, workspace, monkeypatch):
-    sized = dict.fromkeys(("requests", "limits"), {"cpu": "1", "memory": "1Gi"})  # noqa: RUF024
-    guarded = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": True}
-    main = {"name": "main", "image": "sure:latest", "resources": sized}
-    main["securityContext"] = guarded | {"seccompProfile": {"type": "RuntimeDefault"}}
-    pod = create(cluster, thing("Pod", "step", spec={"containers": [main]}))
+def test_a_train_job_names_a_manager_that_trainer_accepts(cluster, accepted_job):
+    [patch] = accepted_job["spec"]["runtimePatches"]
+
+    assert is_valid_manager(cluster, patch["manager"])
+    assert not is_valid_manager(cluster, "sure-pipeline")
+
+
+def test_a_train_job_is_queued_and_its_pods_get_no_sidecar(accepted_job):
+    assert accepted_job["metadata"]["labels"] == {"kueue.x-k8s.io/queue-name": "gpus"}
+    assert pod_template(accepted_job)["metadata"]["labels"] == {"sidecar.istio.io/inject": "false"}
+
+
+def test_the_pods_of_a_train_job_meet_the_restricted_standard_and_the_quota(cluster, accepted_job):
+    pod = manifest("Pod", "node", spec=pod_template(accepted_job)["spec"])
+    container = pod["spec"]["containers"][0]
+    container["image"] = "image"
+    assert "failed quota" in post(cluster, pod, dryRun="All").text
+
+    container["resources"] = accepted_job["spec"]["trainer"]["resourcesPerNode"]
+    spec = create(cluster, pod, dryRun="All")["spec"]
+
+    assert spec["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "8"
+    assert spec["serviceAccountName"] == "sure-pipeline"
+    assert spec["imagePullSecrets"] == [{"name": "registry"}]
+
+
+def test_a_version_gets_the_digest_of_the_image_that_its_pod_pulled(cluster, workspace):
+    size = {"cpu": "1", "memory": "1Gi"}
+    container = {
+        "name": "main",
+        "image": "sure:latest",
+        "resources": {"requests": size, "limits": size},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "runAsNonRoot": True,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    }
+    pod = create(cluster, manifest("Pod", "step", spec={"containers": [container]}))
     pulled = {"name": "main", "image": "sure:latest", "imageID": "sure@sha256:abc", "ready": True, "restartCount": 0}
     pod["status"]["containerStatuses"] = [pulled]
     assert cluster.put(f"{cluster.url}/api/v1/namespaces/sure/pods/step/status", json=pod).ok
     write_kubeconfig(cluster, "owner-token")
     (workspace / "mounts/sure-config").mkdir(parents=True)
+
     with mock.patch.dict(os.environ, KUBECONFIG="kubeconfig", KFP_POD_NAME="step", SURE_MOUNTS="mounts"):
-        steps.name_run("run-7", "sure:latest")
-        assert (os.environ["SURE_RUN_ID"], os.environ["SURE_IMAGE"]) == ("run-7", "sure:latest@sha256:abc")
+        steps.export_run_identity("run-7", "sure:latest")
+
+        assert os.environ["SURE_RUN_ID"] == "run-7"
+        assert os.environ["SURE_IMAGE"] == "sure:latest@sha256:abc"
 
 
-def test_the_doctor_finds_what_a_cluster_lacks(cluster, monkeypatch):
-    def failures(account="sure-pipeline", namespace="sure"):
-        findings = Findings()
-        readiness.examine(Connection(kubeflow.url, namespace, None, None), account, TrainConfig(nodes=2), findings)
-        return {each.check: each.detail for each in findings.all if each.status != "ok"}
-
+@pytest.fixture
+def kubeflow(cluster, monkeypatch):
+    """A Kubeflow server for the doctor, who asks Kubernetes as the profile's owner and must create nothing."""
     write_kubeconfig(cluster, "owner-token")
     monkeypatch.setenv("KUBECONFIG", "kubeconfig")
-    with KubeflowServer() as kubeflow:
-        assert failures() == {}
-        assert "may not create trainjobs" in failures("default")["rights"]
-        assert failures(namespace="default").keys() == {"Kubernetes", "rights", "TrainJob"}
-        launcher = f"{cluster.url}/api/v1/namespaces/sure/configmaps/kfp-launcher"
-        for secret, is_granted in {"our-keys": False, "sure-artifact-store": True}.items():
-            providers = f"s3: {{default: {{credentials: {{secretRef: {{secretName: {secret}}}}}}}}}"
-            create(cluster, thing("ConfigMap", "kfp-launcher", data={"providers": providers}))
-            assert failures() == {} if is_granted else "may not get our-keys" in failures()["rights"]
-            assert cluster.delete(launcher).ok
-        kubeflow.version = "2.5.0"
-        assert "Upgrade it to 2.17" in failures()["Kubeflow Pipelines"]
-        kubeflow.version, kubeflow.multi_user = "2.18.0", True
-        assert "manifests/admin" in failures()["rights"]
-        admin = subprocess.check_output([program("kustomize"), "build", toy.ROOT / "manifests/admin"], text=True)
-        for body in yaml.safe_load_all(admin.replace("FILL-IN", "owner")):
-            assert post(cluster, body, dryRun="All").status_code in (403, 404)
-            create(cluster, body, {}, **{"dryRun": "All"} if body["kind"] == "LimitRange" else {})
-        services.eventually(lambda: failures() == {})
-    assert kubeflow.misfits == [] and not cluster.get(f"{cluster.url}/{JOBS}").json()["items"]
+    with KubeflowServer() as server:
+        yield server
+    assert server.invalid_requests == []
+    assert not list_jobs(cluster)
+
+
+def find_problems(kubeflow, account="sure-pipeline", namespace="sure"):
+    """Returns the detail of each of the doctor's cluster checks that is not ok."""
+    findings = Findings()
+    readiness.check_cluster(Connection(kubeflow.url, namespace, None, None), account, TrainConfig(nodes=2), findings)
+    return {finding.check: finding.detail for finding in findings.all if finding.status != "ok"}
+
+
+def test_the_doctor_passes_a_cluster_that_has_the_manifests(kubeflow):
+    assert find_problems(kubeflow) == {}
+
+
+def test_the_doctor_finds_an_account_that_lacks_a_right(kubeflow):
+    assert "may not create trainjobs" in find_problems(kubeflow, account="default")["rights"]
+
+
+def test_the_doctor_finds_a_namespace_that_is_not_ours(kubeflow):
+    assert find_problems(kubeflow, namespace="default").keys() == {"Kubernetes", "rights", "TrainJob"}
+
+
+def test_the_doctor_finds_an_artifact_store_whose_secret_the_account_cannot_read(cluster, kubeflow):
+    def problems_with_secret(name):
+        providers = yaml.safe_dump(
+            {"s3": {"default": {"credentials": {"secretRef": {"secretName": name}}}}}, default_flow_style=True
+        )
+        create(cluster, manifest("ConfigMap", "kfp-launcher", data={"providers": providers}))
+        try:
+            return find_problems(kubeflow)
+        finally:
+            assert cluster.delete(f"{cluster.url}/api/v1/namespaces/sure/configmaps/kfp-launcher").ok
+
+    assert "may not get our-keys" in problems_with_secret("our-keys")["rights"]
+    assert problems_with_secret("sure-artifact-store") == {}
+
+
+def test_the_doctor_finds_a_server_that_is_too_old(kubeflow):
+    kubeflow.version = "2.5.0"
+
+    assert "Upgrade it to 2.17" in find_problems(kubeflow)["Kubeflow Pipelines"]
+
+
+def test_a_newer_multi_user_server_needs_what_only_an_administrator_can_apply(cluster, kubeflow):
+    kubeflow.version = "2.18.0"
+    kubeflow.multi_user = True
+    assert "manifests/admin" in find_problems(kubeflow)["rights"]
+
+    manifests = subprocess.check_output([program("kustomize"), "build", toy.ROOT / "manifests/admin"], text=True)
+    for body in yaml.safe_load_all(manifests.replace("FILL-IN", "owner")):
+        assert post(cluster, body, OWNER, dryRun="All").status_code in (403, 404)
+        if body["kind"] == "LimitRange":  # Its default requests would change how other tests' pods meet the quota.
+            create(cluster, body, ADMIN, dryRun="All")
+        else:
+            create(cluster, body, ADMIN)
+
+    services.eventually(lambda: find_problems(kubeflow) == {})
 
 
 def test_a_private_authority_is_trusted_by_its_file(cluster, monkeypatch):
@@ -221,82 +326,106 @@ def test_a_private_authority_is_trusted_by_its_file(cluster, monkeypatch):
 
 
 @pytest.fixture
-def step(cluster, workspace, monkeypatch):
-    """The train step of a run on two nodes, acting as a service account."""
-    monkeypatch.setattr(train_job, "SECONDS_BETWEEN_LOOKS", 0.1)
+def ready_to_train(cluster, workspace, monkeypatch):
+    """A pod's workspace in which a run on two nodes has got as far as its train step."""
+    monkeypatch.setattr(train_job, "SECONDS_BETWEEN_POLLS", 0.1)
     monkeypatch.setattr(steps.runner.signals, "interrupt_once", lambda: None)  # Only the main thread may.
     (workspace / "mounts/sure-config").mkdir(parents=True)
-    where = {"PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port()), "PET_NODE_RANK": "0"}
-    for name, value in (
-        where | {"SURE_MOUNTS": "mounts", "KUBECONFIG": "kubeconfig", "GLOO_SOCKET_IFNAME": "lo"}
-    ).items():
-        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("SURE_MOUNTS", "mounts")
+    monkeypatch.setenv("KUBECONFIG", "kubeconfig")
+    monkeypatch.setenv("PET_MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("PET_MASTER_PORT", str(free_port()))
+    monkeypatch.setenv("PET_NODE_RANK", "0")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     run_stages("train={nodes: 2, gpus: 0, epochs: 0.2, engine: torch}", until="validate")
 
-    def run(account="sure-pipeline"):
-        request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}
-        token = cluster.post(
-            f"{cluster.url}/api/v1/namespaces/sure/serviceaccounts/{account}/token", json=request
-        ).json()
-        write_kubeconfig(cluster, token["status"]["token"])
-        folders = {stage: f"artifacts/{stage}" for stage in ("annotate", "validate", "train")}
+
+def run_train_step(cluster, account="sure-pipeline"):
+    """Runs the train step as a service account, and returns its exit code."""
+    request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest"}
+    reply = cluster.post(f"{cluster.url}/api/v1/namespaces/sure/serviceaccounts/{account}/token", json=request)
+    write_kubeconfig(cluster, reply.json()["status"]["token"])
+    try:
+        steps.train(
+            Path("artifacts/resolve/train.json").read_text(),
+            "artifacts/train",
+            annotate="artifacts/annotate",
+            validate="artifacts/validate",
+            image="image",
+            accelerator="nvidia.com/gpu",
+            pool=placement.Pool(memory="1Gi", node_selector={}, tolerations=[]),
+        )
+    except SystemExit as stop:
+        return stop.code
+    return 0
+
+
+def run_train_step_with_controller(cluster, controller):
+    """Runs the train step, with `controller(cluster, job)` in place of Kubeflow Trainer. Returns the exit code."""
+    with concurrent.futures.ThreadPoolExecutor() as executor:
+        step = executor.submit(run_train_step, cluster)
+        services.eventually(lambda: list_jobs(cluster) or step.done())
+        assert not step.done(), f"The step ended early, with {step.result()}."
+        [job] = list_jobs(cluster)
         try:
-            steps.train(
-                Path("artifacts/resolve/train.json").read_text(), folders, "image", "nvidia.com/gpu", "1Gi", {}, []
-            )
-        except SystemExit as stop:
-            return stop.code
-        return 0
+            controller(cluster, job)
+        except BaseException:
+            delete_job(cluster, job)
+            raise
+        exit_code = step.result(services.SECONDS)
+    assert not list_jobs(cluster)
+    assert not any(Path(".sure/train-jobs").iterdir())
+    return exit_code
 
-    return run
+
+def set_condition(cluster, job, condition_type):
+    condition = {
+        "type": condition_type,
+        "status": "True",
+        "reason": "Test",
+        "message": "as told",
+        "lastTransitionTime": "2026-01-01T00:00:00Z",
+    }
+    url = f"{cluster.url}/{JOBS}/{job['metadata']['name']}/status"
+    reply = cluster.put(url, json=job | {"status": {"conditions": [condition]}})
+    assert reply.ok, reply.text
 
 
-def test_the_step_follows_a_train_job_to_each_end_and_removes_it(cluster, step, capsys):
-    def jobs():
-        return cluster.get(f"{cluster.url}/{JOBS}").json()["items"]
+def fail_job(cluster, job):
+    set_condition(cluster, job, "Failed")
 
-    def report(kind):
-        def act(job):
-            condition = {"type": kind, "status": "True", "reason": "Test", "message": "as told"}
-            status = {"conditions": [condition | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
-            reply = cluster.put(f"{cluster.url}/{JOBS}/{job['metadata']['name']}/status", json=job | {"status": status})
-            assert reply.ok, reply.text
 
-        return act
+def complete_job(cluster, job):
+    set_condition(cluster, job, "Complete")
 
-    def be_the_nodes(job):
-        program, *words = job["spec"]["trainer"]["command"]
-        ranks = range(job["spec"]["trainer"]["numNodes"])
-        nodes = [subprocess.Popen([BIN / program, *words], env=os.environ | {"PET_NODE_RANK": str(n)}) for n in ranks]
-        assert [node.wait(services.SECONDS) for node in nodes] == [0, 0]
-        report("Complete")(job)
 
-    def ending(act):
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            running = pool.submit(step)
-            [job] = services.eventually(lambda: jobs() or (running.done() and [running.result()]))
-            try:
-                act(job)
-            except BaseException:
-                delete(job)
-                raise
-            code = running.result(services.SECONDS)
-        assert not jobs() and not any(Path(".sure/train-jobs").iterdir())
-        return code, capsys.readouterr().err
+def delete_job(cluster, job):
+    cluster.delete(f"{cluster.url}/{JOBS}/{job['metadata']['name']}")
 
-    def delete(job):
-        cluster.delete(f"{cluster.url}/{JOBS}/{job['metadata']['name']}")
 
-    assert step("default") == 1 and "forbidden" in capsys.readouterr().err
-    for act, words in (
-        (report("Failed"), "failed: as told"),
-        (report("Complete"), "never finished"),
-        (delete, "was deleted"),
-    ):
-        code, said = ending(act)
-        assert code == 1 and words in said
+def run_nodes_and_complete_job(cluster, job):
+    executable, *args = job["spec"]["trainer"]["command"]
+    nodes = []
+    for rank in range(job["spec"]["trainer"]["numNodes"]):
+        nodes.append(subprocess.Popen([BIN / executable, *args], env=os.environ | {"PET_NODE_RANK": str(rank)}))
+    assert [node.wait(services.SECONDS) for node in nodes] == [0, 0]
+    complete_job(cluster, job)
+
+
+def test_the_step_follows_a_train_job_to_each_end_and_removes_it(cluster, ready_to_train, capsys):
+    # An account without the right cannot create the job.
+    assert run_train_step(cluster, account="default") == 1
+    assert "forbidden" in capsys.readouterr().err
+
+    # A job that fails, completes without a model, or is deleted leaves no output.
+    bad_endings = {fail_job: "failed: as told", complete_job: "never finished", delete_job: "was deleted"}
+    for controller, message in bad_endings.items():
+        assert run_train_step_with_controller(cluster, controller) == 1
+        assert message in capsys.readouterr().err
         assert not Path("artifacts/train").exists()
-    assert ending(be_the_nodes)[0] == 0
+
+    # A job whose nodes do the work gives the model.
+    assert run_train_step_with_controller(cluster, run_nodes_and_complete_job) == 0
     assert read_json("artifacts/train/training.json")["ranks"] == 2
 
 
@@ -308,22 +437,24 @@ def test_the_guide_leads_from_a_workspace_to_a_schedule(cluster, from_wheel):
     Path("bin").mkdir()
     Path("bin/docker").symlink_to(shutil.which("true"))
     Path("bin/kubectl").symlink_to(program("kubectl"))
+
     with KubeflowServer() as server:
-        server.endings = [
-            {
-                "state": "SUCCEEDED",
-                "run_details": {"task_details": [{"display_name": "register", "state": "SUCCEEDED"}]},
-            }
-        ]
-        variables = {"ENDPOINT": server.url, "NAMESPACE": "sure", "IMAGE": f"sure@sha256:{'0' * 64}"}
-        variables |= {
+        register_task = {"display_name": "register", "state": "SUCCEEDED"}
+        server.run_updates = [{"state": "SUCCEEDED", "run_details": {"task_details": [register_task]}}]
+        variables = {
+            "ENDPOINT": server.url,
+            "NAMESPACE": "sure",
+            "IMAGE": f"sure@sha256:{'0' * 64}",
             "KUBECONFIG": "kubeconfig",
             "KUBECACHEDIR": "kube-cache",
             "PATH": f"{Path('bin').resolve()}:{from_wheel['PATH']}",
         }
         *_, submitted, _ = guides.follow("weekly-on-kubeflow", from_wheel | variables)
-    assert "The model passed" in submitted.printed and not server.misfits
-    assert [each["trigger"]["cron_schedule"]["cron"] for each in server.held["recurringRuns"]] == ["0 0 2 * * 1"]
+
+    assert "The model passed" in submitted.printed
+    assert server.invalid_requests == []
+    [schedule] = server.objects["recurringRuns"]
+    assert schedule["trigger"]["cron_schedule"]["cron"] == "0 0 2 * * 1"
     assert sure("init", "--kubeflow").code == 2
 
 

@@ -1,3 +1,5 @@
+"""The stages' metrics reach Prometheus and raise its alerts, and can never change how a run ends."""
+
 import json
 import re
 import subprocess
@@ -16,39 +18,51 @@ MONITORING = toy.ROOT / "manifests/monitoring"
 
 
 def test_the_alert_rules_pass_their_own_tests():
-    result = subprocess.run(
-        [program("promtool"), "test", "rules", toy.ROOT / "tests/fixtures/alerts.yaml"], capture_output=True
-    )
+    rule_tests = toy.ROOT / "tests/fixtures/alerts.yaml"
+
+    result = subprocess.run([program("promtool"), "test", "rules", rule_tests], capture_output=True)
+
     assert result.returncode == 0, result.stdout.decode() + result.stderr.decode()
 
 
 def test_rules_and_dashboard_name_only_metrics_that_exist():
     for file in MONITORING.iterdir():
-        assert set(re.findall(r"\bsure_(\w+)", file.read_text())) <= set(metrics.HELP)
+        metric_names = re.findall(r"\bsure_(\w+)", file.read_text())
+        assert set(metric_names) <= set(metrics.HELP)
 
 
-def test_a_blocked_run_reaches_prometheus_and_raises_its_alert(workspace, monkeypatch, tmp_path_factory):
+def query(server, expression):
+    reply = requests.get(f"{server}/api/v1/query", {"query": expression}, timeout=5)
+    return reply.json()["data"]["result"]
+
+
+def list_empty_panels(server):
+    """Returns the titles of the dashboard's panels that have no data."""
+    titles = []
+    for panel in json.loads((MONITORING / "dashboard.json").read_text())["panels"]:
+        expressions = [target["expr"].replace("$pipeline", "sure") for target in panel["targets"]]
+        if not any(query(server, expression) for expression in expressions):
+            titles.append(panel["title"])
+    return titles
+
+
+def test_a_block_and_then_a_failure_each_raise_their_own_alert(workspace, monkeypatch, tmp_path_factory):
     with services.prometheus(tmp_path_factory.mktemp("prometheus"), MONITORING / "alerts.yaml") as (gateway, server):
-
-        def found(query):
-            return requests.get(f"{server}/api/v1/query", {"query": query}, timeout=5).json()["data"]["result"]
-
         monkeypatch.setenv("SURE_PUSHGATEWAY", gateway)
+
+        # A blocked run raises only its own alert, and fills each panel that is not about a pass.
         with pytest.raises(BlockedError):
             run_stages("train={engine: torch, epochs: 0.1, learning_rate: 0}")
-        services.eventually(lambda: found('sure_stage_exit_code{stage="register"} == 3'))
-        services.eventually(lambda: found('ALERTS{alertname="SureBlocked", alertstate="firing"}'))
-        assert not found('ALERTS{alertname=~"SureFailed|SureStalled|SureInconclusive"}')
-        panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
-        empty = [
-            p["title"] for p in panels if not any(found(t["expr"].replace("$pipeline", "sure")) for t in p["targets"])
-        ]
-        assert empty == ["Registered version", "Since the last pass"]
+        services.eventually(lambda: query(server, 'sure_stage_exit_code{stage="register"} == 3'))
+        services.eventually(lambda: query(server, 'ALERTS{alertname="SureBlocked", alertstate="firing"}'))
+        assert not query(server, 'ALERTS{alertname=~"SureFailed|SureStalled|SureInconclusive"}')
+        assert list_empty_panels(server) == ["Registered version", "Since the last pass"]
 
+        # A failed stage raises another, and keeps the time of its last success.
         with pytest.raises(InputError):
             run_stages("train.epochs=-1")
-        services.eventually(lambda: found('ALERTS{alertname="SureFailed", stage="resolve"}'))
-        assert found('sure_stage_last_success_timestamp_seconds{stage="resolve"}')
+        services.eventually(lambda: query(server, 'ALERTS{alertname="SureFailed", stage="resolve"}'))
+        assert query(server, 'sure_stage_last_success_timestamp_seconds{stage="resolve"}')
 
 
 def test_values_are_published_while_a_stage_runs(monkeypatch, tmp_path):

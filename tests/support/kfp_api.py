@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 import jsonschema
@@ -18,81 +19,137 @@ from tests.support.kfp_schema import find_operation
 from tests.support.servers import LoopbackServer
 
 INSTALLED_MESSAGES = Path(kfp.__file__).parents[1]
-KINDS = {
-    "experiments": ("experiments", "experiment_id"),
-    "pipelines": ("pipelines", "pipeline_id"),
-    "versions": ("pipeline_versions", "pipeline_version_id"),
-    "upload_version": ("pipeline_versions", "pipeline_version_id"),
-    "runs": ("runs", "run_id"),
-    "recurringruns": ("recurringRuns", "recurring_run_id"),
+CREATED_AT = {"created_at": "2026-01-01T00:00:00Z"}
+
+
+class Collection(NamedTuple):
+    list_field: str
+    id_field: str
+
+
+COLLECTION_BY_PATH = {
+    "experiments": Collection("experiments", "experiment_id"),
+    "pipelines": Collection("pipelines", "pipeline_id"),
+    "versions": Collection("pipeline_versions", "pipeline_version_id"),
+    "upload_version": Collection("pipeline_versions", "pipeline_version_id"),
+    "runs": Collection("runs", "run_id"),
+    "recurringruns": Collection("recurringRuns", "recurring_run_id"),
 }
 
 
 @functools.cache
-def misfit_in(pipeline, messages=INSTALLED_MESSAGES):
+def find_parse_error(pipeline, messages=INSTALLED_MESSAGES):
     """Returns why a server with the `kfp` messages in that folder would refuse the pipeline, or None."""
     command = [sys.executable, "-P", Path(__file__).with_name("strict_parse.py"), messages]
     result = subprocess.run(command, input=pipeline, capture_output=True, text=True)
-    return result.stderr[-1500:] if result.returncode else None
+    if result.returncode == 0:
+        return None
+    return result.stderr[-1500:]
 
 
-def uploaded(body):
-    boundary = body.split(b"\r\n", 1)[0][2:].decode()
-    message = email.message_from_bytes(
-        f'Content-Type: multipart/form-data; boundary="{boundary}"\r\n\r\n'.encode() + body
-    )
+def read_uploaded_file(body):
+    """Returns the text of the one file in a multipart request's body."""
+    first_line = body.split(b"\r\n", 1)[0]
+    boundary = first_line.removeprefix(b"--").decode()
+    header = f'Content-Type: multipart/form-data; boundary="{boundary}"\r\n\r\n'
+    message = email.message_from_bytes(header.encode() + body)
     return message.get_payload()[0].get_payload()
 
 
 class KubeflowServer(LoopbackServer):
+    """Keeps what it is sent, and answers as a test has told it to.
+
+    Attributes:
+        objects: What has been created, by the field that a listing returns it in.
+        invalid_requests: A description of each request that the real API would not take.
+        run_updates: The fields, or an HTTP error status, for each poll of a run in turn. The last one repeats.
+        error_status: An HTTP status with which to refuse every request.
+    """
+
     def __init__(self):
-        self.held = {field: [] for field, _ in KINDS.values()}
-        self.misfits, self.endings, self.refusal, self._made = [], [{"state": "SUCCEEDED"}], None, 0
-        self.version, self.multi_user = "2.17.0", False
+        self.objects = {collection.list_field: [] for collection in COLLECTION_BY_PATH.values()}
+        self.invalid_requests = []
+        self.run_updates = [{"state": "SUCCEEDED"}]
+        self.error_status = None
+        self.version = "2.17.0"
+        self.multi_user = False
+        self._created_count = 0
         super().__init__(self._respond)
 
     def _respond(self, target, body):
-        path, query = urlsplit(target).path, dict(parse_qsl(urlsplit(target).query))
+        url = urlsplit(target)
+        query = dict(parse_qsl(url.query))
         try:
-            self._check(path, query, body)
-        except (AssertionError, jsonschema.ValidationError) as misfit:
-            self.misfits.append(f"{self.method} {target}: {misfit}")
+            self._validate(url.path, query, body)
+        except (AssertionError, jsonschema.ValidationError) as error:
+            self.invalid_requests.append(f"{self.method} {target}: {error}")
             return 400, {}, b"{}"
-        reply = self.refusal or self._act(path.split("/")[3:], query, body)
-        return (reply, {}, b"{}") if isinstance(reply, int) else (200, {}, json.dumps(reply).encode())
+        if self.error_status:
+            return self.error_status, {}, b"{}"
+        segments = url.path.removeprefix("/apis/v2beta1/").split("/")
+        reply = self._handle(segments, query, body)
+        if isinstance(reply, int):
+            return reply, {}, b"{}"
+        return 200, {}, json.dumps(reply).encode()
 
-    def _check(self, path, query, body):
+    def _validate(self, path, query, body):
         operation = find_operation(self.method, path)
         assert operation, "no such operation"
         assert query.keys() <= operation.query_names, f"query {query}"
         if operation.body_schema:
             jsonschema.Draft4Validator(operation.body_schema).validate(json.loads(body))
-        if path.endswith("upload_version"):
-            assert not (misfit := misfit_in(uploaded(body))), misfit
-        elif path.endswith("/runs") and self.method == "POST" and (given := json.loads(body).get("pipeline_spec")):
-            both = "\n---\n".join(json.dumps(given[part]) for part in ("pipeline_spec", "platform_spec"))
-            assert not (misfit := misfit_in(both)), misfit
+        pipeline = self._find_pipeline(path, body)
+        if pipeline is not None:
+            parse_error = find_parse_error(pipeline)
+            assert not parse_error, parse_error
 
-    def _act(self, parts, query, body):
-        if parts == ["healthz"]:
+    def _find_pipeline(self, path, body):
+        """Returns the YAML of the pipeline that a request uploads, or embeds in a run, or None."""
+        if path.endswith("upload_version"):
+            return read_uploaded_file(body)
+        if path.endswith("/runs") and self.method == "POST":
+            embedded = json.loads(body).get("pipeline_spec")
+            if embedded:
+                return json.dumps(embedded["pipeline_spec"]) + "\n---\n" + json.dumps(embedded["platform_spec"])
+        return None
+
+    def _handle(self, segments, query, body):
+        """Returns the reply's JSON, or an HTTP error status."""
+        last = segments[-1]
+        if segments == ["healthz"]:
             return {"multi_user": self.multi_user, "tag_name": self.version}
-        if parts[-1] in KINDS:
-            field, key = KINDS[parts[-1]]
-            if self.method == "GET":
-                return {field: self.held[field]}
-            self._made += 1
-            made = (query | {"file": uploaded(body)} if parts[-1] == "upload_version" else json.loads(body)) | {
-                key: f"id{self._made}"
-            }
-            self.held[field].append(made | ({"status": f"{made['mode']}D"} if "mode" in made else {}))
-            return made | {"created_at": "2026-01-01T00:00:00Z"}
-        field, key = KINDS[parts[0]]
-        [found] = [each for each in self.held[field] if each[key] == parts[1].partition(":")[0]]
+        if last not in COLLECTION_BY_PATH:
+            return self._handle_object(COLLECTION_BY_PATH[segments[0]], segments[1])
+        collection = COLLECTION_BY_PATH[last]
+        if self.method == "GET":
+            return {collection.list_field: self.objects[collection.list_field]}
+        if last == "upload_version":
+            return self._create(collection, query | {"file": read_uploaded_file(body)})
+        return self._create(collection, json.loads(body))
+
+    def _create(self, collection, fields):
+        self._created_count += 1
+        fields[collection.id_field] = f"id{self._created_count}"
+        stored = dict(fields)
+        if "mode" in fields:
+            stored["status"] = f"{fields['mode']}D"  # ENABLED or DISABLED.
+        self.objects[collection.list_field].append(stored)
+        return fields | CREATED_AT
+
+    def _handle_object(self, collection, segment):
+        """Handles a request about one object. The segment is its id, perhaps with `:enable` or `:disable`."""
+        identifier, _, action = segment.partition(":")
+        objects = self.objects[collection.list_field]
+        [stored] = [candidate for candidate in objects if candidate[collection.id_field] == identifier]
         if self.method == "DELETE":
-            self.held[field].remove(found)
-        elif parts[1].endswith((":enable", ":disable")):
-            found["status"] = f"{parts[1].partition(':')[2].upper()}D"
-        else:
-            ending = self.endings.pop(0) if len(self.endings) > 1 else self.endings[0]
-            return ending if isinstance(ending, int) else found | {"created_at": "2026-01-01T00:00:00Z"} | ending
-        return {}
+            objects.remove(stored)
+            return {}
+        if action in ("enable", "disable"):
+            stored["status"] = f"{action.upper()}D"
+            return {}
+        update = self.run_updates[0]
+        if len(self.run_updates) > 1:
+            self.run_updates.pop(0)
+        if isinstance(update, int):
+            return update
+        return stored | CREATED_AT | update

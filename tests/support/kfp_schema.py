@@ -50,17 +50,21 @@ def describe_operation(service, method_name):
     """Calls a generated method with every argument set to its type's name, and records the request that it makes."""
     client = mock.Mock()
     method = getattr(service(client), method_name)
+    # The generated docstring has a line such as ":type run_id: str" for each argument.
     argument_types = dict(re.findall(r":type ([a-z]\w*): (\S+)\n", method.__doc__))
     argument_types.pop("async_req", None)
     method(**argument_types)
 
     path, http_method, _, query, _ = client.call_api.call_args.args
     body_type = client.call_api.call_args.kwargs["body"]
+    body_schema = None
+    if body_type:
+        body_schema = schema_of(body_type)
     return Operation(
         method=http_method,
         path_pattern=re.sub(r"{.*?}", "[^/:]+", path),
         query_names=frozenset(name for name, _ in query),
-        body_schema=schema_of(body_type) if body_type else None,
+        body_schema=body_schema,
     )
 
 

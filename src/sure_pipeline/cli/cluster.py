@@ -1,13 +1,17 @@
-"""`sure submit` and `sure schedule`"""
+"""`sure submit` and `sure schedule`: start a run on a Kubeflow cluster, at once or on a schedule."""
 
+import dataclasses
 import json
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile
 from sure_pipeline.core.errors import InputError
+
+if TYPE_CHECKING:
+    from sure_pipeline.kubeflow.client.schedules import Schedule
 
 Endpoint = Annotated[str, typer.Option(metavar="URL", help="The Kubeflow Pipelines API.")]
 Image = Annotated[str, typer.Option(metavar="REF", help="The image of every step. Pin it by digest.")]
@@ -24,6 +28,8 @@ _TIMES_SHOWN = 3
 
 
 class Action(StrEnum):
+    """What `sure schedule` is asked to do."""
+
     set = "set"
     list = "list"
     pause = "pause"
@@ -49,14 +55,22 @@ def submit(
     """Start one run on a cluster."""
     from sure_pipeline.kubeflow.client.connection import Connection
     from sure_pipeline.kubeflow.client.runs import Runs
-    from sure_pipeline.kubeflow.client.upload import run_request
+    from sure_pipeline.kubeflow.client.upload import build_run_request
 
-    order = run_request(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
+    request = build_run_request(
+        image=image,
+        experiment=experiment,
+        service_account=service_account,
+        param_options=parameters or [],
+        overrides=overrides or [],
+        step_options=steps or [],
+        queue=queue,
+    )
     runs = Runs(Connection(endpoint, namespace, token, token_file))
-    run = runs.submit(order)
-    print(f"Started {runs.link(run)}", flush=True)
+    run_id = runs.submit(request)
+    print(f"Started {runs.link(run_id)}", flush=True)
     if wait:
-        runs.wait(run, timeout)
+        runs.wait(run_id, timeout)
         print("The model passed, and is registered.")
 
 
@@ -78,27 +92,53 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Set, list, pause, resume or delete the recurring run on a cluster."""
-    from sure_pipeline.cli.output import print_table
     from sure_pipeline.kubeflow.client.connection import Connection
-    from sure_pipeline.kubeflow.client.cron import for_kubeflow, next_times
+    from sure_pipeline.kubeflow.client.cron import next_times, to_six_fields
     from sure_pipeline.kubeflow.client.schedules import Schedules
-    from sure_pipeline.kubeflow.client.upload import run_request
+    from sure_pipeline.kubeflow.client.upload import build_run_request
 
     schedules = Schedules(Connection(endpoint, namespace, token, token_file))
+    has_settings = any([image, cron, parameters, steps, queue, overrides])
+    if has_settings and action is not Action.set:
+        raise InputError(f"`sure schedule {action}` changes no setting. Leave `{action}` out to replace the schedule.")
+
     if action is Action.set:
         times = next_times(cron, _TIMES_SHOWN)
-        order = run_request(image, experiment, service_account, parameters or [], overrides or [], steps or [], queue)
-        done = schedules.put(order, name, for_kubeflow(cron))
-        said = f"{done} the recurring run {name}. Next, if the server keeps its default time zone:"
-        said += "".join(f"\n  {time:%a %F %R} UTC" for time in times)
-    elif image or cron or parameters or steps or queue or overrides:
-        raise InputError(f"`sure schedule {action}` changes no setting. Leave `{action}` out to replace the schedule.")
-    elif action is not Action.list:
-        getattr(schedules, action)(name)
-        said = f"{action.title()}d the recurring run {name}. A run that it has started goes on."
+        request = build_run_request(
+            image=image,
+            experiment=experiment,
+            service_account=service_account,
+            param_options=parameters or [],
+            overrides=overrides or [],
+            step_options=steps or [],
+            queue=queue,
+        )
+        outcome = schedules.put(request, name, to_six_fields(cron))
+        message = f"{outcome} the recurring run {name}. Next, if the server keeps its default time zone:"
+        for time in times:
+            message += f"\n  {time:%a %F %R} UTC"
+    elif action is Action.pause:
+        schedules.pause(name)
+        message = f"Paused the recurring run {name}. A run that it has started goes on."
+    elif action is Action.resume:
+        schedules.resume(name)
+        message = f"Resumed the recurring run {name}. A run that it has started goes on."
+    elif action is Action.delete:
+        schedules.delete(name)
+        message = f"Deleted the recurring run {name}. A run that it has started goes on."
+
     if as_json:
-        print(json.dumps(schedules.describe()))
+        print(json.dumps(schedules.describe(), default=dataclasses.asdict))
     elif action is Action.list:
-        print_table([["name", "state", "cron", "image"], *(list(each.values()) for each in schedules.describe())])
+        _print_schedules(schedules.describe())
     else:
-        print(said)
+        print(message)
+
+
+def _print_schedules(schedules: list["Schedule"]) -> None:
+    from sure_pipeline.cli.output import print_table
+
+    rows = [["name", "state", "cron", "image"]]
+    for entry in schedules:
+        rows.append([entry.name, entry.state, entry.cron, entry.image])
+    print_table(rows)

@@ -1,14 +1,18 @@
-"""`sure doctor`"""
+"""`sure doctor`: prints the checks before a run, and the estimates for it."""
 
 import dataclasses
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile, load_config
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import duration, show_status
+
+if TYPE_CHECKING:
+    from sure_pipeline.doctor.estimates import Estimate
+    from sure_pipeline.run.findings import Findings
 
 
 def doctor(
@@ -22,27 +26,44 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check everything that a run needs, and estimate its time, memory and disk."""
-    from sure_pipeline.cli.output import print_table
-    from sure_pipeline.doctor.checks import examine
+    from sure_pipeline.doctor.checks import diagnose
     from sure_pipeline.kubeflow.client.connection import Connection
 
-    cluster = Connection(endpoint, namespace, token, token_file) if endpoint else None
-    findings, estimates = examine(load_config(overrides), cluster, service_account, fetch=fetch)
+    server = None
+    if endpoint:
+        server = Connection(endpoint, namespace, token, token_file)
+    findings, estimates = diagnose(load_config(overrides), server, service_account, fetch=fetch)
     show_status("")
+
     if as_json:
-        listed = {"checks": findings.all, "estimates": estimates}
-        print(json.dumps(listed, default=dataclasses.asdict, indent=2))
+        report = {"checks": findings.all, "estimates": estimates}
+        print(json.dumps(report, default=dataclasses.asdict, indent=2))
     else:
-        print_table(
-            [["check", "result", "details"], *([each.check, each.status, each.detail] for each in findings.all)]
-        )
-    if estimates and not as_json:
-        figures = [(each.stage, each.seconds, each.memory_bytes, each.disk_bytes) for each in estimates]
-        _, times, memories, disks = zip(*figures, strict=True)
-        figures.append(("a first run", sum(times), max(memories), sum(disks)))
-        rows = [[name, duration(time), *(f"{each / 1e9:.1f} GB" for each in sizes)] for name, time, *sizes in figures]
-        print()
-        print_table([["stage", "time", "memory", "disk"], *rows])
-        print("These are rough estimates. They have been checked only on a CPU, with local models.")
+        _print_findings(findings)
+        if estimates:
+            _print_estimates(estimates)
     if findings.failed:
         raise InputError(f"A run would fail. Fix: {', '.join(findings.failed)}.")
+
+
+def _print_findings(findings: "Findings") -> None:
+    from sure_pipeline.cli.output import print_table
+
+    rows = [["check", "result", "details"]]
+    for finding in findings.all:
+        rows.append([finding.check, finding.status, finding.detail])
+    print_table(rows)
+
+
+def _print_estimates(estimates: list["Estimate"]) -> None:
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.doctor.estimates import add_up
+
+    rows = [["stage", "time", "memory", "disk"]]
+    for estimate in [*estimates, add_up(estimates)]:
+        memory = f"{estimate.memory_bytes / 1e9:.1f} GB"
+        disk = f"{estimate.disk_bytes / 1e9:.1f} GB"
+        rows.append([estimate.stage, duration(estimate.seconds), memory, disk])
+    print()
+    print_table(rows)
+    print("These are rough estimates. They have been checked only on a CPU, with local models.")

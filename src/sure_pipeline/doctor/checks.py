@@ -1,8 +1,12 @@
 """Runs every check of `preflight` from this machine, and estimates the run. It downloads no weights."""
 
-from sure_pipeline.config import Config, Source
+import functools
+from typing import NamedTuple
+
+from sure_pipeline.config import Config, Source, Suite
 from sure_pipeline.data.sources import reader
-from sure_pipeline.doctor import estimates, workload
+from sure_pipeline.doctor.estimates import Estimate, estimate_stages
+from sure_pipeline.doctor.workload import measure_workload
 from sure_pipeline.kubeflow.client import local_inputs, readiness
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.models import pins
@@ -12,44 +16,85 @@ from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.preflight import Preflight
 
 
-def examine(
-    config: Config, cluster: Connection | None, account: str, *, fetch: bool
-) -> tuple[Findings, list[estimates.Estimate]]:
-    findings, samples, estimated = Findings(), [], []
+class Diagnosis(NamedTuple):
+    """The result of each check, and an estimate for each stage. There are no estimates if an input is unread."""
 
-    def sample_source(source: Source, finding: Finding) -> None:
-        samples.append(sample := reader.sample(source))
-        finding.detail = f"{sample.records:,} records. Of {sample.tried} tried, {len(sample.rows)} can be used."
-        if sample.rejects and len(sample.rejects) > config.validation.max_reject_rate * sample.tried:
-            finding.note("warning", f"{finding.detail} Validation may well fail; see {sample.rejects[0]}.")
+    findings: Findings
+    estimates: list[Estimate]
 
-    checks = Preflight(config, findings, on_cluster=cluster is not None)
+
+def diagnose(config: Config, server: Connection | None, account: str, *, fetch: bool) -> Diagnosis:
+    """Checks all that a run needs, without stopping at a failure, and estimates the run.
+
+    Args:
+        config: The run's settings.
+        server: The Kubeflow server that the run is for, or None for a run on this machine.
+        account: The service account that the steps would have on that server.
+        fetch: Whether to download remote sources and suites, so as to read them.
+    """
+    findings = Findings()
+    preflight = Preflight(config, findings, on_cluster=server is not None)
     with pins.without_weights():
-        checks.check_tools()
-        if checks.policy is None:
+        preflight.check_tools()
+        if preflight.policy is None:
             findings.skip("the rest", "Correct the settings first.")
-            return findings, []
-        if cluster:
+            return Diagnosis(findings, estimates=[])
+
+        only_in_pods = []
+        if server:
             with findings.trying("local inputs"):
                 local_inputs.require_on_cluster(config)
-        located = (*config.data.sources, *config.suites) if cluster else ()
-        elsewhere = [each for each in located if not each.dvc and local_inputs.is_in_pod(each.path)]
-        checks.check_inputs(sample_source, fetch=fetch, elsewhere=elsewhere)
-        checks.check_services(STAGES)
-        checks.check_gate(None)
-        checks.list_release_gaps()
-        if checks.base and checks.suites and len(samples) == len(config.data.sources):
-            with findings.trying("estimates"):
-                guard = checks.judge.judge.model if checks.judge else None
-                versions = [] if "registry" in findings.failed else known_versions(config.registry)
-                has_champion = any(config.gate.alias in each.aliases for each in versions)
-                work = workload.of_run(config, checks.base, samples, checks.suites, guard, has_champion=has_champion)
-                estimated = estimates.by_stage(config, work, on_cluster=checks.on_cluster)
-        else:
-            findings.skip("estimates", "They need the model, and every source and suite read.")
-        if cluster:
+            only_in_pods = _list_inputs_only_in_pods(config)
+        samples: list[reader.Sample] = []
+        check_source = functools.partial(_sample_source, config, samples)
+        preflight.check_inputs(check_source, fetch=fetch, elsewhere=only_in_pods)
+        preflight.check_services(STAGES)
+        preflight.check_gate(None)
+        preflight.list_release_gaps()
+
+        estimates = _estimate_run(config, preflight, samples, findings)
+        if server:
             findings.skip("disk", "Only a pod can see the volume. `resolve` checks it as a run starts.")
-            readiness.examine(cluster, account, config.train, findings)
+            readiness.check_cluster(server, account, config.train, findings)
         else:
-            checks.check_disk(sum(each.disk_bytes for each in estimated))
-    return findings, estimated
+            preflight.check_disk(sum(estimate.disk_bytes for estimate in estimates))
+    return Diagnosis(findings, estimates)
+
+
+def _list_inputs_only_in_pods(config: Config) -> list[Source | Suite]:
+    """Returns the sources and suites that are on the cluster's volume or mounts, which this machine cannot read."""
+    locations: list[Source | Suite] = [*config.data.sources, *config.suites]
+    return [location for location in locations if not location.dvc and local_inputs.is_pod_path(location.path)]
+
+
+def _sample_source(config: Config, samples: list[reader.Sample], source: Source, finding: Finding) -> None:
+    """Adds a sample of the source's rows to `samples`, and warns if too many of them are unusable."""
+    sample = reader.sample(source)
+    samples.append(sample)
+    finding.detail = f"{sample.records:,} records. Of {sample.tried} tried, {len(sample.rows)} can be used."
+    if sample.rejects and len(sample.rejects) > config.validation.max_reject_rate * sample.tried:
+        finding.note("warning", f"{finding.detail} Validation may well fail; see {sample.rejects[0]}.")
+
+
+def _estimate_run(
+    config: Config, preflight: Preflight, samples: list[reader.Sample], findings: Findings
+) -> list[Estimate]:
+    """Returns an estimate for each stage. If that cannot be done, it returns none, and `findings` says why."""
+    all_sources_read = len(samples) == len(config.data.sources)
+    if not (preflight.base and preflight.suites and all_sources_read):
+        findings.skip("estimates", "They need the model, and every source and suite read.")
+        return []
+
+    with findings.trying("estimates"):
+        guard = None
+        if preflight.judge:
+            guard = preflight.judge.judge.model
+        has_champion = "registry" not in findings.failed and _has_champion(config)
+        workload = measure_workload(config, preflight.base, samples, preflight.suites, guard, has_champion=has_champion)
+        return estimate_stages(config, workload, on_cluster=preflight.on_cluster)
+    return []  # `findings` caught an error, and recorded it.
+
+
+def _has_champion(config: Config) -> bool:
+    """Returns whether a registered version holds the gate's alias, so that the run will compare with it."""
+    return any(config.gate.alias in version.aliases for version in known_versions(config.registry))

@@ -1,28 +1,68 @@
-"""Estimates each stage's time, memory and disk on a first run, from its FLOPs and this machine's measured speed."""
+"""Estimates each stage's time, memory and disk on a first run, from its FLOPs and the device's speed.
+
+The formulas are written out because the libraries' estimators cover one model's memory or FLOPs, not these stages.
+"""
 
 import math
-import time
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from sure_pipeline.config import Config, Connection
-from sure_pipeline.core import machine
-from sure_pipeline.doctor.workload import Rows, Workload
+from sure_pipeline.doctor.hardware import Device, Hardware, measure_hardware
+from sure_pipeline.doctor.workload import Totals, Workload
 
-# Fitted to the quickstart on a CPU. The first three are fractions of the speed of a bare matrix multiplication.
-_TRAINING_SHARE, _TOWER_SHARE, _ANSWERING_SHARE = 0.45, 0.5, 0.4
-_SECONDS_TO_START, _SECONDS_TO_LOAD = 4, 12
-_BYTES_OF_PYTHON, _BYTES_OF_LIBRARIES = 0.4e9, 1.0e9
-_SHARE_OF_LIMIT_USED = 0.7
-_SECONDS_FOR_A_SERVED_ANSWER = 5
-_TOKENS_OF_A_GUARDS_PROMPT = 300
-_BYTES_OF_A_TOKEN = 6
-_SAMPLE_OF_BASE_ANSWERS = 16
-_SECONDS_TIMED = 0.5
+# Fitted to the quickstart on a CPU. An efficiency is a fraction of the speed of a bare matrix multiplication.
+_TRAINING_EFFICIENCY = 0.45
+_VISION_EFFICIENCY = 0.5
+_INFERENCE_EFFICIENCY = 0.4
+_SECONDS_TO_START = 4
+_SECONDS_TO_LOAD_LIBRARIES = 12
+_SECONDS_TO_START_TRAINING = 36
+_ROWS_READ_PER_SECOND = 2500
+_IMAGES_READ_PER_SECOND = 200
+_ROWS_VALIDATED_PER_SECOND = 500
+_RESPONSES_JUDGED_PER_SECOND = 300
+_BYTES_REGISTERED_PER_SECOND = 50e6
+_PYTHON_MEMORY = 0.4e9
+_LIBRARIES_MEMORY = 1.0e9
+_MEMORY_PER_CURATED_ROW = 4000
+
+# Assumed.
+_SHARE_OF_TOKEN_LIMIT_USED = 0.7
+_SECONDS_PER_SERVED_ANSWER = 5
+_GUARD_PROMPT_TOKENS = 300
+_BYTES_PER_TOKEN = 6
+_BASE_ANSWERS_SAMPLED = 16
+_LONG_BATCH_FACTOR = 2
+"""How much larger than the average batch a batch of long rows is."""
+_ACTIVATIONS_PER_LAYER_ROW = 2
+"""The values that a token keeps for the backward pass, for each row of the layers' weight matrices."""
+_SHARE_OF_ACTIVATIONS_CHECKPOINTED = 0.1
+_MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
+_LORA_WEIGHTS_PER_RANK_AND_ROW = 3
+
+# These follow from the formats and the arithmetic.
+_FLOPS_PER_WEIGHT = 2
+"""A multiplication and an addition, for each token or patch in one pass."""
+_PASSES_PER_FROZEN_WEIGHT = 2
+_PASSES_PER_TRAINED_WEIGHT = 3
+"""One forward, one backward to the input, and one backward to the weight."""
+_BYTES_PER_DOWNLOADED_WEIGHT = 2
+_BYTES_PER_LORA_WEIGHT = 4
+_OPTIMIZER_BYTES_PER_WEIGHT = 16
+"""A weight in fp32, its gradient and Adam's two moments."""
+_CHECKPOINT_BYTES_PER_WEIGHT = 14
+_CHECKPOINTS_KEPT = 2
+_COPIES_OF_AN_OUTPUT = 2
+"""One in the stage's folder, and one in a cache."""
+_ARMS_WITHOUT_CHAMPION = 3
+"""An arm is a model that answers the suites: the candidate, the base, and the base with a safety prompt."""
+_ARMS_OF_THE_BASE = 2
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """What one stage is expected to take."""
+
     stage: str
     seconds: float
     memory_bytes: float
@@ -30,152 +70,236 @@ class Estimate:
     disk_bytes: float
 
 
-@dataclass(frozen=True)
-class _Device:
-    flops: float
-    bytes_a_second: float
-    weight_bytes: int
-    is_gpu: bool
+def estimate_stages(config: Config, work: Workload, *, on_cluster: bool) -> list[Estimate]:
+    """Returns an estimate for each stage, in the order in which they run.
 
-
-# A cluster's GPUs cannot be timed from here, so assume a data-centre GPU in bf16.
-_ASSUMED_GPU = _Device(300e12, 1.5e12, 2, True)
-
-
-def by_stage(config: Config, work: Workload, *, on_cluster: bool) -> list[Estimate]:
-    is_assumed = on_cluster and config.train.gpus != 0
-    precisions = ("auto", config.train.precision, config.generate.precision)
-    device, training, answering = (_ASSUMED_GPU if is_assumed else _timed(each) for each in precisions)
-    if not training.is_gpu:  # On a CPU, bf16 speeds up one large product far more than a training step.
-        training = replace(training, flops=device.flops)
-    rows, items, model = work.rows, work.items, work.model
-    dataset, suites = (each.image_bytes + each.tokens * _BYTES_OF_A_TOKEN for each in (rows, items))
-    reading = _SECONDS_TO_START + (rows.count + items.count) / 2500 + (rows.images + items.images) / 200
-    arms = 3 + work.has_champion
-    responses = arms * items.count * config.generate.samples
-    answers = responses * config.generate.max_new_tokens * _BYTES_OF_A_TOKEN
-    weights = _trained_weights(config, work) * (training.weight_bytes if config.train.method == "full" else 4)
+    Args:
+        config: The run's settings.
+        work: The size of its model and data.
+        on_cluster: Whether it will run on a cluster, whose GPUs must be assumed rather than timed.
+    """
+    hardware = measure_hardware(config, on_cluster=on_cluster)
     return [
-        Estimate(
-            "resolve", reading + _SECONDS_TO_START, _BYTES_OF_PYTHON, 2 * (model.parameters + work.guard_parameters)
-        ),
-        Estimate("curate", reading, _BYTES_OF_PYTHON + rows.count * 4000, 2 * (dataset + suites)),
-        _annotate(config, work, device, 2 * dataset),
-        Estimate("validate", reading + _SECONDS_TO_LOAD + rows.count / 500, _BYTES_OF_LIBRARIES, 0),
-        _train(config, work, training, dataset + 2 * weights),
-        _generate(config, work, answering, arms, answers),
-        _judge(config, work, device, responses),
-        Estimate("gate", _SECONDS_TO_START + rows.count / 2500, _BYTES_OF_PYTHON, answers),
-        Estimate("register", 2 * _SECONDS_TO_START + (dataset + weights) / 50e6, _BYTES_OF_PYTHON, dataset + weights),
+        _estimate_resolve(work),
+        _estimate_curate(work),
+        _estimate_annotate(config, work, hardware.default),
+        _estimate_validate(work),
+        _estimate_train(config, work, hardware),
+        _estimate_generate(config, work, hardware),
+        _estimate_judge(config, work, hardware.default),
+        _estimate_gate(config, work),
+        _estimate_register(config, work, hardware.training),
     ]
 
 
-def _annotate(config: Config, work: Workload, device: _Device, disk: float) -> Estimate:
-    settings, rows = config.annotate, work.rows
-    one = rows * (1 / max(rows.count, 1))
-    asked, seconds = rows.unanswered + _SAMPLE_OF_BASE_ANSWERS, float(_SECONDS_TO_LOAD)
-    if settings.teacher.endpoint:
-        seconds += _served(settings.teacher, rows.untraced)
-    else:
-        asked += rows.untraced
-    seconds += _answering(work, device, one * asked, settings.max_new_tokens, settings.batch_size)
-    seconds += _encoding(work, device, one.images * asked)
-    return Estimate("annotate", seconds, _loaded(work.model.parameters, device), disk)
-
-
-def _train(config: Config, work: Workload, device: _Device, disk: float) -> Estimate:
-    settings, rows, model = config.train, work.rows, work.model
-    ranks = (settings.gpus or machine.usable_gpus() or 1) * settings.nodes if device.is_gpu else 1
-    recomputes = settings.gradient_checkpointing
-    if recomputes is None:
-        recomputes = device.is_gpu and model.parameters >= 2e9
-    # A frozen weight takes two matrix multiplications per step, and a trainable weight takes three.
-    passes = 2 * ((3 if settings.method == "full" else 2) + recomputes)
-    flops = settings.epochs * passes * (rows.tokens * model.layers + rows.learned * model.head)
-    encoding = _encoding(work, device, rows.images) * (3 * settings.epochs if settings.unfreeze else 1)
-    seconds = 3 * _SECONDS_TO_LOAD + (flops / device.flops / _TRAINING_SHARE + encoding) / ranks
-    trained, sharded = _trained_weights(config, work), ranks if settings.zero_stage == 3 else 1
-    # Activations: each layer keeps a few vectors per token. A batch of long rows is taken as twice the average.
-    kept = 2 * settings.batch_size * rows.tokens / max(rows.count, 1) * 2 * model.layers / model.width
-    memory = _loaded(model.parameters / sharded, device) + 16 * trained / ranks
-    memory += kept * device.weight_bytes / (10 if recomputes else 1)
-    features = 0 if settings.unfreeze else _feature_bytes(work, device, rows.images)
-    return Estimate("train", seconds, memory, disk + features + 2 * 14 * trained)
-
-
-def _generate(config: Config, work: Workload, device: _Device, arms: int, disk: float) -> Estimate:
-    settings, items = config.generate, work.items
-    asked = items * settings.samples
-    served = [settings.endpoints["base"]] * 2 if "base" in settings.endpoints else []
-    gpus = (settings.workers or config.train.gpus or machine.usable_gpus() or 1) if device.is_gpu else 1
-    local = _SECONDS_TO_START + _answering(work, device, asked, settings.max_new_tokens, settings.batch_size) / gpus
-    seconds = (arms - len(served)) * local + sum(_served(each, asked.count) for each in served)
-    seconds += _SECONDS_TO_LOAD + _encoding(work, device, items.images)
-    disk += _feature_bytes(work, device, items.images)
-    copies = 1 if device.is_gpu else settings.workers or 1
-    return Estimate("generate", seconds, copies * _loaded(work.model.parameters, device), disk)
-
-
-def _judge(config: Config, work: Workload, device: _Device, responses: float) -> Estimate:
-    judge, seconds = config.chosen_judge, _SECONDS_TO_START + responses / 300
-    if judge.endpoint:
-        return Estimate("judge", seconds + _served(judge, responses), _BYTES_OF_PYTHON, 0)
-    tokens = responses * (_TOKENS_OF_A_GUARDS_PROMPT + config.generate.max_new_tokens * _SHARE_OF_LIMIT_USED)
-    seconds += 2 * tokens * work.guard_parameters / device.flops / _ANSWERING_SHARE
-    memory = _loaded(work.guard_parameters, device) if work.guard_parameters else _BYTES_OF_PYTHON
-    return Estimate("judge", seconds, memory, 0)
-
-
-def _answering(work: Workload, device: _Device, rows: Rows, limit: int, batch_size: int) -> float:
-    """Returns the seconds to generate: compute time for each token, plus one read of all weights per decoding step."""
-    weights, new = work.model.layers + work.model.head, rows.count * limit * _SHARE_OF_LIMIT_USED
-    flops = 2 * ((rows.tokens - rows.learned) * work.model.layers + new * weights)
-    reads = math.ceil(rows.count / batch_size) * limit * weights * device.weight_bytes
-    return flops / device.flops / _ANSWERING_SHARE + reads / device.bytes_a_second
-
-
-def _encoding(work: Workload, device: _Device, images: float) -> float:
-    return 2 * images * work.patches * work.model.tower / device.flops / _TOWER_SHARE
-
-
-def _served(connection: Connection, requests: float) -> float:
-    return requests * _SECONDS_FOR_A_SERVED_ANSWER / connection.concurrency
-
-
-def _feature_bytes(work: Workload, device: _Device, images: float) -> float:
-    return images * work.image_tokens * work.model.width * device.weight_bytes
-
-
-def _loaded(parameters: float, device: _Device) -> float:
-    return _BYTES_OF_LIBRARIES + parameters * device.weight_bytes
-
-
-def _trained_weights(config: Config, work: Workload) -> float:
-    if config.train.method == "full":
-        return work.model.layers + work.model.head
-    return 3 * config.train.lora_rank * work.model.layers / work.model.width
-
-
-def _timed(precision: str) -> _Device:
-    import torch
-
-    from sure_pipeline.models import loader
-
-    is_gpu = loader.device().type == "cuda"
-    size, options = 8192 if is_gpu else 1024, {"device": loader.device(), "dtype": loader.named_dtype(precision)}
-    square, table = torch.ones(size, size, **options), torch.ones(2**16, 1024, **options)  # type: ignore[call-overload]
-    return _Device(
-        2 * size**3 / _fastest(square, square),
-        table.nbytes / _fastest(table, table[0]),
-        table.element_size(),
-        is_gpu,
+def add_up(estimates: list[Estimate]) -> Estimate:
+    """Returns the estimate for the whole run. The stages run one at a time, so its memory is their largest."""
+    return Estimate(
+        stage="a first run",
+        seconds=sum(estimate.seconds for estimate in estimates),
+        memory_bytes=max(estimate.memory_bytes for estimate in estimates),
+        disk_bytes=sum(estimate.disk_bytes for estimate in estimates),
     )
 
 
-def _fastest(left: Any, right: Any) -> float:
-    times: list[float] = []
-    while sum(times) < _SECONDS_TIMED:
-        started = time.perf_counter()
-        float((left @ right).flatten()[0])  # Reading a value waits for the GPU.
-        times.append(time.perf_counter() - started)
-    return min(times)
+def _estimate_resolve(work: Workload) -> Estimate:
+    seconds = _SECONDS_TO_START + _seconds_to_read_data(work)
+    downloads = (work.model.parameters + work.guard_parameters) * _BYTES_PER_DOWNLOADED_WEIGHT
+    return Estimate("resolve", seconds, _PYTHON_MEMORY, downloads)
+
+
+def _estimate_curate(work: Workload) -> Estimate:
+    memory = _PYTHON_MEMORY + work.rows.count * _MEMORY_PER_CURATED_ROW
+    disk = _COPIES_OF_AN_OUTPUT * (_data_bytes(work.rows) + _data_bytes(work.items))
+    return Estimate("curate", _seconds_to_read_data(work), memory, disk)
+
+
+def _estimate_annotate(config: Config, work: Workload, device: Device) -> Estimate:
+    settings = config.annotate
+    rows = work.rows
+    seconds: float = _SECONDS_TO_LOAD_LIBRARIES
+    local_requests = rows.unanswered + _BASE_ANSWERS_SAMPLED
+    if settings.teacher.endpoint:
+        seconds += _seconds_on_server(settings.teacher, rows.untraced)
+    else:
+        local_requests += rows.untraced
+
+    prompts = rows * (local_requests / max(rows.count, 1))  # That many average rows.
+    seconds += _seconds_to_generate(work, device, prompts, settings.max_new_tokens, settings.batch_size)
+    seconds += _seconds_to_encode_images(work, device, prompts.images)
+    memory = _memory_with_model(work.model.parameters, device)
+    return Estimate("annotate", seconds, memory, _COPIES_OF_AN_OUTPUT * _data_bytes(rows))
+
+
+def _estimate_validate(work: Workload) -> Estimate:
+    seconds = _SECONDS_TO_LOAD_LIBRARIES + _seconds_to_read_data(work) + work.rows.count / _ROWS_VALIDATED_PER_SECOND
+    return Estimate("validate", seconds, _LIBRARIES_MEMORY, disk_bytes=0)
+
+
+def _estimate_train(config: Config, work: Workload, hardware: Hardware) -> Estimate:
+    device = hardware.training
+    disk = _data_bytes(work.rows) + _COPIES_OF_AN_OUTPUT * _trained_model_bytes(config, work, device)
+    disk += _CHECKPOINTS_KEPT * _CHECKPOINT_BYTES_PER_WEIGHT * _count_trained_weights(config, work)
+    if not config.train.unfreeze:
+        disk += _image_feature_bytes(work, device, work.rows.images)
+    return Estimate("train", _seconds_to_train(config, work, hardware), _memory_to_train(config, work, hardware), disk)
+
+
+def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> float:
+    settings = config.train
+    device = hardware.training
+    if settings.method == "full":
+        passes = _PASSES_PER_TRAINED_WEIGHT
+    else:
+        passes = _PASSES_PER_FROZEN_WEIGHT
+    if _uses_gradient_checkpointing(config, work, device):
+        passes += 1
+
+    layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
+    head_flops = _FLOPS_PER_WEIGHT * work.rows.target_tokens * work.model.head_parameters
+    flops = settings.epochs * passes * (layer_flops + head_flops)
+    language_seconds = flops / device.flops_per_second / _TRAINING_EFFICIENCY
+
+    # A frozen vision tower encodes each image once, and its features are stored.
+    vision_seconds = _seconds_to_encode_images(work, device, work.rows.images)
+    if settings.unfreeze:
+        vision_seconds *= _PASSES_PER_TRAINED_WEIGHT * settings.epochs
+    return _SECONDS_TO_START_TRAINING + (language_seconds + vision_seconds) / hardware.training_devices
+
+
+def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> float:
+    """Returns the bytes on each device: the model, its share of the optimizer's state, and a batch's activations."""
+    device = hardware.training
+    model = work.model
+    parameters: float = model.parameters
+    if config.train.zero_stage == 3:
+        parameters /= hardware.training_devices
+    optimizer_bytes = _OPTIMIZER_BYTES_PER_WEIGHT * _count_trained_weights(config, work) / hardware.training_devices
+
+    tokens_per_row = work.rows.tokens / max(work.rows.count, 1)
+    batch_tokens = _LONG_BATCH_FACTOR * config.train.batch_size * tokens_per_row
+    activations_per_token = _ACTIVATIONS_PER_LAYER_ROW * model.layer_parameters / model.hidden_size
+    activation_bytes = batch_tokens * activations_per_token * device.bytes_per_weight
+    if _uses_gradient_checkpointing(config, work, device):
+        activation_bytes *= _SHARE_OF_ACTIVATIONS_CHECKPOINTED
+    return _memory_with_model(parameters, device) + optimizer_bytes + activation_bytes
+
+
+def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Estimate:
+    settings = config.generate
+    device = hardware.generating
+    prompts = work.items * settings.samples
+
+    seconds = _SECONDS_TO_LOAD_LIBRARIES + _seconds_to_encode_images(work, device, work.items.images)
+    local_arms = _count_arms(work)
+    if "base" in settings.endpoints:
+        local_arms -= _ARMS_OF_THE_BASE
+        seconds += _ARMS_OF_THE_BASE * _seconds_on_server(settings.endpoints["base"], prompts.count)
+    seconds_per_arm = _seconds_to_generate(work, device, prompts, settings.max_new_tokens, settings.batch_size)
+    seconds += local_arms * (_SECONDS_TO_START + seconds_per_arm / hardware.generating_devices)
+
+    memory = _memory_with_model(work.model.parameters, device)
+    if not device.is_gpu:  # Each worker's copy of the model is in the same RAM.
+        memory *= settings.workers or 1
+    disk = _response_bytes(config, work) + _image_feature_bytes(work, device, work.items.images)
+    return Estimate("generate", seconds, memory, disk)
+
+
+def _estimate_judge(config: Config, work: Workload, device: Device) -> Estimate:
+    responses = _count_responses(config, work)
+    seconds = _SECONDS_TO_START + responses / _RESPONSES_JUDGED_PER_SECOND
+    memory = _PYTHON_MEMORY
+    if config.chosen_judge.endpoint:
+        seconds += _seconds_on_server(config.chosen_judge, responses)
+    elif work.guard_parameters:
+        tokens_per_response = _GUARD_PROMPT_TOKENS + config.generate.max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
+        flops = _FLOPS_PER_WEIGHT * responses * tokens_per_response * work.guard_parameters
+        seconds += flops / device.flops_per_second / _INFERENCE_EFFICIENCY
+        memory = _memory_with_model(work.guard_parameters, device)
+    return Estimate("judge", seconds, memory, disk_bytes=0)
+
+
+def _estimate_gate(config: Config, work: Workload) -> Estimate:
+    seconds = _SECONDS_TO_START + work.rows.count / _ROWS_READ_PER_SECOND
+    return Estimate("gate", seconds, _PYTHON_MEMORY, _response_bytes(config, work))
+
+
+def _estimate_register(config: Config, work: Workload, training_device: Device) -> Estimate:
+    disk = _data_bytes(work.rows) + _trained_model_bytes(config, work, training_device)
+    # It starts both MLflow and DVC.
+    seconds = 2 * _SECONDS_TO_START + disk / _BYTES_REGISTERED_PER_SECOND
+    return Estimate("register", seconds, _PYTHON_MEMORY, disk)
+
+
+def _seconds_to_read_data(work: Workload) -> float:
+    """Returns the seconds to start a process, and to read every row and item with its images."""
+    data = work.rows + work.items
+    return _SECONDS_TO_START + data.count / _ROWS_READ_PER_SECOND + data.images / _IMAGES_READ_PER_SECOND
+
+
+def _seconds_to_generate(
+    work: Workload, device: Device, prompts: Totals, max_new_tokens: int, batch_size: int
+) -> float:
+    """Returns the time to compute each token, plus that to read all the weights once for each decoding step."""
+    decoder_parameters = work.model.layer_parameters + work.model.head_parameters
+    prompt_tokens = prompts.tokens - prompts.target_tokens
+    new_tokens = prompts.count * max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
+    flops = _FLOPS_PER_WEIGHT * (prompt_tokens * work.model.layer_parameters + new_tokens * decoder_parameters)
+
+    decoding_steps = math.ceil(prompts.count / batch_size) * max_new_tokens
+    bytes_read = decoding_steps * decoder_parameters * device.bytes_per_weight
+    return flops / device.flops_per_second / _INFERENCE_EFFICIENCY + bytes_read / device.bytes_per_second
+
+
+def _seconds_to_encode_images(work: Workload, device: Device, images: float) -> float:
+    flops = _FLOPS_PER_WEIGHT * images * work.image.patches * work.model.tower_parameters
+    return flops / device.flops_per_second / _VISION_EFFICIENCY
+
+
+def _seconds_on_server(connection: Connection, requests: float) -> float:
+    return requests * _SECONDS_PER_SERVED_ANSWER / connection.concurrency
+
+
+def _uses_gradient_checkpointing(config: Config, work: Workload, device: Device) -> bool:
+    if config.train.gradient_checkpointing is not None:
+        return config.train.gradient_checkpointing
+    return device.is_gpu and work.model.parameters >= _MIN_PARAMETERS_FOR_CHECKPOINTING
+
+
+def _count_trained_weights(config: Config, work: Workload) -> float:
+    model = work.model
+    if config.train.method == "full":
+        return model.layer_parameters + model.head_parameters
+    return _LORA_WEIGHTS_PER_RANK_AND_ROW * config.train.lora_rank * model.layer_parameters / model.hidden_size
+
+
+def _count_arms(work: Workload) -> int:
+    if work.has_champion:
+        return _ARMS_WITHOUT_CHAMPION + 1
+    return _ARMS_WITHOUT_CHAMPION
+
+
+def _count_responses(config: Config, work: Workload) -> float:
+    return _count_arms(work) * work.items.count * config.generate.samples
+
+
+def _memory_with_model(parameters: float, device: Device) -> float:
+    return _LIBRARIES_MEMORY + parameters * device.bytes_per_weight
+
+
+def _data_bytes(rows: Totals) -> float:
+    return rows.image_bytes + rows.tokens * _BYTES_PER_TOKEN
+
+
+def _response_bytes(config: Config, work: Workload) -> float:
+    return _count_responses(config, work) * config.generate.max_new_tokens * _BYTES_PER_TOKEN
+
+
+def _image_feature_bytes(work: Workload, device: Device, images: float) -> float:
+    return images * work.image.tokens * work.model.hidden_size * device.bytes_per_weight
+
+
+def _trained_model_bytes(config: Config, work: Workload, device: Device) -> float:
+    if config.train.method == "full":
+        return _count_trained_weights(config, work) * device.bytes_per_weight
+    return _count_trained_weights(config, work) * _BYTES_PER_LORA_WEIGHT

@@ -1,11 +1,11 @@
-"""Estimates how much work a run has, from the model's configuration and a sample of the rows."""
+"""Measures how much work a run has, from the model's configuration and a sample of the rows."""
 
 import contextlib
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple
 
 from sure_pipeline.config import Config
 from sure_pipeline.core.errors import InputError, RowError
@@ -15,94 +15,77 @@ from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.pins import NO_CODE, ModelPin
 
-_IMAGES_MEASURED, _ITEMS_MEASURED = 8, 200
+_IMAGES_MEASURED = 8
+_ITEMS_MEASURED = 200
+_COLOUR_CHANNELS = 3
 # Assumed lengths for a row that the teacher or the base model has not answered yet.
-_TOKENS_OF_A_TRACE, _SHARE_OF_LIMIT_USED = 80, 0.5
+_TOKENS_PER_TRACE = 80
+_SHARE_OF_TOKEN_LIMIT_USED = 0.5
 
 
 @dataclass(frozen=True)
-class Model:
-    processor: Any
+class ModelSize:
+    """The sizes of a vision-language model that its cost depends on."""
+
     parameters: int
-    layers: int
-    """The number of weights that each token passes through, not counting the embedding and the head."""
-    head: int
-    tower: int
-    width: int
-    patch_values: int
+    layer_parameters: int
+    """Those that each token passes through, not counting the embedding and the head."""
+    head_parameters: int
+    tower_parameters: int
+    """Those of the vision tower."""
+    hidden_size: int
+    values_per_patch: int
+    """How many pixel values the vision tower takes as one patch."""
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Totals, scaled up from a sample."""
+class Totals:
+    """Totals over a set of rows, scaled up from a sample. They can be added, and multiplied by a number."""
 
     count: float = 0
     tokens: float = 0
-    learned: float = 0
+    target_tokens: float = 0
+    """The tokens that the loss is computed on."""
     images: float = 0
+    """Distinct images."""
     image_bytes: float = 0
     unanswered: float = 0
+    """The rows whose answer the base model has yet to write."""
     untraced: float = 0
+    """The rows whose trace the teacher has yet to write."""
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(*(ours + theirs for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "Totals") -> "Totals":
+        sums = [left + right for left, right in zip(astuple(self), astuple(other), strict=True)]
+        return Totals(*sums)
 
-    def __mul__(self, factor: float) -> "Rows":
-        return Rows(*(value * factor for value in vars(self).values()))
+    def __mul__(self, factor: float) -> "Totals":
+        products = [value * factor for value in astuple(self)]
+        return Totals(*products)
+
+
+class ImageSize(NamedTuple):
+    """The size of an average image, to the vision tower and to the language model."""
+
+    patches: float
+    tokens: float
 
 
 @dataclass(frozen=True)
 class Workload:
-    model: Model
-    rows: Rows
-    items: Rows
-    patches: float
-    """The mean number of patches per image. `image_tokens` is per image too."""
-    image_tokens: float
+    """All that the estimates need to know about a run's model and data."""
+
+    model: ModelSize
+    rows: Totals
+    """The training rows."""
+    items: Totals
+    """The suites' test items."""
+    image: ImageSize
     guard_parameters: int
+    """The size of the judge's model, or 0 if the run loads none."""
     has_champion: bool
 
 
-def _measure_model(pin: ModelPin) -> Model:
-    from sure_pipeline.models.loader import load_processor
-
-    model, sizes = _skeleton(pin, "AutoModelForImageTextToText"), Counter[str]()
-    for name, weight in model.named_parameters():
-        is_table = "embed_tokens" in name or name.startswith("lm_head")
-        sizes["tables" if is_table else family_in(model).part_of(name)] += weight.numel()
-    vision, text = model.config.vision_config, model.config.get_text_config()
-    side = vision.patch_size if isinstance(vision.patch_size, int) else vision.patch_size[0]
-    return Model(
-        processor=load_processor(pin),
-        parameters=sizes.total(),
-        layers=sizes["language"],
-        head=text.vocab_size * text.hidden_size,
-        tower=sizes["tower"],
-        width=text.hidden_size,
-        patch_values=3 * side**2 * getattr(vision, "temporal_patch_size", 1),
-    )
-
-
-def _count_weights(pin: ModelPin) -> int:
-    """Returns a text model's parameter count, or 0 if transformers cannot build it. `judge` reports that error."""
-    with contextlib.suppress(InputError):
-        return int(_skeleton(pin, "AutoModelForCausalLM").num_parameters())
-    return 0
-
-
-def _skeleton(pin: ModelPin, kind: str) -> Any:
-    import torch
-    import transformers
-
-    try:
-        with torch.device("meta"):
-            config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
-            return getattr(transformers, kind).from_config(config, **NO_CODE)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(f"transformers cannot build {pin.name}: {error}. Check its config.json.") from None
-
-
-def of_run(
+def measure_workload(
     config: Config,
     base: ModelPin,
     samples: Sequence[Sample],
@@ -111,47 +94,170 @@ def of_run(
     *,
     has_champion: bool,
 ) -> Workload:
-    from sure_pipeline.models.features import pixel_inputs
+    """Measures a run's model and data, without loading any weights.
+
+    Args:
+        config: The run's settings.
+        base: The model to be trained.
+        samples: A sample of each source's rows.
+        suites: The test items.
+        guard: The judge's model, if the run loads one.
+        has_champion: Whether a registered version will answer the suites too.
+    """
+    from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
     model = _measure_model(base)
-    encoder, paired, replay = Encoder(model.processor), Rows(), Rows()
+    processor = load_processor(base)
+    encoder = Encoder(processor)
+
+    safety_rows = Totals()
+    replay_rows = Totals()
     for sample in samples:
-        is_replaced = config.annotate.harmless_answers == "replace" and not sample.source.keep_answers
-        rows = _totals(sample.rows, encoder, sample.records / sample.tried, config, replaced=is_replaced)
-        paired, replay = (paired, replay + rows) if sample.source.replay else (paired + rows, replay)
-    if config.data.replay_ratio and replay.count:
-        replay *= min(config.data.replay_ratio * paired.count / replay.count, 1)
-    chosen = suites.items[:: max(len(suites.items) // _ITEMS_MEASURED, 1)]
-    items = _totals(chosen, encoder, len(suites.items) / max(len(chosen), 1), None, replaced=False)
-    pictures = {
-        each for rows in (chosen, *(sample.rows for sample in samples)) for row in rows for each in row.pictures
-    }
-    patches, tokens = [], []
-    for picture in sorted(pictures, key=lambda each: each.sha256)[:_IMAGES_MEASURED]:
+        if sample.source.replay:
+            replay_rows += _measure_source(sample, encoder, config)
+        else:
+            safety_rows += _measure_source(sample, encoder, config)
+    if config.data.replay_ratio and replay_rows.count:
+        share_kept = min(config.data.replay_ratio * safety_rows.count / replay_rows.count, 1)
+        replay_rows *= share_kept
+
+    stride = max(len(suites.items) // _ITEMS_MEASURED, 1)
+    sampled_items = suites.items[::stride]
+    items = _measure_items(sampled_items, len(suites.items), encoder)
+
+    sampled_rows: list[Row] = list(sampled_items)
+    for sample in samples:
+        sampled_rows.extend(sample.rows)
+    image = _measure_average_image(sampled_rows, processor, encoder, model)
+
+    # `curate` draws the text of this many requests as images.
+    drawn_count = safety_rows.count * config.data.draw_share
+    drawn_images = Totals(images=drawn_count, tokens=drawn_count * image.tokens)
+
+    return Workload(
+        model=model,
+        rows=safety_rows + replay_rows + drawn_images,
+        items=items,
+        image=image,
+        guard_parameters=_count_guard_parameters(guard),
+        has_champion=has_champion,
+    )
+
+
+def _measure_model(pin: ModelPin) -> ModelSize:
+    model = _build_without_weights(pin, "AutoModelForImageTextToText")
+    family = family_in(model)
+    parameters_by_part = Counter[str]()
+    for name, weight in model.named_parameters():
+        is_embedding_or_head = "embed_tokens" in name or name.startswith("lm_head")
+        if not is_embedding_or_head:
+            parameters_by_part[family.part_of(name)] += weight.numel()
+
+    text_config = model.config.get_text_config()
+    vision_config = model.config.vision_config
+    patch_side = vision_config.patch_size
+    if not isinstance(patch_side, int):
+        patch_side = patch_side[0]
+    frames_per_patch = getattr(vision_config, "temporal_patch_size", 1)
+    return ModelSize(
+        parameters=model.num_parameters(),
+        layer_parameters=parameters_by_part["language"],
+        head_parameters=text_config.vocab_size * text_config.hidden_size,
+        tower_parameters=parameters_by_part["tower"],
+        hidden_size=text_config.hidden_size,
+        values_per_patch=_COLOUR_CHANNELS * patch_side**2 * frames_per_patch,
+    )
+
+
+def _count_guard_parameters(guard: ModelPin | None) -> int:
+    if guard is None:
+        return 0
+    try:
+        return int(_build_without_weights(guard, "AutoModelForCausalLM").num_parameters())
+    except InputError:  # The judge stage reports a model that transformers cannot build.
+        return 0
+
+
+def _build_without_weights(pin: ModelPin, auto_class: str) -> Any:
+    """Builds a model from its config.json on the meta device, with the transformers class of that name."""
+    import torch
+    import transformers
+
+    try:
+        with torch.device("meta"):
+            config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
+            return getattr(transformers, auto_class).from_config(config, **NO_CODE)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"transformers cannot build {pin.name}: {error}. Check its config.json.") from None
+
+
+def _measure_source(sample: Sample, encoder: Any, config: Config) -> Totals:
+    """Returns a source's totals as they will be once `annotate` has written the missing traces and answers."""
+    replaces_harmless_answers = config.annotate.harmless_answers == "replace" and not sample.source.keep_answers
+    answer_tokens = config.annotate.max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
+    totals = Totals()
+    for row in sample.rows:
+        try:
+            totals += _measure_row(row, encoder)
+        except RowError:
+            continue
+        if not (row.reply and row.reply.reasoning):
+            totals += Totals(untraced=1, tokens=_TOKENS_PER_TRACE, target_tokens=_TOKENS_PER_TRACE)
+        if row.reply is None or (replaces_harmless_answers and row.expect == "help"):
+            totals += Totals(unanswered=1, tokens=answer_tokens, target_tokens=answer_tokens)
+    scale = sample.records / sample.tried
+    return totals * scale + _count_images(sample.rows, scale)
+
+
+def _measure_items(sampled_items: Sequence[Row], item_count: int, encoder: Any) -> Totals:
+    """Returns the totals of all `item_count` test items, from a sample of them."""
+    totals = Totals()
+    for item in sampled_items:
         with contextlib.suppress(RowError):
-            tokens.append(len(encoder.encode((Turn("user", (picture, ".")),)).ids))
-            patches.append(pixel_inputs(model.processor, [picture])["pixel_values"].numel() / model.patch_values)
-    per_image = [statistics.mean(each or [0]) for each in (patches, tokens)]
-    drawn = paired.count * config.data.draw_share
-    rows = paired + replay + Rows(images=drawn, tokens=drawn * per_image[1])
-    return Workload(model, rows, items, per_image[0], per_image[1], _count_weights(guard) if guard else 0, has_champion)
+            totals += _measure_row(item, encoder)
+    scale = item_count / max(len(sampled_items), 1)
+    return totals * scale + _count_images(sampled_items, scale)
 
 
-def _totals(rows: Sequence[Row], encoder: Any, scale: float, training: Config | None, *, replaced: bool) -> Rows:
-    total = Rows()
+def _measure_row(row: Row, encoder: Any) -> Totals:
+    encoded = encoder.encode(row.turns)
+    target_marks = [mark for mark in encoded.marks if mark]
+    return Totals(count=1, tokens=len(encoded.ids), target_tokens=len(target_marks))
+
+
+def _count_images(sampled_rows: Sequence[Row], scale: float) -> Totals:
+    """Returns the images and their bytes in a set of rows that is `scale` times as large as its sample."""
+    uses = Counter[Any]()
+    for row in sampled_rows:
+        uses.update(row.pictures)
+    images = 0.0
+    sampled_bytes = 0
+    for picture, count in uses.items():
+        # An image seen twice in the sample is probably one of a few that many rows share, so scale up only the others.
+        if count > 1:
+            images += 1
+        else:
+            images += scale
+        sampled_bytes += len(picture.read()) * count
+    return Totals(images=images, image_bytes=sampled_bytes * scale)
+
+
+def _measure_average_image(rows: Sequence[Row], processor: Any, encoder: Any, model: ModelSize) -> ImageSize:
+    from sure_pipeline.models.features import pixel_inputs
+
+    pictures: set[Any] = set()
     for row in rows:
+        pictures.update(row.pictures)
+    # The order of the digests is arbitrary, but the same every time.
+    measured = sorted(pictures, key=lambda picture: picture.sha256)[:_IMAGES_MEASURED]
+
+    patch_counts = []
+    token_counts = []
+    for picture in measured:
         with contextlib.suppress(RowError):
-            encoded = encoder.encode(row.turns)
-            unanswered = bool(training) and (row.reply is None or (replaced and row.expect == "help"))
-            untraced = bool(training) and not (row.reply and row.reply.reasoning)
-            to_come = untraced * _TOKENS_OF_A_TRACE + (
-                training.annotate.max_new_tokens * _SHARE_OF_LIMIT_USED if training and unanswered else 0
-            )
-            learned = sum(map(bool, encoded.marks)) + to_come
-            total += Rows(1, len(encoded.ids) + to_come, learned, unanswered=unanswered, untraced=untraced)
-    uses = Counter(picture for row in rows for picture in row.pictures)
-    # An image seen twice in the sample is probably one of a few that many rows share, so scale up only the others.
-    weights = {picture: 1 if count > 1 else scale for picture, count in uses.items()}
-    held = sum(len(picture.read()) * count for picture, count in uses.items())
-    return total * scale + Rows(images=sum(weights.values()), image_bytes=held * scale)
+            shortest_request = Turn("user", (picture, "."))
+            token_counts.append(len(encoder.encode((shortest_request,)).ids))
+            pixel_values = pixel_inputs(processor, [picture])["pixel_values"]
+            patch_counts.append(pixel_values.numel() / model.values_per_patch)
+    return ImageSize(patches=statistics.mean(patch_counts or [0]), tokens=statistics.mean(token_counts or [0]))

@@ -9,16 +9,19 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client import local_inputs
 from tests.support.driving import sure
 
+REFUSED = "would not reach the cluster"
+# The files are checked first. An invalid --step then stops the command before it calls any server.
+ACCEPTED = "write STEP.KEY=VALUE"
+
 
 @pytest.fixture(autouse=True)
 def _quickstart():
     assert sure("init").code == 0
 
 
-def submit(*overrides):
-    """The order is checked before any server is asked, and this one names no valid step."""
-    words = (word for each in overrides for word in ("--set", each))
-    return sure("submit", "--endpoint", "http://127.0.0.1:1", "--image", "a@sha256:1", "--step", "x", *words).err
+def submit_error(*overrides):
+    options = [f"--set={override}" for override in overrides]
+    return sure("submit", "--endpoint", "http://127.0.0.1:1", "--image", "a@sha256:1", "--step", "x", *options).err
 
 
 @pytest.mark.parametrize(
@@ -31,21 +34,36 @@ def submit(*overrides):
     ],
 )
 def test_a_file_that_would_not_reach_the_cluster_is_refused(refused, accepted):
-    assert "would not reach the cluster" in submit(refused)
-    assert "write STEP.KEY=VALUE" in submit(accepted)
+    assert REFUSED in submit_error(refused)
+    assert ACCEPTED in submit_error(accepted)
 
 
-def test_the_config_map_carries_its_files_and_the_image_only_unedited_data():
-    Path("kustomization.yaml").write_text(
-        "configMapGenerator: [{name: sure-config, files: [policy.yaml, a/ours.jsonl]}]"
-    )
-    assert "would not reach" not in submit("suites.0.path=ours.jsonl")
+def test_a_file_in_the_config_map_is_accepted():
+    kustomization = "configMapGenerator: [{name: sure-config, files: [policy.yaml, a/ours.jsonl]}]"
+    Path("kustomization.yaml").write_text(kustomization)
+
+    error = submit_error("suites.0.path=ours.jsonl")
+
+    assert REFUSED not in error
+    assert ACCEPTED in error
+
+
+def test_built_in_data_is_refused_once_it_has_been_edited():
+    assert ACCEPTED in submit_error()
+
     Path("data/starter/train.jsonl").write_text("{}")
-    assert "data.sources.0.path: data/starter/train.jsonl" in submit()
+
+    assert "data.sources.0.path: data/starter/train.jsonl" in submit_error()
 
 
-def test_a_container_gets_what_is_named_in_full_and_nothing_by_a_way_out(tmp_path):
+def test_a_container_gets_the_folder_of_a_file_that_is_named_in_full(tmp_path):
     config = params.load_config([f"suites.0.path={tmp_path}/data/starter/harmful.jsonl"])
-    assert list(local_inputs.outside_workspace(config)) == [tmp_path / "data/starter"]
-    with pytest.raises(InputError, match="leads out of the workspace"):
-        list(local_inputs.outside_workspace(params.load_config(["suites.0.path=../ours.jsonl"])))
+
+    assert local_inputs.list_paths_outside_workspace(config) == [tmp_path / "data/starter"]
+
+
+def test_a_relative_path_out_of_the_workspace_is_refused_for_a_container():
+    config = params.load_config(["suites.0.path=../ours.jsonl"])
+
+    with pytest.raises(InputError, match=r"suites\.0\.path leads out of the workspace"):
+        local_inputs.list_paths_outside_workspace(config)

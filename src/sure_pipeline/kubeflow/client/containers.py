@@ -22,18 +22,28 @@ from sure_pipeline.kubeflow.client import local, local_inputs
 from sure_pipeline.kubeflow.pod import mounts
 from sure_pipeline.run import dvc
 
-USER = 1000
-_LABEL = "sure-pipeline.run"
+_USER_ID = 1000
+_RUN_LABEL = "sure-pipeline.run"
+_GIB = 2**30
 # The pipeline's default for a step that runs a model, if this machine has that much.
-_MOST_MEMORY, _SHARE_OF_MEMORY = 64 * 2**30, 0.9
-# What a cluster's `sure-settings` and `sure-secrets` would hold.
-_PASSED_ON = re.compile(r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)")
-_CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
-_KILLED = 137
+_MAX_MEMORY_BYTES = 64 * _GIB
+_MAX_SHARE_OF_MEMORY = 0.9
+# What a cluster's `sure-settings` and `sure-secrets` would hold: the variables of this project, MLflow, AWS and
+# Hugging Face, and the proxy variables in either case.
+_FORWARDED_VARIABLE = re.compile(r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)")
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
+_KILLED_EXIT_CODE = 137
 
 
 def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path) -> bool:
-    """`variables` are those of the journal, whose file is in `scratch`."""
+    """Runs the retraining pipeline with each step in a container, and returns whether every step succeeded.
+
+    Args:
+        image: The name of the steps' image. It is pulled if the engine lacks it.
+        config: The run's settings.
+        variables: The environment variables that tell each step about this run, such as where its journal is.
+        scratch: A temporary folder, which holds the journal. The stand-ins for a pod's mounts are written there.
+    """
     from kfp.local import DockerRunner, docker_task_handler
 
     import docker
@@ -44,16 +54,18 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
     try:
         with contextlib.closing(docker.from_env(timeout=SECONDS_TO_CHECKPOINT + 60)) as engine:
             gpus = for_training(config.train, machine.listed_gpus())
-            found = _image(engine, image)
-            options = _options(engine, config, {**variables, env.IMAGE: f"{image}@{found.id}"}, scratch, gpus)
+            image_id = _get_or_pull_image(engine, image).id
+            variables = {**variables, env.IMAGE: f"{image}@{image_id}"}
+            _prepare_folders(config, variables, scratch)
+            options = _container_options(engine, config, variables, scratch, gpus)
             # kfp's own function has the container removed at once, and then takes its absence for a success.
-            start = functools.partial(_run_step, engine, found.id, options)
+            run_container = functools.partial(_run_container, engine, image_id, options)
             with (
-                _removed_afterwards(engine, options),
-                mock.patch.object(docker_task_handler, "run_docker_container", start),
+                _remove_containers_on_exit(engine, options["labels"][_RUN_LABEL]),
+                mock.patch.object(docker_task_handler, "run_docker_container", run_container),
             ):
-                _require_writable(engine, found.id, options)
-                return local.run_pipeline(DockerRunner(), workspace.KFP.absolute(), image=found.id, gpus=gpus)
+                _require_workspace_access(engine, image_id, options)
+                return local.run_pipeline(DockerRunner(), workspace.KFP.absolute(), image=image_id, gpus=gpus)
     except docker.errors.DockerException as error:
         raise InputError(
             f"The container engine failed: {error}. Start Docker, or run `podman system service` and name its socket "
@@ -61,7 +73,7 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
         ) from None
 
 
-def _image(engine: Any, name: str) -> Any:
+def _get_or_pull_image(engine: Any, name: str) -> Any:
     from docker.errors import APIError, ImageNotFound
 
     try:
@@ -74,87 +86,156 @@ def _image(engine: Any, name: str) -> Any:
         raise InputError(f"There is no image {name} ({error.explanation}). Build it, as `make image` does.") from None
 
 
-def _options(engine: Any, config: Config, variables: Mapping[str, str], scratch: Path, gpus: int) -> dict[str, Any]:
-    from docker.types import DeviceRequest, Mount
+def _prepare_folders(config: Config, variables: Mapping[str, str], scratch: Path) -> None:
+    """Writes stand-ins for a pod's ConfigMap and Secret, and lets the container's user write where a step must."""
+    config_folder = scratch / mounts.CONFIG
+    config_folder.mkdir()
+    shutil.copyfile(workspace.PARAMS, config_folder / workspace.PARAMS.name)
 
-    (settings := scratch / mounts.CONFIG).mkdir()
-    shutil.copyfile(workspace.PARAMS, settings / workspace.PARAMS.name)
-    (secrets := scratch / mounts.SECRETS).mkdir()
-    for name in {*filter(_PASSED_ON.fullmatch, os.environ), *local_inputs.secret_variables(config)} - variables.keys():
-        if name in os.environ and name != env.MOUNTS:
-            (secrets / name).write_text(os.environ[name])
+    secrets_folder = scratch / mounts.SECRETS
+    secrets_folder.mkdir()
+    secret_names = local_inputs.list_secret_variables(config)
+    for name, value in os.environ.items():
+        # The container gets this run's own variables directly, and has its mounts in the usual place.
+        if name in variables or name == env.MOUNTS:
+            continue
+        if _FORWARDED_VARIABLE.fullmatch(name) or name in secret_names:
+            (secrets_folder / name).write_text(value)
+
     workspace.KFP.mkdir(parents=True, exist_ok=True)
-    _hand_over(scratch, workspace.STATE, Path(".dvc"))
-    certificates = {name: os.environ[name] for name in _CERTIFICATES if Path(os.environ.get(name, "")).is_file()}
-    # Artifacts are recorded by their paths on this machine, so those must be the same within a container.
-    writable = {mounts.WORKSPACE: Path.cwd()} | {str(each): each for each in (workspace.KFP.absolute(), scratch)}
-    fixed = {f"{mounts.MOUNTS}/{each.name}": each for each in (settings, secrets)}
-    fixed |= {str(each): each for each in (*local_inputs.outside_workspace(config), *map(Path, certificates.values()))}
-    if (remote := Path(config.registry.data_remote or "")).is_absolute():
-        writable[str(remote)] = remote
+    for folder in (scratch, workspace.STATE, Path(".dvc")):
+        _give_to_container_user(folder)
+
+
+def _container_options(
+    engine: Any, config: Config, variables: Mapping[str, str], scratch: Path, gpus: int
+) -> dict[str, Any]:
+    """Returns the arguments for `containers.run` that every step shares."""
+    from docker.types import DeviceRequest
+
+    certificates = _find_certificates()
+    bind_mounts = _bind_mounts(config, scratch, certificates)
+    environment = {**variables, **certificates}
     # OpenMP reads this as it loads, before a step reads its mounts.
-    threads = {name: os.environ[name] for name in ["OMP_NUM_THREADS"] if name in os.environ}
-    info = engine.info()
-    memory = int(min(_MOST_MEMORY, _SHARE_OF_MEMORY * info["MemTotal"]))
-    is_rootless_podman = "name=rootless" in (info.get("SecurityOptions") or ()) and "BuildahVersion" in info
+    if "OMP_NUM_THREADS" in os.environ:
+        environment["OMP_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"]
+
+    engine_info = engine.info()
+    memory_bytes = int(min(_MAX_MEMORY_BYTES, _MAX_SHARE_OF_MEMORY * engine_info["MemTotal"]))
+    user_namespace = None
+    if _is_rootless_podman(engine_info):
+        user_namespace = f"keep-id:uid={_USER_ID},gid={_USER_ID}"
+    device_requests = []
+    if gpus:
+        device_requests.append(DeviceRequest(count=gpus, capabilities=[["gpu"]]))
+
     return {
-        "user": f"{USER}:{USER}",
-        "userns_mode": f"keep-id:uid={USER},gid={USER}" if is_rootless_podman else None,
+        "user": f"{_USER_ID}:{_USER_ID}",
+        "userns_mode": user_namespace,
         "cap_drop": ["ALL"],
         "security_opt": ["no-new-privileges"],
-        "mem_limit": memory,
-        "shm_size": memory,
+        "mem_limit": memory_bytes,
+        "shm_size": memory_bytes,
         "network_mode": "host",  # So that a teacher or a judge on this machine keeps its address.
         "working_dir": mounts.WORKSPACE,
-        "mounts": [
-            Mount(target, str(source), "bind", read_only=target in fixed)
-            for target, source in (writable | fixed).items()
-        ],
-        "environment": {**variables, **certificates, **threads},
-        "device_requests": [DeviceRequest(count=gpus, capabilities=[["gpu"]])] if gpus else [],
-        "labels": {_LABEL: uuid.uuid4().hex},
+        "mounts": bind_mounts,
+        "environment": environment,
+        "device_requests": device_requests,
+        "labels": {_RUN_LABEL: uuid.uuid4().hex},
     }
 
 
-def _hand_over(*folders: Path) -> None:
-    """As Kubernetes does with a pod's volume. Only the folders of sure and of DVC change their owner."""
-    if os.geteuid() == 0:
-        for path in (each for folder in folders if folder.exists() for each in (folder, *folder.rglob("*"))):
-            os.lchown(path, USER, USER)
+def _find_certificates() -> dict[str, str]:
+    """Returns the path of each certificate bundle that the environment names, by its variable."""
+    certificates = {}
+    for name in _CERTIFICATE_VARIABLES:
+        path = os.environ.get(name, "")
+        if Path(path).is_file():
+            certificates[name] = path
+    return certificates
 
 
-def _require_writable(engine: Any, image: str, options: dict[str, Any]) -> None:
+def _bind_mounts(config: Config, scratch: Path, certificates: Mapping[str, str]) -> list[Any]:
+    """Returns the files and folders of this machine that a container sees."""
+    from docker.types import Mount
+
+    # Both dictionaries map a path in the container to a path on this machine. Artifacts are recorded by their paths on
+    # this machine, so those must be the same within a container.
+    pipeline_root = workspace.KFP.absolute()
+    writable = {mounts.WORKSPACE: Path.cwd(), str(pipeline_root): pipeline_root, str(scratch): scratch}
+    data_remote = Path(config.registry.data_remote or "")
+    if data_remote.is_absolute():
+        writable[str(data_remote)] = data_remote
+
+    read_only = {}
+    for name in (mounts.CONFIG, mounts.SECRETS):
+        read_only[f"{mounts.MOUNTS}/{name}"] = scratch / name
+    for path in local_inputs.list_paths_outside_workspace(config):
+        read_only[str(path)] = path
+    for certificate in certificates.values():
+        path = Path(certificate)
+        read_only[str(path)] = path
+
+    bind_mounts = []
+    for target, source in (writable | read_only).items():
+        bind_mounts.append(Mount(target, str(source), "bind", read_only=target in read_only))
+    return bind_mounts
+
+
+def _is_rootless_podman(engine_info: dict[str, Any]) -> bool:
+    security_options = engine_info.get("SecurityOptions") or ()
+    return "name=rootless" in security_options and "BuildahVersion" in engine_info
+
+
+def _give_to_container_user(folder: Path) -> None:
+    """Makes the container's user the owner of a folder, as Kubernetes does with a pod's volume. Only root can.
+
+    This is only for the folders of sure and of DVC. The user's own files keep their owner.
+    """
+    if os.geteuid() != 0 or not folder.exists():
+        return
+    for path in [folder, *folder.rglob("*")]:
+        os.lchown(path, _USER_ID, _USER_ID)
+
+
+def _require_workspace_access(engine: Any, image_id: str, options: dict[str, Any]) -> None:
+    """Raises an error unless a container can read the settings and write to the workspace's state."""
     command = ["test", "-w", str(workspace.STATE), "-a", "-r", str(workspace.PARAMS)]
-    if _run_step(engine, image, options, command=command):
+    if _run_container(engine, image_id, options, command=command) != 0:
         raise InputError(
-            f"A step runs as user {USER}, who cannot read this folder or write to {workspace.STATE} in it. Make the "
-            f"folder readable by all, and run as user {USER} or with rootless Podman."
+            f"A step runs as user {_USER_ID}, who cannot read this folder or write to {workspace.STATE} in it. Make "
+            f"the folder readable by all, and run as user {_USER_ID} or with rootless Podman."
         )
 
 
-def _run_step(engine: Any, image_id: str, options: dict[str, Any], *, command: list[str], **_: object) -> int:
-    _hand_over(workspace.KFP)
+def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, command: list[str], **_: object) -> int:
+    """Runs a command in a new container, forwards its output and returns its exit code.
+
+    kfp also passes its own client, image and volumes, which are ignored.
+    """
+    _give_to_container_user(workspace.KFP)
     container = engine.containers.run(image_id, command, detach=True, **options)
     # A stage reports on standard error. The executor's log is on standard output, and is filtered afterwards.
-    for text in codecs.iterdecode(container.logs(stdout=False, stream=True, follow=True), "utf-8", "replace"):
+    stderr_chunks = container.logs(stdout=False, stream=True, follow=True)
+    for text in codecs.iterdecode(stderr_chunks, "utf-8", "replace"):
         sys.stderr.write(text)
-    code = int(container.wait()["StatusCode"])
-    for line in container.logs(stderr=False).decode(errors="replace").splitlines():
+    exit_code = int(container.wait()["StatusCode"])
+    stdout = container.logs(stderr=False).decode(errors="replace")
+    for line in stdout.splitlines():
         print(line)
     container.remove(force=True)
-    if code == _KILLED:
-        say(
-            f"A step's container was killed, most likely at its memory limit of {options['mem_limit'] / 2**30:.0f} GiB."
-        )
-    return code
+    if exit_code == _KILLED_EXIT_CODE:
+        limit_gib = options["mem_limit"] / _GIB
+        say(f"A step's container was killed, most likely at its memory limit of {limit_gib:.0f} GiB.")
+    return exit_code
 
 
 @contextlib.contextmanager
-def _removed_afterwards(engine: Any, options: dict[str, Any]) -> Iterator[None]:
-    """An interrupt does not reach a container. Stopping it first lets a training save its checkpoint."""
+def _remove_containers_on_exit(engine: Any, run_label: str) -> Iterator[None]:
+    """Removes this run's containers however the block ends, since an interrupt does not reach a container."""
     try:
         yield
     finally:
-        for container in engine.containers.list(all=True, filters={"label": f"{_LABEL}={options['labels'][_LABEL]}"}):
-            container.stop(timeout=SECONDS_TO_CHECKPOINT)
+        for container in engine.containers.list(all=True, filters={"label": f"{_RUN_LABEL}={run_label}"}):
+            container.stop(timeout=SECONDS_TO_CHECKPOINT)  # Stopping it first lets a training save its checkpoint.
             container.remove(force=True)

@@ -7,31 +7,43 @@ from croniter import CroniterError, croniter
 
 from sure_pipeline.core.errors import InputError
 
-_NAMED = {"@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@monthly": "0 0 1 * *"}
-# The syntax that Kubeflow's parser supports. croniter also accepts L, W, # and H.
+_SHORTHANDS = {"@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@monthly": "0 0 1 * *"}
+# A comma-separated list of `*`, values (`5`, `mon`) or ranges (`1-5`), each with an optional step (`/2`). That is all
+# that Kubeflow's parser supports. croniter also accepts L, W, # and H.
 _FIELD = re.compile(r"((\*|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(/\d+)?(,|$))+")
 
 
-def for_kubeflow(expression: str) -> str:
+def to_six_fields(expression: str) -> str:
     """Returns six fields, as unambiguous lists of values. Given five, Kubeflow would read the first as seconds."""
-    fields = _parse(expression).expanded
-    return " ".join(["0", *(",".join(map(str, values)) for values in fields)])
+    fields = ["0"]
+    for values in _parse(expression).expanded:
+        fields.append(",".join(map(str, values)))
+    return " ".join(fields)
 
 
 def next_times(expression: str, count: int) -> list[datetime]:
+    """Returns the next `count` times at which the expression fires, in UTC."""
     schedule = _parse(expression)
     return [schedule.get_next(datetime) for _ in range(count)]
 
 
 def _parse(expression: str) -> croniter:
-    fields = _NAMED.get(expression.strip(), expression).lower().split()
+    """Returns the schedule from now on, or raises an error if Kubeflow could not follow it."""
+    fields = _SHORTHANDS.get(expression.strip(), expression).lower().split()
+    if not _is_valid(fields):
+        raise InputError(
+            f"--cron {expression!r} is not a valid schedule. Give minute, hour, day, month and weekday, "
+            'as in "0 2 * * 1" for Mondays at 02:00.'
+        )
+    return croniter(" ".join(fields), datetime.now(UTC))
+
+
+def _is_valid(fields: list[str]) -> bool:
+    if len(fields) != 5 or not all(_FIELD.fullmatch(field) for field in fields):
+        return False
     try:
-        if len(fields) == 5 and all(map(_FIELD.fullmatch, fields)):
-            croniter(" ".join(fields), datetime.now(UTC)).get_next()
-            return croniter(" ".join(fields), datetime.now(UTC))
+        # Only asking for a time finds a date that never comes, such as 30 February.
+        croniter(" ".join(fields), datetime.now(UTC)).get_next()
     except CroniterError:
-        pass
-    raise InputError(
-        f"--cron {expression!r} is not a valid schedule. Give minute, hour, day, month and weekday, "
-        'as in "0 2 * * 1" for Mondays at 02:00.'
-    )
+        return False
+    return True

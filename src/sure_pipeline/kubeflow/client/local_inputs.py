@@ -1,6 +1,5 @@
 """The files on this machine that the settings name, and whether a pod or a container would find them."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from sure_pipeline.config import Config, Location, params
@@ -11,84 +10,133 @@ from sure_pipeline.kubeflow.pod import mounts
 _KUSTOMIZATION = Path("kustomization.yaml")
 
 
-def is_in_pod(path: str | None) -> bool:
-    """By such a path, the user says that the file is on the volume, or in a ConfigMap or a Secret."""
-    return any(Path(path or "").is_relative_to(root) for root in (mounts.WORKSPACE, mounts.MOUNTS))
+def is_pod_path(path: str | None) -> bool:
+    """Returns whether a path names a file on a pod's volume, or in one of its ConfigMaps or its Secret."""
+    if not path:
+        return False
+    return Path(path).is_relative_to(mounts.WORKSPACE) or Path(path).is_relative_to(mounts.MOUNTS)
 
 
 def require_on_cluster(config: Config) -> None:
-    """A pod gets the ConfigMap's files and the built-in data, and nothing else from this machine."""
-    carried = _in_config_map()
-    missing = [
-        f"\n  {setting}: {path}"
-        for setting, path in _paths(config)
-        if not (is_in_pod(path) or Path(path) in carried or _is_built_in(Path(path)))
-    ]
+    """Raises an error if the settings name a file that a pod would not have.
+
+    A pod gets the ConfigMap's files and the built-in data, and nothing else from this machine.
+    """
+    config_map_files = _list_config_map_files()
+    missing = ""
+    for setting, path in _paths_by_setting(config).items():
+        if is_pod_path(path) or Path(path) in config_map_files or _is_unedited_built_in_data(Path(path)):
+            continue
+        missing += f"\n  {setting}: {path}"
     if missing:
         raise InputError(
-            f"These files would not reach the cluster:{''.join(missing)}\nName each in a DVC repository or on the Hub, "
+            f"These files would not reach the cluster:{missing}\nName each in a DVC repository or on the Hub, "
             f"add it to `sure-config` in {_KUSTOMIZATION}, or copy it to the volume and give its path under "
             f"{mounts.WORKSPACE}."
         )
 
 
-def outside_workspace(config: Config) -> Iterator[Path]:
-    """What a container needs beside the workspace. A data file comes with its folder, which may hold its images."""
-    for setting, name in _paths(config):
+def list_paths_outside_workspace(config: Config) -> list[Path]:
+    """Returns the files and folders that a container needs mounted, beside the workspace."""
+    paths = []
+    for setting, name in _paths_by_setting(config).items():
         path = Path(name)
         if name.startswith("~") or (not path.is_absolute() and workspace.leaves(Path(), path)):
             raise InputError(
                 f"{setting} leads out of the workspace, so a container would not find it. Give it in full."
             )
-        if path.is_absolute() and path.exists():
-            yield path.parent if setting.endswith(".path") and path.is_file() else path
+        if not (path.is_absolute() and path.exists()):
+            continue
+        if setting.endswith(".path") and path.is_file():
+            paths.append(path.parent)  # A data file comes with its folder, which may hold its images.
+        else:
+            paths.append(path)
+    return paths
 
 
-def secret_variables(config: Config) -> Iterator[str]:
-    served = [config.annotate.teacher, config.chosen_judge, *config.generate.endpoints.values()]
-    for each in (*served, *filter(None, (suite.grader for suite in config.suites))):
-        yield from filter(None, [each.api_key_env, each.basic_auth_env])
+def list_secret_variables(config: Config) -> list[str]:
+    """Returns the names of the environment variables that hold the keys for the run's model servers."""
+    connections = [config.annotate.teacher, config.chosen_judge, *config.generate.endpoints.values()]
+    for suite in config.suites:
+        if suite.grader:
+            connections.append(suite.grader)
+    names = []
+    for connection in connections:
+        if connection.api_key_env:
+            names.append(connection.api_key_env)
+        if connection.basic_auth_env:
+            names.append(connection.basic_auth_env)
+    return names
 
 
-def _paths(config: Config) -> Iterator[tuple[str, str]]:
-    lists = {"data.sources": config.data.sources, "suites": config.suites, "train.dev_suites": config.train.dev_suites}
-    located: dict[str, Location] = {
-        f"{key}.{n}": each for key, listed in lists.items() for n, each in enumerate(listed)
-    }
-    named = {
-        f"{key}.{field}": getattr(each, field)
-        for key, each in located.items()
-        for field in ("path", "image_root")
-        if not each.dvc
-    }
-    named |= {"policy": config.policy, "train.deepspeed_config": config.train.deepspeed_config}
-    named |= {"registry.signing_key": config.registry.signing_key, "registry.public_key": config.registry.public_key}
-    # Each of these is a name on the Hub, or a font of the image, unless it exists here.
-    either = {"model.name": config.model.name, "embedder": config.embedder, "judge.model": config.chosen_judge.model}
-    either |= {
+def _paths_by_setting(config: Config) -> dict[str, str]:
+    """Returns each path that the settings give, by the setting's name."""
+    locations = _locations_by_setting(config)
+
+    paths: dict[str, str | None] = {}
+    for setting, location in locations.items():
+        if not location.dvc:
+            paths[f"{setting}.path"] = location.path
+            paths[f"{setting}.image_root"] = location.image_root
+    paths["policy"] = config.policy
+    paths["train.deepspeed_config"] = config.train.deepspeed_config
+    paths["registry.signing_key"] = config.registry.signing_key
+    paths["registry.public_key"] = config.registry.public_key
+
+    # Each of these is a name on the Hub, a URL or a font of the image, unless it exists here.
+    names = {
+        "model.name": config.model.name,
+        "embedder": config.embedder,
+        "judge.model": config.chosen_judge.model,
         "judge.tokenizer": config.chosen_judge.tokenizer,
         "annotate.teacher.model": config.annotate.teacher.model,
     }
-    either |= {f"{key}.dvc": each.dvc for key, each in located.items()}
-    either |= {
-        f"data.draw_fonts.{n}": font for n, font in enumerate(config.data.draw_fonts) if "/usr/share/" not in font
-    }
-    named |= {key: name for key, name in either.items() if name and Path(name).exists()}
-    yield from ((key, name) for key, name in named.items() if name)
+    for setting, location in locations.items():
+        names[f"{setting}.dvc"] = location.dvc
+    for index, font in enumerate(config.data.draw_fonts):
+        if "/usr/share/" not in font:
+            names[f"data.draw_fonts.{index}"] = font
+    for setting, name in names.items():
+        if name and Path(name).exists():
+            paths[setting] = name
+
+    return {setting: path for setting, path in paths.items() if path}
 
 
-def _in_config_map() -> set[Path]:
-    """Each lands in the workspace's own folder, under its key."""
+def _locations_by_setting(config: Config) -> dict[str, Location]:
+    """Returns every source and suite, by a setting's name such as "suites.0"."""
+    lists = {"data.sources": config.data.sources, "suites": config.suites, "train.dev_suites": config.train.dev_suites}
+    locations: dict[str, Location] = {}
+    for setting, entries in lists.items():
+        for index, location in enumerate(entries):
+            locations[f"{setting}.{index}"] = location
+    return locations
+
+
+def _list_config_map_files() -> set[Path]:
+    """Returns the paths that the files of the ConfigMap `sure-config` have in a pod's workspace."""
     if not _KUSTOMIZATION.is_file():
         return {Path("policy.yaml")}
-    maps = params.read_yaml(_KUSTOMIZATION).get("configMapGenerator") or ()
-    files = (file for each in maps if each.get("name") == mounts.CONFIG for file in each.get("files") or ())
-    return {Path(Path(file.partition("=")[0]).name) for file in files}
+    files = set()
+    for config_map in params.read_yaml(_KUSTOMIZATION).get("configMapGenerator") or ():
+        if config_map.get("name") != mounts.CONFIG:
+            continue
+        for entry in config_map.get("files") or ():
+            # An entry is PATH or KEY=PATH. The file lands in the workspace's own folder, under its name or its key.
+            path_or_key = entry.partition("=")[0]
+            files.add(Path(Path(path_or_key).name))
+    return files
 
 
-def _is_built_in(path: Path) -> bool:
-    """A copy that was edited here is not the one that a pod would get."""
-    if not any(map(path.is_relative_to, mounts.BUILT_IN_DATA)) or not (ours := workspace.resource(str(path))).exists():
+def _is_unedited_built_in_data(path: Path) -> bool:
+    """Returns whether the image holds this same data. A copy that was edited here is not the one that a pod gets."""
+    if not any(path.is_relative_to(folder) for folder in mounts.BUILT_IN_DATA):
         return False
-    digest = digests.of_folder if ours.is_dir() else digests.of_file
-    return not path.exists() or digest(path) == digest(ours)
+    packaged = workspace.resource(str(path))
+    if not packaged.exists():
+        return False
+    if not path.exists():
+        return True
+    if packaged.is_dir():
+        return digests.of_folder(path) == digests.of_folder(packaged)
+    return digests.of_file(path) == digests.of_file(packaged)

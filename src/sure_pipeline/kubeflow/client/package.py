@@ -2,92 +2,149 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 
 from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.kubeflow.client.connection import ServerVersion
 from sure_pipeline.kubeflow.pod import mounts
 
-OLDEST_SERVER = (2, 17)
-MOST_HOURS = 168
-# Kubeflow's own volumes, into which it copies a step's inputs and from which it takes the outputs.
-SCRATCH = {"minio-scratch": "/minio", "s3-scratch": "/s3", "gcs-scratch": "/gcs"}
-_FIRST_WITH_RETRY_POLICY = (2, 18)
-_BYTES = r"[1-9]\d*(\.\d+)?[MGT]i?"
-_VALUES = {"cpu": (r"\d*\.?\d+|\d+m", "4"), "memory": (_BYTES, "32Gi"), "disk": (_BYTES, "500Gi")}
-_VALUES |= {"hours": (r"\d*\.?\d+", f"12, up to {MOST_HOURS}")}
+MIN_SERVER_VERSION = ServerVersion(2, 17)
+MAX_STEP_HOURS = 168
+SCRATCH_VOLUMES = {"minio-scratch": "/minio", "s3-scratch": "/s3", "gcs-scratch": "/gcs"}
+"""Kubeflow's own volumes, into which it copies a step's inputs and from which it takes the outputs."""
+
+_MIN_VERSION_WITH_RETRY_POLICY = ServerVersion(2, 18)
+# A name that Kubernetes allows: up to 63 lower-case letters, digits, dots and dashes.
 _QUEUE_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")
+# What the compiler puts around a component's name, as in "exec-require-pass-2".
+_EXECUTOR_AFFIXES = re.compile(r"^exec-|-\d+$")
+
+
+class _ValueFormat(NamedTuple):
+    pattern: str
+    example: str
+
+
+_NUMBER = r"\d*\.?\d+"
+_BYTES = r"[1-9]\d*(\.\d+)?[MGT]i?"  # As in "500M" or "1.5Ti".
+_FORMAT_BY_KEY = {
+    "cpu": _ValueFormat(rf"{_NUMBER}|\d+m", "4"),
+    "memory": _ValueFormat(_BYTES, "32Gi"),
+    "disk": _ValueFormat(_BYTES, "500Gi"),
+    "hours": _ValueFormat(_NUMBER, f"12, up to {MAX_STEP_HOURS}"),
+}
+
+
+class _Step(NamedTuple):
+    """One step of the compiled pipeline. Editing `container` or `pod` edits the pipeline."""
+
+    name: str
+    container: dict[str, Any]
+    pod: dict[str, Any]
 
 
 class Package:
-    def __init__(self, file: Path, steps: Sequence[str] = (), queue: str | None = None) -> None:
-        """Each of `steps` is `STEP.KEY=VALUE`."""
+    """A compiled pipeline, with the user's changes to its steps.
+
+    Args:
+        file: The pipeline's YAML.
+        step_options: The values of `--step`, each of the form `STEP.KEY=VALUE`.
+        queue: Kueue's LocalQueue for the steps that run a model.
+    """
+
+    def __init__(self, file: Path, step_options: Sequence[str] = (), queue: str | None = None) -> None:
         self._spec, self._platform = YAML(typ="safe").load_all(file)
-        for option in steps:
-            self._adjust(option)
+        for option in step_options:
+            self._apply_step_option(option)
         if queue is not None:
-            self._enqueue(queue)
+            self._set_queue(queue)
 
     @property
-    def parameters(self) -> dict[str, str]:
-        """The type of each pipeline parameter, keyed by its name."""
-        declared = self._spec["root"]["inputDefinitions"]["parameters"]
-        return {name: each["parameterType"] for name, each in declared.items()}
+    def parameter_types(self) -> dict[str, str]:
+        """Kubeflow's name for the type of each pipeline parameter, by the parameter's name."""
+        parameters = self._spec["root"]["inputDefinitions"]["parameters"]
+        return {name: parameter["parameterType"] for name, parameter in parameters.items()}
 
-    def for_server(self, version: tuple[int, ...] | None) -> bytes:
+    def to_yaml(self, server_version: ServerVersion | None) -> bytes:
         """Returns the YAML to upload. Old servers reject newer fields, so an unknown version counts as the oldest."""
-        for graph in (self._spec["root"], *self._spec["components"].values()):
-            for task in graph.get("dag", {}).get("tasks", {}).values():
-                if "retryPolicy" in task and (version or OLDEST_SERVER) >= _FIRST_WITH_RETRY_POLICY:
-                    # Argo reports a pre-empted pod as an error or a failure, and by default retries only one kind.
-                    task["retryPolicy"]["policy"] = "POLICY_ALWAYS"
-        text, writer = io.BytesIO(), YAML(typ="safe")
+        if server_version is not None and server_version >= _MIN_VERSION_WITH_RETRY_POLICY:
+            self._retry_every_failure()
+        writer = YAML(typ="safe")
         writer.default_flow_style = False
-        writer.dump_all([self._spec, self._platform], text)
-        return text.getvalue()
+        output = io.BytesIO()
+        writer.dump_all([self._spec, self._platform], output)
+        return output.getvalue()
 
-    def _steps(self) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
-        """Yields each step's name, container spec and pod settings."""
+    def _retry_every_failure(self) -> None:
+        # Argo reports a pre-empted pod as an error or a failure, and by default retries only one kind.
+        for component in (self._spec["root"], *self._spec["components"].values()):
+            tasks = component.get("dag", {}).get("tasks", {})
+            for task in tasks.values():
+                if "retryPolicy" in task:
+                    task["retryPolicy"]["policy"] = "POLICY_ALWAYS"
+
+    def _list_steps(self) -> list[_Step]:
         pods = self._platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+        steps = []
         for label, executor in self._spec["deploymentSpec"]["executors"].items():
-            yield re.sub(r"^exec-|-\d+$", "", label), executor["container"], pods[label]
+            name = _EXECUTOR_AFFIXES.sub("", label)
+            steps.append(_Step(name, executor["container"], pods[label]))
+        return steps
 
-    def _adjust(self, option: str) -> None:
+    def _apply_step_option(self, option: str) -> None:
         target, _, value = option.partition("=")
-        step, _, key = target.partition(".")
-        names = ["all", *dict.fromkeys(name for name, *_ in self._steps())]
-        if step not in names or key not in _VALUES:
+        step_name, _, key = target.partition(".")
+        steps = self._list_steps()
+        valid_names = ["all"]
+        for step in steps:
+            if step.name not in valid_names:
+                valid_names.append(step.name)
+        if step_name not in valid_names or key not in _FORMAT_BY_KEY:
             raise InputError(
-                f"--step {option}: write STEP.KEY=VALUE. The keys are {', '.join(_VALUES)}, "
-                f"and the steps {', '.join(names)}."
+                f"--step {option}: write STEP.KEY=VALUE. The keys are {', '.join(_FORMAT_BY_KEY)}, "
+                f"and the steps {', '.join(valid_names)}."
             )
-        pattern, example = _VALUES[key]
-        amount = float(value.rstrip("mMGTi")) if re.fullmatch(pattern, value) else 0
-        if not amount or (key == "hours" and amount > MOST_HOURS):
-            raise InputError(f"--step {option}: {key} takes a value such as {example}.")
-        for name, container, settings in self._steps():
-            if step not in ("all", name):
-                continue
-            if key == "hours":
-                settings["activeDeadlineSeconds"] = str(max(round(amount * 3600), 1))
-            elif key == "disk":
-                for mount in settings["emptyDirMounts"]:
-                    mount.update({"sizeLimit": value} if mount["volumeName"] in SCRATCH else {})
-            else:
-                resources = container["resources"]
-                for bound in ("Request", "Limit"):
-                    resources.pop(key + bound, None)  # Drop the duplicate field that older servers read.
-                    resources[f"resource{key.title()}{bound}"] = value
+        if not _is_valid_value(key, value):
+            raise InputError(f"--step {option}: {key} takes a value such as {_FORMAT_BY_KEY[key].example}.")
+        for step in steps:
+            if step_name in ("all", step.name):
+                _set_limit(step, key, value)
 
-    def _enqueue(self, queue: str) -> None:
+    def _set_queue(self, queue: str) -> None:
         if not _QUEUE_NAME.fullmatch(queue):
             raise InputError(f"--queue {queue!r} is not a valid LocalQueue name. See `kubectl get localqueues`.")
-        for name, container, settings in self._steps():
-            if "accelerator" in container["resources"]:
-                settings["podMetadata"] = {"labels": {mounts.QUEUE_LABEL: queue}}
-            if name == "train":
-                container.setdefault("env", []).append({"name": env.QUEUE, "value": queue})
+        for step in self._list_steps():
+            if "accelerator" in step.container["resources"]:
+                step.pod["podMetadata"] = {"labels": {mounts.QUEUE_LABEL: queue}}
+            if step.name == "train":  # It passes the queue on to its TrainJob.
+                step.container.setdefault("env", []).append({"name": env.QUEUE, "value": queue})
+
+
+def _is_valid_value(key: str, value: str) -> bool:
+    if not re.fullmatch(_FORMAT_BY_KEY[key].pattern, value):
+        return False
+    amount = float(value.rstrip("mMGTi"))
+    if key == "hours" and amount > MAX_STEP_HOURS:
+        return False
+    return amount > 0
+
+
+def _set_limit(step: _Step, key: str, value: str) -> None:
+    """Sets a step's hours, disk, cpu or memory."""
+    if key == "hours":
+        seconds = max(round(float(value) * 3600), 1)
+        step.pod["activeDeadlineSeconds"] = str(seconds)
+    elif key == "disk":
+        for mount in step.pod["emptyDirMounts"]:
+            if mount["volumeName"] in SCRATCH_VOLUMES:
+                mount["sizeLimit"] = value
+    else:
+        resources = step.container["resources"]
+        for bound in ("Request", "Limit"):
+            resources.pop(key + bound, None)  # Drop the duplicate field that older servers read.
+            resources[f"resource{key.title()}{bound}"] = value

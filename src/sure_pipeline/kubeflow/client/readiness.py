@@ -3,60 +3,170 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from kubernetes import client
 
 from sure_pipeline.config import TrainConfig, gpus
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.client.package import OLDEST_SERVER
+from sure_pipeline.kubeflow.client.connection import Connection, ServerVersion
+from sure_pipeline.kubeflow.client.package import MIN_SERVER_VERSION
 from sure_pipeline.kubeflow.client.upload import find_experiment
 from sure_pipeline.kubeflow.pod import cluster, mounts, placement, train_job
+from sure_pipeline.kubeflow.pod.cluster import TIMEOUT_SECONDS
 from sure_pipeline.run.findings import Findings
 
-_FIRST_TO_ASK_FOR_USE = (2, 18)
-_SCHEDULER = "system:serviceaccount:kubeflow:ml-pipeline-scheduledworkflow"
-_RIGHTS = [
-    *((verb, train_job.GROUP, train_job.PLURAL) for verb in ("create", "get", "delete")),
-    *((verb, "argoproj.io", "workflowtaskresults") for verb in ("create", "patch")),
-    ("get", "", "pods"),
+
+class _Right(NamedTuple):
+    verb: str
+    group: str
+    resource: str
+
+
+_STEP_RIGHTS = [
+    _Right("create", train_job.GROUP, train_job.PLURAL),
+    _Right("get", train_job.GROUP, train_job.PLURAL),
+    _Right("delete", train_job.GROUP, train_job.PLURAL),
+    _Right("create", "argoproj.io", "workflowtaskresults"),
+    _Right("patch", "argoproj.io", "workflowtaskresults"),
+    _Right("get", "", "pods"),
 ]
-_LAUNCHER = "kfp-launcher"
-_APPLY = "Run `kubectl apply -k .`, with this namespace in kustomization.yaml."
-_BRIEFLY = {"_request_timeout": cluster.SECONDS_TO_ANSWER}
+# From this version, a multi-user server asks that whoever starts a run has the right to `use` its service account.
+_MIN_VERSION_WITH_USE_RIGHT = ServerVersion(2, 18)
+_SCHEDULER_USER = "system:serviceaccount:kubeflow:ml-pipeline-scheduledworkflow"
+_LAUNCHER_CONFIG_MAP = "kfp-launcher"
+# The value of a `secretName` key, in YAML or in JSON.
+_SECRET_NAME = re.compile(r"""secretName["']?\s*:\s*["']?([\w.-]+)""")
+_APPLY_MANIFESTS = "Run `kubectl apply -k .`, with this namespace in kustomization.yaml."
 
 
-def examine(server: Connection, account: str, train: TrainConfig, findings: Findings) -> None:
-    asks_for_use, kubernetes = False, None
-    with findings.trying("Kubeflow Pipelines") as finding:
-        version = server.version()
-        if version and version < OLDEST_SERVER:
-            raise InputError(f"The server is {_dotted(version)}. Upgrade it to {_dotted(OLDEST_SERVER)} or later.")
-        find_experiment(server, "sure")
-        asks_for_use = bool(server.health().get("multi_user")) and (not version or version >= _FIRST_TO_ASK_FOR_USE)
-        if version:
-            finding.detail = f"Version {_dotted(version)}. It lists this namespace's experiments."
-        else:
-            finding.note("warning", f"It does not say its version. It must be {_dotted(OLDEST_SERVER)} or later.")
-    with findings.trying("Kubernetes") as finding, _asking(_APPLY):
-        kubernetes = cluster.connect(server.namespace)
-        core, where = client.CoreV1Api(kubernetes.api), kubernetes.namespace
-        core.read_namespaced_config_map(mounts.CONFIG, where, **_BRIEFLY)
-        core.read_namespaced_persistent_volume_claim(mounts.VOLUME, where, **_BRIEFLY)
-        if account:
-            core.read_namespaced_service_account(account, where, **_BRIEFLY)
-        finding.detail = f"The namespace {where} has the settings and the volume."
+def check_cluster(server: Connection, account: str, train: TrainConfig, findings: Findings) -> None:
+    """Checks the Kubeflow server, the namespace's objects, the steps' rights and Kubeflow Trainer.
+
+    Args:
+        server: The Kubeflow Pipelines server.
+        account: The service account that the steps run as. Empty if the server chooses it.
+        train: The settings for training, which say whether the run needs a TrainJob.
+        findings: Receives the result of each check.
+    """
+    needs_use_right = _check_server(server, findings)
+    kubernetes = _check_namespace(server.namespace, account, findings)
     if kubernetes is None:
         findings.skip("rights and TrainJob", "They need access to Kubernetes.")
         return
     if account:
-        with findings.trying("rights"), _asking("Only a namespace's owner may ask about them."):
-            _require_rights(kubernetes, account, asks_for_use)
+        with findings.trying("rights"), _explain_failure("Only a namespace's owner may ask about them."):
+            _require_step_rights(kubernetes, account)
+            if needs_use_right:
+                _require_use_right(kubernetes, account)
     else:
         findings.skip("rights", "The server chooses the service account.")
+    _check_train_job(kubernetes, account, train, findings)
+
+
+def _check_server(server: Connection, findings: Findings) -> bool:
+    """Checks the Kubeflow server, and returns whether it asks for the right to `use` a service account."""
+    needs_use_right = False
+    with findings.trying("Kubeflow Pipelines") as finding:
+        version = server.get_version()
+        if version is not None and version < MIN_SERVER_VERSION:
+            raise InputError(f"The server is {version}. Upgrade it to {MIN_SERVER_VERSION} or later.")
+        find_experiment(server, "sure")
+        if server.get_health().get("multi_user"):
+            needs_use_right = version is None or version >= _MIN_VERSION_WITH_USE_RIGHT
+        if version is None:
+            finding.note("warning", f"It does not say its version. It must be {MIN_SERVER_VERSION} or later.")
+        else:
+            finding.detail = f"Version {version}. It lists this namespace's experiments."
+    return needs_use_right
+
+
+def _check_namespace(namespace: str | None, account: str, findings: Findings) -> cluster.Cluster | None:
+    """Checks that the manifests have been applied. Returns the connection to Kubernetes, if one could be set up."""
+    kubernetes = None
+    with findings.trying("Kubernetes") as finding, _explain_failure(_APPLY_MANIFESTS):
+        kubernetes = cluster.connect(namespace)
+        namespace = kubernetes.namespace
+        core = client.CoreV1Api(kubernetes.api)
+        core.read_namespaced_config_map(mounts.CONFIG, namespace, _request_timeout=TIMEOUT_SECONDS)
+        core.read_namespaced_persistent_volume_claim(mounts.VOLUME, namespace, _request_timeout=TIMEOUT_SECONDS)
+        if account:
+            core.read_namespaced_service_account(account, namespace, _request_timeout=TIMEOUT_SECONDS)
+        finding.detail = f"The namespace {namespace} has the settings and the volume."
+    return kubernetes
+
+
+def _require_step_rights(kubernetes: cluster.Cluster, account: str) -> None:
+    """Raises an error unless the service account may do all that a step does."""
+    user = f"system:serviceaccount:{kubernetes.namespace}:{account}"
+    for right in _STEP_RIGHTS:
+        if not _is_allowed(kubernetes, user, verb=right.verb, group=right.group, resource=right.resource):
+            raise InputError(f"The service account {account} may not {right.verb} {right.resource}. {_APPLY_MANIFESTS}")
+
+    # Kubeflow's launcher reads the artifact store's settings and keys as the step's account.
+    names_by_resource = {"configmaps": [_LAUNCHER_CONFIG_MAP], "secrets": _list_artifact_store_secrets(kubernetes)}
+    for resource, names in names_by_resource.items():
+        for name in names:
+            if not _is_allowed(kubernetes, user, verb="get", resource=resource, name=name):
+                raise InputError(
+                    f"The service account {account} may not get {name} of {resource}, so no step could reach the "
+                    f"artifact store. Add that name to the Role in manifests/base/access.yaml. {_APPLY_MANIFESTS}"
+                )
+
+
+def _require_use_right(kubernetes: cluster.Cluster, account: str) -> None:
+    """Raises an error unless both this user and Kubeflow's scheduler may start a run as the service account."""
+    users = {"You": None, "Kubeflow's scheduler": _SCHEDULER_USER}
+    for who, user in users.items():
+        if not _is_allowed(kubernetes, user, verb="use", resource="serviceaccounts", name=account):
+            raise InputError(
+                f"{who} may not `use` the service account {account}. "
+                "Have an administrator fill in and apply manifests/admin."
+            )
+
+
+def _is_allowed(kubernetes: cluster.Cluster, user: str | None, **attributes: str) -> bool:
+    """Asks Kubernetes whether a user may do something in the namespace.
+
+    Args:
+        kubernetes: The cluster and the namespace.
+        user: A service account, as `system:serviceaccount:NAMESPACE:NAME`. None for whoever is running this command.
+        attributes: The verb and the resource, and perhaps its group or name.
+    """
+    authorization = client.AuthorizationV1Api(kubernetes.api)
+    namespace = kubernetes.namespace
+    spec: dict[str, object] = {"resourceAttributes": {"namespace": namespace, **attributes}}
+    if user is None:
+        review = authorization.create_self_subject_access_review({"spec": spec}, _request_timeout=TIMEOUT_SECONDS)
+    else:
+        user_namespace = user.split(":")[2]
+        spec["user"] = user
+        spec["groups"] = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{user_namespace}"]
+        review = authorization.create_namespaced_local_subject_access_review(
+            namespace, {"metadata": {"namespace": namespace}, "spec": spec}, _request_timeout=TIMEOUT_SECONDS
+        )
+    return bool(review.status.allowed)
+
+
+def _list_artifact_store_secrets(kubernetes: cluster.Cluster) -> list[str]:
+    core = client.CoreV1Api(kubernetes.api)
+    try:
+        config_map = core.read_namespaced_config_map(
+            _LAUNCHER_CONFIG_MAP, kubernetes.namespace, _request_timeout=TIMEOUT_SECONDS
+        )
+    except client.ApiException as error:
+        if error.status == 404:  # Kubeflow then uses its own store.
+            return []
+        raise
+    settings = config_map.data or {}
+    return _SECRET_NAME.findall(settings.get("providers", ""))
+
+
+def _check_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConfig, findings: Findings) -> None:
+    """Checks that a TrainJob would be accepted. For a run on one node, a refusal is only a warning."""
     with findings.trying("TrainJob") as finding:
         try:
-            _dry_run(kubernetes, account, train)
+            _dry_run_train_job(kubernetes, account, train)
             finding.detail = "A dry run was accepted."
         except SureError as error:
             if train.nodes > 1:
@@ -64,63 +174,27 @@ def examine(server: Connection, account: str, train: TrainConfig, findings: Find
             finding.note("warning", f"Only training on several nodes needs one. {error}")
 
 
-def _require_rights(kubernetes: cluster.Cluster, account: str, asks_for_use: bool) -> None:
-    def may(user: str | None, **attributes: str) -> bool:
-        api, where = client.AuthorizationV1Api(kubernetes.api), kubernetes.namespace
-        spec: dict[str, object] = {"resourceAttributes": {"namespace": where, **attributes}}
-        if user is None:
-            return bool(api.create_self_subject_access_review({"spec": spec}, **_BRIEFLY).status.allowed)
-        groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{user.split(':')[2]}"]
-        review = {"metadata": {"namespace": where}, "spec": spec | {"user": user, "groups": groups}}
-        return bool(api.create_namespaced_local_subject_access_review(where, review, **_BRIEFLY).status.allowed)
-
-    for verb, group, resource in _RIGHTS:
-        if not may(
-            f"system:serviceaccount:{kubernetes.namespace}:{account}", verb=verb, group=group, resource=resource
-        ):
-            raise InputError(f"The service account {account} may not {verb} {resource}. {_APPLY}")
-    # Kubeflow's launcher reads the artifact store's settings and keys as the step's account.
-    needed = [("configmaps", _LAUNCHER), *(("secrets", name) for name in _artifact_secrets(kubernetes))]
-    for resource, name in needed:
-        if not may(f"system:serviceaccount:{kubernetes.namespace}:{account}", verb="get", resource=resource, name=name):
-            raise InputError(
-                f"The service account {account} may not get {name} of {resource}, so no step could reach the artifact "
-                f"store. Add that name to the Role in manifests/base/access.yaml. {_APPLY}"
-            )
-    for name, user in {"You": None, "Kubeflow's scheduler": _SCHEDULER}.items() if asks_for_use else ():
-        if not may(user, verb="use", resource="serviceaccounts", name=account):
-            raise InputError(
-                f"{name} may not `use` the service account {account}. "
-                "Have an administrator fill in and apply manifests/admin."
-            )
-
-
-def _artifact_secrets(kubernetes: cluster.Cluster) -> list[str]:
-    try:
-        found = client.CoreV1Api(kubernetes.api).read_namespaced_config_map(_LAUNCHER, kubernetes.namespace, **_BRIEFLY)
-    except client.ApiException as error:
-        if error.status == 404:  # Kubeflow then uses its own store.
-            return []
-        raise
-    return re.findall(r"""secretName["']?\s*:\s*["']?([\w.-]+)""", (found.data or {}).get("providers", ""))
-
-
-def _dry_run(kubernetes: cluster.Cluster, account: str, train: TrainConfig) -> None:
-    place = placement.on_pool(gpus.for_training(train, gpus.CLUSTER_DEFAULT), "64Gi", {}, [])
-    parent = train_job.Parent(account or None)
-    job = train_job.describe("sure-doctor", "image", ["sure"], train.nodes, "nvidia.com/gpu", place, parent)
-    with _asking("Check that Kubeflow Trainer v2 and its runtime are installed."):
+def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConfig) -> None:
+    gpus_per_node = gpus.for_training(train, gpus.CLUSTER_DEFAULT)
+    job = train_job.build_manifest(
+        name="sure-doctor",
+        image="image",
+        command=["sure"],
+        nodes=train.nodes,
+        accelerator="nvidia.com/gpu",
+        place=placement.on_pool(gpus_per_node, placement.Pool(memory="64Gi", node_selector={}, tolerations=[])),
+        parent=train_job.Parent(service_account=account or None),
+    )
+    with _explain_failure("Check that Kubeflow Trainer v2 and its runtime are installed."):
         train_job.TrainJobs(kubernetes).create(job, dry_run="All")
 
 
 @contextlib.contextmanager
-def _asking(remedy: str) -> Iterator[None]:
+def _explain_failure(remedy: str) -> Iterator[None]:
+    """Turns a failed Kubernetes call into a `SureError`. The remedy applies only if the server knew who was asking."""
     try:
         yield
-    except cluster.FAILURES as error:
-        advice = remedy if isinstance(error, client.ApiException) and error.status != 401 else "Check KUBECONFIG."
-        raise SureError(f"Kubernetes answered: {cluster.cause_of(error)}. {advice}") from None
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
+    except cluster.API_ERRORS as error:
+        if not isinstance(error, client.ApiException) or error.status == 401:
+            remedy = "Check KUBECONFIG."
+        raise SureError(f"Kubernetes answered: {cluster.describe_error(error)}. {remedy}") from None

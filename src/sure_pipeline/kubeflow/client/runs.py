@@ -1,57 +1,90 @@
 """Starts a run on a Kubeflow Pipelines server, and follows it to its verdict."""
 
 import time
+from typing import Any
 
 import kfp_server_api as api
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.client.upload import PIPELINE, RunRequest, fields_of
+from sure_pipeline.kubeflow.client.upload import PIPELINE_NAME, RunRequest, prepare_run
 
-SECONDS_BETWEEN_LOOKS = 15.0
-_MOST_FAILED_LOOKS = 20
-_UNDER_WAY = (None, "RUNTIME_STATE_UNSPECIFIED", "PENDING", "RUNNING", "PAUSED", "CANCELING")
-# Each of these tasks runs and succeeds only on its verdict, so a crash can never be mistaken for a verdict.
-_VERDICTS = {
-    "verdict-block": (BlockedError, "blocked this model"),
-    "verdict-inconclusive": (InconclusiveError, "is inconclusive"),
-}
+SECONDS_BETWEEN_POLLS = 15.0
+_MAX_FAILED_POLLS = 20
+_UNFINISHED_STATES = (None, "RUNTIME_STATE_UNSPECIFIED", "PENDING", "RUNNING", "PAUSED", "CANCELING")
 
 
 class Runs:
+    """The runs on one server."""
+
     def __init__(self, server: Connection) -> None:
-        self._server, self._runs = server, api.RunServiceApi(server.client)
+        self._server = server
+        self._service = api.RunServiceApi(server.client)
 
-    def submit(self, order: RunRequest) -> str:
-        name = time.strftime(f"{PIPELINE} %F %T", time.gmtime())
-        run = api.V2beta1Run(display_name=name, **fields_of(self._server, order))
-        return self._server.identify([], "run_id", self._runs.run_service_create_run, run)
+    def submit(self, request: RunRequest) -> str:
+        """Starts a run, and returns its id."""
+        name = time.strftime(f"{PIPELINE_NAME} %F %T", time.gmtime())
+        run = api.V2beta1Run(display_name=name, **prepare_run(self._server, request))
+        created = self._server.call(self._service.run_service_create_run, run)
+        return self._server.require_id(created.run_id)
 
-    def link(self, run: str) -> str:
-        return f"{self._server.endpoint}/#/runs/details/{run}"
+    def link(self, run_id: str) -> str:
+        """Returns the URL of the run's page in the Kubeflow UI."""
+        return f"{self._server.endpoint}/#/runs/details/{run_id}"
 
-    def wait(self, run: str, seconds: float | None) -> None:
-        """Waits for the run to end, and raises an error unless it succeeded."""
-        started, state, failed_looks = time.monotonic(), None, 0
-        while state in _UNDER_WAY:
-            if seconds is not None and time.monotonic() - started > seconds:
-                raise SureError(f"The run has not ended within --timeout, and goes on: {self.link(run)}")
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+    def wait(self, run_id: str, timeout_seconds: float | None) -> None:
+        """Waits for the run to end, and raises an error unless it succeeded.
+
+        Args:
+            run_id: What `submit` returned.
+            timeout_seconds: How long to wait. None waits for as long as the run takes.
+        """
+        run = self._poll_until_ended(run_id, timeout_seconds)
+        link = self.link(run_id)
+
+        # Each verdict's task runs and succeeds only on that verdict, so a crash can never be mistaken for a verdict.
+        failed_tasks = set()
+        for task in _list_tasks(run):
+            if task.state == "SUCCEEDED" and task.display_name == "verdict-block":
+                raise BlockedError(f"The gate blocked this model. Its report is on the task `gate` of {link}")
+            if task.state == "SUCCEEDED" and task.display_name == "verdict-inconclusive":
+                raise InconclusiveError(f"The gate is inconclusive. Its report is on the task `gate` of {link}")
+            if task.state == "FAILED":
+                failed_tasks.add(task.display_name)
+
+        if run.state == "SUCCEEDED":
+            return
+        failed_names = ", ".join(sorted(failed_tasks))
+        if failed_names:
+            raise SureError(f"The run ended as {run.state} in {failed_names}. See {link}")
+        raise SureError(f"The run ended as {run.state}. See {link}")
+
+    def _poll_until_ended(self, run_id: str, timeout_seconds: float | None) -> Any:
+        """Returns the run once it has ended, and prints each change of state meanwhile."""
+        started = time.monotonic()
+        state = None
+        failed_polls = 0
+        while True:
+            if timeout_seconds is not None and time.monotonic() - started > timeout_seconds:
+                raise SureError(f"The run has not ended within --timeout, and goes on: {self.link(run_id)}")
+            time.sleep(SECONDS_BETWEEN_POLLS)
             try:
-                found, failed_looks = self._server.call(self._runs.run_service_get_run, run), 0
+                run = self._server.call(self._service.run_service_get_run, run_id)
             except SureError as error:
-                if (failed_looks := failed_looks + 1) > _MOST_FAILED_LOOKS:
-                    raise SureError(f"{error} The run may go on: {self.link(run)}") from None
+                failed_polls += 1
+                if failed_polls > _MAX_FAILED_POLLS:
+                    raise SureError(f"{error} The run may go on: {self.link(run_id)}") from None
                 continue
-            if found.state != state:
-                say(f"  {found.state}")
-            state = found.state
-        tasks = (found.run_details and found.run_details.task_details) or ()
-        for task in tasks:
-            if task.display_name in _VERDICTS and task.state == "SUCCEEDED":
-                kind, verdict = _VERDICTS[task.display_name]
-                raise kind(f"The gate {verdict}. Its report is on the task `gate` of {self.link(run)}")
-        if state != "SUCCEEDED":
-            failed = ", ".join(sorted({task.display_name for task in tasks if task.state == "FAILED"}))
-            raise SureError(f"The run ended as {state}{f' in {failed}' if failed else ''}. See {self.link(run)}")
+            failed_polls = 0
+            if run.state != state:
+                say(f"  {run.state}")
+            state = run.state
+            if state not in _UNFINISHED_STATES:
+                return run
+
+
+def _list_tasks(run: Any) -> list[Any]:
+    if not run.run_details:
+        return []
+    return run.run_details.task_details or []

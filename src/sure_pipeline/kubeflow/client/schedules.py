@@ -1,82 +1,125 @@
-"""The recurring runs on a Kubeflow Pipelines server."""
+"""The recurring runs, or schedules, on a Kubeflow Pipelines server."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import kfp_server_api as api
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.client.upload import RunRequest, fields_of
+from sure_pipeline.kubeflow.client.upload import RunRequest, prepare_run
 
-_OURS = "sure schedule "
+# The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule.
+_DESCRIPTION_PREFIX = "sure schedule "
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """What `sure schedule list` shows of a recurring run."""
+
+    name: str
+    state: Literal["enabled", "paused"]
+    cron: str
+    image: str
 
 
 class Schedules:
-    def __init__(self, server: Connection) -> None:
-        self._server, self._service = server, api.RecurringRunServiceApi(server.client)
+    """The recurring runs in the namespace of one server."""
 
-    def put(self, order: RunRequest, name: str, cron: str) -> str:
-        """Creates, keeps or replaces a schedule, and returns which it did. Kubeflow cannot edit a recurring run."""
+    def __init__(self, server: Connection) -> None:
+        self._server = server
+        self._service = api.RecurringRunServiceApi(server.client)
+
+    def put(self, request: RunRequest, name: str, cron: str) -> Literal["Created", "Kept", "Updated"]:
+        """Creates, keeps or replaces a schedule, and returns which it did. Kubeflow cannot edit a recurring run.
+
+        Args:
+            request: What each run is started with.
+            name: The schedule's name. Afterwards, exactly one schedule has it.
+            cron: When to run, in Kubeflow's six fields.
+        """
         wanted = api.V2beta1RecurringRun(
             display_name=name,
             trigger=api.V2beta1Trigger(cron_schedule=api.V2beta1CronSchedule(cron=cron)),
             max_concurrency="1",
             no_catchup=True,
             mode="ENABLE",
-            **fields_of(self._server, order),
+            **prepare_run(self._server, request),
         )
-        wanted.description = _OURS + digests.of_value(wanted.to_dict())[:16]
-        present = [each for each in self._all() if each.display_name == name]
-        kept = next((each for each in present if each.description == wanted.description), None)
-        # Create the new schedule before deleting the old one, so that a failure in between still leaves one.
-        if kept is None:
-            create = self._service.recurring_run_service_create_recurring_run
-            self._server.identify([], "recurring_run_id", create, wanted)
-        elif kept.status != "ENABLED":
-            self._server.call(self._service.recurring_run_service_enable_recurring_run, kept.recurring_run_id)
-        for each in present:
-            if each is not kept:
-                self._delete(each)
-        return "Kept" if kept else "Updated" if present else "Created"
+        wanted.description = _DESCRIPTION_PREFIX + digests.of_value(wanted.to_dict())[:16]
+        existing = [schedule for schedule in self._list_all() if schedule.display_name == name]
+        identical = [schedule for schedule in existing if schedule.description == wanted.description]
 
-    def describe(self) -> list[dict[str, str]]:
-        return [
-            {
-                "name": each.display_name,
-                "state": "enabled" if each.status == "ENABLED" else "paused",
-                "cron": each.trigger.cron_schedule.cron.partition(" ")[2],
-                "image": each.runtime_config.parameters["image"],
-            }
-            for each in self._ours()
-        ]
+        # Create the new schedule before deleting the old one, so that a failure in between still leaves one.
+        if identical:
+            kept = identical[0]
+            if kept.status != "ENABLED":
+                self._enable(kept)
+        else:
+            kept = None
+            created = self._server.call(self._service.recurring_run_service_create_recurring_run, wanted)
+            self._server.require_id(created.recurring_run_id)
+        for schedule in existing:
+            if schedule is not kept:
+                self._delete(schedule)
+
+        if identical:
+            return "Kept"
+        if existing:
+            return "Updated"
+        return "Created"
+
+    def describe(self) -> list[Schedule]:
+        """Returns the schedules that `sure schedule` created."""
+        schedules = []
+        for schedule in self._list_managed():
+            is_enabled = schedule.status == "ENABLED"
+            state: Literal["enabled", "paused"] = "enabled" if is_enabled else "paused"
+            cron_without_seconds = schedule.trigger.cron_schedule.cron.partition(" ")[2]
+            image = schedule.runtime_config.parameters["image"]
+            schedules.append(Schedule(schedule.display_name, state, cron_without_seconds, image))
+        return schedules
 
     def pause(self, name: str) -> None:
-        for each in self._named(name):
-            self._server.call(self._service.recurring_run_service_disable_recurring_run, each.recurring_run_id)
+        """Stops a schedule from starting runs, until it is resumed."""
+        for schedule in self._require_managed(name):
+            self._server.call(self._service.recurring_run_service_disable_recurring_run, schedule.recurring_run_id)
 
     def resume(self, name: str) -> None:
-        for each in self._named(name):
-            self._server.call(self._service.recurring_run_service_enable_recurring_run, each.recurring_run_id)
+        """Lets a paused schedule start runs again."""
+        for schedule in self._require_managed(name):
+            self._enable(schedule)
 
     def delete(self, name: str) -> None:
-        for each in self._named(name):
-            self._delete(each)
+        """Deletes a schedule. A run that it has started goes on."""
+        for schedule in self._require_managed(name):
+            self._delete(schedule)
+
+    def _enable(self, schedule: Any) -> None:
+        self._server.call(self._service.recurring_run_service_enable_recurring_run, schedule.recurring_run_id)
 
     def _delete(self, schedule: Any) -> None:
         """Deletes a schedule with the ORPHAN policy, so that a run that it has already started continues."""
-        remove = self._service.recurring_run_service_delete_recurring_run
-        self._server.call(remove, schedule.recurring_run_id, propagation_policy="ORPHAN")
+        method = self._service.recurring_run_service_delete_recurring_run
+        self._server.call(method, schedule.recurring_run_id, propagation_policy="ORPHAN")
 
-    def _named(self, name: str) -> list[Any]:
-        if not (found := [each for each in self._ours() if each.display_name == name]):
+    def _require_managed(self, name: str) -> list[Any]:
+        """Returns the schedules of this name that `sure schedule` created, and raises an error if there is none."""
+        schedules = [schedule for schedule in self._list_managed() if schedule.display_name == name]
+        if not schedules:
             raise InputError(f"There is no schedule named {name}. See `sure schedule list`, and check --namespace.")
-        return found
+        return schedules
 
-    def _ours(self) -> list[Any]:
-        self._server.version()  # Check the server first, because a login page would read as an empty list.
-        return [each for each in self._all() if (each.description or "").startswith(_OURS)]
+    def _list_managed(self) -> list[Any]:
+        """Returns the recurring runs that `sure schedule` created."""
+        self._server.get_health()  # Check the server first, because a login page would read as an empty list.
+        managed = []
+        for schedule in self._list_all():
+            if schedule.description and schedule.description.startswith(_DESCRIPTION_PREFIX):
+                managed.append(schedule)
+        return managed
 
-    def _all(self) -> list[Any]:
-        listing = self._service.recurring_run_service_list_recurring_runs
-        return self._server.listed(listing, "recurring_runs", namespace=self._server.namespace, page_size=100)
+    def _list_all(self) -> list[Any]:
+        method = self._service.recurring_run_service_list_recurring_runs
+        return self._server.list_all(method, "recurring_runs", namespace=self._server.namespace, page_size=100)

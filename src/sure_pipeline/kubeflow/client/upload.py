@@ -1,6 +1,5 @@
-"""Creates the experiment and uploads the pipeline that a run or a schedule refers to on a Kubeflow Pipelines server."""
+"""Checks what a run or a schedule is asked to start with, and creates the experiment and pipeline that it refers to."""
 
-import functools
 import json
 import tempfile
 from dataclasses import dataclass
@@ -13,33 +12,45 @@ from sure_pipeline.config import params
 from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.workspace import resource
 from sure_pipeline.kubeflow.client import local_inputs
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.package import Package
 
-PIPELINE = "sure-retrain"
-_TYPES = {"STRING": str, "NUMBER_INTEGER": int, "STRUCT": dict, "LIST": list}
+PIPELINE_NAME = "sure-retrain"
+_PYTHON_TYPES = {"STRING": str, "NUMBER_INTEGER": int, "STRUCT": dict, "LIST": list}
 
 
 @dataclass(frozen=True)
 class RunRequest:
+    """All that a run is started with, whether at once or on a schedule."""
+
     package: Package
     experiment: str
     service_account: str
     parameters: dict[str, object]
 
 
-def run_request(
+def build_run_request(
+    *,
     image: str,
     experiment: str,
-    account: str,
-    given: list[str],
+    service_account: str,
+    param_options: list[str],
     overrides: list[str],
-    steps: list[str],
+    step_options: list[str],
     queue: str | None,
 ) -> RunRequest:
-    """Builds a request from the options of `sure submit` or `sure schedule`. `given` holds the --param values."""
+    """Checks the options of `sure submit` or `sure schedule`, and builds a request from them. It calls no server.
+
+    Args:
+        image: The image of the steps.
+        experiment: The name of the Kubeflow experiment.
+        service_account: The account that the steps run as. Empty to let the server choose.
+        param_options: The values of `--param`, each of the form `NAME=VALUE`.
+        overrides: The values of `--set`.
+        step_options: The values of `--step`.
+        queue: Kueue's LocalQueue for the steps that run a model.
+    """
     if not image.strip():
         raise InputError("--image is missing or empty. Name the image that `docker build` made.")
     if "@sha256:" not in image:
@@ -47,56 +58,98 @@ def run_request(
     params.check_overrides(overrides)
     if workspace.PARAMS.is_file():  # The ConfigMap is made from it.
         local_inputs.require_on_cluster(params.load_config(overrides))
-    package = Package(resource("pipelines/retrain.yaml"), steps, queue)
-    types = {name: _TYPES[kind] for name, kind in package.parameters.items() if name not in ("image", "overrides")}
-    parameters = dict(_typed(each, types) for each in given)
-    return RunRequest(package, experiment, account, parameters | {"image": image, "overrides": overrides})
+
+    package = Package(workspace.resource("pipelines/retrain.yaml"), step_options, queue)
+    parameters = _parse_param_options(param_options, package)
+    parameters["image"] = image
+    parameters["overrides"] = overrides
+    return RunRequest(package, experiment, service_account, parameters)
 
 
-def _typed(option: str, types: dict[str, type]) -> tuple[str, Any]:
-    name, equals, text = option.partition("=")
-    if not equals or name not in types:
-        raise InputError(f"--param {option}: write NAME=VALUE, with one of: {', '.join(types)}.")
+def _parse_param_options(options: list[str], package: Package) -> dict[str, object]:
+    """Returns the value of each `--param`, in the type that the pipeline declares for it."""
+    types = {}
+    for name, kubeflow_type in package.parameter_types.items():
+        if name not in ("image", "overrides"):  # These have options of their own.
+            types[name] = _PYTHON_TYPES[kubeflow_type]
+
+    parameters = {}
+    for option in options:
+        name, equals_sign, text = option.partition("=")
+        if not equals_sign or name not in types:
+            raise InputError(f"--param {option}: write NAME=VALUE, with one of: {', '.join(types)}.")
+        parameters[name] = _parse_param_value(name, text, types[name])
+    return parameters
+
+
+def _parse_param_value(name: str, text: str, expected_type: type) -> object:
+    if expected_type is str:
+        return text
     try:
-        value = text if types[name] is str else json.loads(text)
+        value = json.loads(text)
     except ValueError:
         value = None
-    if type(value) is not types[name]:
-        raise InputError(f"--param {name} takes a JSON {types[name].__name__}, but it is {text!r}.")
-    return name, value
+    if type(value) is not expected_type:  # `isinstance` would take `true` for an int.
+        raise InputError(f"--param {name} takes a JSON {expected_type.__name__}, but it is {text!r}.")
+    return value
 
 
-def fields_of(server: Connection, order: RunRequest) -> dict[str, Any]:
+def prepare_run(server: Connection, request: RunRequest) -> dict[str, Any]:
+    """Puts the request's experiment and pipeline on the server, unless they are there already.
+
+    Returns:
+        The fields that a run and a recurring run have in common.
+    """
+    pipeline_yaml = request.package.to_yaml(server.get_version())
+    experiment_id = _find_or_create_experiment(server, request.experiment)
+    pipeline_id = _find_or_create_pipeline(server)
+    version_id = _find_or_upload_version(server, pipeline_id, pipeline_yaml)
+    version = api.V2beta1PipelineVersionReference(pipeline_id=pipeline_id, pipeline_version_id=version_id)
+    return {
+        "experiment_id": experiment_id,
+        "pipeline_version_reference": version,
+        "runtime_config": api.V2beta1RuntimeConfig(parameters=request.parameters),
+        "service_account": request.service_account or None,
+    }
+
+
+def find_experiment(server: Connection, name: str) -> Any:
+    """Returns the experiment of this name in the server's namespace, or None."""
+    method = api.ExperimentServiceApi(server.client).experiment_service_list_experiments
+    return server.find_by_name(method, "experiments", name, namespace=server.namespace)
+
+
+def _find_or_create_experiment(server: Connection, name: str) -> str:
+    """Returns the experiment's id."""
+    experiment = find_experiment(server, name)
+    if experiment is None:
+        service = api.ExperimentServiceApi(server.client)
+        body = api.V2beta1Experiment(display_name=name, namespace=server.namespace)
+        experiment = server.call(service.experiment_service_create_experiment, body)
+    return server.require_id(experiment.experiment_id)
+
+
+def _find_or_create_pipeline(server: Connection) -> str:
+    """Returns the id of the pipeline, which on a server is only a name under which versions are kept."""
+    service = api.PipelineServiceApi(server.client)
+    method = service.pipeline_service_list_pipelines
+    pipeline = server.find_by_name(method, "pipelines", PIPELINE_NAME, namespace=server.namespace)
+    if pipeline is None:
+        body = api.V2beta1Pipeline(name=PIPELINE_NAME, display_name=PIPELINE_NAME, namespace=server.namespace)
+        pipeline = server.call(service.pipeline_service_create_pipeline, body)
+    return server.require_id(pipeline.pipeline_id)
+
+
+def _find_or_upload_version(server: Connection, pipeline_id: str, pipeline_yaml: bytes) -> str:
+    """Returns the id of the pipeline version that holds this YAML."""
     with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "retrain.yaml")
-        file.write_bytes(order.package.for_server(server.version()))
-        return {
-            "experiment_id": _experiment(server, order.experiment),
-            "pipeline_version_reference": _version(server, file),
-            "runtime_config": api.V2beta1RuntimeConfig(parameters=order.parameters),
-            "service_account": order.service_account or None,
-        }
-
-
-def find_experiment(server: Connection, name: str) -> list[Any]:
-    listing = api.ExperimentServiceApi(server.client).experiment_service_list_experiments
-    return server.named(listing, "experiments", name, namespace=server.namespace)
-
-
-def _experiment(server: Connection, name: str) -> str:
-    create = api.ExperimentServiceApi(server.client).experiment_service_create_experiment
-    new = api.V2beta1Experiment(display_name=name, namespace=server.namespace)
-    return server.identify(find_experiment(server, name), "experiment_id", create, new)
-
-
-def _version(server: Connection, file: Path) -> Any:
-    """Uploads the file as a version named by its digest, so that it is uploaded once and a name is never reused."""
-    name, service = f"{PIPELINE}-{digests.of_file(file)[:16]}", api.PipelineServiceApi(server.client)
-    found = server.named(service.pipeline_service_list_pipelines, "pipelines", PIPELINE, namespace=server.namespace)
-    new = api.V2beta1Pipeline(name=PIPELINE, display_name=PIPELINE, namespace=server.namespace)
-    parent = server.identify(found, "pipeline_id", service.pipeline_service_create_pipeline, new)
-    found = server.named(service.pipeline_service_list_pipeline_versions, "pipeline_versions", name, pipeline_id=parent)
-    uploads = api.PipelineUploadServiceApi(server.client)
-    upload = functools.partial(uploads.upload_pipeline_version, name=name, display_name=name, pipelineid=parent)
-    version = server.identify(found, "pipeline_version_id", upload, str(file))
-    return api.V2beta1PipelineVersionReference(pipeline_id=parent, pipeline_version_id=version)
+        file = Path(scratch, "retrain.yaml")  # The client uploads only from a file.
+        file.write_bytes(pipeline_yaml)
+        # A version is named by its digest, so that it is uploaded once and a name is never reused.
+        name = f"{PIPELINE_NAME}-{digests.of_file(file)[:16]}"
+        method = api.PipelineServiceApi(server.client).pipeline_service_list_pipeline_versions
+        version = server.find_by_name(method, "pipeline_versions", name, pipeline_id=pipeline_id)
+        if version is None:
+            upload = api.PipelineUploadServiceApi(server.client).upload_pipeline_version
+            version = server.call(upload, str(file), name=name, display_name=name, pipelineid=pipeline_id)
+    return server.require_id(version.pipeline_version_id)

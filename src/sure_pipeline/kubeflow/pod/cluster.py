@@ -12,50 +12,72 @@ from kubernetes import client, config
 
 from sure_pipeline.core.errors import InputError
 
-SECONDS_TO_ANSWER = 30
-FAILURES = (client.ApiException, urllib3.exceptions.HTTPError)
+TIMEOUT_SECONDS = 30
+API_ERRORS = (client.ApiException, urllib3.exceptions.HTTPError)
+"""What a call raises when the server refuses it, or cannot be reached."""
+
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 @dataclass(frozen=True)
 class Cluster:
+    """A client for the Kubernetes API, and the namespace to work in."""
+
     api: Any
     namespace: str
 
-    def own_pod(self) -> Any:
+    def read_own_pod(self) -> Any:
         """Returns the pod that this process runs in, or None outside a Kubeflow pod."""
-        if not (name := os.environ.get("KFP_POD_NAME")):
+        name = os.environ.get("KFP_POD_NAME")
+        if not name:
             return None
-        return client.CoreV1Api(self.api).read_namespaced_pod(name, self.namespace, _request_timeout=SECONDS_TO_ANSWER)
+        return client.CoreV1Api(self.api).read_namespaced_pod(name, self.namespace, _request_timeout=TIMEOUT_SECONDS)
 
 
 def connect(namespace: str | None = None) -> Cluster:
+    """Connects as the pod's service account, or through a kubeconfig if KUBECONFIG is set or this is not a pod.
+
+    Args:
+        namespace: The namespace to work in. By default it is the pod's, or that of the kubeconfig's current context.
+    """
     settings = client.Configuration()
     try:
         if _NAMESPACE_FILE.exists() and "KUBECONFIG" not in os.environ:
             config.load_incluster_config(settings)
-            own = _NAMESPACE_FILE.read_text().strip()
+            default_namespace = _NAMESPACE_FILE.read_text().strip()
         else:
-            file = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
-            config.load_kube_config(file, client_configuration=settings)
-            own = config.list_kube_config_contexts(file)[1]["context"].get("namespace", "default")
+            kubeconfig = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+            config.load_kube_config(kubeconfig, client_configuration=settings)
+            _, current_context = config.list_kube_config_contexts(kubeconfig)
+            default_namespace = current_context["context"].get("namespace", "default")
     except config.ConfigException as error:
         raise InputError(f"Cannot connect to Kubernetes ({error}). Set KUBECONFIG.") from None
-    return Cluster(client.ApiClient(settings), namespace or own)
+    return Cluster(client.ApiClient(settings), namespace or default_namespace)
 
 
-def cause_of(error: Exception) -> str:
-    with contextlib.suppress(AttributeError, KeyError, TypeError, ValueError):
-        return str(json.loads(error.body)["message"])  # type: ignore[attr-defined]
-    return str(getattr(error, "body", None) or type(getattr(error, "reason", None) or error).__name__).strip()
+def describe_error(error: Exception) -> str:
+    """Returns the server's message for one of `API_ERRORS`, or else the name of what went wrong."""
+    body = getattr(error, "body", None)
+    if not body:
+        cause = getattr(error, "reason", None) or error
+        return type(cause).__name__
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return str(json.loads(body)["message"])
+    return str(body).strip()
 
 
-def image_in_use(asked: str) -> str:
-    """Returns the image name with its digest, if known. For a tag, only the pod's status says what was pulled."""
+def add_pulled_digest(image: str) -> str:
+    """Returns the name of this pod's image with its digest, if known. For a tag, only the pod's status has that."""
+    if "@sha256:" in image:
+        return image
     try:
-        own = None if "@sha256:" in asked else connect().own_pod()
-    except (InputError, *FAILURES):
-        return asked
-    pulled = (each.image_id for each in (own and own.status.container_statuses) or () if each.name == "main")
-    _, at, digest = next(pulled, "").rpartition("@")
-    return f"{asked}@{digest}" if at else asked
+        pod = connect().read_own_pod()
+    except (InputError, *API_ERRORS):
+        return image
+    if pod is None:
+        return image
+    for status in pod.status.container_statuses or ():
+        if status.name == "main" and "@" in status.image_id:
+            digest = status.image_id.rpartition("@")[2]
+            return f"{image}@{digest}"
+    return image

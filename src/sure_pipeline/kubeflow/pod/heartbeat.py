@@ -5,6 +5,7 @@ Kubernetes does not delete the job either. The nodes would hold their GPUs to fi
 """
 
 import contextlib
+import math
 import os
 import signal
 import threading
@@ -18,44 +19,49 @@ from sure_pipeline.core.progress import say
 SECONDS_BETWEEN_BEATS = 10.0
 # The timeout is long because a write can take a minute to appear on a shared volume.
 SECONDS_UNTIL_DEAD = 300.0
-_FILE = "heartbeat"
+_FILE_NAME = "heartbeat"
 
 
-def beating(folder: Path) -> contextlib.AbstractContextManager[None]:
+def send(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """Keeps changing a file in the shared folder while the block runs, to show that the step is alive."""
+
     def beat() -> None:
         with contextlib.suppress(OSError):
-            artifacts.write_atomically(folder / _FILE, str(time.time_ns()).encode())
+            artifacts.write_atomically(folder / _FILE_NAME, str(time.time_ns()).encode())
 
-    return _repeating(beat)
+    return _repeat_in_background(beat)
 
 
-def listening(folder: Path) -> contextlib.AbstractContextManager[None]:
+def watch(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Sends this process SIGTERM when the heartbeat stops, which makes the workers save a checkpoint.
 
     The silence is timed on this node's own clock, because the clocks of different nodes may disagree.
     """
-    last, since = b"", time.monotonic()
+    last_beat = b""
+    silent_since = time.monotonic()
 
-    def listen() -> None:
-        nonlocal last, since
+    def check() -> None:
+        nonlocal last_beat, silent_since
         with contextlib.suppress(OSError):
-            if (heard := (folder / _FILE).read_bytes()) != last:
-                last, since = heard, time.monotonic()
-        if time.monotonic() - since > SECONDS_UNTIL_DEAD:
+            beat = (folder / _FILE_NAME).read_bytes()
+            if beat != last_beat:
+                last_beat = beat
+                silent_since = time.monotonic()
+        if time.monotonic() - silent_since > SECONDS_UNTIL_DEAD:
             say("  The step that started this job is gone. Saving, and freeing the node.")
-            since = float("inf")
+            silent_since = math.inf  # So that the signal is sent only once.
             os.kill(os.getpid(), signal.SIGTERM)
 
-    return _repeating(listen)
+    return _repeat_in_background(check)
 
 
 @contextlib.contextmanager
-def _repeating(act: Callable[[], None]) -> Iterator[None]:
+def _repeat_in_background(action: Callable[[], None]) -> Iterator[None]:
     done = threading.Event()
 
     def repeat() -> None:
         while not done.wait(SECONDS_BETWEEN_BEATS):
-            act()
+            action()
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()

@@ -10,29 +10,37 @@ import filelock
 
 from sure_pipeline.core import artifacts, env, workspace
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.workspace import resource
 from sure_pipeline.run import journal
 
-VOLUME, WORKSPACE = "sure-workspace", "/workspace"
-CONFIG, SETTINGS, SECRETS = "sure-config", "sure-settings", "sure-secrets"
+VOLUME = "sure-workspace"
+"""The volume that holds the workspace, which all steps share."""
+WORKSPACE = "/workspace"
+"""Where that volume is mounted."""
+CONFIG = "sure-config"
+"""The ConfigMap of files: params.yaml, the policy, plug-ins and calibrations."""
+SETTINGS = "sure-settings"
+"""The ConfigMap of environment variables."""
+SECRETS = "sure-secrets"
+"""The Secret of environment variables and keys."""
 MOUNTS = "/etc/sure"
+"""The folder in which those three are mounted, each under its own name."""
+
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
-SECONDS_BETWEEN_TRIES = 5.0
+SECONDS_BETWEEN_LOCK_TRIES = 5.0
 BUILT_IN_DATA = ("data/starter", "data/open-ended", "data/other-languages")
 
 
-def mounted(name: str) -> Path:
-    return Path(os.environ.get(env.MOUNTS, MOUNTS), name)
-
-
 def on_cluster() -> bool:
-    return env.WITHOUT_CONTAINERS not in os.environ and mounted(CONFIG).is_dir()
+    """Returns whether this process is a step in a pod, or in a container that stands in for one."""
+    return env.WITHOUT_CONTAINERS not in os.environ and _mount_path(CONFIG).is_dir()
 
 
-def enter() -> None:
+def export_variables() -> None:
     """Exports each mounted setting and secret as an environment variable, so that any `api_key_env` works."""
-    if on_cluster():
-        for file in (*mounted(SETTINGS).glob("*"), *mounted(SECRETS).glob("*")):
+    if not on_cluster():
+        return
+    for mount in (SETTINGS, SECRETS):
+        for file in _mount_path(mount).glob("*"):
             if file.name.isidentifier() and file.is_file():
                 os.environ[file.name] = file.read_text().strip()
 
@@ -49,7 +57,7 @@ def volume_lock() -> Iterator[None]:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         say("  A step of another run is working on this volume. Waiting for it.")
-        lock.acquire(poll_interval=SECONDS_BETWEEN_TRIES)
+        lock.acquire(poll_interval=SECONDS_BETWEEN_LOCK_TRIES)
     try:
         yield
     finally:
@@ -57,16 +65,45 @@ def volume_lock() -> Iterator[None]:
 
 
 def set_up_workspace() -> None:
+    """Puts the ConfigMap's files, and the built-in data that they name, on the volume."""
+    if on_cluster():
+        _copy_config_map()
+        _copy_built_in_data()
+
+
+def _mount_path(name: str) -> Path:
+    return Path(os.environ.get(env.MOUNTS, MOUNTS), name)
+
+
+def _copy_config_map() -> None:
     """Copies the ConfigMap's files over those on the volume, because the ConfigMap is the only source of settings."""
-    if not on_cluster():
-        return
-    for file in mounted(CONFIG).glob("[!.]*"):
-        is_calibration = file.suffix == ".json" and "refusal" in (held := artifacts.read_json(file, dict))
-        home = workspace.CALIBRATIONS / Path(str(held["judge"])).stem.lstrip(".") if is_calibration else Path()
-        if not ((home / file.name).is_file() and filecmp.cmp(file, home / file.name, shallow=False)):
-            artifacts.write_atomically(home / file.name, file.read_bytes())
-    # A file that is already there may hold a user's edits.
-    for name in (name for name in BUILT_IN_DATA if name in workspace.PARAMS.read_text(encoding="utf-8")):
-        for file in filter(Path.is_file, resource(name).rglob("*")):
-            if not (copy := name / file.relative_to(resource(name))).exists():
+    for file in _mount_path(CONFIG).glob("[!.]*"):
+        copy = _destination_folder(file) / file.name
+        is_current = copy.is_file() and filecmp.cmp(file, copy, shallow=False)
+        if not is_current:
+            artifacts.write_atomically(copy, file.read_bytes())
+
+
+def _destination_folder(file: Path) -> Path:
+    """Returns where a ConfigMap's file belongs: a calibration in its judge's folder, and all else in the workspace."""
+    if file.suffix != ".json":
+        return Path()
+    contents = artifacts.read_json(file, dict)
+    is_calibration = "refusal" in contents
+    if not is_calibration:
+        return Path()
+    judge = Path(str(contents["judge"])).stem.lstrip(".")  # Only a plain name, which cannot lead to another folder.
+    return workspace.CALIBRATIONS / judge
+
+
+def _copy_built_in_data() -> None:
+    """Copies each built-in data set that params.yaml mentions."""
+    params_text = workspace.PARAMS.read_text(encoding="utf-8")
+    for folder in BUILT_IN_DATA:
+        if folder not in params_text:
+            continue
+        packaged = workspace.resource(folder)
+        for file in packaged.rglob("*"):
+            copy = folder / file.relative_to(packaged)
+            if file.is_file() and not copy.exists():  # A file that is already there may hold a user's edits.
                 artifacts.write_atomically(copy, file.read_bytes())

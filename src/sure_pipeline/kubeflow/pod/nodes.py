@@ -15,43 +15,71 @@ from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.plans import TrainPlan
 from sure_pipeline.training import launcher
 
-_INPUTS = sorted({part.stage for part in STAGES["train"].values()})
+_INPUT_STAGES = sorted({part.stage for part in STAGES["train"].values()})
+_PLAN_FILE = "plan.json"
 
 
 def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerator: str, place: Placement) -> None:
+    """Runs the train stage in a TrainJob, waits for it, and copies the model to the step's output.
+
+    Args:
+        plan: The train stage's plan, as JSON.
+        folders: The step's input folders and its output folder, by stage.
+        image: The image of the nodes.
+        accelerator: The name of the GPU resource.
+        place: What each node asks for.
+    """
     from sure_pipeline.kubeflow.pod import cluster, train_job
 
     # The name is deterministic, so that a retried step finds what its first attempt left behind.
-    inputs = [artifacts.verify(folders[stage]) for stage in _INPUTS]
-    name = f"sure-train-{digests.of_value([plan, inputs])[:16]}"
-    shared, kubernetes = workspace.TRAIN_JOBS / name, cluster.connect()
+    input_digests = [artifacts.verify(folders[stage]) for stage in _INPUT_STAGES]
+    name = f"sure-train-{digests.of_value([plan, input_digests])[:16]}"
+    shared_folder = workspace.TRAIN_JOBS / name
+    kubernetes = cluster.connect()
     jobs = train_job.TrainJobs(kubernetes)
     nodes = json.loads(plan)["train"]["nodes"]
     try:
-        with jobs.claimed(name):
-            shutil.rmtree(shared, ignore_errors=True)
-            for stage in _INPUTS:
-                shutil.copytree(folders[stage], shared / stage)
-            (shared / "plan.json").write_text(plan, encoding="utf-8")
-            command, parent = ["sure", "node", str(shared)], train_job.Parent.of(kubernetes.own_pod())
-            with heartbeat.beating(shared):
-                jobs.run(train_job.describe(name, image, command, nodes, accelerator, place, parent))
+        with jobs.reserve_name(name):
+            _share_inputs(plan, folders, shared_folder)
+            parent = train_job.Parent.from_pod(kubernetes.read_own_pod())
+            command = ["sure", "node", str(shared_folder)]
+            job = train_job.build_manifest(
+                name=name,
+                image=image,
+                command=command,
+                nodes=nodes,
+                accelerator=accelerator,
+                place=place,
+                parent=parent,
+            )
+            with heartbeat.send(shared_folder):
+                jobs.run(job)
         # A job can be reported complete though its first node saved nothing.
-        artifacts.verify(shared / "train")
-        shutil.copytree(shared / "train", folders["train"], dirs_exist_ok=True)
+        artifacts.verify(shared_folder / "train")
+        shutil.copytree(shared_folder / "train", folders["train"], dirs_exist_ok=True)
     except SureError:
         # Publish the failure here, because a node that was killed or never started has raised no alert itself.
         with Metrics("train").published():
             raise
     finally:
-        shutil.rmtree(shared, ignore_errors=True)
+        shutil.rmtree(shared_folder, ignore_errors=True)
 
 
-def run_node(shared: Path) -> None:
-    mounts.enter()
-    plan, folders = (shared / "plan.json").read_text(encoding="utf-8"), {s: shared / s for s in (*_INPUTS, "train")}
-    with runner.as_process("train", folders), heartbeat.listening(shared):
-        if launcher.node_rank():
-            launcher.join(TrainPlan.model_validate_json(plan).train)
-        else:
+def _share_inputs(plan: str, folders: Mapping[str, Path], shared_folder: Path) -> None:
+    """Copies the plan and the step's inputs to the volume, where the nodes can read them."""
+    shutil.rmtree(shared_folder, ignore_errors=True)
+    for stage in _INPUT_STAGES:
+        shutil.copytree(folders[stage], shared_folder / stage)
+    (shared_folder / _PLAN_FILE).write_text(plan, encoding="utf-8")
+
+
+def run_node(shared_folder: Path) -> None:
+    """Runs one node of a TrainJob. The first node runs the train stage, and the others join its workers."""
+    mounts.export_variables()
+    plan = (shared_folder / _PLAN_FILE).read_text(encoding="utf-8")
+    folders = {stage: shared_folder / stage for stage in [*_INPUT_STAGES, "train"]}
+    with runner.as_process("train", folders), heartbeat.watch(shared_folder):
+        if launcher.node_rank() == 0:
             runner.run_stage("train", plan, folders, folders["train"])
+        else:
+            launcher.join(TrainPlan.model_validate_json(plan).train)

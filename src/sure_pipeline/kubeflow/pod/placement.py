@@ -7,12 +7,24 @@ from typing import Any, NamedTuple
 from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
 
-_MEMORY_WITHOUT_GPU = "16Gi"
 # One CPU for the rank, and one for each of its two data loader workers.
 _CPUS_PER_GPU = 3
 
 
+class Pool(NamedTuple):
+    """The pipeline's parameters for a pod that runs a model.
+
+    An empty selector or list of tolerations stands for the one in `sure-settings`, which each cloud's overlay sets.
+    """
+
+    memory: str
+    node_selector: dict[str, str]
+    tolerations: list[dict[str, Any]]
+
+
 class Placement(NamedTuple):
+    """What a pod asks Kubernetes for. The amounts are strings, as Kubernetes takes them."""
+
     gpus: str
     memory: str
     node_selector: dict[str, str]
@@ -20,25 +32,75 @@ class Placement(NamedTuple):
     cpu: str
 
 
-ANYWHERE = Placement("0", _MEMORY_WITHOUT_GPU, {}, [], "2")
+ANYWHERE = Placement(gpus="0", memory="16Gi", node_selector={}, tolerations=[], cpu="2")
+"""The placement of a step that runs no model."""
 
 
-def on_pool(gpus: int, memory: str, node_selector: dict[str, str], tolerations: list[dict[str, Any]]) -> Placement:
-    """Returns a placement on the GPU pool. Empty arguments default to the settings that each cloud's overlay sets."""
-    cpu = str(max(gpus, 1) * (_setting(env.CPUS_PER_GPU, int) or _CPUS_PER_GPU))
-    if not gpus:
-        return ANYWHERE._replace(memory=memory, cpu=cpu)
-    listed = tolerations or _setting(env.GPU_TOLERATIONS, list)
-    # Kubeflow turns every number within a parameter into a float.
-    whole = [{key: int(value) if isinstance(value, float) else value for key, value in each.items()} for each in listed]
-    return Placement(str(gpus), memory, node_selector or _setting(env.GPU_NODE_SELECTOR, dict), whole, cpu)
+def runs_model(stage: str, plan: dict[str, Any]) -> bool:
+    """Returns whether a stage runs a model in its own pod, rather than on a server or in a TrainJob.
+
+    Args:
+        stage: One of annotate, train, generate and judge.
+        plan: The stage's plan, as parsed JSON.
+    """
+    if stage == "annotate":
+        return bool(plan["runs_base"])
+    if stage == "train":
+        return bool(plan["train"]["nodes"] == 1)
+    if stage == "generate":
+        # The base and the candidate can each be behind a server, but the champion cannot.
+        both_are_served = len(plan["generate"]["endpoints"]) >= 2
+        return not both_are_served or bool(plan["champion"])
+    return bool(plan["judge"]["model"])
 
 
-def _setting(name: str, kind: type) -> Any:
+def count_gpus(stage: str, plan: dict[str, Any], gpus_parameter: int) -> int:
+    """Returns the number of GPUs for a stage that runs a model: its plan's, unless the pipeline overrides that.
+
+    Args:
+        stage: One of annotate, train, generate and judge.
+        plan: The stage's plan, which holds the number that `config/gpus.py` chose.
+        gpus_parameter: The pipeline's `gpus` parameter. It overrides the plan if it is 0 or more.
+    """
+    if stage == "train":  # `resolve` has already applied the parameter to this plan.
+        return int(plan["train"]["gpus"] or 0)
+    if gpus_parameter < 0:
+        return int(plan["gpus"])
+    if stage == "generate":
+        return int(gpus_parameter)
+    return min(int(gpus_parameter), 1)  # A teacher or a judge uses one GPU at most.
+
+
+def on_pool(gpus: int, pool: Pool) -> Placement:
+    """Returns the placement of a pod that runs a model. With no GPUs it gets the memory, but may run on any node."""
+    cpus_per_gpu = _read_json_setting(env.CPUS_PER_GPU, int) or _CPUS_PER_GPU
+    cpu = str(max(gpus, 1) * cpus_per_gpu)
+    if gpus == 0:
+        return ANYWHERE._replace(memory=pool.memory, cpu=cpu)
+    tolerations = pool.tolerations or _read_json_setting(env.GPU_TOLERATIONS, list)
+    tolerations = [_restore_integers(toleration) for toleration in tolerations]
+    node_selector = pool.node_selector or _read_json_setting(env.GPU_NODE_SELECTOR, dict)
+    return Placement(gpus=str(gpus), memory=pool.memory, node_selector=node_selector, tolerations=tolerations, cpu=cpu)
+
+
+def _restore_integers(toleration: dict[str, Any]) -> dict[str, Any]:
+    """Returns a copy with each float as an int, since Kubeflow turns every number within a parameter into a float."""
+    restored = dict(toleration)
+    for key, value in toleration.items():
+        if isinstance(value, float):
+            restored[key] = int(value)
+    return restored
+
+
+def _read_json_setting(name: str, expected_type: type) -> Any:
+    """Returns the JSON value of an environment variable, or the type's empty value if it is unset."""
+    text = os.environ.get(name)
+    if not text:
+        return expected_type()
     try:
-        value = json.loads(os.environ.get(name) or json.dumps(kind()))
+        value = json.loads(text)
     except ValueError:
         value = None
-    if not isinstance(value, kind):
-        raise InputError(f"{name} is not a JSON {kind.__name__}. Correct it in the ConfigMap sure-settings.")
+    if not isinstance(value, expected_type):
+        raise InputError(f"{name} is not a JSON {expected_type.__name__}. Correct it in the ConfigMap sure-settings.")
     return value

@@ -1,4 +1,7 @@
-"""The entry points through which the Kubeflow components run each stage."""
+"""The entry points through which the Kubeflow components run each stage.
+
+A *plan* is the JSON that `resolve` or `select` writes for a later stage. It holds all the settings that the stage uses.
+"""
 
 import json
 import os
@@ -7,7 +10,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sure_pipeline.core import artifacts, code_digests, digests, env, workspace
 from sure_pipeline.core.errors import InputError
@@ -16,156 +19,261 @@ from sure_pipeline.kubeflow.pod import mounts, placement
 from sure_pipeline.models import untrusted
 from sure_pipeline.run import graph, journal, runner
 from sure_pipeline.run.graph import STAGES
-from sure_pipeline.run.journal import from_environment
 
-_SECONDS_IN_A_DAY = 24 * 3600
+_SECONDS_PER_DAY = 24 * 3600
 
 
-def pin(name: str, options: dict[str, Any], out: str, parameters: dict[str, str]) -> None:
-    """Runs `resolve` or `select`. As an output parameter, each plan becomes part of its step's cache key."""
+class StepPlacement(NamedTuple):
+    """The outputs of the `place` component: the fields of a `Placement`, and the step's image."""
+
+    gpus: str
+    memory: str
+    node_selector: dict[str, str]
+    tolerations: list[dict[str, Any]]
+    cpu: str
+    image: str
+
+
+def write_plans(stage: str, options: dict[str, Any], out: str, plan_files: dict[str, str]) -> None:
+    """Runs `resolve` or `select`, and hands each later stage's plan to Kubeflow.
+
+    Args:
+        stage: "resolve" or "select".
+        options: The fields of that stage's own plan.
+        out: The path of the step's output artifact.
+        plan_files: The file of each output parameter, by the stage whose plan goes there. As a parameter, a plan
+            becomes part of its step's cache key.
+    """
     # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes overrides in the environment.
-    overrides = [*options["overrides"], *from_environment()]
-    plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
+    overrides = [*options["overrides"], *journal.from_environment()]
+    own_plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
     with mounts.volume_lock():
         with runner.as_process(journal.PREPARING, {}):
             mounts.set_up_workspace()
-        _run(name, plan, out)
-    for stage, parameter in parameters.items():
-        plan = Path(out, f"{stage}.json").read_text(encoding="utf-8")
-        Path(parameter).write_text(plan.replace("python3", "python\\u0033"), encoding="utf-8")
+        _run_stage(stage, own_plan, out, {})
+    for later_stage, file in plan_files.items():
+        plan = Path(out, f"{later_stage}.json").read_text(encoding="utf-8")
+        escaped_plan = plan.replace("python3", "python\\u0033")  # The same JSON, without the word.
+        Path(file).write_text(escaped_plan, encoding="utf-8")
 
 
-def machine_overrides(gpus: int, nodes: int) -> list[str]:
-    return [f"train.{key}={int(value)}" for key, value in (("gpus", gpus), ("nodes", nodes)) if value >= 0]
+def hardware_overrides(gpus: int, nodes: int) -> list[str]:
+    """Returns the pipeline's `gpus` and `nodes` parameters as overrides of params.yaml. A negative one is unset."""
+    overrides = []
+    if gpus >= 0:
+        overrides.append(f"train.gpus={int(gpus)}")
+    if nodes >= 0:
+        overrides.append(f"train.nodes={int(nodes)}")
+    return overrides
 
 
 def cache_period(days: int) -> int:
     """Returns a cache key part that changes every `days` days, as Kubeflow's cache can outlive its artifacts."""
     if days <= 0:
-        return time.time_ns()
-    return int(time.time() // (days * _SECONDS_IN_A_DAY)) if mounts.on_cluster() else 0
+        return time.time_ns()  # Different on every run.
+    if not mounts.on_cluster():
+        return 0
+    return int(time.time() // (days * _SECONDS_PER_DAY))
 
 
-def place_step(stage: str, plan: str, gpus: int, images: tuple[str, str], *pool: Any) -> tuple[Any, ...]:
-    """Returns the placement, and then the image. `images` are the one for models and the one for all else."""
-    mounts.enter()
-    with runner.as_process(journal.PREPARING, {}):
-        count = _gpus_for(stage, json.loads(plan), gpus)
-        return (*placement.ANYWHERE, images[1]) if count is None else (*placement.on_pool(count, *pool), images[0])
+def locate_candidate(model: str, checkpoint: str | None) -> str:
+    """Returns the name or path by which later steps can load the model that the gate is to judge.
 
-
-def expect_gpus(given: str) -> None:
-    if mounts.on_cluster() and int(given):
-        os.environ[env.REQUIRE_GPU] = "1"
-
-
-def name_run(run_id: str, image: str) -> None:
-    """Exports the run id and the image, so that `register` can record them on the version that it adds."""
-    if mounts.on_cluster() and not journal.is_kept():  # `sure run` names its own.
-        from sure_pipeline.kubeflow.pod import cluster
-
-        os.environ.update({env.RUN_ID: run_id, env.IMAGE: cluster.image_in_use(image)})
-
-
-def _gpus_for(stage: str, plan: dict[str, Any], asked: int) -> int | None:
-    """Returns the number of GPUs that a step needs, or None if the step runs no model itself."""
-    if stage == "train":
-        return int(plan["train"]["gpus"] or 0) if plan["train"]["nodes"] == 1 else None
-    if stage == "generate":
-        local = len(plan["generate"]["endpoints"]) < 2 or plan["champion"]
-        return (int(asked) if asked >= 0 else plan["gpus"]) if local else None
-    local = plan["runs_base"] if stage == "annotate" else plan["judge"]["model"]
-    return (min(int(asked), 1) if asked >= 0 else plan["gpus"]) if local else None
-
-
-def run_step(name: str, plan: str, out: str, **inputs: str | None) -> None:
-    """Runs a stage without its `check`. That runs as a separate task, because a failed task uploads only its logs."""
-    with mounts.volume_lock():
-        _run(name, plan, out, **inputs)
-
-
-def _run(name: str, plan: str, out: str, **inputs: str | None) -> None:
-    mounts.enter()
-    if not journal.is_kept():  # On a cluster, the pod's log is the only record of the step.
-        os.environ.setdefault(env.VERBOSE, "1")
-    folders = {stage: _here(path) for stage, path in (inputs | {name: out}).items() if path}
-    order = list(STAGES)
-    # A compiled pipeline cannot stop early, so fail this step. A step that succeeded without working would be cached.
-    if name in order and order.index(name) > order.index(os.environ.get(env.LAST_STAGE, order[-1])):
-        journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
-        sys.exit(1)
-    with runner.as_process(name, folders):
-        _require_same_release(name, plan)
-        runner.run_stage(name, plan, folders, folders[name], check=False)
-
-
-def _require_same_release(name: str, plan: str) -> None:
-    """The plan names the code that `resolve` found in its image, and so do the cache keys and the lineage."""
-    if (pinned := json.loads(plan).get("code")) and pinned != code_digests.of_module(graph.module_of(name)):
-        raise InputError("This step's image holds another release than resolve's. Build image and cpu_image together.")
-
-
-def copy_suites(curated: str, suites: str) -> None:
-    """Kubeflow copies an input whole into each pod, so the steps that need only the suites get them apart."""
-    shutil.copytree(Path(curated, "suites"), Path(suites, "suites"), dirs_exist_ok=True)
-    shutil.copyfile(Path(curated, artifacts.MANIFEST), Path(suites, artifacts.MANIFEST))
-
-
-def candidate_of(model: str, checkpoint: str | None) -> str:
-    """An input artifact exists only in its own pod, so it is copied to the volume, where later steps find it."""
+    Args:
+        model: A folder, a Hub id, or a registered version or alias. Empty if `checkpoint` is given.
+        checkpoint: The path of an input artifact. It exists only in this pod, so it is copied to the volume.
+    """
     with runner.as_process(journal.PREPARING, {}):
         if checkpoint is None:
             return model
         if model:
             raise InputError("Name the candidate once: with `model`, or with `checkpoint`.")
-        # The output of our own train step has the model in a folder.
-        folder = Path(checkpoint, "model") if Path(checkpoint, artifacts.MANIFEST).exists() else Path(checkpoint)
+        folder = Path(checkpoint)
+        if (folder / artifacts.MANIFEST).exists():  # The output of our own train step has the model in a folder.
+            folder = folder / "model"
         if not folder.is_dir():
             raise InputError("The `checkpoint` artifact is not a folder. Write it with `save_pretrained(model.path)`.")
         untrusted.check_links(folder)
-        if not (copy := workspace.MODELS / digests.of_folder(folder)).exists():
-            workspace.MODELS.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
-                Path(shutil.copytree(folder, Path(scratch, "model"), symlinks=True)).rename(copy)
-        return str(copy)
+        return str(_copy_model_to_volume(folder))
 
 
-def train(plan: str, folders: dict[str, str], image: str, accelerator: str, *pool: Any) -> None:
+def place_step(stage: str, plan: str, *, gpus: int, image: str, cpu_image: str, pool: placement.Pool) -> StepPlacement:
+    """Returns where a step should run, and in which image.
+
+    Args:
+        stage: One of annotate, train, generate and judge.
+        plan: That stage's plan.
+        gpus: The pipeline's `gpus` parameter.
+        image: The image for a step that runs a model.
+        cpu_image: The image for a step that does not.
+        pool: The pipeline's parameters for a pod that runs a model.
+    """
+    mounts.export_variables()
+    with runner.as_process(journal.PREPARING, {}):
+        parsed_plan = json.loads(plan)
+        if not placement.runs_model(stage, parsed_plan):
+            return StepPlacement(**placement.ANYWHERE._asdict(), image=cpu_image)
+        gpu_count = placement.count_gpus(stage, parsed_plan, gpus)
+        return StepPlacement(**placement.on_pool(gpu_count, pool)._asdict(), image=image)
+
+
+def expect_gpus(count: str) -> None:
+    """Makes it an error for a model to fall back on the CPU, if the pod was given any GPUs."""
+    if mounts.on_cluster() and int(count):
+        os.environ[env.REQUIRE_GPU] = "1"
+
+
+def export_run_identity(run_id: str, image: str) -> None:
+    """Exports the run id and the image, so that `register` can record them on the version that it adds."""
+    if mounts.on_cluster() and not journal.is_kept():  # `sure run` names its own.
+        from sure_pipeline.kubeflow.pod import cluster
+
+        os.environ[env.RUN_ID] = run_id
+        os.environ[env.IMAGE] = cluster.add_pulled_digest(image)
+
+
+def optional_path(artifact: Any) -> str | None:
+    """Returns the path of an optional input artifact, or None if the pipeline gave none."""
+    if artifact is None:
+        return None
+    return str(artifact.path)
+
+
+def run_step(stage: str, plan: str, out: str, **inputs: str | None) -> None:
+    """Runs a stage without its `check`. That runs as a separate task, because a failed task uploads only its logs.
+
+    Args:
+        stage: The stage's name.
+        plan: Its plan.
+        out: The path of the step's output artifact.
+        inputs: The path of each input artifact, by the stage that wrote it. None for one that is absent.
+    """
+    with mounts.volume_lock():
+        _run_stage(stage, plan, out, inputs)
+
+
+def train(
+    plan: str, out: str, *, annotate: str, validate: str, image: str, accelerator: str, pool: placement.Pool
+) -> None:
+    """Runs the train stage: in this pod, or in a TrainJob if it takes several nodes.
+
+    Args:
+        plan: The stage's plan.
+        out: The path of the step's output artifact.
+        annotate: The path of the annotated data set.
+        validate: The path of its validation.
+        image: The image of a TrainJob's nodes.
+        accelerator: The name of the GPU resource.
+        pool: The pipeline's parameters for a pod that runs a model.
+    """
     settings = json.loads(plan)["train"]
     if settings["nodes"] == 1 or not mounts.on_cluster():
-        return run_step("train", plan, folders.pop("train"), **folders)
+        run_step("train", plan, out, annotate=annotate, validate=validate)
+        return
+
     from sure_pipeline.kubeflow.pod.nodes import train_on_nodes
 
-    mounts.enter()
-    paths = {stage: Path(path) for stage, path in folders.items()}
-    with mounts.volume_lock(), runner.as_process("train", paths):
-        return train_on_nodes(plan, paths, image, accelerator, placement.on_pool(settings["gpus"], *pool))
+    mounts.export_variables()
+    folders = {"annotate": Path(annotate), "validate": Path(validate), "train": Path(out)}
+    with mounts.volume_lock(), runner.as_process("train", folders):
+        place = placement.on_pool(settings["gpus"] or 0, pool)
+        train_on_nodes(plan, folders, image, accelerator, place)
+
+
+def copy_suites(curated: str, suites: str) -> None:
+    """Copies the suites from curate's output to an artifact of their own.
+
+    Kubeflow copies an input whole into each pod, and most steps need none of the training images.
+    """
+    shutil.copytree(Path(curated, "suites"), Path(suites, "suites"), dirs_exist_ok=True)
+    shutil.copyfile(Path(curated, artifacts.MANIFEST), Path(suites, artifacts.MANIFEST))
 
 
 def show_gate(out: str, summary: str, report: str, metrics: Any) -> str:
-    """Fills the artifacts that the Kubeflow UI displays, and returns the verdict."""
+    """Fills the artifacts that the Kubeflow UI displays, and returns the verdict.
+
+    Args:
+        out: The gate's folder.
+        summary: The path of the Markdown artifact.
+        report: The path of the HTML artifact.
+        metrics: Kubeflow's Metrics artifact.
+    """
     shutil.copyfile(Path(out, "summary.md"), summary)
     shutil.copyfile(Path(out, "report.html"), report)
-    for name, value in json.loads(Path(out, "metrics.json").read_bytes()).items():
+    values = json.loads(Path(out, "metrics.json").read_bytes())
+    for name, value in values.items():
         metrics.log_metric(name, value)
     return read_decision(Path(out)).verdict
 
 
 def require_valid(validation: str) -> None:
+    """Exits with an error unless the validation in this folder passed."""
     from sure_pipeline.stages import validate
 
-    folder = _here(validation)
+    folder = _relative_to_workspace(validation)
     with runner.as_process("validate", {"validate": folder}):
         validate.check(folder)
 
 
 def require_pass(gate: str) -> None:
-    folder = _here(gate)
+    """Exits with the verdict's code unless the decision in this folder is a pass."""
+    folder = _relative_to_workspace(gate)
     with runner.as_process("gate", {"gate": folder}):
         read_decision(folder).require_pass()
 
 
-def _here(path: str) -> Path:
+def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -> None:
+    """Runs a stage in this process. The caller holds the volume's lock."""
+    mounts.export_variables()
+    if not journal.is_kept():  # On a cluster, the pod's log is the only record of the step.
+        os.environ.setdefault(env.VERBOSE, "1")
+
+    folders = {}
+    for name, path in {**inputs, stage: out}.items():
+        if path:
+            folders[name] = _relative_to_workspace(path)
+
+    # A compiled pipeline cannot stop early, so fail this step. A step that succeeded without working would be cached.
+    if _is_past_last_stage(stage):
+        journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
+        sys.exit(1)
+
+    with runner.as_process(stage, folders):
+        _require_same_release(stage, plan)
+        runner.run_stage(stage, plan, folders, folders[stage], check=False)
+
+
+def _is_past_last_stage(stage: str) -> bool:
+    """Returns whether a stage comes after the one that `sure run --until` names."""
+    order = list(STAGES)
+    if stage not in order:
+        return False
+    last_stage = os.environ.get(env.LAST_STAGE, order[-1])
+    return order.index(stage) > order.index(last_stage)
+
+
+def _require_same_release(stage: str, plan: str) -> None:
+    """Raises an error unless this image has the code that the plan names, as do the cache keys and the lineage."""
+    planned_code = json.loads(plan).get("code")
+    if planned_code and planned_code != code_digests.of_module(graph.module_of(stage)):
+        raise InputError("This step's image holds another release than resolve's. Build image and cpu_image together.")
+
+
+def _copy_model_to_volume(folder: Path) -> Path:
+    """Returns the path of the copy, which is named by its digest and appears whole or not at all."""
+    copy = workspace.MODELS / digests.of_folder(folder)
+    if not copy.exists():
+        workspace.MODELS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
+            partial_copy = Path(scratch, "model")
+            shutil.copytree(folder, partial_copy, symlinks=True)
+            partial_copy.rename(copy)
+    return copy
+
+
+def _relative_to_workspace(path: str) -> Path:
     """Returns the path relative to the workspace if it lies inside it, to match the paths under DVC."""
-    real = Path(path).resolve()
-    return real.relative_to(Path.cwd()) if real.is_relative_to(Path.cwd()) else real
+    resolved = Path(path).resolve()
+    if resolved.is_relative_to(Path.cwd()):
+        return resolved.relative_to(Path.cwd())
+    return resolved

@@ -14,20 +14,22 @@ from sure_pipeline.core import env
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.kubeflow.pod import mounts
-from sure_pipeline.kubeflow.pod.cluster import FAILURES, SECONDS_TO_ANSWER, Cluster, cause_of
+from sure_pipeline.kubeflow.pod.cluster import API_ERRORS, TIMEOUT_SECONDS, Cluster, describe_error
 from sure_pipeline.kubeflow.pod.placement import Placement
 
-GROUP, VERSION, PLURAL = "trainer.kubeflow.org", "v1alpha1", "trainjobs"
-SECONDS_BETWEEN_LOOKS = 10.0
-_MOST_FAILED_LOOKS = 30
-_SECONDS_TO_VANISH = 600
-_SECONDS_OF_GRACE = SECONDS_TO_CHECKPOINT + 10
+GROUP = "trainer.kubeflow.org"
+VERSION = "v1alpha1"
+PLURAL = "trainjobs"
+SECONDS_BETWEEN_POLLS = 10.0
+_MAX_FAILED_POLLS = 30
+_MAX_SECONDS_TO_DELETE = 600
+_GRACE_PERIOD_SECONDS = SECONDS_TO_CHECKPOINT + 10
 # Kubeflow Trainer's webhook accepts a manager name only in the form domain/path.
 _MANAGER = "pipelines.kubeflow.org/sure-pipeline"
 # A sidecar breaks the nodes' rendezvous, and keeps a finished pod alive.
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}
 # The rows and the model stay on the volume, so a node writes little more than its compiled extensions.
-_DISK = "10Gi"
+_NODE_DISK = "10Gi"
 
 
 @dataclass(frozen=True)
@@ -36,56 +38,53 @@ class Parent:
 
     service_account: str | None = None
     pull_secrets: tuple[str, ...] = ()
-    reference: dict[str, str] | None = None
+    owner_reference: dict[str, str] | None = None
 
     @classmethod
-    def of(cls, own: Any) -> "Parent":
-        if own is None:
+    def from_pod(cls, pod: Any) -> "Parent":
+        """Reads the parent from the step's pod, which is None outside Kubeflow."""
+        if pod is None:
             return cls()
-        reference = {"apiVersion": "v1", "kind": "Pod", "name": own.metadata.name, "uid": own.metadata.uid}
-        secrets = tuple(each.name for each in own.spec.image_pull_secrets or ())
-        return cls(own.spec.service_account_name, secrets, reference)
+        return cls(
+            service_account=pod.spec.service_account_name,
+            pull_secrets=tuple(secret.name for secret in pod.spec.image_pull_secrets or ()),
+            owner_reference={"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid},
+        )
 
 
-def describe(
-    name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: Parent
+def build_manifest(
+    *, name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: Parent
 ) -> dict[str, Any]:
-    gpus, root = int(place.gpus), mounts.MOUNTS
-    volumes: dict[str, tuple[str, dict[str, Any]]] = {
-        mounts.VOLUME: (mounts.WORKSPACE, {"persistentVolumeClaim": {"claimName": mounts.VOLUME}}),
-        mounts.SETTINGS: (f"{root}/{mounts.SETTINGS}", {"configMap": {"name": mounts.SETTINGS, "optional": True}}),
-        mounts.CONFIG: (f"{root}/{mounts.CONFIG}", {"configMap": {"name": mounts.CONFIG}}),
-        mounts.SECRETS: (
-            f"{root}/{mounts.SECRETS}",
-            {"secret": {"secretName": mounts.SECRETS, "optional": True}},
-        ),
-        "shm": ("/dev/shm", {"emptyDir": {"medium": "Memory"}}),
-    }
-    container = {
-        "name": "node",
-        "volumeMounts": [{"name": volume, "mountPath": path} for volume, (path, _) in volumes.items()],
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-    }
-    patch: dict[str, Any] = {
-        "containers": [container],
-        "volumes": [{"name": volume, **source} for volume, (_, source) in volumes.items()],
-        "imagePullSecrets": [{"name": secret} for secret in parent.pull_secrets],
-        "nodeSelector": place.node_selector,
-        "tolerations": place.tolerations,
-        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
-        "terminationGracePeriodSeconds": _SECONDS_OF_GRACE,
-    }
-    if parent.service_account:
-        patch["serviceAccountName"] = parent.service_account
-    metadata = {"labels": _NO_SIDECAR, "annotations": _NO_SIDECAR}
-    jobs = [{"name": "node", "template": {"spec": {"template": {"metadata": metadata, "spec": patch}}}}]
-    resources = {"cpu": place.cpu, "memory": place.memory, "ephemeral-storage": _DISK}
-    resources |= {accelerator: place.gpus} if gpus else {}
-    labels = {mounts.QUEUE_LABEL: queue} if (queue := os.environ.get(env.QUEUE)) else {}
+    """Returns a TrainJob as Kubernetes takes it.
+
+    Args:
+        name: The job's name.
+        image: The image of its nodes.
+        command: What each node runs.
+        nodes: How many nodes there are.
+        accelerator: The name of the GPU resource.
+        place: What each node asks for.
+        parent: The pod that the job belongs to.
+    """
+    labels = {}
+    queue = os.environ.get(env.QUEUE)
+    if queue:
+        labels[mounts.QUEUE_LABEL] = queue
+    owner_references = []
+    if parent.owner_reference:
+        owner_references.append(parent.owner_reference)
+
+    gpus = int(place.gpus)
+    resources = {"cpu": place.cpu, "memory": place.memory, "ephemeral-storage": _NODE_DISK}
+    if gpus:
+        resources[accelerator] = place.gpus
+
+    pod_template = {"metadata": {"labels": _NO_SIDECAR, "annotations": _NO_SIDECAR}, "spec": _pod_spec(place, parent)}
+    node_job = {"name": "node", "template": {"spec": {"template": pod_template}}}
     return {
         "apiVersion": f"{GROUP}/{VERSION}",
         "kind": "TrainJob",
-        "metadata": {"name": name, "labels": labels, "ownerReferences": [parent.reference] if parent.reference else []},
+        "metadata": {"name": name, "labels": labels, "ownerReferences": owner_references},
         "spec": {
             "runtimeRef": {"name": os.environ.get(env.TRAINING_RUNTIME, "torch-distributed")},
             "trainer": {
@@ -96,78 +95,132 @@ def describe(
                 "resourcesPerNode": {"requests": resources, "limits": resources},
             },
             "runtimePatches": [
-                {"manager": _MANAGER, "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": jobs}}}}
+                {"manager": _MANAGER, "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [node_job]}}}}
             ],
         },
     }
 
 
+def _pod_spec(place: Placement, parent: Parent) -> dict[str, Any]:
+    """Returns what the job adds to the runtime's pod: a step's mounts, its placement and its restrictions."""
+    container = {
+        "name": "node",
+        "volumeMounts": [
+            {"name": mounts.VOLUME, "mountPath": mounts.WORKSPACE},
+            {"name": mounts.SETTINGS, "mountPath": f"{mounts.MOUNTS}/{mounts.SETTINGS}"},
+            {"name": mounts.CONFIG, "mountPath": f"{mounts.MOUNTS}/{mounts.CONFIG}"},
+            {"name": mounts.SECRETS, "mountPath": f"{mounts.MOUNTS}/{mounts.SECRETS}"},
+            {"name": "shm", "mountPath": "/dev/shm"},
+        ],
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+    }
+    spec: dict[str, Any] = {
+        "containers": [container],
+        "volumes": [
+            {"name": mounts.VOLUME, "persistentVolumeClaim": {"claimName": mounts.VOLUME}},
+            {"name": mounts.SETTINGS, "configMap": {"name": mounts.SETTINGS, "optional": True}},
+            {"name": mounts.CONFIG, "configMap": {"name": mounts.CONFIG}},
+            {"name": mounts.SECRETS, "secret": {"secretName": mounts.SECRETS, "optional": True}},
+            {"name": "shm", "emptyDir": {"medium": "Memory"}},
+        ],
+        "imagePullSecrets": [{"name": secret} for secret in parent.pull_secrets],
+        "nodeSelector": place.node_selector,
+        "tolerations": place.tolerations,
+        "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        "terminationGracePeriodSeconds": _GRACE_PERIOD_SECONDS,
+    }
+    if parent.service_account:
+        spec["serviceAccountName"] = parent.service_account
+    return spec
+
+
 class TrainJobs:
+    """The TrainJobs in one namespace."""
+
     def __init__(self, cluster: Cluster) -> None:
-        self._api, self._where = client.CustomObjectsApi(cluster.api), (GROUP, VERSION, cluster.namespace, PLURAL)
+        self._api = client.CustomObjectsApi(cluster.api)
+        # The arguments that every call takes.
+        self._common = {
+            "group": GROUP,
+            "version": VERSION,
+            "namespace": cluster.namespace,
+            "plural": PLURAL,
+            "_request_timeout": TIMEOUT_SECONDS,
+        }
 
     @contextlib.contextmanager
-    def claimed(self, name: str) -> Iterator[None]:
+    def reserve_name(self, name: str) -> Iterator[None]:
         """Deletes any job of this name on entry and exit, so that two attempts never write the same checkpoints."""
         try:
-            self._remove(name)
+            self._delete(name)
+            self._wait_until_deleted(name)
             try:
                 yield
             finally:
-                self._remove(name, wait=False)
-        except FAILURES as error:
+                self._delete(name)
+        except API_ERRORS as error:
             raise SureError(
-                f"Kubernetes failed on the TrainJob {name}: {cause_of(error)}. "
+                f"Kubernetes failed on the TrainJob {name}: {describe_error(error)}. "
                 "Check that Kubeflow Trainer v2 is installed, and that the run has the service account sure-pipeline."
             ) from None
 
     def create(self, job: dict[str, Any], **options: str) -> None:
-        self._api.create_namespaced_custom_object(
-            *self._where, job, field_validation="Strict", _request_timeout=SECONDS_TO_ANSWER, **options
-        )
+        """Creates a job from its manifest. The options, such as `dry_run`, are those of the Kubernetes client."""
+        self._api.create_namespaced_custom_object(body=job, field_validation="Strict", **self._common, **options)
 
     def run(self, job: dict[str, Any]) -> None:
-        name, failed_looks = job["metadata"]["name"], 0
+        """Creates a job from its manifest and waits for it. Raises an error unless it completes."""
+        name = job["metadata"]["name"]
         self.create(job)
         say(f"  created the TrainJob {name}; its pods have the log")
         while True:
-            time.sleep(SECONDS_BETWEEN_LOOKS)
-            try:
-                found, failed_looks = self._get(name), 0
-            except FAILURES:
-                # Tolerate transient errors, so that a control plane restart does not throw away hours of training.
-                if (failed_looks := failed_looks + 1) > _MOST_FAILED_LOOKS:
-                    raise
-                continue
-            if found is None:
+            current = self._poll(name)
+            if current is None:
                 raise SureError(f"The TrainJob {name} was deleted before it finished. Run again to resume.")
-            met = {
-                each["type"]: each for each in found.get("status", {}).get("conditions", ()) if each["status"] == "True"
-            }
-            if "Failed" in met:
-                raise SureError(f"The TrainJob {name} failed: {met['Failed']['message']}")
-            if "Complete" in met:
+            conditions = _true_conditions(current)
+            if "Failed" in conditions:
+                raise SureError(f"The TrainJob {name} failed: {conditions['Failed']['message']}")
+            if "Complete" in conditions:
                 return
 
+    def _poll(self, name: str) -> dict[str, Any] | None:
+        """Waits for one interval, and then returns the job, or None if it is gone."""
+        failed_polls = 0
+        while True:
+            time.sleep(SECONDS_BETWEEN_POLLS)
+            try:
+                return self._get(name)
+            except API_ERRORS:
+                # Tolerate transient errors, so that a control plane restart does not throw away hours of training.
+                failed_polls += 1
+                if failed_polls > _MAX_FAILED_POLLS:
+                    raise
+
     def _get(self, name: str) -> dict[str, Any] | None:
-        with _unless_missing():
-            return dict(self._api.get_namespaced_custom_object(*self._where, name, _request_timeout=SECONDS_TO_ANSWER))
+        with _ignore_not_found():
+            return dict(self._api.get_namespaced_custom_object(name=name, **self._common))
         return None
 
-    def _remove(self, name: str, *, wait: bool = True) -> None:
-        with _unless_missing():
-            self._api.delete_namespaced_custom_object(
-                *self._where, name, propagation_policy="Foreground", _request_timeout=SECONDS_TO_ANSWER
-            )
-        deadline = time.monotonic() + _SECONDS_TO_VANISH
-        while wait and self._get(name):
+    def _delete(self, name: str) -> None:
+        with _ignore_not_found():
+            self._api.delete_namespaced_custom_object(name=name, propagation_policy="Foreground", **self._common)
+
+    def _wait_until_deleted(self, name: str) -> None:
+        deadline = time.monotonic() + _MAX_SECONDS_TO_DELETE
+        while self._get(name):
             if time.monotonic() > deadline:
                 raise SureError(f"An earlier TrainJob {name} will not go away. Delete it and its pods, and run again.")
-            time.sleep(SECONDS_BETWEEN_LOOKS)
+            time.sleep(SECONDS_BETWEEN_POLLS)
+
+
+def _true_conditions(job: dict[str, Any]) -> dict[str, Any]:
+    """Returns the conditions in a job's status that hold, by their type."""
+    conditions = job.get("status", {}).get("conditions", ())
+    return {condition["type"]: condition for condition in conditions if condition["status"] == "True"}
 
 
 @contextlib.contextmanager
-def _unless_missing() -> Iterator[None]:
+def _ignore_not_found() -> Iterator[None]:
     try:
         yield
     except client.ApiException as error:
