@@ -1,0 +1,1 @@
+"""Scripts that generate the reference pages. `make docs` runs them."""

@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from scripts import command_reference
 from sure_pipeline.config import Config, Connection, Location
@@ -16,75 +18,101 @@ _OPENING = """# Configuration
 Every key of `params.yaml` and `policy.yaml`. An unknown or ill-typed key is an error. Paths start at the workspace.
 `sure init` also writes `params.schema.json`, with which an editor can complete and check the keys.
 """
-# Each table: its heading, its class, and the table that has its further keys.
+
+
+class _Table(NamedTuple):
+    heading: str
+    class_name: str
+    parent: type[BaseModel] | None = None
+    """A base class whose keys are in a table of their own."""
+
+
 _TABLES = [
-    ("Top level", "Config", None),
-    ("model", "ModelConfig", None),
-    ("data", "DataConfig", None),
-    ("data.sources", "Source", Location),
-    ("suites", "Suite", Location),
-    ("Data location and format", "Location", None),
-    ("annotate", "AnnotateConfig", None),
-    ("validate", "ValidateConfig", None),
-    ("validate.expectations", "ExtraExpectation", None),
-    ("train", "TrainConfig", None),
-    ("generate", "GenerateConfig", None),
-    ("judge", "JudgeConfig", Connection),
-    ("A teacher, judge, grader or served model", "Connection", None),
-    ("gate", "GateConfig", None),
-    ("registry", "RegistryConfig", None),
-    ("policy.yaml", "Policy", None),
-    ("A rule", "Rule", None),
+    _Table("Top level", "Config"),
+    _Table("model", "ModelConfig"),
+    _Table("data", "DataConfig"),
+    _Table("data.sources", "Source", parent=Location),
+    _Table("suites", "Suite", parent=Location),
+    _Table("Data location and format", "Location"),
+    _Table("annotate", "AnnotateConfig"),
+    _Table("validate", "ValidateConfig"),
+    _Table("validate.expectations", "ExtraExpectation"),
+    _Table("train", "TrainConfig"),
+    _Table("generate", "GenerateConfig"),
+    _Table("judge", "JudgeConfig", parent=Connection),
+    _Table("A teacher, judge, grader or served model", "Connection"),
+    _Table("gate", "GateConfig"),
+    _Table("registry", "RegistryConfig"),
+    _Table("policy.yaml", "Policy"),
+    _Table("A rule", "Rule"),
 ]
 
 
 def reference() -> str:
-    schemas: dict[str, Any] = {}
-    for model in (Config, Location, Connection, Policy):
-        schema = model.model_json_schema()
-        schemas |= schema.get("$defs", {}) | {model.__name__: schema}
-    headings = {name: heading for heading, name, _ in _TABLES}
+    """Returns the Markdown of docs/reference/configuration.md."""
+    schemas = _schemas_by_class_name()
     lines = [_OPENING]
-    for heading, name, parent in _TABLES:
-        lines += [f"## {heading}", ""]
-        if parent:
-            anchor = headings[parent.__name__].lower().replace(",", "").replace(" ", "-")
-            lines += [f"It also takes [these keys](#{anchor}).", ""]
+    for table in _TABLES:
+        lines += [f"## {table.heading}", ""]
+        if table.parent:
+            lines += [f"It also takes [these keys](#{_anchor(table.parent)}).", ""]
         lines += ["| Key | Default | Meaning |", "| --- | --- | --- |"]
-        for key, field in schemas[name]["properties"].items():
-            if not (parent and key in parent.model_fields):
-                lines.append(f"| `{key}` | {_default(field)} | {field['description']}{_choices(field)} |")
+        for key, field in schemas[table.class_name]["properties"].items():
+            if table.parent and key in table.parent.model_fields:
+                continue
+            lines.append(f"| `{key}` | {_format_default(field)} | {field['description']}{_format_choices(field)} |")
         lines.append("")
     return "\n".join(lines)
 
 
-def _default(field: dict[str, Any]) -> str:
+def _schemas_by_class_name() -> dict[str, Any]:
+    schemas: dict[str, Any] = {}
+    for model in (Config, Location, Connection, Policy):
+        schema = model.model_json_schema()
+        schemas.update(schema.get("$defs", {}))
+        schemas[model.__name__] = schema
+    return schemas
+
+
+def _anchor(model: type[BaseModel]) -> str:
+    """Returns the Markdown anchor of the heading of a class's table."""
+    headings = {table.class_name: table.heading for table in _TABLES}
+    return headings[model.__name__].lower().replace(",", "").replace(" ", "-")
+
+
+def _format_default(field: dict[str, Any]) -> str:
     if "default" not in field:
         return "Required"
     value = field["default"]
     if value is None or value == "" or isinstance(value, dict | list):
         return ""
-    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+    if isinstance(value, str):
+        return f"`{value}`"
+    return f"`{json.dumps(value)}`"
 
 
-def _choices(field: dict[str, Any]) -> str:
-    parts = [("Choose from", each) for each in (field, *field.get("anyOf", ()))]
-    for opening, part in (
-        *parts,
-        ("A list of:", field.get("items", {})),
-        ("A mapping with the keys", field.get("propertyNames", {})),
-    ):
-        if "enum" in part:
-            return f" {opening} " + ", ".join(f"`{each}`" for each in part["enum"]) + "."
+def _format_choices(field: dict[str, Any]) -> str:
+    """Returns a sentence that lists the values which a field allows, after a space, or "" if it has no such list."""
+    for alternative in [field, *field.get("anyOf", ())]:
+        if "enum" in alternative:
+            return f" Choose from {_format_enum(alternative)}."
+    if "enum" in field.get("items", {}):
+        return f" A list of: {_format_enum(field['items'])}."
+    if "enum" in field.get("propertyNames", {}):
+        return f" A mapping with the keys {_format_enum(field['propertyNames'])}."
     return ""
 
 
+def _format_enum(schema: dict[str, Any]) -> str:
+    return ", ".join(f"`{value}`" for value in schema["enum"])
+
+
 def generated() -> dict[Path, str]:
-    schema = json.dumps(Config.model_json_schema(), indent=2) + "\n"
+    """Returns the text of each generated file, by its path."""
     return {
-        ROOT / "params.schema.json": schema,
+        ROOT / "params.schema.json": json.dumps(Config.model_json_schema(), indent=2) + "\n",
         ROOT / "docs/reference/configuration.md": reference(),
-        ROOT / "docs/reference/commands.md": command_reference.page(),
+        ROOT / "docs/reference/commands.md": command_reference.build_page(),
     }
 
 
