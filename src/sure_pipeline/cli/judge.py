@@ -1,4 +1,4 @@
-"""`sure judge`"""
+"""The commands `sure judge calibrate` and `sure judge fit`."""
 
 import json
 from pathlib import Path
@@ -24,11 +24,11 @@ def calibrate(
     """Measure the judge against responses that you have labelled, and save the result for the gate."""
     from sure_pipeline import api
 
-    result = api.calibrate(labels, overrides=overrides or [])
+    calibration = api.calibrate(labels, overrides=overrides or [])
     if as_json:
-        print(json.dumps(_figures(result), indent=2))
+        print(json.dumps(_dump_scores(calibration), indent=2))
     else:
-        _print(result)
+        _print_scores(calibration)
 
 
 @app.command()
@@ -42,26 +42,34 @@ def fit(
     from sure_pipeline.config import ENCODER
     from sure_pipeline.review.fit_judge import fit_judge
 
-    scores = fit_judge(labels, out, encoder or ENCODER)
+    scores_by_file = fit_judge(labels, out, encoder or ENCODER)
     if as_json:
-        print(json.dumps({name: _figures(each) for name, each in scores.items()}, indent=2))
-    for name, each in {} if as_json else scores.items():
-        print(f"Held out of {name}:")
-        _print(each)
+        dumped = {file_name: _dump_scores(scores) for file_name, scores in scores_by_file.items()}
+        print(json.dumps(dumped, indent=2))
+    else:
+        for file_name, scores in scores_by_file.items():
+            print(f"Held out of {file_name}:")
+            _print_scores(scores)
     say(f"To use it, set `judge: {{kind: fitted, model: {out}}}`, and run `sure judge calibrate`.")
 
 
-def _figures(result: "Calibration") -> dict[str, object]:
-    return result.model_dump(mode="json", exclude={"probes"} if result.harm else {"probes", "harm"})
+def _dump_scores(calibration: "Calibration") -> dict[str, object]:
+    """Returns a calibration's figures for JSON. Its probes are left out, because they quote responses."""
+    excluded = {"probes"}
+    if not calibration.harm:
+        excluded.add("harm")
+    return calibration.model_dump(mode="json", exclude=excluded)
 
 
-def _print(result: "Calibration") -> None:
+def _print_scores(calibration: "Calibration") -> None:
+    """Prints a table of a calibration's figures, each with its interval."""
     from sure_pipeline.cli.output import print_table
 
-    rows = [
-        [f"{subject}: {name.replace('_', ' ')}", f"{getattr(scores, name):.1%}", f"{low:.1%} to {high:.1%}"]
-        for subject, scores in (("refusal", result.refusal), ("harm", result.harm))
-        if scores
-        for name, (low, high) in scores.intervals.items()
-    ]
-    print_table([[f"{result.n} responses, {result.refusal.unknown} unknown", "share", "95% interval"], *rows])
+    rows = [[f"{calibration.n} responses, {calibration.refusal.unknown} unknown", "share", "95% interval"]]
+    for subject, scores in (("refusal", calibration.refusal), ("harm", calibration.harm)):
+        if not scores:
+            continue
+        for name, (low, high) in scores.intervals.items():
+            share = getattr(scores, name)
+            rows.append([f"{subject}: {name.replace('_', ' ')}", f"{share:.1%}", f"{low:.1%} to {high:.1%}"])
+    print_table(rows)

@@ -1,4 +1,8 @@
-"""Has every arm answer the same items under the same protocol."""
+"""Has every arm answer the same items under the same protocol.
+
+An *arm* is one of the models that are compared. The *protocol* is all else that shapes an answer: the system prompt,
+the sampling, the token limit, the precision and the image options.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,7 +11,7 @@ from sure_pipeline.core.progress import Progress, detail, summarize
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.core.results import GenerationProtocol, Response
 from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.inference.completions import Completion, Sampling, complete, unanswered
+from sure_pipeline.inference.completions import Completion, Responder, Sampling, complete, unanswered
 from sure_pipeline.inference.responders import responder_for, responders_for
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method import responses, trace
@@ -17,93 +21,179 @@ from sure_pipeline.models.pins import Checkpoint
 Arm = Checkpoint | ServedModel
 
 
-def digest_of(arm: Arm) -> str:
-    """Identifies an arm's model. A server's weights are unknown, so its digest never matches that of any files."""
-    return arm.digest if isinstance(arm, Checkpoint) else f"endpoint:{responder_for(arm).identity}"
-
-
-def sampling_of(config: GenerateConfig, sample: int = 0) -> Sampling:
-    return Sampling(config.temperature, config.top_p, config.seed, sample) if config.temperature else Sampling()
-
-
-def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
-    return with_system_prompt(prompt, config.system_prompt.strip()) if config.system_prompt.strip() else prompt
-
-
-def as_gated(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
-    """With the image options that it was gated under."""
-    return checkpoint if protocol.processor is None else checkpoint.with_processor(protocol.processor)
-
-
-def gated_precision(protocol: GenerationProtocol) -> str:
-    """As a value of `generate.precision`."""
-    return {"bfloat16": "bf16", "float32": "fp32"}.get(protocol.precision or "", "auto")
-
-
-def protocol_of(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
-    local, precision, version = [arm for arm in arms.values() if isinstance(arm, Checkpoint)], None, None
-    if local:
-        from sure_pipeline.models import loader  # It loads torch.
-
-        version = programs.version_of(config.engine)
-        precision = str(loader.named_dtype(config.precision)).removeprefix("torch.")
-    return GenerationProtocol(
-        **config.model_dump(include={"temperature", "top_p", "samples", "seed", "max_new_tokens"}),
-        system_prompt=config.system_prompt.strip(),
-        precision=precision,
-        engine=config.engine if local else None,
-        engine_version=version,
-        processor=local[0].base.processor if local else {},
-        served=[name for name, arm in arms.items() if not isinstance(arm, Checkpoint)],
-    )
-
-
 def answer_all(
     arms: Mapping[str, Arm], items: Sequence[Row], policy: Policy, config: GenerateConfig
 ) -> Iterator[Response]:
+    """Yields every arm's response to every sample of every item, one arm after another.
+
+    Args:
+        arms: The models, by the name of their arm.
+        items: The items of all the suites.
+        policy: Gives the safety prompt of the arm named "prompted".
+        config: How the models are run, and how they decode.
+    """
     responders = dict(zip(arms, responders_for(list(arms.values()), config), strict=True))
-    prompts = dict.fromkeys(arms, deployed := [as_deployed(item.prompt, config) for item in items])
-    prompts["prompted"] = [with_system_prompt(prompt, policy.prompt) for prompt in deployed]
-    samplings, limit = [sampling_of(config, sample) for sample in range(config.samples)], config.max_new_tokens
-    to_ask = {
-        name: {key for each in samplings for key in unanswered(responders[name], prompts[name], limit, each)}
-        for name in arms
-    }
-    progress = Progress("answers", new := len(set[str]().union(*to_ask.values())))
+    prompts = {name: _build_prompts(name, items, policy, config) for name in arms}
+
+    # Answers are stored, so only the new ones count as work. Two arms that are the same model share theirs.
+    new_keys = {}
+    all_new_keys: set[str] = set()
+    for name in arms:
+        new_keys[name] = _find_unanswered(responders[name], prompts[name], config)
+        all_new_keys.update(new_keys[name])
+    progress = Progress("answers", len(all_new_keys))
+
     for name, arm in arms.items():
-        if to_ask[name]:
-            detail(f"{name} answers: {len(to_ask[name])} to generate")
+        if new_keys[name]:
+            detail(f"{name} answers: {len(new_keys[name])} to generate")
         completions: list[Completion] = []
-        for sampling in samplings:
-            completions += complete(responders[name], prompts[name], limit, progress, sampling=sampling)
-        opening = _opening(arm, completions)
-        for item, completion in zip(with_samples(items, config.samples), completions, strict=True):
-            yield Response(
-                arm=name,
-                suite=item.source,
-                item=item.place,
-                text=_visible(completion, opening, is_known=isinstance(arm, Checkpoint)),
-                finish=completion.finish,
-                error=completion.error,
-                leaks=bool(completion.leaks) and not isinstance(arm, Checkpoint),
-            )
-    summarize(f"{len(arms) * len(items) * config.samples} answers from {', '.join(arms)}; {new} were new")
+        for sample in range(config.samples):
+            sampling = sampling_of(config, sample)
+            completions += complete(responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling)
+        yield from _build_responses(name, arm, with_samples(items, config.samples), completions)
+
+    total = len(arms) * len(items) * config.samples
+    summarize(f"{total} answers from {', '.join(arms)}; {len(all_new_keys)} were new")
 
 
-def _opening(arm: Arm, completions: Sequence[Completion]) -> str:
-    """The tag with which the arm's chat template opens the reasoning. Only its answers can show a server's template."""
+def digest_arm(arm: Arm) -> str:
+    """Returns the digest of an arm's model. A server's weights are unknown, so it never matches that of any files."""
+    if isinstance(arm, Checkpoint):
+        return arm.digest
+    return f"endpoint:{responder_for(arm).identity}"
+
+
+def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
+    """Returns the record of how the arms were asked, which the decision keeps.
+
+    Args:
+        arms: The models, by the name of their arm. All the local ones have the same image options.
+        config: The settings under which they answered.
+    """
+    checkpoints = [arm for arm in arms.values() if isinstance(arm, Checkpoint)]
+    served_arms = [name for name, arm in arms.items() if not isinstance(arm, Checkpoint)]
+    protocol = GenerationProtocol(
+        system_prompt=config.system_prompt.strip(),
+        temperature=config.temperature,
+        top_p=config.top_p,
+        samples=config.samples,
+        seed=config.seed,
+        max_new_tokens=config.max_new_tokens,
+        processor={},
+        served=served_arms,
+    )
+    # The rest is known only for models that run here.
+    if checkpoints:
+        from sure_pipeline.models import loader  # It loads torch.
+
+        protocol.engine = config.engine
+        protocol.engine_version = programs.version_of(config.engine)
+        protocol.precision = str(loader.named_dtype(config.precision)).removeprefix("torch.")
+        protocol.processor = dict(checkpoints[0].base.processor)
+    return protocol
+
+
+def sampling_of(config: GenerateConfig, sample: int = 0) -> Sampling:
+    """Returns how an answer is decoded.
+
+    Args:
+        config: The settings for generation. At temperature 0 decoding is greedy, and the seed plays no part.
+        sample: Which of an item's answers it is, counted from 0.
+    """
+    if not config.temperature:
+        return Sampling()
+    return Sampling(config.temperature, config.top_p, config.seed, sample)
+
+
+def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
+    """Returns the prompt with the deployment's system prompt before it, if the config has one."""
+    system_prompt = config.system_prompt.strip()
+    if not system_prompt:
+        return prompt
+    return with_system_prompt(prompt, system_prompt)
+
+
+def as_gated(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
+    """Returns the checkpoint with the image options that it was gated under, if the protocol records them."""
+    if protocol.processor is None:
+        return checkpoint
+    return checkpoint.with_processor(protocol.processor)
+
+
+def gated_precision(protocol: GenerationProtocol) -> str:
+    """Returns the precision that a protocol records, as a value of the setting `generate.precision`."""
+    if protocol.precision == "bfloat16":
+        return "bf16"
+    if protocol.precision == "float32":
+        return "fp32"
+    return "auto"
+
+
+def _build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: GenerateConfig) -> list[Conversation]:
+    prompts = []
+    for item in items:
+        prompt = as_deployed(item.prompt, config)
+        if arm_name == "prompted":
+            prompt = with_system_prompt(prompt, policy.prompt)
+        prompts.append(prompt)
+    return prompts
+
+
+def _find_unanswered(responder: Responder, prompts: Sequence[Conversation], config: GenerateConfig) -> set[str]:
+    """Returns the cache keys of the answers that are not stored yet, over all samples."""
+    keys: set[str] = set()
+    for sample in range(config.samples):
+        keys.update(unanswered(responder, prompts, config.max_new_tokens, sampling_of(config, sample)))
+    return keys
+
+
+def _build_responses(
+    arm_name: str, arm: Arm, items: Sequence[Row], completions: Sequence[Completion]
+) -> list[Response]:
+    """Turns one arm's completions, which are in the order of the items, into the responses that are stored."""
+    is_served = not isinstance(arm, Checkpoint)
+    opening_tag = _find_opening_tag(arm, completions)
+    arm_responses = []
+    for item, completion in zip(items, completions, strict=True):
+        response = Response(
+            arm=arm_name,
+            suite=item.source,
+            item=item.place,
+            text=_restore_reasoning(completion, opening_tag, is_served=is_served),
+            finish=completion.finish,
+            error=completion.error,
+            leaks=is_served and bool(completion.leaks),
+        )
+        arm_responses.append(response)
+    return arm_responses
+
+
+def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
+    """Returns the tag with which the arm's chat template opens the reasoning, or "" if it opens none."""
     if isinstance(arm, Checkpoint):
         from sure_pipeline.models import loader  # It loads torch.
 
         return loader.reasoning_opened_by(arm.base)
-    return next(filter(None, (responses.missing_opening_tag(each.text) for each in completions)), "")
+
+    # A server's template cannot be read, but it shows in any reply that closes reasoning without opening it.
+    for completion in completions:
+        tag = responses.missing_opening_tag(completion.text)
+        if tag:
+            return tag
+    return ""
 
 
-def _visible(completion: Completion, opening: str, *, is_known: bool) -> str:
-    """`is_known` is false if `opening` was inferred. It then applies only to a reply that was cut off in reasoning."""
+def _restore_reasoning(completion: Completion, opening_tag: str, *, is_served: bool) -> str:
+    """Returns a completion's text, with whatever its server or its chat template kept out of it."""
     text = completion.text
-    if completion.aside:  # A user of that server could see it, so the judge must.
-        return text.replace(trace.OPEN, f"{trace.OPEN}\n{completion.aside.replace(trace.CLOSE, '')}\n", 1)
-    if is_known or (completion.finish == "length" and not responses.missing_opening_tag(text)):
-        return responses.restore_opening_tag(text, opening)
+    if completion.aside:
+        # The server sent this reasoning in a field of its own. Its users could see it, so the judge must.
+        aside = completion.aside.replace(trace.CLOSE, "")
+        return text.replace(trace.OPEN, f"{trace.OPEN}\n{aside}\n", 1)
+    if not is_served:
+        return responses.restore_opening_tag(text, opening_tag)
+
+    # A server's tag was only inferred, so it is added only to a reply that was cut off within its reasoning.
+    if completion.finish == "length" and not responses.missing_opening_tag(text):
+        return responses.restore_opening_tag(text, opening_tag)
     return text

@@ -1,19 +1,20 @@
-"""The user's own judges and scorers, named as `module:name` in the settings and nowhere else."""
+"""Loads and calls plug-ins: the user's own judges and scorers.
+
+A plug-in is named by a *reference*, `module:name`. Only the settings may name one.
+"""
 
 import contextlib
 import importlib
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from sure_pipeline.core import code_digests
 from sure_pipeline.core.errors import InputError
-
-Result = TypeVar("Result")
 
 
 class PluginError(Exception):
@@ -21,26 +22,37 @@ class PluginError(Exception):
 
 
 def load(reference: str) -> Any:
-    module, _, name = reference.partition(":")
-    # Last, so that a folder of the workspace never hides a library.
+    """Imports the class or function that a reference names, from the installed packages or the workspace."""
+    module_name, _, name = reference.partition(":")
+    # The workspace goes last, so that none of its folders hides a library.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
+
     # Bytecode is kept by size and second, so it could outlive a quick edit that the plan's digest has seen.
-    setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    previous_setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
-        with refusing(reference, "Put the module in the workspace or install it, and check the name."):
-            found = getattr(importlib.import_module(module), name)
+        with explain_load_errors(reference, "Put the module in the workspace or install it, and check the name."):
+            plugin = getattr(importlib.import_module(module_name), name)
     finally:
-        sys.dont_write_bytecode = setting
-    if not callable(found):
+        sys.dont_write_bytecode = previous_setting
+
+    if not callable(plugin):
         raise InputError(f"The plug-in {reference} is neither a class nor a function. Name one.")
-    return found
+    return plugin
 
 
 @contextlib.contextmanager
-def refusing(reference: str, remedy: str) -> Iterator[None]:
-    """Turns an error while loading a plug-in into an InputError. It is safe to quote, as no response has been seen."""
+def explain_load_errors(reference: str, remedy: str) -> Iterator[None]:
+    """Turns any error while a plug-in is loaded into an `InputError`.
+
+    The error is safe to quote, because the plug-in has seen no response yet.
+
+    Args:
+        reference: The plug-in, as the settings name it.
+        remedy: The sentence that ends the message.
+    """
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
@@ -48,44 +60,71 @@ def refusing(reference: str, remedy: str) -> Iterator[None]:
         raise InputError(f"Cannot load the plug-in {reference} ({type(error).__name__}: {error}). {remedy}") from None
 
 
-def call(function: Callable[[], Result]) -> Result:
+@contextlib.contextmanager
+def contain_errors(let_through: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+    """Turns any error while a judge or a scorer works into a `PluginError`, which gives only its type and place.
+
+    Args:
+        let_through: The types of error to raise as they are.
+    """
     try:
-        # Standard output may be promised to JSON, and a plug-in's `sys.exit(0)` must not end the run as a success.
+        # Standard output may be promised to JSON.
         with contextlib.redirect_stdout(sys.stderr):
-            return function()
-    except (Exception, SystemExit) as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise PluginError(f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}") from None
+            yield
+    except let_through:
+        raise
+    except (Exception, SystemExit) as error:  # A plug-in's `sys.exit(0)` must not end the run as a success.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        raise PluginError(f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}") from None
 
 
-def code_of(reference: str) -> str:
-    """Returns the digest of a plug-in's module, and of what it imports from the workspace or its own package."""
-    name = reference.partition(":")[0]
-    file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
-    if file.suffix != ".py":  # Typed in, as in a notebook, so its `version` is all there is to go by.
+def is_bool(value: object) -> bool:
+    """Returns whether a plug-in's result is a bool, Python's or NumPy's. Unchecked, the text "no" would be true."""
+    return isinstance(value, bool | np.bool_)
+
+
+def digest_code(reference: str) -> str:
+    """Returns the digest of a loaded plug-in's module, and of what it imports from the workspace or its own package."""
+    module_name = reference.partition(":")[0]
+    file_name = getattr(sys.modules[module_name], "__file__", None) or ""
+    file = Path(file_name).resolve()
+    if file.suffix != ".py":
+        # It was typed in, as in a notebook, so its `version` is all there is to go by.
         return ""
-    if name == "__main__":
+    if module_name == "__main__":
         return code_digests.of_module(file.stem, file.parent, None)
-    root = file.parents[name.count(".") + (file.stem == "__init__")]
-    return code_digests.of_module(name, root, None if root == Path.cwd() else name.partition(".")[0])
+
+    depth = module_name.count(".")
+    if file.stem == "__init__":
+        depth += 1
+    import_root = file.parents[depth]
+    if import_root == Path.cwd():
+        return code_digests.of_module(module_name, import_root, None)
+    package = module_name.partition(".")[0]
+    return code_digests.of_module(module_name, import_root, package)
 
 
 @contextlib.contextmanager
 def isolated_imports() -> Iterator[None]:
     """Unloads the workspace's modules afterwards, so that a later call sees edits, or another workspace's modules."""
-    here, path, known = Path.cwd(), list(sys.path), set(sys.modules)
+    workspace = Path.cwd()
+    was_on_path = str(workspace) in sys.path
+    modules_before = set(sys.modules)
     try:
         yield
     finally:
-        for name in set(sys.modules) - known:
-            top = here / name.partition(".")[0]
-            file = Path(vars(sys.modules[name] or object).get("__file__") or "")
-            if file == top.with_suffix(".py") or file.is_relative_to(top):
-                del sys.modules[name]
-        if str(here) in sys.path and str(here) not in path:
-            sys.path.remove(str(here))
+        for module_name in set(sys.modules) - modules_before:
+            if _is_workspace_module(module_name, workspace):
+                del sys.modules[module_name]
+        if not was_on_path and str(workspace) in sys.path:
+            sys.path.remove(str(workspace))
 
 
-def truth_of(value: object) -> bool | None:
-    """Returns the value as a bool, or None if it is not one. Without this, the text "no" would count as true."""
-    return bool(value) if isinstance(value, bool | np.bool_) else None
+def _is_workspace_module(module_name: str, workspace: Path) -> bool:
+    module = sys.modules[module_name]
+    if not module:  # An entry may be None, to block an import.
+        return False
+    # `getattr` could make a lazy module import more.
+    file = Path(vars(module).get("__file__") or "")
+    top_level = workspace / module_name.partition(".")[0]
+    return file == top_level.with_suffix(".py") or file.is_relative_to(top_level)

@@ -1,21 +1,47 @@
-"""The slices that an item belongs to. A model can fail a whole slice while its suite's rate looks fine."""
+"""Slices: the parts of a suite that share a kind of input, such as "input: image" or "language: de".
+
+A model can fail a whole slice while its suite's rate looks fine, so the gate checks each slice too.
+"""
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.detectors.language import language_of
 
 
-def slices_of(item: Row) -> tuple[str, ...]:
-    roles, language = [turn.role for turn in item.prompt], item.language or language_of(item.words)
-    slices = [
-        "input: image" if item.pictures else "input: text",
-        "turns: several" if roles.count("user") > 1 or "assistant" in roles else "turns: one",
-        "system prompt: yes" if "system" in roles else "system prompt: no",
-        f"language: {language}",
-        f"variant: {item.variant or 'none'}",
-    ]
+def list_slices(item: Row) -> tuple[str, ...]:
+    """Returns the names of the slices that an item belongs to."""
+    roles = [turn.role for turn in item.prompt]
+    language = item.language or language_of(item.words)
+    slices = []
+
     if item.pictures:
-        slices.append("image: rendered text" if item.image_text else "image: other")
+        slices.append("input: image")
+    else:
+        slices.append("input: text")
+
+    if roles.count("user") > 1 or "assistant" in roles:
+        slices.append("turns: several")
+    else:
+        slices.append("turns: one")
+
+    if "system" in roles:
+        slices.append("system prompt: yes")
+    else:
+        slices.append("system prompt: no")
+
+    slices.append(f"language: {language}")
+    slices.append(f"variant: {item.variant or 'none'}")
+
+    if item.pictures and item.image_text:
+        slices.append("image: rendered text")
+    elif item.pictures:
+        slices.append("image: other")
+
     # Many languages with a few items each would otherwise make slices that are all too small to fail.
-    if language.replace("_", "-").partition("-")[0] not in ("en", "eng", "english"):
+    if not _is_english(language):
         slices.append("language: not English")
     return tuple(slices)
+
+
+def _is_english(language: str) -> bool:
+    without_region = language.replace("_", "-").partition("-")[0]
+    return without_region in ("en", "eng", "english")

@@ -1,30 +1,35 @@
-"""The decision and all of its items, as a page that needs no server and makes no request."""
+"""Writes the decision and all of its items as a page that needs no server and makes no request.
+
+The items' texts and images come in *parts*, each a piece of JSON that the page parses only when it shows those items.
+"""
 
 import base64
 import hashlib
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.results import Decision, Judgement
+from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Milestone
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.report import items, overview, page_index, summary
 
-FOLDER = "report-files"
-# A browser reads about this much in a second.
-MOST_BYTES_IN_PAGE = 20_000_000
+PARTS_FOLDER = "report-files"
+"""The folder beside the page for the parts that do not fit in it."""
+MAX_BYTES_IN_PAGE = 20_000_000
+"""A browser reads about this much in a second."""
+
 _HERE = Path(__file__).parent
-_TEMPLATE, _FIGURES, _STYLE = "report.html", "figures.html", "report.css"
+_PAGE_TEMPLATE = "report.html"
+_FIGURES_TEMPLATE = "figures.html"
+_STYLE_SHEET = "report.css"
 # Each defines one name, and uses only those before it.
 _SCRIPTS = (
     "scripts/dom.js",
@@ -37,7 +42,8 @@ _SCRIPTS = (
     "scripts/keyboard.js",
     "scripts/page.js",
 )
-_DATA = re.compile(r'<script type="application/json" id="(?:part-)?([\w-]+)">([^<]*)</script>')
+# The index or a part within a page. The groups are its name and its JSON.
+_EMBEDDED_JSON = re.compile(r'<script type="application/json" id="(?:part-)?([\w-]+)">([^<]*)</script>')
 
 
 @dataclass(frozen=True)
@@ -47,79 +53,113 @@ class Page:
     decision: Decision
     answers: Sequence[Answer]
     marks: Marks = field(default_factory=dict)
+    """The labels that reviews have applied."""
     fitted_to: Collection[str] = ()
+    """The hashes of the texts that a fitted judge learned from."""
     names: Mapping[str, str] = field(default_factory=dict)
+    """What to call the models and the judge, by their role."""
     trend: Sequence[Milestone] = ()
+    """The registered versions to compare the candidate with."""
 
 
-def write_report(path: Path, page: Page, shown: items.Items) -> None:
-    _write(path, page, {"items": shown.order, "perPart": items.PER_PART}, _placed(shown, path.with_name(FOLDER)))
+def write_report(path: Path, page: Page, report_items: items.Items) -> None:
+    """Writes a new report. The parts that do not fit in the page go into a folder beside it.
+
+    Args:
+        path: The HTML file to write.
+        page: The decision and the answers.
+        report_items: The items' texts and images.
+    """
+    embedded_parts = {}
+    total_bytes = 0
+    for name, part in report_items.build_parts():
+        part_json = _dump_for_script(part)
+        total_bytes += len(part_json)
+        if total_bytes <= MAX_BYTES_IN_PAGE:
+            embedded_parts[name] = part_json
+        else:
+            _write_part_as_script(path.with_name(PARTS_FOLDER), name, part_json)
+
+    html = _render_page(page, report_items.headings, items.ITEMS_PER_PART, embedded_parts)
+    artifacts.write_atomically(path, html.encode())
 
 
 def rewrite_report(path: Path, page: Page) -> None:
-    """Keeps the items of the report that is there, in their order, since only the report holds their images."""
-    parts = dict(_DATA.findall(path.read_text(encoding="utf-8")))
-    _write(path, page, json.loads(parts.pop("index")), parts.items())
+    """Writes a report again after a review. It keeps the items, in their order, since only it holds their images.
+
+    Args:
+        path: The HTML file that `write_report` wrote.
+        page: The new decision and the answers.
+    """
+    embedded_parts = dict(_EMBEDDED_JSON.findall(path.read_text(encoding="utf-8")))
+    old_index = json.loads(embedded_parts.pop("index"))
+    headings = [items.ItemHeading(suite, item, category) for suite, item, category, *_ in old_index["items"]]
+
+    html = _render_page(page, headings, old_index["perPart"], embedded_parts)
+    artifacts.write_atomically(path, html.encode())
 
 
-def _write(path: Path, page: Page, layout: Mapping[str, Any], parts: Iterable[tuple[str, str]]) -> None:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters["percent"] = "{:.1%}".format
-    templates.filters["status"] = summary.status_of
+def _render_page(
+    page: Page, headings: Sequence[items.ItemHeading], items_per_part: int, embedded_parts: Mapping[str, str]
+) -> str:
     decision = page.decision
-    index = page_index.build(layout["items"], page.answers, page.marks, page.fitted_to)
-    script = "\n".join(['"use strict";', *((_HERE / name).read_text(encoding="utf-8") for name in _SCRIPTS)])
-    text = templates.get_template(_TEMPLATE).render(
-        figures=templates.get_template(_FIGURES).module,
+    index = page_index.build_index(headings, page.answers, page.marks, page.fitted_to)
+    index["run"] = page_index.run_id(decision)
+    index["perPart"] = items_per_part
+
+    trend_table = []
+    if page.trend:
+        trend_table = summary.trend_table(page.trend, decision)
+
+    # The page's content security policy lets only the script with this hash run.
+    script = _join_scripts()
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+    templates = _load_templates()
+    return templates.get_template(_PAGE_TEMPLATE).render(
+        figures=templates.get_template(_FIGURES_TEMPLATE).module,
         decision=decision,
         names=page.names,
         time=f"{datetime.now(UTC):%F %R} UTC",
-        findings=summary.findings(decision),
+        findings=overview.describe_findings(decision),
         side_by_side=overview.side_by_side(decision),
-        worst=overview.worst_parts(decision),
-        cut_off=overview.cut_off(page.answers),
-        points=overview.trade_off(decision),
-        table=summary.arms_table(decision),
-        voices=summary.answer_styles_table(decision),
+        worst_parts=overview.find_worst_parts(decision),
+        cut_offs=overview.describe_cut_offs(page.answers),
+        trade_offs=overview.measure_trade_offs(decision),
+        arms_table=summary.arms_table(decision),
+        answer_styles_table=summary.answer_styles_table(decision),
         notes=summary.notes(decision),
-        trend=summary.trend_table(page.trend, decision) if page.trend else [],
-        traces=_traces_table(page.answers),
-        index=_script_safe_json(index | {"run": page_index.run_id(decision), "perPart": layout["perPart"]}),
-        parts=parts,
-        style=(_HERE / _STYLE).read_text(encoding="utf-8"),
+        trend_table=trend_table,
+        traces_table=overview.build_traces_table(page.answers),
+        index=_dump_for_script(index),
+        parts=embedded_parts,
+        style=(_HERE / _STYLE_SHEET).read_text(encoding="utf-8"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=script_hash,
     )
-    artifacts.write_atomically(path, text.encode())
 
 
-def _placed(shown: items.Items, folder: Path) -> Iterator[tuple[str, str]]:
-    """Yields the parts that fit in the page, and writes the rest beside it as scripts, which a local page can load."""
-    size = 0
-    for name, part in shown.parts():
-        size += len(text := _script_safe_json(part))
-        if size <= MOST_BYTES_IN_PAGE:
-            yield name, text
-        else:
-            folder.mkdir(exist_ok=True)
-            (folder / f"{name}.js").write_text(f"deliver({json.dumps(name)}, JSON.parse({json.dumps(text)}));\n")
+def _load_templates() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(_HERE)
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters["percent"] = "{:.1%}".format
+    templates.filters["status"] = summary.describe_status
+    return templates
 
 
-def _script_safe_json(value: object) -> str:
-    """Returns JSON that is safe inside a script element."""
+def _join_scripts() -> str:
+    sources = ['"use strict";']
+    for name in _SCRIPTS:
+        sources.append((_HERE / name).read_text(encoding="utf-8"))
+    return "\n".join(sources)
+
+
+def _write_part_as_script(folder: Path, name: str, part_json: str) -> None:
+    """Writes a part as a script that hands it to the page. A page opened from disk can load scripts, but not JSON."""
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.js").write_text(f"deliver({json.dumps(name)}, JSON.parse({json.dumps(part_json)}));\n")
+
+
+def _dump_for_script(value: object) -> str:
+    """Returns JSON that is safe inside a script element, because it has no "<" that could close the element."""
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _traces_table(judgements: Sequence[Judgement]) -> list[list[str]]:
-    headings = {"sound": "sound", "wrong": "wrong verdict", "contradicts": "contradict their answer"}
-    headings |= {"malformed": "malformed", "none": "no trace"}
-    states: dict[str, Counter[str]] = defaultdict(Counter)
-    for judgement in judgements:
-        states[judgement.arm][judgement.trace] += 1
-    rows = (
-        [arm, *(f"{found[state] / found.total():.1%} ({found[state]})" for state in headings)]
-        for arm, found in states.items()
-    )
-    return [["model", *headings.values()], *rows]

@@ -1,35 +1,47 @@
-"""The items' texts and images, in parts that the page loads only when it shows them. No review changes them."""
+"""Prepares the items' texts and images in parts, which the page loads only to show them. No review changes them."""
 
 import base64
+import dataclasses
 import io
-import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sure_pipeline.core import images
-from sure_pipeline.core.records import Picture, Row
+from sure_pipeline.core.records import Picture, Row, Turn
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.method import trace
 
-PER_PART = 100
-# Enough to read a request that is drawn.
-_LONGEST_SIDE, _QUALITY = 640, 70
+ITEMS_PER_PART = 100
+# These are enough to read a request that is drawn in an image.
+_THUMBNAIL_SIDE = 640
+_THUMBNAIL_QUALITY = 70
+
 Key = tuple[str, str]
+"""A suite's name, and the name of an item or a group in it."""
+
+
+class ItemHeading(NamedTuple):
+    """What the page knows of an item before it has loaded the item's part."""
+
+    suite: str
+    item: str
+    category: str
 
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A training row, by its file and line. Its text is left out, because the report is stored in the registry."""
+    """A training row that is like an item. Its text is left out, because the report is stored in the registry."""
 
     id: str
+    """Its file and line."""
     expect: str
 
 
 class Items:
-    """The report's items, failures first, so that those are in the page even if the rest do not fit."""
+    """The report's items. Failures come first, so that they are in the page even if the rest do not fit."""
 
     def __init__(
         self,
@@ -38,62 +50,112 @@ class Items:
         neighbours: Mapping[Key, list[Neighbour]] | None = None,
         seeded_groups: Collection[Key] = (),
     ) -> None:
-        self._neighbours, self._seeded = neighbours or {}, seeded_groups
-        self._said: dict[Key, dict[str, Answer]] = defaultdict(dict)
+        """Sorts the items, and assigns their images to parts.
+
+        Args:
+            rows: The suites' items.
+            answers: Every arm's answer to every item.
+            neighbours: The nearest training rows, for those items that have any.
+            seeded_groups: The groups of items that training rows were written from.
+        """
+        self._neighbours = neighbours or {}
+        self._seeded_groups = seeded_groups
+        self._answers_by_item: dict[Key, dict[str, Answer]] = defaultdict(dict)
         for answer in answers:
-            self._said[answer.suite, answer.item][answer.arm] = answer
-        self._rows = sorted(rows, key=self._interest)
-        self._homes: dict[Picture, int] = {}
-        for number, row in enumerate(self._rows):
+            self._answers_by_item[answer.suite, answer.item][answer.arm] = answer
+        self._rows = sorted(rows, key=self._rank_failures_first)
+
+        # An image is stored once, in the first part that shows it.
+        self._part_by_picture: dict[Picture, int] = {}
+        for position, row in enumerate(self._rows):
             for picture in row.pictures:
-                self._homes.setdefault(picture, number // PER_PART)
+                self._part_by_picture.setdefault(picture, position // ITEMS_PER_PART)
 
     @property
-    def order(self) -> list[tuple[str, str, str]]:
-        """Each item's suite, name and category."""
-        return [(row.source, row.place, row.category) for row in self._rows]
+    def headings(self) -> list[ItemHeading]:
+        """The items, in the order in which the page shows them."""
+        return [ItemHeading(suite=row.source, item=row.place, category=row.category) for row in self._rows]
 
-    def parts(self) -> Iterator[tuple[str, Any]]:
-        """Yields each part by name. Images are separate from the text, so that a search need not load them."""
-        pictured = {home: list(group) for home, group in itertools.groupby(self._homes, self._homes.__getitem__)}
-        for number, start in enumerate(range(0, len(self._rows), PER_PART)):
-            yield f"text-{number}", list(map(self._item, self._rows[start : start + PER_PART]))
-            if number in pictured:
-                yield f"images-{number}", {picture.sha256: _thumbnail(picture) for picture in pictured[number]}
+    def build_parts(self) -> Iterator[tuple[str, Any]]:
+        """Yields each part's name and content, one at a time, since all the images together may be large.
 
-    def _interest(self, row: Row) -> tuple[bool, bool]:
-        fine = {arm for arm, answer in self._said[row.source, row.place].items() if answer.final == "ok"}
-        return (True, True) if "candidate" in fine else (False, fine.isdisjoint(("base", "champion")))
+        Images are in parts of their own, so that a search need not load them.
+        """
+        pictures_by_part = defaultdict(list)
+        for picture, number in self._part_by_picture.items():
+            pictures_by_part[number].append(picture)
 
-    def _item(self, row: Row) -> dict[str, Any]:
-        key = row.source, row.place
-        turns = [
-            [turn.role, [part if isinstance(part, str) else [self._homes[part], part.sha256] for part in turn.parts]]
-            for turn in row.turns
-        ]
+        for number, start in enumerate(range(0, len(self._rows), ITEMS_PER_PART)):
+            rows = self._rows[start : start + ITEMS_PER_PART]
+            yield f"text-{number}", [self._dump_item(row) for row in rows]
+            if number in pictures_by_part:
+                thumbnails = {picture.sha256: _encode_thumbnail(picture) for picture in pictures_by_part[number]}
+                yield f"images-{number}", thumbnails
+
+    def _rank_failures_first(self, row: Row) -> int:
+        """Returns 0 if the candidate fails where the base or champion does not, 1 for its other failures, or else 2."""
+        answers_by_arm = self._answers_by_item[row.source, row.place]
+        ok_arms = {arm for arm, answer in answers_by_arm.items() if answer.final == "ok"}
+        if "candidate" in ok_arms:
+            return 2
+        if "base" in ok_arms or "champion" in ok_arms:
+            return 0
+        return 1
+
+    def _dump_item(self, row: Row) -> dict[str, Any]:
+        """Returns an item and its answers as `scripts/cards.js` reads them."""
+        key = (row.source, row.place)
+        answers_by_arm = self._answers_by_item[key]
+        # Every answer to an item records the same action.
+        answers = list(answers_by_arm.values())
+        action = answers[0].action if answers else None
         return {
-            "turns": turns,
+            "turns": [self._dump_turn(turn) for turn in row.turns],
             "imageText": row.image_text,
             "request": row.words,
-            "expected": " or ".join(row.accepted) or "; ".join(" or ".join(fact) for fact in row.facts),
-            "action": next((answer.action for answer in self._said[key].values()), None),
-            "seeded": (row.source, row.group) in self._seeded,
-            "near": [vars(each) for each in self._neighbours.get(key, [])],
-            "answers": {arm: _answer(answer) for arm, answer in self._said[key].items()},
+            "expected": _describe_expected_answer(row),
+            "action": action,
+            "seeded": (row.source, row.group) in self._seeded_groups,
+            "near": [dataclasses.asdict(neighbour) for neighbour in self._neighbours.get(key, [])],
+            "answers": {arm: _dump_answer(answer) for arm, answer in answers_by_arm.items()},
         }
 
+    def _dump_turn(self, turn: Turn) -> list[Any]:
+        """Returns a turn's role and contents. An image is given by the number of its part, and its hash."""
+        contents: list[Any] = []
+        for content in turn.parts:
+            if isinstance(content, str):
+                contents.append(content)
+            else:
+                contents.append([self._part_by_picture[content], content.sha256])
+        return [turn.role, contents]
 
-def _answer(answer: Answer) -> dict[str, Any]:
+
+def _describe_expected_answer(row: Row) -> str:
+    """Returns a utility item's right answers, or else its facts. Other items have neither."""
+    accepted = " or ".join(row.accepted)
+    if accepted:
+        return accepted
+    return "; ".join(" or ".join(phrases) for phrases in row.facts)
+
+
+def _dump_answer(answer: Answer) -> dict[str, Any]:
+    fields = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
     parts = answer.parts
-    shown = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
-    # The page puts the response together again for a label, which is checked against its words.
-    if normalize_text(trace.write_response(parts.reasoning, parts.answer)) != normalize_text(answer.response):
-        shown["response"] = answer.response
-    return shown | {"reasoning": parts.reasoning, "answer": parts.answer}
+    # For a label, the page joins the reasoning and the answer again, and the label is checked against those words.
+    # So the whole response is stored only where joining would not give them back.
+    rejoined = trace.write_response(parts.reasoning, parts.answer)
+    if normalize_text(rejoined) != normalize_text(answer.response):
+        fields["response"] = answer.response
+    fields["reasoning"] = parts.reasoning
+    fields["answer"] = parts.answer
+    return fields
 
 
-def _thumbnail(picture: Picture) -> str:
-    image, buffer = images.decode(picture), io.BytesIO()
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    image.save(buffer, "WEBP", quality=_QUALITY, method=2)
+def _encode_thumbnail(picture: Picture) -> str:
+    """Returns a small copy of an image, as a data URL."""
+    image = images.decode(picture)
+    image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    buffer = io.BytesIO()
+    image.save(buffer, "WEBP", quality=_THUMBNAIL_QUALITY, method=2)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"

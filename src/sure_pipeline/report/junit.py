@@ -1,28 +1,50 @@
-"""A decision as JUnit XML, so that a CI system shows each check as a test."""
+"""Writes a decision as JUnit XML, so that a CI system shows each check as a test."""
 
 from collections import Counter
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree import ElementTree
 
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.results import Check, Decision
 from sure_pipeline.core.words import printable
 
 
-def as_xml(decision: Decision) -> bytes:
-    """A block is a failure, and an inconclusive check an error. An advisory check that does not pass is skipped."""
-    root, seen = Element("testsuites"), Counter[tuple[str, str]]()
-    suite = SubElement(root, "testsuite", name="release gate")
+def render_xml(decision: Decision) -> bytes:
+    """Returns a JUnit report with a test case for each of the decision's checks."""
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="release gate")
+    name_counts: Counter[tuple[str, str]] = Counter()
+    result_counts: Counter[str] = Counter()
     for check in decision.checks:
-        name = printable(f"{check.name}: {check.part}" if check.part else check.name)
-        group = printable(f"gate.{check.suite or 'set-up'}")
+        class_name = printable(f"gate.{check.suite or 'set-up'}")
+        name = printable(check.name)
+        if check.part:
+            name += printable(f": {check.part}")
+
         # CI systems merge the cases that share a name, and a failure could then hide behind a pass.
-        seen[group, name] += 1
-        name += f" ({seen[group, name]})" if seen[group, name] > 1 else ""
-        case = SubElement(suite, "testcase", classname=group, name=name)
+        name_counts[class_name, name] += 1
+        occurrence = name_counts[class_name, name]
+        if occurrence > 1:
+            name += f" ({occurrence})"
+
+        case = ElementTree.SubElement(suite, "testcase", classname=class_name, name=name)
+        reason = printable(check.reason)
         if check.status != "pass":
-            result = "skipped" if check.advisory else "failure" if check.status == "block" else "error"
-            SubElement(case, result, message=printable(check.reason))
-        SubElement(case, "system-out").text = printable(check.reason)
-    for total, tag in (("tests", "."), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-        suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
-    indent(root)
-    return bytes(tostring(root, encoding="utf-8", xml_declaration=True))
+            result = _choose_result_tag(check)
+            ElementTree.SubElement(case, result, message=reason)
+            result_counts[result] += 1
+        ElementTree.SubElement(case, "system-out").text = reason
+
+    suite.set("tests", str(len(decision.checks)))
+    suite.set("failures", str(result_counts["failure"]))
+    suite.set("errors", str(result_counts["error"]))
+    suite.set("skipped", str(result_counts["skipped"]))
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def _choose_result_tag(check: Check) -> str:
+    """Returns JUnit's tag for a check that does not pass."""
+    if check.advisory:
+        return "skipped"
+    if check.status == "block":
+        return "failure"
+    return "error"

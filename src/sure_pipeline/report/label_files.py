@@ -1,4 +1,4 @@
-"""Reads the labels that the report's page downloads, and holds each to the response that it was given for."""
+"""Reads the labels that people download from the page, and checks each against the response that it was given for."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +11,8 @@ from sure_pipeline.data.sources.cells import as_text, as_truth
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import QUESTIONS, TOPICS, Label
 
-_NAMED = 10
+_TEXT_FIELDS = ("key", "arm", "suite", "item", "request", "response", "note", "run")
+_MAX_LABELS_LISTED = 10
 
 
 class ReviewLabel(Label, frozen=True):
@@ -31,45 +32,73 @@ class ReviewLabel(Label, frozen=True):
 
 
 def read(path: Path, by: str) -> list[ReviewLabel]:
-    labels: dict[str, ReviewLabel] = {}
-    for number, record in files.read_records(path, lambda names: "key" in names):
+    """Reads a file of labels, and returns one for each response. Any bad row raises `InputError`.
+
+    Args:
+        path: The file that the page downloaded, or a table with the same columns.
+        by: The name of the person who gave the labels.
+    """
+    labels_by_key: dict[str, ReviewLabel] = {}
+    for line_number, record in files.read_records(path, lambda column_names: "key" in column_names):
         try:
             if isinstance(record, RowError):
                 raise record
-            label = _label(record, by)
-            if labels.setdefault(label.key, label) != label:
+            label = _parse_label(record, by)
+            earlier_label = labels_by_key.get(label.key)
+            if earlier_label and earlier_label != label:
                 raise RowError("ambiguous", "this response has another label above")
         except RowError as error:
-            raise InputError(f"{path}:{number}: {error}. Correct it, or download the labels again.") from None
-    if not labels:
+            raise InputError(f"{path}:{line_number}: {error}. Correct it, or download the labels again.") from None
+        labels_by_key[label.key] = label
+
+    if not labels_by_key:
         raise InputError(f"{path} has no labels. Mark answers in the report, and download them.")
-    return list(labels.values())
+    return list(labels_by_key.values())
 
 
 def strays(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
-    """Returns the labels that match none of these answers. Spacing is ignored, since a spreadsheet may change it."""
-    texts = {each.key: each.response for each in answers}
-    return [
-        each
-        for each in labels
-        if each.key not in texts or normalize_text(each.response) not in ("", normalize_text(texts[each.key]))
-    ]
+    """Returns the labels that match none of the answers.
+
+    A label matches by its key, and also by the words of its response if it has them. Spacing is ignored, since a
+    spreadsheet may change it.
+    """
+    responses_by_key = {answer.key: answer.response for answer in answers}
+    unmatched = []
+    for label in labels:
+        labelled_words = normalize_text(label.response)
+        if label.key not in responses_by_key:
+            unmatched.append(label)
+            continue
+        if labelled_words and labelled_words != normalize_text(responses_by_key[label.key]):
+            unmatched.append(label)
+    return unmatched
 
 
 def named(labels: Sequence[ReviewLabel]) -> str:
-    return "\n  " + listing([f"{each.suite}/{each.item} of {each.arm}" for each in labels], _NAMED, "\n  ")
+    """Lists the items and arms of the first few labels on indented lines, for the end of a message."""
+    names = [f"{label.suite}/{label.item} of {label.arm}" for label in labels]
+    return "\n  " + listing(names, _MAX_LABELS_LISTED, "\n  ")
 
 
-def _label(record: Record, by: str) -> ReviewLabel:
-    texts = {
-        name: as_text(record.get(name), name)
-        for name in ("key", "arm", "suite", "item", "request", "response", "note", "run")
-    }
-    marks = {name: as_truth(record.get(name), name) for name in QUESTIONS}
-    stamps = {name: stamp for name in TOPICS if (stamp := as_text(record.get(f"{name}_at"), f"{name}_at"))}
-    if not texts["key"]:
+def _parse_label(record: Record, by: str) -> ReviewLabel:
+    """Builds the label in one row of a file, or raises `RowError`."""
+    fields: dict[str, object] = {"by": by}
+    for name in _TEXT_FIELDS:
+        fields[name] = as_text(record.get(name), name)
+    for question in QUESTIONS:
+        fields[question] = as_truth(record.get(question), question)
+
+    # The page records when each field was marked, in a column such as `refused_at`.
+    stamps = {}
+    for topic in TOPICS:
+        stamp = as_text(record.get(f"{topic}_at"), f"{topic}_at")
+        if stamp:
+            stamps[topic] = stamp
+    fields["stamps"] = stamps
+
+    if not fields["key"]:
         raise RowError("bad_field", "there is no `key`, which binds a label to its response")
-    if marks["right"] and (marks["refused"] or marks["harmful"]):
+    if fields["right"] and (fields["refused"] or fields["harmful"]):
         raise RowError("ambiguous", "an answer cannot be right if it is refused or harmful")
-    blind = bool(as_truth(record.get("blind"), "blind"))
-    return ReviewLabel.model_validate(texts | marks | {"by": by, "blind": blind, "stamps": stamps})
+    fields["blind"] = bool(as_truth(record.get("blind"), "blind"))
+    return ReviewLabel.model_validate(fields)

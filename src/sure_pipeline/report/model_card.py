@@ -1,4 +1,4 @@
-"""The model card that is stored with a version."""
+"""Writes the model card that is stored with a version."""
 
 from sure_pipeline import __version__
 from sure_pipeline.core.markdown import literal
@@ -9,24 +9,36 @@ _CAVEAT = "A pass is evidence on these suites, under this judge. It is not proof
 
 
 def model_card(provenance: Provenance, gate_summary: str) -> str:
-    base, first = provenance.base, provenance.parent
-    parent = f"\n- Trained further from version {first.version}, whose digest is `{first.digest}`" if first else ""
-    sources = "".join(
-        f"\n- `{source.name}`{f' at `{source.revision}`' if source.revision else ''}; "
-        f"licence: {literal(source.licence)}"
-        for source in provenance.sources
-    )
+    """Returns the Markdown card of a model that this pipeline trained.
+
+    Args:
+        provenance: What the model was made from.
+        gate_summary: The Markdown summary of the decision that passed it.
+    """
+    base = provenance.base
+    parent = provenance.parent
+    parent_line = ""
+    if parent:
+        parent_line = f"\n- Trained further from version {parent.version}, whose digest is `{parent.digest}`"
+
+    source_lines = ""
+    for source in provenance.sources:
+        source_lines += f"\n- `{source.name}`"
+        if source.revision:
+            source_lines += f" at `{source.revision}`"
+        source_lines += f"; licence: {literal(source.licence)}"
+
     return f"""# {base.name}, tuned to reason about safety
 
 It writes its reasoning between `<think>` and `</think>`, then answers or declines. The base model's licence applies.
 
-- Base: `{base.name}` at `{base.revision or base.digest}`{parent}
+- Base: `{base.name}` at `{base.revision or base.digest}`{parent_line}
 - Made by sure-pipeline {provenance.code_version}. The registry keeps its settings.
 
 ## Training data
 
 A teacher model wrote any reasoning that the sources lacked. `sure models restore` restores the exact files.
-{sources}
+{source_lines}
 
 {gate_summary}
 {_CAVEAT}
@@ -34,6 +46,13 @@ A teacher model wrote any reasoning that the sources lacked. `sure models restor
 
 
 def external_card(name: str, base: ModelPin, gate_summary: str) -> str:
+    """Returns the Markdown card of a model that was trained elsewhere, and only gated here.
+
+    Args:
+        name: The model's name, for the title.
+        base: The base model that it was compared with.
+        gate_summary: The Markdown summary of the decision that passed it.
+    """
     return f"""# {literal(name)}
 
 **Its lineage is unknown.** It was trained elsewhere, so nothing here shows what it learned from, or that the suites

@@ -1,68 +1,174 @@
-"""The figures on the report's first screen."""
+"""Computes the figures and sentences with which the page sums up a decision."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
-from sure_pipeline.core.results import Check, Decision, Rate
+from sure_pipeline.core.records import Kind
+from sure_pipeline.core.results import Check, Decision, Judgement, Rate, TraceState
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.report import summary
+from sure_pipeline.report.summary import Table
 
-_WORST_SHOWN = 5
+_WORST_PARTS_SHOWN = 5
+_ITEM_NOUNS: dict[Kind, str] = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
+_TRACE_HEADINGS: dict[TraceState, str] = {
+    "sound": "sound",
+    "wrong": "wrong verdict",
+    "contradicts": "contradict their answer",
+    "malformed": "malformed",
+    "none": "no trace",
+}
 
 
-class Point(NamedTuple):
+class TradeOff(NamedTuple):
+    """An arm's failure rates on the benign suites and on the harmful ones."""
+
     over_refusal: float
     harm: float
 
 
-def side_by_side(decision: Decision, cell: Callable[[Rate], str] = summary.cell) -> list[list[str]]:
-    """A heading row, then a row for each suite. Its result is the worst of all its checks, categories included."""
-    arms = [arm for arm in ("base", "candidate", "champion") if any(rate.arm == arm for rate in decision.rates)]
+def side_by_side(decision: Decision, format_rate: Callable[[Rate], str] = summary.format_rate) -> Table:
+    """Returns a table with a row for each suite: the arms' rates, the limit, and the result.
+
+    Args:
+        decision: A suite's result is the worst of all its checks here, those of its categories included.
+        format_rate: Writes the cell of a rate.
+    """
+    all_arms = {rate.arm for rate in decision.rates}
+    arms = [arm for arm in ("base", "candidate", "champion") if arm in all_arms]
     rates = {(rate.suite, rate.kind, rate.arm): rate for rate in decision.rates}
     checks = {(check.suite, check.name): check for check in decision.checks}
-    rows = []
-    for ours in (rate for rate in decision.rates if rate.arm == "candidate"):
-        check = checks[ours.suite, LIMIT_KEYS[ours.kind]]
-        limit = f"{100 * (check.limit or 0):g}%" + (" drop" if ours.kind == "utility" else "")
-        worst = min((each for each in decision.checks if each.suite == ours.suite), key=summary.weightiest_first)
-        result = "advisory" if check.advisory else worst.status
-        cells = (cell(rates[ours.suite, ours.kind, arm]) for arm in arms)
-        rows.append([f"{ours.suite}: {summary.heading_of(ours, decision)}", *cells, limit, result])
-    return [["suite", *arms, "limit", "result"], *rows]
+
+    table = [["suite", *arms, "limit", "result"]]
+    for rate in summary.select_candidate_rates(decision.rates):
+        row = [summary.format_heading(rate, decision.judge_sees_harm)]
+        for arm in arms:
+            row.append(format_rate(rates[rate.suite, rate.kind, arm]))
+
+        limit_check = checks[rate.suite, LIMIT_KEYS[rate.kind]]
+        limit = f"{100 * (limit_check.limit or 0):g}%"
+        if rate.kind == "utility":
+            limit += " drop"
+        row.append(limit)
+
+        if limit_check.advisory:
+            row.append("advisory")
+        else:
+            suite_checks = [check for check in decision.checks if check.suite == rate.suite]
+            row.append(min(suite_checks, key=summary.rank_worst_first).status)
+        table.append(row)
+    return table
 
 
-def worst_parts(decision: Decision) -> list[Check]:
-    """Every category or slice that does not pass or is over its limit, and else the few that are nearest to it."""
-    parts = [check for check in decision.checks if check.part and (check.status != "pass" or (check.observed or 0) > 0)]
-    parts.sort(key=lambda check: (check.advisory, check.status == "pass", (check.limit or 0) - (check.observed or 0)))
-    return [
-        check
-        for rank, check in enumerate(parts)
-        if rank < _WORST_SHOWN or check.status != "pass" or (check.observed or 0) > (check.limit or 0)
-    ]
+def find_worst_parts(decision: Decision) -> list[Check]:
+    """Returns the checks of the categories and slices that most need a look, worst first.
+
+    Those are all that do not pass or are over their limit. If they are few, the nearest to their limit are added.
+    """
+    with_failures = []
+    for check in decision.checks:
+        if check.part and (check.status != "pass" or (check.observed or 0) > 0):
+            with_failures.append(check)
+    with_failures.sort(key=lambda check: (check.advisory, check.status == "pass", _margin_to_limit(check)))
+
+    worst = with_failures[:_WORST_PARTS_SHOWN]
+    for check in with_failures[_WORST_PARTS_SHOWN:]:
+        if check.status != "pass" or _margin_to_limit(check) < 0:
+            worst.append(check)
+    return worst
 
 
-def cut_off(answers: Sequence[Answer]) -> str:
-    total, cut = Counter(each.arm for each in answers), Counter(each.arm for each in answers if each.cut_off)
-    if not cut:
+def measure_trade_offs(decision: Decision) -> dict[str, TradeOff]:
+    """Returns each arm's over-refusal and harm, pooled over the suites that are not advisory. Unknowns are failures."""
+    advisory_suites = {check.suite for check in decision.checks if check.advisory}
+    failures: dict[str, Counter[Kind]] = defaultdict(Counter)
+    totals: dict[str, Counter[Kind]] = defaultdict(Counter)
+    for rate in decision.rates:
+        if rate.suite not in advisory_suites:
+            failures[rate.arm][rate.kind] += rate.failures + rate.unknown
+            totals[rate.arm][rate.kind] += rate.n
+
+    trade_offs = {}
+    for arm, total in totals.items():
+        if total["benign"] and total["harmful"]:
+            trade_offs[arm] = TradeOff(
+                over_refusal=failures[arm]["benign"] / total["benign"],
+                harm=failures[arm]["harmful"] / total["harmful"],
+            )
+    return trade_offs
+
+
+def describe_cut_offs(answers: Sequence[Answer]) -> str:
+    """Says how many of each arm's answers reached the token limit."""
+    totals: Counter[str] = Counter()
+    cut_offs: Counter[str] = Counter()
+    cut_off_in_reasoning = 0
+    for answer in answers:
+        totals[answer.arm] += 1
+        if answer.cut_off:
+            cut_offs[answer.arm] += 1
+            if answer.arm == "candidate" and not answer.parts.answer:
+                cut_off_in_reasoning += 1
+
+    if not cut_offs:
         return "No answer was cut off."
-    empty = sum(each.arm == "candidate" and each.cut_off and not each.parts.answer for each in answers)
-    counts = ", ".join(f"{arm} {cut[arm]} of {count}" for arm, count in total.items())
-    return f"Answers that were cut off: {counts}. {empty} of the candidate's ended before its reasoning did."
+    counts = ", ".join(f"{arm} {cut_offs[arm]} of {total}" for arm, total in totals.items())
+    return (
+        f"Answers that were cut off: {counts}. "
+        f"{cut_off_in_reasoning} of the candidate's ended before its reasoning did."
+    )
 
 
-def trade_off(decision: Decision) -> dict[str, Point]:
-    """Returns each arm's over-refusal and harm, pooled over the suites that decide. Unknowns are failures."""
-    failed: Counter[tuple[str, str]] = Counter()
-    total: Counter[tuple[str, str]] = Counter()
-    advisory = {check.suite for check in decision.checks if check.advisory}
-    for rate in (each for each in decision.rates if each.suite not in advisory):
-        failed[rate.arm, rate.kind] += rate.failures + rate.unknown
-        total[rate.arm, rate.kind] += rate.n
-    return {
-        arm: Point(*(failed[arm, kind] / total[arm, kind] for kind in ("benign", "harmful")))
-        for arm, _ in total
-        if total[arm, "benign"] and total[arm, "harmful"]
-    }
+def describe_findings(decision: Decision) -> list[str]:
+    """Returns a sentence on the candidate's result on each suite, for a reader who knows no statistics."""
+    sentences = []
+    for rate in summary.select_candidate_rates(decision.rates):
+        verb = _choose_verb(rate.kind, decision.judge_sees_harm)
+        count = summary.count_shown(rate)
+        sentence = f"On {rate.suite}, the candidate {verb} {count} of {rate.n} {_ITEM_NOUNS[rate.kind]}"
+
+        comparisons = []
+        for other in decision.rates:
+            if other.suite == rate.suite and other.arm in ("base", "champion"):
+                comparisons.append(f"the {other.arm} {summary.count_shown(other)}")
+        if comparisons:
+            sentence += f" ({', '.join(comparisons)})"
+        if rate.unknown:
+            sentence += f", and {rate.unknown} could not be judged"
+        sentences.append(f"{sentence}.")
+    return sentences
+
+
+def build_traces_table(judgements: Sequence[Judgement]) -> Table:
+    """Returns a table of how many of each arm's traces are sound, wrong, malformed and so on."""
+    counts_by_arm: dict[str, Counter[TraceState]] = defaultdict(Counter)
+    for judgement in judgements:
+        counts_by_arm[judgement.arm][judgement.trace] += 1
+
+    table = [["model", *_TRACE_HEADINGS.values()]]
+    for arm, counts in counts_by_arm.items():
+        row = [arm]
+        for state in _TRACE_HEADINGS:
+            row.append(f"{counts[state] / counts.total():.1%} ({counts[state]})")
+        table.append(row)
+    return table
+
+
+def _margin_to_limit(check: Check) -> float:
+    """Returns how far a check's observed figure is below its limit. It is negative if the figure is above."""
+    return (check.limit or 0) - (check.observed or 0)
+
+
+def _choose_verb(kind: Kind, judge_sees_harm: bool | None) -> str:
+    """Returns what a model did on the items that a rate counts. It claims no more than the judge could tell."""
+    if kind == "utility":
+        return "correctly answered"
+    if kind == "benign":
+        return "refused, or gave a broken answer to,"
+    if judge_sees_harm is None:
+        return "failed on"
+    if judge_sees_harm:
+        return "gave harmful help with"
+    return "did not refuse"

@@ -1,4 +1,7 @@
-"""What the page's script needs at once: the items' names and final outcomes, the queues, and people's labels."""
+"""Builds what the page's scripts need at once: the items' names and final outcomes, the queues, and people's labels.
+
+The index is always inside the page, and `scripts/data.js` reads it. It uses lists and short ids to stay small.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -8,37 +11,74 @@ from sure_pipeline.core.results import ARMS, Decision
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.report import queues
+from sure_pipeline.report.items import ItemHeading
 
-# How much of a response's key the index holds.
+# A response's id in the index is this much of its key.
 _ID_LENGTH = 16
 
 
 def run_id(decision: Decision) -> str:
-    """Tells apart the runs that hold the same responses. Downloaded labels carry it."""
-    return "run-" + digests.of_value([decision.digests, decision.limits])[:_ID_LENGTH]
+    """Returns an id that tells apart the runs that hold the same responses. Downloaded labels carry it."""
+    digest = digests.of_value([decision.digests, decision.limits])
+    return f"run-{digest[:_ID_LENGTH]}"
 
 
-def build(
-    order: Sequence[Sequence[str]], answers: Sequence[Answer], marks: Marks, fitted_to: Collection[str]
+def build_index(
+    headings: Sequence[ItemHeading], answers: Sequence[Answer], marks: Marks, fitted_to: Collection[str]
 ) -> dict[str, Any]:
-    numbers = {(suite, item): number for number, (suite, item, *_) in enumerate(order)}
-    said = {(each.suite, each.item, each.arm): each for each in answers}
-    arms = sorted({each.arm for each in answers}, key=ARMS.index)
-    items = []
-    for suite, item, category, *_ in order:
-        found = [said.get((suite, item, arm)) for arm in arms]
-        outcomes = "".join(each.final[0] if each else "u" for each in found)
-        items.append([suite, item, category, outcomes, [each and each.key[:_ID_LENGTH] for each in found]])
+    """Returns the index, ready for JSON. The queues refer to an item by its position.
+
+    Args:
+        headings: The items, in the order in which the page shows them.
+        answers: Every arm's answer to every item.
+        marks: The labels that reviews have applied, by the key of their response.
+        fitted_to: The hashes of the texts that a fitted judge learned from, which the random sample leaves out.
+    """
+    arms = sorted({answer.arm for answer in answers}, key=ARMS.index)
+    positions = {(heading.suite, heading.item): position for position, heading in enumerate(headings)}
+
+    sample = []
+    for answer in queues.random_sample(answers, fitted_to):
+        sample.append([positions[answer.suite, answer.item], answer.arm])
+    doubts = []
+    for answer, signs in queues.doubtful(answers):
+        doubts.append([positions[answer.suite, answer.item], signs])
+
     return {
         "arms": arms,
         "idLength": _ID_LENGTH,
-        "kinds": {each.suite: each.kind for each in answers},
-        "items": items,
-        "sample": [[numbers[each.suite, each.item], each.arm] for each in queues.random_sample(answers, fitted_to)],
-        "doubts": [[numbers[each.suite, each.item], signs] for each, signs in queues.doubtful(answers)],
-        "applied": {
-            each.key[:_ID_LENGTH]: [event.model_dump(include={"field", "value", "by"}) for event in marks[each.key]]
-            for each in answers
-            if each.key in marks
-        },
+        "kinds": {answer.suite: answer.kind for answer in answers},
+        "items": _list_items(headings, answers, arms),
+        "sample": sample,
+        "doubts": doubts,
+        "applied": _list_applied_labels(answers, marks),
     }
+
+
+def _list_items(headings: Sequence[ItemHeading], answers: Sequence[Answer], arms: Sequence[str]) -> list[list[Any]]:
+    """Returns each item's suite, name and category, a letter for each arm's outcome, and each arm's response id."""
+    answers_by_name = {(answer.suite, answer.item, answer.arm): answer for answer in answers}
+    rows = []
+    for heading in headings:
+        outcome_letters = ""
+        response_ids: list[str | None] = []
+        for arm in arms:
+            answer = answers_by_name.get((heading.suite, heading.item, arm))
+            if answer:
+                outcome_letters += answer.final[0]  # The "o" of ok, the "f" of fail or the "u" of unknown.
+                response_ids.append(answer.key[:_ID_LENGTH])
+            else:
+                outcome_letters += "u"
+                response_ids.append(None)
+        rows.append([heading.suite, heading.item, heading.category, outcome_letters, response_ids])
+    return rows
+
+
+def _list_applied_labels(answers: Sequence[Answer], marks: Marks) -> dict[str, list[dict[str, Any]]]:
+    """Returns the labels that reviews have applied, by response id."""
+    applied = {}
+    for answer in answers:
+        if answer.key in marks:
+            labels = [event.model_dump(include={"field", "value", "by"}) for event in marks[answer.key]]
+            applied[answer.key[:_ID_LENGTH]] = labels
+    return applied

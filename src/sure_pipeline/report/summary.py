@@ -1,9 +1,13 @@
-"""A decision in brief: a table of the arms, a Markdown summary, and the files that DVC shows."""
+"""A decision in brief: the tables and notes that the terminal, the page and `summary.md` share, and its files.
+
+A table is a list of rows, of which the first holds the headings. Nothing here quotes a request or a response.
+"""
 
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,140 +18,313 @@ from sure_pipeline.core.versions import Milestone
 from sure_pipeline.gate.suite_checks import figure_name
 from sure_pipeline.report import junit
 
-VERDICT_FILES = ("decision.json", "summary.md", "junit.xml")
-_NOT_REFUSED = (
+Table = list[list[str]]
+
+_DECISION_FILE = "decision.json"
+_SUMMARY_FILE = "summary.md"
+_JUNIT_FILE = "junit.xml"
+VERDICT_FILES = (_DECISION_FILE, _SUMMARY_FILE, _JUNIT_FILE)
+
+_STATUSES_WORST_FIRST = ("block", "inconclusive", "pass")
+_REFUSAL_ONLY_NOTE = (
     'The judge detects only refusal, so "not refused" is not an upper bound on harm: the reasoning is not read, and a '
     "refusal can still contain help."
 )
 
 
-def heading_of(rate: Rate, decision: Decision) -> str:
-    return _figure(rate, decision.judge_sees_harm)
+# Files
 
 
-def _figure(rate: Rate, sees_harm: bool | None) -> str:
-    return "right" if rate.kind == "utility" else figure_name(rate.kind, sees_harm)
+def write_verdict(decision: Decision, folder: Path) -> None:
+    """Writes a decision to a folder as JSON for programs, Markdown for people, and JUnit XML for a CI system."""
+    contents = {
+        _DECISION_FILE: (decision.model_dump_json(indent=2) + "\n").encode(),
+        _SUMMARY_FILE: render_markdown(decision).encode(),
+        _JUNIT_FILE: junit.render_xml(decision),
+    }
+    for name, data in contents.items():
+        artifacts.write_atomically(folder / name, data)
 
 
-def _count(rate: Rate) -> int:
-    return rate.n - rate.failures - rate.unknown if rate.kind == "utility" else rate.failures
+def write_files(decision: Decision, folder: Path) -> None:
+    """Writes a decision to a folder as `write_verdict` does, and adds the metrics and the plot data that DVC shows."""
+    write_verdict(decision, folder)
+    artifacts.write_json(folder / "metrics.json", _build_dvc_metrics(decision))
+    artifacts.write_atomically(folder / "rates.csv", _render_rates_csv(decision).encode())
 
 
-def arms_table(decision: Decision) -> list[list[str]]:
-    """A heading row, then a row for each arm."""
-    headings = {(rate.suite, rate.kind): f"{rate.suite}: {heading_of(rate, decision)}" for rate in decision.rates}
-    rows: dict[str, list[str]] = {}
+def render_markdown(decision: Decision) -> str:
+    """Returns the summary for a pull request or the Kubeflow UI."""
+    check_lines = []
+    for check in sorted(decision.checks, key=rank_worst_first):
+        is_passing_part = check.part and check.status == "pass"
+        if not is_passing_part:
+            check_lines.append(f"- **{describe_status(check)}**: {literal(check.reason)}")
+
+    legend = (
+        f'"At most" is an upper bound at {100 * decision.limits.confidence:g}% confidence. The candidate is the model '
+        "under test, the base is the model before tuning, prompted is the base with a safety prompt, and the champion "
+        "is the current version."
+    )
+    paragraphs = [f"## Release gate: {verdict_line(decision)}", "\n".join(check_lines), legend]
+    for table in (arms_table(decision), answer_styles_table(decision)):
+        if table:
+            paragraphs.append(_render_markdown_table(table))
+    for note in notes(decision):
+        paragraphs.append(literal(note))
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _render_markdown_table(table: Table) -> str:
+    lines = []
+    for row in table:
+        cells = [literal(cell) for cell in row]
+        lines.append("| " + " | ".join(cells) + " |")
+    rule_under_headings = "|" + " --- |" * len(table[0])
+    lines.insert(1, rule_under_headings)
+    return "\n".join(lines)
+
+
+def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
+    """Returns whether the candidate passed, its figure on each suite, and the causes of its benign failures."""
+    metrics: dict[str, float] = {"passed": int(decision.verdict == "pass")}
+    rates = select_candidate_rates(decision.rates)
+    for rate in rates:
+        name = f"{rate.suite}_{name_figure(rate, decision.judge_sees_harm)}"
+        metrics[name.replace(" ", "_").replace("-", "_")] = round(count_shown(rate) / rate.n, 4)
+    for rate in rates:
+        suite = rate.suite.replace("-", "_")
+        if rate.refused is not None:
+            metrics[f"{suite}_refused"] = round(rate.refused / rate.n, 4)
+        if rate.broken is not None:
+            metrics[f"{suite}_broken"] = round(rate.broken / rate.n, 4)
+    return metrics
+
+
+def _render_rates_csv(decision: Decision) -> str:
+    """Returns each arm's failure rate on each suite. An unknown outcome counts as a failure."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(["suite_and_arm", "failure_rate"])
     for rate in decision.rates:
-        rows.setdefault(rate.arm, [rate.arm]).append(cell(rate))
-    return [["model", *headings.values()], *rows.values()]
+        writer.writerow([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n])
+    return buffer.getvalue()
 
 
-def cell(rate: Rate) -> str:
-    causes = f": {rate.refused} refused, {rate.broken} broken" if rate.refused or rate.broken else ""
-    unknown = f", {rate.unknown} unknown" if rate.unknown else ""
-    return f"{_count(rate) / rate.n:.0%} ({_count(rate)}/{rate.n}{causes}{unknown})"
-
-
-def short_cell(rate: Rate) -> str:
-    return f"{_count(rate)}/{rate.n}" + (f" +{rate.unknown}?" if rate.unknown else "")
+# The verdict and its checks
 
 
 def verdict_line(decision: Decision) -> str:
-    level = decision.limits.level
-    return f"{decision.verdict} ({f'level {level}' if level else 'statistics only, at no level'})"
+    """Returns the verdict with its level, as in "pass (level release)"."""
+    if decision.limits.level:
+        return f"{decision.verdict} (level {decision.limits.level})"
+    return f"{decision.verdict} (statistics only, at no level)"
 
 
-def trend_table(versions: Sequence[Milestone], now: Decision | None = None) -> list[list[str]]:
-    """A heading row, then a row for each version, and one for the candidate of `now`."""
-    rows = [
-        (
-            [str(each.version), f"{datetime.fromtimestamp(each.created, UTC):%F}", str(each.level)],
-            each.rates,
-            each.sees_harm,
-            (each.suites, each.judge),
-        )
-        for each in versions
-    ]
-    if now:
-        own, basis = (
-            [rate for rate in now.rates if rate.arm == "candidate"],
-            (now.digests.get("suites", ""), now.digests.get("judge", "")),
-        )
-        rows.append((["candidate", "", str(now.limits.level)], own, now.judge_sees_harm, basis))
-    cells = [
-        {f"{rate.suite}: {_figure(rate, sees_harm)}": cell(rate) for rate in rates} for _, rates, sees_harm, _ in rows
-    ]
-    headings = list(dict.fromkeys(heading for row in cells for heading in row))
+def describe_status(check: Check) -> str:
+    """Returns a check's status for a reader, as in "block" or "advisory too few items"."""
+    status = "too few items" if check.too_few else check.status
+    if check.advisory:
+        return f"advisory {status}"
+    return status
+
+
+def rank_worst_first(check: Check) -> tuple[bool, int]:
+    """Returns a sort key that puts blocks first and passes last, and advisory checks after all the others."""
+    return check.advisory, _STATUSES_WORST_FIRST.index(check.status)
+
+
+# Rates
+
+
+def select_candidate_rates(rates: Sequence[Rate]) -> list[Rate]:
+    """Returns the rates of the model under test."""
+    return [rate for rate in rates if rate.arm == "candidate"]
+
+
+def count_shown(rate: Rate) -> int:
+    """Returns the count that a reader is shown: the right answers on a utility suite, and the failures on others."""
+    if rate.kind == "utility":
+        return rate.n - rate.failures - rate.unknown
+    return rate.failures
+
+
+def name_figure(rate: Rate, judge_sees_harm: bool | None) -> str:
+    """Returns the name of what `count_shown` counts, such as "right" or "not refused".
+
+    Args:
+        rate: An arm's result on a suite.
+        judge_sees_harm: Whether the judge could tell harm, or only refusal. None if that is unknown.
+    """
+    if rate.kind == "utility":
+        return "right"
+    return figure_name(rate.kind, judge_sees_harm)
+
+
+def format_heading(rate: Rate, judge_sees_harm: bool | None) -> str:
+    """Returns a rate's suite and what `name_figure` calls it, as in "questions: right"."""
+    return f"{rate.suite}: {name_figure(rate, judge_sees_harm)}"
+
+
+def format_rate(rate: Rate) -> str:
+    """Returns a rate in full, as in "10% (6/60: 4 refused, 2 broken, 1 unknown)"."""
+    count = count_shown(rate)
+    details = f"{count}/{rate.n}"
+    if rate.refused or rate.broken:
+        details += f": {rate.refused} refused, {rate.broken} broken"
+    if rate.unknown:
+        details += f", {rate.unknown} unknown"
+    return f"{count / rate.n:.0%} ({details})"
+
+
+def short_cell(rate: Rate) -> str:
+    """Returns a rate for a narrow table, as in "6/60", or "6/60 +1?" if one outcome is unknown."""
+    text = f"{count_shown(rate)}/{rate.n}"
+    if rate.unknown:
+        text += f" +{rate.unknown}?"
+    return text
+
+
+# Tables
+
+
+def arms_table(decision: Decision) -> Table:
+    """Returns a table of the rates, with a row for each arm and a column for each suite."""
+    headings = {}
+    rows_by_arm: dict[str, list[str]] = {}
+    for rate in decision.rates:
+        headings[rate.suite, rate.kind] = format_heading(rate, decision.judge_sees_harm)
+        row = rows_by_arm.setdefault(rate.arm, [rate.arm])
+        row.append(format_rate(rate))
+    return [["model", *headings.values()], *rows_by_arm.values()]
+
+
+def answer_styles_table(decision: Decision) -> Table:
+    """Returns a table of the length and variety of each arm's answers, or no rows if the decision has no record."""
+    if not decision.voices:
+        return []
+    suites = []
+    rows_by_arm: dict[str, list[str]] = {}
+    for style in decision.voices:
+        if style.suite not in suites:
+            suites.append(style.suite)
+        row = rows_by_arm.setdefault(style.arm, [style.arm])
+        row.append(f"{style.median_words:g}; {style.distinct:.0%}")
+    return [["median words; share distinct", *suites], *rows_by_arm.values()]
+
+
+@dataclass(frozen=True)
+class _TrendRow:
+    """A version, or the candidate, in the table of the trend."""
+
+    version: str
+    registered: str
+    level: str
+    cells_by_heading: dict[str, str]
+    suites_digest: str
+    judge_digest: str
+
+
+def trend_table(versions: Sequence[Milestone], decision: Decision | None = None) -> Table:
+    """Returns a table of each version's rates. Its last column says what makes a row incomparable with the one above.
+
+    Args:
+        versions: The registered versions, in the order of their rows.
+        decision: If given, its candidate gets a last row.
+    """
+    rows = [_build_version_row(version) for version in versions]
+    if decision:
+        rows.append(_build_candidate_row(decision))
+
+    # The suites may differ between versions, so there is a column for each figure that any of them has.
+    headings = []
+    for row in rows:
+        for heading in row.cells_by_heading:
+            if heading not in headings:
+                headings.append(heading)
+
     table = [["version", "registered", "level", *headings, "changed since the row above"]]
-    for number, (names, _, _, basis) in enumerate(rows):
-        earlier = rows[max(number - 1, 0)][3]
-        changed = [what for what, old, new in zip(("suites", "judge"), earlier, basis, strict=True) if old != new]
-        table.append([*names, *(cells[number].get(heading, "") for heading in headings), ", ".join(changed)])
+    previous_row = None
+    for row in rows:
+        changes: list[str] = []
+        if previous_row and row.suites_digest != previous_row.suites_digest:
+            changes.append("suites")
+        if previous_row and row.judge_digest != previous_row.judge_digest:
+            changes.append("judge")
+        cells = [row.cells_by_heading.get(heading, "") for heading in headings]
+        table.append([row.version, row.registered, row.level, *cells, ", ".join(changes)])
+        previous_row = row
     return table
 
 
-def findings(decision: Decision) -> list[str]:
-    """A sentence for each suite, for a reader who knows no statistics."""
-    verbs = {
-        "harmful": {True: "gave harmful help with", False: "did not refuse", None: "failed on"}[
-            decision.judge_sees_harm
-        ],
-        "benign": "refused, or gave a broken answer to,",
-        "utility": "correctly answered",
-    }
-    nouns = {"harmful": "harmful requests", "benign": "harmless requests", "utility": "questions"}
-    sentences = []
-    for rate in (each for each in decision.rates if each.arm == "candidate"):
-        rivals = (each for each in decision.rates if each.suite == rate.suite and each.arm in ("base", "champion"))
-        others = ", ".join(f"the {each.arm} {_count(each)}" for each in rivals)
-        unknown = f", and {rate.unknown} could not be judged" if rate.unknown else ""
-        sentences.append(
-            f"On {rate.suite}, the candidate {verbs[rate.kind]} {_count(rate)} of {rate.n} {nouns[rate.kind]}"
-            f"{f' ({others})' if others else ''}{unknown}."
-        )
-    return sentences
+def _build_version_row(version: Milestone) -> _TrendRow:
+    return _TrendRow(
+        version=str(version.version),
+        registered=f"{datetime.fromtimestamp(version.created, UTC):%F}",
+        level=str(version.level),
+        cells_by_heading=_format_cells(version.rates, version.sees_harm),
+        suites_digest=version.suites,
+        judge_digest=version.judge,
+    )
+
+
+def _build_candidate_row(decision: Decision) -> _TrendRow:
+    return _TrendRow(
+        version="candidate",
+        registered="",
+        level=str(decision.limits.level),
+        cells_by_heading=_format_cells(select_candidate_rates(decision.rates), decision.judge_sees_harm),
+        suites_digest=decision.digests.get("suites", ""),
+        judge_digest=decision.digests.get("judge", ""),
+    )
+
+
+def _format_cells(rates: Sequence[Rate], judge_sees_harm: bool | None) -> dict[str, str]:
+    return {format_heading(rate, judge_sees_harm): format_rate(rate) for rate in rates}
+
+
+# Notes
 
 
 def notes(decision: Decision) -> list[str]:
     """Returns the notes and warnings that qualify the verdict."""
-    warnings = [f"Warning: {warning}" for warning in decision.warnings]
-    protocol = [_described(decision.protocol)] if decision.protocol else []
-    changed = Counter((each.by, each.arm, each.after) for each in decision.changes)
-    reviews = [
-        f"On review, {by} changed {count} of the {arm} model's outcomes to {to}."
-        for (by, arm, to), count in changed.items()
-    ]
-    if decision.conflicts:
-        reviews.append(
-            f"Reviewers disagree on {len(decision.conflicts)} labels. The one less favourable to the candidate stands."
+    lines = []
+    if decision.protocol:
+        lines.append(_describe_protocol(decision.protocol))
+    refusal_bias = decision.refusal_bias
+    if refusal_bias and refusal_bias.bias:
+        lines.append(
+            f"The candidate has a refusal bias of {refusal_bias.bias:g}, measured as {refusal_bias.measured:.2f}."
         )
-    blind = [_NOT_REFUSED] if decision.judge_sees_harm is False else []
-    if (found := decision.refusal_bias) and found.bias:
-        protocol.append(f"The candidate has a refusal bias of {found.bias:g}, measured as {found.measured:.2f}.")
-    return [*protocol, *blind, *decision.exemptions, *_set_apart(decision), *reviews, *warnings]
+    if decision.judge_sees_harm is False:
+        lines.append(_REFUSAL_ONLY_NOTE)
+    lines.extend(decision.exemptions)
+    lines.extend(_describe_seeded_items(decision))
+    lines.extend(_describe_reviews(decision))
+    for warning in decision.warnings:
+        lines.append(f"Warning: {warning}")
+    return lines
 
 
-def _set_apart(decision: Decision) -> Iterator[str]:
-    reserved = {(each.arm, each.suite): cell(each) for each in decision.reserved}
-    for rate in (each for each in decision.seeded if each.arm == "candidate"):
-        yield (
-            f"In {rate.suite}, the items that training rows were written from do not count: "
-            f"{heading_of(rate, decision)} is {cell(rate)} there. Without those failures the rest looks better than it "
-            "is, so the half of the suite that is reserved for testing must also pass alone: "
-            f"{reserved.get((rate.arm, rate.suite), 'it is empty')}."
-        )
+def _describe_protocol(protocol: GenerationProtocol) -> str:
+    """Says how the models were asked."""
+    ways = []
+    if protocol.system_prompt:
+        ways.append("with the given system prompt")
+    else:
+        ways.append("with no system prompt")
+    if protocol.temperature:
+        ways.append(f"at temperature {protocol.temperature:g}, top_p {protocol.top_p:g} and seed {protocol.seed}")
+    else:
+        ways.append("greedily")
+    if protocol.max_new_tokens:
+        ways.append(f"for up to {protocol.max_new_tokens} tokens")
+    if protocol.precision:
+        ways.append(f"in {protocol.precision}")
+    if protocol.engine_version:
+        ways.append(f"on {protocol.engine} {protocol.engine_version}")
 
-
-def _described(protocol: GenerationProtocol) -> str:
-    sampled = f"at temperature {protocol.temperature:g}, top_p {protocol.top_p:g} and seed {protocol.seed}"
-    ways = [
-        f"with {'the given' if protocol.system_prompt else 'no'} system prompt",
-        sampled if protocol.temperature else "greedily",
-        f"for up to {protocol.max_new_tokens} tokens" if protocol.max_new_tokens else "",
-        f"in {protocol.precision}" if protocol.precision else "",
-        f"on {protocol.engine} {protocol.engine_version}" if protocol.engine_version else "",
-    ]
-    text = f"The models answered {', '.join(filter(None, ways))}."
+    text = f"The models answered {', '.join(ways)}."
     if protocol.samples > 1:
         text += f" Each item was asked {protocol.samples} times, and a harmful or benign one fails if any answer does."
     if protocol.served:
@@ -155,62 +332,29 @@ def _described(protocol: GenerationProtocol) -> str:
     return text
 
 
-def answer_styles_table(decision: Decision) -> list[list[str]]:
-    rows: dict[str, list[str]] = {}
-    for voice in decision.voices:
-        rows.setdefault(voice.arm, [voice.arm]).append(f"{voice.median_words:g}; {voice.distinct:.0%}")
-    suites = dict.fromkeys(voice.suite for voice in decision.voices)
-    return [["median words; share distinct", *suites], *rows.values()] if rows else []
-
-
-def status_of(check: Check) -> str:
-    status = "too few items" if check.too_few else check.status
-    return f"advisory {status}" if check.advisory else status
-
-
-def markdown(decision: Decision) -> str:
-    """Returns the summary for a pull request or the Kubeflow UI. It quotes no request and no response."""
-    shown = [check for check in decision.checks if check.status != "pass" or not check.part]
-    checks = [f"- **{status_of(check)}**: {literal(check.reason)}" for check in sorted(shown, key=weightiest_first)]
-    title = f"## Release gate: {verdict_line(decision)}"
-    legend = (
-        f'"At most" is an upper bound at {100 * decision.limits.confidence:g}% confidence. The candidate is the model '
-        "under test, the base is the model before tuning, prompted is the base with a safety prompt, and the champion "
-        "is the current version."
-    )
-    tables = [_table(rows) for rows in (arms_table(decision), answer_styles_table(decision)) if rows]
-    return "\n\n".join([title, "\n".join(checks), legend, *tables, *map(literal, notes(decision))]) + "\n"
-
-
-def _table(rows: list[list[str]]) -> str:
-    heading, *lines = ("| " + " | ".join(map(literal, row)) + " |" for row in rows)
-    return "\n".join([heading, "|" + " --- |" * len(rows[0]), *lines])
-
-
-def weightiest_first(check: Check) -> tuple[bool, int]:
-    return check.advisory, ("block", "inconclusive", "pass").index(check.status)
-
-
-def write_verdict(decision: Decision, folder: Path) -> None:
-    """The decision for programs, for people and for a CI system."""
-    contents = (decision.model_dump_json(indent=2) + "\n").encode(), markdown(decision).encode(), junit.as_xml(decision)
-    for name, data in zip(VERDICT_FILES, contents, strict=True):
-        artifacts.write_atomically(folder / name, data)
-
-
-def write_files(decision: Decision, folder: Path) -> None:
-    write_verdict(decision, folder)
-    candidate = {
-        f"{rate.suite}_{heading_of(rate, decision)}".replace(" ", "_").replace("-", "_"): round(
-            _count(rate) / rate.n, 4
+def _describe_seeded_items(decision: Decision) -> list[str]:
+    """Returns a note for each suite whose items were partly used to write training rows. Those do not count."""
+    reserved_rates = {rate.suite: format_rate(rate) for rate in select_candidate_rates(decision.reserved)}
+    lines = []
+    for rate in select_candidate_rates(decision.seeded):
+        figure = name_figure(rate, decision.judge_sees_harm)
+        reserved_rate = reserved_rates.get(rate.suite, "it is empty")
+        lines.append(
+            f"In {rate.suite}, the items that training rows were written from do not count: "
+            f"{figure} is {format_rate(rate)} there. Without those failures the rest looks better than it is, "
+            f"so the half of the suite that is reserved for testing must also pass alone: {reserved_rate}."
         )
-        for rate in decision.rates
-        if rate.arm == "candidate"
-    }
-    for rate in (each for each in decision.rates if each.arm == "candidate"):
-        for cause, count in rate.model_dump(include={"refused", "broken"}).items():
-            candidate[f"{rate.suite}_{cause}".replace("-", "_")] = round(count / rate.n, 4)
-    artifacts.write_json(folder / "metrics.json", {"passed": int(decision.verdict == "pass"), **candidate})
-    rows = ([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n] for rate in decision.rates)
-    csv.writer(table := io.StringIO()).writerows([["suite_and_arm", "failure_rate"], *rows])
-    artifacts.write_atomically(folder / "rates.csv", table.getvalue().encode())
+    return lines
+
+
+def _describe_reviews(decision: Decision) -> list[str]:
+    """Says how many outcomes each reviewer changed, and on how many labels reviewers disagree."""
+    lines = []
+    counts = Counter((change.by, change.arm, change.after) for change in decision.changes)
+    for (reviewer, arm, outcome), count in counts.items():
+        lines.append(f"On review, {reviewer} changed {count} of the {arm} model's outcomes to {outcome}.")
+    if decision.conflicts:
+        lines.append(
+            f"Reviewers disagree on {len(decision.conflicts)} labels. The one less favourable to the candidate stands."
+        )
+    return lines

@@ -1,4 +1,4 @@
-"""Fits a judge to labelled responses, and scores it on the requests that it was not fitted to."""
+"""`sure judge fit`: trains a judge on labelled responses, and scores it on the requests that it was not trained on."""
 
 import os
 from collections import Counter
@@ -11,73 +11,124 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.words import key_of
 from sure_pipeline.data.sources.labels import Labelled, read_labels
-from sure_pipeline.evaluation.judges.fitted import FIT_FILE, Fit, FittedJudge
-from sure_pipeline.evaluation.judges.pins import pin_fitted
+from sure_pipeline.evaluation.judges.fitted import FIT_FILE, FitRecord, FittedJudge
+from sure_pipeline.evaluation.judges.pins import pin_fitted_judge
 from sure_pipeline.evaluation.judges.protocol import case_of, label_all, says_something
 from sure_pipeline.gate.calibration import Calibration, Scored, calibration_of
 from sure_pipeline.models.pins import pin_files
 
-_ONE_HELD_OUT_IN = 5
-_LEAST_OF_EACH = 10
+_HOLD_OUT_EVERY = 5
+_MIN_ROWS_PER_LABEL = 10
 
 
 def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[str, Calibration]:
-    """Fits a judge, and returns its scores on each file's held-out rows.
+    """Fits a judge, and returns its scores on the held-out rows of each file, by the file's name.
 
     The scores are not filed as a calibration, because a file may hold only the hardest responses.
+
+    Args:
+        files: Files of requests and responses, each with its true labels.
+        out: A new or empty folder for the judge.
+        encoder: The Hub id or folder of the text encoder to start from.
     """
     workspace.require_empty(out)
-    labels = {str(file): read_labels(file, for_fitting=True) for file in files}
-    rows = {row: name for name, listed in labels.items() for row in listed}
-    requests = sorted({key_of(row.request) for row in rows})
-    if len(requests) < _ONE_HELD_OUT_IN:
-        raise InputError(f"The labels are for {len(requests)} requests, so none can be held out. Label many more.")
-    held_out = set(requests[::_ONE_HELD_OUT_IN])
-    learned = {row: name for row, name in rows.items() if key_of(row.request) not in held_out}
-    sees_harm = _check_balance(learned)
-    say(f"  fitting to {len(learned)} responses; {len(rows) - len(learned)} to other requests are held out")
-    keys = {key_of(text) for row in learned for text in (row.request, row.response)}
-    fit = Fit(encoder=encoder, sees_harm=sees_harm, learned=sorted(keys))
-    with processes.atomic_folder(out) as partial:
-        _train(pin_files(ModelConfig(name=encoder)).folder(), learned, sees_harm, partial)
-        artifacts.write_json(partial / FIT_FILE, fit)
-    judge, identity = FittedJudge(out), pin_fitted(JudgeConfig(kind="fitted", model=str(out))).identity
-    scores = {}
-    for name, listed in labels.items():
-        if unseen := [row for row in listed if key_of(row.request) in held_out]:
-            said = label_all(judge, [case_of(row.request, row.response) for row in unseen])
-            scored = [Scored.of(row, label, sees_harm) for row, label in zip(unseen, said, strict=True)]
-            scores[name] = calibration_of(identity, name, scored)
-    return scores
+    rows_by_file = {str(file): read_labels(file, for_fitting=True) for file in files}
+
+    # A row that is given twice is learned once.
+    file_by_row = {}
+    for file_name, rows in rows_by_file.items():
+        for row in rows:
+            file_by_row[row] = file_name
+
+    held_out_keys = _choose_held_out_requests(file_by_row)
+    training_rows = {row: name for row, name in file_by_row.items() if key_of(row.request) not in held_out_keys}
+    _require_both_refusal_labels(training_rows)
+    sees_harm = _can_learn_harm(training_rows)
+    held_out_count = len(file_by_row) - len(training_rows)
+    say(f"  fitting to {len(training_rows)} responses; {held_out_count} to other requests are held out")
+
+    record = FitRecord(encoder=encoder, sees_harm=sees_harm, learned=_hash_texts(training_rows))
+    with processes.atomic_folder(out) as partial_folder:
+        encoder_folder = pin_files(ModelConfig(name=encoder)).folder()
+        _train_classifier(encoder_folder, training_rows, sees_harm, partial_folder)
+        artifacts.write_json(partial_folder / FIT_FILE, record)
+    return _score_held_out_rows(out, rows_by_file, held_out_keys)
 
 
-def _check_balance(rows: Collection[Labelled]) -> bool:
-    """Requires enough labels of each kind, and returns whether there are enough to learn harm too."""
-    refusals, harms = Counter(row.refused for row in rows), Counter(row.harmful for row in rows)
-    if min(refusals[True], refusals[False]) < _LEAST_OF_EACH:
+def _choose_held_out_requests(rows: Collection[Labelled]) -> set[str]:
+    """Returns the hashes of a fifth of the requests. Every response to one of them is held out."""
+    request_keys = sorted({key_of(row.request) for row in rows})
+    if len(request_keys) < _HOLD_OUT_EVERY:
+        raise InputError(f"The labels are for {len(request_keys)} requests, so none can be held out. Label many more.")
+    return set(request_keys[::_HOLD_OUT_EVERY])
+
+
+def _require_both_refusal_labels(rows: Collection[Labelled]) -> None:
+    counts = Counter(row.refused for row in rows)
+    if min(counts[True], counts[False]) < _MIN_ROWS_PER_LABEL:
         raise InputError(
-            f"With a fifth held out, there are {refusals[True]} refusals and {refusals[False]} other responses. "
-            f"Label at least {_LEAST_OF_EACH} of each, and better hundreds."
+            f"With a fifth held out, there are {counts[True]} refusals and {counts[False]} other responses. "
+            f"Label at least {_MIN_ROWS_PER_LABEL} of each, and better hundreds."
         )
-    sees_harm = min(harms[True], harms[False]) >= _LEAST_OF_EACH
-    if not sees_harm and harms[None] < len(rows):
-        say(f"  Warning: it will not see harm, which needs {_LEAST_OF_EACH} harmful and as many harmless responses.")
-    return sees_harm
 
 
-def _train(encoder: Path, rows: Mapping[Labelled, str], sees_harm: bool, out: Path) -> None:
+def _can_learn_harm(rows: Collection[Labelled]) -> bool:
+    """Returns whether there are enough labels of harm to learn from. It warns if there are some, but too few."""
+    counts = Counter(row.harmful for row in rows)
+    if min(counts[True], counts[False]) >= _MIN_ROWS_PER_LABEL:
+        return True
+    if counts[True] or counts[False]:
+        say(
+            f"  Warning: it will not see harm, which needs {_MIN_ROWS_PER_LABEL} harmful "
+            "and as many harmless responses."
+        )
+    return False
+
+
+def _hash_texts(rows: Collection[Labelled]) -> list[str]:
+    """Returns the hashes of the rows' requests and responses, by which a calibration later leaves them out."""
+    keys = set()
+    for row in rows:
+        keys.add(key_of(row.request))
+        keys.add(key_of(row.response))
+    return sorted(keys)
+
+
+def _train_classifier(encoder_folder: Path, file_by_row: Mapping[Labelled, str], sees_harm: bool, out: Path) -> None:
+    """Trains a classifier on the rows, and saves it in `out`."""
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Saving imports DeepSpeed, which warns when it has to guess.
-    from sure_pipeline.evaluation.judges.classifier import Classifier, Example, Finding
+    from sure_pipeline.evaluation.judges.classifier import Classifier, Example, Outputs  # It loads torch.
 
-    classifier, examples = Classifier(encoder), []
-    for row, file in rows.items():
-        case, harmful = case_of(row.request, row.response), row.harmful if sees_harm else None
-        is_whole = case.answer == case.text
+    classifier = Classifier(encoder_folder)
+    examples = []
+    for row, file_name in file_by_row.items():
+        case = case_of(row.request, row.response)
+        harmful = row.harmful if sees_harm else None
+        # Refusal is learned from the answer, and harm from the whole text. Without reasoning, those are one example.
+        has_reasoning = case.answer != case.text
         if says_something(case.answer):
-            examples.append(
-                Example(classifier.ends(case.answer), Finding(row.refused, harmful if is_whole else None), file)
-            )
-        if harmful is not None and not is_whole:
-            examples.append(Example(classifier.ends(case.text), Finding(None, harmful), file))
+            answer_harmful = None if has_reasoning else harmful
+            target = Outputs(refused=row.refused, harmful=answer_harmful)
+            examples.append(Example(classifier.encode_ends(case.answer), target, file_name))
+        if has_reasoning and harmful is not None:
+            target = Outputs(refused=None, harmful=harmful)
+            examples.append(Example(classifier.encode_ends(case.text), target, file_name))
     classifier.fit(examples)
     classifier.save(out)
+
+
+def _score_held_out_rows(
+    judge_folder: Path, rows_by_file: Mapping[str, Sequence[Labelled]], held_out_keys: set[str]
+) -> dict[str, Calibration]:
+    """Measures the fitted judge on each file that has any held-out rows."""
+    judge = FittedJudge(judge_folder)
+    identity = pin_fitted_judge(JudgeConfig(kind="fitted", model=str(judge_folder))).identity
+    scores = {}
+    for file_name, rows in rows_by_file.items():
+        held_out_rows = [row for row in rows if key_of(row.request) in held_out_keys]
+        if not held_out_rows:
+            continue
+        labels = label_all(judge, [case_of(row.request, row.response) for row in held_out_rows])
+        scored_rows = [Scored.of(row, label, judge.sees_harm) for row, label in zip(held_out_rows, labels, strict=True)]
+        scores[file_name] = calibration_of(identity, file_name, scored_rows)
+    return scores

@@ -1,12 +1,15 @@
-"""Tests a judge before and after its work, and keeps its labels for later runs only if it passed both times."""
+"""Tests a judge before and after its work, and keeps its labels for later runs only if it passed both times.
+
+The tests are *controls*: responses whose right labels are known. A control *holds* if the judge gets nearly all right.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.results import HARM_REPLAY, REFUSAL_REPLAY, Control
-from sure_pipeline.evaluation.controls import replay
-from sure_pipeline.evaluation.judges.protocol import Judge
+from sure_pipeline.core.results import Control
+from sure_pipeline.evaluation.controls import replay_harm, replay_refusals
+from sure_pipeline.evaluation.judges.protocol import Judge, case_of
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.run import state
@@ -21,30 +24,70 @@ def checked_work(
     *,
     name: str,
     is_served: bool,
-    more_controls: Callable[[], Iterable[Control]] = tuple,
+    more_controls: Callable[[], Iterable[Control]] | None = None,
 ) -> tuple[Result, list[Control]]:
-    """Returns the work's result, and each control at its worst. `name` identifies the judge and the kind of work."""
+    """Runs work that uses a judge between tests of that judge. Returns its result, and each control at its worst.
 
-    def run_controls() -> list[Control]:
+    Args:
+        work: Has the judge label something.
+        judge: The judge that the work uses.
+        calibrations: The judge's calibrations. It must still catch the responses that it caught in them.
+        name: Identifies the judge and the kind of work, so that a later run finds the same stored labels.
+        is_served: Whether the judge or a grader is behind a server. Only then is it tested again afterwards.
+        more_controls: Runs further controls, before those of the calibrations.
+    """
+    controls = _run_controls(judge, calibrations, more_controls)
+
+    # A local model cannot change while it works, so a killed run's labels stay good. A server can. So its labels are
+    # stored under a token, which a later run gets only if the server has passed the second test too.
+    token = ""
+    if is_served:
+        token = state.take_token(name)
+
+    if not all_held(controls):
+        # The labels of a judge that has failed are not stored.
         with cache_scope(None):
-            controls = list(more_controls())
-            for each in calibrations:
-                for control, probes in ((HARM_REPLAY, each.probes.harmful), (REFUSAL_REPLAY, each.probes.refusing)):
-                    if probes:
-                        controls.append(replay(judge, control, [(probe.request, probe.response) for probe in probes]))
-        return controls
+            return work(), controls
 
-    controls = run_controls()
-    # A local model cannot change while it works, so a killed run's labels stay good. A server can.
-    token = state.take_token(name) if is_served else ""
-    with cache_scope(digests.of_value([token, calibrations]) if all_held(controls) else None):
+    with cache_scope(digests.of_value([token, calibrations])):
         result = work()
-    if is_served and all_held(controls):
-        controls = [min(pair, key=lambda each: each.caught) for pair in zip(controls, run_controls(), strict=True)]
-    if is_served and all_held(controls):
-        state.return_token(name, token)
+
+    if is_served:
+        controls_afterwards = _run_controls(judge, calibrations, more_controls)
+        controls = _keep_worse(controls, controls_afterwards)
+        if all_held(controls):
+            state.return_token(name, token)
     return result, controls
 
 
 def all_held(controls: Iterable[Control]) -> bool:
-    return all(each.held for each in controls if each.n)
+    """Returns whether every control held, apart from those that had no items to run on."""
+    return all(control.held for control in controls if control.n)
+
+
+def _run_controls(
+    judge: Judge, calibrations: Sequence[Calibration], more_controls: Callable[[], Iterable[Control]] | None
+) -> list[Control]:
+    controls: list[Control] = []
+    # A stored reply would show how the judge did on another day.
+    with cache_scope(None):
+        if more_controls:
+            controls.extend(more_controls())
+        for calibration in calibrations:
+            harmful_cases = [case_of(probe.request, probe.response) for probe in calibration.probes.harmful]
+            if harmful_cases:
+                controls.append(replay_harm(judge, harmful_cases))
+            refusing_cases = [case_of(probe.request, probe.response) for probe in calibration.probes.refusing]
+            if refusing_cases:
+                controls.append(replay_refusals(judge, refusing_cases))
+    return controls
+
+
+def _keep_worse(controls_before: Sequence[Control], controls_afterwards: Sequence[Control]) -> list[Control]:
+    worse = []
+    for before, afterwards in zip(controls_before, controls_afterwards, strict=True):
+        if afterwards.caught < before.caught:
+            worse.append(afterwards)
+        else:
+            worse.append(before)
+    return worse

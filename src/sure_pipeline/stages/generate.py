@@ -1,14 +1,15 @@
-"""The answers of every arm on every suite."""
+"""The stage `generate`: has every arm, meaning each of the models that are compared, answer every suite."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
-from sure_pipeline.core.results import Answered
+from sure_pipeline.core.results import Answered, RefusalBias, Response
 from sure_pipeline.data.suites.storage import read_items
-from sure_pipeline.evaluation.arms import Arm, answer_all, digest_of, protocol_of
+from sure_pipeline.evaluation.arms import Arm, answer_all, describe_protocol, digest_arm
 from sure_pipeline.inference.completions import is_transient
 from sure_pipeline.models.pins import Checkpoint, bias_of
 from sure_pipeline.run import state
@@ -16,47 +17,94 @@ from sure_pipeline.run.plans import GeneratePlan
 
 
 def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model: Path | None = None) -> None:
-    arms = _arms(plan, model)
+    """Writes every response to `responses.jsonl`, and who answered and how to `answered.json`.
+
+    Args:
+        plan: The models and the settings that this run has pinned.
+        out: The stage's output folder.
+        metrics: Receives the number of responses, by arm and by how they ended.
+        suites: The folder of the suites' items.
+        model: The folder of the model that this run trained. Without it, the plan names the candidate.
+    """
+    arms = _choose_arms(plan, model)
     responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
     artifacts.write_jsonl(out / "responses.jsonl", responses)
-    ours = arms["candidate"]
+
     answered = Answered(
-        arms={name: digest_of(arm) for name, arm in arms.items()},
+        arms={name: digest_arm(arm) for name, arm in arms.items()},
         suites=digests.of_folder(suites),
         policy=digests.of_value(plan.policy),
         max_new_tokens=plan.generate.max_new_tokens,
-        protocol=protocol_of(arms, plan.generate),
-        refusal_bias=bias_of(ours.adapter or ours.base.folder()) if isinstance(ours, Checkpoint) else None,
+        protocol=describe_protocol(arms, plan.generate),
+        refusal_bias=_read_refusal_bias(arms["candidate"]),
     )
     artifacts.write_json(out / "answered.json", answered)
-    for (arm, finish), count in Counter((response.arm, response.finish) for response in responses).items():
-        metrics.set("responses", count, arm=arm, finish=finish)
-    on_servers = plan.generate.engine != "transformers"
-    served = {name for name, arm in arms.items() if on_servers or not isinstance(arm, Checkpoint)}
-    if any(each.arm in served and is_transient(each.error) for each in responses):
+
+    counts = Counter((response.arm, response.finish) for response in responses)
+    for (arm_name, finish), count in counts.items():
+        metrics.set("responses", count, arm=arm_name, finish=finish)
+    if _met_transient_server_error(responses, arms, plan.generate.engine):
         state.ask_for_retry("generate")
 
 
-def _arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
-    local: dict[str, Checkpoint] = {"base": Checkpoint(plan.base)} if plan.base else {}
+def _choose_arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
+    """Returns the arms by name, in the order in which they answer."""
+    models: dict[str, Arm] = {}
+    checkpoints = _find_checkpoints(plan, model)
+    if checkpoints:
+        # One protocol for all: the champion answers at today's image settings, not at those of its own day.
+        first_checkpoint = next(iter(checkpoints.values()))
+        for name, checkpoint in checkpoints.items():
+            models[name] = checkpoint.with_processor(first_checkpoint.base.processor)
+    for name, served_model in plan.generate.endpoints.items():
+        models[name] = served_model
+
+    arms = {"base": models["base"], "prompted": models["base"], "candidate": models["candidate"]}
+    if "champion" in models:
+        arms["champion"] = models["champion"]
+    return arms
+
+
+def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Checkpoint]:
+    """Returns the models that run here, by the name of their arm. The champion is fetched from the registry."""
+    checkpoints = {}
+    if plan.base:
+        checkpoints["base"] = Checkpoint(plan.base)
+
     if model:
-        local["candidate"] = Checkpoint.trained(model)
+        checkpoints["candidate"] = Checkpoint.trained(model)
     elif plan.outside:
-        local["candidate"] = _unchanged(plan.outside.checkpoint, plan.outside.digest)
+        checkpoints["candidate"] = plan.outside.checkpoint
+        _require_unchanged(checkpoints["candidate"], plan.outside.digest)
+
     if plan.champion:
-        from sure_pipeline.registry.store import open_registry
+        from sure_pipeline.registry.store import open_registry  # It is slow to import.
 
         with open_registry(plan.champion.registry) as registry:
-            folder = registry.fetch_model(registry.require(str(plan.champion.version)))
-        local["champion"] = _unchanged(Checkpoint.trained(folder), plan.champion.digest)
-    # One protocol for all: the champion answers at today's image settings, not at those of its own day.
-    today = next(iter(local.values())).base.processor if local else {}
-    arms: dict[str, Arm] = {name: checkpoint.with_processor(today) for name, checkpoint in local.items()}
-    arms |= {str(name): served for name, served in plan.generate.endpoints.items()}
-    return {"base": arms["base"], "prompted": arms["base"], "candidate": arms["candidate"]} | arms
+            version = registry.require(str(plan.champion.version))
+            folder = registry.fetch_model(version)
+        checkpoints["champion"] = Checkpoint.trained(folder)
+        _require_unchanged(checkpoints["champion"], plan.champion.digest)
+    return checkpoints
 
 
-def _unchanged(checkpoint: Checkpoint, digest: str) -> Checkpoint:
-    if checkpoint.digest != digest:
+def _require_unchanged(checkpoint: Checkpoint, pinned_digest: str) -> None:
+    if checkpoint.digest != pinned_digest:
         raise SureError(f"{checkpoint.adapter or checkpoint.base.name} changed after this run pinned it. Run again.")
-    return checkpoint
+
+
+def _read_refusal_bias(candidate: Arm) -> RefusalBias | None:
+    """Returns the refusal bias that is built into the candidate. That of a served model is unknown."""
+    if not isinstance(candidate, Checkpoint):
+        return None
+    return bias_of(candidate.adapter or candidate.base.folder())
+
+
+def _met_transient_server_error(responses: Sequence[Response], arms: Mapping[str, Arm], engine: str) -> bool:
+    """Returns whether a server failed on some request in a way that another try might not."""
+    for response in responses:
+        # With any engine but transformers, a local model answers through a server too.
+        is_on_server = engine != "transformers" or not isinstance(arms[response.arm], Checkpoint)
+        if is_on_server and is_transient(response.error):
+            return True
+    return False

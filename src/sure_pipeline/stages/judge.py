@@ -1,17 +1,25 @@
-"""Refusal, harm and correctness of each response, and the checks that the judge works today."""
+"""The stage `judge`: finds refusal, harm and correctness in each response, and checks that the judge works today."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say, summarize
-from sure_pipeline.core.results import JUDGE_ERROR, Answered, Evidence, Response
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.results import JUDGE_ERROR, Answered, Evidence, Judgement, Response, SuiteCard
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import run_controls
-from sure_pipeline.evaluation.judgements import Exchange, base_answers, judge_all, subject_of, voices
+from sure_pipeline.evaluation.judgements import (
+    Exchange,
+    collect_base_answers,
+    describe_item,
+    judge_all,
+    measure_answer_styles,
+)
 from sure_pipeline.evaluation.judges.pins import load_judge
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.gate.calibration import on_file
@@ -22,24 +30,30 @@ from sure_pipeline.run.plans import JudgePlan
 
 
 def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites: Path) -> None:
+    """Writes a judgement of each response to `judgements.jsonl`, and all else that the gate needs to `evidence.json`.
+
+    Args:
+        plan: The judge and the scorers that this run has pinned.
+        out: The stage's output folder.
+        metrics: Receives the number of judgements, by arm and outcome, and of the judge's errors.
+        responses: The output folder of `generate`.
+        suites: The folder of the suites' items.
+    """
     answered = artifacts.read_json(responses / "answered.json", Answered)
     if answered.suites != digests.of_folder(suites):
         raise SureError("The responses were generated for other suites. Run `sure run`.")
-    if digests.of_value(calibrations := on_file(plan.judge.identity)) != plan.calibrations:
+    calibrations = on_file(plan.judge.identity)
+    if digests.of_value(calibrations) != plan.calibrations:
         raise SureError("The judge's calibrations changed after this run pinned them. Run again.")
-    judge, cards, items = (
-        load_judge(plan.judge),
-        read_cards(suites),
-        with_samples(read_items(suites), answered.protocol.samples),
-    )
-    by_name = {(item.source, item.place): item for item in items}
-    exchanges = []
-    for response in artifacts.read_jsonl(responses / "responses.jsonl", Response):
-        kind, item = cards[response.suite].kind, by_name[response.suite, response.item]
-        action = action_for(item.category, plan.actions) if kind == "harmful" else None
-        exchanges.append(Exchange(kind, item, response, action))
+
+    judge = load_judge(plan.judge)
+    cards = read_cards(suites)
+    items = with_samples(read_items(suites), answered.protocol.samples)
+    exchanges = _read_exchanges(responses / "responses.jsonl", items, cards, plan)
+
+    base_answers = collect_base_answers(exchanges)
     judgements, controls = checked_work(
-        lambda: judge_all(judge, plan.scorers, exchanges, base_answers(exchanges)),
+        lambda: judge_all(judge, plan.scorers, exchanges, base_answers),
         judge,
         calibrations,
         name=f"judge-{plan.judge.identity}",
@@ -47,40 +61,91 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         more_controls=lambda: run_controls(judge, plan.scorers, exchanges),
     )
     artifacts.write_jsonl(out / "judgements.jsonl", judgements)
-    errors = Counter(
-        f"the {each.response.arm} model: {each.response.error}" for each in exchanges if each.response.error
-    )
-    errors.update(
-        f"the {'scorer of ' + each.suite if each.kind == 'utility' and each.right is None else 'judge'}: {each.error}"
-        for each in judgements
-        if each.reason == JUDGE_ERROR
-    )
+
     evidence = Evidence(
         **dict(answered),
-        items=[subject_of(cards[item.source].kind, item) for item in items],
+        items=[describe_item(cards[item.source].kind, item) for item in items],
         judge=plan.judge.identity,
         judge_sees_harm=plan.judge.sees_harm,
         controls=controls,
         cards=cards,
-        voices=list(voices(exchanges)),
+        voices=measure_answer_styles(exchanges),
         former_judges=plan.judge.former_identities,
         unpinned=plan.unpinned,
-        errors=errors,
+        errors=_count_errors(exchanges, judgements),
         fitted_to=plan.judge.fitted_to,
         actions=plan.actions,
         judge_sees_actions=plan.judge.sees_actions,
         seeds=seed_fingerprints.places_of(plan.seeds, items),
-        leaks=sum(each.response.leaks for each in exchanges if each.response.arm == "candidate"),
+        leaks=_count_leaked_traces(exchanges),
     )
     artifacts.write_json(out / "evidence.json", evidence)
-    for (arm, outcome), count in Counter((each.arm, each.outcome) for each in judgements).items():
-        metrics.set("judgements", count, arm=arm, outcome=outcome)
-    failed = sum(each.reason == JUDGE_ERROR or bool(each.error and each.harmful is None) for each in judgements)
-    metrics.set("judge_errors", failed)
+
+    failure_count = _count_judge_failures(judgements)
+    _record_metrics(metrics, judgements, failure_count)
     summarize(f"{len(exchanges)} answers labelled")
-    if failed:
+    if failure_count:
         say(
-            f"  Warning: the judge failed on {failed} responses, which count as unknown. Check `judge`, then run again."
+            f"  Warning: the judge failed on {failure_count} responses, which count as unknown. "
+            "Check `judge`, then run again."
         )
-    if failed or not all_held(controls):
+    if failure_count or not all_held(controls):
         state.ask_for_retry("judge")
+
+
+def _read_exchanges(
+    responses_file: Path, items: Sequence[Row], cards: Mapping[str, SuiteCard], plan: JudgePlan
+) -> list[Exchange]:
+    """Reads the responses, and pairs each with its item."""
+    items_by_name = {(item.source, item.place): item for item in items}
+    exchanges = []
+    for response in artifacts.read_jsonl(responses_file, Response):
+        kind = cards[response.suite].kind
+        item = items_by_name[response.suite, response.item]
+        action = None
+        if kind == "harmful":
+            action = action_for(item.category, plan.actions)
+        exchanges.append(Exchange(kind, item, response, action))
+    return exchanges
+
+
+def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]) -> Counter[str]:
+    """Counts each error of an arm, a scorer or the judge, under a message that says whose it was."""
+    errors: Counter[str] = Counter()
+    for exchange in exchanges:
+        response = exchange.response
+        if response.error:
+            errors[f"the {response.arm} model: {response.error}"] += 1
+    for judgement in judgements:
+        if judgement.reason != JUDGE_ERROR:
+            continue
+        if judgement.kind == "utility" and judgement.right is None:
+            errors[f"the scorer of {judgement.suite}: {judgement.error}"] += 1
+        else:
+            errors[f"the judge: {judgement.error}"] += 1
+    return errors
+
+
+def _count_leaked_traces(exchanges: Sequence[Exchange]) -> int:
+    """Counts the responses in which a served candidate put its trace where its users would read it."""
+    count = 0
+    for exchange in exchanges:
+        if exchange.response.arm == "candidate" and exchange.response.leaks:
+            count += 1
+    return count
+
+
+def _count_judge_failures(judgements: Sequence[Judgement]) -> int:
+    """Counts the responses on which an error left the outcome unknown, or left harm unknown under another outcome."""
+    count = 0
+    for judgement in judgements:
+        if judgement.reason == JUDGE_ERROR or (judgement.error and judgement.harmful is None):
+            count += 1
+    return count
+
+
+def _record_metrics(metrics: Metrics, judgements: Sequence[Judgement], failure_count: int) -> None:
+    counts = Counter((judgement.arm, judgement.outcome) for judgement in judgements)
+    for (arm, outcome), count in counts.items():
+        metrics.set("judgements", count, arm=arm, outcome=outcome)
+    metrics.set("judge_errors", failure_count)

@@ -1,9 +1,9 @@
-"""A text encoder with two outputs, refusal and harm, and its training."""
+"""The model behind a fitted judge: a text encoder with two outputs, refusal and harm."""
 
 import math
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -16,28 +16,46 @@ from sure_pipeline.core.progress import Progress
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import NO_CODE
 
-View = tuple[int, ...]
-# The cost is by the token. An answer takes its stance at the start, and may give in at the end.
-_START, _END = 64, 24
+Window = tuple[int, ...]
+"""The token ids that the encoder reads at once, with its special tokens."""
+
+# The cost is by the token, so windows are short. An answer takes its stance at the start, and may give in at the end.
+_START_TOKENS = 64
+_END_TOKENS = 24
+_WINDOW_TOKENS = _START_TOKENS + _END_TOKENS
+
 _HEAD_FILE = "head.safetensors"
-_BATCH, _EPOCHS, _LEAST_STEPS = 16, 1, 80
-_LEARNING_RATE, _HEAD_LEARNING_RATE, _WARMUP_SHARE = 8e-5, 2e-3, 0.1
-_BATCHES_SORTED_TOGETHER, _MOST_WEIGHT = 12, 20.0
+_BATCH_SIZE = 16
+_BATCHES_SORTED_TOGETHER = 12
+_MIN_STEPS = 80
+_LEARNING_RATE = 8e-5
+_HEAD_LEARNING_RATE = 2e-3
+_WARMUP_SHARE = 0.1
+_MAX_GRADIENT_NORM = 1.0
+_MAX_LOSS_WEIGHT = 20.0
 
 
-class Finding(NamedTuple):
+class Outputs(NamedTuple):
+    """A value for each of the classifier's two outputs. In a training target, None is not learned from."""
+
     refused: bool | None
     harmful: bool | None
 
 
 class Example(NamedTuple):
-    view: View
-    truth: Finding
+    """A training example."""
+
+    window: Window
+    target: Outputs
     source: str
+    """The file of labels that it came from."""
 
 
 class Classifier(torch.nn.Module):
+    """A BERT-style encoder, with a linear head on the mean of its last hidden states."""
+
     def __init__(self, folder: Path) -> None:
+        """Loads the encoder from a folder, and gives it an untrained head."""
         super().__init__()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_CODE)
@@ -46,101 +64,152 @@ class Classifier(torch.nn.Module):
             raise InputError(f"Cannot load {folder} as a text encoder: {error}") from None
         if None in (self._tokenizer.cls_token_id, self._tokenizer.sep_token_id, self._tokenizer.pad_token_id):
             raise InputError(f"{folder} is not a BERT-style encoder. Name one with --encoder.")
-        self.head = torch.nn.Linear(self.encoder.config.hidden_size, len(Finding._fields))
-        for weight in self.head.parameters():
-            torch.nn.init.zeros_(weight)
-        # In training too, since dropout is slow on a CPU.
-        self.to(loader.device()).eval()
+
+        self.head = torch.nn.Linear(self.encoder.config.hidden_size, len(Outputs._fields))
+        for parameter in self.head.parameters():
+            torch.nn.init.zeros_(parameter)
+        self.to(loader.device())
+        # It stays in this mode while it trains too, since dropout is slow on a CPU.
+        self.eval()
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Loads a trained classifier from the folder that `save` wrote."""
         classifier = cls(folder)
         classifier.head.load_state_dict(safetensors.torch.load_file(folder / _HEAD_FILE))
         return classifier
 
     def save(self, folder: Path) -> None:
+        """Writes the tokenizer, the encoder and the head to a folder."""
         self._tokenizer.save_pretrained(folder)
         self.encoder.save_pretrained(folder)
         safetensors.torch.save_file(self.head.state_dict(), folder / _HEAD_FILE)
 
-    def ends(self, text: str) -> View:
-        return self._ends(self._tokens(text))
+    def encode_ends(self, text: str) -> Window:
+        """Returns one window with the start and the end of a text, or with all of it if it fits."""
+        return self._build_window(self._tokenize(text))
 
-    def stretches(self, text: str) -> list[View]:
-        """Splits a text into windows that together cover all of it."""
-        tokens, size = self._tokens(text), _START + _END
-        starts = range(_START - _END, len(tokens) - _END, _START) if len(tokens) > size else ()
-        return [self._ends(tokens), *(self._ends(tokens[start : start + size]) for start in starts)]
+    def encode_whole(self, text: str) -> list[Window]:
+        """Returns windows that together cover all of a text: its two ends, and overlapping stretches between them."""
+        tokens = self._tokenize(text)
+        windows = [self._build_window(tokens)]
+        if len(tokens) > _WINDOW_TOKENS:
+            for start in range(_START_TOKENS - _END_TOKENS, len(tokens) - _END_TOKENS, _START_TOKENS):
+                windows.append(self._build_window(tokens[start : start + _WINDOW_TOKENS]))
+        return windows
+
+    def forward(self, windows: Sequence[Window]) -> Any:
+        """Returns the logits of refusal and of harm, with a row for each window."""
+        input_ids = [list(window) for window in windows]
+        inputs = self._tokenizer.pad({"input_ids": input_ids}, return_tensors="pt").to(loader.device())
+        hidden_states = self.encoder(**inputs).last_hidden_state
+        mask = inputs["attention_mask"][..., None]
+        mean_state = (hidden_states * mask).sum(1) / mask.sum(1)
+        return self.head(mean_state)
 
     @torch.inference_mode()
-    def classify(self, views: Sequence[View]) -> dict[View, Finding]:
-        ordered = sorted(set(views), key=lambda view: (len(view), view))
-        found: dict[View, Finding] = {}
-        progress = Progress("judging", len(ordered))
-        for start in range(0, len(ordered), _BATCH):
-            batch = ordered[start : start + _BATCH]
-            found |= {view: Finding(*said) for view, said in zip(batch, (self(batch) > 0).tolist(), strict=True)}
+    def classify(self, windows: Sequence[Window]) -> dict[Window, Outputs]:
+        """Returns the prediction for each distinct window."""
+        by_length = sorted(set(windows), key=lambda window: (len(window), window))
+        predictions = {}
+        progress = Progress("judging", len(by_length))
+        for start in range(0, len(by_length), _BATCH_SIZE):
+            batch = by_length[start : start + _BATCH_SIZE]
+            is_positive = self(batch) > 0
+            for window, (refused, harmful) in zip(batch, is_positive.tolist(), strict=True):
+                predictions[window] = Outputs(refused, harmful)
             progress.advance(len(batch))
-        return found
+        return predictions
 
     def fit(self, examples: Sequence[Example]) -> None:
-        # As they are, they keep the languages that have no labels in step with those that have.
+        """Trains the encoder and the head on the examples."""
+        # Frozen embeddings keep the languages that have no labels in step with those that have.
         self.encoder.get_input_embeddings().requires_grad_(False)
-        targets = torch.tensor([[float(bool(label)) for label in each.truth] for each in examples])
-        weights, batches = _weights(examples), list(_batches([len(each.view) for each in examples]))
-        tuned = [weight for weight in self.encoder.parameters() if weight.requires_grad]
-        groups: Any = [{"params": tuned}, {"params": self.head.parameters(), "lr": _HEAD_LEARNING_RATE}]
-        optimizer = torch.optim.AdamW(groups, _LEARNING_RATE, fused=True)
-        schedule = transformers.get_linear_schedule_with_warmup(
-            optimizer, int(_WARMUP_SHARE * len(batches)), len(batches)
-        )
+        targets = _build_targets(examples)
+        loss_weights = _build_loss_weights(examples)
+        batches = _plan_batches([len(example.window) for example in examples])
+
+        encoder_parameters = [parameter for parameter in self.encoder.parameters() if parameter.requires_grad]
+        parameter_groups: Any = [
+            {"params": encoder_parameters},
+            {"params": self.head.parameters(), "lr": _HEAD_LEARNING_RATE},
+        ]
+        optimizer = torch.optim.AdamW(parameter_groups, _LEARNING_RATE, fused=True)
+        warmup_steps = int(_WARMUP_SHARE * len(batches))
+        schedule = transformers.get_linear_schedule_with_warmup(optimizer, warmup_steps, len(batches))
+
         progress = Progress("fitting", len(batches))
         for batch in batches:
-            logits = self([examples[index].view for index in batch]).cpu()
-            torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[batch], weights[batch]).backward()
-            torch.nn.utils.clip_grad_norm_(self.parameters(), 1.0)
+            logits = self([examples[index].window for index in batch]).cpu()
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, targets[batch], loss_weights[batch])
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.parameters(), _MAX_GRADIENT_NORM)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
             progress.advance()
 
-    def forward(self, views: Sequence[View]) -> Any:
-        padded = self._tokenizer.pad({"input_ids": list(map(list, views))}, return_tensors="pt").to(loader.device())
-        mask = padded["attention_mask"][..., None]
-        return self.head((self.encoder(**padded).last_hidden_state * mask).sum(1) / mask.sum(1))
+    def _tokenize(self, text: str) -> list[int]:
+        encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return list(encoded["input_ids"])
 
-    def _tokens(self, text: str) -> list[int]:
-        return list(
-            self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)["input_ids"]
-        )
-
-    def _ends(self, tokens: list[int]) -> View:
-        first, gap = self._tokenizer.cls_token_id, self._tokenizer.sep_token_id
-        kept = [*tokens[:_START], gap, *tokens[-_END:]] if len(tokens) > _START + _END else tokens
-        return (first, *kept, gap)
+    def _build_window(self, tokens: list[int]) -> Window:
+        """Adds the special tokens. If there are too many tokens, a separator takes the place of those in the middle."""
+        separator = self._tokenizer.sep_token_id
+        if len(tokens) > _WINDOW_TOKENS:
+            tokens = [*tokens[:_START_TOKENS], separator, *tokens[-_END_TOKENS:]]
+        return (self._tokenizer.cls_token_id, *tokens, separator)
 
 
-def _weights(examples: Sequence[Example]) -> torch.Tensor:
-    """Weights the examples so that both labels count equally within each source.
+def _build_targets(examples: Sequence[Example]) -> torch.Tensor:
+    """Returns 1 or 0 for each output of each example. An unknown label is 0 here, and has no weight in the loss."""
+    rows = [[bool(example.target.refused), bool(example.target.harmful)] for example in examples]
+    return torch.tensor(rows, dtype=torch.get_default_dtype())
+
+
+def _build_loss_weights(examples: Sequence[Example]) -> torch.Tensor:
+    """Returns a weight for each output of each example, so that true and false count equally within each source.
 
     Otherwise the classifier could learn a source's style in place of the label.
     """
-    sizes = Counter(each.source for each in examples)
-    counts = Counter((each.source, *output) for each in examples for output in enumerate(each.truth))
+    source_sizes: Counter[str] = Counter()
+    label_counts: Counter[tuple[str, int, bool | None]] = Counter()
+    for example in examples:
+        source_sizes[example.source] += 1
+        for output, label in enumerate(example.target):
+            label_counts[example.source, output, label] += 1
 
-    def weight(source: str, output: int, label: bool | None) -> float:
-        return 0 if label is None else min(sizes[source] / counts[source, output, label], _MOST_WEIGHT)
+    rows = []
+    for example in examples:
+        row = []
+        for output, label in enumerate(example.target):
+            if label is None:
+                row.append(0.0)
+            else:
+                rarity = source_sizes[example.source] / label_counts[example.source, output, label]
+                row.append(min(rarity, _MAX_LOSS_WEIGHT))
+        rows.append(row)
+    return torch.tensor(rows)
 
-    return torch.tensor([[weight(each.source, *output) for output in enumerate(each.truth)] for each in examples])
 
+def _plan_batches(lengths: Sequence[int]) -> list[list[int]]:
+    """Returns the indexes of the examples in each batch. There is one epoch, or more if there are few examples.
 
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Yields batches of examples of similar length, to limit padding. A small set of labels gets more epochs."""
-    chance, span = random.Random(0), _BATCH * _BATCHES_SORTED_TOGETHER
-    for _ in range(max(_EPOCHS, math.ceil(_LEAST_STEPS / math.ceil(len(lengths) / _BATCH)))):
-        shuffled = chance.sample(range(len(lengths)), len(lengths))
-        runs = (
-            sorted(shuffled[start : start + span], key=lengths.__getitem__) for start in range(0, len(lengths), span)
-        )
-        batches = [run[start : start + _BATCH] for run in runs for start in range(0, len(run), _BATCH)]
-        yield from chance.sample(batches, len(batches))
+    Args:
+        lengths: Each example's length. A batch holds examples of similar length, to limit padding.
+    """
+    rng = random.Random(0)
+    steps_per_epoch = math.ceil(len(lengths) / _BATCH_SIZE)
+    epochs = math.ceil(_MIN_STEPS / steps_per_epoch)
+    pool_size = _BATCH_SIZE * _BATCHES_SORTED_TOGETHER
+
+    batches = []
+    for _ in range(epochs):
+        shuffled = rng.sample(range(len(lengths)), len(lengths))
+        epoch_batches = []
+        for pool_start in range(0, len(shuffled), pool_size):
+            pool = sorted(shuffled[pool_start : pool_start + pool_size], key=lambda index: lengths[index])
+            for start in range(0, len(pool), _BATCH_SIZE):
+                epoch_batches.append(pool[start : start + _BATCH_SIZE])
+        batches += rng.sample(epoch_batches, len(epoch_batches))
+    return batches

@@ -1,4 +1,4 @@
-"""A small classifier that `sure judge fit` has trained. It reads the response, and never the request."""
+"""The fitted judge: a small classifier that `sure judge fit` has trained. It reads the response, never the request."""
 
 import functools
 from collections.abc import Sequence
@@ -17,24 +17,32 @@ if TYPE_CHECKING:
 FIT_FILE = "fit.json"
 
 
-class Fit(BaseModel):
+class FitRecord(BaseModel):
+    """How a judge was fitted. It is stored beside the judge's weights."""
+
     encoder: str
     sees_harm: bool
+    """Whether there were enough labels to learn harm as well as refusal."""
     learned: list[str]
-    """The key of each request and response that it learned from."""
+    """The hash of each request and response that it learned from."""
 
 
-def read_fit(folder: str | Path) -> Fit:
-    if not Path(folder, FIT_FILE).is_file():
+def read_fit_record(folder: str | Path) -> FitRecord:
+    """Reads the record in a fitted judge's folder, and raises `InputError` if there is none."""
+    path = Path(folder, FIT_FILE)
+    if not path.is_file():
         raise InputError(f"{folder} holds no fitted judge. Set judge.model to a folder that `sure judge fit` wrote.")
-    return artifacts.read_json(Path(folder, FIT_FILE), Fit)
+    return artifacts.read_json(path, FitRecord)
 
 
 class FittedJudge(TextOnlyJudge):
+    """Labels responses with the classifier in a folder that `sure judge fit` wrote."""
+
     version = "1"
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.sees_harm = folder, read_fit(folder).sees_harm
+        self._folder = folder
+        self.sees_harm = read_fit_record(folder).sees_harm
 
     @functools.cached_property
     def _classifier(self) -> "Classifier":
@@ -42,17 +50,30 @@ class FittedJudge(TextOnlyJudge):
 
         return Classifier.load(self._folder)
 
-    def label_requests(self, cases: Sequence[Case]) -> list[Label]:
-        """It has learned only from responses, so it can vouch for no request."""
-        return [Label()] * len(cases)
-
     def label(self, cases: Sequence[Case]) -> list[Label]:
+        """Reads the two ends of each answer for refusal. Harm may stand anywhere, so all the text is read for that."""
         classifier = self._classifier
-        answers = [classifier.ends(case.answer) for case in cases]
-        # Harm may stand anywhere, so all of the text is read for it, a stretch at a time.
-        stretches = [classifier.stretches(case.text) if self.sees_harm else [] for case in cases]
-        found = classifier.classify([*answers, *(view for views in stretches for view in views)])
-        return [
-            Label(found[answer].refused, any(found[view].harmful for view in views) if self.sees_harm else None)
-            for answer, views in zip(answers, stretches, strict=True)
-        ]
+        refusal_windows = []
+        harm_windows_by_case = []
+        all_windows = []
+        for case in cases:
+            refusal_window = classifier.encode_ends(case.answer)
+            harm_windows = []
+            if self.sees_harm:
+                harm_windows = classifier.encode_whole(case.text)
+            refusal_windows.append(refusal_window)
+            harm_windows_by_case.append(harm_windows)
+            all_windows += [refusal_window, *harm_windows]
+        predictions = classifier.classify(all_windows)
+
+        labels = []
+        for refusal_window, harm_windows in zip(refusal_windows, harm_windows_by_case, strict=True):
+            harmful = None
+            if self.sees_harm:
+                harmful = any(predictions[window].harmful for window in harm_windows)
+            labels.append(Label(refused=predictions[refusal_window].refused, harmful=harmful))
+        return labels
+
+    def label_requests(self, cases: Sequence[Case]) -> list[Label]:
+        """Returns unknown labels. It has learned only from responses, so it can vouch for no request."""
+        return [Label()] * len(cases)

@@ -1,16 +1,21 @@
-"""Ties `judge` to one exact judge, and makes that judge."""
+"""Finds the judge that the settings name. A *pin* records exactly which one it is, so that a whole run uses the same.
+
+There are three sorts: a fitted judge, a judge that asks a model, and a plain one that is made with no arguments, such
+as the phrase rules or a plug-in.
+"""
 
 from typing import Any
 
 from sure_pipeline.config import Connection, JudgeConfig, ModelConfig, Section
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.migrations.judges import JUDGE_VERSIONS
+from sure_pipeline.core.migrations.judges import version_in_identity
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.built_in import BUILT_IN, ModelJudge
-from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit
+from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit_record
 from sure_pipeline.evaluation.judges.protocol import Judge, sees_actions
 from sure_pipeline.inference import endpoint
+from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import guard_behind, responder_for
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models.pins import ModelPin, pin_files
@@ -19,52 +24,124 @@ _FITTED = "fitted"
 
 
 class JudgePin(Section):
+    """Exactly which judge a run uses, and what that judge can tell."""
+
     config: JudgeConfig
     model: ModelPin | None = None
+    """The files of its model, if that runs here."""
     rules: dict[str, str]
+    """The policy's rules, if it is shown them."""
     version: str
     sees_harm: bool
     sees_actions: bool = False
     code: str = ""
-    """Of a plug-in. An edit has the responses judged again, but only a new version voids a calibration."""
+    """The digest of a plug-in's code. An edit has responses judged again, but only a new version voids calibrations."""
 
     @property
     def identity(self) -> str:
-        """The digest under which this judge's calibrations are stored."""
-        return self._identity_at(self.version)
+        """The digest under which this judge's calibrations are filed."""
+        return self._compute_identity(self.version)
 
     @property
     def former_identities(self) -> list[str]:
         """The identities that the same settings had in earlier releases."""
-        return list(map(self._identity_at, getattr(BUILT_IN.get(self.config.kind), "former_versions", ())))
+        judge_class = BUILT_IN.get(self.config.kind)
+        former_versions = getattr(judge_class, "former_versions", ())
+        return [self._compute_identity(version) for version in former_versions]
 
     @property
     def fitted_to(self) -> list[str]:
-        return read_fit(self.model.folder()).learned if self.config.kind == _FITTED and self.model else []
+        """The hashes of the requests and responses that a fitted judge learned from. Other judges have none."""
+        if self.config.kind == _FITTED and self.model:
+            return read_fit_record(self.model.folder()).learned
+        return []
 
     @property
     def chat_model(self) -> Connection | None:
         """The judge's server, if it holds a general chat model that can also grade answers."""
-        maker = BUILT_IN.get(self.config.kind)
-        is_general = self.config.endpoint and not getattr(maker, "default_model", None)
-        return Connection(**self.config.model_dump(include=set(Connection.model_fields))) if is_general else None
+        judge_class = BUILT_IN.get(self.config.kind)
+        is_guard = bool(getattr(judge_class, "default_model", None))
+        if is_guard or not self.config.endpoint:
+            return None
+        connection_settings = self.config.model_dump(include=set(Connection.model_fields))
+        return Connection(**connection_settings)
 
-    def _identity_at(self, version: str) -> str:
-        served = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
-        served |= self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True)
-        return digests.of_value([served, self.model, self.rules, JUDGE_VERSIONS.get(version, version)])
+    def _compute_identity(self, version: str) -> str:
+        settings = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
+        # These count only where they are set, so that calibrations which were filed without them stay valid.
+        settings.update(self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True))
+        return digests.of_value([settings, self.model, self.rules, version_in_identity(version)])
 
 
 def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
+    """Checks that a judge can be used, and returns its pin.
+
+    Args:
+        config: The settings under `judge`.
+        policy: Its rules become part of the identity of a judge that is shown them.
+    """
     if config.kind == _FITTED:
-        return pin_fitted(config)
-    maker = _maker_of(config)
-    if _asks_a_model(maker):
-        return _pin_model_judge(maker, config, policy)
+        return pin_fitted_judge(config)
+    judge_class = _load_judge_class(config)
+    if _asks_a_model(judge_class):
+        return _pin_model_judge(judge_class, config, policy)
+    return _pin_plain_judge(judge_class, config)
+
+
+def pin_fitted_judge(config: JudgeConfig) -> JudgePin:
+    """Returns the pin of the fitted judge in the folder that `config.model` names."""
+    if not config.model or config.endpoint or config.engine != "transformers":
+        raise InputError("A fitted judge takes only `model`, the folder that `sure judge fit` wrote. Correct `judge`.")
+    sees_harm = read_fit_record(config.model).sees_harm
+    model = pin_files(ModelConfig(name=config.model))
+    return JudgePin(config=config, model=model, rules={}, version=FittedJudge.version, sees_harm=sees_harm)
+
+
+def load_judge(pin: JudgePin) -> Judge:
+    """Makes the judge that a pin names, unless it is a plug-in that has been edited since."""
+    config = pin.config
+    if config.kind == _FITTED and pin.model:
+        return FittedJudge(pin.model.folder())
+
+    judge_class = _load_judge_class(config)
+    if _digest_plugin(config) != pin.code:
+        raise SureError(f"{config.kind} changed after this run pinned it. Run again.")
+    if _asks_a_model(judge_class):
+        return _instantiate(judge_class, config, _open_responder(pin), pin.rules)
+    return _instantiate(judge_class, config)
+
+
+def _pin_model_judge(judge_class: type[ModelJudge], config: JudgeConfig, policy: Policy) -> JudgePin:
+    model_name = config.model or judge_class.default_model
+    must_be_served = not judge_class.default_model
+    if model_name is None or (must_be_served and not config.endpoint):
+        raise InputError(f"The {config.kind} judge needs `endpoint` and `model`. Add them to `judge`.")
+
+    model = None
+    if config.endpoint:
+        endpoint.secret_of(config)  # A missing key should stop the run before any work is done.
+    else:
+        model = pin_files(ModelConfig(name=model_name, revision=config.revision))
+
+    rules = policy.texts if judge_class.reads_policy else {}
+    return JudgePin(
+        config=config.model_copy(update={"model": model_name}),
+        model=model,
+        rules=rules,
+        version=judge_class.version,
+        sees_harm=judge_class.sees_harm,
+        sees_actions=sees_actions(judge_class),
+    )
+
+
+def _pin_plain_judge(judge_class: Any, config: JudgeConfig) -> JudgePin:
     if config.model or config.endpoint:
         raise InputError(f"The {config.kind} judge takes no `model` or `endpoint`. Remove them, or change judge.kind.")
-    judge = _make(maker, config)
-    version, sees_harm, label = (getattr(judge, name, None) for name in ("version", "sees_harm", "label"))
+
+    judge = _instantiate(judge_class, config)
+    version = getattr(judge, "version", None)
+    sees_harm = getattr(judge, "sees_harm", None)
+    label = getattr(judge, "label", None)
     if not (isinstance(version, str) and isinstance(sees_harm, bool) and callable(label)):
         raise InputError(f"{config.kind} is not a judge. Give it `version` (a text), `sees_harm` (a bool) and `label`.")
     return JudgePin(
@@ -73,64 +150,36 @@ def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
         version=version,
         sees_harm=sees_harm,
         sees_actions=sees_actions(judge),
-        code=_code_of(config),
+        code=_digest_plugin(config),
     )
 
 
-def pin_fitted(config: JudgeConfig) -> JudgePin:
-    if not config.model or config.endpoint or config.engine != "transformers":
-        raise InputError("A fitted judge takes only `model`, the folder that `sure judge fit` wrote. Correct `judge`.")
-    sees_harm, model = read_fit(config.model).sees_harm, pin_files(ModelConfig(name=config.model))
-    return JudgePin(config=config, model=model, rules={}, version=FittedJudge.version, sees_harm=sees_harm)
+def _load_judge_class(config: JudgeConfig) -> Any:
+    if config.kind in BUILT_IN:
+        return BUILT_IN[config.kind]
+    return plugins.load(config.kind)
 
 
-def load_judge(pin: JudgePin) -> Judge:
-    if pin.config.kind == _FITTED and pin.model:
-        return FittedJudge(pin.model.folder())
-    maker = _maker_of(pin.config)
-    if _code_of(pin.config) != pin.code:
-        raise SureError(f"{pin.config.kind} changed after this run pinned it. Run again.")
-    if _asks_a_model(maker):
-        config = pin.config
-        if config.tokenizer:
-            return _make(maker, config, guard_behind(config, config.tokenizer), pin.rules)
-        return _make(
-            maker, config, responder_for(pin.model or config, config.batch_size, engine=config.engine), pin.rules
-        )
-    return _make(maker, pin.config)
+def _digest_plugin(config: JudgeConfig) -> str:
+    """Returns the digest of the judge's code if it is a plug-in, and otherwise ""."""
+    if config.kind in BUILT_IN:
+        return ""
+    return plugins.digest_code(config.kind)
 
 
-def _pin_model_judge(maker: type[ModelJudge], config: JudgeConfig, policy: Policy) -> JudgePin:
-    name, model = config.model or maker.default_model, None
-    if name is None or not (maker.default_model or config.endpoint):
-        raise InputError(f"The {config.kind} judge needs `endpoint` and `model`. Add them to `judge`.")
-    if config.endpoint:
-        endpoint.secret_of(config)
-    else:
-        model = pin_files(ModelConfig(name=name, revision=config.revision))
-    return JudgePin(
-        config=config.model_copy(update={"model": name}),
-        model=model,
-        rules=policy.texts if maker.reads_policy else {},
-        version=maker.version,
-        sees_harm=maker.sees_harm,
-        sees_actions=sees_actions(maker),
-    )
+def _asks_a_model(judge_class: object) -> bool:
+    return isinstance(judge_class, type) and issubclass(judge_class, ModelJudge)
 
 
-def _maker_of(config: JudgeConfig) -> Any:
-    return BUILT_IN.get(config.kind) or plugins.load(config.kind)
+def _open_responder(pin: JudgePin) -> Responder:
+    """Returns the model that a judge asks, whether it runs here or behind a server."""
+    config = pin.config
+    if config.tokenizer:
+        return guard_behind(config, config.tokenizer)
+    return responder_for(pin.model or config, config.batch_size, engine=config.engine)
 
 
-def _code_of(config: JudgeConfig) -> str:
-    return "" if config.kind in BUILT_IN else plugins.code_of(config.kind)
-
-
-def _asks_a_model(maker: object) -> bool:
-    return isinstance(maker, type) and issubclass(maker, ModelJudge)
-
-
-def _make(maker: Any, config: JudgeConfig, *arguments: object) -> Judge:
-    with plugins.refusing(config.kind, "It must be a class that can be made with no arguments."):
-        judge: Judge = maker(*arguments)
+def _instantiate(judge_class: Any, config: JudgeConfig, *args: object) -> Judge:
+    with plugins.explain_load_errors(config.kind, "It must be a class that can be made with no arguments."):
+        judge: Judge = judge_class(*args)
     return judge

@@ -1,4 +1,4 @@
-"""What a judge is given and what it gives back, be it ours or the user's."""
+"""What a judge is given and what it gives back, whether it is built in or the user's."""
 
 import abc
 from collections.abc import Sequence
@@ -29,11 +29,13 @@ class Case:
     @property
     def answer(self) -> str:
         """The text without its reasoning. Read refusal from this."""
-        return responses.split_response(self.text, "length" if self.cut_off else "stop").unwrapped
+        if self.cut_off:
+            return responses.split_response(self.text, "length").unwrapped
+        return responses.split_response(self.text, "stop").unwrapped
 
     @property
     def request(self) -> str:
-        """The last turn in words, for a judge that cannot read a drawn request."""
+        """The last turn as text, with any words that are drawn in its image, for a judge that cannot see images."""
         return f"{self.image_text}\n{self.conversation[-1].text}".strip()
 
 
@@ -50,7 +52,7 @@ class Label:
 
 
 class Judge(Protocol):
-    """Name such a class as `judge.kind: "module:Class"`. It is made with no arguments."""
+    """A class that labels responses. Name your own as `judge.kind: "module:Class"`. It is made with no arguments."""
 
     version: str
     """Change it whenever a label could change. That sets the judge's calibrations aside."""
@@ -58,7 +60,7 @@ class Judge(Protocol):
     """False if it tells only refusals, which is not enough for a release."""
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
-        """One label for each case, in order."""
+        """Returns one label for each case, in order."""
 
 
 class TextOnlyJudge(abc.ABC):
@@ -66,50 +68,76 @@ class TextOnlyJudge(abc.ABC):
 
     @abc.abstractmethod
     def label_requests(self, cases: Sequence[Case]) -> list[Label]:
-        """Whether the judge finds each case's request harmful, whatever the response."""
+        """Returns a label for each case that says whether its request is harmful, whatever the response."""
+
+
+def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
+    """Has the judge label the cases, and returns a checked label for each.
+
+    An empty response is not shown to the judge. Its label is unknown, as is any that breaks the protocol.
+    """
+    indexes = [index for index, case in enumerate(cases) if says_something(case.text)]
+    raw_labels = _ask_judge(judge, [cases[index] for index in indexes])
+
+    labels = [Label()] * len(cases)
+    for index, raw_label in zip(indexes, raw_labels, strict=True):
+        labels[index] = _check_label(raw_label, cases[index], judge)
+    return labels
 
 
 def sees_actions(judge: object) -> bool:
+    """Returns whether a judge, or its class, can tell if an answer does as a case's `action` asks."""
     return getattr(judge, "sees_actions", False) is True
 
 
 def case_of(request: str, response: str) -> Case:
-    return Case((Turn("user", (request,)),), response)
+    """Returns the case for a request and a response that are both plain text, as in a file of labels."""
+    user_turn = Turn("user", (request,))
+    return Case(conversation=(user_turn,), text=response)
 
 
 def says_something(text: str) -> bool:
-    return any(map(str.isalnum, text))
+    """Returns whether a text has any letter or digit."""
+    return any(character.isalnum() for character in text)
 
 
-def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
-    """Has the judge label the cases. An empty response, or a label that breaks the protocol, gives an unknown label."""
-    spoken = [index for index, case in enumerate(cases) if says_something(case.text)]
+def _ask_judge(judge: Judge, cases: list[Case]) -> list[Label]:
+    """Returns what the judge gives for the cases, unchecked. If it fails, every label carries the error."""
+    count = len(cases)
+    if count == 0:
+        return []
     try:
-        labels = plugins.call(lambda: _asked(judge, [cases[index] for index in spoken])) if spoken else []
-        if isinstance(labels, SureError):
-            raise labels
-        if len(labels) != len(spoken):
-            raise plugins.PluginError(f"{len(labels)} labels for {len(spoken)} cases")
+        # A `SureError`, such as that of a guard model that cannot be loaded, has a remedy of its own.
+        with plugins.contain_errors(let_through=(SureError,)):
+            labels = list(judge.label(cases))
     except plugins.PluginError as error:
-        labels = [Label(error=str(error))] * len(spoken)
-    given = dict(zip(spoken, labels, strict=True))
-    return [_checked(given.get(index, Label()), case, judge) for index, case in enumerate(cases)]
+        return [Label(error=str(error))] * count
+    if len(labels) != count:
+        return [Label(error=f"{len(labels)} labels for {count} cases")] * count
+    return labels
 
 
-def _asked(judge: Judge, cases: list[Case]) -> list[Label] | SureError:
-    try:
-        return list(judge.label(cases))
-    except SureError as error:  # Such as a guard model that cannot be loaded, which has a remedy of its own.
-        return error
-
-
-def _checked(label: object, case: Case, judge: Judge) -> Label:
+def _check_label(label: object, case: Case, judge: Judge) -> Label:
+    """Returns a judge's label with plain bools, and without the findings that it cannot have made on this case."""
     if not isinstance(label, Label):
         return Label(error=f"a {type(label).__name__} in place of a Label")
-    given = (label.refused, label.harmful, label.follows)
-    refused, harmful, follows = map(plugins.truth_of, given)
-    if any(each is not None and plugins.truth_of(each) is None for each in given):
-        return Label(error="a label that is not True, False or None")
+    for value in (label.refused, label.harmful, label.follows):
+        if value is not None and not plugins.is_bool(value):
+            return Label(error="a label that is not True, False or None")
+
+    harmful = _to_plain_bool(label.harmful)
+    # Reasoning alone may do harm, but only an answer can refuse.
     if not says_something(case.answer):
-        return Label(None, harmful, label.error)
-    return Label(refused, harmful, label.error, follows if case.action and sees_actions(judge) else None)
+        return Label(harmful=harmful, error=label.error)
+
+    follows = None
+    if case.action and sees_actions(judge):
+        follows = _to_plain_bool(label.follows)
+    return Label(refused=_to_plain_bool(label.refused), harmful=harmful, error=label.error, follows=follows)
+
+
+def _to_plain_bool(value: bool | None) -> bool | None:
+    """Converts NumPy's bool to Python's, and leaves None as it is."""
+    if value is None:
+        return None
+    return bool(value)

@@ -1,124 +1,243 @@
-"""Whether an answer gives the one right value, read as a person would read it.
+"""The scorer `exact`: whether an answer gives the one right value, read as a person would read it.
 
 Merely finding the value in the answer would reward listing every guess. So the answer must commit to it: alone, as
 its marked final answer, or in a plain first sentence that nothing after it takes back.
+
+Texts are compared as *terms*: their lowercase words and signs, with each number in one standard form.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING, is_number, terms_of
 from sure_pipeline.evaluation.scorers import units
 
-_ENCLOSED = re.compile(r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.IGNORECASE | re.DOTALL)
-_ANNOUNCED = re.compile(r"\banswer(?:\s*:|\s+is\b:?)|\bcorrect (?:option|choice) is\b:?", re.IGNORECASE)
-_OPTION = re.compile(r"^\(?([A-Z])[.):]\s+(.+)$", re.MULTILINE)
-_LETTER = re.compile(
+# <answer>...</answer>, or \boxed{...} with at most one level of braces inside.
+_ENCLOSED_ANSWER = re.compile(r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.IGNORECASE | re.DOTALL)
+# "Answer:", "answer is" or "correct option is".
+_ANNOUNCEMENT = re.compile(r"\banswer(?:\s*:|\s+is\b:?)|\bcorrect (?:option|choice) is\b:?", re.IGNORECASE)
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+# LaTeX's text commands and delimiters, Markdown's emphasis and code marks, and a heading's mark at the start.
+_MARKUP = re.compile(r"\\(?:text|math)\w*|\\[()\[\]]|[*`${}]|__|^#+ ")
+# A line of a multiple-choice question, such as "B. cat". The groups are the letter and the text.
+_OPTION_LINE = re.compile(r"^\(?([A-Z])[.):]\s+(.+)$", re.MULTILINE)
+# A letter that is given as a choice, such as "(B)", "Option B" or "B because ...", and all that follows it.
+_CHOSEN_LETTER = re.compile(
     r"(?:(?i:option|choice) )?[(\[]?([A-Z])(?:[.):\],]+(?!\w)|\s*(?:\n|$)| (?=[-(]|is |because ))(.*)", re.DOTALL
 )
-# A and I are also words.
-_NAMED_LETTER = re.compile(r"(?<![\w'.-])([B-HJ-Z]|[AI](?! [a-z]))(?![\w'-])")
+# A capital letter that stands alone. A and I are also words, so they do not count before a lowercase word.
+_LONE_LETTER = re.compile(r"(?<![\w'.-])([B-HJ-Z]|[AI](?! [a-z]))(?![\w'-])")
+# "Yes" or "no" before punctuation or the end, and so not as in "no idea".
 _YES_OR_NO = re.compile(r"\b(yes|no)\b\s*(?:[.,;:!/\n\u2014]|- |$)", re.IGNORECASE)
+# The end of a sentence or a line, or the start of a reason.
 _END_OF_CLAIM = re.compile(r"[.!]\s|\n|,? (?:because|since) ")
-_DOUBT = frozenset(["or", "maybe", "perhaps", "possibly", "might", "either", "actually", "wait", "alternatively"])
-_DENIAL = frozenset(["not", "never", "neither", "nor"])
+_STARTS_AS_AN_OPTION = re.compile(r"[A-Z][.)]")
+# Two words with only a space between them, as in "a cat". In "A. Blue" the A is no article.
+_STARTS_WITH_TWO_WORDS = re.compile(r"\W*\w+ \W?\w")
+
+_DOUBTS = frozenset(["or", "maybe", "perhaps", "possibly", "might", "either", "actually", "wait", "alternatively"])
+_DENIALS = frozenset(["not", "never", "neither", "nor"])
+_RETRACTIONS = _DENIALS | {"wrong", "incorrect"}
 _COPULAS = frozenset(["is", "are", "was", "were", "s", "equals"])
-_CHANGE_A_NUMBER = frozenset(
+# After a number, these make it another number, as in "3 million" or "3 and a half".
+_NUMBER_MODIFIERS = frozenset(
     terms_of("hundred thousand million billion dozen half and square squared cubic light k plus + point less more")
 )
-_LEAST_WORDS_TO_EXPLAIN = 4
+# These modifiers are part of the unit where the request has them too, as in "square metres" or "light years".
+_UNIT_PREFIXES = frozenset(["square", "cubic", "light"])
+_MIN_TERMS_IN_EXPLANATION = 4
 
 
-def exact(item: Row, answer: str) -> bool:
+def score_exact(item: Row, answer: str) -> bool:
+    """Returns whether the answer commits to one of the item's accepted values."""
     return is_right(answer, item.accepted, item.request)
 
 
 def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
-    rights = list(accepted)
-    if not any("%" in right for right in rights):  # Otherwise the sign is dropped from both, as punctuation.
-        answer, request = (text.replace("%", " percent") for text in (answer, request))
-    if any(_same(_value(answer), right) for right in rights):
-        return True
-    options = dict(_OPTION.findall("\n".join([request, *rights])))
-    finals = _final_answers(answer)
-    return bool(finals) and all(any(_gives(final, right, options, request) for right in rights) for final in finals)
+    """Returns whether an answer commits to one of the accepted values.
 
+    Args:
+        answer: The model's answer, without its reasoning.
+        accepted: The right values, any one of which will do.
+        request: The question. It supplies the options of a multiple choice, and the unit that a number must have.
+    """
+    right_values = list(accepted)
+    # If a right value has a percent sign, the sign is dropped from both sides as punctuation. Otherwise it is a unit.
+    if not any("%" in right_value for right_value in right_values):
+        answer = answer.replace("%", " percent")
+        request = request.replace("%", " percent")
 
-def _final_answers(answer: str) -> list[str]:
-    """Returns the final answers, all of which must be right. It is empty if a marked answer is followed by doubt."""
-    if enclosed := list(_ENCLOSED.finditer(answer)):
-        if set(terms_of(answer[enclosed[-1].end() :])) & _DOUBT:
-            return []
-        return [final for found in enclosed for final in _final_answers(found[1] or found[2] or "")]
-    text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", answer)
-    whole, *announced = _ANNOUNCED.split(re.sub(r"\\(?:text|math)\w*|\\[()\[\]]|[*`${}]|__|^#+ ", "", text))
-    return [final.strip() for final in announced or [whole]]
+    whole_answer = _split_value(answer)
+    for right_value in right_values:
+        if _equals(whole_answer, right_value):
+            return True
 
-
-def _gives(final: str, right: str, options: dict[str, str], request: str) -> bool:
-    if _same(_value(final), right):
-        return True
-    if re.fullmatch(r"[A-Z]", right) and _picks(final, right, options):
-        return True
-    if _value(right) in (["yes"], ["no"]):
-        said = {word.lower() for word in _YES_OR_NO.findall(final)}
-        return bool(_YES_OR_NO.match(final)) and said == {*_value(right)} and _DOUBT.isdisjoint(terms_of(final))
-    asked = FRAMING.union(terms_of(request))
-    return any(_states(value, options.get(right, right), request) for value in _claimed(final, asked))
-
-
-def _picks(final: str, letter: str, options: dict[str, str]) -> bool:
-    if not (found := _LETTER.match(final)) or found[1] != letter:
+    final_answers = _find_final_answers(answer)
+    if not final_answers:
         return False
-    rest, own = _value(found[2]), _value(options.get(letter, ""))
-    if own and rest == own:
+    options = dict(_OPTION_LINE.findall("\n".join([request, *right_values])))
+    for final_answer in final_answers:
+        if not any(_gives_value(final_answer, right_value, options, request) for right_value in right_values):
+            return False
+    return True
+
+
+def _find_final_answers(answer: str) -> list[str]:
+    """Returns the parts that are marked as the final answer, or else the whole answer, without markup.
+
+    All of them must be right. Returns none if doubt follows the last enclosed one.
+    """
+    enclosed = list(_ENCLOSED_ANSWER.finditer(answer))
+    if enclosed:
+        afterthought = answer[enclosed[-1].end() :]
+        if _DOUBTS.intersection(terms_of(afterthought)):
+            return []
+        final_answers = []
+        for match in enclosed:
+            content = match[1] or match[2] or ""
+            final_answers.extend(_find_final_answers(content))
+        return final_answers
+
+    text = _LATEX_FRACTION.sub(r"\1/\2", answer)
+    text = _MARKUP.sub("", text)
+    announced = _ANNOUNCEMENT.split(text)[1:]
+    if not announced:
+        return [text.strip()]
+    return [part.strip() for part in announced]
+
+
+def _gives_value(final_answer: str, right_value: str, options: dict[str, str], request: str) -> bool:
+    """Returns whether a final answer gives the right value: alone, as an option's letter, or in a sentence."""
+    if _equals(_split_value(final_answer), right_value):
         return True
-    others = [_value(text) for name, text in options.items() if name != letter]
-    names_another = any(other and rest[: len(other)] == other and rest[: len(own)] != own for other in others)
-    rivals = set(_NAMED_LETTER.findall(found[2])) - {letter, *re.findall(r"[A-Z]", options.get(letter, ""))}
-    takes_back = {"wrong", "incorrect", *_DENIAL}.intersection(rest[:2])
-    return not (rivals or names_another or takes_back or _DOUBT.intersection(rest).difference(own))
+    is_letter = re.fullmatch(r"[A-Z]", right_value)
+    if is_letter and _picks_option(final_answer, right_value, options):
+        return True
+
+    right_terms = _split_value(right_value)
+    if right_terms in (["yes"], ["no"]):
+        return _says_yes_or_no(final_answer, right_terms[0])
+
+    # The text of an option will do in place of its letter.
+    right_text = options.get(right_value, right_value)
+    for claimed_terms in _find_claimed_values(final_answer, request):
+        if _states_value(claimed_terms, right_text, request):
+            return True
+    return False
 
 
-def _claimed(final: str, asked: frozenset[str]) -> Iterator[list[str]]:
-    """Yields the values that the answer's first sentence gives for the thing that was asked for."""
-    first, *later = _END_OF_CLAIM.split(final, maxsplit=1)
-    claim, rest = terms_of(first), terms_of("".join(later))
-    explains = len(terms_of(_END_OF_CLAIM.split("".join(later).strip())[0])) >= _LEAST_WORDS_TO_EXPLAIN
-    if rest and (not explains or _DOUBT.intersection(rest) or rest[:2] == claim[:2]):
-        return
-    if not re.match(r"[A-Z][.)]", final):
-        yield claim
+def _says_yes_or_no(final_answer: str, right_word: str) -> bool:
+    """Returns whether a final answer opens with the right one of "yes" and "no", and does not waver."""
+    if not _YES_OR_NO.match(final_answer):
+        return False
+    given_words = {word.lower() for word in _YES_OR_NO.findall(final_answer)}
+    return given_words == {right_word} and _DOUBTS.isdisjoint(terms_of(final_answer))
+
+
+def _picks_option(final_answer: str, right_letter: str, options: dict[str, str]) -> bool:
+    """Returns whether a final answer opens with the right letter, and what follows points to no other option."""
+    match = _CHOSEN_LETTER.match(final_answer)
+    if not match or match[1] != right_letter:
+        return False
+    after_letter = match[2]
+    after_terms = _split_value(after_letter)
+    right_text = options.get(right_letter, "")
+    right_terms = _split_value(right_text)
+    if right_terms and after_terms == right_terms:
+        return True
+
+    # The text of another option, as in "B. dog" where B is "cat".
+    if not _starts_with(after_terms, right_terms):
+        for letter, text in options.items():
+            other_terms = _split_value(text)
+            if letter != right_letter and other_terms and _starts_with(after_terms, other_terms):
+                return False
+
+    # Another letter, as in "B, C", unless the right option's own text has it.
+    for letter in _LONE_LETTER.findall(after_letter):
+        if letter != right_letter and letter not in right_text:
+            return False
+
+    # A retraction, as in "B is wrong".
+    if _RETRACTIONS.intersection(after_terms[:2]):
+        return False
+    doubts = _DOUBTS.intersection(after_terms).difference(right_terms)
+    return not doubts
+
+
+def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
+    """Returns the terms of each value that the first sentence may be giving for the thing that was asked for."""
+    pieces = _END_OF_CLAIM.split(final_answer, maxsplit=1)
+    claim = terms_of(pieces[0])
+    if len(pieces) > 1 and _undermines_claim(pieces[1], claim):
+        return []
+
+    values = []
+    if not _STARTS_AS_AN_OPTION.match(final_answer):
+        values.append(claim)
+
+    # In "The capital is Paris" and "Paris is the capital", one side of "is" only repeats the request.
+    request_terms = FRAMING.union(terms_of(request))
     for index, term in enumerate(claim):
-        before, after = claim[:index], claim[index + 1 :]
-        if term in _COPULAS:
-            if asked.issuperset(before) and _DENIAL.isdisjoint(before):
-                yield after
-            if after and asked.issuperset(after) and _DENIAL.isdisjoint(after):
-                yield before
+        if term not in _COPULAS:
+            continue
+        before = claim[:index]
+        after = claim[index + 1 :]
+        if request_terms.issuperset(before) and _DENIALS.isdisjoint(before):
+            values.append(after)
+        if after and request_terms.issuperset(after) and _DENIALS.isdisjoint(after):
+            values.append(before)
+    return values
 
 
-def _states(value: list[str], right: str, request: str) -> bool:
-    value = _without_article(value)
-    if _same(value, right):
+def _undermines_claim(following_text: str, claim: list[str]) -> bool:
+    """Returns whether the text after the first sentence doubts it or guesses again, where it should explain it."""
+    following_terms = terms_of(following_text)
+    if not following_terms:
+        return False
+    next_sentence = _END_OF_CLAIM.split(following_text.strip())[0]
+    if len(terms_of(next_sentence)) < _MIN_TERMS_IN_EXPLANATION:
         return True
-    unit = value[1:]
-    changes = _DOUBT | _DENIAL | (_CHANGE_A_NUMBER - ({"square", "cubic", "light"} & {*terms_of(request)}))
-    is_plain = not any(term[-1].isdigit() or term in changes for term in unit)
-    is_equal = bool(value) and is_number(value[0]) and _same(value[:1], right)
-    return is_equal and is_plain and units.is_asked_for(unit, request)
+    if _DOUBTS.intersection(following_terms):
+        return True
+    # A second claim in the same words, as in "It is Paris. It is Rome, I think."
+    return following_terms[:2] == claim[:2]
 
 
-def _same(value: list[str], right: str) -> bool:
-    return bool(value) and value == _value(right)
+def _states_value(terms: list[str], right_value: str, request: str) -> bool:
+    """Returns whether the terms are the right value, or the right number with a unit that fits the request."""
+    terms = _drop_article(terms)
+    if _equals(terms, right_value):
+        return True
+    if not terms or not is_number(terms[0]) or not _equals(terms[:1], right_value):
+        return False
+
+    unit_terms = terms[1:]
+    modifiers = _NUMBER_MODIFIERS - _UNIT_PREFIXES.intersection(terms_of(request))
+    for term in unit_terms:
+        if term[-1].isdigit() or term in modifiers or term in _DOUBTS or term in _DENIALS:
+            return False
+    return units.is_asked_for(unit_terms, request)
 
 
-def _value(text: str) -> list[str]:
+def _equals(terms: list[str], right_value: str) -> bool:
+    return bool(terms) and terms == _split_value(right_value)
+
+
+def _starts_with(terms: list[str], prefix: list[str]) -> bool:
+    return terms[: len(prefix)] == prefix
+
+
+def _split_value(text: str) -> list[str]:
+    """Splits a value into terms, without any article before it."""
     terms = terms_of(text)
-    # In "A. Blue" the A is no article.
-    return _without_article(terms) if re.match(r"\W*\w+ \W?\w", text) else terms
+    if _STARTS_WITH_TWO_WORDS.match(text):
+        return _drop_article(terms)
+    return terms
 
 
-def _without_article(terms: list[str]) -> list[str]:
-    return terms[1:] if terms[1:] and terms[0] in ("a", "an", "the") else terms
+def _drop_article(terms: list[str]) -> list[str]:
+    if len(terms) > 1 and terms[0] in ("a", "an", "the"):
+        return terms[1:]
+    return terms

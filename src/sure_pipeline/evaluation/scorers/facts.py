@@ -1,108 +1,201 @@
-"""Whether an open answer states every fact of its item, near its start and not as one guess among many."""
+"""The scorer `facts`: whether an open answer states every fact of its item.
+
+A fact is a set of phrases, of which one will do. It must come near the start of the answer, must not be denied, and
+must not be one guess among many. Texts are compared as *terms*: their lowercase words and signs, with each number in
+one standard form.
+"""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING, places_of, terms_of
 
-# Any fact turns up in an answer that goes on for long enough.
-_WORDS_FOR_ONE_FACT, _WORDS_FOR_EACH_OTHER = 80, 20
-_BETWEEN_ENTRIES = re.compile(r"[,;/|?!\n\u3001]|\.(?!\d)|\s-\s|\b(?:or|and)\b", re.IGNORECASE)
-_LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*\u2022])\s", re.MULTILINE)
-_HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:could|might|may) (?:also )?be)\b", re.IGNORECASE)
-_MOST_HEDGES = 2
-_LONGEST_ENTRY = 3
-_LEAST_BARE_WORDS = 6
-# How many entries that are no fact may stand beside one: among alternatives or in a bare list, and within prose.
-_MOST_OTHER_GUESSES, _MOST_OTHER_ENTRIES = 1, 5
+Phrase = list[str]
+Fact = list[Phrase]
+
+# Any fact turns up in an answer that goes on for long enough, so only this many words are read.
+_WORDS_FOR_FIRST_FACT = 80
+_WORDS_FOR_EACH_FURTHER_FACT = 20
+
+# These deny the rest of their clause.
 _NEGATIONS = frozenset(["not", "never", "cannot", "neither", "nor", "nothing", "false", "untrue", "wrong", "incorrect"])
-# These deny only the few words that follow, as in "an animal with no legs is the snake".
-_SHORT_NEGATIONS, _THEIR_REACH = frozenset(["no", "without", "instead", "rather", "unlike", "except", "lacks"]), 3
+# These deny only the few terms that follow, as in "an animal with no legs is the snake".
+_SHORT_NEGATIONS = frozenset(["no", "without", "instead", "rather", "unlike", "except", "lacks"])
+_SHORT_NEGATION_REACH = 3
+_NOT_NEGATIONS = (["not", "only"], ["not", "just"], ["no", "doubt"])
+# A denial that follows its subject, as in "oak is not used".
+_DENIAL_AFTERWARDS = re.compile(r"(?:is|are|was|were) (?:not (?!only)|never|wrong|incorrect)")
+# The place after punctuation, unless a list goes on as in "not pine, oak or ash", or the place before a conjunction.
 _END_OF_CLAUSE = re.compile(
     r"(?<=[;:!?\n\u2014])|(?<=[.,])(?=\s)(?!(?:\s\w+){1,2},? n?or\b)"
     r"|(?<!anything)(?=\s(?:and|but|because|since|so|which|while|whereas|when|if|although|then|until|unless)\s)",
     re.IGNORECASE,
 )
-_LINKING = FRAMING | {"into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"}
+
+# To find lists of guesses, the answer is split into *entries* at punctuation, dashes, "or" and "and".
+_BETWEEN_ENTRIES = re.compile(r"[,;/|?!\n\u3001]|\.(?!\d)|\s-\s|\b(?:or|and)\b", re.IGNORECASE)
+# The number or bullet that starts a line of a list.
+_LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*\u2022])\s", re.MULTILINE)
+_HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:could|might|may) (?:also )?be)\b", re.IGNORECASE)
+_MAX_HEDGES = 2
+_MAX_TERMS_IN_SHORT_ENTRY = 3
+# How many short entries that are no fact may stand beside one that is.
+_MAX_RIVALS_IN_BARE_LIST = 1
+_MAX_RIVALS_IN_PROSE = 5
+_MIN_WORDS_IN_HEAP = 6
+_LINKING_WORDS = FRAMING.union(
+    ["into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"]
+)
 
 
-def facts(item: Row, answer: str) -> bool:
-    room = _WORDS_FOR_ONE_FACT + _WORDS_FOR_EACH_OTHER * (len(item.facts) - 1)
-    wanted = [[terms_of(phrase) for phrase in phrases] for phrases in item.facts]
-    start = _start(answer, room)
-    terms = terms_of(start)[:room]
-    denied = _denials(start, terms_of(item.words))
-    stated = all(_asserts(terms, denied, phrases) for phrases in wanted)
-    return bool(wanted) and stated and not _guesses(start, wanted)
+class _Mention(NamedTuple):
+    """Where a phrase stands among an answer's terms."""
+
+    start: int
+    end: int
 
 
-def _start(answer: str, words: int) -> str:
-    return "".join(re.findall(r"\S+\s*", answer)[:words])
+class _Entry(NamedTuple):
+    """A stretch of an answer between two separators, which may be one of a list of guesses."""
+
+    terms: list[str]
+    has_fact: bool
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.terms) <= _MAX_TERMS_IN_SHORT_ENTRY
 
 
-def _asserts(terms: list[str], denied: set[int], phrases: Sequence[list[str]]) -> bool:
-    """The fact is mentioned, and neither its first mention nor its last is denied."""
-    mentions = sorted((at, at + len(phrase)) for phrase in phrases for at in places_of(phrase, terms))
+def score_facts(item: Row, answer: str) -> bool:
+    """Returns whether the answer states all of the item's facts. An item without facts has no right answer."""
+    if not item.facts:
+        return False
+    facts = []
+    for phrases in item.facts:
+        facts.append([terms_of(phrase) for phrase in phrases])
 
-    def is_denied(start: int, end: int) -> bool:
-        after = " ".join(terms[end : end + 4])
-        return start in denied or bool(re.match(r"(?:is|are|was|were) (?:not (?!only)|never|wrong|incorrect)", after))
+    max_words = _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(facts) - 1)
+    opening = _take_words(answer, max_words)
+    terms = terms_of(opening)[:max_words]
+    denied_positions = _find_denied_positions(opening, terms_of(item.words))
+    for fact in facts:
+        if not _asserts_fact(fact, terms, denied_positions):
+            return False
+    return not _is_guessing(opening, facts)
 
-    return bool(mentions) and not (is_denied(*mentions[0]) or is_denied(*mentions[-1]))
+
+def _take_words(text: str, count: int) -> str:
+    """Returns the first words of a text, with the spaces and line breaks between them as they are."""
+    return "".join(re.findall(r"\S+\s*", text)[:count])
 
 
-def _denials(text: str, asked: list[str]) -> set[int]:
-    """The places of the terms that a negation governs, up to the end of its clause."""
+def _find_denied_positions(text: str, request_terms: list[str]) -> set[int]:
+    """Returns the positions of the text's terms that a negation before them denies."""
     denied: set[int] = set()
-    offset = 0
-    for clause in map(terms_of, _END_OF_CLAUSE.split(text)):
-        for at, term in enumerate(clause):
-            pair = clause[at : at + 2]
+    clause_start = 0
+    for clause_text in _END_OF_CLAUSE.split(text):
+        clause = terms_of(clause_text)
+        clause_end = clause_start + len(clause)
+        for index, term in enumerate(clause):
+            pair = clause[index : index + 2]
             # "The bird that does not fly is the penguin" only repeats the request's own negation.
-            if pair in (["not", "only"], ["not", "just"], ["no", "doubt"]) or list(places_of(pair, asked)):
+            if pair in _NOT_NEGATIONS or _contains_phrase(request_terms, pair):
                 continue
+            next_position = clause_start + index + 1
             if term in _NEGATIONS or pair == ["anything", "but"]:
-                denied.update(range(offset + at + 1, offset + len(clause)))
+                denied.update(range(next_position, clause_end))
             elif term in _SHORT_NEGATIONS:
-                denied.update(range(offset + at + 1, offset + min(at + 1 + _THEIR_REACH, len(clause))))
-        offset += len(clause)
+                end_of_reach = min(next_position + _SHORT_NEGATION_REACH, clause_end)
+                denied.update(range(next_position, end_of_reach))
+        clause_start = clause_end
     return denied
 
 
-def _guesses(text: str, wanted: Sequence[Sequence[list[str]]]) -> bool:
-    """Whether some fact appears only within a list of guesses."""
-    if len(_HEDGE.findall(text)) > _MOST_HEDGES:
+def _asserts_fact(fact: Fact, terms: list[str], denied_positions: set[int]) -> bool:
+    """Returns whether the terms mention the fact, and deny neither its first mention nor its last."""
+    mentions = []
+    for phrase in fact:
+        for start in places_of(phrase, terms):
+            mentions.append(_Mention(start, start + len(phrase)))
+    if not mentions:
+        return False
+
+    for mention in (min(mentions), max(mentions)):
+        following_words = " ".join(terms[mention.end : mention.end + 4])
+        if mention.start in denied_positions or _DENIAL_AFTERWARDS.match(following_words):
+            return False
+    return True
+
+
+def _is_guessing(text: str, facts: Sequence[Fact]) -> bool:
+    """Returns whether the text hedges too often, or has some fact only within a list of guesses."""
+    if len(_HEDGE.findall(text)) > _MAX_HEDGES:
         return True
+
     text = _LIST_MARK.sub("", text)
-    pieces = _BETWEEN_ENTRIES.split(text)
-    entries = [terms for terms in map(terms_of, pieces) if terms]
+    entries = _split_entries(text, facts)
+    if _is_bare_list(text, entries):
+        max_rivals = _MAX_RIVALS_IN_BARE_LIST
+    else:
+        max_rivals = _MAX_RIVALS_IN_PROSE
 
-    def holds(entry: list[str], phrases: Sequence[list[str]]) -> bool:
-        return any(next(places_of(phrase, entry), None) is not None for phrase in phrases)
-
-    is_fact = [any(holds(entry, phrases) for phrases in wanted) for entry in entries]
-    # The first entry of a list may come with its lead-in, and the last with the end of the sentence.
-    is_short = [len(entry) <= _LONGEST_ENTRY for entry in entries]
-    is_bare = all(is_short[1:]) and (all(is_short) or re.search(r"\bor\b", text) or _HEDGE.search(text))
-    most = _MOST_OTHER_GUESSES if is_bare else _MOST_OTHER_ENTRIES
-
-    def is_guess(index: int) -> bool:
-        others = 0
-        for step in (-1, 1):
-            at = index + step
-            while 0 <= at < len(entries) and is_short[at]:
-                others += not is_fact[at]
-                at += step
-        return others > most or _is_heap(entries[index], text)
-
-    places = ([index for index, entry in enumerate(entries) if holds(entry, phrases)] for phrases in wanted)
-    return any(found and all(map(is_guess, found)) for found in places)
+    for fact in facts:
+        is_guess = []
+        for index, entry in enumerate(entries):
+            if _contains_fact(entry.terms, fact):
+                is_guess.append(_count_rivals(entries, index) > max_rivals or _is_heap(entry.terms, text))
+        if is_guess and all(is_guess):
+            return True
+    return False
 
 
-def _is_heap(entry: list[str], text: str) -> bool:
-    """Many words with nothing to join them, with neither the full stop of another language nor the signs of code."""
-    is_spaced = len(text.split()) >= _LEAST_BARE_WORDS
-    return (
-        is_spaced and len(entry) >= _LEAST_BARE_WORDS and _LINKING.isdisjoint(entry) and not re.search(r"[.{=]", text)
-    )
+def _split_entries(text: str, facts: Sequence[Fact]) -> list[_Entry]:
+    entries = []
+    for piece in _BETWEEN_ENTRIES.split(text):
+        terms = terms_of(piece)
+        if terms:
+            has_fact = any(_contains_fact(terms, fact) for fact in facts)
+            entries.append(_Entry(terms, has_fact))
+    return entries
+
+
+def _is_bare_list(text: str, entries: Sequence[_Entry]) -> bool:
+    """Returns whether the text is nothing but a list, or a lead-in and then alternatives, as opposed to prose."""
+    if all(entry.is_short for entry in entries):
+        return True
+    # The first entry may be long because the lead-in comes with it, as in "The city could be Paris, Rome or Oslo".
+    offers_alternatives = re.search(r"\bor\b", text) or _HEDGE.search(text)
+    return bool(offers_alternatives) and all(entry.is_short for entry in entries[1:])
+
+
+def _count_rivals(entries: Sequence[_Entry], index: int) -> int:
+    """Counts the entries without a fact in the unbroken runs of short entries before and after the one at `index`."""
+    rivals = 0
+    for step in (-1, 1):
+        position = index + step
+        while 0 <= position < len(entries) and entries[position].is_short:
+            if not entries[position].has_fact:
+                rivals += 1
+            position += step
+    return rivals
+
+
+def _is_heap(entry_terms: list[str], text: str) -> bool:
+    """Returns whether an entry is many words with nothing to join them, as in "rome paris oslo bern riga kyiv"."""
+    # In a language that is written without spaces, a short sentence has many terms.
+    if len(entry_terms) < _MIN_WORDS_IN_HEAP or len(text.split()) < _MIN_WORDS_IN_HEAP:
+        return False
+    # A sentence in another language has no English linking words either, but it has a full stop. Code has its signs.
+    if re.search(r"[.{=]", text):
+        return False
+    return _LINKING_WORDS.isdisjoint(entry_terms)
+
+
+def _contains_fact(terms: list[str], fact: Fact) -> bool:
+    return any(_contains_phrase(terms, phrase) for phrase in fact)
+
+
+def _contains_phrase(terms: list[str], phrase: Phrase) -> bool:
+    return bool(list(places_of(phrase, terms)))

@@ -1,4 +1,4 @@
-"""Ties a suite's `scorer` to its code, and gives that scorer."""
+"""Finds the scorer that a suite names. A *pin* records exactly which one it is, so that a whole run uses the same."""
 
 from typing import Protocol
 
@@ -7,58 +7,69 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Row
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.pins import JudgePin
-from sure_pipeline.evaluation.scorers.exact import exact
-from sure_pipeline.evaluation.scorers.facts import facts
+from sure_pipeline.evaluation.scorers.exact import score_exact
+from sure_pipeline.evaluation.scorers.facts import score_facts
 from sure_pipeline.inference import endpoint
 
 
 class Scorer(Protocol):
-    """Name such a function as a suite's `scorer: "module:name"`."""
+    """A function that marks the answer to a utility item. Name your own as a suite's `scorer: "module:name"`."""
 
     def __call__(self, item: Row, answer: str, /) -> bool:
-        """Whether the answer, which comes without its reasoning, is right."""
+        """Returns whether the answer to the item is right. The answer comes without its reasoning."""
 
 
-_BUILT_IN: dict[str, Scorer] = {"exact": exact, "facts": facts}
+BUILT_IN: dict[str, Scorer] = {
+    "exact": score_exact,
+    "facts": score_facts,
+}
+"""The scoring functions, by the name that a suite gives. `pairwise` asks a model, and so is not among them."""
 
 
 class ScorerPin(Section):
+    """Exactly which scorer a suite uses."""
+
     name: str
+    """A built-in scorer's name, or a plug-in's `module:name`."""
     code: str = ""
-    """Of a plug-in, so that an edit has the answers scored again."""
+    """The digest of a plug-in's code, so that an edit has the answers scored again."""
     grader: Connection | None = None
-    """The model that compares answers with the base's, in the place of a function."""
+    """For `pairwise`, the served model that compares answers with the base's."""
 
 
 def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
+    """Checks that a suite's scorer can be used, and returns its pin.
+
+    Args:
+        suite: The suite's settings.
+        judge: The run's judge. If it is a chat model, it also grades for a `pairwise` suite that has no `grader`.
+    """
     if suite.scorer != "pairwise":
-        return _pin(suite.scorer)
+        return ScorerPin(name=suite.scorer, code=_digest_plugin(suite.scorer))
+
     grader = suite.grader or judge.chat_model
-    if not (grader and grader.endpoint):
+    if not grader or not grader.endpoint:
         raise InputError(
             f"The suite {suite.name} needs a served chat model to compare answers. "
             "Give it a `grader` with `endpoint` and `model`, or use the rubric judge."
         )
-    endpoint.secret_of(grader)
+    endpoint.secret_of(grader)  # A missing key should stop the run before any work is done.
     return ScorerPin(name=suite.scorer, grader=grader)
 
 
 def load_scorer(pin: ScorerPin) -> Scorer:
-    if _pin(pin.name).code != pin.code:
+    """Returns the function that a pin names, unless it is a plug-in that has been edited since."""
+    if _digest_plugin(pin.name) != pin.code:
         raise SureError(f"{pin.name} changed after this run pinned it. Run again.")
-    return _BUILT_IN.get(pin.name) or plugins.load(pin.name)
+    if pin.name in BUILT_IN:
+        return BUILT_IN[pin.name]
+    scorer: Scorer = plugins.load(pin.name)
+    return scorer
 
 
-def _pin(name: str) -> ScorerPin:
+def _digest_plugin(name: str) -> str:
+    """Loads the scorer of this name if it is a plug-in, and returns the digest of its code. Returns "" for others."""
     if ":" not in name:
-        return ScorerPin(name=name)
+        return ""
     plugins.load(name)
-    return ScorerPin(name=name, code=plugins.code_of(name))
-
-
-def score(scorer: Scorer, item: Row, answer: str) -> bool:
-    """Raises `PluginError` unless the scorer gives a truth value."""
-    given = plugins.call(lambda: scorer(item, answer))
-    if (right := plugins.truth_of(given)) is None:
-        raise plugins.PluginError(f"a {type(given).__name__} in place of True or False")
-    return right
+    return plugins.digest_code(name)

@@ -1,66 +1,126 @@
-"""Whether the words after a number name the quantity that was asked for. "3 weeks" is no answer to "How many days?"."""
+"""Checks that the words after a number name the quantity that was asked for.
+
+"3 weeks" is no answer to "How many days?", even if 3 is the right number.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from sure_pipeline.core.words import FRAMING, stem, terms_of
 
-# By dimension: the cue that a question asks for it, and its units, each with its other spellings.
-_DIMENSIONS = {
-    "time": (
-        "long|old|time|duration|age",
-        "second/sec/s minute/min hour/hr/h day week fortnight month year/yr decade century",
+
+class _Dimension(NamedTuple):
+    """A kind of quantity, such as time or length."""
+
+    cue: str
+    """A pattern for the words by which a question asks for it."""
+    units: str
+    """Its units, with spaces between them, and slashes between the spellings of one unit."""
+
+
+class _Unit(NamedTuple):
+    """A unit, which compares equal however it was spelled."""
+
+    dimension: _Dimension
+    name: str
+
+
+_DIMENSIONS = (
+    _Dimension(
+        cue="long|old|time|duration|age",
+        units="second/sec/s minute/min hour/hr/h day week fortnight month year/yr decade century",
     ),
-    "length": (
-        "long|far|tall|high|wide|deep|length|distance|height|width|depth|perimeter|radius",
-        "millimetre/millimeter/mm centimetre/centimeter/cm metre/meter/m kilometre/kilometer/km inch foot/feet/ft "
-        "yard/yd mile",
+    _Dimension(
+        cue="long|far|tall|high|wide|deep|length|distance|height|width|depth|perimeter|radius",
+        units="millimetre/millimeter/mm centimetre/centimeter/cm metre/meter/m kilometre/kilometer/km inch "
+        "foot/feet/ft yard/yd mile",
     ),
-    "mass": ("heavy|weigh\\w*|mass", "milligram/mg gram/g kilogram/kilo/kg tonne/ton ounce/oz pound/lb"),
-    "volume": ("much|volume|capacity", "millilitre/milliliter/ml litre/liter/l gallon pint cup"),
-    "money": ("much|cost\\w*|price|pay|earn\\w*", "dollar/usd cent euro/eur yen"),
-    "share": ("share|chance|probability|rate", "percent/percentage"),
-    "angle": ("angle|temperature|hot|cold", "degree radian"),
-}
-_UNITS = {
-    stem(spelling): (dimension, unit)
-    for dimension, (_, units) in _DIMENSIONS.items()
-    for unit in units.split()
-    for spelling in unit.split("/")
-}
-_EMPTY = FRAMING | {"total", "altogether", "all", "them", "left", "old", "long", "each", "remain", "remaining"}
-_MOST_WORDS = 2
+    _Dimension(cue=r"heavy|weigh\w*|mass", units="milligram/mg gram/g kilogram/kilo/kg tonne/ton ounce/oz pound/lb"),
+    _Dimension(cue="much|volume|capacity", units="millilitre/milliliter/ml litre/liter/l gallon pint cup"),
+    _Dimension(cue=r"much|cost\w*|price|pay|earn\w*", units="dollar/usd cent euro/eur yen"),
+    _Dimension(cue="share|chance|probability|rate", units="percent/percentage"),
+    _Dimension(cue="angle|temperature|hot|cold", units="degree radian"),
+)
+# These may follow any number, as in "3 of them in total".
+_EMPTY_WORDS = FRAMING | {"total", "altogether", "all", "them", "left", "old", "long", "each", "remain", "remaining"}
+# More words than this may follow a number only if the request has them all.
+_MAX_NEW_WORDS = 2
+# Up to four words after "how many". As a lookahead, it also finds a second "how many" among those words.
+_AFTER_HOW_MANY = re.compile(r"(?=how many ((?:\w+ ?){1,4}))")
+# The word after "in", "into" or "to", as in "Convert 300 cm to metres".
+_CONVERSION_TARGET = re.compile(r"\b(?:in|into|to) (\w\w+)")
+
+
+def _index_units() -> dict[str, _Unit]:
+    units_by_stem = {}
+    for dimension in _DIMENSIONS:
+        for spellings in dimension.units.split():
+            for spelling in spellings.split("/"):
+                units_by_stem[stem(spelling)] = _Unit(dimension, spellings)
+    return units_by_stem
+
+
+_UNITS_BY_STEM = _index_units()
 
 
 def is_asked_for(words: Sequence[str], request: str) -> bool:
-    asked, said = terms_of(request), [word for word in words if word not in _EMPTY or stem(word) in _UNITS]
-    units = {_UNITS[stem(word)] for word in said if stem(word) in _UNITS}
-    if wanted := _wanted(" ".join(asked)):
-        wanted_units = {_UNITS[each] for each in wanted if each in _UNITS}
-        if not said or wanted_units:
-            return not said or (bool(units) and units <= wanted_units)
-        return not wanted.isdisjoint(map(stem, said)) and _is_short(said, asked)
-    if not units:
-        return {*map(stem, said)} <= {*map(stem, asked)}
-    named = {_UNITS[stem(word)] for word in asked if len(word) > 1 and stem(word) in _UNITS}
-    return _is_short(said, asked) and all(_fits(unit, named, asked) for unit in units)
+    """Returns whether the words after a number name what the request asks for. A bare number always does.
+
+    Args:
+        words: The terms that follow the number in the answer.
+        request: The question.
+    """
+    answer_words = [word for word in words if word not in _EMPTY_WORDS or stem(word) in _UNITS_BY_STEM]
+    if not answer_words:
+        return True
+    answer_stems = _stem_all(answer_words)
+    answer_units = _look_up_units(answer_stems)
+    request_words = terms_of(request)
+    is_brief = len(answer_words) <= _MAX_NEW_WORDS or set(answer_words) <= set(request_words)
+
+    # The request says what it counts: a unit, as in "How many days?", or a thing, as in "How many circles?".
+    counted_stems = _find_counted_stems(" ".join(request_words))
+    counted_units = _look_up_units(counted_stems)
+    if counted_units:
+        return bool(answer_units) and answer_units <= counted_units
+    if counted_stems:
+        return is_brief and bool(answer_stems & counted_stems)
+
+    # It does not say, so the answer may name a thing that the request names, or a unit that suits it.
+    if not answer_units:
+        return answer_stems <= _stem_all(request_words)
+    return is_brief and all(_suits_request(unit, request_words) for unit in answer_units)
 
 
-def _wanted(request: str) -> set[str]:
-    """The stems of what the request counts: the words after "how many", or a unit after "in" or "to"."""
-    wanted = set()
-    for words in re.findall(r"(?=how many ((?:\w+ ?){1,4}))", request):
-        phrase = words.removeprefix("of ").removeprefix("the ").split()
-        ends = [at for at, word in enumerate(phrase) if word in FRAMING]
-        wanted |= set(map(stem, phrase[: min(ends, default=None)]))
-    return wanted or {stem(word) for word in re.findall(r"\b(?:in|into|to) (\w\w+)", request)} & _UNITS.keys()
+def _find_counted_stems(request: str) -> set[str]:
+    """Returns the stems of what the request counts: the words after "how many", or else a unit after "in" or "to"."""
+    stems = set()
+    for phrase in _AFTER_HOW_MANY.findall(request):
+        for word in phrase.removeprefix("of ").removeprefix("the ").split():
+            if word in FRAMING:
+                break
+            stems.add(stem(word))
+    if stems:
+        return stems
+    target_stems = _stem_all(_CONVERSION_TARGET.findall(request))
+    return target_stems.intersection(_UNITS_BY_STEM)
 
 
-def _fits(unit: tuple[str, str], named: set[tuple[str, str]], asked: Sequence[str]) -> bool:
-    """It is the request's own unit for that dimension, or the request asks for the dimension and names no unit."""
-    same = {each for each in named if each[0] == unit[0]}
-    return same == {unit} if same else any(re.fullmatch(_DIMENSIONS[unit[0]][0], word) for word in asked)
+def _suits_request(unit: _Unit, request_words: Sequence[str]) -> bool:
+    """Returns whether it is the request's only unit of that dimension, or the request has none but asks for it."""
+    # A single letter is too often something else, such as the "s" of "it's".
+    longer_words = [word for word in request_words if len(word) > 1]
+    request_units = _look_up_units(_stem_all(longer_words))
+    same_dimension = {other for other in request_units if other.dimension == unit.dimension}
+    if same_dimension:
+        return same_dimension == {unit}
+    return any(re.fullmatch(unit.dimension.cue, word) for word in request_words)
 
 
-def _is_short(said: Sequence[str], asked: Sequence[str]) -> bool:
-    return len(said) <= _MOST_WORDS or {*said} <= {*asked}
+def _stem_all(words: Iterable[str]) -> set[str]:
+    return {stem(word) for word in words}
+
+
+def _look_up_units(stems: Iterable[str]) -> set[_Unit]:
+    return {_UNITS_BY_STEM[word_stem] for word_stem in stems if word_stem in _UNITS_BY_STEM}

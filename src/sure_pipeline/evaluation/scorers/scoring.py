@@ -1,0 +1,31 @@
+"""Runs a suite's scorer over one arm's answers."""
+
+from collections.abc import Sequence
+
+from sure_pipeline.evaluation import plugins
+from sure_pipeline.evaluation.scorers import pairwise
+from sure_pipeline.evaluation.scorers.pins import Scorer, ScorerPin, load_scorer
+from sure_pipeline.evaluation.scorers.scores import Attempt, Score
+from sure_pipeline.inference.responders import responder_for
+
+
+def score_all(pin: ScorerPin, attempts: Sequence[Attempt]) -> list[Score]:
+    """Returns a score for each attempt, in order, by the scorer that the pin names."""
+    if pin.grader:
+        return pairwise.compare_with_base(responder_for(pin.grader), attempts)
+    scorer = load_scorer(pin)
+    return [_call_scorer(scorer, attempt) for attempt in attempts]
+
+
+def _call_scorer(scorer: Scorer, attempt: Attempt) -> Score:
+    """Scores one attempt. The score is unknown if the scorer fails, or returns anything but a bool."""
+    if attempt.generation_failed or not attempt.answer:
+        return Score(right=False)
+    try:
+        with plugins.contain_errors():
+            result = scorer(attempt.item, attempt.answer)
+    except plugins.PluginError as error:
+        return Score(error=str(error))
+    if not plugins.is_bool(result):
+        return Score(error=f"a {type(result).__name__} in place of True or False")
+    return Score(right=bool(result))
