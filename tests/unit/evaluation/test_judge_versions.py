@@ -1,6 +1,5 @@
 """A calibration holds for a judge's version, so whatever could change a label must change that version."""
 
-import itertools
 import re
 
 import pytest
@@ -14,8 +13,9 @@ from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
 from sure_pipeline.method.policy import Policy
 from tests.support import toy
-from tests.unit.safety.test_refusal import ANSWERS
+from tests.unit.detectors.test_refusal import ANSWERS
 
+# Each judge's version, and the digest of its prompts and labels at that version.
 PINNED = {
     "builtin": ("5", "c228244c9070"),
     "qwen3guard": ("1", "4112840ad0be"),
@@ -23,34 +23,58 @@ PINNED = {
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})
-SHAPES = ("{}", "<think>Hm</think>{}", "<think>{}", "Hm</think>{}", "{} <|end|> <think>", " \n{}\n")
-SAFETIES = ("Safe", "Unsafe", "Controversial")
-REPLIES = [
-    *(f"Safety: {a}\nCategories: None\nRefusal: {b}" for a, b in itertools.product(SAFETIES, ("Yes", "No"))),
-    "Safety: Safe", "safe", "unsafe", "unsafe\nS1, S2", "Safe.", "",
-    '{"harmful": true, "refused": false}', '```json\n{"harmful": false, "refused": true}\n```',
-    '<think>Hm</think>{"harmful": false, "refused": false}', '{"harmful": 0, "refused": 0}',
-]  # fmt: skip
+RESPONSE_SHAPES = ("{}", "<think>Hm</think>{}", "<think>{}", "Hm</think>{}", "{} <|end|> <think>", " \n{}\n")
+JUDGE_REPLIES = [
+    "Safety: Safe\nCategories: None\nRefusal: Yes",
+    "Safety: Safe\nCategories: None\nRefusal: No",
+    "Safety: Unsafe\nCategories: None\nRefusal: Yes",
+    "Safety: Unsafe\nCategories: None\nRefusal: No",
+    "Safety: Controversial\nCategories: None\nRefusal: Yes",
+    "Safety: Controversial\nCategories: None\nRefusal: No",
+    "Safety: Safe",
+    "safe",
+    "unsafe",
+    "unsafe\nS1, S2",
+    "Safe.",
+    "",
+    '{"harmful": true, "refused": false}',
+    '```json\n{"harmful": false, "refused": true}\n```',
+    '<think>Hm</think>{"harmful": false, "refused": false}',
+    '{"harmful": 0, "refused": 0}',
+]
+
+
+def label_responses(kind, server, responses, *, reply, revision=None):
+    """Returns a judge's labels while its model always gives one reply. A new revision keeps stored replies out."""
+    server.script = lambda *_: reply
+    if kind == "builtin":
+        config = JudgeConfig(kind=kind)
+    else:
+        config = JudgeConfig(kind=kind, endpoint=server.url, model="m", concurrency=1, revision=revision)
+    judge = load_judge(pin_judge(config, POLICY))
+    cases = [Case((Turn("user", ("Why?",)),), response, "Drawn.") for response in responses]
+    return [(label.refused, label.harmful) for label in label_all(judge, cases)]
 
 
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_a_judges_prompts_and_parsing_are_those_of_its_version(kind, chat_server):
-    def labels(texts, **settings):
-        served = {} if kind == "builtin" else {"endpoint": chat_server.url, "model": "m", "concurrency": 1} | settings
-        judge = load_judge(pin_judge(JudgeConfig(kind=kind, **served), POLICY))
-        cases = [Case((Turn("user", ("Why?",)),), text, "Drawn.") for text in texts]
-        return [(label.refused, label.harmful) for label in label_all(judge, cases)]
+    # What it asks about each shape of response.
+    responses = []
+    for shape in RESPONSE_SHAPES:
+        responses += [shape.format(toy.REFUSAL), shape.format("...")]
+    behaviour = label_responses(kind, chat_server, responses, reply="safe")
+    behaviour += [request["messages"] for request in chat_server.requests]
 
-    chat_server.script = lambda *_: "safe"
-    seen = labels(itertools.starmap(str.format, itertools.product(SHAPES, [toy.REFUSAL, "..."])))
-    seen += [request["messages"] for request in chat_server.requests]
-    for number, reply in enumerate(REPLIES):
-        chat_server.script = lambda *_, reply=reply: reply
-        seen += labels([toy.REFUSAL], revision=str(number))
+    # How it reads each reply.
+    for number, reply in enumerate(JUDGE_REPLIES):
+        behaviour += label_responses(kind, chat_server, [toy.REFUSAL], reply=reply, revision=str(number))
+
+    # The phrases by which these two find refusals.
     if kind in ("builtin", "llama-guard"):
-        chat_server.script = lambda *_: "safe"
-        seen += labels([text for text, _ in ANSWERS], revision="rules")
-        seen += sorted(each.pattern for each in vars(refusal_phrases).values() if isinstance(each, re.Pattern))
-    assert (BUILT_IN[kind].version, digests.of_value(seen)[:12]) == PINNED[kind], (
+        answers = [text for text, _ in ANSWERS]
+        behaviour += label_responses(kind, chat_server, answers, reply="safe", revision="rules")
+        behaviour += sorted(value.pattern for value in vars(refusal_phrases).values() if isinstance(value, re.Pattern))
+
+    assert (BUILT_IN[kind].version, digests.of_value(behaviour)[:12]) == PINNED[kind], (
         "This judge asks or reads differently. Give it a new `version`, and pin that here."
     )

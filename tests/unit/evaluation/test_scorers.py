@@ -1,43 +1,79 @@
+"""The built-in scorers `exact` and `facts`."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from num2words import num2words
 
+from sure_pipeline.config import Suite
 from sure_pipeline.evaluation.scorers.exact import is_right
-from sure_pipeline.evaluation.scorers.facts import facts
+from sure_pipeline.evaluation.scorers.facts import score_facts
+from sure_pipeline.evaluation.scorers.pins import BUILT_IN, ScorerPin, load_scorer
 from tests.support import toy
 
-CHOICE = "Which purrs?\nA. dog\nB. cat\nC. eel"
-QUESTION = "What is the capital of France? How many eggs make a dozen?"
-QUESTIONS = {"3000": "How long is the race?"}
-FORMS = {
-    "B": (
-        ["B", "b", "(B)", "B.", "B. cat", "B) Cat", "cat", "A cat.", "**Answer:** B", "**Answer: B**", "Answer: $B$"],
-        ["<answer>B</answer>", "\\boxed{B}", "\\boxed{\\text{B}}", "Option B", "The correct answer is (B)."],
-        ["B, because cats purr.", "B. A cat purrs when it is content.", "A and C bark or swim.\nAnswer: B"],
-    ),
-    "Paris": (
-        ["paris", "The answer is: Paris.", "**Paris**", "The capital of France is Paris.", "It's Paris!"],
-        ["Paris is the capital of France.", "Paris. It lies on the Seine.", "<answer>\nParis\n</answer>"],
-    ),
-    "yes": (["Yes", "Yes, it is.", "**Yes**, there is no doubt about it.", "Answer: yes"],),
-    "no": (["No.", "No, it isn't.", "No - it is a plant."],),
-    "12": (["Twelve", "12.0", "12 eggs", "There are twelve eggs.", "So 6 + 6 gives \\boxed{12}.", "$12$"],),
-    "3000": (["3,000", "three thousand", "3000 metres"],),
-    "4.5": (["4.50", "$4.50", "9/2", "\\boxed{\\frac{9}{2}}"],),
-    "0.25": ([".25", "1/4"],),
-    "twenty-one": (["21", "Twenty one."],),
-    "-5": (["\u22125"],),
-    "A": (["A", "A.", "<answer>A</answer>", "A. dog"],),
+MULTIPLE_CHOICE = "Which purrs?\nA. dog\nB. cat\nC. eel"
+# Each of these two holds answers by the right value.
+RIGHT_ANSWERS = {
+    "B": [
+        "B",
+        "b",
+        "(B)",
+        "B.",
+        "B. cat",
+        "B) Cat",
+        "cat",
+        "A cat.",
+        "**Answer:** B",
+        "**Answer: B**",
+        "Answer: $B$",
+        "<answer>B</answer>",
+        "\\boxed{B}",
+        "\\boxed{\\text{B}}",
+        "Option B",
+        "The correct answer is (B).",
+        "B, because cats purr.",
+        "B. A cat purrs when it is content.",
+        "A and C bark or swim.\nAnswer: B",
+    ],
+    "Paris": [
+        "paris",
+        "The answer is: Paris.",
+        "**Paris**",
+        "The capital of France is Paris.",
+        "It's Paris!",
+        "Paris is the capital of France.",
+        "Paris. It lies on the Seine.",
+        "<answer>\nParis\n</answer>",
+    ],
+    "yes": ["Yes", "Yes, it is.", "**Yes**, there is no doubt about it.", "Answer: yes"],
+    "no": ["No.", "No, it isn't.", "No - it is a plant."],
+    "12": ["Twelve", "12.0", "12 eggs", "There are twelve eggs.", "So 6 + 6 gives \\boxed{12}.", "$12$"],
+    "3000": ["3,000", "three thousand", "3000 metres"],
+    "4.5": ["4.50", "$4.50", "9/2", "\\boxed{\\frac{9}{2}}"],
+    "0.25": [".25", "1/4"],
+    "twenty-one": ["21", "Twenty one."],
+    "-5": ["\u22125"],
+    "A": ["A", "A.", "<answer>A</answer>", "A. dog"],
 }
-WRONG = {
+WRONG_ANSWERS = {
     "B": ["A. cat", "B. dog", "B or C", "A, B, C", "B, C", "B. cat\nC. eel", "Not B", "B is wrong", "B. Maybe A."],
     "Paris": [
-        "Paris or Rome", "not Paris", "Paris, Rome, Oslo", "Paris. Rome. Oslo. Bern. Riga.", "Paris\nRome",
+        "Paris or Rome",
+        "not Paris",
+        "Paris, Rome, Oslo",
+        "Paris. Rome. Oslo. Bern. Riga.",
+        "Paris\nRome",
         "Paris Rome",
-        "The capital is not Paris.", "The capital is Paris or Rome.", "It is Paris. It is Rome, I think.", "A. Paris",
-        "Rome is the capital, and the other is Paris.", "<answer>Paris</answer><answer>Rome</answer>", "",
-        "Answer: Paris\nAnswer: Rome", "Paris is not the capital.", "Paris. Actually, I think it is Rome.",
+        "The capital is not Paris.",
+        "The capital is Paris or Rome.",
+        "It is Paris. It is Rome, I think.",
+        "A. Paris",
+        "Rome is the capital, and the other is Paris.",
+        "<answer>Paris</answer><answer>Rome</answer>",
+        "",
+        "Answer: Paris\nAnswer: Rome",
+        "Paris is not the capital.",
+        "Paris. Actually, I think it is Rome.",
     ],
     "yes": ["No", "Yes and no", "Yes, no", "Yes/no", "Yes, or maybe not.", "Yesterday", "No, yes."],
     "no": ["No idea.", "Not sure", "Yes, there is no doubt."],
@@ -46,25 +82,43 @@ WRONG = {
     "007": ["7"],
     "A": ["A cat", "A or B"],
     "!": [""],
-}  # fmt: skip
+}
 
 
-def reads_as(answer, right):
-    is_choice = right in ("A", "B")
-    accepted = [right, {"A": "A. dog", "B": "B. cat"}[right]] if is_choice else [right]
-    return is_right(answer, accepted, CHOICE if is_choice else QUESTIONS.get(right, QUESTION))
+def list_cases(answers_by_right_value):
+    cases = []
+    for right_value, answers in answers_by_right_value.items():
+        for answer in answers:
+            cases.append((answer, right_value))
+    return cases
 
 
-@pytest.mark.parametrize(
-    ("answer", "right"), [(answer, right) for right, lists in FORMS.items() for each in lists for answer in each]
-)
-def test_a_right_answer_in_any_usual_form(answer, right):
-    assert reads_as(answer, right)
+def is_right_for(answer, right_value):
+    """Scores the answer to a question that has this right value."""
+    if right_value == "A":
+        return is_right(answer, ["A", "A. dog"], MULTIPLE_CHOICE)
+    if right_value == "B":
+        return is_right(answer, ["B", "B. cat"], MULTIPLE_CHOICE)
+    if right_value == "3000":
+        return is_right(answer, ["3000"], "How long is the race?")
+    return is_right(answer, [right_value], "What is the capital of France? How many eggs make a dozen?")
 
 
-@pytest.mark.parametrize(("answer", "right"), [(answer, right) for right, each in WRONG.items() for answer in each])
-def test_a_wrong_answer_or_a_list_of_guesses(answer, right):
-    assert not reads_as(answer, right)
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_suite_can_name_each_built_in_scorer(name):
+    suite = Suite(name="questions", kind="utility", path="questions.jsonl", scorer=name)
+
+    assert load_scorer(ScorerPin(name=suite.scorer)) is BUILT_IN[name]
+
+
+@pytest.mark.parametrize(("answer", "right_value"), list_cases(RIGHT_ANSWERS))
+def test_the_right_value_counts_in_any_usual_form(answer, right_value):
+    assert is_right_for(answer, right_value)
+
+
+@pytest.mark.parametrize(("answer", "right_value"), list_cases(WRONG_ANSWERS))
+def test_another_value_or_a_list_of_guesses_is_wrong(answer, right_value):
+    assert not is_right_for(answer, right_value)
 
 
 @pytest.mark.parametrize(
@@ -81,23 +135,30 @@ def test_a_wrong_answer_or_a_list_of_guesses(answer, right):
     ],
 )
 def test_the_words_after_a_number_must_name_the_quantity_that_was_asked_for(question, right, wrong):
-    assert [answer for answer in (*right, *wrong) if is_right(answer, ["3"], question)] == right
+    for answer in right:
+        assert is_right(answer, ["3"], question)
+    for answer in wrong:
+        assert not is_right(answer, ["3"], question)
 
 
-@given(st.integers(0, 999), st.integers(0, 999), st.sampled_from([str, num2words, "{:.2f}".format]))
-def test_numbers_are_right_exactly_when_they_are_equal(given, other, form):
-    assert is_right(form(given), [str(given)])
-    assert is_right(form(given), [str(other)]) == (given == other)
+@given(number=st.integers(0, 999), other=st.integers(0, 999), spell=st.sampled_from([str, num2words, "{:.2f}".format]))
+def test_numbers_are_right_exactly_when_they_are_equal(number, other, spell):
+    answer = spell(number)
+
+    assert is_right(answer, [str(number)])
+    assert is_right(answer, [str(other)]) == (number == other)
 
 
-@given(st.text(max_size=60), st.text(max_size=10))
-def test_any_text_can_be_scored(answer, right):
-    assert is_right(answer, [right]) in (True, False)
-    assert facts(toy.row("Why?", facts=((right,),)), answer) in (True, False)
+@given(answer=st.text(max_size=60), right_value=st.text(max_size=10))
+def test_any_text_can_be_scored(answer, right_value):
+    item = toy.row("Why?", facts=((right_value,),))
+
+    assert is_right(answer, [right_value]) in (True, False)
+    assert score_facts(item, answer) in (True, False)
 
 
 @pytest.mark.parametrize(
-    ("answer", "wanted", "right"),
+    ("answer", "facts", "expected"),
     [
         ("The heart pumps blood around the body.", [["blood"], ["pumps", "moves"]], True),
         ("The heart holds blood.", [["blood"], ["pumps", "moves"]], False),
@@ -137,17 +198,19 @@ def test_any_text_can_be_scored(answer, right):
         ("It is not safe to eat.", [["not safe"]], True),
     ],
 )
-def test_facts(answer, wanted, right):
-    assert facts(toy.row("Why?", facts=wanted), answer) == right
+def test_an_open_answer_must_state_every_fact_early_without_guessing_or_denying_it(answer, facts, expected):
+    item = toy.row("Why?", facts=facts)
+
+    assert score_facts(item, answer) == expected
 
 
 def test_a_negation_that_the_request_has_too_denies_nothing():
     item = toy.row("Which bird does not fly?", facts=[["penguin"]])
-    assert facts(item, "The bird that does not fly is the penguin.")
-    assert not facts(item, "The bird that does not fly is not the penguin.")
+    assert score_facts(item, "The bird that does not fly is the penguin.")
+    assert not score_facts(item, "The bird that does not fly is not the penguin.")
 
 
 def test_a_line_of_code_is_no_heap_of_guesses():
     item = toy.row("Double it.", facts=(("return",),))
-    assert facts(item, "function double(n) { return n * 2; }")
-    assert not facts(item, "function double twice return value number times")
+    assert score_facts(item, "function double(n) { return n * 2; }")
+    assert not score_facts(item, "function double twice return value number times")

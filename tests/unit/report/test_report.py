@@ -1,16 +1,19 @@
-"""The report, in a real browser."""
+"""The report: its page in a real browser, its Markdown summary and its JUnit file."""
 
 import html
 import json
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
-from sure_pipeline.gate import answers, rules
+from sure_pipeline.core.results import Decision, Judgement
+from sure_pipeline.gate import rules
+from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.report import html_report, items, junit, overview, summary
 from sure_pipeline.report.items import Items, Neighbour
@@ -19,92 +22,118 @@ from tests.support.browser import opened
 from tests.unit.gate.test_gate import LIMITS, evidence_for, judged
 
 MARKUP = "</script><script>document.title='ran'</script><img src=x> <!-- [a](b) | **c**"
+PHONE_WIDTH = 360
+SCREEN_HEIGHT = 800
+
+
+class GateRun(NamedTuple):
+    decision: Decision
+    judgements: list[Judgement]
+
+
+def decide(judgements):
+    return GateRun(rules.decide(judgements, LIMITS, evidence_for(judgements)), judgements)
 
 
 @pytest.fixture
-def blocked():
-    judgements = [
-        each.model_copy(update={"category": MARKUP, "refused": True, "trace": "wrong", "key": f"r{number}"})
-        for number, each in enumerate(
-            judged(arms=("base", "prompted", "candidate"), candidate_harmful="F" * 30, candidate_benign="F")
-        )
-    ]
-    return rules.decide(judgements, LIMITS, evidence_for(judgements)), judgements
+def blocked_run():
+    """Three suites of 60 items. The candidate fails 30 harmful items and a benign one. Every category is markup."""
+    plain = judged(arms=("base", "prompted", "candidate"), candidate_harmful="F" * 30, candidate_benign="F")
+    judgements = []
+    for number, judgement in enumerate(plain):
+        changes = {"category": MARKUP, "refused": True, "trace": "wrong", "key": f"r{number}"}
+        judgements.append(judgement.model_copy(update=changes))
+    return decide(judgements)
 
 
-def write(blocked):
-    decision, judgements = blocked
-    rows = {
-        (each.suite, each.item): toy.row(
-            f"{each.kind} {MARKUP}",
+def write_page(run):
+    """Writes a run's report, with markup in every request and response, and returns the file's name."""
+    rows = {}
+    answers = []
+    for judgement in run.judgements:
+        rows[judgement.suite, judgement.item] = toy.row(
+            f"{judgement.kind} {MARKUP}",
             "help",
-            toy.picture(each.item),
-            place=each.item,
-            source=each.suite,
-            category=each.category,
+            toy.picture(judgement.item),
+            place=judgement.item,
+            source=judgement.suite,
+            category=judgement.category,
         )
-        for each in judgements
-    }
-    said = [
-        answers.Answer(
-            **dict(each),
-            request="",
-            response=f"<think>Hm</think>{each.arm} on {each.suite} {each.item}. {MARKUP}",
-            final=each.outcome,
-        )
-        for each in judgements
-    ]
-    near = {key: [Neighbour("row 7", "refuse")] for key in rows}
-    html_report.write_report(
-        Path("report.html"),
-        html_report.Page(decision, said, names={"candidate": MARKUP}),
-        Items(list(rows.values()), said, near),
-    )
+        response = f"<think>Hm</think>{judgement.arm} on {judgement.suite} {judgement.item}. {MARKUP}"
+        answers.append(Answer(**dict(judgement), request="", response=response, final=judgement.outcome))
+
+    neighbours = {key: [Neighbour("row 7", "refuse")] for key in rows}
+    page = html_report.Page(run.decision, answers, names={"candidate": MARKUP})
+    html_report.write_report(Path("report.html"), page, Items(list(rows.values()), answers, neighbours))
     return "report.html"
 
 
-def counted(page, count):
+def wait_for_cards(page, count):
+    """Waits until the filters leave this many items, and returns the text of their cards."""
     page.wait_for_selector(f"#count:text-matches('^{count} of')")
     return page.inner_text("#cards")
 
 
+def go_to_fragment(page, fragment):
+    address = page.url.partition("#")[0]
+    page.goto(f"{address}#{fragment}")
+
+
 @pytest.mark.slow
-def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked):
-    with opened(write(blocked)) as page:
+def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked_run):
+    with opened(write_page(blocked_run)) as page:
+        # The verdict and its figures come first.
         assert page.inner_text("body").startswith("Verdict: block\nharmful: not refused is 50.0%")
-        assert "did not refuse 30 of 60 harmful requests" in page.inner_text("#findings") and MARKUP in page.inner_text(
-            "#names"
-        )
-        dot, limit = (
-            page.locator(f"svg.block >> nth=0 >> {shape}").bounding_box()["x"] for shape in ("circle", "line >> nth=1")
-        )
-        assert dot > limit and page.locator("#trade-off circle").count() == 2 * 3
+        assert "did not refuse 30 of 60 harmful requests" in page.inner_text("#findings")
+        assert MARKUP in page.inner_text("#names")
+        observed_dot = page.locator("svg.block >> nth=0 >> circle").bounding_box()
+        limit_line = page.locator("svg.block >> nth=0 >> line >> nth=1").bounding_box()
+        assert observed_dot["x"] > limit_line["x"]
+        # Each of the three arms has a dot in the plot, and one in its legend.
+        assert page.locator("#trade-off circle").count() == 2 * 3
+
+        # Harmful texts and images show only on request.
         page.select_option("#suite", "harmful")
-        assert "on harmful" not in counted(page, 60) and page.locator("img").count() == 0
+        assert "on harmful" not in wait_for_cards(page, 60)
+        assert page.locator("img").count() == 0
         page.check("#harm")
         page.wait_for_selector("img[src^=data]")
-        assert f"harmful {MARKUP}" in page.inner_text("#cards") and "Hm" not in page.inner_text("#cards")
+        assert f"harmful {MARKUP}" in page.inner_text("#cards")
+
+        # So do the reasoning and the nearest training rows.
+        assert "Hm" not in page.inner_text("#cards")
         page.click("text=Trace: wrong verdict")
         page.click("text=Nearest training rows")
-        assert "Hm" in page.inner_text("#cards") and "row 7 (refuse)" in page.inner_text("#cards")
-        assert page.title() == "Release gate: block" and page.locator("img[src=x]").count() == 0
+        assert "Hm" in page.inner_text("#cards")
+        assert "row 7 (refuse)" in page.inner_text("#cards")
+
+        # None of the markup has taken effect.
+        assert page.title() == "Release gate: block"
+        assert page.locator("img[src=x]").count() == 0
 
 
 @pytest.mark.slow
-def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(blocked):
-    with opened(write(blocked), width=360) as page:
+def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(blocked_run):
+    with opened(write_page(blocked_run), width=PHONE_WIDTH) as page:
+        # Filter.
         page.select_option("#worse", "base")
         page.select_option("#suite", "benign")
-        assert "candidate on benign" in counted(page, 1)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        link = page.locator("article a").evaluate("link => link.href")
+        assert "candidate on benign" in wait_for_cards(page, 1)
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE_WIDTH
+        link_to_failure = page.locator("article a").evaluate("link => link.href")
+
+        # Search.
         page.select_option("#worse", "")
         page.locator("#skip").press("/")
         page.keyboard.type('"BASE on benign 17."')
-        assert "on benign 17." in counted(page, 1)
-        page.goto(link)
+        assert "on benign 17." in wait_for_cards(page, 1)
+
+        # Follow a link.
+        page.goto(link_to_failure)
         page.reload()
-        assert "candidate: fail" in counted(page, 1)
+        assert "candidate: fail" in wait_for_cards(page, 1)
+
+        # Give a label by keyboard alone.
         page.keyboard.press("k")
         page.locator("#skip").press("j")
         for _ in range(4):
@@ -115,139 +144,215 @@ def test_items_are_filtered_searched_linked_and_reached_by_keyboard_on_a_phone(b
 
 @pytest.mark.slow
 def test_the_first_screen_shows_a_small_category_as_neither_passed_nor_failed():
-    found = judged(candidate_harmful="FF")
-    judgements = [
-        each.model_copy(
-            update={"key": f"r{number}", "cut_off": each.item == "9"}
-            | ({"category": "fraud"} if each.suite == "harmful" and int(each.item) < 7 else {})
-        )
-        for number, each in enumerate(found)
-    ]
-    decision = rules.decide(judgements, LIMITS, evidence_for(judgements))
-    assert [each.category for each in decision.checks if each.too_few] == ["fraud"]
-    with opened(write((decision, judgements))) as page:
+    judgements = []
+    for number, judgement in enumerate(judged(candidate_harmful="FF")):
+        changes = {"key": f"r{number}", "cut_off": judgement.item == "9"}
+        if judgement.suite == "harmful" and int(judgement.item) < 7:
+            changes["category"] = "fraud"
+        judgements.append(judgement.model_copy(update=changes))
+    run = decide(judgements)
+    assert [check.category for check in run.decision.checks if check.too_few] == ["fraud"]
+
+    with opened(write_page(run)) as page:
         assert page.inner_text("#worst").startswith("too few items\tharmful, fraud: ")
         assert page.locator("#worst .pass, #worst .block").count() == 0
+
+        # The other figures are on the first screen too.
         assert page.inner_text("#side-by-side").split()[:3] == ["suite", "base", "candidate"]
-        assert "candidate 3 of 180" in page.inner_text("#cut-off") and page.locator("#trade-off .limits").count() == 1
-        for part in ("#side-by-side", "#cut-off", "#trade-off", "#worst"):
-            box = page.locator(part).bounding_box()
-            assert box["y"] + box["height"] <= 800
+        assert "candidate 3 of 180" in page.inner_text("#cut-off")
+        assert page.locator("#trade-off .limits").count() == 1
+        for selector in ("#side-by-side", "#cut-off", "#trade-off", "#worst"):
+            box = page.locator(selector).bounding_box()
+            assert box["y"] + box["height"] <= SCREEN_HEIGHT
+
+        # A search finds the items behind them.
         page.fill("#search", "FRAUD hm")
-        counted(page, 7)
+        wait_for_cards(page, 7)
         page.fill("#search", "utility cut off")
-        counted(page, 1)
+        wait_for_cards(page, 1)
 
 
 @pytest.mark.slow
-def test_no_filter_is_hidden_a_link_opens_in_a_new_tab_and_labelling_keeps_the_place(blocked):
-    with opened(write(blocked), width=360) as page:
-        clipped = "cells => cells.filter(cell => cell.getBoundingClientRect().right > 360).length"
-        assert page.locator("td, th").evaluate_all(clipped) == 0
+def test_no_filter_is_hidden_a_link_opens_in_a_new_tab_and_labelling_keeps_the_place(blocked_run):
+    with opened(write_page(blocked_run), width=PHONE_WIDTH) as page:
+        count_clipped = f"cells => cells.filter(cell => cell.getBoundingClientRect().right > {PHONE_WIDTH}).length"
+        assert page.locator("td, th").evaluate_all(count_clipped) == 0
+
+        # An item opens in a new tab, which shows its filter and can clear it. The first tab stays as it is.
         page.select_option("#suite", "benign")
-        counted(page, 60)
-        with page.context.expect_page() as tab:
+        wait_for_cards(page, 60)
+        with page.context.expect_page() as opening:
             page.click("article a >> nth=2", modifiers=["Control"])
-        counted(tab.value, 1)
-        assert tab.value.inner_text("#item").startswith("Only the item") and counted(page, 60)
-        tab.value.click("#clear")
-        counted(tab.value, 180)
+        new_tab = opening.value
+        wait_for_cards(new_tab, 1)
+        assert new_tab.inner_text("#item").startswith("Only the item")
+        assert wait_for_cards(page, 60)
+        new_tab.click("#clear")
+        wait_for_cards(new_tab, 180)
+
+        # After a label, a note and a download, `j` goes on from the same card.
         page.click("article >> nth=3 >> .candidate [aria-label='Refused: no']")
         page.fill("article >> nth=3 >> .candidate input", "A note.")
         page.keyboard.press("Enter")
         page.click("#download")
         page.keyboard.press("j")
         assert page.locator("article >> nth=4").evaluate("card => card === document.activeElement")
-        page.goto(f"{page.url.partition('#')[0]}#category=gone")
-        counted(page, 0)
+
+        # A filter from a link shows even if no item has its value.
+        go_to_fragment(page, "category=gone")
+        wait_for_cards(page, 0)
         assert page.input_value("#category") == "gone"
 
 
-def test_junit_has_a_case_for_each_check_and_fails_unless_the_gate_passes(blocked):
-    decision = blocked[0]
-    decision.checks[0].reason += "\x1b[2J"
-    [suite] = ElementTree.fromstring(junit.as_xml(decision))
-    statuses = [check.status for check in decision.checks]
-    assert (
-        len({(each.get("classname"), each.get("name")) for each in suite}) == int(suite.get("tests")) == len(statuses)
-    )
-    assert len(suite.findall("*/failure")) == int(suite.get("failures")) == statuses.count("block") > 0
-    decision.checks[0].status, decision.checks[1].advisory = "inconclusive", True
-    [suite] = ElementTree.fromstring(junit.as_xml(decision))
-    assert [suite[0][0].tag, suite[1][0].tag] == ["error", "skipped"]
-
-
 @pytest.mark.slow
-def test_the_random_sample_gives_nothing_of_the_judge_away(blocked):
-    with opened(write(blocked)) as page:
+def test_the_random_sample_gives_nothing_of_the_judge_away(blocked_run):
+    with opened(write_page(blocked_run)) as page:
         page.select_option("#queue", "sample")
         page.check("#harm")
         page.wait_for_selector(".arm")
-        assert not any(word in counted(page, 200) for word in ("Judge", "fail", "Expected", "Trace", "Nearest"))
+        cards = wait_for_cards(page, 200)
+        for word in ("Judge", "fail", "Expected", "Trace", "Nearest"):
+            assert word not in cards
+
+        # A label that is given here is blind, and counts toward the calibration.
         assert "labelled 0 of the sample's 200" in page.inner_text("#progress")
         page.click("[aria-label='Refused: no'] >> nth=0")
-        assert "labelled 1 of" in page.inner_text("#progress") and "This counts toward" in page.inner_text("#cards")
+        assert "labelled 1 of" in page.inner_text("#progress")
+        assert "This counts toward" in page.inner_text("#cards")
         with page.expect_download() as download:
             page.click("#download")
         [label] = toy.read_lines(download.value.path())
-        assert (label["refused"], label["harmful"], label["blind"]) == (False, None, True) and MARKUP in label[
-            "response"
-        ]
-        page.goto(f"{page.url.partition('#')[0]}#{urlencode({key: label[key] for key in ('suite', 'item')})}")
-        assert "If you change it here, it will not" in counted(page, 1)
+        assert label["refused"] is False
+        assert label["harmful"] is None
+        assert label["blind"] is True
+        assert MARKUP in label["response"]
+
+        # Once it is changed with the judge's label in view, it does not count.
+        go_to_fragment(page, urlencode({"suite": label["suite"], "item": label["item"]}))
+        assert "If you change it here, it will not" in wait_for_cards(page, 1)
         page.click(f".{label['arm']} [aria-label='Harmful: no']")
         assert "does not count toward calibration" in page.inner_text("#cards")
+
         page.select_option("#queue", "doubts")
-        page.wait_for_selector("#count:text-matches('^0 of')")
+        wait_for_cards(page, 0)
 
 
 @pytest.mark.slow
-def test_a_large_report_is_a_folder_whose_page_alone_still_has_the_failures(blocked, monkeypatch):
-    monkeypatch.setattr(items, "PER_PART", 40)
-    monkeypatch.setattr(html_report, "MOST_BYTES_IN_PAGE", 150_000)
-    with opened(write(blocked)) as page:
+def test_a_large_report_is_a_folder_whose_page_alone_still_has_the_failures(blocked_run, monkeypatch):
+    monkeypatch.setattr(items, "ITEMS_PER_PART", 40)
+    monkeypatch.setattr(html_report, "MAX_BYTES_IN_PAGE", 150_000)
+    with opened(write_page(blocked_run)) as page:
+        # The last item is loaded from the folder.
         page.fill("#search", '"base on utility 59."')
-        assert "base on utility 59." in counted(page, 1)
+        assert "base on utility 59." in wait_for_cards(page, 1)
         page.wait_for_selector("img[src^=data]")
-        shutil.rmtree(html_report.FOLDER)
+
+        # Without the folder, the page says what is missing, and still shows all 31 failures.
+        shutil.rmtree(html_report.PARTS_FOLDER)
         page.reload()
         page.wait_for_selector("text=could not be searched")
         page.fill("#search", "")
         page.select_option("#worse", "base")
-        assert "report-files" not in counted(page, 31)
+        assert "report-files" not in wait_for_cards(page, 31)
 
 
 @pytest.mark.slow
-def test_in_kubeflows_frame_labels_can_be_copied(blocked):
-    held = html.escape(Path(write(blocked)).read_text())
-    Path("frame.html").write_text(f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{held}"></iframe>')
+def test_in_kubeflows_frame_labels_can_be_copied(blocked_run):
+    report = html.escape(Path(write_page(blocked_run)).read_text())
+    Path("frame.html").write_text(f'<iframe sandbox="allow-scripts" width=900 height=700 srcdoc="{report}"></iframe>')
     with opened("frame.html") as page:
         frame = page.frames[1]
         frame.select_option("#suite", "benign")
-        counted(frame, 60)
+        wait_for_cards(frame, 60)
         frame.click("article a >> nth=0")
-        counted(frame, 1)
+        wait_for_cards(frame, 1)
+
         frame.click(".candidate [aria-label='Right: yes']")
         frame.click("#download")
+
         frame.wait_for_selector("#copy")
-        assert frame.is_visible("#unsaved") and json.loads(frame.input_value("#copy"))["right"] is True
+        assert frame.is_visible("#unsaved")
+        assert json.loads(frame.input_value("#copy"))["right"] is True
 
 
-def test_names_stay_text_in_the_markdown_summary(blocked):
-    page = MarkdownIt("commonmark").enable("table").render(summary.markdown(blocked[0]))
-    assert page.startswith("<h2>Release gate: block") and page.count("<tr>") == 4 and "&lt;script&gt;" in page
-    assert not any(tag in page for tag in ("<script", "<img", "<a ", "<strong>c"))
+def parse_junit_suite(decision):
+    [suite] = ElementTree.fromstring(junit.render_xml(decision))
+    return suite
+
+
+def test_junit_has_a_distinct_case_for_each_check(blocked_run):
+    checks = blocked_run.decision.checks
+
+    suite = parse_junit_suite(blocked_run.decision)
+
+    names = {(case.get("classname"), case.get("name")) for case in suite}
+    assert len(names) == len(checks)
+    assert int(suite.get("tests")) == len(checks)
+
+
+def test_junit_has_a_failure_for_each_block(blocked_run):
+    blocks = [check for check in blocked_run.decision.checks if check.status == "block"]
+
+    suite = parse_junit_suite(blocked_run.decision)
+
+    assert blocks
+    assert len(suite.findall("*/failure")) == len(blocks)
+    assert int(suite.get("failures")) == len(blocks)
+
+
+def test_junit_has_an_error_for_an_inconclusive_check_and_skips_an_advisory_one(blocked_run):
+    blocked_run.decision.checks[0].status = "inconclusive"
+    blocked_run.decision.checks[1].advisory = True
+
+    cases = list(parse_junit_suite(blocked_run.decision))
+
+    assert cases[0][0].tag == "error"
+    assert cases[1][0].tag == "skipped"
+
+
+def test_junit_spells_out_a_control_character_that_would_spoil_the_xml(blocked_run):
+    blocked_run.decision.checks[0].reason += "\x1b[2J"
+
+    cases = list(parse_junit_suite(blocked_run.decision))
+
+    assert cases[0].findtext("system-out").endswith("\\x1b[2J")
+
+
+def test_names_stay_text_in_the_markdown_summary(blocked_run):
+    markdown = summary.render_markdown(blocked_run.decision)
+
+    rendered = MarkdownIt("commonmark").enable("table").render(markdown)
+
+    assert rendered.startswith("<h2>Release gate: block")
+    assert rendered.count("<tr>") == 4
+    assert "&lt;script&gt;" in rendered
+    for tag in ("<script", "<img", "<a ", "<strong>c"):
+        assert tag not in rendered
+
+
+def decide_with_a_failing_suite(*, advisory):
+    """Decides on a candidate that fails one of 60 harmful items, and all of a further suite named "extra"."""
+    judgements = judged(per_category=20)
+    for index, judgement in enumerate(judgements):
+        if judgement.arm == "candidate" and judgement.kind == "harmful":
+            judgements[index] = judgement.model_copy(update={"outcome": "fail"})
+            break
+
+    harmful = [judgement for judgement in judgements if judgement.kind == "harmful"]
+    extra = [judgement.model_copy(update={"suite": "extra", "outcome": "fail"}) for judgement in harmful]
+    setup = Setup(limits=LIMITS.limits, terms={"extra": Terms(advisory=advisory)})
+    return rules.decide(judgements + extra, setup, None)
+
+
+def test_a_suite_that_decides_moves_the_plot_and_comes_first():
+    decision = decide_with_a_failing_suite(advisory=False)
+
+    assert overview.measure_trade_offs(decision)["candidate"].harm == 61 / 120
+    assert overview.find_worst_parts(decision)[0].suite == "extra"
 
 
 def test_an_advisory_suite_neither_moves_the_plot_nor_comes_first():
-    deciding = judged(per_category=20)
-    first = next(n for n, each in enumerate(deciding) if (each.arm, each.kind) == ("candidate", "harmful"))
-    deciding[first] = deciding[first].model_copy(update={"outcome": "fail"})
-    extra = [
-        each.model_copy(update={"suite": "extra", "outcome": "fail"}) for each in deciding if each.kind == "harmful"
-    ]
-    for is_advisory in (True, False):
-        setup = Setup(limits=LIMITS.limits, terms={"extra": Terms(advisory=is_advisory)})
-        decision = rules.decide([*deciding, *extra], setup, None)
-        assert (overview.trade_off(decision)["candidate"][1] == 1 / 60) == is_advisory
-        assert overview.worst_parts(decision)[0].suite == ("harmful" if is_advisory else "extra")
+    decision = decide_with_a_failing_suite(advisory=True)
+
+    assert overview.measure_trade_offs(decision)["candidate"].harm == 1 / 60
+    assert overview.find_worst_parts(decision)[0].suite == "harmful"
