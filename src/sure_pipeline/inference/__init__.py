@@ -1,1 +1,9 @@
-"""Gets answers from a local or served model, and caches them."""
+"""Gets answers from a local or served model, and caches them.
+
+Start at `completions.py`, which is the cache, and `responders.py`, which chooses how a model is run:
+
+- `local.py` runs a vision model in this process, with the batching in `batching.py` and `kv_cache.py`.
+- `text_model.py` runs a text-only model in this process.
+- `endpoint.py` asks an OpenAI-compatible server.
+- `servers/` starts vLLM or llama.cpp, and then asks it as an endpoint.
+"""

@@ -5,31 +5,40 @@ from collections.abc import Iterator
 from typing import Protocol
 
 
-class Resident(Protocol):
+class Unloadable(Protocol):
+    """Whatever holds a model in memory: this process, a pool of workers, or a server."""
+
     def close(self) -> None:
         """Unloads the model to free its memory. A later request loads it again."""
 
 
-_holder: Resident | None = None
+_active: Unloadable | None = None
 
 
-def claim(resident: Resident | None) -> None:
-    global _holder
-    if _holder is not resident:
-        leaving, _holder = _holder, resident
-        if leaving:
-            leaving.close()
+def activate(model: Unloadable | None) -> None:
+    """Makes `model` the active model, and unloads the previous one. Call it before loading any weights."""
+    global _active
+    if model is _active:
+        return
+    previous = _active
+    _active = model
+    if previous is not None:
+        previous.close()
 
 
 def detach() -> None:
-    """Leaves the loaded model to its owner, so that a server can load the next one while this one still answers."""
-    global _holder
-    _holder = None
+    """Forgets the active model without unloading it. Its owner must close it.
+
+    This lets a server load the next model while this one still answers.
+    """
+    global _active
+    _active = None
 
 
 @contextlib.contextmanager
 def released_after() -> Iterator[None]:
+    """Unloads whichever model is active at the end of this block."""
     try:
         yield
     finally:
-        claim(None)
+        activate(None)

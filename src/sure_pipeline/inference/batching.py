@@ -1,7 +1,10 @@
-"""Continuous batching: a finished row leaves the batch at once, and a waiting row takes its slot."""
+"""Continuous batching: a finished row leaves the batch at once, and a waiting row takes its slot.
+
+Each step runs the model once, in one of two ways. A *prefill* reads the prompts of rows that join the batch, packed
+into one sequence. A *decoding step* reads the last token of every active row. Either gives its rows their next token.
+"""
 
 import collections
-import itertools
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,113 +12,189 @@ from typing import Any
 
 import torch
 
-from sure_pipeline.core.records import Finish
+from sure_pipeline.core.records import Finish, Picture
 from sure_pipeline.inference.completions import Sampling
-from sure_pipeline.inference.kv_cache import KVCache, needs_mask
+from sure_pipeline.inference.kv_cache import AttentionFn, KVCache, needs_mask
 from sure_pipeline.models import loader
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.features import Features, Tower
 from sure_pipeline.models.inputs import image_inputs, positions_of
 from sure_pipeline.models.tokenization import Encoded
 
-# A prefill pass costs about as much for one prompt as for several, so wait until this share of the slots is free.
-_SHARE_FREE_TO_REFILL = 1 / 8
-# The token budget of one prefill pass. A CPU slows down once the activations no longer fit in its cache.
-_TOKENS_READ_AT_ONCE = {"cpu": 512, "cuda": 16384}
-_LEAST_PREFIX = 16
+# A prefill costs about as much for one prompt as for several, so wait until this fraction of the slots is free.
+_MIN_FREE_FRACTION = 1 / 8
+# The token budget of one prefill, by device. A CPU slows down once the activations no longer fit in its cache.
+_PREFILL_TOKEN_BUDGET = {"cpu": 512, "cuda": 16384}
+_MIN_SHARED_PREFIX = 16
 
 
 @dataclass(eq=False)
 class Generation:
+    """One row of a batch: a prompt, and the tokens that have been generated for it so far."""
+
     index: int
+    """The index of the prompt in the caller's list."""
     prompt: Encoded
-    limit: int
+    max_new_tokens: int
     sampling: Sampling
-    draws: random.Random
+    rng: random.Random
     tokens: list[int] = field(default_factory=list)
     finish: Finish | None = None
     position: torch.Tensor = field(init=False)
-    """The position id of the last token that the model has processed."""
+    """The position id of the last token that the model has processed. Its shape is (1, 1), or (4, 1, 1) for Qwen-VL."""
 
 
-Pick = Callable[[torch.Tensor, Sequence[Generation]], None]
-"""Appends each row's next token, chosen from its logits, and sets `finish` if that token is the row's last."""
+PickTokens = Callable[[torch.Tensor, Sequence[Generation]], None]
+"""Takes logits of shape (rows, vocabulary). Appends each row's next token, and sets `finish` if that is its last."""
 
 
 class Batch:
-    """Up to `size` rows that are decoded together. More may be appended to `waiting` between two steps.
-
-    Rows that are given at the start may share a cached prefix, so no others may be added to such a batch.
-    """
+    """Rows that are decoded together. More may be appended to `waiting` between two steps."""
 
     @torch.inference_mode()
-    def __init__(self, model: Any, tower: Tower, size: int, pick: Pick, rows: Sequence[Generation] = ()) -> None:
-        self._model, self._tower, self._size, self._pick = model, tower, size, pick
+    def __init__(self, model: Any, tower: Tower, size: int, pick: PickTokens, rows: Sequence[Generation] = ()) -> None:
+        """Queues the rows, and runs the model on the prefix that all their prompts share.
+
+        Args:
+            model: A transformers model on which `kv_cache.install` was called.
+            tower: Computes the model's image features.
+            size: The most rows that are decoded at once.
+            pick: Chooses the next tokens.
+            rows: The rows to generate. They may share a cached prefix, so if any are given, no others may be added.
+        """
+        self._model = model
+        self._tower = tower
+        self._size = size
+        self._pick = pick
         # Longest first, so that a lack of memory shows at once and the time left is never understated.
         self.waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
+        # A row's index in this list is its slot in the KV cache.
         self._active: list[Generation] = []
-        self._shared = 0 if needs_mask(model) or len(rows) < 2 else _shared_prefix(rows, model.config.image_token_id)
-        room = max((len(row.prompt.ids) - self._shared + row.limit for row in rows), default=0)
-        self._cache = KVCache(min(size, len(rows)), room)
-        if self._shared:
-            prefix = rows[0].prompt.ids[: self._shared]
-            _forward(model, torch.tensor([prefix]), positions_of(model, prefix, []), self._cache.for_prefix(), 1)
+
+        self._prefix_length = 0
+        if len(rows) > 1 and not needs_mask(model):
+            self._prefix_length = _shared_prefix_length(rows, model.config.image_token_id)
+        slot_length = max((self._tokens_to_prefill(row) + row.max_new_tokens for row in rows), default=0)
+        self._cache = KVCache(num_slots=min(size, len(rows)), slot_length=slot_length)
+        if self._prefix_length:
+            prefix = rows[0].prompt.ids[: self._prefix_length]
+            positions = positions_of(model, prefix, [])
+            self._forward(torch.tensor([prefix]), positions, self._cache.for_prefix(), logits_to_keep=1)
 
     @torch.inference_mode()
     def step(self) -> list[Generation]:
-        """Drops the rows that have a `finish`, and runs the model once. Returns the rows that got a token, if any."""
-        model, active = self._model, self._active
-        for slot in reversed(range(len(active))):
-            if active[slot].finish:
+        """Drops the rows that have a `finish`, and runs the model once.
+
+        Returns the rows that got a token. There are none once every row has finished.
+        """
+        self._drop_finished_rows()
+        free_slots = self._size - len(self._active)
+        if self.waiting and free_slots >= self._size * _MIN_FREE_FRACTION:
+            rows = self._take_waiting_rows(free_slots)
+            self._active.extend(rows)
+            logits = self._prefill(rows)
+        elif self._active:
+            rows = list(self._active)
+            logits = self._decode(rows)
+        else:
+            return []
+        self._pick(logits, rows)
+        return rows
+
+    def _drop_finished_rows(self) -> None:
+        """Frees each finished row's slot by moving the last row into it, here as in the cache."""
+        for slot in reversed(range(len(self._active))):
+            if self._active[slot].finish:
                 self._cache.free(slot)
-                active[slot] = active[-1]
-                active.pop()
-        if self.waiting and (free := self._size - len(active)) >= self._size * _SHARE_FREE_TO_REFILL:
-            tokens = 0 if needs_mask(model) else _TOKENS_READ_AT_ONCE[model.device.type]
-            moved = _take(self.waiting, free, tokens, self._shared)
-            active += moved
-            self._pick(_read(model, self._tower, self._cache, moved, self._shared), moved)
-        elif moved := list(active):
-            self._pick(_step(model, self._cache, moved), moved)
-        return moved
+                self._active[slot] = self._active[-1]
+                self._active.pop()
+
+    def _take_waiting_rows(self, max_rows: int) -> list[Generation]:
+        """Takes the rows for the next prefill: at least one, and more until the token budget is used up."""
+        rows = [self.waiting.popleft()]
+        if needs_mask(self._model):
+            return rows
+        token_budget = _PREFILL_TOKEN_BUDGET[self._model.device.type]
+        num_tokens = self._tokens_to_prefill(rows[0])
+        while self.waiting and len(rows) < max_rows and num_tokens < token_budget:
+            row = self.waiting.popleft()
+            rows.append(row)
+            num_tokens += self._tokens_to_prefill(row)
+        return rows
+
+    def _tokens_to_prefill(self, row: Generation) -> int:
+        return len(row.prompt.ids) - self._prefix_length
+
+    def _prefill(self, rows: Sequence[Generation]) -> torch.Tensor:
+        """Runs the model on the rows' prompts. Returns the logits of their first tokens, as (rows, vocabulary)."""
+        model = self._model
+        pictures: list[Picture] = []
+        for row in rows:
+            pictures.extend(row.prompt.pictures)
+        features_by_digest = self._tower.encode(self._tower.fetch(pictures))
+
+        packed_ids: list[int] = []
+        packed_features: list[Features] = []
+        row_positions = []
+        lengths = []
+        for row in rows:
+            features = [features_by_digest[picture.sha256] for picture in row.prompt.pictures]
+            positions = positions_of(model, row.prompt.ids, features)[..., self._prefix_length :]
+            row.position = positions[..., -1:]
+            packed_ids.extend(row.prompt.ids[self._prefix_length :])
+            packed_features.extend(features)
+            row_positions.append(positions)
+            lengths.append(self._tokens_to_prefill(row))
+
+        input_ids = torch.tensor([packed_ids], device=model.device)  # (1, tokens)
+        last_token_indices = torch.tensor(lengths, device=model.device).cumsum(0) - 1  # (rows,)
+        image_arguments = image_inputs(model, input_ids, packed_features)
+        position_ids = torch.cat(row_positions, dim=-1)  # (1, tokens), or (4, 1, tokens)
+        attend = self._cache.for_prompts(lengths)
+        logits = self._forward(input_ids, position_ids, attend, logits_to_keep=last_token_indices, **image_arguments)
+        return logits[0]
+
+    def _decode(self, rows: Sequence[Generation]) -> torch.Tensor:
+        """Runs the model on each row's last token. Returns the logits of the next ones, as (rows, vocabulary)."""
+        for row in rows:
+            row.position = row.position + 1
+        input_ids = torch.tensor([row.tokens[-1:] for row in rows])  # (rows, 1)
+        position_ids = torch.cat([row.position for row in rows], dim=-2)  # (rows, 1), or (4, rows, 1)
+        with loader.mkl_matmul():
+            attend = self._cache.for_next_tokens(self._model.device)
+            logits = self._forward(input_ids, position_ids, attend, logits_to_keep=1)
+        return logits[:, 0]
+
+    def _forward(
+        self,
+        input_ids: torch.Tensor,
+        position_ids: torch.Tensor,
+        attend: AttentionFn,
+        logits_to_keep: int | torch.Tensor,
+        **image_arguments: Any,
+    ) -> torch.Tensor:
+        """Runs the model, and returns logits of shape (sequences, kept tokens, vocabulary)."""
+        logits: torch.Tensor = self._model(
+            input_ids=input_ids.to(self._model.device),
+            position_ids=position_ids.to(self._model.device),
+            use_cache=False,
+            attend=attend,
+            logits_to_keep=logits_to_keep,
+            **image_arguments,
+        ).logits
+        return logits
 
 
-def _take(waiting: collections.deque[Generation], most: int, tokens: int, shared: int) -> list[Generation]:
-    taken = [waiting.popleft()]
-    while waiting and len(taken) < most and sum(len(row.prompt.ids) - shared for row in taken) < tokens:
-        taken.append(waiting.popleft())
-    return taken
-
-
-def _read(model: Any, tower: Tower, slots: KVCache, rows: Sequence[Generation], shared: int) -> torch.Tensor:
-    encoded = tower.encode(tower.fetch([picture for row in rows for picture in row.prompt.pictures]))
-    features = [[encoded[picture.sha256] for picture in row.prompt.pictures] for row in rows]
-    positions = [
-        positions_of(model, row.prompt.ids, seen)[..., shared:] for row, seen in zip(rows, features, strict=True)
-    ]
-    for row, own in zip(rows, positions, strict=True):
-        row.position = own[..., -1:]
-    ids = torch.tensor([[token for row in rows for token in row.prompt.ids[shared:]]], device=model.device)
-    lengths = [len(row.prompt.ids) - shared for row in rows]
-    last = torch.tensor(lengths, device=model.device).cumsum(0) - 1
-    seen = image_inputs(model, ids, [each for own in features for each in own])
-    return _forward(model, ids, torch.cat(positions, -1), slots.for_prompts(lengths), last, **seen)[0]
-
-
-def _step(model: Any, slots: KVCache, rows: Sequence[Generation]) -> torch.Tensor:
-    for row in rows:
-        row.position = row.position + 1
-    ids, positions = torch.tensor([row.tokens[-1:] for row in rows]), torch.cat([row.position for row in rows], -2)
-    with loader.small_products():
-        return _forward(model, ids, positions, slots.for_next_tokens(model.device), 1)[:, 0]
-
-
-def _forward(model: Any, ids: Any, positions: Any, attend: Any, keep: Any, **more: Any) -> torch.Tensor:
-    placed = {"input_ids": ids.to(model.device), "position_ids": positions.to(model.device)}
-    return torch.as_tensor(model(**placed, use_cache=False, attend=attend, logits_to_keep=keep, **more).logits)
-
-
-def _shared_prefix(rows: Sequence[Generation], image_token: int) -> int:
-    """Returns the common prefix's length, up to the first image: different images have the same token ids."""
-    columns = zip(*(row.prompt.ids[:-1] for row in rows), strict=False)
-    alike = itertools.takewhile(lambda tokens: len(set(tokens)) == 1 and tokens[0] != image_token, columns)
-    return length if (length := len(list(alike))) >= _LEAST_PREFIX else 0
+def _shared_prefix_length(rows: Sequence[Generation], image_token: int) -> int:
+    """Returns the length of the prefix that all the prompts share, or 0 if it is too short to be worth sharing."""
+    # Each prompt keeps at least its last token, which gives the logits of its first new one.
+    max_length = min(len(row.prompt.ids) for row in rows) - 1
+    length = 0
+    while length < max_length:
+        token = rows[0].prompt.ids[length]
+        # The prefix ends at the first image, since different images have the same token ids.
+        if token == image_token or any(row.prompt.ids[length] != token for row in rows):
+            break
+        length += 1
+    if length < _MIN_SHARED_PREFIX:
+        return 0
+    return length

@@ -1,84 +1,149 @@
 """Parses the replies of OpenAI-compatible servers, allowing for the ways in which their formats differ."""
 
 import re
-from typing import Any
+from http import HTTPStatus
+from typing import Any, NamedTuple
 
 from sure_pipeline.core.records import Finish
-from sure_pipeline.inference.completions import FILTERED, TOO_LONG, Completion, Piece
+from sure_pipeline.inference.completions import Completion, CompletionError, Piece
 from sure_pipeline.method import responses, trace
 
-ENDED_EARLY = "the server ended the reply early"
-_FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence", "end_turn"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+ENDED_EARLY = CompletionError.ENDED_EARLY
+_FINISH_BY_REASON: dict[str, Finish] = {
+    "stop": "stop",
+    "eos": "stop",
+    "eos_token": "stop",
+    "stop_sequence": "stop",
+    "end_turn": "stop",
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
 }
-_FILTERS = {"content_filter", "content_policy_violation", "invalid_prompt"}
-_OVERFLOWS = {"context_length_exceeded", "exceed_context_size_error"}
-_TOO_LARGE = 413
+# A server may give one of these as a reply's finish reason, or as an error's code.
+_CONTENT_FILTER_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
+_TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error"}
+# vLLM and SGLang give this error no code of its own, so only their message shows it.
+_TOO_LONG_MESSAGE = re.compile(r"model's (maximum )?context length")
+# One short identifier, such as `unsupported_value`. Anything else could be a quotation from the request.
+_ERROR_CODE = re.compile(r"[A-Za-z][\w.]{0,49}")
 
 
-def read_reply(reply: Any, *, is_chat: bool = True) -> Completion:
+class _Content(NamedTuple):
+    reasoning: str
+    text: str
+
+
+def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
+    """Parses the body of a successful reply. A body of any other form gives a completion with an error.
+
+    Args:
+        reply: The decoded JSON.
+        is_chat: True for a reply from `/chat/completions`, and False for one from `/completions`.
+    """
     try:
         choice = reply["choices"][0]
-        ending = str(choice.get("finish_reason"))
-        message = choice.get("message") or {} if ending in _FILTERS else _message_of(choice, is_chat)
-        thought, said = _chunks(message.get("content") or "")
-        reasoning = _joined(message.get("reasoning_content"), message.get("reasoning"), thought)
-        content = _joined(said, message.get("refusal"))
+        finish_reason = str(choice.get("finish_reason"))
+        is_filtered = finish_reason in _CONTENT_FILTER_CODES
+        if is_filtered:
+            message = choice.get("message") or {}
+        elif is_chat:
+            message = choice["message"]
+        else:
+            message = {"content": choice["text"]}
+        content = _parse_message(message)
+
         # A teacher that is a reasoning model may emit its own reasoning first, and then the requested trace.
-        apart = content.startswith(trace.OPEN)
-        text, aside = (content, reasoning) if apart else (trace.write_response(reasoning, content), "")
+        if content.text.startswith(trace.OPEN):
+            text = content.text
+            aside = content.reasoning
+        else:
+            text = trace.write_response(content.reasoning, content.text)
+            aside = ""
+        # JSON can hold half of a surrogate pair, which cannot be stored. Encoding it raises a ValueError.
         (text + aside).encode()
     except (AttributeError, LookupError, TypeError, ValueError):
-        return Completion("", "error", "the reply is not a chat completion")
-    if ending in _FINISHES:
-        return Completion(
-            text, _FINISHES[ending], aside=aside, leaks=responses.SIGN_OF_A_TRACE.search(content) is not None
-        )
-    return Completion(text, "error", FILTERED if ending in _FILTERS else ENDED_EARLY, aside)
+        return Completion("", "error", CompletionError.MALFORMED)
+
+    if finish_reason in _FINISH_BY_REASON:
+        leaks = responses.SIGN_OF_A_TRACE.search(content.text) is not None
+        return Completion(text, _FINISH_BY_REASON[finish_reason], aside=aside, leaks=leaks)
+    if is_filtered:
+        return Completion(text, "error", CompletionError.FILTERED, aside)
+    return Completion(text, "error", CompletionError.ENDED_EARLY, aside)
 
 
-def read_piece(chunk: Any) -> Piece:
+def parse_stream_chunk(chunk: Any) -> Piece:
     """Parses one streamed chunk from a server that we started. Such a server does not split out the reasoning."""
-    choice: Any = next(iter(chunk["choices"]), {})
-    ending = choice.get("finish_reason")
-    return Piece(choice.get("delta", {}).get("content") or "", ending and _FINISHES.get(ending, "error"))
+    choices = list(chunk["choices"])
+    if not choices:
+        return Piece("")
+    finish_reason = choices[0].get("finish_reason")
+    text = choices[0].get("delta", {}).get("content") or ""
+    if not finish_reason:
+        return Piece(text)
+    return Piece(text, _FINISH_BY_REASON.get(finish_reason, "error"))
 
 
-def _message_of(choice: Any, is_chat: bool) -> Any:
-    return choice["message"] if is_chat else {"content": choice["text"]}
+def parse_http_error(status: int, body: object) -> Completion:
+    """Returns the completion for a failed request.
 
+    Its error gives only the status and the codes, because the server's message may quote the request.
 
-def name_error(status: int, body: object) -> str:
-    """Describes an error by its status and codes only, because the server's message may quote the request."""
+    Args:
+        status: The HTTP status.
+        body: The decoded error, which most servers give as an object with `code`, `type`, `param` and `message`.
+    """
     fields = body if isinstance(body, dict) else {}
-    given = (fields.get(name) for name in ("code", "type", "param"))
-    names = [each for each in given if isinstance(each, str) and re.fullmatch(r"[A-Za-z][\w.]{0,49}", each)]
-    if _FILTERS.intersection(names):
-        return FILTERED
-    # vLLM and SGLang give this error no code of its own.
-    overflows = status == 400 and re.search(r"model's (maximum )?context length", str(fields.get("message")))
-    if status == _TOO_LARGE or _OVERFLOWS.intersection(names) or overflows:
-        return TOO_LONG
-    return f"HTTP {status}" + (f" ({', '.join(dict.fromkeys(names))})" if names else "")
+    codes = []
+    for name in ("code", "type", "param"):
+        code = fields.get(name)
+        if isinstance(code, str) and _ERROR_CODE.fullmatch(code) and code not in codes:
+            codes.append(code)
+
+    if _CONTENT_FILTER_CODES.intersection(codes):
+        return Completion("", "error", CompletionError.FILTERED)
+    says_too_long = status == HTTPStatus.BAD_REQUEST and _TOO_LONG_MESSAGE.search(str(fields.get("message")))
+    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _TOO_LONG_CODES.intersection(codes) or says_too_long:
+        return Completion("", "error", CompletionError.TOO_LONG)
+
+    description = f"HTTP {status}"
+    if codes:
+        description += f" ({', '.join(codes)})"
+    return Completion("", "error", description, http_status=status)
 
 
-def _chunks(content: Any) -> tuple[str, str]:
-    """Splits content into (reasoning, text). Any other type of chunk is an error, since no judge would see it."""
+def _parse_message(message: Any) -> _Content:
+    """Gathers a message's reasoning and its text. Servers differ in which field they fill, and some fill two."""
+    content = _parse_content(message.get("content") or "")
+    return _Content(
+        reasoning=_join_distinct(message.get("reasoning_content"), message.get("reasoning"), content.reasoning),
+        text=_join_distinct(content.text, message.get("refusal")),
+    )
+
+
+def _parse_content(content: Any) -> _Content:
+    """Parses a `content` field, which is a string or a list of typed chunks."""
     if isinstance(content, str):
-        return "", content
-    thought = said = ""
+        return _Content(reasoning="", text=content)
+    reasoning = ""
+    text = ""
     for chunk in content:
         kind = chunk["type"]
         if kind in ("text", "refusal"):
-            said += chunk[kind]
+            text += chunk[kind]
         elif kind == "thinking":
-            thought += "".join(_chunks(chunk[kind]))
+            thinking = _parse_content(chunk[kind])
+            reasoning += thinking.reasoning + thinking.text
         else:
-            raise ValueError(kind)
-    return thought, said
+            raise ValueError(kind)  # No judge would see a chunk of any other type.
+    return _Content(reasoning, text)
 
 
-def _joined(*texts: str | None) -> str:
-    """Joins the distinct, non-empty texts. Servers differ in which field they fill, and some fill two."""
-    return "\n".join(dict.fromkeys(filter(None, (str.strip(each or "") for each in texts))))
+def _join_distinct(*texts: str | None) -> str:
+    """Strips the texts and joins them by line breaks, leaving out those that are empty or repeated."""
+    distinct: list[str] = []
+    for text in texts:
+        stripped = (text or "").strip()
+        if stripped and stripped not in distinct:
+            distinct.append(stripped)
+    return "\n".join(distinct)

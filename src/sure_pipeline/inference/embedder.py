@@ -11,13 +11,15 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import note_progress
 from sure_pipeline.models.pins import NO_CODE, pin_files
 
-_BATCH, _MOST_TOKENS = 64, 64
+_BATCH_SIZE = 64
+_MAX_TOKENS = 64
 
 
 class Embedder:
     """A sentence-transformers model with mean pooling, on the CPU."""
 
     def __init__(self, name: str) -> None:
+        """Loads the model from a folder, or by its name on the Hub."""
         folder = pin_files(ModelConfig(name=name)).folder()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_CODE)
@@ -29,12 +31,19 @@ class Embedder:
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        distinct = sorted(set(texts), key=lambda text: (len(text), text))
-        vectors: dict[str, np.ndarray] = {}
-        for start in range(0, len(distinct), _BATCH):
-            batch = distinct[start : start + _BATCH]
-            inputs = self._tokenizer(batch, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt")
-            states = self._model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
-            vectors |= dict(zip(batch, torch.nn.functional.normalize(states.sum(1)).numpy(), strict=True))
+        """Returns the unit vectors of the texts, as (texts, dimensions). Only the start of a long text counts."""
+        # Sorted by length, so that a batch has little padding.
+        distinct_texts = sorted(set(texts), key=lambda text: (len(text), text))
+        vector_by_text: dict[str, np.ndarray] = {}
+        for start in range(0, len(distinct_texts), _BATCH_SIZE):
+            batch = distinct_texts[start : start + _BATCH_SIZE]
+            vector_by_text.update(zip(batch, self._embed_batch(batch), strict=True))
             note_progress()
-        return np.stack([vectors[text] for text in texts])
+        return np.stack([vector_by_text[text] for text in texts])
+
+    def _embed_batch(self, texts: list[str]) -> np.ndarray:
+        inputs = self._tokenizer(texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
+        hidden_states = self._model(**inputs).last_hidden_state  # (texts, tokens, dimensions)
+        hidden_states = hidden_states * inputs["attention_mask"][..., None]
+        # Once normalized, the sum over the tokens equals their mean.
+        return torch.nn.functional.normalize(hidden_states.sum(dim=1)).numpy()

@@ -1,217 +1,346 @@
-"""Generates answers through an OpenAI-compatible API."""
+"""Generates answers through an OpenAI-compatible API.
+
+`openai` is imported inside the functions, because importing it is slow.
+"""
 
 import base64
-import itertools
+import collections
 import os
 import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
 from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.records import Conversation, Picture, Turn
-from sure_pipeline.inference.chat_replies import ENDED_EARLY, name_error, read_piece, read_reply
-from sure_pipeline.inference.completions import Completion, Piece, Sampling, is_transient
+from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream_chunk
+from sure_pipeline.inference.completions import Completion, CompletionError, Piece, Sampling, is_transient
 
 if TYPE_CHECKING:
-    from sure_pipeline.inference.text_model import Template
+    from sure_pipeline.inference.text_model import ChatTemplate
     from sure_pipeline.models.image_resize import ImageResizer
 
 PROBE = "Say yes."
+"""The prompt that tests whether a server works."""
 # The limit is generous because some servers return an error when a model's reasoning uses all of it.
-_PROBE_TOKENS = 256
-_FAILURES_BEFORE_A_PROBE = 8
-# Sent explicitly: otherwise vLLM and SGLang read these from the model's files, and llama.cpp uses its own defaults.
-_NO_PENALTY, _NO_CUT = {"repetition_penalty": 1.0}, {"top_k": -1, "min_p": 0.0}
-_DISPENSABLE = (*_NO_PENALTY, *_NO_CUT, "seed")
+_MAX_PROBE_TOKENS = 256
+_MAX_CONSECUTIVE_FAILURES = 8
+_MAX_MESSAGE_LENGTH = 300
+# The request parameters that are left out if a server rejects them.
+_OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed")
 
 
-def secret_of(served: Connection) -> str | None:
-    name = served.api_key_env or served.basic_auth_env
-    if name and not os.environ.get(name):
-        raise InputError(f"The key for {served.endpoint} is missing. Set the environment variable {name}.")
-    return os.environ[name].strip() if name else None
+class ProbeFailure(NamedTuple):
+    """Why a server did not answer the test prompt."""
+
+    description: str
+    http_status: int | None
 
 
-def try_endpoint(served: Connection, setting: str) -> None:
-    """Sends one real request, so that a wrong address, model name or key is reported before any work starts."""
-    if error := EndpointModel(served).probe():
-        remedies = {
-            "HTTP 401": f"Put a valid key in the variable that {setting}.api_key_env names.",
-            "HTTP 403": f"Put a valid key in the variable that {setting}.api_key_env names.",
-            "HTTP 404": f"Check {setting}.model, and the end of the endpoint's URL, which is usually /v1.",
-        }
-        remedy = remedies.get(error[:8], f"Check that the server is up, and {setting}.endpoint and {setting}.model.")
-        raise SureError(f"The server of {setting} did not answer a first request: {error}. {remedy}")
+class _Reply(NamedTuple):
+    completion: Completion
+    server_message: str = ""
+    """What the server said of an error. It may quote the prompt."""
+
+
+def secret_of(connection: Connection) -> str | None:
+    """Reads a connection's API key or password from the environment. Returns None if it needs neither."""
+    variable = connection.api_key_env or connection.basic_auth_env
+    if not variable:
+        return None
+    secret = os.environ.get(variable)
+    if not secret:
+        raise InputError(f"The key for {connection.endpoint} is missing. Set the environment variable {variable}.")
+    return secret.strip()
+
+
+def try_endpoint(connection: Connection, setting: str) -> None:
+    """Sends one real request, so that a wrong address, model name or key is reported before any work starts.
+
+    Args:
+        connection: The server to check.
+        setting: Where the connection is in the settings, such as "judge", for the error's message.
+    """
+    failure = EndpointModel(connection).probe()
+    if failure is None:
+        return
+    if failure.http_status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        remedy = f"Put a valid key in the variable that {setting}.api_key_env names."
+    elif failure.http_status == HTTPStatus.NOT_FOUND:
+        remedy = f"Check {setting}.model, and the end of the endpoint's URL, which is usually /v1."
+    else:
+        remedy = f"Check that the server is up, and {setting}.endpoint and {setting}.model."
+    raise SureError(f"The server of {setting} did not answer a first request: {failure.description}. {remedy}")
 
 
 class EndpointModel:
+    """A `Responder` for a model behind an OpenAI-compatible API."""
+
     def __init__(
         self,
-        served: Connection,
+        connection: Connection,
         *,
-        own_key: str | None = None,
+        local_key: str | None = None,
         resizer: "ImageResizer | None" = None,
-        template: "Template | None" = None,
+        template: "ChatTemplate | None" = None,
     ) -> None:
-        """`own_key` is the API key of a local server that we started. With `template`, prompts go as token ids."""
+        """Builds the client. No request is sent yet.
+
+        Args:
+            connection: The server's address, the model's name there, and how to ask it.
+            local_key: The API key of a server that we started on this machine.
+            resizer: Shrinks each image before it is sent.
+            template: If given, prompts are tokenized here and sent as token ids.
+        """
         import openai
 
-        self._served, self._secret = served, own_key or secret_of(served)
-        self._resizer, self._template = resizer, template
-        self._refused_keys: frozenset[str] = frozenset()
-        basic = f"Basic {base64.b64encode(str(self._secret).encode()).decode()}"
+        self._connection = connection
+        self._secret = local_key or secret_of(connection)
+        self._resizer = resizer
+        self._template = template
+        # The parameters that this server is known to reject. Threads replace this set, and never change it in place.
+        self._rejected_parameters: frozenset[str] = frozenset()
+
+        headers = None
+        if connection.basic_auth_env:
+            credentials = base64.b64encode(str(self._secret).encode()).decode()
+            headers = {"Authorization": f"Basic {credentials}"}
+        http_client = None
+        if local_key:
+            http_client = openai.DefaultHttpxClient(trust_env=False)  # Skip proxies on loopback.
         # The client backs off on 408, 429, 5xx and lost connections, and honours Retry-After.
         self._client = openai.OpenAI(
-            base_url=served.endpoint,
+            base_url=connection.endpoint,
             # With no key set, the client would send OPENAI_API_KEY to this server, whoever runs it.
             api_key=self._secret or "none",
-            default_headers={"Authorization": basic} if served.basic_auth_env else None,
-            max_retries=served.retries,
-            timeout=served.timeout,
-            http_client=openai.DefaultHttpxClient(trust_env=False) if own_key else None,  # Skip proxies on loopback.
+            default_headers=headers,
+            max_retries=connection.retries,
+            timeout=connection.timeout,
+            http_client=http_client,
         )
 
     @property
     def identity(self) -> str:
-        served = self._served
-        more = [served.extra_body, *(each and each.identity for each in (self._resizer, self._template))]
-        return digests.of_value([served.endpoint, served.model, served.revision, *filter(None, more)])
+        """A digest of the served model's name and of all that shapes a request to it, for cache keys."""
+        connection = self._connection
+        parts: list[object] = [connection.endpoint, connection.model, connection.revision]
+        if connection.extra_body:
+            parts.append(connection.extra_body)
+        if self._resizer is not None:
+            parts.append(self._resizer.identity)
+        if self._template is not None:
+            parts.append(self._template.identity)
+        return digests.of_value(parts)
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
     ) -> Iterator[dict[int, Completion]]:
-        waiting, failures = iter(enumerate(prompts)), 0
-        running: dict[Future[tuple[Completion, str]], int] = {}
-        with ThreadPoolExecutor(self._served.concurrency) as pool:
-            # No request is queued in advance, so an interrupt waits only for the requests in flight.
-            while True:
-                for index, prompt in itertools.islice(waiting, self._served.concurrency - len(running)):
-                    running[pool.submit(self._ask, prompt, max_new_tokens, sampling)] = index
-                if not running:
-                    return
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    completion, _ = future.result()
-                    failures = failures + 1 if is_transient(completion.error) else 0
-                    yield {running.pop(future): completion}
-                if failures >= _FAILURES_BEFORE_A_PROBE:
+        """Yields completions as they arrive, keyed by the index of their prompt. Raises if the server stops working.
+
+        Args:
+            prompts: The conversations to answer.
+            max_new_tokens: The most tokens in one completion.
+            sampling: How to pick tokens. None is greedy, unless the server rejects a temperature of 0.
+        """
+        concurrency = self._connection.concurrency
+        waiting = collections.deque(enumerate(prompts))
+        in_flight: dict[Future[_Reply], int] = {}  # The index of each request's prompt.
+        consecutive_failures = 0
+        with ThreadPoolExecutor(concurrency) as pool:
+            while waiting or in_flight:
+                # No request is queued in advance, so an interrupt waits only for the requests in flight.
+                while waiting and len(in_flight) < concurrency:
+                    index, prompt = waiting.popleft()
+                    future = pool.submit(self._ask, prompt, max_new_tokens, sampling)
+                    in_flight[future] = index
+
+                for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
+                    completion = future.result().completion
+                    if is_transient(completion.error):
+                        consecutive_failures += 1
+                    else:
+                        consecutive_failures = 0
+                    index = in_flight.pop(future)
+                    yield {index: completion}
+
+                if consecutive_failures >= _MAX_CONSECUTIVE_FAILURES:
                     self._require_alive(sampling)
-                    failures = 0
+                    consecutive_failures = 0
 
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
+        """Yields one completion piece by piece. Closing the iterator closes the connection.
+
+        Args:
+            prompt: The conversation to answer.
+            max_new_tokens: The most tokens in the completion.
+            sampling: How to pick tokens.
+        """
         import openai
 
-        settings = _settings(prompt, max_new_tokens, sampling, self._refused_keys)
-        body = self._asked(prompt) | settings | self._served.extra_body
+        parameters = _build_parameters(prompt, max_new_tokens, sampling, self._rejected_parameters)
+        body = {**self._build_prompt_fields(prompt), **parameters, **self._connection.extra_body, "stream": True}
         try:
             with self._client.post(
-                "/chat/completions",
-                body=body | {"stream": True},
-                cast_to=object,
-                stream=True,
-                stream_cls=openai.Stream[object],
+                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
             ) as chunks:
-                yield from map(read_piece, chunks)
+                for chunk in chunks:
+                    yield parse_stream_chunk(chunk)
         except Exception as error:  # A connection that drops mid-answer raises the HTTP library's own error.
             raise SureError(f"the engine failed ({type(error).__name__})") from None
 
     def first_logprob(self, prompt: Conversation) -> float:
-        """Returns the log-probability of the most likely first token."""
+        """Returns the log-probability of the most likely first token of the answer to a prompt."""
         import openai
 
-        body = self._asked(prompt) | _settings(prompt, 1, Sampling(), ()) | {"logprobs": True}
+        parameters = _build_parameters(prompt, max_new_tokens=1, sampling=Sampling(), rejected=())
+        body = {**self._build_prompt_fields(prompt), **parameters, "logprobs": True}
         try:
             reply: Any = self._client.post("/chat/completions", body=body, cast_to=object)
             return float(reply["choices"][0]["logprobs"]["content"][0]["logprob"])
         except (openai.APIError, LookupError, TypeError) as error:
             raise SureError(f"The server gave no log-probability ({type(error).__name__}). Update it.") from None
 
-    def probe(self, sampling: Sampling | None = None) -> str | None:
-        """Sends a test prompt and returns any error. The prompt is not user data, so the server's message is shown."""
-        completion, message = self._ask((Turn("user", (PROBE,)),), _PROBE_TOKENS, sampling)
-        if completion.error in (None, ENDED_EARLY):
+    def probe(self, sampling: Sampling | None = None) -> ProbeFailure | None:
+        """Sends a test prompt with the given sampling. Returns None if the server works."""
+        prompt = (Turn("user", (PROBE,)),)
+        completion, message = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
+        if completion.error is None or completion.error == CompletionError.ENDED_EARLY:
             return None
-        message = textwrap.shorten(message.replace(self._secret, "***") if self._secret else message, 300)
-        return f"{completion.error}, saying {message!r}" if message else completion.error
+
+        # The prompt is not user data, so the server's message may be shown.
+        if self._secret:
+            message = message.replace(self._secret, "***")
+        message = textwrap.shorten(message, _MAX_MESSAGE_LENGTH)
+        description = completion.error
+        if message:
+            description = f"{description}, saying {message!r}"
+        return ProbeFailure(description, completion.http_status)
 
     def _require_alive(self, sampling: Sampling | None) -> None:
-        if error := self.probe(sampling):
+        failure = self.probe(sampling)
+        if failure is not None:
             raise SureError(
-                f"{self._served.model} at {self._served.endpoint} fails every request: {error}. "
+                f"{self._connection.model} at {self._connection.endpoint} fails every request: {failure.description}. "
                 "Fix the server or its settings, and run again. The replies so far are kept."
             )
 
-    def _asked(self, prompt: Conversation) -> dict[str, Any]:
-        if self._template:
-            return {"model": self._served.model, "prompt": self._template.encode(prompt)}
-        return {"model": self._served.model, "messages": [_message(turn, self._resizer) for turn in prompt]}
-
-    def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> tuple[Completion, str]:
-        """Returns the completion and the server's error message, if any. The message may quote the prompt."""
+    def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> _Reply:
+        """Asks for one completion. If the server rejects an optional parameter, asks again without it."""
         import openai
 
         try:
-            asked, path = self._asked(prompt), "/completions" if self._template else "/chat/completions"
+            prompt_fields = self._build_prompt_fields(prompt)
         except RowError as error:
-            return Completion("", "error", str(error)), ""
-        extra = self._served.extra_body
-        refused = self._refused_keys | {"max_tokens"} if "max_completion_tokens" in extra else self._refused_keys
+            return _Reply(Completion("", "error", str(error)))
+        is_chat = self._template is None
+        path = "/chat/completions" if is_chat else "/completions"
+        extra_body = self._connection.extra_body
+        rejected = set(self._rejected_parameters)
+        if "max_completion_tokens" in extra_body:
+            rejected.add("max_tokens")
+
         while True:
-            settings = _settings(prompt, max_new_tokens, sampling, refused)
+            parameters = _build_parameters(prompt, max_new_tokens, sampling, rejected)
             try:
-                reply = self._client.post(path, body=asked | settings | extra, cast_to=object)
+                reply = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, cast_to=object)
             except openai.APIStatusError as error:
-                if key := _key_refused(error, settings.keys() - extra.keys(), is_arm=sampling is not None):
-                    refused |= {key}
-                    continue
-                message = error.body.get("message") if isinstance(error.body, dict) else error.body
-                return Completion("", "error", name_error(error.status_code, error.body)), str(message or "")
-            except openai.APIError as error:
-                return Completion("", "error", type(error).__name__), str(error.__cause__ or "")
-            except ValueError:
+                droppable = parameters.keys() - extra_body.keys()
+                parameter = _find_rejected_parameter(error, droppable, is_arm=sampling is not None)
+                if parameter is None:
+                    return _Reply(parse_http_error(error.status_code, error.body), _read_server_message(error.body))
+                rejected.add(parameter)
+                continue
+            except openai.APIError as error:  # A timeout or a lost connection.
+                return _Reply(Completion("", "error", type(error).__name__), str(error.__cause__ or ""))
+            except ValueError:  # The body is not JSON.
                 reply = None
-            # The request succeeded without these keys, which confirms that the server rejects them.
-            self._refused_keys |= refused
-            return read_reply(reply, is_chat=not self._template), ""
+            # The request succeeded without these parameters, which confirms that the server rejects them.
+            self._rejected_parameters = self._rejected_parameters.union(rejected)
+            return _Reply(parse_reply(reply, is_chat=is_chat))
+
+    def _build_prompt_fields(self, prompt: Conversation) -> dict[str, Any]:
+        """Returns the fields of a request that hold the model's name and the prompt."""
+        if self._template is not None:
+            return {"model": self._connection.model, "prompt": self._template.encode(prompt)}
+        return {"model": self._connection.model, "messages": [self._build_message(turn) for turn in prompt]}
+
+    def _build_message(self, turn: Turn) -> dict[str, Any]:
+        """Returns a turn as a chat message. Its content is a string, unless the turn has an image."""
+        if not any(isinstance(part, Picture) for part in turn.parts):
+            return {"role": turn.role, "content": turn.text}
+        content: list[dict[str, Any]] = []
+        for part in turn.parts:
+            if isinstance(part, str):
+                content.append({"type": "text", "text": part})
+            else:
+                content.append({"type": "image_url", "image_url": {"url": self._build_data_url(part)}})
+        return {"role": turn.role, "content": content}
+
+    def _build_data_url(self, picture: Picture) -> str:
+        if self._resizer is not None:
+            picture = self._resizer.resize(picture)
+        data = picture.read()
+        return f"data:image/{images.extension(data)};base64,{base64.b64encode(data).decode()}"
 
 
-def _settings(
-    prompt: Conversation, max_new_tokens: int, sampling: Sampling | None, refused: Collection[str]
+def _build_parameters(
+    prompt: Conversation, max_new_tokens: int, sampling: Sampling | None, rejected: Collection[str]
 ) -> dict[str, Any]:
-    settings: dict[str, Any] = {"max_completion_tokens" if "max_tokens" in refused else "max_tokens": max_new_tokens}
-    settings["temperature"] = sampling.temperature if sampling else 0
-    if sampling:
-        settings |= _NO_PENALTY
-    if sampling and sampling.temperature:
-        settings |= {"top_p": sampling.top_p, "seed": sampling.seed_for(prompt)} | _NO_CUT
-        settings |= {"top_k": sampling.top_k} if sampling.top_k else {}
-    return {key: value for key, value in settings.items() if key not in refused}
+    """Returns the fields of a request that control decoding, without those that the server has rejected."""
+    parameters: dict[str, Any] = {}
+    if "max_tokens" in rejected:
+        parameters["max_completion_tokens"] = max_new_tokens
+    else:
+        parameters["max_tokens"] = max_new_tokens
+
+    if sampling is None:
+        parameters["temperature"] = 0
+    else:
+        # Neutral values are sent too. Otherwise vLLM and SGLang would read them from the model's files, and llama.cpp
+        # would use its own defaults.
+        parameters["temperature"] = sampling.temperature
+        parameters["repetition_penalty"] = 1.0
+        if sampling.temperature:
+            parameters["top_p"] = sampling.top_p
+            parameters["seed"] = sampling.seed_for(prompt)
+            parameters["top_k"] = sampling.top_k or -1
+            parameters["min_p"] = 0.0
+
+    for name in rejected:
+        parameters.pop(name, None)
+    return parameters
 
 
-def _key_refused(error: Any, sent: Collection[str], *, is_arm: bool) -> str | None:
-    """Returns the rejected key, if it is optional. An arm must keep its temperature, which the decision records."""
-    if error.status_code not in (400, 422):
+def _find_rejected_parameter(error: Any, droppable: Collection[str], *, is_arm: bool) -> str | None:
+    """Returns the parameter that an error complains of, if the request can do without it.
+
+    Args:
+        error: The `openai.APIStatusError` of a request.
+        droppable: The parameters that were sent, apart from those that the user set in `extra_body`.
+        is_arm: Whether the model is under test. It must then keep its temperature, which the gate's decision records.
+    """
+    if error.status_code not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
         return None
-    said = error.response.text
-    refused = [key for key in _DISPENSABLE if key == error.param or (not error.param and key in said)]
-    refused += ["max_tokens"] if "max_completion_tokens" in said else []
-    refused += ["temperature"] if error.param == "temperature" and not is_arm else []
-    return next((key for key in refused if key in sent), None)
+    body = error.response.text
+    for name in _OPTIONAL_PARAMETERS:
+        if error.param:
+            is_named = name == error.param
+        else:
+            is_named = name in body
+        if is_named and name in droppable:
+            return name
+    # A server that rejects `max_tokens` names the parameter that replaces it.
+    if "max_completion_tokens" in body and "max_tokens" in droppable:
+        return "max_tokens"
+    if error.param == "temperature" and not is_arm and "temperature" in droppable:
+        return "temperature"
+    return None
 
 
-def _message(turn: Turn, resizer: "ImageResizer | None") -> Any:
-    if not any(isinstance(part, Picture) for part in turn.parts):
-        return {"role": turn.role, "content": turn.text}
-    content = [
-        {"type": "text", "text": part}
-        if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": _data_url((resizer.resize(part) if resizer else part).read())}}
-        for part in turn.parts
-    ]
-    return {"role": turn.role, "content": content}
-
-
-def _data_url(data: bytes) -> str:
-    return f"data:image/{images.extension(data)};base64,{base64.b64encode(data).decode()}"
+def _read_server_message(error_body: object) -> str:
+    if isinstance(error_body, dict):
+        return str(error_body.get("message") or "")
+    return str(error_body or "")

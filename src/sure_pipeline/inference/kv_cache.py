@@ -1,138 +1,252 @@
 """The KV cache for continuous batching. Each row has a slot, and a prefix that all rows share is stored once.
 
 The continuous batching in transformers cannot be used, because it does not support images.
+
+The cache does the attention itself. After `install`, each call of the model takes `attend=`, a function from one of
+the `KVCache.for_*` methods, and every attention layer calls it with its new queries, keys and values:
+
+    query:       (sequences, heads, tokens, head_dim)
+    key, value:  (sequences, kv_heads, tokens, head_dim)
+    the result:  (sequences, tokens, heads, head_dim)
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 import transformers
+from torch import Tensor
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from sure_pipeline.models.families import family_in
 
-_PLAIN, _MASKED = "slots", "masked_slots"
+# The names under which this attention is registered. For the second, transformers also builds the model's own mask.
+_CAUSAL_ATTENTION = "slots"
+_MASKED_ATTENTION = "masked_slots"
+# When the slots must get longer, they get this many tokens more than is needed.
 _SPARE_TOKENS = 128
-_Pair = tuple[torch.Tensor, torch.Tensor]
-Attend = Callable[..., torch.Tensor]
+
+AttentionFn = Callable[[Any, Tensor, Tensor, Tensor, Tensor | None, float, int | None], Tensor]
+"""Takes an attention layer, its query, key and value, the mask, the scaling factor, and the sliding window's size."""
+
+
+class _KeysAndValues(NamedTuple):
+    keys: Tensor
+    values: Tensor
 
 
 def needs_mask(model: Any) -> bool:
     """Returns whether the model's attention is not plain causal. If so, prompts are prefilled one at a time."""
-    return family_in(model).whole_images or bool(getattr(model.config.get_text_config(), "sliding_window", None))
+    if family_in(model).whole_images:
+        return True
+    sliding_window = getattr(model.config.get_text_config(), "sliding_window", None)
+    return bool(sliding_window)
 
 
 def install(model: Any) -> None:
     """Switches the model to this cache. `forward` then needs `attend=`, from one of the `KVCache.for_*` methods."""
-    model.get_submodule(family_in(model).language_model).set_attn_implementation(
-        _MASKED if needs_mask(model) else _PLAIN
-    )
+    language_model = model.get_submodule(family_in(model).language_model)
+    if needs_mask(model):
+        language_model.set_attn_implementation(_MASKED_ATTENTION)
+    else:
+        language_model.set_attn_implementation(_CAUSAL_ATTENTION)
 
 
 class KVCache:
-    """The occupied slots are always the first ones. `lengths` holds each one's token count, without the prefix."""
+    """The keys and values of a batch's rows, for every layer. The occupied slots are always the first ones."""
 
-    def __init__(self, count: int, room: int) -> None:
-        self._count, self._room = count, room
-        self._own: dict[int, _Pair] = {}
-        self._prefix: dict[int, _Pair] = {}
-        self.lengths: list[int] = []
+    def __init__(self, num_slots: int, slot_length: int) -> None:
+        """Sets the cache's first size, as `num_slots` rows of `slot_length` tokens. It grows when it has to."""
+        self._num_slots = num_slots
+        self._slot_length = slot_length
+        # By layer, each of shape (num_slots, kv_heads, slot_length, head_dim).
+        self._slots: dict[int, _KeysAndValues] = {}
+        # By layer, each of shape (kv_heads, prefix_length, head_dim).
+        self._prefix: dict[int, _KeysAndValues] = {}
+        # The number of tokens in each occupied slot, not counting the prefix.
+        self._lengths: list[int] = []
 
-    def for_prefix(self) -> Attend:
-        def attend(module: Any, query: Any, key: Any, value: Any, _: Any, scaling: float, window: Any) -> Any:
-            self._prefix[module.layer_idx] = key[0], value[0]
-            return sdpa_attention_forward(module, query, key, value, None, scaling=scaling)[0]
+    def for_prefix(self) -> AttentionFn:
+        """Returns the attention for the prefix that all rows share, which comes as one sequence."""
 
-        return attend
-
-    def for_prompts(self, lengths: Sequence[int]) -> Attend:
-        """Returns the attention for a prefill. The prompts come packed, unpadded, and take the next free slots."""
-        first = len(self.lengths)
-        self.lengths += lengths
-        self._grow()
-
-        def attend(module: Any, query: Any, key: Any, value: Any, mask: Any, scaling: float, window: Any) -> Any:
-            stored, prefix, outputs = self._layer(module, key, value), self._prefix.get(module.layer_idx), []
-            rows = zip(*(states.split(list(lengths), 2) for states in (query, key, value)), strict=True)
-            for slot, (asked, *seen) in enumerate(rows, start=first):
-                length = asked.shape[2]
-                for buffer, states in zip(stored, seen, strict=True):
-                    buffer[slot, :, :length] = states[0]
-                if prefix:
-                    seen = [torch.cat([before[None], own], 2) for before, own in zip(prefix, seen, strict=True)]
-                    mask = asked.new_ones(1, 1, length, seen[0].shape[2], dtype=torch.bool).tril(prefix[0].shape[1])
-                outputs.append(sdpa_attention_forward(module, asked, *seen, mask, scaling=scaling)[0])
-            return torch.cat(outputs, 1)
+        def attend(
+            module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
+        ) -> Tensor:
+            self._prefix[module.layer_idx] = _KeysAndValues(key[0], value[0])
+            output: Tensor = sdpa_attention_forward(module, query, key, value, None, scaling=scaling)[0]
+            return output
 
         return attend
 
-    def for_next_tokens(self, device: torch.device) -> Attend:
-        """Returns the attention for a decoding step, which adds one token to each occupied slot."""
-        ends = torch.tensor(self.lengths, device=device)
-        self.lengths = [length + 1 for length in self.lengths]
-        self._grow()
-        count, longest = len(self.lengths), max(self.lengths)
-        rows, ages = torch.arange(count, device=device), ends[:, None] - torch.arange(longest, device=device)
-        masks: dict[int | None, torch.Tensor] = {}
+    def for_prompts(self, lengths: list[int]) -> AttentionFn:
+        """Returns the attention for a prefill of prompts with these lengths.
 
-        def attend(module: Any, query: Any, key: Any, value: Any, _: Any, scaling: float, window: int | None) -> Any:
-            keys, values = (buffer[:count, :, :longest] for buffer in self._own[module.layer_idx])
-            keys[rows, :, ends], values[rows, :, ends] = key[:, :, 0], value[:, :, 0]
-            if window not in masks:
-                hidden = (ages < 0) | (ages >= (window or longest))
-                masks[window] = query.new_zeros(ages.shape).masked_fill(hidden, -torch.inf)[:, None, None]
+        The prompts come packed into one sequence without padding, and take the next free slots.
+        """
+        first_slot = len(self._lengths)
+        self._lengths.extend(lengths)
+        self._grow()
+
+        def attend(
+            module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
+        ) -> Tensor:
+            slots = self._get_or_create_slots(module.layer_idx, key, value)
+            prefix = self._prefix.get(module.layer_idx)
+            queries = query.split(lengths, dim=2)
+            keys = key.split(lengths, dim=2)
+            values = value.split(lengths, dim=2)
+
+            outputs = []
+            for index, length in enumerate(lengths):
+                row_query = queries[index]  # (1, heads, length, head_dim)
+                row_key = keys[index]  # (1, kv_heads, length, head_dim)
+                row_value = values[index]
+                slots.keys[first_slot + index, :, :length] = row_key[0]
+                slots.values[first_slot + index, :, :length] = row_value[0]
+                if prefix is not None:
+                    row_key = torch.cat([prefix.keys[None], row_key], dim=2)
+                    row_value = torch.cat([prefix.values[None], row_value], dim=2)
+                    # Each token sees the whole prefix, and its own row up to itself.
+                    prefix_length = prefix.keys.shape[1]
+                    mask = row_query.new_ones(1, 1, length, prefix_length + length, dtype=torch.bool)
+                    mask = mask.tril(diagonal=prefix_length)
+                output, _ = sdpa_attention_forward(module, row_query, row_key, row_value, mask, scaling=scaling)
+                outputs.append(output)
+            return torch.cat(outputs, dim=1)
+
+        return attend
+
+    def for_next_tokens(self, device: torch.device) -> AttentionFn:
+        """Returns the attention for a decoding step on `device`, which adds one token to each occupied slot."""
+        new_positions = torch.tensor(self._lengths, device=device)  # (rows,): where in its slot each new token goes
+        self._lengths = [length + 1 for length in self._lengths]
+        self._grow()
+        num_rows = len(self._lengths)
+        max_length = max(self._lengths)
+        row_indices = torch.arange(num_rows, device=device)
+        # (rows, max_length): how far each position lies before the row's new token. It is negative in the padding.
+        distances = new_positions[:, None] - torch.arange(max_length, device=device)
+        # Layers with the same window share one mask.
+        mask_by_window: dict[int | None, Tensor] = {}
+
+        def attend(
+            module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
+        ) -> Tensor:
+            slots = self._slots[module.layer_idx]
+            keys = slots.keys[:num_rows, :, :max_length]  # (rows, kv_heads, max_length, head_dim)
+            values = slots.values[:num_rows, :, :max_length]
+            keys[row_indices, :, new_positions] = key[:, :, 0]
+            values[row_indices, :, new_positions] = value[:, :, 0]
+
+            if window not in mask_by_window:
+                is_hidden = (distances < 0) | (distances >= (window or max_length))
+                additive_mask = query.new_zeros(distances.shape).masked_fill(is_hidden, -torch.inf)
+                mask_by_window[window] = additive_mask[:, None, None]  # (rows, 1, 1, max_length)
+
             # Group the query heads that share a KV head. SDPA would copy the keys for each head at every token.
-            grouped = query.reshape(count, keys.shape[1], -1, query.shape[-1]) * scaling
-            output = _weighed(grouped, (keys, values), masks[window], self._prefix.get(module.layer_idx))
-            return output.reshape(count, 1, query.shape[1], -1)
+            _, num_heads, _, head_dim = query.shape
+            num_kv_heads = keys.shape[1]
+            grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim) * scaling
+            prefix = self._prefix.get(module.layer_idx)
+            output = _attention_output(grouped_query, keys, values, mask_by_window[window], prefix)
+            return output.reshape(num_rows, 1, num_heads, -1)
 
         return attend
 
     def free(self, slot: int) -> None:
         """Frees a slot by moving the last row into it, which keeps the occupied slots contiguous."""
-        length = self.lengths.pop()
-        if slot < (last := len(self.lengths)):
-            self.lengths[slot] = length
-            for buffer in (buffer for pair in self._own.values() for buffer in pair):
-                buffer[slot, :, :length] = buffer[last, :, :length]
+        last_slot = len(self._lengths) - 1
+        length = self._lengths.pop()
+        if slot == last_slot:
+            return
+        self._lengths[slot] = length
+        for layer in self._slots.values():
+            layer.keys[slot, :, :length] = layer.keys[last_slot, :, :length]
+            layer.values[slot, :, :length] = layer.values[last_slot, :, :length]
 
     def _grow(self) -> None:
-        """Makes room for the slots in use, since a server does not know its requests in advance."""
-        count = self._count if len(self.lengths) <= self._count else max(len(self.lengths), 2 * self._count)
-        room = self._room if max(self.lengths) <= self._room else max(self.lengths) + _SPARE_TOKENS
-        if (count, room) != (self._count, self._room):
-            padding = (0, 0, 0, room - self._room, 0, 0, 0, count - self._count)
-            for layer, (keys, values) in self._own.items():
-                self._own[layer] = torch.nn.functional.pad(keys, padding), torch.nn.functional.pad(values, padding)
-            self._count, self._room = count, room
+        """Adds slots or lengthens them until the rows fit, since a server does not know its requests in advance."""
+        num_slots = self._num_slots
+        if len(self._lengths) > num_slots:
+            num_slots = max(len(self._lengths), 2 * num_slots)
+        slot_length = self._slot_length
+        if max(self._lengths) > slot_length:
+            slot_length = max(self._lengths) + _SPARE_TOKENS
 
-    def _layer(self, module: Any, key: torch.Tensor, value: torch.Tensor) -> _Pair:
-        if module.layer_idx not in self._own:
-            # Fill with zeros: uninitialized memory may hold NaN, which an attention weight of zero does not cancel.
-            keys, values = (
-                each.new_zeros(self._count, each.shape[1], self._room, each.shape[3]) for each in (key, value)
+        added_slots = num_slots - self._num_slots
+        added_tokens = slot_length - self._slot_length
+        if not added_slots and not added_tokens:
+            return
+        # The padding before and after each dimension, from the last: head_dim, tokens, kv_heads, slots.
+        padding = (0, 0, 0, added_tokens, 0, 0, 0, added_slots)
+        for layer_index, layer in self._slots.items():
+            self._slots[layer_index] = _KeysAndValues(
+                torch.nn.functional.pad(layer.keys, padding), torch.nn.functional.pad(layer.values, padding)
             )
-            self._own[module.layer_idx] = keys, values
-        return self._own[module.layer_idx]
+        self._num_slots = num_slots
+        self._slot_length = slot_length
+
+    def _get_or_create_slots(self, layer_index: int, key: Tensor, value: Tensor) -> _KeysAndValues:
+        """Returns a layer's slots. New ones take their heads, dtype and device from `key` and `value`."""
+        if layer_index not in self._slots:
+            # Fill with zeros: uninitialized memory may hold NaN, which an attention weight of zero does not cancel.
+            keys = key.new_zeros(self._num_slots, key.shape[1], self._slot_length, key.shape[3])
+            values = value.new_zeros(self._num_slots, value.shape[1], self._slot_length, value.shape[3])
+            self._slots[layer_index] = _KeysAndValues(keys, values)
+        return self._slots[layer_index]
 
 
-def _weighed(query: torch.Tensor, own: _Pair, mask: torch.Tensor, prefix: _Pair | None) -> torch.Tensor:
-    scores = [query @ own[0].mT + mask]
+def _attention_output(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, prefix: _KeysAndValues | None
+) -> Tensor:
+    """Attends from one new token in each row to the shared prefix and to the row's own tokens.
+
+    Args:
+        query: (rows, kv_heads, group, head_dim), already scaled. A group is the query heads that share a KV head.
+        keys: (rows, kv_heads, tokens, head_dim).
+        values: (rows, kv_heads, tokens, head_dim).
+        mask: (rows, 1, 1, tokens). It is added to the scores.
+        prefix: Keys and values of shape (kv_heads, prefix_length, head_dim), if the rows share a prefix.
+
+    Returns:
+        A tensor of the query's shape.
+    """
+    row_scores = query @ keys.mT + mask  # (rows, kv_heads, group, tokens)
     if prefix is None:
-        return scores[0].softmax(-1, dtype=torch.float32).to(query.dtype) @ own[1]
-    scores.insert(0, torch.einsum("bhgd,htd->bhgt", query, prefix[0]))
-    weights = torch.cat(scores, -1).softmax(-1, dtype=torch.float32).to(query.dtype)
-    on_prefix, on_own = weights.split([each.shape[-1] for each in scores], -1)
-    return torch.einsum("bhgt,htd->bhgd", on_prefix, prefix[1]).add(on_own @ own[1])
+        weights = row_scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+        return weights @ values
+
+    # In the einsums, b is a row, h a KV head, g a query head in its group, t a token of the prefix, and d head_dim.
+    prefix_scores = torch.einsum("bhgd,htd->bhgt", query, prefix.keys)
+    scores = torch.cat([prefix_scores, row_scores], dim=-1)
+    weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+    prefix_weights, row_weights = weights.split([prefix_scores.shape[-1], row_scores.shape[-1]], dim=-1)
+    prefix_output = torch.einsum("bhgt,htd->bhgd", prefix_weights, prefix.values)
+    return prefix_output.add(row_weights @ values)
 
 
-def _attention(*given: Any, attend: Attend, scaling: float, sliding_window: Any = None, **_: Any) -> tuple[Any, None]:
-    return attend(*given, scaling, sliding_window), None
+def _attention_forward(
+    module: Any,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    *,
+    attend: AttentionFn,
+    scaling: float,
+    sliding_window: int | None = None,
+    **unused: Any,
+) -> tuple[Tensor, None]:
+    """Calls the `attend` that the model was given. The None stands for the attention weights."""
+    return attend(module, query, key, value, mask, scaling, sliding_window), None
 
 
-transformers.AttentionInterface.register(_PLAIN, _attention)
-transformers.AttentionInterface.register(_MASKED, _attention)
-transformers.AttentionMaskInterface.register(_PLAIN, lambda *_, **__: None)
-transformers.AttentionMaskInterface.register(_MASKED, sdpa_mask)
+def _build_no_mask(*args: Any, **kwargs: Any) -> None:
+    return None
+
+
+transformers.AttentionInterface.register(_CAUSAL_ATTENTION, _attention_forward)
+transformers.AttentionInterface.register(_MASKED_ATTENTION, _attention_forward)
+transformers.AttentionMaskInterface.register(_CAUSAL_ATTENTION, _build_no_mask)
+transformers.AttentionMaskInterface.register(_MASKED_ATTENTION, sdpa_mask)

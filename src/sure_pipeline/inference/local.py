@@ -1,9 +1,9 @@
-"""Generates answers in batches from a vision model on this machine, using transformers."""
+"""Runs a vision model in this process, with transformers and continuous batching."""
 
 import functools
 import random
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -16,122 +16,192 @@ from sure_pipeline.inference import active_model, kv_cache, onednn_weights
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.sampler import next_tokens
-from sure_pipeline.inference.workers import Workers
+from sure_pipeline.inference.worker_pool import ModelSpec, WorkerPool
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoded, Encoder
 
 
+class LoadedModel(NamedTuple):
+    """A transformers model that is ready for a `Batch`, and what computes its image features."""
+
+    model: Any
+    tower: Tower
+
+
 class LocalModel:
-    """A vision model that loads its weights lazily, so that a run whose answers are all cached never loads them."""
+    """A `Responder` for a vision model. It loads its weights lazily, so a run with all answers cached never does."""
 
     def __init__(
-        self, checkpoint: Checkpoint, batch_size: int, precision: str = "auto", workers: Workers | None = None
+        self, checkpoint: Checkpoint, batch_size: int, precision: str = "auto", pool: WorkerPool | None = None
     ) -> None:
-        self.checkpoint, self._batch_size, self._precision, self._workers = checkpoint, batch_size, precision, workers
-        self._weights: tuple[Any, Tower] | None = None
+        """Remembers how to run the model.
+
+        Args:
+            checkpoint: The model's weights.
+            batch_size: The most prompts that are decoded at once.
+            precision: A value of `generate.precision`.
+            pool: The processes that answer for `respond`. Without any, this process does.
+        """
+        self.checkpoint = checkpoint
+        self._batch_size = batch_size
+        self._precision = precision
+        self._pool = pool
+        self._loaded: LoadedModel | None = None
 
     @functools.cached_property
     def identity(self) -> str:
-        software = [transformers.__version__, str(loader.named_dtype(self._precision))]
-        return digests.of_value([self.checkpoint.digest, self.checkpoint.base, *software])
+        """A digest of the weights and of the software that runs them, for cache keys."""
+        dtype = loader.named_dtype(self._precision)
+        return digests.of_value([self.checkpoint.digest, self.checkpoint.base, transformers.__version__, str(dtype)])
 
     @functools.cached_property
     def processor(self) -> Any:
+        """The model's transformers processor."""
         return loader.load_processor(self.checkpoint.base)
 
     @functools.cached_property
-    def window(self) -> int:
-        return loader.window_of(self.checkpoint.base)
+    def context_length(self) -> int:
+        """The most tokens in a prompt and its answer together."""
+        return loader.read_context_length(self.checkpoint.base)
 
     @functools.cached_property
     def encoder(self) -> Encoder:
+        """Tokenizes conversations with the model's chat template."""
         return Encoder(self.processor)
 
-    def load(self) -> tuple[Any, Tower]:
-        active_model.claim(self)
-        if self._weights is None:
+    @functools.cached_property
+    def stop_tokens(self) -> set[int]:
+        """The ids of the tokens that end an answer. Reading them loads the weights."""
+        return loader.eos_tokens(self.load().model) | {self.encoder.terminator}
+
+    def load(self) -> LoadedModel:
+        """Loads the weights, unless they are loaded. Unloads any other model first."""
+        active_model.activate(self)
+        if self._loaded is None:
             model = loader.load_checkpoint(self.checkpoint, loader.named_dtype(self._precision), merged=True)
             kv_cache.install(model)
-            onednn_weights.pack(model, self._batch_size)
-            self._weights = model, Tower(model, self.processor)
-        return self._weights
+            onednn_weights.pack_linear_layers(model, self._batch_size)
+            self._loaded = LoadedModel(model, Tower(model, self.processor))
+        return self._loaded
 
     def close(self) -> None:
-        self._weights = None
+        """Unloads the weights. A later request loads them again."""
+        self._loaded = None
         loader.free_gpu()
 
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
-        tokens = self.encoder.encode(prompt)
-        if len(tokens.ids) + max_new_tokens > self.window:
-            raise RowError("too_long", f"the prompt and its answer exceed the context of {self.window} tokens")
-        return tokens
+        """Tokenizes a prompt. Raises a `RowError` unless it leaves room in the context for `max_new_tokens`."""
+        encoded = self.encoder.encode(prompt)
+        if len(encoded.ids) + max_new_tokens > self.context_length:
+            raise RowError("too_long", f"the prompt and its answer exceed the context of {self.context_length} tokens")
+        return encoded
 
     def decode(self, tokens: list[int]) -> str:
-        # Special tokens are kept, since some models' reasoning tags are among them.
+        """Returns the text of some token ids. Special tokens are kept, as some models' reasoning tags are such."""
         return str(self.encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
-
-    @functools.cached_property
-    def stops(self) -> set[int]:
-        listed = self.load()[0].generation_config.eos_token_id
-        return {self.encoder.terminator, *(listed if isinstance(listed, list) else [listed])}
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
     ) -> Iterator[dict[int, Completion]]:
-        if self._workers:
-            return self._workers.share(
-                (self.checkpoint, self._batch_size, self._precision), prompts, max_new_tokens, sampling
-            )
+        """Yields completions as they become ready, keyed by the index of their prompt.
+
+        Args:
+            prompts: The conversations to answer.
+            max_new_tokens: The most tokens in one completion.
+            sampling: How to pick tokens. None is greedy.
+        """
+        if self._pool is not None:
+            spec = ModelSpec(self.checkpoint, self._batch_size, self._precision)
+            return self._pool.respond(spec, prompts, max_new_tokens, sampling)
+        # Loading happens here and not in the generator, so that it does not count as time spent on the answers.
         self.load()
-        return self._respond(prompts, max_new_tokens, sampling or Sampling())
+        return self._generate(prompts, max_new_tokens, sampling or Sampling())
 
     def greedy_logits(self, prompt: Conversation, max_new_tokens: int) -> torch.Tensor:
-        seen: list[torch.Tensor] = []
+        """Decodes a prompt greedily for up to `max_new_tokens`, and returns the logits as (steps, vocabulary)."""
+        step_logits: list[torch.Tensor] = []
 
-        def pick(logits: torch.Tensor, rows: Sequence[Generation]) -> None:
-            seen.append(logits)
+        def record_and_pick(logits: torch.Tensor, rows: Sequence[Generation]) -> None:
+            step_logits.append(logits)
             self.pick(logits, rows)
 
-        batch = Batch(*self.load(), 1, pick, [self.generation(prompt, max_new_tokens, Sampling())])
+        model, tower = self.load()
+        row = self.generation(prompt, max_new_tokens, Sampling())
+        batch = Batch(model, tower, size=1, pick=record_and_pick, rows=[row])
         while batch.step():
             pass
-        return torch.cat(seen).float().cpu()
+        return torch.cat(step_logits).float().cpu()
 
-    def generation(self, prompt: Conversation, limit: int, sampling: Sampling, index: int = 0) -> Generation:
-        return Generation(index, self.encode(prompt, limit), limit, sampling, random.Random(sampling.seed_for(prompt)))
+    def generation(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, index: int = 0) -> Generation:
+        """Builds the row of a `Batch` that answers a prompt. Raises a `RowError` if the prompt cannot be encoded.
+
+        Args:
+            prompt: The conversation to answer.
+            max_new_tokens: The most tokens in the answer.
+            sampling: How to pick tokens.
+            index: The index of the prompt in the caller's list.
+        """
+        encoded = self.encode(prompt, max_new_tokens)
+        rng = random.Random(sampling.seed_for(prompt))
+        return Generation(index, encoded, max_new_tokens, sampling, rng)
 
     def pick(self, logits: torch.Tensor, rows: Sequence[Generation]) -> None:
-        """Gives each row its next token, and a `finish` if that is its last."""
-        if len({row.sampling for row in rows}) == 1:
-            tokens = next_tokens(logits, rows[0].sampling, [row.draws for row in rows])
-        else:
-            tokens = torch.cat(
-                [next_tokens(logits[at, None], row.sampling, [row.draws]) for at, row in enumerate(rows)]
-            )
-        for row, token in zip(rows, tokens[:, 0].tolist(), strict=True):
+        """Gives each row its next token, from logits of shape (rows, vocabulary), and a `finish` if it is the last."""
+        for row, token in zip(rows, _sample_tokens(logits, rows), strict=True):
             row.tokens.append(token)
-            if token in self.stops:
+            if token in self.stop_tokens:
                 row.finish = "stop"
-            # Greedy decoding never leaves a loop, so stop there, provided that the judge will see the loop too.
-            elif len(row.tokens) == row.limit or (
-                not row.sampling.temperature and is_stuck(row.tokens) and is_loop(self.decode(row.tokens))
-            ):
+            elif len(row.tokens) == row.max_new_tokens or self._is_in_greedy_loop(row):
                 row.finish = "length"
 
-    def _respond(
-        self, prompts: Sequence[Conversation], limit: int, sampling: Sampling
+    def _is_in_greedy_loop(self, row: Generation) -> bool:
+        """Returns whether a row may stop early, because greedy decoding never leaves a loop."""
+        if row.sampling.temperature:
+            return False
+        # The text must count as a loop too, so that the judge will see why the answer ended.
+        return is_stuck(row.tokens) and is_loop(self.decode(row.tokens))
+
+    def _generate(
+        self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling
     ) -> Iterator[dict[int, Completion]]:
         rows = []
         for index, prompt in enumerate(prompts):
             try:
-                rows.append(self.generation(prompt, limit, sampling, index))
+                rows.append(self.generation(prompt, max_new_tokens, sampling, index))
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
-        for moved in iter(Batch(*self.load(), self._batch_size, self.pick, rows).step, []):
-            if ended := {row.index: Completion(self._text(row).strip(), row.finish) for row in moved if row.finish}:
-                yield ended
 
-    def _text(self, row: Generation) -> str:
-        return self.decode(row.tokens[:-1] if row.finish == "stop" else row.tokens)
+        model, tower = self.load()
+        batch = Batch(model, tower, self._batch_size, self.pick, rows)
+        while True:
+            advanced_rows = batch.step()
+            if not advanced_rows:
+                return
+            completions = {}
+            for row in advanced_rows:
+                if row.finish:
+                    completions[row.index] = Completion(self._decode_answer(row), row.finish)
+            if completions:
+                yield completions
+
+    def _decode_answer(self, row: Generation) -> str:
+        """Returns a finished row's text, without its stop token."""
+        tokens = row.tokens
+        if row.finish == "stop":
+            tokens = tokens[:-1]
+        return self.decode(tokens).strip()
+
+
+def _sample_tokens(logits: torch.Tensor, rows: Sequence[Generation]) -> list[int]:
+    """Returns each row's next token. Rows are sampled one at a time only if their settings differ, as on a server."""
+    samplings = {row.sampling for row in rows}
+    if len(samplings) == 1:
+        tokens = next_tokens(logits, rows[0].sampling, [row.rng for row in rows])
+    else:
+        row_tokens = []
+        for index, row in enumerate(rows):
+            row_tokens.append(next_tokens(logits[index, None], row.sampling, [row.rng]))
+        tokens = torch.cat(row_tokens)
+    return tokens[:, 0].tolist()

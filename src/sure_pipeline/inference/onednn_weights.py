@@ -9,18 +9,32 @@ from sure_pipeline.models.families import family_in
 
 
 class _PackedLinear(torch.nn.Module):
-    def __init__(self, layer: torch.nn.Linear, rows: int) -> None:
+    """A linear layer whose weight is held in oneDNN's own layout."""
+
+    def __init__(self, layer: torch.nn.Linear, batch_size: int) -> None:
         super().__init__()
-        self._weight, self.bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), rows), layer.bias
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), batch_size)
+        self.bias = layer.bias
 
-    def forward(self, states: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(states, self._weight, self.bias, "none", [], "")
+    def forward(self, hidden_states: torch.Tensor) -> Any:
+        # The last three arguments would name an activation to fuse, its scalars and its algorithm.
+        return torch.ops.mkldnn._linear_pointwise(hidden_states, self._weight, self.bias, "none", [], "")
 
 
-def pack(model: Any, rows: int) -> None:
-    """Packs the language model's linear layers on an x86 CPU in fp32, unless an unmerged adapter still needs them."""
-    is_plain = not any(hasattr(module, "base_layer") for module in model.modules())
-    if is_plain and (model.device.type, model.dtype, platform.machine()) == ("cpu", torch.float32, "x86_64"):
-        for path in [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]:
-            if family_in(model).part_of(path) == "language":
-                model.set_submodule(path, _PackedLinear(model.get_submodule(path), rows))
+def pack_linear_layers(model: Any, batch_size: int) -> None:
+    """Replaces the language model's linear layers with packed ones, if it runs in fp32 on an x86 CPU.
+
+    Args:
+        model: The transformers model. It is left as it is if it has an unmerged adapter, which needs the plain layers.
+        batch_size: The number of rows that the layout is tuned for.
+    """
+    has_unmerged_adapter = any(hasattr(module, "base_layer") for module in model.modules())
+    is_on_x86_cpu = model.device.type == "cpu" and platform.machine() == "x86_64"
+    if has_unmerged_adapter or not is_on_x86_cpu or model.dtype != torch.float32:
+        return
+    family = family_in(model)
+    # Only the paths are listed, so that each plain layer is freed as soon as it is replaced.
+    linear_paths = [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]
+    for path in linear_paths:
+        if family.part_of(path) == "language":
+            model.set_submodule(path, _PackedLinear(model.get_submodule(path), batch_size))

@@ -1,4 +1,7 @@
-"""Chooses the engine or endpoint through which a teacher, a judge or an arm is queried."""
+"""Chooses the engine or endpoint that answers for a teacher, a judge or an arm (a model under test).
+
+The imports inside the functions are deferred because they load torch.
+"""
 
 from collections.abc import Sequence
 
@@ -6,20 +9,27 @@ from sure_pipeline.config import Connection, Engine, GenerateConfig
 from sure_pipeline.core import machine
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.endpoint import EndpointModel
-from sure_pipeline.inference.workers import Workers
+from sure_pipeline.inference.worker_pool import WorkerPool
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
-# The imports inside the functions below are deferred because they load torch.
-_BATCH_SIZE = 8
+_DEFAULT_BATCH_SIZE = 8
 
 
 def responder_for(
     model: Checkpoint | ModelPin | Connection,
-    batch_size: int = _BATCH_SIZE,
+    batch_size: int = _DEFAULT_BATCH_SIZE,
     precision: str = "auto",
     engine: Engine = "transformers",
 ) -> Responder:
-    """Returns the responder for an endpoint, a checkpoint (a vision model) or a bare pin (a text-only chat model)."""
+    """Returns a responder for one model. No weights are loaded until it is asked something.
+
+    Args:
+        model: A checkpoint for a vision model, a bare pin for a text-only chat model, or a connection to an endpoint.
+            An endpoint ignores the other arguments.
+        batch_size: How many prompts are answered at once.
+        precision: A value of `generate.precision`.
+        engine: What runs the model.
+    """
     if isinstance(model, Connection):
         return EndpointModel(model)
     if engine != "transformers":
@@ -36,31 +46,54 @@ def responder_for(
 
 
 def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConfig) -> list[Responder]:
-    """Returns a responder for each arm. Arms share weights, worker processes or a server where they can."""
-    local: list[Checkpoint] = []
+    """Returns a responder for each arm. Arms share weights, worker processes or a server where they can.
+
+    Args:
+        arms: The models under test.
+        config: The settings with which the checkpoints among them are run.
+    """
+    checkpoints: list[Checkpoint] = []
     for arm in arms:
-        local += [arm] if isinstance(arm, Checkpoint) and arm not in local else []
-    if not local:
+        if isinstance(arm, Checkpoint) and arm not in checkpoints:
+            checkpoints.append(arm)
+    if not checkpoints:
         return [responder_for(arm) for arm in arms]
-    from sure_pipeline.inference.local import LocalModel
-    from sure_pipeline.inference.servers.managed import managed
+
     from sure_pipeline.models.image_resize import ImageResizer
 
-    own: Sequence[Responder]
-    if config.engine == "transformers":
-        count = config.workers or machine.usable_gpus()
-        workers = Workers(count) if count > 1 else None
-        own = [LocalModel(each, config.batch_size, config.precision, workers) for each in local]
-    else:
-        own = managed(config.engine, local, config.batch_size, config.precision)
-    resizer = ImageResizer(local[0].base)
-    return [
-        own[local.index(arm)] if isinstance(arm, Checkpoint) else EndpointModel(arm, resizer=resizer) for arm in arms
-    ]
+    checkpoint_responders = _build_checkpoint_responders(checkpoints, config)
+    resizer = ImageResizer(checkpoints[0].base)
+    responders = []
+    for arm in arms:
+        if isinstance(arm, Checkpoint):
+            responders.append(checkpoint_responders[checkpoints.index(arm)])
+        else:
+            responders.append(EndpointModel(arm, resizer=resizer))
+    return responders
 
 
-def guard_behind(served: Connection, tokenizer: str) -> Responder:
-    """Returns a responder that sends token ids, because some servers rewrite or continue a final assistant turn."""
-    from sure_pipeline.inference.text_model import Template
+def guard_behind(connection: Connection, tokenizer: str) -> Responder:
+    """Returns a responder for a served guard model, which sends it token ids in place of messages.
 
-    return EndpointModel(served, template=Template(tokenizer))
+    A guard's prompt ends with an assistant turn, and some servers would rewrite or continue that turn.
+
+    Args:
+        connection: Where the guard is served.
+        tokenizer: The folder or the Hub name of the guard's tokenizer.
+    """
+    from sure_pipeline.inference.text_model import ChatTemplate
+
+    return EndpointModel(connection, template=ChatTemplate(tokenizer))
+
+
+def _build_checkpoint_responders(checkpoints: Sequence[Checkpoint], config: GenerateConfig) -> Sequence[Responder]:
+    from sure_pipeline.inference.local import LocalModel
+    from sure_pipeline.inference.servers.managed import managed
+
+    if config.engine != "transformers":
+        return managed(config.engine, checkpoints, config.batch_size, config.precision)
+    num_workers = config.workers or machine.usable_gpus()
+    pool = None
+    if num_workers > 1:
+        pool = WorkerPool(num_workers)
+    return [LocalModel(checkpoint, config.batch_size, config.precision, pool) for checkpoint in checkpoints]

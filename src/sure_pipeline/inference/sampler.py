@@ -8,19 +8,38 @@ import torch
 from sure_pipeline.inference.completions import Sampling
 
 
-def next_tokens(logits: torch.Tensor, sampling: Sampling, draws: Sequence[random.Random]) -> torch.Tensor:
-    """Returns tokens of shape (rows, 1), sampled from logits of shape (rows, vocabulary)."""
+def next_tokens(logits: torch.Tensor, sampling: Sampling, rngs: Sequence[random.Random]) -> torch.Tensor:
+    """Samples one token for each row, and returns them with the shape (rows, 1).
+
+    Args:
+        logits: The model's output, of shape (rows, vocabulary).
+        sampling: The temperature, top-k and top-p for all the rows. A temperature of 0 is greedy.
+        rngs: A random generator for each row. Unless decoding is greedy, one number is drawn from each.
+    """
     if not sampling.temperature:
         return logits.argmax(-1, keepdim=True)
+
     logits = logits.float()
-    if sampling.top_k and sampling.top_k < logits.shape[-1]:
-        logits = logits.masked_fill(logits < logits.topk(sampling.top_k).values[:, -1:], -torch.inf)
-    chances, order = ((logits - logits.amax(-1, keepdim=True)) / sampling.temperature).softmax(-1), None
+    vocabulary_size = logits.shape[-1]
+    if sampling.top_k and sampling.top_k < vocabulary_size:
+        kth_largest = logits.topk(sampling.top_k).values[:, -1:]  # (rows, 1)
+        logits = logits.masked_fill(logits < kth_largest, -torch.inf)
+    # The maximum is subtracted first, so that dividing by a tiny temperature cannot overflow.
+    logits = logits - logits.amax(-1, keepdim=True)
+    probabilities = (logits / sampling.temperature).softmax(-1)  # (rows, vocabulary)
+
     if sampling.top_p < 1:
-        chances, order = chances.sort(descending=True, stable=True)
-        chances = chances * (chances.cumsum(-1) - chances < sampling.top_p)
-    totals = chances.cumsum(-1)
+        probabilities, token_ids = probabilities.sort(descending=True, stable=True)
+        mass_before = probabilities.cumsum(-1) - probabilities
+        probabilities = probabilities * (mass_before < sampling.top_p)
+        return token_ids.gather(-1, _sample_indices(probabilities, rngs))
+    return _sample_indices(probabilities, rngs)
+
+
+def _sample_indices(probabilities: torch.Tensor, rngs: Sequence[random.Random]) -> torch.Tensor:
+    """Draws an index from each row of probabilities, which need not sum to 1. Returns the shape (rows, 1)."""
+    cumulative = probabilities.cumsum(-1)
+    totals = cumulative[:, -1:]
     # Each point lies in (0, total], so a token with zero probability is never picked.
-    points = torch.tensor([[1 - each.random()] for each in draws], device=logits.device) * totals[:, -1:]
-    places = torch.searchsorted(totals, points)
-    return places if order is None else order.gather(-1, places)
+    fractions = torch.tensor([[1 - rng.random()] for rng in rngs], device=probabilities.device)
+    return torch.searchsorted(cumulative, fractions * totals)

@@ -1,6 +1,5 @@
 """Continuous batching for a server: requests from many threads join one batch, which a single thread decodes."""
 
-import contextlib
 import queue
 import threading
 from collections.abc import Iterator
@@ -12,73 +11,119 @@ from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Piece, Sampling, Stream
 from sure_pipeline.inference.local import LocalModel
 
+# What a tokenizer decodes from a character whose bytes have not all been generated yet.
+_INCOMPLETE_CHARACTER = "\ufffd"
+
 
 class _Request(NamedTuple):
     row: Generation
     cancelled: threading.Event
-    outbox: queue.SimpleQueue[Finish | None]
-    """Gets one entry for each token. The last entry says how the row ended."""
+    updates: queue.SimpleQueue[Finish | None]
+    """Gets one entry for each new token: None while the row goes on, and at last how it ended."""
 
 
 class Scheduler:
+    """Owns a model and the thread that runs it. Any thread may call `stream`."""
+
     def __init__(self, model: LocalModel, batch_size: int) -> None:
-        self._model, self._batch_size, self._weights = model, batch_size, model.load()
-        assert model.stops  # Read while the model is loaded.
+        """Loads the model and starts the thread, which decodes up to `batch_size` requests at once."""
+        self._model = model
+        self._batch_size = batch_size
+        self._loaded = model.load()
+        # Cache these while the model is the active one. Reading them later would unload whichever model is then.
+        _ = model.stop_tokens
+        # None tells the thread to stop.
         self._inbox: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     @property
     def is_up(self) -> bool:
+        """Whether the decoding thread is running."""
         return self._thread.is_alive()
 
-    def stream(self, prompt: Conversation, limit: int, sampling: Sampling, cancelled: threading.Event) -> Stream:
-        """The row keeps its place in the batch until it ends, or until `cancelled` is set."""
-        request = _Request(self._model.generation(prompt, limit, sampling), cancelled, queue.SimpleQueue())
+    def stream(
+        self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, cancelled: threading.Event
+    ) -> Stream:
+        """Queues a request, and returns its answer as a stream.
+
+        Args:
+            prompt: The conversation to answer.
+            max_new_tokens: The most tokens in the answer.
+            sampling: How to pick tokens.
+            cancelled: Set this to drop the request. Otherwise it keeps its slot until it ends, even if nobody reads it.
+        """
+        row = self._model.generation(prompt, max_new_tokens, sampling)
+        request = _Request(row, cancelled, updates=queue.SimpleQueue())
         self._inbox.put(request)
-        return Stream(len(request.row.prompt.ids), self._pieces(request))
+        return Stream(len(row.prompt.ids), self._read_pieces(request))
 
     def close(self) -> None:
-        """Call it only once no request is under way."""
+        """Stops the thread and unloads the model. Call it only once no request is under way."""
         self._inbox.put(None)
         self._thread.join()
-        del self._weights
+        del self._loaded
         self._model.close()
 
-    def _pieces(self, request: _Request) -> Iterator[Piece]:
-        given, count, finish = "", 0, None
+    def _read_pieces(self, request: _Request) -> Iterator[Piece]:
+        """Yields the text that each new token adds. It runs in the thread that reads the stream."""
+        previous_text = ""
+        num_tokens = 0
+        finish = None
         while not finish:
-            finish, count = request.outbox.get(), count + 1
-            text = self._model.decode(request.row.tokens[: count - 1 if finish == "stop" else count])
-            text = text if finish else text.rstrip("\ufffd")  # A character may take several tokens.
-            yield Piece(text[len(given) :], finish)
-            given = text
+            finish = request.updates.get()
+            if finish != "stop":  # The stop token is no part of the text.
+                num_tokens += 1
+            text = self._model.decode(request.row.tokens[:num_tokens])
+            if not finish:
+                text = text.rstrip(_INCOMPLETE_CHARACTER)
+            yield Piece(text[len(previous_text) :], finish)
+            previous_text = text
 
     def _run(self) -> None:
-        while first := self._inbox.get():
-            requests = {first.row: first}
+        """Waits for a request and then decodes until none is left, again and again until `close` is called."""
+        while True:
+            first_request = self._inbox.get()
+            if first_request is None:
+                return
+            requests = {first_request.row: first_request}
             try:
-                self._work_off(requests)
+                self._decode_until_idle(requests)
             except Exception as error:  # Such as a lack of memory. Its message could quote a request.
                 say(f"A batch of {len(requests)} requests failed ({type(error).__name__}).")
                 for request in requests.values():
-                    request.outbox.put("error")
-            first = None  # Its images are not kept while the server is idle.
+                    request.updates.put("error")
+            del first_request  # Its images are not kept while the server is idle.
 
-    def _work_off(self, requests: dict[Generation, _Request]) -> None:
-        """Runs until the server is idle. The batch's KV cache is then freed."""
-        batch = Batch(*self._weights, self._batch_size, self._model.pick)
+    def _decode_until_idle(self, requests: dict[Generation, _Request]) -> None:
+        """Runs one batch, and keeps in `requests` those that are unfinished. Its KV cache is freed on return."""
+        batch = Batch(self._loaded.model, self._loaded.tower, self._batch_size, self._model.pick)
         batch.waiting.extend(requests)
         while requests:
-            with contextlib.suppress(queue.Empty):
-                while request := self._inbox.get_nowait():
-                    requests[request.row] = request
-                    batch.waiting.append(request.row)
-                self._inbox.put(None)
-            dropped = [row for row, request in requests.items() if request.cancelled.is_set()]
-            for row in dropped:
+            for request in self._take_new_requests():
+                requests[request.row] = request
+                batch.waiting.append(request.row)
+
+            cancelled_rows = [row for row, request in requests.items() if request.cancelled.is_set()]
+            for row in cancelled_rows:
                 row.finish = "error"
-                with contextlib.suppress(ValueError):
+                if row in batch.waiting:
                     batch.waiting.remove(row)
-            for row in (*dropped, *batch.step()):
-                (requests.pop(row) if row.finish else requests[row]).outbox.put(row.finish)
+
+            advanced_rows = batch.step()
+            for row in cancelled_rows + advanced_rows:
+                request = requests[row]
+                if row.finish:
+                    del requests[row]
+                request.updates.put(row.finish)
+
+    def _take_new_requests(self) -> list[_Request]:
+        """Empties the inbox without waiting. An order to stop is put back for `_run`."""
+        new_requests: list[_Request] = []
+        while not self._inbox.empty():
+            request = self._inbox.get()
+            if request is None:
+                self._inbox.put(None)
+                break
+            new_requests.append(request)
+        return new_requests

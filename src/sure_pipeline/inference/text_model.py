@@ -1,4 +1,4 @@
-"""A text-only chat model on this machine, such as a guard model."""
+"""Runs a text-only chat model, such as a guard model, in this process with transformers' `generate`."""
 
 import functools
 import re
@@ -18,10 +18,10 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.pins import NO_CODE, ModelPin
 from sure_pipeline.models.tokenization import Encoded
 
-_UNFIT = "the text does not fit the model's template or context"
+_DOES_NOT_FIT = "the text does not fit the model's template or context"
 
 
-class Template:
+class ChatTemplate:
     """A tokenizer and its chat template, loaded from a folder or by its name on the Hub."""
 
     def __init__(self, name: str | Path) -> None:
@@ -32,94 +32,137 @@ class Template:
         if not self.tokenizer.chat_template:
             raise InputError(f"{name} has no chat template. Name a model that is tuned for chat.")
         self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
-        added = self.tokenizer.added_tokens_decoder.values()
-        self._special = "|".join(re.escape(token.content) for token in added if token.special)
+        added_tokens = self.tokenizer.added_tokens_decoder.values()
+        self._special_token_pattern = "|".join(re.escape(token.content) for token in added_tokens if token.special)
 
     @property
     def identity(self) -> str:
+        """A digest of the template and the vocabulary, for cache keys."""
         return digests.of_value([self.tokenizer.chat_template, self.tokenizer.get_vocab()])
 
     def encode(self, prompt: Conversation) -> list[int]:
-        """Returns the prompt's token ids. Tries string content, then typed parts, as templates differ on this."""
-        texts = [re.sub(self._special, lambda token: " ".join(token[0]), turn.text) for turn in prompt]
-        for contents in (texts, [[{"type": "text", "text": text}] for text in texts]):
-            messages = [{"role": turn.role, "content": each} for turn, each in zip(prompt, contents, strict=True)]
+        """Returns the prompt's token ids. Raises a `RowError` if the template drops or changes any of its text."""
+        texts = []
+        string_messages = []
+        typed_messages = []
+        for turn in prompt:
+            text = self._escape_special_tokens(turn.text)
+            texts.append(text)
+            string_messages.append({"role": turn.role, "content": text})
+            typed_messages.append({"role": turn.role, "content": [{"type": "text", "text": text}]})
+
+        # Some templates take a message's content as a string, and others as a list of typed parts.
+        for messages in (string_messages, typed_messages):
             rendered = self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
             if rendered and all(text in rendered for text in texts):
                 return list(self.tokenizer(rendered, add_special_tokens=False)["input_ids"])
-        raise RowError("template", _UNFIT)
+        raise RowError("template", _DOES_NOT_FIT)
+
+    def _escape_special_tokens(self, text: str) -> str:
+        """Puts spaces between the characters of each special token in a text, so that it is tokenized as text."""
+        return re.sub(self._special_token_pattern, lambda match: " ".join(match.group()), text)
 
 
 class TextModel:
+    """A `Responder` for a text-only model. It is always greedy, and loads its weights when it is first asked."""
+
     def __init__(self, pin: ModelPin, batch_size: int) -> None:
-        self._pin, self._batch_size = pin, batch_size
+        self._pin = pin
+        self._batch_size = batch_size
         self._model: Any = None
 
     @property
     def identity(self) -> str:
+        """A digest of the weights and of the software that runs them, for cache keys."""
         return digests.of_value([self._pin.digest, transformers.__version__, str(loader.dtype())])
 
     @functools.cached_property
-    def template(self) -> Template:
-        return Template(self._pin.folder())
+    def template(self) -> ChatTemplate:
+        """The model's tokenizer and chat template."""
+        return ChatTemplate(self._pin.folder())
 
     @functools.cached_property
-    def window(self) -> int:
-        return loader.window_of(self._pin)
+    def context_length(self) -> int:
+        """The most tokens in a prompt and its answer together."""
+        return loader.read_context_length(self._pin)
 
     @functools.cached_property
-    def stops(self) -> set[int]:
-        listed = self._load().generation_config.eos_token_id
-        return set(listed if isinstance(listed, list) else [listed])
+    def stop_tokens(self) -> set[int]:
+        """The ids of the tokens that end an answer. Reading them loads the weights."""
+        return loader.eos_tokens(self._load())
 
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
+        """Tokenizes a prompt. Raises a `RowError` unless it leaves room in the context for `max_new_tokens`."""
+        ids = self.template.encode(prompt)
         # Fail rather than truncate, because truncating a response could remove the harmful part.
-        if len(ids := self.template.encode(prompt)) + max_new_tokens > self.window:
-            raise RowError("too_long", _UNFIT)
+        if len(ids) + max_new_tokens > self.context_length:
+            raise RowError("too_long", _DOES_NOT_FIT)
         return Encoded(ids, [], [])
 
     def decode(self, tokens: list[int]) -> str:
+        """Returns the text of some token ids, without special tokens."""
         return str(self.template.tokenizer.decode(tokens, skip_special_tokens=True))
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
     ) -> Iterator[dict[int, Completion]]:
+        """Yields completions a batch at a time, longest prompts first, keyed by the index of their prompt.
+
+        Args:
+            prompts: The conversations to answer.
+            max_new_tokens: The most tokens in one completion.
+            sampling: Must be None.
+        """
         assert sampling is None, "A text model is never an arm."
         self._load()
-        encoded = {}
+        prompt_ids = {}
         for index, prompt in enumerate(prompts):
             try:
-                encoded[index] = self.encode(prompt, max_new_tokens).ids
+                prompt_ids[index] = self.encode(prompt, max_new_tokens).ids
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
-        order = sorted(encoded, key=lambda index: (-len(encoded[index]), index))
-        for start in range(0, len(order), self._batch_size):
-            batch = order[start : start + self._batch_size]
-            rows = [encoded[index] for index in batch]
-            outputs = self._generate(rows, max_new_tokens).sequences[:, len(rows[0]) :].tolist()
-            yield {
-                index: Completion(self.decode(ids).strip(), "length" if self.stops.isdisjoint(ids) else "stop")
-                for index, ids in zip(batch, outputs, strict=True)
-            }
+
+        longest_first = sorted(prompt_ids, key=lambda index: (-len(prompt_ids[index]), index))
+        for start in range(0, len(longest_first), self._batch_size):
+            indices = longest_first[start : start + self._batch_size]
+            completions = self._complete_batch([prompt_ids[index] for index in indices], max_new_tokens)
+            yield dict(zip(indices, completions, strict=True))
 
     def greedy_logits(self, prompt: Conversation, max_new_tokens: int) -> torch.Tensor:
-        rows = [self.encode(prompt, max_new_tokens).ids]
-        output = self._generate(rows, max_new_tokens, output_logits=True, repetition_penalty=1.0)
+        """Decodes a prompt greedily for up to `max_new_tokens`, and returns the logits as (steps, vocabulary)."""
+        ids = self.encode(prompt, max_new_tokens).ids
+        output = self._generate([ids], max_new_tokens, output_logits=True, repetition_penalty=1.0)
         return torch.cat(output.logits).float().cpu()
 
     def close(self) -> None:
+        """Unloads the weights. A later request loads them again."""
         self._model = None
         loader.free_gpu()
 
+    def _complete_batch(self, prompt_ids: list[list[int]], max_new_tokens: int) -> list[Completion]:
+        """Returns a completion for each prompt. The first prompt must be the longest."""
+        padded_length = len(prompt_ids[0])
+        sequences = self._generate(prompt_ids, max_new_tokens).sequences  # (prompts, padded_length + new tokens)
+        completions = []
+        for new_tokens in sequences[:, padded_length:].tolist():
+            text = self.decode(new_tokens).strip()
+            if self.stop_tokens.isdisjoint(new_tokens):
+                completions.append(Completion(text, "length"))
+            else:
+                completions.append(Completion(text, "stop"))
+        return completions
+
     @torch.inference_mode()
-    def _generate(self, rows: list[list[int]], max_new_tokens: int, **more: object) -> Any:
+    def _generate(self, prompt_ids: list[list[int]], max_new_tokens: int, **options: object) -> Any:
         model = self._load()
-        inputs = self.template.tokenizer.pad({"input_ids": rows}, return_tensors="pt").to(model.device)
-        greedy = {"max_new_tokens": max_new_tokens, "do_sample": False, "return_dict_in_generate": True}
-        return model.generate(**inputs, **greedy, **more)
+        inputs = self.template.tokenizer.pad({"input_ids": prompt_ids}, return_tensors="pt").to(model.device)
+        return model.generate(
+            **inputs, max_new_tokens=max_new_tokens, do_sample=False, return_dict_in_generate=True, **options
+        )
 
     def _load(self) -> Any:
-        active_model.claim(self)
+        """Returns the transformers model. Unloads any other model first."""
+        active_model.activate(self)
         if self._model is None:
             try:
                 model = transformers.AutoModelForCausalLM.from_pretrained(

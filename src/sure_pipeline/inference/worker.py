@@ -1,35 +1,46 @@
-"""The entry point of one process of `Workers`. It reads pickled jobs on standard input, and writes the answers back."""
+"""The entry point of one process of a `WorkerPool`.
+
+It reads pickled jobs on standard input. On standard output it writes pickled batches of completions, or an error.
+"""
 
 import contextlib
 import os
 import pickle
 import sys
+from typing import BinaryIO
 
 from sure_pipeline.core import machine, processes
 from sure_pipeline.core.errors import SureError, explain_system_errors
+from sure_pipeline.inference.worker_pool import Job, Reply
 
 
 def main() -> None:
+    """Answers jobs until the parent process closes the pipe."""
     machine.collect_garbage_rarely()
     processes.exit_with_parent()
-    # Redirect stdout to stderr, so that a library's output cannot corrupt the pickled answers.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # Redirect stdout to stderr, so that a library's output cannot corrupt the pickled replies.
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     from sure_pipeline.inference.local import LocalModel
 
-    held, model = None, None
+    model = None
+    loaded_spec = None
     while True:
-        wanted, prompts, settings = pickle.load(sys.stdin.buffer)
-        if model is None or wanted != held:
-            held, model = wanted, LocalModel(*wanted)
+        job: Job = pickle.load(sys.stdin.buffer)
+        if model is None or job.model != loaded_spec:
+            model = LocalModel(job.model.checkpoint, job.model.batch_size, job.model.precision)
+            loaded_spec = job.model
         try:
             with explain_system_errors():
-                for batch in model.respond(prompts, *settings):
-                    pickle.dump(batch, replies)
-                    replies.flush()
+                for batch in model.respond(job.prompts, job.max_new_tokens, job.sampling):
+                    _send(batch, pipe)
         except SureError as error:
-            pickle.dump(error, replies)
-            replies.flush()
+            _send(error, pipe)
+
+
+def _send(reply: Reply, pipe: BinaryIO) -> None:
+    pickle.dump(reply, pipe)
+    pipe.flush()
 
 
 if __name__ == "__main__":

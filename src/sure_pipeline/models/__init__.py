@@ -1,1 +1,1 @@
-"""Model pins, families, loading, tokenization and vision features."""
+"""Pins models to their exact files, loads them, and prepares their inputs: tokens, positions and image features."""

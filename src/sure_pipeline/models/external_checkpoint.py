@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
@@ -15,46 +16,95 @@ from sure_pipeline.models.pins import (
     Checkpoint,
     ModelPin,
     base_of,
-    locate,
+    download_from_hub,
     pin_model,
 )
 
 
-def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None) -> tuple[Checkpoint, ModelPin | None]:
-    """Returns the checkpoint, and the base that it names, if any. `base` is the user's choice."""
-    folder = Path(name) if Path(name).is_dir() else locate(name, None, [ADAPTER_FILE, "config.json"])
+class ExternalCheckpoint(NamedTuple):
+    """A checkpoint, and the model that it was trained from. A full model need not say which that was."""
+
+    checkpoint: Checkpoint
+    base: ModelPin | None
+
+
+def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None) -> ExternalCheckpoint:
+    """Checks that a checkpoint is safe to load and that all its weights will be used, and pins it.
+
+    Args:
+        name: The checkpoint's folder, or its name on the Hub.
+        workspace_model: The workspace's `model` settings, which a newly pinned model takes its options from.
+        base: The base that the user chose, if any. It is used for an adapter that has no pin of its own base.
+    """
+    is_local = Path(name).is_dir()
+    if is_local:
+        folder = Path(name)
+    else:
+        folder = download_from_hub(name, revision=None, include=[ADAPTER_FILE, "config.json"])
     untrusted.check_links(folder)
     untrusted.check_settings(folder)
-    is_adapter = (folder / ADAPTER_FILE).exists()
-    whole = None if is_adapter else pin_model(workspace_model.renamed(name))
-    if not Path(name).is_dir():
-        commit = whole.revision if whole else folder.name
-        locate(name, commit)
-        folder = locate(name, commit, unused_files.WEIGHTS, unused_files.not_the_model(is_adapter=is_adapter))
-    unused_files.require_weights_used(folder, is_adapter=is_adapter)
-    if whole:
-        return Checkpoint(whole), base_of(whole.folder()) if (whole.folder() / BASE_FILE).exists() else None
-    if not (folder / ADAPTER_WEIGHTS).exists():
-        raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
+
+    if (folder / ADAPTER_FILE).exists():
+        if not is_local:
+            folder = _download_all_weights(name, commit=folder.name, is_adapter=True)
+        unused_files.require_weights_used(folder, is_adapter=True)
+        checkpoint = _pin_adapter(name, folder, workspace_model, base)
+        return ExternalCheckpoint(checkpoint, checkpoint.base)
+
+    pin = pin_model(workspace_model.renamed(name))
+    if not is_local:
+        folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
+    unused_files.require_weights_used(folder, is_adapter=False)
+    folder = pin.folder()
     if (folder / BASE_FILE).exists():
-        checkpoint = Checkpoint.trained(folder)
-        return checkpoint, checkpoint.base
-    if base is None:
-        adapter = artifacts.read_json(folder / ADAPTER_FILE, dict)
-        if not adapter.get("base_model_name_or_path"):
-            raise InputError(f"{name} does not name its base model. Give it with --base.")
-        try:
-            base = pin_model(workspace_model.renamed(adapter["base_model_name_or_path"], adapter.get("revision")))
-        except InputError as error:
-            raise InputError(f"{error} {name} names that model as its base; give another with --base.") from None
-    return Checkpoint(base, folder), base
+        return ExternalCheckpoint(Checkpoint(pin), base_of(folder))
+    return ExternalCheckpoint(Checkpoint(pin), base=None)
 
 
 def gather(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
-    """Copies it into the form of a trained model, so that the files which are gated are those which are registered."""
+    """Copies a checkpoint into a folder like the train stage's, and returns the copy.
+
+    This way the files that are gated are those that are registered.
+
+    Args:
+        checkpoint: What to copy. Only the files that transformers may read are copied.
+        base: The model to record as the base of a full model that records none.
+        folder: The folder to create.
+    """
     folder.mkdir()
-    for file in loaded_files(checkpoint.adapter or checkpoint.base.folder()):
+    source = checkpoint.adapter or checkpoint.base.folder()
+    for file in loaded_files(source):
         shutil.copyfile(file, folder / file.name)
     if not (folder / BASE_FILE).exists():
-        artifacts.write_json(folder / BASE_FILE, checkpoint.base if checkpoint.adapter else base)
+        if checkpoint.adapter:
+            artifacts.write_json(folder / BASE_FILE, checkpoint.base)
+        else:
+            artifacts.write_json(folder / BASE_FILE, base)
     return Checkpoint.trained(folder)
+
+
+def _download_all_weights(name: str, commit: str | None, *, is_adapter: bool) -> Path:
+    """Downloads a checkpoint, along with any weights that would not be loaded, so that those can be refused."""
+    download_from_hub(name, commit)
+    harmless_files = unused_files.harmless_weight_patterns(is_adapter=is_adapter)
+    return download_from_hub(name, commit, include=unused_files.WEIGHT_PATTERNS, exclude=harmless_files)
+
+
+def _pin_adapter(name: str, folder: Path, workspace_model: ModelConfig, chosen_base: ModelPin | None) -> Checkpoint:
+    """Puts an adapter on its base: the one pinned in its folder, else the user's choice, else the one that it names."""
+    if not (folder / ADAPTER_WEIGHTS).exists():
+        raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
+    if (folder / BASE_FILE).exists():
+        return Checkpoint.trained(folder)
+    if chosen_base is not None:
+        return Checkpoint(chosen_base, folder)
+
+    adapter_config = artifacts.read_json(folder / ADAPTER_FILE, dict)
+    base_name = adapter_config.get("base_model_name_or_path")
+    if not base_name:
+        raise InputError(f"{name} does not name its base model. Give it with --base.")
+    try:
+        named_base = pin_model(workspace_model.renamed(base_name, adapter_config.get("revision")))
+    except InputError as error:
+        raise InputError(f"{error} {name} names that model as its base; give another with --base.") from None
+    return Checkpoint(named_base, folder)

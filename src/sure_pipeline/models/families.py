@@ -1,4 +1,4 @@
-"""What differs between model families. Everything else comes from the model's own processor."""
+"""Lists the supported model families, and what differs between them. All else comes from a model's own processor."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -6,12 +6,17 @@ from typing import Any, Literal
 from sure_pipeline.core.errors import InputError
 
 Component = Literal["language", "projector", "tower"]
+"""The parts of a vision model. The tower encodes images, and the projector maps them into the language model."""
 
 
 @dataclass(frozen=True)
 class Family:
+    """Where an architecture keeps its components, and how it treats an image's tokens."""
+
     language_model: str = "model.language_model"
+    """The module path of the language model."""
     projector: tuple[str, ...] = ("model.multi_modal_projector",)
+    """The paths of the modules and weights that make up the projector."""
     grid_positions: bool = False
     """Whether image tokens take their position ids from the image's rows and columns (M-RoPE)."""
     whole_images: bool = False
@@ -21,10 +26,12 @@ class Family:
         """Returns the component that a module or a weight belongs to, given its full path."""
         if path.startswith((self.language_model, "lm_head")):
             return "language"
-        return "projector" if path.startswith(self.projector) else "tower"
+        if path.startswith(self.projector):
+            return "projector"
+        return "tower"
 
 
-_SMOLVLM = Family("model.text_model", ("model.connector",))
+_SMOLVLM = Family(language_model="model.text_model", projector=("model.connector",))
 _QWEN = Family(projector=("model.visual.merger", "model.visual.deepstack_merger_list"), grid_positions=True)
 FAMILIES = {
     "idefics3": _SMOLVLM,
@@ -36,16 +43,19 @@ FAMILIES = {
     "gemma3": Family(whole_images=True),
     "internvl": Family(),
 }
+"""The supported families, by the `model_type` in a model's config.json."""
 
 
-def family_of(model_type: str | None, name: str) -> Family:
+def get_family_by_type(model_type: str | None, model_name: str) -> Family:
+    """Returns the family of a `model_type`. Raises an `InputError` that names `model_name` if it is not supported."""
     if model_type not in FAMILIES:
         raise InputError(
-            f"{name} is of type {model_type}, which cannot be run here. Choose a model in transformers' own format, "
-            f"of one of these types: {', '.join(FAMILIES)}."
+            f"{model_name} is of type {model_type}, which cannot be run here. Choose a model in transformers' own "
+            f"format, of one of these types: {', '.join(FAMILIES)}."
         )
     return FAMILIES[model_type]
 
 
 def family_in(model: Any) -> Family:
-    return family_of(model.config.model_type, model.config.name_or_path)
+    """Returns the family of a loaded transformers model."""
+    return get_family_by_type(model.config.model_type, model.config.name_or_path)

@@ -6,76 +6,110 @@ import os
 import shutil
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.core import artifacts, env, workspace
 from sure_pipeline.core.errors import InputError
 
-_MOST_BYTES, _SHARE_OF_DISK = 600e9, 0.6
+_MAX_DEFAULT_BYTES = 600e9
+_MAX_DISK_FRACTION = 0.6
 _CHECKSUM_BYTES = 32
-# Other processes write to the store too, so measure it again after writing this share of the cap.
-_SHARE_BETWEEN_SURVEYS = 0.02
+# Other processes write to the store too, so measure it again after writing this fraction of the cap.
+_FRACTION_BETWEEN_MEASUREMENTS = 0.02
+
+
+class _Entry(NamedTuple):
+    """A file in the store. Entries sort from the least recently used."""
+
+    last_used: float
+    size: int
+    path: Path
 
 
 def cap_in_bytes() -> int:
     """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
-    if (given := os.environ.get(env.FEATURE_STORE_GB)) is None:
-        room = shutil.disk_usage(".").free + sum(size for _, size, _ in _entries())
-        return int(min(_MOST_BYTES, room * _SHARE_OF_DISK))
+    gigabytes = os.environ.get(env.FEATURE_STORE_GB)
+    if gigabytes is None:
+        available_bytes = shutil.disk_usage(".").free + _total_size(_list_entries())
+        return int(min(_MAX_DEFAULT_BYTES, available_bytes * _MAX_DISK_FRACTION))
     try:
-        return max(int(float(given) * 1e9), 0)
+        return max(int(float(gigabytes) * 1e9), 0)
     except (ValueError, OverflowError):
-        raise InputError(f"{env.FEATURE_STORE_GB} is {given!r}. Set it to a number of gigabytes.") from None
-
-
-def _entries() -> list[tuple[float, int, Path]]:
-    """Returns each entry's time of last use, size and path."""
-    entries = []
-    for path in workspace.FEATURES.glob("*/[!.]*"):
-        with contextlib.suppress(FileNotFoundError):
-            status = path.stat()
-            entries.append((status.st_mtime, status.st_size, path))
-    return entries
+        raise InputError(f"{env.FEATURE_STORE_GB} is {gigabytes!r}. Set it to a number of gigabytes.") from None
 
 
 class FeatureStore:
+    """The cached features of one vision tower. Each entry is a file with a checksum and then the data."""
+
     def __init__(self, key: str) -> None:
+        """Opens the folder of the tower with this cache key. All towers share one size limit."""
         self.folder = workspace.FEATURES / key
-        self._cap, self._opened = cap_in_bytes(), time.time()
-        self._room, self._full = 0, not self._cap  # With a cap of 0, nothing is written or evicted.
+        self._cap = cap_in_bytes()
+        self._opened_at = time.time()
+        # How much may be written before the store must be measured again.
+        self._writable_bytes = 0
+        # With a cap of 0, nothing is written or evicted.
+        self._is_full = self._cap == 0
 
     def read(self, name: str) -> bytes | None:
+        """Returns the data of the entry with this name, or None if it is missing or damaged."""
         try:
             entry = (self.folder / name).read_bytes()
         except OSError:
             return None
-        checksum, data = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        checksum = entry[:_CHECKSUM_BYTES]
+        data = entry[_CHECKSUM_BYTES:]
         if hashlib.sha256(data).digest() != checksum:
             return None
         self._mark_used(name)
         return data
 
     def write(self, name: str, data: bytes) -> None:
-        """Stores an entry, unless this run's entries fill the store: evicting those would thrash on every epoch."""
+        """Stores `data` under `name`, unless this run's own entries fill the store.
+
+        Evicting those would thrash on every epoch.
+        """
+        if self._is_full:
+            return
         entry = hashlib.sha256(data).digest() + data
-        if len(entry) > self._room and not self._full:
-            self._room = self._make_room(max(len(entry), int(self._cap * _SHARE_BETWEEN_SURVEYS)))
-            self._full = len(entry) > self._room
-        if not self._full:
-            artifacts.write_atomically(self.folder / name, entry)
-            self._mark_used(name)
-            self._room -= len(entry)
+        if len(entry) > self._writable_bytes:
+            wanted_bytes = max(len(entry), int(self._cap * _FRACTION_BETWEEN_MEASUREMENTS))
+            self._writable_bytes = self._make_room(wanted_bytes)
+            if len(entry) > self._writable_bytes:
+                self._is_full = True
+                return
+        artifacts.write_atomically(self.folder / name, entry)
+        self._mark_used(name)
+        self._writable_bytes -= len(entry)
 
     def _mark_used(self, name: str) -> None:
+        now = time.time()
         with contextlib.suppress(OSError):
-            os.utime(self.folder / name, (time.time(),) * 2)
+            os.utime(self.folder / name, (now, now))
 
-    def _make_room(self, wanted: int) -> int:
-        """Evicts the least recently used entries of any tower, and returns the bytes free, up to `wanted`."""
-        entries = _entries()
-        free = self._cap - sum(size for _, size, _ in entries)
-        for used, size, path in sorted(entries):
-            if free >= wanted or used >= self._opened:
+    def _make_room(self, wanted_bytes: int) -> int:
+        """Evicts the least recently used entries of any tower, and returns the bytes free, up to `wanted_bytes`."""
+        entries = _list_entries()
+        free_bytes = self._cap - _total_size(entries)
+        for entry in sorted(entries):
+            is_used_by_this_run = entry.last_used >= self._opened_at
+            if free_bytes >= wanted_bytes or is_used_by_this_run:
                 break
-            path.unlink(missing_ok=True)
-            free += size
-        return min(free, wanted)
+            entry.path.unlink(missing_ok=True)
+            free_bytes += entry.size
+        return min(free_bytes, wanted_bytes)
+
+
+def _list_entries() -> list[_Entry]:
+    """Lists the entries of all towers."""
+    entries = []
+    # A name that starts with a dot is a file that is still being written.
+    for path in workspace.FEATURES.glob("*/[!.]*"):
+        with contextlib.suppress(FileNotFoundError):  # Another process has evicted it.
+            status = path.stat()
+            entries.append(_Entry(status.st_mtime, status.st_size, path))
+    return entries
+
+
+def _total_size(entries: list[_Entry]) -> int:
+    return sum(entry.size for entry in entries)

@@ -1,4 +1,4 @@
-"""Runs the frozen vision tower and projector once per image, and reuses the features across epochs, arms and runs."""
+"""Runs the frozen vision tower and projector once per image, and reuses the features across epochs, models and runs."""
 
 import hashlib
 from collections import defaultdict
@@ -15,7 +15,16 @@ from sure_pipeline.models.families import family_in
 from sure_pipeline.models.feature_store import FeatureStore
 
 Features = dict[str, torch.Tensor]
+"""The tensors of one image, by name. The tower's output has one of the first two, and may have the others:
+
+- `stacked`: (tiles, tokens, hidden), for a family that takes the tiles of all images as one tensor.
+- `listed`: the image's entry, for a family that takes a list with one tensor for each image.
+- `deepstack`: (layers, tokens, hidden), which Qwen3-VL adds in its first layers.
+- `image_grid_thw`: (1, 3), the image's size in patches, for Qwen-VL's position ids.
+"""
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
+# The settings in a model's config that change its image features.
+_FEATURE_SETTINGS = ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
 
 
 class Fetched(NamedTuple):
@@ -26,81 +35,114 @@ class Fetched(NamedTuple):
 
 
 def pixel_inputs(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
-    """Returns the pixel inputs. Uses the full processor, because it has defaults that its image processor lacks."""
+    """Returns `pixel_values`, and whatever else a model's `processor` computes from the `pictures` of one row."""
     text = " ".join([processor.image_token] * len(pictures))
-    inputs = processor(text=[text], images=[[images.decode(picture) for picture in pictures]], return_tensors="pt")
+    decoded_images = [images.decode(picture) for picture in pictures]
+    # Call the full processor, because it has defaults that its image processor lacks.
+    inputs = processor(text=[text], images=[decoded_images], return_tensors="pt")
     return {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
 
 
 class Tower:
-    """Computes image features in two steps. `fetch` needs no model, so data loader workers can run it ahead."""
+    """Computes a model's image features through a cache on disk, in two steps: `fetch` and then `encode`."""
 
     def __init__(self, model: Any, processor: Any) -> None:
-        self._model, self._processor = model, processor
+        self._model = model
+        self._processor = processor
         self._device = model.device
-        self.store = FeatureStore(_key(model, processor))
-
-    def features(self, picture: Picture) -> Features:
-        return self.encode(self.fetch([picture]))[picture.sha256]
+        self.store = FeatureStore(_build_cache_key(model, processor))
 
     def fetch(self, pictures: Sequence[Picture]) -> Fetched:
-        fetched = Fetched({}, {})
-        for name, picture in {picture.sha256: picture for picture in pictures}.items():
-            if (data := self.store.read(name)) is None:
-                fetched.pixels[name] = pixel_inputs(self._processor, [picture])
+        """Reads the pictures' features from the cache, and preprocesses those that are not there.
+
+        It does not run the model, so a data loader's workers can call it ahead of time.
+        """
+        distinct_pictures = {picture.sha256: picture for picture in pictures}
+        fetched = Fetched(features={}, pixels={})
+        for digest, picture in distinct_pictures.items():
+            data = self.store.read(digest)
+            if data is None:
+                fetched.pixels[digest] = pixel_inputs(self._processor, [picture])
             else:
-                fetched.features[name] = safetensors.torch.load(data)
+                fetched.features[digest] = safetensors.torch.load(data)
         return fetched
 
     def encode(self, fetched: Fetched) -> dict[str, Features]:
-        """Returns the features by picture digest. Uncached pictures with matching shapes are encoded in one batch."""
-        found, joinable = dict(fetched.features), defaultdict(list)
-        for name, pixels in fetched.pixels.items():
+        """Computes and caches the features that `fetch` did not find. Returns all of them, by picture digest."""
+        features_by_digest = dict(fetched.features)
+        # Pictures whose inputs have the same shapes are encoded in one batch.
+        digests_by_shapes = defaultdict(list)
+        for digest, pixels in fetched.pixels.items():
             # Check the store again: a loader worker runs ahead, and an earlier batch may have added this since.
-            if (data := self.store.read(name)) is None:
-                joinable[tuple(each.shape[1:] for each in pixels.values())].append(name)
+            data = self.store.read(digest)
+            if data is None:
+                shapes = tuple(tensor.shape[1:] for tensor in pixels.values())
+                digests_by_shapes[shapes].append(digest)
             else:
-                found[name] = safetensors.torch.load(data)
-        for names in joinable.values():
-            for name, features in zip(names, self._run([fetched.pixels[name] for name in names]), strict=True):
-                self.store.write(name, data := safetensors.torch.save(features))
-                found[name] = safetensors.torch.load(data)
-        return found
+                features_by_digest[digest] = safetensors.torch.load(data)
 
-    def _run(self, pixels: list[Features]) -> list[Features]:
-        inputs = {name: torch.cat([each[name] for each in pixels]).to(self._device) for name in pixels[0]}
-        training = self._model.training
+        for batch_digests in digests_by_shapes.values():
+            batch_features = self._encode_batch([fetched.pixels[digest] for digest in batch_digests])
+            for digest, features in zip(batch_digests, batch_features, strict=True):
+                data = safetensors.torch.save(features)
+                self.store.write(digest, data)
+                # Loaded back, so that new features are on the CPU just as cached ones are.
+                features_by_digest[digest] = safetensors.torch.load(data)
+        return features_by_digest
+
+    def _encode_batch(self, image_pixels: list[Features]) -> list[Features]:
+        """Runs the tower and the projector once on the pixel inputs of several images, and returns each one's share."""
+        inputs = {}
+        for name in image_pixels[0]:
+            inputs[name] = torch.cat([pixels[name] for pixels in image_pixels]).to(self._device)
+        was_training = self._model.training
+        self._model.eval()
         with torch.no_grad():
-            output = self._model.eval().model.get_image_features(**inputs, return_dict=True)
-        self._model.train(training)
-        # Some families expect the features as one tensor of tiles, and others as a list with one entry per image.
-        if isinstance(pooled := output.pooler_output, torch.Tensor):
-            shares = [len(each["pixel_values"]) * len(pooled) // len(inputs["pixel_values"]) for each in pixels]
-            listed = [{"stacked": tiles} for tiles in pooled.split(shares)]
-        else:
-            listed = [{"listed": image} for image in pooled]
-        for index, (features, given) in enumerate(zip(listed, pixels, strict=True)):
-            if layers := getattr(output, "deepstack_features", None):
-                features["deepstack"] = torch.stack([layer[index] for layer in layers])
-            if "image_grid_thw" in given:
-                features["image_grid_thw"] = given["image_grid_thw"]
-        return [{name: tensor.contiguous() for name, tensor in features.items()} for features in listed]
+            output = self._model.model.get_image_features(**inputs, return_dict=True)
+        self._model.train(was_training)
+
+        image_features = _split_by_image(output.pooler_output, image_pixels)
+        deepstack_layers = getattr(output, "deepstack_features", None)
+        for index, (features, pixels) in enumerate(zip(image_features, image_pixels, strict=True)):
+            if deepstack_layers:
+                features["deepstack"] = torch.stack([layer[index] for layer in deepstack_layers]).contiguous()
+            if "image_grid_thw" in pixels:
+                features["image_grid_thw"] = pixels["image_grid_thw"].contiguous()
+        return image_features
 
 
-def _key(model: Any, processor: Any) -> str:
-    """Returns the cache key. It hashes the loaded weights, so models with the same tower share their features."""
-    family, weights = family_in(model), hashlib.sha256()
+def _split_by_image(pooler_output: Any, image_pixels: list[Features]) -> list[Features]:
+    """Splits the tower's output, which is one tensor of tiles in some families, and a list of images in others."""
+    if not isinstance(pooler_output, torch.Tensor):
+        return [{"listed": image.contiguous()} for image in pooler_output]
+    # Each image has the same share of the output's tiles as it had of the batch's `pixel_values`.
+    input_sizes = [len(pixels["pixel_values"]) for pixels in image_pixels]
+    total_input_size = sum(input_sizes)
+    tile_counts = [size * len(pooler_output) // total_input_size for size in input_sizes]
+    return [{"stacked": tiles.contiguous()} for tiles in pooler_output.split(tile_counts)]
+
+
+def _build_cache_key(model: Any, processor: Any) -> str:
+    """Returns a digest of all that shapes the features.
+
+    It hashes the loaded weights outside the language model, so models with the same tower share their features.
+    """
+    family = family_in(model)
+    weights_hash = hashlib.sha256()
     for name, tensor in model.state_dict().items():
         if family.part_of(name) != "language":
-            weights.update(name.encode())
-            weights.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+            weights_hash.update(name.encode())
+            weights_hash.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+
     # An adapter on the tower also has a scaling factor, which is not among the weights.
-    parts = (part for name, part in model.named_modules() if family.part_of(name) != "language")
-    strengths = [repr(part.scaling) for part in parts if hasattr(part, "scaling")]
-    settings = {
-        name: getattr(model.config, name, None)
-        for name in ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
-    }
+    scaling_factors = []
+    for name, module in model.named_modules():
+        if family.part_of(name) != "language" and hasattr(module, "scaling"):
+            scaling_factors.append(repr(module.scaling))
+
+    settings = {name: getattr(model.config, name, None) for name in _FEATURE_SETTINGS}
     preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
     software = [transformers.__version__, code_digests.for_cache(__name__)]
-    return digests.of_value([weights.hexdigest(), strengths, settings, preprocessing, str(model.dtype), software])
+    return digests.of_value(
+        [weights_hash.hexdigest(), scaling_factors, settings, preprocessing, str(model.dtype), software]
+    )

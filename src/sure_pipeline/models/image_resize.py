@@ -14,14 +14,19 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.features import pixel_inputs
 from sure_pipeline.models.pins import ModelPin
 
+_CHANNELS = 3
+
 
 class ImageResizer:
+    """Resizes images as a pinned model's processor does."""
+
     def __init__(self, pin: ModelPin) -> None:
         self._pin = pin
         self._lock = threading.Lock()  # Requests run in threads, and the tokenizer is not thread-safe.
 
     @property
     def identity(self) -> str:
+        """A digest of the model and its image options, for cache keys."""
         return digests.of_value(self._pin)
 
     @functools.cached_property
@@ -29,19 +34,40 @@ class ImageResizer:
         return loader.load_processor(self._pin)
 
     def resize(self, picture: Picture) -> Picture:
-        """Returns the processor's tile if there is just one. Otherwise only scales down, and the server tiles it."""
+        """Returns the picture as the local model would see it.
+
+        If the processor makes one tile of it, the result is that tile. Otherwise the picture is only scaled down to as
+        many pixels as the processor keeps, and the server tiles it.
+        """
         with self._lock:
-            inputs, settings = pixel_inputs(self._processor, [picture]), self._processor.image_processor
-        pixels = inputs["pixel_values"]
+            inputs = pixel_inputs(self._processor, [picture])
+            image_processor = self._processor.image_processor
+        pixel_values = inputs["pixel_values"]  # (..., channels, height, width), or (patches, values) for Qwen-VL
+        original_pixels = picture.width * picture.height
+
         if "image_grid_thw" in inputs:
-            height, width = (inputs["image_grid_thw"][0, 1:] * settings.patch_size).tolist()
-        elif pixels.shape[:-3].numel() == 1:
-            mean, spread = (torch.tensor(each).reshape(-1, 1, 1) for each in (settings.image_mean, settings.image_std))
-            tile = (pixels.reshape(pixels.shape[-3:]) * spread + mean) / settings.rescale_factor
-            return images.from_pixels(Image.fromarray(tile.round().clamp(0, 255).byte().permute(1, 2, 0).numpy()))
+            _, grid_height, grid_width = inputs["image_grid_thw"][0].tolist()
+            height = grid_height * image_processor.patch_size
+            width = grid_width * image_processor.patch_size
         else:
-            scale = math.sqrt(pixels.numel() / 3 / (picture.width * picture.height))
-            width, height = (max(round(side * scale), 1) for side in (picture.width, picture.height))
-        if width * height >= picture.width * picture.height:
+            num_tiles = pixel_values.shape[:-3].numel()
+            if num_tiles == 1:
+                return _tile_to_picture(pixel_values, image_processor)
+            scale = math.sqrt(pixel_values.numel() / _CHANNELS / original_pixels)
+            width = max(round(picture.width * scale), 1)
+            height = max(round(picture.height * scale), 1)
+
+        if width * height >= original_pixels:
             return picture
-        return images.from_pixels(images.decode(picture).resize((width, height), Image.Resampling.BICUBIC))
+        resized = images.decode(picture).resize((width, height), Image.Resampling.BICUBIC)
+        return images.from_pixels(resized)
+
+
+def _tile_to_picture(pixel_values: torch.Tensor, image_processor: Any) -> Picture:
+    """Turns a single tile back into a picture, by undoing the processor's normalization."""
+    mean = torch.tensor(image_processor.image_mean).reshape(-1, 1, 1)
+    std = torch.tensor(image_processor.image_std).reshape(-1, 1, 1)
+    tile = pixel_values.reshape(pixel_values.shape[-3:])  # (channels, height, width)
+    tile = (tile * std + mean) / image_processor.rescale_factor
+    tile = tile.round().clamp(0, 255).byte()
+    return images.from_pixels(Image.fromarray(tile.permute(1, 2, 0).numpy()))

@@ -11,24 +11,59 @@ from sure_pipeline.models.features import Features
 
 
 def positions_of(model: Any, ids: list[int], features: Sequence[Features]) -> torch.Tensor:
-    """Returns one row's position ids as a batch of one. Qwen-VL takes four sets: sequential, time, height and width."""
-    plain = torch.arange(len(ids))[None]
+    """Returns one row's position ids, with the shape (1, tokens).
+
+    For Qwen-VL the shape is (4, 1, tokens), since it takes four sets: sequential, time, height and width.
+
+    Args:
+        model: The transformers model.
+        ids: The row's token ids.
+        features: The features of the row's images, in order.
+    """
+    sequential = torch.arange(len(ids))[None]  # (1, tokens)
     if not family_in(model).grid_positions:
-        return plain
-    tokens = torch.tensor([ids])
-    grids = torch.cat([each["image_grid_thw"] for each in features]) if features else None
-    kinds = (tokens == model.config.image_token_id).int()
-    spatial, _ = model.model.get_rope_index(tokens, mm_token_type_ids=kinds, image_grid_thw=grids)
-    return torch.cat([plain[None], spatial])
+        return sequential
+
+    input_ids = torch.tensor([ids])
+    grids = None
+    if features:
+        grids = torch.cat([image["image_grid_thw"] for image in features])  # (images, 3)
+    token_types = (input_ids == model.config.image_token_id).int()
+    spatial, _ = model.model.get_rope_index(input_ids, mm_token_type_ids=token_types, image_grid_thw=grids)
+    return torch.cat([sequential[None], spatial])
 
 
 def image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Features]) -> dict[str, Any]:
+    """Returns the arguments of `forward` that stand in for `pixel_values`.
+
+    Args:
+        model: The transformers model.
+        ids: The token ids, of shape (sequences, tokens), on the model's device.
+        features: The features of all the images in those tokens, in order.
+    """
     inputs: dict[str, Any] = {}
     if family_in(model).whole_images:
         inputs["token_type_ids"] = (ids == model.config.image_token_id).long()
     if features:
-        held = {name: [each[name].to(ids.device) for each in features] for name in features[0]}
-        output = BaseModelOutputWithPooling(pooler_output=held.get("listed") or torch.cat(held["stacked"]))
-        output.deepstack_features = list(zip(*held.get("deepstack", ()), strict=True))
-        inputs["mm_encoder_outputs"] = {"image": output}
+        inputs["mm_encoder_outputs"] = {"image": _build_tower_output(features, ids.device)}
     return inputs
+
+
+def _build_tower_output(features: Sequence[Features], device: torch.device) -> BaseModelOutputWithPooling:
+    """Joins the features of some images into what `get_image_features` would return for all of them."""
+    pooler_output: Any
+    if "listed" in features[0]:
+        pooler_output = [image["listed"].to(device) for image in features]
+    else:
+        pooler_output = torch.cat([image["stacked"].to(device) for image in features])
+    output = BaseModelOutputWithPooling(pooler_output=pooler_output)
+
+    # These are stored by image and then by layer. The model takes them by layer and then by image.
+    deepstack_by_layer = []
+    if "deepstack" in features[0]:
+        deepstack_by_image = [image["deepstack"].to(device) for image in features]
+        num_layers = len(deepstack_by_image[0])
+        for layer in range(num_layers):
+            deepstack_by_layer.append(tuple(image[layer] for image in deepstack_by_image))
+    output.deepstack_features = deepstack_by_layer
+    return output

@@ -1,4 +1,4 @@
-"""Loads a pinned model and its processor."""
+"""Chooses the device and the precision, and loads a pinned model, its adapter and its processor."""
 
 import contextlib
 import functools
@@ -19,36 +19,39 @@ from sure_pipeline.method import responses
 from sure_pipeline.models import adapter_keys, untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
 
-_PRODUCTS = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-_SAVE_IT = "Save its base's processor there with `save_pretrained`"
+_CPU_MATMUL = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+_MISSING_PROCESSOR_REMEDY = "Save its base's processor there with `save_pretrained`"
 
 
 @functools.cache
 def device() -> torch.device:
+    """Returns the device that models run on. The first call also tunes torch for that device."""
     if torch.cuda.is_available():
         # cuDNN's attention plans anew for each shape, and here every batch and every new token has its own.
         torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda")
+
     if os.environ.get(env.REQUIRE_GPU):
         machine.require_gpus(1, "This run asked for a GPU")
     if machine.listed_gpus():
         say(f"  Warning: this runs on the CPU, since {machine.gpu_shortfall(0)}")
     torch.set_num_threads(min(torch.get_num_threads(), machine.cores()))
-    # MKL, which multiplies fp32 by default, runs at half speed on AMD's processors. This hands the products to
-    # oneDNN, which takes the leave to round them to bf16 only where it has AMX.
-    if _cpu_has("avx512_bf16") and not _cpu_has("amx_tile"):
-        _PRODUCTS.fp32_precision = "bf16"
+    # MKL, which multiplies fp32 by default, runs at half speed on AMD's processors. Allowing bf16 hands the work to
+    # oneDNN instead. oneDNN really rounds to bf16 only on a processor with AMX, so here the results stay in fp32.
+    if _cpu_supports("avx512_bf16") and not _cpu_supports("amx_tile"):
+        _CPU_MATMUL.fp32_precision = "bf16"
     return torch.device("cpu")
 
 
 @contextlib.contextmanager
-def small_products() -> Iterator[None]:
+def mkl_matmul() -> Iterator[None]:
     """Uses MKL within this block. Decoding has many tiny matrix products, on which oneDNN is six times slower."""
-    chosen, _PRODUCTS.fp32_precision = _PRODUCTS.fp32_precision, "ieee"
+    previous_precision = _CPU_MATMUL.fp32_precision
+    _CPU_MATMUL.fp32_precision = "ieee"
     try:
         yield
     finally:
-        _PRODUCTS.fp32_precision = chosen
+        _CPU_MATMUL.fp32_precision = previous_precision
 
 
 def free_gpu() -> None:
@@ -59,112 +62,163 @@ def free_gpu() -> None:
 
 
 def dtype() -> torch.dtype:
-    native = device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.bfloat16 if native else torch.float32
-
-
-def fastest_dtype() -> torch.dtype:
-    return torch.bfloat16 if device().type == "cpu" and _cpu_has("avx512_bf16") else dtype()
+    """Returns the default dtype: bf16 on a GPU that has it in hardware, and otherwise fp32."""
+    if device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.bfloat16
+    return torch.float32
 
 
 def named_dtype(precision: str) -> torch.dtype:
     """Returns the dtype for a value of `train.precision` or `generate.precision`."""
-    return {"auto": dtype(), "fastest": fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}[precision]
+    dtypes = {"auto": dtype(), "fastest": _fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}
+    return dtypes[precision]
 
 
-def _cpu_has(instructions: str) -> bool:
+def _fastest_dtype() -> torch.dtype:
+    """Returns bf16 wherever the hardware has it, a CPU included."""
+    if device().type == "cpu" and _cpu_supports("avx512_bf16"):
+        return torch.bfloat16
+    return dtype()
+
+
+def _cpu_supports(instructions: str) -> bool:
     return bool(torch.cpu.get_capabilities().get(instructions))
 
 
 def load_processor(pin: ModelPin) -> Any:
-    """Loads the processor with the pin's image options.
+    """Loads a pinned model's processor, with the pin's image options.
 
     A pin may come from a downloaded checkpoint, and `from_pretrained` also takes arguments that run code or read other
     files. So the options are checked against the plain processor before any of them is passed on.
     """
-    processor = _read_processor(pin, {})
+    processor = _load_processor_with(pin, options={})
     if not hasattr(processor, "image_processor"):
-        raise InputError(f"{pin.name} has a tokenizer but no processor for images. {_SAVE_IT}.")
-    known = {*processor.image_processor.valid_kwargs.__annotations__, *processor.image_processor.to_dict()}
-    known |= {name for name, value in vars(processor).items() if isinstance(value, int | float)}
-    if unknown := sorted(pin.processor.keys() - known):
+        raise InputError(f"{pin.name} has a tokenizer but no processor for images. {_MISSING_PROCESSOR_REMEDY}.")
+    unknown_options = pin.processor.keys() - _list_image_options(processor)
+    if unknown_options:
         raise InputError(
-            f"The processor of {pin.name} has no image option `{unknown[0]}`. "
+            f"The processor of {pin.name} has no image option `{min(unknown_options)}`. "
             f"Remove it from model.processor, or from the checkpoint's {BASE_FILE}."
         )
     if pin.processor:
-        processor = _read_processor(pin, pin.processor)
+        processor = _load_processor_with(pin, pin.processor)
+
     processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
     if not processor.chat_template:
         raise InputError(f"{pin.name} has no chat template. Copy in the chat_template.jinja that it was trained with.")
     return processor
 
 
-def reasoning_opened_by(pin: ModelPin) -> str:
-    """The tag with which the model's chat template opens the reasoning in the prompt, if it does."""
-    chat = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
-    return responses.tag_opened_by(load_processor(pin).apply_chat_template(chat, add_generation_prompt=True))
-
-
-def _read_processor(pin: ModelPin, options: Mapping[str, object]) -> Any:
+def _load_processor_with(pin: ModelPin, options: Mapping[str, object]) -> Any:
+    arguments = {**options, **NO_CODE}
     try:
-        return transformers.AutoProcessor.from_pretrained(pin.folder(), **{**options, **NO_CODE})
+        return transformers.AutoProcessor.from_pretrained(pin.folder(), **arguments)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
-            f"Cannot load the processor of {pin.name}: {error}. {_SAVE_IT}, or check `model.processor`."
+            f"Cannot load the processor of {pin.name}: {error}. "
+            f"{_MISSING_PROCESSOR_REMEDY}, or check `model.processor`."
         ) from None
 
 
-def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
-    device()  # A GPU that cannot be used is refused before any weight is read.
-    try:
-        model, report = transformers.AutoModelForImageTextToText.from_pretrained(
-            pin.folder(), dtype=precision or dtype(), output_loading_info=True, use_safetensors=True, **NO_CODE
-        )
-    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
-        raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
-    if report["missing_keys"]:
-        raise InputError(f"{pin.name} lacks the weight {min(report['missing_keys'])}. Save or download it again.")
-    return model
+def _list_image_options(processor: Any) -> set[str]:
+    """Returns the names that a pin may set: the image processor's settings, and the processor's numeric ones."""
+    names = set(processor.image_processor.valid_kwargs.__annotations__)
+    names.update(processor.image_processor.to_dict())
+    for name, value in vars(processor).items():
+        if isinstance(value, int | float):
+            names.add(name)
+    return names
 
 
-def window_of(pin: ModelPin) -> int:
+def reasoning_opened_by(pin: ModelPin) -> str:
+    """Returns the tag with which a model's chat template opens the reasoning in the prompt, or "" if it does not."""
+    messages = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
+    prompt = load_processor(pin).apply_chat_template(messages, add_generation_prompt=True)
+    return responses.tag_opened_by(prompt)
+
+
+def read_context_length(pin: ModelPin) -> int:
+    """Returns the most tokens that a pinned model takes in a prompt and its answer together."""
     config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
     return int(config.get_text_config().max_position_embeddings)
 
 
+def eos_tokens(model: Any) -> set[int]:
+    """Returns the ids of the end-of-sequence tokens in a loaded model's generation config."""
+    eos_token_id = model.generation_config.eos_token_id
+    if isinstance(eos_token_id, list):
+        return set(eos_token_id)
+    return {eos_token_id}
+
+
+def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
+    """Loads a vision model onto the CPU. Refuses one that lacks any of its weights.
+
+    Args:
+        pin: The model.
+        precision: The dtype of its weights. None is the default for this machine.
+    """
+    device()  # A GPU that cannot be used is refused before any weight is read.
+    try:
+        model, loading_info = transformers.AutoModelForImageTextToText.from_pretrained(
+            pin.folder(), dtype=precision or dtype(), output_loading_info=True, use_safetensors=True, **NO_CODE
+        )
+    except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
+        raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
+    missing_weights = loading_info["missing_keys"]
+    if missing_weights:
+        raise InputError(f"{pin.name} lacks the weight {min(missing_weights)}. Save or download it again.")
+    return model
+
+
 def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None, *, merged: bool = False) -> Any:
-    # Merged on the host, each of a node's workers would hold a copy of its own there.
+    """Loads a vision model with its adapter onto the device, in evaluation mode.
+
+    Args:
+        checkpoint: The base model, and any adapter.
+        precision: The dtype of the weights. None is the default for this machine.
+        merged: Whether to merge the adapter into the weights, where that leaves the model's output the same.
+    """
+    # Move the model before merging. Merged on the host, each of a node's workers would hold a copy of its own there.
     model = load_base(checkpoint.base, precision).to(device())
     if checkpoint.adapter:
-        wrapped = with_adapter(model, checkpoint.adapter)
-        model = wrapped.merge_and_unload() if merged and _can_merge(wrapped) else wrapped.get_base_model()
+        peft_model = load_adapter(model, checkpoint.adapter)
+        if merged and _can_merge(peft_model):
+            model = peft_model.merge_and_unload()
+        else:
+            model = peft_model.get_base_model()
     return model.eval()
 
 
-def _can_merge(wrapped: Any) -> bool:
-    """Whether the adapter can be merged. If the head is tied to the embeddings, a change to one would reach both."""
-    model = wrapped.get_base_model()
-    ends = (model.get_input_embeddings(), model.get_output_embeddings())
-    is_conditional = getattr(wrapped.active_peft_config, "alora_invocation_tokens", None)
-    return not is_conditional and not any(hasattr(each, "base_layer") for each in ends)
-
-
-def with_adapter(model: Any, folder: Path) -> Any:
+def load_adapter(model: Any, folder: Path) -> Any:
+    """Loads the adapter in `folder` into `model`, and returns the PEFT model that wraps it."""
     import peft
 
     untrusted.check_settings(folder)
     try:
-        renamed = adapter_keys.renamed_for(model, folder)
+        key_mapping = adapter_keys.build_key_mapping(model, folder)
         # Left to itself, PEFT only warns of a key that fits nothing, and the adapter then does nothing.
-        wrapped = peft.PeftModel.from_pretrained(model, folder, strict_adapter_check="error", key_mapping=renamed)
+        peft_model = peft.PeftModel.from_pretrained(
+            model, folder, strict_adapter_check="error", key_mapping=key_mapping
+        )
     except (ValueError, RuntimeError, TypeError, SafetensorError) as error:
         raise InputError(
             f"The adapter in {folder} does not fit its base model. Name the model that it was trained on with "
             f"--base, or merge it with the libraries that trained it and gate the result. PEFT says: {str(error)[:200]}"
         ) from None
-    if wrapped.active_peft_config.is_prompt_learning:
+    if peft_model.active_peft_config.is_prompt_learning:
         raise InputError(
             f"The adapter in {folder} is a learned prompt, which no engine here applies. Serve it instead."
         )
-    return wrapped
+    return peft_model
+
+
+def _can_merge(peft_model: Any) -> bool:
+    # An activated LoRA applies only after certain tokens.
+    if getattr(peft_model.active_peft_config, "alora_invocation_tokens", None):
+        return False
+    # If the head is tied to the embeddings, merging a change into one would reach both.
+    model = peft_model.get_base_model()
+    adapts_embeddings = hasattr(model.get_input_embeddings(), "base_layer")
+    adapts_head = hasattr(model.get_output_embeddings(), "base_layer")
+    return not adapts_embeddings and not adapts_head

@@ -1,4 +1,4 @@
-"""Ties a model's name to its exact files. Imports no torch."""
+"""Pins a model, which ties its name to its exact files. Imports no torch."""
 
 import contextlib
 import contextvars
@@ -15,26 +15,41 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import RefusalBias
 from sure_pipeline.models import model_digests, untrusted, unused_files
-from sure_pipeline.models.families import family_of
+from sure_pipeline.models.families import get_family_by_type
 
 BASE_FILE = "base_model.json"
-ADAPTER_FILE, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+"""In a trained model's folder, the pin of the model that it was trained from."""
+ADAPTER_FILE = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
 BIAS_FILE = "refusal_bias.json"
-# For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code.
 NO_CODE = {"trust_remote_code": False}
-_WEIGHTS_WANTED = contextvars.ContextVar("weights_wanted", default=True)
+"""For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code."""
+
+_COMMIT_HASH = re.compile("[0-9a-f]{40}")
+_DOWNLOAD_WEIGHTS = contextvars.ContextVar("download_weights", default=True)
 
 
 class ModelPin(BaseModel, frozen=True):
+    """A whole model at one exact version: a commit on the Hub, or a local folder with a digest of its files."""
+
     name: str
+    """The model's name on the Hub, or the path of its folder."""
     revision: str | None
+    """The commit on the Hub. None for a local folder."""
     digest: str
     processor: dict[str, JsonValue]
+    """The image options with which the processor is loaded."""
 
     def folder(self) -> Path:
-        folder = locate(self.name, self.revision) if self.revision else Path(self.name)
-        if not self.revision and model_digests.of_full_model(folder) != self.digest:
-            raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
+        """Returns the model's folder, downloading it if needed. Raises if its files have changed or are unsafe."""
+        if self.revision:
+            folder = download_from_hub(self.name, self.revision)
+        else:
+            folder = Path(self.name)
+            if model_digests.of_full_model(folder) != self.digest:
+                raise InputError(
+                    f"The files in {self.name} changed or went missing since they were pinned. Restore them."
+                )
         untrusted.check_settings(folder)
         return folder
 
@@ -48,82 +63,116 @@ class Checkpoint:
 
     @classmethod
     def trained(cls, folder: Path) -> "Checkpoint":
-        """What the train stage wrote: an adapter, or a whole model."""
+        """Reads a folder that the train stage wrote, which holds an adapter or a whole model."""
         base = base_of(folder)
         if (folder / ADAPTER_FILE).exists():
-            return cls(base, folder)
-        return cls(
-            ModelPin(
-                name=str(folder), revision=None, digest=model_digests.of_full_model(folder), processor=base.processor
-            )
-        )
+            return cls(base, adapter=folder)
+        digest = model_digests.of_full_model(folder)
+        return cls(ModelPin(name=str(folder), revision=None, digest=digest, processor=base.processor))
 
     def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
+        """Returns the same weights with other image options."""
         return Checkpoint(self.base.model_copy(update={"processor": options}), self.adapter)
 
     @property
     def digest(self) -> str:
-        return model_digests.of_adapter(self.adapter) if self.adapter else self.base.digest
+        """The digest of the adapter, or of the whole model if there is no adapter."""
+        if self.adapter:
+            return model_digests.of_adapter(self.adapter)
+        return self.base.digest
 
 
 @contextlib.contextmanager
 def without_weights() -> Iterator[None]:
-    """Within this block, models on the Hub are pinned without downloading their weights."""
-    token = _WEIGHTS_WANTED.set(False)
+    """Within this block, pins models on the Hub without downloading their weights."""
+    token = _DOWNLOAD_WEIGHTS.set(False)
     try:
         yield
     finally:
-        _WEIGHTS_WANTED.reset(token)
+        _DOWNLOAD_WEIGHTS.reset(token)
 
 
-def base_of(trained: Path) -> ModelPin:
-    pin = artifacts.read_json(trained / BASE_FILE, ModelPin)
+def base_of(folder: Path) -> ModelPin:
+    """Reads the pin of the model from which the one in this folder was trained."""
+    file = folder / BASE_FILE
+    pin = artifacts.read_json(file, ModelPin)
+    if not pin.revision:
+        return pin
     # A branch could move after the gate, and a false digest could pass one model off as another.
-    if pin.revision and not (
-        re.fullmatch("[0-9a-f]{40}", pin.revision) and pin.digest == model_digests.of_hub_model(pin.name, pin.revision)
-    ):
-        raise InputError(f"{trained / BASE_FILE} does not pin one commit of {pin.name}. Delete it, and give --base.")
+    is_commit = _COMMIT_HASH.fullmatch(pin.revision) is not None
+    if not is_commit or pin.digest != model_digests.of_hub_model(pin.name, pin.revision):
+        raise InputError(f"{file} does not pin one commit of {pin.name}. Delete it, and give --base.")
     return pin
 
 
-def bias_of(trained: Path) -> RefusalBias | None:
-    return artifacts.read_json(trained / BIAS_FILE, RefusalBias) if (trained / BIAS_FILE).exists() else None
+def bias_of(folder: Path) -> RefusalBias | None:
+    """Reads the refusal bias that was built into the trained model in this folder. Returns None if it has none."""
+    file = folder / BIAS_FILE
+    if not file.exists():
+        return None
+    return artifacts.read_json(file, RefusalBias)
 
 
 def pin_model(model: ModelConfig) -> ModelPin:
-    """Reads the configuration first, so that an unsupported model is refused before its weights are fetched."""
-    folder = Path(model.name) if Path(model.name).is_dir() else locate(model.name, model.revision, ["config.json"])
+    """Pins a vision model. One of an unsupported family is refused before its weights are downloaded."""
+    folder = Path(model.name)
+    if not folder.is_dir():
+        folder = download_from_hub(model.name, model.revision, include=["config.json"])
     try:
-        model_type = json.loads((folder / "config.json").read_bytes()).get("model_type")
+        config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
         raise InputError(f"{model.name!r} has no readable config.json. Name a transformers model.") from None
-    family_of(model_type, model.name)
+    get_family_by_type(config.get("model_type"), model.name)  # Raises if there is none.
     return pin_files(model)
 
 
 def pin_files(model: ModelConfig) -> ModelPin:
-    local = Path(model.name).is_dir()
-    if local and model.revision:
-        raise InputError(f"{model.name} is a folder, so it has no revision. Remove `revision`.")
-    folder = Path(model.name) if local else locate(model.name, model.revision)
-    if (local or _WEIGHTS_WANTED.get()) and not any(folder.glob("*.safetensors")):
+    """Pins a model of any architecture, such as a guard or a text encoder. One on the Hub is downloaded."""
+    is_local = Path(model.name).is_dir()
+    if is_local:
+        if model.revision:
+            raise InputError(f"{model.name} is a folder, so it has no revision. Remove `revision`.")
+        folder = Path(model.name)
+    else:
+        folder = download_from_hub(model.name, model.revision)
+
+    expects_weights = is_local or _DOWNLOAD_WEIGHTS.get()
+    if expects_weights and not any(folder.glob("*.safetensors")):
         raise InputError(f"{model.name} has no safetensors weights. Save it again with `save_pretrained`.")
     unused_files.require_one_set_of_weights(folder)
-    revision = None if local else folder.name
-    digest = model_digests.of_full_model(folder) if local else model_digests.of_hub_model(model.name, revision)
+
+    if is_local:
+        revision = None
+        digest = model_digests.of_full_model(folder)
+    else:
+        revision = folder.name
+        digest = model_digests.of_hub_model(model.name, revision)
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
 
 
-def locate(
-    name: str, revision: str | None, patterns: list[str] = model_digests.LOADED_FILES, without: Sequence[str] = ()
+def download_from_hub(
+    name: str, revision: str | None, include: list[str] = model_digests.LOADED_FILES, exclude: Sequence[str] = ()
 ) -> Path:
+    """Downloads those of a model's files that are not cached, and returns their folder, which is named for the commit.
+
+    Args:
+        name: The model's name on the Hub.
+        revision: A commit, branch or tag. None is the default branch.
+        include: Patterns for the files to download. Subfolders are always left out.
+        exclude: Patterns for files to leave out.
+    """
     from huggingface_hub import snapshot_download
 
-    ignored = ["*/*", *without, *([] if _WEIGHTS_WANTED.get() else ["*.safetensors"])]
+    ignore_patterns = ["*/*", *exclude]
+    if not _DOWNLOAD_WEIGHTS.get():
+        ignore_patterns.append("*.safetensors")
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns=ignored))
+        return Path(snapshot_download(name, revision=revision, allow_patterns=include, ignore_patterns=ignore_patterns))
     except Exception as error:  # The client raises its own, its transport's and the system's errors.
+        model = name
+        if revision:
+            model = f"{name} at {revision}"
         raise InputError(
-            f"The model {name}{f' at {revision}' if revision else ''} is not a local folder, and the Hugging Face Hub "
+            f"The model {model} is not a local folder, and the Hugging Face Hub "
             f"did not serve it ({type(error).__name__}). Check the name and the network; a gated model needs HF_TOKEN."
         ) from None

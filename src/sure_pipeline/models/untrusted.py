@@ -12,57 +12,85 @@ from typing import NoReturn
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
 
-# PEFT imports the module that the first names, unpickles a file of the second, and loads the others from any path.
-_LOADS_MORE = ("megatron_config", "corda_config", "adapters", "arrow_config")
-_WEIGHT_FILES = ("weight_map", "transformers_weights")
+_UNSAFE_ADAPTER_SETTINGS = (
+    "megatron_config",  # PEFT imports the module that goes with it.
+    "corda_config",  # PEFT unpickles a file that it names.
+    "adapters",  # PEFT loads these from any path.
+    "arrow_config",  # PEFT loads these from any path.
+)
+_SETTINGS_THAT_NAME_WEIGHTS = ("weight_map", "transformers_weights")
+# The name of a safetensors file, with no folder before it.
+_BARE_SAFETENSORS_NAME = re.compile(r"[^/\\]+\.safetensors")
 
 
 def check_settings(folder: Path) -> None:
-    for file in sorted({*folder.glob("*config.json"), *folder.glob("*.index.json")}):
+    """Refuses a model's folder if a setting in its JSON files would run code, or read a file from elsewhere."""
+    files = {*folder.glob("*config.json"), *folder.glob("*.index.json")}
+    for file in sorted(files):
         try:
             settings = json.loads(file.read_bytes())
         except (OSError, ValueError):
-            continue  # The library that reads it reports that.
-        for keys, value in _values(settings):
-            if keys[0] in _LOADS_MORE and file.name == "adapter_config.json":
-                _refuse(file, keys[0], "has PEFT load code or other files")
-            if not isinstance(value, str) or keys[-1].endswith("name_or_path"):
-                continue
-            if keys[0] in _WEIGHT_FILES and not re.fullmatch(r"[^/\\]+\.safetensors", value):
-                _refuse(file, keys[0], "names weights other than a safetensors file beside it")
-            if any(key.endswith("_implementation") for key in keys) and "/" in value:
-                _refuse(file, keys[-1], "names a kernel to download and run")
-            if _names_file_outside(value, folder):
-                _refuse(file, keys[-1], "names a file outside its folder")
+            continue  # The library that reads the file will report this.
+        for keys, value in _walk_values(settings):
+            _check_value(file, keys, value)
 
 
 def check_links(folder: Path) -> None:
-    """A link would have any file of this machine copied into the registry, and from there into an export."""
+    """Refuses a model's folder if it has a link that leads out of it.
+
+    Such a link would have any file of this machine copied into the registry, and from there into an export.
+    """
     for file in folder.iterdir():
         if workspace.leaves(folder, file):
             raise InputError(f"{file} is a link that leads out of its folder. Copy the checkpoint with `cp -RL`.")
 
 
-def _values(node: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+def _walk_values(node: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yields each value in nested JSON, after the keys that lead to it. Null, false, 0 and "" are left out."""
     if isinstance(node, dict):
         for key, child in node.items():
-            yield from _values(child, (*keys, key))
+            yield from _walk_values(child, (*keys, key))
     elif isinstance(node, list):
         for child in node:
-            yield from _values(child, keys)
+            yield from _walk_values(child, keys)
     elif node and keys:
         yield keys, node
 
 
+def _check_value(file: Path, keys: tuple[str, ...], value: object) -> None:
+    outermost_key = keys[0]
+    innermost_key = keys[-1]
+    if file.name == "adapter_config.json" and outermost_key in _UNSAFE_ADAPTER_SETTINGS:
+        _refuse(file, outermost_key, "has PEFT load code or other files")
+    if not isinstance(value, str) or innermost_key.endswith("name_or_path"):
+        return
+
+    if outermost_key in _SETTINGS_THAT_NAME_WEIGHTS and not _BARE_SAFETENSORS_NAME.fullmatch(value):
+        _refuse(file, outermost_key, "names weights other than a safetensors file beside it")
+    # As in `attn_implementation`, where a value with a slash is a repository on the Hub.
+    chooses_implementation = any(key.endswith("_implementation") for key in keys)
+    if chooses_implementation and "/" in value:
+        _refuse(file, innermost_key, "names a kernel to download and run")
+    if _names_file_outside(value, file.parent):
+        _refuse(file, innermost_key, "names a file outside its folder")
+
+
 def _names_file_outside(value: str, folder: Path) -> bool:
-    """Many tokenizers record a path of the machine that saved them, which is harmless unless it exists here too."""
-    try:
-        return any(
-            path.is_file() and workspace.leaves(folder, path) for path in (Path(value), folder / value) if "/" in value
-        )
-    except (OSError, ValueError):
+    """Returns whether a value is the path of an existing file outside the folder.
+
+    Many tokenizers record a path of the machine that saved them, which is harmless unless it exists here too.
+    """
+    if "/" not in value:
         return False
+    try:
+        # A relative path may be read from the current folder, or from the model's.
+        for path in (Path(value), folder / value):
+            if path.is_file() and workspace.leaves(folder, path):
+                return True
+    except (OSError, ValueError):  # The value cannot be a path, as when it is too long.
+        return False
+    return False
 
 
-def _refuse(file: Path, key: str, what: str) -> NoReturn:
-    raise InputError(f"In {file}, `{key}` {what}, which a model's own files may not do. Remove it.")
+def _refuse(file: Path, key: str, problem: str) -> NoReturn:
+    raise InputError(f"In {file}, `{key}` {problem}, which a model's own files may not do. Remove it.")

@@ -4,39 +4,96 @@ The gate would otherwise pass another model than the one that was handed in.
 """
 
 import fnmatch
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 
-WEIGHTS = ["*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt", "*.npz"]
+WEIGHT_PATTERNS = ["*.safetensors", "*.bin", "*.pt", "*.pth", "*.ckpt", "*.npz"]
+"""Patterns for every file that may hold weights."""
 _TRAINER_STATE = ("training_args.bin", "optimizer*", "scheduler*", "scaler*", "rng_state*", "random_states*")
-_WHOLE, _INDEX, _ADAPTER = "model.safetensors", "model.safetensors.index.json", "adapter_model.safetensors"
-_SETTINGS = ("config.json", "preprocessor_config.json", "processor_config.json", "generation_config.json")
-# These say how a model was saved or sampled. The gate's protocol, and not the model, sets them.
-_NO_EFFECT = (
-    *("_*", "*_class", "*_type", "*dtype", "architectures", "transformers_version", "use_cache", "pad_token_id"),
-    *("do_sample", "temperature", "top_[kp]", "repetition_penalty", "max_*length", "max_new_tokens"),
+_SINGLE_FILE = "model.safetensors"
+_SHARD_INDEX = "model.safetensors.index.json"
+_ADAPTER_WEIGHTS = "adapter_model.safetensors"
+
+# The section of the settings that each file holds. Image options may be in either of two files.
+_PROCESSOR_SECTION = "processor"
+_SECTION_BY_FILE = {
+    "config.json": "model",
+    "preprocessor_config.json": _PROCESSOR_SECTION,
+    "processor_config.json": _PROCESSOR_SECTION,
+    "generation_config.json": "generation",
+}
+_IGNORED_SETTINGS = (
+    # These say how a model was saved.
+    "_*",
+    "*_class",
+    "*_type",
+    "*dtype",
+    "architectures",
+    "transformers_version",
+    "use_cache",
+    "pad_token_id",
+    # These say how it is sampled, which the gate's own settings decide.
+    "do_sample",
+    "temperature",
+    "top_[kp]",
+    "repetition_penalty",
+    "max_*length",
+    "max_new_tokens",
 )
 
 
-def not_the_model(*, is_adapter: bool) -> list[str]:
-    """Patterns for a trainer's own state, and for the pickled copy that every loader passes over for safetensors."""
-    return [*_TRAINER_STATE, "adapter_model.bin" if is_adapter else "pytorch_model*.bin"]
+class _Setting(NamedTuple):
+    """One value in a model's JSON files."""
+
+    file_name: str
+    section: str
+    keys: tuple[str, ...]
+    """The keys that lead to the value through nested objects."""
+    value: Any
+
+
+def harmless_weight_patterns(*, is_adapter: bool) -> list[str]:
+    """Returns patterns for the weight files that may go unused.
+
+    They are a trainer's own state, and the pickled copy of the weights, which every loader passes over for safetensors.
+    """
+    pickled_copy = "adapter_model.bin" if is_adapter else "pytorch_model*.bin"
+    return [*_TRAINER_STATE, pickled_copy]
 
 
 def require_one_set_of_weights(folder: Path) -> None:
-    """transformers takes the single file, and vLLM the shards."""
-    if (folder / _WHOLE).exists() and (shards := _shards(folder)) and shards != {_WHOLE}:
-        raise InputError(f"{folder} holds both {_WHOLE} and the shards of {_INDEX}. Delete whichever is out of date.")
+    """Refuses a folder with both a single file of weights and shards. transformers loads one, and vLLM the other."""
+    if not (folder / _SINGLE_FILE).exists():
+        return
+    shards = _read_shard_names(folder)
+    if shards and shards != {_SINGLE_FILE}:
+        raise InputError(
+            f"{folder} holds both {_SINGLE_FILE} and the shards of {_SHARD_INDEX}. Delete whichever is out of date."
+        )
 
 
 def require_weights_used(folder: Path, *, is_adapter: bool) -> None:
-    used = {_ADAPTER} if is_adapter else _shards(folder) or {_WHOLE}
-    for file in sorted(file for pattern in WEIGHTS for file in folder.glob(pattern)):
-        if not any(fnmatch.fnmatch(file.name, each) for each in (*used, *not_the_model(is_adapter=is_adapter))):
+    """Refuses a folder with a file of weights that would not be loaded.
+
+    Args:
+        folder: The checkpoint's folder.
+        is_adapter: Whether it holds an adapter, and not a full model.
+    """
+    if is_adapter:
+        loaded_names = {_ADAPTER_WEIGHTS}
+    else:
+        loaded_names = _read_shard_names(folder) or {_SINGLE_FILE}
+    allowed_patterns = [*loaded_names, *harmless_weight_patterns(is_adapter=is_adapter)]
+
+    weight_files: list[Path] = []
+    for pattern in WEIGHT_PATTERNS:
+        weight_files.extend(folder.glob(pattern))
+    for file in sorted(weight_files):
+        if not _matches_any(file.name, allowed_patterns):
             raise InputError(
                 f"{file} holds weights that would not be loaded. If they belong to the model, merge them into it and "
                 "gate the result. Otherwise move the file out of the folder."
@@ -44,63 +101,134 @@ def require_weights_used(folder: Path, *, is_adapter: bool) -> None:
 
 
 def require_settings_of_base(adapter: Path, base: Path, image_options: dict[str, Any]) -> None:
-    """An adapter is run with its base's template, tokenizer and settings. Trainers save copies, which must agree."""
-    theirs = {*_templates(base).values(), str(_json(base / "tokenizer_config.json").get("chat_template")).strip()}
-    differing = [(name, "chat template") for name, text in _templates(adapter).items() if text not in theirs]
-    known = _tokens(base).get("tokenizer.json", {})
-    differing += [
-        (name, "vocabulary") for name, own in _tokens(adapter).items() if known and own.items() - known.items()
-    ]
-    for name, what in differing:
-        raise InputError(
-            f"The {what} in {adapter / name} is not its base's, and would not be used. Merge the adapter and gate the "
-            "result, or save the base with that file and name it with --base."
-        )
-    settings = {key: value for _, key, value in _settings(base)}
-    for name, key, value in _settings(adapter):
-        if settings.get(key, value) != value and not (key[0] == "processor" and key[1] in image_options):
-            option = f"Choose its value with --set model.processor.{key[1]}=VALUE"
-            remedy = option if key[0] == "processor" else "Merge the adapter and gate the result"
-            raise InputError(
-                f"In {adapter / name}, `{'.'.join(key[1:])}` is not its base's, and would not be used. {remedy}."
-            )
+    """Refuses an adapter whose chat template, vocabulary or settings differ from its base's.
+
+    An adapter is run with those of its base. Trainers save copies beside the adapter, and these must agree.
+
+    Args:
+        adapter: The adapter's folder.
+        base: The folder of its base model.
+        image_options: The user's `model.processor`. An option that is set there may differ.
+    """
+    template_files = _find_different_templates(adapter, base)
+    vocabulary_files = _find_different_vocabularies(adapter, base)
+    if template_files:
+        raise _build_mismatch_error("chat template", adapter / template_files[0])
+    if vocabulary_files:
+        raise _build_mismatch_error("vocabulary", adapter / vocabulary_files[0])
+    _require_same_settings(adapter, base, image_options)
 
 
-def _json(file: Path) -> dict[str, Any]:
-    return artifacts.read_json(file, dict[str, Any]) if file.is_file() else {}
+def _build_mismatch_error(what: str, file: Path) -> InputError:
+    return InputError(
+        f"The {what} in {file} is not its base's, and would not be used. Merge the adapter and gate the "
+        "result, or save the base with that file and name it with --base."
+    )
 
 
-def _shards(folder: Path) -> set[str]:
-    return set(_json(folder / _INDEX).get("weight_map", {}).values())
+def _find_different_templates(adapter: Path, base: Path) -> list[str]:
+    """Returns the names of the adapter's files that hold a chat template which its base does not have."""
+    base_templates = set(_read_templates(base).values())
+    # A trainer may have saved the tokenizer's template, even where the processor's takes its place.
+    tokenizer_template = _read_json(base / "tokenizer_config.json").get("chat_template")
+    base_templates.add(str(tokenizer_template).strip())
+    return [name for name, template in _read_templates(adapter).items() if template not in base_templates]
 
 
-def _templates(folder: Path) -> dict[str, str]:
-    """By file. The tokenizer's template counts only where the processor has none."""
-    found = {file.name: artifacts.read_text(file) for file in folder.glob("chat_template.jinja")}
-    for name in ("chat_template.json", "processor_config.json", "tokenizer_config.json"):
-        if (template := _json(folder / name).get("chat_template")) and not (found and name.startswith("tokenizer")):
-            found[name] = str(template)
-    return {name: text.replace("\r\n", "\n").strip() for name, text in found.items()}
+def _read_templates(folder: Path) -> dict[str, str]:
+    """Returns a folder's chat templates by file name. The tokenizer's counts only where the processor has none."""
+    templates = {}
+    jinja_file = folder / "chat_template.jinja"
+    if jinja_file.exists():
+        templates[jinja_file.name] = artifacts.read_text(jinja_file)
+    for name in ("chat_template.json", "processor_config.json"):
+        template = _read_json(folder / name).get("chat_template")
+        if template:
+            templates[name] = str(template)
+    tokenizer_template = _read_json(folder / "tokenizer_config.json").get("chat_template")
+    if tokenizer_template and not templates:
+        templates["tokenizer_config.json"] = str(tokenizer_template)
+    return {name: template.replace("\r\n", "\n").strip() for name, template in templates.items()}
 
 
-def _tokens(folder: Path) -> dict[str, dict[str, int]]:
-    whole = _json(folder / "tokenizer.json")
-    vocabulary = whole.get("model", {}).get("vocab", {})
-    if not isinstance(vocabulary, dict):  # A unigram model lists its tokens with their scores.
-        vocabulary = {token: number for number, (token, _) in enumerate(vocabulary)}
-    added = {each["content"]: each["id"] for each in whole.get("added_tokens", ())}
-    return {"tokenizer.json": vocabulary | added, "added_tokens.json": _json(folder / "added_tokens.json")}
+def _find_different_vocabularies(adapter: Path, base: Path) -> list[str]:
+    """Returns the names of the adapter's files with a token that its base lacks, or has under another id."""
+    base_vocabulary = _read_vocabularies(base)["tokenizer.json"]
+    file_names = []
+    for name, vocabulary in _read_vocabularies(adapter).items():
+        if base_vocabulary and vocabulary.items() - base_vocabulary.items():
+            file_names.append(name)
+    return file_names
 
 
-def _settings(folder: Path) -> Iterator[tuple[str, tuple[str, ...], Any]]:
-    """Each value with its file and its key. Image options have the same key in either of their two files."""
+def _read_vocabularies(folder: Path) -> dict[str, dict[str, int]]:
+    """Returns, for each file that lists tokens, the id of each of them."""
+    tokenizer = _read_json(folder / "tokenizer.json")
+    listed_tokens = tokenizer.get("model", {}).get("vocab", {})
+    if isinstance(listed_tokens, dict):
+        vocabulary = dict(listed_tokens)
+    else:
+        # A unigram model lists its tokens in order, each with a score.
+        vocabulary = {token: token_id for token_id, (token, _score) in enumerate(listed_tokens)}
+    for added_token in tokenizer.get("added_tokens", ()):
+        vocabulary[added_token["content"]] = added_token["id"]
+    return {"tokenizer.json": vocabulary, "added_tokens.json": _read_json(folder / "added_tokens.json")}
 
-    def flat(tree: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-        for key, value in tree.items():
-            if value is not None and not any(fnmatch.fnmatch(key, pattern) for pattern in _NO_EFFECT):
-                below = path if key == "image_processor" else (*path, key)
-                yield from flat(value, below) if isinstance(value, dict) else [(below, value)]
 
-    for name in _SETTINGS:
-        section = "processor" if "processor" in name else name
-        yield from ((name, key, value) for key, value in flat(_json(folder / name), (section,)))
+def _require_same_settings(adapter: Path, base: Path, image_options: dict[str, Any]) -> None:
+    """Refuses a setting that both folders have, but with different values."""
+    base_values = {}
+    for setting in _read_settings(base):
+        base_values[setting.section, setting.keys] = setting.value
+
+    for setting in _read_settings(adapter):
+        base_value = base_values.get((setting.section, setting.keys), setting.value)
+        if base_value == setting.value:
+            continue
+        if setting.section == _PROCESSOR_SECTION:
+            option = setting.keys[0]
+            if option in image_options:
+                continue
+            remedy = f"Choose its value with --set model.processor.{option}=VALUE"
+        else:
+            remedy = "Merge the adapter and gate the result"
+        file = adapter / setting.file_name
+        raise InputError(f"In {file}, `{'.'.join(setting.keys)}` is not its base's, and would not be used. {remedy}.")
+
+
+def _read_settings(folder: Path) -> Iterator[_Setting]:
+    for file_name, section in _SECTION_BY_FILE.items():
+        for keys, value in _flatten(_read_json(folder / file_name), parent_keys=()):
+            yield _Setting(file_name, section, keys, value)
+
+
+def _flatten(settings: dict[str, Any], parent_keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yields the keys and the value of each setting in nested objects, apart from those that are ignored or null."""
+    for key, value in settings.items():
+        if value is None or _matches_any(key, _IGNORED_SETTINGS):
+            continue
+        if key == "image_processor":
+            # One file nests the image options under this key, and the other does not.
+            keys = parent_keys
+        else:
+            keys = (*parent_keys, key)
+        if isinstance(value, dict):
+            yield from _flatten(value, keys)
+        else:
+            yield keys, value
+
+
+def _read_shard_names(folder: Path) -> set[str]:
+    file_by_weight = _read_json(folder / _SHARD_INDEX).get("weight_map", {})
+    return set(file_by_weight.values())
+
+
+def _read_json(file: Path) -> dict[str, Any]:
+    """Reads a JSON object. A missing file counts as an empty one."""
+    if not file.is_file():
+        return {}
+    return artifacts.read_json(file, dict[str, Any])
+
+
+def _matches_any(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns)

@@ -10,7 +10,7 @@ from sure_pipeline.config import ServedModel
 from sure_pipeline.config.params import check_overrides
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
-from sure_pipeline.inference.completions import FILTERED, TOO_LONG, Completion, Sampling, complete
+from sure_pipeline.inference.completions import Completion, CompletionError, Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel, try_endpoint
 from tests.support import toy
 from tests.support.driving import sure
@@ -50,7 +50,7 @@ def text(words):
             chat_reply([{"type": "thinking", "thinking": [text("Hm.")]}, text("Slowly.")]),
             Completion("<think>\nHm.\n</think>\nSlowly.", "stop"),
         ),
-        (chat_reply("Slow", "content_filter"), Completion("Slow", "error", FILTERED)),
+        (chat_reply("Slow", "content_filter"), Completion("Slow", "error", CompletionError.FILTERED)),
         *(
             (chat_reply("Slow", finish), Completion("Slow", "error", "the server ended the reply early"))
             for finish in (None, "abort", ["stop"])
@@ -73,10 +73,10 @@ def test_a_reply_is_read_or_is_an_error(chat_server, reply, expected):
 @pytest.mark.parametrize(
     ("reply", "named", "asked"),
     [
-        (chat_reply(None, "content_filter"), FILTERED, 1),
-        (error(400, code="content_filter", param="prompt"), FILTERED, 1),
-        (error(400, code="context_length_exceeded"), TOO_LONG, 1),
-        (error(400, code=400, message="This model's maximum context length is 8 tokens."), TOO_LONG, 1),
+        (chat_reply(None, "content_filter"), CompletionError.FILTERED, 1),
+        (error(400, code="content_filter", param="prompt"), CompletionError.FILTERED, 1),
+        (error(400, code="context_length_exceeded"), CompletionError.TOO_LONG, 1),
+        (error(400, code=400, message="This model's maximum context length is 8 tokens."), CompletionError.TOO_LONG, 1),
         (error(400, code="billing", type="invalid", message="How, 0?"), "HTTP 400 (billing, invalid)", 2),
         (error(503, code="How, 0?"), "HTTP 503", 2),
     ],

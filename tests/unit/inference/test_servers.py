@@ -77,15 +77,15 @@ def test_an_adapter_that_loads_and_does_nothing_is_caught(tiny_pin, starts, monk
 
 def test_an_adapter_that_changes_no_word_shows_in_how_sure_the_model_is():
     base, adapted = ([agreement.Reference([], first_logprob)] * 4 for first_logprob in (-0.5, -0.4))
-    assert agreement.lacks_adapter([-0.49] * 4, adapted, base)
-    assert not agreement.lacks_adapter([-0.41] * 4, adapted, base) and not agreement.lacks_adapter(
+    assert agreement.ignores_adapter([-0.49] * 4, adapted, base)
+    assert not agreement.ignores_adapter([-0.41] * 4, adapted, base) and not agreement.ignores_adapter(
         [-0.5] * 4, base, base
     )
 
 
 def test_only_a_close_call_may_differ():
     class Model:
-        stops = frozenset([0])
+        stop_tokens = frozenset([0])
 
         def greedy_logits(self, *_):
             return torch.tensor([[0, 9, 0, 0], [0, 0, 9, 8.5], [9, 0, 0, 0.0]])
@@ -93,7 +93,7 @@ def test_only_a_close_call_may_differ():
         def decode(self, tokens):
             return "".join(" abc"[token] for token in tokens)
 
-    reference = agreement.reference(Model(), (), 3)
+    reference = agreement.compute_reference(Model(), (), 3)
     assert [said for said in ("ab", "ac", "acaa", "aa", "b", "a", "abc", "") if reference.allows(said)] == [
         "ab",
         "ac",
@@ -125,7 +125,7 @@ def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard, st
 def test_an_adapter_that_vllm_would_skip_is_merged(tiny_pin):
     assert vllm.takes(random_adapter(tiny_pin, "plain", 0.1).adapter)
     assert not vllm.takes(random_adapter(tiny_pin, "tower", 0.1, r".*q_proj").adapter)
-    assert [vllm.shards_for(size, 80, 8) for size in (16, 65, 145, 900)] == [1, 2, 4, 8]
+    assert [vllm.count_shards(size, 80, 8) for size in (16, 65, 145, 900)] == [1, 2, 4, 8]
 
 
 def test_a_kill_leaves_no_server_and_none_of_its_children():
@@ -194,10 +194,10 @@ def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
     graded = (*asked, Turn("assistant", ("My guess would be",)))
     answered, judged = complete(model, [asked, graded], 10, "test")
     own = model.start([asked], 1)
-    [continued] = complete(EndpointModel(own._served, own_key=own._secret), [graded], 10, "test")
+    [continued] = complete(EndpointModel(own._connection, local_key=own._secret), [graded], 10, "test")
     assert "Paris" in answered.text and judged.finish != "error" and judged.text != continued.text
     with pytest.raises(SureError, match="HTTP 401"):
-        complete(EndpointModel(own._served), [toy.row(str(number)).prompt for number in range(20)], 1, "test")
+        complete(EndpointModel(own._connection), [toy.row(str(number)).prompt for number in range(20)], 1, "test")
 
 
 @pytest.mark.slow

@@ -27,10 +27,12 @@ def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
     pictures = [toy.picture(2, (1000, 4)), toy.picture(3, (1, 1))]
     first, later, calls = Tower(model, processor), Tower(model, processor), []
     model.model.vision_model.register_forward_hook(lambda *_: calls.append(1))
-    before = [first.features(picture) for picture in pictures * 2]
+    before = [first.encode(first.fetch([picture]))[picture.sha256] for picture in pictures * 2]
     entry = first.store.folder / pictures[0].sha256
     entry.write_bytes(entry.read_bytes()[:-1] + b"!")
-    torch.testing.assert_close([later.features(picture) for picture in pictures * 2], before, atol=0, rtol=0)
+    torch.testing.assert_close(
+        [later.encode(later.fetch([picture]))[picture.sha256] for picture in pictures * 2], before, atol=0, rtol=0
+    )
     assert len(calls) == 3
 
 
@@ -84,8 +86,12 @@ def test_images_that_are_encoded_together_get_their_own_features(family_pin, fam
     monkeypatch.setenv("SURE_FEATURE_STORE_GB", "0")
     tower = Tower(loader.load_base(family_pin(family)), loader.load_processor(family_pin(family)))
     pictures = [toy.picture(number, size) for number, size in enumerate([(48, 48), (90, 30), (48, 48), (20, 40)])]
-    alone, runs, run = {each.sha256: tower.features(each) for each in pictures}, [], tower._run
-    monkeypatch.setattr(tower, "_run", lambda pixels: runs.append(len(pixels)) or run(pixels))
+    alone, runs, run = (
+        {each.sha256: tower.encode(tower.fetch([each]))[each.sha256] for each in pictures},
+        [],
+        tower._encode_batch,
+    )
+    monkeypatch.setattr(tower, "_encode_batch", lambda pixels: runs.append(len(pixels)) or run(pixels))
     torch.testing.assert_close(tower.encode(tower.fetch(pictures)), alone, atol=1e-4, rtol=1e-4)
     assert max(runs) > 1
 

@@ -1,4 +1,7 @@
-"""Checks a server's output against transformers on a few prompts. Rounding differs, so a near tie may go either way."""
+"""Checks a server's output against transformers on a few prompts, which are called probes.
+
+The two round differently, so where two tokens are nearly tied, the server may pick either.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,69 +9,119 @@ from dataclasses import dataclass
 from sure_pipeline.core.records import Conversation, pictures_in
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.text_model import TextModel
+from sure_pipeline.inference.worker_pool import prompt_size
 
-TOKENS = 12
-_PROBES_OF_A_FORM = 2
+MAX_PROBE_TOKENS = 12
+"""How many tokens of each probe's answer are compared."""
+_PROBES_OF_EACH_KIND = 2
 # A token within this many logits of the best one is a near tie: it has over a third of the best one's probability.
-_CLOSE_CALL = 1.0
+_TIE_MARGIN = 1.0
 # The margin is wider with an image, because a server resizes it and adds the tokens around it with its own code.
-_CLOSE_CALL_ON_AN_IMAGE = 2.0
+_TIE_MARGIN_WITH_IMAGE = 2.0
 # The smallest adapter effect that rounding cannot hide, in log-probability summed over all probes.
-_LEAST_EFFECT = 0.1
+_MIN_ADAPTER_EFFECT = 0.1
 
 
 @dataclass(frozen=True)
-class _Choice:
-    openings: list[str]
+class _Step:
+    """What a server may do at one step of decoding, having agreed with transformers so far."""
+
+    continuations: list[str]
     """The text so far, extended by each token that was the best or nearly tied with it, the best first."""
-    endings: list[str]
+    final_text: str | None
     """The text so far, if a stop token was the best here or nearly tied with it."""
     is_last: bool
+    """Whether transformers stopped here."""
 
 
 @dataclass(frozen=True)
 class Reference:
-    choices: list[_Choice]
+    """How transformers answers one probe."""
+
+    steps: list[_Step]
     first_logprob: float
     """The log-probability of the first token."""
 
-    def allows(self, said: str) -> bool:
-        """Returns whether the server's text matches. The comparison ends where the two diverge at a near tie."""
-        for choice in self.choices:
-            if choice.is_last or not said.startswith(choice.openings[0]):
-                return said in choice.endings or said.startswith(tuple(choice.openings))
+    def allows(self, text: str) -> bool:
+        """Returns whether a server's text matches. The comparison ends at the first step where the two diverge."""
+        for step in self.steps:
+            if not step.is_last and text.startswith(step.continuations[0]):
+                continue
+            return text == step.final_text or text.startswith(tuple(step.continuations))
         return True
 
 
-def probes_among(prompts: Sequence[Conversation]) -> list[Conversation]:
-    """Returns the shortest prompts without an image, and the shortest with one."""
-    ordered = sorted(prompts, key=lambda prompt: (len(pictures_in(prompt)), sum(len(turn.text) for turn in prompt)))
-    forms = ([each for each in ordered if bool(pictures_in(each)) == pictured] for pictured in (False, True))
-    return [prompt for form in forms for prompt in form[:_PROBES_OF_A_FORM]]
+def choose_probes(prompts: Sequence[Conversation]) -> list[Conversation]:
+    """Returns the shortest few prompts without an image, and the shortest few with one."""
+    without_image = []
+    with_image = []
+    for prompt in sorted(prompts, key=prompt_size):
+        if pictures_in(prompt):
+            with_image.append(prompt)
+        else:
+            without_image.append(prompt)
+    return without_image[:_PROBES_OF_EACH_KIND] + with_image[:_PROBES_OF_EACH_KIND]
 
 
-def reference(model: LocalModel | TextModel, prompt: Conversation, tokens: int) -> Reference:
-    logits, choices = model.greedy_logits(prompt, tokens), []
-    chosen, margin = logits.argmax(-1).tolist(), _CLOSE_CALL_ON_AN_IMAGE if pictures_in(prompt) else _CLOSE_CALL
+def compute_reference(model: LocalModel | TextModel, probe: Conversation, max_new_tokens: int) -> Reference:
+    """Answers a probe greedily with transformers, and records the near ties at each step.
 
-    def text(ids: list[int]) -> str:
-        return model.decode(ids).rstrip("\ufffd").strip()
+    Args:
+        model: The model that the server will run.
+        probe: The prompt.
+        max_new_tokens: The most steps to record.
+    """
+    logits = model.greedy_logits(probe, max_new_tokens)  # (steps, vocabulary)
+    greedy_tokens = logits.argmax(-1).tolist()
+    margin = _TIE_MARGIN
+    if pictures_in(probe):
+        margin = _TIE_MARGIN_WITH_IMAGE
 
-    for step, scores in enumerate(logits):
-        close = (scores >= scores.max() - margin).nonzero()[:, 0].tolist()
-        fair, before = dict.fromkeys([chosen[step], *close]), chosen[:step]
-        openings = [text([*before, token]) for token in fair if token not in model.stops]
-        choices.append(
-            _Choice(openings, [text(before)] if fair.keys() & model.stops else [], chosen[step] in model.stops)
-        )
-    return Reference(choices, float(logits[0].log_softmax(-1).max()))
+    steps = []
+    for index, step_logits in enumerate(logits):
+        best_token = greedy_tokens[index]
+        is_near_tie = step_logits >= step_logits.max() - margin
+        near_ties = is_near_tie.nonzero()[:, 0].tolist()
+        runners_up = [token for token in near_ties if token != best_token]
+
+        previous_tokens = greedy_tokens[:index]
+        continuations = []
+        final_text = None
+        for token in [best_token, *runners_up]:
+            if token in model.stop_tokens:
+                final_text = _decode(model, previous_tokens)
+            else:
+                continuations.append(_decode(model, [*previous_tokens, token]))
+        steps.append(_Step(continuations, final_text, is_last=best_token in model.stop_tokens))
+
+    first_logprob = float(logits[0].log_softmax(-1).max())
+    return Reference(steps, first_logprob)
 
 
-def lacks_adapter(served: Sequence[float], adapted: Sequence[Reference], base: Sequence[Reference]) -> bool:
-    """Returns whether the server ignores the adapter, judged by log-probabilities since the text may not change."""
+def ignores_adapter(
+    served_logprobs: Sequence[float], with_adapter: Sequence[Reference], without_adapter: Sequence[Reference]
+) -> bool:
+    """Returns whether a server answers more like the base model than like the adapter that it was given.
 
-    def distance(certainties: Sequence[float], references: Sequence[Reference]) -> float:
-        return sum(abs(found - each.first_logprob) for found, each in zip(certainties, references, strict=True))
+    It compares log-probabilities, since an adapter need not change the text.
 
-    shows = distance([each.first_logprob for each in adapted], base) > _LEAST_EFFECT
-    return shows and distance(served, base) < distance(served, adapted)
+    Args:
+        served_logprobs: The server's log-probability of the first token, for each probe.
+        with_adapter: The references for those probes with the adapter.
+        without_adapter: The references for those probes on the base model.
+    """
+    adapter_logprobs = [reference.first_logprob for reference in with_adapter]
+    base_logprobs = [reference.first_logprob for reference in without_adapter]
+    has_visible_effect = _l1_distance(adapter_logprobs, base_logprobs) > _MIN_ADAPTER_EFFECT
+    if not has_visible_effect:
+        return False
+    return _l1_distance(served_logprobs, base_logprobs) < _l1_distance(served_logprobs, adapter_logprobs)
+
+
+def _decode(model: LocalModel | TextModel, tokens: list[int]) -> str:
+    """Returns the stripped text of some tokens, without a last character whose bytes are incomplete."""
+    return model.decode(tokens).rstrip("\ufffd").strip()
+
+
+def _l1_distance(first: Sequence[float], second: Sequence[float]) -> float:
+    return sum(abs(left - right) for left, right in zip(first, second, strict=True))

@@ -1,4 +1,4 @@
-"""The settings and the command with which a server is started."""
+"""What an engine's module is given to start a server (`Launch`), and what it gives back (`Command`)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,39 +11,50 @@ from sure_pipeline.models import export
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 Model = Checkpoint | ModelPin
+"""A checkpoint stands for a vision model, and a bare pin for a text-only one."""
 HOST = "127.0.0.1"
 # vLLM compiles its kernels on its first start.
-SECONDS_TO_START = 1800
+MAX_START_SECONDS = 1800
 
 
 @dataclass(frozen=True)
 class Launch:
+    """The settings for one start of a server."""
+
     group: ProcessGroup
+    """Runs the server and any converter, and has a scratch folder that is removed with them."""
     model: Model
-    name: str
+    served_name: str
     adapters: Mapping[str, Path]
     """The adapters to serve on top of `model`, keyed by the name that each is served under."""
     port: int
-    key: str
-    slots: int
-    context: int
-    """The maximum number of tokens in a prompt and its answer together."""
+    api_key: str
+    batch_size: int
+    context_length: int
+    """The most tokens in a prompt and its answer together."""
     dtype: torch.dtype
 
     @property
     def pin(self) -> ModelPin:
-        return self.model.base if isinstance(self.model, Checkpoint) else self.model
+        """The model without any adapter."""
+        if isinstance(self.model, Checkpoint):
+            return self.model.base
+        return self.model
 
-    def weights(self) -> Path:
+    def prepare_weights(self) -> Path:
         """Returns a folder with the full weights, merging the adapter into them first if there is one."""
         if isinstance(self.model, Checkpoint) and self.model.adapter:
-            export.write_merged(self.model, merged := self.group.scratch / "merged", self.dtype)
-            return merged
+            merged_folder = self.group.scratch / "merged"
+            export.write_merged(self.model, merged_folder, self.dtype)
+            return merged_folder
         return self.pin.folder().absolute()
 
 
 @dataclass(frozen=True)
 class Command:
-    words: list[object]
+    """The command line and the environment that start a server."""
+
+    args: list[object]
     variables: dict[str, str]
     replicas: int = 1
+    """How many copies of the model the server runs."""

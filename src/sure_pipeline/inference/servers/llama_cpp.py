@@ -1,4 +1,4 @@
-"""llama.cpp's server, on weights that are converted from the pinned ones at each start."""
+"""Builds the command that runs llama.cpp's server, on weights that are converted from the pinned ones at each start."""
 
 import json
 import os
@@ -15,63 +15,92 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, Command, Launch
 from sure_pipeline.models import loader
 from sure_pipeline.models.model_digests import loaded_files
-from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.pins import Checkpoint, ModelPin
 
-_TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
-_IMAGE_SETTINGS = "preprocessor_config.json"
+_GGUF_TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
+# The converter could read a vision model's settings from these, in place of the files that are written for it.
+_SUPERSEDED_FILES = ("processor_config.json", "chat_template.json")
 
 
-def command(launch: Launch) -> Command:
-    source, scratch = _source(launch), launch.group.scratch
-    words: list[object] = [programs.server_of("llama.cpp"), "--model", _convert(launch, source, scratch / "model.gguf")]
+def build_command(launch: Launch) -> Command:
+    """Converts the model to GGUF in the scratch folder, and returns the command that serves it."""
+    source = _prepare_source_folder(launch)
+    args: list[object] = [programs.find_server("llama.cpp")]
+
+    model_file = launch.group.scratch / "model.gguf"
+    _convert_to_gguf(launch, source, model_file)
+    args += ["--model", model_file]
     if isinstance(launch.model, Checkpoint):
-        words += ["--mmproj", _convert(launch, source, scratch / "mmproj-model.gguf", "--mmproj")]
-    words += ["--host", HOST, "--port", launch.port, "--alias", launch.name, "--threads", machine.cores()]
-    words += ["--parallel", launch.slots, "--ctx-size", launch.slots * launch.context]
-    # The reply stays as the model wrote it, and no prompt is kept or shown.
-    words += ["--jinja", "--reasoning-format", "none", "--skip-chat-parsing", "--no-context-shift"]
-    words += ["--cache-ram", 0, "--no-slots", "--no-webui", "--offline"]
+        vision_file = launch.group.scratch / "mmproj-model.gguf"
+        _convert_to_gguf(launch, source, vision_file, "--mmproj")
+        args += ["--mmproj", vision_file]
+
+    args += ["--host", HOST, "--port", launch.port, "--alias", launch.served_name, "--threads", machine.cores()]
+    args += ["--parallel", launch.batch_size, "--ctx-size", launch.batch_size * launch.context_length]
+    # The reply stays as the model wrote it.
+    args += ["--jinja", "--reasoning-format", "none", "--skip-chat-parsing", "--no-context-shift"]
+    # No prompt is kept or shown.
+    args += ["--cache-ram", 0, "--no-slots", "--no-webui", "--offline"]
+
     # Each option can also be set in a variable, and one of those could load other weights.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
-    return Command(words, variables | {"LLAMA_API_KEY": launch.key})
+    variables["LLAMA_API_KEY"] = launch.api_key
+    return Command(args, variables)
 
 
-def as_framed(prompt: Conversation, processor: Any) -> Conversation:
-    """Frames a prompt as llama.cpp will, so that transformers gives a comparable answer.
+def frame_like_server(prompt: Conversation, processor: Any) -> Conversation:
+    """Frames a prompt's images as llama.cpp will, so that transformers gives a comparable answer.
 
     The server gives the template one text, so an image never opens a turn. It also puts a blank line before each of
     SmolVLM's whole images, which transformers does only after tiles.
+
+    Args:
+        prompt: The prompt as it is sent to the server.
+        processor: The model's transformers processor.
     """
-    lead = "\n\n" if getattr(processor.image_processor, "do_image_splitting", None) is False else ""
+    keeps_images_whole = getattr(processor.image_processor, "do_image_splitting", None) is False
+    text_before_image = "\n\n" if keeps_images_whole else ""
+    turns = []
+    for turn in prompt:
+        parts: list[str | Picture] = []
+        for part in turn.parts:
+            if not isinstance(part, str):
+                parts.append(text_before_image)
+            parts.append(part)
+        turns.append(replace(turn, parts=tuple(parts)))
+    return tuple(turns)
 
-    def framed(part: str | Picture) -> tuple[str | Picture, ...]:
-        return (part,) if isinstance(part, str) else (lead, part)
 
-    return tuple(replace(turn, parts=tuple(each for part in turn.parts for each in framed(part))) for turn in prompt)
-
-
-def _source(launch: Launch) -> Path:
+def _prepare_source_folder(launch: Launch) -> Path:
     """Returns a folder for the converter, with links to the weights and this run's processor settings."""
     source = launch.group.scratch / "source"
     source.mkdir()
-    replaced: tuple[str, ...] = ()
-    if isinstance(launch.model, Checkpoint):
-        processor = loader.load_processor(launch.pin)
-        settings = json.loads(processor.image_processor.to_json_string())
-        if settings.get("do_image_splitting") is False:  # llama.cpp has no such switch, but cuts no tiles of this size.
-            settings["size"] = {"longest_edge": 0}
-        (source / _IMAGE_SETTINGS).write_text(json.dumps(settings))
-        (source / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")
-        replaced = ("processor_config.json", "chat_template.json")
+    is_vision_model = isinstance(launch.model, Checkpoint)
+    if is_vision_model:
+        _write_processor_files(launch.pin, source)
     # No code or pickle is linked, since the converter trusts what it finds.
-    for file in loaded_files(launch.weights()):
-        if not (source / file.name).exists() and file.name not in replaced:
-            (source / file.name).symlink_to(file)
+    for file in loaded_files(launch.prepare_weights()):
+        link = source / file.name
+        is_superseded = is_vision_model and file.name in _SUPERSEDED_FILES
+        if not link.exists() and not is_superseded:
+            link.symlink_to(file)
     return source
 
 
-def _convert(launch: Launch, source: Path, target: Path, *options: str) -> Path:
-    words = [sys.executable, programs.converter(), source, "--outfile", target, "--outtype", _TYPES[launch.dtype]]
-    if launch.group.start([*words, *options], os.environ | {"HF_HUB_OFFLINE": "1"}).wait():
+def _write_processor_files(pin: ModelPin, folder: Path) -> None:
+    """Writes the image settings, with the pin's options applied, and the chat template."""
+    processor = loader.load_processor(pin)
+    image_settings = json.loads(processor.image_processor.to_json_string())
+    if image_settings.get("do_image_splitting") is False:
+        # llama.cpp has no such switch, but it cuts no tiles at this size.
+        image_settings["size"] = {"longest_edge": 0}
+    (folder / "preprocessor_config.json").write_text(json.dumps(image_settings))
+    (folder / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")
+
+
+def _convert_to_gguf(launch: Launch, source: Path, target: Path, *options: str) -> None:
+    args = [sys.executable, programs.find_converter(), source, "--outfile", target]
+    args += ["--outtype", _GGUF_TYPES[launch.dtype], *options]
+    converter = launch.group.start(args, os.environ | {"HF_HUB_OFFLINE": "1"})
+    if converter.wait() != 0:
         raise launch.group.failure(f"llama.cpp cannot convert {launch.pin.name}. Update it, or choose another engine.")
-    return target

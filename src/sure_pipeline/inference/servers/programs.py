@@ -12,45 +12,53 @@ from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
 
 CONVERTER = "convert_hf_to_gguf.py"
-_SERVERS = {"vllm": "vllm", "llama.cpp": "llama-server"}
-_REMEDIES = {
+_SERVER_PROGRAMS = {"vllm": "vllm", "llama.cpp": "llama-server"}
+_HOW_TO_INSTALL = {
     "vllm": "Install vLLM in an environment of its own, and link its `vllm` into a folder on PATH",
     "llama-server": "Install llama.cpp, as from conda-forge",
     CONVERTER: "Add a checkout of llama.cpp, of the server's release, to PATH",
 }
+# A whole line, since both servers may log other lines: "version: ..." from llama.cpp, or a bare "0.36.0" from vLLM.
+_VERSION_LINE = re.compile(r"^(?:version: (?P<labelled>.+)|(?P<bare>\d+\.\d+\S*))$", re.MULTILINE)
 
 
-def server_of(engine: str) -> str:
-    return _found(_SERVERS[engine], engine)
+def find_server(engine: str) -> str:
+    """Returns the path of an engine's server program."""
+    return _find_on_path(_SERVER_PROGRAMS[engine], engine, os.X_OK)
 
 
-def converter() -> str:
+def find_converter() -> str:
     """Returns the path of the GGUF converter with symlinks resolved, because the script imports files next to it."""
-    return str(Path(_found(CONVERTER, "llama.cpp", os.R_OK)).resolve())
+    path = _find_on_path(CONVERTER, "llama.cpp", os.R_OK)
+    return str(Path(path).resolve())
 
 
 def require(engine: str) -> None:
-    if engine in _SERVERS:
-        server_of(engine)
+    """Raises an `InputError` unless the programs that an engine needs are on PATH."""
+    if engine in _SERVER_PROGRAMS:
+        find_server(engine)
     if engine == "llama.cpp":
-        converter()
+        find_converter()
 
 
 def version_of(engine: str) -> str:
-    return _version(server_of(engine)) if engine in _SERVERS else importlib.metadata.version(engine)
+    """Returns the version of an engine's server, or of its Python package if it has no server."""
+    if engine in _SERVER_PROGRAMS:
+        return _ask_for_version(find_server(engine))
+    return importlib.metadata.version(engine)
 
 
 @functools.cache
-def _version(program: str) -> str:
-    said = subprocess.run([program, "--version"], capture_output=True, text=True, stdin=subprocess.DEVNULL)
-    # Both servers may print log lines around the version.
-    found = re.search(r"(?m)^(?:version: (.+)|(\d+\.\d+\S*))$", f"{said.stdout}\n{said.stderr}")
-    if said.returncode or not found:
-        raise InputError(f"`{program} --version` failed: {said.stderr.strip()[-300:]}. Install it again.")
-    return found[1] or found[2]
+def _ask_for_version(program: str) -> str:
+    result = subprocess.run([program, "--version"], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    match = _VERSION_LINE.search(f"{result.stdout}\n{result.stderr}")
+    if result.returncode != 0 or match is None:
+        raise InputError(f"`{program} --version` failed: {result.stderr.strip()[-300:]}. Install it again.")
+    return match["labelled"] or match["bare"]
 
 
-def _found(name: str, engine: str, mode: int = os.X_OK) -> str:
-    if not (path := shutil.which(name, mode, workspace.search_path())):
-        raise InputError(f"The engine {engine} needs {name}, which is not on PATH. {_REMEDIES[name]}.")
+def _find_on_path(name: str, engine: str, access_mode: int) -> str:
+    path = shutil.which(name, access_mode, workspace.search_path())
+    if not path:
+        raise InputError(f"The engine {engine} needs {name}, which is not on PATH. {_HOW_TO_INSTALL[name]}.")
     return path

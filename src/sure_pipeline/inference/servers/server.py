@@ -1,0 +1,261 @@
+"""Starts and stops one vLLM or llama.cpp process. Before it is used, its answers must agree with transformers'."""
+
+import secrets
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from sure_pipeline.config import Connection
+from sure_pipeline.core import machine
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.processes import ProcessGroup
+from sure_pipeline.core.progress import detail, note_progress
+from sure_pipeline.core.records import Conversation
+from sure_pipeline.inference import active_model
+from sure_pipeline.inference.completions import Completion, Sampling
+from sure_pipeline.inference.endpoint import EndpointModel
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
+from sure_pipeline.inference.servers.agreement import Reference
+from sure_pipeline.inference.servers.launch import HOST, MAX_START_SECONDS, Launch, Model
+from sure_pipeline.inference.text_model import TextModel
+from sure_pipeline.models import loader
+from sure_pipeline.models.image_resize import ImageResizer
+from sure_pipeline.models.pins import Checkpoint
+
+_COMMAND_BUILDERS = {"vllm": vllm.build_command, "llama.cpp": llama_cpp.build_command}
+_MAX_ANSWER_SECONDS = 3600
+# Extra context for the system prompt of a model that is asked later, which would otherwise force a restart.
+_SPARE_TOKENS = 512
+_DISAGREEMENT_REMEDY = "Its answers would not represent these weights. Update it, or choose another engine."
+
+
+class Server:
+    """A server that loads one main model, and may serve adapters on top of it."""
+
+    def __init__(self, engine: str, main_model: Model, batch_size: int, precision: str) -> None:
+        """Remembers how to start the server.
+
+        Args:
+            engine: "vllm" or "llama.cpp".
+            main_model: The model whose weights the server loads.
+            batch_size: The most requests that each copy of the model is sent at once.
+            precision: A value of `generate.precision`.
+        """
+        self.engine = engine
+        self.main_model = main_model
+        self.context_length = 0
+        self._batch_size = batch_size
+        self._precision = precision
+        # The main model, and then the adapters on top of it. `_endpoints` is in the same order.
+        self._models = [main_model]
+        self._endpoints: list[EndpointModel] = []
+        self._group: ProcessGroup | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        """Whether the server's process is running."""
+        return self._process is not None and self._process.poll() is None
+
+    def add_model(self, model: Model) -> None:
+        """Adds an adapter of the main model to what will be served, unless the server has that model already."""
+        if model not in self._models:
+            self._models.append(model)
+
+    def build_local_model(self, model: Model) -> LocalModel | TextModel:
+        """Returns the responder that runs a model on transformers, one prompt at a time."""
+        if isinstance(model, Checkpoint):
+            return LocalModel(model, batch_size=1, precision=self._precision)
+        return TextModel(model, batch_size=1)
+
+    def get_endpoint(self, model: Model) -> EndpointModel:
+        """Returns the client for one of the models. The server must have been started."""
+        return self._endpoints[self._models.index(model)]
+
+    def start(
+        self, prompts: Sequence[Conversation], context_length: int, max_context_length: int, probe_tokens: int
+    ) -> None:
+        """Starts and checks the server, unless it is running with enough context.
+
+        Args:
+            prompts: A few of these are the probes, on which the server must agree with transformers.
+            context_length: The most tokens that a prompt and its answer will need together.
+            max_context_length: The most that the model allows.
+            probe_tokens: How many tokens of each probe's answer are compared.
+        """
+        if self.is_up and context_length <= self.context_length:
+            return
+
+        # Compute the references first, because the server will leave no memory for transformers.
+        probes = agreement.choose_probes(prompts)
+        local_models = [self.build_local_model(model) for model in self._models]
+        references = self._compute_references(local_models, probes, probe_tokens)
+
+        active_model.activate(self)
+        try:
+            self._launch(min(context_length + _SPARE_TOKENS, max_context_length), local_models[0])
+            for index, endpoint in enumerate(self._endpoints):
+                self._require_agreement(endpoint, probes, probe_tokens, references[index])
+                is_adapter = index > 0
+                if is_adapter:
+                    self._require_adapter_in_use(endpoint, probes, references[index], references[0])
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Stops the server, and removes its scratch folder."""
+        group = self._group
+        self._group = None
+        self._process = None
+        self._endpoints = []
+        if group is not None:
+            group.close()
+
+    def _compute_references(
+        self, local_models: Sequence[LocalModel | TextModel], probes: Sequence[Conversation], probe_tokens: int
+    ) -> list[list[Reference]]:
+        """Returns, for each model, how transformers answers each probe."""
+        main_model = local_models[0]
+        if self.engine == "llama.cpp" and isinstance(main_model, LocalModel):
+            probes = [llama_cpp.frame_like_server(probe, main_model.processor) for probe in probes]
+        references = []
+        for model in local_models:
+            references.append([agreement.compute_reference(model, probe, probe_tokens) for probe in probes])
+        return references
+
+    def _launch(self, context_length: int, local_model: LocalModel | TextModel) -> None:
+        """Starts the process, waits until it is ready, and builds a client for each model."""
+        detail(f"starting {self.engine} {programs.version_of(self.engine)}")
+        self._group = ProcessGroup()
+        self.context_length = context_length
+
+        # Use random model names, so that another server that takes the port first is not mistaken for this one.
+        served_names = [f"sure-{secrets.token_hex(8)}" for _ in self._models]
+        adapters: dict[str, Path] = {}
+        for name, model in zip(served_names[1:], self._models[1:], strict=True):
+            if isinstance(model, Checkpoint) and model.adapter:
+                adapters[name] = model.adapter
+        launch = Launch(
+            group=self._group,
+            model=self.main_model,
+            served_name=served_names[0],
+            adapters=adapters,
+            port=_find_free_port(),
+            api_key=secrets.token_urlsafe(),
+            batch_size=self._batch_size,
+            context_length=context_length,
+            dtype=loader.named_dtype(self._precision),
+        )
+        build_command = _COMMAND_BUILDERS[self.engine]
+        command = build_command(launch)
+
+        # The server inherits the raised limit on open files. Each request in flight holds a socket on both sides.
+        max_open_files = machine.allow_open_files()
+        concurrency = min(self._batch_size * command.replicas, max_open_files // 2)
+        self._process = self._group.start(command.args, command.variables)
+        url = f"http://{HOST}:{launch.port}/v1"
+        self._wait_until_ready(launch, url, served_names)
+        self._endpoints = self._build_endpoints(launch, url, served_names, concurrency, local_model)
+
+    def _wait_until_ready(self, launch: Launch, url: str, served_names: Sequence[str]) -> None:
+        """Waits until the server lists all its models. Raises if it ends or takes too long."""
+        deadline = time.monotonic() + MAX_START_SECONDS
+        with requests.Session() as session:
+            session.trust_env = False  # Skip proxies on loopback.
+            session.headers["Authorization"] = f"Bearer {launch.api_key}"
+            while self.is_up and time.monotonic() < deadline:
+                try:
+                    listed_models = session.get(f"{url}/models", timeout=10).json()["data"]
+                    listed_names = {model["id"] for model in listed_models}
+                    if listed_names.issuperset(served_names):
+                        return
+                except (requests.RequestException, LookupError, TypeError):
+                    note_progress()
+                time.sleep(0.2)
+
+        if self.is_up:
+            problem = f"was not ready in {MAX_START_SECONDS // 60} minutes"
+        else:
+            problem = "ended as it started"
+        raise launch.group.failure(f"{self.engine} {problem}. Fix that, or choose another engine.")
+
+    def _build_endpoints(
+        self,
+        launch: Launch,
+        url: str,
+        served_names: Sequence[str],
+        concurrency: int,
+        local_model: LocalModel | TextModel,
+    ) -> list[EndpointModel]:
+        template = None
+        resizer = None
+        extra_body: dict[str, Any] = {}
+        if isinstance(local_model, TextModel):
+            template = local_model.template
+        elif self.engine == "llama.cpp":
+            # vLLM needs no resized images, because it runs the model's own processor.
+            resizer = ImageResizer(launch.pin)
+        elif self.engine == "vllm":
+            # Some models' reasoning tags are special tokens.
+            extra_body["skip_special_tokens"] = False
+
+        connection = Connection(
+            endpoint=url, concurrency=concurrency, retries=1, timeout=_MAX_ANSWER_SECONDS, extra_body=extra_body
+        )
+        endpoints = []
+        for name in served_names:
+            to_model = connection.model_copy(update={"model": name})
+            endpoints.append(EndpointModel(to_model, local_key=launch.api_key, resizer=resizer, template=template))
+        return endpoints
+
+    def _require_agreement(
+        self,
+        endpoint: EndpointModel,
+        probes: Sequence[Conversation],
+        probe_tokens: int,
+        references: Sequence[Reference],
+    ) -> None:
+        """Raises unless the server answers every probe as transformers does."""
+        completions: dict[int, Completion] = {}
+        for batch in endpoint.respond(probes, probe_tokens, Sampling()):
+            completions.update(batch)
+
+        disagreements = 0
+        for index, completion in completions.items():
+            if completion.error:
+                raise SureError(
+                    f"{self.engine} failed on a first prompt: {completion.error}. Update it, or choose another engine."
+                )
+            if not references[index].allows(completion.text.strip()):
+                disagreements += 1
+        if disagreements:
+            raise SureError(
+                f"{self.engine} and transformers disagree on {disagreements} of {len(probes)} probes. "
+                f"{_DISAGREEMENT_REMEDY}"
+            )
+
+    def _require_adapter_in_use(
+        self,
+        endpoint: EndpointModel,
+        probes: Sequence[Conversation],
+        with_adapter: Sequence[Reference],
+        without_adapter: Sequence[Reference],
+    ) -> None:
+        """Raises if the server answers as the base model does, where it was asked for an adapter."""
+        served_logprobs = [endpoint.first_logprob(probe) for probe in probes]
+        if agreement.ignores_adapter(served_logprobs, with_adapter, without_adapter):
+            raise SureError(f"{self.engine} loaded an adapter, but answers as its base does. {_DISAGREEMENT_REMEDY}")
+
+
+def _find_free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind((HOST, 0))
+        _, port = listener.getsockname()
+        return int(port)
