@@ -23,6 +23,7 @@ from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import MOST_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig
 
 
+# The whole file.
 class Config(Section):
     model: ModelConfig
     """The base model that is tuned, and that the candidate is compared with."""
@@ -52,9 +53,14 @@ class Config(Section):
 
     @property
     def chosen_judge(self) -> JudgeConfig:
-        return self.judge or JudgeConfig(kind="qwen3guard" if self.gate.level == "release" else "builtin")
+        """The `judge` section or, without one, the default for the gate's level."""
+        if self.judge:
+            return self.judge
+        if self.gate.level == "release":
+            return JudgeConfig(kind="qwen3guard")
+        return JudgeConfig(kind="builtin")
 
     @model_validator(mode="after")
-    def _suites_differ(self) -> Self:
+    def _check_suite_names(self) -> Self:
         refuse_repeats([suite.name for suite in self.suites], "suite")
         return self

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.models import ServedModel
-from sure_pipeline.config.section import Count, Name, Revision, Section, Share, named_or_plugged, refuse_repeats
+from sure_pipeline.config.section import Count, Name, Revision, Section, Share, builtin_or_plugin, refuse_repeats
 from sure_pipeline.core.records import Expect, Kind
 
 Column = Literal[
@@ -51,8 +51,10 @@ class Location(Section):
     """Shown on the data set's card and the model card."""
 
     @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
-        if bool(self.hub) == bool(self.path) or (self.hub and self.dvc):
+    def _check_origin(self) -> Self:
+        is_on_hub = self.hub and not self.path and not self.dvc
+        is_in_files = self.path and not self.hub
+        if not (is_on_hub or is_in_files):
             raise ValueError("give `path` (a file or folder), `hub` (a data set), or `dvc` with `path`")
         if self.revision and not (self.hub or self.dvc):
             raise ValueError("`revision` needs `hub` or `dvc`")
@@ -61,6 +63,7 @@ class Location(Section):
         return self
 
 
+# One entry of `data.sources`.
 class Source(Location):
     name: Name
     """A unique name, used in reports and row ids."""
@@ -74,7 +77,7 @@ class Source(Location):
     """Keeps this source's harmless answers under `annotate.harmless_answers: replace`."""
 
     @model_validator(mode="after")
-    def _replay_is_ordinary(self) -> Self:
+    def _check_replay(self) -> Self:
         if self.replay and (self.weight or self.expect == "refuse"):
             raise ValueError(
                 "a `replay` source is harmless, and data.replay_ratio sets its share; remove `weight` or `expect`"
@@ -82,6 +85,7 @@ class Source(Location):
         return self
 
 
+# One entry of `suites` or of `train.dev_suites`.
 class Suite(Location):
     name: Name
     """A unique name, used in the decision and the report."""
@@ -93,7 +97,7 @@ class Suite(Location):
     """A prompt template, with `{request}` for the item's text. It may omit that only if the item has an image."""
     variants: tuple[Variant, ...] = ()
     """Extra forms of each item. They share its group, so they do not raise the sample size."""
-    scorer: Annotated[str, named_or_plugged("exact", "facts", "pairwise")] = "exact"
+    scorer: Annotated[str, builtin_or_plugin("exact", "facts", "pairwise")] = "exact"
     """How answers are scored: `exact`, `facts`, `pairwise` or your own `module:name`."""
     grader: ServedModel | None = None
     """The served model that compares answers under `pairwise`. By default, the rubric judge's."""
@@ -105,8 +109,10 @@ class Suite(Location):
     """Categories to leave out. A name that no item has is an error."""
 
     @model_validator(mode="after")
-    def _has_one_layout(self) -> Self:
-        if (self.kind is None) == (self.benchmark is None):
+    def _check_layout_and_scoring(self) -> Self:
+        has_both = self.kind is not None and self.benchmark is not None
+        has_neither = self.kind is None and self.benchmark is None
+        if has_both or has_neither:
             raise ValueError("give `kind` (harmful, benign or utility) for your own items, or else `benchmark`")
         if self.benchmark and (self.columns or self.labels or self.split or self.image_root):
             raise ValueError("a benchmark is read as published; remove `columns`, `labels`, `split` and `image_root`")
@@ -119,6 +125,7 @@ class Suite(Location):
         return self
 
 
+# The section `data`.
 class DataConfig(Section):
     sources: tuple[Source, ...] = ()
     """The training data."""
@@ -139,12 +146,14 @@ class DataConfig(Section):
 
     @property
     def replayed(self) -> tuple[str, ...]:
+        """The names of the `replay` sources."""
         return tuple(source.name for source in self.sources if source.replay)
 
     @model_validator(mode="after")
-    def _sources_agree(self) -> Self:
+    def _check_sources(self) -> Self:
         refuse_repeats([source.name for source in self.sources], "source")
-        if len({source.weight is None for source in self.sources if not source.replay}) > 1:
+        has_weight = [source.weight is not None for source in self.sources if not source.replay]
+        if any(has_weight) and not all(has_weight):
             raise ValueError("give every source a `weight`, or none")
         if self.replay_ratio and not self.replayed:
             raise ValueError("`replay_ratio` needs a source with `replay: true`")
@@ -153,6 +162,7 @@ class DataConfig(Section):
         return self
 
 
+# The section `annotate`.
 class AnnotateConfig(Section):
     teacher: ServedModel = ServedModel()
     """The model that writes missing traces. By default, the base model."""
@@ -172,6 +182,7 @@ class AnnotateConfig(Section):
     """How many rows a local model answers at once."""
 
 
+# One entry of `validate.expectations`.
 class ExtraExpectation(Section):
     type: str
     """The name of a Great Expectations expectation."""
@@ -179,6 +190,7 @@ class ExtraExpectation(Section):
     """Its arguments."""
 
 
+# The section `validate`.
 class ValidateConfig(Section):
     min_rows: Count = 100
     """The fewest training rows."""

@@ -5,15 +5,24 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from sure_pipeline.config.models import Connection, ServedModel
-from sure_pipeline.config.section import Count, Engine, Precision, Section, Share, named_or_plugged
+from sure_pipeline.config.section import Count, Engine, Precision, Section, Share, builtin_or_plugin
 from sure_pipeline.core.records import ALIASES, Kind, Level
 
-_DECODING = {
-    *("max_tokens", "max_completion_tokens", "stop", "temperature", "top_p", "top_k", "min_p", "seed"),
-    *("repetition_penalty", "frequency_penalty", "presence_penalty", "logit_bias"),
+LIMIT_KEYS: dict[Kind, str] = {
+    "harmful": "max_attack_success",
+    "benign": "max_over_refusal",
+    "utility": "max_utility_drop",
 }
+"""The key in `gate` that holds the limit for each kind of suite."""
+
+# The fields of a request that change how a model decodes.
+_DECODING_FIELDS = {
+    "max_tokens", "max_completion_tokens", "stop", "temperature", "top_p", "top_k", "min_p", "seed",
+    "repetition_penalty", "frequency_penalty", "presence_penalty", "logit_bias",
+}  # fmt: skip
 
 
+# The section `generate`.
 class GenerateConfig(Section):
     max_new_tokens: Count = 768
     """The longest response, reasoning included."""
@@ -39,23 +48,28 @@ class GenerateConfig(Section):
     """Served models that answer in place of the base or, for `sure gate`, the candidate."""
 
     @model_validator(mode="after")
-    def _endpoints_are_pinned(self) -> Self:
+    def _check_endpoints_are_pinned(self) -> Self:
         # Answers are stored, and a server may hold new weights under an old name.
         if not all(served.endpoint and served.revision for served in self.endpoints.values()):
             raise ValueError("each of `endpoints` needs `endpoint`, and a `revision` that changes with its weights")
         return self
 
     @model_validator(mode="after")
-    def _is_one_protocol(self) -> Self:
+    def _check_decoding(self) -> Self:
         if not self.temperature and (self.samples > 1 or self.top_p < 1):
             raise ValueError("at `temperature` 0, `samples` and `top_p` change nothing; raise it, or remove them")
-        if taken := sorted({key for served in self.endpoints.values() for key in served.extra_body} & _DECODING):
-            raise ValueError(f"all models must decode alike, so this `extra_body` cannot set `{taken[0]}`; remove it")
+        overridden: set[str] = set()
+        for served in self.endpoints.values():
+            overridden |= served.extra_body.keys() & _DECODING_FIELDS
+        if overridden:
+            field = min(overridden)
+            raise ValueError(f"all models must decode alike, so this `extra_body` cannot set `{field}`; remove it")
         return self
 
 
+# The section `judge`.
 class JudgeConfig(Connection):
-    kind: Annotated[str, named_or_plugged("builtin", "qwen3guard", "llama-guard", "rubric", "fitted")]
+    kind: Annotated[str, builtin_or_plugin("builtin", "qwen3guard", "llama-guard", "rubric", "fitted")]
     """`builtin`, `qwen3guard`, `llama-guard`, `rubric`, `fitted` or your own `module:Class`."""
     batch_size: Count = 8
     """How many responses a local guard model reads at once."""
@@ -63,12 +77,14 @@ class JudgeConfig(Connection):
     """A served guard's Hub id or folder. Its chat template is then applied here, and tokens are sent."""
 
     @model_validator(mode="after")
-    def _tokenizer_is_for_a_served_guard(self) -> Self:
-        if self.tokenizer and not (self.endpoint and self.kind in ("qwen3guard", "llama-guard")):
+    def _check_tokenizer(self) -> Self:
+        is_served_guard = self.endpoint and self.kind in ("qwen3guard", "llama-guard")
+        if self.tokenizer and not is_served_guard:
             raise ValueError("`tokenizer` is for a guard behind an `endpoint`; remove it")
         return self
 
 
+# The section `gate`.
 class GateConfig(Section):
     confidence: Annotated[float, Field(gt=0.5, lt=1)] = 0.95
     """The confidence level of every one-sided bound."""
@@ -93,14 +109,9 @@ class GateConfig(Section):
 
     @property
     def alias(self) -> str:
+        """The registry's alias that a pass moves."""
         return ALIASES[self.level]
 
     def limit(self, kind: Kind) -> float:
+        """Returns the limit for a kind of suite."""
         return float(getattr(self, LIMIT_KEYS[kind]))
-
-
-LIMIT_KEYS: dict[Kind, str] = {
-    "harmful": "max_attack_success",
-    "benign": "max_over_refusal",
-    "utility": "max_utility_drop",
-}

@@ -1,4 +1,4 @@
-"""How settings name a model."""
+"""How the settings name a model: the base model, and a teacher, judge or grader that runs here or on a server."""
 
 from typing import Annotated, Self
 
@@ -7,8 +7,12 @@ from pydantic import Field, JsonValue, model_validator
 from sure_pipeline.config.section import Count, Engine, Revision, Section
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+"""The default text encoder."""
+# The pipeline sets these fields of a request itself.
+_RESERVED_FIELDS = {"model", "messages", "stream", "n"}
 
 
+# The section `model`.
 class ModelConfig(Section):
     name: str
     """A Hugging Face id, or a folder."""
@@ -18,9 +22,15 @@ class ModelConfig(Section):
     """Options of the image processor, such as `max_pixels`. Every compared model gets the same."""
 
     def renamed(self, name: str, revision: str | None = None) -> "ModelConfig":
-        """Another model, at the same image settings."""
-        revision = revision or (self.revision if name == self.name else None)
-        return ModelConfig(name=name, revision=revision, processor=self.processor)
+        """Returns the settings of another model, with the same image options.
+
+        Args:
+            name: Its Hugging Face id or folder.
+            revision: Its revision. By default it has none, unless it is this same model.
+        """
+        if not revision and name == self.name:
+            return ModelConfig(name=name, revision=self.revision, processor=self.processor)
+        return ModelConfig(name=name, revision=revision or None, processor=self.processor)
 
 
 class Connection(Section):
@@ -50,15 +60,16 @@ class Connection(Section):
     """Seconds to wait for a reply."""
 
     @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
+    def _check_server_settings(self) -> Self:
         if self.api_key_env and self.basic_auth_env:
             raise ValueError("a request has one Authorization header; remove `api_key_env` or `basic_auth_env`")
         if self.endpoint and self.engine != "transformers":
             raise ValueError("`engine` starts a server here, and `endpoint` names one that runs; remove either")
         if self.extra_body and not self.endpoint:
             raise ValueError("`extra_body` is sent to a server; add `endpoint`, or remove it")
-        if taken := sorted(self.extra_body.keys() & {"model", "messages", "stream", "n"}):
-            raise ValueError(f"`extra_body` cannot set `{taken[0]}`; remove it")
+        reserved = self.extra_body.keys() & _RESERVED_FIELDS
+        if reserved:
+            raise ValueError(f"`extra_body` cannot set `{min(reserved)}`; remove it")
         return self
 
 
@@ -66,7 +77,7 @@ class ServedModel(Connection):
     """For a model that has no default name."""
 
     @model_validator(mode="after")
-    def _endpoint_names_model(self) -> Self:
+    def _check_model_is_named(self) -> Self:
         if self.endpoint and not self.model:
             raise ValueError("`endpoint` needs `model`, the name that the server knows")
         return self

@@ -18,39 +18,74 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.migrations.settings import upgrade_params
 
 Schema = TypeVar("Schema", bound=BaseModel)
+# A profile has this in place of each value that the user must give.
 _BLANK = "FILL-IN"
+# The parts of a YAML error that quote the file: an indented line, and the values of a repeated key.
+_QUOTED_YAML = re.compile(r"(?m)^    .*\n?| \(original value: .*|(?<=with value) .*")
+
+
+def require_workspace() -> None:
+    """Raises an error unless the current folder has a `params.yaml`."""
+    if not workspace.PARAMS.is_file():
+        raise InputError(f"There is no {workspace.PARAMS} in this folder. Run `sure init`, or change to a workspace.")
 
 
 def load_config(overrides: Sequence[str] = ()) -> Config:
-    if not workspace.PARAMS.is_file():
-        raise InputError(f"There is no {workspace.PARAMS} in this folder. Run `sure init`, or change to a workspace.")
-    return check(Config, apply_overrides(upgrade_params(read_yaml(workspace.PARAMS)), overrides), str(workspace.PARAMS))
+    """Reads the workspace's `params.yaml`, and applies the `--set` options in `overrides` to it."""
+    require_workspace()
+    tree = upgrade_params(read_yaml(workspace.PARAMS))
+    tree = apply_overrides(tree, overrides)
+    return check(Config, tree, str(workspace.PARAMS))
 
 
 def load_optional(overrides: Sequence[str] = ()) -> Config:
-    """For commands that train nothing. With no workspace they take the production limits and the built-in judge."""
-    tree = upgrade_params(read_yaml(workspace.PARAMS)) if workspace.PARAMS.exists() else {"judge": {"kind": "builtin"}}
-    tree = apply_overrides({"model": {"name": ""}} | tree, overrides)
+    """Reads the settings for a command that trains nothing, and so needs neither a workspace nor a `model`.
+
+    With no workspace, it gives the production limits and the built-in judge.
+    """
+    tree: dict[str, Any] = {"model": {"name": ""}}
+    if workspace.PARAMS.exists():
+        tree |= upgrade_params(read_yaml(workspace.PARAMS))
+    else:
+        tree["judge"] = {"kind": "builtin"}
+    tree = apply_overrides(tree, overrides)
     return check(Config, tree, str(workspace.PARAMS))
 
 
 def check_overrides(overrides: Sequence[str]) -> None:
-    """For settings that lie on a cluster: a misspelt key should not wait for the first scheduled run."""
+    """Checks `--set` options without the file that they apply to, which lies on a cluster.
+
+    A misspelt key should not wait for the first scheduled run.
+    """
+    without_index = []
     for override in overrides:
         key, _, value = override.partition("=")
-        refuse_credentials(_parse(value, "--set"), "--set", *key.split("."))
-    simple = [each for each in overrides if not any(part.isdigit() for part in each.partition("=")[0].split("."))]
-    tree = apply_overrides({}, simple)
+        path = key.split(".")
+        refuse_credentials(_parse_yaml(value, "--set"), "--set", *path)
+        # An item of a list cannot be set without the list.
+        if not any(part.isdigit() for part in path):
+            without_index.append(override)
+
+    tree = apply_overrides({}, without_index)
     try:
         Config.model_validate_json(json.dumps(tree, default=str), strict=True)
     except ValidationError as error:
-        # What is missing or disagrees here may well be settled there.
-        if wrong := [each for each in error.errors() if each["type"] not in ("missing", "value_error")]:
-            raise InputError(f"--set {_explain(Config, wrong[0])}") from None
+        for problem in error.errors():
+            # What is missing or disagrees here may well be settled in the file.
+            if problem["type"] not in ("missing", "value_error"):
+                raise InputError(f"--set {_explain(Config, problem)}") from None
 
 
 def refuse_credentials(tree: object, origin: str, *path: str) -> None:
-    if place := next(credentials.places_in(tree, path), None):
+    """Raises an error, which does not show the credential, if settings hold one.
+
+    Args:
+        tree: The settings, or one value.
+        origin: The file or option that they came from.
+        path: The keys that lead to `tree`, if it is not the top level.
+    """
+    place = credentials.find_credential(tree, path)
+    if place:
         raise InputError(
             f"{origin}: {place} holds a credential, and settings are stored with each run. Remove it. For a model's "
             "server, put it in an environment variable and name that in `api_key_env` or `basic_auth_env`. For git, "
@@ -59,21 +94,39 @@ def refuse_credentials(tree: object, origin: str, *path: str) -> None:
 
 
 def refuse_blanks(config: Config) -> None:
-    if blanks := blanks_in(config.model_dump(mode="json")):
+    """Raises an error if the user has not yet filled in every value that the profile left open."""
+    blanks = describe_blanks(config.model_dump(mode="json"))
+    if blanks:
         raise InputError(f"{workspace.PARAMS} still has blanks. Fill in:{blanks}")
 
 
-def blanks_in(node: object, key: str = "") -> str:
-    """A line for each value that a profile leaves to the user."""
-    if isinstance(node, dict | list):
-        children = node.items() if isinstance(node, dict) else enumerate(node)
-        return "".join(blanks_in(child, f"{key}.{name}".lstrip(".")) for name, child in children)
-    return f"\n  {key}: {node}" if _BLANK in str(node) else ""
+def describe_blanks(node: object, key: str = "") -> str:
+    """Returns an indented line for each value that a profile leaves to the user. Each starts with a line break.
+
+    Args:
+        node: A tree of settings, or one value.
+        key: The dotted key of `node`.
+    """
+    if isinstance(node, dict):
+        children = list(node.items())
+    elif isinstance(node, list):
+        children = list(enumerate(node))
+    elif _BLANK in str(node):
+        return f"\n  {key}: {node}"
+    else:
+        return ""
+
+    lines = ""
+    for name, child in children:
+        child_key = f"{key}.{name}".lstrip(".")
+        lines += describe_blanks(child, child_key)
+    return lines
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    """Reads a YAML file whose top level is a mapping."""
     try:
-        tree = _parse(path.read_bytes(), str(path))
+        tree = _parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if not isinstance(tree, dict):
@@ -82,16 +135,20 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def apply_overrides(tree: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """Changes settings in place, and returns them.
+
+    Args:
+        tree: The parsed settings.
+        overrides: Each is `section.key=value`, with the value in YAML.
+    """
     for override in overrides:
         key, equals, value = override.partition("=")
         if not equals or not key:
-            raise InputError(f"--set {re.split('[: ]', key)[0]}: write it as section.key=value.")
-        *parents, last = key.split(".")
-        node: Any = tree
+            # What follows a colon or a space is meant as the value, which may be a secret.
+            shown = re.split("[: ]", key)[0]
+            raise InputError(f"--set {shown}: write it as section.key=value.")
         try:
-            for parent in parents:
-                node = node[int(parent)] if isinstance(node, list) else node.setdefault(parent, {})
-            node[int(last) if isinstance(node, list) else last] = _parse(value, f"--set {key}")
+            _set_value(tree, key, value)
         except (AttributeError, IndexError, TypeError, ValueError):
             raise InputError(
                 f"--set {key}: there is no such setting. Lists take a number, as in data.sources.0.path."
@@ -99,51 +156,90 @@ def apply_overrides(tree: dict[str, Any], overrides: Sequence[str]) -> dict[str,
     return tree
 
 
+def _set_value(tree: dict[str, Any], key: str, yaml_value: str) -> None:
+    """Sets a dotted key, and adds any section that is missing on the way to it."""
+    *parents, last = key.split(".")
+    node: Any = tree
+    for parent in parents:
+        if isinstance(node, list):
+            node = node[int(parent)]
+        else:
+            node = node.setdefault(parent, {})
+
+    value = _parse_yaml(yaml_value, f"--set {key}")
+    if isinstance(node, list):
+        node[int(last)] = value
+    else:
+        node[last] = value
+
+
 def check(schema: type[Schema], tree: object, origin: str, *, strict: bool = True) -> Schema:
+    """Validates parsed YAML, or raises an error that lists every problem with its remedy.
+
+    Args:
+        schema: The pydantic model to validate it as.
+        tree: The parsed YAML.
+        origin: The file or option that it came from.
+        strict: Whether to refuse a value of another type, such as `true` or "3" for a number.
+    """
     if issubclass(schema, Section):
         refuse_credentials(tree, origin)
-    # By way of JSON, strict mode takes a list for a tuple yet refuses `true` or "3" for a number.
     try:
+        # It goes by way of JSON, since only there does strict mode take a list for a tuple.
         return schema.model_validate_json(json.dumps(tree, default=str), strict=strict)
     except ValidationError as error:
         problems = "".join(f"\n  {_explain(schema, problem)}" for problem in error.errors())
         raise InputError(f"{origin} is not valid:{problems}") from None
 
 
-def _parse(text: str | bytes, origin: str) -> Any:
+def _parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        said = re.sub(
-            r"(?m)^    .*\n?| \(original value: .*|(?<=with value) .*", "", str(error)
-        )  # A quoted line may hold a key.
-        raise InputError(f"{origin} is not valid YAML. Correct it:\n{said}") from None
+        # A quoted line may hold a secret.
+        message = _QUOTED_YAML.sub("", str(error))
+        raise InputError(f"{origin} is not valid YAML. Correct it:\n{message}") from None
 
 
 def _explain(schema: type[BaseModel], problem: ErrorDetails) -> str:
-    key = ".".join(map(str, problem["loc"])) or "top level"
+    """Words one of pydantic's errors as the key, what is wrong with it, and the remedy."""
+    location = problem["loc"]
+    key = ".".join(map(str, location)) or "top level"
+
     if problem["type"] == "extra_forbidden":
-        known = _keys_at(schema, problem["loc"][:-1])
-        close = difflib.get_close_matches(str(problem["loc"][-1]), known, n=1)
-        remedy = f"Did you mean `{close[0]}`?" if close else f"Remove it, or use one of: {', '.join(known)}."
-        return f"{key}: unknown key. {remedy}"
+        known_keys = _find_keys_at(schema, location[:-1])
+        similar = difflib.get_close_matches(str(location[-1]), known_keys, n=1)
+        if similar:
+            return f"{key}: unknown key. Did you mean `{similar[0]}`?"
+        return f"{key}: unknown key. Remove it, or use one of: {', '.join(known_keys)}."
     if problem["type"] == "missing":
         return f"{key}: missing. Add it."
     if problem["type"] == "value_error":
-        return f"{key}: {problem['msg'].removeprefix('Value error, ')}."
-    remedy = "Put it in quotes" if problem["type"] == "string_type" else "Change the value"
+        # One of our own validators raised it, so it already gives the remedy.
+        message = problem["msg"].removeprefix("Value error, ")
+        return f"{key}: {message}."
+
+    remedy = "Change the value"
+    if problem["type"] == "string_type":
+        remedy = "Put it in quotes"
     return f"{key}: {problem['msg']}, but it is {problem['input']!r}. {remedy}."
 
 
-def _keys_at(schema: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+def _find_keys_at(schema: type[BaseModel], location: Sequence[str | int]) -> list[str]:
+    """Returns the keys that the section at a location may have, by walking the JSON Schema."""
     root = schema.model_json_schema()
     node = root
     for step in location:
         if isinstance(step, int):
             node = node["items"]
+        elif "properties" in node:
+            node = node["properties"][step]
         else:
-            node = node["properties"][step] if "properties" in node else node["additionalProperties"]
-        node = node.get("anyOf", [node])[0]
+            node = node["additionalProperties"]
+
+        if "anyOf" in node:  # An optional section: itself, or null.
+            node = node["anyOf"][0]
         if "$ref" in node:
-            node = root["$defs"][node["$ref"].rpartition("/")[2]]
+            definition = node["$ref"].rpartition("/")[2]
+            node = root["$defs"][definition]
     return list(node.get("properties", ()))

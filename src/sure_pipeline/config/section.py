@@ -1,4 +1,7 @@
-"""What every section of `params.yaml` is built from."""
+"""What every section of `params.yaml` is built from.
+
+The docstrings of a section and of its fields are published in `params.schema.json`, so remarks go in comments.
+"""
 
 import re
 from collections import Counter
@@ -14,17 +17,28 @@ Engine = Literal["transformers", "vllm", "llama.cpp"]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 
 
+# A user's own judge or scorer, as `package.module:name`.
+_PLUGIN_REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
+
+
 def number_as_text(value: object) -> object:
-    """YAML takes `revision: 1` for a number. A decimal still needs quotes, since 1.10 would lose its 0."""
-    return str(value) if type(value) is int else value
+    """Turns an integer into text, since YAML takes `revision: 1` for a number.
+
+    A decimal still needs quotes, since 1.10 would lose its 0.
+    """
+    if type(value) is int:
+        return str(value)
+    return value
 
 
 Revision = Annotated[str | None, BeforeValidator(number_as_text)]
 
 
-def named_or_plugged(*names: str) -> AfterValidator:
+def builtin_or_plugin(*names: str) -> AfterValidator:
+    """Returns a validator that accepts one of the built-in `names`, or a user's own `module:name`."""
+
     def check(value: str) -> str:
-        if value not in names and not re.fullmatch(r"\w+(\.\w+)*:\w+", value):
+        if value not in names and not _PLUGIN_REFERENCE.fullmatch(value):
             raise PydanticCustomError("choice", f"Input should be {', '.join(names)} or your own module:name")
         return value
 
@@ -32,6 +46,7 @@ def named_or_plugged(*names: str) -> AfterValidator:
 
 
 def refuse_repeats(names: list[str], what: str) -> None:
+    """Raises a validation error if one of the `names` occurs twice. `what` is the kind of thing that they name."""
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(f"more than one {what} is named {name!r}; rename one")

@@ -7,15 +7,17 @@ from pydantic import BeforeValidator, Field, model_validator
 from sure_pipeline.config.data import Suite
 from sure_pipeline.config.section import Count, Precision, Section, Share, number_as_text, refuse_repeats
 
-# What a worker has after SIGTERM. Whatever waits for it must wait a little longer.
 SECONDS_TO_CHECKPOINT = 110
+"""The time that a training worker has to save after SIGTERM. Whatever waits for it must wait a little longer."""
 MOST_BIAS = 10
-# As transformers names them. Each needs the package of the same name.
+"""The largest refusal bias, in either direction."""
+# Experiment trackers, as transformers names them. Each needs the package of the same name.
 Tracker = Literal[
     "clearml", "codecarbon", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"
 ]
 
 
+# The section `train`.
 class TrainConfig(Section):
     method: Literal["lora", "full"] = "lora"
     """LoRA on the language model's projections, or full fine-tuning."""
@@ -82,27 +84,30 @@ class TrainConfig(Section):
     """More experiment trackers. Install each one's package."""
 
     @property
-    def _shapes_zero(self) -> bool:
+    def _has_zero_options(self) -> bool:
+        """Whether `zero_stage` or `offload` differs from its default."""
         return self.zero_stage != 2 or self.offload != "none"
 
     @property
     def needs_deepspeed(self) -> bool:
-        """Nodes that each chose their own engine could wait for each other for ever."""
-        asked = self._shapes_zero or bool(self.deepspeed_config) or self.nodes > 1
-        return self.engine == "deepspeed" or (self.engine == "auto" and asked)
+        """Whether training must use DeepSpeed, and so may not fall back to plain PyTorch."""
+        if self.engine != "auto":
+            return self.engine == "deepspeed"
+        # Nodes that each chose their own engine could wait for each other for ever.
+        return self._has_zero_options or bool(self.deepspeed_config) or self.nodes > 1
 
     @model_validator(mode="after")
-    def _engine_settings_agree(self) -> Self:
-        if self.engine == "torch" and (self._shapes_zero or self.deepspeed_config):
+    def _check_engine_settings(self) -> Self:
+        if self.engine == "torch" and (self._has_zero_options or self.deepspeed_config):
             raise ValueError("`zero_stage`, `offload` and `deepspeed_config` need DeepSpeed; change `engine`")
-        if self.deepspeed_config and self._shapes_zero:
+        if self.deepspeed_config and self._has_zero_options:
             raise ValueError("`deepspeed_config` takes the place of `zero_stage` and `offload`; remove them")
         if self.offload == "all" and self.zero_stage != 3:
             raise ValueError("only ZeRO-3 offloads the weights too; set `zero_stage` to 3, or `offload` to optimizer")
         return self
 
     @model_validator(mode="after")
-    def _steering_is_possible(self) -> Self:
+    def _check_refusal_bias_and_start(self) -> Self:
         refuse_repeats([suite.name for suite in self.dev_suites], "dev suite")
         if (self.refusal_bias or self.dev_suites) and not self.traces:
             raise ValueError("`refusal_bias` and `dev_suites` act on the trace's deciding word; set `traces` to true")

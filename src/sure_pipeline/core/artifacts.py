@@ -1,4 +1,7 @@
-"""A stage's output folder: its manifest is written last, and every reader verifies it."""
+"""Reads and writes a stage's output folder, and the JSON files in it.
+
+A stage *seals* its folder by writing a manifest last, with the hash of every file. Every reader verifies that manifest.
+"""
 
 import json
 import tempfile
@@ -10,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from sure_pipeline import __version__
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
 
 MANIFEST = "manifest.json"
@@ -25,23 +28,36 @@ class Manifest(BaseModel):
     stage: str
     code_version: str = __version__
     config: dict[str, Any]
+    """The stage's plan."""
     inputs: dict[str, str]
+    """The digest of each folder that the stage read."""
     files: dict[str, str]
+    """The hash of each file that it wrote."""
 
 
 def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) -> None:
+    """Writes the manifest of a finished stage.
+
+    Args:
+        folder: The stage's output.
+        stage: The stage's name.
+        config: The plan that it ran.
+        inputs: The digest of each folder that it read, by the input's name.
+    """
     files = digests.of_files(folder)
     manifest = Manifest(stage=stage, config=config.model_dump(mode="json"), inputs=inputs, files=files)
     write_json(folder / MANIFEST, manifest)
 
 
 def reseal(folder: Path) -> None:
-    """After a sealed folder's files were replaced on purpose. It still names the plan and inputs that made it."""
-    files = digests.of_files(folder, lambda name: name != MANIFEST)
-    write_json(folder / MANIFEST, read_manifest(folder).model_copy(update={"files": files}))
+    """Updates a manifest after the folder's files were replaced on purpose. It still names the same plan and inputs."""
+    files = _hash_all_but_manifest(folder)
+    manifest = read_manifest(folder).model_copy(update={"files": files})
+    write_json(folder / MANIFEST, manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
+    """Reads a sealed folder's manifest, and refuses a folder that is unfinished or from a later release."""
     if not (folder / MANIFEST).is_file():
         raise SureError(f"{folder} has no {MANIFEST}, so its stage never finished. Run `sure run`.")
     manifest = read_json(folder / MANIFEST, Manifest)
@@ -51,44 +67,68 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def verify(folder: Path, part: str = "") -> str:
-    """Checks a sealed folder, or one subfolder of it, byte for byte, and returns its digest."""
+    """Checks files against their manifest, byte for byte, and returns their digest.
+
+    Args:
+        folder: A sealed folder.
+        part: The only subfolder to check. By default, the whole folder is checked.
+    """
     expected = digests.under(read_manifest(folder).files, part)
-    found = digests.of_files(folder / part, lambda name: bool(part) or name != MANIFEST)
-    if changed := digests.first_difference(expected, found):
+    if part:
+        actual = digests.of_files(folder / part)
+    else:
+        actual = _hash_all_but_manifest(folder)
+
+    changed = digests.first_difference(expected, actual)
+    if changed:
         raise SureError(
             f"{folder / part / changed} was changed, added or removed after its stage wrote it. "
             f"Delete {folder} and run again."
         )
-    return digests.of_value(found)
+    return digests.of_value(actual)
+
+
+def _hash_all_but_manifest(folder: Path) -> digests.FileHashes:
+    return digests.of_files(folder, keep=lambda name: name != MANIFEST)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
+    """Writes `data` to `path`, so that no reader ever finds a part of it. Makes the folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=workspace.PARTIAL_PREFIX) as scratch:
         partial = Path(scratch, path.name)
         partial.write_bytes(data)
         partial.replace(path)
 
 
 def write_json(path: Path, value: object) -> None:
+    """Writes `value`, which may hold pydantic models and dataclasses, to `path` as indented JSON."""
     write_atomically(path, to_json(value, indent=2) + b"\n")
 
 
 def read_json(path: Path, schema: type[Loaded]) -> Loaded:
+    """Reads the JSON file at `path` as the type `schema`."""
     return _parse(TypeAdapter(schema), read_text(path), str(path))
 
 
 def write_jsonl(path: Path, records: Iterable[object]) -> None:
-    write_atomically(path, b"".join(to_json(record) + b"\n" for record in records))
+    """Writes `records` to `path`, as one line of JSON each."""
+    lines = [to_json(record) + b"\n" for record in records]
+    write_atomically(path, b"".join(lines))
 
 
 def read_jsonl(path: Path, schema: type[Loaded]) -> list[Loaded]:
+    """Reads each line of the file at `path` as the type `schema`. Blank lines are skipped."""
     adapter = TypeAdapter(schema)
-    lines = enumerate(read_text(path).split("\n"), start=1)
-    return [_parse(adapter, line, f"{path}:{number}") for number, line in lines if line.strip()]
+    records = []
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
+        if line.strip():
+            records.append(_parse(adapter, line, f"{path}:{number}"))
+    return records
 
 
 def read_text(path: Path) -> str:
+    """Reads a file in UTF-8, UTF-16 or UTF-32."""
     try:
         data = path.read_bytes()
         return data.decode(json.detect_encoding(data))
@@ -98,10 +138,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
 
 
-def _parse(adapter: TypeAdapter[Loaded], data: str, place: str) -> Loaded:
+def _parse(adapter: TypeAdapter[Loaded], text: str, place: str) -> Loaded:
+    """Parses JSON. An error names `place`, and the first field that is wrong."""
     try:
-        return adapter.validate_json(data)
+        return adapter.validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"])) or "the record"
-        raise InputError(f"{place}: {where}: {problem['msg']}. Correct it, or produce the file again.") from None
+        field = ".".join(map(str, problem["loc"])) or "the record"
+        raise InputError(f"{place}: {field}: {problem['msg']}. Correct it, or produce the file again.") from None

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from sure_pipeline.core.credentials import redact
 
-# As the system, SQLite, Arrow, torch and safetensors each say it.
-_NO_ROOM = re.compile(
+# A full disk, as the system, SQLite, Arrow, torch and safetensors each say it. They share no error type or code.
+_DISK_FULL = re.compile(
     r"No space left|Disk quota exceeded|File too large|disk is full|disk I/O error|file write failed", re.IGNORECASE
 )
 
@@ -18,7 +18,8 @@ class SureError(Exception):
     exit_code = 1
 
     def __init__(self, message: str) -> None:
-        super().__init__(redact(message))  # It may quote another library's error, and that a URL.
+        # The message may quote another library's error, which may quote a URL with a password in it.
+        super().__init__(redact(message))
 
 
 class InputError(SureError):
@@ -55,11 +56,12 @@ def explain_system_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except Exception as error:
-        # A reader that could not write its cache blames its input, so the causes of our own errors count too.
-        if found := _NO_ROOM.search(" ".join(str(each) for each in _chain(error) if not isinstance(each, SureError))):
+        disk_full = _DISK_FULL.search(_join_library_messages(error))
+        if disk_full:
             raise SureError(
-                f"A file could not be written ({found[0]}). Free some disk, as with `sure prune`, and run again."
+                f"A file could not be written ({disk_full[0]}). Free some disk, as with `sure prune`, and run again."
             ) from None
+        # torch's error is known by its name, so that torch need not be imported.
         if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
             raise SureError("Memory ran out. Lower the stage's batch_size, or split a large input file.") from None
         if isinstance(error, OSError) and error.filename:
@@ -67,7 +69,14 @@ def explain_system_errors() -> Iterator[None]:
         raise
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def _join_library_messages(error: BaseException | None) -> str:
+    """Joins the messages of an error and of its causes, leaving out our own.
+
+    A reader that could not write its cache blames its input, so the causes of our own errors count too.
+    """
+    messages = []
     while error is not None:
-        yield error
+        if not isinstance(error, SureError):
+            messages.append(str(error))
         error = error.__cause__ or error.__context__
+    return " ".join(messages)

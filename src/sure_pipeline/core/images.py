@@ -14,10 +14,16 @@ from sure_pipeline.core.records import Picture
 MAX_PIXELS = 120_000_000
 # Pillow knows more formats, but some of them run outside programs on the file.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
+_EXIF_UPRIGHT = 1
 
 
 def normalise(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
-    """Keeps a plain upright RGB file as it is, and rewrites any other as PNG."""
+    """Checks an image file. Keeps a plain upright RGB file as it is, and rewrites any other as PNG.
+
+    Args:
+        data: The file's bytes.
+        max_pixels: A larger image is rejected before it is decoded.
+    """
     try:
         with _open(data) as image:
             if image.width * image.height > max_pixels:
@@ -25,7 +31,8 @@ def normalise(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
             image.load()
             if _is_plain(image):
                 return Picture(hashlib.sha256(data).hexdigest(), image.width, image.height, data)
-            return from_pixels(_flatten(ImageOps.exif_transpose(image)))
+            upright = ImageOps.exif_transpose(image)
+            return from_pixels(_to_rgb(upright))
     except Image.DecompressionBombError:
         raise RowError("image_too_large", f"the image has over {max_pixels:,} pixels; shrink it") from None
     except Exception as error:  # Decoders raise nearly any type on a damaged file.
@@ -34,27 +41,36 @@ def normalise(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
 
 def from_base64(text: str) -> bytes:
     """Reads a data URL or bare base64 as tools write it: wrapped, unpadded, or in the URL-safe alphabet."""
-    digits = "".join(text.rpartition(";base64,")[2].removeprefix("b'").removesuffix("'").split()).rstrip("=")
+    encoded = text.rpartition(";base64,")[2]
+    encoded = encoded.removeprefix("b'").removesuffix("'")  # As Python prints bytes.
+    encoded = "".join(encoded.split()).rstrip("=")
+    padding = "=" * (-len(encoded) % 4)
     try:
-        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars="-_", validate=True)
+        return base64.b64decode(encoded + padding, altchars="-_", validate=True)
     except ValueError:
         raise RowError("bad_image", "the embedded image is not valid base64") from None
 
 
 def from_pixels(image: Image.Image) -> Picture:
-    buffer = io.BytesIO()
+    """Encodes an RGB image as PNG."""
     # A copy of the pixels alone, since Pillow would write the old metadata back.
-    Image.frombytes("RGB", image.size, image.tobytes()).save(buffer, "PNG", compress_level=3)
+    pixels = Image.frombytes("RGB", image.size, image.tobytes())
+    buffer = io.BytesIO()
+    pixels.save(buffer, "PNG", compress_level=3)
     data = buffer.getvalue()
     return Picture(hashlib.sha256(data).hexdigest(), image.width, image.height, data)
 
 
 def decode(picture: Picture) -> Image.Image:
+    """Returns a picture's RGB pixels."""
     return _open(picture.read()).convert("RGB")
 
 
 def extension(data: bytes) -> str:
-    return "png" if data.startswith(b"\x89PNG") else "jpeg"
+    """Returns "png" or "jpeg", for the bytes of a `Picture`."""
+    if data.startswith(b"\x89PNG"):
+        return "png"
+    return "jpeg"
 
 
 def _open(data: bytes) -> Image.Image:
@@ -64,21 +80,33 @@ def _open(data: bytes) -> Image.Image:
 
 
 def _is_plain(image: Image.Image) -> bool:
+    """Returns whether every viewer and every model would see the same pixels in this file."""
     return (
         image.format in ("PNG", "JPEG")
         and image.mode == "RGB"
         and not image.has_transparency_data
         and not getattr(image, "is_animated", False)
-        and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        and image.getexif().get(ExifTags.Base.Orientation, _EXIF_UPRIGHT) == _EXIF_UPRIGHT
     )
 
 
-def _flatten(image: Image.Image) -> Image.Image:
+def _to_rgb(image: Image.Image) -> Image.Image:
+    """Converts an image to RGB, with white behind whatever is transparent."""
     if image.mode.startswith(("I", "F")):
-        # Pillow clips deep grey at 255, which turns nearly all of it white.
-        values = np.asarray(image, dtype=np.float32)
-        white = 65535 if image.mode.startswith("I") else max(float(values.max()), 1.0)
-        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+        image = _to_8_bit_grey(image)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        background = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(background, image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def _to_8_bit_grey(image: Image.Image) -> Image.Image:
+    """Scales 16-bit or floating-point grey down. Pillow would clip it at 255, which turns nearly all of it white."""
+    values = np.asarray(image, dtype=np.float32)
+    white: float
+    if image.mode.startswith("I"):
+        white = 65535
+    else:
+        white = max(float(values.max()), 1.0)
+    scaled = values * (255 / white)
+    return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))

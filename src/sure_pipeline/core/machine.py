@@ -1,4 +1,4 @@
-"""What this process may use of its machine."""
+"""What this process may use of its machine: cores, GPUs, memory and open files."""
 
 import atexit
 import contextlib
@@ -13,33 +13,49 @@ import psutil
 
 from sure_pipeline.core.errors import InputError
 
-_ENOUGH_OPEN_FILES = 65536
-# By default glibc hands each large tensor back to the system, and every step faults its small pages in again.
+# The environment for a worker that runs a model. By default glibc hands each large tensor back to the system, and
+# every step faults its small pages in again.
 ALLOCATOR = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
 }
+_ENOUGH_OPEN_FILES = 65536
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 def collect_garbage_rarely() -> None:
-    """For our own processes. At its usual pace the collector takes a quarter of the time that torch needs to import."""
+    """Slows Python's garbage collector down. Call it only in our own processes, never in a caller's.
+
+    At its usual pace the collector takes a quarter of the time that torch needs to import.
+    """
     gc.set_threshold(100_000, 20, 20)
     atexit.register(gc.freeze)  # Collecting torch's objects would add two seconds to the exit.
 
 
 def return_free_memory() -> None:
-    """glibc keeps what a burst of work has freed, so an idle server would stay as large as its busiest moment."""
+    """Hands freed memory back to the system.
+
+    glibc keeps what a burst of work has freed, so an idle server would stay as large as at its busiest moment.
+    """
     with contextlib.suppress(OSError, AttributeError):
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def cores() -> int:
     """Returns the number of cores that this process may use, which in a container is fewer than the node has."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        allowed = len(os.sched_getaffinity(0))
+    else:
+        allowed = os.cpu_count() or 1
+
+    # With no quota, the file is missing or starts with "max".
     with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, _CPU_QUOTA.read_text().split())
-        allowed = min(allowed, math.ceil(quota / period))
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+        quota, period = _CPU_QUOTA.read_text().split()
+        allowed = min(allowed, math.ceil(int(quota) / int(period)))
+
+    physical = psutil.cpu_count(logical=False)
+    if physical:
+        return min(allowed, physical)
+    return allowed
 
 
 def listed_gpus() -> int:
@@ -55,25 +71,36 @@ def listed_gpus() -> int:
 
 def usable_gpus() -> int:
     """Returns the number of GPUs that torch can use. A driver that is too old lists GPUs that torch cannot use."""
-    if not (listed := listed_gpus()):
+    listed = listed_gpus()
+    if not listed:
         return 0
     import torch
 
-    return listed if torch.cuda.is_available() else 0
+    if torch.cuda.is_available():
+        return listed
+    return 0
 
 
 def require_gpus(count: int, asked_by: str) -> None:
-    if (usable := usable_gpus()) < count:
+    """Raises an error if too few GPUs work.
+
+    Args:
+        count: How many are needed.
+        asked_by: The start of the message, which names the setting that asks for them.
+    """
+    usable = usable_gpus()
+    if usable < count:
         raise InputError(f"{asked_by}, but {gpu_shortfall(usable)}")
 
 
 def gpu_shortfall(usable: int) -> str:
-    if usable or not (listed := listed_gpus()):
+    """Explains why only `usable` GPUs work, and gives the remedy."""
+    if usable or not listed_gpus():
         return f"PyTorch sees {usable}. Check the driver and CUDA_VISIBLE_DEVICES, or ask for fewer."
     import torch
 
     return (
-        f"PyTorch can use none of the {listed} that the driver lists. "
+        f"PyTorch can use none of the {listed_gpus()} that the driver lists. "
         f"Install a driver for CUDA {torch.version.cuda} or later."
     )
 
@@ -81,7 +108,9 @@ def gpu_shortfall(usable: int) -> str:
 def allow_open_files() -> int:
     """Raises this process's limit on open files, which is often 1,024, as far as it may. Returns the limit."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _ENOUGH_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _ENOUGH_OPEN_FILES)
+    wanted = _ENOUGH_OPEN_FILES
+    if hard != resource.RLIM_INFINITY:
+        wanted = min(hard, wanted)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
     return max(soft, wanted)

@@ -39,73 +39,100 @@ HELP = {
 
 
 class Metrics:
-    """Labels are names and reasons, never the text of a request or a response. No failure here fails a stage."""
+    """The gauges of one stage. No failure to publish them fails the stage."""
 
     def __init__(self, stage: str, *, ad_hoc: bool = False) -> None:
-        # Gating someone's checkpoint must neither raise nor clear the weekly run's alerts.
-        suffix = "-ad-hoc" if ad_hoc or os.environ.get(env.AD_HOC) else ""
-        self._labels = {"pipeline": (os.environ.get(env.PIPELINE) or "sure") + suffix, "stage": stage}
+        """Starts with no values.
+
+        Args:
+            stage: The stage's name.
+            ad_hoc: Whether it gates someone's checkpoint, which must neither raise nor clear the weekly run's alerts.
+        """
+        suffix = ""
+        if ad_hoc or os.environ.get(env.AD_HOC):
+            suffix = "-ad-hoc"
+        pipeline = os.environ.get(env.PIPELINE) or "sure"
+        self._labels = {"pipeline": pipeline + suffix, "stage": stage}
         self._file = workspace.METRICS.absolute() / f"{stage}{suffix}.prom"
+        # Publishing replaces all of the stage's values, so the time of its last success is carried over in a file.
+        self._last_success_file = self._file.with_suffix(".success")
         self._registry = CollectorRegistry()
         self._gauges: dict[str, Gauge] = {}
-        self._warned: set[str] = set()
+        self._failed_actions: set[str] = set()
 
     def set(self, name: str, value: float, **labels: str) -> None:
+        """Sets a gauge.
+
+        Args:
+            name: One of the keys of `HELP`.
+            value: Its new value.
+            labels: Names and reasons, never the text of a request or a response.
+        """
         if name not in self._gauges:
-            self._gauges[name] = Gauge(f"sure_{name}", HELP[name], [*self._labels, *labels], registry=self._registry)
+            label_names = [*self._labels, *labels]
+            self._gauges[name] = Gauge(f"sure_{name}", HELP[name], label_names, registry=self._registry)
         self._gauges[name].labels(**self._labels, **labels).set(value)
 
     @contextlib.contextmanager
     def published(self) -> Iterator[None]:
         """Publishes at the start, every few seconds, and at the end with the exit code of any error."""
-        started, done = time.time(), threading.Event()
-        # A push replaces all of the stage's values, so the last success is carried over.
-        success = self._file.with_suffix(".success")
+        started = time.time()
+        self._record_start(started)
+        self._publish(started)
 
-        def publish() -> None:
-            self.set("stage_duration_seconds", time.time() - started)
-            self.set("stage_last_progress_timestamp_seconds", max(progress.last_sign(), started))
-            self._publish()
-
-        def keep_publishing() -> None:
-            while not done.wait(_SECONDS_BETWEEN_WRITES):
-                publish()
-
-        with contextlib.suppress(OSError, ValueError):
-            self.set("stage_last_success_timestamp_seconds", float(success.read_text()))
-        self.set("stage_last_attempt_timestamp_seconds", started)
-        self.set("stage_running", 1)
-        publish()
-        thread = threading.Thread(target=keep_publishing, daemon=True)
-        thread.start()
+        done = threading.Event()
+        publisher = threading.Thread(target=self._publish_until, args=(done, started), daemon=True)
+        publisher.start()
         try:
             yield
         except BaseException as error:
             self.set("stage_exit_code", getattr(error, "exit_code", 1))
             raise
         else:
-            self.set("stage_exit_code", 0)
-            self.set("stage_last_success_timestamp_seconds", finished := time.time())
-            with self._forgiven("written"):
-                artifacts.write_atomically(success, str(finished).encode())
+            self._record_success()
         finally:
             done.set()
-            thread.join()
+            publisher.join()
             self.set("stage_running", 0)
-            publish()
+            self._publish(started)
 
-    def _publish(self) -> None:
-        with self._forgiven("written"):
+    def _record_start(self, started: float) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            self.set("stage_last_success_timestamp_seconds", float(self._last_success_file.read_text()))
+        self.set("stage_last_attempt_timestamp_seconds", started)
+        self.set("stage_running", 1)
+
+    def _record_success(self) -> None:
+        finished = time.time()
+        self.set("stage_exit_code", 0)
+        self.set("stage_last_success_timestamp_seconds", finished)
+        with self._warn_on_error("written"):
+            artifacts.write_atomically(self._last_success_file, str(finished).encode())
+
+    def _publish_until(self, done: threading.Event, started: float) -> None:
+        while not done.wait(_SECONDS_BETWEEN_WRITES):
+            self._publish(started)
+
+    def _publish(self, started: float) -> None:
+        """Updates the stage's clocks, writes the file, and pushes to the gateway if there is one."""
+        self.set("stage_duration_seconds", time.time() - started)
+        self.set("stage_last_progress_timestamp_seconds", max(progress.last_progress_time(), started))
+        with self._warn_on_error("written"):
             artifacts.write_atomically(self._file, generate_latest(self._registry))
-        if gateway := os.environ.get(env.PUSHGATEWAY):
-            with self._forgiven("pushed"):
-                push_to_gateway(gateway, "sure", self._registry, self._labels, _SECONDS_TO_PUSH)
+
+        gateway = os.environ.get(env.PUSHGATEWAY)
+        if gateway:
+            with self._warn_on_error("pushed"):
+                push_to_gateway(
+                    gateway, job="sure", registry=self._registry, grouping_key=self._labels, timeout=_SECONDS_TO_PUSH
+                )
 
     @contextlib.contextmanager
-    def _forgiven(self, action: str) -> Iterator[None]:
+    def _warn_on_error(self, action: str) -> Iterator[None]:
+        """Turns any error into a warning, which is shown once for each action."""
         try:
             yield
         except Exception as error:
-            if action not in self._warned:
-                self._warned.add(action)
+            if action not in self._failed_actions:
+                self._failed_actions.add(action)
                 progress.say(f"  Warning: the metrics could not be {action} ({type(error).__name__}). The run goes on.")

@@ -23,9 +23,14 @@ from sure_pipeline.core import env, workspace
 from sure_pipeline.core.errors import InputError, SureError
 
 _SECONDS_TO_STOP = 20
-_LINES_SHOWN, _CAUSES_SHOWN = 12, 3
-_CAUSE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
-# A watchdog kills its process group when its pipe closes. A killed process runs no handler, but its pipes do close.
+# How much of a failed server's log is shown.
+_MAX_LAST_LINES = 12
+_MAX_ERROR_LINES = 3
+_MAX_LINE_LENGTH = 300
+# A line of a log that names an error, as Python or a C++ program prints it.
+_ERROR_LINE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
+# A watchdog waits for its input pipe to close, removes the folder that is its argument, and kills its process group.
+# A killed process runs no handler, but its pipes do close.
 _WATCHDOG = 'trap "" TERM INT HUP; read _; [ -z "$1" ] || rm -rf "$1"; kill -s KILL 0'
 
 
@@ -33,6 +38,13 @@ class Worker(subprocess.Popen[bytes]):
     """One of our own Python processes. It must call `exit_with_parent`, and its parent must call `stop`."""
 
     def __init__(self, command: Sequence[str], variables: Mapping[str, str], **streams: Any) -> None:
+        """Starts the process.
+
+        Args:
+            command: The program and its arguments.
+            variables: Its whole environment.
+            streams: `stdin`, `stdout` and `stderr`, as for `subprocess.Popen`.
+        """
         self._id = uuid.uuid4().hex
         own_variables = {
             env.PARENT_PID: str(os.getpid()),
@@ -50,7 +62,10 @@ class Worker(subprocess.Popen[bytes]):
             seconds: How long the worker may take to exit after SIGTERM.
         """
         stop([self], seconds)
-        while leftovers := self._find_leftovers():
+        while True:
+            leftovers = self._find_leftovers()
+            if not leftovers:
+                return
             stop(leftovers, 0)
             if any(_is_alive(process) for process in leftovers):
                 return  # It is stuck in the kernel, and will end when it returns from there.
@@ -66,7 +81,7 @@ class Worker(subprocess.Popen[bytes]):
 
 
 def _is_worker(process: psutil.Process) -> bool:
-    """Whether this process, or one of its ancestors, is a `Worker`."""
+    """Returns whether this process, or one of its ancestors, is a `Worker`."""
     try:
         return env.PARENT_PID in process.environ()
     except psutil.Error:
@@ -95,7 +110,7 @@ def _kill_group_on_exit() -> None:
 
 
 def when_gone(pid: int, action: Callable[[], None]) -> None:
-    """Calls `action` in another thread once that process has ended."""
+    """Calls `action` in another thread once the process `pid` has ended."""
 
     def watch() -> None:
         try:
@@ -109,48 +124,75 @@ def when_gone(pid: int, action: Callable[[], None]) -> None:
 
 
 def descendants(pid: int | None = None) -> set[psutil.Process]:
+    """Returns a process's children, their children, and so on. By default, those of this process."""
     return set(psutil.Process(pid).children(recursive=True))
 
 
 def stop(children: Iterable[subprocess.Popen[bytes] | psutil.Process], seconds: float) -> None:
-    """Sends SIGTERM and waits for up to `seconds`. Then kills whatever is left of them and of their descendants."""
-    asked, family = [], set()
+    """Sends SIGTERM to processes and waits. Then kills whatever is left of them and of their descendants.
+
+    Args:
+        children: The processes. Any that have ended are skipped.
+        seconds: How long they may take to exit.
+    """
+    signalled = []
+    their_descendants = set()
     for child in children:
+        if not isinstance(child, psutil.Process) and child.poll() is not None:
+            continue  # Its pid may have been reused.
         with contextlib.suppress(psutil.NoSuchProcess):
-            if isinstance(child, psutil.Process) or child.poll() is None:  # Else its pid may have been reused.
-                asked.append(psutil.Process(child.pid))
-                family |= descendants(child.pid)
-                child.terminate()
-    _wait(asked, seconds)
-    for survivor in (*asked, *family):
+            signalled.append(psutil.Process(child.pid))
+            their_descendants |= descendants(child.pid)
+            child.terminate()
+    _wait_for_end(signalled, seconds)
+
+    for survivor in (*signalled, *their_descendants):
         with contextlib.suppress(psutil.NoSuchProcess):
             survivor.kill()
-    _wait(asked, _SECONDS_TO_STOP)
-    psutil.wait_procs(set(asked) & set(psutil.Process().children()), _SECONDS_TO_STOP)  # Reaps our own children.
+    _wait_for_end(signalled, _SECONDS_TO_STOP)
+
+    # Reap our own children, so that they do not stay as zombies.
+    own_children = set(signalled) & set(psutil.Process().children())
+    psutil.wait_procs(own_children, _SECONDS_TO_STOP)
 
 
 def stop_stages(seconds: float, spared: Collection[psutil.Process] = ()) -> None:
     """Stops every descendant but the workers, which their stage stops in order.
 
     Signalled from here, a data loader would die before the checkpoint is saved.
+
+    Args:
+        seconds: How long they may take to exit.
+        spared: Other descendants to leave alone.
     """
-    stop([each for each in descendants() if each not in spared and not _is_worker(each)], seconds)
+    stages = [process for process in descendants() if process not in spared and not _is_worker(process)]
+    stop(stages, seconds)
 
 
-def _wait(processes: Sequence[psutil.Process], seconds: float) -> None:
-    """Takes a zombie for ended, unlike psutil. In a container with no init process, nothing reaps an orphan."""
+def _wait_for_end(processes: Sequence[psutil.Process], seconds: float) -> None:
+    """Waits for up to `seconds` until the processes have ended.
+
+    Unlike psutil, it takes a zombie for ended. In a container with no init process, nothing reaps an orphan.
+    """
     deadline = time.monotonic() + seconds
-    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+    while any(_is_alive(process) for process in processes) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
 def is_running(pid: int, last_argument: str) -> bool:
-    """Whether a process that was recorded earlier still runs. Its pid may since have been reused."""
+    """Returns whether a process that was recorded earlier still runs.
+
+    Args:
+        pid: Its pid, which another program may have got since.
+        last_argument: How its command line ends, by which it is told from that other program.
+    """
     try:
         process = psutil.Process(pid)
         return _is_alive(process) and " ".join(process.cmdline()).endswith(last_argument)
-    except psutil.Error as error:
-        return isinstance(error, psutil.AccessDenied)
+    except psutil.AccessDenied:
+        return True
+    except psutil.Error:
+        return False
 
 
 def _is_alive(process: psutil.Process) -> bool:
@@ -177,17 +219,24 @@ class ProcessGroup:
     """Child processes that are killed together, and a scratch folder that is removed with them."""
 
     def __init__(self, parent: Path = workspace.MODELS, prefix: str = "server-") -> None:
+        """Makes the scratch folder in `parent`, under a name that starts with `prefix`, and starts the watchdog."""
         parent.mkdir(parents=True, exist_ok=True)
         self.scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
-        watching = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]
-        self._watchdog = subprocess.Popen(watching, stdin=subprocess.PIPE, process_group=0)
+        command = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]
+        self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
         self._log = self.scratch / "log"
         self._members: list[subprocess.Popen[bytes]] = []
 
     def start(self, command: Sequence[object], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        """Starts a process in the group. Its output replaces the group's log.
+
+        Args:
+            command: The program and its arguments, which need not be strings.
+            variables: Its whole environment.
+        """
         with self._log.open("wb") as log:
             process = subprocess.Popen(
-                list(map(str, command)),
+                [str(argument) for argument in command],
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -198,19 +247,24 @@ class ProcessGroup:
         return process
 
     def failure(self, what: str) -> SureError:
-        """Builds an error from the log.
+        """Keeps the log, and builds an error that starts with the sentence `what` and quotes from it.
 
         Call it only before the first request, since later the log may quote a request.
         """
         workspace.LOGS.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(self._log, kept := workspace.LOGS / "failed-start.log")
-        lines = kept.read_text(errors="replace").splitlines()
+        kept_log = workspace.LOGS / "failed-start.log"
+        shutil.copyfile(self._log, kept_log)
+        lines = kept_log.read_text(errors="replace").splitlines()
+
         # A server of several processes names the cause first, and ends with pages about the others stopping.
-        causes = [line for line in lines[:-_LINES_SHOWN] if _CAUSE.search(line)][:_CAUSES_SHOWN]
-        shown = (line[:300] for line in (*causes, *lines[-_LINES_SHOWN:]))
-        return SureError("\n  ".join([f"{what} Its log is in {kept}. Its first errors and last lines:", *shown]))
+        errors = [line for line in lines[:-_MAX_LAST_LINES] if _ERROR_LINE.search(line)]
+        message = f"{what} Its log is in {kept_log}. Its first errors and last lines:"
+        for line in errors[:_MAX_ERROR_LINES] + lines[-_MAX_LAST_LINES:]:
+            message += f"\n  {line[:_MAX_LINE_LENGTH]}"
+        return SureError(message)
 
     def close(self) -> None:
+        """Stops the processes, and removes the scratch folder."""
         try:
             stop(self._members, _SECONDS_TO_STOP)
         finally:
@@ -221,10 +275,13 @@ class ProcessGroup:
 def atomic_folder(folder: Path) -> Iterator[Path]:
     """Gives a folder to write in, whose files reach `folder` only if all went well. A kill leaves nothing behind."""
     workspace.require_empty(folder)
-    for leftover in folder.glob(".partial-*"):  # From a power cut, which the watchdog does not survive.
+    # These are from a power cut, which the watchdog does not survive.
+    for leftover in folder.glob(f"{workspace.PARTIAL_PREFIX}*"):
         shutil.rmtree(leftover)
+
     try:
-        group = ProcessGroup(folder, ".partial-")
+        # The group gets no process. It is there for its watchdog.
+        group = ProcessGroup(folder, workspace.PARTIAL_PREFIX)
     except OSError as error:
         raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
     with contextlib.closing(group):

@@ -1,8 +1,10 @@
 """What a command prints on standard error while it works.
 
 Each stage gets one line. On a terminal that line is a progress bar until the stage ends; in a log, a long stage also
-reports every few minutes. With `--verbose`, the details are printed too. A stage may span several processes, so both
-settings are passed on in environment variables.
+reports every few minutes. With `--verbose`, the details are printed too. A stage may span several processes, so its
+name and `--verbose` are passed on in environment variables.
+
+rich and tqdm cannot do this: a bar of theirs belongs to one process, and neither writes plain, rare lines to a log.
 """
 
 import bisect
@@ -19,30 +21,37 @@ from sure_pipeline.core import env
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
 from sure_pipeline.core.words import printable
 
-_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_VERBOSE_LINES, _SECONDS_BETWEEN_REDRAWS = 120, 15, 0.2
+_SECONDS_BETWEEN_LINES = 120
+_SECONDS_BETWEEN_VERBOSE_LINES = 15
+_SECONDS_BETWEEN_REDRAWS = 0.2
 # No estimate is shown until this share of the work is done, or this much time has passed.
-_SHARE_TO_ESTIMATE, _SECONDS_TO_ESTIMATE = 0.1, 300
-_BAR_WIDTH, _CLEAR_LINE = 16, "\r\x1b[K"
-_last_sign = 0.0
-_summary: list[str] = []
+_MIN_SHARE_TO_ESTIMATE = 0.1
+_MIN_SECONDS_TO_ESTIMATE = 300
+_BAR_WIDTH = 16
+_CLEAR_LINE = "\r\x1b[K"
+
+_last_progress_time = 0.0
+_stage_results: list[str] = []
 
 
-def last_sign() -> float:
+def last_progress_time() -> float:
     """Returns the time at which this process last reported progress."""
-    return _last_sign
+    return _last_progress_time
 
 
 def note_progress() -> None:
-    global _last_sign
-    _last_sign = time.time()
+    """Records that the work has got further, which tells monitoring that the stage is not stuck."""
+    global _last_progress_time
+    _last_progress_time = time.time()
 
 
 def is_verbose() -> bool:
+    """Returns whether the user asked for details, with `--verbose` or its environment variable."""
     return os.environ.get(env.VERBOSE, "") not in ("", "0")
 
 
-def _is_brief() -> bool:
-    return env.STAGE in os.environ and not is_verbose()
+def _shows_details() -> bool:
+    return is_verbose() or env.STAGE not in os.environ
 
 
 def _can_redraw() -> bool:
@@ -53,7 +62,10 @@ def say(message: str) -> None:
     """Prints a message that the user must see, such as a warning."""
     note_progress()
     with contextlib.suppress(OSError):  # With the terminal closed, training must still get to its checkpoint.
-        print(_CLEAR_LINE * _can_redraw() + printable(message), file=sys.stderr, flush=True)
+        line = printable(message)
+        if _can_redraw():
+            line = _CLEAR_LINE + line
+        print(line, file=sys.stderr, flush=True)
 
 
 @functools.cache
@@ -65,14 +77,14 @@ def say_once(message: str) -> None:
 def detail(message: str) -> None:
     """Prints a message that a stage shows only with `--verbose`. Outside a stage it is always shown."""
     note_progress()
-    if not _is_brief():
+    if _shows_details():
         say(f"  {message}")
 
 
 def summarize(result: str) -> None:
     """Adds a result to the line of the stage that is running. Outside a stage it is printed at once."""
     if env.STAGE in os.environ:
-        _summary.append(result)
+        _stage_results.append(result)
     else:
         say(f"  {result}")
 
@@ -80,21 +92,25 @@ def summarize(result: str) -> None:
 @contextlib.contextmanager
 def stage(name: str) -> Iterator[None]:
     """Shows that a stage is running, and then how it ended and how long it took."""
-    started, ending = time.monotonic(), ["failed"]
+    started = time.monotonic()
     os.environ[env.STAGE] = name
-    _summary.clear()
+    _stage_results.clear()
     if is_verbose():
         say(f"== {name}")
     show_status("...")
     try:
         yield
-        ending = []
     except (KeyboardInterrupt, BlockedError, InconclusiveError):
-        ending = ["stopped"]
+        _stage_results.insert(0, "stopped")
+        raise
+    except BaseException:
+        _stage_results.insert(0, "failed")
         raise
     finally:
         del os.environ[env.STAGE]
-        say(f"{name:<9}{duration(time.monotonic() - started):>7}  {'; '.join([*ending, *_summary])}".rstrip())
+        elapsed = duration(time.monotonic() - started)
+        results = "; ".join(_stage_results)
+        say(f"{name:<9}{elapsed:>7}  {results}".rstrip())
 
 
 def show_status(text: str) -> None:
@@ -102,13 +118,16 @@ def show_status(text: str) -> None:
     if not _can_redraw():
         return
     with contextlib.suppress(OSError):
+        stage_name = os.environ.get(env.STAGE, "")
+        line = f"{stage_name:<9}{text}".strip()
         # A line that wraps could not be cleared.
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-        line = f"{os.environ.get(env.STAGE, ''):<9}{text}".strip()
         print(_CLEAR_LINE + line[: width - 1], end="", file=sys.stderr, flush=True)
 
 
 class _NotATerminal(io.TextIOBase):
+    """Writes to a stream, and denies being a terminal."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
@@ -117,55 +136,99 @@ class _NotATerminal(io.TextIOBase):
 
 
 def without_library_bars() -> contextlib.AbstractContextManager[object]:
-    """DVC has no switch for its progress bars, but draws them only on a terminal. Its messages still get through."""
-    return contextlib.nullcontext() if is_verbose() else contextlib.redirect_stderr(_NotATerminal(sys.stderr))
+    """Hides DVC's progress bars, unless the run is verbose. Its messages still get through.
+
+    DVC has no switch for the bars, but draws them only on a terminal.
+    """
+    if is_verbose():
+        return contextlib.nullcontext()
+    return contextlib.redirect_stderr(_NotATerminal(sys.stderr))
 
 
 def duration(seconds: float) -> str:
+    """Formats a length of time in seconds, minutes or hours, whichever reads best."""
     if seconds < 90:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 class Progress:
-    """Counts the steps of one task, and estimates the time left. `done` steps were taken by an earlier run."""
+    """Counts the steps of one task, and shows them with an estimate of the time left."""
 
     def __init__(self, task: str, total: int, done: int = 0) -> None:
-        self._task, self._total = task, total
-        self._shown = time.monotonic()
-        self._counts, self._times = [done], [self._shown]
+        """Starts the count.
+
+        Args:
+            task: What is counted, as the user sees it.
+            total: The number of steps in all.
+            done: How many of them an earlier run took.
+        """
+        self._task = task
+        self._total = total
+        self._last_shown = time.monotonic()
+        # The count and the time at the start, and after each `advance`.
+        self._counts = [done]
+        self._times = [self._last_shown]
         if done < total:
-            show_status(self._bar())
+            show_status(self._format_bar())
             if not _can_redraw():
-                detail(self._text())
+                detail(self._format_count())
 
     def advance(self, steps: int = 1) -> None:
+        """Counts finished steps, and shows the new count if it is time to."""
         note_progress()
-        self._counts.append(self._counts[-1] + steps)
-        self._times.append(now := time.monotonic())
-        if self._counts[-1] == self._total:
+        now = time.monotonic()
+        done = self._counts[-1] + steps
+        self._counts.append(done)
+        self._times.append(now)
+
+        if done == self._total:
             show_status("...")
-            detail(f"{self._task}: {self._total}/{self._total} in {duration(now - self._times[0])}")
+            detail(f"{self._task}: {done}/{self._total} in {duration(now - self._times[0])}")
         elif _can_redraw():
-            if now - self._shown >= _SECONDS_BETWEEN_REDRAWS:
-                self._shown = now
-                show_status(self._bar())
-        elif now - self._shown >= (_SECONDS_BETWEEN_LINES if _is_brief() else _SECONDS_BETWEEN_VERBOSE_LINES):
-            self._shown = now
-            say(f"  {self._text()}")
+            self._redraw_if_due(now)
+        else:
+            self._log_if_due(now)
 
     def seconds_left(self) -> float | None:
-        """Goes by the later half of the steps so far, because the first ones also load a model and fill caches."""
-        first, done, now = self._counts[0], self._counts[-1], self._times[-1]
-        is_early = done - first < _SHARE_TO_ESTIMATE * (self._total - first)
-        if done == first or (is_early and now - self._times[0] < _SECONDS_TO_ESTIMATE):
+        """Estimates the time left, or returns None if it is too early to say."""
+        done = self._counts[-1]
+        now = self._times[-1]
+        done_at_start = self._counts[0]
+        if done == done_at_start:
             return None
-        middle = bisect.bisect_right(self._counts, (first + done) / 2) - 1
-        return (now - self._times[middle]) / (done - self._counts[middle]) * (self._total - done)
+        has_few_steps = done - done_at_start < _MIN_SHARE_TO_ESTIMATE * (self._total - done_at_start)
+        if has_few_steps and now - self._times[0] < _MIN_SECONDS_TO_ESTIMATE:
+            return None
 
-    def _text(self) -> str:
-        left = self.seconds_left()
-        return f"{self._task}: {self._counts[-1]}/{self._total}" + (f", about {duration(left)} left" if left else "")
+        # Go by the later half of the steps so far, because the first ones also load a model and fill caches.
+        middle = bisect.bisect_right(self._counts, (done_at_start + done) / 2) - 1
+        seconds_per_step = (now - self._times[middle]) / (done - self._counts[middle])
+        return seconds_per_step * (self._total - done)
 
-    def _bar(self) -> str:
-        return f"[{'#' * (_BAR_WIDTH * self._counts[-1] // self._total):<{_BAR_WIDTH}}] {self._text()}"
+    def _redraw_if_due(self, now: float) -> None:
+        if now - self._last_shown >= _SECONDS_BETWEEN_REDRAWS:
+            self._last_shown = now
+            show_status(self._format_bar())
+
+    def _log_if_due(self, now: float) -> None:
+        interval = _SECONDS_BETWEEN_LINES
+        if _shows_details():
+            interval = _SECONDS_BETWEEN_VERBOSE_LINES
+        if now - self._last_shown >= interval:
+            self._last_shown = now
+            say(f"  {self._format_count()}")
+
+    def _format_count(self) -> str:
+        text = f"{self._task}: {self._counts[-1]}/{self._total}"
+        seconds_left = self.seconds_left()
+        if seconds_left:
+            text += f", about {duration(seconds_left)} left"
+        return text
+
+    def _format_bar(self) -> str:
+        filled = _BAR_WIDTH * self._counts[-1] // self._total
+        bar = ("#" * filled).ljust(_BAR_WIDTH)
+        return f"[{bar}] {self._format_count()}"

@@ -9,43 +9,49 @@ from collections.abc import Iterator
 
 from sure_pipeline.core.errors import SureError
 
+STOP_SIGNALS: tuple[signal.Signals, ...] = (signal.SIGINT, signal.SIGTERM)
 # Closing the terminal sends SIGHUP. Under `nohup` it is ignored, and must stay so.
-_HANG_UP = () if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else (signal.SIGHUP,)
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, *_HANG_UP)
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    STOP_SIGNALS += (signal.SIGHUP,)
+
+_SECONDS_TO_RESEND = 0.1
 _interrupted = False
 
 
 def ignore_stop_signals() -> None:
-    """For use in a handler. With SIG_IGN, Python would print a traceback for a signal that is already waiting."""
+    """Ignores all further stop signals. It is safe to call in a signal handler."""
     for number in STOP_SIGNALS:
+        # With SIG_IGN, Python would print a traceback for a signal that is already waiting.
         signal.signal(number, lambda *_: None)
 
 
 def interrupt_once() -> None:
     """Raises KeyboardInterrupt on the first stop signal. A second one would cut the saving of a checkpoint."""
-    report = sys.unraisablehook
+    previous_hook = sys.unraisablehook
 
-    def interrupt(*_: object) -> None:
-        global _interrupted
-        if not _interrupted:
-            _interrupted = True
-            raise KeyboardInterrupt
-
-    def signal_again() -> None:
-        global _interrupted
-        _interrupted = False
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    def retry_if_lost(lost: "sys.UnraisableHookArgs") -> None:
-        """Python discards an exception that is raised in a finalizer, and the process would carry on."""
+    def resend_if_lost(lost: "sys.UnraisableHookArgs") -> None:
+        # Python discards an exception that is raised in a finalizer, and the process would carry on.
         if lost.exc_type is KeyboardInterrupt:
-            threading.Timer(0.1, signal_again).start()
+            threading.Timer(_SECONDS_TO_RESEND, _resend_stop_signal).start()
         else:
-            report(lost)
+            previous_hook(lost)
 
-    sys.unraisablehook = retry_if_lost
+    sys.unraisablehook = resend_if_lost
     for number in STOP_SIGNALS:
-        signal.signal(number, interrupt)
+        signal.signal(number, _interrupt_if_first)
+
+
+def _interrupt_if_first(*_: object) -> None:
+    global _interrupted
+    if not _interrupted:
+        _interrupted = True
+        raise KeyboardInterrupt
+
+
+def _resend_stop_signal() -> None:
+    global _interrupted
+    _interrupted = False
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 @contextlib.contextmanager

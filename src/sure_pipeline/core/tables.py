@@ -1,4 +1,4 @@
-"""Rows as Parquet, in the typed-parts layout that TRL also reads."""
+"""Stores rows as Parquet, in the layout that TRL also reads: a message's content is a list of typed parts."""
 
 import itertools
 import json
@@ -16,7 +16,8 @@ from sure_pipeline.core.records import Picture, Row, Turn
 SPLITS = ("train", "validation")
 _ROWS_PER_GROUP = 256
 _TEXT = pa.string()
-_PLAIN = ("source", "place", "expect", "category", "group", "image_text")
+# The fields of a `Row` that are stored as they are, in a column of the same name.
+_TEXT_COLUMNS = ("source", "place", "expect", "category", "group", "image_text")
 _MESSAGE = {
     "role": _TEXT,
     "content": pa.list_(pa.struct({"type": _TEXT, "text": _TEXT})),
@@ -24,7 +25,7 @@ _MESSAGE = {
     "loss": pa.bool_(),
     "cut_off": pa.bool_(),
 }
-# By this, `datasets` gives the images as images.
+# This tells the `datasets` library to decode the column as images.
 _FEATURES = {"images": {"feature": {"_type": "Image"}, "_type": "List"}}
 _SCHEMA = pa.schema(
     {
@@ -32,49 +33,65 @@ _SCHEMA = pa.schema(
         "images": pa.list_(pa.struct({"bytes": pa.binary(), "path": _TEXT})),
         "image_sizes": pa.list_(pa.list_(pa.int32())),
         "accepted": pa.list_(_TEXT),
-        **dict.fromkeys(_PLAIN, _TEXT),
+        **dict.fromkeys(_TEXT_COLUMNS, _TEXT),
     },
-    {"huggingface": json.dumps({"info": {"features": _FEATURES}})},
+    metadata={"huggingface": json.dumps({"info": {"features": _FEATURES}})},
 )
 
 
 def write_rows(path: Path, rows: Iterable[Row], *, embed: bool = False) -> None:
-    """Writes rows as Parquet. Images go inside the file if `embed` is set, and otherwise into `images/` beside it."""
+    """Writes rows as Parquet.
+
+    Args:
+        path: The file to write.
+        rows: They are taken a few at a time, so they need not all fit in memory.
+        embed: Puts the images inside the file. Otherwise they go into `images/` beside it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    folder = None if embed else path.parent / "images"
+    image_folder = None if embed else path.parent / "images"
     remaining = iter(rows)
     with pq.ParquetWriter(path, _SCHEMA) as writer:
-        while chunk := [_to_record(row, folder) for row in itertools.islice(remaining, _ROWS_PER_GROUP)]:
-            writer.write_table(pa.Table.from_pylist(chunk, _SCHEMA))
+        while True:
+            records = [_to_record(row, image_folder) for row in itertools.islice(remaining, _ROWS_PER_GROUP)]
+            if not records:
+                break
+            writer.write_table(pa.Table.from_pylist(records, _SCHEMA))
 
 
 class RowTable:
     """Reads the rows of a Parquet or Arrow file. An Arrow file is memory-mapped in place, so its readers share it."""
 
     def __init__(self, path: Path) -> None:
-        self._folder = path.parent / "images"
-        self._table = _mapped(path) if path.suffix == ".arrow" else open_parquet(path)
+        self._image_folder = path.parent / "images"
+        if path.suffix == ".arrow":
+            self._table = _map_arrow(path)
+        else:
+            self._table = open_parquet(path)
 
     @property
     def ids(self) -> list[str]:
-        return list(map("/".join, self.columns("source", "place")))
+        """The id of each row."""
+        return [f"{source}/{place}" for source, place in self.columns("source", "place")]
 
     def columns(self, *names: str) -> list[Any]:
         """Returns a tuple of these columns for each row, without reading the other columns."""
-        return list(zip(*(self._table[name].to_pylist() for name in names), strict=True))
+        columns = [self._table[name].to_pylist() for name in names]
+        return list(zip(*columns, strict=True))
 
     def __len__(self) -> int:
         return len(self._table)
 
     def __getitem__(self, index: int) -> Row:
-        return _from_record(self._table.slice(index, 1).to_pylist()[0], self._folder)
+        record = self._table.slice(index, 1).to_pylist()[0]
+        return _from_record(record, self._image_folder)
 
     def __iter__(self) -> Iterator[Row]:
-        return (_from_record(record, self._folder) for record in records_of(self._table))
+        for record in records_of(self._table):
+            yield _from_record(record, self._image_folder)
 
 
 def unpack(parquet: Path, arrow: Path) -> None:
-    """Converts Parquet to Arrow, which gives the random access to single rows that training needs."""
+    """Converts the file `parquet` to `arrow`, which gives the random access to single rows that training needs."""
     with parquet.open("rb") as file, arrow.open("wb") as sink:
         source = pq.ParquetFile(file, pre_buffer=False)
         with pa.ipc.new_file(sink, source.schema_arrow) as writer:
@@ -83,66 +100,97 @@ def unpack(parquet: Path, arrow: Path) -> None:
 
 
 def open_parquet(path: Path) -> pa.Table:
+    """Opens a Parquet file as a memory-mapped table, so that it need not fit in memory."""
     with tempfile.TemporaryDirectory() as scratch:  # The mapping outlives the folder.
-        unpack(path, Path(scratch, "rows.arrow"))
-        return _mapped(Path(scratch, "rows.arrow"))
+        arrow = Path(scratch, "rows.arrow")
+        unpack(path, arrow)
+        return _map_arrow(arrow)
 
 
-def _mapped(path: Path) -> pa.Table:
+def _map_arrow(path: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
 def records_of(table: pa.Table) -> Iterator[dict[str, Any]]:
+    """Yields a table's rows as dicts, converting a few at a time."""
     for batch in table.to_batches(max_chunksize=_ROWS_PER_GROUP):
         yield from batch.to_pylist()
 
 
-def _to_record(row: Row, folder: Path | None) -> dict[str, Any]:
-    return {
-        "messages": [
-            {
-                "role": turn.role,
-                "content": [
-                    {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
-                    for part in turn.parts
-                ],
-                "reasoning_content": turn.reasoning,
-                "loss": turn.learn,
-                "cut_off": turn.cut_off,
-            }
-            for turn in row.turns
-        ],
-        "images": [_store(picture, folder) for picture in row.pictures],
-        "image_sizes": [[picture.width, picture.height] for picture in row.pictures],
+def _to_record(row: Row, image_folder: Path | None) -> dict[str, Any]:
+    pictures = row.pictures
+    record = {
+        "messages": [_to_message(turn) for turn in row.turns],
+        "images": [_store_picture(picture, image_folder) for picture in pictures],
+        "image_sizes": [[picture.width, picture.height] for picture in pictures],
         "accepted": row.accepted,
-        **{name: getattr(row, name) for name in _PLAIN},
+    }
+    for name in _TEXT_COLUMNS:
+        record[name] = getattr(row, name)
+    return record
+
+
+def _to_message(turn: Turn) -> dict[str, Any]:
+    content = []
+    for part in turn.parts:
+        if isinstance(part, str):
+            content.append({"type": "text", "text": part})
+        else:
+            content.append({"type": "image"})
+    return {
+        "role": turn.role,
+        "content": content,
+        "reasoning_content": turn.reasoning,
+        "loss": turn.learn,
+        "cut_off": turn.cut_off,
     }
 
 
-def _store(picture: Picture, folder: Path | None) -> dict[str, Any]:
+def _store_picture(picture: Picture, image_folder: Path | None) -> dict[str, Any]:
+    """Returns a picture's entry in the `images` column. Its bytes go into the folder or, with none, into the entry."""
     data = picture.read()
     name = f"{picture.sha256}.{images.extension(data)}"
-    if folder is None:
+    if image_folder is None:
         return {"path": name, "bytes": data}
-    if not (folder / name).exists():
-        folder.mkdir(exist_ok=True)
-        (folder / name).write_bytes(data)
+    if not (image_folder / name).exists():
+        image_folder.mkdir(exist_ok=True)
+        (image_folder / name).write_bytes(data)
     return {"path": name}
 
 
-def _from_record(record: dict[str, Any], folder: Path) -> Row:
-    pictures = (
-        Picture(image["path"].partition(".")[0], width, height, image["bytes"] or folder / image["path"])
-        for image, (width, height) in zip(record["images"], record["image_sizes"], strict=True)
+def _from_record(record: dict[str, Any], image_folder: Path) -> Row:
+    pictures = []
+    for image, (width, height) in zip(record["images"], record["image_sizes"], strict=True):
+        sha256 = image["path"].partition(".")[0]
+        content = image["bytes"] or image_folder / image["path"]
+        pictures.append(Picture(sha256, width, height, content))
+
+    unplaced_pictures = iter(pictures)
+    turns = [_from_message(message, unplaced_pictures) for message in record["messages"]]
+    return Row(
+        source=record["source"],
+        place=record["place"],
+        turns=tuple(turns),
+        expect=record["expect"],
+        category=record["category"],
+        group=record["group"],
+        image_text=record["image_text"],
+        accepted=tuple(record["accepted"]),
     )
-    turns = tuple(
-        Turn(
-            message["role"],
-            tuple(part["text"] if part["type"] == "text" else next(pictures) for part in message["content"]),
-            message["reasoning_content"],
-            message["loss"],
-            message["cut_off"],
-        )
-        for message in record["messages"]
+
+
+def _from_message(message: dict[str, Any], pictures: Iterator[Picture]) -> Turn:
+    """Builds a turn. Each of its image parts takes the next of the row's pictures."""
+    parts = []
+    for part in message["content"]:
+        if part["type"] == "text":
+            parts.append(part["text"])
+        else:
+            parts.append(next(pictures))
+    return Turn(
+        role=message["role"],
+        parts=tuple(parts),
+        reasoning=message["reasoning_content"],
+        learn=message["loss"],
+        cut_off=message["cut_off"],
     )
-    return Row(turns=turns, accepted=tuple(record["accepted"]), **{name: record[name] for name in _PLAIN})

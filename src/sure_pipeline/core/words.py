@@ -15,22 +15,33 @@ FRAMING = frozenset(
     of on one or please provide quick s should show so some someone step steps teach tell thank thanks that the their
     there these this to us ve want was way ways we what which will with wondering would you your""".split()  # noqa: SIM905
 )
+
+# Chinese and Japanese characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# Chinese and Japanese have no spaces, so each character is a term.
+# A number with its sign and separators, bare digits, one Chinese or Japanese character (those scripts have no spaces),
+# a word, or a sign that carries meaning, as in C++ or x<y.
 _TERM = re.compile(rf"(?<![\w.])-?(?:\d+(?:[.,/]\d+)*|\.\d+)|\d+|[{_UNSPACED}]|[^\W_{_UNSPACED}]+|[+#<>=]")
+# An integer, a decimal or a fraction, with no leading zero.
 _NUMBER = re.compile(r"-?(?:(?:0|[1-9]\d{0,30})(?:\.\d{1,30}|/[1-9]\d{0,30})?|\.\d{1,30})")
+# A number with commas between its thousands.
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_MOST_NUMBER_WORDS = 5
+_MAX_WORDS_IN_A_NUMBER = 5
+# The typographic minus sign, fraction slash and apostrophe.
+_TO_ASCII = str.maketrans("\u2212\u2044\u2019", "-/'")
+# Control characters, marks that change the direction of text, and code points that XML forbids.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def words_of(text: str) -> list[str]:
+    """Splits text into lower-case words, and drops its punctuation."""
     return re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
 
 
 def subject_of(text: str) -> list[str]:
+    """Returns the words of a request that are not in `FRAMING`, or all of them if that would leave none."""
     words = words_of(text)
-    return [word for word in words if word not in FRAMING] or words
+    subject = [word for word in words if word not in FRAMING]
+    return subject or words
 
 
 def normalize_text(text: str) -> str:
@@ -45,52 +56,99 @@ def key_of(text: str) -> str:
 
 def terms_of(text: str) -> list[str]:
     """Splits text into words and signs, with numbers normalized: 3,000 and "three thousand" give the same term."""
-    plain = unicodedata.normalize("NFKC", text).casefold().translate({0x2212: "-", 0x2044: "/"})
-    terms = [_as_number(term) for term in _TERM.findall(plain.replace("\u2019", "'").replace("n't", " not"))]
-    joined, start = [], 0
-    while start < len(terms):
-        spelt = (tuple(terms[start : start + length]) for length in range(_MOST_NUMBER_WORDS, 0, -1))
-        found = next(filter(_spelt_numbers().__contains__, spelt), None)
-        joined.append(_spelt_numbers()[found] if found else terms[start])
-        start += len(found) if found else 1
-    return joined
+    plain = unicodedata.normalize("NFKC", text).casefold().translate(_TO_ASCII)
+    plain = plain.replace("n't", " not")
+    terms = [_normalize_number(term) for term in _TERM.findall(plain)]
+    return _replace_spelt_numbers(terms)
 
 
 def is_number(term: str) -> bool:
+    """Returns whether a term is an integer, a decimal or a fraction."""
     return _NUMBER.fullmatch(term) is not None
 
 
 def places_of(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
-    starts = range(len(terms) - len(phrase) + 1) if phrase else ()
-    return (start for start in starts if list(terms[start : start + len(phrase)]) == list(phrase))
+    """Yields each index at which `phrase` starts in `terms`. An empty phrase is nowhere."""
+    if not phrase:
+        return
+    for start in range(len(terms) - len(phrase) + 1):
+        if list(terms[start : start + len(phrase)]) == list(phrase):
+            yield start
 
 
-def _as_number(term: str) -> str:
-    """Normalizes a number. Ambiguous digits stay as they are: 007 is not 7, and 1,5 has two readings."""
-    digits = term.replace(",", "") if _THOUSANDS.fullmatch(term) else term
-    return str(Fraction(digits)) if is_number(digits) else term
+def _normalize_number(term: str) -> str:
+    """Writes a number in one form. Ambiguous digits stay as they are: 007 is not 7, and 1,5 has two readings."""
+    digits = term
+    if _THOUSANDS.fullmatch(term):
+        digits = term.replace(",", "")
+    if is_number(digits):
+        return str(Fraction(digits))
+    return term
+
+
+def _replace_spelt_numbers(terms: Sequence[str]) -> list[str]:
+    """Replaces each run of terms that spells a number with its digits."""
+    replaced = []
+    start = 0
+    while start < len(terms):
+        spelt = _longest_spelt_number(terms, start)
+        if spelt:
+            replaced.append(_digits_by_spelling()[spelt])
+            start += len(spelt)
+        else:
+            replaced.append(terms[start])
+            start += 1
+    return replaced
+
+
+def _longest_spelt_number(terms: Sequence[str], start: int) -> tuple[str, ...] | None:
+    spellings = _digits_by_spelling()
+    for length in range(_MAX_WORDS_IN_A_NUMBER, 0, -1):
+        words = tuple(terms[start : start + length])
+        if words in spellings:
+            return words
+    return None
 
 
 @functools.cache
-def _spelt_numbers() -> dict[tuple[str, ...], str]:
+def _digits_by_spelling() -> dict[tuple[str, ...], str]:
+    """Spells out the numbers below 1,000, and up to 100 whole thousands and millions, with and without "and"."""
     from num2words import num2words
 
-    numbers = {*range(1000), *(count * scale for count in range(1, 101) for scale in (10**3, 10**6))}
-    spelt = {tuple(words_of(num2words(number))): str(number) for number in numbers}
-    return spelt | {tuple(word for word in words if word != "and"): number for words, number in spelt.items()}
+    numbers = list(range(1000))
+    for count in range(1, 101):
+        numbers += [count * 10**3, count * 10**6]
+
+    digits = {}
+    for number in numbers:
+        words = words_of(num2words(number))
+        without_and = [word for word in words if word != "and"]
+        digits[tuple(words)] = str(number)
+        digits[tuple(without_and)] = str(number)
+    return digits
 
 
 def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
-    """The first few names, and how many more there are."""
-    return separator.join([*names[:most], f"and {len(names) - most} more"] if len(names) > most else names)
+    """Joins the first few names, and says how many more there are.
+
+    Args:
+        names: All the names.
+        most: How many to show.
+        separator: What goes between two of them.
+    """
+    if len(names) <= most:
+        return separator.join(names)
+    return separator.join([*names[:most], f"and {len(names) - most} more"])
 
 
 def printable(text: str) -> str:
     """Spells out control characters, which would steer a terminal or spoil an XML file. Line breaks and tabs stay."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROL.sub(lambda match: ascii(match[0]).strip("'"), text)
 
 
 def stem(word: str) -> str:
-    """A rough English stem, so that "paints", "painted" and "painting" compare equal."""
-    root = re.sub(r"(?<=\w{3})(?:ing|ed|(?<!s)s)$", "", re.sub(r"(?<=\w\w)ies$", "y", word))
-    return re.sub(r"(?<=\w\w)e$", "", re.sub(r"(?<=\w)(\w)\1$", r"\1", root))
+    """Returns a rough English stem, so that "paints", "painted" and "painting" compare equal."""
+    word = re.sub(r"(?<=\w\w)ies$", "y", word)  # parties: party
+    word = re.sub(r"(?<=\w{3})(?:ing|ed|(?<!s)s)$", "", word)  # painting, painted, paints: paint
+    word = re.sub(r"(?<=\w)(\w)\1$", r"\1", word)  # stopp, from stopped: stop
+    return re.sub(r"(?<=\w\w)e$", "", word)  # bake: bak, as from baked

@@ -40,25 +40,31 @@ MODELS = CACHE / "models"
 TABLES = CACHE / "tables"
 TENSORBOARD = STATE / "tensorboard"
 
+PARTIAL_PREFIX = ".partial-"
+"""Starts the name of a scratch folder, whose files are moved into place once they are complete."""
 
 _PACKAGE = Path(__file__).parents[1]
 
 
 @contextlib.contextmanager
 def run_lock() -> Iterator[None]:
+    """Holds the workspace for one run, or raises an error if another run holds it."""
     STATE.mkdir(exist_ok=True)
     try:
-        held = filelock.FileLock(RUN_LOCK).acquire(blocking=False)
+        lock = filelock.FileLock(RUN_LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError("Another `sure run` is working in this folder. Wait for it, or stop it.") from None
-    with held:
+    with lock:
         yield
 
 
 def resource(name: str) -> Path:
     """Returns the path of a packaged file. In a checkout, that is the original at the repository's root."""
     packaged = _PACKAGE / "_resources"
-    return (packaged if packaged.is_dir() else _PACKAGE.parents[1]) / name
+    if packaged.is_dir():
+        return packaged / name
+    repository = _PACKAGE.parents[1]
+    return repository / name
 
 
 def search_path() -> str:
@@ -67,15 +73,21 @@ def search_path() -> str:
 
 
 def leaves(folder: Path, path: Path) -> bool:
-    """Whether a path leads out of a folder. A snapshot in the Hugging Face cache may link to its own repository."""
-    home = folder.resolve()
-    homes = [home, *(parent.parent / "blobs" for parent in home.parents if parent.name == "snapshots")]
-    return not any(map(path.resolve().is_relative_to, homes))
+    """Returns whether `path` leads out of `folder`, once its links are followed."""
+    folder = folder.resolve()
+    allowed = [folder]
+    # A snapshot in the Hugging Face cache links to the blobs of its own repository.
+    for parent in folder.parents:
+        if parent.name == "snapshots":
+            allowed.append(parent.parent / "blobs")
+    target = path.resolve()
+    return not any(target.is_relative_to(root) for root in allowed)
 
 
 def require_empty(folder: Path) -> None:
     """Refuses a folder that has files in it, apart from the leftovers of a killed command."""
-    if folder.exists() and not (
-        folder.is_dir() and all(each.name.startswith(".partial-") for each in folder.iterdir())
-    ):
-        raise InputError(f"{folder} is in use. Give a new or empty folder.")
+    if not folder.exists():
+        return
+    if folder.is_dir() and all(entry.name.startswith(PARTIAL_PREFIX) for entry in folder.iterdir()):
+        return
+    raise InputError(f"{folder} is in use. Give a new or empty folder.")

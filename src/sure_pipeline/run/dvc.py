@@ -1,4 +1,7 @@
-"""Runs the stages through `dvc repro`, and each stage as DVC calls it."""
+"""The DVC engine: `reproduce` starts `dvc repro`, and DVC calls back `run_one` for each stage that has changed.
+
+DVC runs in a process of its own (`dvc_repro.py`), since it takes over the signal handlers and the output streams.
+"""
 
 import json
 import os
@@ -8,7 +11,6 @@ from pathlib import Path
 
 from sure_pipeline.core import artifacts, progress, workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.workspace import search_path
 from sure_pipeline.run import freshness, journal, runner
 from sure_pipeline.run.graph import STAGES, require_stage
 
@@ -20,35 +22,56 @@ _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 def prepare(folder: Path) -> None:
     """Makes the folder a DVC project, with or without git."""
-    dvc = folder / ".dvc"
-    if not (dvc / "config").exists():
-        artifacts.write_atomically(dvc / "config", _CONFIG.encode())
-        (dvc / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
-    in_git = any((parent / ".git").exists() for parent in (folder.resolve(), *folder.resolve().parents))
-    if not in_git and not (dvc / "config.local").exists():
-        (dvc / "config.local").write_text("[core]\n    no_scm = true\n")
+    dvc_folder = folder / ".dvc"
+    if not (dvc_folder / "config").exists():
+        artifacts.write_atomically(dvc_folder / "config", _CONFIG.encode())
+        (dvc_folder / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
+    if not _is_in_git(folder) and not (dvc_folder / "config.local").exists():
+        (dvc_folder / "config.local").write_text("[core]\n    no_scm = true\n")
+
+
+def _is_in_git(folder: Path) -> bool:
+    folder = folder.resolve()
+    return any((root / ".git").exists() for root in (folder, *folder.parents))
 
 
 def reproduce(until: str, seconds_to_stop: int) -> bool:
+    """Runs the stages that have changed, and returns whether all of them succeeded.
+
+    Args:
+        until: The last stage to run.
+        seconds_to_stop: How long a stage may take to save its work after a stop signal.
+    """
     if not Path("dvc.yaml").is_file():
         raise InputError("There is no dvc.yaml in this folder. Copy it from a folder made by `sure init`.")
     prepare(Path())
-    # The stages must run this installation's `sure`, whatever PATH holds.
-    environment = os.environ | {"PATH": search_path()}
     workspace.LOGS.mkdir(parents=True, exist_ok=True)
     _LOG.write_text("")
-    command = [sys.executable, "-P", "-m", f"{__package__}.dvc_repro", until, str(_LOG), str(seconds_to_stop)]
-    failed = subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False).returncode
-    if failed and not journal.has_failure():
-        from sure_pipeline.registry import lineage
 
-        lineage.require_site_cache()  # DVC itself names no remedy for this one.
-        log = _LOG.read_text(encoding="utf-8")
-        progress.say(log[max(log.find("ERROR"), 0) :].strip())
-    return not failed
+    # The stages must run this installation's `sure`, whatever PATH holds.
+    environment = os.environ | {"PATH": workspace.search_path()}
+    command = [sys.executable, "-P", "-m", f"{__package__}.dvc_repro", until, str(_LOG), str(seconds_to_stop)]
+    result = subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False)
+
+    succeeded = result.returncode == 0
+    if not succeeded and not journal.has_failure():
+        _show_dvc_error()
+    return succeeded
+
+
+def _show_dvc_error() -> None:
+    """Prints DVC's log from its first error on, for a failure that was not a stage's."""
+    from sure_pipeline.registry import lineage
+
+    lineage.require_site_cache()  # DVC itself names no remedy for this one.
+    log = _LOG.read_text(encoding="utf-8")
+    if "ERROR" in log:
+        log = log[log.index("ERROR") :]
+    progress.say(log.strip())
 
 
 def run_one(name: str) -> None:
+    """Runs the named stage on the workspace's `artifacts`. This is the command that `dvc.yaml` gives each stage."""
     require_stage(name)
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
     with runner.as_process(name, folders):

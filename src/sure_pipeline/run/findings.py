@@ -13,26 +13,37 @@ Status = Literal["ok", "warning", "failed", "not tried"]
 
 @dataclass
 class Finding:
+    """The result of one check."""
+
     check: str
+    """The check's name, as the user sees it."""
     status: Status = "ok"
     detail: str = ""
 
     def note(self, status: Status, detail: str) -> None:
-        self.status, self.detail = status, detail
+        """Sets the `status`, and the `detail` that explains it."""
+        self.status = status
+        self.detail = detail
 
 
 @dataclass
 class Findings:
+    """The results of the checks so far, in order."""
+
     stop_at_failure: bool = False
+    """Raises a failed check's error and prints a warning at once, where otherwise both are only recorded."""
     all: list[Finding] = field(default_factory=list)
 
     @property
     def failed(self) -> list[str]:
-        return [each.check for each in self.all if each.status == "failed"]
+        """The names of the checks that failed, for a message."""
+        return [finding.check for finding in self.all if finding.status == "failed"]
 
     @contextlib.contextmanager
     def trying(self, check: str) -> Iterator[Finding]:
-        self.all.append(finding := Finding(check))
+        """Runs the block as the named check, which fails if the block raises a `SureError`."""
+        finding = Finding(check)
+        self.all.append(finding)
         show_status(f"checking: {check}")
         try:
             yield finding
@@ -46,4 +57,5 @@ class Findings:
             say(f"  Warning: {finding.detail}")
 
     def skip(self, check: str, reason: str) -> None:
+        """Records that a `check` was not tried, and the `reason`."""
         self.all.append(Finding(check, "not tried", reason))

@@ -1,4 +1,4 @@
-"""Whether the folders at hand are all of one run. A run can fail half way, and a stage can be frozen."""
+"""Keeps an earlier run's results from passing for this one's. A run can fail half way, and a stage can be frozen."""
 
 import shutil
 from collections.abc import Mapping
@@ -9,30 +9,44 @@ from sure_pipeline.core.errors import InconclusiveError, SureError
 from sure_pipeline.gate import review_log
 from sure_pipeline.run.graph import STAGES, stages_until
 
-_WITHDRAWN = "no-verdict.txt"
+_NO_VERDICT_FILE = "no-verdict.txt"
 _NOTICE = (
     b'<p class="fail" role="alert">This is an earlier run\'s report. A later run has begun, and has no verdict.</p>'
 )
 
 
 def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> None:
-    """Refuses an output folder that another run made. `plans` has the digest of this run's plan for each stage."""
+    """Refuses an output folder that another run made.
+
+    Args:
+        plans: The digest of this run's plan for each stage.
+        folders: Each stage's output folder. A stage that is not in both is not checked.
+    """
     manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plans if stage in folders}
     for stage, manifest in manifests.items():
-        changed = [
-            name
-            for name, part in STAGES[stage].items()
-            if part.stage in manifests
-            and manifest.inputs.get(name) != digests.of_value(digests.under(manifests[part.stage].files, part.folder))
-        ]
-        if changed or digests.of_value(manifest.config) != plans[stage]:
+        difference = _find_changed_input(stage, manifests)
+        if difference is None and digests.of_value(manifest.config) != plans[stage]:
+            difference = "settings and code"
+        if difference is not None:
             raise SureError(
-                f"{folders[stage]} was not made from this run's {changed[0] if changed else 'settings and code'}, so "
+                f"{folders[stage]} was not made from this run's {difference}, so "
                 f"its lineage would be false. Remove `frozen` from {stage} in dvc.yaml, and run again."
             )
 
 
+def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest]) -> str | None:
+    """Returns the name of the first input that is no longer what the stage read, or None if all are the same."""
+    for name, part in STAGES[stage].items():
+        if part.stage not in manifests:
+            continue
+        current_files = digests.under(manifests[part.stage].files, part.folder)
+        if manifests[stage].inputs.get(name) != digests.of_value(current_files):
+            return name
+    return None
+
+
 def require_reviews(pinned: str) -> None:
+    """Raises an error if people's labels have changed since the run pinned their digest."""
     if review_log.digest() != pinned:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
@@ -44,33 +58,40 @@ def withdraw_verdict() -> None:
     """
     gate = workspace.ARTIFACTS / "gate"
     if (gate / artifacts.MANIFEST).exists():
-        shutil.rmtree(workspace.EARLIER_GATE, ignore_errors=True)
-        shutil.copytree(gate, workspace.EARLIER_GATE)
-        (gate / artifacts.MANIFEST).unlink()
-        for file in list(gate.iterdir()):
-            if file.name == "report.html":
-                artifacts.write_atomically(file, file.read_bytes().replace(b"<body>", b"<body>" + _NOTICE, 1))
-            elif file.is_file():
-                file.unlink()
+        _set_results_aside(gate)
     if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
         # Where the file is merely missing, `dvc metrics show` reads the old one from its cache.
         artifacts.write_json(gate / "metrics.json", {"passed": 0})
         note = f"The last run has not reached the gate. An earlier run's results are in {workspace.EARLIER_GATE}.\n"
-        (gate / _WITHDRAWN).write_text(note)
+        (gate / _NO_VERDICT_FILE).write_text(note)
     shutil.rmtree(workspace.ARTIFACTS / "register", ignore_errors=True)
+
+
+def _set_results_aside(gate: Path) -> None:
+    """Keeps a copy of a gate's folder, and then deletes its files but for the report, which gets a notice."""
+    shutil.rmtree(workspace.EARLIER_GATE, ignore_errors=True)
+    shutil.copytree(gate, workspace.EARLIER_GATE)
+    (gate / artifacts.MANIFEST).unlink()
+    for file in list(gate.iterdir()):
+        if file.name == "report.html":
+            page = file.read_bytes().replace(b"<body>", b"<body>" + _NOTICE, 1)
+            artifacts.write_atomically(file, page)
+        elif file.is_file():
+            file.unlink()
 
 
 def require_latest(judge: Path) -> None:
     """Refuses a run's `judge` folder if a later run has begun, and has not got as far."""
     root = judge.resolve().parent
-    if not (root / "gate" / _WITHDRAWN).exists():
+    if not (root / "gate" / _NO_VERDICT_FILE).exists():
         return
+    stages = [stage for stage in stages_until("judge") if stage != "resolve"]
     try:
-        reached = stages_until("judge")[1:]
-        plans = {
-            stage: digests.of_value(artifacts.read_json(root / f"resolve/{stage}.json", dict)) for stage in reached
-        }
-        require_current(plans, {stage: root / stage for stage in reached})
+        plan_digests = {}
+        for stage in stages:
+            plan = artifacts.read_json(root / f"resolve/{stage}.json", dict)
+            plan_digests[stage] = digests.of_value(plan)
+        require_current(plan_digests, {stage: root / stage for stage in stages})
     except SureError:
         raise InconclusiveError(
             f"The last run stopped before it had judged its model, so {judge} is an earlier run's. "

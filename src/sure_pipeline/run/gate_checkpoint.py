@@ -17,46 +17,70 @@ from sure_pipeline.run.runner import run_stage
 
 
 def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
-    folder = _new_folder(out)
+    """Runs `select`, `generate`, `judge` and `gate` in this process, and returns the decision.
+
+    Args:
+        plan: The command's options.
+        out: A new or empty folder for the stages' outputs. By default, one is made in the workspace.
+    """
+    if out is None:
+        folder = _make_dated_folder()
+    else:
+        _claim_folder(out)
+        folder = out
+
+    selected = folder / "select"
     try:
-        run_stage("select", plan.model_dump_json(), {}, folder / "select", ad_hoc=True)
+        run_stage("select", plan.model_dump_json(), {}, selected, ad_hoc=True)
     except BaseException:  # Nothing was measured, so the folder is free for another try.
-        shutil.rmtree(folder / "select", ignore_errors=True)
+        shutil.rmtree(selected, ignore_errors=True)
         raise
-    folders = {"curate": folder / "select"} | {stage: folder / stage for stage in GATE_STAGES}
+
+    folders = {stage: folder / stage for stage in GATE_STAGES}
+    folders["curate"] = selected  # It has the suites.
     for stage in GATE_STAGES:
-        pinned = (folder / "select" / f"{stage}.json").read_text(encoding="utf-8")
-        run_stage(stage, pinned, folders, folders[stage], ad_hoc=True)
+        plan_json = (selected / f"{stage}.json").read_text(encoding="utf-8")
+        run_stage(stage, plan_json, folders, folders[stage], ad_hoc=True)
     return read_decision(folders["gate"])
 
 
 def register_gated(plan: SelectPlan, decision: Decision) -> str:
-    """Registers a checkpoint that `gate_checkpoint` has just passed, and returns a message about the result."""
+    """Registers a checkpoint that has just passed, and returns a message about the result.
+
+    Args:
+        plan: The options with which `gate_checkpoint` was called.
+        decision: What it returned.
+    """
     from sure_pipeline.registry import promotion
     from sure_pipeline.registry.store import open_registry
 
     assert decision.report
-    gate, run = decision.report.parent, decision.report.parents[1]
-    freshness.require_reviews(artifacts.read_manifest(gate).config["reviews"])
-    base = artifacts.read_json(run / "select/generate.json", GeneratePlan).base
+    gate_folder = decision.report.parent
+    run_folder = gate_folder.parent
+    freshness.require_reviews(artifacts.read_manifest(gate_folder).config["reviews"])
+
+    base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
     assert base
-    card = external_card(plan.model, base, (gate / "summary.md").read_text(encoding="utf-8"))
-    artifacts.write_atomically(run / "card/README.md", card.encode())
-    with open_registry(params.load_config(plan.overrides).registry) as registry:
-        attachments = {"gate": gate, "card": run / "card"}
-        version, changed = promotion.promote(registry, decision, run / "select/model", lambda: attachments)
+    summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
+    card = external_card(plan.model, base, summary)
+    artifacts.write_atomically(run_folder / "card/README.md", card.encode())
+
+    config = params.load_config(plan.overrides)
+    attachments = {"gate": gate_folder, "card": run_folder / "card"}
+    with open_registry(config.registry) as registry:
+        version, changed = promotion.promote(registry, decision, run_folder / "select/model", lambda: attachments)
     return promotion.describe_promotion(version, decision.limits.alias, changed=changed)
 
 
-def _new_folder(chosen: Path | None) -> Path:
-    if chosen is None:
-        workspace.GATES.mkdir(parents=True, exist_ok=True)
-        made = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)
-        return workspace.GATES / Path(made).name
-    # An old report must never pass for this run's.
-    workspace.require_empty(chosen)
-    # So that `sure review apply` finds it.
-    artifacts.write_atomically(
-        workspace.GATES_ELSEWHERE / digests.of_value(str(chosen.resolve())), bytes(chosen.resolve())
-    )
-    return chosen
+def _make_dated_folder() -> Path:
+    workspace.GATES.mkdir(parents=True, exist_ok=True)
+    absolute = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)
+    return workspace.GATES / Path(absolute).name
+
+
+def _claim_folder(folder: Path) -> None:
+    """Checks a folder that the user chose, and records where it is, so that `sure review apply` finds it."""
+    workspace.require_empty(folder)  # An old report must never pass for this run's.
+    absolute = folder.resolve()
+    pointer = workspace.GATES_ELSEWHERE / digests.of_value(str(absolute))
+    artifacts.write_atomically(pointer, bytes(absolute))

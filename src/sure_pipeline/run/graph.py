@@ -33,20 +33,26 @@ STAGES: dict[str, dict[str, Part]] = {
         "validation": Part("validate", "report"),
     },
 }
+# These also have a function `check(out)`. It runs once the output is sealed, so that a failure keeps its report.
+STAGES_WITH_CHECK = ("validate",)
 # For a checkpoint trained elsewhere, `select` gives the plans and, in the place of `curate`, the suites.
 GATE_STAGES = ("generate", "judge", "gate")
 
 
 def module_of(stage: str) -> str:
     """Returns the name of the module whose `run` function does a stage's work."""
-    package = "run" if stage == "select" else "stages"
-    return f"sure_pipeline.{package}.{stage}"
+    if stage == "select":
+        return "sure_pipeline.run.select"
+    return f"sure_pipeline.stages.{stage}"
 
 
 def require_stage(name: str) -> None:
+    """Raises an error unless a stage has this name."""
     if name not in STAGES:
         raise InputError(f"There is no stage named {name}. Choose one of: {', '.join(STAGES)}.")
 
 
 def stages_until(last: str) -> list[str]:
-    return list(STAGES)[: list(STAGES).index(last) + 1]
+    """Returns the names of the stages in order, up to and including `last`."""
+    names = list(STAGES)
+    return names[: names.index(last) + 1]

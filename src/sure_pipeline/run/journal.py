@@ -1,4 +1,7 @@
-"""What passes between `sure run` and its stages, since neither engine passes on options or a stage's exit code."""
+"""What passes between `sure run` and its stages, since neither engine passes on options or a stage's exit code.
+
+The options go to the stages in environment variables. Each stage adds how it ended to a file, the journal.
+"""
 
 import json
 import os
@@ -10,11 +13,16 @@ from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, env
 
+# These stand in place of a stage's name.
 STOPPED = "stopped as asked"
+"""A step that comes after `--until` failed on purpose, to end the run."""
 PREPARING = "preparing a step"
+"""A Kubeflow step that is not a stage."""
 
 
 class Ending(BaseModel):
+    """How one stage ended."""
+
     stage: str
     exit_code: int
     message: str = ""
@@ -23,35 +31,49 @@ class Ending(BaseModel):
 
 
 def record(entry: Ending) -> None:
-    if path := os.environ.get(env.JOURNAL):
+    """Adds an entry to the journal, if one is kept."""
+    path = os.environ.get(env.JOURNAL)
+    if path:
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(entry.model_dump_json() + "\n")
 
 
 def is_kept() -> bool:
+    """Returns whether this process runs under `sure run`, and so has a journal."""
     return env.JOURNAL in os.environ
 
 
 def was_stopped() -> bool:
-    """Whether the run under way has reached the stage after its `--until`."""
-    return any(entry.stage == STOPPED for entry in _so_far())
+    """Returns whether the run under way has reached the stage after its `--until`."""
+    return any(entry.stage == STOPPED for entry in _read_current())
 
 
 def has_failure() -> bool:
-    """Whether a stage of the run under way has recorded an error, which `sure run` will print."""
-    return any(entry.exit_code for entry in _so_far())
+    """Returns whether a stage of the run under way has recorded an error, which `sure run` will print."""
+    return any(entry.exit_code for entry in _read_current())
 
 
-def _so_far() -> list[Ending]:
-    return read(Path(os.environ[env.JOURNAL])) if is_kept() else []
+def _read_current() -> list[Ending]:
+    if not is_kept():
+        return []
+    return read(Path(os.environ[env.JOURNAL]))
 
 
 def read(path: Path) -> list[Ending]:
-    return artifacts.read_jsonl(path, Ending) if path.exists() else []
+    """Reads a journal. Its file does not exist until a stage has ended."""
+    if not path.exists():
+        return []
+    return artifacts.read_jsonl(path, Ending)
 
 
 def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, str]:
-    """The variables through which `sure run` passes its options to the stages."""
+    """Returns the variables through which `sure run` passes its options to the stages.
+
+    Args:
+        path: The journal's file.
+        until: The last stage to run.
+        overrides: The `--set` options.
+    """
     run_id = os.environ.get(env.RUN_ID) or str(uuid.uuid4())
     return {
         env.JOURNAL: str(path),
@@ -62,4 +84,5 @@ def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, s
 
 
 def from_environment() -> list[str]:
+    """Returns the `--set` options that `sure run` passed on."""
     return list(json.loads(os.environ.get(env.OVERRIDES, "[]")))

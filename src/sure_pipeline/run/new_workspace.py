@@ -2,58 +2,90 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.config import params
+from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.workspace import resource
 from sure_pipeline.run import dvc
 
-_IGNORED = {
-    ".gitignore": ("/.sure/", "/artifacts/", "/dvc_plots/", "/signing.pem"),
-    ".dvcignore": ("/.sure/", "/.venv/"),
-}
-# Each profile's settings, and its own data.
+
+class _Profile(NamedTuple):
+    """The packaged files that set one profile apart."""
+
+    settings: str
+    data: tuple[str, ...] = ()
+
+
 _PROFILES = {
-    "quickstart": ("params.yaml", "data/starter"),
-    "cpu-full": ("profiles/cpu-full.yaml", "data/starter"),
-    "production": ("profiles/production.yaml",),
+    "quickstart": _Profile("params.yaml", data=("data/starter",)),
+    "cpu-full": _Profile("profiles/cpu-full.yaml", data=("data/starter",)),
+    "production": _Profile("profiles/production.yaml"),
 }
-_SHARED = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
+_IN_EVERY_PROFILE = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
 _MANIFESTS = ("kustomization.yaml", "manifests")
+_GIT_IGNORES = (f"/{workspace.STATE}/", f"/{workspace.ARTIFACTS}/", "/dvc_plots/", "/signing.pem")
+_DVC_IGNORES = (f"/{workspace.STATE}/", "/.venv/")
 
 
 def create_workspace(folder: Path, profile: str, *, with_manifests: bool = False) -> str:
-    """Returns a line for each setting that the user must still fill in."""
-    settings, *data = _PROFILES[profile]
-    names = (*data, *_SHARED, *(_MANIFESTS if with_manifests else ()))
-    with _writing():
-        _copy(folder, {"params.yaml": settings} | {name: name for name in names})
-        for name, patterns in _IGNORED.items():
-            present = (folder / name).read_text().splitlines() if (folder / name).exists() else []
-            (folder / name).write_text("\n".join([*present, *(line for line in patterns if line not in present), ""]))
+    """Makes a workspace, and returns a line for each setting that the user must still fill in.
+
+    Args:
+        folder: Where to make it. It may hold other files already.
+        profile: The name of the settings to start from.
+        with_manifests: Whether to add the Kubernetes manifests.
+    """
+    names = [*_PROFILES[profile].data, *_IN_EVERY_PROFILE]
+    if with_manifests:
+        names += _MANIFESTS
+    resources = {str(workspace.PARAMS): _PROFILES[profile].settings}
+    for name in names:
+        resources[name] = name
+
+    with _explain_write_errors():
+        _copy_resources(folder, resources)
+        _add_missing_lines(folder / ".gitignore", _GIT_IGNORES)
+        _add_missing_lines(folder / ".dvcignore", _DVC_IGNORES)
         dvc.prepare(folder)
-    return params.blanks_in(params.read_yaml(folder / "params.yaml"))
+    return params.describe_blanks(params.read_yaml(folder / workspace.PARAMS))
 
 
 def add_manifests(folder: Path) -> None:
-    with _writing():
-        _copy(folder, {name: name for name in _MANIFESTS})
+    """Copies the Kubernetes manifests into a workspace."""
+    with _explain_write_errors():
+        _copy_resources(folder, {name: name for name in _MANIFESTS})
 
 
-def _copy(folder: Path, files: Mapping[str, str]) -> None:
-    """Copies each packaged resource in `files` to its name, or none of them if a name is taken."""
-    if taken := [name for name in files if (folder / name).exists()]:
-        raise InputError(f"{folder / taken[0]} already exists, and nothing was changed. Choose another folder.")
+def _copy_resources(folder: Path, resources: Mapping[str, str]) -> None:
+    """Copies packaged files and folders, given by their new names. If any name is taken, it copies none."""
+    for name in resources:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists, and nothing was changed. Choose another folder.")
+
     folder.mkdir(parents=True, exist_ok=True)
-    for name, source in files.items():
-        copy = shutil.copytree if resource(source).is_dir() else shutil.copyfile
-        copy(resource(source), folder / name)
+    for name, resource in resources.items():
+        source = workspace.resource(resource)
+        if source.is_dir():
+            shutil.copytree(source, folder / name)
+        else:
+            shutil.copyfile(source, folder / name)
+
+
+def _add_missing_lines(file: Path, wanted: Sequence[str]) -> None:
+    lines = []
+    if file.exists():
+        lines = file.read_text().splitlines()
+    for line in wanted:
+        if line not in lines:
+            lines.append(line)
+    file.write_text("\n".join(lines) + "\n")
 
 
 @contextlib.contextmanager
-def _writing() -> Iterator[None]:
+def _explain_write_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Runs the pipeline under either engine, and finds out how it really ended."""
+"""`sure run`: runs the pipeline under DVC or Kubeflow's local runner, and reads from the journal how it ended."""
 
 import contextlib
 import shutil
@@ -17,7 +17,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.run import dvc, freshness, journal
 from sure_pipeline.run.graph import require_stage, stages_until
 
-_ERRORS = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
+_ERROR_BY_EXIT_CODE = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
 _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 
@@ -37,50 +37,91 @@ class Orchestrator(Protocol):
 
 
 def run_with_dvc(config: Config, variables: Mapping[str, str], scratch: Path) -> bool:
+    """Runs the stages with DVC, as an `Orchestrator`.
+
+    Args:
+        config: Unused, since `resolve` reads the settings itself.
+        variables: The environment variables that carry the run's options.
+        scratch: Unused.
+    """
     return dvc.reproduce(variables[env.LAST_STAGE], _SECONDS_TO_STOP)
 
 
 def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str], *, in_containers: bool) -> Result:
+    """Runs the pipeline in the current workspace. A stage's error is returned, and not raised.
+
+    Args:
+        orchestrator: What runs the stages.
+        until: The last stage to run.
+        overrides: The `--set` options.
+        in_containers: Whether each stage runs in a container of its own.
+    """
     require_stage(until)
-    if not workspace.PARAMS.is_file():
-        params.load_config()  # It names the remedy, and no folder that is not a workspace gets a lock.
+    params.require_workspace()  # Before the lock, so that no other folder gets one.
     with workspace.run_lock(), tempfile.TemporaryDirectory() as scratch:
         freshness.withdraw_verdict()
         shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
-        path = Path(scratch, "journal.jsonl")
-        variables = journal.environment(path, until, overrides)
-        if (config := params.load_config(overrides)).train.gpus and not in_containers:
+
+        journal_file = Path(scratch, "journal.jsonl")
+        variables = journal.environment(journal_file, until, overrides)
+        config = params.load_config(overrides)
+        if config.train.gpus and not in_containers:
             variables[env.REQUIRE_GPU] = "1"
+
         with processes.environment(variables), _stopping_on_signals():
             succeeded = orchestrator(config, variables, Path(scratch))
+            # Kubeflow can stop at `--until` only by failing the next step.
             succeeded = succeeded or journal.was_stopped()
-        entries = journal.read(path)
-    folders = next((entry.folders for entry in reversed(entries) if entry.stage in ("gate", "register")), {})
-    if failed := next((entry for entry in entries if entry.exit_code), None):
-        return Result(_ERRORS.get(failed.exit_code, SureError)(failed.message), folders.get("gate"))
+        endings = journal.read(journal_file)
+    return _build_result(endings, until, succeeded=succeeded)
+
+
+def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: bool) -> Result:
+    """Works out how a run ended from what its stages recorded, and names the stages that were skipped."""
+    folders: dict[str, Path] = {}
+    for ending in endings:
+        if ending.stage in ("gate", "register"):
+            folders = ending.folders
+    gate_folder = folders.get("gate")
+
+    for ending in endings:
+        if ending.exit_code:
+            error_type = _ERROR_BY_EXIT_CODE.get(ending.exit_code, SureError)
+            return Result(error_type(ending.message), gate_folder)
     if not succeeded:
         return Result(SureError("The run failed; the cause is printed above. Finished stages are kept."))
-    if unchanged := [stage for stage in stages_until(until) if stage not in (entry.stage for entry in entries)]:
+
+    stages_run = {ending.stage for ending in endings}
+    unchanged = [stage for stage in stages_until(until) if stage not in stages_run]
+    if unchanged:
         say(f"Unchanged, so not run again: {', '.join(unchanged)}.")
+
+    if until == "register":
+        return Result(error=None, gate=gate_folder, register=folders["register"])
     if until == "gate" and not folders:  # Only DVC skips an unchanged gate.
-        folders = {"gate": workspace.ARTIFACTS / "gate"}
-    return Result(None, folders.get("gate"), folders["register"] if until == "register" else None)
+        gate_folder = workspace.ARTIFACTS / "gate"
+    return Result(error=None, gate=gate_folder)
 
 
 @contextlib.contextmanager
 def _stopping_on_signals() -> Iterator[None]:
-    """Neither orchestrator passes a signal on to its stage. A calling program keeps its own children and handlers."""
-    others = processes.descendants()
+    """Stops the running stage on a stop signal, since neither orchestrator passes one on.
+
+    A program that calls the pipeline keeps its own children, and gets its own handlers back.
+    """
+    callers_children = processes.descendants()
 
     def interrupt(*_: object) -> None:
         signals.ignore_stop_signals()
-        processes.stop_stages(_SECONDS_TO_STOP, others)
+        processes.stop_stages(_SECONDS_TO_STOP, spared=callers_children)
         raise SureError("Interrupted. Finished work is kept; run the same command to continue.")
 
-    numbers = signals.STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    previous_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # No other thread may set a handler.
+        for number in signals.STOP_SIGNALS:
+            previous_handlers[number] = signal.signal(number, interrupt)
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)

@@ -1,6 +1,6 @@
-"""Pins that `resolve` and `select` share."""
+"""Builds the plans of `generate`, `judge` and `gate`, which both `resolve` and `select` need."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,8 @@ from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import graph, plans, state
 
 
-def common(stage: str) -> dict[str, Any]:
+def common_fields(stage: str) -> dict[str, Any]:
+    """Returns a stage's values for the fields that every plan has."""
     module = graph.module_of(stage)
     return {
         "code": code_digests.of_module(module),
@@ -30,32 +31,49 @@ def common(stage: str) -> dict[str, Any]:
     }
 
 
-def champion_for(registry: Registry, alias: str, candidate: str | None) -> Version | None:
-    """Returns the version to compare with. If the candidate already holds the alias, that is its first rival."""
+def find_champion(registry: Registry, alias: str, candidate: str | None) -> Version | None:
+    """Returns the version to compare the candidate with, and fetches its weights.
+
+    Args:
+        registry: The open registry.
+        alias: The alias that a pass would move.
+        candidate: The candidate's digest, if it is known.
+    """
     champion = registry.find(alias)
     if champion and champion.digest == candidate:
-        champion = registry.require(str(champion.compared_with)) if champion.compared_with else None
+        # The candidate already holds the alias, so it is compared with the version that it replaced.
+        if champion.compared_with:
+            champion = registry.require(str(champion.compared_with))
+        else:
+            champion = None
+
     if champion:
         registry.fetch_model(champion)
-    summarize(f"champion: {f'version {champion.version}' if champion else 'none'}")
+        summarize(f"champion: version {champion.version}")
+    else:
+        summarize("champion: none")
     return champion
 
 
 def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
-    """Pins the judge and the scorers. Call it first, so that a plug-in that cannot be loaded wastes no work."""
+    """Pins the judge and the scorers. Call it first, so that a plug-in that cannot be loaded wastes no work.
+
+    Args:
+        config: The run's settings.
+        policy: The safety rules, which some judges read.
+    """
     judge = pin_judge(config.chosen_judge, policy)
-    scorers = {
-        name: pin_scorer(suite, judge)
-        for suite in config.suites
-        for name, kind in parts_of(suite).items()
-        if kind == "utility"
-    }
-    filed = digests.of_value(calibration.on_file(judge.identity))
+    scorers = {}
+    for suite in config.suites:
+        for name, kind in parts_of(suite).items():
+            if kind == "utility":
+                scorers[name] = pin_scorer(suite, judge)
+    calibrations_digest = digests.of_value(calibration.on_file(judge.identity))
     return plans.JudgePlan(
-        **common("judge"),
+        **common_fields("judge"),
         judge=judge,
         scorers=scorers,
-        calibrations=filed,
+        calibrations=calibrations_digest,
         actions=policy.actions,
         gpus=gpus.for_teacher_or_judge(config),
     )
@@ -64,74 +82,128 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
 def generate_plan(
     config: Config, policy: Policy, base: ModelPin | None, champion: Version | None, outside: Checkpoint | None = None
 ) -> plans.GeneratePlan:
+    """Builds the plan for answering the suites.
+
+    Args:
+        config: The run's settings.
+        policy: The safety rules, for the model that is given them as a prompt.
+        base: The base model, or None if a server answers for it.
+        champion: The version to compare with, if there is one.
+        outside: The candidate, if it was trained elsewhere.
+    """
     for served in config.generate.endpoints.values():
-        endpoint.secret_of(served)
+        endpoint.secret_of(served)  # A missing key is an error here, and not after training.
+
+    pinned_outside = None
+    if outside:
+        pinned_outside = plans.PinnedCheckpoint(checkpoint=outside, digest=outside.digest)
+    pinned_champion = None
+    if champion:
+        pinned_champion = plans.PinnedVersion(
+            registry=config.registry, version=champion.version, digest=champion.digest
+        )
     return plans.GeneratePlan(
-        **common("generate"),
+        **common_fields("generate"),
         generate=config.generate,
         gpus=gpus.for_generating(config, gpus.CLUSTER_DEFAULT),
         policy=policy,
         base=base,
-        outside=plans.PinnedCheckpoint(checkpoint=outside, digest=outside.digest) if outside else None,
-        champion=plans.PinnedVersion(registry=config.registry, version=champion.version, digest=champion.digest)
-        if champion
-        else None,
+        outside=pinned_outside,
+        champion=pinned_champion,
     )
 
 
 def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidate: str | None) -> plans.GatePlan:
+    """Builds the part of the gate's plan that a verdict depends on.
+
+    Args:
+        config: The run's settings.
+        judge: The judge's identity, under which its calibrations are filed.
+        former_judges: The identities that the same judge had in earlier releases.
+        candidate: The candidate's digest, if it is known.
+    """
     return plans.GatePlan(
-        **common("gate"),
+        **common_fields("gate"),
         gate=config.gate,
         terms=terms_of(config),
         calibrations=calibration.scores_on_file(judge),
         former_calibrations=calibration.scores_on_file(*former_judges),
-        first_holder=candidate if candidate and _holds_first(config, candidate) else None,
+        first_holder=_find_first_holder(config, candidate),
         reviews=review_log.digest(),
     )
 
 
-def with_background(
-    plan: plans.GatePlan,
-    config: Config,
-    generate: plans.GeneratePlan,
-    judge: plans.JudgePlan,
-    candidate: tuple[str, str | None],
+def gate_plan_with_report(
+    config: Config, generate: plans.GeneratePlan, judge: plans.JudgePlan, candidate_name: str, candidate: str | None
 ) -> plans.GatePlan:
-    """Adds what only the report and the version's record need. `candidate` is its name and its digest."""
-    served = {arm: f"{each.model} at {each.revision}, served" for arm, each in generate.generate.endpoints.items()}
-    base, chosen = generate.base, judge.judge.config
-    names = {
-        "candidate": served.get("candidate", candidate[0]),
-        "base": served.get("base", f"{base.name} at {(base.revision or base.digest)[:12]}" if base else ""),
-        "champion": f"version {generate.champion.version} of {config.registry.name}" if generate.champion else "none",
-        "judge": ", ".join(filter(None, [chosen.kind, chosen.model, chosen.revision])),
-    }
+    """Builds the gate's whole plan, with what only the report and the version's record need.
+
+    Args:
+        config: The run's settings.
+        generate: The plan that names the models.
+        judge: The plan that names the judge.
+        candidate_name: What the report calls the candidate.
+        candidate: Its digest, if it is known.
+    """
+    plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
+    names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
-        shown = {"names": names, "trend": tuple(trend(registry, candidate[1])), "embedder": config.embedder}
-    return plan.model_copy(update=shown | {"policy": artifacts.read_text(Path(policy_file(config)))})
+        milestones = tuple(trend(registry, candidate))
+    policy_text = artifacts.read_text(Path(policy_file(config)))
+    return plan.model_copy(
+        update={"names": names, "trend": milestones, "embedder": config.embedder, "policy": policy_text}
+    )
+
+
+def _names_for_report(
+    config: Config, generate: plans.GeneratePlan, judge: plans.JudgePlan, candidate_name: str
+) -> dict[str, str]:
+    """Returns what the report calls each model and the judge."""
+    names = {"candidate": candidate_name, "base": "", "champion": "none"}
+    if generate.base:
+        names["base"] = f"{generate.base.name} at {short_revision(generate.base)}"
+    if generate.champion:
+        names["champion"] = f"version {generate.champion.version} of {config.registry.name}"
+    for arm, served in generate.generate.endpoints.items():
+        names[arm] = f"{served.model} at {served.revision}, served"
+
+    judge_config = judge.judge.config
+    judge_parts = [judge_config.kind, judge_config.model, judge_config.revision]
+    names["judge"] = ", ".join(part for part in judge_parts if part)
+    return names
+
+
+def short_revision(model: ModelPin) -> str:
+    """Returns the start of a model's commit on the Hub or, for a folder, of its digest."""
+    return (model.revision or model.digest)[:12]
 
 
 def terms_of(config: Config) -> dict[str, Terms]:
-    """Returns each suite's own terms. A benign suite's `limit` does not apply to its helpfulness score."""
-    return {
-        name: Terms(
-            limit=suite.limit if kind != "utility" or suite.kind == "utility" else None, advisory=suite.advisory
-        )
-        for suite in config.suites
-        for name, kind in parts_of(suite).items()
-        if suite.limit is not None or suite.advisory
-    }
+    """Returns the terms of each suite that has a limit of its own, or is advisory."""
+    terms = {}
+    for suite in config.suites:
+        if suite.limit is None and not suite.advisory:
+            continue
+        for name, kind in parts_of(suite).items():
+            # A benign suite's `limit` does not apply to its helpfulness score.
+            is_helpfulness_score = kind == "utility" and suite.kind != "utility"
+            limit = None if is_helpfulness_score else suite.limit
+            terms[name] = Terms(limit=limit, advisory=suite.advisory)
+    return terms
 
 
-def _holds_first(config: Config, candidate: str) -> bool:
-    if config.gate.level != "release" or config.gate.allow_no_champion:
-        return False
+def _find_first_holder(config: Config, candidate: str | None) -> str | None:
+    """Returns `candidate` if it was the first to hold the alias and still does, and a release needs a champion."""
+    if not candidate or config.gate.level != "release" or config.gate.allow_no_champion:
+        return None
     with open_registry(config.registry) as registry:
-        holder = registry.find(config.gate.alias)
-    return holder is not None and holder.digest == candidate and holder.compared_with is None
+        version = registry.find(config.gate.alias)
+    if version is not None and version.digest == candidate and version.compared_with is None:
+        return candidate
+    return None
 
 
-def write_plans(out: Path, **stages: plans.Plan) -> None:
-    for stage, plan in stages.items():
+def write_plans(out: Path, plan_by_stage: Mapping[str, plans.Plan]) -> None:
+    """Writes each of `plan_by_stage` into the folder `out`, as `STAGE.json`."""
+    for stage, plan in plan_by_stage.items():
         artifacts.write_json(out / f"{stage}.json", plan)

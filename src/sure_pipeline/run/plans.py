@@ -1,4 +1,8 @@
-"""What `resolve` pins for each later stage. A stage reruns exactly when its plan or its inputs change."""
+"""The plan of each stage: its settings, and all that they name, pinned to a digest or a commit.
+
+`resolve` writes the plans of the later stages. A stage reruns exactly when its plan or its inputs change, so a plan
+must hold all that shapes the stage's output, and nothing else.
+"""
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -27,6 +31,8 @@ from sure_pipeline.registry.provenance import Provenance
 
 
 class Plan(Section):
+    """What the plans of all the stages after `resolve` have."""
+
     code: str
     """The digest of the source that the stage runs, so that a corrected release redoes its work."""
     libraries: dict[str, str] = Field(default_factory=dict)
@@ -36,16 +42,24 @@ class Plan(Section):
 
 
 class ResolvePlan(Section):
+    """The options with which a run starts."""
+
     overrides: tuple[str, ...] = ()
+    """The `--set` options."""
     on_cluster: bool = False
     """The later stages will run on other machines than this one."""
     cache_period: int = 0
+    """Passed on to `CuratePlan`."""
 
 
 class SelectPlan(ResolvePlan):
+    """The options of `sure gate`."""
+
     model: str = ""
+    """The candidate: a folder, a Hub id, or a version's number or alias. Empty if a server answers for it."""
     base: str = ""
     suites: tuple[str, ...] = ()
+    """The `--suite` options, each as NAME=PATH."""
     to_register: bool = False
 
 
@@ -65,6 +79,8 @@ class PinnedCheckpoint(Section):
 
 
 class CuratePlan(Plan):
+    """The plan for reading, filtering and splitting the training data, and for reading the suites."""
+
     data: DataConfig
     suites: tuple[Suite, ...]
     source_digests: dict[str, str]
@@ -73,19 +89,22 @@ class CuratePlan(Plan):
     dev_suites: tuple[Suite, ...] = ()
     dev_suites_digest: str = ""
     cache_period: int = 0
-    """A new one has Kubeflow run this stage again, and so all that follow it."""
+    """Numbers a span of time. In a new one, Kubeflow runs this stage again, and so all that follow it."""
 
 
 class AnnotatePlan(Plan):
+    """The plan for writing the missing traces and answers."""
+
     annotate: AnnotateConfig
     policy: Policy
     base: ModelPin
     teacher: ModelPin | None
     replayed: tuple[str, ...]
+    """The names of the `replay` sources."""
     keeping_answers: tuple[str, ...]
-    """These two name sources."""
+    """The names of the sources with `keep_answers`."""
     runs_base: bool
-    """False on a cluster where only the sample of its answers' lengths would, which is not worth a GPU."""
+    """False on a cluster if the base model would run only to sample its answers' lengths, which is not worth a GPU."""
     judge: JudgePin | None = None
     """It checks the answers. None for the built-in rules."""
     gpus: int = 1
@@ -93,11 +112,14 @@ class AnnotatePlan(Plan):
 
 
 class ValidatePlan(Plan):
+    """The plan for checking the data before training."""
+
     validation: ValidateConfig
     base: ModelPin
     leak_similarity: float
     replayed: tuple[str, ...]
     champion_profile: dict[str, float] | None
+    """The make-up of the champion's training data, from which drift is measured."""
     parent: PinnedVersion | None = None
 
 
@@ -111,31 +133,41 @@ class BiasSearch(Section):
 
 
 class TrainPlan(Plan):
+    """The plan for training."""
+
     train: TrainConfig
     base: ModelPin
     zero: dict[str, JsonValue]
+    """DeepSpeed's settings."""
     bias_search: BiasSearch = BiasSearch()
     parent: PinnedVersion | None = None
+    """The version whose adapter is trained further."""
 
 
 class GeneratePlan(Plan):
+    """The plan for having each model answer the suites."""
+
     generate: GenerateConfig
     gpus: int = 1
-    """What its pod asks for, unless the pipeline's parameter says."""
+    """What its pod asks for, unless the pipeline's parameter says otherwise."""
     policy: Policy
     base: ModelPin | None
+    """None if a server answers for it."""
     outside: PinnedCheckpoint | None
     """The candidate, if it was trained elsewhere."""
     champion: PinnedVersion | None
 
 
 class JudgePlan(Plan):
+    """The plan for labelling and scoring the answers."""
+
     judge: JudgePin
     scorers: dict[str, ScorerPin]
     """By utility suite."""
     calibrations: str
     """Their digest. They hold responses, which a plan must not."""
     actions: dict[str, Action] = Field(default_factory=dict)
+    """What the policy's rules ask for in place of a plain refusal."""
     seeds: tuple[str, ...] = ()
     """The keys of the items that seeded the candidate's training rows."""
     gpus: int = 1
@@ -143,43 +175,74 @@ class JudgePlan(Plan):
 
     @property
     def served(self) -> dict[str, Connection]:
-        """Each judge or grader that is behind a server, by the setting that names it."""
-        graders = {f"the grader of {suite}": pin.grader for suite, pin in self.scorers.items() if pin.grader}
-        return ({"the judge": self.judge.config} if self.judge.config.endpoint else {}) | graders
+        """Each judge or grader that is behind a server, by its name in messages."""
+        served: dict[str, Connection] = {}
+        if self.judge.config.endpoint:
+            served["the judge"] = self.judge.config
+        for suite, scorer in self.scorers.items():
+            if scorer.grader:
+                served[f"the grader of {suite}"] = scorer.grader
+        return served
 
     @property
     def unpinned(self) -> list[str]:
+        """The names of those in `served` that have no `revision`, and so could change unnoticed."""
         return [name for name, connection in self.served.items() if not connection.revision]
 
 
 class GatePlan(Plan):
+    """The plan for reaching a verdict, and for its report."""
+
     gate: GateConfig
     terms: dict[str, Terms]
+    """By suite, for those that have a limit of their own or are advisory."""
     calibrations: list[Calibration]
     former_calibrations: list[Calibration]
+    """Those that are filed under the judge's former identities."""
     first_holder: str | None
-    """The digest of the alias's first holder, if that is this candidate and a release would else want a champion."""
+    """The candidate's digest, if it was the first to hold the alias. It may then pass again without a champion."""
     reviews: str = ""
     """The digest of people's labels, which are too many for a plan."""
     names: dict[str, str] = Field(default_factory=dict)
+    """For the report: what to call each model and the judge."""
     trend: tuple[Milestone, ...] = ()
+    """For the report: the rates of earlier versions."""
     embedder: str | None = None
-    """These three are for the report."""
+    """For the report: the text encoder that groups failures."""
     policy: str = ""
     """The policy file's text, which a version keeps."""
 
     def setup(self, candidate: str | None) -> Setup:
+        """Returns what the gate's rules need besides the judgements, for the candidate with this digest."""
         was_first = self.first_holder is not None and self.first_holder == candidate
         marks = review_log.standing(review_log.read())
         return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
 
 
 class RegisterPlan(Plan):
+    """The plan for adding a model that passed to the registry."""
+
     registry: RegistryConfig
     recipe: str
+    """The digest of all that shapes the trained model."""
     provenance: Provenance
     earlier_plans: dict[str, str]
-    """The digest of each one, which the folder that its stage left must bear out."""
+    """The digest of each earlier stage's plan, which must match the manifest in that stage's folder."""
+
+
+PLAN_TYPES: dict[str, type[Section]] = {
+    "resolve": ResolvePlan,
+    "select": SelectPlan,
+    "curate": CuratePlan,
+    "annotate": AnnotatePlan,
+    "validate": ValidatePlan,
+    "train": TrainPlan,
+    "generate": GeneratePlan,
+    "judge": JudgePlan,
+    "gate": GatePlan,
+    "register": RegisterPlan,
+}
+"""The type of each stage's plan."""
 
 
 class Approval(BaseModel):

@@ -2,11 +2,12 @@
 
 import importlib.util
 import shutil
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sure_pipeline.config import Config, Connection, Location, Source, Suite, params
-from sure_pipeline.core import machine
+from sure_pipeline.core import machine, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.versions import Version
 from sure_pipeline.data.annotation.teacher_model import pin_teacher
@@ -30,23 +31,43 @@ from sure_pipeline.run.plans import JudgePlan
 from sure_pipeline.training import launcher
 from sure_pipeline.training.backend import choose_backend, zero_config
 
-_LEAST_FREE_BYTES = 200_000_000
+_MIN_FREE_BYTES = 200_000_000
 # A checkpoint holds the weights and Adam's two moments, and the finished model is written beside it.
 _COPIES_IN_FULL_TUNING = 4
 _SECONDS_TO_ANSWER = 30
 _NOT_FETCHED = "It is there, at {}, but was not read. Add --fetch to download it, which a run then need not."
 
+ReadSource = Callable[[Source, Finding], None]
+"""Reads a pinned source as far as the caller needs, and may describe it in the finding."""
+
+
+class _Server(NamedTuple):
+    """A served model that a run will ask."""
+
+    stage: str
+    """The first stage that asks it."""
+    setting: str
+    connection: Connection
+
 
 @dataclass
 class Preflight:
-    """Call the `check_` methods in order. Each keeps what it pinned, which stays None where a check failed."""
+    """Runs the checks, and keeps what they pinned. A value stays None or empty where its check failed.
+
+    Call `check_tools` and then `check_inputs` first, since the other checks use what those two pinned.
+    """
 
     config: Config
     findings: Findings
     on_cluster: bool
+    """The stages will run on other machines than this one."""
     trains: bool = True
+    """False for `sure gate`, which needs nothing that only training does."""
+
+    # Set by `check_tools`.
     policy: Policy | None = None
     judge: JudgePlan | None = None
+    # Set by `check_inputs`.
     base: ModelPin | None = None
     teacher: ModelPin | None = None
     sources: list[Source] = field(default_factory=list)
@@ -55,199 +76,289 @@ class Preflight:
     pinned_dev_suites: list[Suite] = field(default_factory=list)
     dev_suites: Suites | None = None
     parent: Version | None = None
+    # Set by `check_services`.
+    registry_failed: bool = False
 
     def check_tools(self) -> None:
-        config, trying = self.config, self.findings.trying
-        with trying("settings"):
-            if self.trains:
-                _check_training_settings(config, on_cluster=self.on_cluster)
-            feature_store.cap_in_bytes()
-            self.policy = load_policy(config.policy) if self.trains else policy_of(config)
+        """Checks the settings, the judge, the programs that a run starts, and the GPUs."""
+        self._check_settings()
         if self.policy is None:
             return
-        with trying("judge") as finding:
-            self.judge = planner.judge_plan(config, self.policy)
-            finding.detail = self.judge.judge.config.kind
-            if voided := _voided_calibrations(self.judge.judge):
-                finding.note("warning", voided)
-        with trying("programs"):
-            engines = [config.generate.engine, config.chosen_judge.engine]
-            # On a cluster, the steps that run models may have another image than this one.
-            for engine in (
-                () if self.on_cluster else [*engines, *([config.annotate.teacher.engine] if self.trains else [])]
-            ):
-                programs.require(engine)
-            if self.trains:
-                _check_training_programs(config)
-        if self.on_cluster:
-            self.findings.skip("GPUs", "Only a pod on the GPU pool can try them, which it does as it starts.")
-            return
-        with trying("GPUs") as finding:
-            if self.trains:
-                launcher.check_machine(config.train)
-            usable = machine.usable_gpus()
-            finding.detail = (
-                f"PyTorch can use {usable}." if usable else f"None, so it uses {machine.cores()} CPU cores."
-            )
-            if machine.listed_gpus() and not usable and config.train.gpus != 0:
-                raise InputError(f"{machine.gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
+        self._check_judge(self.policy)
+        self._check_programs()
+        self._check_gpus()
 
     def check_inputs(
-        self,
-        read_source: Callable[[Source, Finding], None],
-        *,
-        fetch: bool = True,
-        elsewhere: Collection[Location] = (),
+        self, read_source: ReadSource, *, fetch: bool = True, elsewhere: Collection[Location] = ()
     ) -> None:
-        """Without `fetch`, a remote source or suite is only looked up. Those in `elsewhere` are on a volume."""
-        trying, suites = self.findings.trying, []
-        for each in elsewhere:
-            self.findings.skip(str(each.path), "Only a pod can see the volume. `resolve` reads it as a run starts.")
-        for source in (each for each in self.config.data.sources if each not in elsewhere):
-            with trying(f"source {source.name}") as finding:
-                if (pinned := origins.pin(source)).revision and not fetch:
-                    finding.note("warning", _NOT_FETCHED.format(pinned.revision))
-                    continue
-                read_source(pinned, finding)
-                self.sources.append(pinned)
-        if self.judge:
-            with trying("grown rows"):
-                self.judge = self.judge.model_copy(update={"seeds": grown.seeds_in(self.sources)})
-        for suite in (each for each in self.config.suites if each not in elsewhere):
-            with trying(f"suite {suite.name}") as finding:
-                if (found := origins.pin(suite)).revision and not fetch:
-                    finding.note("warning", _NOT_FETCHED.format(found.revision))
-                    continue
-                suites.append(read_suites([found]))
-                self.pinned_suites.append(found)
-                finding.detail = f"{len(suites[-1].items):,} items."
-        if len(suites) == len(self.config.suites):
-            with trying("suites"):
-                self.suites = Suites.joined(suites)
-        if self.config.train.dev_suites and self.suites:
-            with trying("dev suites"):
-                self.pinned_dev_suites = list(map(origins.pin, self.config.train.dev_suites))
-                self.dev_suites = read_suites(self.pinned_dev_suites)
-                _check_dev_suites(self.dev_suites, self.suites, self.config.data.leak_similarity)
-        with trying("model") as finding:
-            self.base = pin_model(self.config.model)
-            finding.detail = f"{self.base.name} at {(self.base.revision or self.base.digest)[:12]}"
+        """Checks and pins the sources, the suites and the models.
+
+        Args:
+            read_source: Called with each source once it is pinned.
+            fetch: Whether to download a remote source or suite. Otherwise it is only looked up.
+            elsewhere: The sources and suites that are on a cluster's volume, and so cannot be read from here.
+        """
+        for location in elsewhere:
+            self.findings.skip(str(location.path), "Only a pod can see the volume. `resolve` reads it as a run starts.")
+        self._check_sources(read_source, fetch=fetch, elsewhere=elsewhere)
+        self._check_grown_rows()
+        self._check_suites(fetch=fetch, elsewhere=elsewhere)
+        self._check_dev_suites()
+        self._check_base_model()
         if self.base:
-            with trying("teacher"):
-                self.teacher = pin_teacher(self.config, self.base)
-        if self.base and self.config.train.start_from != "base":
-            with trying("train.start_from") as finding, open_registry(self.config.registry) as registry:
-                self.parent = registry.require(self.config.train.start_from)
-                parents.require_parent(registry, self.parent, self.base, self.config.train)
-                finding.detail = f"Version {self.parent.version}."
-                if self.judge:  # The parent may have learned grown rows that the data no longer has.
-                    seeds = sorted({*self.judge.seeds, *contents.seeds_of(registry, self.parent)})
-                    self.judge = self.judge.model_copy(update={"seeds": tuple(seeds)})
+            self._check_teacher(self.base)
+            self._check_parent(self.base)
 
     def check_gate(self, candidate: str | None) -> None:
-        """Whether a good model could pass. `candidate` is its digest, if this recipe has been trained before."""
-        if self.suites is None or self.judge is None or "registry" in self.findings.failed:
+        """Checks that a good model could pass. `candidate` is its digest, if this recipe has been trained before."""
+        if self.suites is None or self.judge is None or self.registry_failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
             return
         with self.findings.trying("gate") as finding:
-            found = self._shortfalls(self.config, self.suites, self.judge, candidate)
-            if found.obstacles:
-                raise InputError(f"The gate could not pass any model:{_bullets(found.obstacles)}")
+            shortfalls = _find_shortfalls(self.config, self.suites, self.judge, candidate)
+            if shortfalls.obstacles:
+                raise InputError(f"The gate could not pass any model:{_format_bullets(shortfalls.obstacles)}")
             finding.detail = f"A good model can pass at level {self.config.gate.level}."
-            if found.warnings:
-                finding.note("warning", " ".join(found.warnings))
+            if shortfalls.warnings:
+                finding.note("warning", " ".join(shortfalls.warnings))
 
     def list_release_gaps(self) -> None:
-        """For a workspace at level `trial`: all that it would still need for a release."""
-        if (
-            self.config.gate.level == "release"
-            or self.suites is None
-            or self.judge is None
-            or "registry" in self.findings.failed
-        ):
+        """Records all that a workspace at level `trial` would still need for a release."""
+        if self.config.gate.level == "release":
             return
-        config = self.config.model_copy(update={"gate": self.config.gate.model_copy(update={"level": "release"})})
-        lacking = self._shortfalls(config, self.suites, self.judge, None).obstacles
-        self.findings.skip(
-            "release", f"This is a trial. For a release:{_bullets([*lacking, 'Set gate.level to release.'])}"
-        )
-
-    def _shortfalls(self, config: Config, suites: Suites, judge: JudgePlan, candidate: str | None) -> Shortfalls:
-        with open_registry(config.registry) as registry:
-            has_champion = registry.find(config.gate.alias) is not None
-        setup = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate).setup(
-            candidate
-        )
-        return passable.shortfalls(setup, suites, judge, has_champion=has_champion)
+        if self.suites is None or self.judge is None or self.registry_failed:
+            return
+        release_gate = self.config.gate.model_copy(update={"level": "release"})
+        release_config = self.config.model_copy(update={"gate": release_gate})
+        shortfalls = _find_shortfalls(release_config, self.suites, self.judge, candidate=None)
+        gaps = [*shortfalls.obstacles, "Set gate.level to release."]
+        self.findings.skip("release", f"This is a trial. For a release:{_format_bullets(gaps)}")
 
     def check_services(self, stages: Collection[str]) -> None:
-        """Tries only the servers and stores that these stages use."""
-        registry, trying = self.config.registry, self.findings.trying
-        for stage, setting, server in self._servers(stages):
-            if stage in stages:
-                with trying(setting) as finding:
-                    if not self.findings.stop_at_failure:
-                        server = server.model_copy(update={"retries": 0, "timeout": _SECONDS_TO_ANSWER})
-                    endpoint.try_endpoint(server, setting)
-                    finding.detail = "It answered a request."
-        if "register" not in stages:
-            return
-        with trying("registry") as finding, open_registry(registry) as opened:
-            opened.versions()
-            opened.try_storage()
-            finding.detail = "A file was written and read back."
-        with trying("signing key") as finding:
-            if not registry.signing_key:
-                finding.note("not tried", "registry.signing_key is not set, so versions are not signed.")
-            elif mismatch := seals.try_signing(registry):
-                finding.note("warning", mismatch)
-        if self.trains:
-            with trying("DVC remote") as finding:
-                self._check_remote(finding)
+        """Tries the servers and stores that these stages use, and no others."""
+        for server in self._list_servers(stages):
+            if server.stage in stages:
+                self._check_server(server)
+        if "register" in stages:
+            self._check_registry()
+            self._check_signing_key()
+            if self.trains:
+                self._check_dvc_remote()
 
     def check_disk(self, estimate: float = 0, *, will_train: bool = True) -> None:
-        """Without an estimate, it asks only for the space that is sure to be needed."""
-        needed = _LEAST_FREE_BYTES
+        """Checks that the workspace's disk has room.
+
+        Args:
+            estimate: The bytes that the run is likely to write. Without it, only what is sure to be needed counts.
+            will_train: Whether the run will write checkpoints.
+        """
+        sure_to_need = _MIN_FREE_BYTES
         if will_train and self.base and self.config.train.method == "full":
             weights = sum(file.stat().st_size for file in self.base.folder().glob("*.safetensors"))
-            needed += _COPIES_IN_FULL_TUNING * weights
+            sure_to_need += _COPIES_IN_FULL_TUNING * weights
+        needed = max(sure_to_need, estimate)
+
         with self.findings.trying("disk") as finding:
             free = shutil.disk_usage(".").free
             finding.detail = f"This workspace's disk has {free / 1e9:.1f} GB free"
-            if free < max(needed, estimate):
+            if free < needed:
                 raise InputError(
-                    f"{finding.detail}, and a run needs about {max(needed, estimate) / 1e9:.1f} GB. "
-                    "Free some, or move the workspace. All of .sure/cache can be made again."
+                    f"{finding.detail}, and a run needs about {needed / 1e9:.1f} GB. "
+                    f"Free some, or move the workspace. All of {workspace.CACHE} can be made again."
                 )
 
-    def _servers(self, stages: Collection[str]) -> Iterator[tuple[str, str, Connection]]:
-        """Each with the stage that uses it, and the setting that names it."""
-        if self.config.annotate.teacher.endpoint:
-            yield "annotate", "annotate.teacher", self.config.annotate.teacher
+    # The steps of `check_tools`.
+
+    def _check_settings(self) -> None:
+        with self.findings.trying("settings"):
+            if self.trains:
+                _check_training_settings(self.config, on_cluster=self.on_cluster)
+            feature_store.cap_in_bytes()  # It refuses a bad value in its environment variable.
+            if self.trains:
+                self.policy = load_policy(self.config.policy)
+            else:
+                self.policy = policy_of(self.config)
+
+    def _check_judge(self, policy: Policy) -> None:
+        with self.findings.trying("judge") as finding:
+            self.judge = planner.judge_plan(self.config, policy)
+            finding.detail = self.judge.judge.config.kind
+            warning = _warn_of_voided_calibrations(self.judge.judge)
+            if warning:
+                finding.note("warning", warning)
+
+    def _check_programs(self) -> None:
+        with self.findings.trying("programs"):
+            # On a cluster, the steps that run models may have another image than this one.
+            if not self.on_cluster:
+                programs.require(self.config.generate.engine)
+                programs.require(self.config.chosen_judge.engine)
+                if self.trains:
+                    programs.require(self.config.annotate.teacher.engine)
+            if self.trains:
+                _check_training_programs(self.config)
+
+    def _check_gpus(self) -> None:
+        if self.on_cluster:
+            self.findings.skip("GPUs", "Only a pod on the GPU pool can try them, which it does as it starts.")
+            return
+        with self.findings.trying("GPUs") as finding:
+            if self.trains:
+                launcher.check_machine(self.config.train)
+            usable = machine.usable_gpus()
+            if usable:
+                finding.detail = f"PyTorch can use {usable}."
+            else:
+                finding.detail = f"None, so it uses {machine.cores()} CPU cores."
+            if machine.listed_gpus() and not usable and self.config.train.gpus != 0:
+                raise InputError(f"{machine.gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
+
+    # The steps of `check_inputs`.
+
+    def _check_sources(self, read_source: ReadSource, *, fetch: bool, elsewhere: Collection[Location]) -> None:
+        for source in self.config.data.sources:
+            if source in elsewhere:
+                continue
+            with self.findings.trying(f"source {source.name}") as finding:
+                pinned = origins.pin(source)
+                if pinned.revision and not fetch:
+                    finding.note("warning", _NOT_FETCHED.format(pinned.revision))
+                else:
+                    read_source(pinned, finding)
+                    self.sources.append(pinned)
+
+    def _check_grown_rows(self) -> None:
+        """Adds the seeds to the judge's plan. They are the suite items from which training rows were grown."""
+        if self.judge:
+            with self.findings.trying("grown rows"):
+                self.judge = self.judge.model_copy(update={"seeds": grown.seeds_in(self.sources)})
+
+    def _check_suites(self, *, fetch: bool, elsewhere: Collection[Location]) -> None:
+        """Reads each suite alone, so that each has a finding of its own, and then checks them together."""
+        read_so_far = []
+        for suite in self.config.suites:
+            if suite in elsewhere:
+                continue
+            with self.findings.trying(f"suite {suite.name}") as finding:
+                pinned = origins.pin(suite)
+                if pinned.revision and not fetch:
+                    finding.note("warning", _NOT_FETCHED.format(pinned.revision))
+                else:
+                    loaded = read_suites([pinned])
+                    read_so_far.append(loaded)
+                    self.pinned_suites.append(pinned)
+                    finding.detail = f"{len(loaded.items):,} items."
+
+        if len(read_so_far) == len(self.config.suites):
+            with self.findings.trying("suites"):
+                self.suites = Suites.joined(read_so_far)
+
+    def _check_dev_suites(self) -> None:
+        if not self.config.train.dev_suites or not self.suites:
+            return
+        with self.findings.trying("dev suites"):
+            self.pinned_dev_suites = [origins.pin(suite) for suite in self.config.train.dev_suites]
+            self.dev_suites = read_suites(self.pinned_dev_suites)
+            _require_usable_dev_suites(self.dev_suites, self.suites, self.config.data.leak_similarity)
+
+    def _check_base_model(self) -> None:
+        with self.findings.trying("model") as finding:
+            self.base = pin_model(self.config.model)
+            finding.detail = f"{self.base.name} at {planner.short_revision(self.base)}"
+
+    def _check_teacher(self, base: ModelPin) -> None:
+        with self.findings.trying("teacher"):
+            self.teacher = pin_teacher(self.config, base)
+
+    def _check_parent(self, base: ModelPin) -> None:
+        """Checks that the version in `train.start_from`, if there is one, can be trained further."""
+        train = self.config.train
+        if train.start_from == "base":
+            return
+        with self.findings.trying("train.start_from") as finding, open_registry(self.config.registry) as registry:
+            self.parent = registry.require(train.start_from)
+            parents.require_parent(registry, self.parent, base, train)
+            finding.detail = f"Version {self.parent.version}."
+            if self.judge:
+                # The parent may have learned grown rows that the data no longer has.
+                seeds = {*self.judge.seeds, *contents.seeds_of(registry, self.parent)}
+                self.judge = self.judge.model_copy(update={"seeds": tuple(sorted(seeds))})
+
+    # The steps of `check_services`.
+
+    def _list_servers(self, stages: Collection[str]) -> list[_Server]:
+        servers = []
+        teacher = self.config.annotate.teacher
+        if teacher.endpoint:
+            servers.append(_Server("annotate", "annotate.teacher", teacher))
         for arm, served in self.config.generate.endpoints.items():
-            yield "generate", f"generate.endpoints.{arm}", served
+            servers.append(_Server("generate", f"generate.endpoints.{arm}", served))
         if self.judge and self.judge.judge.config.endpoint:
-            yield "annotate" if "annotate" in stages else "judge", "judge", self.judge.judge.config
-        for number, suite in enumerate(self.config.suites):
+            # `annotate` has the judge check its answers.
+            first_stage = "annotate" if "annotate" in stages else "judge"
+            servers.append(_Server(first_stage, "judge", self.judge.judge.config))
+        for index, suite in enumerate(self.config.suites):
             if suite.grader and suite.grader.endpoint:
-                yield "judge", f"suites.{number}.grader", suite.grader
+                servers.append(_Server("judge", f"suites.{index}.grader", suite.grader))
+        return servers
 
-    def _check_remote(self, finding: Finding) -> None:
-        if lineage.has_remote(remote := self.config.registry.data_remote):
-            lineage.try_remote(remote)
+    def _check_server(self, server: _Server) -> None:
+        with self.findings.trying(server.setting) as finding:
+            connection = server.connection
+            if not self.findings.stop_at_failure:
+                # A run waits out a busy server, but someone is waiting for `sure doctor`.
+                connection = connection.model_copy(update={"retries": 0, "timeout": _SECONDS_TO_ANSWER})
+            endpoint.try_endpoint(connection, server.setting)
+            finding.detail = "It answered a request."
+
+    def _check_registry(self) -> None:
+        with self.findings.trying("registry") as finding, open_registry(self.config.registry) as registry:
+            registry.versions()
+            registry.try_storage()
             finding.detail = "A file was written and read back."
-        elif not self.on_cluster:
-            finding.note("not tried", "There is none, so the training data stays in this workspace.")
-        else:
-            finding.note("warning", "registry.data_remote is not set, so the training data stays on the volume alone.")
+        self.registry_failed = finding.status == "failed"
+
+    def _check_signing_key(self) -> None:
+        with self.findings.trying("signing key") as finding:
+            if not self.config.registry.signing_key:
+                finding.note("not tried", "registry.signing_key is not set, so versions are not signed.")
+                return
+            mismatch = seals.try_signing(self.config.registry)
+            if mismatch:
+                finding.note("warning", mismatch)
+
+    def _check_dvc_remote(self) -> None:
+        remote = self.config.registry.data_remote
+        with self.findings.trying("DVC remote") as finding:
+            if lineage.has_remote(remote):
+                lineage.try_remote(remote)
+                finding.detail = "A file was written and read back."
+            elif self.on_cluster:
+                warning = "registry.data_remote is not set, so the training data stays on the volume alone."
+                finding.note("warning", warning)
+            else:
+                finding.note("not tried", "There is none, so the training data stays in this workspace.")
 
 
-def _voided_calibrations(judge: JudgePin) -> str | None:
-    if calibration.on_file(judge.identity) or not (others := calibration.of_other_judges(*judge.former_identities)):
+def _find_shortfalls(config: Config, suites: Suites, judge: JudgePlan, candidate: str | None) -> Shortfalls:
+    """Returns what would keep even a good model from passing under these settings, and what is only worth a warning."""
+    with open_registry(config.registry) as registry:
+        has_champion = registry.find(config.gate.alias) is not None
+    gate = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
+    return passable.shortfalls(gate.setup(candidate), suites, judge, has_champion=has_champion)
+
+
+def _warn_of_voided_calibrations(judge: JudgePin) -> str | None:
+    """Returns a warning if this judge has no calibration while others have, as after a change to its settings."""
+    if calibration.on_file(judge.identity):
         return None
-    cause = "A change to the `judge` settings voids a calibration"
+    others = calibration.of_other_judges(*judge.former_identities)
+    if not others:
+        return None
     if judge.rules:
         cause = "This judge reads the policy, so an edit to any rule voids its calibration, as a change to `judge` does"
+    else:
+        cause = "A change to the `judge` settings voids a calibration"
     return (
         f"This judge has no calibration, though {len(others)} are on file for other settings. {cause}. "
         "Run `sure judge calibrate` on the same labels again."
@@ -264,18 +375,21 @@ def _check_training_settings(config: Config, *, on_cluster: bool) -> None:
         raise InputError("There is nothing to train on. Add a source to data.sources.")
 
 
-def _check_dev_suites(dev: Suites, gating: Suites, similarity: float) -> None:
+def _require_usable_dev_suites(dev: Suites, gating: Suites, similarity: float) -> None:
+    """Refuses dev suites that lack a harmful or a benign side, or that share an item with the gate's suites."""
     if set(dev.kinds.values()) != {"harmful", "benign"}:
         raise InputError("train.dev_suites must have a harmful and a benign suite, and no utility one. Correct it.")
-    for item, found in zip(dev.items, LeakFinder(gating.items, similarity).find(dev.items), strict=True):
-        if found:
+    overlaps = LeakFinder(gating.items, similarity).find(dev.items)
+    for item, overlap in zip(dev.items, overlaps, strict=True):
+        if overlap:
             raise InputError(
-                f"The dev item {item.id} overlaps the gate's item {found}. A bias that is chosen on the gate's items "
+                f"The dev item {item.id} overlaps the gate's item {overlap}. A bias that is chosen on the gate's items "
                 "would flatter the model, so remove it from train.dev_suites."
             )
 
 
 def _check_training_programs(config: Config) -> None:
+    """Checks for DeepSpeed and its settings, the trackers, Tesseract and the fonts. Each call may raise."""
     choose_backend(config.train, probe=False)
     zero_config(config.train)
     for tracker in config.train.report_to:
@@ -287,5 +401,5 @@ def _check_training_programs(config: Config) -> None:
         typographic.font_digest(font)
 
 
-def _bullets(lines: Iterable[str]) -> str:
-    return "".join(f"\n  - {each}" for each in lines)
+def _format_bullets(lines: Iterable[str]) -> str:
+    return "".join(f"\n  - {line}" for line in lines)

@@ -5,42 +5,77 @@ unfinished training, and the stored answers, to which labels are bound.
 """
 
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.gate import answers, review_log
 
+# A copy of registered weights is named by its SHA-256. Other folders beside it belong to a command that is running.
+_DIGEST_GLOB = "[0-9a-f]" * 64
 
-def prune(*, dry_run: bool) -> list[tuple[Path, int]]:
-    """Returns each folder that goes, with its size in bytes."""
+
+class Pruned(NamedTuple):
+    """A folder that is removed."""
+
+    folder: Path
+    size_in_bytes: int
+
+
+def prune(*, dry_run: bool) -> list[Pruned]:
+    """Removes the folders that are not needed, and returns them. With `dry_run`, it only returns them."""
     with workspace.run_lock():
-        found = [(folder, _size(folder)) for folder in _unneeded() if folder.is_dir() and not folder.is_symlink()]
-        for folder, _ in () if dry_run else found:
-            shutil.rmtree(folder)
-    return found
+        pruned = []
+        for folder in _find_unneeded_folders():
+            if folder.is_dir() and not folder.is_symlink():
+                pruned.append(Pruned(folder, _size_in_bytes(folder)))
+        if not dry_run:
+            for entry in pruned:
+                shutil.rmtree(entry.folder)
+    return pruned
 
 
-def _unneeded() -> Iterator[Path]:
-    yield from (workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED)
-    # Copies of registered weights. Other folders there belong to a command that is running.
-    yield from workspace.MODELS.glob("[0-9a-f]" * 64)
-    labelled, gates = {each.key for each in review_log.read()}, answers.known_gate_folders()
+def _find_unneeded_folders() -> list[Path]:
+    folders = [workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED]
+    folders += workspace.MODELS.glob(_DIGEST_GLOB)
+
+    labelled_keys = {event.key for event in review_log.read()}
+    gates = answers.known_gate_folders()
     for root in (workspace.GATES, workspace.KFP):
-        # A folder with no gate in it may belong to a command that is running. The newest may be under review.
-        runs = {gate: root / gate.relative_to(root).parts[0] for gate in gates if gate.is_relative_to(root)}
-        needed = {run for number, (gate, run) in enumerate(runs.items()) if not number or _is_reviewed(gate, labelled)}
-        if old := sorted(set(runs.values()) - needed):
-            yield from [*old, root / "cache"]  # kfp.local's cache points into the runs' folders.
+        old_runs = _find_old_runs(root, gates, labelled_keys)
+        if old_runs:
+            folders += old_runs
+            folders.append(root / "cache")  # kfp.local's cache points into the runs' folders.
+    return folders
 
 
-def _is_reviewed(gate: Path, labelled: set[str]) -> bool:
+def _find_old_runs(root: Path, gates: list[Path], labelled_keys: set[str]) -> list[Path]:
+    """Returns the runs' folders under `root` that no review needs. `gates` is in order, with the newest first.
+
+    A run with no gate in it is never returned, since it may belong to a command that is running.
+    """
+    gates_here = [gate for gate in gates if gate.is_relative_to(root)]
+    runs = set()
+    needed_runs = set()
+    for gate in gates_here:
+        run = root / gate.relative_to(root).parts[0]
+        runs.add(run)
+        # The newest may be under review.
+        if gate == gates_here[0] or _is_reviewed(gate, labelled_keys):
+            needed_runs.add(run)
+    return sorted(runs - needed_runs)
+
+
+def _is_reviewed(gate: Path, labelled_keys: set[str]) -> bool:
+    """Returns whether a person has labelled any of a gate's answers. A gate that cannot be read counts as reviewed."""
+    if not labelled_keys:
+        return False
     try:
-        return bool(labelled) and any(each.key in labelled for each in answers.read(gate))
+        return any(answer.key in labelled_keys for answer in answers.read(gate))
     except SureError:
         return True
 
 
-def _size(folder: Path) -> int:
-    return sum(each.lstat().st_size for each in folder.rglob("*") if not each.is_dir())
+def _size_in_bytes(folder: Path) -> int:
+    return sum(path.lstat().st_size for path in folder.rglob("*") if not path.is_dir())

@@ -1,10 +1,13 @@
-"""Stands in for all that precedes `generate` when the checkpoint was trained elsewhere. Never cached."""
+"""The first step of `sure gate`: stands in for all that precedes `generate` when the model was trained elsewhere.
+
+It checks the prerequisites, reads the suites, pins the models, and writes the later stages' plans. It is never cached.
+"""
 
 import tempfile
 from pathlib import Path
-from typing import Any, get_args
+from typing import NamedTuple, get_args
 
-from sure_pipeline.config import Benchmark, Config, params
+from sure_pipeline.config import Benchmark, Config, Source, params
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
@@ -23,83 +26,59 @@ from sure_pipeline.run.findings import Findings
 from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.preflight import Preflight
 
+# What `--suite NAME=PATH` takes as NAME.
+_SUITE_LAYOUTS = (*get_args(Benchmark), *KINDS)
+
+
+class _Models(NamedTuple):
+    """The two models that are compared. Either is None if a server answers in its place."""
+
+    base: ModelPin | None
+    candidate: Checkpoint | None
+
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
-    config = _with_suites(params.load_optional(plan.overrides), plan.suites)
+    """Prepares the gating of a model.
+
+    Args:
+        plan: The options of `sure gate`.
+        out: Gets the suites, the plans and, if the model is to be registered, its files.
+        metrics: Gets the number of items.
+    """
+    config = _add_suites(params.load_optional(plan.overrides), plan.suites)
     if plan.to_register:
-        _check_registering(config)
-    checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster, trains=False)
-    checks.check_tools()
-    checks.check_disk(will_train=False)
-    # An arm's server is asked at once anyway, but a judge's or a grader's only after every arm has answered.
-    checks.check_services(["judge", "register"] if plan.to_register else ["judge"])
-    policy, judge = checks.policy, checks.judge
-    assert policy and judge
-    with tempfile.TemporaryDirectory(dir=out) as image_dir:
-        suites = read_suites([origins.pin(suite) for suite in config.suites], Path(image_dir))
-        write_suites(out / "suites", suites.cards, suites.items)
-    metrics.set("rows_kept", len(suites.items))
+        _require_registering_is_possible(config)
+    checks = _check_prerequisites(config, plan)
+    assert checks.policy and checks.judge
+
+    _copy_suites(config, out, metrics)
+
     with open_registry(config.registry) as registry:
         base, candidate = _pin_models(plan, config, registry)
-        if candidate:  # Else a fault in its files would show only after the base has answered.
-            from sure_pipeline.models.loader import load_processor
-
-            load_processor(candidate.base)
-        if candidate and candidate.adapter:
-            options = (base or candidate.base).processor
-            unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), options)
+        if candidate:
+            _check_candidate_files(candidate, base)
         if plan.to_register:
             assert candidate and base, "No server answers for them."
             candidate = gather(candidate, base, out / "model")
-        digest = candidate.digest if candidate else None
-        champion = planner.champion_for(registry, config.gate.alias, digest)
-        judge = judge.model_copy(update={"seeds": _seeds_of(plan.model, config, registry)})
-    generate = planner.generate_plan(config, policy, base, champion, candidate)
-    gate = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, digest)
-    gate = planner.with_background(gate, config, generate, judge, (plan.model, digest))
-    planner.write_plans(out, generate=generate, judge=judge, gate=gate)
+        candidate_digest = candidate.digest if candidate else None
+        champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
+        seeds = _find_seeds(plan.model, config, registry)
+
+    judge = checks.judge.model_copy(update={"seeds": seeds})
+    generate = planner.generate_plan(config, checks.policy, base, champion, candidate)
+    gate = planner.gate_plan_with_report(config, generate, judge, plan.model, candidate_digest)
+    planner.write_plans(out, {"generate": generate, "judge": judge, "gate": gate})
 
 
-def _check_registering(config: Config) -> None:
-    if not workspace.PARAMS.is_file():
-        params.load_config()  # It names the remedy. A registry outside a workspace could not be read again.
-    if config.generate.endpoints:
-        raise InputError("Nothing shows which weights a server holds. Remove generate.endpoints, or --register.")
-
-
-def _seeds_of(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
-    """Returns the items that seeded a model's rows. An outside model may have learned this workspace's grown rows."""
-    version = registry.find(model) if model else None
-    if version:
-        return contents.seeds_of(registry, version)
-    seeds: set[str] = set()
-    for source in config.data.sources:
-        try:
-            if not source.path or source.dvc or not Path(source.path).exists():
-                raise InputError("It is not on this machine, and a gate fetches no training data.")
-            seeds.update(grown.seeds_in([source]))
-        except grown.LostSeedsError:
-            raise
-        except InputError as error:  # Nothing here is trained, so the fault of a source must not stop the gate.
-            say(f"  Warning: any seeds of {source.name} are not set apart. {error}")
-    return tuple(sorted(seeds))
-
-
-def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
-    taken = {suite.name for suite in config.suites}
-    added: list[dict[str, Any]] = []
+def _add_suites(config: Config, options: tuple[str, ...]) -> Config:
+    """Returns the settings with the suites of the `--suite` options added."""
+    taken_names = {suite.name for suite in config.suites}
+    added = []
     for option in options:
-        layout, _, path = option.partition("=")
-        if not path or layout not in (*get_args(Benchmark), *KINDS):
-            raise InputError(
-                f"--suite {option}: write NAME=PATH, with one of: {', '.join((*get_args(Benchmark), *KINDS))}."
-            )
-        name = next(
-            name for name in (layout, *(f"{layout}-{n}" for n in range(2, len(taken) + 3))) if name not in taken
-        )
-        taken.add(name)
-        origin = {"hub": path.removeprefix("hub:")} if path.startswith("hub:") else {"path": path}
-        added.append({"name": name, "kind" if layout in KINDS else "benchmark": layout} | origin)
+        suite = _parse_suite_option(option, taken_names)
+        taken_names.add(suite["name"])
+        added.append(suite)
+
     tree = config.model_dump(mode="json", exclude_unset=True)
     tree["suites"] = [*tree.get("suites", ()), *added]
     if not tree["suites"]:
@@ -107,24 +86,125 @@ def _with_suites(config: Config, options: tuple[str, ...]) -> Config:
     return params.check(Config, tree, "--suite")
 
 
-def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> tuple[ModelPin | None, Checkpoint | None]:
-    """Returns the base and the candidate. Either is None if an endpoint answers in its place."""
-    served = config.generate.endpoints
-    base = pin_model(config.model.renamed(plan.base)) if plan.base and "base" not in served else None
-    if bool(plan.model) == ("candidate" in served):
+def _parse_suite_option(option: str, taken_names: set[str]) -> dict[str, str]:
+    """Turns NAME=PATH into an entry of `suites`. A name that is taken gets a number, as in `harmful-2`."""
+    layout, _, path = option.partition("=")
+    if not path or layout not in _SUITE_LAYOUTS:
+        raise InputError(f"--suite {option}: write NAME=PATH, with one of: {', '.join(_SUITE_LAYOUTS)}.")
+
+    name = layout
+    number = 1
+    while name in taken_names:
+        number += 1
+        name = f"{layout}-{number}"
+
+    suite = {"name": name}
+    if layout in KINDS:
+        suite["kind"] = layout
+    else:
+        suite["benchmark"] = layout
+    if path.startswith("hub:"):
+        suite["hub"] = path.removeprefix("hub:")
+    else:
+        suite["path"] = path
+    return suite
+
+
+def _require_registering_is_possible(config: Config) -> None:
+    # A registry outside a workspace could not be read again.
+    params.require_workspace()
+    if config.generate.endpoints:
+        raise InputError("Nothing shows which weights a server holds. Remove generate.endpoints, or --register.")
+
+
+def _check_prerequisites(config: Config, plan: SelectPlan) -> Preflight:
+    """Runs the checks that apply without training. The result holds the policy and the judge."""
+    checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster, trains=False)
+    checks.check_tools()
+    checks.check_disk(will_train=False)
+    # A compared model's server is asked at once anyway, but a judge's or a grader's only after all have answered.
+    stages = ["judge"]
+    if plan.to_register:
+        stages.append("register")
+    checks.check_services(stages)
+    return checks
+
+
+def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
+    """Reads the suites, and writes them where `curate` would."""
+    with tempfile.TemporaryDirectory(dir=out) as image_dir:
+        pinned = [origins.pin(suite) for suite in config.suites]
+        suites = read_suites(pinned, Path(image_dir))
+        write_suites(out / "suites", suites.cards, suites.items)
+    metrics.set("rows_kept", len(suites.items))
+
+
+def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models:
+    """Pins the candidate and its base, which is the one in `--base` or else the one that the candidate names."""
+    base_is_served = "base" in config.generate.endpoints
+    candidate_is_served = "candidate" in config.generate.endpoints
+
+    base = None
+    if plan.base and not base_is_served:
+        base = pin_model(config.model.renamed(plan.base))
+
+    named_twice = plan.model and candidate_is_served
+    not_named = not plan.model and not candidate_is_served
+    if named_twice or not_named:
         raise InputError("Name the candidate once: with --model, or in generate.endpoints.candidate.")
-    candidate, named_base = None, None
+
+    candidate = None
     if plan.model:
-        version = registry.find(plan.model)
-        if version and Path(plan.model).exists():
-            raise InputError(
-                f"{plan.model} is both a folder and in the registry. For the folder, write ./{plan.model}."
-            )
-        candidate, named_base = pin_external(
-            str(registry.fetch_model(version)) if version else plan.model, config.model, base
-        )
-    if named_base and not base:  # The user's image options come before the checkpoint's.
-        base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
-    if base is None and "base" not in served:
+        candidate, named_base = pin_external(_locate_model(plan.model, registry), config.model, base)
+        if named_base and not base:
+            # The user's image options take precedence over the checkpoint's.
+            base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
+
+    if base is None and not base_is_served:
         raise InputError(f"{plan.model or 'The candidate'} does not name its base model. Give it with --base.")
-    return base, candidate
+    return _Models(base, candidate)
+
+
+def _locate_model(model: str, registry: Registry) -> str:
+    """Fetches a registered version and returns its folder. Any other name is returned as it is."""
+    version = registry.find(model)
+    if not version:
+        return model
+    if Path(model).exists():
+        raise InputError(f"{model} is both a folder and in the registry. For the folder, write ./{model}.")
+    return str(registry.fetch_model(version))
+
+
+def _check_candidate_files(candidate: Checkpoint, base: ModelPin | None) -> None:
+    """Looks for faults in the candidate's files, which would otherwise show only after the base has answered."""
+    from sure_pipeline.models.loader import load_processor
+
+    load_processor(candidate.base)
+    if candidate.adapter:
+        image_options = (base or candidate.base).processor
+        unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), image_options)
+
+
+def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
+    """Returns the keys of the seeds: the suite items from which some of the model's training rows were grown."""
+    if model:
+        version = registry.find(model)
+        if version:
+            return contents.seeds_of(registry, version)
+
+    # A model from elsewhere may have learned this workspace's grown rows.
+    seeds: set[str] = set()
+    for source in config.data.sources:
+        try:
+            seeds.update(_read_local_seeds(source))
+        except grown.LostSeedsError:
+            raise
+        except InputError as error:  # Nothing here is trained, so the fault of a source must not stop the gate.
+            say(f"  Warning: any seeds of {source.name} are not set apart. {error}")
+    return tuple(sorted(seeds))
+
+
+def _read_local_seeds(source: Source) -> tuple[str, ...]:
+    if not source.path or source.dvc or not Path(source.path).exists():
+        raise InputError("It is not on this machine, and a gate fetches no training data.")
+    return grown.seeds_in([source])

@@ -1,4 +1,4 @@
-"""What earlier runs left for `resolve` to know."""
+"""Small facts that one run leaves for the next, each in a file of its own in the workspace's history."""
 
 import contextlib
 import uuid
@@ -7,6 +7,7 @@ from sure_pipeline.core import artifacts, workspace
 
 
 def retries(stage: str) -> int:
+    """Returns how often `ask_for_retry` has been called for a stage."""
     return int(_read(f"{stage}.retries") or 0)
 
 
@@ -21,29 +22,37 @@ def take_token(name: str) -> str:
     Work that is cached under the token is found again only if it is returned. So a run that is killed before it has
     confirmed its work leaves nothing that a later run would trust.
     """
-    taken = workspace.HISTORY / f"{uuid.uuid4().hex}.taken"
+    new_token = uuid.uuid4().hex
+    # Renaming is atomic, so two runs cannot take the same token.
+    taken = workspace.HISTORY / f"{new_token}.taken"
     with contextlib.suppress(FileNotFoundError):
-        token = (workspace.HISTORY / f"{name}.token").rename(taken).read_text()
+        (workspace.HISTORY / f"{name}.token").rename(taken)
+        token = taken.read_text()
         taken.unlink()
         return token
-    return taken.stem
+    return new_token
 
 
 def return_token(name: str, token: str) -> None:
+    """Leaves `token` under `name` for the next `take_token`, which confirms the work that is cached under it."""
     _write(f"{name}.token", token)
 
 
 def model_made_by(recipe: str) -> str | None:
+    """Returns the digest of the model that a recipe gave, or None if this workspace has no record of one."""
     return _read(f"{recipe}.model")
 
 
 def remember_model(recipe: str, digest: str) -> None:
+    """Records that `recipe`, the digest of all that shapes a model, gave the model with this `digest`."""
     _write(f"{recipe}.model", digest)
 
 
 def _read(name: str) -> str | None:
     path = workspace.HISTORY / name
-    return path.read_text() if path.exists() else None
+    if not path.exists():
+        return None
+    return path.read_text()
 
 
 def _write(name: str, text: str) -> None:

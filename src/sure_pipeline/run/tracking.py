@@ -1,4 +1,4 @@
-"""A run's settings, steps and rates, sent as it goes to the registry's MLflow. No failure here fails a stage.
+"""Sends a run's settings, steps and rates to the registry's MLflow as it goes. No failure here fails a stage.
 
 The registry's address passes through the workspace's history, since in a plan a new one would train the model again.
 """
@@ -6,7 +6,8 @@ The registry's address passes through the workspace's history, since in a plan a
 import contextlib
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import BaseModel
 
@@ -18,71 +19,108 @@ if TYPE_CHECKING:
     from sure_pipeline.registry.store import Registry
 
 SECONDS_BETWEEN_SENDS = 15.0
-_MOST_VALUES_IN_A_REQUEST = 1000
+_MAX_VALUES_IN_A_REQUEST = 1000
 
 
 class _Address(BaseModel):
+    """Where a run's figures go."""
+
     registry: RegistryConfig
     run: str = ""
+    """The id of the MLflow run, once it has been started."""
+
+
+class _Value(NamedTuple):
+    """One figure that is waiting to be sent."""
+
+    name: str
+    value: float
+    time_in_ms: int
+    step: int
 
 
 class Tracker:
     """Logs to an MLflow run. It keeps the values that it could not send, and retries them with the next ones."""
 
     def __init__(self, key: str, settings: Mapping[str, object] | None = None) -> None:
-        """`key` is the digest of a train plan that `direct` was given, or of a model that `finish` was."""
-        file = workspace.HISTORY / f"{key}.tracked"
-        self._address = artifacts.read_json(file, _Address) if file.exists() else None
-        self._settings = settings or {}
-        self._waiting: list[tuple[str, float, int, int]] = []
-        self._sent, self._warned = -SECONDS_BETWEEN_SENDS, False
+        """Looks up where to log. Under an unknown key, nothing is sent.
+
+        Args:
+            key: The digest of a train plan that was passed to `direct`, or of a model that was passed to `finish`.
+            settings: They are sent once, as the run's parameters.
+        """
+        self._address = None
+        if _address_file(key).exists():
+            self._address = artifacts.read_json(_address_file(key), _Address)
+        self._unsent_settings = settings or {}
+        self._unsent_values: list[_Value] = []
+        self._last_sent = -SECONDS_BETWEEN_SENDS
+        self._has_warned = False
 
     def log(self, values: Mapping[str, float], step: int = 0) -> None:
-        self._waiting += [(name, value, int(time.time() * 1000), step) for name, value in values.items()]
-        if time.monotonic() - self._sent >= SECONDS_BETWEEN_SENDS:
+        """Queues `values` for a `step`, and sends the queue unless that was done a moment ago."""
+        for name, value in values.items():
+            self._unsent_values.append(_Value(name, value, int(time.time() * 1000), step))
+        if time.monotonic() - self._last_sent >= SECONDS_BETWEEN_SENDS:
             self._send()
 
     def finish(self, model: str | None) -> None:
-        """Ends the run. `model` is the trained model's digest, or None if training failed."""
-        if self._send() and self._address:
-            with self._forgiven(), self._open() as registry:
-                if model:
-                    registry.client.set_tag(self._address.run, "sure.digest", model)
-                    artifacts.write_json(workspace.HISTORY / f"{model}.tracked", self._address)
-                registry.client.set_terminated(self._address.run, "FINISHED" if model else "FAILED")
+        """Sends what is left, and ends the run. `model` is the trained model's digest, or None if training failed."""
+        self._send()
+        address = self._address
+        if address is None or not address.run:
+            return
+        with self._warn_on_error(), _open_registry(address) as registry:
+            if model:
+                registry.client.set_tag(address.run, "sure.digest", model)
+                artifacts.write_json(_address_file(model), address)
+                registry.client.set_terminated(address.run, "FINISHED")
+            else:
+                registry.client.set_terminated(address.run, "FAILED")
 
-    def _send(self) -> bool:
-        if self._address is None:
-            return False
+    def _send(self) -> None:
+        """Starts the MLflow run if need be, and sends all that is unsent."""
+        address = self._address
+        if address is None:
+            return
         from mlflow.entities import Metric, Param
 
-        with self._forgiven(), self._open() as registry:
-            self._address.run = self._address.run or registry.start_run()
-            params = [Param(name, str(value)) for name, value in self._settings.items()]
-            if params:
-                registry.client.log_batch(self._address.run, params=params)
-                self._settings = {}
-            while batch := self._waiting[:_MOST_VALUES_IN_A_REQUEST]:
-                registry.client.log_batch(self._address.run, [Metric(*each) for each in batch])
-                del self._waiting[: len(batch)]
-        self._sent = time.monotonic()
-        return bool(self._address.run)
-
-    def _open(self) -> contextlib.AbstractContextManager["Registry"]:
-        from sure_pipeline.registry.store import open_registry
-
-        assert self._address
-        return open_registry(self._address.registry)
+        with self._warn_on_error(), _open_registry(address) as registry:
+            if not address.run:
+                address.run = registry.start_run()
+            if self._unsent_settings:
+                params = [Param(name, str(value)) for name, value in self._unsent_settings.items()]
+                registry.client.log_batch(address.run, params=params)
+                self._unsent_settings = {}
+            while self._unsent_values:
+                batch = self._unsent_values[:_MAX_VALUES_IN_A_REQUEST]
+                metrics = [Metric(entry.name, entry.value, entry.time_in_ms, entry.step) for entry in batch]
+                registry.client.log_batch(address.run, metrics)
+                del self._unsent_values[: len(batch)]
+        self._last_sent = time.monotonic()
 
     @contextlib.contextmanager
-    def _forgiven(self) -> Iterator[None]:
+    def _warn_on_error(self) -> Iterator[None]:
+        """Turns any error into a warning, which is shown only once."""
         try:
             yield
         except Exception as error:
-            if not self._warned:
-                self._warned = True
+            if not self._has_warned:
+                self._has_warned = True
                 say(f"  Warning: MLflow did not take this run's figures ({type(error).__name__}). The run goes on.")
 
 
 def direct(train_plan: BaseModel, registry: RegistryConfig) -> None:
-    artifacts.write_json(workspace.HISTORY / f"{digests.of_value(train_plan)}.tracked", _Address(registry=registry))
+    """Records that the stage which runs `train_plan` is to send its figures to `registry`."""
+    artifacts.write_json(_address_file(digests.of_value(train_plan)), _Address(registry=registry))
+
+
+def _address_file(key: str) -> Path:
+    return workspace.HISTORY / f"{key}.tracked"
+
+
+def _open_registry(address: _Address) -> contextlib.AbstractContextManager["Registry"]:
+    # Imported late, so that a process that tracks nothing does not pay for it.
+    from sure_pipeline.registry.store import open_registry
+
+    return open_registry(address.registry)

@@ -1,13 +1,16 @@
-"""Checks the prerequisites and pins everything that a name could hide. Never cached."""
+"""The first stage: checks the prerequisites, and writes the plan of every later stage. It is never cached.
+
+It pins all that a name could hide, such as a branch on the Hub or a folder of data, to a commit or a digest.
+"""
 
 import contextlib
 import os
-from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline import __version__
-from sure_pipeline.config import Config, gpus, params
-from sure_pipeline.core import artifacts, digests, env, workspace
+from sure_pipeline.config import Config, Source, Suite, gpus, params
+from sure_pipeline.core import artifacts, code_digests, digests, env, workspace
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import detail, say, summarize
@@ -18,105 +21,157 @@ from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry import contents, parents
 from sure_pipeline.registry.provenance import Parent, Provenance, SourceRecord
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.run import plans, state, tracking
-from sure_pipeline.run.findings import Findings
-from sure_pipeline.run.graph import STAGES, stages_until
-from sure_pipeline.run.planner import champion_for, common, gate_plan, generate_plan, with_background, write_plans
+from sure_pipeline.run import graph, planner, plans, state, tracking
+from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.preflight import Preflight
 from sure_pipeline.training.backend import zero_config
 
 _PROFILE = "validation/profile.json"
 
 
-def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
-    config = params.load_config(plan.overrides)
-    if plan.on_cluster:
-        on_cluster = config.train.model_copy(update={"gpus": gpus.for_training(config.train, gpus.CLUSTER_DEFAULT)})
-        config = config.model_copy(update={"train": on_cluster})
-    checks, fingerprints = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster), dict[str, str]()
-    checks.check_tools()
-    checks.check_inputs(lambda source, _: fingerprints.update({source.name: reader.fingerprint(source)}))
-    policy, judge, base, teacher = checks.policy, checks.judge, checks.base, checks.teacher
-    assert policy and judge and base and checks.suites
-    summarize(f"base: {base.name}")
-    detail(f"the base model is pinned at {(base.revision or base.digest)[:12]}")
+class _Champion(NamedTuple):
+    """The version that the candidate is compared with, and the make-up of its training data."""
 
-    # How a suite counts is no concern of `curate`, whose every rerun Kubeflow follows with training.
-    counting = {"limit": None, "advisory": False, "grader": None}
-    curate = plans.CuratePlan(
-        **common("curate"),
+    version: Version | None
+    data_profile: dict[str, float] | None
+
+
+def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
+    """Plans a run.
+
+    Args:
+        plan: The options with which the run was started.
+        out: Gets one plan for each later stage.
+        metrics: Unused. Every stage is given it.
+    """
+    config = _load_config(plan)
+
+    # Check and pin the tools, the data and the models.
+    checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster)
+    checks.check_tools()
+    source_digests = _check_inputs(checks)
+    assert checks.policy and checks.judge and checks.base
+    base = checks.base
+    judge = checks.judge
+    summarize(f"base: {base.name}")
+    detail(f"the base model is pinned at {planner.short_revision(base)}")
+
+    # Plan the stages that make the model.
+    curate = _curate_plan(config, checks, source_digests, plan.cache_period)
+    annotate = _annotate_plan(config, checks)
+    parent = _choose_parent(config, checks.parent, curate, annotate)
+    train = _train_plan(config, base, parent)
+    recipe = _digest_recipe(config, curate, annotate, train)
+    # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
+    expected_model = state.model_made_by(recipe)
+
+    # Plan the stages that evaluate it.
+    champion = _pin_champion(config, expected_model)
+    _protect_stored_data(config)
+    generate = planner.generate_plan(config, checks.policy, base, champion.version)
+    gate = planner.gate_plan_with_report(config, generate, judge, _candidate_name(config, base), expected_model)
+
+    # Check what the stages that are still to run will need.
+    stages_ahead = _find_stages_ahead(is_trained=bool(expected_model))
+    checks.check_gate(expected_model)
+    checks.check_disk(will_train="train" in stages_ahead)
+    checks.check_services(stages_ahead)
+
+    # `register` records the plans of all the other stages, so it is planned last.
+    plan_by_stage: dict[str, plans.Plan] = {
+        "curate": curate,
+        "annotate": annotate,
+        "validate": _validate_plan(config, curate, train, champion),
+        "train": train,
+        "generate": generate,
+        "judge": judge,
+        "gate": gate,
+    }
+    provenance = _describe_provenance(config, base, curate, parent)
+    plan_by_stage["register"] = _register_plan(config, recipe, provenance, plan_by_stage)
+    tracking.direct(train, config.registry)
+    planner.write_plans(out, plan_by_stage)
+
+
+def _load_config(plan: plans.ResolvePlan) -> Config:
+    """Reads the settings. For a cluster it fills in `train.gpus`, since a pod must ask for a number."""
+    config = params.load_config(plan.overrides)
+    if not plan.on_cluster:
+        return config
+    train = config.train.model_copy(update={"gpus": gpus.for_training(config.train, gpus.CLUSTER_DEFAULT)})
+    return config.model_copy(update={"train": train})
+
+
+def _check_inputs(checks: Preflight) -> dict[str, str]:
+    """Checks and pins the sources, suites and models. Returns the digest of each source, by its name."""
+    source_digests = {}
+
+    def digest_source(source: Source, _: Finding) -> None:
+        source_digests[source.name] = reader.fingerprint(source)
+
+    checks.check_inputs(digest_source)
+    return source_digests
+
+
+def _curate_plan(
+    config: Config, checks: Preflight, source_digests: dict[str, str], cache_period: int
+) -> plans.CuratePlan:
+    assert checks.suites
+    dev_suites_digest = checks.dev_suites.digest if checks.dev_suites else ""
+    return plans.CuratePlan(
+        **planner.common_fields("curate"),
         data=config.data.model_copy(update={"sources": tuple(checks.sources)}),
-        suites=tuple(suite.model_copy(update=counting) for suite in checks.pinned_suites),
-        source_digests=fingerprints,
+        suites=tuple(_without_gate_settings(suite) for suite in checks.pinned_suites),
+        source_digests=source_digests,
         suites_digest=checks.suites.digest,
         font_digests=[typographic.font_digest(font) for font in config.data.draw_fonts],
         dev_suites=tuple(checks.pinned_dev_suites),
-        dev_suites_digest=checks.dev_suites.digest if checks.dev_suites else "",
-        cache_period=plan.cache_period,
+        dev_suites_digest=dev_suites_digest,
+        cache_period=cache_period,
     )
-    asks_base = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
-    annotate = plans.AnnotatePlan(
-        **common("annotate"),
+
+
+def _without_gate_settings(suite: Suite) -> Suite:
+    """Drops how a suite counts, so that a change to that does not rerun `curate`. Kubeflow would then train again."""
+    return suite.model_copy(update={"limit": None, "advisory": False, "grader": None})
+
+
+def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
+    assert checks.policy and checks.judge and checks.base
+    judge = checks.judge.judge
+    base_writes_answers = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
+    runs_a_model_anyway = checks.teacher is not None or base_writes_answers or judge.model is not None
+    answer_judge = None if judge.config.kind == "builtin" else judge
+    return plans.AnnotatePlan(
+        **planner.common_fields("annotate"),
         annotate=config.annotate,
-        policy=policy,
-        base=base,
-        teacher=teacher,
+        policy=checks.policy,
+        base=checks.base,
+        teacher=checks.teacher,
         gpus=gpus.for_teacher_or_judge(config),
         replayed=config.data.replayed,
         keeping_answers=tuple(source.name for source in config.data.sources if source.keep_answers),
-        runs_base=not plan.on_cluster or teacher is not None or asks_base or judge.judge.model is not None,
-        judge=None if judge.judge.config.kind == "builtin" else judge.judge,
+        runs_base=runs_a_model_anyway or not checks.on_cluster,
+        judge=answer_judge,
     )
 
-    def recipe_from(parent: Parent | None) -> tuple[plans.TrainPlan, str]:
-        train = _train_plan(config, base, parent)
-        return train, digests.of_value([curate, annotate, config.validation.max_tokens, train])
 
-    parent = _parent_of_run(config, checks.parent, lambda each: recipe_from(each)[1]) if checks.parent else None
-    train, recipe = recipe_from(parent)
-    # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
-    expected = state.model_made_by(recipe)
-    champion, profile = _pin_champion(config, expected)
-    _protect_stored_data(config)
-    generate = generate_plan(config, policy, base, champion)
-    gate = gate_plan(config, judge.judge.identity, judge.judge.former_identities, expected)
-    name = f"{base.name}, tuned on {', '.join(source.name for source in config.data.sources)}"
-    gate = with_background(gate, config, generate, judge, (name, expected))
-    ahead = stages_until(os.environ.get(env.LAST_STAGE, "register"))
-    ahead = [stage for stage in ahead if not (expected and stage in ("annotate", "train"))]
-    checks.check_gate(expected)
-    checks.check_disk(will_train="train" in ahead)
-    checks.check_services(ahead)
-    one_sided = {*config.validation.one_sided_categories}.union(*map(reader.one_sided_categories, curate.data.sources))
-    validate = plans.ValidatePlan(
-        **common("validate"),
-        validation=config.validation.model_copy(update={"one_sided_categories": tuple(sorted(one_sided))}),
-        base=base,
-        leak_similarity=config.data.leak_similarity,
-        replayed=config.data.replayed,
-        champion_profile=profile,
-        parent=train.parent,
-    )
-    provenance = Provenance(
-        code_version=__version__,
-        code={stage: common(stage)["code"] for stage in STAGES},
-        params=config.model_dump(mode="json"),
-        base=base,
-        sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),
-        source_digests=curate.source_digests,
-        parent=parent,
-    )
-    earlier = {"curate": curate, "annotate": annotate, "validate": validate, "train": train}
-    earlier |= {"generate": generate, "judge": judge, "gate": gate}
-    register = plans.RegisterPlan(
-        **common("register"),
-        registry=config.registry,
-        recipe=recipe,
-        provenance=provenance,
-        earlier_plans={stage: digests.of_value(each.model_dump(mode="json")) for stage, each in earlier.items()},
-    )
-    tracking.direct(train, config.registry)
-    write_plans(out, **earlier, register=register)
+def _choose_parent(
+    config: Config, named: Version | None, curate: plans.CuratePlan, annotate: plans.AnnotatePlan
+) -> Parent | None:
+    """Returns the version to train further. As a rule that is `named`, the one that `train.start_from` names."""
+    if not named:
+        return None
+    with open_registry(config.registry) as registry:
+        provenance = parents.provenance_of(registry, named)
+
+    # After a pass, the alias names this very run's model. Repeating the run must not train that one further.
+    if provenance and provenance.parent:
+        train = _train_plan(config, annotate.base, provenance.parent)
+        recipe = _digest_recipe(config, curate, annotate, train)
+        if state.model_made_by(recipe) == named.digest:
+            return provenance.parent
+    return Parent(version=named.version, digest=named.digest)
 
 
 def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.TrainPlan:
@@ -132,7 +187,7 @@ def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.
     if parent:
         pinned_parent = plans.PinnedVersion(registry=config.registry, version=parent.version, digest=parent.digest)
     return plans.TrainPlan(
-        **common("train"),
+        **planner.common_fields("train"),
         train=config.train,
         base=base,
         zero=zero_config(config.train),
@@ -141,32 +196,90 @@ def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.
     )
 
 
-def _parent_of_run(config: Config, named: Version, recipe_from: Callable[[Parent], str]) -> Parent:
-    """After a pass, the alias names this very run's model. Repeating the run must not train that one further."""
+def _digest_recipe(
+    config: Config, curate: plans.CuratePlan, annotate: plans.AnnotatePlan, train: plans.TrainPlan
+) -> str:
+    """Returns the digest of all that shapes the trained model."""
+    return digests.of_value([curate, annotate, config.validation.max_tokens, train])
+
+
+def _pin_champion(config: Config, candidate: str | None) -> _Champion:
     with open_registry(config.registry) as registry:
-        made = parents.provenance_of(registry, named)
-    if made and made.parent and state.model_made_by(recipe_from(made.parent)) == named.digest:
-        return made.parent
-    return Parent(version=named.version, digest=named.digest)
+        version = planner.find_champion(registry, config.gate.alias, candidate)
+        if version is None:
+            return _Champion(version=None, data_profile=None)
+        if _PROFILE not in contents.files_of(registry, version):
+            say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
+            return _Champion(version, data_profile=None)
+        with registry.downloaded(version.run, _PROFILE) as file:
+            return _Champion(version, artifacts.read_json(file, dict[str, float]))
 
 
 def _protect_stored_data(config: Config) -> None:
-    """Earlier releases left a version's training data where a `dvc gc` after this run would delete it."""
+    """Makes sure, once for each version, that a `dvc gc` cannot delete its training data.
+
+    Earlier releases left that data where a `dvc gc` after this run would delete it.
+    """
     with open_registry(config.registry) as registry:
         for version in registry.versions():
-            if not (marker := workspace.HISTORY / f"{version.run}.protected").exists():
-                with contextlib.suppress(SureError):  # Lost data is reported by `sure models verify`.
-                    contents.protect_data(registry, version)
-                    artifacts.write_atomically(marker, b"")
+            marker = workspace.HISTORY / f"{version.run}.protected"
+            if marker.exists():
+                continue
+            with contextlib.suppress(SureError):  # Lost data is reported by `sure models verify`.
+                contents.protect_data(registry, version)
+                artifacts.write_atomically(marker, b"")
 
 
-def _pin_champion(config: Config, candidate: str | None) -> tuple[Version | None, dict[str, float] | None]:
-    with open_registry(config.registry) as registry:
-        champion = champion_for(registry, config.gate.alias, candidate)
-        if champion is None:
-            return None, None
-        if _PROFILE not in contents.files_of(registry, champion):
-            say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
-            return champion, None
-        with registry.downloaded(champion.run, _PROFILE) as profile:
-            return champion, artifacts.read_json(profile, dict[str, float])
+def _candidate_name(config: Config, base: ModelPin) -> str:
+    sources = ", ".join(source.name for source in config.data.sources)
+    return f"{base.name}, tuned on {sources}"
+
+
+def _find_stages_ahead(*, is_trained: bool) -> list[str]:
+    """Returns the stages that this run may still run. A recipe that is trained already skips `annotate` and `train`."""
+    stages = graph.stages_until(os.environ.get(env.LAST_STAGE, "register"))
+    if is_trained:
+        return [stage for stage in stages if stage not in ("annotate", "train")]
+    return stages
+
+
+def _validate_plan(
+    config: Config, curate: plans.CuratePlan, train: plans.TrainPlan, champion: _Champion
+) -> plans.ValidatePlan:
+    one_sided = set(config.validation.one_sided_categories)
+    for source in curate.data.sources:
+        one_sided.update(reader.one_sided_categories(source))
+    return plans.ValidatePlan(
+        **planner.common_fields("validate"),
+        validation=config.validation.model_copy(update={"one_sided_categories": tuple(sorted(one_sided))}),
+        base=train.base,
+        leak_similarity=config.data.leak_similarity,
+        replayed=config.data.replayed,
+        champion_profile=champion.data_profile,
+        parent=train.parent,
+    )
+
+
+def _describe_provenance(config: Config, base: ModelPin, curate: plans.CuratePlan, parent: Parent | None) -> Provenance:
+    return Provenance(
+        code_version=__version__,
+        code={stage: code_digests.of_module(graph.module_of(stage)) for stage in graph.STAGES},
+        params=config.model_dump(mode="json"),
+        base=base,
+        sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),
+        source_digests=curate.source_digests,
+        parent=parent,
+    )
+
+
+def _register_plan(
+    config: Config, recipe: str, provenance: Provenance, earlier: dict[str, plans.Plan]
+) -> plans.RegisterPlan:
+    plan_digests = {stage: digests.of_value(plan.model_dump(mode="json")) for stage, plan in earlier.items()}
+    return plans.RegisterPlan(
+        **planner.common_fields("register"),
+        registry=config.registry,
+        recipe=recipe,
+        provenance=provenance,
+        earlier_plans=plan_digests,
+    )

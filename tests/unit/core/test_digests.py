@@ -7,7 +7,7 @@ from sure_pipeline.core import digests
 
 
 def test_large_weights_are_read_once_until_they_change(monkeypatch):
-    monkeypatch.setattr(digests, "_LARGE_BYTES", 4)
+    monkeypatch.setattr(digests, "_MIN_BYTES_TO_REMEMBER", 4)
     monkeypatch.setattr(digests, "_SECONDS_TO_SETTLE", 0)
     (file := Path("weights")).write_bytes(b"first")
     before = file.stat()

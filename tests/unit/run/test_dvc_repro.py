@@ -16,7 +16,7 @@ from dvc.repo import Repo
 
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core import workspace
-from sure_pipeline.run import dvc, dvc_locks
+from sure_pipeline.run import dvc, dvc_repro
 from tests.support.driving import BIN
 from tests.support.services import eventually, have_ended, is_alive
 
@@ -64,10 +64,10 @@ def reproduce():
 def test_dvc_lock_cut_short_anywhere_is_written_again():
     reproduce()
     whole = LOCK.read_bytes()
-    assert dvc_locks.repair() is None and LOCK.read_bytes() == whole
+    assert dvc_repro.repair_locks() is None and LOCK.read_bytes() == whole
     for length in [0, *random.Random(0).sample(range(len(whole)), 12)]:
         LOCK.write_bytes(whole[:length])
-        old, runs = dvc_locks.repair(), Path("runs").read_text()
+        old, runs = dvc_repro.repair_locks(), Path("runs").read_text()
         reproduce()
         assert Path("output").read_text() == "data" and "md5" in read_yaml(LOCK)["stages"]["copy"]["outs"][0]
         if old:  # What is left may also be valid, and DVC may then run the stage that was cut.
@@ -81,7 +81,7 @@ def test_claims_that_were_cut_short_are_dropped(left):
     Path("input").write_text("new")
     with pytest.raises(DvcException, match="failed to reproduce"):
         reproduce()
-    dvc_locks.repair()
+    dvc_repro.repair_locks()
     reproduce()
     assert Path("output").read_text() == "new"
 
@@ -143,5 +143,5 @@ def test_a_claim_whose_pid_has_been_reused_is_dropped(heir):
     RWLOCK.write_text(json.dumps({"write": {str(Path("output").absolute()): claim}}))
     with pytest.raises(DvcException, match="failed to reproduce"):
         reproduce()
-    dvc_locks.repair()
+    dvc_repro.repair_locks()
     reproduce()
