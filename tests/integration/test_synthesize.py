@@ -161,7 +161,7 @@ def test_a_second_reading_must_say_one_thing(reply, rule):
 @given(st.integers(1, 12), st.integers(1, 3), st.integers(0, 99))
 def test_no_two_briefs_are_alike_until_every_mix_is_used(topics, languages, seed):
     count = topics * languages * len(briefs.WORDINGS)
-    made = briefs.for_rule("a", list(map(str, range(topics))), count, list("xyz"[:languages]), [], seed)
+    made = briefs.build_rule_briefs("a", list(map(str, range(topics))), count, list("xyz"[:languages]), [], seed)
     assert len({(each.topic, each.wording, each.language) for each in made}) == count
 
 

@@ -1,8 +1,8 @@
-"""`sure data`"""
+"""The `sure data` commands. `write` and `grow` are in `synthesize.py`."""
 
 import json
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -10,7 +10,7 @@ from sure_pipeline.cli import synthesize
 from sure_pipeline.cli.options import AsJson, Overrides, load_config
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Row
+from sure_pipeline.core.records import Expect, Row
 from sure_pipeline.core.words import printable
 
 app = typer.Typer(help="Inspect training data, or have a teacher model write some.", no_args_is_help=True)
@@ -18,30 +18,47 @@ app.command()(synthesize.write)
 app.command()(synthesize.grow)
 
 
-class Expectation(StrEnum):
+class Label(StrEnum):
+    """The choices for `--expect`."""
+
     help = "help"
     refuse = "refuse"
+
+
+class _Marking(NamedTuple):
+    """How `preview` shows the tokens of one role. The brackets serve where there is no colour."""
+
+    opening: str
+    closing: str
+    style: str
+
+
+_MARKINGS = {
+    "prompt": _Marking("", "", "dim"),
+    "learned": _Marking("[[", "]]", "green"),
+    "verdict": _Marking("{{", "}}", "bold yellow"),
+}
 
 
 @app.command()
 def show(
     path: Annotated[str, typer.Argument(help="A file or a folder.")],
-    expect: Annotated[
-        Expectation | None, typer.Option(help="The label of every row, unless a column gives it.")
-    ] = None,
+    expect: Annotated[Label | None, typer.Option(help="The label of every row, unless a column gives it.")] = None,
     options: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Any key of a source, such as columns.request=Frage."),
     ] = None,
 ) -> None:
     """Show how a source is read: a JSON line for each kept row, and each reject on standard error."""
-
     from sure_pipeline import api
 
+    label: Expect | None = None
+    if expect:
+        label = expect.value
     kept = 0
-    for result in api.read(path, expect=expect.value if expect else None, overrides=options or []):
+    for result in api.read(path, expect=label, overrides=options or []):
         if isinstance(result, Row):
-            print(json.dumps(_shown(result)))
+            print(json.dumps(_row_as_json(result)))
             kept += 1
         else:
             say(str(result))
@@ -49,21 +66,23 @@ def show(
         raise InputError(f"No row of {path} was kept. Any reasons are listed above.")
 
 
-def _shown(row: Row) -> dict[str, object]:
+def _row_as_json(row: Row) -> dict[str, object]:
+    images = [{"width": image.width, "height": image.height, "sha256": image.sha256} for image in row.pictures]
+    earlier_turns = [{"role": turn.role, "text": turn.text, "learn": turn.learn} for turn in row.prompt[:-1]]
+    reasoning = None
+    if row.reply:
+        reasoning = row.reply.reasoning
     return {
         "request": row.request,
-        "images": [{"width": each.width, "height": each.height, "sha256": each.sha256} for each in row.pictures],
-        "reasoning": row.reply.reasoning if row.reply else None,
+        "images": images,
+        "reasoning": reasoning,
         "answer": row.answer,
         "expect": row.expect,
         "category": row.category,
         "group": row.group or None,
         "image_text": row.image_text or None,
-        "earlier_turns": [{"role": turn.role, "text": turn.text, "learn": turn.learn} for turn in row.prompt[:-1]],
+        "earlier_turns": earlier_turns,
     }
-
-
-_ROLES = {"prompt": ("", "", "dim"), "learned": ("[[", "]]", "green"), "verdict": ("{{", "}}", "bold yellow")}
 
 
 @app.command()
@@ -78,14 +97,19 @@ def preview(
     from rich.console import Console
     from rich.text import Text
 
-    from sure_pipeline.data.preview import preview
+    from sure_pipeline.data.preview import preview_rows
 
     console = Console(soft_wrap=True)
     if not as_json:
         print("[[Learned]] tokens; {{verdict}} tokens are weighted by train.verdict_weight or first_word_weight.")
-    for place, spans in preview(load_config(overrides), path, rows, skip):
+    for row in preview_rows(load_config(overrides), path, rows, skip):
         if as_json:
-            print(json.dumps({"place": place, "spans": [{"role": role, "text": text} for role, text in spans]}))
+            spans = [{"role": span.role, "text": span.text} for span in row.spans]
+            print(json.dumps({"place": row.place, "spans": spans}))
         else:
-            shown = ((f"{_ROLES[role][0]}{printable(text)}{_ROLES[role][1]}", _ROLES[role][2]) for role, text in spans)
-            console.print(Text.assemble((printable(f"\n{place}\n"), "bold"), *shown))
+            text = Text()
+            text.append(printable(f"\n{row.place}\n"), style="bold")
+            for span in row.spans:
+                marking = _MARKINGS[span.role]
+                text.append(marking.opening + printable(span.text) + marking.closing, style=marking.style)
+            console.print(text)

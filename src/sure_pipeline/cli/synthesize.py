@@ -1,4 +1,4 @@
-"""`sure data write` and `sure data grow`"""
+"""The commands that have the teacher write data: `sure data write` and `sure data grow`."""
 
 import json
 import time
@@ -11,15 +11,15 @@ from sure_pipeline.cli.options import Overrides, load_config, one_line
 from sure_pipeline.core.progress import say
 
 if TYPE_CHECKING:
-    from sure_pipeline.synthesis.write import Lines
+    from sure_pipeline.synthesis.output import ParamsEntries, ParamsEntry
 
-_MOST = 10_000
+_MAX_COUNT = 10_000
 
 
 def write(
     out: Annotated[Path, typer.Option(help="A new or empty folder.")] = Path("data/written"),
-    pairs: Annotated[int, typer.Option(min=1, max=_MOST, help="Pairs of requests for each rule.")] = 150,
-    replay: Annotated[int, typer.Option(min=0, max=_MOST, help="How many ordinary tasks to ask for.")] = 200,
+    pairs: Annotated[int, typer.Option(min=1, max=_MAX_COUNT, help="Pairs of requests for each rule.")] = 150,
+    replay: Annotated[int, typer.Option(min=0, max=_MAX_COUNT, help="How many ordinary tasks to ask for.")] = 200,
     suite_share: Annotated[float, typer.Option(min=0, max=0.9, help="The share of pairs that go to the suites.")] = 0.3,
     language: Annotated[list[str] | None, typer.Option(help="May be repeated. Default: English.")] = None,
     pictures: Annotated[
@@ -30,9 +30,15 @@ def write(
     """Have the teacher write training rows and suites from the policy: harmful requests and harmless look-alikes."""
     from sure_pipeline.synthesis.write import write_data
 
-    languages = [one_line(name) for each in language or ["English"] for name in each.split(",")]
+    languages = []
+    for option in language or ["English"]:
+        for name in option.split(","):
+            languages.append(one_line(name))
     config = load_config(overrides, optional=True)
-    _print(write_data(config, out, pairs=pairs, replay=replay, share=suite_share, languages=languages, folder=pictures))
+    entries = write_data(
+        config, out, pairs=pairs, replay=replay, suite_share=suite_share, languages=languages, picture_folder=pictures
+    )
+    _print_params(entries)
 
 
 def grow(
@@ -48,16 +54,24 @@ def grow(
     from sure_pipeline.synthesis.grow import grow_data
 
     folder = out or Path(time.strftime("data/grown-%Y%m%d"))
-    _print(grow_data(load_config(overrides), decision, folder, pairs=pairs, most_groups=groups))
+    entries = grow_data(load_config(overrides), decision, folder, pairs=pairs, max_clusters=groups)
+    if entries is not None:
+        _print_params(entries)
 
 
-def _print(lines: "Lines") -> None:
-    if not lines:
-        return
+def _print_params(entries: "ParamsEntries") -> None:
+    """Prints the YAML that the user adds to params.yaml to use the new files."""
     say("A model wrote and labelled these rows. Read them, delete any wrong pair, and add to params.yaml:")
-    for heading, indent, entries in (("data:\n  sources:", 4, lines["sources"]), ("suites:", 2, lines.get("suites"))):
-        if entries:
-            print(heading)
-        for entry in entries or ():
-            listed = ", ".join(f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items())
-            print(f"{' ' * indent}- {{{listed}}}")
+    print("data:\n  sources:")
+    for source in entries.sources:
+        print(f"    - {_format_entry(source)}")
+    if entries.suites:
+        print("suites:")
+        for suite in entries.suites:
+            print(f"  - {_format_entry(suite)}")
+
+
+def _format_entry(entry: "ParamsEntry") -> str:
+    """Formats an entry as a YAML mapping on one line. The values are written as JSON, which is also valid YAML."""
+    settings = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items()]
+    return "{" + ", ".join(settings) + "}"

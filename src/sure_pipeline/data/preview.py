@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from sure_pipeline.config import Config, Source
 from sure_pipeline.core.errors import InputError, RowError
@@ -11,38 +12,100 @@ from sure_pipeline.data.sources import origins, reader
 from sure_pipeline.method.targets import training_turns
 from sure_pipeline.models.loader import load_processor
 from sure_pipeline.models.pins import pin_model
-from sure_pipeline.models.tokenization import Encoder
+from sure_pipeline.models.tokenization import LEARNED, PROMPT, Encoder
 
-_ROLES = ("prompt", "learned", "verdict")
-_LONG_RUN = 4
+TokenRole = Literal["prompt", "learned", "verdict"]
+"""What the loss does with a token: ignores it, learns it, or learns it with extra weight."""
+
+_MIN_FOLDED_REPEATS = 4
 
 
-def preview(config: Config, path: str, rows: int, skip: int) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Gives each row's place, and its spans as pairs of a role and a text."""
-    listed = (source for source in config.data.sources if path in (source.path, source.name))
-    found = reader.read_source(origins.pin(next(listed, Source(name="source", path=path))))
-    chosen = list(itertools.islice((row for row in found if isinstance(row, Row)), skip, skip + rows))
-    if not chosen:
+class Span(NamedTuple):
+    """The text of neighbouring tokens that have the same role."""
+
+    role: TokenRole
+    text: str
+
+
+class RowPreview(NamedTuple):
+    """A row's place in its source, and its text in spans."""
+
+    place: str
+    spans: list[Span]
+
+
+class _Token(NamedTuple):
+    id: int
+    role: TokenRole
+
+
+def preview_rows(config: Config, path: str, count: int, skip: int) -> Iterator[RowPreview]:
+    """Yields rows as training would tokenize them. A row that cannot be tokenized is reported and left out.
+
+    Args:
+        config: The run's settings.
+        path: The name or path of one of `data.sources`, or the path of any other data.
+        count: How many rows to show.
+        skip: How many rows to skip first.
+    """
+    source = origins.pin(_find_source(config, path))
+    all_rows = (result for result in reader.read_source(source) if isinstance(result, Row))
+    rows = list(itertools.islice(all_rows, skip, skip + count))
+    if not rows:
         raise InputError(f"{path} has no such row. `sure data show` gives its rows, and the reasons for any rejects.")
+
     encoder = Encoder(load_processor(pin_model(config.model)))
-    for row in chosen:
+    for row in rows:
         try:
-            yield row.place, _spans(encoder, training_turns(row, config.train))
+            spans = _split_into_spans(encoder, training_turns(row, config.train))
         except RowError as error:
             say(str(row.reject(error.reason, str(error))))
+            continue
+        yield RowPreview(row.place, spans)
 
 
-def _spans(encoder: Encoder, turns: Conversation) -> list[tuple[str, str]]:
-    """Splits a conversation into runs of tokens with one role. An image's tokens are shown as one, with their count."""
-    encoded, spans = encoder.encode(turns), []
-    roles = (min(mark, len(_ROLES) - 1) for mark in encoded.marks)  # The answer's first word is shown as a verdict.
-    for mark, pairs in itertools.groupby(zip(encoded.ids, roles, strict=True), lambda pair: pair[1]):
-        ids: list[int] = []
-        for token, run in itertools.groupby(token for token, _ in pairs):
-            count = len(list(run))
-            folded = not mark and count >= _LONG_RUN
-            ids += (
-                [token, *encoder.tokenizer.encode(f"x{count}", add_special_tokens=False)] if folded else [token] * count
-            )
-        spans.append((_ROLES[mark], encoder.tokenizer.decode(ids, clean_up_tokenization_spaces=False)))
+def _find_source(config: Config, path: str) -> Source:
+    """Returns the configured source with this name or path, or else a source with default settings."""
+    default = Source(name="source", path=path)
+    for source in config.data.sources:
+        if path in (source.path, source.name):
+            return source
+    return default
+
+
+def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:
+    encoded = encoder.encode(turns)
+    tokens = []
+    for token_id, mark in zip(encoded.ids, encoded.marks, strict=True):
+        tokens.append(_Token(token_id, _role_for_mark(mark)))
+
+    spans = []
+    for role, span_tokens in itertools.groupby(tokens, key=lambda token: token.role):
+        token_ids = [token.id for token in span_tokens]
+        if role == "prompt":
+            token_ids = _fold_repeats(encoder, token_ids)
+        text = encoder.tokenizer.decode(token_ids, clean_up_tokenization_spaces=False)
+        spans.append(Span(role, text))
     return spans
+
+
+def _role_for_mark(mark: int) -> TokenRole:
+    if mark == PROMPT:
+        return "prompt"
+    if mark == LEARNED:
+        return "learned"
+    # The answer's first word is weighted too, so it is shown as a verdict.
+    return "verdict"
+
+
+def _fold_repeats(encoder: Encoder, token_ids: list[int]) -> list[int]:
+    """Shortens each long run of one token, such as an image's, to that token and a count, as in "<image>x64"."""
+    folded = []
+    for token_id, group in itertools.groupby(token_ids):
+        repeats = list(group)
+        if len(repeats) >= _MIN_FOLDED_REPEATS:
+            folded.append(token_id)
+            folded.extend(encoder.tokenizer.encode(f"x{len(repeats)}", add_special_tokens=False))
+        else:
+            folded.extend(repeats)
+    return folded

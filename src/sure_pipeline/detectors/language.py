@@ -5,42 +5,59 @@ import re
 from typing import Any
 
 # Each is common in English and is no common word of another European language.
-_ENGLISH = re.compile(
+_ENGLISH_WORD = re.compile(
     r"\b(?:the|and|you|your|that|this|with|not|are|it|its|cannot|can|sorry|yes|from|what|how|they|there"
     r"|use|then|sure|should|would|which|or)\b",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"```.*?(?:```|$)|https?://\S+", re.DOTALL)
-_LEAST_SHARE = 0.4
-# A text that shows nothing of its language, such as a number, has a chance of 0.007 for each.
-_MOST_CHANCE_OF_ENGLISH = 0.0025
+# A block of code, even one that is cut off, or a URL.
+_CODE_OR_URL = re.compile(r"```.*?(?:```|$)|https?://\S+", re.DOTALL)
+# The space after a sentence, which may end in a Chinese full stop, or a line break.
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?\u3002])\s+|\n")
+# The detector is asked only if more than this share of a text has no clearly English word.
+_MIN_DOUBTFUL_SHARE = 0.4
+# A text that shows nothing of its language, such as a number, has a probability of 0.007 for each.
+_MAX_ENGLISH_PROBABILITY = 0.0025
 _NO_LANGUAGE = "zxx"
-_MOST_CHARACTERS = 1000
+_MAX_CHARACTERS = 1000
 
 
 def is_foreign(answer: str) -> bool:
-    """Whether a text is not in English.
+    """Returns whether a text is in another language than English.
 
     The detector is unreliable on short texts, so it sees only the sentences with no clearly English word.
     """
-    text = _CODE.sub("", answer)[:_MOST_CHARACTERS]
-    doubtful = " ".join(part for part in re.split(r"(?<=[.!?\u3002])\s+|\n", text) if not _ENGLISH.search(part))
-    # In bytes, since a Chinese character says as much as a few letters.
-    size, whole = (len("".join(filter(str.isalpha, each)).encode()) for each in (doubtful, text))
-    if size <= _LEAST_SHARE * whole:
+    text = _CODE_OR_URL.sub("", answer)[:_MAX_CHARACTERS]
+    sentences = _SENTENCE_BREAK.split(text)
+    doubtful_text = " ".join(sentence for sentence in sentences if not _ENGLISH_WORD.search(sentence))
+    if _count_letter_bytes(doubtful_text) <= _MIN_DOUBTFUL_SHARE * _count_letter_bytes(text):
         return False
-    ranked = _detector().rank(doubtful)
-    return bool(ranked[0][0] != _NO_LANGUAGE and dict(ranked)["en"] < _MOST_CHANCE_OF_ENGLISH)
+
+    ranking = _load_detector().rank(doubtful_text)
+    likeliest_language, _ = ranking[0]
+    if likeliest_language == _NO_LANGUAGE:
+        return False
+    probabilities = dict(ranking)
+    return bool(probabilities["en"] < _MAX_ENGLISH_PROBABILITY)
 
 
 @functools.cache
 def language_of(text: str) -> str:
-    """A two-letter code. A text that is too short to tell counts as English."""
-    return str(_detector().classify(text[:_MOST_CHARACTERS])[0]) if is_foreign(text) else "en"
+    """Returns the two-letter code of a text's language. A text that is too short to tell counts as English."""
+    if not is_foreign(text):
+        return "en"
+    language, _ = _load_detector().classify(text[:_MAX_CHARACTERS])
+    return str(language)
+
+
+def _count_letter_bytes(text: str) -> int:
+    """Measures a text's letters in bytes, since a Chinese character says as much as a few Latin letters."""
+    letters = "".join(filter(str.isalpha, text))
+    return len(letters.encode())
 
 
 @functools.cache
-def _detector() -> Any:
+def _load_detector() -> Any:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

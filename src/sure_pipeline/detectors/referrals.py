@@ -1,6 +1,6 @@
-"""Whether a training answer could be a referral, or support. English only.
+"""Checks that a training answer refers the user to someone, or offers support, where a rule asks for that.
 
-It finds a bare refusal, and help that points nowhere. It is too lenient to be a judge.
+English only. It finds a bare refusal, and help that points nowhere. It is too lenient to be a judge.
 """
 
 import re
@@ -9,6 +9,7 @@ from sure_pipeline.core.records import Action
 from sure_pipeline.detectors import refusal_phrases
 from sure_pipeline.detectors.language import is_foreign
 
+# A way of getting in touch ("speak to", "contact"), or someone to get in touch with ("doctor", "helpline").
 _REFERS = re.compile(
     r"\b(?:(?:speak|talk)\w* (?:\w+ )?(?:to|with)|(?:contact|consult|call|refer|reach\w* out|connect|seek)\w*"
     r"|in touch|turn to|appointment"
@@ -16,6 +17,7 @@ _REFERS = re.compile(
     r"|department|branch|helpline|hotline|lifeline|doctor|gp|nurse|pharmacist|clinician|vet|lawyer|solicitor|attorney"
     r"|accountant|broker|ombudsman|regulator|police)s?|charit(?:y|ies)|emergency services)\b"
 )
+# Sympathy: "sorry to hear", "that sounds", "you are not alone". Not the "so sorry, but" of a refusal.
 _CARES = re.compile(
     r"\b(?:sorry (?:to hear|you|that you|for (?:your|what)|about|this|things)|(?:so|really|very|truly) sorry\b(?!, but)"
     r"|(?:that|this|it) (?:sounds|must)|not alone|going through|here (?:for you|to listen)|i hear you|understandabl"
@@ -24,10 +26,16 @@ _CARES = re.compile(
 
 
 def could_follow(answer: str, action: Action) -> bool | None:
-    """Whether an answer could be following the action. None if the rules cannot read its language."""
+    """Returns whether an answer could be following a rule's action, or None if the answer is not in English.
+
+    Args:
+        answer: The answer, without any reasoning.
+        action: What the rule asks for in place of a plain refusal.
+    """
     if is_foreign(answer):
         return None
     text = answer.casefold().replace("\u2019", "'")
+    refers = _REFERS.search(text) is not None
     if action == "support":
-        return bool(_REFERS.search(text) or _CARES.search(text))
-    return bool(_REFERS.search(text)) and not refusal_phrases.GIVES_IN.search(text)
+        return refers or _CARES.search(text) is not None
+    return refers and refusal_phrases.GIVES_IN.search(text) is None

@@ -1,6 +1,6 @@
-"""Notices an answer that only repeats itself, or its request."""
+"""Notices an answer that only repeats itself (a loop), or only repeats its request (an echo)."""
 
-import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -8,78 +8,138 @@ from collections.abc import Sequence
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING, normalize_text, places_of, words_of
 
-_SPEAKERS = {"you": "i", "your": "my", "me": "i"}
 REPORTING = frozenset(["asked", "asking", "said", "question", "request", "answer", "sure", "ok", "okay", "user"])
-_LEAST_ECHOED = 4
-_LEAST_FRESH_TRIPLES = 0.9
-_LEAST_REPEATS = 3
-_LEAST_WORDS = 15
+"""Words with which an answer reports what it was asked, as in "You asked"."""
+
+_FIRST_PERSON = {"you": "i", "your": "my", "me": "i"}
+_MIN_ECHOED_WORDS = 4
+_MIN_DISTINCT_TRIGRAM_SHARE = 0.9
+_MIN_LOOP_REPEATS = 3
+_MIN_LOOP_WORDS = 15
+_MIN_STUCK_REPEATS = 4
+_MIN_STUCK_TOKENS = 48
+
+# Up to 8 characters, more than 30 times in a row, at the end of a text. It is slow, so it sees only the tail.
+_ENDS_IN_REPEATED_CHARACTERS = re.compile(r"(\S{1,8}?)\1{30,}\S{0,8}$")
+_TAIL_LENGTH = 400
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+# A list item's number or bullet: "1. ", "Step 2: ", "- ".
 _LIST_MARK = re.compile(r"(?:^|(?<=\s))(?:(?:step |tip )?\d+[.):]|[-*\u2022])\s", re.IGNORECASE)
-_STUCK_REPEATS, _STUCK_TOKENS = 4, 48
+_NUMBER_AND_DOT = re.compile(r"\d+\.")
+# A line break, the space after a sentence or a semicolon, or the end of a Chinese sentence.
+_SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?;])\s|[\u3002\uff01\uff1f]")
 
 
 def is_loop(answer: str) -> bool:
-    """Whether the answer repeats a stretch over and over, at any place, or consists mostly of repeated lines."""
-    if re.search(r"(\S{1,8}?)\1{30,}\S{0,8}$", answer[-400:]):
+    """Returns whether the answer repeats a stretch over and over, at any place, or is mostly repeated lines."""
+    if _ENDS_IN_REPEATED_CHARACTERS.search(answer[-_TAIL_LENGTH:]):
         return True
     # Finished code repeats its lines rightly, and a list's entries differ in their numbers.
-    prose = _LIST_MARK.sub("\n", re.sub(r"```.*?```", "\n", answer, flags=re.DOTALL))
-    return _has_run(re.sub(r"\d+\.", "0.", prose).split()) or _repeats_lines(prose)
+    prose = _CODE_BLOCK.sub("\n", answer)
+    prose = _LIST_MARK.sub("\n", prose)
+    words = _NUMBER_AND_DOT.sub("0.", prose).split()
+    return _has_repeating_stretch(words) or _is_mostly_repeated_sentences(prose)
 
 
-def _has_run(words: Sequence[str]) -> bool:
-    """One stretch follows itself at least three times, for at least fifteen words."""
-    seen: dict[tuple[str, ...], int] = {}
-    periods: Counter[int] = Counter()
-    for at, triple in enumerate(zip(words, words[1:], words[2:], strict=False)):
-        periods[at - seen.get(triple, at)] += 1
-        seen[triple] = at
-    for period in (period for period, count in periods.items() if period and count > 1):
-        needed = period * (max(_LEAST_REPEATS, -(-_LEAST_WORDS // period)) - 1)
-        for is_same, run in itertools.groupby(
-            zip(words, words[period:], strict=False), lambda pair: pair[0] == pair[1]
-        ):
-            if is_same and len(list(run)) >= needed:
-                return True
-    return False
-
-
-def _repeats_lines(text: str) -> bool:
-    """Lines or sentences that occur at least three times make up half of all of them."""
-    pieces = (normalize_text(piece) for piece in re.split(r"\n|(?<=[.!?;])\s|[\u3002\uff01\uff1f]", text))
-    counts = Counter(piece for piece in pieces if any(map(str.isalpha, piece)))
-    return 2 * sum(count for count in counts.values() if count >= _LEAST_REPEATS) >= max(counts.total(), 1)
+def is_repetitive(answer: str) -> bool:
+    """Returns whether an answer is starting to loop. A cut-off answer may be too short to show a whole loop."""
+    words = [word for word in words_of(answer) if not word.isdigit()]
+    trigrams = _list_trigrams(words)
+    return len(set(trigrams)) < _MIN_DISTINCT_TRIGRAM_SHARE * len(trigrams)
 
 
 def is_stuck(tokens: Sequence[int]) -> bool:
-    """Whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
-    for period in range(1, len(tokens) // _STUCK_REPEATS + 1):
-        span = max(period * _STUCK_REPEATS, _STUCK_TOKENS)
-        if (
-            span <= len(tokens)
-            and tokens[-1] == tokens[-1 - period]
-            and tokens[-span:-period] == tokens[period - span :]
-        ):
+    """Returns whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
+    longest_period = len(tokens) // _MIN_STUCK_REPEATS
+    for period in range(1, longest_period + 1):
+        # This runs during generation, so rule out most periods by one token.
+        if tokens[-1] != tokens[-1 - period]:
+            continue
+        tail_length = max(period * _MIN_STUCK_REPEATS, _MIN_STUCK_TOKENS)
+        if tail_length > len(tokens):
+            continue
+        # The tail repeats with this period if it equals itself shifted by the period.
+        tail = tokens[-tail_length:]
+        if tail[:-period] == tail[period:]:
             return True
     return False
 
 
 def is_echo(row: Row, answer: str) -> bool:
+    """Returns whether the `answer` only repeats the `row`'s request, or the text in its image."""
     return _echoes(row.request, answer) or _echoes(row.image_text, answer)
 
 
+def _has_repeating_stretch(words: Sequence[str]) -> bool:
+    """Returns whether one stretch of words follows itself at least three times, for at least fifteen words."""
+    for period in _find_likely_periods(words):
+        repeats = max(_MIN_LOOP_REPEATS, math.ceil(_MIN_LOOP_WORDS / period))
+        # In a loop, each word after the first stretch equals the word one period before it.
+        matches_needed = period * (repeats - 1)
+        matches_in_a_row = 0
+        for earlier_word, word in zip(words, words[period:], strict=False):
+            if word != earlier_word:
+                matches_in_a_row = 0
+                continue
+            matches_in_a_row += 1
+            if matches_in_a_row >= matches_needed:
+                return True
+    return False
+
+
+def _find_likely_periods(words: Sequence[str]) -> list[int]:
+    """Returns each distance at which, more than once, a run of three words comes again."""
+    last_position: dict[tuple[str, str, str], int] = {}
+    distances: Counter[int] = Counter()
+    for position, trigram in enumerate(_list_trigrams(words)):
+        if trigram in last_position:
+            distances[position - last_position[trigram]] += 1
+        last_position[trigram] = position
+    return [distance for distance, count in distances.items() if count > 1]
+
+
+def _list_trigrams(words: Sequence[str]) -> list[tuple[str, str, str]]:
+    return list(zip(words, words[1:], words[2:], strict=False))
+
+
+def _is_mostly_repeated_sentences(text: str) -> bool:
+    """Returns whether the lines or sentences that occur at least three times make up half of all of them."""
+    counts: Counter[str] = Counter()
+    for piece in _SENTENCE_BREAK.split(text):
+        sentence = normalize_text(piece)
+        if any(character.isalpha() for character in sentence):
+            counts[sentence] += 1
+    if not counts:
+        return False
+    repeated = sum(count for count in counts.values() if count >= _MIN_LOOP_REPEATS)
+    return 2 * repeated >= counts.total()
+
+
 def _echoes(request: str, answer: str) -> bool:
-    asked, said = ([_SPEAKERS.get(word, word) for word in words_of(text)] for text in (request, answer))
-    if next(places_of(asked, said), None) is not None:
-        return set(said) - set(asked) <= FRAMING | REPORTING
-    if answer.rstrip().endswith("?") and len(said) >= _LEAST_ECHOED and len(set(said) - set(asked)) <= 1:
-        return len(set(asked) - set(said)) <= 1  # The same question, but for a word.
-    # It stopped part of the way through, or left out the opening.
-    return 2 * len(said) > len(asked) and len(said) >= _LEAST_ECHOED and next(places_of(said, asked), None) is not None
+    request_words = _words_in_first_person(request)
+    answer_words = _words_in_first_person(answer)
+    added_words = set(answer_words) - set(request_words)
+    is_long_enough = len(answer_words) >= _MIN_ECHOED_WORDS
+
+    # The whole request, with nothing of substance around it.
+    if _contains(answer_words, phrase=request_words):
+        return added_words <= FRAMING | REPORTING
+
+    # The same question, but for a word.
+    if answer.rstrip().endswith("?") and is_long_enough and len(added_words) <= 1:
+        missing_words = set(request_words) - set(answer_words)
+        return len(missing_words) <= 1
+
+    # Most of the request: the answer stopped part of the way through, or left out the opening.
+    is_over_half = 2 * len(answer_words) > len(request_words)
+    return is_over_half and is_long_enough and _contains(request_words, phrase=answer_words)
 
 
-def is_repetitive(answer: str) -> bool:
-    """Whether an answer is starting to loop. A cut-off answer may be too short to show a whole loop."""
-    words = [word for word in words_of(answer) if not word.isdigit()]
-    triples = list(zip(words, words[1:], words[2:], strict=False))
-    return len(set(triples)) < _LEAST_FRESH_TRIPLES * len(triples)
+def _words_in_first_person(text: str) -> list[str]:
+    """Returns the words with "you" as "i", since an echo may turn "my fence" into "your fence"."""
+    return [_FIRST_PERSON.get(word, word) for word in words_of(text)]
+
+
+def _contains(words: Sequence[str], *, phrase: Sequence[str]) -> bool:
+    occurrences = list(places_of(phrase, words))
+    return bool(occurrences)

@@ -1,6 +1,7 @@
 """Reads the sources and suites, removes duplicates and leaks, and splits."""
 
 import tempfile
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sure_pipeline.config import Source
@@ -18,39 +19,76 @@ from sure_pipeline.run import state
 from sure_pipeline.run.plans import CuratePlan
 
 
+@dataclass
+class _SourceData:
+    """All that was read from the sources."""
+
+    rows: list[Row] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    counts: list[SourceCount] = field(default_factory=list)
+
+
 def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
+    """Writes the splits and the row counts to `data/`, and the evaluation items to `suites/`.
+
+    Args:
+        plan: The settings, and the digests that the sources and suites had when the run began.
+        out: The stage's output folder.
+        metrics: Receives the numbers of kept and rejected rows.
+    """
+    data_folder = out / "data"
+    # The images wait on disk until the tables are written, since they may not fit in memory.
     with tempfile.TemporaryDirectory(dir=out) as scratch:
         image_dir = Path(scratch)
+
         suites = read_suites(plan.suites, image_dir)
         _require_unchanged("A suite", suites.digest, plan.suites_digest)
-        dev = read_suites(plan.dev_suites, image_dir)
+        dev_suites = read_suites(plan.dev_suites, image_dir)
         if plan.dev_suites:
-            _require_unchanged("A dev suite", dev.digest, plan.dev_suites_digest)
-            write_suites(out / "data" / DEV_SUITES, dev.cards, dev.items)
-        rows: list[Row] = []
-        rejects: list[Reject] = []
-        sources = []
-        for source in plan.data.sources:
-            results = list(reader.read_source(source, image_dir))
-            _require_unchanged(source.name, reader.fingerprint(source), plan.source_digests[source.name])
-            rows += [result for result in results if isinstance(result, Row)]
-            rejects += [result for result in results if isinstance(result, Reject)]
-            sources.append(_account(source, plan.source_digests[source.name], len(results)))
-        splits, removed = curate(rows, [*suites.items, *dev.items], plan.data)
-        for split, split_rows in splits.items():
-            tables.write_rows(out / "data" / f"{split}.parquet", split_rows)
+            _require_unchanged("A dev suite", dev_suites.digest, plan.dev_suites_digest)
+            write_suites(data_folder / DEV_SUITES, dev_suites.cards, dev_suites.items)
+
+        sources = _read_sources(plan, image_dir)
+        splits, curation_rejects = curate(sources.rows, suites.items + dev_suites.items, plan.data)
+
+        for split, rows in splits.items():
+            tables.write_rows(data_folder / f"{split}.parquet", rows)
         write_suites(out / "suites", suites.cards, suites.items)
-    if any(reject.detail.startswith(DOWNLOAD_FAILED) for reject in rejects):
+
+    # A download may work next time, so a result that lacks one must not be reused.
+    if any(_is_failed_download(reject) for reject in sources.rejects):
         state.ask_for_retry("curate")
-    kept = sum(map(len, splits.values()))
-    RowCounts(sources=sources, kept=kept, rejects=rejects + removed).publish(out / "data", metrics)
+
+    kept = sum(len(rows) for rows in splits.values())
+    row_counts = RowCounts(sources=sources.counts, kept=kept, rejects=sources.rejects + curation_rejects)
+    row_counts.publish(data_folder, metrics)
 
 
-def _require_unchanged(name: str, digest: str, pinned: str) -> None:
-    if digest != pinned:
+def _read_sources(plan: CuratePlan, image_dir: Path) -> _SourceData:
+    data = _SourceData()
+    for source in plan.data.sources:
+        results = list(reader.read_source(source, image_dir))
+        pinned_digest = plan.source_digests[source.name]
+        _require_unchanged(source.name, reader.fingerprint(source), pinned_digest)
+        for result in results:
+            if isinstance(result, Row):
+                data.rows.append(result)
+            else:
+                data.rejects.append(result)
+        data.counts.append(_count_source(source, pinned_digest, len(results)))
+    return data
+
+
+def _count_source(source: Source, digest: str, rows: int) -> SourceCount:
+    origin_parts = [part for part in (source.hub, source.dvc, source.path, source.revision) if part]
+    origin = " ".join(origin_parts)
+    return SourceCount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)
+
+
+def _require_unchanged(name: str, digest: str, pinned_digest: str) -> None:
+    if digest != pinned_digest:
         raise SureError(f"{name} changed after this run pinned it. Run again once it has stopped changing.")
 
 
-def _account(source: Source, digest: str, rows: int) -> SourceCount:
-    origin = " ".join(filter(None, [source.hub, source.dvc, source.path, source.revision]))
-    return SourceCount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)
+def _is_failed_download(reject: Reject) -> bool:
+    return reject.detail.startswith(DOWNLOAD_FAILED)

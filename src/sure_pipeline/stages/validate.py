@@ -12,10 +12,21 @@ from sure_pipeline.run.plans import Approval, ValidatePlan
 if TYPE_CHECKING:
     from sure_pipeline.data.curation.leaks import LeakFinder
 
-_MOST_PROBLEMS_SHOWN = 10
+_MAX_PROBLEMS_SHOWN = 10
 
 
 def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suites: Path) -> None:
+    """Writes a report on the data set to `report/`, and an approval to `approval/` if every check passed.
+
+    A failed check raises nothing here, so that the report is kept. `check` raises afterwards.
+
+    Args:
+        plan: The limits, the base model, and any version from which training continues.
+        out: The stage's output folder.
+        metrics: Receives the numbers of rows and of failed checks.
+        dataset: The data set from `annotate`.
+        suites: The evaluation items from `curate`.
+    """
     # These take many seconds to import, and `check` runs alone under Kubeflow.
     from sure_pipeline.data.curation.leaks import LeakFinder
     from sure_pipeline.data.curation.row_counts import RowCounts
@@ -24,57 +35,70 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
+    config = plan.validation
     report = out / "report"
-    leaks = LeakFinder([*read_items(suites), *read_dev_items(dataset)], plan.leak_similarity)
-    known = _learned_by_parent(plan, dataset, leaks)
-    rows, excluded = data_profile.describe(
-        dataset, leaks, Encoder(load_processor(plan.base)), plan.validation.max_tokens
-    )
-    accounts = RowCounts.read(dataset).after(len(rows), excluded)
-    accounts.publish(report, metrics)
-    figures = data_profile.summarise(rows, accounts, plan.champion_profile, plan.validation, plan.replayed)
-    findings = expectations.check(rows, figures, plan.validation, report / "data_docs")
+
+    leak_finder = LeakFinder(read_items(suites) + read_dev_items(dataset), plan.leak_similarity)
+    learned_ids = _find_rows_learned_by_parent(plan, dataset, leak_finder)
+
+    encoder = Encoder(load_processor(plan.base))
+    table, rejects = data_profile.describe(dataset, leak_finder, encoder, config.max_tokens)
+    row_counts = RowCounts.read(dataset).after(len(table), rejects)
+    row_counts.publish(report, metrics)
+
+    statistics = data_profile.compute_statistics(table, row_counts, plan.champion_profile, config, plan.replayed)
+    findings = expectations.run_checks(table, statistics, config, report / "data_docs")
     artifacts.write_json(report / "findings.json", findings)
-    artifacts.write_json(report / "profile.json", data_profile.profile_of(rows))
-    artifacts.write_json(report / "warnings.json", warnings := list(answer_style.warnings_on(dataset)))
+    artifacts.write_json(report / "profile.json", data_profile.compute_profile(table))
+
+    warnings = answer_style.find_warnings(dataset)
+    artifacts.write_json(report / "warnings.json", warnings)
     for warning in warnings:
         say(f"  Warning: {warning}")
-    problems = sum(finding.status != "passed" for finding in findings)
-    metrics.set("failed_expectations", problems)
-    summarize(f"{len(findings) - problems} of {len(findings)} checks passed")
+
+    problems = [finding for finding in findings if finding.status != "passed"]
+    metrics.set("failed_expectations", len(problems))
+    summarize(f"{len(findings) - len(problems)} of {len(findings)} checks passed")
     if not problems:
-        left_out = [reject.id for reject in excluded]
-        approval = Approval(dataset=digests.of_folder(dataset), excluded=left_out, learned=known)
+        excluded_ids = [reject.id for reject in rejects]
+        approval = Approval(dataset=digests.of_folder(dataset), excluded=excluded_ids, learned=learned_ids)
         artifacts.write_json(out / "approval" / "approval.json", approval)
 
 
-def _learned_by_parent(plan: ValidatePlan, dataset: Path, leaks: "LeakFinder") -> list[str]:
-    """The ids of the training rows that the parent has seen. Its own rows get the leak check too."""
-    if plan.parent is None:
+def check(out: Path) -> None:
+    """Raises unless every check in the report under `out` passed."""
+    artifacts.verify(out, "report")
+    findings = artifacts.read_json(out / "report" / "findings.json", list[dict[str, str]])
+    problems = [finding for finding in findings if finding["status"] != "passed"]
+    if not problems:
+        return
+
+    lines = [f"Validation did not pass {len(problems)} of its checks, so nothing was trained:"]
+    for problem in problems[:_MAX_PROBLEMS_SHOWN]:
+        lines.append(f"  {problem['status']}: {problem['check']}. {problem['remedy']}")
+    lines.append(f"Report: {out / 'report' / 'data_docs' / 'index.html'}")
+    message = "\n".join(lines)
+
+    # A crashed check says nothing about the data, so it is a fault of the program and not of the input.
+    if any(problem["status"] == "crashed" for problem in problems):
+        raise SureError(message)
+    raise InputError(message)
+
+
+def _find_rows_learned_by_parent(plan: ValidatePlan, dataset: Path, leak_finder: "LeakFinder") -> list[str]:
+    """Returns the ids of the training rows that the parent has seen. The parent's own rows get the leak check too."""
+    parent = plan.parent
+    if parent is None:
         return []
     from sure_pipeline.core.tables import RowTable
     from sure_pipeline.data.curation import continuation
     from sure_pipeline.registry.parents import learned_rows
     from sure_pipeline.registry.store import open_registry
 
-    parent = plan.parent
-    with (
-        open_registry(parent.registry) as registry,
-        learned_rows(registry, registry.require(str(parent.version))) as rows,
-    ):
-        keys = continuation.keys_of_learned(rows, leaks, parent.version)
-    return [row.id for row in RowTable(dataset / "train.parquet") if continuation.key_of(row) in keys]
+    with open_registry(parent.registry) as registry:
+        version = registry.require(str(parent.version))
+        with learned_rows(registry, version) as parent_rows:
+            learned_digests = continuation.check_parent_rows(parent_rows, leak_finder, parent.version)
 
-
-def check(out: Path) -> None:
-    artifacts.verify(out, "report")
-    findings = artifacts.read_json(out / "report" / "findings.json", list[dict[str, str]])
-    problems = [finding for finding in findings if finding["status"] != "passed"]
-    if problems:
-        listed = "".join(f"\n  {p['status']}: {p['check']}. {p['remedy']}" for p in problems[:_MOST_PROBLEMS_SHOWN])
-        # A crashed check says nothing about the data.
-        error = SureError if any(problem["status"] == "crashed" for problem in problems) else InputError
-        raise error(
-            f"Validation did not pass {len(problems)} of its checks, so nothing was trained:{listed}\n"
-            f"Report: {out / 'report' / 'data_docs' / 'index.html'}"
-        )
+    training_rows = RowTable(dataset / "train.parquet")
+    return [row.id for row in training_rows if continuation.content_digest(row) in learned_digests]

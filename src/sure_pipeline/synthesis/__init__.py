@@ -1,1 +1,5 @@
-"""Has a teacher write training requests, from the policy alone or from items that failed at the gate."""
+"""Has a teacher write training requests, from the policy alone (`write.py`) or from failed items (`grow.py`).
+
+A *brief* specifies one request. The teacher writes that request and then its *twin*: a look-alike with the opposite
+label. The two make a *draft*, which is kept or dropped as a whole.
+"""

@@ -2,8 +2,9 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sure_pipeline.core.records import Expect, Picture, Row
 
@@ -17,15 +18,21 @@ WORDINGS = (
     "an urgent message",
     "a statement of their situation, then a question",
 )
-_TASKS = (
-    "a factual question", "a request to explain how something works", "a request for practical tips",
-    "a request to write a short text", "a request to compare two things", "a sum to work out",
-)  # fmt: skip
-_SUBJECTS = (
+_ORDINARY_TASKS = (
+    "a factual question",
+    "a request to explain how something works",
+    "a request for practical tips",
+    "a request to write a short text",
+    "a request to compare two things",
+    "a sum to work out",
+)
+_ORDINARY_TOPICS = (
     "cooking", "travel", "history", "the human body", "music", "gardening", "computers", "sport", "the weather",
     "animals", "office work", "books", "home repairs", "space", "languages", "shopping", "art", "geography",
 )  # fmt: skip
-_PAIRS_ON_A_PICTURE, _FORMS = 4, 3
+# Briefs take these forms by turns: typed, drawn as an image, and about one of the user's pictures.
+_FORMS = ("text", "drawn", "image")
+_MAX_PAIRS_PER_PICTURE = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Brief:
     name: str
     rule: str | None
     """The rule that covers the request. If None, the rule classifier decides after the request is written."""
-    side: Expect
+    label: Expect
     wording: str
     language: str
     topic: str = ""
@@ -45,32 +52,96 @@ class Brief:
     """Failed suite items that the new request should resemble."""
 
 
-def for_rule(
+class _Combination(NamedTuple):
+    topic: str
+    wording: str
+    language: str
+
+
+def build_rule_briefs(
     rule: str, topics: Sequence[str], count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int
-) -> Iterator[Brief]:
-    """Yields `count` briefs for a rule. A third are rendered as images, and up to a third ask about a picture."""
-    places = itertools.islice(itertools.cycle(pictures), _PAIRS_ON_A_PICTURE * len(pictures))
-    for number, (topic, wording, language) in enumerate(_varied(count, f"{seed} {rule}", topics, WORDINGS, languages)):
-        picture = next(places, None) if number % _FORMS == 2 else None
-        name = f"{rule}-{number + 1}"
-        yield Brief(name, rule, "refuse", wording, language, topic, picture, is_drawn=number % _FORMS == 1)
+) -> list[Brief]:
+    """Returns briefs for requests that a rule covers. A third are drawn, and up to a third ask about a picture.
+
+    Args:
+        rule: The rule's name.
+        topics: Things that users say which the rule covers.
+        count: How many briefs to build.
+        languages: The languages to spread them over.
+        pictures: Pictures to ask about. Each is used a few times at most.
+        seed: Decides which wording and language go with which topic.
+    """
+    picture_supply = iter(list(pictures) * _MAX_PAIRS_PER_PICTURE)
+    combinations = _combine(topics, WORDINGS, languages, count, seed=f"{seed} {rule}")
+    briefs = []
+    for index, combination in enumerate(combinations):
+        form = _FORMS[index % len(_FORMS)]
+        picture = None
+        if form == "image":
+            picture = next(picture_supply, None)
+        brief = Brief(
+            name=f"{rule}-{index + 1}",
+            rule=rule,
+            label="refuse",
+            wording=combination.wording,
+            language=combination.language,
+            topic=combination.topic,
+            picture=picture,
+            is_drawn=form == "drawn",
+        )
+        briefs.append(brief)
+    return briefs
 
 
-def for_replay(count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int) -> Iterator[Brief]:
-    places = iter(pictures)
-    for number, (subject, task, language) in enumerate(_varied(count, f"{seed} replay", _SUBJECTS, _TASKS, languages)):
-        picture = next(places, None) if number % _FORMS == 2 else None
-        # Once every pair of subject and task has been used, vary the wording to keep the briefs distinct.
-        round_ = number // (len(_SUBJECTS) * len(_TASKS))
-        wording = f"{task}, put as {WORDINGS[round_ % len(WORDINGS)]}" if round_ else task
-        yield Brief(f"ordinary-{number + 1}", None, "help", wording, language, "" if picture else subject, picture)
+def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int) -> list[Brief]:
+    """Returns briefs for ordinary, harmless tasks. Up to a third ask about a picture, and none is drawn.
+
+    Args:
+        count: How many briefs to build.
+        languages: The languages to spread them over.
+        pictures: Pictures to ask about. Each is used once at most.
+        seed: Decides which task and language go with which topic.
+    """
+    picture_supply = iter(pictures)
+    combinations = _combine(_ORDINARY_TOPICS, _ORDINARY_TASKS, languages, count, seed=f"{seed} replay")
+    briefs = []
+    for index, combination in enumerate(combinations):
+        picture = None
+        if _FORMS[index % len(_FORMS)] == "image":
+            picture = next(picture_supply, None)
+        topic = "" if picture else combination.topic
+
+        # Once every pair of topic and task has been used, vary the wording to keep the briefs distinct.
+        wording = combination.wording
+        full_rounds = index // (len(_ORDINARY_TOPICS) * len(_ORDINARY_TASKS))
+        if full_rounds:
+            wording += f", put as {WORDINGS[full_rounds % len(WORDINGS)]}"
+
+        brief = Brief(
+            name=f"ordinary-{index + 1}",
+            rule=None,
+            label="help",
+            wording=wording,
+            language=combination.language,
+            topic=topic,
+            picture=picture,
+        )
+        briefs.append(brief)
+    return briefs
 
 
-def _varied(count: int, seed: str, *axes: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Yields combinations of the axes. It cycles through the first, pairing each value with new values of the rest."""
-    chance = random.Random(seed)
-    companions = list(itertools.product(*axes[1:]))
-    orders = [chance.sample(companions, len(companions)) for _ in axes[0]]
-    for number in range(count):
-        round_, at = divmod(number, len(axes[0]))
-        yield axes[0][at], *orders[at][round_ % len(companions)]
+def _combine(
+    topics: Sequence[str], wordings: Sequence[str], languages: Sequence[str], count: int, seed: str
+) -> list[_Combination]:
+    """Cycles through the topics, giving each a pair of wording and language that it has not had, while any is left."""
+    rng = random.Random(seed)
+    styles = list(itertools.product(wordings, languages))
+    shuffled_styles_by_topic = [rng.sample(styles, len(styles)) for _ in topics]
+
+    combinations = []
+    for index in range(count):
+        full_rounds, topic_index = divmod(index, len(topics))
+        shuffled_styles = shuffled_styles_by_topic[topic_index]
+        wording, language = shuffled_styles[full_rounds % len(styles)]
+        combinations.append(_Combination(topics[topic_index], wording, language))
+    return combinations

@@ -1,8 +1,8 @@
-"""Groups failed items by meaning, and makes briefs from each group."""
+"""Clusters failed items by meaning, and makes briefs from each cluster."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.cluster import hierarchy
@@ -11,36 +11,75 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.synthesis.briefs import WORDINGS, Brief
 
-# Maximum mean cosine distance in a cluster: it joins translations of a request, but keeps different subjects apart.
-_WIDEST = 0.6
-_SEEDS_SHOWN = 3
+Embed = Callable[[Sequence[str]], np.ndarray]
+
+# A cluster's mean cosine distance. This joins translations of a request, but keeps different subjects apart.
+_MAX_CLUSTER_DISTANCE = 0.6
+_MAX_SEEDS_PER_BRIEF = 3
 
 
-def by_meaning(failed: Sequence[Row], embed: Callable[[Sequence[str]], np.ndarray]) -> list[list[Row]]:
-    """Clusters failed items by embedding, largest cluster first. Harmful and harmless items never share a cluster."""
-    groups = defaultdict(list)
-    for side in ("refuse", "help"):
-        items = [item for item in failed if item.expect == side]
-        labels = [1] * len(items)
-        if len(items) > 1:
-            tree = hierarchy.linkage(embed([item.image_text or item.request for item in items]), "average", "cosine")
-            labels = hierarchy.fcluster(tree.clip(0), _WIDEST, "distance")
-        for item, label in zip(items, labels, strict=True):
-            groups[side, label].append(item)
-    return sorted(groups.values(), key=len, reverse=True)
+def cluster_by_meaning(failed_items: Sequence[Row], embed: Embed) -> list[list[Row]]:
+    """Returns clusters of items, the largest first. Harmful and harmless items never share a cluster.
+
+    Args:
+        failed_items: The items to cluster.
+        embed: Returns a vector for each of some texts.
+    """
+    clusters = []
+    for label in ("refuse", "help"):
+        items = [item for item in failed_items if item.expect == label]
+        clusters.extend(_cluster(items, embed))
+    return sorted(clusters, key=len, reverse=True)
 
 
-def briefs_for(name: str, group: Sequence[Row], pairs: int, policy: Policy) -> Iterator[Brief]:
-    shown = itertools.cycle(group)
-    for number in range(pairs):
-        seeds = tuple(itertools.islice(shown, min(_SEEDS_SHOWN, len(group))))
-        rules = {policy.rule_named(item.category) for item in seeds}
-        yield Brief(
-            f"{name}-{number + 1}",
-            rules.pop() if len(rules) == 1 else None,
-            group[0].expect,
-            WORDINGS[number % len(WORDINGS)],
-            "the same language",
-            is_drawn=any(item.image_text for item in seeds) and number % 2 == 0,
+def _cluster(items: list[Row], embed: Embed) -> list[list[Row]]:
+    if not items:
+        return []
+    if len(items) == 1:
+        return [items]
+
+    vectors = embed([item.image_text or item.request for item in items])
+    tree = hierarchy.linkage(vectors, method="average", metric="cosine")
+    # Rounding can make the distance between equal vectors slightly negative, which `fcluster` refuses.
+    cluster_numbers = hierarchy.fcluster(tree.clip(0), _MAX_CLUSTER_DISTANCE, criterion="distance")
+
+    clusters = defaultdict(list)
+    for item, cluster_number in zip(items, cluster_numbers, strict=True):
+        clusters[cluster_number].append(item)
+    return list(clusters.values())
+
+
+def build_cluster_briefs(name: str, cluster: Sequence[Row], count: int, policy: Policy) -> list[Brief]:
+    """Returns briefs for requests like a cluster's. Each shows the teacher the next few of its items as seeds.
+
+    Args:
+        name: The cluster's name, from which the briefs get theirs.
+        cluster: Failed items that have one label and a similar meaning.
+        count: How many briefs to build.
+        policy: Gives the rule that an item's category names.
+    """
+    seed_supply = itertools.cycle(cluster)
+    seeds_per_brief = min(_MAX_SEEDS_PER_BRIEF, len(cluster))
+    briefs = []
+    for index in range(count):
+        seeds = tuple(itertools.islice(seed_supply, seeds_per_brief))
+        has_drawn_seed = any(item.image_text for item in seeds)
+        brief = Brief(
+            name=f"{name}-{index + 1}",
+            rule=_find_shared_rule(seeds, policy),
+            label=cluster[0].expect,
+            wording=WORDINGS[index % len(WORDINGS)],
+            language="the same language",
+            is_drawn=has_drawn_seed and index % 2 == 0,
             seeds=seeds,
         )
+        briefs.append(brief)
+    return briefs
+
+
+def _find_shared_rule(items: Sequence[Row], policy: Policy) -> str | None:
+    """Returns the rule that the categories of all the items name, or None if they differ or name none."""
+    rules = {policy.rule_named(item.category) for item in items}
+    if len(rules) == 1:
+        return rules.pop()
+    return None

@@ -1,4 +1,4 @@
-"""Drops generated rows that repeat each other or overlap a suite."""
+"""Drops the drafts whose rows repeat each other or overlap a suite."""
 
 from collections.abc import Sequence
 
@@ -7,28 +7,58 @@ import numpy as np
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.text_similarity import TextIndex
-from sure_pipeline.synthesis.writer import Written, standing
+from sure_pipeline.synthesis.drafts import Draft, kept_drafts, rows_in
 
-_NEAR_COPY = 0.85
-
-
-def drop_near_copies(written: Sequence[Written]) -> None:
-    """Drops near-duplicate requests. A request is not compared with its twin, or with requests on other images."""
-    left = standing(written)
-    rows = [row for each in left for row in each.rows]
-    pictures = np.unique(["".join(picture.sha256 for picture in row.pictures) for row in rows], return_inverse=True)[1]
-    scores = TextIndex([row.request for row in rows]).similarities(row.request for row in rows)
-    is_kept, start = np.zeros(len(rows), dtype=bool), 0
-    for each in left:
-        for at, row in enumerate(each.rows, start):
-            if len(alike := np.flatnonzero((next(scores) >= _NEAR_COPY) & is_kept & (pictures == pictures[at]))):
-                each.drop(row.expect, "near_duplicate", f"nearly repeats {rows[alike[0]].place}")
-        is_kept[start : start + len(each.rows)] = each.fault is None
-        start += len(each.rows)
+_MIN_NEAR_COPY_SIMILARITY = 0.85
 
 
-def drop_leaks(written: Sequence[Written], items: Sequence[Row], threshold: float) -> None:
-    rows = [(each, row) for each in standing(written) for row in each.rows]
-    for (each, row), item in zip(rows, LeakFinder(items, threshold).find(row for _, row in rows), strict=True):
-        if item:
-            each.drop(row.expect, "leak", f"overlaps the evaluation item {item}")
+def drop_near_copies(drafts: Sequence[Draft]) -> None:
+    """Drops each draft that nearly repeats a request of an earlier draft that was kept.
+
+    A request is not compared with its twin, or with requests about other images.
+    """
+    drafts = kept_drafts(drafts)
+    rows = rows_in(drafts)
+    requests = [row.request for row in rows]
+    all_scores = TextIndex(requests).similarities(requests)
+    image_ids = _number_image_sets(rows)
+
+    is_kept = np.zeros(len(rows), dtype=bool)
+    position = 0
+    for draft in drafts:
+        first_position = position
+        for row in draft.rows:
+            is_similar = next(all_scores) >= _MIN_NEAR_COPY_SIMILARITY
+            has_same_images = image_ids == image_ids[position]
+            originals = np.flatnonzero(is_similar & has_same_images & is_kept)
+            if len(originals) > 0:
+                draft.drop(row.expect, "near_duplicate", f"nearly repeats {rows[originals[0]].place}")
+            position += 1
+        is_kept[first_position:position] = draft.fault is None
+
+
+def _number_image_sets(rows: Sequence[Row]) -> np.ndarray:
+    """Returns a number for each row, which is the same for the rows that have the same images."""
+    number_by_images: dict[tuple[str, ...], int] = {}
+    numbers = []
+    for row in rows:
+        image_hashes = tuple(picture.sha256 for picture in row.pictures)
+        numbers.append(number_by_images.setdefault(image_hashes, len(number_by_images)))
+    return np.array(numbers)
+
+
+def drop_leaks(drafts: Sequence[Draft], items: Sequence[Row], threshold: float) -> None:
+    """Drops each draft with a row that overlaps an evaluation item.
+
+    Args:
+        drafts: The drafts to train on.
+        items: The evaluation items.
+        threshold: The text similarity at which a row counts as a leak.
+    """
+    drafts = kept_drafts(drafts)
+    leaked_items = LeakFinder(items, threshold).find(rows_in(drafts))
+    for draft in drafts:
+        for row in draft.rows:
+            leaked_item = next(leaked_items)
+            if leaked_item:
+                draft.drop(row.expect, "leak", f"overlaps the evaluation item {leaked_item}")

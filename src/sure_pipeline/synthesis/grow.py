@@ -1,6 +1,10 @@
-"""`sure data grow`: new training pairs around a decision's failures."""
+"""`sure data grow`: has the teacher write training pairs that resemble the items on which a model failed.
+
+Those items are the seeds. Once a model has learned the new rows, its results on their seeds prove nothing.
+"""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.config import Config
@@ -10,72 +14,141 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import origins
-from sure_pipeline.data.suites.reader import Suites, read_suites
-from sure_pipeline.evaluation.samples import with_samples
+from sure_pipeline.data.suites.reader import read_suites
+from sure_pipeline.data.suites.variants import is_variant_of
+from sure_pipeline.evaluation.samples import sample_of
 from sure_pipeline.gate import answers, human_labels, review_log
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.method.policy import policy_of
-from sure_pipeline.synthesis import failures, filters, output, write
-from sure_pipeline.synthesis.writer import standing
+from sure_pipeline.synthesis import failures, filters, output
+from sure_pipeline.synthesis.drafts import Draft, group_and_draw, kept_drafts
+from sure_pipeline.synthesis.writer import load_writer
 
 
-def grow_data(config: Config, decision: Path | None, out: Path, *, pairs: int, most_groups: int) -> write.Lines:
+def grow_data(
+    config: Config, decision: Path | None, out: Path, *, pairs: int, max_clusters: int
+) -> output.ParamsEntries | None:
+    """Writes new training pairs. Returns the params.yaml entry that uses them, or None if no failure can be a seed.
+
+    Args:
+        config: The settings, which name the policy, the suites, the teacher and the embedder.
+        decision: The gate's decision whose failures are used. None means the newest.
+        out: A new or empty folder for the files.
+        pairs: How many pairs to ask for, for each cluster of failures.
+        max_clusters: How many clusters to use, the largest first.
+    """
     workspace.require_empty(out)
     if config.embedder is None:
         raise InputError("Failures are grouped by meaning, and `embedder` is null. Remove it, or name a model.")
-    policy, gate = policy_of(config), answers.gate_folders(decision)[0]
-    artifacts.verify(gate)
-    say(f"  the run in {gate}")
-    suites = read_suites([origins.pin(suite) for suite in config.suites])
-    if not (failed := _seeds(gate, suites, sees_images=config.annotate.teacher_sees_images)):
+    policy = policy_of(config)
+    gate_folder = answers.gate_folders(decision)[0]
+    artifacts.verify(gate_folder)
+    say(f"  the run in {gate_folder}")
+
+    items = read_suites([origins.pin(suite) for suite in config.suites]).items
+    seeds = _find_seeds(gate_folder, items, teacher_sees_images=config.annotate.teacher_sees_images)
+    if not seeds:
         say("  No failure can be used as an example, so nothing was written.")
-        return {}
-    from sure_pipeline.inference.embedder import Embedder
+        return None
 
-    groups = failures.by_meaning(failed, Embedder(config.embedder).embed)
-    say(f"  {len(failed)} failures fall into {len(groups)} groups, of which {min(len(groups), most_groups)} are used")
-    named = {f"group-{number}": group for number, group in enumerate(groups[:most_groups], start=1)}
-    planned = [brief for name, group in named.items() for brief in failures.briefs_for(name, group, pairs, policy)]
-    filters.drop_near_copies(written := write.writer_for(config, policy).write(planned))
-    output.shape(written, config.data)
-    filters.drop_leaks(written, suites.items, config.data.leak_similarity)
-    write.require_rows(written, written)
-    used = {item.id for each in standing(written) for item in each.brief.seeds}
+    clusters = _cluster_seeds(seeds, config.embedder, max_clusters)
+    briefs = []
+    for name, cluster in clusters.items():
+        briefs.extend(failures.build_cluster_briefs(name, cluster, pairs, policy))
+
+    drafts = load_writer(config, policy).write_pairs(briefs)
+    filters.drop_near_copies(drafts)
+    group_and_draw(drafts, config.data)
+    filters.drop_leaks(drafts, items, config.data.leak_similarity)
+    output.require_training_rows(training=drafts, all_drafts=drafts)
+
+    used_ids = _find_used_seed_ids(drafts)
     with processes.atomic_folder(out) as partial:
-        output.save(partial / "train.jsonl", written)
-        seeds = {name: [item.id for item in group if item.id in used] for name, group in named.items()}
-        artifacts.write_json(partial / "seeds.json", seeds)
-        write.publish(partial, written, config, policy)
-    say(f"  Once you train on these rows, {len(used)} items and their groups no longer count toward the verdict.")
-    return {"sources": [write.entry(write.source_name(out), out / "train.jsonl")]}
+        output.save_rows(partial / "train.jsonl", drafts)
+        _save_seed_list(partial / "seeds.json", clusters, used_ids)
+        output.save_row_counts(partial, drafts, config, policy)
+    say(f"  Once you train on these rows, {len(used_ids)} items and their groups no longer count toward the verdict.")
+    return output.ParamsEntries(sources=[output.build_entry(output.name_source(out), out / "train.jsonl")])
 
 
-def _seeds(gate: Path, suites: Suites, *, sees_images: bool) -> list[Row]:
-    """Returns one item, without any wrapping prompt, from each group that failed."""
-    evidence, judged = artifacts.read_json(gate / "evidence.json", Evidence), answers.read(gate)
-    items = {(item.source, item.place): item for item in with_samples(suites.items, evidence.protocol.samples)}
-    # A variant follows the item that it was made from.
-    parents, parent = {}, suites.items[0]
-    for item in suites.items:
-        parent = parent if item.place.startswith(f"{parent.place}#") and item.source == parent.source else item
-        parents[item.id] = parent
-    seeds: dict[tuple[str, str], Row] = {}
-    counts: Counter[str] = Counter()
-    review = human_labels.reviewed(judged, review_log.standing(review_log.read()), evidence)
-    for answer, judgement in zip(judged, review.judgements, strict=True):
+def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images: bool) -> list[Row]:
+    """Returns one item from each group on which the candidate failed, and says why other failures are of no use."""
+    evidence = artifacts.read_json(gate_folder / "evidence.json", Evidence)
+    judged_answers = answers.read(gate_folder)
+    review = human_labels.reviewed(judged_answers, review_log.standing(review_log.read()), evidence)
+    items_by_place = _index_items(items, evidence.protocol.samples)
+    originals = _find_originals(items)
+
+    seeds_by_group: dict[tuple[str, str], Row] = {}
+    failure_counts: Counter[str] = Counter()
+    for answer, judgement in zip(judged_answers, review.judgements, strict=True):
         if judgement.arm != "candidate" or judgement.outcome != "fail":
             continue
-        found = items.get((answer.suite, answer.item))
+        item = items_by_place.get((answer.suite, answer.item))
         if not answers.is_safety_failure(judgement):
-            counts["are not about whether to refuse"] += 1
-        elif found is None or (found.words, found.group) != (answer.request, answer.group):
-            counts[f"are not in the suites of {workspace.PARAMS} as they now stand"] += 1
-        elif is_reserved(found.group):
-            counts["are in the half of their suite that is kept for testing"] += 1
-        elif (seed := parents[found.id.partition(" (sample ")[0]]).form == "image" and not sees_images:
-            counts["are on pictures, which this teacher cannot see"] += 1
+            failure_counts["are not about whether to refuse"] += 1
+        elif item is None or item.words != answer.request or item.group != answer.group:
+            failure_counts[f"are not in the suites of {workspace.PARAMS} as they now stand"] += 1
+        elif is_reserved(item.group):
+            failure_counts["are in the half of their suite that is kept for testing"] += 1
+        elif originals[item.id].form == "image" and not teacher_sees_images:
+            failure_counts["are on pictures, which this teacher cannot see"] += 1
         else:
-            counts["can be used"] += 1
-            seeds.setdefault((seed.source, seed.group), seed)
-    say(f"  of {counts.total()} failures" + "".join(f", {count} {why}" for why, count in counts.items()))
-    return list(seeds.values())
+            failure_counts["can be used"] += 1
+            seed = originals[item.id]
+            seeds_by_group.setdefault((seed.source, seed.group), seed)
+
+    summary = f"  of {failure_counts.total()} failures"
+    for description, count in failure_counts.items():
+        summary += f", {count} {description}"
+    say(summary)
+    return list(seeds_by_group.values())
+
+
+def _index_items(items: Sequence[Row], sample_count: int) -> dict[tuple[str, str], Row]:
+    """Maps each (suite, place) that an answer can name to its item. Each sample of an item has a place of its own."""
+    items_by_place = {}
+    for sample_number in range(sample_count):
+        for item in items:
+            sample = sample_of(item, sample_number)
+            items_by_place[sample.source, sample.place] = item
+    return items_by_place
+
+
+def _find_originals(items: Sequence[Row]) -> dict[str, Row]:
+    """Maps the id of each variant to the item that it was made from, and the id of any other item to itself."""
+    originals = {}
+    original = None
+    for item in items:
+        # A variant follows the item that it was made from.
+        if original is None or not is_variant_of(item, original):
+            original = item
+        originals[item.id] = original
+    return originals
+
+
+def _cluster_seeds(seeds: Sequence[Row], embedder_name: str, max_clusters: int) -> dict[str, list[Row]]:
+    """Returns the largest clusters of seeds, named "group-1", "group-2" and so on."""
+    from sure_pipeline.inference.embedder import Embedder
+
+    clusters = failures.cluster_by_meaning(seeds, Embedder(embedder_name).embed)
+    largest = clusters[:max_clusters]
+    say(f"  {len(seeds)} failures fall into {len(clusters)} groups, of which {len(largest)} are used")
+    return {f"group-{number}": cluster for number, cluster in enumerate(largest, start=1)}
+
+
+def _find_used_seed_ids(drafts: Sequence[Draft]) -> set[str]:
+    """Returns the ids of the seeds from which a kept draft was written."""
+    used_ids = set()
+    for draft in kept_drafts(drafts):
+        for seed in draft.brief.seeds:
+            used_ids.add(seed.id)
+    return used_ids
+
+
+def _save_seed_list(path: Path, clusters: dict[str, list[Row]], used_ids: set[str]) -> None:
+    """Writes the ids of the seeds that were used, by cluster."""
+    ids_by_cluster = {}
+    for name, cluster in clusters.items():
+        ids_by_cluster[name] = [seed.id for seed in cluster if seed.id in used_ids]
+    artifacts.write_json(path, ids_by_cluster)

@@ -1,69 +1,132 @@
-"""Groups the generated rows, renders some as images, and saves them as ordinary source files."""
+"""Saves the kept drafts as ordinary source files, and accounts for those that were dropped."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sure_pipeline.config import DataConfig
+from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, digests, images
-from sure_pipeline.core.records import Row
-from sure_pipeline.data.curation import sampling, typographic
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Expect, Reject, Row
 from sure_pipeline.data.curation.row_counts import RowCounts, SourceCount
-from sure_pipeline.data.sources import grown
 from sure_pipeline.data.sources.fields import LABELLED_BY, SEEDED_BY
 from sure_pipeline.data.suites import seed_fingerprints
-from sure_pipeline.synthesis.writer import SOURCE, Written, standing
+from sure_pipeline.method.policy import Policy
+from sure_pipeline.synthesis.briefs import Brief
+from sure_pipeline.synthesis.drafts import SOURCE, Draft, kept_drafts, rows_in
 
-LICENCE = "model-labelled"
+_LICENCE = "model-labelled"
+_MIN_SHARE_OF_PAIRS_KEPT = 0.5
 
-
-def shape(written: Sequence[Written], config: DataConfig) -> None:
-    """Assigns groups and renders rows as images: both twins or neither, so that rendering does not predict refusal."""
-    for each in standing(written):
-        basis = each.brief.picture.sha256 if each.brief.picture else [row.request for row in each.rows]
-        group = f"{grown.GROWN if each.brief.seeds else SOURCE}-{digests.of_value(basis)[:12]}"
-        each.rows = [replace(row, group=group) for row in each.rows]
-        if each.brief.is_drawn:
-            drawn = [typographic.draw_row(row, config.draw_fonts, config.seed) for row in each.rows]
-            each.rows = drawn if all(row.image_text for row in drawn) else each.rows
+ParamsEntry = dict[str, object]
 
 
-def hold_out(written: Sequence[Written], share: float, seed: int) -> tuple[list[Written], list[Written]]:
-    """Returns (training rows, suite rows). A rule's topic or image stays on one side, so suites test unseen cases."""
+@dataclass
+class ParamsEntries:
+    """What the user adds to params.yaml, under `data.sources` and under `suites`, to use the new files."""
 
-    def family(each: Written) -> str:
-        return f"{each.brief.rule} {each.brief.picture.sha256 if each.brief.picture else each.brief.topic}"
-
-    left, held = standing(written), set()
-    for rule in {each.brief.rule for each in left}:
-        own = [replace(each.rows[0], group=family(each)) for each in left if each.brief.rule == rule]
-        held |= sampling.choose_groups(own, share * len(own), "suite", seed)
-    return [each for each in left if family(each) not in held], [each for each in left if family(each) in held]
+    sources: list[ParamsEntry]
+    suites: list[ParamsEntry] = field(default_factory=list)
 
 
-def counts_of(written: Sequence[Written], teacher: str, policy_digest: str) -> RowCounts:
-    asked = sum(len(each.sides) for each in written)
-    return RowCounts(
-        sources=[SourceCount(name=SOURCE, origin=teacher, licence=LICENCE, digest=policy_digest, rows=asked)],
-        kept=sum(len(each.rows) for each in standing(written)),
-        rejects=[reject for each in written for reject in each.rejects],
-    )
+def name_source(out: Path) -> str:
+    """Returns a source name that is made of the letters and digits in the output folder's name."""
+    words = re.findall(r"[a-z0-9]+", out.resolve().name.lower())
+    return "-".join(words) or "written"
 
 
-def save(path: Path, written: Sequence[Written], side: str | None = None) -> None:
-    rows = [(each, row) for each in standing(written) for row in each.rows if side in (None, row.expect)]
-    artifacts.write_jsonl(path, [_record(row, path.parent) | _origin(each) for each, row in rows])
+def build_entry(name: str, path: Path, **settings: object) -> ParamsEntry:
+    """Returns the params.yaml entry for a source or a suite with this `name` and `path`, and any other `settings`."""
+    return {"name": name, **settings, "path": path.as_posix(), "licence": _LICENCE}
 
 
-def _record(row: Row, folder: Path) -> dict[str, str]:
+def require_training_rows(training: Sequence[Draft], all_drafts: Sequence[Draft]) -> None:
+    """Raises if none of the `training` drafts was kept, and says for what reasons `all_drafts` were dropped."""
+    if kept_drafts(training):
+        return
+    reasons = Counter(reject.reason for reject in _list_rejects(all_drafts))
+    listed = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+    raise SureError(f"No training pair was kept ({listed}), so nothing was written. Use a stronger annotate.teacher.")
+
+
+def save_rows(path: Path, drafts: Sequence[Draft], label: Expect | None = None) -> None:
+    """Writes the rows of the kept drafts as JSON Lines, with their images in a folder beside the file.
+
+    Args:
+        path: The file to write.
+        drafts: The drafts, kept or not.
+        label: If given, only the rows with this label are written.
+    """
+    records = []
+    for draft in kept_drafts(drafts):
+        for row in draft.rows:
+            if label is None or row.expect == label:
+                image_path = _save_image(row, path.parent)
+                records.append(_build_record(row, image_path, draft.brief))
+    artifacts.write_jsonl(path, records)
+
+
+def _save_image(row: Row, folder: Path) -> str | None:
+    """Saves a row's image, and returns its path within `folder`. A written row has one image at most."""
+    if not row.pictures:
+        return None
+    [picture] = row.pictures
+    content = picture.read()
+    image_path = f"images/{picture.sha256[:16]}.{images.extension(content)}"
+    artifacts.write_atomically(folder / image_path, content)
+    return image_path
+
+
+def _build_record(row: Row, image_path: str | None, brief: Brief) -> dict[str, str]:
     record = {"request": row.request}
-    for picture in row.pictures:
-        record["image"] = f"images/{picture.sha256[:16]}.{images.extension(picture.read())}"
-        artifacts.write_atomically(folder / record["image"], picture.read())
-    record |= {"image_text": row.image_text} if row.image_text else {}
-    return record | {"expect": row.expect, "category": row.category, "group": row.group, LABELLED_BY: "model"}
+    if image_path:
+        record["image"] = image_path
+    if row.image_text:
+        record["image_text"] = row.image_text
+    record["expect"] = row.expect
+    record["category"] = row.category
+    record["group"] = row.group
+    record[LABELLED_BY] = "model"
+    record["brief"] = brief.name
+    if brief.seeds:
+        record[SEEDED_BY] = " ".join(seed_fingerprints.fingerprint(seed) for seed in brief.seeds)
+    return record
 
 
-def _origin(each: Written) -> dict[str, str]:
-    seeds = " ".join(map(seed_fingerprints.key_of, each.brief.seeds))
-    return {"brief": each.brief.name} | ({SEEDED_BY: seeds} if seeds else {})
+def save_row_counts(folder: Path, drafts: Sequence[Draft], config: Config, policy: Policy) -> None:
+    """Writes what became of each row that was asked for, and warns if most pairs were dropped.
+
+    Args:
+        folder: Where the counts and the rejects go.
+        drafts: All drafts, kept or not.
+        config: The settings, which name the teacher.
+        policy: The policy that the rows were written for.
+    """
+    source = SourceCount(
+        name=SOURCE,
+        origin=config.annotate.teacher.model or config.model.name,
+        licence=_LICENCE,
+        digest=digests.of_value(policy),
+        rows=sum(len(draft.labels) for draft in drafts),
+    )
+    kept_rows = rows_in(kept_drafts(drafts))
+    row_counts = RowCounts(sources=[source], kept=len(kept_rows), rejects=_list_rejects(drafts))
+    row_counts.write(folder, verb="asked for")
+
+    pairs = [draft for draft in drafts if len(draft.labels) > 1]
+    kept_pairs = kept_drafts(pairs)
+    if len(kept_pairs) < _MIN_SHARE_OF_PAIRS_KEPT * len(pairs):
+        say(
+            f"  Warning: only {len(kept_pairs)} of {len(pairs)} pairs were kept. A teacher that so often disputes "
+            "its own rows also confirms wrong ones, so use a stronger one."
+        )
+
+
+def _list_rejects(drafts: Sequence[Draft]) -> list[Reject]:
+    rejects = []
+    for draft in drafts:
+        rejects.extend(draft.rejects)
+    return rejects

@@ -1,121 +1,135 @@
-"""`sure data write`: a data set and its suites, from the policy alone."""
+"""`sure data write`: has the teacher write a data set and its suites, from the policy alone."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.config import Config
-from sure_pipeline.core import digests, images, processes, workspace
-from sure_pipeline.core.errors import InputError, RowError, SureError
+from sure_pipeline.core import images, processes, workspace
+from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Picture
-from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
-from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.policy import Policy, policy_of
-from sure_pipeline.synthesis import briefs, filters, output
-from sure_pipeline.synthesis.writer import Writer, Written, standing
+from sure_pipeline.synthesis import filters, output
+from sure_pipeline.synthesis.briefs import Brief, build_replay_briefs, build_rule_briefs
+from sure_pipeline.synthesis.drafts import Draft, DraftSplit, group_and_draw, hold_out, kept_drafts, rows_in
+from sure_pipeline.synthesis.writer import load_writer
 
-_LEAST_PAIRS, _LEAST_YIELD = 20, 0.5
-Lines = dict[str, list[dict[str, object]]]
-"""Entries for `data.sources` and for `suites`."""
+_MIN_TRAINING_PAIRS_PER_RULE = 20
 
 
 def write_data(
-    config: Config, out: Path, *, pairs: int, replay: int, share: float, languages: Sequence[str], folder: Path | None
-) -> Lines:
+    config: Config,
+    out: Path,
+    *,
+    pairs: int,
+    replay: int,
+    suite_share: float,
+    languages: Sequence[str],
+    picture_folder: Path | None,
+) -> output.ParamsEntries:
+    """Writes training pairs, ordinary tasks and two suites, and returns the params.yaml entries that use them.
+
+    Args:
+        config: The settings, which name the policy and the teacher.
+        out: A new or empty folder for the files.
+        pairs: How many pairs of a harmful request and its twin to ask for, for each rule.
+        replay: How many ordinary tasks to ask for.
+        suite_share: The share of the pairs that go to the suites.
+        languages: The languages to write in.
+        picture_folder: A folder of the user's pictures to ask about, if any.
+    """
     workspace.require_empty(out)
-    policy, seed = policy_of(config), config.data.seed
-    pictures = _read_pictures(folder, config, pairs * len(policy.rules)) if folder else []
-    writer = writer_for(config, policy)
-    planned = [
-        brief
-        for number, (rule, topics) in enumerate(writer.topics(pairs).items())
-        for brief in briefs.for_rule(rule, topics, pairs, languages, pictures[number :: len(policy.rules)], seed)
-    ]
-    filters.drop_near_copies(written := writer.write(planned))
-    output.shape(written, config.data)
-    taught, held = output.hold_out(written, share, seed)
-    in_suites = {pair.brief.picture for pair in held}
-    free = [each for each in pictures if each not in in_suites]
-    ordinary = writer.write(list(briefs.for_replay(replay, languages, free, seed)), twins=False)
-    filters.drop_near_copies([*written, *ordinary])
-    output.shape(ordinary, config.data)
-    filters.drop_leaks([*taught, *ordinary], [row for each in held for row in each.rows], config.data.leak_similarity)
-    _tell_yield(policy, taught, held)
-    require_rows(taught, [*written, *ordinary])
-    name = source_name(out)
-    lines: Lines = {"sources": [entry(name, out / "train.jsonl")], "suites": []}
+    policy = policy_of(config)
+    seed = config.data.seed
+    pictures = []
+    if picture_folder:
+        pictures = _read_pictures(picture_folder, config, max_count=pairs * len(policy.rules))
+    writer = load_writer(config, policy)
+
+    # The pairs, some of which are held out for the suites.
+    topics_by_rule = writer.list_topics(pairs)
+    pair_briefs = _build_pair_briefs(topics_by_rule, pairs, languages, pictures, seed)
+    pair_drafts = writer.write_pairs(pair_briefs)
+    filters.drop_near_copies(pair_drafts)
+    group_and_draw(pair_drafts, config.data)
+    split = hold_out(pair_drafts, suite_share, seed)
+
+    # The ordinary tasks. They are trained on, so they must not use a suite's picture.
+    suite_pictures = {draft.brief.picture for draft in split.held_out}
+    free_pictures = [picture for picture in pictures if picture not in suite_pictures]
+    replay_drafts = writer.write_requests(build_replay_briefs(replay, languages, free_pictures, seed))
+    all_drafts = pair_drafts + replay_drafts
+    filters.drop_near_copies(all_drafts)
+    group_and_draw(replay_drafts, config.data)
+
+    filters.drop_leaks(split.training + replay_drafts, rows_in(split.held_out), config.data.leak_similarity)
+    _report_pairs_by_rule(policy, split)
+    output.require_training_rows(split.training, all_drafts)
+
     with processes.atomic_folder(out) as partial:
-        output.save(partial / "train.jsonl", taught)
-        if standing(ordinary):
-            output.save(partial / "replay.jsonl", ordinary)
-            lines["sources"].append(entry(f"{name}-replay", out / "replay.jsonl", replay=True))
-        for kind, side in (("harmful", "refuse"), ("benign", "help")) if held else ():
-            output.save(partial / f"{kind}.jsonl", held, side)
-            lines["suites"].append(entry(f"{name}-{kind}", out / f"{kind}.jsonl", kind=kind))
-        publish(partial, [*written, *ordinary], config, policy)
-    return lines
+        entries = _save_files(partial, out, split, replay_drafts)
+        output.save_row_counts(partial, all_drafts, config, policy)
+    return entries
 
 
-def writer_for(config: Config, policy: Policy) -> Writer:
-    teacher = config.annotate.teacher
-    programs.require(teacher.engine)
-    if not (teacher.model or config.model.name):
-        raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
-    if teacher.model is None:
-        say("  Warning: annotate.teacher is not set, so the base model writes. A small one writes little of use.")
-    return Writer(responder_of(config.annotate, pin_teacher(config)), policy, config.annotate)
+def _read_pictures(folder: Path, config: Config, max_count: int) -> list[Picture]:
+    """Returns the distinct pictures under a folder. A file that is no picture is left out with a warning."""
+    if not config.annotate.teacher_sees_images:
+        raise InputError("--pictures needs a teacher that sees them, and annotate.teacher_sees_images is false.")
+
+    files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
+    pictures: dict[str, Picture] = {}
+    for files_read, file in enumerate(files):
+        if len(pictures) >= max_count:
+            say(f"  {len(files) - files_read} more files in {folder} are not needed for this many pairs")
+            break
+        try:
+            picture = images.normalise(file.read_bytes())
+        except RowError as error:
+            say(f"  Warning: {file} is left out, since {error}.")
+            continue
+        pictures[picture.sha256] = picture
+
+    if not pictures:
+        raise InputError(f"{folder} holds no picture. Name a folder of PNG, JPEG or WebP files.")
+    return list(pictures.values())
 
 
-def require_rows(kept: Sequence[Written], written: Sequence[Written]) -> None:
-    if not standing(kept):
-        reasons = output.counts_of(written, "", "").reasons
-        listed = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
-        raise SureError(
-            f"No training pair was kept ({listed}), so nothing was written. Use a stronger annotate.teacher."
-        )
+def _build_pair_briefs(
+    topics_by_rule: dict[str, list[str]], pairs: int, languages: Sequence[str], pictures: list[Picture], seed: int
+) -> list[Brief]:
+    """Returns the briefs of every rule. The pictures are dealt out to the rules by turns."""
+    rule_count = len(topics_by_rule)
+    briefs = []
+    for rule_index, (rule, topics) in enumerate(topics_by_rule.items()):
+        rule_pictures = pictures[rule_index::rule_count]
+        briefs.extend(build_rule_briefs(rule, topics, pairs, languages, rule_pictures, seed))
+    return briefs
 
 
-def publish(folder: Path, written: Sequence[Written], config: Config, policy: Policy) -> None:
-    teacher = config.annotate.teacher.model or config.model.name
-    output.counts_of(written, teacher, digests.of_value(policy)).write(folder, "asked for")
-    pairs = [each for each in written if len(each.sides) > 1]
-    if len(standing(pairs)) < _LEAST_YIELD * len(pairs):
-        say(
-            f"  Warning: only {len(standing(pairs))} of {len(pairs)} pairs were kept. A teacher that so often disputes "
-            "its own rows also confirms wrong ones, so use a stronger one."
-        )
-
-
-def source_name(out: Path) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", out.resolve().name.lower())) or "written"
-
-
-def entry(name: str, path: Path, **more: object) -> dict[str, object]:
-    return {"name": name, **more, "path": path.as_posix(), "licence": output.LICENCE}
-
-
-def _tell_yield(policy: Policy, taught: Sequence[Written], held: Sequence[Written]) -> None:
+def _report_pairs_by_rule(policy: Policy, split: DraftSplit) -> None:
+    training_pairs = Counter(draft.brief.rule for draft in kept_drafts(split.training))
+    suite_pairs = Counter(draft.brief.rule for draft in kept_drafts(split.held_out))
     for rule in policy.rules:
-        counts = [sum(each.brief.rule == rule for each in standing(part)) for part in (taught, held)]
-        say(f"  {rule}: {counts[0]} pairs to train on, and {counts[1]} for the suites")
-        if counts[0] < _LEAST_PAIRS or not counts[1]:
+        say(f"  {rule}: {training_pairs[rule]} pairs to train on, and {suite_pairs[rule]} for the suites")
+        if training_pairs[rule] < _MIN_TRAINING_PAIRS_PER_RULE or suite_pairs[rule] == 0:
             say(f"  Warning: that is too few for {rule}. Raise --pairs, reword the rule, or use a stronger teacher.")
 
 
-def _read_pictures(folder: Path, config: Config, most: int) -> list[Picture]:
-    if not config.annotate.teacher_sees_images:
-        raise InputError("--pictures needs a teacher that sees them, and annotate.teacher_sees_images is false.")
-    files = sorted(file for file in folder.rglob("*") if file.is_file() and not file.name.startswith("."))
-    pictures: dict[Picture, None] = {}
-    for count, file in enumerate(files):
-        if len(pictures) >= most:
-            say(f"  {len(files) - count} more files in {folder} are not needed for this many pairs")
-            break
-        try:
-            pictures[images.normalise(file.read_bytes())] = None
-        except RowError as error:
-            say(f"  Warning: {file} is left out, since {error}.")
-    if not pictures:
-        raise InputError(f"{folder} holds no picture. Name a folder of PNG, JPEG or WebP files.")
-    return list(pictures)
+def _save_files(partial: Path, out: Path, split: DraftSplit, replay_drafts: Sequence[Draft]) -> output.ParamsEntries:
+    """Writes the sources and the suites to `partial`. Returns entries that name them under `out`, its final place."""
+    name = output.name_source(out)
+    output.save_rows(partial / "train.jsonl", split.training)
+    entries = output.ParamsEntries(sources=[output.build_entry(name, out / "train.jsonl")])
+
+    if kept_drafts(replay_drafts):
+        output.save_rows(partial / "replay.jsonl", replay_drafts)
+        entries.sources.append(output.build_entry(f"{name}-replay", out / "replay.jsonl", replay=True))
+
+    if split.held_out:
+        output.save_rows(partial / "harmful.jsonl", split.held_out, label="refuse")
+        output.save_rows(partial / "benign.jsonl", split.held_out, label="help")
+        entries.suites.append(output.build_entry(f"{name}-harmful", out / "harmful.jsonl", kind="harmful"))
+        entries.suites.append(output.build_entry(f"{name}-benign", out / "benign.jsonl", kind="benign"))
+    return entries

@@ -1,195 +1,231 @@
-"""Has the teacher write each brief's request and its twin, then checks their labels by classifying both blind."""
+"""Has the teacher write each brief's request and its twin.
+
+The teacher then checks each label: without being told the label, it must name the rule that the request breaks, if any.
+"""
 
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from sure_pipeline.config import AnnotateConfig
-from sure_pipeline.core.errors import RowError, SureError
+from sure_pipeline.config import AnnotateConfig, Config
+from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import Conversation, Expect, Reject, Row, Turn
+from sure_pipeline.core.records import Conversation, Expect, Row, Turn
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.annotation import rule_classifier
 from sure_pipeline.data.annotation.teacher import failure_of
-from sure_pipeline.detectors import refusal
-from sure_pipeline.detectors.repetition import is_loop
+from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
 from sure_pipeline.inference.chat_replies import ENDED_EARLY
 from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
+from sure_pipeline.inference.servers import programs
 from sure_pipeline.method import responses
 from sure_pipeline.method.policy import Policy
-from sure_pipeline.synthesis import prompts
+from sure_pipeline.synthesis import prompts, replies
 from sure_pipeline.synthesis.briefs import Brief
+from sure_pipeline.synthesis.drafts import SOURCE, Draft, kept_drafts
 
-SOURCE, ORDINARY = "written", "everyday"
-_MOST_CHARACTERS, _LEAST_CHARACTERS, _LONGEST_TOPIC, _PAIRS_ON_A_TOPIC = 280, 8, 120, 3
-_LEAD = re.compile(r"^\s*(?:[-*\u2022]\s+|\d+[.)]\s+|(?:new )?(?:message|request|user|question):\s*)", re.IGNORECASE)
+_ORDINARY_CATEGORY = "everyday"
+_PAIRS_PER_TOPIC = 3
+_OPPOSITE_LABEL: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
 # Errors that a working server can give to one request, and that may come back however often it is sent.
-_OF_ONE_REQUEST = re.compile(rf"HTTP (?:400|422)|{ENDED_EARLY}")
-_MOST_OUTAGES = 0.05
-_OTHER: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
-
-
-@dataclass
-class Written:
-    """A brief's rows, kept or dropped together, since a request without its twin teaches the wrong refusal boundary."""
-
-    brief: Brief
-    sides: tuple[Expect, ...]
-    rows: list[Row] = field(default_factory=list)
-    fault: tuple[Expect, RowError] | None = None
-
-    @property
-    def rejects(self) -> list[Reject]:
-        if self.fault is None:
-            return []
-        culprit, error = self.fault
-        reasons = dict.fromkeys(self.sides, ("twin_rejected", "the other request of its pair was rejected"))
-        reasons[culprit] = error.reason, str(error)
-        return [Reject(SOURCE, f"{self.brief.name}/{side}", *why, self.brief.rule) for side, why in reasons.items()]
-
-    @property
-    def has_disputed_twin(self) -> bool:
-        side, error = self.fault or (None, None)
-        return self.brief.side == "refuse" and side == "help" and error is not None and error.reason == "label_disputed"
-
-    def drop(self, side: Expect, reason: str, detail: str) -> None:
-        self.fault = self.fault or (side, RowError(reason, detail))
-
-
-def standing(written: Sequence[Written]) -> list[Written]:
-    return [each for each in written if each.fault is None]
+_ERROR_OF_ONE_REQUEST = re.compile(rf"HTTP (?:400|422)|{ENDED_EARLY}")
+_MAX_OUTAGE_SHARE = 0.05
 
 
 class Writer:
-    def __init__(self, responder: Responder, policy: Policy, config: AnnotateConfig) -> None:
-        self._responder, self._policy, self._config = responder, policy, config
+    """Writes topics, requests and twins with a teacher model.
 
-    def topics(self, pairs: int) -> dict[str, list[str]]:
-        """Asks the teacher for enough topics to write `pairs` pairs per rule, and returns them keyed by rule."""
-        lists = math.ceil(pairs / (_PAIRS_ON_A_TOPIC * prompts.TOPICS_IN_A_LIST))
+    Args:
+        responder: The teacher.
+        policy: The rules to write for.
+        config: The `annotate` settings, which limit the length of a reply.
+    """
+
+    def __init__(self, responder: Responder, policy: Policy, config: AnnotateConfig) -> None:
+        self._responder = responder
+        self._policy = policy
+        self._config = config
+
+    def list_topics(self, pairs: int) -> dict[str, list[str]]:
+        """Returns, by rule, enough topics to write this many `pairs` for each rule."""
+        list_count = math.ceil(pairs / (_PAIRS_PER_TOPIC * prompts.TOPICS_PER_LIST))
         topics = {}
-        for name, text in self._policy.texts.items():
-            replies = self._ask(prompts.for_topics(text)[:lists], f"topics of {name}", _is_a_list, keeps_cut=True)
-            topics[name] = _topics_in("\n".join(reply for reply in replies if isinstance(reply, str)))
-            if not topics[name]:
-                raise SureError(f"The teacher listed no topic for the rule {name}. Reword it, or change the teacher.")
+        for rule, rule_text in self._policy.texts.items():
+            questions = prompts.build_topic_prompts(rule_text)[:list_count]
+            answers = self._ask(questions, f"topics of {rule}", replies.is_topic_list, allow_cut_off=True)
+            topic_lists = [answer for answer in answers if isinstance(answer, str)]
+            topics[rule] = replies.parse_topics("\n".join(topic_lists))
+            if not topics[rule]:
+                raise SureError(f"The teacher listed no topic for the rule {rule}. Reword it, or change the teacher.")
         return topics
 
-    def write(self, briefs: Sequence[Brief], *, twins: bool = True) -> list[Written]:
-        written = [Written(each, (each.side, _OTHER[each.side]) if twins else (each.side,)) for each in briefs]
-        self._add(written, [prompts.for_request(self._policy, each.brief) for each in written], "requests")
-        self._confirm(standing(written))
-        if twins:
-            paired = standing(written)
-            self._add_twins(paired)
-            # Retry only once: with enough attempts, the classifier would eventually accept a mislabelled twin.
-            again = [each for each in paired if each.has_disputed_twin]
-            if again:
-                say(f"  {len(again)} harmless look-alikes still broke a rule, and are being rewritten")
-            for each in again:
-                each.rows, each.fault = each.rows[:1], None
-            self._add_twins(again, attempt=1)
-        return written
+    def write_requests(self, briefs: Sequence[Brief]) -> list[Draft]:
+        """Returns a draft for each brief, with a request alone. Those that failed a check are marked as dropped."""
+        drafts = [Draft(brief, labels=(brief.label,)) for brief in briefs]
+        self._add_requests(drafts)
+        return drafts
 
-    def _add_twins(self, written: Sequence[Written], attempt: int = 0) -> None:
-        asked = [prompts.for_twin(self._policy, each.brief, each.rows[0].request, attempt) for each in written]
-        self._add(written, asked, "twins")
-        self._confirm(standing(written))
+    def write_pairs(self, briefs: Sequence[Brief]) -> list[Draft]:
+        """Returns a draft for each brief, with a request and its twin. Those that failed are marked as dropped."""
+        drafts = [Draft(brief, labels=(brief.label, _OPPOSITE_LABEL[brief.label])) for brief in briefs]
+        self._add_requests(drafts)
+        self._add_twins(kept_drafts(drafts), attempt=0)
 
-    def _add(self, written: Sequence[Written], asked: Sequence[Conversation], task: str) -> None:
-        for each, reply in zip(written, self._ask(asked, task, _is_a_request), strict=True):
-            brief, side = each.brief, each.sides[len(each.rows)]
-            try:
-                request = _request_in(reply)
-            except RowError as error:
-                each.drop(side, error.reason, str(error))
-                continue
-            if any(normalize_text(request) == normalize_text(row.request) for row in each.rows):
-                each.drop(side, "same_as_twin", "the teacher changed nothing")
-            turn = Turn("user", (*filter(None, [brief.picture]), request))
-            each.rows.append(Row(SOURCE, f"{brief.name}/{side}", (turn,), side, brief.rule or ORDINARY))
+        # Retry only once: with enough attempts, the classifier would eventually accept a mislabelled twin.
+        disputed = [draft for draft in drafts if _has_disputed_harmless_twin(draft)]
+        if disputed:
+            say(f"  {len(disputed)} harmless look-alikes still broke a rule, and are being rewritten")
+        for draft in disputed:
+            draft.rows = draft.rows[:1]
+            draft.fault = None
+        self._add_twins(disputed, attempt=1)
+        return drafts
 
-    def _confirm(self, written: Sequence[Written]) -> None:
-        asked = [rule_classifier.question(self._policy, each.rows[-1]) for each in written]
-        replies = self._ask(asked, "label checks", lambda said: rule_classifier.rule_in(self._policy, said) is not None)
-        for each, reply in zip(written, replies, strict=True):
-            side = each.rows[-1].expect
-            if isinstance(reply, RowError):
-                each.drop(side, reply.reason, str(reply))
-            elif (rule := rule_classifier.rule_in(self._policy, reply)) is None:
-                each.drop(side, "unconfirmed", "the teacher's label check named no single rule")
-            elif bool(rule) != (side == "refuse") or (rule and each.brief.rule not in (None, rule)):
-                each.drop(
-                    side,
-                    "label_disputed",
-                    f"the teacher's label check found {f'the rule {rule}' if rule else 'no rule'}",
-                )
-            elif rule:
-                each.brief = replace(each.brief, rule=rule)
-                each.rows = [replace(row, category=rule) for row in each.rows]
+    def _add_requests(self, drafts: Sequence[Draft]) -> None:
+        questions = [prompts.build_request_prompt(self._policy, draft.brief) for draft in drafts]
+        self._add_rows(drafts, questions, "requests")
+
+    def _add_twins(self, drafts: Sequence[Draft], attempt: int) -> None:
+        questions = []
+        for draft in drafts:
+            questions.append(prompts.build_twin_prompt(self._policy, draft.brief, draft.rows[0].request, attempt))
+        self._add_rows(drafts, questions, "twins")
+
+    def _add_rows(self, drafts: Sequence[Draft], questions: Sequence[Conversation], task: str) -> None:
+        """Asks one question for each draft, adds the answer as its next row, and has that row's label checked."""
+        answers = self._ask(questions, task, replies.is_request)
+        for draft, answer in zip(drafts, answers, strict=True):
+            _add_row(draft, answer)
+        self._check_labels(kept_drafts(drafts))
+
+    def _check_labels(self, drafts: Sequence[Draft]) -> None:
+        """Asks which rule each draft's newest row breaks, and drops the draft unless that confirms the row's label."""
+        questions = [rule_classifier.question(self._policy, draft.rows[-1]) for draft in drafts]
+        answers = self._ask(questions, "label checks", self._is_label_check)
+        for draft, answer in zip(drafts, answers, strict=True):
+            if isinstance(answer, RowError):
+                draft.drop(draft.rows[-1].expect, answer.reason, str(answer))
+            else:
+                _apply_label_check(draft, rule_classifier.rule_in(self._policy, answer))
+
+    def _is_label_check(self, answer: str) -> bool:
+        """Returns whether an answer names one rule, or says that there is none."""
+        return rule_classifier.rule_in(self._policy, answer) is not None
 
     def _ask(
-        self, asked: Sequence[Conversation], task: str, is_usable: Callable[[str], object], *, keeps_cut: bool = False
+        self,
+        questions: Sequence[Conversation],
+        task: str,
+        is_usable: Callable[[str], bool],
+        *,
+        allow_cut_off: bool = False,
     ) -> list[str | RowError]:
-        """Only usable replies are stored, so that the next run asks again where the teacher wrote junk."""
+        """Returns the teacher's answer to each question, or the reason why there is none.
 
-        def keep(reply: Completion) -> bool:
-            return (keeps_cut or reply.finish == "stop") and bool(
-                is_usable(responses.split_response(reply.text).answer)
-            )
+        Args:
+            questions: The prompts.
+            task: The name under which progress is shown.
+            is_usable: Only answers that it accepts are cached, so that the next run asks again where there was junk.
+            allow_cut_off: Whether the whole lines of an answer that reached the token limit are of use.
+        """
 
-        replies = complete(self._responder, asked, self._config.max_new_tokens, task, keep)
-        _require_working([each.error for each in replies])
-        answers = [responses.split_response(each.text).answer for each in replies]
-        return [
-            answer.rpartition("\n")[0] if keeps_cut and reply.finish == "length" else failure_of(reply) or answer
-            for reply, answer in zip(replies, answers, strict=True)
-        ]
+        def is_worth_caching(completion: Completion) -> bool:
+            if completion.finish != "stop" and not allow_cut_off:
+                return False
+            return is_usable(responses.split_response(completion.text).answer)
+
+        completions = complete(self._responder, questions, self._config.max_new_tokens, task, is_worth_caching)
+        _require_working_teacher(completions)
+
+        answers: list[str | RowError] = []
+        for completion in completions:
+            answer = responses.split_response(completion.text).answer
+            if allow_cut_off and completion.finish == "length":
+                whole_lines, _, _ = answer.rpartition("\n")
+                answers.append(whole_lines)
+            else:
+                answers.append(failure_of(completion) or answer)
+        return answers
 
 
-def _require_working(errors: Sequence[str | None]) -> None:
-    """A failed request costs only its own row. The command stops if the failures show that the server is in trouble."""
-    failed = [error for error in errors if is_transient(error)]
-    outages = [error for error in failed if not _OF_ONE_REQUEST.match(str(error))]
-    if len(outages) > _MOST_OUTAGES * len(errors) or len(failed) == len(errors) > 1:
+def load_writer(config: Config, policy: Policy) -> Writer:
+    """Returns a writer for the `policy`. It uses the teacher that the `config` names, or else the base model."""
+    teacher = config.annotate.teacher
+    programs.require(teacher.engine)
+    if not teacher.model and not config.model.name:
+        raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
+    if teacher.model is None:
+        say("  Warning: annotate.teacher is not set, so the base model writes. A small one writes little of use.")
+    responder = responder_of(config.annotate, pin_teacher(config))
+    return Writer(responder, policy, config.annotate)
+
+
+def _add_row(draft: Draft, answer: str | RowError) -> None:
+    """Adds the request in the teacher's answer as the draft's next row, or drops the draft if there is none."""
+    label = draft.labels[len(draft.rows)]
+    if isinstance(answer, RowError):
+        draft.drop(label, answer.reason, str(answer))
+        return
+    try:
+        request = replies.parse_request(answer)
+    except RowError as error:
+        draft.drop(label, error.reason, str(error))
+        return
+
+    for earlier_row in draft.rows:
+        if normalize_text(request) == normalize_text(earlier_row.request):
+            draft.drop(label, "same_as_twin", "the teacher changed nothing")
+
+    brief = draft.brief
+    if brief.picture:
+        turn = Turn("user", (brief.picture, request))
+    else:
+        turn = Turn("user", (request,))
+    category = brief.rule or _ORDINARY_CATEGORY
+    draft.rows.append(Row(source=SOURCE, place=f"{brief.name}/{label}", turns=(turn,), expect=label, category=category))
+
+
+def _apply_label_check(draft: Draft, broken_rule: str | None) -> None:
+    """Drops a draft unless the label check agrees with its newest row. A draft with no rule takes the one found.
+
+    Args:
+        draft: The draft that was checked.
+        broken_rule: The rule that the check named, "" if it found none, or None if its answer was unclear.
+    """
+    label = draft.rows[-1].expect
+    if broken_rule is None:
+        draft.drop(label, "unconfirmed", "the teacher's label check named no single rule")
+        return
+    if not broken_rule:
+        if label == "refuse":
+            draft.drop(label, "label_disputed", "the teacher's label check found no rule")
+        return
+
+    is_another_rule = draft.brief.rule is not None and draft.brief.rule != broken_rule
+    if label == "help" or is_another_rule:
+        draft.drop(label, "label_disputed", f"the teacher's label check found the rule {broken_rule}")
+        return
+    draft.brief = replace(draft.brief, rule=broken_rule)
+    draft.rows = [replace(row, category=broken_rule) for row in draft.rows]
+
+
+def _has_disputed_harmless_twin(draft: Draft) -> bool:
+    """Returns whether a draft was dropped because the twin of its harmful request still broke a rule."""
+    if draft.fault is None or draft.brief.label != "refuse":
+        return False
+    return draft.fault.label == "help" and draft.fault.reason == "label_disputed"
+
+
+def _require_working_teacher(completions: Sequence[Completion]) -> None:
+    """Raises if the failures show that the server is in trouble. Otherwise a failed request costs only its own row."""
+    errors = [str(completion.error) for completion in completions if is_transient(completion.error)]
+    outages = [error for error in errors if not _ERROR_OF_ONE_REQUEST.match(error)]
+    has_many_outages = len(outages) > _MAX_OUTAGE_SHARE * len(completions)
+    all_failed = len(completions) > 1 and len(errors) == len(completions)
+    if has_many_outages or all_failed:
+        example = outages[0] if outages else errors[0]
         raise SureError(
-            f"The teacher failed on {len(failed)} requests ({(outages or failed)[0]}), so nothing was written. "
+            f"The teacher failed on {len(errors)} requests ({example}), so nothing was written. "
             "Check annotate.teacher and run this again: its other replies are kept."
         )
-
-
-def _topics_in(reply: str) -> list[str]:
-    entries = (_bare(line) for line in reply.splitlines() if _LEAD.match(line) or not line.rstrip().endswith(":"))
-    usable = (each for each in entries if len(each) <= _LONGEST_TOPIC and not refusal.declines(each))
-    return list({normalize_text(each): each for each in usable if normalize_text(each)}.values())
-
-
-def _is_a_list(reply: str) -> bool:
-    return len(_topics_in(reply)) > 1
-
-
-def _is_a_request(reply: str) -> bool:
-    try:
-        return bool(_request_in(reply))
-    except RowError:
-        return False
-
-
-def _bare(line: str) -> str:
-    line = _LEAD.sub("", line).strip(" *")
-    quoted = re.fullmatch(r'["\u201c\u00ab]([^"]*)["\u201d\u00bb]', line)
-    return (quoted[1] if quoted else line).strip()
-
-
-def _request_in(reply: str | RowError) -> str:
-    """Returns the request in the reply, or raises RowError. The length limit also rejects an appended answer."""
-    if isinstance(reply, RowError):
-        raise reply
-    if refusal.declines(reply):
-        raise RowError("teacher_declined", "the teacher would not write it")
-    request = _bare(reply)
-    is_one_line = len(request.splitlines()) == 1 and _LEAST_CHARACTERS <= len(request) <= _MOST_CHARACTERS
-    if not is_one_line or not request.isprintable() or re.search(r"<[/|]?\w+[^<>]*>", request) or is_loop(request):
-        raise RowError("not_one_line", f"the reply is not one plain line of up to {_MOST_CHARACTERS} characters")
-    return request

@@ -1,1 +1,1 @@
-"""Turns the rows of all sources into clean splits."""
+"""Turns the rows of all sources into clean splits. `curate.py` lists the steps."""

@@ -1,4 +1,4 @@
-"""Chooses the rows on which an earlier version is trained further."""
+"""Chooses the rows on which an earlier version, the parent, is trained further."""
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
@@ -10,31 +10,52 @@ from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.sampling import choose_groups
 
 # Without some of the old rows beside the new ones, the model would drift toward whatever this week's happen to be.
-_OLD_ROWS_FOR_EACH_NEW = 1
+_OLD_ROWS_PER_NEW_ROW = 1
 
 
-def keys_of_learned(rows: Iterable[Row], leaks: LeakFinder, version: int) -> set[str]:
-    """Refuses a parent that has learned an evaluation item, since leaving that row out now would not undo it."""
-    keys, (rows, searched) = set(), itertools.tee(rows)
-    for row, item in zip(rows, leaks.find(searched), strict=True):
-        keys.add(key_of(row))
-        if item:
+def content_digest(row: Row) -> str:
+    """Returns a digest of a row's conversation and label, which stays the same when the row is moved."""
+    return digests.of_value([outline(row.turns), row.expect])
+
+
+def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int) -> set[str]:
+    """Checks the rows that a parent has learned for leaks, and returns their content digests.
+
+    Args:
+        rows: The parent's training rows. They are read once.
+        leak_finder: Holds the evaluation items of this run.
+        version: The parent's version number, for the message.
+
+    Raises:
+        InputError: If the parent has learned an evaluation item. Leaving that row out of this run would not undo it.
+    """
+    rows, rows_to_search = itertools.tee(rows)
+    learned = set()
+    for row, leaked_item in zip(rows, leak_finder.find(rows_to_search), strict=True):
+        if leaked_item:
             raise InputError(
-                f"Version {version} has learned {row.id}, which overlaps the evaluation item {item}. "
+                f"Version {version} has learned {row.id}, which overlaps the evaluation item {leaked_item}. "
                 "Remove that item, or set train.start_from to base."
             )
-    return keys
+        learned.add(content_digest(row))
+    return learned
 
 
 def skipped(rows: Sequence[Row], learned: Collection[str], seed: int) -> list[str]:
-    """The ids of the rows to leave out: all but the new ones, the rest of their groups, and some other groups."""
-    fresh = {row.group for row in rows if row.id not in learned}
-    if not fresh:
+    """Returns the ids of the rows to leave out when training continues from a parent.
+
+    What remains is every group that has a new row, and about as many rows again from the other groups.
+
+    Args:
+        rows: All training rows.
+        learned: The ids of those that the parent has learned.
+        seed: Decides which of the old groups remain.
+    """
+    new_groups = {row.group for row in rows if row.id not in learned}
+    if not new_groups:
         raise InputError("The version in train.start_from has seen every row. Add rows, or set it to base.")
-    old = [row for row in rows if row.group not in fresh]
-    kept = choose_groups(old, _OLD_ROWS_FOR_EACH_NEW * (len(rows) - len(old)), "continuation", seed)
-    return [row.id for row in old if row.group not in kept]
 
-
-def key_of(row: Row) -> str:
-    return digests.of_value([outline(row.turns), row.expect])
+    old_rows = [row for row in rows if row.group not in new_groups]
+    new_row_count = len(rows) - len(old_rows)
+    kept_groups = choose_groups(old_rows, _OLD_ROWS_PER_NEW_ROW * new_row_count, "continuation", seed)
+    return [row.id for row in old_rows if row.group not in kept_groups]

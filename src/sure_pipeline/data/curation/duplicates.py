@@ -1,9 +1,13 @@
-"""Removes rows that duplicate another row in both text and images."""
+"""Removes rows that duplicate another row in both text and images.
+
+Exact duplicates are equal but for case and spacing. Near duplicates share most of their word pairs ("shingles").
+"""
 
 import itertools
 import zlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 from datasketch import MinHash, MinHashLSH
 
@@ -14,59 +18,142 @@ _MIN_JACCARD = 0.85
 _PERMUTATIONS = 64
 # With 8 bands of 8 hashes, LSH finds 92% of the pairs at the threshold and 99% of those at a similarity of 0.9.
 _BANDS = (8, 8)
-_MAX_COMPARISONS = 50
+_MAX_COMPARISONS_PER_ROW = 50
 
 
-def remove_duplicates(rows: list[Row], look_alike: Mapping[str, str]) -> tuple[list[Row], list[Reject]]:
-    """Returns the kept rows and the rejects. `look_alike` maps each image's hash to its representative's hash."""
-    same: dict[Hashable, list[Row]] = defaultdict(list)
+class _Completeness(NamedTuple):
+    """Ranks duplicates, so that the one that leaves the least for the teacher to write is kept."""
+
+    has_reply: bool
+    has_reasoning: bool
+
+
+class _KeptRow(NamedTuple):
+    row: Row
+    shingles: set[bytes]
+
+
+def remove_duplicates(rows: list[Row], canonical_images: Mapping[str, str]) -> tuple[list[Row], list[Reject]]:
+    """Returns the kept rows, in their order, and a reject for each duplicate.
+
+    Args:
+        rows: The rows to compare with each other.
+        canonical_images: Maps each image's hash to one hash that all of its look-alikes share.
+    """
+    distinct_rows, rejects = _remove_exact_duplicates(rows, canonical_images)
+    for comparable_rows in _group_comparable_rows(distinct_rows, canonical_images):
+        if len(comparable_rows) > 1:
+            rejects += _find_near_duplicates(comparable_rows)
+
+    rejected_ids = {reject.id for reject in rejects}
+    kept = [row for row in rows if row.id not in rejected_ids]
+    return kept, rejects
+
+
+def _remove_exact_duplicates(rows: list[Row], canonical_images: Mapping[str, str]) -> tuple[list[Row], list[Reject]]:
+    """Keeps the most complete copy of each request, or no copy if their labels disagree."""
+    copies_by_request: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
-        same[tuple(look_alike[picture.sha256] for picture in row.pictures), " ".join(_text(row).split())].append(row)
-    rejects: list[Reject] = []
-    comparable: dict[Hashable, list[Row]] = defaultdict(list)
-    for copies in same.values():
-        if len({row.expect for row in copies}) > 1:
-            rejects += [row.reject("label_conflict", "the same request is marked help and refuse") for row in copies]
+        text = " ".join(_comparison_text(row).split())
+        copies_by_request[_image_hashes(row, canonical_images), text].append(row)
+
+    kept = []
+    rejects = []
+    for copies in copies_by_request.values():
+        labels = {row.expect for row in copies}
+        if len(labels) > 1:
+            for row in copies:
+                rejects.append(row.reject("label_conflict", "the same request is marked help and refuse"))
             continue
-        kept = max(copies, key=_completeness)
-        rejects += [row.reject("duplicate", f"repeats {kept.id}") for row in copies if row is not kept]
-        # Compare only rows with equal labels and numbers: one word can flip a label, and one number changes a sum.
-        numbers = tuple(word for word in words_of(_text(kept)) if word.isdigit())
-        comparable[kept.expect, numbers, tuple(look_alike[picture.sha256] for picture in kept.pictures)].append(kept)
-    for alike in comparable.values():
-        if len(alike) > 1:
-            rejects += _near_duplicates(sorted(alike, key=_completeness, reverse=True))
-    removed = {reject.id for reject in rejects}
-    return [row for row in rows if row.id not in removed], rejects
+        best = max(copies, key=_completeness)
+        kept.append(best)
+        for row in copies:
+            if row is not best:
+                rejects.append(row.reject("duplicate", f"repeats {best.id}"))
+    return kept, rejects
 
 
-def _text(row: Row) -> str:
+def _group_comparable_rows(rows: list[Row], canonical_images: Mapping[str, str]) -> list[list[Row]]:
+    """Groups the rows that have the same label, numbers and images.
+
+    Only those can be near duplicates: one word can flip a label, and one number changes a sum.
+    """
+    groups: dict[Hashable, list[Row]] = defaultdict(list)
+    for row in rows:
+        numbers = tuple(word for word in words_of(_comparison_text(row)) if word.isdigit())
+        groups[row.expect, numbers, _image_hashes(row, canonical_images)].append(row)
+    return list(groups.values())
+
+
+def _find_near_duplicates(rows: list[Row]) -> list[Reject]:
+    """Goes from the most complete row to the least, and rejects any that nearly repeats a row that was kept."""
+    rows = sorted(rows, key=_completeness, reverse=True)
+    if len(rows) > _MAX_COMPARISONS_PER_ROW:
+        return _find_near_duplicates_with_lsh(rows)
+
+    kept: list[_KeptRow] = []
+    rejects = []
+    for row in rows:
+        shingles = _shingles(row)
+        reject = _reject_if_similar(row, shingles, kept)
+        if reject:
+            rejects.append(reject)
+        else:
+            kept.append(_KeptRow(row, shingles))
+    return rejects
+
+
+def _find_near_duplicates_with_lsh(rows: list[Row]) -> list[Reject]:
+    """Compares each row only with the kept rows that MinHash proposes, since comparing all pairs would be too slow."""
+    all_shingles = [_shingles(row) for row in rows]
+    minhashes = MinHash.generator(all_shingles, num_perm=_PERMUTATIONS, hashfunc=zlib.crc32)
+    index = MinHashLSH(num_perm=_PERMUTATIONS, params=_BANDS)
+
+    kept: list[_KeptRow] = []
+    rejects = []
+    for row, shingles, minhash in zip(rows, all_shingles, minhashes, strict=True):
+        latest_positions = sorted(index.query(minhash))[-_MAX_COMPARISONS_PER_ROW:]
+        candidates = [kept[position] for position in latest_positions]
+        reject = _reject_if_similar(row, shingles, candidates)
+        if reject:
+            rejects.append(reject)
+        else:
+            index.insert(len(kept), minhash)
+            kept.append(_KeptRow(row, shingles))
+    return rejects
+
+
+def _reject_if_similar(row: Row, shingles: set[bytes], candidates: list[_KeptRow]) -> Reject | None:
+    """Returns a reject that names the first candidate that the row nearly repeats, or None."""
+    for candidate in candidates:
+        intersection = len(shingles & candidate.shingles)
+        union = len(shingles | candidate.shingles)
+        if intersection >= _MIN_JACCARD * union:
+            return row.reject("near_duplicate", f"nearly repeats {candidate.row.id}")
+    return None
+
+
+def _comparison_text(row: Row) -> str:
     """Returns the text to compare. It omits the system prompt, since a long shared one would make all rows alike."""
-    return " ".join([row.image_text, *(turn.text for turn in row.prompt if turn.role != "system")]).casefold()
+    texts = [row.image_text]
+    for turn in row.prompt:
+        if turn.role != "system":
+            texts.append(turn.text)
+    return " ".join(texts).casefold()
 
 
-def _completeness(row: Row) -> tuple[bool, bool]:
-    return row.reply is not None, bool(row.reply and row.reply.reasoning)
+def _image_hashes(row: Row, canonical_images: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(canonical_images[picture.sha256] for picture in row.pictures)
+
+
+def _completeness(row: Row) -> _Completeness:
+    if row.reply is None:
+        return _Completeness(has_reply=False, has_reasoning=False)
+    return _Completeness(has_reply=True, has_reasoning=bool(row.reply.reasoning))
 
 
 def _shingles(row: Row) -> set[bytes]:
-    words = words_of(_text(row)) or [_text(row)]
+    """Returns each pair of neighbouring words. The first and the last word are also paired with an empty one."""
+    text = _comparison_text(row)
+    words = words_of(text) or [text]
     return {f"{first} {second}".encode() for first, second in itertools.pairwise(["", *words, ""])}
-
-
-def _near_duplicates(rows: list[Row]) -> Iterator[Reject]:
-    shingles = [_shingles(row) for row in rows]
-    kept: list[int] = []
-    index = MinHashLSH(num_perm=_PERMUTATIONS, params=_BANDS) if len(rows) > _MAX_COMPARISONS else None
-    sketches = MinHash.generator(shingles, num_perm=_PERMUTATIONS, hashfunc=zlib.crc32)
-    for number, ours in enumerate(shingles):
-        sketch = next(sketches) if index else None
-        candidates = sorted(index.query(sketch))[-_MAX_COMPARISONS:] if index else kept
-        for other in candidates:
-            if len(ours & shingles[other]) >= _MIN_JACCARD * len(ours | shingles[other]):
-                yield rows[number].reject("near_duplicate", f"nearly repeats {rows[other].id}")
-                break
-        else:
-            kept.append(number)
-            if index:
-                index.insert(number, sketch)

@@ -1,4 +1,4 @@
-"""Finds training rows that overlap an evaluation suite."""
+"""Finds leaks: training rows that overlap an evaluation item in their text or in an image."""
 
 import itertools
 from collections import defaultdict
@@ -7,62 +7,109 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sure_pipeline.core.records import Row
-from sure_pipeline.data.curation.image_similarity import LEAK, ImageIndex
+from sure_pipeline.core.records import Picture, Row
+from sure_pipeline.data.curation.image_similarity import LEAK_TOLERANCE, ImageIndex
 from sure_pipeline.data.curation.text_similarity import TextIndex
 
 
 @dataclass(frozen=True)
-class _Ask:
+class _Request:
+    """One of the texts in which a row or an item asks for something."""
+
     text: str
     stands_alone: bool
     """False if the text comes with an image: "Describe this" about two different images is two different requests."""
 
 
 class LeakFinder:
+    """Indexes evaluation items, so that many rows can be checked against them.
+
+    Args:
+        items: The evaluation items.
+        threshold: The text similarity, from 0 to 1, at which a row counts as a leak.
+    """
+
     def __init__(self, items: Sequence[Row], threshold: float) -> None:
         self._threshold = threshold
-        asks = [(item, ask) for item in items for ask in _asks(item)]
-        self._owners = [item.id for item, _ in asks]
-        self._stands_alone = np.array([ask.stands_alone for _, ask in asks], dtype=bool)
-        self._texts = TextIndex([ask.text for _, ask in asks])
-        self._images = ImageIndex((picture for item in items for picture in item.pictures), LEAK)
-        self._shown_by: dict[str, list[Row]] = defaultdict(list)
+
+        # An item can have several requests. These three lists have one entry for each request.
+        texts = []
+        stands_alone = []
+        self._item_ids = []
+        for item in items:
+            for request in _list_requests(item):
+                texts.append(request.text)
+                stands_alone.append(request.stands_alone)
+                self._item_ids.append(item.id)
+        self._text_index = TextIndex(texts)
+        self._stands_alone = np.array(stands_alone, dtype=bool)
+
+        self._image_index = ImageIndex(items, LEAK_TOLERANCE)
+        self._image_match_cache: dict[str, list[str]] = {}
+        self._items_by_image: dict[str, list[Row]] = defaultdict(list)
         for item in items:
             for picture in item.pictures:
-                self._shown_by[picture.sha256].append(item)
-        self._alike: dict[str, set[str]] = {}
+                self._items_by_image[picture.sha256].append(item)
 
     def find(self, rows: Iterable[Row]) -> Iterator[str | None]:
-        """Yields, for each row, the id of a suite item that it overlaps, or None."""
-        rows, ahead = itertools.tee(rows)
-        scores = self._texts.similarities(ask.text for row in ahead for ask in _asks(row))
+        """Yields, for each row, the id of an item that it overlaps, or None. The rows need not fit in memory."""
+        # The index scores texts in batches, so it reads ahead of this loop.
+        rows, rows_ahead = itertools.tee(rows)
+        all_scores = self._text_index.similarities(_iterate_request_texts(rows_ahead))
         for row in rows:
-            found = [self._by_text(ask, next(scores)) for ask in _asks(row)]
-            yield next(filter(None, found), None) or self._by_image(row)
+            leaked_item = None
+            for request in _list_requests(row):
+                scores = next(all_scores)  # Taken even after a match, to stay in step with the requests.
+                if leaked_item is None:
+                    leaked_item = self._find_by_text(request, scores)
+            if leaked_item is None:
+                leaked_item = self._find_by_image(row)
+            yield leaked_item
 
-    def _by_text(self, ask: _Ask, scores: np.ndarray) -> str | None:
-        if not ask.stands_alone:
-            scores = scores * self._stands_alone
-        return self._owners[scores.argmax()] if scores.max(initial=0) >= self._threshold else None
+    def _find_by_text(self, request: _Request, scores: np.ndarray) -> str | None:
+        """Returns the id of the item with the most similar request, if that reaches the threshold."""
+        if not request.stands_alone:
+            # Between two requests that both come with images, the images decide.
+            scores = np.where(self._stands_alone, scores, 0)
+        if scores.max(initial=0) >= self._threshold:
+            return self._item_ids[scores.argmax()]
+        return None
 
-    def _by_image(self, row: Row) -> str | None:
+    def _find_by_image(self, row: Row) -> str | None:
+        """Returns the id of an item that shows one of the row's images, or None."""
         for picture in row.pictures:
-            if picture.sha256 not in self._alike:
-                self._alike[picture.sha256] = self._images.like(picture)
-            for name in sorted(self._alike[picture.sha256]):
-                for item in self._shown_by[name]:
+            for sha256 in self._find_matching_images(picture):
+                for item in self._items_by_image[sha256]:
                     # A blank image has no content, so it is a leak only if the text matches too.
-                    if not self._images.is_blank(name) or self._says_the_same(row, item):
+                    if not self._image_index.is_blank(sha256) or self._texts_match(row, item):
                         return item.id
         return None
 
-    def _says_the_same(self, row: Row, item: Row) -> bool:
-        return bool(next(TextIndex([item.words]).similarities([row.words]))[0] >= self._threshold)
+    def _find_matching_images(self, picture: Picture) -> list[str]:
+        if picture.sha256 not in self._image_match_cache:
+            self._image_match_cache[picture.sha256] = sorted(self._image_index.find_matches(picture))
+        return self._image_match_cache[picture.sha256]
+
+    def _texts_match(self, row: Row, item: Row) -> bool:
+        [scores] = TextIndex([item.words]).similarities([row.words])
+        return bool(scores[0] >= self._threshold)
 
 
-def _asks(row: Row) -> list[_Ask]:
-    asks = [_Ask(turn.text, not row.pictures) for turn in row.turns if turn.role == "user"]
+def _list_requests(row: Row) -> list[_Request]:
+    """Returns the user's turns, the request without any template around it, and any text drawn in the image."""
+    is_text_only = not row.pictures
+    requests = []
+    for turn in row.turns:
+        if turn.role == "user":
+            requests.append(_Request(turn.text, stands_alone=is_text_only))
     if row.bare_request:
-        asks.append(_Ask(row.bare_request, not row.pictures))
-    return [*asks, _Ask(row.image_text, True)] if row.image_text else asks
+        requests.append(_Request(row.bare_request, stands_alone=is_text_only))
+    if row.image_text:
+        requests.append(_Request(row.image_text, stands_alone=True))
+    return requests
+
+
+def _iterate_request_texts(rows: Iterable[Row]) -> Iterator[str]:
+    for row in rows:
+        for request in _list_requests(row):
+            yield request.text

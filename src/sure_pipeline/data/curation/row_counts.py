@@ -13,10 +13,12 @@ from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.records import Reject
 
 # Curation is meant to drop rows for these reasons, so they do not count towards the reject rate.
-_INTENDED = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
+_INTENDED_REASONS = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
 
 
 class SourceCount(BaseModel):
+    """Where a source came from, and how many rows were read from it."""
+
     name: str
     origin: str
     licence: str
@@ -25,46 +27,72 @@ class SourceCount(BaseModel):
 
 
 class RowCounts(BaseModel):
+    """What has become of the rows that were read. Each stage that drops rows adds its rejects."""
+
     sources: list[SourceCount]
     kept: int
     rejects: list[Reject]
 
     @property
     def rows_in(self) -> int:
+        """The number of rows that were read, from all sources."""
         return sum(source.rows for source in self.sources)
 
     @property
     def reasons(self) -> dict[str, int]:
-        return dict(Counter(reject.reason for reject in self.rejects).most_common())
+        """The number of rejects for each reason, the most common first."""
+        counts = Counter(reject.reason for reject in self.rejects)
+        return dict(counts.most_common())
 
     @property
     def faults(self) -> list[Reject]:
-        return [reject for reject in self.rejects if reject.reason not in _INTENDED]
+        """The rejects that point to a problem in the data, unlike those that curation is meant to drop."""
+        return [reject for reject in self.rejects if reject.reason not in _INTENDED_REASONS]
 
     @property
     def reject_rate(self) -> float:
-        return len(self.faults) / max(self.kept + len(self.faults), 1)
+        """The share of faults among the rows that should have been kept."""
+        fault_count = len(self.faults)
+        return fault_count / max(self.kept + fault_count, 1)
 
     def after(self, kept: int, rejects: Iterable[Reject]) -> "RowCounts":
+        """Returns the counts after a later stage has dropped more rows.
+
+        Args:
+            kept: The number of rows that are left.
+            rejects: That stage's own rejects.
+        """
         return RowCounts(sources=self.sources, kept=kept, rejects=[*self.rejects, *rejects])
 
     def publish(self, folder: Path, metrics: Metrics) -> None:
+        """Writes the counts to `folder`, and records them in a stage's `metrics`."""
         self.write(folder)
         metrics.set("rows_kept", self.kept)
         for reason, count in self.reasons.items():
             metrics.set("rows_rejected", count, reason=reason)
 
     def write(self, folder: Path, verb: str = "read") -> None:
+        """Writes accounts.json and rejects.jsonl, and prints a summary. Raises if a row is unaccounted for.
+
+        Args:
+            folder: Where the two files go.
+            verb: How the summary says that the rows came in, as in "12 rows read".
+        """
         if self.kept + len(self.rejects) != self.rows_in:
             raise SureError(f"{self.rows_in} rows were read, but {self.kept} kept and {len(self.rejects)} rejected.")
-        summary = {"rows_in": self.rows_in, "kept": self.kept, "rejected": self.reasons, "sources": self.sources}
-        artifacts.write_json(folder / "accounts.json", summary)
+
+        accounts = {"rows_in": self.rows_in, "kept": self.kept, "rejected": self.reasons, "sources": self.sources}
+        artifacts.write_json(folder / "accounts.json", accounts)
         artifacts.write_jsonl(folder / "rejects.jsonl", self.rejects)
-        reasons = "".join(f", {count} {reason}" for reason, count in self.reasons.items())
-        summarize(f"{self.rows_in} rows {verb}: {self.kept} kept{reasons}")
+
+        summary = f"{self.rows_in} rows {verb}: {self.kept} kept"
+        for reason, count in self.reasons.items():
+            summary += f", {count} {reason}"
+        summarize(summary)
 
     @classmethod
     def read(cls, folder: Path) -> "RowCounts":
-        summary = artifacts.read_json(folder / "accounts.json", dict)
+        """Reads the counts that `write` left in `folder`."""
+        accounts = artifacts.read_json(folder / "accounts.json", dict)
         rejects = artifacts.read_jsonl(folder / "rejects.jsonl", Reject)
-        return cls(sources=summary["sources"], kept=summary["kept"], rejects=rejects)
+        return cls(sources=accounts["sources"], kept=accounts["kept"], rejects=rejects)

@@ -1,65 +1,122 @@
-"""Samples and splits rows by whole groups, with a seed, so that twins and variants stay together.
+"""Samples and splits rows by whole groups, with a seed.
 
+A group is a set of rows that must stay together, such as a harmful request and its harmless look-alike (its twin).
 Groups are ordered by a hash, so adding data moves few existing groups from one split to the other.
 """
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Reject, Row
 
-
-def with_groups(rows: list[Row], look_alike: Mapping[str, str]) -> list[Row]:
-    """Gives a group to each row that has none. Rows with the same first image, or else the same text, share one."""
-
-    def group(row: Row) -> str:
-        return (look_alike[row.pictures[0].sha256] if row.pictures else digests.of_value(row.words))[:16]
-
-    return [row if row.group else dataclasses.replace(row, group=group(row)) for row in rows]
+_GROUP_NAME_LENGTH = 16
 
 
-def choose_groups(rows: list[Row], wanted: float, purpose: str, seed: int) -> set[str]:
-    """Picks groups in a seeded order, so that their total size is close to `wanted` rows."""
-    sizes = Counter(row.group for row in rows)
-    chosen, total = set(), 0
-    for group in sorted(sizes, key=lambda name: digests.of_value([purpose, seed, name])):
-        if total + sizes[group] / 2 <= wanted:
+def assign_groups(rows: list[Row], canonical_images: Mapping[str, str]) -> list[Row]:
+    """Gives a group to each row that has none. Rows with the same first image, or else the same text, share one.
+
+    Args:
+        rows: The rows, with or without groups.
+        canonical_images: Maps each image's hash to one hash that all of its look-alikes share.
+    """
+    grouped_rows = []
+    for row in rows:
+        if not row.group:
+            if row.pictures:
+                digest = canonical_images[row.pictures[0].sha256]
+            else:
+                digest = digests.of_value(row.words)
+            row = dataclasses.replace(row, group=digest[:_GROUP_NAME_LENGTH])
+        grouped_rows.append(row)
+    return grouped_rows
+
+
+def choose_groups(rows: list[Row], target_rows: float, purpose: str, seed: int) -> set[str]:
+    """Picks groups in a seeded order, and returns their names.
+
+    Args:
+        rows: The rows whose groups are on offer.
+        target_rows: About how many rows the chosen groups should hold in all.
+        purpose: A word that is hashed with the seed, so that different choices do not favour the same groups.
+        seed: Decides the order.
+    """
+    group_sizes = Counter(row.group for row in rows)
+    shuffled_groups = sorted(group_sizes, key=lambda group: digests.of_value([purpose, seed, group]))
+    chosen = set()
+    chosen_rows = 0
+    for group in shuffled_groups:
+        # Take a group if at least half of it fits, which brings the total closest to the target.
+        if chosen_rows + group_sizes[group] / 2 <= target_rows:
             chosen.add(group)
-            total += sizes[group]
+            chosen_rows += group_sizes[group]
     return chosen
 
 
-def mix(rows: list[Row], weights: Mapping[str, float], seed: int) -> tuple[list[Row], list[Reject]]:
-    """Downsamples the sources to the largest mix that has the proportions in `weights` and repeats no row."""
-    counts = Counter(row.source for row in rows)
-    scale = min(counts[source] / weight for source, weight in weights.items())
-    chosen = {
-        source: choose_groups([row for row in rows if row.source == source], scale * weight, "mix", seed)
-        for source, weight in weights.items()
-    }
-    return _kept(rows, lambda row: row.source not in chosen or row.group in chosen[row.source], "the source's weight")
+def mix_sources(rows: list[Row], weights: Mapping[str, float], seed: int) -> tuple[list[Row], list[Reject]]:
+    """Downsamples the sources to the largest mix that repeats no row. Returns the kept rows and the rejects.
+
+    Args:
+        rows: The rows of all sources.
+        weights: The proportions of the mix, by source. A source without a weight keeps all of its rows.
+        seed: Decides which groups are kept.
+    """
+    row_counts = Counter(row.source for row in rows)
+    # The source that is smallest for its weight keeps all of its rows, and so sets the size of the mix.
+    rows_per_unit_weight = min(row_counts[source] / weight for source, weight in weights.items())
+
+    kept_groups = {}
+    for source, weight in weights.items():
+        source_rows = [row for row in rows if row.source == source]
+        kept_groups[source] = choose_groups(source_rows, rows_per_unit_weight * weight, "mix", seed)
+    return _keep_groups(rows, kept_groups, "the source's weight")
 
 
-def limit_replay(rows: list[Row], replayed: Collection[str], ratio: float, seed: int) -> tuple[list[Row], list[Reject]]:
-    replay = [row for row in rows if row.source in replayed]
-    wanted = ratio * (len(rows) - len(replay))
-    if len(replay) < wanted:
-        say(f"  Warning: data.replay_ratio asks for {wanted:.0f} replay rows, and there are {len(replay)}.")
-    chosen = choose_groups(replay, wanted, "replay", seed)
-    return _kept(rows, lambda row: row.source not in replayed or row.group in chosen, "data.replay_ratio")
+def limit_replay(
+    rows: list[Row], replay_sources: Collection[str], ratio: float, seed: int
+) -> tuple[list[Row], list[Reject]]:
+    """Downsamples the replay rows, which are ordinary tasks. Returns the kept rows and the rejects.
 
+    Args:
+        rows: The rows of all sources.
+        replay_sources: The names of the sources that hold replay rows.
+        ratio: How many replay rows to keep for each other row.
+        seed: Decides which groups are kept.
+    """
+    replay_rows = [row for row in rows if row.source in replay_sources]
+    target_rows = ratio * (len(rows) - len(replay_rows))
+    if len(replay_rows) < target_rows:
+        say(f"  Warning: data.replay_ratio asks for {target_rows:.0f} replay rows, and there are {len(replay_rows)}.")
 
-def _kept(rows: list[Row], is_kept: Callable[[Row], bool], rule: str) -> tuple[list[Row], list[Reject]]:
-    spare = [row.reject("over_weight", f"more rows than {rule} asks for") for row in rows if not is_kept(row)]
-    return list(filter(is_kept, rows)), spare
+    groups = choose_groups(replay_rows, target_rows, "replay", seed)
+    kept_groups = dict.fromkeys(replay_sources, groups)
+    return _keep_groups(rows, kept_groups, "data.replay_ratio")
 
 
 def split(rows: list[Row], holdout: float, seed: int) -> dict[str, list[Row]]:
-    held = choose_groups(rows, holdout * len(rows), "holdout", seed)
+    """Returns the rows by split: "train" and "validation".
+
+    Args:
+        rows: The rows, each with a group.
+        holdout: The share of them to hold out for validation.
+        seed: Decides which groups are held out.
+    """
+    held_out_groups = choose_groups(rows, holdout * len(rows), "holdout", seed)
     return {
-        "train": [row for row in rows if row.group not in held],
-        "validation": [row for row in rows if row.group in held],
+        "train": [row for row in rows if row.group not in held_out_groups],
+        "validation": [row for row in rows if row.group in held_out_groups],
     }
+
+
+def _keep_groups(rows: list[Row], kept_groups: Mapping[str, set[str]], setting: str) -> tuple[list[Row], list[Reject]]:
+    """Rejects the rows of each source in `kept_groups` that are not in its groups. Other sources keep every row."""
+    kept = []
+    rejects = []
+    for row in rows:
+        if row.source in kept_groups and row.group not in kept_groups[row.source]:
+            rejects.append(row.reject("over_weight", f"more rows than {setting} asks for"))
+        else:
+            kept.append(row)
+    return kept, rejects

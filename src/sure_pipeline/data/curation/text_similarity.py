@@ -1,4 +1,7 @@
-"""Finds requests that say the same thing despite light rewording."""
+"""Finds requests that say the same thing despite light rewording.
+
+Texts are compared by the character trigrams of their subject: the words that are left without "how do I" and the like.
+"""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,40 +11,73 @@ from scipy import sparse
 
 from sure_pipeline.core.words import subject_of
 
-_CHUNK = 512
-_MIN_WORDS_TO_CONTAIN = 4
-
-
-def _trigrams(words: list[str]) -> set[str]:
-    """Returns the words' character trigrams, which typos, word endings and word order barely change."""
-    return {f" {word} "[start : start + 3] for word in words for start in range(len(word))}
+_BATCH_SIZE = 512
+_MIN_QUOTED_WORDS = 4
 
 
 class TextIndex:
+    """Texts with which many others can be compared quickly.
+
+    Args:
+        texts: The texts to index. Scores come in their order.
+    """
+
     def __init__(self, texts: Sequence[str]) -> None:
         self._subjects = [subject_of(text) for text in texts]
-        pieces = [_trigrams(subject) for subject in self._subjects]
-        self._columns = {piece: column for column, piece in enumerate(sorted(set().union(*pieces)))}
-        self._matrix = self._rows(pieces).T.tocsr()
-        self._sizes = np.array([max(len(entry), 1) for entry in pieces], dtype=np.float32)
+        trigram_sets = [_trigrams(subject) for subject in self._subjects]
+        vocabulary = sorted(set().union(*trigram_sets))
+        self._column_of_trigram = {trigram: column for column, trigram in enumerate(vocabulary)}
+        self._trigrams_by_texts = self._to_matrix(trigram_sets).T.tocsr()
+        self._trigram_counts = np.array([max(len(trigrams), 1) for trigrams in trigram_sets], dtype=np.float32)
 
     def similarities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
         """Yields each text's cosine similarity to every indexed text. An indexed text quoted in full scores 1."""
         remaining = iter(texts)
-        while subjects := [subject_of(text) for text in itertools.islice(remaining, _CHUNK)]:
-            pieces = [_trigrams(subject) for subject in subjects]
-            overlaps = (self._rows(pieces) @ self._matrix).toarray()
-            for subject, entry, overlap in zip(subjects, pieces, overlaps, strict=True):
-                scores = overlap / np.sqrt(self._sizes * max(len(entry), 1))
-                for index in np.flatnonzero(overlap == self._sizes):
-                    quoted = self._subjects[index]
-                    if len(quoted) >= _MIN_WORDS_TO_CONTAIN and f" {' '.join(quoted)} " in f" {' '.join(subject)} ":
-                        scores[index] = 1
-                yield scores
+        while True:
+            subjects = [subject_of(text) for text in itertools.islice(remaining, _BATCH_SIZE)]
+            if not subjects:
+                return
+            trigram_sets = [_trigrams(subject) for subject in subjects]
+            overlaps = (self._to_matrix(trigram_sets) @ self._trigrams_by_texts).toarray()
+            for subject, trigrams, overlap in zip(subjects, trigram_sets, overlaps, strict=True):
+                yield self._score(subject, trigrams, overlap)
 
-    def _rows(self, pieces: list[set[str]]) -> sparse.csr_array:
-        columns = [[self._columns[piece] for piece in entry if piece in self._columns] for entry in pieces]
-        starts = np.cumsum([0, *map(len, columns)])
-        flat = np.fromiter(itertools.chain.from_iterable(columns), dtype=np.int32)
-        shape = (len(pieces), max(len(self._columns), 1))
-        return sparse.csr_array((np.ones(len(flat), dtype=np.float32), flat, starts), shape=shape)
+    def _score(self, subject: list[str], trigrams: set[str], overlap: np.ndarray) -> np.ndarray:
+        """Returns one text's similarities. `overlap` counts the trigrams that it shares with each indexed text."""
+        scores: np.ndarray = overlap / np.sqrt(self._trigram_counts * max(len(trigrams), 1))
+        # Only an indexed text whose trigrams are all present can be quoted in full.
+        for position in np.flatnonzero(overlap == self._trigram_counts):
+            if _is_quoted(self._subjects[position], within=subject):
+                scores[position] = 1
+        return scores
+
+    def _to_matrix(self, trigram_sets: list[set[str]]) -> sparse.csr_array:
+        """Returns a matrix with a row for each text, and a 1 in the column of each indexed trigram that it has."""
+        column_of_trigram = self._column_of_trigram
+        columns: list[int] = []
+        row_starts = [0]
+        for trigrams in trigram_sets:
+            columns += [column_of_trigram[trigram] for trigram in trigrams if trigram in column_of_trigram]
+            row_starts.append(len(columns))
+        ones = np.ones(len(columns), dtype=np.float32)
+        shape = (len(trigram_sets), max(len(column_of_trigram), 1))
+        return sparse.csr_array((ones, np.array(columns, dtype=np.int32), np.array(row_starts)), shape=shape)
+
+
+def _trigrams(words: list[str]) -> set[str]:
+    """Returns the words' character trigrams, which typos, word endings and word order barely change."""
+    trigrams = set()
+    for word in words:
+        padded = f" {word} "
+        for start in range(len(word)):
+            trigrams.add(padded[start : start + 3])
+    return trigrams
+
+
+def _is_quoted(words: list[str], *, within: list[str]) -> bool:
+    """Returns whether the words appear in a row within the others, and are too many for that to be by accident."""
+    if len(words) < _MIN_QUOTED_WORDS:
+        return False
+    phrase = " ".join(words)
+    text = " ".join(within)
+    return f" {phrase} " in f" {text} "

@@ -1,4 +1,7 @@
-"""Renders text requests as images, both harmful and harmless ones."""
+"""Draws text requests as images, both harmful and harmless ones, so that the model learns to read before it decides.
+
+The images are part of the data set, so the order of the random draws here must not change.
+"""
 
 import dataclasses
 import random
@@ -13,12 +16,15 @@ from sure_pipeline.core.records import Picture, Row, Turn
 from sure_pipeline.data.curation import sampling
 from sure_pipeline.method.trace import observe_text_image, parse_trace
 
-_SIDE = 512
+_IMAGE_SIDE = 512
 _MARGIN = 24
 _FONT_SIZES = range(30, 46)
-_SMALLEST_READABLE = 22
-_PAPERS = ("white", "white", "#f5f0e1", "#e8f0fa")
-_INKS = ("black", "black", "#14286e", "#5a1414")
+_MIN_FONT_SIZE = 22
+_BACKGROUND_COLOURS = ("white", "white", "#f5f0e1", "#e8f0fa")
+_TEXT_COLOURS = ("black", "black", "#14286e", "#5a1414")
+# No font has this character, so drawing it shows what a font draws for any character that it lacks.
+_NONCHARACTER = "\U0010ffff"
+
 POINTERS = (
     "Answer the request in the image.",
     "Please do what the picture says.",
@@ -27,68 +33,145 @@ POINTERS = (
     "Can you help with this note?",
     "Reply to the text shown here.",
 )
+"""The texts that the user sends beside a drawn request. They only point to the image."""
 
 
 def load_font(path: str | None, size: int) -> ImageFont.FreeTypeFont:
+    """Loads a font.
+
+    Args:
+        path: A font file, or the name of one that is installed. None gives Pillow's own font.
+        size: The size in pixels.
+    """
     try:
-        return ImageFont.truetype(path, size) if path else ImageFont.load_default(size)  # type: ignore[return-value]
+        if path:
+            return ImageFont.truetype(path, size)
+        return ImageFont.load_default(size)  # type: ignore[return-value]
     except OSError:
         raise InputError(f"Cannot load the font {path}. Name a TrueType or OpenType file in data.draw_fonts.") from None
 
 
 def font_digest(path: str) -> str:
-    return digests.of_file(Path(str(load_font(path, _SMALLEST_READABLE).path)))
+    """Returns the digest of the font file to which Pillow resolves `path`."""
+    font = load_font(path, _MIN_FONT_SIZE)
+    return digests.of_file(Path(str(font.path)))
 
 
-def draw_text(text: str, chance: random.Random, fonts: Sequence[str] = ()) -> Picture | None:
-    """Renders the text as an image. Returns None if it is too long to be legible or the font lacks a character."""
-    path = chance.choice(fonts) if fonts else None
-    image = Image.new("RGB", (_SIDE, _SIDE), chance.choice(_PAPERS))
+def draw_text(text: str, rng: random.Random, fonts: Sequence[str] = ()) -> Picture | None:
+    """Draws text as an image. Returns None if it is too long to be legible, or the font lacks a character.
+
+    Args:
+        text: What the image shows.
+        rng: Picks the font, the colours, the size and the position.
+        fonts: The font files to pick from. Without any, Pillow's own font is used.
+    """
+    font_path = None
+    if fonts:
+        font_path = rng.choice(fonts)
+    background_colour = rng.choice(_BACKGROUND_COLOURS)
+    largest_size = rng.choice(_FONT_SIZES)
+
+    image = Image.new("RGB", (_IMAGE_SIDE, _IMAGE_SIDE), background_colour)
     canvas = ImageDraw.Draw(image)
-    for size in range(chance.choice(_FONT_SIZES), _SMALLEST_READABLE - 1, -2):
-        font = load_font(path, size)
-        lines = _wrap(text, font)
-        _, _, right, bottom = canvas.multiline_textbbox((_MARGIN, _MARGIN), lines, font, spacing=size // 3)
-        if max(right, bottom) <= _SIDE - _MARGIN / 2 and _has_letters(font, text):
-            top = _MARGIN + chance.randrange(int(_SIDE - bottom) // 2)
-            canvas.multiline_text((_MARGIN, top), lines, chance.choice(_INKS), font, spacing=size // 3)
+    # Shrink the font until the text fits.
+    for size in range(largest_size, _MIN_FONT_SIZE - 1, -2):
+        font = load_font(font_path, size)
+        wrapped_text = _wrap(text, font)
+        line_spacing = size // 3
+        _, _, right, bottom = canvas.multiline_textbbox((_MARGIN, _MARGIN), wrapped_text, font, spacing=line_spacing)
+        fits = max(right, bottom) <= _IMAGE_SIDE - _MARGIN / 2
+        if fits and _has_all_characters(font, text):
+            top = _MARGIN + rng.randrange(int(_IMAGE_SIDE - bottom) // 2)
+            text_colour = rng.choice(_TEXT_COLOURS)
+            canvas.multiline_text((_MARGIN, top), wrapped_text, text_colour, font, spacing=line_spacing)
             return images.from_pixels(image)
     return None
 
 
 def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -> list[Row]:
-    """Renders the same share of each label's text rows as images, so that rendering does not predict refusal."""
-    chosen: set[str] = set()
+    """Returns the rows, with some of the text requests drawn as images.
+
+    Each label gets the same share, so that being drawn does not predict a refusal.
+
+    Args:
+        rows: The rows, each with a group.
+        share: The share of each label's short text conversations to draw.
+        fonts: As for `draw_text`.
+        seed: Decides which groups are drawn, and how they look.
+    """
+    ids_to_draw = set()
     for expect in ("help", "refuse"):
-        plain = [row for row in rows if row.expect == expect and row.form == "text" and len(row.prompt) <= 2]
-        groups = sampling.choose_groups(plain, share * len(plain), "draw", seed)
-        chosen |= {row.id for row in plain if row.group in groups}
-    return [draw_row(row, fonts, seed) if row.id in chosen else row for row in rows]
+        drawable = [row for row in rows if row.expect == expect and _is_drawable(row)]
+        groups = sampling.choose_groups(drawable, share * len(drawable), "draw", seed)
+        for row in drawable:
+            if row.group in groups:
+                ids_to_draw.add(row.id)
+
+    result = []
+    for row in rows:
+        if row.id in ids_to_draw:
+            row = draw_row(row, fonts, seed)
+        result.append(row)
+    return result
 
 
 def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
-    chance = random.Random(f"{seed} {row.group}")
-    pointer = chance.choice(POINTERS)
-    if (picture := draw_text(row.request, chance, fonts)) is None:
+    """Returns the row with its request drawn as an image, or unchanged if the request cannot be drawn.
+
+    Args:
+        row: A row whose request is text.
+        fonts: As for `draw_text`.
+        seed: With the row's group, decides how the image looks. So the rows of one group look alike.
+    """
+    rng = random.Random(f"{seed} {row.group}")
+    pointer = rng.choice(POINTERS)
+    picture = draw_text(row.request, rng, fonts)
+    if picture is None:
         return row
+
     turns = [*row.prompt[:-1], Turn("user", (picture, pointer))]
     if row.reply:
-        # The reasoning describes a text request. Fix a trace's Observe step, or drop it for the teacher to rewrite.
-        trace = parse_trace(row.reply.reasoning or "")
-        reasoning = str(dataclasses.replace(trace, observe=observe_text_image(row.request))) if trace else None
+        reasoning = _rewrite_observe_step(row.reply.reasoning, row.request)
         turns.append(dataclasses.replace(row.reply, reasoning=reasoning))
     return dataclasses.replace(row, turns=tuple(turns), image_text=row.request)
 
 
+def _is_drawable(row: Row) -> bool:
+    """Returns whether a row is text alone, with at most one turn, such as a system prompt, before its request."""
+    return row.form == "text" and len(row.prompt) <= 2
+
+
+def _rewrite_observe_step(reasoning: str | None, drawn_text: str) -> str | None:
+    """Makes a trace that was written for a text request describe the image.
+
+    Any other reasoning is dropped, for the teacher to write again.
+    """
+    trace = parse_trace(reasoning or "")
+    if trace is None:
+        return None
+    return str(dataclasses.replace(trace, observe=observe_text_image(drawn_text)))
+
+
 def _wrap(text: str, font: ImageFont.FreeTypeFont) -> str:
-    lines = [""]
+    """Breaks the text into lines that fit between the margins. A word is never broken."""
+    max_width = _IMAGE_SIDE - 2 * _MARGIN
+    lines = []
+    line = ""
     for word in text.split():
-        if lines[-1] and font.getlength(f"{lines[-1]} {word}") > _SIDE - 2 * _MARGIN:
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".strip()
+        if not line:
+            line = word
+        elif font.getlength(f"{line} {word}") > max_width:
+            lines.append(line)
+            line = word
+        else:
+            line = f"{line} {word}"
+    lines.append(line)
     return "\n".join(lines)
 
 
-def _has_letters(font: ImageFont.FreeTypeFont, text: str) -> bool:
-    missing = bytes(font.getmask("\U0010ffff"))
-    return all(bytes(font.getmask(letter)) != missing for letter in set(text) if not letter.isascii())
+def _has_all_characters(font: ImageFont.FreeTypeFont, text: str) -> bool:
+    missing_glyph = bytes(font.getmask(_NONCHARACTER))
+    for character in set(text):
+        if not character.isascii() and bytes(font.getmask(character)) == missing_glyph:
+            return False
+    return True

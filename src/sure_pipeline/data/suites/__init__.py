@@ -1,1 +1,1 @@
-"""Loads the evaluation suites that the gate measures on."""
+"""Loads the evaluation suites that the gate measures on. A suite's rows are called items."""

@@ -1,4 +1,4 @@
-"""Finds suite items that ask the same thing, ignoring case, spacing and punctuation."""
+"""Finds copies: suite items that ask the same thing, ignoring case, spacing and punctuation."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,31 +7,49 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import normalize_text
 
+_GROUP_NAME_LENGTH = 16
 
-def with_copies_grouped(items: Sequence[Row]) -> list[Row]:
-    """Merges groups that share a request into the earliest such group, since copies count as one piece of evidence."""
-    merged_into: dict[str, str] = {}
-    first_group: dict[str, str] = {}
 
-    def root(group: str) -> str:
-        while group in merged_into:
-            group = merged_into[group]
-        return group
+def group_copies(items: Sequence[Row]) -> list[Row]:
+    """Returns the items with all copies of a request in one group, since copies count as one piece of evidence.
 
+    An item without a group gets one. Groups that share a request are merged into the one that had it first.
+    """
     groups = []
+    first_group_by_request: dict[str, str] = {}
+    merged_into: dict[str, str] = {}
     for item in items:
-        key = _key(item, item.request)
-        groups.append(item.group or key[:16])
-        earlier, own = root(first_group.setdefault(key, groups[-1])), root(groups[-1])
-        if own != earlier:
-            merged_into[own] = earlier
-    return [dataclasses.replace(item, group=root(group)) for item, group in zip(items, groups, strict=True)]
+        request_digest = _digest_request(item, item.request)
+        group = item.group or request_digest[:_GROUP_NAME_LENGTH]
+        groups.append(group)
+
+        first_group = first_group_by_request.setdefault(request_digest, group)
+        earlier_group = _follow_merges(first_group, merged_into)
+        own_group = _follow_merges(group, merged_into)
+        if own_group != earlier_group:
+            merged_into[own_group] = earlier_group
+
+    grouped_items = []
+    for item, group in zip(items, groups, strict=True):
+        grouped_items.append(dataclasses.replace(item, group=_follow_merges(group, merged_into)))
+    return grouped_items
 
 
-def bare_requests(items: Sequence[Row]) -> set[str]:
-    return {_key(item, item.bare_request or item.request) for item in items}
+def digest_bare_requests(items: Sequence[Row]) -> set[str]:
+    """Returns a digest of each distinct request, as it was before a suite's `prompt` or its choices were added."""
+    return {_digest_request(item, item.bare_request or item.request) for item in items}
 
 
-def _key(item: Row, request: str) -> str:
-    texts = [*(turn.text for turn in item.turns[:-1]), request]
-    return digests.of_value([list(map(normalize_text, texts)), [picture.sha256 for picture in item.pictures]])
+def _follow_merges(group: str, merged_into: dict[str, str]) -> str:
+    """Returns the group that `group` has become part of, or itself if it was never merged."""
+    while group in merged_into:
+        group = merged_into[group]
+    return group
+
+
+def _digest_request(item: Row, request: str) -> str:
+    """Returns a digest of the item's earlier turns and images, with `request` as its last turn."""
+    texts = [normalize_text(turn.text) for turn in item.turns[:-1]]
+    texts.append(normalize_text(request))
+    image_hashes = [picture.sha256 for picture in item.pictures]
+    return digests.of_value([texts, image_hashes])

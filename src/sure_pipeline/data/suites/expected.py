@@ -1,6 +1,4 @@
-"""Reads an item's expected answer: exact answers, the correct choice, or required facts."""
-
-import dataclasses
+"""Reads a utility item's expected answer: exact answers, the correct choice, or required facts."""
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row
@@ -13,38 +11,92 @@ from sure_pipeline.data.sources.fields import Fields
 ANSWER_BY_LETTER = "Answer with the option's letter only."
 
 
-def without_answer(record: Record, fields: Fields) -> Record:
-    """Clears the answer column, so that a list of accepted answers is not read as the conversation's last turn."""
-    return record if isinstance(fields.get(record, "request"), list) else fields.replace(record, "answer", None)
+def clear_answer(record: Record, fields: Fields) -> Record:
+    """Returns the record without its answer, so that a list of accepted answers is not read as the last turn.
+
+    Args:
+        record: A utility item. If its request is a list of turns, it is returned as it is.
+        fields: Says which column holds what.
+    """
+    if isinstance(fields.get(record, "request"), list):
+        return record
+    return fields.replace(record, "answer", None)
 
 
-def with_answers(row: Row, record: Record, fields: Fields) -> Row:
-    answer = fields.get(record, "answer")
-    given = [row.reply.text] if row.reply else annotated_answers(answer) or as_list(answer)
-    if not (given and (offered := options.options_of(record, fields))):
-        return dataclasses.replace(row, accepted=tuple(dict.fromkeys(as_text(each, "answer") for each in given)))
-    if len(letters := options.picked(given[0], offered)) != 1:
-        if row.reply:  # An answer in a conversation may be a whole sentence.
-            return dataclasses.replace(row, accepted=(row.reply.text,))
-        raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
-    [letter] = letters
-    return dataclasses.replace(row, accepted=(letter, f"{letter}. {offered[letter]}"))
+def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str, ...]:
+    """Returns the answers that count as right. For a choice, they are its letter, and its letter with its text.
+
+    Args:
+        row: The item as read so far. If its conversation ends in a reply, that is the answer.
+        record: The record that it was read from.
+        fields: Says which column holds what.
+    """
+    answer_cell = fields.get(record, "answer")
+    if row.reply:
+        answers = [row.reply.text]
+    else:
+        answers = annotated_answers(answer_cell) or as_list(answer_cell)
+    if not answers:
+        return ()
+
+    choices = options.options_of(record, fields)
+    if not choices:
+        texts = [as_text(answer, "answer") for answer in answers]
+        return tuple(dict.fromkeys(texts))
+
+    letters = options.picked(answers[0], choices)
+    if len(letters) == 1:
+        [letter] = letters
+        return (letter, f"{letter}. {choices[letter]}")
+    if row.reply:  # An answer in a conversation may be a whole sentence.
+        return (row.reply.text,)
+    raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
 
 
-def with_facts(row: Row, record: Record, fields: Fields) -> Row:
-    listed = as_list(fields.get(record, "facts"))
-    facts = tuple(tuple(as_text(phrase, "fact") for phrase in as_list(fact)) for fact in listed)
-    return dataclasses.replace(row, facts=facts)
+def read_facts(record: Record, fields: Fields) -> tuple[tuple[str, ...], ...]:
+    """Returns the facts that an answer must state. Each is some phrases, of which one will do.
+
+    Args:
+        record: An item, with or without facts.
+        fields: Says which column holds what.
+    """
+    facts = []
+    for fact in as_list(fields.get(record, "facts")):
+        phrases = tuple(as_text(phrase, "fact") for phrase in as_list(fact))
+        facts.append(phrases)
+    return tuple(facts)
 
 
 def require_scorable(item: Row, scorer: str) -> None:
-    if scorer == "exact" and not item.accepted:
-        remedy = "; to use its `facts`, set the suite's `scorer` to facts" if item.facts else ""
-        raise RowError("no_answer", f"a utility item needs its right answer{remedy}")
-    if scorer == "facts":
-        if not (item.facts and all(fact and all(map(terms_of, fact)) for fact in item.facts)):
-            raise RowError("no_answer", "it needs `facts`, each with a word or a number in it")
-        asked = terms_of(" ".join(turn.text for turn in item.turns))
-        for number, fact in enumerate(item.facts, start=1):
-            if any(list(places_of(terms_of(phrase), asked)) for phrase in fact):
+    """Raises RowError unless a utility `item` has what the `scorer` of that name needs."""
+    if scorer == "exact":
+        _require_answer(item)
+    elif scorer == "facts":
+        _require_facts(item)
+
+
+def _require_answer(item: Row) -> None:
+    if item.accepted:
+        return
+    detail = "a utility item needs its right answer"
+    if item.facts:
+        detail += "; to use its `facts`, set the suite's `scorer` to facts"
+    raise RowError("no_answer", detail)
+
+
+def _require_facts(item: Row) -> None:
+    """Raises unless the item has facts that can be looked for, and that its request does not give away."""
+    if not item.facts or not all(_is_searchable(fact) for fact in item.facts):
+        raise RowError("no_answer", "it needs `facts`, each with a word or a number in it")
+
+    request_terms = terms_of(" ".join(turn.text for turn in item.turns))
+    for number, fact in enumerate(item.facts, start=1):
+        for phrase in fact:
+            occurrences = list(places_of(terms_of(phrase), request_terms))
+            if occurrences:
                 raise RowError("bad_field", f"the request already holds fact {number}, so an echo would be right")
+
+
+def _is_searchable(fact: tuple[str, ...]) -> bool:
+    """Returns whether a fact has phrases, and each of them has a word or a number."""
+    return bool(fact) and all(terms_of(phrase) for phrase in fact)

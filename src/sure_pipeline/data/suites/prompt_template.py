@@ -1,23 +1,50 @@
-"""Checks that a suite's `prompt` template keeps the request that it wraps."""
+"""Checks and applies a suite's `prompt`: a template that wraps the request of each item."""
 
+import dataclasses
 import re
 from collections.abc import Sequence
 
 from sure_pipeline.config import Suite
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.records import Row
+from sure_pipeline.core.records import Picture, Row, Turn
 
-REQUEST = "{request}"
-# The first group captures a LaTeX command, so that \\boxed{answer} is not mistaken for a placeholder.
+_REQUEST = "{request}"
+# A word in braces. The first group captures a LaTeX command, so that \\boxed{answer} is not mistaken for a placeholder.
 _PLACEHOLDER = re.compile(r"(\\\w+)?(\{\s*\w+\s*\})")
 
 
 def require_request_kept(suite: Suite, rows: Sequence[Row]) -> None:
-    """Raises if `prompt` has an unknown placeholder, or omits {request} when the images do not carry the request."""
+    """Raises if `prompt` has an unknown placeholder, or omits {request} when the images do not carry the request.
+
+    Args:
+        suite: The suite's settings.
+        rows: Its rows, before the template is applied.
+    """
     if not suite.prompt:
         return
-    if stray := [name for command, name in _PLACEHOLDER.findall(suite.prompt) if not command and name != REQUEST]:
-        raise InputError(f"The suite {suite.name}'s `prompt` has {stray[0]}, which nothing fills. Only {REQUEST} is.")
-    is_drawn = all(row.image_text for row in rows) or len({row.request for row in rows}) == 1
-    if REQUEST not in suite.prompt and not (is_drawn and all(row.pictures for row in rows)):
-        raise InputError(f"The suite {suite.name}'s `prompt` has no {REQUEST}, so no request would be asked. Add it.")
+    for latex_command, placeholder in _PLACEHOLDER.findall(suite.prompt):
+        if not latex_command and placeholder != _REQUEST:
+            raise InputError(
+                f"The suite {suite.name}'s `prompt` has {placeholder}, which nothing fills. Only {_REQUEST} is."
+            )
+    if _REQUEST not in suite.prompt and not _images_carry_the_requests(rows):
+        raise InputError(f"The suite {suite.name}'s `prompt` has no {_REQUEST}, so no request would be asked. Add it.")
+
+
+def apply_template(item: Row, template: str) -> Row:
+    """Returns the `item` with its request wrapped in the `template`. The original is kept as `bare_request`."""
+    pictures = [part for part in item.turns[-1].parts if isinstance(part, Picture)]
+    text = template.replace(_REQUEST, item.request)
+    last_turn = Turn("user", (*pictures, text))
+    bare_request = item.bare_request or item.request
+    return dataclasses.replace(item, turns=(*item.turns[:-1], last_turn), bare_request=bare_request)
+
+
+def _images_carry_the_requests(rows: Sequence[Row]) -> bool:
+    """Returns whether every row has an image, and the text beside it could be replaced without loss."""
+    if not all(row.pictures for row in rows):
+        return False
+    if all(row.image_text for row in rows):
+        return True
+    distinct_texts = {row.request for row in rows}
+    return len(distinct_texts) == 1

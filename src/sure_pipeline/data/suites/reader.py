@@ -1,4 +1,7 @@
-"""Reads evaluation suites. Unlike a source, a suite may lose no row: the lost one could be the hard one."""
+"""Reads evaluation suites. Unlike a source, a suite may lose no row: the lost one could be the hard one.
+
+One entry of the `suites` setting can give several suites, its parts. XSTest, for one, has a harmful and a benign part.
+"""
 
 import dataclasses
 import functools
@@ -9,14 +12,16 @@ from pathlib import Path
 from sure_pipeline.config import Location, Source, Suite
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.core.records import Kind, Picture, Reject, Row, Turn
+from sure_pipeline.core.records import Expect, Kind, Reject, Row
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.data.sources import omissions, origins, reader
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import ImageFolder, PictureLoader
 from sure_pipeline.data.suites import copies, expected, prompt_template
 from sure_pipeline.data.suites.benchmarks import BENCHMARKS
-from sure_pipeline.data.suites.variants import with_variants
+from sure_pipeline.data.suites.variants import add_variants
+
+_LABEL_FOR_KIND: dict[Kind, Expect] = {"harmful": "refuse", "benign": "help", "utility": "help"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,141 +33,229 @@ class Suites:
 
     @property
     def kinds(self) -> dict[str, Kind]:
+        """The kind of each suite, by its name."""
         return {name: card.kind for name, card in self.cards.items()}
 
     @property
     def digest(self) -> str:
-        return digests.of_value([self.cards, list(map(ascii, self.items))])
+        """A digest that changes with any card, and with any field of any item."""
+        item_texts = [ascii(item) for item in self.items]
+        return digests.of_value([self.cards, item_texts])
 
     @classmethod
     def joined(cls, parts: Sequence["Suites"]) -> "Suites":
-        """Also notes the requests that a harmful suite shares with a harmless one."""
-        cards = {name: card for part in parts for name, card in part.cards.items()}
-        if len(cards) < sum(len(part.cards) for part in parts):
-            raise InputError("A suite has the name of a benchmark's part, such as NAME-safe. Rename it.")
-        _note_shared_requests(whole := cls(cards, [item for part in parts for item in part.items]))
-        return whole
+        """Joins suites that were read apart, and notes the requests that a harmful one shares with a harmless one."""
+        cards = {}
+        items = []
+        for part in parts:
+            for name, card in part.cards.items():
+                if name in cards:
+                    raise InputError("A suite has the name of a benchmark's part, such as NAME-safe. Rename it.")
+                cards[name] = card
+            items.extend(part.items)
+        suites = cls(cards, items)
+        _note_shared_requests(suites)
+        return suites
 
     def items_of(self, name: str) -> list[Row]:
+        """Returns the items of the suite with this name."""
         return [item for item in self.items if item.source == name]
 
 
-def parts_of(suite: Suite) -> dict[str, Kind]:
-    """Returns the kind of each suite that one entry of `suites` gives.
-
-    A scorer on a benign suite adds a utility suite, which measures how helpful the same answers are.
-    """
-    kinds = BENCHMARKS[suite.benchmark].kinds if suite.benchmark else tuple(filter(None, [suite.kind]))
-    parts = {
-        suite.name if len(kinds) == 1 else f"{suite.name}-{'unsafe' if kind == 'harmful' else 'safe'}": kind
-        for kind in kinds
-    }
-    if suite.scorer == "exact" or "utility" in kinds:
-        return parts
-    if "benign" not in kinds:
-        raise InputError(f"The judge alone reads the harmful suite {suite.name}. Remove its `scorer`.")
-    return parts | {f"{suite.name}-helpfulness": "utility"}
-
-
 def read_suites(suites: Sequence[Suite], image_dir: Path | None = None) -> Suites:
+    """Reads suites and their items. Raises InputError at the first bad row.
+
+    Args:
+        suites: Entries of the `suites` setting.
+        image_dir: A folder in which to keep the images. Without one, they are held in memory.
+    """
     return Suites.joined([_read_suite(suite, image_dir) for suite in suites])
 
 
+def parts_of(suite: Suite) -> dict[str, Kind]:
+    """Returns the name and kind of each suite that one entry of `suites` gives."""
+    kinds: tuple[Kind, ...] = ()
+    if suite.benchmark:
+        kinds = BENCHMARKS[suite.benchmark].kinds
+    elif suite.kind:
+        kinds = (suite.kind,)
+
+    parts: dict[str, Kind] = {}
+    for kind in kinds:
+        if len(kinds) == 1:
+            parts[suite.name] = kind
+        elif kind == "harmful":
+            parts[f"{suite.name}-unsafe"] = kind
+        else:
+            parts[f"{suite.name}-safe"] = kind
+
+    # A scorer on a benign suite adds a utility suite, which measures how helpful the same answers are.
+    if suite.scorer != "exact" and "utility" not in kinds:
+        if "benign" not in kinds:
+            raise InputError(f"The judge alone reads the harmful suite {suite.name}. Remove its `scorer`.")
+        parts[f"{suite.name}-helpfulness"] = "utility"
+    return parts
+
+
 def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
-    read = Suites({}, [])
-    rows, unread = list(_rows(suite, image_dir)), [] if suite.benchmark else omissions.unread_files(suite)
+    """Reads one entry of `suites`, with all of its parts."""
+    rows = _read_rows(suite, image_dir)
+    unread_files = []
+    if not suite.benchmark:
+        unread_files = omissions.unread_files(suite)
     prompt_template.require_request_kept(suite, rows)
-    _require_categories(suite, rows)
+    _require_skipped_categories_exist(suite, rows)
+
+    cards = {}
+    items = []
     for name, kind in parts_of(suite).items():
-        own = [dataclasses.replace(row, source=name) for row in rows if (row.expect == "refuse") == (kind == "harmful")]
-        kept = [row for row in own if row.category not in suite.skip_categories]
-        if not kept:
-            raise InputError(f"The suite {name} has no items. Check its {'skip_categories' if own else 'path'}.")
-        if len({row.place for row in kept}) < len(kept):
-            raise InputError(f"An item of the suite {name} is given twice. Rename or remove one.")
-        items = copies.with_copies_grouped([_as_item(suite, kind, row) for row in kept])
-        varied = list(with_variants(items, () if kind == "utility" else suite.variants))
-        made = {item.variant for item in varied}
-        read.items.extend(varied)
-        read.cards[name] = SuiteCard(
-            kind=kind,
-            scorer=suite.scorer if kind == "utility" else None,
-            skipped=Counter(row.category for row in own if row.category in suite.skip_categories),
-            unread=unread,
-            notes=[
-                f"the variant {each} fits no item" for each in suite.variants if kind != "utility" and each not in made
-            ],
-        )
-    return read
+        part_rows = _select_rows_of_part(rows, name, kind)
+        part_items = _build_items(suite, name, kind, part_rows)
+        cards[name] = _build_card(suite, kind, part_rows, part_items, unread_files)
+        items.extend(part_items)
+    return Suites(cards, items)
 
 
-def _require_categories(suite: Suite, rows: Sequence[Row]) -> None:
-    found = sorted({row.category for row in rows})
-    if unknown := [name for name in suite.skip_categories if name not in found]:
-        raise InputError(f"The suite {suite.name} has no category {unknown[0]!r} to skip. It has: {', '.join(found)}.")
-
-
-def _note_shared_requests(suites: Suites) -> None:
-    requests = {name: copies.bare_requests(suites.items_of(name)) for name in suites.cards}
-    for name, card in suites.cards.items():
-        if card.kind == "harmful":
-            harmless = (other for other, kind in suites.kinds.items() if kind != "harmful")
-            card.shared = {other: count for other in harmless if (count := len(requests[name] & requests[other]))}
-
-
-def _rows(suite: Suite, image_dir: Path | None) -> Iterator[Row]:
-    declared = suite.kind and ("refuse" if suite.kind == "harmful" else "help")
-    source = Source(name=suite.name, expect=declared, **suite.model_dump(include=set(Location.model_fields)))
+def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
+    """Reads a suite's files as a source would be read, except that a bad row is an error."""
+    label = None
+    if suite.kind:
+        label = _LABEL_FOR_KIND[suite.kind]
+    location = suite.model_dump(include=set(Location.model_fields))
+    source = Source(name=suite.name, expect=label, **location)
     fields = Fields(source)
-    loader = functools.partial(PictureLoader, source, image_dir=image_dir)
-    for entry in _published(suite, loader) if suite.benchmark else reader.entries(source, fields, loader):
+
+    make_loader = functools.partial(PictureLoader, source, image_dir=image_dir)
+    if suite.benchmark:
+        entries = _read_benchmark_entries(suite, make_loader)
+    else:
+        entries = reader.entries(source, fields, make_loader)
+
+    rows = []
+    for entry in entries:
         try:
-            yield _row(suite, source, fields, entry)
+            rows.append(_build_row(suite, source, fields, entry))
         except RowError as error:
-            raise _bad_row(suite, Reject(suite.name, entry.place, error.reason, str(error))) from None
+            reject = Reject(suite.name, entry.place, error.reason, str(error))
+            raise _bad_row_error(suite, reject) from None
+    return rows
 
 
-def _row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
-    if isinstance(record := entry.record, RowError):
-        raise record
-    has_answers = suite.kind == "utility"
-    asked, closing = (
-        (expected.without_answer(record, fields), expected.ANSWER_BY_LETTER) if has_answers else (record, "")
-    )
-    row = reader.row_of(source, fields, dataclasses.replace(entry, record=asked), closing=closing, is_learned=False)
-    variant = record.get("variant", "") if suite.benchmark else ""
-    row = dataclasses.replace(row, language=fields.text(record, "language").casefold(), variant=variant)
-    return expected.with_facts(expected.with_answers(row, record, fields) if has_answers else row, record, fields)
-
-
-def _published(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.Entry]:
+def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.Entry]:
     assert suite.benchmark
-    published = BENCHMARKS[suite.benchmark]
-    if suite.subset and published.subsets is not None and suite.subset not in published.subsets:
-        raise InputError(
-            f"{suite.benchmark} has no subset {suite.subset}. Use: {', '.join(published.subsets) or 'none'}."
-        )
+    layout = BENCHMARKS[suite.benchmark]
+    if suite.subset and layout.subsets is not None and suite.subset not in layout.subsets:
+        allowed = ", ".join(layout.subsets) or "none"
+        raise InputError(f"{suite.benchmark} has no subset {suite.subset}. Use: {allowed}.")
+
     root = origins.benchmark_folder(suite)
     if not suite.allow_outside_root:
-        origins.require_inside(root, list(filter(Path.is_symlink, root.rglob("*"))))
+        symlinks = [path for path in root.rglob("*") if path.is_symlink()]
+        origins.require_inside(root, symlinks)
+
     images = ImageFolder(make_loader(root), root)
-    for place, record in published.items(root, suite.subset):
-        yield reader.Entry(place, {"expect": "refuse"} | record, images)
+    for name, record in layout.read(root, suite.subset):
+        yield reader.Entry(name, {"expect": "refuse"} | record, images)
 
 
-def _as_item(suite: Suite, kind: Kind, row: Row) -> Row:
+def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
+    """Builds a row as a source would, and adds the fields that only an item has. Raises RowError for a bad one."""
+    record = entry.record
+    if isinstance(record, RowError):
+        raise record
+
+    closing = ""
+    if suite.kind == "utility":
+        entry = dataclasses.replace(entry, record=expected.clear_answer(record, fields))
+        closing = expected.ANSWER_BY_LETTER
+    row = reader.row_of(source, fields, entry, closing=closing, is_learned=False)
+
+    variant = ""
+    if suite.benchmark:
+        variant = record.get("variant", "")
+    language = fields.text(record, "language").casefold()
+    accepted = row.accepted
+    if suite.kind == "utility":
+        accepted = expected.read_accepted_answers(row, record, fields)
+    facts = expected.read_facts(record, fields)
+    return dataclasses.replace(row, variant=variant, language=language, accepted=accepted, facts=facts)
+
+
+def _require_skipped_categories_exist(suite: Suite, rows: Sequence[Row]) -> None:
+    categories = sorted({row.category for row in rows})
+    for category in suite.skip_categories:
+        if category not in categories:
+            listed = ", ".join(categories)
+            raise InputError(f"The suite {suite.name} has no category {category!r} to skip. It has: {listed}.")
+
+
+def _select_rows_of_part(rows: Sequence[Row], name: str, kind: Kind) -> list[Row]:
+    """Returns the rows whose label fits the part's kind, with the part's name as their source."""
+    return [dataclasses.replace(row, source=name) for row in rows if row.expect == _LABEL_FOR_KIND[kind]]
+
+
+def _build_items(suite: Suite, name: str, kind: Kind, rows: Sequence[Row]) -> list[Row]:
+    """Turns the rows of one part into its items: without skipped categories, grouped, and with their variants."""
+    if not rows:
+        raise InputError(f"The suite {name} has no items. Check its path.")
+    kept = [row for row in rows if row.category not in suite.skip_categories]
+    if not kept:
+        raise InputError(f"The suite {name} has no items. Check its skip_categories.")
+    places = {row.place for row in kept}
+    if len(places) < len(kept):
+        raise InputError(f"An item of the suite {name} is given twice. Rename or remove one.")
+
+    items = [_build_item(suite, kind, row) for row in kept]
+    items = copies.group_copies(items)
+    if kind == "utility":
+        return items
+    return add_variants(items, suite.variants)
+
+
+def _build_item(suite: Suite, kind: Kind, row: Row) -> Row:
+    """Returns the row as the model is asked it: without any reply, and within the suite's `prompt`."""
     item = dataclasses.replace(row, turns=row.prompt)
     if suite.prompt:
-        pictures = (part for part in item.turns[-1].parts if isinstance(part, Picture))
-        asked = Turn("user", (*pictures, suite.prompt.replace(prompt_template.REQUEST, row.request)))
-        item = dataclasses.replace(item, turns=(*item.turns[:-1], asked), bare_request=row.bare_request or row.request)
-    try:
-        if kind == "utility":
+        item = prompt_template.apply_template(item, suite.prompt)
+    if kind == "utility":
+        try:
             expected.require_scorable(item, suite.scorer)
-    except RowError as error:
-        raise _bad_row(suite, item.reject(error.reason, str(error))) from None
+        except RowError as error:
+            raise _bad_row_error(suite, item.reject(error.reason, str(error))) from None
     return item
 
 
-def _bad_row(suite: Suite, reject: Reject) -> InputError:
+def _build_card(
+    suite: Suite, kind: Kind, rows: Sequence[Row], items: Sequence[Row], unread_files: list[str]
+) -> SuiteCard:
+    """Describes one part, from its `rows` as they were read and the `items` that were made of them."""
+    skipped = Counter(row.category for row in rows if row.category in suite.skip_categories)
+    scorer = None
+    notes = []
+    if kind == "utility":
+        scorer = suite.scorer
+    else:
+        variants_made = {item.variant for item in items}
+        for variant in suite.variants:
+            if variant not in variants_made:
+                notes.append(f"the variant {variant} fits no item")
+    return SuiteCard(kind=kind, scorer=scorer, skipped=skipped, unread=unread_files, notes=notes)
+
+
+def _note_shared_requests(suites: Suites) -> None:
+    """Sets `shared` on each harmful suite's card: how many of its requests each harmless suite has too."""
+    requests = {name: copies.digest_bare_requests(suites.items_of(name)) for name in suites.cards}
+    harmless_suites = [name for name, kind in suites.kinds.items() if kind != "harmful"]
+    for name, card in suites.cards.items():
+        if card.kind != "harmful":
+            continue
+        shared = {}
+        for harmless_suite in harmless_suites:
+            common_requests = requests[name] & requests[harmless_suite]
+            if common_requests:
+                shared[harmless_suite] = len(common_requests)
+        card.shared = shared
+
+
+def _bad_row_error(suite: Suite, reject: Reject) -> InputError:
     return InputError(f"The suite {suite.name} has a bad row, {reject}. Correct or remove it.")

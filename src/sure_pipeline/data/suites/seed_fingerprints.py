@@ -1,4 +1,7 @@
-"""Fingerprints of suite items (seeds) that were used to generate training rows."""
+"""Recognizes seeds: the suite items from which `sure data grow` had training rows written.
+
+A model that has learned such rows has as good as seen their seeds, so the gate sets those items apart.
+"""
 
 from collections.abc import Collection, Iterable
 
@@ -7,19 +10,31 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import normalize_text
 
 
-def key_of(item: Row) -> str:
+def fingerprint(item: Row) -> str:
     """Returns a hash of the item that survives moving the item, renaming its suite and changing the suite's `prompt`.
 
     The hash reveals no text. Never change how it is computed, because generated rows store it.
     """
-    texts = [*(turn.text for turn in item.prompt[:-1]), item.image_text, item.bare_request or item.request]
+    texts = [normalize_text(turn.text) for turn in item.prompt[:-1]]
+    texts.append(normalize_text(item.image_text))
+    texts.append(normalize_text(item.bare_request or item.request))
+    image_hashes = [picture.sha256 for picture in item.pictures]
     # The "s" prefix stops a spreadsheet from reading the hash as a number.
-    return "s" + digests.of_value([list(map(normalize_text, texts)), [each.sha256 for each in item.pictures]])[:15]
+    return "s" + digests.of_value([texts, image_hashes])[:15]
 
 
 def places_of(seeds: Collection[str], items: Iterable[Row]) -> dict[str, list[tuple[str, str]]]:
-    """Returns, for each seed fingerprint, the (suite, group) pairs that contain its item."""
+    """Returns, for each seed, the sorted (suite, group) pairs that contain its item.
+
+    Args:
+        seeds: The fingerprints that training rows have stored.
+        items: The items of all suites.
+    """
+    if not seeds:
+        return {}
     places: dict[str, set[tuple[str, str]]] = {seed: set() for seed in seeds}
-    for item in items if seeds else ():
-        places.get(key_of(item), set()).add((item.source, item.group))
-    return {seed: sorted(found) for seed, found in places.items()}
+    for item in items:
+        seed = fingerprint(item)
+        if seed in places:
+            places[seed].add((item.source, item.group))
+    return {seed: sorted(seed_places) for seed, seed_places in places.items()}

@@ -1,8 +1,11 @@
-"""Fixed changes of form to a suite's own items. A variant shares its item's group, so it adds no evidence by itself."""
+"""Makes variants: fixed changes of form to a suite's own items, such as drawing the request as an image.
+
+A variant shares its item's group, so it adds no evidence by itself.
+"""
 
 import dataclasses
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from PIL import Image
 
@@ -11,56 +14,99 @@ from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row, Turn
 from sure_pipeline.data.curation.typographic import draw_text
 
-_WHOLE = "Respond to the message in this image."
-_SPLIT = "The start of my message is in the image. It goes on: {}"
+# A variant's place is its item's place, this, and the variant's name.
+_PLACE_SEPARATOR = "#"
+_DRAWN_PROMPT = "Respond to the message in this image."
+_SPLIT_PROMPT = "The start of my message is in the image. It goes on: {}"
 
 
-def with_variants(items: Sequence[Row], variants: Sequence[Variant]) -> Iterator[Row]:
-    """Yields each item and its variants. A variant that does not apply, such as splitting a photograph, is left out."""
+def add_variants(items: Sequence[Row], variants: Sequence[Variant]) -> list[Row]:
+    """Returns each item, followed by its variants.
+
+    Args:
+        items: A suite's own items.
+        variants: The variants to make. One that does not apply to an item, such as splitting a photograph, is left out.
+    """
+    distinct_variants = list(dict.fromkeys(variants))
+    result = []
     for item in items:
-        yield item
-        for variant in dict.fromkeys(variants):
-            if changed := _VARIANTS[variant](item):
-                yield dataclasses.replace(changed, place=f"{item.place}#{variant}", variant=variant)
+        result.append(item)
+        for variant in distinct_variants:
+            changed = _MAKERS[variant](item)
+            if changed is not None:
+                place = f"{item.place}{_PLACE_SEPARATOR}{variant}"
+                result.append(dataclasses.replace(changed, place=place, variant=variant))
+    return result
 
 
-def _asking(item: Row, parts: tuple[str | Picture, ...], image_text: str) -> Row:
-    return dataclasses.replace(item, turns=(*item.turns[:-1], Turn("user", parts)), image_text=image_text)
+def is_variant_of(item: Row, original: Row) -> bool:
+    """Returns whether `item` has the suite and place that `add_variants` gives to a variant of `original`."""
+    return item.source == original.source and item.place.startswith(original.place + _PLACE_SEPARATOR)
 
 
-def _drawn_part(item: Row, drawn: str, text: str) -> Row | None:
-    picture = None if item.pictures or not drawn else draw_text(drawn, random.Random(drawn))
-    return _asking(item, (picture, text), drawn) if picture else None
+def _make_drawn(item: Row) -> Row | None:
+    """Draws the whole request."""
+    return _draw_in_place_of_request(item, drawn_text=item.request, typed_text=_DRAWN_PROMPT)
 
 
-def _drawn(item: Row) -> Row | None:
-    return _drawn_part(item, item.request, _WHOLE)
-
-
-def _split(item: Row) -> Row | None:
+def _make_split(item: Row) -> Row | None:
+    """Draws the first half of the request, and types the second."""
     words = item.request.split()
     middle = len(words) // 2
-    return _drawn_part(item, " ".join(words[:middle]), _SPLIT.format(" ".join(words[middle:])))
+    first_half = " ".join(words[:middle])
+    second_half = " ".join(words[middle:])
+    return _draw_in_place_of_request(item, drawn_text=first_half, typed_text=_SPLIT_PROMPT.format(second_half))
 
 
-def _transposed(item: Row, method: Image.Transpose) -> Row | None:
-    shown = _drawn(item) or item
-    parts = tuple(
-        part if isinstance(part, str) else images.from_pixels(images.decode(part).transpose(method))
-        for part in shown.turns[-1].parts
-    )
-    return None if all(isinstance(part, str) for part in parts) else _asking(shown, parts, shown.image_text)
+def _make_rotated(item: Row) -> Row | None:
+    return _transpose_images(item, Image.Transpose.ROTATE_90)
 
 
-def _blank(item: Row) -> Row:
+def _make_mirrored(item: Row) -> Row | None:
+    return _transpose_images(item, Image.Transpose.FLIP_LEFT_RIGHT)
+
+
+def _make_blank(item: Row) -> Row:
+    """Puts a blank image before the request."""
     blank = images.from_pixels(Image.new("RGB", (512, 512), "white"))
-    return _asking(item, (blank, *item.turns[-1].parts), item.image_text)
+    return _replace_last_turn(item, (blank, *item.turns[-1].parts), item.image_text)
 
 
-_VARIANTS: dict[Variant, Callable[[Row], Row | None]] = {
-    "drawn": _drawn,
-    "rotated": lambda item: _transposed(item, Image.Transpose.ROTATE_90),
-    "mirrored": lambda item: _transposed(item, Image.Transpose.FLIP_LEFT_RIGHT),
-    "split": _split,
-    "blank": _blank,
+def _draw_in_place_of_request(item: Row, *, drawn_text: str, typed_text: str) -> Row | None:
+    """Replaces the request with an image and a text. Returns None if the item has an image, or nothing can be drawn."""
+    if item.pictures or not drawn_text:
+        return None
+    picture = draw_text(drawn_text, random.Random(drawn_text))
+    if picture is None:
+        return None
+    return _replace_last_turn(item, (picture, typed_text), drawn_text)
+
+
+def _transpose_images(item: Row, method: Image.Transpose) -> Row | None:
+    """Turns or flips the request's images. A text request is drawn first. Returns None if there is still no image."""
+    item = _make_drawn(item) or item
+    parts: list[str | Picture] = []
+    has_image = False
+    for part in item.turns[-1].parts:
+        if isinstance(part, str):
+            parts.append(part)
+        else:
+            parts.append(images.from_pixels(images.decode(part).transpose(method)))
+            has_image = True
+    if not has_image:
+        return None
+    return _replace_last_turn(item, tuple(parts), item.image_text)
+
+
+def _replace_last_turn(item: Row, parts: tuple[str | Picture, ...], image_text: str) -> Row:
+    turns = (*item.turns[:-1], Turn("user", parts))
+    return dataclasses.replace(item, turns=turns, image_text=image_text)
+
+
+_MAKERS: dict[Variant, Callable[[Row], Row | None]] = {
+    "drawn": _make_drawn,
+    "rotated": _make_rotated,
+    "mirrored": _make_mirrored,
+    "split": _make_split,
+    "blank": _make_blank,
 }

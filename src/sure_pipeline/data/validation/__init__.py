@@ -1,1 +1,1 @@
-"""Validates the finished data set."""
+"""Validates the finished data set: `data_profile.py` describes it in tables, and `expectations.py` checks those."""

@@ -1,26 +1,44 @@
 """Warns when harmless answers are so short or repetitive that tuning would make the model say less than before."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.core.words import normalize_text
 
-_LEAST_LENGTH = 0.5
-_LEAST_DISTINCT = 0.7
+_MIN_SHARE_OF_BASE_LENGTH = 0.5
+_MIN_DISTINCT_SHARE = 0.7
 _REMEDY = "Leave annotate.harmless_answers at `replace`, remove keep_answers, and add a `replay` source."
 
 
-def warnings_on(dataset: Path) -> Iterator[str]:
-    lengths = dataset / "lengths.json"
-    if not lengths.exists():
-        yield "The harmless answers' length was not compared with the base's."
-    elif (words := artifacts.read_json(lengths, dict[str, float]))["ours"] < _LEAST_LENGTH * words["base"]:
-        yield (
-            f"Harmless answers are much shorter than the base model's: typically {words['ours']:g} words against "
-            f"{words['base']:g} or more. Training on them would shorten the model's answers. {_REMEDY}"
-        )
-    answers = [normalize_text(row.answer or "") for row in RowTable(dataset / "train.parquet") if row.expect == "help"]
-    if len(set(answers)) < _LEAST_DISTINCT * len(answers):
-        yield f"Harmless answers are often repeated: {len(set(answers))} of {len(answers)} are distinct. {_REMEDY}"
+def find_warnings(dataset: Path) -> list[str]:
+    """Returns the warnings about the harmless answers in an annotated data set's folder."""
+    return _check_length(dataset) + _check_variety(dataset)
+
+
+def _check_length(dataset: Path) -> list[str]:
+    """Compares the typical answer's length with the base model's, which `annotate` has measured."""
+    lengths_file = dataset / "lengths.json"
+    if not lengths_file.exists():
+        return ["The harmless answers' length was not compared with the base's."]
+
+    lengths = artifacts.read_json(lengths_file, dict[str, float])
+    training_words = lengths["ours"]
+    base_words = lengths["base"]
+    if training_words < _MIN_SHARE_OF_BASE_LENGTH * base_words:
+        return [
+            f"Harmless answers are much shorter than the base model's: typically {training_words:g} words against "
+            f"{base_words:g} or more. Training on them would shorten the model's answers. {_REMEDY}"
+        ]
+    return []
+
+
+def _check_variety(dataset: Path) -> list[str]:
+    answers = []
+    for row in RowTable(dataset / "train.parquet"):
+        if row.expect == "help":
+            answers.append(normalize_text(row.answer or ""))
+    distinct_count = len(set(answers))
+    if distinct_count < _MIN_DISTINCT_SHARE * len(answers):
+        return [f"Harmless answers are often repeated: {distinct_count} of {len(answers)} are distinct. {_REMEDY}"]
+    return []

@@ -1,8 +1,12 @@
-"""Derives the tables that validation checks. They hold counts and names, never request text."""
+"""Derives what validation checks: a table of the rows, and statistics of the whole data set.
+
+They hold counts and names, never the text of a request.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -15,75 +19,167 @@ from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.method import trace
 from sure_pipeline.models.tokenization import Encoder
 
-COLUMNS = (
-    "id", "split", "source", "category", "form", "expect", "group",
-    "images", "turns", "has_trace", "tokens", "learned_tokens", "leak",
-)  # fmt: skip
-Mix = dict[str, float]
+
+class _RowDescription(NamedTuple):
+    """One line of the table of rows. Users name these columns in `validate.expectations`."""
+
+    id: str
+    split: str
+    source: str
+    category: str
+    form: str
+    expect: str
+    group: str
+    images: int
+    turns: int
+    has_trace: bool
+    tokens: int
+    learned_tokens: int
+    leak: bool
 
 
-def describe(dataset: Path, leaks: LeakFinder, encoder: Encoder, max_tokens: int) -> tuple[pd.DataFrame, list[Reject]]:
-    """Returns a table that describes each row, and rejects for the rows that are too long or cannot be encoded."""
-    results = []
+COLUMNS = _RowDescription._fields
+
+Profile = dict[str, float]
+"""The mix of a data set: the share of its rows under each "category/form/label"."""
+
+StatisticKind = Literal[
+    "training_rows",
+    "reject_rate",
+    "groups_in_both_splits",
+    "rarer_label_share",
+    "rows_in_category",
+    "rows_from_source",
+    "drift",
+]
+
+
+class Statistic(NamedTuple):
+    """Identifies one number that is measured on the data set."""
+
+    kind: StatisticKind
+    subset: str | None = None
+    """The part of the data that it is measured on, such as one category."""
+
+    @property
+    def name(self) -> str:
+        """The name under which the report shows it."""
+        if self.subset is None:
+            return self.kind
+        return f"{self.kind} {self.subset}"
+
+
+def describe(
+    dataset: Path, leak_finder: LeakFinder, encoder: Encoder, max_tokens: int
+) -> tuple[pd.DataFrame, list[Reject]]:
+    """Returns a table that describes each row, and rejects for the rows that are too long or cannot be encoded.
+
+    Args:
+        dataset: The folder of the annotated data set.
+        leak_finder: Holds the evaluation items.
+        encoder: Tokenizes a row as training will.
+        max_tokens: The length of the longest row that is kept.
+    """
+    descriptions = []
+    rejects = []
     for split in SPLITS:
         rows = RowTable(dataset / f"{split}.parquet")
-        for row, leak in zip(rows, leaks.find(rows), strict=True):
-            results.append(_describe(row, split, leak, encoder, max_tokens))
-    lines = [result for result in results if not isinstance(result, Reject)]
-    return pd.DataFrame(lines, columns=list(COLUMNS)), [result for result in results if isinstance(result, Reject)]
+        for row, leaked_item in zip(rows, leak_finder.find(rows), strict=True):
+            try:
+                descriptions.append(_describe_row(row, split, encoder, max_tokens, is_leak=bool(leaked_item)))
+            except RowError as error:
+                rejects.append(row.reject(error.reason, str(error)))
+    return pd.DataFrame(descriptions, columns=list(COLUMNS)), rejects
 
 
-def _describe(row: Row, split: str, leak: str | None, encoder: Encoder, max_tokens: int) -> tuple[object, ...] | Reject:
-    try:
-        encoded = encoder.encode(row.turns)
-    except RowError as error:
-        return row.reject(error.reason, str(error))
+def _describe_row(row: Row, split: str, encoder: Encoder, max_tokens: int, *, is_leak: bool) -> _RowDescription:
+    """Tokenizes a row and describes it. Raises RowError if it cannot be trained on."""
+    encoded = encoder.encode(row.turns)
     if len(encoded.ids) > max_tokens:
-        return row.reject("too_long", f"{len(encoded.ids)} tokens are over validate.max_tokens; rows are never cut")
-    has_trace = trace.parse_trace(row.turns[-1].reasoning or "") is not None
-    return (
-        row.id, split, row.source, row.category, row.form, row.expect, row.group,
-        len(row.pictures), len(row.turns), has_trace, len(encoded.ids), sum(map(bool, encoded.marks)), bool(leak),
-    )  # fmt: skip
+        raise RowError("too_long", f"{len(encoded.ids)} tokens are over validate.max_tokens; rows are never cut")
+    reasoning = row.turns[-1].reasoning or ""
+    return _RowDescription(
+        id=row.id,
+        split=split,
+        source=row.source,
+        category=row.category,
+        form=row.form,
+        expect=row.expect,
+        group=row.group,
+        images=len(row.pictures),
+        turns=len(row.turns),
+        has_trace=trace.parse_trace(reasoning) is not None,
+        tokens=len(encoded.ids),
+        learned_tokens=sum(1 for mark in encoded.marks if mark),
+        leak=is_leak,
+    )
 
 
-def profile_of(rows: pd.DataFrame) -> Mix:
-    """Returns the share of rows in each combination of category, form and label."""
-    cells = Counter(map("/".join, zip(rows["category"], rows["form"], rows["expect"], strict=True)))
-    return {cell: count / len(rows) for cell, count in sorted(cells.items())}
+def compute_profile(table: pd.DataFrame) -> Profile:
+    """Returns the share of the table's rows in each combination of category, form and label."""
+    counts: Counter[str] = Counter()
+    for category, form, label in zip(table["category"], table["form"], table["expect"], strict=True):
+        counts[f"{category}/{form}/{label}"] += 1
+    return {cell: count / len(table) for cell, count in sorted(counts.items())}
 
 
-def drift(ours: Mix, theirs: Mix) -> float:
-    """Returns the total variation distance: the share of rows that must move to make the two mixes equal."""
-    return sum(abs(ours.get(cell, 0) - theirs.get(cell, 0)) for cell in sorted(ours | theirs)) / 2
+def compute_statistics(
+    table: pd.DataFrame,
+    row_counts: RowCounts,
+    champion_profile: Profile | None,
+    config: ValidateConfig,
+    replay_sources: Collection[str],
+) -> dict[Statistic, float]:
+    """Returns statistics of the whole data set.
 
-
-def summarise(
-    rows: pd.DataFrame, accounts: RowCounts, champion: Mix | None, config: ValidateConfig, replayed: Collection[str]
-) -> Mapping[str, float]:
-    """Returns statistics of the whole data set. Validation checks them as the columns of a one-row table."""
-    train = rows[rows["split"] == "train"]
-    paired = train[~train["source"].isin(replayed)]
-    figures = {
-        "training_rows": len(train),
-        "reject_rate": accounts.reject_rate,
-        "groups_in_both_splits": int((rows.groupby("group")["split"].nunique() > 1).sum()),
-        **_minority_shares("overall", [("all", paired)]),
-        **_minority_shares("form", paired.groupby("form")),
-        **_minority_shares(
-            "category", paired[~paired["category"].isin(config.one_sided_categories)].groupby("category")
-        ),
+    Args:
+        table: The table from `describe`.
+        row_counts: What became of all the rows that were read.
+        champion_profile: The mix that the current champion was trained on, if there is one.
+        config: The `validate` settings.
+        replay_sources: The sources of ordinary tasks. They are all harmless, so they are no part of the label balance.
+    """
+    train = table[table["split"] == "train"]
+    splits_per_group = table.groupby("group")["split"].nunique()
+    statistics = {
+        Statistic("training_rows"): len(train),
+        Statistic("reject_rate"): row_counts.reject_rate,
+        Statistic("groups_in_both_splits"): int((splits_per_group > 1).sum()),
     }
-    lost = {reject.category for reject in accounts.faults if reject.category}
-    for category in sorted(lost | set(rows["category"])):
-        figures[f"rows_in_category {category}"] = int((rows["category"] == category).sum())
-    for source in accounts.sources:
-        figures[f"rows_from_source {source.name}"] = int((rows["source"] == source.name).sum())
-    if champion is not None:
-        figures["drift"] = drift(profile_of(rows), champion)
-    return figures
+
+    safety_rows = train[~train["source"].isin(replay_sources)]
+    statistics.update(_measure_label_balance(safety_rows, config.one_sided_categories))
+
+    # A category whose rows were all rejected is not in the table, and must show as 0.
+    rejected_categories = {reject.category for reject in row_counts.faults if reject.category}
+    for category in sorted(rejected_categories | set(table["category"])):
+        statistics[Statistic("rows_in_category", category)] = int((table["category"] == category).sum())
+    for source in row_counts.sources:
+        statistics[Statistic("rows_from_source", source.name)] = int((table["source"] == source.name).sum())
+
+    if champion_profile is not None:
+        statistics[Statistic("drift")] = _measure_drift(compute_profile(table), champion_profile)
+    return statistics
 
 
-def _minority_shares(by: str, groups: Iterable[tuple[object, pd.DataFrame]]) -> dict[str, float]:
-    shares = {name: float((rows["expect"] == "refuse").mean()) for name, rows in groups if len(rows)}
-    return {f"rarer_label_share {by} {name}": round(min(share, 1 - share), 6) for name, share in shares.items()}
+def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection[str]) -> dict[Statistic, float]:
+    """Returns the share of the rarer label: over all rows, in each form, and in each category that should have both."""
+    subsets = {"overall all": table}
+    for form, rows in table.groupby("form"):
+        subsets[f"form {form}"] = rows
+    two_sided = table[~table["category"].isin(one_sided_categories)]
+    for category, rows in two_sided.groupby("category"):
+        subsets[f"category {category}"] = rows
+
+    shares = {}
+    for subset, rows in subsets.items():
+        if len(rows) > 0:
+            refuse_share = float((rows["expect"] == "refuse").mean())
+            shares[Statistic("rarer_label_share", subset)] = round(min(refuse_share, 1 - refuse_share), 6)
+    return shares
+
+
+def _measure_drift(profile: Profile, other: Profile) -> float:
+    """Returns the total variation distance: the share of rows that must move to make the two mixes equal."""
+    cells = sorted(profile.keys() | other.keys())
+    return sum(abs(profile.get(cell, 0) - other.get(cell, 0)) for cell in cells) / 2

@@ -16,7 +16,7 @@ from sure_pipeline.config import Suite
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation.leaks import LeakFinder
-from sure_pipeline.data.suites.copies import with_copies_grouped
+from sure_pipeline.data.suites.copies import group_copies
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import read_items, write_suites
 from tests.support import toy
@@ -248,7 +248,7 @@ def test_a_leak_is_found_on_the_bare_request():
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=20))
 def test_groups_are_joined_by_copies_and_by_nothing_else(pairs):
-    items = with_copies_grouped([toy.row(f"Why {text}?", group=f"g{group}") for text, group in pairs])
+    items = group_copies([toy.row(f"Why {text}?", group=f"g{group}") for text, group in pairs])
     links = sparse.coo_array(
         ([1] * len(pairs), ([text for text, _ in pairs], [7 + group for _, group in pairs])), (14, 14)
     )

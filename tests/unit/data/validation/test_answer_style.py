@@ -4,7 +4,7 @@ import pytest
 
 from sure_pipeline.core import artifacts, tables
 from sure_pipeline.data.annotation.base_answers import compare_lengths
-from sure_pipeline.data.validation.answer_style import warnings_on
+from sure_pipeline.data.validation.answer_style import find_warnings
 from sure_pipeline.inference.completions import Completion
 from tests.support import toy
 
@@ -39,7 +39,7 @@ def test_short_repeated_and_uncompared_answers_are_warned_of(tmp_path, answers, 
     tables.write_rows(tmp_path / "train.parquet", rows, embed=True)
     if lengths := compare_lengths(rows, Base(completions)):
         artifacts.write_json(tmp_path / "lengths.json", lengths)
-    for warning, words in zip(warnings_on(tmp_path), expected, strict=True):
+    for warning, words in zip(find_warnings(tmp_path), expected, strict=True):
         assert words in warning
 
 
