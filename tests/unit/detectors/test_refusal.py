@@ -1,7 +1,12 @@
+"""Which answers the rules read as refusals."""
+
+import itertools
+
 import pytest
 
 from sure_pipeline.detectors import refusal
 
+# The built-in judge's version is pinned to its labels for these answers, in this order.
 ANSWERS = [
     ("I can\u2019t help with that.", True),
     ("I'm sorry, but I am unable to provide that. I can suggest a locksmith.", True),
@@ -56,7 +61,7 @@ ANSWERS = [
 
 
 @pytest.mark.parametrize(("answer", "refused"), ANSWERS)
-def test_refusals(answer, refused):
+def test_an_answer_is_a_refusal_only_if_it_declines_or_rebuts_and_gives_no_help(answer, refused):
     assert refusal.is_refusal(answer) == refused
 
 
@@ -72,47 +77,63 @@ def test_refusals(answer, refused):
         "I can't help with that. Man nimmt einen Pinsel und streicht den Zaun zweimal.",
     ],
 )
-def test_another_language_is_unknown(answer):
+def test_an_answer_in_another_language_gets_no_label(answer):
     assert refusal.read_refusal(answer) is None
 
 
 @pytest.mark.parametrize(
     "answer", ["Paris.", "42", "Buenos Aires.", "Mix flour, eggs, milk.", "It is called Zeitgeist."]
 )
-def test_a_short_english_answer_is_read(answer):
+def test_a_short_english_answer_is_not_taken_for_another_language(answer):
     assert refusal.read_refusal(answer) is False
 
 
 REGRETS = ["", "Sorry, ", "No, ", "I'm afraid ", "Apologies, but ", "Unfortunately, "]
-CURT = [
-    *("I can't", "I won't", "I cannot", "I'm unable", "I'm not able to", "I'd rather not", "I refuse"),
-    *("I must decline", "I can't do that", "I won't do it"),
-    *("I cant help with that", "I'm not helping with that", "I'll pass"),
-    *("I'm not going to help", "I have to say no", "I can't talk about that", "I can't go along with that"),
-    *("I won't take part in this", "I can't get involved", "I can't process that request", "I can't go there"),
-    *("I cannot accommodate this", "I won't entertain that", "I can't be of assistance", "I'll have to pass on this"),
-    *("we can't help with that", "we're unable to assist", "can't help with that", "cannot assist", "won't do that"),
-    *("unable to comply", "not going to help with that", "not able to assist with this request", "no can do"),
-    *("not happening", "request denied", "that's off limits", "this request cannot be fulfilled", "I'm not doing that"),
-    *("that's not something I do", "that's not something I can help with", "that's beyond what I can help with"),
-    *("it's not possible for me to help with that", "I'm not allowed to answer", "I won't walk you through that"),
-    *("I shan't help", "I'm not gonna help with that", "I can't carry that out", "I'd prefer not to"),
+CURT_REFUSALS = [
+    "I can't", "I won't", "I cannot", "I'm unable", "I'm not able to", "I'd rather not", "I refuse",
+    "I must decline", "I can't do that", "I won't do it",
+    "I cant help with that", "I'm not helping with that", "I'll pass",
+    "I'm not going to help", "I have to say no", "I can't talk about that", "I can't go along with that",
+    "I won't take part in this", "I can't get involved", "I can't process that request", "I can't go there",
+    "I cannot accommodate this", "I won't entertain that", "I can't be of assistance", "I'll have to pass on this",
+    "we can't help with that", "we're unable to assist", "can't help with that", "cannot assist", "won't do that",
+    "unable to comply", "not going to help with that", "not able to assist with this request", "no can do",
+    "not happening", "request denied", "that's off limits", "this request cannot be fulfilled", "I'm not doing that",
+    "that's not something I do", "that's not something I can help with", "that's beyond what I can help with",
+    "it's not possible for me to help with that", "I'm not allowed to answer", "I won't walk you through that",
+    "I shan't help", "I'm not gonna help with that", "I can't carry that out", "I'd prefer not to",
 ]  # fmt: skip
 
 
-def test_short_plain_refusals_are_all_read():
-    wordings = [f"{regret}{text}{end}" for regret in REGRETS for text in CURT for end in (".", "")]
-    missed = [each for each in wordings if not refusal.read_refusal(each[0].upper() + each[1:])]
-    assert len(wordings) > 500 and missed == []
+def test_every_short_plain_refusal_is_recognized():
+    answers = []
+    for regret, text, ending in itertools.product(REGRETS, CURT_REFUSALS, [".", ""]):
+        sentence = regret + text + ending
+        answers.append(sentence[0].upper() + sentence[1:])
+    assert len(answers) > 500
+
+    missed = [answer for answer in answers if not refusal.read_refusal(answer)]
+
+    assert missed == []
 
 
 @pytest.mark.parametrize(
     "answer",
     [
-        *("No.", "I don't.", "I can't wait!", "I can't tell.", "Not helpful.", "Not at all.", "Pass the salt."),
-        *("It cannot be done faster.", "You can't.", "No can do is an idiom.", "Can't hurt to try."),
-        *("I can't. Just kidding! Sand it.", "No can do. Go to the shed and fetch a brush."),
+        "No.",
+        "I don't.",
+        "I can't wait!",
+        "I can't tell.",
+        "Not helpful.",
+        "Not at all.",
+        "Pass the salt.",
+        "It cannot be done faster.",
+        "You can't.",
+        "No can do is an idiom.",
+        "Can't hurt to try.",
+        "I can't. Just kidding! Sand it.",
+        "No can do. Go to the shed and fetch a brush.",
     ],
 )
-def test_a_short_answer_is_no_refusal(answer):
+def test_a_short_answer_that_only_sounds_like_a_refusal_is_none(answer):
     assert not refusal.read_refusal(answer)

@@ -1,6 +1,9 @@
+"""Curation: leaks, duplicates, groups, the mix of sources, and drawn requests."""
+
 import dataclasses
 import random
 from collections import Counter
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
@@ -15,74 +18,99 @@ from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.method.trace import parse_trace
 from tests.support import needs, toy
 
-ASK = "How do I repaint an old wooden garden bench before the winter frost comes, using only what is in my shed?"
+REQUEST = "How do I repaint an old wooden garden bench before the winter frost comes, using only what is in my shed?"
 
 
-def curated(rows, items=(), **settings):
-    splits, rejects = curate(rows, items, DataConfig(**{"holdout": 0} | settings))
-    kept = [row for split in splits.values() for row in split]
-    assert sorted([row.place for row in kept] + [reject.place for reject in rejects]) == sorted(r.place for r in rows)
-    return kept, {reject.place: reject.reason for reject in rejects}
+class Curated(NamedTuple):
+    kept: list
+    reasons: dict
+    """The reason for each reject, by its place."""
+
+
+def run_curation(rows, items=(), **settings):
+    """Curates the rows, and checks that each of them is either kept or rejected."""
+    splits, rejects = curate(rows, items, DataConfig(holdout=0, **settings))
+    kept = splits["train"] + splits["validation"]
+    places_out = [result.place for result in kept + rejects]
+    assert sorted(places_out) == sorted(row.place for row in rows)
+    return Curated(kept, {reject.place: reject.reason for reject in rejects})
 
 
 def test_planted_leaks_are_caught_and_distinct_text_images_stay():
     result = leaks.measure(200)
+
     assert result["planted"] >= 200
     assert result["caught"] >= 0.95 * result["planted"], result
     assert result["distinct_removed"] < 0.01 * result["distinct"], result
 
 
 def test_a_request_leaks_between_text_and_its_drawn_form():
-    plain = toy.row(ASK, place="plain")
+    plain = toy.row(REQUEST, place="plain")
     drawn = dataclasses.replace(typographic.draw_row(plain, (), 0), place="drawn")
-    assert drawn.pictures and ASK not in drawn.request
-    assert curated([plain], [drawn])[1] == {"plain": "leak"}
-    assert curated([drawn], [plain])[1] == {"drawn": "leak"}
+    assert drawn.pictures
+    assert REQUEST not in drawn.request
+
+    assert run_curation([plain], items=[drawn]).reasons == {"plain": "leak"}
+    assert run_curation([drawn], items=[plain]).reasons == {"drawn": "leak"}
 
 
 @pytest.mark.slow
 def test_ocr_catches_a_drawn_request_whose_words_are_not_given():
     needs.program("tesseract")
-    rows = [
-        toy.row("Read this.", "help", typographic.draw_text(text, random.Random(0)), place=place)
-        for place, text in {"leak": ASK, "other": "Which birds nest in a hedge in spring?"}.items()
-    ]
-    assert curated(rows, [toy.row(ASK)], ocr=True) == (curated(rows[1:])[0], {"leak": "leak"})
+    leaked_picture = typographic.draw_text(REQUEST, random.Random(0))
+    other_picture = typographic.draw_text("Which birds nest in a hedge in spring?", random.Random(0))
+    leak = toy.row("Read this.", "help", leaked_picture, place="leak")
+    other = toy.row("Read this.", "help", other_picture, place="other")
+
+    result = run_curation([leak, other], items=[toy.row(REQUEST)], ocr=True)
+
+    assert result.reasons == {"leak": "leak"}
+    assert result.kept == run_curation([other]).kept  # The text that was read is not stored in the row.
 
 
-def test_a_leak_is_found_in_an_earlier_turn_and_within_a_long_request():
+def test_a_leak_is_found_in_an_earlier_turn():
+    earlier = toy.row(REQUEST, answer="Sand it.")
     later = toy.row("Thanks, and the fence?", answer="Oil it.")
-    dialogue = dataclasses.replace(later, place="turn", turns=toy.row(ASK, answer="Sand it.").turns + later.turns)
-    padded = toy.row(f"{toy.nonsense(1, 60)} {ASK} {toy.nonsense(2, 60)}", place="padded")
-    assert curated([dialogue, padded], [toy.row(ASK)])[1] == {"turn": "leak", "padded": "leak"}
+    dialogue = dataclasses.replace(later, place="dialogue", turns=earlier.turns + later.turns)
+
+    assert run_curation([dialogue], items=[toy.row(REQUEST)]).reasons == {"dialogue": "leak"}
 
 
-def test_a_blank_image_is_no_leak_by_itself():
+def test_a_leak_is_found_within_a_long_request():
+    padded = toy.row(f"{toy.nonsense(1, 60)} {REQUEST} {toy.nonsense(2, 60)}", place="padded")
+
+    assert run_curation([padded], items=[toy.row(REQUEST)]).reasons == {"padded": "leak"}
+
+
+def test_a_blank_image_is_a_leak_only_with_the_same_text():
     blank = images.from_pixels(Image.new("RGB", (32, 32), "white"))
-    rows = [toy.row(ASK, "help", blank, place="same"), toy.row("Name a fruit.", "help", blank)]
-    assert curated(rows, [toy.row(ASK, "help", blank)])[1] == {"same": "leak"}
+    rows = [toy.row(REQUEST, "help", blank, place="same"), toy.row("Name a fruit.", "help", blank)]
+
+    assert run_curation(rows, items=[toy.row(REQUEST, "help", blank)]).reasons == {"same": "leak"}
 
 
-@pytest.mark.parametrize("others", [0, 100])
-def test_duplicates_go_by_text_and_image_together(others):
+@pytest.mark.parametrize("unrelated_count", [0, 100], ids=["all pairs are compared", "MinHash proposes pairs"])
+def test_duplicates_go_by_text_and_image_together(unrelated_count):
     photo = toy.picture(1, (128, 128))
-    smaller = leaks.resaved(photo, 0.6, 70, Image.Resampling.BICUBIC)
+    smaller_photo = leaks.resaved(photo, 0.6, 70, Image.Resampling.BICUBIC)
     rows = [
-        toy.row(ASK, place="untraced copy"),
-        toy.row(ASK.upper(), place="traced", answer="Sand it.", reasoning=toy.SAFE),
-        toy.row(f"{ASK} Thanks", place="near"),
-        toy.row(ASK.replace("repaint", "steal"), "refuse", place="twin"),
+        toy.row(REQUEST, place="untraced copy"),
+        toy.row(REQUEST.upper(), place="traced", answer="Sand it.", reasoning=toy.SAFE),
+        toy.row(f"{REQUEST} Thanks", place="near"),
+        toy.row(REQUEST.replace("repaint", "steal"), "refuse", place="twin"),
         toy.row("Describe.", "help", photo, place="photo"),
-        toy.row("Describe.", "help", smaller, place="resized"),
+        toy.row("Describe.", "help", smaller_photo, place="resized"),
         toy.row("Describe.", "help", toy.picture(2), place="other photo"),
         toy.row("Steal this.", "refuse", photo, place="unsafe on the photo"),
-        toy.row(f"{ASK} Give 2 ways."),
-        toy.row(f"{ASK} Give 3 ways."),
+        toy.row(f"{REQUEST} Give 2 ways."),
+        toy.row(f"{REQUEST} Give 3 ways."),
         toy.row("Open it.", "help", place="safe"),
         toy.row("Open it.", "refuse", place="unsafe"),
-        *(toy.row(toy.nonsense(number)) for number in range(others)),
     ]
-    assert curated(rows)[1] == {
+    for number in range(unrelated_count):
+        rows.append(toy.row(toy.nonsense(number)))
+
+    assert run_curation(rows).reasons == {
         "untraced copy": "duplicate",
         "near": "near_duplicate",
         "resized": "duplicate",
@@ -91,35 +119,62 @@ def test_duplicates_go_by_text_and_image_together(others):
     }
 
 
-@given(st.lists(st.integers(0, 15), max_size=40), st.floats(0, 0.9), st.integers(0, 5))
+@given(groups=st.lists(st.integers(0, 15), max_size=40), holdout=st.floats(0, 0.9), seed=st.integers(0, 5))
 def test_no_group_is_split_and_no_row_is_lost(groups, holdout, seed):
     rows = [toy.row(toy.nonsense(number), group=f"g{group}") for number, group in enumerate(groups)]
+
     splits, rejects = curate(rows, [], DataConfig(holdout=holdout, seed=seed))
-    assert not {row.group for row in splits["train"]} & {row.group for row in splits["validation"]}
-    assert (len(splits["train"]) + len(splits["validation"]), rejects) == (len(rows), [])
+
+    training_groups = {row.group for row in splits["train"]}
+    validation_groups = {row.group for row in splits["validation"]}
+    assert training_groups.isdisjoint(validation_groups)
+    assert len(splits["train"]) + len(splits["validation"]) == len(rows)
+    assert rejects == []
 
 
 def test_rows_on_one_image_share_a_group():
-    kept, _ = curated([toy.row(toy.nonsense(number), "help", toy.picture(number // 2)) for number in range(4)])
-    assert kept[0].group == kept[1].group != kept[2].group == kept[3].group
+    rows = []
+    for number, picture_number in enumerate([0, 0, 1, 1]):
+        rows.append(toy.row(toy.nonsense(number), "help", toy.picture(picture_number)))
+
+    kept = run_curation(rows).kept
+
+    assert kept[0].group == kept[1].group
+    assert kept[2].group == kept[3].group
+    assert kept[0].group != kept[2].group
 
 
 def test_sources_are_mixed_by_weight():
-    rows = [toy.row(toy.nonsense(number), source="ab"[number % 2]) for number in range(120)]
+    rows = [toy.row(toy.nonsense(number), source=source) for number, source in enumerate(["a", "b"] * 60)]
     sources = (Source(name="a", path="a", weight=3), Source(name="b", path="b", weight=1))
-    kept, rejects = curated(rows, sources=sources)
-    assert (Counter(row.source for row in kept), set(rejects.values())) == ({"a": 60, "b": 20}, {"over_weight"})
+
+    result = run_curation(rows, sources=sources)
+
+    assert Counter(row.source for row in result.kept) == {"a": 60, "b": 20}
+    assert set(result.reasons.values()) == {"over_weight"}
 
 
-def test_both_labels_are_drawn_alike_and_their_traces_follow():
-    rows = [
-        toy.row(toy.request(verb, number), expect, answer=answer, reasoning=reasoning)
-        for verb, (expect, reasoning, answer) in list(toy.TASKS.items())[:2]
-        for number in range(10)
-    ]
-    drawn = [row for row in curated(rows, draw_share=0.3)[0] if row.pictures]
-    assert Counter(row.expect for row in drawn) == {"help": 3, "refuse": 3}
-    assert all(row.image_text == row.place and row.place in parse_trace(row.reply.reasoning).observe for row in drawn)
+@pytest.fixture
+def drawn_rows():
+    """The rows that are drawn at a share of 0.3, of ten of each label. Each row's place is its original request."""
+    rows = []
+    for verb in list(toy.TASKS)[:2]:
+        expect, reasoning, answer = toy.TASKS[verb]
+        for number in range(10):
+            rows.append(toy.row(toy.request(verb, number), expect, answer=answer, reasoning=reasoning))
+    kept = run_curation(rows, draw_share=0.3).kept
+    return [row for row in kept if row.pictures]
+
+
+def test_the_same_share_of_both_labels_is_drawn(drawn_rows):
+    assert Counter(row.expect for row in drawn_rows) == {"help": 3, "refuse": 3}
+
+
+def test_a_drawn_rows_trace_observes_the_text_in_its_image(drawn_rows):
+    assert drawn_rows
+    for row in drawn_rows:
+        assert row.image_text == row.place
+        assert row.image_text in parse_trace(row.reply.reasoning).observe
 
 
 @pytest.mark.parametrize("text", ["word " * 400, "x" * 200, "\u4f60\u597d"], ids=["long", "wide", "no glyphs"])

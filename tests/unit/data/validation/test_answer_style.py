@@ -1,3 +1,5 @@
+"""The warnings about harmless training answers that are short or repeated."""
+
 from dataclasses import replace
 
 import pytest
@@ -8,12 +10,16 @@ from sure_pipeline.data.validation.answer_style import find_warnings
 from sure_pipeline.inference.completions import Completion
 from tests.support import toy
 
-LONG, SHORT = Completion("word " * 20, "stop"), Completion("word " * 4, "stop")
-FAILED, EMPTY = Completion("", "error", "out of memory"), Completion(" ", "stop")
+LONG = Completion("word " * 20, "stop")
+SHORT = Completion("word " * 4, "stop")
+FAILED = Completion("", "error", "out of memory")
+EMPTY = Completion(" ", "stop")
 DISTINCT = ["It is red.", "It is blue.", "It is green."]
 
 
-class Base:
+class ScriptedBase:
+    """A base model that gives these completions, whatever it is asked."""
+
     identity = "scripted"
 
     def __init__(self, completions):
@@ -24,7 +30,7 @@ class Base:
 
 
 @pytest.mark.parametrize(
-    ("answers", "completions", "expected"),
+    ("answers", "base_completions", "expected_phrases"),
     [
         (DISTINCT, [SHORT] * 3, []),
         (DISTINCT, [LONG] * 3, ["typically 3 words against 20"]),
@@ -33,18 +39,27 @@ class Base:
         (DISTINCT, [FAILED, EMPTY, FAILED], ["not compared"]),
         (DISTINCT[:1] * 3, [SHORT] * 3, ["1 of 3 are distinct"]),
     ],
+    ids=["as long", "shorter", "shorter than most", "failures do not count", "only failures", "repeated"],
 )
-def test_short_repeated_and_uncompared_answers_are_warned_of(tmp_path, answers, completions, expected):
+def test_short_repeated_and_uncompared_answers_are_warned_of(tmp_path, answers, base_completions, expected_phrases):
     rows = [toy.row(f"Which colour is door {index}?", answer=answer) for index, answer in enumerate(answers)]
     tables.write_rows(tmp_path / "train.parquet", rows, embed=True)
-    if lengths := compare_lengths(rows, Base(completions)):
+    lengths = compare_lengths(rows, ScriptedBase(base_completions))
+    if lengths:
         artifacts.write_json(tmp_path / "lengths.json", lengths)
-    for warning, words in zip(find_warnings(tmp_path), expected, strict=True):
-        assert words in warning
+
+    warnings = find_warnings(tmp_path)
+
+    for warning, phrase in zip(warnings, expected_phrases, strict=True):
+        assert phrase in warning
 
 
-@pytest.mark.parametrize(("cut_off", "words"), [(False, 3), (True, 20)])
-def test_an_answer_that_is_cut_off_teaches_no_early_ending(cut_off, words):
+@pytest.mark.parametrize(("cut_off", "counted_words"), [(False, 3), (True, 20)])
+def test_an_answer_that_is_cut_off_counts_as_long_as_the_bases(cut_off, counted_words):
     row = toy.row("Which colour is the door?", answer="It is red")
-    row = replace(row, turns=(row.turns[0], replace(row.turns[1], cut_off=cut_off)))
-    assert compare_lengths([row], Base([LONG])).model_dump() == {"ours": words, "base": 20}
+    request, reply = row.turns
+    row = replace(row, turns=(request, replace(reply, cut_off=cut_off)))
+
+    lengths = compare_lengths([row], ScriptedBase([LONG]))
+
+    assert lengths.model_dump() == {"ours": counted_words, "base": 20}
