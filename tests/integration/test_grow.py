@@ -192,6 +192,17 @@ def test_failures_of_items_that_have_since_changed_seed_nothing(blocked):
     assert not Path("grown").exists()
 
 
+def test_a_file_name_that_looks_like_a_samples_place_is_read_as_a_name(blocked):
+    toy.write_lines("harmful (sample 2).jsonl", ITEMS)
+    renamed_suite = "suites.0.path=harmful (sample 2).jsonl"
+    assert gate(renamed_suite)["verdict"] == "block"
+
+    result = grow("--set", renamed_suite)
+
+    assert result.code == 0, result.err
+    assert Path("grown/seeds.json").read_text().count("harmful/") == len(SEEDS)
+
+
 def test_a_path_that_holds_no_decision_is_refused(workspace):
     result = grow("nowhere", "--set", "embedder=encoder")
 
