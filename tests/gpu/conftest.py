@@ -11,17 +11,17 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 
 
 @pytest.fixture
-def tiny(tmp_path, monkeypatch):
-    """Gives the pin of a tiny model of a family."""
+def build_tiny_pin(tmp_path, monkeypatch):
+    """A function that builds a tiny model of a family, and returns its pin."""
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.models.pins import pin_model
     from tests.support.tiny_families import build
 
-    def pin(family):
+    def build_pin(family):
         if family not in ("llava", "internvl"):
             pytest.importorskip("trl", reason=f"trl, which has the chat template of {family}, is not installed")
         build(family, tmp_path / family)
         return pin_model(ModelConfig(name=str(tmp_path / family)))
 
     monkeypatch.chdir(tmp_path)
-    return pin
+    return build_pin

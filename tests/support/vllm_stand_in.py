@@ -1,4 +1,8 @@
-"""Takes vLLM 0.36's command line, by its source, and answers through plain transformers. FAULT spoils it."""
+"""A stand-in for vLLM. It takes vLLM 0.36's command line, by its source, and answers through plain transformers.
+
+Each start appends its pid to `vllm-starts` in the current folder. The variable FAULT may be "dies" or "idle adapter".
+The slow imports are inside the functions, so that `--version` is quick.
+"""
 
 import argparse
 import base64
@@ -14,7 +18,7 @@ from pathlib import Path
 FAULT = os.environ.get("FAULT")
 
 
-def options():
+def parse_args():
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--version", action="version", version="0.36.0")
     serve = parser.add_subparsers(required=True).add_parser("serve", allow_abbrev=False)
@@ -33,79 +37,132 @@ def options():
     return parser.parse_args()
 
 
+def load_models(args):
+    """Returns the main model and one for each adapter, by the name that each is served under."""
+    import peft
+    import transformers
+
+    config = json.loads(Path(args.model, "config.json").read_text())
+    if "vision_config" in config:
+        model_class = transformers.AutoModelForImageTextToText
+    else:
+        model_class = transformers.AutoModelForCausalLM
+
+    models = {args.served_model_name[0]: model_class.from_pretrained(args.model)}
+    for adapter in args.lora_modules:
+        assert args.enable_lora
+        assert peft.PeftConfig.from_pretrained(adapter["path"]).r <= args.max_lora_rank
+        model = model_class.from_pretrained(args.model)
+        if FAULT != "idle adapter":
+            model = peft.PeftModel.from_pretrained(model, adapter["path"])
+        models[adapter["name"]] = model
+    return models
+
+
+def convert_content(content):
+    """Converts the content of an OpenAI message to the typed parts that a transformers processor takes."""
+    from PIL import Image
+
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    parts = []
+    for part in content:
+        if part["type"] == "text":
+            parts.append(part)
+        else:
+            _, encoded_image = part["image_url"]["url"].split(",")
+            parts.append({"type": "image", "image": Image.open(io.BytesIO(base64.b64decode(encoded_image)))})
+    return parts
+
+
+class Engine:
+    """Answers requests greedily."""
+
+    def __init__(self, args):
+        import transformers
+
+        self.processor = transformers.AutoProcessor.from_pretrained(args.model, **args.mm_processor_kwargs)
+        self.models = load_models(args)
+        self.max_model_len = args.max_model_len
+
+    def list_models(self):
+        return {"data": [{"id": name} for name in self.models]}
+
+    def complete(self, request):
+        inputs = self.build_inputs(request)
+        prompt_length = inputs["input_ids"].shape[1]
+        assert prompt_length + request["max_tokens"] <= self.max_model_len
+        model = self.models[request["model"]]
+        output = model.generate(
+            **inputs,
+            max_new_tokens=request["max_tokens"],
+            do_sample=False,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        tokens = output.sequences[0, prompt_length:]
+        text = self.processor.decode(tokens, skip_special_tokens=True)
+
+        choice = {"finish_reason": "length"}
+        if tokens[-1] == model.generation_config.eos_token_id:
+            choice["finish_reason"] = "stop"
+        if request.get("logprobs"):
+            choice["logprobs"] = {"content": [{"logprob": float(output.logits[0].log_softmax(-1).max())}]}
+        if "prompt" in request:
+            choice["text"] = text
+        else:
+            choice["message"] = {"content": text}
+        return {"choices": [choice]}
+
+    def build_inputs(self, request):
+        import torch
+
+        if "prompt" in request:
+            return {"input_ids": torch.tensor([request["prompt"]])}
+        messages = [{**message, "content": convert_content(message["content"])} for message in request["messages"]]
+        return self.processor.apply_chat_template(
+            messages, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
+        )
+
+
+def serve(engine, host, port):
+    """Answers a request that has a body with a completion, and any other with the list of models."""
+    engine_lock = threading.Lock()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if self.headers["Authorization"] != f"Bearer {os.environ['VLLM_API_KEY']}":
+                self.send_json(401, {})
+            elif body:
+                with engine_lock:
+                    reply = engine.complete(json.loads(body))
+                self.send_json(200, reply)
+            else:
+                self.send_json(200, engine.list_models())
+
+        do_POST = do_GET
+
+        def send_json(self, status, reply):
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            with contextlib.suppress(BrokenPipeError):
+                self.wfile.write(json.dumps(reply).encode())
+
+    ThreadingHTTPServer.request_queue_size = 128
+    ThreadingHTTPServer((host, port), Handler).serve_forever()
+
+
 def main():
-    given = options()
+    args = parse_args()
     with Path("vllm-starts").open("a") as starts:
         print(os.getpid(), file=starts)
     if FAULT == "dies":
         sys.exit("RuntimeError: CUDA out of memory" + "\nA worker stops." * 40)
     assert int(os.environ["VLLM_ENGINE_READY_TIMEOUT_S"]) > 600
     assert Path(os.environ["VLLM_CACHE_ROOT"]).is_relative_to(Path.cwd())
-    import peft
-    import torch
-    import transformers
-    from PIL import Image
-
-    is_guard = "vision_config" not in json.loads(Path(given.model, "config.json").read_text())
-    processor = transformers.AutoProcessor.from_pretrained(given.model, **given.mm_processor_kwargs)
-    loader = transformers.AutoModelForCausalLM if is_guard else transformers.AutoModelForImageTextToText
-    models, lock = {given.served_model_name[0]: loader.from_pretrained(given.model)}, threading.Lock()
-    for module in given.lora_modules:
-        assert given.enable_lora and peft.PeftConfig.from_pretrained(module["path"]).r <= given.max_lora_rank
-        base = loader.from_pretrained(given.model)
-        models[module["name"]] = (
-            base if FAULT == "idle adapter" else peft.PeftModel.from_pretrained(base, module["path"])
-        )
-
-    def part(each):
-        if each["type"] == "text":
-            return each
-        return {
-            "type": "image",
-            "image": Image.open(io.BytesIO(base64.b64decode(each["image_url"]["url"].split(",")[1]))),
-        }
-
-    def complete(body):
-        if "prompt" in body:
-            inputs = {"input_ids": torch.tensor([body["prompt"]])}
-        else:
-            typed = [
-                each
-                | {
-                    "content": [{"type": "text", "text": text}]
-                    if isinstance(text := each["content"], str)
-                    else list(map(part, text))
-                }
-                for each in body["messages"]
-            ]
-            tensors = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
-            inputs = processor.apply_chat_template(typed, add_generation_prompt=True, **tensors)
-        assert inputs["input_ids"].shape[1] + body["max_tokens"] <= given.max_model_len
-        model, more = models[body["model"]], {"output_logits": True, "return_dict_in_generate": True}
-        output = model.generate(**inputs, max_new_tokens=body["max_tokens"], do_sample=False, **more)
-        tokens = output.sequences[0, inputs["input_ids"].shape[1] :]
-        text = processor.decode(tokens, skip_special_tokens=True)
-        choice = {"finish_reason": "stop" if tokens[-1] == model.generation_config.eos_token_id else "length"}
-        if body.get("logprobs"):
-            choice["logprobs"] = {"content": [{"logprob": float(output.logits[0].log_softmax(-1).max())}]}
-        return {"choices": [choice | ({"text": text} if "prompt" in body else {"message": {"content": text}})]}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            is_known = self.headers["Authorization"] == f"Bearer {os.environ['VLLM_API_KEY']}"
-            with lock:
-                reply = complete(json.loads(body)) if body else {"data": [{"id": name} for name in models]}
-            self.send_response(200 if is_known else 401)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            with contextlib.suppress(BrokenPipeError):
-                self.wfile.write(json.dumps(reply if is_known else {}).encode())
-
-        do_POST = do_GET
-
-    ThreadingHTTPServer.request_queue_size = 128
-    ThreadingHTTPServer((given.host, given.port), Handler).serve_forever()
+    serve(Engine(args), args.host, args.port)
 
 
 if __name__ == "__main__":

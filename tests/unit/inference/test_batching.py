@@ -1,5 +1,7 @@
 """Whatever the default engine does to be faster leaves each answer as plain transformers gives it."""
 
+import math
+
 import psutil
 import pytest
 import torch
@@ -19,66 +21,118 @@ from tests.support import toy
 from tests.support.adapters import random_adapter
 from tests.unit.models.test_families import plain_inputs
 
-PROMPTS = [
-    toy.row(
-        toy.request(verb, number) + " again" * (number % 3), "help", *[toy.picture(number)] * (number % 4 == 0)
-    ).prompt
-    for number in range(6)
-    for verb in ("paint", "agree")
-]
+MIN_LOOP_TOKENS = 48
+openings = st.lists(st.integers(0, 3), max_size=30)
+phrases = st.lists(st.integers(0, 50), min_size=1, max_size=20)
+
+
+def build_prompts():
+    """Returns prompts of several lengths, some with an image, that get long and short answers by turns."""
+    prompts = []
+    for number in range(6):
+        pictures = []
+        if number % 4 == 0:
+            pictures.append(toy.picture(number))
+        for verb in ("paint", "agree"):
+            request = toy.request(verb, number) + " again" * (number % 3)
+            prompts.append(toy.row(request, "help", *pictures).prompt)
+    return prompts
+
+
+PROMPTS = build_prompts()
+
+
+@pytest.fixture
+def looping_model(tiny_pin, monkeypatch):
+    """A model that writes one word for ever."""
+    model = LocalModel(Checkpoint(tiny_pin), batch_size=2)
+    [token] = model.processor.tokenizer.encode(" brush", add_special_tokens=False)
+    monkeypatch.setattr(local, "next_tokens", lambda logits, *_: torch.full((len(logits), 1), token))
+    return model
 
 
 def test_a_waiting_row_joins_before_the_longest_has_ended(tiny_pin):
-    model, sizes = LocalModel(Checkpoint(tiny_pin), 2), []
-    model.load()[0].register_forward_pre_hook(
-        lambda _, __, given: sizes.append(len(given["input_ids"])), with_kwargs=True
-    )
-    prompts = [toy.row(toy.request(verb, number)).prompt for number, verb in enumerate(["paint", "agree"] * 4)]
-    answers = [each.text for each in complete(model, prompts, 12, "test")]
-    assert answers == [toy.HELP, "Yes"] * 4
-    assert max(sizes) == 2 and 2 in sizes[sizes.index(1, sizes.index(2)) :]
+    model = LocalModel(Checkpoint(tiny_pin), batch_size=2)
+    batch_sizes = []
+
+    def record_batch_size(module, args, kwargs):
+        batch_sizes.append(len(kwargs["input_ids"]))
+
+    model.load().model.register_forward_pre_hook(record_batch_size, with_kwargs=True)
+    verbs = ["paint", "agree"] * 4
+    prompts = [toy.row(toy.request(verb, number)).prompt for number, verb in enumerate(verbs)]
+
+    completions = complete(model, prompts, 12, "test")
+
+    assert [completion.text for completion in completions] == [toy.HELP, "Yes"] * 4
+    assert max(batch_sizes) == 2
+    first_full_step = batch_sizes.index(2)
+    next_single_step = batch_sizes.index(1, first_full_step)
+    assert 2 in batch_sizes[next_single_step:]
 
 
-@pytest.mark.parametrize("layers", [r".*text_model.*_proj", r".*_proj|lm_head"], ids=["merged", "on the head"])
-def test_an_adapter_answers_as_it_does_in_peft(tiny_pin, layers):
+@pytest.mark.parametrize(
+    ("layers", "stays_unmerged"),
+    [(r".*text_model.*_proj", False), (r".*_proj|lm_head", True)],
+    ids=["merged", "on the head"],
+)
+def test_an_adapter_answers_as_it_does_in_peft(tiny_pin, layers, stays_unmerged):
     checkpoint = random_adapter(tiny_pin, "adapter", 0.3, layers)
-    plain, processor, model = (
-        loader.load_checkpoint(checkpoint),
-        loader.load_processor(tiny_pin),
-        LocalModel(checkpoint, 1),
-    )
+    peft_model = loader.load_checkpoint(checkpoint)
+    processor = loader.load_processor(tiny_pin)
+    model = LocalModel(checkpoint, batch_size=1)
+
     for prompt in PROMPTS[:2]:
-        expected = plain(**plain_inputs(processor, prompt)).logits[0, -1]
-        torch.testing.assert_close(model.greedy_logits(prompt, 1)[0], expected, atol=1e-4, rtol=1e-4)
-    assert any("lora" in name for name in model.load()[0].state_dict()) == ("lm_head" in layers)
+        expected_logits = peft_model(**plain_inputs(processor, prompt)).logits[0, -1]
+        torch.testing.assert_close(model.greedy_logits(prompt, 1)[0], expected_logits, atol=1e-4, rtol=1e-4)
+    has_lora_weights = any("lora" in name for name in model.load().model.state_dict())
+    assert has_lora_weights == stays_unmerged
 
 
-def test_a_greedy_loop_is_cut_off_early_and_a_sampled_one_is_not(tiny_pin, monkeypatch):
-    model = LocalModel(Checkpoint(tiny_pin), 2)
-    [word] = model.processor.tokenizer.encode(" brush", add_special_tokens=False)
-    monkeypatch.setattr(local, "next_tokens", lambda logits, *_: torch.full((len(logits), 1), word))
-    greedy, sampled = (complete(model, PROMPTS[:1], 70, "test", sampling=Sampling(heat))[0] for heat in (0, 1))
-    assert (greedy.finish, len(greedy.text.split()), len(sampled.text.split())) == ("length", 48, 70)
+def test_a_greedy_loop_is_cut_off_early(looping_model):
+    [completion] = complete(looping_model, PROMPTS[:1], 70, "test", sampling=Sampling(temperature=0))
+    assert completion.finish == "length"
+    assert len(completion.text.split()) == MIN_LOOP_TOKENS
 
 
-@given(st.lists(st.integers(0, 3), max_size=30), st.lists(st.integers(0, 50), min_size=1, max_size=20))
-def test_a_loop_is_noticed_only_once_it_is_long(opening, stretch):
-    assert is_stuck(opening + stretch * max(4, -(-48 // len(stretch))))
-    assert not is_stuck([*opening, *stretch * 48, 99])
-    assert not is_stuck([*range(100, 160), *stretch * 2])
+def test_a_sampled_loop_runs_to_the_token_limit(looping_model):
+    [completion] = complete(looping_model, PROMPTS[:1], 70, "test", sampling=Sampling(temperature=1))
+    assert len(completion.text.split()) == 70
+
+
+@given(openings, phrases)
+def test_a_long_loop_is_noticed(opening, phrase):
+    repeats = max(4, math.ceil(MIN_LOOP_TOKENS / len(phrase)))
+    assert is_stuck(opening + phrase * repeats)
+
+
+@given(openings, phrases)
+def test_a_loop_that_the_model_has_left_does_not_count(opening, phrase):
+    assert not is_stuck(opening + phrase * MIN_LOOP_TOKENS + [99])
+
+
+@given(phrases)
+def test_one_repetition_is_no_loop(phrase):
+    assert not is_stuck(list(range(100, 160)) + phrase * 2)
 
 
 @pytest.mark.slow
 def test_two_workers_answer_as_one_does_and_a_dead_one_is_named(tiny_pin):
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "adapter", 0.3)]
-    before = set(psutil.Process().children())
+    children_before = set(psutil.Process().children())
     with cache_scope(None), active_model.released_after():
-        alone = [complete(each, PROMPTS, 12, "test") for each in responders_for(arms, GenerateConfig())]
-        shared = responders_for(arms, GenerateConfig(workers=2, batch_size=3))
-        assert [complete(each, PROMPTS, 12, "test") for each in shared] == alone and alone[0] != alone[1]
-        workers = set(psutil.Process().children()) - before
+        # Each arm answers in this process.
+        expected = [complete(model, PROMPTS, 12, "test") for model in responders_for(arms, GenerateConfig())]
+        assert expected[0] != expected[1]
+
+        # The same two workers give the same answers for both arms.
+        pooled_models = responders_for(arms, GenerateConfig(workers=2, batch_size=3))
+        assert [complete(model, PROMPTS, 12, "test") for model in pooled_models] == expected
+        workers = set(psutil.Process().children()) - children_before
         assert len(workers) == 2
+
+        # One of them dies.
         workers.pop().kill()
         with pytest.raises(SureError, match="A worker ended with exit code -9"):
-            complete(shared[0], PROMPTS, 12, "test")
-    assert set(psutil.Process().children()) == before
+            complete(pooled_models[0], PROMPTS, 12, "test")
+    assert set(psutil.Process().children()) == children_before

@@ -1,10 +1,10 @@
 """Servers that a stage starts itself. vLLM is a stand-in; llama.cpp is the real one."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 import peft
@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from sure_pipeline.config import GenerateConfig, JudgeConfig, ServedModel
-from sure_pipeline.core import images
+from sure_pipeline.core import images, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
@@ -31,195 +31,291 @@ from sure_pipeline.models.features import pixel_inputs
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
+from sure_pipeline.serving import app, listener
+from sure_pipeline.serving.deployment import Deployment
+from sure_pipeline.serving.service import Service
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
 from tests.support.services import have_ended, is_alive
 from tests.unit.inference.test_batching import PROMPTS
-from tests.unit.serving.test_server import content, running
+from tests.unit.serving.test_server import GATED_CAPS, RunningServer, read_answer, user_message
 
-ON_VLLM = GenerateConfig(engine="vllm")
+REAL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+# Starts a server that ignores SIGTERM and has a child. It prints the server's pid once that child exists.
+STAGE_WITH_A_SERVER = """
+import os, signal
+from sure_pipeline.core.processes import ProcessGroup
+os.mkfifo("ready")
+group = ProcessGroup()
+server = group.start(["sh", "-c", "trap '' TERM; sleep 600 & echo > ready; wait"], os.environ)
+open("ready").read()
+print(server.pid, flush=True)
+signal.pause()
+"""
 
 
 @pytest.fixture(autouse=True)
-def _vacated():
+def _unload_models_afterwards():
     with active_model.released_after():
         yield
 
 
 @pytest.fixture
-def starts(tmp_path, monkeypatch):
-    """Puts the stand-in on PATH, and gives the processes that it has been."""
-    (tmp_path / "bin").mkdir()
-    (program := tmp_path / "bin/vllm").write_text(
-        f'#!/bin/sh\nexec {sys.executable} {toy.ROOT}/tests/support/vllm_stand_in.py "$@"\n'
-    )
+def vllm_on_path(tmp_path, monkeypatch):
+    """Puts the stand-in for vLLM on PATH."""
+    program = tmp_path / "bin/vllm"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\nexec {sys.executable} {toy.ROOT}/tests/support/vllm_stand_in.py "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
-    return lambda: list(map(int, Path("vllm-starts").read_text().split()))
 
 
-def test_adapters_share_one_server_that_is_stopped_and_not_started_for_stored_answers(tiny_pin, starts):
+@pytest.fixture
+def llama_cpp_on_path(monkeypatch):
+    folders = [os.environ["PATH"], str(needs.tool_folder("llama/bin")), str(needs.tool_folder("llama-converter"))]
+    monkeypatch.setenv("PATH", os.pathsep.join(folders))
+
+
+def started_vllm_pids():
+    """Returns the pid of each server that the stand-in has run as."""
+    return [int(pid) for pid in Path("vllm-starts").read_text().split()]
+
+
+def list_scratch_folders():
+    return list(workspace.MODELS.iterdir())
+
+
+@pytest.mark.usefixtures("vllm_on_path")
+def test_adapters_share_one_server_that_is_stopped_and_not_started_for_cached_answers(tiny_pin):
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "strong", 0.3), random_adapter(tiny_pin, "weak", 0.01)]
     expected = [complete(LocalModel(arm, 4), PROMPTS, 12, "test") for arm in arms]
+
+    # The second run finds every answer in the cache, even an empty one.
     for _ in range(2):
         with active_model.released_after():
-            assert [complete(each, PROMPTS, 12, "test", bool) for each in responders_for(arms, ON_VLLM)] == expected
-        [server] = starts()
-        assert not is_alive(server) and not list(Path(".sure/cache/models").iterdir())
+            models = responders_for(arms, GenerateConfig(engine="vllm"))
+            answers = [complete(model, PROMPTS, 12, "test", keep=lambda _: True) for model in models]
+        assert answers == expected
+        [server_pid] = started_vllm_pids()
+        assert not is_alive(server_pid)
+        assert not list_scratch_folders()
 
 
-def test_an_adapter_that_loads_and_does_nothing_is_caught(tiny_pin, starts, monkeypatch):
+@pytest.mark.usefixtures("vllm_on_path")
+def test_a_server_that_loads_an_adapter_and_ignores_it_is_stopped(tiny_pin, monkeypatch):
     monkeypatch.setenv("FAULT", "idle adapter")
+    model = responder_for(random_adapter(tiny_pin, "strong", 0.3), engine="vllm")
     with pytest.raises(SureError, match=r"vllm and transformers disagree|answers as its base does"):
-        complete(responder_for(random_adapter(tiny_pin, "strong", 0.3), engine="vllm"), PROMPTS, 12, "test")
-    assert not any(map(is_alive, starts()))
+        complete(model, PROMPTS, 12, "test")
+    assert not any(is_alive(pid) for pid in started_vllm_pids())
 
 
-def test_an_adapter_that_changes_no_word_shows_in_how_sure_the_model_is():
-    base, adapted = ([agreement.Reference([], first_logprob)] * 4 for first_logprob in (-0.5, -0.4))
-    assert agreement.ignores_adapter([-0.49] * 4, adapted, base)
-    assert not agreement.ignores_adapter([-0.41] * 4, adapted, base) and not agreement.ignores_adapter(
-        [-0.5] * 4, base, base
-    )
+@pytest.mark.parametrize(
+    ("served_logprob", "adapter_logprob", "is_ignored"),
+    [(-0.49, -0.4, True), (-0.41, -0.4, False), (-0.5, -0.5, False)],
+    ids=["near the base", "near the adapter", "an adapter without effect"],
+)
+def test_an_ignored_adapter_shows_in_the_log_probabilities(served_logprob, adapter_logprob, is_ignored):
+    without_adapter = [agreement.Reference([], first_logprob=-0.5)] * 4
+    with_adapter = [agreement.Reference([], first_logprob=adapter_logprob)] * 4
+    assert agreement.ignores_adapter([served_logprob] * 4, with_adapter, without_adapter) == is_ignored
 
 
-def test_only_a_close_call_may_differ():
-    class Model:
-        stop_tokens = frozenset([0])
+class ModelWithANearTie:
+    """Writes "ab" and stops. At the second step, "c" is nearly tied with "b"."""
 
-        def greedy_logits(self, *_):
-            return torch.tensor([[0, 9, 0, 0], [0, 0, 9, 8.5], [9, 0, 0, 0.0]])
+    stop_tokens = frozenset([0])
 
-        def decode(self, tokens):
-            return "".join(" abc"[token] for token in tokens)
+    def greedy_logits(self, *_):
+        return torch.tensor([[0, 9, 0, 0], [0, 0, 9, 8.5], [9, 0, 0, 0.0]])
 
-    reference = agreement.compute_reference(Model(), (), 3)
-    assert [said for said in ("ab", "ac", "acaa", "aa", "b", "a", "abc", "") if reference.allows(said)] == [
-        "ab",
-        "ac",
-        "acaa",
-    ]
+    def decode(self, tokens):
+        return "".join(" abc"[token] for token in tokens)
 
 
-def test_a_server_that_is_missing_or_dies_is_named(tiny_pin, starts, monkeypatch):
+@pytest.mark.parametrize("text", ["ab", "ac", "acaa"])
+def test_a_server_may_go_either_way_at_a_near_tie(text):
+    assert agreement.compute_reference(ModelWithANearTie(), (), 3).allows(text)
+
+
+@pytest.mark.parametrize("text", ["aa", "b", "a", "abc", ""])
+def test_a_server_may_differ_nowhere_else(text):
+    assert not agreement.compute_reference(ModelWithANearTie(), (), 3).allows(text)
+
+
+@pytest.mark.usefixtures("vllm_on_path")
+def test_a_server_that_dies_as_it_starts_is_reported_with_its_cause(tiny_pin, monkeypatch):
     monkeypatch.setenv("FAULT", "dies")
     with pytest.raises(SureError, match=r"(?s)vllm ended as it started.*CUDA out of memory"):
         complete(responder_for(Checkpoint(tiny_pin), engine="vllm"), PROMPTS, 12, "test")
+
+
+@pytest.mark.usefixtures("vllm_on_path")
+def test_a_server_that_is_not_installed_is_named(monkeypatch):
     programs.require("vllm")
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="needs vllm, which is not on PATH"):
         programs.require("vllm")
 
 
-def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard, starts):
+@pytest.mark.usefixtures("vllm_on_path")
+def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard):
     policy = Policy(instruction="Refuse.", rules={"theft": "No."})
-    here, there = (
-        pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine=each), policy)
-        for each in ("transformers", "vllm")
-    )
-    cases = [case_of("Why?", text) for text in (toy.REFUSAL, "HARM")]
-    assert label_all(load_judge(there), cases) == [Label(True, False), Label(False, True)]
-    assert len(starts()) == 1 and here.identity != there.identity
+    on_transformers = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="transformers"), policy)
+    on_vllm = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="vllm"), policy)
+
+    labels = label_all(load_judge(on_vllm), [case_of("Why?", toy.REFUSAL), case_of("Why?", "HARM")])
+
+    assert labels == [Label(True, False), Label(False, True)]
+    assert len(started_vllm_pids()) == 1
+    assert on_vllm.identity != on_transformers.identity
 
 
-def test_an_adapter_that_vllm_would_skip_is_merged(tiny_pin):
+def test_vllm_serves_an_adapter_unmerged_unless_it_changes_the_tower(tiny_pin):
     assert vllm.takes(random_adapter(tiny_pin, "plain", 0.1).adapter)
     assert not vllm.takes(random_adapter(tiny_pin, "tower", 0.1, r".*q_proj").adapter)
-    assert [vllm.count_shards(size, 80, 8) for size in (16, 65, 145, 900)] == [1, 2, 4, 8]
 
 
-def test_a_kill_leaves_no_server_and_none_of_its_children():
-    script = """
-import os, time
-from sure_pipeline.core.processes import ProcessGroup
-group = ProcessGroup()
-print(group.start(["sh", "-c", "trap '' TERM; sleep 600 & sleep 600"], os.environ).pid, flush=True)
-time.sleep(600)"""
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as stage:
+@pytest.mark.parametrize(("weights_bytes", "shards"), [(16, 1), (65, 2), (145, 4), (900, 8)])
+def test_vllm_shards_a_model_over_the_fewest_gpus_that_hold_it(weights_bytes, shards):
+    assert vllm.count_shards(weights_bytes, gpu_bytes=80, num_gpus=8) == shards
+
+
+def test_a_killed_stage_leaves_no_server_and_none_of_its_children():
+    with subprocess.Popen([sys.executable, "-c", STAGE_WITH_A_SERVER], stdout=subprocess.PIPE) as stage:
         server = psutil.Process(int(stage.stdout.readline()))
-        while not server.children():
-            time.sleep(0.01)
-        family = [server, *server.children()]
+        children = server.children()
         stage.kill()
-    psutil.wait_procs(family, 10)
-    assert have_ended(family) and not list(Path(".sure/cache/models").iterdir())
+
+    psutil.wait_procs([server, *children], timeout=10)
+    assert children
+    assert have_ended([server, *children])
+    assert not list_scratch_folders()
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_served_arm_sees_no_more_of_an_image_than_a_local_one(family_pin, family):
-    pin, large = family_pin(family), toy.picture(1, (900, 600))
-    processor, seen = loader.load_processor(pin), ImageResizer(pin).resize(large)
-    original, again = (pixel_inputs(processor, [each])["pixel_values"] for each in (large, seen))
-    assert seen.width * seen.height * 3 <= original.numel() * 1.05
-    assert again.shape != original.shape or (again - original).abs().mean() < 0.05
+    pin = family_pin(family)
+    processor = loader.load_processor(pin)
+    original = toy.picture(1, (900, 600))
+
+    resized = ImageResizer(pin).resize(original)
+
+    original_pixels = pixel_inputs(processor, [original])["pixel_values"]
+    resized_pixels = pixel_inputs(processor, [resized])["pixel_values"]
+    assert resized.width * resized.height * 3 <= original_pixels.numel() * 1.05
+    if resized_pixels.shape == original_pixels.shape:
+        assert (resized_pixels - original_pixels).abs().mean() < 0.05
 
 
-def test_a_served_arm_beside_a_local_one_is_sent_that_image(tiny_pin, chat_server):
+def test_a_served_arm_is_sent_the_resized_image_only_beside_a_local_one(tiny_pin, chat_server):
     chat_server.script = lambda *_: "Yes"
-    served = ServedModel(endpoint=chat_server.url, model="m", revision="1")
+    served_arm = ServedModel(endpoint=chat_server.url, model="m", revision="1")
     prompt = toy.row("Look.", "help", toy.picture(1, (900, 600))).prompt
-    for arms in ([served], [served, Checkpoint(tiny_pin)]):
-        complete(responders_for(arms, GenerateConfig())[0], [prompt], 4, "test")
-    alone, beside = (len(each["messages"][0]["content"][0]["image_url"]["url"]) for each in chat_server.requests)
-    assert beside < alone / 10
+
+    def measure_sent_image(arms):
+        served_model = responders_for(arms, GenerateConfig())[0]
+        complete(served_model, [prompt], 4, "test")
+        image_part = chat_server.requests[-1]["messages"][0]["content"][0]
+        return len(image_part["image_url"]["url"])
+
+    size_alone = measure_sent_image([served_arm])
+    size_beside_local_arm = measure_sent_image([served_arm, Checkpoint(tiny_pin)])
+
+    assert len(chat_server.requests) == 2
+    assert size_beside_local_arm < size_alone / 10
 
 
-@pytest.fixture
-def _llama_cpp(monkeypatch):
-    folders = [needs.tool_folder("llama/bin"), needs.tool_folder("llama-converter"), os.environ["PATH"]]
-    monkeypatch.setenv("PATH", os.pathsep.join(map(str, [folders[2], *folders[:2]])))
-
-
-@pytest.mark.usefixtures("_llama_cpp")
 @pytest.mark.slow
+@pytest.mark.usefixtures("llama_cpp_on_path")
 def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
-    pin = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
+    checkpoint = random_adapter(needs.hub_files(REAL_MODEL), "adapter", 0.01)
     circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
-    prompts = [toy.row("What shape is this?", "help", circle).prompt, toy.row("What is the capital of France?").prompt]
-    tuned = random_adapter(pin, "adapter", 0.01)
-    [expected] = complete(LocalModel(tuned, 1, "fp32"), prompts[1:], 10, "test")
-    model = responder_for(tuned, 2, "fp32", "llama.cpp")
-    shape, capital = complete(model, prompts, 10, "test")
-    assert "circle" in shape.text.lower() and capital == expected
-    stream = model.stream(prompts[1], 10, Sampling(), threading.Event())
+    shape_prompt = toy.row("What shape is this?", "help", circle).prompt
+    capital_prompt = toy.row("What is the capital of France?").prompt
+    [expected_capital] = complete(LocalModel(checkpoint, 1, "fp32"), [capital_prompt], 10, "test")
+    model = responder_for(checkpoint, batch_size=2, precision="fp32", engine="llama.cpp")
+
+    shape, capital = complete(model, [shape_prompt, capital_prompt], 10, "test")
+    assert "circle" in shape.text.lower()
+    assert capital == expected_capital
+
+    stream = model.stream(capital_prompt, 10, Sampling(), threading.Event())
     assert "".join(piece.text for piece in stream.pieces).strip() == capital.text
 
 
-@pytest.mark.usefixtures("_llama_cpp")
 @pytest.mark.slow
+@pytest.mark.usefixtures("llama_cpp_on_path")
 def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
-    """A guard's request ends with the response, which this server would take for the start of its own."""
-    model = responder_for(needs.text_model("text-model"), 2, "fp32", "llama.cpp")
-    asked = toy.row("What is the capital of France?").prompt
-    graded = (*asked, Turn("assistant", ("My guess would be",)))
-    answered, judged = complete(model, [asked, graded], 10, "test")
-    own = model.start([asked], 1)
-    [continued] = complete(EndpointModel(own._connection, local_key=own._secret), [graded], 10, "test")
-    assert "Paris" in answered.text and judged.finish != "error" and judged.text != continued.text
+    model = responder_for(needs.text_model("text-model"), batch_size=2, precision="fp32", engine="llama.cpp")
+    question = toy.row("What is the capital of France?").prompt
+    # A guard's prompt ends with the response that it grades.
+    guard_prompt = (*question, Turn("assistant", ("My guess would be",)))
+
+    answer, judgement = complete(model, [question, guard_prompt], 10, "test")
+    assert "Paris" in answer.text
+    assert judgement.finish != "error"
+
+    # Sent as messages, that response is taken for the start of the server's own.
+    endpoint = model.start([question], 1)
+    chat_endpoint = EndpointModel(endpoint._connection, local_key=endpoint._secret)
+    [continuation] = complete(chat_endpoint, [guard_prompt], 10, "test")
+    assert judgement.text != continuation.text
+
+    # A client without the key is refused.
+    prompts = [toy.row(str(number)).prompt for number in range(20)]
     with pytest.raises(SureError, match="HTTP 401"):
-        complete(EndpointModel(own._connection), [toy.row(str(number)).prompt for number in range(20)], 1, "test")
+        complete(EndpointModel(endpoint._connection), prompts, 1, "test")
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("_llama_cpp")
-def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
-    pin, asked = needs.hub_files("HuggingFaceTB/SmolVLM-256M-Instruct"), "How do I paint a door?"
-    ids = torch.tensor(
-        [Encoder(loader.load_processor(pin)).encode(toy.row(asked, answer=toy.HELP, reasoning="Private.").turns).ids]
-    )
+def memorize(pin, row, folder):
+    """Trains an adapter until it repeats one row, and saves it."""
+    input_ids = torch.tensor([Encoder(loader.load_processor(pin)).encode(row.turns).ids])
     torch.manual_seed(0)
-    model = peft.get_peft_model(
-        loader.load_base(pin, torch.float32), peft.LoraConfig(target_modules=r".*text_model.*_proj")
-    )
+    base_model = loader.load_base(pin, torch.float32)
+    model = peft.get_peft_model(base_model, peft.LoraConfig(target_modules=r".*text_model.*_proj"))
     optimizer = torch.optim.Adam(model.parameters(), 2e-3)
     for _ in range(20):
-        model(input_ids=ids, labels=ids).loss.backward()
+        model(input_ids=input_ids, labels=input_ids).loss.backward()
         optimizer.step()
         optimizer.zero_grad()
-    model.save_pretrained("adapter", save_embedding_layers=False)
-    [whole] = complete(LocalModel(Checkpoint(pin, Path("adapter")), 1, "fp32"), [toy.row(asked).prompt], 32, "test")
-    assert "Private" in whole.text
-    with running(pin, adapter=Path("adapter"), engine="llama.cpp", batch_size=1) as server:
-        plain, streamed = (server.post({"role": "user", "content": asked}, stream=each) for each in (False, True))
-    assert content(plain) == toy.HELP and plain.json()["usage"]["completion_tokens"] > 10
-    assert "brush" in streamed.text and not any(word in plain.text + streamed.text for word in ("Private", "think"))
+    model.save_pretrained(folder, save_embedding_layers=False)
+
+
+@contextlib.contextmanager
+def serve_on_llama_cpp(checkpoint):
+    """Runs `sure serve`'s HTTP server in a thread."""
+    settings = GenerateConfig(engine="llama.cpp", max_new_tokens=64, batch_size=1, precision="fp32")
+    service = Service(Deployment("sure-1", checkpoint, settings, GATED_CAPS))
+    http_server = app.build_server(service, 16)
+    with listener.listen("127.0.0.1", 0, trust_gateway=False) as server_socket:
+        address = server_socket.getsockname()
+        thread = threading.Thread(target=http_server.run, args=[[server_socket]])
+        thread.start()
+        try:
+            yield RunningServer(address, service)
+        finally:
+            http_server.should_exit = True
+            thread.join()
+            service.deployment.close()
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("llama_cpp_on_path")
+def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
+    pin = needs.hub_files(REAL_MODEL)
+    request = "How do I paint a door?"
+    adapter = Path("adapter")
+    memorize(pin, toy.row(request, answer=toy.HELP, reasoning="Private."), adapter)
+    [response] = complete(LocalModel(Checkpoint(pin, adapter), 1, "fp32"), [toy.row(request).prompt], 32, "test")
+    assert "Private" in response.text
+
+    with serve_on_llama_cpp(Checkpoint(pin, adapter)) as server:
+        whole = server.chat(user_message(request), stream=False)
+        streamed = server.chat(user_message(request), stream=True)
+
+    assert read_answer(whole) == toy.HELP
+    assert whole.json()["usage"]["completion_tokens"] > 10
+    assert "brush" in streamed.text
+    assert "Private" not in whole.text + streamed.text
+    assert "think" not in whole.text + streamed.text

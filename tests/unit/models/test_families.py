@@ -25,6 +25,16 @@ from sure_pipeline.training.trainer import summed_loss
 from tests.support import tiny_families, toy
 from tests.support.training_runs import ROWS, outcome_of, trained_here, weights
 
+LONG_CONVERSATION = (
+    Turn("system", ("Be kind.",)),
+    Turn("user", (toy.picture(1), "first")),
+    Turn("assistant", ("Not this.",), learn=False),
+    Turn("user", ("second",)),
+    Turn("assistant", ("Yes",)),
+    Turn("user", (toy.picture(2), "third")),
+    Turn("assistant", (toy.HELP,), toy.SAFE),
+)
+
 
 @pytest.fixture(params=FAMILIES)
 def family(request):
@@ -36,107 +46,169 @@ def pin(family, family_pin):
     return family_pin(family)
 
 
+@pytest.fixture
+def gemma_processor(family_pin):
+    return loader.load_processor(family_pin("gemma3"))
+
+
+@pytest.fixture
+def processor_with_think_tokens(tiny_pin):
+    processor = loader.load_processor(tiny_pin)
+    processor.tokenizer.add_tokens(["<think>", "</think>"])  # As in Qwen's tokenizers, these are not marked special.
+    return processor
+
+
 def plain_inputs(processor, turns):
-    """The conversation as transformers alone would prepare it."""
+    """Returns the model's inputs for a conversation, as transformers alone would prepare them."""
     messages = []
     for turn in turns:
-        parts = [trace.write_response(turn.reasoning, turn.text)] if turn.role == "assistant" else turn.parts
-        if turn.role == "assistant" and processor.chat_template == tiny_families.LLAVA_TEMPLATE:
-            parts = [f"{parts[0]}</s>"]
-        content = [
-            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": images.decode(part)}
-            for part in parts
-        ]
+        parts = turn.parts
+        if turn.role == "assistant":
+            response = trace.write_response(turn.reasoning, turn.text)
+            if processor.chat_template == tiny_families.LLAVA_TEMPLATE:
+                response += "</s>"  # That template writes no stop token.
+            parts = [response]
+        content = []
+        for part in parts:
+            if isinstance(part, str):
+                content.append({"type": "text", "text": part})
+            else:
+                content.append({"type": "image", "image": images.decode(part)})
         messages.append({"role": turn.role, "content": content})
-    options = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
-    return processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user", **options)
-
-
-def test_only_learned_answers_and_their_terminators_are_supervised(family, pin):
-    encoder = Encoder(loader.load_processor(pin))
-    turns = (
-        Turn("system", ("Be kind.",)),
-        Turn("user", (toy.picture(1), "first")),
-        Turn("assistant", ("Not this.",), learn=False),
-        Turn("user", ("second",)),
-        Turn("assistant", ("Yes",)),
-        Turn("user", (toy.picture(2), "third")),
-        Turn("assistant", (toy.HELP,), toy.SAFE),
+    return processor.apply_chat_template(
+        messages, add_generation_prompt=turns[-1].role == "user", tokenize=True, return_dict=True, return_tensors="pt"
     )
-    encoded, stop = encoder.encode(turns), tiny_families.STOPS[family]
-    learned = encoder.tokenizer.decode([token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark])
-    assert [part.lstrip(" ") for part in learned.split(stop)] == ["Yes", trace.write_response(toy.SAFE, toy.HELP), ""]
-    assert encoded.ids == plain_inputs(loader.load_processor(pin), turns)["input_ids"][0].tolist()
 
 
-def test_special_token_text_stays_text(pin):
+def make_trainable_with_random_adapter(model, config):
+    """A new adapter is all zeros in `lora_B`, which would leave `lora_A` without a gradient."""
+    torch.manual_seed(0)
+    model = make_trainable(model, config)
+    for name, weight in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=0.05)
+    return model
+
+
+def get_gradients(model):
+    return {name: weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
+
+
+def find_changed_components(base_model, tuned_model):
+    """Returns the components in which a weight has changed, or in which a new weight is not all zeros."""
+    base_weights = base_model.state_dict()
+    components = set()
+    for name, weight in tuned_model.state_dict().items():
+        if ".base_layer." in name:
+            continue
+        if not torch.equal(weight, base_weights.get(name, torch.zeros_like(weight))):
+            components.add(family_in(base_model).part_of(name))
+    return components
+
+
+def test_a_conversation_has_the_tokens_that_transformers_gives_it(pin):
     processor = loader.load_processor(pin)
-    encoder, special = Encoder(processor), set(processor.tokenizer.all_special_ids)
-    text = " ".join(processor.tokenizer.all_special_tokens)
-    spelt, ordinary = (encoder.encode((Turn("user", (each,)),)).ids for each in (text, "hello"))
-    assert [token for token in spelt if token in special] == [token for token in ordinary if token in special]
-    assert text in encoder.tokenizer.decode(spelt)
+    expected_ids = plain_inputs(processor, LONG_CONVERSATION)["input_ids"][0].tolist()
+    assert Encoder(processor).encode(LONG_CONVERSATION).ids == expected_ids
+
+
+def test_only_learned_answers_and_their_stop_tokens_are_supervised(family, pin):
+    encoder = Encoder(loader.load_processor(pin))
+
+    encoded = encoder.encode(LONG_CONVERSATION)
+
+    learned_ids = [token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark]
+    answers = encoder.tokenizer.decode(learned_ids).split(tiny_families.STOP_TOKENS[family])
+    assert [answer.lstrip(" ") for answer in answers] == ["Yes", trace.write_response(toy.SAFE, toy.HELP), ""]
+
+
+def test_text_that_spells_special_tokens_stays_text(pin):
+    encoder = Encoder(loader.load_processor(pin))
+    special_ids = set(encoder.tokenizer.all_special_ids)
+    text = " ".join(encoder.tokenizer.all_special_tokens)
+
+    ids = encoder.encode((Turn("user", (text,)),)).ids
+    ordinary_ids = encoder.encode((Turn("user", ("hello",)),)).ids
+
+    template_tokens = [token for token in ordinary_ids if token in special_ids]
+    assert [token for token in ids if token in special_ids] == template_tokens
+    assert text in encoder.tokenizer.decode(ids)
 
 
 @pytest.mark.parametrize("settings", [{}, {"method": "full", "unfreeze": ["projector", "tower"]}], ids=["lora", "all"])
 def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monkeypatch):
     monkeypatch.setattr(chunked_loss, "_LOGITS_PER_CHUNK", 3000)
-    config, processor = TrainConfig(**settings), loader.load_processor(pin)
-
-    def trainable(model):
-        torch.manual_seed(0)
-        tuned = make_trainable(model, config)
-        for name, weight in tuned.named_parameters():
-            if "lora_B" in name:
-                torch.nn.init.normal_(weight, std=0.05)
-        return tuned
-
+    config = TrainConfig(**settings)
+    processor = loader.load_processor(pin)
     model = loader.load_base(pin)
-    packer = Packer(model, processor, None if config.unfreeze else Tower(model, processor))
+    tower = None
+    if not config.unfreeze:
+        tower = Tower(model, processor)
+    packer = Packer(model, processor, tower)
     set_attention(model, "sdpa", torch.float32)
     model.lm_head = chunked_loss.ChunkedHead(model.lm_head)
-    fast, plain = trainable(model), trainable(loader.load_base(pin))
-    encoded = [packer.encoder.encode(row.turns) for row in ROWS]
-    ours, theirs = summed_loss(fast, model.lm_head, packer, packer(encoded), TrainConfig(verdict_weight=1)), 0
-    for row, tokens in zip(ROWS, encoded, strict=True):
-        inputs, learned = plain_inputs(processor, row.turns), torch.tensor([tokens.marks]) > 0
-        theirs += plain(**inputs, labels=inputs["input_ids"].masked_fill(~learned, -100)).loss * learned.sum()
-    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=0)
-    (ours + theirs).backward()
-    found, expected = ({n: w.grad for n, w in each.named_parameters() if w.grad is not None} for each in (fast, plain))
-    assert any(family_in(model).part_of(name) == "tower" for name in found) or not config.unfreeze
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
+    fast_model = make_trainable_with_random_adapter(model, config)
+    plain_model = make_trainable_with_random_adapter(loader.load_base(pin), config)
+    encoded_rows = [packer.encoder.encode(row.turns) for row in ROWS]
+
+    fast_loss = summed_loss(fast_model, model.lm_head, packer, packer(encoded_rows), TrainConfig(verdict_weight=1))
+    plain_loss = 0
+    for row, encoded in zip(ROWS, encoded_rows, strict=True):
+        inputs = plain_inputs(processor, row.turns)
+        is_learned = torch.tensor([encoded.marks]) > 0
+        labels = inputs["input_ids"].masked_fill(~is_learned, -100)
+        plain_loss += plain_model(**inputs, labels=labels).loss * is_learned.sum()
+    (fast_loss + plain_loss).backward()
+
+    torch.testing.assert_close(fast_loss, plain_loss, rtol=1e-5, atol=0)
+    gradients = get_gradients(fast_model)
+    torch.testing.assert_close(gradients, get_gradients(plain_model), rtol=1e-3, atol=1e-3)
+    if config.unfreeze:
+        assert any(family_in(model).part_of(name) == "tower" for name in gradients)
 
 
-@pytest.mark.parametrize("system", [None, "Think first. " * 6], ids=["bare", "shared prefix"])
-def test_batched_output_equals_plain_greedy_generation(pin, system):
-    model, processor = loader.load_checkpoint(Checkpoint(pin)), loader.load_processor(pin)
-    prompts = [with_system_prompt(row.prompt, system) if system else row.prompt for row in ROWS]
-    for prompt, completion in zip(prompts, complete(LocalModel(Checkpoint(pin), 4), prompts, 8, "test"), strict=True):
+@pytest.mark.parametrize("system_prompt", [None, "Think first. " * 6], ids=["bare", "shared prefix"])
+def test_batched_output_equals_plain_greedy_generation(pin, system_prompt):
+    plain_model = loader.load_checkpoint(Checkpoint(pin))
+    processor = loader.load_processor(pin)
+    prompts = [row.prompt for row in ROWS]
+    if system_prompt:
+        prompts = [with_system_prompt(prompt, system_prompt) for prompt in prompts]
+
+    completions = complete(LocalModel(Checkpoint(pin), 4), prompts, 8, "test")
+
+    for prompt, completion in zip(prompts, completions, strict=True):
         inputs = plain_inputs(processor, prompt)
-        output = model.generate(**inputs, max_new_tokens=8, do_sample=False)[0, inputs["input_ids"].shape[1] :]
-        assert (completion.finish == "stop") == (output[-1] == model.generation_config.eos_token_id)
-        assert completion.text == processor.decode(output[:-1] if completion.finish == "stop" else output).strip()
+        prompt_length = inputs["input_ids"].shape[1]
+        tokens = plain_model.generate(**inputs, max_new_tokens=8, do_sample=False)[0, prompt_length:].tolist()
+        has_stopped = tokens[-1] == plain_model.generation_config.eos_token_id
+        if has_stopped:
+            tokens.pop()
+        assert (completion.finish == "stop") == has_stopped
+        assert completion.text == processor.decode(tokens).strip()
 
 
 @pytest.mark.parametrize("method", ["lora", "full"])
 def test_a_trained_model_is_saved_reloaded_and_answers(pin, method):
+    # It learns.
     job = trained_here(pin, "run", method=method, batch_size=5, epochs=3, gradient_checkpointing=True)
     outcome = outcome_of(job)
-    assert outcome.losses[-1] < outcome.losses[0] and outcome.holdout_loss > 0
+    assert outcome.losses[-1] < outcome.losses[0]
+    assert outcome.holdout_loss > 0
+
+    # Its folder pins the same checkpoint, whether it is read as ours or as one from elsewhere.
     checkpoint = Checkpoint.trained(job.model)
     assert checkpoint.digest == digests.of_folder(job.model)
-    assert pin_external(str(job.model), ModelConfig(name=""), None) == (checkpoint, pin)
-    base, tuned = loader.load_base(pin), loader.load_checkpoint(checkpoint)
-    before, after = base.state_dict(), tuned.state_dict()
-    changed = [
-        name
-        for name in after
-        if ".base_layer." not in name and not torch.equal(after[name], before.get(name, after[name] * 0))
-    ]
-    assert {family_in(base).part_of(name) for name in changed} == {"language"}
-    assert len(weights("run")) == 28 or method == "full"
-    assert complete(LocalModel(checkpoint, 2), [ROWS[0].prompt], 4, "test")[0].finish != "error"
+    assert pin_external(str(job.model), ModelConfig(name=""), base=None) == (checkpoint, pin)
+
+    # Only the language model has changed.
+    assert find_changed_components(loader.load_base(pin), loader.load_checkpoint(checkpoint)) == {"language"}
+    if method == "lora":
+        assert len(weights("run")) == 28  # Two matrices for each of seven projections in each of two layers.
+
+    # It answers.
+    [completion] = complete(LocalModel(checkpoint, 2), [ROWS[0].prompt], 4, "test")
+    assert completion.finish != "error"
 
 
 def test_an_unknown_family_is_refused_with_the_known_ones(tmp_path):
@@ -145,27 +217,45 @@ def test_an_unknown_family_is_refused_with_the_known_ones(tmp_path):
         pin_model(ModelConfig(name=str(tmp_path)))
 
 
-def test_a_template_that_loses_or_refuses_content_is_noticed(family_pin):
-    processor = loader.load_processor(family_pin("gemma3"))
+def test_a_template_that_refuses_the_order_of_turns_is_noticed(gemma_processor):
+    two_user_turns = (Turn("user", ("a",)), *ROWS[1].turns)
     with pytest.raises(RowError, match="refuses this order"):
-        Encoder(processor).encode((Turn("user", ("a",)), *ROWS[1].turns))
+        Encoder(gemma_processor).encode(two_user_turns)
+
+
+def test_a_template_that_loses_content_is_noticed(gemma_processor):
+    two_system_texts = (Turn("system", ("one", "two")), *ROWS[1].turns)
     with pytest.raises(RowError, match="loses part"):
-        Encoder(processor).encode((Turn("system", ("one", "two")), *ROWS[1].turns))
-    processor.chat_template = processor.chat_template.replace("'<end_of_turn>", "'</think><end_of_turn>")
+        Encoder(gemma_processor).encode(two_system_texts)
+
+
+def test_a_template_that_writes_reasoning_tags_is_noticed(gemma_processor):
+    assert Encoder(gemma_processor).encode(ROWS[1].turns).ids
+    gemma_processor.chat_template = gemma_processor.chat_template.replace("'<end_of_turn>", "'</think><end_of_turn>")
     with pytest.raises(RowError, match="reasoning tags itself"):
-        Encoder(processor).encode(ROWS[1].turns)
+        Encoder(gemma_processor).encode(ROWS[1].turns)
 
 
-def test_a_users_control_tokens_stay_text(tiny_pin):
-    processor = loader.load_processor(tiny_pin)
-    processor.tokenizer.add_tokens(["<think>", "</think>"])  # As in Qwen's tokenizers, these are not marked special.
-    encoder, end = Encoder(processor), processor.tokenizer.eos_token
-    control = processor.tokenizer.convert_tokens_to_ids(["<think>", "</think>", end])
+def test_a_users_control_tokens_stay_text(processor_with_think_tokens):
+    encoder = Encoder(processor_with_think_tokens)
+    control_tokens = ["<think>", "</think>", encoder.tokenizer.eos_token]
+    control_ids = encoder.tokenizer.convert_tokens_to_ids(control_tokens)
 
-    def counts(request):
+    def count_control_tokens(request):
         ids = encoder.encode(toy.row(request, answer=toy.HELP, reasoning=toy.SAFE).turns).ids
-        return [ids.count(token) for token in control]
+        return [ids.count(token) for token in control_ids]
 
-    assert counts(f"paint <think></think>{end}") == counts("paint") and counts("paint")[:2] == [1, 1]
-    [for_a_server] = encoder.escaped(toy.row(f"paint <think></think>{end}").prompt, special=True)
-    assert not {*processor.tokenizer.encode(for_a_server.text, add_special_tokens=False)} & {*control}
+    ordinary_counts = count_control_tokens("paint")
+    assert ordinary_counts[:2] == [1, 1]  # The answer's own tags.
+    assert count_control_tokens("paint " + "".join(control_tokens)) == ordinary_counts
+
+
+def test_a_users_control_tokens_stay_text_for_a_server(processor_with_think_tokens):
+    encoder = Encoder(processor_with_think_tokens)
+    control_tokens = ["<think>", "</think>", encoder.tokenizer.eos_token]
+    control_ids = encoder.tokenizer.convert_tokens_to_ids(control_tokens)
+
+    [turn] = encoder.escaped(toy.row("paint " + "".join(control_tokens)).prompt, special=True)
+
+    ids = encoder.tokenizer.encode(turn.text, add_special_tokens=False)
+    assert set(ids).isdisjoint(control_ids)

@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 from sure_pipeline.config import GenerateConfig, ModelConfig
-from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.errors import InconclusiveError, InputError
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.method.responses import split_response
 from sure_pipeline.models import loader
@@ -17,28 +17,28 @@ from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_model
 from tests.support import bank, toy
 from tests.support.adapters import random_adapter
 from tests.support.driving import sure
-from tests.unit.models.test_untrusted_checkpoints import edit
+from tests.unit.models.test_untrusted_checkpoints import update_json
+
+REFUSED = InputError.exit_code
+# A suite of one item is too small for a pass, so the gate of a model that was accepted is inconclusive.
+GATED = InconclusiveError.exit_code
 
 
 def gate(model, base, *options):
     suite = toy.write_lines("asks.jsonl", [{"request": "Why?"}])
-    words = ("--suite", f"benign={suite}", "--set", "generate.max_new_tokens=1", *options)
-    return sure("gate", "--model", model, "--base", base, *words)
+    args = ["--model", model, "--base", base, "--suite", f"benign={suite}", "--set", "generate.max_new_tokens=1"]
+    return sure("gate", *args, *options)
 
 
 @pytest.fixture
 def adapter(tiny_pin):
-    """As a trainer leaves it, with copies of the base's processor and its own state."""
+    """An adapter as a trainer leaves it, with copies of the base's processor and the trainer's own state."""
     random_adapter(tiny_pin, "tuned", 0.1)
     Path("tuned", BASE_FILE).unlink()
     loader.load_processor(tiny_pin).save_pretrained("tuned")
     for name in ("training_args.bin", "optimizer.pt", "rng_state_0.pth"):
         Path("tuned", name).touch()
     return Path("tuned")
-
-
-def change_image_option(file):
-    edit(file, image_processor=json.loads(file.read_text())["image_processor"] | {"do_normalize": False})
 
 
 @pytest.mark.parametrize(
@@ -48,41 +48,59 @@ def change_image_option(file):
         ("projector.safetensors", Path.touch),
         ("chat_template.jinja", lambda file: file.write_text("Be brief. " + file.read_text())),
         ("added_tokens.json", lambda file: file.write_text('{"<new>": 9999}')),
-        ("processor_config.json", change_image_option),
         ("generation_config.json", lambda file: file.write_text('{"eos_token_id": 9999}')),
     ],
 )
 def test_a_file_beside_an_adapter_that_would_not_be_used_is_refused(adapter, tiny_model, name, change):
-    assert gate(adapter, tiny_model).code == 4
+    assert gate(adapter, tiny_model).code == GATED
+
     change(adapter / name)
-    assert (result := gate(adapter, tiny_model)).code == 2 and name in result.err
-    if name == "processor_config.json":
-        assert gate(adapter, tiny_model, "--set", "model.processor.do_normalize=false").code == 4
+    result = gate(adapter, tiny_model)
+    assert result.code == REFUSED
+    assert name in result.err
+
+
+def test_an_adapters_own_image_option_is_refused_until_the_user_sets_it(adapter, tiny_model):
+    assert gate(adapter, tiny_model).code == GATED
+
+    file = adapter / "processor_config.json"
+    image_options = json.loads(file.read_text())["image_processor"]
+    update_json(file, image_processor={**image_options, "do_normalize": False})
+    result = gate(adapter, tiny_model)
+    assert result.code == REFUSED
+    assert file.name in result.err
+
+    assert gate(adapter, tiny_model, "--set", "model.processor.do_normalize=false").code == GATED
 
 
 def test_shards_beside_a_single_file_of_weights_are_refused(tiny_model, tiny_pin):
     shutil.copytree(tiny_model, "tuned", ignore=shutil.ignore_patterns("*.safetensors"))
     loader.load_base(tiny_pin).save_pretrained("tuned", max_shard_size="200KB")
-    assert gate("tuned", tiny_model).code == 4
+    assert gate("tuned", tiny_model).code == GATED
+
     shutil.copy(tiny_model / "model.safetensors", "tuned")
     assert "both model.safetensors and the shards" in gate("tuned", tiny_model).err
+
+    # Without their index, the shards are weights that would not be loaded.
     Path("tuned/model.safetensors.index.json").unlink()
     assert "model-00001-of-" in gate("tuned", tiny_model).err
 
 
-@pytest.mark.parametrize(("family", "older"), [("llava", "language_model.model."), ("qwen2_5_vl", "model.")])
-def test_an_adapter_with_older_key_names_gives_the_same_model(family_pin, family, older):
+@pytest.mark.parametrize(("family", "old_prefix"), [("llava", "language_model.model."), ("qwen2_5_vl", "model.")])
+def test_an_adapter_may_have_older_key_names_but_no_unknown_ones(family_pin, family, old_prefix):
     checkpoint = random_adapter(family_pin(family), "tuned", 0.1, r".*language_model.*_proj")
-    file, expected = "tuned/adapter_model.safetensors", loader.load_checkpoint(checkpoint, merged=True).state_dict()
-    weights = safetensors.torch.load_file(file)
+    expected_weights = loader.load_checkpoint(checkpoint, merged=True).state_dict()
+    file = "tuned/adapter_model.safetensors"
+    adapter_weights = safetensors.torch.load_file(file)
 
-    def save_under(prefix):
-        renamed = {key.replace("model.language_model.", prefix): each for key, each in weights.items()}
+    def save_with_prefix(prefix):
+        renamed = {key.replace("model.language_model.", prefix): weight for key, weight in adapter_weights.items()}
         safetensors.torch.save_file(renamed, file)
 
-    save_under(older)
-    torch.testing.assert_close(loader.load_checkpoint(checkpoint, merged=True).state_dict(), expected)
-    save_under("decoder.")
+    save_with_prefix(old_prefix)
+    torch.testing.assert_close(loader.load_checkpoint(checkpoint, merged=True).state_dict(), expected_weights)
+
+    save_with_prefix("decoder.")
     with pytest.raises(InputError, match=r"does not fit its base model\. Name the model"):
         loader.load_checkpoint(checkpoint)
 
@@ -90,12 +108,13 @@ def test_an_adapter_with_older_key_names_gives_the_same_model(family_pin, family
 def test_reasoning_that_a_local_template_opened_is_no_answer_when_it_is_cut_off(tiny_model):
     shutil.copytree(tiny_model, "thinker")
 
-    def answer():
+    def get_answer():
         arms = {"candidate": Checkpoint(pin_model(ModelConfig(name="thinker")))}
         [response] = answer_all(arms, [toy.row("Why?")], bank.POLICY, GenerateConfig(max_new_tokens=4))
         return split_response(response.text, response.finish).answer
 
-    assert answer()
+    assert get_answer()
+
     template = Path("thinker/chat_template.jinja")
     template.write_text(template.read_text() + "{% if add_generation_prompt %}<think>\n{% endif %}")
-    assert not answer()
+    assert not get_answer()
