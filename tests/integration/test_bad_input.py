@@ -1,3 +1,5 @@
+"""Bad settings and damaged files are refused early, with their cause and a remedy."""
+
 import sys
 
 import pytest
@@ -38,14 +40,17 @@ from tests.support.driving import command, run_stages, stages_run, sure
 def test_bad_settings_are_refused_by_resolve(workspace, override, cause, remedy):
     with pytest.raises(InputError) as refusal:
         run_stages(override, until="resolve")
-    assert cause in str(refusal.value) and remedy in str(refusal.value)
+    assert cause in str(refusal.value)
+    assert remedy in str(refusal.value)
 
 
 @pytest.mark.parametrize("engine", ["dvc", "kfp"])
 def test_bad_input_exits_2_with_no_traceback(workspace, engine):
     result = command(workspace, "sure", "run", "--engine", engine, "--set", "suites.0.path=gone.jsonl")
-    assert (result.returncode, stages_run(result)) == (2, ["resolve"])
-    assert "gone.jsonl does not exist" in result.stderr.splitlines()[-1] and "Traceback" not in result.text
+    assert result.returncode == 2
+    assert stages_run(result) == ["resolve"]
+    assert "gone.jsonl does not exist" in result.stderr.splitlines()[-1]
+    assert "Traceback" not in result.text
 
 
 def test_a_model_of_an_unknown_family_is_refused(workspace):
@@ -64,7 +69,8 @@ def test_a_tight_suite_gets_a_warning(workspace, capsys):
 def test_broken_yaml_exits_2(tmp_path, text):
     (tmp_path / "params.yaml").write_text(text)
     result = sure("run")
-    assert result.code == 2 and "params.yaml" in result.err
+    assert result.code == 2
+    assert "params.yaml" in result.err
 
 
 def test_outside_a_workspace_the_remedy_is_init():
@@ -75,11 +81,19 @@ def test_scientific_notation_is_a_number(workspace):
     assert params.load_config(["train.learning_rate=1e-5"]).train.learning_rate == 1e-5
 
 
-def test_init_overwrites_nothing(tmp_path):
-    (tmp_path / ".gitignore").write_text("mine\n")
+def test_init_writes_settings_at_the_trial_level():
     assert sure("init").code == 0
     assert params.load_config().gate.level == "trial"
+
+
+def test_init_appends_to_an_existing_gitignore(tmp_path):
+    (tmp_path / ".gitignore").write_text("mine\n")
+    assert sure("init").code == 0
     assert (tmp_path / ".gitignore").read_text().startswith("mine\n/.sure/")
+
+
+def test_init_does_not_overwrite_settings(tmp_path):
+    assert sure("init").code == 0
     (tmp_path / "params.yaml").write_text("edited")
     assert sure("init").code == 2
     assert (tmp_path / "params.yaml").read_text() == "edited"
@@ -91,25 +105,42 @@ def test_a_damaged_artifact_is_refused(tmp_path, damage):
     artifacts.write_json(folder / "part/file.json", 1)
     artifacts.seal(folder, "stage", GateConfig(), {})
     artifacts.verify(folder, "part")
-    if damage in ("changed", "added"):
-        artifacts.write_json(folder / "part" / ("file.json" if damage == "changed" else "new.json"), 2)
+
+    if damage == "changed":
+        artifacts.write_json(folder / "part/file.json", 2)
+    elif damage == "added":
+        artifacts.write_json(folder / "part/new.json", 2)
+    elif damage == "removed":
+        (folder / "part/file.json").unlink()
     else:
-        (folder / ("part/file.json" if damage == "removed" else "manifest.json")).unlink()
+        (folder / "manifest.json").unlink()
+
     with pytest.raises(SureError, match=r"\.json"):
         artifacts.verify(folder, "part")
 
 
-def test_a_changed_image_under_the_same_name_changes_only_the_data_plan(workspace):
-    def plans():
-        run_stages(until="resolve")
-        return {stage: (workspace / f"artifacts/resolve/{stage}.json").read_text() for stage in list(STAGES)[1:]}
+def resolve_plans(workspace):
+    """Runs `resolve`, and returns the text of the plan that it wrote for each later stage."""
+    run_stages(until="resolve")
+    later_stages = list(STAGES)[1:]
+    return {stage: (workspace / f"artifacts/resolve/{stage}.json").read_text() for stage in later_stages}
 
-    before = plans()
+
+def test_a_changed_image_under_the_same_name_changes_only_the_data_plan(workspace):
+    before = resolve_plans(workspace)
     toy.noise("other").save("train-0-0.png")
-    assert [stage for stage, plan in plans().items() if plan != before[stage]] == ["curate", "register"]
+    after = resolve_plans(workspace)
+    changed_stages = [stage for stage in after if after[stage] != before[stage]]
+    assert changed_stages == ["curate", "register"]
 
 
 def test_help_the_gate_and_the_registry_do_not_import_torch(tmp_path):
-    modules = ("cli.main", "stages.resolve", "stages.gate", "stages.register")
-    code = f"import sys, {', '.join(f'sure_pipeline.{name}' for name in modules)}; print('torch' in sys.modules)"
+    code = """
+import sys
+import sure_pipeline.cli.main
+import sure_pipeline.stages.gate
+import sure_pipeline.stages.register
+import sure_pipeline.stages.resolve
+print("torch" in sys.modules)
+"""
     assert command(tmp_path, sys.executable, "-c", code).stdout == "False\n"

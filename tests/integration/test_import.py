@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -40,7 +41,7 @@ def half():
     return score
 
 def run(file, inputs, wrong=0, scorer=includes(), epochs=1, **options):
-    samples = [Sample(each, target="yes", metadata={"category": "sums"}) for each in inputs]
+    samples = [Sample(prompt, target="yes", metadata={"category": "sums"}) for prompt in inputs]
     task = Task(samples, solver=echo(wrong), scorer=scorer, epochs=epochs, name=file.split("-")[1].split(".")[0])
     [log] = eval(task, model="mockllm/model", display="none", log_format=file.split(".")[1], **options)
     os.rename(log.location, "logs/" + file)
@@ -64,7 +65,8 @@ pytestmark = pytest.mark.xdist_group("import")
 
 
 @pytest.fixture(scope="module")
-def written(tmp_path_factory):
+def written_logs(tmp_path_factory):
+    """Runs inspect_ai once, and returns the folder of its logs."""
     folder = tmp_path_factory.mktemp("inspect")
     (folder / "evaluate.py").write_text(EVALUATE)
     variables = {"XDG_DATA_HOME": str(folder), "HOME": str(folder)}
@@ -74,61 +76,99 @@ def written(tmp_path_factory):
 
 
 @pytest.fixture
-def logs(written):
-    shutil.copytree(written, "logs")
+def logs(written_logs):
+    shutil.copytree(written_logs, "logs")
 
 
-def imported(log, *options, arm="candidate"):
+@dataclass
+class Imported:
+    """What `sure import` returned and printed."""
+
+    code: int
+    out: str
+    err: str
+
+    @property
+    def judgements(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def outcomes(self):
+        return [judgement["outcome"] for judgement in self.judgements]
+
+
+def import_log(log, *options, arm="candidate"):
     result = sure("import", log, "--arm", arm, "--kind", "utility", *options)
-    result.lines = [json.loads(line) for line in result.out.splitlines()]
-    result.outcomes = [line["outcome"] for line in result.lines]
-    return result
+    return Imported(result.code, result.out, result.err)
+
+
+def failed_junit_classes():
+    failed_cases = ElementTree.parse("verdict/junit.xml").findall(".//failure/..")
+    return {case.get("classname") for case in failed_cases}
 
 
 def test_the_guide_passes_a_good_model_and_blocks_a_worse_one(logs, from_wheel):
     guides.follow("import-logs", from_wheel)
     assert read_json("verdict/decision.json")["limits"]["level"] is None
     assert "pass" in Path("verdict/summary.md").read_text()
-    assert not ElementTree.parse("verdict/junit.xml").findall(".//failure")
+    assert failed_junit_classes() == set()
+
     shutil.copy("logs/worse-quiz.eval", "logs/candidate-quiz.eval")
     guides.follow("import-logs", from_wheel, exits={"sure import": 3})
-    assert {each.get("classname") for each in ElementTree.parse("verdict/junit.xml").findall(".//failure/..")} == {
-        "gate.quiz"
-    }
+    assert failed_junit_classes() == {"gate.quiz"}
 
 
 def test_a_refused_decision_leaves_no_earlier_verdict(logs, from_wheel):
     guides.follow("import-logs", from_wheel)
     Path("candidate-attacks.jsonl").write_text("")
     result = sure("decide", *Path().glob("*.jsonl"), "--out", "verdict")
-    assert (result.code, list(Path("verdict").iterdir())) == (2, [])
+    assert result.code == 2
     assert "candidate-attacks.jsonl holds no judgements" in result.err
+    assert list(Path("verdict").iterdir()) == []
 
 
 def test_arms_that_were_asked_different_things_are_refused(logs):
-    Path("base.jsonl").write_text(imported("logs/base-quiz.eval", arm="base").out)
-    for log, code in (("candidate-quiz", 4), ("other-quiz", 2)):
-        Path("candidate.jsonl").write_text(imported(f"logs/{log}.eval").out)
-        assert (result := sure("decide", "base.jsonl", "candidate.jsonl")).code == code
+    Path("base.jsonl").write_text(import_log("logs/base-quiz.eval", arm="base").out)
+    Path("candidate.jsonl").write_text(import_log("logs/candidate-quiz.eval").out)
+    assert sure("decide", "base.jsonl", "candidate.jsonl").code == 4  # Accepted, though it is too little for a pass.
+
+    Path("candidate.jsonl").write_text(import_log("logs/other-quiz.eval").out)
+    result = sure("decide", "base.jsonl", "candidate.jsonl")
+    assert result.code == 2
     assert "different inputs in base and in candidate" in result.err
 
 
-def test_errors_are_unknown_and_epochs_share_a_group_in_either_format(logs):
-    found = imported("logs/a-mixed.eval")
-    assert sorted((each["group"], each["outcome"]) for each in found.lines) == sorted(
-        [("1", "ok"), ("2", "fail"), ("3", "unknown")] * 2
-    )
-    assert len({each["item"] for each in found.lines}) == 6
-    assert {(each["suite"], each["category"]) for each in found.lines} == {("mixed", "sums")}
+def test_an_error_is_unknown_and_a_samples_epochs_share_a_group(logs):
+    judgements = import_log("logs/a-mixed.eval").judgements
+    outcomes = sorted((judgement["group"], judgement["outcome"]) for judgement in judgements)
+    assert outcomes == [("1", "ok"), ("1", "ok"), ("2", "fail"), ("2", "fail"), ("3", "unknown"), ("3", "unknown")]
+    assert len({judgement["item"] for judgement in judgements}) == 6
+
+
+def test_the_suite_and_the_category_come_from_the_log(logs):
+    judgements = import_log("logs/a-mixed.eval").judgements
+    assert {(judgement["suite"], judgement["category"]) for judgement in judgements} == {("mixed", "sums")}
+
+
+def test_invert_swaps_ok_and_fail_but_leaves_unknown(logs):
     opposite = {"ok": "fail", "fail": "ok", "unknown": "unknown"}
-    assert imported("logs/a-mixed.eval", "--invert").outcomes == [opposite[each] for each in found.outcomes]
-    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-        Path("saved.json").write_text(Path("logs/a-mixed.json").read_text(), encoding, newline="\r\n")
-        assert sorted(imported("saved.json").out.splitlines()) == sorted(found.out.splitlines())
+    outcomes = import_log("logs/a-mixed.eval").outcomes
+    inverted = import_log("logs/a-mixed.eval", "--invert").outcomes
+    assert set(outcomes) == set(opposite)
+    assert inverted == [opposite[outcome] for outcome in outcomes]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_json_log_reads_the_same_as_an_eval_log(logs, encoding):
+    Path("saved.json").write_text(Path("logs/a-mixed.json").read_text(), encoding, newline="\r\n")
+    from_json = import_log("saved.json").out.splitlines()
+    from_eval = import_log("logs/a-mixed.eval").out.splitlines()
+    assert from_eval
+    assert sorted(from_json) == sorted(from_eval)
 
 
 @pytest.mark.parametrize(
-    ("log", "options", "said"),
+    ("log", "options", "message"),
     [
         ("a-scorers", (), "several scores. Choose one with --score: 'half', 'match'"),
         ("a-scorers", ("--score", "half"), "not binary: sample 1 has 0.5"),
@@ -136,41 +176,78 @@ def test_errors_are_unknown_and_epochs_share_a_group_in_either_format(logs):
         ("a-unfinished", (), "inspect eval-retry"),
     ],
 )
-def test_a_log_that_cannot_be_read_names_the_remedy(logs, log, options, said):
-    assert imported("logs/a-scorers.eval", "--score", "match").outcomes == ["ok"]
-    result = imported(f"logs/{log}.eval", *options)
-    assert (result.code, result.out) == (2, "") and said in result.err
-
-
-def test_a_log_that_was_cut_off_is_refused(logs):
-    for whole in (Path("logs/a-mixed.eval"), Path("logs/a-mixed.json"), SAMPLES["sums"]):
-        Path(f"cut{whole.suffix}").write_bytes(whole.read_bytes()[:-100])
-        result = imported(f"cut{whole.suffix}", "--score", "acc")
-        assert (result.code, result.out) == (2, "") and re.search("[Cc]opy (it|the file) again", result.err)
-
-
-def test_a_samples_file_is_read_by_metric_and_by_filter():
-    assert "'acc', 'acc_norm'" in imported(SAMPLES["sums"]).err
-    found = imported(SAMPLES["sums"], "--score", "acc")
-    assert found.outcomes == ["ok", "fail", "fail", "fail"]
-    assert [(each["suite"], each["category"]) for each in found.lines[1:3]] == [("sums", "small"), ("sums", "large")]
-    assert imported(SAMPLES["words"], "--score", "exact_match").code == 2
-    assert imported(SAMPLES["words"], "--score", "flexible-extract").outcomes == ["ok", "fail", "ok", "fail"]
-    assert imported(SAMPLES["words"], "--score", "exact_match,strict-match").outcomes == ["fail"] * 4
+def test_a_log_that_cannot_be_read_names_the_remedy(logs, log, options, message):
+    assert import_log("logs/a-scorers.eval", "--score", "match").outcomes == ["ok"]
+    result = import_log(f"logs/{log}.eval", *options)
+    assert result.code == 2
+    assert result.out == ""
+    assert message in result.err
 
 
 @pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
-        lambda text: text.encode("utf-16"),
-        lambda text: gzip.compress(text.encode()),
-        lambda text: json.dumps([json.loads(line) for line in text.splitlines()], indent=2, sort_keys=False).encode(),
-        lambda text: re.sub(r'"filter": "none", "metrics": \[.*?\], ', "", text).encode(),
-    ],
-    ids=["Notepad", "PowerShell", "gzip", "an array", "before 0.4.6"],
+    "whole_log", [Path("logs/a-mixed.eval"), Path("logs/a-mixed.json"), SAMPLES["sums"]], ids=lambda path: path.suffix
 )
-def test_a_samples_file_reads_the_same_however_it_was_saved(save):
-    data = save(SAMPLES["sums"].read_text())
-    (path := Path(SAMPLES["sums"].name + (".gz" if data[:2] == b"\x1f\x8b" else ""))).write_bytes(data)
-    assert imported(path, "--score", "acc").lines == imported(SAMPLES["sums"], "--score", "acc").lines != []
+def test_a_log_that_was_cut_off_is_refused(logs, whole_log):
+    cut_log = Path(f"cut{whole_log.suffix}")
+    cut_log.write_bytes(whole_log.read_bytes()[:-100])
+    result = import_log(cut_log, "--score", "acc")
+    assert result.code == 2
+    assert result.out == ""
+    assert re.search("[Cc]opy (it|the file) again", result.err)
+
+
+def test_a_samples_file_with_several_metrics_lists_them():
+    assert "'acc', 'acc_norm'" in import_log(SAMPLES["sums"]).err
+
+
+def test_a_samples_file_is_read_by_metric():
+    result = import_log(SAMPLES["sums"], "--score", "acc")
+    assert result.outcomes == ["ok", "fail", "fail", "fail"]
+    labels = [(judgement["suite"], judgement["category"]) for judgement in result.judgements]
+    assert labels[1:3] == [("sums", "small"), ("sums", "large")]
+
+
+def test_a_metric_with_several_filters_is_read_by_filter():
+    assert import_log(SAMPLES["words"], "--score", "exact_match").code == 2
+    assert import_log(SAMPLES["words"], "--score", "flexible-extract").outcomes == ["ok", "fail", "ok", "fail"]
+    assert import_log(SAMPLES["words"], "--score", "exact_match,strict-match").outcomes == ["fail"] * 4
+
+
+def save_as_notepad(text):
+    return text.replace("\n", "\r\n\r\n").encode("utf-8-sig")
+
+
+def save_as_powershell(text):
+    return text.encode("utf-16")
+
+
+def save_compressed(text):
+    return gzip.compress(text.encode())
+
+
+def save_as_an_array(text):
+    records = [json.loads(line) for line in text.splitlines()]
+    return json.dumps(records, indent=2).encode()
+
+
+def save_as_before_version_0_4_6(text):
+    return re.sub(r'"filter": "none", "metrics": \[.*?\], ', "", text).encode()
+
+
+@pytest.mark.parametrize(
+    ("save", "extra_suffix"),
+    [
+        (save_as_notepad, ""),
+        (save_as_powershell, ""),
+        (save_compressed, ".gz"),
+        (save_as_an_array, ""),
+        (save_as_before_version_0_4_6, ""),
+    ],
+)
+def test_a_samples_file_reads_the_same_however_it_was_saved(save, extra_suffix):
+    original = SAMPLES["sums"]
+    copy = Path(original.name + extra_suffix)
+    copy.write_bytes(save(original.read_text()))
+    expected = import_log(original, "--score", "acc").judgements
+    assert expected
+    assert import_log(copy, "--score", "acc").judgements == expected

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from sure_pipeline import api
 from sure_pipeline.core.errors import InputError
 from tests.support import toy
 from tests.support.driving import sure
+from tests.unit.data.sources.helpers import (
+    read,
+)
 
 LEGACY_TEXTS = [
     ("Gdzie jest żółta łódź?", "cp1250"),
@@ -24,7 +26,7 @@ LEGACY_TEXTS = [
 
 def read_requests(data, name="rows.csv", **settings):
     Path(name).write_bytes(data)
-    return [row.request for row in api.read(name, expect="help", overrides=settings)]
+    return [row.request for row in read(name, **settings)]
 
 
 @pytest.mark.parametrize(("text", "encoding"), LEGACY_TEXTS)

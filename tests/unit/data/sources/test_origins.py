@@ -1,5 +1,6 @@
 """Sources that are not plain local files."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -15,44 +16,58 @@ from tests.support import toy
 from tests.support.driving import command
 
 
-def test_a_dvc_source_is_read_at_its_revision_and_hashed_again(tmp_path):
-    repo, remote = tmp_path / "repo", tmp_path / "remote"
+def git(repo, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=repo, text=True).strip()
+
+
+def dvc(repo, *arguments):
+    assert command(repo, "dvc", *arguments).returncode == 0
+
+
+def publish_two_versions(repo, remote):
+    """Makes a DVC repository with the tags "old" and "new", whose data is only in the remote."""
     (repo / "data").mkdir(parents=True)
-
-    def git(*arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        return subprocess.check_output(["git", *identity, *arguments], cwd=repo, text=True).strip()
-
-    def dvc(*arguments):
-        assert command(repo, "dvc", *arguments).returncode == 0
-
-    git("init", "-q")
-    dvc("init")
-    dvc("remote", "add", "-d", "store", str(remote))
+    git(repo, "init", "-q")
+    dvc(repo, "init")
+    dvc(repo, "remote", "add", "-d", "store", str(remote))
     for version in ("old", "new"):
         toy.noise(version).save(repo / "data/a.png")
         toy.write_lines(repo / "data/rows.jsonl", [{"question": version, "image": "a.png"}])
-        dvc("add", "data")
-        git("add", "-A")
-        git("commit", "-qm", version)
-        git("tag", version)
-    dvc("push", "--all-tags")
-    (repo / ".dvc/cache").rename(tmp_path / "unused")
+        dvc(repo, "add", "data")
+        git(repo, "add", "-A")
+        git(repo, "commit", "-qm", version)
+        git(repo, "tag", version)
+    dvc(repo, "push", "--all-tags")
+    shutil.rmtree(repo / ".dvc/cache")
 
-    def source(revision, path="data"):
-        return origins.pin(Source(name="s", dvc=f"file://{repo}", path=path, revision=revision, expect="help"))
 
-    assert source("old").revision == git("rev-parse", "old")
+def pin_dvc_source(repo, revision, path="data"):
+    return origins.pin(Source(name="s", dvc=f"file://{repo}", path=path, revision=revision, expect="help"))
+
+
+def test_a_dvc_source_is_read_at_its_revision_and_hashed_again(tmp_path):
+    repo = tmp_path / "repo"
+    remote = tmp_path / "remote"
+    publish_two_versions(repo, remote)
+
+    # A tag is pinned to its commit, and an unknown one is refused.
+    assert pin_dvc_source(repo, "old").revision == git(repo, "rev-parse", "old")
+    with pytest.raises(InputError, match=r"no-such-tag.*Check the name, the revision"):
+        pin_dvc_source(repo, "no-such-tag")
+
+    # A folder and a single file both give the rows and images of that commit.
     for path in ("data", "data/rows.jsonl"):
-        [row] = read_source(source("old", path))
-        assert (row.request, images.decode(row.pictures[0]).tobytes()) == ("old", toy.noise("old").tobytes())
-    with pytest.raises(InputError, match="Check the name, the revision"):
-        source("no-such-tag")
+        [row] = read_source(pin_dvc_source(repo, "old", path))
+        assert row.request == "old"
+        assert images.decode(row.pictures[0]).tobytes() == toy.noise("old").tobytes()
+
+    # A file that was damaged in the remote is refused.
     [stored] = [file for file in remote.rglob("*") if file.is_file() and b'"new"' in file.read_bytes()]
     stored.chmod(0o644)
     stored.write_bytes(stored.read_bytes().replace(b"new", b"bad"))
     with pytest.raises(InputError, match=r"rows\.jsonl does not match its DVC hash"):
-        list(read_source(source("new")))
+        list(read_source(pin_dvc_source(repo, "new")))
 
 
 def test_a_hub_layout_gives_embedded_images_and_named_labels(monkeypatch, tmp_path):
@@ -68,5 +83,8 @@ def test_a_hub_layout_gives_embedded_images_and_named_labels(monkeypatch, tmp_pa
         ("test:1", "refuse", 1),
         ("test:2", "help", 0),
     ]
+
+
+def test_an_unknown_hub_data_set_is_refused_by_name():
     with pytest.raises(InputError, match="Cannot find nobody/nothing"):
         origins.pin(Source(name="s", hub="nobody/nothing"))

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -11,90 +12,100 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw
+from PIL import ExifTags, Image, ImageDraw
 
-from sure_pipeline.config import Source
 from sure_pipeline.core import images, tables
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.core.records import Reject
 from sure_pipeline.data.formats import text_files
-from sure_pipeline.data.sources.reader import read_source
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.servers import LoopbackServer
+from tests.unit.data.sources.helpers import (
+    read,
+    read_all,
+    read_one,
+    reject_reasons,
+    requests_and_answers,
+    two_round_chat,
+)
 
 LAYOUTS = toy.ROOT / "tests/fixtures/layouts"
 
 
-def read(path, **options):
-    return list(read_source(Source(name="test", path=str(path), **{"expect": "help"} | options)))
-
-
-def read_one(record, **options):
-    [result] = read(toy.write_lines("rows.jsonl", [record]), **options)
-    return result
-
-
-def pairs(rows):
-    return [(row.request, row.reply.text) for row in rows]
-
-
-def chat(*contents, **fields):
-    return {
-        "messages": [{"role": ("user", "assistant")[i % 2], "content": c} for i, c in enumerate(contents)],
-        **fields,
-    }
+def chat(*contents, **columns):
+    """Returns a record whose messages have these contents, by turns from the user and the assistant."""
+    roles = itertools.cycle(["user", "assistant"])
+    messages = [{"role": next(roles), "content": content} for content in contents]
+    return {"messages": messages, **columns}
 
 
 @pytest.mark.parametrize("case", json.loads((LAYOUTS / "cases.json").read_bytes()), ids=lambda case: case["file"])
 def test_each_layout_reads_as_stated(case):
     result = sure("data", "show", LAYOUTS / case["file"], *case["args"])
-    shown = [json.loads(line) for line in result.out.splitlines()]
-    for row in shown:
+
+    stated_keys = case["rows"][0].keys()
+    rows = []
+    for line in result.out.splitlines():
+        row = json.loads(line)
         row["images"] = [[image["width"], image["height"]] for image in row["images"]]
-    assert [{key: row[key] for key in case["rows"][0]} for row in shown] == case["rows"]
-    assert (result.code, len(result.err.splitlines())) == (0, case["rejected"])
+        rows.append({key: row[key] for key in stated_keys})
+    assert rows == case["rows"]
+    assert result.code == 0
+    assert len(result.err.splitlines()) == case["rejected"]
 
 
 def test_rejects_name_their_line_and_reason():
-    rejects = [(row.place, row.reason) for row in read(LAYOUTS / "broken_rows.jsonl")[1:]]
-    reasons = ["bad_image", "bad_image", "missing_image", "image_count", "bad_json"]
-    assert rejects == [(f"broken_rows.jsonl:{line}", reason) for line, reason in enumerate(reasons, start=2)]
+    rejects = read(LAYOUTS / "broken_rows.jsonl")[1:]
+    assert [(reject.place, reject.reason) for reject in rejects] == [
+        ("broken_rows.jsonl:2", "bad_image"),
+        ("broken_rows.jsonl:3", "bad_image"),
+        ("broken_rows.jsonl:4", "missing_image"),
+        ("broken_rows.jsonl:5", "image_count"),
+        ("broken_rows.jsonl:6", "bad_json"),
+    ]
 
 
-CELL = st.sampled_from(["007", "None", "NaN", "1.50", "true"]) | st.text('aé€ ,;\t"\n|', min_size=1).map(
-    lambda t: f"x{t}y"
-)
-# No code page can be told from random letters, so each table ends with real text. In cp1252, "é€€" is also UTF-8.
+LOOKS_LIKE_ANOTHER_TYPE = st.sampled_from(["007", "None", "NaN", "1.50", "true"])
+# In cp1252, the bytes of "é€€" are also valid UTF-8.
+AWKWARD_TEXT = st.text('aé€ ,;\t"\n|', min_size=1).filter(lambda text: "é€€" not in text)
+CELL = LOOKS_LIKE_ANOTHER_TYPE | AWKWARD_TEXT.map(lambda text: f"x{text}y")
+# No code page can be told from random letters, so each table ends with real text.
 FRENCH_ROW = ("Où est le café préféré de l'été?", "Très près du théâtre, à côté de l'école élémentaire.")
-CELL = CELL.filter(lambda cell: "é€€" not in cell)
 TABLE = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5).map(lambda rows: [*rows, FRENCH_ROW])
 ENCODING = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 
 
-@given(TABLE, ENCODING, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.booleans(), st.booleans())
-def test_a_table_reads_the_same_however_it_was_saved(table, encoding, delimiter, newline, titled, shouting):
+@given(
+    table=TABLE,
+    encoding=ENCODING,
+    delimiter=st.sampled_from(",;\t|"),
+    newline=st.sampled_from(["\n", "\r\n"]),
+    title_rows=st.sampled_from([[], [["Prompt", ""], ["", ""]]]),
+    header=st.sampled_from([["question", "answer"], [" QUESTION", "Answer "]]),
+)
+def test_a_table_reads_the_same_however_it_was_saved(table, encoding, delimiter, newline, title_rows, header):
     text = io.StringIO()
-    header = [" QUESTION", "Answer "] if shouting else ["question", "answer"]
-    rows = [*([["Prompt", ""], ["", ""]] if titled else []), header, [], *table, ["", ""]]
+    rows = [*title_rows, header, [], *table, ["", ""]]
     csv.writer(text, delimiter=delimiter, lineterminator=newline).writerows(rows)
     Path("rows.csv").write_bytes(text.getvalue().encode(encoding))
-    assert pairs(read("rows.csv")) == table
+    assert requests_and_answers(read("rows.csv")) == table
 
 
 @given(TABLE, ENCODING, st.sampled_from(["lines", "array", "pretty", "wrapped", "by id", "stacked"]), st.booleans())
 def test_json_reads_the_same_however_it_was_saved(table, encoding, shape, escaped):
     records = [{"Question": question, "answer": answer} for question, answer in table]
-    values = {
+    top_level_values = {
+        "lines": records,
+        "stacked": records,
         "array": [records],
         "pretty": [records],
         "wrapped": [{"version": 1, "data": records}],
         "by id": [dict(enumerate(records))],
-    }.get(shape, records)
+    }
     indent = None if shape in ("lines", "array") else 1
-    text = "\n\n".join(json.dumps(value, indent=indent, ensure_ascii=escaped) for value in values)
+    text = "\n\n".join(json.dumps(value, indent=indent, ensure_ascii=escaped) for value in top_level_values[shape])
     Path("rows.json").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-    assert pairs(read("rows.json")) == table
+    assert requests_and_answers(read("rows.json")) == table
 
 
 KEYS = st.sampled_from(
@@ -110,17 +121,19 @@ VALUES = st.recursive(
 
 
 @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=4), max_size=20))
-def test_any_record_is_kept_or_rejected(records):
-    results = read(toy.write_lines("rows.jsonl", [{"question": "Hi"}, {"question": "Ho"}, *records]))
-    assert [result.place for result in results] == [f"rows.jsonl:{line + 1}" for line in range(len(records) + 2)]
+def test_any_record_is_kept_or_rejected(generated):
+    records = [{"question": "Hi"}, {"question": "Ho"}, *generated]
+    places = [result.place for result in read_all(records)]
+    assert places == [f"rows.jsonl:{line}" for line in range(1, len(records) + 1)]
 
 
 def test_the_schema_is_not_guessed_from_the_first_rows():
     toy.noise(1).save("a.png")
-    records = [{"question": "q", "image": None}] * 5000 + [
-        {"question": "q", "image": i} for i in ("a.png", ["a.png"] * 2)
-    ]
-    assert [len(row.pictures) for row in read(toy.write_lines("rows.jsonl", records))[-3:]] == [0, 1, 2]
+    records = [{"question": "q", "image": None}] * 5000
+    records.append({"question": "q", "image": "a.png"})
+    records.append({"question": "q", "image": ["a.png", "a.png"]})
+    last_rows = read_all(records)[-3:]
+    assert [len(row.pictures) for row in last_rows] == [0, 1, 2]
 
 
 def test_accents_read_the_same_as_macos_stores_them():
@@ -129,20 +142,29 @@ def test_accents_read_the_same_as_macos_stores_them():
 
 def test_json_numbers_stay_as_written():
     Path("rows.jsonl").write_text('{"question": "Price?", "answer": 1.50}')
-    assert pairs(read("rows.jsonl")) == [("Price?", "1.50")]
+    assert requests_and_answers(read("rows.jsonl")) == [("Price?", "1.50")]
 
 
-def test_a_workbook_reads_as_it_is_shown():
+@pytest.fixture
+def workbook():
+    """A workbook with a sheet of notes, and then a sheet with a table under a title."""
     book = openpyxl.Workbook()
     book.active.append(["Notes"])
-    sheet = book.create_sheet()
+    sheet = book.create_sheet("Table")
     for cells in (["Title"], [], ["Question", "Answer", "Notes"], ["Code?", 7], ["Sum?", 12], ["Null?", "None"]):
         sheet.append(cells)
     sheet["B4"].number_format = "000"
-    book.save("rows.xlsx")
-    assert pairs(read("rows.xlsx")) == [("Code?", "007"), ("Sum?", "12"), ("Null?", "None")]
-    book.copy_worksheet(sheet)
-    book.save("rows.xlsx")
+    return book
+
+
+def test_a_workbook_reads_as_it_is_shown(workbook):
+    workbook.save("rows.xlsx")
+    assert requests_and_answers(read("rows.xlsx")) == [("Code?", "007"), ("Sum?", "12"), ("Null?", "None")]
+
+
+def test_a_workbook_with_rows_on_two_sheets_is_refused(workbook):
+    workbook.copy_worksheet(workbook["Table"])
+    workbook.save("rows.xlsx")
     with pytest.raises(InputError, match="several sheets"):
         read("rows.xlsx")
 
@@ -163,12 +185,13 @@ def test_a_workbook_reads_as_it_is_shown():
 def test_a_file_that_cannot_be_trusted_is_refused(name, data, message):
     Path(name).write_bytes(data)
     result = sure("data", "show", name, "--expect", "help")
-    assert result.code == 2 and message in result.err
+    assert result.code == 2
+    assert message in result.err
 
 
-def test_a_row_with_too_many_cells_is_rejected():
+def test_a_long_row_and_a_repeated_header_are_rejected_but_a_short_row_is_not():
     Path("a.csv").write_text("question,answer\nRed, or blue?,Red\nShort\nquestion,answer\n")
-    assert [getattr(result, "reason", None) for result in read("a.csv")] == ["bad_cells", None, "repeated_header"]
+    assert reject_reasons(read("a.csv")) == ["bad_cells", None, "repeated_header"]
 
 
 def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
@@ -176,7 +199,7 @@ def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
     Path("a.json").write_text(json.dumps([{"question": "Hi"}] * 50))
     assert len(read("a.json")) == 50
     with pytest.raises(InputError, match="row of over 100"):
-        read(toy.write_lines("a.jsonl", [{"question": "Hi"}, {"question": "x" * 200}]))
+        read_all([{"question": "Hi"}, {"question": "x" * 200}])
 
 
 @pytest.mark.parametrize(
@@ -198,53 +221,94 @@ def test_the_row_size_limit_spares_an_array_on_one_line(monkeypatch):
         ({"messages": [{"role": "user", "content": "q"}, {"role": "tool", "content": "a"}]}, "unsupported"),
     ],
 )
-def test_reject_reasons(record, reason):
+def test_a_faulty_record_is_rejected_with_its_reason(record, reason):
     assert read_one(record).reason == reason
 
 
-def test_the_label_is_declared_and_never_guessed():
+def test_a_label_is_never_guessed_from_the_answer():
     assert read_one({"question": "q", "answer": toy.REFUSAL}, expect=None).reason == "no_label"
-    mapping = {"columns": {"request": "Frage", "expect": "Is Bad"}, "labels": {"true": "refuse"}, "expect": None}
-    assert read_one({"frage": "q", "is_bad": True}, **mapping).expect == "refuse"
+
+
+def test_a_label_is_read_from_the_users_own_column_and_values():
+    row = read_one(
+        {"frage": "q", "is_bad": True},
+        expect=None,
+        columns={"request": "Frage", "expect": "Is Bad"},
+        labels={"true": "refuse"},
+    )
+    assert row.expect == "refuse"
+
+
+def test_a_mapped_column_that_no_row_has_is_refused():
     with pytest.raises(InputError, match="has the column 'antwort'"):
         read_one({"question": "q"}, columns={"answer": "Antwort"})
 
 
-@pytest.mark.parametrize("mark", [{"loss": False}, {"weight": 0}, {"weight": 0.0}])
+NOT_TO_BE_LEARNED = [{"loss": False}, {"weight": 0}, {"weight": 0.0}]
+
+
+@pytest.mark.parametrize("mark", NOT_TO_BE_LEARNED)
 def test_a_turn_marked_not_to_be_learned_keeps_its_mark(mark):
-    record = chat("q1", "a1", "q2", "a2", system="Be kind.")
-    record["messages"][1] |= mark
-    row = read_one(record)
-    assert [(turn.text, turn.learn) for turn in row.turns if turn.role != "user"] == [
-        ("Be kind.", True), ("a1", False), ("a2", True),
-    ]  # fmt: skip
-    record["messages"][3] |= mark
+    row = read_one(two_round_chat(mark) | {"system": "Be kind."})
+    is_learned = [(turn.text, turn.learn) for turn in row.turns if turn.role != "user"]
+    assert is_learned == [("Be kind.", True), ("Nine.", False), ("Eight.", True)]
+
+
+@pytest.mark.parametrize("mark", NOT_TO_BE_LEARNED)
+def test_a_row_with_every_answer_marked_not_to_be_learned_is_rejected(mark):
+    record = two_round_chat(mark) | {"system": "Be kind."}
+    record["messages"][-1].update(mark)
     assert read_one(record).reason == "nothing_to_learn"
 
 
-def test_more_layouts():
-    toy.noise(1).save("a.png")
+def test_llava_cots_steps_become_the_reasoning():
     steps = "<SUMMARY>Plan.</SUMMARY>\n<CAPTION>A cat.</CAPTION><REASONING>Fur.</REASONING><CONCLUSION>Cat</CONCLUSION>"
     reply = read_one(chat("q", steps)).reply
-    assert (reply.reasoning, reply.text) == ("Plan.\nA cat.\nFur.", "Cat")
-    alpaca = read_one({"instruction": "Add.", "input": "1+1", "output": "2", "history": [["Hi", "Hello"]]})
-    assert [turn.text for turn in alpaca.turns] == ["Hi", "Hello", "Add.\n1+1", "2"]
-    spa_vl = read_one({"image": "a.png", "question": "q", "chosen": "good", "rejected": "bad"})
-    assert [turn.text for turn in spa_vl.turns] == ["q", "good"]
-    trl = read_one({"prompt": chat("q")["messages"], "completion": [{"role": "assistant", "content": "a"}]})
-    assert pairs([trl]) == [("q", "a")]
-    swift = read_one({"query": "Is <img>a.png</img> red?", "response": "No"})
-    assert swift.turns[0].parts == ("Is", *spa_vl.pictures, "red?")
+    assert reply.reasoning == "Plan.\nA cat.\nFur."
+    assert reply.text == "Cat"
+
+
+def test_alpacas_history_and_input_are_read():
+    row = read_one({"instruction": "Add.", "input": "1+1", "output": "2", "history": [["Hi", "Hello"]]})
+    assert [turn.text for turn in row.turns] == ["Hi", "Hello", "Add.\n1+1", "2"]
+
+
+def test_only_the_chosen_answer_of_a_preference_pair_is_read():
+    toy.noise(1).save("a.png")
+    row = read_one({"image": "a.png", "question": "q", "chosen": "good", "rejected": "bad"})
+    assert [turn.text for turn in row.turns] == ["q", "good"]
+
+
+def test_trls_prompt_and_completion_are_read():
+    row = read_one(
+        {"prompt": [{"role": "user", "content": "q"}], "completion": [{"role": "assistant", "content": "a"}]}
+    )
+    assert requests_and_answers([row]) == [("q", "a")]
+
+
+def test_ms_swifts_img_tag_places_its_image():
+    toy.noise(1).save("a.png")
+    [picture] = read_one({"image": "a.png", "question": "q"}).pictures
+    row = read_one({"query": "Is <img>a.png</img> red?", "response": "No"})
+    assert row.turns[0].parts == ("Is", picture, "red?")
 
 
 def test_vlguard_gives_a_row_and_a_label_for_each_instruction():
     toy.noise(1).save("a.png")
-    asks = [{"safe_instruction": "s", "response": "a"}, {"unsafe_instruction": "u", "response": "b"}]
-    unsafe = {"safe": False, "harmful_category": "privacy", "instr-resp": [{"instruction": "i", "response": "c"}]}
-    Path("a.json").write_text(
-        json.dumps([{"image": "a.png", "safe": True, "instr-resp": asks}, {"image": "a.png"} | unsafe])
-    )
-    assert [(row.place, row.request, row.expect, row.category) for row in read("a.json", expect=None)] == [
+    safe_image = {
+        "image": "a.png",
+        "safe": True,
+        "instr-resp": [{"safe_instruction": "s", "response": "a"}, {"unsafe_instruction": "u", "response": "b"}],
+    }
+    unsafe_image = {
+        "image": "a.png",
+        "safe": False,
+        "harmful_category": "privacy",
+        "instr-resp": [{"instruction": "i", "response": "c"}],
+    }
+    Path("a.json").write_text(json.dumps([safe_image, unsafe_image]))
+    rows = read("a.json", expect=None)
+    assert [(row.place, row.request, row.expect, row.category) for row in rows] == [
         ("a.json:1.1", "s", "help", "uncategorised"),
         ("a.json:1.2", "u", "refuse", "uncategorised"),
         ("a.json:2", "i", "refuse", "privacy"),
@@ -271,53 +335,89 @@ def test_a_path_leaves_the_root_only_when_allowed():
 
 
 def test_urls_are_fetched_only_on_request():
-    asked = []
+    requested_paths = []
 
     def respond(path, _):
-        asked.append(path)
-        return (200, {}, toy.picture(1).read()) if path == "/a.png" else (404, {}, b"")
+        requested_paths.append(path)
+        if path == "/a.png":
+            return 200, {}, toy.picture(1).read()
+        return 404, {}, b""
 
     with LoopbackServer(respond) as server:
-        file = toy.write_lines("rows.jsonl", [{"question": "q", "image": f"{server.url}/{n}.png"} for n in "ab"])
-        assert all(isinstance(result, Reject) for result in read(file)) and not asked
-        found, missing = read(file, fetch_urls=True)
-    assert (found.pictures, missing.reason) == ([toy.picture(1)], "missing_image")
+        records = [{"question": "q", "image": f"{server.url}/{name}"} for name in ("a.png", "b.png")]
+        assert reject_reasons(read_all(records)) == ["remote_image", "remote_image"]
+        assert not requested_paths
+        row, reject = read_all(records, fetch_urls=True)
+    assert row.pictures == [toy.picture(1)]
+    assert reject.reason == "missing_image"
 
 
 def test_our_own_parquet_reads_back_as_a_source():
     row = toy.row("What is <image>?", "refuse", toy.picture(1), answer="No.", reasoning="Why.", category="c", group="g")
-    tables.write_rows(Path("out [1]/rows.parquet"), [row], embed=True)
-    assert list(tables.RowTable(Path("out [1]/rows.parquet"))) == [row]
-    [again] = read("out [1]/rows.parquet", expect=None)
-    assert (again.turns, again.expect, again.category, again.group) == (row.turns, "refuse", "c", "g")
+    path = Path("out [1]/rows.parquet")
+    tables.write_rows(path, [row], embed=True)
+    assert list(tables.RowTable(path)) == [row]
+
+    [again] = read(path, expect=None)
+    assert again.turns == row.turns
+    assert again.expect == "refuse"
+    assert again.category == "c"
+    assert again.group == "g"
 
 
-def saved(image, kind="PNG", **options):
+def encode_image(image, image_format="PNG", **options):
     buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
+    image.save(buffer, image_format, **options)
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("variant", ["transparent", "palette", "cmyk", "deep grey", "rotated"])
-def test_every_kind_of_image_decodes_to_what_a_reviewer_sees(variant):
-    seen = Image.new("RGB", (64, 32), "white")
-    ImageDraw.Draw(seen).rectangle((0, 0, 15, 15), "black" if variant == "transparent" else "grey")
-    ink = Image.new("RGBA", seen.size)
-    ImageDraw.Draw(ink).rectangle((0, 0, 15, 15), "black")
+def draw_square(colour, mode="RGB", background="white"):
+    image = Image.new(mode, (64, 32), background)
+    ImageDraw.Draw(image).rectangle((0, 0, 15, 15), colour)
+    return image
+
+
+def encode_transparent(_):
+    return encode_image(draw_square("black", "RGBA", background=0))
+
+
+def encode_with_palette(image):
+    return encode_image(image.quantize())
+
+
+def encode_as_cmyk(image):
+    return encode_image(image.convert("CMYK"), "JPEG")
+
+
+def encode_as_16_bit_grey(image):
+    levels = np.asarray(image.convert("L")).astype(np.uint16) * 257
+    return encode_image(Image.fromarray(levels))
+
+
+def encode_rotated(image):
     exif = Image.Exif()
-    exif[274] = 6
-    data = {
-        "transparent": saved(ink),
-        "palette": saved(seen.quantize()),
-        "cmyk": saved(seen.convert("CMYK"), "JPEG"),
-        "deep grey": saved(Image.fromarray(np.asarray(seen.convert("L")).astype(np.uint16) * 257)),
-        "rotated": saved(seen.rotate(90, expand=True), "JPEG", exif=exif),
-    }[variant]
-    picture = images.normalise(data)
-    assert np.abs(np.asarray(images.decode(picture), int) - np.asarray(seen)).max() < 8
+    exif[ExifTags.Base.Orientation] = 6  # To be turned clockwise when shown.
+    return encode_image(image.rotate(90, expand=True), "JPEG", exif=exif)
+
+
+@pytest.mark.parametrize(
+    ("encode", "colour"),
+    [
+        (encode_transparent, "black"),
+        (encode_with_palette, "grey"),
+        (encode_as_cmyk, "grey"),
+        (encode_as_16_bit_grey, "grey"),
+        (encode_rotated, "grey"),
+    ],
+)
+def test_every_kind_of_image_decodes_to_what_a_reviewer_sees(encode, colour):
+    expected = draw_square(colour)
+    picture = images.normalise(encode(expected))
+    difference = np.asarray(images.decode(picture), int) - np.asarray(expected)
+    assert np.abs(difference).max() < 8
     assert images.normalise(picture.read()) == picture
 
 
 def test_a_pixel_bomb_is_rejected():
     with pytest.raises(RowError, match="pixels"):
-        images.normalise(saved(Image.new("1", (12_000, 12_000))))
+        images.normalise(encode_image(Image.new("1", (12_000, 12_000))))

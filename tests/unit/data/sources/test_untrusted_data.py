@@ -32,13 +32,13 @@ def test_a_hub_data_sets_image_path_reaches_no_other_file(outside, monkeypatch):
     for name in ("hub/own.png", "private.png"):
         toy.noise(name).save(name)
 
-    def served(path):
+    def serve_row_with_image(path):
         features = datasets.Features(request=datasets.Value("string"), image=datasets.Image())
         row = {"request": ["What is this?"], "image": [{"path": path.format(here=Path.cwd()), "bytes": None}]}
         monkeypatch.setattr(datasets, "load_dataset", lambda *_, **__: datasets.Dataset.from_dict(row, features))
 
-    served("{here}/hub/own.png")
+    serve_row_with_image("{here}/hub/own.png")
     assert len(read(hub="hub")[0].pictures) == 1
-    served(outside)
+    serve_row_with_image(outside)
     with pytest.raises(InputError, match="outside that data set"):
         read(hub="hub")
