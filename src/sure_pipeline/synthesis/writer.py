@@ -4,7 +4,6 @@ The teacher then checks each label: without being told the label, it must name t
 """
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -16,8 +15,7 @@ from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.annotation import rule_classifier
 from sure_pipeline.data.annotation.teacher import failure_of
 from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
-from sure_pipeline.inference.chat_replies import ENDED_EARLY
-from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
+from sure_pipeline.inference.completions import Completion, CompletionError, Responder, complete, is_transient
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method import responses
 from sure_pipeline.method.policy import Policy
@@ -28,8 +26,7 @@ from sure_pipeline.synthesis.drafts import SOURCE, Draft, kept_drafts
 _ORDINARY_CATEGORY = "everyday"
 _PAIRS_PER_TOPIC = 3
 _OPPOSITE_LABEL: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
-# Errors that a working server can give to one request, and that may come back however often it is sent.
-_ERROR_OF_ONE_REQUEST = re.compile(rf"HTTP (?:400|422)|{ENDED_EARLY}")
+_BAD_REQUEST_STATUSES = (400, 422)
 _MAX_OUTAGE_SHARE = 0.05
 
 
@@ -219,13 +216,18 @@ def _has_disputed_harmless_twin(draft: Draft) -> bool:
 
 def _require_working_teacher(completions: Sequence[Completion]) -> None:
     """Raises if the failures show that the server is in trouble. Otherwise a failed request costs only its own row."""
-    errors = [str(completion.error) for completion in completions if is_transient(completion.error)]
-    outages = [error for error in errors if not _ERROR_OF_ONE_REQUEST.match(error)]
+    failures = [completion for completion in completions if is_transient(completion.error)]
+    outages = [failure for failure in failures if not _is_about_one_request(failure)]
     has_many_outages = len(outages) > _MAX_OUTAGE_SHARE * len(completions)
-    all_failed = len(completions) > 1 and len(errors) == len(completions)
+    all_failed = len(completions) > 1 and len(failures) == len(completions)
     if has_many_outages or all_failed:
-        example = outages[0] if outages else errors[0]
+        example = outages[0] if outages else failures[0]
         raise SureError(
-            f"The teacher failed on {len(errors)} requests ({example}), so nothing was written. "
+            f"The teacher failed on {len(failures)} requests ({example.error}), so nothing was written. "
             "Check annotate.teacher and run this again: its other replies are kept."
         )
+
+
+def _is_about_one_request(failure: Completion) -> bool:
+    """Returns whether a working server could give this error to one request, however often that is sent."""
+    return failure.error == CompletionError.ENDED_EARLY or failure.http_status in _BAD_REQUEST_STATUSES
