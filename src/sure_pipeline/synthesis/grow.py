@@ -16,7 +16,7 @@ from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.variants import is_variant_of
-from sure_pipeline.evaluation.samples import sample_of
+from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.gate import answers, human_labels, review_log
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.method.policy import policy_of
@@ -108,9 +108,8 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
 def _index_items(items: Sequence[Row], sample_count: int) -> dict[tuple[str, str], Row]:
     """Maps each (suite, place) that an answer can name to its item. Each sample of an item has a place of its own."""
     items_by_place = {}
-    for sample_number in range(sample_count):
-        for item in items:
-            sample = sample_of(item, sample_number)
+    for item in items:
+        for sample in with_samples([item], sample_count):
             items_by_place[sample.source, sample.place] = item
     return items_by_place
 
