@@ -8,7 +8,6 @@ from sure_pipeline.core.records import Finish
 from sure_pipeline.inference.completions import Completion, CompletionError, Piece
 from sure_pipeline.method import responses, trace
 
-ENDED_EARLY = CompletionError.ENDED_EARLY
 _FINISH_BY_REASON: dict[str, Finish] = {
     "stop": "stop",
     "eos": "stop",
