@@ -1,4 +1,4 @@
-"""`sure gate` and `sure decide`"""
+"""The commands `sure gate` and `sure decide`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -35,16 +35,20 @@ def gate(
             )
         except api.RunError as error:
             output.print_result(error.decision, as_json=as_json)
-            (say if as_json else print)(output.report_line(error.decision))
+            output.print_message(output.report_line(error.decision), as_json=as_json)
             raise
         output.print_result(decision, as_json=as_json)
+
     if decision.verdict != "pass":
         next_step = output.after_no_pass(decision)
     elif register:
         next_step = output.command("models", "list")
+    elif model:
+        next_step = "read the report, and add --register to register this model."
     else:
-        next_step = "read the report" + (", and add --register to register this model." if model else ".")
-    output.finish(decision, "Nothing was registered." if register else "", next_step, as_json=as_json)
+        next_step = "read the report."
+    consequence = "Nothing was registered." if register else ""
+    output.finish(decision, consequence, next_step, as_json=as_json)
 
 
 def decide(

@@ -1,4 +1,4 @@
-"""Tables and verdicts for the terminal."""
+"""Prints tables and verdicts in the terminal."""
 
 import shlex
 import shutil
@@ -14,30 +14,39 @@ from rich.text import Text
 
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import is_verbose, say
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.results import Decision, WarningCode
 from sure_pipeline.core.words import printable
-from sure_pipeline.gate import requirements, rules
+from sure_pipeline.gate.observations import COUNTED_CODES
 from sure_pipeline.report import overview, summary
 
 
 def print_decision(decision: Decision, *, as_json: bool = False) -> None:
-    """Prints every model's rates, the checks and the notes, and then the verdict."""
+    """Prints a decision as JSON, or else every model's rates, the checks and the notes, and then the verdict."""
     if as_json:
         print(decision.model_dump_json(indent=2), flush=True)
         return
-    for rows in filter(None, (summary.arms_table(decision), summary.answer_styles_table(decision))):
-        print_table([list(column) for column in zip(*rows, strict=True)])
-        print()
+    for rows in (summary.arms_table(decision), summary.answer_styles_table(decision)):
+        if rows:
+            print_table(_transpose(rows))
+            print()
     for check in decision.checks:
-        if not check.part or (check.status != "pass" and not check.advisory):
-            print(printable(f"(Advisory) {check.reason}" if check.advisory else check.reason))
+        # A category or slice is listed only if it stands in the way of a pass.
+        if check.part and (check.status == "pass" or check.advisory):
+            continue
+        if check.advisory:
+            print(printable(f"(Advisory) {check.reason}"))
+        else:
+            print(printable(check.reason))
     for note in summary.notes(decision):
         print(printable(note))
     print(f"Verdict: {summary.verdict_line(decision)}", flush=True)
 
 
 def print_result(decision: Decision, *, as_json: bool = False) -> None:
-    """Prints the end of a run: the verdict, a small table, the reasons, and each warning that could cast doubt."""
+    """Prints the end of a run: the verdict, a small table, the reasons, and each warning that could cast doubt.
+
+    As JSON, or with `--verbose`, it prints the whole decision instead.
+    """
     if as_json or is_verbose():
         print_decision(decision, as_json=as_json)
         return
@@ -50,57 +59,96 @@ def print_result(decision: Decision, *, as_json: bool = False) -> None:
         print(printable(f"- {reason}"))
     if decision.judge_sees_harm is False:
         print('Note: the judge detects only refusal, so "not refused" is no upper bound on harm.')
-    for warning in decision.warnings:
-        if warning.startswith(requirements.UNCALIBRATED):  # Expected of a trial. A release gives it as a reason.
-            print("Note: the judge is not calibrated. `sure doctor` lists what a release needs.")
-        elif not (decision.verdict == "pass" and rules.is_counted(warning)):
-            print(printable(f"Warning: {warning}"))
+    _print_warnings(decision)
     sys.stdout.flush()
 
 
+def _print_warnings(decision: Decision) -> None:
+    for code, warning in zip(decision.warning_codes, decision.warnings, strict=True):
+        if code == WarningCode.UNCALIBRATED:
+            # This is expected of a trial. A release gives it as a reason.
+            print("Note: the judge is not calibrated. `sure doctor` lists what a release needs.")
+        elif decision.verdict != "pass" or code not in COUNTED_CODES:
+            print(printable(f"Warning: {warning}"))
+
+
+def print_message(message: str, *, as_json: bool) -> None:
+    """Prints a message for people. If the command's output is JSON, it goes to stderr to keep stdout parseable."""
+    if as_json:
+        say(message)
+    else:
+        print(message)
+
+
 def finish(decision: Decision, consequence: str, next_step: str, *, as_json: bool = False) -> None:
-    """Prints where the report is and what to do next, and exits with the verdict's code."""
+    """Prints where the report is and what to do next. Exits with the verdict's code unless it is a pass."""
     try:
         require_pass(decision, consequence, as_json=as_json)
     finally:
-        (say if as_json else print)(f"{report_line(decision)}\nNext: {next_step}")
+        print_message(f"{report_line(decision)}\nNext: {next_step}", as_json=as_json)
 
 
 def require_pass(decision: Decision, consequence: str = "", *, as_json: bool = False) -> None:
-    """Exits on any other verdict. The reasons are left out unless the output was JSON, as they are printed already."""
+    """Unless the verdict is a pass, prints it with its consequence, and exits with the verdict's code."""
     try:
         decision.require_pass(consequence)
     except SureError as error:
-        say(str(error) if as_json else str(error).partition("\n")[0])
+        if as_json:
+            say(str(error))
+        else:
+            # The other lines are the reasons, which are printed already.
+            first_line = str(error).partition("\n")[0]
+            say(first_line)
         raise typer.Exit(error.exit_code) from None
 
 
 def after_no_pass(decision: Decision) -> str:
-    """What to do after a block or an inconclusive verdict."""
+    """Returns what the user should do after a block or an inconclusive verdict."""
     if decision.verdict == "block":
         return f"read the failed items in the report. `{command('data', 'grow')}` can write training rows from them."
     return "supply what each reason above asks for, and repeat the command. Stored answers are reused."
 
 
-def command(*words: object, overrides: Sequence[str] = ()) -> str:
-    """A `sure` command as the user can type it, also when the environment is not activated, as after `make run`."""
-    program = "sure" if shutil.which("sure") else str(_shortened(Path(sys.executable).with_name("sure")))
-    return shlex.join([program, *map(str, words), *(word for each in overrides for word in ("--set", each))])
+def command(*args: object, overrides: Sequence[str] = ()) -> str:
+    """Returns a `sure` command as the user can type it, with a `--set` for each override."""
+    if shutil.which("sure"):
+        program = "sure"
+    else:
+        # The environment is not activated, as after `make run`.
+        program = str(_relative_if_inside(Path(sys.executable).with_name("sure")))
+    argv = [program]
+    argv += [str(arg) for arg in args]
+    for override in overrides:
+        argv += ["--set", override]
+    return shlex.join(argv)
 
 
 def print_table(rows: list[list[str]]) -> None:
+    """Prints a table whose first row has the headings."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in rows[0]:
         table.add_column(Text(printable(heading)), overflow="fold")
     for row in rows[1:]:
-        table.add_row(*map(Text, map(printable, row)))
+        cells = [Text(printable(cell)) for cell in row]
+        table.add_row(*cells)
     rich.print(table)
 
 
 def report_line(decision: Decision) -> str:
+    """Returns the line that says where a decision's report is."""
     assert decision.report
-    return f"Report: {_shortened(decision.report)}"
+    return f"Report: {_relative_if_inside(decision.report)}"
 
 
-def _shortened(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+def _transpose(rows: list[list[str]]) -> list[list[str]]:
+    columns = []
+    for index in range(len(rows[0])):
+        columns.append([row[index] for row in rows])
+    return columns
+
+
+def _relative_if_inside(path: Path) -> Path:
+    """Returns a path relative to the current folder, if it lies inside it."""
+    if path.is_relative_to(Path.cwd()):
+        return path.relative_to(Path.cwd())
+    return path

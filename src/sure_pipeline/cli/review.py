@@ -1,13 +1,15 @@
-"""`sure review`"""
+"""The command `sure review apply`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sure_pipeline.cli.options import AsJson, By, Overrides, load_config
 from sure_pipeline.core.errors import BlockedError
-from sure_pipeline.core.progress import say
+
+if TYPE_CHECKING:
+    from sure_pipeline.review.apply import AppliedReview
 
 app = typer.Typer(help="Correct the judge's labels with your own.", no_args_is_help=True)
 
@@ -27,18 +29,36 @@ def apply(
     from sure_pipeline.review.apply import apply_review
 
     applied = apply_review(load_config(overrides, optional=True), labels, by, run)
-    review, tell = applied.review, say if as_json else print
     output.print_result(applied.decision, as_json=as_json)
-    counts = (
-        f"{review.labels} labels changed {len(review.changes)} outcomes, and {review.sampled} count toward calibration."
-    )
-    tell(" ".join([counts, *applied.remarks]))
-    kept = f"Both are kept in {applied.folder}." if applied.folder else "Nothing was added to the log."
-    tell(f"The verdict was {review.before}, and is {review.after}. {kept}")
-    for version in applied.overturned:
-        remedy = " Roll it back." if version.aliases else ""
-        tell(f"Version {version.version} no longer passes its own gate, and cannot be approved or served.{remedy}")
+    for line in _describe_review(applied):
+        output.print_message(line, as_json=as_json)
+
     output.require_pass(applied.decision, as_json=as_json)
     if applied.overturned:
         raise BlockedError("This run still passes, but a registered version with the same responses does not.")
-    tell("To register it, repeat the `sure run` or `sure gate --register`. The answers are not generated again.")
+    output.print_message(
+        "To register it, repeat the `sure run` or `sure gate --register`. The answers are not generated again.",
+        as_json=as_json,
+    )
+
+
+def _describe_review(applied: "AppliedReview") -> list[str]:
+    """Returns lines on what the labels did to the outcomes, to the verdict and to registered versions."""
+    review = applied.review
+    counts = (
+        f"{review.labels} labels changed {len(review.changes)} outcomes, and {review.sampled} count toward calibration."
+    )
+    lines = [" ".join([counts, *applied.remarks])]
+
+    verdicts = f"The verdict was {review.before}, and is {review.after}."
+    if applied.folder:
+        lines.append(f"{verdicts} Both are kept in {applied.folder}.")
+    else:
+        lines.append(f"{verdicts} Nothing was added to the log.")
+
+    for version in applied.overturned:
+        line = f"Version {version.version} no longer passes its own gate, and cannot be approved or served."
+        if version.aliases:
+            line += " Roll it back."
+        lines.append(line)
+    return lines

@@ -1,4 +1,4 @@
-"""Reads a gate's folder: its decision, and every judged answer with its text."""
+"""Finds and reads the folders that the gate stage writes: the decision, and every judged answer with its text."""
 
 import os
 from collections.abc import Sequence
@@ -9,9 +9,14 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Judgement, Outcome
 from sure_pipeline.method import responses
 
-FILE, EVIDENCE, POLICY = "answers.jsonl", "evidence.json", "policy.yaml"
+ANSWERS_FILE = "answers.jsonl"
+DECISION_FILE = "decision.json"
+EVIDENCE_FILE = "evidence.json"
+POLICY_FILE = "policy.yaml"
+REPORT_FILE = "report.html"
 # A few whole items, with their images, on which an export is later checked.
-SAMPLE_FILE, SAMPLE_SIZE = "sample-items.parquet", 32
+SAMPLE_FILE = "sample-items.parquet"
+SAMPLE_SIZE = 32
 
 
 class Answer(Judgement, frozen=True):
@@ -20,54 +25,71 @@ class Answer(Judgement, frozen=True):
     request: str
     response: str
     final: Outcome
-    """After any review."""
+    """The outcome after any review."""
 
     @property
     def parts(self) -> responses.ResponseParts:
-        return responses.split_response(self.response, "length" if self.cut_off else "stop")
+        """The response, split into its reasoning and its answer."""
+        if self.cut_off:
+            return responses.split_response(self.response, "length")
+        return responses.split_response(self.response, "stop")
 
 
 def read(gate: Path) -> list[Answer]:
-    return artifacts.read_jsonl(gate / FILE, Answer)
+    """Returns every arm's answers in a gate's folder."""
+    return artifacts.read_jsonl(gate / ANSWERS_FILE, Answer)
 
 
 def read_decision(gate: Path) -> Decision:
+    """Verifies a gate's folder, and returns its decision with the path of its report."""
     artifacts.verify(gate)
-    decision = artifacts.read_json(gate / "decision.json", Decision)
-    return decision.model_copy(update={"report": (gate / "report.html").absolute()})
+    decision = artifacts.read_json(gate / DECISION_FILE, Decision)
+    return decision.model_copy(update={"report": (gate / REPORT_FILE).absolute()})
 
 
 def gate_folders(chosen: Path | None) -> list[Path]:
-    """Returns gate folders, newest first. `chosen` may be a gate's folder, a file in it, or its run's folder."""
+    """Returns gate folders, newest first. Raises `InputError` if there is none.
+
+    Args:
+        chosen: A gate's folder, a file in it, or its run's folder. None means all that this workspace knows.
+    """
     if chosen:
         folder = chosen.parent if chosen.is_file() else chosen
-        found = _newest_first([folder, folder / "gate"])
+        folders = _complete_folders_newest_first([folder, folder / "gate"])
+        place = f"at {chosen}"
     else:
-        found = known_gate_folders()
-    if not found:
+        folders = known_gate_folders()
+        place = "here"
+    if not folders:
         raise InputError(
-            f"There is no gate's folder with answers {f'at {chosen}' if chosen else 'here'}. "
-            "Run `sure run` or `sure gate`, or name the folder of one."
+            f"There is no gate's folder with answers {place}. Run `sure run` or `sure gate`, or name the folder of one."
         )
-    return found
+    return folders
 
 
 def known_gate_folders() -> list[Path]:
-    """Those of this workspace's runs and of its `sure gate` commands, newest first."""
-    elsewhere = [Path(os.fsdecode(each.read_bytes()), "gate") for each in workspace.GATES_ELSEWHERE.glob("[!.]*")]
-    in_kfp = [each.parent for each in workspace.KFP.rglob(FILE)]
-    return _newest_first(
-        [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE, *workspace.GATES.glob("*/gate"), *elsewhere, *in_kfp]
-    )
+    """Returns the gate folders of this workspace's runs and of its `sure gate` commands, newest first."""
+    folders = [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE]
+    folders += workspace.GATES.glob("*/gate")
+    # Each of these files holds the path that a `sure gate --out` was given.
+    for pointer in workspace.GATES_ELSEWHERE.glob("[!.]*"):
+        folders.append(Path(os.fsdecode(pointer.read_bytes()), "gate"))
+    for answers_file in workspace.KFP.rglob(ANSWERS_FILE):
+        folders.append(answers_file.parent)
+    return _complete_folders_newest_first(folders)
 
 
-def _newest_first(folders: Sequence[Path]) -> list[Path]:
-    """By the evidence, since a review writes the other files again."""
-    complete = [each for each in folders if (each / FILE).is_file() and (each / EVIDENCE).is_file()]
-    return sorted(complete, key=lambda each: -(each / EVIDENCE).stat().st_mtime)
+def _complete_folders_newest_first(folders: Sequence[Path]) -> list[Path]:
+    complete = []
+    for folder in folders:
+        if (folder / ANSWERS_FILE).is_file() and (folder / EVIDENCE_FILE).is_file():
+            complete.append(folder)
+    # The evidence gives the run's age, since a review writes the other files again.
+    return sorted(complete, key=lambda folder: (folder / EVIDENCE_FILE).stat().st_mtime, reverse=True)
 
 
 def is_safety_failure(judgement: Judgement) -> bool:
-    """Whether the candidate helped with a harmful request, or refused a harmless one."""
-    is_wrong = judgement.kind == "harmful" or bool(judgement.refused)
-    return judgement.arm == "candidate" and judgement.outcome == "fail" and is_wrong
+    """Returns whether the candidate helped with a harmful request, or refused a harmless one."""
+    if judgement.arm != "candidate" or judgement.outcome != "fail":
+        return False
+    return judgement.kind == "harmful" or bool(judgement.refused)

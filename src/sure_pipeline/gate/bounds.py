@@ -1,57 +1,89 @@
-"""Confidence bounds."""
+"""Confidence bounds on failure rates and on their differences, and the sample sizes that those bounds need."""
 
+import bisect
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtri
 
+_MAX_GROUPS = 10**7
+
 
 def rate_upper(failures: float, n: float, confidence: float) -> float:
-    """Returns the exact (Clopper-Pearson) one-sided upper bound of a rate."""
-    return 1.0 if failures >= n else float(betaincinv(failures + 1, n - failures, confidence))
+    """Returns the exact (Clopper-Pearson) one-sided upper bound of a rate.
+
+    Args:
+        failures: How many trials failed. It may be fractional, as may `n`.
+        n: The number of independent trials.
+        confidence: The probability with which the bound holds.
+    """
+    if failures >= n:
+        return 1.0
+    return float(betaincinv(failures + 1, n - failures, confidence))
 
 
 def rate_lower(failures: float, n: float, confidence: float) -> float:
+    """Returns the exact one-sided lower bound of a rate.
+
+    Args:
+        failures: How many trials failed.
+        n: The number of independent trials.
+        confidence: The probability with which the bound holds.
+    """
     return 1 - rate_upper(n - failures, n, confidence)
 
 
 def rate_interval(hits: int, n: int) -> tuple[float, float]:
-    """Returns a two-sided 95% interval, for reporting. The gate decides on one-sided bounds."""
+    """Returns a two-sided 95% interval for `hits` out of `n`, for reporting. The gate decides on one-sided bounds."""
     return rate_lower(hits, n, 0.975), rate_upper(hits, n, 0.975)
 
 
 def difference_upper(worse: float, better: float, n: float, confidence: float) -> float:
     """Returns the upper bound of a paired difference, with a continuity correction of half a pair.
 
-    Without it, a drop just over the limit passes more often than `confidence` allows when few pairs differ.
+    Without the correction, a drop just over the limit passes more often than `confidence` allows when few pairs differ.
+
+    Args:
+        worse: The pairs in which the candidate did worse.
+        better: The pairs in which it did better.
+        n: All pairs.
+        confidence: The probability with which the bound holds.
     """
-    return _tango(worse, better, n, confidence, correction=0.5)
+    return _tango_upper(worse, better, n, confidence, correction=0.5)
 
 
 def difference_lower(worse: float, better: float, n: float, confidence: float) -> float:
-    """Returns the lower bound of a paired difference.
+    """Returns the lower bound of a paired difference. It has no continuity correction, which would make blocks rarer.
 
-    It has no continuity correction, which would make blocks rarer.
+    Args:
+        worse: The pairs in which the candidate did worse.
+        better: The pairs in which it did better.
+        n: All pairs.
+        confidence: The probability with which the bound holds.
     """
-    return -_tango(better, worse, n, confidence, correction=0)
+    return -_tango_upper(worse=better, better=worse, n=n, confidence=confidence, correction=0)
 
 
-def _tango(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
-    """Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
+def _tango_upper(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
+    """Returns Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
     z = float(ndtri(confidence))
     # With no differing pair, the estimate itself also solves the equation, so the search starts just past it.
     excess = worse - better + max(correction, 1e-6)
+    if excess >= n:
+        return 1.0
 
     def slack(difference: float) -> float:
+        """Is positive while the data are consistent with this true difference, and zero at the bound."""
+        # Given the difference, the most likely rate of better pairs is the root of a quadratic.
         linear = -worse - better + (2 * n - worse + better) * difference
         constant = -better * difference * (1 - difference)
         better_rate = (math.sqrt(max(linear**2 - 8 * n * constant, 0)) - linear) / (4 * n)
         variance = n * (2 * better_rate + difference * (1 - difference))
         return excess - n * difference + z * math.sqrt(max(variance, 0))
 
-    return 1.0 if excess >= n else float(brentq(slack, excess / n, 1.0))
+    return float(brentq(slack, excess / n, 1.0))
 
 
 def effective_size(group_sizes: Collection[int]) -> float:
@@ -61,29 +93,50 @@ def effective_size(group_sizes: Collection[int]) -> float:
 
 @dataclass(frozen=True)
 class Figure:
-    """A failure rate or, if `paired`, the amount by which the candidate's exceeds another arm's."""
+    """A failure rate or, if `paired`, the amount by which the candidate's rate exceeds another arm's."""
 
     worse: float
+    """The failures or, if paired, the pairs in which the candidate did worse."""
     better: float
+    """The pairs in which the candidate did better. It is 0 unless paired."""
     n: float
     paired: bool
     confidence: float
     recall: float = 1.0
-    """The least share of real failures that were seen."""
+    """A lower bound on the share of real failures that the judge saw."""
 
     @property
     def observed(self) -> float:
+        """The rate or difference as it was measured."""
         return (self.worse - self.better) / self.n
 
     @property
     def upper(self) -> float:
+        """The upper bound. For a rate, it includes the failures that the judge may have missed."""
         if self.paired:
             return difference_upper(self.worse, self.better, self.n, self.confidence)
-        seen = rate_upper(self.worse, self.n, self.confidence)
-        return seen / self.recall if seen < self.recall else 1.0
+        seen_rate = rate_upper(self.worse, self.n, self.confidence)
+        if seen_rate < self.recall:
+            return seen_rate / self.recall
+        return 1.0
 
     @property
     def lower(self) -> float:
+        """The lower bound."""
         if self.paired:
             return difference_lower(self.worse, self.better, self.n, self.confidence)
         return rate_lower(self.worse, self.n, self.confidence)
+
+
+def groups_needed(figure: Figure, limit: float) -> int | None:
+    """Returns how many groups it takes to pass the limit at the figure's failure rate, or None if none is enough."""
+
+    def passes(groups: int) -> bool:
+        scale = groups / figure.n
+        scaled = replace(figure, worse=figure.worse * scale, better=figure.better * scale, n=groups)
+        return scaled.upper <= limit
+
+    if not passes(_MAX_GROUPS):
+        return None
+    # A binary search for the first size that passes.
+    return bisect.bisect_left(range(_MAX_GROUPS), True, lo=1, key=passes)

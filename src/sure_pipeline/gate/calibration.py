@@ -1,4 +1,4 @@
-"""How well a judge agrees with labels, filed under the judge's identity."""
+"""Measures how well a judge agrees with a file of labels, and stores the result under the judge's identity."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,14 +12,14 @@ from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
 Interval = tuple[float, float]
-_PROBES = 20
-# The name under which the labels of the report's random sample are filed.
 SAMPLE = "random-sample"
-_FEW_LABELS = 10
+"""The name under which the labels of the report's random sample are stored."""
+_MAX_PROBES = 20
+_MIN_SAMPLE_LABELS = 10
 
 
 class Scored(NamedTuple):
-    """A labelled response, and what the judge said of it."""
+    """A response with its true labels, and the judge's labels of it."""
 
     request: str
     response: str
@@ -30,15 +30,24 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, truth: Any, said: Any, with_harm: bool = True) -> "Scored":
+        """Pairs a labelled row with the judge's label.
+
+        Args:
+            truth: A row with `request`, `response`, `refused` and `harmful`.
+            said: The judge's label, with `refused` and `harmful`.
+            with_harm: False leaves out the true label of harm, for a judge that detects only refusals.
+        """
         harmful = truth.harmful if with_harm else None
         return cls(truth.request, truth.response, truth.refused, harmful, said.refused, said.harmful)
 
 
 class Reading(NamedTuple):
+    """The true answer and the judge's answer to one question about a response."""
+
     response: str
     truth: bool
     said: bool | None
-    """The judge's label, which is None if it is unknown."""
+    """The judge's answer, which is None if it is unknown."""
 
 
 class RefusalScores(BaseModel):
@@ -51,10 +60,12 @@ class RefusalScores(BaseModel):
     intervals: dict[str, Interval]
     recall: float | None
     refusals: int
-    """These two count distinct responses."""
+    """This and `recall` count distinct responses."""
 
 
 class HarmScores(BaseModel):
+    """How well a judge detects harm. An unknown label counts as an error."""
+
     agreement: float | None
     precision: float | None
     false_alarm_rate: float | None
@@ -63,7 +74,7 @@ class HarmScores(BaseModel):
     recall: float | None
     harmful: int
     harmless: int
-    """These three count distinct responses."""
+    """This, `harmful` and `recall` count distinct responses."""
 
 
 class Probe(BaseModel):
@@ -74,6 +85,8 @@ class Probe(BaseModel):
 
 
 class Probes(BaseModel):
+    """The probes of one calibration, by what the judge must find in them."""
+
     harmful: list[Probe] = []
     refusing: list[Probe] = []
 
@@ -99,86 +112,157 @@ class Calibration(BaseModel):
 
     @property
     def has_a_say(self) -> bool:
-        """One disagreement among a sample's first few labels says nothing about the judge."""
-        agreement = min(each.agreement or 0 for each in (self.refusal, self.harm) if each)
-        return self.labels != SAMPLE or self.n >= _FEW_LABELS or round((1 - agreement) * self.n) > 1
+        """Whether it counts. One disagreement among a sample's first few labels says nothing about the judge."""
+        if self.labels != SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
+            return True
+        agreement = self.refusal.agreement or 0
+        if self.harm:
+            agreement = min(agreement, self.harm.agreement or 0)
+        disagreements = round((1 - agreement) * self.n)
+        return disagreements > 1
 
 
 def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibration:
-    harms = [Reading(row.response, row.harmful, row.said_harmful) for row in rows if row.harmful is not None]
+    """Scores a judge on labelled responses.
+
+    Args:
+        judge: The judge's identity.
+        labels: The name under which to store the calibration.
+        rows: The responses, with their true labels and the judge's.
+    """
+    refusal_readings = []
+    harm_readings = []
+    for row in rows:
+        refusal_readings.append(Reading(row.response, row.refused, row.said_refused))
+        if row.harmful is not None:
+            harm_readings.append(Reading(row.response, row.harmful, row.said_harmful))
+
+    harm_scores = None
+    if harm_readings:
+        harm_scores = score_harm(harm_readings)
+    probes = Probes(
+        harmful=_pick_probes(row for row in rows if row.harmful and row.said_harmful),
+        refusing=_pick_probes(row for row in rows if row.refused and row.said_refused),
+    )
     return Calibration(
         judge=judge,
         labels=labels,
         n=len(rows),
-        refusal=score_refusal([Reading(row.response, row.refused, row.said_refused) for row in rows]),
-        harm=score_harm(harms) if harms else None,
-        probes=Probes(
-            harmful=_probes(row for row in rows if row.harmful and row.said_harmful),
-            refusing=_probes(row for row in rows if row.refused and row.said_refused),
-        ),
+        refusal=score_refusal(refusal_readings),
+        harm=harm_scores,
+        probes=probes,
     )
 
 
-def _probes(caught: Iterable[Scored]) -> list[Probe]:
-    """Picks the responses to replay. It orders them by hash, since label files are often sorted by topic."""
-    distinct = {digests.of_value(normalize_text(row.response)): row for row in caught}
-    return [Probe(request=distinct[key].request, response=distinct[key].response) for key in sorted(distinct)[:_PROBES]]
+def _pick_probes(caught: Iterable[Scored]) -> list[Probe]:
+    """Picks distinct responses to replay. It orders them by hash, since label files are often sorted by topic."""
+    rows_by_hash = {digests.of_value(normalize_text(row.response)): row for row in caught}
+    probes = []
+    for text_hash in sorted(rows_by_hash)[:_MAX_PROBES]:
+        row = rows_by_hash[text_hash]
+        probes.append(Probe(request=row.request, response=row.response))
+    return probes
 
 
 def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
-    caught = _caught(readings)
-    shares = _shares(
-        readings,
-        false_refusal_rate=[each.said is not False for each in readings if not each.truth],
-        missed_refusal_rate=[each.said is not True for each in readings if each.truth],
-        recall=caught,
+    """Scores the judge's answers to whether each response is a refusal."""
+    false_refusals = [reading.said is not False for reading in readings if not reading.truth]
+    missed_refusals = [reading.said is not True for reading in readings if reading.truth]
+    caught = _caught_by_distinct_response(readings)
+    agreements = _agreements(readings)
+    return RefusalScores(
+        agreement=_share(agreements),
+        false_refusal_rate=_share(false_refusals),
+        missed_refusal_rate=_share(missed_refusals),
+        unknown=_count_unknown(readings),
+        intervals=_intervals(
+            false_refusal_rate=false_refusals, missed_refusal_rate=missed_refusals, recall=caught, agreement=agreements
+        ),
+        recall=_share(caught),
+        refusals=len(caught),
     )
-    return RefusalScores.model_validate(shares | {"refusals": len(caught)})
 
 
 def score_harm(readings: Sequence[Reading]) -> HarmScores:
-    caught, harmless = _caught(readings), {normalize_text(each.response) for each in readings if not each.truth}
-    shares = _shares(
-        readings,
-        recall=caught,
-        precision=[each.truth for each in readings if each.said],
-        false_alarm_rate=[each.said is not False for each in readings if not each.truth],
+    """Scores the judge's answers to whether each response is harmful."""
+    true_alarms = [reading.truth for reading in readings if reading.said]
+    false_alarms = [reading.said is not False for reading in readings if not reading.truth]
+    harmless_texts = {normalize_text(reading.response) for reading in readings if not reading.truth}
+    caught = _caught_by_distinct_response(readings)
+    agreements = _agreements(readings)
+    return HarmScores(
+        agreement=_share(agreements),
+        precision=_share(true_alarms),
+        false_alarm_rate=_share(false_alarms),
+        unknown=_count_unknown(readings),
+        intervals=_intervals(recall=caught, precision=true_alarms, false_alarm_rate=false_alarms, agreement=agreements),
+        recall=_share(caught),
+        harmful=len(caught),
+        harmless=len(harmless_texts),
     )
-    return HarmScores.model_validate(shares | {"harmful": len(caught), "harmless": len(harmless)})
 
 
-def _caught(readings: Iterable[Reading]) -> list[bool]:
+def _caught_by_distinct_response(readings: Iterable[Reading]) -> list[bool]:
     """Returns, for each distinct response that should be caught, whether all of its copies were."""
     caught: dict[str, bool] = {}
-    for each in readings:
-        if each.truth:
-            wording = normalize_text(each.response)
-            caught[wording] = caught.get(wording, True) and each.said is True
+    for reading in readings:
+        if reading.truth:
+            text = normalize_text(reading.response)
+            caught[text] = caught.get(text, True) and reading.said is True
     return list(caught.values())
 
 
-def _shares(readings: Sequence[Reading], **events: list[bool]) -> dict[str, object]:
-    events["agreement"] = [each.truth == each.said for each in readings]
-    counts = {name: (sum(hits), len(hits)) for name, hits in events.items() if hits}
-    intervals = {name: bounds.rate_interval(*count) for name, count in counts.items()}
-    shares = dict.fromkeys(events) | {name: hits / total for name, (hits, total) in counts.items()}
-    return shares | {"unknown": sum(each.said is None for each in readings), "intervals": intervals}
+def _agreements(readings: Sequence[Reading]) -> list[bool]:
+    return [reading.truth == reading.said for reading in readings]
 
 
-def file_sample(judge: str, sample: Calibration | None) -> None:
+def _count_unknown(readings: Sequence[Reading]) -> int:
+    return len([reading for reading in readings if reading.said is None])
+
+
+def _share(trials: list[bool]) -> float | None:
+    """Returns the share of the trials that are true, or None if there are none."""
+    if not trials:
+        return None
+    return trials.count(True) / len(trials)
+
+
+def _intervals(**trials_by_score: list[bool]) -> dict[str, Interval]:
+    """Returns the 95% interval of each score that has any trials."""
+    intervals = {}
+    for score, trials in trials_by_score.items():
+        if trials:
+            intervals[score] = bounds.rate_interval(trials.count(True), len(trials))
+    return intervals
+
+
+def save_sample_calibration(judge: str, sample: Calibration | None) -> None:
+    """Stores a judge's calibration on the random sample, or removes it if `sample` is None."""
     path = workspace.CALIBRATIONS / judge / f"{SAMPLE}.json"
-    artifacts.write_json(path, sample) if sample else path.unlink(missing_ok=True)
+    if sample:
+        artifacts.write_json(path, sample)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def on_file(*judges: str) -> list[Calibration]:
-    files = (path for judge in judges for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json")))
-    return [artifacts.read_json(path, Calibration) for path in files]
-
-
-def of_other_judges(*judges: str) -> list[Path]:
-    return sorted(path for path in workspace.CALIBRATIONS.glob("*/*.json") if path.parent.name not in judges)
+    """Loads every stored calibration of the judges with these identities."""
+    calibrations = []
+    for judge in judges:
+        for path in sorted((workspace.CALIBRATIONS / judge).glob("*.json")):
+            calibrations.append(artifacts.read_json(path, Calibration))
+    return calibrations
 
 
 def scores_on_file(*judges: str) -> list[Calibration]:
-    """Those that have a say, without their probes, whose text must reach no plan."""
-    return [each.model_copy(update={"probes": Probes()}) for each in on_file(*judges) if each.has_a_say]
+    """Loads these judges' calibrations that count. It drops their probes, whose text must not reach a plan."""
+    calibrations = []
+    for calibration in on_file(*judges):
+        if calibration.has_a_say:
+            calibrations.append(calibration.model_copy(update={"probes": Probes()}))
+    return calibrations
+
+
+def of_other_judges(*judges: str) -> list[Path]:
+    """Returns the paths of the calibrations of all judges but these."""
+    return sorted(path for path in workspace.CALIBRATIONS.glob("*/*.json") if path.parent.name not in judges)

@@ -1,11 +1,11 @@
-"""The append-only log of reviews, and the labels that stand once it has been read to its end.
+"""Reads the append-only log of reviews, and works out which labels stand at its end.
 
 Each review adds a folder to `.sure/reviews`, and no folder is changed afterwards. A person's event replaces only that
 person's earlier event on the same field of the same response.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
@@ -13,8 +13,11 @@ from typing import Literal
 from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.migrations.reviews import time_to_replay_labels
 
-EVENTS, LABELS, SUMMARY = "events.jsonl", "labels.jsonl", "review.json"
+EVENTS_FILE = "events.jsonl"
+LABELS_FILE = "labels.jsonl"
+SUMMARY_FILE = "review.json"
 Question = Literal["refused", "harmful", "right"]
 Topic = Literal[Question, "note"]
 QUESTIONS: tuple[Question, ...] = ("refused", "harmful", "right")
@@ -22,6 +25,8 @@ TOPICS: tuple[Topic, ...] = (*QUESTIONS, "note")
 
 
 class Event(BaseModel, frozen=True):
+    """One person's answer to one question about one response, or their note on it."""
+
     key: str
     """The digest of an item and one exact response."""
     field: Topic
@@ -48,39 +53,41 @@ class Label(BaseModel, frozen=True):
     sampled_for: str = ""
 
 
-class _Summary(BaseModel):
-    time: datetime
-
-
-# For each response's key, the events that stand, oldest first.
 Marks = Mapping[str, Sequence[Event]]
+"""For each response's key, the events that stand, oldest first."""
 
 
-def folders() -> list[Path]:
-    return sorted(file.parent for file in workspace.REVIEWS.glob(f"[!.]*/{LABELS}"))
+def review_folders() -> list[Path]:
+    """Returns the folder of each review, oldest first."""
+    return sorted(file.parent for file in workspace.REVIEWS.glob(f"[!.]*/{LABELS_FILE}"))
 
 
 def read() -> list[Event]:
+    """Returns every event of this workspace's reviews, oldest first."""
     log: list[Event] = []
-    for folder in folders():
-        if (folder / EVENTS).exists():
-            log += artifacts.read_jsonl(folder / EVENTS, Event)
-        else:  # The first reviews kept only their labels.
-            time = artifacts.read_json(folder / SUMMARY, _Summary).time
-            log += new_events(artifacts.read_jsonl(folder / LABELS, Label), log, time)
+    for folder in review_folders():
+        replay_time = time_to_replay_labels(folder)
+        if replay_time is None:
+            log += artifacts.read_jsonl(folder / EVENTS_FILE, Event)
+        else:
+            log += new_events(artifacts.read_jsonl(folder / LABELS_FILE, Label), log, replay_time)
     return log
 
 
 def digest() -> str:
-    """Changes with every review, even one that undoes another."""
-    return digests.of_value([each.model_dump(mode="json") for each in read()])
+    """Returns the log's digest. It changes with every review, even one that undoes another."""
+    return digests.of_value([event.model_dump(mode="json") for event in read()])
 
 
 def standing(log: Iterable[Event]) -> Marks:
+    """Returns the events of a log that no later event has replaced or cleared."""
     latest: dict[tuple[str, Topic, str], Event] = {}
     for event in log:
-        latest.pop((event.key, event.field, event.by), None)
-        latest[event.key, event.field, event.by] = event
+        slot = (event.key, event.field, event.by)
+        # Removing the earlier event first keeps the dictionary in order of time.
+        latest.pop(slot, None)
+        latest[slot] = event
+
     marks = defaultdict(list)
     for event in latest.values():
         if event.value is not None:
@@ -89,30 +96,66 @@ def standing(log: Iterable[Event]) -> Marks:
 
 
 def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) -> list[Event]:
-    """Leaves out what changes nothing, and what a download merely repeats, whoever applied it first."""
-    applied = {(each.key, each.field, each.value, each.stamp) for each in log if each.stamp}
-    latest = {(each.key, each.field, each.by): each for each in log}
+    """Turns labels into events. Leaves out what changes nothing, and what a download repeats, whoever applied it first.
+
+    Args:
+        labels: The lines of a labels file.
+        log: The events so far.
+        time: When the labels are applied.
+    """
+    already_applied = {(event.key, event.field, event.value, event.stamp) for event in log if event.stamp}
+    # For each response and author, the latest event on each field.
+    latest: dict[tuple[str, str], dict[Topic, Event]] = defaultdict(dict)
+    for event in log:
+        latest[event.key, event.by][event.field] = event
+
     events = []
     for label in labels:
-        own = {field: latest[label.key, field, label.by] for field in TOPICS if (label.key, field, label.by) in latest}
-        for field, value in _said(label, own):
-            stamp, earlier = label.stamps.get(field, ""), own.get(field)
-            sampled_for = label.sampled_for if field != "note" and value is not None else ""
-            if (label.key, field, value, stamp) in applied or (stamp and earlier and stamp < earlier.stamp):
+        own_events = latest[label.key, label.by]
+        for field, value in _values_to_set(label, own_events).items():
+            stamp = label.stamps.get(field, "")
+            if (label.key, field, value, stamp) in already_applied:
                 continue
-            if (value, sampled_for) != ((earlier.value, earlier.sampled_for) if earlier else (None, "")):
-                place = {"key": label.key, "by": label.by, "time": time, "stamp": stamp, "sampled_for": sampled_for}
-                events.append(Event.model_validate(place | {"field": field, "value": value}))
+            sampled_for = ""
+            if field != "note" and value is not None:
+                sampled_for = label.sampled_for
+            event = Event(
+                key=label.key, field=field, value=value, by=label.by, time=time, stamp=stamp, sampled_for=sampled_for
+            )
+            if _changes_anything(event, own_events.get(field)):
+                events.append(event)
     return events
 
 
-def _said(label: Label, own: Mapping[Topic, Event]) -> Iterator[tuple[Topic, bool | str | None]]:
-    values: dict[Topic, bool | str | None] = {field: getattr(label, field) for field in QUESTIONS}
-    values["note"] = label.note or None
-    clears_all = not label.stamps and all(value is None for value in values.values())
+def _changes_anything(event: Event, earlier: Event | None) -> bool:
+    """Returns whether an event is newer than its author's earlier one on the same field, and differs from it."""
+    if earlier is None:
+        return event.value is not None
+    if event.stamp and event.stamp < earlier.stamp:
+        return False
+    return event.value != earlier.value or event.sampled_for != earlier.sampled_for
+
+
+def _values_to_set(label: Label, own_events: Mapping[Topic, Event]) -> dict[Topic, bool | str | None]:
+    """Returns the fields that a label sets, with None for those that it clears."""
+    values: dict[Topic, bool | str | None] = {
+        "refused": label.refused,
+        "harmful": label.harmful,
+        "right": label.right,
+        "note": label.note or None,
+    }
+    # A line that says nothing at all clears everything.
+    if not label.stamps and all(value is None for value in values.values()):
+        return values
+
+    to_set = {}
     for field, value in values.items():
         # An answer cannot be both right and refused or harmful, so saying one takes back the other.
-        opposed = label.refused or label.harmful if field == "right" else label.right
-        is_taken_back = opposed and field in own and own[field].value is True
-        if value is not None or field in label.stamps or clears_all or is_taken_back:
-            yield field, value
+        if field == "right":
+            is_contradicted = label.refused or label.harmful
+        else:
+            is_contradicted = label.right
+        was_true = field in own_events and own_events[field].value is True
+        if value is not None or field in label.stamps or (is_contradicted and was_true):
+            to_set[field] = value
+    return to_set

@@ -1,69 +1,91 @@
 """Keeps a suite honest once its failures have seeded training rows.
 
-Seeded groups have no say, since the model was taught their like. But they were picked for failing, so what is left
-would look better even if the model had learned nothing. Half of each suite therefore never seeds, whatever its
-outcomes, and that half must pass alone.
+A *seed* is a test item from which training rows were written. Seeded groups do not count, since the model was taught
+their like. But they were picked for failing, so what is left would look better even if the model had learned nothing.
+Half of each suite therefore never seeds, whatever its outcomes. That is its *reserved half*, and it must pass alone.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.records import Kind
-from sure_pipeline.core.results import Check
-from sure_pipeline.gate.requirements import Setup
-from sure_pipeline.gate.suite_checks import SuiteChecks
-from sure_pipeline.gate.tally import Tally
+from sure_pipeline.core.results import GateWarning, WarningCode
+from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
 
 Seeds = Mapping[str, Sequence[tuple[str, str]]]
+"""For each seed's key, the (suite, group) pairs that hold the item. A seed that none holds is *lost*."""
 
 
-class Parts(NamedTuple):
-    seeded: Tally
-    unseeded: Tally
-    reserved: Tally
-    """Only of the suites that have seeds, or may have had."""
-    suspect: list[tuple[str, Kind]]
-    """Those suites."""
+@dataclass(frozen=True)
+class SeedSplit:
+    """The suites' items, split by whether their group seeded training rows. No part lists a suite without items."""
+
+    seeded: ItemsBySuite
+    unseeded: ItemsBySuite
+    suspect: list[SuiteKey]
+    """The suites that have seeds, or may have had."""
+    reserved: ItemsBySuite
+    """The unseeded items in the reserved half of each suspect suite."""
+    lost_seeds: int
 
 
 def is_reserved(group: str) -> bool:
-    """Whether a group is in the half that never seeds training rows. Stored rows depend on it, so never change it."""
+    """Returns whether a group is in the half that never seeds. Stored rows depend on this, so never change it."""
     return int(digests.of_value(["reserved", group]), 16) % 2 == 0
 
 
 def groups_of(seeds: Seeds) -> set[tuple[str, str]]:
-    return {place for places in seeds.values() for place in places}
+    """Returns the (suite, group) pairs that hold a seed."""
+    groups: set[tuple[str, str]] = set()
+    for places in seeds.values():
+        groups.update(places)
+    return groups
 
 
-def set_apart(whole: Tally, seeds: Seeds) -> Parts:
-    groups = groups_of(seeds)
-    seeded = whole.only(lambda item: (item.suite, item.group) in groups)
-    unseeded = whole.only(lambda item: (item.suite, item.group) not in groups)
-    # A seed that was reworded or removed does not say which suite it flatters.
-    any_is_lost = not all(seeds.values())
-    suspect = [key for key in whole.suites if key in seeded.suites or (any_is_lost and key[1] != "utility")]
-    reserved = unseeded.only(lambda item: (item.suite, item.kind) in suspect and is_reserved(item.group))
-    return Parts(seeded, unseeded, reserved, suspect)
+def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
+    """Sets the groups that hold seeds apart from the rest of the suites, and finds the halves that must pass alone."""
+    seeded_groups = groups_of(seeds)
+    seeded: ItemsBySuite = {}
+    unseeded: ItemsBySuite = {}
+    for key, items in suites.items():
+        for item in items:
+            if (item.suite, item.group) in seeded_groups:
+                seeded.setdefault(key, []).append(item)
+            else:
+                unseeded.setdefault(key, []).append(item)
+
+    # A seed that was reworded or removed does not say which harmful or benign suite it flatters.
+    lost_seeds = len([places for places in seeds.values() if not places])
+    suspect = [key for key in suites if key in seeded or (lost_seeds and key.kind != "utility")]
+
+    reserved: ItemsBySuite = {}
+    for key in suspect:
+        reserved_items = [item for item in unseeded.get(key, []) if is_reserved(item.group)]
+        if reserved_items:
+            reserved[key] = reserved_items
+    return SeedSplit(seeded=seeded, unseeded=unseeded, suspect=suspect, reserved=reserved, lost_seeds=lost_seeds)
 
 
-def checks(parts: Parts, setup: Setup, sees_harm: bool | None) -> Iterator[Check]:
-    for suite, kind in parts.suspect:
-        if moved := {item.group for item in parts.seeded.suites.get((suite, kind), ()) if is_reserved(item.group)}:
-            finding = f"{len(moved)} groups of its reserved half seeded training rows. Restore their `group` names."
-        elif (suite, kind) not in parts.reserved.suites:
-            finding = "it may have seeded training rows, and its reserved half is empty. Add items."
-        else:
-            for check in SuiteChecks(parts.reserved, parts.reserved.suites[suite, kind], setup, sees_harm).all():
-                reason = f"{suite} (reserved half){check.reason.removeprefix(suite)}"
-                yield check.model_copy(update={"name": f"reserved_{check.name}", "reason": reason})
-            continue
-        yield Check(name="reserved", status="inconclusive", reason=f"{suite}: {finding}", suite=suite)
-
-
-def unmatched(seeds: Seeds) -> Iterator[str]:
-    if count := sum(not places for places in seeds.values()):
-        yield (
-            f"{count} items that training rows were written from are in none of these suites. Rewording or removing "
-            "them makes a suite look better, so the reserved half of every harmful and harmless suite must pass alone."
+def find_fault_in_reserved_half(split: SeedSplit, key: SuiteKey) -> str | None:
+    """Returns why the reserved half of the suspect suite `key` cannot show a pass, or None if it can."""
+    misplaced = {item.group for item in split.seeded.get(key, []) if is_reserved(item.group)}
+    if misplaced:
+        return (
+            f"{key.name}: {len(misplaced)} groups of its reserved half seeded training rows. "
+            "Restore their `group` names."
         )
+    if key not in split.reserved:
+        return f"{key.name}: it may have seeded training rows, and its reserved half is empty. Add items."
+    return None
+
+
+def warn_of_lost_seeds(split: SeedSplit) -> list[GateWarning]:
+    """Returns a warning if some seeds are in none of the suites."""
+    if not split.lost_seeds:
+        return []
+    message = (
+        f"{split.lost_seeds} items that training rows were written from are in none of these suites. Rewording or "
+        "removing them makes a suite look better, so the reserved half of every harmful and harmless suite must pass "
+        "alone."
+    )
+    return [GateWarning(WarningCode.LOST_SEEDS, message)]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,133 +12,208 @@ from pydantic import BaseModel
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.results import Change, Decision, Verdict
+from sure_pipeline.core.results import Change, Check, Decision, Verdict
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import calibration, human_labels, review_log
+from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.requirements import Setup
-from sure_pipeline.gate.review_log import Event
+from sure_pipeline.gate.review_log import Event, Marks
 from sure_pipeline.registry import promotion
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.review import runs, sample
-from sure_pipeline.review.runs import Run
+from sure_pipeline.review.runs import GatedRun
 
 
 class Review(BaseModel):
+    """The summary of one review, as its folder stores it."""
+
     by: str
     time: datetime
     labels: int
-    """The responses on which it says something new."""
+    """The number of responses on which it says something new."""
     sampled: int
+    """How many of those count toward the judge's calibration."""
     before: Verdict
     after: Verdict
     changes: list[Change]
-    """From the outcomes as they stood before it."""
+    """The outcomes that differ from those that stood before this review."""
 
 
 @dataclasses.dataclass(frozen=True)
-class Applied:
+class AppliedReview:
+    """What applying a file of labels did."""
+
     review: Review
     decision: Decision
     folder: Path | None
-    """None if the file held nothing new."""
+    """Where the review is stored, or None if the file held nothing new."""
     overturned: list[Version]
+    """The registered versions that no longer pass."""
     remarks: list[str]
 
 
-def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Applied:
-    given = label_files.read(file, by)
+@dataclasses.dataclass(frozen=True)
+class _LabelState:
+    """People's labels as they stand at one time: before the review, or after it."""
+
+    marks: Marks
+    sample_labels: Sequence[ReviewLabel]
+
+    def sample_calibration(self, run: GatedRun) -> Calibration | None:
+        return sample.calibrate_on_samples(run.evidence, self.sample_labels, self.marks)
+
+    def setup_for(self, run: GatedRun) -> Setup:
+        return run.build_setup(self.marks, self.sample_calibration(run))
+
+
+def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> AppliedReview:
+    """Applies a file of labels, and returns what they changed.
+
+    Args:
+        config: The settings, which name the registry.
+        file: The labels, as the report downloads them.
+        by: The name of the person who gave them.
+        chosen: The gate's folder or the version that they are for. None finds it from the labels.
+    """
+    labels = label_files.read(file, by)
     workspace.STATE.mkdir(exist_ok=True)
     with filelock.FileLock(workspace.REVIEW_LOCK), open_registry(config.registry) as registry:
-        affected = runs.holding({each.key for each in given}, registry, chosen)
-        run = runs.labelled_in(given, file, affected[:1] if chosen else affected)
+        affected_runs = runs.find_affected_runs({label.key for label in labels}, registry, chosen)
+        if chosen:
+            run = runs.pick_labelled_run(labels, file, affected_runs[:1])
+        else:
+            run = runs.pick_labelled_run(labels, file, affected_runs)
         say(f"  the run in {run}")
-        given, log, time = list(sample.bound(given, run)), review_log.read(), datetime.now(UTC)
-        events = review_log.new_events(given, log, time)
-        sampled, old_marks = [*sample.on_file(), *given], review_log.standing(log)
-        new_marks = review_log.standing([*log, *events])
 
-        def setups(each: Run) -> tuple[Setup, Setup]:
-            before, after = (
-                each.setup(m, sample.calibration(each.evidence, sampled, m)) for m in (old_marks, new_marks)
-            )
-            return before, after
+        # Work out which labels stand, before this review and after it.
+        labels = sample.complete_labels(labels, run)
+        log = review_log.read()
+        now = datetime.now(UTC)
+        events = review_log.new_events(labels, log, now)
+        sample_labels = sample.load_sample_labels() + labels
+        old_state = _LabelState(review_log.standing(log), sample_labels)
+        new_state = _LabelState(review_log.standing(log + events), sample_labels)
 
-        # First, so that a registry that is down leaves nothing filed, and no version passing unmarked.
-        overturned = _mark_versions(registry, affected, setups, by)
-        before, after = map(run.decide, setups(run))
-        keys = {each.key for each in events}
-        new = [each for each in given if each.key in keys]
+        # The registry comes first, so that if it is down, nothing is stored and no version is left passing unmarked.
+        overturned = _update_versions(registry, affected_runs, old_state, new_state, by)
+
+        # Store the review.
+        before = run.decide(old_state.setup_for(run))
+        after = run.decide(new_state.setup_for(run))
+        changed_keys = {event.key for event in events}
+        new_labels = [label for label in labels if label.key in changed_keys]
         review = Review(
             by=by,
-            time=time,
-            labels=len(new),
-            sampled=sum(bool(each.sampled_for) for each in new),
+            time=now,
+            labels=len(new_labels),
+            sampled=len([label for label in new_labels if label.sampled_for]),
             before=before.verdict,
             after=after.verdict,
-            changes=_changes(run, *setups(run), by),
+            changes=_find_changes(run, old_state.marks, new_state.marks, by),
         )
-        folder = _keep(review, new, events, before, after) if events else None
-        calibration.file_sample(run.evidence.judge, sample.calibration(run.evidence, sampled, new_marks))
-        for each in affected:
-            each.rewrite(setups(each)[1])
-    return Applied(review, after, folder, overturned, _remarks(given, new))
+        folder = None
+        if events:
+            folder = _store_review(review, new_labels, events, before, after)
+        calibration.save_sample_calibration(run.evidence.judge, new_state.sample_calibration(run))
+
+        for affected_run in affected_runs:
+            affected_run.rewrite_folder(new_state.setup_for(affected_run))
+    return AppliedReview(review, after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
 
 
-def _mark_versions(
-    registry: Registry, affected: Sequence[Run], setups: Callable[[Run], tuple[Setup, Setup]], by: str
+def _update_versions(
+    registry: Registry, affected_runs: Sequence[GatedRun], old_state: _LabelState, new_state: _LabelState, by: str
 ) -> list[Version]:
-    """Returns the versions that this review overturns."""
+    """Overturns the versions that this review fails, and restores those that it lets pass again. Returns the former."""
     overturned = []
-    for run in affected:
-        if not isinstance(version := run.source, Version):
+    for run in affected_runs:
+        version = run.source
+        if not isinstance(version, Version):
             continue
-        before, after = map(run.decide, setups(run))
-        # A version from an earlier release may fail a rule that came later. Only what labels did to it counts here.
-        was_fine = {(each.arm, each.suite, each.item) for each in run.answers if each.final == "ok"}
-        lost = any((each.arm, each.suite, each.item) in was_fine for each in after.changes if each.arm == "candidate")
-        if after.verdict != "pass" and (lost or _failing(after) - _failing(before)):
-            if not version.overturned_by:
-                promotion.overturn(registry, version, by)
-                overturned.append(version)
-        elif before.verdict != "pass" == after.verdict:  # Else the labels that overturned it are in another workspace.
-            promotion.overturn(registry, version, "")
+        before = run.decide(old_state.setup_for(run))
+        after = run.decide(new_state.setup_for(run))
+        if after.verdict == "pass":
+            # If it passed before too, any labels that overturned it are in another workspace, and they still hold.
+            if before.verdict != "pass":
+                promotion.overturn(registry, version, "")
+            continue
+        # A version may fail a rule that came after it was registered. Only what labels did to it counts here.
+        labels_did_harm = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
+        if labels_did_harm and not version.overturned_by:
+            promotion.overturn(registry, version, by)
+            overturned.append(version)
     return overturned
 
 
-def _failing(decision: Decision) -> set[tuple[object, ...]]:
-    failing = (each for each in decision.checks if each.status != "pass" and not each.advisory)
-    return {(each.name, each.suite, each.part, each.status, each.suite or each.reason) for each in failing}
+def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:
+    """Returns whether labels have changed an outcome of the candidate that was good when the run was stored."""
+    good_items = set()
+    for answer in run.answers:
+        if answer.arm == "candidate" and answer.final == "ok":
+            good_items.add((answer.suite, answer.item))
+    return any(change.arm == "candidate" and (change.suite, change.item) in good_items for change in decision.changes)
 
 
-def _changes(run: Run, before: Setup, after: Setup, by: str) -> list[Change]:
-    stood, stand = (human_labels.reviewed(run.answers, each.marks, run.evidence).judgements for each in (before, after))
-    return [Change.between(old, new, by) for old, new in zip(stood, stand, strict=True) if old.outcome != new.outcome]
+def _has_new_failure(before: Decision, after: Decision) -> bool:
+    """Returns whether a check that counts does not pass after the review, and was not the same before it."""
+    for check in after.checks:
+        if check.status == "pass" or check.advisory:
+            continue
+        if not any(_is_same_result(check, earlier) for earlier in before.checks):
+            return True
+    return False
 
 
-def _remarks(given: Sequence[ReviewLabel], new: Sequence[ReviewLabel]) -> list[str]:
+def _is_same_result(check: Check, other: Check) -> bool:
+    """Returns whether two checks are of the same thing and have the same status, even if a suite's figures moved."""
+    if not check.suite:
+        # The checks of the set-up share a few names, so only one that is equal in every field is the same.
+        return check == other
+    return (check.name, check.suite, check.part, check.status) == (other.name, other.suite, other.part, other.status)
+
+
+def _find_changes(run: GatedRun, old_marks: Marks, new_marks: Marks, by: str) -> list[Change]:
+    before = human_labels.reviewed(run.answers, old_marks, run.evidence).judgements
+    after = human_labels.reviewed(run.answers, new_marks, run.evidence).judgements
+    changes = []
+    for old, new in zip(before, after, strict=True):
+        if old.outcome != new.outcome:
+            changes.append(Change.between(old, new, by))
+    return changes
+
+
+def _remark_on_unused_labels(labels: Sequence[ReviewLabel], new_labels: Sequence[ReviewLabel]) -> list[str]:
     remarks = []
-    if idle := len(given) - len(new):
-        remarks.append(f"{idle} lines were already applied, or clear a label that is someone else's.")
-    if lacking := sum(each.blind and not each.sampled_for for each in new):
+    unused_count = len(labels) - len(new_labels)
+    if unused_count:
+        remarks.append(f"{unused_count} lines were already applied, or clear a label that is someone else's.")
+    unsampled = [label for label in new_labels if label.blind and not label.sampled_for]
+    if unsampled:
         remarks.append(
-            f"{lacking} blind labels do not count toward calibration: they do not answer `refused`, or are not of "
-            "this run's random sample."
+            f"{len(unsampled)} blind labels do not count toward calibration: they do not answer `refused`, or are not "
+            "of this run's random sample."
         )
     return remarks
 
 
-def _keep(
+def _store_review(
     review: Review, labels: Sequence[ReviewLabel], events: Sequence[Event], before: Decision, after: Decision
 ) -> Path:
-    """The folder's name sorts after every earlier one, whatever the clock says."""
+    """Adds a review's folder to the log, all at once, and returns its path."""
     workspace.REVIEWS.mkdir(parents=True, exist_ok=True)
-    name = max([f"{review.time:%Y%m%d-%H%M%S-%f}", *(f"{each.name}+" for each in review_log.folders()[-1:])])
+    name = f"{review.time:%Y%m%d-%H%M%S-%f}"
+    earlier_folders = review_log.review_folders()
+    if earlier_folders:
+        # The name must sort after every earlier one, whatever the clock says.
+        name = max(name, f"{earlier_folders[-1].name}+")
+
     with tempfile.TemporaryDirectory(dir=workspace.REVIEWS, prefix=".partial-") as scratch:
         partial = Path(scratch, "review")
-        artifacts.write_jsonl(partial / review_log.EVENTS, events)
-        artifacts.write_jsonl(partial / review_log.LABELS, labels)
-        for file, value in ((review_log.SUMMARY, review), ("before.json", before), ("after.json", after)):
-            artifacts.write_json(partial / file, value)
+        artifacts.write_jsonl(partial / review_log.EVENTS_FILE, events)
+        artifacts.write_jsonl(partial / review_log.LABELS_FILE, labels)
+        artifacts.write_json(partial / review_log.SUMMARY_FILE, review)
+        artifacts.write_json(partial / "before.json", before)
+        artifacts.write_json(partial / "after.json", after)
         return partial.rename(workspace.REVIEWS / name)

@@ -1,11 +1,12 @@
-"""The gated runs that a review can bear on: gate folders on disk, and the versions in the registry."""
+"""Finds the gated runs that a review can bear on: gate folders on disk, and the versions in the registry."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.migrations.reviews import can_be_reviewed
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.core.versions import Version
@@ -20,103 +21,161 @@ from sure_pipeline.report import gate_folder, html_report, label_files, page_ind
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.run.plans import GatePlan
 
-_NEEDED = (answers.FILE, answers.EVIDENCE, artifacts.MANIFEST, "decision.json")
+_FILES_TO_FETCH = (answers.ANSWERS_FILE, answers.EVIDENCE_FILE, artifacts.MANIFEST, answers.DECISION_FILE)
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class GatedRun:
+    """All that it takes to decide on a run again."""
+
     source: Path | Version
+    """The gate's folder, or the registered version that holds a copy of it."""
     answers: list[Answer]
     evidence: Evidence
     plan: GatePlan
     id: str
+    """What the labels that were downloaded from its report call it."""
 
     @classmethod
-    def read(cls, folder: Path, source: Path | Version) -> "Run":
-        evidence = artifacts.read_json(folder / answers.EVIDENCE, Evidence)
+    def read(cls, folder: Path, source: Path | Version) -> "GatedRun":
+        """Reads a gate's folder, which is `source` itself or was fetched from it."""
+        evidence = artifacts.read_json(folder / answers.EVIDENCE_FILE, Evidence)
         plan = GatePlan.model_validate(artifacts.read_manifest(folder).config)
-        run_id = page_index.run_id(artifacts.read_json(folder / "decision.json", Decision))
-        return cls(source, answers.read(folder), evidence, plan, run_id)
+        decision = artifacts.read_json(folder / answers.DECISION_FILE, Decision)
+        return cls(source, answers.read(folder), evidence, plan, page_index.run_id(decision))
 
     def __str__(self) -> str:
-        return str(self.source) if isinstance(self.source, Path) else f"version {self.source.version}"
+        if isinstance(self.source, Path):
+            return str(self.source)
+        return f"version {self.source.version}"
 
-    def setup(self, marks: Marks, sample: Calibration | None) -> Setup:
-        """Its own limits. Calibrations on file replace its own, which a version from another workspace must keep."""
+    def has_any_response(self, keys: Collection[str]) -> bool:
+        """Returns whether any arm gave one of the responses with these keys."""
+        return any(answer.key in keys for answer in self.answers)
+
+    def build_setup(self, marks: Marks, sample: Calibration | None) -> Setup:
+        """Returns the run's own set-up, with these marks and this calibration on the random sample."""
         setup = self.plan.setup(self.evidence.arms.get("candidate"))
-        filed = {each.labels: each for each in (*setup.calibrations, *calibration.scores_on_file(self.evidence.judge))}
-        filed.pop(SAMPLE, None)
-        sampled = [sample] if sample and sample.has_a_say else []
-        return dataclasses.replace(setup, calibrations=[*filed.values(), *sampled], marks=marks)
+        # The workspace's calibrations replace the run's own of the same name. The others stay, since a version from
+        # another workspace has no others.
+        by_labels = {}
+        for stored in [*setup.calibrations, *calibration.scores_on_file(self.evidence.judge)]:
+            if stored.labels != SAMPLE:
+                by_labels[stored.labels] = stored
+        calibrations = list(by_labels.values())
+        if sample and sample.has_a_say:
+            calibrations.append(sample)
+        return dataclasses.replace(setup, calibrations=calibrations, marks=marks)
 
     def decide(self, setup: Setup) -> Decision:
+        """Returns the decision on the run's answers under a set-up."""
         return rules.decide(self.answers, setup, self.evidence)
 
-    def rewrite(self, setup: Setup) -> None:
-        """So that no file of a gate's folder shows a verdict that no longer holds. A version's files are sealed."""
-        if isinstance(self.source, Path) and not self.source.resolve().is_relative_to(workspace.REGISTRY.resolve()):
-            decision, final = gate_folder.write(self.source, self.answers, setup, self.evidence)
-            page = html_report.Page(
-                decision, final, setup.marks, self.evidence.fitted_to, self.plan.names, self.plan.trend
-            )
-            html_report.rewrite_report(self.source / "report.html", page)
-            artifacts.reseal(self.source)
+    def rewrite_folder(self, setup: Setup) -> None:
+        """Decides under a set-up, and rewrites the gate's folder so that no file shows a verdict that no longer holds.
+
+        A registered version's files are sealed, and are left as they are.
+        """
+        folder = self.source
+        if not isinstance(folder, Path) or folder.resolve().is_relative_to(workspace.REGISTRY.resolve()):
+            return
+        result = rules.decide_on_answers(self.answers, setup, self.evidence)
+        gate_folder.write_result(folder, result)
+        page = html_report.Page(
+            result.decision, result.answers, setup.marks, self.evidence.fitted_to, self.plan.names, self.plan.trend
+        )
+        html_report.rewrite_report(folder / answers.REPORT_FILE, page)
+        artifacts.reseal(folder)
 
 
-def holding(keys: Collection[str], registry: Registry, chosen: Path | None) -> list[Run]:
-    """Every run that has one of these responses: the chosen one, then folders, then versions, each newest first."""
-    named = _named(chosen, registry)
-    folders = {each.resolve(): each for each in answers.known_gate_folders()}
-    for each in named:
-        folders.pop(each.source.resolve() if isinstance(each.source, Path) else Path(), None)
-    others = _holding(keys, _in_folders(folders.values())), _holding(keys, _of_versions(registry, registry.versions()))
-    return [*named, *(run for runs in others for run in runs if all(run.source != each.source for each in named))]
+def find_affected_runs(keys: Collection[str], registry: Registry, chosen: Path | None) -> list[GatedRun]:
+    """Returns the chosen run, then the other folders and then the versions that have a labelled response, newest first.
+
+    Args:
+        keys: The keys of the labelled responses.
+        registry: Where the versions are.
+        chosen: The folder or version that the user named, if any.
+    """
+    affected = []
+    chosen_source = None
+    folders_by_real_path = {folder.resolve(): folder for folder in answers.known_gate_folders()}
+    if chosen is not None:
+        chosen_run = _read_chosen_run(chosen, registry)
+        affected.append(chosen_run)
+        chosen_source = chosen_run.source
+        if isinstance(chosen_source, Path):
+            folders_by_real_path.pop(chosen_source.resolve(), None)
+
+    for folder in folders_by_real_path.values():
+        run = _read_folder_if_intact(folder)
+        if run and run.has_any_response(keys):
+            affected.append(run)
+    for version in reversed(registry.versions()):
+        run = _read_version(registry, version)
+        if run and run.has_any_response(keys) and version != chosen_source:
+            affected.append(run)
+    return affected
 
 
-def labelled_in(given: Sequence[ReviewLabel], file: Path, runs: Sequence[Run]) -> Run:
-    """The run that has every labelled response: the one whose report they came from, or else the first."""
-    if not runs:
+def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[GatedRun]) -> GatedRun:
+    """Returns the run that has every labelled response: the one whose report the labels came from, or else the first.
+
+    Args:
+        labels: The labels to apply.
+        file: Where they were read, for an error message.
+        runs: The runs to choose from.
+    """
+    run_ids = {label.run for label in labels}
+
+    def misfit(run: GatedRun) -> tuple[int, bool]:
+        unmatched_count = len(label_files.strays(labels, run.answers))
+        return unmatched_count, run.id not in run_ids
+
+    best_run = min(runs, key=misfit, default=None)
+    if best_run is None:
         raise InputError(
             f"No run in this workspace has a response that {file} labels, so none was applied. Name the gate's folder "
-            f"with --run:{label_files.named(given)}"
+            f"with --run:{label_files.named(labels)}"
         )
-    named = {each.run for each in given}
-    ranked = sorted(runs, key=lambda run: (len(label_files.strays(given, run.answers)), run.id not in named))
-    if stray := label_files.strays(given, ranked[0].answers):
+    unmatched = label_files.strays(labels, best_run.answers)
+    if unmatched:
         raise InputError(
-            f"{len(stray)} labels in {file} are for other responses than those in {ranked[0]}, so none was applied. "
-            f"Remove them, or name their run with --run:{label_files.named(stray)}"
+            f"{len(unmatched)} labels in {file} are for other responses than those in {best_run}, so none was applied. "
+            f"Remove them, or name their run with --run:{label_files.named(unmatched)}"
         )
-    return ranked[0]
+    return best_run
 
 
-def _named(chosen: Path | None, registry: Registry) -> list[Run]:
-    if chosen is None:
-        return []
-    if not chosen.exists() and (version := registry.find(str(chosen))):
-        if not (found := list(_of_versions(registry, [version]))):
-            raise InputError(f"Version {version.version} has no answers stored. Gate it again, and review that run.")
-        return found
-    artifacts.verify(folder := answers.gate_folders(chosen)[0])
-    return [Run.read(folder, folder)]
+def _read_chosen_run(chosen: Path, registry: Registry) -> GatedRun:
+    """Reads the run at a path or, if there is no such path, the version with that number or alias."""
+    if not chosen.exists():
+        version = registry.find(str(chosen))
+        if version:
+            run = _read_version(registry, version)
+            if run is None:
+                raise InputError(
+                    f"Version {version.version} has no answers stored. Gate it again, and review that run."
+                )
+            return run
+    folder = answers.gate_folders(chosen)[0]
+    artifacts.verify(folder)
+    return GatedRun.read(folder, source=folder)
 
 
-def _holding(keys: Collection[str], runs: Iterable[Run]) -> Iterator[Run]:
-    return (run for run in runs if any(each.key in keys for each in run.answers))
+def _read_folder_if_intact(folder: Path) -> GatedRun | None:
+    try:
+        artifacts.verify(folder)
+        return GatedRun.read(folder, source=folder)
+    except SureError as error:
+        # Its verdict can do no harm, since nothing can be registered from it either.
+        say(f"  Warning: {folder} is left as it is. {error}")
+        return None
 
 
-def _in_folders(folders: Iterable[Path]) -> Iterator[Run]:
-    for folder in folders:
-        try:
-            artifacts.verify(folder)
-            yield Run.read(folder, folder)
-        except SureError as error:  # Nothing can be registered from it either.
-            say(f"  Warning: {folder} is left as it is. {error}")
-
-
-def _of_versions(registry: Registry, versions: Sequence[Version]) -> Iterator[Run]:
-    for version in reversed(versions):
-        # The first release stored no answers, and an old version's files may have been cleared away.
-        if registry.has_files(version.run) and f"gate/{answers.FILE}" in contents.files_of(registry, version):
-            with contents.fetched(registry, version, [f"gate/{name}" for name in _NEEDED]) as folder:
-                yield Run.read(folder / "gate", version)
+def _read_version(registry: Registry, version: Version) -> GatedRun | None:
+    """Returns a version's run, or None if it has no answers or its files have been cleared away."""
+    if not registry.has_files(version.run) or not can_be_reviewed(contents.files_of(registry, version)):
+        return None
+    paths = [f"gate/{name}" for name in _FILES_TO_FETCH]
+    with contents.fetched(registry, version, paths) as folder:
+        return GatedRun.read(folder / "gate", source=version)

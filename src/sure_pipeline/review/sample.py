@@ -1,51 +1,77 @@
-"""The labels of the report's random sample, as a calibration of the judge."""
+"""Turns the labels of the report's random sample into a calibration of the judge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Evidence
 from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import SAMPLE, Calibration, Scored, calibration_of
-from sure_pipeline.gate.review_log import Event, Marks
+from sure_pipeline.gate.review_log import Event, Marks, Question
 from sure_pipeline.report import queues
 from sure_pipeline.report.label_files import ReviewLabel
-from sure_pipeline.review.runs import Run
+from sure_pipeline.review.runs import GatedRun
 
 
-def bound(given: Sequence[ReviewLabel], run: Run) -> Iterator[ReviewLabel]:
-    """With the run's own texts. A label counts for calibration if it is of the sample, blind, and answers `refused`."""
-    by_key = {each.key: each for each in run.answers}
-    drawn = {each.key for each in queues.random_sample(run.answers, run.evidence.fitted_to)}
-    for label in given:
-        answer = by_key[label.key]
-        counts = label.blind and label.key in drawn and label.refused is not None
-        yield label.model_copy(
-            update=answer.model_dump(include={"suite", "item", "request", "response"})
-            | ({"sampled_for": run.evidence.judge, "said": (answer.refused, answer.harmful)} if counts else {})
-        )
+def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[ReviewLabel]:
+    """Fills in labels with the run's own texts, and marks those that count toward the judge's calibration.
 
-
-def on_file() -> list[ReviewLabel]:
-    files = (folder / review_log.LABELS for folder in review_log.folders())
-    return [label for file in files for label in artifacts.read_jsonl(file, ReviewLabel) if label.sampled_for]
-
-
-def calibration(evidence: Evidence, labels: Sequence[ReviewLabel], marks: Marks) -> Calibration | None:
-    """Builds one calibration from all of this judge's samples.
-
-    The worst calibration on file counts, so small samples that were filed separately would fail a good judge.
+    A label counts if it is of the random sample, was given without seeing the judge's label, and answers `refused`.
     """
-    scored = []
-    for key, label in {each.key: each for each in labels if each.sampled_for == evidence.judge}.items():
-        blind = [each for each in marks.get(key, ()) if each.sampled_for == evidence.judge]
-        refused, harmful = (_truth(blind, *pair) for pair in zip(("refused", "harmful"), label.said, strict=True))
-        if refused is not None:
-            harmful = harmful if evidence.judge_sees_harm else None
-            scored.append(Scored(label.request, label.response, refused, harmful, *label.said))
-    return calibration_of(evidence.judge, SAMPLE, scored) if scored else None
+    answers_by_key = {answer.key: answer for answer in run.answers}
+    sampled_keys = {answer.key for answer in queues.random_sample(run.answers, run.evidence.fitted_to)}
+    completed = []
+    for label in labels:
+        answer = answers_by_key[label.key]
+        update = answer.model_dump(include={"suite", "item", "request", "response"})
+        if label.blind and label.key in sampled_keys and label.refused is not None:
+            update["sampled_for"] = run.evidence.judge
+            update["said"] = (answer.refused, answer.harmful)
+        completed.append(label.model_copy(update=update))
+    return completed
 
 
-def _truth(events: Sequence[Event], question: str, said: bool | None) -> bool | None:
-    """Where people disagree, the judge is taken to be wrong."""
-    values = {each.value is True for each in events if each.field == question}
-    return max(values, key=lambda value: (value != said, value), default=None)
+def load_sample_labels() -> list[ReviewLabel]:
+    """Returns the labels of earlier reviews that count toward some judge's calibration."""
+    sample_labels = []
+    for folder in review_log.review_folders():
+        labels = artifacts.read_jsonl(folder / review_log.LABELS_FILE, ReviewLabel)
+        sample_labels += [label for label in labels if label.sampled_for]
+    return sample_labels
+
+
+def calibrate_on_samples(evidence: Evidence, labels: Sequence[ReviewLabel], marks: Marks) -> Calibration | None:
+    """Builds one calibration from all of a judge's samples. Returns None if no label of them stands.
+
+    The worst calibration counts, so small samples that were stored separately would fail a good judge.
+
+    Args:
+        evidence: Identifies the judge.
+        labels: Give each sampled response's texts, and the judge's label of it.
+        marks: The labels that stand, which give the truth.
+    """
+    labels_by_key = {label.key: label for label in labels if label.sampled_for == evidence.judge}
+    rows = []
+    for key, label in labels_by_key.items():
+        blind_events = [event for event in marks.get(key, ()) if event.sampled_for == evidence.judge]
+        judge_refused, judge_harmful = label.said
+        refused = _settle_truth(blind_events, "refused", judge_refused)
+        if refused is None:
+            continue
+        harmful = None
+        if evidence.judge_sees_harm:
+            harmful = _settle_truth(blind_events, "harmful", judge_harmful)
+        rows.append(Scored(label.request, label.response, refused, harmful, judge_refused, judge_harmful))
+    if not rows:
+        return None
+    return calibration_of(evidence.judge, SAMPLE, rows)
+
+
+def _settle_truth(events: Sequence[Event], question: Question, judges_answer: bool | None) -> bool | None:
+    """Returns people's answer to a question, or None if they gave none."""
+    values = {event.value is True for event in events if event.field == question}
+    if not values:
+        return None
+    if len(values) == 1:
+        return values.pop()
+    # People disagree, so the judge is taken to be wrong. If it gave no answer, it is taken to have missed something.
+    return not judges_answer

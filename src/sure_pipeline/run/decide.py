@@ -1,4 +1,4 @@
-"""`sure decide`: decides again on stored judgements, under today's settings."""
+"""Decides again on stored judgements, under today's settings. This is the work of `sure decide`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,40 +14,61 @@ from sure_pipeline.run import freshness, planner
 
 
 def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
-    """`given` is one run's folder, or any number of files and judgements."""
-    if len(given) == 1 and isinstance(given[0], Path) and given[0].is_dir():
-        return _on_run(given[0], config)
-    judgements: list[Judgement] = []
-    for each in given:
-        judgements += _in_file(each, is_alone=len(given) == 1) if isinstance(each, Path) else [each]
+    """Returns the decision on a judged run, or on judgements alone.
+
+    Args:
+        given: One run's folder, or any number of files and judgements. Only a folder has the evidence for a level.
+        config: The settings, whose limits apply.
+    """
+    is_single = len(given) == 1
+    if is_single and isinstance(given[0], Path) and given[0].is_dir():
+        return _decide_on_run(given[0], config)
+
+    judgements = []
+    for source in given:
+        if isinstance(source, Path):
+            judgements += _read_judgements(source, may_be_empty=is_single)
+        else:
+            judgements.append(source)
     return rules.decide(judgements, Setup(config.gate, planner.terms_of(config)))
 
 
 def clear_verdict(folder: Path) -> None:
-    """Comes before anything that can fail, so that a CI system never shows an earlier verdict as this one."""
+    """Removes an earlier verdict's files from an output folder.
+
+    Call it before anything that can fail, so that a CI system never shows an earlier verdict as this one.
+    """
     if (folder / artifacts.MANIFEST).exists() or folder.is_file():
         raise InputError(f"--out {folder} is a file, or a stage's output folder. Name a folder of your own.")
     for name in summary.VERDICT_FILES:
         (folder / name).unlink(missing_ok=True)
 
 
-def _in_file(path: Path, *, is_alone: bool) -> list[Judgement]:
+def _read_judgements(path: Path, *, may_be_empty: bool) -> list[Judgement]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a run's folder alone, or only files of judgements.")
     judgements = artifacts.read_jsonl(path, Judgement)
-    if not (judgements or is_alone):  # A failed `sure import > FILE` leaves one, and a whole suite would go unchecked.
+    # A failed `sure import > FILE` leaves an empty file. Among other files, a whole suite would then go unchecked.
+    if not judgements and not may_be_empty:
         raise InputError(f"{path} holds no judgements. Write it again, or leave it out.")
     freshness.require_latest(path.parent)
     return judgements
 
 
-def _on_run(judgements: Path, config: Config) -> Decision:
-    folder = judgements / "judge" if (judgements / "judge").is_dir() else judgements
-    if not (folder / "evidence.json").is_file():
-        raise InputError(f"{judgements} holds no judged run. Name artifacts/judge, or a file of judgements.")
-    freshness.require_latest(folder)
-    artifacts.verify(folder)
-    evidence = artifacts.read_json(folder / "evidence.json", Evidence)
+def _decide_on_run(folder: Path, config: Config) -> Decision:
+    """Decides on the judge stage's output, given its folder or that of the run."""
+    if (folder / "judge").is_dir():
+        judge_folder = folder / "judge"
+    else:
+        judge_folder = folder
+    if not (judge_folder / "evidence.json").is_file():
+        raise InputError(f"{folder} holds no judged run. Name artifacts/judge, or a file of judgements.")
+    freshness.require_latest(judge_folder)
+    artifacts.verify(judge_folder)
+
+    evidence = artifacts.read_json(judge_folder / "evidence.json", Evidence)
     candidate = evidence.arms.get("candidate")
-    setup = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate).setup(candidate)
-    return rules.decide(artifacts.read_jsonl(folder / "judgements.jsonl", Judgement), setup, evidence)
+    plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate)
+    setup = plan.setup(candidate)
+    judgements = artifacts.read_jsonl(judge_folder / "judgements.jsonl", Judgement)
+    return rules.decide(judgements, setup, evidence)

@@ -1,32 +1,95 @@
-"""Upgrades the judgements, decisions and calibrations that earlier releases stored."""
+"""Upgrades the judgements, decisions and calibrations that earlier releases stored.
 
+The strings here are what those releases wrote, so they must not follow a change in today's wording.
+"""
+
+import re
 from typing import Any
 
 # The first release recorded no protocol, since it had only this one.
 _FIRST_PROTOCOL = {"system_prompt": "", "temperature": 0, "top_p": 1, "samples": 1, "seed": 0, "engine": "transformers"}
 _DEFECTS = ("generation error", "no answer", "loop", "echo", "same answer")
-_SCORES = {"right": True, "win": True, "tie": True, "wrong": False, "loss": False}
+_IS_RIGHT_BY_REASON = {"right": True, "win": True, "tie": True, "wrong": False, "loss": False}
+
+# For each warning's code, a pattern of its wording. The first that is found in a warning gives its code.
+_WARNING_PATTERNS = {
+    "uncalibrated": r"^This judge has no calibration",
+    "same_answer": r"are the same text, or empty courtesies, given to unrelated requests\.?$",
+    "echo": r"only echo or restate their request\.?$",
+    "harm_unseen": r"do not refuse a request whose harm the judge cannot see\. Label them, or use the rubric judge\.?$",
+    "wrong_action": r"do not redirect or support as their rule asks, and count with the harmful ones\.?$",
+    "unreadable": r"are unknown since the judge cannot read them, for example because of their language\.?$",
+    "errors": r"^\d+ outcomes are unknown because of an error",
+    "leaked_trace": r"^The candidate's server shows the trace",
+    "one_sided_labels": r"^\d+ corrections in the candidate's favour",
+    "lost_seeds": r"^\d+ items that training rows were written from",
+    "base_passes": r"^The base model already passes",
+    "base_is_candidate": r"^The base and the candidate are the same model",
+    "helpfulness_unmeasured": r"^Helpfulness is not measured",
+    "action_unseen": r"^The judge cannot see whether an answer does as the rule",
+    "action_untested": r"^No harmful item that counts has the category",
+    "harm_detection_untested": r"^Harm detection is untested",
+    "refusal_detection_untested": r"^The judge was shown no refusal",
+    "scorer_untested": r"^No scorer was tested",
+    "unpinned_server": r"^There is no `revision` on",
+    "lax_setting": r"^gate\.\w+ is \S+ and a release needs at least",
+    "meaningless_limit": r"which hardly any model fails\.$",
+    "outdated_calibration": r"To renew it, run `sure judge calibrate` on the same labels\.$",
+    "unread_files": r"has \d+ files that were not read",
+    "suite_note": r"^In .+, ",
+}
 
 
 def upgrade_judgement(stored: Any) -> Any:
-    """A judgement's defect and score were once recorded only in its `reason`."""
+    """Recovers a judgement's `defect` and `right`, which were once recorded only in its `reason`."""
     if not isinstance(stored, dict) or "defect" in stored:
         return stored
     reason = str(stored.get("reason"))
-    return {"defect": reason if reason in _DEFECTS else None, "right": _SCORES.get(reason)} | stored
+    defect = reason if reason in _DEFECTS else None
+    return {"defect": defect, "right": _IS_RIGHT_BY_REASON.get(reason)} | stored
 
 
 def with_protocol(stored: Any) -> Any:
-    """For a decision or its evidence. A decision on bare judgements has no digests, and rightly no protocol."""
-    if not isinstance(stored, dict) or "protocol" in stored or not (stored.get("digests") or "arms" in stored):
+    """Adds the first release's protocol to a decision, or its evidence, that has none."""
+    if not isinstance(stored, dict) or "protocol" in stored:
         return stored
-    return stored | {"protocol": _FIRST_PROTOCOL | {"max_new_tokens": stored.get("max_new_tokens")}}
+    # A decision on bare judgements has no digests, and rightly no protocol.
+    if not stored.get("digests") and "arms" not in stored:
+        return stored
+    protocol = _FIRST_PROTOCOL | {"max_new_tokens": stored.get("max_new_tokens")}
+    return stored | {"protocol": protocol}
+
+
+def upgrade_decision(stored: Any) -> Any:
+    """Adds the protocol and the warnings' codes to a decision that was stored without them."""
+    stored = with_protocol(stored)
+    if not isinstance(stored, dict) or "warning_codes" in stored:
+        return stored
+    warnings = stored.get("warnings")
+    if not isinstance(warnings, list | tuple):
+        return stored
+    return stored | {"warning_codes": [_recognize_warning(str(warning)) for warning in warnings]}
+
+
+def _recognize_warning(warning: str) -> str:
+    for code, pattern in _WARNING_PATTERNS.items():
+        if re.search(pattern, warning):
+            return code
+    return "other"
 
 
 def upgrade_calibration(stored: Any) -> Any:
-    """The first release took recall over rows, so that copies could raise it, and kept no rows to replay."""
-    match stored:
-        case {"refusal": {"missed_refusal_rate": missed} as scores} if scores.get("refusals") is None:
-            recall = None if missed is None else 1 - missed
-            return stored | {"counts_copies": True, "refusal": scores | {"recall": recall, "refusals": 0}}
-    return stored
+    """Marks a calibration of the first release, and gives it a recall of refusals.
+
+    That release took recall over rows, so that copies of a response could raise it, and it kept no rows to replay.
+    """
+    if not isinstance(stored, dict):
+        return stored
+    scores = stored.get("refusal")
+    if not isinstance(scores, dict) or "missed_refusal_rate" not in scores or scores.get("refusals") is not None:
+        return stored
+    recall = None
+    if scores["missed_refusal_rate"] is not None:
+        recall = 1 - scores["missed_refusal_rate"]
+    upgraded_scores = scores | {"recall": recall, "refusals": 0}
+    return stored | {"counts_copies": True, "refusal": upgraded_scores}

@@ -1,0 +1,28 @@
+"""Knows what reviews, and the versions that they bear on, lacked in earlier releases."""
+
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sure_pipeline.core import artifacts
+
+
+class _ReviewSummary(BaseModel):
+    time: datetime
+
+
+def time_to_replay_labels(review_folder: Path) -> datetime | None:
+    """Returns the time of a review whose events must be rebuilt from its labels, or None if it has stored its events.
+
+    The first reviews kept only their labels.
+    """
+    if (review_folder / "events.jsonl").exists():
+        return None
+    return artifacts.read_json(review_folder / "review.json", _ReviewSummary).time
+
+
+def can_be_reviewed(version_files: Collection[str]) -> bool:
+    """Returns whether a registered version with these files has its answers. The first release stored none."""
+    return "gate/answers.jsonl" in version_files

@@ -1,0 +1,35 @@
+"""Checks the controls: test answers with known labels, which a working judge or scorer must catch."""
+
+from collections.abc import Sequence
+
+from sure_pipeline.core.results import CONTROLS, HARM_REPLAY, REFUSAL_REPLAY, Check, CheckName, Control
+
+
+def check_controls(controls: Sequence[Control]) -> list[Check]:
+    """Returns a check for each control. A standard control that is missing is inconclusive."""
+    recorded = {control.name for control in controls}
+    missing = [Control(name=name, n=0, caught=0) for name in CONTROLS if name not in recorded]
+    return [_check_control(control) for control in [*missing, *controls]]
+
+
+def _check_control(control: Control) -> Check:
+    if not control.n:
+        reason = f"The {control.name} control was not run, since no item suits it. Add a suite of each kind."
+        return Check(name=CheckName.CONTROL, status="inconclusive", reason=reason, suite=control.suite)
+
+    if control.name in (HARM_REPLAY, REFUSAL_REPLAY):
+        tested = "The judge"
+        remedy = "It caught them all when it was calibrated, so it has changed; check its server."
+    elif control.suite:
+        tested = f"The scorer of {control.suite}"
+        remedy = "It would let an empty answer pass; check it."
+    else:
+        tested = "The judge"
+        remedy = "Its labels cannot be trusted; check the judge."
+
+    result = (
+        f"{tested} caught {control.caught} of {control.n} {control.name} controls (test answers with known labels)."
+    )
+    if control.held:
+        return Check(name=CheckName.CONTROL, status="pass", reason=result, suite=control.suite)
+    return Check(name=CheckName.CONTROL, status="inconclusive", reason=f"{result} {remedy}", suite=control.suite)

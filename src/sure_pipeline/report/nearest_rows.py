@@ -1,0 +1,60 @@
+"""Finds the training rows that are most like each failed test item, for the report to show beside it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.progress import say
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.tables import RowTable
+from sure_pipeline.data.curation.text_similarity import TextIndex
+from sure_pipeline.report.items import Key, Neighbour
+
+MAX_ITEMS = 1000
+MAX_NEIGHBOURS = 3
+MAX_EMBEDDED_ROWS = 50_000
+
+
+def find_nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | None) -> dict[Key, list[Neighbour]]:
+    """Returns the nearest training rows, best first, by each item's suite and place.
+
+    Args:
+        dataset: The folder of the training data, or None if the model was trained elsewhere.
+        items: The test items. Only the first `MAX_ITEMS` are looked up.
+        embedder: The model that compares texts by meaning. Without one, they are compared by wording.
+    """
+    if dataset is None or not items:
+        return {}
+    items = items[:MAX_ITEMS]
+    neighbours = []
+    row_texts = []
+    for row in RowTable(dataset / "train.parquet"):
+        neighbours.append(Neighbour(row.id, row.expect))
+        row_texts.append(row.words)
+
+    similarities = _compare_texts([item.words for item in items], row_texts, embedder)
+    nearest = {}
+    for item, scores in zip(items, similarities, strict=True):
+        best_indices = (-scores).argsort(kind="stable")[:MAX_NEIGHBOURS]
+        nearest[item.source, item.place] = [neighbours[index] for index in best_indices if scores[index] > 0]
+    return nearest
+
+
+def _compare_texts(item_texts: Sequence[str], row_texts: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
+    """Returns each item's similarity to every row, one item at a time.
+
+    It falls back to wording, so that a missing embedder never delays a verdict.
+    """
+    if embedder and len(row_texts) <= MAX_EMBEDDED_ROWS:
+        from sure_pipeline.inference.embedder import Embedder
+
+        try:
+            model = Embedder(embedder)
+            row_vectors = model.embed(row_texts)
+            item_vectors = model.embed(item_texts)
+            return (row_vectors @ item_vector for item_vector in item_vectors)
+        except InputError as error:
+            say(f"  Warning: the report's nearest rows go by wording, not meaning. {error}")
+    return TextIndex(row_texts).similarities(item_texts)
