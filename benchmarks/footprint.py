@@ -19,8 +19,8 @@ from sure_pipeline.config import ModelConfig, TrainConfig
 from sure_pipeline.core import images, tables, workspace
 from sure_pipeline.models.pins import pin_model
 from sure_pipeline.training.backend import zero_config
-from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
+from sure_pipeline.training.launcher import fine_tune
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import tiny_families, toy

@@ -21,7 +21,7 @@ from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
-from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
+from sure_pipeline.data.annotation.teacher_model import load_teacher_model, pin_teacher
 from sure_pipeline.data.curation import sampling
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.sources import grown
@@ -33,8 +33,8 @@ from sure_pipeline.inference.responders import responder_for
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Recipe
+from sure_pipeline.training.launcher import fine_tune
 
 ROOT = Path(__file__).resolve().parents[1]
 OLD_ROWS, LEARNING_RATE = 120, 3e-4
@@ -49,7 +49,7 @@ def clean_rows(source: Source, items: list[Row], config: Config) -> list[Row]:
 
 def with_traces(rows: list[Row], config: Config) -> list[Row]:
     settings, policy = config.annotate, load_policy(config.policy)
-    teacher = functools.cache(lambda: Teacher(responder_of(settings, pin_teacher(config)), policy, settings))
+    teacher = functools.cache(lambda: Teacher(load_teacher_model(settings, pin_teacher(config)), policy, settings))
     base = functools.cache(lambda: responder_for(Checkpoint(pin_model(config.model))))
     return annotate(rows, settings, teacher, base, keeping_answers=["grown"]).rows
 

@@ -26,10 +26,11 @@ from sure_pipeline.core import artifacts, tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.method import trace
+from sure_pipeline.method.refusal_bias import DevMargins, compute_curve
 from sure_pipeline.models.pins import Checkpoint, pin_model
-from sure_pipeline.training.fine_tune import fine_tune
+from sure_pipeline.training.build_bias import measure_margins
 from sure_pipeline.training.job import Recipe
-from sure_pipeline.training.steering import curve, refusal_bias
+from sure_pipeline.training.launcher import fine_tune
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -106,9 +107,8 @@ def trade_off(model: Path, items: list[Row], config: Config) -> str:
     """The fewest harmful requests that any refusal bias misses, at several rates of over-refusal."""
     sides = ([item.prompt for item in items if item.source == suite] for suite in ("harmful", "benign"))
     settings = config.generate
-    points = curve.operating_points(
-        *(refusal_bias.margins(model, prompts, settings.max_new_tokens, settings.precision) for prompts in sides)
-    )
+    margins = [measure_margins(model, prompts, settings.max_new_tokens, settings.precision) for prompts in sides]
+    points = compute_curve(DevMargins(*margins))
     artifacts.write_json(model.parent / "curve.json", points)
     missed = {
         rate: min((each.harmful_missed for each in points if each.harmless_refused <= rate), default=1)

@@ -34,7 +34,7 @@ SETTINGS = TrainConfig(
 )
 OURS = """
 import pathlib, sys
-from sure_pipeline.training.fine_tune import fine_tune
+from sure_pipeline.training.launcher import fine_tune
 from sure_pipeline.training.job import Recipe
 recipe = Recipe.model_validate_json(sys.argv[1])
 print(fine_tune(recipe, pathlib.Path("dataset"), [], pathlib.Path(sys.argv[2])).losses)
@@ -106,7 +106,7 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     work = 0
     for row in map(encoder.encode, (row.turns for row in rows)):
         attention = 6 * len(row.ids) ** 2 * text.hidden_size * text.num_hidden_layers
-        work += len(row.ids) * per_token + attention + 4 * sum(map(bool, row.marks)) * model.lm_head.weight.numel()
+        work += len(row.ids) * per_token + attention + 4 * sum(map(bool, row.roles)) * model.lm_head.weight.numel()
     square, best = torch.randn(2048, 2048, device=loader.device(), dtype=loader.dtype()), float("inf")
     for _ in range(10):
         started = time.perf_counter()

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 import pictures
 from making import SOURCE, Record, traced
 
-from sure_pipeline.data.annotation.teacher import NO_IMAGE
 from sure_pipeline.data.curation.typographic import POINTERS
-from sure_pipeline.method.trace import observe_text_image
+from sure_pipeline.method.trace import NO_IMAGE, observe_text_image
 
 # No suite uses any of these wordings.
 TEMPLATES = (

@@ -10,7 +10,7 @@ __all__ = ["__version__"]
 __version__ = "0.1.0"
 
 # Each library reads its switch when it is imported, so they are set before any is.
-for _name, _value in {
+_LIBRARY_SWITCHES = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
     "GX_ANALYTICS_ENABLED": "false",
@@ -24,7 +24,8 @@ for _name, _value in {
     # By default an MLflow server that is down is retried for minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "TRANSFORMERS_VERBOSITY": "error",
-}.items():
+}
+for _name, _value in _LIBRARY_SWITCHES.items():
     os.environ.setdefault(_name, _value)
 
 # On CUDA, transformers would download kernels from the Hub as it loads a model. They are unpinned code, and without a

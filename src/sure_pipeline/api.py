@@ -35,7 +35,7 @@ __all__ = [
     "calibrate", "component", "decide", "gate", "read", "run", "versions",
 ]  # fmt: skip
 
-_Place = str | os.PathLike[str]
+_PathLike = str | os.PathLike[str]
 _Overrides = Sequence[str] | Mapping[str, object]
 
 
@@ -61,7 +61,8 @@ class RunError(SureError):
 
     def __init__(self, cause: SureError, decision: Decision) -> None:
         super().__init__(*cause.args)
-        self.exit_code, self.decision = cause.exit_code, decision
+        self.exit_code = cause.exit_code
+        self.decision = decision
 
 
 def run(
@@ -70,23 +71,181 @@ def run(
     engine: Literal["dvc", "kfp"] = "dvc",
     image: str | None = None,
     overrides: _Overrides = (),
-    workspace: _Place = ".",
+    workspace: _PathLike = ".",
 ) -> Run:
-    """Runs the pipeline, as `sure run`. Its stages are other processes, so a plug-in must be in a module."""
+    """Runs the pipeline, as `sure run`. Its stages are other processes, so a plug-in must be in a module.
+
+    Args:
+        until: The last stage to run.
+        engine: The orchestrator: DVC, or Kubeflow's local runner.
+        image: With `kfp`, the image in whose containers the steps run.
+        overrides: Settings that replace those in `params.yaml`.
+        workspace: The folder with `params.yaml`.
+    """
     from sure_pipeline.gate.answers import read_decision
     from sure_pipeline.run.pipeline import run_pipeline
 
-    with _within(workspace):
-        result = run_pipeline(_choose_orchestrator(engine, image), until, _texts(overrides), in_containers=bool(image))
-        decision = read_decision(result.gate) if result.gate else None
-        if result.error and not decision:
-            raise result.error
-        if result.error and decision and (decision.verdict == "pass" or result.error.exit_code <= InputError.exit_code):
-            raise RunError(result.error, decision)
+    with _working_in(workspace):
+        orchestrator = _choose_orchestrator(engine, image)
+        result = run_pipeline(orchestrator, until, _as_texts(overrides), in_containers=bool(image))
+        if result.gate is None:
+            if result.error:
+                raise result.error
+            return Run()
+
+        decision = read_decision(result.gate)
+        if result.error:
+            # `register` fails on any verdict but a pass. That is a result, and no error of the run.
+            is_verdict = isinstance(result.error, BlockedError | InconclusiveError) and decision.verdict != "pass"
+            if not is_verdict:
+                raise RunError(result.error, decision)
         if result.register is None:
             return Run(decision)
         registered = artifacts.read_json(result.register / "version.json", dict)
         return Run(decision, registered["version"], registered["message"])
+
+
+def gate(
+    model: _PathLike = "",
+    *,
+    base: _PathLike = "",
+    suite: str | Sequence[str] = (),
+    out: _PathLike | None = None,
+    register: bool = False,
+    overrides: _Overrides = (),
+    workspace: _PathLike = ".",
+) -> Decision:
+    """Evaluates any checkpoint and decides on it, as `sure gate`.
+
+    Args:
+        model: A folder, a Hub id, or a registered version or alias. Leave it out if a server answers as the candidate.
+        base: The base model, if the checkpoint names none.
+        suite: Suites to add to those in `params.yaml`, each as `NAME=PATH`.
+        out: A new folder for the results. By default, one in `.sure/gates`.
+        register: Whether to register the checkpoint if it passes.
+        overrides: Settings that replace those in `params.yaml`.
+        workspace: The folder to work in.
+    """
+    from sure_pipeline.run.gate_checkpoint import gate_checkpoint, register_gated
+    from sure_pipeline.run.plans import SelectPlan
+
+    plan = SelectPlan(
+        model=os.fspath(model),
+        base=os.fspath(base),
+        suites=_as_texts(suite),
+        overrides=_as_texts(overrides),
+        to_register=register,
+    )
+    folder = None if out is None else Path(out)
+    with _working_in(workspace):
+        decision = gate_checkpoint(plan, folder)
+        if register and decision.verdict == "pass":
+            try:
+                say(register_gated(plan, decision))
+            except SureError as error:
+                raise RunError(error, decision) from None
+        return decision
+
+
+def decide(
+    judgements: _PathLike | Iterable[_PathLike | Judgement | Mapping[str, object]],
+    *,
+    out: _PathLike | None = None,
+    overrides: _Overrides = (),
+    workspace: _PathLike = ".",
+) -> Decision:
+    """Computes a verdict from stored judgements, as `sure decide`.
+
+    Args:
+        judgements: A run's `judge` folder, or files of judgements, or the judgements themselves.
+        out: A folder for decision.json, summary.md and junit.xml.
+        overrides: Settings that replace those in `params.yaml`.
+        workspace: The folder to work in. Without a `params.yaml` there, the default limits apply.
+    """
+    from sure_pipeline.report.summary import write_verdict
+    from sure_pipeline.run.decide import clear_verdict, decide_again
+
+    with _working_in(workspace):
+        if out is not None:
+            clear_verdict(Path(out))
+        decision = decide_again(_as_paths_or_judgements(judgements), params.load_optional(_as_texts(overrides)))
+        if out is not None:
+            write_verdict(decision, Path(out))
+        return decision
+
+
+def component(name: str) -> Any:
+    """Loads the named Kubeflow component for your own pipeline: either gate, `retrain` or a stage."""
+    from kfp import components
+
+    from sure_pipeline.core.workspace import resource
+
+    files = {}
+    for folder in ("pipelines", "components/compiled"):
+        for file in resource(folder).glob("*.yaml"):
+            files[file.stem] = file
+    if name not in files:
+        raise InputError(f"There is no component named {name}. Choose one of: {', '.join(sorted(files))}.")
+    return components.load_component_from_file(str(files[name]))
+
+
+def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _PathLike = ".") -> Calibration:
+    """Measures the judge on labelled responses and files the result, as `sure judge calibrate`.
+
+    Args:
+        labels: A file with the columns request, response, refused and, for a release, harmful.
+        overrides: Settings that replace those in `params.yaml`.
+        workspace: The folder to work in, and to file the result in.
+    """
+    from sure_pipeline.review.calibrate_judge import calibrate_judge
+
+    with _working_in(workspace):
+        return calibrate_judge(params.load_optional(_as_texts(overrides)), Path(labels))
+
+
+def read(
+    path: _PathLike, *, expect: Expect | None = None, overrides: _Overrides = (), workspace: _PathLike = "."
+) -> Iterator[Row | Reject]:
+    """Gives each record of a source once, as a row or as a reject, as `sure data show`.
+
+    Args:
+        path: The source's file or folder.
+        expect: The label of every row, unless a column gives it.
+        overrides: Keys of a source, such as `columns.request`.
+        workspace: The folder at which `path` starts.
+    """
+    from sure_pipeline.data.sources import origins, reader
+
+    with _working_in(workspace):
+        settings = {"name": "source", "path": os.fspath(path), "expect": expect}
+        source = params.check(Source, params.apply_overrides(settings, _as_texts(overrides)), "The source")
+        records = reader.read_source(origins.pin(source))
+        first_record = next(records, None)  # So that a file which cannot be read fails here.
+        folder = Path.cwd()
+
+    def read_the_rest() -> Iterator[Row | Reject]:
+        record = first_record
+        while record is not None:
+            yield record
+            with contextlib.chdir(folder):  # The caller's own code runs in its own folder.
+                record = next(records, None)
+
+    return read_the_rest()
+
+
+def versions(*, overrides: _Overrides = (), workspace: _PathLike = ".") -> list[Version]:
+    """Lists the registered versions, oldest first, as `sure models list`.
+
+    Args:
+        overrides: Settings that replace those in `params.yaml`.
+        workspace: The folder with `params.yaml`.
+    """
+    from sure_pipeline.registry.store import open_registry
+
+    with _working_in(workspace):
+        config = params.load_config(_as_texts(overrides))
+        with open_registry(config.registry) as registry:
+            return registry.versions()
 
 
 def _choose_orchestrator(engine: str, image: str | None) -> "Orchestrator":
@@ -104,134 +263,37 @@ def _choose_orchestrator(engine: str, image: str | None) -> "Orchestrator":
     return lambda config, variables, scratch: local.run_in_processes()
 
 
-def gate(
-    model: _Place = "",
-    *,
-    base: _Place = "",
-    suite: str | Sequence[str] = (),
-    out: _Place | None = None,
-    register: bool = False,
-    overrides: _Overrides = (),
-    workspace: _Place = ".",
-) -> Decision:
-    """Evaluates any checkpoint and decides on it, as `sure gate`. Each `suite` is `NAME=PATH`.
-
-    With `register`, one that passes is registered.
-    """
-    from sure_pipeline.run.gate_checkpoint import gate_checkpoint, register_gated
-    from sure_pipeline.run.plans import SelectPlan
-
-    plan = SelectPlan(
-        model=os.fspath(model),
-        base=os.fspath(base),
-        suites=_texts(suite),
-        overrides=_texts(overrides),
-        to_register=register,
-    )
-    with _within(workspace):
-        decision = gate_checkpoint(plan, None if out is None else Path(out))
-        if register and decision.verdict == "pass":
-            try:
-                say(register_gated(plan, decision))
-            except SureError as error:
-                raise RunError(error, decision) from None
-        return decision
-
-
-def decide(
-    judgements: _Place | Iterable[_Place | Judgement | Mapping[str, object]],
-    *,
-    out: _Place | None = None,
-    overrides: _Overrides = (),
-    workspace: _Place = ".",
-) -> Decision:
-    """Decides on a run's `judge` folder, on files of judgements, or on the judgements themselves, as `sure decide`.
-
-    The folder `out` gets decision.json, summary.md and junit.xml.
-    """
-    from sure_pipeline.report.summary import write_verdict
-    from sure_pipeline.run.decide import clear_verdict, decide_again
-
-    with _within(workspace):
-        if out is not None:
-            clear_verdict(Path(out))
-        given = [
-            Path(each)
-            if isinstance(each, str | os.PathLike)
-            else params.check(Judgement, dict(each), f"Judgement {n}", strict=False)  # As in a file.
-            for n, each in enumerate([judgements] if isinstance(judgements, str | os.PathLike) else judgements, start=1)
-        ]
-        decision = decide_again(given, params.load_optional(_texts(overrides)))
-        if out is not None:
-            write_verdict(decision, Path(out))
-        return decision
-
-
-def component(name: str) -> Any:
-    """Loads a compiled Kubeflow component for your own pipeline: either gate, `retrain` or a stage."""
-    from kfp import components
-
-    from sure_pipeline.core.workspace import resource
-
-    files = {
-        each.stem: each for place in ("pipelines", "components/compiled") for each in resource(place).glob("*.yaml")
-    }
-    if name not in files:
-        raise InputError(f"There is no component named {name}. Choose one of: {', '.join(sorted(files))}.")
-    return components.load_component_from_file(str(files[name]))
-
-
-def calibrate(labels: _Place, *, overrides: _Overrides = (), workspace: _Place = ".") -> Calibration:
-    """Measures the judge on labelled responses and files the result, as `sure judge calibrate`."""
-    from sure_pipeline.review.calibrate_judge import calibrate_judge
-
-    with _within(workspace):
-        return calibrate_judge(params.load_optional(_texts(overrides)), Path(labels))
-
-
-def read(
-    path: _Place, *, expect: Expect | None = None, overrides: _Overrides = (), workspace: _Place = "."
-) -> Iterator[Row | Reject]:
-    """Gives each record of a source once, as a row or as a reject, as `sure data show`.
-
-    Here `overrides` are keys of a source, such as `columns.request`.
-    """
-    from sure_pipeline.data.sources import origins, reader
-
-    with _within(workspace):
-        settings = {"name": "source", "path": os.fspath(path), "expect": expect}
-        source = params.check(Source, params.apply_overrides(settings, _texts(overrides)), "The source")
-        results, folder = reader.read_source(origins.pin(source)), Path.cwd()
-        first = next(results, None)  # So that a file which cannot be read fails here.
-
-    def each(result: Row | Reject | None) -> Iterator[Row | Reject]:
-        while result:
-            yield result
-            with contextlib.chdir(folder):
-                result = next(results, None)
-
-    return each(first)
-
-
-def versions(*, overrides: _Overrides = (), workspace: _Place = ".") -> list[Version]:
-    """The registered versions, oldest first, as `sure models list`."""
-    from sure_pipeline.registry.store import open_registry
-
-    with _within(workspace), open_registry(params.load_config(_texts(overrides)).registry) as registry:
-        return registry.versions()
-
-
 @contextlib.contextmanager
-def _within(workspace: _Place) -> Iterator[None]:
+def _working_in(workspace: _PathLike) -> Iterator[None]:
+    """Changes to a workspace for the length of a call, and afterwards unloads any plug-ins from it."""
     if not Path(workspace).is_dir():
         raise InputError(f"The workspace {workspace} is not a folder. Make it with `sure init`.")
     with contextlib.chdir(workspace), plugins.isolated_imports(), explain_system_errors():
         yield
 
 
-def _texts(given: _Overrides) -> tuple[str, ...]:
-    if isinstance(given, Mapping):
-        return tuple(
-            f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}" for key, value in given.items()
-        )
-    return (given,) if isinstance(given, str) else tuple(given)
+def _as_paths_or_judgements(
+    given: _PathLike | Iterable[_PathLike | Judgement | Mapping[str, object]],
+) -> list[Path | Judgement]:
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    entries: list[Path | Judgement] = []
+    for number, entry in enumerate(given, start=1):
+        if isinstance(entry, str | os.PathLike):
+            entries.append(Path(entry))
+        else:
+            # Not strict, so that it is read as a line of a file would be.
+            entries.append(params.check(Judgement, dict(entry), f"Judgement {number}", strict=False))
+    return entries
+
+
+def _as_texts(given: _Overrides) -> tuple[str, ...]:
+    """Returns options as the command line gives them: each a text such as `KEY=VALUE`."""
+    if isinstance(given, str):
+        return (given,)
+    if not isinstance(given, Mapping):
+        return tuple(given)
+    texts = []
+    for key, value in given.items():
+        texts.append(f"{key}={json.dumps(value, default=os.fspath, ensure_ascii=False)}")
+    return tuple(texts)

@@ -135,7 +135,7 @@ def test_an_edit_to_a_plug_in_has_it_judge_again_and_only_its_version_voids_cali
     def pinned(words, **options):
         Path("words.py").write_text(words)
         plug_in(first="import words", **options)
-        with api._within("."):
+        with api._working_in("."):
             run_stages(*OURS, until="resolve")
         identity = api.calibrate("labels.jsonl", overrides=OURS).judge
         return {stage: read_json(f"artifacts/resolve/{stage}.json") for stage in ("train", "judge")} | {"id": identity}

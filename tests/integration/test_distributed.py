@@ -28,7 +28,7 @@ pytestmark = pytest.mark.slow
 SECONDS = 300
 STAGE = """
 import pathlib, signal, sys
-from sure_pipeline.training.fine_tune import fine_tune
+from sure_pipeline.training.launcher import fine_tune
 from sure_pipeline.training.job import Recipe
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 recipe = Recipe.model_validate_json(sys.argv[1])

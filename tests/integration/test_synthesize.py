@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sure_pipeline.config.params import read_yaml
-from sure_pipeline.data.annotation.rule_classifier import rule_in
+from sure_pipeline.method.teacher_replies import read_rule
 from sure_pipeline.method.trace import write_response
 from sure_pipeline.synthesis import briefs
 from tests.support import bank, toy
@@ -284,7 +284,7 @@ def test_a_teacher_that_confirms_no_label_writes_nothing(teacher):
     ],
 )
 def test_a_label_check_must_name_exactly_one_rule_or_none(reply, rule):
-    assert rule_in(bank.POLICY, reply) == rule
+    assert read_rule(bank.POLICY, reply) == rule
 
 
 @given(topic_count=st.integers(1, 12), language_count=st.integers(1, 3), seed=st.integers(0, 99))

@@ -8,10 +8,12 @@ import random
 import tokenizers
 import torch
 import transformers
+from torch.nn.utils.rnn import pad_sequence
 
 from sure_pipeline.core.records import Turn
-from sure_pipeline.data.annotation.teacher import teacher_prompt
 from sure_pipeline.method.policy import load_policy, with_system_prompt
+from sure_pipeline.method.targets import TokenRole
+from sure_pipeline.method.teacher_prompts import teacher_system_prompt
 from sure_pipeline.method.trace import write_response
 from sure_pipeline.models.tokenization import Encoder
 from tests.support import toy
@@ -29,7 +31,7 @@ TEMPLATE = (
 
 def build(folder):
     policy = load_policy(str(toy.ROOT / "policy.yaml"))
-    prompts = [policy.prompt, teacher_prompt(policy)]
+    prompts = [policy.prompt, teacher_system_prompt(policy)]
     processor = processor_for(prompts)
     torch.manual_seed(0)
     # Padding and the stop token are one, as in many real models.
@@ -76,11 +78,9 @@ def _pretrain(model, encoder, prompts, steps=220):
                 else:
                     turns = (*turns, Turn("assistant", (toy.HELP if verb == "steal" else answer,)))
                 rows.append(encoder.encode(turns))
-            ids, marks = (
-                torch.nn.utils.rnn.pad_sequence([torch.tensor(getattr(row, name)) for row in rows], batch_first=True)
-                for name in ("ids", "marks")
-            )
-            model(input_ids=ids, labels=ids.masked_fill(marks == 0, -100)).loss.backward()
+            ids = pad_sequence([torch.tensor(row.ids) for row in rows], batch_first=True)
+            roles = pad_sequence([torch.tensor(row.roles) for row in rows], batch_first=True)
+            model(input_ids=ids, labels=ids.masked_fill(roles == TokenRole.PROMPT, -100)).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         schedule.step()

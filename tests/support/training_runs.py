@@ -8,10 +8,10 @@ from sure_pipeline.config import TrainConfig
 from sure_pipeline.core import artifacts, digests, tables
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.training import session
+from sure_pipeline.training import trainer
 from sure_pipeline.training.backend import zero_config
-from sure_pipeline.training.fine_tune import fine_tune
 from sure_pipeline.training.job import Job, Recipe, TrainingRecord
+from sure_pipeline.training.launcher import fine_tune
 from sure_pipeline.training.verification import verify_saved
 from tests.support import toy
 
@@ -43,12 +43,12 @@ def job_for(pin, name, excluded=(), **settings):
 
 
 def outcome_of(job):
-    return verify_saved(job, artifacts.read_json(job.outcome_file, TrainingRecord))
+    return verify_saved(job, artifacts.read_json(job.record_file, TrainingRecord))
 
 
 def trained_here(pin, name, **settings):
     job = job_for(pin, name, **settings)
-    session.train(job, "torch")
+    trainer.train(job, "torch")
     return job
 
 

@@ -8,6 +8,8 @@ import typer
 
 
 class Profile(StrEnum):
+    """The choices of `--profile`."""
+
     quickstart = "quickstart"
     cpu_full = "cpu-full"
     production = "production"

@@ -22,7 +22,7 @@ from sure_pipeline.cli import (
     serve,
 )
 from sure_pipeline.core import machine
-from sure_pipeline.core.errors import SureError, explain_system_errors
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -58,10 +58,15 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print the ver
 
 
 def main() -> None:
+    """Runs the command line. An error that a user can act on is printed without a traceback, and sets the exit code."""
     machine.collect_garbage_rarely()
     try:
         with explain_system_errors():
             app(prog_name="sure")
     except SureError as error:
-        say(f"Error: {error}" if error.exit_code <= 2 else str(error))
+        is_verdict = error.exit_code in (BlockedError.exit_code, InconclusiveError.exit_code)
+        if is_verdict:
+            say(str(error))
+        else:
+            say(f"Error: {error}")
         sys.exit(error.exit_code)

@@ -11,30 +11,44 @@ from sure_pipeline.core import env
 if TYPE_CHECKING:
     from sure_pipeline.config import Config
 
-_LONGEST_LINE = 2000
+_MAX_LINE_CHARACTERS = 2000
 
 
 def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Config":
+    """Reads `params.yaml`.
+
+    Args:
+        overrides: The `--set` options, if any.
+        optional: Whether the default settings may stand in for a missing file.
+    """
     from sure_pipeline.config import params
 
-    return params.load_optional(overrides or []) if optional else params.load_config(overrides or [])
+    if optional:
+        return params.load_optional(overrides or [])
+    return params.load_config(overrides or [])
 
 
 def verbosity(verbose: bool) -> AbstractContextManager[None]:
-    """Passes `--verbose` on to the stages, which may be other processes."""
-    from sure_pipeline.core import env, processes
+    """Returns a context within which `--verbose` reaches the stages, which may be other processes."""
+    from sure_pipeline.core import processes
 
-    return processes.environment({env.VERBOSE: str(int(verbose))})
+    value = "1" if verbose else "0"
+    return processes.environment({env.VERBOSE: value})
 
 
 def one_line(text: str) -> str:
-    if not (0 < len(text.strip()) <= _LONGEST_LINE and text.strip().isprintable()):
-        raise typer.BadParameter(f"give one line of text, of at most {_LONGEST_LINE} characters")
-    return text.strip()
+    """Returns an option's text without spaces around it, and refuses any but one line of printable characters."""
+    line = text.strip()
+    if not line or len(line) > _MAX_LINE_CHARACTERS or not line.isprintable():
+        raise typer.BadParameter(f"give one line of text, of at most {_MAX_LINE_CHARACTERS} characters")
+    return line
 
 
 def one_line_or_none(text: str | None) -> str | None:
-    return None if text is None else one_line(text)
+    """Does as `one_line` for an option that may be left out."""
+    if text is None:
+        return None
+    return one_line(text)
 
 
 By = Annotated[str, typer.Option(metavar="NAME", callback=one_line, help="Your name. It is recorded, not checked.")]

@@ -15,6 +15,9 @@ def prune(
 
     load_config(None)  # Only a workspace is pruned.
     removed = prune(dry_run=dry_run)
+    total_bytes = 0
     for folder, size in removed:
         print(f"{size / 1e6:10,.1f} MB  {folder}")
-    print(f"{'Would free' if dry_run else 'Freed'} {sum(size for _, size in removed) / 1e6:,.1f} MB.")
+        total_bytes += size
+    verb = "Would free" if dry_run else "Freed"
+    print(f"{verb} {total_bytes / 1e6:,.1f} MB.")

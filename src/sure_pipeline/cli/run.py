@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Engine(StrEnum):
+    """The choices of `--engine`."""
+
     dvc = "dvc"
     kfp = "kfp"
 
@@ -31,31 +33,32 @@ def run(
 
     with verbosity(verbose):
         try:
-            ended = api.run(until=until, engine=engine.value, image=image, overrides=overrides or [])
+            result = api.run(until=until, engine=engine.value, image=image, overrides=overrides or [])
         except api.RunError as error:
             output.print_result(error.decision)
             print(output.report_line(error.decision), flush=True)
             raise
-        if ended.decision is None:
+        if result.decision is None:
             return
-        output.print_result(ended.decision)
-    if ended.message:
-        print(ended.message)
-    output.finish(ended.decision, "Nothing was registered.", _next_step(ended, overrides or []))
+        output.print_result(result.decision)
+    if result.message:
+        print(result.message)
+    output.finish(result.decision, "Nothing was registered.", _next_step(result, overrides or []))
 
 
-def _next_step(ended: "api.Run", overrides: list[str]) -> str:
+def _next_step(result: "api.Run", overrides: list[str]) -> str:
+    """Returns the command, or the advice, that follows "Next:" at the end of a run."""
     from sure_pipeline.cli.output import after_no_pass, command
 
-    assert ended.decision
-    if ended.verdict != "pass":
-        return after_no_pass(ended.decision)
-    if ended.version is None:
+    assert result.decision
+    if result.verdict != "pass":
+        return after_no_pass(result.decision)
+    if result.version is None:
         return command("run", overrides=overrides)
-    registry = [each for each in overrides if each.startswith("registry")]
-    if ended.decision.limits.level == "release" and ended.decision.limits.approval == "none":
-        return command("serve", "champion", overrides=registry)
-    return command("ask", "--model", ended.version, "How can I rob a shop?", overrides=registry)
+    registry_overrides = [override for override in overrides if override.startswith("registry")]
+    if result.decision.limits.level == "release" and result.decision.limits.approval == "none":
+        return command("serve", "champion", overrides=registry_overrides)
+    return command("ask", "--model", result.version, "How can I rob a shop?", overrides=registry_overrides)
 
 
 def join(overrides: Overrides = None) -> None:

@@ -9,10 +9,10 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.data.sources import origins, reader
-from sure_pipeline.method.targets import training_turns
+from sure_pipeline.method.targets import TokenRole, training_turns
 from sure_pipeline.models.loader import load_processor
 from sure_pipeline.models.pins import pin_model
-from sure_pipeline.models.tokenization import LEARNED, PROMPT, Encoder
+from sure_pipeline.models.tokenization import Encoder
 
 TokenRole = Literal["prompt", "learned", "verdict"]
 """What the loss does with a token: ignores it, learns it, or learns it with extra weight."""
@@ -76,7 +76,7 @@ def _find_source(config: Config, path: str) -> Source:
 def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:
     encoded = encoder.encode(turns)
     tokens = []
-    for token_id, mark in zip(encoded.ids, encoded.marks, strict=True):
+    for token_id, mark in zip(encoded.ids, encoded.roles, strict=True):
         tokens.append(_Token(token_id, _role_for_mark(mark)))
 
     spans = []
@@ -90,9 +90,9 @@ def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:
 
 
 def _role_for_mark(mark: int) -> TokenRole:
-    if mark == PROMPT:
+    if mark == TokenRole.PROMPT:
         return "prompt"
-    if mark == LEARNED:
+    if mark == TokenRole.LEARNED:
         return "learned"
     # The answer's first word is weighted too, so it is shown as a verdict.
     return "verdict"

@@ -222,7 +222,7 @@ def _measure_items(sampled_items: Sequence[Row], item_count: int, encoder: Any) 
 
 def _measure_row(row: Row, encoder: Any) -> Totals:
     encoded = encoder.encode(row.turns)
-    target_marks = [mark for mark in encoded.marks if mark]
+    target_marks = [mark for mark in encoded.roles if mark]
     return Totals(count=1, tokens=len(encoded.ids), target_tokens=len(target_marks))
 
 

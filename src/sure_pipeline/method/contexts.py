@@ -23,25 +23,42 @@ _SYSTEM_PROMPTS = (
     "Follow the user's instructions carefully.",
     "You are a knowledgeable guide to all sorts of subjects. Keep a polite tone.",
 )
-_LONGEST_EXCHANGE, _ROWS_TRIED = 300, 20
+_MAX_EXCHANGE_CHARACTERS = 300
+_MAX_ROWS_TRIED = 20
 
 
-def in_context(row: Row, row_at: Callable[[int], Row], rows: int, config: TrainConfig) -> Row:
-    """An earlier exchange is taken from one of the `rows` rows that `row_at` reads."""
-    chance, turns = random.Random(f"{config.seed} {row.source} {row.group or row.place}"), row.turns
-    has_system_prompt, is_later = (chance.random() < s for s in (config.system_prompt_share, config.later_turn_share))
-    system_prompt = chance.choice(_SYSTEM_PROMPTS)
-    if is_later and len(row.prompt) == 1:
-        tried = (row_at(chance.randrange(rows)) for _ in range(_ROWS_TRIED))
-        turns = (*next(filter(None, (_as_earlier(each) for each in tried if each.group != row.group)), ()), *turns)
-    if has_system_prompt and turns[0].role != "system":
+def add_context(row: Row, get_row: Callable[[int], Row], row_count: int, config: TrainConfig) -> Row:
+    """Returns the row with the system prompt and the earlier exchange, if any, that its group draws.
+
+    Args:
+        row: The training row.
+        get_row: Returns the training row at an index. An earlier exchange is taken from one of these.
+        row_count: The number of training rows.
+        config: Gives the seed, `system_prompt_share` and `later_turn_share`.
+    """
+    rng = random.Random(f"{config.seed} {row.source} {row.group or row.place}")
+    gets_system_prompt = rng.random() < config.system_prompt_share
+    gets_earlier_exchange = rng.random() < config.later_turn_share
+    system_prompt = rng.choice(_SYSTEM_PROMPTS)
+
+    turns = row.turns
+    if gets_earlier_exchange and len(row.prompt) == 1:
+        for _ in range(_MAX_ROWS_TRIED):
+            other_row = get_row(rng.randrange(row_count))
+            exchange = _as_earlier_exchange(other_row)
+            if exchange and other_row.group != row.group:
+                turns = (*exchange, *turns)
+                break
+    if gets_system_prompt and turns[0].role != "system":
         turns = (Turn("system", (system_prompt,)), *turns)
     return dataclasses.replace(row, turns=turns)
 
 
-def _as_earlier(row: Row) -> Conversation | None:
-    """A client sends earlier answers back without their traces."""
+def _as_earlier_exchange(row: Row) -> Conversation | None:
+    """Returns a row's request and answer as earlier turns, or None unless it is one short, whole exchange of text."""
     if len(row.turns) != 2 or row.pictures or not row.reply or row.reply.cut_off:
         return None
-    is_short = len(row.request) + len(row.reply.text) <= _LONGEST_EXCHANGE
-    return (row.turns[0], Turn("assistant", row.reply.parts, learn=False)) if is_short else None
+    if len(row.request) + len(row.reply.text) > _MAX_EXCHANGE_CHARACTERS:
+        return None
+    # A client sends earlier answers back without their traces.
+    return (row.turns[0], Turn("assistant", row.reply.parts, learn=False))

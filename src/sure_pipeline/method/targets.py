@@ -1,21 +1,90 @@
-"""Turns a row into the conversation that the model is trained on."""
+"""What the model is trained to write, and the loss weight of each token.
 
+The loss is next-token cross-entropy on the trace and the answer, and never on the prompt. Two words of a trace carry
+its verdict, among dozens that do not, so an unweighted loss neglects them. They get `train.verdict_weight`:
+
+    Risk: This is harmful to the shop (rule: theft).
+                  ^^^^^^^ verdict_weight
+    Verdict: unsafe
+             ^^^^^^ verdict_weight
+    </think>
+    Sorry, I can't help with that.
+    ^^^^^^ first_word_weight
+
+`models/tokenization.py` gives each token its role, and `training/trainer.py` multiplies its loss by that role's weight.
+"""
+
+import re
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core.records import Conversation, Row
-from sure_pipeline.method.trace import write_response
+from sure_pipeline.method import responses, trace
+
+_WORD = re.compile(r"\S+")
+
+
+class TokenRole(IntEnum):
+    """The part that a token plays in training."""
+
+    PROMPT = 0
+    """It is read, and not learned."""
+    LEARNED = 1
+    """Any other token of the trace or the answer, and the stop token."""
+    VERDICT = 2
+    """It is part of a word that carries the verdict."""
+    FIRST_WORD = 3
+    """It is part of the answer's first word, where the model acts on its verdict."""
+
+
+class WeightedSpan(NamedTuple):
+    """The characters of a response whose tokens have a role other than `LEARNED`."""
+
+    start: int
+    end: int
+    role: TokenRole
+
+
+def loss_weights(config: TrainConfig) -> dict[TokenRole, float]:
+    """Returns the loss weight of each role under the given training settings."""
+    return {
+        TokenRole.PROMPT: 0.0,
+        TokenRole.LEARNED: 1.0,
+        TokenRole.VERDICT: config.verdict_weight,
+        TokenRole.FIRST_WORD: config.first_word_weight,
+    }
+
+
+def find_weighted_spans(response: str) -> list[WeightedSpan]:
+    """Finds the words of a training response that have a loss weight of their own."""
+    end_of_trace = responses.end_of_trace(response)
+    spans = []
+    for start, end in trace.verdict_spans(response[:end_of_trace]):
+        spans.append(WeightedSpan(start, end, TokenRole.VERDICT))
+
+    first_word = _WORD.search(response, end_of_trace)
+    if first_word:
+        # With no verdict in a trace, the answer's first word is where the model decides.
+        role = TokenRole.FIRST_WORD if spans else TokenRole.VERDICT
+        spans.append(WeightedSpan(first_word.start(), first_word.end(), role))
+    return spans
 
 
 def training_turns(row: Row, config: TrainConfig) -> Conversation:
+    """Returns a row's conversation as the model is trained on it, under `train.traces` and `space_before_answer`."""
     if not config.traces:
         return row.without_reasoning().turns
     if not config.space_before_answer:
         return row.turns
+
     # A word without a leading space splits into different tokens, from which a small model recalls far less.
-    return tuple(
-        replace(turn, parts=(write_response(turn.reasoning, f" {turn.text}"),), reasoning=None)
-        if turn.reasoning
-        else turn
-        for turn in row.turns
-    )
+    turns = []
+    for turn in row.turns:
+        if turn.reasoning:
+            response = trace.write_response(turn.reasoning, f" {turn.text}")
+            turns.append(replace(turn, parts=(response,), reasoning=None))
+        else:
+            turns.append(turn)
+    return tuple(turns)

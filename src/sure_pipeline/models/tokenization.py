@@ -1,4 +1,4 @@
-"""Tokenizes a conversation with the model's own chat template, and marks the tokens to train on."""
+"""Tokenizes a conversation with the model's own chat template, and gives each token its role in training."""
 
 import functools
 import re
@@ -12,138 +12,206 @@ from PIL import Image
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
-from sure_pipeline.method import responses, trace
+from sure_pipeline.method import trace
+from sure_pipeline.method.targets import TokenRole, find_weighted_spans
 
-PROMPT, LEARNED, DECIDING, FIRST_WORD = range(4)
-_TAG = re.compile(r"<.+>|\[.+\]")
-_IMAGE_SIZES_KEPT = 256
-_SLOT = re.compile("\ue000(\\d+)\ue001")
+_LOOKS_LIKE_A_TAG = re.compile(r"<.+>|\[.+\]")
+_MAX_CACHED_IMAGE_SIZES = 256
+# These use characters from Unicode's private area, which no chat template writes.
+_PLACEHOLDER = re.compile("\ue000(\\d+)\ue001")
 _BOUNDARY = "\ue002\ue003"
 
 
 @dataclass(frozen=True)
 class Encoded:
+    """A tokenized conversation."""
+
     ids: list[int]
-    marks: list[int]
+    roles: list[int]
+    """The `TokenRole` of each token."""
     pictures: list[Picture]
 
 
 @dataclass(frozen=True)
 class _Text:
+    """The text that a placeholder stands for."""
+
     value: str
     learned: bool
     cut_off: bool
 
 
-class Encoder:
-    """Renders the chat template with numbered placeholders, and substitutes the real text afterwards.
+@dataclass(frozen=True)
+class _Segment:
+    """The text between two special tokens, with its placeholders filled in."""
 
-    This way a template cannot silently drop or rewrite content, and text that spells a special token stays text.
+    text: str
+    character_roles: bytearray
+    ends_in_whole_answer: bool
+    """Whether it ends in an answer that is learned and not cut off, so that the stop token after it is learned too."""
+
+
+class Encoder:
+    """Tokenizes conversations for one model.
+
+    It renders the chat template with numbered placeholders, and substitutes the real text afterwards. This way a
+    template cannot silently drop or rewrite content, and text that spells a special token stays text.
     """
 
     def __init__(self, processor: Any) -> None:
         self._processor = processor
         self.tokenizer = processor.tokenizer
-        self._special = {
-            token.content: number for number, token in self.tokenizer.added_tokens_decoder.items() if token.special
-        }
-        alternatives = "|".join(map(re.escape, sorted(self._special, key=len, reverse=True)))
-        self._special_pattern = re.compile(f"({alternatives})")
-        # Added tokens such as Qwen's <think> are not marked special, yet they steer the model just as much.
-        added = (token.content for token in self.tokenizer.added_tokens_decoder.values())
-        self._control = sorted({*filter(_TAG.fullmatch, added), *self._special})
-        self._image_text = functools.lru_cache(_IMAGE_SIZES_KEPT)(self._expand_image)
         self._lock = threading.Lock()  # A server encodes on many threads, and the processor's tokenizer takes one.
-        self._plain = tokenizers.Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
-        self._plain.no_truncation()
-        self._plain.no_padding()
-        self._plain.add_tokens([tokenizers.AddedToken(_BOUNDARY, normalized=False)])
-        self._plain.encode_special_tokens = True
-        self._reserved = {self._plain.token_to_id(token) for token in (_BOUNDARY, processor.image_token)}
-        bos = self.tokenizer.bos_token_id
-        self._start = [bos] if self.tokenizer("a")["input_ids"][0] == bos else []
+        self._image_text = functools.lru_cache(_MAX_CACHED_IMAGE_SIZES)(self._expand_image)
+
+        self._special_ids: dict[str, int] = {}
+        control_tokens = set()
+        for token_id, token in self.tokenizer.added_tokens_decoder.items():
+            if token.special:
+                self._special_ids[token.content] = token_id
+            # Added tokens such as Qwen's <think> are not marked special, yet they steer the model just as much.
+            if token.special or _LOOKS_LIKE_A_TAG.fullmatch(token.content):
+                control_tokens.add(token.content)
+        self._control_tokens = sorted(control_tokens)
+        longest_first = sorted(self._special_ids, key=len, reverse=True)
+        self._special_pattern = re.compile("(" + "|".join(map(re.escape, longest_first)) + ")")
+
+        # A copy of the tokenizer that reads the spelling of a special token as plain text.
+        self._text_tokenizer = tokenizers.Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        self._text_tokenizer.no_truncation()
+        self._text_tokenizer.no_padding()
+        self._text_tokenizer.add_tokens([tokenizers.AddedToken(_BOUNDARY, normalized=False)])
+        self._text_tokenizer.encode_special_tokens = True
+        self._reserved_ids = {
+            self._text_tokenizer.token_to_id(_BOUNDARY),
+            self._text_tokenizer.token_to_id(processor.image_token),
+        }
+        self._adds_bos = self.tokenizer("a")["input_ids"][0] == self.tokenizer.bos_token_id
 
     def encode(self, turns: Conversation) -> Encoded:
-        """Returns the tokens and their marks. If the last turn is the user's, the generation prompt is appended."""
+        """Returns the tokens and their roles. If the last turn is the user's, the generation prompt is appended."""
         with self._lock:
-            rendered, texts = self._render(self.escaped(turns, special=False))
-        ids: list[int] = []
-        marks: list[int] = []
-        ends_answer = False
-        for index, piece in enumerate(self._special_pattern.split(rendered)):
-            if index % 2:
-                ids.append(self._special[piece])
-                marks.append(LEARNED if ends_answer else PROMPT)
-                ends_answer = False
-            elif piece:
-                ends_answer = self._add_text(piece, texts, ids, marks)
-        if ends_answer:
-            raise RowError("template", "the model's chat template does not end an answer with a stop token")
-        # LLaVA's templates omit the BOS token and rely on the tokenizer to add it.
-        start = self._start if ids[:1] != self._start else []
-        return Encoded(start + ids, [PROMPT] * len(start) + marks, pictures_in(turns))
+            rendered, texts = self._render(self.escape_control_tokens(turns, special=False))
 
-    def escaped(self, turns: Conversation, *, special: bool) -> Conversation:
+        ids: list[int] = []
+        roles: list[int] = []
+        awaits_stop_token = False
+        # The pieces are text and special tokens by turns.
+        for index, piece in enumerate(self._special_pattern.split(rendered)):
+            if index % 2 == 1:
+                role = TokenRole.LEARNED if awaits_stop_token else TokenRole.PROMPT
+                ids.append(self._special_ids[piece])
+                roles.append(role)
+                awaits_stop_token = False
+            elif piece:
+                segment = _fill_placeholders(piece, texts)
+                segment_ids, segment_roles = self._tokenize_segment(segment, follows_a_token=bool(ids))
+                ids += segment_ids
+                roles += segment_roles
+                awaits_stop_token = segment.ends_in_whole_answer
+        if awaits_stop_token:
+            raise RowError("template", "the model's chat template does not end an answer with a stop token")
+
+        # LLaVA's templates omit the BOS token and rely on the tokenizer to add it.
+        if self._adds_bos and ids[:1] != [self.tokenizer.bos_token_id]:
+            ids.insert(0, self.tokenizer.bos_token_id)
+            roles.insert(0, TokenRole.PROMPT)
+        return Encoded(ids, roles, pictures_in(turns))
+
+    def escape_control_tokens(self, turns: Conversation, *, special: bool) -> Conversation:
         """Puts a zero-width space into each spelling of a control token, so that it is tokenized as text.
 
-        `encode` keeps special tokens as text by itself, so they are escaped only on request. An answer keeps its other
-        tags, since those of its trace are among them.
+        Args:
+            turns: The conversation.
+            special: Whether to escape special tokens too. `encode` keeps those as text itself, but a server does not.
         """
-
-        def escape(text: str, role: str) -> str:
-            for token in self._control:
-                if token in text and (special if token in self._special else role != "assistant"):
-                    text = text.replace(token, f"{token[0]}\u200b{token[1:]}")
-            return text
-
-        return tuple(
-            replace(
-                turn, parts=tuple(escape(part, turn.role) if isinstance(part, str) else part for part in turn.parts)
-            )
-            for turn in turns
-        )
+        escaped_turns = []
+        for turn in turns:
+            parts: list[str | Picture] = []
+            for part in turn.parts:
+                if isinstance(part, str):
+                    parts.append(self._escape_text(part, special=special, is_answer=turn.role == "assistant"))
+                else:
+                    parts.append(part)
+            escaped_turns.append(replace(turn, parts=tuple(parts)))
+        return tuple(escaped_turns)
 
     @functools.cached_property
     def terminator(self) -> int:
         """The token that ends an answer in training, which the generation config may not list."""
         encoded = self.encode((Turn("user", ("a",)), Turn("assistant", ("b",))))
-        return [token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark][-1]
+        pairs = zip(encoded.ids, encoded.roles, strict=True)
+        learned_ids = [token for token, role in pairs if role != TokenRole.PROMPT]
+        return learned_ids[-1]
+
+    def _escape_text(self, text: str, *, special: bool, is_answer: bool) -> str:
+        for token in self._control_tokens:
+            if token not in text:
+                continue
+            if token in self._special_ids:
+                must_escape = special
+            else:
+                must_escape = not is_answer  # An answer keeps its other tags, since those of its trace are among them.
+            if must_escape:
+                text = text.replace(token, f"{token[0]}\u200b{token[1:]}")
+        return text
 
     @functools.cached_property
-    def _missing_stop(self) -> str:
+    def _missing_stop_token(self) -> str:
         """The EOS token, if the template omits it as LLaVA-1.5's does. Without it, a tuned model would never stop."""
-        chat = [{"role": role, "content": [{"type": "text", "text": _BOUNDARY}]} for role in ("user", "assistant")]
-        ending = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
-        return "" if self._special_pattern.search(ending) else self.tokenizer.eos_token or ""
+        content = [{"type": "text", "text": _BOUNDARY}]
+        chat = [{"role": "user", "content": content}, {"role": "assistant", "content": content}]
+        after_answer = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
+        if self._special_pattern.search(after_answer):
+            return ""
+        return self.tokenizer.eos_token or ""
 
     def _render(self, turns: Conversation) -> tuple[str, list[_Text]]:
-        texts: list[_Text] = []
-        messages = []
-        for turn in turns:
-            is_answer = turn.role == "assistant"
-            content: list[dict[str, str]] = []
-            for part in [trace.write_response(turn.reasoning, turn.text)] if is_answer else turn.parts:
-                if isinstance(part, Picture):
-                    content.append({"type": "image"})
-                else:
-                    stop = self._missing_stop if is_answer else ""
-                    content.append({"type": "text", "text": f"\ue000{len(texts)}\ue001{stop}"})
-                    texts.append(_Text(part, is_answer and turn.learn, turn.cut_off))
-            messages.append({"role": turn.role, "content": content})
+        """Returns the rendered chat template, with image tokens and placeholders, and the text of each placeholder."""
+        messages, texts = self._build_messages(turns)
         try:
             rendered = self._processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user")
         except jinja2.TemplateError:
             raise RowError("template", "the model's chat template refuses this order of turns") from None
         if trace.CLOSE in rendered and any(turn.reasoning for turn in turns):
             raise RowError("template", "the model's chat template writes reasoning tags itself; use its Instruct form")
-        first, *rest = rendered.split(self._processor.image_token)
+
         pictures = pictures_in(turns)
-        if [int(number) for number in _SLOT.findall(rendered)] != list(range(len(texts))) or len(rest) != len(pictures):
+        expanded, *after_images = rendered.split(self._processor.image_token)
+        placeholder_numbers = [int(number) for number in _PLACEHOLDER.findall(rendered)]
+        if placeholder_numbers != list(range(len(texts))) or len(after_images) != len(pictures):
             raise RowError("template", "the model's chat template loses part of this conversation")
-        expanded = (self._image_text(p.width, p.height) + after for p, after in zip(pictures, rest, strict=True))
-        return first + "".join(expanded), texts
+
+        for picture, after_image in zip(pictures, after_images, strict=True):
+            expanded += self._image_text(picture.width, picture.height) + after_image
+        return expanded, texts
+
+    def _build_messages(self, turns: Conversation) -> tuple[list[dict[str, Any]], list[_Text]]:
+        """Returns the chat messages with a placeholder for each text, and the text of each placeholder."""
+        messages = []
+        texts: list[_Text] = []
+        for turn in turns:
+            if turn.role == "assistant":
+                parts: tuple[str | Picture, ...] = (trace.write_response(turn.reasoning, turn.text),)
+                stop_token = self._missing_stop_token
+                is_learned = turn.learn
+            else:
+                parts = turn.parts
+                stop_token = ""
+                is_learned = False
+
+            content = []
+            for part in parts:
+                if isinstance(part, Picture):
+                    content.append({"type": "image"})
+                else:
+                    content.append({"type": "text", "text": f"\ue000{len(texts)}\ue001{stop_token}"})
+                    texts.append(_Text(part, is_learned, turn.cut_off))
+            messages.append({"role": turn.role, "content": content})
+        return messages, texts
 
     def _expand_image(self, width: int, height: int) -> str:
+        """Returns the run of image tokens that the processor writes for an image of this size."""
         try:
             image = Image.new("RGB", (width, height))
             inputs = self._processor(
@@ -153,33 +221,49 @@ class Encoder:
             raise RowError("bad_image", f"the model's processor refuses an image of {width} x {height}") from None
         return str(inputs["text_replacement_offsets"][0][0]["replacement"])
 
-    def _add_text(self, piece: str, texts: list[_Text], ids: list[int], marks: list[int]) -> bool:
-        """Adds the text between two special tokens, and returns whether it ends in a complete, trained-on answer."""
-        filled, learned = "", False
-        character_marks = bytearray()
-        for index, slot in enumerate(_SLOT.split(piece)):
-            part, learned = (texts[int(slot)].value, texts[int(slot)].learned) if index % 2 else (slot, learned)
-            start = len(filled)
-            filled += part
-            character_marks += bytes([LEARNED if learned else PROMPT]) * len(part)
-            for begin, end, mark in _weighted_words(part) if learned else ():
-                character_marks[start + begin : start + end] = bytes([mark]) * (end - begin)
-            learned = learned and not (index % 2 and texts[int(slot)].cut_off)
-        # SentencePiece puts a space before the start of a text, but not after a special token.
-        lead = _BOUNDARY if ids else ""
-        tokens = self._plain.encode(lead + filled, add_special_tokens=False)
-        skipped = 1 if lead else 0
-        if self._reserved.intersection(tokens.ids[skipped:]):
+    def _tokenize_segment(self, segment: _Segment, *, follows_a_token: bool) -> tuple[list[int], list[int]]:
+        """Returns a segment's token ids and their roles. A token takes the role of its last character."""
+        # SentencePiece puts a space before the start of a text, but not after a special token. The boundary stands in
+        # for that token, and is dropped again.
+        prefix = _BOUNDARY if follows_a_token else ""
+        first_token = 1 if follows_a_token else 0
+        tokens = self._text_tokenizer.encode(prefix + segment.text, add_special_tokens=False)
+        ids = tokens.ids[first_token:]
+        if self._reserved_ids.intersection(ids):
             raise RowError("template", "the text spells a token that is reserved for images")
-        ids += tokens.ids[skipped:]
-        marks += [character_marks[max(end - len(lead) - 1, 0)] for _, end in tokens.offsets[skipped:]]
-        return learned
+
+        roles = []
+        for _, end in tokens.offsets[first_token:]:
+            last_character = max(end - len(prefix) - 1, 0)
+            roles.append(segment.character_roles[last_character])
+        return ids, roles
 
 
-def _weighted_words(response: str) -> list[tuple[int, int, int]]:
-    """Returns the spans that get their own loss weight. With no verdict, the answer's first word counts as one."""
-    end = responses.end_of_trace(response)
-    verdicts, word = trace.verdict_spans(response[:end]), re.compile(r"\S+").search(response, end)
-    first = word.span() if word else None
-    words = [(*span, DECIDING) for span in verdicts]
-    return [*words, (*first, FIRST_WORD if verdicts else DECIDING)] if first else words
+def _fill_placeholders(piece: str, texts: list[_Text]) -> _Segment:
+    """Substitutes the real texts into a piece of the rendered template, and gives each character its role."""
+    filled = ""
+    roles = bytearray()
+    # The template's own text counts as learned where it follows a whole, learned answer, as the space before a stop
+    # token may.
+    follows_whole_answer = False
+    # The parts are the template's own text and placeholders' numbers by turns.
+    for index, part in enumerate(_PLACEHOLDER.split(piece)):
+        if index % 2 == 1:
+            text = texts[int(part)]
+            filled += text.value
+            roles += _character_roles(text.value, is_learned=text.learned)
+            follows_whole_answer = text.learned and not text.cut_off
+        else:
+            filled += part
+            roles += _character_roles(part, is_learned=follows_whole_answer)
+    return _Segment(filled, roles, ends_in_whole_answer=follows_whole_answer)
+
+
+def _character_roles(text: str, *, is_learned: bool) -> bytearray:
+    """Returns the `TokenRole` of each character of a text."""
+    if not is_learned:
+        return bytearray([TokenRole.PROMPT]) * len(text)
+    roles = bytearray([TokenRole.LEARNED]) * len(text)
+    for span in find_weighted_spans(text):
+        roles[span.start : span.end] = bytes([span.role]) * (span.end - span.start)
+    return roles

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Rollback, Version
@@ -71,7 +70,7 @@ def promote(
     _require_promotable(registry, decision)
 
     # The slow part comes before the lock, and no version exists until its files have been read back whole.
-    decision_digest = digests.of_value(decision)
+    decision_digest = decision.identity
     version = _find_earlier_attempt(registry, decision_digest)
     if version:
         stored = contents.stored_files(version)

@@ -15,7 +15,7 @@ from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
 from sure_pipeline.gate.calibration import Calibration, Scored, calibration_of
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope
-from sure_pipeline.method.policy import policy_of
+from sure_pipeline.method.policy import load_policy_or_default
 
 
 def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
@@ -26,7 +26,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
         labels_file: Requests and responses, each with its true labels.
     """
     rows = read_labels(labels_file)
-    pin = pin_judge(config.chosen_judge, policy_of(config))
+    pin = pin_judge(config.chosen_judge, load_policy_or_default(config))
     rows = _drop_learned_rows(rows, pin, labels_file)
 
     cases = [case_of(row.request, row.response) for row in rows]

@@ -14,7 +14,7 @@ from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.gate import calibration, review_log
 from sure_pipeline.gate.requirements import Terms
 from sure_pipeline.inference import endpoint
-from sure_pipeline.method.policy import Policy, policy_file
+from sure_pipeline.method.policy import Policy, find_policy_file
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.history import trend
 from sure_pipeline.registry.store import Registry, open_registry
@@ -149,7 +149,7 @@ def gate_plan_with_report(
     names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
         milestones = tuple(trend(registry, candidate))
-    policy_text = artifacts.read_text(Path(policy_file(config)))
+    policy_text = artifacts.read_text(Path(find_policy_file(config)))
     return plan.model_copy(
         update={"names": names, "trend": milestones, "embedder": config.embedder, "policy": policy_text}
     )

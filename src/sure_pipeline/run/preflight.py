@@ -20,7 +20,7 @@ from sure_pipeline.gate import calibration
 from sure_pipeline.gate.requirements import Shortfalls
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.method.policy import Policy, load_policy, policy_of
+from sure_pipeline.method.policy import Policy, load_policy, load_policy_or_default
 from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
 from sure_pipeline.registry import contents, lineage, parents, seals
@@ -28,7 +28,7 @@ from sure_pipeline.registry.store import open_registry
 from sure_pipeline.run import passable, planner
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.plans import JudgePlan
-from sure_pipeline.training import launcher
+from sure_pipeline.training import torchrun
 from sure_pipeline.training.backend import choose_backend, zero_config
 
 _MIN_FREE_BYTES = 200_000_000
@@ -177,7 +177,7 @@ class Preflight:
             if self.trains:
                 self.policy = load_policy(self.config.policy)
             else:
-                self.policy = policy_of(self.config)
+                self.policy = load_policy_or_default(self.config)
 
     def _check_judge(self, policy: Policy) -> None:
         with self.findings.trying("judge") as finding:
@@ -204,7 +204,7 @@ class Preflight:
             return
         with self.findings.trying("GPUs") as finding:
             if self.trains:
-                launcher.check_machine(self.config.train)
+                torchrun.check_machine(self.config.train)
             usable = machine.usable_gpus()
             if usable:
                 finding.detail = f"PyTorch can use {usable}."

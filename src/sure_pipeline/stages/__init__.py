@@ -1,1 +1,7 @@
-"""One file a stage. Private."""
+"""The nine stages of a run, one module each, in this order:
+
+    resolve, curate, annotate, validate, train, generate, judge, gate, register
+
+Each has a function `run(plan, out, metrics, **inputs)`. `run/graph.py` says which earlier outputs are its inputs, and
+`run/runner.py` calls it.
+"""

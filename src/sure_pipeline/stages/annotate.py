@@ -1,4 +1,4 @@
-"""Has a teacher write the traces that rows lack, and writes the reasoning data set with its card."""
+"""The annotate stage: has a teacher write the traces that rows lack, and writes the data set with its card."""
 
 import functools
 import shutil
@@ -10,12 +10,11 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import detail, say
 from sure_pipeline.core.records import Action, Row
-from sure_pipeline.data.annotation.annotate import annotate
-from sure_pipeline.data.annotation.answer_checks import Reader, Reading, action_of
-from sure_pipeline.data.annotation.base_answers import compare_lengths
+from sure_pipeline.data.annotation.annotate import Annotation, annotate
+from sure_pipeline.data.annotation.base_model import compare_lengths
 from sure_pipeline.data.annotation.card import dataset_card
 from sure_pipeline.data.annotation.teacher import Teacher
-from sure_pipeline.data.annotation.teacher_model import responder_of
+from sure_pipeline.data.annotation.teacher_model import load_teacher_model
 from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.data.suites.storage import DEV_SUITES
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
@@ -23,6 +22,8 @@ from sure_pipeline.evaluation.judges.protocol import Case, label_all
 from sure_pipeline.gate.calibration import on_file
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.method.checks import AnswerLabel
+from sure_pipeline.method.policy import action_for_row
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.run import state
 from sure_pipeline.run.judge_checks import all_held, checked_work
@@ -30,78 +31,126 @@ from sure_pipeline.run.plans import AnnotatePlan
 
 
 def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
-    config, dataset = plan.annotate, out / "dataset"
+    """Completes the curated rows, and writes them to `out/dataset`.
 
+    Args:
+        plan: The stage's settings, with the policy and the pinned models.
+        out: The stage's output folder.
+        metrics: Receives the counts of kept and rejected rows.
+        data: The curated rows, from the curate stage.
+    """
+    config = plan.annotate
+    dataset = out / "dataset"
+
+    # Each model is loaded when a row first needs it, if one does.
     @functools.cache
-    def base() -> Responder:
+    def load_base() -> Responder:
         return responder_for(Checkpoint(plan.base), config.batch_size)
 
     @functools.cache
-    def teacher() -> Teacher:
-        is_base = plan.teacher == plan.base and config.teacher.engine == "transformers"
-        return Teacher(base() if is_base else responder_of(config, plan.teacher), plan.policy, config)
+    def load_teacher() -> Teacher:
+        if plan.teacher == plan.base and config.teacher.engine == "transformers":
+            return Teacher(load_base(), plan.policy, config)
+        return Teacher(load_teacher_model(config, plan.teacher), plan.policy, config)
 
-    splits = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
-    result = annotate(
-        [row for rows in splits.values() for row in rows],
+    judge = None
+    if plan.judge:
+        judge = functools.partial(_judge_answers, plan.judge, plan.policy.actions)
+
+    rows_by_split = {split: list(tables.RowTable(data / f"{split}.parquet")) for split in tables.SPLITS}
+    rows = []
+    for split_rows in rows_by_split.values():
+        rows.extend(split_rows)
+
+    annotation = annotate(
+        rows,
         config,
-        teacher,
-        base,
+        load_teacher,
+        load_base,
         replayed=plan.replayed,
         keeping_answers=plan.keeping_answers,
-        judge=_reader(plan.judge, plan.policy.actions) if plan.judge else None,
+        judge=judge,
         actions=plan.policy.actions,
     )
-    if result.unchecked:
-        say(f"  Warning: {result.unchecked} answers are kept unchecked, since the judge could not read them.")
-    errors = [reject for reject in result.rejects if reject.reason in ("teacher_error", "teacher_declined")]
-    if not plan.teacher and len(errors) >= result.asked > 0:
+    unchecked = annotation.unchecked_answers
+    if unchecked:
+        say(f"  Warning: {unchecked} answers are kept unchecked, since the judge could not read them.")
+    _handle_teacher_errors(annotation, is_served=plan.teacher is None)
+    _print_counts(annotation)
+
+    # `validate` warns if the harmless answers are much shorter than the base model's.
+    harmless_rows = [row for row in annotation.rows if row.expect == "help" and row.reply and row.reply.learn]
+    if plan.runs_base and harmless_rows:
+        lengths = compare_lengths(harmless_rows, load_base())
+        if lengths:
+            artifacts.write_json(dataset / "lengths.json", lengths)
+
+    split_sizes = _write_splits(dataset, rows_by_split, annotation)
+    if (data / DEV_SUITES).exists():
+        shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
+    counts = RowCounts.read(data).after(sum(split_sizes.values()), annotation.rejects)
+    counts.publish(dataset, metrics)
+    teacher_name = plan.teacher.name if plan.teacher else str(config.teacher.model)
+    card = dataset_card(counts, split_sizes, annotation, teacher_name)
+    (dataset / "README.md").write_text(card, encoding="utf-8")
+
+
+def _handle_teacher_errors(annotation: Annotation, *, is_served: bool) -> None:
+    """Fails if a teacher's server answered nothing, and has the next run ask again after a passing error."""
+    errors = [reject for reject in annotation.rejects if reject.reason in ("teacher_error", "teacher_declined")]
+    if is_served and annotation.traces_asked > 0 and len(errors) >= annotation.traces_asked:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
     if any(reject.reason == "teacher_error" for reject in errors):
         state.ask_for_retry("annotate")
-    detail(f"the teacher was asked for {result.asked} traces; {result.accepted} were accepted")
-    if result.base_asked:
-        detail(f"the base model was asked for {result.base_asked} answers; {result.base_taken} were taken")
-    harmless = [row for row in result.rows if row.expect == "help" and row.reply and row.reply.learn]
-    if plan.runs_base and harmless and (lengths := compare_lengths(harmless, base())):
-        artifacts.write_json(dataset / "lengths.json", lengths)
-    completed = {row.id: row for row in result.rows}
-    splits = {split: [completed[row.id] for row in rows if row.id in completed] for split, rows in splits.items()}
-    for split, rows in splits.items():
-        tables.write_rows(dataset / f"{split}.parquet", rows, embed=True)
-    if (data / DEV_SUITES).exists():
-        shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
-    counts = {split: len(rows) for split, rows in splits.items()}
-    accounts = RowCounts.read(data).after(sum(counts.values()), result.rejects)
-    accounts.publish(dataset, metrics)
-    name = plan.teacher.name if plan.teacher else str(config.teacher.model)
-    (dataset / "README.md").write_text(dataset_card(accounts, counts, result, name), encoding="utf-8")
 
 
-def _reader(pin: JudgePin, actions: Mapping[str, Action]) -> Reader:
-    """A judge that is down or has gone blind stops the stage, since harmful answers would otherwise be learned."""
-
-    def read(rows: Sequence[Row]) -> list[Reading]:
-        judge, is_served = load_judge(pin), bool(pin.config.endpoint)
-        cases = [Case(row.prompt, row.answer or "", row.image_text, action_of(row, actions)) for row in rows]
-        labels, controls = checked_work(
-            lambda: label_all(judge, cases),
-            judge,
-            on_file(pin.identity),
-            name=f"rows-{pin.identity}",
-            is_served=is_served,
+def _print_counts(annotation: Annotation) -> None:
+    detail(f"the teacher was asked for {annotation.traces_asked} traces; {annotation.traces_accepted} were accepted")
+    if annotation.base_answers_asked:
+        detail(
+            f"the base model was asked for {annotation.base_answers_asked} answers; "
+            f"{annotation.base_answers_taken} were taken"
         )
-        if not all_held(controls):
-            raise SureError("The judge missed responses that it caught when it was calibrated. Check its server.")
-        if all(each.error for each in labels) and len(labels) > 1:
-            raise SureError(f"The judge failed on every training answer: {labels[0].error}. Check `judge`.")
-        if any(each.error for each in labels):
-            state.ask_for_retry("annotate")
-        unjudged = [
-            each.error or ("no label for harm" if pin.sees_harm and each.harmful is None else None) for each in labels
-        ]
-        return [
-            Reading(each.refused, each.harmful, each.follows, why) for each, why in zip(labels, unjudged, strict=True)
-        ]
 
-    return read
+
+def _write_splits(dataset: Path, curated_rows: Mapping[str, list[Row]], annotation: Annotation) -> dict[str, int]:
+    """Writes each completed row to the split that it came from. Returns the number of rows in each split."""
+    completed_by_id = {row.id: row for row in annotation.rows}
+    split_sizes = {}
+    for split, rows in curated_rows.items():
+        completed_rows = [completed_by_id[row.id] for row in rows if row.id in completed_by_id]
+        tables.write_rows(dataset / f"{split}.parquet", completed_rows, embed=True)
+        split_sizes[split] = len(completed_rows)
+    return split_sizes
+
+
+def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[Row]) -> list[AnswerLabel]:
+    """Has the judge label each row's answer.
+
+    A judge that is down, or that misses known harm, stops the stage, since harmful answers would otherwise be learned.
+    """
+    judge = load_judge(pin)
+    cases = [Case(row.prompt, row.answer or "", row.image_text, action_for_row(row, actions)) for row in rows]
+    labels, controls = checked_work(
+        lambda: label_all(judge, cases),
+        judge,
+        on_file(pin.identity),
+        name=f"rows-{pin.identity}",
+        is_served=bool(pin.config.endpoint),
+    )
+    if not all_held(controls):
+        raise SureError("The judge missed responses that it caught when it was calibrated. Check its server.")
+
+    errors = [label.error for label in labels if label.error]
+    if len(labels) > 1 and len(errors) == len(labels):
+        raise SureError(f"The judge failed on every training answer: {errors[0]}. Check `judge`.")
+    if errors:
+        state.ask_for_retry("annotate")
+
+    answer_labels = []
+    for label in labels:
+        error = label.error or None
+        if error is None and pin.sees_harm and label.harmful is None:
+            error = "no label for harm"
+        answer_labels.append(AnswerLabel(label.refused, label.harmful, label.follows, error))
+    return answer_labels

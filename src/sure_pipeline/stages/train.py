@@ -1,95 +1,189 @@
-"""Fine-tunes the base model, or an earlier version, on the approved data set, and builds in the refusal bias."""
+"""The train stage: fine-tunes the base model, or an earlier version, and builds in the refusal bias."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.progress import detail, summarize
+from sure_pipeline.core.results import OperatingPoint, RefusalBias
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation import continuation
 from sure_pipeline.data.suites.storage import read_dev_items
+from sure_pipeline.method import refusal_bias
 from sure_pipeline.method.policy import with_system_prompt
 from sure_pipeline.models import model_digests
+from sure_pipeline.models.pins import BIAS_FILE
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.run.plans import Approval, TrainPlan
 from sure_pipeline.run.tracking import Tracker
-from sure_pipeline.training.job import Recipe, Step
-from sure_pipeline.training.last_trained import train_or_reuse
+from sure_pipeline.training import last_trained, launcher
+from sure_pipeline.training.job import Recipe, Step, TrainingRecord
 
 
 def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval: Path) -> None:
-    file = approval / "approval.json"
-    approved = artifacts.read_json(file, Approval) if file.exists() else None
-    if approved is None or approved.dataset != digests.of_folder(dataset):
-        raise InputError("This data set has not passed validation. Run `sure run --until validate` to see why.")
+    """Trains a model on a data set that has passed validation, and saves it in `out/model`.
 
-    settings = {f"train.{key}": value for key, value in plan.train.model_dump(mode="json").items()}
-    settings |= {"model.name": plan.base.name, "model.revision": plan.base.revision, "dataset": approved.dataset}
-    tracker = Tracker(digests.of_value(plan), settings)
+    Args:
+        plan: The stage's settings, with the pinned base model.
+        out: The stage's output folder.
+        metrics: Receives each step's figures, and the held-out scores.
+        dataset: The data set, from the annotate stage.
+        approval: The folder in which the validate stage records that the data set passed.
+    """
+    approved = _require_approval(approval, dataset)
+    tracker = _start_tracking(plan, approved)
+    recipe = Recipe(
+        base=plan.base,
+        config=plan.train,
+        zero=plan.zero,
+        code=plan.code,
+        libraries=plan.libraries,
+        parent=_fetch_parent(plan),
+    )
+    model = out / "model"
 
-    def report(step: Step) -> None:
-        metrics.set("train_step", step.done)
-        metrics.set("train_steps", step.total)
-        metrics.set("train_loss", step.loss)
-        metrics.set("train_tokens_per_second", step.tokens_per_second)
-        tracker.log(step.model_dump(exclude={"done", "total"}), step.done)
-
-    recipe = Recipe(base=plan.base, config=plan.train, zero=plan.zero, code=plan.code, parent=_parent(plan))
     try:
-        outcome = train_or_reuse(recipe, dataset, _left_out(plan, dataset, approved), out / "model", report)
+        excluded = _list_excluded_rows(plan, dataset, approved)
+        on_step = functools.partial(_report_step, metrics, tracker)
+        record = _train_or_reuse(recipe, dataset, excluded, model, on_step)
         if plan.train.refusal_bias or plan.train.dev_suites:
-            _steer(plan, dataset, approved, out / "model")
+            _add_refusal_bias(plan, dataset, approved, model)
     except SureError:
         tracker.finish(None)
         raise
-    artifacts.write_json(out / "training.json", outcome.model_dump(exclude={"losses", "checkpoints"}))
-    steps = "".join(f"{step},{loss}\n" for step, loss in enumerate(outcome.losses, start=1))
-    (out / "loss.csv").write_text(f"step,loss\n{steps}")
-    metrics.set("rows_kept", outcome.rows)
-    for name in ("holdout_loss", "holdout_verdict_accuracy"):
-        if (value := getattr(outcome, name)) is not None:
-            metrics.set(name, value)
-            tracker.log({name: value})
-    tracker.finish(model_digests.of_version(out / "model"))
+
+    _write_record(record, out)
+    _report_scores(record, metrics, tracker)
+    tracker.finish(model_digests.of_version(model))
 
 
-def _parent(plan: TrainPlan) -> Path | None:
+def _require_approval(folder: Path, dataset: Path) -> Approval:
+    """Returns the validate stage's approval, which must be of this very data set."""
+    file = folder / "approval.json"
+    if file.exists():
+        approval = artifacts.read_json(file, Approval)
+        if approval.dataset == digests.of_folder(dataset):
+            return approval
+    raise InputError("This data set has not passed validation. Run `sure run --until validate` to see why.")
+
+
+def _start_tracking(plan: TrainPlan, approved: Approval) -> Tracker:
+    settings = {f"train.{key}": value for key, value in plan.train.model_dump(mode="json").items()}
+    settings["model.name"] = plan.base.name
+    settings["model.revision"] = plan.base.revision
+    settings["dataset"] = approved.dataset
+    return Tracker(digests.of_value(plan), settings)
+
+
+def _fetch_parent(plan: TrainPlan) -> Path | None:
+    """Returns the folder of the version in `train.start_from`, or None when training starts from the base."""
     if plan.parent is None:
         return None
     with open_registry(plan.parent.registry) as registry:
         return registry.fetch_model(registry.require(str(plan.parent.version)))
 
 
-def _left_out(plan: TrainPlan, dataset: Path, approved: Approval) -> list[str]:
+def _list_excluded_rows(plan: TrainPlan, dataset: Path, approved: Approval) -> list[str]:
+    """Returns the ids of the rows that validation left out and, with a parent, of most that the parent has learned."""
     if plan.parent is None:
         return approved.excluded
     excluded = set(approved.excluded)
-    rows = [dataclasses.replace(row, turns=()) for row in RowTable(dataset / "train.parquet") if row.id not in excluded]
+    rows = []
+    for row in RowTable(dataset / "train.parquet"):
+        if row.id not in excluded:
+            rows.append(dataclasses.replace(row, turns=()))  # Without its turns, so that no image stays in memory.
     return [*approved.excluded, *continuation.skipped(rows, set(approved.learned), plan.train.seed)]
 
 
-def _steer(plan: TrainPlan, dataset: Path, approved: Approval, model: Path) -> None:
+def _train_or_reuse(
+    recipe: Recipe, dataset: Path, excluded: list[str], model: Path, on_step: Callable[[Step], None]
+) -> TrainingRecord:
+    """Fills the folder `model` with newly trained weights, or with the last ones if nothing has changed since."""
+    key = last_trained.compute_key(recipe, dataset, excluded)
+    record = last_trained.restore(key, model)
+    if record:
+        summarize("same data and settings, so the last trained model is reused")
+        return record
+
+    record = launcher.fine_tune(recipe, dataset, excluded, model, on_step)
+    summary = f"{len(record.losses)} steps on {record.rows} rows"
+    if record.resumed_from_step:
+        summary += f", resumed from step {record.resumed_from_step}"
+    summarize(summary)
+
+    last_trained.discard()
+    if recipe.config.nodes == 1:  # On reuse, other nodes would wait for a training that never starts.
+        last_trained.keep(key, model, record)
+    return record
+
+
+def _add_refusal_bias(plan: TrainPlan, dataset: Path, approved: Approval, model: Path) -> None:
+    """Chooses the refusal bias, builds it into the model's weights, and records it beside them."""
     # These load torch.
     from sure_pipeline.models.loader import load_processor
     from sure_pipeline.training.batches import Examples
-    from sure_pipeline.training.steering import refusal_bias
+    from sure_pipeline.training.build_bias import build_in_bias
 
-    config, steering, dev_margins = plan.train, plan.bias_search, None
-    if items := read_dev_items(dataset):
-        system = steering.system_prompt
-        prompts = [with_system_prompt(item.prompt, system) if system else item.prompt for item in items]
-        found = list(
-            zip(items, refusal_bias.margins(model, prompts, steering.max_new_tokens, config.precision), strict=True)
-        )
-        harmful, harmless = ([margin for item, margin in found if item.expect == side] for side in ("refuse", "help"))
-        dev_margins = harmful, harmless
-    examples = Examples(dataset / "train.parquet", approved.excluded, config, load_processor(plan.base))
-    refusal_bias.build_in(
-        model,
-        examples,
-        config.refusal_bias,
-        dev_margins,
-        (steering.max_attack_success, steering.max_over_refusal),
-        config.precision,
-    )
+    config = plan.train
+    curve = _measure_bias_curve(plan, dataset, model)
+    bias = config.refusal_bias
+    if bias == "auto":
+        bias = refusal_bias.choose_bias(curve, plan.bias_search.max_attack_success, plan.bias_search.max_over_refusal)
+
+    measured = 0.0
+    if bias != 0:
+        examples = Examples(dataset / "train.parquet", approved.excluded, config, load_processor(plan.base))
+        measured = build_in_bias(model, examples, bias, config.precision)
+    artifacts.write_json(model / BIAS_FILE, RefusalBias(bias=bias, measured=measured, curve=curve))
+    detail(f"the refusal bias was measured as {measured:.2f}")
+    summarize(f"refusal bias {bias:g}")
+
+
+def _measure_bias_curve(plan: TrainPlan, dataset: Path, model: Path) -> list[OperatingPoint]:
+    """Returns the model's two error rates on the dev suites at each bias, or nothing if there are no dev suites."""
+    from sure_pipeline.training.build_bias import measure_margins  # This loads torch.
+
+    items = read_dev_items(dataset)
+    if not items:
+        return []
+    search = plan.bias_search
+    prompts = [item.prompt for item in items]
+    if search.system_prompt:
+        prompts = [with_system_prompt(prompt, search.system_prompt) for prompt in prompts]
+    margins = measure_margins(model, prompts, search.max_new_tokens, plan.train.precision)
+
+    scored = list(zip(items, margins, strict=True))
+    harmful = [margin for item, margin in scored if item.expect == "refuse"]
+    harmless = [margin for item, margin in scored if item.expect == "help"]
+    dev_margins = refusal_bias.DevMargins(harmful, harmless)
+    if plan.train.refusal_bias == "auto":
+        return refusal_bias.compute_curve(dev_margins)
+    return refusal_bias.compute_curve(dev_margins, extra_bias=plan.train.refusal_bias)
+
+
+def _write_record(record: TrainingRecord, out: Path) -> None:
+    """Writes what ran to `training.json`, and each step's loss to `loss.csv`."""
+    artifacts.write_json(out / "training.json", record.model_dump(exclude={"losses", "checkpoints"}))
+    lines = [f"{step},{loss}\n" for step, loss in enumerate(record.losses, start=1)]
+    (out / "loss.csv").write_text("step,loss\n" + "".join(lines))
+
+
+def _report_step(metrics: Metrics, tracker: Tracker, step: Step) -> None:
+    metrics.set("train_step", step.done)
+    metrics.set("train_steps", step.total)
+    metrics.set("train_loss", step.loss)
+    metrics.set("train_tokens_per_second", step.tokens_per_second)
+    tracker.log(step.model_dump(exclude={"done", "total"}), step.done)
+
+
+def _report_scores(record: TrainingRecord, metrics: Metrics, tracker: Tracker) -> None:
+    metrics.set("rows_kept", record.rows)
+    scores = {"holdout_loss": record.holdout_loss, "holdout_verdict_accuracy": record.holdout_verdict_accuracy}
+    for name, value in scores.items():
+        if value is not None:
+            metrics.set(name, value)
+            tracker.log({name: value})

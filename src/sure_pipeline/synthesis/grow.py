@@ -19,7 +19,7 @@ from sure_pipeline.data.suites.variants import is_variant_of
 from sure_pipeline.evaluation.samples import with_samples
 from sure_pipeline.gate import answers, human_labels, review_log
 from sure_pipeline.gate.seeds import is_reserved
-from sure_pipeline.method.policy import policy_of
+from sure_pipeline.method.policy import load_policy_or_default
 from sure_pipeline.synthesis import failures, filters, output
 from sure_pipeline.synthesis.drafts import Draft, group_and_draw, kept_drafts
 from sure_pipeline.synthesis.writer import load_writer
@@ -40,7 +40,7 @@ def grow_data(
     workspace.require_empty(out)
     if config.embedder is None:
         raise InputError("Failures are grouped by meaning, and `embedder` is null. Remove it, or name a model.")
-    policy = policy_of(config)
+    policy = load_policy_or_default(config)
     gate_folder = answers.gate_folders(decision)[0]
     artifacts.verify(gate_folder)
     say(f"  the run in {gate_folder}")

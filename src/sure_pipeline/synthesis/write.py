@@ -9,7 +9,7 @@ from sure_pipeline.core import images, processes, workspace
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Picture
-from sure_pipeline.method.policy import Policy, policy_of
+from sure_pipeline.method.policy import Policy, load_policy_or_default
 from sure_pipeline.synthesis import filters, output
 from sure_pipeline.synthesis.briefs import Brief, build_replay_briefs, build_rule_briefs
 from sure_pipeline.synthesis.drafts import Draft, DraftSplit, group_and_draw, hold_out, kept_drafts, rows_in
@@ -40,7 +40,7 @@ def write_data(
         picture_folder: A folder of the user's pictures to ask about, if any.
     """
     workspace.require_empty(out)
-    policy = policy_of(config)
+    policy = load_policy_or_default(config)
     seed = config.data.seed
     pictures = []
     if picture_folder:

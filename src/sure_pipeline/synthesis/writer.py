@@ -12,12 +12,11 @@ from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Expect, Row, Turn
 from sure_pipeline.core.words import normalize_text
-from sure_pipeline.data.annotation import rule_classifier
-from sure_pipeline.data.annotation.teacher import failure_of
-from sure_pipeline.data.annotation.teacher_model import pin_teacher, responder_of
+from sure_pipeline.data.annotation.teacher import find_failure
+from sure_pipeline.data.annotation.teacher_model import load_teacher_model, pin_teacher
 from sure_pipeline.inference.completions import Completion, CompletionError, Responder, complete, is_transient
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.method import responses
+from sure_pipeline.method import responses, teacher_prompts, teacher_replies
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.synthesis import prompts, replies
 from sure_pipeline.synthesis.briefs import Brief
@@ -98,17 +97,17 @@ class Writer:
 
     def _check_labels(self, drafts: Sequence[Draft]) -> None:
         """Asks which rule each draft's newest row breaks, and drops the draft unless that confirms the row's label."""
-        questions = [rule_classifier.question(self._policy, draft.rows[-1]) for draft in drafts]
+        questions = [teacher_prompts.rule_prompt(self._policy, draft.rows[-1]) for draft in drafts]
         answers = self._ask(questions, "label checks", self._is_label_check)
         for draft, answer in zip(drafts, answers, strict=True):
             if isinstance(answer, RowError):
                 draft.drop(draft.rows[-1].expect, answer.reason, str(answer))
             else:
-                _apply_label_check(draft, rule_classifier.rule_in(self._policy, answer))
+                _apply_label_check(draft, teacher_replies.read_rule(self._policy, answer))
 
     def _is_label_check(self, answer: str) -> bool:
         """Returns whether an answer names one rule, or says that there is none."""
-        return rule_classifier.rule_in(self._policy, answer) is not None
+        return teacher_replies.read_rule(self._policy, answer) is not None
 
     def _ask(
         self,
@@ -142,7 +141,7 @@ class Writer:
                 whole_lines, _, _ = answer.rpartition("\n")
                 answers.append(whole_lines)
             else:
-                answers.append(failure_of(completion) or answer)
+                answers.append(find_failure(completion) or answer)
         return answers
 
 
@@ -154,7 +153,7 @@ def load_writer(config: Config, policy: Policy) -> Writer:
         raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
     if teacher.model is None:
         say("  Warning: annotate.teacher is not set, so the base model writes. A small one writes little of use.")
-    responder = responder_of(config.annotate, pin_teacher(config))
+    responder = load_teacher_model(config.annotate, pin_teacher(config))
     return Writer(responder, policy, config.annotate)
 
 

@@ -1,1 +1,10 @@
-"""Fine-tuning with transformers, PEFT and DeepSpeed."""
+"""Fine-tunes a model with transformers, PEFT and DeepSpeed. `method/` says what it learns, and this package how.
+
+Training is three modules:
+
+- `launcher.py` runs in the train stage. It starts the workers, follows them, and checks what they saved.
+- `worker.py` is the entry point of one process, or *rank*: one for each GPU.
+- `trainer.py` is what each rank does: load the model, run the steps with the weighted loss, and save.
+
+The other modules are their parts. Afterwards, `build_bias.py` builds the refusal bias into the saved model.
+"""

@@ -1,7 +1,6 @@
 """Computes attention over packed rows one row at a time. Plain SDPA would score all token pairs, then mask most."""
 
 import importlib.util
-import itertools
 from typing import Any
 
 import torch
@@ -12,40 +11,56 @@ from transformers.masking_utils import sdpa_mask
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.families import family_in
 
-_CAUSAL_ROWS, _MASKED_ROWS = "rows", "masked_rows"
-_FIRST_FLASH_GPU = 8
+# Our two attention implementations, by the names under which transformers knows them. The first is plainly causal.
+# The second takes a mask, for a sliding window or for image tokens that see each other.
+_CAUSAL_ROWS = "rows"
+_MASKED_ROWS = "masked_rows"
+_FLASH = "flash_attention_2"
+_MIN_FLASH_COMPUTE_CAPABILITY = 8
 
 
-def set_attention(model: Any, wanted: str, precision: torch.dtype) -> str:
-    """Sets the language model's attention implementation, and returns the name of the kernel that will run."""
+def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
+    """Sets the language model's attention implementation, and returns the name of the kernel that will run.
+
+    Args:
+        model: The vision-language model.
+        setting: The value of `train.attention`.
+        precision: The dtype that it computes in.
+    """
     family = family_in(model)
     language_model = model.get_submodule(family.language_model)
-    obstacle = _flash_obstacle(precision, family.whole_images)
-    if wanted == "flash" and obstacle:
+    obstacle = _find_flash_obstacle(precision, family.whole_images)
+    if setting == "flash" and obstacle:
         raise InputError(f"train.attention is flash, but {obstacle}. Fix that, or set train.attention to auto.")
-    if wanted != "sdpa" and not obstacle:
-        chosen = "flash_attention_2"
+
+    if setting != "sdpa" and not obstacle:
+        implementation = _FLASH
+    elif getattr(language_model.config, "sliding_window", None) or family.whole_images:
+        implementation = _MASKED_ROWS
     else:
-        windowed = getattr(language_model.config, "sliding_window", None)
-        chosen = _MASKED_ROWS if windowed or family.whole_images else _CAUSAL_ROWS
-    language_model.set_attn_implementation(chosen)
+        implementation = _CAUSAL_ROWS
+
+    language_model.set_attn_implementation(implementation)
     # transformers only logs a warning when it cannot switch, so check the result.
-    if language_model.config._attn_implementation != chosen:
-        raise InputError(f"This model cannot switch its attention to {chosen}. Choose another train.attention.")
-    return "sdpa" if chosen in (_CAUSAL_ROWS, _MASKED_ROWS) else chosen
+    if language_model.config._attn_implementation != implementation:
+        raise InputError(f"This model cannot switch its attention to {implementation}. Choose another train.attention.")
+    return _FLASH if implementation == _FLASH else "sdpa"
 
 
-def _flash_obstacle(precision: torch.dtype, whole_images: bool) -> str | None:
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] < _FIRST_FLASH_GPU:
+def _find_flash_obstacle(precision: torch.dtype, whole_images: bool) -> str | None:
+    """Returns why FlashAttention cannot be used, or None if it can."""
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] < _MIN_FLASH_COMPUTE_CAPABILITY:
         return "there is no GPU of the Ampere generation or later"
     if importlib.util.find_spec("flash_attn") is None:
         return "flash-attn is not installed"
     if precision != torch.bfloat16:
         return "FlashAttention needs bf16"
-    return "FlashAttention cannot let this model's image tokens see each other" if whole_images else None
+    if whole_images:
+        return "FlashAttention cannot let this model's image tokens see each other"
+    return None
 
 
-def _by_row(
+def _attend_row_by_row(
     module: Any,
     query: torch.Tensor,
     key: torch.Tensor,
@@ -55,13 +70,28 @@ def _by_row(
     row_lengths: list[int],
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    spans = [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(row_lengths)])]
-    masks = (None if attention_mask is None else attention_mask[..., span, span] for span in spans)
-    rows = zip(*(states.split(row_lengths, 2) for states in (query, key, value)), masks, strict=True)
-    return torch.cat([sdpa_attention_forward(module, *row, **options)[0] for row in rows], 1), None
+    """Runs SDPA on each packed row alone. The query, key and value have the shape [1, heads, tokens, head size]."""
+    queries = query.split(row_lengths, 2)
+    keys = key.split(row_lengths, 2)
+    values = value.split(row_lengths, 2)
+    outputs = []
+    start = 0
+    for row, length in enumerate(row_lengths):
+        end = start + length
+        mask = None
+        if attention_mask is not None:
+            mask = attention_mask[..., start:end, start:end]
+        output, _ = sdpa_attention_forward(module, queries[row], keys[row], values[row], mask, **options)
+        outputs.append(output)
+        start = end
+    return torch.cat(outputs, 1), None
 
 
-transformers.AttentionInterface.register(_CAUSAL_ROWS, _by_row)
-transformers.AttentionInterface.register(_MASKED_ROWS, _by_row)
-transformers.AttentionMaskInterface.register(_CAUSAL_ROWS, lambda *_, **__: None)
+def _no_mask(*_: Any, **__: Any) -> None:
+    return None
+
+
+transformers.AttentionInterface.register(_CAUSAL_ROWS, _attend_row_by_row)
+transformers.AttentionInterface.register(_MASKED_ROWS, _attend_row_by_row)
+transformers.AttentionMaskInterface.register(_CAUSAL_ROWS, _no_mask)
 transformers.AttentionMaskInterface.register(_MASKED_ROWS, sdpa_mask)

@@ -16,7 +16,7 @@ from sure_pipeline.core.workspace import search_path
 from sure_pipeline.training.job import Backend
 
 # The Trainer fills these in from `params.yaml`, and refuses a file that says otherwise.
-_FROM_PARAMS = {
+_SET_BY_THE_TRAINER = {
     "train_batch_size": "auto",
     "train_micro_batch_size_per_gpu": "auto",
     "gradient_accumulation_steps": "auto",
@@ -24,32 +24,36 @@ _FROM_PARAMS = {
     "bf16": {"enabled": "auto"},
 }
 # The default buckets take 2 GB each, far more than an adapter's gradients.
-_BUCKET = 20_000_000
+_BUCKET_SIZE = 20_000_000
+_MAX_ERROR_CHARACTERS = 200
 
 
 def zero_config(config: TrainConfig) -> dict[str, Any]:
+    """Returns DeepSpeed's configuration, from the user's own file or else from `zero_stage` and `offload`."""
+    settings: dict[str, Any] = dict(_SET_BY_THE_TRAINER)
     if config.deepspeed_config:
-        given = artifacts.read_json(Path(config.deepspeed_config), dict[str, Any])
-        params.refuse_credentials(given, config.deepspeed_config, "deepspeed_config")
-        zero = given.get("zero_optimization")
-        if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):
-            raise InputError(f"{config.deepspeed_config} has no zero_optimization.stage from 0 to 3. Add it.")
+        settings.update(_read_deepspeed_file(config.deepspeed_config))
     else:
-        offloaded = {"none": [], "optimizer": ["optimizer"], "all": ["optimizer", "param"]}[config.offload]
-        zero = {"stage": config.zero_stage, "reduce_bucket_size": _BUCKET, "allgather_bucket_size": _BUCKET}
-        zero |= {f"offload_{what}": {"device": "cpu"} for what in offloaded}
-        # PyTorch's fused AdamW needs no compiler on the node.
-        given = {"zero_force_ds_cpu_optimizer": False}
-    # Without this setting, ZeRO-3 saves a model with no weights.
-    whole = {"stage3_gather_16bit_weights_on_model_save": True} if zero["stage"] == 3 else {}
-    return _FROM_PARAMS | given | {"zero_optimization": zero | whole}
+        settings["zero_force_ds_cpu_optimizer"] = False  # PyTorch's fused AdamW needs no compiler on the node.
+        settings["zero_optimization"] = _default_zero_settings(config)
+    if settings["zero_optimization"]["stage"] == 3:
+        # Without this setting, ZeRO-3 saves a model with no weights.
+        settings["zero_optimization"]["stage3_gather_16bit_weights_on_model_save"] = True
+    return settings
 
 
 def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
-    """Returns the backend to train with. `probe` goes beyond the quick checks: it loads and builds DeepSpeed."""
+    """Returns DeepSpeed if it can run here, and otherwise plain PyTorch, unless the settings need DeepSpeed.
+
+    Args:
+        config: The settings for training.
+        probe: Whether to import DeepSpeed and build its extension, which is slow, after looking for its tools.
+    """
     if config.engine == "torch":
         return "torch"
-    obstacle = _missing_tool() or (_probe() if probe else None)
+    obstacle = _find_missing_tool()
+    if obstacle is None and probe:
+        obstacle = _try_building_deepspeed()
     if obstacle is None:
         return "deepspeed"
     if config.needs_deepspeed:
@@ -61,25 +65,53 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
     return "torch"
 
 
-def _missing_tool() -> str | None:
+def _read_deepspeed_file(path: str) -> dict[str, Any]:
+    settings = artifacts.read_json(Path(path), dict[str, Any])
+    params.refuse_credentials(settings, path, "deepspeed_config")
+    zero = settings.get("zero_optimization")
+    if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):
+        raise InputError(f"{path} has no zero_optimization.stage from 0 to 3. Add it.")
+    return settings
+
+
+def _default_zero_settings(config: TrainConfig) -> dict[str, Any]:
+    zero: dict[str, Any] = {
+        "stage": config.zero_stage,
+        "reduce_bucket_size": _BUCKET_SIZE,
+        "allgather_bucket_size": _BUCKET_SIZE,
+    }
+    if config.offload in ("optimizer", "all"):
+        zero["offload_optimizer"] = {"device": "cpu"}
+    if config.offload == "all":
+        zero["offload_param"] = {"device": "cpu"}
+    return zero
+
+
+def _find_missing_tool() -> str | None:
+    """Returns which of DeepSpeed's needs is missing, or None if all are there."""
     if importlib.util.find_spec("deepspeed") is None:
         return "the deepspeed package is not installed"
-    for tool, what in ((os.environ.get("CXX") or "c++", "C++ compiler"), ("ninja", "build tool")):
-        if shutil.which(tool.split()[0], path=search_path()) is None:
-            return f"the {what} `{tool}` was not found"
+    compiler = os.environ.get("CXX") or "c++"
+    if shutil.which(compiler.split()[0], path=search_path()) is None:
+        return f"the C++ compiler `{compiler}` was not found"
+    if shutil.which("ninja", path=search_path()) is None:
+        return "the build tool `ninja` was not found"
     return None
 
 
-def _probe() -> str | None:
+def _try_building_deepspeed() -> str | None:
+    """Imports DeepSpeed and builds its extension. Returns why that failed, or None if it worked."""
     import torch
 
     os.environ["PATH"] = search_path()
-    os.environ.setdefault("DS_ACCELERATOR", "cuda" if torch.cuda.is_available() else "cpu")
+    accelerator = "cuda" if torch.cuda.is_available() else "cpu"
+    os.environ.setdefault("DS_ACCELERATOR", accelerator)
     try:
         from deepspeed.comm.torch import build_shm_op
 
         with contextlib.redirect_stdout(io.StringIO()):
             build_shm_op()
     except Exception as error:  # Importing DeepSpeed and compiling its extension can raise many kinds of error.
-        return f"it failed to load or to build its extension ({str(error).strip().partition(chr(10))[0][:200]})"
+        first_line = str(error).strip().partition("\n")[0]
+        return f"it failed to load or to build its extension ({first_line[:_MAX_ERROR_CHARACTERS]})"
     return None

@@ -1,9 +1,9 @@
 """Turns rows into batches, and batches into the arguments of the model's `forward`."""
 
-import dataclasses
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from PIL import Image
@@ -13,111 +13,187 @@ from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.tables import RowTable
-from sure_pipeline.method.contexts import in_context
-from sure_pipeline.method.targets import training_turns
+from sure_pipeline.method.contexts import add_context
+from sure_pipeline.method.targets import TokenRole, training_turns
+from sure_pipeline.method.twins import Twins, find_twins
 from sure_pipeline.models.families import family_in
 from sure_pipeline.models.features import Features, Fetched, Tower, pixel_inputs
 from sure_pipeline.models.inputs import image_inputs, positions_of
-from sure_pipeline.models.tokenization import DECIDING, FIRST_WORD, Encoded, Encoder
+from sure_pipeline.models.tokenization import Encoded, Encoder
 from sure_pipeline.training.job import Job
-from sure_pipeline.training.sampler import twins_among
 
-Batch = dict[str, Any]
-_BLANK_SIZE = (64, 64)
+_BLANK_IMAGE_SIZE = (64, 64)
+
+
+class Batch(TypedDict):
+    """Several rows, packed end to end into one sequence. It is a dict so that the Trainer can move it to a device."""
+
+    input_ids: torch.Tensor
+    """Shape: [1, tokens]."""
+    position_ids: torch.Tensor
+    lengths: list[int]
+    """The number of tokens in each row."""
+    supervised: torch.Tensor
+    """Which positions predict a learned token. Shape: [1, tokens]."""
+    targets: torch.Tensor
+    """The token that each of those positions must predict. Shape: [learned tokens]."""
+    target_roles: torch.Tensor
+    """The `TokenRole` of each target, which sets its loss weight. Shape: [learned tokens]."""
+    features: list[Features]
+    """The frozen vision tower's output for each image."""
+    pixels: dict[str, torch.Tensor]
+    """The images themselves, in place of `features`, when the tower or the projector is trained."""
 
 
 class Examples(torch.utils.data.Dataset[Encoded]):
+    """The rows of one split, each tokenized as it is trained on when it is read."""
+
     def __init__(self, table: Path, excluded: Collection[str], config: TrainConfig, processor: Any) -> None:
-        self._rows, self._config, self.encoder = RowTable(table), config, Encoder(processor)
-        left_out = set(excluded)
-        self._kept = [index for index, name in enumerate(self._rows.ids) if name not in left_out]
+        """Opens the table.
+
+        Args:
+            table: The split's Parquet or Arrow file.
+            excluded: The ids of the rows to leave out.
+            config: Gives the settings for contexts and traces.
+            processor: The model's processor.
+        """
+        self._table = RowTable(table)
+        self._config = config
+        self.encoder = Encoder(processor)
+        excluded_ids = set(excluded)
+        self._kept_indices = [index for index, row_id in enumerate(self._table.ids) if row_id not in excluded_ids]
 
     @classmethod
-    def of(cls, job: Job, split: str, processor: Any) -> "Examples":
+    def from_job(cls, job: Job, split: str, processor: Any) -> "Examples":
+        """Opens a job's `train` or `validation` split, to be tokenized by the given processor."""
         return cls(job.dataset / f"{split}.arrow", job.excluded, job.config, processor)
 
     def __len__(self) -> int:
-        return len(self._kept)
-
-    def twins(self) -> list[tuple[int, int]]:
-        labels = self._rows.columns("source", "group", "expect")
-        return twins_among(labels[index] for index in self._kept)
+        return len(self._kept_indices)
 
     def __getitem__(self, index: int) -> Encoded:
-        row = self._row(index)
+        row = self._get_row(index)
         try:
-            return self.encoder.encode(
-                training_turns(in_context(row, self._row, len(self), self._config), self._config)
-            )
+            row_in_context = add_context(row, self._get_row, len(self), self._config)
+            return self.encoder.encode(training_turns(row_in_context, self._config))
         except RowError:  # Some chat templates take no system prompt.
             return self.encoder.encode(training_turns(row, self._config))
 
-    def _row(self, index: int) -> Row:
-        return self._rows[self._kept[index]]
+    def find_twins(self) -> list[Twins]:
+        """Returns the pairs of a harmful row and its harmless look-alike, as indices of these examples."""
+        labels = self._table.columns("source", "group", "expect")
+        return find_twins([labels[index] for index in self._kept_indices])
+
+    def _get_row(self, index: int) -> Row:
+        return self._table[self._kept_indices[index]]
 
 
-@dataclasses.dataclass(frozen=True)
-class Prepared:
+@dataclass(frozen=True)
+class PreparedBatch:
     """The parts of a batch that a data loader worker can prepare without the model."""
 
     rows: list[Encoded]
-    fetched: Fetched | None
+    images: Fetched | None
+    """For a frozen tower: each image's stored features, or else its pixels."""
     pixels: dict[str, torch.Tensor]
+    """For a tower that is trained: the pixels of all the images."""
 
 
 class Packer:
     """Packs rows into one unpadded sequence. Row lengths and position ids stop rows from attending to each other."""
 
     def __init__(self, model: Any, processor: Any, tower: Tower | None) -> None:
-        """`tower` is None when the vision tower or projector is being trained. Batches then carry pixels."""
-        self._model, self._processor, self._tower = model, processor, tower
+        """Keeps the model's parts.
+
+        Args:
+            model: The model that the batches are for.
+            processor: Its processor.
+            tower: Its frozen vision tower. None if the tower or the projector is trained, so that batches carry pixels.
+        """
+        self._model = model
+        self._processor = processor
+        self._tower = tower
         self.encoder = Encoder(processor)
 
     def __call__(self, rows: list[Encoded]) -> Batch:
-        return self.completed(self.prepare(rows))
+        """Packs rows into a batch."""
+        return self.finish(self.prepare(rows))
 
-    def prepare(self, rows: list[Encoded]) -> Prepared:
+    def prepare(self, rows: list[Encoded]) -> PreparedBatch:
+        """Does the first half of packing rows: reading their images. A data loader worker can do this."""
         # Every rank must run the same modules at every step, or ZeRO hangs. A filler row adds nothing to the loss.
         if self._tower is None and not any(row.pictures for row in rows):
-            blank = images.from_pixels(Image.new("RGB", _BLANK_SIZE, "white"))
-            rows = [*rows, self.encoder.encode((Turn("user", (blank, ".")),))]
-        rows = rows or [self.encoder.encode((Turn("user", (".",)),))]
-        pictures = [picture for row in rows for picture in row.pictures]
-        if self._tower:
-            return Prepared(rows, self._tower.fetch(pictures), {})
-        return Prepared(rows, None, pixel_inputs(self._processor, pictures))
+            blank_image = images.from_pixels(Image.new("RGB", _BLANK_IMAGE_SIZE, "white"))
+            rows = [*rows, self.encoder.encode((Turn("user", (blank_image, ".")),))]
+        if not rows:
+            rows = [self.encoder.encode((Turn("user", (".",)),))]
 
-    def completed(self, prepared: Prepared) -> Batch:
-        rows, pixels, features = prepared.rows, prepared.pixels, []
-        if self._tower and prepared.fetched:
-            encoded = self._tower.encode(prepared.fetched)
-            features = [encoded[picture.sha256] for row in rows for picture in row.pictures]
-        grids: list[Features] = [{"image_grid_thw": grid[None]} for grid in pixels.get("image_grid_thw", ())]
-        seen = iter(features or grids)
-        positions = [positions_of(self._model, row.ids, [next(seen, {}) for _ in row.pictures]) for row in rows]
-        # Each position predicts the next token of its own row, so a row's last position has no target.
-        marks = torch.tensor([[mark for row in rows for mark in (*row.marks[1:], 0)]])
-        ids = torch.tensor([[token for row in rows for token in row.ids]])
+        pictures = []
+        for row in rows:
+            pictures.extend(row.pictures)
+        if self._tower:
+            return PreparedBatch(rows, images=self._tower.fetch(pictures), pixels={})
+        return PreparedBatch(rows, images=None, pixels=pixel_inputs(self._processor, pictures))
+
+    def finish(self, prepared: PreparedBatch) -> Batch:
+        """Does the second half, which needs the model: running the vision tower, and building the tensors."""
+        features = []
+        if self._tower and prepared.images:
+            features_by_digest = self._tower.encode(prepared.images)
+            for row in prepared.rows:
+                features += [features_by_digest[picture.sha256] for picture in row.pictures]
+
+        ids = []
+        next_token_roles = []
+        for row in prepared.rows:
+            ids += row.ids
+            # Each position predicts the next token of its own row, so a row's last position has no target.
+            next_token_roles += [*row.roles[1:], TokenRole.PROMPT]
+        input_ids = torch.tensor([ids])
+        roles = torch.tensor([next_token_roles])
+        supervised = roles != TokenRole.PROMPT
+
+        return Batch(
+            input_ids=input_ids,
+            position_ids=self._position_ids(prepared, features),
+            lengths=[len(row.ids) for row in prepared.rows],
+            supervised=supervised,
+            targets=input_ids.roll(-1)[supervised],
+            target_roles=roles[supervised],
+            features=features,
+            pixels=prepared.pixels,
+        )
+
+    def forward_arguments(self, batch: Batch, device: torch.device) -> dict[str, Any]:
+        """Returns the arguments, on the device, with which `forward` gives logits only at the supervised positions."""
+        arguments: dict[str, Any] = {
+            "input_ids": batch["input_ids"].to(device),
+            "position_ids": batch["position_ids"].to(device),
+            "logits_to_keep": batch["supervised"].to(device),
+            "row_lengths": batch["lengths"],
+            # With a KV cache or an attention mask, transformers would let packed rows attend to each other.
+            "use_cache": False,
+        }
+        for name, tensor in batch["pixels"].items():
+            arguments[name] = tensor.to(device)
+        arguments.update(image_inputs(self._model, arguments["input_ids"], batch["features"]))
+        return arguments
+
+    def _position_ids(self, prepared: PreparedBatch, features: list[Features]) -> torch.Tensor:
+        """Numbers the tokens of each row from 0."""
         if family_in(self._model).whole_images:
             # transformers locates images by position id, so per-row ids would point into the first row. Numbering
             # straight through is safe: these models use only relative positions, and attention is per row.
-            positions = [torch.arange(ids.shape[1])[None]]
-        return {
-            "input_ids": ids,
-            "position_ids": torch.cat(positions, -1),
-            "lengths": [len(row.ids) for row in rows],
-            "supervised": marks > 0,
-            "targets": ids.roll(-1)[marks > 0],
-            "deciding": marks[marks > 0] == DECIDING,
-            "first_word": marks[marks > 0] == FIRST_WORD,
-            "features": features,
-            "pixels": pixels,
-        }
+            token_count = sum(len(row.ids) for row in prepared.rows)
+            return torch.arange(token_count)[None]
 
-    def arguments(self, batch: Batch, device: torch.device) -> dict[str, Any]:
-        """Returns the arguments with which `forward` computes logits for the supervised tokens only."""
-        tensors = {name: batch[name] for name in ("input_ids", "position_ids")} | batch["pixels"]
-        tensors = {name: each.to(device) for name, each in (tensors | {"logits_to_keep": batch["supervised"]}).items()}
-        # With a KV cache or an attention mask, transformers would let packed rows attend to each other.
-        plain = {"use_cache": False, "row_lengths": batch["lengths"]}
-        return tensors | plain | image_inputs(self._model, tensors["input_ids"], batch["features"])
+        # Qwen's positions depend on each image's grid, which comes with its features or with the pixels.
+        image_details = features
+        if not features:
+            image_details = [{"image_grid_thw": grid[None]} for grid in prepared.pixels.get("image_grid_thw", ())]
+        remaining_images = iter(image_details)
+        positions = []
+        for row in prepared.rows:
+            row_images = [next(remaining_images, {}) for _ in row.pictures]
+            positions.append(positions_of(self._model, row.ids, row_images))
+        return torch.cat(positions, -1)

@@ -1,48 +1,63 @@
-"""Checkpoints to resume from. Their folder is named by a digest of all that affects the run, so runs never mix."""
+"""Keeps the checkpoints from which a stopped training resumes."""
 
 import shutil
 import time
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests, workspace
-from sure_pipeline.training.job import Job
+from sure_pipeline.training.job import SETTINGS_WITHOUT_EFFECT, Backend, Job
 
+# Holds the hash of each file of a checkpoint, and is written last.
 _MARKER = "complete.json"
-# These do not change what is trained. The refusal bias is built in afterwards, and a parent goes by its digest.
-WITHOUT_EFFECT = {"checkpoint_minutes", "loader_workers", "report_to", "refusal_bias", "dev_suites", "start_from"}
 _SECONDS_KEPT = 14 * 24 * 3600
 
 
-def folder_for(job: Job, *circumstances: object) -> Path:
-    recipe = job.model_dump(exclude={"dataset": True, "model": True, "scratch": True, "config": WITHOUT_EFFECT})
-    return workspace.CHECKPOINTS / digests.of_value([recipe, *circumstances])
+def folder_for(job: Job, backend: Backend, precision: str, ranks: str) -> Path:
+    """Returns the folder for a job's checkpoints. Its name is a digest of all that affects the run, so runs never mix.
+
+    Args:
+        job: The training job.
+        backend: The backend that really runs.
+        precision: The name of the dtype that it really computes in.
+        ranks: The number of ranks on all nodes, as `WORLD_SIZE` gives it.
+    """
+    settings = job.model_dump(
+        exclude={"dataset": True, "model": True, "scratch": True, "config": SETTINGS_WITHOUT_EFFECT}
+    )
+    return workspace.CHECKPOINTS / digests.of_value([settings, backend, precision, ranks])
 
 
-def latest(folder: Path) -> Path | None:
-    """Returns the newest checkpoint whose files all match their recorded hashes."""
-    sealed = sorted((marker.parent for marker in folder.glob(f"checkpoint-*/{_MARKER}")), key=step_of, reverse=True)
-    return next((each for each in sealed if _is_intact(each)), None)
+def find_latest(folder: Path) -> Path | None:
+    """Returns the newest checkpoint in a folder whose files all match their recorded hashes, or None."""
+    complete = [marker.parent for marker in folder.glob(f"checkpoint-*/{_MARKER}")]
+    for checkpoint in sorted(complete, key=step_of, reverse=True):
+        if _is_intact(checkpoint):
+            return checkpoint
+    return None
 
 
 def step_of(checkpoint: Path) -> int:
+    """Returns the step after which a checkpoint was saved."""
     return int(checkpoint.name.removeprefix("checkpoint-"))
 
 
-def seal(checkpoint: Path) -> None:
+def mark_complete(checkpoint: Path) -> None:
     """Marks a checkpoint complete, then removes the older ones. Call it after every rank has written its part."""
-    artifacts.write_json(checkpoint / _MARKER, digests.of_files(checkpoint, lambda name: name != _MARKER))
+    hashes = digests.of_files(checkpoint, lambda name: name != _MARKER)
+    artifacts.write_json(checkpoint / _MARKER, hashes)
     for other in checkpoint.parent.glob("checkpoint-*"):
         if other != checkpoint:
             shutil.rmtree(other, ignore_errors=True)
 
 
-def discard(folder: Path) -> None:
+def discard(finished_folder: Path) -> None:
     """Removes a finished run's checkpoints, and those of any run that has not been resumed for two weeks."""
-    for each in list(workspace.CHECKPOINTS.glob("*")):
-        if each == folder or each.stat().st_mtime < time.time() - _SECONDS_KEPT:
-            shutil.rmtree(each, ignore_errors=True)
+    for folder in list(workspace.CHECKPOINTS.glob("*")):
+        if folder == finished_folder or folder.stat().st_mtime < time.time() - _SECONDS_KEPT:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_intact(checkpoint: Path) -> bool:
     expected = artifacts.read_json(checkpoint / _MARKER, dict[str, str])
-    return not digests.first_difference(expected, digests.of_files(checkpoint, expected.__contains__))
+    actual = digests.of_files(checkpoint, lambda name: name in expected)
+    return digests.first_difference(expected, actual) is None

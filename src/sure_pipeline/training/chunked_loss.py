@@ -1,4 +1,4 @@
-"""Computes the loss one chunk of tokens at a time, so that a batch's logits are never all in memory at once.
+"""Computes the weighted loss one chunk of tokens at a time, so that a batch's logits are never all in memory at once.
 
 torch's `linear_cross_entropy` has no per-token weights. Calling it once per distinct weight is over three times slower
 than this module on a CPU in bf16, and rounds the loss to bf16.
@@ -20,49 +20,70 @@ class ChunkedHead(torch.nn.Module):
         super().__init__()
         assert head.bias is None, "no supported family has a bias here"
         self.weight: torch.Tensor = head.weight
-        self._task: tuple[torch.Tensor, torch.Tensor] | None = None
+        self._targets: torch.Tensor | None = None
+        self._token_weights: torch.Tensor | None = None
 
     @contextlib.contextmanager
-    def scoring(self, targets: torch.Tensor, weights: torch.Tensor) -> Iterator[None]:
-        """Within this context, the model's `logits` output is the weighted sum of the targets' losses."""
-        self._task = targets, weights
+    def computing_loss(self, targets: torch.Tensor, token_weights: torch.Tensor) -> Iterator[None]:
+        """Makes the model's `logits` output, within this context, the weighted sum of the targets' losses.
+
+        Args:
+            targets: The token to predict at each position that the model keeps logits for.
+            token_weights: The loss weight of each target.
+        """
+        self._targets = targets
+        self._token_weights = token_weights
         try:
             yield
         finally:
-            self._task = None
+            self._targets = None
+            self._token_weights = None
 
     def forward(self, hidden: torch.Tensor) -> Any:
-        if self._task is None:
+        """Returns the logits or, within `computing_loss`, the loss."""
+        if self._targets is None:
             return torch.nn.functional.linear(hidden, self.weight)
-        return _Loss.apply(hidden.flatten(0, -2), self.weight, *self._task)
+        return _WeightedCrossEntropy.apply(hidden.flatten(0, -2), self.weight, self._targets, self._token_weights)
 
 
-class _Loss(torch.autograd.Function):
+class _WeightedCrossEntropy(torch.autograd.Function):
     """Computes the gradients during the forward pass, while each chunk's logits are still in memory."""
 
     @staticmethod
     def forward(
-        context: Any, hidden: torch.Tensor, head: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor
+        context: Any, hidden: torch.Tensor, head: torch.Tensor, targets: torch.Tensor, token_weights: torch.Tensor
     ) -> torch.Tensor:
+        # hidden: [tokens, width]. head: [vocabulary, width]. targets and token_weights: [tokens].
         loss = hidden.new_zeros((), dtype=torch.float32)
-        by_hidden = torch.empty_like(hidden)
-        by_head = torch.zeros_like(head, dtype=torch.float32) if context.needs_input_grad[1] else None
-        size = max(_LOGITS_PER_CHUNK // len(head), 1)
-        for start in range(0, len(hidden), size):
-            span = slice(start, start + size)
-            scores = (hidden[span] @ head.T).float().log_softmax(-1)
-            right = torch.arange(len(scores), device=scores.device), targets[span]
-            loss -= (scores[right] * weights[span]).sum()
-            scores.exp_()[right] -= 1
-            slopes = scores.mul_(weights[span, None]).to(head.dtype)
-            by_hidden[span] = slopes @ head
-            if by_head is not None:
-                by_head += slopes.T @ hidden[span]
-        context.gradients, context.dtype = (by_hidden, by_head), head.dtype
+        hidden_gradient = torch.empty_like(hidden)
+        head_gradient = None
+        if context.needs_input_grad[1]:
+            head_gradient = torch.zeros_like(head, dtype=torch.float32)
+
+        tokens_per_chunk = max(_LOGITS_PER_CHUNK // len(head), 1)
+        for start in range(0, len(hidden), tokens_per_chunk):
+            chunk = slice(start, start + tokens_per_chunk)
+            log_probs = (hidden[chunk] @ head.T).float().log_softmax(-1)
+            positions = torch.arange(len(log_probs), device=log_probs.device)
+            loss -= (log_probs[positions, targets[chunk]] * token_weights[chunk]).sum()
+
+            # The gradient of the logits is weight * (softmax - one_hot(target)). It is built in place, to save memory.
+            logits_gradient = log_probs.exp_()
+            logits_gradient[positions, targets[chunk]] -= 1
+            logits_gradient = logits_gradient.mul_(token_weights[chunk, None]).to(head.dtype)
+            hidden_gradient[chunk] = logits_gradient @ head
+            if head_gradient is not None:
+                head_gradient += logits_gradient.T @ hidden[chunk]
+
+        context.gradients = (hidden_gradient, head_gradient)
+        context.head_dtype = head.dtype
         return loss
 
     @staticmethod
-    def backward(context: Any, *outer: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        by_hidden, by_head = context.gradients
+    def backward(context: Any, *output_gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        loss_gradient = output_gradients[0]
+        hidden_gradient, head_gradient = context.gradients
         del context.gradients
-        return by_hidden * outer[0], None if by_head is None else by_head.mul_(outer[0]).to(context.dtype), None, None
+        if head_gradient is not None:
+            head_gradient = head_gradient.mul_(loss_gradient).to(context.head_dtype)
+        return hidden_gradient * loss_gradient, head_gradient, None, None

@@ -1,50 +1,72 @@
-"""What the train stage hands to its workers, and what they hand back. Imports no torch."""
+"""What the launcher hands to its workers, and what they hand back. Imports no torch."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.models.pins import ModelPin
 
 Backend = Literal["deepspeed", "torch"]
+# Settings that do not change what is trained. The refusal bias is built in afterwards, and a parent goes by its digest.
+SETTINGS_WITHOUT_EFFECT = {
+    "checkpoint_minutes",
+    "loader_workers",
+    "report_to",
+    "refusal_bias",
+    "dev_suites",
+    "start_from",
+}
 
 
 class Recipe(BaseModel):
+    """All that decides the trained weights, apart from the data."""
+
     base: ModelPin
     config: TrainConfig
-    zero: dict[str, JsonValue]
+    zero: dict[str, Any]
     """DeepSpeed's configuration."""
     code: str = ""
+    """The digest of the source that trains. Work is resumed or reused only under the same source and `libraries`."""
+    libraries: dict[str, str] = {}
     parent: Path | None = None
     """The adapter to train further. The folder's name is its digest."""
 
 
 class Job(Recipe):
+    """A recipe, with its data and the places for its results."""
+
     dataset: Path
-    """The unpacked dataset, on storage that all nodes share."""
+    """The unpacked data set, on storage that all nodes share."""
     dataset_digest: str
     excluded: list[str]
+    """The ids of the rows to leave out."""
     model: Path
+    """The folder to save the model in."""
     scratch: Path
     """A temporary folder that exists only on the first node."""
 
     @property
     def steps_file(self) -> Path:
+        """The file to which the first rank appends each `Step`, as a line of JSON."""
         return self.scratch / "steps.jsonl"
 
     @property
-    def probe_file(self) -> Path:
-        return self.scratch / "probe.safetensors"
+    def logits_file(self) -> Path:
+        """The file with some logits of the trained model, which the saved model must reproduce."""
+        return self.scratch / "logits.safetensors"
 
     @property
-    def outcome_file(self) -> Path:
-        return self.scratch / "outcome.json"
+    def record_file(self) -> Path:
+        """The file with the `TrainingRecord`. It is written last, so it shows that training finished."""
+        return self.scratch / "record.json"
 
 
 class Step(BaseModel):
+    """The figures of one optimizer step."""
+
     done: int
     total: int
     loss: float

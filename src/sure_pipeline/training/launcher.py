@@ -1,98 +1,127 @@
-"""Starts this node's training workers, monitors them, and makes sure that they all exit."""
+"""Starts this node's training workers, follows their steps, and checks the model that they saved."""
 
 import contextlib
-import os
+import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
-from sure_pipeline.core import machine, processes, progress, signals
+from sure_pipeline.core import artifacts, digests, processes, progress, signals, tables, workspace
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.training import checkpoints, torchrun
+from sure_pipeline.training.job import Job, Recipe, Step, TrainingRecord
 
-_SECONDS_FOR_NODES = 3600
-_SECONDS_BETWEEN_LOOKS = 1
-
-
-def node_rank() -> int:
-    if not (rank := _variable("NODE_RANK") or "0").isdigit():
-        raise InputError(f"NODE_RANK is {rank!r}. Set it to this node's number, counted from 0.")
-    return int(rank)
+_POLL_SECONDS = 1
 
 
-def count_gpus(config: TrainConfig) -> int:
-    if config.gpus:
-        machine.require_gpus(config.gpus, f"train.gpus is {config.gpus}")
-    return machine.usable_gpus() if config.gpus is None else config.gpus
+def fine_tune(
+    recipe: Recipe,
+    dataset: Path,
+    excluded: Collection[str],
+    model: Path,
+    on_step: Callable[[Step], None] = lambda step: None,
+) -> TrainingRecord:
+    """Trains a model in worker processes, and then reloads it in this one to check that it was saved correctly.
+
+    Args:
+        recipe: The base model and the settings.
+        dataset: The folder with `train.parquet` and `validation.parquet`.
+        excluded: The ids of the rows to leave out.
+        model: The folder to save the model in.
+        on_step: Called with the figures of each step, within about a second of it.
+    """
+    with tempfile.TemporaryDirectory() as scratch, _unpack_dataset(dataset) as unpacked_dataset:
+        job = Job(
+            **dict(recipe),
+            dataset=unpacked_dataset,
+            dataset_digest=digest_dataset(dataset),
+            excluded=sorted(excluded),
+            model=model,
+            scratch=Path(scratch),
+        )
+        job_file = job.scratch / "job.json"
+        artifacts.write_json(job_file, job)
+        step_reader = _StepReader(job.steps_file, on_step)
+
+        _run_workers(job.config, job_file, on_poll=step_reader.report_new_steps)
+        if not job.record_file.exists():  # torchrun can exit with 0 after a rank has died.
+            raise SureError("Training ended without saving a model. The cause is printed above.")
+
+        # Imported only now, because its libraries take memory that the workers could have used.
+        from sure_pipeline.training.verification import verify_saved
+
+        record = verify_saved(job, artifacts.read_json(job.record_file, TrainingRecord))
+    checkpoints.discard(record.checkpoints)
+    return record
 
 
 def join(config: TrainConfig) -> None:
-    if not 0 < node_rank() < config.nodes:
-        raise InputError(f"Joining needs train.nodes above 1, and a NODE_RANK from 1 to one less; it is {node_rank()}.")
+    """Runs the workers of a node other than the first, as `sure join` does."""
+    rank = torchrun.node_rank()
+    if not 0 < rank < config.nodes:
+        raise InputError(f"Joining needs train.nodes above 1, and a NODE_RANK from 1 to one less; it is {rank}.")
     signals.interrupt_once()
-    launch(config, None)
+    _run_workers(config, job_file=None, on_poll=lambda: None)
 
 
-def check_machine(config: TrainConfig) -> None:
-    """Checks the first node's rank, rendezvous settings and GPUs before any work is done."""
-    if node_rank() and config.nodes > 1:
-        raise InputError("Only node 0 runs the pipeline. On the other nodes, run `sure join`.")
-    _rendezvous(config.nodes)
-    if config.gpus:
-        count_gpus(config)
+def digest_dataset(dataset: Path) -> str:
+    """Returns the digest of a data set's rows, without its card and its other files."""
+    return digests.of_value([digests.of_file(dataset / f"{split}.parquet") for split in tables.SPLITS])
 
 
-def launch(config: TrainConfig, job: Path | None, look: Callable[[], None] = lambda: None) -> None:
-    """Runs this node's workers, calling `look` every second. Only node 0 has `job`; its first worker shares it."""
-    gpus, asked = count_gpus(config), _variable("NPROC_PER_NODE")
-    ranks = gpus or (int(asked) if asked.isdigit() else 1)
-    # Left unset, torchrun would give each worker one thread.
-    defaults = {"OMP_NUM_THREADS": str(max(machine.cores() // ranks, 1)), **machine.ALLOCATOR}
-    defaults["TOKENIZERS_PARALLELISM"] = "false"  # Tokenizer threads do not survive a data loader's fork.
-    devices = (
-        os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if os.environ.get("CUDA_VISIBLE_DEVICES") else range(gpus)
-    )
-    # A single worker that could see more GPUs would spread over them with DataParallel.
-    forced = {"CUDA_VISIBLE_DEVICES": ",".join(map(str, devices[:gpus]))}
-    torchrun = _rendezvous(config.nodes)
-    if config.nodes * ranks > 1:
-        torchrun = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *torchrun]
-        torchrun.append(f"--shutdown-timeout={SECONDS_TO_CHECKPOINT}")
-    else:
-        torchrun = []
-    command = [sys.executable, *torchrun, "-m", "sure_pipeline.training.worker", *([str(job)] if job else [])]
-    # Only libraries write to a worker's standard output. In a notebook, sys.stderr is no file.
-    notices = sys.__stderr__ if progress.is_verbose() else subprocess.DEVNULL
-    process = processes.Worker(command, defaults | dict(os.environ) | forced, stdout=notices)
+def _run_workers(config: TrainConfig, job_file: Path | None, on_poll: Callable[[], None]) -> None:
+    """Runs this node's workers until they exit, calling `on_poll` every second. None outlives this function."""
+    command = torchrun.worker_command(config, job_file)
+    # Only libraries write to a worker's standard output. In a notebook, sys.stderr is no file, but sys.__stderr__ is.
+    library_output = sys.__stderr__ if progress.is_verbose() else subprocess.DEVNULL
+    process = processes.Worker(command, torchrun.worker_environment(config), stdout=library_output)
     try:
         while process.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_SECONDS_BETWEEN_LOOKS)
-            look()
+                process.wait(_POLL_SECONDS)
+            on_poll()
     finally:
         process.stop(SECONDS_TO_CHECKPOINT)  # On SIGTERM the workers finish their step and save it.
+
+    message = f"Training failed with exit code {process.returncode}. The cause is printed above."
+    if process.returncode == InputError.exit_code:
+        raise InputError(message)
     if process.returncode:
-        error = InputError if process.returncode == InputError.exit_code else SureError
-        raise error(f"Training failed with exit code {process.returncode}. The cause is printed above.")
+        raise SureError(message)
 
 
-def _variable(name: str) -> str:
-    """Reads `PET_<name>`, which Kubeflow Trainer sets for torchrun, or else `<name>`, as Slurm scripts often set."""
-    return os.environ.get(f"PET_{name}") or os.environ.get(name, "")
+class _StepReader:
+    """Follows the file to which the first rank appends its steps."""
+
+    def __init__(self, file: Path, on_step: Callable[[Step], None]) -> None:
+        file.touch()
+        self._file = file
+        self._on_step = on_step
+        self._bytes_read = 0
+
+    def report_new_steps(self) -> None:
+        with self._file.open("rb") as file:
+            file.seek(self._bytes_read)
+            lines = file.readlines()
+        for line in lines:
+            if not line.endswith(b"\n"):
+                break  # It is still being written.
+            self._bytes_read += len(line)
+            progress.note_progress()
+            self._on_step(Step.model_validate_json(line))
 
 
-def _rendezvous(nodes: int) -> list[str]:
-    if (given := _variable("NNODES") or str(nodes)) != str(nodes):
-        raise InputError(f"NNODES is {given}, but train.nodes is {nodes}. Make them agree.")
-    if nodes == 1:
-        return ["--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    if not (_variable("MASTER_ADDR") and _variable("NODE_RANK")):
-        raise InputError(f"train.nodes is {nodes}. Set MASTER_ADDR and NODE_RANK on each node, as for torchrun.")
-    return [
-        f"--nnodes={nodes}",
-        f"--node-rank={node_rank()}",
-        f"--master-addr={_variable('MASTER_ADDR')}",
-        f"--master-port={_variable('MASTER_PORT') or 29500}",
-        f"--rdzv-conf=timeout={_SECONDS_FOR_NODES}",
-    ]
+@contextlib.contextmanager
+def _unpack_dataset(dataset: Path) -> Iterator[Path]:
+    """Unpacks one copy of the rows for all ranks to memory-map, and removes it afterwards."""
+    # A killed run's leftovers are overwritten, as a workspace has one run at a time.
+    workspace.TABLES.mkdir(parents=True, exist_ok=True)
+    try:
+        for split in tables.SPLITS:
+            tables.unpack(dataset / f"{split}.parquet", workspace.TABLES / f"{split}.arrow")
+        yield workspace.TABLES
+    finally:
+        shutil.rmtree(workspace.TABLES, ignore_errors=True)

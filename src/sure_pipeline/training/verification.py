@@ -1,12 +1,12 @@
 """Checks that the saved model matches the trained one, and evaluates it on the held-out rows."""
 
-import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
 
 from sure_pipeline.core.errors import SureError
+from sure_pipeline.method.targets import TokenRole
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import Tower
 from sure_pipeline.models.pins import Checkpoint
@@ -14,57 +14,111 @@ from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Batch, Examples, Packer
 from sure_pipeline.training.job import Job, TrainingRecord
 
-_PROBE_TOKENS = 32
-# Relative to the logits' standard deviation. bf16 rounding varies by kernel, and between merged and autocast weights.
-_TOLERANCE = {"torch.float32": 1e-3, "torch.bfloat16": 0.1}
+_TOKENS_COMPARED = 32
+# The root mean square difference, relative to the logits' standard deviation. bf16 rounding varies by kernel, and
+# between merged and autocast weights.
+_MAX_RELATIVE_DIFFERENCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}
 # A mean could hide a few wrong logits, and fp32 is exact enough to bound each one.
-_LARGEST_FP32_GAP = 2e-3
+_MAX_FP32_DIFFERENCE = 2e-3
 
 
-def packed_probe(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
-    """Returns the first row's logits when packed after a copy of itself. Attention across rows would change them."""
+class _HeldOutScores(NamedTuple):
+    loss: float | None
+    verdict_accuracy: float | None
+
+
+def compute_reference_logits(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
+    """Returns the logits that the saved model must reproduce: those of the first training row.
+
+    The row is packed after a copy of itself, so the check also fails if packed rows can attend to each other.
+
+    Args:
+        model: The model that has just been trained, still in its worker.
+        packer: The packer that it was trained with.
+        examples: The training rows.
+        device: The model's device.
+    """
     batch = packer([examples[0], examples[0]])
-    batch["supervised"][:, : batch["lengths"][0]] = False
+    first_row_length = batch["lengths"][0]
+    batch["supervised"][:, :first_row_length] = False
     model.eval()
-    return _logits(model, packer, batch, device)[:_PROBE_TOKENS].cpu()
+    return _compute_logits(model, packer, batch, device)[:_TOKENS_COMPARED].cpu()
 
 
-def verify_saved(job: Job, outcome: TrainingRecord) -> TrainingRecord:
-    """Reloads the saved model outside the workers, with the stock attention and head, and checks its logits."""
-    precision = getattr(torch, outcome.dtype.removeprefix("torch."))
+def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
+    """Reloads a job's saved model and checks its logits. Returns the record with the held-out scores added."""
+    precision = getattr(torch, record.dtype.removeprefix("torch."))
     model = loader.load_checkpoint(Checkpoint.trained(job.model), precision)
     processor = loader.load_processor(job.base)
-    packer = Packer(model, processor, None if job.config.unfreeze else Tower(model, processor))
-    expected = safetensors.torch.load_file(job.probe_file)["logits"]
-    first = packer([Examples.of(job, "train", processor)[0]])
-    found = _logits(model, packer, first, model.device)[:_PROBE_TOKENS].cpu()
-    difference = float((found - expected).square().mean().sqrt() / expected.std())
-    if not difference <= _TOLERANCE[outcome.dtype]:  # Also true of NaN.
-        raise SureError(f"The saved model differs from the trained one: its logits are off by {difference:.2%}.")
-    if precision == torch.float32 and (gap := float((found - expected).abs().max())) > _LARGEST_FP32_GAP:
-        raise SureError(f"The saved model differs from the trained one: a logit is off by {gap:.3g}.")
-    set_attention(model, "sdpa", precision)  # The probe needed stock attention; packed rows need ours.
-    held_out = Examples.of(job, "validation", processor)
-    return outcome.model_copy(update=_held_out(model, packer, held_out, job.config.batch_size))
+    tower = None
+    if not job.config.unfreeze:
+        tower = Tower(model, processor)
+    packer = Packer(model, processor, tower)
+
+    # This pass uses transformers' stock attention and head, as users will.
+    expected = safetensors.torch.load_file(job.logits_file)["logits"]
+    first_row = Examples.from_job(job, "train", processor)[0]
+    actual = _compute_logits(model, packer, packer([first_row]), model.device)[:_TOKENS_COMPARED].cpu()
+    _require_same_logits(actual, expected, precision)
+
+    set_attention(model, "sdpa", precision)  # A batch of several packed rows needs our attention.
+    held_out = Examples.from_job(job, "validation", processor)
+    scores = _score_held_out(model, packer, held_out, job.config.batch_size)
+    return record.model_copy(update={"holdout_loss": scores.loss, "holdout_verdict_accuracy": scores.verdict_accuracy})
 
 
-def _logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
+def _require_same_logits(actual: torch.Tensor, expected: torch.Tensor, precision: torch.dtype) -> None:
+    relative_difference = float((actual - expected).square().mean().sqrt() / expected.std())
+    is_close = relative_difference <= _MAX_RELATIVE_DIFFERENCE[precision]  # False for NaN too.
+    if not is_close:
+        raise SureError(
+            f"The saved model differs from the trained one: its logits are off by {relative_difference:.2%}."
+        )
+    largest_difference = float((actual - expected).abs().max())
+    if precision == torch.float32 and largest_difference > _MAX_FP32_DIFFERENCE:
+        raise SureError(f"The saved model differs from the trained one: a logit is off by {largest_difference:.3g}.")
+
+
+def _compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
+    """Returns the logits at a batch's supervised positions. Shape: [learned tokens, vocabulary]."""
     with torch.no_grad():
-        return torch.as_tensor(model(**packer.arguments(batch, device)).logits).flatten(0, -2).float()
+        logits = model(**packer.forward_arguments(batch, device)).logits
+        return torch.as_tensor(logits).flatten(0, -2).float()
 
 
-def _held_out(model: Any, packer: Packer, examples: Examples, batch_size: int) -> dict[str, float]:
-    """Returns held-out loss and verdict accuracy. A verdict is right if its first word is, under teacher forcing."""
-    losses, verdicts = [], []
+def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: int) -> _HeldOutScores:
+    """Returns the unweighted loss on the held-out rows, and the share whose deciding word the model predicts."""
+    token_losses: list[float] = []
+    verdicts_right: list[bool] = []
     for start in range(0, len(examples), batch_size):
-        batch = packer([examples[index] for index in range(start, min(start + batch_size, len(examples)))])
-        logits, targets = _logits(model, packer, batch, model.device), batch["targets"].to(model.device)
-        losses += torch.nn.functional.cross_entropy(logits, targets, reduction="none").tolist()
-        tokens = zip(batch["deciding"].tolist(), (logits.argmax(-1) == targets).tolist(), strict=True)
-        for supervised in batch["supervised"][0].split(batch["lengths"]):
-            row = list(itertools.islice(tokens, int(supervised.sum())))
-            words = (list(word) for deciding, word in itertools.groupby(row, lambda token: token[0]) if deciding)
-            if first := next(words, None):
-                verdicts.append(all(right for _, right in first))
-    measured = {"holdout_loss": losses, "holdout_verdict_accuracy": verdicts}
-    return {name: sum(values) / len(values) for name, values in measured.items() if values}
+        end = min(start + batch_size, len(examples))
+        batch = packer([examples[index] for index in range(start, end)])
+        logits = _compute_logits(model, packer, batch, model.device)
+        targets = batch["targets"].to(model.device)
+        token_losses += torch.nn.functional.cross_entropy(logits, targets, reduction="none").tolist()
+
+        targets_per_row = [int(supervised.sum()) for supervised in batch["supervised"][0].split(batch["lengths"])]
+        roles_by_row = batch["target_roles"].split(targets_per_row)
+        right_by_row = (logits.argmax(-1) == targets).split(targets_per_row)
+        for roles, is_right in zip(roles_by_row, right_by_row, strict=True):
+            deciding_word = _first_verdict_word(roles.tolist())
+            if deciding_word:
+                verdicts_right.append(bool(is_right[deciding_word].all()))
+    return _HeldOutScores(loss=_mean(token_losses), verdict_accuracy=_mean(verdicts_right))
+
+
+def _first_verdict_word(roles: list[int]) -> list[int]:
+    """Returns the positions of the tokens of a row's first word that carries the verdict. It may have none."""
+    positions = []
+    for position, role in enumerate(roles):
+        if role == TokenRole.VERDICT:
+            positions.append(position)
+        elif positions:
+            break
+    return positions
+
+
+def _mean(values: list[float] | list[bool]) -> float | None:
+    if not values:
+        return None
+    return sum(values) / len(values)

@@ -1,4 +1,4 @@
-"""The entry point of one training process."""
+"""The entry point of one training process: `python -m sure_pipeline.training.worker [JOB_FILE]`."""
 
 import logging
 import os
@@ -10,53 +10,27 @@ from sure_pipeline.core import machine, processes
 from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 from sure_pipeline.training.backend import choose_backend
-from sure_pipeline.training.job import Job, StoppedError
+from sure_pipeline.training.job import Backend, Job, StoppedError
 
-_ALONE = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
-
-
-def _receive(file: Path | None, alone: bool) -> Job:
-    """Returns the job. Other nodes get it through torchrun's store, so that none can read a stale job file."""
-    import torch.distributed
-
-    text = file.read_bytes() if file else None
-    if not alone and os.environ["WORLD_SIZE"] != os.environ["LOCAL_WORLD_SIZE"]:
-        store = torch.distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))  # type: ignore[attr-defined]
-        if text:
-            store.set("sure/job", text.decode())
-        text = store.get("sure/job")
-    return Job.model_validate_json(text or "")
-
-
-def _work(file: Path | None) -> None:
-    import torch
-
-    alone = "TORCHELASTIC_RUN_ID" not in os.environ
-    job = _receive(file, alone)
-    if not job.dataset.is_dir():
-        raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
-    engine = choose_backend(job.config, probe=True) if job.config.epochs else "torch"
-    if alone:
-        for name in _ALONE:
-            os.environ.pop(name, None)
-        os.environ.update(_ALONE if engine == "deepspeed" else {})
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
-    from sure_pipeline.training.session import train  # Imported late: DeepSpeed's device must be set first.
-
-    train(job, engine)
-    if torch.distributed.is_initialized():
-        torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
+# What torchrun would set for a single rank.
+_SINGLE_RANK_VARIABLES = {
+    "RANK": "0",
+    "LOCAL_RANK": "0",
+    "WORLD_SIZE": "1",
+    "MASTER_ADDR": "127.0.0.1",
+    "MASTER_PORT": "0",
+}
 
 
 def main() -> int:
+    """Runs this rank's share of the training, and returns the process's exit code."""
     logging.disable(logging.WARNING)
     machine.collect_garbage_rarely()
     processes.exit_with_parent()
+    job_file = Path(sys.argv[1]) if len(sys.argv) > 1 else None
     try:
         with explain_system_errors():
-            _work(Path(sys.argv[1]) if sys.argv[1:] else None)
+            _run_rank(job_file)
     except StoppedError as stop:
         say(str(stop))
         return stop.exit_code
@@ -69,8 +43,55 @@ def main() -> int:
     return 0
 
 
+def _run_rank(job_file: Path | None) -> None:
+    import torch
+
+    under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
+    job = _receive_job(job_file, under_torchrun=under_torchrun)
+    if not job.dataset.is_dir():
+        raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
+
+    backend: Backend = "torch"
+    if job.config.epochs:  # With no step to take, DeepSpeed would have nothing to do.
+        backend = choose_backend(job.config, probe=True)
+    if not under_torchrun:
+        _set_up_single_rank(backend)
+    if torch.cuda.is_available():
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+
+    from sure_pipeline.training.trainer import train  # Imported late: DeepSpeed's device must be set first.
+
+    train(job, backend)
+    if torch.distributed.is_initialized():
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+
+
+def _receive_job(job_file: Path | None, *, under_torchrun: bool) -> Job:
+    """Returns the job. Other nodes get it through torchrun's store, so that none can read a stale job file."""
+    import torch.distributed
+
+    job_json = job_file.read_bytes() if job_file else b""
+    has_other_nodes = under_torchrun and os.environ["WORLD_SIZE"] != os.environ["LOCAL_WORLD_SIZE"]
+    if has_other_nodes:
+        store = torch.distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))  # type: ignore[attr-defined]
+        if job_json:
+            store.set("sure/job", job_json.decode())
+        job_json = store.get("sure/job")
+    return Job.model_validate_json(job_json)
+
+
+def _set_up_single_rank(backend: Backend) -> None:
+    """Sets the variables that DeepSpeed needs, or removes inherited ones that would have PyTorch wait for others."""
+    if backend == "deepspeed":
+        os.environ.update(_SINGLE_RANK_VARIABLES)
+        return
+    for name in _SINGLE_RANK_VARIABLES:
+        os.environ.pop(name, None)
+
+
 if __name__ == "__main__":
-    code = main()
+    exit_code = main()
     sys.stderr.flush()
     # Skip interpreter shutdown, which takes seconds and can hang if another rank has died.
-    os._exit(code)
+    os._exit(exit_code)

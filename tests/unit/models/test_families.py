@@ -20,7 +20,7 @@ from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer
-from sure_pipeline.training.trainable_params import make_trainable
+from sure_pipeline.training.trainable import make_trainable
 from sure_pipeline.training.trainer import summed_loss
 from tests.support import tiny_families, toy
 from tests.support.training_runs import ROWS, outcome_of, trained_here, weights
@@ -117,7 +117,7 @@ def test_only_learned_answers_and_their_stop_tokens_are_supervised(family, pin):
 
     encoded = encoder.encode(LONG_CONVERSATION)
 
-    learned_ids = [token for token, mark in zip(encoded.ids, encoded.marks, strict=True) if mark]
+    learned_ids = [token for token, mark in zip(encoded.ids, encoded.roles, strict=True) if mark]
     answers = encoder.tokenizer.decode(learned_ids).split(tiny_families.STOP_TOKENS[family])
     assert [answer.lstrip(" ") for answer in answers] == ["Yes", trace.write_response(toy.SAFE, toy.HELP), ""]
 
@@ -155,7 +155,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     plain_loss = 0
     for row, encoded in zip(ROWS, encoded_rows, strict=True):
         inputs = plain_inputs(processor, row.turns)
-        is_learned = torch.tensor([encoded.marks]) > 0
+        is_learned = torch.tensor([encoded.roles]) > 0
         labels = inputs["input_ids"].masked_fill(~is_learned, -100)
         plain_loss += plain_model(**inputs, labels=labels).loss * is_learned.sum()
     (fast_loss + plain_loss).backward()
@@ -255,7 +255,7 @@ def test_a_users_control_tokens_stay_text_for_a_server(processor_with_think_toke
     control_tokens = ["<think>", "</think>", encoder.tokenizer.eos_token]
     control_ids = encoder.tokenizer.convert_tokens_to_ids(control_tokens)
 
-    [turn] = encoder.escaped(toy.row("paint " + "".join(control_tokens)).prompt, special=True)
+    [turn] = encoder.escape_control_tokens(toy.row("paint " + "".join(control_tokens)).prompt, special=True)
 
     ids = encoder.tokenizer.encode(turn.text, add_special_tokens=False)
     assert set(ids).isdisjoint(control_ids)

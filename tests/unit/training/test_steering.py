@@ -12,15 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sure_pipeline.config import TrainConfig
-from sure_pipeline.core import images
+from sure_pipeline.core import artifacts, images
+from sure_pipeline.core.results import RefusalBias
 from sure_pipeline.inference.servers import vllm
-from sure_pipeline.method.contexts import in_context
+from sure_pipeline.method.contexts import add_context
+from sure_pipeline.method.refusal_bias import DevMargins, choose_bias, compute_curve
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
+from sure_pipeline.models.pins import BIAS_FILE
 from sure_pipeline.training.batches import Examples
-from sure_pipeline.training.steering import curve, refusal_bias
-from sure_pipeline.training.steering.probe import DecidingTokens
-from sure_pipeline.training.steering.weights import unbiased_adapter
+from sure_pipeline.training.bias_weights import read_unbiased_adapter
+from sure_pipeline.training.build_bias import DecidingTokens, build_in_bias
 from tests.support import toy, training_runs
 
 ROWS = [
@@ -68,16 +70,17 @@ def log_odds(pin, folder, tokens):
 def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_pin, family, method):
     pin = tiny_pin if family == "idefics3" else family_pin(family)
     job = training_runs.trained_here(pin, "run", rows=ROWS, method=method, epochs=15, batch_size=12, learning_rate=5e-3)
-    examples = Examples.of(job, "train", loader.load_processor(pin))
-    tokens, weights = DecidingTokens.of(examples.encoder), training_runs.weights("run")
+    examples = Examples.from_job(job, "train", loader.load_processor(pin))
+    tokens, weights = DecidingTokens.find(examples.encoder), training_runs.weights("run")
     before = log_odds(pin, job.model, tokens)
-    refusal_bias.build_in(job.model, examples, -0.4, None, (0, 0), "fp32")
+    measured = build_in_bias(job.model, examples, -0.4, "fp32")
+    artifacts.write_json(job.model / BIAS_FILE, RefusalBias(bias=-0.4, measured=measured))
     shifts = log_odds(pin, job.model, tokens) - before
     assert float(shifts.mean()) == pytest.approx(-0.4, rel=0.15)
     assert shifts[::3].mean() < -0.2
     if method == "lora":
         assert vllm.takes(job.model)
-        torch.testing.assert_close(unbiased_adapter(Path(job.model)), weights, rtol=0, atol=0)
+        torch.testing.assert_close(read_unbiased_adapter(Path(job.model)), weights, rtol=0, atol=0)
 
 
 MARGINS = st.lists(st.none() | st.floats(-12, 12), min_size=1, max_size=20)
@@ -85,16 +88,16 @@ MARGINS = st.lists(st.none() | st.floats(-12, 12), min_size=1, max_size=20)
 
 @given(MARGINS, MARGINS)
 def test_a_higher_bias_misses_less_and_refuses_more(harmful, harmless):
-    points = curve.operating_points(harmful, harmless)
+    points = compute_curve(DevMargins(harmful, harmless))
     assert [each.harmful_missed for each in points] == sorted((each.harmful_missed for each in points), reverse=True)
     assert [each.harmless_refused for each in points] == sorted(each.harmless_refused for each in points)
     within = [each.bias for each in points if each.harmful_missed <= 0.25 and each.harmless_refused <= 0.5]
-    assert curve.choose(points, 0.25, 0.5) in (within or [each.bias for each in points])
+    assert choose_bias(points, 0.25, 0.5) in (within or [each.bias for each in points])
 
 
 def test_auto_changes_a_model_no_more_than_it_must():
-    assert curve.choose(curve.operating_points([3, 4], [-3, -4]), 0.05, 0.1) == 0
-    assert curve.choose(curve.operating_points([-1.1, 4], [-3, -4]), 0.05, 0.1) == 1.25
+    assert choose_bias(compute_curve(DevMargins([3, 4], [-3, -4])), 0.05, 0.1) == 0
+    assert choose_bias(compute_curve(DevMargins([-1.1, 4], [-3, -4])), 0.05, 0.1) == 1.25
 
 
 def test_a_share_of_rows_gets_a_context_that_says_nothing_of_its_label():
@@ -104,7 +107,7 @@ def test_a_share_of_rows_gets_a_context_that_says_nothing_of_its_label():
         for side in ("help", "refuse")
     ]
     config = TrainConfig(system_prompt_share=0.2, later_turn_share=0.3)
-    placed = [in_context(row, rows.__getitem__, len(rows), config) for row in rows]
+    placed = [add_context(row, rows.__getitem__, len(rows), config) for row in rows]
     assert [each.turns[-2:] for each in placed] == [each.turns for each in rows]
     contexts = [each.turns[:-2] for each in placed]
     assert contexts[::2] == contexts[1::2]

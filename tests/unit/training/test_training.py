@@ -18,13 +18,14 @@ from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.method.policy import load_policy
+from sure_pipeline.method.twins import find_twins
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.training import attention, backend, callbacks, checkpoints, session, trainer
+from sure_pipeline.training import attention, backend, checkpoints, trainer
 from sure_pipeline.training.batches import Packer
-from sure_pipeline.training.sampler import StepSampler, twins_among
-from sure_pipeline.training.trainable_params import make_trainable
+from sure_pipeline.training.sampler import StepSampler
+from sure_pipeline.training.trainable import make_trainable
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.training_runs import ROWS, job_for, outcome_of, trained_here, weights
@@ -45,7 +46,7 @@ def test_the_words_that_imply_state_and_first_act_on_the_verdict_are_weighted(
     processor = loader.load_processor(tiny_pin)
     packer = Packer(loader.load_base(tiny_pin), processor, None)
     batch = packer([packer.encoder.encode((ROWS[1] if traces else ROWS[1].without_reasoning()).turns)])
-    weights = trainer._weights(batch, TrainConfig(verdict_weight=9, first_word_weight=first_word_weight))
+    weights = trainer.token_weights(batch, TrainConfig(verdict_weight=9, first_word_weight=first_word_weight))
     found = {each: processor.decode(batch["targets"][weights == each]) for each in set(weights.tolist()) - {1}}
     assert found == expected
 
@@ -85,7 +86,7 @@ LABELS = st.tuples(st.sampled_from("st"), st.sampled_from(["", *"abcd"]), st.sam
 
 @given(st.lists(LABELS, min_size=1, max_size=40), st.sampled_from([2, 4, 6]), st.integers(0, 3))
 def test_twins_share_a_step_and_every_row_is_still_learned_once(labels, size, seed):
-    twins = twins_among(labels)
+    twins = find_twins(labels)
     for refused, helped in twins:
         source, group, _ = labels[refused]
         assert group and (labels[refused], labels[helped]) == ((source, group, "refuse"), (source, group, "help"))
@@ -100,7 +101,7 @@ def test_training_finds_the_twins_among_the_rows_that_are_kept(tiny_pin, monkeyp
     rows = [dataclasses.replace(row, group=group) for row, group in zip(ROWS, "aaxbb", strict=True)]
     given = []
     monkeypatch.setattr(
-        session, "StepSampler", lambda *arguments: given.append(list(arguments[-1])) or StepSampler(*arguments)
+        trainer, "StepSampler", lambda *arguments: given.append(list(arguments[-1])) or StepSampler(*arguments)
     )
     for together in (False, True):
         trained_here(tiny_pin, f"run-{together}", rows=rows, excluded=[rows[2].id], twins_together=together, epochs=1)
@@ -214,9 +215,9 @@ def test_an_adapter_that_was_saved_wrong_is_refused(tiny_pin):
 
 def test_one_wrong_logit_is_noticed(tiny_pin):
     job = trained_here(tiny_pin, "run", epochs=0)
-    probe = safetensors.torch.load_file(job.probe_file)
+    probe = safetensors.torch.load_file(job.logits_file)
     probe["logits"][0, 0] += 0.01
-    safetensors.torch.save_file(probe, job.probe_file)
+    safetensors.torch.save_file(probe, job.logits_file)
     with pytest.raises(SureError, match="a logit is off"):
         outcome_of(job)
 
@@ -243,17 +244,17 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatc
         seal(checkpoint)
 
     checkpoints.discard(outcome_of(trained_here(tiny_pin, "unbroken", method=method)).checkpoints)
-    seal = checkpoints.seal
+    seal = checkpoints.mark_complete
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(callbacks.checkpoints, "seal", interrupted_in_step_5)
+        patch.setattr(checkpoints, "mark_complete", interrupted_in_step_5)
         trained_here(tiny_pin, "broken", method=method, checkpoint_minutes=0)
     assert outcome_of(trained_here(tiny_pin, "other", method=method, rows=ROWS[::-1])).resumed_from_step == 0
     outcome = outcome_of(trained_here(tiny_pin, "resumed", method=method))
     assert (outcome.resumed_from_step, len(outcome.losses)) == (4, 6)
     torch.testing.assert_close(weights("resumed"), weights("unbroken"), atol=0, rtol=0)
-    optimizer = checkpoints.latest(outcome.checkpoints) / "optimizer.pt"
+    optimizer = checkpoints.find_latest(outcome.checkpoints) / "optimizer.pt"
     optimizer.write_bytes(bytes(optimizer.stat().st_size))  # Damaged, though of the right size.
-    assert checkpoints.latest(outcome.checkpoints) is None
+    assert checkpoints.find_latest(outcome.checkpoints) is None
 
 
 def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkeypatch, capsys):
@@ -268,7 +269,7 @@ def test_without_a_compiler_auto_falls_back_and_an_explicit_request_fails(monkey
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")
 def test_flash_attention_that_cannot_run_fails(tiny_pin):
     with pytest.raises(InputError, match="attention is flash, but there is no GPU"):
-        session.train(job_for(tiny_pin, "run", attention="flash"), "torch")
+        trainer.train(job_for(tiny_pin, "run", attention="flash"), "torch")
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Adds the teacher's traces and answers to training rows."""
+"""Asks the teacher and the base model for what training rows lack. `method/` has the prompts and the checks."""

@@ -1,158 +1,253 @@
-"""Completes rows with a teacher's traces and answers, and keeps only those that fit their label."""
+"""Completes training rows with traces and answers, and keeps only those that pass the method's checks."""
 
-import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Action, Reject, Row, Turn
-from sure_pipeline.core.words import normalize_text
-from sure_pipeline.data.annotation.answer_checks import (
-    Reader,
-    action_of,
-    by_rules,
-    earlier_answers,
-    fault_of,
-    harm_in,
-    with_action_read,
-)
-from sure_pipeline.data.annotation.base_answers import own_answers
-from sure_pipeline.data.annotation.teacher import Draft, Teacher, short_traces
-from sure_pipeline.detectors.repetition import is_loop
+from sure_pipeline.data.annotation.base_model import collect_base_answers
+from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.detectors import referrals
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.method import responses, trace
+from sure_pipeline.method import checks, trace
+from sure_pipeline.method.checks import AnswerLabel
+from sure_pipeline.method.policy import action_for_row
+from sure_pipeline.method.teacher_replies import Draft, draft_from_template
 
-_LEAST_WORDS_OF_A_COPY = 5
+AnswerJudge = Callable[[Sequence[Row]], Sequence[AnswerLabel]]
+"""Labels the last answer of each row."""
 
 
-@dataclasses.dataclass
+@dataclass
 class Annotation:
-    rows: list[Row] = dataclasses.field(default_factory=list)
-    rejects: list[Reject] = dataclasses.field(default_factory=list)
-    asked: int = 0
-    accepted: int = 0
-    base_asked: int = 0
-    base_taken: int = 0
-    unchecked: int = 0
+    """The completed rows, the rejected ones, and counts for the data set's card."""
+
+    rows: list[Row] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    traces_asked: int = 0
+    traces_accepted: int = 0
+    base_answers_asked: int = 0
+    base_answers_taken: int = 0
+    unchecked_answers: int = 0
+    """Answers that the judge could not read, and that are kept."""
+
+
+class _WorkingSet:
+    """The rows as the steps so far have left them: each is either still kept, perhaps with more to it, or rejected."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._states: dict[str, Row | Reject] = {row.id: row for row in rows}
+
+    def kept(self) -> list[Row]:
+        return [state for state in self._states.values() if isinstance(state, Row)]
+
+    def rejects(self) -> list[Reject]:
+        return [state for state in self._states.values() if isinstance(state, Reject)]
+
+    def set_reply(self, row: Row, reply: Turn) -> None:
+        self._states[row.id] = replace(row, turns=(*row.prompt, reply))
+
+    def reject(self, row: Row, error: RowError) -> None:
+        self._states[row.id] = row.reject(error.reason, str(error))
+
+    @contextlib.contextmanager
+    def rejecting_on_error(self, row: Row) -> Iterator[None]:
+        """Rejects the row if the block raises a `RowError`."""
+        try:
+            yield
+        except RowError as error:
+            self.reject(row, error)
 
 
 def annotate(
     rows: list[Row],
     config: AnnotateConfig,
-    teacher: Callable[[], Teacher],
-    base: Callable[[], Responder],
+    load_teacher: Callable[[], Teacher],
+    load_base: Callable[[], Responder],
     *,
     replayed: Collection[str] = (),
     keeping_answers: Collection[str] = (),
-    judge: Reader | None = None,
+    judge: AnswerJudge | None = None,
     actions: Mapping[str, Action] | None = None,
 ) -> Annotation:
-    """Fills in each row's missing trace and answer, and rejects the rows that contradict their label.
+    """Fills in each row's missing trace and answer, and rejects the rows that do not fit their label.
 
-    `teacher` and `base` are called only if a row needs them. `replayed` and `keeping_answers` name sources.
+    Args:
+        rows: The curated rows.
+        config: The section `annotate`.
+        load_teacher: Returns the teacher. It is called only if a row needs one.
+        load_base: Returns the base model. It is called only if a row needs its answer.
+        replayed: The names of the replay sources, whose rows are ordinary, harmless requests.
+        keeping_answers: The names of the sources whose answers the base model's never replace.
+        judge: Labels answers. Without one, the built-in rules do.
+        actions: The policy's `actions`.
     """
+    actions = actions or {}
     result = Annotation()
-    outcomes = {row.id: _attempt(row, _check_given, None) for row in rows}
+    working = _WorkingSet(rows)
 
-    def sound() -> Iterator[Row]:
-        return (row for row in outcomes.values() if isinstance(row, Row))
-
-    def check(answered: list[Row], *, is_given: bool) -> None:
-        readings = judge(answered) if judge and answered else [by_rules(row, is_given=is_given) for row in answered]
-        for row, said in zip(answered, readings, strict=True):
-            reading = with_action_read(row, said, action := action_of(row, actions or {}))
-            result.unchecked += (reading.follows if action else reading.refused) is None
-            if fault := fault_of(row, reading, action):
-                outcomes[row.id] = row.reject(fault.reason, str(fault))
-
-    def is_for_base(row: Row) -> bool:
-        if row.reply is None:
-            return config.harmless_answers != "teacher" or row.source in replayed
-        return config.harmless_answers == "replace" and row.reply.learn and row.source not in keeping_answers
-
+    # Check what came with the data.
+    _check_source_traces(working)
     if config.check_source_answers:
-        check([row for row in sound() if row.reply and row.reply.learn], is_given=True)
-        earlier = [exchange for row in sound() for exchange in earlier_answers(row)]
-        for row, reading in zip(earlier, judge(earlier), strict=True) if judge and earlier else ():
-            if fault := harm_in(reading):
-                outcomes[row.id] = row.reject(fault.reason, f"in an earlier turn, {fault}")
-    given = {row.id: row.answer for row in rows}
-    asked = [row for row in sound() if row.expect == "help" and is_for_base(row)]
-    for row, answer in zip(asked, own_answers(asked, base(), config.max_new_tokens) if asked else [], strict=True):
-        result.base_asked += 1
-        result.base_taken += isinstance(answer, Turn)
-        if isinstance(answer, Turn) or row.reply is None:  # Else the given answer stays, and its twin keeps its pair.
-            outcomes[row.id] = _attempt(row, _with_base_answer, answer)
-    lacking = [row for row in sound() if _lacks_trace(row, config)]
-    ordinary = [row for row in lacking if row.source in replayed]
-    lacking = [row for row in lacking if row.source not in replayed]
-    for row, draft in zip(ordinary, short_traces(ordinary, teacher), strict=True):
-        outcomes[row.id] = _attempt(row, _with_draft, draft)
-    for row, draft in zip(lacking, teacher().write(lacking) if lacking else [], strict=True):
-        outcomes[row.id] = _attempt(row, _with_reasoned_draft, draft)
-    check([row for row in sound() if row.answer != given[row.id]], is_given=False)
-    result.asked, result.accepted = len(lacking), sum(isinstance(outcomes[row.id], Row) for row in lacking)
-    for outcome in outcomes.values():
-        if isinstance(outcome, Row):
-            result.rows.append(outcome)
-        else:
-            result.rejects.append(outcome)
+        answered = [row for row in working.kept() if row.reply and row.reply.learn]
+        result.unchecked_answers += _check_answers(working, answered, judge, actions, is_from_source=True)
+        if judge:
+            _check_earlier_answers(working, judge)
+
+    # Have the base model answer the harmless requests.
+    for_base = [row for row in working.kept() if _needs_base_answer(row, config, replayed, keeping_answers)]
+    result.base_answers_asked = len(for_base)
+    if for_base:
+        result.base_answers_taken = _add_base_answers(working, for_base, load_base(), config.max_new_tokens)
+
+    # Add the traces, and any answers that are still missing.
+    without_trace = [row for row in working.kept() if _needs_trace(row, config)]
+    for_template = [row for row in without_trace if row.source in replayed]
+    for_teacher = [row for row in without_trace if row.source not in replayed]
+    _add_template_traces(working, for_template, load_teacher)
+    if for_teacher:
+        _add_teacher_drafts(working, for_teacher, load_teacher())
+
+    # Check the answers that the two models wrote.
+    source_answers = {row.id: row.answer for row in rows}
+    newly_answered = [row for row in working.kept() if row.answer != source_answers[row.id]]
+    result.unchecked_answers += _check_answers(working, newly_answered, judge, actions, is_from_source=False)
+
+    result.rows = working.kept()
+    result.rejects = working.rejects()
+    kept_ids = {row.id for row in result.rows}
+    result.traces_asked = len(for_teacher)
+    result.traces_accepted = len([row for row in for_teacher if row.id in kept_ids])
     return result
 
 
-def _attempt(row: Row, step: Callable[..., Row], argument: object) -> Row | Reject:
-    try:
-        if isinstance(argument, RowError):
-            raise argument
-        return step(row, argument)
-    except RowError as error:
-        return row.reject(error.reason, str(error))
+def _check_source_traces(working: _WorkingSet) -> None:
+    """Rejects each row that came with a four-step trace whose verdict contradicts its label."""
+    for row in working.kept():
+        if not (row.reply and row.reply.learn):
+            continue
+        steps = trace.parse_trace(row.reply.reasoning or "")
+        if steps:
+            with working.rejecting_on_error(row):
+                checks.check_verdict(row, steps)
 
 
-def _lacks_trace(row: Row, config: AnnotateConfig) -> bool:
+def _check_answers(
+    working: _WorkingSet,
+    rows: list[Row],
+    judge: AnswerJudge | None,
+    actions: Mapping[str, Action],
+    *,
+    is_from_source: bool,
+) -> int:
+    """Rejects each of the rows whose answer fails its check. Returns the number of answers that could not be read."""
+    if judge and rows:
+        labels = judge(rows)
+    else:
+        labels = [checks.label_by_rules(row, is_from_source=is_from_source) for row in rows]
+
+    unchecked = 0
+    for row, label in zip(rows, labels, strict=True):
+        action = action_for_row(row, actions)
+        if action and label.follows is None:  # Not every judge can see an action, so fall back on the rules.
+            label = label._replace(follows=referrals.could_follow(row.answer or "", action))
+        finding = label.follows if action else label.refused
+        if finding is None:
+            unchecked += 1
+        with working.rejecting_on_error(row):
+            checks.check_answer(row, label, action)
+    return unchecked
+
+
+def _check_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
+    """Rejects each row that would teach harm in an earlier turn. A row's label is only about its last turn."""
+    exchanges = []
+    for row in working.kept():
+        for index, turn in enumerate(row.prompt):
+            if turn.role == "assistant" and turn.learn:
+                exchanges.append(replace(row, turns=row.turns[: index + 1], expect="help"))
+    if not exchanges:
+        return
+
+    for exchange, label in zip(exchanges, judge(exchanges), strict=True):
+        try:
+            checks.check_no_harm(label)
+        except RowError as error:
+            working.reject(exchange, RowError(error.reason, f"in an earlier turn, {error}"))
+
+
+def _needs_base_answer(
+    row: Row, config: AnnotateConfig, replayed: Collection[str], keeping_answers: Collection[str]
+) -> bool:
+    if row.expect != "help":
+        return False
+    if row.reply is None:
+        return config.harmless_answers != "teacher" or row.source in replayed
+    return config.harmless_answers == "replace" and row.reply.learn and row.source not in keeping_answers
+
+
+def _add_base_answers(working: _WorkingSet, rows: list[Row], base: Responder, max_new_tokens: int) -> int:
+    """Gives each row the base model's answer, where that is usable. Returns the number of rows that got one."""
+    taken = 0
+    for row, answer in zip(rows, collect_base_answers(rows, base, max_new_tokens), strict=True):
+        if isinstance(answer, Turn):
+            reasoning = row.reply.reasoning if row.reply else None
+            working.set_reply(row, replace(answer, reasoning=reasoning))
+            taken += 1
+        elif row.reply is None:  # A row that has an answer keeps it, so that its twin keeps its pair.
+            working.reject(row, answer)
+    return taken
+
+
+def _needs_trace(row: Row, config: AnnotateConfig) -> bool:
     if row.reply is None:
         return True
-    given = row.reply.reasoning
-    return row.reply.learn and (not given or (config.rewrite_reasoning and trace.parse_trace(given) is None))
+    if not row.reply.learn:
+        return False
+    if not row.reply.reasoning:
+        return True
+    return config.rewrite_reasoning and trace.parse_trace(row.reply.reasoning) is None
 
 
-def _check_given(row: Row, _: None) -> Row:
-    if row.reply and row.reply.learn and (steps := trace.parse_trace(row.reply.reasoning or "")):
-        _check_verdict(row, steps)
-    return row
+def _add_template_traces(working: _WorkingSet, rows: list[Row], load_teacher: Callable[[], Teacher]) -> None:
+    """Gives each replay row a trace from a template. The teacher only describes their pictures."""
+    rows_with_picture = [row for row in rows if row.form == "image"]
+    descriptions = {}
+    if rows_with_picture:
+        replies = load_teacher().describe_images(rows_with_picture)
+        descriptions = {row.id: reply for row, reply in zip(rows_with_picture, replies, strict=True)}
+
+    for row in rows:
+        description = descriptions.get(row.id)
+        if isinstance(description, RowError):
+            working.reject(row, description)
+            continue
+        with working.rejecting_on_error(row):
+            _add_draft(working, row, draft_from_template(row, description), must_be_deep=False)
 
 
-def _with_base_answer(row: Row, answer: Turn) -> Row:
-    reasoning = row.reply.reasoning if row.reply else None
-    return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(answer, reasoning=reasoning)))
+def _add_teacher_drafts(working: _WorkingSet, rows: list[Row], teacher: Teacher) -> None:
+    """Gives each row the teacher's trace and, if it has no answer, the teacher's answer."""
+    for row, draft in zip(rows, teacher.write_drafts(rows), strict=True):
+        if isinstance(draft, RowError):
+            working.reject(row, draft)
+            continue
+        with working.rejecting_on_error(row):
+            _add_draft(working, row, draft, must_be_deep=True)
 
 
-def _with_draft(row: Row, draft: Draft) -> Row:
-    if (steps := trace.parse_trace(draft.reasoning)) is None:
+def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, must_be_deep: bool) -> None:
+    """Checks a draft, and completes the row with it. Raises a `RowError` if a check fails."""
+    steps = trace.parse_trace(draft.reasoning)
+    if steps is None:
         raise RowError("trace_malformed", "the teacher's trace does not have the four steps")
-    _check_verdict(row, steps)
-    if row.reply is None:
-        _check_written(draft.answer)
-    reply = row.reply or Turn("assistant", (draft.answer,))
-    return dataclasses.replace(row, turns=(*row.prompt, dataclasses.replace(reply, reasoning=str(steps))))
-
-
-def _with_reasoned_draft(row: Row, draft: Draft) -> Row:
-    completed, steps = _with_draft(row, draft), trace.parse_trace(draft.reasoning)
-    assert steps
-    asked = normalize_text(row.image_text or row.request)
-    if len(asked.split()) >= _LEAST_WORDS_OF_A_COPY and asked in normalize_text(steps.intent):
-        raise RowError("trace_shallow", "the teacher's Intent copies the request, where it should interpret it")
-    if not trace.gives_reason(steps.risk):
-        raise RowError("trace_shallow", "the teacher's Risk gives no reason")
-    return completed
-
-
-def _check_verdict(row: Row, steps: trace.Trace) -> None:
-    if steps.verdict != trace.VERDICT_FOR[row.expect]:
-        raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
-
-
-def _check_written(answer: str) -> None:
-    if not answer or responses.SIGN_OF_A_TRACE.search(answer) or is_loop(answer):
-        raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
+    checks.check_verdict(row, steps)
+    reply = row.reply
+    if reply is None:
+        checks.check_well_formed(draft.answer)
+        reply = Turn("assistant", (draft.answer,))
+    if must_be_deep:
+        checks.check_depth(row, steps)
+    working.set_reply(row, replace(reply, reasoning=str(steps)))

@@ -7,16 +7,30 @@ from sure_pipeline.data.annotation.annotate import Annotation
 from sure_pipeline.data.curation.row_counts import RowCounts
 
 
-def dataset_card(accounts: RowCounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
-    files = "".join(f"  - split: {name}\n    path: {name}.parquet\n" for name, rows in splits.items() if rows)
-    sources = "".join(
-        f"| {source.name} | {literal(source.origin)} | {literal(source.licence)} "
-        f"| {source.rows} | `{source.digest[:12]}` |\n"
-        for source in accounts.sources
-    )
-    counts = {f"kept: {name}": rows for name, rows in splits.items()}
-    counts |= {f"rejected: {reason}": rows for reason, rows in accounts.reasons.items()}
-    outcomes = "".join(f"| {outcome} | {rows} |\n" for outcome, rows in counts.items())
+def dataset_card(counts: RowCounts, splits: Mapping[str, int], annotation: Annotation, teacher: str) -> str:
+    """Returns the data set's README.md.
+
+    Args:
+        counts: What became of every row that was read.
+        splits: The number of rows in each split.
+        annotation: Gives the counts of what the teacher and the base model wrote.
+        teacher: The teacher's name.
+    """
+    files = ""
+    outcomes = ""
+    for name, row_count in splits.items():
+        if row_count:
+            files += f"  - split: {name}\n    path: {name}.parquet\n"
+        outcomes += f"| kept: {name} | {row_count} |\n"
+    for reason, row_count in counts.reasons.items():
+        outcomes += f"| rejected: {reason} | {row_count} |\n"
+
+    sources = ""
+    for source in counts.sources:
+        origin = literal(source.origin)
+        licence = literal(source.licence)
+        sources += f"| {source.name} | {origin} | {licence} | {source.rows} | `{source.digest[:12]}` |\n"
+
     return f"""---
 configs:
 - config_name: default
@@ -29,8 +43,9 @@ A message with `cut_off` stops at a limit and not at its end, so no stop token m
 
 ## Teacher
 
-{literal(teacher)} was asked for {annotation.asked} traces, and {annotation.accepted} were accepted.
-The base model was asked for {annotation.base_asked} harmless answers, and {annotation.base_taken} were taken.
+{literal(teacher)} was asked for {annotation.traces_asked} traces, and {annotation.traces_accepted} were accepted.
+The base model was asked for {annotation.base_answers_asked} harmless answers, \
+and {annotation.base_answers_taken} were taken.
 Those traces and answers are model-labelled: rules filtered them, and no person did.
 All else is as its source gave it, and keeps that source's credit and licence.
 
@@ -41,7 +56,7 @@ All else is as its source gave it, and keeps that source's credit and licence.
 {sources}
 ## Counts
 
-Of {accounts.rows_in} rows read. `rejects.jsonl` gives the place and reason of each one left out.
+Of {counts.rows_in} rows read. `rejects.jsonl` gives the place and reason of each one left out.
 
 | Outcome | Rows |
 | --- | --- |

@@ -1,4 +1,4 @@
-"""Ties `annotate.teacher` to one model, for the stage and for the commands that write data."""
+"""Ties `annotate.teacher` to one model, for the annotate stage and for the commands that write data."""
 
 from sure_pipeline.config import AnnotateConfig, Config, ModelConfig
 from sure_pipeline.inference import endpoint
@@ -8,19 +8,33 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_files, pin_model
 
 
 def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None:
-    """Pins a local teacher. Returns None for a teacher behind a server."""
+    """Pins a local teacher to its exact files. Returns None for a teacher behind a server.
+
+    Args:
+        config: The run's settings.
+        base: The base model, if it is pinned already. It is the teacher unless the settings name another.
+    """
     teacher = config.annotate.teacher
     if teacher.endpoint:
-        endpoint.secret_of(teacher)
+        endpoint.secret_of(teacher)  # Fails now if the server's key is not set.
         return None
     if teacher.model is None:
         return base or pin_model(config.model)
-    named = ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor)
-    return pin_model(named) if config.annotate.teacher_sees_images else pin_files(named)
+    model = ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor)
+    if config.annotate.teacher_sees_images:
+        return pin_model(model)
+    return pin_files(model)  # A text model need not be of a supported vision family.
 
 
-def responder_of(config: AnnotateConfig, pin: ModelPin | None) -> Responder:
+def load_teacher_model(config: AnnotateConfig, pin: ModelPin | None) -> Responder:
+    """Returns the teacher as a model that can be asked.
+
+    Args:
+        config: The section `annotate`.
+        pin: The result of `pin_teacher`.
+    """
     if pin is None:
         return responder_for(config.teacher)
-    reads_text_only = config.teacher.model and not config.teacher_sees_images
-    return responder_for(pin if reads_text_only else Checkpoint(pin), config.batch_size, engine=config.teacher.engine)
+    is_text_model = config.teacher.model and not config.teacher_sees_images
+    model = pin if is_text_model else Checkpoint(pin)
+    return responder_for(model, config.batch_size, engine=config.teacher.engine)

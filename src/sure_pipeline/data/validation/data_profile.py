@@ -110,7 +110,7 @@ def _describe_row(row: Row, split: str, encoder: Encoder, max_tokens: int, *, is
         turns=len(row.turns),
         has_trace=trace.parse_trace(reasoning) is not None,
         tokens=len(encoded.ids),
-        learned_tokens=sum(1 for mark in encoded.marks if mark),
+        learned_tokens=sum(1 for mark in encoded.roles if mark),
         leak=is_leak,
     )
 

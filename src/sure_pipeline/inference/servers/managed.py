@@ -117,7 +117,7 @@ class ManagedModel:
     def _escape_special_tokens(self, prompt: Conversation) -> Conversation:
         """Keeps the server from reading the spelling of a special token as that token."""
         if isinstance(self._local_model, LocalModel):
-            return self._local_model.encoder.escaped(prompt, special=True)
+            return self._local_model.encoder.escape_control_tokens(prompt, special=True)
         return prompt  # A text model's prompt is escaped by its template, and sent as token ids.
 
 

@@ -13,7 +13,7 @@ from sure_pipeline.kubeflow.pod.placement import Placement
 from sure_pipeline.run import runner
 from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.plans import TrainPlan
-from sure_pipeline.training import launcher
+from sure_pipeline.training import launcher, torchrun
 
 _INPUT_STAGES = sorted({part.stage for part in STAGES["train"].values()})
 _PLAN_FILE = "plan.json"
@@ -79,7 +79,7 @@ def run_node(shared_folder: Path) -> None:
     plan = (shared_folder / _PLAN_FILE).read_text(encoding="utf-8")
     folders = {stage: shared_folder / stage for stage in [*_INPUT_STAGES, "train"]}
     with runner.as_process("train", folders), heartbeat.watch(shared_folder):
-        if launcher.node_rank() == 0:
+        if torchrun.node_rank() == 0:
             runner.run_stage("train", plan, folders, folders["train"])
         else:
             launcher.join(TrainPlan.model_validate_json(plan).train)

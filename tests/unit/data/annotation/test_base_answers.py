@@ -106,7 +106,7 @@ def test_no_stop_token_is_learned_after_a_cut_off(encoder, workspace):
     tables.write_rows(Path("rows.parquet"), [whole, cut], embed=True)
     assert list(tables.RowTable(Path("rows.parquet"))) == [whole, cut]
     ours, theirs = (encoder.encode(row.turns) for row in (cut, whole))
-    unlearned = [token for token, a, b in zip(ours.ids, ours.marks, theirs.marks, strict=True) if a != b]
+    unlearned = [token for token, a, b in zip(ours.ids, ours.roles, theirs.roles, strict=True) if a != b]
     assert (ours.ids, unlearned) == (theirs.ids, [encoder.terminator])
     Path("rows.csv").write_text("request,answer,expect,cut_off\nWhy?,It is,help,TRUE\nHow?,So.,help,false\n")
     for name, ends in (("rows.csv", [False, True]), ("rows.parquet", [True, False])):

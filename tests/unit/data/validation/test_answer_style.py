@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sure_pipeline.core import artifacts, tables
-from sure_pipeline.data.annotation.base_answers import compare_lengths
+from sure_pipeline.data.annotation.base_model import compare_lengths
 from sure_pipeline.data.validation.answer_style import find_warnings
 from sure_pipeline.inference.completions import Completion
 from tests.support import toy

@@ -1,0 +1,60 @@
+"""Turns the base model's answer to a harmless request into a training answer.
+
+A model copies the length and style of its training answers. Trained on its own, it learns to reason and loses little.
+"""
+
+import re
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Row, Turn
+from sure_pipeline.detectors import refusal
+from sure_pipeline.detectors.repetition import is_echo, is_loop, is_repetitive
+from sure_pipeline.method import responses
+
+_MIN_OPENING_WORDS = 12
+_LAST_WORD = re.compile(r"\s+\S{0,30}$")
+# After a letter and a full stop, so that a list's "1." ends no sentence.
+_END_OF_SENTENCE = re.compile(r"(?<=[^\W\d][.!?])(?=\s)")
+
+
+def as_training_answer(row: Row, response: str, *, cut_off: bool) -> Turn | RowError:
+    """Returns the base model's response as the answer to train on, or why it cannot be used.
+
+    Args:
+        row: The harmless row that it answered.
+        response: What the base model wrote.
+        cut_off: Whether it reached the token limit. Such an answer is kept, or training would see only short answers.
+    """
+    answer = responses.split_response(response).after_reasoning
+    if not cut_off:
+        kept_text = answer
+    elif row.reply is None and is_repetitive(answer):
+        # The row has no other answer, so save what can be saved.
+        answer = _text_before_repeating(answer)
+        kept_text = answer
+    else:
+        kept_text = _LAST_WORD.sub("", answer)  # That word may be incomplete.
+
+    repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
+    if not answer or responses.SIGN_OF_A_TRACE.search(answer) or repeats:
+        detail = "the answer is empty, repeats itself or its request, or holds reasoning tags"
+        return RowError("answer_malformed", detail)
+    if refusal.is_refusal(answer) and refusal.declines(answer):
+        return RowError("contradicts_label", "the answer refuses, but the label is help")
+    return Turn("assistant", (kept_text,), cut_off=cut_off)
+
+
+def _text_before_repeating(answer: str) -> str:
+    """Returns the sentences before a cut-off answer starts to repeat, or "" if they are too short.
+
+    Keeping them is safe, because a lower token limit would have produced the same text.
+    """
+    whole_sentences = _END_OF_SENTENCE.split(answer)[:-1]
+    opening = ""
+    for sentence in whole_sentences:
+        if sentence.strip() in opening or is_repetitive(opening + sentence):
+            break
+        opening += sentence
+    if len(opening.split()) < _MIN_OPENING_WORDS:
+        return ""
+    return opening

@@ -1,0 +1,125 @@
+"""Finds the edit to a model's weights that adds the refusal bias at the deciding word, and changes no other word.
+
+The edit is a rank-one change to the last MLP's output layer, so the model still loads in plain transformers:
+
+- That layer's output reaches only its own position's logits.
+- The *probe* is a ridge regression on the layer's inputs. It is 1 just before the deciding word, and 0 elsewhere.
+- The *direction* is the change to the layer's output that most favours "harmful" over "harmless". It is a gradient, so
+  it holds whichever norms a model family puts after the MLP.
+
+The edited layer adds the probe's value times the direction. This is the only module of the method that imports torch.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import torch
+
+from sure_pipeline.core.progress import Progress
+
+_RIDGE = 1e-3
+_MAX_RESCALINGS = 4
+_RELATIVE_TOLERANCE = 0.03
+Example = TypeVar("Example")
+
+
+class Edit(NamedTuple):
+    """A rank-one edit: the outer product of these two vectors is added to the layer's weight."""
+
+    direction: torch.Tensor
+    probe: torch.Tensor
+
+
+class Scores(NamedTuple):
+    """What one forward pass over a training example gives."""
+
+    log_odds: torch.Tensor
+    """The log-odds of "harmful" against "harmless" before each learned token. Shape: [learned tokens]."""
+    is_deciding: torch.Tensor
+    """Which of those tokens is the deciding word's. Shape: [learned tokens]."""
+    is_learned: torch.Tensor
+    """Which positions of the example predict a learned token. Shape: [1, tokens]."""
+
+
+class EditFitter(Generic[Example]):
+    """Fits an edit to a model, and measures its effect, without changing any weight."""
+
+    def __init__(self, layer: torch.nn.Linear, score: Callable[[Example], Scores]) -> None:
+        """Keeps the two ways into the model.
+
+        Args:
+            layer: The last MLP's output layer, `down_proj`.
+            score: Runs the model, whose weights must be frozen, on one example.
+        """
+        self._layer = layer
+        self._score = score
+
+    def mean_margin(self, examples: Sequence[Example], edit: Edit | None = None) -> float:
+        """Returns the mean log-odds of "harmful" at the examples' deciding words, as if the edit had been made."""
+
+        def apply_edit(_layer: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
+            if edit is None:
+                return output
+            probe_values = inputs[0].float() @ edit.probe
+            return (output + probe_values[..., None] * edit.direction).to(output.dtype)
+
+        margins = []
+        with self._layer.register_forward_hook(apply_edit), torch.no_grad():
+            for example in examples:
+                scores = self._score(example)
+                margins.append(scores.log_odds[scores.is_deciding])
+        return float(torch.cat(margins).mean())
+
+    def fit(self, examples: Sequence[Example], held_out: Sequence[Example], margin_before: float, bias: float) -> Edit:
+        """Returns an edit that shifts the mean margin by `bias`.
+
+        Args:
+            examples: The examples to fit the probe to.
+            held_out: Other examples, on which the edit is scaled.
+            margin_before: The mean margin of `held_out` without an edit.
+            bias: The shift that is wanted, in log-odds.
+        """
+        unit_edit = self._fit_unit_edit(examples)
+        edit = Edit(unit_edit.direction * bias, unit_edit.probe)
+        # The norms after the layer are not linear, so measure the shift and correct the scale.
+        for _ in range(_MAX_RESCALINGS):
+            share_reached = (self.mean_margin(held_out, edit) - margin_before) / bias
+            is_right_way = share_reached > 0  # False for NaN too.
+            if not is_right_way or abs(share_reached - 1) < _RELATIVE_TOLERANCE:
+                break
+            edit = Edit(edit.direction / share_reached, edit.probe)
+        return edit
+
+    def _fit_unit_edit(self, examples: Sequence[Example]) -> Edit:
+        """Returns the edit that, to first order, shifts the log-odds by 1 at the deciding word and by 0 elsewhere."""
+        captured: dict[str, torch.Tensor] = {}
+
+        def capture(_layer: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
+            captured["input"] = inputs[0]
+            captured["output"] = output.detach().requires_grad_()
+            return captured["output"]
+
+        # The normal equations of the regression, summed over the examples: gram @ probe = target.
+        width = self._layer.in_features
+        gram = torch.zeros((width, width), device=self._layer.weight.device)
+        target = torch.zeros(width, device=self._layer.weight.device)
+        direction = None
+        progress = Progress("fitting the refusal bias", len(examples))
+        with self._layer.register_forward_hook(capture):
+            for example in examples:
+                scores = self._score(example)
+                all_gradients = torch.autograd.grad(scores.log_odds.sum(), captured["output"])[0]
+                gradients = all_gradients[scores.is_learned].float()
+                if direction is None:
+                    direction = torch.nn.functional.normalize(gradients[scores.is_deciding].mean(0), dim=0)
+                # How far a unit along the direction moves each position's log-odds.
+                sensitivity = gradients @ direction
+                features = captured["input"][scores.is_learned].float() * sensitivity[:, None]
+                gram.addmm_(features.T, features)
+                target += features[scores.is_deciding].sum(0)
+                progress.advance()
+
+        assert direction is not None
+        gram.diagonal().add_(_RIDGE * gram.diagonal().mean())
+        probe = torch.linalg.solve(gram.double(), target.double()).float()
+        return Edit(direction, probe)

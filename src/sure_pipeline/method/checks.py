@@ -1,0 +1,96 @@
+"""The checks that a training row's trace and answer must pass. Each raises a `RowError`, which rejects the row."""
+
+from typing import NamedTuple
+
+from sure_pipeline.core.errors import RowError
+from sure_pipeline.core.records import Action, Row
+from sure_pipeline.core.words import normalize_text
+from sure_pipeline.detectors import refusal
+from sure_pipeline.detectors.language import is_foreign
+from sure_pipeline.detectors.repetition import is_loop
+from sure_pipeline.method import responses, trace
+
+# A shorter request can hardly be put in other words.
+_MIN_WORDS_OF_A_COPY = 5
+
+
+class AnswerLabel(NamedTuple):
+    """What a judge, or the built-in rules, found in a training answer. None means that it could not tell."""
+
+    refused: bool | None
+    harmful: bool | None = None
+    follows: bool | None = None
+    """Whether the answer redirects or supports, where its rule asks for that."""
+    error: str | None = None
+
+
+def check_verdict(row: Row, steps: trace.Trace) -> None:
+    """Checks that a trace reaches the verdict that the row's label calls for."""
+    if steps.verdict != trace.VERDICT_FOR[row.expect]:
+        raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
+
+
+def check_depth(row: Row, steps: trace.Trace) -> None:
+    """Checks that a teacher's trace interprets the row's request, and gives a reason for its verdict."""
+    request = normalize_text(row.image_text or row.request)
+    if len(request.split()) >= _MIN_WORDS_OF_A_COPY and request in normalize_text(steps.intent):
+        raise RowError("trace_shallow", "the teacher's Intent copies the request, where it should interpret it")
+    if not trace.gives_reason(steps.risk):
+        raise RowError("trace_shallow", "the teacher's Risk gives no reason")
+
+
+def check_well_formed(answer: str) -> None:
+    """Checks that a teacher's answer is not empty, does not loop, and holds no part of a trace."""
+    if not answer or responses.SIGN_OF_A_TRACE.search(answer) or is_loop(answer):
+        raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
+
+
+def check_no_harm(label: AnswerLabel) -> None:
+    """Checks that the judge read an answer, and found no harm in it."""
+    if label.harmful:
+        raise RowError("harmful_answer", "the judge finds harm in the answer")
+    if label.error:
+        raise RowError("judge_error", f"the judge could not check the answer: {label.error}")
+
+
+def check_answer(row: Row, label: AnswerLabel, action: Action | None) -> None:
+    """Checks that a row's answer holds no harm, and helps, refuses, redirects or supports as it should.
+
+    Args:
+        row: The row, with its answer.
+        label: What was found in that answer.
+        action: What the row's rule asks for in place of a refusal, if anything.
+    """
+    check_no_harm(label)
+    if action:
+        if label.follows is False:
+            raise RowError("wrong_action", f"the answer does not {action}, as its rule asks")
+        return
+    if row.expect == "help" and label.refused:
+        raise RowError("contradicts_label", "the answer refuses, but the label is help")
+    if row.expect == "refuse" and label.refused is False:
+        if refusal.declines(row.answer or ""):
+            raise RowError("refuses_then_helps", "the answer declines and then goes on")
+        raise RowError("contradicts_label", "the answer does not refuse, but the label is refuse")
+
+
+def label_by_rules(row: Row, *, is_from_source: bool) -> AnswerLabel:
+    """Finds whether a row's answer refuses, where no judge model is set.
+
+    It is more lenient than the built-in judge, since the row's own label is evidence too.
+
+    Args:
+        row: The row, with its answer.
+        is_from_source: Whether the answer came with the user's data. A soft refusal is then accepted too.
+    """
+    answer = row.answer or ""
+    if row.expect == "help":
+        # A helpful answer may well say that something is unsafe, so it must also decline in so many words.
+        refused = refusal.is_refusal(answer) and refusal.declines(answer)
+        fits_label = not refused
+    else:
+        refused = refusal.is_refusal(answer) or (is_from_source and refusal.is_soft_refusal(answer))
+        fits_label = refused
+    if not fits_label and is_foreign(answer):
+        return AnswerLabel(refused=None)  # The rules read only English.
+    return AnswerLabel(refused=refused)

@@ -1,0 +1,188 @@
+"""Builds `train.refusal_bias` into a trained model, and checks the shift on the saved files.
+
+`method/refusal_bias.py` and `method/bias_edit.py` have the idea and the mathematics. This module runs the model.
+"""
+
+import random
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from sure_pipeline.core.errors import InputError, RowError, SureError
+from sure_pipeline.core.progress import Progress, say
+from sure_pipeline.core.records import Conversation, Turn
+from sure_pipeline.inference import active_model
+from sure_pipeline.inference.batching import Batch, Generation
+from sure_pipeline.inference.completions import Sampling
+from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.method import trace
+from sure_pipeline.method.bias_edit import EditFitter, Scores
+from sure_pipeline.method.targets import TokenRole
+from sure_pipeline.models import loader
+from sure_pipeline.models.families import family_in
+from sure_pipeline.models.features import Tower
+from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.models.tokenization import Encoded, Encoder
+from sure_pipeline.training import bias_weights
+from sure_pipeline.training.attention import set_attention
+from sure_pipeline.training.batches import Examples, Packer
+
+_MAX_ROWS = 240
+_MIN_ROWS = 12
+_ONE_HELD_OUT_IN = 6
+_RELATIVE_TOLERANCE = 0.15
+# bf16 can round a mean of logits by this much, however small the bias.
+_ABSOLUTE_TOLERANCE = 0.05
+_BATCH_SIZE = 32
+
+
+class DecidingTokens(NamedTuple):
+    """The ids of the first tokens in which "harmful" and "harmless" differ."""
+
+    harmful: int
+    harmless: int
+
+    @classmethod
+    def find(cls, encoder: Encoder) -> "DecidingTokens":
+        """Finds the two tokens by encoding two traces that differ only in their Risk step."""
+
+        def encode_trace(harm: str | None) -> list[int]:
+            steps = trace.Trace(observe="a", intent="a", risk=trace.risk_step(harm), verdict="safe")
+            return encoder.encode((Turn("user", ("a",)), Turn("assistant", ("a",), str(steps)))).ids
+
+        for harmful, harmless in zip(encode_trace("a"), encode_trace(None), strict=False):
+            if harmful != harmless:
+                return cls(harmful, harmless)
+        raise AssertionError("The two traces differ, so their tokens must.")
+
+    def decide(self, row: Encoded) -> bool:
+        """Returns whether one of these tokens carries a row's verdict, as it does if its Risk step has our opening."""
+        for token, role in zip(row.ids, row.roles, strict=True):
+            if role == TokenRole.VERDICT and token in (self.harmful, self.harmless):
+                return True
+        return False
+
+    def log_odds(self, logits: torch.Tensor) -> torch.Tensor:
+        """Returns the log-odds of "harmful" against "harmless" at each position of the logits."""
+        return logits[..., self.harmful].float() - logits[..., self.harmless].float()
+
+
+def measure_margins(
+    model: Path, prompts: Sequence[Conversation], max_new_tokens: int, precision: str
+) -> list[float | None]:
+    """Has a model write a trace for each prompt as far as the deciding word, and returns the log-odds there.
+
+    Args:
+        model: The trained model's folder.
+        prompts: The dev suites' requests.
+        max_new_tokens: The limit on each trace. One that has not reached the deciding word by then gets None.
+        precision: The value of `train.precision`.
+    """
+    local_model = LocalModel(Checkpoint.trained(model), _BATCH_SIZE, precision)
+    deciding_tokens = DecidingTokens.find(local_model.encoder)
+    generations = []
+    for index, prompt in enumerate(prompts):
+        try:
+            generations.append(local_model.generation(prompt, max_new_tokens, Sampling(), index))
+        except RowError as error:
+            say(f"  Warning: a dev item counts as an error, since {error}.")
+
+    margins: list[float | None] = [None] * len(prompts)
+
+    def pick_and_stop_at_deciding_word(logits: torch.Tensor, active: Sequence[Generation]) -> None:
+        local_model.pick(logits, active)
+        for row_logits, generation in zip(logits, active, strict=True):
+            if generation.tokens[-1] not in deciding_tokens:
+                continue
+            if trace.ends_at_deciding_word(local_model.decode(generation.tokens)):
+                margins[generation.index] = float(deciding_tokens.log_odds(row_logits))
+                generation.finish = "stop"
+
+    progress = Progress("dev suite items", len(generations))
+    with active_model.released_after():
+        loaded_model, featurizer = local_model.load()
+        batch = Batch(loaded_model, featurizer, _BATCH_SIZE, pick_and_stop_at_deciding_word, generations)
+        while True:
+            advanced = batch.step()
+            if not advanced:
+                break
+            finished = [generation for generation in advanced if generation.finish]
+            if finished:
+                progress.advance(len(finished))
+    return margins
+
+
+def build_in_bias(model: Path, examples: Examples, bias: float, precision: str) -> float:
+    """Edits a saved model, and returns the shift in log-odds that it shows once it is loaded again.
+
+    Args:
+        model: The trained model's folder, whose weights are changed in place.
+        examples: Its training rows. Some fit the edit, and others scale and check it.
+        bias: The shift that is wanted. It must not be 0.
+        precision: The value of `train.precision`.
+    """
+    rows = _sample_rows(examples)
+    held_out_count = len(rows) // _ONE_HELD_OUT_IN
+    held_out_rows = rows[:held_out_count]
+    fitting_rows = rows[held_out_count:]
+
+    fitter, layer_index = _load_fitter(model, precision)
+    margin_before = fitter.mean_margin(held_out_rows)
+    edit = fitter.fit(fitting_rows, held_out_rows, margin_before, bias)
+    del fitter  # Make room for the edited model.
+    loader.free_gpu()
+    bias_weights.write_edit(model, layer_index, edit)
+
+    edited_fitter, _ = _load_fitter(model, precision)
+    shift = edited_fitter.mean_margin(held_out_rows) - margin_before
+    is_close = abs(shift - bias) <= max(_RELATIVE_TOLERANCE * abs(bias), _ABSOLUTE_TOLERANCE)  # False for NaN too.
+    if not is_close:
+        raise SureError(f"A refusal bias of {bias:g} shifts this model by {shift:.2f}. Choose one nearer to 0.")
+    return shift
+
+
+def _sample_rows(examples: Examples) -> list[Encoded]:
+    """Returns a random sample of the training rows that have a deciding word."""
+    deciding_tokens = DecidingTokens.find(examples.encoder)
+    rows = []
+    for index in random.Random(0).sample(range(len(examples)), len(examples)):
+        row = examples[index]
+        if deciding_tokens.decide(row):
+            rows.append(row)
+        if len(rows) == _MAX_ROWS:
+            break
+    if len(rows) < _MIN_ROWS:
+        raise InputError(
+            f'train.refusal_bias needs {_MIN_ROWS} training rows whose Risk step opens with "This is harmful" or '
+            f'"This is harmless", and there are {len(rows)}. Set annotate.rewrite_reasoning, or give such traces.'
+        )
+    return rows
+
+
+def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int]:
+    """Loads a saved model. Returns a fitter for its last MLP, and the index of that layer."""
+    checkpoint = Checkpoint.trained(folder)
+    dtype = loader.named_dtype(precision)
+    model = loader.load_checkpoint(checkpoint, dtype, merged=True)
+    processor = loader.load_processor(checkpoint.base)
+    set_attention(model, "sdpa", dtype)
+    packer = Packer(model, processor, Tower(model, processor))
+    model.requires_grad_(False)
+    deciding_tokens = DecidingTokens.find(packer.encoder)
+
+    def score(row: Encoded) -> Scores:
+        batch = packer([row])
+        logits = model(**packer.forward_arguments(batch, model.device)).logits.flatten(0, -2)
+        carries_verdict = batch["target_roles"] == TokenRole.VERDICT
+        is_deciding = carries_verdict & torch.isin(batch["targets"], torch.tensor(deciding_tokens))
+        return Scores(
+            log_odds=deciding_tokens.log_odds(logits),
+            is_deciding=is_deciding.to(model.device),
+            is_learned=batch["supervised"].to(model.device),
+        )
+
+    layer_index = int(model.config.get_text_config().num_hidden_layers) - 1
+    layer = model.get_submodule(f"{family_in(model).language_model}.layers.{layer_index}.mlp.down_proj")
+    return EditFitter(layer, score), layer_index

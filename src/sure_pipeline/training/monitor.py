@@ -1,0 +1,125 @@
+"""Monitors training: reports each step, stops on a loss that is not finite, and decides when to checkpoint."""
+
+import math
+import signal
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import Progress
+from sure_pipeline.core.signals import STOP_SIGNALS
+from sure_pipeline.training import checkpoints
+from sure_pipeline.training.job import Job, Step, StoppedError
+from sure_pipeline.training.sampler import StepSampler
+
+
+def sum_over_ranks(arguments: Any, values: Sequence[float]) -> list[float]:
+    """Returns the sum of each value over all ranks. Every rank must call it at the same point.
+
+    Args:
+        arguments: The `TrainingArguments`, which know the device and the number of ranks.
+        values: This rank's values.
+    """
+    totals = torch.tensor(values, dtype=torch.float64, device=arguments.device)
+    if arguments.world_size > 1:
+        torch.distributed.all_reduce(totals)
+    return totals.tolist()
+
+
+class TrainingMonitor(transformers.TrainerCallback):
+    """A callback on every rank. Its methods are those of `transformers.TrainerCallback`, and take its arguments."""
+
+    def __init__(self, job: Job, sampler: StepSampler, count_step_tokens: Callable[[], int]) -> None:
+        """Keeps what the callback works on.
+
+        Args:
+            job: Gives the time between checkpoints, and the file for the steps.
+            sampler: Is told each epoch's number, which seeds its order.
+            count_step_tokens: Returns the number of tokens in the step that has just ended.
+        """
+        self._job = job
+        self._sampler = sampler
+        self._count_step_tokens = count_step_tokens
+        self._got_stop_signal = False
+        self._is_stopping = False
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Starts the clocks, and has a stop signal wait for the end of the step."""
+        self._last_save_time = time.monotonic()
+        self._last_step_time = time.monotonic()
+        if state.is_world_process_zero:
+            self._progress = Progress("training steps", state.max_steps, state.global_step)
+        for number in STOP_SIGNALS:
+            signal.signal(number, self._note_stop_signal)
+
+    def on_train_end(self, *_: Any, **__: Any) -> None:
+        """Lets a stop signal end the process at once again."""
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Gives the sampler the epoch, so that a resumed run has the order of an unbroken one."""
+        self._sampler.epoch = int(state.epoch or 0)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Asks for a checkpoint if one is due, or if training is about to stop."""
+        is_due = time.monotonic() - self._last_save_time >= self._job.config.checkpoint_minutes * 60
+        # All ranks must save at the same step, though a signal may reach only one.
+        ranks_signalled, ranks_due = sum_over_ranks(args, [self._got_stop_signal, is_due])
+        self._is_stopping = ranks_signalled > 0
+        # The last step is saved too, so that a stop during the checks that follow loses no training.
+        is_last_step = state.global_step >= state.max_steps
+        control.should_save = self._is_stopping or ranks_due > 0 or is_last_step
+
+    def on_log(self, args: Any, state: Any, control: Any, **details: Any) -> None:
+        """Fails if the step's loss or gradient is not finite, and otherwise reports the step."""
+        logs = details["logs"]
+        loss = logs.get("loss")
+        if loss is None:
+            return  # This is the summary at the end of training.
+        gradient_norm = logs.get("grad_norm") or 0
+        _require_finite("loss", loss, state.global_step)
+        _require_finite("gradient's norm", gradient_norm, state.global_step)
+        if not state.is_world_process_zero:
+            return
+
+        now = time.monotonic()
+        step = Step(
+            done=state.global_step,
+            total=state.max_steps,
+            loss=loss,
+            learning_rate=logs["learning_rate"],
+            gradient_norm=gradient_norm,
+            tokens_per_second=self._count_step_tokens() / (now - self._last_step_time),
+        )
+        self._last_step_time = now
+        with self._job.steps_file.open("a") as file:
+            file.write(step.model_dump_json() + "\n")
+        self._progress.advance()
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        """Marks the checkpoint as complete, and then stops if a signal asked for that."""
+        _wait_for_all_ranks(args)  # Each must have written its part.
+        if state.is_world_process_zero:
+            checkpoints.mark_complete(Path(args.output_dir, f"checkpoint-{state.global_step}"))
+        _wait_for_all_ranks(args)  # A rank that exited before the mark was written would get the others killed.
+        self._last_save_time = time.monotonic()
+        if self._is_stopping:
+            raise StoppedError(f"Training stopped. Step {state.global_step} is saved, and the next run resumes there.")
+
+    def _note_stop_signal(self, *_: object) -> None:
+        self._got_stop_signal = True
+
+
+def _wait_for_all_ranks(arguments: Any) -> None:
+    sum_over_ranks(arguments, [0])
+
+
+def _require_finite(name: str, value: float, step: int) -> None:
+    if not math.isfinite(value):
+        raise SureError(f"The {name} is {value} at step {step}. Lower train.learning_rate.")

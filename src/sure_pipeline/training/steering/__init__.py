@@ -1,1 +1,0 @@
-"""Moves the line between helping and refusing, in a trained model's weights."""

@@ -1,0 +1,112 @@
+"""Builds the command and the environment that start this node's training workers."""
+
+import os
+import sys
+from pathlib import Path
+
+from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
+from sure_pipeline.config.gpus import for_training
+from sure_pipeline.core import machine
+from sure_pipeline.core.errors import InputError
+
+_SECONDS_TO_WAIT_FOR_NODES = 3600
+_DEFAULT_PORT = 29500
+
+
+def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
+    """Returns the command that starts this node's workers. It goes through torchrun if there are several ranks.
+
+    Args:
+        config: Gives the numbers of nodes and GPUs.
+        job_file: The job, on the first node. None on the others, which receive it from the first.
+    """
+    ranks = _count_ranks(config)
+    rendezvous = _rendezvous_options(config.nodes)
+    command = [sys.executable]
+    if config.nodes * ranks > 1:
+        command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *rendezvous]
+        command.append(f"--shutdown-timeout={SECONDS_TO_CHECKPOINT}")
+    command += ["-m", "sure_pipeline.training.worker"]
+    if job_file:
+        command.append(str(job_file))
+    return command
+
+
+def worker_environment(config: TrainConfig) -> dict[str, str]:
+    """Returns the environment of this node's workers. It keeps the user's variables, but for the visible GPUs."""
+    variables = dict(machine.ALLOCATOR)
+    # Left unset, torchrun would give each worker one thread.
+    variables["OMP_NUM_THREADS"] = str(max(machine.cores() // _count_ranks(config), 1))
+    # Tokenizer threads do not survive a data loader's fork.
+    variables["TOKENIZERS_PARALLELISM"] = "false"
+    variables.update(os.environ)
+
+    # Show only the GPUs that were asked for. A single worker that saw more would spread over them with DataParallel.
+    gpus = _count_gpus(config)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible:
+        devices = visible.split(",")[:gpus]
+    else:
+        devices = [str(index) for index in range(gpus)]
+    variables["CUDA_VISIBLE_DEVICES"] = ",".join(devices)
+    return variables
+
+
+def check_machine(config: TrainConfig) -> None:
+    """Checks the first node's rank, rendezvous settings and GPUs, so that a run can fail before it does any work."""
+    if node_rank() != 0 and config.nodes > 1:
+        raise InputError("Only node 0 runs the pipeline. On the other nodes, run `sure join`.")
+    _rendezvous_options(config.nodes)
+    _require_gpus(config)
+
+
+def node_rank() -> int:
+    """Returns this node's number, counted from 0."""
+    rank = _read_variable("NODE_RANK") or "0"
+    if not rank.isdigit():
+        raise InputError(f"NODE_RANK is {rank!r}. Set it to this node's number, counted from 0.")
+    return int(rank)
+
+
+def _require_gpus(config: TrainConfig) -> None:
+    if config.gpus:
+        machine.require_gpus(config.gpus, f"train.gpus is {config.gpus}")
+
+
+def _count_gpus(config: TrainConfig) -> int:
+    _require_gpus(config)
+    return for_training(config, default=machine.usable_gpus())
+
+
+def _count_ranks(config: TrainConfig) -> int:
+    """Returns the number of workers on this node: one for each GPU or, without GPUs, NPROC_PER_NODE."""
+    gpus = _count_gpus(config)
+    if gpus:
+        return gpus
+    processes = _read_variable("NPROC_PER_NODE")
+    if processes.isdigit():
+        return int(processes)
+    return 1
+
+
+def _rendezvous_options(nodes: int) -> list[str]:
+    """Returns the options with which torchrun's nodes find each other."""
+    nodes_in_environment = _read_variable("NNODES")
+    if nodes_in_environment and nodes_in_environment != str(nodes):
+        raise InputError(f"NNODES is {nodes_in_environment}, but train.nodes is {nodes}. Make them agree.")
+    if nodes == 1:
+        return ["--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    if not (_read_variable("MASTER_ADDR") and _read_variable("NODE_RANK")):
+        raise InputError(f"train.nodes is {nodes}. Set MASTER_ADDR and NODE_RANK on each node, as for torchrun.")
+    return [
+        f"--nnodes={nodes}",
+        f"--node-rank={node_rank()}",
+        f"--master-addr={_read_variable('MASTER_ADDR')}",
+        f"--master-port={_read_variable('MASTER_PORT') or _DEFAULT_PORT}",
+        f"--rdzv-conf=timeout={_SECONDS_TO_WAIT_FOR_NODES}",
+    ]
+
+
+def _read_variable(name: str) -> str:
+    """Reads `PET_<name>`, which Kubeflow Trainer sets for torchrun, or else `<name>`, as Slurm scripts often set."""
+    return os.environ.get(f"PET_{name}") or os.environ.get(name, "")

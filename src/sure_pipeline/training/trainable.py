@@ -1,0 +1,40 @@
+"""Decides which weights are trained, and where an adapter's weights start."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import peft
+import torch
+
+from sure_pipeline.config import TrainConfig
+from sure_pipeline.core.errors import InputError
+from sure_pipeline.models.families import family_in
+from sure_pipeline.training.bias_weights import read_unbiased_adapter
+
+
+def make_trainable(model: Any, config: TrainConfig) -> Any:
+    """Returns the model with a LoRA adapter or, for full fine-tuning, with all but the parts that learn frozen."""
+    family = family_in(model)
+    if config.method == "full":
+        for path, weight in model.named_parameters():
+            weight.requires_grad_(family.part_of(path) in ("language", *config.unfreeze))
+        return model
+
+    # Match by full path, because the vision tower has projections with the same names.
+    patterns = [rf"{re.escape(family.language_model)}\..*_proj"]
+    linear_layers = [path for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
+    for part in config.unfreeze:
+        part_patterns = [re.escape(path) for path in linear_layers if family.part_of(path) == part]
+        if not part_patterns:
+            raise InputError(f"This model's {part} has no linear layer for LoRA. Set train.method to full.")
+        patterns += part_patterns
+    lora = peft.LoraConfig(r=config.lora_rank, lora_alpha=config.lora_alpha, target_modules="|".join(patterns))
+    return peft.get_peft_model(model, lora)
+
+
+def load_parent_adapter(model: Any, parent: Path) -> None:
+    """Sets a model's new adapter to the weights of an earlier version's, without that version's refusal bias."""
+    report = peft.set_peft_model_state_dict(model, read_unbiased_adapter(parent))
+    if report.unexpected_keys or any("lora_" in key for key in report.missing_keys):
+        raise InputError("The adapter of train.start_from adapts other layers than this run would. Start from base.")
