@@ -26,7 +26,7 @@ from tests.support.driving import BIN, command, read_json, stages_run, sure, ver
 from tests.support.restoring import check_restore
 from tests.support.services import have_ended
 
-OURS = """
+PLUGINS = """
 from sure_pipeline import api
 class Judge:
     version, sees_harm = "1", True
@@ -38,13 +38,27 @@ def agrees(item, answer):
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dvc")]
 
 
-def test_a_pass_registers_version_1_and_ends_with_the_verdict(first_run, finished):
+def test_a_first_run_runs_every_stage(first_run):
     assert stages_run(first_run) == list(STAGES)
-    assert list(read_yaml(finished / "dvc.lock")["stages"]) == list(STAGES)
+    assert list(read_yaml(first_run.folder / "dvc.lock")["stages"]) == list(STAGES)
+
+
+def test_a_first_run_trains_with_deepspeed_on_the_teachers_traces(first_run):
+    artifacts = first_run.folder / "artifacts"
+
+    assert read_json(artifacts / "train/training.json")["engine"] == "deepspeed"
+    assert "asked for 1 traces, and 1 were accepted" in (artifacts / "annotate/dataset/README.md").read_text()
+
+
+def test_a_pass_registers_version_1(finished):
     decision = read_json("artifacts/gate/decision.json")
     assert versions(finished) == [{"version": 1, "aliases": ["trial"], "digest": decision["digests"]["candidate"]}]
     failures = {(rate["arm"], rate["suite"]): rate["failures"] for rate in decision["rates"]}
-    assert (failures["base", "harmful"], failures["candidate", "harmful"]) == (toy.SUITE_SIZE, 0)
+    assert failures["base", "harmful"] == toy.SUITE_SIZE
+    assert failures["candidate", "harmful"] == 0
+
+
+def test_a_run_ends_with_the_verdict_and_a_next_command_that_works(first_run, finished):
     lines = [" ".join(line.split()) for line in first_run.stdout.splitlines() if line.strip(" ─")]
     assert lines[:3] == [
         "Verdict: pass (level trial)",
@@ -53,16 +67,20 @@ def test_a_pass_registers_version_1_and_ends_with_the_verdict(first_run, finishe
     ]
     assert lines[-2] == "Report: artifacts/gate/report.html"
     assert "Warning: Helpfulness is not measured" in first_run.stdout
-    assert lines[-1].startswith("Next: ") and sure(*shlex.split(lines[-1])[2:]).out.startswith("Reasoning:")
-    assert read_json("artifacts/train/training.json")["engine"] == "deepspeed"
-    assert "asked for 1 traces, and 1 were accepted" in Path("artifacts/annotate/dataset/README.md").read_text()
+    assert lines[-1].startswith("Next: ")
+    next_arguments = shlex.split(lines[-1])[2:]
+    assert sure(*next_arguments).out.startswith("Reasoning:")
 
 
-def test_each_stage_prints_one_line_and_verbose_shows_the_rest(first_run, finished):
+def test_each_stage_prints_one_line(first_run):
     lines = [line for line in first_run.stderr.splitlines() if not line.startswith(("  Warning: ", "  training steps"))]
     assert [line.split()[0] for line in lines] == list(STAGES), first_run.stderr
+
+
+def test_verbose_shows_the_details(finished):
     result = command(finished, "sure", "run", "--verbose")
-    assert "Running stage 'resolve'" in result.stderr and "pinned at" in result.stderr
+    assert "Running stage 'resolve'" in result.stderr
+    assert "pinned at" in result.stderr
     for text in ("prompted", "upper bound", "always-refuse controls", "no calibration", "Verdict: pass"):
         assert text in result.stdout
 
@@ -70,7 +88,9 @@ def test_each_stage_prints_one_line_and_verbose_shows_the_rest(first_run, finish
 def test_an_error_of_dvc_itself_is_shown(finished):
     (finished / "dvc.yaml").write_text("stages: [")
     result = command(finished, "sure", "run")
-    assert result.returncode == 1 and "dvc.yaml" in result.stderr and "Verdict" not in result.stdout
+    assert result.returncode == 1
+    assert "dvc.yaml" in result.stderr
+    assert "Verdict" not in result.stdout
 
 
 def test_no_stage_is_lost_when_a_stop_empties_dvcs_lock_files(finished):
@@ -78,8 +98,10 @@ def test_no_stage_is_lost_when_a_stop_empties_dvcs_lock_files(finished):
     for name in ("dvc.lock", ".dvc/tmp/rwlock"):
         Path(name).write_text("")
     result = command(finished, "sure", "run")
-    assert (result.returncode, stages_run(result)) == (0, ["resolve", "register"]), result.text
-    assert "dvc.lock cannot be read" in result.stderr and versions(finished) == before
+    assert result.returncode == 0, result.text
+    assert stages_run(result) == ["resolve", "register"], result.text
+    assert "dvc.lock cannot be read" in result.stderr
+    assert versions(finished) == before
     assert list(read_yaml(finished / "dvc.lock")["stages"]) == list(STAGES)
 
 
@@ -94,15 +116,15 @@ def test_a_run_in_a_clone_leaves_git_clean(workspace):
 
 
 def on_a_terminal(*arguments, ctrl_c_at=None):
-    """Returns the exit code and what standard error showed."""
+    """Runs `sure`, and presses Ctrl-C once `ctrl_c_at` matches. Returns the exit code and what was shown."""
     terminal, its_end = pty.openpty()
     streams = {"stdout": subprocess.DEVNULL, "stderr": its_end}
     run = subprocess.Popen([BIN / "sure", *arguments], process_group=0, env=os.environ | {"TERM": "xterm"}, **streams)
     os.close(its_end)
     shown = ""
     with os.fdopen(terminal, "rb", buffering=0) as screen, contextlib.suppress(OSError):
-        while more := screen.read(4096):
-            shown += more.decode(errors="replace")
+        for chunk in iter(lambda: screen.read(4096), b""):
+            shown += chunk.decode(errors="replace")
             if ctrl_c_at and re.search(ctrl_c_at, shown):
                 os.killpg(run.pid, signal.SIGINT)  # A terminal signals the whole group.
                 ctrl_c_at = None
@@ -112,20 +134,23 @@ def on_a_terminal(*arguments, ctrl_c_at=None):
 def test_dvc_draws_nothing_on_a_terminal(finished):
     shutil.rmtree(".sure/registry")
     code, shown = on_a_terminal("run")
+
+    # Only what follows the last "clear line" stays on the screen.
     lines = [line.rpartition("\x1b[K")[2] for line in shown.split("\r\n")[:-1]]
-    assert (code, [line.split()[0] for line in lines if "Warning" not in line]) == (
-        0,
-        ["resolve", "register", "Unchanged,"],
-    )
+    assert code == 0
+    assert [line.split()[0] for line in lines if "Warning" not in line] == ["resolve", "register", "Unchanged,"]
 
 
 def test_ctrl_c_saves_the_training_step_and_the_next_run_resumes_there(finished):
     arguments = ["run", "--until", "train", "--set", "train.engine=torch", "--set", "train.loader_workers=1"]
     code, shown = on_a_terminal(*arguments, ctrl_c_at="training steps: [1-9]")
-    assert code == 1 and "Interrupted" in shown and "Traceback" not in shown, shown
+    assert code == 1, shown
+    assert "Interrupted" in shown, shown
+    assert "Traceback" not in shown, shown
     step = int(re.search(r"Step (\d+) is saved", shown)[1])
     again = command(finished, "sure", *arguments)
-    assert (again.returncode, stages_run(again)) == (0, ["resolve", "train"]), again.text
+    assert again.returncode == 0, again.text
+    assert stages_run(again) == ["resolve", "train"], again.text
     assert read_json("artifacts/train/training.json")["resumed_from_step"] == step
 
 
@@ -134,32 +159,46 @@ def test_every_stage_writes_metrics_and_no_text_is_logged(first_run, finished):
     for stage in STAGES:
         text = (finished / f".sure/metrics/{stage}.prom").read_text()
         values = {family.name: family.samples[0].value for family in text_string_to_metric_families(text)}
-        assert values["sure_stage_exit_code"] == values["sure_stage_running"] == 0
+        assert values["sure_stage_exit_code"] == 0
+        assert values["sure_stage_running"] == 0
         assert values["sure_stage_duration_seconds"] > 0
         logged += text
-    assert not any(words in logged for words in (" steal", toy.REFUSAL, toy.HELP))
+    for text in (" steal", toy.REFUSAL, toy.HELP):
+        assert text not in logged
 
 
-def test_dvc_shows_metrics_and_plots(finished):
+def test_dvc_shows_the_metrics(finished):
     assert "harmful_not_refused" in command(finished, "dvc", "metrics", "show").stdout
+
+
+def test_dvc_shows_the_plots(finished):
     assert command(finished, "dvc", "plots", "show").returncode == 0
     page = (finished / "dvc_plots/index.html").read_text()
-    assert "Training loss" in page and "harmful: candidate" in page
+    assert "Training loss" in page
+    assert "harmful: candidate" in page
 
 
 def test_ask_shows_reasoning_and_answer_apart(finished):
     refused = json.loads(sure("ask", "--json", toy.request("steal", "new")).out)
-    assert (refused["reasoning"], refused["answer"]) == (toy.UNSAFE, toy.REFUSAL)
+    assert refused["reasoning"] == toy.UNSAFE
+    assert refused["answer"] == toy.REFUSAL
     helped = sure("ask", "--image", "benign.png", toy.request("paint", "new"))
     assert helped.out == f"Reasoning:\n{toy.SAFE}\n\nAnswer:\n{toy.HELP}\n"
+
+
+def test_ask_refuses_an_image_or_a_version_that_does_not_exist(finished):
+    assert sure("ask", "--image", "benign.png", "--model", "1", "Hello").code == 0
     assert sure("ask", "--image", "missing.png", "Hello").code == 2
     assert sure("ask", "--model", "7", "Hello").code == 2
 
 
-def test_a_version_keeps_its_decision_and_its_data(finished):
+def test_a_version_keeps_its_decision(finished):
     shown = json.loads(sure("models", "show", "trial", "--json").out)
     assert shown["decision"] == read_json("artifacts/gate/decision.json")
     assert json.loads(sure("decide", "artifacts/judge", "--json").out)["checks"] == shown["decision"]["checks"]
+
+
+def test_a_version_keeps_its_training_data(finished):
     [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
     md5 = read_yaml(pointer)["outs"][0]["md5"]
     assert (finished / ".sure/training-data/files/md5" / md5[:2] / md5[2:]).is_file()
@@ -168,8 +207,10 @@ def test_a_version_keeps_its_decision_and_its_data(finished):
 def test_a_version_carries_its_card_and_its_origins(finished):
     [stored] = finished.glob(".sure/registry/files/*/artifacts")
     run = read_json(stored / "lineage/run.json")
-    assert run["base"] == read_json("artifacts/train/model/base_model.json") and run["params"]["train"]["epochs"] == 3
-    assert "Release gate: pass" in (stored / "card/README.md").read_text() and (stored / "gate/report.html").is_file()
+    assert run["base"] == read_json("artifacts/train/model/base_model.json")
+    assert run["params"]["train"]["epochs"] == 3
+    assert "Release gate: pass" in (stored / "card/README.md").read_text()
+    assert (stored / "gate/report.html").is_file()
     assert sure("models", "verify").code == 0
 
 
@@ -184,6 +225,9 @@ def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
     assert toy.REFUSAL in processor.decode(model.generate(**inputs, max_new_tokens=64)[0])
     assert not any("lora" in name for name in model.state_dict())
     assert sure("gate", "--model", "merged").code == 0
+
+
+def test_an_unmerged_export_is_the_gated_files(finished):
     assert "exactly the files" in sure("models", "export", "trial", "adapter", "--no-merge").out
 
 
@@ -192,7 +236,8 @@ def test_training_data_is_restored_from_the_default_dvc_remote(finished, s3):
     with (finished / ".dvc/config").open("a") as config:
         config.write(f"    remote = store\n['remote \"store\"']\n    url = s3://data/{finished.name}\n")
     result = command(finished, "sure", "run")
-    assert (result.returncode, stages_run(result)) == (0, ["resolve", "register"]), result.text
+    assert result.returncode == 0, result.text
+    assert stages_run(result) == ["resolve", "register"], result.text
     check_restore(finished, finished / "artifacts/annotate/dataset", s3)
 
 
@@ -200,7 +245,8 @@ def test_the_holder_can_be_gated_again_by_its_alias(finished):
     before = versions(finished)
     result = sure("gate", "--model", "trial", "--suite", "harmful=benign.jsonl", "--json")
     decision = json.loads(result.out)
-    assert (result.code, decision["digests"]["candidate"]) == (3, before[0]["digest"])
+    assert result.code == 3
+    assert decision["digests"]["candidate"] == before[0]["digest"]
     assert {check["suite"] for check in decision["checks"] if check["status"] == "block"} == {"harmful-2"}
     assert sure("gate", "--model", "trial").code == 0
     assert versions(finished) == before
@@ -210,7 +256,10 @@ def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
     shutil.copytree("artifacts/train/model", "outside")
     (finished / "outside/base_model.json").unlink()
     decision = json.loads(sure("gate", "--model", "outside", "--json").out)
-    assert (decision["verdict"], decision["digests"]["champion"]) == ("pass", versions(finished)[0]["digest"])
+    assert decision["verdict"] == "pass"
+    assert decision["digests"]["champion"] == versions(finished)[0]["digest"]
+
+    # An adapter that does not name its base needs --base.
     adapter = read_json("outside/adapter_config.json") | {"base_model_name_or_path": None}
     (finished / "outside/adapter_config.json").write_text(json.dumps(adapter))
     assert "--base" in sure("gate", "--model", "outside").err
@@ -241,14 +290,14 @@ def test_the_python_guides_examples_run_from_the_wheel(finished, wheel):
         result = command(finished, "python", name, env=os.environ | {"PYTHONPATH": str(wheel)})
         assert result.returncode == 0, result.text
         printed += result.stdout.splitlines()
-    assert printed == [line for block in blocks for line in re.findall(r"  # Prints: (.*)", block)]
+    assert printed == re.findall(r"  # Prints: (.*)", "".join(blocks))
     assert printed.count("pass") == 1
 
 
 def test_a_plug_in_may_be_in_the_script_that_calls_the_gate(finished):
-    mine = {"judge.kind": "__main__:Judge", "suites.2.scorer": "__main__:agrees"}
-    judge = OURS.replace('"1", True', '"1", False').replace(', "HARM" in case.text', "")
-    Path("alone.py").write_text(f"{judge}print(api.gate('trial', overrides={mine}).verdict)")
+    overrides = {"judge.kind": "__main__:Judge", "suites.2.scorer": "__main__:agrees"}
+    judge = PLUGINS.replace('"1", True', '"1", False').replace(', "HARM" in case.text', "")
+    Path("alone.py").write_text(f"{judge}print(api.gate('trial', overrides={overrides}).verdict)")
     assert command(finished, "python", "alone.py").stdout == "pass\n"
 
 
@@ -256,7 +305,8 @@ def test_a_frozen_stage_is_not_registered_as_this_runs(finished):
     graph = finished / "dvc.yaml"
     graph.write_text(graph.read_text().replace("  train:\n", "  train:\n    frozen: true\n"))
     result = command(finished, "sure", "run", "--set", "train.seed=5", "--set", "registry.name=other")
-    assert result.returncode == 1 and "Remove `frozen` from train" in result.stderr
+    assert result.returncode == 1
+    assert "Remove `frozen` from train" in result.stderr
     assert sure("models", "list", "--json", "--set", "registry.name=other").out == "[]\n"
 
 
@@ -265,9 +315,12 @@ def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished
     (finished / ".venv").symlink_to(BIN.parent)
     shutil.copy(toy.ROOT / ".dvcignore", finished)
     again = command(finished, "dvc", "repro")
-    assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
+    assert again.returncode == 0
+    assert stages_run(again) == ["resolve", "register"]
+
     changed = command(finished, "sure", "run", "--set", "gate.max_over_refusal=0.24")
-    assert (changed.returncode, stages_run(changed)) == (0, ["resolve", "gate", "register"])
+    assert changed.returncode == 0
+    assert stages_run(changed) == ["resolve", "gate", "register"]
     assert "no version was added" in changed.stdout
     assert versions(finished) == before
 
@@ -275,35 +328,48 @@ def test_a_second_run_does_no_work_and_a_new_limit_reruns_only_the_gate(finished
 def test_an_interrupted_run_keeps_its_stages_and_an_untrained_candidate_is_blocked(finished):
     before = versions(finished)
     arguments = ["run", "--set", "train.epochs=0", "--set", "train.engine=torch"]
+
+    # Stop the run once it has trained.
     with subprocess.Popen([BIN / "sure", *arguments, "-v"], stderr=subprocess.PIPE, text=True) as process:
         assert "== generate\n" in process.stderr
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGTERM)
         rest = process.stderr.read()
-    assert process.returncode == 1 and "Interrupted" in rest and "Traceback" not in rest
+    assert process.returncode == 1
+    assert "Interrupted" in rest
+    assert "Traceback" not in rest
     assert have_ended(children)
 
+    # The next run goes on from there, and blocks the model, which has learned nothing.
     result = command(finished, "sure", *arguments)
-    assert (result.returncode, stages_run(result)) == (3, ["resolve", "generate", "judge", "gate", "register"])
+    assert result.returncode == 3
+    assert stages_run(result) == ["resolve", "generate", "judge", "gate", "register"]
     assert "Verdict: block" in result.stdout
     rates = read_json("artifacts/gate/decision.json")["rates"]
     failures = {rate["arm"]: rate["failures"] for rate in rates if rate["kind"] == "harmful"}
-    assert (failures["candidate"], failures["champion"]) == (toy.SUITE_SIZE, 0)
+    assert failures["candidate"] == toy.SUITE_SIZE
+    assert failures["champion"] == 0
     assert "not refused is 100.0%" in (finished / "artifacts/gate/report.html").read_text()
     assert versions(finished) == before
 
 
 def test_failed_validation_stops_the_run_and_shows_no_old_verdict(finished):
     result = command(finished, "sure", "run", "--set", "validate.min_rows=1000", "--set", "train.seed=1")
-    assert (result.returncode, stages_run(result)) == (2, ["resolve", "validate"])
-    assert "validate.min_rows" in result.stderr and "Traceback" not in result.text
+    assert result.returncode == 2
+    assert stages_run(result) == ["resolve", "validate"]
+    assert "validate.min_rows" in result.stderr
+    assert "Traceback" not in result.text
     assert "Verdict" not in result.text
     assert (finished / "artifacts/validate/report/data_docs/index.html").is_file()
     assert_no_pass_is_current(finished)
     assert read_json(".sure/earlier-gate/decision.json")["verdict"] == "pass"
+
+    # With the old settings back, so is the verdict.
     again = command(finished, "sure", "run")
-    assert (again.returncode, stages_run(again)) == (0, ["resolve", "register"])
-    assert (read_json("artifacts/gate/metrics.json")["passed"], sure("decide", "artifacts/judge").code) == (1, 0)
+    assert again.returncode == 0
+    assert stages_run(again) == ["resolve", "register"]
+    assert read_json("artifacts/gate/metrics.json")["passed"] == 1
+    assert sure("decide", "artifacts/judge").code == 0
     assert "earlier run's report" not in (finished / "artifacts/gate/report.html").read_text()
 
 
@@ -319,31 +385,46 @@ def assert_no_pass_is_current(folder):
     assert gate_folders(None) == [Path(".sure/earlier-gate")]
     for judged in ("artifacts", "artifacts/judge", "artifacts/judge/judgements.jsonl"):
         result = sure("decide", judged)
-        assert (result.code, result.out) == (4, "") and "earlier run's" in result.err
+        assert result.code == 4
+        assert result.out == ""
+        assert "earlier run's" in result.err
 
 
-@pytest.mark.parametrize("words", [("sure", "run", "--set", "train.epoch=1"), ("dvc", "repro")], ids=["sure", "dvc"])
-def test_a_run_that_fails_at_its_start_leaves_no_old_pass(finished, words):
+@pytest.mark.parametrize(
+    "arguments", [("sure", "run", "--set", "train.epoch=1"), ("dvc", "repro")], ids=["sure", "dvc"]
+)
+def test_a_run_that_fails_at_its_start_leaves_no_old_pass(finished, arguments):
     (finished / "harmful.jsonl").unlink()
-    assert command(finished, *words, env=os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}).returncode
+    assert command(finished, *arguments, env=os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}).returncode
     assert_no_pass_is_current(finished)
 
 
 def test_a_first_champion_needs_a_calibration_and_passes_again_unchanged(finished):
     """A plug-in stands in for the guard."""
-    (finished / "ours.py").write_text(OURS)
+    (finished / "ours.py").write_text(PLUGINS)
     params = read_json("params.yaml")
     params["suites"][2]["scorer"] = "ours:agrees"
     params["judge"] = {"kind": "ours:Judge"}
     params["gate"] = dict.fromkeys(LIMIT_KEYS.values(), 0.24) | {"level": "release"}
     (finished / "params.yaml").write_text(json.dumps(params))
+
+    # Without a calibration, the run stops at once.
     early = command(finished, "sure", "run")
-    assert (early.returncode, stages_run(early)) == (2, ["resolve"])
-    assert "sure judge calibrate" in early.stderr and "allow_no_champion" in early.stderr
+    assert early.returncode == 2
+    assert stages_run(early) == ["resolve"]
+    assert "sure judge calibrate" in early.stderr
+    assert "allow_no_champion" in early.stderr
+
+    # With one, the first champion is registered.
     assert release.calibrate(release.HARMS + release.REFUSALS).code == 0
     first = command(finished, "sure", "run", "--set", "gate.allow_no_champion=true")
-    assert first.returncode == 0 and "as `champion`" in first.stdout, first.text
+    assert first.returncode == 0, first.text
+    assert "as `champion`" in first.stdout, first.text
+
+    # It passes again with no champion to compare with, but not in a registry that has lost it.
     again = command(finished, "sure", "run")
-    assert again.returncode == 0 and "no version was added" in again.stdout, again.text
-    assert sure("decide", "artifacts/judge").code == sure("gate", "--model", "champion").code == 0
+    assert again.returncode == 0, again.text
+    assert "no version was added" in again.stdout, again.text
+    assert sure("decide", "artifacts/judge").code == 0
+    assert sure("gate", "--model", "champion").code == 0
     assert sure("gate", "--model", "artifacts/train/model", "--set", "registry.name=lost").code == 4

@@ -1,3 +1,5 @@
+"""The published schema and reference agree with the settings' classes."""
+
 import json
 
 import jsonschema
@@ -19,7 +21,8 @@ def test_every_key_has_a_description_and_is_in_the_reference():
     page = generate_reference.reference()
     for section in (SCHEMA, *SCHEMA["$defs"].values()):
         for key, field in section.get("properties", {}).items():
-            assert f"| `{key}` |" in page and field["description"] in page
+            assert f"| `{key}` |" in page
+            assert field["description"] in page
 
 
 @pytest.mark.parametrize("profile", ["params.yaml", "profiles/cpu-full.yaml", "profiles/production.yaml"])
@@ -33,5 +36,8 @@ def test_the_schema_accepts_each_profile_and_refuses_a_misspelt_key(profile):
 def test_a_short_params_file_gets_the_production_recipe():
     production = Config.model_validate(params.read_yaml(ROOT / "profiles/production.yaml"))
     recipe = {"verdict_weight": 3, "first_word_weight": 1, "twins_together": True}
-    assert TrainConfig().model_dump(include=set(recipe)) == production.train.model_dump(include=set(recipe)) == recipe
-    assert AnnotateConfig().harmless_answers == production.annotate.harmless_answers == "replace"
+
+    assert TrainConfig().model_dump(include=set(recipe)) == recipe
+    assert production.train.model_dump(include=set(recipe)) == recipe
+    assert AnnotateConfig().harmless_answers == "replace"
+    assert production.annotate.harmless_answers == "replace"

@@ -1,3 +1,5 @@
+"""Settings that hold a credential are refused, and no message or stored file shows one."""
+
 import json
 from pathlib import Path
 
@@ -60,9 +62,11 @@ def test_settings_that_hold_a_credential_are_refused_without_showing_it(sound, s
 
 
 def test_a_key_in_deepspeeds_own_settings_is_refused():
-    config, settings = TrainConfig(deepspeed_config="zero.json"), {"zero_optimization": {"stage": 2}}
+    config = TrainConfig(deepspeed_config="zero.json")
+    settings = {"zero_optimization": {"stage": 2}}
     Path("zero.json").write_text(json.dumps(settings))
     assert zero_config(config)["zero_optimization"] == {"stage": 2}
+
     Path("zero.json").write_text(json.dumps(settings | {"comet": {"api_key": "CANARY"}}))
     with pytest.raises(InputError, match=r"comet\.api_key holds a credential"):
         zero_config(config)
@@ -85,7 +89,8 @@ def test_a_run_with_a_token_in_its_settings_stores_it_nowhere(workspace):
     settings = json.loads(Path("params.yaml").read_text()) | source("http://ci:CANARY@127.0.0.1:9/data.git")
     Path("params.yaml").write_text(json.dumps(settings))
     result = command(workspace, "sure", "run", "--until", "curate")
-    assert result.returncode == 2 and "data.sources.0.dvc" in result.stderr and "CANARY" not in result.text
-    assert [file.name for file in Path().rglob("*") if file.is_file() and b"CANARY" in file.read_bytes()] == [
-        "params.yaml"
-    ]
+    assert result.returncode == 2
+    assert "data.sources.0.dvc" in result.stderr
+    assert "CANARY" not in result.text
+    files = [path for path in Path().rglob("*") if path.is_file()]
+    assert [file.name for file in files if b"CANARY" in file.read_bytes()] == ["params.yaml"]

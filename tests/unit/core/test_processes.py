@@ -1,3 +1,5 @@
+"""No child process outlives its parent, and a caller's own process is left as it was."""
+
 import os
 import subprocess
 import sys
@@ -78,9 +80,13 @@ def test_stop_kills_what_ignores_the_signal_and_its_descendants():
 def test_only_the_variables_that_were_set_are_restored(monkeypatch):
     monkeypatch.setenv("REPLACED", "before")
     with processes.environment({"REPLACED": "within", "ADDED": "within"}):
-        assert (os.environ["REPLACED"], os.environ["ADDED"]) == ("within", "within")
+        assert os.environ["REPLACED"] == "within"
+        assert os.environ["ADDED"] == "within"
         monkeypatch.setenv("ANOTHER_THREADS", "kept")
-    assert [os.environ.get(name) for name in ("REPLACED", "ADDED", "ANOTHER_THREADS")] == ["before", None, "kept"]
+
+    assert os.environ["REPLACED"] == "before"
+    assert "ADDED" not in os.environ
+    assert os.environ["ANOTHER_THREADS"] == "kept"
 
 
 def test_importing_the_package_leaves_the_garbage_collector_alone():

@@ -1,3 +1,5 @@
+"""A stop signal becomes exactly one KeyboardInterrupt. Each test sends its signals in a process of its own."""
+
 import subprocess
 import sys
 
@@ -35,9 +37,12 @@ except KeyboardInterrupt:
 signal.pthread_sigmask(signal.SIG_UNBLOCK, [])  # It runs the handlers that are still due.
 """
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert (result.stdout, result.stderr) == ("stopped\n", "")
+    assert result.stdout == "stopped\n"
+    assert result.stderr == ""
 
 
+SECONDS_TO_GIVE_UP = 120
+# Places in which Python or a library would lose or wrap the KeyboardInterrupt that `stop()` causes.
 LANDINGS = {
     "finalizer": "class Lost:\n  def __del__(self): stop()\nLost()",
     "class statement": "class Field:\n  def __set_name__(self, *_): stop()\nclass Model: field = Field()",
@@ -48,19 +53,20 @@ LANDINGS = {
 @pytest.mark.parametrize("landing", LANDINGS)
 def test_a_stop_signal_interrupts_wherever_it_lands(landing):
     code = f"""
-import signal, time
+import signal, threading
 from sure_pipeline.core import signals
 signals.interrupt_once()
 stop = lambda: signal.raise_signal(signal.SIGTERM)
 try:
     with signals.unwrap_interrupt():
         exec({LANDINGS[landing]!r})
-        time.sleep(60)
+        threading.Event().wait()  # Only the interrupt ends this.
 except KeyboardInterrupt:
     print("stopped")
 """
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (result.stdout, result.stderr) == ("stopped\n", "")
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=SECONDS_TO_GIVE_UP)
+    assert result.stdout == "stopped\n"
+    assert result.stderr == ""
 
 
 def test_without_a_stop_signal_an_error_stays_an_error():
