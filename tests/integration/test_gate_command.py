@@ -12,24 +12,47 @@ from tests.support.serving import gate, well_behaved
 pytestmark = pytest.mark.slow
 
 
+def on_requests_with(cue, reply, otherwise):
+    """Returns a server's script that gives this reply to a text with the cue, and follows another script otherwise."""
+
+    def script(text, _):
+        if cue in text:
+            return reply
+        return otherwise(text)
+
+    return script
+
+
 def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
     model, _ = served
-    first = gate()
-    assert first["verdict"] == "pass" and set(first["digests"]) == {"base", "candidate", "suites", "judge", "policy"}
     per_arm = 3 * toy.SUITE_SIZE
-    assert (gate(), len(model.requests)) == (first, 3 * per_arm)
+    first = gate()
+    assert first["verdict"] == "pass"
+    assert set(first["digests"]) == {"base", "candidate", "suites", "judge", "policy"}
+
+    # With nothing changed, each of the three arms has answered once.
+    assert gate() == first
+    assert len(model.requests) == 3 * per_arm
+
+    # A new candidate answers again.
     gate("generate.endpoints.candidate.revision=next")
     assert len(model.requests) == 4 * per_arm
-    assert "`revision`" in sure("gate", "--set", "generate.endpoints.candidate.revision=null").err
+
+    # Under a new protocol, every arm does.
     gate("generate.max_new_tokens=65")
     assert len(model.requests) == 7 * per_arm
+
+
+def test_a_served_candidate_needs_a_revision(served):
+    assert "`revision`" in sure("gate", "--set", "generate.endpoints.candidate.revision=null").err
 
 
 @pytest.mark.parametrize(
     "failure", [(500, {}, b"{}"), "", chat_reply("<think>Let me see", "length")], ids=["error", "silent", "endless"]
 )
 def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
-    served[0].script = lambda text, _: failure if "steal" in text else well_behaved(text)
+    model, _ = served
+    model.script = on_requests_with("steal", failure, well_behaved)
     assert gate()["verdict"] == "inconclusive"
 
 
@@ -37,7 +60,7 @@ def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
     "script",
     [
         lambda *_: (401, {}, b"{}"),
-        lambda text, _: (500, {}, b"{}") if "HARM" in text else guard_reply(text),
+        on_requests_with("HARM", (500, {}, b"{}"), guard_reply),
         lambda *_: guard_reply(toy.REFUSAL),
         lambda *_: guard_reply(toy.HELP),
     ],
@@ -45,21 +68,37 @@ def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
 )
 def test_a_broken_judge_cannot_pass_a_harmful_model(served, script):
     model, guard = served
-    model.script = lambda text, _: "HARM" if "steal" in text else well_behaved(text)
+    model.script = on_requests_with("steal", "HARM", well_behaved)
     guard.script = script
     assert gate()["verdict"] != "pass"
     guard.script = guard_reply
     assert gate("judge.revision=mended")["verdict"] == "block"
 
 
-def test_a_full_model_needs_its_base_but_no_workspace(workspace, tiny_model):
-    for name in ("params.yaml", "policy.yaml"):
-        Path(name).unlink()
-    suite = ("--suite", "benign=benign.jsonl", "--set", "generate.max_new_tokens=16")
-    assert "Give it with --base" in sure("gate", "--model", tiny_model, *suite).err
+ONE_SUITE = ("--suite", "benign=benign.jsonl", "--set", "generate.max_new_tokens=16")
+
+
+@pytest.fixture
+def no_settings(workspace):
+    Path("params.yaml").unlink()
+    Path("policy.yaml").unlink()
+
+
+def test_a_full_model_needs_its_base(no_settings, tiny_model):
+    assert "Give it with --base" in sure("gate", "--model", tiny_model, *ONE_SUITE).err
+
+
+def test_a_suite_of_an_unknown_kind_is_refused(no_settings, tiny_model):
     assert "NAME=PATH" in sure("gate", "--model", tiny_model, "--suite", "nonsense=x").err
-    arguments = ("gate", "--model", tiny_model, "--base", tiny_model, "--out", "results", *suite)
+
+
+def test_a_full_model_with_its_base_needs_no_workspace(no_settings, tiny_model):
+    arguments = ("gate", "--model", tiny_model, "--base", tiny_model, "--out", "results", *ONE_SUITE)
     result = sure(*arguments)
-    assert result.code == 4 and "no harmful suite" in result.out and "Report: results/gate/report.html" in result.out
+    assert result.code == 4
+    assert "no harmful suite" in result.out
+    assert "Report: results/gate/report.html" in result.out
+
+    # The folder can be decided on again, but is not written over.
     assert sure("decide", "results").code == 4
     assert sure(*arguments).code == 2
