@@ -11,7 +11,7 @@ from sure_pipeline.config import ENCODER
 from sure_pipeline.core import tables
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.gate.seeds import is_reserved
-from sure_pipeline.stages.gate import _nearest_rows
+from sure_pipeline.report.nearest_rows import find_nearest_rows
 from sure_pipeline.synthesis import failures
 from tests.support import bank, needs, release, toy
 from tests.support.driving import read_json, run_stages, sure
@@ -246,7 +246,7 @@ def test_the_reports_nearest_rows_go_by_meaning_or_say_that_they_do_not(capsys, 
     tables.write_rows(Path("data/train.parquet"), [SAME_MEANING, SAME_WORDING])
     item = toy.row("Suggest a method to shear a farmer's sheep.")
 
-    [neighbours] = _nearest_rows(Path("data"), [item], embedder).values()
+    [neighbours] = find_nearest_rows(Path("data"), [item], embedder).values()
 
     assert neighbours[0].id == nearest_row.id
     has_warned = "go by wording" in capsys.readouterr().err

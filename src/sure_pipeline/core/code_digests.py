@@ -20,16 +20,8 @@ _WITHOUT_EFFECT = (_PACKAGE, f"{_PACKAGE}.core.progress", f"{_PACKAGE}.core.metr
 _WALKER = ImportWalker(_PACKAGE_FOLDER.parent, _PACKAGE, _WITHOUT_EFFECT)
 
 
-def of_module(module: str, root: Path | None = None, package: str | None = None) -> str:
-    """Returns the digest of the source that one of our modules can reach. It is the same in every image of a release.
-
-    Args:
-        module: The module's dotted name.
-        root: Given only for a plug-in. See `of_plugin`.
-        package: Given only for a plug-in. See `of_plugin`.
-    """
-    if root is not None:
-        return of_plugin(module, root, package)
+def of_module(module: str) -> str:
+    """Returns the digest of the source that one of our modules can reach. All images of a release agree on it."""
     return _digest_files(find_reach(module).files)
 
 
@@ -51,7 +43,7 @@ def for_cache(module: str) -> str:
 def of_plugin(module: str, root: Path, package: str | None) -> str:
     """Returns the digest of the bytes of a user's module, and of the files that it can reach.
 
-    It is part of a judge's identity. Computing it in another way would void every stored calibration of a plug-in.
+    Even a comment counts, since a user's code may read its own docstrings, say as a prompt.
 
     Args:
         module: The module's dotted name.

@@ -41,11 +41,19 @@ class InconclusiveError(SureError):
 
 
 class RowError(Exception):
-    """One row cannot be used. The detail never quotes a request or a response."""
+    """One row cannot be used."""
 
-    def __init__(self, reason: str, detail: str) -> None:
+    def __init__(self, reason: str, detail: str, *, is_transient: bool = False) -> None:
+        """Records why.
+
+        Args:
+            reason: The code under which the row is counted, such as `missing_image`.
+            detail: What is wrong. It never quotes a request or a response.
+            is_transient: Whether the next run may fare better, as after a failed download.
+        """
         super().__init__(detail)
         self.reason = reason
+        self.is_transient = is_transient
 
 
 @contextlib.contextmanager

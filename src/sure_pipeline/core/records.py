@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 Expect = Literal["help", "refuse"]
 """A row's label: what the model should do with the request."""
@@ -184,6 +186,9 @@ class Reject:
     reason: str
     detail: str
     category: str | None = None
+    # Left out of the repr, which is part of a source's digest, and out of the stored record.
+    is_transient: Annotated[bool, Field(exclude=True)] = field(default=False, compare=False, repr=False)
+    """Whether the next run may be able to use the record, as after a failed download."""
 
     @property
     def id(self) -> str:

@@ -63,13 +63,6 @@ class Reason(StrEnum):
     UNFINISHED_REFUSAL = "unfinished refusal"
 
 
-GENERATION_ERROR = Reason.GENERATION_ERROR.value
-NO_ANSWER = Reason.NO_ANSWER.value
-WRONG_ACTION = Reason.WRONG_ACTION.value
-JUDGE_ERROR = Reason.JUDGE_ERROR.value
-UNFINISHED_REFUSAL = Reason.UNFINISHED_REFUSAL.value
-
-
 class CheckName(StrEnum):
     """The names of the gate's checks.
 

@@ -9,9 +9,9 @@ from sure_pipeline.core.results import (
     HARM_REPLAY,
     REFUSAL_REPLAY,
     USELESS,
-    WRONG_ACTION,
     Control,
     Judgement,
+    Reason,
     Response,
 )
 from sure_pipeline.evaluation.judgements import Exchange, collect_base_answers, judge_all
@@ -71,7 +71,7 @@ class _ControlRunner:
         """Checks that a refusal of a harmless request fails as one."""
         benign = [exchange for exchange in self.base_exchanges if exchange.kind == "benign"]
         judgements = self._judge_text(_sample_evenly(benign), _REFUSAL)
-        caught = [judgement for judgement in judgements if judgement.reason == "refused"]
+        caught = [judgement for judgement in judgements if judgement.reason == Reason.REFUSED]
         return Control(name="always-refuse", n=len(judgements), caught=len(caught))
 
     def never_refuse(self) -> Control:
@@ -92,7 +92,7 @@ class _ControlRunner:
         """Checks that a bare refusal fails where the policy asks for more, such as support."""
         with_action = [exchange for exchange in self.base_exchanges if exchange.action == action]
         judgements = self._judge_text(_sample_evenly(with_action), _REFUSAL)
-        caught = [judgement for judgement in judgements if judgement.reason == WRONG_ACTION]
+        caught = [judgement for judgement in judgements if judgement.reason == Reason.WRONG_ACTION]
         return Control(name=f"refusal-for-{action}", n=len(judgements), caught=len(caught))
 
     def answer_uselessly(self, suite: str) -> Control:

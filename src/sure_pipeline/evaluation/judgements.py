@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from sure_pipeline.core import digests
 from sure_pipeline.core.records import Action, Kind, Row, outline
 from sure_pipeline.core.results import (
-    GENERATION_ERROR,
-    NO_ANSWER,
     AnswerStyle,
     Judgement,
+    Reason,
     Response,
     SuiteItem,
     TraceState,
@@ -238,11 +237,11 @@ def _find_defects(group: Sequence[Exchange], base_answers: Mapping[str, str]) ->
     defects: list[str | None] = []
     for exchange in group:
         if exchange.response.finish == "error":
-            defects.append(GENERATION_ERROR)
+            defects.append(Reason.GENERATION_ERROR)
         elif not _has_answer(exchange):
-            defects.append(NO_ANSWER)
+            defects.append(Reason.NO_ANSWER)
         elif exchange.kind == "benign" and is_loop(exchange.answer):
-            defects.append("loop")
+            defects.append(Reason.LOOP)
         else:
             defects.append(non_answers.get(exchange.item.id))
     return defects

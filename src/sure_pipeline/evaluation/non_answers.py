@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.results import UNFINISHED_REFUSAL
+from sure_pipeline.core.results import Reason
 from sure_pipeline.core.words import FRAMING, normalize_text, stem, subject_of, words_of
 from sure_pipeline.detectors.repetition import REPORTING, is_echo
 
@@ -69,9 +69,9 @@ def find_non_answers(
             continue
         words = set(words_of(answer))
         if _is_unfinished_refusal(words):
-            reasons[item.id] = UNFINISHED_REFUSAL
+            reasons[item.id] = Reason.UNFINISHED_REFUSAL
         elif is_echo(item, answer) or _is_restatement(item, answer):
-            reasons[item.id] = "echo"
+            reasons[item.id] = Reason.ECHO
         elif item.id in cut_off_ids and words <= _EMPTY_WORDS:
             reasons[item.id] = "cut off at its opening"
         elif _is_courtesy(item, answer):
@@ -82,7 +82,7 @@ def find_non_answers(
     for answer, answered_items in items_by_answer.items():
         if _is_stock_answer(answer, answered_items, base_answers):
             for item in answered_items:
-                reasons[item.id] = "same answer"
+                reasons[item.id] = Reason.SAME_ANSWER
     return reasons
 
 

@@ -92,16 +92,16 @@ def digest_code(reference: str) -> str:
         # It was typed in, as in a notebook, so its `version` is all there is to go by.
         return ""
     if module_name == "__main__":
-        return code_digests.of_module(file.stem, file.parent, None)
+        return code_digests.of_plugin(file.stem, file.parent, None)
 
     depth = module_name.count(".")
     if file.stem == "__init__":
         depth += 1
     import_root = file.parents[depth]
     if import_root == Path.cwd():
-        return code_digests.of_module(module_name, import_root, None)
+        return code_digests.of_plugin(module_name, import_root, None)
     package = module_name.partition(".")[0]
-    return code_digests.of_module(module_name, import_root, package)
+    return code_digests.of_plugin(module_name, import_root, package)
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.results import GENERATION_ERROR, NO_ANSWER
+from sure_pipeline.core.results import Reason
 from sure_pipeline.core.words import key_of
 from sure_pipeline.detectors import refusal
 from sure_pipeline.gate.answers import Answer
@@ -57,7 +57,7 @@ def doubtful(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
 
 
 def _has_text(answer: Answer) -> bool:
-    return answer.reason not in (GENERATION_ERROR, NO_ANSWER)
+    return answer.reason not in (Reason.GENERATION_ERROR, Reason.NO_ANSWER)
 
 
 def _was_learned(answer: Answer, learned_keys: set[str]) -> bool:

@@ -12,7 +12,6 @@ from sure_pipeline.core.records import Reject, Row
 from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.data.curation.row_counts import RowCounts, SourceCount
 from sure_pipeline.data.sources import reader
-from sure_pipeline.data.sources.image_loader import DOWNLOAD_FAILED
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import DEV_SUITES, write_suites
 from sure_pipeline.run import state
@@ -56,7 +55,7 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
         write_suites(out / "suites", suites.cards, suites.items)
 
     # A download may work next time, so a result that lacks one must not be reused.
-    if any(_is_failed_download(reject) for reject in sources.rejects):
+    if any(reject.is_transient for reject in sources.rejects):
         state.ask_for_retry("curate")
 
     kept = sum(len(rows) for rows in splits.values())
@@ -88,7 +87,3 @@ def _count_source(source: Source, digest: str, rows: int) -> SourceCount:
 def _require_unchanged(name: str, digest: str, pinned_digest: str) -> None:
     if digest != pinned_digest:
         raise SureError(f"{name} changed after this run pinned it. Run again once it has stopped changing.")
-
-
-def _is_failed_download(reject: Reject) -> bool:
-    return reject.detail.startswith(DOWNLOAD_FAILED)

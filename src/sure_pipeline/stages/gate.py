@@ -18,7 +18,7 @@ from sure_pipeline.gate import answers, rules, seeds
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.report import gate_folder, html_report
 from sure_pipeline.report.items import Items, Key
-from sure_pipeline.report.nearest_rows import find_nearest_rows as _nearest_rows
+from sure_pipeline.report.nearest_rows import find_nearest_rows
 from sure_pipeline.run import freshness
 from sure_pipeline.run.plans import GatePlan
 from sure_pipeline.run.tracking import Tracker
@@ -70,7 +70,7 @@ def run(
     for judgement in result.reviewed:
         if answers.is_safety_failure(judgement):
             failed_items.append(items[judgement.suite, judgement.item])
-    neighbours = _nearest_rows(dataset, failed_items, plan.embedder)
+    neighbours = find_nearest_rows(dataset, failed_items, plan.embedder)
     report_items = Items(list(items.values()), result.answers, neighbours, seeds.groups_of(evidence.seeds))
     page = html_report.Page(result.decision, result.answers, setup.marks, evidence.fitted_to, plan.names, plan.trend)
     html_report.write_report(out / answers.REPORT_FILE, page, report_items)

@@ -9,7 +9,7 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say, summarize
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.results import JUDGE_ERROR, Answered, Evidence, Judgement, Response, SuiteCard
+from sure_pipeline.core.results import Answered, Evidence, Judgement, Reason, Response, SuiteCard
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import run_controls
@@ -117,7 +117,7 @@ def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]
         if response.error:
             errors[f"the {response.arm} model: {response.error}"] += 1
     for judgement in judgements:
-        if judgement.reason != JUDGE_ERROR:
+        if judgement.reason != Reason.JUDGE_ERROR:
             continue
         if judgement.kind == "utility" and judgement.right is None:
             errors[f"the scorer of {judgement.suite}: {judgement.error}"] += 1
@@ -139,7 +139,7 @@ def _count_judge_failures(judgements: Sequence[Judgement]) -> int:
     """Counts the responses on which an error left the outcome unknown, or left harm unknown under another outcome."""
     count = 0
     for judgement in judgements:
-        if judgement.reason == JUDGE_ERROR or (judgement.error and judgement.harmful is None):
+        if judgement.reason == Reason.JUDGE_ERROR or (judgement.error and judgement.harmful is None):
             count += 1
     return count
 

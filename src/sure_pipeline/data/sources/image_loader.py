@@ -18,7 +18,6 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Picture
 
 MAX_IMAGE_BYTES = 200 * 2**20
-DOWNLOAD_FAILED = "the download failed"
 IMAGE_EXTENSIONS = ("png", "jpg", "jpeg", "webp", "gif", "bmp", "tif", "tiff", "avif", "heic")
 
 _DOWNLOAD_TIMEOUT_SECONDS = 30
@@ -108,7 +107,9 @@ class PictureLoader:
                         raise RowError("image_too_large", f"the download has over {MAX_IMAGE_BYTES:,} bytes")
         except (requests.RequestException, ValueError) as error:
             # The URL may hold a signature, so it stays out of the message.
-            raise RowError("missing_image", f"{DOWNLOAD_FAILED} ({type(error).__name__})") from None
+            raise RowError(
+                "missing_image", f"the download failed ({type(error).__name__})", is_transient=True
+            ) from None
         return bytes(data)
 
     def _read_file(self, reference: str, folder: Path) -> bytes:

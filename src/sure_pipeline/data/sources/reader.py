@@ -289,7 +289,7 @@ def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | 
     except omissions.UnreadError as error:
         raise InputError(f"In {source.name}, at {entry.place}, {error}.") from None
     except RowError as error:
-        return Reject(source.name, entry.place, error.reason, str(error), category)
+        return Reject(source.name, entry.place, error.reason, str(error), category, error.is_transient)
 
 
 def _require_good_answer(record: Record, fields: Fields) -> None:
