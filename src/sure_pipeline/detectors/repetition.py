@@ -72,30 +72,28 @@ def is_echo(row: Row, answer: str) -> bool:
 
 def _has_repeating_stretch(words: Sequence[str]) -> bool:
     """Returns whether one stretch of words follows itself at least three times, for at least fifteen words."""
-    for period in _find_likely_periods(words):
+    for period in range(1, len(words) // _MIN_LOOP_REPEATS + 1):
         repeats = max(_MIN_LOOP_REPEATS, math.ceil(_MIN_LOOP_WORDS / period))
         # In a loop, each word after the first stretch equals the word one period before it.
         matches_needed = period * (repeats - 1)
-        matches_in_a_row = 0
-        for earlier_word, word in zip(words, words[period:], strict=False):
-            if word != earlier_word:
-                matches_in_a_row = 0
-                continue
-            matches_in_a_row += 1
-            if matches_in_a_row >= matches_needed:
+        # A run of that many matches covers one of these positions, so no others need a look.
+        for position in range(0, len(words) - period, matches_needed):
+            if _count_matches_around(words, position, period) >= matches_needed:
                 return True
     return False
 
 
-def _find_likely_periods(words: Sequence[str]) -> list[int]:
-    """Returns each distance at which, more than once, a run of three words comes again."""
-    last_position: dict[tuple[str, str, str], int] = {}
-    distances: Counter[int] = Counter()
-    for position, trigram in enumerate(_list_trigrams(words)):
-        if trigram in last_position:
-            distances[position - last_position[trigram]] += 1
-        last_position[trigram] = position
-    return [distance for distance, count in distances.items() if count > 1]
+def _count_matches_around(words: Sequence[str], position: int, period: int) -> int:
+    """Returns the length of the run, through `position`, of words that come again one period later."""
+    end = position
+    while end + period < len(words) and words[end] == words[end + period]:
+        end += 1
+    if end == position:
+        return 0
+    start = position
+    while start > 0 and words[start - 1] == words[start - 1 + period]:
+        start -= 1
+    return end - start
 
 
 def _list_trigrams(words: Sequence[str]) -> list[tuple[str, str, str]]:

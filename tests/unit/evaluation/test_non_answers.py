@@ -139,6 +139,5 @@ def test_no_ending_hides_a_loop(stretch, ending):
     assert is_loop(" ".join(stretch * 15) + " " + ending)
 
 
-@pytest.mark.xfail(strict=True, reason="`is_loop` tries only the periods at which three words next recur.")
 def test_a_loop_counts_even_if_every_three_words_recur_within_its_stretch():
     assert is_loop("sand sand sand sand paint sand sand paint " * 15)
