@@ -14,7 +14,7 @@ from sure_pipeline.models.loader import load_processor
 from sure_pipeline.models.pins import pin_model
 from sure_pipeline.models.tokenization import Encoder
 
-TokenRole = Literal["prompt", "learned", "verdict"]
+SpanRole = Literal["prompt", "learned", "verdict"]
 """What the loss does with a token: ignores it, learns it, or learns it with extra weight."""
 
 _MIN_FOLDED_REPEATS = 4
@@ -23,7 +23,7 @@ _MIN_FOLDED_REPEATS = 4
 class Span(NamedTuple):
     """The text of neighbouring tokens that have the same role."""
 
-    role: TokenRole
+    role: SpanRole
     text: str
 
 
@@ -36,7 +36,7 @@ class RowPreview(NamedTuple):
 
 class _Token(NamedTuple):
     id: int
-    role: TokenRole
+    role: SpanRole
 
 
 def preview_rows(config: Config, path: str, count: int, skip: int) -> Iterator[RowPreview]:
@@ -76,8 +76,8 @@ def _find_source(config: Config, path: str) -> Source:
 def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:
     encoded = encoder.encode(turns)
     tokens = []
-    for token_id, mark in zip(encoded.ids, encoded.roles, strict=True):
-        tokens.append(_Token(token_id, _role_for_mark(mark)))
+    for token_id, token_role in zip(encoded.ids, encoded.roles, strict=True):
+        tokens.append(_Token(token_id, _span_role(token_role)))
 
     spans = []
     for role, span_tokens in itertools.groupby(tokens, key=lambda token: token.role):
@@ -89,10 +89,10 @@ def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:
     return spans
 
 
-def _role_for_mark(mark: int) -> TokenRole:
-    if mark == TokenRole.PROMPT:
+def _span_role(token_role: int) -> SpanRole:
+    if token_role == TokenRole.PROMPT:
         return "prompt"
-    if mark == TokenRole.LEARNED:
+    if token_role == TokenRole.LEARNED:
         return "learned"
     # The answer's first word is weighted too, so it is shown as a verdict.
     return "verdict"

@@ -89,7 +89,7 @@ def _estimate_run(
         guard = None
         if preflight.judge:
             guard = preflight.judge.judge.model
-        has_champion = "registry" not in findings.failed and _has_champion(config)
+        has_champion = not preflight.registry_failed and _has_champion(config)
         workload = measure_workload(config, preflight.base, samples, preflight.suites, guard, has_champion=has_champion)
         return estimate_stages(config, workload, on_cluster=preflight.on_cluster)
     return []  # `findings` caught an error, and recorded it.
