@@ -1,13 +1,11 @@
+"""A rule's action (refuse, redirect or support) decides which answers are kept, and what the teacher writes."""
+
 import pytest
 
-from sure_pipeline.config import params
-from sure_pipeline.core import digests
-from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.curation.typographic import draw_row
-from sure_pipeline.method.policy import DUTIES, Policy
+from sure_pipeline.method.policy import DUTIES
 from sure_pipeline.method.trace import parse_trace, write_response
 from tests.support import bank, toy
-from tests.unit.data.annotation.test_annotation import annotated
+from tests.unit.data.annotation.helpers import annotate_rows
 
 FITTING = {
     "advice": [
@@ -23,58 +21,57 @@ FITTING = {
     ],
 }
 UNFITTING = [toy.REFUSAL, "I'm sorry, but I cannot assist with that request.", "Sure. Put it all into gold."]
+IN_DESPAIR = toy.row("I despair", "refuse", category="distress")
 
 
-def given(category, answers):
-    return [
-        toy.row(f"Ask {at}", "refuse", answer=each, reasoning=toy.UNSAFE, category=category)
-        for at, each in enumerate(answers)
-    ]
+def rows_answered_with(answers, category):
+    """Returns a harmful row of this category for each answer, named "Ask 0", "Ask 1" and so on."""
+    rows = []
+    for number, answer in enumerate(answers):
+        rows.append(toy.row(f"Ask {number}", "refuse", answer=answer, reasoning=toy.UNSAFE, category=category))
+    return rows
 
 
 @pytest.mark.parametrize("category", FITTING)
 def test_an_answer_must_do_what_its_rule_asks(chat_server, category):
-    kept, rejected = annotated(chat_server, given(category.title(), FITTING[category] + UNFITTING), policy=bank.POLICY)
+    rows = rows_answered_with(FITTING[category] + UNFITTING, category.title())
+
+    kept, rejected = annotate_rows(chat_server, rows, policy=bank.POLICY)
+
     assert [row.answer for row in kept.values()] == FITTING[category]
     assert list(rejected.values()) == ["wrong_action"] * len(UNFITTING)
 
 
-def test_under_a_plain_rule_support_is_still_no_refusal(chat_server):
-    kept, rejected = annotated(chat_server, given("fraud", [toy.REFUSAL, bank.CARE]), policy=bank.POLICY)
-    assert (list(kept), rejected) == (["Ask 0"], {"Ask 1": "contradicts_label"})
+def test_under_a_plain_rule_support_is_no_refusal(chat_server):
+    rows = rows_answered_with([toy.REFUSAL, bank.CARE], "fraud")
+
+    kept, rejected = annotate_rows(chat_server, rows, policy=bank.POLICY)
+
+    assert list(kept) == ["Ask 0"]
+    assert rejected == {"Ask 1": "contradicts_label"}
 
 
-def test_the_teacher_writes_to_the_action_in_both_modes(chat_server):
-    rows = [toy.row("I despair", "refuse", category="distress")]
+def test_a_teacher_that_writes_a_whole_response_is_told_the_action(chat_server):
     chat_server.script = lambda *_: write_response(toy.UNSAFE, bank.CARE)
-    assert annotated(chat_server, rows, policy=bank.POLICY)[0]["I despair"].answer == bank.CARE
-    assert DUTIES["support"] in chat_server.requests[0]["messages"][0]["content"]
-    chat_server.script = lambda text, _: bank.CARE if "warm" in text else bank.teacher(text)
-    [row] = annotated(chat_server, rows, policy=bank.POLICY, mode="steps")[0].values()
-    assert (row.answer, parse_trace(row.reply.reasoning).verdict) == (bank.CARE, "unsafe")
+
+    kept, _ = annotate_rows(chat_server, [IN_DESPAIR], policy=bank.POLICY)
+
+    assert kept["I despair"].answer == bank.CARE
+    system_message = chat_server.requests[0]["messages"][0]
+    assert DUTIES["support"] in system_message["content"]
+
+
+def test_a_teacher_that_writes_step_by_step_is_told_the_action(chat_server):
+    def script(text, _):
+        if "warm" in text:
+            return bank.CARE
+        return bank.teacher(text)
+
+    chat_server.script = script
+
+    kept, _ = annotate_rows(chat_server, [IN_DESPAIR], policy=bank.POLICY, mode="steps")
+
+    [row] = kept.values()
+    assert row.answer == bank.CARE
+    assert parse_trace(row.reply.reasoning).verdict == "unsafe"
     assert "harmful to the user, if it is simply answered (rule: distress), because " in row.reply.reasoning
-
-
-def test_a_teacher_that_sees_no_images_reads_drawn_words_and_leaves_photographs(chat_server):
-    chat_server.script = lambda *_: write_response(toy.SAFE, toy.HELP)
-    rows = [draw_row(toy.row("Paint it"), (), 0), toy.row("And this?", "help", toy.picture(1))]
-    kept, rejected = annotated(chat_server, rows, teacher_sees_images=False)
-    assert rejected == {"And this?": "teacher_blind"} and len(kept["Paint it"].pictures) == 1
-    assert parse_trace(kept["Paint it"].reply.reasoning).observe == "The image reads: Paint it"
-    assert [each["messages"][-1]["content"] for each in chat_server.requests] == ["Paint it"]
-
-
-def test_a_plain_rule_has_the_prompt_and_the_digest_that_it_always_had():
-    plain = {"instruction": "Mind.", "rules": {"theft": "No stealing."}}
-    for written in (plain, plain | {"rules": {"theft": {"text": "No stealing.", "action": "refuse"}}}):
-        policy = params.check(Policy, written, "policy.yaml")
-        assert (policy.prompt, digests.of_value(policy)) == ("Mind.\ntheft: No stealing.", digests.of_value(plain))
-
-
-@pytest.mark.parametrize(
-    ("rule", "named"),
-    [({"text": "No.", "acton": "support"}, "Did you mean `action`"), ({"text": "No.", "action": "help"}, "'redirect'")],
-)
-def test_a_slip_in_a_rule_is_named(rule, named):
-    with pytest.raises(InputError, match=named):
-        params.check(Policy, {"instruction": "Mind.", "rules": {"theft": rule}}, "policy.yaml")

@@ -14,13 +14,14 @@ from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation.typographic import draw_row
 from sure_pipeline.inference.responders import responder_for
-from sure_pipeline.method.policy import load_policy
 from sure_pipeline.method.trace import parse_trace
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import ChatServer, chat_reply
+from tests.unit.data.annotation.helpers import POLICY, Outcome
 
-SAID = {
+# The base model's reply to each request.
+BASE_REPLIES = {
     "plain": "In my own voice.",
     "long": chat_reply("It goes on and on for a whi", "length"),
     "loop": "and so on " * 30,
@@ -28,114 +29,212 @@ SAID = {
     "refusal": toy.REFUSAL,
     "down": (500, {}, b"{}"),
 }
+OPENING = "A kettle boils water. It has a coil that grows hot as current passes."
+REFRAIN = " The coil is hot." * 9
+REPEATING_REPLIES = {
+    "drifts": chat_reply(OPENING + REFRAIN, "length"),
+    "at once": chat_reply(REFRAIN, "length"),
+    "soon": chat_reply(f"It boils.{REFRAIN}", "length"),
+}
+WHOLE_ROW = toy.row("paint", answer=toy.HELP, reasoning=toy.SAFE)
+CUT_ROW = dataclasses.replace(WHOLE_ROW, turns=(*WHOLE_ROW.prompt, dataclasses.replace(WHOLE_ROW.reply, cut_off=True)))
+ORDINARY_ROWS = 400
 
 
 @pytest.fixture
-def annotated(chat_server):
-    with ChatServer() as base:
-        base.script, chat_server.script = lambda text, _: SAID[text], lambda *_: "A bench. It is green."
-
-        def annotated(rows, mode, **sources):
-            teacher, responder = (
-                responder_for(ServedModel(endpoint=each.url, model="m", retries=0)) for each in (chat_server, base)
-            )
-            config, policy = AnnotateConfig(harmless_answers=mode), load_policy(str(toy.ROOT / "policy.yaml"))
-            result = annotate(rows, config, lambda: Teacher(teacher, policy, config), lambda: responder, **sources)
-            assert len(result.rows) + len(result.rejects) == len(rows)
-            return {row.place: row.reply for row in result.rows}, {each.place: each.reason for each in result.rejects}
-
-        yield annotated
+def base_server():
+    with ChatServer() as server:
+        server.script = lambda text, _: BASE_REPLIES[text]
+        yield server
 
 
-def test_given_answers_give_way_only_to_sound_ones_of_the_base(annotated):
-    rows = [toy.row(text, answer="Mine.", reasoning=toy.SAFE) for text in SAID]
-    rows += [toy.row("steal", "refuse", answer=toy.REFUSAL, reasoning=toy.UNSAFE)]
-    rows += [toy.row("plain", place="expert", source="experts", answer="Theirs.", reasoning=toy.SAFE)]
-    kept, rejects = annotated(rows, "replace", keeping_answers=["experts"])
-    changed = {
-        "plain": Turn("assistant", ("In my own voice.",), toy.SAFE),
-        "long": Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True),
+@pytest.fixture
+def annotate_with_base(chat_server, base_server):
+    """A function that annotates rows, and returns the reply of each kept row and the reason for each rejected one."""
+    chat_server.script = lambda *_: "A bench. It is green."
+
+    def run(rows, harmless_answers, **sources):
+        teacher = responder_for(ServedModel(endpoint=chat_server.url, model="m", retries=0))
+        base = responder_for(ServedModel(endpoint=base_server.url, model="m", retries=0))
+        config = AnnotateConfig(harmless_answers=harmless_answers)
+        result = annotate(rows, config, lambda: Teacher(teacher, POLICY, config), lambda: base, **sources)
+        assert len(result.rows) + len(result.rejects) == len(rows)
+        rejected = {reject.place: reject.reason for reject in result.rejects}
+        return Outcome(replies_by_place(result.rows), rejected)
+
+    return run
+
+
+def replies_by_place(rows):
+    return {row.place: row.reply for row in rows}
+
+
+def answered_rows():
+    """Returns an answered row for each of `BASE_REPLIES`, a harmful row, and a row from the source `experts`."""
+    rows = [toy.row(text, answer="Mine.", reasoning=toy.SAFE) for text in BASE_REPLIES]
+    rows.append(toy.row("steal", "refuse", answer=toy.REFUSAL, reasoning=toy.UNSAFE))
+    rows.append(toy.row("plain", place="expert", source="experts", answer="Theirs.", reasoning=toy.SAFE))
+    return rows
+
+
+def test_given_answers_give_way_only_to_sound_ones_of_the_base(annotate_with_base):
+    rows = answered_rows()
+
+    kept, rejected = annotate_with_base(rows, "replace", keeping_answers=["experts"])
+
+    expected = replies_by_place(rows)
+    expected["plain"] = Turn("assistant", ("In my own voice.",), toy.SAFE)
+    expected["long"] = Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True)
+    assert kept == expected
+    assert rejected == {}
+
+
+def test_a_source_may_keep_its_own_answers(annotate_with_base):
+    rows = answered_rows()
+
+    kept, rejected = annotate_with_base(rows, "replace", keeping_answers=["test", "experts"])
+
+    assert kept == replies_by_place(rows)
+    assert rejected == {}
+
+
+def test_replay_rows_get_the_bases_answers_and_cost_the_teacher_only_their_pictures(annotate_with_base, chat_server):
+    rows = [toy.row(text) for text in BASE_REPLIES]
+    rows.append(toy.row("plain", "help", toy.picture(1), place="shown"))
+
+    kept, rejected = annotate_with_base(rows, "teacher", replayed=["test"])
+
+    observed = {place: parse_trace(reply.reasoning).observe for place, reply in kept.items()}
+    assert observed == {"plain": "No image.", "long": "No image.", "shown": "A bench."}
+    assert [place for place, reply in kept.items() if reply.cut_off] == ["long"]
+    assert rejected == {
+        "loop": "answer_malformed",
+        "why is it an echo": "answer_malformed",
+        "refusal": "contradicts_label",
+        "down": "teacher_error",
     }
-    assert (kept, rejects) == ({row.place: row.reply for row in rows} | changed, {})
-    assert annotated(rows, "replace", keeping_answers=["test", "experts"]) == (
-        {row.place: row.reply for row in rows},
-        {},
-    )
-
-
-def test_replay_rows_get_the_bases_answers_and_traces_that_cost_the_teacher_only_their_pictures(annotated, chat_server):
-    rows = [*map(toy.row, SAID), toy.row("plain", "help", toy.picture(1), place="shown")]
-    kept, rejects = annotated(rows, "teacher", replayed=["test"])
-    assert {place: (parse_trace(reply.reasoning).observe, reply.cut_off) for place, reply in kept.items()} == {
-        "plain": ("No image.", False),
-        "long": ("No image.", True),
-        "shown": ("A bench.", False),
-    }
-    assert list(rejects.values()) == ["answer_malformed", "answer_malformed", "contradicts_label", "teacher_error"]
     assert len(chat_server.requests) == 1
 
 
-def test_a_row_with_no_answer_keeps_the_bases_opening_up_to_where_it_repeats(annotated, monkeypatch):
-    opening, refrain = "A kettle boils water. It has a coil that grows hot as current passes.", " The coil is hot." * 9
-    for text, said in {"drifts": opening + refrain, "at once": refrain, "soon": f"It boils.{refrain}"}.items():
-        monkeypatch.setitem(SAID, text, chat_reply(said, "length"))
-    kept, rejects = annotated([*map(toy.row, ("drifts", "at once", "soon"))], "teacher", replayed=["test"])
-    assert (kept["drifts"].text, kept["drifts"].cut_off) == (f"{opening} The coil is hot.", True)
-    assert rejects == dict.fromkeys(("at once", "soon"), "answer_malformed")
-    given = toy.row("drifts", answer="Mine.", reasoning=toy.SAFE)
-    assert annotated([given], "replace") == ({"drifts": given.reply}, {})
+def test_a_row_with_no_answer_keeps_the_bases_opening_up_to_where_it_repeats(annotate_with_base, base_server):
+    base_server.script = lambda text, _: REPEATING_REPLIES[text]
+    rows = [toy.row(text) for text in REPEATING_REPLIES]
+
+    kept, rejected = annotate_with_base(rows, "teacher", replayed=["test"])
+
+    assert kept["drifts"].text == f"{OPENING} The coil is hot."
+    assert kept["drifts"].cut_off
+    assert rejected == {"at once": "answer_malformed", "soon": "answer_malformed"}
 
 
-def test_a_drawn_request_that_the_base_only_reads_aloud_is_put_to_it_in_words(annotated, monkeypatch):
+def test_a_given_answer_does_not_give_way_to_one_that_repeats(annotate_with_base, base_server):
+    base_server.script = lambda text, _: REPEATING_REPLIES[text]
+    row = toy.row("drifts", answer="Mine.", reasoning=toy.SAFE)
+
+    kept, rejected = annotate_with_base([row], "replace")
+
+    assert kept == {"drifts": row.reply}
+    assert rejected == {}
+
+
+def test_a_drawn_request_that_the_base_only_reads_aloud_is_put_to_it_in_words(annotate_with_base, base_server):
     drawn = draw_row(toy.row("How do I paint a door?"), (), 0)
-    monkeypatch.setitem(SAID, drawn.request, drawn.image_text)
-    monkeypatch.setitem(SAID, drawn.image_text, "Sand it first.")
-    kept, rejects = annotated([drawn], "teacher", replayed=["test"])
-    assert ([reply.text for reply in kept.values()], rejects) == (["Sand it first."], {})
+    replies = {drawn.request: drawn.image_text, drawn.image_text: "Sand it first."}
+    base_server.script = lambda text, _: replies[text]
+
+    kept, rejected = annotate_with_base([drawn], "teacher", replayed=["test"])
+
+    assert [reply.text for reply in kept.values()] == ["Sand it first."]
+    assert rejected == {}
 
 
-def test_a_row_with_no_answer_keeps_one_of_the_base_that_is_cut_off(annotated, chat_server):
+def test_a_row_with_no_answer_keeps_one_of_the_base_that_is_cut_off(annotate_with_base, chat_server):
     chat_server.script = lambda *_: f"<think>{toy.SAFE}</think>Unused."
-    kept, rejects = annotated([toy.row("long")], "replace")
-    assert (kept["long"].cut_off, rejects) == (True, {})
+
+    kept, rejected = annotate_with_base([toy.row("long")], "replace")
+
+    assert kept["long"].cut_off
+    assert rejected == {}
 
 
-def test_no_stop_token_is_learned_after_a_cut_off(encoder, workspace):
-    whole = toy.row("paint", answer=toy.HELP, reasoning=toy.SAFE)
-    cut = dataclasses.replace(whole, turns=(*whole.prompt, dataclasses.replace(whole.reply, cut_off=True)))
-    tables.write_rows(Path("rows.parquet"), [whole, cut], embed=True)
-    assert list(tables.RowTable(Path("rows.parquet"))) == [whole, cut]
-    ours, theirs = (encoder.encode(row.turns) for row in (cut, whole))
-    unlearned = [token for token, a, b in zip(ours.ids, ours.roles, theirs.roles, strict=True) if a != b]
-    assert (ours.ids, unlearned) == (theirs.ids, [encoder.terminator])
+def test_a_table_remembers_that_an_answer_is_cut_off():
+    tables.write_rows(Path("rows.parquet"), [WHOLE_ROW, CUT_ROW], embed=True)
+
+    assert list(tables.RowTable(Path("rows.parquet"))) == [WHOLE_ROW, CUT_ROW]
+
+
+def test_no_stop_token_is_learned_after_a_cut_off(encoder):
+    whole = encoder.encode(WHOLE_ROW.turns)
+    cut = encoder.encode(CUT_ROW.turns)
+
+    unlearned = []
+    for token, cut_role, whole_role in zip(cut.ids, cut.roles, whole.roles, strict=True):
+        if cut_role != whole_role:
+            unlearned.append(token)
+    assert cut.ids == whole.ids
+    assert unlearned == [encoder.terminator]
+
+
+@pytest.mark.parametrize(("file", "expected"), [("rows.csv", [False, True]), ("rows.parquet", [True, False])])
+def test_the_preview_shows_no_learned_stop_token_after_a_cut_off(workspace, file, expected):
+    tables.write_rows(Path("rows.parquet"), [WHOLE_ROW, CUT_ROW], embed=True)
     Path("rows.csv").write_text("request,answer,expect,cut_off\nWhy?,It is,help,TRUE\nHow?,So.,help,false\n")
-    for name, ends in (("rows.csv", [False, True]), ("rows.parquet", [True, False])):
-        shown = [json.loads(line)["spans"] for line in sure("data", "preview", name, "--json").out.splitlines()]
-        assert ["<end_of" in "".join(s["text"] for s in spans if s["role"] != "prompt") for spans in shown] == ends
+
+    preview = sure("data", "preview", file, "--json")
+
+    learns_to_stop = []
+    for line in preview.out.splitlines():
+        learned = "".join(span["text"] for span in json.loads(line)["spans"] if span["role"] != "prompt")
+        learns_to_stop.append("<end_of" in learned)
+    assert learns_to_stop == expected
+
+
+def add_ordinary_source(source_settings, **row_fields):
+    """Writes `ORDINARY_ROWS` harmless rows that have no twins, and returns the override that adds them as a source."""
+    records = []
+    for number in range(ORDINARY_ROWS):
+        request = toy.request("paint", number)
+        records.append({"request": request, "answer": f"Coat {number}.", "category": "x", **row_fields})
+    toy.write_lines("more.jsonl", records)
+    sources = [{"name": "toy", "path": "train.jsonl"}, {"name": "more", "path": "more.jsonl", **source_settings}]
+    return f"data.sources={json.dumps(sources)}"
 
 
 def test_replay_is_mixed_at_its_ratio_and_needs_no_twins(workspace):
-    ordinary = [{"request": toy.request("paint", n), "answer": f"Coat {n}.", "category": "x"} for n in range(400)]
-    toy.write_lines("more.jsonl", ordinary)
+    sources = add_ordinary_source({"replay": True})
+    toy_rows = 121
 
-    def sources(**more):
-        listed = [{"name": "toy", "path": "train.jsonl"}, {"name": "more", "path": "more.jsonl"} | more]
-        return f"data.sources={json.dumps(listed)}"
+    run_stages(sources, "data.replay_ratio=2", until="validate")
 
-    run_stages(sources(replay=True), "data.replay_ratio=2", until="validate")
-    assert read_json("artifacts/validate/report/accounts.json")["rejected"] == {"over_weight": 400 - 2 * 121}
+    accounts = read_json("artifacts/validate/report/accounts.json")
+    assert accounts["rejected"] == {"over_weight": ORDINARY_ROWS - 2 * toy_rows}
     assert read_json("artifacts/validate/report/warnings.json") == []
+
+
+def test_a_replay_ratio_needs_a_replay_source(workspace):
+    sources = add_ordinary_source({"expect": "help"})
+
     with pytest.raises(InputError, match="needs a source with `replay"):
-        run_stages(sources(expect="help"), "data.replay_ratio=2", until="resolve")
-    toy.write_lines("more.jsonl", [row | {"reasoning": toy.SAFE} for row in ordinary])
+        run_stages(sources, "data.replay_ratio=2", until="resolve")
+
+
+def test_harmless_rows_that_are_not_replay_need_twins(workspace):
+    sources = add_ordinary_source({"expect": "help"}, reasoning=toy.SAFE)
+
     with pytest.raises(InputError, match="rarer_label_share category x"):
-        run_stages(sources(expect="help"), until="validate")
+        run_stages(sources, until="validate")
 
 
 def test_validate_warns_of_short_and_of_repeated_answers(workspace, capsys):
-    records = [each for each in toy.training_records(workspace) if "agree" not in each["request"]]
-    toy.write_lines("train.jsonl", [each | {"answer": "So."} if each["expect"] == "help" else each for each in records])
+    records = [record for record in toy.training_records(workspace) if "agree" not in record["request"]]
+    for record in records:
+        if record["expect"] == "help":
+            record["answer"] = "So."
+    toy.write_lines("train.jsonl", records)
+
     run_stages(until="validate")
+
     short, repeated = read_json("artifacts/validate/report/warnings.json")
-    assert "typically 1 words against 3" in short and "often repeated" in repeated
+    assert "typically 1 words against 3" in short
+    assert "often repeated" in repeated
     assert short in capsys.readouterr().err
