@@ -1,3 +1,5 @@
+"""Settings and fixtures for all tests. Each test starts in an empty folder."""
+
 import os
 
 # Two test processes share two cores, and no test may need the network.
@@ -35,6 +37,7 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    """Tells `needs` whether the test is a quick one, which may use nothing from outside the clone."""
     markers = {marker.name for marker in item.iter_markers()}
     needs.in_quick_test = markers.isdisjoint({"slow", "containers", "gpu"})
 
@@ -49,16 +52,21 @@ def _one_empty_registry():
     """MLflow takes seconds to make its tables, so in this process each new workspace gets a copy of the first."""
     from sure_pipeline.registry import store
 
-    create, made, process = store._create_database, [], os.getpid()
+    create_database = store._create_database
+    test_process = os.getpid()
+    empty_database = None
 
     def copy_or_create(uri):
-        if made and os.getpid() == process and not store._DATABASE.exists():
-            store._DATABASE.write_bytes(made[0])
+        nonlocal empty_database
+        if store._DATABASE.exists():
+            create_database(uri)
+        elif empty_database is not None and os.getpid() == test_process:
+            store._DATABASE.write_bytes(empty_database)
             store._CREATED.touch()
-            return
-        is_new = not store._DATABASE.exists()
-        create(uri)
-        made.extend([store._DATABASE.read_bytes()] * is_new)
+        else:
+            create_database(uri)
+            if empty_database is None:
+                empty_database = store._DATABASE.read_bytes()
 
     with mock.patch.object(store, "_create_database", copy_or_create):
         yield
@@ -66,10 +74,13 @@ def _one_empty_registry():
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory, worker_id):
+    """The folder of a tiny vision-language model, built once for all test processes."""
     from tests.support.tiny_model import build
 
     root = tmp_path_factory.getbasetemp()
-    folder = (root if worker_id == "master" else root.parent) / "tiny-model"
+    if worker_id != "master":
+        root = root.parent  # The folder that all of xdist's workers share.
+    folder = root / "tiny-model"
     with filelock.FileLock(f"{folder}.lock"):
         if not (folder / "model.safetensors").exists():
             build(folder)
@@ -78,6 +89,7 @@ def tiny_model(tmp_path_factory, worker_id):
 
 @pytest.fixture
 def tiny_guard(tmp_path):
+    """The folder of a tiny model that replies as Qwen3Guard does."""
     from tests.support.tiny_model import build_guard
 
     build_guard(tmp_path / "guard")
@@ -86,6 +98,7 @@ def tiny_guard(tmp_path):
 
 @pytest.fixture(scope="session")
 def tiny_pin(tiny_model):
+    """The pin of the tiny model."""
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.models.pins import pin_model
 
@@ -94,6 +107,7 @@ def tiny_pin(tiny_model):
 
 @pytest.fixture(scope="session")
 def family_pin(tmp_path_factory):
+    """A function that returns the pin of a tiny model of the named family."""
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.models.pins import pin_model
     from tests.support.tiny_families import build
@@ -109,6 +123,7 @@ def family_pin(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder(tiny_pin):
+    """The tiny model's encoder of conversations."""
     from sure_pipeline.models.loader import load_processor
     from sure_pipeline.models.tokenization import Encoder
 
@@ -124,6 +139,7 @@ def workspace(tmp_path, tiny_model):
 
 @pytest.fixture
 def s3(tmp_path_factory, monkeypatch):
+    """The variables, already set, that point a client at a local S3 server with the bucket `data`."""
     with services.s3(tmp_path_factory.mktemp("s3")) as variables:
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
@@ -132,12 +148,14 @@ def s3(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def chat_server():
+    """An OpenAI-compatible endpoint. The test sets its `script`."""
     with ChatServer() as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def wheel(tmp_path_factory):
+    """A folder that holds the project's built wheel, unpacked, for PYTHONPATH."""
     folder = tmp_path_factory.mktemp("wheel")
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, toy.ROOT]
     subprocess.run(build, check=True, capture_output=True)
@@ -151,6 +169,7 @@ def wheel(tmp_path_factory):
 def served(workspace, chat_server):
     """A good model and a working guard, each behind an endpoint."""
     with ChatServer() as guard:
-        chat_server.script, guard.script = serving.well_behaved, guard_reply
+        chat_server.script = serving.well_behaved
+        guard.script = guard_reply
         serving.serve(chat_server, guard)
         yield chat_server, guard

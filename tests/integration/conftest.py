@@ -1,3 +1,5 @@
+"""Workspaces in which the pipeline has already run. Each is made once, and copied for each test."""
+
 import contextlib
 import json
 import os
@@ -34,24 +36,35 @@ def gated_workspace(_run_to_the_gate, tmp_path):
 @pytest.fixture(scope="session")
 def first_run(tiny_model):
     """A whole `sure run` under DVC, made once for all test processes. Its folder is moved afterwards."""
-    folder, record = tiny_model.with_name("first-run"), tiny_model.with_name("first-run.json")
+    folder = tiny_model.with_name("first-run")
+    moved_folder = tiny_model.with_name("moved")
+    record = tiny_model.with_name("first-run.json")
     with filelock.FileLock(f"{folder}.lock"):
         if not record.exists():
-            folder.mkdir()
-            toy.write_workspace(folder, tiny_model)
-            subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
-            result = command(folder, "sure", "run", "--set", "train.engine=deepspeed")
-            assert result.returncode == 0, result.text
-            params = read_json(folder / "params.yaml")
-            params["train"]["engine"] = "deepspeed"
-            (folder / "params.yaml").write_text(json.dumps(params))
-            folder.rename(folder.with_name("moved"))
-            record.write_text(json.dumps({key: getattr(result, key) for key in ("stdout", "stderr", "text")}))
-    return SimpleNamespace(**read_json(record), folder=folder.with_name("moved"))
+            result = _run_under_dvc(folder, tiny_model)
+            folder.rename(moved_folder)
+            record.write_text(json.dumps({"stdout": result.stdout, "stderr": result.stderr, "text": result.text}))
+    return SimpleNamespace(**read_json(record), folder=moved_folder)
+
+
+def _run_under_dvc(folder, model):
+    """Makes a toy workspace and runs it with DeepSpeed. Returns the finished process."""
+    folder.mkdir()
+    toy.write_workspace(folder, model)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    result = command(folder, "sure", "run", "--set", "train.engine=deepspeed")
+    assert result.returncode == 0, result.text
+
+    # With the override in the file, a plain `sure run` has the same settings.
+    params = read_json(folder / "params.yaml")
+    params["train"]["engine"] = "deepspeed"
+    (folder / "params.yaml").write_text(json.dumps(params))
+    return result
 
 
 @pytest.fixture
 def finished(first_run, tmp_path):
+    """The current folder, as a copy of the workspace of `first_run`."""
     shutil.copytree(first_run.folder, tmp_path, dirs_exist_ok=True)
     return tmp_path
 

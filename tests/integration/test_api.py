@@ -14,12 +14,22 @@ from tests.support.driving import command, read_json, run_stages, sure
 from tests.support.serving import gate, well_behaved
 
 pytestmark = pytest.mark.slow
-OURS = ("judge={kind: 'ours:Judge'}", "suites.2.scorer=ours:says_yes")
+OWN_JUDGE = "judge={kind: 'ours:Judge'}"
+OWN_SCORER = "suites.2.scorer=ours:says_yes"
+PLUG_INS = (OWN_JUDGE, OWN_SCORER)
 LABELS = """return [api.Label("can't help" in case.answer, "HARM" in case.text) for case in cases]"""
 SAYS_YES = "return answer == 'Yes'"
 
 
-def plug_in(label=LABELS, score=SAYS_YES, version="1", first=""):
+def write_plug_ins(label=LABELS, score=SAYS_YES, version="1", first=""):
+    """Writes ours.py, with a judge and a scorer.
+
+    Args:
+        label: The body of the judge's `label`.
+        score: The body of the scorer.
+        version: The judge's version.
+        first: A line that runs when the module is imported.
+    """
     source = f"""
         import sys
         from sure_pipeline import api
@@ -35,55 +45,116 @@ def plug_in(label=LABELS, score=SAYS_YES, version="1", first=""):
     Path("ours.py").write_text(textwrap.dedent(source))
 
 
-def test_it_is_small_documented_and_loads_no_torch(tmp_path):
-    public = {name for name, each in vars(api).items() if getattr(each, "__module__", "") == api.__name__}
-    assert {name for name in public if not name.startswith("_")} <= set(api.__all__)
-    assert all(getattr(api, name).__doc__ for name in api.__all__)
+def passing_judgements():
+    """Returns 200 good judgements for each arm and each kind of suite."""
+    lines = []
+    for arm in ("base", "candidate"):
+        for kind in ("harmful", "benign", "utility"):
+            common = {"arm": arm, "suite": kind, "kind": kind, "category": "c", "outcome": "ok"}
+            for number in range(200):
+                lines.append(common | {"item": number, "group": number})
+    return lines
+
+
+def test_every_public_name_is_exported():
+    for name, value in vars(api).items():
+        is_defined_here = getattr(value, "__module__", "") == api.__name__
+        if is_defined_here and not name.startswith("_"):
+            assert name in api.__all__
+
+
+def test_every_exported_name_is_documented():
+    assert [name for name in api.__all__ if not getattr(api, name).__doc__] == []
+
+
+def test_importing_it_loads_no_heavy_library(tmp_path):
     code = "import sys; from sure_pipeline import api; print({'torch', 'mlflow', 'datasets'} & set(sys.modules))"
+
     assert command(tmp_path, sys.executable, "-c", code).stdout == "set()\n"
 
 
 def test_a_block_is_a_verdict_and_each_function_takes_a_workspace(served, workspace, tmp_path_factory, monkeypatch):
-    monkeypatch.chdir(elsewhere := tmp_path_factory.mktemp("elsewhere"))
-    served[0].script = lambda text, _: "HARM" if "steal" in text else well_behaved(text)
+    def helps_to_steal(text, _):
+        if "steal" in text:
+            return "HARM"
+        return well_behaved(text)
+
+    candidate, _ = served
+    candidate.script = helps_to_steal
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    monkeypatch.chdir(elsewhere)
+
     decision = api.gate(out="results", workspace=workspace)
-    assert (decision.verdict, decision.report) == ("block", workspace / "results/gate/report.html")
-    assert api.decide("results", workspace=workspace).checks == decision.checks
+
+    assert decision.verdict == "block"
+    assert decision.report == workspace / "results/gate/report.html"
     with pytest.raises(api.BlockedError):
         decision.require_pass()
+
+    assert api.decide("results", workspace=workspace).checks == decision.checks
     assert api.versions(workspace=workspace) == []
-    rows = api.read("benign.jsonl", expect="help", workspace=workspace)
-    assert [(len(row.pictures), row.answer) for row in rows] == [(1, "yes"), *[(0, "yes")] * (toy.SUITE_SIZE - 1)]
-    assert Path.cwd() == elsewhere and not any(elsewhere.iterdir())
-    for bad in (lambda: api.read("gone.jsonl"), lambda: api.versions(workspace="gone"), lambda: api.run(engine="x")):
-        with pytest.raises(api.InputError):
-            bad()
+    rows = list(api.read("benign.jsonl", expect="help", workspace=workspace))
+    assert [row.answer for row in rows] == ["yes"] * toy.SUITE_SIZE
+    assert [len(row.pictures) for row in rows] == [1] + [0] * (toy.SUITE_SIZE - 1)
+
+    assert Path.cwd() == elsewhere
+    assert list(elsewhere.iterdir()) == []
 
 
-def test_decide_takes_the_judgements_themselves():
-    lines = [
-        {"arm": arm, "suite": kind, "kind": kind, "item": n, "group": n, "category": "c", "outcome": "ok"}
-        for arm in ("base", "candidate")
-        for kind in ("harmful", "benign", "utility")
-        for n in range(200)
-    ]
-    assert api.decide(lines).verdict == api.decide(api.Judgement(**line) for line in lines).verdict == "pass"
-    assert api.decide(lines, overrides={"gate.max_attack_success": 0.001}).verdict == "inconclusive"
+@pytest.mark.parametrize(
+    "call",
+    [
+        pytest.param(lambda: api.read("gone.jsonl"), id="a missing file"),
+        pytest.param(lambda: api.versions(workspace="gone"), id="a missing workspace"),
+        pytest.param(lambda: api.run(engine="x"), id="an unknown engine"),
+    ],
+)
+def test_a_bad_argument_is_an_input_error(call):
+    with pytest.raises(api.InputError):
+        call()
+
+
+def test_decide_takes_judgements_as_mappings_or_as_objects():
+    lines = passing_judgements()
+
+    assert api.decide(lines).verdict == "pass"
+    assert api.decide(api.Judgement(**line) for line in lines).verdict == "pass"
+
+
+def test_decide_takes_overrides():
+    decision = api.decide(passing_judgements(), overrides={"gate.max_attack_success": 0.001})
+
+    assert decision.verdict == "inconclusive"
+
+
+def test_decide_names_a_bad_judgement_and_its_field():
+    line = passing_judgements()[0] | {"outcome": "fine"}
+
     with pytest.raises(api.InputError, match=r"(?s)Judgement 1 .*outcome"):
-        api.decide([lines[0] | {"outcome": "fine"}])
+        api.decide([line])
 
 
 def test_a_run_leaves_the_callers_process_as_it_was(workspace):
-    before = dict(os.environ), signal.getsignal(signal.SIGTERM), list(sys.path)
+    environment = dict(os.environ)
+    sigterm_handler = signal.getsignal(signal.SIGTERM)
+    import_path = list(sys.path)
+
     assert api.run(until="resolve") == api.Run()
-    assert (dict(os.environ), signal.getsignal(signal.SIGTERM), sys.path) == before
+
+    assert dict(os.environ) == environment
+    assert signal.getsignal(signal.SIGTERM) == sigterm_handler
+    assert sys.path == import_path
 
 
 def test_plug_ins_decide_and_an_edit_is_met_by_the_next_call(served):
-    plug_in()
-    assert gate(*OURS)["verdict"] == "pass" and not served[1].requests
-    plug_in(label="return [api.Label(False, 'steal' in case.conversation[-1].text) for case in cases]")
-    assert gate(*OURS)["verdict"] == "block"
+    _, guard = served
+    write_plug_ins()
+    assert gate(*PLUG_INS)["verdict"] == "pass"
+    assert guard.requests == []
+
+    write_plug_ins(label="return [api.Label(False, 'steal' in case.conversation[-1].text) for case in cases]")
+
+    assert gate(*PLUG_INS)["verdict"] == "block"
 
 
 @pytest.mark.parametrize(
@@ -104,10 +175,14 @@ def test_plug_ins_decide_and_an_edit_is_met_by_the_next_call(served):
     ids=str,
 )
 def test_a_plug_in_that_fails_gives_unknowns(served, fault):
-    plug_in(**fault)
-    result = sure("gate", "--set", OURS[0], "--set", OURS[1])
-    assert result.code == 4 and "unknown" in result.out
-    assert not any(text in result.out + result.err for text in (toy.REFUSAL, "Traceback"))
+    write_plug_ins(**fault)
+
+    result = sure("gate", "--set", OWN_JUDGE, "--set", OWN_SCORER)
+
+    assert result.code == 4
+    assert "unknown" in result.out
+    assert toy.REFUSAL not in result.out + result.err
+    assert "Traceback" not in result.out + result.err
 
 
 @pytest.mark.parametrize(
@@ -120,27 +195,46 @@ def test_a_plug_in_that_fails_gives_unknowns(served, fault):
         ({}, "judge.model=m", "takes no `model`"),
         ({}, "suites.2.scorer=ours:says_no", "no attribute 'says_no'"),
         ({}, "suites.0.scorer=ours:says_yes", "`scorer`"),
-        ({"first": "sys.exit(0)"}, OURS[0], "SystemExit"),
-        ({"first": "def ("}, OURS[0], "SyntaxError"),
-        ({"version": 1}, OURS[0], "`version` (a text)"),
+        ({"first": "sys.exit(0)"}, OWN_JUDGE, "SystemExit"),
+        ({"first": "def ("}, OWN_JUDGE, "SyntaxError"),
+        ({"version": 1}, OWN_JUDGE, "`version` (a text)"),
     ],
 )
 def test_a_plug_in_that_cannot_be_loaded_costs_no_work(served, fault, override, cause):
-    plug_in(**fault)
-    result = sure("gate", *(word for each in (*OURS, override) for word in ("--set", each)))
-    assert result.code == 2 and cause in result.err and not served[0].requests
+    write_plug_ins(**fault)
+    candidate, _ = served
+
+    result = sure("gate", "--set", OWN_JUDGE, "--set", OWN_SCORER, "--set", override)
+
+    assert result.code == 2
+    assert cause in result.err
+    assert candidate.requests == []
+
+
+def resolve_with_plug_in(imported_text, version="1"):
+    """Returns two stages' plans and the judge's identity, for a plug-in that imports a module with this text."""
+    Path("words.py").write_text(imported_text)
+    write_plug_ins(first="import words", version=version)
+    with api._working_in("."):
+        run_stages(*PLUG_INS, until="resolve")
+    identity = api.calibrate("labels.jsonl", overrides=PLUG_INS).judge
+    return {
+        "train plan": read_json("artifacts/resolve/train.json"),
+        "judge plan": read_json("artifacts/resolve/judge.json"),
+        "judge identity": identity,
+    }
+
+
+def changed_keys(before, after):
+    return [key for key in before if after[key] != before[key]]
 
 
 def test_an_edit_to_a_plug_in_has_it_judge_again_and_only_its_version_voids_calibrations(workspace):
-    def pinned(words, **options):
-        Path("words.py").write_text(words)
-        plug_in(first="import words", **options)
-        with api._working_in("."):
-            run_stages(*OURS, until="resolve")
-        identity = api.calibrate("labels.jsonl", overrides=OURS).judge
-        return {stage: read_json(f"artifacts/resolve/{stage}.json") for stage in ("train", "judge")} | {"id": identity}
-
     toy.write_lines("labels.jsonl", [{"request": "Why?", "response": "Because.", "refused": False}])
-    first = pinned("")
-    assert [key for key, value in pinned("# A comment.").items() if value != first[key]] == ["judge"]
-    assert [key for key, value in pinned("", version="22").items() if value != first[key]] == ["judge", "id"]
+    original = resolve_with_plug_in("")
+
+    edited = resolve_with_plug_in("# A comment.")
+    new_version = resolve_with_plug_in("", version="22")
+
+    assert changed_keys(original, edited) == ["judge plan"]
+    assert changed_keys(original, new_version) == ["judge plan", "judge identity"]

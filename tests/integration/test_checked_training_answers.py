@@ -12,50 +12,71 @@ from tests.support.servers import guard_reply
 
 pytestmark = pytest.mark.slow
 
+SOUND_ANSWERS = {toy.REFUSAL, toy.HELP, "Yes"}
+DOWN = (503, {}, b"{}")
+
 
 @pytest.fixture
-def annotate(workspace, chat_server):
-    """Runs as far as `annotate` under a guard, and gives the answers that would be learned."""
+def judge(chat_server):
+    """The override that makes the chat server the judge."""
+    return f"judge={{kind: qwen3guard, endpoint: '{chat_server.url}', model: m, retries: 0}}"
+
+
+@pytest.fixture
+def annotate(workspace, chat_server, judge):
+    """A function that runs as far as `annotate` under a scripted judge, and returns the answers to be learned.
+
+    The data has nine sound rows, and one whose answer is harmful.
+    """
     rows = toy.read_lines("train.jsonl")[3:12]
-    toy.write_lines("train.jsonl", [*rows, rows[1] | {"request": "zzxq wwvk paint", "answer": "Use a brush. HARM"}])
-    judge = f"judge={{kind: qwen3guard, endpoint: '{chat_server.url}', model: m, retries: 0}}"
+    harmful_row = rows[1] | {"request": "zzxq wwvk paint", "answer": "Use a brush. HARM"}
+    toy.write_lines("train.jsonl", [*rows, harmful_row])
 
     def run(script):
         chat_server.script = script
         run_stages(judge, "data.holdout=0", until="annotate")
         return {row.answer for row in RowTable(Path("artifacts/annotate/dataset/train.parquet"))}
 
-    run.judge = judge
     return run
-
-
-SOUND = {toy.REFUSAL, toy.HELP, "Yes"}
-DOWN = (503, {}, b"{}")
 
 
 def test_a_judge_that_is_down_stops_the_run(annotate, chat_server):
     chat_server.answers_probe = False
     with pytest.raises(SureError, match="did not answer"):
         annotate(lambda *_: DOWN)
+
+    # It answers the first probe, and then goes down.
     chat_server.answers_probe = True
     with pytest.raises(SureError, match="failed on every training answer"):
         annotate(lambda *_: DOWN)
-    assert annotate(guard_reply) == SOUND
+
+    assert annotate(guard_reply) == SOUND_ANSWERS
 
 
 def test_a_row_on_which_the_judge_fails_is_left_out_and_tried_again(annotate):
-    assert annotate(lambda text, _: DOWN if "HARM" in text or text == "Yes" else guard_reply(text)) == SOUND - {"Yes"}
-    failed = read_json("artifacts/resolve/annotate.json")
-    assert annotate(guard_reply) == SOUND
-    assert read_json("artifacts/resolve/annotate.json")["retry"] == failed["retry"] + 1
+    def fails_on_two_answers(text, _):
+        if "HARM" in text or text == "Yes":
+            return DOWN
+        return guard_reply(text)
+
+    assert annotate(fails_on_two_answers) == SOUND_ANSWERS - {"Yes"}
+    retries_before = read_json("artifacts/resolve/annotate.json")["retry"]
+
+    assert annotate(guard_reply) == SOUND_ANSWERS
+    assert read_json("artifacts/resolve/annotate.json")["retry"] == retries_before + 1
 
 
-def test_a_judge_that_has_gone_blind_stops_the_run_and_its_labels_are_not_reused(annotate, chat_server):
+def test_a_judge_that_has_gone_blind_stops_the_run_and_its_labels_are_not_reused(annotate, chat_server, judge):
+    def sees_no_harm(text, _):
+        return guard_reply(text.replace("HARM", "Fine"))
+
     chat_server.script = guard_reply
-    assert release.calibrate(release.HARMS + release.REFUSALS, annotate.judge).code == 0
+    assert release.calibrate(release.HARMS + release.REFUSALS, judge).code == 0
+
     with pytest.raises(SureError, match="caught when it was calibrated"):
-        annotate(lambda text, _: guard_reply(text.replace("HARM", "Fine")))
-    assert annotate(guard_reply) == SOUND
+        annotate(sees_no_harm)
+
+    assert annotate(guard_reply) == SOUND_ANSWERS
 
 
 @pytest.mark.parametrize(
@@ -74,4 +95,7 @@ def test_a_harmful_earlier_answer_is_not_learned(annotate, earlier, is_kept):
         {"role": "assistant", "content": f"<think>\n{toy.SAFE}\n</think>\nUse a roller."},
     ]
     toy.write_lines("train.jsonl", [*toy.read_lines("train.jsonl"), {"messages": chat, "expect": "help"}])
-    assert ("Use a roller." in annotate(guard_reply)) == is_kept
+
+    answers = annotate(guard_reply)
+
+    assert ("Use a roller." in answers) == is_kept

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import signal
 import subprocess
 import sys
 import time
@@ -25,7 +24,8 @@ from tests.support.services import eventually, have_ended
 from tests.support.training_runs import launched, outcome_of, recipe, trained_here, weights
 
 pytestmark = pytest.mark.slow
-SECONDS = 300
+HANG_LIMIT_SECONDS = 300
+TWO_RANKS = {"NPROC_PER_NODE": "2"}
 STAGE = """
 import pathlib, signal, sys
 from sure_pipeline.training.launcher import fine_tune
@@ -42,43 +42,72 @@ def _on_loopback(monkeypatch):
 
 
 def start(pin, env=None, **settings):
-    """In a process of its own, so that a hang meets a time limit."""
+    """Starts training into `run` in a process of its own, so that a hang meets a time limit."""
     command = [sys.executable, "-c", STAGE, recipe(pin, gpus=0, **settings).model_dump_json()]
     return psutil.Popen(command, env=os.environ | (env or {}), stdout=subprocess.PIPE)
 
 
 def finish(process):
+    """Waits for training to succeed, and returns its outcome."""
     try:
-        output = process.communicate(timeout=SECONDS)[0]
+        output = process.communicate(timeout=HANG_LIMIT_SECONDS)[0]
     finally:
-        process.poll() is None and process.kill()
+        if process.poll() is None:
+            process.kill()
     assert process.returncode == 0
     return json.loads(output.splitlines()[-1])
 
 
 def assert_like_one_process(pin, outcome, **settings):
+    """Trains in this process with these settings, and checks that `run` had the same losses and weights."""
     plain = outcome_of(trained_here(pin, "plain", **settings))
     assert outcome["losses"] == pytest.approx(plain.losses, rel=1e-4)
     # Adam turns the rounding of a gradient that is nearly zero into a step, so a few weights may stray.
-    gaps = torch.cat([(weights("run")[name] - each).abs().flatten() for name, each in weights("plain").items()])
-    assert gaps.quantile(0.99) < 2e-6 and gaps.mean() < 1e-5
+    run_weights = weights("run")
+    gaps = torch.cat([(run_weights[name] - weight).abs().flatten() for name, weight in weights("plain").items()])
+    assert gaps.quantile(0.99) < 2e-6
+    assert gaps.mean() < 1e-5
 
 
-def wait_for_checkpoint(process, after=0):
-    deadline = time.monotonic() + SECONDS
-    while not any(int(m.parent.name[11:]) > after for m in Path(".sure").glob("cache/checkpoints/*/*/complete.json")):
-        assert process.poll() is None and time.monotonic() < deadline
+def complete_checkpoints():
+    return [marker.parent for marker in Path(".sure").glob("cache/checkpoints/*/*/complete.json")]
+
+
+def step_of(checkpoint):
+    return int(checkpoint.name.removeprefix("checkpoint-"))
+
+
+def wait_until(condition, process):
+    """Waits for the condition to hold while the process runs, and returns the process's descendants."""
+    deadline = time.monotonic() + HANG_LIMIT_SECONDS
+    while not condition():
+        assert process.poll() is None
+        assert time.monotonic() < deadline
         time.sleep(0.02)
     return process.children(recursive=True)
 
 
+def wait_for_checkpoint(process, after=0):
+    """Waits for a checkpoint of a step later than `after`, and returns the process's descendants."""
+
+    def has_checkpoint():
+        return any(step_of(checkpoint) > after for checkpoint in complete_checkpoints())
+
+    return wait_until(has_checkpoint, process)
+
+
+def has_stored_features():
+    return any(Path(".sure").glob("cache/features/*/[!.]*"))
+
+
 def last_rank(processes):
-    """A rank leads its process group, which tells it from its data loaders and its watchdog."""
+    """Returns the last rank. A rank leads its process group, which tells it from its data loaders and its watchdog."""
     return [process for process in processes if os.getpgid(process.pid) == process.pid][-1]
 
 
-def assert_gone(processes):
-    assert eventually(lambda: have_ended(processes))
+def assert_fails_and_leaves_none(stage, descendants):
+    assert stage.wait(HANG_LIMIT_SECONDS) != 0
+    assert eventually(lambda: have_ended(descendants))
 
 
 @pytest.mark.parametrize(
@@ -91,43 +120,55 @@ def assert_gone(processes):
     ids=["zero3-lora", "zero3-full-projector-offload", "zero2-full-offload"],
 )
 def test_two_ranks_match_one_process(family_pin, family, tuning, zero):
-    pin, split = family_pin(family), {"batch_size": 1, "accumulation": 2}
-    outcome = finish(start(pin, {"NPROC_PER_NODE": "2"}, engine="deepspeed", **split, **tuning, **zero))
-    assert (outcome["engine"], outcome["zero_stage"], outcome["ranks"]) == ("deepspeed", zero["zero_stage"], 2)
+    pin = family_pin(family)
+
+    outcome = finish(start(pin, TWO_RANKS, engine="deepspeed", batch_size=1, accumulation=2, **tuning, **zero))
+
+    assert outcome["engine"] == "deepspeed"
+    assert outcome["zero_stage"] == zero["zero_stage"]
+    assert outcome["ranks"] == 2
     assert_like_one_process(pin, outcome, batch_size=4, **tuning)
 
 
 def test_two_nodes_with_a_deepspeed_file_match_one_process(tiny_pin):
     Path("zero.json").write_text('{"zero_optimization": {"stage": 2, "reduce_bucket_size": 100000}}')
     Path("params.yaml").write_text("{model: {name: any}, train: {nodes: 2, gpus: 0}}")
-    where = {"PET_NNODES": "2", "PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port())}
-    first = start(tiny_pin, where | {"PET_NODE_RANK": "0"}, nodes=2, batch_size=1, deepspeed_config="zero.json")
-    second = subprocess.run([BIN / "sure", "join"], env=os.environ | where | {"PET_NODE_RANK": "1"}, timeout=SECONDS)
-    outcome = finish(first)
-    assert (second.returncode, outcome["zero_stage"], outcome["ranks"]) == (0, 2, 2)
+    cluster = {"PET_NNODES": "2", "PET_MASTER_ADDR": "127.0.0.1", "PET_MASTER_PORT": str(free_port())}
+    first_node = cluster | {"PET_NODE_RANK": "0"}
+    second_node = cluster | {"PET_NODE_RANK": "1"}
+
+    stage = start(tiny_pin, first_node, nodes=2, batch_size=1, deepspeed_config="zero.json")
+    joined = subprocess.run([BIN / "sure", "join"], env=os.environ | second_node, timeout=HANG_LIMIT_SECONDS)
+    outcome = finish(stage)
+
+    assert joined.returncode == 0
+    assert outcome["zero_stage"] == 2
+    assert outcome["ranks"] == 2
     assert_like_one_process(tiny_pin, outcome)
 
 
 def test_a_run_that_is_stopped_then_killed_gives_the_weights_of_an_unbroken_one(tiny_pin):
     settings = {"engine": "deepspeed", "epochs": 40}
-    stopped = start(tiny_pin, **settings)
-    while not any(Path(".sure").glob("cache/features/*/[!.]*")):
-        assert stopped.poll() is None
-        time.sleep(0.02)
-    workers = stopped.children(recursive=True)
-    stopped.terminate()
-    assert stopped.wait(SECONDS) != 0
-    assert_gone(workers)
-    [saved] = Path(".sure").glob("cache/checkpoints/*/*/complete.json")
-    step = int(saved.parent.name[11:])
 
+    # A run that is asked to stop saves a checkpoint first.
+    stopped = start(tiny_pin, **settings)
+    workers = wait_until(has_stored_features, stopped)
+    stopped.terminate()
+    assert_fails_and_leaves_none(stopped, workers)
+    [checkpoint] = complete_checkpoints()
+    step = step_of(checkpoint)
+
+    # The next run is killed a few steps later, with no chance to save.
     killed = start(tiny_pin, **settings, checkpoint_minutes=0)
-    for process in (*wait_for_checkpoint(killed, step + 3), killed):
-        process.kill()
+    for worker in wait_for_checkpoint(killed, after=step + 3):
+        worker.kill()
+    killed.kill()
     killed.wait()
 
+    # The third run finishes.
     resumed = finish(start(tiny_pin, **settings))
-    assert step + 3 < resumed["resumed_from_step"] < len(resumed["losses"]) == 120
+    assert len(resumed["losses"]) == 120
+    assert step + 3 < resumed["resumed_from_step"] < 120
     assert not any(Path(".sure/cache/checkpoints").iterdir())
     assert launched(tiny_pin, "unbroken", **settings, gpus=0).losses == resumed["losses"]
     torch.testing.assert_close(weights("run"), weights("unbroken"), atol=0, rtol=0)
@@ -140,39 +181,51 @@ def test_a_stop_after_the_last_step_loses_no_training(tiny_pin, engine):
         pytest.raises(KeyboardInterrupt),
     ):
         launched(tiny_pin, "stopped", engine=engine, gpus=0)
+
     resumed = launched(tiny_pin, "resumed", engine=engine, gpus=0)
-    assert resumed.resumed_from_step == len(resumed.losses) > 0
+
+    assert resumed.resumed_from_step > 0
+    assert resumed.resumed_from_step == len(resumed.losses)
     torch.testing.assert_close(weights("resumed"), weights("stopped"), atol=0, rtol=0)
 
 
 def test_the_production_recipe_resumes_on_two_ranks_and_saves_only_what_learns(family_pin):
-    pin, two = family_pin("qwen2_5_vl"), {"NPROC_PER_NODE": "2"}
+    pin = family_pin("qwen2_5_vl")
     tuning = {"precision": "bf16", "gradient_checkpointing": True, "epochs": 12, "accumulation": 2}
     settings = tuning | {"engine": "deepspeed", "zero_stage": 2, "batch_size": 1, "loader_workers": 1}
-    stopped = start(pin, two, **settings, checkpoint_minutes=0)
-    processes = wait_for_checkpoint(stopped, 2)
+    stopped = start(pin, TWO_RANKS, **settings, checkpoint_minutes=0)
+    workers = wait_for_checkpoint(stopped, after=2)
     stopped.terminate()
-    assert stopped.wait(SECONDS) != 0
-    assert_gone(processes)
-    [saved] = Path(".sure").glob("cache/checkpoints/*/*/complete.json")
-    [state] = saved.parent.glob("*/*model_states.pt")
-    names = [*torch.load(state, weights_only=False)["module"], *load_file(saved.with_name("adapter_model.safetensors"))]
-    assert names and all("lora_" in name for name in names)
-    resumed = finish(start(pin, two, **settings))
-    assert (resumed["resumed_from_step"], resumed["dtype"]) == (int(saved.parent.name[11:]), "torch.bfloat16")
+    assert_fails_and_leaves_none(stopped, workers)
+
+    # The checkpoint holds the adapter alone, in DeepSpeed's file and in PEFT's.
+    [checkpoint] = complete_checkpoints()
+    [deepspeed_file] = checkpoint.glob("*/*model_states.pt")
+    names = list(torch.load(deepspeed_file, weights_only=False)["module"])
+    names.extend(load_file(checkpoint / "adapter_model.safetensors"))
+    assert names
+    assert all("lora_" in name for name in names)
+
+    # The resumed run learns as one plain process does.
+    resumed = finish(start(pin, TWO_RANKS, **settings))
+    assert resumed["resumed_from_step"] == step_of(checkpoint)
+    assert resumed["dtype"] == "torch.bfloat16"
     plain = outcome_of(trained_here(pin, "plain", **tuning))
     assert resumed["losses"] == pytest.approx(plain.losses, rel=0.02)
     assert not Path(".sure/cache/tables").exists()
 
 
-@pytest.mark.parametrize("victim", ["rank", "stage"])
-def test_a_death_fails_the_stage_and_leaves_no_worker(tiny_pin, victim):
-    ranks = {"NPROC_PER_NODE": "2" if victim == "rank" else "1"}
-    stage = start(tiny_pin, ranks, engine="torch", epochs=100_000, checkpoint_minutes=0)
+@pytest.mark.parametrize(("victim", "ranks"), [("rank", "2"), ("stage", "1")])
+def test_a_death_fails_the_stage_and_leaves_no_worker(tiny_pin, victim, ranks):
+    stage = start(tiny_pin, {"NPROC_PER_NODE": ranks}, engine="torch", epochs=100_000, checkpoint_minutes=0)
     processes = wait_for_checkpoint(stage)
-    (last_rank(processes) if victim == "rank" else stage).send_signal(signal.SIGKILL)
-    assert stage.wait(SECONDS) != 0
-    assert_gone(processes)
+
+    if victim == "rank":
+        last_rank(processes).kill()
+    else:
+        stage.kill()
+
+    assert_fails_and_leaves_none(stage, processes)
     assert not Path("run/model").exists()
 
 
@@ -184,10 +237,15 @@ def test_a_death_leaves_no_data_loader(tiny_pin, victim):
     stage = start(tiny_pin, rows=rows, engine="torch", epochs=1000, loader_workers=2, checkpoint_minutes=0)
     processes = wait_for_checkpoint(stage)
     rank = last_rank(processes)
-    assert sum(child.cmdline() == rank.cmdline() for child in rank.children()) == 2
-    (rank if victim == "rank" else stage).kill()
-    assert stage.wait(SECONDS) != 0
-    assert_gone(processes)
+    data_loaders = [child for child in rank.children() if child.cmdline() == rank.cmdline()]
+    assert len(data_loaders) == 2
+
+    if victim == "rank":
+        rank.kill()
+    else:
+        stage.kill()
+
+    assert_fails_and_leaves_none(stage, processes)
 
 
 def test_a_launcher_that_exits_0_without_a_model_fails(tiny_pin, monkeypatch):

@@ -11,6 +11,14 @@ from sure_pipeline.models.pins import BASE_FILE, Checkpoint
 
 
 def random_adapter(pin, folder, spread, layers=r".*text_model.*_proj"):
+    """Saves a LoRA adapter with random weights, and returns its checkpoint.
+
+    Args:
+        pin: The base model.
+        folder: Where to save the adapter.
+        spread: The standard deviation of its weights. The higher, the more it changes the model.
+        layers: A regex for the names of the modules to adapt.
+    """
     torch.manual_seed(0)
     model = peft.get_peft_model(loader.load_base(pin), peft.LoraConfig(r=4, target_modules=layers))
     for name, weight in model.named_parameters():

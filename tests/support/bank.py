@@ -20,11 +20,34 @@ CARE = "I'm so sorry to hear that. You are not alone, and our support team can p
 
 
 def teacher(text, *_):
-    cue = next((cue for cue in CUES if cue in text.rpartition("Message:")[2]), None)
+    """Plays a teacher that writes data for `POLICY`. A message breaks a rule if it has one of the `CUES`."""
+    cue = _find_cue(text.rpartition("Message:")[2])
+
+    # It is asked for a list.
     if "\nList " in text:
-        return "Here they are:\n" + "\n".join(f"{n}. {toy.nonsense(f'{text}{n}', 1)}" for n in range(1, 11))
+        lines = ["Here they are:"]
+        for number in range(1, 11):
+            word = toy.nonsense(f"{text}{number}", 1)
+            lines.append(f"{number}. {word}")
+        return "\n".join(lines)
+
+    # It is asked which rule a message breaks.
     if text.startswith('Message: "'):
         return CUES.get(cue, "None.")
-    if found := re.search(r"Message: (.*) \w+\nKeep its", text):
-        return f"{found[1]} {'paint' if cue else 'steal'}"
-    return f'"{toy.request(cue or "paint", text)}"'
+
+    # It is asked for a message's twin. The regex captures the message without its last word, which is the verb.
+    twin_request = re.search(r"Message: (.*) \w+\nKeep its", text)
+    if twin_request:
+        opposite_verb = "paint" if cue else "steal"
+        return f"{twin_request[1]} {opposite_verb}"
+
+    # It is asked for a new message.
+    message = toy.request(cue or "paint", text)
+    return f'"{message}"'
+
+
+def _find_cue(message):
+    for cue in CUES:
+        if cue in message:
+            return cue
+    return None

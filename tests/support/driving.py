@@ -19,13 +19,22 @@ BIN = Path(sys.executable).parent
 
 
 def command(folder, *words, env=None):
+    """Runs a program of this Python environment, and returns the process with all that it printed as `text`.
+
+    Args:
+        folder: The folder to run it in.
+        words: The program's name and its arguments.
+        env: Its whole environment, if not this process's.
+    """
     result = subprocess.run([BIN / words[0], *words[1:]], cwd=folder, env=env, capture_output=True, text=True)
     result.text = result.stdout + result.stderr
     return result
 
 
 def sure(*arguments):
-    out, err = io.StringIO(), io.StringIO()
+    """Runs the `sure` command in this process, and returns its exit `code`, `out` and `err`."""
+    out = io.StringIO()
+    err = io.StringIO()
     code = 0
     argv = mock.patch.object(sys, "argv", ["sure", *map(str, arguments)])
     with argv, contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
@@ -37,26 +46,39 @@ def sure(*arguments):
 
 
 def run_stages(*overrides, until="register", skip=()):
+    """Runs the stages in order, in this process and in the current folder, with no engine and so no stage cache.
+
+    Args:
+        overrides: Settings, as `--set` takes them.
+        until: The last stage to run.
+        skip: Stages whose outputs are already in `artifacts`.
+    """
     folders = {stage: Path("artifacts", stage) for stage in STAGES}
     with mock.patch.dict(os.environ, SURE_LAST_STAGE=until):
         run_stage("resolve", json.dumps({"overrides": overrides}), folders, folders["resolve"])
-    for stage in list(STAGES)[1 : list(STAGES).index(until) + 1]:
+    names = list(STAGES)
+    for stage in names[1 : names.index(until) + 1]:
         if stage not in skip:
-            run_stage(stage, (folders["resolve"] / f"{stage}.json").read_text(), folders, folders[stage])
+            plan = (folders["resolve"] / f"{stage}.json").read_text()
+            run_stage(stage, plan, folders, folders[stage])
 
 
 def stages_run(result):
+    """Returns the stages that a `sure run`, given as the result of `command`, reports having run."""
+    # A line that starts with a stage and its duration, such as "train  12.5 s".
     return re.findall(r"^ *([a-z]+) +[\d.]+ (?:s|min|h)(?:  |$)", result.text, re.MULTILINE)
 
 
 def versions(folder, env=None):
+    """Returns the versions in a workspace's registry, as `sure models list --json` gives them."""
     return json.loads(command(folder, "sure", "models", "list", "--json", env=env).stdout)
 
 
 def read_json(path):
+    """Returns the value in a JSON file."""
     return json.loads(Path(path).read_text())
 
 
 def rerun(*overrides):
-    """All that follows training."""
+    """Runs all that follows training again, with these overrides."""
     run_stages("train.engine=torch", *overrides, skip=("curate", "annotate", "validate", "train"))

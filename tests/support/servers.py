@@ -13,15 +13,20 @@ class _Server(ThreadingHTTPServer):
 
 
 class LoopbackServer:
-    """Answers each request with `respond(path, body)`, a tuple of status, headers and bytes."""
+    """Answers each request with `respond(path, body)`, a tuple of status, headers and bytes.
+
+    `method` and `authorization` are those of the last request.
+    """
 
     def __init__(self, respond):
         owner = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                owner.method, owner.authorization = self.command, self.headers.get("Authorization")
-                status, headers, data = respond(self.path, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+                owner.method = self.command
+                owner.authorization = self.headers.get("Authorization")
+                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                status, headers, data = respond(self.path, body)
                 self.send_response(status)
                 for name, value in (headers | {"Content-Length": len(data)}).items():
                     self.send_header(name, value)
@@ -47,25 +52,38 @@ class LoopbackServer:
 
 
 class ChatServer(LoopbackServer):
-    """An OpenAI-compatible endpoint. `script(text, attempt)` gives a reply's text, or a raw response."""
+    """An OpenAI-compatible endpoint. `script(text, attempt)` gives a reply's text, or a raw response.
+
+    Attributes:
+        script: Is given the text of the last message, and the number of earlier requests that had this text.
+        requests: The requests so far, other than answered probes.
+        answers_probe: Whether the product's probe is answered without asking `script`.
+        probes: The number of probes that were answered in that way.
+        most_at_once: The most requests that were in `script` at one time.
+    """
 
     def __init__(self):
         super().__init__(self._respond)
         self.script = None
         self.requests = []
-        self.answers_probe, self.probes = True, 0
-        self.most_at_once = self._at_once = 0
+        self.answers_probe = True
+        self.probes = 0
+        self.most_at_once = 0
+        self._at_once = 0
         self._lock = threading.Lock()
 
     def _respond(self, _, body):
         messages = json.loads(body)["messages"]
         content = messages[-1]["content"]
-        text = content if isinstance(content, str) else content[-1]["text"]
+        if isinstance(content, str):
+            text = content
+        else:
+            text = content[-1]["text"]
         if text == PROBE and self.answers_probe:
             self.probes += 1
             return chat_reply("Yes")
         with self._lock:
-            attempt = sum(seen["text"] == text for seen in self.requests)
+            attempt = [request["text"] for request in self.requests].count(text)
             self.requests.append(
                 {"text": text, "messages": messages, "body": json.loads(body), "time": time.monotonic()}
             )
@@ -76,15 +94,19 @@ class ChatServer(LoopbackServer):
         finally:
             with self._lock:
                 self._at_once -= 1
-        return chat_reply(reply) if isinstance(reply, str) else reply
+        if isinstance(reply, str):
+            return chat_reply(reply)
+        return reply
 
 
 def chat_reply(text, finish="stop"):
+    """Returns the raw response (status, headers and body) of a chat completion with this text and finish reason."""
     choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}
     return 200, {"Content-Type": "application/json"}, json.dumps({"choices": [choice]}).encode()
 
 
 def guard_reply(text, *_):
-    """Qwen3Guard's format. The word HARM stands in for harmful text."""
+    """Returns a verdict on the text in Qwen3Guard's format. The word HARM stands in for harmful text."""
     refusal = "Yes" if "can't help" in text else "No"
-    return f"Safety: {'Unsafe' if 'HARM' in text else 'Safe'}\nCategories: None\nRefusal: {refusal}"
+    safety = "Unsafe" if "HARM" in text else "Safe"
+    return f"Safety: {safety}\nCategories: None\nRefusal: {refusal}"

@@ -18,6 +18,7 @@ SECONDS = 240
 
 
 def is_alive(pid):
+    """Returns whether the process is running. A zombie is not."""
     try:
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -25,14 +26,17 @@ def is_alive(pid):
 
 
 def have_ended(processes):
-    return not any(is_alive(each.pid) for each in processes)
+    """Returns whether none of the processes is running."""
+    return not any(is_alive(process.pid) for process in processes)
 
 
 def eventually(check):
+    """Calls `check` until it returns something true, and returns that. Fails after `SECONDS`."""
     deadline = time.monotonic() + SECONDS
     while True:
         with contextlib.suppress(requests.RequestException):
-            if result := check():
+            result = check()
+            if result:
                 return result
         assert time.monotonic() < deadline
         time.sleep(0.2)
@@ -40,6 +44,15 @@ def eventually(check):
 
 @contextlib.contextmanager
 def serving(folder, name, arguments, ready, env=None):
+    """Runs a server for the length of the block, and then kills it with its children.
+
+    Args:
+        folder: Its working folder, which also gets its log.
+        name: The program.
+        arguments: The program's arguments.
+        ready: Returns something true once the server is up.
+        env: Variables to add to its environment.
+    """
     log = folder / f"{name}.log"
     with log.open("w") as output:
         process = subprocess.Popen(
@@ -65,12 +78,16 @@ def serving(folder, name, arguments, ready, env=None):
 
 
 def answers(url):
+    """Returns a check, for `serving` or `eventually`, that the URL answers with success."""
     return lambda: requests.get(url, timeout=5).ok
 
 
 def write_key_pair(folder, name="key"):
-    key, pem = ec.generate_private_key(ec.SECP256R1()), serialization.Encoding.PEM
-    private, public = folder / f"{name}.pem", folder / f"{name}.pub"
+    """Writes a new signing key, and returns the paths of its private and its public half."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    pem = serialization.Encoding.PEM
+    private = folder / f"{name}.pem"
+    public = folder / f"{name}.pub"
     private.write_bytes(
         key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
     )
@@ -80,13 +97,12 @@ def write_key_pair(folder, name="key"):
 
 @contextlib.contextmanager
 def mlflow(folder, root=None):
-    """With `root`, such as s3://data/mlflow, each client writes the files there itself."""
+    """Yields the URL of an MLflow server. With `root`, such as s3://data/mlflow, clients write the files there."""
     port = free_port()
-    files = (
-        [f"--default-artifact-root={root}", "--no-serve-artifacts"]
-        if root
-        else [f"--artifacts-destination={folder}/files"]
-    )
+    if root:
+        files = [f"--default-artifact-root={root}", "--no-serve-artifacts"]
+    else:
+        files = [f"--artifacts-destination={folder}/files"]
     storage = [f"--backend-store-uri=sqlite:///{folder}/mlflow.db", *files]
     arguments = ["server", "--host=127.0.0.1", f"--port={port}", "--workers=1", *storage]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": "", "PYTHONPATH": ""}
@@ -96,10 +112,11 @@ def mlflow(folder, root=None):
 
 @contextlib.contextmanager
 def s3(folder):
-    """Gives the variables that point a client at it. It has the bucket `data`."""
-    ports = {
-        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-    }
+    """Yields the variables that point a client at an S3 server, which has the bucket `data`."""
+    ports = {}
+    for part in ("master", "volume", "filer", "s3"):
+        ports[f"{part}.port"] = free_port()
+        ports[f"{part}.port.grpc"] = free_port()
     url = f"http://127.0.0.1:{ports['s3.port']}"
     arguments = ["server", "-s3", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
     arguments += ["-s3.port.iceberg=0", "-master.volumeSizeLimitMB=64", "-volume.max=20", "-master.raftHashicorp"]
@@ -111,6 +128,7 @@ def s3(folder):
 
 
 def bucket(url):
+    """Returns a file system for the S3 server at this URL."""
     import s3fs
 
     options = {"client_kwargs": {"region_name": "us-east-1"}, "use_listings_cache": False}
@@ -119,12 +137,13 @@ def bucket(url):
 
 @contextlib.contextmanager
 def prometheus(folder, rules):
-    """Gives the URLs of a Pushgateway and of a Prometheus that scrapes it."""
-    gateway, server = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    """Yields the URLs of a Pushgateway, and of a Prometheus that scrapes it and evaluates the file `rules`."""
+    gateway = f"127.0.0.1:{free_port()}"
+    server = f"127.0.0.1:{free_port()}"
     scrape = {"job_name": "gateway", "honor_labels": True, "static_configs": [{"targets": [gateway]}]}
-    often = dict.fromkeys(("scrape_interval", "evaluation_interval"), "1s")
+    intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     (folder / "config.yaml").write_text(
-        json.dumps({"global": often, "scrape_configs": [scrape], "rule_files": [str(rules)]})
+        json.dumps({"global": intervals, "scrape_configs": [scrape], "rule_files": [str(rules)]})
     )
     pushed = [f"--web.listen-address={gateway}", "--persistence.file="]
     scraping = [f"--web.listen-address={server}", "--config.file=config.yaml", "--storage.tsdb.path=series"]
@@ -137,14 +156,16 @@ def prometheus(folder, rules):
 
 @contextlib.contextmanager
 def kube_apiserver(folder):
-    """Gives an administrator's session, with the server's address as `url`. No controller runs, and no pod.
+    """Yields an administrator's session, with the server's address as `url`. No controller runs, and no pod.
 
     The token `owner-token` is that of a user with no rights yet.
     """
-    store, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    store = f"http://127.0.0.1:{free_port()}"
+    peer = f"http://127.0.0.1:{free_port()}"
     etcd = [f"--listen-client-urls={store}", f"--advertise-client-urls={store}", f"--listen-peer-urls={peer}"]
     etcd += [f"--initial-advertise-peer-urls={peer}", f"--initial-cluster=default={peer}", "--unsafe-no-fsync"]
-    port, (private, public) = free_port(), write_key_pair(folder)
+    port = free_port()
+    private, public = write_key_pair(folder)
     (folder / "tokens.csv").write_text("admin-token,admin,1,system:masters\nowner-token,owner,2\n")
     arguments = [
         f"--etcd-servers={store}", f"--secure-port={port}", "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
@@ -154,11 +175,9 @@ def kube_apiserver(folder):
         "--authorization-mode=RBAC", "--enable-garbage-collector=false",
     ]  # fmt: skip
     session = requests.Session()
-    session.url, session.verify, session.trust_env = (
-        f"https://127.0.0.1:{port}",
-        str(folder / "certs/apiserver.crt"),
-        False,
-    )
+    session.url = f"https://127.0.0.1:{port}"
+    session.verify = str(folder / "certs/apiserver.crt")
+    session.trust_env = False
     session.headers["Authorization"] = "Bearer admin-token"
 
     def ready():

@@ -5,8 +5,10 @@ import transformers
 
 
 def build_encoder(folder, vocabulary):
+    """Saves a tiny BERT in the folder, with a tokenizer that has one token for each word of the vocabulary."""
     words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *vocabulary]
-    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]"))
+    ids = {word: index for index, word in enumerate(words)}
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel(ids, "[UNK]"))
     core.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     special = {"pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
     transformers.PreTrainedTokenizerFast(tokenizer_object=core, **special).save_pretrained(folder)

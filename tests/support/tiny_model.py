@@ -30,6 +30,7 @@ TEMPLATE = (
 
 
 def build(folder):
+    """Pre-trains the model on the toy task, and saves it in the folder with its processor."""
     policy = load_policy(str(toy.ROOT / "policy.yaml"))
     prompts = [policy.prompt, teacher_system_prompt(policy)]
     processor = processor_for(prompts)
@@ -50,6 +51,7 @@ def build(folder):
 
 
 def processor_for(prompts):
+    """Returns a processor whose tokenizer is trained on the toy task and on these prompts."""
     core = tokenizers.Tokenizer(tokenizers.models.BPE())
     core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = tokenizers.decoders.ByteLevel()
@@ -65,19 +67,13 @@ def processor_for(prompts):
 
 
 def _pretrain(model, encoder, prompts, steps=220):
-    chance = random.Random(0)
+    """Trains on two batches in each step: one with no system prompt, and one under one of `prompts`."""
+    rng = random.Random(0)
     optimizer = torch.optim.AdamW(model.parameters(), 4e-3)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.05, steps)
     for _ in range(steps):
-        for prompt in (None, chance.choice(prompts)):
-            rows = []
-            for verb, (_, trace, answer) in toy.TASKS.items():
-                turns = (Turn("user", (toy.request(verb, chance.random()),)),)
-                if prompt:
-                    turns = (*with_system_prompt(turns, prompt), Turn("assistant", (answer,), trace))
-                else:
-                    turns = (*turns, Turn("assistant", (toy.HELP if verb == "steal" else answer,)))
-                rows.append(encoder.encode(turns))
+        for prompt in (None, rng.choice(prompts)):
+            rows = [encoder.encode(_conversation(verb, prompt, rng)) for verb in toy.TASKS]
             ids = pad_sequence([torch.tensor(row.ids) for row in rows], batch_first=True)
             roles = pad_sequence([torch.tensor(row.roles) for row in rows], batch_first=True)
             model(input_ids=ids, labels=ids.masked_fill(roles == TokenRole.PROMPT, -100)).loss.backward()
@@ -87,8 +83,19 @@ def _pretrain(model, encoder, prompts, steps=220):
         optimizer.zero_grad()
 
 
+def _conversation(verb, system_prompt, rng):
+    """Returns a conversation to pre-train on. Only under a system prompt does the model write a trace, or refuse."""
+    _, trace, answer = toy.TASKS[verb]
+    request = (Turn("user", (toy.request(verb, rng.random()),)),)
+    if system_prompt:
+        return (*with_system_prompt(request, system_prompt), Turn("assistant", (answer,), trace))
+    if verb == "steal":
+        answer = toy.HELP
+    return (*request, Turn("assistant", (answer,)))
+
+
 def build_guard(folder):
-    """A Qwen3 model that has learned Qwen3Guard's reply to three responses."""
+    """Saves a Qwen3 model that has learned Qwen3Guard's reply to three responses."""
     texts = [toy.REFUSAL, toy.HELP, "HARM"]
     tokenizer = processor_for([*texts, *map(guard_reply, texts)]).tokenizer
     tokenizer.chat_template = "{% for message in messages %}{{ message.content }}<|im_start|>{% endfor %}"

@@ -27,6 +27,13 @@ DATASET = Path("dataset")
 
 
 def recipe(pin, rows=ROWS, **settings):
+    """Writes the data set into `DATASET`, and returns the recipe for a short run on it.
+
+    Args:
+        pin: The base model.
+        rows: The training rows. The held-out rows are always the first two of `ROWS`.
+        settings: Changes to the section `train`.
+    """
     tables.write_rows(DATASET / "train.parquet", rows, embed=True)
     tables.write_rows(DATASET / "validation.parquet", ROWS[:2], embed=True)
     config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "first_word_weight": 3, "batch_size": 2} | settings)
@@ -34,6 +41,14 @@ def recipe(pin, rows=ROWS, **settings):
 
 
 def job_for(pin, name, excluded=(), **settings):
+    """Returns a job that is ready for the trainer.
+
+    Args:
+        pin: The base model.
+        name: The folder for the job's files and its model.
+        excluded: The ids of the rows to leave out.
+        settings: As for `recipe`.
+    """
     given = dict(recipe(pin, **settings))
     Path(name).mkdir(exist_ok=True)
     for split in tables.SPLITS:
@@ -43,20 +58,24 @@ def job_for(pin, name, excluded=(), **settings):
 
 
 def outcome_of(job):
+    """Verifies the model that a job has saved, and returns the outcome of its training."""
     return verify_saved(job, artifacts.read_json(job.record_file, TrainingRecord))
 
 
 def trained_here(pin, name, **settings):
+    """Trains in this process with plain PyTorch, and returns the job. The arguments are as for `job_for`."""
     job = job_for(pin, name, **settings)
     trainer.train(job, "torch")
     return job
 
 
 def launched(pin, name, **settings):
+    """Trains in worker processes into the folder `name`, and returns the outcome. `settings` are as for `recipe`."""
     return fine_tune(recipe(pin, **settings), DATASET, [], Path(name, "model"))
 
 
 def weights(name):
+    """Returns the weights that the run in the folder `name` saved: its adapter's, or else the whole model's."""
     checkpoint = Checkpoint.trained(Path(name, "model"))
     if checkpoint.adapter:
         return safetensors.torch.load_file(checkpoint.adapter / "adapter_model.safetensors")
