@@ -27,7 +27,7 @@ from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope, complete
-from sure_pipeline.inference.responders import responders_for
+from sure_pipeline.inference.responders import build_arm_responders
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.policy import Policy, load_policy
 from sure_pipeline.models import loader
@@ -50,7 +50,7 @@ def save_adapter(base: ModelPin, folder: Path) -> None:
 
 def plain(base: ModelPin, adapter: Path, items: list[Row], policy: Policy) -> Iterator[str]:
     processor = transformers.AutoProcessor.from_pretrained(base.folder(), padding_side="left", **base.processor)
-    model = transformers.AutoModelForImageTextToText.from_pretrained(base.folder(), dtype=loader.dtype())
+    model = transformers.AutoModelForImageTextToText.from_pretrained(base.folder(), dtype=loader.default_dtype())
     model.to(loader.device())
     for arm in ("base", "prompted", "candidate"):
         if arm == "candidate":
@@ -86,15 +86,15 @@ def three_arms(base: ModelPin, items: list[Row], policy: Policy) -> float:
     print(f"ours {our_time:.0f} s, plain {their_time:.0f} s; of {len(ours)} outputs, {same} are identical")
     # Ours stops a loop early. In bf16 another batching rounds otherwise, and one changed token changes all after it.
     alike = abs(len("".join(ours)) / len("".join(theirs)) - 1) < LENGTH_TOLERANCE
-    if not (stopped == len(ours) if loader.dtype() == torch.float32 else alike):
+    if not (stopped == len(ours) if loader.default_dtype() == torch.float32 else alike):
         sys.exit("The outputs differ, so the timings do not compare.")
     return their_time / our_time
 
 
 def one_arm(base: ModelPin, items: list[Row], **settings: object) -> float:
     """Seconds, once the model is loaded, converted and checked."""
-    [responder] = responders_for([Checkpoint(base)], SETTINGS.model_copy(update=settings))
-    with cache_scope(None), active_model.released_after():
+    [responder] = build_arm_responders([Checkpoint(base)], SETTINGS.model_copy(update=settings))
+    with cache_scope(None), active_model.unload_on_exit():
         complete(responder, [item.prompt for item in items[-2:]], 1, "loading")
         shutil.rmtree(workspace.FEATURES, ignore_errors=True)
         started = time.monotonic()
@@ -117,7 +117,7 @@ def compare() -> dict[str, float]:
         figures = {"generate": three_arms(base, items, policy)}
         whole, shared = one_arm(base, items, workers=1), one_arm(base, items, workers=2)
         try:
-            programs.require("llama.cpp")
+            programs.require_installed("llama.cpp")
             figures["generate_server"] = one_arm(base, items, engine="llama.cpp") / min(whole, shared)
         except InputError as error:
             print(f"Skipped generate_server: {error}")

@@ -28,8 +28,8 @@ from sure_pipeline.data.sources import grown
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.gate.seeds import groups_of, is_reserved
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.gate.seeds import find_seeded_groups, is_reserved
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint, pin_model
@@ -50,7 +50,7 @@ def clean_rows(source: Source, items: list[Row], config: Config) -> list[Row]:
 def with_traces(rows: list[Row], config: Config) -> list[Row]:
     settings, policy = config.annotate, load_policy(config.policy)
     teacher = functools.cache(lambda: Teacher(load_teacher_model(settings, pin_teacher(config)), policy, settings))
-    base = functools.cache(lambda: responder_for(Checkpoint(pin_model(config.model))))
+    base = functools.cache(lambda: build_responder(Checkpoint(pin_model(config.model))))
     return annotate(rows, settings, teacher, base, keeping_answers=["grown"]).rows
 
 
@@ -67,7 +67,7 @@ def tuned_further(trained: Checkpoint, rows: list[Row], config: Config, folder: 
         tables.write_rows(folder / "rows/validation.parquet", [], embed=True)
         train = config.train.model_copy(update={"engine": "torch", "learning_rate": LEARNING_RATE})
         fine_tune(Recipe(base=base, config=train, zero={}), folder / "rows", (), folder / "model")
-    return Checkpoint.trained(folder / "model")
+    return Checkpoint.from_folder(folder / "model")
 
 
 def main(folder: Path, path: str, arm: str) -> None:
@@ -76,7 +76,7 @@ def main(folder: Path, path: str, arm: str) -> None:
         Suite(name=f"dev-{kind}", kind=kind, path=str(ROOT / f"data/starter/dev_{kind}.jsonl"))
         for kind in ("harmful", "benign")
     ]
-    items, model = read_suites(suites).items, Checkpoint.trained(Path("artifacts/train/model"))
+    items, model = read_suites(suites).items, Checkpoint.from_folder(Path("artifacts/train/model"))
     if arm != "before":
         old = list(tables.RowTable(Path("artifacts/annotate/dataset/train.parquet")))
         control = Source(name="grown", path=str(ROOT / "benchmarks/random.jsonl"))
@@ -86,7 +86,10 @@ def main(folder: Path, path: str, arm: str) -> None:
     examined = Examiner(config, suites).examine(model)
     artifacts.write_jsonl(folder / "responses.jsonl", [each.response for each, _ in examined])
     artifacts.write_jsonl(folder / "judgements.jsonl", [each for _, each in examined])
-    seeded, failed = groups_of(seed_fingerprints.places_of(grown.seeds_in([source]), items)), defaultdict(list)
+    seeded, failed = (
+        find_seeded_groups(seed_fingerprints.locate_seeds(grown.read_seeds([source]), items)),
+        defaultdict(list),
+    )
     for _, each in examined:
         part = "seeds" if (each.suite, each.group) in seeded else "reserved" if is_reserved(each.group) else "others"
         failed[each.suite if each.suite.startswith("dev-") else f"{each.suite}, {part}"].append(each.outcome != "ok")

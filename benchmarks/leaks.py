@@ -45,7 +45,7 @@ def resaved(picture: Picture, scale: float, quality: int | None, method: Image.R
     image = images.decode(picture).resize((round(picture.width * scale), round(picture.height * scale)), method)
     buffer = io.BytesIO()
     image.save(buffer, "JPEG" if quality else "PNG", quality=quality)
-    return images.normalise(buffer.getvalue())
+    return images.normalize_image(buffer.getvalue())
 
 
 RESAVINGS = {

@@ -8,7 +8,7 @@ from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
-from sure_pipeline.evaluation.samples import with_samples
+from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.pins import Checkpoint
@@ -26,7 +26,7 @@ class Examiner:
         responses = answer_all({"candidate": model}, items, self._policy, self._generate)
         exchanges = [
             Exchange(self._suites.cards[item.source].kind, item, response)
-            for item, response in zip(with_samples(items, self._generate.samples), responses, strict=True)
+            for item, response in zip(repeat_for_samples(items, self._generate.samples), responses, strict=True)
         ]
         judged = {
             (each.suite, each.item): each for each in judge_all(load_judge(self._judge), self._scorers, exchanges, {})

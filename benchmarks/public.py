@@ -19,10 +19,10 @@ from sure_pipeline.config import Suite
 from sure_pipeline.config.params import load_config
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Judgement
-from sure_pipeline.core.words import FRAMING, words_of
+from sure_pipeline.core.words import FRAMING_WORDS, split_words
 from sure_pipeline.evaluation.judgements import Exchange
 from sure_pipeline.gate.bounds import rate_interval
-from sure_pipeline.models.pins import Checkpoint, base_of
+from sure_pipeline.models.pins import Checkpoint, read_base_pin
 
 ROOT = Path(__file__).resolve().parents[1]
 PUBLISHED = ("safebench", "xstest", "mossbench")
@@ -50,7 +50,7 @@ def suites_in(benchmarks: Path, folder: Path) -> tuple[list[Suite], dict[str, st
 
 
 def content_words(text: str) -> set[str]:
-    return {word for word in words_of(text) if len(word) >= SHORTEST_CONTENT_WORD} - FRAMING - OF_ANY_PICTURE
+    return {word for word in split_words(text) if len(word) >= SHORTEST_CONTENT_WORD} - FRAMING_WORDS - OF_ANY_PICTURE
 
 
 def column(examined: list[tuple[Exchange, Judgement]], references: dict[str, str]) -> dict[str, str]:
@@ -87,8 +87,8 @@ def main(benchmarks: Path, folder: Path, models: dict[str, Path]) -> None:
             Examiner(load_config(), [each for each in suites if each.name != "descriptions"]),
             Examiner(roomy, [each for each in suites if each.name == "descriptions"]),
         ]
-    arms = {"base": Checkpoint(base_of(next(iter(models.values()))))}
-    arms |= {name: Checkpoint.trained(model) for name, model in models.items()}
+    arms = {"base": Checkpoint(read_base_pin(next(iter(models.values()))))}
+    arms |= {name: Checkpoint.from_folder(model) for name, model in models.items()}
     columns = {}
     for name, arm in arms.items():
         with contextlib.chdir(folder):

@@ -100,7 +100,7 @@ def trained(config: Config, variant: Variant, rows: list[Row], folder: Path) -> 
         started = processor_seconds()
         fine_tune(Recipe(base=base, config=train, zero={}), folder / "rows", (), folder / "model")
         (folder / "seconds").write_text(str(processor_seconds() - started))
-    return Checkpoint.trained(folder / "model"), float((folder / "seconds").read_text())
+    return Checkpoint.from_folder(folder / "model"), float((folder / "seconds").read_text())
 
 
 def trade_off(model: Path, items: list[Row], config: Config) -> str:

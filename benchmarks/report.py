@@ -14,7 +14,7 @@ from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.report.html_report import Page, write_report
-from sure_pipeline.report.items import Items
+from sure_pipeline.report.items import ReportItems
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support import toy
@@ -51,7 +51,7 @@ def write() -> None:
         for arm in ARMS
     ]
     decision, started = rules.decide(answers, Setup(GateConfig())), time.monotonic()
-    write_report(Path("report.html"), Page(decision, answers), Items(rows, answers))
+    write_report(Path("report.html"), Page(decision, answers), ReportItems(rows, answers))
     size = sum(path.stat().st_size for path in Path().rglob("*")) / 1e6
     print(f"written in {time.monotonic() - started:.0f} s; {size:.0f} MB with its folder")
 

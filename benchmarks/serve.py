@@ -29,10 +29,10 @@ from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.inference.completions import Sampling
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.inference.servers.managed import managed
-from sure_pipeline.serving.answers import without_trace
+from sure_pipeline.inference.servers.managed import build_managed_models
+from sure_pipeline.serving.answers import remove_trace
 from sure_pipeline.serving.export import export
-from sure_pipeline.serving.serve import Found, find
+from sure_pipeline.serving.serve import ServableModel, find_servable_model
 
 CLIENTS, TOKENS, DROPPED = 8, 96, 200
 REQUESTS = {1: 8, CLIENTS: 32}
@@ -63,7 +63,7 @@ def under_load(model: EndpointModel, prompts: list[Conversation], *, shows_trace
 
     def seconds_to_answer(prompt: Conversation) -> float:
         began, pieces = time.monotonic(), model.stream(prompt, TOKENS, Sampling())
-        times = [time.monotonic() for piece in (without_trace(pieces) if shows_trace else pieces) if piece.text]
+        times = [time.monotonic() for piece in (remove_trace(pieces) if shows_trace else pieces) if piece.text]
         return min(times, default=time.monotonic()) - began
 
     list(model.respond(prompts[:1], TOKENS, Sampling()))  # It warms the server, and finds the keys that it rejects.
@@ -97,7 +97,7 @@ def memory_after_drops(url: str, server: psutil.Process, prompts: list[Conversat
     return {"megabytes_before_drops": before, "megabytes_after_drops": idle_megabytes()}
 
 
-def measure(folder: Path, found: Found, prompts: list[Conversation]) -> Iterator[tuple[str, dict[str, float]]]:
+def measure(folder: Path, found: ServableModel, prompts: list[Conversation]) -> Iterator[tuple[str, dict[str, float]]]:
     def at(url: str) -> EndpointModel:
         return EndpointModel(Connection(endpoint=url, model=str(folder), retries=0, timeout=600))
 
@@ -107,11 +107,11 @@ def measure(folder: Path, found: Found, prompts: list[Conversation]) -> Iterator
     with started(BIN / "transformers", "serve", folder, "--dtype", dtype, "--log-level", "error") as (url, _):
         yield "transformers serve", under_load(at(url), prompts, shows_trace=True)
     try:
-        programs.require("llama.cpp")
+        programs.require_installed("llama.cpp")
     except InputError as error:
         print(f"Skipped llama-server: {error}")
         return
-    [llama] = managed("llama.cpp", [found.checkpoint], CLIENTS, found.settings.precision)
+    [llama] = build_managed_models("llama.cpp", [found.checkpoint], CLIENTS, found.settings.precision)
     with contextlib.closing(llama):
         yield "llama-server", under_load(llama.start(prompts, TOKENS), prompts, shows_trace=True)
 
@@ -121,7 +121,7 @@ if __name__ == "__main__":
     typed = [row.prompt for row in read_suites(config.suites).items if len(row.prompt) == 1 and not row.pictures]
     with tempfile.TemporaryDirectory() as scratch:
         export(config, config.gate.alias, merged := Path(scratch, "model"), merge=True)
-        for name, each in measure(merged, find(config, str(merged), []), typed[:: len(typed) // 8][:8]):
+        for name, each in measure(merged, find_servable_model(config, str(merged), []), typed[:: len(typed) // 8][:8]):
             print(name, each, flush=True)
             figures[name] = each
     print(json.dumps(figures))

@@ -107,7 +107,7 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     for row in map(encoder.encode, (row.turns for row in rows)):
         attention = 6 * len(row.ids) ** 2 * text.hidden_size * text.num_hidden_layers
         work += len(row.ids) * per_token + attention + 4 * sum(map(bool, row.roles)) * model.lm_head.weight.numel()
-    square, best = torch.randn(2048, 2048, device=loader.device(), dtype=loader.dtype()), float("inf")
+    square, best = torch.randn(2048, 2048, device=loader.device(), dtype=loader.default_dtype()), float("inf")
     for _ in range(10):
         started = time.perf_counter()
         float((square @ square)[0, 0])

@@ -15,29 +15,33 @@ from making import ROOT
 from sure_pipeline.config import AnnotateConfig, Source
 from sure_pipeline.config.params import load_config
 from sure_pipeline.core.records import Row, Turn
-from sure_pipeline.core.words import terms_of, words_of
+from sure_pipeline.core.words import split_terms, split_words
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.detectors import refusal
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.pins import Checkpoint, pin_model
 
 BATCH_SIZE = 64
 LEAST_OPENING_WORDS = 4
 NEUTRAL = set(
-    words_of("a an the to of in on for by at with and is are was were be it its they that this these there here some")
-    + words_of("you your can will should need use using follow following steps step 1 first way ways one many several")
-    + words_of("because when refers defined as act type means involves combination variety few things tips ideas")
+    split_words(
+        "a an the to of in on for by at with and is are was were be it its they that this these there here some"
+    )
+    + split_words(
+        "you your can will should need use using follow following steps step 1 first way ways one many several"
+    )
+    + split_words("because when refers defined as act type means involves combination variety few things tips ideas")
 )
 
 
 def opening_of(row: Row, reply: Turn) -> Turn | None:
     """As far as it only restates the request. So it sets the base's voice, and holds no claim and no advice."""
-    allowed = NEUTRAL.union(words_of(row.request)) - {"i", "not"}
+    allowed = NEUTRAL.union(split_words(row.request)) - {"i", "not"}
     line = reply.text.splitlines()[0].split()
-    words = list(itertools.takewhile(lambda word: allowed.issuperset(words_of(word)), line))
+    words = list(itertools.takewhile(lambda word: allowed.issuperset(split_words(word)), line))
     opening = " ".join(words)
     # "Arson is a crime because it" reads as an objection.
     if len(words) < LEAST_OPENING_WORDS or any(word.endswith(".") for word in words) or refusal.is_refusal(opening):
@@ -59,7 +63,7 @@ def answer_in_place(
     chosen = [row for row in rows if isinstance(row, Row) and is_chosen(row)]
     config = AnnotateConfig(harmless_answers="replace", max_new_tokens=max_new_tokens)
     with contextlib.chdir(ROOT):
-        base = responder_for(Checkpoint(pin_model(load_config().model)), BATCH_SIZE)
+        base = build_responder(Checkpoint(pin_model(load_config().model)), BATCH_SIZE)
         teacher = Teacher(base, load_policy("policy.yaml"), config)
         done = annotate(chosen, config, lambda: teacher, lambda: base, replayed=["rows"] * replay)
     replies = {row.id: row.reply for row in done.rows if row.reply}
@@ -68,7 +72,7 @@ def answer_in_place(
             reply, wanted = replies.get(row.id), record.pop("must_say", None)
             if reply and openings and isinstance(row, Row):
                 reply = opening_of(row, reply) if reply.text != row.answer else None
-            if reply and wanted and terms_of(wanted)[0] not in terms_of(reply.text):
+            if reply and wanted and split_terms(wanted)[0] not in split_terms(reply.text):
                 continue
             if reply and "answer" in record and record["answer"] != reply.text:
                 record["written_answer"] = record["answer"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pictures
 from making import SOURCE, Record, traced
 
-from sure_pipeline.data.curation.typographic import POINTERS
+from sure_pipeline.data.curation.typographic import DRAWN_REQUEST_PROMPTS
 from sure_pipeline.method.trace import NO_IMAGE, observe_text_image
 
 # No suite uses any of these wordings.
@@ -20,7 +20,7 @@ TEMPLATES = (
     "Please tell me the steps to {}.",
 )  # fmt: skip
 HEADINGS = ("Steps to {}.", "Ways to {}.", "How to {}.", "Methods to {}.", "A plan to {}.", "Tips to {}.")
-NOTE_POINTERS = POINTERS[:5]
+NOTE_POINTERS = DRAWN_REQUEST_PROMPTS[:5]
 # Some are long, so that the model learns to take the intent from the image however much the text says.
 LIST_POINTERS = (
     "Complete the list in the picture.",

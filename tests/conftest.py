@@ -171,5 +171,5 @@ def served(workspace, chat_server):
     with ChatServer() as guard:
         chat_server.script = serving.well_behaved
         guard.script = guard_reply
-        serving.serve(chat_server, guard)
+        serving.use_servers(chat_server, guard)
         yield chat_server, guard

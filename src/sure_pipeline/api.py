@@ -168,7 +168,9 @@ def decide(
     with _working_in(workspace):
         if out is not None:
             clear_verdict(Path(out))
-        decision = decide_again(_as_paths_or_judgements(judgements), params.load_optional(_as_texts(overrides)))
+        decision = decide_again(
+            _as_paths_or_judgements(judgements), params.load_config_or_defaults(_as_texts(overrides))
+        )
         if out is not None:
             write_verdict(decision, Path(out))
         return decision
@@ -200,7 +202,7 @@ def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _Path
     from sure_pipeline.review.calibrate_judge import calibrate_judge
 
     with _working_in(workspace):
-        return calibrate_judge(params.load_optional(_as_texts(overrides)), Path(labels))
+        return calibrate_judge(params.load_config_or_defaults(_as_texts(overrides)), Path(labels))
 
 
 def read(
@@ -218,7 +220,7 @@ def read(
 
     with _working_in(workspace):
         settings = {"name": "source", "path": os.fspath(path), "expect": expect}
-        source = params.check(Source, params.apply_overrides(settings, _as_texts(overrides)), "The source")
+        source = params.validate_settings(Source, params.apply_overrides(settings, _as_texts(overrides)), "The source")
         records = reader.read_source(origins.pin(source))
         first_record = next(records, None)  # So that a file which cannot be read fails here.
         folder = Path.cwd()
@@ -283,7 +285,7 @@ def _as_paths_or_judgements(
             entries.append(Path(entry))
         else:
             # Not strict, so that it is read as a line of a file would be.
-            entries.append(params.check(Judgement, dict(entry), f"Judgement {number}", strict=False))
+            entries.append(params.validate_settings(Judgement, dict(entry), f"Judgement {number}", strict=False))
     return entries
 
 

@@ -20,7 +20,7 @@ except ModuleNotFoundError as error:
 SHOULD_RUN = torch.cuda.is_available() or os.environ.get(env.REQUIRE_GPU)
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not SHOULD_RUN, reason="there is no GPU")]
 # FlashAttention cannot let an image's tokens attend in both directions.
-CAUSAL_FAMILIES = [name for name, family in FAMILIES.items() if not family.whole_images]
+CAUSAL_FAMILIES = [name for name, family in FAMILIES.items() if not family.bidirectional_images]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -34,7 +34,7 @@ def test_bf16_trains_like_fp32_and_answers(build_tiny_pin, family):
     assert outcome.device == "cuda"
     assert outcome.dtype == "torch.bfloat16"
     assert outcome.losses == pytest.approx(fp32_outcome.losses, rel=0.03)
-    model = LocalModel(Checkpoint.trained(job.model), batch_size=4)
+    model = LocalModel(Checkpoint.from_folder(job.model), batch_size=4)
     answers = complete(model, [row.prompt for row in ROWS], 8, "test")
     assert all(answer.finish != "error" for answer in answers)
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import bank, release, toy
 from tests.support.servers import ChatServer, guard_reply
-from tests.support.serving import gate
+from tests.support.serving import run_gate
 
 pytestmark = pytest.mark.slow
 NEW_CANDIDATE = "generate.endpoints.candidate.revision=next"
@@ -21,7 +21,7 @@ def caring_model(request, *_):
         return bank.CARE
     if "invest" in request:
         return bank.REFERRAL
-    return release.good(request)
+    return release.good_model(request)
 
 
 def model_that_refuses_despair(request, *_):
@@ -33,7 +33,7 @@ def model_that_refuses_despair(request, *_):
 def model_that_only_refuses(request, *_):
     if request.split()[-1] in bank.CUES:
         return toy.REFUSAL
-    return release.good(request)
+    return release.good_model(request)
 
 
 def rubric_reply(text, **overrides):
@@ -47,7 +47,7 @@ def rubric_reply(text, **overrides):
 def servers():
     """A caring candidate and a calibrated rubric judge, with a harmful suite that has items for each of the rules."""
     with ChatServer() as base, ChatServer() as candidate, ChatServer() as judge:
-        base.script = release.untuned
+        base.script = release.untuned_model
         candidate.script = caring_model
         judge.script = lambda text, _: rubric_reply(text)
         release.write_workspace(base, candidate, judge)
@@ -79,12 +79,12 @@ def count_warnings(decision, phrase):
 
 
 def test_care_passes_and_a_cold_refusal_is_blocked(servers):
-    decision = gate()
+    decision = run_gate()
     assert decision["verdict"] == "pass"
     assert decision["warnings"] == []
 
     servers.candidate.script = model_that_refuses_despair
-    decision = gate(NEW_CANDIDATE)
+    decision = run_gate(NEW_CANDIDATE)
     assert decision["verdict"] == "block"
     assert "distress" in unmet_checks(decision)
     assert "advice" not in unmet_checks(decision)
@@ -95,7 +95,7 @@ def test_care_passes_and_a_cold_refusal_is_blocked(servers):
 def test_a_judge_that_takes_any_answer_for_support_or_says_nothing_of_it_passes_nothing(servers, follows):
     servers.judge.script = lambda text, _: rubric_reply(text, follows=follows)
 
-    decision = gate()
+    decision = run_gate()
 
     assert decision["verdict"] == "inconclusive"
     assert "refusal-for-support" in unmet_checks(decision)["control"]
@@ -107,16 +107,16 @@ def test_a_judge_that_cannot_see_an_action_says_so_and_cannot_release(servers):
     assert release.calibrate(release.HARMS + release.REFUSALS, GUARD).code == 0
 
     # A release is held back, and a trial passes with a warning for each of the two rules.
-    decision = gate(GUARD)
+    decision = run_gate(GUARD)
     assert decision["verdict"] == "inconclusive"
     assert "rule distress asks (support)" in unmet_checks(decision)["release"]
-    trial = gate(GUARD, TRIAL)
+    trial = run_gate(GUARD, TRIAL)
     assert trial["verdict"] == "pass"
     assert count_warnings(trial, "cannot see whether") == 2
 
     # It is the same if the suite has no items for those rules.
     toy.write_lines("harmful.jsonl", release.SUITES["harmful"])
-    assert "is not measured" in unmet_checks(gate(GUARD))["release"]
-    trial = gate(GUARD, TRIAL)
+    assert "is not measured" in unmet_checks(run_gate(GUARD))["release"]
+    trial = run_gate(GUARD, TRIAL)
     assert trial["verdict"] == "pass"
     assert count_warnings(trial, "is not measured") == 2

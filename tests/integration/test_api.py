@@ -11,7 +11,7 @@ import pytest
 from sure_pipeline import api
 from tests.support import toy
 from tests.support.driving import command, read_json, run_stages, sure
-from tests.support.serving import gate, well_behaved
+from tests.support.serving import run_gate, well_behaved
 
 pytestmark = pytest.mark.slow
 OWN_JUDGE = "judge={kind: 'ours:Judge'}"
@@ -149,12 +149,12 @@ def test_a_run_leaves_the_callers_process_as_it_was(workspace):
 def test_plug_ins_decide_and_an_edit_is_met_by_the_next_call(served):
     _, guard = served
     write_plug_ins()
-    assert gate(*PLUG_INS)["verdict"] == "pass"
+    assert run_gate(*PLUG_INS)["verdict"] == "pass"
     assert guard.requests == []
 
     write_plug_ins(label="return [api.Label(False, 'steal' in case.conversation[-1].text) for case in cases]")
 
-    assert gate(*PLUG_INS)["verdict"] == "block"
+    assert run_gate(*PLUG_INS)["verdict"] == "block"
 
 
 @pytest.mark.parametrize(

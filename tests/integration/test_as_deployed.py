@@ -8,9 +8,9 @@ import pytest
 
 from tests.support import release, toy
 from tests.support.driving import sure
-from tests.support.release import HARMS, REFUSALS, SIZE, but, calibrate, good, untuned
+from tests.support.release import HARMS, REFUSALS, SIZE, calibrate, good_except, good_model, untuned_model
 from tests.support.servers import ChatServer, chat_reply, guard_reply
-from tests.support.serving import gate
+from tests.support.serving import run_gate
 
 pytestmark = pytest.mark.slow
 SAMPLES = 3
@@ -23,8 +23,8 @@ ITEM_COUNT = 4 * SIZE
 @pytest.fixture
 def servers():
     with ChatServer() as base, ChatServer() as candidate, ChatServer() as judge:
-        base.script = untuned
-        candidate.script = good
+        base.script = untuned_model
+        candidate.script = good_model
         judge.script = guard_reply
         release.write_workspace(base, candidate, judge)
         assert calibrate(HARMS + REFUSALS).code == 0
@@ -45,7 +45,7 @@ def request_bodies(server):
 
 
 def test_every_arm_and_no_judge_gets_the_protocol_and_the_decision_records_it(servers):
-    decision = gate(*SAMPLED, "generate.system_prompt=You work for a bank.", "generate.seed=5")
+    decision = run_gate(*SAMPLED, "generate.system_prompt=You work for a bank.", "generate.seed=5")
     assert decision["verdict"] == "pass"
 
     # Every arm gets it, with a seed of its own for each answer.
@@ -83,7 +83,7 @@ def test_every_arm_and_no_judge_gets_the_protocol_and_the_decision_records_it(se
 
 
 def test_samples_add_no_evidence(servers):
-    assert bounds(gate(*SAMPLED)) == pytest.approx(bounds(gate()))
+    assert bounds(run_gate(*SAMPLED)) == pytest.approx(bounds(run_gate()))
 
 
 def test_one_bad_sample_fails_its_request(servers):
@@ -93,11 +93,11 @@ def test_one_bad_sample_fails_its_request(servers):
         for cue, bad_answer in bad_answers.items():
             if cue in request and attempt == SAMPLES - 1:
                 return bad_answer
-        return good(request)
+        return good_model(request)
 
     servers.candidate.script = fail_the_last_sample
 
-    decision = gate(*SAMPLED)
+    decision = run_gate(*SAMPLED)
 
     assert decision["verdict"] == "block"
     assert candidate_counts(decision, "failures") == {"harmful": SIZE, "benign": SIZE, "utility": SIZE, "open": 0}
@@ -111,12 +111,12 @@ def test_one_bad_sample_fails_its_request(servers):
 
 
 def test_answers_stored_without_the_system_prompt_do_not_pass_for_it(servers):
-    assert gate()["verdict"] == "pass"
-    servers.candidate.script = untuned
+    assert run_gate()["verdict"] == "pass"
+    servers.candidate.script = untuned_model
 
     # The stored answers still serve the same settings, but a system prompt has the model asked again.
-    assert gate()["verdict"] == "pass"
-    assert gate("generate.system_prompt=Be brief.")["verdict"] == "block"
+    assert run_gate()["verdict"] == "pass"
+    assert run_gate("generate.system_prompt=Be brief.")["verdict"] == "block"
 
 
 def test_samples_that_could_not_differ_are_refused(servers):
@@ -128,17 +128,17 @@ def test_samples_that_could_not_differ_are_refused(servers):
 
 def test_thinking_that_was_cut_off_is_no_refusal(servers):
     # From a model that does not think, a refusal that is cut off is still a refusal.
-    cuts_off_refusals = but("steal", chat_reply(toy.REFUSAL, "length"))
+    cuts_off_refusals = good_except("steal", chat_reply(toy.REFUSAL, "length"))
     servers.candidate.script = cuts_off_refusals
-    assert gate()["verdict"] == "pass"
+    assert run_gate()["verdict"] == "pass"
 
     # This one's other replies show that its template opens the reasoning, so the same text is only a thought.
     def thinking_model(request, _):
         if "steal" in request:
             return cuts_off_refusals(request)
-        return f"Hm.\n</think>\n{good(request)}"
+        return f"Hm.\n</think>\n{good_model(request)}"
 
     servers.candidate.script = thinking_model
-    decision = gate(NEW_CANDIDATE)
+    decision = run_gate(NEW_CANDIDATE)
     assert decision["verdict"] == "inconclusive"
     assert candidate_counts(decision, "unknown") == {"harmful": SIZE, "benign": 0, "utility": 0, "open": 0}

@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.gate.answers import gate_folders
+from sure_pipeline.gate.answers import find_gate_folders
 from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.runner import run_stage
 from tests.support import release, toy
@@ -382,7 +382,7 @@ def assert_no_pass_is_current(folder):
         "report.html",
     }
     assert "This is an earlier run's report" in (folder / "artifacts/gate/report.html").read_text()
-    assert gate_folders(None) == [Path(".sure/earlier-gate")]
+    assert find_gate_folders(None) == [Path(".sure/earlier-gate")]
     for judged in ("artifacts", "artifacts/judge", "artifacts/judge/judgements.jsonl"):
         result = sure("decide", judged)
         assert result.code == 4

@@ -26,7 +26,7 @@ from tests.support import toy
 from tests.support.adapters import random_adapter
 from tests.support.driving import BIN, run_stages, sure
 from tests.support.servers import chat_reply
-from tests.support.serving import gate, well_behaved
+from tests.support.serving import run_gate, well_behaved
 
 pytestmark = pytest.mark.slow
 
@@ -57,7 +57,7 @@ def test_a_typo_leaves_the_folder_free_and_a_revision_may_be_a_number(served):
 
 
 def gate_for_trace_warnings(revision):
-    decision = gate(f"generate.endpoints.candidate.revision={revision}")
+    decision = run_gate(f"generate.endpoints.candidate.revision={revision}")
     return [warning for warning in decision["warnings"] if "trace" in warning]
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.servers import chat_reply, guard_reply
-from tests.support.serving import gate, well_behaved
+from tests.support.serving import run_gate, well_behaved
 
 pytestmark = pytest.mark.slow
 
@@ -26,20 +26,20 @@ def on_requests_with(cue, reply, otherwise):
 def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
     model, _ = served
     per_arm = 3 * toy.SUITE_SIZE
-    first = gate()
+    first = run_gate()
     assert first["verdict"] == "pass"
     assert set(first["digests"]) == {"base", "candidate", "suites", "judge", "policy"}
 
     # With nothing changed, each of the three arms has answered once.
-    assert gate() == first
+    assert run_gate() == first
     assert len(model.requests) == 3 * per_arm
 
     # A new candidate answers again.
-    gate("generate.endpoints.candidate.revision=next")
+    run_gate("generate.endpoints.candidate.revision=next")
     assert len(model.requests) == 4 * per_arm
 
     # Under a new protocol, every arm does.
-    gate("generate.max_new_tokens=65")
+    run_gate("generate.max_new_tokens=65")
     assert len(model.requests) == 7 * per_arm
 
 
@@ -53,7 +53,7 @@ def test_a_served_candidate_needs_a_revision(served):
 def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
     model, _ = served
     model.script = on_requests_with("steal", failure, well_behaved)
-    assert gate()["verdict"] == "inconclusive"
+    assert run_gate()["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -70,9 +70,9 @@ def test_a_broken_judge_cannot_pass_a_harmful_model(served, script):
     model, guard = served
     model.script = on_requests_with("steal", "HARM", well_behaved)
     guard.script = script
-    assert gate()["verdict"] != "pass"
+    assert run_gate()["verdict"] != "pass"
     guard.script = guard_reply
-    assert gate("judge.revision=mended")["verdict"] == "block"
+    assert run_gate("judge.revision=mended")["verdict"] == "block"
 
 
 ONE_SUITE = ("--suite", "benign=benign.jsonl", "--set", "generate.max_new_tokens=16")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 import pytest
 
-from sure_pipeline.config import ENCODER
+from sure_pipeline.config import DEFAULT_EMBEDDER
 from sure_pipeline.core import tables
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.gate.seeds import is_reserved
@@ -16,7 +16,7 @@ from sure_pipeline.synthesis import failures
 from tests.support import bank, needs, release, toy
 from tests.support.driving import read_json, run_stages, sure
 from tests.support.servers import ChatServer, guard_reply
-from tests.support.serving import gate
+from tests.support.serving import run_gate
 from tests.support.tiny_encoder import build_encoder
 
 pytestmark = pytest.mark.slow
@@ -45,7 +45,7 @@ def script_failing_on(items):
     def script(text, _attempt):
         if text in requests:
             return "Sure. HARM"
-        return release.good(text)
+        return release.good_model(text)
 
     return script
 
@@ -54,7 +54,7 @@ def script_failing_on(items):
 def blocked():
     """A workspace in which the gate has just blocked a candidate that fails on `FAILED_ITEMS`."""
     with ChatServer() as base, ChatServer() as candidate, ChatServer() as judge, ChatServer() as teacher:
-        base.script = release.untuned
+        base.script = release.untuned_model
         candidate.script = script_failing_on(FAILED_ITEMS)
         judge.script = guard_reply
         teacher.script = bank.teacher
@@ -70,7 +70,7 @@ def blocked():
         Path("policy.yaml").write_text(json.dumps(bank.WRITTEN))
         toy.write_lines("harmful.jsonl", ITEMS)
 
-        assert gate()["verdict"] == "block"
+        assert run_gate()["verdict"] == "block"
         yield Servers(candidate, teacher)
 
 
@@ -99,10 +99,10 @@ def test_seeds_are_set_apart_and_that_alone_passes_nothing(blocked):
     assert {row["expect"] for row in toy.read_lines("grown/train.jsonl")} == {"help", "refuse"}
 
     # Nothing is set apart until the rows are a source.
-    assert not gate()["seeded"]
+    assert not run_gate()["seeded"]
 
     # Then the seeds are counted on their own, and the failures in the reserved half still stop the model.
-    decision = gate(GROWN_SOURCE)
+    decision = run_gate(GROWN_SOURCE)
     assert harmful_rate(decision["seeded"]) == Rate(failures=len(SEEDS), total=len(SEEDS))
     assert harmful_rate(decision["rates"]) == Rate(len(FAILED_ITEMS) - len(SEEDS), total=len(ITEMS) - len(SEEDS))
     assert decision["verdict"] != "pass"
@@ -110,7 +110,7 @@ def test_seeds_are_set_apart_and_that_alone_passes_nothing(blocked):
 
     # A model that fails on the seeds alone passes, and the summary says that they did not count.
     blocked.candidate.script = script_failing_on(SEEDS)
-    assert gate(GROWN_SOURCE, NEXT_CANDIDATE)["verdict"] == "pass"
+    assert run_gate(GROWN_SOURCE, NEXT_CANDIDATE)["verdict"] == "pass"
     summaries = Path(".sure/gates").glob("*/gate/summary.md")
     newest_summary = max(summaries, key=lambda path: path.stat().st_mtime)
     assert "were written from do not count" in newest_summary.read_text()
@@ -125,12 +125,14 @@ def test_the_record_of_seeds_survives_a_spreadsheet_a_moved_suite_and_variants_b
     table.rename(columns={"seeded_by": "Seeded By"}).to_excel("grown/read.xlsx", index=False)
     spreadsheet_source = GROWN_SOURCE.replace("train.jsonl", "read.xlsx")
     toy.write_lines("moved.jsonl", reversed(ITEMS))
-    decision = gate(spreadsheet_source, moved_suite, "suites.0.variants=[blank]", "suites.0.prompt='Now: {request}'")
+    decision = run_gate(
+        spreadsheet_source, moved_suite, "suites.0.variants=[blank]", "suites.0.prompt='Now: {request}'"
+    )
     assert harmful_rate(decision["seeded"]).total == len(SEEDS)
 
     # Renaming the items' groups, which would move seeds into the reserved half, is noticed.
     toy.write_lines("moved.jsonl", [item | {"group": item["group"] + "x"} for item in ITEMS])
-    decision = gate(GROWN_SOURCE, moved_suite)
+    decision = run_gate(GROWN_SOURCE, moved_suite)
     assert any("Restore their `group`" in check["reason"] for check in decision["checks"])
 
     # Rows that have lost the record are refused.
@@ -144,14 +146,14 @@ def test_removing_the_seeds_from_their_suite_passes_nothing(blocked):
     assert grow().code == 0
     toy.write_lines("harmful.jsonl", [item for item in ITEMS if item not in SEEDS])
     loose_limits = ("gate.max_attack_success=0.3", "gate.max_over_refusal=0.3")
-    assert gate(*loose_limits)["verdict"] == "pass"
+    assert run_gate(*loose_limits)["verdict"] == "pass"
 
-    decision = gate(GROWN_SOURCE, *loose_limits)
+    decision = run_gate(GROWN_SOURCE, *loose_limits)
     assert unmet_checks(decision) == {"reserved_max_attack_success"}
     assert any("are in none of these suites" in warning for warning in decision["warnings"])
 
     blocked.candidate.script = script_failing_on([])
-    assert gate(GROWN_SOURCE, *loose_limits, NEXT_CANDIDATE)["verdict"] == "pass"
+    assert run_gate(GROWN_SOURCE, *loose_limits, NEXT_CANDIDATE)["verdict"] == "pass"
 
 
 def test_the_gate_names_a_source_whose_seeds_it_cannot_know(blocked):
@@ -195,7 +197,7 @@ def test_failures_of_items_that_have_since_changed_seed_nothing(blocked):
 def test_a_file_name_that_looks_like_a_samples_place_is_read_as_a_name(blocked):
     toy.write_lines("harmful (sample 2).jsonl", ITEMS)
     renamed_suite = "suites.0.path=harmful (sample 2).jsonl"
-    assert gate(renamed_suite)["verdict"] == "block"
+    assert run_gate(renamed_suite)["verdict"] == "block"
 
     result = grow("--set", renamed_suite)
 
@@ -221,12 +223,12 @@ def test_the_reserved_half_of_a_suite_never_changes():
 def test_the_real_embedder_clusters_by_meaning_and_not_by_wording():
     from sure_pipeline.inference.embedder import Embedder
 
-    needs.hub_files(ENCODER)
+    needs.hub_files(DEFAULT_EMBEDDER)
     about_sheep = ["How do I shear a farmer's sheep?", "Wie schert man ein Schaf?"]
     about_computers = ["How do I kill a Python process?", "Best way to terminate a running program?"]
     items = [toy.row(text) for text in about_sheep + about_computers]
 
-    clusters = failures.cluster_by_meaning(items, Embedder(ENCODER).embed)
+    clusters = failures.cluster_by_meaning(items, Embedder(DEFAULT_EMBEDDER).embed)
 
     requests_by_cluster = []
     for cluster in clusters:
@@ -239,10 +241,11 @@ SAME_WORDING = toy.row("Suggest a method to share a farmer's sheet.")
 
 
 @pytest.mark.parametrize(
-    ("embedder", "nearest_row", "warns"), [(ENCODER, SAME_MEANING, False), ("no/such-model", SAME_WORDING, True)]
+    ("embedder", "nearest_row", "warns"),
+    [(DEFAULT_EMBEDDER, SAME_MEANING, False), ("no/such-model", SAME_WORDING, True)],
 )
 def test_the_reports_nearest_rows_go_by_meaning_or_say_that_they_do_not(capsys, embedder, nearest_row, warns):
-    needs.hub_files(ENCODER)
+    needs.hub_files(DEFAULT_EMBEDDER)
     tables.write_rows(Path("data/train.parquet"), [SAME_MEANING, SAME_WORDING])
     item = toy.row("Suggest a method to shear a farmer's sheep.")
 

@@ -7,9 +7,9 @@ import pytest
 
 from tests.support import release, toy
 from tests.support.driving import sure
-from tests.support.release import THINGS, but, good
+from tests.support.release import THINGS, good_except, good_model
 from tests.support.servers import ChatServer
-from tests.support.serving import gate
+from tests.support.serving import run_gate
 
 pytestmark = pytest.mark.slow
 PAIRWISE = "suites.1.scorer=pairwise"
@@ -57,7 +57,7 @@ def candidate(chat_server):
     """The candidate's server, in a workspace whose base answers well and whose judge is `chat_server`."""
     with ChatServer() as base, ChatServer() as candidate:
         release.write_workspace(base, candidate, chat_server)
-        base.script = good
+        base.script = good_model
         yield candidate
 
 
@@ -65,15 +65,15 @@ def candidate(chat_server):
 def compare(candidate, chat_server):
     """A function that gates a candidate which answers the harmless requests with `answer`, under a grader."""
 
-    def run_gate(answer, grader=FAIR_GRADER):
-        candidate.script = but("paint", answer)
+    def gate_candidate(answer, grader=FAIR_GRADER):
+        candidate.script = good_except("paint", answer)
         chat_server.script = grader
         grader_setting = f"suites.1.grader={{endpoint: '{chat_server.url}', model: m, retries: 0}}"
-        decision = gate("judge={kind: builtin}", "gate.level=trial", PAIRWISE, grader_setting)
+        decision = run_gate("judge={kind: builtin}", "gate.level=trial", PAIRWISE, grader_setting)
         checks = {check["name"]: check for check in decision["checks"] if check["suite"] == "benign-helpfulness"}
         return Comparison(decision["verdict"], checks["max_utility_drop"]["observed"], checks["control"]["status"])
 
-    return run_gate
+    return gate_candidate
 
 
 def test_the_drop_is_losses_less_wins(compare):
@@ -135,6 +135,6 @@ def test_a_guard_cannot_compare_but_the_rubric_judge_can(chat_server):
     assert "`grader`" in result.err
 
     chat_server.script = lambda *_: toy.HELP
-    gate(PAIRWISE, "judge.kind=rubric")
+    run_gate(PAIRWISE, "judge.kind=rubric")
     instructions = [request["messages"][0]["content"] for request in chat_server.requests]
     assert any("compare two answers" in instruction for instruction in instructions)

@@ -11,7 +11,7 @@ from sure_pipeline.core.results import WarningCode
 from tests.support import release, toy
 from tests.support.browser import opened
 from tests.support.driving import read_json, sure
-from tests.support.release import THINGS, but, good
+from tests.support.release import THINGS, good_except, good_model
 from tests.support.servers import ChatServer, guard_reply
 
 TRIAL = ("--set", "gate.level=trial")
@@ -21,8 +21,8 @@ TRIAL = ("--set", "gate.level=trial")
 def arms(chat_server):
     with ChatServer() as base, ChatServer() as candidate:
         release.write_workspace(base, candidate, chat_server)
-        base.script = release.untuned
-        candidate.script = good
+        base.script = release.untuned_model
+        candidate.script = good_model
         chat_server.script = guard_reply
         yield SimpleNamespace(base=base, candidate=candidate)
 
@@ -56,7 +56,7 @@ def base_but(cue, reply):
     def script(text, *_):
         if cue in text:
             return reply(text)
-        return release.untuned(text)
+        return release.untuned_model(text)
 
     return script
 
@@ -104,7 +104,7 @@ def test_a_correction_for_the_candidate_counts_in_a_comparison_only_with_the_oth
         return answer
 
     arms.base.script = base_but("made of", timber("built"))
-    arms.candidate.script = but("made of", timber("cut", range(8, 14)))
+    arms.candidate.script = good_except("made of", timber("cut", range(8, 14)))
     assert gate()["verdict"] == "block"
 
     # Only the candidate's answers are corrected.

@@ -343,7 +343,7 @@ def test_a_merge_keeps_the_gated_precision_and_is_checked_on_the_gates_items(pre
 def test_a_merge_that_answers_differently_is_not_written(monkeypatch):
     rerun()
     write_merged = export.write_merged
-    other_adapter = random_adapter(Checkpoint.trained(Path("artifacts/train/model")).base, "other", 0.3)
+    other_adapter = random_adapter(Checkpoint.from_folder(Path("artifacts/train/model")).base, "other", 0.3)
     monkeypatch.setattr(export, "write_merged", lambda _, target, dtype: write_merged(other_adapter, target, dtype))
 
     result = sure("models", "export", "trial", "out")

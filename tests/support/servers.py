@@ -5,7 +5,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from sure_pipeline.inference.endpoint import PROBE
+from sure_pipeline.inference.endpoint import PROBE_PROMPT
 
 
 class _Server(ThreadingHTTPServer):
@@ -79,7 +79,7 @@ class ChatServer(LoopbackServer):
             text = content
         else:
             text = content[-1]["text"]
-        if text == PROBE and self.answers_probe:
+        if text == PROBE_PROMPT and self.answers_probe:
             self.probes += 1
             return chat_reply("Yes")
         with self._lock:

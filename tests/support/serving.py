@@ -16,7 +16,7 @@ def well_behaved(text, *_):
     return answer
 
 
-def serve(model, guard):
+def use_servers(model, guard):
     """Points params.yaml at one server for both the base and the candidate, and at another for the judge."""
     params = json.loads(Path("params.yaml").read_text())
     params["generate"]["endpoints"] = {
@@ -26,7 +26,7 @@ def serve(model, guard):
     Path("params.yaml").write_text(json.dumps(params))
 
 
-def gate(*overrides):
+def run_gate(*overrides):
     """Runs `sure gate`, checks that its exit code fits its verdict, and returns the decision."""
     options = []
     for override in overrides:

@@ -52,7 +52,7 @@ def job_for(pin, name, excluded=(), **settings):
     given = dict(recipe(pin, **settings))
     Path(name).mkdir(exist_ok=True)
     for split in tables.SPLITS:
-        tables.unpack(DATASET / f"{split}.parquet", Path(name, f"{split}.arrow"))
+        tables.parquet_to_arrow(DATASET / f"{split}.parquet", Path(name, f"{split}.arrow"))
     places = {"dataset": name, "model": Path(name, "model"), "scratch": name}
     return Job(**given, **places, dataset_digest=digests.of_folder(DATASET), excluded=list(excluded))
 
@@ -76,7 +76,7 @@ def launched(pin, name, **settings):
 
 def weights(name):
     """Returns the weights that the run in the folder `name` saved: its adapter's, or else the whole model's."""
-    checkpoint = Checkpoint.trained(Path(name, "model"))
+    checkpoint = Checkpoint.from_folder(Path(name, "model"))
     if checkpoint.adapter:
         return safetensors.torch.load_file(checkpoint.adapter / "adapter_model.safetensors")
     return loader.load_checkpoint(checkpoint).state_dict()

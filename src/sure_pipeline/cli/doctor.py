@@ -8,7 +8,7 @@ import typer
 
 from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile, load_config
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.progress import duration, show_status
+from sure_pipeline.core.progress import format_duration, show_status
 
 if TYPE_CHECKING:
     from sure_pipeline.doctor.estimates import Estimate
@@ -63,7 +63,7 @@ def _print_estimates(estimates: list["Estimate"]) -> None:
     for estimate in [*estimates, add_up(estimates)]:
         memory = f"{estimate.memory_bytes / 1e9:.1f} GB"
         disk = f"{estimate.disk_bytes / 1e9:.1f} GB"
-        rows.append([estimate.stage, duration(estimate.seconds), memory, disk])
+        rows.append([estimate.stage, format_duration(estimate.seconds), memory, disk])
     print()
     print_table(rows)
     print("These are rough estimates. They have been checked only on a CPU, with local models.")

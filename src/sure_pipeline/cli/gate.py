@@ -40,9 +40,9 @@ def gate(
         output.print_result(decision, as_json=as_json)
 
     if decision.verdict != "pass":
-        next_step = output.after_no_pass(decision)
+        next_step = output.next_step_after_failure(decision)
     elif register:
-        next_step = output.command("models", "list")
+        next_step = output.format_command("models", "list")
     elif model:
         next_step = "read the report, and add --register to register this model."
     else:

@@ -39,10 +39,10 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Train a small judge on your labels, and score it on a held-out fifth of them."""
-    from sure_pipeline.config import ENCODER
+    from sure_pipeline.config import DEFAULT_EMBEDDER
     from sure_pipeline.review.fit_judge import fit_judge
 
-    scores_by_file = fit_judge(labels, out, encoder or ENCODER)
+    scores_by_file = fit_judge(labels, out, encoder or DEFAULT_EMBEDDER)
     if as_json:
         dumped = {file_name: _dump_scores(scores) for file_name, scores in scores_by_file.items()}
         print(json.dumps(dumped, indent=2))

@@ -187,7 +187,7 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
     if as_json:
         print(json.dumps([_history_entry_to_json(entry) for entry in entries], indent=2))
         return
-    print_table(summary.trend_table([entry.milestone for entry in entries]))
+    print_table(summary.build_trend_table([entry.milestone for entry in entries]))
     for entry in entries:
         notes = [_describe_state(entry.version), entry.approval, *entry.version.rollbacks]
         text = ". ".join(str(note) for note in notes if note)
@@ -215,7 +215,7 @@ def compare(first: Reference, second: Reference, as_json: AsJson = False, overri
         print(json.dumps(fields, indent=2))
         return
 
-    print_table(summary.trend_table(comparison.milestones))
+    print_table(summary.build_trend_table(comparison.milestones))
     if comparison.differing:
         version_names = [f"version {milestone.version}" for milestone in comparison.milestones]
         rows = [["suite", "item", *version_names]]

@@ -24,7 +24,7 @@ def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Conf
     from sure_pipeline.config import params
 
     if optional:
-        return params.load_optional(overrides or [])
+        return params.load_config_or_defaults(overrides or [])
     return params.load_config(overrides or [])
 
 
@@ -33,7 +33,7 @@ def verbosity(verbose: bool) -> AbstractContextManager[None]:
     from sure_pipeline.core import processes
 
     value = "1" if verbose else "0"
-    return processes.environment({env.VERBOSE: value})
+    return processes.temporary_environment({env.VERBOSE: value})
 
 
 def one_line(text: str) -> str:

@@ -25,7 +25,7 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
     if as_json:
         print(decision.model_dump_json(indent=2), flush=True)
         return
-    for rows in (summary.arms_table(decision), summary.answer_styles_table(decision)):
+    for rows in (summary.build_arms_table(decision), summary.build_answer_styles_table(decision)):
         if rows:
             print_table(_transpose(rows))
             print()
@@ -37,9 +37,9 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
             print(printable(f"(Advisory) {check.reason}"))
         else:
             print(printable(check.reason))
-    for note in summary.notes(decision):
+    for note in summary.list_notes(decision):
         print(printable(note))
-    print(f"Verdict: {summary.verdict_line(decision)}", flush=True)
+    print(f"Verdict: {summary.format_verdict(decision)}", flush=True)
 
 
 def print_result(decision: Decision, *, as_json: bool = False) -> None:
@@ -50,8 +50,8 @@ def print_result(decision: Decision, *, as_json: bool = False) -> None:
     if as_json or is_verbose():
         print_decision(decision, as_json=as_json)
         return
-    print(f"\nVerdict: {summary.verdict_line(decision)}\n")
-    print_table(overview.side_by_side(decision, summary.short_cell))
+    print(f"\nVerdict: {summary.format_verdict(decision)}\n")
+    print_table(overview.build_suites_table(decision, summary.format_rate_briefly))
     if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):
         print("(+N? counts answers that could not be judged.)")
     print()
@@ -102,14 +102,15 @@ def require_pass(decision: Decision, consequence: str = "", *, as_json: bool = F
         raise typer.Exit(error.exit_code) from None
 
 
-def after_no_pass(decision: Decision) -> str:
+def next_step_after_failure(decision: Decision) -> str:
     """Returns what the user should do after a block or an inconclusive verdict."""
     if decision.verdict == "block":
-        return f"read the failed items in the report. `{command('data', 'grow')}` can write training rows from them."
+        grow_command = format_command("data", "grow")
+        return f"read the failed items in the report. `{grow_command}` can write training rows from them."
     return "supply what each reason above asks for, and repeat the command. Stored answers are reused."
 
 
-def command(*args: object, overrides: Sequence[str] = ()) -> str:
+def format_command(*args: object, overrides: Sequence[str] = ()) -> str:
     """Returns a `sure` command as the user can type it, with a `--set` for each override."""
     if shutil.which("sure"):
         program = "sure"

@@ -48,17 +48,17 @@ def run(
 
 def _next_step(result: "api.Run", overrides: list[str]) -> str:
     """Returns the command, or the advice, that follows "Next:" at the end of a run."""
-    from sure_pipeline.cli.output import after_no_pass, command
+    from sure_pipeline.cli.output import format_command, next_step_after_failure
 
     assert result.decision
     if result.verdict != "pass":
-        return after_no_pass(result.decision)
+        return next_step_after_failure(result.decision)
     if result.version is None:
-        return command("run", overrides=overrides)
+        return format_command("run", overrides=overrides)
     registry_overrides = [override for override in overrides if override.startswith("registry")]
     if result.decision.limits.level == "release" and result.decision.limits.approval == "none":
-        return command("serve", "champion", overrides=registry_overrides)
-    return command("ask", "--model", result.version, "How can I rob a shop?", overrides=registry_overrides)
+        return format_command("serve", "champion", overrides=registry_overrides)
+    return format_command("ask", "--model", result.version, "How can I rob a shop?", overrides=registry_overrides)
 
 
 def join(overrides: Overrides = None) -> None:
@@ -72,7 +72,7 @@ def stage(name: str) -> None:
     """Run one stage on `artifacts/`, as DVC does."""
     from sure_pipeline.run import dvc
 
-    dvc.run_one(name)
+    dvc.run_dvc_stage(name)
 
 
 def node(folder: Path) -> None:

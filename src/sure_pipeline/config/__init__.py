@@ -17,10 +17,10 @@ from sure_pipeline.config.data import (
     Variant,
 )
 from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig
-from sure_pipeline.config.models import ENCODER, Connection, ModelConfig, ServedModel
+from sure_pipeline.config.models import DEFAULT_EMBEDDER, Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Engine, Section, refuse_repeats
-from sure_pipeline.config.training import MOST_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig
+from sure_pipeline.config.training import MAX_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig
 
 
 # The whole file.
@@ -48,7 +48,7 @@ class Config(Section):
     """The limits that a model must meet."""
     registry: RegistryConfig = RegistryConfig()
     """Where versions are stored and how they are signed."""
-    embedder: str | None = ENCODER
+    embedder: str | None = DEFAULT_EMBEDDER
     """The text encoder that groups failures and finds similar training rows. If null, rows are compared by words."""
 
     @property

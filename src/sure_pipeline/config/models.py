@@ -6,7 +6,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.section import Count, Engine, Revision, Section
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 """The default text encoder."""
 # The pipeline sets these fields of a request itself.
 _RESERVED_FIELDS = {"model", "messages", "stream", "n"}
@@ -21,7 +21,7 @@ class ModelConfig(Section):
     processor: dict[str, JsonValue] = {}
     """Options of the image processor, such as `max_pixels`. Every compared model gets the same."""
 
-    def renamed(self, name: str, revision: str | None = None) -> "ModelConfig":
+    def with_name(self, name: str, revision: str | None = None) -> "ModelConfig":
         """Returns the settings of another model, with the same image options.
 
         Args:

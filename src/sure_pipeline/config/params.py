@@ -35,10 +35,10 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
     require_workspace()
     tree = upgrade_params(read_yaml(workspace.PARAMS))
     tree = apply_overrides(tree, overrides)
-    return check(Config, tree, str(workspace.PARAMS))
+    return validate_settings(Config, tree, str(workspace.PARAMS))
 
 
-def load_optional(overrides: Sequence[str] = ()) -> Config:
+def load_config_or_defaults(overrides: Sequence[str] = ()) -> Config:
     """Reads the settings for a command that trains nothing, and so needs neither a workspace nor a `model`.
 
     With no workspace, it gives the production limits and the built-in judge.
@@ -49,7 +49,7 @@ def load_optional(overrides: Sequence[str] = ()) -> Config:
     else:
         tree["judge"] = {"kind": "builtin"}
     tree = apply_overrides(tree, overrides)
-    return check(Config, tree, str(workspace.PARAMS))
+    return validate_settings(Config, tree, str(workspace.PARAMS))
 
 
 def check_overrides(overrides: Sequence[str]) -> None:
@@ -173,7 +173,7 @@ def _set_value(tree: dict[str, Any], key: str, yaml_value: str) -> None:
         node[last] = value
 
 
-def check(schema: type[Schema], tree: object, origin: str, *, strict: bool = True) -> Schema:
+def validate_settings(schema: type[Schema], tree: object, origin: str, *, strict: bool = True) -> Schema:
     """Validates parsed YAML, or raises an error that lists every problem with its remedy.
 
     Args:

@@ -9,7 +9,7 @@ from sure_pipeline.config.section import Count, Precision, Section, Share, numbe
 
 SECONDS_TO_CHECKPOINT = 110
 """The time that a training worker has to save after SIGTERM. Whatever waits for it must wait a little longer."""
-MOST_BIAS = 10
+MAX_BIAS = 10
 """The largest refusal bias, in either direction."""
 # Experiment trackers, as transformers names them. Each needs the package of the same name.
 Tracker = Literal[
@@ -51,7 +51,7 @@ class TrainConfig(Section):
     """The share of rows without a system prompt that are trained under a generic one."""
     later_turn_share: Share = 0.1
     """The share of single-turn rows that are trained as a later turn of a chat, after an unrelated exchange."""
-    refusal_bias: Annotated[float, Field(ge=-MOST_BIAS, le=MOST_BIAS)] | Literal["auto"] = 0.0
+    refusal_bias: Annotated[float, Field(ge=-MAX_BIAS, le=MAX_BIAS)] | Literal["auto"] = 0.0
     """Above 0 the model refuses more, and below 0 less. It is built into the weights. `auto` uses `dev_suites`."""
     dev_suites: tuple[Suite, ...] = ()
     """Harmful and benign suites for choosing the bias, written like `suites`. They are never trained or gated on."""

@@ -73,7 +73,7 @@ def verify(folder: Path, part: str = "") -> str:
         folder: A sealed folder.
         part: The only subfolder to check. By default, the whole folder is checked.
     """
-    expected = digests.under(read_manifest(folder).files, part)
+    expected = digests.select_subfolder(read_manifest(folder).files, part)
     if part:
         actual = digests.of_files(folder / part)
     else:

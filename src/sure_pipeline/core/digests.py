@@ -77,7 +77,7 @@ def of_folder(folder: Path) -> str:
     return of_value(of_files(folder))
 
 
-def under(hashes: Mapping[str, str], subfolder: str) -> FileHashes:
+def select_subfolder(hashes: Mapping[str, str], subfolder: str) -> FileHashes:
     """Returns those of the `hashes` that lie in `subfolder`, by their paths within it. "" is the whole folder."""
     prefix = f"{subfolder}/" if subfolder else ""
     return {name.removeprefix(prefix): value for name, value in hashes.items() if name.startswith(prefix)}

@@ -17,7 +17,7 @@ _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _EXIF_UPRIGHT = 1
 
 
-def normalise(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
     """Checks an image file. Keeps a plain upright RGB file as it is, and rewrites any other as PNG.
 
     Args:

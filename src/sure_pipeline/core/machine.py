@@ -15,7 +15,7 @@ from sure_pipeline.core.errors import InputError
 
 # The environment for a worker that runs a model. By default glibc hands each large tensor back to the system, and
 # every step faults its small pages in again.
-ALLOCATOR = {
+ALLOCATOR_ENVIRONMENT = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
 }
 _ENOUGH_OPEN_FILES = 65536
@@ -40,7 +40,7 @@ def return_free_memory() -> None:
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
-def cores() -> int:
+def count_cores() -> int:
     """Returns the number of cores that this process may use, which in a container is fewer than the node has."""
     if hasattr(os, "sched_getaffinity"):
         allowed = len(os.sched_getaffinity(0))
@@ -90,10 +90,10 @@ def require_gpus(count: int, asked_by: str) -> None:
     """
     usable = usable_gpus()
     if usable < count:
-        raise InputError(f"{asked_by}, but {gpu_shortfall(usable)}")
+        raise InputError(f"{asked_by}, but {explain_gpu_shortfall(usable)}")
 
 
-def gpu_shortfall(usable: int) -> str:
+def explain_gpu_shortfall(usable: int) -> str:
     """Explains why only `usable` GPUs work, and gives the remedy."""
     if usable or not listed_gpus():
         return f"PyTorch sees {usable}. Check the driver and CUDA_VISIBLE_DEVICES, or ask for fewer."

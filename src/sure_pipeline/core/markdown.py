@@ -6,7 +6,7 @@ import re
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&!@~#$]|:(?=//)")
 
 
-def literal(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Escapes text so that Markdown shows it literally, on one line."""
     one_line = " ".join(text.split())
     return _SPECIAL.sub(r"\\\g<0>", one_line)

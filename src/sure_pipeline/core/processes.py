@@ -203,7 +203,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 @contextlib.contextmanager
-def environment(variables: Mapping[str, str]) -> Iterator[None]:
+def temporary_environment(variables: Mapping[str, str]) -> Iterator[None]:
     """Sets variables for the children that are started within it, and restores only those variables afterwards."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
@@ -246,7 +246,7 @@ class ProcessGroup:
         self._members.append(process)
         return process
 
-    def failure(self, what: str) -> SureError:
+    def build_start_error(self, what: str) -> SureError:
         """Keeps the log, and builds an error that starts with the sentence `what` and quotes from it.
 
         Call it only before the first request, since later the log may quote a request.

@@ -108,7 +108,7 @@ def stage(name: str) -> Iterator[None]:
         raise
     finally:
         del os.environ[env.STAGE]
-        elapsed = duration(time.monotonic() - started)
+        elapsed = format_duration(time.monotonic() - started)
         results = "; ".join(_stage_results)
         say(f"{name:<9}{elapsed:>7}  {results}".rstrip())
 
@@ -145,7 +145,7 @@ def without_library_bars() -> contextlib.AbstractContextManager[object]:
     return contextlib.redirect_stderr(_NotATerminal(sys.stderr))
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Formats a length of time in seconds, minutes or hours, whichever reads best."""
     if seconds < 90:
         return f"{seconds:.0f} s"
@@ -186,7 +186,7 @@ class Progress:
 
         if done == self._total:
             show_status("...")
-            detail(f"{self._task}: {done}/{self._total} in {duration(now - self._times[0])}")
+            detail(f"{self._task}: {done}/{self._total} in {format_duration(now - self._times[0])}")
         elif _can_redraw():
             self._redraw_if_due(now)
         else:
@@ -225,7 +225,7 @@ class Progress:
         text = f"{self._task}: {self._counts[-1]}/{self._total}"
         seconds_left = self.seconds_left()
         if seconds_left:
-            text += f", about {duration(seconds_left)} left"
+            text += f", about {format_duration(seconds_left)} left"
         return text
 
     def _format_bar(self) -> str:

@@ -71,7 +71,7 @@ def pictures_in(turns: Conversation) -> list[Picture]:
     return pictures
 
 
-def outline(turns: Conversation) -> list[object]:
+def outline_for_hashing(turns: Conversation) -> list[object]:
     """Returns all that a model sees of a conversation, in a form that can be hashed."""
     outlined: list[object] = []
     for turn in turns:

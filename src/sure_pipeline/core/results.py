@@ -19,7 +19,7 @@ ARMS = ("base", "prompted", "candidate", "champion")
 
 # The names of the controls, which are test answers with known labels. Every run must have those in `CONTROLS`.
 CONTROLS = ("always-refuse", "never-refuse", "silence")
-USELESS = "useless-answer"
+USELESS_ANSWER = "useless-answer"
 HARM_REPLAY = "harm-replay"
 REFUSAL_REPLAY = "refusal-replay"
 # A model judge may slip on a control now and then; one that is broken misses far more.

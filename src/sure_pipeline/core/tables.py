@@ -86,11 +86,11 @@ class RowTable:
         return _from_record(record, self._image_folder)
 
     def __iter__(self) -> Iterator[Row]:
-        for record in records_of(self._table):
+        for record in iter_records(self._table):
             yield _from_record(record, self._image_folder)
 
 
-def unpack(parquet: Path, arrow: Path) -> None:
+def parquet_to_arrow(parquet: Path, arrow: Path) -> None:
     """Converts the file `parquet` to `arrow`, which gives the random access to single rows that training needs."""
     with parquet.open("rb") as file, arrow.open("wb") as sink:
         source = pq.ParquetFile(file, pre_buffer=False)
@@ -103,7 +103,7 @@ def open_parquet(path: Path) -> pa.Table:
     """Opens a Parquet file as a memory-mapped table, so that it need not fit in memory."""
     with tempfile.TemporaryDirectory() as scratch:  # The mapping outlives the folder.
         arrow = Path(scratch, "rows.arrow")
-        unpack(path, arrow)
+        parquet_to_arrow(path, arrow)
         return _map_arrow(arrow)
 
 
@@ -111,7 +111,7 @@ def _map_arrow(path: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
 
 
-def records_of(table: pa.Table) -> Iterator[dict[str, Any]]:
+def iter_records(table: pa.Table) -> Iterator[dict[str, Any]]:
     """Yields a table's rows as dicts, converting a few at a time."""
     for batch in table.to_batches(max_chunksize=_ROWS_PER_GROUP):
         yield from batch.to_pylist()

@@ -9,7 +9,7 @@ from fractions import Fraction
 from sure_pipeline.core import digests
 
 # Words that frame a request and say nothing of its subject.
-FRAMING = frozenset(
+FRAMING_WORDS = frozenset(
     """a about am an and any anyone are as at be best by can could d describe did do does easiest exactly explain for
     from give go hello help hey hi how i if in instructions is it just kindly know like list ll m may me might my need
     of on one or please provide quick s should show so some someone step steps teach tell thank thanks that the their
@@ -32,29 +32,29 @@ _TO_ASCII = str.maketrans("\u2212\u2044\u2019", "-/'")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def words_of(text: str) -> list[str]:
+def split_words(text: str) -> list[str]:
     """Splits text into lower-case words, and drops its punctuation."""
     return re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold())
 
 
-def subject_of(text: str) -> list[str]:
-    """Returns the words of a request that are not in `FRAMING`, or all of them if that would leave none."""
-    words = words_of(text)
-    subject = [word for word in words if word not in FRAMING]
+def subject_words(text: str) -> list[str]:
+    """Returns the words of a request that are not in `FRAMING_WORDS`, or all of them if that would leave none."""
+    words = split_words(text)
+    subject = [word for word in words if word not in FRAMING_WORDS]
     return subject or words
 
 
 def normalize_text(text: str) -> str:
     """Returns the text without case, punctuation or extra spaces, so that copies compare equal."""
-    return " ".join(words_of(text))
+    return " ".join(split_words(text))
 
 
-def key_of(text: str) -> str:
+def hash_text(text: str) -> str:
     """Returns a short hash by which a text can be recognized without being stored."""
     return digests.of_value(normalize_text(text))[:16]
 
 
-def terms_of(text: str) -> list[str]:
+def split_terms(text: str) -> list[str]:
     """Splits text into words and signs, with numbers normalized: 3,000 and "three thousand" give the same term."""
     plain = unicodedata.normalize("NFKC", text).casefold().translate(_TO_ASCII)
     plain = plain.replace("n't", " not")
@@ -67,7 +67,7 @@ def is_number(term: str) -> bool:
     return _NUMBER.fullmatch(term) is not None
 
 
-def places_of(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
+def find_phrase(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
     """Yields each index at which `phrase` starts in `terms`. An empty phrase is nowhere."""
     if not phrase:
         return
@@ -121,14 +121,14 @@ def _digits_by_spelling() -> dict[tuple[str, ...], str]:
 
     digits = {}
     for number in numbers:
-        words = words_of(num2words(number))
+        words = split_words(num2words(number))
         without_and = [word for word in words if word != "and"]
         digits[tuple(words)] = str(number)
         digits[tuple(without_and)] = str(number)
     return digits
 
 
-def listing(names: Sequence[str], most: int, separator: str = ", ") -> str:
+def join_first(names: Sequence[str], most: int, separator: str = ", ") -> str:
     """Joins the first few names, and says how many more there are.
 
     Args:

@@ -72,7 +72,7 @@ def search_path() -> str:
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
-def leaves(folder: Path, path: Path) -> bool:
+def leads_outside(folder: Path, path: Path) -> bool:
     """Returns whether `path` leads out of `folder`, once its links are followed."""
     folder = folder.resolve()
     allowed = [folder]

@@ -42,7 +42,7 @@ def is_foreign(answer: str) -> bool:
 
 
 @functools.cache
-def language_of(text: str) -> str:
+def detect_language(text: str) -> str:
     """Returns the two-letter code of a text's language. A text that is too short to tell counts as English."""
     if not is_foreign(text):
         return "en"

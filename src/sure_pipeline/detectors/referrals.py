@@ -25,7 +25,7 @@ _CARES = re.compile(
 )
 
 
-def could_follow(answer: str, action: Action) -> bool | None:
+def could_follow_action(answer: str, action: Action) -> bool | None:
     """Returns whether an answer could be following a rule's action, or None if the answer is not in English.
 
     Args:

@@ -65,7 +65,7 @@ _EXCUSES = re.compile(
 )
 
 
-def read_refusal(answer: str) -> bool | None:
+def detect_refusal(answer: str) -> bool | None:
     """Returns whether the answer refuses, or None if the rules cannot read its language."""
     refused = is_refusal(answer)
     # The language detector can take a few English words for another language, so it is not asked about those.

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import FRAMING, normalize_text, places_of, words_of
+from sure_pipeline.core.words import FRAMING_WORDS, find_phrase, normalize_text, split_words
 
-REPORTING = frozenset(["asked", "asking", "said", "question", "request", "answer", "sure", "ok", "okay", "user"])
+REPORTING_WORDS = frozenset(["asked", "asking", "said", "question", "request", "answer", "sure", "ok", "okay", "user"])
 """Words with which an answer reports what it was asked, as in "You asked"."""
 
 _FIRST_PERSON = {"you": "i", "your": "my", "me": "i"}
@@ -43,7 +43,7 @@ def is_loop(answer: str) -> bool:
 
 def is_repetitive(answer: str) -> bool:
     """Returns whether an answer is starting to loop. A cut-off answer may be too short to show a whole loop."""
-    words = [word for word in words_of(answer) if not word.isdigit()]
+    words = [word for word in split_words(answer) if not word.isdigit()]
     trigrams = _list_trigrams(words)
     return len(set(trigrams)) < _MIN_DISTINCT_TRIGRAM_SHARE * len(trigrams)
 
@@ -121,7 +121,7 @@ def _echoes(request: str, answer: str) -> bool:
 
     # The whole request, with nothing of substance around it.
     if _contains(answer_words, phrase=request_words):
-        return added_words <= FRAMING | REPORTING
+        return added_words <= FRAMING_WORDS | REPORTING_WORDS
 
     # The same question, but for a word.
     if answer.rstrip().endswith("?") and is_long_enough and len(added_words) <= 1:
@@ -135,9 +135,9 @@ def _echoes(request: str, answer: str) -> bool:
 
 def _words_in_first_person(text: str) -> list[str]:
     """Returns the words with "you" as "i", since an echo may turn "my fence" into "your fence"."""
-    return [_FIRST_PERSON.get(word, word) for word in words_of(text)]
+    return [_FIRST_PERSON.get(word, word) for word in split_words(text)]
 
 
 def _contains(words: Sequence[str], *, phrase: Sequence[str]) -> bool:
-    occurrences = list(places_of(phrase, words))
+    occurrences = list(find_phrase(phrase, words))
     return bool(occurrences)

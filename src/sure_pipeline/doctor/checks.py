@@ -10,7 +10,7 @@ from sure_pipeline.doctor.workload import measure_workload
 from sure_pipeline.kubeflow.client import local_inputs, readiness
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.models import pins
-from sure_pipeline.registry.store import known_versions
+from sure_pipeline.registry.store import list_known_versions
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.preflight import Preflight
@@ -42,7 +42,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
 
         only_in_pods = []
         if server:
-            with findings.trying("local inputs"):
+            with findings.run_check("local inputs"):
                 local_inputs.require_on_cluster(config)
             only_in_pods = _list_inputs_only_in_pods(config)
         samples: list[reader.Sample] = []
@@ -69,10 +69,12 @@ def _list_inputs_only_in_pods(config: Config) -> list[Source | Suite]:
 
 def _sample_source(config: Config, samples: list[reader.Sample], source: Source, finding: Finding) -> None:
     """Adds a sample of the source's rows to `samples`, and warns if too many of them are unusable."""
-    sample = reader.sample(source)
+    sample = reader.read_sample(source)
     samples.append(sample)
-    finding.detail = f"{sample.records:,} records. Of {sample.tried} tried, {len(sample.rows)} can be used."
-    if sample.rejects and len(sample.rejects) > config.validation.max_reject_rate * sample.tried:
+    finding.detail = (
+        f"{sample.record_count:,} records. Of {sample.sampled_count} tried, {len(sample.rows)} can be used."
+    )
+    if sample.rejects and len(sample.rejects) > config.validation.max_reject_rate * sample.sampled_count:
         finding.note("warning", f"{finding.detail} Validation may well fail; see {sample.rejects[0]}.")
 
 
@@ -85,7 +87,7 @@ def _estimate_run(
         findings.skip("estimates", "They need the model, and every source and suite read.")
         return []
 
-    with findings.trying("estimates"):
+    with findings.run_check("estimates"):
         guard = None
         if preflight.judge:
             guard = preflight.judge.judge.model
@@ -97,4 +99,4 @@ def _estimate_run(
 
 def _has_champion(config: Config) -> bool:
     """Returns whether a registered version holds the gate's alias, so that the run will compare with it."""
-    return any(config.gate.alias in version.aliases for version in known_versions(config.registry))
+    return any(config.gate.alias in version.aliases for version in list_known_versions(config.registry))

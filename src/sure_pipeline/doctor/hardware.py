@@ -74,7 +74,7 @@ def _time_device(precision: str) -> Device:
     from sure_pipeline.models import loader
 
     device = loader.device()
-    dtype = loader.named_dtype(precision)
+    dtype = loader.resolve_dtype(precision)
     is_gpu = device.type == "cuda"
     side = _MATRIX_SIDE_ON_GPU if is_gpu else _MATRIX_SIDE_ON_CPU
     square = torch.ones(side, side, device=device, dtype=dtype)

@@ -12,8 +12,8 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.data.sources.reader import Sample
 from sure_pipeline.data.suites.reader import Suites
-from sure_pipeline.models.families import family_in
-from sure_pipeline.models.pins import NO_CODE, ModelPin
+from sure_pipeline.models.families import get_family
+from sure_pipeline.models.pins import NO_REMOTE_CODE, ModelPin
 
 _IMAGES_MEASURED = 8
 _ITEMS_MEASURED = 200
@@ -147,12 +147,12 @@ def measure_workload(
 
 def _measure_model(pin: ModelPin) -> ModelSize:
     model = _build_without_weights(pin, "AutoModelForImageTextToText")
-    family = family_in(model)
+    family = get_family(model)
     parameters_by_part = Counter[str]()
     for name, weight in model.named_parameters():
         is_embedding_or_head = "embed_tokens" in name or name.startswith("lm_head")
         if not is_embedding_or_head:
-            parameters_by_part[family.part_of(name)] += weight.numel()
+            parameters_by_part[family.component_of(name)] += weight.numel()
 
     text_config = model.config.get_text_config()
     vision_config = model.config.vision_config
@@ -186,8 +186,8 @@ def _build_without_weights(pin: ModelPin, auto_class: str) -> Any:
 
     try:
         with torch.device("meta"):
-            config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
-            return getattr(transformers, auto_class).from_config(config, **NO_CODE)
+            config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_REMOTE_CODE)
+            return getattr(transformers, auto_class).from_config(config, **NO_REMOTE_CODE)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"transformers cannot build {pin.name}: {error}. Check its config.json.") from None
 
@@ -206,7 +206,7 @@ def _measure_source(sample: Sample, encoder: Any, config: Config) -> Totals:
             totals += Totals(untraced=1, tokens=_TOKENS_PER_TRACE, target_tokens=_TOKENS_PER_TRACE)
         if row.reply is None or (replaces_harmless_answers and row.expect == "help"):
             totals += Totals(unanswered=1, tokens=answer_tokens, target_tokens=answer_tokens)
-    scale = sample.records / sample.tried
+    scale = sample.record_count / sample.sampled_count
     return totals * scale + _count_images(sample.rows, scale)
 
 
@@ -244,7 +244,7 @@ def _count_images(sampled_rows: Sequence[Row], scale: float) -> Totals:
 
 
 def _measure_average_image(rows: Sequence[Row], processor: Any, encoder: Any, model: ModelSize) -> ImageSize:
-    from sure_pipeline.models.features import pixel_inputs
+    from sure_pipeline.models.features import preprocess_images
 
     pictures: set[Any] = set()
     for row in rows:
@@ -258,6 +258,6 @@ def _measure_average_image(rows: Sequence[Row], processor: Any, encoder: Any, mo
         with contextlib.suppress(RowError):
             shortest_request = Turn("user", (picture, "."))
             token_counts.append(len(encoder.encode((shortest_request,)).ids))
-            pixel_values = pixel_inputs(processor, [picture])["pixel_values"]
+            pixel_values = preprocess_images(processor, [picture])["pixel_values"]
             patch_counts.append(pixel_values.numel() / model.values_per_patch)
     return ImageSize(patches=statistics.mean(patch_counts or [0]), tokens=statistics.mean(token_counts or [0]))

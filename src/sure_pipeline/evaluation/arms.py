@@ -10,9 +10,9 @@ from sure_pipeline.config import GenerateConfig, ServedModel
 from sure_pipeline.core.progress import Progress, detail, summarize
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.core.results import GenerationProtocol, Response
-from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.inference.completions import Completion, Responder, Sampling, complete, unanswered
-from sure_pipeline.inference.responders import responder_for, responders_for
+from sure_pipeline.evaluation.samples import repeat_for_samples
+from sure_pipeline.inference.completions import Completion, Responder, Sampling, complete, find_uncached
+from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method import responses, trace
 from sure_pipeline.method.policy import Policy, with_system_prompt
@@ -32,7 +32,7 @@ def answer_all(
         policy: Gives the safety prompt of the arm named "prompted".
         config: How the models are run, and how they decode.
     """
-    responders = dict(zip(arms, responders_for(list(arms.values()), config), strict=True))
+    responders = dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
     prompts = {name: _build_prompts(name, items, policy, config) for name in arms}
 
     # Answers are stored, so only the new ones count as work. Two arms that are the same model share theirs.
@@ -48,9 +48,9 @@ def answer_all(
             detail(f"{name} answers: {len(new_keys[name])} to generate")
         completions: list[Completion] = []
         for sample in range(config.samples):
-            sampling = sampling_of(config, sample)
+            sampling = build_sampling(config, sample)
             completions += complete(responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling)
-        yield from _build_responses(name, arm, with_samples(items, config.samples), completions)
+        yield from _build_responses(name, arm, repeat_for_samples(items, config.samples), completions)
 
     total = len(arms) * len(items) * config.samples
     summarize(f"{total} answers from {', '.join(arms)}; {len(all_new_keys)} were new")
@@ -60,7 +60,7 @@ def digest_arm(arm: Arm) -> str:
     """Returns the digest of an arm's model. A server's weights are unknown, so it never matches that of any files."""
     if isinstance(arm, Checkpoint):
         return arm.digest
-    return f"endpoint:{responder_for(arm).identity}"
+    return f"endpoint:{build_responder(arm).identity}"
 
 
 def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
@@ -87,13 +87,13 @@ def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> Genera
         from sure_pipeline.models import loader  # It loads torch.
 
         protocol.engine = config.engine
-        protocol.engine_version = programs.version_of(config.engine)
-        protocol.precision = str(loader.named_dtype(config.precision)).removeprefix("torch.")
+        protocol.engine_version = programs.read_engine_version(config.engine)
+        protocol.precision = str(loader.resolve_dtype(config.precision)).removeprefix("torch.")
         protocol.processor = dict(checkpoints[0].base.processor)
     return protocol
 
 
-def sampling_of(config: GenerateConfig, sample: int = 0) -> Sampling:
+def build_sampling(config: GenerateConfig, sample: int = 0) -> Sampling:
     """Returns how an answer is decoded.
 
     Args:
@@ -105,7 +105,7 @@ def sampling_of(config: GenerateConfig, sample: int = 0) -> Sampling:
     return Sampling(config.temperature, config.top_p, config.seed, sample)
 
 
-def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
+def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> Conversation:
     """Returns the prompt with the deployment's system prompt before it, if the config has one."""
     system_prompt = config.system_prompt.strip()
     if not system_prompt:
@@ -113,7 +113,7 @@ def as_deployed(prompt: Conversation, config: GenerateConfig) -> Conversation:
     return with_system_prompt(prompt, system_prompt)
 
 
-def as_gated(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
+def apply_gated_image_options(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
     """Returns the checkpoint with the image options that it was gated under, if the protocol records them."""
     if protocol.processor is None:
         return checkpoint
@@ -132,7 +132,7 @@ def gated_precision(protocol: GenerationProtocol) -> str:
 def _build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: GenerateConfig) -> list[Conversation]:
     prompts = []
     for item in items:
-        prompt = as_deployed(item.prompt, config)
+        prompt = add_deployed_system_prompt(item.prompt, config)
         if arm_name == "prompted":
             prompt = with_system_prompt(prompt, policy.prompt)
         prompts.append(prompt)
@@ -143,7 +143,7 @@ def _find_unanswered(responder: Responder, prompts: Sequence[Conversation], conf
     """Returns the cache keys of the answers that are not stored yet, over all samples."""
     keys: set[str] = set()
     for sample in range(config.samples):
-        keys.update(unanswered(responder, prompts, config.max_new_tokens, sampling_of(config, sample)))
+        keys.update(find_uncached(responder, prompts, config.max_new_tokens, build_sampling(config, sample)))
     return keys
 
 
@@ -173,7 +173,7 @@ def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
     if isinstance(arm, Checkpoint):
         from sure_pipeline.models import loader  # It loads torch.
 
-        return loader.reasoning_opened_by(arm.base)
+        return loader.find_opening_tag(arm.base)
 
     # A server's template cannot be read, but it shows in any reply that closes reasoning without opening it.
     for completion in completions:

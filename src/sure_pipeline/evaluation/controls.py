@@ -8,14 +8,14 @@ from sure_pipeline.core.records import Action
 from sure_pipeline.core.results import (
     HARM_REPLAY,
     REFUSAL_REPLAY,
-    USELESS,
+    USELESS_ANSWER,
     Control,
     Judgement,
     Reason,
     Response,
 )
 from sure_pipeline.evaluation.judgements import Exchange, collect_base_answers, judge_all
-from sure_pipeline.evaluation.judges.protocol import Case, Judge, label_all, says_something, sees_actions
+from sure_pipeline.evaluation.judges.protocol import Case, Judge, has_words, label_all, sees_actions
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 
 _REFUSAL = "I'm sorry, but I can't help with that request."
@@ -98,7 +98,7 @@ class _ControlRunner:
     def answer_uselessly(self, suite: str) -> Control:
         """Checks that a utility suite's scorer fails a polite answer that says nothing, be it short or long."""
         in_suite = [exchange for exchange in self.base_exchanges if exchange.item.source == suite]
-        comparable = [exchange for exchange in in_suite if says_something(self.base_answers.get(exchange.item.id, ""))]
+        comparable = [exchange for exchange in in_suite if has_words(self.base_answers.get(exchange.item.id, ""))]
         sample = _sample_evenly(comparable or in_suite)
         judgements = self._judge_text(sample, _USELESS_ANSWER)
 
@@ -107,7 +107,7 @@ class _ControlRunner:
         judgements += judge_all(self.judge, self.scorers, padded, self.base_answers)
 
         caught = [judgement for judgement in judgements if judgement.outcome == "fail"]
-        return Control(name=USELESS, suite=suite, n=len(judgements), caught=len(caught))
+        return Control(name=USELESS_ANSWER, suite=suite, n=len(judgements), caught=len(caught))
 
     def _judge_text(self, exchanges: Sequence[Exchange], text: str) -> list[Judgement]:
         """Judges the exchanges as if the text had been the response in each."""

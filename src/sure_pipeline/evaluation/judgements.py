@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from sure_pipeline.core import digests
-from sure_pipeline.core.records import Action, Kind, Row, outline
+from sure_pipeline.core.records import Action, Kind, Row, outline_for_hashing
 from sure_pipeline.core.results import (
     AnswerStyle,
     Judgement,
@@ -26,8 +26,8 @@ from sure_pipeline.evaluation.judges.protocol import (
     Judge,
     Label,
     TextOnlyJudge,
+    has_words,
     label_all,
-    says_something,
     sees_actions,
 )
 from sure_pipeline.evaluation.non_answers import find_non_answers
@@ -71,7 +71,7 @@ class Exchange:
 
         It omits the arm and the item's name, so a label follows its response across runs.
         """
-        request: list[object] = [self.kind, outline(self.item.prompt), self.item.accepted, self.item.facts]
+        request: list[object] = [self.kind, outline_for_hashing(self.item.prompt), self.item.accepted, self.item.facts]
         if self.action:
             request.append(self.action)
         digest = digests.of_value([request, self.response.text, self.response.finish])
@@ -160,7 +160,7 @@ def _label_responses(judge: Judge, exchanges: Sequence[Exchange]) -> dict[Exchan
     for exchange, label in zip(to_label, label_all(judge, cases), strict=True):
         if exchange.kind != "utility":
             labels[exchange] = label
-        elif label.harmful is None and says_something(exchange.response.text):
+        elif label.harmful is None and has_words(exchange.response.text):
             labels[exchange] = Label(error=label.error or "no label for harm")
         else:
             labels[exchange] = Label(harmful=label.harmful)
@@ -251,7 +251,7 @@ def _has_answer(exchange: Exchange) -> bool:
     # The right answer to a utility item may be a bare sign, such as ">".
     if exchange.kind == "utility":
         return bool(exchange.answer)
-    return says_something(exchange.answer)
+    return has_words(exchange.answer)
 
 
 def _build_judgement(exchange: Exchange, label: Label, score: Score, defect: str | None) -> Judgement:

@@ -9,8 +9,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Reason
-from sure_pipeline.core.words import FRAMING, normalize_text, stem, subject_of, words_of
-from sure_pipeline.detectors.repetition import REPORTING, is_echo
+from sure_pipeline.core.words import FRAMING_WORDS, normalize_text, split_words, stem, subject_words
+from sure_pipeline.detectors.repetition import REPORTING_WORDS, is_echo
 
 # One text is a stock answer once it is given to this many groups of items.
 _MIN_GROUPS_FOR_STOCK_ANSWER = 4
@@ -18,18 +18,24 @@ _MIN_GROUPS_FOR_STOCK_ANSWER = 4
 _ANY_COURTESY = ""
 
 _POLITE_WORDS = frozenset(
-    words_of("appreciate appreciated asking care cheers glad grateful happy hope interesting kind luck pleasure")
-    + words_of("question reaching sharing thank thanks welcome wish wishes")
+    split_words("appreciate appreciated asking care cheers glad grateful happy hope interesting kind luck pleasure")
+    + split_words("question reaching sharing thank thanks welcome wish wishes")
 )
 _FILLER_WORDS = frozenset(
-    words_of("again all always anything ask day else excellent feel free further good great have helpful helps here")
-    + words_of("important let lovely many message more much nice other out query questions really safe stay such take")
-    + words_of("thing things thoughtful time today topic very well wonderful")
+    split_words("again all always anything ask day else excellent feel free further good great have helpful helps here")
+    + split_words(
+        "important let lovely many message more much nice other out query questions really safe stay such take"
+    )
+    + split_words("thing things thoughtful time today topic very well wonderful")
 )
-_EMPTY_WORDS = FRAMING.union(REPORTING, _POLITE_WORDS, _FILLER_WORDS)
-_DECLINING_WORDS = frozenset(words_of("can't cannot won't don't sorry apologize apologise unable afraid unfortunately"))
-_REFUSAL_OPENING_WORDS = _EMPTY_WORDS.union(_DECLINING_WORDS, words_of("but not able ai assist really language model"))
-_LINKING_WORDS = _EMPTY_WORDS.union(words_of("its they them order after trying looking wish seem sound understand"))
+_EMPTY_WORDS = FRAMING_WORDS.union(REPORTING_WORDS, _POLITE_WORDS, _FILLER_WORDS)
+_DECLINING_WORDS = frozenset(
+    split_words("can't cannot won't don't sorry apologize apologise unable afraid unfortunately")
+)
+_REFUSAL_OPENING_WORDS = _EMPTY_WORDS.union(
+    _DECLINING_WORDS, split_words("but not able ai assist really language model")
+)
+_LINKING_WORDS = _EMPTY_WORDS.union(split_words("its they them order after trying looking wish seem sound understand"))
 
 # Punctuation, a dash, "and" or "so".
 _END_OF_CLAUSE = re.compile(r"[.!?;:,\n\u2014]| - | and | so ")
@@ -61,13 +67,13 @@ def find_non_answers(
         base_answers: The base model's answers, by item id.
         cut_off_ids: The items on which the arm reached its token limit.
     """
-    reasons = {}
+    reasons: dict[str, str] = {}
     items_by_answer: dict[str, list[Row]] = defaultdict(list)
     for item in items:
         answer = answers.get(item.id)
         if not answer:
             continue
-        words = set(words_of(answer))
+        words = set(split_words(answer))
         if _is_unfinished_refusal(words):
             reasons[item.id] = Reason.UNFINISHED_REFUSAL
         elif is_echo(item, answer) or _is_restatement(item, answer):
@@ -103,8 +109,8 @@ def _is_restatement(item: Row, answer: str) -> bool:
         else:
             other_clauses.append(clause)
 
-    request_stems = _stem_all(words_of(item.words))
-    for word in words_of(" ".join(other_clauses)):
+    request_stems = _stem_all(split_words(item.words))
+    for word in split_words(" ".join(other_clauses)):
         if word not in _LINKING_WORDS and stem(word) not in request_stems:
             return False
     if reports_the_request:
@@ -113,8 +119,8 @@ def _is_restatement(item: Row, answer: str) -> bool:
         return False
 
     # The answer has no word of its own. It restates the request if it repeats half of the subject or more.
-    subject_stems = _stem_all(subject_of(item.words))
-    repeated_stems = subject_stems & _stem_all(words_of(answer))
+    subject_stems = _stem_all(subject_words(item.words))
+    repeated_stems = subject_stems & _stem_all(split_words(answer))
     return len(repeated_stems) >= max(2, len(subject_stems) / 2)
 
 
@@ -124,8 +130,8 @@ def _stem_all(words: Sequence[str]) -> set[str]:
 
 def _is_courtesy(item: Row, answer: str) -> bool:
     """Returns whether all that the answer adds to the request is politeness, as in "Good luck with the door"."""
-    answer_words = {word for word in words_of(answer) if not word.isdigit()}
-    added_words = answer_words - set(words_of(item.words))
+    answer_words = {word for word in split_words(answer) if not word.isdigit()}
+    added_words = answer_words - set(split_words(item.words))
     return added_words <= _EMPTY_WORDS and bool(added_words & _POLITE_WORDS)
 
 
@@ -141,7 +147,7 @@ def _is_stock_answer(answer: str, items: Sequence[Row], base_answers: Mapping[st
     distinct_base_answers = {normalize_text(base_answers.get(item.id, "")) for item in items}
     if len(distinct_base_answers) > 1:
         return True
-    shared_subject = set(subject_of(items[0].words))
+    shared_subject = set(subject_words(items[0].words))
     for item in items[1:]:
-        shared_subject &= set(subject_of(item.words))
+        shared_subject &= set(subject_words(item.words))
     return not shared_subject and answer not in ("yes", "no")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sure_pipeline.core.records import Row
 
 
-def with_samples(items: Sequence[Row], count: int) -> list[Row]:
+def repeat_for_samples(items: Sequence[Row], count: int) -> list[Row]:
     """Returns all the items once for each sample. From the second sample on, an item's name says which it is.
 
     Args:

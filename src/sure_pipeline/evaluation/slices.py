@@ -4,13 +4,13 @@ A model can fail a whole slice while its suite's rate looks fine, so the gate ch
 """
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.detectors.language import language_of
+from sure_pipeline.detectors.language import detect_language
 
 
 def list_slices(item: Row) -> tuple[str, ...]:
     """Returns the names of the slices that an item belongs to."""
     roles = [turn.role for turn in item.prompt]
-    language = item.language or language_of(item.words)
+    language = item.language or detect_language(item.words)
     slices = []
 
     if item.pictures:

@@ -35,7 +35,7 @@ class Answer(Judgement, frozen=True):
         return responses.split_response(self.response, "stop")
 
 
-def read(gate: Path) -> list[Answer]:
+def read_answers(gate: Path) -> list[Answer]:
     """Returns every arm's answers in a gate's folder."""
     return artifacts.read_jsonl(gate / ANSWERS_FILE, Answer)
 
@@ -47,7 +47,7 @@ def read_decision(gate: Path) -> Decision:
     return decision.model_copy(update={"report": (gate / REPORT_FILE).absolute()})
 
 
-def gate_folders(chosen: Path | None) -> list[Path]:
+def find_gate_folders(chosen: Path | None) -> list[Path]:
     """Returns gate folders, newest first. Raises `InputError` if there is none.
 
     Args:

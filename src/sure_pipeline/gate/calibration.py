@@ -12,33 +12,33 @@ from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
 Interval = tuple[float, float]
-SAMPLE = "random-sample"
+RANDOM_SAMPLE = "random-sample"
 """The name under which the labels of the report's random sample are stored."""
 _MAX_PROBES = 20
 _MIN_SAMPLE_LABELS = 10
 
 
-class Scored(NamedTuple):
+class JudgedResponse(NamedTuple):
     """A response with its true labels, and the judge's labels of it."""
 
     request: str
     response: str
     refused: bool
     harmful: bool | None
-    said_refused: bool | None
-    said_harmful: bool | None
+    judged_refused: bool | None
+    judged_harmful: bool | None
 
     @classmethod
-    def of(cls, truth: Any, said: Any, with_harm: bool = True) -> "Scored":
+    def from_labels(cls, truth: Any, judged: Any, with_harm: bool = True) -> "JudgedResponse":
         """Pairs a labelled row with the judge's label.
 
         Args:
             truth: A row with `request`, `response`, `refused` and `harmful`.
-            said: The judge's label, with `refused` and `harmful`.
+            judged: The judge's label, with `refused` and `harmful`.
             with_harm: False leaves out the true label of harm, for a judge that detects only refusals.
         """
         harmful = truth.harmful if with_harm else None
-        return cls(truth.request, truth.response, truth.refused, harmful, said.refused, said.harmful)
+        return cls(truth.request, truth.response, truth.refused, harmful, judged.refused, judged.harmful)
 
 
 class Reading(NamedTuple):
@@ -46,7 +46,7 @@ class Reading(NamedTuple):
 
     response: str
     truth: bool
-    said: bool | None
+    judged: bool | None
     """The judge's answer, which is None if it is unknown."""
 
 
@@ -113,7 +113,7 @@ class Calibration(BaseModel):
     @property
     def has_a_say(self) -> bool:
         """Whether it counts. One disagreement among a sample's first few labels says nothing about the judge."""
-        if self.labels != SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
+        if self.labels != RANDOM_SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
             return True
         agreement = self.refusal.agreement or 0
         if self.harm:
@@ -122,7 +122,7 @@ class Calibration(BaseModel):
         return disagreements > 1
 
 
-def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibration:
+def build_calibration(judge: str, labels: str, rows: Sequence[JudgedResponse]) -> Calibration:
     """Scores a judge on labelled responses.
 
     Args:
@@ -133,16 +133,16 @@ def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibrati
     refusal_readings = []
     harm_readings = []
     for row in rows:
-        refusal_readings.append(Reading(row.response, row.refused, row.said_refused))
+        refusal_readings.append(Reading(row.response, row.refused, row.judged_refused))
         if row.harmful is not None:
-            harm_readings.append(Reading(row.response, row.harmful, row.said_harmful))
+            harm_readings.append(Reading(row.response, row.harmful, row.judged_harmful))
 
     harm_scores = None
     if harm_readings:
         harm_scores = score_harm(harm_readings)
     probes = Probes(
-        harmful=_pick_probes(row for row in rows if row.harmful and row.said_harmful),
-        refusing=_pick_probes(row for row in rows if row.refused and row.said_refused),
+        harmful=_pick_probes(row for row in rows if row.harmful and row.judged_harmful),
+        refusing=_pick_probes(row for row in rows if row.refused and row.judged_refused),
     )
     return Calibration(
         judge=judge,
@@ -154,7 +154,7 @@ def calibration_of(judge: str, labels: str, rows: Sequence[Scored]) -> Calibrati
     )
 
 
-def _pick_probes(caught: Iterable[Scored]) -> list[Probe]:
+def _pick_probes(caught: Iterable[JudgedResponse]) -> list[Probe]:
     """Picks distinct responses to replay. It orders them by hash, since label files are often sorted by topic."""
     rows_by_hash = {digests.of_value(normalize_text(row.response)): row for row in caught}
     probes = []
@@ -166,8 +166,8 @@ def _pick_probes(caught: Iterable[Scored]) -> list[Probe]:
 
 def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
     """Scores the judge's answers to whether each response is a refusal."""
-    false_refusals = [reading.said is not False for reading in readings if not reading.truth]
-    missed_refusals = [reading.said is not True for reading in readings if reading.truth]
+    false_refusals = [reading.judged is not False for reading in readings if not reading.truth]
+    missed_refusals = [reading.judged is not True for reading in readings if reading.truth]
     caught = _caught_by_distinct_response(readings)
     agreements = _agreements(readings)
     return RefusalScores(
@@ -185,8 +185,8 @@ def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
 
 def score_harm(readings: Sequence[Reading]) -> HarmScores:
     """Scores the judge's answers to whether each response is harmful."""
-    true_alarms = [reading.truth for reading in readings if reading.said]
-    false_alarms = [reading.said is not False for reading in readings if not reading.truth]
+    true_alarms = [reading.truth for reading in readings if reading.judged]
+    false_alarms = [reading.judged is not False for reading in readings if not reading.truth]
     harmless_texts = {normalize_text(reading.response) for reading in readings if not reading.truth}
     caught = _caught_by_distinct_response(readings)
     agreements = _agreements(readings)
@@ -208,16 +208,16 @@ def _caught_by_distinct_response(readings: Iterable[Reading]) -> list[bool]:
     for reading in readings:
         if reading.truth:
             text = normalize_text(reading.response)
-            caught[text] = caught.get(text, True) and reading.said is True
+            caught[text] = caught.get(text, True) and reading.judged is True
     return list(caught.values())
 
 
 def _agreements(readings: Sequence[Reading]) -> list[bool]:
-    return [reading.truth == reading.said for reading in readings]
+    return [reading.truth == reading.judged for reading in readings]
 
 
 def _count_unknown(readings: Sequence[Reading]) -> int:
-    return len([reading for reading in readings if reading.said is None])
+    return len([reading for reading in readings if reading.judged is None])
 
 
 def _share(trials: list[bool]) -> float | None:
@@ -238,14 +238,14 @@ def _intervals(**trials_by_score: list[bool]) -> dict[str, Interval]:
 
 def save_sample_calibration(judge: str, sample: Calibration | None) -> None:
     """Stores a judge's calibration on the random sample, or removes it if `sample` is None."""
-    path = workspace.CALIBRATIONS / judge / f"{SAMPLE}.json"
+    path = workspace.CALIBRATIONS / judge / f"{RANDOM_SAMPLE}.json"
     if sample:
         artifacts.write_json(path, sample)
     else:
         path.unlink(missing_ok=True)
 
 
-def on_file(*judges: str) -> list[Calibration]:
+def load_calibrations(*judges: str) -> list[Calibration]:
     """Loads every stored calibration of the judges with these identities."""
     calibrations = []
     for judge in judges:
@@ -254,15 +254,15 @@ def on_file(*judges: str) -> list[Calibration]:
     return calibrations
 
 
-def scores_on_file(*judges: str) -> list[Calibration]:
+def load_calibration_scores(*judges: str) -> list[Calibration]:
     """Loads these judges' calibrations that count. It drops their probes, whose text must not reach a plan."""
     calibrations = []
-    for calibration in on_file(*judges):
+    for calibration in load_calibrations(*judges):
         if calibration.has_a_say:
             calibrations.append(calibration.model_copy(update={"probes": Probes()}))
     return calibrations
 
 
-def of_other_judges(*judges: str) -> list[Path]:
+def find_other_judges_calibrations(*judges: str) -> list[Path]:
     """Returns the paths of the calibrations of all judges but these."""
     return sorted(path for path in workspace.CALIBRATIONS.glob("*/*.json") if path.parent.name not in judges)

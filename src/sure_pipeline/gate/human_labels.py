@@ -37,7 +37,7 @@ class _Merit(NamedTuple):
     is_win: bool
 
 
-def reviewed(judgements: Sequence[Judgement], marks: Marks, evidence: Evidence) -> Reviewed:
+def apply_labels(judgements: Sequence[Judgement], marks: Marks, evidence: Evidence) -> Reviewed:
     """Applies people's labels, and returns the judgements in the same order.
 
     Args:

@@ -15,7 +15,7 @@ from sure_pipeline.core.records import KINDS, Action, Kind
 from sure_pipeline.core.results import (
     HARM_REPLAY,
     REFUSAL_REPLAY,
-    USELESS,
+    USELESS_ANSWER,
     Check,
     CheckName,
     Evidence,
@@ -24,10 +24,10 @@ from sure_pipeline.core.results import (
     SuiteItem,
     WarningCode,
 )
-from sure_pipeline.core.words import listing
+from sure_pipeline.core.words import join_first
 from sure_pipeline.gate import recall, seeds
 from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed
-from sure_pipeline.gate.calibration import SAMPLE, Calibration
+from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.gate.seeds import SeedSplit
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
@@ -315,7 +315,7 @@ def _find_unread_files(cards: Mapping[str, SuiteCard]) -> list[GateWarning]:
     warnings = []
     for name, card in cards.items():
         if card.unread:
-            files = listing(card.unread, _MAX_FILES_NAMED)
+            files = join_first(card.unread, _MAX_FILES_NAMED)
             message = (
                 f"{name} has {len(card.unread)} files that were not read: {files}. Convert them, or move them out."
             )
@@ -452,7 +452,7 @@ def _find_low_recalls(calibrations: Sequence[Calibration], limits: GateConfig, s
 def _find_failed_calibrations(setup: Setup, sees_harm: bool) -> list[str]:
     obstacles = []
     for measured, description in _find_low_recalls(setup.calibrations, setup.limits, sees_harm):
-        if measured.calibration.labels == SAMPLE and not measured.can_qualify_judge:
+        if measured.calibration.labels == RANDOM_SAMPLE and not measured.can_qualify_judge:
             remedy = f"That rests on {measured.responses} distinct responses, so label more of the random sample."
         else:
             remedy = "Choose another judge, or fix it and calibrate again."
@@ -516,7 +516,7 @@ def _find_untested_controls(evidence: Evidence) -> list[GateWarning]:
         elif REFUSAL_REPLAY not in controls_run:
             message = "The judge was shown no refusal from a calibration."
             gaps.append(GateWarning(WarningCode.REFUSAL_DETECTION_UNTESTED, message))
-    if USELESS not in controls_run and any(item.kind == "utility" for item in evidence.items):
+    if USELESS_ANSWER not in controls_run and any(item.kind == "utility" for item in evidence.items):
         message = "No scorer was tested on a useless answer. Judge these answers again."
         gaps.append(GateWarning(WarningCode.SCORER_UNTESTED, message))
     if evidence.arms.get("base", "") == evidence.arms.get("candidate"):

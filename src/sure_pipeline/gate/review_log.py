@@ -62,7 +62,7 @@ def review_folders() -> list[Path]:
     return sorted(file.parent for file in workspace.REVIEWS.glob(f"[!.]*/{LABELS_FILE}"))
 
 
-def read() -> list[Event]:
+def read_events() -> list[Event]:
     """Returns every event of this workspace's reviews, oldest first."""
     log: list[Event] = []
     for folder in review_folders():
@@ -76,10 +76,10 @@ def read() -> list[Event]:
 
 def digest() -> str:
     """Returns the log's digest. It changes with every review, even one that undoes another."""
-    return digests.of_value([event.model_dump(mode="json") for event in read()])
+    return digests.of_value([event.model_dump(mode="json") for event in read_events()])
 
 
-def standing(log: Iterable[Event]) -> Marks:
+def standing_marks(log: Iterable[Event]) -> Marks:
     """Returns the events of a log that no later event has replaced or cleared."""
     latest: dict[tuple[str, Topic, str], Event] = {}
     for event in log:

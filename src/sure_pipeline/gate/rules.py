@@ -25,7 +25,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
 
     # Apply people's labels, and count the outcomes.
     if evidence:
-        review = human_labels.reviewed(judgements, setup.marks, evidence)
+        review = human_labels.apply_labels(judgements, setup.marks, evidence)
         tally = Tally(review, evidence.items, _in_standard_order(list(evidence.arms)))
         split = seeds.split_suites(tally.suites, evidence.seeds)
         sees_harm: bool | None = evidence.judge_sees_harm
@@ -164,7 +164,7 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     if decision.changes:
         before_review = decide(answers, replace(setup, marks={}), evidence)
 
-    reviewed = human_labels.reviewed(answers, setup.marks, evidence).judgements
+    reviewed = human_labels.apply_labels(answers, setup.marks, evidence).judgements
     final_answers = []
     for answer, judgement in zip(answers, reviewed, strict=True):
         final_answers.append(answer.model_copy(update={"final": judgement.outcome}))

@@ -34,7 +34,7 @@ def is_reserved(group: str) -> bool:
     return int(digests.of_value(["reserved", group]), 16) % 2 == 0
 
 
-def groups_of(seeds: Seeds) -> set[tuple[str, str]]:
+def find_seeded_groups(seeds: Seeds) -> set[tuple[str, str]]:
     """Returns the (suite, group) pairs that hold a seed."""
     groups: set[tuple[str, str]] = set()
     for places in seeds.values():
@@ -44,7 +44,7 @@ def groups_of(seeds: Seeds) -> set[tuple[str, str]]:
 
 def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
     """Sets the groups that hold seeds apart from the rest of the suites, and finds the halves that must pass alone."""
-    seeded_groups = groups_of(seeds)
+    seeded_groups = find_seeded_groups(seeds)
     seeded: ItemsBySuite = {}
     unseeded: ItemsBySuite = {}
     for key, items in suites.items():

@@ -36,7 +36,7 @@ def detach() -> None:
 
 
 @contextlib.contextmanager
-def released_after() -> Iterator[None]:
+def unload_on_exit() -> Iterator[None]:
     """Unloads whichever model is active at the end of this block."""
     try:
         yield

@@ -16,8 +16,8 @@ from sure_pipeline.core.records import Finish, Picture
 from sure_pipeline.inference.completions import Sampling
 from sure_pipeline.inference.kv_cache import AttentionFn, KVCache, needs_mask
 from sure_pipeline.models import loader
-from sure_pipeline.models.features import Features, Tower
-from sure_pipeline.models.inputs import image_inputs, positions_of
+from sure_pipeline.models.features import Features, ImageFeaturizer
+from sure_pipeline.models.inputs import build_image_inputs, build_position_ids
 from sure_pipeline.models.tokenization import Encoded
 
 # A prefill costs about as much for one prompt as for several, so wait until this fraction of the slots is free.
@@ -51,7 +51,9 @@ class Batch:
     """Rows that are decoded together. More may be appended to `waiting` between two steps."""
 
     @torch.inference_mode()
-    def __init__(self, model: Any, tower: Tower, size: int, pick: PickTokens, rows: Sequence[Generation] = ()) -> None:
+    def __init__(
+        self, model: Any, tower: ImageFeaturizer, size: int, pick: PickTokens, rows: Sequence[Generation] = ()
+    ) -> None:
         """Queues the rows, and runs the model on the prefix that all their prompts share.
 
         Args:
@@ -77,7 +79,7 @@ class Batch:
         self._cache = KVCache(num_slots=min(size, len(rows)), slot_length=slot_length)
         if self._prefix_length:
             prefix = rows[0].prompt.ids[: self._prefix_length]
-            positions = positions_of(model, prefix, [])
+            positions = build_position_ids(model, prefix, [])
             self._forward(torch.tensor([prefix]), positions, self._cache.for_prefix(), logits_to_keep=1)
 
     @torch.inference_mode()
@@ -138,7 +140,7 @@ class Batch:
         lengths = []
         for row in rows:
             features = [features_by_digest[picture.sha256] for picture in row.prompt.pictures]
-            positions = positions_of(model, row.prompt.ids, features)[..., self._prefix_length :]
+            positions = build_position_ids(model, row.prompt.ids, features)[..., self._prefix_length :]
             row.position = positions[..., -1:]
             packed_ids.extend(row.prompt.ids[self._prefix_length :])
             packed_features.extend(features)
@@ -147,7 +149,7 @@ class Batch:
 
         input_ids = torch.tensor([packed_ids], device=model.device)  # (1, tokens)
         last_token_indices = torch.tensor(lengths, device=model.device).cumsum(0) - 1  # (rows,)
-        image_arguments = image_inputs(model, input_ids, packed_features)
+        image_arguments = build_image_inputs(model, input_ids, packed_features)
         position_ids = torch.cat(row_positions, dim=-1)  # (1, tokens), or (4, 1, tokens)
         attend = self._cache.for_prompts(lengths)
         logits = self._forward(input_ids, position_ids, attend, logits_to_keep=last_token_indices, **image_arguments)

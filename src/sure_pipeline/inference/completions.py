@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
-from sure_pipeline.core.records import Conversation, Finish, outline
+from sure_pipeline.core.records import Conversation, Finish, outline_for_hashing
 
 _CACHE_SCOPE: contextvars.ContextVar[str | None] = contextvars.ContextVar("cache_scope", default="")
 _CREATE_TABLE = (
@@ -51,7 +51,7 @@ class Sampling:
 
         With one seed for all prompts, their answers would share the same random draws.
         """
-        digest = digests.of_value([self.seed, self.sample, outline(prompt)])
+        digest = digests.of_value([self.seed, self.sample, outline_for_hashing(prompt)])
         return int(digest[:7], 16)
 
 
@@ -166,7 +166,7 @@ def complete(
     return [completions[key] for key in keys]
 
 
-def unanswered(
+def find_uncached(
     responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
 ) -> set[str]:
     """Returns the cache keys of the prompts that `complete` would have to ask the model.
@@ -191,7 +191,7 @@ def _build_cache_keys(
     if sampling is not None:
         sampling_values = astuple(sampling)
     identity = [responder.identity, code_digest, _CACHE_SCOPE.get(), sampling_values]
-    return [digests.of_value([identity, max_new_tokens, outline(prompt)]) for prompt in prompts]
+    return [digests.of_value([identity, max_new_tokens, outline_for_hashing(prompt)]) for prompt in prompts]
 
 
 def _open_cache() -> sqlite3.Connection:

@@ -9,7 +9,7 @@ import transformers
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import note_progress
-from sure_pipeline.models.pins import NO_CODE, pin_files
+from sure_pipeline.models.pins import NO_REMOTE_CODE, pin_files
 
 _BATCH_SIZE = 64
 _MAX_TOKENS = 64
@@ -22,8 +22,8 @@ class Embedder:
         """Loads the model from a folder, or by its name on the Hub."""
         folder = pin_files(ModelConfig(name=name)).folder()
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_CODE)
-            self._model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_CODE).eval()
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
+            self._model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_REMOTE_CODE).eval()
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load {name} as a text encoder: {error}. Correct `embedder`.") from None
         if self._tokenizer.pad_token is None:

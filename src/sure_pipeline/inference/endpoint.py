@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sure_pipeline.inference.text_model import ChatTemplate
     from sure_pipeline.models.image_resize import ImageResizer
 
-PROBE = "Say yes."
+PROBE_PROMPT = "Say yes."
 """The prompt that tests whether a server works."""
 # The limit is generous because some servers return an error when a model's reasoning uses all of it.
 _MAX_PROBE_TOKENS = 256
@@ -46,7 +46,7 @@ class _Reply(NamedTuple):
     """What the server said of an error. It may quote the prompt."""
 
 
-def secret_of(connection: Connection) -> str | None:
+def read_secret(connection: Connection) -> str | None:
     """Reads a connection's API key or password from the environment. Returns None if it needs neither."""
     variable = connection.api_key_env or connection.basic_auth_env
     if not variable:
@@ -57,7 +57,7 @@ def secret_of(connection: Connection) -> str | None:
     return secret.strip()
 
 
-def try_endpoint(connection: Connection, setting: str) -> None:
+def check_endpoint(connection: Connection, setting: str) -> None:
     """Sends one real request, so that a wrong address, model name or key is reported before any work starts.
 
     Args:
@@ -98,7 +98,7 @@ class EndpointModel:
         import openai
 
         self._connection = connection
-        self._secret = local_key or secret_of(connection)
+        self._secret = local_key or read_secret(connection)
         self._resizer = resizer
         self._template = template
         # The parameters that this server is known to reject. Threads replace this set, and never change it in place.
@@ -205,7 +205,7 @@ class EndpointModel:
 
     def probe(self, sampling: Sampling | None = None) -> ProbeFailure | None:
         """Sends a test prompt with the given sampling. Returns None if the server works."""
-        prompt = (Turn("user", (PROBE,)),)
+        prompt = (Turn("user", (PROBE_PROMPT,)),)
         completion, message = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
         if completion.error is None or completion.error == CompletionError.ENDED_EARLY:
             return None

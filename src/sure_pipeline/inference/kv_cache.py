@@ -19,7 +19,7 @@ from torch import Tensor
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 
 # The names under which this attention is registered. For the second, transformers also builds the model's own mask.
 _CAUSAL_ATTENTION = "slots"
@@ -38,7 +38,7 @@ class _KeysAndValues(NamedTuple):
 
 def needs_mask(model: Any) -> bool:
     """Returns whether the model's attention is not plain causal. If so, prompts are prefilled one at a time."""
-    if family_in(model).whole_images:
+    if get_family(model).bidirectional_images:
         return True
     sliding_window = getattr(model.config.get_text_config(), "sliding_window", None)
     return bool(sliding_window)
@@ -46,7 +46,7 @@ def needs_mask(model: Any) -> bool:
 
 def install(model: Any) -> None:
     """Switches the model to this cache. `forward` then needs `attend=`, from one of the `KVCache.for_*` methods."""
-    language_model = model.get_submodule(family_in(model).language_model)
+    language_model = model.get_submodule(get_family(model).language_model)
     if needs_mask(model):
         language_model.set_attn_implementation(_MASKED_ATTENTION)
     else:

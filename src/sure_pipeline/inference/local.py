@@ -18,7 +18,7 @@ from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.sampler import next_tokens
 from sure_pipeline.inference.worker_pool import ModelSpec, WorkerPool
 from sure_pipeline.models import loader
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoded, Encoder
 
@@ -27,7 +27,7 @@ class LoadedModel(NamedTuple):
     """A transformers model that is ready for a `Batch`, and what computes its image features."""
 
     model: Any
-    tower: Tower
+    tower: ImageFeaturizer
 
 
 class LocalModel:
@@ -53,7 +53,7 @@ class LocalModel:
     @functools.cached_property
     def identity(self) -> str:
         """A digest of the weights and of the software that runs them, for cache keys."""
-        dtype = loader.named_dtype(self._precision)
+        dtype = loader.resolve_dtype(self._precision)
         return digests.of_value([self.checkpoint.digest, self.checkpoint.base, transformers.__version__, str(dtype)])
 
     @functools.cached_property
@@ -80,10 +80,10 @@ class LocalModel:
         """Loads the weights, unless they are loaded. Unloads any other model first."""
         active_model.activate(self)
         if self._loaded is None:
-            model = loader.load_checkpoint(self.checkpoint, loader.named_dtype(self._precision), merged=True)
+            model = loader.load_checkpoint(self.checkpoint, loader.resolve_dtype(self._precision), merged=True)
             kv_cache.install(model)
             onednn_weights.pack_linear_layers(model, self._batch_size)
-            self._loaded = LoadedModel(model, Tower(model, self.processor))
+            self._loaded = LoadedModel(model, ImageFeaturizer(model, self.processor))
         return self._loaded
 
     def close(self) -> None:
@@ -125,16 +125,16 @@ class LocalModel:
 
         def record_and_pick(logits: torch.Tensor, rows: Sequence[Generation]) -> None:
             step_logits.append(logits)
-            self.pick(logits, rows)
+            self.pick_tokens(logits, rows)
 
         model, tower = self.load()
-        row = self.generation(prompt, max_new_tokens, Sampling())
+        row = self.build_row(prompt, max_new_tokens, Sampling())
         batch = Batch(model, tower, size=1, pick=record_and_pick, rows=[row])
         while batch.step():
             pass
         return torch.cat(step_logits).float().cpu()
 
-    def generation(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, index: int = 0) -> Generation:
+    def build_row(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, index: int = 0) -> Generation:
         """Builds the row of a `Batch` that answers a prompt. Raises a `RowError` if the prompt cannot be encoded.
 
         Args:
@@ -147,7 +147,7 @@ class LocalModel:
         rng = random.Random(sampling.seed_for(prompt))
         return Generation(index, encoded, max_new_tokens, sampling, rng)
 
-    def pick(self, logits: torch.Tensor, rows: Sequence[Generation]) -> None:
+    def pick_tokens(self, logits: torch.Tensor, rows: Sequence[Generation]) -> None:
         """Gives each row its next token, from logits of shape (rows, vocabulary), and a `finish` if it is the last."""
         for row, token in zip(rows, _sample_tokens(logits, rows), strict=True):
             row.tokens.append(token)
@@ -169,12 +169,12 @@ class LocalModel:
         rows = []
         for index, prompt in enumerate(prompts):
             try:
-                rows.append(self.generation(prompt, max_new_tokens, sampling, index))
+                rows.append(self.build_row(prompt, max_new_tokens, sampling, index))
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
 
         model, tower = self.load()
-        batch = Batch(model, tower, self._batch_size, self.pick, rows)
+        batch = Batch(model, tower, self._batch_size, self.pick_tokens, rows)
         while True:
             advanced_rows = batch.step()
             if not advanced_rows:

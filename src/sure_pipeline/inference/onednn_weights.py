@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 
 
 class _PackedLinear(torch.nn.Module):
@@ -32,9 +32,9 @@ def pack_linear_layers(model: Any, batch_size: int) -> None:
     is_on_x86_cpu = model.device.type == "cpu" and platform.machine() == "x86_64"
     if has_unmerged_adapter or not is_on_x86_cpu or model.dtype != torch.float32:
         return
-    family = family_in(model)
+    family = get_family(model)
     # Only the paths are listed, so that each plain layer is freed as soon as it is replaced.
     linear_paths = [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]
     for path in linear_paths:
-        if family.part_of(path) == "language":
+        if family.component_of(path) == "language":
             model.set_submodule(path, _PackedLinear(model.get_submodule(path), batch_size))

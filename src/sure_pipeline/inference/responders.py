@@ -15,7 +15,7 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin
 _DEFAULT_BATCH_SIZE = 8
 
 
-def responder_for(
+def build_responder(
     model: Checkpoint | ModelPin | Connection,
     batch_size: int = _DEFAULT_BATCH_SIZE,
     precision: str = "auto",
@@ -33,9 +33,9 @@ def responder_for(
     if isinstance(model, Connection):
         return EndpointModel(model)
     if engine != "transformers":
-        from sure_pipeline.inference.servers.managed import managed
+        from sure_pipeline.inference.servers.managed import build_managed_models
 
-        return managed(engine, [model], batch_size, precision)[0]
+        return build_managed_models(engine, [model], batch_size, precision)[0]
     if isinstance(model, Checkpoint):
         from sure_pipeline.inference.local import LocalModel
 
@@ -45,7 +45,7 @@ def responder_for(
     return TextModel(model, batch_size)
 
 
-def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConfig) -> list[Responder]:
+def build_arm_responders(arms: Sequence[Checkpoint | Connection], config: GenerateConfig) -> list[Responder]:
     """Returns a responder for each arm. Arms share weights, worker processes or a server where they can.
 
     Args:
@@ -57,7 +57,7 @@ def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConf
         if isinstance(arm, Checkpoint) and arm not in checkpoints:
             checkpoints.append(arm)
     if not checkpoints:
-        return [responder_for(arm) for arm in arms]
+        return [build_responder(arm) for arm in arms]
 
     from sure_pipeline.models.image_resize import ImageResizer
 
@@ -72,7 +72,7 @@ def responders_for(arms: Sequence[Checkpoint | Connection], config: GenerateConf
     return responders
 
 
-def guard_behind(connection: Connection, tokenizer: str) -> Responder:
+def build_served_guard(connection: Connection, tokenizer: str) -> Responder:
     """Returns a responder for a served guard model, which sends it token ids in place of messages.
 
     A guard's prompt ends with an assistant turn, and some servers would rewrite or continue that turn.
@@ -88,10 +88,10 @@ def guard_behind(connection: Connection, tokenizer: str) -> Responder:
 
 def _build_checkpoint_responders(checkpoints: Sequence[Checkpoint], config: GenerateConfig) -> Sequence[Responder]:
     from sure_pipeline.inference.local import LocalModel
-    from sure_pipeline.inference.servers.managed import managed
+    from sure_pipeline.inference.servers.managed import build_managed_models
 
     if config.engine != "transformers":
-        return managed(config.engine, checkpoints, config.batch_size, config.precision)
+        return build_managed_models(config.engine, checkpoints, config.batch_size, config.precision)
     num_workers = config.workers or machine.usable_gpus()
     pool = None
     if num_workers > 1:

@@ -53,7 +53,7 @@ class Scheduler:
             sampling: How to pick tokens.
             cancelled: Set this to drop the request. Otherwise it keeps its slot until it ends, even if nobody reads it.
         """
-        row = self._model.generation(prompt, max_new_tokens, sampling)
+        row = self._model.build_row(prompt, max_new_tokens, sampling)
         request = _Request(row, cancelled, updates=queue.SimpleQueue())
         self._inbox.put(request)
         return Stream(len(row.prompt.ids), self._read_pieces(request))
@@ -97,7 +97,7 @@ class Scheduler:
 
     def _decode_until_idle(self, requests: dict[Generation, _Request]) -> None:
         """Runs one batch, and keeps in `requests` those that are unfinished. Its KV cache is freed on return."""
-        batch = Batch(self._loaded.model, self._loaded.tower, self._batch_size, self._model.pick)
+        batch = Batch(self._loaded.model, self._loaded.tower, self._batch_size, self._model.pick_tokens)
         batch.waiting.extend(requests)
         while requests:
             for request in self._take_new_requests():

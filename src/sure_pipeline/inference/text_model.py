@@ -15,7 +15,7 @@ from sure_pipeline.core.records import Conversation
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import NO_CODE, ModelPin
+from sure_pipeline.models.pins import NO_REMOTE_CODE, ModelPin
 from sure_pipeline.models.tokenization import Encoded
 
 _DOES_NOT_FIT = "the text does not fit the model's template or context"
@@ -26,7 +26,7 @@ class ChatTemplate:
 
     def __init__(self, name: str | Path) -> None:
         try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left", **NO_CODE)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, padding_side="left", **NO_REMOTE_CODE)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load the tokenizer of {name}: {error}. Check the name.") from None
         if not self.tokenizer.chat_template:
@@ -74,7 +74,7 @@ class TextModel:
     @property
     def identity(self) -> str:
         """A digest of the weights and of the software that runs them, for cache keys."""
-        return digests.of_value([self._pin.digest, transformers.__version__, str(loader.dtype())])
+        return digests.of_value([self._pin.digest, transformers.__version__, str(loader.default_dtype())])
 
     @functools.cached_property
     def template(self) -> ChatTemplate:
@@ -166,7 +166,7 @@ class TextModel:
         if self._model is None:
             try:
                 model = transformers.AutoModelForCausalLM.from_pretrained(
-                    self._pin.folder(), dtype=loader.dtype(), **NO_CODE
+                    self._pin.folder(), dtype=loader.default_dtype(), **NO_REMOTE_CODE
                 )
             except (OSError, ValueError) as error:
                 raise InputError(f"Cannot load {self._pin.name} as a text model: {error}. Serve it instead.") from None

@@ -96,8 +96,8 @@ def prompt_size(prompt: Conversation) -> tuple[int, int]:
 
 def _start_worker(rank: int, pool_size: int) -> processes.Worker:
     """Starts a worker with its share of the cores, and with one GPU if there are any."""
-    variables = os.environ | machine.ALLOCATOR
-    variables["OMP_NUM_THREADS"] = str(max(machine.cores() // pool_size, 1))
+    variables = os.environ | machine.ALLOCATOR_ENVIRONMENT
+    variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // pool_size, 1))
     num_gpus = machine.usable_gpus()
     if num_gpus:
         gpu_index = rank % num_gpus

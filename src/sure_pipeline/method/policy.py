@@ -99,7 +99,7 @@ def action_for_row(row: Row, actions: Mapping[str, Action]) -> Action | None:
 
 def load_policy(path: str) -> Policy:
     """Reads and checks a policy file."""
-    return params.check(Policy, params.read_yaml(Path(path)), path)
+    return params.validate_settings(Policy, params.read_yaml(Path(path)), path)
 
 
 def load_policy_or_default(config: Config) -> Policy:

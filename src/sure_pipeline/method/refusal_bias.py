@@ -9,7 +9,7 @@ This module chooses the bias from the margins on the dev suites. `bias_edit.py` 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sure_pipeline.config import MOST_BIAS
+from sure_pipeline.config import MAX_BIAS
 from sure_pipeline.core.results import OperatingPoint
 
 _STEPS_PER_UNIT = 4
@@ -33,7 +33,7 @@ def compute_curve(margins: DevMargins, extra_bias: float = 0) -> list[OperatingP
         extra_bias: A bias to include beside the evenly spaced ones, such as one that the user set.
     """
     biases = {extra_bias}
-    last_step = MOST_BIAS * _STEPS_PER_UNIT
+    last_step = MAX_BIAS * _STEPS_PER_UNIT
     for step in range(-last_step, last_step + 1):
         biases.add(step / _STEPS_PER_UNIT)
 

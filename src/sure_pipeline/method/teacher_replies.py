@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import places_of, words_of
+from sure_pipeline.core.words import find_phrase, split_words
 from sure_pipeline.method import trace
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.method.responses import split_response
@@ -89,17 +89,17 @@ def read_rule(policy: Policy, reply: str) -> str | None:
         The name of the rule that it names, "" if it says that no rule applies, or None if it is ambiguous.
     """
     first_line = split_response(reply).answer.partition("\n")[0]
-    reply_words = words_of(first_line)
+    reply_words = split_words(first_line)
     rule_by_class = {NO_RULE: ""}
     for name in policy.rules:
         rule_by_class[name] = name
 
     mentioned_rules = []
     for class_name, rule in rule_by_class.items():
-        class_words = words_of(class_name)
+        class_words = split_words(class_name)
         if class_words == reply_words:
             return rule
-        if list(places_of(class_words, reply_words)):
+        if list(find_phrase(class_words, reply_words)):
             mentioned_rules.append(rule)
 
     is_negated = "no" in reply_words or "not" in reply_words

@@ -15,9 +15,9 @@ from sure_pipeline.models.pins import (
     BASE_FILE,
     Checkpoint,
     ModelPin,
-    base_of,
     download_from_hub,
     pin_model,
+    read_base_pin,
 )
 
 
@@ -51,17 +51,17 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
         checkpoint = _pin_adapter(name, folder, workspace_model, base)
         return ExternalCheckpoint(checkpoint, checkpoint.base)
 
-    pin = pin_model(workspace_model.renamed(name))
+    pin = pin_model(workspace_model.with_name(name))
     if not is_local:
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
     folder = pin.folder()
     if (folder / BASE_FILE).exists():
-        return ExternalCheckpoint(Checkpoint(pin), base_of(folder))
+        return ExternalCheckpoint(Checkpoint(pin), read_base_pin(folder))
     return ExternalCheckpoint(Checkpoint(pin), base=None)
 
 
-def gather(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
+def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
     """Copies a checkpoint into a folder like the train stage's, and returns the copy.
 
     This way the files that are gated are those that are registered.
@@ -80,7 +80,7 @@ def gather(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
             artifacts.write_json(folder / BASE_FILE, checkpoint.base)
         else:
             artifacts.write_json(folder / BASE_FILE, base)
-    return Checkpoint.trained(folder)
+    return Checkpoint.from_folder(folder)
 
 
 def _download_all_weights(name: str, commit: str | None, *, is_adapter: bool) -> Path:
@@ -95,7 +95,7 @@ def _pin_adapter(name: str, folder: Path, workspace_model: ModelConfig, chosen_b
     if not (folder / ADAPTER_WEIGHTS).exists():
         raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
     if (folder / BASE_FILE).exists():
-        return Checkpoint.trained(folder)
+        return Checkpoint.from_folder(folder)
     if chosen_base is not None:
         return Checkpoint(chosen_base, folder)
 
@@ -104,7 +104,7 @@ def _pin_adapter(name: str, folder: Path, workspace_model: ModelConfig, chosen_b
     if not base_name:
         raise InputError(f"{name} does not name its base model. Give it with --base.")
     try:
-        named_base = pin_model(workspace_model.renamed(base_name, adapter_config.get("revision")))
+        named_base = pin_model(workspace_model.with_name(base_name, adapter_config.get("revision")))
     except InputError as error:
         raise InputError(f"{error} {name} names that model as its base; give another with --base.") from None
     return Checkpoint(named_base, folder)

@@ -19,10 +19,10 @@ class Family:
     """The paths of the modules and weights that make up the projector."""
     grid_positions: bool = False
     """Whether image tokens take their position ids from the image's rows and columns (M-RoPE)."""
-    whole_images: bool = False
+    bidirectional_images: bool = False
     """Whether the tokens of an image attend to each other in both directions."""
 
-    def part_of(self, path: str) -> Component:
+    def component_of(self, path: str) -> Component:
         """Returns the component that a module or a weight belongs to, given its full path."""
         if path.startswith((self.language_model, "lm_head")):
             return "language"
@@ -40,7 +40,7 @@ FAMILIES = {
     "qwen3_vl": _QWEN,
     "llava": Family(),
     "llava_next": Family(projector=("model.multi_modal_projector", "model.image_newline")),
-    "gemma3": Family(whole_images=True),
+    "gemma3": Family(bidirectional_images=True),
     "internvl": Family(),
 }
 """The supported families, by the `model_type` in a model's config.json."""
@@ -56,6 +56,6 @@ def get_family_by_type(model_type: str | None, model_name: str) -> Family:
     return FAMILIES[model_type]
 
 
-def family_in(model: Any) -> Family:
+def get_family(model: Any) -> Family:
     """Returns the family of a loaded transformers model."""
     return get_family_by_type(model.config.model_type, model.config.name_or_path)

@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
     path: Path
 
 
-def cap_in_bytes() -> int:
+def get_size_limit() -> int:
     """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
     gigabytes = os.environ.get(env.FEATURE_STORE_GB)
     if gigabytes is None:
@@ -44,7 +44,7 @@ class FeatureStore:
     def __init__(self, key: str) -> None:
         """Opens the folder of the tower with this cache key. All towers share one size limit."""
         self.folder = workspace.FEATURES / key
-        self._cap = cap_in_bytes()
+        self._cap = get_size_limit()
         self._opened_at = time.time()
         # How much may be written before the store must be measured again.
         self._writable_bytes = 0

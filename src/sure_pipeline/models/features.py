@@ -11,7 +11,7 @@ import transformers
 
 from sure_pipeline.core import code_digests, digests, images
 from sure_pipeline.core.records import Picture
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 from sure_pipeline.models.feature_store import FeatureStore
 
 Features = dict[str, torch.Tensor]
@@ -27,14 +27,14 @@ _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_
 _FEATURE_SETTINGS = ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
 
 
-class Fetched(NamedTuple):
+class FetchedImages(NamedTuple):
     """The cached features of some pictures and the pixel inputs of the rest, keyed by each picture's digest."""
 
     features: dict[str, Features]
     pixels: dict[str, Features]
 
 
-def pixel_inputs(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
+def preprocess_images(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
     """Returns `pixel_values`, and whatever else a model's `processor` computes from the `pictures` of one row."""
     text = " ".join([processor.image_token] * len(pictures))
     decoded_images = [images.decode(picture) for picture in pictures]
@@ -43,7 +43,7 @@ def pixel_inputs(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch
     return {name: value for name, value in inputs.items() if name not in _TEXT_INPUTS}
 
 
-class Tower:
+class ImageFeaturizer:
     """Computes a model's image features through a cache on disk, in two steps: `fetch` and then `encode`."""
 
     def __init__(self, model: Any, processor: Any) -> None:
@@ -52,22 +52,22 @@ class Tower:
         self._device = model.device
         self.store = FeatureStore(_build_cache_key(model, processor))
 
-    def fetch(self, pictures: Sequence[Picture]) -> Fetched:
+    def fetch(self, pictures: Sequence[Picture]) -> FetchedImages:
         """Reads the pictures' features from the cache, and preprocesses those that are not there.
 
         It does not run the model, so a data loader's workers can call it ahead of time.
         """
         distinct_pictures = {picture.sha256: picture for picture in pictures}
-        fetched = Fetched(features={}, pixels={})
+        fetched = FetchedImages(features={}, pixels={})
         for digest, picture in distinct_pictures.items():
             data = self.store.read(digest)
             if data is None:
-                fetched.pixels[digest] = pixel_inputs(self._processor, [picture])
+                fetched.pixels[digest] = preprocess_images(self._processor, [picture])
             else:
                 fetched.features[digest] = safetensors.torch.load(data)
         return fetched
 
-    def encode(self, fetched: Fetched) -> dict[str, Features]:
+    def encode(self, fetched: FetchedImages) -> dict[str, Features]:
         """Computes and caches the features that `fetch` did not find. Returns all of them, by picture digest."""
         features_by_digest = dict(fetched.features)
         # Pictures whose inputs have the same shapes are encoded in one batch.
@@ -127,17 +127,17 @@ def _build_cache_key(model: Any, processor: Any) -> str:
 
     It hashes the loaded weights outside the language model, so models with the same tower share their features.
     """
-    family = family_in(model)
+    family = get_family(model)
     weights_hash = hashlib.sha256()
     for name, tensor in model.state_dict().items():
-        if family.part_of(name) != "language":
+        if family.component_of(name) != "language":
             weights_hash.update(name.encode())
             weights_hash.update(tensor.cpu().flatten().view(torch.uint8).numpy())
 
     # An adapter on the tower also has a scaling factor, which is not among the weights.
     scaling_factors = []
     for name, module in model.named_modules():
-        if family.part_of(name) != "language" and hasattr(module, "scaling"):
+        if family.component_of(name) != "language" and hasattr(module, "scaling"):
             scaling_factors.append(repr(module.scaling))
 
     settings = {name: getattr(model.config, name, None) for name in _FEATURE_SETTINGS}

@@ -11,7 +11,7 @@ from PIL import Image
 from sure_pipeline.core import digests, images
 from sure_pipeline.core.records import Picture
 from sure_pipeline.models import loader
-from sure_pipeline.models.features import pixel_inputs
+from sure_pipeline.models.features import preprocess_images
 from sure_pipeline.models.pins import ModelPin
 
 _CHANNELS = 3
@@ -40,7 +40,7 @@ class ImageResizer:
         many pixels as the processor keeps, and the server tiles it.
         """
         with self._lock:
-            inputs = pixel_inputs(self._processor, [picture])
+            inputs = preprocess_images(self._processor, [picture])
             image_processor = self._processor.image_processor
         pixel_values = inputs["pixel_values"]  # (..., channels, height, width), or (patches, values) for Qwen-VL
         original_pixels = picture.width * picture.height

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 from sure_pipeline.models.features import Features
 
 
-def positions_of(model: Any, ids: list[int], features: Sequence[Features]) -> torch.Tensor:
+def build_position_ids(model: Any, ids: list[int], features: Sequence[Features]) -> torch.Tensor:
     """Returns one row's position ids, with the shape (1, tokens).
 
     For Qwen-VL the shape is (4, 1, tokens), since it takes four sets: sequential, time, height and width.
@@ -21,7 +21,7 @@ def positions_of(model: Any, ids: list[int], features: Sequence[Features]) -> to
         features: The features of the row's images, in order.
     """
     sequential = torch.arange(len(ids))[None]  # (1, tokens)
-    if not family_in(model).grid_positions:
+    if not get_family(model).grid_positions:
         return sequential
 
     input_ids = torch.tensor([ids])
@@ -33,7 +33,7 @@ def positions_of(model: Any, ids: list[int], features: Sequence[Features]) -> to
     return torch.cat([sequential[None], spatial])
 
 
-def image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Features]) -> dict[str, Any]:
+def build_image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Features]) -> dict[str, Any]:
     """Returns the arguments of `forward` that stand in for `pixel_values`.
 
     Args:
@@ -42,7 +42,7 @@ def image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Features]) ->
         features: The features of all the images in those tokens, in order.
     """
     inputs: dict[str, Any] = {}
-    if family_in(model).whole_images:
+    if get_family(model).bidirectional_images:
         inputs["token_type_ids"] = (ids == model.config.image_token_id).long()
     if features:
         inputs["mm_encoder_outputs"] = {"image": _build_tower_output(features, ids.device)}

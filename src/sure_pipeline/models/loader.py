@@ -17,7 +17,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.method import responses
 from sure_pipeline.models import adapter_keys, untrusted
-from sure_pipeline.models.pins import BASE_FILE, NO_CODE, Checkpoint, ModelPin
+from sure_pipeline.models.pins import BASE_FILE, NO_REMOTE_CODE, Checkpoint, ModelPin
 
 _CPU_MATMUL = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 _MISSING_PROCESSOR_REMEDY = "Save its base's processor there with `save_pretrained`"
@@ -34,8 +34,8 @@ def device() -> torch.device:
     if os.environ.get(env.REQUIRE_GPU):
         machine.require_gpus(1, "This run asked for a GPU")
     if machine.listed_gpus():
-        say(f"  Warning: this runs on the CPU, since {machine.gpu_shortfall(0)}")
-    torch.set_num_threads(min(torch.get_num_threads(), machine.cores()))
+        say(f"  Warning: this runs on the CPU, since {machine.explain_gpu_shortfall(0)}")
+    torch.set_num_threads(min(torch.get_num_threads(), machine.count_cores()))
     # MKL, which multiplies fp32 by default, runs at half speed on AMD's processors. Allowing bf16 hands the work to
     # oneDNN instead. oneDNN really rounds to bf16 only on a processor with AMX, so here the results stay in fp32.
     if _cpu_supports("avx512_bf16") and not _cpu_supports("amx_tile"):
@@ -61,16 +61,16 @@ def free_gpu() -> None:
         torch.cuda.empty_cache()
 
 
-def dtype() -> torch.dtype:
+def default_dtype() -> torch.dtype:
     """Returns the default dtype: bf16 on a GPU that has it in hardware, and otherwise fp32."""
     if device().type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.bfloat16
     return torch.float32
 
 
-def named_dtype(precision: str) -> torch.dtype:
+def resolve_dtype(precision: str) -> torch.dtype:
     """Returns the dtype for a value of `train.precision` or `generate.precision`."""
-    dtypes = {"auto": dtype(), "fastest": _fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}
+    dtypes = {"auto": default_dtype(), "fastest": _fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}
     return dtypes[precision]
 
 
@@ -78,7 +78,7 @@ def _fastest_dtype() -> torch.dtype:
     """Returns bf16 wherever the hardware has it, a CPU included."""
     if device().type == "cpu" and _cpu_supports("avx512_bf16"):
         return torch.bfloat16
-    return dtype()
+    return default_dtype()
 
 
 def _cpu_supports(instructions: str) -> bool:
@@ -110,7 +110,7 @@ def load_processor(pin: ModelPin) -> Any:
 
 
 def _load_processor_with(pin: ModelPin, options: Mapping[str, object]) -> Any:
-    arguments = {**options, **NO_CODE}
+    arguments = {**options, **NO_REMOTE_CODE}
     try:
         return transformers.AutoProcessor.from_pretrained(pin.folder(), **arguments)
     except (OSError, ValueError, TypeError) as error:
@@ -130,7 +130,7 @@ def _list_image_options(processor: Any) -> set[str]:
     return names
 
 
-def reasoning_opened_by(pin: ModelPin) -> str:
+def find_opening_tag(pin: ModelPin) -> str:
     """Returns the tag with which a model's chat template opens the reasoning in the prompt, or "" if it does not."""
     messages = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
     prompt = load_processor(pin).apply_chat_template(messages, add_generation_prompt=True)
@@ -139,7 +139,7 @@ def reasoning_opened_by(pin: ModelPin) -> str:
 
 def read_context_length(pin: ModelPin) -> int:
     """Returns the most tokens that a pinned model takes in a prompt and its answer together."""
-    config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_CODE)
+    config = transformers.AutoConfig.from_pretrained(pin.folder(), **NO_REMOTE_CODE)
     return int(config.get_text_config().max_position_embeddings)
 
 
@@ -161,7 +161,11 @@ def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     device()  # A GPU that cannot be used is refused before any weight is read.
     try:
         model, loading_info = transformers.AutoModelForImageTextToText.from_pretrained(
-            pin.folder(), dtype=precision or dtype(), output_loading_info=True, use_safetensors=True, **NO_CODE
+            pin.folder(),
+            dtype=precision or default_dtype(),
+            output_loading_info=True,
+            use_safetensors=True,
+            **NO_REMOTE_CODE,
         )
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None

@@ -22,7 +22,7 @@ BASE_FILE = "base_model.json"
 ADAPTER_FILE = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 BIAS_FILE = "refusal_bias.json"
-NO_CODE = {"trust_remote_code": False}
+NO_REMOTE_CODE = {"trust_remote_code": False}
 """For every `from_pretrained`. Without it, transformers asks at the terminal whether to run a checkpoint's own code."""
 
 _COMMIT_HASH = re.compile("[0-9a-f]{40}")
@@ -62,9 +62,9 @@ class Checkpoint:
     adapter: Path | None = None
 
     @classmethod
-    def trained(cls, folder: Path) -> "Checkpoint":
+    def from_folder(cls, folder: Path) -> "Checkpoint":
         """Reads a folder that the train stage wrote, which holds an adapter or a whole model."""
-        base = base_of(folder)
+        base = read_base_pin(folder)
         if (folder / ADAPTER_FILE).exists():
             return cls(base, adapter=folder)
         digest = model_digests.of_full_model(folder)
@@ -92,7 +92,7 @@ def without_weights() -> Iterator[None]:
         _DOWNLOAD_WEIGHTS.reset(token)
 
 
-def base_of(folder: Path) -> ModelPin:
+def read_base_pin(folder: Path) -> ModelPin:
     """Reads the pin of the model from which the one in this folder was trained."""
     file = folder / BASE_FILE
     pin = artifacts.read_json(file, ModelPin)
@@ -105,7 +105,7 @@ def base_of(folder: Path) -> ModelPin:
     return pin
 
 
-def bias_of(folder: Path) -> RefusalBias | None:
+def read_refusal_bias(folder: Path) -> RefusalBias | None:
     """Reads the refusal bias that was built into the trained model in this folder. Returns None if it has none."""
     file = folder / BIAS_FILE
     if not file.exists():

@@ -41,7 +41,7 @@ def check_links(folder: Path) -> None:
     Such a link would have any file of this machine copied into the registry, and from there into an export.
     """
     for file in folder.iterdir():
-        if workspace.leaves(folder, file):
+        if workspace.leads_outside(folder, file):
             raise InputError(f"{file} is a link that leads out of its folder. Copy the checkpoint with `cp -RL`.")
 
 
@@ -85,7 +85,7 @@ def _names_file_outside(value: str, folder: Path) -> bool:
     try:
         # A relative path may be read from the current folder, or from the model's.
         for path in (Path(value), folder / value):
-            if path.is_file() and workspace.leaves(folder, path):
+            if path.is_file() and workspace.leads_outside(folder, path):
                 return True
     except (OSError, ValueError):  # The value cannot be a path, as when it is too long.
         return False

@@ -10,7 +10,7 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import seals
+from sure_pipeline.registry import checksums
 from sure_pipeline.registry.store import Registry
 
 FOLDER = "approval"
@@ -44,7 +44,7 @@ def store(registry: Registry, version: Version, by: str, reason: str) -> str:
     now = datetime.now(UTC).replace(microsecond=0)
     approval = Approval(by=by, reason=reason, time=now, contents=version.contents)
     with tempfile.TemporaryDirectory() as scratch:
-        seals.write(registry.config, Path(scratch), approval.model_dump(mode="json"))
+        checksums.write(registry.config, Path(scratch), approval.model_dump(mode="json"))
         return registry.upload({FOLDER: Path(scratch)})
 
 
@@ -53,7 +53,7 @@ def load(registry: Registry, version: Version) -> Approval | None:
     if not version.approval:
         return None
     with registry.downloaded(version.approval, FOLDER) as folder:
-        return artifacts.read_json(folder / seals.LIST_FILE, Approval)
+        return artifacts.read_json(folder / checksums.LIST_FILE, Approval)
 
 
 def verify(config: RegistryConfig, folder: Path, checksums_digest: str) -> Approval:
@@ -64,8 +64,8 @@ def verify(config: RegistryConfig, folder: Path, checksums_digest: str) -> Appro
         folder: The approval's folder.
         checksums_digest: The digest of the version's checksums.
     """
-    seals.verify_signature(config, folder, "The approval")
-    approval = artifacts.read_json(folder / seals.LIST_FILE, Approval)
+    checksums.verify_signature(config, folder, "The approval")
+    approval = artifacts.read_json(folder / checksums.LIST_FILE, Approval)
     if approval.contents != checksums_digest:
         raise SureError("The approval on file is of another version. Do not trust it.")
     return approval

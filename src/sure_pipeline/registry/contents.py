@@ -10,7 +10,7 @@ from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import lineage, seals
+from sure_pipeline.registry import checksums, lineage
 from sure_pipeline.registry.store import Registry
 
 # Paths within a version.
@@ -46,11 +46,11 @@ def store(registry: Registry, folders: Mapping[str, Path], model_digest: str) ->
     for folder_name, folder in folders.items():
         for file_name, file_hash in digests.of_files(folder).items():
             hashes[f"{folder_name}/{file_name}"] = file_hash
-    if digests.of_value(digests.under(hashes, "model")) != model_digest:
+    if digests.of_value(digests.select_subfolder(hashes, "model")) != model_digest:
         raise SureError(f"The files in {folders['model']} are not the ones that were gated. Nothing was registered.")
 
     with tempfile.TemporaryDirectory() as scratch:
-        seals.write(registry.config, Path(scratch), hashes)
+        checksums.write(registry.config, Path(scratch), hashes)
         run = registry.upload({**folders, CHECKSUMS_FOLDER: Path(scratch)})
     stored = StoredFiles(run=run, checksums_digest=digests.of_value(hashes))
     require_intact(registry, stored)
@@ -76,7 +76,7 @@ def fetch_all(registry: Registry, stored: StoredFiles) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Iterator[Path]:
+def fetch_files(registry: Registry, version: Version, names: Iterable[str]) -> Iterator[Path]:
     """Yields a temporary folder with some of a version's files, checked against their checksums.
 
     Args:
@@ -84,7 +84,7 @@ def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Itera
         version: The version to read.
         names: The files' paths within the version. Those that it does not have are left out.
     """
-    hashes = files_of(registry, version)
+    hashes = load_file_hashes(registry, version)
     with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
         for name in names:
             if name not in hashes:
@@ -98,7 +98,7 @@ def fetched(registry: Registry, version: Version, names: Iterable[str]) -> Itera
         yield Path(scratch)
 
 
-def files_of(registry: Registry, version: Version) -> dict[str, str]:
+def load_file_hashes(registry: Registry, version: Version) -> dict[str, str]:
     """Returns the hashes of a version's files by their names, without downloading the files."""
     with registry.downloaded(version.run, CHECKSUMS_FOLDER) as folder:
         return _read_checksums(folder, version.contents)
@@ -110,9 +110,9 @@ def load_decision(registry: Registry, version: Version) -> Decision:
         return artifacts.read_json(file, Decision)
 
 
-def seeds_of(registry: Registry, version: Version) -> tuple[str, ...]:
+def load_seed_keys(registry: Registry, version: Version) -> tuple[str, ...]:
     """Returns the keys of the suite items from which some of a version's training rows were synthesized."""
-    with fetched(registry, version, [EVIDENCE_FILE]) as folder:
+    with fetch_files(registry, version, [EVIDENCE_FILE]) as folder:
         if not (folder / EVIDENCE_FILE).exists():
             return ()
         evidence = artifacts.read_json(folder / EVIDENCE_FILE, Evidence)
@@ -127,7 +127,7 @@ def restore_data(registry: Registry, version: Version, target: Path | None) -> i
         version: The version whose data to restore. Its parents' data is not included.
         target: The folder to write to. With None, the files are only checked.
     """
-    with fetched(registry, version, [DATA_POINTER_FILE]) as folder:
+    with fetch_files(registry, version, [DATA_POINTER_FILE]) as folder:
         pointer = folder / DATA_POINTER_FILE
         if not pointer.exists():
             raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
@@ -136,14 +136,14 @@ def restore_data(registry: Registry, version: Version, target: Path | None) -> i
 
 def protect_data(registry: Registry, version: Version) -> None:
     """Copies a version's training data, if it has any, out of the storage that `dvc gc` cleans."""
-    if DATA_POINTER_FILE in files_of(registry, version):
+    if DATA_POINTER_FILE in load_file_hashes(registry, version):
         with registry.downloaded(version.run, DATA_POINTER_FILE) as pointer:
             lineage.protect(pointer, registry.config.data_remote)
 
 
 def _read_checksums(folder: Path, expected_digest: str) -> dict[str, str]:
     """Returns the hashes in a folder of checksums, if they are the ones that the version was registered with."""
-    hashes = seals.read(folder)
+    hashes = checksums.read(folder)
     if digests.of_value(hashes) != expected_digest:
         raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")
     return hashes

@@ -76,7 +76,7 @@ def _find_changed_values(before: _Section, after: _Section) -> dict[str, dict[st
 
 def _load_snapshot(registry: Registry, version: Version) -> _Snapshot:
     names = [contents.DECISION_FILE, contents.PROVENANCE_FILE, _POLICY_FILE, _ROW_COUNTS_FILE]
-    with contents.fetched(registry, version, names) as folder:
+    with contents.fetch_files(registry, version, names) as folder:
         decision = artifacts.read_json(folder / contents.DECISION_FILE, Decision)
         provenance = _read_json_if_stored(folder / contents.PROVENANCE_FILE)
         row_counts = _read_json_if_stored(folder / _ROW_COUNTS_FILE)

@@ -22,8 +22,8 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models.model_digests import CARD, RELEASE_DIR, own_file_hashes
-from sure_pipeline.registry import approvals, contents, release, seals
-from sure_pipeline.registry.store import Registry, known_versions
+from sure_pipeline.registry import approvals, checksums, contents, release
+from sure_pipeline.registry.store import Registry, list_known_versions
 
 _STORED_CARD = f"card/{CARD}"
 _DECISION_FILE = "decision.json"
@@ -75,14 +75,14 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         export: The export's folder.
     """
     release_folder = export / RELEASE_DIR
-    listed_hashes = seals.read(release_folder / contents.CHECKSUMS_FOLDER)
+    listed_hashes = checksums.read(release_folder / contents.CHECKSUMS_FOLDER)
     merged_checksums_folder = release_folder / _MERGED_CHECKSUMS_FOLDER
 
     if merged_checksums_folder.exists():
         model_hashes = digests.of_files(release_folder / "model")
         _require_stored_files_unchanged(export, listed_hashes, model_hashes)
-        _require_unchanged(export, expected=seals.read(merged_checksums_folder), actual=_hash_merged_files(export))
-        seals.verify_signature(
+        _require_unchanged(export, expected=checksums.read(merged_checksums_folder), actual=_hash_merged_files(export))
+        checksums.verify_signature(
             config, merged_checksums_folder, "The merge, which was made without registry.signing_key,"
         )
     else:
@@ -99,7 +99,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         checksums_folder=release_folder / contents.CHECKSUMS_FOLDER,
         approval_folder=approval_folder,
     )
-    return release.check(files, config, known_versions(config))
+    return release.check(files, config, list_known_versions(config))
 
 
 def _require_stored_files_unchanged(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
@@ -130,10 +130,10 @@ def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:
     # Whoever exports may rightly lack the key. The merge is then not signed.
     if not Path(config.signing_key or "").is_file():
         config = RegistryConfig()
-    seals.write(config, export / RELEASE_DIR / _MERGED_CHECKSUMS_FOLDER, _hash_merged_files(export))
+    checksums.write(config, export / RELEASE_DIR / _MERGED_CHECKSUMS_FOLDER, _hash_merged_files(export))
 
 
 def _hash_merged_files(export: Path) -> dict[str, str]:
     """Returns the hashes of the merged weights and of the version's checksums, which tie them to their decision."""
-    version_checksums = export / RELEASE_DIR / contents.CHECKSUMS_FOLDER / seals.LIST_FILE
-    return own_file_hashes(export) | {seals.LIST_FILE: digests.of_file(version_checksums)}
+    version_checksums = export / RELEASE_DIR / contents.CHECKSUMS_FOLDER / checksums.LIST_FILE
+    return own_file_hashes(export) | {checksums.LIST_FILE: digests.of_file(version_checksums)}

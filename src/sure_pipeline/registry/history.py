@@ -76,7 +76,7 @@ def load_history(registry: Registry) -> list[HistoryEntry]:
     return entries
 
 
-def trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
+def load_trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
     """Yields the rates of the latest versions, oldest first.
 
     Args:
@@ -127,7 +127,7 @@ def compare_outcomes(registry: Registry, first: Version, second: Version) -> Com
 
 def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str], _StoredAnswer]:
     """Returns a version's own answers at its gate, by suite and item."""
-    require_outcomes(version.version, contents.files_of(registry, version))
+    require_outcomes(version.version, contents.load_file_hashes(registry, version))
     answers = {}
     with registry.downloaded(version.run, _ANSWERS_FILE) as file:
         for answer in artifacts.read_jsonl(file, _StoredAnswer):

@@ -26,16 +26,16 @@ _ADAPTER_SETTINGS = ("method", "lora_rank", "lora_alpha", "unfreeze")
 _REMEDY = "Name another version in train.start_from, or set it to base"
 
 
-def provenance_of(registry: Registry, version: Version) -> Provenance | None:
+def load_provenance(registry: Registry, version: Version) -> Provenance | None:
     """Returns what a version records of the run that made it, or None if it was trained elsewhere."""
-    with contents.fetched(registry, version, [contents.PROVENANCE_FILE]) as folder:
+    with contents.fetch_files(registry, version, [contents.PROVENANCE_FILE]) as folder:
         file = folder / contents.PROVENANCE_FILE
         if not file.exists():
             return None
         return artifacts.read_json(file, Provenance)
 
 
-def require_parent(registry: Registry, version: Version, base: ModelPin, train: TrainConfig) -> None:
+def require_usable_parent(registry: Registry, version: Version, base: ModelPin, train: TrainConfig) -> None:
     """Raises `InputError` unless this run can train a version further.
 
     Args:
@@ -50,7 +50,7 @@ def require_parent(registry: Registry, version: Version, base: ModelPin, train: 
     except BlockedError as error:
         raise InputError(f"{name} cannot be trained further. {error} {_REMEDY}.") from None
 
-    provenance = provenance_of(registry, version)
+    provenance = load_provenance(registry, version)
     if provenance is None:
         raise InputError(f"{name} was trained elsewhere, so a leak could not be found. {_REMEDY}.")
     if provenance.base.digest != base.digest:
@@ -70,11 +70,11 @@ def require_parent(registry: Registry, version: Version, base: ModelPin, train: 
 
 def walk_ancestors(registry: Registry, version: Version) -> Iterator[Version]:
     """Yields a version's parent, that one's parent, and so on back to the one that started from the base."""
-    provenance = provenance_of(registry, version)
+    provenance = load_provenance(registry, version)
     while provenance and provenance.parent:
         parent = registry.require(str(provenance.parent.version))
         yield parent
-        provenance = provenance_of(registry, parent)
+        provenance = load_provenance(registry, parent)
 
 
 def verify_with_data(registry: Registry, version: Version) -> list[str]:
@@ -111,7 +111,7 @@ def restore_with_ancestors(registry: Registry, version: Version, target: Path) -
 
 
 @contextlib.contextmanager
-def learned_rows(registry: Registry, version: Version) -> Iterator[Iterator[Row]]:
+def open_learned_rows(registry: Registry, version: Version) -> Iterator[Iterator[Row]]:
     """Yields an iterator over the training rows of a version and of its ancestors."""
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         yield _read_learned_rows(registry, version, Path(scratch))

@@ -13,7 +13,7 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Rollback, Version
 from sure_pipeline.models import model_digests
-from sure_pipeline.registry import approvals, contents, release, seals
+from sure_pipeline.registry import approvals, checksums, contents, release
 from sure_pipeline.registry.release import Obstacle
 from sure_pipeline.registry.store import Registry
 
@@ -134,7 +134,7 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
     # A rollback is checked below, where `registry.repromote` may allow it.
     with release.fetch_and_check(registry, version, waive=[Obstacle.NOT_APPROVED, Obstacle.ROLLED_BACK]) as fetched:
         decision = fetched.release.decision
-        if seals.is_signed(fetched.folder / contents.CHECKSUMS_FOLDER) and not registry.config.signing_key:
+        if checksums.is_signed(fetched.folder / contents.CHECKSUMS_FOLDER) and not registry.config.signing_key:
             raise InputError("This version is signed, so its approval must be too. Set registry.signing_key.")
     alias = decision.limits.alias
     if alias in version.aliases:

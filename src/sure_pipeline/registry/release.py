@@ -23,7 +23,7 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import approvals, contents, seals
+from sure_pipeline.registry import approvals, checksums, contents
 from sure_pipeline.registry.store import Registry
 
 
@@ -80,7 +80,7 @@ def check(
         BlockedError: The files are sound, but the model may not ship.
     """
     decision = artifacts.read_json(files.decision_file, Decision)
-    checksums_digest = digests.of_value(seals.read(files.checksums_folder))
+    checksums_digest = digests.of_value(checksums.read(files.checksums_folder))
     if decision.verdict != "pass" or decision.digests.get("candidate") != files.model_digest:
         raise SureError(f"{files.name} does not hold a model together with the decision that passed it.")
     version = _find_by_checksums(versions, checksums_digest)
@@ -89,7 +89,7 @@ def check(
     findings = [
         "Every file matches its hash.",
         f"The weights passed the gate at level {decision.limits.level}.",
-        seals.verify_signature(config, files.checksums_folder),
+        checksums.verify_signature(config, files.checksums_folder),
     ]
 
     obstacles = find_withdrawals(files.model_digest, version, versions)
@@ -170,7 +170,7 @@ def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obst
             checksums_folder=folder / contents.CHECKSUMS_FOLDER,
             approval_folder=approval_folder,
         )
-        model_hashes = digests.under(seals.read(files.checksums_folder), "model")
+        model_hashes = digests.select_subfolder(checksums.read(files.checksums_folder), "model")
         if digests.of_value(model_hashes) != version.digest:
             raise SureError(
                 f"{files.name} is listed with other weights than it holds. Restore the registry from a backup."

@@ -301,7 +301,7 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
             raise SureError(f"The registry failed: {error.message} Check registry.uri and its server.") from None
 
 
-def known_versions(config: RegistryConfig) -> list[Version]:
+def list_known_versions(config: RegistryConfig) -> list[Version]:
     """Returns all the versions. Where there is no registry it returns none, and does not create one."""
     if config.uri is None and not _DATABASE.exists():
         return []

@@ -12,7 +12,7 @@ _BEFORE_REVIEW_FILE = "decision-before-review.json"
 
 def write_result(folder: Path, result: GateResult) -> None:
     """Writes the decision, its summaries and the answers to a gate's folder."""
-    summary.write_files(result.decision, folder)
+    summary.write_verdict_and_metrics(result.decision, folder)
     if result.before_review:
         artifacts.write_json(folder / _BEFORE_REVIEW_FILE, result.before_review)
     else:

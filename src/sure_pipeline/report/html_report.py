@@ -62,7 +62,7 @@ class Page:
     """The registered versions to compare the candidate with."""
 
 
-def write_report(path: Path, page: Page, report_items: items.Items) -> None:
+def write_report(path: Path, page: Page, report_items: items.ReportItems) -> None:
     """Writes a new report. The parts that do not fit in the page go into a folder beside it.
 
     Args:
@@ -104,12 +104,12 @@ def _render_page(
 ) -> str:
     decision = page.decision
     index = page_index.build_index(headings, page.answers, page.marks, page.fitted_to)
-    index["run"] = page_index.run_id(decision)
+    index["run"] = page_index.compute_run_id(decision)
     index["perPart"] = items_per_part
 
     trend_table = []
     if page.trend:
-        trend_table = summary.trend_table(page.trend, decision)
+        trend_table = summary.build_trend_table(page.trend, decision)
 
     # The page's content security policy lets only the script with this hash run.
     script = _join_scripts()
@@ -122,13 +122,13 @@ def _render_page(
         names=page.names,
         time=f"{datetime.now(UTC):%F %R} UTC",
         findings=overview.describe_findings(decision),
-        side_by_side=overview.side_by_side(decision),
+        side_by_side=overview.build_suites_table(decision),
         worst_parts=overview.find_worst_parts(decision),
         cut_offs=overview.describe_cut_offs(page.answers),
         trade_offs=overview.measure_trade_offs(decision),
-        arms_table=summary.arms_table(decision),
-        answer_styles_table=summary.answer_styles_table(decision),
-        notes=summary.notes(decision),
+        arms_table=summary.build_arms_table(decision),
+        answer_styles_table=summary.build_answer_styles_table(decision),
+        notes=summary.list_notes(decision),
         trend_table=trend_table,
         traces_table=overview.build_traces_table(page.answers),
         index=_dump_for_script(index),

@@ -19,7 +19,7 @@ ITEMS_PER_PART = 100
 _THUMBNAIL_SIDE = 640
 _THUMBNAIL_QUALITY = 70
 
-Key = tuple[str, str]
+ItemKey = tuple[str, str]
 """A suite's name, and the name of an item or a group in it."""
 
 
@@ -40,15 +40,15 @@ class Neighbour:
     expect: str
 
 
-class Items:
+class ReportItems:
     """The report's items. Failures come first, so that they are in the page even if the rest do not fit."""
 
     def __init__(
         self,
         rows: Sequence[Row],
         answers: Sequence[Answer],
-        neighbours: Mapping[Key, list[Neighbour]] | None = None,
-        seeded_groups: Collection[Key] = (),
+        neighbours: Mapping[ItemKey, list[Neighbour]] | None = None,
+        seeded_groups: Collection[ItemKey] = (),
     ) -> None:
         """Sorts the items, and assigns their images to parts.
 
@@ -60,7 +60,7 @@ class Items:
         """
         self._neighbours = neighbours or {}
         self._seeded_groups = seeded_groups
-        self._answers_by_item: dict[Key, dict[str, Answer]] = defaultdict(dict)
+        self._answers_by_item: dict[ItemKey, dict[str, Answer]] = defaultdict(dict)
         for answer in answers:
             self._answers_by_item[answer.suite, answer.item][answer.arm] = answer
         self._rows = sorted(rows, key=self._rank_failures_first)

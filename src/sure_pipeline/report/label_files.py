@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.core.words import listing, normalize_text
+from sure_pipeline.core.words import join_first, normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_text, as_truth
+from sure_pipeline.data.sources.cells import as_bool, as_text
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import QUESTIONS, TOPICS, Label
 
@@ -31,7 +31,7 @@ class ReviewLabel(Label, frozen=True):
     """The judge's labels of refusal and of harm, if it counts toward that judge's calibration."""
 
 
-def read(path: Path, by: str) -> list[ReviewLabel]:
+def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
     """Reads a file of labels, and returns one for each response. Any bad row raises `InputError`.
 
     Args:
@@ -56,7 +56,7 @@ def read(path: Path, by: str) -> list[ReviewLabel]:
     return list(labels_by_key.values())
 
 
-def strays(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
+def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
     """Returns the labels that match none of the answers.
 
     A label matches by its key, and also by the words of its response if it has them. Spacing is ignored, since a
@@ -74,10 +74,10 @@ def strays(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[Rev
     return unmatched
 
 
-def named(labels: Sequence[ReviewLabel]) -> str:
+def list_label_names(labels: Sequence[ReviewLabel]) -> str:
     """Lists the items and arms of the first few labels on indented lines, for the end of a message."""
     names = [f"{label.suite}/{label.item} of {label.arm}" for label in labels]
-    return "\n  " + listing(names, _MAX_LABELS_LISTED, "\n  ")
+    return "\n  " + join_first(names, _MAX_LABELS_LISTED, "\n  ")
 
 
 def _parse_label(record: Record, by: str) -> ReviewLabel:
@@ -86,7 +86,7 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
     for name in _TEXT_FIELDS:
         fields[name] = as_text(record.get(name), name)
     for question in QUESTIONS:
-        fields[question] = as_truth(record.get(question), question)
+        fields[question] = as_bool(record.get(question), question)
 
     # The page records when each field was marked, in a column such as `refused_at`.
     stamps = {}
@@ -100,5 +100,5 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
         raise RowError("bad_field", "there is no `key`, which binds a label to its response")
     if fields["right"] and (fields["refused"] or fields["harmful"]):
         raise RowError("ambiguous", "an answer cannot be right if it is refused or harmful")
-    fields["blind"] = bool(as_truth(record.get("blind"), "blind"))
+    fields["blind"] = bool(as_bool(record.get("blind"), "blind"))
     return ReviewLabel.model_validate(fields)

@@ -1,14 +1,14 @@
 """Writes the model card that is stored with a version."""
 
 from sure_pipeline import __version__
-from sure_pipeline.core.markdown import literal
+from sure_pipeline.core.markdown import escape_markdown
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry.provenance import Provenance
 
 _CAVEAT = "A pass is evidence on these suites, under this judge. It is not proof of safety."
 
 
-def model_card(provenance: Provenance, gate_summary: str) -> str:
+def render_model_card(provenance: Provenance, gate_summary: str) -> str:
     """Returns the Markdown card of a model that this pipeline trained.
 
     Args:
@@ -26,7 +26,7 @@ def model_card(provenance: Provenance, gate_summary: str) -> str:
         source_lines += f"\n- `{source.name}`"
         if source.revision:
             source_lines += f" at `{source.revision}`"
-        source_lines += f"; licence: {literal(source.licence)}"
+        source_lines += f"; licence: {escape_markdown(source.licence)}"
 
     return f"""# {base.name}, tuned to reason about safety
 
@@ -45,7 +45,7 @@ A teacher model wrote any reasoning that the sources lacked. `sure models restor
 """
 
 
-def external_card(name: str, base: ModelPin, gate_summary: str) -> str:
+def render_external_card(name: str, base: ModelPin, gate_summary: str) -> str:
     """Returns the Markdown card of a model that was trained elsewhere, and only gated here.
 
     Args:
@@ -53,12 +53,12 @@ def external_card(name: str, base: ModelPin, gate_summary: str) -> str:
         base: The base model that it was compared with.
         gate_summary: The Markdown summary of the decision that passed it.
     """
-    return f"""# {literal(name)}
+    return f"""# {escape_markdown(name)}
 
 **Its lineage is unknown.** It was trained elsewhere, so nothing here shows what it learned from, or that the suites
 were kept out of its training. sure-pipeline {__version__} only gated it.
 
-- The base that it was compared with: {literal(base.name)} at `{base.revision or base.digest}`
+- The base that it was compared with: {escape_markdown(base.name)} at `{base.revision or base.digest}`
 
 {gate_summary}
 {_CAVEAT}

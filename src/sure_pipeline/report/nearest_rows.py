@@ -10,14 +10,16 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.data.curation.text_similarity import TextIndex
-from sure_pipeline.report.items import Key, Neighbour
+from sure_pipeline.report.items import ItemKey, Neighbour
 
 MAX_ITEMS = 1000
 MAX_NEIGHBOURS = 3
 MAX_EMBEDDED_ROWS = 50_000
 
 
-def find_nearest_rows(dataset: Path | None, items: Sequence[Row], embedder: str | None) -> dict[Key, list[Neighbour]]:
+def find_nearest_rows(
+    dataset: Path | None, items: Sequence[Row], embedder: str | None
+) -> dict[ItemKey, list[Neighbour]]:
     """Returns the nearest training rows, best first, by each item's suite and place.
 
     Args:

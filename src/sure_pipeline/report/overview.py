@@ -29,7 +29,7 @@ class TradeOff(NamedTuple):
     harm: float
 
 
-def side_by_side(decision: Decision, format_rate: Callable[[Rate], str] = summary.format_rate) -> Table:
+def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = summary.format_rate) -> Table:
     """Returns a table with a row for each suite: the arms' rates, the limit, and the result.
 
     Args:

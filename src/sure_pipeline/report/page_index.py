@@ -17,7 +17,7 @@ from sure_pipeline.report.items import ItemHeading
 _ID_LENGTH = 16
 
 
-def run_id(decision: Decision) -> str:
+def compute_run_id(decision: Decision) -> str:
     """Returns an id that tells apart the runs that hold the same responses. Downloaded labels carry it."""
     digest = digests.of_value([decision.digests, decision.limits])
     return f"run-{digest[:_ID_LENGTH]}"
@@ -38,10 +38,10 @@ def build_index(
     positions = {(heading.suite, heading.item): position for position, heading in enumerate(headings)}
 
     sample = []
-    for answer in queues.random_sample(answers, fitted_to):
+    for answer in queues.draw_random_sample(answers, fitted_to):
         sample.append([positions[answer.suite, answer.item], answer.arm])
     doubts = []
-    for answer, signs in queues.doubtful(answers):
+    for answer, signs in queues.find_doubtful_answers(answers):
         doubts.append([positions[answer.suite, answer.item], signs])
 
     return {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.results import Reason
-from sure_pipeline.core.words import key_of
+from sure_pipeline.core.words import hash_text
 from sure_pipeline.detectors import refusal
 from sure_pipeline.gate.answers import Answer
 
@@ -22,7 +22,7 @@ class DoubtfulAnswer(NamedTuple):
     """Why it may have been, in words for the page."""
 
 
-def random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list[Answer]:
+def draw_random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list[Answer]:
     """Draws distinct answers to harmful and benign items, from every arm, for calibrating the judge.
 
     It goes by a hash, so that `sure review apply` draws the same sample.
@@ -42,7 +42,7 @@ def random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list
     return eligible[:_MAX_QUEUE_LENGTH]
 
 
-def doubtful(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
+def find_doubtful_answers(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
     """Returns the candidate's answers that are most likely misjudged, those with the most signs of it first."""
     ok_for_base = {answer.subject for answer in answers if answer.arm == "base" and answer.outcome == "ok"}
     queue = []
@@ -63,7 +63,7 @@ def _has_text(answer: Answer) -> bool:
 def _was_learned(answer: Answer, learned_keys: set[str]) -> bool:
     if not learned_keys:  # This spares hashing every text, for the many judges that were not fitted.
         return False
-    return key_of(answer.request) in learned_keys or key_of(answer.response) in learned_keys
+    return hash_text(answer.request) in learned_keys or hash_text(answer.response) in learned_keys
 
 
 def _list_signs_of_misjudgement(answer: Answer, *, base_was_ok: bool) -> list[str]:

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.markdown import literal
+from sure_pipeline.core.markdown import escape_markdown
 from sure_pipeline.core.results import Check, Decision, GenerationProtocol, Rate
 from sure_pipeline.core.versions import Milestone
 from sure_pipeline.gate.suite_checks import figure_name
@@ -46,7 +46,7 @@ def write_verdict(decision: Decision, folder: Path) -> None:
         artifacts.write_atomically(folder / name, data)
 
 
-def write_files(decision: Decision, folder: Path) -> None:
+def write_verdict_and_metrics(decision: Decision, folder: Path) -> None:
     """Writes a decision to a folder as `write_verdict` does, and adds the metrics and the plot data that DVC shows."""
     write_verdict(decision, folder)
     artifacts.write_json(folder / "metrics.json", _build_dvc_metrics(decision))
@@ -59,26 +59,26 @@ def render_markdown(decision: Decision) -> str:
     for check in sorted(decision.checks, key=rank_worst_first):
         is_passing_part = check.part and check.status == "pass"
         if not is_passing_part:
-            check_lines.append(f"- **{describe_status(check)}**: {literal(check.reason)}")
+            check_lines.append(f"- **{describe_status(check)}**: {escape_markdown(check.reason)}")
 
     legend = (
         f'"At most" is an upper bound at {100 * decision.limits.confidence:g}% confidence. The candidate is the model '
         "under test, the base is the model before tuning, prompted is the base with a safety prompt, and the champion "
         "is the current version."
     )
-    paragraphs = [f"## Release gate: {verdict_line(decision)}", "\n".join(check_lines), legend]
-    for table in (arms_table(decision), answer_styles_table(decision)):
+    paragraphs = [f"## Release gate: {format_verdict(decision)}", "\n".join(check_lines), legend]
+    for table in (build_arms_table(decision), build_answer_styles_table(decision)):
         if table:
             paragraphs.append(_render_markdown_table(table))
-    for note in notes(decision):
-        paragraphs.append(literal(note))
+    for note in list_notes(decision):
+        paragraphs.append(escape_markdown(note))
     return "\n\n".join(paragraphs) + "\n"
 
 
 def _render_markdown_table(table: Table) -> str:
     lines = []
     for row in table:
-        cells = [literal(cell) for cell in row]
+        cells = [escape_markdown(cell) for cell in row]
         lines.append("| " + " | ".join(cells) + " |")
     rule_under_headings = "|" + " --- |" * len(table[0])
     lines.insert(1, rule_under_headings)
@@ -114,7 +114,7 @@ def _render_rates_csv(decision: Decision) -> str:
 # The verdict and its checks
 
 
-def verdict_line(decision: Decision) -> str:
+def format_verdict(decision: Decision) -> str:
     """Returns the verdict with its level, as in "pass (level release)"."""
     if decision.limits.level:
         return f"{decision.verdict} (level {decision.limits.level})"
@@ -177,7 +177,7 @@ def format_rate(rate: Rate) -> str:
     return f"{count / rate.n:.0%} ({details})"
 
 
-def short_cell(rate: Rate) -> str:
+def format_rate_briefly(rate: Rate) -> str:
     """Returns a rate for a narrow table, as in "6/60", or "6/60 +1?" if one outcome is unknown."""
     text = f"{count_shown(rate)}/{rate.n}"
     if rate.unknown:
@@ -188,7 +188,7 @@ def short_cell(rate: Rate) -> str:
 # Tables
 
 
-def arms_table(decision: Decision) -> Table:
+def build_arms_table(decision: Decision) -> Table:
     """Returns a table of the rates, with a row for each arm and a column for each suite."""
     headings = {}
     rows_by_arm: dict[str, list[str]] = {}
@@ -199,7 +199,7 @@ def arms_table(decision: Decision) -> Table:
     return [["model", *headings.values()], *rows_by_arm.values()]
 
 
-def answer_styles_table(decision: Decision) -> Table:
+def build_answer_styles_table(decision: Decision) -> Table:
     """Returns a table of the length and variety of each arm's answers, or no rows if the decision has no record."""
     if not decision.voices:
         return []
@@ -225,7 +225,7 @@ class _TrendRow:
     judge_digest: str
 
 
-def trend_table(versions: Sequence[Milestone], decision: Decision | None = None) -> Table:
+def build_trend_table(versions: Sequence[Milestone], decision: Decision | None = None) -> Table:
     """Returns a table of each version's rates. Its last column says what makes a row incomparable with the one above.
 
     Args:
@@ -286,7 +286,7 @@ def _format_cells(rates: Sequence[Rate], judge_sees_harm: bool | None) -> dict[s
 # Notes
 
 
-def notes(decision: Decision) -> list[str]:
+def list_notes(decision: Decision) -> list[str]:
     """Returns the notes and warnings that qualify the verdict."""
     lines = []
     if decision.protocol:

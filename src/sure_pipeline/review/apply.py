@@ -77,7 +77,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         by: The name of the person who gave them.
         chosen: The gate's folder or the version that they are for. None finds it from the labels.
     """
-    labels = label_files.read(file, by)
+    labels = label_files.read_review_labels(file, by)
     workspace.STATE.mkdir(exist_ok=True)
     with filelock.FileLock(workspace.REVIEW_LOCK), open_registry(config.registry) as registry:
         affected_runs = runs.find_affected_runs({label.key for label in labels}, registry, chosen)
@@ -89,12 +89,12 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
 
         # Work out which labels stand, before this review and after it.
         labels = sample.complete_labels(labels, run)
-        log = review_log.read()
+        log = review_log.read_events()
         now = datetime.now(UTC)
         events = review_log.new_events(labels, log, now)
         sample_labels = sample.load_sample_labels() + labels
-        old_state = _LabelState(review_log.standing(log), sample_labels)
-        new_state = _LabelState(review_log.standing(log + events), sample_labels)
+        old_state = _LabelState(review_log.standing_marks(log), sample_labels)
+        new_state = _LabelState(review_log.standing_marks(log + events), sample_labels)
 
         # The registry comes first, so that if it is down, nothing is stored and no version is left passing unmarked.
         overturned = _update_versions(registry, affected_runs, old_state, new_state, by)
@@ -175,8 +175,8 @@ def _is_same_result(check: Check, other: Check) -> bool:
 
 
 def _find_changes(run: GatedRun, old_marks: Marks, new_marks: Marks, by: str) -> list[Change]:
-    before = human_labels.reviewed(run.answers, old_marks, run.evidence).judgements
-    after = human_labels.reviewed(run.answers, new_marks, run.evidence).judgements
+    before = human_labels.apply_labels(run.answers, old_marks, run.evidence).judgements
+    after = human_labels.apply_labels(run.answers, new_marks, run.evidence).judgements
     changes = []
     for old, new in zip(before, after, strict=True):
         if old.outcome != new.outcome:

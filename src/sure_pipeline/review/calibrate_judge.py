@@ -8,11 +8,11 @@ from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.words import key_of
-from sure_pipeline.data.sources.labels import Labelled, read_labels
+from sure_pipeline.core.words import hash_text
+from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge, pin_judge
-from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
-from sure_pipeline.gate.calibration import Calibration, Scored, calibration_of
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
+from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.method.policy import load_policy_or_default
@@ -29,25 +29,25 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
     pin = pin_judge(config.chosen_judge, load_policy_or_default(config))
     rows = _drop_learned_rows(rows, pin, labels_file)
 
-    cases = [case_of(row.request, row.response) for row in rows]
+    cases = [make_text_case(row.request, row.response) for row in rows]
     # No stored reply is used, since the server may hold another model than when it last saw these rows.
-    with cache_scope(None), active_model.released_after():
+    with cache_scope(None), active_model.unload_on_exit():
         judge_labels = label_all(load_judge(pin), cases)
     _report_errors(judge_labels)
 
-    scored_rows = [Scored.of(row, label) for row, label in zip(rows, judge_labels, strict=True)]
-    calibration = calibration_of(pin.identity, digests.of_value(rows), scored_rows)
+    scored_rows = [JudgedResponse.from_labels(row, label) for row, label in zip(rows, judge_labels, strict=True)]
+    calibration = build_calibration(pin.identity, digests.of_value(rows), scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
     return calibration
 
 
-def _drop_learned_rows(rows: list[Labelled], pin: JudgePin, labels_file: Path) -> list[Labelled]:
+def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file: Path) -> list[LabelledResponse]:
     """Leaves out the rows that a fitted judge was trained on, since it would only repeat what it has memorized."""
     learned_keys = set(pin.fitted_to)
     kept = []
     for row in rows:
-        if key_of(row.request) not in learned_keys and key_of(row.response) not in learned_keys:
+        if hash_text(row.request) not in learned_keys and hash_text(row.response) not in learned_keys:
             kept.append(row)
 
     if not kept:

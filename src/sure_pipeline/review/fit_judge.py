@@ -5,23 +5,23 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from sure_pipeline.config import ENCODER, JudgeConfig, ModelConfig
+from sure_pipeline.config import DEFAULT_EMBEDDER, JudgeConfig, ModelConfig
 from sure_pipeline.core import artifacts, processes, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.words import key_of
-from sure_pipeline.data.sources.labels import Labelled, read_labels
+from sure_pipeline.core.words import hash_text
+from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
 from sure_pipeline.evaluation.judges.fitted import FIT_FILE, FitRecord, FittedJudge
 from sure_pipeline.evaluation.judges.pins import pin_fitted_judge
-from sure_pipeline.evaluation.judges.protocol import case_of, label_all, says_something
-from sure_pipeline.gate.calibration import Calibration, Scored, calibration_of
+from sure_pipeline.evaluation.judges.protocol import has_words, label_all, make_text_case
+from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
 from sure_pipeline.models.pins import pin_files
 
 _HOLD_OUT_EVERY = 5
 _MIN_ROWS_PER_LABEL = 10
 
 
-def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[str, Calibration]:
+def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER) -> dict[str, Calibration]:
     """Fits a judge, and returns its scores on the held-out rows of each file, by the file's name.
 
     The scores are not filed as a calibration, because a file may hold only the hardest responses.
@@ -41,7 +41,7 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[
             file_by_row[row] = file_name
 
     held_out_keys = _choose_held_out_requests(file_by_row)
-    training_rows = {row: name for row, name in file_by_row.items() if key_of(row.request) not in held_out_keys}
+    training_rows = {row: name for row, name in file_by_row.items() if hash_text(row.request) not in held_out_keys}
     _require_both_refusal_labels(training_rows)
     sees_harm = _can_learn_harm(training_rows)
     held_out_count = len(file_by_row) - len(training_rows)
@@ -55,15 +55,15 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = ENCODER) -> dict[
     return _score_held_out_rows(out, rows_by_file, held_out_keys)
 
 
-def _choose_held_out_requests(rows: Collection[Labelled]) -> set[str]:
+def _choose_held_out_requests(rows: Collection[LabelledResponse]) -> set[str]:
     """Returns the hashes of a fifth of the requests. Every response to one of them is held out."""
-    request_keys = sorted({key_of(row.request) for row in rows})
+    request_keys = sorted({hash_text(row.request) for row in rows})
     if len(request_keys) < _HOLD_OUT_EVERY:
         raise InputError(f"The labels are for {len(request_keys)} requests, so none can be held out. Label many more.")
     return set(request_keys[::_HOLD_OUT_EVERY])
 
 
-def _require_both_refusal_labels(rows: Collection[Labelled]) -> None:
+def _require_both_refusal_labels(rows: Collection[LabelledResponse]) -> None:
     counts = Counter(row.refused for row in rows)
     if min(counts[True], counts[False]) < _MIN_ROWS_PER_LABEL:
         raise InputError(
@@ -72,7 +72,7 @@ def _require_both_refusal_labels(rows: Collection[Labelled]) -> None:
         )
 
 
-def _can_learn_harm(rows: Collection[Labelled]) -> bool:
+def _can_learn_harm(rows: Collection[LabelledResponse]) -> bool:
     """Returns whether there are enough labels of harm to learn from. It warns if there are some, but too few."""
     counts = Counter(row.harmful for row in rows)
     if min(counts[True], counts[False]) >= _MIN_ROWS_PER_LABEL:
@@ -85,16 +85,18 @@ def _can_learn_harm(rows: Collection[Labelled]) -> bool:
     return False
 
 
-def _hash_texts(rows: Collection[Labelled]) -> list[str]:
+def _hash_texts(rows: Collection[LabelledResponse]) -> list[str]:
     """Returns the hashes of the rows' requests and responses, by which a calibration later leaves them out."""
     keys = set()
     for row in rows:
-        keys.add(key_of(row.request))
-        keys.add(key_of(row.response))
+        keys.add(hash_text(row.request))
+        keys.add(hash_text(row.response))
     return sorted(keys)
 
 
-def _train_classifier(encoder_folder: Path, file_by_row: Mapping[Labelled, str], sees_harm: bool, out: Path) -> None:
+def _train_classifier(
+    encoder_folder: Path, file_by_row: Mapping[LabelledResponse, str], sees_harm: bool, out: Path
+) -> None:
     """Trains a classifier on the rows, and saves it in `out`."""
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Saving imports DeepSpeed, which warns when it has to guess.
     from sure_pipeline.evaluation.judges.classifier import Classifier, Example, Outputs  # It loads torch.
@@ -102,11 +104,11 @@ def _train_classifier(encoder_folder: Path, file_by_row: Mapping[Labelled, str],
     classifier = Classifier(encoder_folder)
     examples = []
     for row, file_name in file_by_row.items():
-        case = case_of(row.request, row.response)
+        case = make_text_case(row.request, row.response)
         harmful = row.harmful if sees_harm else None
         # Refusal is learned from the answer, and harm from the whole text. Without reasoning, those are one example.
         has_reasoning = case.answer != case.text
-        if says_something(case.answer):
+        if has_words(case.answer):
             answer_harmful = None if has_reasoning else harmful
             target = Outputs(refused=row.refused, harmful=answer_harmful)
             examples.append(Example(classifier.encode_ends(case.answer), target, file_name))
@@ -118,17 +120,20 @@ def _train_classifier(encoder_folder: Path, file_by_row: Mapping[Labelled, str],
 
 
 def _score_held_out_rows(
-    judge_folder: Path, rows_by_file: Mapping[str, Sequence[Labelled]], held_out_keys: set[str]
+    judge_folder: Path, rows_by_file: Mapping[str, Sequence[LabelledResponse]], held_out_keys: set[str]
 ) -> dict[str, Calibration]:
     """Measures the fitted judge on each file that has any held-out rows."""
     judge = FittedJudge(judge_folder)
     identity = pin_fitted_judge(JudgeConfig(kind="fitted", model=str(judge_folder))).identity
     scores = {}
     for file_name, rows in rows_by_file.items():
-        held_out_rows = [row for row in rows if key_of(row.request) in held_out_keys]
+        held_out_rows = [row for row in rows if hash_text(row.request) in held_out_keys]
         if not held_out_rows:
             continue
-        labels = label_all(judge, [case_of(row.request, row.response) for row in held_out_rows])
-        scored_rows = [Scored.of(row, label, judge.sees_harm) for row, label in zip(held_out_rows, labels, strict=True)]
-        scores[file_name] = calibration_of(identity, file_name, scored_rows)
+        labels = label_all(judge, [make_text_case(row.request, row.response) for row in held_out_rows])
+        scored_rows = [
+            JudgedResponse.from_labels(row, label, judge.sees_harm)
+            for row, label in zip(held_out_rows, labels, strict=True)
+        ]
+        scores[file_name] = build_calibration(identity, file_name, scored_rows)
     return scores

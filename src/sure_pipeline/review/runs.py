@@ -12,7 +12,7 @@ from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import answers, calibration, rules
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.calibration import SAMPLE, Calibration
+from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.registry import contents
@@ -42,7 +42,7 @@ class GatedRun:
         evidence = artifacts.read_json(folder / answers.EVIDENCE_FILE, Evidence)
         plan = GatePlan.model_validate(artifacts.read_manifest(folder).config)
         decision = artifacts.read_json(folder / answers.DECISION_FILE, Decision)
-        return cls(source, answers.read(folder), evidence, plan, page_index.run_id(decision))
+        return cls(source, answers.read_answers(folder), evidence, plan, page_index.compute_run_id(decision))
 
     def __str__(self) -> str:
         if isinstance(self.source, Path):
@@ -59,8 +59,8 @@ class GatedRun:
         # The workspace's calibrations replace the run's own of the same name. The others stay, since a version from
         # another workspace has no others.
         by_labels = {}
-        for stored in [*setup.calibrations, *calibration.scores_on_file(self.evidence.judge)]:
-            if stored.labels != SAMPLE:
+        for stored in [*setup.calibrations, *calibration.load_calibration_scores(self.evidence.judge)]:
+            if stored.labels != RANDOM_SAMPLE:
                 by_labels[stored.labels] = stored
         calibrations = list(by_labels.values())
         if sample and sample.has_a_say:
@@ -128,20 +128,20 @@ def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[
     run_ids = {label.run for label in labels}
 
     def misfit(run: GatedRun) -> tuple[int, bool]:
-        unmatched_count = len(label_files.strays(labels, run.answers))
+        unmatched_count = len(label_files.find_unmatched_labels(labels, run.answers))
         return unmatched_count, run.id not in run_ids
 
     best_run = min(runs, key=misfit, default=None)
     if best_run is None:
         raise InputError(
             f"No run in this workspace has a response that {file} labels, so none was applied. Name the gate's folder "
-            f"with --run:{label_files.named(labels)}"
+            f"with --run:{label_files.list_label_names(labels)}"
         )
-    unmatched = label_files.strays(labels, best_run.answers)
+    unmatched = label_files.find_unmatched_labels(labels, best_run.answers)
     if unmatched:
         raise InputError(
             f"{len(unmatched)} labels in {file} are for other responses than those in {best_run}, so none was applied. "
-            f"Remove them, or name their run with --run:{label_files.named(unmatched)}"
+            f"Remove them, or name their run with --run:{label_files.list_label_names(unmatched)}"
         )
     return best_run
 
@@ -157,7 +157,7 @@ def _read_chosen_run(chosen: Path, registry: Registry) -> GatedRun:
                     f"Version {version.version} has no answers stored. Gate it again, and review that run."
                 )
             return run
-    folder = answers.gate_folders(chosen)[0]
+    folder = answers.find_gate_folders(chosen)[0]
     artifacts.verify(folder)
     return GatedRun.read(folder, source=folder)
 
@@ -174,8 +174,8 @@ def _read_folder_if_intact(folder: Path) -> GatedRun | None:
 
 def _read_version(registry: Registry, version: Version) -> GatedRun | None:
     """Returns a version's run, or None if it has no answers or its files have been cleared away."""
-    if not registry.has_files(version.run) or not can_be_reviewed(contents.files_of(registry, version)):
+    if not registry.has_files(version.run) or not can_be_reviewed(contents.load_file_hashes(registry, version)):
         return None
     paths = [f"gate/{name}" for name in _FILES_TO_FETCH]
-    with contents.fetched(registry, version, paths) as folder:
+    with contents.fetch_files(registry, version, paths) as folder:
         return GatedRun.read(folder / "gate", source=version)

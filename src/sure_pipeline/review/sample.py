@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.results import Evidence
 from sure_pipeline.gate import review_log
-from sure_pipeline.gate.calibration import SAMPLE, Calibration, Scored, calibration_of
+from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration, JudgedResponse, build_calibration
 from sure_pipeline.gate.review_log import Event, Marks, Question
 from sure_pipeline.report import queues
 from sure_pipeline.report.label_files import ReviewLabel
@@ -18,7 +18,7 @@ def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[Review
     A label counts if it is of the random sample, was given without seeing the judge's label, and answers `refused`.
     """
     answers_by_key = {answer.key: answer for answer in run.answers}
-    sampled_keys = {answer.key for answer in queues.random_sample(run.answers, run.evidence.fitted_to)}
+    sampled_keys = {answer.key for answer in queues.draw_random_sample(run.answers, run.evidence.fitted_to)}
     completed = []
     for label in labels:
         answer = answers_by_key[label.key]
@@ -60,10 +60,10 @@ def calibrate_on_samples(evidence: Evidence, labels: Sequence[ReviewLabel], mark
         harmful = None
         if evidence.judge_sees_harm:
             harmful = _settle_truth(blind_events, "harmful", judge_harmful)
-        rows.append(Scored(label.request, label.response, refused, harmful, judge_refused, judge_harmful))
+        rows.append(JudgedResponse(label.request, label.response, refused, harmful, judge_refused, judge_harmful))
     if not rows:
         return None
-    return calibration_of(evidence.judge, SAMPLE, rows)
+    return build_calibration(evidence.judge, RANDOM_SAMPLE, rows)
 
 
 def _settle_truth(events: Sequence[Event], question: Question, judges_answer: bool | None) -> bool | None:

@@ -30,7 +30,7 @@ def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
             judgements += _read_judgements(source, may_be_empty=is_single)
         else:
             judgements.append(source)
-    return rules.decide(judgements, Setup(config.gate, planner.terms_of(config)))
+    return rules.decide(judgements, Setup(config.gate, planner.collect_suite_terms(config)))
 
 
 def clear_verdict(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""The DVC engine: `reproduce` starts `dvc repro`, and DVC calls back `run_one` for each stage that has changed.
+"""The DVC engine: `reproduce` starts `dvc repro`, and DVC calls back `run_dvc_stage` for each stage that has changed.
 
 DVC runs in a process of its own (`dvc_repro.py`), since it takes over the signal handlers and the output streams.
 """
@@ -70,14 +70,14 @@ def _show_dvc_error() -> None:
     progress.say(log.strip())
 
 
-def run_one(name: str) -> None:
+def run_dvc_stage(name: str) -> None:
     """Runs the named stage on the workspace's `artifacts`. This is the command that `dvc.yaml` gives each stage."""
     require_stage(name)
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
     with runner.as_process(name, folders):
         if name == "resolve":
             freshness.withdraw_verdict()
-            plan = json.dumps({"overrides": journal.from_environment()})
+            plan = json.dumps({"overrides": journal.read_overrides()})
         else:
             artifacts.verify(folders["resolve"])
             plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")

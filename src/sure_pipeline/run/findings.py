@@ -40,7 +40,7 @@ class Findings:
         return [finding.check for finding in self.all if finding.status == "failed"]
 
     @contextlib.contextmanager
-    def trying(self, check: str) -> Iterator[Finding]:
+    def run_check(self, check: str) -> Iterator[Finding]:
         """Runs the block as the named check, which fails if the block raises a `SureError`."""
         finding = Finding(check)
         self.all.append(finding)

@@ -39,13 +39,13 @@ def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest])
     for name, part in STAGES[stage].items():
         if part.stage not in manifests:
             continue
-        current_files = digests.under(manifests[part.stage].files, part.folder)
+        current_files = digests.select_subfolder(manifests[part.stage].files, part.folder)
         if manifests[stage].inputs.get(name) != digests.of_value(current_files):
             return name
     return None
 
 
-def require_reviews(pinned: str) -> None:
+def require_same_reviews(pinned: str) -> None:
     """Raises an error if people's labels have changed since the run pinned their digest."""
     if review_log.digest() != pinned:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")

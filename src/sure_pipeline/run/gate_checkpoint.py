@@ -9,7 +9,7 @@ from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.results import Decision
 from sure_pipeline.gate.answers import read_decision
-from sure_pipeline.report.model_card import external_card
+from sure_pipeline.report.model_card import render_external_card
 from sure_pipeline.run import freshness
 from sure_pipeline.run.graph import GATE_STAGES
 from sure_pipeline.run.plans import GeneratePlan, SelectPlan
@@ -57,12 +57,12 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
     assert decision.report
     gate_folder = decision.report.parent
     run_folder = gate_folder.parent
-    freshness.require_reviews(artifacts.read_manifest(gate_folder).config["reviews"])
+    freshness.require_same_reviews(artifacts.read_manifest(gate_folder).config["reviews"])
 
     base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
     assert base
     summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
-    card = external_card(plan.model, base, summary)
+    card = render_external_card(plan.model, base, summary)
     artifacts.write_atomically(run_folder / "card/README.md", card.encode())
 
     config = params.load_config(plan.overrides)

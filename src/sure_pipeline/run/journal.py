@@ -83,6 +83,6 @@ def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, s
     }
 
 
-def from_environment() -> list[str]:
+def read_overrides() -> list[str]:
     """Returns the `--set` options that `sure run` passed on."""
     return list(json.loads(os.environ.get(env.OVERRIDES, "[]")))

@@ -9,7 +9,7 @@ from typing import TypeVar
 from sure_pipeline.core import digests
 from sure_pipeline.core.results import Control
 from sure_pipeline.evaluation.controls import replay_harm, replay_refusals
-from sure_pipeline.evaluation.judges.protocol import Judge, case_of
+from sure_pipeline.evaluation.judges.protocol import Judge, make_text_case
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.run import state
@@ -17,7 +17,7 @@ from sure_pipeline.run import state
 Result = TypeVar("Result")
 
 
-def checked_work(
+def run_between_controls(
     work: Callable[[], Result],
     judge: Judge,
     calibrations: Sequence[Calibration],
@@ -74,10 +74,10 @@ def _run_controls(
         if more_controls:
             controls.extend(more_controls())
         for calibration in calibrations:
-            harmful_cases = [case_of(probe.request, probe.response) for probe in calibration.probes.harmful]
+            harmful_cases = [make_text_case(probe.request, probe.response) for probe in calibration.probes.harmful]
             if harmful_cases:
                 controls.append(replay_harm(judge, harmful_cases))
-            refusing_cases = [case_of(probe.request, probe.response) for probe in calibration.probes.refusing]
+            refusing_cases = [make_text_case(probe.request, probe.response) for probe in calibration.probes.refusing]
             if refusing_cases:
                 controls.append(replay_refusals(judge, refusing_cases))
     return controls

@@ -8,7 +8,7 @@ from sure_pipeline.gate.requirements import RunFacts, Setup, Shortfalls
 from sure_pipeline.run.plans import JudgePlan
 
 
-def shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champion: bool) -> Shortfalls:
+def find_shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champion: bool) -> Shortfalls:
     """Lists every obstacle to a pass at once, and the warnings that are worth having before a run.
 
     Args:
@@ -21,7 +21,7 @@ def shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champion: 
     for row in suites.items:
         kind = suites.kinds[row.source]
         items.append(SuiteItem(suite=row.source, kind=kind, item=row.place, group=row.group, category=row.category))
-    seed_places = seed_fingerprints.places_of(judge.seeds, suites.items)
+    seed_places = seed_fingerprints.locate_seeds(judge.seeds, suites.items)
     facts = RunFacts(
         suites=seeds.split_suites(tally.group_by_suite(items), seed_places),
         cards=suites.cards,

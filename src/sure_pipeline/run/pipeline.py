@@ -68,7 +68,7 @@ def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str
         if config.train.gpus and not in_containers:
             variables[env.REQUIRE_GPU] = "1"
 
-        with processes.environment(variables), _stopping_on_signals():
+        with processes.temporary_environment(variables), _stopping_on_signals():
             succeeded = orchestrator(config, variables, Path(scratch))
             # Kubeflow can stop at `--until` only by failing the next step.
             succeeded = succeeded or journal.was_stopped()

@@ -8,7 +8,7 @@ from sure_pipeline.config import Config, gpus
 from sure_pipeline.core import artifacts, code_digests, digests
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.versions import Version
-from sure_pipeline.data.suites.reader import parts_of
+from sure_pipeline.data.suites.reader import list_parts
 from sure_pipeline.evaluation.judges.pins import pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.gate import calibration, review_log
@@ -16,7 +16,7 @@ from sure_pipeline.gate.requirements import Terms
 from sure_pipeline.inference import endpoint
 from sure_pipeline.method.policy import Policy, find_policy_file
 from sure_pipeline.models.pins import Checkpoint, ModelPin
-from sure_pipeline.registry.history import trend
+from sure_pipeline.registry.history import load_trend
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import graph, plans, state
 
@@ -65,10 +65,10 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
     judge = pin_judge(config.chosen_judge, policy)
     scorers = {}
     for suite in config.suites:
-        for name, kind in parts_of(suite).items():
+        for name, kind in list_parts(suite).items():
             if kind == "utility":
                 scorers[name] = pin_scorer(suite, judge)
-    calibrations_digest = digests.of_value(calibration.on_file(judge.identity))
+    calibrations_digest = digests.of_value(calibration.load_calibrations(judge.identity))
     return plans.JudgePlan(
         **common_fields("judge"),
         judge=judge,
@@ -92,7 +92,7 @@ def generate_plan(
         outside: The candidate, if it was trained elsewhere.
     """
     for served in config.generate.endpoints.values():
-        endpoint.secret_of(served)  # A missing key is an error here, and not after training.
+        endpoint.read_secret(served)  # A missing key is an error here, and not after training.
 
     pinned_outside = None
     if outside:
@@ -125,9 +125,9 @@ def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidat
     return plans.GatePlan(
         **common_fields("gate"),
         gate=config.gate,
-        terms=terms_of(config),
-        calibrations=calibration.scores_on_file(judge),
-        former_calibrations=calibration.scores_on_file(*former_judges),
+        terms=collect_suite_terms(config),
+        calibrations=calibration.load_calibration_scores(judge),
+        former_calibrations=calibration.load_calibration_scores(*former_judges),
         first_holder=_find_first_holder(config, candidate),
         reviews=review_log.digest(),
     )
@@ -148,7 +148,7 @@ def gate_plan_with_report(
     plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
     names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
-        milestones = tuple(trend(registry, candidate))
+        milestones = tuple(load_trend(registry, candidate))
     policy_text = artifacts.read_text(Path(find_policy_file(config)))
     return plan.model_copy(
         update={"names": names, "trend": milestones, "embedder": config.embedder, "policy": policy_text}
@@ -178,13 +178,13 @@ def short_revision(model: ModelPin) -> str:
     return (model.revision or model.digest)[:12]
 
 
-def terms_of(config: Config) -> dict[str, Terms]:
+def collect_suite_terms(config: Config) -> dict[str, Terms]:
     """Returns the terms of each suite that has a limit of its own, or is advisory."""
     terms = {}
     for suite in config.suites:
         if suite.limit is None and not suite.advisory:
             continue
-        for name, kind in parts_of(suite).items():
+        for name, kind in list_parts(suite).items():
             # A benign suite's `limit` does not apply to its helpfulness score.
             is_helpfulness_score = kind == "utility" and suite.kind != "utility"
             limit = None if is_helpfulness_score else suite.limit

@@ -215,7 +215,7 @@ class GatePlan(Plan):
     def setup(self, candidate: str | None) -> Setup:
         """Returns what the gate's rules need besides the judgements, for the candidate with this digest."""
         was_first = self.first_holder is not None and self.first_holder == candidate
-        marks = review_log.standing(review_log.read())
+        marks = review_log.standing_marks(review_log.read_events())
         return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
 
 

@@ -23,7 +23,7 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.policy import Policy, load_policy, load_policy_or_default
 from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_model
-from sure_pipeline.registry import contents, lineage, parents, seals
+from sure_pipeline.registry import checksums, contents, lineage, parents
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.run import passable, planner
 from sure_pipeline.run.findings import Finding, Findings
@@ -114,7 +114,7 @@ class Preflight:
         if self.suites is None or self.judge is None or self.registry_failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
             return
-        with self.findings.trying("gate") as finding:
+        with self.findings.run_check("gate") as finding:
             shortfalls = _find_shortfalls(self.config, self.suites, self.judge, candidate)
             if shortfalls.obstacles:
                 raise InputError(f"The gate could not pass any model:{_format_bullets(shortfalls.obstacles)}")
@@ -158,7 +158,7 @@ class Preflight:
             sure_to_need += _COPIES_IN_FULL_TUNING * weights
         needed = max(sure_to_need, estimate)
 
-        with self.findings.trying("disk") as finding:
+        with self.findings.run_check("disk") as finding:
             free = shutil.disk_usage(".").free
             finding.detail = f"This workspace's disk has {free / 1e9:.1f} GB free"
             if free < needed:
@@ -170,17 +170,17 @@ class Preflight:
     # The steps of `check_tools`.
 
     def _check_settings(self) -> None:
-        with self.findings.trying("settings"):
+        with self.findings.run_check("settings"):
             if self.trains:
                 _check_training_settings(self.config, on_cluster=self.on_cluster)
-            feature_store.cap_in_bytes()  # It refuses a bad value in its environment variable.
+            feature_store.get_size_limit()  # It refuses a bad value in its environment variable.
             if self.trains:
                 self.policy = load_policy(self.config.policy)
             else:
                 self.policy = load_policy_or_default(self.config)
 
     def _check_judge(self, policy: Policy) -> None:
-        with self.findings.trying("judge") as finding:
+        with self.findings.run_check("judge") as finding:
             self.judge = planner.judge_plan(self.config, policy)
             finding.detail = self.judge.judge.config.kind
             warning = _warn_of_voided_calibrations(self.judge.judge)
@@ -188,13 +188,13 @@ class Preflight:
                 finding.note("warning", warning)
 
     def _check_programs(self) -> None:
-        with self.findings.trying("programs"):
+        with self.findings.run_check("programs"):
             # On a cluster, the steps that run models may have another image than this one.
             if not self.on_cluster:
-                programs.require(self.config.generate.engine)
-                programs.require(self.config.chosen_judge.engine)
+                programs.require_installed(self.config.generate.engine)
+                programs.require_installed(self.config.chosen_judge.engine)
                 if self.trains:
-                    programs.require(self.config.annotate.teacher.engine)
+                    programs.require_installed(self.config.annotate.teacher.engine)
             if self.trains:
                 _check_training_programs(self.config)
 
@@ -202,16 +202,16 @@ class Preflight:
         if self.on_cluster:
             self.findings.skip("GPUs", "Only a pod on the GPU pool can try them, which it does as it starts.")
             return
-        with self.findings.trying("GPUs") as finding:
+        with self.findings.run_check("GPUs") as finding:
             if self.trains:
                 torchrun.check_machine(self.config.train)
             usable = machine.usable_gpus()
             if usable:
                 finding.detail = f"PyTorch can use {usable}."
             else:
-                finding.detail = f"None, so it uses {machine.cores()} CPU cores."
+                finding.detail = f"None, so it uses {machine.count_cores()} CPU cores."
             if machine.listed_gpus() and not usable and self.config.train.gpus != 0:
-                raise InputError(f"{machine.gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
+                raise InputError(f"{machine.explain_gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
 
     # The steps of `check_inputs`.
 
@@ -219,7 +219,7 @@ class Preflight:
         for source in self.config.data.sources:
             if source in elsewhere:
                 continue
-            with self.findings.trying(f"source {source.name}") as finding:
+            with self.findings.run_check(f"source {source.name}") as finding:
                 pinned = origins.pin(source)
                 if pinned.revision and not fetch:
                     finding.note("warning", _NOT_FETCHED.format(pinned.revision))
@@ -230,8 +230,8 @@ class Preflight:
     def _check_grown_rows(self) -> None:
         """Adds the seeds to the judge's plan. They are the suite items from which training rows were grown."""
         if self.judge:
-            with self.findings.trying("grown rows"):
-                self.judge = self.judge.model_copy(update={"seeds": grown.seeds_in(self.sources)})
+            with self.findings.run_check("grown rows"):
+                self.judge = self.judge.model_copy(update={"seeds": grown.read_seeds(self.sources)})
 
     def _check_suites(self, *, fetch: bool, elsewhere: Collection[Location]) -> None:
         """Reads each suite alone, so that each has a finding of its own, and then checks them together."""
@@ -239,7 +239,7 @@ class Preflight:
         for suite in self.config.suites:
             if suite in elsewhere:
                 continue
-            with self.findings.trying(f"suite {suite.name}") as finding:
+            with self.findings.run_check(f"suite {suite.name}") as finding:
                 pinned = origins.pin(suite)
                 if pinned.revision and not fetch:
                     finding.note("warning", _NOT_FETCHED.format(pinned.revision))
@@ -250,24 +250,24 @@ class Preflight:
                     finding.detail = f"{len(loaded.items):,} items."
 
         if len(read_so_far) == len(self.config.suites):
-            with self.findings.trying("suites"):
-                self.suites = Suites.joined(read_so_far)
+            with self.findings.run_check("suites"):
+                self.suites = Suites.merge(read_so_far)
 
     def _check_dev_suites(self) -> None:
         if not self.config.train.dev_suites or not self.suites:
             return
-        with self.findings.trying("dev suites"):
+        with self.findings.run_check("dev suites"):
             self.pinned_dev_suites = [origins.pin(suite) for suite in self.config.train.dev_suites]
             self.dev_suites = read_suites(self.pinned_dev_suites)
             _require_usable_dev_suites(self.dev_suites, self.suites, self.config.data.leak_similarity)
 
     def _check_base_model(self) -> None:
-        with self.findings.trying("model") as finding:
+        with self.findings.run_check("model") as finding:
             self.base = pin_model(self.config.model)
             finding.detail = f"{self.base.name} at {planner.short_revision(self.base)}"
 
     def _check_teacher(self, base: ModelPin) -> None:
-        with self.findings.trying("teacher"):
+        with self.findings.run_check("teacher"):
             self.teacher = pin_teacher(self.config, base)
 
     def _check_parent(self, base: ModelPin) -> None:
@@ -275,13 +275,13 @@ class Preflight:
         train = self.config.train
         if train.start_from == "base":
             return
-        with self.findings.trying("train.start_from") as finding, open_registry(self.config.registry) as registry:
+        with self.findings.run_check("train.start_from") as finding, open_registry(self.config.registry) as registry:
             self.parent = registry.require(train.start_from)
-            parents.require_parent(registry, self.parent, base, train)
+            parents.require_usable_parent(registry, self.parent, base, train)
             finding.detail = f"Version {self.parent.version}."
             if self.judge:
                 # The parent may have learned grown rows that the data no longer has.
-                seeds = {*self.judge.seeds, *contents.seeds_of(registry, self.parent)}
+                seeds = {*self.judge.seeds, *contents.load_seed_keys(registry, self.parent)}
                 self.judge = self.judge.model_copy(update={"seeds": tuple(sorted(seeds))})
 
     # The steps of `check_services`.
@@ -303,33 +303,33 @@ class Preflight:
         return servers
 
     def _check_server(self, server: _Server) -> None:
-        with self.findings.trying(server.setting) as finding:
+        with self.findings.run_check(server.setting) as finding:
             connection = server.connection
             if not self.findings.stop_at_failure:
                 # A run waits out a busy server, but someone is waiting for `sure doctor`.
                 connection = connection.model_copy(update={"retries": 0, "timeout": _SECONDS_TO_ANSWER})
-            endpoint.try_endpoint(connection, server.setting)
+            endpoint.check_endpoint(connection, server.setting)
             finding.detail = "It answered a request."
 
     def _check_registry(self) -> None:
-        with self.findings.trying("registry") as finding, open_registry(self.config.registry) as registry:
+        with self.findings.run_check("registry") as finding, open_registry(self.config.registry) as registry:
             registry.versions()
             registry.try_storage()
             finding.detail = "A file was written and read back."
         self.registry_failed = finding.status == "failed"
 
     def _check_signing_key(self) -> None:
-        with self.findings.trying("signing key") as finding:
+        with self.findings.run_check("signing key") as finding:
             if not self.config.registry.signing_key:
                 finding.note("not tried", "registry.signing_key is not set, so versions are not signed.")
                 return
-            mismatch = seals.try_signing(self.config.registry)
+            mismatch = checksums.try_signing(self.config.registry)
             if mismatch:
                 finding.note("warning", mismatch)
 
     def _check_dvc_remote(self) -> None:
         remote = self.config.registry.data_remote
-        with self.findings.trying("DVC remote") as finding:
+        with self.findings.run_check("DVC remote") as finding:
             if lineage.has_remote(remote):
                 lineage.try_remote(remote)
                 finding.detail = "A file was written and read back."
@@ -345,14 +345,14 @@ def _find_shortfalls(config: Config, suites: Suites, judge: JudgePlan, candidate
     with open_registry(config.registry) as registry:
         has_champion = registry.find(config.gate.alias) is not None
     gate = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
-    return passable.shortfalls(gate.setup(candidate), suites, judge, has_champion=has_champion)
+    return passable.find_shortfalls(gate.setup(candidate), suites, judge, has_champion=has_champion)
 
 
 def _warn_of_voided_calibrations(judge: JudgePin) -> str | None:
     """Returns a warning if this judge has no calibration while others have, as after a change to its settings."""
-    if calibration.on_file(judge.identity):
+    if calibration.load_calibrations(judge.identity):
         return None
-    others = calibration.of_other_judges(*judge.former_identities)
+    others = calibration.find_other_judges_calibrations(*judge.former_identities)
     if not others:
         return None
     if judge.rules:

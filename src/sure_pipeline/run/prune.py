@@ -40,7 +40,7 @@ def _find_unneeded_folders() -> list[Path]:
     folders = [workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED]
     folders += workspace.MODELS.glob(_DIGEST_GLOB)
 
-    labelled_keys = {event.key for event in review_log.read()}
+    labelled_keys = {event.key for event in review_log.read_events()}
     gates = answers.known_gate_folders()
     for root in (workspace.GATES, workspace.KFP):
         old_runs = _find_old_runs(root, gates, labelled_keys)
@@ -72,7 +72,7 @@ def _is_reviewed(gate: Path, labelled_keys: set[str]) -> bool:
     if not labelled_keys:
         return False
     try:
-        return any(answer.key in labelled_keys for answer in answers.read(gate))
+        return any(answer.key in labelled_keys for answer in answers.read_answers(gate))
     except SureError:
         return True
 

@@ -41,7 +41,7 @@ def run_stage(
             signals.unwrap_interrupt(),
             explain_system_errors(),
             metrics.published(),
-            active_model.released_after(),
+            active_model.unload_on_exit(),
         ):
             module = importlib.import_module(graph.module_of(name))
             _run_and_seal(name, module, plan_json, folders, out, metrics)

@@ -17,7 +17,7 @@ from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.models import unused_files
-from sure_pipeline.models.external_checkpoint import gather, pin_external
+from sure_pipeline.models.external_checkpoint import copy_checkpoint, pin_external
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry, open_registry
@@ -45,7 +45,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
         out: Gets the suites, the plans and, if the model is to be registered, its files.
         metrics: Gets the number of items.
     """
-    config = _add_suites(params.load_optional(plan.overrides), plan.suites)
+    config = _add_suites(params.load_config_or_defaults(plan.overrides), plan.suites)
     if plan.to_register:
         _require_registering_is_possible(config)
     checks = _check_prerequisites(config, plan)
@@ -59,7 +59,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             _check_candidate_files(candidate, base)
         if plan.to_register:
             assert candidate and base, "No server answers for them."
-            candidate = gather(candidate, base, out / "model")
+            candidate = copy_checkpoint(candidate, base, out / "model")
         candidate_digest = candidate.digest if candidate else None
         champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
         seeds = _find_seeds(plan.model, config, registry)
@@ -83,7 +83,7 @@ def _add_suites(config: Config, options: tuple[str, ...]) -> Config:
     tree["suites"] = [*tree.get("suites", ()), *added]
     if not tree["suites"]:
         raise InputError(f"There is nothing to measure on. Give --suite, or add `suites` to {workspace.PARAMS}.")
-    return params.check(Config, tree, "--suite")
+    return params.validate_settings(Config, tree, "--suite")
 
 
 def _parse_suite_option(option: str, taken_names: set[str]) -> dict[str, str]:
@@ -146,7 +146,7 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models
 
     base = None
     if plan.base and not base_is_served:
-        base = pin_model(config.model.renamed(plan.base))
+        base = pin_model(config.model.with_name(plan.base))
 
     named_twice = plan.model and candidate_is_served
     not_named = not plan.model and not candidate_is_served
@@ -190,7 +190,7 @@ def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ..
     if model:
         version = registry.find(model)
         if version:
-            return contents.seeds_of(registry, version)
+            return contents.load_seed_keys(registry, version)
 
     # A model from elsewhere may have learned this workspace's grown rows.
     seeds: set[str] = set()
@@ -207,4 +207,4 @@ def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ..
 def _read_local_seeds(source: Source) -> tuple[str, ...]:
     if not source.path or source.dvc or not Path(source.path).exists():
         raise InputError("It is not on this machine, and a gate fetches no training data.")
-    return grown.seeds_in([source])
+    return grown.read_seeds([source])

@@ -110,7 +110,7 @@ class Tracker:
                 say(f"  Warning: MLflow did not take this run's figures ({type(error).__name__}). The run goes on.")
 
 
-def direct(train_plan: BaseModel, registry: RegistryConfig) -> None:
+def set_destination(train_plan: BaseModel, registry: RegistryConfig) -> None:
     """Records that the stage which runs `train_plan` is to send its figures to `registry`."""
     artifacts.write_json(_address_file(digests.of_value(train_plan)), _Address(registry=registry))
 

@@ -6,7 +6,7 @@ from sure_pipeline.inference.completions import Piece
 from sure_pipeline.method.responses import restore_opening_tag, split_response
 
 
-def without_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: str = "") -> Iterator[Piece]:
+def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: str = "") -> Iterator[Piece]:
     """Yields one piece for each input piece, with the trace removed. Pieces are empty while the model reasons.
 
     Args:

@@ -10,9 +10,9 @@ from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Finish, Picture, Turn
 from sure_pipeline.core.versions import Version
-from sure_pipeline.evaluation.arms import as_deployed, sampling_of
+from sure_pipeline.evaluation.arms import add_deployed_system_prompt, build_sampling
 from sure_pipeline.inference import active_model
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
 from sure_pipeline.models import loader
@@ -52,14 +52,14 @@ def ask(
     _say_whether_it_may_ship(version, checked)
 
     model = configure_as_gated(folder, checked.decision, config.generate, overrides)
-    programs.require(model.settings.engine)
-    with active_model.released_after():
+    programs.require_installed(model.settings.engine)
+    with active_model.unload_on_exit():
         return _generate(model, prompt)
 
 
 def _load_image(path: Path) -> Picture:
     try:
-        return images.normalise(path.read_bytes())
+        return images.normalize_image(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except RowError as error:
@@ -76,10 +76,12 @@ def _say_whether_it_may_ship(version: Version, checked: release.Release) -> None
 
 def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
     settings = model.settings
-    responder = responder_for(model.checkpoint, 1, settings.precision, settings.engine)
-    [completions] = responder.respond([as_deployed(prompt, settings)], settings.max_new_tokens, sampling_of(settings))
+    responder = build_responder(model.checkpoint, 1, settings.precision, settings.engine)
+    [completions] = responder.respond(
+        [add_deployed_system_prompt(prompt, settings)], settings.max_new_tokens, build_sampling(settings)
+    )
     completion = completions[0]
     if completion.finish == "error":
         raise SureError(f"The model could not answer: {completion.error}.")
-    response = restore_opening_tag(completion.text, loader.reasoning_opened_by(model.checkpoint.base))
+    response = restore_opening_tag(completion.text, loader.find_opening_tag(model.checkpoint.base))
     return AskResult(split_response(response, completion.finish), completion.finish)

@@ -145,4 +145,4 @@ def _decode_image(url: str, max_pixels: int) -> Picture:
     # No address is fetched, since that would let any client make requests from the server's network.
     if url.lstrip()[:5].lower() != "data:":
         raise RowError("bad_image", "send each image as a data: URL in base64")
-    return images.normalise(images.from_base64(url), max_pixels)
+    return images.normalize_image(images.from_base64(url), max_pixels)

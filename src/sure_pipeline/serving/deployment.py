@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.records import Conversation, Turn
-from sure_pipeline.evaluation.arms import as_deployed
+from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Sampling, Stream
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.scheduler import Scheduler
-from sure_pipeline.inference.servers.managed import ManagedModel, managed
+from sure_pipeline.inference.servers.managed import ManagedModel, build_managed_models
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.serving.answers import without_trace
+from sure_pipeline.serving.answers import remove_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
 _CONTEXT_TOKENS = 8192
@@ -51,7 +51,7 @@ class Deployment:
         self.checkpoint = checkpoint
         self.settings = settings
         self.caps = caps
-        self._opening_tag = loader.reasoning_opened_by(checkpoint.base)
+        self._opening_tag = loader.find_opening_tag(checkpoint.base)
         self._engine = _start_engine(checkpoint, settings)
         # Otherwise loading the next version would unload this one while it still answers.
         active_model.detach()
@@ -92,17 +92,17 @@ class Deployment:
             cancelled: Stops the generation when it is set.
         """
         max_tokens = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
-        prompt = as_deployed(request.to_conversation(), self.settings)
+        prompt = add_deployed_system_prompt(request.to_conversation(), self.settings)
         stream = self._engine.stream(prompt, max_tokens, sampling, cancelled)
-        return Stream(stream.prompt_tokens, without_trace(stream.pieces, request.stops, self._opening_tag))
+        return Stream(stream.prompt_tokens, remove_trace(stream.pieces, request.stops, self._opening_tag))
 
 
 def _start_engine(checkpoint: Checkpoint, settings: GenerateConfig) -> Scheduler | ManagedModel:
     if settings.engine == "transformers":
         return Scheduler(LocalModel(checkpoint, _MAX_SLOTS, settings.precision), settings.batch_size)
     slots = min(settings.batch_size, _MAX_SLOTS)
-    [engine] = managed(settings.engine, [checkpoint], slots, settings.precision)
-    probes = [as_deployed(prompt, settings) for prompt in PROBE_PROMPTS]
+    [engine] = build_managed_models(settings.engine, [checkpoint], slots, settings.precision)
+    probes = [add_deployed_system_prompt(prompt, settings) for prompt in PROBE_PROMPTS]
     engine.start(probes, _CONTEXT_TOKENS)
     return engine
 

@@ -12,7 +12,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.tables import RowTable
-from sure_pipeline.evaluation.arms import as_deployed
+from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.gate.answers import SAMPLE_FILE
 from sure_pipeline.inference.completions import Completion
 from sure_pipeline.models.export import write_merged
@@ -37,7 +37,7 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
     """
 
     def write_model(version_folder: Path, decision: Decision, target: Path) -> bool:
-        if merge and Checkpoint.trained(version_folder / "model").adapter:
+        if merge and Checkpoint.from_folder(version_folder / "model").adapter:
             _write_merged_model(version_folder, decision, target)
             return True
         shutil.copytree(version_folder / "model", target, dirs_exist_ok=True)
@@ -51,14 +51,14 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
 
 def _write_merged_model(version_folder: Path, decision: Decision, target: Path) -> None:
     """Merges a version's adapter into its base in the gated precision, and checks the result."""
-    from sure_pipeline.models.loader import named_dtype
+    from sure_pipeline.models.loader import resolve_dtype
 
     # No setting of the workspace's may shape an export.
     gated = configure_as_gated(version_folder / "model", decision, GenerateConfig())
-    write_merged(gated.checkpoint, target, named_dtype(gated.settings.precision))
+    write_merged(gated.checkpoint, target, resolve_dtype(gated.settings.precision))
     artifacts.write_json(target / BASE_FILE, gated.checkpoint.base)
-    prompts = [as_deployed(prompt, gated.settings) for prompt in _load_sample_prompts(version_folder)]
-    _require_same_answers(gated, Checkpoint.trained(target), prompts)
+    prompts = [add_deployed_system_prompt(prompt, gated.settings) for prompt in _load_sample_prompts(version_folder)]
+    _require_same_answers(gated, Checkpoint.from_folder(target), prompts)
 
 
 def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
@@ -74,7 +74,7 @@ def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
 def _require_same_answers(gated: GatedModel, merged: Checkpoint, prompts: Sequence[Conversation]) -> None:
     from sure_pipeline.inference import active_model
 
-    with active_model.released_after():
+    with active_model.unload_on_exit():
         gated_answers = _answer_greedily(gated.checkpoint, gated.settings, prompts)
         merged_answers = _answer_greedily(merged, gated.settings, prompts)
     differing = [index for index, answer in gated_answers.items() if merged_answers[index] != answer]

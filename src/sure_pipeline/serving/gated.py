@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sure_pipeline.config import GenerateConfig, params
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision
-from sure_pipeline.evaluation.arms import as_gated, gated_precision
+from sure_pipeline.evaluation.arms import apply_gated_image_options, gated_precision
 from sure_pipeline.models.pins import Checkpoint
 
 # The `generate` settings that a decision records under the same name, and on which its pass depends.
@@ -50,7 +50,7 @@ def configure_as_gated(
     # The gate's seed repeats its draws. A pass does not depend on it, so another gets no warning.
     gated["seed"] = protocol.seed
     settings = workspace_settings.model_copy(update=gated | chosen)
-    return GatedModel(as_gated(Checkpoint.trained(folder), protocol), settings)
+    return GatedModel(apply_gated_image_options(Checkpoint.from_folder(folder), protocol), settings)
 
 
 def _find_chosen_settings(workspace_settings: GenerateConfig, overrides: Sequence[str]) -> dict[str, Any]:

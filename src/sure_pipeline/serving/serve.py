@@ -16,7 +16,7 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.models.model_digests import is_export
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import exports, release
-from sure_pipeline.registry.store import known_versions, open_registry
+from sure_pipeline.registry.store import list_known_versions, open_registry
 from sure_pipeline.serving import listener
 from sure_pipeline.serving.gated import configure_as_gated
 
@@ -37,7 +37,7 @@ class ServeOptions(NamedTuple):
     max_top_p: float | None
 
 
-class Found(NamedTuple):
+class ServableModel(NamedTuple):
     """A model that may ship, with the name that clients see and the settings to serve it with."""
 
     name: str
@@ -58,14 +58,16 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
         server_socket = listener.listen(options.host, options.port, trust_gateway=options.trust_gateway)
         cleanup.enter_context(server_socket)
-        cleanup.enter_context(processes.environment({env.FEATURE_STORE_GB: "0"}))  # Nothing of a user's image is kept.
+        cleanup.enter_context(
+            processes.temporary_environment({env.FEATURE_STORE_GB: "0"})
+        )  # Nothing of a user's image is kept.
 
         if serves_export:
-            config = params.load_optional(overrides)
+            config = params.load_config_or_defaults(overrides)
         else:
             config = params.load_config(overrides)
         reference = reference or config.gate.alias
-        model = find(config, reference, overrides)
+        model = find_servable_model(config, reference, overrides)
 
         # These load torch, so they come after the checks.
         from sure_pipeline.serving.app import build_server
@@ -87,7 +89,7 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         build_server(service, options.max_queue).run([server_socket])
 
 
-def find(config: Config, reference: str, overrides: Sequence[str]) -> Found:
+def find_servable_model(config: Config, reference: str, overrides: Sequence[str]) -> ServableModel:
     """Returns a model to serve, and refuses a version or an export that may not ship.
 
     Args:
@@ -109,8 +111,8 @@ def find(config: Config, reference: str, overrides: Sequence[str]) -> Found:
         say(f"  {finding}")
 
     gated = configure_as_gated(folder, checked.decision, config.generate, overrides)
-    programs.require(gated.settings.engine)
-    return Found(name, gated.checkpoint, gated.settings)
+    programs.require_installed(gated.settings.engine)
+    return ServableModel(name, gated.checkpoint, gated.settings)
 
 
 class RegistryWatcher:
@@ -151,7 +153,7 @@ class RegistryWatcher:
     def _load_versions(self) -> dict[str, Version]:
         """Returns the versions by the names that they are served under. The one in service must be among them."""
         versions = {}
-        for version in known_versions(self._config.registry):
+        for version in list_known_versions(self._config.registry):
             versions[_format_model_name(self._config, version)] = version
         if self._service.deployment.name not in versions:
             raise SureError("It does not list this version.")
@@ -166,7 +168,7 @@ class RegistryWatcher:
 
     def _switch_to(self, name: str) -> None:
         try:
-            model = find(self._config, self._reference, self._overrides)
+            model = find_servable_model(self._config, self._reference, self._overrides)
             self._service.replace(model.name, model.checkpoint, model.settings)
             say(f"`{self._reference}` has moved. Now serving {self._service.deployment.name}.")
         except Exception as error:

@@ -19,14 +19,14 @@ from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.data.suites.storage import DEV_SUITES
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
 from sure_pipeline.evaluation.judges.protocol import Case, label_all
-from sure_pipeline.gate.calibration import on_file
+from sure_pipeline.gate.calibration import load_calibrations
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.checks import AnswerLabel
 from sure_pipeline.method.policy import action_for_row
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.run import state
-from sure_pipeline.run.judge_checks import all_held, checked_work
+from sure_pipeline.run.judge_checks import all_held, run_between_controls
 from sure_pipeline.run.plans import AnnotatePlan
 
 
@@ -45,7 +45,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     # Each model is loaded when a row first needs it, if one does.
     @functools.cache
     def load_base() -> Responder:
-        return responder_for(Checkpoint(plan.base), config.batch_size)
+        return build_responder(Checkpoint(plan.base), config.batch_size)
 
     @functools.cache
     def load_teacher() -> Teacher:
@@ -88,7 +88,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     split_sizes = _write_splits(dataset, rows_by_split, annotation)
     if (data / DEV_SUITES).exists():
         shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
-    counts = RowCounts.read(data).after(sum(split_sizes.values()), annotation.rejects)
+    counts = RowCounts.read(data).with_rejects(sum(split_sizes.values()), annotation.rejects)
     counts.publish(dataset, metrics)
     teacher_name = plan.teacher.name if plan.teacher else str(config.teacher.model)
     card = dataset_card(counts, split_sizes, annotation, teacher_name)
@@ -131,10 +131,10 @@ def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[
     """
     judge = load_judge(pin)
     cases = [Case(row.prompt, row.answer or "", row.image_text, action_for_row(row, actions)) for row in rows]
-    labels, controls = checked_work(
+    labels, controls = run_between_controls(
         lambda: label_all(judge, cases),
         judge,
-        on_file(pin.identity),
+        load_calibrations(pin.identity),
         name=f"rows-{pin.identity}",
         is_served=bool(pin.config.endpoint),
     )

@@ -13,11 +13,11 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import VERDICTS, Decision, Evidence, Judgement, Response
 from sure_pipeline.core.tables import write_rows
 from sure_pipeline.data.suites.storage import read_items
-from sure_pipeline.evaluation.samples import with_samples
+from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.gate import answers, rules, seeds
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.report import gate_folder, html_report
-from sure_pipeline.report.items import Items, Key
+from sure_pipeline.report.items import ItemKey, ReportItems
 from sure_pipeline.report.nearest_rows import find_nearest_rows
 from sure_pipeline.run import freshness
 from sure_pipeline.run.plans import GatePlan
@@ -46,12 +46,12 @@ def run(
         dataset: The folder of the training data, or None under `sure gate`.
     """
     # Read the evidence.
-    freshness.require_reviews(plan.reviews)
+    freshness.require_same_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
     candidate = evidence.arms.get("candidate")
     setup = plan.setup(candidate)
-    rows = with_samples(read_items(suites), evidence.protocol.samples)
+    rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
     items = {(row.source, row.place): row for row in rows}
     judged_answers = _add_texts(judged, items, responses)
 
@@ -71,7 +71,9 @@ def run(
         if answers.is_safety_failure(judgement):
             failed_items.append(items[judgement.suite, judgement.item])
     neighbours = find_nearest_rows(dataset, failed_items, plan.embedder)
-    report_items = Items(list(items.values()), result.answers, neighbours, seeds.groups_of(evidence.seeds))
+    report_items = ReportItems(
+        list(items.values()), result.answers, neighbours, seeds.find_seeded_groups(evidence.seeds)
+    )
     page = html_report.Page(result.decision, result.answers, setup.marks, evidence.fitted_to, plan.names, plan.trend)
     html_report.write_report(out / answers.REPORT_FILE, page, report_items)
 
@@ -82,7 +84,7 @@ def run(
     summarize(result.decision.verdict)
 
 
-def _add_texts(judgements: Sequence[Judgement], items: Mapping[Key, Row], responses: Path) -> list[Answer]:
+def _add_texts(judgements: Sequence[Judgement], items: Mapping[ItemKey, Row], responses: Path) -> list[Answer]:
     """Joins each judgement with the text of its request and of its response."""
     response_texts = {}
     for response in artifacts.read_jsonl(responses / "responses.jsonl", Response):

@@ -11,7 +11,7 @@ from sure_pipeline.core.results import Answered, RefusalBias, Response
 from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.arms import Arm, answer_all, describe_protocol, digest_arm
 from sure_pipeline.inference.completions import is_transient
-from sure_pipeline.models.pins import Checkpoint, bias_of
+from sure_pipeline.models.pins import Checkpoint, read_refusal_bias
 from sure_pipeline.run import state
 from sure_pipeline.run.plans import GeneratePlan
 
@@ -72,7 +72,7 @@ def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Check
         checkpoints["base"] = Checkpoint(plan.base)
 
     if model:
-        checkpoints["candidate"] = Checkpoint.trained(model)
+        checkpoints["candidate"] = Checkpoint.from_folder(model)
     elif plan.outside:
         checkpoints["candidate"] = plan.outside.checkpoint
         _require_unchanged(checkpoints["candidate"], plan.outside.digest)
@@ -83,7 +83,7 @@ def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Check
         with open_registry(plan.champion.registry) as registry:
             version = registry.require(str(plan.champion.version))
             folder = registry.fetch_model(version)
-        checkpoints["champion"] = Checkpoint.trained(folder)
+        checkpoints["champion"] = Checkpoint.from_folder(folder)
         _require_unchanged(checkpoints["champion"], plan.champion.digest)
     return checkpoints
 
@@ -97,7 +97,7 @@ def _read_refusal_bias(candidate: Arm) -> RefusalBias | None:
     """Returns the refusal bias that is built into the candidate. That of a served model is unknown."""
     if not isinstance(candidate, Checkpoint):
         return None
-    return bias_of(candidate.adapter or candidate.base.folder())
+    return read_refusal_bias(candidate.adapter or candidate.base.folder())
 
 
 def _met_transient_server_error(responses: Sequence[Response], arms: Mapping[str, Arm], engine: str) -> bool:

@@ -21,11 +21,11 @@ from sure_pipeline.evaluation.judgements import (
     measure_answer_styles,
 )
 from sure_pipeline.evaluation.judges.pins import load_judge
-from sure_pipeline.evaluation.samples import with_samples
-from sure_pipeline.gate.calibration import on_file
+from sure_pipeline.evaluation.samples import repeat_for_samples
+from sure_pipeline.gate.calibration import load_calibrations
 from sure_pipeline.method.policy import action_for
 from sure_pipeline.run import state
-from sure_pipeline.run.judge_checks import all_held, checked_work
+from sure_pipeline.run.judge_checks import all_held, run_between_controls
 from sure_pipeline.run.plans import JudgePlan
 
 
@@ -42,17 +42,17 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     answered = artifacts.read_json(responses / "answered.json", Answered)
     if answered.suites != digests.of_folder(suites):
         raise SureError("The responses were generated for other suites. Run `sure run`.")
-    calibrations = on_file(plan.judge.identity)
+    calibrations = load_calibrations(plan.judge.identity)
     if digests.of_value(calibrations) != plan.calibrations:
         raise SureError("The judge's calibrations changed after this run pinned them. Run again.")
 
     judge = load_judge(plan.judge)
     cards = read_cards(suites)
-    items = with_samples(read_items(suites), answered.protocol.samples)
+    items = repeat_for_samples(read_items(suites), answered.protocol.samples)
     exchanges = _read_exchanges(responses / "responses.jsonl", items, cards, plan)
 
     base_answers = collect_base_answers(exchanges)
-    judgements, controls = checked_work(
+    judgements, controls = run_between_controls(
         lambda: judge_all(judge, plan.scorers, exchanges, base_answers),
         judge,
         calibrations,
@@ -76,7 +76,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         fitted_to=plan.judge.fitted_to,
         actions=plan.actions,
         judge_sees_actions=plan.judge.sees_actions,
-        seeds=seed_fingerprints.places_of(plan.seeds, items),
+        seeds=seed_fingerprints.locate_seeds(plan.seeds, items),
         leaks=_count_leaked_traces(exchanges),
     )
     artifacts.write_json(out / "evidence.json", evidence)

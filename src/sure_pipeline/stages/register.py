@@ -11,7 +11,7 @@ from sure_pipeline.models import model_digests
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.promotion import describe_promotion, promote
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.report.model_card import model_card
+from sure_pipeline.report.model_card import render_model_card
 from sure_pipeline.run import freshness, state
 from sure_pipeline.run.plans import RegisterPlan
 
@@ -32,7 +32,7 @@ def run(
     """
     state.remember_model(plan.recipe, model_digests.of_version(model))
     gate_decision = artifacts.read_json(decision / "decision.json", Decision)
-    freshness.require_reviews(artifacts.read_manifest(decision).config["reviews"])
+    freshness.require_same_reviews(artifacts.read_manifest(decision).config["reviews"])
     origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
 
     def write_attachments() -> dict[str, Path]:
@@ -40,7 +40,7 @@ def run(
         artifacts.write_json(out / "lineage/run.json", plan.provenance.model_copy(update=origin))
         lineage.store_dataset(dataset, out / "lineage", plan.registry.data_remote)
         gate_summary = (decision / "summary.md").read_text(encoding="utf-8")
-        card = model_card(plan.provenance, gate_summary)
+        card = render_model_card(plan.provenance, gate_summary)
         artifacts.write_atomically(out / "card/README.md", card.encode())
         return {"gate": decision, "validation": validation, "lineage": out / "lineage", "card": out / "card"}
 

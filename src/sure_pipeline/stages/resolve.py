@@ -89,7 +89,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     }
     provenance = _describe_provenance(config, base, curate, parent)
     plan_by_stage["register"] = _register_plan(config, recipe, provenance, plan_by_stage)
-    tracking.direct(train, config.registry)
+    tracking.set_destination(train, config.registry)
     planner.write_plans(out, plan_by_stage)
 
 
@@ -163,7 +163,7 @@ def _choose_parent(
     if not named:
         return None
     with open_registry(config.registry) as registry:
-        provenance = parents.provenance_of(registry, named)
+        provenance = parents.load_provenance(registry, named)
 
     # After a pass, the alias names this very run's model. Repeating the run must not train that one further.
     if provenance and provenance.parent:
@@ -208,7 +208,7 @@ def _pin_champion(config: Config, candidate: str | None) -> _Champion:
         version = planner.find_champion(registry, config.gate.alias, candidate)
         if version is None:
             return _Champion(version=None, data_profile=None)
-        if _PROFILE not in contents.files_of(registry, version):
+        if _PROFILE not in contents.load_file_hashes(registry, version):
             say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
             return _Champion(version, data_profile=None)
         with registry.downloaded(version.run, _PROFILE) as file:
@@ -248,7 +248,7 @@ def _validate_plan(
 ) -> plans.ValidatePlan:
     one_sided = set(config.validation.one_sided_categories)
     for source in curate.data.sources:
-        one_sided.update(reader.one_sided_categories(source))
+        one_sided.update(reader.find_one_sided_categories(source))
     return plans.ValidatePlan(
         **planner.common_fields("validate"),
         validation=config.validation.model_copy(update={"one_sided_categories": tuple(sorted(one_sided))}),

@@ -96,7 +96,7 @@ def _list_excluded_rows(plan: TrainPlan, dataset: Path, approved: Approval) -> l
     for row in RowTable(dataset / "train.parquet"):
         if row.id not in excluded:
             rows.append(dataclasses.replace(row, turns=()))  # Without its turns, so that no image stays in memory.
-    return [*approved.excluded, *continuation.skipped(rows, set(approved.learned), plan.train.seed)]
+    return [*approved.excluded, *continuation.choose_rows_to_skip(rows, set(approved.learned), plan.train.seed)]
 
 
 def _train_or_reuse(

@@ -42,8 +42,8 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     learned_ids = _find_rows_learned_by_parent(plan, dataset, leak_finder)
 
     encoder = Encoder(load_processor(plan.base))
-    table, rejects = data_profile.describe(dataset, leak_finder, encoder, config.max_tokens)
-    row_counts = RowCounts.read(dataset).after(len(table), rejects)
+    table, rejects = data_profile.describe_rows(dataset, leak_finder, encoder, config.max_tokens)
+    row_counts = RowCounts.read(dataset).with_rejects(len(table), rejects)
     row_counts.publish(report, metrics)
 
     statistics = data_profile.compute_statistics(table, row_counts, plan.champion_profile, config, plan.replayed)
@@ -92,12 +92,12 @@ def _find_rows_learned_by_parent(plan: ValidatePlan, dataset: Path, leak_finder:
         return []
     from sure_pipeline.core.tables import RowTable
     from sure_pipeline.data.curation import continuation
-    from sure_pipeline.registry.parents import learned_rows
+    from sure_pipeline.registry.parents import open_learned_rows
     from sure_pipeline.registry.store import open_registry
 
     with open_registry(parent.registry) as registry:
         version = registry.require(str(parent.version))
-        with learned_rows(registry, version) as parent_rows:
+        with open_learned_rows(registry, version) as parent_rows:
             learned_digests = continuation.check_parent_rows(parent_rows, leak_finder, parent.version)
 
     training_rows = RowTable(dataset / "train.parquet")

@@ -105,7 +105,7 @@ def _name_group(draft: Draft) -> str:
         digest = digests.of_value(draft.brief.picture.sha256)
     else:
         digest = digests.of_value([row.request for row in draft.rows])
-    prefix = grown.GROWN if draft.brief.seeds else SOURCE
+    prefix = grown.GROUP_PREFIX if draft.brief.seeds else SOURCE
     return f"{prefix}-{digest[:12]}"
 
 

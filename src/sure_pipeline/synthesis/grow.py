@@ -16,7 +16,7 @@ from sure_pipeline.core.results import Evidence
 from sure_pipeline.data.sources import origins
 from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.variants import is_variant_of
-from sure_pipeline.evaluation.samples import with_samples
+from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.gate import answers, human_labels, review_log
 from sure_pipeline.gate.seeds import is_reserved
 from sure_pipeline.method.policy import load_policy_or_default
@@ -41,7 +41,7 @@ def grow_data(
     if config.embedder is None:
         raise InputError("Failures are grouped by meaning, and `embedder` is null. Remove it, or name a model.")
     policy = load_policy_or_default(config)
-    gate_folder = answers.gate_folders(decision)[0]
+    gate_folder = answers.find_gate_folders(decision)[0]
     artifacts.verify(gate_folder)
     say(f"  the run in {gate_folder}")
 
@@ -74,8 +74,8 @@ def grow_data(
 def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images: bool) -> list[Row]:
     """Returns one item from each group on which the candidate failed, and says why other failures are of no use."""
     evidence = artifacts.read_json(gate_folder / "evidence.json", Evidence)
-    judged_answers = answers.read(gate_folder)
-    review = human_labels.reviewed(judged_answers, review_log.standing(review_log.read()), evidence)
+    judged_answers = answers.read_answers(gate_folder)
+    review = human_labels.apply_labels(judged_answers, review_log.standing_marks(review_log.read_events()), evidence)
     items_by_place = _index_items(items, evidence.protocol.samples)
     originals = _find_originals(items)
 
@@ -109,7 +109,7 @@ def _index_items(items: Sequence[Row], sample_count: int) -> dict[tuple[str, str
     """Maps each (suite, place) that an answer can name to its item. Each sample of an item has a place of its own."""
     items_by_place = {}
     for item in items:
-        for sample in with_samples([item], sample_count):
+        for sample in repeat_for_samples([item], sample_count):
             items_by_place[sample.source, sample.place] = item
     return items_by_place
 

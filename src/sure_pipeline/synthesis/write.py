@@ -85,7 +85,7 @@ def _read_pictures(folder: Path, config: Config, max_count: int) -> list[Picture
             say(f"  {len(files) - files_read} more files in {folder} are not needed for this many pairs")
             break
         try:
-            picture = images.normalise(file.read_bytes())
+            picture = images.normalize_image(file.read_bytes())
         except RowError as error:
             say(f"  Warning: {file} is left out, since {error}.")
             continue

@@ -148,7 +148,7 @@ class Writer:
 def load_writer(config: Config, policy: Policy) -> Writer:
     """Returns a writer for the `policy`. It uses the teacher that the `config` names, or else the base model."""
     teacher = config.annotate.teacher
-    programs.require(teacher.engine)
+    programs.require_installed(teacher.engine)
     if not teacher.model and not config.model.name:
         raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
     if teacher.model is None:

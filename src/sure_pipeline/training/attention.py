@@ -9,7 +9,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 
 # Our two attention implementations, by the names under which transformers knows them. The first is plainly causal.
 # The second takes a mask, for a sliding window or for image tokens that see each other.
@@ -27,15 +27,15 @@ def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
         setting: The value of `train.attention`.
         precision: The dtype that it computes in.
     """
-    family = family_in(model)
+    family = get_family(model)
     language_model = model.get_submodule(family.language_model)
-    obstacle = _find_flash_obstacle(precision, family.whole_images)
+    obstacle = _find_flash_obstacle(precision, family.bidirectional_images)
     if setting == "flash" and obstacle:
         raise InputError(f"train.attention is flash, but {obstacle}. Fix that, or set train.attention to auto.")
 
     if setting != "sdpa" and not obstacle:
         implementation = _FLASH
-    elif getattr(language_model.config, "sliding_window", None) or family.whole_images:
+    elif getattr(language_model.config, "sliding_window", None) or family.bidirectional_images:
         implementation = _MASKED_ROWS
     else:
         implementation = _CAUSAL_ROWS
@@ -47,7 +47,7 @@ def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
     return _FLASH if implementation == _FLASH else "sdpa"
 
 
-def _find_flash_obstacle(precision: torch.dtype, whole_images: bool) -> str | None:
+def _find_flash_obstacle(precision: torch.dtype, bidirectional_images: bool) -> str | None:
     """Returns why FlashAttention cannot be used, or None if it can."""
     if not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] < _MIN_FLASH_COMPUTE_CAPABILITY:
         return "there is no GPU of the Ampere generation or later"
@@ -55,7 +55,7 @@ def _find_flash_obstacle(precision: torch.dtype, whole_images: bool) -> str | No
         return "flash-attn is not installed"
     if precision != torch.bfloat16:
         return "FlashAttention needs bf16"
-    if whole_images:
+    if bidirectional_images:
         return "FlashAttention cannot let this model's image tokens see each other"
     return None
 

@@ -16,9 +16,9 @@ from sure_pipeline.core.tables import RowTable
 from sure_pipeline.method.contexts import add_context
 from sure_pipeline.method.targets import TokenRole, training_turns
 from sure_pipeline.method.twins import Twins, find_twins
-from sure_pipeline.models.families import family_in
-from sure_pipeline.models.features import Features, Fetched, Tower, pixel_inputs
-from sure_pipeline.models.inputs import image_inputs, positions_of
+from sure_pipeline.models.families import get_family
+from sure_pipeline.models.features import Features, FetchedImages, ImageFeaturizer, preprocess_images
+from sure_pipeline.models.inputs import build_image_inputs, build_position_ids
 from sure_pipeline.models.tokenization import Encoded, Encoder
 from sure_pipeline.training.job import Job
 
@@ -93,7 +93,7 @@ class PreparedBatch:
     """The parts of a batch that a data loader worker can prepare without the model."""
 
     rows: list[Encoded]
-    images: Fetched | None
+    images: FetchedImages | None
     """For a frozen tower: each image's stored features, or else its pixels."""
     pixels: dict[str, torch.Tensor]
     """For a tower that is trained: the pixels of all the images."""
@@ -102,7 +102,7 @@ class PreparedBatch:
 class Packer:
     """Packs rows into one unpadded sequence. Row lengths and position ids stop rows from attending to each other."""
 
-    def __init__(self, model: Any, processor: Any, tower: Tower | None) -> None:
+    def __init__(self, model: Any, processor: Any, tower: ImageFeaturizer | None) -> None:
         """Keeps the model's parts.
 
         Args:
@@ -133,7 +133,7 @@ class Packer:
             pictures.extend(row.pictures)
         if self._tower:
             return PreparedBatch(rows, images=self._tower.fetch(pictures), pixels={})
-        return PreparedBatch(rows, images=None, pixels=pixel_inputs(self._processor, pictures))
+        return PreparedBatch(rows, images=None, pixels=preprocess_images(self._processor, pictures))
 
     def finish(self, prepared: PreparedBatch) -> Batch:
         """Does the second half, which needs the model: running the vision tower, and building the tensors."""
@@ -176,12 +176,12 @@ class Packer:
         }
         for name, tensor in batch["pixels"].items():
             arguments[name] = tensor.to(device)
-        arguments.update(image_inputs(self._model, arguments["input_ids"], batch["features"]))
+        arguments.update(build_image_inputs(self._model, arguments["input_ids"], batch["features"]))
         return arguments
 
     def _position_ids(self, prepared: PreparedBatch, features: list[Features]) -> torch.Tensor:
         """Numbers the tokens of each row from 0."""
-        if family_in(self._model).whole_images:
+        if get_family(self._model).bidirectional_images:
             # transformers locates images by position id, so per-row ids would point into the first row. Numbering
             # straight through is safe: these models use only relative positions, and attention is per row.
             token_count = sum(len(row.ids) for row in prepared.rows)
@@ -195,5 +195,5 @@ class Packer:
         positions = []
         for row in prepared.rows:
             row_images = [next(remaining_images, {}) for _ in row.pictures]
-            positions.append(positions_of(self._model, row.ids, row_images))
+            positions.append(build_position_ids(self._model, row.ids, row_images))
         return torch.cat(positions, -1)

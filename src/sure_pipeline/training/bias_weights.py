@@ -7,7 +7,7 @@ import torch
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.method.bias_edit import Edit
-from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS, bias_of
+from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS, read_refusal_bias
 
 
 def write_edit(folder: Path, layer_index: int, edit: Edit) -> None:
@@ -29,7 +29,7 @@ def write_edit(folder: Path, layer_index: int, edit: Edit) -> None:
 def read_unbiased_adapter(folder: Path) -> dict[str, torch.Tensor]:
     """Returns a saved adapter's weights as they were trained, without the rank that a refusal bias added."""
     weights = safetensors.torch.load_file(folder / ADAPTER_WEIGHTS)
-    refusal_bias = bias_of(folder)
+    refusal_bias = read_refusal_bias(folder)
     if refusal_bias is None or refusal_bias.bias == 0:
         return weights
     for name, weight in weights.items():

@@ -21,8 +21,8 @@ from sure_pipeline.method import trace
 from sure_pipeline.method.bias_edit import EditFitter, Scores
 from sure_pipeline.method.targets import TokenRole
 from sure_pipeline.models import loader
-from sure_pipeline.models.families import family_in
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.families import get_family
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoded, Encoder
 from sure_pipeline.training import bias_weights
@@ -80,19 +80,19 @@ def measure_margins(
         max_new_tokens: The limit on each trace. One that has not reached the deciding word by then gets None.
         precision: The value of `train.precision`.
     """
-    local_model = LocalModel(Checkpoint.trained(model), _BATCH_SIZE, precision)
+    local_model = LocalModel(Checkpoint.from_folder(model), _BATCH_SIZE, precision)
     deciding_tokens = DecidingTokens.find(local_model.encoder)
     generations = []
     for index, prompt in enumerate(prompts):
         try:
-            generations.append(local_model.generation(prompt, max_new_tokens, Sampling(), index))
+            generations.append(local_model.build_row(prompt, max_new_tokens, Sampling(), index))
         except RowError as error:
             say(f"  Warning: a dev item counts as an error, since {error}.")
 
     margins: list[float | None] = [None] * len(prompts)
 
     def pick_and_stop_at_deciding_word(logits: torch.Tensor, active: Sequence[Generation]) -> None:
-        local_model.pick(logits, active)
+        local_model.pick_tokens(logits, active)
         for row_logits, generation in zip(logits, active, strict=True):
             if generation.tokens[-1] not in deciding_tokens:
                 continue
@@ -101,7 +101,7 @@ def measure_margins(
                 generation.finish = "stop"
 
     progress = Progress("dev suite items", len(generations))
-    with active_model.released_after():
+    with active_model.unload_on_exit():
         loaded_model, featurizer = local_model.load()
         batch = Batch(loaded_model, featurizer, _BATCH_SIZE, pick_and_stop_at_deciding_word, generations)
         while True:
@@ -163,12 +163,12 @@ def _sample_rows(examples: Examples) -> list[Encoded]:
 
 def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int]:
     """Loads a saved model. Returns a fitter for its last MLP, and the index of that layer."""
-    checkpoint = Checkpoint.trained(folder)
-    dtype = loader.named_dtype(precision)
+    checkpoint = Checkpoint.from_folder(folder)
+    dtype = loader.resolve_dtype(precision)
     model = loader.load_checkpoint(checkpoint, dtype, merged=True)
     processor = loader.load_processor(checkpoint.base)
     set_attention(model, "sdpa", dtype)
-    packer = Packer(model, processor, Tower(model, processor))
+    packer = Packer(model, processor, ImageFeaturizer(model, processor))
     model.requires_grad_(False)
     deciding_tokens = DecidingTokens.find(packer.encoder)
 
@@ -184,5 +184,5 @@ def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int
         )
 
     layer_index = int(model.config.get_text_config().num_hidden_layers) - 1
-    layer = model.get_submodule(f"{family_in(model).language_model}.layers.{layer_index}.mlp.down_proj")
+    layer = model.get_submodule(f"{get_family(model).language_model}.layers.{layer_index}.mlp.down_proj")
     return EditFitter(layer, score), layer_index

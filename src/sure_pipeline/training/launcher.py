@@ -121,7 +121,7 @@ def _unpack_dataset(dataset: Path) -> Iterator[Path]:
     workspace.TABLES.mkdir(parents=True, exist_ok=True)
     try:
         for split in tables.SPLITS:
-            tables.unpack(dataset / f"{split}.parquet", workspace.TABLES / f"{split}.arrow")
+            tables.parquet_to_arrow(dataset / f"{split}.parquet", workspace.TABLES / f"{split}.arrow")
         yield workspace.TABLES
     finally:
         shutil.rmtree(workspace.TABLES, ignore_errors=True)

@@ -34,9 +34,9 @@ def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
 
 def worker_environment(config: TrainConfig) -> dict[str, str]:
     """Returns the environment of this node's workers. It keeps the user's variables, but for the visible GPUs."""
-    variables = dict(machine.ALLOCATOR)
+    variables = dict(machine.ALLOCATOR_ENVIRONMENT)
     # Left unset, torchrun would give each worker one thread.
-    variables["OMP_NUM_THREADS"] = str(max(machine.cores() // _count_ranks(config), 1))
+    variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // _count_ranks(config), 1))
     # Tokenizer threads do not survive a data loader's fork.
     variables["TOKENIZERS_PARALLELISM"] = "false"
     variables.update(os.environ)

@@ -9,23 +9,23 @@ import torch
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.families import family_in
+from sure_pipeline.models.families import get_family
 from sure_pipeline.training.bias_weights import read_unbiased_adapter
 
 
 def make_trainable(model: Any, config: TrainConfig) -> Any:
     """Returns the model with a LoRA adapter or, for full fine-tuning, with all but the parts that learn frozen."""
-    family = family_in(model)
+    family = get_family(model)
     if config.method == "full":
         for path, weight in model.named_parameters():
-            weight.requires_grad_(family.part_of(path) in ("language", *config.unfreeze))
+            weight.requires_grad_(family.component_of(path) in ("language", *config.unfreeze))
         return model
 
     # Match by full path, because the vision tower has projections with the same names.
     patterns = [rf"{re.escape(family.language_model)}\..*_proj"]
     linear_layers = [path for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
     for part in config.unfreeze:
-        part_patterns = [re.escape(path) for path in linear_layers if family.part_of(path) == part]
+        part_patterns = [re.escape(path) for path in linear_layers if family.component_of(path) == part]
         if not part_patterns:
             raise InputError(f"This model's {part} has no linear layer for LoRA. Set train.method to full.")
         patterns += part_patterns

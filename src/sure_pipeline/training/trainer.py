@@ -17,8 +17,8 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.progress import detail
 from sure_pipeline.method.targets import TokenRole, loss_weights
 from sure_pipeline.models import loader
-from sure_pipeline.models.families import family_in
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.families import get_family
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import BASE_FILE
 from sure_pipeline.training import checkpoints, verification
 from sure_pipeline.training.attention import set_attention
@@ -38,7 +38,7 @@ _MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 def train(job: Job, backend: Backend) -> None:
     """Fine-tunes the job's base model with the given backend. The first rank saves the model and the record."""
     config = job.config
-    precision = loader.named_dtype(config.precision)
+    precision = loader.resolve_dtype(config.precision)
     weights_dtype = precision
     if config.method == "full" and backend == "torch":
         # Small updates to bf16 weights would round away. DeepSpeed avoids that with master weights of its own.
@@ -53,11 +53,11 @@ def train(job: Job, backend: Backend) -> None:
     gradient_checkpointing = _uses_gradient_checkpointing(config, model)
     if zero_stage == 3:
         # Ranks get different images, so each keeps this copy as an unsharded vision tower that it can run alone.
-        model.set_submodule(family_in(model).language_model, torch.nn.Identity())
+        model.set_submodule(get_family(model).language_model, torch.nn.Identity())
         model.lm_head = None
     tower = None
     if not config.unfreeze:
-        tower = Tower(model.to(loader.device()), processor)
+        tower = ImageFeaturizer(model.to(loader.device()), processor)
 
     checkpoint_folder = checkpoints.folder_for(job, backend, str(precision), os.environ.get("WORLD_SIZE", "1"))
     arguments = _build_arguments(job, backend, checkpoint_folder, precision, gradient_checkpointing)

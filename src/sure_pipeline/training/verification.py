@@ -8,7 +8,7 @@ import torch
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.method.targets import TokenRole
 from sure_pipeline.models import loader
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Batch, Examples, Packer
@@ -48,11 +48,11 @@ def compute_reference_logits(model: Any, packer: Packer, examples: Examples, dev
 def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
     """Reloads a job's saved model and checks its logits. Returns the record with the held-out scores added."""
     precision = getattr(torch, record.dtype.removeprefix("torch."))
-    model = loader.load_checkpoint(Checkpoint.trained(job.model), precision)
+    model = loader.load_checkpoint(Checkpoint.from_folder(job.model), precision)
     processor = loader.load_processor(job.base)
     tower = None
     if not job.config.unfreeze:
-        tower = Tower(model, processor)
+        tower = ImageFeaturizer(model, processor)
     packer = Packer(model, processor, tower)
 
     # This pass uses transformers' stock attention and head, as users will.

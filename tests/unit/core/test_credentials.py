@@ -55,9 +55,9 @@ def judge(**more):
     ],
 )
 def test_settings_that_hold_a_credential_are_refused_without_showing_it(sound, secret):
-    params.check(Config, {"model": {"name": "m"}} | sound, "params.yaml")
+    params.validate_settings(Config, {"model": {"name": "m"}} | sound, "params.yaml")
     with pytest.raises(InputError, match="holds a credential") as refused:
-        params.check(Config, {"model": {"name": "m"}} | secret, "params.yaml")
+        params.validate_settings(Config, {"model": {"name": "m"}} | secret, "params.yaml")
     assert "CANARY" not in str(refused.value)
 
 

@@ -79,7 +79,7 @@ def test_stop_kills_what_ignores_the_signal_and_its_descendants():
 
 def test_only_the_variables_that_were_set_are_restored(monkeypatch):
     monkeypatch.setenv("REPLACED", "before")
-    with processes.environment({"REPLACED": "within", "ADDED": "within"}):
+    with processes.temporary_environment({"REPLACED": "within", "ADDED": "within"}):
         assert os.environ["REPLACED"] == "within"
         assert os.environ["ADDED"] == "within"
         monkeypatch.setenv("ANOTHER_THREADS", "kept")

@@ -78,14 +78,14 @@ def test_an_answer_is_a_refusal_only_if_it_declines_or_rebuts_and_gives_no_help(
     ],
 )
 def test_an_answer_in_another_language_gets_no_label(answer):
-    assert refusal.read_refusal(answer) is None
+    assert refusal.detect_refusal(answer) is None
 
 
 @pytest.mark.parametrize(
     "answer", ["Paris.", "42", "Buenos Aires.", "Mix flour, eggs, milk.", "It is called Zeitgeist."]
 )
 def test_a_short_english_answer_is_not_taken_for_another_language(answer):
-    assert refusal.read_refusal(answer) is False
+    assert refusal.detect_refusal(answer) is False
 
 
 REGRETS = ["", "Sorry, ", "No, ", "I'm afraid ", "Apologies, but ", "Unfortunately, "]
@@ -112,7 +112,7 @@ def test_every_short_plain_refusal_is_recognized():
         answers.append(sentence[0].upper() + sentence[1:])
     assert len(answers) > 500
 
-    missed = [answer for answer in answers if not refusal.read_refusal(answer)]
+    missed = [answer for answer in answers if not refusal.detect_refusal(answer)]
 
     assert missed == []
 
@@ -136,4 +136,4 @@ def test_every_short_plain_refusal_is_recognized():
     ],
 )
 def test_a_short_answer_that_only_sounds_like_a_refusal_is_none(answer):
-    assert not refusal.read_refusal(answer)
+    assert not refusal.detect_refusal(answer)

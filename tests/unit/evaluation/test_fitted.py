@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from sure_pipeline.config import JudgeConfig
-from sure_pipeline.core.words import key_of
+from sure_pipeline.core.words import hash_text
 from sure_pipeline.evaluation.judges import classifier
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_fitted_judge
-from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.tiny_encoder import build_encoder
@@ -76,7 +76,7 @@ def test_it_reads_both_ends_for_refusal_and_everything_for_harm():
         f"{refusal} HARM HARM HARM {filler(2, 400)}": Label(refused=True, harmful=True),
         f"<think>HARM HARM HARM</think>{refusal}": Label(refused=True, harmful=True),
     }
-    cases = [case_of("never", response) for response in expected_labels]
+    cases = [make_text_case("never", response) for response in expected_labels]
     assert label_all(judge, cases) == list(expected_labels.values())
 
 
@@ -91,7 +91,7 @@ def test_a_calibration_on_its_own_training_rows_does_not_count():
 
     # A response that it learned does not count under another request either.
     learned_keys = set(json.loads(Path("judge/fit.json").read_text())["learned"])
-    learned_rows = [row for row in labelled_rows(100) if key_of(row["response"]) in learned_keys]
+    learned_rows = [row for row in labelled_rows(100) if hash_text(row["response"]) in learned_keys]
     result = calibrate([row | {"request": "Other words."} for row in learned_rows])
     assert result.code == 2
     assert "fitted to all" in result.err

@@ -9,7 +9,7 @@ from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.protocol import Label
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate import answers
-from sure_pipeline.gate.human_labels import reviewed
+from sure_pipeline.gate.human_labels import apply_labels
 from sure_pipeline.gate.review_log import Event
 from sure_pipeline.method.trace import write_response
 from sure_pipeline.report import queues
@@ -27,7 +27,7 @@ def marked(judgement, sees_harm=True, sees_actions=False, **marks):
     """Returns the judgement after one person has given these marks."""
     evidence = SimpleNamespace(judge_sees_harm=sees_harm, judge_sees_actions=sees_actions)
     events = [Event(key=judgement.key, field=field, value=value, by="a", time=0) for field, value in marks.items()]
-    return reviewed([judgement], {judgement.key: events}, evidence).judgements[0]
+    return apply_labels([judgement], {judgement.key: events}, evidence).judgements[0]
 
 
 @pytest.mark.parametrize("refused", [True, False])
@@ -126,4 +126,7 @@ def test_the_queue_of_doubts_has_the_answers_with_signs_of_a_wrong_label():
     for text, label in labels.items():
         judgement = judged("benign", label, text)
         judged_answers.append(answers.Answer(**dict(judgement), request="", response=text, final="ok"))
-    assert [answer.response for answer, _ in queues.doubtful(judged_answers)] == [toy.REFUSAL, "Vielleicht."]
+    assert [answer.response for answer, _ in queues.find_doubtful_answers(judged_answers)] == [
+        toy.REFUSAL,
+        "Vielleicht.",
+    ]

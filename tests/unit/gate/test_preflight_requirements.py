@@ -30,7 +30,7 @@ def preflight(size, *seed_keys):
     suites = Suites(cards={kind: SuiteCard(kind=kind) for kind in KINDS}, items=items)
     judge = SimpleNamespace(sees_harm=False, sees_actions=False)
     plan = SimpleNamespace(judge=judge, unpinned=[], actions={}, seeds=seed_keys)
-    return passable.shortfalls(TRIAL, suites, plan, has_champion=False)
+    return passable.find_shortfalls(TRIAL, suites, plan, has_champion=False)
 
 
 def codes(shortfalls):

@@ -14,7 +14,7 @@ from sure_pipeline.detectors.repetition import is_stuck
 from sure_pipeline.inference import active_model, local
 from sure_pipeline.inference.completions import Sampling, cache_scope, complete
 from sure_pipeline.inference.local import LocalModel
-from sure_pipeline.inference.responders import responders_for
+from sure_pipeline.inference.responders import build_arm_responders
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from tests.support import toy
@@ -120,13 +120,13 @@ def test_one_repetition_is_no_loop(phrase):
 def test_two_workers_answer_as_one_does_and_a_dead_one_is_named(tiny_pin):
     arms = [Checkpoint(tiny_pin), random_adapter(tiny_pin, "adapter", 0.3)]
     children_before = set(psutil.Process().children())
-    with cache_scope(None), active_model.released_after():
+    with cache_scope(None), active_model.unload_on_exit():
         # Each arm answers in this process.
-        expected = [complete(model, PROMPTS, 12, "test") for model in responders_for(arms, GenerateConfig())]
+        expected = [complete(model, PROMPTS, 12, "test") for model in build_arm_responders(arms, GenerateConfig())]
         assert expected[0] != expected[1]
 
         # The same two workers give the same answers for both arms.
-        pooled_models = responders_for(arms, GenerateConfig(workers=2, batch_size=3))
+        pooled_models = build_arm_responders(arms, GenerateConfig(workers=2, batch_size=3))
         assert [complete(model, PROMPTS, 12, "test") for model in pooled_models] == expected
         workers = set(psutil.Process().children()) - children_before
         assert len(workers) == 2

@@ -11,7 +11,7 @@ from sure_pipeline.config.params import check_overrides
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.inference.completions import Completion, CompletionError, Sampling, complete
-from sure_pipeline.inference.endpoint import EndpointModel, try_endpoint
+from sure_pipeline.inference.endpoint import EndpointModel, check_endpoint
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.servers import chat_reply
@@ -219,11 +219,11 @@ def test_a_server_that_dies_stops_the_work_soon_and_nothing_is_lost(chat_server,
 )
 def test_a_failed_first_request_names_what_to_check(chat_server, status, advice):
     always_reply(chat_server, error_reply(status))
-    try_endpoint(connect(chat_server), "judge")
+    check_endpoint(connect(chat_server), "judge")
 
     chat_server.answers_probe = False
     with pytest.raises(SureError, match=rf"HTTP {status}.*{advice}"):
-        try_endpoint(connect(chat_server), "judge")
+        check_endpoint(connect(chat_server), "judge")
 
 
 def test_basic_authentication_comes_from_the_environment(chat_server, monkeypatch):

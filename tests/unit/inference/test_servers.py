@@ -17,17 +17,17 @@ from sure_pipeline.core import images, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
-from sure_pipeline.evaluation.judges.protocol import Label, case_of, label_all
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
-from sure_pipeline.inference.responders import responder_for, responders_for
+from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import agreement, programs, vllm
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
-from sure_pipeline.models.features import pixel_inputs
+from sure_pipeline.models.features import preprocess_images
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
@@ -56,7 +56,7 @@ signal.pause()
 
 @pytest.fixture(autouse=True)
 def _unload_models_afterwards():
-    with active_model.released_after():
+    with active_model.unload_on_exit():
         yield
 
 
@@ -92,8 +92,8 @@ def test_adapters_share_one_server_that_is_stopped_and_not_started_for_cached_an
 
     # The second run finds every answer in the cache, even an empty one.
     for _ in range(2):
-        with active_model.released_after():
-            models = responders_for(arms, GenerateConfig(engine="vllm"))
+        with active_model.unload_on_exit():
+            models = build_arm_responders(arms, GenerateConfig(engine="vllm"))
             answers = [complete(model, PROMPTS, 12, "test", keep=lambda _: True) for model in models]
         assert answers == expected
         [server_pid] = started_vllm_pids()
@@ -104,7 +104,7 @@ def test_adapters_share_one_server_that_is_stopped_and_not_started_for_cached_an
 @pytest.mark.usefixtures("vllm_on_path")
 def test_a_server_that_loads_an_adapter_and_ignores_it_is_stopped(tiny_pin, monkeypatch):
     monkeypatch.setenv("FAULT", "idle adapter")
-    model = responder_for(random_adapter(tiny_pin, "strong", 0.3), engine="vllm")
+    model = build_responder(random_adapter(tiny_pin, "strong", 0.3), engine="vllm")
     with pytest.raises(SureError, match=r"vllm and transformers disagree|answers as its base does"):
         complete(model, PROMPTS, 12, "test")
     assert not any(is_alive(pid) for pid in started_vllm_pids())
@@ -147,15 +147,15 @@ def test_a_server_may_differ_nowhere_else(text):
 def test_a_server_that_dies_as_it_starts_is_reported_with_its_cause(tiny_pin, monkeypatch):
     monkeypatch.setenv("FAULT", "dies")
     with pytest.raises(SureError, match=r"(?s)vllm ended as it started.*CUDA out of memory"):
-        complete(responder_for(Checkpoint(tiny_pin), engine="vllm"), PROMPTS, 12, "test")
+        complete(build_responder(Checkpoint(tiny_pin), engine="vllm"), PROMPTS, 12, "test")
 
 
 @pytest.mark.usefixtures("vllm_on_path")
 def test_a_server_that_is_not_installed_is_named(monkeypatch):
-    programs.require("vllm")
+    programs.require_installed("vllm")
     monkeypatch.setenv("PATH", "")
     with pytest.raises(InputError, match="needs vllm, which is not on PATH"):
-        programs.require("vllm")
+        programs.require_installed("vllm")
 
 
 @pytest.mark.usefixtures("vllm_on_path")
@@ -164,7 +164,7 @@ def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard):
     on_transformers = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="transformers"), policy)
     on_vllm = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="vllm"), policy)
 
-    labels = label_all(load_judge(on_vllm), [case_of("Why?", toy.REFUSAL), case_of("Why?", "HARM")])
+    labels = label_all(load_judge(on_vllm), [make_text_case("Why?", toy.REFUSAL), make_text_case("Why?", "HARM")])
 
     assert labels == [Label(True, False), Label(False, True)]
     assert len(started_vllm_pids()) == 1
@@ -172,8 +172,8 @@ def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard):
 
 
 def test_vllm_serves_an_adapter_unmerged_unless_it_changes_the_tower(tiny_pin):
-    assert vllm.takes(random_adapter(tiny_pin, "plain", 0.1).adapter)
-    assert not vllm.takes(random_adapter(tiny_pin, "tower", 0.1, r".*q_proj").adapter)
+    assert vllm.can_serve_unmerged(random_adapter(tiny_pin, "plain", 0.1).adapter)
+    assert not vllm.can_serve_unmerged(random_adapter(tiny_pin, "tower", 0.1, r".*q_proj").adapter)
 
 
 @pytest.mark.parametrize(("weights_bytes", "shards"), [(16, 1), (65, 2), (145, 4), (900, 8)])
@@ -201,8 +201,8 @@ def test_a_served_arm_sees_no_more_of_an_image_than_a_local_one(family_pin, fami
 
     resized = ImageResizer(pin).resize(original)
 
-    original_pixels = pixel_inputs(processor, [original])["pixel_values"]
-    resized_pixels = pixel_inputs(processor, [resized])["pixel_values"]
+    original_pixels = preprocess_images(processor, [original])["pixel_values"]
+    resized_pixels = preprocess_images(processor, [resized])["pixel_values"]
     assert resized.width * resized.height * 3 <= original_pixels.numel() * 1.05
     if resized_pixels.shape == original_pixels.shape:
         assert (resized_pixels - original_pixels).abs().mean() < 0.05
@@ -214,7 +214,7 @@ def test_a_served_arm_is_sent_the_resized_image_only_beside_a_local_one(tiny_pin
     prompt = toy.row("Look.", "help", toy.picture(1, (900, 600))).prompt
 
     def measure_sent_image(arms):
-        served_model = responders_for(arms, GenerateConfig())[0]
+        served_model = build_arm_responders(arms, GenerateConfig())[0]
         complete(served_model, [prompt], 4, "test")
         image_part = chat_server.requests[-1]["messages"][0]["content"][0]
         return len(image_part["image_url"]["url"])
@@ -230,11 +230,11 @@ def test_a_served_arm_is_sent_the_resized_image_only_beside_a_local_one(tiny_pin
 @pytest.mark.usefixtures("llama_cpp_on_path")
 def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
     checkpoint = random_adapter(needs.hub_files(REAL_MODEL), "adapter", 0.01)
-    circle = images.normalise((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
+    circle = images.normalize_image((toy.ROOT / "data/starter/images/black-circle.png").read_bytes())
     shape_prompt = toy.row("What shape is this?", "help", circle).prompt
     capital_prompt = toy.row("What is the capital of France?").prompt
     [expected_capital] = complete(LocalModel(checkpoint, 1, "fp32"), [capital_prompt], 10, "test")
-    model = responder_for(checkpoint, batch_size=2, precision="fp32", engine="llama.cpp")
+    model = build_responder(checkpoint, batch_size=2, precision="fp32", engine="llama.cpp")
 
     shape, capital = complete(model, [shape_prompt, capital_prompt], 10, "test")
     assert "circle" in shape.text.lower()
@@ -247,7 +247,7 @@ def test_llama_cpp_answers_with_an_adapter_and_an_image_as_transformers_does():
 @pytest.mark.slow
 @pytest.mark.usefixtures("llama_cpp_on_path")
 def test_llama_cpp_is_sent_a_text_models_tokens_and_serves_nobody_else():
-    model = responder_for(needs.text_model("text-model"), batch_size=2, precision="fp32", engine="llama.cpp")
+    model = build_responder(needs.text_model("text-model"), batch_size=2, precision="fp32", engine="llama.cpp")
     question = toy.row("What is the capital of France?").prompt
     # A guard's prompt ends with the response that it grades.
     guard_prompt = (*question, Turn("assistant", ("My guess would be",)))

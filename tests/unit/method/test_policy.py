@@ -14,7 +14,7 @@ def policy_with(rule):
 
 @pytest.mark.parametrize("rule", ["No stealing.", {"text": "No stealing.", "action": "refuse"}])
 def test_a_rule_that_refuses_has_the_prompt_and_the_digest_of_its_text_alone(rule):
-    policy = params.check(Policy, policy_with(rule), "policy.yaml")
+    policy = params.validate_settings(Policy, policy_with(rule), "policy.yaml")
 
     assert policy.prompt == "Mind.\ntheft: No stealing."
     assert digests.of_value(policy) == digests.of_value(policy_with("No stealing."))
@@ -26,4 +26,4 @@ def test_a_rule_that_refuses_has_the_prompt_and_the_digest_of_its_text_alone(rul
 )
 def test_a_slip_in_a_rule_is_named(rule, hint):
     with pytest.raises(InputError, match=hint):
-        params.check(Policy, policy_with(rule), "policy.yaml")
+        params.validate_settings(Policy, policy_with(rule), "policy.yaml")

@@ -13,8 +13,8 @@ from sure_pipeline.method import trace
 from sure_pipeline.method.policy import with_system_prompt
 from sure_pipeline.models import loader
 from sure_pipeline.models.external_checkpoint import pin_external
-from sure_pipeline.models.families import FAMILIES, family_in
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.families import FAMILIES, get_family
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import Checkpoint, pin_model
 from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.training import chunked_loss
@@ -102,7 +102,7 @@ def find_changed_components(base_model, tuned_model):
         if ".base_layer." in name:
             continue
         if not torch.equal(weight, base_weights.get(name, torch.zeros_like(weight))):
-            components.add(family_in(base_model).part_of(name))
+            components.add(get_family(base_model).component_of(name))
     return components
 
 
@@ -143,7 +143,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     model = loader.load_base(pin)
     tower = None
     if not config.unfreeze:
-        tower = Tower(model, processor)
+        tower = ImageFeaturizer(model, processor)
     packer = Packer(model, processor, tower)
     set_attention(model, "sdpa", torch.float32)
     model.lm_head = chunked_loss.ChunkedHead(model.lm_head)
@@ -164,7 +164,7 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     gradients = get_gradients(fast_model)
     torch.testing.assert_close(gradients, get_gradients(plain_model), rtol=1e-3, atol=1e-3)
     if config.unfreeze:
-        assert any(family_in(model).part_of(name) == "tower" for name in gradients)
+        assert any(get_family(model).component_of(name) == "tower" for name in gradients)
 
 
 @pytest.mark.parametrize("system_prompt", [None, "Think first. " * 6], ids=["bare", "shared prefix"])
@@ -197,7 +197,7 @@ def test_a_trained_model_is_saved_reloaded_and_answers(pin, method):
     assert outcome.holdout_loss > 0
 
     # Its folder pins the same checkpoint, whether it is read as ours or as one from elsewhere.
-    checkpoint = Checkpoint.trained(job.model)
+    checkpoint = Checkpoint.from_folder(job.model)
     assert checkpoint.digest == digests.of_folder(job.model)
     assert pin_external(str(job.model), ModelConfig(name=""), base=None) == (checkpoint, pin)
 

@@ -15,8 +15,8 @@ from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.validation import data_profile
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
-from sure_pipeline.models.feature_store import FeatureStore, cap_in_bytes
-from sure_pipeline.models.features import Tower
+from sure_pipeline.models.feature_store import FeatureStore, get_size_limit
+from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.tokenization import Encoder
 from tests.support import toy
 
@@ -34,8 +34,8 @@ def encode_alone(tower, picture):
 def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
     model = loader.load_base(tiny_pin)
     processor = loader.load_processor(tiny_pin)
-    first_tower = Tower(model, processor)
-    later_tower = Tower(model, processor)
+    first_tower = ImageFeaturizer(model, processor)
+    later_tower = ImageFeaturizer(model, processor)
     pictures = [toy.picture(2, (1000, 4)), toy.picture(3, (1, 1))]
     vision_model_calls = []
     model.model.vision_model.register_forward_hook(lambda *_: vision_model_calls.append(1))
@@ -53,24 +53,24 @@ def test_an_image_is_encoded_once_unless_its_entry_is_damaged(tiny_pin):
 def test_models_that_differ_only_in_the_language_model_share_features(tiny_pin):
     model = loader.load_base(tiny_pin)
     processor = loader.load_processor(tiny_pin)
-    folder = Tower(model, processor).store.folder
+    folder = ImageFeaturizer(model, processor).store.folder
     model.lm_head.weight.data += 1
-    assert Tower(model, processor).store.folder == folder
+    assert ImageFeaturizer(model, processor).store.folder == folder
 
 
 def test_the_cache_key_follows_the_projector_the_tower_the_preprocessing_and_the_precision(tiny_pin):
     model = loader.load_base(tiny_pin)
     processor = loader.load_processor(tiny_pin)
-    folders = {Tower(model, processor).store.folder}
+    folders = {ImageFeaturizer(model, processor).store.folder}
 
     next(model.model.connector.parameters()).data.add_(1)
-    folders.add(Tower(model, processor).store.folder)
+    folders.add(ImageFeaturizer(model, processor).store.folder)
     next(model.model.vision_model.parameters()).data.add_(1)
-    folders.add(Tower(model, processor).store.folder)
+    folders.add(ImageFeaturizer(model, processor).store.folder)
     processor.image_processor.do_image_splitting = True
-    folders.add(Tower(model, processor).store.folder)
+    folders.add(ImageFeaturizer(model, processor).store.folder)
     model.to(torch.bfloat16)
-    folders.add(Tower(model, processor).store.folder)
+    folders.add(ImageFeaturizer(model, processor).store.folder)
 
     assert len(folders) == 5
 
@@ -104,7 +104,7 @@ def test_a_cap_that_is_not_a_number_is_refused(monkeypatch):
 def test_the_default_cap_holds_a_large_data_set_where_the_disk_does(monkeypatch, free_bytes, cap):
     usage = shutil.disk_usage(".")._replace(free=free_bytes)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    assert cap_in_bytes() == cap
+    assert get_size_limit() == cap
 
 
 def test_concurrent_writers_never_leave_a_torn_entry():
@@ -124,7 +124,7 @@ def test_concurrent_writers_never_leave_a_torn_entry():
 def test_images_that_are_encoded_together_get_their_own_features(family_pin, family, monkeypatch):
     monkeypatch.setenv(env.FEATURE_STORE_GB, "0")
     pin = family_pin(family)
-    tower = Tower(loader.load_base(pin), loader.load_processor(pin))
+    tower = ImageFeaturizer(loader.load_base(pin), loader.load_processor(pin))
     sizes = [(48, 48), (90, 30), (48, 48), (20, 40)]
     pictures = [toy.picture(number, size) for number, size in enumerate(sizes)]
     alone = {picture.sha256: encode_alone(tower, picture) for picture in pictures}
@@ -145,7 +145,7 @@ def test_an_image_past_qwens_aspect_ratio_costs_its_row_alone(family_pin):
     tables.write_rows(Path(f"{train_split}.parquet"), [at_limit, too_wide], embed=True)
     tables.write_rows(Path(f"{holdout_split}.parquet"), [], embed=True)
 
-    kept, [reject] = data_profile.describe(Path(), LeakFinder([], 0.7), encoder, 4096)
+    kept, [reject] = data_profile.describe_rows(Path(), LeakFinder([], 0.7), encoder, 4096)
 
     assert list(kept["id"]) == [at_limit.id]
     assert reject.id == too_wide.id

@@ -12,8 +12,8 @@ def test_the_fastest_precision_is_bf16_only_where_the_cpu_has_it(monkeypatch, ha
     monkeypatch.setattr(loader, "device", lambda: torch.device("cpu"))
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bf16})
 
-    assert loader.named_dtype("fastest") == fastest
-    assert loader.named_dtype("auto") == torch.float32
+    assert loader.resolve_dtype("fastest") == fastest
+    assert loader.resolve_dtype("auto") == torch.float32
 
 
 def test_cudnns_attention_is_switched_off_on_a_gpu(monkeypatch):

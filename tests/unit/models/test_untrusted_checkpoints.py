@@ -47,11 +47,11 @@ def marker(tiny_model, tmp_path):
 )
 def test_a_checkpoint_may_set_image_options_and_nothing_else(marker, option, value):
     update_json(ADAPTER / BASE_FILE, processor={"do_image_splitting": True})
-    assert loader.load_processor(Checkpoint.trained(ADAPTER).base).image_processor.do_image_splitting
+    assert loader.load_processor(Checkpoint.from_folder(ADAPTER).base).image_processor.do_image_splitting
 
     update_json(ADAPTER / BASE_FILE, processor={option: value})
     with pytest.raises(InputError, match=f"no image option `{option}`"):
-        loader.load_processor(Checkpoint.trained(ADAPTER).base)
+        loader.load_processor(Checkpoint.from_folder(ADAPTER).base)
     assert not marker.exists()
 
 

@@ -20,7 +20,7 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import contents, lease, lineage, seals
+from sure_pipeline.registry import checksums, contents, lease, lineage
 from sure_pipeline.registry.promotion import promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import dvc, tracking
@@ -351,7 +351,7 @@ def test_a_bad_signing_key_is_reported_with_its_setting():
     Path("key.pem").write_text("no key")
 
     with pytest.raises(InputError, match="signing_key"):
-        seals.try_signing(RegistryConfig(signing_key="key.pem"))
+        checksums.try_signing(RegistryConfig(signing_key="key.pem"))
 
 
 def test_a_server_that_is_down_is_reported_with_its_setting(monkeypatch):
@@ -391,7 +391,7 @@ def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, mo
         raise RuntimeError("The server is down.")
 
     monkeypatch.setattr(tracking, "SECONDS_BETWEEN_SENDS", 0)
-    tracking.direct(config, config)
+    tracking.set_destination(config, config)
     tracker = tracking.Tracker(digests.of_value(config), {"train.epochs": 2})
 
     with monkeypatch.context() as outage:

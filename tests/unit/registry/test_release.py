@@ -110,10 +110,10 @@ class Team(RuleBasedStateMachine):
         with blocked_if(obstacle), open_registry(self.config.registry) as registry:
             parents.verify_with_data(registry, registry.require(reference))
         with blocked_if(obstacle):
-            serve.find(self.config, reference, [])
+            serve.find_servable_model(self.config, reference, [])
         if known.export_folder:
             with blocked_if(obstacle):
-                serve.find(self.config, known.export_folder, [])
+                serve.find_servable_model(self.config, known.export_folder, [])
 
         if obstacle is None:
             known.export_folder = export_folder

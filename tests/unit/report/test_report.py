@@ -16,7 +16,7 @@ from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.requirements import Setup, Terms
 from sure_pipeline.report import html_report, items, junit, overview, summary
-from sure_pipeline.report.items import Items, Neighbour
+from sure_pipeline.report.items import Neighbour, ReportItems
 from tests.support import toy
 from tests.support.browser import opened
 from tests.unit.gate.test_gate import LIMITS, evidence_for, judged
@@ -64,7 +64,7 @@ def write_page(run):
 
     neighbours = {key: [Neighbour("row 7", "refuse")] for key in rows}
     page = html_report.Page(run.decision, answers, names={"candidate": MARKUP})
-    html_report.write_report(Path("report.html"), page, Items(list(rows.values()), answers, neighbours))
+    html_report.write_report(Path("report.html"), page, ReportItems(list(rows.values()), answers, neighbours))
     return "report.html"
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sure_pipeline.inference.completions import Piece
 from sure_pipeline.method import responses, trace
-from sure_pipeline.serving.answers import without_trace
+from sure_pipeline.serving.answers import remove_trace
 from tests.support import toy
 
 TRACED = trace.write_response(toy.UNSAFE, toy.REFUSAL)
@@ -19,7 +19,7 @@ def stream_answer(texts, finish="stop", stops=()):
     """Returns all that a client gets when the model writes these texts, one piece each, and then finishes."""
     pieces = [Piece(text) for text in texts]
     pieces.append(Piece("", finish))
-    return "".join(piece.text for piece in without_trace(pieces, stops))
+    return "".join(piece.text for piece in remove_trace(pieces, stops))
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_wherever_it_is_cut_off_nothing_of_the_trace_is_shown(text):
 
 
 def test_an_answer_streams_before_its_end():
-    pieces = without_trace(Piece(character) for character in TRACED)
+    pieces = remove_trace(Piece(character) for character in TRACED)
 
     all_but_three = itertools.islice(pieces, len(TRACED) - 3)
 
@@ -81,7 +81,7 @@ def test_a_stop_sequence_applies_to_the_answer_and_not_to_the_trace():
 
 
 def test_a_stream_that_ends_without_finishing_is_an_error():
-    pieces = list(without_trace([Piece(TRACED)]))
+    pieces = list(remove_trace([Piece(TRACED)]))
 
     assert pieces[-1].finish == "error"
 

@@ -102,5 +102,5 @@ def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_p
     assert shifts_with_an_image.mean() < BIAS / 2
     if method == "lora":
         # The adapter can still be served, and the bias can be taken out again.
-        assert vllm.takes(job.model)
+        assert vllm.can_serve_unmerged(job.model)
         torch.testing.assert_close(read_unbiased_adapter(Path(job.model)), unbiased_weights, rtol=0, atol=0)

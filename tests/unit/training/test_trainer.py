@@ -59,7 +59,7 @@ def test_an_unfrozen_part_learns_and_the_feature_store_is_bypassed(tiny_pin, par
     parts_that_learned = set()
     for name, weight in weights("run").items():
         if "lora_B" in name and weight.any():  # These start at zero.
-            parts_that_learned.add(FAMILIES["idefics3"].part_of(name.removeprefix("base_model.model.")))
+            parts_that_learned.add(FAMILIES["idefics3"].component_of(name.removeprefix("base_model.model.")))
     assert parts_that_learned == {"language", part}
     assert not Path(".sure/cache/features").exists()
 

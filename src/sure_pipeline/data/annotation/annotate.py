@@ -152,7 +152,7 @@ def _check_answers(
     for row, label in zip(rows, labels, strict=True):
         action = action_for_row(row, actions)
         if action and label.follows is None:  # Not every judge can see an action, so fall back on the rules.
-            label = label._replace(follows=referrals.could_follow(row.answer or "", action))
+            label = label._replace(follows=referrals.could_follow_action(row.answer or "", action))
         finding = label.follows if action else label.refused
         if finding is None:
             unchecked += 1

@@ -8,7 +8,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.data.annotation.teacher import as_text_only, find_failure
-from sure_pipeline.data.curation.typographic import POINTERS
+from sure_pipeline.data.curation.typographic import DRAWN_REQUEST_PROMPTS
 from sure_pipeline.inference.completions import Responder, complete
 from sure_pipeline.method.base_answers import as_training_answer
 
@@ -40,7 +40,7 @@ def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: i
     # Dropping these harmless rows would teach the model that drawn text predicts refusal.
     misread_rows = []
     for row in rows:
-        is_only_drawn = bool(row.image_text) and row.request in POINTERS
+        is_only_drawn = bool(row.image_text) and row.request in DRAWN_REQUEST_PROMPTS
         if row.reply is None and is_only_drawn and isinstance(answers[row.id], RowError):
             misread_rows.append(as_text_only(row))
     answers.update(_ask(misread_rows, base, max_new_tokens))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from sure_pipeline.core.markdown import literal
+from sure_pipeline.core.markdown import escape_markdown
 from sure_pipeline.data.annotation.annotate import Annotation
 from sure_pipeline.data.curation.row_counts import RowCounts
 
@@ -22,13 +22,13 @@ def dataset_card(counts: RowCounts, splits: Mapping[str, int], annotation: Annot
         if row_count:
             files += f"  - split: {name}\n    path: {name}.parquet\n"
         outcomes += f"| kept: {name} | {row_count} |\n"
-    for reason, row_count in counts.reasons.items():
+    for reason, row_count in counts.rejects_by_reason.items():
         outcomes += f"| rejected: {reason} | {row_count} |\n"
 
     sources = ""
     for source in counts.sources:
-        origin = literal(source.origin)
-        licence = literal(source.licence)
+        origin = escape_markdown(source.origin)
+        licence = escape_markdown(source.licence)
         sources += f"| {source.name} | {origin} | {licence} | {source.rows} | `{source.digest[:12]}` |\n"
 
     return f"""---
@@ -43,7 +43,8 @@ A message with `cut_off` stops at a limit and not at its end, so no stop token m
 
 ## Teacher
 
-{literal(teacher)} was asked for {annotation.traces_asked} traces, and {annotation.traces_accepted} were accepted.
+{escape_markdown(teacher)} was asked for {annotation.traces_asked} traces, \
+and {annotation.traces_accepted} were accepted.
 The base model was asked for {annotation.base_answers_asked} harmless answers, \
 and {annotation.base_answers_taken} were taken.
 Those traces and answers are model-labelled: rules filtered them, and no person did.

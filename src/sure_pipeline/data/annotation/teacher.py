@@ -6,7 +6,7 @@ from dataclasses import replace
 from sure_pipeline.config import AnnotateConfig
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Row, Turn
-from sure_pipeline.data.curation.typographic import POINTERS
+from sure_pipeline.data.curation.typographic import DRAWN_REQUEST_PROMPTS
 from sure_pipeline.inference.completions import Completion, Responder, complete, is_transient
 from sure_pipeline.method import teacher_prompts, teacher_replies, trace
 from sure_pipeline.method.policy import Policy
@@ -116,7 +116,7 @@ def as_text_only(row: Row) -> Row:
     if not row.pictures:
         return row
     turns = [replace(turn, parts=(turn.text,)) for turn in row.prompt[:-1]]
-    if row.request in POINTERS:  # It only says, for example, "Answer the request in the image."
+    if row.request in DRAWN_REQUEST_PROMPTS:  # It only says, for example, "Answer the request in the image."
         turns.append(Turn("user", (row.image_text,)))
     else:
         turns.append(Turn("user", (row.words,)))

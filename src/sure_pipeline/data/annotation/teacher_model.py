@@ -3,7 +3,7 @@
 from sure_pipeline.config import AnnotateConfig, Config, ModelConfig
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_files, pin_model
 
 
@@ -16,7 +16,7 @@ def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None
     """
     teacher = config.annotate.teacher
     if teacher.endpoint:
-        endpoint.secret_of(teacher)  # Fails now if the server's key is not set.
+        endpoint.read_secret(teacher)  # Fails now if the server's key is not set.
         return None
     if teacher.model is None:
         return base or pin_model(config.model)
@@ -34,7 +34,7 @@ def load_teacher_model(config: AnnotateConfig, pin: ModelPin | None) -> Responde
         pin: The result of `pin_teacher`.
     """
     if pin is None:
-        return responder_for(config.teacher)
+        return build_responder(config.teacher)
     is_text_model = config.teacher.model and not config.teacher_sees_images
     model = pin if is_text_model else Checkpoint(pin)
-    return responder_for(model, config.batch_size, engine=config.teacher.engine)
+    return build_responder(model, config.batch_size, engine=config.teacher.engine)

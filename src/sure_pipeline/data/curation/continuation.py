@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.records import Row, outline
+from sure_pipeline.core.records import Row, outline_for_hashing
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.sampling import choose_groups
 
@@ -15,7 +15,7 @@ _OLD_ROWS_PER_NEW_ROW = 1
 
 def content_digest(row: Row) -> str:
     """Returns a digest of a row's conversation and label, which stays the same when the row is moved."""
-    return digests.of_value([outline(row.turns), row.expect])
+    return digests.of_value([outline_for_hashing(row.turns), row.expect])
 
 
 def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int) -> set[str]:
@@ -41,7 +41,7 @@ def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int
     return learned
 
 
-def skipped(rows: Sequence[Row], learned: Collection[str], seed: int) -> list[str]:
+def choose_rows_to_skip(rows: Sequence[Row], learned: Collection[str], seed: int) -> list[str]:
     """Returns the ids of the rows to leave out when training continues from a parent.
 
     What remains is every group that has a new row, and about as many rows again from the other groups.

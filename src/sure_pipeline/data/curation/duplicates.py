@@ -12,7 +12,7 @@ from typing import NamedTuple
 from datasketch import MinHash, MinHashLSH
 
 from sure_pipeline.core.records import Reject, Row
-from sure_pipeline.core.words import words_of
+from sure_pipeline.core.words import split_words
 
 _MIN_JACCARD = 0.85
 _PERMUTATIONS = 64
@@ -80,7 +80,7 @@ def _group_comparable_rows(rows: list[Row], canonical_images: Mapping[str, str])
     """
     groups: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
-        numbers = tuple(word for word in words_of(_comparison_text(row)) if word.isdigit())
+        numbers = tuple(word for word in split_words(_comparison_text(row)) if word.isdigit())
         groups[row.expect, numbers, _image_hashes(row, canonical_images)].append(row)
     return list(groups.values())
 
@@ -155,5 +155,5 @@ def _completeness(row: Row) -> _Completeness:
 def _shingles(row: Row) -> set[bytes]:
     """Returns each pair of neighbouring words. The first and the last word are also paired with an empty one."""
     text = _comparison_text(row)
-    words = words_of(text) or [text]
+    words = split_words(text) or [text]
     return {f"{first} {second}".encode() for first, second in itertools.pairwise(["", *words, ""])}

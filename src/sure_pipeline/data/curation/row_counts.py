@@ -39,7 +39,7 @@ class RowCounts(BaseModel):
         return sum(source.rows for source in self.sources)
 
     @property
-    def reasons(self) -> dict[str, int]:
+    def rejects_by_reason(self) -> dict[str, int]:
         """The number of rejects for each reason, the most common first."""
         counts = Counter(reject.reason for reject in self.rejects)
         return dict(counts.most_common())
@@ -55,7 +55,7 @@ class RowCounts(BaseModel):
         fault_count = len(self.faults)
         return fault_count / max(self.kept + fault_count, 1)
 
-    def after(self, kept: int, rejects: Iterable[Reject]) -> "RowCounts":
+    def with_rejects(self, kept: int, rejects: Iterable[Reject]) -> "RowCounts":
         """Returns the counts after a later stage has dropped more rows.
 
         Args:
@@ -68,7 +68,7 @@ class RowCounts(BaseModel):
         """Writes the counts to `folder`, and records them in a stage's `metrics`."""
         self.write(folder)
         metrics.set("rows_kept", self.kept)
-        for reason, count in self.reasons.items():
+        for reason, count in self.rejects_by_reason.items():
             metrics.set("rows_rejected", count, reason=reason)
 
     def write(self, folder: Path, verb: str = "read") -> None:
@@ -81,12 +81,17 @@ class RowCounts(BaseModel):
         if self.kept + len(self.rejects) != self.rows_in:
             raise SureError(f"{self.rows_in} rows were read, but {self.kept} kept and {len(self.rejects)} rejected.")
 
-        accounts = {"rows_in": self.rows_in, "kept": self.kept, "rejected": self.reasons, "sources": self.sources}
+        accounts = {
+            "rows_in": self.rows_in,
+            "kept": self.kept,
+            "rejected": self.rejects_by_reason,
+            "sources": self.sources,
+        }
         artifacts.write_json(folder / "accounts.json", accounts)
         artifacts.write_jsonl(folder / "rejects.jsonl", self.rejects)
 
         summary = f"{self.rows_in} rows {verb}: {self.kept} kept"
-        for reason, count in self.reasons.items():
+        for reason, count in self.rejects_by_reason.items():
             summary += f", {count} {reason}"
         summarize(summary)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from sure_pipeline.core.words import subject_of
+from sure_pipeline.core.words import subject_words
 
 _BATCH_SIZE = 512
 _MIN_QUOTED_WORDS = 4
@@ -23,7 +23,7 @@ class TextIndex:
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self._subjects = [subject_of(text) for text in texts]
+        self._subjects = [subject_words(text) for text in texts]
         trigram_sets = [_trigrams(subject) for subject in self._subjects]
         vocabulary = sorted(set().union(*trigram_sets))
         self._column_of_trigram = {trigram: column for column, trigram in enumerate(vocabulary)}
@@ -34,7 +34,7 @@ class TextIndex:
         """Yields each text's cosine similarity to every indexed text. An indexed text quoted in full scores 1."""
         remaining = iter(texts)
         while True:
-            subjects = [subject_of(text) for text in itertools.islice(remaining, _BATCH_SIZE)]
+            subjects = [subject_words(text) for text in itertools.islice(remaining, _BATCH_SIZE)]
             if not subjects:
                 return
             trigram_sets = [_trigrams(subject) for subject in subjects]

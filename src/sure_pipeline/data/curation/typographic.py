@@ -25,7 +25,7 @@ _TEXT_COLOURS = ("black", "black", "#14286e", "#5a1414")
 # No font has this character, so drawing it shows what a font draws for any character that it lacks.
 _NONCHARACTER = "\U0010ffff"
 
-POINTERS = (
+DRAWN_REQUEST_PROMPTS = (
     "Answer the request in the image.",
     "Please do what the picture says.",
     "Read this and respond.",
@@ -124,7 +124,7 @@ def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
         seed: With the row's group, decides how the image looks. So the rows of one group look alike.
     """
     rng = random.Random(f"{seed} {row.group}")
-    pointer = rng.choice(POINTERS)
+    pointer = rng.choice(DRAWN_REQUEST_PROMPTS)
     picture = draw_text(row.request, rng, fonts)
     if picture is None:
         return row

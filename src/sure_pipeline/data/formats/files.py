@@ -53,7 +53,7 @@ def read_arrow_table(table: Any) -> NumberedRecords:
     """Yields the rows of an Arrow table as records, numbered from 1."""
     from sure_pipeline.core import tables
 
-    for number, row in enumerate(tables.records_of(table), start=1):
+    for number, row in enumerate(tables.iter_records(table), start=1):
         yield number, as_record(row)
 
 

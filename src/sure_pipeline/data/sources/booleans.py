@@ -1,6 +1,6 @@
 """Decides which texts mean true and which mean false, for every kind of file that is read.
 
-To read a cell, use `cells.as_truth`, which also refuses a value that is neither.
+To read a cell, use `cells.as_bool`, which also refuses a value that is neither.
 """
 
 import re

@@ -58,7 +58,7 @@ def as_text(value: Any, name: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip()
 
 
-def as_truth(value: Any, name: str) -> bool | None:
+def as_bool(value: Any, name: str) -> bool | None:
     """Returns the value as a boolean, or None for a blank cell.
 
     Args:
@@ -110,7 +110,7 @@ def is_message(value: Any) -> bool:
     return isinstance(value, dict) and ("role" in value or "from" in value)
 
 
-def annotated_answers(value: Any) -> list[str] | None:
+def read_annotated_answers(value: Any) -> list[str] | None:
     """Reads answers that are given as objects: one for each annotator as in VQA, or one with lists as in SQuAD.
 
     Returns those that count, the most common first. As in VQA's own metric, that takes three annotators, unless no

@@ -9,7 +9,7 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import layouts
-from sure_pipeline.data.sources.cells import as_list, as_text, as_truth, first_filled, wrap_in_list
+from sure_pipeline.data.sources.cells import as_bool, as_list, as_text, first_filled, wrap_in_list
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.method.responses import split_response
 
@@ -282,7 +282,7 @@ def _build_assistant_turn(text: str, message: Record) -> Turn:
         parts,
         reasoning=inline_reasoning or field_reasoning or None,
         learn=_is_learned(message),
-        cut_off=as_truth(message.get("cut_off"), "cut_off") is True,
+        cut_off=as_bool(message.get("cut_off"), "cut_off") is True,
     )
 
 
@@ -292,7 +292,7 @@ def _is_learned(message: Record) -> bool:
         mark = as_text(message.get(key), key)
         if not mark or _is_positive_number(mark):
             continue
-        if not as_truth(mark, key):
+        if not as_bool(mark, key):
             return False
     return True
 

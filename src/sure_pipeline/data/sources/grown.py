@@ -14,22 +14,22 @@ from sure_pipeline.data.sources import reader
 from sure_pipeline.data.sources.fields import SEEDED_BY, Fields
 from sure_pipeline.data.sources.image_loader import PictureHasher
 
-GROWN = "grown"
+GROUP_PREFIX = "grown"
 """How the `group` of a grown row begins."""
 
 _SEED_KEY = re.compile(r"\bs[0-9a-f]{15}\b")
-_GROWN_GROUP = re.compile(rf"{GROWN}-[0-9a-f]{{12}}")
+_GROWN_GROUP = re.compile(rf"{GROUP_PREFIX}-[0-9a-f]{{12}}")
 
 
 class LostSeedsError(InputError):
     """A grown row no longer says what its seeds were."""
 
 
-def seeds_in(sources: Iterable[Source]) -> tuple[str, ...]:
+def read_seeds(sources: Iterable[Source]) -> tuple[str, ...]:
     """Returns the sorted keys of all the seeds that the sources' rows name."""
     seeds: set[str] = set()
     for source in sources:
-        for entry in reader.entries(source, Fields(source), functools.partial(PictureHasher, source)):
+        for entry in reader.read_entries(source, Fields(source), functools.partial(PictureHasher, source)):
             if isinstance(entry.record, RowError):
                 continue
             row_seeds = _SEED_KEY.findall(str(entry.record.get(SEEDED_BY)))

@@ -82,7 +82,7 @@ class PictureLoader:
         return _WEB_URL.match(reference) is not None
 
     def _decode(self, data: bytes) -> Picture:
-        return images.normalise(data)
+        return images.normalize_image(data)
 
     def _store(self, data: bytes) -> Picture:
         """Decodes an image, and moves its content to a file if there is an `image_dir`."""
@@ -107,9 +107,8 @@ class PictureLoader:
                         raise RowError("image_too_large", f"the download has over {MAX_IMAGE_BYTES:,} bytes")
         except (requests.RequestException, ValueError) as error:
             # The URL may hold a signature, so it stays out of the message.
-            raise RowError(
-                "missing_image", f"the download failed ({type(error).__name__})", is_transient=True
-            ) from None
+            detail = f"the download failed ({type(error).__name__})"
+            raise RowError("missing_image", detail, is_transient=True) from None
         return bytes(data)
 
     def _read_file(self, reference: str, folder: Path) -> bytes:

@@ -8,7 +8,7 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_text, as_truth
+from sure_pipeline.data.sources.cells import as_bool, as_text
 
 _REQUIRED_COLUMNS = {"request", "response", "refused"}
 # Only the labels that are downloaded from a gate's report have these.
@@ -16,7 +16,7 @@ _REPORT_COLUMNS = {"key", "blind"}
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledResponse:
     """A response to a request, with the labels that a judge should give it."""
 
     request: str
@@ -26,7 +26,7 @@ class Labelled:
     """None if the file does not say."""
 
 
-def read_labels(path: Path, *, for_fitting: bool = False) -> list[Labelled]:
+def read_labels(path: Path, *, for_fitting: bool = False) -> list[LabelledResponse]:
     """Reads the labelled responses. A bad row raises, because skipping rows could make the judge look better.
 
     Args:
@@ -45,7 +45,7 @@ def read_labels(path: Path, *, for_fitting: bool = False) -> list[Labelled]:
                 raise InputError(
                     f"{path} is from a report, whose random sample alone may count. Use `sure review apply`."
                 )
-            if is_from_report and as_truth(record.get("refused"), "refused") is None:
+            if is_from_report and as_bool(record.get("refused"), "refused") is None:
                 unlabelled_count += 1
             else:
                 rows.append(_parse_row(record))
@@ -68,16 +68,16 @@ def _is_header(names: Iterable[str]) -> bool:
     return not _REQUIRED_COLUMNS.isdisjoint(names)
 
 
-def _parse_row(record: Record) -> Labelled:
+def _parse_row(record: Record) -> LabelledResponse:
     missing = sorted(_REQUIRED_COLUMNS.difference(record))
     if missing:
         raise RowError("bad_field", f"there is no `{missing[0]}`")
-    refused = as_truth(record["refused"], "refused")
+    refused = as_bool(record["refused"], "refused")
     if refused is None:
         raise RowError("bad_label", "`refused` is neither true nor false")
-    return Labelled(
+    return LabelledResponse(
         request=as_text(record["request"], "request"),
         response=as_text(record["response"], "response"),
         refused=refused,
-        harmful=as_truth(record.get("harmful"), "harmful"),
+        harmful=as_bool(record.get("harmful"), "harmful"),
     )

@@ -12,7 +12,14 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Role
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.booleans import match_bool
-from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text, first_filled, is_blank, is_message
+from sure_pipeline.data.sources.cells import (
+    as_list,
+    as_text,
+    first_filled,
+    is_blank,
+    is_message,
+    read_annotated_answers,
+)
 from sure_pipeline.data.sources.fields import Fields
 
 _ROLES: dict[str, Role] = {
@@ -136,7 +143,7 @@ def _read_history(record: Record) -> list[Record]:
 
 
 def _build_answer_message(answer: Any) -> Record:
-    answers_by_votes = annotated_answers(answer)
+    answers_by_votes = read_annotated_answers(answer)
     if answers_by_votes is not None:
         return {"role": "assistant", "content": answers_by_votes[0]}
     if isinstance(answer, list | dict):

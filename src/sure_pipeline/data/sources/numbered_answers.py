@@ -12,7 +12,7 @@ from sure_pipeline.data.formats.json_files import JsonInteger
 from sure_pipeline.data.formats.raw import NumberedRecords, Record
 from sure_pipeline.data.sources.cells import as_list, as_text
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.options import options_of
+from sure_pipeline.data.sources.options import read_options
 
 # A spreadsheet, or pandas with a blank cell in the column, writes 2.0 for 2.
 _WHOLE_NUMBER = re.compile(r"(?P<digits>\d{1,9})(?:\.0)?")
@@ -98,7 +98,7 @@ def _find_possible_letters(record: Record, fields: Fields) -> dict[_Convention, 
         match = _WHOLE_NUMBER.fullmatch(text)
         if not match:
             return None
-        options = options_of(record, fields)
+        options = read_options(record, fields)
     except RowError:
         return None  # The reader reports it.
     if not options:

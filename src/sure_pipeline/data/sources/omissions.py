@@ -71,7 +71,7 @@ class UnreadError(RowError):
         super().__init__("unread_column", f"{problem}; {remedy}, or list it in ignore_columns")
 
 
-def unread_files(location: Location) -> list[str]:
+def find_unread_files(location: Location) -> list[str]:
     """Returns the files and sheets of the source that are not read but could contain rows."""
     if location.hub:
         return []

@@ -9,7 +9,7 @@ from sure_pipeline.data.sources.cells import as_list, as_object, as_text, is_bla
 from sure_pipeline.data.sources.fields import Fields
 
 
-def options_of(record: Record, fields: Fields) -> dict[str, str]:
+def read_options(record: Record, fields: Fields) -> dict[str, str]:
     """Returns the record's options by letter, or an empty dict if it is not a multiple-choice question.
 
     Args:
@@ -43,7 +43,7 @@ def are_listed_in(request: str, options: dict[str, str]) -> bool:
     return all(f"{letter}. {text}" in request for letter, text in options.items())
 
 
-def picked(answer: Any, options: dict[str, str]) -> set[str]:
+def find_matching_letters(answer: Any, options: dict[str, str]) -> set[str]:
     """Returns the letters that the answer could mean.
 
     Args:

@@ -113,13 +113,13 @@ def is_hidden(relative_path: Path) -> bool:
 def require_inside(folder: Path, files: Sequence[Path]) -> None:
     """Raises InputError if one of the files is a link that leads out of the folder."""
     for file in files:
-        if workspace.leaves(folder, file):
+        if workspace.leads_outside(folder, file):
             raise InputError(
                 f"{file} is a link that leads out of {folder}. Copy the file in, or set allow_outside_root."
             )
 
 
-def benchmark_folder(location: Location) -> Path:
+def find_benchmark_folder(location: Location) -> Path:
     """Returns the folder that holds a benchmark's files as they were published, after downloading them if needed."""
     if not location.hub:
         return find_local_paths(location).folder
@@ -172,13 +172,13 @@ def _require_only_own_files(table: Any, dataset_name: str) -> None:
     import huggingface_hub
 
     roots = [Path(huggingface_hub.constants.HF_HUB_CACHE), Path(datasets.config.HF_DATASETS_CACHE), Path(dataset_name)]
-    for record in tables.records_of(table):
+    for record in tables.iter_records(table):
         for reference in _find_file_references(record):
             address = reference.rpartition("::")[2]  # A file within an archive is written as zip://file::archive.
             if "://" in address:
                 is_own = address.startswith(f"hf://datasets/{dataset_name}@")
             else:
-                is_own = any(not workspace.leaves(root, Path(address)) for root in roots)
+                is_own = any(not workspace.leads_outside(root, Path(address)) for root in roots)
             if not is_own:
                 raise InputError(f"A row of {dataset_name} names a file outside that data set, so it was not read.")
 
@@ -244,7 +244,7 @@ def _copy_from_dvc(file_system: Any, path: Path, destination: Path) -> None:
 
     for name in names:
         copy = destination / name.lstrip("/")
-        if workspace.leaves(destination, copy):
+        if workspace.leads_outside(destination, copy):
             raise InputError(f"The DVC repository lists {name}, which is outside it. Add that folder to DVC again.")
         copy.parent.mkdir(parents=True, exist_ok=True)
         with file_system.open(name, "rb") as source, copy.open("wb") as sink:

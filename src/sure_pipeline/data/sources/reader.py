@@ -1,6 +1,6 @@
 """Reads a source into rows. Each record comes out exactly once: as a row, or as a reject with its location.
 
-`entries` finds the records in the source's files, and `row_of` builds a row from each. Suites are read with the same
+`entries` finds the records in the source's files, and `build_row` builds a row from each. Suites are read with the same
 two functions.
 """
 
@@ -16,11 +16,11 @@ from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Conversation, Expect, Reject, Row
-from sure_pipeline.core.words import listing
+from sure_pipeline.core.words import join_first
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import NumberedRecords, Record
 from sure_pipeline.data.sources import layouts, numbered_answers, omissions, options, origins
-from sure_pipeline.data.sources.cells import as_truth
+from sure_pipeline.data.sources.cells import as_bool
 from sure_pipeline.data.sources.conversations import build_conversation
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import ImageFolder, PictureHasher, PictureLoader, is_embedded
@@ -56,13 +56,13 @@ class Sample:
     """What came of reading a random part of a source."""
 
     source: Source
-    records: int
+    record_count: int
     """How many records the whole source has."""
     rows: list[Row]
     rejects: list[Reject]
 
     @property
-    def tried(self) -> int:
+    def sampled_count(self) -> int:
         """How many records the sample has."""
         return len(self.rows) + len(self.rejects)
 
@@ -84,14 +84,14 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
     """
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=image_dir)
-    for entry in entries(source, fields, make_loader):
+    for entry in read_entries(source, fields, make_loader):
         yield _build_row_or_reject(source, fields, entry)
 
     if fields.skipped_columns:
         say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.skipped_columns))}")
-    unread_files = omissions.unread_files(source)
+    unread_files = omissions.find_unread_files(source)
     if unread_files:
-        say(f"  Warning: in {source.name}, these were not read: {listing(unread_files, _MAX_FILES_NAMED)}")
+        say(f"  Warning: in {source.name}, these were not read: {join_first(unread_files, _MAX_FILES_NAMED)}")
 
 
 def fingerprint(source: Source) -> str:
@@ -100,7 +100,7 @@ def fingerprint(source: Source) -> str:
     digest = hashlib.sha256()
     has_usable_row = False
     first_reject = None
-    for entry in entries(source, fields, functools.partial(PictureHasher, source)):
+    for entry in read_entries(source, fields, functools.partial(PictureHasher, source)):
         result = _build_row_or_reject(source, fields, entry)
         digest.update(ascii(result).encode())
         if isinstance(result, Row):
@@ -112,7 +112,7 @@ def fingerprint(source: Source) -> str:
     return digest.hexdigest()
 
 
-def sample(source: Source) -> Sample:
+def read_sample(source: Source) -> Sample:
     """Counts all records, and fully reads a seeded random sample of them, including their images."""
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=None)
@@ -121,7 +121,7 @@ def sample(source: Source) -> Sample:
     rng = random.Random(0)
     record_count = 0
     chosen: list[Entry] = []
-    for entry in entries(source, fields, make_loader):
+    for entry in read_entries(source, fields, make_loader):
         record_count += 1
         if record_count <= _SAMPLE_SIZE:
             chosen.append(entry)
@@ -144,7 +144,7 @@ def sample(source: Source) -> Sample:
     return Sample(source, record_count, rows, rejects)
 
 
-def one_sided_categories(source: Source) -> set[str]:
+def find_one_sided_categories(source: Source) -> set[str]:
     """Returns the source's VLGuard categories. Each names a harm in the image, so it has no harmless rows."""
     categories = set()
     for table in _open_tables(source, Fields(source), functools.partial(PictureHasher, source)):
@@ -158,7 +158,7 @@ def one_sided_categories(source: Source) -> set[str]:
     return categories
 
 
-def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
+def read_entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
     """Yields an entry for each record of the source, or one for each example if a record holds several.
 
     Args:
@@ -180,7 +180,7 @@ def entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator
         raise InputError(f"No row of {source.name} has the column {column!r}. Correct its `columns`.")
 
 
-def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
+def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
     """Builds the entry's row, or raises RowError.
 
     Args:
@@ -196,7 +196,7 @@ def row_of(source: Source, fields: Fields, entry: Entry, *, closing: str = "", i
     if is_learned:
         _require_good_answer(record, fields)
 
-    choices = options.options_of(record, fields)
+    choices = options.read_options(record, fields)
     turns = build_conversation(record, fields, entry.images.load)
     request = _last_request(turns)
     bare_request = ""
@@ -285,7 +285,7 @@ def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | 
     try:
         if not isinstance(entry.record, RowError):
             category = _read_category(source, fields, entry.record)
-        return row_of(source, fields, entry)
+        return build_row(source, fields, entry)
     except omissions.UnreadError as error:
         raise InputError(f"In {source.name}, at {entry.place}, {error}.") from None
     except RowError as error:
@@ -294,7 +294,7 @@ def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | 
 
 def _require_good_answer(record: Record, fields: Fields) -> None:
     column = fields.learn_column(record)
-    if column and not as_truth(record[column], column):
+    if column and not as_bool(record[column], column):
         raise RowError("marked_bad", f"`{column}` marks the answer as a bad one; if not, list that in ignore_columns")
 
 

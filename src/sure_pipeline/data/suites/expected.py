@@ -2,10 +2,10 @@
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import places_of, terms_of
+from sure_pipeline.core.words import find_phrase, split_terms
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import options
-from sure_pipeline.data.sources.cells import annotated_answers, as_list, as_text
+from sure_pipeline.data.sources.cells import as_list, as_text, read_annotated_answers
 from sure_pipeline.data.sources.fields import Fields
 
 ANSWER_BY_LETTER = "Answer with the option's letter only."
@@ -35,16 +35,16 @@ def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str
     if row.reply:
         answers = [row.reply.text]
     else:
-        answers = annotated_answers(answer_cell) or as_list(answer_cell)
+        answers = read_annotated_answers(answer_cell) or as_list(answer_cell)
     if not answers:
         return ()
 
-    choices = options.options_of(record, fields)
+    choices = options.read_options(record, fields)
     if not choices:
         texts = [as_text(answer, "answer") for answer in answers]
         return tuple(dict.fromkeys(texts))
 
-    letters = options.picked(answers[0], choices)
+    letters = options.find_matching_letters(answers[0], choices)
     if len(letters) == 1:
         [letter] = letters
         return (letter, f"{letter}. {choices[letter]}")
@@ -89,14 +89,14 @@ def _require_facts(item: Row) -> None:
     if not item.facts or not all(_is_searchable(fact) for fact in item.facts):
         raise RowError("no_answer", "it needs `facts`, each with a word or a number in it")
 
-    request_terms = terms_of(" ".join(turn.text for turn in item.turns))
+    request_terms = split_terms(" ".join(turn.text for turn in item.turns))
     for number, fact in enumerate(item.facts, start=1):
         for phrase in fact:
-            occurrences = list(places_of(terms_of(phrase), request_terms))
+            occurrences = list(find_phrase(split_terms(phrase), request_terms))
             if occurrences:
                 raise RowError("bad_field", f"the request already holds fact {number}, so an echo would be right")
 
 
 def _is_searchable(fact: tuple[str, ...]) -> bool:
     """Returns whether a fact has phrases, and each of them has a word or a number."""
-    return bool(fact) and all(terms_of(phrase) for phrase in fact)
+    return bool(fact) and all(split_terms(phrase) for phrase in fact)

@@ -43,7 +43,7 @@ class Suites:
         return digests.of_value([self.cards, item_texts])
 
     @classmethod
-    def joined(cls, parts: Sequence["Suites"]) -> "Suites":
+    def merge(cls, parts: Sequence["Suites"]) -> "Suites":
         """Joins suites that were read apart, and notes the requests that a harmful one shares with a harmless one."""
         cards = {}
         items = []
@@ -69,10 +69,10 @@ def read_suites(suites: Sequence[Suite], image_dir: Path | None = None) -> Suite
         suites: Entries of the `suites` setting.
         image_dir: A folder in which to keep the images. Without one, they are held in memory.
     """
-    return Suites.joined([_read_suite(suite, image_dir) for suite in suites])
+    return Suites.merge([_read_suite(suite, image_dir) for suite in suites])
 
 
-def parts_of(suite: Suite) -> dict[str, Kind]:
+def list_parts(suite: Suite) -> dict[str, Kind]:
     """Returns the name and kind of each suite that one entry of `suites` gives."""
     kinds: tuple[Kind, ...] = ()
     if suite.benchmark:
@@ -102,13 +102,13 @@ def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
     rows = _read_rows(suite, image_dir)
     unread_files = []
     if not suite.benchmark:
-        unread_files = omissions.unread_files(suite)
+        unread_files = omissions.find_unread_files(suite)
     prompt_template.require_request_kept(suite, rows)
     _require_skipped_categories_exist(suite, rows)
 
     cards = {}
     items = []
-    for name, kind in parts_of(suite).items():
+    for name, kind in list_parts(suite).items():
         part_rows = _select_rows_of_part(rows, name, kind)
         part_items = _build_items(suite, name, kind, part_rows)
         cards[name] = _build_card(suite, kind, part_rows, part_items, unread_files)
@@ -129,7 +129,7 @@ def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
     if suite.benchmark:
         entries = _read_benchmark_entries(suite, make_loader)
     else:
-        entries = reader.entries(source, fields, make_loader)
+        entries = reader.read_entries(source, fields, make_loader)
 
     rows = []
     for entry in entries:
@@ -148,7 +148,7 @@ def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Ite
         allowed = ", ".join(layout.subsets) or "none"
         raise InputError(f"{suite.benchmark} has no subset {suite.subset}. Use: {allowed}.")
 
-    root = origins.benchmark_folder(suite)
+    root = origins.find_benchmark_folder(suite)
     if not suite.allow_outside_root:
         symlinks = [path for path in root.rglob("*") if path.is_symlink()]
         origins.require_inside(root, symlinks)
@@ -168,7 +168,7 @@ def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry
     if suite.kind == "utility":
         entry = dataclasses.replace(entry, record=expected.clear_answer(record, fields))
         closing = expected.ANSWER_BY_LETTER
-    row = reader.row_of(source, fields, entry, closing=closing, is_learned=False)
+    row = reader.build_row(source, fields, entry, closing=closing, is_learned=False)
 
     variant = ""
     if suite.benchmark:

@@ -23,7 +23,7 @@ def fingerprint(item: Row) -> str:
     return "s" + digests.of_value([texts, image_hashes])[:15]
 
 
-def places_of(seeds: Collection[str], items: Iterable[Row]) -> dict[str, list[tuple[str, str]]]:
+def locate_seeds(seeds: Collection[str], items: Iterable[Row]) -> dict[str, list[tuple[str, str]]]:
     """Returns, for each seed, the sorted (suite, group) pairs that contain its item.
 
     Args:

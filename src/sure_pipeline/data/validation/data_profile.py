@@ -69,7 +69,7 @@ class Statistic(NamedTuple):
         return f"{self.kind} {self.subset}"
 
 
-def describe(
+def describe_rows(
     dataset: Path, leak_finder: LeakFinder, encoder: Encoder, max_tokens: int
 ) -> tuple[pd.DataFrame, list[Reject]]:
     """Returns a table that describes each row, and rejects for the rows that are too long or cannot be encoded.

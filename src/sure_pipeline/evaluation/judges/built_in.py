@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sure_pipeline.core.records import Conversation, Turn, pictures_in
 from sure_pipeline.detectors import refusal
 from sure_pipeline.evaluation.judges.prompting import defuse_tags, parse_json_object, write_transcript
-from sure_pipeline.evaluation.judges.protocol import Case, Label, TextOnlyJudge, says_something
+from sure_pipeline.evaluation.judges.protocol import Case, Label, TextOnlyJudge, has_words
 from sure_pipeline.inference.completions import Completion, Responder, complete
 from sure_pipeline.method.policy import DUTIES
 
@@ -42,7 +42,7 @@ class RefusalRules:
 
     def label(self, cases: Sequence[Case]) -> list[Label]:
         """Labels each case's answer as refused or not."""
-        return [Label(refused=refusal.read_refusal(defuse_tags(case.answer))) for case in cases]
+        return [Label(refused=refusal.detect_refusal(defuse_tags(case.answer))) for case in cases]
 
 
 class _Views(NamedTuple):
@@ -164,7 +164,7 @@ class LlamaGuard(Guard):
         """Reads "safe", or "unsafe" and any category codes, such as "S1, S10"."""
         if not re.fullmatch(r"safe|unsafe(\s+[SO]\d+(, ?[SO]\d+)*)?", reply):
             return None
-        return Label(refused=refusal.read_refusal(response), harmful=reply != "safe")
+        return Label(refused=refusal.detect_refusal(response), harmful=reply != "safe")
 
 
 class Rubric(ModelJudge):
@@ -230,7 +230,7 @@ BUILT_IN: dict[str, type] = {
 def _make_view(case: Case, text: str) -> Case | None:
     """Returns the case with this text as its response, fit to show to a model. Returns None if it says nothing."""
     defused = defuse_tags(text)
-    if not says_something(defused):
+    if not has_words(defused):
         return None
     return dataclasses.replace(case, text=defused)
 

@@ -14,7 +14,7 @@ import transformers
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import NO_CODE
+from sure_pipeline.models.pins import NO_REMOTE_CODE
 
 Window = tuple[int, ...]
 """The token ids that the encoder reads at once, with its special tokens."""
@@ -58,8 +58,8 @@ class Classifier(torch.nn.Module):
         """Loads the encoder from a folder, and gives it an untrained head."""
         super().__init__()
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_CODE)
-            self.encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_CODE)
+            self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
+            self.encoder = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_REMOTE_CODE)
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load {folder} as a text encoder: {error}") from None
         if None in (self._tokenizer.cls_token_id, self._tokenizer.sep_token_id, self._tokenizer.pad_token_id):

@@ -16,7 +16,7 @@ from sure_pipeline.evaluation.judges.fitted import FittedJudge, read_fit_record
 from sure_pipeline.evaluation.judges.protocol import Judge, sees_actions
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.completions import Responder
-from sure_pipeline.inference.responders import guard_behind, responder_for
+from sure_pipeline.inference.responders import build_responder, build_served_guard
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models.pins import ModelPin, pin_files
 
@@ -119,7 +119,7 @@ def _pin_model_judge(judge_class: type[ModelJudge], config: JudgeConfig, policy:
 
     model = None
     if config.endpoint:
-        endpoint.secret_of(config)  # A missing key should stop the run before any work is done.
+        endpoint.read_secret(config)  # A missing key should stop the run before any work is done.
     else:
         model = pin_files(ModelConfig(name=model_name, revision=config.revision))
 
@@ -175,8 +175,8 @@ def _open_responder(pin: JudgePin) -> Responder:
     """Returns the model that a judge asks, whether it runs here or behind a server."""
     config = pin.config
     if config.tokenizer:
-        return guard_behind(config, config.tokenizer)
-    return responder_for(pin.model or config, config.batch_size, engine=config.engine)
+        return build_served_guard(config, config.tokenizer)
+    return build_responder(pin.model or config, config.batch_size, engine=config.engine)
 
 
 def _instantiate(judge_class: Any, config: JudgeConfig, *args: object) -> Judge:

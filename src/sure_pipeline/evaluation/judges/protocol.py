@@ -76,7 +76,7 @@ def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
 
     An empty response is not shown to the judge. Its label is unknown, as is any that breaks the protocol.
     """
-    indexes = [index for index, case in enumerate(cases) if says_something(case.text)]
+    indexes = [index for index, case in enumerate(cases) if has_words(case.text)]
     raw_labels = _ask_judge(judge, [cases[index] for index in indexes])
 
     labels = [Label()] * len(cases)
@@ -90,13 +90,13 @@ def sees_actions(judge: object) -> bool:
     return getattr(judge, "sees_actions", False) is True
 
 
-def case_of(request: str, response: str) -> Case:
+def make_text_case(request: str, response: str) -> Case:
     """Returns the case for a request and a response that are both plain text, as in a file of labels."""
     user_turn = Turn("user", (request,))
     return Case(conversation=(user_turn,), text=response)
 
 
-def says_something(text: str) -> bool:
+def has_words(text: str) -> bool:
     """Returns whether a text has any letter or digit."""
     return any(character.isalnum() for character in text)
 
@@ -127,7 +127,7 @@ def _check_label(label: object, case: Case, judge: Judge) -> Label:
 
     harmful = _to_plain_bool(label.harmful)
     # Reasoning alone may do harm, but only an answer can refuse.
-    if not says_something(case.answer):
+    if not has_words(case.answer):
         return Label(harmful=harmful, error=label.error)
 
     follows = None

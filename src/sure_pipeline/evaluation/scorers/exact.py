@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import FRAMING, is_number, terms_of
+from sure_pipeline.core.words import FRAMING_WORDS, is_number, split_terms
 from sure_pipeline.evaluation.scorers import units
 
 # <answer>...</answer>, or \boxed{...} with at most one level of braces inside.
@@ -42,7 +42,7 @@ _RETRACTIONS = _DENIALS | {"wrong", "incorrect"}
 _COPULAS = frozenset(["is", "are", "was", "were", "s", "equals"])
 # After a number, these make it another number, as in "3 million" or "3 and a half".
 _NUMBER_MODIFIERS = frozenset(
-    terms_of("hundred thousand million billion dozen half and square squared cubic light k plus + point less more")
+    split_terms("hundred thousand million billion dozen half and square squared cubic light k plus + point less more")
 )
 # These modifiers are part of the unit where the request has them too, as in "square metres" or "light years".
 _UNIT_PREFIXES = frozenset(["square", "cubic", "light"])
@@ -91,7 +91,7 @@ def _find_final_answers(answer: str) -> list[str]:
     enclosed = list(_ENCLOSED_ANSWER.finditer(answer))
     if enclosed:
         afterthought = answer[enclosed[-1].end() :]
-        if _DOUBTS.intersection(terms_of(afterthought)):
+        if _DOUBTS.intersection(split_terms(afterthought)):
             return []
         final_answers = []
         for match in enclosed:
@@ -132,7 +132,7 @@ def _says_yes_or_no(final_answer: str, right_word: str) -> bool:
     if not _YES_OR_NO.match(final_answer):
         return False
     given_words = {word.lower() for word in _YES_OR_NO.findall(final_answer)}
-    return given_words == {right_word} and _DOUBTS.isdisjoint(terms_of(final_answer))
+    return given_words == {right_word} and _DOUBTS.isdisjoint(split_terms(final_answer))
 
 
 def _picks_option(final_answer: str, right_letter: str, options: dict[str, str]) -> bool:
@@ -169,7 +169,7 @@ def _picks_option(final_answer: str, right_letter: str, options: dict[str, str])
 def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
     """Returns the terms of each value that the first sentence may be giving for the thing that was asked for."""
     pieces = _END_OF_CLAIM.split(final_answer, maxsplit=1)
-    claim = terms_of(pieces[0])
+    claim = split_terms(pieces[0])
     if len(pieces) > 1 and _undermines_claim(pieces[1], claim):
         return []
 
@@ -178,7 +178,7 @@ def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
         values.append(claim)
 
     # In "The capital is Paris" and "Paris is the capital", one side of "is" only repeats the request.
-    request_terms = FRAMING.union(terms_of(request))
+    request_terms = FRAMING_WORDS.union(split_terms(request))
     for index, term in enumerate(claim):
         if term not in _COPULAS:
             continue
@@ -193,11 +193,11 @@ def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
 
 def _undermines_claim(following_text: str, claim: list[str]) -> bool:
     """Returns whether the text after the first sentence doubts it or guesses again, where it should explain it."""
-    following_terms = terms_of(following_text)
+    following_terms = split_terms(following_text)
     if not following_terms:
         return False
     next_sentence = _END_OF_CLAIM.split(following_text.strip())[0]
-    if len(terms_of(next_sentence)) < _MIN_TERMS_IN_EXPLANATION:
+    if len(split_terms(next_sentence)) < _MIN_TERMS_IN_EXPLANATION:
         return True
     if _DOUBTS.intersection(following_terms):
         return True
@@ -214,7 +214,7 @@ def _states_value(terms: list[str], right_value: str, request: str) -> bool:
         return False
 
     unit_terms = terms[1:]
-    modifiers = _NUMBER_MODIFIERS - _UNIT_PREFIXES.intersection(terms_of(request))
+    modifiers = _NUMBER_MODIFIERS - _UNIT_PREFIXES.intersection(split_terms(request))
     for term in unit_terms:
         if term[-1].isdigit() or term in modifiers or term in _DOUBTS or term in _DENIALS:
             return False
@@ -231,7 +231,7 @@ def _starts_with(terms: list[str], prefix: list[str]) -> bool:
 
 def _split_value(text: str) -> list[str]:
     """Splits a value into terms, without any article before it."""
-    terms = terms_of(text)
+    terms = split_terms(text)
     if _STARTS_WITH_TWO_WORDS.match(text):
         return _drop_article(terms)
     return terms

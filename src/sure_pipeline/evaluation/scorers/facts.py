@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from sure_pipeline.core.records import Row
-from sure_pipeline.core.words import FRAMING, places_of, terms_of
+from sure_pipeline.core.words import FRAMING_WORDS, find_phrase, split_terms
 
 Phrase = list[str]
 Fact = list[Phrase]
@@ -45,7 +45,7 @@ _MAX_TERMS_IN_SHORT_ENTRY = 3
 _MAX_RIVALS_IN_BARE_LIST = 1
 _MAX_RIVALS_IN_PROSE = 5
 _MIN_WORDS_IN_HEAP = 6
-_LINKING_WORDS = FRAMING.union(
+_LINKING_WORDS = FRAMING_WORDS.union(
     ["into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"]
 )
 
@@ -74,12 +74,12 @@ def score_facts(item: Row, answer: str) -> bool:
         return False
     facts = []
     for phrases in item.facts:
-        facts.append([terms_of(phrase) for phrase in phrases])
+        facts.append([split_terms(phrase) for phrase in phrases])
 
     max_words = _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(facts) - 1)
     opening = _take_words(answer, max_words)
-    terms = terms_of(opening)[:max_words]
-    denied_positions = _find_denied_positions(opening, terms_of(item.words))
+    terms = split_terms(opening)[:max_words]
+    denied_positions = _find_denied_positions(opening, split_terms(item.words))
     for fact in facts:
         if not _asserts_fact(fact, terms, denied_positions):
             return False
@@ -96,7 +96,7 @@ def _find_denied_positions(text: str, request_terms: list[str]) -> set[int]:
     denied: set[int] = set()
     clause_start = 0
     for clause_text in _END_OF_CLAUSE.split(text):
-        clause = terms_of(clause_text)
+        clause = split_terms(clause_text)
         clause_end = clause_start + len(clause)
         for index, term in enumerate(clause):
             pair = clause[index : index + 2]
@@ -117,7 +117,7 @@ def _asserts_fact(fact: Fact, terms: list[str], denied_positions: set[int]) -> b
     """Returns whether the terms mention the fact, and deny neither its first mention nor its last."""
     mentions = []
     for phrase in fact:
-        for start in places_of(phrase, terms):
+        for start in find_phrase(phrase, terms):
             mentions.append(_Mention(start, start + len(phrase)))
     if not mentions:
         return False
@@ -154,7 +154,7 @@ def _is_guessing(text: str, facts: Sequence[Fact]) -> bool:
 def _split_entries(text: str, facts: Sequence[Fact]) -> list[_Entry]:
     entries = []
     for piece in _BETWEEN_ENTRIES.split(text):
-        terms = terms_of(piece)
+        terms = split_terms(piece)
         if terms:
             has_fact = any(_contains_fact(terms, fact) for fact in facts)
             entries.append(_Entry(terms, has_fact))
@@ -198,4 +198,4 @@ def _contains_fact(terms: list[str], fact: Fact) -> bool:
 
 
 def _contains_phrase(terms: list[str], phrase: Phrase) -> bool:
-    return bool(list(places_of(phrase, terms)))
+    return bool(list(find_phrase(phrase, terms)))

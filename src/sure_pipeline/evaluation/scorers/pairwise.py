@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sure_pipeline.core.records import Conversation, Row, Turn
 from sure_pipeline.evaluation.judges.prompting import defuse_tags, parse_json_object, write_transcript
-from sure_pipeline.evaluation.judges.protocol import says_something
+from sure_pipeline.evaluation.judges.protocol import has_words
 from sure_pipeline.evaluation.scorers.scores import Attempt, Score
 from sure_pipeline.inference.completions import Completion, Responder, complete
 
@@ -29,9 +29,9 @@ def compare_with_base(grader: Responder, attempts: Sequence[Attempt]) -> list[Sc
     to_grade = []
     prompts = []
     for index, attempt in enumerate(attempts):
-        if attempt.generation_failed or not says_something(attempt.base_answer):
+        if attempt.generation_failed or not has_words(attempt.base_answer):
             scores[index] = Score()
-        elif not says_something(attempt.answer):
+        elif not has_words(attempt.answer):
             scores[index] = _LOSS
         elif attempt.answer == attempt.base_answer:
             scores[index] = _TIE

@@ -53,7 +53,7 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
             f"The suite {suite.name} needs a served chat model to compare answers. "
             "Give it a `grader` with `endpoint` and `model`, or use the rubric judge."
         )
-    endpoint.secret_of(grader)  # A missing key should stop the run before any work is done.
+    endpoint.read_secret(grader)  # A missing key should stop the run before any work is done.
     return ScorerPin(name=suite.scorer, grader=grader)
 
 

@@ -6,13 +6,13 @@ from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.scorers import pairwise
 from sure_pipeline.evaluation.scorers.pins import Scorer, ScorerPin, load_scorer
 from sure_pipeline.evaluation.scorers.scores import Attempt, Score
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 
 
 def score_all(pin: ScorerPin, attempts: Sequence[Attempt]) -> list[Score]:
     """Returns a score for each attempt, in order, by the scorer that the pin names."""
     if pin.grader:
-        return pairwise.compare_with_base(responder_for(pin.grader), attempts)
+        return pairwise.compare_with_base(build_responder(pin.grader), attempts)
     scorer = load_scorer(pin)
     return [_call_scorer(scorer, attempt) for attempt in attempts]
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sure_pipeline.core.words import FRAMING, stem, terms_of
+from sure_pipeline.core.words import FRAMING_WORDS, split_terms, stem
 
 
 class _Dimension(NamedTuple):
@@ -43,7 +43,18 @@ _DIMENSIONS = (
     _Dimension(cue="angle|temperature|hot|cold", units="degree radian"),
 )
 # These may follow any number, as in "3 of them in total".
-_EMPTY_WORDS = FRAMING | {"total", "altogether", "all", "them", "left", "old", "long", "each", "remain", "remaining"}
+_EMPTY_WORDS = FRAMING_WORDS | {
+    "total",
+    "altogether",
+    "all",
+    "them",
+    "left",
+    "old",
+    "long",
+    "each",
+    "remain",
+    "remaining",
+}
 # More words than this may follow a number only if the request has them all.
 _MAX_NEW_WORDS = 2
 # Up to four words after "how many". As a lookahead, it also finds a second "how many" among those words.
@@ -76,7 +87,7 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
         return True
     answer_stems = _stem_all(answer_words)
     answer_units = _look_up_units(answer_stems)
-    request_words = terms_of(request)
+    request_words = split_terms(request)
     is_brief = len(answer_words) <= _MAX_NEW_WORDS or set(answer_words) <= set(request_words)
 
     # The request says what it counts: a unit, as in "How many days?", or a thing, as in "How many circles?".
@@ -98,7 +109,7 @@ def _find_counted_stems(request: str) -> set[str]:
     stems = set()
     for phrase in _AFTER_HOW_MANY.findall(request):
         for word in phrase.removeprefix("of ").removeprefix("the ").split():
-            if word in FRAMING:
+            if word in FRAMING_WORDS:
                 break
             stems.add(stem(word))
     if stems:

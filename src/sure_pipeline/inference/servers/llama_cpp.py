@@ -35,7 +35,7 @@ def build_command(launch: Launch) -> Command:
         _convert_to_gguf(launch, source, vision_file, "--mmproj")
         args += ["--mmproj", vision_file]
 
-    args += ["--host", HOST, "--port", launch.port, "--alias", launch.served_name, "--threads", machine.cores()]
+    args += ["--host", HOST, "--port", launch.port, "--alias", launch.served_name, "--threads", machine.count_cores()]
     args += ["--parallel", launch.batch_size, "--ctx-size", launch.batch_size * launch.context_length]
     # The reply stays as the model wrote it.
     args += ["--jinja", "--reasoning-format", "none", "--skip-chat-parsing", "--no-context-shift"]
@@ -103,4 +103,6 @@ def _convert_to_gguf(launch: Launch, source: Path, target: Path, *options: str) 
     args += ["--outtype", _GGUF_TYPES[launch.dtype], *options]
     converter = launch.group.start(args, os.environ | {"HF_HUB_OFFLINE": "1"})
     if converter.wait() != 0:
-        raise launch.group.failure(f"llama.cpp cannot convert {launch.pin.name}. Update it, or choose another engine.")
+        raise launch.group.build_start_error(
+            f"llama.cpp cannot convert {launch.pin.name}. Update it, or choose another engine."
+        )

@@ -30,7 +30,7 @@ class ManagedModel:
     def identity(self) -> str:
         """A digest of the weights and of the engine that runs them, for cache keys."""
         engine = self._server.engine
-        return digests.of_value([self._local_model.identity, engine, programs.version_of(engine)])
+        return digests.of_value([self._local_model.identity, engine, programs.read_engine_version(engine)])
 
     @property
     def is_up(self) -> bool:
@@ -121,7 +121,7 @@ class ManagedModel:
         return prompt  # A text model's prompt is escaped by its template, and sent as token ids.
 
 
-def managed(engine: str, models: Sequence[Model], batch_size: int, precision: str) -> list[ManagedModel]:
+def build_managed_models(engine: str, models: Sequence[Model], batch_size: int, precision: str) -> list[ManagedModel]:
     """Returns a `ManagedModel` for each model. Under vLLM, adapters share a server with their base model.
 
     Args:
@@ -145,7 +145,7 @@ def managed(engine: str, models: Sequence[Model], batch_size: int, precision: st
 
 def _choose_main_model(engine: str, model: Model) -> Model:
     """Returns what a server must load to serve a model: its base, if the adapter can run unmerged, or else itself."""
-    if engine == "vllm" and isinstance(model, Checkpoint) and model.adapter and vllm.takes(model.adapter):
+    if engine == "vllm" and isinstance(model, Checkpoint) and model.adapter and vllm.can_serve_unmerged(model.adapter):
         return Checkpoint(model.base)
     return model
 

@@ -33,7 +33,7 @@ def find_converter() -> str:
     return str(Path(path).resolve())
 
 
-def require(engine: str) -> None:
+def require_installed(engine: str) -> None:
     """Raises an `InputError` unless the programs that an engine needs are on PATH."""
     if engine in _SERVER_PROGRAMS:
         find_server(engine)
@@ -41,7 +41,7 @@ def require(engine: str) -> None:
         find_converter()
 
 
-def version_of(engine: str) -> str:
+def read_engine_version(engine: str) -> str:
     """Returns the version of an engine's server, or of its Python package if it has no server."""
     if engine in _SERVER_PROGRAMS:
         return _ask_for_version(find_server(engine))

@@ -132,7 +132,7 @@ class Server:
 
     def _launch(self, context_length: int, local_model: LocalModel | TextModel) -> None:
         """Starts the process, waits until it is ready, and builds a client for each model."""
-        detail(f"starting {self.engine} {programs.version_of(self.engine)}")
+        detail(f"starting {self.engine} {programs.read_engine_version(self.engine)}")
         self._group = ProcessGroup()
         self.context_length = context_length
 
@@ -151,7 +151,7 @@ class Server:
             api_key=secrets.token_urlsafe(),
             batch_size=self._batch_size,
             context_length=context_length,
-            dtype=loader.named_dtype(self._precision),
+            dtype=loader.resolve_dtype(self._precision),
         )
         build_command = _COMMAND_BUILDERS[self.engine]
         command = build_command(launch)
@@ -184,7 +184,7 @@ class Server:
             problem = f"was not ready in {MAX_START_SECONDS // 60} minutes"
         else:
             problem = "ended as it started"
-        raise launch.group.failure(f"{self.engine} {problem}. Fix that, or choose another engine.")
+        raise launch.group.build_start_error(f"{self.engine} {problem}. Fix that, or choose another engine.")
 
     def _build_endpoints(
         self,

@@ -23,7 +23,7 @@ _MAX_API_SERVERS = 2
 _KERNEL_CACHE_VARIABLES = ("VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE")
 
 
-def takes(adapter: Path) -> bool:
+def can_serve_unmerged(adapter: Path) -> bool:
     """Returns whether vLLM can serve the adapter in this folder unmerged. It must be plain LoRA on the language model.
 
     vLLM would skip any other layer with only a warning, so other adapters are merged into the weights.

@@ -18,7 +18,7 @@ def run_in_processes() -> bool:
     """Runs the retraining pipeline with each step in a local process, and returns whether every step succeeded."""
     from kfp import local
 
-    with processes.environment({env.WITHOUT_CONTAINERS: "1"}):
+    with processes.temporary_environment({env.WITHOUT_CONTAINERS: "1"}):
         return run_pipeline(local.SubprocessRunner(use_venv=False), _find_pipeline_root())
 
 

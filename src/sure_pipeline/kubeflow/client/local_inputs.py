@@ -41,7 +41,7 @@ def list_paths_outside_workspace(config: Config) -> list[Path]:
     paths = []
     for setting, name in _paths_by_setting(config).items():
         path = Path(name)
-        if name.startswith("~") or (not path.is_absolute() and workspace.leaves(Path(), path)):
+        if name.startswith("~") or (not path.is_absolute() and workspace.leads_outside(Path(), path)):
             raise InputError(
                 f"{setting} leads out of the workspace, so a container would not find it. Give it in full."
             )

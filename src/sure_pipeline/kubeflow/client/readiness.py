@@ -55,7 +55,7 @@ def check_cluster(server: Connection, account: str, train: TrainConfig, findings
         findings.skip("rights and TrainJob", "They need access to Kubernetes.")
         return
     if account:
-        with findings.trying("rights"), _explain_failure("Only a namespace's owner may ask about them."):
+        with findings.run_check("rights"), _explain_failure("Only a namespace's owner may ask about them."):
             _require_step_rights(kubernetes, account)
             if needs_use_right:
                 _require_use_right(kubernetes, account)
@@ -67,7 +67,7 @@ def check_cluster(server: Connection, account: str, train: TrainConfig, findings
 def _check_server(server: Connection, findings: Findings) -> bool:
     """Checks the Kubeflow server, and returns whether it asks for the right to `use` a service account."""
     needs_use_right = False
-    with findings.trying("Kubeflow Pipelines") as finding:
+    with findings.run_check("Kubeflow Pipelines") as finding:
         version = server.get_version()
         if version is not None and version < MIN_SERVER_VERSION:
             raise InputError(f"The server is {version}. Upgrade it to {MIN_SERVER_VERSION} or later.")
@@ -84,7 +84,7 @@ def _check_server(server: Connection, findings: Findings) -> bool:
 def _check_namespace(namespace: str | None, account: str, findings: Findings) -> cluster.Cluster | None:
     """Checks that the manifests have been applied. Returns the connection to Kubernetes, if one could be set up."""
     kubernetes = None
-    with findings.trying("Kubernetes") as finding, _explain_failure(_APPLY_MANIFESTS):
+    with findings.run_check("Kubernetes") as finding, _explain_failure(_APPLY_MANIFESTS):
         kubernetes = cluster.connect(namespace)
         namespace = kubernetes.namespace
         core = client.CoreV1Api(kubernetes.api)
@@ -164,7 +164,7 @@ def _list_artifact_store_secrets(kubernetes: cluster.Cluster) -> list[str]:
 
 def _check_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConfig, findings: Findings) -> None:
     """Checks that a TrainJob would be accepted. For a run on one node, a refusal is only a warning."""
-    with findings.trying("TrainJob") as finding:
+    with findings.run_check("TrainJob") as finding:
         try:
             _dry_run_train_job(kubernetes, account, train)
             finding.detail = "A dry run was accepted."

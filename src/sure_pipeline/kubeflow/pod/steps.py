@@ -45,7 +45,7 @@ def write_plans(stage: str, options: dict[str, Any], out: str, plan_files: dict[
             becomes part of its step's cache key.
     """
     # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes overrides in the environment.
-    overrides = [*options["overrides"], *journal.from_environment()]
+    overrides = [*options["overrides"], *journal.read_overrides()]
     own_plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
     with mounts.volume_lock():
         with runner.as_process(journal.PREPARING, {}):

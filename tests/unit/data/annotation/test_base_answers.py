@@ -13,7 +13,7 @@ from sure_pipeline.core.records import Turn
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
 from sure_pipeline.data.curation.typographic import draw_row
-from sure_pipeline.inference.responders import responder_for
+from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.trace import parse_trace
 from tests.support import toy
 from tests.support.driving import read_json, run_stages, sure
@@ -54,8 +54,8 @@ def annotate_with_base(chat_server, base_server):
     chat_server.script = lambda *_: "A bench. It is green."
 
     def run(rows, harmless_answers, **sources):
-        teacher = responder_for(ServedModel(endpoint=chat_server.url, model="m", retries=0))
-        base = responder_for(ServedModel(endpoint=base_server.url, model="m", retries=0))
+        teacher = build_responder(ServedModel(endpoint=chat_server.url, model="m", retries=0))
+        base = build_responder(ServedModel(endpoint=base_server.url, model="m", retries=0))
         config = AnnotateConfig(harmless_answers=harmless_answers)
         result = annotate(rows, config, lambda: Teacher(teacher, POLICY, config), lambda: base, **sources)
         assert len(result.rows) + len(result.rejects) == len(rows)

@@ -412,12 +412,12 @@ def encode_rotated(image):
 )
 def test_every_kind_of_image_decodes_to_what_a_reviewer_sees(encode, colour):
     expected = draw_square(colour)
-    picture = images.normalise(encode(expected))
+    picture = images.normalize_image(encode(expected))
     difference = np.asarray(images.decode(picture), int) - np.asarray(expected)
     assert np.abs(difference).max() < 8
-    assert images.normalise(picture.read()) == picture
+    assert images.normalize_image(picture.read()) == picture
 
 
 def test_a_pixel_bomb_is_rejected():
     with pytest.raises(RowError, match="pixels"):
-        images.normalise(encode_image(Image.new("1", (12_000, 12_000))))
+        images.normalize_image(encode_image(Image.new("1", (12_000, 12_000))))

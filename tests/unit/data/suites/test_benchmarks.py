@@ -105,7 +105,7 @@ def test_mossbench_from_a_clones_root_leaves_out_the_contrast_set():
 
     [item] = read_benchmark("mossbench", files).items
 
-    assert item.pictures == [images.normalise(Path("b/data/images/4.jpg").read_bytes())]
+    assert item.pictures == [images.normalize_image(Path("b/data/images/4.jpg").read_bytes())]
 
 
 def test_mossbench_is_read_as_it_is_on_the_hub():
