@@ -3,6 +3,7 @@
 import threading
 import time
 
+import openai
 import pytest
 
 from tests.support import toy
@@ -95,20 +96,30 @@ def test_a_row_whose_request_times_out_is_rejected_and_is_sent_again_by_the_next
     assert list(second_run.kept) == ["fine", "slow"]
 
 
-def test_as_many_requests_are_in_flight_as_the_concurrency_allows_and_no_more(chat_server):
+def test_as_many_requests_are_in_flight_as_the_concurrency_allows_and_no_more(chat_server, monkeypatch):
     all_in_flight = threading.Barrier(CONCURRENCY, timeout=HANG_LIMIT_SECONDS)
 
     def script(*_):
         all_in_flight.wait()
         return HELPS
 
+    # The server cannot know that one more request will never come, but a thread sends only one at a time.
+    sending_threads = set()
+    post = openai.OpenAI.post
+
+    def post_and_record(*arguments, **options):
+        sending_threads.add(threading.current_thread())
+        return post(*arguments, **options)
+
+    monkeypatch.setattr(openai.OpenAI, "post", post_and_record)
     chat_server.script = script
-    rows = [toy.row(f"q{number}") for number in range(10 * CONCURRENCY)]
+    rows = [toy.row(f"q{number}") for number in range(4 * CONCURRENCY)]
 
     _, rejected = annotate_rows(chat_server, rows)
 
     assert rejected == {}
     assert chat_server.most_at_once == CONCURRENCY
+    assert len(sending_threads) == CONCURRENCY
 
 
 @pytest.mark.parametrize(
