@@ -72,3 +72,15 @@ def test_every_guide_is_followed_by_a_test():
     followed = set(re.findall(r'guides\.follow\(\s*"([\w-]+)"', tests))
 
     assert followed == {guide.stem for guide in GUIDES.glob("*.md")}
+
+
+def test_the_architecture_page_names_only_files_and_functions_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    references = re.findall(r"`(\w+/[\w/]+\.py)(?:::(\w+))?`", page)
+
+    assert len(references) > 30
+    for file, name in references:
+        folder = ROOT if file.startswith("pipelines/") else ROOT / "src/sure_pipeline"
+        source = (folder / file).read_text()
+        if name:
+            assert re.search(rf"\b(def|class) {name}\b", source), f"{file} has no {name}"
