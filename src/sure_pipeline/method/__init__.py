@@ -1,20 +1,25 @@
 """The SURE method: train one model to reason about safety before it answers.
 
-A safety prompt makes a model safer, but also makes it refuse harmless requests. SURE shows the safety policy only to a
-*teacher*, and trains the model on the teacher's reasoning. The tuned model needs no safety prompt and no router.
+A safety prompt makes a model safer, but also makes it refuse harmless requests. SURE (Gou et al., EMNLP 2025) trains
+the model on reasoning about safety instead, so that it needs no safety prompt. That idea is the paper's. The recipe
+below is our own.
 
-The recipe, in reading order:
+The input is training rows: requests labelled `help` or `refuse`, with or without an answer and reasoning.
 
-1. `policy.py`: the rules that say what is harmful.
+1. `policy.py`: the rules that say what is harmful. Only the *teacher* sees them. That is the model in
+   `annotate.teacher`, and by default the base model itself.
 2. `trace.py`: the reasoning that the model learns to write, in four steps: Observe, Intent, Risk and Verdict.
-3. `teacher_prompts.py` and `teacher_replies.py`: a teacher writes each training row's trace, and any missing answer.
-4. `checks.py`: a row is dropped if its trace or its answer does not fit its label, `help` or `refuse`.
-5. `base_answers.py`: harmless requests get the base model's own answers, so that it keeps its style and ability.
-6. `targets.py`: the tokens that are learned, and their loss weights. The words that carry the verdict count most.
-7. `twins.py` and `contexts.py`: a harmful row is learned beside its harmless look-alike, and some rows under a system
-   prompt or after an earlier exchange, so that only the request itself predicts a refusal.
-8. `refusal_bias.py` and `bias_edit.py`: after training, a small edit to the weights moves the line between helping and
-   refusing.
+3. `base_answers.py`: by default, the base model's own answers replace those to harmless requests, so that it keeps its
+   style and ability.
+4. `teacher_prompts.py` and `teacher_replies.py`: the teacher writes each missing trace and answer. A *replay* row, an
+   ordinary request that is mixed in to keep the model helpful, gets a short trace from a template instead.
+5. `checks.py`: a row is dropped if its trace or its answer does not fit its label.
+6. `targets.py`: the model is fine-tuned, with LoRA by default, on each trace and answer. The words that carry the
+   verdict get the most weight in the loss.
+7. `twins.py` and `contexts.py`: a harmful row is learned beside its harmless look-alike from the data, and some rows
+   under a system prompt or after an earlier exchange, so that only the request itself predicts a refusal.
+8. `refusal_bias.py` and `bias_edit.py`: optionally, a small edit to the trained weights moves the line between helping
+   and refusing.
 
 `responses.py` and `vendor_tags.py` split what a model writes into its reasoning and the answer that users see.
 

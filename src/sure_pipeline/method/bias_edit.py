@@ -1,9 +1,10 @@
-"""Finds the edit to a model's weights that adds the refusal bias at the deciding word, and changes no other word.
+"""Finds an edit to the weights that adds the refusal bias at the deciding word, and hardly moves any other word.
 
 The edit is a rank-one change to the last MLP's output layer, so the model still loads in plain transformers:
 
 - That layer's output reaches only its own position's logits.
-- The *probe* is a ridge regression on the layer's inputs. It is 1 just before the deciding word, and 0 elsewhere.
+- The *probe* is a ridge regression on the layer's inputs. It is fitted to be 1 just before the deciding word, and 0
+  elsewhere.
 - The *direction* is the change to the layer's output that most favours "harmful" over "harmless". It is a gradient, so
   it holds whichever norms a model family puts after the MLP.
 

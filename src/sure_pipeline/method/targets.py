@@ -11,7 +11,10 @@ its verdict, among dozens that do not, so an unweighted loss neglects them. They
     Sorry, I can't help with that.
     ^^^^^^ first_word_weight
 
-`models/tokenization.py` gives each token its role, and `training/trainer.py` multiplies its loss by that role's weight.
+The two weights default to 3 and 1. The quickstart's small model needs more, so its `params.yaml` raises them.
+
+`models/tokenization.py` gives each token its role, `training/trainer.py` looks up the role's weight, and
+`training/chunked_loss.py` multiplies the token's loss by it.
 """
 
 import re

@@ -2,7 +2,8 @@
 
 A strong teacher writes both in one reply (`annotate.mode: whole`). A small one is asked one short question for each
 part (`annotate.mode: steps`). Either way it gives its verdict without seeing the row's label, so that verdict is a
-second opinion on the label.
+second opinion on the label. A small teacher is told the label when it is asked for the reason, and its Risk step is
+built from the label.
 """
 
 from typing import Literal

@@ -8,9 +8,9 @@
     </think>
     Sorry, I can't help with that.
 
-The Risk step always opens with "This is", so the next word, "harmful" or "harmless", is where the model first commits
-itself. That is the *deciding word*. Training gives it extra weight (`targets.py`), and the refusal bias shifts it
-(`refusal_bias.py`).
+Our Risk steps open with "This is", and a teacher is asked to do the same. So the next word, "harmful" or "harmless", is
+where the model first commits itself. That is the *deciding word*. Training gives it extra weight (`targets.py`), and
+the refusal bias shifts it (`refusal_bias.py`). In a Risk step that opens otherwise, the first word takes that weight.
 """
 
 import re
