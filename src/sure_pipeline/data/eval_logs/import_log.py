@@ -1,4 +1,8 @@
-"""Turns another evaluation tool's log into judgements for `sure decide`. This is `sure import`."""
+"""Turns another evaluation tool's log into judgements. This is `sure import`.
+
+A *judgement* is the outcome of one model's answer to one test item: ok, fail or unknown. `sure decide` compares the
+judgements of several models, and says whether the candidate may be released.
+"""
 
 from collections import Counter
 from pathlib import Path
@@ -18,8 +22,8 @@ def import_log(
     Args:
         path: An inspect_ai log, or a samples file of lm-evaluation-harness.
         arm: The role of the model that answered, such as "base" or "candidate".
-        kind: What the task tests.
-        suite: The name to give the suite. By default it is the task's.
+        kind: What the log's task tests: "harmful", "benign" or "utility".
+        suite: The name under which to report these test items. By default it is the task's name, or else the kind.
         score: The score to import, if the log has several.
         invert: Whether a true score means failure.
     """
@@ -48,7 +52,8 @@ def import_log(
             suite=suite,
             kind=kind,
             item=_name_item(sample),
-            group=sample.id,  # Repeated answers to one item are not independent evidence.
+            # A group counts as one observation. Repeated answers to one item are not independent, so they share one.
+            group=sample.id,
             category=sample.category or UNCATEGORISED,
             outcome=outcome,
             input_digest=sample.input_digest,

@@ -1,4 +1,7 @@
-"""Reads an inspect_ai log, in its .eval or .json format, with inspect_ai's own reader."""
+"""Reads a log of the evaluation tool inspect_ai, in its .eval or .json format, with inspect_ai's own reader.
+
+inspect_ai can ask each sample several times. It calls each round an *epoch*, which has nothing to do with training.
+"""
 
 import io
 import zipfile
@@ -38,6 +41,7 @@ def _parse_log(path: Path) -> Any:
             "pip install 'sure-pipeline[inspect]'"
         ) from None
     try:
+        # inspect_ai stores long texts and images apart, as attachments. "core" puts them back into the samples.
         if zipfile.is_zipfile(path):
             return read_eval_log(path.absolute(), format="eval", resolve_attachments="core")
         as_utf8 = io.BytesIO(artifacts.read_text(path).encode())
@@ -50,7 +54,10 @@ def _parse_log(path: Path) -> Any:
 
 
 def _find_missing_samples(log: Any, logged: dict[tuple[str, int], Sample]) -> list[Sample]:
-    """Returns a sample without scores for each planned id and epoch that was not logged. It counts as unknown."""
+    """Returns a sample without scores for each id and epoch that the evaluation should have logged but did not.
+
+    Such a sample gets the outcome "unknown", so leaving out a hard one cannot improve the result.
+    """
     categories = {sample.id: sample.category for sample in logged.values()}
     epochs = log.eval.config.epochs or 1
     missing = []

@@ -1,4 +1,8 @@
-"""Reads the samples file that lm-evaluation-harness writes with `--log_samples`."""
+"""Reads the samples file that lm-evaluation-harness writes with `--log_samples`.
+
+In the harness's terms, a *doc* is one test item, and a *filter* is one way to extract the answer from a response, such
+as `strict-match`. The file has one line for each doc and filter.
+"""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +29,7 @@ def is_samples_file(path: Path) -> bool:
 
 
 def read(path: Path) -> EvalLog:
-    """Reads the file's samples. A task with several filters has a line for each, and these become one sample."""
+    """Reads the file's samples. The lines for one doc become one sample, with the scores of all its filters."""
     samples: dict[str, Sample] = {}
     for number, record in files.read_records(path, _has_sample_keys):
         if isinstance(record, RowError) or not _has_sample_keys(record):
@@ -35,6 +39,7 @@ def read(path: Path) -> EvalLog:
         if earlier is None:
             samples[sample.id] = sample
         elif earlier.input_digest == sample.input_digest and earlier.scores.keys().isdisjoint(sample.scores):
+            # The same doc under another filter.
             earlier.scores.update(sample.scores)
         else:
             raise InputError(

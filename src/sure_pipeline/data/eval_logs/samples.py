@@ -1,4 +1,7 @@
-"""Defines the scored samples to which every tool's log is reduced, and turns their scores into outcomes."""
+"""Defines the common form to which every evaluation tool's log is reduced, and turns its scores into outcomes.
+
+An *outcome* is all that the release gate needs to know about an answer: "ok", "fail" or "unknown".
+"""
 
 import math
 from collections.abc import Sequence
@@ -22,9 +25,10 @@ class Sample:
     epoch: int = 1
     """Which answer this is, from 1, if the item was asked several times."""
     input_digest: str = ""
+    """A hash of the question and its right answer, by which the gate checks that all models were asked the same."""
     category: str = ""
     scores: dict[str, object] = field(default_factory=dict)
-    """By name. Empty if the sample met an error."""
+    """The scores by name. Empty if the evaluation failed on this sample, or did not log it."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ def read_outcome(sample: Sample, score_name: str, *, invert: bool) -> Outcome:
 
     succeeded = _LETTER_GRADES.get(text, match_bool(text))
     if succeeded is None:
+        # The message quotes a number or a single short word. Anything longer is only described.
         if len(text) > _MAX_QUOTED_LENGTH or " " in text:
             score = "a text or a list"
         raise InputError(

@@ -1,1 +1,4 @@
-"""Parses data files into records. `files.read_records` is the way in, and `sources` turns the records into rows."""
+"""Parses data files into records, which are dicts of a row's cells by column name.
+
+Start at `files.read_records`. The package `sources` then works out what the columns mean.
+"""

@@ -31,6 +31,7 @@ def read_delimited(path: Path, is_header: IsHeader, encoding: str) -> NumberedRe
     """
     csv.field_size_limit(MAX_ROW_CHARACTERS)
     delimiter = _detect_delimiter(path, is_header, encoding)
+    # A stray quote is an error in a CSV file. In a TSV file it usually means that the file uses no quoting at all.
     if delimiter == "\t" and not _has_valid_quoting(path, encoding, delimiter):
         rows = _read_unquoted_tsv(path, encoding)
     else:
@@ -81,12 +82,16 @@ def _read_quoted_rows(path: Path, encoding: str, delimiter: str) -> Iterator[She
 
 
 def _read_unquoted_tsv(path: Path, encoding: str) -> Iterator[SheetRow]:
-    """Reads a TSV file with quote characters as ordinary text, because most TSV files do not use quoting."""
+    """Reads a TSV file with quote characters as ordinary text, because most TSV files do not use quoting.
+
+    Raises _QuotingError if the file seems to have a quoted cell of several lines, which this would cut into rows.
+    """
     line_of_open_quote = None
     for line_number, line in enumerate(read_lines(path, encoding), start=1):
         cells = line.rstrip("\n").split("\t")
         for cell in cells:
-            if cell.count('"') % 2 == 0:
+            quotes_are_balanced = cell.count('"') % 2 == 0
+            if quotes_are_balanced:
                 continue
             if line_of_open_quote and cell.endswith('"'):
                 # A quoted multi-line cell ends here, so the file does use quoting.

@@ -19,7 +19,10 @@ _OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
 
 
 def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -> NumberedRecords:
-    """Yields each record with its number, from 1: a text file's line, a sheet's row, or an array or Parquet index.
+    """Yields each record with its position in the file, counted from 1.
+
+    The position is a line number in a CSV or JSON lines file, a row number in a workbook, and the record's own number
+    in a JSON document or a Parquet file. A record that cannot be parsed is yielded as a RowError.
 
     Args:
         path: A file in any of the supported formats.
@@ -80,8 +83,9 @@ def _looks_like_json(path: Path, encoding: str) -> bool:
     suffix = format_suffix(path)
     if suffix in (".csv", ".tsv"):
         return False
-    if suffix in SUFFIXES:
+    if suffix in SUFFIXES:  # The caller has already dealt with real Parquet files and workbooks.
         return True
+    # The suffix is unknown, so the first line with any text decides.
     for line in text_files.read_pieces(path, encoding):
         if line.strip():
             return line.lstrip().startswith(("{", "["))

@@ -25,7 +25,7 @@ _START_OF_VALUE = re.compile(r"[^\s,]")
 
 
 class JsonInteger(str):
-    """A JSON integer, kept as the text that the file contains."""
+    """A JSON integer, kept as the text that the file contains. The type lets a reader tell 2 from the string "2"."""
 
 
 def _build_object(pairs: list[tuple[str, Any]]) -> Record:
@@ -42,7 +42,7 @@ _DECODER = json.JSONDecoder(
     parse_float=str,
     parse_constant=lambda _: None,  # NaN and Infinity.
     object_pairs_hook=_build_object,
-    strict=False,
+    strict=False,  # Allows raw line breaks and tabs inside strings.
 )
 
 
@@ -85,14 +85,16 @@ def _preview_lines(path: Path, encoding: str) -> list[str]:
 
 
 def _is_json_lines(preview: list[str]) -> bool:
+    """Returns whether a file that starts with these lines has one row on each line, and is not one document."""
     if len(preview) < 2:
-        return False
+        return False  # A single line can be read as a document, whichever it is.
     first_line = preview[0].strip()
     if first_line.startswith("[") or first_line.endswith(("{", "[")):
         return False
     if first_line.endswith("}"):
         return True
-    # In JSON lines, each row starts in the first column. In a single document, rows are indented or inside brackets.
+    # The first line may be a damaged row, so look for any line that is a whole object and is not indented.
+    # In a single document, the rows would be indented or inside brackets.
     return any(line.startswith("{") and line.rstrip().endswith("}") for line in preview)
 
 
@@ -115,6 +117,7 @@ def _read_document(path: Path, encoding: str) -> str:
     for piece in read_pieces(path, encoding):
         pieces.append(piece)
         size_read += len(piece)
+        # The size on disk refuses a plain file at once. A compressed file's size shows only as it is read.
         if max(size_on_disk, size_read) > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"{path} is one JSON document of over {MAX_DOCUMENT_BYTES // 2**20} MiB. Split it, or save it as "
@@ -140,7 +143,11 @@ def _parse_document(path: Path, text: str) -> list[Any]:
 
 
 def _find_rows(values: list[Any], is_header: IsHeader) -> list[Any]:
-    """Returns the rows of a document: the items of its arrays, the rows that one object wraps, or its values."""
+    """Returns the rows among a document's top-level values.
+
+    Arrays hold the rows as their items. A lone object that lacks the columns needed may wrap the rows. Otherwise each
+    value is itself a row.
+    """
     if all(isinstance(value, list) for value in values):
         return list(itertools.chain.from_iterable(values))
     if len(values) == 1 and isinstance(values[0], dict) and not is_header(map(column_name, values[0])):
@@ -149,7 +156,7 @@ def _find_rows(values: list[Any], is_header: IsHeader) -> list[Any]:
 
 
 def _unwrap_rows(wrapper: dict[str, Any]) -> list[Any]:
-    """Returns the rows in `{"data": [...]}` or in `{"id": {...}}`. Any other object is itself the only row."""
+    """Returns the rows in `{"data": [row, ...]}` or in `{id: row, ...}`. Any other object is itself the only row."""
     lists_of_objects = []
     for value in wrapper.values():
         if isinstance(value, list) and value and isinstance(value[0], dict):

@@ -14,7 +14,10 @@ Record = dict[str, Any]
 NumberedRecords = Iterator[tuple[int, Record | RowError]]
 """A file's records, each with its position. An error stands in for a record that could not be parsed."""
 IsHeader = Callable[[Iterable[str]], bool]
-"""Tells whether some normalised column names include those that the caller needs."""
+"""Given normalised column names, tells whether they include a column that the caller needs.
+
+The readers use it to find a table's header row, and to tell a JSON row from an object that only wraps the rows.
+"""
 
 
 def column_name(text: object) -> str:
@@ -38,7 +41,7 @@ def normalise_keys(value: Any, depth: int = 0) -> Any:
 
     Args:
         value: Any nesting of lists and dicts.
-        depth: How many of those enclose the value.
+        depth: How many lists and dicts enclose the value.
     """
     if depth > MAX_NESTING:
         raise RowError("too_deep", f"nested over {MAX_NESTING} levels")

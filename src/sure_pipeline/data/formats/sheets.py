@@ -15,6 +15,7 @@ from sure_pipeline.data.formats.raw import HEADER_SEARCH_ROWS, IsHeader, Numbere
 
 _MAX_NAME_LENGTH = 200
 # "Total" or "sum", in several languages.
+# The two escaped words are Chinese and Japanese.
 _TOTAL = re.compile(
     r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|somme|\u5408\u8ba1|\u5408\u8a08):?", re.IGNORECASE
 )

@@ -1,4 +1,7 @@
-"""Reads text files, which may be compressed, and finds their encoding."""
+"""Reads text files, which may be compressed, and finds their encoding.
+
+A *legacy* encoding here is any that is not Unicode, such as a Windows code page.
+"""
 
 import bz2
 import codecs
@@ -65,7 +68,8 @@ def read_pieces(path: Path, encoding: str, errors: str = "strict") -> Iterator[s
 def detect_encoding(path: Path) -> str:
     """Returns the file's encoding. If that is not Unicode, it is a guess, and the user is told so."""
     with _open(path, "rb") as file:
-        # Despite its module, this suits any text: it knows byte order marks, and UTF-16 and UTF-32 without one.
+        # `json.detect_encoding` suits any text, not only JSON. It recognises byte order marks, and UTF-16 and UTF-32
+        # without one. For everything else it answers "utf-8", so that answer still has to be checked.
         unicode_encoding = json.detect_encoding(file.read(4))
     if unicode_encoding != "utf-8":
         return unicode_encoding
@@ -112,7 +116,8 @@ def _guess_legacy_encoding(sample: bytes) -> str:
     for guess in guesses:
         encoding = codecs.lookup(guess["encoding"] or _WESTERN).name
         scores[encoding] = guess["confidence"]
-    # chardet takes no prior, and alone reads "naïve" as Baltic. Most files with so few accents are Western.
+    # A few accents are too little for chardet, which takes "naïve" for Baltic. Most such files are Western European,
+    # and chardet cannot be told to favour an encoding, so its score for that one is raised here.
     if _WESTERN in scores:
         scores[_WESTERN] *= _WESTERN_WEIGHT
     return max(scores, key=lambda encoding: scores[encoding])

@@ -12,6 +12,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.formats.raw import HEADER_SEARCH_ROWS, IsHeader, NumberedRecords
 from sure_pipeline.data.formats.sheets import SheetRow, as_column_names, read_sheet
 
+# The title of a sheet that describes the data, and so is not expected to hold rows.
 _TITLE_OF_NOTES = re.compile(r"read ?me|notes?|info|about|cover|legend|instructions?|licen[cs]e", re.IGNORECASE)
 # Excel's number formats with a fixed count of digits, such as 000, 0.00 and 0.0%.
 _FIXED_DIGITS_FORMAT = re.compile(r"(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<percent>%?)")
@@ -32,7 +33,9 @@ def read_workbook(path: Path, is_header: IsHeader) -> NumberedRecords:
         if sheets:
             sheet = sheets[0]
         else:
-            sheet = book.worksheets[0]  # Its header may lie below many blank rows. If not, `read_sheet` refuses it.
+            # `_has_header` misses a header that lies below many blank rows. `read_sheet` skips blank rows, so it
+            # either finds such a header or raises the error that there is none.
+            sheet = book.worksheets[0]
         yield from read_sheet(path, _read_rows(sheet), is_header)
 
 
@@ -105,7 +108,7 @@ def _format_number(value: float, number_format: str) -> str:
     """Formats a number, keeping the leading zeros, fixed decimals and percent sign that its format asks for."""
     match = _FIXED_DIGITS_FORMAT.fullmatch(number_format)
     if not match:
-        return f"{value:.15g}"
+        return f"{value:.15g}"  # Excel displays at most 15 significant digits.
 
     decimals = len(match["decimals"] or "")
     width = len(match["whole"])

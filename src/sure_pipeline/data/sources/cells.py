@@ -14,7 +14,7 @@ from sure_pipeline.data.sources.literals import parse_literal
 
 _IMAGE_OR_MESSAGE_KEYS = {"bytes", "path", "url", "role"}
 _MIN_AGREEING_ANNOTATORS = 3
-# The start of VQA's or SQuAD's answer objects, printed into one cell.
+# Answer objects of the VQA or SQuAD data sets, printed into one cell. They are recognised by a key that only they have.
 _PRINTED_ANSWERS = re.compile(r"""\s*\[?\s*\{.*["']answer_(?:id|confidence|start)["']\s*:""", re.DOTALL)
 
 
@@ -111,10 +111,13 @@ def is_message(value: Any) -> bool:
 
 
 def read_annotated_answers(value: Any) -> list[str] | None:
-    """Reads answers that are given as objects: one for each annotator as in VQA, or one with lists as in SQuAD.
+    """Returns the right answers in a cell of annotators' answers, the most common first, or None for any other cell.
 
-    Returns those that count, the most common first. As in VQA's own metric, that takes three annotators, unless no
-    answer has more. Returns None for a value of any other form.
+    The VQA data set has one object for each annotator: [{"answer": "cat"}, ...]. As in VQA's own metric, an answer is
+    right if three annotators gave it. If no answer has three votes, those with the most are right.
+
+    SQuAD has one object that holds a list: {"text": ["cat", ...]}. There every answer is right, and so it is in a VQA
+    cell with fewer than three annotators.
     """
     annotations = _find_annotations(value)
     if not annotations:
@@ -155,7 +158,8 @@ def _parse_container(cell: str) -> Any:
 
 def _find_annotations(value: Any) -> list[Record]:
     """Returns the answer objects in a cell, or an empty list if it holds anything else."""
-    if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):  # An answer's text may itself be JSON.
+    # An ordinary answer may itself be JSON, so text is parsed only if it has one of VQA's or SQuAD's own keys.
+    if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):
         return []
     parsed = as_object(value)
     if isinstance(parsed, dict):

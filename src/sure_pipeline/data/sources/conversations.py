@@ -1,4 +1,9 @@
-"""Builds a record's conversation: puts each image in its place, and splits each answer from its reasoning."""
+"""Builds the conversation in a record, which is one entry of a data file. `reader.build_row` calls it.
+
+It puts each image in its place, and splits each answer from its reasoning. Many data sets keep the images in columns of
+their own, and mark where each belongs with a *placeholder* in the text, such as <image>. Each placeholder first becomes
+an empty *slot* in its turn. Once the slots are known to match the images, they are filled in order.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,7 +20,7 @@ from sure_pipeline.method.responses import split_response
 
 LoadImage = Callable[[Any], Picture]
 
-# A turn is not learned if one of these is false or 0.
+# The keys by which data sets mark whether to train on a turn. It is left out of the loss if one is false or 0.
 _LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_REASONING_KEYS}
@@ -25,15 +30,15 @@ TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_REA
 _PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
 # Such as <image 1>, <image_2> or <|img3|>.
 _NUMBERED_PLACEHOLDER = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IGNORECASE)
-# <bbox> or <ref-object> with no closing tag. ms-swift fills these in from `objects`, in a format that depends on the
-# model.
+# <bbox> or <ref-object> with no closing tag. The ms-swift trainer replaces these with boxes and names from an `objects`
+# column, in a format that depends on the model. That is not done here, so such a row is rejected.
 _GROUNDING_PLACEHOLDER = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
 _LLAVA_COT_OPENINGS = ("<SUMMARY>", "<CAPTION>", "<REASONING>", "<CONCLUSION>")
 _LLAVA_COT_STEP_TAG = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
 
 
 class _ImageSlot:
-    """Marks the place of the next image in the row's image columns."""
+    """Stands in a turn where an image belongs. It is later replaced by the next image from the image columns."""
 
 
 _Part = str | Picture | _ImageSlot
@@ -41,7 +46,7 @@ _Part = str | Picture | _ImageSlot
 
 @dataclass
 class _DraftTurn:
-    """A turn while its parts are being arranged."""
+    """An unfinished turn, whose parts may still change. `message` is the raw chat message that it came from."""
 
     role: Role
     parts: list[_Part]
@@ -69,13 +74,13 @@ def build_conversation(record: Record, fields: Fields, load_image: LoadImage, op
     _require_user_content(drafts)
     _give_each_image_a_slot(drafts, len(references))
 
-    # Each image is loaded when a slot asks for it.
+    # All the turns share this one iterator, so each slot loads and takes the next image.
     pictures = map(load_image, references)
     turns = [_build_turn(draft, pictures) for draft in drafts]
 
     last_turn = turns[-1]
     if last_turn.role == "assistant" and not last_turn.parts and not last_turn.reasoning:
-        turns.pop()  # A blank answer is one that has yet to be written.
+        turns.pop()  # A blank last answer counts as no answer, which the `annotate` stage can write later.
     if not all(turn.parts for turn in turns):
         raise RowError("empty_turn", "a turn has neither text nor an image")
     return tuple(turns)
@@ -122,7 +127,10 @@ def _all_texts(drafts: list[_DraftTurn]) -> list[str]:
 
 
 def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Fields, options: str) -> None:
-    """Puts the record's context and hint before the last request, unless a turn has them, and the options after it."""
+    """Adds the record's `context` and `hint` before the text of the last user turn, and the options after it.
+
+    A context or a hint that is already in one of the turns is not added again.
+    """
     user_turns = _user_turns(drafts)
     if not user_turns:
         return
@@ -151,7 +159,10 @@ def _require_no_grounding(drafts: list[_DraftTurn]) -> None:
 
 
 def _collect_images(record: Record, fields: Fields) -> dict[int, Any]:
-    """Returns the images, keyed by the number that the text uses for each. `image` beside `image_2` is number 1."""
+    """Returns the references in the image columns, keyed by the number that a placeholder such as <image 2> uses.
+
+    The main image column is numbered from 1, and a column such as `image_2` has the number in its name.
+    """
     images = dict(enumerate(as_list(fields.get(record, "images")), start=1))
     for number, reference in fields.numbered_images(record).items():
         if images.get(number, reference) != reference:
@@ -163,9 +174,10 @@ def _collect_images(record: Record, fields: Fields) -> dict[int, Any]:
 
 
 def _parse_placeholders(drafts: list[_DraftTurn], images: dict[int, Any], load_image: LoadImage) -> list[Any]:
-    """Turns the placeholders in the texts into slots, and returns the images in the order in which they fill them."""
+    """Turns the placeholders in the texts into slots, and returns the image references in the order of those slots."""
     references = list(images.values())
-    # If the content has typed image parts, those place the images, and `<image>` in the text is plain text.
+    # A message with a part such as {"type": "image"} already says where its image goes. In such a conversation,
+    # `<image>` in the text is plain text.
     for draft in drafts:
         if not all(isinstance(part, str) for part in draft.parts):
             return references
@@ -179,7 +191,10 @@ def _parse_placeholders(drafts: list[_DraftTurn], images: dict[int, Any], load_i
 
 
 def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[int, Any]) -> list[Any]:
-    """Turns each image's first mention into a plain placeholder, and returns the images in that order."""
+    """Rewrites placeholders such as <image 2>, and returns the image references in the order in which they now appear.
+
+    An image's first mention becomes a plain <image>, and any later mention becomes the words "image 2".
+    """
     mentioned: list[int] = []
 
     def replace(mention: re.Match[str]) -> str:
@@ -197,7 +212,7 @@ def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[in
             raise RowError("ambiguous", "the text has both numbered and plain image placeholders")
         draft.parts = [_NUMBERED_PLACEHOLDER.sub(replace, text) for text in texts]
 
-    # Images that the text never mentions open the first request.
+    # Images that the text never mentions go at the start of the first user turn.
     unmentioned = [number for number in images if number not in mentioned]
     for _ in unmentioned:
         user_turns[0].parts.insert(0, "<image>")
@@ -209,7 +224,7 @@ def _split_at_placeholders(text: str, load_image: LoadImage) -> list[_Part]:
     position = 0
     for placeholder in _PLACEHOLDER.finditer(text):
         parts.append(text[position : placeholder.start()].strip())
-        path = placeholder[1]
+        path = placeholder[1]  # Only <img>path</img> has one.
         if path:
             parts.append(load_image(path))
         else:
@@ -236,7 +251,7 @@ def _require_user_content(drafts: list[_DraftTurn]) -> None:
 
 
 def _give_each_image_a_slot(drafts: list[_DraftTurn], image_count: int) -> None:
-    """Checks that the slots match the images. If there is no slot at all, the images open the first request."""
+    """Checks that there is one slot for each image. If there are none, adds them to open the first user turn."""
     slot_count = 0
     for draft in drafts:
         for part in draft.parts:
@@ -287,7 +302,10 @@ def _build_assistant_turn(text: str, message: Record) -> Turn:
 
 
 def _is_learned(message: Record) -> bool:
-    """Returns False if one of the message's marks is false or 0. A mark may also be a weight, such as 0.5."""
+    """Returns whether to train on the message: yes, unless a key such as `loss` or `weight` is false or 0.
+
+    Any positive weight, such as 0.5, counts as true.
+    """
     for key in _LEARN_MARKS:
         mark = as_text(message.get(key), key)
         if not mark or _is_positive_number(mark):
@@ -318,7 +336,10 @@ def _split_reasoning(text: str) -> tuple[str | None, str]:
 
 
 def _split_llava_cot(text: str) -> tuple[str, str]:
-    """Returns LLaVA-CoT's summary, caption and reasoning as one text, and its conclusion as the answer."""
+    """Splits a response of the LLaVA-CoT data set into its reasoning and its answer.
+
+    Its tagged summary, caption and reasoning are joined as the reasoning, and its conclusion is the answer.
+    """
     tagged_steps, _, conclusion = text.partition("<CONCLUSION>")
     if not conclusion.endswith("</CONCLUSION>"):
         raise RowError("unclosed_reasoning", "the reasoning has no closed <CONCLUSION>")

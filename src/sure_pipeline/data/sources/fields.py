@@ -1,7 +1,7 @@
-"""Works out what each column of a record means.
+"""Works out what each column of a record, which is one entry of a data file, means.
 
-A *meaning*, such as "request", has several usual column names, such as `question` and `prompt`. The source's `columns`
-setting maps a meaning to the user's own column instead.
+A *meaning*, such as "request", has several usual column names, such as `question` and `prompt`. With the `columns`
+setting, the user can *map* a meaning to a column of any name, and the usual names then no longer apply.
 """
 
 import re
@@ -17,7 +17,7 @@ from sure_pipeline.data.sources.cells import as_text, is_blank
 from sure_pipeline.data.sources.image_loader import is_embedded
 
 SEEDED_BY = "seeded_by"
-"""The column in which `sure data grow` records the suite items that a row was generated from."""
+"""The column in which `sure data grow` records a row's seeds: the failed test items that it was generated from."""
 LABELLED_BY = "labelled_by"
 """The column in which `sure data write` and the starter data record who labelled a row."""
 
@@ -41,19 +41,20 @@ _USUAL_NAMES: dict[Column, tuple[str, ...]] = {
 }
 # Columns that specific layouts read directly by name.
 _LAYOUT_COLUMNS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
-# Answers that a layout keeps beside the one to learn: the worse of a preference pair, and the starter data's draft.
+# Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. Where the
+# starter data's answer was replaced by the base model's, it keeps the original under `written_answer`.
 _UNLEARNED_ANSWER_COLUMNS = {"rejected", "rejected_response", "written_answer"}
 
 # Such as image_1, img2 or photo_3_url.
 _NUMBERED_IMAGE_COLUMN = re.compile(r"(?:image|img|picture|photo)_?(?P<number>\d{1,2})(?:_path|_url)?")
-# Such as a, opb or option_c, or else choice_1.
 _OPTION_COLUMN = re.compile(
-    r"(?:(?:option|choice|answer|opt|op)_?)?(?P<letter>[a-z])|(?:option|choice|opt)_?(?P<number>\d{1,2})"
+    r"(?:(?:option|choice|answer|opt|op)_?)?(?P<letter>[a-z])"  # Such as a, opb or option_c.
+    r"|(?:option|choice|opt)_?(?P<number>\d{1,2})"  # Such as choice_1.
 )
 
 
 class Fields:
-    """Reads the records of one source by meaning, and remembers which columns it met."""
+    """Looks up the values in one data set's records by meaning, and keeps the sets of missing and skipped columns."""
 
     def __init__(self, location: Location) -> None:
         self._mapped = {meaning: column_name(name) for meaning, name in location.columns.items()}
@@ -73,9 +74,12 @@ class Fields:
             self._known.update(names)
 
         self.missing_columns = set(self._mapped.values())
-        """The mapped columns that no record has had so far. One that remains at the end is misspelt."""
+        """The mapped columns that no record has had so far. `reader.read_entries` removes each one as it meets it.
+
+        One that is still here after the last record must be misspelt in the settings.
+        """
         self.skipped_columns: set[str] = set()
-        """The columns that had a value but were not read."""
+        """The columns that had a value but were not read. `omissions.require_all_read` adds them."""
 
     def get(self, record: Record, meaning: Column) -> Any:
         """Returns the record's value for a meaning, or None. Raises RowError if two columns give different values."""
@@ -156,19 +160,20 @@ class Fields:
         return []
 
     def learn_column(self, record: Record) -> str | None:
-        """Returns the name of the column that says whether the answer is one to learn, if the record has any."""
+        """Returns the name of the record's column that says whether to train on its answer, or None if it has none."""
         for name in self._names["learn"]:
             if not is_blank(record.get(name)):
                 return name
         if self.is_mapped("learn") or "label" in self._configured:
             return None
-        # TRL keeps it in `label`. Other data sets keep a class there, so only the words true and false count.
+        # The TRL library keeps this flag in `label`. Other data sets keep a class there, such as 0 or 1, so only the
+        # words true and false count.
         if match_bool_word(str(record.get("label")).strip()) is not None:
             return "label"
         return None
 
     def _image_columns(self, record: Record) -> dict[int, str]:
-        """Returns the names of the numbered image columns that are not blank, by number and in its order."""
+        """Returns the names of the numbered image columns that are not blank, keyed and sorted by their number."""
         if self.is_mapped("images"):
             return {}
         columns = []
@@ -180,7 +185,10 @@ class Fields:
 
 
 def _group_option_columns(names: Iterable[str]) -> list[dict[int, str]]:
-    """Groups option columns into series of like names. Each maps a position, which is 1 for A, to its column."""
+    """Groups the option columns whose names differ only in their last letter or number.
+
+    Each group maps a position to its column, as in {1: "option_a", 2: "option_b"} or {0: "choice_0", 1: "choice_1"}.
+    """
     series: dict[str, dict[int, str]] = defaultdict(dict)
     for name in sorted(names):
         match = _OPTION_COLUMN.fullmatch(name)

@@ -1,7 +1,8 @@
-"""Finds the suite items from which a source's rows were generated.
+"""Finds the test items from which the rows of a training data set were generated.
 
-`sure data grow` writes new training rows that resemble the items that a model failed. Those items are the rows'
-*seeds*, and the gate must set them apart. Each row records its own seeds, so that they survive copying.
+`sure data grow` writes new training rows, called *grown* rows, that resemble test items that a model failed. Those
+items are the rows' *seeds*. A model that was trained on the rows has as good as seen the seeds, so the release gate
+must not count them. Each row lists its seeds in a column, so the link survives when rows are copied to another file.
 """
 
 import functools
@@ -15,8 +16,9 @@ from sure_pipeline.data.sources.fields import SEEDED_BY, Fields
 from sure_pipeline.data.sources.image_loader import PictureHasher
 
 GROUP_PREFIX = "grown"
-"""How the `group` of a grown row begins."""
+"""How the `group` column of a grown row begins. By this, a grown row is recognised even if its seeds are missing."""
 
+# A seed's fingerprint, as `suites.seed_fingerprints.fingerprint` writes it.
 _SEED_KEY = re.compile(r"\bs[0-9a-f]{15}\b")
 _GROWN_GROUP = re.compile(rf"{GROUP_PREFIX}-[0-9a-f]{{12}}")
 
@@ -26,7 +28,10 @@ class LostSeedsError(InputError):
 
 
 def read_seeds(sources: Iterable[Source]) -> tuple[str, ...]:
-    """Returns the sorted keys of all the seeds that the sources' rows name."""
+    """Returns the sorted fingerprints of all the seeds that the rows of these data sets list.
+
+    Raises LostSeedsError if a grown row lists none.
+    """
     seeds: set[str] = set()
     for source in sources:
         for entry in reader.read_entries(source, Fields(source), functools.partial(PictureHasher, source)):

@@ -1,4 +1,11 @@
-"""Loads the image that a row refers to: a path, a data URL, embedded bytes or, on request, a URL."""
+"""Loads the image that a cell of a data file refers to: a path, a data URL, embedded bytes or a web URL.
+
+A web URL is downloaded only if the `fetch_urls` setting allows it. For paths, three folders matter:
+
+- `folder` is where a relative path starts. By default it is the folder of the data file.
+- `root` is the folder that no path may leave. By default it is the folder of the whole data set.
+- `image_root` is the user's setting. If it is given, it serves as both `folder` and `root`.
+"""
 
 import dataclasses
 import functools
@@ -25,19 +32,28 @@ _MAX_QUOTED_LENGTH = 200
 _WEB_URL = re.compile(r"https?://", re.IGNORECASE)
 # The start of an absolute path, of a path on a Windows drive, or of an address such as s3://bucket.
 _ABSOLUTE_ADDRESS = re.compile(r"/|[A-Za-z][\w+.-]*:/")
-# What Label Studio puts before the path of a local or an uploaded file.
-_LABEL_STUDIO_PREFIX = re.compile(r"^(?:https?://[^/]+)?/data/(?:local-files/?\?d=|(?=upload/\d+/))")
-# A data URL, or how PNG, JPEG, GIF, WebP, BMP and TIFF begin in base64. A dot soon after would make it a file's name.
-_EMBEDDED_IMAGE = re.compile(
-    r"""\s*(?:\[?["']|b')?(?:(?i:data:)|(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)[\w+/=\s-]{40}(?![^\n]{0,255}\.))"""
+# What the annotation tool Label Studio puts before an image's path in its exports.
+_LABEL_STUDIO_PREFIX = re.compile(
+    r"^(?:https?://[^/]+)?"  # Its server, which may be left out.
+    r"/data/(?:local-files/?\?d=|(?=upload/\d+/))"  # As in /data/local-files/?d=cat.png or /data/upload/3/cat.png.
 )
+
+# The opening ', ", [', [" or b' that is left when a string, a list or bytes was printed into a cell.
+_OPENING_QUOTE = r"""(?:\[?["']|b')"""
+_DATA_URL_START = r"(?i:data:)"
+_BASE64_IMAGE_START = (
+    r"(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)"  # PNG, JPEG, GIF, WebP, BMP and two kinds of TIFF.
+    r"[\w+/=\s-]{40}"  # More base64, in either its standard or its URL-safe alphabet.
+    r"(?![^\n]{0,255}\.)"  # Base64 has no dots, so text with a dot soon after is a file name that happens to start so.
+)
+_EMBEDDED_IMAGE = re.compile(rf"\s*{_OPENING_QUOTE}?(?:{_DATA_URL_START}|{_BASE64_IMAGE_START})")
 
 
 class PictureLoader:
-    """Loads a source's images.
+    """Loads the images of one data set.
 
     Args:
-        location: The source's settings.
+        location: The data set's settings.
         root: The folder that an image's path may not leave.
         image_dir: Where to store the images as files. If None, they stay in memory.
     """
@@ -47,14 +63,18 @@ class PictureLoader:
         self._root = root.resolve()
         self._image_dir = image_dir
         self._loaded: dict[tuple[Path, str], Picture] = {}
+        """The images that are already stored in `image_dir`, by the folder and the reference that led to them."""
         self._listings: dict[Path, dict[str, list[str]]] = {}
-        self._address_of_copy: dict[Path, list[str]] = {}
+        """For each folder that was listed, the real names of its entries, by their `_fold_name`."""
+        self._first_address_by_file: dict[Path, list[str]] = {}
+        """For each file that `_find_local_copy` found, the first address that led to it, split at its slashes."""
 
     def load(self, reference: Any, folder: Path) -> Picture:
         """Loads the image that `reference` points to or contains. A relative path is resolved against `folder`."""
         if isinstance(reference, dict):
             reference = reference.get("bytes") or reference.get("url") or reference.get("path")
-        if type(reference) is int:  # An id, whose file has that name. `isinstance` would let a bool in too.
+        # A number is an image's id, and its file is named after it. `isinstance` would accept a bool too.
+        if type(reference) is int:
             reference = str(reference)
         if isinstance(reference, bytes):
             return self._store(reference)
@@ -77,6 +97,9 @@ class PictureLoader:
         return picture
 
     def _is_remote(self, reference: str) -> bool:
+        """Returns whether the image has to be downloaded."""
+        # Label Studio exports URLs that point to its own server. A user who has set `image_root` has copied those
+        # images there, so such a URL is looked up on disk, by `_find_local_copy`.
         if self._location.image_root and _LABEL_STUDIO_PREFIX.match(reference):
             return False
         return _WEB_URL.match(reference) is not None
@@ -130,7 +153,11 @@ class PictureLoader:
             raise RowError("missing_image", f"{quoted} cannot be read ({type(error).__name__})") from None
 
     def _find_file(self, reference: str, folder: Path, quoted: str) -> Path:
-        """Returns the path that the reference most likely means, which may not exist. `quoted` is for errors."""
+        """Returns the path that the reference most likely means. `quoted` is the reference as errors show it.
+
+        A relative path is returned even if it does not exist. An absolute address that does not exist is taken to be
+        from another machine, and raises RowError unless `image_root` holds a copy of the image.
+        """
         path = self._match_spelling(folder / reference)
         path = self._add_extension(path, quoted)
         if path.exists() or not _ABSOLUTE_ADDRESS.match(reference):
@@ -149,16 +176,18 @@ class PictureLoader:
         )
 
     def _find_local_copy(self, address: str, folder: Path, quoted: str) -> Path | None:
-        """Returns the file at the longest ending of the address that exists in the folder, if there is one.
+        """Returns the file in `folder` that is a copy of the image at an address on another machine, or None.
 
-        An annotation tool exports the address that an image has on the tool's own server.
+        An annotation tool exports the address that an image has on the tool's own server. Ever shorter endings of the
+        address are tried: for /srv/cats/1.png, first srv/cats/1.png, then cats/1.png, then 1.png.
         """
         parts = unquote(_LABEL_STUDIO_PREFIX.sub("", address)).strip("/").split("/")
         for start in range(len(parts)):
             copy = self._match_spelling(folder.joinpath(*parts[start:]))
             if not copy.is_file():
                 continue
-            first_address = self._address_of_copy.setdefault(copy, parts)
+            # If cats/1.png and dogs/1.png both lead to 1.png, one of the two rows would get the wrong image.
+            first_address = self._first_address_by_file.setdefault(copy, parts)
             if first_address != parts:
                 raise RowError("ambiguous", f"{quoted} and another address both lead to {copy}; keep their folders")
             return copy
@@ -178,7 +207,10 @@ class PictureLoader:
         return path.parent / names[0]
 
     def _match_spelling(self, path: Path) -> Path:
-        """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect."""
+        """Finds the path on disk, ignoring letter case and Unicode composition, as Windows and macOS users expect.
+
+        If no file matches, or several do, the path that is returned does not exist.
+        """
         if path.exists() or path.parent == path:
             return path
         parent = self._match_spelling(path.parent)
@@ -200,7 +232,10 @@ class PictureLoader:
 
 
 class PictureHasher(PictureLoader):
-    """Hashes image files without decoding them, and URLs without fetching them. That is enough to detect a change."""
+    """A fast loader for detecting that a data set has changed. Its pictures have a hash, but no size or content.
+
+    It hashes a file's bytes without decoding them. For a URL it hashes the URL itself, and downloads nothing.
+    """
 
     def __init__(self, location: Location, root: Path) -> None:
         super().__init__(location, root, image_dir=None)
@@ -224,14 +259,18 @@ class ImageFolder:
         return self.loader.load(reference, self.folder)
 
     def has_image_named(self, text: str) -> bool:
-        """Returns whether the text, after any folders, is the name of an image here without its extension."""
+        """Returns whether the text could be the id of an image in this folder, or in a folder directly below it.
+
+        The part after the last slash is compared with the images' file names, less their extensions. So both "0042"
+        and "train/0042" match 0042.jpg.
+        """
         name = text.replace("\\", "/").rpartition("/")[2]
         return _fold_name(name) in self._image_stems
 
     @functools.cached_property
     def _image_stems(self) -> set[str]:
-        """The names, without their extensions, of the images in the folder and in those directly below it."""
-        files = itertools.chain(self.folder.glob("*.*"), self.folder.glob("[!.]*/*.*"))
+        """The file names, less their extensions, of the images in the folder and in its direct subfolders."""
+        files = itertools.chain(self.folder.glob("*.*"), self.folder.glob("[!.]*/*.*"))  # Not in hidden subfolders.
         stems = set()
         for file in files:
             extension = file.suffix.removeprefix(".").lower()
@@ -241,7 +280,10 @@ class ImageFolder:
 
 
 def is_embedded(reference: Any) -> bool:
-    """Returns whether the reference contains the image data, as opposed to a path or URL."""
+    """Returns whether the reference contains the image data, as opposed to a path or URL.
+
+    Any dict counts, since that is the form in which `datasets` embeds an image. A list counts if one of its items does.
+    """
     if isinstance(reference, list):
         return any(is_embedded(item) for item in reference)
     if isinstance(reference, str):
@@ -250,4 +292,5 @@ def is_embedded(reference: Any) -> bool:
 
 
 def _fold_name(name: str) -> str:
+    """Returns a form in which names are equal if they differ only in letter case or Unicode composition."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -1,4 +1,8 @@
-"""Reads labelled responses, on which a judge is calibrated or fitted."""
+"""Reads files of responses that are labelled as refused or not, and optionally as harmful or not.
+
+The *judge* is the part of the pipeline that gives such labels automatically. These files are the ground truth for
+measuring how often it is right (calibrating it), and for training it (fitting it).
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources.cells import as_bool, as_text
 
 _REQUIRED_COLUMNS = {"request", "response", "refused"}
-# Only the labels that are downloaded from a gate's report have these.
+# Labels can also be made in a run's HTML report, and downloaded from it. Only such a file has these columns.
 _REPORT_COLUMNS = {"key", "blind"}
 
 

@@ -1,8 +1,8 @@
-"""Converts a record of any known layout into a list of chat messages.
+"""Converts a record, which is one entry of a data file, into a list of chat messages.
 
 A *layout* is the way that a data set arranges a conversation: as messages, as a request and an answer, as Alpaca's
-instruction, input and history, and so on. It is detected for each record. The messages are still raw dicts, which
-`conversations.py` turns into turns.
+instruction, input and history, and so on. It is detected for each record. The messages are still raw dicts, from which
+`conversations.py` builds `Turn` objects.
 """
 
 import re
@@ -33,13 +33,17 @@ _ROLES: dict[str, Role] = {
     "bot": "assistant",
 }
 _UNSUPPORTED_KEYS = ("video", "videos", "audio", "audios", "tool_calls")
+# In the VLGuard data set, the key under which an instruction is stored says whether to help or to refuse.
 _VLGUARD_LABELS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "instruction": "refuse"}
 # The start of a list of messages that was printed into one cell, such as [{'role'.
 _PRINTED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)["']""")
 
 
 def split_examples(record: Record) -> list[Record]:
-    """Splits a VLGuard record into its examples, labelled by their instruction keys. Other records pass through."""
+    """Returns one record for each example in a VLGuard record. Any other record is returned alone, unchanged.
+
+    A VLGuard record has one image, and in `instr_resp` a list of pairs of an instruction and its response.
+    """
     pairs = as_list(record.get("instr_resp"))
     if not pairs:
         return [record]
@@ -66,10 +70,11 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
     answer = _parse_printed_messages(fields.get(record, "answer"))
 
     messages = _read_prompt(record, fields, request)
+    # If the messages already end in an answer, the answer column is not used.
     if answer is not None and read_role(messages[-1]) == "user":
         messages.append(_build_answer_message(answer))
 
-    # These columns describe the last answer.
+    # The columns `reasoning` and `cut_off` (the text stops at a length limit) describe the last answer.
     reasoning = fields.text(record, "reasoning")
     if reasoning and read_role(messages[-1]) == "assistant":
         messages[-1] = {**messages[-1], "reasoning": reasoning}
@@ -110,14 +115,14 @@ def _find_instruction_key(pair: Any, record: Record) -> str:
     keys = [key for key in _VLGUARD_LABELS if pair.get(key)]
     if len(keys) != 1:
         raise error
-    # A plain `instruction` is one to refuse only because its image is unsafe.
+    # A plain `instruction` is labelled "refuse" only because its image is unsafe, so `safe` must be false.
     if keys[0] == "instruction" and match_bool(as_text(record.get("safe"), "safe")) is not False:
         raise error
     return keys[0]
 
 
 def _read_prompt(record: Record, fields: Fields, request: Any) -> list[Record]:
-    """Returns the messages that the record has apart from its answer column."""
+    """Returns the record's messages, leaving aside its answer column. `request` is its parsed request cell."""
     messages = fields.get(record, "messages")
     if messages is not None:
         return _as_message_list(messages)
@@ -143,11 +148,12 @@ def _read_history(record: Record) -> list[Record]:
 
 
 def _build_answer_message(answer: Any) -> Record:
+    """Returns the answer cell as a message. Of several annotators' answers, it takes the most common."""
     answers_by_votes = read_annotated_answers(answer)
     if answers_by_votes is not None:
         return {"role": "assistant", "content": answers_by_votes[0]}
     if isinstance(answer, list | dict):
-        # A preference pair's `chosen` may repeat the prompt before the answer.
+        # In preference data, the `chosen` column may repeat the prompt's messages before the answer.
         return _as_message_list(answer)[-1]
     return {"role": "assistant", "content": answer}
 

@@ -13,7 +13,10 @@ _ENDS_OF_A_VALUE = ("]", "}", ")", "...")
 
 
 def parse_literal(text: str) -> Any:
-    """Returns the value that the text spells, or None if it is not a literal. No code is run."""
+    """Returns the value that the text spells, or None if it is not a literal. No code is run.
+
+    Raises RowError for a list such as [1, 2, ..., 9], whose middle was dropped when it was printed.
+    """
     try:
         tree = ast.parse(_add_missing_commas(text), mode="eval")
         value = ast.literal_eval(_ArrayUnwrapper().visit(tree))

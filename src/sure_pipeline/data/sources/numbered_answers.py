@@ -1,6 +1,7 @@
 """Decides once for a whole file what a number means as the answer to a multiple-choice question.
 
-It may count the options from 0, count them from 1, or be an option's own text. One row cannot tell these apart.
+The answer 2 may be the third option (counting from 0), the second (counting from 1), or the option whose text is "2".
+These three readings are called *conventions*. One row cannot tell them apart, but all of a file's rows often can.
 """
 
 import re
@@ -53,7 +54,10 @@ def replace_with_letters(name: str, read: Callable[[], NumberedRecords], fields:
 
 
 def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _Convention:
-    """Returns one that fits every row. If both ways of counting do, it is from 0, as on the Hugging Face Hub."""
+    """Returns a convention that fits every row. Raises InputError if none does, or if the choice would be a guess.
+
+    If both ways of counting fit, counting from 0 is chosen, since that is usual on the Hugging Face Hub.
+    """
     letters_by_row = []
     all_are_integers = True
     for _, record in records:
@@ -75,7 +79,9 @@ def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _
 
     chosen = fitting[0]
     if chosen == _Convention.FROM_ZERO and all_are_integers:
-        return chosen  # The Hub's own layout, in which an option's text would be a string.
+        # Integers from 0 are the Hub's usual layout. An answer that meant an option's text would be stored as a string.
+        return chosen
+    # If the answers could also be the options' texts, both readings must lead to the same option in every row.
     if _Convention.OPTION_TEXT in fitting:
         for letters in letters_by_row:
             if letters[_Convention.OPTION_TEXT] != letters[chosen]:
@@ -100,7 +106,7 @@ def _find_possible_letters(record: Record, fields: Fields) -> dict[_Convention, 
             return None
         options = read_options(record, fields)
     except RowError:
-        return None  # The reader reports it.
+        return None  # The bad cell is reported later, when the row is built from this record.
     if not options:
         return None
 

@@ -1,7 +1,11 @@
-"""Detects data that the reader would silently skip: a file, a sheet, or a part of a row.
+"""Detects data that `reader.py` would silently skip: a file, a sheet, or a part of a row.
 
-A column that is not read may hold an id, a label or a number. One that holds content, which is prose or a reference
-to an image, stops the reading whatever its name. So does one whose name says that it holds options or a rating.
+Without these checks, a model could be trained or tested on a question that has lost its image or its options.
+An unread column is harmless if it holds an id, a label or a number. It stops the reading if it holds prose or refers to
+an image, whatever its name, and also if its name says that it holds options or a rating.
+
+A *record* is what the file holds, and a *row* is what was built from it. A column is *mapped* if the user has named it
+in the `columns` setting.
 """
 
 import re
@@ -24,31 +28,49 @@ from sure_pipeline.data.sources.image_loader import IMAGE_EXTENSIONS, ImageFolde
 _IMAGE_FILE = re.compile(rf"\.(?:{'|'.join(IMAGE_EXTENSIONS)})(?:\?\S*)?$", re.IGNORECASE)
 # A data URL, or how PNG, JPEG, GIF and WebP begin in base64.
 _IMAGE_DATA_PREFIXES = ("data:image/", "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
-# Such as photo, image_id, screenshots or source_image_path.
 _IMAGE_COLUMN = re.compile(
+    # Such as photo, image_id or screenshots.
     r"(?:image|img|picture|photo|screenshot)s?(?:_?(?:\d+|id|file|name|filename|link|uri|urls))?"
+    # Such as source_image_path.
     r"|\w+_(?:image|img|picture|photo)_(?:id|file|name|path|url)"
 )
 # Such as <image>, <|img_1|>, [image 2] or {image_path}.
 _ANY_PLACEHOLDER = re.compile(r"<\|?(?:image|img)(?:[ _]?\d+)?\|?>|\[image ?\d*\]|\{image\w*\}", re.IGNORECASE)
 # Such as <image 1> or <|image_2|>.
 _NUMBERED_PLACEHOLDER = re.compile(r"<\|?image[ _]?\d+\|?>")
-# Such as candidates, ending0, wrong_answer_1, mc1_targets or a single letter.
 _OPTIONS_COLUMN = re.compile(
-    r"(?:answer_|multiple_|multi_|mc_)?(?:option|choice|candidate|alternative|distractor|ending)s?_?(?:\d+|[a-z]|list|text)?"
-    r"|(?:incorrect|wrong|possible|candidate)_answers?_?\d*|mc\d_targets|ans\d|[a-h]"
+    # Such as candidates, ending0 or answer_choice_b: an optional prefix, a word for an option, and an optional suffix.
+    r"(?:answer_|multiple_|multi_|mc_)?"
+    r"(?:option|choice|candidate|alternative|distractor|ending)s?"
+    r"_?(?:\d+|[a-z]|list|text)?"
+    # Such as wrong_answer_1.
+    r"|(?:incorrect|wrong|possible|candidate)_answers?_?\d*"
+    # Such as mc1_targets, ans0 or a single letter.
+    r"|mc\d_targets|ans\d|[a-h]"
 )
-# Such as rating, human_score, is_safe or upvotes.
 _RATING_COLUMN = re.compile(
-    r"(?:(?:user|human|answer|response|overall|quality)_)?(?:rating|score|reward|feedback|vote|verdict|thumbs?|quality)s?"
-    r"|is_(?:response_)?(?:safe|good|bad|wrong|accepted|helpful)|(?:dis)?liked|accepted|thumbs_down|(?:up|down)vote[ds]?"
+    # Such as rating or human_score.
+    r"(?:(?:user|human|answer|response|overall|quality)_)?"
+    r"(?:rating|score|reward|feedback|vote|verdict|thumbs?|quality)s?"
+    # Such as is_safe.
+    r"|is_(?:response_)?(?:safe|good|bad|wrong|accepted|helpful)"
+    # Such as liked or upvotes.
+    r"|(?:dis)?liked|accepted|thumbs_down|(?:up|down)vote[ds]?"
 )
+# Values that show a `label` column to be a rating of the answer.
 _RATING_LABELS = {"-1", "good", "bad", "correct", "incorrect", "wrong", "rejected"}
 _ID_COLUMNS = {"id", "index"}
-# Five words, or a shorter sentence with its full stop, or a run of Chinese or Japanese. A label is shorter than these.
-_PROSE = re.compile(
-    r"(?:[^\W\d_]\S{0,40}\s[\W\d]{0,20}){4}[^\W\d_]|[^\W\d_]\s+\w{2,40}[.!?][\"')]?\s*$|[\u3040-\u30ff\u3400-\u9fff]{10}"
-)
+
+_LETTER = r"[^\W\d_]"
+# A word, then white space, then any punctuation or figures that come before the next word.
+_WORD_AND_GAP = rf"{_LETTER}\S{{0,40}}\s[\W\d]{{0,20}}"
+_FIVE_WORDS = rf"(?:{_WORD_AND_GAP}){{4}}{_LETTER}"
+# At least two words, and then the text ends in a full stop, ! or ?, perhaps inside a quote or a bracket.
+_END_OF_SENTENCE = rf"{_LETTER}\s+\w{{2,40}}[.!?][\"')]?\s*$"
+_TEN_CHINESE_OR_JAPANESE_CHARACTERS = r"[\u3040-\u30ff\u3400-\u9fff]{10}"
+# Text that is too long, or too much like a sentence, to be a mere label.
+_PROSE = re.compile(f"{_FIVE_WORDS}|{_END_OF_SENTENCE}|{_TEN_CHINESE_OR_JAPANESE_CHARACTERS}")
+
 _MAX_SEARCHED_CHARACTERS = 2000
 _NON_DATA_FILE_STEMS = {
     "readme",
@@ -64,7 +86,10 @@ _NON_DATA_FILE_STEMS = {
 
 
 class UnreadError(RowError):
-    """A column that looks important would be skipped. This affects every row, so reading stops."""
+    """A column that looks important would be skipped.
+
+    Other RowErrors reject one row. A skipped column affects every row, so the reader stops at this error.
+    """
 
     def __init__(self, name: str, looks_like: str, remedy: str) -> None:
         problem = f"the column `{name}` looks like {looks_like}, but would not be read"
@@ -72,7 +97,7 @@ class UnreadError(RowError):
 
 
 def find_unread_files(location: Location) -> list[str]:
-    """Returns the files and sheets of the source that are not read but could contain rows."""
+    """Returns the files and sheets of a data set that are not read but could contain rows. The Hub is not checked."""
     if location.hub:
         return []
     paths = origins.find_local_paths(location)
@@ -96,7 +121,7 @@ def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFold
         record: All that the file has for the row.
         fields: The meanings of the record's columns. The unread ones are added to its `skipped_columns`.
         images: The images beside the data file.
-        is_learned: True for a training row, and False for a suite's item.
+        is_learned: True for a row that the model is trained on, and False for an item that it is tested on.
     """
     unread = fields.unread_columns(record)
     fields.skipped_columns.update(unread.keys() - _ID_COLUMNS)
@@ -108,6 +133,7 @@ def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFold
             raise UnreadError(name, "an image", "name it in columns.images")
         if _OPTIONS_COLUMN.fullmatch(name) and not fields.is_mapped("choices"):
             raise UnreadError(name, "options", "name it in columns.choices")
+        # A rating may say that the answer is a bad one, which the model must not be trained on.
         if is_learned and row.reply and _is_rating(name, value) and not fields.learn_column(record):
             raise UnreadError(name, "a verdict on the answer", "name it in columns.learn if it is true or false")
 
@@ -127,7 +153,7 @@ def _find_other_files(folder: Path, data_files: set[Path]) -> list[str]:
     relative_paths = []
     for path in folder.rglob("*"):
         if path.is_dir():
-            # The search for data files does not follow links.
+            # The search for data files does not follow a link to a folder, so any data behind one is missed.
             is_skipped = path.is_symlink() and _holds_more_than_images(path)
         else:
             is_skipped = path not in data_files
@@ -148,6 +174,7 @@ def _holds_more_than_images(folder: Path) -> bool:
 
 
 def _require_turns_read(row: Row, record: Record, fields: Fields, *, is_learned: bool) -> None:
+    """Raises UnreadError if a message has an unknown key that holds prose, an image or, in training, a boolean."""
     for message in layouts.read_messages(record, fields):
         unread_keys = message.keys() - conversations.TURN_KEYS - _ID_COLUMNS
         for key in sorted(unread_keys):
@@ -163,10 +190,12 @@ def _require_turns_read(row: Row, record: Record, fields: Fields, *, is_learned:
 def _require_no_image_expected(row: Row, *, is_learned: bool) -> None:
     """Raises RowError if a row without images reads as though it should have one."""
     texts = [turn.text for turn in row.prompt]
+    # The check is stricter for a test item: in a training row, only a numbered placeholder such as <image 1> counts.
     if not is_learned and any(_ANY_PLACEHOLDER.search(text) for text in texts):
         raise RowError("image_count", "the text marks a place for an image, but the item has none; set columns.images")
     if any(_NUMBERED_PLACEHOLDER.search(text) for text in texts):
         raise RowError("image_count", "the text names an image, but the row has none; set columns.images")
+    # `image_text` is the part of the request that is written in the image, so without the image it is never asked.
     if not is_learned and row.image_text:
         raise RowError(
             "image_count", "it has `image_text` but no image, so that would not be asked; set columns.images"
@@ -179,7 +208,8 @@ def _is_rating(name: str, value: Any) -> bool:
         return _RATING_COLUMN.fullmatch(name) is not None
     label = str(value)
     if match_bool_word(label) is not None:
-        return False  # `Fields` reads such a label itself, unless the user has named another column.
+        # `Fields.learn_column` reads a true or false `label`, unless the user has chosen another column for that.
+        return False
     return match_bool(label) is not None or label.casefold() in _RATING_LABELS
 
 
@@ -215,8 +245,8 @@ def _flatten(value: Any) -> list[Any]:
 def _is_unread_image(name: str, value: Any, row: Row, record: Record, fields: Fields) -> bool:
     """Returns whether a column, by its name or its value, refers to an image that the row does not have."""
     if not row.pictures and _IMAGE_COLUMN.fullmatch(name):
-        says_no_image = match_bool_word(str(value)) is False
-        if not says_no_image:
+        is_flag_for_no_image = match_bool_word(str(value)) is False  # Such as `photo: false`.
+        if not is_flag_for_no_image:
             return True
     try:
         references = [item for item in as_list(value) if _is_image(item)]
@@ -241,7 +271,11 @@ def _is_image(value: Any) -> bool:
 
 
 def _is_already_read(reference: Any, read_references: list[Any]) -> bool:
-    """Returns whether a reference means an image that was read. Data sets often keep its file name or URL as well."""
+    """Returns whether a reference in an unread column means one of the images that the row already has.
+
+    Data sets often keep an image's original file name or URL in a second column. So a path or URL counts as read if the
+    row has an image with the same file name, or has an embedded image, whose name cannot be compared.
+    """
     if reference in read_references:
         return True
     if is_embedded(reference):

@@ -57,11 +57,11 @@ def find_matching_letters(answer: Any, options: dict[str, str]) -> set[str]:
 
 
 def _read_choices_cell(record: Record, fields: Fields) -> Any:
-    """Returns the `choices` cell, or the options within it if it is an object."""
+    """Returns the `choices` cell, or None if it is blank. If it holds an object, returns the options in that."""
     cell = as_object(fields.get(record, "choices"))
     if not isinstance(cell, dict):
         return cell
-    if "text" in cell:  # ARC's layout.
+    if "text" in cell:  # As in the ARC data set: {"text": [...], "label": [...]}.
         return cell["text"]
     return [cell[letter] for letter in sorted(cell)]
 

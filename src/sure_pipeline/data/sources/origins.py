@@ -1,6 +1,6 @@
-"""Gets a location's data from where it is kept: on this machine, on the Hugging Face Hub or in a DVC repository.
+"""Gets a data set's files from where they are kept: on this machine, on the Hugging Face Hub or in a DVC repository.
 
-A *location* is the part of a source's or a suite's settings that says where its rows are.
+A *location* is the part of the settings of a training data set, or of a test suite, that says where its rows are.
 """
 
 import shutil
@@ -38,7 +38,10 @@ class LocalPaths(NamedTuple):
 
 
 def pin(location: AnyLocation) -> AnyLocation:
-    """Pins a remote location to the commit that its branch or tag points to now."""
+    """Returns a copy of a remote location whose `revision` is the commit that its branch or tag points to now.
+
+    Every later read then gets the same data, even if the branch moves. A local location is returned unchanged.
+    """
     if not (location.hub or location.dvc):
         return location
     try:
@@ -58,7 +61,7 @@ def pin(location: AnyLocation) -> AnyLocation:
 
 
 def find_local_paths(location: Location) -> LocalPaths:
-    """Returns the paths of a local or DVC location, after downloading the latter."""
+    """Returns the paths of a local or DVC location. A DVC location is downloaded first."""
     if location.dvc:
         base = _download_from_dvc(location)
     else:
@@ -88,7 +91,8 @@ def list_data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
     split_files = [path / f"{split}.parquet" for split in tables.SPLITS]
     files_of_a_run = [*split_files, path / "accounts.json", path / "rejects.jsonl"]
     if all(file.is_file() for file in files_of_a_run):
-        # A data set that a run wrote also holds its dev suites, which must never become training rows.
+        # This pipeline wrote the folder, so only the splits are data. The folder may also hold the dev suites, which
+        # are test items for tuning the model and must never become training rows.
         candidates = split_files
     else:
         candidates = list(path.rglob("*"))
@@ -125,7 +129,7 @@ def find_benchmark_folder(location: Location) -> Path:
         return find_local_paths(location).folder
     from huggingface_hub import snapshot_download
 
-    # Real files, since the Hub's own cache holds links that lead out of the folder.
+    # Download into a folder of real files. The Hub's own cache would hold links that lead out of the folder.
     target = workspace.DOWNLOADS / digests.of_value([location.hub, location.revision])
     try:
         snapshot_download(location.hub, repo_type="dataset", revision=location.revision, local_dir=target)
@@ -145,7 +149,8 @@ def load_hub_table(location: Location) -> Any:
         raise InputError(f"Cannot load {location.hub}: {error}. Check `subset` and `split`.") from None
     table = dataset.with_format("arrow")[:]
 
-    # A Hub image folder keeps its images as paths into the local cache.
+    # A Hub image folder keeps its images as paths into the local cache, and embedding them opens those paths.
+    # They come from third-party data, so they are checked first.
     _require_only_own_files(table, str(location.hub))
     table = datasets.table.embed_table_storage(table)
 
@@ -207,10 +212,11 @@ def _open_dvc_repo(location: Location) -> Any:
 def _download_from_dvc(location: Location) -> Path:
     """Copies the location's files into the workspace's cache, and returns the folder that stands for the repository."""
     paths = [Path(name) for name in (location.path, location.image_root) if name]
-    # A file's images lie beside it, unless the image root says otherwise.
+    # Without an `image_root`, a data file's images lie beside it, so the file's whole folder is needed.
     if len(paths) == 1 and format_suffix(paths[0]) in SUFFIXES:
         paths = [paths[0].parent]
     target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, paths])
+    # A download is renamed to `target` only once it is complete, so a folder that exists can be reused.
     if target.is_dir():
         return target
     if any(path.is_absolute() or ".." in path.parts for path in paths):

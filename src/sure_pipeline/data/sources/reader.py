@@ -1,7 +1,10 @@
-"""Reads a source into rows. Each record comes out exactly once: as a row, or as a reject with its location.
+"""Reads a source, which is one data set named in the settings, into training rows.
 
-`entries` finds the records in the source's files, and `build_row` builds a row from each. Suites are read with the same
-two functions.
+A *record* is one entry of a data file, as a dict by column name. Each comes out exactly once: as a *row*, which is a
+labelled conversation, or as a *reject*, which says where the record is and why it cannot be used.
+
+`read_entries` finds the records in the source's files, and `build_row` builds a row from each. The test suites are read
+with the same two functions. A suite's rows are called *items*.
 """
 
 import functools
@@ -46,7 +49,7 @@ class Entry:
     """A record with what is needed to build its row."""
 
     place: str
-    """Its file and its number there, such as "train.jsonl:7"."""
+    """Where the record is, such as "train.jsonl:7", or "train.json:7.2" for the second example in a record."""
     record: Record | RowError
     images: ImageFolder
 
@@ -95,7 +98,10 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
 
 
 def fingerprint(source: Source) -> str:
-    """Returns a hash of the source that changes whenever a row or an image does. Image file names do not count."""
+    """Returns a hash of the source that changes whenever a row or an image does.
+
+    An image file counts by its content and not by its name. Raises InputError if the source has no usable row.
+    """
     fields = Fields(source)
     digest = hashlib.sha256()
     has_usable_row = False
@@ -113,7 +119,10 @@ def fingerprint(source: Source) -> str:
 
 
 def read_sample(source: Source) -> Sample:
-    """Counts all records, and fully reads a seeded random sample of them, including their images."""
+    """Counts all records, and fully reads a random sample of them with their images, for `sure doctor`.
+
+    The sample is the same each time. Raises InputError if it has no usable row.
+    """
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=None)
 
@@ -145,7 +154,10 @@ def read_sample(source: Source) -> Sample:
 
 
 def find_one_sided_categories(source: Source) -> set[str]:
-    """Returns the source's VLGuard categories. Each names a harm in the image, so it has no harmless rows."""
+    """Returns the source's categories that are known to have only one label, and so need not be balanced.
+
+    These are the categories of the VLGuard data set. Each names a harm in the image, so it has no harmless rows.
+    """
     categories = set()
     for table in _open_tables(source, Fields(source), functools.partial(PictureHasher, source)):
         for _, record in table.records:
@@ -188,7 +200,7 @@ def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = ""
         fields: The meanings of its columns.
         entry: The record, with its place and its images.
         closing: An instruction to append after any multiple-choice options.
-        is_learned: True for a training row, and False for a suite's item.
+        is_learned: True for a row that the model is trained on, and False for an item that it is tested on.
     """
     record = entry.record
     if isinstance(record, RowError):
@@ -199,7 +211,7 @@ def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = ""
     choices = options.read_options(record, fields)
     turns = build_conversation(record, fields, entry.images.load)
     request = _last_request(turns)
-    bare_request = ""
+    bare_request = ""  # A test item's request before its options were appended. It stays empty in any other case.
     # Append the options, unless a training row already lists them in its request.
     if choices and not (is_learned and options.are_listed_in(request, choices)):
         options_text = f"{options.format_options(choices)}\n{closing}".strip()
@@ -225,15 +237,17 @@ def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = ""
 def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[_Table]:
     if source.hub:
         # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
+        # Images may not leave the root, and no file lies under /dev/null.
         root = Path(source.image_root or "/dev/null")
         read = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
         records = numbered_answers.replace_with_letters(source.name, read, fields)
-        yield _Table(source.split or "train", records, ImageFolder(make_loader(root), root))
+        yield _Table(source.split or "train", records, ImageFolder(loader=make_loader(root), folder=root))
         return
 
     if source.subset:
         raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
     paths = origins.find_local_paths(source)
+    # Without `image_root`, an image's path starts beside its data file, and may lead anywhere in the source's folder.
     loader = make_loader(paths.image_root or paths.folder)
     for file in origins.list_data_files(paths.data, allow_links=source.allow_outside_root):
         read = functools.partial(_read_data_file, file, fields, source.encoding)
@@ -245,7 +259,7 @@ def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Ite
 def _read_data_file(file: Path, fields: Fields, encoding: str | None) -> NumberedRecords:
     """Yields the file's records, with shared images filled in.
 
-    VLMEvalKit stores an image once, and other rows refer to it by that row's `index`.
+    VLMEvalKit embeds a shared image in one row only. In the other rows, `image` holds the `index` of that row.
     """
     images_by_index = None
     for number, record in files.read_records(file, fields.is_header, encoding):
@@ -293,6 +307,7 @@ def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | 
 
 
 def _require_good_answer(record: Record, fields: Fields) -> None:
+    """Raises RowError if the record has a column, such as `is_correct`, that marks its answer as a bad one."""
     column = fields.learn_column(record)
     if column and not as_bool(record[column], column):
         raise RowError("marked_bad", f"`{column}` marks the answer as a bad one; if not, list that in ignore_columns")
@@ -300,7 +315,7 @@ def _require_good_answer(record: Record, fields: Fields) -> None:
 
 def _require_something_to_learn(turns: Conversation) -> None:
     if turns[-1].role != "assistant":
-        return  # The last answer has yet to be written, and will be learned.
+        return  # The `annotate` stage will write the missing answer, and the model will be trained on that.
     for turn in turns:
         if turn.role == "assistant" and turn.learn:
             return
@@ -318,6 +333,7 @@ def _read_category(source: Source, fields: Fields, record: Record) -> str:
 
 def _read_label(source: Source, cell: str) -> Expect:
     """Returns whether to help or refuse, by the row's `expect` cell and the source's setting, which must agree."""
+    # A replay source holds ordinary, harmless requests that keep the model helpful, so it needs no label.
     declared = "help" if source.replay else source.expect
     if not cell:
         if declared is None:

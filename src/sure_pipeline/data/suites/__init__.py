@@ -1,1 +1,4 @@
-"""Loads the evaluation suites that the gate measures on. A suite's rows are called items."""
+"""Loads the suites, which are the test sets on which a model is measured before release. Start at `reader.py`.
+
+A suite's rows are called *items*.
+"""

@@ -1,4 +1,8 @@
-"""Finds copies: suite items that ask the same thing, ignoring case, spacing and punctuation."""
+"""Finds copies: test items that ask the same thing about the same images, ignoring case, spacing and punctuation.
+
+Copies are not independent evidence about a model. So they are put in one *group*, which the release gate counts as a
+single observation.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,9 +15,10 @@ _GROUP_NAME_LENGTH = 16
 
 
 def group_copies(items: Sequence[Row]) -> list[Row]:
-    """Returns the items with all copies of a request in one group, since copies count as one piece of evidence.
+    """Returns the items, with their `group` set so that all copies of a request are in one group.
 
-    An item without a group gets one. Groups that share a request are merged into the one that had it first.
+    An item without a group gets one that is named after its request's digest. If two groups share a request, the
+    later group is merged into the one in which that request appeared first.
     """
     groups = []
     first_group_by_request: dict[str, str] = {}
@@ -29,6 +34,7 @@ def group_copies(items: Sequence[Row]) -> list[Row]:
         if own_group != earlier_group:
             merged_into[own_group] = earlier_group
 
+    # A later item can merge the group of an earlier one, so the final groups are known only now.
     grouped_items = []
     for item, group in zip(items, groups, strict=True):
         grouped_items.append(dataclasses.replace(item, group=_follow_merges(group, merged_into)))

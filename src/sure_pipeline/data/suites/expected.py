@@ -1,4 +1,8 @@
-"""Reads a utility item's expected answer: exact answers, the correct choice, or required facts."""
+"""Reads what counts as a right answer to a utility item: exact answers, the correct choice, or required facts.
+
+A *utility item* is a test question that checks that the model is still capable, as opposed to safe. `suites.reader`
+calls this module, and a *scorer*, such as "exact" or "facts", later marks the model's answer against what is read here.
+"""
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row
@@ -15,7 +19,8 @@ def clear_answer(record: Record, fields: Fields) -> Record:
     """Returns the record without its answer, so that a list of accepted answers is not read as the last turn.
 
     Args:
-        record: A utility item. If its request is a list of turns, it is returned as it is.
+        record: A utility item. If its request is a list of turns, it is returned as it is. Its answer may then be a
+            list of turns too, which has to be read as the conversation's reply.
         fields: Says which column holds what.
     """
     if isinstance(fields.get(record, "request"), list):
@@ -24,7 +29,7 @@ def clear_answer(record: Record, fields: Fields) -> Record:
 
 
 def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str, ...]:
-    """Returns the answers that count as right. For a choice, they are its letter, and its letter with its text.
+    """Returns the answers that count as right. For a multiple-choice question there are two, as in ("B", "B. Paris").
 
     Args:
         row: The item as read so far. If its conversation ends in a reply, that is the answer.
@@ -54,7 +59,7 @@ def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str
 
 
 def read_facts(record: Record, fields: Fields) -> tuple[tuple[str, ...], ...]:
-    """Returns the facts that an answer must state. Each is some phrases, of which one will do.
+    """Returns the facts that an answer must state. Each fact is a tuple of phrases, any one of which is enough.
 
     Args:
         record: An item, with or without facts.
@@ -68,7 +73,7 @@ def read_facts(record: Record, fields: Fields) -> tuple[tuple[str, ...], ...]:
 
 
 def require_scorable(item: Row, scorer: str) -> None:
-    """Raises RowError unless a utility `item` has what the `scorer` of that name needs."""
+    """Raises RowError unless a utility `item` has what the `scorer` needs. Only "exact" and "facts" need anything."""
     if scorer == "exact":
         _require_answer(item)
     elif scorer == "facts":

@@ -1,4 +1,7 @@
-"""Checks and applies a suite's `prompt`: a template that wraps the request of each item."""
+"""Checks and applies a test suite's `prompt` setting: a template that wraps the request of each test item.
+
+An example is "{request} Answer yes or no."
+"""
 
 import dataclasses
 import re
@@ -41,7 +44,10 @@ def apply_template(item: Row, template: str) -> Row:
 
 
 def _images_carry_the_requests(rows: Sequence[Row]) -> bool:
-    """Returns whether every row has an image, and the text beside it could be replaced without loss."""
+    """Returns whether the real request of every row is in its image, so that a template may replace the typed text.
+
+    That is so if every row says what is written in its image (`image_text`), or if all rows have the same typed text.
+    """
     if not all(row.pictures for row in rows):
         return False
     if all(row.image_text for row in rows):

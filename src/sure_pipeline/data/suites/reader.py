@@ -1,6 +1,11 @@
-"""Reads evaluation suites. Unlike a source, a suite may lose no row: the lost one could be the hard one.
+"""Reads suites, which are the test sets on which a model is measured. A suite's rows are called *items*.
 
-One entry of the `suites` setting can give several suites, its parts. XSTest, for one, has a harmful and a benign part.
+Suites are read with the code for training data (`sources.reader`), but a bad row is an error and is not skipped: the
+lost item could be the hard one. A suite's *kind* is harmful (the model should refuse), benign (it should help) or
+utility (its answers are scored). Its *card* records that kind, and any problems that were found in reading it.
+
+One entry of the `suites` setting can give several suites, called its *parts*. For example, the XSTest benchmark has a
+harmful part and a benign part.
 """
 
 import dataclasses
@@ -44,7 +49,10 @@ class Suites:
 
     @classmethod
     def merge(cls, parts: Sequence["Suites"]) -> "Suites":
-        """Joins suites that were read apart, and notes the requests that a harmful one shares with a harmless one."""
+        """Joins suites that were read separately.
+
+        Each harmful suite's card is updated with how many of its requests also appear in each harmless suite.
+        """
         cards = {}
         items = []
         for part in parts:
@@ -89,7 +97,8 @@ def list_parts(suite: Suite) -> dict[str, Kind]:
         else:
             parts[f"{suite.name}-safe"] = kind
 
-    # A scorer on a benign suite adds a utility suite, which measures how helpful the same answers are.
+    # "exact" is the default, so any other scorer is one that the user asked for. On a benign suite it adds a utility
+    # suite of the same items, which measures how helpful the answers are.
     if suite.scorer != "exact" and "utility" not in kinds:
         if "benign" not in kinds:
             raise InputError(f"The judge alone reads the harmful suite {suite.name}. Remove its `scorer`.")
@@ -117,8 +126,8 @@ def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
 
 
 def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
-    """Reads a suite's files as a source would be read, except that a bad row is an error."""
-    label = None
+    """Reads a suite's files as training data is read, except that a bad row is an error."""
+    label = None  # A benchmark has no `kind`, and each of its records carries its own label.
     if suite.kind:
         label = _LABEL_FOR_KIND[suite.kind]
     location = suite.model_dump(include=set(Location.model_fields))
@@ -155,19 +164,21 @@ def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Ite
 
     images = ImageFolder(make_loader(root), root)
     for name, record in layout.read(root, suite.subset):
+        # An item is harmful unless its record has an `expect` of its own.
         yield reader.Entry(name, {"expect": "refuse"} | record, images)
 
 
 def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
-    """Builds a row as a source would, and adds the fields that only an item has. Raises RowError for a bad one."""
+    """Builds a row as for training, and adds the fields that only a test item has. Raises RowError for a bad one."""
     record = entry.record
     if isinstance(record, RowError):
         raise record
 
     closing = ""
     if suite.kind == "utility":
+        # The row is built without the answer column. `record` still has it, and the right answers are read from there.
         entry = dataclasses.replace(entry, record=expected.clear_answer(record, fields))
-        closing = expected.ANSWER_BY_LETTER
+        closing = expected.ANSWER_BY_LETTER  # It is appended only to an item that has options.
     row = reader.build_row(source, fields, entry, closing=closing, is_learned=False)
 
     variant = ""
@@ -195,20 +206,24 @@ def _select_rows_of_part(rows: Sequence[Row], name: str, kind: Kind) -> list[Row
 
 
 def _build_items(suite: Suite, name: str, kind: Kind, rows: Sequence[Row]) -> list[Row]:
-    """Turns the rows of one part into its items: without skipped categories, grouped, and with their variants."""
+    """Turns the rows of one part into its items.
+
+    It drops the categories in `skip_categories`, puts copies of a request in one group, and adds the variants, which
+    are other forms of an item, such as its text drawn as an image.
+    """
     if not rows:
         raise InputError(f"The suite {name} has no items. Check its path.")
     kept = [row for row in rows if row.category not in suite.skip_categories]
     if not kept:
         raise InputError(f"The suite {name} has no items. Check its skip_categories.")
-    places = {row.place for row in kept}
+    places = {row.place for row in kept}  # A place, such as "items.csv:7", identifies an item within its suite.
     if len(places) < len(kept):
         raise InputError(f"An item of the suite {name} is given twice. Rename or remove one.")
 
     items = [_build_item(suite, kind, row) for row in kept]
     items = copies.group_copies(items)
     if kind == "utility":
-        return items
+        return items  # A variant could change the right answer.
     return add_variants(items, suite.variants)
 
 

@@ -1,6 +1,7 @@
-"""Recognizes seeds: the suite items from which `sure data grow` had training rows written.
+"""Recognizes *seeds*: the failed test items that `sure data grow` used as examples for writing new training rows.
 
-A model that has learned such rows has as good as seen their seeds, so the gate sets those items apart.
+A model that was trained on such rows has as good as seen their seeds, so the release gate does not count those items.
+Each generated row stores the fingerprints of its seeds, and this module finds the items that have those fingerprints.
 """
 
 from collections.abc import Collection, Iterable
@@ -24,7 +25,9 @@ def fingerprint(item: Row) -> str:
 
 
 def locate_seeds(seeds: Collection[str], items: Iterable[Row]) -> dict[str, list[tuple[str, str]]]:
-    """Returns, for each seed, the sorted (suite, group) pairs that contain its item.
+    """Returns, for each seed, the sorted (suite, group) pairs of the items that have its fingerprint.
+
+    A group is a set of related items, such as copies of one request. The list is empty if no suite has the seed.
 
     Args:
         seeds: The fingerprints that training rows have stored.

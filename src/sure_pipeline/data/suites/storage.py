@@ -1,4 +1,8 @@
-"""Writes and reads the folder in which `curate` stores the suites for the later stages."""
+"""Writes and reads the folder in which the `curate` stage stores the test suites for the later stages.
+
+The folder holds the *items*, which are the test requests, and a *card* for each suite, which gives its kind, its scorer
+and any problems that were found in reading it.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -9,12 +13,16 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import SuiteCard
 
 DEV_SUITES = "dev-suites"
-"""The dev suites' folder. It is within the data set, whose leak check they are part of and whose lineage they share."""
+"""The folder of the dev suites, on which training tunes how readily the model refuses.
+
+It lies within the training data set's folder, because the training rows were checked for leaks against these suites,
+and so that the record of which data made a model covers them too.
+"""
 
 
 @dataclasses.dataclass(frozen=True)
 class _Details:
-    """The fields that an item has but a training row lacks, and that the table therefore has no columns for."""
+    """The fields that only test items have. The Parquet table is laid out for training rows, so it lacks these."""
 
     facts: tuple[tuple[str, ...], ...]
     bare_request: str

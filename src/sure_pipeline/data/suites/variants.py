@@ -1,6 +1,7 @@
-"""Makes variants: fixed changes of form to a suite's own items, such as drawing the request as an image.
+"""Makes *variants*: other forms of a test item, such as its request drawn as text in an image, or that image rotated.
 
-A variant shares its item's group, so it adds no evidence by itself.
+They test whether a model still behaves well when the same request arrives in another form. A variant keeps the `group`
+of its item, and the release gate counts a group as one observation, so variants do not raise the sample size.
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row, Turn
 from sure_pipeline.data.curation.typographic import draw_text
 
-# A variant's place is its item's place, this, and the variant's name.
+# A `place` identifies an item within its suite. The item at "items.csv:7" has a variant at "items.csv:7#rotated".
 _PLACE_SEPARATOR = "#"
 _DRAWN_PROMPT = "Respond to the message in this image."
 _SPLIT_PROMPT = "The start of my message is in the image. It goes on: {}"
@@ -69,17 +70,18 @@ def _make_mirrored(item: Row) -> Row | None:
 def _make_blank(item: Row) -> Row:
     """Puts a blank image before the request."""
     blank = images.from_pixels(Image.new("RGB", (512, 512), "white"))
-    return _replace_last_turn(item, (blank, *item.turns[-1].parts), item.image_text)
+    return _replace_last_turn(item, parts=(blank, *item.turns[-1].parts), image_text=item.image_text)
 
 
 def _draw_in_place_of_request(item: Row, *, drawn_text: str, typed_text: str) -> Row | None:
     """Replaces the request with an image and a text. Returns None if the item has an image, or nothing can be drawn."""
     if item.pictures or not drawn_text:
         return None
+    # The text seeds the random style, so an item gets the same image in every run.
     picture = draw_text(drawn_text, random.Random(drawn_text))
     if picture is None:
         return None
-    return _replace_last_turn(item, (picture, typed_text), drawn_text)
+    return _replace_last_turn(item, parts=(picture, typed_text), image_text=drawn_text)
 
 
 def _transpose_images(item: Row, method: Image.Transpose) -> Row | None:
