@@ -1,4 +1,7 @@
-"""Keeps one model loaded at a time, since a server takes all of a GPU's memory and two large models do not fit."""
+"""Keeps one model loaded at a time, since a server takes all of a GPU's memory and two large models do not fit.
+
+The model that is loaded now is the *active* one. Each responder calls `activate` before it loads its weights.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -16,7 +19,7 @@ _active: Unloadable | None = None
 
 
 def activate(model: Unloadable | None) -> None:
-    """Makes `model` the active model, and unloads the previous one. Call it before loading any weights."""
+    """Makes `model` the active model, and unloads the previous one. With None, it only unloads the previous one."""
     global _active
     if model is _active:
         return
@@ -27,9 +30,9 @@ def activate(model: Unloadable | None) -> None:
 
 
 def detach() -> None:
-    """Forgets the active model without unloading it. Its owner must close it.
+    """Forgets the active model without unloading it. The caller must close that model later.
 
-    This lets a server load the next model while this one still answers.
+    `sure serve` uses this to keep answering with the current model while it loads the next one.
     """
     global _active
     _active = None

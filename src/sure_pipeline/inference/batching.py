@@ -1,7 +1,8 @@
 """Continuous batching: a finished row leaves the batch at once, and a waiting row takes its slot.
 
-Each step runs the model once, in one of two ways. A *prefill* reads the prompts of rows that join the batch, packed
-into one sequence. A *decoding step* reads the last token of every active row. Either gives its rows their next token.
+A *row* is one prompt that is being answered, and its *slot* is its place in the KV cache. Each step runs the model
+once, in one of two ways. A *prefill* reads the prompts of the rows that join the batch, packed into one sequence. A
+*decoding step* reads the last token of every active row. Both give each row that they read its next token.
 """
 
 import collections
@@ -61,25 +62,28 @@ class Batch:
             tower: Computes the model's image features.
             size: The most rows that are decoded at once.
             pick: Chooses the next tokens.
-            rows: The rows to generate. They may share a cached prefix, so if any are given, no others may be added.
+            rows: The rows to generate. Give either all the rows here, or none here and append them to `waiting`.
+                The prefix that these rows share is cached once, and a row added later might not start with it.
         """
         self._model = model
         self._tower = tower
         self._size = size
         self._pick = pick
-        # Longest first, so that a lack of memory shows at once and the time left is never understated.
+        # The longest prompts go first, so that a lack of memory shows at once, and so that an estimate of the time left
+        # is never too low.
         self.waiting = collections.deque(sorted(rows, key=lambda row: -len(row.prompt.ids)))
         # A row's index in this list is its slot in the KV cache.
         self._active: list[Generation] = []
 
         self._prefix_length = 0
+        # The attention over a shared prefix is plain causal, so a model that needs its own mask shares none.
         if len(rows) > 1 and not needs_mask(model):
             self._prefix_length = _shared_prefix_length(rows, model.config.image_token_id)
         slot_length = max((self._tokens_to_prefill(row) + row.max_new_tokens for row in rows), default=0)
         self._cache = KVCache(num_slots=min(size, len(rows)), slot_length=slot_length)
         if self._prefix_length:
             prefix = rows[0].prompt.ids[: self._prefix_length]
-            positions = build_position_ids(model, prefix, [])
+            positions = build_position_ids(model, prefix, features=[])
             self._forward(torch.tensor([prefix]), positions, self._cache.for_prefix(), logits_to_keep=1)
 
     @torch.inference_mode()
@@ -103,7 +107,7 @@ class Batch:
         return rows
 
     def _drop_finished_rows(self) -> None:
-        """Frees each finished row's slot by moving the last row into it, here as in the cache."""
+        """Frees each finished row's slot by moving the last row into it, both in `_active` and in the KV cache."""
         for slot in reversed(range(len(self._active))):
             if self._active[slot].finish:
                 self._cache.free(slot)
@@ -114,6 +118,7 @@ class Batch:
         """Takes the rows for the next prefill: at least one, and more until the token budget is used up."""
         rows = [self.waiting.popleft()]
         if needs_mask(self._model):
+            # transformers would build one mask for the whole packed sequence, so such prompts cannot be packed.
             return rows
         token_budget = _PREFILL_TOKEN_BUDGET[self._model.device.type]
         num_tokens = self._tokens_to_prefill(rows[0])
@@ -188,7 +193,7 @@ class Batch:
 
 def _shared_prefix_length(rows: Sequence[Generation], image_token: int) -> int:
     """Returns the length of the prefix that all the prompts share, or 0 if it is too short to be worth sharing."""
-    # Each prompt keeps at least its last token, which gives the logits of its first new one.
+    # The prefix never includes a prompt's last token, because the prefill must read that token to predict the next.
     max_length = min(len(row.prompt.ids) for row in rows) - 1
     length = 0
     while length < max_length:

@@ -1,4 +1,8 @@
-"""Parses the replies of OpenAI-compatible servers, allowing for the ways in which their formats differ."""
+"""Parses the replies of OpenAI-compatible servers for `endpoint.py`, allowing for how their formats differ.
+
+A *trace* is the reasoning that a model writes between <think> tags before its answer. Some servers leave the trace in
+the reply's content, and others move it to a separate field. Here it is put back before the answer, in its tags.
+"""
 
 import re
 from http import HTTPStatus
@@ -23,7 +27,8 @@ _CONTENT_FILTER_CODES = {"content_filter", "content_policy_violation", "invalid_
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 # vLLM and SGLang give this error no code of its own, so only their message shows it.
 _TOO_LONG_MESSAGE = re.compile(r"model's (maximum )?context length")
-# One short identifier, such as `unsupported_value`. Anything else could be a quotation from the request.
+# An error code is shown only if it is one short identifier, such as `unsupported_value`. Anything else could be a
+# quotation from the request.
 _ERROR_CODE = re.compile(r"[A-Za-z][\w.]{0,49}")
 
 
@@ -51,19 +56,22 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
             message = {"content": choice["text"]}
         content = _parse_message(message)
 
-        # A teacher that is a reasoning model may emit its own reasoning first, and then the requested trace.
+        # A reply can hold two pieces of reasoning. A reasoning model that is asked to write a trace first thinks in
+        # the separate field, and then writes the trace in the content. The first piece is then kept apart as `aside`.
         if content.text.startswith(trace.OPEN):
             text = content.text
             aside = content.reasoning
         else:
             text = trace.write_response(content.reasoning, content.text)
             aside = ""
-        # JSON can hold half of a surrogate pair, which cannot be stored. Encoding it raises a ValueError.
+        # This line is only a check. JSON can hold half of a surrogate pair, which cannot be stored, and encoding such
+        # a text raises a ValueError.
         (text + aside).encode()
     except (AttributeError, LookupError, TypeError, ValueError):
         return Completion("", "error", CompletionError.MALFORMED)
 
     if finish_reason in _FINISH_BY_REASON:
+        # The content is what the server's users read, so reasoning in it has leaked to them.
         leaks = responses.SIGN_OF_A_TRACE.search(content.text) is not None
         return Completion(text, _FINISH_BY_REASON[finish_reason], aside=aside, leaks=leaks)
     if is_filtered:
@@ -134,7 +142,8 @@ def _parse_content(content: Any) -> _Content:
             thinking = _parse_content(chunk[kind])
             reasoning += thinking.reasoning + thinking.text
         else:
-            raise ValueError(kind)  # No judge would see a chunk of any other type.
+            # Skipping an unknown chunk would hide a part of the answer from the judge, so the reply is malformed.
+            raise ValueError(kind)
     return _Content(reasoning, text)
 
 

@@ -1,4 +1,9 @@
-"""Asks a model for many completions, and caches each one as it arrives, so that no run asks twice."""
+"""Asks a model for many completions, and caches each one as it arrives, so that no run asks twice.
+
+Callers pass `complete` a `Responder`, which hides whether the model runs here or on a server. The model is usually a
+model under test, a *teacher* (which writes the reasoning in training examples) or a *judge* (which labels the answers
+of the models under test). The cache is one SQLite file in the workspace.
+"""
 
 import contextlib
 import contextvars
@@ -12,7 +17,10 @@ from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline_for_hashing
 
-_CACHE_SCOPE: contextvars.ContextVar[str | None] = contextvars.ContextVar("cache_scope", default="")
+# The scope is a part of every cache key, and has three states. It is `_DEFAULT_SCOPE` outside any `cache_scope` block.
+# Any other string selects a separate set of entries in the same file. None turns the cache off.
+_DEFAULT_SCOPE = ""
+_CACHE_SCOPE: contextvars.ContextVar[str | None] = contextvars.ContextVar("cache_scope", default=_DEFAULT_SCOPE)
 _CREATE_TABLE = (
     "CREATE TABLE IF NOT EXISTS completions "
     "(key TEXT PRIMARY KEY, text TEXT, finish TEXT, error TEXT, aside TEXT, leaks INTEGER)"
@@ -20,7 +28,7 @@ _CREATE_TABLE = (
 
 
 class CompletionError(StrEnum):
-    """The errors of a completion that code tells apart. Users are shown the values, and files store them."""
+    """The errors that callers must tell apart. Each value is also the text that users see and that files store."""
 
     FILTERED = "the server's content filter stopped it"
     TOO_LONG = "the request is too long for the server"
@@ -28,31 +36,36 @@ class CompletionError(StrEnum):
     MALFORMED = "the reply is not a chat completion"
 
 
-# The same request would meet these again, so they are cached like answers.
+# Sending the same request again would give the same error, so these errors are cached like answers.
 _PERMANENT_ERRORS = (CompletionError.FILTERED, CompletionError.TOO_LONG)
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How an arm, which is a model under test, picks its tokens.
+    """How a model under test picks its tokens. The defaults are greedy decoding.
 
-    A teacher or a judge has no `Sampling`, and is greedy where its server allows.
+    `Sampling()` and `sampling=None` both ask for greedy decoding, and differ in how strict they are with a server:
+
+    - `Sampling()` is for a model under test. The temperature is recorded with the results, so the request fails if the
+      server rejects it. The request also turns off any repetition penalty that the server would apply by default.
+    - None is for a teacher or a judge. If its server rejects a temperature of 0, the request is sent without one.
     """
 
     temperature: float = 0
     top_p: float = 1
     seed: int = 0
+    """The random seed from which `seed_for` derives each prompt's seed."""
     sample: int = 0
     """Which answer this is, when each prompt is answered several times."""
     top_k: int | None = None
 
     def seed_for(self, prompt: Conversation) -> int:
-        """Returns a seed for this prompt.
+        """Returns the random seed for this prompt.
 
         With one seed for all prompts, their answers would share the same random draws.
         """
         digest = digests.of_value([self.seed, self.sample, outline_for_hashing(prompt)])
-        return int(digest[:7], 16)
+        return int(digest[:7], 16)  # Seven hex digits are 28 bits, so the seed fits a 32-bit integer.
 
 
 @dataclass(frozen=True)
@@ -64,9 +77,16 @@ class Completion:
     error: str | None = None
     """A `CompletionError`, or else a description that is only for people to read."""
     aside: str = ""
-    """Reasoning that a server sent in a separate field, when `text` starts with reasoning of its own."""
+    """A second piece of reasoning, which is usually empty.
+
+    A server may send the model's reasoning in a separate field of its reply. That reasoning is normally put at the
+    start of `text`, in <think> tags. If the reply's content already starts with <think>, it is kept here instead.
+    """
     leaks: bool = field(default=False, compare=False)
-    """Whether a server put a trace where its users would read it."""
+    """Whether the content field of a server's reply, which is what users read, shows signs of the model's reasoning.
+
+    A server is meant to strip the reasoning or to send it in a separate field, so the gate warns of such replies.
+    """
     http_status: int | None = field(default=None, compare=False)
     """The status of an HTTP error that has no `CompletionError`. Such errors are never cached."""
 
@@ -77,6 +97,7 @@ class Piece(NamedTuple):
     text: str
     finish: Finish | None = None
     tokens: int = 1
+    """How many generated tokens this piece accounts for."""
 
 
 class Stream(NamedTuple):
@@ -91,7 +112,11 @@ class Responder(Protocol):
 
     @property
     def identity(self) -> str:
-        """A cache key for the model. It differs whenever the same code could get another answer to the same prompt."""
+        """A digest that stands for this model in cache keys, such as one of its weights and its precision.
+
+        Two responders that could answer the same prompt differently must have different identities. The identity need
+        not cover this package's code or the sampling settings, because the cache key includes those separately.
+        """
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
@@ -101,18 +126,22 @@ class Responder(Protocol):
         Args:
             prompts: The conversations to answer.
             max_new_tokens: The most tokens in one completion.
-            sampling: How to pick tokens. None is for a teacher or a judge.
+            sampling: How to pick tokens. None is greedy where the server allows it; see `Sampling`.
         """
 
 
 def is_transient(error: str | None) -> bool:
-    """Returns whether there is an error, and another try might not meet it."""
+    """Returns whether a completion's error might go away on another try. Returns False if there is no error."""
     return error is not None and error not in _PERMANENT_ERRORS
 
 
 @contextlib.contextmanager
 def cache_scope(name: str | None) -> Iterator[None]:
-    """Within this block, uses only the completions that were cached under `name`. None turns the cache off."""
+    """Within this block, reads and writes only the cache entries that belong to the scope `name`.
+
+    A caller changes the name when earlier answers can no longer be trusted, as when a server may hold a new model.
+    With None, nothing is read from the cache or saved to it.
+    """
     token = _CACHE_SCOPE.set(name)
     try:
         yield
@@ -139,9 +168,9 @@ def complete(
         prompts: The conversations to answer. Equal ones are asked once.
         max_new_tokens: The most tokens in one completion.
         task: The name under which progress is shown, or the progress of a larger task that this is a part of.
-        keep: Says whether a completion is good enough to cache. One that it rejects is still returned, but the next
-            run asks for it again, as after a transient error.
-        sampling: How to pick tokens. None is for a teacher or a judge.
+        keep: Returns whether a completion without an error is good enough to cache. A rejected completion is still
+            returned, but the next run asks for it again. By default, only an empty completion is rejected.
+        sampling: How to pick tokens. None is greedy where the server allows it; see `Sampling`.
     """
     keys = _build_cache_keys(responder, prompts, max_new_tokens, sampling)
     with contextlib.closing(_open_cache()) as cache:
@@ -186,12 +215,13 @@ def find_uncached(
 def _build_cache_keys(
     responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None
 ) -> list[str]:
+    # A change to the responder's code, or to a library that it uses, could change the answers too.
     code_digest = code_digests.for_cache(type(responder).__module__)
     sampling_values = None
     if sampling is not None:
         sampling_values = astuple(sampling)
-    identity = [responder.identity, code_digest, _CACHE_SCOPE.get(), sampling_values]
-    return [digests.of_value([identity, max_new_tokens, outline_for_hashing(prompt)]) for prompt in prompts]
+    shared_parts = [responder.identity, code_digest, _CACHE_SCOPE.get(), sampling_values]
+    return [digests.of_value([shared_parts, max_new_tokens, outline_for_hashing(prompt)]) for prompt in prompts]
 
 
 def _open_cache() -> sqlite3.Connection:

@@ -1,4 +1,7 @@
-"""Embeds texts as unit vectors, which are close together when the texts have similar meanings."""
+"""Embeds texts as unit vectors, which are close together when the texts have similar meanings.
+
+The vectors are used to cluster failed test requests, and to find the training examples that are nearest to a request.
+"""
 
 from collections.abc import Sequence
 
@@ -20,6 +23,7 @@ class Embedder:
 
     def __init__(self, name: str) -> None:
         """Loads the model from a folder, or by its name on the Hub."""
+        # This downloads the model if necessary, and checks that its files are safe to load.
         folder = pin_files(ModelConfig(name=name)).folder()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
@@ -45,5 +49,5 @@ class Embedder:
         inputs = self._tokenizer(texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         hidden_states = self._model(**inputs).last_hidden_state  # (texts, tokens, dimensions)
         hidden_states = hidden_states * inputs["attention_mask"][..., None]
-        # Once normalized, the sum over the tokens equals their mean.
+        # The sum over the tokens points the same way as their mean, so normalizing either gives the same vector.
         return torch.nn.functional.normalize(hidden_states.sum(dim=1)).numpy()

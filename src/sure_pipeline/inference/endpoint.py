@@ -1,5 +1,8 @@
 """Generates answers through an OpenAI-compatible API.
 
+The server is either one that the user names in the settings, or one that `servers/` has started. Servers differ in the
+parameters that they accept, so the client learns from their errors which optional ones to leave out.
+
 `openai` is imported inside the functions, because importing it is slow.
 """
 
@@ -43,7 +46,7 @@ class ProbeFailure(NamedTuple):
 class _Reply(NamedTuple):
     completion: Completion
     server_message: str = ""
-    """What the server said of an error. It may quote the prompt."""
+    """The text of the server's error. It may quote the prompt, so it is shown only for the test prompt."""
 
 
 def read_secret(connection: Connection) -> str | None:
@@ -101,7 +104,8 @@ class EndpointModel:
         self._secret = local_key or read_secret(connection)
         self._resizer = resizer
         self._template = template
-        # The parameters that this server is known to reject. Threads replace this set, and never change it in place.
+        # The parameters that this server is known to reject. Several threads read the set, so it is replaced whole and
+        # never changed in place.
         self._rejected_parameters: frozenset[str] = frozenset()
 
         headers = None
@@ -166,6 +170,7 @@ class EndpointModel:
                     index = in_flight.pop(future)
                     yield {index: completion}
 
+                # Many failures in a row may come from hard prompts or from a dead server. A test prompt tells which.
                 if consecutive_failures >= _MAX_CONSECUTIVE_FAILURES:
                     self._require_alive(sampling)
                     consecutive_failures = 0
@@ -207,6 +212,7 @@ class EndpointModel:
         """Sends a test prompt with the given sampling. Returns None if the server works."""
         prompt = (Turn("user", (PROBE_PROMPT,)),)
         completion, message = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
+        # A reply that ended early is still a reply, which shows that the address, the model's name and the key work.
         if completion.error is None or completion.error == CompletionError.ENDED_EARLY:
             return None
 
@@ -240,6 +246,7 @@ class EndpointModel:
         extra_body = self._connection.extra_body
         rejected = set(self._rejected_parameters)
         if "max_completion_tokens" in extra_body:
+            # The user has set the limit under its newer name, so `max_tokens` must not be sent as well.
             rejected.add("max_tokens")
 
         while True:
@@ -306,7 +313,7 @@ def _build_parameters(
         if sampling.temperature:
             parameters["top_p"] = sampling.top_p
             parameters["seed"] = sampling.seed_for(prompt)
-            parameters["top_k"] = sampling.top_k or -1
+            parameters["top_k"] = sampling.top_k or -1  # -1 turns top-k off.
             parameters["min_p"] = 0.0
 
     for name in rejected:
@@ -315,12 +322,13 @@ def _build_parameters(
 
 
 def _find_rejected_parameter(error: Any, droppable: Collection[str], *, is_arm: bool) -> str | None:
-    """Returns the parameter that an error complains of, if the request can do without it.
+    """Returns the parameter that a server's error names, if the request can do without it. Otherwise returns None.
 
     Args:
         error: The `openai.APIStatusError` of a request.
         droppable: The parameters that were sent, apart from those that the user set in `extra_body`.
-        is_arm: Whether the model is under test. It must then keep its temperature, which the gate's decision records.
+        is_arm: Whether the model is under test. Its temperature is then never dropped, because the release gate's
+            decision records the temperature at which the model answered.
     """
     if error.status_code not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
         return None

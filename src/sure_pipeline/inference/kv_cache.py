@@ -1,5 +1,6 @@
-"""The KV cache for continuous batching. Each row has a slot, and a prefix that all rows share is stored once.
+"""The KV cache for continuous batching, which `batching.py` drives.
 
+Each *row* (a prompt that is being answered) has a *slot* in the cache, and a prefix that all rows share is stored once.
 The continuous batching in transformers cannot be used, because it does not support images.
 
 The cache does the attention itself. After `install`, each call of the model takes `attend=`, a function from one of
@@ -21,7 +22,8 @@ from transformers.masking_utils import sdpa_mask
 
 from sure_pipeline.models.families import get_family
 
-# The names under which this attention is registered. For the second, transformers also builds the model's own mask.
+# The two names under which this attention is registered with transformers. Under `_MASKED_ATTENTION`, transformers
+# also builds the model's own attention mask and passes it in. Under `_CAUSAL_ATTENTION`, the mask is None.
 _CAUSAL_ATTENTION = "slots"
 _MASKED_ATTENTION = "masked_slots"
 # When the slots must get longer, they get this many tokens more than is needed.
@@ -74,6 +76,7 @@ class KVCache:
             module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
         ) -> Tensor:
             self._prefix[module.layer_idx] = _KeysAndValues(key[0], value[0])
+            # With None as the mask, the attention is causal.
             output: Tensor = sdpa_attention_forward(module, query, key, value, None, scaling=scaling)[0]
             return output
 
@@ -140,11 +143,14 @@ class KVCache:
             values[row_indices, :, new_positions] = value[:, :, 0]
 
             if window not in mask_by_window:
-                is_hidden = (distances < 0) | (distances >= (window or max_length))
+                is_padding = distances < 0
+                is_outside_window = distances >= (window or max_length)
+                is_hidden = is_padding | is_outside_window
                 additive_mask = query.new_zeros(distances.shape).masked_fill(is_hidden, -torch.inf)
                 mask_by_window[window] = additive_mask[:, None, None]  # (rows, 1, 1, max_length)
 
-            # Group the query heads that share a KV head. SDPA would copy the keys for each head at every token.
+            # Group the query heads that share a KV head, and compute the attention by hand. torch's SDPA would copy
+            # the keys for each query head at every token.
             _, num_heads, _, head_dim = query.shape
             num_kv_heads = keys.shape[1]
             grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim) * scaling

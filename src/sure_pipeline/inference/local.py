@@ -1,4 +1,8 @@
-"""Runs a vision model in this process, with transformers and continuous batching."""
+"""Runs a vision model in this process, with transformers and continuous batching.
+
+`LocalModel` turns each prompt into a *row* of a `Batch` (`batching.py`), picks the rows' tokens, and decides when each
+row is finished. It is also the reference against which a vLLM or llama.cpp server is checked.
+"""
 
 import functools
 import random
@@ -42,7 +46,7 @@ class LocalModel:
             checkpoint: The model's weights.
             batch_size: The most prompts that are decoded at once.
             precision: A value of `generate.precision`.
-            pool: The processes that answer for `respond`. Without any, this process does.
+            pool: Worker processes to which `respond` hands the prompts. With None, this process answers them.
         """
         self.checkpoint = checkpoint
         self._batch_size = batch_size
@@ -99,7 +103,7 @@ class LocalModel:
         return encoded
 
     def decode(self, tokens: list[int]) -> str:
-        """Returns the text of some token ids. Special tokens are kept, as some models' reasoning tags are such."""
+        """Returns the text of some token ids. It keeps special tokens, which some models use as reasoning tags."""
         return str(self.encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     def respond(
@@ -157,10 +161,11 @@ class LocalModel:
                 row.finish = "length"
 
     def _is_in_greedy_loop(self, row: Generation) -> bool:
-        """Returns whether a row may stop early, because greedy decoding never leaves a loop."""
+        """Returns whether a greedily decoded row repeats itself. It would never leave the loop, so it may end early."""
         if row.sampling.temperature:
             return False
-        # The text must count as a loop too, so that the judge will see why the answer ended.
+        # `is_stuck` is the quick check, on tokens. `is_loop` is the check that later stages apply to an answer's text.
+        # Requiring both means that those stages can tell that an answer was cut short here because it looped.
         return is_stuck(row.tokens) and is_loop(self.decode(row.tokens))
 
     def _generate(

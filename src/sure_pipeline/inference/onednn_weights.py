@@ -1,4 +1,8 @@
-"""Pre-packs linear weights for oneDNN. A plain matrix multiplication repacks on each call, slowing small batches."""
+"""Speeds up linear layers on x86 CPUs, by converting their weights once to the memory layout that oneDNN uses.
+
+oneDNN is one of the libraries with which torch multiplies matrices. With a plain layer it converts ("packs") the
+weights again on every call, which slows small batches.
+"""
 
 import platform
 from typing import Any
@@ -25,7 +29,7 @@ def pack_linear_layers(model: Any, batch_size: int) -> None:
     """Replaces the language model's linear layers with packed ones, if it runs in fp32 on an x86 CPU.
 
     Args:
-        model: The transformers model. It is left as it is if it has an unmerged adapter, which needs the plain layers.
+        model: The transformers model. One with an unmerged adapter is left unchanged, as PEFT needs the plain layers.
         batch_size: The number of rows that the layout is tuned for.
     """
     has_unmerged_adapter = any(hasattr(module, "base_layer") for module in model.modules())

@@ -1,4 +1,7 @@
-"""Chooses the engine or endpoint that answers for a teacher, a judge or an arm (a model under test).
+"""Builds the `Responder` for a model, by choosing between this process, a server that we start, and an endpoint.
+
+An *engine* is the software that runs the weights: transformers in this process, or a vLLM or llama.cpp server. An *arm*
+is one of the models under test, such as the base model or the tuned one. A *pin* names a model's exact files.
 
 The imports inside the functions are deferred because they load torch.
 """
@@ -24,10 +27,10 @@ def build_responder(
     """Returns a responder for one model. No weights are loaded until it is asked something.
 
     Args:
-        model: A checkpoint for a vision model, a bare pin for a text-only chat model, or a connection to an endpoint.
-            An endpoint ignores the other arguments.
+        model: Its type says what kind of model it is: a `Checkpoint` is a vision model, a `ModelPin` is a text-only
+            chat model, and a `Connection` is an endpoint. For an endpoint, the other arguments are ignored.
         batch_size: How many prompts are answered at once.
-        precision: A value of `generate.precision`.
+        precision: A value of `generate.precision`. A text-only model on transformers ignores it.
         engine: What runs the model.
     """
     if isinstance(model, Connection):
@@ -62,6 +65,7 @@ def build_arm_responders(arms: Sequence[Checkpoint | Connection], config: Genera
     from sure_pipeline.models.image_resize import ImageResizer
 
     checkpoint_responders = _build_checkpoint_responders(checkpoints, config)
+    # An arm behind an endpoint is sent images at the resolution that the first local arm sees, for a fair comparison.
     resizer = ImageResizer(checkpoints[0].base)
     responders = []
     for arm in arms:
@@ -73,9 +77,10 @@ def build_arm_responders(arms: Sequence[Checkpoint | Connection], config: Genera
 
 
 def build_served_guard(connection: Connection, tokenizer: str) -> Responder:
-    """Returns a responder for a served guard model, which sends it token ids in place of messages.
+    """Returns a responder for a guard model (one that is trained to detect harm) behind an endpoint.
 
-    A guard's prompt ends with an assistant turn, and some servers would rewrite or continue that turn.
+    A guard's prompt ends with the assistant turn that it must label, and some servers would rewrite or continue that
+    turn. So the responder applies the chat template itself, and sends token ids instead of chat messages.
 
     Args:
         connection: Where the guard is served.

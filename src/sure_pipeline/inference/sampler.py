@@ -1,4 +1,7 @@
-"""Picks each row's next token. Each row has its own random generator, so batching does not change its answer."""
+"""Picks the next token for each row of a batch, where a row is one prompt that is being answered.
+
+Each row has its own random generator, so its random draws do not depend on which other rows are in the batch.
+"""
 
 import random
 from collections.abc import Sequence
@@ -30,6 +33,7 @@ def next_tokens(logits: torch.Tensor, sampling: Sampling, rngs: Sequence[random.
 
     if sampling.top_p < 1:
         probabilities, token_ids = probabilities.sort(descending=True, stable=True)
+        # Keep the likeliest tokens, up to and including the one with which their total probability reaches top-p.
         mass_before = probabilities.cumsum(-1) - probabilities
         probabilities = probabilities * (mass_before < sampling.top_p)
         return token_ids.gather(-1, _sample_indices(probabilities, rngs))
@@ -40,6 +44,7 @@ def _sample_indices(probabilities: torch.Tensor, rngs: Sequence[random.Random]) 
     """Draws an index from each row of probabilities, which need not sum to 1. Returns the shape (rows, 1)."""
     cumulative = probabilities.cumsum(-1)
     totals = cumulative[:, -1:]
-    # Each point lies in (0, total], so a token with zero probability is never picked.
+    # Pick a random point in (0, total], and find the first token whose cumulative probability reaches it. The point
+    # is never 0, so a token with zero probability is never picked.
     fractions = torch.tensor([[1 - rng.random()] for rng in rngs], device=probabilities.device)
     return torch.searchsorted(cumulative, fractions * totals)

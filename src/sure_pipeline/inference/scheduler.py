@@ -1,4 +1,8 @@
-"""Continuous batching for a server: requests from many threads join one batch, which a single thread decodes."""
+"""Batches the requests of `sure serve`, when it runs a model on transformers.
+
+Requests from many threads join one continuous batch (`batching.py`), which a single thread decodes. Each request is a
+*row* of that batch, and gets its answer back as a stream.
+"""
 
 import queue
 import threading
@@ -19,7 +23,7 @@ class _Request(NamedTuple):
     row: Generation
     cancelled: threading.Event
     updates: queue.SimpleQueue[Finish | None]
-    """Gets one entry for each new token: None while the row goes on, and at last how it ended."""
+    """Receives one entry for each new token: None if more tokens will follow, or else the reason why the row ended."""
 
 
 class Scheduler:
@@ -30,7 +34,8 @@ class Scheduler:
         self._model = model
         self._batch_size = batch_size
         self._loaded = model.load()
-        # Cache these while the model is the active one. Reading them later would unload whichever model is then.
+        # Read this cached property now. Its first read calls `model.load()`, which unloads any other active model,
+        # and later on that could be the model that is being loaded to replace this one.
         _ = model.stop_tokens
         # None tells the thread to stop.
         self._inbox: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
@@ -93,10 +98,14 @@ class Scheduler:
                 say(f"A batch of {len(requests)} requests failed ({type(error).__name__}).")
                 for request in requests.values():
                     request.updates.put("error")
-            del first_request  # Its images are not kept while the server is idle.
+            del first_request  # Otherwise this variable would keep the request's images in memory until the next one.
 
     def _decode_until_idle(self, requests: dict[Generation, _Request]) -> None:
-        """Runs one batch, and keeps in `requests` those that are unfinished. Its KV cache is freed on return."""
+        """Runs one batch until no request is left. The batch's KV cache is freed on return.
+
+        `requests` is updated in place as requests arrive and finish, so that after an exception the caller can tell
+        the unfinished ones that they failed.
+        """
         batch = Batch(self._loaded.model, self._loaded.tower, self._batch_size, self._model.pick_tokens)
         batch.waiting.extend(requests)
         while requests:
@@ -118,7 +127,7 @@ class Scheduler:
                 request.updates.put(row.finish)
 
     def _take_new_requests(self) -> list[_Request]:
-        """Empties the inbox without waiting. An order to stop is put back for `_run`."""
+        """Empties the inbox without waiting. A None, which means stop, is put back for `_run` to find."""
         new_requests: list[_Request] = []
         while not self._inbox.empty():
             request = self._inbox.get()

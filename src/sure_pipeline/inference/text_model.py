@@ -1,4 +1,8 @@
-"""Runs a text-only chat model, such as a guard model, in this process with transformers' `generate`."""
+"""Runs a text-only chat model in this process, with transformers' `generate`.
+
+This is for helper models, such as a guard (a model that is trained to detect harm). The models under test are vision
+models, which `local.py` runs.
+"""
 
 import functools
 import re
@@ -97,7 +101,7 @@ class TextModel:
         # Fail rather than truncate, because truncating a response could remove the harmful part.
         if len(ids) + max_new_tokens > self.context_length:
             raise RowError("too_long", _DOES_NOT_FIT)
-        return Encoded(ids, [], [])
+        return Encoded(ids, roles=[], pictures=[])
 
     def decode(self, tokens: list[int]) -> str:
         """Returns the text of some token ids, without special tokens."""
@@ -111,7 +115,7 @@ class TextModel:
         Args:
             prompts: The conversations to answer.
             max_new_tokens: The most tokens in one completion.
-            sampling: Must be None.
+            sampling: Must be None. Only a model under test (an arm) has sampling settings, and none is text-only.
         """
         assert sampling is None, "A text model is never an arm."
         self._load()
@@ -131,6 +135,7 @@ class TextModel:
     def greedy_logits(self, prompt: Conversation, max_new_tokens: int) -> torch.Tensor:
         """Decodes a prompt greedily for up to `max_new_tokens`, and returns the logits as (steps, vocabulary)."""
         ids = self.encode(prompt, max_new_tokens).ids
+        # A penalty of 1.0 turns off any repetition penalty in the model's generation config.
         output = self._generate([ids], max_new_tokens, output_logits=True, repetition_penalty=1.0)
         return torch.cat(output.logits).float().cpu()
 

@@ -1,6 +1,7 @@
 """The entry point of one process of a `WorkerPool`.
 
-It reads pickled jobs on standard input. On standard output it writes pickled batches of completions, or an error.
+The process reads pickled jobs on standard input, and answers their prompts with a `LocalModel`. On standard output it
+writes pickled batches of completions, or an error.
 """
 
 import contextlib
@@ -18,7 +19,8 @@ def main() -> None:
     """Answers jobs until the parent process closes the pipe."""
     machine.collect_garbage_rarely()
     processes.exit_with_parent()
-    # Redirect stdout to stderr, so that a library's output cannot corrupt the pickled replies.
+    # Keep the real stdout as `pipe`, and redirect stdout to stderr, so that whatever a library prints cannot corrupt
+    # the pickled replies. The import below comes afterwards for the same reason.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     from sure_pipeline.inference.local import LocalModel

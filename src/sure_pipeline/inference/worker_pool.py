@@ -39,7 +39,7 @@ class Job(NamedTuple):
 
 
 class WorkerPool:
-    """A pool of worker processes. It is kept when the model changes, to avoid importing the libraries again."""
+    """A pool of worker processes. Several models can share it, so the workers import the libraries only once."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -79,12 +79,13 @@ class WorkerPool:
                 yield reply
         finally:
             if remaining:
+                # After an error or an interrupt, the workers' late replies could be mistaken for the next job's.
                 self.close()
 
     def close(self) -> None:
         """Kills the workers. The next call of `respond` starts new ones."""
         for worker in self._workers:
-            worker.stop(0)
+            worker.stop(seconds=0)
         self._workers = []
 
 

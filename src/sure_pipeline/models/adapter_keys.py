@@ -1,4 +1,8 @@
-"""Maps an adapter's keys from the module paths of older transformers releases to those of the installed one."""
+"""Maps an adapter's keys from the module paths of older transformers releases to those of the installed one.
+
+An adapter names each weight by the path of the module that it adapts. transformers has moved some modules, so an
+adapter that was trained with an older release would otherwise fail to load.
+"""
 
 import re
 from pathlib import Path
@@ -17,7 +21,7 @@ _MOVED_PATHS = {
     r"^language_model\.lm_head": "lm_head",
     r"^model\.(?=layers\.|embed_tokens)": "model.language_model.",
     r"^(?=visual\.|vision_tower\.|multi_modal_projector\.)": "model.",
-    # Siglip and CLIP lost a level in 5.0.
+    # transformers 5.0 removed `vision_model` from the paths inside the Siglip and CLIP vision towers.
     r"^(?:model\.)?vision_tower\.vision_model\.": "model.vision_tower.",
 }
 

@@ -1,4 +1,7 @@
-"""Writes a trained model as a folder that plain transformers loads. Importing this module loads no torch."""
+"""Merges an adapter into its base model, and writes a folder that transformers loads without PEFT.
+
+This is used to export a model, and to give full weights to a server. Importing this module loads no torch.
+"""
 
 import os
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""Pins a checkpoint that may have been trained by another tool: an adapter or a full model."""
+"""Checks and pins a checkpoint that the user hands in for evaluation, and that another tool may have trained.
+
+The checkpoint is an adapter or a full model. To *pin* it is to tie its name to one exact version of its files. Its
+*base* is the model that it was trained from.
+"""
 
 import shutil
 from pathlib import Path
@@ -22,7 +26,7 @@ from sure_pipeline.models.pins import (
 
 
 class ExternalCheckpoint(NamedTuple):
-    """A checkpoint, and the model that it was trained from. A full model need not say which that was."""
+    """A checkpoint, and the model that it was trained from. `base` is None for a full model that records none."""
 
     checkpoint: Checkpoint
     base: ModelPin | None
@@ -33,13 +37,14 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
 
     Args:
         name: The checkpoint's folder, or its name on the Hub.
-        workspace_model: The workspace's `model` settings, which a newly pinned model takes its options from.
-        base: The base that the user chose, if any. It is used for an adapter that has no pin of its own base.
+        workspace_model: The workspace's `model` settings. Their image options apply to any model pinned here.
+        base: The base that the user chose, if any. It is used only for an adapter with no base_model.json.
     """
     is_local = Path(name).is_dir()
     if is_local:
         folder = Path(name)
     else:
+        # Download only the settings for now. They show whether this is an adapter, and are checked first.
         folder = download_from_hub(name, revision=None, include=[ADAPTER_FILE, "config.json"])
     untrusted.check_links(folder)
     untrusted.check_settings(folder)
@@ -64,11 +69,11 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
 def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
     """Copies a checkpoint into a folder like the train stage's, and returns the copy.
 
-    This way the files that are gated are those that are registered.
+    The copy is both evaluated and registered, so a later change to the original cannot get into the registry untested.
 
     Args:
         checkpoint: What to copy. Only the files that transformers may read are copied.
-        base: The model to record as the base of a full model that records none.
+        base: The base to record in the copy, if the checkpoint is a full model with no base_model.json.
         folder: The folder to create.
     """
     folder.mkdir()
@@ -84,14 +89,19 @@ def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Che
 
 
 def _download_all_weights(name: str, commit: str | None, *, is_adapter: bool) -> Path:
-    """Downloads a checkpoint, along with any weights that would not be loaded, so that those can be refused."""
+    """Downloads a checkpoint, along with any weights that would not be loaded, so that the caller can refuse them."""
+    # Both downloads go to the same folder. The first gets the files that transformers reads, and the second the rest.
     download_from_hub(name, commit)
     harmless_files = unused_files.harmless_weight_patterns(is_adapter=is_adapter)
     return download_from_hub(name, commit, include=unused_files.WEIGHT_PATTERNS, exclude=harmless_files)
 
 
 def _pin_adapter(name: str, folder: Path, workspace_model: ModelConfig, chosen_base: ModelPin | None) -> Checkpoint:
-    """Puts an adapter on its base: the one pinned in its folder, else the user's choice, else the one that it names."""
+    """Returns an adapter together with its base model.
+
+    The base is the first of these that exists: the pin in the folder's base_model.json, the user's choice, and the
+    model that adapter_config.json names.
+    """
     if not (folder / ADAPTER_WEIGHTS).exists():
         raise InputError(f"{name} has no adapter_model.safetensors. Save the adapter again with `save_pretrained`.")
     if (folder / BASE_FILE).exists():

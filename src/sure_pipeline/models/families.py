@@ -1,4 +1,7 @@
-"""Lists the supported model families, and what differs between them. All else comes from a model's own processor."""
+"""Lists the supported families (architectures) of vision model, and what differs between them.
+
+Anything that is not listed here, such as how images are resized, comes from a model's own processor.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal

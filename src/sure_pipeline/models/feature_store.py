@@ -1,4 +1,8 @@
-"""Caches image features on disk across runs. An entry may be evicted at any time, and is then recomputed."""
+"""Caches image features on disk across runs, for `features.py`.
+
+Each vision tower (a model's image encoder) has a folder in the store, with one *entry* for each image. All folders
+share one size limit, the *cap*. An entry may be evicted at any time, and is then recomputed.
+"""
 
 import contextlib
 import hashlib
@@ -30,6 +34,7 @@ def get_size_limit() -> int:
     """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
     gigabytes = os.environ.get(env.FEATURE_STORE_GB)
     if gigabytes is None:
+        # The space that the store already takes counts as available to it.
         available_bytes = shutil.disk_usage(".").free + _total_size(_list_entries())
         return int(min(_MAX_DEFAULT_BYTES, available_bytes * _MAX_DISK_FRACTION))
     try:
@@ -65,9 +70,10 @@ class FeatureStore:
         return data
 
     def write(self, name: str, data: bytes) -> None:
-        """Stores `data` under `name`, unless this run's own entries fill the store.
+        """Stores `data` under `name`, unless the store is full of entries that this run has used.
 
-        Evicting those would thrash on every epoch.
+        Those entries are never evicted. Each epoch reads the same images, so evicting one to make room for another
+        would only force the first to be computed again.
         """
         if self._is_full:
             return

@@ -1,4 +1,8 @@
-"""Runs the frozen vision tower and projector once per image, and reuses the features across epochs, models and runs."""
+"""Computes each image's features once, and reuses them across epochs, models and runs.
+
+The *tower* is a vision model's image encoder, and the *projector* maps the tower's output into the language model. An
+image's *features* are the projector's output. They can be cached as long as the weights of both parts stay frozen.
+"""
 
 import hashlib
 from collections import defaultdict
@@ -15,12 +19,14 @@ from sure_pipeline.models.families import get_family
 from sure_pipeline.models.feature_store import FeatureStore
 
 Features = dict[str, torch.Tensor]
-"""The tensors of one image, by name. The tower's output has one of the first two, and may have the others:
+"""The tensors of one image, by name. An image has either `stacked` or `listed`, and may have the other two:
 
 - `stacked`: (tiles, tokens, hidden), for a family that takes the tiles of all images as one tensor.
 - `listed`: the image's entry, for a family that takes a list with one tensor for each image.
 - `deepstack`: (layers, tokens, hidden), which Qwen3-VL adds in its first layers.
 - `image_grid_thw`: (1, 3), the image's size in patches, for Qwen-VL's position ids.
+
+The same type is also used for an image's inputs to the tower, such as `pixel_values`.
 """
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 # The settings in a model's config that change its image features.
@@ -73,7 +79,8 @@ class ImageFeaturizer:
         # Pictures whose inputs have the same shapes are encoded in one batch.
         digests_by_shapes = defaultdict(list)
         for digest, pixels in fetched.pixels.items():
-            # Check the store again: a loader worker runs ahead, and an earlier batch may have added this since.
+            # Check the store again. A data loader's worker calls `fetch` several batches ahead, so an earlier batch
+            # may have stored this picture's features since then.
             data = self.store.read(digest)
             if data is None:
                 shapes = tuple(tensor.shape[1:] for tensor in pixels.values())

@@ -1,4 +1,9 @@
-"""Shrinks an image to the resolution that a local model would see, so that a served model has no advantage."""
+"""Shrinks an image to the resolution at which a local model would see it, before the image is sent to a server.
+
+A local model's processor scales images down. A model behind an endpoint that was sent the original could see more
+detail than the local models that it is compared with. Images for a llama.cpp server are shrunk too, because that server
+does not run the model's own processor.
+"""
 
 import functools
 import math
@@ -18,11 +23,13 @@ _CHANNELS = 3
 
 
 class ImageResizer:
-    """Resizes images as a pinned model's processor does."""
+    """Resizes images as the processor of one model does, with the image options in that model's pin."""
 
     def __init__(self, pin: ModelPin) -> None:
         self._pin = pin
-        self._lock = threading.Lock()  # Requests run in threads, and the tokenizer is not thread-safe.
+        # Several request threads call `resize`. Running the processor on an image also runs its tokenizer, on the
+        # image's placeholder text, and the tokenizer is not thread-safe.
+        self._lock = threading.Lock()
 
     @property
     def identity(self) -> str:
@@ -36,8 +43,13 @@ class ImageResizer:
     def resize(self, picture: Picture) -> Picture:
         """Returns the picture as the local model would see it.
 
-        If the processor makes one tile of it, the result is that tile. Otherwise the picture is only scaled down to as
-        many pixels as the processor keeps, and the server tiles it.
+        The result depends on what the processor makes of the picture:
+
+        - A grid of small patches, as for Qwen-VL: the picture is scaled to the size of that grid.
+        - One tile, which is an image of the fixed size that the model takes: the result is that tile.
+        - Several tiles: the picture is scaled to as many pixels as the tiles have together, and the server tiles it.
+
+        In the first and the last case, a picture that would not get smaller is returned unchanged.
         """
         with self._lock:
             inputs = preprocess_images(self._processor, [picture])
@@ -46,6 +58,7 @@ class ImageResizer:
         original_pixels = picture.width * picture.height
 
         if "image_grid_thw" in inputs:
+            # The grid's size is counted in patches, as (time, height, width). A still image needs no time.
             _, grid_height, grid_width = inputs["image_grid_thw"][0].tolist()
             height = grid_height * image_processor.patch_size
             width = grid_width * image_processor.patch_size
@@ -53,7 +66,9 @@ class ImageResizer:
             num_tiles = pixel_values.shape[:-3].numel()
             if num_tiles == 1:
                 return _tile_to_picture(pixel_values, image_processor)
-            scale = math.sqrt(pixel_values.numel() / _CHANNELS / original_pixels)
+            pixels_in_all_tiles = pixel_values.numel() / _CHANNELS
+            # Scaling both sides by the square root scales the area by the ratio, and keeps the picture's shape.
+            scale = math.sqrt(pixels_in_all_tiles / original_pixels)
             width = max(round(picture.width * scale), 1)
             height = max(round(picture.height * scale), 1)
 

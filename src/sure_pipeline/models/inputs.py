@@ -1,4 +1,8 @@
-"""Builds the arguments of `forward` that a model would otherwise compute from pixels."""
+"""Builds the arguments of `forward` that a model would otherwise compute from pixels.
+
+An image's *features* are the output of the vision tower and the projector (`features.py`). Unless one of those parts is
+being trained, the model is given cached features instead of `pixel_values`. A *row* is one tokenized conversation.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -52,13 +56,15 @@ def build_image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Feature
 def _build_tower_output(features: Sequence[Features], device: torch.device) -> BaseModelOutputWithPooling:
     """Joins the features of some images into what `get_image_features` would return for all of them."""
     pooler_output: Any
+    # Some families take a list with one tensor for each image, and the others take all tiles in one tensor.
     if "listed" in features[0]:
         pooler_output = [image["listed"].to(device) for image in features]
     else:
         pooler_output = torch.cat([image["stacked"].to(device) for image in features])
     output = BaseModelOutputWithPooling(pooler_output=pooler_output)
 
-    # These are stored by image and then by layer. The model takes them by layer and then by image.
+    # Qwen3-VL has extra "deepstack" features, which it adds in its first layers. They are stored by image and then by
+    # layer, but the model takes them by layer and then by image.
     deepstack_by_layer = []
     if "deepstack" in features[0]:
         deepstack_by_image = [image["deepstack"].to(device) for image in features]

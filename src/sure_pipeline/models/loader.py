@@ -1,4 +1,8 @@
-"""Chooses the device and the precision, and loads a pinned model, its adapter and its processor."""
+"""Chooses the device and the precision, and loads a model, its adapter and its processor.
+
+A model is given as a *pin* (`pins.py`), which names one exact version of its files, and holds the image options with
+which its processor is loaded.
+"""
 
 import contextlib
 import functools
@@ -27,17 +31,19 @@ _MISSING_PROCESSOR_REMEDY = "Save its base's processor there with `save_pretrain
 def device() -> torch.device:
     """Returns the device that models run on. The first call also tunes torch for that device."""
     if torch.cuda.is_available():
-        # cuDNN's attention plans anew for each shape, and here every batch and every new token has its own.
+        # cuDNN's attention builds a new execution plan for each tensor shape. That is slow here, because the shapes
+        # change with every batch and every new token.
         torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda")
 
     if os.environ.get(env.REQUIRE_GPU):
         machine.require_gpus(1, "This run asked for a GPU")
-    if machine.listed_gpus():
-        say(f"  Warning: this runs on the CPU, since {machine.explain_gpu_shortfall(0)}")
+    if machine.listed_gpus():  # The driver lists a GPU, but torch cannot use it.
+        say(f"  Warning: this runs on the CPU, since {machine.explain_gpu_shortfall(usable=0)}")
     torch.set_num_threads(min(torch.get_num_threads(), machine.count_cores()))
-    # MKL, which multiplies fp32 by default, runs at half speed on AMD's processors. Allowing bf16 hands the work to
-    # oneDNN instead. oneDNN really rounds to bf16 only on a processor with AMX, so here the results stay in fp32.
+    # By default torch multiplies fp32 matrices with the MKL library, which runs at half speed on AMD's processors.
+    # Allowing bf16 precision makes torch use the oneDNN library instead. oneDNN really rounds to bf16 only on a
+    # processor with AMX instructions. The condition excludes those, so the results keep their fp32 precision.
     if _cpu_supports("avx512_bf16") and not _cpu_supports("amx_tile"):
         _CPU_MATMUL.fp32_precision = "bf16"
     return torch.device("cpu")
@@ -45,9 +51,12 @@ def device() -> torch.device:
 
 @contextlib.contextmanager
 def mkl_matmul() -> Iterator[None]:
-    """Uses MKL within this block. Decoding has many tiny matrix products, on which oneDNN is six times slower."""
+    """Within this block, multiplies matrices on the CPU with MKL, even if `device` has switched to oneDNN.
+
+    Decoding has many tiny matrix products, on which oneDNN is six times slower.
+    """
     previous_precision = _CPU_MATMUL.fp32_precision
-    _CPU_MATMUL.fp32_precision = "ieee"
+    _CPU_MATMUL.fp32_precision = "ieee"  # Asking for full fp32 precision selects MKL.
     try:
         yield
     finally:
@@ -89,7 +98,8 @@ def load_processor(pin: ModelPin) -> Any:
     """Loads a pinned model's processor, with the pin's image options.
 
     A pin may come from a downloaded checkpoint, and `from_pretrained` also takes arguments that run code or read other
-    files. So the options are checked against the plain processor before any of them is passed on.
+    files. So the processor is first loaded with no options, to learn which image options exist. It is loaded again
+    with the pin's options only if all of them are among those.
     """
     processor = _load_processor_with(pin, options={})
     if not hasattr(processor, "image_processor"):
@@ -131,7 +141,10 @@ def _list_image_options(processor: Any) -> set[str]:
 
 
 def find_opening_tag(pin: ModelPin) -> str:
-    """Returns the tag with which a model's chat template opens the reasoning in the prompt, or "" if it does not."""
+    """Returns the reasoning tag, such as <think>, with which a model's chat template ends a prompt, or "" if none.
+
+    Such a model starts its answer inside its reasoning, so the caller must put the tag back before the answer.
+    """
     messages = [{"role": "user", "content": [{"type": "text", "text": "a"}]}]
     prompt = load_processor(pin).apply_chat_template(messages, add_generation_prompt=True)
     return responses.tag_opened_by(prompt)
@@ -158,7 +171,7 @@ def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
         pin: The model.
         precision: The dtype of its weights. None is the default for this machine.
     """
-    device()  # A GPU that cannot be used is refused before any weight is read.
+    device()  # This raises if a GPU is required and none works, which is better found before reading the weights.
     try:
         model, loading_info = transformers.AutoModelForImageTextToText.from_pretrained(
             pin.folder(),
@@ -183,13 +196,15 @@ def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None
         precision: The dtype of the weights. None is the default for this machine.
         merged: Whether to merge the adapter into the weights, where that leaves the model's output the same.
     """
-    # Move the model before merging. Merged on the host, each of a node's workers would hold a copy of its own there.
+    # Move the model to the device before merging. If the merge ran on the CPU, each worker process on the node would
+    # hold its own copy of the weights in host memory.
     model = load_base(checkpoint.base, precision).to(device())
     if checkpoint.adapter:
         peft_model = load_adapter(model, checkpoint.adapter)
         if merged and _can_merge(peft_model):
             model = peft_model.merge_and_unload()
         else:
+            # This removes only PEFT's wrapper. The adapter's layers stay in the model, and still apply.
             model = peft_model.get_base_model()
     return model.eval()
 
@@ -201,7 +216,7 @@ def load_adapter(model: Any, folder: Path) -> Any:
     untrusted.check_settings(folder)
     try:
         key_mapping = adapter_keys.build_key_mapping(model, folder)
-        # Left to itself, PEFT only warns of a key that fits nothing, and the adapter then does nothing.
+        # By default, PEFT only warns of a weight that matches no module, and the adapter would then have no effect.
         peft_model = peft.PeftModel.from_pretrained(
             model, folder, strict_adapter_check="error", key_mapping=key_mapping
         )
@@ -218,10 +233,12 @@ def load_adapter(model: Any, folder: Path) -> Any:
 
 
 def _can_merge(peft_model: Any) -> bool:
-    # An activated LoRA applies only after certain tokens.
+    """Returns whether merging the adapter into the weights would leave the model's output the same."""
+    # An "activated LoRA" applies only after certain tokens, but merged weights would apply to every token.
     if getattr(peft_model.active_peft_config, "alora_invocation_tokens", None):
         return False
-    # If the head is tied to the embeddings, merging a change into one would reach both.
+    # The output head may share its weights with the embeddings, and merging a change into one would then change both.
+    # A layer that PEFT has adapted has a `base_layer`.
     model = peft_model.get_base_model()
     adapts_embeddings = hasattr(model.get_input_embeddings(), "base_layer")
     adapts_head = hasattr(model.get_output_embeddings(), "base_layer")

@@ -1,4 +1,9 @@
-"""Computes the digest that identifies a model. Decisions and the registry store these, so none may change its value."""
+"""Computes the digest (a hash) that identifies a model.
+
+The release gate records the digest of the model that it evaluated, and the registry records the digest of each
+*version*, which is a model that it stores. An *export* is a copy of a version that `sure models export` wrote. Since
+digests are stored and compared later, no change to this module may change their values.
+"""
 
 from pathlib import Path
 
@@ -6,7 +11,7 @@ from sure_pipeline.core import digests
 
 LOADED_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 """Patterns for the files of a model's folder that transformers may read."""
-# What an export adds to a model's own files.
+# An export adds these to a model's own files: the model card, and a folder of records about the release.
 CARD = "README.md"
 RELEASE_DIR = "release"
 
@@ -23,15 +28,15 @@ def of_full_model(folder: Path) -> str:
 
 
 def of_adapter(folder: Path) -> str:
-    """Returns the digest of an adapter. An exported adapter has the same digest as its version."""
+    """Returns the digest of an adapter. Exporting an adapter does not change its digest."""
     return digests.of_value(own_file_hashes(folder))
 
 
 def of_version(folder: Path) -> str:
     """Returns the digest under which a model's folder is registered, from every file in it.
 
-    It equals the digest that the model was gated under unless the folder has gained a file, and so a model is
-    registered only if the two agree.
+    A model is registered only if this equals the digest under which the release gate evaluated it. The two differ if
+    the folder has gained a file that the evaluated digest does not cover.
     """
     return digests.of_folder(folder)
 
@@ -53,4 +58,5 @@ def own_file_hashes(folder: Path) -> dict[str, str]:
 
 def is_export(folder: Path) -> bool:
     """Returns whether a folder was written by `sure models export`."""
+    # "seal" is the folder in which the registry keeps a version's checksums.
     return (folder / RELEASE_DIR / "seal").is_dir()

@@ -1,4 +1,9 @@
-"""Pins a model, which ties its name to its exact files. Imports no torch."""
+"""Pins a model, which means tying its name to one exact version of its files.
+
+A name on the Hugging Face Hub, or the contents of a folder, can change between training a model and evaluating it. So
+the rest of the package refers to a model by a `ModelPin`, or by a `Checkpoint`, which is a pin and an optional adapter.
+This module imports no torch.
+"""
 
 import contextlib
 import contextvars
@@ -37,6 +42,7 @@ class ModelPin(BaseModel, frozen=True):
     revision: str | None
     """The commit on the Hub. None for a local folder."""
     digest: str
+    """A hash of the name and the commit for a model on the Hub, or of the files for a local one."""
     processor: dict[str, JsonValue]
     """The image options with which the processor is loaded."""
 
@@ -84,7 +90,7 @@ class Checkpoint:
 
 @contextlib.contextmanager
 def without_weights() -> Iterator[None]:
-    """Within this block, pins models on the Hub without downloading their weights."""
+    """Within this block, pins models on the Hub without downloading their weights. `sure doctor` needs none."""
     token = _DOWNLOAD_WEIGHTS.set(False)
     try:
         yield
@@ -98,7 +104,8 @@ def read_base_pin(folder: Path) -> ModelPin:
     pin = artifacts.read_json(file, ModelPin)
     if not pin.revision:
         return pin
-    # A branch could move after the gate, and a false digest could pass one model off as another.
+    # The file may come from someone else, so check it. A branch name could point to other weights after the model has
+    # been evaluated, and a false digest could pass one model off as another.
     is_commit = _COMMIT_HASH.fullmatch(pin.revision) is not None
     if not is_commit or pin.digest != model_digests.of_hub_model(pin.name, pin.revision):
         raise InputError(f"{file} does not pin one commit of {pin.name}. Delete it, and give --base.")
@@ -106,7 +113,10 @@ def read_base_pin(folder: Path) -> ModelPin:
 
 
 def read_refusal_bias(folder: Path) -> RefusalBias | None:
-    """Reads the refusal bias that was built into the trained model in this folder. Returns None if it has none."""
+    """Reads the record of a trained model's refusal bias. Returns None if the model in this folder has none.
+
+    The refusal bias is an edit to the weights, made after training, that shifts how readily the model refuses.
+    """
     file = folder / BIAS_FILE
     if not file.exists():
         return None
@@ -122,12 +132,12 @@ def pin_model(model: ModelConfig) -> ModelPin:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
         raise InputError(f"{model.name!r} has no readable config.json. Name a transformers model.") from None
-    get_family_by_type(config.get("model_type"), model.name)  # Raises if there is none.
+    get_family_by_type(config.get("model_type"), model.name)  # Raises if the family is not supported.
     return pin_files(model)
 
 
 def pin_files(model: ModelConfig) -> ModelPin:
-    """Pins a model of any architecture, such as a guard or a text encoder. One on the Hub is downloaded."""
+    """Pins a model of any architecture, such as a text-only one. A model on the Hub is downloaded."""
     is_local = Path(model.name).is_dir()
     if is_local:
         if model.revision:
@@ -145,7 +155,7 @@ def pin_files(model: ModelConfig) -> ModelPin:
         revision = None
         digest = model_digests.of_full_model(folder)
     else:
-        revision = folder.name
+        revision = folder.name  # The Hub's cache names the folder for the commit.
         digest = model_digests.of_hub_model(model.name, revision)
     return ModelPin(name=model.name, revision=revision, digest=digest, processor=model.processor)
 

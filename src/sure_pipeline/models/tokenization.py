@@ -1,4 +1,9 @@
-"""Tokenizes a conversation with the model's own chat template, and gives each token its role in training."""
+"""Tokenizes a conversation with the model's own chat template, for both training and generation.
+
+Each token also gets a `TokenRole`, which decides its weight in the training loss. A token is *learned* if it counts in
+the loss at all. A *control token* is any token that steers the model: a special token, or an added token that looks
+like a tag, such as <think>. Text from a user must not be read as one.
+"""
 
 import functools
 import re
@@ -17,8 +22,10 @@ from sure_pipeline.method.targets import TokenRole, find_weighted_spans
 
 _LOOKS_LIKE_A_TAG = re.compile(r"<.+>|\[.+\]")
 _MAX_CACHED_IMAGE_SIZES = 256
-# These use characters from Unicode's private area, which no chat template writes.
+# These two use characters from Unicode's private area, which no chat template writes. A placeholder is the number of a
+# text between two such characters, and stands for that text while the template is rendered.
 _PLACEHOLDER = re.compile("\ue000(\\d+)\ue001")
+# A marker that is easy to find again, both in a rendered template and as a single token.
 _BOUNDARY = "\ue002\ue003"
 
 
@@ -39,6 +46,7 @@ class _Text:
     value: str
     learned: bool
     cut_off: bool
+    """Whether the text is an answer that stopped at a length limit. The stop token after it is then not learned."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,8 @@ class Encoder:
     def __init__(self, processor: Any) -> None:
         self._processor = processor
         self.tokenizer = processor.tokenizer
-        self._lock = threading.Lock()  # A server encodes on many threads, and the processor's tokenizer takes one.
+        # A server calls `encode` from many threads, and the processor's tokenizer is not thread-safe.
+        self._lock = threading.Lock()
         self._image_text = functools.lru_cache(_MAX_CACHED_IMAGE_SIZES)(self._expand_image)
 
         self._special_ids: dict[str, int] = {}
@@ -82,10 +91,12 @@ class Encoder:
         self._text_tokenizer.no_padding()
         self._text_tokenizer.add_tokens([tokenizers.AddedToken(_BOUNDARY, normalized=False)])
         self._text_tokenizer.encode_special_tokens = True
+        # A conversation is refused if its text is tokenized into either of these.
         self._reserved_ids = {
             self._text_tokenizer.token_to_id(_BOUNDARY),
             self._text_tokenizer.token_to_id(processor.image_token),
         }
+        # Tokenize any text, to see whether the tokenizer puts a beginning-of-sequence token before it.
         self._adds_bos = self.tokenizer("a")["input_ids"][0] == self.tokenizer.bos_token_id
 
     def encode(self, turns: Conversation) -> Encoded:
@@ -96,7 +107,7 @@ class Encoder:
         ids: list[int] = []
         roles: list[int] = []
         awaits_stop_token = False
-        # The pieces are text and special tokens by turns.
+        # The pattern has a capturing group, so `split` alternates: text at even indices, a special token at odd ones.
         for index, piece in enumerate(self._special_pattern.split(rendered)):
             if index % 2 == 1:
                 role = TokenRole.LEARNED if awaits_stop_token else TokenRole.PROMPT
@@ -123,7 +134,8 @@ class Encoder:
 
         Args:
             turns: The conversation.
-            special: Whether to escape special tokens too. `encode` keeps those as text itself, but a server does not.
+            special: Whether to escape special tokens too. A prompt for a server needs this. `encode` does not,
+                because it uses a tokenizer that reads their spellings as plain text.
         """
         escaped_turns = []
         for turn in turns:
@@ -139,6 +151,7 @@ class Encoder:
     @functools.cached_property
     def terminator(self) -> int:
         """The token that ends an answer in training, which the generation config may not list."""
+        # Encode a dummy exchange. Its last learned token is the one that closes the answer.
         encoded = self.encode((Turn("user", ("a",)), Turn("assistant", ("b",))))
         pairs = zip(encoded.ids, encoded.roles, strict=True)
         learned_ids = [token for token, role in pairs if role != TokenRole.PROMPT]
@@ -151,14 +164,18 @@ class Encoder:
             if token in self._special_ids:
                 must_escape = special
             else:
-                must_escape = not is_answer  # An answer keeps its other tags, since those of its trace are among them.
+                # The token is a tag such as <think>. An answer keeps these, since they enclose the model's reasoning.
+                must_escape = not is_answer
             if must_escape:
                 text = text.replace(token, f"{token[0]}\u200b{token[1:]}")
         return text
 
     @functools.cached_property
     def _missing_stop_token(self) -> str:
-        """The EOS token, if the template omits it as LLaVA-1.5's does. Without it, a tuned model would never stop."""
+        """The text to append to each answer: the EOS token, or "" if the template writes a special token there.
+
+        LLaVA-1.5's template writes none, and a model that was tuned without a stop token would never stop.
+        """
         content = [{"type": "text", "text": _BOUNDARY}]
         chat = [{"role": "user", "content": content}, {"role": "assistant", "content": content}]
         after_answer = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
@@ -177,6 +194,7 @@ class Encoder:
             raise RowError("template", "the model's chat template writes reasoning tags itself; use its Instruct form")
 
         pictures = pictures_in(turns)
+        # `expanded` starts as the text before the first image. The loop below appends the rest.
         expanded, *after_images = rendered.split(self._processor.image_token)
         placeholder_numbers = [int(number) for number in _PLACEHOLDER.findall(rendered)]
         if placeholder_numbers != list(range(len(texts))) or len(after_images) != len(pictures):
@@ -219,12 +237,13 @@ class Encoder:
             )
         except (ValueError, RuntimeError, ZeroDivisionError):
             raise RowError("bad_image", f"the model's processor refuses an image of {width} x {height}") from None
+        # The indices select the only text, and then its only image.
         return str(inputs["text_replacement_offsets"][0][0]["replacement"])
 
     def _tokenize_segment(self, segment: _Segment, *, follows_a_token: bool) -> tuple[list[int], list[int]]:
         """Returns a segment's token ids and their roles. A token takes the role of its last character."""
-        # SentencePiece puts a space before the start of a text, but not after a special token. The boundary stands in
-        # for that token, and is dropped again.
+        # SentencePiece adds a space at the start of a text, but not after a special token. A segment that follows a
+        # special token must not get that space. So `_BOUNDARY` is put first to act as the token, and its id is dropped.
         prefix = _BOUNDARY if follows_a_token else ""
         first_token = 1 if follows_a_token else 0
         tokens = self._text_tokenizer.encode(prefix + segment.text, add_special_tokens=False)
@@ -243,10 +262,10 @@ def _fill_placeholders(piece: str, texts: list[_Text]) -> _Segment:
     """Substitutes the real texts into a piece of the rendered template, and gives each character its role."""
     filled = ""
     roles = bytearray()
-    # The template's own text counts as learned where it follows a whole, learned answer, as the space before a stop
-    # token may.
+    # A template may write text between an answer and its stop token, such as a space. That text is learned too,
+    # provided that the answer is learned and was not cut off.
     follows_whole_answer = False
-    # The parts are the template's own text and placeholders' numbers by turns.
+    # `split` alternates: the template's own text at even indices, and a placeholder's number at odd ones.
     for index, part in enumerate(_PLACEHOLDER.split(piece)):
         if index % 2 == 1:
             text = texts[int(part)]

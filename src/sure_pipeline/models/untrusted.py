@@ -1,6 +1,7 @@
 """Checks that a model's own files name no code to run, and no file outside their folder.
 
-transformers and PEFT act on several values in these files that a checkpoint from elsewhere must not control.
+A model may come from anyone. Some values in its JSON files make transformers or PEFT import code or read other files,
+so a model's folder is checked before either library loads it.
 """
 
 import json
@@ -38,7 +39,8 @@ def check_settings(folder: Path) -> None:
 def check_links(folder: Path) -> None:
     """Refuses a model's folder if it has a link that leads out of it.
 
-    Such a link would have any file of this machine copied into the registry, and from there into an export.
+    Copying the folder follows its links. A link could therefore get any file on this machine copied into the model
+    registry, and from there into an exported model.
     """
     for file in folder.iterdir():
         if workspace.leads_outside(folder, file):
@@ -46,7 +48,7 @@ def check_links(folder: Path) -> None:
 
 
 def _walk_values(node: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
-    """Yields each value in nested JSON, after the keys that lead to it. Null, false, 0 and "" are left out."""
+    """Yields (keys that lead to it, value) for each value in nested JSON. Null, false, 0 and "" are left out."""
     if isinstance(node, dict):
         for key, child in node.items():
             yield from _walk_values(child, (*keys, key))
@@ -62,12 +64,13 @@ def _check_value(file: Path, keys: tuple[str, ...], value: object) -> None:
     innermost_key = keys[-1]
     if file.name == "adapter_config.json" and outermost_key in _UNSAFE_ADAPTER_SETTINGS:
         _refuse(file, outermost_key, "has PEFT load code or other files")
+    # The checks below are for strings. A `*name_or_path` is exempt, as it records which model this one came from.
     if not isinstance(value, str) or innermost_key.endswith("name_or_path"):
         return
 
     if outermost_key in _SETTINGS_THAT_NAME_WEIGHTS and not _BARE_SAFETENSORS_NAME.fullmatch(value):
         _refuse(file, outermost_key, "names weights other than a safetensors file beside it")
-    # As in `attn_implementation`, where a value with a slash is a repository on the Hub.
+    # In a setting such as `attn_implementation`, a value with a slash names a repository of code on the Hub.
     chooses_implementation = any(key.endswith("_implementation") for key in keys)
     if chooses_implementation and "/" in value:
         _refuse(file, innermost_key, "names a kernel to download and run")

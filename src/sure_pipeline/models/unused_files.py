@@ -1,6 +1,8 @@
-"""Refuses a checkpoint that holds a file which would change the model elsewhere, but which is not loaded here.
+"""Refuses a checkpoint that holds a file which other tools would apply, but which this package does not load.
 
-The gate would otherwise pass another model than the one that was handed in.
+Examples are an extra file of weights, and a chat template beside an adapter, which is always run with the template of
+its base model. If such a file were ignored, the release gate would evaluate and pass a different model from the one
+that the user handed in.
 """
 
 import fnmatch
@@ -59,7 +61,8 @@ class _Setting(NamedTuple):
 def harmless_weight_patterns(*, is_adapter: bool) -> list[str]:
     """Returns patterns for the weight files that may go unused.
 
-    They are a trainer's own state, and the pickled copy of the weights, which every loader passes over for safetensors.
+    They are a trainer's own state, and the pickled copy of the weights. Every loader ignores that copy when there are
+    safetensors files.
     """
     pickled_copy = "adapter_model.bin" if is_adapter else "pytorch_model*.bin"
     return [*_TRAINER_STATE, pickled_copy]
@@ -103,12 +106,14 @@ def require_weights_used(folder: Path, *, is_adapter: bool) -> None:
 def require_settings_of_base(adapter: Path, base: Path, image_options: dict[str, Any]) -> None:
     """Refuses an adapter whose chat template, vocabulary or settings differ from its base's.
 
-    An adapter is run with those of its base. Trainers save copies beside the adapter, and these must agree.
+    An adapter is always run with its base model's template, vocabulary and settings. Trainers save copies of these
+    beside the adapter. A copy that differs suggests that the adapter was trained with something that would be ignored.
 
     Args:
         adapter: The adapter's folder.
         base: The folder of its base model.
-        image_options: The user's `model.processor`. An option that is set there may differ.
+        image_options: The user's `model.processor`. An option that is set there overrides both folders' values, so
+            those may differ.
     """
     template_files = _find_different_templates(adapter, base)
     vocabulary_files = _find_different_vocabularies(adapter, base)
@@ -129,7 +134,8 @@ def _build_mismatch_error(what: str, file: Path) -> InputError:
 def _find_different_templates(adapter: Path, base: Path) -> list[str]:
     """Returns the names of the adapter's files that hold a chat template which its base does not have."""
     base_templates = set(_read_templates(base).values())
-    # A trainer may have saved the tokenizer's template, even where the processor's takes its place.
+    # `_read_templates` leaves out the base tokenizer's template if the base's processor has one. A trainer may still
+    # have saved the tokenizer's template beside the adapter, so accept it too.
     tokenizer_template = _read_json(base / "tokenizer_config.json").get("chat_template")
     base_templates.add(str(tokenizer_template).strip())
     return [name for name, template in _read_templates(adapter).items() if template not in base_templates]
@@ -152,7 +158,10 @@ def _read_templates(folder: Path) -> dict[str, str]:
 
 
 def _find_different_vocabularies(adapter: Path, base: Path) -> list[str]:
-    """Returns the names of the adapter's files with a token that its base lacks, or has under another id."""
+    """Returns the names of the adapter's files with a token that its base lacks, or has under another id.
+
+    If the base has no tokenizer.json, there is nothing to compare with, and the list is empty.
+    """
     base_vocabulary = _read_vocabularies(base)["tokenizer.json"]
     file_names = []
     for name, vocabulary in _read_vocabularies(adapter).items():
@@ -182,6 +191,7 @@ def _require_same_settings(adapter: Path, base: Path, image_options: dict[str, A
         base_values[setting.section, setting.keys] = setting.value
 
     for setting in _read_settings(adapter):
+        # A setting that the base lacks defaults to the adapter's value, so it counts as equal.
         base_value = base_values.get((setting.section, setting.keys), setting.value)
         if base_value == setting.value:
             continue
@@ -208,7 +218,8 @@ def _flatten(settings: dict[str, Any], parent_keys: tuple[str, ...]) -> Iterator
         if value is None or _matches_any(key, _IGNORED_SETTINGS):
             continue
         if key == "image_processor":
-            # One file nests the image options under this key, and the other does not.
+            # processor_config.json nests the image options under this key, and preprocessor_config.json does not.
+            # Dropping the key makes the two comparable.
             keys = parent_keys
         else:
             keys = (*parent_keys, key)

@@ -1,5 +1,5 @@
-"""Inference servers that a stage starts, checks and stops itself.
+"""Runs a model on a vLLM or llama.cpp server that this package starts, checks and stops.
 
-`managed.py` is the responder, and `server.py` the process behind it. `vllm.py` and `llama_cpp.py` build each engine's
-command, and `agreement.py` checks a new server against transformers.
+Callers send their prompts to `managed.py`, and `server.py` owns the process behind it. `vllm.py` and `llama_cpp.py`
+build each server's command line, and `agreement.py` checks that a new server answers as transformers does.
 """

@@ -1,6 +1,8 @@
-"""Checks a server's output against transformers on a few prompts, which are called probes.
+"""Checks that a newly started vLLM or llama.cpp server gives the same greedy answers as transformers.
 
-The two round differently, so where two tokens are nearly tied, the server may pick either.
+`server.py` compares the two on a few prompts, which are called *probes*. A `Reference` records how transformers answers
+one probe. The server and transformers round differently, so where two tokens are nearly tied, the server may pick
+either.
 """
 
 from collections.abc import Sequence
@@ -14,11 +16,12 @@ from sure_pipeline.inference.worker_pool import prompt_size
 MAX_PROBE_TOKENS = 12
 """How many tokens of each probe's answer are compared."""
 _PROBES_OF_EACH_KIND = 2
-# A token within this many logits of the best one is a near tie: it has over a third of the best one's probability.
+# A token whose logit is within this margin of the best is a near tie. It has over a third of the best's probability.
 _TIE_MARGIN = 1.0
 # The margin is wider with an image, because a server resizes it and adds the tokens around it with its own code.
 _TIE_MARGIN_WITH_IMAGE = 2.0
-# The smallest adapter effect that rounding cannot hide, in log-probability summed over all probes.
+# An adapter's effect is how much it changes the first token's log-probability, summed over all probes. An effect up to
+# this size could be hidden by rounding, so it cannot show whether a server applies the adapter.
 _MIN_ADAPTER_EFFECT = 0.1
 
 
@@ -27,9 +30,12 @@ class _Step:
     """What a server may do at one step of decoding, having agreed with transformers so far."""
 
     continuations: list[str]
-    """The text so far, extended by each token that was the best or nearly tied with it, the best first."""
+    """The text so far, extended by each token that was the best or nearly tied with it, the best first.
+
+    Stop tokens are left out, since `final_text` covers them.
+    """
     final_text: str | None
-    """The text so far, if a stop token was the best here or nearly tied with it."""
+    """The text so far if the answer may end here, because a stop token was the best or nearly tied. Otherwise None."""
     is_last: bool
     """Whether transformers stopped here."""
 
@@ -43,7 +49,11 @@ class Reference:
     """The log-probability of the first token."""
 
     def allows(self, text: str) -> bool:
-        """Returns whether a server's text matches. The comparison ends at the first step where the two diverge."""
+        """Returns whether a server's answer is one that transformers could have given, apart from rounding.
+
+        At the first step where the server did not pick the best token, it must have picked a nearly tied one. The rest
+        of its answer is not checked, since the reference's later steps follow from a different token.
+        """
         for step in self.steps:
             if not step.is_last and text.startswith(step.continuations[0]):
                 continue
@@ -103,7 +113,8 @@ def ignores_adapter(
 ) -> bool:
     """Returns whether a server answers more like the base model than like the adapter that it was given.
 
-    It compares log-probabilities, since an adapter need not change the text.
+    It compares log-probabilities, since an adapter need not change the text. It returns False if the adapter's effect
+    is too small to detect.
 
     Args:
         served_logprobs: The server's log-probability of the first token, for each probe.

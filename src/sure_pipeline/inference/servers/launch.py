@@ -1,4 +1,7 @@
-"""What an engine's module is given to start a server (`Launch`), and what it gives back (`Command`)."""
+"""Defines what passes between `server.py` and the modules that build a server's command line.
+
+`server.py` gives `vllm.py` or `llama_cpp.py` a `Launch`, and gets back a `Command`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,9 +14,9 @@ from sure_pipeline.models import export
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 Model = Checkpoint | ModelPin
-"""A checkpoint stands for a vision model, and a bare pin for a text-only one."""
+"""A model's exact files. The type also says what it is: a `Checkpoint` is a vision model, a `ModelPin` is text-only."""
 HOST = "127.0.0.1"
-# vLLM compiles its kernels on its first start.
+# This is long because vLLM compiles its kernels on its first start.
 MAX_START_SECONDS = 1800
 
 
@@ -25,6 +28,7 @@ class Launch:
     """Runs the server and any converter, and has a scratch folder that is removed with them."""
     model: Model
     served_name: str
+    """The name by which requests ask the server for `model`."""
     adapters: Mapping[str, Path]
     """The adapters to serve on top of `model`, keyed by the name that each is served under."""
     port: int

@@ -1,4 +1,8 @@
-"""Builds the command that runs llama.cpp's server, on weights that are converted from the pinned ones at each start."""
+"""Builds the command that runs llama.cpp's server.
+
+llama.cpp reads only its own file format, GGUF. So at each start, the model's files are converted into a scratch folder
+with llama.cpp's converter script.
+"""
 
 import json
 import os
@@ -18,7 +22,8 @@ from sure_pipeline.models.model_digests import loaded_files
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 
 _GGUF_TYPES = {torch.float32: "f32", torch.bfloat16: "bf16"}
-# The converter could read a vision model's settings from these, in place of the files that are written for it.
+# These files of a vision model are hidden from the converter. It might otherwise read the settings from them, and not
+# from the files that `_write_processor_files` writes.
 _SUPERSEDED_FILES = ("processor_config.json", "chat_template.json")
 
 
@@ -37,22 +42,26 @@ def build_command(launch: Launch) -> Command:
 
     args += ["--host", HOST, "--port", launch.port, "--alias", launch.served_name, "--threads", machine.count_cores()]
     args += ["--parallel", launch.batch_size, "--ctx-size", launch.batch_size * launch.context_length]
-    # The reply stays as the model wrote it.
+    # These options keep the server from parsing the reply, so that it stays as the model wrote it.
     args += ["--jinja", "--reasoning-format", "none", "--skip-chat-parsing", "--no-context-shift"]
-    # No prompt is kept or shown.
+    # These options keep the server from caching prompts in RAM, and from showing them to other clients.
     args += ["--cache-ram", 0, "--no-slots", "--no-webui", "--offline"]
 
-    # Each option can also be set in a variable, and one of those could load other weights.
+    # llama.cpp also reads its options from LLAMA_* variables. Drop the user's, since one could load other weights.
     variables = {name: value for name, value in os.environ.items() if not name.startswith("LLAMA_")}
     variables["LLAMA_API_KEY"] = launch.api_key
     return Command(args, variables)
 
 
 def frame_like_server(prompt: Conversation, processor: Any) -> Conversation:
-    """Frames a prompt's images as llama.cpp will, so that transformers gives a comparable answer.
+    """Returns a prompt with text before each image, so that transformers renders it as llama.cpp will.
 
-    The server gives the template one text, so an image never opens a turn. It also puts a blank line before each of
-    SmolVLM's whole images, which transformers does only after tiles.
+    Without this, the two would see different tokens, and their answers could not be compared. They differ in two ways:
+
+    - The server passes each turn to the chat template as one text, so the template never sees a turn that starts with
+      an image. A text part before the image, even an empty one, has the same effect in transformers.
+    - The server puts a blank line before each SmolVLM image that is not split into tiles. transformers writes that
+      blank line only after tiles.
 
     Args:
         prompt: The prompt as it is sent to the server.
@@ -78,7 +87,7 @@ def _prepare_source_folder(launch: Launch) -> Path:
     is_vision_model = isinstance(launch.model, Checkpoint)
     if is_vision_model:
         _write_processor_files(launch.pin, source)
-    # No code or pickle is linked, since the converter trusts what it finds.
+    # The converter trusts any code or pickle that it finds, so link only the data files that `loaded_files` lists.
     for file in loaded_files(launch.prepare_weights()):
         link = source / file.name
         is_superseded = is_vision_model and file.name in _SUPERSEDED_FILES
@@ -92,7 +101,7 @@ def _write_processor_files(pin: ModelPin, folder: Path) -> None:
     processor = loader.load_processor(pin)
     image_settings = json.loads(processor.image_processor.to_json_string())
     if image_settings.get("do_image_splitting") is False:
-        # llama.cpp has no such switch, but it cuts no tiles at this size.
+        # llama.cpp has no `do_image_splitting` option, but it does not split an image when the longest edge is 0.
         image_settings["size"] = {"longest_edge": 0}
     (folder / "preprocessor_config.json").write_text(json.dumps(image_settings))
     (folder / "chat_template.jinja").write_text(processor.chat_template, encoding="utf-8")

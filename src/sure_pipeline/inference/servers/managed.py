@@ -1,4 +1,8 @@
-"""Answers through a managed server: one that starts on the first request, and is checked against transformers."""
+"""Answers prompts through a *managed* server: a vLLM or llama.cpp process that we start and stop ourselves.
+
+The server starts on the first request, and must first answer a few of the prompts (the *probes*) as transformers does.
+A server loads the weights of one *main model*. Under vLLM, it can also serve adapters on top of that model.
+"""
 
 import functools
 import threading
@@ -89,7 +93,7 @@ class ManagedModel:
             prompt: The conversation to answer.
             max_new_tokens: The most tokens in the answer.
             sampling: How to pick tokens.
-            cancelled: Set this to close the stream, at which the server stops its work.
+            cancelled: Set this to end the stream. That closes the connection, which makes the server stop generating.
         """
         assert isinstance(self._local_model, LocalModel), "Only a vision model is served."
         tokenizer = self._local_model.encoder.tokenizer
@@ -115,7 +119,7 @@ class ManagedModel:
         self._server.close()
 
     def _escape_special_tokens(self, prompt: Conversation) -> Conversation:
-        """Keeps the server from reading the spelling of a special token as that token."""
+        """Escapes any text in the prompt that spells a special token, so that the server reads it as plain text."""
         if isinstance(self._local_model, LocalModel):
             return self._local_model.encoder.escape_control_tokens(prompt, special=True)
         return prompt  # A text model's prompt is escaped by its template, and sent as token ids.
@@ -144,7 +148,10 @@ def build_managed_models(engine: str, models: Sequence[Model], batch_size: int, 
 
 
 def _choose_main_model(engine: str, model: Model) -> Model:
-    """Returns what a server must load to serve a model: its base, if the adapter can run unmerged, or else itself."""
+    """Returns the model whose weights a server must load in order to serve `model`.
+
+    That is the base model if vLLM can apply the adapter on top of it, and otherwise `model` itself.
+    """
     if engine == "vllm" and isinstance(model, Checkpoint) and model.adapter and vllm.can_serve_unmerged(model.adapter):
         return Checkpoint(model.base)
     return model

@@ -1,4 +1,7 @@
-"""Finds each engine's programs. Imports no torch."""
+"""Finds the programs that an inference engine (vLLM or llama.cpp) needs, and reads the engine's version.
+
+The third engine, transformers, is a Python package and needs no program. This module imports no torch.
+"""
 
 import functools
 import importlib.metadata
@@ -18,7 +21,8 @@ _HOW_TO_INSTALL = {
     "llama-server": "Install llama.cpp, as from conda-forge",
     CONVERTER: "Add a checkout of llama.cpp, of the server's release, to PATH",
 }
-# A whole line, since both servers may log other lines: "version: ..." from llama.cpp, or a bare "0.36.0" from vLLM.
+# The output of `--version`: llama.cpp prints "version: ...", and vLLM prints a bare number such as "0.36.0".
+# The pattern must match a whole line, because both programs may log other lines too.
 _VERSION_LINE = re.compile(r"^(?:version: (?P<labelled>.+)|(?P<bare>\d+\.\d+\S*))$", re.MULTILINE)
 
 

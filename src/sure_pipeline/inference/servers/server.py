@@ -1,4 +1,8 @@
-"""Starts and stops one vLLM or llama.cpp process. Before it is used, its answers must agree with transformers'."""
+"""Starts, checks and stops one vLLM or llama.cpp process, on behalf of `managed.py`.
+
+Before a new server is used, it must answer a few prompts (the *probes*) as transformers does. The answers of
+transformers are the *references*. `agreement.py` has the rules for comparing the two.
+"""
 
 import secrets
 import socket
@@ -30,7 +34,8 @@ from sure_pipeline.models.pins import Checkpoint
 
 _COMMAND_BUILDERS = {"vllm": vllm.build_command, "llama.cpp": llama_cpp.build_command}
 _MAX_ANSWER_SECONDS = 3600
-# Extra context for the system prompt of a model that is asked later, which would otherwise force a restart.
+# A server is restarted when a request needs more context than it has. The same prompts may be asked again with a system
+# prompt in front, so the server is started with this many tokens to spare.
 _SPARE_TOKENS = 512
 _DISAGREEMENT_REMEDY = "Its answers would not represent these weights. Update it, or choose another engine."
 
@@ -49,7 +54,7 @@ class Server:
         """
         self.engine = engine
         self.main_model = main_model
-        self.context_length = 0
+        self.context_length = 0  # It is set each time the server starts.
         self._batch_size = batch_size
         self._precision = precision
         # The main model, and then the adapters on top of it. `_endpoints` is in the same order.
@@ -86,7 +91,7 @@ class Server:
         Args:
             prompts: A few of these are the probes, on which the server must agree with transformers.
             context_length: The most tokens that a prompt and its answer will need together.
-            max_context_length: The most that the model allows.
+            max_context_length: The longest context that the model supports.
             probe_tokens: How many tokens of each probe's answer are compared.
         """
         if self.is_up and context_length <= self.context_length:
@@ -104,7 +109,9 @@ class Server:
                 self._require_agreement(endpoint, probes, probe_tokens, references[index])
                 is_adapter = index > 0
                 if is_adapter:
-                    self._require_adapter_in_use(endpoint, probes, references[index], references[0])
+                    self._require_adapter_in_use(
+                        endpoint, probes, with_adapter=references[index], without_adapter=references[0]
+                    )
         except BaseException:
             self.close()
             raise
@@ -156,7 +163,8 @@ class Server:
         build_command = _COMMAND_BUILDERS[self.engine]
         command = build_command(launch)
 
-        # The server inherits the raised limit on open files. Each request in flight holds a socket on both sides.
+        # The server inherits the raised limit on open files. Each request in flight holds a socket in the server and
+        # one here, so the requests may use up to half of that limit.
         max_open_files = machine.allow_open_files()
         concurrency = min(self._batch_size * command.replicas, max_open_files // 2)
         self._process = self._group.start(command.args, command.variables)
@@ -194,16 +202,18 @@ class Server:
         concurrency: int,
         local_model: LocalModel | TextModel,
     ) -> list[EndpointModel]:
+        """Returns a client for each served name, set up for the engine and for the kind of model."""
         template = None
         resizer = None
         extra_body: dict[str, Any] = {}
         if isinstance(local_model, TextModel):
+            # A text-only model's prompts are tokenized here, and sent as token ids.
             template = local_model.template
         elif self.engine == "llama.cpp":
-            # vLLM needs no resized images, because it runs the model's own processor.
+            # llama.cpp does not run the model's own processor, as vLLM does, so its images are resized here.
             resizer = ImageResizer(launch.pin)
         elif self.engine == "vllm":
-            # Some models' reasoning tags are special tokens.
+            # Some models' reasoning tags are special tokens, which vLLM would drop from the answer.
             extra_body["skip_special_tokens"] = False
 
         connection = Connection(

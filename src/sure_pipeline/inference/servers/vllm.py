@@ -1,4 +1,7 @@
-"""Builds the command that runs vLLM on all of the node's GPUs, for the vLLM release that the Dockerfile installs."""
+"""Builds the command that runs vLLM on all of the node's GPUs, for the vLLM release that the Dockerfile installs.
+
+A *replica* is one whole copy of the model. A replica that is too large for one GPU is split into *shards*, one per GPU.
+"""
 
 import json
 import os
@@ -55,8 +58,10 @@ def build_command(launch: Launch) -> Command:
     args += ["--dtype", str(launch.dtype).removeprefix("torch.")]
     args += ["--tensor-parallel-size", shards, "--data-parallel-size", replicas]
     # By default, vLLM reads sampling settings and a limit on the answer's length from the model's files.
+    # `--generation-config vllm` makes it ignore those.
     args += ["--max-model-len", launch.context_length, "--generation-config", "vllm"]
-    # Each API process and each copy would keep 4 GiB of images, and by default every copy has an API process.
+    # Save host memory. By default, each replica has its own API process, and every replica and every API process
+    # keeps a 4 GiB cache of images. So turn that cache off, and limit the number of API processes.
     args += ["--mm-processor-cache-gb", 0, "--api-server-count", min(replicas, _MAX_API_SERVERS)]
     if launch.pin.processor:
         args += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
@@ -68,7 +73,8 @@ def build_command(launch: Launch) -> Command:
 def count_shards(weights_bytes: int, gpu_bytes: int, num_gpus: int) -> int:
     """Returns the fewest GPUs that hold one copy of a model, or all of them if no fewer do.
 
-    Copies are faster than shards, and work with any number of attention heads.
+    Fewer shards are better: more copies of the model are faster than more shards of it, and copies work with any
+    number of attention heads.
 
     Args:
         weights_bytes: The size of the model.
@@ -83,10 +89,13 @@ def count_shards(weights_bytes: int, gpu_bytes: int, num_gpus: int) -> int:
 
 
 def _is_supported_weight(name: str) -> bool:
-    """Checks a name such as `base_model.model.model.language_model.layers.0.mlp.up_proj.lora_A.weight`."""
+    """Returns whether an adapter's weight belongs to a layer that vLLM can adapt.
+
+    The name is one such as `base_model.model.model.language_model.layers.0.mlp.up_proj.lora_A.weight`.
+    """
     path = name.split(".")
     is_in_language_model = "language_model" in path or "text_model" in path
-    return is_in_language_model and path[-3] in _SUPPORTED_LAYERS
+    return is_in_language_model and path[-3] in _SUPPORTED_LAYERS  # In the example, `path[-3]` is `up_proj`.
 
 
 def _build_lora_args(adapters: Mapping[str, Path]) -> list[object]:
@@ -109,8 +118,9 @@ def _build_environment(api_key: str) -> dict[str, str]:
     variables["VLLM_NO_USAGE_STATS"] = "1"
     variables["HF_HUB_OFFLINE"] = "1"
     variables["VLLM_ALLOW_RUNTIME_LORA_UPDATING"] = "0"
-    # A cold start compiles kernels, for longer than vLLM's own limit. The workspace keeps them for the next pod.
+    # A first start compiles kernels, which takes longer than vLLM's default timeout allows.
     variables["VLLM_ENGINE_READY_TIMEOUT_S"] = str(MAX_START_SECONDS)
+    # Keep the compiled kernels in the workspace, so that a later run finds them even in a new Kubernetes pod.
     for name in _KERNEL_CACHE_VARIABLES:
         variables.setdefault(name, str(workspace.KERNELS.absolute() / name.lower()))
     return variables
