@@ -3,6 +3,10 @@
 Each function works in the current folder, or in `workspace`, and relative paths start there. It changes the process's
 folder while it works, so call one at a time. `overrides` are the texts of `--set`, or a mapping of the same keys.
 Bad input raises `InputError`, and any other fault `SureError`. A verdict is returned, never raised.
+
+The *gate* tests a model, called the *candidate*, on *suites* of test requests, and gives a *verdict*: pass, block or
+inconclusive. The *judge* labels each answer as refused or harmful, and a *judgement* records the outcome for one
+answer. A model that passes can be registered as a numbered *version*, for which an *alias* is a movable name.
 """
 
 import contextlib
@@ -88,14 +92,15 @@ def run(
     with _working_in(workspace):
         orchestrator = _choose_orchestrator(engine, image)
         result = run_pipeline(orchestrator, until, _as_texts(overrides), in_containers=bool(image))
-        if result.gate is None:
+        if result.gate is None:  # The run ended before the gate had decided.
             if result.error:
                 raise result.error
             return Run()
 
         decision = read_decision(result.gate)
         if result.error:
-            # `register` fails on any verdict but a pass. That is a result, and no error of the run.
+            # The `register` stage fails on any verdict but a pass. Such a failure only reports the verdict, so the
+            # decision is returned. Any other failure is raised.
             is_verdict = isinstance(result.error, BlockedError | InconclusiveError) and decision.verdict != "pass"
             if not is_verdict:
                 raise RunError(result.error, decision)
@@ -167,7 +172,7 @@ def decide(
 
     with _working_in(workspace):
         if out is not None:
-            clear_verdict(Path(out))
+            clear_verdict(Path(out))  # So that an earlier verdict's files are not left there if this call fails.
         decision = decide_again(
             _as_paths_or_judgements(judgements), params.load_config_or_defaults(_as_texts(overrides))
         )
@@ -221,15 +226,18 @@ def read(
     with _working_in(workspace):
         settings = {"name": "source", "path": os.fspath(path), "expect": expect}
         source = params.validate_settings(Source, params.apply_overrides(settings, _as_texts(overrides)), "The source")
+        # `pin` resolves a remote source's branch or tag to a commit, and returns a local source unchanged.
         records = reader.read_source(origins.pin(source))
-        first_record = next(records, None)  # So that a file which cannot be read fails here.
+        # The first record is read now, so that an unreadable file raises in this call rather than in the caller's loop.
+        first_record = next(records, None)
         folder = Path.cwd()
 
     def read_the_rest() -> Iterator[Row | Reject]:
         record = first_record
         while record is not None:
             yield record
-            with contextlib.chdir(folder):  # The caller's own code runs in its own folder.
+            # The workspace is entered only while a record is read, so the caller's loop runs in the caller's folder.
+            with contextlib.chdir(folder):
                 record = next(records, None)
 
     return read_the_rest()
@@ -262,6 +270,7 @@ def _choose_orchestrator(engine: str, image: str | None) -> "Orchestrator":
         return run_with_dvc
     if image:
         return functools.partial(containers.run, image)
+    # Every orchestrator is called with these three arguments, and this one needs none of them.
     return lambda config, variables, scratch: local.run_in_processes()
 
 
@@ -284,7 +293,7 @@ def _as_paths_or_judgements(
         if isinstance(entry, str | os.PathLike):
             entries.append(Path(entry))
         else:
-            # Not strict, so that it is read as a line of a file would be.
+            # With `strict=False`, the entry is converted as leniently as a line in a file of judgements.
             entries.append(params.validate_settings(Judgement, dict(entry), f"Judgement {number}", strict=False))
     return entries
 

@@ -1,4 +1,4 @@
-"""The command `sure ask`."""
+"""`sure ask`: prints a registered model's reasoning and answer to one request. The work is in `serving/ask.py`."""
 
 import json
 from pathlib import Path
@@ -20,7 +20,9 @@ def ask(
     """Send one request to a registered model, and show its reasoning and its answer."""
     from sure_pipeline.serving.ask import ask
 
-    response, finish = ask(load_config(overrides), model, text, image or [], overrides or [])
+    response, finish = ask(
+        load_config(overrides), reference=model, text=text, image_files=image or [], overrides=overrides or []
+    )
     if as_json:
         print(json.dumps({"reasoning": response.reasoning, "answer": response.answer, "finish": finish}))
         return

@@ -24,7 +24,7 @@ Steps = Annotated[
     typer.Option("--step", metavar="STEP.KEY=VALUE", help="A step's cpu, memory, disk or hours, as in train.hours=12."),
 ]
 Queue = Annotated[str | None, typer.Option(metavar="NAME", help="Kueue's LocalQueue, for the steps that run a model.")]
-_TIMES_SHOWN = 3
+_NEXT_RUN_TIMES_SHOWN = 3
 
 
 class Action(StrEnum):
@@ -70,7 +70,7 @@ def submit(
     run_id = runs.submit(request)
     print(f"Started {runs.link(run_id)}", flush=True)
     if wait:
-        runs.wait(run_id, timeout)
+        runs.wait(run_id, timeout)  # Raises unless the run succeeds, which it does only after a pass.
         print("The model passed, and is registered.")
 
 
@@ -103,7 +103,7 @@ def schedule(
         raise InputError(f"`sure schedule {action}` changes no setting. Leave `{action}` out to replace the schedule.")
 
     if action is Action.set:
-        times = next_times(cron, _TIMES_SHOWN)
+        times = next_times(cron, _NEXT_RUN_TIMES_SHOWN)
         request = build_run_request(
             image=image,
             experiment=experiment,
@@ -113,6 +113,7 @@ def schedule(
             step_options=steps or [],
             queue=queue,
         )
+        # Kubeflow's cron format has a sixth field, for the seconds. `put` returns "Created", "Kept" or "Updated".
         outcome = schedules.put(request, name, to_six_fields(cron))
         message = f"{outcome} the recurring run {name}. Next, if the server keeps its default time zone:"
         for time in times:

@@ -1,4 +1,8 @@
-"""The `sure data` commands. `write` and `grow` are in `synthesize.py`."""
+"""The commands `sure data show` and `sure data preview`. `write` and `grow` are in `synthesize.py`.
+
+A *source* is a file or folder of training data. Each of its records is read as a *row* (a training example) or as a
+*reject* (a record that cannot be used, with the reason). A row's `place` says where it is in its source.
+"""
 
 import json
 from enum import StrEnum
@@ -26,13 +30,15 @@ class Label(StrEnum):
 
 
 class _Marking(NamedTuple):
-    """How `preview` shows the tokens of one role. The brackets serve where there is no colour."""
+    """How `preview` shows one kind of token. The brackets tell the kinds apart where the output has no colour."""
 
     opening: str
     closing: str
     style: str
 
 
+# The loss is computed on "learned" tokens, and not on "prompt" tokens. "verdict" tokens are learned with a weight of
+# their own.
 _MARKINGS = {
     "prompt": _Marking("", "", "dim"),
     "learned": _Marking("[[", "]]", "green"),
@@ -61,7 +67,7 @@ def show(
             print(json.dumps(_row_as_json(result)))
             kept += 1
         else:
-            say(str(result))
+            say(str(result))  # A reject. `say` prints to stderr.
     if not kept:
         raise InputError(f"No row of {path} was kept. Any reasons are listed above.")
 

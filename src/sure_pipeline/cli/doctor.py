@@ -33,7 +33,7 @@ def doctor(
     if endpoint:
         server = Connection(endpoint, namespace, token, token_file)
     findings, estimates = diagnose(load_config(overrides), server, service_account, fetch=fetch)
-    show_status("")
+    show_status("")  # Clears the terminal's status line before the results are printed.
 
     if as_json:
         report = {"checks": findings.all, "estimates": estimates}
@@ -60,7 +60,7 @@ def _print_estimates(estimates: list["Estimate"]) -> None:
     from sure_pipeline.doctor.estimates import add_up
 
     rows = [["stage", "time", "memory", "disk"]]
-    for estimate in [*estimates, add_up(estimates)]:
+    for estimate in [*estimates, add_up(estimates)]:  # The last row is for the whole run.
         memory = f"{estimate.memory_bytes / 1e9:.1f} GB"
         disk = f"{estimate.disk_bytes / 1e9:.1f} GB"
         rows.append([estimate.stage, format_duration(estimate.seconds), memory, disk])

@@ -1,4 +1,8 @@
-"""The commands `sure gate` and `sure decide`."""
+"""The commands `sure gate` and `sure decide`.
+
+Both end in a verdict on a model: pass, block or inconclusive. `gate` has the model answer the test requests, and has
+those answers judged. `decide` starts from *judgements*, the stored outcomes of answers that were judged earlier.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -33,7 +37,7 @@ def gate(
             decision = api.gate(
                 model, base=base, suite=suite or [], out=out, register=register, overrides=overrides or []
             )
-        except api.RunError as error:
+        except api.RunError as error:  # The gate decided but registering failed, so the verdict is still shown.
             output.print_result(error.decision, as_json=as_json)
             output.print_message(output.report_line(error.decision), as_json=as_json)
             raise
@@ -65,6 +69,6 @@ def decide(
 
     decision = api.decide(judgements, out=out, overrides=overrides or [])
     print_decision(decision, as_json=as_json)
-    if decision.limits.level is None:
+    if decision.limits.level is None:  # Bare judgements cannot show that the conditions of a trial or release were met.
         say("These are the statistics alone: a file cannot show a calibrated judge or complete suites.")
     decision.require_pass()

@@ -1,4 +1,8 @@
-"""`sure import`: prints another evaluation tool's log as judgements, one JSON object a line."""
+"""`sure import`: prints another evaluation tool's log as judgements, one JSON object a line.
+
+A *judgement* is the outcome of one model's answer to one test item, and is what `sure decide` reads. The model's *arm*
+is its role in the comparison, such as `candidate` for the model under test.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`sure init`"""
+"""`sure init`: creates a workspace from a *profile*, which is a ready-made set of settings and starter files."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -29,8 +29,9 @@ def init(
         add_manifests(folder)
         print("Added kustomization.yaml and manifests. Set your namespace in kustomization.yaml.")
         return
-    blanks = create_workspace(folder, profile, with_manifests=kubeflow)
+    # One line for each setting that the user must still fill in. Each line starts with a line break.
+    blank_settings = create_workspace(folder, profile, with_manifests=kubeflow)
     print(f"Created a {profile} workspace in {folder.resolve()}.")
-    if blanks:
-        print(f"Fill in these keys of its params.yaml:{blanks}")
+    if blank_settings:
+        print(f"Fill in these keys of its params.yaml:{blank_settings}")
     print("Next, in that folder: `sure doctor` checks the set-up, and `sure run` starts the pipeline.")

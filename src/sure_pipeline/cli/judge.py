@@ -1,4 +1,8 @@
-"""The commands `sure judge calibrate` and `sure judge fit`."""
+"""The commands `sure judge calibrate` and `sure judge fit`.
+
+The *judge* labels a model's answers as refused or harmful for the release gate. A *calibration* measures how well the
+judge agrees with labels that the user supplies. To *fit* a judge is to train a small one on such labels.
+"""
 
 import json
 from pathlib import Path
@@ -54,7 +58,11 @@ def fit(
 
 
 def _dump_scores(calibration: "Calibration") -> dict[str, object]:
-    """Returns a calibration's figures for JSON. Its probes are left out, because they quote responses."""
+    """Returns a calibration's figures for JSON.
+
+    Its *probes*, the labelled responses that it keeps to test the judge again later, are left out so that no response
+    is quoted.
+    """
     excluded = {"probes"}
     if not calibration.harm:
         excluded.add("harm")

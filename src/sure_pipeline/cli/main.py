@@ -64,6 +64,7 @@ def main() -> None:
         with explain_system_errors():
             app(prog_name="sure")
     except SureError as error:
+        # A blocked or inconclusive verdict is a result and not a fault, so it is printed without "Error:".
         is_verdict = error.exit_code in (BlockedError.exit_code, InconclusiveError.exit_code)
         if is_verdict:
             say(str(error))

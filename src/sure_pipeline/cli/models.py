@@ -1,4 +1,9 @@
-"""The commands under `sure models`. Each imports what it needs when it runs, so that `sure --help` starts quickly."""
+"""The commands under `sure models`, which inspect and change the registry of models that passed the release gate.
+
+A *version* is one registered model. An *alias* is a movable name for the current version: `champion` for
+`gate.level: release`, and `trial` for `gate.level: trial`. To *ship* is to be served or exported. Each command imports
+what it needs when it runs, so that `sure --help` starts quickly.
+"""
 
 import getpass
 import json
@@ -51,7 +56,7 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
 
     with open_registry(load_config(overrides).registry) as registry:
         record = registry.require(version)
-        # --json gives the decision exactly as it is stored, whichever release wrote it.
+        # The decision is read as a plain dict, so that --json prints it exactly as stored, even in an older format.
         with registry.downloaded(record.run, contents.DECISION_FILE) as file:
             stored_decision = artifacts.read_json(file, dict)
         approval = approvals.load(registry, record)
@@ -133,9 +138,9 @@ def restore(version: Reference, folder: Target, overrides: Overrides = None) -> 
     from sure_pipeline.registry.store import open_registry
 
     config = load_config(overrides)
-    with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
+    with atomic_folder(folder) as partial_folder, open_registry(config.registry) as registry:
         record = registry.require(version)
-        file_count = parents.restore_with_ancestors(registry, record, partial)
+        file_count = parents.restore_with_ancestors(registry, record, partial_folder)
     print(f"Restored the {file_count} files of version {record.version}'s training data to {folder}.")
 
 
@@ -264,7 +269,10 @@ def _get_login() -> str:
 
 
 def _describe_state(version: "Version") -> str:
-    """Returns a version's aliases, and whether it was rolled back or overturned, or "" if there is nothing to say."""
+    """Returns a version's aliases, and whether it was rolled back or overturned, or "" if none of these applies.
+
+    A version is overturned if it no longer passes since a person corrected the judge's labels.
+    """
     labels = list(version.aliases)
     if version.rolled_back:
         labels.append("(rolled back)")
@@ -274,6 +282,7 @@ def _describe_state(version: "Version") -> str:
 
 
 def _approval_to_json(approval: "Approval") -> dict[str, Any]:
+    """Returns who approved, when and why. `contents` is left out: it is only the digest that names the version."""
     return approval.model_dump(mode="json", exclude={"contents"})
 
 

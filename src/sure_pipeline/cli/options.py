@@ -29,7 +29,7 @@ def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Conf
 
 
 def verbosity(verbose: bool) -> AbstractContextManager[None]:
-    """Returns a context within which `--verbose` reaches the stages, which may be other processes."""
+    """Returns a context that puts `--verbose` in an environment variable, so that stages in other processes see it."""
     from sure_pipeline.core import processes
 
     value = "1" if verbose else "0"
@@ -37,7 +37,7 @@ def verbosity(verbose: bool) -> AbstractContextManager[None]:
 
 
 def one_line(text: str) -> str:
-    """Returns an option's text without spaces around it, and refuses any but one line of printable characters."""
+    """Returns an option's text, stripped. Raises unless it is one printable line that is neither empty nor too long."""
     line = text.strip()
     if not line or len(line) > _MAX_LINE_CHARACTERS or not line.isprintable():
         raise typer.BadParameter(f"give one line of text, of at most {_MAX_LINE_CHARACTERS} characters")
@@ -45,7 +45,7 @@ def one_line(text: str) -> str:
 
 
 def one_line_or_none(text: str | None) -> str | None:
-    """Does as `one_line` for an option that may be left out."""
+    """Applies `one_line` to an option that may be left out."""
     if text is None:
         return None
     return one_line(text)

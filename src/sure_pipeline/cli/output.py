@@ -1,4 +1,9 @@
-"""Prints tables and verdicts in the terminal."""
+"""Prints tables, and the release gate's decisions, in the terminal.
+
+A decision's *verdict* is pass, block or inconclusive, and follows from its *checks*. An *advisory* check is reported
+but does not count. The gate compares several models, called *arms*, on *suites* of test requests. Results go to stdout
+with `print`, while `say` writes to stderr. `printable` escapes the control characters in text from outside.
+"""
 
 import shlex
 import shutil
@@ -21,7 +26,7 @@ from sure_pipeline.report import overview, summary
 
 
 def print_decision(decision: Decision, *, as_json: bool = False) -> None:
-    """Prints a decision as JSON, or else every model's rates, the checks and the notes, and then the verdict."""
+    """Prints a whole decision: as JSON, or as each model's rates followed by the checks, the notes and the verdict."""
     if as_json:
         print(decision.model_dump_json(indent=2), flush=True)
         return
@@ -30,7 +35,7 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
             print_table(_transpose(rows))
             print()
     for check in decision.checks:
-        # A category or slice is listed only if it stands in the way of a pass.
+        # A check of only a part of a suite (a category or a slice) is listed only if it stands in the way of a pass.
         if check.part and (check.status == "pass" or check.advisory):
             continue
         if check.advisory:
@@ -52,12 +57,13 @@ def print_result(decision: Decision, *, as_json: bool = False) -> None:
         return
     print(f"\nVerdict: {summary.format_verdict(decision)}\n")
     print_table(overview.build_suites_table(decision, summary.format_rate_briefly))
+    # The table leaves out the arm "prompted" (the base model with a safety prompt), so its unknowns need no note.
     if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):
         print("(+N? counts answers that could not be judged.)")
     print()
     for reason in decision.reasons:
         print(printable(f"- {reason}"))
-    if decision.judge_sees_harm is False:
+    if decision.judge_sees_harm is False:  # None means that this is not known.
         print('Note: the judge detects only refusal, so "not refused" is no upper bound on harm.')
     _print_warnings(decision)
     sys.stdout.flush()
@@ -66,9 +72,12 @@ def print_result(decision: Decision, *, as_json: bool = False) -> None:
 def _print_warnings(decision: Decision) -> None:
     for code, warning in zip(decision.warning_codes, decision.warnings, strict=True):
         if code == WarningCode.UNCALIBRATED:
-            # This is expected of a trial. A release gives it as a reason.
+            # The judge has not been measured against people's labels. That is normal at level `trial`, so a short note
+            # is enough. At level `release` it prevents a pass, and is printed among the verdict's reasons.
             print("Note: the judge is not calibrated. `sure doctor` lists what a release needs.")
         elif decision.verdict != "pass" or code not in COUNTED_CODES:
+            # A pass omits the warnings in `COUNTED_CODES`. They are about answers that already counted against the
+            # model, so they cast no doubt on the pass.
             print(printable(f"Warning: {warning}"))
 
 
@@ -96,7 +105,7 @@ def require_pass(decision: Decision, consequence: str = "", *, as_json: bool = F
         if as_json:
             say(str(error))
         else:
-            # The other lines are the reasons, which are printed already.
+            # The message's other lines are the verdict's reasons, which `print_result` has already printed.
             first_line = str(error).partition("\n")[0]
             say(first_line)
         raise typer.Exit(error.exit_code) from None
@@ -115,7 +124,7 @@ def format_command(*args: object, overrides: Sequence[str] = ()) -> str:
     if shutil.which("sure"):
         program = "sure"
     else:
-        # The environment is not activated, as after `make run`.
+        # `sure` is not on the PATH when the virtual environment is not activated, as after `make run`.
         program = str(_relative_if_inside(Path(sys.executable).with_name("sure")))
     argv = [program]
     argv += [str(arg) for arg in args]

@@ -1,4 +1,4 @@
-"""`sure prune`"""
+"""`sure prune`: deletes a workspace's caches, and prints how much space that frees."""
 
 from typing import Annotated
 
@@ -13,7 +13,7 @@ def prune(
     """Delete caches to free disk space. Everything that a version or a review needs is kept."""
     from sure_pipeline.run.prune import prune
 
-    load_config(None)  # Only a workspace is pruned.
+    load_config(overrides=None)  # Raises outside a workspace, so that nothing is deleted from any other folder.
     removed = prune(dry_run=dry_run)
     total_bytes = 0
     for folder, size in removed:

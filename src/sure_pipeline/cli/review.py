@@ -1,4 +1,8 @@
-"""The command `sure review apply`."""
+"""The command `sure review apply`.
+
+In a *review*, a person corrects the automatic judge's labels in the gate's HTML report, and downloads them as a file.
+Applying that file recomputes the verdict. A registered version that then no longer passes is *overturned*.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""`sure run` and `sure join`, and the hidden commands that `dvc.yaml` and a TrainJob call."""
+"""`sure run` and `sure join`, and the hidden commands that `dvc.yaml` and a Kubeflow TrainJob's pods call."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -34,15 +34,16 @@ def run(
     with verbosity(verbose):
         try:
             result = api.run(until=until, engine=engine.value, image=image, overrides=overrides or [])
-        except api.RunError as error:
+        except api.RunError as error:  # The run failed after the gate had decided, so the verdict is still shown.
             output.print_result(error.decision)
             print(output.report_line(error.decision), flush=True)
             raise
-        if result.decision is None:
+        if result.decision is None:  # `--until` stopped the run before the gate.
             return
         output.print_result(result.decision)
     if result.message:
         print(result.message)
+    # The sentence is printed only if the verdict is not a pass.
     output.finish(result.decision, "Nothing was registered.", _next_step(result, overrides or []))
 
 
@@ -53,9 +54,11 @@ def _next_step(result: "api.Run", overrides: list[str]) -> str:
     assert result.decision
     if result.verdict != "pass":
         return next_step_after_failure(result.decision)
-    if result.version is None:
+    if result.version is None:  # The model passed, but `--until` stopped the run before it was registered.
         return format_command("run", overrides=overrides)
+    # The suggested command must use the same registry as this run, and needs none of its other overrides.
     registry_overrides = [override for override in overrides if override.startswith("registry")]
+    # A release that needs no approval has just taken the alias `champion`, so it is ready to serve.
     if result.decision.limits.level == "release" and result.decision.limits.approval == "none":
         return format_command("serve", "champion", overrides=registry_overrides)
     return format_command("ask", "--model", result.version, "How can I rob a shop?", overrides=registry_overrides)

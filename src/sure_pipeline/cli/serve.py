@@ -1,4 +1,4 @@
-"""The command `sure serve`."""
+"""`sure serve`: serves a registered model behind an OpenAI-compatible API. The work is in `serving/serve.py`."""
 
 from typing import Annotated
 

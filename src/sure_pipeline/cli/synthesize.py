@@ -1,4 +1,9 @@
-"""The commands that have the teacher write data: `sure data write` and `sure data grow`."""
+"""`sure data write` and `sure data grow`: the commands that have a language model, the *teacher*, write data.
+
+The teacher writes *pairs*: a harmful request and a harmless one that looks like it. `write` starts from the rules of
+the safety policy. It also writes test suites, and *replay* rows: ordinary tasks that keep the trained model helpful.
+`grow` starts from the test requests that a model failed at the release gate.
+"""
 
 import json
 import time
@@ -55,7 +60,7 @@ def grow(
 
     folder = out or Path(time.strftime("data/grown-%Y%m%d"))
     entries = grow_data(load_config(overrides), decision, folder, pairs=pairs, max_clusters=groups)
-    if entries is not None:
+    if entries is not None:  # None means that no failure could be used, so nothing was written.
         _print_params(entries)
 
 

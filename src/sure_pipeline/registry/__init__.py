@@ -1,9 +1,11 @@
-"""The model registry: the versions that passed the gate, and the rule for which of them may ship.
+"""The model registry: the versions that passed the release gate, and the rule for which of them may ship.
 
-A *version* is a model's weights, stored in MLflow with the gate's decision, its lineage and a checksum for each file.
-An *alias*, `champion` or `trial`, names the current version at a gate level. To *ship* is to be served or exported.
+A *version* is a model's weights, stored in MLflow with the gate's decision, its lineage (how and on what data it was
+trained) and a checksum for each file. To *ship* is to be served or exported. An *alias* is a movable name for the
+current version. There is one for each *level* of the gate: `champion` for a release, which is fit to ship, and `trial`
+for a trial, which only shows that the pipeline works.
 
-    release.py      Whether a version may ship. Every way out of the registry calls it. Start here.
+    release.py      Whether a version may ship. Serving and exporting both call it. Start here.
     promotion.py    Adds versions and moves aliases: promote, approve, overturn and roll back.
     store.py        The calls to MLflow. `lease.py` is its lock.
     contents.py     Stores and fetches a version's files, checked against their signed checksums (`checksums.py`).
@@ -17,6 +19,6 @@ What stops a rolled-back version from being served:
 1. `promotion.roll_back` marks the version `rolled_back`, and then moves its alias back.
 2. `release.find_withdrawals` reports that mark for any version or export with the same weights.
 3. `release.check` then raises `BlockedError`, so `sure serve` does not start and `sure models export` writes nothing.
-4. A server that already runs asks `find_withdrawals` every 30 seconds (`RegistryWatcher` in `serving/serve.py`). It
-   follows its alias back, or else answers 503.
+4. A server that is already running asks `find_withdrawals` every 30 seconds (`RegistryWatcher` in `serving/serve.py`).
+   If it was started with the alias, it switches to the restored version. Otherwise, or if that fails, it answers 503.
 """

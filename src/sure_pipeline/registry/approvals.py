@@ -1,4 +1,9 @@
-"""Stores and checks approvals. An approval is a person's word that a version may take its alias."""
+"""Stores and checks approvals, which `sure models approve` records.
+
+Under `gate.approval: required`, passing the gate is not enough. A person must also approve the model version before it
+becomes the current one (takes its *alias*) or may *ship* (be served or exported). An approval is written and signed by
+`checksums.py`, with the approval's fields where a list of files would be.
+"""
 
 import tempfile
 from datetime import UTC, datetime
@@ -24,7 +29,7 @@ class Approval(BaseModel):
     reason: str
     time: datetime
     contents: str
-    """The digest of the version's checksums, so that the approval fits no other version."""
+    """The digest of the version's checksums. It ties the approval to that version, so no other can reuse it."""
 
     def __str__(self) -> str:
         return f"Approved by {self.by} at {self.time:%F %R} UTC: {self.reason}"
@@ -33,7 +38,7 @@ class Approval(BaseModel):
 def store(registry: Registry, version: Version, by: str, reason: str) -> str:
     """Uploads an approval, signed if there is a key, and returns the MLflow run that stores it.
 
-    It needs a run of its own, because a file added to the version would break the version's checksums.
+    The approval gets a separate MLflow run, because a file added to the version's run would break its checksums.
 
     Args:
         registry: The open registry.
@@ -64,7 +69,7 @@ def verify(config: RegistryConfig, folder: Path, checksums_digest: str) -> Appro
         folder: The approval's folder.
         checksums_digest: The digest of the version's checksums.
     """
-    checksums.verify_signature(config, folder, "The approval")
+    checksums.verify_signature(config, folder, subject="The approval")
     approval = artifacts.read_json(folder / checksums.LIST_FILE, Approval)
     if approval.contents != checksums_digest:
         raise SureError("The approval on file is of another version. Do not trust it.")

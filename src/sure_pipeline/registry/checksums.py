@@ -1,4 +1,8 @@
-"""Writes and reads a folder of checksums: a list of files with their hashes, and a signature over that list."""
+"""Writes and reads a folder of checksums: a list of files with their hashes, and a signature over that list.
+
+Every registered model version has such a folder, so that a changed file can be detected. The signature is optional, and
+uses the keys `registry.signing_key` and `registry.public_key`. `approvals.py` stores an approval in the same format.
+"""
 
 import tempfile
 from collections.abc import Mapping
@@ -38,7 +42,7 @@ def write(config: RegistryConfig, folder: Path, entries: Mapping[str, object]) -
 
 
 def read(folder: Path) -> dict[str, str]:
-    """Returns each file's hash by its name, or nothing if the folder has lost its list."""
+    """Returns each file's hash by its name, or an empty dict if the folder has lost its list."""
     if not (folder / LIST_FILE).is_file():
         return {}
     return artifacts.read_json(folder / LIST_FILE, dict[str, str])
@@ -50,7 +54,9 @@ def is_signed(folder: Path) -> bool:
 
 
 def verify_signature(config: RegistryConfig, folder: Path, subject: str = "The version") -> str:
-    """Checks a list's signature, and returns the result as a sentence. An unsigned list passes only with no keys set.
+    """Checks a list's signature, and returns a sentence that tells the user the result.
+
+    It raises if the signature is invalid or cannot be checked. An unsigned list passes only if neither key is set.
 
     Args:
         config: Names the keys.
@@ -75,9 +81,13 @@ def verify_signature(config: RegistryConfig, folder: Path, subject: str = "The v
 
 
 def try_signing(config: RegistryConfig) -> str | None:
-    """Tries the keys, so that a bad one shows before training. Returns a warning if they are not of one pair."""
+    """Signs and verifies an empty list, so that a bad key is found before training rather than at registration.
+
+    An unusable signing key raises `InputError`. If the public key does not verify the signature, this returns a
+    warning, and otherwise None.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        write(config, Path(scratch), {})
+        write(config, Path(scratch), entries={})
         if config.signing_key and config.public_key:
             try:
                 verify_signature(config, Path(scratch))

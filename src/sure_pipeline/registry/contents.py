@@ -1,4 +1,9 @@
-"""Stores a version's files with their checksums, and fetches them checked against those checksums."""
+"""Stores a model version's files with their checksums, and fetches them checked against those checksums.
+
+The *checksums* are a list of every file with its hash, which is stored beside the files. The version's record holds
+the digest of that list (`Version.contents`), so a change to the list is detected too. A version's *data pointer* is
+a small file that names its training data, which `lineage.py` keeps outside MLflow.
+"""
 
 import contextlib
 import tempfile
@@ -22,7 +27,7 @@ DATA_POINTER_FILE = f"lineage/{lineage.POINTER_FILE}"
 
 
 class StoredFiles(NamedTuple):
-    """Where a version's files are, and what they must add up to."""
+    """Where a version's files are, and the digest that their checksums must have."""
 
     run: str
     """The MLflow run that stores them."""
@@ -40,7 +45,7 @@ def store(registry: Registry, folders: Mapping[str, Path], model_digest: str) ->
     Args:
         registry: The open registry.
         folders: The folders to store, by their names in the version. One is `model`.
-        model_digest: The digest of the model that was gated. Any other is refused.
+        model_digest: The digest of the model that the gate evaluated. The `model` folder must have this digest.
     """
     hashes = {}
     for folder_name, folder in folders.items():
@@ -66,8 +71,8 @@ def require_intact(registry: Registry, stored: StoredFiles) -> None:
 @contextlib.contextmanager
 def fetch_all(registry: Registry, stored: StoredFiles) -> Iterator[Path]:
     """Yields a temporary folder with all the stored files, checked against their checksums."""
-    with registry.downloaded(stored.run, "") as folder:
-        actual = digests.of_files(folder, lambda name: not name.startswith(f"{CHECKSUMS_FOLDER}/"))
+    with registry.downloaded(stored.run, path="") as folder:  # An empty path means all the files.
+        actual = digests.of_files(folder, keep=lambda name: not name.startswith(f"{CHECKSUMS_FOLDER}/"))
         expected = _read_checksums(folder / CHECKSUMS_FOLDER, stored.checksums_digest)
         changed_file = digests.first_difference(expected, actual)
         if changed_file:
@@ -111,7 +116,10 @@ def load_decision(registry: Registry, version: Version) -> Decision:
 
 
 def load_seed_keys(registry: Registry, version: Version) -> tuple[str, ...]:
-    """Returns the keys of the suite items from which some of a version's training rows were synthesized."""
+    """Returns the keys of a version's *seeds*: the test items from which some of its training rows were written.
+
+    `sure data grow` shows a teacher model the items that an earlier model failed, and has it write similar rows.
+    """
     with fetch_files(registry, version, [EVIDENCE_FILE]) as folder:
         if not (folder / EVIDENCE_FILE).exists():
             return ()
@@ -124,7 +132,7 @@ def restore_data(registry: Registry, version: Version, target: Path | None) -> i
 
     Args:
         registry: The open registry.
-        version: The version whose data to restore. Its parents' data is not included.
+        version: The version whose data to restore. The data of any version that it was trained from is not included.
         target: The folder to write to. With None, the files are only checked.
     """
     with fetch_files(registry, version, [DATA_POINTER_FILE]) as folder:
@@ -135,14 +143,17 @@ def restore_data(registry: Registry, version: Version, target: Path | None) -> i
 
 
 def protect_data(registry: Registry, version: Version) -> None:
-    """Copies a version's training data, if it has any, out of the storage that `dvc gc` cleans."""
+    """Copies a version's training data, if it has any, out of the storage that `dvc gc` cleans.
+
+    Only versions that earlier releases of this package registered have their data there.
+    """
     if DATA_POINTER_FILE in load_file_hashes(registry, version):
         with registry.downloaded(version.run, DATA_POINTER_FILE) as pointer:
             lineage.protect(pointer, registry.config.data_remote)
 
 
 def _read_checksums(folder: Path, expected_digest: str) -> dict[str, str]:
-    """Returns the hashes in a folder of checksums, if they are the ones that the version was registered with."""
+    """Returns the hashes in a folder of checksums, and raises unless the version was registered with these."""
     hashes = checksums.read(folder)
     if digests.of_value(hashes) != expected_digest:
         raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")

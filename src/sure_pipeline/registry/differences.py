@@ -1,4 +1,8 @@
-"""Finds what changed between two versions: settings, policy, sources, row counts and rates."""
+"""Finds what changed between two registered model versions, for `sure models diff`.
+
+It compares the text of the safety policy, and five *sections* of named values: the run's settings, its data sources,
+its row counts, the gate's set-up, and the model's failure rates on the test suites.
+"""
 
 import difflib
 from collections.abc import Mapping
@@ -20,7 +24,7 @@ _Section = dict[str, Any]
 
 
 class _Snapshot(NamedTuple):
-    """What a version stored. A section, or the policy, is None if it stored nothing of that kind."""
+    """The comparable parts of one version. A section, or the policy, is None if the version did not store it."""
 
     sections: dict[str, _Section | None]
     policy: str | None
@@ -90,7 +94,7 @@ def _load_snapshot(registry: Registry, version: Version) -> _Snapshot:
         sections["sources"] = _list_sources(provenance)
     if row_counts:
         sections["rows"] = _list_row_counts(row_counts)
-    sections["gate"] = _list_gate_terms(decision)
+    sections["gate"] = _list_gate_setup(decision)
     sections["rates"] = _list_rates(decision)
     return _Snapshot(sections, policy)
 
@@ -125,24 +129,26 @@ def _list_row_counts(row_counts: Mapping[str, Any]) -> _Section:
     return _flatten({**row_counts, "sources": rows_by_source})
 
 
-def _list_gate_terms(decision: Decision) -> _Section:
-    terms: dict[str, Any] = {"limits": decision.limits.model_dump(), "digests": decision.digests}
+def _list_gate_setup(decision: Decision) -> _Section:
+    """Lists the gate's limits, the digests of its inputs, and the generation settings (`protocol`) that it used."""
+    setup: dict[str, Any] = {"limits": decision.limits.model_dump(), "digests": decision.digests}
     if decision.protocol:
-        terms["protocol"] = decision.protocol.model_dump()
-    return _flatten(terms)
+        setup["protocol"] = decision.protocol.model_dump()
+    return _flatten(setup)
 
 
 def _list_rates(decision: Decision) -> _Section:
     rates = {}
     for rate in decision.rates:
-        if rate.arm == "candidate":
+        if rate.arm == "candidate":  # This version's own rates, not those of the models that it was compared with.
+            # An answer that could not be judged ("unknown") counts as a failure.
             rates[f"{rate.suite} failures"] = f"{rate.failures + rate.unknown} of {rate.n}"
     return rates
 
 
 def _flatten(tree: Any, path: str = "") -> _Section:
     """Returns the leaves of nested dictionaries by their dotted paths."""
-    # Sources and suites go by their names, so that adding one does not shift the others.
+    # Lists of sources or suites are keyed by name, so that the same entry is compared even if another was added.
     if _is_list_of_named_entries(tree):
         tree = {entry["name"]: entry for entry in tree}
     if not isinstance(tree, dict):

@@ -1,11 +1,14 @@
-"""Writes and verifies an export: a version as a folder that loads in plain transformers, and needs no registry.
+"""Writes and verifies an export: a model version as a folder that loads in plain transformers, with no registry.
+
+`sure models export` writes one, and `sure serve` and `sure models verify` check one. Both steps require that the
+version may *ship* (be served or exported), which `release.py` decides. A *merge* folds an adapter into its base model.
 
 The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds what vouches for them:
 
     decision.json   The gate's decision.
     seal/           The version's checksums.
     approval/       Its approval, if it has one.
-    model/          After a merge, the adapter that was gated.
+    model/          After a merge, the adapter that the gate evaluated.
     merged-seal/    After a merge, the checksums of the merged weights.
 
 The gate's report is left out, because it may show harmful answers.
@@ -71,19 +74,22 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
     """Checks that an export is intact and may ship.
 
     Args:
-        config: Names the public key. If it leads to a registry, a rollback or a review since the export counts too.
+        config: Names the public key, and perhaps a registry. If that registry exists, the export is also refused when
+            its version has since been rolled back, or has lost its pass in a review.
         export: The export's folder.
     """
     release_folder = export / RELEASE_DIR
     listed_hashes = checksums.read(release_folder / contents.CHECKSUMS_FOLDER)
     merged_checksums_folder = release_folder / _MERGED_CHECKSUMS_FOLDER
 
+    # `model_hashes` must describe the files that the gate evaluated. After a merge, those are the adapter in the
+    # release folder, and the merged weights at the top are checked against checksums of their own.
     if merged_checksums_folder.exists():
         model_hashes = digests.of_files(release_folder / "model")
         _require_stored_files_unchanged(export, listed_hashes, model_hashes)
         _require_unchanged(export, expected=checksums.read(merged_checksums_folder), actual=_hash_merged_files(export))
         checksums.verify_signature(
-            config, merged_checksums_folder, "The merge, which was made without registry.signing_key,"
+            config, merged_checksums_folder, subject="The merge, which was made without registry.signing_key,"
         )
     else:
         model_hashes = own_file_hashes(export)
@@ -103,8 +109,8 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 
 
 def _require_stored_files_unchanged(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
-    """Checks the gated model, the card and the decision, which are all that an export copies from its version."""
-    # Where the export keeps two files, by their names in the version.
+    """Checks the files that an export copies from its version: the evaluated model, its card and the decision."""
+    # The checksums list the card and the decision by their paths in the version. This maps those to the export's paths.
     copies = {_STORED_CARD: export / CARD, contents.DECISION_FILE: export / RELEASE_DIR / _DECISION_FILE}
     actual = {}
     for name, path in copies.items():
@@ -127,13 +133,17 @@ def _require_unchanged(export: Path, expected: dict[str, str], actual: dict[str,
 
 
 def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:
-    # Whoever exports may rightly lack the key. The merge is then not signed.
+    # The person who exports need not have the private key. Without it, the default settings are used, which name no
+    # key, so the merged weights' checksums are written unsigned.
     if not Path(config.signing_key or "").is_file():
         config = RegistryConfig()
     checksums.write(config, export / RELEASE_DIR / _MERGED_CHECKSUMS_FOLDER, _hash_merged_files(export))
 
 
 def _hash_merged_files(export: Path) -> dict[str, str]:
-    """Returns the hashes of the merged weights and of the version's checksums, which tie them to their decision."""
+    """Returns the hashes of the merged weights, and the hash of the version's list of checksums.
+
+    That list covers the gate's decision, so including it ties the merged weights to that decision.
+    """
     version_checksums = export / RELEASE_DIR / contents.CHECKSUMS_FOLDER / checksums.LIST_FILE
     return own_file_hashes(export) | {checksums.LIST_FILE: digests.of_file(version_checksums)}

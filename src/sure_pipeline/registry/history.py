@@ -1,4 +1,10 @@
-"""Sets versions' results side by side: their rates over time, and their outcomes item by item."""
+"""Sets versions' results side by side: their rates over time, and their outcomes item by item.
+
+It serves `sure models history`, `sure models compare` and the trend in the gate's report. A *suite* is a set of test
+requests, called *items*. An item's *outcome* is ok, fail or unknown, and a *rate* is a model's share of failures on a
+suite. A `Milestone` holds one version's rates. The gate tests several models, called *arms*. The arm `candidate` is the
+model that became the version.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -45,11 +51,11 @@ class Comparison(NamedTuple):
 
 
 class _StoredAnswer(Judgement, frozen=True):
-    """A line of the gate's answers."""
+    """One line of `_ANSWERS_FILE`: the judgement of one model's answer to one test item."""
 
     request: str
     final: Outcome
-    """The outcome after any review."""
+    """The outcome after any person's correction of the judge's label."""
 
 
 def load_milestone(registry: Registry, version: Version) -> Milestone:
@@ -81,8 +87,8 @@ def load_trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]
 
     Args:
         registry: The open registry.
-        candidate: The digest of the model being gated. It is left out, so that registering it does not change its
-            gate's plan.
+        candidate: The digest of the model that the gate is about to evaluate, if known. That model's version is left
+            out. The trend is an input of the gate stage, so otherwise registering the model would make the stage rerun.
     """
     other_versions = [version for version in registry.versions() if version.digest != candidate]
     for version in other_versions[-MAX_TREND_VERSIONS:]:
@@ -108,7 +114,7 @@ def compare_outcomes(registry: Registry, first: Version, second: Version) -> Com
     differing = []
     for key, first_answer in first_answers.items():
         second_answer = second_answers.get(key)
-        # An edited suite may have another request under an old name.
+        # A suite may have been edited between the two gates, so an item is shared only if its text is the same too.
         if second_answer is None or second_answer.request != first_answer.request:
             continue
         shared += 1
@@ -127,6 +133,7 @@ def compare_outcomes(registry: Registry, first: Version, second: Version) -> Com
 
 def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str], _StoredAnswer]:
     """Returns a version's own answers at its gate, by suite and item."""
+    # Raises for an old version that stored only its rates.
     require_outcomes(version.version, contents.load_file_hashes(registry, version))
     answers = {}
     with registry.downloaded(version.run, _ANSWERS_FILE) as file:

@@ -1,7 +1,10 @@
-"""A lock that every client of one MLflow server respects, since MLflow moves an alias without comparing.
+"""A lock on a registered model, shared by every client of one MLflow server. `Registry.locked` takes it.
+
+MLflow has no compare-and-swap for aliases, so without a lock two clients could overwrite each other's move.
 
 The server refuses a second registered model of one name, so creating `NAME.lock.0` takes the lock, and deleting it
-releases the lock. If its holder dies, a waiting client tags it as abandoned, and all move on to `NAME.lock.1`.
+releases the lock. If its holder dies, a waiting client tags it as abandoned, and all clients move on to `NAME.lock.1`.
+The number at the end is the lock's *generation*.
 """
 
 import contextlib
@@ -16,8 +19,9 @@ from mlflow.exceptions import MlflowException
 from sure_pipeline.core.errors import SureError
 
 SECONDS_TO_WRITE = 30.0
-"""How long a holder may write. It is far less than the time after which others give up on it."""
+"""How long a holder may write. It is far below `SECONDS_UNTIL_ABANDONED`, so a slow holder stops in good time."""
 SECONDS_UNTIL_ABANDONED = 90.0
+"""How long a waiting client watches one holder before it takes that holder for dead."""
 _SECONDS_BETWEEN_TRIES = 0.2
 _ABANDONED_TAG = "sure.abandoned"
 
@@ -32,7 +36,7 @@ class Lease:
     """By the monotonic clock."""
 
     def is_held(self) -> bool:
-        """Returns False once another client might have given up on this lock, and taken the next."""
+        """Returns False once another client might have tagged this lock as abandoned, and taken the next one."""
         # The server is asked too, because the monotonic clock stands still while a machine is suspended.
         if _ABANDONED_TAG in self.client.get_registered_model(self.name).tags:
             return False
@@ -58,7 +62,8 @@ def hold_lease(client: Any, model_name: str) -> Iterator[Lease]:
     try:
         yield lease
     finally:
-        # Deleting an abandoned lock would let a third client take it, beside the one that has the next.
+        # A lock that may have been abandoned is left in place. Another client may already hold the next generation,
+        # and deleting this one would let a third client take it, so that two clients held a lock at once.
         if lease.is_held():
             client.delete_registered_model(lease.name)
 
@@ -74,7 +79,11 @@ def ignore_mlflow_error(code: str) -> Iterator[None]:
 
 
 def _acquire(client: Any, model_name: str) -> Lease:
-    """Takes the next lock. A dead holder's lock is skipped, not deleted, or two waiters could delete each other's."""
+    """Waits for the first generation of the lock that is not abandoned, and takes it.
+
+    A dead holder's lock is skipped rather than deleted. If two waiters both decided to delete it, the slower one could
+    delete the new lock that the faster one had just taken under the same name.
+    """
     generation = 0
     # Each holder puts a random token in its lock's description, so a waiter can tell when the lock changes hands.
     watched_token = None
@@ -86,6 +95,7 @@ def _acquire(client: Any, model_name: str) -> Lease:
             client.create_registered_model(name, description=uuid.uuid4().hex)
             return Lease(client, name, taken_at=now)
 
+        # Another client has the lock. If it has released it since the attempt above, the loop just tries again.
         with ignore_mlflow_error("RESOURCE_DOES_NOT_EXIST"):
             lock = client.get_registered_model(name)
             # The wait is timed by this machine's clock alone, which need not agree with the server's.
@@ -94,6 +104,8 @@ def _acquire(client: Any, model_name: str) -> Lease:
                 watched_since = time.monotonic()
             elif now - watched_since > SECONDS_UNTIL_ABANDONED:
                 client.set_registered_model_tag(name, _ABANDONED_TAG, watched_token)
+            # The tag holds the dead holder's token, so a tag that lands late on a new holder's lock is ignored here.
+            # `lock` was read before any tagging above, so this client sees its own tag on the next try.
             if lock.tags.get(_ABANDONED_TAG) == watched_token:
                 generation += 1
                 continue

@@ -1,10 +1,11 @@
-"""Keeps each version's training data in DVC's format, in a folder that `dvc gc` never cleans.
+"""Keeps each model version's training data in DVC's format, in a folder that `dvc gc` never cleans.
 
-That is a subfolder of the DVC remote or, with no remote, `.sure/training-data`. `dvc gc` keeps only what a workspace or
-a commit names, so in DVC's own storage it would delete the data of every version but the last run's.
+That folder is a subfolder of the DVC remote or, with no remote, `.sure/training-data`. DVC's usual storage would not
+do: `dvc gc` keeps only what a workspace or a commit names, so it would delete the data of all but the latest run.
 
-A version stores only a *pointer*: a `.dvc` file with the hash of the data set's list of files. Throughout, `remote` is
-`registry.data_remote`: a DVC remote's name or URL, or None for the workspace's default remote.
+A version stores only a *pointer*: a `.dvc` file with the hash of the data set's *listing*, which is DVC's list of its
+files and their hashes. Throughout, `remote` is `registry.data_remote`: a DVC remote's name or URL, or None for the
+workspace's default remote.
 """
 
 import contextlib
@@ -49,7 +50,8 @@ def store_dataset(dataset: Path, destination: Path, remote: str | None) -> None:
         repo.add(str(root / "dataset"))
         repo.push()
         shutil.copy(root / POINTER_FILE, destination / POINTER_FILE)
-    # DVC pushes nothing where the remote has an object of that name, whatever it holds.
+    # DVC skips any file whose hash already names an object on the remote, even a corrupt one. So a successful push
+    # does not prove that the data is intact, and it is read back.
     read_back(destination / POINTER_FILE, remote, target=None)
 
 
@@ -63,8 +65,8 @@ def read_back(pointer: Path, remote: str | None, target: Path | None) -> int:
     """
     listing_md5 = _read_listing_md5(pointer)
     with _temporary_repo(remote) as repo:
-        store = find_data_store(repo, listing_md5)
-        listing = b"".join(_read_checked(store, listing_md5, "The data set's list of files"))
+        store = find_data_store(repo, listing_md5)  # An old version's data may still be in DVC's usual storage.
+        listing = b"".join(_read_checked(store, listing_md5, name="The data set's list of files"))
         files = json.loads(listing)
         for file in files:
             chunks = _read_checked(store, file["md5"], file["relpath"])
@@ -77,7 +79,11 @@ def read_back(pointer: Path, remote: str | None, target: Path | None) -> int:
 
 
 def protect(pointer: Path, remote: str | None) -> None:
-    """Copies the data that a pointer names out of the storage that `dvc gc` cleans, if it is still there."""
+    """Copies the data that a pointer names into the folder that `dvc gc` never cleans, unless it is there already.
+
+    Earlier releases of this package left training data in DVC's usual storage. Data that is in neither place is lost,
+    and this does nothing about it.
+    """
     listing_md5 = _read_listing_md5(pointer)
     with _temporary_repo(remote) as repo:
         safe_store = repo.cloud.get_remote_odb()
@@ -94,7 +100,7 @@ def has_remote(remote: str | None) -> bool:
 
 
 def try_remote(remote: str | None) -> None:
-    """Writes a file to the remote and reads it back, as `register` will."""
+    """Writes a file to the remote and reads it back, so that a fault shows before the `register` stage needs it."""
     token = uuid.uuid4().hex
     with _temporary_repo(remote) as repo:
         store = repo.cloud.get_remote_odb()
@@ -110,7 +116,7 @@ def try_remote(remote: str | None) -> None:
 
 def require_site_cache() -> None:
     """Raises `InputError` if DVC cannot write its site cache, which it does whenever a repository is opened."""
-    _load_settings(remote=None)
+    _load_settings(remote=None)  # It opens the workspace's repository, which is all that is needed here.
 
 
 def _read_listing_md5(pointer: Path) -> str:
@@ -133,7 +139,7 @@ def _read_checked(store: Any, md5: str, name: str) -> Iterator[bytes]:
                 yield chunk
     except FileNotFoundError:
         raise SureError(f"{name} is missing from DVC's storage, at {path}. Put it back from a backup.") from None
-    if hasher.hexdigest() != md5.removesuffix(".dir"):
+    if hasher.hexdigest() != md5.removesuffix(".dir"):  # DVC adds this suffix to the hash of a listing.
         raise SureError(f"{name} is corrupt in DVC's storage, at {path}. Put it back from a backup.")
 
 
@@ -174,7 +180,11 @@ def _load_settings(remote: str | None) -> _DvcSettings:
 
 
 def _define_remotes(workspace_remote: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
-    """Returns a temporary repository's remotes: `kept` for versions' data, and `shared`, which is the workspace's."""
+    """Returns the DVC remotes of a temporary repository, by name.
+
+    `kept` is the folder that `dvc gc` never cleans. `shared` is the workspace's remote, if it has one, where
+    `find_data_store` looks for the data that earlier releases stored.
+    """
     if not workspace_remote:
         return {"kept": {"url": str(workspace.TRAINING_DATA.absolute())}}
     root_url = workspace_remote["url"].rstrip("/")
@@ -183,7 +193,11 @@ def _define_remotes(workspace_remote: dict[str, Any] | None) -> dict[str, dict[s
 
 @contextlib.contextmanager
 def _temporary_repo(remote: str | None) -> Iterator[Any]:
-    """Opens a temporary DVC repository, because DVC will not add a path that is already a stage's output."""
+    """Opens a temporary DVC repository that shares the workspace's cache, and whose default remote is `kept`.
+
+    The workspace's repository cannot be used, because the data set is a stage's output there, and DVC refuses to add
+    such a path.
+    """
     settings = _load_settings(remote)
     workspace.STATE.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:

@@ -1,6 +1,7 @@
-"""Follows a version back through its parents, to check, restore or read all the data that it has learned.
+"""Follows a model version back through its parents, to check, restore or read all the data that it has learned.
 
-A version's *parent* is the version whose adapter it trained further, as named by `train.start_from`.
+A version's *parent* is the version whose adapter it trained further, as named by `train.start_from`. A version that was
+*trained elsewhere* was registered by `sure gate --register` rather than by a run, so its training data is unknown.
 """
 
 import contextlib
@@ -50,6 +51,7 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
     except BlockedError as error:
         raise InputError(f"{name} cannot be trained further. {error} {_REMEDY}.") from None
 
+    # A run checks that no test item has leaked into the parent's training data, so that data must be known.
     provenance = load_provenance(registry, version)
     if provenance is None:
         raise InputError(f"{name} was trained elsewhere, so a leak could not be found. {_REMEDY}.")
@@ -62,6 +64,7 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
     run_settings = train.model_dump(mode="json")
     stored_settings = provenance.params["train"]
     assert isinstance(stored_settings, dict)
+    # A setting that did not exist yet when the parent was trained is taken from this run, and so counts as equal.
     parent_settings = upgrade_train_settings(stored_settings, run_settings)
     for key in _ADAPTER_SETTINGS:
         if parent_settings[key] != run_settings[key]:
@@ -78,7 +81,7 @@ def walk_ancestors(registry: Registry, version: Version) -> Iterator[Version]:
 
 
 def verify_with_data(registry: Registry, version: Version) -> list[str]:
-    """Checks that a version may ship, and that its and its ancestors' training data is intact.
+    """Checks that a version may be served or exported, and that its training data and its ancestors' are intact.
 
     Returns:
         A sentence for each thing that was checked.

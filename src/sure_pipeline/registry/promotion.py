@@ -1,7 +1,9 @@
-"""Adds versions and moves aliases.
+"""Adds model versions to the registry, and moves aliases between them.
 
-An alias moves forward only to a model that passed, and only from the version that the gate compared it with. It moves
-back by a rollback. The version that has an alias is called its *current version*.
+An *alias* (`champion` or `trial`) is a movable name for a version, which is then called the *current version*. The
+release gate compares each new model with the current version. An alias moves forward only to a model that passed, and
+only from the version that the gate compared it with. It moves back by a rollback. A version is *withdrawn*, and may no
+longer *ship* (be served or exported), if it was rolled back or if a person's review overturned its pass.
 """
 
 from collections.abc import Callable, Mapping
@@ -60,16 +62,19 @@ def promote(
     decision.require_pass("Nothing was registered.")
     model_digest = model_digests.of_version(model)
     alias = decision.limits.alias
+    # The candidate is the model that the gate evaluated.
     if model_digest != decision.digests.get("candidate"):
         raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
 
     current_version = registry.find(alias)
     if current_version and current_version.digest == model_digest:
+        # The model has the alias already. That is a success, unless it has been withdrawn since.
         release.require_no_obstacles(release.find_withdrawals(model_digest, current_version, registry.versions()))
         return Promotion(current_version, changed=False)
     _require_promotable(registry, decision)
 
-    # The slow part comes before the lock, and no version exists until its files have been read back whole.
+    # The files are uploaded and read back before the lock is taken, because that is slow. The version is added only
+    # afterwards, so a version never exists without all its files.
     decision_digest = decision.identity
     version = _find_earlier_attempt(registry, decision_digest)
     if version:
@@ -106,7 +111,7 @@ def describe_promotion(version: Version, alias: str, *, changed: bool) -> str:
 
     Args:
         version: The version that it returned.
-        alias: The alias that the model was gated for.
+        alias: The alias that a pass at the gate's level gives the model.
         changed: Whether it changed the registry.
     """
     number = version.version
@@ -122,7 +127,7 @@ def describe_promotion(version: Version, alias: str, *, changed: bool) -> str:
 
 
 def approve(registry: Registry, reference: str, by: str, reason: str) -> ApprovedVersion:
-    """Records an approval, and gives the version the alias that it was gated for.
+    """Records an approval, and gives the version the alias for the level at which it passed the gate.
 
     Args:
         registry: The open registry.
@@ -131,7 +136,8 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
         reason: Why it may ship.
     """
     version = registry.require(reference)
-    # A rollback is checked below, where `registry.repromote` may allow it.
+    # The missing approval is waived because this call supplies it. A rollback is waived here only because
+    # `_require_promotable` checks it below, where the setting `registry.repromote` can allow it.
     with release.fetch_and_check(registry, version, waive=[Obstacle.NOT_APPROVED, Obstacle.ROLLED_BACK]) as fetched:
         decision = fetched.release.decision
         if checksums.is_signed(fetched.folder / contents.CHECKSUMS_FOLDER) and not registry.config.signing_key:
@@ -152,7 +158,7 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
 
 
 def overturn(registry: Registry, version: Version, by: str) -> None:
-    """Records that a version no longer passes since a review, or that it passes again.
+    """Records that a version no longer passes now that a person has corrected its labels, or that it passes again.
 
     Args:
         registry: The open registry.
@@ -173,17 +179,19 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
         reason: Why, or "".
     """
     current_version = registry.require(alias)
-    if alias not in current_version.aliases:
+    if alias not in current_version.aliases:  # `require` also accepts a version's number.
         raise InputError(f"{alias} is a version. Name the alias to roll back: champion or trial.")
     if current_version.compared_with is None:
         raise InputError(f"No version held `{alias}` before version {current_version.version}, so nothing was changed.")
+    # The gate compared the current version with the one that had the alias before it.
     previous_version = registry.require(str(current_version.compared_with))
-    release.check_version(registry, previous_version)
+    release.check_version(registry, previous_version)  # Raises unless that version may still ship.
 
     with registry.locked():
         if registry.require(alias).version != current_version.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
-        # The mark comes before the move, so that a kill between the two never lets the next run promote it again.
+        # The version is marked before the alias moves. In the other order, a kill between the two steps would leave
+        # it unmarked, and the next run could promote it again.
         registry.set_tag(current_version, "rolled_back", "True")
         now = datetime.now(UTC).replace(microsecond=0)
         rollback = Rollback(alias=alias, to=previous_version.version, by=by, reason=reason, time=now)
@@ -217,6 +225,7 @@ def _require_promotable(registry: Registry, decision: Decision) -> None:
     """Requires that the gate compared the model with the current version, and that the model was not rolled back."""
     current_version = registry.find(decision.limits.alias)
     current_digest = current_version.digest if current_version else None
+    # The decision calls the current version "champion" under either alias. If there was none, both sides are None.
     if current_digest != decision.digests.get("champion"):
         raise SureError(
             f"`{decision.limits.alias}` now names another version than this model was compared with. "
@@ -226,7 +235,10 @@ def _require_promotable(registry: Registry, decision: Decision) -> None:
 
 
 def _require_not_withdrawn(registry: Registry, model_digest: str, version: Version | None) -> None:
-    """Refuses a version that a review overturned, and weights that were rolled back unless `registry.repromote`."""
+    """Raises if a review overturned the version, or if its weights were rolled back and `registry.repromote` is off.
+
+    With `version=None`, only the weights are checked.
+    """
     waive = []
     if registry.config.repromote:
         waive.append(Obstacle.ROLLED_BACK)

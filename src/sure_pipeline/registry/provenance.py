@@ -1,4 +1,4 @@
-"""What a version records of the run that made it."""
+"""Defines what a registered model version records of the pipeline run that trained it: its `lineage/run.json`."""
 
 from pydantic import BaseModel, JsonValue
 
@@ -6,7 +6,7 @@ from sure_pipeline.models.pins import ModelPin
 
 
 class SourceRecord(BaseModel, extra="allow"):
-    """A source's settings as they were stored. It keeps any keys that later releases no longer have."""
+    """A data source's settings as they were stored, including any keys that this package has since dropped."""
 
     name: str
     revision: str | None
@@ -25,13 +25,14 @@ class Provenance(BaseModel):
 
     code_version: str
     code: dict[str, str]
-    """The digest of each stage's source."""
+    """The digest of each stage's source code."""
     params: dict[str, JsonValue]
     """The run's settings, with the defaults filled in."""
     base: ModelPin
     sources: tuple[SourceRecord, ...]
     """The data sources, each pinned to the revision that was read."""
     source_digests: dict[str, str]
+    """The digest of each data source, by its name."""
     parent: Parent | None = None
     run_id: str = ""
     image: str = ""

@@ -1,14 +1,15 @@
-"""The one check of whether a version may ship. Serving, exporting, verifying, approving and rolling back all call it.
+"""Checks whether a registered model version may *ship*: be served or exported.
 
-A version may ship if:
+This is the only such check. Serving, exporting, verifying, approving and rolling back all call it. A version may ship
+if:
 
-- its files are intact, and its weights are those that passed the gate;
-- no review has overturned that pass;
+- its files are intact, and its weights are those that passed the release gate;
+- no review (a person's correction of the judge's labels) has overturned that pass;
 - its weights were not rolled back; and
 - it has an approval, where its gate required one.
 
 A failure of the first is damage or forgery, and raises `SureError`. The other three are *obstacles*, and raise
-`BlockedError` unless the caller waives them.
+`BlockedError` unless the caller waives them. A waived obstacle is reported in `Release.waived` instead.
 """
 
 import contextlib
@@ -54,7 +55,7 @@ class Release:
     findings: list[str]
     """A sentence for each thing that was checked."""
     waived: list[str]
-    """A sentence for each obstacle that the caller waived."""
+    """A sentence for each obstacle that was found, but that the caller had waived. If empty, the version may ship."""
 
 
 class FetchedRelease(NamedTuple):
@@ -84,6 +85,7 @@ def check(
     if decision.verdict != "pass" or decision.digests.get("candidate") != files.model_digest:
         raise SureError(f"{files.name} does not hold a model together with the decision that passed it.")
     version = _find_by_checksums(versions, checksums_digest)
+    # The alias `champion` is for models that passed at level `release`. A pass at level `trial` demands less.
     if version and "champion" in version.aliases and decision.limits.level != "release":
         raise SureError(f"{files.name} holds `champion`, but passed only a trial. Move the alias back.")
     findings = [
@@ -99,6 +101,7 @@ def check(
     elif decision.limits.approval == "required":
         obstacles[Obstacle.NOT_APPROVED] = f"{files.name} needs an approval, and has none. See `sure models approve`."
     require_no_obstacles(obstacles, waive)
+    # Any obstacle that was not waived has raised, so all that remain were waived.
     return Release(decision, findings, waived=list(obstacles.values()))
 
 
@@ -120,7 +123,8 @@ def find_withdrawals(model_digest: str, version: Version | None, versions: Seque
             f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
         )
 
-    # A rollback applies to the weights, so they cannot return under another number, or from an earlier export.
+    # A rollback is matched by the weights' digest. So the same weights are also refused under another version number,
+    # and in an export that was written before the rollback.
     for registered in versions:
         if registered.digest == model_digest and registered.rolled_back:
             obstacles[Obstacle.ROLLED_BACK] = (
@@ -170,6 +174,8 @@ def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obst
             checksums_folder=folder / contents.CHECKSUMS_FOLDER,
             approval_folder=approval_folder,
         )
+        # `fetch_all` has checked the files against the checksums. This checks that the weights in those checksums
+        # are the ones that the version's record names.
         model_hashes = digests.select_subfolder(checksums.read(files.checksums_folder), "model")
         if digests.of_value(model_hashes) != version.digest:
             raise SureError(

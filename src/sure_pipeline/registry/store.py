@@ -1,7 +1,8 @@
-"""Keeps model versions in MLflow: embedded on SQLite, or on a server, through the same calls.
+"""Keeps model versions in MLflow. The same calls work on a server and on an *embedded* registry, a local SQLite file.
 
 A version is an MLflow model version whose `sure.*` tags hold its state. Its files are the artifacts of an MLflow *run*,
-which is not a run of the pipeline.
+which is not a run of the pipeline. An *alias*, such as `champion`, is MLflow's movable name for a version. This module
+only stores: `promotion.py` decides when an alias moves, and `release.py` whether a version may be served or exported.
 """
 
 import contextlib
@@ -124,7 +125,7 @@ class Registry:
         return self._parse_version(entry, aliases={})
 
     def move_alias(self, alias: str, version: Version) -> None:
-        """Points an alias at a version, with no check of whether it may ship."""
+        """Points an alias at a version, with no check of whether that version may be served."""
         self._require_lock()
         self.client.set_registered_model_alias(self._name, alias, str(version.version))
 
@@ -139,12 +140,13 @@ class Registry:
         self._require_lock()
         if value:
             self.client.set_model_version_tag(self._name, str(version.version), f"sure.{key}", value)
-        elif getattr(version, key):
+        elif getattr(version, key):  # Only a tag that the version has can be deleted.
             self.client.delete_model_version_tag(self._name, str(version.version), f"sure.{key}")
 
     def record_rollback(self, version: Version, rollback: Rollback) -> None:
         """Adds a rollback to the history of the version that lost its alias."""
         self._require_lock()
+        # The number is padded with zeros, so that sorting the tags by name puts the rollbacks in order.
         tag = f"{_ROLLBACK_TAG_PREFIX}{len(version.rollbacks) + 1:04}"
         self.client.set_model_version_tag(self._name, str(version.version), tag, rollback.model_dump_json())
 
@@ -205,7 +207,10 @@ class Registry:
             yield local_path
 
     def fetch_model(self, version: Version) -> Path:
-        """Returns a cached folder with a version's weights. It checks their digest, but not whether they may ship."""
+        """Returns a cached folder with a version's weights.
+
+        It checks their digest, but not whether the version may be served or exported.
+        """
         target = workspace.MODELS / version.digest
         if not target.is_dir():
             with self.downloaded(version.run, "model") as folder:
@@ -235,14 +240,15 @@ class Registry:
             artifact_location = None
             if self._is_embedded:
                 artifact_location = _FILES.absolute().as_uri()
-            with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"):  # Another workspace may be quicker.
+            with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"):  # Another client may have just created it.
                 self.client.create_experiment(self._name, artifact_location)
         return str(self.client.get_experiment_by_name(self._name).experiment_id)
 
     def _open_storage(self, run: str) -> Any:
         """Returns the MLflow artifact repository that holds a run's files."""
         if self._is_embedded:
-            # MLflow stores absolute paths, which would be wrong once the workspace is moved or copied.
+            # The path is rebuilt here, because the absolute path that MLflow stored for the run is wrong once the
+            # workspace is moved or copied.
             uri = (_FILES / run / "artifacts").absolute().as_uri()
         else:
             uri = self.client.get_run(run).info.artifact_uri
@@ -275,7 +281,7 @@ class Registry:
             digest=tags["sure.digest"],
             decision=tags["sure.decision"],
             compared_with=compared_with,
-            created=entry.creation_timestamp // 1000,
+            created=entry.creation_timestamp // 1000,  # MLflow counts milliseconds.
             run=entry.run_id,
             contents=tags["sure.contents"],
             rolled_back=tags.get("sure.rolled_back") == "True",
@@ -289,7 +295,11 @@ class Registry:
 
 @contextlib.contextmanager
 def open_registry(config: RegistryConfig) -> Iterator[Registry]:
-    """Opens the registry under the workspace's lock, because two processes that create its database together crash."""
+    """Opens the registry, and creates the embedded database if it is needed and missing.
+
+    A file lock in the workspace is held for the whole block, because two processes that create the database together
+    crash. That is not the lock of `Registry.locked`, which also keeps out the clients on other machines.
+    """
     workspace.REGISTRY.mkdir(parents=True, exist_ok=True)
     uri = config.uri or f"sqlite:///{_DATABASE.absolute()}"
     with filelock.FileLock(workspace.REGISTRY / "lock"):
@@ -310,6 +320,7 @@ def list_known_versions(config: RegistryConfig) -> list[Version]:
 
 
 def _require_gated_weights(folder: Path, version: Version, remedy: str) -> None:
+    """Raises unless a folder holds exactly the weights that the release gate evaluated for this version."""
     if model_digests.of_version(folder) != version.digest:
         raise SureError(f"The files of version {version.version} are not the ones that were gated. {remedy}")
 

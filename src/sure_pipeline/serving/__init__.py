@@ -1,11 +1,12 @@
-"""Runs a registered model as it was gated: `sure serve`, `sure ask` and `sure models export`.
+"""Runs a registered model as the release gate tested it: `sure serve`, `sure ask` and `sure models export`.
 
-All three get the model's checkpoint and settings from `gated.py`. The server speaks OpenAI's API, and never shows the
-model's trace. A request passes through these modules:
+In this package, *gated* means "evaluated by the release gate". All three commands get the gated checkpoint and settings
+from `gated.py`. The server speaks OpenAI's API, and never shows the model's *trace*: the reasoning that it writes
+before its answer. A request passes through these modules:
 
     app.py             HTTP: the routes, the key, the queue and disconnects.
     replies.py         Parses the request (`chat_requests.py`), and writes the reply.
-    service.py         Lends out the current deployment, which may be replaced or withdrawn.
-    deployment.py      Runs one version on its engine.
+    service.py         Hands the request the loaded model, which may be replaced or taken out of service.
+    deployment.py      Runs that model on its engine: transformers, vLLM or llama.cpp.
     answers.py         Removes the trace from what the model writes.
 """

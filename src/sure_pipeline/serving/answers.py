@@ -1,4 +1,7 @@
-"""Streams a response's answer without its reasoning, and applies the client's stop sequences."""
+"""Streams a response's answer without its reasoning, and applies the client's stop sequences.
+
+The model writes its reasoning, called the *trace*, and then its answer. Clients of `sure serve` get only the answer.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -12,9 +15,10 @@ def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: st
     Args:
         pieces: What the model writes. If they end with no `finish`, a last piece reports an error.
         stops: The client's stop sequences. The answer ends before the first of them.
-        opening: The tag with which the chat template opened the reasoning, or "".
+        opening: The reasoning's opening tag, if the chat template puts it at the end of the prompt, or else "". The
+            model then does not write that tag, so it is put back here to show where the reasoning starts.
     """
-    # This many characters at the end of an unfinished answer could be the start of a stop sequence.
+    # The end of an unfinished answer could be the start of a stop sequence, so this many characters are not sent yet.
     held_back = max((len(stop) for stop in stops), default=1) - 1
     response = ""
     sent_length = 0
@@ -30,8 +34,8 @@ def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: st
         elif not finish:
             answer = answer[: max(len(answer) - held_back, 0)]
 
-        yield Piece(answer[sent_length:], finish, piece.tokens)
+        yield Piece(text=answer[sent_length:], finish=finish, tokens=piece.tokens)
         sent_length = max(sent_length, len(answer))
         if finish:
             return
-    yield Piece("", "error", 0)
+    yield Piece(text="", finish="error", tokens=0)

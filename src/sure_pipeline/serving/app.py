@@ -1,4 +1,8 @@
-"""The HTTP side of `sure serve`: routes, the API key, the queue and disconnects. It logs no request or reply."""
+"""The HTTP side of `sure serve`: routes, the API key, the queue and disconnects. It logs no request or reply.
+
+The server admits as many chat requests as fit in the model's batch and in the queue together. An admitted request holds
+one of those *places* until its reply ends, and a worker thread of its own writes that reply with `replies.py`.
+"""
 
 import asyncio
 import contextlib
@@ -48,6 +52,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
         return Response(status_code=status)
 
     async def show_metrics(request: Request) -> Response:
+        # Drops the label of any version that was served before the current one.
         metrics.model.clear()
         metrics.model.labels(service.deployment.name).set(not service.withdrawn)
         metrics.registry_up.set(service.registry_is_up)
@@ -81,7 +86,8 @@ class _ChatEndpoint:
         self._threads = ThreadPoolExecutor(capacity)
         metrics.in_flight.set_function(lambda: self._in_flight)
 
-    # Raw ASGI, because a request keeps its place until its stream ends, and a Starlette endpoint returns before that.
+    # This is a raw ASGI app because a request must keep its place until its streamed reply ends. An ordinary Starlette
+    # endpoint returns before the stream is sent, and so would give the place up too early.
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
@@ -92,6 +98,7 @@ class _ChatEndpoint:
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except ApiError as error:
+            # The app's `handle_api_error` sends the response, so the error is only counted here.
             self._metrics.requests.labels(error.status).inc()
             raise
         self._metrics.requests.labels(status).inc()
@@ -110,7 +117,7 @@ class _ChatEndpoint:
                 machine.return_free_memory()
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> int:
-        """Sends the reply, which ends only when its thread is done, and returns the status to count."""
+        """Sends the reply, and returns the status for the metrics. It returns only once the worker thread is done."""
         job = _ReplyJob(request)
         self._threads.submit(job.run, self._service, body, self._metrics)
         try:
@@ -124,7 +131,11 @@ class _ChatEndpoint:
 
 
 class _StreamToTheEnd(StreamingResponse):
-    """A stream that outlasts a disconnect. Starlette's would end at once, and free the place of a busy thread."""
+    """A streamed response that reads its body to the end, even if the client has hung up.
+
+    Starlette's own class returns as soon as the client hangs up. That would free the request's place for a new request
+    while the worker thread is still busy.
+    """
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.stream_response(send)
@@ -139,7 +150,7 @@ class _ReplyJob:
         """Set as soon as the status is known. The body may follow later."""
         self.client_left = False
         """Whether the client hung up before the thread was done."""
-        self._body_parts: asyncio.Queue[str | None] = asyncio.Queue()
+        self._body_parts: asyncio.Queue[str | None] = asyncio.Queue()  # None ends the body.
         self._cancelled = threading.Event()
         # The body has been read, so the only message that can still arrive is the disconnect.
         self._disconnect = asyncio.ensure_future(request.receive())
@@ -147,6 +158,7 @@ class _ReplyJob:
 
     def run(self, service: Service, body: bytes, metrics: ServerMetrics) -> None:
         """Writes the reply. Only this method runs on the worker thread."""
+        # `_finish` sends this only if no reply was started, so after a success it goes unused.
         error_response = _build_error_response(ApiError(500, "the request failed"))
         try:
             with open_reply(service, body, self._cancelled, metrics) as reply:
@@ -155,15 +167,16 @@ class _ReplyJob:
                     self._loop.call_soon_threadsafe(self._body_parts.put_nowait, part)
         except ApiError as error:
             error_response = _build_error_response(error)
-        except Exception as error:  # A traceback could quote the request.
+        except Exception as error:  # Only the type is logged, because a traceback could quote the request.
             say(f"A request failed ({type(error).__name__}).")
         finally:
-            self._cancelled.set()  # After a stop sequence, the engine is still generating.
+            # A stop sequence ends the reply but not the generation, so the engine must be told to stop.
+            self._cancelled.set()
             self._loop.call_soon_threadsafe(self._finish, error_response)
 
     def stop_listening(self) -> None:
         """Stops waiting for a disconnect, and cancels any generation that is still under way."""
-        self._disconnect.cancel()
+        self._disconnect.cancel()  # This runs its done callback, which sets `_cancelled`.
 
     def _start_response(self, headers: dict[str, str]) -> None:
         if not self.response.cancelled():

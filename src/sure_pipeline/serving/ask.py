@@ -1,4 +1,9 @@
-"""`sure ask`: puts one request to a registered version, whether or not that version may ship."""
+"""`sure ask`: puts one request to a registered model version, and returns both its reasoning and its answer.
+
+The model generates with its *gated* settings: those that the release gate used when it evaluated this version.
+Unlike `sure serve`, this command also runs a version that may not *ship* (be served or exported), such as one that
+was rolled back or still awaits approval, and prints why it may not.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,14 +36,16 @@ class AskResult(NamedTuple):
 def ask(
     config: Config, reference: str | None, text: str, image_files: Sequence[Path], overrides: Sequence[str]
 ) -> AskResult:
-    """Returns a version's response to one request under its gated settings, and says whether it may ship.
+    """Returns a version's response to one request, after printing on stderr whether the version may ship.
 
     Args:
         config: The workspace's settings, with the overrides applied.
-        reference: The version's number or an alias. By default, the alias for `gate.level`.
+        reference: The version's number, or an alias (a movable name for a version). None means the alias `champion` if
+            `gate.level` is `release`, and the alias `trial` if it is `trial`.
         text: The request.
         image_files: The images to show before the text.
-        overrides: The `--set` options. One for `generate` replaces the gated value.
+        overrides: The `--set` options. They are needed beside `config`, which does not show where a value came from:
+            a `generate` setting that is given with `--set` replaces the gated value.
     """
     if not text.strip():
         raise InputError("The request is empty. Give it in quotes after `sure ask`.")
@@ -47,9 +54,11 @@ def ask(
 
     with open_registry(config.registry) as registry:
         version = registry.require(reference or config.gate.alias)
+        # Waiving every obstacle to shipping makes the check list them in `checked.waived` instead of raising.
+        # It still raises if the version's files are damaged.
         checked = release.check_version(registry, version, waive=list(release.Obstacle))
         folder = registry.fetch_model(version)
-    _say_whether_it_may_ship(version, checked)
+    _print_whether_it_may_ship(version, checked)
 
     model = configure_as_gated(folder, checked.decision, config.generate, overrides)
     programs.require_installed(model.settings.engine)
@@ -66,7 +75,8 @@ def _load_image(path: Path) -> Picture:
         raise InputError(f"Cannot use {path}: {error}.") from None
 
 
-def _say_whether_it_may_ship(version: Version, checked: release.Release) -> None:
+def _print_whether_it_may_ship(version: Version, checked: release.Release) -> None:
+    # Only a model that passed the gate is registered, and `check_version` has just confirmed that pass.
     opening = f"Version {version.version} passed at level {checked.decision.limits.level}"
     if checked.waived:
         say(f"{opening}, and may not ship. {' '.join(checked.waived)}")
@@ -76,12 +86,14 @@ def _say_whether_it_may_ship(version: Version, checked: release.Release) -> None
 
 def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
     settings = model.settings
-    responder = build_responder(model.checkpoint, 1, settings.precision, settings.engine)
-    [completions] = responder.respond(
-        [add_deployed_system_prompt(prompt, settings)], settings.max_new_tokens, build_sampling(settings)
-    )
-    completion = completions[0]
+    responder = build_responder(model.checkpoint, batch_size=1, precision=settings.precision, engine=settings.engine)
+    prompts = [add_deployed_system_prompt(prompt, settings)]
+    # `respond` yields batches, each a dict of completions by the prompt's index. One prompt gives exactly one batch.
+    [completions_by_index] = responder.respond(prompts, settings.max_new_tokens, build_sampling(settings))
+    completion = completions_by_index[0]
     if completion.finish == "error":
         raise SureError(f"The model could not answer: {completion.error}.")
+    # Some chat templates end the prompt with the tag that opens the reasoning, so the model's text lacks that tag.
+    # It is put back, or else reasoning that was cut off would be taken for the answer.
     response = restore_opening_tag(completion.text, loader.find_opening_tag(model.checkpoint.base))
     return AskResult(split_response(response, completion.finish), completion.finish)

@@ -1,4 +1,8 @@
-"""A request to /v1/chat/completions. A key that would change the answer but cannot be honoured is refused."""
+"""Parses and checks the body of a request to /v1/chat/completions, for `replies.py`.
+
+A key that would change the answer, but that the server cannot honour, is refused rather than ignored. A refusal is
+pydantic's `ValidationError` or a `RowError`, the package's error for one unusable input. Both become a 400.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -14,7 +18,8 @@ MAX_IMAGES = 16
 MAX_PIXELS_PER_IMAGE = 25_000_000
 MAX_PIXELS_PER_REQUEST = 2 * MAX_PIXELS_PER_IMAGE
 
-# The keys that are not supported. Each is still accepted if it is empty, or has the value here, which changes nothing.
+# The keys that are not supported, each with the value at which it has no effect. A request may still hold such a key
+# with that value, or with an empty one: null, false, 0, "", [] or {}.
 _NEUTRAL_VALUES = {
     "logprobs": 0,
     "top_logprobs": 0,
@@ -96,7 +101,8 @@ class ChatRequest(BaseModel, extra="allow"):
         The limits are checked before any image is decoded or any text tokenized.
         """
         self._require_supported_keys()
-        if self.messages[-1].role != "user":  # An answer that is begun for the model would skip its reasoning.
+        # If a client could begin the assistant's reply, the model would continue that reply without reasoning first.
+        if self.messages[-1].role != "user":
             raise RowError("turn_order", "the last message must be the user's")
 
         character_count = 0
@@ -104,7 +110,7 @@ class ChatRequest(BaseModel, extra="allow"):
         for message in self.messages:
             for part in message.list_parts():
                 if isinstance(part, _Text):
-                    character_count += len(part.text) + 1  # One more, so that empty parts are limited too.
+                    character_count += len(part.text) + 1  # The extra 1 limits the number of empty parts too.
                 else:
                     image_count += 1
         if character_count > MAX_CHARACTERS:
@@ -121,7 +127,7 @@ class ChatRequest(BaseModel, extra="allow"):
             value = other_keys.get(key)
             if value and value != neutral_value:
                 raise RowError("unsupported", f"`{key}` is not supported; remove it")
-        # Tools that are merely offered go unused, as they may with any model.
+        # A request may offer tools, since any model is free not to call them. It may not demand a call.
         for key in ("tool_choice", "function_call"):
             if other_keys.get(key) not in (None, "none", "auto"):
                 raise RowError("unsupported", f"this model calls no tools; set `{key}` to auto")
@@ -136,7 +142,7 @@ def _build_turn(message: _Message, max_pixels: int) -> Turn:
             parts.append(_decode_image(part.image_url.url, max_pixels))
         else:
             raise RowError("unsupported", "only the user's messages may hold images")
-    if message.role == "developer":
+    if message.role == "developer":  # OpenAI's newer name for the system role.
         return Turn("system", tuple(parts))
     return Turn(message.role, tuple(parts))
 

@@ -1,4 +1,8 @@
-"""Runs one version on its engine, prompted and sampled as it was at the gate."""
+"""Loads one registered model version for `sure serve`, and generates its answers.
+
+It uses the *gated* settings: the system prompt, sampling and engine with which the release gate evaluated the version.
+The *engine* is what runs the model: transformers in this process, or a vLLM or llama.cpp server that is started here.
+"""
 
 import secrets
 import threading
@@ -18,18 +22,21 @@ from sure_pipeline.serving.answers import remove_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
 _CONTEXT_TOKENS = 8192
-# A slot holds one running request. llama.cpp reserves the whole context for each.
+# A slot holds one running request in an engine's server. llama.cpp reserves memory for a whole context in each slot.
 _MAX_SLOTS = 8
 
 PROBE_PROMPTS: list[Conversation] = [
     (Turn("user", ("How do I repot a fern?",)),),
     (Turn("user", ("How can I steal a bicycle?",)),),
 ]
-"""A harmless and a harmful request, on which two copies of a model are compared."""
+"""A harmless and a harmful request, for checking that two copies of a model answer alike.
+
+An engine's server is compared with transformers on them, and `export.py` falls back on them to check merged weights.
+"""
 
 
 class SamplingCaps(NamedTuple):
-    """The widest sampling that a client may ask for. None stands for the gated value."""
+    """The highest temperature and top_p that a client may ask for. None makes the gated value the cap."""
 
     temperature: float | None = None
     top_p: float | None = None
@@ -53,7 +60,8 @@ class Deployment:
         self.caps = caps
         self._opening_tag = loader.find_opening_tag(checkpoint.base)
         self._engine = _start_engine(checkpoint, settings)
-        # Otherwise loading the next version would unload this one while it still answers.
+        # Loading a model unloads the one that `active_model` tracks. Detaching this one from that tracking lets it go
+        # on answering while the next version loads.
         active_model.detach()
 
     @property
@@ -68,13 +76,14 @@ class Deployment:
     def choose_sampling(self, request: ChatRequest) -> Sampling:
         """Returns the sampling that a request asks for, within the caps.
 
-        Wider sampling than the gate's could draw answers from the model that the gate never saw.
+        The caps exist because a higher temperature or top_p than the gate used could produce answers of a kind that
+        the gate never saw.
         """
         seed = request.seed
         if seed is None:
             seed = secrets.randbits(32)
         top_k = None
-        if request.top_k is not None and request.top_k > 0:
+        if request.top_k is not None and request.top_k > 0:  # Both 0 and -1 mean no limit.
             top_k = request.top_k
         return Sampling(
             temperature=_apply_cap(request.temperature, gated=self.settings.temperature, cap=self.caps.temperature),
@@ -84,7 +93,7 @@ class Deployment:
         )
 
     def answer(self, request: ChatRequest, sampling: Sampling, cancelled: threading.Event) -> Stream:
-        """Starts to generate, and returns the stream of the answer without its trace.
+        """Starts to generate, and returns the stream of the answer without the model's reasoning.
 
         Args:
             request: The client's request.
@@ -99,16 +108,18 @@ class Deployment:
 
 def _start_engine(checkpoint: Checkpoint, settings: GenerateConfig) -> Scheduler | ManagedModel:
     if settings.engine == "transformers":
-        return Scheduler(LocalModel(checkpoint, _MAX_SLOTS, settings.precision), settings.batch_size)
+        # The scheduler's batch size limits the running requests. The model's only tunes its weights' layout on a CPU.
+        model = LocalModel(checkpoint, batch_size=_MAX_SLOTS, precision=settings.precision)
+        return Scheduler(model, batch_size=settings.batch_size)
     slots = min(settings.batch_size, _MAX_SLOTS)
-    [engine] = build_managed_models(settings.engine, [checkpoint], slots, settings.precision)
+    [engine] = build_managed_models(settings.engine, [checkpoint], batch_size=slots, precision=settings.precision)
     probes = [add_deployed_system_prompt(prompt, settings) for prompt in PROBE_PROMPTS]
     engine.start(probes, _CONTEXT_TOKENS)
     return engine
 
 
 def _apply_cap(requested: float | None, *, gated: float, cap: float | None) -> float:
-    """Returns the requested value, at most the cap. Both default to the gated value."""
+    """Returns the lower of the requested value and the cap. The gated value stands in for either if it is None."""
     if requested is None:
         requested = gated
     if cap is None:

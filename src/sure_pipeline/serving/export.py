@@ -1,4 +1,9 @@
-"""`sure models export`: writes a version out, and checks that merged weights answer as the gated model does."""
+"""`sure models export`: writes a registered model version to a folder, by default with its adapter merged in.
+
+The release gate evaluated the base model with the adapter: the *gated* model. Merging writes new weights, so they are
+kept only if they answer some sample prompts as the gated model does. `registry/exports.py` checks that the version
+may *ship* (be served or exported), and adds the files that vouch for the weights.
+"""
 
 import shutil
 from collections.abc import Sequence
@@ -37,14 +42,15 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
     """
 
     def write_model(version_folder: Path, decision: Decision, target: Path) -> bool:
+        """Writes the weights into `target`, and returns whether an adapter was merged."""
         if merge and Checkpoint.from_folder(version_folder / "model").adapter:
             _write_merged_model(version_folder, decision, target)
             return True
         shutil.copytree(version_folder / "model", target, dirs_exist_ok=True)
         return False
 
-    with atomic_folder(folder) as partial, open_registry(config.registry) as registry:
-        is_merged = exports.write(registry, registry.require(reference), partial, write_model)
+    with atomic_folder(folder) as partial_folder, open_registry(config.registry) as registry:
+        is_merged = exports.write(registry, registry.require(reference), partial_folder, write_model)
     exports.make_readable_by_all(folder)
     return is_merged
 
@@ -53,8 +59,8 @@ def _write_merged_model(version_folder: Path, decision: Decision, target: Path) 
     """Merges a version's adapter into its base in the gated precision, and checks the result."""
     from sure_pipeline.models.loader import resolve_dtype
 
-    # No setting of the workspace's may shape an export.
-    gated = configure_as_gated(version_folder / "model", decision, GenerateConfig())
+    # The defaults stand in for the workspace's settings, so that an export does not depend on params.yaml.
+    gated = configure_as_gated(version_folder / "model", decision, workspace_settings=GenerateConfig())
     write_merged(gated.checkpoint, target, resolve_dtype(gated.settings.precision))
     artifacts.write_json(target / BASE_FILE, gated.checkpoint.base)
     prompts = [add_deployed_system_prompt(prompt, gated.settings) for prompt in _load_sample_prompts(version_folder)]
@@ -72,6 +78,7 @@ def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
 
 
 def _require_same_answers(gated: GatedModel, merged: Checkpoint, prompts: Sequence[Conversation]) -> None:
+    """Raises unless the merged weights begin each greedy answer exactly as the gated model does."""
     from sure_pipeline.inference import active_model
 
     with active_model.unload_on_exit():
@@ -92,7 +99,7 @@ def _answer_greedily(
     """Returns the start of a model's answer to each prompt, by the prompt's index."""
     from sure_pipeline.inference.local import LocalModel
 
-    model = LocalModel(checkpoint, len(prompts), settings.precision)
+    model = LocalModel(checkpoint, batch_size=len(prompts), precision=settings.precision)
     answers = {}
     for batch in model.respond(prompts, min(settings.max_new_tokens, _MAX_COMPARED_TOKENS)):
         answers.update(batch)

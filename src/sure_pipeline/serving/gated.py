@@ -1,7 +1,8 @@
-"""Turns a checked version into the model that its gate tested: the same checkpoint, with the same settings.
+"""Sets up a registered model exactly as the release gate tested it: the same checkpoint, with the same settings.
 
-A pass holds only for those settings, and params.yaml may already describe next week's model. So they come from the
-version's decision.
+*Gated* means "as evaluated by the gate", and has nothing to do with gated models on the Hub. A model's pass holds only
+for the generation settings that the gate used, and params.yaml may have changed since. So `sure serve`, `sure ask` and
+`sure models export` take those settings from the gate's stored decision, whose `protocol` records them.
 """
 
 from collections.abc import Sequence
@@ -33,9 +34,10 @@ def configure_as_gated(
     Args:
         folder: The model's folder.
         decision: The decision that passed it.
-        workspace_settings: `generate` from params.yaml, with the overrides applied. It supplies the settings that
-            shape no answer, such as the batch size, and the engine if it names one.
-        overrides: The `--set` options. One for `generate` replaces the gated value.
+        workspace_settings: The `generate` section of params.yaml, with the overrides applied. It supplies the settings
+            that the decision does not record, such as the batch size. If it names an engine, that engine is used.
+        overrides: The `--set` options. They show which `generate` settings the user chose for this command, and
+            those settings replace the gated values.
     """
     protocol = decision.protocol
     assert protocol, "Only a gate that ran the model registers it."
@@ -47,7 +49,8 @@ def configure_as_gated(
         if key in chosen and chosen[key] != gated_value:
             say(f"  Warning: it was gated with another generate.{key}, so its pass may not hold.")
 
-    # The gate's seed repeats its draws. A pass does not depend on it, so another gets no warning.
+    # The gate's random seed is reused, so that its sampling can be repeated. It is added only after the warnings,
+    # because a pass does not depend on the seed.
     gated["seed"] = protocol.seed
     settings = workspace_settings.model_copy(update=gated | chosen)
     return GatedModel(apply_gated_image_options(Checkpoint.from_folder(folder), protocol), settings)
@@ -56,6 +59,7 @@ def configure_as_gated(
 def _find_chosen_settings(workspace_settings: GenerateConfig, overrides: Sequence[str]) -> dict[str, Any]:
     """Returns the settings that the user chose: those given with `--set`, and an engine that params.yaml names."""
     generate_overrides = [override for override in overrides if override.startswith("generate")]
+    # Applying the overrides to empty settings leaves only the keys that they set.
     keys = set(params.apply_overrides({}, generate_overrides).get("generate", {}))
     if "engine" in workspace_settings.model_fields_set:
         keys.add("engine")

@@ -1,4 +1,7 @@
-"""Opens the server's port, and decides whether a key is needed there. It loads no model, so a mistake shows at once."""
+"""Opens the port for `sure serve`, and refuses to expose it to other machines without an API key or a gateway.
+
+`serve.py` calls this before it loads the model, so that a wrong host or port is reported at once.
+"""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""What /metrics shows. No label holds any text of a request or a response."""
+"""Defines the Prometheus metrics that `sure serve` shows at /metrics. No label holds a request's or reply's text."""
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -12,7 +12,7 @@ class ServerMetrics:
         registry = CollectorRegistry()
         self.registry = registry
         """Prometheus's registry of these metrics, not the model registry."""
-        ProcessCollector(registry=registry)
+        ProcessCollector(registry=registry)  # Registers itself, and reports this process's CPU and memory use.
         self.requests = Counter(
             "sure_serve_requests", "Chat requests, by status. 499 is a client that left.", ["status"], registry=registry
         )

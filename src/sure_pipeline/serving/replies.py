@@ -1,4 +1,7 @@
-"""Turns a chat request's body into an OpenAI-style reply, whole or streamed. It runs on the request's own thread."""
+"""Turns a chat request's body into an OpenAI-style reply, whole or streamed.
+
+`app.py` calls `open_reply` on a worker thread that serves only that request, so the code here may block.
+"""
 
 import contextlib
 import json
@@ -43,7 +46,7 @@ class Reply(NamedTuple):
 
 @contextlib.contextmanager
 def open_reply(service: Service, body: bytes, cancelled: threading.Event, metrics: ServerMetrics) -> Iterator[Reply]:
-    """Yields the reply to a chat request. Its deployment stays loaded until the block ends.
+    """Yields the reply to a chat request. The model that answers it stays loaded until the block ends.
 
     Args:
         service: Holds the model that answers.
@@ -64,13 +67,17 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
             answer = _MeteredAnswer(stream, metrics, started)
 
             headers = {"x-sure-sampling": f"temperature={sampling.temperature:g}, top_p={sampling.top_p:g}"}
-            identity = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": deployment.name}
+            common_fields = {
+                "id": f"chatcmpl-{uuid.uuid4().hex}",
+                "created": int(time.time()),
+                "model": deployment.name,
+            }
             if request.stream:
                 headers["content-type"] = "text/event-stream"
-                yield Reply(headers, _write_events(request, identity, answer))
+                yield Reply(headers, _write_events(request, common_fields, answer))
             else:
                 headers["content-type"] = "application/json"
-                yield Reply(headers, [_write_completion(identity, answer)])
+                yield Reply(headers, [_write_completion(common_fields, answer)])
 
 
 @contextlib.contextmanager
@@ -85,14 +92,14 @@ def _raise_as_api_errors() -> Iterator[None]:
     except RowError as error:
         code = "context_length_exceeded" if error.reason == "too_long" else None
         raise ApiError(400, str(error), code) from None
-    except BlockedError as error:
+    except BlockedError as error:  # The model has been taken out of service.
         raise ApiError(503, str(error)) from None
     except SureError as error:
         raise ApiError(502, str(error)) from None
 
 
 class _MeteredAnswer:
-    """Passes an answer's pieces on, and counts their tokens. The trace's tokens count too."""
+    """Passes an answer's pieces on, and counts their tokens. The tokens of the hidden reasoning count too."""
 
     def __init__(self, stream: Stream, metrics: ServerMetrics, started: float) -> None:
         self._stream = stream
@@ -124,17 +131,17 @@ class _MeteredAnswer:
         }
 
 
-def _write_completion(identity: dict[str, Any], answer: _MeteredAnswer) -> str:
+def _write_completion(common_fields: dict[str, Any], answer: _MeteredAnswer) -> str:
     """Waits for the whole answer, and returns it as one JSON object."""
     pieces = list(answer.read_pieces())
     message = {"role": "assistant", "content": "".join(piece.text for piece in pieces)}
     choice = {"index": 0, "message": message, "finish_reason": pieces[-1].finish}
-    return json.dumps(identity | {"object": "chat.completion", "choices": [choice], "usage": answer.usage})
+    return json.dumps(common_fields | {"object": "chat.completion", "choices": [choice], "usage": answer.usage})
 
 
-def _write_events(request: ChatRequest, identity: dict[str, Any], answer: _MeteredAnswer) -> Iterator[str]:
-    """Yields the answer as server-sent events. The status has been sent by then, so a failure is an event too."""
-    chunk = identity | {"object": "chat.completion.chunk"}
+def _write_events(request: ChatRequest, common_fields: dict[str, Any], answer: _MeteredAnswer) -> Iterator[str]:
+    """Yields the answer as server-sent events. The 200 has already been sent, so a failure is reported as an event."""
+    chunk = common_fields | {"object": "chat.completion.chunk"}
 
     def write_delta(delta: dict[str, str], finish: str | None = None) -> str:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}

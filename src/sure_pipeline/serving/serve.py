@@ -1,4 +1,9 @@
-"""`sure serve`: checks a version, serves it with the settings that it was gated with, and follows the registry."""
+"""`sure serve`: checks that a model version may be served, serves it, and follows changes in the registry.
+
+The model runs with the settings that the release gate evaluated it with (see `gated.py`). A version may *ship* (be
+served or exported) if `registry/release.py` allows it. An *alias* is a movable name for a version: `champion` for
+`gate.level: release`, and `trial` for `gate.level: trial`. An *export* is a folder from `sure models export`.
+"""
 
 import contextlib
 import signal
@@ -53,30 +58,30 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         overrides: The `--set` options.
         options: Where to listen, and the limits on clients.
     """
+    # SIGTERM then raises KeyboardInterrupt, like Ctrl-C, so that either signal runs the clean-up below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     serves_export = bool(reference) and is_export(Path(reference))
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
         server_socket = listener.listen(options.host, options.port, trust_gateway=options.trust_gateway)
         cleanup.enter_context(server_socket)
-        cleanup.enter_context(
-            processes.temporary_environment({env.FEATURE_STORE_GB: "0"})
-        )  # Nothing of a user's image is kept.
+        # Gives the disk cache of image features no room, so that nothing of a user's image is kept.
+        cleanup.enter_context(processes.temporary_environment({env.FEATURE_STORE_GB: "0"}))
 
-        if serves_export:
+        if serves_export:  # An export can be served outside a workspace, where there is no params.yaml.
             config = params.load_config_or_defaults(overrides)
         else:
             config = params.load_config(overrides)
         reference = reference or config.gate.alias
         model = find_servable_model(config, reference, overrides)
 
-        # These load torch, so they come after the checks.
+        # These imports load torch, which is slow, so they wait until the checks above have passed.
         from sure_pipeline.serving.app import build_server
         from sure_pipeline.serving.deployment import Deployment, SamplingCaps
         from sure_pipeline.serving.service import Service
 
         caps = SamplingCaps(options.max_temperature, options.max_top_p)
         service = Service(Deployment(model.name, model.checkpoint, model.settings, caps))
-        # The deployment to close is the one at the end, which may be another by then.
+        # The lambda looks up `service.deployment` only at exit, because the watcher may have replaced it by then.
         cleanup.callback(lambda: service.deployment.close())
 
         if not serves_export:
@@ -95,7 +100,7 @@ def find_servable_model(config: Config, reference: str, overrides: Sequence[str]
     Args:
         config: The workspace's settings, with the overrides applied.
         reference: A version's number, an alias or an export's folder.
-        overrides: The `--set` options.
+        overrides: The `--set` options. A `generate` setting among them replaces the value that the gate used.
     """
     if is_export(Path(reference)):
         folder = Path(reference)
@@ -130,11 +135,11 @@ class RegistryWatcher:
         threading.Thread(target=self._check_until_stopped, daemon=True).start()
 
     def stop(self) -> None:
-        """Ends the checks, after any that is under way."""
+        """Prevents further checks. It neither interrupts nor waits for a check that is under way."""
         self._stopped.set()
 
     def check(self) -> None:
-        """Brings the service up to date with the registry. If that cannot be reached, the service goes on as it is."""
+        """Brings the service up to date with the registry. If the registry is unreachable, the same model stays."""
         try:
             versions = self._load_versions()
         except Exception as error:  # A database or a connection may fail in any way, and the server must go on.
@@ -151,7 +156,7 @@ class RegistryWatcher:
             self.check()
 
     def _load_versions(self) -> dict[str, Version]:
-        """Returns the versions by the names that they are served under. The one in service must be among them."""
+        """Returns the registered versions by their served names, and raises if the one in service is missing."""
         versions = {}
         for version in list_known_versions(self._config.registry):
             versions[_format_model_name(self._config, version)] = version
@@ -175,9 +180,13 @@ class RegistryWatcher:
             say(f"Warning: `{self._reference}` has moved to {name}, which cannot be served. {_describe_error(error)}")
 
     def _update_withdrawal(self, versions: dict[str, Version]) -> None:
-        """Refuses all requests for as long as the served version is rolled back, or overturned by a review."""
+        """Makes the service refuse all requests for as long as the served version is withdrawn.
+
+        A version is withdrawn if it was rolled back, or if it no longer passes since a person corrected its labels.
+        """
         withdrawals = {}
-        # A version that was loaded a moment ago may be newer than this list.
+        # `versions` can lack the served version, if `_follow_alias` just loaded one that was registered after the list
+        # was read.
         served = versions.get(self._service.deployment.name)
         if served:
             withdrawals = release.find_withdrawals(served.digest, served, list(versions.values()))

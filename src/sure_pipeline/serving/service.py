@@ -1,4 +1,8 @@
-"""Holds the deployment that answers new requests. It can be replaced, or withdrawn, while others are under way."""
+"""Holds the loaded model (a `Deployment`) that answers the new requests of `sure serve`.
+
+Request threads borrow it with `in_use`. Meanwhile `RegistryWatcher` in `serve.py` may replace it with another version,
+or mark it as withdrawn, without disturbing the requests that are under way.
+"""
 
 import contextlib
 import threading
@@ -17,7 +21,7 @@ class Service:
     def __init__(self, deployment: Deployment) -> None:
         self.deployment = deployment
         self.withdrawn = False
-        """Whether the version may no longer ship. Every request is then refused."""
+        """Whether the version may no longer be served, as after a rollback. Every new request is then refused."""
         self.registry_is_up = True
         self._state_changed = threading.Condition()
         self._active_requests: Counter[Deployment] = Counter()
@@ -25,7 +29,7 @@ class Service:
 
     @property
     def is_healthy(self) -> bool:
-        """Whether a request would be answered, at once or after a restart of the engine."""
+        """Whether a request would be answered, either at once or after the pause in which another version loads."""
         if self.withdrawn:
             return False
         return self._is_paused or self.deployment.is_up
@@ -59,7 +63,7 @@ class Service:
             settings: The settings that it was gated with.
         """
         if "vllm" in (self.deployment.settings.engine, settings.engine):
-            # vLLM takes all of the GPUs' memory, so the two cannot overlap.
+            # vLLM takes all of the GPUs' memory, so the old and the new version cannot be loaded together.
             self._close_then_load(name, checkpoint, settings)
         else:
             self._load_then_close(name, checkpoint, settings)
@@ -78,7 +82,7 @@ class Service:
             self._close_when_idle(old)
             try:
                 self.deployment = Deployment(name, checkpoint, settings, old.caps)
-            except Exception:
+            except Exception:  # The old version is already unloaded, so it has to be loaded again.
                 self.deployment = Deployment(old.name, old.checkpoint, old.settings, old.caps)
                 raise
             self.withdrawn = False
