@@ -1,4 +1,8 @@
-"""Runs every check of `preflight` from this machine, and estimates the run. It downloads no weights."""
+"""Runs every check in `run.preflight` from this machine, and estimates the run. It downloads no weights.
+
+This is the work of `sure doctor`. A *source* is a file or data set of training rows, and a *suite* is a set of test
+requests.
+"""
 
 import functools
 from typing import NamedTuple
@@ -17,7 +21,7 @@ from sure_pipeline.run.preflight import Preflight
 
 
 class Diagnosis(NamedTuple):
-    """The result of each check, and an estimate for each stage. There are no estimates if an input is unread."""
+    """The result of each check, and an estimate for each stage. There are no estimates if an input was not read."""
 
     findings: Findings
     estimates: list[Estimate]
@@ -36,7 +40,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
     preflight = Preflight(config, findings, on_cluster=server is not None)
     with pins.without_weights():
         preflight.check_tools()
-        if preflight.policy is None:
+        if preflight.policy is None:  # The check of the settings failed.
             findings.skip("the rest", "Correct the settings first.")
             return Diagnosis(findings, estimates=[])
 
@@ -49,7 +53,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
         check_source = functools.partial(_sample_source, config, samples)
         preflight.check_inputs(check_source, fetch=fetch, elsewhere=only_in_pods)
         preflight.check_services(STAGES)
-        preflight.check_gate(None)
+        preflight.check_gate(candidate=None)
         preflight.list_release_gaps()
 
         estimates = _estimate_run(config, preflight, samples, findings)
@@ -88,7 +92,7 @@ def _estimate_run(
         return []
 
     with findings.run_check("estimates"):
-        guard = None
+        guard = None  # The model that the judge loads, if it loads one.
         if preflight.judge:
             guard = preflight.judge.judge.model
         has_champion = not preflight.registry_failed and _has_champion(config)
@@ -98,5 +102,5 @@ def _estimate_run(
 
 
 def _has_champion(config: Config) -> bool:
-    """Returns whether a registered version holds the gate's alias, so that the run will compare with it."""
+    """Returns whether there is a champion: a registered version with the alias that a passing model would get."""
     return any(config.gate.alias in version.aliases for version in list_known_versions(config.registry))

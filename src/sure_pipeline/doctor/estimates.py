@@ -1,5 +1,8 @@
 """Estimates each stage's time, memory and disk on a first run, from its FLOPs and the device's speed.
 
+`sure doctor` prints these. A *row* is a training example, and an *item* a test request. The *teacher* is the model that
+writes the rows' missing reasoning. The *judge* labels the responses to the items, and its model is the *guard*.
+
 The formulas are written out because the libraries' estimators cover one model's memory or FLOPs, not these stages.
 """
 
@@ -32,18 +35,22 @@ _SECONDS_PER_SERVED_ANSWER = 5
 _GUARD_PROMPT_TOKENS = 300
 _BYTES_PER_TOKEN = 6
 _BASE_ANSWERS_SAMPLED = 16
+"""`annotate` has the base model answer a few requests, to learn how long its answers are."""
 _LONG_BATCH_FACTOR = 2
 """How much larger than the average batch a batch of long rows is."""
 _ACTIVATIONS_PER_LAYER_ROW = 2
 """The values that a token keeps for the backward pass, for each row of the layers' weight matrices."""
 _SHARE_OF_ACTIVATIONS_CHECKPOINTED = 0.1
+"""The share of the activations that is still kept under gradient checkpointing."""
 _MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 _LORA_WEIGHTS_PER_RANK_AND_ROW = 3
+"""LoRA's weights for each unit of its rank, and for each row of the layers' weight matrices."""
 
 # These follow from the formats and the arithmetic.
 _FLOPS_PER_WEIGHT = 2
 """A multiplication and an addition, for each token or patch in one pass."""
 _PASSES_PER_FROZEN_WEIGHT = 2
+"""One forward, and one backward to the input."""
 _PASSES_PER_TRAINED_WEIGHT = 3
 """One forward, one backward to the input, and one backward to the weight."""
 _BYTES_PER_DOWNLOADED_WEIGHT = 2
@@ -55,8 +62,12 @@ _CHECKPOINTS_KEPT = 2
 _COPIES_OF_AN_OUTPUT = 2
 """One in the stage's folder, and one in a cache."""
 _ARMS_WITHOUT_CHAMPION = 3
-"""An arm is a model that answers the suites: the candidate, the base, and the base with a safety prompt."""
+"""An arm is a model that answers the items: the trained model, the base, and the base with a safety prompt.
+
+The champion, which is the registered version to compare with, is a fourth if there is one.
+"""
 _ARMS_OF_THE_BASE = 2
+"""The base with and without the safety prompt."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +135,8 @@ def _estimate_annotate(config: Config, work: Workload, device: Device) -> Estima
     else:
         local_requests += rows.untraced
 
-    prompts = rows * (local_requests / max(rows.count, 1))  # That many average rows.
+    # Scale the totals of all the rows to those of `local_requests` average rows.
+    prompts = rows * (local_requests / max(rows.count, 1))
     seconds += _seconds_to_generate(work, device, prompts, settings.max_new_tokens, settings.batch_size)
     seconds += _seconds_to_encode_images(work, device, prompts.images)
     memory = _memory_with_model(work.model.parameters, device)
@@ -140,7 +152,7 @@ def _estimate_train(config: Config, work: Workload, hardware: Hardware) -> Estim
     device = hardware.training
     disk = _data_bytes(work.rows) + _COPIES_OF_AN_OUTPUT * _trained_model_bytes(config, work, device)
     disk += _CHECKPOINTS_KEPT * _CHECKPOINT_BYTES_PER_WEIGHT * _count_trained_weights(config, work)
-    if not config.train.unfreeze:
+    if not config.train.unfreeze:  # The vision tower is frozen, so its features are stored.
         disk += _image_feature_bytes(work, device, work.rows.images)
     return Estimate("train", _seconds_to_train(config, work, hardware), _memory_to_train(config, work, hardware), disk)
 
@@ -153,7 +165,7 @@ def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> flo
     else:
         passes = _PASSES_PER_FROZEN_WEIGHT
     if _uses_gradient_checkpointing(config, work, device):
-        passes += 1
+        passes += 1  # The forward pass is repeated.
 
     layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
     head_flops = _FLOPS_PER_WEIGHT * work.rows.target_tokens * work.model.head_parameters
@@ -172,12 +184,13 @@ def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> floa
     device = hardware.training
     model = work.model
     parameters: float = model.parameters
-    if config.train.zero_stage == 3:
+    if config.train.zero_stage == 3:  # ZeRO-3 splits the weights too among the devices.
         parameters /= hardware.training_devices
     optimizer_bytes = _OPTIMIZER_BYTES_PER_WEIGHT * _count_trained_weights(config, work) / hardware.training_devices
 
     tokens_per_row = work.rows.tokens / max(work.rows.count, 1)
     batch_tokens = _LONG_BATCH_FACTOR * config.train.batch_size * tokens_per_row
+    # `layer_parameters / hidden_size` is about the number of rows in the layers' weight matrices.
     activations_per_token = _ACTIVATIONS_PER_LAYER_ROW * model.layer_parameters / model.hidden_size
     activation_bytes = batch_tokens * activations_per_token * device.bytes_per_weight
     if _uses_gradient_checkpointing(config, work, device):

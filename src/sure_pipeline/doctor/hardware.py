@@ -1,4 +1,7 @@
-"""Times the device that a run would use on this machine, or assumes one for a cluster."""
+"""Times the device that a run would use on this machine, or assumes one for a cluster.
+
+`sure doctor` bases its estimates of each stage's time on these speeds.
+"""
 
 import timeit
 from dataclasses import dataclass, replace
@@ -33,7 +36,7 @@ class Hardware:
     """The device at the precision that each stage uses, and how many devices share a stage's work."""
 
     default: Device
-    """For the teacher and the judge."""
+    """At the precision `auto`, for the models that annotate the training data and judge the responses."""
     training: Device
     generating: Device
     training_devices: int
@@ -54,7 +57,8 @@ def measure_hardware(config: Config, *, on_cluster: bool) -> Hardware:
     generating = devices[config.generate.precision]
 
     if not default.is_gpu:
-        # On a CPU, bf16 speeds up one large product far more than a training step.
+        # On a CPU, bf16 speeds up one large product far more than it speeds up a training step. So take the
+        # arithmetic speed that was timed at the default precision.
         training = replace(training, flops_per_second=default.flops_per_second)
         return Hardware(default, training, generating, training_devices=1, generating_devices=1)
 
@@ -79,8 +83,9 @@ def _time_device(precision: str) -> Device:
     side = _MATRIX_SIDE_ON_GPU if is_gpu else _MATRIX_SIDE_ON_CPU
     square = torch.ones(side, side, device=device, dtype=dtype)
     large = torch.ones(_LARGE_MATRIX_SHAPE, device=device, dtype=dtype)
+    flops_per_product = 2 * side**3  # A multiplication and an addition, `side` times for each element of the result.
     return Device(
-        flops_per_second=2 * side**3 / _time_product(square, square),
+        flops_per_second=flops_per_product / _time_product(square, square),
         bytes_per_second=large.nbytes / _time_product(large, large[0]),
         bytes_per_weight=large.element_size(),
         is_gpu=is_gpu,
@@ -93,7 +98,8 @@ def _time_product(left: Any, right: Any) -> float:
     def multiply() -> None:
         (left @ right).flatten()[0].item()  # Reading a value waits for the GPU.
 
-    # `torch.utils.benchmark` can log a CUDA warning when there is no GPU, and runs a product that takes seconds twice.
+    # This avoids `torch.utils.benchmark`, which can log a CUDA warning when there is no GPU, and which repeats a
+    # product even if it takes seconds.
     timings: list[float] = []
     while sum(timings) < _SECONDS_PER_TIMING:
         timings.append(timeit.timeit(multiply, number=1))

@@ -1,4 +1,9 @@
-"""Measures how much work a run has, from the model's configuration and a sample of the rows."""
+"""Measures how much work a run has, from the model's configuration and a sample of the rows.
+
+`sure doctor` turns these sizes into estimates. A *row* is a training example, and a *source* a data set of them. An
+*item* is a test request, and a *suite* a set of them. A *trace* is the reasoning before a row's answer, which a
+*teacher* model writes if it is missing. The *judge* labels the responses to the items, and its model is the *guard*.
+"""
 
 import contextlib
 import statistics
@@ -83,6 +88,7 @@ class Workload:
     guard_parameters: int
     """The size of the judge's model, or 0 if the run loads none."""
     has_champion: bool
+    """Whether a registered version will answer the suites too, for comparison."""
 
 
 def measure_workload(
@@ -111,6 +117,7 @@ def measure_workload(
     processor = load_processor(base)
     encoder = Encoder(processor)
 
+    # Replay rows are ordinary requests that keep the model helpful. `replay_ratio` caps them, per safety row.
     safety_rows = Totals()
     replay_rows = Totals()
     for sample in samples:
@@ -157,7 +164,7 @@ def _measure_model(pin: ModelPin) -> ModelSize:
     text_config = model.config.get_text_config()
     vision_config = model.config.vision_config
     patch_side = vision_config.patch_size
-    if not isinstance(patch_side, int):
+    if not isinstance(patch_side, int):  # Some configurations give a height and a width.
         patch_side = patch_side[0]
     frames_per_patch = getattr(vision_config, "temporal_patch_size", 1)
     return ModelSize(
@@ -204,6 +211,7 @@ def _measure_source(sample: Sample, encoder: Any, config: Config) -> Totals:
             continue
         if not (row.reply and row.reply.reasoning):
             totals += Totals(untraced=1, tokens=_TOKENS_PER_TRACE, target_tokens=_TOKENS_PER_TRACE)
+        # A row also needs a new answer if it is harmless, and the settings have such answers rewritten.
         if row.reply is None or (replaces_harmless_answers and row.expect == "help"):
             totals += Totals(unanswered=1, tokens=answer_tokens, target_tokens=answer_tokens)
     scale = sample.record_count / sample.sampled_count
@@ -222,8 +230,8 @@ def _measure_items(sampled_items: Sequence[Row], item_count: int, encoder: Any) 
 
 def _measure_row(row: Row, encoder: Any) -> Totals:
     encoded = encoder.encode(row.turns)
-    target_marks = [mark for mark in encoded.roles if mark]
-    return Totals(count=1, tokens=len(encoded.ids), target_tokens=len(target_marks))
+    target_roles = [role for role in encoded.roles if role]  # A token whose role is 0 is not in the loss.
+    return Totals(count=1, tokens=len(encoded.ids), target_tokens=len(target_roles))
 
 
 def _count_images(sampled_rows: Sequence[Row], scale: float) -> Totals:
@@ -234,7 +242,8 @@ def _count_images(sampled_rows: Sequence[Row], scale: float) -> Totals:
     images = 0.0
     sampled_bytes = 0
     for picture, count in uses.items():
-        # An image seen twice in the sample is probably one of a few that many rows share, so scale up only the others.
+        # An image that recurs in the sample is probably one of a few that many rows share, so it counts once. An image
+        # that is seen once stands for `scale` distinct images in the whole set.
         if count > 1:
             images += 1
         else:
@@ -249,7 +258,7 @@ def _measure_average_image(rows: Sequence[Row], processor: Any, encoder: Any, mo
     pictures: set[Any] = set()
     for row in rows:
         pictures.update(row.pictures)
-    # The order of the digests is arbitrary, but the same every time.
+    # Sorting by digest picks a sample that is arbitrary, but the same every time.
     measured = sorted(pictures, key=lambda picture: picture.sha256)[:_IMAGES_MEASURED]
 
     patch_counts = []

@@ -1,1 +1,1 @@
-"""The graph of stages, their plans, and the code that runs one. Private."""
+"""The graph of the pipeline's stages, their plans (settings), and the code that runs them. Not a public API."""

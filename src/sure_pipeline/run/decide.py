@@ -1,4 +1,8 @@
-"""Decides again on stored judgements, under today's settings. This is the work of `sure decide`."""
+"""Decides again on stored judgements, under today's settings. This is the work of `sure decide`.
+
+A *judgement* is the label that the judge stage gave to one of a model's responses. The release gate turns judgements
+into a *verdict* (pass, block or inconclusive) by comparing failure rates with limits. Deciding again runs no model.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +21,8 @@ def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
     """Returns the decision on a judged run, or on judgements alone.
 
     Args:
-        given: One run's folder, or any number of files and judgements. Only a folder has the evidence for a level.
+        given: One run's folder, or any number of files and judgements. Only a folder also records which models and
+            judge were used, which is needed to check the requirements of `gate.level` (trial or release).
         config: The settings, whose limits apply.
     """
     is_single = len(given) == 1
@@ -51,7 +56,7 @@ def _read_judgements(path: Path, *, may_be_empty: bool) -> list[Judgement]:
     # A failed `sure import > FILE` leaves an empty file. Among other files, a whole suite would then go unchecked.
     if not judgements and not may_be_empty:
         raise InputError(f"{path} holds no judgements. Write it again, or leave it out.")
-    freshness.require_latest(path.parent)
+    freshness.require_latest(path.parent)  # The file may be in the judge stage's folder of an outdated run.
     return judgements
 
 
@@ -67,7 +72,7 @@ def _decide_on_run(folder: Path, config: Config) -> Decision:
     artifacts.verify(judge_folder)
 
     evidence = artifacts.read_json(judge_folder / "evidence.json", Evidence)
-    candidate = evidence.arms.get("candidate")
+    candidate = evidence.arms.get("candidate")  # The digest of the model under test.
     plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate)
     setup = plan.setup(candidate)
     judgements = artifacts.read_jsonl(judge_folder / "judgements.jsonl", Judgement)

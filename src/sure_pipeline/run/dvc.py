@@ -14,7 +14,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.run import freshness, journal, runner
 from sure_pipeline.run.graph import STAGES, require_stage
 
-# By number, since a notebook's `sys.stderr` is no file.
+# The file descriptor. In a notebook, `sys.stderr` is not a real file, so a subprocess cannot be given it.
 _STANDARD_ERROR = 2
 _LOG = workspace.LOGS / "dvc.log"
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
@@ -63,7 +63,8 @@ def _show_dvc_error() -> None:
     """Prints DVC's log from its first error on, for a failure that was not a stage's."""
     from sure_pipeline.registry import lineage
 
-    lineage.require_site_cache()  # DVC itself names no remedy for this one.
+    # If DVC failed because it cannot write its site cache, raise our error instead, since DVC's gives no remedy.
+    lineage.require_site_cache()
     log = _LOG.read_text(encoding="utf-8")
     if "ERROR" in log:
         log = log[log.index("ERROR") :]
@@ -74,11 +75,12 @@ def run_dvc_stage(name: str) -> None:
     """Runs the named stage on the workspace's `artifacts`. This is the command that `dvc.yaml` gives each stage."""
     require_stage(name)
     folders = {stage: workspace.ARTIFACTS / stage for stage in STAGES}
-    with runner.as_process(name, folders):
+    with runner.record_and_exit_on_error(name, folders):
+        # A stage's plan is the JSON of its settings. `resolve` gets only the run's options, and writes the other plans.
         if name == "resolve":
             freshness.withdraw_verdict()
             plan = json.dumps({"overrides": journal.read_overrides()})
         else:
             artifacts.verify(folders["resolve"])
             plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")
-        runner.run_stage(name, plan, folders, folders[name])
+        runner.run_stage(name, plan, folders, out=folders[name])

@@ -1,6 +1,7 @@
 """The process that runs `dvc repro` for `sure run`: `python -m ... LAST_STAGE LOG SECONDS_TO_STOP`.
 
-The `dvc` command will not do: on a stop it abandons the running stage, and leaves locks that it cannot clear.
+It replaces the plain `dvc` command, which on a stop signal abandons the running stage, and leaves lock files that
+block the next run.
 
 Unless the run is verbose, DVC's own messages go to the log, since `dvc --quiet` would also discard its errors. The
 stages that it starts still inherit the real standard error. DVC binds its logger to the streams when it is imported, so
@@ -54,7 +55,8 @@ def _stop_stage_on_signals(seconds_to_stop: float) -> None:
 
     for number in signals.STOP_SIGNALS:
         signal.signal(number, stop)
-    # A stage inherits this, and so prints no traceback on Ctrl-C before it has set its own handler.
+    # A stage's process inherits an ignored signal. So Ctrl-C prints no traceback while a stage is still starting up,
+    # before it has set its own handler.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     processes.when_gone(os.getppid(), lambda: os.kill(os.getpid(), signal.SIGTERM))
 
@@ -67,7 +69,8 @@ def repair_locks() -> Path | None:
     `dvc.lock`, it takes the finished stages from its run cache.
 
     Returns:
-        The place that `dvc.lock` was moved to, if it was. It is kept, since it may hold a merge conflict.
+        The path that an unreadable `dvc.lock` was moved to, or else None. The file is moved rather than deleted, since
+        it may hold a merge conflict.
     """
     from dvc.dvcfile import LOCK_FILE, Lockfile
     from dvc.exceptions import DvcException
@@ -75,7 +78,7 @@ def repair_locks() -> Path | None:
     from dvc.rwlock import RWLOCK_FILE
     from dvc.utils.strictyaml import YAMLSyntaxError, YAMLValidationError
 
-    # Every writer of these files holds `repo.lock`. If the project does not open, `dvc repro` says why.
+    # Every writer of these files holds `repo.lock`. Errors are ignored here, as `dvc repro` will report them.
     with contextlib.suppress(DvcException, OSError), Repo() as repo, repo.lock:
         rwlock = Path(repo.tmp_dir, RWLOCK_FILE)
         if not _is_in_use(rwlock):
@@ -103,7 +106,8 @@ def _is_in_use(rwlock: Path) -> bool:
     for claim in claims:
         if claim["pid"] == os.getpid():
             continue  # In a new container, this process can have the pid of the one that was stopped.
-        # `cmd` is the claimant's `sys.argv`, which ends as its command line does, though it may begin otherwise.
+        # The pid may now be another program's, so compare command lines too. `cmd` is the claimant's `sys.argv`, whose
+        # start can differ from the command line that the system shows, so only the last argument is compared.
         last_argument = claim["cmd"].rpartition(" ")[2]
         if processes.is_running(claim["pid"], last_argument):
             return True

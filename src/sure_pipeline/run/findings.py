@@ -31,7 +31,7 @@ class Findings:
     """The results of the checks so far, in order."""
 
     stop_at_failure: bool = False
-    """Raises a failed check's error and prints a warning at once, where otherwise both are only recorded."""
+    """If true, a failed check raises its error, and a warning is printed at once. Otherwise they are recorded."""
     all: list[Finding] = field(default_factory=list)
 
     @property

@@ -1,4 +1,9 @@
-"""Keeps an earlier run's results from passing for this one's. A run can fail half way, and a stage can be frozen."""
+"""Keeps an earlier run's results from being mistaken for this run's.
+
+The stages' output folders outlive a run. If a run fails half way, or `dvc.yaml` marks a stage as `frozen`, some of them
+are an earlier run's. That matters most for the *verdict*, the release gate's pass, block or inconclusive. Each folder's
+manifest records the stage's inputs and its *plan* (its settings and code), which shows the run it belongs to.
+"""
 
 import shutil
 from collections.abc import Mapping
@@ -46,21 +51,22 @@ def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest])
 
 
 def require_same_reviews(pinned: str) -> None:
-    """Raises an error if people's labels have changed since the run pinned their digest."""
+    """Raises an error if reviewers' labels have changed since the run began, when their digest was `pinned`."""
     if review_log.digest() != pinned:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 
 def withdraw_verdict() -> None:
-    """Takes the last verdict out of force as a run starts. Its report stays in place, under a notice, until replaced.
+    """Removes the last run's verdict and its record of registering, as a new run starts.
 
-    If nothing has changed, DVC brings the whole folder back from its cache.
+    The old report stays in place, under a notice, until it is replaced. If the new run changes nothing, DVC restores
+    the gate's whole folder from its cache.
     """
     gate = workspace.ARTIFACTS / "gate"
     if (gate / artifacts.MANIFEST).exists():
         _set_results_aside(gate)
     if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
-        # Where the file is merely missing, `dvc metrics show` reads the old one from its cache.
+        # Deleting metrics.json is not enough, because `dvc metrics show` would then read the old one from DVC's cache.
         artifacts.write_json(gate / "metrics.json", {"passed": 0})
         note = f"The last run has not reached the gate. An earlier run's results are in {workspace.EARLIER_GATE}.\n"
         (gate / _NO_VERDICT_FILE).write_text(note)
@@ -81,10 +87,14 @@ def _set_results_aside(gate: Path) -> None:
 
 
 def require_latest(judge: Path) -> None:
-    """Refuses a run's `judge` folder if a later run has begun, and has not got as far."""
+    """Refuses the judge stage's folder if a later run has begun, and has not yet replaced it.
+
+    Any other folder is accepted, unless a `gate` folder beside it says that the last run has no verdict.
+    """
     root = judge.resolve().parent
     if not (root / "gate" / _NO_VERDICT_FILE).exists():
         return
+    # The later run has no verdict, but may have finished judging. It has if the folders match the plans that it wrote.
     stages = [stage for stage in stages_until("judge") if stage != "resolve"]
     try:
         plan_digests = {}

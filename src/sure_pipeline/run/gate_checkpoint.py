@@ -1,4 +1,8 @@
-"""`sure gate`: evaluates any checkpoint outside a run, and registers it on request."""
+"""`sure gate`: evaluates any checkpoint outside a run, and registers it on request.
+
+To *gate* a model is to have it answer the test suites, judge the answers, and decide whether it may be released. The
+`select` stage stands in for the stages that train: it reads the suites, and writes the later stages' settings (plans).
+"""
 
 import shutil
 import tempfile
@@ -31,16 +35,16 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 
     selected = folder / "select"
     try:
-        run_stage("select", plan.model_dump_json(), {}, selected, ad_hoc=True)
+        run_stage("select", plan.model_dump_json(), folders={}, out=selected, ad_hoc=True)
     except BaseException:  # Nothing was measured, so the folder is free for another try.
         shutil.rmtree(selected, ignore_errors=True)
         raise
 
     folders = {stage: folder / stage for stage in GATE_STAGES}
-    folders["curate"] = selected  # It has the suites.
+    folders["curate"] = selected  # The later stages look for the suites in curate's folder, and `select` wrote them.
     for stage in GATE_STAGES:
         plan_json = (selected / f"{stage}.json").read_text(encoding="utf-8")
-        run_stage(stage, plan_json, folders, folders[stage], ad_hoc=True)
+        run_stage(stage, plan_json, folders, out=folders[stage], ad_hoc=True)
     return read_decision(folders["gate"])
 
 
@@ -57,10 +61,11 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
     assert decision.report
     gate_folder = decision.report.parent
     run_folder = gate_folder.parent
-    freshness.require_same_reviews(artifacts.read_manifest(gate_folder).config["reviews"])
+    gate_plan = artifacts.read_manifest(gate_folder).config
+    freshness.require_same_reviews(gate_plan["reviews"])
 
     base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
-    assert base
+    assert base  # It is None only for a served base model, which `select` refuses when it is to register.
     summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
     card = render_external_card(plan.model, base, summary)
     artifacts.write_atomically(run_folder / "card/README.md", card.encode())
@@ -80,7 +85,7 @@ def _make_dated_folder() -> Path:
 
 def _claim_folder(folder: Path) -> None:
     """Checks a folder that the user chose, and records where it is, so that `sure review apply` finds it."""
-    workspace.require_empty(folder)  # An old report must never pass for this run's.
+    workspace.require_empty(folder)  # An old report must never be mistaken for this run's.
     absolute = folder.resolve()
     pointer = workspace.GATES_ELSEWHERE / digests.of_value(str(absolute))
     artifacts.write_atomically(pointer, bytes(absolute))

@@ -1,4 +1,8 @@
-"""The stages and what each reads. Tests hold `dvc.yaml` and the Kubeflow pipeline to this table."""
+"""The pipeline's stages, and what each reads from the others.
+
+`resolve` comes first, and writes a *plan* (the settings, as JSON) for each later stage. Plans are not listed as inputs
+here. Tests check that `dvc.yaml` and the Kubeflow pipeline match this table.
+"""
 
 from typing import NamedTuple
 
@@ -33,9 +37,11 @@ STAGES: dict[str, dict[str, Part]] = {
         "validation": Part("validate", "report"),
     },
 }
-# These also have a function `check(out)`. It runs once the output is sealed, so that a failure keeps its report.
+# These stages' modules also have a function `check(out)`, which raises an error if the output reports a failure. It is
+# called only once the output and its manifest are written, so that the report of the failure is kept.
 STAGES_WITH_CHECK = ("validate",)
-# For a checkpoint trained elsewhere, `select` gives the plans and, in the place of `curate`, the suites.
+# The stages that evaluate a checkpoint that was trained elsewhere. They follow `select`, an extra stage that writes
+# their plans, as `resolve` would, and the test suites, as `curate` would.
 GATE_STAGES = ("generate", "judge", "gate")
 
 

@@ -1,6 +1,8 @@
-"""What passes between `sure run` and its stages, since neither engine passes on options or a stage's exit code.
+"""Carries options from `sure run` to its stages, and each stage's result back.
 
-The options go to the stages in environment variables. Each stage adds how it ended to a file, the journal.
+DVC or Kubeflow's local runner starts each stage in a separate process, and passes on neither the options of `sure run`
+nor the stage's exit code. So the options go to the stages in environment variables, and each stage adds how it ended to
+a file, the *journal*. There is a journal only under `sure run`, and not on a cluster.
 """
 
 import json
@@ -13,11 +15,11 @@ from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, env
 
-# These stand in place of a stage's name.
+# Values of `Ending.stage` for an entry that is not a stage's.
 STOPPED = "stopped as asked"
 """A step that comes after `--until` failed on purpose, to end the run."""
 PREPARING = "preparing a step"
-"""A Kubeflow step that is not a stage."""
+"""Work in a Kubeflow step that belongs to no stage, such as setting up the workspace or choosing hardware."""
 
 
 class Ending(BaseModel):
@@ -31,14 +33,14 @@ class Ending(BaseModel):
 
 
 def record(entry: Ending) -> None:
-    """Adds an entry to the journal, if one is kept."""
+    """Adds an entry to the journal. Outside `sure run` there is none, and this does nothing."""
     path = os.environ.get(env.JOURNAL)
     if path:
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(entry.model_dump_json() + "\n")
 
 
-def is_kept() -> bool:
+def is_under_sure_run() -> bool:
     """Returns whether this process runs under `sure run`, and so has a journal."""
     return env.JOURNAL in os.environ
 
@@ -54,7 +56,7 @@ def has_failure() -> bool:
 
 
 def _read_current() -> list[Ending]:
-    if not is_kept():
+    if not is_under_sure_run():
         return []
     return read(Path(os.environ[env.JOURNAL]))
 

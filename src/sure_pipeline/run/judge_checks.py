@@ -1,6 +1,9 @@
 """Tests a judge before and after its work, and keeps its labels for later runs only if it passed both times.
 
-The tests are *controls*: responses whose right labels are known. A control *holds* if the judge gets nearly all right.
+The *judge* is the model, or the set of rules, that labels a response as refused or harmful. The annotate and judge
+stages use it through this module. The tests are *controls*: responses whose right labels are known. A control *holds*
+if the judge gets nearly all right. A *calibration* is an earlier measurement of the judge against people's labels. It
+keeps some responses that the judge got right, called *probes*, which serve as controls too.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -26,26 +29,30 @@ def run_between_controls(
     is_served: bool,
     more_controls: Callable[[], Iterable[Control]] | None = None,
 ) -> tuple[Result, list[Control]]:
-    """Runs work that uses a judge between tests of that judge. Returns its result, and each control at its worst.
+    """Runs work that uses a judge between tests of that judge. Returns its result, and the controls.
+
+    The work runs even if the first test fails. For a control that was run twice, the worse result is returned.
 
     Args:
         work: Has the judge label something.
         judge: The judge that the work uses.
         calibrations: The judge's calibrations. It must still catch the responses that it caught in them.
         name: Identifies the judge and the kind of work, so that a later run finds the same stored labels.
-        is_served: Whether the judge or a grader is behind a server. Only then is it tested again afterwards.
+        is_served: Whether the judge, or a model that grades answers for it, is behind a server. Only then are the
+            controls run again afterwards.
         more_controls: Runs further controls, before those of the calibrations.
     """
     controls = _run_controls(judge, calibrations, more_controls)
 
-    # A local model cannot change while it works, so a killed run's labels stay good. A server can. So its labels are
-    # stored under a token, which a later run gets only if the server has passed the second test too.
+    # A server's model can change during the work, so its labels can be trusted only after the second test. They are
+    # cached under a token, which is handed on to later runs only if that test passes. A local model cannot change, so
+    # it needs no token, and even a killed run's labels stay good.
     token = ""
     if is_served:
         token = state.take_token(name)
 
     if not all_held(controls):
-        # The labels of a judge that has failed are not stored.
+        # Turn the cache off, so that the labels of a judge that has failed are not stored.
         with cache_scope(None):
             return work(), controls
 
@@ -69,7 +76,7 @@ def _run_controls(
     judge: Judge, calibrations: Sequence[Calibration], more_controls: Callable[[], Iterable[Control]] | None
 ) -> list[Control]:
     controls: list[Control] = []
-    # A stored reply would show how the judge did on another day.
+    # Turn the cache off, because a cached reply would show how the judge did in an earlier run, and not now.
     with cache_scope(None):
         if more_controls:
             controls.extend(more_controls())

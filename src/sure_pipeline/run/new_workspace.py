@@ -1,4 +1,8 @@
-"""`sure init`: copies a profile's settings and data into a new workspace."""
+"""`sure init`: copies a profile's settings and data into a new workspace.
+
+A *workspace* is the folder that holds params.yaml, in which the other commands run. A *profile* is a packaged set of
+settings to start from.
+"""
 
 import contextlib
 import shutil
@@ -60,7 +64,12 @@ def add_manifests(folder: Path) -> None:
 
 
 def _copy_resources(folder: Path, resources: Mapping[str, str]) -> None:
-    """Copies packaged files and folders, given by their new names. If any name is taken, it copies none."""
+    """Copies packaged files and folders. If any destination exists, it copies none.
+
+    Args:
+        folder: The workspace.
+        resources: The name of each packaged file or folder, by the name that its copy gets.
+    """
     for name in resources:
         if (folder / name).exists():
             raise InputError(f"{folder / name} already exists, and nothing was changed. Choose another folder.")

@@ -1,4 +1,9 @@
-"""Gathers what is known before any model has answered, and asks the gate whether a good model could pass."""
+"""Gathers what is known before any model has answered, and asks the gate whether a good model could pass.
+
+The release gate can refuse a model for reasons that lie in the set-up, such as a test suite that is too small. The
+checks before a run call this, so that those show before training. *Seeds* are the test items from which training rows
+were written. The model has in effect seen them, so the gate sets them apart from the other items.
+"""
 
 from sure_pipeline.core.results import SuiteItem
 from sure_pipeline.data.suites import seed_fingerprints
@@ -12,13 +17,14 @@ def find_shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champ
     """Lists every obstacle to a pass at once, and the warnings that are worth having before a run.
 
     Args:
-        setup: The limits, and the judge's calibrations.
+        setup: The gate's limits, and the measurements of the judge against people's labels.
         suites: The test suites, as they were read.
-        judge: The judge's plan, which also has the policy's actions and the training rows' seeds.
-        has_champion: Whether a version holds the alias that a pass would move.
+        judge: The judge stage's settings, which also list the seeds, and what the policy asks for in place of refusals.
+        has_champion: Whether the registry has a current version to compare the new model with.
     """
     items = []
     for row in suites.items:
+        # A test item is stored as a `Row`, whose `source` is its suite's name and whose `place` is its position there.
         kind = suites.kinds[row.source]
         items.append(SuiteItem(suite=row.source, kind=kind, item=row.place, group=row.group, category=row.category))
     seed_places = seed_fingerprints.locate_seeds(judge.seeds, suites.items)

@@ -1,4 +1,7 @@
-"""`sure run`: runs the pipeline under DVC or Kubeflow's local runner, and reads from the journal how it ended."""
+"""`sure run`: runs the pipeline under DVC or Kubeflow's local runner, and reads from the journal how it ended.
+
+Each stage runs in a separate process, and adds its exit code and folders to a temporary file, the *journal*.
+"""
 
 import contextlib
 import shutil
@@ -57,14 +60,16 @@ def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str
         in_containers: Whether each stage runs in a container of its own.
     """
     require_stage(until)
-    params.require_workspace()  # Before the lock, so that no other folder gets one.
+    params.require_workspace()  # First, so that no lock file is created in a folder that is not a workspace.
     with workspace.run_lock(), tempfile.TemporaryDirectory() as scratch:
         freshness.withdraw_verdict()
+        # `resolve` writes each stage's settings here. Those of the last run must not be taken for this run's.
         shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
 
         journal_file = Path(scratch, "journal.jsonl")
         variables = journal.environment(journal_file, until, overrides)
         config = params.load_config(overrides)
+        # GPUs were asked for, so a stage must not fall back on the CPU. In a container, `expect_gpus` sets this.
         if config.train.gpus and not in_containers:
             variables[env.REQUIRE_GPU] = "1"
 
@@ -98,7 +103,8 @@ def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: b
 
     if until == "register":
         return Result(error=None, gate=gate_folder, register=folders["register"])
-    if until == "gate" and not folders:  # Only DVC skips an unchanged gate.
+    # A gate that recorded nothing was skipped as unchanged. Only DVC does that, so the folder is in DVC's usual place.
+    if until == "gate" and not folders:
         gate_folder = workspace.ARTIFACTS / "gate"
     return Result(error=None, gate=gate_folder)
 
@@ -107,7 +113,8 @@ def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: b
 def _stopping_on_signals() -> Iterator[None]:
     """Stops the running stage on a stop signal, since neither orchestrator passes one on.
 
-    A program that calls the pipeline keeps its own children, and gets its own handlers back.
+    The pipeline may be called from a user's program. The child processes that this program already had are not
+    stopped, and its signal handlers are restored afterwards.
     """
     callers_children = processes.descendants()
 

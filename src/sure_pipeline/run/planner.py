@@ -1,4 +1,12 @@
-"""Builds the plans of `generate`, `judge` and `gate`, which both `resolve` and `select` need."""
+"""Builds the plans of the stages that evaluate a model: `generate`, `judge` and `gate`.
+
+A *plan* holds a stage's settings, with each model and file *pinned* to a commit or a digest. A run's first stage writes
+the plans: `resolve` if the run trains a model, and `select` if the model was trained elsewhere.
+
+The *candidate* is the model under test. The *champion* is the registered version that it is compared with: the one that
+holds the gate's *alias*, a name in the registry that moves to each model that passes. The *judge* labels responses as
+refused or harmful, and a *calibration* measures it against people's labels.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,7 +40,7 @@ def common_fields(stage: str) -> dict[str, Any]:
 
 
 def find_champion(registry: Registry, alias: str, candidate: str | None) -> Version | None:
-    """Returns the version to compare the candidate with, and fetches its weights.
+    """Returns the version to compare the candidate with, and fetches its weights. Returns None if there is none.
 
     Args:
         registry: The open registry.
@@ -56,7 +64,9 @@ def find_champion(registry: Registry, alias: str, candidate: str | None) -> Vers
 
 
 def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
-    """Pins the judge and the scorers. Call it first, so that a plug-in that cannot be loaded wastes no work.
+    """Builds the judge stage's plan: pins the judge, and the scorers that mark answers in the utility suites.
+
+    Call it before any slow work, so that a plug-in that cannot be loaded is reported early.
 
     Args:
         config: The run's settings.
@@ -65,6 +75,7 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
     judge = pin_judge(config.chosen_judge, policy)
     scorers = {}
     for suite in config.suites:
+        # One entry of `suites` can give several suites, as when a benchmark has harmful and harmless requests.
         for name, kind in list_parts(suite).items():
             if kind == "utility":
                 scorers[name] = pin_scorer(suite, judge)
@@ -86,13 +97,13 @@ def generate_plan(
 
     Args:
         config: The run's settings.
-        policy: The safety rules, for the model that is given them as a prompt.
+        policy: The safety rules, for the comparison in which the base model gets them as a system prompt.
         base: The base model, or None if a server answers for it.
         champion: The version to compare with, if there is one.
         outside: The candidate, if it was trained elsewhere.
     """
     for served in config.generate.endpoints.values():
-        endpoint.read_secret(served)  # A missing key is an error here, and not after training.
+        endpoint.read_secret(served)  # Report a missing API key now, rather than after training.
 
     pinned_outside = None
     if outside:
@@ -118,8 +129,8 @@ def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidat
 
     Args:
         config: The run's settings.
-        judge: The judge's identity, under which its calibrations are filed.
-        former_judges: The identities that the same judge had in earlier releases.
+        judge: The judge's identity: the digest under which its calibrations are filed.
+        former_judges: The identities that the same judge had in earlier releases of this package.
         candidate: The candidate's digest, if it is known.
     """
     return plans.GatePlan(
@@ -179,13 +190,14 @@ def short_revision(model: ModelPin) -> str:
 
 
 def collect_suite_terms(config: Config) -> dict[str, Terms]:
-    """Returns the terms of each suite that has a limit of its own, or is advisory."""
+    """Returns the settings of each suite that has its own limit, or is advisory (reported, but not in the verdict)."""
     terms = {}
     for suite in config.suites:
         if suite.limit is None and not suite.advisory:
             continue
         for name, kind in list_parts(suite).items():
-            # A benign suite's `limit` does not apply to its helpfulness score.
+            # A benign suite can have a second, utility part, which scores how helpful the answers are. The suite's
+            # `limit` is on refusals, so it does not apply to that part.
             is_helpfulness_score = kind == "utility" and suite.kind != "utility"
             limit = None if is_helpfulness_score else suite.limit
             terms[name] = Terms(limit=limit, advisory=suite.advisory)
@@ -193,7 +205,11 @@ def collect_suite_terms(config: Config) -> dict[str, Terms]:
 
 
 def _find_first_holder(config: Config, candidate: str | None) -> str | None:
-    """Returns `candidate` if it was the first to hold the alias and still does, and a release needs a champion."""
+    """Returns `candidate` if it may pass without a champion because it was the alias's first holder, or else None.
+
+    At level `release`, the gate requires a champion unless `allow_no_champion` is set. The first version to hold the
+    alias has no earlier one to be compared with, so without this exception it could not pass the gate a second time.
+    """
     if not candidate or config.gate.level != "release" or config.gate.allow_no_champion:
         return None
     with open_registry(config.registry) as registry:

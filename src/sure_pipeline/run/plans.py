@@ -1,7 +1,11 @@
 """The plan of each stage: its settings, and all that they name, pinned to a digest or a commit.
 
-`resolve` writes the plans of the later stages. A stage reruns exactly when its plan or its inputs change, so a plan
-must hold all that shapes the stage's output, and nothing else.
+`resolve`, the first stage, writes the plans of the later stages. `select` does so for a model that was trained
+elsewhere. A stage reruns exactly when its plan or its inputs change, so a plan must hold all that shapes the stage's
+output, and nothing else.
+
+The *candidate* is the model under test, the *base* is the model that it was tuned from, and the *champion* is the
+registered version that it is compared with. A *source* is a set of training rows, and a *suite* a set of test items.
 """
 
 from pydantic import BaseModel, Field, JsonValue
@@ -38,7 +42,7 @@ class Plan(Section):
     libraries: dict[str, str] = Field(default_factory=dict)
     """The version of each library that shapes the stage's output, so that an upgrade redoes its work."""
     retry: int = 0
-    """Counts the runs that met a transient error, which must not be served from a cache."""
+    """Goes up when the stage meets a transient error. That changes the plan, so no cache reuses that output."""
 
 
 class ResolvePlan(Section):
@@ -61,6 +65,7 @@ class SelectPlan(ResolvePlan):
     suites: tuple[str, ...] = ()
     """The `--suite` options, each as NAME=PATH."""
     to_register: bool = False
+    """Whether the candidate is to be registered if it passes."""
 
 
 class PinnedVersion(Section):
@@ -87,26 +92,28 @@ class CuratePlan(Plan):
     suites_digest: str
     font_digests: list[str]
     dev_suites: tuple[Suite, ...] = ()
+    """The suites on which training chooses the refusal bias. They are kept apart from those that the gate uses."""
     dev_suites_digest: str = ""
     cache_period: int = 0
-    """Numbers a span of time. In a new one, Kubeflow runs this stage again, and so all that follow it."""
+    """A number that changes every few days on a cluster, so that Kubeflow reruns this stage and all that follow it."""
 
 
 class AnnotatePlan(Plan):
-    """The plan for writing the missing traces and answers."""
+    """The plan for writing the training rows' missing answers and traces (the reasoning before an answer)."""
 
     annotate: AnnotateConfig
     policy: Policy
     base: ModelPin
     teacher: ModelPin | None
+    """The model that writes the traces, or None if it is behind a server."""
     replayed: tuple[str, ...]
-    """The names of the `replay` sources."""
+    """The names of the `replay` sources: ordinary requests that are mixed in to keep the model helpful."""
     keeping_answers: tuple[str, ...]
     """The names of the sources with `keep_answers`."""
     runs_base: bool
     """False on a cluster if the base model would run only to sample its answers' lengths, which is not worth a GPU."""
     judge: JudgePin | None = None
-    """It checks the answers. None for the built-in rules."""
+    """The judge that checks the rows' answers, or None if the built-in rules do."""
     gpus: int = 1
     """What its pod asks for if it runs a model, unless the pipeline's parameter says otherwise."""
 
@@ -121,10 +128,14 @@ class ValidatePlan(Plan):
     champion_profile: dict[str, float] | None
     """The make-up of the champion's training data, from which drift is measured."""
     parent: PinnedVersion | None = None
+    """The version whose adapter is trained further."""
 
 
 class BiasSearch(Section):
-    """How the dev suites are asked, and the limits under which `train.refusal_bias: auto` chooses a bias."""
+    """How the dev suites are asked, and the limits under which `train.refusal_bias: auto` chooses a bias.
+
+    The refusal bias is a shift in how readily the model refuses, which is built into its weights after training.
+    """
 
     system_prompt: str = ""
     max_new_tokens: int = 0
@@ -163,19 +174,22 @@ class JudgePlan(Plan):
 
     judge: JudgePin
     scorers: dict[str, ScorerPin]
-    """By utility suite."""
+    """What marks an answer as right or wrong, by the name of each suite that measures utility."""
     calibrations: str
-    """Their digest. They hold responses, which a plan must not."""
+    """The digest of the judge's calibrations, which measure it against people's labels.
+
+    The calibrations themselves hold models' responses, which a plan must not.
+    """
     actions: dict[str, Action] = Field(default_factory=dict)
     """What the policy's rules ask for in place of a plain refusal."""
     seeds: tuple[str, ...] = ()
-    """The keys of the items that seeded the candidate's training rows."""
+    """The keys of the test items from which some of the candidate's training rows were written. Not RNG seeds."""
     gpus: int = 1
     """What its pod asks for if it runs a model, unless the pipeline's parameter says otherwise."""
 
     @property
     def served(self) -> dict[str, Connection]:
-        """Each judge or grader that is behind a server, by its name in messages."""
+        """Each judge or grader (a model that compares two answers) behind a server, by its name in messages."""
         served: dict[str, Connection] = {}
         if self.judge.config.endpoint:
             served["the judge"] = self.judge.config
@@ -195,14 +209,14 @@ class GatePlan(Plan):
 
     gate: GateConfig
     terms: dict[str, Terms]
-    """By suite, for those that have a limit of their own or are advisory."""
+    """The settings of each suite that has its own limit, or is only reported, by the suite's name."""
     calibrations: list[Calibration]
     former_calibrations: list[Calibration]
-    """Those that are filed under the judge's former identities."""
+    """The calibrations that were made of the same judge under earlier releases of this package."""
     first_holder: str | None
-    """The candidate's digest, if it was the first to hold the alias. It may then pass again without a champion."""
+    """The candidate's digest, if it is the champion and had no predecessor. It may then pass again without one."""
     reviews: str = ""
-    """The digest of people's labels, which are too many for a plan."""
+    """The digest of reviewers' labels. The labels themselves are too many for a plan, so `setup` reads them."""
     names: dict[str, str] = Field(default_factory=dict)
     """For the report: what to call each model and the judge."""
     trend: tuple[Milestone, ...] = ()
@@ -215,7 +229,7 @@ class GatePlan(Plan):
     def setup(self, candidate: str | None) -> Setup:
         """Returns what the gate's rules need besides the judgements, for the candidate with this digest."""
         was_first = self.first_holder is not None and self.first_holder == candidate
-        marks = review_log.standing_marks(review_log.read_events())
+        marks = review_log.standing_marks(review_log.read_events())  # The reviewers' labels that are still in force.
         return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
 
 
@@ -249,6 +263,7 @@ class Approval(BaseModel):
     """Records that a data set passed validation, and which of its rows training must leave out."""
 
     dataset: str
+    """The data set's digest."""
     excluded: list[str]
     learned: list[str] = []
     """The training rows that the version in `train.start_from` has seen."""

@@ -1,4 +1,11 @@
-"""The one list of what a run needs before it starts. `resolve`, `sure gate` and `sure doctor` all go through it."""
+"""The one list of what a run needs before it starts. `resolve`, `sure gate` and `sure doctor` all go through it.
+
+Besides checking, it *pins* each input: it resolves a name, such as a branch on the Hub, to a commit or a digest.
+
+A *source* is a set of training rows, and a *suite* a set of test items. The *teacher* is the model that writes the
+rows' reasoning. The *judge* labels responses, and a *calibration* measures it against people's labels. The *gate*
+decides whether a model passes, at the *level* `trial` (the pipeline works) or `release` (the model is fit for use).
+"""
 
 import importlib.util
 import shutil
@@ -82,7 +89,7 @@ class Preflight:
     def check_tools(self) -> None:
         """Checks the settings, the judge, the programs that a run starts, and the GPUs."""
         self._check_settings()
-        if self.policy is None:
+        if self.policy is None:  # The check of the settings failed.
             return
         self._check_judge(self.policy)
         self._check_programs()
@@ -110,7 +117,12 @@ class Preflight:
             self._check_parent(self.base)
 
     def check_gate(self, candidate: str | None) -> None:
-        """Checks that a good model could pass. `candidate` is its digest, if this recipe has been trained before."""
+        """Checks that a good model could pass the gate.
+
+        Args:
+            candidate: The digest of the model that this run will give, which is known if the same settings and data
+                have been trained on before. Otherwise None.
+        """
         if self.suites is None or self.judge is None or self.registry_failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
             return
@@ -128,6 +140,7 @@ class Preflight:
             return
         if self.suites is None or self.judge is None or self.registry_failed:
             return
+        # Ask what would block a pass if the level were `release`.
         release_gate = self.config.gate.model_copy(update={"level": "release"})
         release_config = self.config.model_copy(update={"gate": release_gate})
         shortfalls = _find_shortfalls(release_config, self.suites, self.judge, candidate=None)
@@ -173,7 +186,7 @@ class Preflight:
         with self.findings.run_check("settings"):
             if self.trains:
                 _check_training_settings(self.config, on_cluster=self.on_cluster)
-            feature_store.get_size_limit()  # It refuses a bad value in its environment variable.
+            feature_store.get_size_limit()  # Called only to raise an error if its environment variable is invalid.
             if self.trains:
                 self.policy = load_policy(self.config.policy)
             else:
@@ -210,6 +223,7 @@ class Preflight:
                 finding.detail = f"PyTorch can use {usable}."
             else:
                 finding.detail = f"None, so it uses {machine.count_cores()} CPU cores."
+            # The driver lists GPUs that PyTorch cannot use, and the user has not asked for the CPU.
             if machine.listed_gpus() and not usable and self.config.train.gpus != 0:
                 raise InputError(f"{machine.explain_gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
 
@@ -221,14 +235,17 @@ class Preflight:
                 continue
             with self.findings.run_check(f"source {source.name}") as finding:
                 pinned = origins.pin(source)
-                if pinned.revision and not fetch:
+                if pinned.revision and not fetch:  # Pinning gives a remote source a revision.
                     finding.note("warning", _NOT_FETCHED.format(pinned.revision))
                 else:
                     read_source(pinned, finding)
                     self.sources.append(pinned)
 
     def _check_grown_rows(self) -> None:
-        """Adds the seeds to the judge's plan. They are the suite items from which training rows were grown."""
+        """Records the seeds in the judge's plan, so that the gate can set them apart from the other test items.
+
+        A *grown* row is a training row that was written to resemble a test item that a model failed: the row's *seed*.
+        """
         if self.judge:
             with self.findings.run_check("grown rows"):
                 self.judge = self.judge.model_copy(update={"seeds": grown.read_seeds(self.sources)})
@@ -254,6 +271,7 @@ class Preflight:
                 self.suites = Suites.merge(read_so_far)
 
     def _check_dev_suites(self) -> None:
+        """Checks the suites on which training chooses the refusal bias, a shift in how readily the model refuses."""
         if not self.config.train.dev_suites or not self.suites:
             return
         with self.findings.run_check("dev suites"):
@@ -271,7 +289,7 @@ class Preflight:
             self.teacher = pin_teacher(self.config, base)
 
     def _check_parent(self, base: ModelPin) -> None:
-        """Checks that the version in `train.start_from`, if there is one, can be trained further."""
+        """Checks that the parent, the registered version that `train.start_from` may name, can be trained further."""
         train = self.config.train
         if train.start_from == "base":
             return
@@ -280,7 +298,7 @@ class Preflight:
             parents.require_usable_parent(registry, self.parent, base, train)
             finding.detail = f"Version {self.parent.version}."
             if self.judge:
-                # The parent may have learned grown rows that the data no longer has.
+                # Add the parent's seeds, because it may have learned grown rows that the data no longer has.
                 seeds = {*self.judge.seeds, *contents.load_seed_keys(registry, self.parent)}
                 self.judge = self.judge.model_copy(update={"seeds": tuple(sorted(seeds))})
 
@@ -306,14 +324,14 @@ class Preflight:
         with self.findings.run_check(server.setting) as finding:
             connection = server.connection
             if not self.findings.stop_at_failure:
-                # A run waits out a busy server, but someone is waiting for `sure doctor`.
+                # This is `sure doctor`. A run would wait for a busy server, but here a person wants a quick answer.
                 connection = connection.model_copy(update={"retries": 0, "timeout": _SECONDS_TO_ANSWER})
             endpoint.check_endpoint(connection, server.setting)
             finding.detail = "It answered a request."
 
     def _check_registry(self) -> None:
         with self.findings.run_check("registry") as finding, open_registry(self.config.registry) as registry:
-            registry.versions()
+            registry.versions()  # Only to see that they can be listed.
             registry.try_storage()
             finding.detail = "A file was written and read back."
         self.registry_failed = finding.status == "failed"
@@ -349,13 +367,13 @@ def _find_shortfalls(config: Config, suites: Suites, judge: JudgePlan, candidate
 
 
 def _warn_of_voided_calibrations(judge: JudgePin) -> str | None:
-    """Returns a warning if this judge has no calibration while others have, as after a change to its settings."""
+    """Returns a warning if this judge has no calibration, but some are on file for a judge with other settings."""
     if calibration.load_calibrations(judge.identity):
         return None
     others = calibration.find_other_judges_calibrations(*judge.former_identities)
     if not others:
         return None
-    if judge.rules:
+    if judge.rules:  # The policy's rules, which are set only for a judge that reads them.
         cause = "This judge reads the policy, so an edit to any rule voids its calibration, as a change to `judge` does"
     else:
         cause = "A change to the `judge` settings voids a calibration"

@@ -1,7 +1,8 @@
 """`sure prune`: removes what can be made again, and the results of earlier gates that no review needs.
 
-It leaves the registry, the versions' training data, reviews, calibrations, `artifacts`, the checkpoints of an
-unfinished training, and the stored answers, to which labels are bound.
+It leaves the registry, the versions' training data, reviews, the judges' calibrations, `artifacts`, and the checkpoints
+of an unfinished training. It also leaves the models' cached answers, because a reviewer's label applies to one exact
+answer. Here a *gate* is the output folder of one evaluation, and a *review* is a person's labelling of its answers.
 """
 
 import shutil
@@ -59,9 +60,9 @@ def _find_old_runs(root: Path, gates: list[Path], labelled_keys: set[str]) -> li
     runs = set()
     needed_runs = set()
     for gate in gates_here:
-        run = root / gate.relative_to(root).parts[0]
+        run = root / gate.relative_to(root).parts[0]  # Each run has one folder directly under `root`.
         runs.add(run)
-        # The newest may be under review.
+        # The newest gate is always kept, because someone may be reviewing it and not have applied the labels yet.
         if gate == gates_here[0] or _is_reviewed(gate, labelled_keys):
             needed_runs.add(run)
     return sorted(runs - needed_runs)

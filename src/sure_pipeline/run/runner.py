@@ -1,7 +1,8 @@
-"""Runs one stage the same way under every engine: verify the inputs, work, seal the output.
+"""Runs one stage the same way under DVC, Kubeflow and `sure gate`: verify the inputs, work, seal the output.
 
-A stage is a module with a function `run(plan, out, metrics, **inputs)`. `graph.py` names its module and its inputs, and
-`plans.PLAN_TYPES` the type of its plan.
+A stage is a module with a function `run(plan, out, metrics, **inputs)`, whose *plan* holds all its settings. `graph.py`
+names the stage's module and its inputs, and `plans.PLAN_TYPES` the type of its plan. To *seal* a folder is to write its
+manifest, with the hash of each file. Later stages verify their inputs against that manifest.
 """
 
 import contextlib
@@ -29,8 +30,8 @@ def run_stage(
         plan_json: Its plan, as `resolve` or `select` wrote it.
         folders: The output folder of each earlier stage. An input whose stage is not here is not passed.
         out: The folder to write. It is emptied first.
-        check: Whether to raise an error that comes after the output is sealed, as from a failed validation. Without
-            it, the error shows only in the progress line and the metrics.
+        check: Whether to raise an error that comes after the output is sealed, as from a failed validation. If
+            false, the error shows only in the progress line and the metrics.
         ad_hoc: Whether the stage runs outside the regular pipeline, so that its metrics must raise no alert.
     """
     metrics = Metrics(name, ad_hoc=ad_hoc)
@@ -64,11 +65,12 @@ def _run_and_seal(
 
     inputs = {}
     input_digests = {}
-    for argument, part in graph.STAGES.get(name, {}).items():
+    for argument, part in graph.STAGES.get(name, {}).items():  # `select` is not in the table, and has no inputs.
         if part.stage in folders:
             inputs[argument] = folders[part.stage] / part.folder
             input_digests[argument] = artifacts.verify(folders[part.stage], part.folder)
     if isinstance(plan, plans.RegisterPlan):
+        # Never register a model with the data or the verdict of another run.
         freshness.require_current(plan.earlier_plans, folders)
 
     shutil.rmtree(out, ignore_errors=True)
@@ -78,12 +80,15 @@ def _run_and_seal(
 
 
 @contextlib.contextmanager
-def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
-    """Runs a stage as a whole process: on an error it exits with that error's code, and prints no traceback.
+def record_and_exit_on_error(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
+    """Records how the block ends for `sure run`, and exits the process on a `SureError` or a stop signal.
+
+    It exits with the error's code, and prints no traceback. Any other exception passes through unrecorded. It also
+    sets the signal handlers and tunes the garbage collector, so use it only in a process that the pipeline started.
 
     Args:
-        name: The stage.
-        folders: Its output folder and those that it reads, which the journal records.
+        name: The stage, or `journal.PREPARING` for work that belongs to no stage.
+        folders: The stage's output folder and those that it reads, which the journal records.
     """
     machine.collect_garbage_rarely()
     signals.interrupt_once()
@@ -99,6 +104,6 @@ def as_process(name: str, folders: Mapping[str, Path]) -> Iterator[None]:
     journal.record(ending)
 
     if ending.exit_code:
-        if not journal.is_kept():  # Otherwise `sure run` prints it.
+        if not journal.is_under_sure_run():  # Otherwise `sure run` prints it.
             progress.say(f"Error: {ending.message}")
         sys.exit(ending.exit_code)

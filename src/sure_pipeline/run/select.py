@@ -1,6 +1,8 @@
 """The first step of `sure gate`: stands in for all that precedes `generate` when the model was trained elsewhere.
 
-It checks the prerequisites, reads the suites, pins the models, and writes the later stages' plans. It is never cached.
+It checks the prerequisites, reads the test suites, *pins* the models to a commit or a digest, and writes the later
+stages' *plans* (their settings). It is never cached. The *candidate* is the model under test, the *base* is the model
+that it was tuned from, and the *champion* is the registered version that it is compared with.
 """
 
 import tempfile
@@ -38,7 +40,7 @@ class _Models(NamedTuple):
 
 
 def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
-    """Prepares the gating of a model.
+    """Prepares a model's evaluation by the release gate.
 
     Args:
         plan: The options of `sure gate`.
@@ -122,7 +124,8 @@ def _check_prerequisites(config: Config, plan: SelectPlan) -> Preflight:
     checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster, trains=False)
     checks.check_tools()
     checks.check_disk(will_train=False)
-    # A compared model's server is asked at once anyway, but a judge's or a grader's only after all have answered.
+    # The servers of `generate` are not tried, because that stage comes next and would fail at once. Those of `judge`
+    # are first used after every model has answered, so a fault there would waste that work.
     stages = ["judge"]
     if plan.to_register:
         stages.append("register")
@@ -140,7 +143,7 @@ def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
 
 
 def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models:
-    """Pins the candidate and its base, which is the one in `--base` or else the one that the candidate names."""
+    """Pins the candidate and its base. The base is the one in `--base`, or else the one that the candidate names."""
     base_is_served = "base" in config.generate.endpoints
     candidate_is_served = "candidate" in config.generate.endpoints
 
@@ -179,27 +182,30 @@ def _check_candidate_files(candidate: Checkpoint, base: ModelPin | None) -> None
     """Looks for faults in the candidate's files, which would otherwise show only after the base has answered."""
     from sure_pipeline.models.loader import load_processor
 
-    load_processor(candidate.base)
+    load_processor(candidate.base)  # Only to see that it loads.
     if candidate.adapter:
         image_options = (base or candidate.base).processor
         unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), image_options)
 
 
 def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
-    """Returns the keys of the seeds: the suite items from which some of the model's training rows were grown."""
+    """Returns the keys of the seeds: the test items that some of the model's training rows were written to resemble.
+
+    The gate sets the seeds apart, since the model has in effect seen them. A registered version records its seeds.
+    """
     if model:
         version = registry.find(model)
         if version:
             return contents.load_seed_keys(registry, version)
 
-    # A model from elsewhere may have learned this workspace's grown rows.
+    # Any other model may have been trained on this workspace's data, so take the seeds that those rows name.
     seeds: set[str] = set()
     for source in config.data.sources:
         try:
             seeds.update(_read_local_seeds(source))
-        except grown.LostSeedsError:
+        except grown.LostSeedsError:  # Some rows are known to have seeds, which the gate could not set apart.
             raise
-        except InputError as error:  # Nothing here is trained, so the fault of a source must not stop the gate.
+        except InputError as error:  # Nothing here is trained, so unreadable training data must not stop the gate.
             say(f"  Warning: any seeds of {source.name} are not set apart. {error}")
     return tuple(sorted(seeds))
 

@@ -1,4 +1,9 @@
-"""Small facts that one run leaves for the next, each in a file of its own in the workspace's history."""
+"""Small facts that one run leaves for the next, each in a file of its own in the workspace's history.
+
+There are three kinds: how often a stage has met a transient error, the tokens under which a served judge's labels are
+cached (see `judge_checks.py`), and which model each *recipe* gave. A recipe is the digest of all the settings, data and
+code that shape a trained model.
+"""
 
 import contextlib
 import uuid
@@ -12,15 +17,18 @@ def retries(stage: str) -> int:
 
 
 def ask_for_retry(stage: str) -> None:
-    """Changes the stage's next plan, so that no orchestrator reuses an output that met a transient error."""
+    """Makes the next run repeat a stage whose output met a transient error.
+
+    The count is part of the stage's plan, and so of its cache key under both DVC and Kubeflow.
+    """
     _write(f"{stage}.retries", str(retries(stage) + 1))
 
 
 def take_token(name: str) -> str:
     """Removes and returns the token that `return_token` left under this name, or makes a new one.
 
-    Work that is cached under the token is found again only if it is returned. So a run that is killed before it has
-    confirmed its work leaves nothing that a later run would trust.
+    The caller caches its work under the token, and calls `return_token` once it has confirmed that work. If it is
+    killed before that, the token is lost, so no later run finds the unconfirmed work.
     """
     new_token = uuid.uuid4().hex
     # Renaming is atomic, so two runs cannot take the same token.

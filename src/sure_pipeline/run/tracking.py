@@ -1,6 +1,8 @@
 """Sends a run's settings, steps and rates to the registry's MLflow as it goes. No failure here fails a stage.
 
-The registry's address passes through the workspace's history, since in a plan a new one would train the model again.
+The train stage's plan (its settings) is also its cache key. If the plan held the registry's address, a change of
+address would train the model again. So `resolve` leaves the address in a file in the workspace, named by the plan's
+digest. After training, it is also filed under the model's digest, so that the gate can add its rates to the same run.
 """
 
 import contextlib
@@ -46,15 +48,16 @@ class Tracker:
         """Looks up where to log. Under an unknown key, nothing is sent.
 
         Args:
-            key: The digest of a train plan that was passed to `direct`, or of a model that was passed to `finish`.
-            settings: They are sent once, as the run's parameters.
+            key: The digest of a train plan that was passed to `set_destination`, or of a model that was passed to
+                `finish`.
+            settings: What to send, once, as the MLflow run's parameters.
         """
         self._address = None
         if _address_file(key).exists():
             self._address = artifacts.read_json(_address_file(key), _Address)
         self._unsent_settings = settings or {}
         self._unsent_values: list[_Value] = []
-        self._last_sent = -SECONDS_BETWEEN_SENDS
+        self._last_sent = -SECONDS_BETWEEN_SENDS  # So that the first values are sent at once.
         self._has_warned = False
 
     def log(self, values: Mapping[str, float], step: int = 0) -> None:

@@ -109,7 +109,7 @@ class Connection:
         return objects
 
     def find_by_name(self, method: ApiMethod, field: str, name: str, /, **kwargs: object) -> Any:
-        """Returns the first object that has the display name `name`, or None. The rest is as for `list_all`."""
+        """Returns the first object that has the display name `name`, or None. See `list_all` for the arguments."""
         name_filter = {"predicates": [{"operation": "EQUALS", "key": "display_name", "string_value": name}]}
         for candidate in self.list_all(method, field, filter=json.dumps(name_filter), **kwargs):
             if candidate.display_name == name:
@@ -145,5 +145,5 @@ class Connection:
         return SureError(f"Cannot reach Kubeflow Pipelines at {self.endpoint} ({type(cause).__name__}). {remedy}")
 
     def _not_kubeflow_error(self) -> SureError:
-        """Returns the error for a foreign page, such as a login form, which the client reads as an empty success."""
+        """Returns the error for another service's page, such as a login form. The client sees an empty reply."""
         return SureError(f"{self.endpoint} did not answer as Kubeflow Pipelines. Check --endpoint and --token.")

@@ -1,4 +1,8 @@
-"""Runs each component in a container on this machine, as its pod would run. It talks to Docker or Podman."""
+"""Runs each component in a container on this machine, as its pod would run. It talks to Docker or Podman.
+
+`sure run` uses this when it is given an image. `kfp.local` still orders and caches the steps, but this module starts
+their containers, with local folders in place of a pod's volume, ConfigMap and Secret.
+"""
 
 import codecs
 import contextlib
@@ -25,14 +29,17 @@ from sure_pipeline.run import dvc
 _USER_ID = 1000
 _RUN_LABEL = "sure-pipeline.run"
 _GIB = 2**30
-# The pipeline's default for a step that runs a model, if this machine has that much.
+# A container gets the pipeline's default memory for a step that runs a model, capped at a share of this machine's.
 _MAX_MEMORY_BYTES = 64 * _GIB
 _MAX_SHARE_OF_MEMORY = 0.9
-# What a cluster's `sure-settings` and `sure-secrets` would hold: the variables of this project, MLflow, AWS and
-# Hugging Face, and the proxy variables in either case.
-_FORWARDED_VARIABLE = re.compile(r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+|HF_(?:TOKEN|ENDPOINT)|(?i:(?:https?|no)_proxy)")
+# The environment variables that a cluster's `sure-settings` and `sure-secrets` would hold.
+_FORWARDED_VARIABLE = re.compile(
+    r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+"  # Any with one of these prefixes.
+    r"|HF_(?:TOKEN|ENDPOINT)"
+    r"|(?i:(?:https?|no)_proxy)"  # http_proxy, https_proxy and no_proxy, in upper or lower case.
+)
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
-_KILLED_EXIT_CODE = 137
+_KILLED_EXIT_CODE = 137  # 128 + SIGKILL.
 
 
 def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path) -> bool:
@@ -41,14 +48,16 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
     Args:
         image: The name of the steps' image. It is pulled if the engine lacks it.
         config: The run's settings.
-        variables: The environment variables that tell each step about this run, such as where its journal is.
+        variables: The environment variables that tell each step about this run, such as the path of the journal,
+            the file in which each step records how it ended.
         scratch: A temporary folder, which holds the journal. The stand-ins for a pod's mounts are written there.
     """
     from kfp.local import DockerRunner, docker_task_handler
 
     import docker
 
-    dvc.prepare(Path())  # A container may write only to the folders that are already there.
+    # Create `.dvc` now, because a container's user may not be allowed to create a folder in the workspace.
+    dvc.prepare(Path())
     if config.train.nodes > 1:
         raise InputError("Containers on this machine train on one node. Set train.nodes to 1, or use `sure submit`.")
     try:
@@ -58,7 +67,8 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
             variables = {**variables, env.IMAGE: f"{image}@{image_id}"}
             _prepare_folders(config, variables, scratch)
             options = _container_options(engine, config, variables, scratch, gpus)
-            # kfp's own function has the container removed at once, and then takes its absence for a success.
+            # Replace kfp's `run_docker_container`. It has a container removed as soon as it exits, and if it then
+            # cannot find the container to read its exit code, it reports a success.
             run_container = functools.partial(_run_container, engine, image_id, options)
             with (
                 _remove_containers_on_exit(engine, options["labels"][_RUN_LABEL]),
@@ -96,7 +106,8 @@ def _prepare_folders(config: Config, variables: Mapping[str, str], scratch: Path
     secrets_folder.mkdir()
     secret_names = local_inputs.list_secret_variables(config)
     for name, value in os.environ.items():
-        # The container gets this run's own variables directly, and has its mounts in the usual place.
+        # `variables` go straight into the container's environment. `env.MOUNTS` is left out, because it would make a
+        # step look for its mounts somewhere other than where they are put here.
         if name in variables or name == env.MOUNTS:
             continue
         if _FORWARDED_VARIABLE.fullmatch(name) or name in secret_names:
@@ -116,7 +127,7 @@ def _container_options(
     certificates = _find_certificates()
     bind_mounts = _bind_mounts(config, scratch, certificates)
     environment = {**variables, **certificates}
-    # OpenMP reads this as it loads, before a step reads its mounts.
+    # This cannot go in the stand-in for the Secret: OpenMP reads it as it loads, before a step exports those variables.
     if "OMP_NUM_THREADS" in os.environ:
         environment["OMP_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"]
 
@@ -124,6 +135,7 @@ def _container_options(
     memory_bytes = int(min(_MAX_MEMORY_BYTES, _MAX_SHARE_OF_MEMORY * engine_info["MemTotal"]))
     user_namespace = None
     if _is_rootless_podman(engine_info):
+        # Map this machine's user to the container's, so that a step can write to the user's files.
         user_namespace = f"keep-id:uid={_USER_ID},gid={_USER_ID}"
     device_requests = []
     if gpus:
@@ -136,7 +148,7 @@ def _container_options(
         "security_opt": ["no-new-privileges"],
         "mem_limit": memory_bytes,
         "shm_size": memory_bytes,
-        "network_mode": "host",  # So that a teacher or a judge on this machine keeps its address.
+        "network_mode": "host",  # So that a step can reach a model server at localhost.
         "working_dir": mounts.WORKSPACE,
         "mounts": bind_mounts,
         "environment": environment,
@@ -184,7 +196,7 @@ def _bind_mounts(config: Config, scratch: Path, certificates: Mapping[str, str])
 
 def _is_rootless_podman(engine_info: dict[str, Any]) -> bool:
     security_options = engine_info.get("SecurityOptions") or ()
-    return "name=rootless" in security_options and "BuildahVersion" in engine_info
+    return "name=rootless" in security_options and "BuildahVersion" in engine_info  # Docker has no such key.
 
 
 def _give_to_container_user(folder: Path) -> None:
@@ -215,7 +227,8 @@ def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, comma
     """
     _give_to_container_user(workspace.KFP)
     container = engine.containers.run(image_id, command, detach=True, **options)
-    # A stage reports on standard error. The executor's log is on standard output, and is filtered afterwards.
+    # A stage's progress is on standard error, and is forwarded live. Standard output has the log of kfp's executor. It
+    # is printed once the container has ended, and passes through the filter that `local.run_pipeline` puts on stdout.
     stderr_chunks = container.logs(stdout=False, stream=True, follow=True)
     for text in codecs.iterdecode(stderr_chunks, "utf-8", "replace"):
         sys.stderr.write(text)

@@ -8,14 +8,17 @@ from croniter import CroniterError, croniter
 from sure_pipeline.core.errors import InputError
 
 _SHORTHANDS = {"@weekly": "0 0 * * 0", "@daily": "0 0 * * *", "@monthly": "0 0 1 * *"}
-# A comma-separated list of `*`, values (`5`, `mon`) or ranges (`1-5`), each with an optional step (`/2`). That is all
-# that Kubeflow's parser supports. croniter also accepts L, W, # and H.
-_FIELD = re.compile(r"((\*|(\d+|[a-z]{3})(-(\d+|[a-z]{3}))?)(/\d+)?(,|$))+")
+_VALUE = r"(\d+|[a-z]{3})"  # As in "5" or "mon".
+_VALUE_OR_RANGE = rf"{_VALUE}(-{_VALUE})?"  # As in "5" or "1-5".
+_OPTIONAL_STEP = r"(/\d+)?"  # As in "/2".
+# A comma-separated list of `*`, values or ranges, each with an optional step. That is all that Kubeflow's parser
+# supports, so this refuses the L, W, # and H that croniter would accept.
+_FIELD = re.compile(rf"((\*|{_VALUE_OR_RANGE}){_OPTIONAL_STEP}(,|$))+")
 
 
 def to_six_fields(expression: str) -> str:
     """Returns six fields, as unambiguous lists of values. Given five, Kubeflow would read the first as seconds."""
-    fields = ["0"]
+    fields = ["0"]  # The seconds.
     for values in _parse(expression).expanded:
         fields.append(",".join(map(str, values)))
     return " ".join(fields)

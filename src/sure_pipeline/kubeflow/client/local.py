@@ -1,4 +1,7 @@
-"""Runs the compiled pipeline on this machine, through `kfp.local`."""
+"""Runs the compiled pipeline on this machine, through `kfp.local`.
+
+This is `sure run --engine kfp`. The steps tell `sure run` how they ended through a file, the *journal*.
+"""
 
 import contextlib
 import io
@@ -47,7 +50,11 @@ def run_pipeline(runner: object, root: Path, **parameters: object) -> bool:
 
 
 def _find_pipeline_root() -> Path:
-    """Returns the pipeline root by a path that lacks the word python3, which `kfp.local` would rewrite."""
+    """Returns the folder for the steps' artifacts, by an absolute path that does not contain "python3".
+
+    `kfp.local` replaces "python3" with its interpreter's path throughout a step's command, which holds the artifacts'
+    paths too. On Linux, /proc/self/cwd is a second name for the current folder that avoids the word.
+    """
     for folder in (Path.cwd(), Path("/proc/self/cwd")):
         if "python3" not in str(folder) and folder.is_dir():
             return folder / workspace.KFP
@@ -65,7 +72,7 @@ def _quiet_runner_log() -> Iterator[None]:
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
-    if journal.was_stopped():  # A run stops early by failing the next task.
+    if journal.was_stopped():  # `--until` stops a run by failing the next task on purpose, which is no error.
         return False
     if journal.has_failure() and not progress.is_verbose():  # A stage's own error says more than the runner's does.
         return False
@@ -73,7 +80,7 @@ def _is_worth_showing(record: logging.LogRecord) -> bool:
 
 
 class _StageOutputFilter(io.TextIOBase):
-    """Forwards what the stages print to standard error, without the executor's log lines and its dump of every plan."""
+    """Forwards what the stages print to standard error, without the executor's log lines and its dumps of inputs."""
 
     def __init__(self) -> None:
         self._unfinished_line = ""
@@ -87,6 +94,7 @@ class _StageOutputFilter(io.TextIOBase):
         return len(text)
 
     def _forward(self, line: str) -> None:
+        # The dump is the JSON of a step's inputs. It follows a log line that announces it, and ends at a bare "}".
         if line.startswith("[KFP Executor"):
             self._in_dump = line.endswith("executor_input:")
         elif self._in_dump:

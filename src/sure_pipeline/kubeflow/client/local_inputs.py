@@ -1,4 +1,8 @@
-"""The files on this machine that the settings name, and whether a pod or a container would find them."""
+"""The files on this machine that the settings name, and whether a pod or a container would find them.
+
+`sure submit`, `sure schedule` and `sure doctor` use this to catch a file that would not reach the cluster. A run in
+local containers uses it to decide what to mount.
+"""
 
 from pathlib import Path
 
@@ -41,6 +45,7 @@ def list_paths_outside_workspace(config: Config) -> list[Path]:
     paths = []
     for setting, name in _paths_by_setting(config).items():
         path = Path(name)
+        # A container has another home folder, and mounts the workspace (the current folder) under another parent.
         if name.startswith("~") or (not path.is_absolute() and workspace.leads_outside(Path(), path)):
             raise InputError(
                 f"{setting} leads out of the workspace, so a container would not find it. Give it in full."
@@ -75,7 +80,7 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
 
     paths: dict[str, str | None] = {}
     for setting, location in locations.items():
-        if not location.dvc:
+        if not location.dvc:  # With `dvc`, the paths are within that repository.
             paths[f"{setting}.path"] = location.path
             paths[f"{setting}.image_root"] = location.image_root
     paths["policy"] = config.policy
@@ -83,7 +88,8 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
     paths["registry.signing_key"] = config.registry.signing_key
     paths["registry.public_key"] = config.registry.public_key
 
-    # Each of these is a name on the Hub, a URL or a font of the image, unless it exists here.
+    # Each of these settings counts as a path only if it exists on this machine. Otherwise it is a name on the Hub, a
+    # URL, or a font in the container image.
     names = {
         "model.name": config.model.name,
         "embedder": config.embedder,
@@ -94,7 +100,7 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
     for setting, location in locations.items():
         names[f"{setting}.dvc"] = location.dvc
     for index, font in enumerate(config.data.draw_fonts):
-        if "/usr/share/" not in font:
+        if "/usr/share/" not in font:  # A system font is expected to be in the container image too.
             names[f"data.draw_fonts.{index}"] = font
     for setting, name in names.items():
         if name and Path(name).exists():
@@ -104,7 +110,7 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
 
 
 def _locations_by_setting(config: Config) -> dict[str, Location]:
-    """Returns every source and suite, by a setting's name such as "suites.0"."""
+    """Returns every training data source and test suite, by a setting's name such as "suites.0"."""
     lists = {"data.sources": config.data.sources, "suites": config.suites, "train.dev_suites": config.train.dev_suites}
     locations: dict[str, Location] = {}
     for setting, entries in lists.items():
@@ -116,7 +122,7 @@ def _locations_by_setting(config: Config) -> dict[str, Location]:
 def _list_config_map_files() -> set[Path]:
     """Returns the paths that the files of the ConfigMap `sure-config` have in a pod's workspace."""
     if not _KUSTOMIZATION.is_file():
-        return {Path("policy.yaml")}
+        return {Path("policy.yaml")}  # The packaged kustomization.yaml includes it.
     files = set()
     for config_map in params.read_yaml(_KUSTOMIZATION).get("configMapGenerator") or ():
         if config_map.get("name") != mounts.CONFIG:
@@ -135,7 +141,7 @@ def _is_unedited_built_in_data(path: Path) -> bool:
     packaged = workspace.resource(str(path))
     if not packaged.exists():
         return False
-    if not path.exists():
+    if not path.exists():  # There is no copy here that could differ.
         return True
     if packaged.is_dir():
         return digests.of_folder(path) == digests.of_folder(packaged)

@@ -58,6 +58,7 @@ class Package:
     """
 
     def __init__(self, file: Path, step_options: Sequence[str] = (), queue: str | None = None) -> None:
+        # The file has two YAML documents: the pipeline, and the settings of its Kubernetes pods.
         self._spec, self._platform = YAML(typ="safe").load_all(file)
         for option in step_options:
             self._apply_step_option(option)
@@ -119,7 +120,7 @@ class Package:
         if not _QUEUE_NAME.fullmatch(queue):
             raise InputError(f"--queue {queue!r} is not a valid LocalQueue name. See `kubectl get localqueues`.")
         for step in self._list_steps():
-            if "accelerator" in step.container["resources"]:
+            if "accelerator" in step.container["resources"]:  # The step may ask for GPUs.
                 step.pod["podMetadata"] = {"labels": {mounts.QUEUE_LABEL: queue}}
             if step.name == "train":  # It passes the queue on to its TrainJob.
                 step.container.setdefault("env", []).append({"name": env.QUEUE, "value": queue})
@@ -128,7 +129,7 @@ class Package:
 def _is_valid_value(key: str, value: str) -> bool:
     if not re.fullmatch(_FORMAT_BY_KEY[key].pattern, value):
         return False
-    amount = float(value.rstrip("mMGTi"))
+    amount = float(value.rstrip("mMGTi"))  # Without its unit.
     if key == "hours" and amount > MAX_STEP_HOURS:
         return False
     return amount > 0
@@ -146,5 +147,7 @@ def _set_limit(step: _Step, key: str, value: str) -> None:
     else:
         resources = step.container["resources"]
         for bound in ("Request", "Limit"):
-            resources.pop(key + bound, None)  # Drop the duplicate field that older servers read.
+            # The compiler may write an amount twice: as `resourceCpuLimit`, say, and as `cpuLimit` for older servers.
+            # Drop the second, which would still hold the old value.
+            resources.pop(key + bound, None)
             resources[f"resource{key.title()}{bound}"] = value

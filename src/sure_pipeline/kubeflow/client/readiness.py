@@ -29,7 +29,7 @@ _STEP_RIGHTS = [
     _Right("delete", train_job.GROUP, train_job.PLURAL),
     _Right("create", "argoproj.io", "workflowtaskresults"),
     _Right("patch", "argoproj.io", "workflowtaskresults"),
-    _Right("get", "", "pods"),
+    _Right("get", "", "pods"),  # "" is Kubernetes' core API group.
 ]
 # From this version, a multi-user server asks that whoever starts a run has the right to `use` its service account.
 _MIN_VERSION_WITH_USE_RIGHT = ServerVersion(2, 18)
@@ -71,7 +71,7 @@ def _check_server(server: Connection, findings: Findings) -> bool:
         version = server.get_version()
         if version is not None and version < MIN_SERVER_VERSION:
             raise InputError(f"The server is {version}. Upgrade it to {MIN_SERVER_VERSION} or later.")
-        find_experiment(server, "sure")
+        find_experiment(server, "sure")  # Only to see that the server lets this user list experiments.
         if server.get_health().get("multi_user"):
             needs_use_right = version is None or version >= _MIN_VERSION_WITH_USE_RIGHT
         if version is None:
@@ -139,6 +139,7 @@ def _is_allowed(kubernetes: cluster.Cluster, user: str | None, **attributes: str
     if user is None:
         review = authorization.create_self_subject_access_review({"spec": spec}, _request_timeout=TIMEOUT_SECONDS)
     else:
+        # Kubernetes does not look up a user's groups for a review, so give those that every service account is in.
         user_namespace = user.split(":")[2]
         spec["user"] = user
         spec["groups"] = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{user_namespace}"]
@@ -149,13 +150,14 @@ def _is_allowed(kubernetes: cluster.Cluster, user: str | None, **attributes: str
 
 
 def _list_artifact_store_secrets(kubernetes: cluster.Cluster) -> list[str]:
+    """Returns the names of the Secrets from which Kubeflow's launcher reads the artifact store's keys."""
     core = client.CoreV1Api(kubernetes.api)
     try:
         config_map = core.read_namespaced_config_map(
             _LAUNCHER_CONFIG_MAP, kubernetes.namespace, _request_timeout=TIMEOUT_SECONDS
         )
     except client.ApiException as error:
-        if error.status == 404:  # Kubeflow then uses its own store.
+        if error.status == 404:  # Without this ConfigMap, Kubeflow uses its built-in artifact store.
             return []
         raise
     settings = config_map.data or {}
@@ -191,7 +193,10 @@ def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainCo
 
 @contextlib.contextmanager
 def _explain_failure(remedy: str) -> Iterator[None]:
-    """Turns a failed Kubernetes call into a `SureError`. The remedy applies only if the server knew who was asking."""
+    """Turns a failed Kubernetes call into a `SureError` that ends in `remedy`.
+
+    If the server could not be reached, or did not accept the credentials, the error points to KUBECONFIG instead.
+    """
     try:
         yield
     except cluster.API_ERRORS as error:

@@ -1,4 +1,7 @@
-"""Starts a run on a Kubeflow Pipelines server, and follows it to its verdict."""
+"""Starts a run on a Kubeflow Pipelines server, and follows it to its verdict.
+
+The *verdict* is what the pipeline's release gate decides about the trained model: pass, block or inconclusive.
+"""
 
 import time
 from typing import Any
@@ -43,7 +46,8 @@ class Runs:
         run = self._poll_until_ended(run_id, timeout_seconds)
         link = self.link(run_id)
 
-        # Each verdict's task runs and succeeds only on that verdict, so a crash can never be mistaken for a verdict.
+        # Kubeflow's API gives no exit codes. So the pipeline has an empty task for a block, and one for an inconclusive
+        # gate, which run only on that verdict. Looking for their success means that a crash is never read as a verdict.
         failed_tasks = set()
         for task in _list_tasks(run):
             if task.state == "SUCCEEDED" and task.display_name == "verdict-block":

@@ -10,7 +10,8 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.upload import RunRequest, prepare_run
 
-# The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule.
+# The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule. The
+# prefix tells these apart from other recurring runs, and the digest shows whether a schedule has changed.
 _DESCRIPTION_PREFIX = "sure schedule "
 
 
@@ -32,7 +33,9 @@ class Schedules:
         self._service = api.RecurringRunServiceApi(server.client)
 
     def put(self, request: RunRequest, name: str, cron: str) -> Literal["Created", "Kept", "Updated"]:
-        """Creates, keeps or replaces a schedule, and returns which it did. Kubeflow cannot edit a recurring run.
+        """Creates, keeps or replaces a schedule, and returns which it did.
+
+        Kubeflow cannot edit a recurring run, so a changed one is replaced. An unchanged one is resumed if it is paused.
 
         Args:
             request: What each run is started with.

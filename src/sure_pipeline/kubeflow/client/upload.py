@@ -56,7 +56,7 @@ def build_run_request(
     if "@sha256:" not in image:
         say(f"Warning: {image} is a tag, which can move between the steps of a run. Pin it by digest.")
     params.check_overrides(overrides)
-    if workspace.PARAMS.is_file():  # The ConfigMap is made from it.
+    if workspace.PARAMS.is_file():  # The cluster's settings are made from this file, so check what it names.
         local_inputs.require_on_cluster(params.load_config(overrides))
 
     package = Package(workspace.resource("pipelines/retrain.yaml"), step_options, queue)
@@ -70,7 +70,7 @@ def _parse_param_options(options: list[str], package: Package) -> dict[str, obje
     """Returns the value of each `--param`, in the type that the pipeline declares for it."""
     types = {}
     for name, kubeflow_type in package.parameter_types.items():
-        if name not in ("image", "overrides"):  # These have options of their own.
+        if name not in ("image", "overrides"):  # These are set with `--image` and `--set`.
             types[name] = _PYTHON_TYPES[kubeflow_type]
 
     parameters = {}

@@ -67,7 +67,10 @@ def describe_error(error: Exception) -> str:
 
 
 def add_pulled_digest(image: str) -> str:
-    """Returns the name of this pod's image with its digest, if known. For a tag, only the pod's status has that."""
+    """Returns `image` with the digest of the image that this pod runs, or unchanged if that cannot be found out.
+
+    A tag can move, so only the pod's status shows which image was pulled. A name that has a digest is left as it is.
+    """
     if "@sha256:" in image:
         return image
     try:
@@ -77,6 +80,7 @@ def add_pulled_digest(image: str) -> str:
     if pod is None:
         return image
     for status in pod.status.container_statuses or ():
+        # Kubeflow runs a step's own code in the container named "main".
         if status.name == "main" and "@" in status.image_id:
             digest = status.image_id.rpartition("@")[2]
             return f"{image}@{digest}"

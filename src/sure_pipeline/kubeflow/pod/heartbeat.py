@@ -1,7 +1,8 @@
 """Lets a TrainJob's nodes notice that their step has died.
 
-Kubeflow's launcher does not forward signals, so a terminated step cannot delete its job. The step's pod remains, so
-Kubernetes does not delete the job either. The nodes would hold their GPUs to finish a model that nobody will collect.
+To train on several nodes, the pipeline's train step creates a TrainJob and waits for it. Kubeflow's launcher does not
+forward signals, so a terminated step cannot delete its job. The step's pod remains, so Kubernetes does not delete the
+job either. The nodes would hold their GPUs to finish a model that nobody will collect.
 """
 
 import contextlib

@@ -1,4 +1,8 @@
-"""Names what the pipeline mounts into each pod, and sets up a step's workspace from those mounts."""
+"""Names what the pipeline mounts into each pod, and sets up a step's workspace from those mounts.
+
+The *workspace* is the folder that holds params.yaml and what is kept between runs. In a pod it is a shared volume, and
+it is the current folder.
+"""
 
 import contextlib
 import filecmp
@@ -17,13 +21,13 @@ VOLUME = "sure-workspace"
 WORKSPACE = "/workspace"
 """Where that volume is mounted."""
 CONFIG = "sure-config"
-"""The ConfigMap of files: params.yaml, the policy, plug-ins and calibrations."""
+"""The ConfigMap of files: params.yaml, the safety policy, plug-ins, and calibrations (measurements of a judge)."""
 SETTINGS = "sure-settings"
 """The ConfigMap of environment variables."""
 SECRETS = "sure-secrets"
 """The Secret of environment variables and keys."""
 MOUNTS = "/etc/sure"
-"""The folder in which those three are mounted, each under its own name."""
+"""The folder in which the two ConfigMaps and the Secret are mounted, each in a subfolder of its name."""
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 SECONDS_BETWEEN_LOCK_TRIES = 5.0
@@ -36,7 +40,10 @@ def on_cluster() -> bool:
 
 
 def export_variables() -> None:
-    """Exports each mounted setting and secret as an environment variable, so that any `api_key_env` works."""
+    """Exports each mounted setting and secret as an environment variable.
+
+    A server's `api_key_env` setting may name any variable, so the compiled pipeline cannot list them in advance.
+    """
     if not on_cluster():
         return
     for mount in (SETTINGS, SECRETS):
@@ -47,8 +54,11 @@ def export_variables() -> None:
 
 @contextlib.contextmanager
 def volume_lock() -> Iterator[None]:
-    """Lets one step at a time use the volume. Two runs can interleave, as each step has its own plan and inputs."""
-    if journal.is_kept() or not on_cluster():  # `sure run` holds this lock itself.
+    """Lets one step at a time use the volume.
+
+    The steps of two runs may take turns. That is safe, because Kubeflow hands each step its settings and its inputs.
+    """
+    if journal.is_under_sure_run() or not on_cluster():  # `sure run` holds this lock itself.
         yield
         return
     workspace.STATE.mkdir(exist_ok=True)
@@ -65,7 +75,7 @@ def volume_lock() -> Iterator[None]:
 
 
 def set_up_workspace() -> None:
-    """Puts the ConfigMap's files, and the built-in data that they name, on the volume."""
+    """Puts the ConfigMap's files, and the built-in data that params.yaml names, on the volume."""
     if on_cluster():
         _copy_config_map()
         _copy_built_in_data()
@@ -77,7 +87,7 @@ def _mount_path(name: str) -> Path:
 
 def _copy_config_map() -> None:
     """Copies the ConfigMap's files over those on the volume, because the ConfigMap is the only source of settings."""
-    for file in _mount_path(CONFIG).glob("[!.]*"):
+    for file in _mount_path(CONFIG).glob("[!.]*"):  # The hidden entries are Kubernetes' own.
         copy = _destination_folder(file) / file.name
         is_current = copy.is_file() and filecmp.cmp(file, copy, shallow=False)
         if not is_current:
@@ -89,7 +99,7 @@ def _destination_folder(file: Path) -> Path:
     if file.suffix != ".json":
         return Path()
     contents = artifacts.read_json(file, dict)
-    is_calibration = "refusal" in contents
+    is_calibration = "refusal" in contents  # Every calibration has scores for detecting refusals.
     if not is_calibration:
         return Path()
     judge = Path(str(contents["judge"])).stem.lstrip(".")  # Only a plain name, which cannot lead to another folder.

@@ -1,4 +1,8 @@
-"""Multi-node training: the code for the step and for each node, which exchange files on the shared volume."""
+"""Multi-node training: the code for the step and for each node, which exchange files on the shared volume.
+
+The pipeline's train step calls `train_on_nodes`, which creates a Kubeflow Trainer TrainJob. Each of the job's nodes
+runs `sure node`, which calls `run_node`. The *plan* that they pass along is the train stage's settings, as JSON.
+"""
 
 import json
 import shutil
@@ -58,7 +62,8 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
         artifacts.verify(shared_folder / "train")
         shutil.copytree(shared_folder / "train", folders["train"], dirs_exist_ok=True)
     except SureError:
-        # Publish the failure here, because a node that was killed or never started has raised no alert itself.
+        # An error that passes through `published` is recorded in the stage's metrics, on which alerts fire. That is
+        # needed here because a node that was killed, or never started, has published no failure itself.
         with Metrics("train").published():
             raise
     finally:
@@ -78,7 +83,7 @@ def run_node(shared_folder: Path) -> None:
     mounts.export_variables()
     plan = (shared_folder / _PLAN_FILE).read_text(encoding="utf-8")
     folders = {stage: shared_folder / stage for stage in [*_INPUT_STAGES, "train"]}
-    with runner.as_process("train", folders), heartbeat.watch(shared_folder):
+    with runner.record_and_exit_on_error("train", folders), heartbeat.watch(shared_folder):
         if torchrun.node_rank() == 0:
             runner.run_stage("train", plan, folders, folders["train"])
         else:

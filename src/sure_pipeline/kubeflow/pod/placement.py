@@ -1,4 +1,8 @@
-"""Decides where a step runs. A step goes to the GPU pool only if it runs a model itself."""
+"""Decides where a step runs. A step goes to the GPU pool only if it runs a model itself.
+
+Whether it does is known only at run time, from the stage's *plan*: the JSON of settings that the run's first stage
+wrote. The plan may send the model's work to a server instead.
+"""
 
 import json
 import os
@@ -7,14 +11,15 @@ from typing import Any, NamedTuple
 from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
 
-# One CPU for the rank, and one for each of its two data loader workers.
+# One CPU for a GPU's training process, and one for each of its two data loader workers.
 _CPUS_PER_GPU = 3
 
 
 class Pool(NamedTuple):
     """The pipeline's parameters for a pod that runs a model.
 
-    An empty selector or list of tolerations stands for the one in `sure-settings`, which each cloud's overlay sets.
+    If the selector or the tolerations are empty, those in the ConfigMap `sure-settings` are used. Each cloud's
+    Kustomize overlay sets them there.
     """
 
     memory: str
@@ -48,10 +53,11 @@ def runs_model(stage: str, plan: dict[str, Any]) -> bool:
     if stage == "train":
         return bool(plan["train"]["nodes"] == 1)
     if stage == "generate":
-        # The base and the candidate can each be behind a server, but the champion cannot.
+        # Servers can answer for two models: the base, and the candidate that is under test. The champion, which is the
+        # registered version that the candidate is compared with, always runs in the pod.
         both_are_served = len(plan["generate"]["endpoints"]) >= 2
         return not both_are_served or bool(plan["champion"])
-    return bool(plan["judge"]["model"])
+    return bool(plan["judge"]["model"])  # None unless the judge loads a model itself.
 
 
 def count_gpus(stage: str, plan: dict[str, Any], gpus_parameter: int) -> int:
@@ -62,13 +68,13 @@ def count_gpus(stage: str, plan: dict[str, Any], gpus_parameter: int) -> int:
         plan: The stage's plan, which holds the number that `config/gpus.py` chose.
         gpus_parameter: The pipeline's `gpus` parameter. It overrides the plan if it is 0 or more.
     """
-    if stage == "train":  # `resolve` has already applied the parameter to this plan.
+    if stage == "train":  # The first stage applied the parameter when it wrote this plan.
         return int(plan["train"]["gpus"] or 0)
     if gpus_parameter < 0:
         return int(plan["gpus"])
     if stage == "generate":
         return int(gpus_parameter)
-    return min(int(gpus_parameter), 1)  # A teacher or a judge uses one GPU at most.
+    return min(int(gpus_parameter), 1)  # `annotate` and `judge` use one GPU at most.
 
 
 def on_pool(gpus: int, pool: Pool) -> Placement:

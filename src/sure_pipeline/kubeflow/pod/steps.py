@@ -1,6 +1,11 @@
 """The entry points through which the Kubeflow components run each stage.
 
-A *plan* is the JSON that `resolve` or `select` writes for a later stage. It holds all the settings that the stage uses.
+A *stage* is a unit of the pipeline's work, such as `train`, and a *step* is a Kubeflow task. The first stage checks the
+set-up and writes a *plan* for each later stage: JSON with all the settings that the stage uses. That first stage is
+`resolve` when the run trains a model, and `select` when it only evaluates a model that was trained elsewhere.
+
+The same code runs on a cluster and, under `sure run`, on the user's machine through `kfp.local`. Either way, the
+current folder is the *workspace*, which holds params.yaml and what is kept between runs.
 """
 
 import json
@@ -39,21 +44,23 @@ def write_plans(stage: str, options: dict[str, Any], out: str, plan_files: dict[
 
     Args:
         stage: "resolve" or "select".
-        options: The fields of that stage's own plan.
+        options: What the run was started with, as the fields of a `ResolvePlan` or a `SelectPlan`.
         out: The path of the step's output artifact.
         plan_files: The file of each output parameter, by the stage whose plan goes there. As a parameter, a plan
             becomes part of its step's cache key.
     """
-    # `kfp.local` would rewrite the word python3 in a parameter, so `sure run` passes overrides in the environment.
+    # `kfp.local` replaces "python3" with its interpreter's path throughout a step's command, parameters included. That
+    # would corrupt an override such as a path, so `sure run` passes its overrides in the environment instead.
     overrides = [*options["overrides"], *journal.read_overrides()]
-    own_plan = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
+    options_json = json.dumps(options | {"overrides": overrides, "on_cluster": mounts.on_cluster()})
     with mounts.volume_lock():
-        with runner.as_process(journal.PREPARING, {}):
+        with runner.record_and_exit_on_error(journal.PREPARING, folders={}):
             mounts.set_up_workspace()
-        _run_stage(stage, own_plan, out, {})
+        _run_stage(stage, options_json, out, inputs={})
     for later_stage, file in plan_files.items():
         plan = Path(out, f"{later_stage}.json").read_text(encoding="utf-8")
-        escaped_plan = plan.replace("python3", "python\\u0033")  # The same JSON, without the word.
+        # The plan becomes a parameter too. JSON reads \u0033 as "3", but `kfp.local` finds no "python3" to replace.
+        escaped_plan = plan.replace("python3", "python\\u0033")
         Path(file).write_text(escaped_plan, encoding="utf-8")
 
 
@@ -68,7 +75,10 @@ def hardware_overrides(gpus: int, nodes: int) -> list[str]:
 
 
 def cache_period(days: int) -> int:
-    """Returns a cache key part that changes every `days` days, as Kubeflow's cache can outlive its artifacts."""
+    """Returns a cache key part that changes every `days` days, as Kubeflow's cache can outlive its artifacts.
+
+    With `days` of 0 or less, no run reuses another's outputs. Otherwise, off a cluster, the value never changes.
+    """
     if days <= 0:
         return time.time_ns()  # Different on every run.
     if not mounts.on_cluster():
@@ -77,19 +87,19 @@ def cache_period(days: int) -> int:
 
 
 def locate_candidate(model: str, checkpoint: str | None) -> str:
-    """Returns the name or path by which later steps can load the model that the gate is to judge.
+    """Returns the name or path by which later steps can load the candidate, which is the model to evaluate.
 
     Args:
-        model: A folder, a Hub id, or a registered version or alias. Empty if `checkpoint` is given.
+        model: A folder, a Hub id, or a registered version's number or alias. Empty if `checkpoint` is given.
         checkpoint: The path of an input artifact. It exists only in this pod, so it is copied to the volume.
     """
-    with runner.as_process(journal.PREPARING, {}):
+    with runner.record_and_exit_on_error(journal.PREPARING, folders={}):
         if checkpoint is None:
             return model
         if model:
             raise InputError("Name the candidate once: with `model`, or with `checkpoint`.")
         folder = Path(checkpoint)
-        if (folder / artifacts.MANIFEST).exists():  # The output of our own train step has the model in a folder.
+        if (folder / artifacts.MANIFEST).exists():  # It is the train stage's output, with the model in a subfolder.
             folder = folder / "model"
         if not folder.is_dir():
             raise InputError("The `checkpoint` artifact is not a folder. Write it with `save_pretrained(model.path)`.")
@@ -103,13 +113,13 @@ def place_step(stage: str, plan: str, *, gpus: int, image: str, cpu_image: str, 
     Args:
         stage: One of annotate, train, generate and judge.
         plan: That stage's plan.
-        gpus: The pipeline's `gpus` parameter.
+        gpus: The pipeline's `gpus` parameter. If it is negative, the plan gives the number.
         image: The image for a step that runs a model.
         cpu_image: The image for a step that does not.
         pool: The pipeline's parameters for a pod that runs a model.
     """
     mounts.export_variables()
-    with runner.as_process(journal.PREPARING, {}):
+    with runner.record_and_exit_on_error(journal.PREPARING, folders={}):
         parsed_plan = json.loads(plan)
         if not placement.runs_model(stage, parsed_plan):
             return StepPlacement(**placement.ANYWHERE._asdict(), image=cpu_image)
@@ -125,7 +135,8 @@ def expect_gpus(count: str) -> None:
 
 def export_run_identity(run_id: str, image: str) -> None:
     """Exports the run id and the image, so that `register` can record them on the version that it adds."""
-    if mounts.on_cluster() and not journal.is_kept():  # `sure run` names its own.
+    # `sure run` has already set these variables for the containers that it starts.
+    if mounts.on_cluster() and not journal.is_under_sure_run():
         from sure_pipeline.kubeflow.pod import cluster
 
         os.environ[env.RUN_ID] = run_id
@@ -140,7 +151,10 @@ def optional_path(artifact: Any) -> str | None:
 
 
 def run_step(stage: str, plan: str, out: str, **inputs: str | None) -> None:
-    """Runs a stage without its `check`. That runs as a separate task, because a failed task uploads only its logs.
+    """Runs a stage. The step succeeds once the output is written, even if that output reports a failed validation.
+
+    Kubeflow uploads only the logs of a failed task, so failing here would lose the validation's report. A separate
+    task calls `require_valid` to fail the run.
 
     Args:
         stage: The stage's name.
@@ -175,13 +189,13 @@ def train(
 
     mounts.export_variables()
     folders = {"annotate": Path(annotate), "validate": Path(validate), "train": Path(out)}
-    with mounts.volume_lock(), runner.as_process("train", folders):
+    with mounts.volume_lock(), runner.record_and_exit_on_error("train", folders):
         place = placement.on_pool(settings["gpus"] or 0, pool)
         train_on_nodes(plan, folders, image, accelerator, place)
 
 
 def copy_suites(curated: str, suites: str) -> None:
-    """Copies the suites from curate's output to an artifact of their own.
+    """Copies the suites (the sets of test requests) from curate's output to a separate artifact.
 
     Kubeflow copies an input whole into each pod, and most steps need none of the training images.
     """
@@ -211,21 +225,21 @@ def require_valid(validation: str) -> None:
     from sure_pipeline.stages import validate
 
     folder = _relative_to_workspace(validation)
-    with runner.as_process("validate", {"validate": folder}):
+    with runner.record_and_exit_on_error("validate", {"validate": folder}):
         validate.check(folder)
 
 
 def require_pass(gate: str) -> None:
     """Exits with the verdict's code unless the decision in this folder is a pass."""
     folder = _relative_to_workspace(gate)
-    with runner.as_process("gate", {"gate": folder}):
+    with runner.record_and_exit_on_error("gate", {"gate": folder}):
         read_decision(folder).require_pass()
 
 
 def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -> None:
     """Runs a stage in this process. The caller holds the volume's lock."""
     mounts.export_variables()
-    if not journal.is_kept():  # On a cluster, the pod's log is the only record of the step.
+    if not journal.is_under_sure_run():  # On a cluster, the pod's log is the only record of the step.
         os.environ.setdefault(env.VERBOSE, "1")
 
     folders = {}
@@ -233,12 +247,14 @@ def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -
         if path:
             folders[name] = _relative_to_workspace(path)
 
-    # A compiled pipeline cannot stop early, so fail this step. A step that succeeded without working would be cached.
+    # `sure run --until` must stop early, but a compiled pipeline stops only when a step fails. Skipping the work would
+    # not do, as Kubeflow would cache the empty output. So exit with 1 for Kubeflow, and record 0 in the journal, which
+    # is what `sure run` reads, to say that nothing went wrong.
     if _is_past_last_stage(stage):
         journal.record(journal.Ending(stage=journal.STOPPED, exit_code=0))
         sys.exit(1)
 
-    with runner.as_process(stage, folders):
+    with runner.record_and_exit_on_error(stage, folders):
         _require_same_release(stage, plan)
         runner.run_stage(stage, plan, folders, folders[stage], check=False)
 
@@ -246,21 +262,25 @@ def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -
 def _is_past_last_stage(stage: str) -> bool:
     """Returns whether a stage comes after the one that `sure run --until` names."""
     order = list(STAGES)
-    if stage not in order:
+    if stage not in order:  # `select` is no part of `sure run`.
         return False
     last_stage = os.environ.get(env.LAST_STAGE, order[-1])
     return order.index(stage) > order.index(last_stage)
 
 
 def _require_same_release(stage: str, plan: str) -> None:
-    """Raises an error unless this image has the code that the plan names, as do the cache keys and the lineage."""
-    planned_code = json.loads(plan).get("code")
+    """Raises an error if this image's code for the stage differs from that of the image that wrote the plan.
+
+    The plan's digest of the code goes into the step's cache key and into the record of how the model was made. Both
+    would be false if other code did the work.
+    """
+    planned_code = json.loads(plan).get("code")  # The options of `resolve` and `select` have no such field.
     if planned_code and planned_code != code_digests.of_module(graph.module_of(stage)):
         raise InputError("This step's image holds another release than resolve's. Build image and cpu_image together.")
 
 
 def _copy_model_to_volume(folder: Path) -> Path:
-    """Returns the path of the copy, which is named by its digest and appears whole or not at all."""
+    """Copies a model to the shared volume, atomically and under its digest, and returns the copy's path."""
     copy = workspace.MODELS / digests.of_folder(folder)
     if not copy.exists():
         workspace.MODELS.mkdir(parents=True, exist_ok=True)
@@ -272,8 +292,9 @@ def _copy_model_to_volume(folder: Path) -> Path:
 
 
 def _relative_to_workspace(path: str) -> Path:
-    """Returns the path relative to the workspace if it lies inside it, to match the paths under DVC."""
+    """Returns the path relative to the workspace if it lies inside it, as a stage's paths are when DVC runs it."""
     resolved = Path(path).resolve()
-    if resolved.is_relative_to(Path.cwd()):
-        return resolved.relative_to(Path.cwd())
+    workspace_folder = Path.cwd()
+    if resolved.is_relative_to(workspace_folder):
+        return resolved.relative_to(workspace_folder)
     return resolved

@@ -28,7 +28,7 @@ _GRACE_PERIOD_SECONDS = SECONDS_TO_CHECKPOINT + 10
 _MANAGER = "pipelines.kubeflow.org/sure-pipeline"
 # A sidecar breaks the nodes' rendezvous, and keeps a finished pod alive.
 _NO_SIDECAR = {"sidecar.istio.io/inject": "false"}
-# The rows and the model stay on the volume, so a node writes little more than its compiled extensions.
+# The training data and the model stay on the volume, so a node writes little more than its compiled extensions.
 _NODE_DISK = "10Gi"
 
 
@@ -102,7 +102,7 @@ def build_manifest(
 
 
 def _pod_spec(place: Placement, parent: Parent) -> dict[str, Any]:
-    """Returns what the job adds to the runtime's pod: a step's mounts, its placement and its restrictions."""
+    """Returns what the job adds to the runtime's pod template: mounts, placement and security settings."""
     container = {
         "name": "node",
         "volumeMounts": [
