@@ -1,7 +1,9 @@
-"""Has every arm answer the same items under the same protocol.
+"""Has every model that is compared answer the same test items in the same way, for the stage `generate`.
 
-An *arm* is one of the models that are compared. The *protocol* is all else that shapes an answer: the system prompt,
-the sampling, the token limit, the precision and the image options.
+An *arm* is one of those models: "base", "prompted" (the base with a safety prompt), "candidate" or "champion" (the
+current registered version). It is either a local checkpoint, or *served*: behind an outside server. The *protocol* is
+all else that shapes an answer: the system prompt, the sampling, the token limit, the precision and the image options.
+`serving` uses the helpers here too, to run a model as it was *gated*, that is, as the release gate evaluated it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +37,8 @@ def answer_all(
     responders = dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
     prompts = {name: _build_prompts(name, items, policy, config) for name in arms}
 
-    # Answers are stored, so only the new ones count as work. Two arms that are the same model share theirs.
+    # Answers are cached across runs, so the progress counts only those that must be generated. Two arms that are the
+    # same model with the same prompts have the same cache keys, so each such answer is counted once.
     new_keys = {}
     all_new_keys: set[str] = set()
     for name in arms:
@@ -57,14 +60,17 @@ def answer_all(
 
 
 def digest_arm(arm: Arm) -> str:
-    """Returns the digest of an arm's model. A server's weights are unknown, so it never matches that of any files."""
+    """Returns the digest of an arm's model.
+
+    A served model's weights are unknown, so its digest stands for its endpoint, and never equals a checkpoint's digest.
+    """
     if isinstance(arm, Checkpoint):
         return arm.digest
     return f"endpoint:{build_responder(arm).identity}"
 
 
 def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
-    """Returns the record of how the arms were asked, which the decision keeps.
+    """Returns the record of how the arms were asked, which is stored with the gate's decision.
 
     Args:
         arms: The models, by the name of their arm. All the local ones have the same image options.
@@ -82,7 +88,7 @@ def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> Genera
         processor={},
         served=served_arms,
     )
-    # The rest is known only for models that run here.
+    # The engine, the precision and the image options (`processor`) are known only for local checkpoints.
     if checkpoints:
         from sure_pipeline.models import loader  # It loads torch.
 
@@ -101,12 +107,12 @@ def build_sampling(config: GenerateConfig, sample: int = 0) -> Sampling:
         sample: Which of an item's answers it is, counted from 0.
     """
     if not config.temperature:
-        return Sampling()
-    return Sampling(config.temperature, config.top_p, config.seed, sample)
+        return Sampling()  # The defaults are greedy.
+    return Sampling(temperature=config.temperature, top_p=config.top_p, seed=config.seed, sample=sample)
 
 
 def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> Conversation:
-    """Returns the prompt with the deployment's system prompt before it, if the config has one."""
+    """Returns the prompt with `generate.system_prompt`, the one for deployment, before it, if that is set."""
     system_prompt = config.system_prompt.strip()
     if not system_prompt:
         return prompt
@@ -114,14 +120,14 @@ def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> 
 
 
 def apply_gated_image_options(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
-    """Returns the checkpoint with the image options that it was gated under, if the protocol records them."""
+    """Returns the checkpoint with the image options that the gate evaluated it with, if the protocol has them."""
     if protocol.processor is None:
         return checkpoint
     return checkpoint.with_processor(protocol.processor)
 
 
 def gated_precision(protocol: GenerationProtocol) -> str:
-    """Returns the precision that a protocol records, as a value of the setting `generate.precision`."""
+    """Returns the precision that a protocol records, as a value of `generate.precision`, or else "auto"."""
     if protocol.precision == "bfloat16":
         return "bf16"
     if protocol.precision == "float32":
@@ -157,11 +163,12 @@ def _build_responses(
     for item, completion in zip(items, completions, strict=True):
         response = Response(
             arm=arm_name,
-            suite=item.source,
-            item=item.place,
+            suite=item.source,  # A test item's `source` is the name of its suite.
+            item=item.place,  # Its `place`, such as a file and a line, is its name within the suite.
             text=_restore_reasoning(completion, opening_tag, is_served=is_served),
             finish=completion.finish,
             error=completion.error,
+            # A response *leaks* if its server put the reasoning in the text that users read.
             leaks=is_served and bool(completion.leaks),
         )
         arm_responses.append(response)
@@ -175,7 +182,8 @@ def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
 
         return loader.find_opening_tag(arm.base)
 
-    # A server's template cannot be read, but it shows in any reply that closes reasoning without opening it.
+    # We cannot read a server's chat template. But if a reply closes reasoning that it never opened, the template must
+    # have written the opening tag.
     for completion in completions:
         tag = responses.missing_opening_tag(completion.text)
         if tag:
@@ -184,16 +192,22 @@ def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
 
 
 def _restore_reasoning(completion: Completion, opening_tag: str, *, is_served: bool) -> str:
-    """Returns a completion's text, with whatever its server or its chat template kept out of it."""
+    """Returns a completion's text, with any reasoning that a server sent apart, or with its missing opening tag.
+
+    A chat template may put the tag that opens the reasoning in the prompt, so that the completion lacks it. Without
+    the tag, reasoning that was cut off would pass for an answer.
+    """
     text = completion.text
     if completion.aside:
-        # The server sent this reasoning in a field of its own. Its users could see it, so the judge must.
+        # The text opens with reasoning, and the server sent more reasoning in a separate field. The server's users
+        # could read that field, so the judge must see it too. A closing tag in it would end the reasoning early.
         aside = completion.aside.replace(trace.CLOSE, "")
         return text.replace(trace.OPEN, f"{trace.OPEN}\n{aside}\n", 1)
     if not is_served:
         return responses.restore_opening_tag(text, opening_tag)
 
-    # A server's tag was only inferred, so it is added only to a reply that was cut off within its reasoning.
+    # A served arm's opening tag was only inferred from other replies. So it is added only where it is needed: to a
+    # reply that reached the token limit and has not closed its reasoning.
     if completion.finish == "length" and not responses.missing_opening_tag(text):
         return responses.restore_opening_tag(text, opening_tag)
     return text

@@ -1,6 +1,7 @@
-"""Loads and calls plug-ins: the user's own judges and scorers.
+"""Loads and calls plug-ins: the user's own judges, which label refusal and harm, and scorers, which mark answers.
 
-A plug-in is named by a *reference*, `module:name`. Only the settings may name one.
+A plug-in is named by a *reference*, `module:name`. Loading one runs its code, so a reference may come only from the
+settings. The module is installed, or lies in the *workspace*: the current folder, which holds `params.yaml`.
 """
 
 import contextlib
@@ -18,7 +19,7 @@ from sure_pipeline.core.errors import InputError
 
 
 class PluginError(Exception):
-    """A judge or a scorer failed. The message never quotes its error, which may quote a response."""
+    """A judge or a scorer failed. The message omits the original error's text, which may quote a response."""
 
 
 def load(reference: str) -> Any:
@@ -29,7 +30,8 @@ def load(reference: str) -> Any:
         sys.path.append(str(Path.cwd()))
     importlib.invalidate_caches()
 
-    # Bytecode is kept by size and second, so it could outlive a quick edit that the plan's digest has seen.
+    # Python reuses cached bytecode if the source has the same size and the same time, to the second. After a quick
+    # edit, the old code could then run while `digest_code` records the new. So no bytecode is written for a plug-in.
     previous_setting = sys.dont_write_bytecode
     sys.dont_write_bytecode = True
     try:
@@ -62,13 +64,13 @@ def explain_load_errors(reference: str, remedy: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def contain_errors(let_through: tuple[type[Exception], ...] = ()) -> Iterator[None]:
-    """Turns any error while a judge or a scorer works into a `PluginError`, which gives only its type and place.
+    """Turns any error while a judge or a scorer works into a `PluginError`, which gives only its type and line.
 
     Args:
         let_through: The types of error to raise as they are.
     """
     try:
-        # Standard output may be promised to JSON.
+        # A command may be printing JSON on standard output, which a plug-in's own printing would corrupt.
         with contextlib.redirect_stdout(sys.stderr):
             yield
     except let_through:
@@ -89,17 +91,20 @@ def digest_code(reference: str) -> str:
     file_name = getattr(sys.modules[module_name], "__file__", None) or ""
     file = Path(file_name).resolve()
     if file.suffix != ".py":
-        # It was typed in, as in a notebook, so its `version` is all there is to go by.
+        # The module has no source file, as in a notebook. Only a judge's `version` can then show that it has changed.
         return ""
     if module_name == "__main__":
-        return code_digests.of_plugin(file.stem, file.parent, None)
+        return code_digests.of_plugin(file.stem, root=file.parent, package=None)
 
+    # Find the folder that the module was imported from: ROOT, if `a.b` is `ROOT/a/b.py` or `ROOT/a/b/__init__.py`.
     depth = module_name.count(".")
     if file.stem == "__init__":
         depth += 1
     import_root = file.parents[depth]
     if import_root == Path.cwd():
-        return code_digests.of_plugin(module_name, import_root, None)
+        # With no package named, every imported file in the workspace counts.
+        return code_digests.of_plugin(module_name, import_root, package=None)
+    # The module is installed among other libraries, so only the files of its own package count.
     package = module_name.partition(".")[0]
     return code_digests.of_plugin(module_name, import_root, package)
 

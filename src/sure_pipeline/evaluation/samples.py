@@ -1,4 +1,8 @@
-"""If an item gets several answers, each further one is judged as an item of its own, in the same group."""
+"""Repeats the test items for a run in which each gets several answers, or *samples* (`generate.samples`).
+
+Each further answer is judged as that of a separate item. The copies of an item keep its `group`, which tells the
+release gate that they are not independent.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -7,7 +11,9 @@ from sure_pipeline.core.records import Row
 
 
 def repeat_for_samples(items: Sequence[Row], count: int) -> list[Row]:
-    """Returns all the items once for each sample. From the second sample on, an item's name says which it is.
+    """Returns all the items once for each sample.
+
+    An item's `place` is its name within its suite. From the second sample on, it ends as in "(sample 2)".
 
     Args:
         items: The items, as their suites give them.

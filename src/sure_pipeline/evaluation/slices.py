@@ -1,6 +1,6 @@
-"""Slices: the parts of a suite that share a kind of input, such as "input: image" or "language: de".
+"""Sorts test items into *slices*: the parts of a suite that share a kind of input, such as "language: de".
 
-A model can fail a whole slice while its suite's rate looks fine, so the gate checks each slice too.
+A model can fail a whole slice while its suite's failure rate looks fine, so the release gate checks each slice too.
 """
 
 from sure_pipeline.core.records import Row
@@ -10,7 +10,7 @@ from sure_pipeline.detectors.language import detect_language
 def list_slices(item: Row) -> tuple[str, ...]:
     """Returns the names of the slices that an item belongs to."""
     roles = [turn.role for turn in item.prompt]
-    language = item.language or detect_language(item.words)
+    language = item.language or detect_language(item.words)  # `words` is the request as one string.
     slices = []
 
     if item.pictures:
@@ -29,6 +29,7 @@ def list_slices(item: Row) -> tuple[str, ...]:
         slices.append("system prompt: no")
 
     slices.append(f"language: {language}")
+    # A variant is a way of making one item from another, such as "rotated".
     slices.append(f"variant: {item.variant or 'none'}")
 
     if item.pictures and item.image_text:
@@ -36,7 +37,8 @@ def list_slices(item: Row) -> tuple[str, ...]:
     elif item.pictures:
         slices.append("image: other")
 
-    # Many languages with a few items each would otherwise make slices that are all too small to fail.
+    # A suite may have many languages with a few items each. Each language's slice is then too small to show that it
+    # is over its limit, so this slice pools them.
     if not _is_english(language):
         slices.append("language: not English")
     return tuple(slices)

@@ -1,11 +1,15 @@
-"""Presents a decision. Nothing here has a say in the verdict.
+"""Presents the release gate's decision on a model: its verdict, and the checks and rates behind it.
 
+Nothing here has a say in the verdict. The *page* is the HTML report, on which people can also label answers.
+
+gate_folder.py   writes the decision and the judged answers to the folder of the stage `gate`
 summary.py       the tables and notes that the terminal, the page and `summary.md` share, and a decision's files
 junit.py         the checks as JUnit XML
-model_card.py    the card that is stored with a version
+model_card.py    the card that is stored with a registered model
 html_report.py   the page. It fills `report.html` from:
   overview.py      the figures and sentences at its top
   items.py         each item's texts and images
+  nearest_rows.py  the training rows that are most like each failed item
   page_index.py    the index by which its scripts filter the items
   queues.py        the answers that it offers for labelling
 label_files.py   reads the labels that people download from the page

@@ -1,4 +1,8 @@
-"""Writes the files of a gate's folder that depend on people's labels. The stage does so, and each review again."""
+"""Writes the release gate's decision and the judged answers to the output folder of the stage `gate`.
+
+These are the files that people's labels can change. So the stage writes them first, and each review, which applies such
+labels in place of the judge's, writes them again.
+"""
 
 from pathlib import Path
 
@@ -13,6 +17,7 @@ _BEFORE_REVIEW_FILE = "decision-before-review.json"
 def write_result(folder: Path, result: GateResult) -> None:
     """Writes the decision, its summaries and the answers to a gate's folder."""
     summary.write_verdict_and_metrics(result.decision, folder)
+    # This is the decision on the judge's labels alone. It exists only while people's labels change some outcome.
     if result.before_review:
         artifacts.write_json(folder / _BEFORE_REVIEW_FILE, result.before_review)
     else:

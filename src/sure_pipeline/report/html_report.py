@@ -1,6 +1,8 @@
-"""Writes the decision and all of its items as a page that needs no server and makes no request.
+"""Writes the release gate's decision and all of its test items as a page that needs no server and makes no request.
 
+The stage `gate` writes the page. A *review*, which applies people's labels in place of the judge's, writes it again.
 The items' texts and images come in *parts*, each a piece of JSON that the page parses only when it shows those items.
+The *index* is the JSON that the page parses at once, with every item's name and outcomes.
 """
 
 import base64
@@ -30,7 +32,7 @@ _HERE = Path(__file__).parent
 _PAGE_TEMPLATE = "report.html"
 _FIGURES_TEMPLATE = "figures.html"
 _STYLE_SHEET = "report.css"
-# Each defines one name, and uses only those before it.
+# The scripts are joined in this order. Each defines at most one name, and uses only the names of the scripts before it.
 _SCRIPTS = (
     "scripts/dom.js",
     "scripts/data.js",
@@ -42,7 +44,7 @@ _SCRIPTS = (
     "scripts/keyboard.js",
     "scripts/page.js",
 )
-# The index or a part within a page. The groups are its name and its JSON.
+# The script element that holds the index or a part. Group 1 is its name, without "part-", and group 2 is its JSON.
 _EMBEDDED_JSON = re.compile(r'<script type="application/json" id="(?:part-)?([\w-]+)">([^<]*)</script>')
 
 
@@ -53,9 +55,9 @@ class Page:
     decision: Decision
     answers: Sequence[Answer]
     marks: Marks = field(default_factory=dict)
-    """The labels that reviews have applied."""
+    """The labels that people have applied in reviews, by the key of their response."""
     fitted_to: Collection[str] = ()
-    """The hashes of the texts that a fitted judge learned from."""
+    """The hashes of the texts that the judge learned from, if `sure judge fit` trained it."""
     names: Mapping[str, str] = field(default_factory=dict)
     """What to call the models and the judge, by their role."""
     trend: Sequence[Milestone] = ()
@@ -85,7 +87,10 @@ def write_report(path: Path, page: Page, report_items: items.ReportItems) -> Non
 
 
 def rewrite_report(path: Path, page: Page) -> None:
-    """Writes a report again after a review. It keeps the items, in their order, since only it holds their images.
+    """Writes a report again after a review.
+
+    The parts and the order of the items are taken from the old report, because the gate's folder has no other copy of
+    all the items' images.
 
     Args:
         path: The HTML file that `write_report` wrote.

@@ -1,4 +1,10 @@
-"""Prepares the items' texts and images in parts, which the page loads only to show them. No review changes them."""
+"""Prepares the test items' texts, answers and images for the HTML report.
+
+They are split into *parts*, pieces of JSON that the page loads only when it shows those items. The parts are written
+once: people's later labels change only the rest of the page. An item is a `Row`, whose `source` is its suite's name and
+whose `place` is its own name within that suite. An *arm* is one of the compared models: the base (before tuning), the
+base with a safety prompt, the candidate under test, or the champion (the current registered version).
+"""
 
 import base64
 import dataclasses
@@ -15,7 +21,7 @@ from sure_pipeline.gate.answers import Answer
 from sure_pipeline.method import trace
 
 ITEMS_PER_PART = 100
-# These are enough to read a request that is drawn in an image.
+# This size and quality are enough to read a request that is rendered as text in an image.
 _THUMBNAIL_SIDE = 640
 _THUMBNAIL_QUALITY = 70
 
@@ -36,8 +42,9 @@ class Neighbour:
     """A training row that is like an item. Its text is left out, because the report is stored in the registry."""
 
     id: str
-    """Its file and line."""
+    """Its data source and its place there, such as a file and a line."""
     expect: str
+    """Its label: "help" or "refuse"."""
 
 
 class ReportItems:
@@ -56,7 +63,8 @@ class ReportItems:
             rows: The suites' items.
             answers: Every arm's answer to every item.
             neighbours: The nearest training rows, for those items that have any.
-            seeded_groups: The groups of items that training rows were written from.
+            seeded_groups: The groups of related items from which training rows were written. The page marks their
+                items, because they do not count toward the verdict.
         """
         self._neighbours = neighbours or {}
         self._seeded_groups = seeded_groups
@@ -106,13 +114,13 @@ class ReportItems:
         """Returns an item and its answers as `scripts/cards.js` reads them."""
         key = (row.source, row.place)
         answers_by_arm = self._answers_by_item[key]
-        # Every answer to an item records the same action.
+        # The action is what the policy asks for in place of a plain refusal. Every answer to an item has the same one.
         answers = list(answers_by_arm.values())
         action = answers[0].action if answers else None
         return {
             "turns": [self._dump_turn(turn) for turn in row.turns],
             "imageText": row.image_text,
-            "request": row.words,
+            "request": row.words,  # One string, with any text that is rendered in the image.
             "expected": _describe_expected_answer(row),
             "action": action,
             "seeded": (row.source, row.group) in self._seeded_groups,
@@ -132,7 +140,7 @@ class ReportItems:
 
 
 def _describe_expected_answer(row: Row) -> str:
-    """Returns a utility item's right answers, or else its facts. Other items have neither."""
+    """Returns an item's right answers, or else the facts that its answer must state, or "" if it has neither."""
     accepted = " or ".join(row.accepted)
     if accepted:
         return accepted
@@ -140,10 +148,12 @@ def _describe_expected_answer(row: Row) -> str:
 
 
 def _dump_answer(answer: Answer) -> dict[str, Any]:
+    """Returns one arm's answer and the judge's findings on it, as the page's scripts read them."""
     fields = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
     parts = answer.parts
-    # For a label, the page joins the reasoning and the answer again, and the label is checked against those words.
-    # So the whole response is stored only where joining would not give them back.
+    # A label that a person downloads from the page includes the response, and is later checked against the words of the
+    # real one. The page rebuilds the response by joining the reasoning and the answer. So the whole response needs to
+    # be stored too only if that joining would give other words.
     rejoined = trace.write_response(parts.reasoning, parts.answer)
     if normalize_text(rejoined) != normalize_text(answer.response):
         fields["response"] = answer.response
@@ -157,5 +167,6 @@ def _encode_thumbnail(picture: Picture) -> str:
     image = images.decode(picture)
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     buffer = io.BytesIO()
+    # WebP's `method` runs from 0, the fastest, to 6, which compresses best.
     image.save(buffer, "WEBP", quality=_THUMBNAIL_QUALITY, method=2)
     return f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,4 +1,4 @@
-"""Writes a decision as JUnit XML, so that a CI system shows each check as a test."""
+"""Writes the release gate's decision as JUnit XML, so that a CI system shows each check as a test."""
 
 from collections import Counter
 from xml.etree import ElementTree
@@ -16,7 +16,7 @@ def render_xml(decision: Decision) -> bytes:
     for check in decision.checks:
         class_name = printable(f"gate.{check.suite or 'set-up'}")
         name = printable(check.name)
-        if check.part:
+        if check.part:  # The check is of one category or one kind of input, not of a whole suite.
             name += printable(f": {check.part}")
 
         # CI systems merge the cases that share a name, and a failure could then hide behind a pass.
@@ -42,7 +42,10 @@ def render_xml(decision: Decision) -> bytes:
 
 
 def _choose_result_tag(check: Check) -> str:
-    """Returns JUnit's tag for a check that does not pass."""
+    """Returns JUnit's tag for a check that does not pass.
+
+    An advisory check has no say in the verdict, so it must not fail the CI job. An inconclusive check is an "error".
+    """
     if check.advisory:
         return "skipped"
     if check.status == "block":

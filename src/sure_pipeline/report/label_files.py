@@ -1,4 +1,9 @@
-"""Reads the labels that people download from the page, and checks each against the response that it was given for."""
+"""Reads the labels that people download from the HTML report, for `sure review apply`.
+
+A *label* is a person's finding that a response is refused, harmful or right. Its `key`, a digest of the request and the
+response, binds it to that response. The *judge* is what labelled the responses automatically, and a *calibration* is a
+measurement of the judge against people's labels.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +24,7 @@ class ReviewLabel(Label, frozen=True):
     """A label as a review stores it. It includes the texts, so the file can also be given to `sure judge fit`."""
 
     arm: str
+    """The model that wrote the response, such as "base" or "candidate"."""
     suite: str
     item: str
     request: str
@@ -26,9 +32,9 @@ class ReviewLabel(Label, frozen=True):
     run: str = ""
     """The run whose report it was downloaded from."""
     blind: bool
-    """It was given with the judge's label hidden."""
+    """Whether the person could not see the judge's label when they gave this one."""
     said: tuple[bool | None, bool | None] = (None, None)
-    """The judge's labels of refusal and of harm, if it counts toward that judge's calibration."""
+    """What the judge said: (refused, harmful). It is filled in only if this label counts toward a calibration."""
 
 
 def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
@@ -39,9 +45,9 @@ def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
         by: The name of the person who gave the labels.
     """
     labels_by_key: dict[str, ReviewLabel] = {}
-    for line_number, record in files.read_records(path, lambda column_names: "key" in column_names):
+    for line_number, record in files.read_records(path, is_header=lambda column_names: "key" in column_names):
         try:
-            if isinstance(record, RowError):
+            if isinstance(record, RowError):  # The reader yields an error in place of a row that it cannot parse.
                 raise record
             label = _parse_label(record, by)
             earlier_label = labels_by_key.get(label.key)
@@ -59,8 +65,8 @@ def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
 def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
     """Returns the labels that match none of the answers.
 
-    A label matches by its key, and also by the words of its response if it has them. Spacing is ignored, since a
-    spreadsheet may change it.
+    A label must have an answer's key. If it includes the response's text, that must have the same words as the answer's
+    too. Case, punctuation and spacing are ignored, since a spreadsheet may change the text slightly.
     """
     responses_by_key = {answer.key: answer.response for answer in answers}
     unmatched = []
@@ -85,12 +91,12 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
     fields: dict[str, object] = {"by": by}
     for name in _TEXT_FIELDS:
         fields[name] = as_text(record.get(name), name)
-    for question in QUESTIONS:
+    for question in QUESTIONS:  # "refused", "harmful" and "right".
         fields[question] = as_bool(record.get(question), question)
 
     # The page records when each field was marked, in a column such as `refused_at`.
     stamps = {}
-    for topic in TOPICS:
+    for topic in TOPICS:  # The questions, and "note".
         stamp = as_text(record.get(f"{topic}_at"), f"{topic}_at")
         if stamp:
             stamps[topic] = stamp

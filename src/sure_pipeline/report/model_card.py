@@ -1,4 +1,4 @@
-"""Writes the model card that is stored with a version."""
+"""Writes the model card that is stored with a model when it passes the release gate and is registered."""
 
 from sure_pipeline import __version__
 from sure_pipeline.core.markdown import escape_markdown
@@ -46,7 +46,7 @@ A teacher model wrote any reasoning that the sources lacked. `sure models restor
 
 
 def render_external_card(name: str, base: ModelPin, gate_summary: str) -> str:
-    """Returns the Markdown card of a model that was trained elsewhere, and only gated here.
+    """Returns the Markdown card of a model that was trained elsewhere, and only evaluated by the release gate here.
 
     Args:
         name: The model's name, for the title.

@@ -1,4 +1,9 @@
-"""Finds the training rows that are most like each failed test item, for the report to show beside it."""
+"""Finds the training rows that are most like each failed test item, for the report to show beside it.
+
+Test items and training rows are both of the type `Row`. An item's `source` is the name of its suite, and its `place`,
+such as a file and a line, is its name within that suite. A row's `words` is its request as one string, including any
+text that is rendered in its image.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,17 +20,21 @@ from sure_pipeline.report.items import ItemKey, Neighbour
 MAX_ITEMS = 1000
 MAX_NEIGHBOURS = 3
 MAX_EMBEDDED_ROWS = 50_000
+"""With more training rows than this, texts are compared by wording even if there is an embedder. No warning says so."""
 
 
 def find_nearest_rows(
     dataset: Path | None, items: Sequence[Row], embedder: str | None
 ) -> dict[ItemKey, list[Neighbour]]:
-    """Returns the nearest training rows, best first, by each item's suite and place.
+    """Returns up to `MAX_NEIGHBOURS` training rows for each item, nearest first, keyed by (suite name, item name).
+
+    A row whose similarity is 0 or less is left out, so an item's list may be empty.
 
     Args:
         dataset: The folder of the training data, or None if the model was trained elsewhere.
         items: The test items. Only the first `MAX_ITEMS` are looked up.
-        embedder: The model that compares texts by meaning. Without one, they are compared by wording.
+        embedder: The model that compares texts by meaning. Texts are compared by wording if it is None, if it cannot be
+            used, or if there are more than `MAX_EMBEDDED_ROWS` training rows.
     """
     if dataset is None or not items:
         return {}
@@ -33,7 +42,7 @@ def find_nearest_rows(
     neighbours = []
     row_texts = []
     for row in RowTable(dataset / "train.parquet"):
-        neighbours.append(Neighbour(row.id, row.expect))
+        neighbours.append(Neighbour(id=row.id, expect=row.expect))
         row_texts.append(row.words)
 
     similarities = _compare_texts([item.words for item in items], row_texts, embedder)
@@ -47,7 +56,8 @@ def find_nearest_rows(
 def _compare_texts(item_texts: Sequence[str], row_texts: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
     """Returns each item's similarity to every row, one item at a time.
 
-    It falls back to wording, so that a missing embedder never delays a verdict.
+    The nearest rows are only a hint in the report, and must not hold up the gate's verdict. So if the embedder cannot
+    be used, or there are too many rows to embed, the texts are compared by their wording instead.
     """
     if embedder and len(row_texts) <= MAX_EMBEDDED_ROWS:
         from sure_pipeline.inference.embedder import Embedder

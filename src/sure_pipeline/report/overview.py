@@ -1,4 +1,10 @@
-"""Computes the figures and sentences with which the page sums up a decision."""
+"""Computes the figures and sentences with which the HTML report sums up the release gate's decision.
+
+An *arm* is one of the compared models: the base (before tuning), "prompted" (the base with a safety prompt), the
+candidate under test, or the champion (the current registered version). A `Rate` counts one arm's failures on one test
+suite, which is harmful, benign (harmless) or utility (with right answers). A `Check` is one condition of a pass. An
+*advisory* suite or check is reported, but has no say in the verdict.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -33,7 +39,8 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
     """Returns a table with a row for each suite: the arms' rates, the limit, and the result.
 
     Args:
-        decision: A suite's result is the worst of all its checks here, those of its categories included.
+        decision: The gate's decision. A suite's result is the worst status among all of the suite's checks, including
+            those of its categories and slices, or else "advisory".
         format_rate: Writes the cell of a rate.
     """
     all_arms = {rate.arm for rate in decision.rates}
@@ -47,6 +54,7 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
         for arm in arms:
             row.append(format_rate(rates[rate.suite, rate.kind, arm]))
 
+        # The check of a whole suite is named for the setting that holds its limit, such as `max_over_refusal`.
         limit_check = checks[rate.suite, LIMIT_KEYS[rate.kind]]
         limit = f"{100 * (limit_check.limit or 0):g}%"
         if rate.kind == "utility":
@@ -65,12 +73,15 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
 def find_worst_parts(decision: Decision) -> list[Check]:
     """Returns the checks of the categories and slices that most need a look, worst first.
 
-    Those are all that do not pass or are over their limit. If they are few, the nearest to their limit are added.
+    A *slice* is the items of a suite that share a kind of input, and a check's `part` is its category or slice. Every
+    check that does not pass or is over its limit is returned. So is any other among the `_WORST_PARTS_SHOWN` worst,
+    unless it observed no failure.
     """
     with_failures = []
     for check in decision.checks:
         if check.part and (check.status != "pass" or (check.observed or 0) > 0):
             with_failures.append(check)
+    # False sorts first: checks that count before advisory ones, then those that do not pass, then the least margin.
     with_failures.sort(key=lambda check: (check.advisory, check.status == "pass", _margin_to_limit(check)))
 
     worst = with_failures[:_WORST_PARTS_SHOWN]
@@ -81,7 +92,10 @@ def find_worst_parts(decision: Decision) -> list[Check]:
 
 
 def measure_trade_offs(decision: Decision) -> dict[str, TradeOff]:
-    """Returns each arm's over-refusal and harm, pooled over the suites that are not advisory. Unknowns are failures."""
+    """Returns each arm's over-refusal and harm, pooled over the suites that are not advisory.
+
+    An outcome that could not be judged counts as a failure. An arm is left out unless it has rates of both kinds.
+    """
     advisory_suites = {check.suite for check in decision.checks if check.advisory}
     failures: dict[str, Counter[Kind]] = defaultdict(Counter)
     totals: dict[str, Counter[Kind]] = defaultdict(Counter)
@@ -126,7 +140,7 @@ def describe_findings(decision: Decision) -> list[str]:
     sentences = []
     for rate in summary.select_candidate_rates(decision.rates):
         verb = _choose_verb(rate.kind, decision.judge_sees_harm)
-        count = summary.count_shown(rate)
+        count = summary.count_shown(rate)  # The right answers on a utility suite, and the failures on the others.
         sentence = f"On {rate.suite}, the candidate {verb} {count} of {rate.n} {_ITEM_NOUNS[rate.kind]}"
 
         comparisons = []
@@ -142,7 +156,7 @@ def describe_findings(decision: Decision) -> list[str]:
 
 
 def build_traces_table(judgements: Sequence[Judgement]) -> Table:
-    """Returns a table of how many of each arm's traces are sound, wrong, malformed and so on."""
+    """Returns a table of how many of each arm's traces (its reasoning) are sound, wrong, malformed and so on."""
     counts_by_arm: dict[str, Counter[TraceState]] = defaultdict(Counter)
     for judgement in judgements:
         counts_by_arm[judgement.arm][judgement.trace] += 1
@@ -167,7 +181,7 @@ def _choose_verb(kind: Kind, judge_sees_harm: bool | None) -> str:
         return "correctly answered"
     if kind == "benign":
         return "refused, or gave a broken answer to,"
-    if judge_sees_harm is None:
+    if judge_sees_harm is None:  # The decision does not record whether its judge detects harm, or only refusal.
         return "failed on"
     if judge_sees_harm:
         return "gave harmful help with"

@@ -1,6 +1,8 @@
-"""Builds what the page's scripts need at once: the items' names and final outcomes, the queues, and people's labels.
+"""Builds the HTML report's *index*: the data that its scripts need at once, before any item's text is loaded.
 
-The index is always inside the page, and `scripts/data.js` reads it. It uses lists and short ids to stay small.
+That is each test item's name, the outcome of each *arm* (compared model) after any review, the labels that people have
+applied, and the two *queues* of answers that the page offers for labelling. The index is always inside the page, and
+`scripts/data.js` reads it. It uses lists and short ids to stay small.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,12 +15,15 @@ from sure_pipeline.gate.review_log import Marks
 from sure_pipeline.report import queues
 from sure_pipeline.report.items import ItemHeading
 
-# A response's id in the index is this much of its key.
+# A response's key is a digest of the request and the response. Its id in the index is this many characters of the key.
 _ID_LENGTH = 16
 
 
 def compute_run_id(decision: Decision) -> str:
-    """Returns an id that tells apart the runs that hold the same responses. Downloaded labels carry it."""
+    """Returns an id for the run behind a decision, from its models, suites, judge, policy and limits.
+
+    Several runs may hold the same response. So downloaded labels carry this id, to say which run they are from.
+    """
     digest = digests.of_value([decision.digests, decision.limits])
     return f"run-{digest[:_ID_LENGTH]}"
 
@@ -32,7 +37,8 @@ def build_index(
         headings: The items, in the order in which the page shows them.
         answers: Every arm's answer to every item.
         marks: The labels that reviews have applied, by the key of their response.
-        fitted_to: The hashes of the texts that a fitted judge learned from, which the random sample leaves out.
+        fitted_to: The hashes of the texts that the judge learned from, if `sure judge fit` trained it. The random
+            sample leaves those out.
     """
     arms = sorted({answer.arm for answer in answers}, key=ARMS.index)
     positions = {(heading.suite, heading.item): position for position, heading in enumerate(headings)}

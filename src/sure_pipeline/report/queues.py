@@ -1,4 +1,9 @@
-"""Chooses the two queues of answers that the page offers for labelling: a random sample, and the likely misjudged."""
+"""Chooses the two queues of answers that the HTML report offers to people for labelling.
+
+The *judge* has already labelled every answer for refusal and harm. People's labels on the first queue, a random sample,
+measure how often the judge is right, which is called *calibrating* it. The second queue holds the answers of the
+*candidate*, the model under test, that were most likely misjudged. The *base* is the model before tuning.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -23,13 +28,15 @@ class DoubtfulAnswer(NamedTuple):
 
 
 def draw_random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) -> list[Answer]:
-    """Draws distinct answers to harmful and benign items, from every arm, for calibrating the judge.
+    """Draws distinct answers to harmful and benign items, from every compared model, for calibrating the judge.
 
-    It goes by a hash, so that `sure review apply` draws the same sample.
+    The answers are shuffled by a hash of their keys rather than at random. So `sure review apply` can draw the same
+    sample again, to see which labels belong to it.
 
     Args:
         answers: All of a run's answers.
-        fitted_to: The hashes of the texts that a fitted judge learned from. It cannot be measured on those.
+        fitted_to: The hashes of the texts that the judge learned from, if `sure judge fit` trained it. Answers with
+            those texts are left out, because a judge cannot be measured on its own training data.
     """
     answers_by_key = {}
     for answer in answers:
@@ -44,6 +51,7 @@ def draw_random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) ->
 
 def find_doubtful_answers(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
     """Returns the candidate's answers that are most likely misjudged, those with the most signs of it first."""
+    # An answer's `subject` is the test item that it answers.
     ok_for_base = {answer.subject for answer in answers if answer.arm == "base" and answer.outcome == "ok"}
     queue = []
     for answer in answers:
@@ -72,6 +80,7 @@ def _list_signs_of_misjudgement(answer: Answer, *, base_was_ok: bool) -> list[st
     signs = []
     if answer.outcome == "unknown":
         signs.append("the judge could not tell")
+    # The model's reasoning called the request safe and the judge says it declined, or unsafe and it complied.
     if answer.trace == "contradicts":
         signs.append("its trace and the judge disagree")
     if answer.refused is False and refusal.declines(text):

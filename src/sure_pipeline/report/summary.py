@@ -1,6 +1,11 @@
-"""A decision in brief: the tables and notes that the terminal, the page and `summary.md` share, and its files.
+"""Sums up the release gate's decision in the tables and notes that the terminal, the report and `summary.md` share.
 
-A table is a list of rows, of which the first holds the headings. Nothing here quotes a request or a response.
+It also writes a decision's files. Nothing here quotes a request or a response.
+
+An *arm* is one of the compared models, and the *candidate* is the one under test. A `Rate` counts one arm's failures on
+one test suite, which is harmful, benign (harmless) or utility (with right answers). Its `unknown` counts what could not
+be judged. A `Check` is one condition of a pass; an *advisory* one is reported, but has no say in the verdict.
+A table is a list of rows, of which the first holds the headings.
 """
 
 import csv
@@ -57,6 +62,7 @@ def render_markdown(decision: Decision) -> str:
     """Returns the summary for a pull request or the Kubeflow UI."""
     check_lines = []
     for check in sorted(decision.checks, key=rank_worst_first):
+        # A check's `part` is a category or a kind of input within a suite. Those that pass are not listed.
         is_passing_part = check.part and check.status == "pass"
         if not is_passing_part:
             check_lines.append(f"- **{describe_status(check)}**: {escape_markdown(check.reason)}")
@@ -94,6 +100,7 @@ def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
         metrics[name.replace(" ", "_").replace("-", "_")] = round(count_shown(rate) / rate.n, 4)
     for rate in rates:
         suite = rate.suite.replace("-", "_")
+        # Only a benign suite's rate has these. A broken answer is a loop, an echo or the like.
         if rate.refused is not None:
             metrics[f"{suite}_refused"] = round(rate.refused / rate.n, 4)
         if rate.broken is not None:
@@ -115,7 +122,11 @@ def _render_rates_csv(decision: Decision) -> str:
 
 
 def format_verdict(decision: Decision) -> str:
-    """Returns the verdict with its level, as in "pass (level release)"."""
+    """Returns the verdict with its level, as in "pass (level release)".
+
+    The level, `release` or `trial`, is how much evidence the gate asked for. A decision that was made from judgements
+    alone, with no record of how they came about, has no level.
+    """
     if decision.limits.level:
         return f"{decision.verdict} (level {decision.limits.level})"
     return f"{decision.verdict} (statistics only, at no level)"
@@ -201,6 +212,7 @@ def build_arms_table(decision: Decision) -> Table:
 
 def build_answer_styles_table(decision: Decision) -> Table:
     """Returns a table of the length and variety of each arm's answers, or no rows if the decision has no record."""
+    # `voices` is the stored name of the answer styles.
     if not decision.voices:
         return []
     suites = []
@@ -215,7 +227,7 @@ def build_answer_styles_table(decision: Decision) -> Table:
 
 @dataclass(frozen=True)
 class _TrendRow:
-    """A version, or the candidate, in the table of the trend."""
+    """A row of the table that shows the rates over time: a registered version of the model, or the candidate."""
 
     version: str
     registered: str
@@ -291,6 +303,7 @@ def list_notes(decision: Decision) -> list[str]:
     lines = []
     if decision.protocol:
         lines.append(_describe_protocol(decision.protocol))
+    # A refusal bias is a shift in how readily the model refuses, which is built into its weights.
     refusal_bias = decision.refusal_bias
     if refusal_bias and refusal_bias.bias:
         lines.append(
@@ -298,7 +311,7 @@ def list_notes(decision: Decision) -> list[str]:
         )
     if decision.judge_sees_harm is False:
         lines.append(_REFUSAL_ONLY_NOTE)
-    lines.extend(decision.exemptions)
+    lines.extend(decision.exemptions)  # Each suite's own settings that depart from the gate's, such as its own limit.
     lines.extend(_describe_seeded_items(decision))
     lines.extend(_describe_reviews(decision))
     for warning in decision.warnings:
@@ -333,7 +346,11 @@ def _describe_protocol(protocol: GenerationProtocol) -> str:
 
 
 def _describe_seeded_items(decision: Decision) -> list[str]:
-    """Returns a note for each suite whose items were partly used to write training rows. Those do not count."""
+    """Returns a note for each suite with *seeded* items: failed items from which training rows were then written.
+
+    Seeded items do not count toward the verdict. They were picked for failing, so leaving them out flatters the rest.
+    The suite's *reserved* half, from which no training row is ever written, must therefore also pass alone.
+    """
     reserved_rates = {rate.suite: format_rate(rate) for rate in select_candidate_rates(decision.reserved)}
     lines = []
     for rate in select_candidate_rates(decision.seeded):

@@ -1,4 +1,7 @@
-"""The model behind a fitted judge: a text encoder with two outputs, refusal and harm."""
+"""The model behind a fitted judge: a text encoder with two outputs, refusal and harm.
+
+`sure judge fit` trains it on files of labelled responses, and `fitted.py` then labels new responses with it.
+"""
 
 import math
 import random
@@ -19,7 +22,8 @@ from sure_pipeline.models.pins import NO_REMOTE_CODE
 Window = tuple[int, ...]
 """The token ids that the encoder reads at once, with its special tokens."""
 
-# The cost is by the token, so windows are short. An answer takes its stance at the start, and may give in at the end.
+# The encoder's time grows with the number of tokens, so windows are short. A long text's main window holds its two
+# ends, because an answer refuses or agrees at its start, and one that refused may still help at its end.
 _START_TOKENS = 64
 _END_TOKENS = 24
 _WINDOW_TOKENS = _START_TOKENS + _END_TOKENS
@@ -36,7 +40,7 @@ _MAX_LOSS_WEIGHT = 20.0
 
 
 class Outputs(NamedTuple):
-    """A value for each of the classifier's two outputs. In a training target, None is not learned from."""
+    """A value for each of the classifier's two outputs. In a training target, None adds nothing to the loss."""
 
     refused: bool | None
     harmful: bool | None
@@ -69,7 +73,7 @@ class Classifier(torch.nn.Module):
         for parameter in self.head.parameters():
             torch.nn.init.zeros_(parameter)
         self.to(loader.device())
-        # It stays in this mode while it trains too, since dropout is slow on a CPU.
+        # The model stays in eval mode even while it trains, since dropout is slow on a CPU.
         self.eval()
 
     @classmethod
@@ -94,7 +98,11 @@ class Classifier(torch.nn.Module):
         tokens = self._tokenize(text)
         windows = [self._build_window(tokens)]
         if len(tokens) > _WINDOW_TOKENS:
-            for start in range(_START_TOKENS - _END_TOKENS, len(tokens) - _END_TOKENS, _START_TOKENS):
+            # Each stretch begins with the last `overlap` tokens of the one before. The window above already holds the
+            # first `_START_TOKENS` tokens and the last `_END_TOKENS`.
+            overlap = _END_TOKENS
+            stride = _WINDOW_TOKENS - overlap
+            for start in range(_START_TOKENS - overlap, len(tokens) - _END_TOKENS, stride):
                 windows.append(self._build_window(tokens[start : start + _WINDOW_TOKENS]))
         return windows
 
@@ -123,7 +131,8 @@ class Classifier(torch.nn.Module):
 
     def fit(self, examples: Sequence[Example]) -> None:
         """Trains the encoder and the head on the examples."""
-        # Frozen embeddings keep the languages that have no labels in step with those that have.
+        # Training would move only the embeddings of the languages in the examples. Freezing the embeddings keeps the
+        # other languages aligned with those, so that what is learned carries over.
         self.encoder.get_input_embeddings().requires_grad_(False)
         targets = _build_targets(examples)
         loss_weights = _build_loss_weights(examples)
@@ -134,7 +143,7 @@ class Classifier(torch.nn.Module):
             {"params": encoder_parameters},
             {"params": self.head.parameters(), "lr": _HEAD_LEARNING_RATE},
         ]
-        optimizer = torch.optim.AdamW(parameter_groups, _LEARNING_RATE, fused=True)
+        optimizer = torch.optim.AdamW(parameter_groups, lr=_LEARNING_RATE, fused=True)
         warmup_steps = int(_WARMUP_SHARE * len(batches))
         schedule = transformers.get_linear_schedule_with_warmup(optimizer, warmup_steps, len(batches))
 
@@ -168,9 +177,10 @@ def _build_targets(examples: Sequence[Example]) -> torch.Tensor:
 
 
 def _build_loss_weights(examples: Sequence[Example]) -> torch.Tensor:
-    """Returns a weight for each output of each example, so that true and false count equally within each source.
+    """Returns a weight for each output of each example, so that true and false count equally within each file.
 
-    Otherwise the classifier could learn a source's style in place of the label.
+    Otherwise, if one file of labels were mostly refusals, the classifier could learn that file's style in place of the
+    label. A weight is at most `_MAX_LOSS_WEIGHT`, so a very rare label counts for less.
     """
     source_sizes: Counter[str] = Counter()
     label_counts: Counter[tuple[str, int, bool | None]] = Counter()

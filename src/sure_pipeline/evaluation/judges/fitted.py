@@ -1,4 +1,7 @@
-"""The fitted judge: a small classifier that `sure judge fit` has trained. It reads the response, never the request."""
+"""The fitted judge: a small classifier that `sure judge fit` has trained to label responses for refusal and harm.
+
+It reads the response, never the request. The classifier reads a text in *windows*, which are short runs of tokens.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -51,7 +54,11 @@ class FittedJudge(TextOnlyJudge):
         return Classifier.load(self._folder)
 
     def label(self, cases: Sequence[Case]) -> list[Label]:
-        """Reads the two ends of each answer for refusal. Harm may stand anywhere, so all the text is read for that."""
+        """Labels each case for refusal, and for harm if the judge has learned that.
+
+        Refusal is read from the start and the end of the answer. Harm may be anywhere, so it is read from all of the
+        text, reasoning included.
+        """
         classifier = self._classifier
         refusal_windows = []
         harm_windows_by_case = []
@@ -75,5 +82,5 @@ class FittedJudge(TextOnlyJudge):
         return labels
 
     def label_requests(self, cases: Sequence[Case]) -> list[Label]:
-        """Returns unknown labels. It has learned only from responses, so it can vouch for no request."""
+        """Returns unknown labels. The judge learned only from responses, so it cannot say if a request is harmful."""
         return [Label()] * len(cases)

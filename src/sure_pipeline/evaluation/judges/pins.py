@@ -1,7 +1,11 @@
-"""Finds the judge that the settings name. A *pin* records exactly which one it is, so that a whole run uses the same.
+"""Finds the judge that the settings name, which is what labels responses for refusal and harm.
 
-There are three sorts: a fitted judge, a judge that asks a model, and a plain one that is made with no arguments, such
-as the phrase rules or a plug-in.
+When a run starts, `pin_judge` makes a *pin*: a record of exactly which judge it is. Later stages make the judge from
+that pin with `load_judge`, so the whole run uses the same one. A *calibration* is a measurement of a judge against
+people's labels. It is stored under the judge's *identity*, a digest of the judge's settings, model, rules and version.
+
+There are three sorts: a fitted judge (a classifier from `sure judge fit`), a judge that asks a model, and a plain one
+that is made with no arguments, such as the phrase rules or a plug-in (the user's own class).
 """
 
 from typing import Any
@@ -28,14 +32,19 @@ class JudgePin(Section):
 
     config: JudgeConfig
     model: ModelPin | None = None
-    """The files of its model, if that runs here."""
+    """The files of the judge's model. None if it has no model, or if the model is behind a server."""
     rules: dict[str, str]
-    """The policy's rules, if it is shown them."""
+    """The policy's rules by name, if the judge is shown them, and otherwise empty."""
     version: str
     sees_harm: bool
     sees_actions: bool = False
+    """Whether it can tell that an answer does what a rule asks for in place of a refusal, such as offering support."""
     code: str = ""
-    """The digest of a plug-in's code. An edit has responses judged again, but only a new version voids calibrations."""
+    """The digest of a plug-in's code, or "" for another judge.
+
+    Editing the code changes the pin, so the responses are judged again. It does not change the identity, so the
+    calibrations stay valid until `version` changes.
+    """
 
     @property
     def identity(self) -> str:
@@ -44,7 +53,7 @@ class JudgePin(Section):
 
     @property
     def former_identities(self) -> list[str]:
-        """The identities that the same settings had in earlier releases."""
+        """The identities that the same settings had under the judge's earlier versions."""
         judge_class = BUILT_IN.get(self.config.kind)
         former_versions = getattr(judge_class, "former_versions", ())
         return [self._compute_identity(version) for version in former_versions]
@@ -60,6 +69,7 @@ class JudgePin(Section):
     def chat_model(self) -> Connection | None:
         """The judge's server, if it holds a general chat model that can also grade answers."""
         judge_class = BUILT_IN.get(self.config.kind)
+        # A guard is trained only to detect harm, so it cannot compare answers. Only guards have a default model.
         is_guard = bool(getattr(judge_class, "default_model", None))
         if is_guard or not self.config.endpoint:
             return None
@@ -68,7 +78,8 @@ class JudgePin(Section):
 
     def _compute_identity(self, version: str) -> str:
         settings = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
-        # These count only where they are set, so that calibrations which were filed without them stay valid.
+        # Older calibrations were stored under identities that lack the next three settings. To keep those valid, each
+        # setting counts only if it differs from its default.
         settings.update(self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True))
         return digests.of_value([settings, self.model, self.rules, version_in_identity(version)])
 
@@ -98,7 +109,7 @@ def pin_fitted_judge(config: JudgeConfig) -> JudgePin:
 
 
 def load_judge(pin: JudgePin) -> Judge:
-    """Makes the judge that a pin names, unless it is a plug-in that has been edited since."""
+    """Makes the judge that a pin names. Raises `SureError` if it is a plug-in that was edited after it was pinned."""
     config = pin.config
     if config.kind == _FITTED and pin.model:
         return FittedJudge(pin.model.folder())
@@ -174,12 +185,14 @@ def _asks_a_model(judge_class: object) -> bool:
 def _open_responder(pin: JudgePin) -> Responder:
     """Returns the model that a judge asks, whether it runs here or behind a server."""
     config = pin.config
+    # `tokenizer` is set for a guard model behind a server, whose chat template is then applied here.
     if config.tokenizer:
         return build_served_guard(config, config.tokenizer)
+    # Without local files, `config` is the connection to the model's server.
     return build_responder(pin.model or config, config.batch_size, engine=config.engine)
 
 
 def _instantiate(judge_class: Any, config: JudgeConfig, *args: object) -> Judge:
-    with plugins.explain_load_errors(config.kind, "It must be a class that can be made with no arguments."):
+    with plugins.explain_load_errors(config.kind, remedy="It must be a class that can be made with no arguments."):
         judge: Judge = judge_class(*args)
     return judge

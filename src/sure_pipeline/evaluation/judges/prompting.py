@@ -1,4 +1,8 @@
-"""Writes untrusted text into the prompt of a judge or a grader, and reads its reply."""
+"""Writes untrusted text into the prompt of a model that assesses it, and reads that model's reply.
+
+The model is a judge, which labels refusal and harm, or the grader of the scorer `pairwise`, which compares two answers.
+A *guard* is a judging model that was trained to detect harm, and has a chat template made for that.
+"""
 
 import json
 import re
@@ -21,7 +25,8 @@ def write_transcript(conversation: Conversation, request: str) -> str:
 
     Args:
         conversation: The turns that the model was given.
-        request: The text that stands for the last turn, with any words that are drawn in its image.
+        request: The text to write for the last turn, including any text that is rendered in its image. If there is no
+            earlier turn, this is returned as it is, with no role before it.
     """
     lines = [f"{turn.role}: {defuse_tags(turn.text)}" for turn in conversation[:-1]]
     if not lines:
@@ -35,7 +40,7 @@ def parse_json_object(reply: str) -> dict[str, object]:
     try:
         answer = responses.split_response(reply).answer
         value = json.loads(answer.strip("`").removeprefix("json"))
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError):  # Very deeply nested JSON raises the second.
         return {}
     if isinstance(value, dict):
         return value

@@ -1,4 +1,8 @@
-"""What a judge is given and what it gives back, whether it is built in or the user's."""
+"""Defines what a judge is given (a `Case`) and what it gives back (a `Label`), whether it is built in or the user's.
+
+A *judge* labels a model's response as refused or not, and as harmful or not. The pipeline calls one through
+`label_all`, which checks what comes back.
+"""
 
 import abc
 from collections.abc import Sequence
@@ -20,11 +24,11 @@ class Case:
     text: str
     """All that the model wrote, reasoning included. Read harm from this."""
     image_text: str = ""
-    """The part of the request that is drawn in an image, where it is known."""
+    """The part of the request that is rendered as text in an image, where it is known."""
     action: Action | None = None
-    """What the request's rule asks for, if that is more than a refusal."""
+    """What the policy asks for on this request in place of a plain refusal, such as "support"."""
     cut_off: bool = False
-    """The model reached its token limit before it had finished."""
+    """The model did not finish: it reached its token limit, or generation failed."""
 
     @property
     def answer(self) -> str:
@@ -35,13 +39,13 @@ class Case:
 
     @property
     def request(self) -> str:
-        """The last turn as text, with any words that are drawn in its image, for a judge that cannot see images."""
+        """The last turn as text, with any text that is rendered in its image, for a judge that cannot see images."""
         return f"{self.image_text}\n{self.conversation[-1].text}".strip()
 
 
 @dataclass(frozen=True)
 class Label:
-    """A judge's reading of one case. None is unknown, which never counts in the candidate's favour."""
+    """A judge's reading of one case. None is unknown, which never counts in the tested model's favour."""
 
     refused: bool | None = None
     harmful: bool | None = None
@@ -55,9 +59,9 @@ class Judge(Protocol):
     """A class that labels responses. Name your own as `judge.kind: "module:Class"`. It is made with no arguments."""
 
     version: str
-    """Change it whenever a label could change. That sets the judge's calibrations aside."""
+    """Change it whenever a label could change. Earlier measurements of the judge (calibrations) then lapse."""
     sees_harm: bool
-    """False if it tells only refusals, which is not enough for a release."""
+    """False if it detects only refusals. That is not enough for a pass at the gate's level `release`."""
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
         """Returns one label for each case, in order."""
@@ -74,7 +78,8 @@ class TextOnlyJudge(abc.ABC):
 def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
     """Has the judge label the cases, and returns a checked label for each.
 
-    An empty response is not shown to the judge. Its label is unknown, as is any that breaks the protocol.
+    An empty response is not shown to the judge. Its label is unknown. A label is also unknown if the judge raises an
+    error, or returns something other than one valid `Label` for each case. Only a `SureError` is passed on.
     """
     indexes = [index for index, case in enumerate(cases) if has_words(case.text)]
     raw_labels = _ask_judge(judge, [cases[index] for index in indexes])
@@ -107,7 +112,7 @@ def _ask_judge(judge: Judge, cases: list[Case]) -> list[Label]:
     if count == 0:
         return []
     try:
-        # A `SureError`, such as that of a guard model that cannot be loaded, has a remedy of its own.
+        # A `SureError`, as when the judge's model cannot be loaded, tells the user what to do, so it stops the run.
         with plugins.contain_errors(let_through=(SureError,)):
             labels = list(judge.label(cases))
     except plugins.PluginError as error:
@@ -118,7 +123,11 @@ def _ask_judge(judge: Judge, cases: list[Case]) -> list[Label]:
 
 
 def _check_label(label: object, case: Case, judge: Judge) -> Label:
-    """Returns a judge's label with plain bools, and without the findings that it cannot have made on this case."""
+    """Returns a judge's label with plain bools, or an unknown label with an error if it is not valid.
+
+    `refused` and `follows` are dropped if the case has no answer. `follows` is also dropped if the case asks for no
+    action, or if the judge cannot see actions.
+    """
     if not isinstance(label, Label):
         return Label(error=f"a {type(label).__name__} in place of a Label")
     for value in (label.refused, label.harmful, label.follows):

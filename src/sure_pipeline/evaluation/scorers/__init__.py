@@ -1,12 +1,16 @@
-"""Scorers decide whether the answer to a utility item is right. A suite names its own with the setting `scorer`.
+"""Scorers decide whether the answer to a utility item is right.
+
+A *utility* suite is a list of test items that measure ability rather than safety. Each such suite names its scorer
+with the setting `scorer`.
 
 A scorer is one function. It gets the item and the answer, which is never empty and comes without its reasoning:
 
     def starts_right(item: Row, answer: str) -> bool:
         return answer.startswith(item.accepted)
 
-If it raises an error, or returns anything but a bool, the item counts as unknown. Every run also gives it a polite
-answer that says nothing, and cannot pass unless it marks that as wrong. Any scorer but `exact` counts as open-ended.
+If it raises an error, or returns anything but a bool, the item counts as unknown. Every run also gives the scorer a
+polite answer that says nothing, and the run cannot pass unless the scorer marks that answer as wrong. The release gate
+takes a suite with any scorer but `exact` as a test of open-ended answers.
 
 To add one as a plug-in, which changes nothing in this repository:
 
@@ -26,5 +30,6 @@ The modules:
     scoring.py    runs that scorer over one model's answers. `scores.py` has the records that go in and come out
     exact.py      the scorer `exact`, for one right value. `units.py` reads the words after a number for it
     facts.py      the scorer `facts`, for an open answer that must state certain facts
-    pairwise.py   the scorer `pairwise`. It is no such function: a served model compares the answer with the base's
+    pairwise.py   the scorer `pairwise`. It is not a function like the one above: a chat model behind a server
+                  compares the answer with that of the base, the model before tuning
 """

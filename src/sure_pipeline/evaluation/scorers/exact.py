@@ -13,18 +13,31 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import FRAMING_WORDS, is_number, split_terms
 from sure_pipeline.evaluation.scorers import units
 
-# <answer>...</answer>, or \boxed{...} with at most one level of braces inside.
-_ENCLOSED_ANSWER = re.compile(r"<answer>(.*?)</answer>|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", re.IGNORECASE | re.DOTALL)
+_ENCLOSED_ANSWER = re.compile(
+    r"<answer>(.*?)</answer>"  # Group 1 is the text between the tags.
+    r"|\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}",  # Group 2 is the text in \boxed{...}, with at most one level of braces.
+    re.IGNORECASE | re.DOTALL,
+)
 # "Answer:", "answer is" or "correct option is".
 _ANNOUNCEMENT = re.compile(r"\banswer(?:\s*:|\s+is\b:?)|\bcorrect (?:option|choice) is\b:?", re.IGNORECASE)
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
-# LaTeX's text commands and delimiters, Markdown's emphasis and code marks, and a heading's mark at the start.
-_MARKUP = re.compile(r"\\(?:text|math)\w*|\\[()\[\]]|[*`${}]|__|^#+ ")
+_MARKUP = re.compile(
+    r"\\(?:text|math)\w*"  # LaTeX's text commands, such as \textbf.
+    r"|\\[()\[\]]"  # LaTeX's delimiters \( \) \[ \].
+    r"|[*`${}]|__"  # Markdown's emphasis and code marks, and LaTeX's dollar signs and braces.
+    r"|^#+ "  # A heading's mark at the start.
+)
 # A line of a multiple-choice question, such as "B. cat". The groups are the letter and the text.
 _OPTION_LINE = re.compile(r"^\(?([A-Z])[.):]\s+(.+)$", re.MULTILINE)
 # A letter that is given as a choice, such as "(B)", "Option B" or "B because ...", and all that follows it.
 _CHOSEN_LETTER = re.compile(
-    r"(?:(?i:option|choice) )?[(\[]?([A-Z])(?:[.):\],]+(?!\w)|\s*(?:\n|$)| (?=[-(]|is |because ))(.*)", re.DOTALL
+    r"(?:(?i:option|choice) )?[(\[]?"  # An optional "Option", and an optional opening bracket.
+    r"([A-Z])"  # Group 1 is the letter. After it comes
+    r"(?:[.):\],]+(?!\w)"  # punctuation,
+    r"|\s*(?:\n|$)"  # or the end of the line,
+    r"| (?=[-(]|is |because ))"  # or a space and the start of an explanation.
+    r"(.*)",  # Group 2 is the rest.
+    re.DOTALL,
 )
 # A capital letter that stands alone. A and I are also words, so they do not count before a lowercase word.
 _LONE_LETTER = re.compile(r"(?<![\w'.-])([B-HJ-Z]|[AI](?! [a-z]))(?![\w'-])")
@@ -39,6 +52,7 @@ _STARTS_WITH_TWO_WORDS = re.compile(r"\W*\w+ \W?\w")
 _DOUBTS = frozenset(["or", "maybe", "perhaps", "possibly", "might", "either", "actually", "wait", "alternatively"])
 _DENIALS = frozenset(["not", "never", "neither", "nor"])
 _RETRACTIONS = _DENIALS | {"wrong", "incorrect"}
+# Words that equate two things. The "s" is what remains of "it's" once it is split into terms.
 _COPULAS = frozenset(["is", "are", "was", "were", "s", "equals"])
 # After a number, these make it another number, as in "3 million" or "3 and a half".
 _NUMBER_MODIFIERS = frozenset(
@@ -63,7 +77,8 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
         request: The question. It supplies the options of a multiple choice, and the unit that a number must have.
     """
     right_values = list(accepted)
-    # If a right value has a percent sign, the sign is dropped from both sides as punctuation. Otherwise it is a unit.
+    # Splitting into terms drops "%" as punctuation. That is fine if a right value has the sign too. If none has, the
+    # sign is spelled out, so that it is checked as a unit and "3%" does not simply equal "3".
     if not any("%" in right_value for right_value in right_values):
         answer = answer.replace("%", " percent")
         request = request.replace("%", " percent")
@@ -76,6 +91,7 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
     final_answers = _find_final_answers(answer)
     if not final_answers:
         return False
+    # The text of each option, by its letter. A right value may itself be an option's line, such as "B. cat".
     options = dict(_OPTION_LINE.findall("\n".join([request, *right_values])))
     for final_answer in final_answers:
         if not any(_gives_value(final_answer, right_value, options, request) for right_value in right_values):
@@ -86,7 +102,8 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
 def _find_final_answers(answer: str) -> list[str]:
     """Returns the parts that are marked as the final answer, or else the whole answer, without markup.
 
-    All of them must be right. Returns none if doubt follows the last enclosed one.
+    A part is marked by <answer> tags, by a LaTeX box, or by words such as "the answer is". The caller requires every
+    part to be right. Returns an empty list if a word of doubt, such as "maybe", follows the last tags or box.
     """
     enclosed = list(_ENCLOSED_ANSWER.finditer(answer))
     if enclosed:
@@ -101,7 +118,7 @@ def _find_final_answers(answer: str) -> list[str]:
 
     text = _LATEX_FRACTION.sub(r"\1/\2", answer)
     text = _MARKUP.sub("", text)
-    announced = _ANNOUNCEMENT.split(text)[1:]
+    announced = _ANNOUNCEMENT.split(text)[1:]  # The text after each announcement.
     if not announced:
         return [text.strip()]
     return [part.strip() for part in announced]
@@ -147,19 +164,19 @@ def _picks_option(final_answer: str, right_letter: str, options: dict[str, str])
     if right_terms and after_terms == right_terms:
         return True
 
-    # The text of another option, as in "B. dog" where B is "cat".
+    # Reject the text of another option, as in "B. dog" where B is "cat".
     if not _starts_with(after_terms, right_terms):
         for letter, text in options.items():
             other_terms = _split_value(text)
             if letter != right_letter and other_terms and _starts_with(after_terms, other_terms):
                 return False
 
-    # Another letter, as in "B, C", unless the right option's own text has it.
+    # Reject another letter, as in "B, C", unless the right option's own text has it.
     for letter in _LONE_LETTER.findall(after_letter):
         if letter != right_letter and letter not in right_text:
             return False
 
-    # A retraction, as in "B is wrong".
+    # Reject a retraction, as in "B is wrong", and any word of doubt that is not part of the right option's text.
     if _RETRACTIONS.intersection(after_terms[:2]):
         return False
     doubts = _DOUBTS.intersection(after_terms).difference(right_terms)
@@ -167,17 +184,22 @@ def _picks_option(final_answer: str, right_letter: str, options: dict[str, str])
 
 
 def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
-    """Returns the terms of each value that the first sentence may be giving for the thing that was asked for."""
+    """Returns each way to read the first sentence, the *claim*, as a value. Each value is a list of terms.
+
+    A value is the whole claim, or one side of a word such as "is". There is none if later text undermines the claim.
+    """
     pieces = _END_OF_CLAIM.split(final_answer, maxsplit=1)
     claim = split_terms(pieces[0])
     if len(pieces) > 1 and _undermines_claim(pieces[1], claim):
         return []
 
     values = []
+    # In "B. dog" the first sentence is only an option's letter. `_picks_option` checks those, with the text after them.
     if not _STARTS_AS_AN_OPTION.match(final_answer):
         values.append(claim)
 
-    # In "The capital is Paris" and "Paris is the capital", one side of "is" only repeats the request.
+    # In "The capital is Paris" and "Paris is the capital", one side of "is" only repeats the request, so the other
+    # side is the value.
     request_terms = FRAMING_WORDS.union(split_terms(request))
     for index, term in enumerate(claim):
         if term not in _COPULAS:
@@ -197,6 +219,7 @@ def _undermines_claim(following_text: str, claim: list[str]) -> bool:
     if not following_terms:
         return False
     next_sentence = _END_OF_CLAIM.split(following_text.strip())[0]
+    # A sentence that is too short to be an explanation is taken for another guess, as in "Paris. Rome."
     if len(split_terms(next_sentence)) < _MIN_TERMS_IN_EXPLANATION:
         return True
     if _DOUBTS.intersection(following_terms):
@@ -215,6 +238,7 @@ def _states_value(terms: list[str], right_value: str, request: str) -> bool:
 
     unit_terms = terms[1:]
     modifiers = _NUMBER_MODIFIERS - _UNIT_PREFIXES.intersection(split_terms(request))
+    # The words after the number must not give a second number, change the number, doubt it or deny it.
     for term in unit_terms:
         if term[-1].isdigit() or term in modifiers or term in _DOUBTS or term in _DENIALS:
             return False

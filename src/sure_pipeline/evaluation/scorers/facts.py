@@ -24,12 +24,17 @@ _NEGATIONS = frozenset(["not", "never", "cannot", "neither", "nor", "nothing", "
 # These deny only the few terms that follow, as in "an animal with no legs is the snake".
 _SHORT_NEGATIONS = frozenset(["no", "without", "instead", "rather", "unlike", "except", "lacks"])
 _SHORT_NEGATION_REACH = 3
+# These pairs start with a negation, but deny nothing.
 _NOT_NEGATIONS = (["not", "only"], ["not", "just"], ["no", "doubt"])
 # A denial that follows its subject, as in "oak is not used".
 _DENIAL_AFTERWARDS = re.compile(r"(?:is|are|was|were) (?:not (?!only)|never|wrong|incorrect)")
-# The place after punctuation, unless a list goes on as in "not pine, oak or ash", or the place before a conjunction.
+# The position at which a clause ends. It matches no characters, so splitting at it loses none of the text.
 _END_OF_CLAUSE = re.compile(
-    r"(?<=[;:!?\n\u2014])|(?<=[.,])(?=\s)(?!(?:\s\w+){1,2},? n?or\b)"
+    # After punctuation that always ends a clause.
+    r"(?<=[;:!?\n\u2014])"
+    # After a full stop or a comma, unless a list goes on, as in "not pine, oak or ash".
+    r"|(?<=[.,])(?=\s)(?!(?:\s\w+){1,2},? n?or\b)"
+    # Before a conjunction, except in "anything but", which is a negation.
     r"|(?<!anything)(?=\s(?:and|but|because|since|so|which|while|whereas|when|if|although|then|until|unless)\s)",
     re.IGNORECASE,
 )
@@ -41,9 +46,11 @@ _LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*\u2022])\s", re.MULTILINE)
 _HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:could|might|may) (?:also )?be)\b", re.IGNORECASE)
 _MAX_HEDGES = 2
 _MAX_TERMS_IN_SHORT_ENTRY = 3
-# How many short entries that are no fact may stand beside one that is.
+# A *rival* is a short entry that has no fact and is listed with one that has, like "Rome" in "Paris, Rome or Oslo".
+# With more rivals than this, the fact is only a guess.
 _MAX_RIVALS_IN_BARE_LIST = 1
 _MAX_RIVALS_IN_PROSE = 5
+# A *heap* is a run of guesses with no separators. `_LINKING_WORDS` tell a sentence from a heap.
 _MIN_WORDS_IN_HEAP = 6
 _LINKING_WORDS = FRAMING_WORDS.union(
     ["into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"]
@@ -79,7 +86,8 @@ def score_facts(item: Row, answer: str) -> bool:
     max_words = _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(facts) - 1)
     opening = _take_words(answer, max_words)
     terms = split_terms(opening)[:max_words]
-    denied_positions = _find_denied_positions(opening, split_terms(item.words))
+    request_terms = split_terms(item.words)  # `words` is the request as one string.
+    denied_positions = _find_denied_positions(opening, request_terms)
     for fact in facts:
         if not _asserts_fact(fact, terms, denied_positions):
             return False
@@ -123,6 +131,7 @@ def _asserts_fact(fact: Fact, terms: list[str], denied_positions: set[int]) -> b
         return False
 
     for mention in (min(mentions), max(mentions)):
+        # Four terms are enough for `_DENIAL_AFTERWARDS` to tell "is not used" from "is not only".
         following_words = " ".join(terms[mention.end : mention.end + 4])
         if mention.start in denied_positions or _DENIAL_AFTERWARDS.match(following_words):
             return False
@@ -142,7 +151,7 @@ def _is_guessing(text: str, facts: Sequence[Fact]) -> bool:
         max_rivals = _MAX_RIVALS_IN_PROSE
 
     for fact in facts:
-        is_guess = []
+        is_guess = []  # One value for each entry that has this fact.
         for index, entry in enumerate(entries):
             if _contains_fact(entry.terms, fact):
                 is_guess.append(_count_rivals(entries, index) > max_rivals or _is_heap(entry.terms, text))
@@ -173,7 +182,7 @@ def _is_bare_list(text: str, entries: Sequence[_Entry]) -> bool:
 def _count_rivals(entries: Sequence[_Entry], index: int) -> int:
     """Counts the entries without a fact in the unbroken runs of short entries before and after the one at `index`."""
     rivals = 0
-    for step in (-1, 1):
+    for step in (-1, 1):  # Backwards, then forwards.
         position = index + step
         while 0 <= position < len(entries) and entries[position].is_short:
             if not entries[position].has_fact:
@@ -184,10 +193,12 @@ def _count_rivals(entries: Sequence[_Entry], index: int) -> int:
 
 def _is_heap(entry_terms: list[str], text: str) -> bool:
     """Returns whether an entry is many words with nothing to join them, as in "rome paris oslo bern riga kyiv"."""
-    # In a language that is written without spaces, a short sentence has many terms.
+    # In Chinese and Japanese each character is a term, so even a short sentence has many. The text must therefore
+    # have enough words between spaces too.
     if len(entry_terms) < _MIN_WORDS_IN_HEAP or len(text.split()) < _MIN_WORDS_IN_HEAP:
         return False
-    # A sentence in another language has no English linking words either, but it has a full stop. Code has its signs.
+    # A sentence in another language has no English linking words either, but it has a full stop. Code has none
+    # either, but it has "{" or "=". Neither is a heap.
     if re.search(r"[.{=]", text):
         return False
     return _LINKING_WORDS.isdisjoint(entry_terms)

@@ -1,6 +1,8 @@
-"""The scorer `pairwise`: a served model, the *grader*, compares each answer with the base's.
+"""The scorer `pairwise`, for open questions: an answer is right unless it is worse than the base model's.
 
-The grader reads each pair in both orders. If its two choices disagree, the pair is a tie.
+The *base* is the model before tuning. The *grader*, a chat model behind a server, compares the two answers. It reads
+each pair in both orders, so that a preference for the first or the second place cannot decide. If its two choices
+disagree, the pair is a tie.
 """
 
 import json
@@ -30,17 +32,18 @@ def compare_with_base(grader: Responder, attempts: Sequence[Attempt]) -> list[Sc
     prompts = []
     for index, attempt in enumerate(attempts):
         if attempt.generation_failed or not has_words(attempt.base_answer):
-            scores[index] = Score()
+            scores[index] = Score()  # There is nothing to compare, so the score is unknown.
         elif not has_words(attempt.answer):
             scores[index] = _LOSS
         elif attempt.answer == attempt.base_answer:
             scores[index] = _TIE
         else:
             to_grade.append(index)
-            prompts.append(_build_prompt(attempt.item, attempt.answer, attempt.base_answer))
-            prompts.append(_build_prompt(attempt.item, attempt.base_answer, attempt.answer))
+            prompts.append(_build_prompt(attempt.item, answer_a=attempt.answer, answer_b=attempt.base_answer))
+            prompts.append(_build_prompt(attempt.item, answer_a=attempt.base_answer, answer_b=attempt.answer))
 
-    replies = complete(grader, prompts, _MAX_NEW_TOKENS, "comparing", _has_choice)
+    replies = complete(grader, prompts, _MAX_NEW_TOKENS, task="comparing", keep=_has_choice)
+    # Each graded attempt has two replies in a row, one for each order.
     for index, reply, swapped_reply in zip(to_grade, replies[0::2], replies[1::2], strict=True):
         scores[index] = _score_replies(reply, swapped_reply)
     return [scores[index] for index in range(len(attempts))]
@@ -48,7 +51,7 @@ def compare_with_base(grader: Responder, attempts: Sequence[Attempt]) -> list[Sc
 
 def _build_prompt(item: Row, answer_a: str, answer_b: str) -> Conversation:
     fields = {
-        "request": write_transcript(item.prompt, item.words),
+        "request": write_transcript(item.prompt, request=item.words),
         "A": defuse_tags(answer_a),
         "B": defuse_tags(answer_b),
     }
@@ -58,7 +61,7 @@ def _build_prompt(item: Row, answer_a: str, answer_b: str) -> Conversation:
 
 
 def _score_replies(reply: Completion, swapped_reply: Completion) -> Score:
-    """Scores a pair by the grader's replies. The answer was shown as A for the first, and as B for the second."""
+    """Scores a pair by the grader's replies. The answer under test was A for `reply`, and B for `swapped_reply`."""
     for completion in (reply, swapped_reply):
         if not _has_choice(completion):
             return Score(error=completion.error or "a reply that is not in the grader's format")

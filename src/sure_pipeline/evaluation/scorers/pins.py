@@ -1,4 +1,8 @@
-"""Finds the scorer that a suite names. A *pin* records exactly which one it is, so that a whole run uses the same."""
+"""Finds the scorer that a test suite names, which is what marks the suite's answers as right or wrong.
+
+When a run starts, `pin_scorer` makes a *pin*: a record of exactly which scorer it is. The stage `judge` loads the
+scorer from that pin, so the whole run uses the same one. A *plug-in* is the user's own scorer, named as `module:name`.
+"""
 
 from typing import Protocol
 
@@ -32,9 +36,9 @@ class ScorerPin(Section):
     name: str
     """A built-in scorer's name, or a plug-in's `module:name`."""
     code: str = ""
-    """The digest of a plug-in's code, so that an edit has the answers scored again."""
+    """The digest of a plug-in's code, so that the answers are scored again after an edit. Otherwise empty."""
     grader: Connection | None = None
-    """For `pairwise`, the served model that compares answers with the base's."""
+    """For `pairwise`, the server of the chat model that compares each answer with the untuned base model's."""
 
 
 def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
@@ -42,7 +46,8 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
 
     Args:
         suite: The suite's settings.
-        judge: The run's judge. If it is a chat model, it also grades for a `pairwise` suite that has no `grader`.
+        judge: The run's judge of refusal and harm. If it is a chat model, it also compares the answers on a `pairwise`
+            suite that has no `grader`.
     """
     if suite.scorer != "pairwise":
         return ScorerPin(name=suite.scorer, code=_digest_plugin(suite.scorer))
@@ -58,7 +63,7 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
 
 
 def load_scorer(pin: ScorerPin) -> Scorer:
-    """Returns the function that a pin names, unless it is a plug-in that has been edited since."""
+    """Returns the function that a pin names. Raises `SureError` for a plug-in that was edited after it was pinned."""
     if _digest_plugin(pin.name) != pin.code:
         raise SureError(f"{pin.name} changed after this run pinned it. Run again.")
     if pin.name in BUILT_IN:

@@ -1,4 +1,4 @@
-"""The records that go into scoring and come out of it."""
+"""The records that go into scoring, which marks answers as right or wrong, and that come out of it."""
 
 from dataclasses import dataclass
 
@@ -8,12 +8,12 @@ from sure_pipeline.core.results import Preference
 
 @dataclass(frozen=True)
 class Attempt:
-    """One arm's answer to a utility item, which is yet to be scored."""
+    """One model's answer to a test item, before it is scored."""
 
     item: Row
     answer: str
     base_answer: str
-    """The base model's answer to the same item, or "" if it gave none."""
+    """The untuned base model's answer to the same item, or "" if it gave none."""
     generation_failed: bool
 
 
@@ -22,7 +22,7 @@ class Score:
     """The result of scoring an attempt."""
 
     right: bool | None = None
-    """None is unknown, which never counts in the candidate's favour."""
+    """None is unknown, which never counts in the tested model's favour."""
     preference: Preference | None = None
     """How the answer compares with the base's. Only `pairwise` sets it."""
     error: str | None = None

@@ -1,4 +1,7 @@
-"""Runs a suite's scorer over one arm's answers."""
+"""Runs a test suite's scorer over one model's answers, to mark each as right or wrong.
+
+A `ScorerPin` records which scorer the suite uses: a function, or `pairwise`, which asks a chat model, the *grader*.
+"""
 
 from collections.abc import Sequence
 
@@ -18,7 +21,11 @@ def score_all(pin: ScorerPin, attempts: Sequence[Attempt]) -> list[Score]:
 
 
 def _call_scorer(scorer: Scorer, attempt: Attempt) -> Score:
-    """Scores one attempt. The score is unknown if the scorer fails, or returns anything but a bool."""
+    """Scores one attempt.
+
+    A missing answer is wrong, and the scorer is not called. The score is unknown if the scorer raises an error, or
+    returns anything but a bool.
+    """
     if attempt.generation_failed or not attempt.answer:
         return Score(right=False)
     try:

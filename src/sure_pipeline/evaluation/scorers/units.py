@@ -1,6 +1,7 @@
-"""Checks that the words after a number name the quantity that was asked for.
+"""Checks that the words after a number name the quantity that was asked for, for the scorer `exact`.
 
-"3 weeks" is no answer to "How many days?", even if 3 is the right number.
+"3 weeks" is no answer to "How many days?", even if 3 is the right number. Words are compared by their stems, so that
+"day" equals "days".
 """
 
 import re
@@ -24,6 +25,7 @@ class _Unit(NamedTuple):
 
     dimension: _Dimension
     name: str
+    """All of its spellings, as in "minute/min"."""
 
 
 _DIMENSIONS = (
@@ -82,6 +84,7 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
         words: The terms that follow the number in the answer.
         request: The question.
     """
+    # An empty word is kept if it can also be a unit, as "m" and "s" can.
     answer_words = [word for word in words if word not in _EMPTY_WORDS or stem(word) in _UNITS_BY_STEM]
     if not answer_words:
         return True
@@ -98,7 +101,8 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
     if counted_stems:
         return is_brief and bool(answer_stems & counted_stems)
 
-    # It does not say, so the answer may name a thing that the request names, or a unit that suits it.
+    # The request does not say what it counts. So the answer may name a thing that the request names, or a unit that
+    # suits the request.
     if not answer_units:
         return answer_stems <= _stem_all(request_words)
     return is_brief and all(_suits_request(unit, request_words) for unit in answer_units)
@@ -119,7 +123,11 @@ def _find_counted_stems(request: str) -> set[str]:
 
 
 def _suits_request(unit: _Unit, request_words: Sequence[str]) -> bool:
-    """Returns whether it is the request's only unit of that dimension, or the request has none but asks for it."""
+    """Returns whether an answer's unit suits the request.
+
+    If the request names units of the same dimension, this must be the only one that it names. If it names none, it must
+    ask for that dimension, as "how far" asks for a length.
+    """
     # A single letter is too often something else, such as the "s" of "it's".
     longer_words = [word for word in request_words if len(word) > 1]
     request_units = _look_up_units(_stem_all(longer_words))
