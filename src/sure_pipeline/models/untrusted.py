@@ -64,8 +64,7 @@ def _check_value(file: Path, keys: tuple[str, ...], value: object) -> None:
     innermost_key = keys[-1]
     if file.name == "adapter_config.json" and outermost_key in _UNSAFE_ADAPTER_SETTINGS:
         _refuse(file, outermost_key, "has PEFT load code or other files")
-    # The checks below are for strings. A `*name_or_path` is exempt, as it records which model this one came from.
-    if not isinstance(value, str) or innermost_key.endswith("name_or_path"):
+    if not isinstance(value, str):
         return
 
     if outermost_key in _SETTINGS_THAT_NAME_WEIGHTS and not _BARE_SAFETENSORS_NAME.fullmatch(value):
@@ -74,7 +73,8 @@ def _check_value(file: Path, keys: tuple[str, ...], value: object) -> None:
     chooses_implementation = any(key.endswith("_implementation") for key in keys)
     if chooses_implementation and "/" in value:
         _refuse(file, innermost_key, "names a kernel to download and run")
-    if _names_file_outside(value, file.parent):
+    # A `*name_or_path` only records which model this one came from.
+    if not innermost_key.endswith("name_or_path") and _names_file_outside(value, file.parent):
         _refuse(file, innermost_key, "names a file outside its folder")
 
 

@@ -97,12 +97,13 @@ def test_a_path_of_the_machine_that_saved_it_is_harmless():
     assert load(BASE)
 
 
-def test_a_shard_outside_the_folder_is_refused():
+@pytest.mark.parametrize("weight", ["lm_head.weight", "x_name_or_path"])
+def test_a_shard_outside_the_folder_is_refused(weight):
     index = BASE / "model.safetensors.index.json"
     index.write_text(json.dumps({"metadata": {}, "weight_map": {"lm_head.weight": "model.safetensors"}}))
     assert load(BASE)
 
-    update_json(index, weight_map={"lm_head.weight": "../adapter_model.safetensors"})
+    update_json(index, weight_map={weight: "../adapter_model.safetensors"})
     with pytest.raises(InputError, match="weight_map"):
         load(BASE)
 
