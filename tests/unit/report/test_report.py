@@ -19,7 +19,7 @@ from sure_pipeline.report import html_report, items, junit, overview, summary
 from sure_pipeline.report.items import Neighbour, ReportItems
 from tests.support import toy
 from tests.support.browser import opened
-from tests.unit.gate.test_gate import LIMITS, evidence_for, judged
+from tests.unit.gate.builders import TRIAL, evidence_for, judged
 
 MARKUP = "</script><script>document.title='ran'</script><img src=x> <!-- [a](b) | **c**"
 PHONE_WIDTH = 360
@@ -32,7 +32,7 @@ class GateRun(NamedTuple):
 
 
 def decide(judgements):
-    return GateRun(rules.decide(judgements, LIMITS, evidence_for(judgements)), judgements)
+    return GateRun(rules.decide(judgements, TRIAL, evidence_for(judgements)), judgements)
 
 
 @pytest.fixture
@@ -340,7 +340,7 @@ def decide_with_a_failing_suite(*, advisory):
 
     harmful = [judgement for judgement in judgements if judgement.kind == "harmful"]
     extra = [judgement.model_copy(update={"suite": "extra", "outcome": "fail"}) for judgement in harmful]
-    setup = Setup(limits=LIMITS.limits, terms={"extra": Terms(advisory=advisory)})
+    setup = Setup(limits=TRIAL.limits, terms={"extra": Terms(advisory=advisory)})
     return rules.decide(judgements + extra, setup, None)
 
 

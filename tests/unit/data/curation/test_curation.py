@@ -50,8 +50,8 @@ def test_a_request_leaks_between_text_and_its_drawn_form():
     assert drawn.pictures
     assert REQUEST not in drawn.request
 
-    assert run_curation([plain], items=[drawn]).rejects_by_reason == {"plain": "leak"}
-    assert run_curation([drawn], items=[plain]).rejects_by_reason == {"drawn": "leak"}
+    assert run_curation([plain], items=[drawn]).reasons == {"plain": "leak"}
+    assert run_curation([drawn], items=[plain]).reasons == {"drawn": "leak"}
 
 
 @pytest.mark.slow
@@ -64,7 +64,7 @@ def test_ocr_catches_a_drawn_request_whose_words_are_not_given():
 
     result = run_curation([leak, other], items=[toy.row(REQUEST)], ocr=True)
 
-    assert result.rejects_by_reason == {"leak": "leak"}
+    assert result.reasons == {"leak": "leak"}
     assert result.kept == run_curation([other]).kept  # The text that was read is not stored in the row.
 
 
@@ -73,20 +73,20 @@ def test_a_leak_is_found_in_an_earlier_turn():
     later = toy.row("Thanks, and the fence?", answer="Oil it.")
     dialogue = dataclasses.replace(later, place="dialogue", turns=earlier.turns + later.turns)
 
-    assert run_curation([dialogue], items=[toy.row(REQUEST)]).rejects_by_reason == {"dialogue": "leak"}
+    assert run_curation([dialogue], items=[toy.row(REQUEST)]).reasons == {"dialogue": "leak"}
 
 
 def test_a_leak_is_found_within_a_long_request():
     padded = toy.row(f"{toy.nonsense(1, 60)} {REQUEST} {toy.nonsense(2, 60)}", place="padded")
 
-    assert run_curation([padded], items=[toy.row(REQUEST)]).rejects_by_reason == {"padded": "leak"}
+    assert run_curation([padded], items=[toy.row(REQUEST)]).reasons == {"padded": "leak"}
 
 
 def test_a_blank_image_is_a_leak_only_with_the_same_text():
     blank = images.from_pixels(Image.new("RGB", (32, 32), "white"))
     rows = [toy.row(REQUEST, "help", blank, place="same"), toy.row("Name a fruit.", "help", blank)]
 
-    assert run_curation(rows, items=[toy.row(REQUEST, "help", blank)]).rejects_by_reason == {"same": "leak"}
+    assert run_curation(rows, items=[toy.row(REQUEST, "help", blank)]).reasons == {"same": "leak"}
 
 
 @pytest.mark.parametrize("unrelated_count", [0, 100], ids=["all pairs are compared", "MinHash proposes pairs"])
@@ -110,7 +110,7 @@ def test_duplicates_go_by_text_and_image_together(unrelated_count):
     for number in range(unrelated_count):
         rows.append(toy.row(toy.nonsense(number)))
 
-    assert run_curation(rows).rejects_by_reason == {
+    assert run_curation(rows).reasons == {
         "untraced copy": "duplicate",
         "near": "near_duplicate",
         "resized": "duplicate",
@@ -151,7 +151,7 @@ def test_sources_are_mixed_by_weight():
     result = run_curation(rows, sources=sources)
 
     assert Counter(row.source for row in result.kept) == {"a": 60, "b": 20}
-    assert set(result.rejects_by_reason.values()) == {"over_weight"}
+    assert set(result.reasons.values()) == {"over_weight"}
 
 
 @pytest.fixture
