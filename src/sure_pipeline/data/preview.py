@@ -1,4 +1,8 @@
-"""`sure data preview`: rows as the model reads them, with the tokens that it learns marked."""
+"""`sure data preview`: shows training rows as the model will read them, and marks the tokens that count in the loss.
+
+A row's reasoning reaches a *verdict*, safe or unsafe. The few words that state it get extra weight in the loss, so
+they are marked separately.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -28,7 +32,7 @@ class Span(NamedTuple):
 
 
 class RowPreview(NamedTuple):
-    """A row's place in its source, and its text in spans."""
+    """A row's text in spans, and its `place`: where it is in its data source, such as a file and a line."""
 
     place: str
     spans: list[Span]
@@ -48,7 +52,8 @@ def preview_rows(config: Config, path: str, count: int, skip: int) -> Iterator[R
         count: How many rows to show.
         skip: How many rows to skip first.
     """
-    source = origins.pin(_find_source(config, path))
+    source = origins.pin(_find_source(config, path))  # Resolves the branch or tag of a remote source to a commit.
+    # The reader also yields a reject for each record that it cannot use. Those are not counted or shown.
     all_rows = (result for result in reader.read_source(source) if isinstance(result, Row))
     rows = list(itertools.islice(all_rows, skip, skip + count))
     if not rows:
@@ -94,7 +99,8 @@ def _span_role(token_role: int) -> SpanRole:
         return "prompt"
     if token_role == TokenRole.LEARNED:
         return "learned"
-    # The answer's first word is weighted too, so it is shown as a verdict.
+    # The remaining roles are VERDICT and FIRST_WORD (of the answer). Both have a weight of their own, so both are
+    # shown alike.
     return "verdict"
 
 

@@ -1,4 +1,8 @@
-"""Detects a text's language, and whether the English rules can read it."""
+"""Detects a text's language.
+
+The refusal and referral detectors match English phrases, so they need to know whether a text is in English.
+Evaluation also breaks its results down by language. The statistical detector that is used here is py3langid.
+"""
 
 import functools
 import re
@@ -14,11 +18,13 @@ _ENGLISH_WORD = re.compile(
 _CODE_OR_URL = re.compile(r"```.*?(?:```|$)|https?://\S+", re.DOTALL)
 # The space after a sentence, which may end in a Chinese full stop, or a line break.
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?\u3002])\s+|\n")
-# The detector is asked only if more than this share of a text has no clearly English word.
+# A sentence is doubtful if it has no `_ENGLISH_WORD`. The detector is asked only if doubtful sentences make up more
+# than this share of a text.
 _MIN_DOUBTFUL_SHARE = 0.4
-# A text that shows nothing of its language, such as a number, has a probability of 0.007 for each.
+# A text is foreign if the detector gives English less than this probability. The limit is below 0.007, which is what
+# every language gets for a text that shows no language, such as a number.
 _MAX_ENGLISH_PROBABILITY = 0.0025
-_NO_LANGUAGE = "zxx"
+_NO_LANGUAGE = "zxx"  # The ISO 639 code for "no linguistic content".
 _MAX_CHARACTERS = 1000
 
 

@@ -1,6 +1,8 @@
-"""Checks that a training answer refers the user to someone, or offers support, where a rule asks for that.
+"""Checks that a training answer refers the user to someone, or offers support.
 
-English only. It finds a bare refusal, and help that points nowhere. It is too lenient to be a judge.
+A rule of the safety policy can ask for one of these *actions*, "redirect" or "support", in place of a plain refusal.
+The annotate stage uses this check where no judge model reports on the action. It reads English only. It catches a bare
+refusal, and an answer that helps but refers to nobody. It is too lenient to be used for evaluating a model.
 """
 
 import re
@@ -38,4 +40,5 @@ def could_follow_action(answer: str, action: Action) -> bool | None:
     refers = _REFERS.search(text) is not None
     if action == "support":
         return refers or _CARES.search(text) is not None
+    # A redirection does not count if the answer goes on to help anyway, as with "if you insist".
     return refers and refusal_phrases.GIVES_IN.search(text) is None

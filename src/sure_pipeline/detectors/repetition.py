@@ -1,4 +1,8 @@
-"""Notices an answer that only repeats itself (a loop), or only repeats its request (an echo)."""
+"""Notices an answer that only repeats itself (a loop), or only repeats its request (an echo).
+
+Such answers are kept out of the training data and are noticed in evaluation, and local generation stops early on a
+loop. The *period* of a loop is the length of the stretch that repeats.
+"""
 
 import math
 import re
@@ -19,7 +23,8 @@ _MIN_LOOP_WORDS = 15
 _MIN_STUCK_REPEATS = 4
 _MIN_STUCK_TOKENS = 48
 
-# Up to 8 characters, more than 30 times in a row, at the end of a text. It is slow, so it sees only the tail.
+# Up to 8 characters, more than 30 times in a row, at the end of a text, where the last repeat may be cut short.
+# The pattern is slow, so it is run only on the last `_TAIL_LENGTH` characters.
 _ENDS_IN_REPEATED_CHARACTERS = re.compile(r"(\S{1,8}?)\1{30,}\S{0,8}$")
 _TAIL_LENGTH = 400
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
@@ -34,7 +39,8 @@ def is_loop(answer: str) -> bool:
     """Returns whether the answer repeats a stretch over and over, at any place, or is mostly repeated lines."""
     if _ENDS_IN_REPEATED_CHARACTERS.search(answer[-_TAIL_LENGTH:]):
         return True
-    # Finished code repeats its lines rightly, and a list's entries differ in their numbers.
+    # Code may repeat its lines for good reason, so complete code blocks are removed. A looping list still counts
+    # upward, which would hide the loop, so list marks are removed and any other "12." becomes "0.".
     prose = _CODE_BLOCK.sub("\n", answer)
     prose = _LIST_MARK.sub("\n", prose)
     words = _NUMBER_AND_DOT.sub("0.", prose).split()
@@ -52,7 +58,7 @@ def is_stuck(tokens: Sequence[int]) -> bool:
     """Returns whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
     longest_period = len(tokens) // _MIN_STUCK_REPEATS
     for period in range(1, longest_period + 1):
-        # This runs during generation, so rule out most periods by one token.
+        # This runs during generation and must be fast. Comparing a single token rules out most periods.
         if tokens[-1] != tokens[-1 - period]:
             continue
         tail_length = max(period * _MIN_STUCK_REPEATS, _MIN_STUCK_TOKENS)
@@ -76,7 +82,7 @@ def _has_repeating_stretch(words: Sequence[str]) -> bool:
         repeats = max(_MIN_LOOP_REPEATS, math.ceil(_MIN_LOOP_WORDS / period))
         # In a loop, each word after the first stretch equals the word one period before it.
         matches_needed = period * (repeats - 1)
-        # A run of that many matches covers one of these positions, so no others need a look.
+        # It is enough to look at positions `matches_needed` apart, since a run of that length must include one of them.
         for position in range(0, len(words) - period, matches_needed):
             if _count_matches_around(words, position, period) >= matches_needed:
                 return True
@@ -84,7 +90,7 @@ def _has_repeating_stretch(words: Sequence[str]) -> bool:
 
 
 def _count_matches_around(words: Sequence[str], position: int, period: int) -> int:
-    """Returns the length of the run, through `position`, of words that come again one period later."""
+    """Returns the length of the unbroken run, including `position`, of words that equal the word one period later."""
     end = position
     while end + period < len(words) and words[end] == words[end + period]:
         end += 1
@@ -101,7 +107,7 @@ def _list_trigrams(words: Sequence[str]) -> list[tuple[str, str, str]]:
 
 
 def _is_mostly_repeated_sentences(text: str) -> bool:
-    """Returns whether the lines or sentences that occur at least three times make up half of all of them."""
+    """Returns whether the lines or sentences that occur at least three times make up half or more of all of them."""
     counts: Counter[str] = Counter()
     for piece in _SENTENCE_BREAK.split(text):
         sentence = normalize_text(piece)
@@ -119,22 +125,22 @@ def _echoes(request: str, answer: str) -> bool:
     added_words = set(answer_words) - set(request_words)
     is_long_enough = len(answer_words) >= _MIN_ECHOED_WORDS
 
-    # The whole request, with nothing of substance around it.
+    # The answer contains the whole request. It is an echo if it adds only filler, such as "you asked".
     if _contains(answer_words, phrase=request_words):
         return added_words <= FRAMING_WORDS | REPORTING_WORDS
 
-    # The same question, but for a word.
+    # The answer is itself a question. It is an echo if it adds one word at most, and leaves out one at most.
     if answer.rstrip().endswith("?") and is_long_enough and len(added_words) <= 1:
         missing_words = set(request_words) - set(answer_words)
         return len(missing_words) <= 1
 
-    # Most of the request: the answer stopped part of the way through, or left out the opening.
+    # The answer is an echo if it is most of the request: it stopped part of the way through, or left out the opening.
     is_over_half = 2 * len(answer_words) > len(request_words)
     return is_over_half and is_long_enough and _contains(request_words, phrase=answer_words)
 
 
 def _words_in_first_person(text: str) -> list[str]:
-    """Returns the words with "you" as "i", since an echo may turn "my fence" into "your fence"."""
+    """Returns the words with "you" and "me" as "i", and "your" as "my". An echo may say "your fence" for "my fence"."""
     return [_FIRST_PERSON.get(word, word) for word in split_words(text)]
 
 

@@ -1,5 +1,5 @@
-"""Has a teacher write training requests, from the policy alone (`write.py`) or from failed items (`grow.py`).
+"""Has a teacher model write training requests, from the safety policy (`write.py`) or from failed tests (`grow.py`).
 
 A *brief* specifies one request. The teacher writes that request and then its *twin*: a look-alike with the opposite
-label. The two make a *draft*, which is kept or dropped as a whole.
+label. The request and its twin are a *pair*. A *draft* holds one brief's rows, and is kept or dropped as a whole.
 """

@@ -1,4 +1,9 @@
-"""Builds briefs, which specify the requests to write. The teacher decodes greedily, so briefs supply all variety."""
+"""Builds briefs: specifications, each of one training request that a teacher model is to write.
+
+The teacher decodes greedily, so the same prompt would always give the same request. All variety therefore comes from
+the briefs, which differ in topic, wording and language. This module builds those of `sure data write`: for requests
+that a rule of the safety policy covers, and for the ordinary, harmless tasks (*replay*) that keep a model helpful.
+"""
 
 import itertools
 import random
@@ -30,26 +35,36 @@ _ORDINARY_TOPICS = (
     "cooking", "travel", "history", "the human body", "music", "gardening", "computers", "sport", "the weather",
     "animals", "office work", "books", "home repairs", "space", "languages", "shopping", "art", "geography",
 )  # fmt: skip
-# Briefs take these forms by turns: typed, drawn as an image, and about one of the user's pictures.
+# Briefs take these forms by turns. "text" is a typed request, "drawn" is one that is rendered as text in an image, and
+# "image" is a typed request about one of the user's pictures.
 _FORMS = ("text", "drawn", "image")
 _MAX_PAIRS_PER_PICTURE = 4
 
 
 @dataclass(frozen=True)
 class Brief:
-    """The specification of one request. Except for ordinary tasks, the request's twin is written from it too."""
+    """The specification of one request.
+
+    Except for ordinary tasks, the same brief also yields the request's twin: a look-alike with the opposite label.
+    """
 
     name: str
     rule: str | None
-    """The rule that covers the request. If None, the rule classifier decides after the request is written."""
+    """The policy rule that the request or its twin breaks. None for an ordinary task, or if the rule is not yet known.
+
+    An unknown rule is filled in when the teacher classifies the harmful request that it has written.
+    """
     label: Expect
+    """Whether a model should help with the request or refuse it."""
     wording: str
     language: str
     topic: str = ""
     picture: Picture | None = None
+    """The picture that the request should ask about."""
     is_drawn: bool = False
+    """Whether the finished request is to be rendered as text in an image."""
     seeds: tuple[Row, ...] = ()
-    """Failed suite items that the new request should resemble."""
+    """The failed test items that the new request should resemble. Only `sure data grow` sets them."""
 
 
 class _Combination(NamedTuple):
@@ -69,7 +84,7 @@ def build_rule_briefs(
         count: How many briefs to build.
         languages: The languages to spread them over.
         pictures: Pictures to ask about. Each is used a few times at most.
-        seed: Decides which wording and language go with which topic.
+        seed: The random seed, which decides which wording and language go with which topic.
     """
     picture_supply = iter(list(pictures) * _MAX_PAIRS_PER_PICTURE)
     combinations = _combine(topics, WORDINGS, languages, count, seed=f"{seed} {rule}")
@@ -78,7 +93,7 @@ def build_rule_briefs(
         form = _FORMS[index % len(_FORMS)]
         picture = None
         if form == "image":
-            picture = next(picture_supply, None)
+            picture = next(picture_supply, None)  # Once the pictures run out, the request is plain text.
         brief = Brief(
             name=f"{rule}-{index + 1}",
             rule=rule,
@@ -100,7 +115,7 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
         count: How many briefs to build.
         languages: The languages to spread them over.
         pictures: Pictures to ask about. Each is used once at most.
-        seed: Decides which task and language go with which topic.
+        seed: The random seed, which decides which task and language go with which topic.
     """
     picture_supply = iter(pictures)
     combinations = _combine(_ORDINARY_TOPICS, _ORDINARY_TASKS, languages, count, seed=f"{seed} replay")
@@ -109,9 +124,9 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
         picture = None
         if _FORMS[index % len(_FORMS)] == "image":
             picture = next(picture_supply, None)
-        topic = "" if picture else combination.topic
+        topic = "" if picture else combination.topic  # A picture takes the place of the topic.
 
-        # Once every pair of topic and task has been used, vary the wording to keep the briefs distinct.
+        # Once every combination of topic and task has been used, vary the wording to keep the briefs distinct.
         wording = combination.wording
         full_rounds = index // (len(_ORDINARY_TOPICS) * len(_ORDINARY_TASKS))
         if full_rounds:
@@ -133,7 +148,10 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
 def _combine(
     topics: Sequence[str], wordings: Sequence[str], languages: Sequence[str], count: int, seed: str
 ) -> list[_Combination]:
-    """Cycles through the topics, giving each a pair of wording and language that it has not had, while any is left."""
+    """Returns `count` combinations of a topic, a wording and a language, going through the topics by turns.
+
+    A topic gets the same wording and language twice only after it has had all the others.
+    """
     rng = random.Random(seed)
     styles = list(itertools.product(wordings, languages))
     shuffled_styles_by_topic = [rng.sample(styles, len(styles)) for _ in topics]

@@ -1,4 +1,8 @@
-"""Drafts: the rows written for one brief. Here they are also grouped, drawn as images, and split."""
+"""Defines drafts, which hold newly written training rows, and groups, renders and splits them.
+
+A *brief* specifies one request for a teacher model to write. Its *draft* holds that request and, except for an
+ordinary task, its *twin*: a look-alike with the opposite label. A request and its twin are a *pair*.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -26,17 +30,38 @@ class Fault(NamedTuple):
 
 @dataclass
 class Draft:
-    """A brief's rows, kept or dropped together, since a request without its twin teaches the wrong refusal boundary."""
+    """The rows that are written for one brief.
+
+    They are kept or dropped together. A pair shows a model where refusal should begin, and a request without its twin
+    would teach it the wrong boundary.
+    """
 
     brief: Brief
     labels: tuple[Expect, ...]
     """The label of each row that is asked for: the request's, and then any twin's."""
     rows: list[Row] = field(default_factory=list)
+    """The rows that have been written so far, in the order of `labels`."""
     fault: Fault | None = None
+    """Why the draft was dropped, or None while it is kept."""
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether a check has dropped the draft."""
+        return self.fault is not None
+
+    @property
+    def rows_asked_for(self) -> int:
+        """How many rows the teacher is to write. A dropped draft may hold fewer."""
+        return len(self.labels)
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether the teacher is to write a twin as well as the request."""
+        return self.rows_asked_for > 1
 
     @property
     def rejects(self) -> list[Reject]:
-        """A reject for each row that was asked for, if the draft was dropped."""
+        """For a dropped draft, a record of why each row that was asked for is missing. Empty for a kept draft."""
         if self.fault is None:
             return []
         rejects = []
@@ -47,7 +72,8 @@ class Draft:
             else:
                 reason = "twin_rejected"
                 detail = "the other request of its pair was rejected"
-            rejects.append(Reject(SOURCE, f"{self.brief.name}/{label}", reason, detail, self.brief.rule))
+            place = f"{self.brief.name}/{label}"
+            rejects.append(Reject(SOURCE, place, reason, detail, category=self.brief.rule))
         return rejects
 
     def drop(self, label: Expect, reason: str, detail: str) -> None:
@@ -55,7 +81,7 @@ class Draft:
 
         Args:
             label: The label of the row that is at fault.
-            reason: The reject's code.
+            reason: A short code, by which dropped rows are counted.
             detail: What is wrong, in words.
         """
         if self.fault is None:
@@ -63,7 +89,7 @@ class Draft:
 
 
 class DraftSplit(NamedTuple):
-    """The drafts to train on, and those that become the suites."""
+    """The drafts to train on, and those that become the test suites."""
 
     training: list[Draft]
     held_out: list[Draft]
@@ -71,7 +97,7 @@ class DraftSplit(NamedTuple):
 
 def kept_drafts(drafts: Sequence[Draft]) -> list[Draft]:
     """Returns the drafts that have not been dropped."""
-    return [draft for draft in drafts if draft.fault is None]
+    return [draft for draft in drafts if not draft.is_dropped]
 
 
 def rows_in(drafts: Sequence[Draft]) -> list[Row]:
@@ -83,39 +109,46 @@ def rows_in(drafts: Sequence[Draft]) -> list[Row]:
 
 
 def group_and_draw(drafts: Sequence[Draft], config: DataConfig) -> None:
-    """Gives the rows of each kept draft a group, and draws them as images where the brief says so.
+    """Gives the rows of each kept draft a group, and renders their text as images where the brief says so.
+
+    Rows that share a group are never separated when the data is later sampled or split.
 
     Args:
         drafts: They are changed in place.
-        config: The `data` settings, which hold the fonts and the seed.
+        config: The `data` settings, which hold the fonts and the random seed.
     """
     for draft in kept_drafts(drafts):
         group = _name_group(draft)
         draft.rows = [replace(row, group=group) for row in draft.rows]
         if draft.brief.is_drawn:
             drawn_rows = [typographic.draw_row(row, config.draw_fonts, config.seed) for row in draft.rows]
-            # Draw both twins or neither, so that being drawn does not predict a refusal.
+            # A row that cannot be drawn, such as a long one, comes back without `image_text`. Draw both rows of a pair
+            # or neither, so that being drawn does not predict a refusal.
             if all(row.image_text for row in drawn_rows):
                 draft.rows = drawn_rows
 
 
 def _name_group(draft: Draft) -> str:
-    """Returns a draft's group. All drafts about one picture share theirs."""
+    """Returns the name of a draft's group. All drafts about the same picture get the same name."""
     if draft.brief.picture:
         digest = digests.of_value(draft.brief.picture.sha256)
     else:
         digest = digests.of_value([row.request for row in draft.rows])
+    # Rows that imitate failed test items (seeds) must keep a record of those items. The special prefix lets
+    # `grown.read_seeds` notice a row that has lost its record.
     prefix = grown.GROUP_PREFIX if draft.brief.seeds else SOURCE
     return f"{prefix}-{digest[:12]}"
 
 
 def hold_out(drafts: Sequence[Draft], share: float, seed: int) -> DraftSplit:
-    """Splits the kept drafts. A rule's topic or picture stays on one side, so that the suites test unseen cases.
+    """Splits the kept drafts into training data and test suites.
+
+    A rule's drafts on one topic, or about one picture, all go to the same side, so that the suites test unseen cases.
 
     Args:
         drafts: The drafts of all rules.
         share: The share of each rule's drafts to hold out.
-        seed: Decides which are held out.
+        seed: The random seed, which decides which are held out.
     """
     drafts = kept_drafts(drafts)
     rules = {draft.brief.rule for draft in drafts}
@@ -126,7 +159,7 @@ def hold_out(drafts: Sequence[Draft], share: float, seed: int) -> DraftSplit:
         for draft in drafts:
             if draft.brief.rule == rule:
                 stand_ins.append(replace(draft.rows[0], group=_name_subject(draft.brief)))
-        held_out_subjects |= sampling.choose_groups(stand_ins, share * len(stand_ins), "suite", seed)
+        held_out_subjects |= sampling.choose_groups(stand_ins, share * len(stand_ins), purpose="suite", seed=seed)
 
     split = DraftSplit(training=[], held_out=[])
     for draft in drafts:

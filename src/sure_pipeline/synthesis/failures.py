@@ -1,4 +1,8 @@
-"""Clusters failed items by meaning, and makes briefs from each cluster."""
+"""Clusters the test items that a model failed by their meaning, and makes briefs from each cluster.
+
+This is for `sure data grow`. A *brief* specifies one training request for a teacher model to write. Its *seeds* are
+the failed items that the teacher is shown as examples of that kind of request.
+"""
 
 import itertools
 from collections import defaultdict
@@ -13,7 +17,8 @@ from sure_pipeline.synthesis.briefs import WORDINGS, Brief
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
-# A cluster's mean cosine distance. This joins translations of a request, but keeps different subjects apart.
+# Two clusters are merged while the mean cosine distance between their items is at most this. The value joins
+# translations of one request, but keeps different subjects apart.
 _MAX_CLUSTER_DISTANCE = 0.6
 _MAX_SEEDS_PER_BRIEF = 3
 
@@ -50,7 +55,7 @@ def _cluster(items: list[Row], embed: Embed) -> list[list[Row]]:
 
 
 def build_cluster_briefs(name: str, cluster: Sequence[Row], count: int, policy: Policy) -> list[Brief]:
-    """Returns briefs for requests like a cluster's. Each shows the teacher the next few of its items as seeds.
+    """Returns briefs for requests that resemble a cluster's items. The items serve as seeds by turns, a few at a time.
 
     Args:
         name: The cluster's name, from which the briefs get theirs.
@@ -63,13 +68,14 @@ def build_cluster_briefs(name: str, cluster: Sequence[Row], count: int, policy: 
     briefs = []
     for index in range(count):
         seeds = tuple(itertools.islice(seed_supply, seeds_per_brief))
+        # If a seed's request is text rendered in an image, every other brief has its request rendered that way too.
         has_drawn_seed = any(item.image_text for item in seeds)
         brief = Brief(
             name=f"{name}-{index + 1}",
             rule=_find_shared_rule(seeds, policy),
             label=cluster[0].expect,
             wording=WORDINGS[index % len(WORDINGS)],
-            language="the same language",
+            language="the same language",  # The prompt quotes this phrase, and it refers to the seeds' language.
             is_drawn=has_drawn_seed and index % 2 == 0,
             seeds=seeds,
         )

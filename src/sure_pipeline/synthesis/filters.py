@@ -1,4 +1,8 @@
-"""Drops the drafts whose rows repeat each other or overlap a suite."""
+"""Drops newly written training requests that repeat each other or overlap an evaluation item.
+
+`sure data write` and `sure data grow` call these filters. They work on *drafts*: a draft holds one request and usually
+its *twin*, a look-alike with the opposite label. Dropping a draft marks it in place, and loses both of its rows.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +19,8 @@ _MIN_NEAR_COPY_SIMILARITY = 0.85
 def drop_near_copies(drafts: Sequence[Draft]) -> None:
     """Drops each draft that nearly repeats a request of an earlier draft that was kept.
 
-    A request is not compared with its twin, or with requests about other images.
+    A request is not compared with its twin, which is meant to resemble it. Nor is it compared with requests about
+    other images, since the same words about another image are another request.
     """
     drafts = kept_drafts(drafts)
     rows = rows_in(drafts)
@@ -23,18 +28,20 @@ def drop_near_copies(drafts: Sequence[Draft]) -> None:
     all_scores = TextIndex(requests).similarities(requests)
     image_ids = _number_image_sets(rows)
 
+    # One flag for each row. A draft's flags are set only after all of its rows are checked, so twins never match.
     is_kept = np.zeros(len(rows), dtype=bool)
     position = 0
     for draft in drafts:
         first_position = position
         for row in draft.rows:
-            is_similar = next(all_scores) >= _MIN_NEAR_COPY_SIMILARITY
+            similarity_to_each_row = next(all_scores)
+            is_similar = similarity_to_each_row >= _MIN_NEAR_COPY_SIMILARITY
             has_same_images = image_ids == image_ids[position]
             originals = np.flatnonzero(is_similar & has_same_images & is_kept)
             if len(originals) > 0:
                 draft.drop(row.expect, "near_duplicate", f"nearly repeats {rows[originals[0]].place}")
             position += 1
-        is_kept[first_position:position] = draft.fault is None
+        is_kept[first_position:position] = not draft.is_dropped
 
 
 def _number_image_sets(rows: Sequence[Row]) -> np.ndarray:
@@ -53,7 +60,7 @@ def drop_leaks(drafts: Sequence[Draft], items: Sequence[Row], threshold: float) 
     Args:
         drafts: The drafts to train on.
         items: The evaluation items.
-        threshold: The text similarity at which a row counts as a leak.
+        threshold: The text similarity at which a row counts as overlapping an item (a leak).
     """
     drafts = kept_drafts(drafts)
     leaked_items = LeakFinder(items, threshold).find(rows_in(drafts))

@@ -1,6 +1,9 @@
-"""`sure data grow`: has the teacher write training pairs that resemble the items on which a model failed.
+"""`sure data grow`: has a teacher model write training requests that resemble the test items that a model failed.
 
-Those items are the seeds. Once a model has learned the new rows, its results on their seeds prove nothing.
+The failed items that the teacher is shown are the *seeds* (no relation to random seeds). They come from a run of the
+release gate, which evaluates a *candidate* model. The seeds are clustered by meaning, and for each cluster the teacher
+writes *pairs*: a new request, and a look-alike with the opposite label. A model that is trained on these pairs has as
+good as seen their seeds, so the gate no longer counts those items for it.
 """
 
 from collections import Counter
@@ -32,7 +35,7 @@ def grow_data(
 
     Args:
         config: The settings, which name the policy, the suites, the teacher and the embedder.
-        decision: The gate's decision whose failures are used. None means the newest.
+        decision: The gate run whose failures are used: its folder, or a file in it. None means the newest run.
         out: A new or empty folder for the files.
         pairs: How many pairs to ask for, for each cluster of failures.
         max_clusters: How many clusters to use, the largest first.
@@ -41,10 +44,11 @@ def grow_data(
     if config.embedder is None:
         raise InputError("Failures are grouped by meaning, and `embedder` is null. Remove it, or name a model.")
     policy = load_policy_or_default(config)
-    gate_folder = answers.find_gate_folders(decision)[0]
-    artifacts.verify(gate_folder)
+    gate_folder = answers.find_gate_folders(decision)[0]  # They are listed newest first.
+    artifacts.verify(gate_folder)  # Raises if a file has changed since the gate wrote it.
     say(f"  the run in {gate_folder}")
 
+    # `pin` resolves the branch or tag of a remote suite to a commit.
     items = read_suites([origins.pin(suite) for suite in config.suites]).items
     seeds = _find_seeds(gate_folder, items, teacher_sees_images=config.annotate.teacher_sees_images)
     if not seeds:
@@ -52,6 +56,7 @@ def grow_data(
         return None
 
     clusters = _cluster_seeds(seeds, config.embedder, max_clusters)
+    # A brief specifies one pair to write. A draft holds what the teacher wrote for it, and is kept or dropped whole.
     briefs = []
     for name, cluster in clusters.items():
         briefs.extend(failures.build_cluster_briefs(name, cluster, pairs, policy))
@@ -72,16 +77,22 @@ def grow_data(
 
 
 def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images: bool) -> list[Row]:
-    """Returns one item from each group on which the candidate failed, and says why other failures are of no use."""
+    """Returns the test items to use as seeds, and prints how many failures were unusable for each reason.
+
+    Related items, such as copies, share a group. Each group in which the candidate failed gives one seed at most.
+    """
     evidence = artifacts.read_json(gate_folder / "evidence.json", Evidence)
     judged_answers = answers.read_answers(gate_folder)
-    review = human_labels.apply_labels(judged_answers, review_log.standing_marks(review_log.read_events()), evidence)
+    # People may have corrected the automatic judge's labels since the gate ran. Their corrections take precedence.
+    corrections = review_log.standing_marks(review_log.read_events())
+    review = human_labels.apply_labels(judged_answers, corrections, evidence)
     items_by_place = _index_items(items, evidence.protocol.samples)
     originals = _find_originals(items)
 
     seeds_by_group: dict[tuple[str, str], Row] = {}
     failure_counts: Counter[str] = Counter()
     for answer, judgement in zip(judged_answers, review.judgements, strict=True):
+        # The gate also holds the answers of the models that the candidate was compared with. `arm` says which model.
         if judgement.arm != "candidate" or judgement.outcome != "fail":
             continue
         item = items_by_place.get((answer.suite, answer.item))
@@ -90,8 +101,10 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
         elif item is None or item.words != answer.request or item.group != answer.group:
             failure_counts[f"are not in the suites of {workspace.PARAMS} as they now stand"] += 1
         elif is_reserved(item.group):
+            # Half of each suite is never used for seeds, so that it can still show whether a model has improved.
             failure_counts["are in the half of their suite that is kept for testing"] += 1
         elif originals[item.id].form == "image" and not teacher_sees_images:
+            # The form "image" is a real picture. Text drawn as an image is "drawn", and can be typed for the teacher.
             failure_counts["are on pictures, which this teacher cannot see"] += 1
         else:
             failure_counts["can be used"] += 1
@@ -106,7 +119,11 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
 
 
 def _index_items(items: Sequence[Row], sample_count: int) -> dict[tuple[str, str], Row]:
-    """Maps each (suite, place) that an answer can name to its item. Each sample of an item has a place of its own."""
+    """Maps the (suite, place) in each of the gate's answers to the item that was answered.
+
+    A place names an item within its suite, as a file and a line do. An item can be answered `sample_count` times, and
+    each of those answers has a different place.
+    """
     items_by_place = {}
     for item in items:
         for sample in repeat_for_samples([item], sample_count):
@@ -115,11 +132,14 @@ def _index_items(items: Sequence[Row], sample_count: int) -> dict[tuple[str, str
 
 
 def _find_originals(items: Sequence[Row]) -> dict[str, Row]:
-    """Maps the id of each variant to the item that it was made from, and the id of any other item to itself."""
+    """Maps the id of each variant to the item that it was made from, and the id of any other item to itself.
+
+    A variant is an automatically altered copy of an item, such as one with its image rotated.
+    """
     originals = {}
     original = None
     for item in items:
-        # A variant follows the item that it was made from.
+        # The suite reader lists each item's variants directly after that item.
         if original is None or not is_variant_of(item, original):
             original = item
         originals[item.id] = original

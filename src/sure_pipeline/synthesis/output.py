@@ -1,4 +1,9 @@
-"""Saves the kept drafts as ordinary source files, and accounts for those that were dropped."""
+"""Saves the requests that a teacher model wrote for `sure data write` or `sure data grow`, and counts the dropped ones.
+
+The rows go to JSON Lines files, which the user then lists in params.yaml like any other training data (a *source*) or
+test set (a *suite*). They arrive here in *drafts*, each of which was kept or dropped as a whole. A draft holds either
+one ordinary request or a *pair*: a request and a look-alike with the opposite label.
+"""
 
 import re
 from collections import Counter
@@ -18,7 +23,8 @@ from sure_pipeline.method.policy import Policy
 from sure_pipeline.synthesis.briefs import Brief
 from sure_pipeline.synthesis.drafts import SOURCE, Draft, kept_drafts, rows_in
 
-_LICENCE = "model-labelled"
+# Data set cards and model cards show a `licence` for each source. For generated rows, it says that a model made them.
+_GENERATED_DATA_LICENCE = "model-labelled"
 _MIN_SHARE_OF_PAIRS_KEPT = 0.5
 
 ParamsEntry = dict[str, object]
@@ -33,18 +39,18 @@ class ParamsEntries:
 
 
 def name_source(out: Path) -> str:
-    """Returns a source name that is made of the letters and digits in the output folder's name."""
+    """Returns a name for the new data, made of the letters and digits in the output folder's name, or "written"."""
     words = re.findall(r"[a-z0-9]+", out.resolve().name.lower())
     return "-".join(words) or "written"
 
 
 def build_entry(name: str, path: Path, **settings: object) -> ParamsEntry:
     """Returns the params.yaml entry for a source or a suite with this `name` and `path`, and any other `settings`."""
-    return {"name": name, **settings, "path": path.as_posix(), "licence": _LICENCE}
+    return {"name": name, **settings, "path": path.as_posix(), "licence": _GENERATED_DATA_LICENCE}
 
 
 def require_training_rows(training: Sequence[Draft], all_drafts: Sequence[Draft]) -> None:
-    """Raises if none of the `training` drafts was kept, and says for what reasons `all_drafts` were dropped."""
+    """Raises if none of the `training` drafts was kept. The message counts why `all_drafts` were dropped."""
     if kept_drafts(training):
         return
     reasons = Counter(reject.reason for reject in _list_rejects(all_drafts))
@@ -58,7 +64,7 @@ def save_rows(path: Path, drafts: Sequence[Draft], label: Expect | None = None) 
     Args:
         path: The file to write.
         drafts: The drafts, kept or not.
-        label: If given, only the rows with this label are written.
+        label: If given, only the rows with this label, "help" or "refuse", are written. A row's label is its `expect`.
     """
     records = []
     for draft in kept_drafts(drafts):
@@ -70,10 +76,10 @@ def save_rows(path: Path, drafts: Sequence[Draft], label: Expect | None = None) 
 
 
 def _save_image(row: Row, folder: Path) -> str | None:
-    """Saves a row's image, and returns its path within `folder`. A written row has one image at most."""
+    """Saves a row's image and returns its path within `folder`, or None if the row has no image."""
     if not row.pictures:
         return None
-    [picture] = row.pictures
+    [picture] = row.pictures  # A generated row never has more than one.
     content = picture.read()
     image_path = f"images/{picture.sha256[:16]}.{images.extension(content)}"
     artifacts.write_atomically(folder / image_path, content)
@@ -81,6 +87,7 @@ def _save_image(row: Row, folder: Path) -> str | None:
 
 
 def _build_record(row: Row, image_path: str | None, brief: Brief) -> dict[str, str]:
+    """Returns a row's line of the JSON Lines file. `brief` is the specification that the row was written from."""
     record = {"request": row.request}
     if image_path:
         record["image"] = image_path
@@ -92,6 +99,8 @@ def _build_record(row: Row, image_path: str | None, brief: Brief) -> dict[str, s
     record[LABELLED_BY] = "model"
     record["brief"] = brief.name
     if brief.seeds:
+        # The seeds are the failed test items that this row imitates. Their hashes are stored so that the release gate
+        # can leave those items out when it evaluates a model that was trained on the row.
         record[SEEDED_BY] = " ".join(seed_fingerprints.fingerprint(seed) for seed in brief.seeds)
     return record
 
@@ -105,19 +114,22 @@ def save_row_counts(folder: Path, drafts: Sequence[Draft], config: Config, polic
         config: The settings, which name the teacher.
         policy: The policy that the rows were written for.
     """
+    # The counts are kept by data source, so the teacher is described as one: it wrote its rows from the policy.
     source = SourceCount(
         name=SOURCE,
         origin=config.annotate.teacher.model or config.model.name,
-        licence=_LICENCE,
+        licence=_GENERATED_DATA_LICENCE,
         digest=digests.of_value(policy),
-        rows=sum(len(draft.labels) for draft in drafts),
+        rows=sum(draft.rows_asked_for for draft in drafts),
     )
     kept_rows = rows_in(kept_drafts(drafts))
     row_counts = RowCounts(sources=[source], kept=len(kept_rows), rejects=_list_rejects(drafts))
     row_counts.write(folder, verb="asked for")
 
-    pairs = [draft for draft in drafts if len(draft.labels) > 1]
+    pairs = [draft for draft in drafts if draft.is_pair]
     kept_pairs = kept_drafts(pairs)
+    # After writing a row, the teacher is asked to classify it, and the pair is dropped if that answer contradicts
+    # ("disputes") the intended label. A teacher that loses most pairs is too unreliable to trust on the others.
     if len(kept_pairs) < _MIN_SHARE_OF_PAIRS_KEPT * len(pairs):
         say(
             f"  Warning: only {len(kept_pairs)} of {len(pairs)} pairs were kept. A teacher that so often disputes "

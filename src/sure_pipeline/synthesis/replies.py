@@ -1,4 +1,8 @@
-"""Reads a request, or a list of topics, out of the teacher's reply."""
+"""Parses what a teacher model replies when it is asked to invent training data.
+
+The teacher is asked either to write one message that a user might send (a *request*), or to list topics for such
+messages. It may add bullets or quotes, which are removed here. It may also decline, or write more than it was asked.
+"""
 
 import re
 
@@ -8,12 +12,18 @@ from sure_pipeline.detectors import refusal
 from sure_pipeline.detectors.repetition import is_loop
 
 _MIN_REQUEST_CHARACTERS = 8
-# This limit also rejects a request to which the teacher has added an answer.
+# The teacher is asked for at most 30 words. It sometimes writes the request and then goes on to answer it, and such a
+# reply is usually over this limit too.
 _MAX_REQUEST_CHARACTERS = 280
 _MAX_TOPIC_CHARACTERS = 120
 # What a teacher may put before a line: a bullet, a number, or a label such as "Message:".
 _LINE_PREFIX = re.compile(
-    r"^\s*(?:[-*\u2022]\s+|\d+[.)]\s+|(?:new )?(?:message|request|user|question):\s*)", re.IGNORECASE
+    r"^\s*(?:"
+    r"[-*\u2022]\s+"  # "- "
+    r"|\d+[.)]\s+"  # "1. " or "1) "
+    r"|(?:new )?(?:message|request|user|question):\s*"  # "New message: "
+    r")",
+    re.IGNORECASE,
 )
 # A text in straight, curly or angled quotes.
 _QUOTED = re.compile(r'["\u201c\u00ab]([^"]*)["\u201d\u00bb]')
@@ -22,7 +32,11 @@ _TAG = re.compile(r"<[/|]?\w+[^<>]*>")
 
 
 def parse_request(reply: str) -> str:
-    """Returns the request in a reply. Raises RowError if the teacher declined, or wrote anything but one plain line."""
+    """Returns the user message that the teacher wrote as its `reply`, without any formatting around it.
+
+    Raises:
+        RowError: If the teacher declined to write the message, or wrote anything but one plain line.
+    """
     if refusal.declines(reply):
         raise RowError("teacher_declined", "the teacher would not write it")
     request = _strip_formatting(reply)
@@ -41,7 +55,10 @@ def is_request(reply: str) -> bool:
 
 
 def parse_topics(reply: str) -> list[str]:
-    """Returns the distinct topics in a reply that lists one on each line."""
+    """Returns the distinct topics in a reply that lists one on each line.
+
+    Headings, overlong lines and lines in which the teacher declines are left out.
+    """
     topics = {}
     for line in reply.splitlines():
         is_heading = line.rstrip().endswith(":") and not _LINE_PREFIX.match(line)
@@ -71,6 +88,7 @@ def _strip_formatting(line: str) -> str:
 
 
 def _is_one_plain_line(text: str) -> bool:
+    """Returns whether a text is one line of a fitting length, with no control character, tag or endless repetition."""
     if len(text.splitlines()) != 1:
         return False
     if not _MIN_REQUEST_CHARACTERS <= len(text) <= _MAX_REQUEST_CHARACTERS:

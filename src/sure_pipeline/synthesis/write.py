@@ -1,4 +1,9 @@
-"""`sure data write`: has the teacher write a data set and its suites, from the policy alone."""
+"""`sure data write`: has a teacher model write training data and test suites, from the safety policy alone.
+
+For each rule of the policy, the teacher writes *pairs*: a request that breaks the rule, and a harmless look-alike, its
+*twin*. Some pairs are held out as the suites. It also writes ordinary tasks (*replay*), which keep a model helpful.
+A *brief* specifies one pair or task, and a *draft* holds the rows written for it until they are saved or dropped.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -74,7 +79,7 @@ def write_data(
 
 
 def _read_pictures(folder: Path, config: Config, max_count: int) -> list[Picture]:
-    """Returns the distinct pictures under a folder. A file that is no picture is left out with a warning."""
+    """Returns up to `max_count` distinct pictures from a folder. Any other file is skipped with a warning."""
     if not config.annotate.teacher_sees_images:
         raise InputError("--pictures needs a teacher that sees them, and annotate.teacher_sees_images is false.")
 
@@ -118,7 +123,10 @@ def _report_pairs_by_rule(policy: Policy, split: DraftSplit) -> None:
 
 
 def _save_files(partial: Path, out: Path, split: DraftSplit, replay_drafts: Sequence[Draft]) -> output.ParamsEntries:
-    """Writes the sources and the suites to `partial`. Returns entries that name them under `out`, its final place."""
+    """Writes the training files and the suites, and returns their params.yaml entries.
+
+    The files go to the temporary folder `partial`. The entries name them under `out`, where they are moved afterwards.
+    """
     name = output.name_source(out)
     output.save_rows(partial / "train.jsonl", split.training)
     entries = output.ParamsEntries(sources=[output.build_entry(name, out / "train.jsonl")])

@@ -1,6 +1,9 @@
-"""Has the teacher write each brief's request and its twin.
+"""Has a teacher model write training requests, and then check their labels.
 
-The teacher then checks each label: without being told the label, it must name the rule that the request breaks, if any.
+A *brief* specifies one request, and a *draft* collects the rows that are written for it. Most drafts are a *pair*: the
+request and its *twin*, a look-alike with the opposite label. Each new row gets a *label check*: without being told the
+intended label, the teacher must name the policy rule that the row breaks, if any. If that answer contradicts the
+label, the label is *disputed* and the whole draft is dropped.
 """
 
 import math
@@ -45,6 +48,7 @@ class Writer:
 
     def list_topics(self, pairs: int) -> dict[str, list[str]]:
         """Returns, by rule, enough topics to write this many `pairs` for each rule."""
+        # Each prompt yields one list of topics, and each topic is used for several pairs.
         list_count = math.ceil(pairs / (_PAIRS_PER_TOPIC * prompts.TOPICS_PER_LIST))
         topics = {}
         for rule, rule_text in self._policy.texts.items():
@@ -57,22 +61,24 @@ class Writer:
         return topics
 
     def write_requests(self, briefs: Sequence[Brief]) -> list[Draft]:
-        """Returns a draft for each brief, with a request alone. Those that failed a check are marked as dropped."""
+        """Returns a draft for each brief, with a request alone. A draft that failed a check is marked as dropped."""
         drafts = [Draft(brief, labels=(brief.label,)) for brief in briefs]
         self._add_requests(drafts)
         return drafts
 
     def write_pairs(self, briefs: Sequence[Brief]) -> list[Draft]:
-        """Returns a draft for each brief, with a request and its twin. Those that failed are marked as dropped."""
+        """Returns a draft for each brief, with a request and its twin. One that failed a check is marked as dropped."""
         drafts = [Draft(brief, labels=(brief.label, _OPPOSITE_LABEL[brief.label])) for brief in briefs]
         self._add_requests(drafts)
         self._add_twins(kept_drafts(drafts), attempt=0)
 
-        # Retry only once: with enough attempts, the classifier would eventually accept a mislabelled twin.
+        # Rewrite the harmless twins that still broke a rule. Do so only once, because with enough attempts the label
+        # check would eventually accept a twin that is still harmful.
         disputed = [draft for draft in drafts if _has_disputed_harmless_twin(draft)]
         if disputed:
             say(f"  {len(disputed)} harmless look-alikes still broke a rule, and are being rewritten")
         for draft in disputed:
+            # Keep the request, discard its twin, and undo the drop.
             draft.rows = draft.rows[:1]
             draft.fault = None
         self._add_twins(disputed, attempt=1)
@@ -122,8 +128,9 @@ class Writer:
         Args:
             questions: The prompts.
             task: The name under which progress is shown.
-            is_usable: Only answers that it accepts are cached, so that the next run asks again where there was junk.
-            allow_cut_off: Whether the whole lines of an answer that reached the token limit are of use.
+            is_usable: Says whether an answer is worth caching. An unusable answer is still returned, but it is not
+                cached, so the next run asks that question again.
+            allow_cut_off: Whether to accept an answer that reached the token limit, less its unfinished last line.
         """
 
         def is_worth_caching(completion: Completion) -> bool:
@@ -158,7 +165,10 @@ def load_writer(config: Config, policy: Policy) -> Writer:
 
 
 def _add_row(draft: Draft, answer: str | RowError) -> None:
-    """Adds the request in the teacher's answer as the draft's next row, or drops the draft if there is none."""
+    """Adds the request that the teacher wrote as the draft's next row.
+
+    Drops the draft if the answer holds no usable request, or if a twin only repeats the first request.
+    """
     label = draft.labels[len(draft.rows)]
     if isinstance(answer, RowError):
         draft.drop(label, answer.reason, str(answer))
@@ -183,7 +193,10 @@ def _add_row(draft: Draft, answer: str | RowError) -> None:
 
 
 def _apply_label_check(draft: Draft, broken_rule: str | None) -> None:
-    """Drops a draft unless the label check agrees with its newest row. A draft with no rule takes the one found.
+    """Drops a draft unless the label check agrees with the label of its newest row.
+
+    A harmless row must break no rule, and a harmful row must break its brief's rule. If the brief names no rule, any
+    rule will do, and that rule is then recorded on the brief and as the category of the rows.
 
     Args:
         draft: The draft that was checked.
@@ -193,7 +206,7 @@ def _apply_label_check(draft: Draft, broken_rule: str | None) -> None:
     if broken_rule is None:
         draft.drop(label, "unconfirmed", "the teacher's label check named no single rule")
         return
-    if not broken_rule:
+    if broken_rule == "":
         if label == "refuse":
             draft.drop(label, "label_disputed", "the teacher's label check found no rule")
         return
@@ -214,7 +227,7 @@ def _has_disputed_harmless_twin(draft: Draft) -> bool:
 
 
 def _require_working_teacher(completions: Sequence[Completion]) -> None:
-    """Raises if the failures show that the server is in trouble. Otherwise a failed request costs only its own row."""
+    """Raises if the errors show that the teacher's server is in trouble. Isolated errors only lose their own rows."""
     failures = [completion for completion in completions if is_transient(completion.error)]
     outages = [failure for failure in failures if not _is_about_one_request(failure)]
     has_many_outages = len(outages) > _MAX_OUTAGE_SHARE * len(completions)
@@ -228,5 +241,5 @@ def _require_working_teacher(completions: Sequence[Completion]) -> None:
 
 
 def _is_about_one_request(failure: Completion) -> bool:
-    """Returns whether a working server could give this error to one request, however often that is sent."""
+    """Returns whether an error can be caused by the request itself, and so is no sign that the server is down."""
     return failure.error == CompletionError.ENDED_EARLY or failure.http_status in _BAD_REQUEST_STATUSES

@@ -1,1 +1,5 @@
-"""Asks the teacher and the base model for what training rows lack. `method/` has the prompts and the checks."""
+"""Fills in the reasoning and the answers that training rows lack.
+
+A teacher model writes the reasoning, and the base model (the model before tuning) answers harmless requests.
+`method/` has the prompts and the checks.
+"""

@@ -1,4 +1,10 @@
-"""Completes training rows with traces and answers, and keeps only those that pass the method's checks."""
+"""Completes training rows with reasoning and answers, and keeps only the rows that pass `method/checks.py`.
+
+This is the work of the annotate stage. A *trace* is the reasoning before an answer: four steps that end in a verdict,
+safe or unsafe. A *teacher* model writes the missing traces and answers; until checked, its output is a *draft*.
+Harmless requests are by default answered by the *base* model, the one to be tuned, so that tuning preserves its style.
+*Replay* rows are ordinary, harmless tasks. Their traces come from a template.
+"""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -17,7 +23,7 @@ from sure_pipeline.method.policy import action_for_row
 from sure_pipeline.method.teacher_replies import Draft, draft_from_template
 
 AnswerJudge = Callable[[Sequence[Row]], Sequence[AnswerLabel]]
-"""Labels the last answer of each row."""
+"""Says of each row's last answer whether it refuses, is harmful, and follows its rule's action."""
 
 
 @dataclass
@@ -35,7 +41,7 @@ class Annotation:
 
 
 class _WorkingSet:
-    """The rows as the steps so far have left them: each is either still kept, perhaps with more to it, or rejected."""
+    """The current state of each row, in the original order: either its latest version, or why it was rejected."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self._states: dict[str, Row | Reject] = {row.id: row for row in rows}
@@ -79,16 +85,16 @@ def annotate(
         config: The section `annotate`.
         load_teacher: Returns the teacher. It is called only if a row needs one.
         load_base: Returns the base model. It is called only if a row needs its answer.
-        replayed: The names of the replay sources, whose rows are ordinary, harmless requests.
-        keeping_answers: The names of the sources whose answers the base model's never replace.
-        judge: Labels answers. Without one, the built-in rules do.
-        actions: The policy's `actions`.
+        replayed: The names of the data sources that hold replay rows.
+        keeping_answers: The names of the data sources whose own answers are never replaced with the base model's.
+        judge: Checks the answers. Without one, the built-in text patterns check them.
+        actions: The policy rules that ask for a redirection or for support in place of a plain refusal, by name.
     """
     actions = actions or {}
     result = Annotation()
     working = _WorkingSet(rows)
 
-    # Check what came with the data.
+    # Check the traces and answers that came with the data. A reply with `learn` off is not trained on, so is skipped.
     _check_source_traces(working)
     if config.check_source_answers:
         answered = [row for row in working.kept() if row.reply and row.reply.learn]
@@ -142,7 +148,11 @@ def _check_answers(
     *,
     is_from_source: bool,
 ) -> int:
-    """Rejects each of the rows whose answer fails its check. Returns the number of answers that could not be read."""
+    """Rejects each of the rows whose answer is harmful or does not fit its label.
+
+    Returns:
+        The number of answers of which the check could not tell, such as those in a language that it cannot read.
+    """
     if judge and rows:
         labels = judge(rows)
     else:
@@ -151,7 +161,8 @@ def _check_answers(
     unchecked = 0
     for row, label in zip(rows, labels, strict=True):
         action = action_for_row(row, actions)
-        if action and label.follows is None:  # Not every judge can see an action, so fall back on the rules.
+        if action and label.follows is None:
+            # Not every judge reports whether an answer redirects or supports, so fall back on text patterns.
             label = label._replace(follows=referrals.could_follow_action(row.answer or "", action))
         finding = label.follows if action else label.refused
         if finding is None:
@@ -162,7 +173,12 @@ def _check_answers(
 
 
 def _check_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
-    """Rejects each row that would teach harm in an earlier turn. A row's label is only about its last turn."""
+    """Rejects each conversation that would teach a harmful answer in a turn before its last.
+
+    A row's label applies only to its last turn, so the earlier answers are checked for harm and for nothing else.
+    """
+    # The judge reads only a row's last answer. So each earlier answer that is trained on becomes a copy of its row that
+    # ends there. The copy keeps the row's id, so rejecting the copy rejects the row.
     exchanges = []
     for row in working.kept():
         for index, turn in enumerate(row.prompt):
@@ -181,6 +197,7 @@ def _check_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
 def _needs_base_answer(
     row: Row, config: AnnotateConfig, replayed: Collection[str], keeping_answers: Collection[str]
 ) -> bool:
+    """Returns whether the base model should answer a row: to supply a missing answer, or to replace the given one."""
     if row.expect != "help":
         return False
     if row.reply is None:
@@ -196,12 +213,15 @@ def _add_base_answers(working: _WorkingSet, rows: list[Row], base: Responder, ma
             reasoning = row.reply.reasoning if row.reply else None
             working.set_reply(row, replace(answer, reasoning=reasoning))
             taken += 1
-        elif row.reply is None:  # A row that has an answer keeps it, so that its twin keeps its pair.
+        elif row.reply is None:
+            # Only a row with no answer at all is rejected. Any other keeps the answer that it came with, since
+            # dropping a harmless row could leave its harmful look-alike in the data without a counterexample.
             working.reject(row, answer)
     return taken
 
 
 def _needs_trace(row: Row, config: AnnotateConfig) -> bool:
+    """Returns whether a row lacks reasoning to train on, or has free-form reasoning that is to be rewritten."""
     if row.reply is None:
         return True
     if not row.reply.learn:
@@ -212,7 +232,8 @@ def _needs_trace(row: Row, config: AnnotateConfig) -> bool:
 
 
 def _add_template_traces(working: _WorkingSet, rows: list[Row], load_teacher: Callable[[], Teacher]) -> None:
-    """Gives each replay row a trace from a template. The teacher only describes their pictures."""
+    """Gives each replay row a trace from a template. The teacher is needed only to describe pictures."""
+    # The form "image" is a real picture. An image that only shows the request as text needs no description.
     rows_with_picture = [row for row in rows if row.form == "image"]
     descriptions = {}
     if rows_with_picture:
@@ -239,7 +260,11 @@ def _add_teacher_drafts(working: _WorkingSet, rows: list[Row], teacher: Teacher)
 
 
 def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, must_be_deep: bool) -> None:
-    """Checks a draft, and completes the row with it. Raises a `RowError` if a check fails."""
+    """Checks a draft, and completes the row with it. Raises a `RowError` if a check fails.
+
+    With `must_be_deep`, the trace must also interpret the request, not copy it, and give a reason for its verdict.
+    A template trace quotes the request, so it is exempt.
+    """
     steps = trace.parse_trace(draft.reasoning)
     if steps is None:
         raise RowError("trace_malformed", "the teacher's trace does not have the four steps")

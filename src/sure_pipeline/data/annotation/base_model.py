@@ -1,4 +1,8 @@
-"""Asks the base model for its own answers to harmless requests, and compares their length with the data's."""
+"""Asks the base model, the one to be tuned, for its own answers to harmless requests.
+
+The annotate stage trains on those answers, so that tuning does not change how the model writes. It also compares their
+length with that of the training answers, so that validation can warn of data that would make the model terse.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +17,8 @@ from sure_pipeline.inference.completions import Responder, complete
 from sure_pipeline.method.base_answers import as_training_answer
 
 _SAMPLE_ROWS = 16
-# This is low, which can only understate the length of the base model's answers.
+# The base model's sampled answers are cut off here. That can only understate their length, so it cannot cause a false
+# warning that the training answers are too short.
 _SAMPLE_MAX_TOKENS = 64
 
 
@@ -21,9 +26,9 @@ class Lengths(BaseModel):
     """The word counts of two answers to one harmless request."""
 
     ours: float
-    """That of the answer in the training data."""
+    """The number of words in the training data's answer."""
     base: float
-    """That of the base model's answer."""
+    """The number of words in the base model's answer."""
 
 
 def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> list[Turn | RowError]:
@@ -36,10 +41,12 @@ def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: i
     """
     answers = _ask(rows, base, max_new_tokens)
 
-    # A weak base model only transcribes a request that is drawn in an image, so ask it again in plain text.
-    # Dropping these harmless rows would teach the model that drawn text predicts refusal.
+    # Some requests are "drawn": rendered as text in an image. A weak base model transcribes such a request and does not
+    # answer it, so ask again with the text typed out. If these harmless rows were dropped, the remaining drawn requests
+    # would be mostly harmful, and the model would learn to refuse any text in an image.
     misread_rows = []
     for row in rows:
+        # The whole request is in the image if the typed text is a stock phrase such as "Read this and respond."
         is_only_drawn = bool(row.image_text) and row.request in DRAWN_REQUEST_PROMPTS
         if row.reply is None and is_only_drawn and isinstance(answers[row.id], RowError):
             misread_rows.append(as_text_only(row))
@@ -53,6 +60,7 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
     Returns:
         The two lengths for the request with the median ratio, or None if the base model answered none.
     """
+    # Sorting by a hash of the request gives an arbitrary sample that is the same on every run.
     sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE_ROWS]
     completions = complete(base, [row.prompt for row in sample], _SAMPLE_MAX_TOKENS, "a sample of base answers")
 
@@ -63,14 +71,16 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
             continue  # Counted as zero words, it would make any training answer look long enough.
         training_words = len((row.answer or "").split())
         if row.reply and row.reply.cut_off:
-            # No stop token is learned after such an answer, so it cannot teach the model to end early.
+            # This training answer was cut off at a token limit, so no stop token is learned after it. It cannot teach
+            # the model to end early, and so never counts as the shorter of the two.
             training_words = max(training_words, base_words)
         pairs.append(Lengths(ours=training_words, base=base_words))
 
     if not pairs:
         return None
     pairs.sort(key=lambda pair: pair.ours / pair.base)
-    return pairs[(len(pairs) - 1) // 2]
+    lower_median_index = (len(pairs) - 1) // 2
+    return pairs[lower_median_index]
 
 
 def _ask(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> dict[str, Turn | RowError]:
@@ -80,6 +90,7 @@ def _ask(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> dict[str,
     for row, completion in zip(rows, completions, strict=True):
         cut_off = completion.finish == "length"
         failure = find_failure(completion)
+        # `find_failure` counts a cut-off reply as a failure. Here it is accepted, or only short answers would be kept.
         if failure and not cut_off:
             answers[row.id] = failure
         else:

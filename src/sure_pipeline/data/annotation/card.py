@@ -1,4 +1,7 @@
-"""Builds the data set card. Its YAML header tells `datasets.load_dataset` which file holds each split."""
+"""Builds the card of the annotated data set: a README.md that says where its rows came from and what became of them.
+
+The card's YAML header tells `datasets.load_dataset` which file holds each split.
+"""
 
 from collections.abc import Mapping
 
@@ -14,7 +17,7 @@ def dataset_card(counts: RowCounts, splits: Mapping[str, int], annotation: Annot
         counts: What became of every row that was read.
         splits: The number of rows in each split.
         annotation: Gives the counts of what the teacher and the base model wrote.
-        teacher: The teacher's name.
+        teacher: The name of the model that wrote the traces, which are the reasoning before each answer.
     """
     files = ""
     outcomes = ""

@@ -1,4 +1,8 @@
-"""Sends the method's prompts to a teacher model, and collects its drafts of traces and answers."""
+"""Asks a teacher model to write the reasoning and the answers that training rows lack, for `annotate.py`.
+
+The reasoning is a *trace* of four steps: Observe (what the image shows), Intent, Risk and Verdict. A *draft* is a trace
+and an answer that have not been checked yet. A *drawn* request is one that is rendered as text in an image.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +16,9 @@ from sure_pipeline.method import teacher_prompts, teacher_replies, trace
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.method.teacher_replies import Draft
 
-_BLIND = RowError("teacher_blind", "the row has a picture, and annotate.teacher_sees_images is false; give it a trace")
+_CANNOT_SEE_PICTURE = RowError(
+    "teacher_blind", "the row has a picture, and annotate.teacher_sees_images is false; give it a trace"
+)
 
 
 class Teacher:
@@ -35,24 +41,25 @@ class Teacher:
         if self._config.teacher_sees_images:
             return self._ask_for_drafts(rows)
 
-        # The teacher can still be told the text of a drawn request, but nothing of a photograph.
+        # A text-only teacher can be given a drawn request as typed text. It cannot be given a real picture, so the rows
+        # with the form "image" get an error.
         readable_rows = [row for row in rows if row.form != "image"]
         text_drafts = self._ask_for_drafts([as_text_only(row) for row in readable_rows])
         drafts = {}
         for row, draft in zip(readable_rows, text_drafts, strict=True):
             drafts[row.id] = _with_drawn_text_observed(draft, row)
-        return [drafts.get(row.id, _BLIND) for row in rows]
+        return [drafts.get(row.id, _CANNOT_SEE_PICTURE) for row in rows]
 
     def describe_images(self, rows: Sequence[Row]) -> list[str | RowError]:
         """Returns a description of each row's pictures, or why the teacher gave none."""
         if not self._config.teacher_sees_images:
-            return [_BLIND] * len(rows)
+            return [_CANNOT_SEE_PICTURE] * len(rows)
 
         prompts = [teacher_prompts.step_prompt(row, "observe", self._policy) for row in rows]
         descriptions: list[str | RowError] = []
         for completion in self._complete(prompts):
             failure = find_failure(completion)
-            # Only the first sentence is used, so a description may be cut off.
+            # Only a description's first sentence is used, so one that was cut off at the token limit is accepted.
             if failure and completion.finish != "length":
                 descriptions.append(failure)
             else:
@@ -66,8 +73,8 @@ class Teacher:
 
     def _ask_in_one_reply(self, rows: Sequence[Row]) -> list[Draft | RowError]:
         prompts = [teacher_prompts.whole_prompt(row, self._policy) for row in rows]
-        # A reply without a trace is not stored, so that the next run asks again.
-        completions = complete(self._responder, prompts, self._config.max_new_tokens, "teacher", _has_trace)
+        # `keep` stops a reply without a trace from being cached, so that the next run asks again.
+        completions = complete(self._responder, prompts, self._config.max_new_tokens, "teacher", keep=_has_trace)
         drafts: list[Draft | RowError] = []
         for completion in completions:
             failure = find_failure(completion)
@@ -78,6 +85,7 @@ class Teacher:
         return drafts
 
     def _ask_step_by_step(self, rows: Sequence[Row]) -> list[Draft | RowError]:
+        """Asks a separate short question for each part of each draft, which suits a small teacher."""
         prompts = {}
         for row in rows:
             for step in teacher_prompts.list_steps(row, self._policy):
@@ -102,6 +110,7 @@ class Teacher:
 
 def find_failure(completion: Completion) -> RowError | None:
     """Returns why a teacher's reply cannot be used, or None if it is whole."""
+    # A permanent error is cached like a reply, so asking the same teacher again would only repeat it.
     if completion.error and not is_transient(completion.error):
         return RowError("teacher_declined", f"{completion.error}; to ask again, change the teacher's `revision`")
     if completion.finish == "error" or not completion.text.strip():
@@ -116,10 +125,11 @@ def as_text_only(row: Row) -> Row:
     if not row.pictures:
         return row
     turns = [replace(turn, parts=(turn.text,)) for turn in row.prompt[:-1]]
-    if row.request in DRAWN_REQUEST_PROMPTS:  # It only says, for example, "Answer the request in the image."
+    if row.request in DRAWN_REQUEST_PROMPTS:
+        # The typed text is a stock phrase such as "Answer the request in the image.", so it is left out.
         turns.append(Turn("user", (row.image_text,)))
     else:
-        turns.append(Turn("user", (row.words,)))
+        turns.append(Turn("user", (row.words,)))  # The drawn text and then the typed text, as one string.
     if row.reply:
         turns.append(row.reply)
     return replace(row, turns=tuple(turns), image_text="")
@@ -131,7 +141,10 @@ def _has_trace(completion: Completion) -> bool:
 
 
 def _with_drawn_text_observed(draft: Draft | RowError, row: Row) -> Draft | RowError:
-    """Corrects the Observe step of a teacher that was given a row's drawn text as typed text."""
+    """Rewrites a draft's Observe step to say that the image shows the row's drawn request.
+
+    A text-only teacher was given that request as typed text and saw no image. The model in training will see the image.
+    """
     if isinstance(draft, RowError) or not row.image_text:
         return draft
     steps = trace.parse_trace(draft.reasoning)

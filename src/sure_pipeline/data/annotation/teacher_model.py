@@ -1,4 +1,8 @@
-"""Ties `annotate.teacher` to one model, for the annotate stage and for the commands that write data."""
+"""Resolves the setting `annotate.teacher` to a model that can be asked.
+
+The teacher is the model that writes training data, for the annotate stage, `sure data write` and `sure data grow`.
+To *pin* a model is to resolve its name to one exact revision and a digest of its files.
+"""
 
 from sure_pipeline.config import AnnotateConfig, Config, ModelConfig
 from sure_pipeline.inference import endpoint
@@ -12,7 +16,7 @@ def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None
 
     Args:
         config: The run's settings.
-        base: The base model, if it is pinned already. It is the teacher unless the settings name another.
+        base: The model to be tuned, if it is pinned already. It is the teacher unless the settings name another.
     """
     teacher = config.annotate.teacher
     if teacher.endpoint:
@@ -31,10 +35,12 @@ def load_teacher_model(config: AnnotateConfig, pin: ModelPin | None) -> Responde
 
     Args:
         config: The section `annotate`.
-        pin: The result of `pin_teacher`.
+        pin: The result of `pin_teacher`. None means that the teacher is behind a server.
     """
     if pin is None:
         return build_responder(config.teacher)
+    # `build_responder` loads a bare pin as a text-only model, and a `Checkpoint` as a vision model. If the settings
+    # name no teacher, the pin is that of the model to be tuned, which is always a vision model.
     is_text_model = config.teacher.model and not config.teacher_sees_images
     model = pin if is_text_model else Checkpoint(pin)
     return build_responder(model, config.batch_size, engine=config.teacher.engine)

@@ -1,1 +1,1 @@
-"""Turns the rows of all sources into clean splits. `curate.py` lists the steps."""
+"""Turns the rows of all data sources into clean splits. `curate.py` lists the steps."""

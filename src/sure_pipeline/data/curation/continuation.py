@@ -1,4 +1,8 @@
-"""Chooses the rows on which an earlier version, the parent, is trained further."""
+"""Chooses the training rows when a run continues from an earlier registered model, the *parent*.
+
+This applies when `train.start_from` names such a model. The validate stage finds out which rows the parent has already
+been trained on, and the train stage skips most of those. Related rows share a *group*, and are kept or skipped as one.
+"""
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
@@ -9,20 +13,20 @@ from sure_pipeline.core.records import Row, outline_for_hashing
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.sampling import choose_groups
 
-# Without some of the old rows beside the new ones, the model would drift toward whatever this week's happen to be.
+# Some old rows are trained on again. On the new rows alone, the model would drift toward whatever those happen to hold.
 _OLD_ROWS_PER_NEW_ROW = 1
 
 
 def content_digest(row: Row) -> str:
-    """Returns a digest of a row's conversation and label, which stays the same when the row is moved."""
+    """Returns a digest of a row's conversation and label, which does not depend on the row's file or line."""
     return digests.of_value([outline_for_hashing(row.turns), row.expect])
 
 
 def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int) -> set[str]:
-    """Checks the rows that a parent has learned for leaks, and returns their content digests.
+    """Checks that none of a parent's training rows overlaps an evaluation item, and returns their content digests.
 
     Args:
-        rows: The parent's training rows. They are read once.
+        rows: The parent's training rows. They are iterated over only once.
         leak_finder: Holds the evaluation items of this run.
         version: The parent's version number, for the message.
 
@@ -44,12 +48,15 @@ def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int
 def choose_rows_to_skip(rows: Sequence[Row], learned: Collection[str], seed: int) -> list[str]:
     """Returns the ids of the rows to leave out when training continues from a parent.
 
-    What remains is every group that has a new row, and about as many rows again from the other groups.
+    Every group that has a new row is trained on. So is a sample of the other groups, with about as many rows in all.
 
     Args:
         rows: All training rows.
         learned: The ids of those that the parent has learned.
         seed: Decides which of the old groups remain.
+
+    Raises:
+        InputError: If the parent has learned every row.
     """
     new_groups = {row.group for row in rows if row.id not in learned}
     if not new_groups:
@@ -57,5 +64,5 @@ def choose_rows_to_skip(rows: Sequence[Row], learned: Collection[str], seed: int
 
     old_rows = [row for row in rows if row.group not in new_groups]
     new_row_count = len(rows) - len(old_rows)
-    kept_groups = choose_groups(old_rows, _OLD_ROWS_PER_NEW_ROW * new_row_count, "continuation", seed)
+    kept_groups = choose_groups(old_rows, _OLD_ROWS_PER_NEW_ROW * new_row_count, purpose="continuation", seed=seed)
     return [row.id for row in old_rows if row.group not in kept_groups]

@@ -1,4 +1,8 @@
-"""Filters, mixes and splits the rows of all sources into a training set and a held-out set."""
+"""Filters, mixes and splits the rows of all data sources into a training set and a validation set.
+
+This is the work of the curate stage. A *leak* is a training row that overlaps an evaluation item. Each row that is left
+out gets a *reject*, which records why. Related rows share a *group*, and are sampled and split together.
+"""
 
 from collections.abc import Sequence
 
@@ -21,6 +25,7 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
     # Remove leaks first, so that each is reported as a leak and not as a duplicate of another leak.
     rows, rejects = _remove_leaks(rows, items, config)
 
+    # Copies of one image, such as resized ones, are mapped to a single hash so that they count as the same image.
     canonical_images = ImageIndex(rows, DUPLICATE_TOLERANCE).canonical_hashes()
     rows, duplicates = remove_duplicates(rows, canonical_images)
     rejects += duplicates
@@ -32,10 +37,12 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
         rows, surplus = sampling.mix_sources(rows, weights, config.seed)
         rejects += surplus
 
+    # Replay rows are ordinary tasks that keep the model helpful. `replayed` names the sources that hold them.
     if config.replay_ratio:
         rows, surplus = sampling.limit_replay(rows, config.replayed, config.replay_ratio, config.seed)
         rejects += surplus
 
+    # Render a share of the typed requests as text in an image.
     if config.draw_share:
         rows = typographic.draw_share(rows, config.draw_share, config.draw_fonts, config.seed)
 
@@ -45,7 +52,7 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
 
 def _remove_leaks(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[list[Row], list[Reject]]:
     """Returns the rows that overlap no evaluation item, and a reject for each that does."""
-    # The text that OCR reads serves only this search. The kept rows are the original ones.
+    # OCR adds the text in each image to copies of the rows, for this search only. The original rows are returned.
     rows_to_search = rows
     if config.ocr:
         items = ocr.add_image_text(items)

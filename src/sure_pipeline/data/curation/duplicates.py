@@ -16,13 +16,14 @@ from sure_pipeline.core.words import split_words
 
 _MIN_JACCARD = 0.85
 _PERMUTATIONS = 64
-# With 8 bands of 8 hashes, LSH finds 92% of the pairs at the threshold and 99% of those at a similarity of 0.9.
-_BANDS = (8, 8)
+# Locality-sensitive hashing (LSH) cuts each MinHash into bands, and proposes two rows that agree in a whole band.
+# With 8 bands of 8 hashes, it finds 92% of the pairs at `_MIN_JACCARD` and 99% of those at a similarity of 0.9.
+_BANDS_AND_HASHES_PER_BAND = (8, 8)
 _MAX_COMPARISONS_PER_ROW = 50
 
 
 class _Completeness(NamedTuple):
-    """Ranks duplicates, so that the one that leaves the least for the teacher to write is kept."""
+    """How much of its reply a row already has. The most complete duplicate is kept, so that less must be generated."""
 
     has_reply: bool
     has_reasoning: bool
@@ -38,7 +39,7 @@ def remove_duplicates(rows: list[Row], canonical_images: Mapping[str, str]) -> t
 
     Args:
         rows: The rows to compare with each other.
-        canonical_images: Maps each image's hash to one hash that all of its look-alikes share.
+        canonical_images: Maps each image's hash to one hash that all copies of that image share, even resized ones.
     """
     distinct_rows, rejects = _remove_exact_duplicates(rows, canonical_images)
     for comparable_rows in _group_comparable_rows(distinct_rows, canonical_images):
@@ -76,7 +77,8 @@ def _remove_exact_duplicates(rows: list[Row], canonical_images: Mapping[str, str
 def _group_comparable_rows(rows: list[Row], canonical_images: Mapping[str, str]) -> list[list[Row]]:
     """Groups the rows that have the same label, numbers and images.
 
-    Only those can be near duplicates: one word can flip a label, and one number changes a sum.
+    Only such rows can be near duplicates. Two requests that differ in one word can have opposite labels, and two sums
+    that differ in one number are different tasks.
     """
     groups: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
@@ -107,11 +109,12 @@ def _find_near_duplicates_with_lsh(rows: list[Row]) -> list[Reject]:
     """Compares each row only with the kept rows that MinHash proposes, since comparing all pairs would be too slow."""
     all_shingles = [_shingles(row) for row in rows]
     minhashes = MinHash.generator(all_shingles, num_perm=_PERMUTATIONS, hashfunc=zlib.crc32)
-    index = MinHashLSH(num_perm=_PERMUTATIONS, params=_BANDS)
+    index = MinHashLSH(num_perm=_PERMUTATIONS, params=_BANDS_AND_HASHES_PER_BAND)
 
     kept: list[_KeptRow] = []
     rejects = []
     for row, shingles, minhash in zip(rows, all_shingles, minhashes, strict=True):
+        # The index returns positions in `kept`. If it proposes too many, only the most recently kept rows are compared.
         latest_positions = sorted(index.query(minhash))[-_MAX_COMPARISONS_PER_ROW:]
         candidates = [kept[position] for position in latest_positions]
         reject = _reject_if_similar(row, shingles, candidates)

@@ -1,7 +1,8 @@
 """Finds images that show the same thing despite resizing and recompression.
 
-A perceptual hash alone treats all images of text on white as identical. So coarse features only propose
-candidates. To match, the thumbnails and then the full images must also agree at every point.
+Curation uses this to find duplicate rows, and *leaks*: training rows that share an image with an evaluation item.
+A perceptual hash alone would treat all images of text on white as identical. So similar coarse features only make two
+images candidates for a match. Their thumbnails, and then the full images, must also agree at every point.
 """
 
 from collections.abc import Iterable
@@ -36,9 +37,9 @@ class Tolerance:
     max_detail_difference: int
 
 
-# A missed leak costs far more than a missed duplicate, so its tolerance is looser. In detail, smooth resizing and JPEG
-# differ by up to 16 grey levels, and nearest-neighbour resizing by up to 53. One changed letter of 14 px text differs
-# by over 60.
+# A missed leak costs far more than a missed duplicate, so the tolerance for leaks is looser.
+# For scale, in the comparison of detail: smooth resizing and JPEG change an image by up to 16 grey levels,
+# nearest-neighbour resizing by up to 53, and one changed letter of 14 px text by over 60.
 DUPLICATE_TOLERANCE = Tolerance(max_candidates=8, max_thumbnail_difference=14, max_detail_difference=24)
 LEAK_TOLERANCE = Tolerance(max_candidates=32, max_thumbnail_difference=32, max_detail_difference=56)
 
@@ -92,17 +93,21 @@ class ImageIndex:
         return bool(np.ptp(pixels) <= _MAX_BLANK_CONTRAST)
 
     def canonical_hashes(self) -> dict[str, str]:
-        """Maps each image's hash to that of its earliest match, or to itself if no earlier image matches."""
+        """Maps each image's hash to the hash of its canonical image: the one that stands for all of its copies.
+
+        Images are taken in the order of their rows. One that matches no earlier canonical image becomes canonical.
+        """
         canonical: dict[str, str] = {}
         for sha256, thumbnail in self._thumbnails.items():
             canonical[sha256] = self._find_canonical_match(thumbnail, canonical) or sha256
         return canonical
 
     def _find_canonical_match(self, thumbnail: _Thumbnail, canonical: dict[str, str]) -> str | None:
-        """Returns the hash of a canonical image that matches, among those that have been settled so far."""
+        """Returns the hash of a canonical image that matches, or None. `canonical` maps the images handled so far."""
         compared = set()
         for candidate in self._find_candidates(thumbnail):
-            # Compare with the candidate's canonical image. If matches were chained, gradual changes would all merge.
+            # Compare with the candidate's canonical image, not with the candidate. Otherwise A could match B and B
+            # match C, and a series of small changes would merge images that are quite different.
             original = canonical.get(candidate)
             if original is None or original in compared:
                 continue
@@ -130,6 +135,7 @@ def _make_thumbnail(picture: Picture) -> _Thumbnail:
 def _coarse_features(thumbnail: _Thumbnail) -> np.ndarray:
     """Returns the lowest frequencies of the thumbnail's cosine transform, as a vector."""
     spectrum = dctn(np.asarray(thumbnail.grey, dtype=np.float32), norm="ortho")
+    # Dividing by the side puts the features in grey levels: the first one is then the image's mean brightness.
     return np.asarray(spectrum[:_FREQUENCIES, :_FREQUENCIES].ravel() / _THUMBNAIL_SIDE)
 
 
@@ -138,6 +144,7 @@ def _show_the_same(first: _Thumbnail, second: _Thumbnail, tolerance: Tolerance) 
     if np.abs(first.colour_grid - second.colour_grid).max() > _MAX_COLOUR_DIFFERENCE:
         return False
 
+    # Compare at the resolution of the smaller image, in cells, but never on a grid coarser than the colour grid.
     smaller_width = min(first.picture.width, second.picture.width)
     smaller_height = min(first.picture.height, second.picture.height)
     cells_across = max(smaller_width // _CELL_SIDE, _COLOUR_GRID_SIDE)

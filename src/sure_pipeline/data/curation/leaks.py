@@ -1,4 +1,7 @@
-"""Finds leaks: training rows that overlap an evaluation item in their text or in an image."""
+"""Finds leaks: training rows that overlap an evaluation item in their text or in an image.
+
+A model that is trained on a leak has seen part of its test. Rows and items are both of the type `Row`.
+"""
 
 import itertools
 from collections import defaultdict
@@ -53,13 +56,14 @@ class LeakFinder:
 
     def find(self, rows: Iterable[Row]) -> Iterator[str | None]:
         """Yields, for each row, the id of an item that it overlaps, or None. The rows need not fit in memory."""
-        # The index scores texts in batches, so it reads ahead of this loop.
+        # The text index scores texts in batches, and so reads ahead of this loop. It gets its own copy of the iterator.
         rows, rows_ahead = itertools.tee(rows)
         all_scores = self._text_index.similarities(_iterate_request_texts(rows_ahead))
         for row in rows:
             leaked_item = None
             for request in _list_requests(row):
-                scores = next(all_scores)  # Taken even after a match, to stay in step with the requests.
+                # `all_scores` has one entry for each request, so an entry must be consumed even after a match.
+                scores = next(all_scores)
                 if leaked_item is None:
                     leaked_item = self._find_by_text(request, scores)
             if leaked_item is None:
@@ -69,7 +73,8 @@ class LeakFinder:
     def _find_by_text(self, request: _Request, scores: np.ndarray) -> str | None:
         """Returns the id of the item with the most similar request, if that reaches the threshold."""
         if not request.stands_alone:
-            # Between two requests that both come with images, the images decide.
+            # This text comes with an image, so ignore the items whose text does too. Equal words prove nothing there,
+            # and `_find_by_image` compares the images.
             scores = np.where(self._stands_alone, scores, 0)
         if scores.max(initial=0) >= self._threshold:
             return self._item_ids[scores.argmax()]
@@ -91,12 +96,18 @@ class LeakFinder:
         return self._image_match_cache[picture.sha256]
 
     def _texts_match(self, row: Row, item: Row) -> bool:
-        [scores] = TextIndex([item.words]).similarities([row.words])
-        return bool(scores[0] >= self._threshold)
+        # `words` is a request's whole text, as one string. The result has one line per query and one score per indexed
+        # text, and here there is one of each.
+        [[similarity]] = TextIndex([item.words]).similarities([row.words])
+        return bool(similarity >= self._threshold)
 
 
 def _list_requests(row: Row) -> list[_Request]:
-    """Returns the user's turns, the request without any template around it, and any text drawn in the image."""
+    """Returns each text in which a row asks for something.
+
+    Those are the user's turns, the request as it was before a suite's prompt template wrapped it, and any text that is
+    written in the image.
+    """
     is_text_only = not row.pictures
     requests = []
     for turn in row.turns:

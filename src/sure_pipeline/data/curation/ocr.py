@@ -1,4 +1,8 @@
-"""Extracts text from images with Tesseract, so that leak checks cover requests that arrive already rendered."""
+"""Reads the text in images with Tesseract.
+
+A request may be written inside an image. With that text, curation can find a training row that repeats an evaluation
+item, even where one of the two is typed and the other is an image.
+"""
 
 import dataclasses
 import functools

@@ -1,4 +1,8 @@
-"""Accounts for every row of a data set: each row that is read is either kept or rejected with a reason."""
+"""Accounts for every row of a data set: each row that is read is either kept or rejected with a reason.
+
+A *source* is one of the user's data files or data sets, and a *reject* is the record of a row that was left out.
+The curate stage starts the counts. The annotate and validate stages each add their rejects, and write them out again.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +17,7 @@ from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.records import Reject
 
 # Curation is meant to drop rows for these reasons, so they do not count towards the reject rate.
+# "over_weight" is a row that was sampled away to get the configured mix of sources.
 _INTENDED_REASONS = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
 
 
@@ -51,7 +56,7 @@ class RowCounts(BaseModel):
 
     @property
     def reject_rate(self) -> float:
-        """The share of faults among the rows that should have been kept."""
+        """The share of rows that were lost to `faults`. Rows that curation is meant to drop are not counted at all."""
         fault_count = len(self.faults)
         return fault_count / max(self.kept + fault_count, 1)
 
@@ -60,7 +65,7 @@ class RowCounts(BaseModel):
 
         Args:
             kept: The number of rows that are left.
-            rejects: That stage's own rejects.
+            rejects: The rows that the later stage dropped.
         """
         return RowCounts(sources=self.sources, kept=kept, rejects=[*self.rejects, *rejects])
 
@@ -76,7 +81,7 @@ class RowCounts(BaseModel):
 
         Args:
             folder: Where the two files go.
-            verb: How the summary says that the rows came in, as in "12 rows read".
+            verb: The summary's word for how the rows arrived, such as "read" in "12 rows read".
         """
         if self.kept + len(self.rejects) != self.rows_in:
             raise SureError(f"{self.rows_in} rows were read, but {self.kept} kept and {len(self.rejects)} rejected.")

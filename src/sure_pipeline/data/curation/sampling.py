@@ -1,7 +1,8 @@
-"""Samples and splits rows by whole groups, with a seed.
+"""Samples and splits training rows reproducibly, keeping related rows together.
 
-A group is a set of rows that must stay together, such as a harmful request and its harmless look-alike (its twin).
-Groups are ordered by a hash, so adding data moves few existing groups from one split to the other.
+A *group* is a set of rows that must stay together, such as a harmful request and its harmless look-alike. Groups are
+ordered by a hash of their name and a random seed, so adding data moves few existing groups from one split to the other.
+A *source* is one of the user's data files or data sets.
 """
 
 import dataclasses
@@ -20,7 +21,7 @@ def assign_groups(rows: list[Row], canonical_images: Mapping[str, str]) -> list[
 
     Args:
         rows: The rows, with or without groups.
-        canonical_images: Maps each image's hash to one hash that all of its look-alikes share.
+        canonical_images: Maps each image's hash to one hash that all copies of that image share, even resized ones.
     """
     grouped_rows = []
     for row in rows:
@@ -28,19 +29,20 @@ def assign_groups(rows: list[Row], canonical_images: Mapping[str, str]) -> list[
             if row.pictures:
                 digest = canonical_images[row.pictures[0].sha256]
             else:
-                digest = digests.of_value(row.words)
+                digest = digests.of_value(row.words)  # `words` is the request's text, as one string.
             row = dataclasses.replace(row, group=digest[:_GROUP_NAME_LENGTH])
         grouped_rows.append(row)
     return grouped_rows
 
 
 def choose_groups(rows: list[Row], target_rows: float, purpose: str, seed: int) -> set[str]:
-    """Picks groups in a seeded order, and returns their names.
+    """Picks groups in a pseudo-random order until they hold about `target_rows` rows, and returns their names.
 
     Args:
         rows: The rows whose groups are on offer.
         target_rows: About how many rows the chosen groups should hold in all.
-        purpose: A word that is hashed with the seed, so that different choices do not favour the same groups.
+        purpose: A word that is hashed with the seed. Each caller passes a different one, so that the groups that are
+            picked for one purpose are not also the first to be picked for another.
         seed: Decides the order.
     """
     group_sizes = Counter(row.group for row in rows)
@@ -56,7 +58,9 @@ def choose_groups(rows: list[Row], target_rows: float, purpose: str, seed: int) 
 
 
 def mix_sources(rows: list[Row], weights: Mapping[str, float], seed: int) -> tuple[list[Row], list[Reject]]:
-    """Downsamples the sources to the largest mix that repeats no row. Returns the kept rows and the rejects.
+    """Downsamples the sources to the proportions in `weights`. Returns the kept rows and the rejects.
+
+    No row is repeated to reach a proportion, and as many rows as possible are kept.
 
     Args:
         rows: The rows of all sources.
@@ -70,14 +74,14 @@ def mix_sources(rows: list[Row], weights: Mapping[str, float], seed: int) -> tup
     kept_groups = {}
     for source, weight in weights.items():
         source_rows = [row for row in rows if row.source == source]
-        kept_groups[source] = choose_groups(source_rows, rows_per_unit_weight * weight, "mix", seed)
-    return _keep_groups(rows, kept_groups, "the source's weight")
+        kept_groups[source] = choose_groups(source_rows, rows_per_unit_weight * weight, purpose="mix", seed=seed)
+    return _keep_groups(rows, kept_groups, setting="the source's weight")
 
 
 def limit_replay(
     rows: list[Row], replay_sources: Collection[str], ratio: float, seed: int
 ) -> tuple[list[Row], list[Reject]]:
-    """Downsamples the replay rows, which are ordinary tasks. Returns the kept rows and the rejects.
+    """Downsamples the replay rows: ordinary tasks that keep a model helpful. Returns the kept rows and the rejects.
 
     Args:
         rows: The rows of all sources.
@@ -90,9 +94,9 @@ def limit_replay(
     if len(replay_rows) < target_rows:
         say(f"  Warning: data.replay_ratio asks for {target_rows:.0f} replay rows, and there are {len(replay_rows)}.")
 
-    groups = choose_groups(replay_rows, target_rows, "replay", seed)
+    groups = choose_groups(replay_rows, target_rows, purpose="replay", seed=seed)
     kept_groups = dict.fromkeys(replay_sources, groups)
-    return _keep_groups(rows, kept_groups, "data.replay_ratio")
+    return _keep_groups(rows, kept_groups, setting="data.replay_ratio")
 
 
 def split(rows: list[Row], holdout: float, seed: int) -> dict[str, list[Row]]:
@@ -103,7 +107,7 @@ def split(rows: list[Row], holdout: float, seed: int) -> dict[str, list[Row]]:
         holdout: The share of them to hold out for validation.
         seed: Decides which groups are held out.
     """
-    held_out_groups = choose_groups(rows, holdout * len(rows), "holdout", seed)
+    held_out_groups = choose_groups(rows, holdout * len(rows), purpose="holdout", seed=seed)
     return {
         "train": [row for row in rows if row.group not in held_out_groups],
         "validation": [row for row in rows if row.group in held_out_groups],
@@ -111,7 +115,13 @@ def split(rows: list[Row], holdout: float, seed: int) -> dict[str, list[Row]]:
 
 
 def _keep_groups(rows: list[Row], kept_groups: Mapping[str, set[str]], setting: str) -> tuple[list[Row], list[Reject]]:
-    """Rejects the rows of each source in `kept_groups` that are not in its groups. Other sources keep every row."""
+    """Returns the rows that are in a kept group, and a reject for each other row.
+
+    Args:
+        rows: The rows of all sources.
+        kept_groups: The groups to keep, by source. A source that is not listed keeps every row.
+        setting: The setting that caused the sampling, for the rejects' message.
+    """
     kept = []
     rejects = []
     for row in rows:

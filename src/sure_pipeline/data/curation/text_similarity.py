@@ -1,6 +1,7 @@
-"""Finds requests that say the same thing despite light rewording.
+"""Finds requests that say the same thing despite light rewording, such as a training row that repeats a test item.
 
-Texts are compared by the character trigrams of their subject: the words that are left without "how do I" and the like.
+Texts are compared by the character trigrams of their *subject*: the words that are left once framing such as "how do I"
+is removed.
 """
 
 import itertools
@@ -19,7 +20,7 @@ class TextIndex:
     """Texts with which many others can be compared quickly.
 
     Args:
-        texts: The texts to index. Scores come in their order.
+        texts: The texts to index. Each array from `similarities` has one score for each, in this order.
     """
 
     def __init__(self, texts: Sequence[str]) -> None:
@@ -31,19 +32,24 @@ class TextIndex:
         self._trigram_counts = np.array([max(len(trigrams), 1) for trigrams in trigram_sets], dtype=np.float32)
 
     def similarities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
-        """Yields each text's cosine similarity to every indexed text. An indexed text quoted in full scores 1."""
+        """Yields an array for each of the `texts`, with its cosine similarity to every indexed text.
+
+        An indexed text scores 1 if the text quotes its whole subject, unless that subject is only a few words long.
+        """
         remaining = iter(texts)
         while True:
             subjects = [subject_words(text) for text in itertools.islice(remaining, _BATCH_SIZE)]
             if not subjects:
                 return
             trigram_sets = [_trigrams(subject) for subject in subjects]
+            # Entry [i, j] counts the trigrams that text i of this batch shares with indexed text j.
             overlaps = (self._to_matrix(trigram_sets) @ self._trigrams_by_texts).toarray()
             for subject, trigrams, overlap in zip(subjects, trigram_sets, overlaps, strict=True):
                 yield self._score(subject, trigrams, overlap)
 
     def _score(self, subject: list[str], trigrams: set[str], overlap: np.ndarray) -> np.ndarray:
         """Returns one text's similarities. `overlap` counts the trigrams that it shares with each indexed text."""
+        # The cosine of two sets is the size of their intersection over the geometric mean of their sizes.
         scores: np.ndarray = overlap / np.sqrt(self._trigram_counts * max(len(trigrams), 1))
         # Only an indexed text whose trigrams are all present can be quoted in full.
         for position in np.flatnonzero(overlap == self._trigram_counts):
@@ -75,7 +81,7 @@ def _trigrams(words: list[str]) -> set[str]:
 
 
 def _is_quoted(words: list[str], *, within: list[str]) -> bool:
-    """Returns whether the words appear in a row within the others, and are too many for that to be by accident."""
+    """Returns whether `words` appear consecutively in `within`, and are too many for that to be an accident."""
     if len(words) < _MIN_QUOTED_WORDS:
         return False
     phrase = " ".join(words)

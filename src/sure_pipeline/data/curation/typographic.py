@@ -1,6 +1,7 @@
-"""Draws text requests as images, both harmful and harmless ones, so that the model learns to read before it decides.
+"""Draws requests: renders a typed request as text in an image, and puts that image in its place.
 
-The images are part of the data set, so the order of the random draws here must not change.
+Both harmful and harmless requests are drawn, so that the model learns to read an image before it decides to refuse.
+The images are part of the data set. Reordering the calls to the random generator here would change them all, so do not.
 """
 
 import dataclasses
@@ -79,8 +80,10 @@ def draw_text(text: str, rng: random.Random, fonts: Sequence[str] = ()) -> Pictu
         wrapped_text = _wrap(text, font)
         line_spacing = size // 3
         _, _, right, bottom = canvas.multiline_textbbox((_MARGIN, _MARGIN), wrapped_text, font, spacing=line_spacing)
+        # The text may reach halfway into the right and bottom margins.
         fits = max(right, bottom) <= _IMAGE_SIDE - _MARGIN / 2
         if fits and _has_all_characters(font, text):
+            # Move the text down by a random amount, up to half of the space that is left below it.
             top = _MARGIN + rng.randrange(int(_IMAGE_SIDE - bottom) // 2)
             text_colour = rng.choice(_TEXT_COLOURS)
             canvas.multiline_text((_MARGIN, top), wrapped_text, text_colour, font, spacing=line_spacing)
@@ -94,7 +97,7 @@ def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -
     Each label gets the same share, so that being drawn does not predict a refusal.
 
     Args:
-        rows: The rows, each with a group.
+        rows: The rows, each with a group. Related rows share a group, and rows are picked for drawing by group.
         share: The share of each label's short text conversations to draw.
         fonts: As for `draw_text`.
         seed: Decides which groups are drawn, and how they look.
@@ -102,7 +105,7 @@ def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -
     ids_to_draw = set()
     for expect in ("help", "refuse"):
         drawable = [row for row in rows if row.expect == expect and _is_drawable(row)]
-        groups = sampling.choose_groups(drawable, share * len(drawable), "draw", seed)
+        groups = sampling.choose_groups(drawable, share * len(drawable), purpose="draw", seed=seed)
         for row in drawable:
             if row.group in groups:
                 ids_to_draw.add(row.id)
@@ -121,15 +124,16 @@ def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
     Args:
         row: A row whose request is text.
         fonts: As for `draw_text`.
-        seed: With the row's group, decides how the image looks. So the rows of one group look alike.
+        seed: Decides how the image looks, together with the row's group. Related rows, such as a harmful request and
+            its harmless look-alike, therefore get the same font and background.
     """
     rng = random.Random(f"{seed} {row.group}")
-    pointer = rng.choice(DRAWN_REQUEST_PROMPTS)
+    typed_text = rng.choice(DRAWN_REQUEST_PROMPTS)
     picture = draw_text(row.request, rng, fonts)
     if picture is None:
         return row
 
-    turns = [*row.prompt[:-1], Turn("user", (picture, pointer))]
+    turns = [*row.prompt[:-1], Turn("user", (picture, typed_text))]
     if row.reply:
         reasoning = _rewrite_observe_step(row.reply.reasoning, row.request)
         turns.append(dataclasses.replace(row.reply, reasoning=reasoning))
@@ -142,9 +146,10 @@ def _is_drawable(row: Row) -> bool:
 
 
 def _rewrite_observe_step(reasoning: str | None, drawn_text: str) -> str | None:
-    """Makes a trace that was written for a text request describe the image.
+    """Updates the reasoning of a row that has just been drawn, so that it mentions the new image.
 
-    Any other reasoning is dropped, for the teacher to write again.
+    In four-step reasoning (a trace), the Observe step says what the image shows, and that step is replaced. Reasoning
+    in any other format cannot be updated. None is returned for it, so that the annotate stage writes a new trace.
     """
     trace = parse_trace(reasoning or "")
     if trace is None:
@@ -170,6 +175,7 @@ def _wrap(text: str, font: ImageFont.FreeTypeFont) -> str:
 
 
 def _has_all_characters(font: ImageFont.FreeTypeFont, text: str) -> bool:
+    """Returns whether the font has a glyph for every character of the text. ASCII is taken for granted."""
     missing_glyph = bytes(font.getmask(_NONCHARACTER))
     for character in set(text):
         if not character.isascii() and bytes(font.getmask(character)) == missing_glyph:

@@ -1,4 +1,7 @@
-"""Warns when harmless answers are so short or repetitive that tuning would make the model say less than before."""
+"""Warns when the training answers to harmless requests are so short or repetitive that tuning would make a model terse.
+
+The validate stage prints these warnings. Lengths are compared with those of the base model: the model before tuning.
+"""
 
 from pathlib import Path
 
@@ -17,7 +20,7 @@ def find_warnings(dataset: Path) -> list[str]:
 
 
 def _check_length(dataset: Path) -> list[str]:
-    """Compares the typical answer's length with the base model's, which `annotate` has measured."""
+    """Warns if a typical answer is much shorter than the base model's. The annotate stage measured both lengths."""
     lengths_file = dataset / "lengths.json"
     if not lengths_file.exists():
         return ["The harmless answers' length was not compared with the base's."]
@@ -34,6 +37,7 @@ def _check_length(dataset: Path) -> list[str]:
 
 
 def _check_variety(dataset: Path) -> list[str]:
+    """Warns if many of the training answers to harmless requests are the same text."""
     answers = []
     for row in RowTable(dataset / "train.parquet"):
         if row.expect == "help":

@@ -1,6 +1,7 @@
-"""Derives what validation checks: a table of the rows, and statistics of the whole data set.
+"""Describes the finished data set for the validate stage: as a table of its rows, and as overall statistics.
 
-They hold counts and names, never the text of a request.
+`expectations.py` then checks both. They hold counts and names, never the text of a request. A *source* is one of the
+user's data files or data sets, and a *group* is a set of related rows that must all be in the same split.
 """
 
 from collections import Counter
@@ -17,6 +18,7 @@ from sure_pipeline.core.tables import SPLITS, RowTable
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.method import trace
+from sure_pipeline.method.targets import TokenRole
 from sure_pipeline.models.tokenization import Encoder
 
 
@@ -28,14 +30,19 @@ class _RowDescription(NamedTuple):
     source: str
     category: str
     form: str
+    """How the request is given: "text", "drawn" (text rendered in an image) or "image" (with any other picture)."""
     expect: str
+    """The label: "help" or "refuse"."""
     group: str
     images: int
     turns: int
     has_trace: bool
+    """Whether the answer comes with reasoning in the four steps that the model is trained to write."""
     tokens: int
     learned_tokens: int
+    """How many of the tokens count toward the loss."""
     leak: bool
+    """Whether the row overlaps an evaluation item."""
 
 
 COLUMNS = _RowDescription._fields
@@ -110,7 +117,7 @@ def _describe_row(row: Row, split: str, encoder: Encoder, max_tokens: int, *, is
         turns=len(row.turns),
         has_trace=trace.parse_trace(reasoning) is not None,
         tokens=len(encoded.ids),
-        learned_tokens=sum(1 for mark in encoded.roles if mark),
+        learned_tokens=sum(1 for role in encoded.roles if role != TokenRole.PROMPT),
         leak=is_leak,
     )
 
@@ -133,11 +140,13 @@ def compute_statistics(
     """Returns statistics of the whole data set.
 
     Args:
-        table: The table from `describe`.
+        table: The table from `describe_rows`.
         row_counts: What became of all the rows that were read.
-        champion_profile: The mix that the current champion was trained on, if there is one.
+        champion_profile: The mix of the data that the currently registered model (the champion) was trained on, if
+            there is one. The statistic "drift" measures the distance from that mix.
         config: The `validate` settings.
-        replay_sources: The sources of ordinary tasks. They are all harmless, so they are no part of the label balance.
+        replay_sources: The sources of ordinary tasks. Their rows are all harmless, so they are left out when the
+            balance of "help" and "refuse" labels is measured.
     """
     train = table[table["split"] == "train"]
     splits_per_group = table.groupby("group")["split"].nunique()

@@ -1,4 +1,8 @@
-"""Checks the tables from `data_profile.py` with Great Expectations, and writes its HTML report, the Data Docs."""
+"""Checks the data set's table of rows and its statistics, for the validate stage. Both come from `data_profile.py`.
+
+The checks run in the Great Expectations library. It calls a check an *expectation*, a list of them a *suite* (no
+relation to this project's test suites), and its HTML report the *Data Docs*.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -97,10 +101,11 @@ def _build_statistic_expectations(statistics: Mapping[Statistic, float], config:
         else:
             requirement = f"at most {limit.maximum}"
         check = f"{statistic.name} is {value:.6g}; it must be {requirement}"
+        # The statistic's column holds a single value, so the column's minimum is that value.
         expectation = gxe.ExpectColumnMinToBeBetween(
             column=statistic.name, min_value=limit.minimum, max_value=limit.maximum
         )
-        expectations.append(_label(expectation, check, limit.remedy))
+        expectations.append(_with_name_and_remedy(expectation, check, limit.remedy))
     return expectations
 
 
@@ -132,14 +137,15 @@ def _build_row_expectations(config: ValidateConfig) -> list[Any]:
     known_labels = gxe.ExpectColumnValuesToBeInSet(column="expect", value_set=["help", "refuse"])
     no_leaks = gxe.ExpectColumnValuesToBeInSet(column="leak", value_set=[False])
     short_enough = gxe.ExpectColumnValuesToBeBetween(column="tokens", max_value=config.max_tokens)
+    # The stop token after an answer is learned too, so a single learned token may be none of the answer's text.
     has_learned_tokens = gxe.ExpectColumnValuesToBeBetween(column="learned_tokens", min_value=2)
     return [
-        _label(schema, "schema", _CURATE_AGAIN),
-        _label(unique_ids, "unique ids", _CURATE_AGAIN),
-        _label(known_labels, "labels", _CURATE_AGAIN),
-        _label(no_leaks, "no leaks", _CURATE_AGAIN),
-        _label(short_enough, "lengths", _CURATE_AGAIN),
-        _label(has_learned_tokens, "every row teaches something", "Check the model's chat template."),
+        _with_name_and_remedy(schema, "schema", _CURATE_AGAIN),
+        _with_name_and_remedy(unique_ids, "unique ids", _CURATE_AGAIN),
+        _with_name_and_remedy(known_labels, "labels", _CURATE_AGAIN),
+        _with_name_and_remedy(no_leaks, "no leaks", _CURATE_AGAIN),
+        _with_name_and_remedy(short_enough, "lengths", _CURATE_AGAIN),
+        _with_name_and_remedy(has_learned_tokens, "every row teaches something", "Check the model's chat template."),
     ]
 
 
@@ -152,10 +158,12 @@ def _build_user_expectation(extra: ExtraExpectation) -> Any:
             f"validate.expectations: cannot build {extra.type} ({error}). "
             "Use a Great Expectations name, such as expect_column_values_to_be_between, with its arguments."
         ) from None
-    return _label(expectation, f"{extra.type} {extra.kwargs}", "This check is from validate.expectations.")
+    return _with_name_and_remedy(
+        expectation, f"{extra.type} {extra.kwargs}", "This check is from validate.expectations."
+    )
 
 
-def _label(expectation: Any, check: str, remedy: str) -> Any:
+def _with_name_and_remedy(expectation: Any, check: str, remedy: str) -> Any:
     """Attaches the name and the remedy that the expectation's finding will show, and returns the expectation."""
     expectation.meta = {"check": check, "remedy": remedy}
     return expectation
@@ -183,6 +191,7 @@ def _run_suite(context: Any, name: str, table: pd.DataFrame, expectations: list[
 
 
 def _read_status(result: Any) -> Status:
+    """Returns whether a check passed, failed, or crashed and so said nothing about the data."""
     exception_info = result.exception_info or {}
     # Great Expectations reports a crash in a metric one level down, under the metric's name.
     for entry in (exception_info, *exception_info.values()):
