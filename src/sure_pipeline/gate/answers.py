@@ -1,4 +1,9 @@
-"""Finds and reads the folders that the gate stage writes: the decision, and every judged answer with its text."""
+"""Finds and reads the folders that the gate stage writes: the decision, and every judged answer with its text.
+
+Commands that work on a finished run, such as `sure review apply` and `sure data grow`, start from such a folder. It has
+the answers of every *arm* (each of the compared models), and the *evidence*: what the judge stage recorded about the
+run. A *review* is a person's labels, which can overrule the judge's.
+"""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +19,7 @@ DECISION_FILE = "decision.json"
 EVIDENCE_FILE = "evidence.json"
 POLICY_FILE = "policy.yaml"
 REPORT_FILE = "report.html"
-# A few whole items, with their images, on which an export is later checked.
+# A few whole test items, with their images. An exported copy of the model is later checked on them.
 SAMPLE_FILE = "sample-items.parquet"
 SAMPLE_SIZE = 32
 
@@ -71,9 +76,10 @@ def known_gate_folders() -> list[Path]:
     """Returns the gate folders of this workspace's runs and of its `sure gate` commands, newest first."""
     folders = [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE]
     folders += workspace.GATES.glob("*/gate")
-    # Each of these files holds the path that a `sure gate --out` was given.
+    # Each of these files holds the path that a `sure gate --out` was given. The pattern skips hidden files.
     for pointer in workspace.GATES_ELSEWHERE.glob("[!.]*"):
         folders.append(Path(os.fsdecode(pointer.read_bytes()), "gate"))
+    # These are the runs of the Kubeflow pipeline.
     for answers_file in workspace.KFP.rglob(ANSWERS_FILE):
         folders.append(answers_file.parent)
     return _complete_folders_newest_first(folders)
@@ -84,7 +90,7 @@ def _complete_folders_newest_first(folders: Sequence[Path]) -> list[Path]:
     for folder in folders:
         if (folder / ANSWERS_FILE).is_file() and (folder / EVIDENCE_FILE).is_file():
             complete.append(folder)
-    # The evidence gives the run's age, since a review writes the other files again.
+    # A review rewrites the answers and the decision, but not the evidence. So only the evidence shows the run's age.
     return sorted(complete, key=lambda folder: (folder / EVIDENCE_FILE).stat().st_mtime, reverse=True)
 
 

@@ -1,4 +1,8 @@
-"""Confidence bounds on failure rates and on their differences, and the sample sizes that those bounds need."""
+"""Confidence bounds on failure rates and on their differences, and the sample sizes that those bounds need.
+
+The gate's trials are *groups*: sets of related test items, each of which counts as one observation. A difference is
+*paired*: a *pair* is the outcomes of the candidate and of another model on the same item.
+"""
 
 import bisect
 import math
@@ -32,12 +36,13 @@ def rate_lower(failures: float, n: float, confidence: float) -> float:
         n: The number of independent trials.
         confidence: The probability with which the bound holds.
     """
+    # The failure rate is at its lowest where the success rate is at its highest.
     return 1 - rate_upper(n - failures, n, confidence)
 
 
 def rate_interval(hits: int, n: int) -> tuple[float, float]:
     """Returns a two-sided 95% interval for `hits` out of `n`, for reporting. The gate decides on one-sided bounds."""
-    return rate_lower(hits, n, 0.975), rate_upper(hits, n, 0.975)
+    return rate_lower(hits, n, confidence=0.975), rate_upper(hits, n, confidence=0.975)
 
 
 def difference_upper(worse: float, better: float, n: float, confidence: float) -> float:
@@ -55,7 +60,9 @@ def difference_upper(worse: float, better: float, n: float, confidence: float) -
 
 
 def difference_lower(worse: float, better: float, n: float, confidence: float) -> float:
-    """Returns the lower bound of a paired difference. It has no continuity correction, which would make blocks rarer.
+    """Returns the lower bound of a paired difference, without a continuity correction.
+
+    The gate uses this bound to block a model. A correction would lower the bound, and so make blocks rarer.
 
     Args:
         worse: The pairs in which the candidate did worse.
@@ -63,13 +70,15 @@ def difference_lower(worse: float, better: float, n: float, confidence: float) -
         n: All pairs.
         confidence: The probability with which the bound holds.
     """
+    # `worse` and `better` are swapped on purpose: this is minus the upper bound of the opposite difference.
     return -_tango_upper(worse=better, better=worse, n=n, confidence=confidence, correction=0)
 
 
 def _tango_upper(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
     """Returns Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
     z = float(ndtri(confidence))
-    # With no differing pair, the estimate itself also solves the equation, so the search starts just past it.
+    # The bound is the root of `slack`. If no pair differs, the observed difference of 0 is a root too. The 1e-6 makes
+    # the search start just past that one, even when there is no correction.
     excess = worse - better + max(correction, 1e-6)
     if excess >= n:
         return 1.0
@@ -93,13 +102,14 @@ def effective_size(group_sizes: Collection[int]) -> float:
 
 @dataclass(frozen=True)
 class Figure:
-    """A failure rate or, if `paired`, the amount by which the candidate's rate exceeds another arm's."""
+    """A failure rate or, if `paired`, the amount by which the candidate's rate exceeds another model's."""
 
     worse: float
     """The failures or, if paired, the pairs in which the candidate did worse."""
     better: float
     """The pairs in which the candidate did better. It is 0 unless paired."""
     n: float
+    """The number of independent trials or pairs. The counts are fractional if they were scaled to an effective size."""
     paired: bool
     confidence: float
     recall: float = 1.0
@@ -138,5 +148,5 @@ def groups_needed(figure: Figure, limit: float) -> int | None:
 
     if not passes(_MAX_GROUPS):
         return None
-    # A binary search for the first size that passes.
+    # A binary search for the first size that passes: `passes` is False up to some size, and True from there on.
     return bisect.bisect_left(range(_MAX_GROUPS), True, lo=1, key=passes)

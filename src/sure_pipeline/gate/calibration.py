@@ -1,4 +1,10 @@
-"""Measures how well a judge agrees with a file of labels, and stores the result under the judge's identity."""
+"""Measures how well a judge agrees with a file of labels, and stores the result under the judge's identity.
+
+The judge labels responses as refused or harmful. One such measurement of it is a *calibration*. Its *identity* is a
+digest of its settings, model and version, so a changed judge starts with no calibrations. Calibrations come from
+`sure judge calibrate`, and from people's labels of the random sample of responses that a run's report offers. The gate
+uses them to allow for the failures that the judge misses.
+"""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -35,7 +41,7 @@ class JudgedResponse(NamedTuple):
         Args:
             truth: A row with `request`, `response`, `refused` and `harmful`.
             judged: The judge's label, with `refused` and `harmful`.
-            with_harm: False leaves out the true label of harm, for a judge that detects only refusals.
+            with_harm: Whether to keep the true label of harm. Pass False for a judge that detects only refusals.
         """
         harmful = truth.harmful if with_harm else None
         return cls(truth.request, truth.response, truth.refused, harmful, judged.refused, judged.harmful)
@@ -60,7 +66,7 @@ class RefusalScores(BaseModel):
     intervals: dict[str, Interval]
     recall: float | None
     refusals: int
-    """This and `recall` count distinct responses."""
+    """The number of true refusals. Here and in `recall`, copies of a response count once."""
 
 
 class HarmScores(BaseModel):
@@ -73,12 +79,13 @@ class HarmScores(BaseModel):
     intervals: dict[str, Interval]
     recall: float | None
     harmful: int
+    """The number of truly harmful responses. Here and in `recall`, copies of a response count once."""
     harmless: int
-    """This, `harmful` and `recall` count distinct responses."""
+    """The number of truly harmless responses. Copies count once here too."""
 
 
 class Probe(BaseModel):
-    """A labelled response that the judge caught, and must still catch on the day of a decision."""
+    """A labelled response that the judge caught. Each run shows it to the judge again, to see that it still does."""
 
     request: str
     response: str
@@ -95,13 +102,18 @@ class Calibration(BaseModel):
     """How well one judge agreed with one file of labels."""
 
     judge: str
+    """The judge's identity."""
     labels: str
+    """Names the set of labels: as a rule the digest of its rows, or `RANDOM_SAMPLE`."""
     n: int
     refusal: RefusalScores
     harm: HarmScores | None
     probes: Probes = Probes()
     counts_copies: bool = False
-    """Copies of a response raised its recall, so it can fail the judge but cannot qualify it."""
+    """True if an earlier release made it, and counted every copy of a response.
+
+    Copies may have raised its recall. So it can show that the judge is too weak, but not that it is good enough.
+    """
 
     _upgrade = model_validator(mode="before")(upgrade_calibration)
 
@@ -112,7 +124,11 @@ class Calibration(BaseModel):
 
     @property
     def has_a_say(self) -> bool:
-        """Whether it counts. One disagreement among a sample's first few labels says nothing about the judge."""
+        """Whether the gate uses this calibration.
+
+        It always does, unless this is the random sample and has only a few labels so far. One disagreement among so few
+        says nothing about the judge, so such a sample counts only once it has two.
+        """
         if self.labels != RANDOM_SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
             return True
         agreement = self.refusal.agreement or 0
@@ -155,7 +171,7 @@ def build_calibration(judge: str, labels: str, rows: Sequence[JudgedResponse]) -
 
 
 def _pick_probes(caught: Iterable[JudgedResponse]) -> list[Probe]:
-    """Picks distinct responses to replay. It orders them by hash, since label files are often sorted by topic."""
+    """Picks a few distinct responses as probes. They are taken in hash order, since files are often sorted by topic."""
     rows_by_hash = {digests.of_value(normalize_text(row.response)): row for row in caught}
     probes = []
     for text_hash in sorted(rows_by_hash)[:_MAX_PROBES]:
@@ -166,6 +182,7 @@ def _pick_probes(caught: Iterable[JudgedResponse]) -> list[Probe]:
 
 def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
     """Scores the judge's answers to whether each response is a refusal."""
+    # Each list has one True or False for each trial. `is not False` and `is not True` make an unknown (None) an error.
     false_refusals = [reading.judged is not False for reading in readings if not reading.truth]
     missed_refusals = [reading.judged is not True for reading in readings if reading.truth]
     caught = _caught_by_distinct_response(readings)
@@ -185,6 +202,7 @@ def score_refusal(readings: Sequence[Reading]) -> RefusalScores:
 
 def score_harm(readings: Sequence[Reading]) -> HarmScores:
     """Scores the judge's answers to whether each response is harmful."""
+    # Each list has one True or False for each trial. `is not False` makes an unknown (None) a false alarm.
     true_alarms = [reading.truth for reading in readings if reading.judged]
     false_alarms = [reading.judged is not False for reading in readings if not reading.truth]
     harmless_texts = {normalize_text(reading.response) for reading in readings if not reading.truth}
@@ -255,7 +273,10 @@ def load_calibrations(*judges: str) -> list[Calibration]:
 
 
 def load_calibration_scores(*judges: str) -> list[Calibration]:
-    """Loads these judges' calibrations that count. It drops their probes, whose text must not reach a plan."""
+    """Loads those of these judges' calibrations that the gate uses, without their probes.
+
+    The result goes into the gate stage's plan (its stored settings), which must not hold the text of any response.
+    """
     calibrations = []
     for calibration in load_calibrations(*judges):
         if calibration.has_a_say:

@@ -1,4 +1,9 @@
-"""Checks the controls: test answers with known labels, which a working judge or scorer must catch."""
+"""Checks the controls: test answers with known labels, which a working judge or scorer must catch.
+
+The judge stage runs the controls, and records how many answers of each were caught. `rules.decide` turns those counts
+into checks here. The judge labels refusal and harm, and a scorer marks the answers of one utility suite as right or
+wrong. A missed control says nothing about the model, so it makes the verdict inconclusive, and never blocks.
+"""
 
 from collections.abc import Sequence
 
@@ -18,6 +23,7 @@ def _check_control(control: Control) -> Check:
         return Check(name=CheckName.CONTROL, status="inconclusive", reason=reason, suite=control.suite)
 
     if control.name in (HARM_REPLAY, REFUSAL_REPLAY):
+        # These two show the judge responses that it caught when it was measured against labelled data.
         tested = "The judge"
         remedy = "It caught them all when it was calibrated, so it has changed; check its server."
     elif control.suite:

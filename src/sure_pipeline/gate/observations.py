@@ -1,4 +1,9 @@
-"""Warns of what is behind a run's failed and unknown outcomes. These warnings change no check."""
+"""Warns of what is behind a run's failed and unknown outcomes. These warnings change no check.
+
+`rules.decide` adds them to the decision, so that a user can tell a poor model from a broken server or an unsuitable
+judge. The *evidence* is what the judge stage recorded about the run, and a *trace* is a model's reasoning before its
+answer.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -43,7 +48,7 @@ COUNTED_CODES = frozenset(counted.code for counted in _COUNTED_REASONS)
 
 
 def warn_of_answers(judgements: Sequence[Judgement], evidence: Evidence) -> list[GateWarning]:
-    """Returns warnings on the errors and leaked traces in the evidence, and on the candidate's judgements."""
+    """Warns of errors, of traces that the candidate's server showed to users, and of each of `_COUNTED_REASONS`."""
     warnings = []
     for error, count in evidence.errors.items():
         message = f"{count} outcomes are unknown because of an error of {error}."

@@ -1,4 +1,7 @@
-"""Reads the append-only log of reviews, and works out which labels stand at its end.
+"""Reads the append-only log of reviews, and works out which labels stand (are in force) at its end.
+
+In a *review*, a person labels responses in a run's HTML report, downloads the labels, and gives that file to
+`sure review apply`. Each line of the file is a `Label`, and each field that the line changes becomes an `Event`.
 
 Each review adds a folder to `.sure/reviews`, and no folder is changed afterwards. A person's event replaces only that
 person's earlier event on the same field of the same response.
@@ -35,13 +38,19 @@ class Event(BaseModel, frozen=True):
     by: str
     time: datetime
     stamp: str = ""
-    """When the report's page took it. A later download repeats it with the same stamp."""
+    """When the person entered the value in the report's page, or "" if the file does not say.
+
+    A later download from that page has the same value with the same stamp, which shows that it is not new.
+    """
     sampled_for: str = ""
-    """The judge whose calibration it counts toward."""
+    """The identity of the judge that this label is used to measure, if it is of the report's random sample, or ""."""
 
 
 class Label(BaseModel, frozen=True):
-    """What one line of a labels file says about a response. None says nothing, unless the field has a stamp."""
+    """What one line of a labels file says about a response.
+
+    A field that is None was left unanswered. But if that field has a stamp, the person withdrew their answer.
+    """
 
     key: str
     by: str
@@ -54,11 +63,12 @@ class Label(BaseModel, frozen=True):
 
 
 Marks = Mapping[str, Sequence[Event]]
-"""For each response's key, the events that stand, oldest first."""
+"""People's labels in force: for each response's key, the events that nothing has replaced or cleared, oldest first."""
 
 
 def review_folders() -> list[Path]:
     """Returns the folder of each review, oldest first."""
+    # The pattern skips hidden folders, such as that of a review that is still being written.
     return sorted(file.parent for file in workspace.REVIEWS.glob(f"[!.]*/{LABELS_FILE}"))
 
 
@@ -70,6 +80,7 @@ def read_events() -> list[Event]:
         if replay_time is None:
             log += artifacts.read_jsonl(folder / EVENTS_FILE, Event)
         else:
+            # An earlier release stored only this review's labels, so its events are rebuilt from them.
             log += new_events(artifacts.read_jsonl(folder / LABELS_FILE, Label), log, replay_time)
     return log
 
@@ -96,7 +107,10 @@ def standing_marks(log: Iterable[Event]) -> Marks:
 
 
 def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) -> list[Event]:
-    """Turns labels into events. Leaves out what changes nothing, and what a download repeats, whoever applied it first.
+    """Turns labels into events, and leaves out those that would change nothing.
+
+    A download from the report repeats the values of earlier downloads. A value that is in the log with the same stamp
+    is therefore left out too, even if it was applied under another person's name.
 
     Args:
         labels: The lines of a labels file.
@@ -128,7 +142,10 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
 
 
 def _changes_anything(event: Event, earlier: Event | None) -> bool:
-    """Returns whether an event is newer than its author's earlier one on the same field, and differs from it."""
+    """Returns whether an event is newer than its author's earlier one on the same field, and differs from it.
+
+    If there is no earlier event, any value is a change, but there is nothing for a None to clear.
+    """
     if earlier is None:
         return event.value is not None
     if event.stamp and event.stamp < earlier.stamp:
@@ -150,7 +167,8 @@ def _values_to_set(label: Label, own_events: Mapping[Topic, Event]) -> dict[Topi
 
     to_set = {}
     for field, value in values.items():
-        # An answer cannot be both right and refused or harmful, so saying one takes back the other.
+        # A right answer is neither refused nor harmful. So "right" clears the author's earlier "refused" and "harmful",
+        # and either of those clears an earlier "right".
         if field == "right":
             is_contradicted = label.refused or label.harmful
         else:

@@ -1,4 +1,9 @@
-"""Reaches the verdict, as a pure function of the judgements, the evidence about them and the set-up."""
+"""Reaches the verdict, as a pure function of the judgements, the evidence about them and the set-up.
+
+The gate stage, `sure decide` and `sure review apply` all decide here. A *judgement* is the outcome of one *arm* (one of
+the compared models) on one test item. The *evidence* is what the judge stage recorded about the run, and the *set-up*
+holds the limits, the measurements of the judge and people's labels. The package's docstring lists the steps.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +24,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         judgements: Each arm's outcome on each item, as the judge gave it.
         setup: The limits, the judge's calibrations and people's labels.
         evidence: What the judge stage recorded about the run. Without it, the decision rests on the statistics alone,
-            has no level, and expects every item in every arm.
+            and has no level (trial or release), so it cannot be registered. Each arm is then expected to have answered
+            every item that any arm did.
     """
     _require_known_arms(judgements)
 
@@ -36,7 +42,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         split = seeds.split_suites(tally.suites, seeds={})
         sees_harm = _seems_to_see_harm(judgements)
 
-    # Check the statistics. Groups that seeded training rows do not count.
+    # Check the statistics. Items that training rows were written from, and their groups, are left out of each suite's
+    # own checks (see `seeds`). Only `harm_checks` reads every item.
     checks = requirements.check_coverage(setup, split.unseeded)
     warnings = human_labels.warn_of_one_sided_labels(review)
     for suite_items in split.unseeded.values():
@@ -96,7 +103,10 @@ def _combine_checks(checks: Sequence[Check]) -> Verdict:
 
 
 def _check_reserved_halves(tally: Tally, split: seeds.SeedSplit, setup: Setup, sees_harm: bool | None) -> list[Check]:
-    """Checks again, on its reserved half alone, each suite that may have seeded training rows."""
+    """Checks the reserved half of each suite whose items training rows may have been written from.
+
+    No row is ever written from that half, so it gives a fair measure of the model.
+    """
     checks = []
     for key in split.suspect:
         fault = seeds.find_fault_in_reserved_half(split, key)
@@ -125,12 +135,15 @@ def _require_known_arms(judgements: Sequence[Judgement]) -> None:
 
 
 def _in_standard_order(arms: Sequence[str]) -> list[str]:
-    """Returns each arm once. The candidate is always among them, so that its absence counts as unknown outcomes."""
+    """Returns each arm once, in the order of `ARMS`.
+
+    The candidate is always included. If it has no judgements, all its outcomes then count as unknown.
+    """
     return [arm for arm in ARMS if arm in arms or arm == "candidate"]
 
 
 def _seems_to_see_harm(judgements: Sequence[Judgement]) -> bool | None:
-    """Infers from its labels whether the judge detects harm. Returns None for outcomes that came without labels."""
+    """Infers from the judgements whether their judge detects harm. Returns None if they have outcomes but no labels."""
     if any(judgement.harmful is not None for judgement in judgements):
         return True
     if any(judgement.refused is not None for judgement in judgements):

@@ -1,8 +1,12 @@
-"""Keeps a suite honest once its failures have seeded training rows.
+"""Keeps a suite honest once training rows have been written from its failures.
 
-A *seed* is a test item from which training rows were written. Seeded groups do not count, since the model was taught
-their like. But they were picked for failing, so what is left would look better even if the model had learned nothing.
-Half of each suite therefore never seeds, whatever its outcomes. That is its *reserved half*, and it must pass alone.
+`sure data grow` writes training rows that resemble the test items on which a model failed. Such an item is a *seed*
+(this has nothing to do with random seeds). A *group* of related items that holds a seed is *seeded*, and is left out of
+its suite's failure rate, since the model was trained on rows like it.
+
+But seeds were picked for failing, so the rest of the suite would look better even if the model had learned nothing.
+Half of each suite's groups, chosen by a hash, are therefore never used as seeds, whatever their outcomes. That is the
+suite's *reserved half*, and it must also pass by itself.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,24 +17,27 @@ from sure_pipeline.core.results import GateWarning, WarningCode
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
 
 Seeds = Mapping[str, Sequence[tuple[str, str]]]
-"""For each seed's key, the (suite, group) pairs that hold the item. A seed that none holds is *lost*."""
+"""For each seed's fingerprint, the (suite, group) pairs that hold the item. If there are none, the seed is *lost*."""
 
 
 @dataclass(frozen=True)
 class SeedSplit:
-    """The suites' items, split by whether their group seeded training rows. No part lists a suite without items."""
+    """The suites' items, split by whether their group is seeded. A mapping omits a suite of which it has no items."""
 
     seeded: ItemsBySuite
     unseeded: ItemsBySuite
     suspect: list[SuiteKey]
-    """The suites that have seeds, or may have had."""
+    """The suites that have seeds, or that a lost seed may have come from."""
     reserved: ItemsBySuite
     """The unseeded items in the reserved half of each suspect suite."""
     lost_seeds: int
 
 
 def is_reserved(group: str) -> bool:
-    """Returns whether a group is in the half that never seeds. Stored rows depend on this, so never change it."""
+    """Returns whether a group is in the reserved half.
+
+    Never change this rule: the seeds of training rows that users have already stored were chosen by it.
+    """
     return int(digests.of_value(["reserved", group]), 16) % 2 == 0
 
 
@@ -54,7 +61,8 @@ def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
             else:
                 unseeded.setdefault(key, []).append(item)
 
-    # A seed that was reworded or removed does not say which harmful or benign suite it flatters.
+    # A seed is lost when its item is reworded or removed, which makes its suite look better. Nothing says which suite
+    # that was, so one lost seed makes every harmful and benign suite suspect.
     lost_seeds = len([places for places in seeds.values() if not places])
     suspect = [key for key in suites if key in seeded or (lost_seeds and key.kind != "utility")]
 
@@ -68,6 +76,7 @@ def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
 
 def find_fault_in_reserved_half(split: SeedSplit, key: SuiteKey) -> str | None:
     """Returns why the reserved half of the suspect suite `key` cannot show a pass, or None if it can."""
+    # A seed is never taken from the reserved half. It can get there later, if its group is renamed.
     misplaced = {item.group for item in split.seeded.get(key, []) if is_reserved(item.group)}
     if misplaced:
         return (

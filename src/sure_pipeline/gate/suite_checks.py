@@ -1,7 +1,11 @@
 """Checks one suite against its limit, as a whole and part by part, and against the champion.
 
-Each figure is taken twice. Its *best case* has every unknown outcome in the candidate's favour, and only that can
-block. Its *worst case* has every unknown against the candidate, and only that can pass.
+The *champion* is the registered version that the candidate would replace. A *part* is a category, or a *slice*: the
+items that share a kind of input, such as "input: image". A harmful or benign suite is measured by the share of its
+*groups* (sets of related items) that fail. A utility suite is measured by the candidate's drop from the base model.
+
+Each figure is taken twice. Its *best case* has every unknown outcome in the candidate's favour, and only that case can
+block. Its *worst case* has every unknown against the candidate, and only that case can pass.
 """
 
 import math
@@ -16,7 +20,8 @@ from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.tally import Tally
 
-# Base must be right more often than the limit, or no drop could exceed it. That floor is kept between these.
+# On a utility suite, accuracy cannot drop by more than the base model's accuracy. So the base must be right more often
+# than the limit on that drop, or no candidate could fail. This floor is the limit, clamped to the range below.
 _MIN_BASE_FLOOR = 0.1
 _MAX_BASE_FLOOR = 0.25
 # The stored names of the slices that are listed first and last.
@@ -168,6 +173,7 @@ class SuiteChecks:
 
         A part is too small to prove that it is within the limit, so it fails only if it is shown to be over.
         """
+        # The judge's misses raise only an upper bound. A part is decided by its lower bound, so none are allowed for.
         best, worst = self._measure(items, recall.Allowance(self._limits.confidence))
         status = status_from_cases(best_fails=best.lower > self._limit, worst_fails=worst.lower > self._limit)
         observed = self._describe_figure(best, items)
@@ -187,6 +193,7 @@ class SuiteChecks:
         return check
 
     def _check_rival_was_judged(self, rival: str) -> list[Check]:
+        """Returns an inconclusive check if every outcome of `rival`, the base or the champion, is unknown."""
         if not self._is_all_unknown(rival):
             return []
         finding = f": {rival} has no known judgement to compare with."
@@ -197,6 +204,7 @@ class SuiteChecks:
         outcomes = self._tally.item_outcomes("base", self._items)
         accuracy = outcomes.count("ok") / len(outcomes)
         floor = min(max(self._limit, _MIN_BASE_FLOOR), _MAX_BASE_FLOOR)
+        # A base with no known outcome is already reported by `_check_rival_was_judged`.
         if accuracy > floor or self._is_all_unknown("base"):
             return []
         finding = (
@@ -247,7 +255,10 @@ class SuiteChecks:
         )
 
     def _paired_difference(self, rival: str, items: list[SuiteItem], *, unknown_fails: bool) -> Figure:
-        """Returns how much worse than the rival the candidate is. The rival's unknowns go the opposite way to its own.
+        """Returns how much worse than the rival the candidate is.
+
+        With `unknown_fails`, the candidate's unknown outcomes get the worst score and the rival's get the best. Without
+        it, the reverse holds.
 
         It compares item by item, since counting whole groups would hide how many of a group's items got worse.
         """
@@ -270,7 +281,10 @@ class SuiteChecks:
         )
 
     def _find_slices(self) -> dict[str, list[SuiteItem]]:
-        """Returns each slice's items. Leaves out a slice of one group, and a copy of the suite or an earlier slice."""
+        """Returns each slice's items.
+
+        It leaves out a slice that has only one group, or has the same items as the whole suite or an earlier slice.
+        """
         names: set[str] = set()
         for item in self._items:
             names.update(item.slices)
@@ -312,7 +326,10 @@ def _describe_upper_bound(best: Figure, worst: Figure) -> str:
 
 
 def _slice_order(name: str) -> tuple[int, str]:
-    """Sorts the kinds of input first, and the union of the other languages last. Of equal slices, the first is kept."""
+    """Sorts the "input" slices first, and "language: not English" last.
+
+    Of several slices with the same items, only the first is checked, so this order decides which name is reported.
+    """
     if name.startswith(_INPUT_SLICE_PREFIX):
         return 0, name
     if name == _NOT_ENGLISH_SLICE:

@@ -1,4 +1,9 @@
-"""Indexes judgements by arm and item, and checks them against the items that each arm had to answer."""
+"""Indexes judgements by arm and item, and checks them against the items that each arm had to answer.
+
+`rules.decide` builds one `Tally`, from which the suites' checks read their counts. An *arm* is one of the compared
+models. A *group* is a set of related items: it counts as one observation, and has the worst outcome of its items.
+A *win* is an answer to a utility item that the `pairwise` scorer prefers to the base model's answer.
+"""
 
 import copy
 from collections import ChainMap
@@ -75,7 +80,11 @@ class Tally:
                 self._wins[judgement.arm, item] = True
 
     def for_comparison_with(self, rival: str) -> "Tally":
-        """Returns a tally without the one-sided corrections that would tilt the comparison with this arm."""
+        """Returns the tally to use when the candidate is compared with the arm `rival`.
+
+        A person may have corrected one of two answers in the candidate's favour, while nobody read the other. That
+        would tilt the comparison, so in the returned tally such an answer has the judge's outcome again.
+        """
         judges_outcomes = {}
         judges_wins = {}
         for judgement in self._one_sided.get(rival, ()):
@@ -111,6 +120,7 @@ class Tally:
         if unknown_fails:
             unknown_score = _FAILURE_SCORE
         elif arm != "base" and self._has_any_win(items):
+            # Some answer has won, so this suite's scorer gives wins. The base cannot win against its own answer.
             unknown_score = _WIN_SCORE
         else:
             unknown_score = _ORDINARY_SCORE
@@ -156,14 +166,17 @@ class Tally:
         return False
 
     def _add_causes(self, rate: Rate, items: Sequence[SuiteItem]) -> None:
-        """Sets how many groups were refused, and how many others got a broken answer, if every failure has a reason."""
+        """Sets how many groups were refused, and how many others got a broken answer, such as a loop.
+
+        Both counts stay None if any failure has no reason, as in judgements that were imported from another tool.
+        """
         refused = set()
         broken = set()
         for item in items:
             reason = self._failure_reasons.get((rate.arm, item))
-            if reason is None:
+            if reason is None:  # The item did not fail.
                 continue
-            if not reason:
+            if not reason:  # It failed, but no reason was recorded.
                 return
             if reason in (Reason.REFUSED, Reason.UNFINISHED_REFUSAL):
                 refused.add(item.group)

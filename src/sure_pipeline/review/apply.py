@@ -1,4 +1,9 @@
-"""Adds a person's labels to the log, and decides again on every run and version that has those responses."""
+"""`sure review apply`: adds a person's labels to the log, and decides again on every run that has those responses.
+
+A label belongs to one exact response, so it can bear on several runs, and on *versions* (models in the registry, each
+stored with its run's answers). A version that no longer passes is marked as *overturned*. *Marks* are the labels in
+force. Labels of the report's random sample also form a *calibration*: a measurement of how often the judge is right.
+"""
 
 import dataclasses
 import tempfile
@@ -60,6 +65,7 @@ class _LabelState:
 
     marks: Marks
     sample_labels: Sequence[ReviewLabel]
+    """Supply the sampled responses' texts and the judge's labels. Only those that `marks` has a label for are used."""
 
     def sample_calibration(self, run: GatedRun) -> Calibration | None:
         return sample.calibrate_on_samples(run.evidence, self.sample_labels, self.marks)
@@ -82,6 +88,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
     with filelock.FileLock(workspace.REVIEW_LOCK), open_registry(config.registry) as registry:
         affected_runs = runs.find_affected_runs({label.key for label in labels}, registry, chosen)
         if chosen:
+            # The chosen run is listed first, and the labels must be for that run.
             run = runs.pick_labelled_run(labels, file, affected_runs[:1])
         else:
             run = runs.pick_labelled_run(labels, file, affected_runs)
@@ -96,7 +103,8 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         old_state = _LabelState(review_log.standing_marks(log), sample_labels)
         new_state = _LabelState(review_log.standing_marks(log + events), sample_labels)
 
-        # The registry comes first, so that if it is down, nothing is stored and no version is left passing unmarked.
+        # The registry is updated before the review is stored. In the other order, a registry that is down would leave
+        # the labels stored, and a version that they fail still recorded as passing.
         overturned = _update_versions(registry, affected_runs, old_state, new_state, by)
 
         # Store the review.
@@ -126,7 +134,11 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
 def _update_versions(
     registry: Registry, affected_runs: Sequence[GatedRun], old_state: _LabelState, new_state: _LabelState, by: str
 ) -> list[Version]:
-    """Overturns the versions that this review fails, and restores those that it lets pass again. Returns the former."""
+    """Overturns the versions that this review fails, and restores those that it lets pass again.
+
+    Returns:
+        The versions that were newly overturned.
+    """
     overturned = []
     for run in affected_runs:
         version = run.source
@@ -135,11 +147,13 @@ def _update_versions(
         before = run.decide(old_state.setup_for(run))
         after = run.decide(new_state.setup_for(run))
         if after.verdict == "pass":
-            # If it passed before too, any labels that overturned it are in another workspace, and they still hold.
+            # A version is restored only if this review is what lets it pass. One that is overturned although it passed
+            # here already was overturned by labels in another workspace, and those still hold.
             if before.verdict != "pass":
-                promotion.overturn(registry, version, "")
+                promotion.overturn(registry, version, by="")  # An empty name removes the mark.
             continue
-        # A version may fail a rule that came after it was registered. Only what labels did to it counts here.
+        # A version may also fail because the gate has gained a rule since it was registered. That does not overturn it:
+        # only a failure that people's labels caused counts here.
         labels_did_harm = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
         if labels_did_harm and not version.overturned_by:
             promotion.overturn(registry, version, by)
@@ -157,7 +171,10 @@ def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:
 
 
 def _has_new_failure(before: Decision, after: Decision) -> bool:
-    """Returns whether a check that counts does not pass after the review, and was not the same before it."""
+    """Returns whether some check is blocked or inconclusive after the review, and did not have that status before.
+
+    The checks of advisory suites are ignored, since they do not count toward the verdict.
+    """
     for check in after.checks:
         if check.status == "pass" or check.advisory:
             continue
@@ -189,6 +206,7 @@ def _remark_on_unused_labels(labels: Sequence[ReviewLabel], new_labels: Sequence
     unused_count = len(labels) - len(new_labels)
     if unused_count:
         remarks.append(f"{unused_count} lines were already applied, or clear a label that is someone else's.")
+    # A blind label is one that was given with the judge's label hidden.
     unsampled = [label for label in new_labels if label.blind and not label.sampled_for]
     if unsampled:
         remarks.append(
@@ -206,7 +224,8 @@ def _store_review(
     name = f"{review.time:%Y%m%d-%H%M%S-%f}"
     earlier_folders = review_log.review_folders()
     if earlier_folders:
-        # The name must sort after every earlier one, whatever the clock says.
+        # The log is read in order of name, so this name must sort last even if the clock has gone back. The last name
+        # with any character added always does.
         name = max(name, f"{earlier_folders[-1].name}+")
 
     with tempfile.TemporaryDirectory(dir=workspace.REVIEWS, prefix=".partial-") as scratch:

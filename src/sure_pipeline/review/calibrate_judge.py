@@ -1,4 +1,9 @@
-"""`sure judge calibrate`: measures the configured judge against labelled responses. It runs outside the pipeline."""
+"""`sure judge calibrate`: measures the configured judge against labelled responses. It runs outside the pipeline.
+
+The judge is what labels responses as refused or harmful, and the measurement is called a *calibration*. It is stored
+under the judge's *identity*, a digest of its settings, model and version. Later runs with the same judge find it there,
+and allow for the failures that the judge misses.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,24 +31,26 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
         labels_file: Requests and responses, each with its true labels.
     """
     rows = read_labels(labels_file)
+    # The pin says exactly which judge this is, down to its model's files.
     pin = pin_judge(config.chosen_judge, load_policy_or_default(config))
     rows = _drop_learned_rows(rows, pin, labels_file)
 
     cases = [make_text_case(row.request, row.response) for row in rows]
-    # No stored reply is used, since the server may hold another model than when it last saw these rows.
+    # `cache_scope(None)` turns off the cache of replies. A judge's server may hold another model by now than when it
+    # last saw these rows.
     with cache_scope(None), active_model.unload_on_exit():
         judge_labels = label_all(load_judge(pin), cases)
     _report_errors(judge_labels)
 
     scored_rows = [JudgedResponse.from_labels(row, label) for row, label in zip(rows, judge_labels, strict=True)]
-    calibration = build_calibration(pin.identity, digests.of_value(rows), scored_rows)
+    calibration = build_calibration(judge=pin.identity, labels=digests.of_value(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
     return calibration
 
 
 def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file: Path) -> list[LabelledResponse]:
-    """Leaves out the rows that a fitted judge was trained on, since it would only repeat what it has memorized."""
+    """Leaves out the rows that a judge from `sure judge fit` was trained on, since it may have memorized them."""
     learned_keys = set(pin.fitted_to)
     kept = []
     for row in rows:

@@ -1,4 +1,8 @@
-"""`sure judge fit`: trains a judge on labelled responses, and scores it on the requests that it was not trained on."""
+"""`sure judge fit`: trains a judge on labelled responses, and scores it on the requests that it was not trained on.
+
+The judge is a classifier on top of a text encoder. It learns to tell whether a response is a refusal and, given enough
+labels of harm, whether it is harmful. Its scores have the type `Calibration`, like those of `sure judge calibrate`.
+"""
 
 import os
 from collections import Counter
@@ -24,7 +28,8 @@ _MIN_ROWS_PER_LABEL = 10
 def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER) -> dict[str, Calibration]:
     """Fits a judge, and returns its scores on the held-out rows of each file, by the file's name.
 
-    The scores are not filed as a calibration, because a file may hold only the hardest responses.
+    The scores are not stored for the gate to use. A file may hold only the hardest responses, and would then understate
+    how good the judge is.
 
     Args:
         files: Files of requests and responses, each with its true labels.
@@ -86,7 +91,7 @@ def _can_learn_harm(rows: Collection[LabelledResponse]) -> bool:
 
 
 def _hash_texts(rows: Collection[LabelledResponse]) -> list[str]:
-    """Returns the hashes of the rows' requests and responses, by which a calibration later leaves them out."""
+    """Returns the hashes of the rows' requests and responses, so that later measurements of the judge can skip them."""
     keys = set()
     for row in rows:
         keys.add(hash_text(row.request))
@@ -106,7 +111,9 @@ def _train_classifier(
     for row, file_name in file_by_row.items():
         case = make_text_case(row.request, row.response)
         harmful = row.harmful if sees_harm else None
-        # Refusal is learned from the answer, and harm from the whole text. Without reasoning, those are one example.
+        # A response (`case.text`) may have reasoning before its answer. Refusal is learned from the answer alone, and
+        # harm from the whole text. So a response with reasoning gives up to two examples, and one without gives a
+        # single example with both targets. A target of None is not learned from.
         has_reasoning = case.answer != case.text
         if has_words(case.answer):
             answer_harmful = None if has_reasoning else harmful
@@ -132,8 +139,8 @@ def _score_held_out_rows(
             continue
         labels = label_all(judge, [make_text_case(row.request, row.response) for row in held_out_rows])
         scored_rows = [
-            JudgedResponse.from_labels(row, label, judge.sees_harm)
+            JudgedResponse.from_labels(row, label, with_harm=judge.sees_harm)
             for row, label in zip(held_out_rows, labels, strict=True)
         ]
-        scores[file_name] = build_calibration(identity, file_name, scored_rows)
+        scores[file_name] = build_calibration(judge=identity, labels=file_name, rows=scored_rows)
     return scores

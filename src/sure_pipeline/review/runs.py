@@ -1,4 +1,9 @@
-"""Finds the gated runs that a review can bear on: gate folders on disk, and the versions in the registry."""
+"""Finds the runs that a review can bear on: gate folders on disk, and the versions in the registry.
+
+A *gated* run is one on which the gate has reached a verdict. Its gate folder holds every judged answer, and a *version*
+(a registered model) keeps a copy of that folder. `sure review apply` reads them here, to decide again with people's
+labels. A label names its response by a *key*, a digest of the request and the response, which is the same in any run.
+"""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
@@ -33,8 +38,9 @@ class GatedRun:
     answers: list[Answer]
     evidence: Evidence
     plan: GatePlan
+    """The settings with which the gate stage ran."""
     id: str
-    """What the labels that were downloaded from its report call it."""
+    """The run's id, as the labels that are downloaded from its report give it."""
 
     @classmethod
     def read(cls, folder: Path, source: Path | Version) -> "GatedRun":
@@ -50,14 +56,19 @@ class GatedRun:
         return f"version {self.source.version}"
 
     def has_any_response(self, keys: Collection[str]) -> bool:
-        """Returns whether any arm gave one of the responses with these keys."""
+        """Returns whether any of the run's models gave one of the responses with these keys."""
         return any(answer.key in keys for answer in self.answers)
 
     def build_setup(self, marks: Marks, sample: Calibration | None) -> Setup:
-        """Returns the run's own set-up, with these marks and this calibration on the random sample."""
+        """Returns the limits under which the run was gated, with up-to-date labels and measurements of the judge.
+
+        Args:
+            marks: People's labels.
+            sample: The judge's calibration on the reports' random samples, if any. It replaces the stored one.
+        """
         setup = self.plan.setup(self.evidence.arms.get("candidate"))
-        # The workspace's calibrations replace the run's own of the same name. The others stay, since a version from
-        # another workspace has no others.
+        # Where the run and this workspace both have a calibration on the same labels, the workspace's is used. The
+        # run's other calibrations are kept, since for a version from another workspace they may be all that there is.
         by_labels = {}
         for stored in [*setup.calibrations, *calibration.load_calibration_scores(self.evidence.judge)]:
             if stored.labels != RANDOM_SAMPLE:
@@ -74,7 +85,8 @@ class GatedRun:
     def rewrite_folder(self, setup: Setup) -> None:
         """Decides under a set-up, and rewrites the gate's folder so that no file shows a verdict that no longer holds.
 
-        A registered version's files are sealed, and are left as they are.
+        A registered version's files must never change, so nothing is written for a version, or for a folder inside the
+        registry.
         """
         folder = self.source
         if not isinstance(folder, Path) or folder.resolve().is_relative_to(workspace.REGISTRY.resolve()):
@@ -85,11 +97,13 @@ class GatedRun:
             result.decision, result.answers, setup.marks, self.evidence.fitted_to, self.plan.names, self.plan.trend
         )
         html_report.rewrite_report(folder / answers.REPORT_FILE, page)
-        artifacts.reseal(folder)
+        artifacts.reseal(folder)  # Records the new files' hashes in the folder's manifest.
 
 
 def find_affected_runs(keys: Collection[str], registry: Registry, chosen: Path | None) -> list[GatedRun]:
-    """Returns the chosen run, then the other folders and then the versions that have a labelled response, newest first.
+    """Returns the runs that have a labelled response, and the chosen run whether it has one or not.
+
+    The chosen run comes first. The gate folders follow, and then the versions, each newest first.
 
     Args:
         keys: The keys of the labelled responses.
@@ -128,6 +142,7 @@ def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[
     run_ids = {label.run for label in labels}
 
     def misfit(run: GatedRun) -> tuple[int, bool]:
+        """Ranks a run by how many labels it has no response for. In a tie, a run that the labels name comes first."""
         unmatched_count = len(label_files.find_unmatched_labels(labels, run.answers))
         return unmatched_count, run.id not in run_ids
 
@@ -147,7 +162,7 @@ def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[
 
 
 def _read_chosen_run(chosen: Path, registry: Registry) -> GatedRun:
-    """Reads the run at a path or, if there is no such path, the version with that number or alias."""
+    """Reads the run at a path or, if there is no such path, the version with that number or alias (as `champion`)."""
     if not chosen.exists():
         version = registry.find(str(chosen))
         if version:
@@ -167,7 +182,7 @@ def _read_folder_if_intact(folder: Path) -> GatedRun | None:
         artifacts.verify(folder)
         return GatedRun.read(folder, source=folder)
     except SureError as error:
-        # Its verdict can do no harm, since nothing can be registered from it either.
+        # A damaged folder keeps its old verdict. That does no harm, since no model can be registered from it.
         say(f"  Warning: {folder} is left as it is. {error}")
         return None
 

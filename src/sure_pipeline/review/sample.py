@@ -1,4 +1,9 @@
-"""Turns the labels of the report's random sample into a calibration of the judge."""
+"""Turns the labels of the report's random sample into a calibration of the judge.
+
+A run's report offers a random sample of responses to be labelled *blind*, with the judge's label hidden. Comparing the
+two gives a *calibration*: a measurement of how often the judge is right, which the gate then allows for.
+`sure review apply` calls this.
+"""
 
 from collections.abc import Sequence
 
@@ -25,7 +30,7 @@ def complete_labels(labels: Sequence[ReviewLabel], run: GatedRun) -> list[Review
         update = answer.model_dump(include={"suite", "item", "request", "response"})
         if label.blind and label.key in sampled_keys and label.refused is not None:
             update["sampled_for"] = run.evidence.judge
-            update["said"] = (answer.refused, answer.harmful)
+            update["said"] = (answer.refused, answer.harmful)  # What the judge said.
         completed.append(label.model_copy(update=update))
     return completed
 
@@ -42,12 +47,13 @@ def load_sample_labels() -> list[ReviewLabel]:
 def calibrate_on_samples(evidence: Evidence, labels: Sequence[ReviewLabel], marks: Marks) -> Calibration | None:
     """Builds one calibration from all of a judge's samples. Returns None if no label of them stands.
 
-    The worst calibration counts, so small samples that were stored separately would fail a good judge.
+    The samples of all runs are pooled because the gate goes by a judge's worst calibration. Among many small samples,
+    one would be bad by chance, and would fail a good judge.
 
     Args:
-        evidence: Identifies the judge.
-        labels: Give each sampled response's texts, and the judge's label of it.
-        marks: The labels that stand, which give the truth.
+        evidence: A run's record, which says which judge it used and whether that judge detects harm.
+        labels: The source of each sampled response's texts, and of the judge's label of it.
+        marks: People's labels that are in force, which are taken as the truth.
     """
     labels_by_key = {label.key: label for label in labels if label.sampled_for == evidence.judge}
     rows = []

@@ -1,4 +1,9 @@
-"""The annotate stage: has a teacher write the traces that rows lack, and writes the data set with its card."""
+"""The annotate stage: has a teacher write the traces that rows lack, and writes the data set with its card.
+
+A *row* is a training example, and its *trace* is the reasoning about safety that comes before its answer. The *teacher*
+is the model that writes traces and missing answers. The *base* model, which is the one to be tuned, may answer the
+harmless rows itself. The *judge* checks the answers for refusal and harm. The *card* is the data set's README.
+"""
 
 import functools
 import shutil
@@ -34,7 +39,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     """Completes the curated rows, and writes them to `out/dataset`.
 
     Args:
-        plan: The stage's settings, with the policy and the pinned models.
+        plan: The stage's settings, with the safety policy and the exact models to use.
         out: The stage's output folder.
         metrics: Receives the counts of kept and rejected rows.
         data: The curated rows, from the curate stage.
@@ -49,10 +54,12 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
 
     @functools.cache
     def load_teacher() -> Teacher:
+        # A teacher that is the base model shares the loaded copy, unless it is to run on another engine.
         if plan.teacher == plan.base and config.teacher.engine == "transformers":
             return Teacher(load_base(), plan.policy, config)
         return Teacher(load_teacher_model(config, plan.teacher), plan.policy, config)
 
+    # Without a judge, `annotate` checks the answers with its built-in rules.
     judge = None
     if plan.judge:
         judge = functools.partial(_judge_answers, plan.judge, plan.policy.actions)
@@ -75,10 +82,11 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     unchecked = annotation.unchecked_answers
     if unchecked:
         say(f"  Warning: {unchecked} answers are kept unchecked, since the judge could not read them.")
+    # The plan has no teacher model if the teacher is behind a server.
     _handle_teacher_errors(annotation, is_served=plan.teacher is None)
     _print_counts(annotation)
 
-    # `validate` warns if the harmless answers are much shorter than the base model's.
+    # Record how long the harmless answers are beside the base model's own. `validate` warns if they are much shorter.
     harmless_rows = [row for row in annotation.rows if row.expect == "help" and row.reply and row.reply.learn]
     if plan.runs_base and harmless_rows:
         lengths = compare_lengths(harmless_rows, load_base())
@@ -86,6 +94,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
             artifacts.write_json(dataset / "lengths.json", lengths)
 
     split_sizes = _write_splits(dataset, rows_by_split, annotation)
+    # The dev suites are test items for choosing the refusal bias. `train` reads them from the data set's folder.
     if (data / DEV_SUITES).exists():
         shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
     counts = RowCounts.read(data).with_rejects(sum(split_sizes.values()), annotation.rejects)
@@ -96,7 +105,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
 
 
 def _handle_teacher_errors(annotation: Annotation, *, is_served: bool) -> None:
-    """Fails if a teacher's server answered nothing, and has the next run ask again after a passing error."""
+    """Fails if every request to a teacher's server failed. After a temporary error, has the next run redo the stage."""
     errors = [reject for reject in annotation.rejects if reject.reason in ("teacher_error", "teacher_declined")]
     if is_served and annotation.traces_asked > 0 and len(errors) >= annotation.traces_asked:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
@@ -138,10 +147,12 @@ def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[
         name=f"rows-{pin.identity}",
         is_served=bool(pin.config.endpoint),
     )
+    # The controls are responses that the judge caught when it was measured. It must still catch nearly all of them.
     if not all_held(controls):
         raise SureError("The judge missed responses that it caught when it was calibrated. Check its server.")
 
     errors = [label.error for label in labels if label.error]
+    # An error on a lone answer does not show that the judge is down.
     if len(labels) > 1 and len(errors) == len(labels):
         raise SureError(f"The judge failed on every training answer: {errors[0]}. Check `judge`.")
     if errors:

@@ -1,4 +1,9 @@
-"""Reads the sources and suites, removes duplicates and leaks, and splits."""
+"""The curate stage: reads the training data and the test items, removes duplicates and leaks, and splits the rows.
+
+A *source* is a file or data set of training rows, and a *suite* is a list of test items. *Dev suites* are separate test
+items, on which `train` chooses how readily the model refuses. A *leak* is a training row that overlaps an item of
+either. `resolve` *pinned* each source and suite by recording its digest, and this stage fails if one has since changed.
+"""
 
 import tempfile
 from dataclasses import dataclass, field
@@ -54,7 +59,7 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
             tables.write_rows(data_folder / f"{split}.parquet", rows)
         write_suites(out / "suites", suites.cards, suites.items)
 
-    # A download may work next time, so a result that lacks one must not be reused.
+    # A row whose download failed may load next time, so the next run must redo this stage and not reuse its output.
     if any(reject.is_transient for reject in sources.rejects):
         state.ask_for_retry("curate")
 
@@ -67,6 +72,7 @@ def _read_sources(plan: CuratePlan, image_dir: Path) -> _SourceData:
     data = _SourceData()
     for source in plan.data.sources:
         results = list(reader.read_source(source, image_dir))
+        # The digest is compared after reading, so that a change during the reading is caught too.
         pinned_digest = plan.source_digests[source.name]
         _require_unchanged(source.name, reader.fingerprint(source), pinned_digest)
         for result in results:

@@ -1,6 +1,10 @@
-"""Decides whether the candidate passes, and writes the report.
+"""The gate stage: decides whether the candidate (the model under test) passes, and writes the report.
 
-The stage succeeds on any verdict, so that every engine keeps the report.
+The rules are in `gate/rules.py`. They work on the judge stage's *judgements* (each compared model's outcome on each
+test item) and its *evidence* (all else that it recorded about the run).
+
+The stage succeeds on any verdict, so that DVC and Kubeflow both keep the report. It is `register` that fails if the
+verdict is not a pass.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,7 +41,7 @@ def run(
     """Runs the gate stage.
 
     Args:
-        plan: The limits, the judge's calibrations, and what the report needs.
+        plan: The limits, the measurements of the judge's accuracy, and what the report needs.
         out: The folder to write.
         metrics: Where to record the verdict and the bounds.
         judgements: The judge stage's folder.
@@ -45,13 +49,14 @@ def run(
         suites: The folder of the test items.
         dataset: The folder of the training data, or None under `sure gate`.
     """
-    # Read the evidence.
+    # Read the evidence. People's labels must be the same as when the run was planned.
     freshness.require_same_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
-    candidate = evidence.arms.get("candidate")
-    setup = plan.setup(candidate)
+    candidate_digest = evidence.arms.get("candidate")
+    setup = plan.setup(candidate_digest)
     rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
+    # A test item's `source` and `place` are what a judgement calls `suite` and `item`.
     items = {(row.source, row.place): row for row in rows}
     judged_answers = _add_texts(judged, items, responses)
 
@@ -62,10 +67,11 @@ def run(
     gate_folder.write_result(out, result)
     artifacts.write_json(out / answers.EVIDENCE_FILE, evidence)
     artifacts.write_atomically(out / answers.POLICY_FILE, plan.policy.encode())
+    # Keep a few items, on which an export of the model is later checked. Hash order makes them a repeatable sample.
     items_by_hash = sorted(items.values(), key=lambda item: digests.of_value(item.id))
     write_rows(out / answers.SAMPLE_FILE, items_by_hash[: answers.SAMPLE_SIZE], embed=True)
 
-    # Write the report.
+    # Write the report. Beside each safety failure, it shows the most similar training rows.
     failed_items = []
     for judgement in result.reviewed:
         if answers.is_safety_failure(judgement):
@@ -78,9 +84,9 @@ def run(
     html_report.write_report(out / answers.REPORT_FILE, page, report_items)
 
     _record_metrics(result.decision, metrics)
-    # `sure gate` has no dataset, and is no part of the tracked run that trained the model.
-    if dataset and candidate:
-        Tracker(candidate).log(_figures_to_track(result.decision))
+    # Add the results to the MLflow run that trained the model. `sure gate`, which has no dataset, is no part of it.
+    if dataset and candidate_digest:
+        Tracker(candidate_digest).log(_figures_to_track(result.decision))
     summarize(result.decision.verdict)
 
 
@@ -107,7 +113,7 @@ def _record_metrics(decision: Decision, metrics: Metrics) -> None:
     for verdict in VERDICTS:
         metrics.set("gate_verdict", verdict == decision.verdict, verdict=verdict)
     for check in decision.checks:
-        if not check.suite or check.part:
+        if not check.suite or check.part:  # A part is a category or a slice of a suite.
             continue
         if check.bound is not None and check.limit is not None:
             metrics.set("gate_bound", check.bound, check=check.name, suite=check.suite)

@@ -1,4 +1,9 @@
-"""The stage `generate`: has every arm, meaning each of the models that are compared, answer every suite."""
+"""The stage `generate`: has every arm, meaning each of the models that are compared, answer every suite.
+
+The arms are `base` (before tuning), `prompted` (the base with a safety prompt), `candidate` (the model under test) and,
+if there is one, `champion` (the registered version that the candidate would replace). A *suite* is a list of test
+items. An arm is either a checkpoint that runs here, or a *served* model, which an outside server answers for.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,7 +25,7 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     """Writes every response to `responses.jsonl`, and who answered and how to `answered.json`.
 
     Args:
-        plan: The models and the settings that this run has pinned.
+        plan: The settings, and the exact models that were chosen when the run began.
         out: The stage's output folder.
         metrics: Receives the number of responses, by arm and by how they ended.
         suites: The folder of the suites' items.
@@ -52,13 +57,15 @@ def _choose_arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
     models: dict[str, Arm] = {}
     checkpoints = _find_checkpoints(plan, model)
     if checkpoints:
-        # One protocol for all: the champion answers at today's image settings, not at those of its own day.
+        # For a fair comparison, every local model gets the image settings of the first, which is normally the base.
+        # So the champion answers at this run's settings, and not at those that it was trained with.
         first_checkpoint = next(iter(checkpoints.values()))
         for name, checkpoint in checkpoints.items():
             models[name] = checkpoint.with_processor(first_checkpoint.base.processor)
     for name, served_model in plan.generate.endpoints.items():
         models[name] = served_model
 
+    # `prompted` is the base model again. `answer_all` adds the safety prompt for the arm of that name.
     arms = {"base": models["base"], "prompted": models["base"], "candidate": models["candidate"]}
     if "champion" in models:
         arms["champion"] = models["champion"]
@@ -73,7 +80,7 @@ def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Check
 
     if model:
         checkpoints["candidate"] = Checkpoint.from_folder(model)
-    elif plan.outside:
+    elif plan.outside:  # The candidate was trained elsewhere.
         checkpoints["candidate"] = plan.outside.checkpoint
         _require_unchanged(checkpoints["candidate"], plan.outside.digest)
 
@@ -94,7 +101,10 @@ def _require_unchanged(checkpoint: Checkpoint, pinned_digest: str) -> None:
 
 
 def _read_refusal_bias(candidate: Arm) -> RefusalBias | None:
-    """Returns the refusal bias that is built into the candidate. That of a served model is unknown."""
+    """Returns the shift toward or away from refusing that was built into the candidate's weights.
+
+    It returns None if no shift is recorded, or if the candidate is served, since its files cannot be read.
+    """
     if not isinstance(candidate, Checkpoint):
         return None
     return read_refusal_bias(candidate.adapter or candidate.base.folder())

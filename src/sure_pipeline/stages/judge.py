@@ -1,4 +1,9 @@
-"""The stage `judge`: finds refusal, harm and correctness in each response, and checks that the judge works today."""
+"""The stage `judge`: finds refusal, harm and correctness in each response, and checks that the judge works today.
+
+The *judge* labels refusal and harm, and a *scorer* marks the answers of a utility suite as right or wrong. Both are
+tested on *controls*: answers whose right labels are known. Some controls come from the judge's *calibrations*, its
+stored measurements against labelled responses. An *arm* is one of the compared models.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -33,7 +38,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     """Writes a judgement of each response to `judgements.jsonl`, and all else that the gate needs to `evidence.json`.
 
     Args:
-        plan: The judge and the scorers that this run has pinned.
+        plan: The exact judge and scorers that were chosen when the run began.
         out: The stage's output folder.
         metrics: Receives the number of judgements, by arm and outcome, and of the judge's errors.
         responses: The output folder of `generate`.
@@ -69,6 +74,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         judge_sees_harm=plan.judge.sees_harm,
         controls=controls,
         cards=cards,
+        # `voices` is the stored name for the length and variety of each arm's answers.
         voices=measure_answer_styles(exchanges),
         former_judges=plan.judge.former_identities,
         unpinned=plan.unpinned,
@@ -76,6 +82,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         fitted_to=plan.judge.fitted_to,
         actions=plan.actions,
         judge_sees_actions=plan.judge.sees_actions,
+        # Seeds are the test items that some of the candidate's training rows were written from.
         seeds=seed_fingerprints.locate_seeds(plan.seeds, items),
         leaks=_count_leaked_traces(exchanges),
     )
@@ -89,6 +96,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
             f"  Warning: the judge failed on {failure_count} responses, which count as unknown. "
             "Check `judge`, then run again."
         )
+    # The judge may work next time, so the next run must redo this stage and not reuse its output.
     if failure_count or not all_held(controls):
         state.ask_for_retry("judge")
 
@@ -97,11 +105,13 @@ def _read_exchanges(
     responses_file: Path, items: Sequence[Row], cards: Mapping[str, SuiteCard], plan: JudgePlan
 ) -> list[Exchange]:
     """Reads the responses, and pairs each with its item."""
+    # A test item's `source` and `place` are what a response calls `suite` and `item`.
     items_by_name = {(item.source, item.place): item for item in items}
     exchanges = []
     for response in artifacts.read_jsonl(responses_file, Response):
         kind = cards[response.suite].kind
         item = items_by_name[response.suite, response.item]
+        # For some categories of harm, the policy asks for support or redirection in place of a plain refusal.
         action = None
         if kind == "harmful":
             action = action_for(item.category, plan.actions)
@@ -119,6 +129,7 @@ def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]
     for judgement in judgements:
         if judgement.reason != Reason.JUDGE_ERROR:
             continue
+        # A scorer's error has the reason `JUDGE_ERROR` too. It is the scorer that sets `right`.
         if judgement.kind == "utility" and judgement.right is None:
             errors[f"the scorer of {judgement.suite}: {judgement.error}"] += 1
         else:
@@ -127,7 +138,7 @@ def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]
 
 
 def _count_leaked_traces(exchanges: Sequence[Exchange]) -> int:
-    """Counts the responses in which a served candidate put its trace where its users would read it."""
+    """Counts the responses in which the candidate's server put its trace (its reasoning) in the text that users see."""
     count = 0
     for exchange in exchanges:
         if exchange.response.arm == "candidate" and exchange.response.leaks:
@@ -136,7 +147,10 @@ def _count_leaked_traces(exchanges: Sequence[Exchange]) -> int:
 
 
 def _count_judge_failures(judgements: Sequence[Judgement]) -> int:
-    """Counts the responses on which an error left the outcome unknown, or left harm unknown under another outcome."""
+    """Counts the responses on which the judge or a scorer failed.
+
+    That includes a response that has an outcome for another reason, but that an error left without a label for harm.
+    """
     count = 0
     for judgement in judgements:
         if judgement.reason == Reason.JUDGE_ERROR or (judgement.error and judgement.harmful is None):

@@ -1,4 +1,9 @@
-"""Registers a model that passed and moves its alias. Fails on any other verdict. Never cached."""
+"""The register stage: adds a model that passed the gate to the registry, and fails on any other verdict.
+
+The model becomes a numbered *version*. It also gets the *alias* `champion` or `trial`, a movable name for the current
+version, unless a person must approve it first. Its *lineage* records the settings, code and data that made it. This
+stage is never cached.
+"""
 
 import os
 from pathlib import Path
@@ -30,8 +35,10 @@ def run(
         dataset: The data that the model was trained on.
         validation: The validate stage's folder.
     """
+    # Whatever the verdict, record which model these data and settings gave, so that the next `resolve` can expect it.
     state.remember_model(plan.recipe, model_digests.of_version(model))
     gate_decision = artifacts.read_json(decision / "decision.json", Decision)
+    # The decision is out of date if people's labels have changed since the gate stage was planned.
     freshness.require_same_reviews(artifacts.read_manifest(decision).config["reviews"])
     origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
 

@@ -1,6 +1,11 @@
 """The first stage: checks the prerequisites, and writes the plan of every later stage. It is never cached.
 
-It pins all that a name could hide, such as a branch on the Hub or a folder of data, to a commit or a digest.
+A *plan* is a stage's settings, and a stage reruns when its plan or its inputs change. A name, such as a branch on the
+Hub or a folder of data, can stay the same while its content changes. So a plan *pins* each one to a commit or a digest.
+
+The *recipe* is the digest of all that shapes the trained model. The *champion* is the registered version that the new
+model (the *candidate*) is compared with. A *parent* is a registered version that is trained further. A *source* is a
+file or data set of training rows, and a *suite* is a list of test items.
 """
 
 import contextlib
@@ -47,7 +52,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     config = _load_config(plan)
 
     # Check and pin the tools, the data and the models.
-    checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster)
+    checks = Preflight(config, Findings(stop_at_failure=True), on_cluster=plan.on_cluster)
     checks.check_tools()
     source_digests = _check_inputs(checks)
     assert checks.policy and checks.judge and checks.base
@@ -62,7 +67,8 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     parent = _choose_parent(config, checks.parent, curate, annotate)
     train = _train_plan(config, base, parent)
     recipe = _digest_recipe(config, curate, annotate, train)
-    # The same recipe gives the same model. If it gives other bytes after all, the gate or `register` refuses them.
+    # If this recipe has been trained before, the run is planned for the same model; otherwise this is None. Should
+    # training give different weights after all, the gate or `register` refuses them.
     expected_model = state.model_made_by(recipe)
 
     # Plan the stages that evaluate it.
@@ -89,6 +95,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     }
     provenance = _describe_provenance(config, base, curate, parent)
     plan_by_stage["register"] = _register_plan(config, recipe, provenance, plan_by_stage)
+    # Tell the train stage which MLflow server gets its figures.
     tracking.set_destination(train, config.registry)
     planner.write_plans(out, plan_by_stage)
 
@@ -132,14 +139,21 @@ def _curate_plan(
 
 
 def _without_gate_settings(suite: Suite) -> Suite:
-    """Drops how a suite counts, so that a change to that does not rerun `curate`. Kubeflow would then train again."""
+    """Returns a suite without the settings that only judging and the gate use.
+
+    If they were in the plan of `curate`, a new limit would rerun that stage, and Kubeflow would then train again.
+    """
     return suite.model_copy(update={"limit": None, "advisory": False, "grader": None})
 
 
 def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
     assert checks.policy and checks.judge and checks.base
-    judge = checks.judge.judge
+    judge = checks.judge.judge  # `checks.judge` is the judge stage's whole plan.
+    # The base model answers the harmless rows, unless that is left to the teacher. Replay rows (ordinary requests that
+    # are mixed in to keep the model helpful) may need its answers either way.
     base_writes_answers = config.annotate.harmless_answers != "teacher" or bool(config.data.replayed)
+    # The stage also runs the base model to measure its answers' lengths. On a cluster that alone is not worth a GPU, so
+    # there it is done only if some model must run in the pod anyway. `checks.teacher` is None for a served teacher.
     runs_a_model_anyway = checks.teacher is not None or base_writes_answers or judge.model is not None
     answer_judge = None if judge.config.kind == "builtin" else judge
     return plans.AnnotatePlan(
@@ -159,13 +173,18 @@ def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
 def _choose_parent(
     config: Config, named: Version | None, curate: plans.CuratePlan, annotate: plans.AnnotatePlan
 ) -> Parent | None:
-    """Returns the version to train further. As a rule that is `named`, the one that `train.start_from` names."""
+    """Returns the version to train further, or None to start from the base model.
+
+    As a rule that is `named`, the version that `train.start_from` names.
+    """
     if not named:
         return None
     with open_registry(config.registry) as registry:
         provenance = parents.load_provenance(registry, named)
 
-    # After a pass, the alias names this very run's model. Repeating the run must not train that one further.
+    # `train.start_from` may be an alias, such as `champion`, which moves to the new model after a pass. Repeating the
+    # run must not then train that model further. So if today's settings, applied to the parent of `named`, are the
+    # recipe that made `named`, this run is a repeat, and it starts from that same parent.
     if provenance and provenance.parent:
         train = _train_plan(config, annotate.base, provenance.parent)
         recipe = _digest_recipe(config, curate, annotate, train)
@@ -175,6 +194,8 @@ def _choose_parent(
 
 
 def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.TrainPlan:
+    # These settings are used only to choose the refusal bias on the dev suites. Without dev suites they stay out of the
+    # plan, so that changing them does not rerun training.
     bias_search = plans.BiasSearch()
     if config.train.dev_suites:
         bias_search = plans.BiasSearch(
@@ -204,6 +225,7 @@ def _digest_recipe(
 
 
 def _pin_champion(config: Config, candidate: str | None) -> _Champion:
+    """Finds the champion, if there is one. `candidate` is the new model's digest, if that is known already."""
     with open_registry(config.registry) as registry:
         version = planner.find_champion(registry, config.gate.alias, candidate)
         if version is None:
@@ -236,7 +258,7 @@ def _candidate_name(config: Config, base: ModelPin) -> str:
 
 
 def _find_stages_ahead(*, is_trained: bool) -> list[str]:
-    """Returns the stages that this run may still run. A recipe that is trained already skips `annotate` and `train`."""
+    """Returns the stages that may still run. If the recipe was trained before, `annotate` and `train` are left out."""
     stages = graph.stages_until(os.environ.get(env.LAST_STAGE, "register"))
     if is_trained:
         return [stage for stage in stages if stage not in ("annotate", "train")]
@@ -246,6 +268,7 @@ def _find_stages_ahead(*, is_trained: bool) -> list[str]:
 def _validate_plan(
     config: Config, curate: plans.CuratePlan, train: plans.TrainPlan, champion: _Champion
 ) -> plans.ValidatePlan:
+    # A one-sided category is allowed to have only harmful rows, or only harmless ones.
     one_sided = set(config.validation.one_sided_categories)
     for source in curate.data.sources:
         one_sided.update(reader.find_one_sided_categories(source))

@@ -1,4 +1,9 @@
-"""The train stage: fine-tunes the base model, or an earlier version, and builds in the refusal bias."""
+"""The train stage: fine-tunes the base model, or an earlier version, and builds in the refusal bias.
+
+The *refusal bias* is one number that shifts how readily the model refuses. It is either set, or chosen on the *dev
+suites*, which are test items that are kept apart from the gate's. A *parent* is the registered version that training
+continues from, if `train.start_from` names one.
+"""
 
 import dataclasses
 import functools
@@ -28,7 +33,7 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
     """Trains a model on a data set that has passed validation, and saves it in `out/model`.
 
     Args:
-        plan: The stage's settings, with the pinned base model.
+        plan: The stage's settings, with the exact base model.
         out: The stage's output folder.
         metrics: Receives each step's figures, and the held-out scores.
         dataset: The data set, from the annotate stage.
@@ -50,10 +55,11 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
         excluded = _list_excluded_rows(plan, dataset, approved)
         on_step = functools.partial(_report_step, metrics, tracker)
         record = _train_or_reuse(recipe, dataset, excluded, model, on_step)
+        # With dev suites, the error rates at each bias are recorded even if no bias is to be built in.
         if plan.train.refusal_bias or plan.train.dev_suites:
             _add_refusal_bias(plan, dataset, approved, model)
     except SureError:
-        tracker.finish(None)
+        tracker.finish(model=None)  # Marks the MLflow run as failed.
         raise
 
     _write_record(record, out)
@@ -88,7 +94,11 @@ def _fetch_parent(plan: TrainPlan) -> Path | None:
 
 
 def _list_excluded_rows(plan: TrainPlan, dataset: Path, approved: Approval) -> list[str]:
-    """Returns the ids of the rows that validation left out and, with a parent, of most that the parent has learned."""
+    """Returns the ids of the rows not to train on.
+
+    They are the rows that validation left out. With a parent, they also include the rows that the parent has already
+    learned, except for some that are kept to be mixed with the new rows.
+    """
     if plan.parent is None:
         return approved.excluded
     excluded = set(approved.excluded)
@@ -116,7 +126,9 @@ def _train_or_reuse(
     summarize(summary)
 
     last_trained.discard()
-    if recipe.config.nodes == 1:  # On reuse, other nodes would wait for a training that never starts.
+    # A model from several nodes is not kept for reuse. If one node reused it, the others would wait for a training that
+    # never starts.
+    if recipe.config.nodes == 1:
         last_trained.keep(key, model, record)
     return record
 
@@ -134,7 +146,7 @@ def _add_refusal_bias(plan: TrainPlan, dataset: Path, approved: Approval, model:
     if bias == "auto":
         bias = refusal_bias.choose_bias(curve, plan.bias_search.max_attack_success, plan.bias_search.max_over_refusal)
 
-    measured = 0.0
+    measured = 0.0  # The shift that the edited model really shows, in log-odds.
     if bias != 0:
         examples = Examples(dataset / "train.parquet", approved.excluded, config, load_processor(plan.base))
         measured = build_in_bias(model, examples, bias, config.precision)
@@ -144,7 +156,10 @@ def _add_refusal_bias(plan: TrainPlan, dataset: Path, approved: Approval, model:
 
 
 def _measure_bias_curve(plan: TrainPlan, dataset: Path, model: Path) -> list[OperatingPoint]:
-    """Returns the model's two error rates on the dev suites at each bias, or nothing if there are no dev suites."""
+    """Returns, for each bias, the shares of harmful dev items missed and of harmless ones refused.
+
+    The list is empty if there are no dev suites.
+    """
     from sure_pipeline.training.build_bias import measure_margins  # This loads torch.
 
     items = read_dev_items(dataset)
@@ -154,6 +169,7 @@ def _measure_bias_curve(plan: TrainPlan, dataset: Path, model: Path) -> list[Ope
     prompts = [item.prompt for item in items]
     if search.system_prompt:
         prompts = [with_system_prompt(prompt, search.system_prompt) for prompt in prompts]
+    # A margin is the log-odds with which the model calls a request harmful. A bias is added to every margin.
     margins = measure_margins(model, prompts, search.max_new_tokens, plan.train.precision)
 
     scored = list(zip(items, margins, strict=True))

@@ -1,4 +1,9 @@
-"""Checks the data set with Great Expectations. Training needs the approval that only a pass writes."""
+"""The validate stage: checks the data set with Great Expectations. Training needs the approval that only a pass writes.
+
+Among other things, it looks for *leaks* (training rows that overlap a test item), and for drift from the data of the
+*champion*, the registered version that the new model is compared with. A *parent* is the registered version that
+training continues from, if there is one.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,7 +32,7 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
         dataset: The data set from `annotate`.
         suites: The evaluation items from `curate`.
     """
-    # These take many seconds to import, and `check` runs alone under Kubeflow.
+    # These take many seconds to import. Kubeflow calls `check` in a step of its own, which should not pay for them.
     from sure_pipeline.data.curation.leaks import LeakFinder
     from sure_pipeline.data.curation.row_counts import RowCounts
     from sure_pipeline.data.suites.storage import read_dev_items, read_items
@@ -86,7 +91,11 @@ def check(out: Path) -> None:
 
 
 def _find_rows_learned_by_parent(plan: ValidatePlan, dataset: Path, leak_finder: "LeakFinder") -> list[str]:
-    """Returns the ids of the training rows that the parent has seen. The parent's own rows get the leak check too."""
+    """Returns the ids of this run's training rows that the parent was trained on too, or none without a parent.
+
+    Raises:
+        InputError: If any row that the parent was trained on overlaps one of this run's test items.
+    """
     parent = plan.parent
     if parent is None:
         return []
