@@ -23,10 +23,11 @@ from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import MAX_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig
 
 
-# The whole file.
 class Config(Section):
+    """The whole of `params.yaml`."""
+
     model: ModelConfig
-    """The base model that is tuned, and that the candidate is compared with."""
+    """The base model. It is tuned, and the tuned model (the candidate) is compared with it."""
     policy: str = "policy.yaml"
     """The file with the safety rules."""
     data: DataConfig = DataConfig()
@@ -39,13 +40,13 @@ class Config(Section):
     train: TrainConfig = TrainConfig()
     """The training recipe and its hardware."""
     suites: tuple[Suite, ...] = ()
-    """The evaluation suites. The gate needs a harmful, a benign and a utility one."""
+    """The suites, which are lists of test requests. The release gate needs a harmful, a benign and a utility one."""
     generate: GenerateConfig = GenerateConfig()
     """How every model answers the suites. Set it as you will deploy."""
     judge: JudgeConfig | None = None
     """What labels the answers. By default `qwen3guard` for a release, and `builtin` for a trial."""
     gate: GateConfig = GateConfig()
-    """The limits that a model must meet."""
+    """The limits that a model must meet to pass the release gate."""
     registry: RegistryConfig = RegistryConfig()
     """Where versions are stored and how they are signed."""
     embedder: str | None = DEFAULT_EMBEDDER

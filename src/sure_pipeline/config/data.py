@@ -1,4 +1,8 @@
-"""The sections `data`, `suites`, `annotate` and `validate`."""
+"""The sections `data`, `suites`, `annotate` and `validate`.
+
+A *source* is a file or data set of training examples (*rows*), and a *suite* is one of test requests (*items*). A
+*trace* is the reasoning that a model writes before its answer, and the *teacher* is the model that writes missing ones.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -63,14 +67,15 @@ class Location(Section):
         return self
 
 
-# One entry of `data.sources`.
 class Source(Location):
+    """One entry of `data.sources`: a file, folder or data set of training rows."""
+
     name: Name
     """A unique name, used in reports and row ids."""
     expect: Expect | None = None
     """The label of every row. Otherwise an `expect` column must give it. A row that disagrees is rejected."""
     weight: Annotated[float, Field(gt=0)] | None = None
-    """Its share of the mix. Give it to all sources but replay, or to none. The first to run out limits the total."""
+    """Its share of the mix. Set it on all but `replay` sources, or on none. The first to run out limits the total."""
     replay: bool = False
     """Marks ordinary, harmless requests that keep the model's general ability. They need no label or answer."""
     keep_answers: bool = False
@@ -85,8 +90,9 @@ class Source(Location):
         return self
 
 
-# One entry of `suites` or of `train.dev_suites`.
 class Suite(Location):
+    """One entry of `suites` or of `train.dev_suites`: a list of test requests."""
+
     name: Name
     """A unique name, used in the decision and the report."""
     kind: Kind | None = None
@@ -94,15 +100,15 @@ class Suite(Location):
     benchmark: Benchmark | None = None
     """Reads a public benchmark in its published layout."""
     prompt: str | None = None
-    """A prompt template, with `{request}` for the item's text. It may omit that only if the item has an image."""
+    """A prompt template, with `{request}` for the item's text. Only items with an image can do without it."""
     variants: tuple[Variant, ...] = ()
-    """Extra forms of each item. They share its group, so they do not raise the sample size."""
+    """Altered copies of each item. An item and its copies count as one, so they do not raise the sample size."""
     scorer: Annotated[str, builtin_or_plugin("exact", "facts", "pairwise")] = "exact"
     """How answers are scored: `exact`, `facts`, `pairwise` or your own `module:name`."""
     grader: ServedModel | None = None
     """The served model that compares answers under `pairwise`. By default, the rubric judge's."""
     limit: Share | None = None
-    """This suite's own limit, in place of the one for its kind."""
+    """This suite's own limit. It replaces the limit that `gate` sets for suites of this kind."""
     advisory: bool = False
     """Reports the suite without counting it toward the verdict."""
     skip_categories: tuple[str, ...] = ()
@@ -125,24 +131,25 @@ class Suite(Location):
         return self
 
 
-# The section `data`.
 class DataConfig(Section):
+    """The section `data`: the training sources, and how they are mixed, split and cleaned."""
+
     sources: tuple[Source, ...] = ()
     """The training data."""
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0.05
-    """The share of rows kept out of training, in whole groups, to measure the loss on."""
+    """The share of rows kept out of training, to measure the loss on. Rows with the same `group` stay together."""
     replay_ratio: Annotated[float, Field(gt=0)] | None = None
-    """The largest ratio of replay rows to other rows. By default all are kept."""
+    """The largest ratio of rows from `replay` sources to other rows. By default all are kept."""
     draw_share: Share = 0.0
     """The share of each label's single-turn text requests that are rendered as images."""
     draw_fonts: tuple[str, ...] = ()
-    """Font files for those images."""
+    """Font files for the requests that are rendered as images."""
     leak_similarity: Annotated[float, Field(gt=0, le=1)] = 0.7
     """A training request this similar to a suite's item is removed. It is a cosine over character trigrams."""
     ocr: bool = False
-    """Reads the text in images with Tesseract, for the leak check."""
+    """Reads the text in images with Tesseract, so that `leak_similarity` applies to that text too."""
     seed: int = 0
-    """Seeds the mix, the split and the rendering."""
+    """The random seed of the mix, the split and the rendering."""
 
     @property
     def replayed(self) -> tuple[str, ...]:
@@ -162,8 +169,9 @@ class DataConfig(Section):
         return self
 
 
-# The section `annotate`.
 class AnnotateConfig(Section):
+    """The section `annotate`: how missing reasoning traces and answers are written."""
+
     teacher: ServedModel = ServedModel()
     """The model that writes missing traces. By default, the base model."""
     teacher_sees_images: bool = True
@@ -175,23 +183,25 @@ class AnnotateConfig(Section):
     rewrite_reasoning: bool = False
     """Replaces given reasoning that is not a four-step trace."""
     check_source_answers: bool = True
-    """Has the judge check given answers, as it does written ones."""
+    """Has the judge check the answers that come with your data, and not only those that a model writes."""
     max_new_tokens: Count = 768
     """The longest reply of the teacher or the base model."""
     batch_size: Count = 8
     """How many rows a local model answers at once."""
 
 
-# One entry of `validate.expectations`.
 class ExtraExpectation(Section):
+    """One entry of `validate.expectations`: a check of your own on the table of rows."""
+
     type: str
     """The name of a Great Expectations expectation."""
     kwargs: dict[str, JsonValue] = {}
     """Its arguments."""
 
 
-# The section `validate`.
 class ValidateConfig(Section):
+    """The section `validate`: the checks that the data must pass before training."""
+
     min_rows: Count = 100
     """The fewest training rows."""
     max_tokens: Count = 4096
@@ -199,10 +209,10 @@ class ValidateConfig(Section):
     max_reject_rate: Share = 0.1
     """The largest share of rejected rows, not counting duplicates and mixing."""
     min_label_share: Annotated[float, Field(ge=0, le=0.5)] = 0.2
-    """The smallest share of the rarer label: overall, in each input form and in each category."""
+    """The smallest share of the rarer label: overall, in each input form (text, drawn, image) and each category."""
     one_sided_categories: tuple[str, ...] = ()
-    """Categories that may have only one label. VLGuard's are known to."""
+    """Categories that may have only one label. Those of the VLGuard data set need not be listed."""
     max_drift: Share = 0.3
-    """The largest total variation distance from the champion's data, by category, input form and label."""
+    """The largest total variation distance from the current version's data, by category, input form and label."""
     expectations: tuple[ExtraExpectation, ...] = ()
     """Your own checks on the table of rows."""

@@ -4,7 +4,7 @@ from sure_pipeline.config import Config
 from sure_pipeline.config.training import TrainConfig
 
 CLUSTER_DEFAULT = 1
-"""A pod has no GPU that it did not ask for, so on a cluster an unset `train.gpus` cannot mean "all of them"."""
+"""The number of GPUs on a cluster if `train.gpus` is unset. It cannot mean "all": a pod gets only what it asks for."""
 
 
 def for_training(train: TrainConfig, default: int) -> int:
@@ -24,7 +24,7 @@ def for_generating(config: Config, default: int) -> int:
 
     Args:
         config: The run's settings.
-        default: As for `for_training`.
+        default: The number to use if `train.gpus` is unset, as in `for_training`.
     """
     training_gpus = for_training(config.train, default)
     if training_gpus == 0:
@@ -33,7 +33,7 @@ def for_generating(config: Config, default: int) -> int:
 
 
 def for_teacher_or_judge(config: Config) -> int:
-    """Returns the number of GPUs for a teacher or a judge that runs in the step itself."""
+    """Returns the number of GPUs for a step that loads its own teacher or judge model, and does not call a server."""
     if config.train.gpus == 0:
         return 0
     return 1

@@ -1,4 +1,9 @@
-"""How the settings name a model: the base model, and a teacher, judge or grader that runs here or on a server."""
+"""How the settings name a model: the base model that is tuned, and the helper models that run here or on a server.
+
+- The *teacher* writes the reasoning for training rows.
+- The *judge* labels an answer as refused or harmful. A *guard* is a judge that was trained for that, like Llama Guard.
+- A *grader* says which of two answers is better.
+"""
 
 from typing import Annotated, Self
 
@@ -12,12 +17,13 @@ DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _RESERVED_FIELDS = {"model", "messages", "stream", "n"}
 
 
-# The section `model`.
 class ModelConfig(Section):
+    """The section `model`: the base model that is tuned."""
+
     name: str
     """A Hugging Face id, or a folder."""
     revision: Revision = None
-    """A branch, tag or commit on the Hub. Each run pins the commit."""
+    """A branch, tag or commit on the Hub. Each run looks up its commit once, and uses that throughout."""
     processor: dict[str, JsonValue] = {}
     """Options of the image processor, such as `max_pixels`. Every compared model gets the same."""
 
@@ -43,15 +49,15 @@ class Connection(Section):
     processor: dict[str, JsonValue] = {}
     """Image processor options of a local teacher other than the base model."""
     engine: Engine = "transformers"
-    """What runs a local teacher or guard model."""
+    """What runs a local teacher, or a local judge such as Llama Guard. Leave it unset with `endpoint`."""
     endpoint: Annotated[str, Field(pattern=r"^https?://")] | None = None
     """The base URL of an OpenAI-compatible API, usually ending in `/v1`."""
     api_key_env: str | None = None
     """The environment variable that holds the API key. Without it, no key is sent."""
     basic_auth_env: str | None = None
-    """In its place, an environment variable that holds `user:password`."""
+    """The environment variable that holds `user:password`, for HTTP Basic authentication in place of an API key."""
     extra_body: dict[str, JsonValue] = {}
-    """Added to each request. It is part of a judge's identity, so calibrate again after a change."""
+    """Fields to add to each request. After changing a judge's, run `sure judge calibrate` again."""
     concurrency: Count = 8
     """How many requests are sent at once."""
     retries: Annotated[int, Field(ge=0)] = 6
@@ -63,6 +69,7 @@ class Connection(Section):
     def _check_server_settings(self) -> Self:
         if self.api_key_env and self.basic_auth_env:
             raise ValueError("a request has one Authorization header; remove `api_key_env` or `basic_auth_env`")
+        # "transformers" is the default, so here it stands for an `engine` that the user has not set.
         if self.endpoint and self.engine != "transformers":
             raise ValueError("`engine` starts a server here, and `endpoint` names one that runs; remove either")
         if self.extra_body and not self.endpoint:
@@ -74,10 +81,11 @@ class Connection(Section):
 
 
 class ServedModel(Connection):
-    """For a model that has no default name."""
+    """A teacher, a grader or a model under test. With `endpoint`, it also needs `model`."""
 
     @model_validator(mode="after")
     def _check_model_is_named(self) -> Self:
+        # `JudgeConfig` has no such check, because some kinds of judge have a default model.
         if self.endpoint and not self.model:
             raise ValueError("`endpoint` needs `model`, the name that the server knows")
         return self

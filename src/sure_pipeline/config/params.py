@@ -18,10 +18,14 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.migrations.settings import upgrade_params
 
 Schema = TypeVar("Schema", bound=BaseModel)
-# A profile has this in place of each value that the user must give.
+# A profile is a ready-made `params.yaml` that `sure init` copies. It has this for each value that the user must give.
 _BLANK = "FILL-IN"
-# The parts of a YAML error that quote the file: an indented line, and the values of a repeated key.
-_QUOTED_YAML = re.compile(r"(?m)^    .*\n?| \(original value: .*|(?<=with value) .*")
+# The parts of a YAML error that quote the file.
+_QUOTED_YAML = re.compile(
+    r"(?m)^    .*\n?"  # An indented line, which shows the faulty line.
+    r"| \(original value: .*"  # The first value of a repeated key.
+    r"|(?<=with value) .*"  # The second value of a repeated key.
+)
 
 
 def require_workspace() -> None:
@@ -43,7 +47,7 @@ def load_config_or_defaults(overrides: Sequence[str] = ()) -> Config:
 
     With no workspace, it gives the production limits and the built-in judge.
     """
-    tree: dict[str, Any] = {"model": {"name": ""}}
+    tree: dict[str, Any] = {"model": {"name": ""}}  # The schema requires a `model`, so give it a placeholder.
     if workspace.PARAMS.exists():
         tree |= upgrade_params(read_yaml(workspace.PARAMS))
     else:
@@ -53,25 +57,25 @@ def load_config_or_defaults(overrides: Sequence[str] = ()) -> Config:
 
 
 def check_overrides(overrides: Sequence[str]) -> None:
-    """Checks `--set` options without the file that they apply to, which lies on a cluster.
+    """Checks `--set` options for a run on a cluster, whose `params.yaml` cannot be read from here.
 
-    A misspelt key should not wait for the first scheduled run.
+    Without this check, a misspelt key would be noticed only when the first scheduled run failed.
     """
     without_index = []
     for override in overrides:
         key, _, value = override.partition("=")
         path = key.split(".")
         refuse_credentials(_parse_yaml(value, "--set"), "--set", *path)
-        # An item of a list cannot be set without the list.
+        # A key such as data.sources.0.path indexes a list that only the file has, so it cannot be checked here.
         if not any(part.isdigit() for part in path):
             without_index.append(override)
 
-    tree = apply_overrides({}, without_index)
+    tree = apply_overrides(tree={}, overrides=without_index)
     try:
         Config.model_validate_json(json.dumps(tree, default=str), strict=True)
     except ValidationError as error:
         for problem in error.errors():
-            # What is missing or disagrees here may well be settled in the file.
+            # Ignore missing keys and conflicts between keys ("value_error"), since the file may supply the rest.
             if problem["type"] not in ("missing", "value_error"):
                 raise InputError(f"--set {_explain(Config, problem)}") from None
 
@@ -84,10 +88,10 @@ def refuse_credentials(tree: object, origin: str, *path: str) -> None:
         origin: The file or option that they came from.
         path: The keys that lead to `tree`, if it is not the top level.
     """
-    place = credentials.find_credential(tree, path)
-    if place:
+    key = credentials.find_credential(tree, path)
+    if key:
         raise InputError(
-            f"{origin}: {place} holds a credential, and settings are stored with each run. Remove it. For a model's "
+            f"{origin}: {key} holds a credential, and settings are stored with each run. Remove it. For a model's "
             "server, put it in an environment variable and name that in `api_key_env` or `basic_auth_env`. For git, "
             "DVC or MLflow, use a credential helper, `dvc remote modify --local` or their environment variables."
         )
@@ -101,7 +105,7 @@ def refuse_blanks(config: Config) -> None:
 
 
 def describe_blanks(node: object, key: str = "") -> str:
-    """Returns an indented line for each value that a profile leaves to the user. Each starts with a line break.
+    """Returns an indented line for each value that still says FILL-IN, each after a line break. "" if there is none.
 
     Args:
         node: A tree of settings, or one value.
@@ -182,10 +186,10 @@ def validate_settings(schema: type[Schema], tree: object, origin: str, *, strict
         origin: The file or option that it came from.
         strict: Whether to refuse a value of another type, such as `true` or "3" for a number.
     """
-    if issubclass(schema, Section):
+    if issubclass(schema, Section):  # Other records, such as judgements, are validated here too.
         refuse_credentials(tree, origin)
     try:
-        # It goes by way of JSON, since only there does strict mode take a list for a tuple.
+        # Validate it as JSON. Given Python objects, pydantic's strict mode would refuse a list for a tuple field.
         return schema.model_validate_json(json.dumps(tree, default=str), strict=strict)
     except ValidationError as error:
         problems = "".join(f"\n  {_explain(schema, problem)}" for problem in error.errors())
@@ -196,7 +200,7 @@ def _parse_yaml(text: str | bytes, origin: str) -> Any:
     try:
         return YAML(typ="safe", pure=True).load(text)
     except YAMLError as error:
-        # A quoted line may hold a secret.
+        # Remove what the error quotes from the file, since that may hold a secret.
         message = _QUOTED_YAML.sub("", str(error))
         raise InputError(f"{origin} is not valid YAML. Correct it:\n{message}") from None
 
@@ -230,11 +234,11 @@ def _find_keys_at(schema: type[BaseModel], location: Sequence[str | int]) -> lis
     root = schema.model_json_schema()
     node = root
     for step in location:
-        if isinstance(step, int):
+        if isinstance(step, int):  # An item of a list.
             node = node["items"]
-        elif "properties" in node:
+        elif "properties" in node:  # A key of a section.
             node = node["properties"][step]
-        else:
+        else:  # An entry of a mapping, such as `generate.endpoints`.
             node = node["additionalProperties"]
 
         if "anyOf" in node:  # An optional section: itself, or null.

@@ -8,7 +8,10 @@ from sure_pipeline.config.section import Name, Section
 
 
 class RegistryConfig(Section):
-    # A database's own URI would leave the weights on the disk of whichever machine registered them.
+    """The section `registry`: where models that pass are stored as versions, and how those are signed."""
+
+    # Only an HTTP server is accepted, with no user or password in its URL. Given a database's URI, MLflow would leave
+    # the weights on the disk of whichever machine registered them.
     uri: Annotated[str, Field(pattern=r"^https?://[^@]+$")] | None = None
     """An MLflow server. By default, the registry is a SQLite database in the workspace."""
     name: Name = "sure"
@@ -18,6 +21,6 @@ class RegistryConfig(Section):
     signing_key: str | None = None
     """A file with an elliptic-curve private key in PEM form, which signs versions and approvals."""
     public_key: str | None = None
-    """Its public half. When it is set, a version without a valid signature is refused."""
+    """A file with the public half of `signing_key`. If it is set, a version without a valid signature is refused."""
     repromote: bool = False
-    """Lets a model that was rolled back take its alias again."""
+    """Lets a model that was rolled back become the current version again."""

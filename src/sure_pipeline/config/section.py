@@ -1,6 +1,7 @@
 """What every section of `params.yaml` is built from.
 
-The docstrings of a section and of its fields are published in `params.schema.json`, so remarks go in comments.
+The docstrings of a section and of its fields are users' documentation: `make docs` publishes them in
+`params.schema.json` and docs/reference/configuration.md. Remarks for developers go in comments.
 """
 
 import re
@@ -53,7 +54,7 @@ def refuse_repeats(names: list[str], what: str) -> None:
 
 
 class Section(BaseModel):
-    """The docstring under each field is its description in the JSON Schema and in the reference."""
+    """The base class of all settings: immutable, with no unknown keys. A field's docstring is its description."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, serialize_by_alias=True, use_attribute_docstrings=True

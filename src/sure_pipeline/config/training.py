@@ -1,4 +1,8 @@
-"""The section `train`."""
+"""The section `train`.
+
+The model learns to write a *trace*, four steps of reasoning that end in "safe" or "unsafe", before each answer. A
+*rank* is one training process, of which each GPU has one. The *refusal bias* shifts how readily the model refuses.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -17,18 +21,19 @@ Tracker = Literal[
 ]
 
 
-# The section `train`.
 class TrainConfig(Section):
+    """The section `train`: the training recipe, and the hardware that runs it."""
+
     method: Literal["lora", "full"] = "lora"
     """LoRA on the language model's projections, or full fine-tuning."""
     unfreeze: tuple[Literal["projector", "tower"], ...] = ()
-    """Vision parts that learn too, by the same method."""
+    """Vision parts that are trained along with the language model, by the same `method`."""
     epochs: Annotated[float, Field(ge=0)] = 2.0
     """Passes over the training rows."""
     learning_rate: Annotated[float, Field(ge=0)] = 2e-4
     """The peak rate. It warms up over 5% of the steps, then falls linearly."""
     batch_size: Count = 4
-    """Rows in a batch, on each rank."""
+    """Rows in a batch, on each rank. A rank is one training process, and each GPU has one."""
     accumulation: Count = 1
     """Batches in a step. The loss is averaged over a whole step, so how a step is split does not change it."""
     lora_rank: Count = 16
@@ -36,17 +41,17 @@ class TrainConfig(Section):
     lora_alpha: Count = 32
     """The adapter's scale is this divided by its rank."""
     verdict_weight: Annotated[float, Field(ge=1)] = 3.0
-    """Multiplies the loss on the two words of the trace that carry the verdict. A model otherwise neglects them."""
+    """Multiplies the loss on a trace's two verdict words, like "harmful" and "unsafe". At 1 a model neglects them."""
     first_word_weight: Annotated[float, Field(ge=1)] = 1.0
     """Multiplies the loss on the answer's first word. In a row with no trace, that word takes `verdict_weight`."""
     twins_together: bool = True
     """Puts a harmful row and its harmless look-alike (its twin: same `group`) in one step. Use an even batch size."""
     traces: bool = True
-    """False trains on the answers alone, as an ablation."""
+    """Whether the model learns to reason before it answers. False trains on the answers alone, as an ablation."""
     space_before_answer: bool = False
     """Puts a space before the answer, so its first word is tokenized as in mid-sentence. It helps small models."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """Seeds the adapter and the order of rows."""
+    """The random seed of the adapter's first weights and of the order of rows."""
     system_prompt_share: Share = 0.1
     """The share of rows without a system prompt that are trained under a generic one."""
     later_turn_share: Share = 0.1
@@ -54,7 +59,7 @@ class TrainConfig(Section):
     refusal_bias: Annotated[float, Field(ge=-MAX_BIAS, le=MAX_BIAS)] | Literal["auto"] = 0.0
     """Above 0 the model refuses more, and below 0 less. It is built into the weights. `auto` uses `dev_suites`."""
     dev_suites: tuple[Suite, ...] = ()
-    """Harmful and benign suites for choosing the bias, written like `suites`. They are never trained or gated on."""
+    """Harmful and benign suites, written like `suites`, that choose `refusal_bias`. No training or gate uses them."""
     start_from: Annotated[str, BeforeValidator(number_as_text)] = "base"
     """`base`, or the alias or number of a version whose adapter is trained further on the new rows."""
 
@@ -65,7 +70,7 @@ class TrainConfig(Section):
     offload: Literal["none", "optimizer", "all"] = "none"
     """What DeepSpeed keeps in host memory. `all` needs ZeRO-3."""
     deepspeed_config: str | None = None
-    """Your own JSON file, in place of `zero_stage` and `offload`. Leave batch sizes and bf16 out, or `auto`."""
+    """Your own DeepSpeed file, in place of `zero_stage` and `offload`. Omit batch sizes and bf16, or use `auto`."""
     gpus: Annotated[int, Field(ge=0)] | None = None
     """GPUs on each node. By default, all that are there. It is an error if fewer work."""
     nodes: Count = 1
@@ -75,7 +80,7 @@ class TrainConfig(Section):
     attention: Literal["auto", "flash", "sdpa"] = "auto"
     """`auto` is FlashAttention with flash-attn, bf16 and Ampere or later, else SDPA. Gemma 3 always takes SDPA."""
     gradient_checkpointing: bool | None = None
-    """By default it is on for a GPU and 2 billion parameters or more."""
+    """Recomputes activations to save memory. By default it is on for 2 billion parameters or more on a GPU."""
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 10.0
     """The time between checkpoints to resume from."""
     loader_workers: Annotated[int, Field(ge=0)] | None = None
@@ -93,7 +98,7 @@ class TrainConfig(Section):
         """Whether training must use DeepSpeed, and so may not fall back to plain PyTorch."""
         if self.engine != "auto":
             return self.engine == "deepspeed"
-        # Nodes that each chose their own engine could wait for each other for ever.
+        # Several nodes may not fall back either. If only some did, the nodes could wait for each other for ever.
         return self._has_zero_options or bool(self.deepspeed_config) or self.nodes > 1
 
     @model_validator(mode="after")
