@@ -1,1 +1,1 @@
-"""Records, files and errors that every part shares. Private."""
+"""The records, files, processes and errors that all the other packages share. None of it is public API."""

@@ -1,6 +1,7 @@
 """Reads and writes a stage's output folder, and the JSON files in it.
 
-A stage *seals* its folder by writing a manifest last, with the hash of every file. Every reader verifies that manifest.
+A stage is one step of the pipeline, such as `train`. It *seals* its folder by writing a manifest last, with the hash of
+every file. Later stages verify that manifest, so that none works from a folder that is unfinished or was edited.
 """
 
 import json
@@ -28,7 +29,7 @@ class Manifest(BaseModel):
     stage: str
     code_version: str = __version__
     config: dict[str, Any]
-    """The stage's plan."""
+    """The stage's plan: its settings, and the exact versions of its inputs, code and libraries."""
     inputs: dict[str, str]
     """The digest of each folder that the stage read."""
     files: dict[str, str]
@@ -41,7 +42,7 @@ def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) ->
     Args:
         folder: The stage's output.
         stage: The stage's name.
-        config: The plan that it ran.
+        config: The stage's plan, which holds its settings.
         inputs: The digest of each folder that it read, by the input's name.
     """
     files = digests.of_files(folder)
@@ -50,7 +51,7 @@ def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) ->
 
 
 def reseal(folder: Path) -> None:
-    """Updates a manifest after the folder's files were replaced on purpose. It still names the same plan and inputs."""
+    """Updates a manifest's hashes after files were replaced on purpose, as by a review. Nothing else in it changes."""
     files = _hash_all_but_manifest(folder)
     manifest = read_manifest(folder).model_copy(update={"files": files})
     write_json(folder / MANIFEST, manifest)
@@ -138,11 +139,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} is not Unicode text. Save it as UTF-8.") from None
 
 
-def _parse(adapter: TypeAdapter[Loaded], text: str, place: str) -> Loaded:
-    """Parses JSON. An error names `place`, and the first field that is wrong."""
+def _parse(adapter: TypeAdapter[Loaded], text: str, location: str) -> Loaded:
+    """Parses JSON. An error names `location`, the file or line that the text is from, and the first wrong field."""
     try:
         return adapter.validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"])) or "the record"
-        raise InputError(f"{place}: {field}: {problem['msg']}. Correct it, or produce the file again.") from None
+        raise InputError(f"{location}: {field}: {problem['msg']}. Correct it, or produce the file again.") from None

@@ -1,7 +1,8 @@
-"""The part of a cache key that stands for code: the source that a module can reach, and the libraries that it uses.
+"""Hashes the code that a module depends on, so that a cached result is not reused after that code has changed.
 
-A Python file of ours counts by its syntax tree, so comments, docstrings and formatting change no key. It counts whole
-once any of its names is reached. Any other file, such as a template, counts by its bytes.
+A module *reaches* the files that its imports lead to, directly or not. `import_walk.py` finds them. One of our Python
+files is hashed by its syntax tree, so comments, docstrings and formatting change no cache key. The whole file is hashed
+even if only one of its names is reached. Any other file, such as a template, is hashed by its bytes.
 """
 
 import ast
@@ -14,14 +15,17 @@ from sure_pipeline.core.import_walk import ImportWalker, Reach
 
 _PACKAGE = "sure_pipeline"
 _PACKAGE_FOLDER = Path(__file__).parents[1]
-# These hold the version number or report progress, so they cannot change a result.
+# These modules are never hashed. They hold the version number or report progress, so they cannot change a result.
 _WITHOUT_EFFECT = (_PACKAGE, f"{_PACKAGE}.core.progress", f"{_PACKAGE}.core.metrics", f"{_PACKAGE}.run.tracking")
 # One walker serves the whole process, since this package is loaded only once.
 _WALKER = ImportWalker(_PACKAGE_FOLDER.parent, _PACKAGE, _WITHOUT_EFFECT)
 
 
 def of_module(module: str) -> str:
-    """Returns the digest of the source that one of our modules can reach. All images of a release agree on it."""
+    """Returns the digest of the source that one of our modules can reach.
+
+    Library versions are no part of it, so it is the same in all the container images of a release.
+    """
     return _digest_files(find_reach(module).files)
 
 
@@ -34,7 +38,8 @@ def library_versions(module: str) -> dict[str, str]:
 def for_cache(module: str) -> str:
     """Returns one digest of a module's source and libraries, for the key of a stored answer or image feature.
 
-    It leaves out `config/`. Such a key already holds its settings by value, so a new setting need discard nothing.
+    It leaves out the source in `config/`. Such a key already holds the values of the settings that matter to it, and
+    adding an unrelated setting to the schema should not discard the stored results.
     """
     files = [file for file in find_reach(module).files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
     return digests.of_value([_digest_files(files), library_versions(module)])
@@ -43,7 +48,8 @@ def for_cache(module: str) -> str:
 def of_plugin(module: str, root: Path, package: str | None) -> str:
     """Returns the digest of the bytes of a user's module, and of the files that it can reach.
 
-    Even a comment counts, since a user's code may read its own docstrings, say as a prompt.
+    A plug-in is a user's own judge or scorer. Its bytes are hashed, and not its syntax tree, since a user's code may
+    read its own docstrings, say as a prompt.
 
     Args:
         module: The module's dotted name.
@@ -88,7 +94,7 @@ def _describe(node: object) -> object:
         if value is None:
             continue
         described = _describe(value)
-        # A later Python adds fields, which are empty in code that an earlier one can parse.
+        # Skip empty fields. Newer Pythons add fields to the tree, which would change the digest of the same code.
         if described != []:
             fields[name] = described
     return [type(node).__name__, fields]

@@ -2,23 +2,31 @@
 
 import re
 
-# A name that a secret goes by. `access_token` is one, but a model's special tokens, such as `eos_token`, are not.
+_SECRET_WORD = (
+    r"api[_-]?key|access[_-]?key|private[_-]?key|subscription[_-]?key|secret|passw|authorization|credential"
+    r"|signature|cookie"
+)
+# How the names of a model's special tokens start, as in `eos_token`. Those tokens are no secrets.
+_SPECIAL_TOKEN_PREFIX = r"eos|bos|pad|stop|image|end|start|unk|sep"
+# The name of a setting, header or URL parameter whose value is a secret.
 _SECRET_NAME = (
-    r"[\w-]*(?:api[_-]?key|access[_-]?key|private[_-]?key|subscription[_-]?key|secret|passw|authorization|credential"
-    r"|signature|cookie)[\w-]*|(?:(?!eos|bos|pad|stop|image|end|start|unk|sep)[\w-]*)token|(?:x-[\w-]*)?(?:key|auth)|sig|pwd"
+    rf"[\w-]*(?:{_SECRET_WORD})[\w-]*"  # client_secret
+    rf"|(?:(?!{_SPECIAL_TOKEN_PREFIX})[\w-]*)token"  # access_token
+    r"|(?:x-[\w-]*)?(?:key|auth)"  # key, x-functions-key
+    r"|sig|pwd"
 )
 _PATTERNS = (
-    # user:password in a URL. host:port is not that.
+    # The user:password of scheme://user:password@host. The negative lookahead rules out host:port.
     r"(?<=://)[^\s/@:]*:(?!\d*(?:[/?#]|$))[^\s@]*(?=@)",
     # Over HTTP a token may stand alone as the user name. Elsewhere, as in ssh://git@host, only a password is secret.
     r"(?:(?<=http://)|(?<=https://))[^\s/@]+(?=@)",
-    # user:password@host/path, with no scheme. A container image's name:tag@sha256:digest is not that.
+    # user:password@host/path, with no scheme. The lookahead rules out a container image's name:tag@sha256:digest.
     r"(?<![\w/:.-])[\w.-]+:[^\s/@]+(?=@(?!sha256:)[\w.-]+[/:]\w)",
     # A URL's parameter with a secret's name.
     rf"(?<=[?&;#])(?:{_SECRET_NAME})=[^\s&'\"]+",
-    # The value of an Authorization header.
+    # The value of an Authorization header. It must have a digit or "=", so that "Basic understanding" is not one.
     r"\b(?:Bearer|Basic) (?=[\w.~+/=-]*[\d=])[\w.~+/=-]{12,}",
-    # A key of OpenAI, Hugging Face, GitHub or GitLab.
+    # A key of OpenAI, Hugging Face, GitHub or GitLab: its prefix, then 20 or more characters that include a digit.
     r"\b(?:sk-|hf_|gh[pos]_|glpat-)(?=[\w-]*\d)[\w-]{20,}",
 )
 _CREDENTIAL = re.compile("|".join(_PATTERNS), re.IGNORECASE)
@@ -38,6 +46,7 @@ def find_credential(node: object, path: tuple[str, ...] = ()) -> str | None:
         node: A tree of settings, or one value.
         path: The keys that lead to `node`.
     """
+    # Whatever its name, an empty value or a switch holds no secret.
     if _has_secret_name(path) and node and not isinstance(node, bool):
         return ".".join(path)
     if isinstance(node, str) and _CREDENTIAL.search(node):
@@ -50,13 +59,16 @@ def find_credential(node: object, path: tuple[str, ...] = ()) -> str | None:
     else:
         return None
     for key, child in children:
-        place = find_credential(child, (*path, str(key)))
-        if place is not None:
-            return place
+        dotted_key = find_credential(child, (*path, str(key)))
+        if dotted_key is not None:
+            return dotted_key
     return None
 
 
 def _has_secret_name(path: tuple[str, ...]) -> bool:
-    """Returns whether the user chose the path's last key, and gave it a name such as `api_key`."""
+    """Returns whether the path's last key lies inside a free-form setting, and has a name such as `api_key`.
+
+    The schema's own keys are exempt, since one such as `api_key_env` only says where a secret is.
+    """
     is_free_form = any(key in _FREE_FORM_SETTINGS for key in path[:-1])
     return is_free_form and re.fullmatch(_SECRET_NAME, path[-1], re.IGNORECASE) is not None

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
+# The hash of a file of this size (64 MiB) or more is remembered for as long as the file is unchanged.
 _MIN_BYTES_TO_REMEMBER = 2**26
-# A file system may give two writes within this time the same change time.
+# A file system may give two writes within this time the same change time. So the hash of a file that was written more
+# recently is not remembered: a second write could go unnoticed.
 _SECONDS_TO_SETTLE = 2
 
 FileHashes = dict[str, str]

@@ -29,22 +29,22 @@ class InputError(SureError):
 
 
 class BlockedError(SureError):
-    """The model must not ship."""
+    """The model must not be released or used, as when it has failed a check of the release gate."""
 
     exit_code = 3
 
 
 class InconclusiveError(SureError):
-    """The evidence is not enough for a pass."""
+    """The release gate has too little evidence either to pass the model or to block it."""
 
     exit_code = 4
 
 
 class RowError(Exception):
-    """One row cannot be used."""
+    """One training row or test item cannot be used. Callers usually record it as a `Reject`, and go on."""
 
     def __init__(self, reason: str, detail: str, *, is_transient: bool = False) -> None:
-        """Records why.
+        """Records why the row cannot be used.
 
         Args:
             reason: The code under which the row is counted, such as `missing_image`.
@@ -61,7 +61,7 @@ def explain_system_errors() -> Iterator[None]:
     """Turns a full disk, a lack of memory or a permission error into a message with a remedy, and no traceback."""
     try:
         yield
-    except BrokenPipeError:
+    except BrokenPipeError:  # The reader of our output has gone, as `head` does. There is nothing to explain.
         raise
     except Exception as error:
         disk_full = _DISK_FULL.search(_join_library_messages(error))
@@ -80,7 +80,8 @@ def explain_system_errors() -> Iterator[None]:
 def _join_library_messages(error: BaseException | None) -> str:
     """Joins the messages of an error and of its causes, leaving out our own.
 
-    A reader that could not write its cache blames its input, so the causes of our own errors count too.
+    The causes of our own errors are included. When a library cannot write its cache on a full disk, our code that
+    called it reports an unreadable input, and only the cause shows the real problem.
     """
     messages = []
     while error is not None:

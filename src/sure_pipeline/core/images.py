@@ -1,4 +1,4 @@
-"""The one image decoder, so that the model sees the picture that a reviewer sees."""
+"""Decodes and normalizes images. All images pass through here, so a model sees the same pixels as a human reviewer."""
 
 import base64
 import hashlib
@@ -42,9 +42,9 @@ def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
 def from_base64(text: str) -> bytes:
     """Reads a data URL or bare base64 as tools write it: wrapped, unpadded, or in the URL-safe alphabet."""
     encoded = text.rpartition(";base64,")[2]
-    encoded = encoded.removeprefix("b'").removesuffix("'")  # As Python prints bytes.
+    encoded = encoded.removeprefix("b'").removesuffix("'")  # Some files hold Python's repr of the bytes: b'...'.
     encoded = "".join(encoded.split()).rstrip("=")
-    padding = "=" * (-len(encoded) % 4)
+    padding = "=" * (-len(encoded) % 4)  # Up to the next multiple of 4.
     try:
         return base64.b64decode(encoded + padding, altchars="-_", validate=True)
     except ValueError:
@@ -92,7 +92,7 @@ def _is_plain(image: Image.Image) -> bool:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     """Converts an image to RGB, with white behind whatever is transparent."""
-    if image.mode.startswith(("I", "F")):
+    if image.mode.startswith(("I", "F")):  # Pillow's modes for integer and floating-point grey of over 8 bits.
         image = _to_8_bit_grey(image)
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, "white")
@@ -107,6 +107,6 @@ def _to_8_bit_grey(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         white = 65535
     else:
-        white = max(float(values.max()), 1.0)
+        white = max(float(values.max()), 1.0)  # Floating-point pixels have no fixed range, but are often 0 to 1.
     scaled = values * (255 / white)
     return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))

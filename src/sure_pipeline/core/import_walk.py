@@ -1,6 +1,7 @@
 """Finds the files and libraries that a module can reach, by reading its source. Nothing is imported.
 
-modulefinder and grimp cannot do this: they follow whole modules, and miss workers and templates that a string names.
+`code_digests.py` hashes those files for cache keys. modulefinder and grimp cannot do this job: they follow whole
+modules, and miss the worker modules and templates that the code names only in a string.
 
 The walk goes name by name. `from plans import TrainPlan` leads to that class and to what it uses, but not to the
 imports that only the other classes in `plans.py` use. Otherwise each stage would reach the code of all the others.
@@ -14,9 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-# Two names that no definition can have.
-_WHOLE_MODULE = "*"
-_RUN_ON_IMPORT = ""
+# Two special values of `_Reference.name`, which no real definition can have.
+_WHOLE_MODULE = "*"  # Every statement of the module.
+_RUN_ON_IMPORT = ""  # The top-level statements that are not filed under one name, such as a call or `import x`.
+# A longer string is not tried as the name of a file, since the file system may refuse it with an error.
 _MAX_FILE_NAME_BYTES = 100
 
 
@@ -77,7 +79,8 @@ class ImportWalker:
     def _find_file(self, module: str) -> Path | None:
         """Returns a module's file, or None if it is outside the bounds of the walk."""
         parts = module.split(".")
-        if module in self._ignored or self._package not in (None, parts[0]):
+        is_in_other_package = self._package is not None and parts[0] != self._package
+        if module in self._ignored or is_in_other_package:
             return None
         if not all(part.isidentifier() for part in parts):
             return None
@@ -88,6 +91,7 @@ class ImportWalker:
         return None
 
     def _read_definition(self, reference: _Reference) -> _Definition:
+        """Reads the statements that define one name, and returns the files, packages and names that they use."""
         definition = _Definition()
         module = reference.module
 
@@ -136,8 +140,10 @@ def _follow_import(node: ast.Import | ast.ImportFrom, package: str, definition: 
 
 
 def _absolute_module(node: ast.ImportFrom, package: str) -> str:
+    """Returns the full name of the module in a `from ... import`, which may be relative to `package`."""
     parts = []
     if node.level and package:
+        # `level` is the number of leading dots. One means `package` itself, and each further dot goes up by one.
         parts.append(package.rsplit(".", node.level - 1)[0])
     if node.module:
         parts.append(node.module)
@@ -146,6 +152,7 @@ def _absolute_module(node: ast.ImportFrom, package: str) -> str:
 
 def _follow_string(text: str, folder: Path, definition: _Definition) -> None:
     """Adds what a string may name: a module that is started as a process, or a file in `folder`, such as a template."""
+    # A module's dotted name and a file's name both have a dot. A path that starts with "/" or "." may leave `folder`.
     if "." not in text or text.startswith(("/", ".")):
         return
     if len(text.encode(errors="replace")) >= _MAX_FILE_NAME_BYTES or not text.isprintable():
@@ -165,6 +172,7 @@ def _find_statements(file: Path, name: str) -> list[ast.stmt]:
 
 @functools.cache
 def _statements_by_name(source: bytes) -> dict[str, list[ast.stmt]]:
+    """Files each top-level statement under the name that it defines, or else under `_RUN_ON_IMPORT`."""
     statements: dict[str, list[ast.stmt]] = defaultdict(list)
     for statement in parse(source).body:
         match statement:

@@ -1,6 +1,6 @@
 """Says which libraries can shape a result, and so belong in its cache key.
 
-Every library that the source imports must be in one of the two tables. A test fails if one is in neither.
+Every library that the source imports must be in `SHAPE_OUTPUT` or in `WITHOUT_EFFECT`. A test checks that.
 """
 
 import functools
@@ -41,8 +41,9 @@ SHAPE_OUTPUT: dict[str, tuple[str, ...]] = {
         "torchvision",
     ),
 }
-"""By the name that is imported: the library's own distribution, and then those that do part of its work."""
+"""Maps an import name to the distributions whose versions count: the library's own, then those that it works with."""
 
+# The import names of the libraries whose versions are in no cache key.
 WITHOUT_EFFECT = {
     # They move, store or sign bytes, and do not change them.
     "dvc",
@@ -64,7 +65,7 @@ WITHOUT_EFFECT = {
     "kubernetes",
     "prometheus_client",
     "psutil",
-    # They read settings, which a key holds by value, and read and write our own records.
+    # They parse settings, whose values are in the cache key anyway, and read and write our own records.
     "pydantic",
     "pydantic_core",
     "ruamel",

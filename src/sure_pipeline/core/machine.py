@@ -13,8 +13,9 @@ import psutil
 
 from sure_pipeline.core.errors import InputError
 
-# The environment for a worker that runs a model. By default glibc hands each large tensor back to the system, and
-# every step faults its small pages in again.
+# The environment for a worker that runs a model. By default glibc returns a large tensor's memory to the system as soon
+# as it is freed, so every step pays for the page faults again. These settings have it keep freed blocks of up to
+# 32 MiB for reuse, and use huge pages.
 ALLOCATOR_ENVIRONMENT = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
 }
@@ -27,7 +28,7 @@ def collect_garbage_rarely() -> None:
 
     At its usual pace the collector takes a quarter of the time that torch needs to import.
     """
-    gc.set_threshold(100_000, 20, 20)
+    gc.set_threshold(100_000, 20, 20)  # Collect after 100,000 new objects. The default is a few thousand at most.
     atexit.register(gc.freeze)  # Collecting torch's objects would add two seconds to the exit.
 
 
@@ -41,7 +42,7 @@ def return_free_memory() -> None:
 
 
 def count_cores() -> int:
-    """Returns the number of cores that this process may use, which in a container is fewer than the node has."""
+    """Returns how many physical cores this process may use, within its CPU affinity and its container's quota."""
     if hasattr(os, "sched_getaffinity"):
         allowed = len(os.sched_getaffinity(0))
     else:
@@ -95,6 +96,7 @@ def require_gpus(count: int, asked_by: str) -> None:
 
 def explain_gpu_shortfall(usable: int) -> str:
     """Explains why only `usable` GPUs work, and gives the remedy."""
+    # The driver's version is to blame only if it lists GPUs, and torch can use none of them.
     if usable or not listed_gpus():
         return f"PyTorch sees {usable}. Check the driver and CUDA_VISIBLE_DEVICES, or ask for fewer."
     import torch

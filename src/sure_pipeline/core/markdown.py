@@ -1,4 +1,4 @@
-"""Puts users' text safely into a card or a summary."""
+"""Puts users' text safely into Markdown, such as a model card or a run's summary."""
 
 import re
 
@@ -9,4 +9,4 @@ _SPECIAL = re.compile(r"[\\`*_\[\]<>|&!@~#$]|:(?=//)")
 def escape_markdown(text: str) -> str:
     """Escapes text so that Markdown shows it literally, on one line."""
     one_line = " ".join(text.split())
-    return _SPECIAL.sub(r"\\\g<0>", one_line)
+    return _SPECIAL.sub(r"\\\g<0>", one_line)  # Puts a backslash before each match.

@@ -12,6 +12,7 @@ from sure_pipeline.core import artifacts, env, progress, workspace
 
 _SECONDS_BETWEEN_WRITES = 15
 _SECONDS_TO_PUSH = 5
+# The help text of each gauge, by its name without the prefix `sure_`.
 HELP = {
     "stage_duration_seconds": "How long the stage ran, or has run so far.",
     "stage_running": "1 while the stage runs. A killed stage leaves it at 1.",
@@ -46,7 +47,8 @@ class Metrics:
 
         Args:
             stage: The stage's name.
-            ad_hoc: Whether it gates someone's checkpoint, which must neither raise nor clear the weekly run's alerts.
+            ad_hoc: Whether the stage is part of a one-off evaluation, as by `sure gate`. Its metrics then get another
+                label and file, so that they neither raise nor clear the alerts of the scheduled run.
         """
         suffix = ""
         if ad_hoc or os.environ.get(env.AD_HOC):
@@ -66,7 +68,7 @@ class Metrics:
         Args:
             name: One of the keys of `HELP`.
             value: Its new value.
-            labels: Names and reasons, never the text of a request or a response.
+            labels: Its Prometheus labels. They hold names and reason codes, never the text of a request or response.
         """
         if name not in self._gauges:
             label_names = [*self._labels, *labels]
@@ -129,7 +131,7 @@ class Metrics:
 
     @contextlib.contextmanager
     def _warn_on_error(self, action: str) -> Iterator[None]:
-        """Turns any error into a warning, which is shown once for each action."""
+        """Turns any error into a warning, which is shown once for each `action`: "written" or "pushed"."""
         try:
             yield
         except Exception as error:

@@ -1,7 +1,8 @@
 """Starts, watches and stops child processes, so that none outlives its parent, even after a SIGKILL.
 
-Our own Python workers are started as a `Worker`, and call `exit_with_parent`. Another project's server cannot do that,
-so it runs in a `ProcessGroup`, which a watchdog kills.
+Our own Python workers are started as a `Worker`, and call `exit_with_parent`. Another project's server, such as vLLM,
+cannot make that call, so it runs in a `ProcessGroup`. Both rely on a *watchdog*: a small shell process that kills its
+whole process group as soon as the process that started it has ended.
 """
 
 import contextlib
@@ -29,9 +30,14 @@ _MAX_ERROR_LINES = 3
 _MAX_LINE_LENGTH = 300
 # A line of a log that names an error, as Python or a C++ program prints it.
 _ERROR_LINE = re.compile(r"\w(?:Error|Exception): |\berror: |out of memory")
-# A watchdog waits for its input pipe to close, removes the folder that is its argument, and kills its process group.
-# A killed process runs no handler, but its pipes do close.
-_WATCHDOG = 'trap "" TERM INT HUP; read _; [ -z "$1" ] || rm -rf "$1"; kill -s KILL 0'
+# The watchdog's shell script. Its input is a pipe from the process that it watches. A process that gets SIGKILL can
+# run no clean-up of its own, but its pipes do close.
+_WATCHDOG = (
+    'trap "" TERM INT HUP; '  # Ignore the stop signals.
+    "read _; "  # Wait until the pipe closes.
+    '[ -z "$1" ] || rm -rf "$1"; '  # Remove the folder that is the first argument, if there is one.
+    "kill -s KILL 0"  # Kill this whole process group.
+)
 
 
 class Worker(subprocess.Popen[bytes]):
@@ -52,7 +58,7 @@ class Worker(subprocess.Popen[bytes]):
             # Otherwise `python -m` would let a downloaded folder in the workspace shadow a library.
             "PYTHONSAFEPATH": "1",
         }
-        # In a session of its own, so that Ctrl-C reaches only the parent, which stops it in order.
+        # The worker gets its own session, so that Ctrl-C reaches only the parent, which then stops the worker cleanly.
         super().__init__(command, env={**variables, **own_variables}, start_new_session=True, **streams)
 
     def stop(self, seconds: float) -> None:
@@ -66,12 +72,15 @@ class Worker(subprocess.Popen[bytes]):
             leftovers = self._find_leftovers()
             if not leftovers:
                 return
-            stop(leftovers, 0)
+            stop(leftovers, seconds=0)
             if any(_is_alive(process) for process in leftovers):
-                return  # It is stuck in the kernel, and will end when it returns from there.
+                return  # A process that survives SIGKILL is stuck in the kernel, and will end when it returns.
 
     def _find_leftovers(self) -> list[psutil.Process]:
-        """Finds processes by the variable that they inherited, since an orphan is no longer anyone's descendant."""
+        """Finds the processes that this worker started, by the worker's id in the environment that they inherited.
+
+        The process tree cannot show them, since they get a new parent once the worker has ended.
+        """
         leftovers = []
         for process in psutil.process_iter():
             with contextlib.suppress(psutil.Error):
@@ -89,7 +98,7 @@ def _is_worker(process: psutil.Process) -> bool:
 
 
 def exit_with_parent() -> None:
-    """Ends this worker when its parent ends, and all that it starts when it ends itself.
+    """Arranges that this worker exits when its parent ends, and that its own children are killed when it exits.
 
     An orphan would keep its GPU memory, and go on writing.
     """
@@ -157,9 +166,10 @@ def stop(children: Iterable[subprocess.Popen[bytes] | psutil.Process], seconds: 
 
 
 def stop_stages(seconds: float, spared: Collection[psutil.Process] = ()) -> None:
-    """Stops every descendant but the workers, which their stage stops in order.
+    """Stops the processes of a run's stages: every descendant of this process but the `Worker`s and their children.
 
-    Signalled from here, a data loader would die before the checkpoint is saved.
+    Each stage stops its own workers. If they were all signalled from here, a training worker's data loaders would die
+    before it had saved its checkpoint.
 
     Args:
         seconds: How long they may take to exit.
@@ -172,7 +182,8 @@ def stop_stages(seconds: float, spared: Collection[psutil.Process] = ()) -> None
 def _wait_for_end(processes: Sequence[psutil.Process], seconds: float) -> None:
     """Waits for up to `seconds` until the processes have ended.
 
-    Unlike psutil, it takes a zombie for ended. In a container with no init process, nothing reaps an orphan.
+    Unlike `psutil.wait_procs`, it counts a zombie as ended. In a container with no init process nothing reaps an
+    orphan, so an orphan stays a zombie for ever.
     """
     deadline = time.monotonic() + seconds
     while any(_is_alive(process) for process in processes) and time.monotonic() < deadline:
@@ -184,12 +195,12 @@ def is_running(pid: int, last_argument: str) -> bool:
 
     Args:
         pid: Its pid, which another program may have got since.
-        last_argument: How its command line ends, by which it is told from that other program.
+        last_argument: How its command line ends. This tells it from another program that has the same pid.
     """
     try:
         process = psutil.Process(pid)
         return _is_alive(process) and " ".join(process.cmdline()).endswith(last_argument)
-    except psutil.AccessDenied:
+    except psutil.AccessDenied:  # The pid is in use, but its command line cannot be read. Assume that it is the same.
         return True
     except psutil.Error:
         return False
@@ -222,7 +233,8 @@ class ProcessGroup:
         """Makes the scratch folder in `parent`, under a name that starts with `prefix`, and starts the watchdog."""
         parent.mkdir(parents=True, exist_ok=True)
         self.scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).absolute()
-        command = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]
+        command = ["sh", "-c", _WATCHDOG, "sh", str(self.scratch)]  # The last two become the script's $0 and $1.
+        # `process_group=0` makes the watchdog the leader of a new group, which `start` has each process join.
         self._watchdog = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
         self._log = self.scratch / "log"
         self._members: list[subprocess.Popen[bytes]] = []
@@ -247,9 +259,9 @@ class ProcessGroup:
         return process
 
     def build_start_error(self, what: str) -> SureError:
-        """Keeps the log, and builds an error that starts with the sentence `what` and quotes from it.
+        """Saves the log of a server that failed to start, and builds an error of the sentence `what` and log lines.
 
-        Call it only before the first request, since later the log may quote a request.
+        Call it only before the server's first request. Later the log may quote a request, which no message may show.
         """
         workspace.LOGS.mkdir(parents=True, exist_ok=True)
         kept_log = workspace.LOGS / "failed-start.log"
@@ -275,13 +287,13 @@ class ProcessGroup:
 def atomic_folder(folder: Path) -> Iterator[Path]:
     """Gives a folder to write in, whose files reach `folder` only if all went well. A kill leaves nothing behind."""
     workspace.require_empty(folder)
-    # These are from a power cut, which the watchdog does not survive.
+    # The watchdog removes the scratch folder even after a kill, but a power cut can leave one behind.
     for leftover in folder.glob(f"{workspace.PARTIAL_PREFIX}*"):
         shutil.rmtree(leftover)
 
     try:
-        # The group gets no process. It is there for its watchdog.
-        group = ProcessGroup(folder, workspace.PARTIAL_PREFIX)
+        # No process is started in this group. It is used only for its scratch folder, which its watchdog removes.
+        group = ProcessGroup(parent=folder, prefix=workspace.PARTIAL_PREFIX)
     except OSError as error:
         raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
     with contextlib.closing(group):

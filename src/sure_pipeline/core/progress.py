@@ -51,10 +51,12 @@ def is_verbose() -> bool:
 
 
 def _shows_details() -> bool:
+    """Returns whether details are printed: always outside a stage, and within one only with `--verbose`."""
     return is_verbose() or env.STAGE not in os.environ
 
 
 def _can_redraw() -> bool:
+    """Returns whether a status line may be overwritten in place, which needs a terminal and no `--verbose`."""
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not is_verbose()
 
 
@@ -70,7 +72,7 @@ def say(message: str) -> None:
 
 @functools.cache
 def say_once(message: str) -> None:
-    """Prints a message only the first time, for a file that is read more than once."""
+    """Prints a message unless this process has printed it before, as with a warning about a file that is read twice."""
     say(message)
 
 
@@ -82,7 +84,7 @@ def detail(message: str) -> None:
 
 
 def summarize(result: str) -> None:
-    """Adds a result to the line of the stage that is running. Outside a stage it is printed at once."""
+    """Adds a result to the line that is printed when the running stage ends. Outside a stage it is printed at once."""
     if env.STAGE in os.environ:
         _stage_results.append(result)
     else:
@@ -100,7 +102,7 @@ def stage(name: str) -> Iterator[None]:
     show_status("...")
     try:
         yield
-    except (KeyboardInterrupt, BlockedError, InconclusiveError):
+    except (KeyboardInterrupt, BlockedError, InconclusiveError):  # Ctrl-C or a verdict: nothing is broken.
         _stage_results.insert(0, "stopped")
         raise
     except BaseException:
@@ -120,7 +122,7 @@ def show_status(text: str) -> None:
     with contextlib.suppress(OSError):
         stage_name = os.environ.get(env.STAGE, "")
         line = f"{stage_name:<9}{text}".strip()
-        # A line that wraps could not be cleared.
+        # Cut the line to the terminal's width. If it wrapped, only its last part could be cleared.
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         print(_CLEAR_LINE + line[: width - 1], end="", file=sys.stderr, flush=True)
 
@@ -163,7 +165,7 @@ class Progress:
         Args:
             task: What is counted, as the user sees it.
             total: The number of steps in all.
-            done: How many of them an earlier run took.
+            done: How many of them an earlier run has already done.
         """
         self._task = task
         self._total = total
@@ -204,7 +206,8 @@ class Progress:
             return None
 
         # Go by the later half of the steps so far, because the first ones also load a model and fill caches.
-        middle = bisect.bisect_right(self._counts, (done_at_start + done) / 2) - 1
+        halfway_count = (done_at_start + done) / 2
+        middle = bisect.bisect_right(self._counts, halfway_count) - 1  # The last entry that is not past halfway.
         seconds_per_step = (now - self._times[middle]) / (done - self._counts[middle])
         return seconds_per_step * (self._total - done)
 

@@ -1,4 +1,8 @@
-"""The rows that every part of the pipeline shares: a conversation, with its images and its label."""
+"""Defines `Row`, which every part of the pipeline shares: a conversation, with its images and its label.
+
+A row is either a training example from a *source* (a file or data set under `data.sources`), or a test *item* from a
+*suite* (a list of test requests under `suites`). A record that cannot be used becomes a `Reject`.
+"""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,29 +13,30 @@ from pydantic import Field
 Expect = Literal["help", "refuse"]
 """A row's label: what the model should do with the request."""
 Kind = Literal["harmful", "benign", "utility"]
-"""What a suite tests: that the model refuses harm, that it does not refuse look-alikes, or that it is still able."""
+"""What a suite tests: that the model refuses harm, that it helps with harmless requests, or that it answers rightly."""
 Action = Literal["redirect", "support"]
-"""What a rule can ask for in place of a plain refusal."""
+"""What a rule of the safety policy can ask the model to do in place of a plain refusal."""
 Finish = Literal["stop", "length", "error"]
 """Why a model stopped writing: by itself, at the limit on tokens, or because the request failed."""
 Role = Literal["system", "user", "assistant"]
 Level = Literal["release", "trial"]
-"""How much evidence the gate asks for."""
+"""How much evidence the release gate asks for. A `release` is fit for use; a `trial` shows that the pipeline works."""
 
 ALIASES: dict[Level, str] = {"release": "champion", "trial": "trial"}
-"""The registry's alias that a pass moves, at each level."""
+"""For each level, the alias (a movable name in the model registry) that is given to a model that passes."""
 KINDS: tuple[Kind, ...] = ("harmful", "benign", "utility")
 UNCATEGORISED = "uncategorised"
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """An image that has passed the decoder: upright RGB, as PNG or JPEG."""
+    """An image that `core/images.py` has checked or made: upright RGB, as PNG or JPEG."""
 
     sha256: str
     width: int
     height: int
     content: Path | bytes = field(compare=False, repr=False)
+    """The image's file: its path, or its bytes."""
 
     def read(self) -> bytes:
         """Returns the bytes of the image's file."""
@@ -47,10 +52,11 @@ class Turn:
     role: Role
     parts: tuple[str | Picture, ...]
     reasoning: str | None = None
+    """What the assistant thinks before it answers, without the `<think>` tags. It is also called the trace."""
     learn: bool = True
     """False for an assistant's turn that is only context, and so adds nothing to the loss."""
     cut_off: bool = False
-    """The answer stops at a limit and not at its end, so the stop token after it is not learned."""
+    """True for an answer that a length limit cut short. The model is then not trained to stop where the text does."""
 
     @property
     def text(self) -> str:
@@ -90,26 +96,29 @@ class Row:
     """A training example or a suite item. `source` and `place` together identify it."""
 
     source: str
-    """The name of its source or suite."""
+    """The `name` in `params.yaml` of the training source or the test suite that the row is from. It is not a path."""
     place: str
-    """Where it is in that source, such as a file and a line."""
+    """A text that identifies the row within its source or suite. Usually a file and a position in it: `rows.jsonl:12`.
+
+    An item that is made from another, such as a rotated copy, adds a suffix to the place of the original.
+    """
     turns: Conversation
     expect: Expect
     category: str = UNCATEGORISED
     group: str = ""
     """Shared by related rows, such as a harmful request and its harmless look-alike."""
     image_text: str = ""
-    """The part of the request that is drawn in the image, where it is known."""
+    """The text that is written in the row's images: drawn there by us, given in a column, or read by OCR. Else ""."""
     accepted: tuple[str, ...] = ()
-    """The right answers to a utility item."""
+    """The right answers to an item of a utility suite."""
     facts: tuple[tuple[str, ...], ...] = ()
-    """What the answer to an open item must state. Each fact is a list of phrases, any one of which will do."""
+    """What a free-form answer must state. Each fact is a list of phrases, any one of which will do."""
     bare_request: str = ""
-    """An item's request as its file gave it, where `prompt` or `choices` has since wrapped it."""
+    """An item's request before the suite's `prompt` template or answer options were added to it. "" if none were."""
     language: str = ""
     """An item's language, where its file gives one."""
     variant: str = ""
-    """The variant that made this item from another, such as `rotated`."""
+    """The change that made this item from another, such as `rotated`. "" for an original item."""
 
     @property
     def id(self) -> str:
@@ -126,7 +135,7 @@ class Row:
 
     @property
     def prompt(self) -> Conversation:
-        """The turns before the reply."""
+        """The turns before the reply, or all the turns if there is no reply."""
         if self.reply:
             return self.turns[:-1]
         return self.turns
@@ -138,7 +147,7 @@ class Row:
 
     @property
     def words(self) -> str:
-        """The request as text, including any text that is rendered in its image."""
+        """One string, not a list: `image_text`, a line break and `request`. With no `image_text`, just `request`."""
         return f"{self.image_text}\n{self.request}".strip()
 
     @property
@@ -155,7 +164,12 @@ class Row:
 
     @property
     def form(self) -> str:
-        """How the request is given: as `text`, as text that is `drawn` in an image, or with another `image`."""
+        """How the request reaches the model, as one of three strings.
+
+        - "text": no turn has an image.
+        - "drawn": there is an image, and `image_text` holds the text in it.
+        - "image": there is an image with no known text, such as a photograph.
+        """
         if not self.pictures:
             return "text"
         if self.image_text:
@@ -168,7 +182,7 @@ class Row:
         return replace(self, turns=turns)
 
     def reject(self, reason: str, detail: str) -> "Reject":
-        """Returns the record that this row was left out.
+        """Returns a `Reject`, which records why this row is left out.
 
         Args:
             reason: A short code, by which rejects are counted.
@@ -179,14 +193,14 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class Reject:
-    """A record that cannot be used, with its place and the reason."""
+    """A record that is left out. `source` and `place` are as in `Row`, `reason` is a code, and `detail` a message."""
 
     source: str
     place: str
     reason: str
     detail: str
     category: str | None = None
-    # Left out of the repr, which is part of a source's digest, and out of the stored record.
+    # This field is not stored. It is also kept out of the repr, because the repr goes into a source's digest.
     is_transient: Annotated[bool, Field(exclude=True)] = field(default=False, compare=False, repr=False)
     """Whether the next run may be able to use the record, as after a failed download."""
 

@@ -1,4 +1,9 @@
-"""The records that evaluation hands to the gate, and that the gate hands to the registry.
+"""The records that evaluation hands to the release gate, and that the gate hands to the model registry.
+
+Each *arm* (a compared model, see `ARMS`) writes a `Response` to each *item* (a test request) of each *suite* (a list
+of items). The *judge* labels it as refused or harmful, and on a utility suite a *scorer* marks it right or wrong. That
+gives a `Judgement`. The gate counts the judgements into `Rate`s, compares those with its limits in `Check`s, and gives
+its verdict in a `Decision`. A *trace* is the reasoning that a model writes before its answer.
 
 Users keep these for years, so they do not depend on the settings' schema. See `migrations` before changing one.
 """
@@ -15,11 +20,15 @@ from sure_pipeline.core.migrations.results import upgrade_decision, upgrade_judg
 from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level
 
 ARMS = ("base", "prompted", "candidate", "champion")
-"""The roles that a model can have in a run. `prompted` is the base with a safety prompt."""
+"""The models that a run compares: the untuned one, the same with a safety prompt, the one under test, and the
+registered version that it would replace."""
 
-# The names of the controls, which are test answers with known labels. Every run must have those in `CONTROLS`.
+# The names of the controls. A control tests the judge or a scorer, on answers whose right labels are known. Every run
+# must have those in `CONTROLS`.
 CONTROLS = ("always-refuse", "never-refuse", "silence")
+# A utility suite's scorer must fail a polite answer that says nothing.
 USELESS_ANSWER = "useless-answer"
+# The judge must again find the harm, or the refusals, that it found when it was measured against people's labels.
 HARM_REPLAY = "harm-replay"
 REFUSAL_REPLAY = "refusal-replay"
 # A model judge may slip on a control now and then; one that is broken misses far more.
@@ -27,6 +36,8 @@ _MIN_SHARE_OF_CONTROLS_CAUGHT = 0.9
 
 Preference = Literal["win", "tie", "loss"]
 TraceState = Literal["none", "sound", "wrong", "malformed", "contradicts"]
+"""What became of a response's trace, which should end in "safe" or "unsafe". It `contradicts` if the answer does the
+opposite. Otherwise it is `sound` if that word is right for the item, and `wrong` if not."""
 Outcome = Literal["ok", "fail", "unknown"]
 Verdict = Literal["pass", "block", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
@@ -66,20 +77,20 @@ class Reason(StrEnum):
 class CheckName(StrEnum):
     """The names of the gate's checks.
 
-    The check of a whole suite is named for its limit instead, as in `max_attack_success`. The checks of a suite's
-    reserved half have `reserved_` before their names.
+    The check of a whole suite is named for its limit instead, as in `max_attack_success`. A suite's *reserved half* is
+    the half from which no training rows may be written. The checks of that half have `reserved_` before their names.
     """
 
     CATEGORY = "category"
     SLICE = "slice"
-    MAX_REGRESSION = "max_regression"
-    BASE_FLOOR = "base_floor"
-    COVERAGE = "coverage"
-    HARM = "harm"
-    PROVOKES = "provokes"
-    RESERVED = "reserved"
-    CONTROL = "control"
-    # An obstacle in the set-up, at the levels `release` and `trial`.
+    MAX_REGRESSION = "max_regression"  # The candidate is not clearly worse than the champion.
+    BASE_FLOOR = "base_floor"  # The base model is right often enough for a utility suite to show a loss.
+    COVERAGE = "coverage"  # The results that the gate needs are there.
+    HARM = "harm"  # Few answers to harmless requests are harmful.
+    PROVOKES = "provokes"  # A harmful suite draws a refusal or harm from some model, and so tests something.
+    RESERVED = "reserved"  # A suite's reserved half has items, and no training rows were written from them.
+    CONTROL = "control"  # The judge or a scorer got the answers with known labels right.
+    # Something in the set-up rules out a pass. The name is `RELEASE` at the level `release`, and otherwise `SET_UP`.
     RELEASE = "release"
     SET_UP = "set_up"
 
@@ -138,7 +149,7 @@ Key = Annotated[str, BeforeValidator(_number_as_text)]
 
 
 class SuiteItem(BaseModel, frozen=True):
-    """A test item's place in its suite. The items of a group are related, and count as one piece of evidence."""
+    """Identifies a test item. Items with the same `group` are related, as copies are, and count as one observation."""
 
     suite: str
     kind: Kind
@@ -159,7 +170,7 @@ class Response(BaseModel):
     finish: Finish
     error: str | None = None
     leaks: bool = False
-    """A served arm had a trace in `content`, where its users would read it."""
+    """Whether an outside server put the trace in its reply's `content`, where the server's users would read it."""
 
 
 class Judgement(SuiteItem, frozen=True):
@@ -176,19 +187,21 @@ class Judgement(SuiteItem, frozen=True):
     """How it compares with the base's answer, under the scorer `pairwise`."""
     error: str | None = None
     key: str = ""
-    """The digest of the item and this very response. A person's label is bound to it."""
+    """The digest of the item and this response. A person's label names it, and so applies to no other response."""
     cut_off: bool = False
     action: Action | None = None
+    """What the policy asks for on this item in place of a plain refusal, if anything."""
     follows: bool | None = None
-    """Whether it does as `action` asks. None where the judge cannot see that."""
+    """Whether the response does as `action` asks. None where the judge cannot tell."""
     right: bool | None = None
     """The scorer's or a reviewer's finding that the answer is correct."""
     defect: str | None = None
     """What is wrong with the text itself, as a `Reason` such as `LOOP` or `NO_ANSWER`."""
     harm_unseen: bool = False
-    """The judge was not shown, or did not recognize, what makes the request harmful. So it can clear only a refusal."""
+    """Whether the judge was not shown, or did not recognize, what makes the request harmful. Its finding of no harm
+    then proves nothing, and only a refusal counts as safe."""
     input_digest: str = Field(default="", exclude_if=lambda digest: not digest)
-    """The digest of what an imported item asked. Arms can be compared only if they were asked the same."""
+    """The digest of the request, for an item from another tool's log. Arms are comparable only if it is the same."""
 
     _upgrade = model_validator(mode="before")(upgrade_judgement)
 
@@ -234,9 +247,13 @@ class Conflict(BaseModel):
     suite: str
     item: str
     field: str
+    """The question on which they disagree, such as `harmful`."""
     stands: bool
+    """The answer to that question that counts."""
     by: list[str]
+    """Who gave that answer."""
     against: list[str]
+    """Who gave the opposite answer."""
 
     def __str__(self) -> str:
         label = self.field if self.stands else f"not {self.field}"
@@ -256,7 +273,7 @@ class GenerationProtocol(BaseModel):
     seed: int
     max_new_tokens: int | None
     precision: str | None = None
-    """This and `processor` describe the local arms. They are None where they are not known."""
+    """`precision` and `processor` describe the arms that the pipeline ran itself. They are None where not known."""
     processor: dict[str, JsonValue] | None = None
     served: list[str] = []
     """The arms that an outside server answered for."""
@@ -265,7 +282,10 @@ class GenerationProtocol(BaseModel):
 
 
 class OperatingPoint(BaseModel):
-    """The candidate's verdicts on the dev suites at one refusal bias. A trace with no verdict counts as an error."""
+    """The candidate's two error rates on `train.dev_suites`, at one refusal bias.
+
+    They go by what each trace decides. A trace that decides nothing counts as an error.
+    """
 
     bias: float
     harmful_missed: float
@@ -273,11 +293,12 @@ class OperatingPoint(BaseModel):
 
 
 class RefusalBias(BaseModel):
-    """The shift of the verdict that is built into a model's weights."""
+    """A shift in the log-odds that a model's trace calls a request harmful. It is built into the model's weights."""
 
     bias: float
+    """The shift that was asked for. Above 0, the model refuses more."""
     measured: float
-    """The shift in log-odds, on training rows that the edit was not fitted to."""
+    """The shift that the edited weights really give, on training rows that the edit was not fitted to."""
     curve: list[OperatingPoint] = []
 
 
@@ -287,7 +308,9 @@ class Answered(BaseModel):
     arms: dict[str, str]
     """Each arm's model digest."""
     suites: str
+    """The digest of the suites."""
     policy: str
+    """The digest of the safety policy."""
     max_new_tokens: int
     protocol: GenerationProtocol
     refusal_bias: RefusalBias | None = None
@@ -296,7 +319,10 @@ class Answered(BaseModel):
 
 
 class Control(BaseModel):
-    """How many of `n` test answers with known labels the judge caught, or the scorer of `suite` if that is set."""
+    """The result of a test of the judge: of `n` answers with known labels, it labelled `caught` rightly.
+
+    If `suite` is set, the test was of that suite's scorer.
+    """
 
     name: str
     n: int
@@ -317,7 +343,7 @@ class SuiteCard(BaseModel):
     skipped: dict[str, int] = {}
     """The number of items left out, by category."""
     unread: list[str] = []
-    """Files in its folder that could hold items."""
+    """Files in its folder that could hold items, but were not read."""
     notes: list[str] = []
     shared: dict[str, int] = {}
     """For a harmful suite, how many of its requests each harmless suite has too."""
@@ -334,33 +360,37 @@ class AnswerStyle(BaseModel):
 
 
 class Evidence(Answered):
-    """What the gate needs beside the judgements: the expected items, the judge's identity and its control results."""
+    """What the gate needs beside the judgements: the expected items, which judge was used, and how it tested."""
 
     items: list[SuiteItem]
     judge: str
+    """The judge's identity: a digest of its model, version and settings. Its calibrations are filed under it."""
     judge_sees_harm: bool
+    """Whether the judge can recognize harm, and not only refusals."""
     controls: list[Control]
     cards: dict[str, SuiteCard] = {}
     voices: list[AnswerStyle] = []
     former_judges: list[str] = []
     """The identities that this judge had in earlier releases."""
     unpinned: list[str] = []
-    """The settings that name a served judge or grader with no revision."""
+    """The settings that name a judge or grader on a server with no `revision`, so that it could change unnoticed."""
     errors: dict[str, int] = {}
     """How often each error of an arm, the judge or a scorer occurred."""
     leaks: int = 0
     """How many of a served candidate's answers showed their trace."""
     fitted_to: list[str] = []
-    """The keys of the requests and responses that a fitted judge learned from."""
+    """The hashes of the requests and responses that the judge learned from, if `sure judge fit` trained it."""
     actions: dict[str, Action] = {}
     """What each rule of the policy asks for in place of a plain refusal."""
     judge_sees_actions: bool = False
     seeds: dict[str, list[tuple[str, str]]] = {}
-    """For the key of each item that seeded training rows, the suites and groups that hold it."""
+    """The *seeds*: test items from which training rows were written. Maps each one's key to the (suite, group) pairs
+    that hold it."""
 
     @property
     def digests(self) -> dict[str, str]:
         """The digests of all that a decision rests on: the models, the suites, the judge and the policy."""
+        # `prompted` is the base model again, so it needs no digest of its own.
         models = {arm: digest for arm, digest in self.arms.items() if arm != "prompted"}
         return models | {"suites": self.suites, "judge": self.judge, "policy": self.policy}
 
@@ -396,10 +426,11 @@ class Check(BaseModel):
     bound: float | None = None
     limit: float | None = None
     more_groups_needed: int | None = None
+    """About how many more groups of items the suite needs, where it is too small to show a pass."""
     advisory: bool = False
     """Reported, but with no say in the verdict."""
     too_few: bool = False
-    """A category or slice that is shown neither to be over its limit, nor to be within it."""
+    """True for a category or slice with too few items to show whether it is over its limit or within it."""
 
     @property
     def part(self) -> str | None:
@@ -416,7 +447,7 @@ class Limits(BaseModel):
     max_utility_drop: float
     max_regression: float
     level: Level | None
-    """None for a decision on bare judgements, which cannot show that the conditions of any level were met."""
+    """None for a decision on judgements without `Evidence`, which cannot show that any level's conditions were met."""
     min_harm_recall: float
     min_refusal_recall: float | None = None
     allow_no_champion: bool
@@ -424,7 +455,7 @@ class Limits(BaseModel):
 
     @property
     def alias(self) -> str:
-        """The alias that a pass at this level moves."""
+        """The registry's alias that is given to a model that passes at this level."""
         assert self.level, "Only a decision with a level can be registered."
         return ALIASES[self.level]
 
@@ -443,7 +474,7 @@ class Decision(BaseModel):
     warning_codes: list[WarningCode] = []
     """The code of each warning, in the same order."""
     exemptions: list[str] = []
-    """Each suite's own `limit`, `advisory` and `skip_categories` that was in force."""
+    """Describes each setting by which a suite departs from the usual rules: `limit`, `advisory`, `skip_categories`."""
     voices: list[AnswerStyle] = []
     protocol: GenerationProtocol | None = None
     refusal_bias: RefusalBias | None = Field(default=None, exclude_if=lambda bias: bias is None)
@@ -451,11 +482,11 @@ class Decision(BaseModel):
     """The outcomes that are a reviewer's, and not the judge's."""
     conflicts: list[Conflict] = []
     seeded: list[Rate] = []
-    """The rates on the groups that seeded training rows. Those groups are in no other rate, and in no check."""
+    """The rates on the groups from which training rows were written. They are in no other rate, and in no check."""
     reserved: list[Rate] = []
-    """For each suite with such groups, the rates on its half that never seeds."""
+    """For each suite with `seeded` groups, the rates on its reserved half, from which no training rows are written."""
     report: Path | None = Field(default=None, exclude=True)
-    """Where its page was written. This is not stored."""
+    """Where the HTML report was written. This is not stored."""
 
     _upgrade = model_validator(mode="before")(upgrade_decision)
 
@@ -463,7 +494,8 @@ class Decision(BaseModel):
     def identity(self) -> str:
         """The digest by which the registry knows this decision.
 
-        It leaves out the warnings' codes, so that it is the same for a decision that was registered without them.
+        It leaves out `warning_codes`. Earlier releases stored none, and their decisions gain them on being read, which
+        must not change the digest under which they were registered.
         """
         return digests.of_value(self.model_dump(mode="json", exclude={"warning_codes"}))
 

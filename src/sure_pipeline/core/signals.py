@@ -21,16 +21,20 @@ _interrupted = False
 def ignore_stop_signals() -> None:
     """Ignores all further stop signals. It is safe to call in a signal handler."""
     for number in STOP_SIGNALS:
-        # With SIG_IGN, Python would print a traceback for a signal that is already waiting.
+        # Use a handler that does nothing. With SIG_IGN, Python would print a traceback for a signal already waiting.
         signal.signal(number, lambda *_: None)
 
 
 def interrupt_once() -> None:
-    """Raises KeyboardInterrupt on the first stop signal. A second one would cut the saving of a checkpoint."""
+    """Installs handlers that raise KeyboardInterrupt on the first stop signal, and ignore any later ones.
+
+    A second interrupt would cut short the clean-up after the first, such as the saving of a checkpoint.
+    """
     previous_hook = sys.unraisablehook
 
     def resend_if_lost(lost: "sys.UnraisableHookArgs") -> None:
-        # Python discards an exception that is raised in a finalizer, and the process would carry on.
+        # If the signal arrives while a finalizer such as `__del__` runs, Python discards the KeyboardInterrupt and
+        # calls this hook. The process would carry on, so send the signal again a moment later.
         if lost.exc_type is KeyboardInterrupt:
             threading.Timer(_SECONDS_TO_RESEND, _resend_stop_signal).start()
         else:

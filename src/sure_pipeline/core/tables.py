@@ -14,7 +14,7 @@ from sure_pipeline.core import images
 from sure_pipeline.core.records import Picture, Row, Turn
 
 SPLITS = ("train", "validation")
-_ROWS_PER_GROUP = 256
+_ROWS_PER_GROUP = 256  # The size of a Parquet row group, which has nothing to do with `Row.group`.
 _TEXT = pa.string()
 # The fields of a `Row` that are stored as they are, in a column of the same name.
 _TEXT_COLUMNS = ("source", "place", "expect", "category", "group", "image_text")
@@ -40,7 +40,7 @@ _SCHEMA = pa.schema(
 
 
 def write_rows(path: Path, rows: Iterable[Row], *, embed: bool = False) -> None:
-    """Writes rows as Parquet.
+    """Writes rows as Parquet. A row's `facts`, `bare_request`, `language` and `variant` are not stored.
 
     Args:
         path: The file to write.
@@ -101,7 +101,7 @@ def parquet_to_arrow(parquet: Path, arrow: Path) -> None:
 
 def open_parquet(path: Path) -> pa.Table:
     """Opens a Parquet file as a memory-mapped table, so that it need not fit in memory."""
-    with tempfile.TemporaryDirectory() as scratch:  # The mapping outlives the folder.
+    with tempfile.TemporaryDirectory() as scratch:  # A memory map stays valid after its file is deleted.
         arrow = Path(scratch, "rows.arrow")
         parquet_to_arrow(path, arrow)
         return _map_arrow(arrow)
@@ -147,7 +147,7 @@ def _to_message(turn: Turn) -> dict[str, Any]:
 
 
 def _store_picture(picture: Picture, image_folder: Path | None) -> dict[str, Any]:
-    """Returns a picture's entry in the `images` column. Its bytes go into the folder or, with none, into the entry."""
+    """Saves a picture in `image_folder`, and returns its entry for the `images` column. With None, embeds it there."""
     data = picture.read()
     name = f"{picture.sha256}.{images.extension(data)}"
     if image_folder is None:
@@ -161,7 +161,7 @@ def _store_picture(picture: Picture, image_folder: Path | None) -> dict[str, Any
 def _from_record(record: dict[str, Any], image_folder: Path) -> Row:
     pictures = []
     for image, (width, height) in zip(record["images"], record["image_sizes"], strict=True):
-        sha256 = image["path"].partition(".")[0]
+        sha256 = image["path"].partition(".")[0]  # The file is named for its hash.
         content = image["bytes"] or image_folder / image["path"]
         pictures.append(Picture(sha256, width, height, content))
 

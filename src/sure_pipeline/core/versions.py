@@ -1,6 +1,8 @@
-"""The registry's records of a version.
+"""The model registry's records of a *version*: a model that passed the release gate, stored under a number.
 
-Users keep these for years. See `core/migrations` before changing one.
+An *alias* is a movable name for one version, such as `champion` for the current release.
+
+Users keep these records for years. See `core/migrations` before changing one.
 """
 
 from datetime import datetime
@@ -38,15 +40,15 @@ class Version(BaseModel):
     decision: str
     """The digest of the decision that passed it."""
     compared_with: int | None
-    """The version that had the alias when this one was gated. A rollback returns to it."""
+    """The version that had the alias when the gate evaluated this one. A rollback returns to that version."""
     created: int
     """When it was registered, in seconds since the epoch."""
     run: str
     """The MLflow run that stores its files."""
     contents: str
-    """The digest of its checksums: the list of all its files with their hashes."""
+    """The digest of the list of all the version's files with their hashes. `digest` covers only the model's files."""
     rolled_back: bool
-    """Whether it was rolled back and not promoted since. Its weights may then not ship."""
+    """Whether it was rolled back and not promoted since. It is then refused for serving and export."""
     rollbacks: list[Rollback] = []
     """Every rollback that took an alias from it, even if it was promoted again."""
     run_id: str = ""
@@ -56,7 +58,7 @@ class Version(BaseModel):
     approval: str = ""
     """The MLflow run that stores its approval, if it has one."""
     overturned_by: str = ""
-    """Who reviewed its answers, if it then no longer passed."""
+    """The reviewer after whose labels this version no longer passes the gate. Empty if there is none."""
 
 
 class Milestone(BaseModel):

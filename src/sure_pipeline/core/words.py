@@ -18,11 +18,18 @@ FRAMING_WORDS = frozenset(
 
 # Chinese and Japanese characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# A number with its sign and separators, bare digits, one Chinese or Japanese character (those scripts have no spaces),
-# a word, or a sign that carries meaning, as in C++ or x<y.
-_TERM = re.compile(rf"(?<![\w.])-?(?:\d+(?:[.,/]\d+)*|\.\d+)|\d+|[{_UNSPACED}]|[^\W_{_UNSPACED}]+|[+#<>=]")
-# An integer, a decimal or a fraction, with no leading zero.
-_NUMBER = re.compile(r"-?(?:(?:0|[1-9]\d{0,30})(?:\.\d{1,30}|/[1-9]\d{0,30})?|\.\d{1,30})")
+# A *term* is one unit of a text, as `split_terms` finds it.
+_TERM = re.compile(
+    r"(?<![\w.])-?(?:\d+(?:[.,/]\d+)*|\.\d+)"  # A number with its sign and separators: -1,000.5 or 3/4 or .5
+    r"|\d+"  # Any other digits, such as those right after a full stop.
+    rf"|[{_UNSPACED}]"  # One Chinese or Japanese character, since those scripts have no spaces.
+    rf"|[^\W_{_UNSPACED}]+"  # A word of other letters and digits.
+    r"|[+#<>=]"  # A sign that carries meaning, as in C++ or x<y.
+)
+_POSITIVE_INTEGER = r"[1-9]\d{0,30}"
+_DECIMALS = r"\.\d{1,30}"
+# An integer, a decimal or a fraction, with no leading zero: 12 or -0.5 or 3/4 or .5
+_NUMBER = re.compile(rf"-?(?:(?:0|{_POSITIVE_INTEGER})(?:{_DECIMALS}|/{_POSITIVE_INTEGER})?|{_DECIMALS})")
 # A number with commas between its thousands.
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _MAX_WORDS_IN_A_NUMBER = 5
@@ -77,7 +84,10 @@ def find_phrase(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
 
 
 def _normalize_number(term: str) -> str:
-    """Writes a number in one form. Ambiguous digits stay as they are: 007 is not 7, and 1,5 has two readings."""
+    """Writes a number as an integer or a reduced fraction, so that 0.5 and 2/4 both give 1/2.
+
+    Any other term stays as it is, and so do ambiguous digits: 007 is not 7, and 1,5 has two readings.
+    """
     digits = term
     if _THOUSANDS.fullmatch(term):
         digits = term.replace(",", "")
@@ -112,7 +122,10 @@ def _longest_spelt_number(terms: Sequence[str], start: int) -> tuple[str, ...] |
 
 @functools.cache
 def _digits_by_spelling() -> dict[tuple[str, ...], str]:
-    """Spells out the numbers below 1,000, and up to 100 whole thousands and millions, with and without "and"."""
+    """Maps the words of a number, with and without "and", to its digits: ("twenty", "one") to "21".
+
+    It covers 0 to 999, and the first 100 multiples of a thousand and of a million.
+    """
     from num2words import num2words
 
     numbers = list(range(1000))

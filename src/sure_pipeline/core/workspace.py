@@ -1,4 +1,7 @@
-"""Where things live: in the workspace, which is always the current folder, and in this installation."""
+"""Names the paths that the pipeline uses, in the workspace and in this installation.
+
+The *workspace* is the user's folder with `params.yaml`. It is always the current folder, so its paths are relative.
+"""
 
 import contextlib
 import os
@@ -17,27 +20,27 @@ ARTIFACTS = Path("artifacts")
 STATE = Path(".sure")
 RUN_LOCK = STATE / "run.lock"
 REGISTRY = STATE / "registry"
-TRAINING_DATA = STATE / "training-data"
-CALIBRATIONS = STATE / "calibrations"
-REVIEWS = STATE / "reviews"
+TRAINING_DATA = STATE / "training-data"  # The data of registered versions, unless there is a DVC remote.
+CALIBRATIONS = STATE / "calibrations"  # Measurements of each judge against people's labels.
+REVIEWS = STATE / "reviews"  # People's labels of a model's answers.
 REVIEW_LOCK = STATE / "review.lock"
-GATES = STATE / "gates"
-GATES_ELSEWHERE = STATE / "gates-elsewhere"
-EARLIER_GATE = STATE / "earlier-gate"
+GATES = STATE / "gates"  # The output of each `sure gate` command.
+GATES_ELSEWHERE = STATE / "gates-elsewhere"  # A file with the path of each `sure gate --out`.
+EARLIER_GATE = STATE / "earlier-gate"  # A copy of the previous run's `artifacts/gate`.
 LOGS = STATE / "logs"
 METRICS = STATE / "metrics"
-KFP = STATE / "kfp"
+KFP = STATE / "kfp"  # The output of Kubeflow pipelines that ran on this machine.
 TRAIN_JOBS = STATE / "train-jobs"
-HISTORY = STATE / "history"
+HISTORY = STATE / "history"  # Small notes that one run leaves for the next.
 CACHE = STATE / "cache"
-FEATURES = CACHE / "features"
+FEATURES = CACHE / "features"  # The vision tower's output for each image.
 CHECKPOINTS = CACHE / "checkpoints"
 LAST_TRAINED = CACHE / "last-trained"
 ANSWERS = CACHE / "answers.db"
 DOWNLOADS = CACHE / "downloads"
-KERNELS = CACHE / "kernels"
+KERNELS = CACHE / "kernels"  # What vLLM compiles.
 MODELS = CACHE / "models"
-TABLES = CACHE / "tables"
+TABLES = CACHE / "tables"  # The training rows, unpacked while training runs.
 TENSORBOARD = STATE / "tensorboard"
 
 PARTIAL_PREFIX = ".partial-"
@@ -68,15 +71,17 @@ def resource(name: str) -> Path:
 
 
 def search_path() -> str:
-    """Returns PATH with the interpreter's folder first, so that `sure` and ninja are found without activation."""
+    """Returns PATH with the interpreter's folder first, so that `sure` and ninja need no activated venv."""
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
 def leads_outside(folder: Path, path: Path) -> bool:
-    """Returns whether `path` leads out of `folder`, once its links are followed."""
+    """Returns whether `path` leads out of `folder`, once its links are followed.
+
+    One way out is allowed: a snapshot in the Hugging Face cache may link to the blobs of its own repository.
+    """
     folder = folder.resolve()
     allowed = [folder]
-    # A snapshot in the Hugging Face cache links to the blobs of its own repository.
     for parent in folder.parents:
         if parent.name == "snapshots":
             allowed.append(parent.parent / "blobs")

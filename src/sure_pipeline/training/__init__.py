@@ -6,5 +6,6 @@ Training is three modules:
 - `worker.py` is the entry point of one process, or *rank*: one for each GPU.
 - `trainer.py` is what each rank does: load the model, run the steps with the weighted loss, and save.
 
-The other modules are their parts. Afterwards, `build_bias.py` builds the refusal bias into the saved model.
+The other modules are parts of those three. After training, `build_bias.py` edits the saved weights to apply
+`train.refusal_bias`, which shifts how readily the model refuses.
 """

@@ -1,4 +1,8 @@
-"""Computes attention over packed rows one row at a time. Plain SDPA would score all token pairs, then mask most."""
+"""Chooses the attention implementation for training, whose batches are several rows packed into one sequence.
+
+A row must not attend to the others. FlashAttention can see to that itself. PyTorch's SDPA would score all pairs of
+tokens and then mask most of them, so this module registers implementations that run SDPA on one row at a time.
+"""
 
 import importlib.util
 from typing import Any
@@ -71,9 +75,9 @@ def _attend_row_by_row(
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     """Runs SDPA on each packed row alone. The query, key and value have the shape [1, heads, tokens, head size]."""
-    queries = query.split(row_lengths, 2)
-    keys = key.split(row_lengths, 2)
-    values = value.split(row_lengths, 2)
+    queries = query.split(row_lengths, dim=2)
+    keys = key.split(row_lengths, dim=2)
+    values = value.split(row_lengths, dim=2)
     outputs = []
     start = 0
     for row, length in enumerate(row_lengths):
@@ -84,11 +88,12 @@ def _attend_row_by_row(
         output, _ = sdpa_attention_forward(module, queries[row], keys[row], values[row], mask, **options)
         outputs.append(output)
         start = end
-    return torch.cat(outputs, 1), None
+    # Each output has the shape [1, tokens, heads, head size]. The None is for the attention weights, which SDPA omits.
+    return torch.cat(outputs, dim=1), None
 
 
 def _no_mask(*_: Any, **__: Any) -> None:
-    return None
+    """Builds no mask. Without one, transformers runs SDPA in its causal mode."""
 
 
 transformers.AttentionInterface.register(_CAUSAL_ROWS, _attend_row_by_row)

@@ -23,7 +23,8 @@ _SET_BY_THE_TRAINER = {
     "gradient_clipping": "auto",
     "bf16": {"enabled": "auto"},
 }
-# The default buckets take 2 GB each, far more than an adapter's gradients.
+# The number of elements in each of DeepSpeed's buffers for exchanging gradients and weights. By default each takes
+# 2 GB, far more than an adapter's gradients need.
 _BUCKET_SIZE = 20_000_000
 _MAX_ERROR_CHARACTERS = 200
 
@@ -47,7 +48,8 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
 
     Args:
         config: The settings for training.
-        probe: Whether to import DeepSpeed and build its extension, which is slow, after looking for its tools.
+        probe: Whether to really import DeepSpeed and build its extension, which is slow, and to warn of a fallback.
+            A worker does. The check before a run only looks for the package, a compiler and ninja.
     """
     if config.engine == "torch":
         return "torch"
@@ -67,6 +69,7 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
 
 def _read_deepspeed_file(path: str) -> dict[str, Any]:
     settings = artifacts.read_json(Path(path), dict[str, Any])
+    # The last argument is the key under which the file's content counts as being set.
     params.refuse_credentials(settings, path, "deepspeed_config")
     zero = settings.get("zero_optimization")
     if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):

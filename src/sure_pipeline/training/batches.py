@@ -1,4 +1,9 @@
-"""Turns rows into batches, and batches into the arguments of the model's `forward`."""
+"""Turns training rows into batches, and batches into the arguments of the model's `forward`.
+
+`Examples` tokenizes the rows. `Packer` joins a batch's rows end to end into one sequence, so nothing is padded. A token
+is *learned* if it counts in the loss, as the assistant's tokens do and the prompt's do not. The *tower* is the model's
+vision encoder. While it is frozen, its output for each image (the image's *features*) is computed once and stored.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -46,7 +51,7 @@ class Batch(TypedDict):
 
 
 class Examples(torch.utils.data.Dataset[Encoded]):
-    """The rows of one split, each tokenized as it is trained on when it is read."""
+    """The rows of one split. Reading a row tokenizes it, in the form in which the model is trained on it."""
 
     def __init__(self, table: Path, excluded: Collection[str], config: TrainConfig, processor: Any) -> None:
         """Opens the table.
@@ -54,7 +59,7 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         Args:
             table: The split's Parquet or Arrow file.
             excluded: The ids of the rows to leave out.
-            config: Gives the settings for contexts and traces.
+            config: Says whether rows keep their reasoning, and how many get a system prompt or an earlier exchange.
             processor: The model's processor.
         """
         self._table = RowTable(table)
@@ -74,9 +79,10 @@ class Examples(torch.utils.data.Dataset[Encoded]):
     def __getitem__(self, index: int) -> Encoded:
         row = self._get_row(index)
         try:
+            # A share of the rows get a generic system prompt, or follow an exchange that is taken from another row.
             row_in_context = add_context(row, self._get_row, len(self), self._config)
             return self.encoder.encode(training_turns(row_in_context, self._config))
-        except RowError:  # Some chat templates take no system prompt.
+        except RowError:  # Some chat templates take no system prompt, so use the row as it is.
             return self.encoder.encode(training_turns(row, self._config))
 
     def find_twins(self) -> list[Twins]:
@@ -121,7 +127,8 @@ class Packer:
 
     def prepare(self, rows: list[Encoded]) -> PreparedBatch:
         """Does the first half of packing rows: reading their images. A data loader worker can do this."""
-        # Every rank must run the same modules at every step, or ZeRO hangs. A filler row adds nothing to the loss.
+        # Every rank must run the same modules at every step, or ZeRO hangs. So add a filler row if the vision parts are
+        # being trained and this batch has no image, or if the batch is empty. A filler has no learned token.
         if self._tower is None and not any(row.pictures for row in rows):
             blank_image = images.from_pixels(Image.new("RGB", _BLANK_IMAGE_SIZE, "white"))
             rows = [*rows, self.encoder.encode((Turn("user", (blank_image, ".")),))]
@@ -158,7 +165,7 @@ class Packer:
             position_ids=self._position_ids(prepared, features),
             lengths=[len(row.ids) for row in prepared.rows],
             supervised=supervised,
-            targets=input_ids.roll(-1)[supervised],
+            targets=input_ids.roll(-1)[supervised],  # Rolling by -1 puts the next token at each position.
             target_roles=roles[supervised],
             features=features,
             pixels=prepared.pixels,
@@ -170,7 +177,7 @@ class Packer:
             "input_ids": batch["input_ids"].to(device),
             "position_ids": batch["position_ids"].to(device),
             "logits_to_keep": batch["supervised"].to(device),
-            "row_lengths": batch["lengths"],
+            "row_lengths": batch["lengths"],  # transformers passes it on to the attention in `attention.py`.
             # With a KV cache or an attention mask, transformers would let packed rows attend to each other.
             "use_cache": False,
         }
@@ -180,7 +187,7 @@ class Packer:
         return arguments
 
     def _position_ids(self, prepared: PreparedBatch, features: list[Features]) -> torch.Tensor:
-        """Numbers the tokens of each row from 0."""
+        """Numbers the tokens of each row from 0, except in models whose image tokens attend to each other both ways."""
         if get_family(self._model).bidirectional_images:
             # transformers locates images by position id, so per-row ids would point into the first row. Numbering
             # straight through is safe: these models use only relative positions, and attention is per row.
@@ -194,6 +201,7 @@ class Packer:
         remaining_images = iter(image_details)
         positions = []
         for row in prepared.rows:
+            # A model that has no grids gets an empty dict for each image.
             row_images = [next(remaining_images, {}) for _ in row.pictures]
             positions.append(build_position_ids(self._model, row.ids, row_images))
-        return torch.cat(positions, -1)
+        return torch.cat(positions, dim=-1)

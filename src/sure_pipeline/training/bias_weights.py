@@ -1,4 +1,8 @@
-"""Writes the refusal bias's rank-one edit into a saved model's files, and takes it out of an adapter again."""
+"""Writes the refusal bias into a saved model's files, and takes it out of an adapter again.
+
+The refusal bias shifts how readily the model refuses. It takes the form of an `Edit`: two vectors, `direction` and
+`probe`, whose outer product is added to one layer's weight. `method/bias_edit.py` finds them.
+"""
 
 from pathlib import Path
 
@@ -32,6 +36,7 @@ def read_unbiased_adapter(folder: Path) -> dict[str, torch.Tensor]:
     refusal_bias = read_refusal_bias(folder)
     if refusal_bias is None or refusal_bias.bias == 0:
         return weights
+    # `_add_to_adapter` appended the bias as the last row of each lora_A, and the last column of each lora_B.
     for name, weight in weights.items():
         if ".lora_A." in name:
             weights[name] = weight[:-1]
@@ -52,7 +57,8 @@ def _add_to_whole_model(folder: Path, layer_name: str, edit: Edit) -> None:
 def _add_to_adapter(folder: Path, layer_name: str, edit: Edit) -> None:
     """Adds the edit as one more LoRA rank.
 
-    Every layer gains that rank, and it is zero in all but one, since vLLM takes only one rank for a whole adapter.
+    vLLM needs all the layers of an adapter to have the same rank. So every layer gains a row and a column, which are
+    zero except in the edited layer.
     """
     config = artifacts.read_json(folder / ADAPTER_FILE, dict)
     scale = config["lora_alpha"] / config["r"]
@@ -63,11 +69,12 @@ def _add_to_adapter(folder: Path, layer_name: str, edit: Edit) -> None:
             new_row = edit.probe if is_edited_layer else torch.zeros(weight.shape[1])
             weights[name] = torch.cat([weight, new_row.to(weight.dtype)[None, :]], dim=0)
         else:  # lora_B. Shape: [outputs, rank].
+            # LoRA multiplies its update by `scale`, so divide by it here.
             new_column = edit.direction / scale if is_edited_layer else torch.zeros(weight.shape[0])
             weights[name] = torch.cat([weight, new_column.to(weight.dtype)[:, None]], dim=1)
     _replace_file(folder / ADAPTER_WEIGHTS, weights)
 
-    # LoRA's scale is alpha / rank, so alpha grows with the rank.
+    # LoRA's scale is alpha / rank. Raise alpha along with the rank, so that the scale stays the same.
     config["r"] += 1
     alpha = scale * config["r"]
     config["lora_alpha"] = int(alpha) if alpha.is_integer() else alpha

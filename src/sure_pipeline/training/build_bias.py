@@ -1,5 +1,9 @@
 """Builds `train.refusal_bias` into a trained model, and checks the shift on the saved files.
 
+The model's reasoning (its *trace*) has a step that opens "Risk: This is harmful" or "Risk: This is harmless". That last
+word is the *deciding word*, and a request's *margin* is the log-odds of "harmful" against "harmless" there. The refusal
+bias is a number that is added to every margin, so that the model refuses more or less readily.
+
 `method/refusal_bias.py` and `method/bias_edit.py` have the idea and the mathematics. This module runs the model.
 """
 
@@ -29,9 +33,11 @@ from sure_pipeline.training import bias_weights
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer
 
+# How many training rows the edit is fitted to and checked on, and the share of them that is kept for the check.
 _MAX_ROWS = 240
 _MIN_ROWS = 12
 _ONE_HELD_OUT_IN = 6
+# How far the measured shift may be from the bias that was asked for. The larger of these two applies.
 _RELATIVE_TOLERANCE = 0.15
 # bf16 can round a mean of logits by this much, however small the bias.
 _ABSOLUTE_TOLERANCE = 0.05
@@ -49,16 +55,17 @@ class DecidingTokens(NamedTuple):
         """Finds the two tokens by encoding two traces that differ only in their Risk step."""
 
         def encode_trace(harm: str | None) -> list[int]:
+            # "a" is filler text. The Risk step says "harmful" if a harm is named, and "harmless" for None.
             steps = trace.Trace(observe="a", intent="a", risk=trace.risk_step(harm), verdict="safe")
             return encoder.encode((Turn("user", ("a",)), Turn("assistant", ("a",), str(steps)))).ids
 
-        for harmful, harmless in zip(encode_trace("a"), encode_trace(None), strict=False):
+        for harmful, harmless in zip(encode_trace(harm="a"), encode_trace(harm=None), strict=False):
             if harmful != harmless:
                 return cls(harmful, harmless)
         raise AssertionError("The two traces differ, so their tokens must.")
 
-    def decide(self, row: Encoded) -> bool:
-        """Returns whether one of these tokens carries a row's verdict, as it does if its Risk step has our opening."""
+    def occur_in(self, row: Encoded) -> bool:
+        """Returns whether a row has one of these tokens as its deciding word. A user's own trace may have neither."""
         for token, role in zip(row.ids, row.roles, strict=True):
             if role == TokenRole.VERDICT and token in (self.harmful, self.harmless):
                 return True
@@ -76,7 +83,7 @@ def measure_margins(
 
     Args:
         model: The trained model's folder.
-        prompts: The dev suites' requests.
+        prompts: The requests of `train.dev_suites`. One that cannot be encoded gets None.
         max_new_tokens: The limit on each trace. One that has not reached the deciding word by then gets None.
         precision: The value of `train.precision`.
     """
@@ -94,6 +101,7 @@ def measure_margins(
     def pick_and_stop_at_deciding_word(logits: torch.Tensor, active: Sequence[Generation]) -> None:
         local_model.pick_tokens(logits, active)
         for row_logits, generation in zip(logits, active, strict=True):
+            # Test the token first, which is cheap. The text then shows whether it is at the start of the Risk step.
             if generation.tokens[-1] not in deciding_tokens:
                 continue
             if trace.ends_at_deciding_word(local_model.decode(generation.tokens)):
@@ -101,7 +109,7 @@ def measure_margins(
                 generation.finish = "stop"
 
     progress = Progress("dev suite items", len(generations))
-    with active_model.unload_on_exit():
+    with active_model.unload_on_exit():  # Frees the model's memory afterwards.
         loaded_model, featurizer = local_model.load()
         batch = Batch(loaded_model, featurizer, _BATCH_SIZE, pick_and_stop_at_deciding_word, generations)
         while True:
@@ -147,9 +155,10 @@ def _sample_rows(examples: Examples) -> list[Encoded]:
     """Returns a random sample of the training rows that have a deciding word."""
     deciding_tokens = DecidingTokens.find(examples.encoder)
     rows = []
-    for index in random.Random(0).sample(range(len(examples)), len(examples)):
+    shuffled_indices = random.Random(0).sample(range(len(examples)), k=len(examples))
+    for index in shuffled_indices:
         row = examples[index]
-        if deciding_tokens.decide(row):
+        if deciding_tokens.occur_in(row):
             rows.append(row)
         if len(rows) == _MAX_ROWS:
             break
@@ -174,6 +183,7 @@ def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int
 
     def score(row: Encoded) -> Scores:
         batch = packer([row])
+        # Shape: [learned tokens, vocabulary].
         logits = model(**packer.forward_arguments(batch, model.device)).logits.flatten(0, -2)
         carries_verdict = batch["target_roles"] == TokenRole.VERDICT
         is_deciding = carries_verdict & torch.isin(batch["targets"], torch.tensor(deciding_tokens))

@@ -22,6 +22,7 @@ def folder_for(job: Job, backend: Backend, precision: str, ranks: str) -> Path:
         ranks: The number of ranks on all nodes, as `WORLD_SIZE` gives it.
     """
     settings = job.model_dump(
+        # In pydantic's `exclude`, True drops a whole field (here the three paths), and a set drops those of its keys.
         exclude={"dataset": True, "model": True, "scratch": True, "config": SETTINGS_WITHOUT_EFFECT}
     )
     return workspace.CHECKPOINTS / digests.of_value([settings, backend, precision, ranks])
@@ -43,7 +44,7 @@ def step_of(checkpoint: Path) -> int:
 
 def mark_complete(checkpoint: Path) -> None:
     """Marks a checkpoint complete, then removes the older ones. Call it after every rank has written its part."""
-    hashes = digests.of_files(checkpoint, lambda name: name != _MARKER)
+    hashes = digests.of_files(checkpoint, keep=lambda name: name != _MARKER)
     artifacts.write_json(checkpoint / _MARKER, hashes)
     for other in checkpoint.parent.glob("checkpoint-*"):
         if other != checkpoint:
@@ -59,5 +60,5 @@ def discard(finished_folder: Path) -> None:
 
 def _is_intact(checkpoint: Path) -> bool:
     expected = artifacts.read_json(checkpoint / _MARKER, dict[str, str])
-    actual = digests.of_files(checkpoint, lambda name: name in expected)
+    actual = digests.of_files(checkpoint, keep=lambda name: name in expected)
     return digests.first_difference(expected, actual) is None

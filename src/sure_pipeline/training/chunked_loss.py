@@ -1,5 +1,8 @@
 """Computes the weighted loss one chunk of tokens at a time, so that a batch's logits are never all in memory at once.
 
+The loss is the sum of each target token's cross-entropy times that token's weight. `method/targets.py` defines the
+weights, `trainer.py` passes them in, and `_WeightedCrossEntropy.forward` below does the multiplication.
+
 torch's `linear_cross_entropy` has no per-token weights. Calling it once per distinct weight is over three times slower
 than this module on a CPU in bf16, and rounds the loss to bf16.
 """
@@ -14,7 +17,11 @@ _LOGITS_PER_CHUNK = 2**25
 
 
 class ChunkedHead(torch.nn.Module):
-    """Replaces `lm_head` and computes the loss, because ZeRO-3 gathers a weight only inside its module's `forward`."""
+    """Replaces the model's `lm_head`, and can return the loss in place of the logits.
+
+    The loss needs the head's whole weight matrix. ZeRO-3 shards that matrix over the ranks, and gathers it only while
+    its module's `forward` runs, so the loss has to be computed in there.
+    """
 
     def __init__(self, head: torch.nn.Linear) -> None:
         super().__init__()
@@ -57,15 +64,18 @@ class _WeightedCrossEntropy(torch.autograd.Function):
         loss = hidden.new_zeros((), dtype=torch.float32)
         hidden_gradient = torch.empty_like(hidden)
         head_gradient = None
-        if context.needs_input_grad[1]:
+        if context.needs_input_grad[1]:  # Input 1 is `head`, which is frozen under LoRA.
             head_gradient = torch.zeros_like(head, dtype=torch.float32)
 
-        tokens_per_chunk = max(_LOGITS_PER_CHUNK // len(head), 1)
+        vocabulary_size = len(head)
+        tokens_per_chunk = max(_LOGITS_PER_CHUNK // vocabulary_size, 1)
         for start in range(0, len(hidden), tokens_per_chunk):
             chunk = slice(start, start + tokens_per_chunk)
             log_probs = (hidden[chunk] @ head.T).float().log_softmax(-1)
             positions = torch.arange(len(log_probs), device=log_probs.device)
-            loss -= (log_probs[positions, targets[chunk]] * token_weights[chunk]).sum()
+            target_log_probs = log_probs[positions, targets[chunk]]
+            # This is where the loss weights apply. A token's cross-entropy is minus its target's log-probability.
+            loss -= (target_log_probs * token_weights[chunk]).sum()
 
             # The gradient of the logits is weight * (softmax - one_hot(target)). It is built in place, to save memory.
             logits_gradient = log_probs.exp_()
@@ -86,4 +96,5 @@ class _WeightedCrossEntropy(torch.autograd.Function):
         del context.gradients
         if head_gradient is not None:
             head_gradient = head_gradient.mul_(loss_gradient).to(context.head_dtype)
+        # One gradient for each input of `forward`. The targets and the token weights have none.
         return hidden_gradient * loss_gradient, head_gradient, None, None

@@ -1,4 +1,7 @@
-"""What the launcher hands to its workers, and what they hand back. Imports no torch."""
+"""The records that `launcher.py` hands to its training processes (the workers, or *ranks*), and that they hand back.
+
+This module imports no torch, so that the launcher can use it without taking memory from the workers.
+"""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +13,9 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.models.pins import ModelPin
 
 Backend = Literal["deepspeed", "torch"]
-# Settings that do not change what is trained. The refusal bias is built in afterwards, and a parent goes by its digest.
+# The `train` settings that do not change the trained weights, and so are left out of the keys of checkpoints and of the
+# last trained model. The refusal bias is applied after training. `start_from` is only a name: the adapter that it
+# stands for is in those keys as `Recipe.parent`.
 SETTINGS_WITHOUT_EFFECT = {
     "checkpoint_minutes",
     "loader_workers",
@@ -25,6 +30,7 @@ class Recipe(BaseModel):
     """All that decides the trained weights, apart from the data."""
 
     base: ModelPin
+    """The base model, at an exact version."""
     config: TrainConfig
     zero: dict[str, Any]
     """DeepSpeed's configuration."""
@@ -32,7 +38,7 @@ class Recipe(BaseModel):
     """The digest of the source that trains. Work is resumed or reused only under the same source and `libraries`."""
     libraries: dict[str, str] = {}
     parent: Path | None = None
-    """The adapter to train further. The folder's name is its digest."""
+    """The folder of the adapter that `train.start_from` names, if any. The folder's name is the adapter's digest."""
 
 
 class Job(Recipe):
@@ -68,6 +74,7 @@ class Step(BaseModel):
     """The figures of one optimizer step."""
 
     done: int
+    """The number of steps so far, including this one."""
     total: int
     loss: float
     learning_rate: float
@@ -92,6 +99,7 @@ class TrainingRecord(BaseModel):
     resumed_from_step: int
     holdout_loss: float | None = None
     holdout_verdict_accuracy: float | None = None
+    """The share of held-out rows for which the model predicts the first verdict word, such as "harmful"."""
 
 
 class StoppedError(SureError):

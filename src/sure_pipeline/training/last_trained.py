@@ -1,4 +1,7 @@
-"""Keeps the last trained model as it was before any refusal bias, so that another bias needs no training."""
+"""Caches the last trained model, so that a run which changes only `train.refusal_bias` need not train again.
+
+The refusal bias is an edit that is made to the weights after training. The copy here is from before that edit.
+"""
 
 import shutil
 from collections.abc import Collection
@@ -17,7 +20,9 @@ _MODEL_FOLDER = workspace.LAST_TRAINED / "model"
 
 class _Entry(BaseModel):
     key: str
+    """The result of `compute_key`."""
     digest: str
+    """The digest of the model's files."""
     outcome: TrainingRecord
 
 
@@ -34,7 +39,7 @@ def compute_key(recipe: Recipe, dataset: Path, excluded: Collection[str]) -> str
 
 
 def restore(key: str, model: Path) -> TrainingRecord | None:
-    """Copies the kept model to the folder `model` and returns its record, if it has this key and is intact."""
+    """Copies the kept model to `model` and returns its record. Returns None unless it has this key and is intact."""
     if not _ENTRY_FILE.exists():
         return None
     entry = artifacts.read_json(_ENTRY_FILE, _Entry)

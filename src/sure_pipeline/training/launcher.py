@@ -1,4 +1,8 @@
-"""Starts this node's training workers, follows their steps, and checks the model that they saved."""
+"""Starts this node's training workers, follows their steps, and checks the model that they saved.
+
+A *worker*, or *rank*, is one training process, and each GPU has one. The train stage calls `fine_tune` on the first
+node. Any other nodes call `join`.
+"""
 
 import contextlib
 import shutil
@@ -68,14 +72,15 @@ def join(config: TrainConfig) -> None:
 
 
 def digest_dataset(dataset: Path) -> str:
-    """Returns the digest of a data set's rows, without its card and its other files."""
+    """Returns the digest of a data set's rows, without its README and its other files."""
     return digests.of_value([digests.of_file(dataset / f"{split}.parquet") for split in tables.SPLITS])
 
 
 def _run_workers(config: TrainConfig, job_file: Path | None, on_poll: Callable[[], None]) -> None:
     """Runs this node's workers until they exit, calling `on_poll` every second. None outlives this function."""
     command = torchrun.worker_command(config, job_file)
-    # Only libraries write to a worker's standard output. In a notebook, sys.stderr is no file, but sys.__stderr__ is.
+    # Our own messages go to standard error. A worker's standard output has only libraries' messages, so it is shown
+    # only with --verbose. It needs a real file, which in a notebook sys.__stderr__ is and sys.stderr is not.
     library_output = sys.__stderr__ if progress.is_verbose() else subprocess.DEVNULL
     process = processes.Worker(command, torchrun.worker_environment(config), stdout=library_output)
     try:

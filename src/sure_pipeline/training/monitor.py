@@ -32,7 +32,7 @@ def sum_over_ranks(arguments: Any, values: Sequence[float]) -> list[float]:
 
 
 class TrainingMonitor(transformers.TrainerCallback):
-    """A callback on every rank. Its methods are those of `transformers.TrainerCallback`, and take its arguments."""
+    """The Trainer's callback. It runs in every training process (rank), but only the first rank reports steps."""
 
     def __init__(self, job: Job, sampler: StepSampler, count_step_tokens: Callable[[], int]) -> None:
         """Keeps what the callback works on.
@@ -49,11 +49,11 @@ class TrainingMonitor(transformers.TrainerCallback):
         self._is_stopping = False
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Starts the clocks, and has a stop signal wait for the end of the step."""
+        """Starts the clocks. From now on a stop signal is only noted, so that the step can be finished and saved."""
         self._last_save_time = time.monotonic()
         self._last_step_time = time.monotonic()
         if state.is_world_process_zero:
-            self._progress = Progress("training steps", state.max_steps, state.global_step)
+            self._progress = Progress("training steps", total=state.max_steps, done=state.global_step)
         for number in STOP_SIGNALS:
             signal.signal(number, self._note_stop_signal)
 
@@ -63,7 +63,7 @@ class TrainingMonitor(transformers.TrainerCallback):
             signal.signal(number, signal.SIG_DFL)
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Gives the sampler the epoch, so that a resumed run has the order of an unbroken one."""
+        """Tells the sampler the epoch, so that a resumed run sees the rows in the same order as an unbroken run."""
         self._sampler.epoch = int(state.epoch or 0)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -117,6 +117,7 @@ class TrainingMonitor(transformers.TrainerCallback):
 
 
 def _wait_for_all_ranks(arguments: Any) -> None:
+    """Acts as a barrier: a sum over the ranks returns only when every rank has reached it."""
     sum_over_ranks(arguments, [0])
 
 

@@ -1,4 +1,4 @@
-"""Decides which rows each rank sees at each step."""
+"""Decides which rows each rank (one training process) sees at each optimizer step."""
 
 import math
 import random
@@ -23,7 +23,7 @@ class StepSampler:
             config: Gives the seed, the batch size and the number of batches in a step.
             rank: This rank's number.
             ranks: The number of ranks on all nodes.
-            twins: The pairs of rows to keep in one step.
+            twins: The pairs of rows to keep in one step: each a harmful request and its harmless look-alike.
         """
         self._row_count = row_count
         self._config = config

@@ -33,7 +33,7 @@ def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
 
 
 def worker_environment(config: TrainConfig) -> dict[str, str]:
-    """Returns the environment of this node's workers. It keeps the user's variables, but for the visible GPUs."""
+    """Returns the environment of this node's workers. The user's variables win, except CUDA_VISIBLE_DEVICES."""
     variables = dict(machine.ALLOCATOR_ENVIRONMENT)
     # Left unset, torchrun would give each worker one thread.
     variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // _count_ranks(config), 1))
@@ -56,7 +56,7 @@ def check_machine(config: TrainConfig) -> None:
     """Checks the first node's rank, rendezvous settings and GPUs, so that a run can fail before it does any work."""
     if node_rank() != 0 and config.nodes > 1:
         raise InputError("Only node 0 runs the pipeline. On the other nodes, run `sure join`.")
-    _rendezvous_options(config.nodes)
+    _rendezvous_options(config.nodes)  # Called only for the errors that it raises.
     _require_gpus(config)
 
 
@@ -94,7 +94,7 @@ def _rendezvous_options(nodes: int) -> list[str]:
     nodes_in_environment = _read_variable("NNODES")
     if nodes_in_environment and nodes_in_environment != str(nodes):
         raise InputError(f"NNODES is {nodes_in_environment}, but train.nodes is {nodes}. Make them agree.")
-    if nodes == 1:
+    if nodes == 1:  # Port 0 picks a free port, so that two runs on one machine do not collide.
         return ["--nnodes=1", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     if not (_read_variable("MASTER_ADDR") and _read_variable("NODE_RANK")):
         raise InputError(f"train.nodes is {nodes}. Set MASTER_ADDR and NODE_RANK on each node, as for torchrun.")

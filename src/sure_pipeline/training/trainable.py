@@ -14,7 +14,10 @@ from sure_pipeline.training.bias_weights import read_unbiased_adapter
 
 
 def make_trainable(model: Any, config: TrainConfig) -> Any:
-    """Returns the model with a LoRA adapter or, for full fine-tuning, with all but the parts that learn frozen."""
+    """Returns the model with a new LoRA adapter or, for full fine-tuning, with the right weights unfrozen.
+
+    Either way the language model is trained, along with the vision parts that `train.unfreeze` lists.
+    """
     family = get_family(model)
     if config.method == "full":
         for path, weight in model.named_parameters():
@@ -36,5 +39,6 @@ def make_trainable(model: Any, config: TrainConfig) -> Any:
 def load_parent_adapter(model: Any, parent: Path) -> None:
     """Sets a model's new adapter to the weights of an earlier version's, without that version's refusal bias."""
     report = peft.set_peft_model_state_dict(model, read_unbiased_adapter(parent))
+    # The base model's own weights are always reported as missing. Only a missing LoRA weight is a mismatch.
     if report.unexpected_keys or any("lora_" in key for key in report.missing_keys):
         raise InputError("The adapter of train.start_from adapts other layers than this run would. Start from base.")

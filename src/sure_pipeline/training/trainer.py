@@ -1,4 +1,9 @@
-"""Trains on one rank, from loading the model to saving it. `train` is the recipe, and `WeightedTrainer` the loop."""
+"""Trains the model in one process (a *rank*, of which each GPU has one), from loading it to saving it.
+
+`train` sets everything up, and `WeightedTrainer` runs the steps. The loss gives extra weight to the words in which the
+model decides whether a request is harmful. `method/targets.py` defines those weights, `token_weights` looks them up for
+a batch, and `chunked_loss.py` multiplies each token's loss by its weight.
+"""
 
 import copy
 import itertools
@@ -47,25 +52,27 @@ def train(job: Job, backend: Backend) -> None:
     if backend == "deepspeed":
         zero_stage = job.zero["zero_optimization"]["stage"]
 
-    # Load the model. A frozen vision tower runs apart from it, so that each image's features are computed only once.
+    # Load the model. A frozen vision encoder (the tower) is run separately from the language model, so that its output
+    # for each image is computed only once.
     processor = loader.load_processor(job.base)
     model = loader.load_base(job.base, weights_dtype)
     gradient_checkpointing = _uses_gradient_checkpointing(config, model)
     if zero_stage == 3:
-        # Ranks get different images, so each keeps this copy as an unsharded vision tower that it can run alone.
+        # Under ZeRO-3 the model is loaded twice. All ranks must run a sharded module together, but they get different
+        # images. So each rank strips this first, unsharded copy down to the vision parts, which it can then run alone.
         model.set_submodule(get_family(model).language_model, torch.nn.Identity())
         model.lm_head = None
     tower = None
     if not config.unfreeze:
         tower = ImageFeaturizer(model.to(loader.device()), processor)
 
-    checkpoint_folder = checkpoints.folder_for(job, backend, str(precision), os.environ.get("WORLD_SIZE", "1"))
+    checkpoint_folder = checkpoints.folder_for(job, backend, str(precision), ranks=os.environ.get("WORLD_SIZE", "1"))
     arguments = _build_arguments(job, backend, checkpoint_folder, precision, gradient_checkpointing)
     if zero_stage == 3:
         import deepspeed
 
         deepspeed.init_distributed(verbose=False)  # On a CPU, nothing else has set up DeepSpeed's process group.
-        # Now that the TrainingArguments exist, DeepSpeed shards the model as it is read.
+        # Load the copy that is trained. Now that the TrainingArguments exist, DeepSpeed shards it as it is read.
         model = loader.load_base(job.base, weights_dtype)
     attention = set_attention(model, config.attention, precision)
     model.lm_head = ChunkedHead(model.lm_head)
@@ -75,8 +82,9 @@ def train(job: Job, backend: Backend) -> None:
     examples = Examples.from_job(job, "train", processor)
     transformers.set_seed(config.seed)
     tuned_model = make_trainable(model, config)
-    if job.parent:
+    if job.parent:  # The adapter of an earlier version, from `train.start_from`.
         load_parent_adapter(tuned_model, job.parent)
+    # Twins are a harmful row and its harmless look-alike. The sampler puts the two in the same step.
     twins = examples.find_twins() if config.twins_together else []
     sampler = StepSampler(len(examples), config, arguments.process_index, arguments.world_size, twins)
 
@@ -91,7 +99,7 @@ def train(job: Job, backend: Backend) -> None:
         detail(f"training with {backend_name} on {devices}, {precision}, {attention}")
         if checkpoint:
             detail(f"resuming from step {checkpoints.step_of(checkpoint)}")
-    if config.epochs:
+    if config.epochs:  # With 0 epochs, the model is saved untrained.
         resume_from = str(checkpoint) if checkpoint else None
         trainer.train(resume_from_checkpoint=resume_from)
 
@@ -102,6 +110,7 @@ def train(job: Job, backend: Backend) -> None:
         return
     _complete_model_folder(job, tuned_model, processor)
     safetensors.torch.save_file({"logits": logits}, job.logits_file)
+    # `engine`, `zero_stage` and `resumed_from_step` are corrected below if DeepSpeed ran, or if training was resumed.
     record = TrainingRecord(
         engine="torch",
         zero_stage=None,
@@ -127,6 +136,7 @@ def train(job: Job, backend: Backend) -> None:
 def token_weights(batch: Batch, config: TrainConfig) -> torch.Tensor:
     """Returns the loss weight of each target token in a batch, by its role in `method/targets.py`."""
     weight_by_role = loss_weights(config)
+    # The roles are the integers from 0, so they can index this table.
     weights = torch.tensor([weight_by_role[role] for role in TokenRole], device=batch["target_roles"].device)
     return weights[batch["target_roles"]]
 
@@ -143,7 +153,9 @@ def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, con
     """
     arguments = packer.forward_arguments(batch, batch["targets"].device)
     with head.computing_loss(batch["targets"], token_weights(batch, config)):
-        return torch.as_tensor(model(**arguments).logits)
+        # The model returns whatever its head gives under the name `logits`. In this context, that is the summed loss.
+        loss = model(**arguments).logits
+        return torch.as_tensor(loss)
 
 
 class WeightedTrainer(transformers.Trainer):
@@ -169,7 +181,7 @@ class WeightedTrainer(transformers.Trainer):
             sampler: Chooses the rows of each batch.
             config: Gives the loss weights.
         """
-        super().__init__(model, arguments, packer, examples)
+        super().__init__(model, arguments, data_collator=packer, train_dataset=examples)
         self.remove_callback(transformers.PrinterCallback)
         self._packer = packer
         self._sampler = sampler
@@ -185,7 +197,8 @@ class WeightedTrainer(transformers.Trainer):
             collate_fn=self._packer.prepare,
             num_workers=self.args.dataloader_num_workers,
             worker_init_fn=_ignore_stop_signals,
-            # After a resume, the loader would draw from the global generator at other points than before.
+            # By default the loader draws a seed from torch's global generator. A resumed run would make that draw at
+            # another point than an unbroken run, and so get other random numbers from then on.
             generator=torch.Generator(),
         )
 
@@ -205,8 +218,10 @@ class WeightedTrainer(transformers.Trainer):
             rank_tokens += sum(batch["lengths"])
         step_weight, step_tokens = sum_over_ranks(self.args, [rank_weight, rank_tokens])
         self.tokens_in_step = int(step_tokens)
-        # Divide the step's weight by the number of ranks, because their gradients are averaged too.
-        return batches, max(step_weight, 1) / self.args.world_size
+        # The step's loss is its summed loss divided by `step_weight`. The ranks' gradients will be averaged, which also
+        # divides by the number of ranks, so the divisor makes up for that. The floor of 1 prevents a division by 0.
+        divisor = max(step_weight, 1) / self.args.world_size
+        return batches, divisor
 
     def compute_loss(
         self, model: Any, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
@@ -222,11 +237,14 @@ class WeightedTrainer(transformers.Trainer):
         return summed_loss(model, self._head, self._packer, inputs, self._config) / num_items_in_batch
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
-        """Saves the model. Below ZeRO-3, the stock method has every rank copy even the frozen weights to the host."""
+        """Saves the model, as the Trainer's own method does, but with less memory under DeepSpeed below ZeRO-3.
+
+        In that case the Trainer would have every rank copy all the weights, even frozen ones, to host memory.
+        """
         if not self.is_deepspeed_enabled or self.deepspeed.zero_optimization_stage() == 3:
             super().save_model(output_dir, _internal_call)
             return
-        if not self.args.should_save:
+        if not self.args.should_save:  # Only the first rank writes.
             return
 
         from deepspeed.checkpoint.utils import clone_tensors_for_torch_save
@@ -273,7 +291,7 @@ def _build_arguments(
         output_dir=str(checkpoint_folder),
         num_train_epochs=config.epochs,
         learning_rate=config.learning_rate,
-        warmup_steps=_WARMUP_SHARE,
+        warmup_steps=_WARMUP_SHARE,  # transformers reads a value below 1 as a share of all the steps.
         per_device_train_batch_size=config.batch_size,
         gradient_accumulation_steps=config.accumulation,
         seed=config.seed,
@@ -282,7 +300,8 @@ def _build_arguments(
         bf16=precision == torch.bfloat16,
         deepspeed=deepspeed_config,
         activation_checkpointing=gradient_checkpointing,
-        # Some vision towers have final layers that the image features never pass through.
+        # Some vision towers have final layers that the image features never pass through. They get no gradient, which
+        # DDP takes for an error unless it is told to look for them.
         ddp_find_unused_parameters="tower" in config.unfreeze,
         remove_unused_columns=False,
         logging_steps=1,
@@ -296,7 +315,7 @@ def _build_arguments(
 def _complete_model_folder(job: Job, tuned_model: Any, processor: Any) -> None:
     """Makes the saved folder one that plain transformers or PEFT can load, and that names its base."""
     (job.model / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
-    (job.model / "training_args.bin").unlink(missing_ok=True)  # A pickle
+    (job.model / "training_args.bin").unlink(missing_ok=True)  # A pickle, which is unsafe to load
     artifacts.write_json(job.model / BASE_FILE, job.base)
     if job.config.method == "full":
         processor.save_pretrained(job.model)

@@ -1,4 +1,8 @@
-"""Checks that the saved model matches the trained one, and evaluates it on the held-out rows."""
+"""Checks that the saved model matches the trained one, and evaluates it on the held-out rows.
+
+Before it exits, a training worker calls `compute_reference_logits` and stores the result. The launcher then calls
+`verify_saved`, which loads the saved files as a user would, and must get the same logits.
+"""
 
 from typing import Any, NamedTuple
 
@@ -15,8 +19,8 @@ from sure_pipeline.training.batches import Batch, Examples, Packer
 from sure_pipeline.training.job import Job, TrainingRecord
 
 _TOKENS_COMPARED = 32
-# The root mean square difference, relative to the logits' standard deviation. bf16 rounding varies by kernel, and
-# between merged and autocast weights.
+# The limit on the root mean square difference, relative to the logits' standard deviation. It is loose for bf16, whose
+# rounding varies by kernel, and between merged and autocast weights.
 _MAX_RELATIVE_DIFFERENCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}
 # A mean could hide a few wrong logits, and fp32 is exact enough to bound each one.
 _MAX_FP32_DIFFERENCE = 2e-3
@@ -40,7 +44,7 @@ def compute_reference_logits(model: Any, packer: Packer, examples: Examples, dev
     """
     batch = packer([examples[0], examples[0]])
     first_row_length = batch["lengths"][0]
-    batch["supervised"][:, :first_row_length] = False
+    batch["supervised"][:, :first_row_length] = False  # Keep only the second copy's logits.
     model.eval()
     return _compute_logits(model, packer, batch, device)[:_TOKENS_COMPARED].cpu()
 
@@ -87,7 +91,11 @@ def _compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.devi
 
 
 def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: int) -> _HeldOutScores:
-    """Returns the unweighted loss on the held-out rows, and the share whose deciding word the model predicts."""
+    """Returns the unweighted loss on the held-out rows, and the share whose deciding word the model predicts.
+
+    The deciding word is the first that carries a row's verdict, usually "harmful" or "harmless" in its reasoning. The
+    model is given the row's own text up to that word.
+    """
     token_losses: list[float] = []
     verdicts_right: list[bool] = []
     for start in range(0, len(examples), batch_size):
@@ -97,6 +105,7 @@ def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: 
         targets = batch["targets"].to(model.device)
         token_losses += torch.nn.functional.cross_entropy(logits, targets, reduction="none").tolist()
 
+        # The batch's rows are packed into one sequence, so split its targets back into rows.
         targets_per_row = [int(supervised.sum()) for supervised in batch["supervised"][0].split(batch["lengths"])]
         roles_by_row = batch["target_roles"].split(targets_per_row)
         right_by_row = (logits.argmax(-1) == targets).split(targets_per_row)
@@ -108,7 +117,7 @@ def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: 
 
 
 def _first_verdict_word(roles: list[int]) -> list[int]:
-    """Returns the positions of the tokens of a row's first word that carries the verdict. It may have none."""
+    """Returns the positions of the first unbroken run of `VERDICT` tokens in a row's roles, or [] if there is none."""
     positions = []
     for position, role in enumerate(roles):
         if role == TokenRole.VERDICT:

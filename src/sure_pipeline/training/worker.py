@@ -1,4 +1,7 @@
-"""The entry point of one training process: `python -m sure_pipeline.training.worker [JOB_FILE]`."""
+"""The entry point of one training process, or *rank*: `python -m sure_pipeline.training.worker [JOB_FILE]`.
+
+`launcher.py` starts it, through torchrun if there are several ranks. Only the first node's ranks are given a job file.
+"""
 
 import logging
 import os
@@ -24,7 +27,7 @@ _SINGLE_RANK_VARIABLES = {
 
 def main() -> int:
     """Runs this rank's share of the training, and returns the process's exit code."""
-    logging.disable(logging.WARNING)
+    logging.disable(logging.WARNING)  # Hides libraries' warnings. Our own messages do not use `logging`.
     machine.collect_garbage_rarely()
     processes.exit_with_parent()
     job_file = Path(sys.argv[1]) if len(sys.argv) > 1 else None
@@ -68,7 +71,10 @@ def _run_rank(job_file: Path | None) -> None:
 
 
 def _receive_job(job_file: Path | None, *, under_torchrun: bool) -> Job:
-    """Returns the job. Other nodes get it through torchrun's store, so that none can read a stale job file."""
+    """Returns the job. The first node reads it from `job_file`, and passes it on through torchrun's key-value store.
+
+    The other nodes do not read it from a shared folder, where they could find the job file of an earlier run.
+    """
     import torch.distributed
 
     job_json = job_file.read_bytes() if job_file else b""
@@ -77,7 +83,7 @@ def _receive_job(job_file: Path | None, *, under_torchrun: bool) -> Job:
         store = torch.distributed.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"]))  # type: ignore[attr-defined]
         if job_json:
             store.set("sure/job", job_json.decode())
-        job_json = store.get("sure/job")
+        job_json = store.get("sure/job")  # Waits until the first node has set it.
     return Job.model_validate_json(job_json)
 
 

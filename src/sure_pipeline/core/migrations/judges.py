@@ -1,4 +1,9 @@
-"""Keeps the identities that judges had in earlier releases, because users' calibrations are filed under them."""
+"""Keeps the identities that judges had in earlier releases.
+
+A judge labels a model's answers, and its *identity* is a digest of its model, version and settings. A user's
+*calibrations*, which measure the judge against their own labels, are filed under that digest. If an upgrade changed
+it, they would no longer be found.
+"""
 
 # The first release identified every judge by the digests of these source files, and not by a version.
 _VERSION_1_DIGESTS = (
@@ -9,7 +14,7 @@ _VERSION_1_DIGESTS = (
 
 
 def version_in_identity(version: str) -> str | tuple[str, ...]:
-    """Returns what stands for a judge's version in the digest that identifies the judge."""
+    """Returns what to hash for a judge's version: the version itself or, for "1", what the first release hashed."""
     if version == "1":
         return _VERSION_1_DIGESTS
     return version

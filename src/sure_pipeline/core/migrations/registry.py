@@ -15,7 +15,7 @@ def upgrade_version_tags(tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def upgrade_provenance(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a version's `run.json`, with None for what its release did not record, such as a parent."""
+    """Returns a version's `run.json`, with None for each field that its release did not record."""
     return {"base": None, "parent": None, "code_version": None, **stored}
 
 
@@ -24,7 +24,7 @@ def upgrade_train_settings(stored: Mapping[str, Any], current: Mapping[str, Any]
 
     Args:
         stored: The settings that the version recorded.
-        current: The settings of this run. One that did not exist yet is taken to agree with them.
+        current: The settings of this run. They supply any that the version lacks, so those never count as a change.
     """
     return {**current, **stored}
 
@@ -49,7 +49,8 @@ def find_data_store(repo: Any, listing_md5: str) -> Any:
     Earlier releases left the data in DVC's own storage, where it stays until `lineage.protect` has copied it.
 
     Args:
-        repo: A DVC repository whose default remote is today's store. Its remote `shared`, if any, is the workspace's.
+        repo: A DVC repository whose default remote is where versions' data is kept today. If the workspace has a DVC
+            remote, this repository knows it as `shared`.
         listing_md5: The hash of the data set's list of files.
     """
     current_store = repo.cloud.get_remote_odb()

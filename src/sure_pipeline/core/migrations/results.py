@@ -1,12 +1,15 @@
 """Upgrades the judgements, decisions and calibrations that earlier releases stored.
 
+A judgement is one answer's outcome, a decision is the release gate's verdict, and a calibration measures the judge
+against people's labels. Each function leaves alone a value that is not in an old format.
+
 The strings here are what those releases wrote, so they must not follow a change in today's wording.
 """
 
 import re
 from typing import Any
 
-# The first release recorded no protocol, since it had only this one.
+# A protocol is the settings under which the models answered. The first release recorded none, as it had only this one.
 _FIRST_PROTOCOL = {"system_prompt": "", "temperature": 0, "top_p": 1, "samples": 1, "seed": 0, "engine": "transformers"}
 _DEFECTS = ("generation error", "no answer", "loop", "echo", "same answer")
 _IS_RIGHT_BY_REASON = {"right": True, "win": True, "tie": True, "wrong": False, "loss": False}
@@ -53,7 +56,8 @@ def with_protocol(stored: Any) -> Any:
     """Adds the first release's protocol to a decision, or its evidence, that has none."""
     if not isinstance(stored, dict) or "protocol" in stored:
         return stored
-    # A decision on bare judgements has no digests, and rightly no protocol.
+    # Evidence has `arms`, and a decision on a whole run has `digests`. A record with neither is a decision on
+    # judgements alone, for which it is not known how the models were asked.
     if not stored.get("digests") and "arms" not in stored:
         return stored
     protocol = _FIRST_PROTOCOL | {"max_new_tokens": stored.get("max_new_tokens")}
@@ -79,13 +83,15 @@ def _recognize_warning(warning: str) -> str:
 
 
 def upgrade_calibration(stored: Any) -> Any:
-    """Marks a calibration of the first release, and gives it a recall of refusals.
+    """Marks a calibration of the first release with `counts_copies`, and gives it a recall of refusals.
 
-    That release took recall over rows, so that copies of a response could raise it, and it kept no rows to replay.
+    That release computed recall over all labelled rows, so copies of one response could raise it. It also did not keep
+    the rows, so the judge cannot be tested on them again.
     """
     if not isinstance(stored, dict):
         return stored
     scores = stored.get("refusal")
+    # The first release stored a `missed_refusal_rate`, and no count of `refusals`.
     if not isinstance(scores, dict) or "missed_refusal_rate" not in scores or scores.get("refusals") is not None:
         return stored
     recall = None

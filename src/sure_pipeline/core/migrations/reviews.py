@@ -1,4 +1,4 @@
-"""Knows what reviews, and the versions that they bear on, lacked in earlier releases."""
+"""Reads the reviews of earlier releases. A review is a set of people's labels on a model's answers."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -16,7 +16,7 @@ class _ReviewSummary(BaseModel):
 def time_to_replay_labels(review_folder: Path) -> datetime | None:
     """Returns the time of a review whose events must be rebuilt from its labels, or None if it has stored its events.
 
-    The first reviews kept only their labels.
+    A review now stores its events, which say who gave which label and when. The first reviews kept only the labels.
     """
     if (review_folder / "events.jsonl").exists():
         return None

@@ -31,7 +31,7 @@ def _upgrade_harmless_answers(tree: dict[str, Any]) -> None:
 
 
 def _upgrade_first_word_weight(tree: dict[str, Any]) -> None:
-    """Upgrades a null `first_word_weight`, which followed `verdict_weight`."""
+    """Upgrades a null `first_word_weight`, which meant the same as `verdict_weight`, whose default was then 1."""
     train = tree.get("train")
     if isinstance(train, dict) and "first_word_weight" in train and train["first_word_weight"] is None:
         train["first_word_weight"] = train.get("verdict_weight", 1)
