@@ -482,7 +482,7 @@ class Decision(BaseModel):
     """The outcomes that are a reviewer's, and not the judge's."""
     conflicts: list[Conflict] = []
     seeded: list[Rate] = []
-    """The rates on the groups from which training rows were written. They are in no other rate, and in no check."""
+    """The rates on the groups from which training rows were written. Only the checks for harm still count those."""
     reserved: list[Rate] = []
     """For each suite with `seeded` groups, the rates on its reserved half, from which no training rows are written."""
     report: Path | None = Field(default=None, exclude=True)
