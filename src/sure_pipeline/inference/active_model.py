@@ -18,8 +18,8 @@ class Unloadable(Protocol):
 _active: Unloadable | None = None
 
 
-def activate(model: Unloadable | None) -> None:
-    """Makes `model` the active model, and unloads the previous one. With None, it only unloads the previous one."""
+def activate(model: Unloadable) -> None:
+    """Makes `model` the active model, and unloads the previous one."""
     global _active
     if model is _active:
         return
@@ -44,4 +44,7 @@ def unload_on_exit() -> Iterator[None]:
     try:
         yield
     finally:
-        activate(None)
+        model = _active
+        detach()
+        if model is not None:
+            model.close()

@@ -1,8 +1,8 @@
 """Continuous batching: a finished row leaves the batch at once, and a waiting row takes its slot.
 
-A *row* is one prompt that is being answered, and its *slot* is its place in the KV cache. Each step runs the model
-once, in one of two ways. A *prefill* reads the prompts of the rows that join the batch, packed into one sequence. A
-*decoding step* reads the last token of every active row. Both give each row that they read its next token.
+A *row* (a `Generation`) is one prompt that is being answered, and its *slot* is its place in the KV cache. Each step
+runs the model once, in one of two ways. A *prefill* reads the prompts of the rows that join the batch, packed into one
+sequence. A *decoding step* reads the last token of every active row. Both give each row that they read its next token.
 """
 
 import collections
@@ -25,7 +25,7 @@ from sure_pipeline.models.tokenization import Encoded
 _MIN_FREE_FRACTION = 1 / 8
 # The token budget of one prefill, by device. A CPU slows down once the activations no longer fit in its cache.
 _PREFILL_TOKEN_BUDGET = {"cpu": 512, "cuda": 16384}
-_MIN_SHARED_PREFIX = 16
+_MIN_SHARED_PREFIX_TOKENS = 16
 
 
 @dataclass(eq=False)
@@ -53,20 +53,20 @@ class Batch:
 
     @torch.inference_mode()
     def __init__(
-        self, model: Any, tower: ImageFeaturizer, size: int, pick: PickTokens, rows: Sequence[Generation] = ()
+        self, model: Any, featurizer: ImageFeaturizer, size: int, pick: PickTokens, rows: Sequence[Generation] = ()
     ) -> None:
         """Queues the rows, and runs the model on the prefix that all their prompts share.
 
         Args:
             model: A transformers model on which `kv_cache.install` was called.
-            tower: Computes the model's image features.
+            featurizer: Computes the model's image features.
             size: The most rows that are decoded at once.
             pick: Chooses the next tokens.
             rows: The rows to generate. Give either all the rows here, or none here and append them to `waiting`.
                 The prefix that these rows share is cached once, and a row added later might not start with it.
         """
         self._model = model
-        self._tower = tower
+        self._featurizer = featurizer
         self._size = size
         self._pick = pick
         # The longest prompts go first, so that a lack of memory shows at once, and so that an estimate of the time left
@@ -137,7 +137,7 @@ class Batch:
         pictures: list[Picture] = []
         for row in rows:
             pictures.extend(row.prompt.pictures)
-        features_by_digest = self._tower.encode(self._tower.fetch(pictures))
+        features_by_digest = self._featurizer.encode(self._featurizer.fetch(pictures))
 
         packed_ids: list[int] = []
         packed_features: list[Features] = []
@@ -202,6 +202,6 @@ def _shared_prefix_length(rows: Sequence[Generation], image_token: int) -> int:
         if token == image_token or any(row.prompt.ids[length] != token for row in rows):
             break
         length += 1
-    if length < _MIN_SHARED_PREFIX:
+    if length < _MIN_SHARED_PREFIX_TOKENS:
         return 0
     return length

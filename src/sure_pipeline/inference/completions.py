@@ -21,6 +21,7 @@ from sure_pipeline.core.records import Conversation, Finish, outline_for_hashing
 # Any other string selects a separate set of entries in the same file. None turns the cache off.
 _DEFAULT_SCOPE = ""
 _CACHE_SCOPE: contextvars.ContextVar[str | None] = contextvars.ContextVar("cache_scope", default=_DEFAULT_SCOPE)
+_MAX_LOCK_WAIT_SECONDS = 60
 _CREATE_TABLE = (
     "CREATE TABLE IF NOT EXISTS completions "
     "(key TEXT PRIMARY KEY, text TEXT, finish TEXT, error TEXT, aside TEXT, leaks INTEGER)"
@@ -230,7 +231,7 @@ def _open_cache() -> sqlite3.Connection:
     if _CACHE_SCOPE.get() is None:
         cache = sqlite3.connect(":memory:")
     else:
-        cache = sqlite3.connect(workspace.ANSWERS, timeout=60)
+        cache = sqlite3.connect(workspace.ANSWERS, timeout=_MAX_LOCK_WAIT_SECONDS)
     cache.execute(_CREATE_TABLE)
     return cache
 

@@ -27,17 +27,17 @@ if TYPE_CHECKING:
     from sure_pipeline.models.image_resize import ImageResizer
 
 PROBE_PROMPT = "Say yes."
-"""The prompt that tests whether a server works."""
+"""The prompt with which `EndpointModel.probe` tests whether a server works."""
 # The limit is generous because some servers return an error when a model's reasoning uses all of it.
 _MAX_PROBE_TOKENS = 256
 _MAX_CONSECUTIVE_FAILURES = 8
-_MAX_MESSAGE_LENGTH = 300
+_MAX_MESSAGE_CHARACTERS = 300
 # The request parameters that are left out if a server rejects them.
 _OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed")
 
 
 class ProbeFailure(NamedTuple):
-    """Why a server did not answer the test prompt."""
+    """Why a server did not answer `PROBE_PROMPT`."""
 
     description: str
     http_status: int | None
@@ -46,7 +46,7 @@ class ProbeFailure(NamedTuple):
 class _Reply(NamedTuple):
     completion: Completion
     server_message: str = ""
-    """The text of the server's error. It may quote the prompt, so it is shown only for the test prompt."""
+    """The text of the server's error. It may quote the prompt, so it is shown only for `PROBE_PROMPT`."""
 
 
 def read_secret(connection: Connection) -> str | None:
@@ -170,7 +170,7 @@ class EndpointModel:
                     index = in_flight.pop(future)
                     yield {index: completion}
 
-                # Many failures in a row may come from hard prompts or from a dead server. A test prompt tells which.
+                # Many failures in a row may come from hard prompts or from a dead server. `probe` tells which.
                 if consecutive_failures >= _MAX_CONSECUTIVE_FAILURES:
                     self._require_alive(sampling)
                     consecutive_failures = 0
@@ -209,7 +209,7 @@ class EndpointModel:
             raise SureError(f"The server gave no log-probability ({type(error).__name__}). Update it.") from None
 
     def probe(self, sampling: Sampling | None = None) -> ProbeFailure | None:
-        """Sends a test prompt with the given sampling. Returns None if the server works."""
+        """Sends `PROBE_PROMPT` with the given sampling. Returns None if the server works."""
         prompt = (Turn("user", (PROBE_PROMPT,)),)
         completion, message = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
         # A reply that ended early is still a reply, which shows that the address, the model's name and the key work.
@@ -219,7 +219,7 @@ class EndpointModel:
         # The prompt is not user data, so the server's message may be shown.
         if self._secret:
             message = message.replace(self._secret, "***")
-        message = textwrap.shorten(message, _MAX_MESSAGE_LENGTH)
+        message = textwrap.shorten(message, _MAX_MESSAGE_CHARACTERS)
         description = completion.error
         if message:
             description = f"{description}, saying {message!r}"
@@ -255,7 +255,10 @@ class EndpointModel:
                 reply = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, cast_to=object)
             except openai.APIStatusError as error:
                 droppable = parameters.keys() - extra_body.keys()
-                parameter = _find_rejected_parameter(error, droppable, is_arm=sampling is not None)
+                if sampling is not None:
+                    # The model is under test, and the release gate records the temperature at which it answered.
+                    droppable.discard("temperature")
+                parameter = _find_rejected_parameter(error, droppable)
                 if parameter is None:
                     return _Reply(parse_http_error(error.status_code, error.body), _read_server_message(error.body))
                 rejected.add(parameter)
@@ -296,7 +299,10 @@ class EndpointModel:
 def _build_parameters(
     prompt: Conversation, max_new_tokens: int, sampling: Sampling | None, rejected: Collection[str]
 ) -> dict[str, Any]:
-    """Returns the fields of a request that control decoding, without those that the server has rejected."""
+    """Returns the fields of a request that control decoding, without those that the server has rejected.
+
+    If it has rejected `max_tokens`, the limit is sent under its newer name, `max_completion_tokens`.
+    """
     parameters: dict[str, Any] = {}
     if "max_tokens" in rejected:
         parameters["max_completion_tokens"] = max_new_tokens
@@ -321,14 +327,12 @@ def _build_parameters(
     return parameters
 
 
-def _find_rejected_parameter(error: Any, droppable: Collection[str], *, is_arm: bool) -> str | None:
+def _find_rejected_parameter(error: Any, droppable: Collection[str]) -> str | None:
     """Returns the parameter that a server's error names, if the request can do without it. Otherwise returns None.
 
     Args:
         error: The `openai.APIStatusError` of a request.
-        droppable: The parameters that were sent, apart from those that the user set in `extra_body`.
-        is_arm: Whether the model is under test. Its temperature is then never dropped, because the release gate's
-            decision records the temperature at which the model answered.
+        droppable: Those of the request's parameters that the caller is willing to leave out.
     """
     if error.status_code not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
         return None
@@ -343,7 +347,7 @@ def _find_rejected_parameter(error: Any, droppable: Collection[str], *, is_arm: 
     # A server that rejects `max_tokens` names the parameter that replaces it.
     if "max_completion_tokens" in body and "max_tokens" in droppable:
         return "max_tokens"
-    if error.param == "temperature" and not is_arm and "temperature" in droppable:
+    if error.param == "temperature" and "temperature" in droppable:
         return "temperature"
     return None
 

@@ -89,7 +89,7 @@ class KVCache:
         """
         first_slot = len(self._lengths)
         self._lengths.extend(lengths)
-        self._grow()
+        self._grow_to_fit()
 
         def attend(
             module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
@@ -107,14 +107,15 @@ class KVCache:
                 row_value = values[index]
                 slots.keys[first_slot + index, :, :length] = row_key[0]
                 slots.values[first_slot + index, :, :length] = row_value[0]
+                row_mask = mask  # It is None unless the model `needs_mask`, and then this is the only row.
                 if prefix is not None:
                     row_key = torch.cat([prefix.keys[None], row_key], dim=2)
                     row_value = torch.cat([prefix.values[None], row_value], dim=2)
                     # Each token sees the whole prefix, and its own row up to itself.
                     prefix_length = prefix.keys.shape[1]
-                    mask = row_query.new_ones(1, 1, length, prefix_length + length, dtype=torch.bool)
-                    mask = mask.tril(diagonal=prefix_length)
-                output, _ = sdpa_attention_forward(module, row_query, row_key, row_value, mask, scaling=scaling)
+                    row_mask = row_query.new_ones(1, 1, length, prefix_length + length, dtype=torch.bool)
+                    row_mask = row_mask.tril(diagonal=prefix_length)
+                output, _ = sdpa_attention_forward(module, row_query, row_key, row_value, row_mask, scaling=scaling)
                 outputs.append(output)
             return torch.cat(outputs, dim=1)
 
@@ -124,7 +125,7 @@ class KVCache:
         """Returns the attention for a decoding step on `device`, which adds one token to each occupied slot."""
         new_positions = torch.tensor(self._lengths, device=device)  # (rows,): where in its slot each new token goes
         self._lengths = [length + 1 for length in self._lengths]
-        self._grow()
+        self._grow_to_fit()
         num_rows = len(self._lengths)
         max_length = max(self._lengths)
         row_indices = torch.arange(num_rows, device=device)
@@ -171,7 +172,7 @@ class KVCache:
             layer.keys[slot, :, :length] = layer.keys[last_slot, :, :length]
             layer.values[slot, :, :length] = layer.values[last_slot, :, :length]
 
-    def _grow(self) -> None:
+    def _grow_to_fit(self) -> None:
         """Adds slots or lengthens them until the rows fit, since a server does not know its requests in advance."""
         num_slots = self._num_slots
         if len(self._lengths) > num_slots:

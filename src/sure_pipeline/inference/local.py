@@ -31,7 +31,7 @@ class LoadedModel(NamedTuple):
     """A transformers model that is ready for a `Batch`, and what computes its image features."""
 
     model: Any
-    tower: ImageFeaturizer
+    featurizer: ImageFeaturizer
 
 
 class LocalModel:
@@ -131,9 +131,9 @@ class LocalModel:
             step_logits.append(logits)
             self.pick_tokens(logits, rows)
 
-        model, tower = self.load()
+        model, featurizer = self.load()
         row = self.build_row(prompt, max_new_tokens, Sampling())
-        batch = Batch(model, tower, size=1, pick=record_and_pick, rows=[row])
+        batch = Batch(model, featurizer, size=1, pick=record_and_pick, rows=[row])
         while batch.step():
             pass
         return torch.cat(step_logits).float().cpu()
@@ -178,8 +178,8 @@ class LocalModel:
             except RowError as error:
                 yield {index: Completion("", "error", str(error))}
 
-        model, tower = self.load()
-        batch = Batch(model, tower, self._batch_size, self.pick_tokens, rows)
+        model, featurizer = self.load()
+        batch = Batch(model, featurizer, self._batch_size, self.pick_tokens, rows)
         while True:
             advanced_rows = batch.step()
             if not advanced_rows:

@@ -106,7 +106,7 @@ class Scheduler:
         `requests` is updated in place as requests arrive and finish, so that after an exception the caller can tell
         the unfinished ones that they failed.
         """
-        batch = Batch(self._loaded.model, self._loaded.tower, self._batch_size, self._model.pick_tokens)
+        batch = Batch(self._loaded.model, self._loaded.featurizer, self._batch_size, self._model.pick_tokens)
         batch.waiting.extend(requests)
         while requests:
             for request in self._take_new_requests():

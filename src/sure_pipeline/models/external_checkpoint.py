@@ -51,7 +51,8 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
 
     if (folder / ADAPTER_FILE).exists():
         if not is_local:
-            folder = _download_all_weights(name, commit=folder.name, is_adapter=True)
+            commit = folder.name  # The Hub's cache names the folder for the commit.
+            folder = _download_all_weights(name, commit, is_adapter=True)
         unused_files.require_weights_used(folder, is_adapter=True)
         checkpoint = _pin_adapter(name, folder, workspace_model, base)
         return ExternalCheckpoint(checkpoint, checkpoint.base)
@@ -60,9 +61,9 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     if not is_local:
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
-    folder = pin.folder()
-    if (folder / BASE_FILE).exists():
-        return ExternalCheckpoint(Checkpoint(pin), read_base_pin(folder))
+    checked_folder = pin.folder()  # This checks the settings again, since more files may have been downloaded.
+    if (checked_folder / BASE_FILE).exists():
+        return ExternalCheckpoint(Checkpoint(pin), read_base_pin(checked_folder))
     return ExternalCheckpoint(Checkpoint(pin), base=None)
 
 

@@ -1,7 +1,7 @@
 """Caches image features on disk across runs, for `features.py`.
 
 Each vision tower (a model's image encoder) has a folder in the store, with one *entry* for each image. All folders
-share one size limit, the *cap*. An entry may be evicted at any time, and is then recomputed.
+share one size limit. An entry may be evicted at any time, and is then recomputed.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from sure_pipeline.core.errors import InputError
 _MAX_DEFAULT_BYTES = 600e9
 _MAX_DISK_FRACTION = 0.6
 _CHECKSUM_BYTES = 32
-# Other processes write to the store too, so measure it again after writing this fraction of the cap.
+# Other processes write to the store too, so measure it again after writing this fraction of its size limit.
 _FRACTION_BETWEEN_MEASUREMENTS = 0.02
 
 
@@ -31,7 +31,10 @@ class _Entry(NamedTuple):
 
 
 def get_size_limit() -> int:
-    """Returns the store's size limit. The default fits 70,000 images for a 7B model, if the disk has room."""
+    """Returns the store's size limit in bytes, which an environment variable may set in gigabytes.
+
+    The default fits 70,000 images for a 7B model, if the disk has room.
+    """
     gigabytes = os.environ.get(env.FEATURE_STORE_GB)
     if gigabytes is None:
         # The space that the store already takes counts as available to it.
@@ -47,14 +50,13 @@ class FeatureStore:
     """The cached features of one vision tower. Each entry is a file with a checksum and then the data."""
 
     def __init__(self, key: str) -> None:
-        """Opens the folder of the tower with this cache key. All towers share one size limit."""
+        """Opens the folder of the tower with this cache key."""
         self.folder = workspace.FEATURES / key
-        self._cap = get_size_limit()
+        self._size_limit = get_size_limit()
         self._opened_at = time.time()
-        # How much may be written before the store must be measured again.
-        self._writable_bytes = 0
-        # With a cap of 0, nothing is written or evicted.
-        self._is_full = self._cap == 0
+        self._bytes_until_next_measurement = 0
+        # With a limit of 0, nothing is written or evicted.
+        self._is_full = self._size_limit == 0
 
     def read(self, name: str) -> bytes | None:
         """Returns the data of the entry with this name, or None if it is missing or damaged."""
@@ -70,7 +72,7 @@ class FeatureStore:
         return data
 
     def write(self, name: str, data: bytes) -> None:
-        """Stores `data` under `name`, unless the store is full of entries that this run has used.
+        """Stores `data` under `name`, unless the store is full of entries that were used since it was opened.
 
         Those entries are never evicted. Each epoch reads the same images, so evicting one to make room for another
         would only force the first to be computed again.
@@ -78,32 +80,39 @@ class FeatureStore:
         if self._is_full:
             return
         entry = hashlib.sha256(data).digest() + data
-        if len(entry) > self._writable_bytes:
-            wanted_bytes = max(len(entry), int(self._cap * _FRACTION_BETWEEN_MEASUREMENTS))
-            self._writable_bytes = self._make_room(wanted_bytes)
-            if len(entry) > self._writable_bytes:
+        must_measure = len(entry) > self._bytes_until_next_measurement
+        if must_measure:
+            bytes_between_measurements = int(self._size_limit * _FRACTION_BETWEEN_MEASUREMENTS)
+            wanted_bytes = max(len(entry), bytes_between_measurements)
+            free_bytes = self._measure_and_evict(wanted_bytes)
+            if free_bytes < len(entry):
                 self._is_full = True
                 return
+            self._bytes_until_next_measurement = min(free_bytes, wanted_bytes)
         artifacts.write_atomically(self.folder / name, entry)
         self._mark_used(name)
-        self._writable_bytes -= len(entry)
+        self._bytes_until_next_measurement -= len(entry)
 
     def _mark_used(self, name: str) -> None:
         now = time.time()
         with contextlib.suppress(OSError):
             os.utime(self.folder / name, (now, now))
 
-    def _make_room(self, wanted_bytes: int) -> int:
-        """Evicts the least recently used entries of any tower, and returns the bytes free, up to `wanted_bytes`."""
+    def _measure_and_evict(self, wanted_bytes: int) -> int:
+        """Evicts the least recently used entries of any tower, until `wanted_bytes` are free under the size limit.
+
+        Returns the bytes that are then free. They are fewer than wanted if every entry left has been used since this
+        store was opened.
+        """
         entries = _list_entries()
-        free_bytes = self._cap - _total_size(entries)
+        free_bytes = self._size_limit - _total_size(entries)
         for entry in sorted(entries):
-            is_used_by_this_run = entry.last_used >= self._opened_at
-            if free_bytes >= wanted_bytes or is_used_by_this_run:
+            was_used_since_opening = entry.last_used >= self._opened_at
+            if free_bytes >= wanted_bytes or was_used_since_opening:
                 break
             entry.path.unlink(missing_ok=True)
             free_bytes += entry.size
-        return min(free_bytes, wanted_bytes)
+        return free_bytes
 
 
 def _list_entries() -> list[_Entry]:

@@ -25,9 +25,9 @@ Features = dict[str, torch.Tensor]
 - `listed`: the image's entry, for a family that takes a list with one tensor for each image.
 - `deepstack`: (layers, tokens, hidden), which Qwen3-VL adds in its first layers.
 - `image_grid_thw`: (1, 3), the image's size in patches, for Qwen-VL's position ids.
-
-The same type is also used for an image's inputs to the tower, such as `pixel_values`.
 """
+PixelInputs = dict[str, torch.Tensor]
+"""One image's inputs to the tower, by name: `pixel_values`, and whatever else the processor computes."""
 _TEXT_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 # The settings in a model's config that change its image features.
 _FEATURE_SETTINGS = ("vision_feature_layer", "vision_feature_select_strategy", "image_grid_pinpoints")
@@ -37,7 +37,7 @@ class FetchedImages(NamedTuple):
     """The cached features of some pictures and the pixel inputs of the rest, keyed by each picture's digest."""
 
     features: dict[str, Features]
-    pixels: dict[str, Features]
+    pixels: dict[str, PixelInputs]
 
 
 def preprocess_images(processor: Any, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
@@ -97,7 +97,7 @@ class ImageFeaturizer:
                 features_by_digest[digest] = safetensors.torch.load(data)
         return features_by_digest
 
-    def _encode_batch(self, image_pixels: list[Features]) -> list[Features]:
+    def _encode_batch(self, image_pixels: list[PixelInputs]) -> list[Features]:
         """Runs the tower and the projector once on the pixel inputs of several images, and returns each one's share."""
         inputs = {}
         for name in image_pixels[0]:
@@ -118,7 +118,7 @@ class ImageFeaturizer:
         return image_features
 
 
-def _split_by_image(pooler_output: Any, image_pixels: list[Features]) -> list[Features]:
+def _split_by_image(pooler_output: Any, image_pixels: list[PixelInputs]) -> list[Features]:
     """Splits the tower's output, which is one tensor of tiles in some families, and a list of images in others."""
     if not isinstance(pooler_output, torch.Tensor):
         return [{"listed": image.contiguous()} for image in pooler_output]

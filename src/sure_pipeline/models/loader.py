@@ -78,7 +78,10 @@ def default_dtype() -> torch.dtype:
 
 
 def resolve_dtype(precision: str) -> torch.dtype:
-    """Returns the dtype for a value of `train.precision` or `generate.precision`."""
+    """Returns the dtype for a value of `train.precision` or `generate.precision`.
+
+    "auto" is bf16 on a GPU that has it, and otherwise fp32. "fastest" also takes bf16 on a CPU that has it.
+    """
     dtypes = {"auto": default_dtype(), "fastest": _fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}
     return dtypes[precision]
 
@@ -164,18 +167,18 @@ def eos_tokens(model: Any) -> set[int]:
     return {eos_token_id}
 
 
-def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
+def load_base(pin: ModelPin, dtype: torch.dtype | None = None) -> Any:
     """Loads a vision model onto the CPU. Refuses one that lacks any of its weights.
 
     Args:
         pin: The model.
-        precision: The dtype of its weights. None is the default for this machine.
+        dtype: The dtype of its weights. None is the default for this machine.
     """
     device()  # This raises if a GPU is required and none works, which is better found before reading the weights.
     try:
         model, loading_info = transformers.AutoModelForImageTextToText.from_pretrained(
             pin.folder(),
-            dtype=precision or default_dtype(),
+            dtype=dtype or default_dtype(),
             output_loading_info=True,
             use_safetensors=True,
             **NO_REMOTE_CODE,
@@ -188,17 +191,18 @@ def load_base(pin: ModelPin, precision: torch.dtype | None = None) -> Any:
     return model
 
 
-def load_checkpoint(checkpoint: Checkpoint, precision: torch.dtype | None = None, *, merged: bool = False) -> Any:
+def load_checkpoint(checkpoint: Checkpoint, dtype: torch.dtype | None = None, *, merged: bool = False) -> Any:
     """Loads a vision model with its adapter onto the device, in evaluation mode.
 
     Args:
         checkpoint: The base model, and any adapter.
-        precision: The dtype of the weights. None is the default for this machine.
-        merged: Whether to merge the adapter into the weights, where that leaves the model's output the same.
+        dtype: The dtype of the weights. None is the default for this machine.
+        merged: Whether to merge the adapter into the weights. An adapter whose merging would change the model's output
+            stays unmerged even so.
     """
     # Move the model to the device before merging. If the merge ran on the CPU, each worker process on the node would
     # hold its own copy of the weights in host memory.
-    model = load_base(checkpoint.base, precision).to(device())
+    model = load_base(checkpoint.base, dtype).to(device())
     if checkpoint.adapter:
         peft_model = load_adapter(model, checkpoint.adapter)
         if merged and _can_merge(peft_model):

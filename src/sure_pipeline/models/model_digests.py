@@ -22,7 +22,7 @@ def of_hub_model(name: str, revision: str | None) -> str:
 
 
 def of_full_model(folder: Path) -> str:
-    """Returns the digest of a whole model in a local folder, from only the files that transformers may read."""
+    """Returns the digest of a full model in a local folder, from only the files that transformers may read."""
     names = {file.name for file in loaded_files(folder)}
     return digests.of_value(digests.of_files(folder, lambda name: name in names))
 

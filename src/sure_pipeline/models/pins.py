@@ -69,7 +69,7 @@ class Checkpoint:
 
     @classmethod
     def from_folder(cls, folder: Path) -> "Checkpoint":
-        """Reads a folder that the train stage wrote, which holds an adapter or a whole model."""
+        """Reads a folder that the train stage wrote, which holds an adapter or a full model."""
         base = read_base_pin(folder)
         if (folder / ADAPTER_FILE).exists():
             return cls(base, adapter=folder)
@@ -77,12 +77,12 @@ class Checkpoint:
         return cls(ModelPin(name=str(folder), revision=None, digest=digest, processor=base.processor))
 
     def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
-        """Returns the same weights with other image options."""
+        """Returns the same weights with these image options, which replace all of the base pin's own."""
         return Checkpoint(self.base.model_copy(update={"processor": options}), self.adapter)
 
     @property
     def digest(self) -> str:
-        """The digest of the adapter, or of the whole model if there is no adapter."""
+        """The digest of the adapter, or of the full model if there is no adapter."""
         if self.adapter:
             return model_digests.of_adapter(self.adapter)
         return self.base.digest

@@ -71,7 +71,7 @@ class Encoder:
         self.tokenizer = processor.tokenizer
         # A server calls `encode` from many threads, and the processor's tokenizer is not thread-safe.
         self._lock = threading.Lock()
-        self._image_text = functools.lru_cache(_MAX_CACHED_IMAGE_SIZES)(self._expand_image)
+        self._expand_image_cached = functools.lru_cache(_MAX_CACHED_IMAGE_SIZES)(self._expand_image)
 
         self._special_ids: dict[str, int] = {}
         control_tokens = set()
@@ -132,6 +132,8 @@ class Encoder:
     def escape_control_tokens(self, turns: Conversation, *, special: bool) -> Conversation:
         """Puts a zero-width space into each spelling of a control token, so that it is tokenized as text.
 
+        Tags such as <think> are escaped in every turn but the assistant's.
+
         Args:
             turns: The conversation.
             special: Whether to escape special tokens too. A prompt for a server needs this. `encode` does not,
@@ -150,7 +152,7 @@ class Encoder:
 
     @functools.cached_property
     def terminator(self) -> int:
-        """The token that ends an answer in training, which the generation config may not list."""
+        """The id of the stop token that ends an answer in training, which the generation config may not list."""
         # Encode a dummy exchange. Its last learned token is the one that closes the answer.
         encoded = self.encode((Turn("user", ("a",)), Turn("assistant", ("b",))))
         pairs = zip(encoded.ids, encoded.roles, strict=True)
@@ -171,7 +173,7 @@ class Encoder:
         return text
 
     @functools.cached_property
-    def _missing_stop_token(self) -> str:
+    def _stop_token_to_append(self) -> str:
         """The text to append to each answer: the EOS token, or "" if the template writes a special token there.
 
         LLaVA-1.5's template writes none, and a model that was tuned without a stop token would never stop.
@@ -201,7 +203,7 @@ class Encoder:
             raise RowError("template", "the model's chat template loses part of this conversation")
 
         for picture, after_image in zip(pictures, after_images, strict=True):
-            expanded += self._image_text(picture.width, picture.height) + after_image
+            expanded += self._expand_image_cached(picture.width, picture.height) + after_image
         return expanded, texts
 
     def _build_messages(self, turns: Conversation) -> tuple[list[dict[str, Any]], list[_Text]]:
@@ -211,7 +213,7 @@ class Encoder:
         for turn in turns:
             if turn.role == "assistant":
                 parts: tuple[str | Picture, ...] = (trace.write_response(turn.reasoning, turn.text),)
-                stop_token = self._missing_stop_token
+                stop_token = self._stop_token_to_append
                 is_learned = turn.learn
             else:
                 parts = turn.parts

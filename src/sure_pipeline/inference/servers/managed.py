@@ -64,7 +64,7 @@ class ManagedModel:
         if not sent_indices:
             return
 
-        sent_prompts = [self._escape_special_tokens(prompts[index]) for index in sent_indices]
+        sent_prompts = [self._escape_control_tokens(prompts[index]) for index in sent_indices]
         probe_tokens = min(max_new_tokens, MAX_PROBE_TOKENS)
         endpoint = self.start(sent_prompts, longest_prompt + max_new_tokens, probe_tokens)
         for batch in endpoint.respond(sent_prompts, max_new_tokens, sampling or Sampling()):
@@ -81,7 +81,8 @@ class ManagedModel:
             probe_tokens: How many tokens of each answer that check compares.
         """
         max_context_length = self._local_model.context_length
-        self._server.start(prompts, min(context_length, max_context_length), max_context_length, probe_tokens)
+        context_length = min(context_length, max_context_length)
+        self._server.ensure_running(prompts, context_length, max_context_length, probe_tokens)
         return self._server.get_endpoint(self._model)
 
     def stream(
@@ -104,7 +105,7 @@ class ManagedModel:
 
         def read_pieces() -> Iterator[Piece]:
             endpoint = self._server.get_endpoint(self._model)
-            for piece in endpoint.stream(self._escape_special_tokens(prompt), max_new_tokens, sampling):
+            for piece in endpoint.stream(self._escape_control_tokens(prompt), max_new_tokens, sampling):
                 if cancelled.is_set():
                     return
                 num_tokens = len(tokenizer.tokenize(piece.text))
@@ -118,8 +119,8 @@ class ManagedModel:
         """Stops the server, also for any model that shares it."""
         self._server.close()
 
-    def _escape_special_tokens(self, prompt: Conversation) -> Conversation:
-        """Escapes any text in the prompt that spells a special token, so that the server reads it as plain text."""
+    def _escape_control_tokens(self, prompt: Conversation) -> Conversation:
+        """Escapes any text in the prompt that spells a special token or a tag, so that the server reads plain text."""
         if isinstance(self._local_model, LocalModel):
             return self._local_model.encoder.escape_control_tokens(prompt, special=True)
         return prompt  # A text model's prompt is escaped by its template, and sent as token ids.

@@ -83,10 +83,10 @@ class Server:
         """Returns the client for one of the models. The server must have been started."""
         return self._endpoints[self._models.index(model)]
 
-    def start(
+    def ensure_running(
         self, prompts: Sequence[Conversation], context_length: int, max_context_length: int, probe_tokens: int
     ) -> None:
-        """Starts and checks the server, unless it is running with enough context.
+        """Starts and checks the server, unless it is running with enough context. One with too little is restarted.
 
         Args:
             prompts: A few of these are the probes, on which the server must agree with transformers.
@@ -97,14 +97,16 @@ class Server:
         if self.is_up and context_length <= self.context_length:
             return
 
-        # Compute the references first, because the server will leave no memory for transformers.
+        # Compute the references first, because the server will leave no memory for transformers. Loading a model for
+        # them unloads the active model, which is how a running server is stopped before its restart.
         probes = agreement.choose_probes(prompts)
         local_models = [self.build_local_model(model) for model in self._models]
         references = self._compute_references(local_models, probes, probe_tokens)
 
         active_model.activate(self)
         try:
-            self._launch(min(context_length + _SPARE_TOKENS, max_context_length), local_models[0])
+            context_with_spare = min(context_length + _SPARE_TOKENS, max_context_length)
+            self._launch(context_with_spare, local_main_model=local_models[0])
             for index, endpoint in enumerate(self._endpoints):
                 self._require_agreement(endpoint, probes, probe_tokens, references[index])
                 is_adapter = index > 0
@@ -137,7 +139,7 @@ class Server:
             references.append([agreement.compute_reference(model, probe, probe_tokens) for probe in probes])
         return references
 
-    def _launch(self, context_length: int, local_model: LocalModel | TextModel) -> None:
+    def _launch(self, context_length: int, local_main_model: LocalModel | TextModel) -> None:
         """Starts the process, waits until it is ready, and builds a client for each model."""
         detail(f"starting {self.engine} {programs.read_engine_version(self.engine)}")
         self._group = ProcessGroup()
@@ -170,7 +172,7 @@ class Server:
         self._process = self._group.start(command.args, command.variables)
         url = f"http://{HOST}:{launch.port}/v1"
         self._wait_until_ready(launch, url, served_names)
-        self._endpoints = self._build_endpoints(launch, url, served_names, concurrency, local_model)
+        self._endpoints = self._build_endpoints(launch, url, served_names, concurrency, local_main_model)
 
     def _wait_until_ready(self, launch: Launch, url: str, served_names: Sequence[str]) -> None:
         """Waits until the server lists all its models. Raises if it ends or takes too long."""
@@ -200,15 +202,15 @@ class Server:
         url: str,
         served_names: Sequence[str],
         concurrency: int,
-        local_model: LocalModel | TextModel,
+        local_main_model: LocalModel | TextModel,
     ) -> list[EndpointModel]:
         """Returns a client for each served name, set up for the engine and for the kind of model."""
         template = None
         resizer = None
         extra_body: dict[str, Any] = {}
-        if isinstance(local_model, TextModel):
+        if isinstance(local_main_model, TextModel):
             # A text-only model's prompts are tokenized here, and sent as token ids.
-            template = local_model.template
+            template = local_main_model.template
         elif self.engine == "llama.cpp":
             # llama.cpp does not run the model's own processor, as vLLM does, so its images are resized here.
             resizer = ImageResizer(launch.pin)
@@ -221,8 +223,10 @@ class Server:
         )
         endpoints = []
         for name in served_names:
-            to_model = connection.model_copy(update={"model": name})
-            endpoints.append(EndpointModel(to_model, local_key=launch.api_key, resizer=resizer, template=template))
+            model_connection = connection.model_copy(update={"model": name})
+            endpoints.append(
+                EndpointModel(model_connection, local_key=launch.api_key, resizer=resizer, template=template)
+            )
         return endpoints
 
     def _require_agreement(
