@@ -38,7 +38,7 @@ class _Marking(NamedTuple):
 
 
 # The loss is computed on "learned" tokens, and not on "prompt" tokens. "verdict" tokens are learned with a weight of
-# their own.
+# their own: they are the words that state the reasoning's verdict, such as "harmful", and the answer's first word.
 _MARKINGS = {
     "prompt": _Marking("", "", "dim"),
     "learned": _Marking("[[", "]]", "green"),

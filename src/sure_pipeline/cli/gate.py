@@ -38,10 +38,10 @@ def gate(
                 model, base=base, suite=suite or [], out=out, register=register, overrides=overrides or []
             )
         except api.RunError as error:  # The gate decided but registering failed, so the verdict is still shown.
-            output.print_result(error.decision, as_json=as_json)
+            output.print_decision_summary(error.decision, as_json=as_json)
             output.print_message(output.report_line(error.decision), as_json=as_json)
             raise
-        output.print_result(decision, as_json=as_json)
+        output.print_decision_summary(decision, as_json=as_json)
 
     if decision.verdict != "pass":
         next_step = output.next_step_after_failure(decision)
@@ -65,10 +65,10 @@ def decide(
 ) -> None:
     """Compute a verdict from stored judgements, under the limits in ./params.yaml or else the default ones."""
     from sure_pipeline import api
-    from sure_pipeline.cli.output import print_decision
+    from sure_pipeline.cli.output import print_full_decision
 
     decision = api.decide(judgements, out=out, overrides=overrides or [])
-    print_decision(decision, as_json=as_json)
+    print_full_decision(decision, as_json=as_json)
     if decision.limits.level is None:  # Bare judgements cannot show that the conditions of a trial or release were met.
         say("These are the statistics alone: a file cannot show a calibrated judge or complete suites.")
     decision.require_pass()

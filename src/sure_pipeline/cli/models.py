@@ -3,6 +3,8 @@
 A *version* is one registered model. An *alias* is a movable name for the current version: `champion` for
 `gate.level: release`, and `trial` for `gate.level: trial`. To *ship* is to be served or exported. Each command imports
 what it needs when it runs, so that `sure --help` starts quickly.
+
+In the commands, `version` is the text that the user typed, and `record` is the `Version` that it names.
 """
 
 import getpass
@@ -48,7 +50,7 @@ def list_versions(as_json: AsJson = False, overrides: Overrides = None) -> None:
 @app.command()
 def show(version: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show a version and the decision that passed it."""
-    from sure_pipeline.cli.output import print_decision
+    from sure_pipeline.cli.output import print_full_decision
     from sure_pipeline.core import artifacts
     from sure_pipeline.core.results import Decision
     from sure_pipeline.registry import approvals, contents
@@ -78,7 +80,7 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
         print("It needs an approval, and has none.")
     for past_rollback in record.rollbacks:
         print(past_rollback)
-    print_decision(decision)
+    print_full_decision(decision)
 
 
 @app.command()
@@ -94,7 +96,7 @@ def verify(
     from sure_pipeline.registry.store import open_registry
 
     if version and is_export(Path(version)):
-        config = load_config(overrides, optional=True)
+        config = load_config(overrides, file_is_optional=True)
         findings = exports.verify(config.registry, Path(version)).findings
         print(f"The export in {version} is verified.")
     else:

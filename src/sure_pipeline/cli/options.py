@@ -14,16 +14,16 @@ if TYPE_CHECKING:
 _MAX_LINE_CHARACTERS = 2000
 
 
-def load_config(overrides: list[str] | None, *, optional: bool = False) -> "Config":
+def load_config(overrides: list[str] | None, *, file_is_optional: bool = False) -> "Config":
     """Reads `params.yaml`.
 
     Args:
         overrides: The `--set` options, if any.
-        optional: Whether the default settings may stand in for a missing file.
+        file_is_optional: Whether the default settings may stand in for a missing file.
     """
     from sure_pipeline.config import params
 
-    if optional:
+    if file_is_optional:
         return params.load_config_or_defaults(overrides or [])
     return params.load_config(overrides or [])
 

@@ -25,7 +25,7 @@ from sure_pipeline.gate.observations import COUNTED_CODES
 from sure_pipeline.report import overview, summary
 
 
-def print_decision(decision: Decision, *, as_json: bool = False) -> None:
+def print_full_decision(decision: Decision, *, as_json: bool = False) -> None:
     """Prints a whole decision: as JSON, or as each model's rates followed by the checks, the notes and the verdict."""
     if as_json:
         print(decision.model_dump_json(indent=2), flush=True)
@@ -47,13 +47,13 @@ def print_decision(decision: Decision, *, as_json: bool = False) -> None:
     print(f"Verdict: {summary.format_verdict(decision)}", flush=True)
 
 
-def print_result(decision: Decision, *, as_json: bool = False) -> None:
+def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None:
     """Prints the end of a run: the verdict, a small table, the reasons, and each warning that could cast doubt.
 
     As JSON, or with `--verbose`, it prints the whole decision instead.
     """
     if as_json or is_verbose():
-        print_decision(decision, as_json=as_json)
+        print_full_decision(decision, as_json=as_json)
         return
     print(f"\nVerdict: {summary.format_verdict(decision)}\n")
     print_table(overview.build_suites_table(decision, summary.format_rate_briefly))
@@ -89,15 +89,22 @@ def print_message(message: str, *, as_json: bool) -> None:
         print(message)
 
 
-def finish(decision: Decision, consequence: str, next_step: str, *, as_json: bool = False) -> None:
-    """Prints where the report is and what to do next. Exits with the verdict's code unless it is a pass."""
+def finish(decision: Decision, consequence_unless_pass: str, next_step: str, *, as_json: bool = False) -> None:
+    """Prints where the report is and what to do next. Exits with the verdict's code unless it is a pass.
+
+    Args:
+        decision: The gate's decision.
+        consequence_unless_pass: A sentence to print with any other verdict, such as "Nothing was registered."
+        next_step: The text after "Next:".
+        as_json: Whether stdout is kept for JSON, so that these lines go to stderr.
+    """
     try:
-        require_pass(decision, consequence, as_json=as_json)
+        exit_unless_pass(decision, consequence_unless_pass, as_json=as_json)
     finally:
         print_message(f"{report_line(decision)}\nNext: {next_step}", as_json=as_json)
 
 
-def require_pass(decision: Decision, consequence: str = "", *, as_json: bool = False) -> None:
+def exit_unless_pass(decision: Decision, consequence: str = "", *, as_json: bool = False) -> None:
     """Unless the verdict is a pass, prints it with its consequence, and exits with the verdict's code."""
     try:
         decision.require_pass(consequence)
@@ -105,7 +112,7 @@ def require_pass(decision: Decision, consequence: str = "", *, as_json: bool = F
         if as_json:
             say(str(error))
         else:
-            # The message's other lines are the verdict's reasons, which `print_result` has already printed.
+            # The message's other lines are the verdict's reasons, which `print_decision_summary` has already printed.
             first_line = str(error).partition("\n")[0]
             say(first_line)
         raise typer.Exit(error.exit_code) from None

@@ -32,12 +32,12 @@ def apply(
     from sure_pipeline.cli import output
     from sure_pipeline.review.apply import apply_review
 
-    applied = apply_review(load_config(overrides, optional=True), labels, by, run)
-    output.print_result(applied.decision, as_json=as_json)
+    applied = apply_review(load_config(overrides, file_is_optional=True), labels, by, run)
+    output.print_decision_summary(applied.decision, as_json=as_json)
     for line in _describe_review(applied):
         output.print_message(line, as_json=as_json)
 
-    output.require_pass(applied.decision, as_json=as_json)
+    output.exit_unless_pass(applied.decision, as_json=as_json)
     if applied.overturned:
         raise BlockedError("This run still passes, but a registered version with the same responses does not.")
     output.print_message(

@@ -35,16 +35,16 @@ def run(
         try:
             result = api.run(until=until, engine=engine.value, image=image, overrides=overrides or [])
         except api.RunError as error:  # The run failed after the gate had decided, so the verdict is still shown.
-            output.print_result(error.decision)
+            output.print_decision_summary(error.decision)
             print(output.report_line(error.decision), flush=True)
             raise
         if result.decision is None:  # `--until` stopped the run before the gate.
             return
-        output.print_result(result.decision)
+        output.print_decision_summary(result.decision)
     if result.message:
         print(result.message)
-    # The sentence is printed only if the verdict is not a pass.
-    output.finish(result.decision, "Nothing was registered.", _next_step(result, overrides or []))
+    next_step = _next_step(result, overrides or [])
+    output.finish(result.decision, consequence_unless_pass="Nothing was registered.", next_step=next_step)
 
 
 def _next_step(result: "api.Run", overrides: list[str]) -> str:

@@ -21,4 +21,6 @@ What stops a rolled-back version from being served:
 3. `release.check` then raises `BlockedError`, so `sure serve` does not start and `sure models export` writes nothing.
 4. A server that is already running asks `find_withdrawals` every 30 seconds (`RegistryWatcher` in `serving/serve.py`).
    If it was started with the alias, it switches to the restored version. Otherwise, or if that fails, it answers 503.
+   Two servers miss the rollback. One that serves an export has no watcher, and is checked only when it starts. One that
+   cannot reach its registry prints a warning and keeps serving, until a later check gets through.
 """

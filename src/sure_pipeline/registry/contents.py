@@ -127,18 +127,21 @@ def load_seed_keys(registry: Registry, version: Version) -> tuple[str, ...]:
         return tuple(evidence.seeds)
 
 
-def restore_data(registry: Registry, version: Version, target: Path | None) -> int:
+def verify_data(registry: Registry, version: Version) -> int:
+    """Checks every hash of a version's own training data without restoring it, and returns the number of files."""
+    with _fetch_data_pointer(registry, version) as pointer:
+        return lineage.read_back(pointer, registry.config.data_remote, target=None)
+
+
+def restore_data(registry: Registry, version: Version, target: Path) -> int:
     """Restores a version's training data, checking every hash, and returns the number of files.
 
     Args:
         registry: The open registry.
         version: The version whose data to restore. The data of any version that it was trained from is not included.
-        target: The folder to write to. With None, the files are only checked.
+        target: The folder to write to.
     """
-    with fetch_files(registry, version, [DATA_POINTER_FILE]) as folder:
-        pointer = folder / DATA_POINTER_FILE
-        if not pointer.exists():
-            raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
+    with _fetch_data_pointer(registry, version) as pointer:
         return lineage.read_back(pointer, registry.config.data_remote, target)
 
 
@@ -150,6 +153,16 @@ def protect_data(registry: Registry, version: Version) -> None:
     if DATA_POINTER_FILE in load_file_hashes(registry, version):
         with registry.downloaded(version.run, DATA_POINTER_FILE) as pointer:
             lineage.protect(pointer, registry.config.data_remote)
+
+
+@contextlib.contextmanager
+def _fetch_data_pointer(registry: Registry, version: Version) -> Iterator[Path]:
+    """Yields a temporary copy of a version's data pointer, and raises `InputError` if it has none."""
+    with fetch_files(registry, version, [DATA_POINTER_FILE]) as folder:
+        pointer = folder / DATA_POINTER_FILE
+        if not pointer.exists():
+            raise InputError(f"Version {version.version} was trained elsewhere, so its training data is unknown.")
+        yield pointer
 
 
 def _read_checksums(folder: Path, expected_digest: str) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Writes and verifies an export: a model version as a folder that loads in plain transformers, with no registry.
 
-`sure models export` writes one, and `sure serve` and `sure models verify` check one. Both steps require that the
-version may *ship* (be served or exported), which `release.py` decides. A *merge* folds an adapter into its base model.
+`sure models export` writes one, and `sure serve` and `sure models verify` check one. Writing and checking both
+require that the version may *ship* (be served or exported), which `release.py` decides. A *merge* folds an adapter into
+its base model.
 
 The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds what vouches for them:
 
@@ -86,14 +87,16 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
     # release folder, and the merged weights at the top are checked against checksums of their own.
     if merged_checksums_folder.exists():
         model_hashes = digests.of_files(release_folder / "model")
-        _require_stored_files_unchanged(export, listed_hashes, model_hashes)
-        _require_unchanged(export, expected=checksums.read(merged_checksums_folder), actual=_hash_merged_files(export))
+        _require_copies_match_version(export, listed_hashes, model_hashes)
+        _require_same_hashes(
+            export, expected=checksums.read(merged_checksums_folder), actual=_hash_merged_files(export)
+        )
         checksums.verify_signature(
             config, merged_checksums_folder, subject="The merge, which was made without registry.signing_key,"
         )
     else:
         model_hashes = own_file_hashes(export)
-        _require_stored_files_unchanged(export, listed_hashes, model_hashes)
+        _require_copies_match_version(export, listed_hashes, model_hashes)
 
     approval_folder = None
     if (release_folder / approvals.FOLDER).exists():
@@ -108,7 +111,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
     return release.check(files, config, list_known_versions(config))
 
 
-def _require_stored_files_unchanged(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
+def _require_copies_match_version(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
     """Checks the files that an export copies from its version: the evaluated model, its card and the decision."""
     # The checksums list the card and the decision by their paths in the version. This maps those to the export's paths.
     copies = {_STORED_CARD: export / CARD, contents.DECISION_FILE: export / RELEASE_DIR / _DECISION_FILE}
@@ -123,20 +126,20 @@ def _require_stored_files_unchanged(export: Path, listed_hashes: dict[str, str],
     for name, file_hash in listed_hashes.items():
         if name in copies or name.startswith("model/"):
             expected[name] = file_hash
-    _require_unchanged(export, expected, actual)
+    _require_same_hashes(export, expected, actual)
 
 
-def _require_unchanged(export: Path, expected: dict[str, str], actual: dict[str, str]) -> None:
+def _require_same_hashes(export: Path, expected: dict[str, str], actual: dict[str, str]) -> None:
     changed_file = digests.first_difference(expected, actual)
     if changed_file:
         raise SureError(f"{Path(changed_file).name} was changed, added or lost in {export}. Export it again.")
 
 
 def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:
-    # The person who exports need not have the private key. Without it, the default settings are used, which name no
-    # key, so the merged weights' checksums are written unsigned.
-    if not Path(config.signing_key or "").is_file():
-        config = RegistryConfig()
+    """Writes the merged weights' checksums. They are unsigned if the person who exports lacks the private key."""
+    has_signing_key = Path(config.signing_key or "").is_file()
+    if not has_signing_key:
+        config = RegistryConfig()  # The default settings name no key.
     checksums.write(config, export / RELEASE_DIR / _MERGED_CHECKSUMS_FOLDER, _hash_merged_files(export))
 
 

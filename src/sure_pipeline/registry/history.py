@@ -2,8 +2,8 @@
 
 It serves `sure models history`, `sure models compare` and the trend in the gate's report. A *suite* is a set of test
 requests, called *items*. An item's *outcome* is ok, fail or unknown, and a *rate* is a model's share of failures on a
-suite. A `Milestone` holds one version's rates. The gate tests several models, called *arms*. The arm `candidate` is the
-model that became the version.
+suite. A `Milestone` holds one version's rates, with the digests of the suites and the judge that produced them. The
+gate tests several models, called *arms*. The arm `candidate` is the model that became the version.
 """
 
 from collections.abc import Iterator

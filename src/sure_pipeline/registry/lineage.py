@@ -3,8 +3,8 @@
 That folder is a subfolder of the DVC remote or, with no remote, `.sure/training-data`. DVC's usual storage would not
 do: `dvc gc` keeps only what a workspace or a commit names, so it would delete the data of all but the latest run.
 
-A version stores only a *pointer*: a `.dvc` file with the hash of the data set's *listing*, which is DVC's list of its
-files and their hashes. Throughout, `remote` is `registry.data_remote`: a DVC remote's name or URL, or None for the
+A version stores only a *data pointer*: a `.dvc` file with the hash of the data set's *listing*, which is DVC's list of
+its files and their hashes. Throughout, `remote` is `registry.data_remote`: a DVC remote's name or URL, or None for the
 workspace's default remote.
 """
 
@@ -33,7 +33,7 @@ class _DvcSettings(NamedTuple):
     """The workspace's DVC cache folder, and the settings of the chosen remote if there is one."""
 
     cache_dir: str
-    remote: dict[str, Any] | None
+    remote_settings: dict[str, Any] | None
 
 
 def store_dataset(dataset: Path, destination: Path, remote: str | None) -> None:
@@ -96,7 +96,7 @@ def protect(pointer: Path, remote: str | None) -> None:
 
 def has_remote(remote: str | None) -> bool:
     """Returns whether training data goes to a DVC remote, rather than staying in this workspace."""
-    return _load_settings(remote).remote is not None
+    return _load_settings(remote).remote_settings is not None
 
 
 def try_remote(remote: str | None) -> None:
@@ -171,12 +171,12 @@ def _load_settings(remote: str | None) -> _DvcSettings:
         named_remotes = repo.config["remote"]
         remote = remote or repo.config["core"].get("remote")
     if not remote:
-        return _DvcSettings(cache_dir, remote=None)
+        return _DvcSettings(cache_dir, remote_settings=None)
     if remote in named_remotes:
-        return _DvcSettings(cache_dir, remote=dict(named_remotes[remote]))
+        return _DvcSettings(cache_dir, remote_settings=dict(named_remotes[remote]))
     if "://" not in remote and not Path(remote).is_absolute():
         raise InputError(f"There is no DVC remote named {remote}. Add it with `dvc remote add`, or give its URL.")
-    return _DvcSettings(cache_dir, remote={"url": remote})
+    return _DvcSettings(cache_dir, remote_settings={"url": remote})
 
 
 def _define_remotes(workspace_remote: dict[str, Any] | None) -> dict[str, dict[str, Any]]:
@@ -206,7 +206,7 @@ def _temporary_repo(remote: str | None) -> Iterator[Any]:
         config = {
             "core": {"no_scm": True, "site_cache_dir": str(root / ".site"), "remote": "kept"},
             "cache": {"dir": settings.cache_dir},
-            "remote": _define_remotes(settings.remote),
+            "remote": _define_remotes(settings.remote_settings),
         }
         try:
             with without_library_bars(), _open_repo(str(root), config=config) as repo:

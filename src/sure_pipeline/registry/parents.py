@@ -2,6 +2,10 @@
 
 A version's *parent* is the version whose adapter it trained further, as named by `train.start_from`. A version that was
 *trained elsewhere* was registered by `sure gate --register` rather than by a run, so its training data is unknown.
+
+A run stores two files that `sure gate --register` does not: the *provenance*, which records the run's settings and
+parent, and the *data pointer*, which says where the training data is kept. A version has both or neither, so each
+function here recognises one that was trained elsewhere by the lack of the file that it needs.
 """
 
 import contextlib
@@ -64,7 +68,9 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
     run_settings = train.model_dump(mode="json")
     stored_settings = provenance.params["train"]
     assert isinstance(stored_settings, dict)
-    # A setting that did not exist yet when the parent was trained is taken from this run, and so counts as equal.
+    # An old version has no value for a setting that was added after it was trained. This run's value fills the gap, so
+    # that setting passes unchecked. That is safe because the rank and alpha have always been recorded, and because
+    # `training.trainable.load_parent_adapter` later refuses an adapter that covers other layers than this run's does.
     parent_settings = upgrade_train_settings(stored_settings, run_settings)
     for key in _ADAPTER_SETTINGS:
         if parent_settings[key] != run_settings[key]:
@@ -88,12 +94,13 @@ def verify_with_data(registry: Registry, version: Version) -> list[str]:
     """
     with release.fetch_and_check(registry, version) as fetched:
         findings = fetched.release.findings
-        if not (fetched.folder / contents.DATA_POINTER_FILE).exists():
+        was_trained_elsewhere = not (fetched.folder / contents.DATA_POINTER_FILE).exists()
+        if was_trained_elsewhere:
             return [*findings, "It was trained elsewhere, so its lineage is unknown."]
 
-    file_count = contents.restore_data(registry, version, target=None)
+    file_count = contents.verify_data(registry, version)
     for ancestor in walk_ancestors(registry, version):
-        file_count += contents.restore_data(registry, ancestor, target=None)
+        file_count += contents.verify_data(registry, ancestor)
     return [*findings, f"All {file_count} files of its training data are intact."]
 
 

@@ -222,7 +222,10 @@ def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
 
 
 def _require_promotable(registry: Registry, decision: Decision) -> None:
-    """Requires that the gate compared the model with the current version, and that the model was not rolled back."""
+    """Requires that the gate compared the model with the current version, and that the model was not rolled back.
+
+    The setting `registry.repromote` lifts the second condition.
+    """
     current_version = registry.find(decision.limits.alias)
     current_digest = current_version.digest if current_version else None
     # The decision calls the current version "champion" under either alias. If there was none, both sides are None.
@@ -231,14 +234,12 @@ def _require_promotable(registry: Registry, decision: Decision) -> None:
             f"`{decision.limits.alias}` now names another version than this model was compared with. "
             "The alias was not moved; run again to compare with that version."
         )
+    # The model need not have a version yet, so this checks only its weights for a rollback.
     _require_not_withdrawn(registry, decision.digests["candidate"], version=None)
 
 
 def _require_not_withdrawn(registry: Registry, model_digest: str, version: Version | None) -> None:
-    """Raises if a review overturned the version, or if its weights were rolled back and `registry.repromote` is off.
-
-    With `version=None`, only the weights are checked.
-    """
+    """Raises if a review overturned the version, or if its weights were rolled back and `registry.repromote` is off."""
     waive = []
     if registry.config.repromote:
         waive.append(Obstacle.ROLLED_BACK)

@@ -38,7 +38,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
 
     Args:
         service: Holds the model that answers.
-        max_queue: How many chat requests may wait for a place in the batch. More get a 429.
+        max_queue: How many chat requests may wait for room in the batch. More get a 429.
     """
     metrics = ServerMetrics()
 
@@ -54,7 +54,8 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
     async def show_metrics(request: Request) -> Response:
         # Drops the label of any version that was served before the current one.
         metrics.model.clear()
-        metrics.model.labels(service.deployment.name).set(not service.withdrawn)
+        is_in_service = not service.withdrawn
+        metrics.model.labels(service.deployment.name).set(is_in_service)
         metrics.registry_up.set(service.registry_is_up)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -124,7 +125,7 @@ class _ChatEndpoint:
             response = await job.response
             await response(request.scope, request.receive, send)
         finally:
-            job.stop_listening()
+            job.cancel()
         if job.client_left:
             return _CLIENT_LEFT
         return response.status_code
@@ -174,7 +175,7 @@ class _ReplyJob:
             self._cancelled.set()
             self._loop.call_soon_threadsafe(self._finish, error_response)
 
-    def stop_listening(self) -> None:
+    def cancel(self) -> None:
         """Stops waiting for a disconnect, and cancels any generation that is still under way."""
         self._disconnect.cancel()  # This runs its done callback, which sets `_cancelled`.
 

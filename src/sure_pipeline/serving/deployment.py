@@ -108,7 +108,8 @@ class Deployment:
 
 def _start_engine(checkpoint: Checkpoint, settings: GenerateConfig) -> Scheduler | ManagedModel:
     if settings.engine == "transformers":
-        # The scheduler's batch size limits the running requests. The model's only tunes its weights' layout on a CPU.
+        # The scheduler limits how many requests run at once. Under it, the `batch_size` of `LocalModel` limits nothing:
+        # it is only the typical batch for which the weights are laid out on a CPU.
         model = LocalModel(checkpoint, batch_size=_MAX_SLOTS, precision=settings.precision)
         return Scheduler(model, batch_size=settings.batch_size)
     slots = min(settings.batch_size, _MAX_SLOTS)

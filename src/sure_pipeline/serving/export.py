@@ -49,9 +49,11 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
         shutil.copytree(version_folder / "model", target, dirs_exist_ok=True)
         return False
 
+    # The export is written to `partial_folder`, whose files move into `folder` only if the whole block succeeds.
     with atomic_folder(folder) as partial_folder, open_registry(config.registry) as registry:
-        is_merged = exports.write(registry, registry.require(reference), partial_folder, write_model)
-    exports.make_readable_by_all(folder)
+        version = registry.require(reference)
+        is_merged = exports.write(registry, version, target=partial_folder, write_model=write_model)
+    exports.make_readable_by_all(folder)  # Only the folder itself. `exports.write` has done this for its contents.
     return is_merged
 
 

@@ -84,7 +84,7 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         # The lambda looks up `service.deployment` only at exit, because the watcher may have replaced it by then.
         cleanup.callback(lambda: service.deployment.close())
 
-        if not serves_export:
+        if not serves_export:  # An export was checked once, above. A later rollback does not stop its server.
             watcher = RegistryWatcher(service, config, reference, overrides)
             cleanup.callback(watcher.stop)
             watcher.start()
@@ -139,7 +139,10 @@ class RegistryWatcher:
         self._stopped.set()
 
     def check(self) -> None:
-        """Brings the service up to date with the registry. If the registry is unreachable, the same model stays."""
+        """Brings the service up to date with the registry.
+
+        If the registry is unreachable, or does not list the served version, this warns and the same model stays.
+        """
         try:
             versions = self._load_versions()
         except Exception as error:  # A database or a connection may fail in any way, and the server must go on.
@@ -168,16 +171,18 @@ class RegistryWatcher:
         """Switches to the version that has the alias, if the server was started with an alias and it has moved."""
         for name, version in versions.items():
             if self._reference in version.aliases and name != self._service.deployment.name:
-                self._switch_to(name)
+                self._reload_alias(expected_name=name)
                 return
 
-    def _switch_to(self, name: str) -> None:
+    def _reload_alias(self, expected_name: str) -> None:
+        """Checks and serves the version that has the alias now. If that fails, it warns, and the old version stays."""
         try:
             model = find_servable_model(self._config, self._reference, self._overrides)
             self._service.replace(model.name, model.checkpoint, model.settings)
             say(f"`{self._reference}` has moved. Now serving {self._service.deployment.name}.")
         except Exception as error:
-            say(f"Warning: `{self._reference}` has moved to {name}, which cannot be served. {_describe_error(error)}")
+            reason = _describe_error(error)
+            say(f"Warning: `{self._reference}` has moved to {expected_name}, which cannot be served. {reason}")
 
     def _update_withdrawal(self, versions: dict[str, Version]) -> None:
         """Makes the service refuse all requests for as long as the served version is withdrawn.
