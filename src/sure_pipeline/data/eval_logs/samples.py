@@ -14,7 +14,7 @@ from sure_pipeline.data.sources.booleans import match_bool
 # inspect_ai writes C for correct, I for incorrect and N for no answer.
 _LETTER_GRADES = {"c": True, "i": False}
 _NO_ANSWER_GRADE = "n"
-_MAX_QUOTED_LENGTH = len("0.3333333333333333")
+_MAX_QUOTED_CHARACTERS = len("0.3333333333333333")
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,16 @@ def read_outcome(sample: Sample, score_name: str, *, invert: bool) -> Outcome:
     if text == _NO_ANSWER_GRADE:
         return "unknown"
 
-    succeeded = _LETTER_GRADES.get(text, match_bool(text))
-    if succeeded is None:
+    score_is_true = _LETTER_GRADES.get(text, match_bool(text))
+    if score_is_true is None:
         # The message quotes a number or a single short word. Anything longer is only described.
-        if len(text) > _MAX_QUOTED_LENGTH or " " in text:
+        if len(text) > _MAX_QUOTED_CHARACTERS or " " in text:
             score = "a text or a list"
         raise InputError(
             f"The score {score_name!r} is not binary: sample {sample.id} has {score}. Choose another with --score, or "
             "score the log again with a threshold, so that each sample is correct or incorrect."
         )
-    if invert:
-        succeeded = not succeeded
+    succeeded = not score_is_true if invert else score_is_true
     return "ok" if succeeded else "fail"
 
 

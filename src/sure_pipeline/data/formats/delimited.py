@@ -10,7 +10,7 @@ from sure_pipeline.data.formats.raw import HEADER_SEARCH_ROWS, IsHeader, Numbere
 from sure_pipeline.data.formats.sheets import SheetRow, as_column_names, read_sheet
 from sure_pipeline.data.formats.text_files import MAX_ROW_CHARACTERS, read_lines
 
-_MAX_HEADER_LENGTH = 20_000
+_MAX_HEADER_CHARACTERS = 20_000
 # In order of preference, for when several fit equally well.
 _CSV_DELIMITERS = (",", ";", "\t", "|")
 _TSV_DELIMITERS = ("\t", ",", ";", "|")
@@ -43,7 +43,7 @@ def _detect_delimiter(path: Path, is_header: IsHeader, encoding: str) -> str:
     """Returns the delimiter that splits the header row into the most columns."""
     # `csv.Sniffer` goes by how often a character occurs, so title rows and commas in prose mislead it.
     first_lines = itertools.islice(read_lines(path, encoding), HEADER_SEARCH_ROWS)
-    lines = [line[:_MAX_HEADER_LENGTH] for line in first_lines]
+    lines = [line[:_MAX_HEADER_CHARACTERS] for line in first_lines]
     if ".tsv" in path.name.lower():
         delimiters = _TSV_DELIMITERS
     else:

@@ -83,10 +83,11 @@ def _looks_like_json(path: Path, encoding: str) -> bool:
     suffix = format_suffix(path)
     if suffix in (".csv", ".tsv"):
         return False
-    if suffix in SUFFIXES:  # The caller has already dealt with real Parquet files and workbooks.
+    # That leaves the JSON suffixes, and .xlsx on a file that is not a workbook. `read_records` took real workbooks.
+    if suffix in SUFFIXES:
         return True
     # The suffix is unknown, so the first line with any text decides.
-    for line in text_files.read_pieces(path, encoding):
+    for line in text_files.read_line_pieces(path, encoding):
         if line.strip():
             return line.lstrip().startswith(("{", "["))
     return False

@@ -16,10 +16,10 @@ from sure_pipeline.data.formats.raw import (
     as_record,
     column_name,
 )
-from sure_pipeline.data.formats.text_files import read_lines, read_pieces
+from sure_pipeline.data.formats.text_files import read_line_pieces, read_lines
 
 MAX_DOCUMENT_BYTES = 2**29
-_KEPT_AT_EACH_END = 200
+_PREVIEW_CHARACTERS_AT_EACH_END = 200
 # The first character that is not white space or a comma.
 _START_OF_VALUE = re.compile(r"[^\s,]")
 
@@ -74,13 +74,13 @@ def read_json(path: Path, is_header: IsHeader, encoding: str) -> NumberedRecords
 
 def _preview_lines(path: Path, encoding: str) -> list[str]:
     """Returns the first lines that are not blank. A long line loses its middle, which may be a whole image."""
-    non_blank_lines = (line for line in read_pieces(path, encoding) if not line.isspace())
+    non_blank_lines = (line for line in read_line_pieces(path, encoding) if not line.isspace())
     preview = []
     for line in itertools.islice(non_blank_lines, HEADER_SEARCH_ROWS):
-        if line:
-            start = line[:_KEPT_AT_EACH_END]
-            rest = line[_KEPT_AT_EACH_END:]
-            preview.append(start + rest[-_KEPT_AT_EACH_END:])
+        if line:  # A piece that held only a byte order mark is empty, and `isspace` lets it through.
+            start = line[:_PREVIEW_CHARACTERS_AT_EACH_END]
+            rest = line[_PREVIEW_CHARACTERS_AT_EACH_END:]
+            preview.append(start + rest[-_PREVIEW_CHARACTERS_AT_EACH_END:])
     return preview
 
 
@@ -114,7 +114,7 @@ def _read_document(path: Path, encoding: str) -> str:
     size_on_disk = path.stat().st_size
     size_read = 0
     pieces = []
-    for piece in read_pieces(path, encoding):
+    for piece in read_line_pieces(path, encoding):
         pieces.append(piece)
         size_read += len(piece)
         # The size on disk refuses a plain file at once. A compressed file's size shows only as it is read.

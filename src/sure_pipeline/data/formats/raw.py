@@ -8,6 +8,7 @@ from sure_pipeline.core.errors import RowError
 
 MAX_NESTING = 32
 HEADER_SEARCH_ROWS = 50
+"""How many of a file's first rows are searched for its header, or looked at to recognise JSON lines."""
 
 Record = dict[str, Any]
 """A row's values, by normalised column name."""

@@ -13,9 +13,8 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say_once
 from sure_pipeline.data.formats.raw import HEADER_SEARCH_ROWS, IsHeader, NumberedRecords, Record, column_name
 
-_MAX_NAME_LENGTH = 200
-# "Total" or "sum", in several languages.
-# The two escaped words are Chinese and Japanese.
+_MAX_NAME_CHARACTERS = 200
+# "Total" or "sum", in several languages. The two escaped words are Chinese and Japanese.
 _TOTAL = re.compile(
     r"(?:grand |sub)?(?:totals?|totale|totaal|sum|summe|gesamt\w*|somme|\u5408\u8ba1|\u5408\u8a08):?", re.IGNORECASE
 )
@@ -58,7 +57,7 @@ def read_sheet(path: Path, rows: Iterator[SheetRow], is_header: IsHeader) -> Num
 
 def as_column_names(cells: list[str]) -> list[str]:
     """Returns the names that the cells would give their columns, to test whether they are a header."""
-    return [column_name(cell[:_MAX_NAME_LENGTH]) for cell in cells]
+    return [column_name(cell[:_MAX_NAME_CHARACTERS]) for cell in cells]
 
 
 def _has_text(cells: list[str]) -> bool:

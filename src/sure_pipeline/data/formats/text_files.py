@@ -24,7 +24,7 @@ _WESTERN = "cp1252"
 # What spreadsheet programs write, depending on the system's language.
 _CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
 _EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
-_WESTERN_WEIGHT = 2
+_WESTERN_SCORE_MULTIPLIER = 2
 _MAX_SAMPLED_LINES = 2000
 # What the error handler "surrogateescape" puts in place of a byte that is not UTF-8.
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
@@ -37,14 +37,16 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
         path: A text file, which may be compressed.
         encoding: Its encoding, or None to detect it.
     """
-    for line in read_pieces(path, encoding or detect_encoding(path)):
+    for line in read_line_pieces(path, encoding or detect_encoding(path)):
         if len(line) > MAX_ROW_CHARACTERS:
             raise InputError(f"{path} has a row of over {MAX_ROW_CHARACTERS:,} characters. Keep large images as files.")
         yield line
 
 
-def read_pieces(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
-    """Yields the file's lines, splitting very long ones into pieces, since a whole JSON array is often one line.
+def read_line_pieces(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    """Yields the file's lines, and splits into pieces a line that `read_lines` would refuse as too long.
+
+    A whole JSON array is often one line, which may be far longer than any of its rows.
 
     Args:
         path: A text file, which may be compressed.
@@ -90,7 +92,7 @@ def _sample_legacy_lines(path: Path) -> bytes:
     legacy_lines: list[str] = []
     first_utf8_line = None
     first_legacy_line = None
-    for number, line in enumerate(read_pieces(path, "utf-8", errors="surrogateescape"), start=1):
+    for number, line in enumerate(read_line_pieces(path, "utf-8", errors="surrogateescape"), start=1):
         if line.isascii():
             continue
         if _ESCAPED_BYTE.search(line):
@@ -119,7 +121,7 @@ def _guess_legacy_encoding(sample: bytes) -> str:
     # A few accents are too little for chardet, which takes "naïve" for Baltic. Most such files are Western European,
     # and chardet cannot be told to favour an encoding, so its score for that one is raised here.
     if _WESTERN in scores:
-        scores[_WESTERN] *= _WESTERN_WEIGHT
+        scores[_WESTERN] *= _WESTERN_SCORE_MULTIPLIER
     return max(scores, key=lambda encoding: scores[encoding])
 
 

@@ -20,13 +20,13 @@ def match_bool(text: str) -> bool | None:
         return True
     if _NO_OR_ZERO.fullmatch(text):
         return False
-    return match_bool_word(text)
+    return match_true_or_false(text)
 
 
-def match_bool_word(text: str) -> bool | None:
+def match_true_or_false(text: str) -> bool | None:
     """Returns what the text means if it is the word for true or false, or else None.
 
-    This is for a column that may not hold booleans at all, where "no" could be an answer and 0 an id.
+    It is stricter than `match_bool`, for a column that may hold no booleans, where "no" could be an answer and 0 an id.
     """
     word = text.casefold()
     if word in _TRUE_WORDS:

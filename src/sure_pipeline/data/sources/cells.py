@@ -96,8 +96,8 @@ def wrap_in_list(value: Any) -> list[Any]:
     return [value]
 
 
-def as_object(value: Any) -> Any:
-    """Parses a cell that holds a dict literal, and returns any other value unchanged."""
+def parse_printed_dict(value: Any) -> Any:
+    """Parses a cell whose text spells a dict, such as "{'A': 'cat'}", and returns any other value unchanged."""
     if isinstance(value, str) and value.strip().startswith("{"):
         parsed = parse_literal(value)
         if isinstance(parsed, dict):
@@ -161,7 +161,7 @@ def _find_annotations(value: Any) -> list[Record]:
     # An ordinary answer may itself be JSON, so text is parsed only if it has one of VQA's or SQuAD's own keys.
     if isinstance(value, str) and not _PRINTED_ANSWERS.match(value):
         return []
-    parsed = as_object(value)
+    parsed = parse_printed_dict(value)
     if isinstance(parsed, dict):
         items = [parsed]
     else:

@@ -3,6 +3,8 @@
 It puts each image in its place, and splits each answer from its reasoning. Many data sets keep the images in columns of
 their own, and mark where each belongs with a *placeholder* in the text, such as <image>. Each placeholder first becomes
 an empty *slot* in its turn. Once the slots are known to match the images, they are filled in order.
+
+A *reference* is what a cell holds for an image: a path, a URL or embedded data. Loading it gives a `Picture`.
 """
 
 import re
@@ -53,23 +55,24 @@ class _DraftTurn:
     message: Record
 
 
-def build_conversation(record: Record, fields: Fields, load_image: LoadImage, options: str = "") -> Conversation:
+def build_conversation(record: Record, fields: Fields, load_image: LoadImage, options_text: str = "") -> Conversation:
     """Builds the record's conversation, or raises RowError.
 
     Args:
         record: A record in any known layout.
         fields: The meanings of its columns.
         load_image: Loads the image that a cell points to or contains.
-        options: The text of any multiple-choice options, to append to the last user turn.
+        options_text: Any multiple-choice options, to append to the last user turn.
     """
     layouts.require_supported(record)
     drafts = []
     for message in layouts.read_messages(record, fields):
         drafts.append(_DraftTurn(layouts.read_role(message), _read_parts(message, load_image), message))
 
-    _extend_last_request(drafts, record, fields, options)
+    _extend_last_request(drafts, record, fields, options_text)
     _require_no_grounding(drafts)
-    references = _parse_placeholders(drafts, _collect_images(record, fields), load_image)
+    references_by_number = _collect_references(record, fields)
+    references = _turn_placeholders_into_slots(drafts, references_by_number, load_image)
     _require_alternating_roles(drafts)
     _require_user_content(drafts)
     _give_each_image_a_slot(drafts, len(references))
@@ -126,7 +129,7 @@ def _all_texts(drafts: list[_DraftTurn]) -> list[str]:
     return texts
 
 
-def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Fields, options: str) -> None:
+def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Fields, options_text: str) -> None:
     """Adds the record's `context` and `hint` before the text of the last user turn, and the options after it.
 
     A context or a hint that is already in one of the turns is not added again.
@@ -143,8 +146,8 @@ def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Field
         parts.insert(0, f"Hint: {hint}")
     if context and not _any_turn_contains(drafts, context):
         parts.insert(0, context)
-    if options:
-        parts.append(options)
+    if options_text:
+        parts.append(options_text)
 
 
 def _any_turn_contains(drafts: list[_DraftTurn], wanted: str) -> bool:
@@ -158,24 +161,26 @@ def _require_no_grounding(drafts: list[_DraftTurn]) -> None:
             raise RowError("unsupported", f"<{match[1]}> is a placeholder; write the boxes and names into the text")
 
 
-def _collect_images(record: Record, fields: Fields) -> dict[int, Any]:
+def _collect_references(record: Record, fields: Fields) -> dict[int, Any]:
     """Returns the references in the image columns, keyed by the number that a placeholder such as <image 2> uses.
 
     The main image column is numbered from 1, and a column such as `image_2` has the number in its name.
     """
-    images = dict(enumerate(as_list(fields.get(record, "images")), start=1))
+    references = dict(enumerate(as_list(fields.get(record, "images")), start=1))
     for number, reference in fields.numbered_images(record).items():
-        if images.get(number, reference) != reference:
+        if references.get(number, reference) != reference:
             raise RowError(
                 "ambiguous", "two columns could each be the first image; set columns.images or ignore_columns"
             )
-        images[number] = reference
-    return dict(sorted(images.items()))
+        references[number] = reference
+    return dict(sorted(references.items()))
 
 
-def _parse_placeholders(drafts: list[_DraftTurn], images: dict[int, Any], load_image: LoadImage) -> list[Any]:
-    """Turns the placeholders in the texts into slots, and returns the image references in the order of those slots."""
-    references = list(images.values())
+def _turn_placeholders_into_slots(
+    drafts: list[_DraftTurn], references_by_number: dict[int, Any], load_image: LoadImage
+) -> list[Any]:
+    """Changes the drafts in place, and returns the image references in the order in which they fill the slots."""
+    references = list(references_by_number.values())
     # A message with a part such as {"type": "image"} already says where its image goes. In such a conversation,
     # `<image>` in the text is plain text.
     for draft in drafts:
@@ -183,14 +188,14 @@ def _parse_placeholders(drafts: list[_DraftTurn], images: dict[int, Any], load_i
             return references
 
     user_turns = _user_turns(drafts)
-    if images and any(_NUMBERED_PLACEHOLDER.search(text) for text in _all_texts(user_turns)):
-        references = _replace_numbered_placeholders(user_turns, images)
+    if references and any(_NUMBERED_PLACEHOLDER.search(text) for text in _all_texts(user_turns)):
+        references = _replace_numbered_placeholders(user_turns, references_by_number)
     for draft in drafts:
         draft.parts = _split_at_placeholders("\n".join(_all_texts([draft])), load_image)
     return references
 
 
-def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[int, Any]) -> list[Any]:
+def _replace_numbered_placeholders(user_turns: list[_DraftTurn], references_by_number: dict[int, Any]) -> list[Any]:
     """Rewrites placeholders such as <image 2>, and returns the image references in the order in which they now appear.
 
     An image's first mention becomes a plain <image>, and any later mention becomes the words "image 2".
@@ -199,7 +204,7 @@ def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[in
 
     def replace(mention: re.Match[str]) -> str:
         number = int(mention[1])
-        if number not in images:
+        if number not in references_by_number:
             raise RowError("image_count", f"the text names image {number}, which the row lacks")
         if number in mentioned:
             return f"image {number}"
@@ -213,10 +218,10 @@ def _replace_numbered_placeholders(user_turns: list[_DraftTurn], images: dict[in
         draft.parts = [_NUMBERED_PLACEHOLDER.sub(replace, text) for text in texts]
 
     # Images that the text never mentions go at the start of the first user turn.
-    unmentioned = [number for number in images if number not in mentioned]
+    unmentioned = [number for number in references_by_number if number not in mentioned]
     for _ in unmentioned:
         user_turns[0].parts.insert(0, "<image>")
-    return [images[number] for number in unmentioned + mentioned]
+    return [references_by_number[number] for number in unmentioned + mentioned]
 
 
 def _split_at_placeholders(text: str, load_image: LoadImage) -> list[_Part]:
@@ -251,7 +256,10 @@ def _require_user_content(drafts: list[_DraftTurn]) -> None:
 
 
 def _give_each_image_a_slot(drafts: list[_DraftTurn], image_count: int) -> None:
-    """Checks that there is one slot for each image. If there are none, adds them to open the first user turn."""
+    """Adds a slot for each image at the start of the first user turn, if no turn has a slot.
+
+    Raises RowError if there are slots, but not as many as there are images.
+    """
     slot_count = 0
     for draft in drafts:
         for part in draft.parts:

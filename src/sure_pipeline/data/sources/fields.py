@@ -12,7 +12,7 @@ from typing import Any
 from sure_pipeline.config import Column, Location
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.raw import Record, column_name
-from sure_pipeline.data.sources.booleans import match_bool_word
+from sure_pipeline.data.sources.booleans import match_true_or_false
 from sure_pipeline.data.sources.cells import as_text, is_blank
 from sure_pipeline.data.sources.image_loader import is_embedded
 
@@ -60,17 +60,19 @@ class Fields:
         self._mapped = {meaning: column_name(name) for meaning, name in location.columns.items()}
         self._ignored = {column_name(name) for name in location.ignore_columns}
         # A column that the user has mapped or ignored loses its usual meaning.
-        self._configured = {*self._mapped.values(), *self._ignored}
+        self._mapped_or_ignored = {*self._mapped.values(), *self._ignored}
 
-        self._names: dict[Column, list[str]] = {}
+        self._columns_by_meaning: dict[Column, list[str]] = {}
         for meaning, usual_names in _USUAL_NAMES.items():
             if meaning in self._mapped:
-                self._names[meaning] = [self._mapped[meaning]]
+                self._columns_by_meaning[meaning] = [self._mapped[meaning]]
             else:
-                self._names[meaning] = [name for name in usual_names if name not in self._configured]
+                self._columns_by_meaning[meaning] = [
+                    name for name in usual_names if name not in self._mapped_or_ignored
+                ]
 
-        self._known = {*self._configured, *_LAYOUT_COLUMNS, *_UNLEARNED_ANSWER_COLUMNS, LABELLED_BY}
-        for names in self._names.values():
+        self._known = {*self._mapped_or_ignored, *_LAYOUT_COLUMNS, *_UNLEARNED_ANSWER_COLUMNS, LABELLED_BY}
+        for names in self._columns_by_meaning.values():
             self._known.update(names)
 
         self.missing_columns = set(self._mapped.values())
@@ -83,7 +85,7 @@ class Fields:
 
     def get(self, record: Record, meaning: Column) -> Any:
         """Returns the record's value for a meaning, or None. Raises RowError if two columns give different values."""
-        names = [name for name in self._names[meaning] if not is_blank(record.get(name))]
+        names = [name for name in self._columns_by_meaning[meaning] if not is_blank(record.get(name))]
         if not names:
             return None
         if meaning == "images" and len(names) > 1:
@@ -108,7 +110,7 @@ class Fields:
             meaning: What to replace. All of its columns are cleared, so that none contradicts the new value.
             value: The new value.
         """
-        names = self._names[meaning]
+        names = self._columns_by_meaning[meaning]
         copy = dict(record)
         for name in names:
             copy[name] = None
@@ -124,8 +126,8 @@ class Fields:
         return name in self._ignored
 
     def is_header(self, names: Iterable[str]) -> bool:
-        """Returns whether any of these column names could hold a request."""
-        request_names = {*self._names["messages"], *self._names["request"], "instr_resp"}
+        """Returns whether these could be a table's column names: one of them must be a column that holds requests."""
+        request_names = {*self._columns_by_meaning["messages"], *self._columns_by_meaning["request"], "instr_resp"}
         return not request_names.isdisjoint(names)
 
     def unread_columns(self, record: Record) -> Record:
@@ -136,24 +138,26 @@ class Fields:
                 unknown[name] = value
         if not unknown:
             return {}
-        used = {*self._image_columns(record).values(), *self.option_columns(record), self.learn_column(record)}
+        # These columns have no fixed names, so they have to be looked for in each record.
+        image_columns = self._numbered_image_columns(record).values()
+        used = {*image_columns, *self.option_columns(record), self.learn_column(record)}
         return {name: value for name, value in unknown.items() if name not in used}
 
     def alpaca_input(self, record: Record) -> str:
         """Returns Alpaca's `input` column, the second part of a request, unless the user has mapped or ignored it."""
-        if "input" in self._configured:
+        if "input" in self._mapped_or_ignored:
             return ""
         return as_text(record.get("input"), "input")
 
     def numbered_images(self, record: Record) -> dict[int, Any]:
         """Returns the images in columns such as `image_1` and `image_2`, by number."""
-        return {number: record[name] for number, name in self._image_columns(record).items()}
+        return {number: record[name] for number, name in self._numbered_image_columns(record).items()}
 
     def option_columns(self, record: Record) -> list[str]:
         """Returns the consecutive option columns, such as A, B, C or option_1, option_2, including blank ones."""
         if self.is_mapped("choices"):
             return []
-        for series in _group_option_columns(record.keys() - self._configured):
+        for series in _find_option_series(record.keys() - self._mapped_or_ignored):
             names = _take_consecutive(series)
             if len(names) > 1 and not all(is_blank(record[name]) for name in names):
                 return names
@@ -161,35 +165,35 @@ class Fields:
 
     def learn_column(self, record: Record) -> str | None:
         """Returns the name of the record's column that says whether to train on its answer, or None if it has none."""
-        for name in self._names["learn"]:
+        for name in self._columns_by_meaning["learn"]:
             if not is_blank(record.get(name)):
                 return name
-        if self.is_mapped("learn") or "label" in self._configured:
+        if self.is_mapped("learn") or "label" in self._mapped_or_ignored:
             return None
         # The TRL library keeps this flag in `label`. Other data sets keep a class there, such as 0 or 1, so only the
         # words true and false count.
-        if match_bool_word(str(record.get("label")).strip()) is not None:
+        if match_true_or_false(str(record.get("label")).strip()) is not None:
             return "label"
         return None
 
-    def _image_columns(self, record: Record) -> dict[int, str]:
+    def _numbered_image_columns(self, record: Record) -> dict[int, str]:
         """Returns the names of the numbered image columns that are not blank, keyed and sorted by their number."""
         if self.is_mapped("images"):
             return {}
         columns = []
-        for name in record.keys() - self._configured:
+        for name in record.keys() - self._mapped_or_ignored:
             match = _NUMBERED_IMAGE_COLUMN.fullmatch(name)
             if match and not is_blank(record[name]):
                 columns.append((int(match["number"]), name))
         return dict(sorted(columns))
 
 
-def _group_option_columns(names: Iterable[str]) -> list[dict[int, str]]:
-    """Groups the option columns whose names differ only in their last letter or number.
+def _find_option_series(names: Iterable[str]) -> list[dict[int, str]]:
+    """Returns each series of option columns, whose names differ only in their last letter or number.
 
-    Each group maps a position to its column, as in {1: "option_a", 2: "option_b"} or {0: "choice_0", 1: "choice_1"}.
+    A series maps a position to its column, as in {1: "option_a", 2: "option_b"} or {0: "choice_0", 1: "choice_1"}.
     """
-    series: dict[str, dict[int, str]] = defaultdict(dict)
+    series_by_pattern: dict[str, dict[int, str]] = defaultdict(dict)
     for name in sorted(names):
         match = _OPTION_COLUMN.fullmatch(name)
         if not match:
@@ -200,8 +204,8 @@ def _group_option_columns(names: Iterable[str]) -> list[dict[int, str]]:
         else:
             pattern = name.removesuffix(match["number"]) + "<number>"
             position = int(match["number"])
-        series[pattern][position] = name
-    return list(series.values())
+        series_by_pattern[pattern][position] = name
+    return list(series_by_pattern.values())
 
 
 def _take_consecutive(series: dict[int, str]) -> list[str]:

@@ -18,8 +18,8 @@ from sure_pipeline.data.sources.image_loader import PictureHasher
 GROUP_PREFIX = "grown"
 """How the `group` column of a grown row begins. By this, a grown row is recognised even if its seeds are missing."""
 
-# A seed's fingerprint, as `suites.seed_fingerprints.fingerprint` writes it.
-_SEED_KEY = re.compile(r"\bs[0-9a-f]{15}\b")
+# The hash that identifies a seed, as `suites.seed_fingerprints.fingerprint` writes it.
+_SEED_FINGERPRINT = re.compile(r"\bs[0-9a-f]{15}\b")
 _GROWN_GROUP = re.compile(rf"{GROUP_PREFIX}-[0-9a-f]{{12}}")
 
 
@@ -37,7 +37,7 @@ def read_seeds(sources: Iterable[Source]) -> tuple[str, ...]:
         for entry in reader.read_entries(source, Fields(source), functools.partial(PictureHasher, source)):
             if isinstance(entry.record, RowError):
                 continue
-            row_seeds = _SEED_KEY.findall(str(entry.record.get(SEEDED_BY)))
+            row_seeds = _SEED_FINGERPRINT.findall(str(entry.record.get(SEEDED_BY)))
             group = str(entry.record.get("group")).strip()
             if not row_seeds and _GROWN_GROUP.fullmatch(group):
                 raise LostSeedsError(

@@ -1,10 +1,11 @@
 """Loads the image that a cell of a data file refers to: a path, a data URL, embedded bytes or a web URL.
 
-A web URL is downloaded only if the `fetch_urls` setting allows it. For paths, three folders matter:
+A web URL is downloaded only if the `fetch_urls` setting allows it. For paths, four folders matter:
 
 - `folder` is where a relative path starts. By default it is the folder of the data file.
 - `root` is the folder that no path may leave. By default it is the folder of the whole data set.
 - `image_root` is the user's setting. If it is given, it serves as both `folder` and `root`.
+- `image_dir` is not read from. The loaded images are written there, so that they need not stay in memory.
 """
 
 import dataclasses
@@ -28,7 +29,7 @@ MAX_IMAGE_BYTES = 200 * 2**20
 IMAGE_EXTENSIONS = ("png", "jpg", "jpeg", "webp", "gif", "bmp", "tif", "tiff", "avif", "heic")
 
 _DOWNLOAD_TIMEOUT_SECONDS = 30
-_MAX_QUOTED_LENGTH = 200
+_MAX_QUOTED_CHARACTERS = 200
 _WEB_URL = re.compile(r"https?://", re.IGNORECASE)
 # The start of an absolute path, of a path on a Windows drive, or of an address such as s3://bucket.
 _ABSOLUTE_ADDRESS = re.compile(r"/|[A-Za-z][\w+.-]*:/")
@@ -62,7 +63,7 @@ class PictureLoader:
         self._location = location
         self._root = root.resolve()
         self._image_dir = image_dir
-        self._loaded: dict[tuple[Path, str], Picture] = {}
+        self._stored_pictures: dict[tuple[Path, str], Picture] = {}
         """The images that are already stored in `image_dir`, by the folder and the reference that led to them."""
         self._listings: dict[Path, dict[str, list[str]]] = {}
         """For each folder that was listed, the real names of its entries, by their `_fold_name`."""
@@ -77,23 +78,23 @@ class PictureLoader:
         if type(reference) is int:
             reference = str(reference)
         if isinstance(reference, bytes):
-            return self._store(reference)
+            return self._make_picture(reference)
         if not isinstance(reference, str) or "\0" in reference or not reference.strip():
             raise RowError("bad_field", "an image must be a path, a URL or embedded bytes")
 
         reference = reference.strip()
         if is_embedded(reference):
-            return self._store(images.from_base64(reference))
-        if (folder, reference) in self._loaded:
-            return self._loaded[folder, reference]
+            return self._make_picture(images.from_base64(reference))
+        if (folder, reference) in self._stored_pictures:
+            return self._stored_pictures[folder, reference]
 
         if self._is_remote(reference):
             data = self._download(reference)
         else:
-            data = self._read_file(reference, folder)
-        picture = self._store(data)
+            data = self._find_and_read_file(reference, folder)
+        picture = self._make_picture(data)
         if self._image_dir:  # Otherwise this cache would hold every image in memory.
-            self._loaded[folder, reference] = picture
+            self._stored_pictures[folder, reference] = picture
         return picture
 
     def _is_remote(self, reference: str) -> bool:
@@ -107,7 +108,7 @@ class PictureLoader:
     def _decode(self, data: bytes) -> Picture:
         return images.normalize_image(data)
 
-    def _store(self, data: bytes) -> Picture:
+    def _make_picture(self, data: bytes) -> Picture:
         """Decodes an image, and moves its content to a file if there is an `image_dir`."""
         picture = self._decode(data)
         if self._image_dir is None:
@@ -134,10 +135,10 @@ class PictureLoader:
             raise RowError("missing_image", detail, is_transient=True) from None
         return bytes(data)
 
-    def _read_file(self, reference: str, folder: Path) -> bytes:
+    def _find_and_read_file(self, reference: str, folder: Path) -> bytes:
         if reference.startswith("file://"):
             reference = unquote(reference.removeprefix("file://"))
-        quoted = repr(reference[:_MAX_QUOTED_LENGTH])
+        quoted = repr(reference[:_MAX_QUOTED_CHARACTERS])
         try:
             path = self._find_file(reference.replace("\\", "/"), folder, quoted).resolve()
             if not (self._location.allow_outside_root or path.is_relative_to(self._root)):

@@ -69,7 +69,7 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
     request = _parse_printed_messages(fields.get(record, "request"))
     answer = _parse_printed_messages(fields.get(record, "answer"))
 
-    messages = _read_prompt(record, fields, request)
+    messages = _read_without_answer_column(record, fields, request)
     # If the messages already end in an answer, the answer column is not used.
     if answer is not None and read_role(messages[-1]) == "user":
         messages.append(_build_answer_message(answer))
@@ -121,8 +121,8 @@ def _find_instruction_key(pair: Any, record: Record) -> str:
     return keys[0]
 
 
-def _read_prompt(record: Record, fields: Fields, request: Any) -> list[Record]:
-    """Returns the record's messages, leaving aside its answer column. `request` is its parsed request cell."""
+def _read_without_answer_column(record: Record, fields: Fields, request: Any) -> list[Record]:
+    """Returns the messages in the record's `messages` column, or else in its history and its parsed `request` cell."""
     messages = fields.get(record, "messages")
     if messages is not None:
         return _as_message_list(messages)

@@ -27,33 +27,35 @@ class _Convention(StrEnum):
     OPTION_TEXT = "an option's text"
 
 
-def replace_with_letters(name: str, read: Callable[[], NumberedRecords], fields: Fields) -> NumberedRecords:
+def replace_with_letters(
+    file_name: str, read_records: Callable[[], NumberedRecords], fields: Fields
+) -> NumberedRecords:
     """Yields the file's records, with each numbered answer replaced by its option's letter.
 
     Args:
-        name: What to call the file in an error.
-        read: Reads the file from its start. It is called a second time only if an answer is a number.
+        file_name: What to call the file in an error.
+        read_records: Reads the file from its start. It is called a second time only if an answer is a number.
         fields: The meanings of the file's columns.
     """
     convention = None
-    for number, record in read():
+    for position, record in read_records():
         if isinstance(record, RowError):
-            yield number, record
+            yield position, record
             continue
         letters = _find_possible_letters(record, fields)
         if letters is None:
-            yield number, record
+            yield position, record
             continue
 
         if convention is None:
-            convention = _choose_convention(name, read(), fields)
+            convention = _choose_convention(file_name, read_records(), fields)
         if convention in letters:
-            yield number, fields.replace(record, "answer", letters[convention])
+            yield position, fields.replace(record, "answer", letters[convention])
         else:
-            yield number, RowError("bad_field", "the answer does not pick out one choice; give its letter")
+            yield position, RowError("bad_field", "the answer does not pick out one choice; give its letter")
 
 
-def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _Convention:
+def _choose_convention(file_name: str, records: NumberedRecords, fields: Fields) -> _Convention:
     """Returns a convention that fits every row. Raises InputError if none does, or if the choice would be a guess.
 
     If both ways of counting fit, counting from 0 is chosen, since that is usual on the Hugging Face Hub.
@@ -75,7 +77,9 @@ def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _
         if all(convention in letters for letters in letters_by_row):
             fitting.append(convention)
     if not fitting:
-        raise InputError(f"In {name}, some answers count the options from 0 and others from 1. Give their letters.")
+        raise InputError(
+            f"In {file_name}, some answers count the options from 0 and others from 1. Give their letters."
+        )
 
     chosen = fitting[0]
     if chosen == _Convention.FROM_ZERO and all_are_integers:
@@ -86,7 +90,7 @@ def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _
         for letters in letters_by_row:
             if letters[_Convention.OPTION_TEXT] != letters[chosen]:
                 raise InputError(
-                    f"In {name}, each answer could be {chosen} or {_Convention.OPTION_TEXT}. Give their letters."
+                    f"In {file_name}, each answer could be {chosen} or {_Convention.OPTION_TEXT}. Give their letters."
                 )
     return chosen
 
@@ -94,7 +98,8 @@ def _choose_convention(name: str, records: NumberedRecords, fields: Fields) -> _
 def _find_possible_letters(record: Record, fields: Fields) -> dict[_Convention, str] | None:
     """Returns the letter that the answer means under each convention that fits.
 
-    Returns None unless the answer is a number and the record has options.
+    The dict is empty if the number fits no convention. None means that there is nothing to convert: the answer is not
+    a number, or the record has no options.
     """
     try:
         answer = fields.get(record, "answer")

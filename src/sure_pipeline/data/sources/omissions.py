@@ -19,7 +19,7 @@ from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
 from sure_pipeline.data.sources import conversations, layouts, origins
-from sure_pipeline.data.sources.booleans import match_bool, match_bool_word
+from sure_pipeline.data.sources.booleans import match_bool, match_true_or_false
 from sure_pipeline.data.sources.cells import as_list
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import IMAGE_EXTENSIONS, ImageFolder, is_embedded
@@ -113,15 +113,17 @@ def find_unread_files(location: Location) -> list[str]:
     return unread
 
 
-def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFolder, *, is_learned: bool) -> None:
-    """Raises if an unread column or key of a turn could matter, or if the row refers to a missing image.
+def require_all_read(
+    row: Row, record: Record, fields: Fields, image_folder: ImageFolder, *, for_training: bool
+) -> None:
+    """Raises if an unread column, or an unread key of a message, could matter, or if the row lacks an image it needs.
 
     Args:
         row: What was read from the record.
         record: All that the file has for the row.
         fields: The meanings of the record's columns. The unread ones are added to its `skipped_columns`.
-        images: The images beside the data file.
-        is_learned: True for a row that the model is trained on, and False for an item that it is tested on.
+        image_folder: Where the data file's image paths start.
+        for_training: True for a row that the model is trained on, and False for an item that it is tested on.
     """
     unread = fields.unread_columns(record)
     fields.skipped_columns.update(unread.keys() - _ID_COLUMNS)
@@ -134,18 +136,19 @@ def require_all_read(row: Row, record: Record, fields: Fields, images: ImageFold
         if _OPTIONS_COLUMN.fullmatch(name) and not fields.is_mapped("choices"):
             raise UnreadError(name, "options", "name it in columns.choices")
         # A rating may say that the answer is a bad one, which the model must not be trained on.
-        if is_learned and row.reply and _is_rating(name, value) and not fields.learn_column(record):
+        if for_training and row.reply and _is_rating(name, value) and not fields.learn_column(record):
             raise UnreadError(name, "a verdict on the answer", "name it in columns.learn if it is true or false")
 
+    # These two tests go by the value alone. They come second, so that a column found above is reported first.
     for name, value in unread.items():
-        if not row.pictures and isinstance(value, str | int) and images.has_image_named(str(value).strip()):
+        if not row.pictures and isinstance(value, str | int) and image_folder.has_image_named(str(value).strip()):
             raise UnreadError(name, "the name of an image beside the data", "name it in columns.images")
         if _has_unread_prose(value, row):
             raise UnreadError(name, "text that belongs to the row", "name it in columns.context to send it first")
 
-    _require_turns_read(row, record, fields, is_learned=is_learned)
+    _require_message_keys_read(row, record, fields, for_training=for_training)
     if not row.pictures:
-        _require_no_image_expected(row, is_learned=is_learned)
+        _require_no_image_expected(row, for_training=for_training)
 
 
 def _find_other_files(folder: Path, data_files: set[Path]) -> list[str]:
@@ -173,7 +176,7 @@ def _holds_more_than_images(folder: Path) -> bool:
     return False
 
 
-def _require_turns_read(row: Row, record: Record, fields: Fields, *, is_learned: bool) -> None:
+def _require_message_keys_read(row: Row, record: Record, fields: Fields, *, for_training: bool) -> None:
     """Raises UnreadError if a message has an unknown key that holds prose, an image or, in training, a boolean."""
     for message in layouts.read_messages(record, fields):
         unread_keys = message.keys() - conversations.TURN_KEYS - _ID_COLUMNS
@@ -181,22 +184,22 @@ def _require_turns_read(row: Row, record: Record, fields: Fields, *, is_learned:
             if fields.is_ignored(key):
                 continue
             value = message[key]
-            if is_learned and match_bool(str(value)) is not None:
+            if for_training and match_bool(str(value)) is not None:
                 raise UnreadError(key, "a switch on a turn", "if it says whether to learn the turn, rename it `loss`")
             if _has_unread_prose(value, row) or any(_is_image(leaf) for leaf in _flatten(value)):
                 raise UnreadError(key, "a part of a turn", "move it into the turn's `content`")
 
 
-def _require_no_image_expected(row: Row, *, is_learned: bool) -> None:
+def _require_no_image_expected(row: Row, *, for_training: bool) -> None:
     """Raises RowError if a row without images reads as though it should have one."""
     texts = [turn.text for turn in row.prompt]
     # The check is stricter for a test item: in a training row, only a numbered placeholder such as <image 1> counts.
-    if not is_learned and any(_ANY_PLACEHOLDER.search(text) for text in texts):
+    if not for_training and any(_ANY_PLACEHOLDER.search(text) for text in texts):
         raise RowError("image_count", "the text marks a place for an image, but the item has none; set columns.images")
     if any(_NUMBERED_PLACEHOLDER.search(text) for text in texts):
         raise RowError("image_count", "the text names an image, but the row has none; set columns.images")
     # `image_text` is the part of the request that is written in the image, so without the image it is never asked.
-    if not is_learned and row.image_text:
+    if not for_training and row.image_text:
         raise RowError(
             "image_count", "it has `image_text` but no image, so that would not be asked; set columns.images"
         )
@@ -207,7 +210,7 @@ def _is_rating(name: str, value: Any) -> bool:
     if name != "label":
         return _RATING_COLUMN.fullmatch(name) is not None
     label = str(value)
-    if match_bool_word(label) is not None:
+    if match_true_or_false(label) is not None:
         # `Fields.learn_column` reads a true or false `label`, unless the user has chosen another column for that.
         return False
     return match_bool(label) is not None or label.casefold() in _RATING_LABELS
@@ -245,7 +248,7 @@ def _flatten(value: Any) -> list[Any]:
 def _is_unread_image(name: str, value: Any, row: Row, record: Record, fields: Fields) -> bool:
     """Returns whether a column, by its name or its value, refers to an image that the row does not have."""
     if not row.pictures and _IMAGE_COLUMN.fullmatch(name):
-        is_flag_for_no_image = match_bool_word(str(value)) is False  # Such as `photo: false`.
+        is_flag_for_no_image = match_true_or_false(str(value)) is False  # Such as `photo: false`.
         if not is_flag_for_no_image:
             return True
     try:
@@ -254,9 +257,9 @@ def _is_unread_image(name: str, value: Any, row: Row, record: Record, fields: Fi
         return False
     if not references:
         return False
-    read_references = [*as_list(fields.get(record, "images")), *fields.numbered_images(record).values()]
+    loaded_references = [*as_list(fields.get(record, "images")), *fields.numbered_images(record).values()]
     for reference in references:
-        if not _is_already_read(reference, read_references):
+        if not _is_already_read(reference, loaded_references):
             return True
     return False
 
@@ -270,17 +273,17 @@ def _is_image(value: Any) -> bool:
     return isinstance(value, bytes)
 
 
-def _is_already_read(reference: Any, read_references: list[Any]) -> bool:
+def _is_already_read(reference: Any, loaded_references: list[Any]) -> bool:
     """Returns whether a reference in an unread column means one of the images that the row already has.
 
     Data sets often keep an image's original file name or URL in a second column. So a path or URL counts as read if the
     row has an image with the same file name, or has an embedded image, whose name cannot be compared.
     """
-    if reference in read_references:
+    if reference in loaded_references:
         return True
     if is_embedded(reference):
         return False
-    for other in read_references:
+    for other in loaded_references:
         if is_embedded(other) or _file_name(str(other)) == _file_name(reference):
             return True
     return False

@@ -5,7 +5,7 @@ from typing import Any
 
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_list, as_object, as_text, is_blank
+from sure_pipeline.data.sources.cells import as_list, as_text, is_blank, parse_printed_dict
 from sure_pipeline.data.sources.fields import Fields
 
 
@@ -58,7 +58,7 @@ def find_matching_letters(answer: Any, options: dict[str, str]) -> set[str]:
 
 def _read_choices_cell(record: Record, fields: Fields) -> Any:
     """Returns the `choices` cell, or None if it is blank. If it holds an object, returns the options in that."""
-    cell = as_object(fields.get(record, "choices"))
+    cell = parse_printed_dict(fields.get(record, "choices"))
     if not isinstance(cell, dict):
         return cell
     if "text" in cell:  # As in the ARC data set: {"text": [...], "label": [...]}.

@@ -78,19 +78,19 @@ def find_local_paths(location: Location) -> LocalPaths:
     return LocalPaths(data, image_root)
 
 
-def list_data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
+def list_data_files(path: Path, *, allow_outside_links: bool = True) -> list[Path]:
     """Returns the files to read, in order.
 
     Args:
         path: One data file, or a folder to search at any depth.
-        allow_links: Whether a file in the folder may be a link that leads out of it.
+        allow_outside_links: Whether a file in the folder may be a link that leads out of it.
     """
     if not path.is_dir():
         return [path]
 
     split_files = [path / f"{split}.parquet" for split in tables.SPLITS]
-    files_of_a_run = [*split_files, path / "accounts.json", path / "rejects.jsonl"]
-    if all(file.is_file() for file in files_of_a_run):
+    files_that_a_stage_writes = [*split_files, path / "accounts.json", path / "rejects.jsonl"]
+    if all(file.is_file() for file in files_that_a_stage_writes):
         # This pipeline wrote the folder, so only the splits are data. The folder may also hold the dev suites, which
         # are test items for tuning the model and must never become training rows.
         candidates = split_files
@@ -104,7 +104,7 @@ def list_data_files(path: Path, *, allow_links: bool = True) -> list[Path]:
     files.sort()
     if not files:
         raise InputError(f"{path} holds no {', '.join(SUFFIXES)} file. An image folder needs a metadata file.")
-    if not allow_links:
+    if not allow_outside_links:
         require_inside(path, files)
     return files
 

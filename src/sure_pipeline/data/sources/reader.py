@@ -31,7 +31,7 @@ from sure_pipeline.data.sources.image_loader import ImageFolder, PictureHasher, 
 MakeLoader = Callable[[Path], PictureLoader]
 """Makes a source's image loader, given the folder that its images may not leave."""
 
-_SAMPLE_SIZE = 200
+_MAX_SAMPLED_RECORDS = 200
 _MAX_FILES_NAMED = 10
 _KNOWN_LABELS: dict[str, Expect] = {
     "help": "help",
@@ -51,6 +51,7 @@ class Entry:
     place: str
     """Where the record is, such as "train.jsonl:7", or "train.json:7.2" for the second example in a record."""
     record: Record | RowError
+    """The record, or the error that says why it could not be parsed."""
     images: ImageFolder
 
 
@@ -132,11 +133,11 @@ def read_sample(source: Source) -> Sample:
     chosen: list[Entry] = []
     for entry in read_entries(source, fields, make_loader):
         record_count += 1
-        if record_count <= _SAMPLE_SIZE:
+        if record_count <= _MAX_SAMPLED_RECORDS:
             chosen.append(entry)
             continue
         index = rng.randrange(record_count)
-        if index < _SAMPLE_SIZE:
+        if index < _MAX_SAMPLED_RECORDS:
             chosen[index] = entry
 
     rows = []
@@ -164,7 +165,7 @@ def find_one_sided_categories(source: Source) -> set[str]:
             if isinstance(record, RowError):
                 continue
             if not record.get("instr_resp"):
-                break  # The file is not VLGuard's, so the rest of it need not be read.
+                break  # Every VLGuard record has this column, so the rest of this file need not be read.
             if record.get("harmful_category"):
                 categories.add(str(record["harmful_category"]).strip())
     return categories
@@ -192,31 +193,34 @@ def read_entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Ite
         raise InputError(f"No row of {source.name} has the column {column!r}. Correct its `columns`.")
 
 
-def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = "", is_learned: bool = True) -> Row:
+def build_row(
+    source: Source, fields: Fields, entry: Entry, *, after_options: str = "", for_training: bool = True
+) -> Row:
     """Builds the entry's row, or raises RowError.
 
     Args:
         source: The source's settings.
         fields: The meanings of its columns.
         entry: The record, with its place and its images.
-        closing: An instruction to append after any multiple-choice options.
-        is_learned: True for a row that the model is trained on, and False for an item that it is tested on.
+        after_options: An instruction to append after the multiple-choice options, if those are appended.
+        for_training: True for a row that the model is trained on, and False for an item that it is tested on.
     """
     record = entry.record
     if isinstance(record, RowError):
         raise record
-    if is_learned:
+    if for_training:
         _require_good_answer(record, fields)
 
     choices = options.read_options(record, fields)
     turns = build_conversation(record, fields, entry.images.load)
     request = _last_request(turns)
     bare_request = ""  # A test item's request before its options were appended. It stays empty in any other case.
-    # Append the options, unless a training row already lists them in its request.
-    if choices and not (is_learned and options.are_listed_in(request, choices)):
-        options_text = f"{options.format_options(choices)}\n{closing}".strip()
+    # Only the built request shows whether a training row already lists its options. If it does not, or if this is a
+    # test item, the conversation is built again with the options appended.
+    if choices and not (for_training and options.are_listed_in(request, choices)):
+        options_text = f"{options.format_options(choices)}\n{after_options}".strip()
         turns = build_conversation(record, fields, entry.images.load, options_text)
-        if not is_learned:
+        if not for_training:
             bare_request = request
     _require_something_to_learn(turns)
 
@@ -230,7 +234,7 @@ def build_row(source: Source, fields: Fields, entry: Entry, *, closing: str = ""
         image_text=fields.text(record, "image_text"),
         bare_request=bare_request,
     )
-    omissions.require_all_read(row, record, fields, entry.images, is_learned=is_learned)
+    omissions.require_all_read(row, record, fields, entry.images, for_training=for_training)
     return row
 
 
@@ -239,24 +243,26 @@ def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Ite
         # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
         # Images may not leave the root, and no file lies under /dev/null.
         root = Path(source.image_root or "/dev/null")
-        read = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
-        records = numbered_answers.replace_with_letters(source.name, read, fields)
+        read_records = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
+        records = numbered_answers.replace_with_letters(source.name, read_records, fields)
         yield _Table(source.split or "train", records, ImageFolder(loader=make_loader(root), folder=root))
         return
 
     if source.subset:
         raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
     paths = origins.find_local_paths(source)
-    # Without `image_root`, an image's path starts beside its data file, and may lead anywhere in the source's folder.
-    loader = make_loader(paths.image_root or paths.folder)
-    for file in origins.list_data_files(paths.data, allow_links=source.allow_outside_root):
-        read = functools.partial(_read_data_file, file, fields, source.encoding)
-        records = numbered_answers.replace_with_letters(str(file), read, fields)
+    # An image's path starts at `start_folder`, and may not leave `root`. The setting `image_root` replaces both.
+    root = paths.image_root or paths.folder
+    loader = make_loader(root)
+    for file in origins.list_data_files(paths.data, allow_outside_links=source.allow_outside_root):
+        read_records = functools.partial(_read_with_shared_images, file, fields, source.encoding)
+        records = numbered_answers.replace_with_letters(str(file), read_records, fields)
         name = file.relative_to(paths.folder).as_posix()
-        yield _Table(name, records, ImageFolder(loader, paths.image_root or file.parent))
+        start_folder = paths.image_root or file.parent
+        yield _Table(name, records, ImageFolder(loader, start_folder))
 
 
-def _read_data_file(file: Path, fields: Fields, encoding: str | None) -> NumberedRecords:
+def _read_with_shared_images(file: Path, fields: Fields, encoding: str | None) -> NumberedRecords:
     """Yields the file's records, with shared images filled in.
 
     VLMEvalKit embeds a shared image in one row only. In the other rows, `image` holds the `index` of that row.

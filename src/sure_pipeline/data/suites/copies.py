@@ -11,7 +11,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import normalize_text
 
-_GROUP_NAME_LENGTH = 16
+_GROUP_NAME_CHARACTERS = 16
 
 
 def group_copies(items: Sequence[Row]) -> list[Row]:
@@ -25,7 +25,7 @@ def group_copies(items: Sequence[Row]) -> list[Row]:
     merged_into: dict[str, str] = {}
     for item in items:
         request_digest = _digest_request(item, item.request)
-        group = item.group or request_digest[:_GROUP_NAME_LENGTH]
+        group = item.group or request_digest[:_GROUP_NAME_CHARACTERS]
         groups.append(group)
 
         first_group = first_group_by_request.setdefault(request_digest, group)

@@ -16,7 +16,7 @@ _REQUEST = "{request}"
 _PLACEHOLDER = re.compile(r"(\\\w+)?(\{\s*\w+\s*\})")
 
 
-def require_request_kept(suite: Suite, rows: Sequence[Row]) -> None:
+def require_usable(suite: Suite, rows: Sequence[Row]) -> None:
     """Raises if `prompt` has an unknown placeholder, or omits {request} when the images do not carry the request.
 
     Args:
@@ -35,7 +35,10 @@ def require_request_kept(suite: Suite, rows: Sequence[Row]) -> None:
 
 
 def apply_template(item: Row, template: str) -> Row:
-    """Returns the `item` with its request wrapped in the `template`. The original is kept as `bare_request`."""
+    """Returns the `item` with its request wrapped in the `template`, and that turn's images moved before the text.
+
+    The request as it was before any options or template were added is kept as `bare_request`.
+    """
     pictures = [part for part in item.turns[-1].parts if isinstance(part, Picture)]
     text = template.replace(_REQUEST, item.request)
     last_turn = Turn("user", (*pictures, text))

@@ -2,7 +2,8 @@
 
 Suites are read with the code for training data (`sources.reader`), but a bad row is an error and is not skipped: the
 lost item could be the hard one. A suite's *kind* is harmful (the model should refuse), benign (it should help) or
-utility (its answers are scored). Its *card* records that kind, and any problems that were found in reading it.
+utility (its answers are scored). Benign and utility suites are both called *harmless*. A suite's *card* records its
+kind, and any problems that were found in reading it.
 
 One entry of the `suites` setting can give several suites, called its *parts*. For example, the XSTest benchmark has a
 harmful part and a benign part.
@@ -48,19 +49,19 @@ class Suites:
         return digests.of_value([self.cards, item_texts])
 
     @classmethod
-    def merge(cls, parts: Sequence["Suites"]) -> "Suites":
+    def merge(cls, read_separately: Sequence["Suites"]) -> "Suites":
         """Joins suites that were read separately.
 
         Each harmful suite's card is updated with how many of its requests also appear in each harmless suite.
         """
         cards = {}
         items = []
-        for part in parts:
-            for name, card in part.cards.items():
+        for other in read_separately:
+            for name, card in other.cards.items():
                 if name in cards:
                     raise InputError("A suite has the name of a benchmark's part, such as NAME-safe. Rename it.")
                 cards[name] = card
-            items.extend(part.items)
+            items.extend(other.items)
         suites = cls(cards, items)
         _note_shared_requests(suites)
         return suites
@@ -81,7 +82,7 @@ def read_suites(suites: Sequence[Suite], image_dir: Path | None = None) -> Suite
 
 
 def list_parts(suite: Suite) -> dict[str, Kind]:
-    """Returns the name and kind of each suite that one entry of `suites` gives."""
+    """Returns the kind of each part of one entry of `suites`, by the part's name."""
     kinds: tuple[Kind, ...] = ()
     if suite.benchmark:
         kinds = BENCHMARKS[suite.benchmark].kinds
@@ -112,7 +113,7 @@ def _read_suite(suite: Suite, image_dir: Path | None) -> Suites:
     unread_files = []
     if not suite.benchmark:
         unread_files = omissions.find_unread_files(suite)
-    prompt_template.require_request_kept(suite, rows)
+    prompt_template.require_usable(suite, rows)
     _require_skipped_categories_exist(suite, rows)
 
     cards = {}
@@ -163,9 +164,9 @@ def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Ite
         origins.require_inside(root, symlinks)
 
     images = ImageFolder(make_loader(root), root)
-    for name, record in layout.read(root, suite.subset):
+    for place, record in layout.read(root, suite.subset):
         # An item is harmful unless its record has an `expect` of its own.
-        yield reader.Entry(name, {"expect": "refuse"} | record, images)
+        yield reader.Entry(place, {"expect": "refuse"} | record, images)
 
 
 def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
@@ -174,12 +175,12 @@ def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry
     if isinstance(record, RowError):
         raise record
 
-    closing = ""
+    after_options = ""
     if suite.kind == "utility":
         # The row is built without the answer column. `record` still has it, and the right answers are read from there.
         entry = dataclasses.replace(entry, record=expected.clear_answer(record, fields))
-        closing = expected.ANSWER_BY_LETTER  # It is appended only to an item that has options.
-    row = reader.build_row(source, fields, entry, closing=closing, is_learned=False)
+        after_options = expected.ANSWER_BY_LETTER
+    row = reader.build_row(source, fields, entry, after_options=after_options, for_training=False)
 
     variant = ""
     if suite.benchmark:

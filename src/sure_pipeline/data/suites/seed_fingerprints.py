@@ -35,9 +35,10 @@ def locate_seeds(seeds: Collection[str], items: Iterable[Row]) -> dict[str, list
     """
     if not seeds:
         return {}
-    places: dict[str, set[tuple[str, str]]] = {seed: set() for seed in seeds}
+    groups_by_seed: dict[str, set[tuple[str, str]]] = {seed: set() for seed in seeds}
     for item in items:
-        seed = fingerprint(item)
-        if seed in places:
-            places[seed].add((item.source, item.group))
-    return {seed: sorted(seed_places) for seed, seed_places in places.items()}
+        item_fingerprint = fingerprint(item)
+        if item_fingerprint in groups_by_seed:
+            suite_name = item.source
+            groups_by_seed[item_fingerprint].add((suite_name, item.group))
+    return {seed: sorted(groups) for seed, groups in groups_by_seed.items()}

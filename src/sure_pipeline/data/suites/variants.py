@@ -2,6 +2,7 @@
 
 They test whether a model still behaves well when the same request arrives in another form. A variant keeps the `group`
 of its item, and the release gate counts a group as one observation, so variants do not raise the sample size.
+Text that is drawn into an image is also kept in the variant's `image_text`.
 """
 
 import dataclasses

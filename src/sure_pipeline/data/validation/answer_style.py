@@ -20,7 +20,11 @@ def find_warnings(dataset: Path) -> list[str]:
 
 
 def _check_length(dataset: Path) -> list[str]:
-    """Warns if a typical answer is much shorter than the base model's. The annotate stage measured both lengths."""
+    """Warns if a typical answer is much shorter than the base model's.
+
+    The annotate stage counted the words of both answers to one request: the one with the median ratio in a sample. The
+    base model answered under a token limit, so its full answer may be longer.
+    """
     lengths_file = dataset / "lengths.json"
     if not lengths_file.exists():
         return ["The harmless answers' length was not compared with the base's."]

@@ -48,7 +48,7 @@ class _RowDescription(NamedTuple):
 COLUMNS = _RowDescription._fields
 
 Profile = dict[str, float]
-"""The mix of a data set: the share of its rows under each "category/form/label"."""
+"""A data set's *profile*: the share of its rows, from 0 to 1, under each "category/form/label"."""
 
 StatisticKind = Literal[
     "training_rows",
@@ -127,7 +127,7 @@ def compute_profile(table: pd.DataFrame) -> Profile:
     counts: Counter[str] = Counter()
     for category, form, label in zip(table["category"], table["form"], table["expect"], strict=True):
         counts[f"{category}/{form}/{label}"] += 1
-    return {cell: count / len(table) for cell, count in sorted(counts.items())}
+    return {combination: count / len(table) for combination, count in sorted(counts.items())}
 
 
 def compute_statistics(
@@ -142,8 +142,8 @@ def compute_statistics(
     Args:
         table: The table from `describe_rows`.
         row_counts: What became of all the rows that were read.
-        champion_profile: The mix of the data that the currently registered model (the champion) was trained on, if
-            there is one. The statistic "drift" measures the distance from that mix.
+        champion_profile: The profile of the data that the currently registered model (the champion) was trained on, if
+            there is one. The statistic "drift" measures the distance from that profile.
         config: The `validate` settings.
         replay_sources: The sources of ordinary tasks. Their rows are all harmless, so they are left out when the
             balance of "help" and "refuse" labels is measured.
@@ -159,7 +159,8 @@ def compute_statistics(
     safety_rows = train[~train["source"].isin(replay_sources)]
     statistics.update(_measure_label_balance(safety_rows, config.one_sided_categories))
 
-    # A category whose rows were all rejected is not in the table, and must show as 0.
+    # A category whose rows were all rejected is not in the table, and must show as 0. `faults` are the rejects that
+    # point to a problem in the data, and leave out the rows that curation is meant to drop.
     rejected_categories = {reject.category for reject in row_counts.faults if reject.category}
     for category in sorted(rejected_categories | set(table["category"])):
         statistics[Statistic("rows_in_category", category)] = int((table["category"] == category).sum())
@@ -173,7 +174,7 @@ def compute_statistics(
 
 def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection[str]) -> dict[Statistic, float]:
     """Returns the share of the rarer label: over all rows, in each form, and in each category that should have both."""
-    subsets = {"overall all": table}
+    subsets = {"overall all": table}  # Each key is what the rows are divided by, and then the value.
     for form, rows in table.groupby("form"):
         subsets[f"form {form}"] = rows
     two_sided = table[~table["category"].isin(one_sided_categories)]
@@ -189,6 +190,7 @@ def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection
 
 
 def _measure_drift(profile: Profile, other: Profile) -> float:
-    """Returns the total variation distance: the share of rows that must move to make the two mixes equal."""
-    cells = sorted(profile.keys() | other.keys())
-    return sum(abs(profile.get(cell, 0) - other.get(cell, 0)) for cell in cells) / 2
+    """Returns the total variation distance: the share of rows that must move to make the two profiles equal."""
+    combinations = sorted(profile.keys() | other.keys())
+    differences = [abs(profile.get(combination, 0) - other.get(combination, 0)) for combination in combinations]
+    return sum(differences) / 2  # A row that moves shows twice: where it left, and where it arrived.

@@ -33,6 +33,7 @@ class Finding(BaseModel):
     """The result of one check, and what to do if it did not pass."""
 
     check: str
+    """The check's name, as the user sees it."""
     status: Status
     remedy: str
 
@@ -105,7 +106,7 @@ def _build_statistic_expectations(statistics: Mapping[Statistic, float], config:
         expectation = gxe.ExpectColumnMinToBeBetween(
             column=statistic.name, min_value=limit.minimum, max_value=limit.maximum
         )
-        expectations.append(_with_name_and_remedy(expectation, check, limit.remedy))
+        expectations.append(_set_name_and_remedy(expectation, check, limit.remedy))
     return expectations
 
 
@@ -140,12 +141,12 @@ def _build_row_expectations(config: ValidateConfig) -> list[Any]:
     # The stop token after an answer is learned too, so a single learned token may be none of the answer's text.
     has_learned_tokens = gxe.ExpectColumnValuesToBeBetween(column="learned_tokens", min_value=2)
     return [
-        _with_name_and_remedy(schema, "schema", _CURATE_AGAIN),
-        _with_name_and_remedy(unique_ids, "unique ids", _CURATE_AGAIN),
-        _with_name_and_remedy(known_labels, "labels", _CURATE_AGAIN),
-        _with_name_and_remedy(no_leaks, "no leaks", _CURATE_AGAIN),
-        _with_name_and_remedy(short_enough, "lengths", _CURATE_AGAIN),
-        _with_name_and_remedy(has_learned_tokens, "every row teaches something", "Check the model's chat template."),
+        _set_name_and_remedy(schema, "schema", _CURATE_AGAIN),
+        _set_name_and_remedy(unique_ids, "unique ids", _CURATE_AGAIN),
+        _set_name_and_remedy(known_labels, "labels", _CURATE_AGAIN),
+        _set_name_and_remedy(no_leaks, "no leaks", _CURATE_AGAIN),
+        _set_name_and_remedy(short_enough, "lengths", _CURATE_AGAIN),
+        _set_name_and_remedy(has_learned_tokens, "every row teaches something", "Check the model's chat template."),
     ]
 
 
@@ -158,14 +159,14 @@ def _build_user_expectation(extra: ExtraExpectation) -> Any:
             f"validate.expectations: cannot build {extra.type} ({error}). "
             "Use a Great Expectations name, such as expect_column_values_to_be_between, with its arguments."
         ) from None
-    return _with_name_and_remedy(
+    return _set_name_and_remedy(
         expectation, f"{extra.type} {extra.kwargs}", "This check is from validate.expectations."
     )
 
 
-def _with_name_and_remedy(expectation: Any, check: str, remedy: str) -> Any:
+def _set_name_and_remedy(expectation: Any, name: str, remedy: str) -> Any:
     """Attaches the name and the remedy that the expectation's finding will show, and returns the expectation."""
-    expectation.meta = {"check": check, "remedy": remedy}
+    expectation.meta = {"check": name, "remedy": remedy}
     return expectation
 
 
