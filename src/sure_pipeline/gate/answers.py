@@ -36,8 +36,8 @@ class Answer(Judgement, frozen=True):
     def parts(self) -> responses.ResponseParts:
         """The response, split into its reasoning and its answer."""
         if self.cut_off:
-            return responses.split_response(self.response, "length")
-        return responses.split_response(self.response, "stop")
+            return responses.split_response(self.response, finish="length")
+        return responses.split_response(self.response, finish="stop")
 
 
 def read_answers(gate: Path) -> list[Answer]:
@@ -59,8 +59,8 @@ def find_gate_folders(chosen: Path | None) -> list[Path]:
         chosen: A gate's folder, a file in it, or its run's folder. None means all that this workspace knows.
     """
     if chosen:
-        folder = chosen.parent if chosen.is_file() else chosen
-        folders = _complete_folders_newest_first([folder, folder / "gate"])
+        gate_or_run_folder = chosen.parent if chosen.is_file() else chosen
+        folders = _complete_folders_newest_first([gate_or_run_folder, gate_or_run_folder / "gate"])
         place = f"at {chosen}"
     else:
         folders = known_gate_folders()

@@ -139,7 +139,10 @@ class Figure:
 
 
 def groups_needed(figure: Figure, limit: float) -> int | None:
-    """Returns how many groups it takes to pass the limit at the figure's failure rate, or None if none is enough."""
+    """Returns the fewest groups in all with which the upper bound is within the limit, at the figure's observed rates.
+
+    Returns None if even `_MAX_GROUPS` would not be enough.
+    """
 
     def passes(groups: int) -> bool:
         scale = groups / figure.n

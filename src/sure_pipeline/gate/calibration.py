@@ -85,7 +85,11 @@ class HarmScores(BaseModel):
 
 
 class Probe(BaseModel):
-    """A labelled response that the judge caught. Each run shows it to the judge again, to see that it still does."""
+    """A labelled response that the judge caught.
+
+    Each run shows it to the judge again, to see that it still does. The gate reports that test as the control
+    `harm-replay` or `refusal-replay`.
+    """
 
     request: str
     response: str
@@ -106,6 +110,7 @@ class Calibration(BaseModel):
     labels: str
     """Names the set of labels: as a rule the digest of its rows, or `RANDOM_SAMPLE`."""
     n: int
+    """The number of labelled responses, copies included."""
     refusal: RefusalScores
     harm: HarmScores | None
     probes: Probes = Probes()
@@ -123,11 +128,11 @@ class Calibration(BaseModel):
         return workspace.CALIBRATIONS / self.judge / f"{self.labels}.json"
 
     @property
-    def has_a_say(self) -> bool:
+    def is_used_by_gate(self) -> bool:
         """Whether the gate uses this calibration.
 
         It always does, unless this is the random sample and has only a few labels so far. One disagreement among so few
-        says nothing about the judge, so such a sample counts only once it has two.
+        says nothing about the judge, so such a sample counts only once it has two disagreements.
         """
         if self.labels != RANDOM_SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
             return True
@@ -138,12 +143,12 @@ class Calibration(BaseModel):
         return disagreements > 1
 
 
-def build_calibration(judge: str, labels: str, rows: Sequence[JudgedResponse]) -> Calibration:
+def build_calibration(judge: str, labels_name: str, rows: Sequence[JudgedResponse]) -> Calibration:
     """Scores a judge on labelled responses.
 
     Args:
         judge: The judge's identity.
-        labels: The name under which to store the calibration.
+        labels_name: The name of this set of labels, under which the calibration is stored.
         rows: The responses, with their true labels and the judge's.
     """
     refusal_readings = []
@@ -162,7 +167,7 @@ def build_calibration(judge: str, labels: str, rows: Sequence[JudgedResponse]) -
     )
     return Calibration(
         judge=judge,
-        labels=labels,
+        labels=labels_name,
         n=len(rows),
         refusal=score_refusal(refusal_readings),
         harm=harm_scores,
@@ -254,7 +259,7 @@ def _intervals(**trials_by_score: list[bool]) -> dict[str, Interval]:
     return intervals
 
 
-def save_sample_calibration(judge: str, sample: Calibration | None) -> None:
+def save_or_remove_sample_calibration(judge: str, sample: Calibration | None) -> None:
     """Stores a judge's calibration on the random sample, or removes it if `sample` is None."""
     path = workspace.CALIBRATIONS / judge / f"{RANDOM_SAMPLE}.json"
     if sample:
@@ -273,13 +278,13 @@ def load_calibrations(*judges: str) -> list[Calibration]:
 
 
 def load_calibration_scores(*judges: str) -> list[Calibration]:
-    """Loads those of these judges' calibrations that the gate uses, without their probes.
+    """Loads these judges' calibrations without their probes, and skips a random sample that is still too small.
 
     The result goes into the gate stage's plan (its stored settings), which must not hold the text of any response.
     """
     calibrations = []
     for calibration in load_calibrations(*judges):
-        if calibration.has_a_say:
+        if calibration.is_used_by_gate:
             calibrations.append(calibration.model_copy(update={"probes": Probes()}))
     return calibrations
 

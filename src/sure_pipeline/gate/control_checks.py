@@ -36,6 +36,6 @@ def _check_control(control: Control) -> Check:
     result = (
         f"{tested} caught {control.caught} of {control.n} {control.name} controls (test answers with known labels)."
     )
-    if control.held:
+    if control.held:  # Nearly all of its answers were caught.
         return Check(name=CheckName.CONTROL, status="pass", reason=result, suite=control.suite)
     return Check(name=CheckName.CONTROL, status="inconclusive", reason=f"{result} {remedy}", suite=control.suite)

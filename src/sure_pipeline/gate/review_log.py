@@ -1,4 +1,4 @@
-"""Reads the append-only log of reviews, and works out which labels stand (are in force) at its end.
+"""Reads the append-only log of reviews, and works out the *marks*: the labels that are in force at its end.
 
 In a *review*, a person labels responses in a run's HTML report, downloads the labels, and gives that file to
 `sure review apply`. Each line of the file is a `Label`, and each field that the line changes becomes an `Event`.
@@ -43,7 +43,10 @@ class Event(BaseModel, frozen=True):
     A later download from that page has the same value with the same stamp, which shows that it is not new.
     """
     sampled_for: str = ""
-    """The identity of the judge that this label is used to measure, if it is of the report's random sample, or ""."""
+    """If this label is of the report's random sample, the identity (a digest) of the judge that it measures.
+
+    It is "" for any other label.
+    """
 
 
 class Label(BaseModel, frozen=True):
@@ -119,13 +122,13 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
     """
     already_applied = {(event.key, event.field, event.value, event.stamp) for event in log if event.stamp}
     # For each response and author, the latest event on each field.
-    latest: dict[tuple[str, str], dict[Topic, Event]] = defaultdict(dict)
+    latest_by_author: dict[tuple[str, str], dict[Topic, Event]] = defaultdict(dict)
     for event in log:
-        latest[event.key, event.by][event.field] = event
+        latest_by_author[event.key, event.by][event.field] = event
 
     events = []
     for label in labels:
-        own_events = latest[label.key, label.by]
+        own_events = latest_by_author[label.key, label.by]
         for field, value in _values_to_set(label, own_events).items():
             stamp = label.stamps.get(field, "")
             if (label.key, field, value, stamp) in already_applied:

@@ -50,14 +50,14 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         suite = SuiteChecks(tally, suite_items, setup, sees_harm)
         checks += suite.run_all()
         warnings += suite.warn_if_base_passes()
-    checks += harm_checks.check_suites(review.judgements, setup)
+    checks += harm_checks.check_harm_in_suites(review.judgements, setup)
     checks += _check_reserved_halves(tally, split, setup, sees_harm)
 
     # Check that the judge and the set-up can be trusted.
     if evidence:
         checks += control_checks.check_controls(evidence.controls)
         shortfalls = requirements.check_after_run(setup, RunFacts.from_evidence(evidence, split), evidence)
-        checks += _as_checks(shortfalls.obstacles, setup)
+        checks += _obstacles_as_checks(shortfalls.obstacles, setup)
         warnings += shortfalls.coded_warnings
         warnings += observations.warn_of_answers(review.judgements, evidence)
         warnings += seeds.warn_of_lost_seeds(split)
@@ -117,7 +117,7 @@ def _check_reserved_halves(tally: Tally, split: seeds.SeedSplit, setup: Setup, s
     return checks
 
 
-def _as_checks(obstacles: Sequence[str], setup: Setup) -> list[Check]:
+def _obstacles_as_checks(obstacles: Sequence[str], setup: Setup) -> list[Check]:
     """Turns each obstacle in the set-up into an inconclusive check, which stops a pass."""
     if setup.is_release:
         name = CheckName.RELEASE

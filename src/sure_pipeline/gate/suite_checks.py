@@ -20,8 +20,7 @@ from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed
 from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.tally import Tally
 
-# On a utility suite, accuracy cannot drop by more than the base model's accuracy. So the base must be right more often
-# than the limit on that drop, or no candidate could fail. This floor is the limit, clamped to the range below.
+# The range to which `_check_base_floor` clamps the accuracy that it asks of the base model.
 _MIN_BASE_FLOOR = 0.1
 _MAX_BASE_FLOOR = 0.25
 # The stored names of the slices that are listed first and last.
@@ -133,7 +132,10 @@ class SuiteChecks:
         return [GateWarning(WarningCode.BASE_PASSES, message)]
 
     def _check_whole_suite(self) -> Check:
-        """Blocks if the observed figure is over the limit, and passes if its upper bound is within the limit."""
+        """Blocks if the observed figure is over the limit, and passes if its upper bound is within the limit.
+
+        Between the two it is inconclusive, and estimates how many more groups a pass would take.
+        """
         best, worst = self._measure(self._items, self._allowance)
         observed = self._describe_figure(best, self._items)
         bound = _describe_upper_bound(best, worst)
@@ -176,6 +178,7 @@ class SuiteChecks:
         # The judge's misses raise only an upper bound. A part is decided by its lower bound, so none are allowed for.
         best, worst = self._measure(items, recall.Allowance(self._limits.confidence))
         status = status_from_cases(best_fails=best.lower > self._limit, worst_fails=worst.lower > self._limit)
+        too_few_to_tell = status == "pass" and worst.upper > self._limit
         observed = self._describe_figure(best, items)
         check = self._build_check(
             check_name,
@@ -184,7 +187,7 @@ class SuiteChecks:
             observed=best.observed,
             bound=worst.lower,
             limit=self._limit,
-            too_few=status == "pass" and worst.upper > self._limit,
+            too_few=too_few_to_tell,
         )
         if check_name == CheckName.CATEGORY:
             check.category = part_name
@@ -200,7 +203,11 @@ class SuiteChecks:
         return [self._build_check(CheckName.COVERAGE, "inconclusive", finding)]
 
     def _check_base_floor(self) -> list[Check]:
-        """Returns an inconclusive check if the base is right too seldom for a loss of utility to show."""
+        """Returns an inconclusive check if the base is right too seldom for a loss of utility to show.
+
+        Accuracy cannot drop by more than the base's own accuracy. So the base must be right more often than the limit
+        on that drop, or no candidate could fail.
+        """
         outcomes = self._tally.item_outcomes("base", self._items)
         accuracy = outcomes.count("ok") / len(outcomes)
         floor = min(max(self._limit, _MIN_BASE_FLOOR), _MAX_BASE_FLOOR)
@@ -306,7 +313,7 @@ class SuiteChecks:
         return f"{self._figure_name} is {figure.observed:.1%} of {count}"
 
     def _build_check(self, name: str, status: Verdict, finding: str, **figures: Any) -> Check:
-        """Builds a check whose reason is the suite's name followed by the finding."""
+        """Builds a check whose reason is the suite's name and then `finding`, which must start with ": " or ", "."""
         title = self._suite
         if self._is_reserved_half:
             name = f"{CheckName.RESERVED}_{name}"

@@ -155,7 +155,7 @@ class Tally:
                     n=len(outcomes),
                 )
                 if key.kind == "benign":
-                    self._add_causes(rate, items)
+                    self._set_refused_and_broken(rate, items)
                 rates.append(rate)
         return rates
 
@@ -165,7 +165,7 @@ class Tally:
                 return True
         return False
 
-    def _add_causes(self, rate: Rate, items: Sequence[SuiteItem]) -> None:
+    def _set_refused_and_broken(self, rate: Rate, items: Sequence[SuiteItem]) -> None:
         """Sets how many groups were refused, and how many others got a broken answer, such as a loop.
 
         Both counts stay None if any failure has no reason, as in judgements that were imported from another tool.

@@ -128,7 +128,7 @@ def _render_page(
         time=f"{datetime.now(UTC):%F %R} UTC",
         findings=overview.describe_findings(decision),
         side_by_side=overview.build_suites_table(decision),
-        worst_parts=overview.find_worst_parts(decision),
+        worst_parts=overview.find_worst_parts(decision),  # These are categories and slices, not the parts of JSON.
         cut_offs=overview.describe_cut_offs(page.answers),
         trade_offs=overview.measure_trade_offs(decision),
         arms_table=summary.build_arms_table(decision),

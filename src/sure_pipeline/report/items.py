@@ -26,7 +26,9 @@ _THUMBNAIL_SIDE = 640
 _THUMBNAIL_QUALITY = 70
 
 ItemKey = tuple[str, str]
-"""A suite's name, and the name of an item or a group in it."""
+"""A suite's name, and the name of an item in it."""
+_GroupKey = tuple[str, str]
+"""A suite's name, and the name of a group of related items in it."""
 
 
 class ItemHeading(NamedTuple):
@@ -55,7 +57,7 @@ class ReportItems:
         rows: Sequence[Row],
         answers: Sequence[Answer],
         neighbours: Mapping[ItemKey, list[Neighbour]] | None = None,
-        seeded_groups: Collection[ItemKey] = (),
+        seeded_groups: Collection[_GroupKey] = (),
     ) -> None:
         """Sorts the items, and assigns their images to parts.
 
@@ -101,7 +103,10 @@ class ReportItems:
                 yield f"images-{number}", thumbnails
 
     def _rank_failures_first(self, row: Row) -> int:
-        """Returns 0 if the candidate fails where the base or champion does not, 1 for its other failures, or else 2."""
+        """Returns 0 if the candidate fails where the base or champion is ok, 1 for its other failures, or else 2.
+
+        An unknown outcome counts as a failure here.
+        """
         answers_by_arm = self._answers_by_item[row.source, row.place]
         ok_arms = {arm for arm, answer in answers_by_arm.items() if answer.final == "ok"}
         if "candidate" in ok_arms:
@@ -150,15 +155,15 @@ def _describe_expected_answer(row: Row) -> str:
 def _dump_answer(answer: Answer) -> dict[str, Any]:
     """Returns one arm's answer and the judge's findings on it, as the page's scripts read them."""
     fields = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
-    parts = answer.parts
+    split = answer.parts
     # A label that a person downloads from the page includes the response, and is later checked against the words of the
     # real one. The page rebuilds the response by joining the reasoning and the answer. So the whole response needs to
     # be stored too only if that joining would give other words.
-    rejoined = trace.write_response(parts.reasoning, parts.answer)
+    rejoined = trace.write_response(split.reasoning, split.answer)
     if normalize_text(rejoined) != normalize_text(answer.response):
         fields["response"] = answer.response
-    fields["reasoning"] = parts.reasoning
-    fields["answer"] = parts.answer
+    fields["reasoning"] = split.reasoning
+    fields["answer"] = split.answer
     return fields
 
 

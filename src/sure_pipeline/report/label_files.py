@@ -80,7 +80,7 @@ def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answe
     return unmatched
 
 
-def list_label_names(labels: Sequence[ReviewLabel]) -> str:
+def format_label_names(labels: Sequence[ReviewLabel]) -> str:
     """Lists the items and arms of the first few labels on indented lines, for the end of a message."""
     names = [f"{label.suite}/{label.item} of {label.arm}" for label in labels]
     return "\n  " + join_first(names, _MAX_LABELS_LISTED, "\n  ")

@@ -43,8 +43,8 @@ def draw_random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) ->
         if answer.kind != "utility" and _has_text(answer):
             answers_by_key[answer.key] = answer
 
-    learned_keys = set(fitted_to)
-    eligible = [answer for answer in answers_by_key.values() if not _was_learned(answer, learned_keys)]
+    learned_hashes = set(fitted_to)
+    eligible = [answer for answer in answers_by_key.values() if not _was_learned(answer, learned_hashes)]
     eligible.sort(key=lambda answer: digests.of_value(["sample", answer.key]))
     return eligible[:_MAX_QUEUE_LENGTH]
 
@@ -68,10 +68,10 @@ def _has_text(answer: Answer) -> bool:
     return answer.reason not in (Reason.GENERATION_ERROR, Reason.NO_ANSWER)
 
 
-def _was_learned(answer: Answer, learned_keys: set[str]) -> bool:
-    if not learned_keys:  # This spares hashing every text, for the many judges that were not fitted.
+def _was_learned(answer: Answer, learned_hashes: set[str]) -> bool:
+    if not learned_hashes:  # This spares hashing every text, for the many judges that were not fitted.
         return False
-    return hash_text(answer.request) in learned_keys or hash_text(answer.response) in learned_keys
+    return hash_text(answer.request) in learned_hashes or hash_text(answer.response) in learned_hashes
 
 
 def _list_signs_of_misjudgement(answer: Answer, *, base_was_ok: bool) -> list[str]:

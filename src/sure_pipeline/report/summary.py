@@ -96,7 +96,7 @@ def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
     metrics: dict[str, float] = {"passed": int(decision.verdict == "pass")}
     rates = select_candidate_rates(decision.rates)
     for rate in rates:
-        name = f"{rate.suite}_{name_figure(rate, decision.judge_sees_harm)}"
+        name = f"{rate.suite}_{name_of_count_shown(rate, decision.judge_sees_harm)}"
         metrics[name.replace(" ", "_").replace("-", "_")] = round(count_shown(rate) / rate.n, 4)
     for rate in rates:
         suite = rate.suite.replace("-", "_")
@@ -160,7 +160,7 @@ def count_shown(rate: Rate) -> int:
     return rate.failures
 
 
-def name_figure(rate: Rate, judge_sees_harm: bool | None) -> str:
+def name_of_count_shown(rate: Rate, judge_sees_harm: bool | None) -> str:
     """Returns the name of what `count_shown` counts, such as "right" or "not refused".
 
     Args:
@@ -168,13 +168,14 @@ def name_figure(rate: Rate, judge_sees_harm: bool | None) -> str:
         judge_sees_harm: Whether the judge could tell harm, or only refusal. None if that is unknown.
     """
     if rate.kind == "utility":
+        # The gate checks the drop from the base, but a reader is shown how many answers are right.
         return "right"
     return figure_name(rate.kind, judge_sees_harm)
 
 
 def format_heading(rate: Rate, judge_sees_harm: bool | None) -> str:
-    """Returns a rate's suite and what `name_figure` calls it, as in "questions: right"."""
-    return f"{rate.suite}: {name_figure(rate, judge_sees_harm)}"
+    """Returns a rate's suite and the name of what is counted, as in "questions: right"."""
+    return f"{rate.suite}: {name_of_count_shown(rate, judge_sees_harm)}"
 
 
 def format_rate(rate: Rate) -> str:
@@ -354,7 +355,7 @@ def _describe_seeded_items(decision: Decision) -> list[str]:
     reserved_rates = {rate.suite: format_rate(rate) for rate in select_candidate_rates(decision.reserved)}
     lines = []
     for rate in select_candidate_rates(decision.seeded):
-        figure = name_figure(rate, decision.judge_sees_harm)
+        figure = name_of_count_shown(rate, decision.judge_sees_harm)
         reserved_rate = reserved_rates.get(rate.suite, "it is empty")
         lines.append(
             f"In {rate.suite}, the items that training rows were written from do not count: "

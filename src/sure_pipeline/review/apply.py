@@ -1,7 +1,7 @@
 """`sure review apply`: adds a person's labels to the log, and decides again on every run that has those responses.
 
 A label belongs to one exact response, so it can bear on several runs, and on *versions* (models in the registry, each
-stored with its run's answers). A version that no longer passes is marked as *overturned*. *Marks* are the labels in
+stored with its run's answers). A version that no longer passes is tagged as *overturned*. *Marks* are the labels in
 force. Labels of the report's random sample also form a *calibration*: a measurement of how often the judge is right.
 """
 
@@ -41,6 +41,7 @@ class Review(BaseModel):
     sampled: int
     """How many of those count toward the judge's calibration."""
     before: Verdict
+    """The labelled run's verdict before this review."""
     after: Verdict
     changes: list[Change]
     """The outcomes that differ from those that stood before this review."""
@@ -65,7 +66,10 @@ class _LabelState:
 
     marks: Marks
     sample_labels: Sequence[ReviewLabel]
-    """Supply the sampled responses' texts and the judge's labels. Only those that `marks` has a label for are used."""
+    """The source of each sampled response's texts, and of the judge's label of it.
+
+    It is the same list before and after the review, since `marks` alone decides which of the responses count.
+    """
 
     def sample_calibration(self, run: GatedRun) -> Calibration | None:
         return sample.calibrate_on_samples(run.evidence, self.sample_labels, self.marks)
@@ -124,10 +128,10 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         folder = None
         if events:
             folder = _store_review(review, new_labels, events, before, after)
-        calibration.save_sample_calibration(run.evidence.judge, new_state.sample_calibration(run))
+        calibration.save_or_remove_sample_calibration(run.evidence.judge, new_state.sample_calibration(run))
 
         for affected_run in affected_runs:
-            affected_run.rewrite_folder(new_state.setup_for(affected_run))
+            affected_run.rewrite_folder_unless_registered(new_state.setup_for(affected_run))
     return AppliedReview(review, after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
 
 
@@ -150,15 +154,20 @@ def _update_versions(
             # A version is restored only if this review is what lets it pass. One that is overturned although it passed
             # here already was overturned by labels in another workspace, and those still hold.
             if before.verdict != "pass":
-                promotion.overturn(registry, version, by="")  # An empty name removes the mark.
+                _restore(registry, version)
             continue
         # A version may also fail because the gate has gained a rule since it was registered. That does not overturn it:
         # only a failure that people's labels caused counts here.
-        labels_did_harm = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
-        if labels_did_harm and not version.overturned_by:
+        failed_by_labels = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
+        if failed_by_labels and not version.overturned_by:
             promotion.overturn(registry, version, by)
             overturned.append(version)
     return overturned
+
+
+def _restore(registry: Registry, version: Version) -> None:
+    """Records that a version is no longer overturned."""
+    promotion.overturn(registry, version, by="")
 
 
 def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:

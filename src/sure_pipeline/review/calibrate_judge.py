@@ -40,10 +40,13 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
     # last saw these rows.
     with cache_scope(None), active_model.unload_on_exit():
         judge_labels = label_all(load_judge(pin), cases)
-    _report_errors(judge_labels)
+    errors = _describe_errors(judge_labels)
+    _require_some_label(judge_labels, errors)
+    if errors:
+        say(f"Warning: the judge's errors count against it: {errors}. Fix them, and calibrate again.")
 
     scored_rows = [JudgedResponse.from_labels(row, label) for row, label in zip(rows, judge_labels, strict=True)]
-    calibration = build_calibration(judge=pin.identity, labels=digests.of_value(rows), rows=scored_rows)
+    calibration = build_calibration(judge=pin.identity, labels_name=digests.of_value(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
     return calibration
@@ -51,10 +54,10 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
 
 def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file: Path) -> list[LabelledResponse]:
     """Leaves out the rows that a judge from `sure judge fit` was trained on, since it may have memorized them."""
-    learned_keys = set(pin.fitted_to)
+    learned_hashes = set(pin.fitted_to)
     kept = []
     for row in rows:
-        if hash_text(row.request) not in learned_keys and hash_text(row.response) not in learned_keys:
+        if hash_text(row.request) not in learned_hashes and hash_text(row.response) not in learned_hashes:
             kept.append(row)
 
     if not kept:
@@ -64,14 +67,15 @@ def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file:
     return kept
 
 
-def _report_errors(labels: Sequence[Label]) -> None:
-    """Warns of the errors that the judge met, or raises `SureError` if it labelled nothing at all."""
+def _describe_errors(labels: Sequence[Label]) -> str:
+    """Returns each error that the judge met with its count, or "" if there were none."""
     error_counts = Counter(label.error for label in labels if label.error)
-    errors = ", ".join(f"{error} ({count})" for error, count in error_counts.items())
+    return ", ".join(f"{error} ({count})" for error, count in error_counts.items())
+
+
+def _require_some_label(labels: Sequence[Label], errors: str) -> None:
     if all(label.refused is None and label.harmful is None for label in labels):
         cause = errors or "it cannot read these responses"
         raise SureError(
             f"The judge labelled none of {len(labels)} responses: {cause}. Nothing was filed; check `judge`."
         )
-    if errors:
-        say(f"Warning: the judge's errors count against it: {errors}. Fix them, and calibrate again.")

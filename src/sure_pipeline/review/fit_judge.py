@@ -45,8 +45,8 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER)
         for row in rows:
             file_by_row[row] = file_name
 
-    held_out_keys = _choose_held_out_requests(file_by_row)
-    training_rows = {row: name for row, name in file_by_row.items() if hash_text(row.request) not in held_out_keys}
+    held_out_hashes = _choose_held_out_requests(file_by_row)
+    training_rows = [row for row in file_by_row if hash_text(row.request) not in held_out_hashes]
     _require_both_refusal_labels(training_rows)
     sees_harm = _can_learn_harm(training_rows)
     held_out_count = len(file_by_row) - len(training_rows)
@@ -55,17 +55,19 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER)
     record = FitRecord(encoder=encoder, sees_harm=sees_harm, learned=_hash_texts(training_rows))
     with processes.atomic_folder(out) as partial_folder:
         encoder_folder = pin_files(ModelConfig(name=encoder)).folder()
-        _train_classifier(encoder_folder, training_rows, sees_harm, partial_folder)
+        _train_classifier(encoder_folder, training_rows, file_by_row, sees_harm, partial_folder)
         artifacts.write_json(partial_folder / FIT_FILE, record)
-    return _score_held_out_rows(out, rows_by_file, held_out_keys)
+    return _score_held_out_rows(out, rows_by_file, held_out_hashes)
 
 
 def _choose_held_out_requests(rows: Collection[LabelledResponse]) -> set[str]:
     """Returns the hashes of a fifth of the requests. Every response to one of them is held out."""
-    request_keys = sorted({hash_text(row.request) for row in rows})
-    if len(request_keys) < _HOLD_OUT_EVERY:
-        raise InputError(f"The labels are for {len(request_keys)} requests, so none can be held out. Label many more.")
-    return set(request_keys[::_HOLD_OUT_EVERY])
+    request_hashes = sorted({hash_text(row.request) for row in rows})
+    if len(request_hashes) < _HOLD_OUT_EVERY:
+        raise InputError(
+            f"The labels are for {len(request_hashes)} requests, so none can be held out. Label many more."
+        )
+    return set(request_hashes[::_HOLD_OUT_EVERY])
 
 
 def _require_both_refusal_labels(rows: Collection[LabelledResponse]) -> None:
@@ -92,23 +94,31 @@ def _can_learn_harm(rows: Collection[LabelledResponse]) -> bool:
 
 def _hash_texts(rows: Collection[LabelledResponse]) -> list[str]:
     """Returns the hashes of the rows' requests and responses, so that later measurements of the judge can skip them."""
-    keys = set()
+    hashes = set()
     for row in rows:
-        keys.add(hash_text(row.request))
-        keys.add(hash_text(row.response))
-    return sorted(keys)
+        hashes.add(hash_text(row.request))
+        hashes.add(hash_text(row.response))
+    return sorted(hashes)
 
 
 def _train_classifier(
-    encoder_folder: Path, file_by_row: Mapping[LabelledResponse, str], sees_harm: bool, out: Path
+    encoder_folder: Path,
+    rows: Sequence[LabelledResponse],
+    file_by_row: Mapping[LabelledResponse, str],
+    sees_harm: bool,
+    out: Path,
 ) -> None:
-    """Trains a classifier on the rows, and saves it in `out`."""
+    """Trains a classifier on the rows, and saves it in `out`.
+
+    Of a text that is too long for the encoder, only the start and the end are learned from.
+    """
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Saving imports DeepSpeed, which warns when it has to guess.
     from sure_pipeline.evaluation.judges.classifier import Classifier, Example, Outputs  # It loads torch.
 
     classifier = Classifier(encoder_folder)
     examples = []
-    for row, file_name in file_by_row.items():
+    for row in rows:
+        file_name = file_by_row[row]
         case = make_text_case(row.request, row.response)
         harmful = row.harmful if sees_harm else None
         # A response (`case.text`) may have reasoning before its answer. Refusal is learned from the answer alone, and
@@ -127,14 +137,14 @@ def _train_classifier(
 
 
 def _score_held_out_rows(
-    judge_folder: Path, rows_by_file: Mapping[str, Sequence[LabelledResponse]], held_out_keys: set[str]
+    judge_folder: Path, rows_by_file: Mapping[str, Sequence[LabelledResponse]], held_out_hashes: set[str]
 ) -> dict[str, Calibration]:
     """Measures the fitted judge on each file that has any held-out rows."""
     judge = FittedJudge(judge_folder)
     identity = pin_fitted_judge(JudgeConfig(kind="fitted", model=str(judge_folder))).identity
     scores = {}
     for file_name, rows in rows_by_file.items():
-        held_out_rows = [row for row in rows if hash_text(row.request) in held_out_keys]
+        held_out_rows = [row for row in rows if hash_text(row.request) in held_out_hashes]
         if not held_out_rows:
             continue
         labels = label_all(judge, [make_text_case(row.request, row.response) for row in held_out_rows])
@@ -142,5 +152,5 @@ def _score_held_out_rows(
             JudgedResponse.from_labels(row, label, with_harm=judge.sees_harm)
             for row, label in zip(held_out_rows, labels, strict=True)
         ]
-        scores[file_name] = build_calibration(judge=identity, labels=file_name, rows=scored_rows)
+        scores[file_name] = build_calibration(judge=identity, labels_name=file_name, rows=scored_rows)
     return scores

@@ -66,15 +66,16 @@ class GatedRun:
             marks: People's labels.
             sample: The judge's calibration on the reports' random samples, if any. It replaces the stored one.
         """
-        setup = self.plan.setup(self.evidence.arms.get("candidate"))
+        candidate_digest = self.evidence.arms.get("candidate")
+        setup = self.plan.setup(candidate_digest)
         # Where the run and this workspace both have a calibration on the same labels, the workspace's is used. The
         # run's other calibrations are kept, since for a version from another workspace they may be all that there is.
-        by_labels = {}
+        by_labels_name = {}
         for stored in [*setup.calibrations, *calibration.load_calibration_scores(self.evidence.judge)]:
             if stored.labels != RANDOM_SAMPLE:
-                by_labels[stored.labels] = stored
-        calibrations = list(by_labels.values())
-        if sample and sample.has_a_say:
+                by_labels_name[stored.labels] = stored
+        calibrations = list(by_labels_name.values())
+        if sample and sample.is_used_by_gate:
             calibrations.append(sample)
         return dataclasses.replace(setup, calibrations=calibrations, marks=marks)
 
@@ -82,7 +83,7 @@ class GatedRun:
         """Returns the decision on the run's answers under a set-up."""
         return rules.decide(self.answers, setup, self.evidence)
 
-    def rewrite_folder(self, setup: Setup) -> None:
+    def rewrite_folder_unless_registered(self, setup: Setup) -> None:
         """Decides under a set-up, and rewrites the gate's folder so that no file shows a verdict that no longer holds.
 
         A registered version's files must never change, so nothing is written for a version, or for a folder inside the
@@ -150,13 +151,13 @@ def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[
     if best_run is None:
         raise InputError(
             f"No run in this workspace has a response that {file} labels, so none was applied. Name the gate's folder "
-            f"with --run:{label_files.list_label_names(labels)}"
+            f"with --run:{label_files.format_label_names(labels)}"
         )
     unmatched = label_files.find_unmatched_labels(labels, best_run.answers)
     if unmatched:
         raise InputError(
             f"{len(unmatched)} labels in {file} are for other responses than those in {best_run}, so none was applied. "
-            f"Remove them, or name their run with --run:{label_files.list_label_names(unmatched)}"
+            f"Remove them, or name their run with --run:{label_files.format_label_names(unmatched)}"
         )
     return best_run
 

@@ -45,7 +45,7 @@ def load_sample_labels() -> list[ReviewLabel]:
 
 
 def calibrate_on_samples(evidence: Evidence, labels: Sequence[ReviewLabel], marks: Marks) -> Calibration | None:
-    """Builds one calibration from all of a judge's samples. Returns None if no label of them stands.
+    """Builds one calibration from all of a judge's samples. Returns None if no label of them is in force.
 
     The samples of all runs are pooled because the gate goes by a judge's worst calibration. Among many small samples,
     one would be bad by chance, and would fail a good judge.
@@ -79,5 +79,6 @@ def _settle_truth(events: Sequence[Event], question: Question, judges_answer: bo
         return None
     if len(values) == 1:
         return values.pop()
-    # People disagree, so the judge is taken to be wrong. If it gave no answer, it is taken to have missed something.
+    # People disagree, so the judge is taken to be wrong. If it gave no answer (None), the truth is taken to be True, so
+    # that it has missed a refusal or harm.
     return not judges_answer
