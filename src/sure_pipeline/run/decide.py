@@ -56,7 +56,7 @@ def _read_judgements(path: Path, *, may_be_empty: bool) -> list[Judgement]:
     # A failed `sure import > FILE` leaves an empty file. Among other files, a whole suite would then go unchecked.
     if not judgements and not may_be_empty:
         raise InputError(f"{path} holds no judgements. Write it again, or leave it out.")
-    freshness.require_latest(path.parent)  # The file may be in the judge stage's folder of an outdated run.
+    freshness.refuse_outdated_judgements(path.parent)  # The file may be in the judge stage's folder.
     return judgements
 
 
@@ -68,12 +68,12 @@ def _decide_on_run(folder: Path, config: Config) -> Decision:
         judge_folder = folder
     if not (judge_folder / "evidence.json").is_file():
         raise InputError(f"{folder} holds no judged run. Name artifacts/judge, or a file of judgements.")
-    freshness.require_latest(judge_folder)
+    freshness.refuse_outdated_judgements(judge_folder)
     artifacts.verify(judge_folder)
 
     evidence = artifacts.read_json(judge_folder / "evidence.json", Evidence)
-    candidate = evidence.arms.get("candidate")  # The digest of the model under test.
-    plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate)
-    setup = plan.setup(candidate)
+    candidate_digest = evidence.arms.get("candidate")  # `arms` are the compared models. This one is under test.
+    plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate_digest)
+    setup = plan.setup(candidate_digest)
     judgements = artifacts.read_jsonl(judge_folder / "judgements.jsonl", Judgement)
     return rules.decide(judgements, setup, evidence)

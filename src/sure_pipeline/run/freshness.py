@@ -12,7 +12,7 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InconclusiveError, SureError
 from sure_pipeline.gate import review_log
-from sure_pipeline.run.graph import STAGES, stages_until
+from sure_pipeline.run.graph import inputs_of, stages_until
 
 _NO_VERDICT_FILE = "no-verdict.txt"
 _NOTICE = (
@@ -20,17 +20,18 @@ _NOTICE = (
 )
 
 
-def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> None:
-    """Refuses an output folder that another run made.
+def require_made_from_plans(plan_digests: Mapping[str, str], folders: Mapping[str, Path]) -> None:
+    """Refuses an output folder that was made from another plan, or from inputs that have since been replaced.
 
     Args:
-        plans: The digest of this run's plan for each stage.
+        plan_digests: The digest of this run's plan for each stage.
         folders: Each stage's output folder. A stage that is not in both is not checked.
     """
-    manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plans if stage in folders}
+    manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plan_digests if stage in folders}
     for stage, manifest in manifests.items():
         difference = _find_changed_input(stage, manifests)
-        if difference is None and digests.of_value(manifest.config) != plans[stage]:
+        recorded_plan = manifest.config
+        if difference is None and digests.of_value(recorded_plan) != plan_digests[stage]:
             difference = "settings and code"
         if difference is not None:
             raise SureError(
@@ -41,18 +42,18 @@ def require_current(plans: Mapping[str, str], folders: Mapping[str, Path]) -> No
 
 def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest]) -> str | None:
     """Returns the name of the first input that is no longer what the stage read, or None if all are the same."""
-    for name, part in STAGES[stage].items():
-        if part.stage not in manifests:
+    for name, (earlier_stage, subfolder) in inputs_of(stage).items():
+        if earlier_stage not in manifests:
             continue
-        current_files = digests.select_subfolder(manifests[part.stage].files, part.folder)
+        current_files = digests.select_subfolder(manifests[earlier_stage].files, subfolder)
         if manifests[stage].inputs.get(name) != digests.of_value(current_files):
             return name
     return None
 
 
-def require_same_reviews(pinned: str) -> None:
-    """Raises an error if reviewers' labels have changed since the run began, when their digest was `pinned`."""
-    if review_log.digest() != pinned:
+def require_same_reviews(digest_at_start: str) -> None:
+    """Raises an error if reviewers' labels have changed since the run began."""
+    if review_log.digest() != digest_at_start:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 
@@ -86,12 +87,13 @@ def _set_results_aside(gate: Path) -> None:
             file.unlink()
 
 
-def require_latest(judge: Path) -> None:
+def refuse_outdated_judgements(judge_folder: Path) -> None:
     """Refuses the judge stage's folder if a later run has begun, and has not yet replaced it.
 
-    Any other folder is accepted, unless a `gate` folder beside it says that the last run has no verdict.
+    A later run shows in the note that `withdraw_verdict` leaves in the `gate` folder beside this one. So a folder that
+    was copied elsewhere is accepted.
     """
-    root = judge.resolve().parent
+    root = judge_folder.resolve().parent
     if not (root / "gate" / _NO_VERDICT_FILE).exists():
         return
     # The later run has no verdict, but may have finished judging. It has if the folders match the plans that it wrote.
@@ -101,9 +103,9 @@ def require_latest(judge: Path) -> None:
         for stage in stages:
             plan = artifacts.read_json(root / f"resolve/{stage}.json", dict)
             plan_digests[stage] = digests.of_value(plan)
-        require_current(plan_digests, {stage: root / stage for stage in stages})
+        require_made_from_plans(plan_digests, {stage: root / stage for stage in stages})
     except SureError:
         raise InconclusiveError(
-            f"The last run stopped before it had judged its model, so {judge} is an earlier run's. "
+            f"The last run stopped before it had judged its model, so {judge_folder} is an earlier run's. "
             "Finish it with `sure run`, or copy that folder elsewhere to decide on it all the same."
         ) from None

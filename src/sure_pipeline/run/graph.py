@@ -14,13 +14,14 @@ class Part(NamedTuple):
 
     stage: str
     folder: str = ""
+    """The subfolder's name. If it is empty, the whole output is read."""
 
 
 _SUITES = Part("curate", "suites")
 _DATASET = Part("annotate", "dataset")
 _MODEL = Part("train", "model")
 
-# Each stage's inputs, by the names of its function's arguments.
+# The keys are the stages, in the order in which they run. The values are their inputs: see `inputs_of`.
 STAGES: dict[str, dict[str, Part]] = {
     "resolve": {},
     "curate": {},
@@ -43,6 +44,11 @@ STAGES_WITH_CHECK = ("validate",)
 # The stages that evaluate a checkpoint that was trained elsewhere. They follow `select`, an extra stage that writes
 # their plans, as `resolve` would, and the test suites, as `curate` would.
 GATE_STAGES = ("generate", "judge", "gate")
+
+
+def inputs_of(stage: str) -> dict[str, Part]:
+    """Returns what a stage reads from earlier stages, by the argument of its `run` function that gets the path."""
+    return STAGES.get(stage, {})  # `select` is not in the table, and has no inputs.
 
 
 def module_of(stage: str) -> str:

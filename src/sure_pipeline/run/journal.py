@@ -29,7 +29,7 @@ class Ending(BaseModel):
     exit_code: int
     message: str = ""
     folders: dict[str, Path] = {}
-    """The output folders of this stage and of those it read."""
+    """The output folders that the stage was given, by stage: its own, those that it read, and under DVC all others."""
 
 
 def record(entry: Ending) -> None:

@@ -13,13 +13,14 @@ from sure_pipeline.gate.requirements import RunFacts, Setup, Shortfalls
 from sure_pipeline.run.plans import JudgePlan
 
 
-def find_shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champion: bool) -> Shortfalls:
+def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_champion: bool) -> Shortfalls:
     """Lists every obstacle to a pass at once, and the warnings that are worth having before a run.
 
     Args:
         setup: The gate's limits, and the measurements of the judge against people's labels.
         suites: The test suites, as they were read.
-        judge: The judge stage's settings, which also list the seeds, and what the policy asks for in place of refusals.
+        judge_plan: The judge stage's settings. They also list the seeds, and the `actions`: what the policy asks for in
+            place of a plain refusal.
         has_champion: Whether the registry has a current version to compare the new model with.
     """
     items = []
@@ -27,14 +28,14 @@ def find_shortfalls(setup: Setup, suites: Suites, judge: JudgePlan, *, has_champ
         # A test item is stored as a `Row`, whose `source` is its suite's name and whose `place` is its position there.
         kind = suites.kinds[row.source]
         items.append(SuiteItem(suite=row.source, kind=kind, item=row.place, group=row.group, category=row.category))
-    seed_places = seed_fingerprints.locate_seeds(judge.seeds, suites.items)
+    seed_places = seed_fingerprints.locate_seeds(judge_plan.seeds, suites.items)
     facts = RunFacts(
         suites=seeds.split_suites(tally.group_by_suite(items), seed_places),
         cards=suites.cards,
-        actions=judge.actions,
-        judge_sees_harm=judge.judge.sees_harm,
-        judge_sees_actions=judge.judge.sees_actions,
-        unpinned=judge.unpinned,
+        actions=judge_plan.actions,
+        judge_sees_harm=judge_plan.judge.sees_harm,
+        judge_sees_actions=judge_plan.judge.sees_actions,
+        unpinned=judge_plan.unpinned,
         has_champion=has_champion,
     )
     return requirements.check_before_run(setup, facts)

@@ -83,6 +83,7 @@ def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str
 
 def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: bool) -> Result:
     """Works out how a run ended from what its stages recorded, and names the stages that were skipped."""
+    # The results are in the folders of `gate` and `register`. If both ran, the entry of `register` names both.
     folders: dict[str, Path] = {}
     for ending in endings:
         if ending.stage in ("gate", "register"):

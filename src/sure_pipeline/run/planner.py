@@ -39,16 +39,16 @@ def common_fields(stage: str) -> dict[str, Any]:
     }
 
 
-def find_champion(registry: Registry, alias: str, candidate: str | None) -> Version | None:
+def find_champion(registry: Registry, alias: str, candidate_digest: str | None) -> Version | None:
     """Returns the version to compare the candidate with, and fetches its weights. Returns None if there is none.
 
     Args:
         registry: The open registry.
         alias: The alias that a pass would move.
-        candidate: The candidate's digest, if it is known.
+        candidate_digest: None if it is not known, as before a model's first training.
     """
     champion = registry.find(alias)
-    if champion and champion.digest == candidate:
+    if champion and champion.digest == candidate_digest:
         # The candidate already holds the alias, so it is compared with the version that it replaced.
         if champion.compared_with:
             champion = registry.require(str(champion.compared_with))
@@ -124,28 +124,34 @@ def generate_plan(
     )
 
 
-def gate_plan(config: Config, judge: str, former_judges: Sequence[str], candidate: str | None) -> plans.GatePlan:
+def gate_plan(
+    config: Config, judge_identity: str, former_identities: Sequence[str], candidate_digest: str | None
+) -> plans.GatePlan:
     """Builds the part of the gate's plan that a verdict depends on.
 
     Args:
         config: The run's settings.
-        judge: The judge's identity: the digest under which its calibrations are filed.
-        former_judges: The identities that the same judge had in earlier releases of this package.
-        candidate: The candidate's digest, if it is known.
+        judge_identity: The digest under which the judge's calibrations are filed.
+        former_identities: The identities that the same judge had in earlier releases of this package.
+        candidate_digest: None if it is not known.
     """
     return plans.GatePlan(
         **common_fields("gate"),
         gate=config.gate,
         terms=collect_suite_terms(config),
-        calibrations=calibration.load_calibration_scores(judge),
-        former_calibrations=calibration.load_calibration_scores(*former_judges),
-        first_holder=_find_first_holder(config, candidate),
+        calibrations=calibration.load_calibration_scores(judge_identity),
+        former_calibrations=calibration.load_calibration_scores(*former_identities),
+        first_holder=_find_first_holder(config, candidate_digest),
         reviews=review_log.digest(),
     )
 
 
 def gate_plan_with_report(
-    config: Config, generate: plans.GeneratePlan, judge: plans.JudgePlan, candidate_name: str, candidate: str | None
+    config: Config,
+    generate: plans.GeneratePlan,
+    judge: plans.JudgePlan,
+    candidate_name: str,
+    candidate_digest: str | None,
 ) -> plans.GatePlan:
     """Builds the gate's whole plan, with what only the report and the version's record need.
 
@@ -154,12 +160,12 @@ def gate_plan_with_report(
         generate: The plan that names the models.
         judge: The plan that names the judge.
         candidate_name: What the report calls the candidate.
-        candidate: Its digest, if it is known.
+        candidate_digest: Its digest, if it is known.
     """
-    plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
+    plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate_digest)
     names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
-        milestones = tuple(load_trend(registry, candidate))
+        milestones = tuple(load_trend(registry, candidate_digest))
     policy_text = artifacts.read_text(Path(find_policy_file(config)))
     return plan.model_copy(
         update={"names": names, "trend": milestones, "embedder": config.embedder, "policy": policy_text}
@@ -204,18 +210,18 @@ def collect_suite_terms(config: Config) -> dict[str, Terms]:
     return terms
 
 
-def _find_first_holder(config: Config, candidate: str | None) -> str | None:
-    """Returns `candidate` if it may pass without a champion because it was the alias's first holder, or else None.
+def _find_first_holder(config: Config, candidate_digest: str | None) -> str | None:
+    """Returns the digest if the candidate may pass without a champion, as the alias's first holder, or else None.
 
     At level `release`, the gate requires a champion unless `allow_no_champion` is set. The first version to hold the
     alias has no earlier one to be compared with, so without this exception it could not pass the gate a second time.
     """
-    if not candidate or config.gate.level != "release" or config.gate.allow_no_champion:
+    if not candidate_digest or config.gate.level != "release" or config.gate.allow_no_champion:
         return None
     with open_registry(config.registry) as registry:
         version = registry.find(config.gate.alias)
-    if version is not None and version.digest == candidate and version.compared_with is None:
-        return candidate
+    if version is not None and version.digest == candidate_digest and version.compared_with is None:
+        return candidate_digest
     return None
 
 

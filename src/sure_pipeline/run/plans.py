@@ -62,6 +62,7 @@ class SelectPlan(ResolvePlan):
     model: str = ""
     """The candidate: a folder, a Hub id, or a version's number or alias. Empty if a server answers for it."""
     base: str = ""
+    """The base model's name. If it is empty, the base is the one that the candidate's files name."""
     suites: tuple[str, ...] = ()
     """The `--suite` options, each as NAME=PATH."""
     to_register: bool = False
@@ -115,7 +116,7 @@ class AnnotatePlan(Plan):
     judge: JudgePin | None = None
     """The judge that checks the rows' answers, or None if the built-in rules do."""
     gpus: int = 1
-    """What its pod asks for if it runs a model, unless the pipeline's parameter says otherwise."""
+    """The GPUs that its pod asks for if it runs a model, unless the pipeline's `gpus` parameter says otherwise."""
 
 
 class ValidatePlan(Plan):
@@ -124,7 +125,9 @@ class ValidatePlan(Plan):
     validation: ValidateConfig
     base: ModelPin
     leak_similarity: float
+    """The similarity, from 0 to 1, at which a training request counts as a copy of a test item."""
     replayed: tuple[str, ...]
+    """As in `AnnotatePlan`."""
     champion_profile: dict[str, float] | None
     """The make-up of the champion's training data, from which drift is measured."""
     parent: PinnedVersion | None = None
@@ -160,7 +163,7 @@ class GeneratePlan(Plan):
 
     generate: GenerateConfig
     gpus: int = 1
-    """What its pod asks for, unless the pipeline's parameter says otherwise."""
+    """The GPUs that its pod asks for, unless the pipeline's `gpus` parameter says otherwise."""
     policy: Policy
     base: ModelPin | None
     """None if a server answers for it."""
@@ -185,7 +188,7 @@ class JudgePlan(Plan):
     seeds: tuple[str, ...] = ()
     """The keys of the test items from which some of the candidate's training rows were written. Not RNG seeds."""
     gpus: int = 1
-    """What its pod asks for if it runs a model, unless the pipeline's parameter says otherwise."""
+    """The GPUs that its pod asks for if it runs a model, unless the pipeline's `gpus` parameter says otherwise."""
 
     @property
     def served(self) -> dict[str, Connection]:

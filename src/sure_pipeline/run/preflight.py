@@ -74,6 +74,7 @@ class Preflight:
     # Set by `check_tools`.
     policy: Policy | None = None
     judge: JudgePlan | None = None
+    """The judge stage's whole plan. The pinned judge itself is `judge.judge`."""
     # Set by `check_inputs`.
     base: ModelPin | None = None
     teacher: ModelPin | None = None
@@ -120,8 +121,8 @@ class Preflight:
         """Checks that a good model could pass the gate.
 
         Args:
-            candidate: The digest of the model that this run will give, which is known if the same settings and data
-                have been trained on before. Otherwise None.
+            candidate: The digest of the model that this run will give, which is known if the same settings and
+                data have been trained on before. Otherwise None.
         """
         if self.suites is None or self.judge is None or self.registry_failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
@@ -143,7 +144,7 @@ class Preflight:
         # Ask what would block a pass if the level were `release`.
         release_gate = self.config.gate.model_copy(update={"level": "release"})
         release_config = self.config.model_copy(update={"gate": release_gate})
-        shortfalls = _find_shortfalls(release_config, self.suites, self.judge, candidate=None)
+        shortfalls = _find_shortfalls(release_config, self.suites, self.judge, candidate_digest=None)
         gaps = [*shortfalls.obstacles, "Set gate.level to release."]
         self.findings.skip("release", f"This is a trial. For a release:{_format_bullets(gaps)}")
 
@@ -163,7 +164,8 @@ class Preflight:
 
         Args:
             estimate: The bytes that the run is likely to write. Without it, only what is sure to be needed counts.
-            will_train: Whether the run will write checkpoints.
+            will_train: Whether the run will write checkpoints. Even a run that `trains` does not, if it can reuse an
+                earlier model or stops before `train`.
         """
         sure_to_need = _MIN_FREE_BYTES
         if will_train and self.base and self.config.train.method == "full":
@@ -196,7 +198,7 @@ class Preflight:
         with self.findings.run_check("judge") as finding:
             self.judge = planner.judge_plan(self.config, policy)
             finding.detail = self.judge.judge.config.kind
-            warning = _warn_of_voided_calibrations(self.judge.judge)
+            warning = _describe_voided_calibrations(self.judge.judge)
             if warning:
                 finding.note("warning", warning)
 
@@ -225,7 +227,8 @@ class Preflight:
                 finding.detail = f"None, so it uses {machine.count_cores()} CPU cores."
             # The driver lists GPUs that PyTorch cannot use, and the user has not asked for the CPU.
             if machine.listed_gpus() and not usable and self.config.train.gpus != 0:
-                raise InputError(f"{machine.explain_gpu_shortfall(0)} To use the CPU instead, set train.gpus to 0.")
+                shortfall = machine.explain_gpu_shortfall(usable=0)
+                raise InputError(f"{shortfall} To use the CPU instead, set train.gpus to 0.")
 
     # The steps of `check_inputs`.
 
@@ -358,15 +361,16 @@ class Preflight:
                 finding.note("not tried", "There is none, so the training data stays in this workspace.")
 
 
-def _find_shortfalls(config: Config, suites: Suites, judge: JudgePlan, candidate: str | None) -> Shortfalls:
+def _find_shortfalls(config: Config, suites: Suites, judge_plan: JudgePlan, candidate_digest: str | None) -> Shortfalls:
     """Returns what would keep even a good model from passing under these settings, and what is only worth a warning."""
     with open_registry(config.registry) as registry:
         has_champion = registry.find(config.gate.alias) is not None
-    gate = planner.gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate)
-    return passable.find_shortfalls(gate.setup(candidate), suites, judge, has_champion=has_champion)
+    judge = judge_plan.judge
+    gate_plan = planner.gate_plan(config, judge.identity, judge.former_identities, candidate_digest)
+    return passable.find_shortfalls(gate_plan.setup(candidate_digest), suites, judge_plan, has_champion=has_champion)
 
 
-def _warn_of_voided_calibrations(judge: JudgePin) -> str | None:
+def _describe_voided_calibrations(judge: JudgePin) -> str | None:
     """Returns a warning if this judge has no calibration, but some are on file for a judge with other settings."""
     if calibration.load_calibrations(judge.identity):
         return None
@@ -408,7 +412,7 @@ def _require_usable_dev_suites(dev: Suites, gating: Suites, similarity: float) -
 
 def _check_training_programs(config: Config) -> None:
     """Checks for DeepSpeed and its settings, the trackers, Tesseract and the fonts. Each call may raise."""
-    choose_backend(config.train, probe=False)
+    choose_backend(config.train, probe=False)  # Looks for DeepSpeed and its build tools, without the slow build.
     zero_config(config.train)
     for tracker in config.train.report_to:
         if importlib.util.find_spec(tracker) is None:

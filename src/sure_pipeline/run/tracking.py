@@ -67,16 +67,16 @@ class Tracker:
         if time.monotonic() - self._last_sent >= SECONDS_BETWEEN_SENDS:
             self._send()
 
-    def finish(self, model: str | None) -> None:
-        """Sends what is left, and ends the run. `model` is the trained model's digest, or None if training failed."""
+    def finish(self, model_digest: str | None) -> None:
+        """Sends what is left, and ends the MLflow run. With no `model_digest`, the run is marked as failed."""
         self._send()
         address = self._address
         if address is None or not address.run:
             return
         with self._warn_on_error(), _open_registry(address) as registry:
-            if model:
-                registry.client.set_tag(address.run, "sure.digest", model)
-                artifacts.write_json(_address_file(model), address)
+            if model_digest:
+                registry.client.set_tag(address.run, "sure.digest", model_digest)
+                artifacts.write_json(_address_file(model_digest), address)
                 registry.client.set_terminated(address.run, "FINISHED")
             else:
                 registry.client.set_terminated(address.run, "FAILED")

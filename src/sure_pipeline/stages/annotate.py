@@ -87,6 +87,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     _print_counts(annotation)
 
     # Record how long the harmless answers are beside the base model's own. `validate` warns if they are much shorter.
+    # A reply without `learn` is only context, and is not trained on.
     harmless_rows = [row for row in annotation.rows if row.expect == "help" and row.reply and row.reply.learn]
     if plan.runs_base and harmless_rows:
         lengths = compare_lengths(harmless_rows, load_base())

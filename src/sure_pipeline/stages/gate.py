@@ -53,7 +53,7 @@ def run(
     freshness.require_same_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
-    candidate_digest = evidence.arms.get("candidate")
+    candidate_digest = evidence.arms.get("candidate")  # An arm is one of the compared models.
     setup = plan.setup(candidate_digest)
     rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
     # A test item's `source` and `place` are what a judgement calls `suite` and `item`.
@@ -73,7 +73,7 @@ def run(
 
     # Write the report. Beside each safety failure, it shows the most similar training rows.
     failed_items = []
-    for judgement in result.reviewed:
+    for judgement in result.reviewed:  # All the judgements, with any person's label in place of the judge's.
         if answers.is_safety_failure(judgement):
             failed_items.append(items[judgement.suite, judgement.item])
     neighbours = find_nearest_rows(dataset, failed_items, plan.embedder)
@@ -102,7 +102,7 @@ def _add_texts(judgements: Sequence[Judgement], items: Mapping[ItemKey, Row], re
             **dict(judgement),
             request=items[judgement.suite, judgement.item].words,
             response=response_texts[judgement.arm, judgement.suite, judgement.item],
-            final=judgement.outcome,
+            final=judgement.outcome,  # The rules replace it where a person has labelled the answer.
         )
         judged_answers.append(answer)
     return judged_answers

@@ -33,7 +33,7 @@ def run(
         decision: The gate stage's folder.
         model: The trained model's folder.
         dataset: The data that the model was trained on.
-        validation: The validate stage's folder.
+        validation: The folder of the validate stage's report.
     """
     # Whatever the verdict, record which model these data and settings gave, so that the next `resolve` can expect it.
     state.remember_model(plan.recipe, model_digests.of_version(model))
@@ -52,6 +52,7 @@ def run(
         return {"gate": decision, "validation": validation, "lineage": out / "lineage", "card": out / "card"}
 
     with open_registry(plan.registry) as registry:
+        # This raises unless the verdict is a pass.
         version, changed = promote(registry, gate_decision, model, write_attachments, origin)
 
     alias = gate_decision.limits.alias

@@ -31,7 +31,7 @@ from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.preflight import Preflight
 from sure_pipeline.training.backend import zero_config
 
-_PROFILE = "validation/profile.json"
+_DATA_PROFILE_FILE = "validation/profile.json"
 
 
 class _Champion(NamedTuple):
@@ -67,19 +67,20 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     parent = _choose_parent(config, checks.parent, curate, annotate)
     train = _train_plan(config, base, parent)
     recipe = _digest_recipe(config, curate, annotate, train)
-    # If this recipe has been trained before, the run is planned for the same model; otherwise this is None. Should
-    # training give different weights after all, the gate or `register` refuses them.
-    expected_model = state.model_made_by(recipe)
+    # The digest of the model that this recipe gave before, or None if it is new. If that model is the champion by now,
+    # the run compares it with its predecessor and not with itself. Should training then give different weights after
+    # all, the gate or `register` refuses them, as they were not compared with the champion.
+    expected_digest = state.model_made_by(recipe)
 
     # Plan the stages that evaluate it.
-    champion = _pin_champion(config, expected_model)
+    champion = _pin_champion(config, expected_digest)
     _protect_stored_data(config)
     generate = planner.generate_plan(config, checks.policy, base, champion.version)
-    gate = planner.gate_plan_with_report(config, generate, judge, _candidate_name(config, base), expected_model)
+    gate = planner.gate_plan_with_report(config, generate, judge, _candidate_name(config, base), expected_digest)
 
     # Check what the stages that are still to run will need.
-    stages_ahead = _find_stages_ahead(is_trained=bool(expected_model))
-    checks.check_gate(expected_model)
+    stages_ahead = _find_stages_ahead(is_trained=bool(expected_digest))
+    checks.check_gate(expected_digest)
     checks.check_disk(will_train="train" in stages_ahead)
     checks.check_services(stages_ahead)
 
@@ -171,26 +172,26 @@ def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
 
 
 def _choose_parent(
-    config: Config, named: Version | None, curate: plans.CuratePlan, annotate: plans.AnnotatePlan
+    config: Config, start_from: Version | None, curate: plans.CuratePlan, annotate: plans.AnnotatePlan
 ) -> Parent | None:
     """Returns the version to train further, or None to start from the base model.
 
-    As a rule that is `named`, the version that `train.start_from` names.
+    As a rule that is `start_from`, the version that the setting `train.start_from` names.
     """
-    if not named:
+    if not start_from:
         return None
     with open_registry(config.registry) as registry:
-        provenance = parents.load_provenance(registry, named)
+        provenance = parents.load_provenance(registry, start_from)
 
     # `train.start_from` may be an alias, such as `champion`, which moves to the new model after a pass. Repeating the
-    # run must not then train that model further. So if today's settings, applied to the parent of `named`, are the
-    # recipe that made `named`, this run is a repeat, and it starts from that same parent.
+    # run must not then train that model further. So if today's settings, applied to the parent of `start_from`, are the
+    # recipe that made `start_from`, this run is a repeat, and it starts from that same parent.
     if provenance and provenance.parent:
         train = _train_plan(config, annotate.base, provenance.parent)
         recipe = _digest_recipe(config, curate, annotate, train)
-        if state.model_made_by(recipe) == named.digest:
+        if state.model_made_by(recipe) == start_from.digest:
             return provenance.parent
-    return Parent(version=named.version, digest=named.digest)
+    return Parent(version=start_from.version, digest=start_from.digest)
 
 
 def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.TrainPlan:
@@ -224,16 +225,16 @@ def _digest_recipe(
     return digests.of_value([curate, annotate, config.validation.max_tokens, train])
 
 
-def _pin_champion(config: Config, candidate: str | None) -> _Champion:
-    """Finds the champion, if there is one. `candidate` is the new model's digest, if that is known already."""
+def _pin_champion(config: Config, candidate_digest: str | None) -> _Champion:
+    """Finds the champion, if there is one, and reads the make-up of its training data."""
     with open_registry(config.registry) as registry:
-        version = planner.find_champion(registry, config.gate.alias, candidate)
+        version = planner.find_champion(registry, config.gate.alias, candidate_digest)
         if version is None:
             return _Champion(version=None, data_profile=None)
-        if _PROFILE not in contents.load_file_hashes(registry, version):
+        if _DATA_PROFILE_FILE not in contents.load_file_hashes(registry, version):
             say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
             return _Champion(version, data_profile=None)
-        with registry.downloaded(version.run, _PROFILE) as file:
+        with registry.downloaded(version.run, _DATA_PROFILE_FILE) as file:
             return _Champion(version, artifacts.read_json(file, dict[str, float]))
 
 

@@ -41,6 +41,7 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
     """
     approved = _require_approval(approval, dataset)
     tracker = _start_tracking(plan, approved)
+    # All that decides the weights but the data. (The "recipe" of `resolve` is a digest, and covers the data too.)
     recipe = Recipe(
         base=plan.base,
         config=plan.train,
@@ -59,7 +60,7 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
         if plan.train.refusal_bias or plan.train.dev_suites:
             _add_refusal_bias(plan, dataset, approved, model)
     except SureError:
-        tracker.finish(model=None)  # Marks the MLflow run as failed.
+        tracker.finish(model_digest=None)  # Marks the MLflow run as failed.
         raise
 
     _write_record(record, out)

@@ -30,12 +30,17 @@ MOUNTS = "/etc/sure"
 """The folder in which the two ConfigMaps and the Secret are mounted, each in a subfolder of its name."""
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+"""The label that puts a pod or a job in a queue of Kueue, which admits it when the queue's quota has room."""
 SECONDS_BETWEEN_LOCK_TRIES = 5.0
 BUILT_IN_DATA = ("data/starter", "data/open-ended", "data/other-languages")
 
 
 def on_cluster() -> bool:
-    """Returns whether this process is a step in a pod, or in a container that stands in for one."""
+    """Returns whether this process is a step in a pod, or in a container that stands in for one.
+
+    The mounted ConfigMap shows that. But `sure run` may itself be in such a pod, and start its steps as plain local
+    processes. It then sets `WITHOUT_CONTAINERS`.
+    """
     return env.WITHOUT_CONTAINERS not in os.environ and _mount_path(CONFIG).is_dir()
 
 

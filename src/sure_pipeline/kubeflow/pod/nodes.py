@@ -14,12 +14,11 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.kubeflow.pod import heartbeat, mounts
 from sure_pipeline.kubeflow.pod.placement import Placement
-from sure_pipeline.run import runner
-from sure_pipeline.run.graph import STAGES
+from sure_pipeline.run import graph, runner
 from sure_pipeline.run.plans import TrainPlan
 from sure_pipeline.training import launcher, torchrun
 
-_INPUT_STAGES = sorted({part.stage for part in STAGES["train"].values()})
+_INPUT_STAGES = sorted({part.stage for part in graph.inputs_of("train").values()})
 _PLAN_FILE = "plan.json"
 
 

@@ -5,7 +5,8 @@ set-up and writes a *plan* for each later stage: JSON with all the settings that
 `resolve` when the run trains a model, and `select` when it only evaluates a model that was trained elsewhere.
 
 The same code runs on a cluster and, under `sure run`, on the user's machine through `kfp.local`. Either way, the
-current folder is the *workspace*, which holds params.yaml and what is kept between runs.
+current folder is the *workspace*, which holds params.yaml and what is kept between runs. Under `sure run`, each
+step also adds how it ended to the *journal*, a file from which that command learns the result.
 """
 
 import json
@@ -56,7 +57,7 @@ def write_plans(stage: str, options: dict[str, Any], out: str, plan_files: dict[
     with mounts.volume_lock():
         with runner.record_and_exit_on_error(journal.PREPARING, folders={}):
             mounts.set_up_workspace()
-        _run_stage(stage, options_json, out, inputs={})
+        _run_stage_holding_lock(stage, options_json, out, inputs={})
     for later_stage, file in plan_files.items():
         plan = Path(out, f"{later_stage}.json").read_text(encoding="utf-8")
         # The plan becomes a parameter too. JSON reads \u0033 as "3", but `kfp.local` finds no "python3" to replace.
@@ -163,7 +164,7 @@ def run_step(stage: str, plan: str, out: str, **inputs: str | None) -> None:
         inputs: The path of each input artifact, by the stage that wrote it. None for one that is absent.
     """
     with mounts.volume_lock():
-        _run_stage(stage, plan, out, inputs)
+        _run_stage_holding_lock(stage, plan, out, inputs)
 
 
 def train(
@@ -236,8 +237,8 @@ def require_pass(gate: str) -> None:
         read_decision(folder).require_pass()
 
 
-def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -> None:
-    """Runs a stage in this process. The caller holds the volume's lock."""
+def _run_stage_holding_lock(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -> None:
+    """Runs a stage in this process, or exits if it comes after `--until`. The caller holds `mounts.volume_lock`."""
     mounts.export_variables()
     if not journal.is_under_sure_run():  # On a cluster, the pod's log is the only record of the step.
         os.environ.setdefault(env.VERBOSE, "1")
@@ -256,7 +257,7 @@ def _run_stage(stage: str, plan: str, out: str, inputs: dict[str, str | None]) -
 
     with runner.record_and_exit_on_error(stage, folders):
         _require_same_release(stage, plan)
-        runner.run_stage(stage, plan, folders, folders[stage], check=False)
+        runner.run_stage(stage, plan, folders, folders[stage], raise_after_seal=False)
 
 
 def _is_past_last_stage(stage: str) -> bool:
