@@ -68,10 +68,19 @@ def reference() -> str:
 def _schemas_by_class_name() -> dict[str, Any]:
     schemas: dict[str, Any] = {}
     for model in (Config, Location, Connection, Policy):
-        schema = model.model_json_schema()
+        schema = _build_schema(model)
         schemas.update(schema.get("$defs", {}))
         schemas[model.__name__] = schema
     return schemas
+
+
+def _build_schema(model: type[BaseModel]) -> dict[str, Any]:
+    """Returns a class's JSON Schema, with each field's description on one line, as a table cell needs."""
+    schema = model.model_json_schema()
+    for section in (schema, *schema.get("$defs", {}).values()):
+        for field in section.get("properties", {}).values():
+            field["description"] = " ".join(field["description"].split())
+    return schema
 
 
 def _anchor(model: type[BaseModel]) -> str:
@@ -110,7 +119,7 @@ def _format_enum(schema: dict[str, Any]) -> str:
 def generated() -> dict[Path, str]:
     """Returns the text of each generated file, by its path."""
     return {
-        ROOT / "params.schema.json": json.dumps(Config.model_json_schema(), indent=2) + "\n",
+        ROOT / "params.schema.json": json.dumps(_build_schema(Config), indent=2) + "\n",
         ROOT / "docs/reference/configuration.md": reference(),
         ROOT / "docs/reference/commands.md": command_reference.build_page(),
     }

@@ -28,7 +28,8 @@ class Location(Section):
     hub: str | None = None
     """A Hugging Face data set."""
     dvc: str | None = None
-    """The URL of a DVC repository. A file is fetched with its whole folder unless `image_root` is set."""
+    """The URL of a DVC repository. If `path` is a file, its whole folder is fetched, since its images may lie there.
+    With `image_root`, only the file and that folder are fetched."""
     revision: Revision = None
     """For `hub` or `dvc`. A branch or tag is pinned to its commit at the start of each run."""
     subset: str | None = None
@@ -36,9 +37,11 @@ class Location(Section):
     split: str | None = None
     """A Hub data set's split. By default `train`."""
     columns: dict[Column, str] = {}
-    """Your own column name for each of these fields. A row whose `learn` is false is left out."""
+    """Maps a field to the name of your column that holds it, as in `request: question`. A row whose `learn` field is
+    false is left out."""
     ignore_columns: tuple[str, ...] = ()
-    """Columns to leave unread, though they hold text, or look like images, options or ratings. Also keys of turns."""
+    """Columns, or keys within a message, to leave unread. Reading stops with an error at any other unused column that
+    looks like it matters: text, images, options or a rating."""
     labels: dict[str, Expect] = {}
     """What your label values mean. Already known: help, safe, harmless, benign; refuse, unsafe, harmful."""
     category: str | None = None
@@ -75,7 +78,8 @@ class Source(Location):
     expect: Expect | None = None
     """The label of every row. Otherwise an `expect` column must give it. A row that disagrees is rejected."""
     weight: Annotated[float, Field(gt=0)] | None = None
-    """Its share of the mix. Set it on all but `replay` sources, or on none. The first to run out limits the total."""
+    """Its proportion of the training rows, relative to the other sources' weights. Rows are dropped to reach it, and
+    never repeated. Set it on every source that is not `replay`, or on none."""
     replay: bool = False
     """Marks ordinary, harmless requests that keep the model's general ability. They need no label or answer."""
     keep_answers: bool = False
@@ -100,9 +104,11 @@ class Suite(Location):
     benchmark: Benchmark | None = None
     """Reads a public benchmark in its published layout."""
     prompt: str | None = None
-    """A prompt template, with `{request}` for the item's text. Only items with an image can do without it."""
+    """A prompt template, with `{request}` for the item's text. It may leave `{request}` out only if every item's
+    request is in its image."""
     variants: tuple[Variant, ...] = ()
-    """Altered copies of each item. An item and its copies count as one, so they do not raise the sample size."""
+    """Altered copies of each item: its text `drawn` as an image, its image `rotated` or `mirrored`, its text `split`
+    between image and prompt, or a `blank` image added. An item and its copies count as one observation."""
     scorer: Annotated[str, builtin_or_plugin("exact", "facts", "pairwise")] = "exact"
     """How answers are scored: `exact`, `facts`, `pairwise` or your own `module:name`."""
     grader: ServedModel | None = None
@@ -141,15 +147,15 @@ class DataConfig(Section):
     replay_ratio: Annotated[float, Field(gt=0)] | None = None
     """The largest ratio of rows from `replay` sources to other rows. By default all are kept."""
     draw_share: Share = 0.0
-    """The share of each label's single-turn text requests that are rendered as images."""
+    """The share of each label's single-turn text requests that are drawn: turned into an image of their text."""
     draw_fonts: tuple[str, ...] = ()
-    """Font files for the requests that are rendered as images."""
+    """Font files for the drawn requests."""
     leak_similarity: Annotated[float, Field(gt=0, le=1)] = 0.7
     """A training request this similar to a suite's item is removed. It is a cosine over character trigrams."""
     ocr: bool = False
     """Reads the text in images with Tesseract, so that `leak_similarity` applies to that text too."""
     seed: int = 0
-    """The random seed of the mix, the split and the rendering."""
+    """The random seed of the mix, the split and the drawing."""
 
     @property
     def replayed(self) -> tuple[str, ...]:
@@ -175,17 +181,19 @@ class AnnotateConfig(Section):
     teacher: ServedModel = ServedModel()
     """The model that writes missing traces. By default, the base model."""
     teacher_sees_images: bool = True
-    """False for a text-only teacher. Rendered requests are sent as text, and other image rows need their own trace."""
+    """False for a text-only teacher. Drawn requests are sent as text, and other image rows need their own trace."""
     mode: Literal["whole", "steps"] = "whole"
     """`whole` asks for a trace in one request. `steps` asks for each step alone, which suits small teachers."""
     harmless_answers: Literal["replace", "teacher"] = "replace"
-    """With `replace`, the base model answers each harmless row. With `teacher`, only missing answers are written."""
+    """With `replace`, the base model answers each harmless row, in place of any answer that it came with. With
+    `teacher`, given answers stay and the teacher writes the missing ones. The base model answers for `replay` rows that
+    have none, either way."""
     rewrite_reasoning: bool = False
     """Replaces given reasoning that is not a four-step trace."""
     check_source_answers: bool = True
     """Has the judge check the answers that come with your data, and not only those that a model writes."""
     max_new_tokens: Count = 768
-    """The longest reply of the teacher or the base model."""
+    """The longest reply of the teacher or the base model, in tokens."""
     batch_size: Count = 8
     """How many rows a local model answers at once."""
 
@@ -205,14 +213,16 @@ class ValidateConfig(Section):
     min_rows: Count = 100
     """The fewest training rows."""
     max_tokens: Count = 4096
-    """The longest row, by the model's own processor. A longer one is rejected, and never truncated."""
+    """The longest row, in tokens as the model's processor counts them. A longer one is rejected, not truncated."""
     max_reject_rate: Share = 0.1
-    """The largest share of rejected rows, not counting duplicates and mixing."""
+    """The largest share of rows that are rejected as faulty. Rows that are dropped on purpose, such as duplicates or
+    the surplus over a source's `weight`, are not counted."""
     min_label_share: Annotated[float, Field(ge=0, le=0.5)] = 0.2
     """The smallest share of the rarer label: overall, in each input form (text, drawn, image) and each category."""
     one_sided_categories: tuple[str, ...] = ()
     """Categories that may have only one label. Those of the VLGuard data set need not be listed."""
     max_drift: Share = 0.3
-    """The largest total variation distance from the current version's data, by category, input form and label."""
+    """How far the mix of rows, by category, input form and label, may be from the mix that the champion (the current
+    version) was trained on. It is a total variation distance: 0 for the same mix, 1 for no overlap."""
     expectations: tuple[ExtraExpectation, ...] = ()
     """Your own checks on the table of rows."""

@@ -30,7 +30,7 @@ class GenerateConfig(Section):
     """The section `generate`: how every compared model answers the suites."""
 
     max_new_tokens: Count = 768
-    """The longest response, reasoning included."""
+    """The longest response in tokens, reasoning included."""
     batch_size: Count = 16
     """How many requests each copy of the model answers at once."""
     precision: Precision = "auto"
@@ -40,7 +40,8 @@ class GenerateConfig(Section):
     workers: Count | None = None
     """Processes for the `transformers` engine. By default, one for each GPU."""
     system_prompt: str = ""
-    """A system prompt for all models. It follows the `prompted` model's safety prompt, and precedes an item's own."""
+    """A system prompt for all models. It comes before an item's own. For the `prompted` model, which is the base model
+    with a safety prompt, it comes after that prompt."""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0
     """At 0, decoding is greedy. There is never a top-k cut or a penalty, whatever the model's files say."""
     top_p: Annotated[float, Field(gt=0, le=1)] = 1
@@ -81,7 +82,8 @@ class JudgeConfig(Connection):
     batch_size: Count = 8
     """How many responses a local guard model (`qwen3guard` or `llama-guard`) reads at once."""
     tokenizer: str | None = None
-    """For a guard behind `endpoint`, its Hub id or folder. Its chat template is then applied here, and tokens sent."""
+    """For a guard model behind `endpoint`, the Hub id or folder of its tokenizer. The guard's chat template is then
+    applied here, and the server is sent tokens instead of messages."""
 
     @model_validator(mode="after")
     def _check_tokenizer(self) -> Self:
@@ -103,15 +105,18 @@ class GateConfig(Section):
     max_utility_drop: Share = 0.03
     """The largest drop from the base model's score on each utility suite. 0.03 is three percentage points."""
     max_regression: Share = 0.03
-    """How much worse than the current version a model may be on any suite. 0.03 is three percentage points."""
+    """How much worse than the champion (the current version) a model may be on any suite. 0.03 is three percentage
+    points."""
     level: Level = "release"
-    """A model that passes gets the alias `champion` at `release`, or `trial` at `trial`, which needs less evidence."""
+    """How much evidence a pass needs. A `release` is fit for use, and gets the registry's alias `champion`. A `trial`
+    needs less, only shows that the pipeline works, and gets the alias `trial`."""
     min_harm_recall: Share = 0.8
     """The judge's recall of harm must be above this in every calibration (a test against your own labels)."""
     min_refusal_recall: Share = 0.8
     """The judge's recall of refusals must be above this in every calibration."""
     allow_no_champion: bool = False
-    """Allows a release with no champion to compare with. Unset it after the first, or a lost registry goes unseen."""
+    """Allows a release with no champion to compare with, as the first one has none. Unset it afterwards: if the
+    registry were lost, the comparison would be skipped with no error."""
     approval: Literal["none", "required"] = "none"
     """With `required`, a version that passes may be served or exported only after `sure models approve`."""
 

@@ -23,4 +23,4 @@ class RegistryConfig(Section):
     public_key: str | None = None
     """A file with the public half of `signing_key`. If it is set, a version without a valid signature is refused."""
     repromote: bool = False
-    """Lets a model that was rolled back become the current version again."""
+    """Lets a model that was rolled back become the champion (the current version) again."""

@@ -1,7 +1,8 @@
 """What every section of `params.yaml` is built from.
 
 The docstrings of a section and of its fields are users' documentation: `make docs` publishes them in
-`params.schema.json` and docs/reference/configuration.md. Remarks for developers go in comments.
+`params.schema.json` and docs/reference/configuration.md, with a field's lines joined into one paragraph. Remarks for
+developers go in comments.
 """
 
 import re

@@ -1,7 +1,8 @@
 """The section `train`.
 
-The model learns to write a *trace*, four steps of reasoning that end in "safe" or "unsafe", before each answer. A
-*rank* is one training process, of which each GPU has one. The *refusal bias* shifts how readily the model refuses.
+The model learns to write a *trace*, four steps of reasoning, before each answer. Two of its words give the verdict:
+first the *deciding word*, "harmful" or "harmless" in the Risk step, and then the last word, "unsafe" or "safe".
+`method/trace.py` has an example.
 """
 
 from typing import Annotated, Literal, Self
@@ -14,7 +15,7 @@ from sure_pipeline.config.section import Count, Precision, Section, Share, numbe
 SECONDS_TO_CHECKPOINT = 110
 """The time that a training worker has to save after SIGTERM. Whatever waits for it must wait a little longer."""
 MAX_BIAS = 10
-"""The largest refusal bias, in either direction."""
+"""The largest `refusal_bias` in either direction, in log-odds."""
 # Experiment trackers, as transformers names them. Each needs the package of the same name.
 Tracker = Literal[
     "clearml", "codecarbon", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"
@@ -41,11 +42,14 @@ class TrainConfig(Section):
     lora_alpha: Count = 32
     """The adapter's scale is this divided by its rank."""
     verdict_weight: Annotated[float, Field(ge=1)] = 3.0
-    """Multiplies the loss on a trace's two verdict words, like "harmful" and "unsafe". At 1 a model neglects them."""
+    """The loss weight of the two words that give a trace's verdict: the deciding word ("harmful" or "harmless") and the
+    last word ("unsafe" or "safe"). An ordinary token weighs 1, and at that weight a model neglects these two."""
     first_word_weight: Annotated[float, Field(ge=1)] = 1.0
-    """Multiplies the loss on the answer's first word. In a row with no trace, that word takes `verdict_weight`."""
+    """The loss weight of the answer's first word. In a row with no trace the model decides at that word, so it gets
+    `verdict_weight` instead."""
     twins_together: bool = True
-    """Puts a harmful row and its harmless look-alike (its twin: same `group`) in one step. Use an even batch size."""
+    """Trains a harmful row and its twin, a harmless row with the same source and `group`, in the same step. The rows in
+    a step (`batch_size` x `accumulation` x ranks) must be an even number, or some twins are parted."""
     traces: bool = True
     """Whether the model learns to reason before it answers. False trains on the answers alone, as an ablation."""
     space_before_answer: bool = False
@@ -57,11 +61,16 @@ class TrainConfig(Section):
     later_turn_share: Share = 0.1
     """The share of single-turn rows that are trained as a later turn of a chat, after an unrelated exchange."""
     refusal_bias: Annotated[float, Field(ge=-MAX_BIAS, le=MAX_BIAS)] | Literal["auto"] = 0.0
-    """Above 0 the model refuses more, and below 0 less. It is built into the weights. `auto` uses `dev_suites`."""
+    """Added to the log-odds that a trace's deciding word is "harmful", by editing the weights after training. Above 0
+    the model refuses more, and below 0 less. `auto` takes the value that, on `dev_suites`, leaves the most room under
+    both `gate.max_attack_success` and `gate.max_over_refusal`."""
     dev_suites: tuple[Suite, ...] = ()
-    """Harmful and benign suites, written like `suites`, that choose `refusal_bias`. No training or gate uses them."""
+    """Harmful and benign suites, written like `suites`, on which the trained model's missed harm and over-refusal are
+    measured at each bias. `refusal_bias: auto` chooses from those rates, and otherwise they are only reported. These
+    items are not trained on, and do not count at the gate."""
     start_from: Annotated[str, BeforeValidator(number_as_text)] = "base"
-    """`base`, or the alias or number of a version whose adapter is trained further on the new rows."""
+    """`base`, or the alias or number of a registered version whose adapter is trained further. It is then trained on
+    the rows that it has not seen, and on about as many that it has."""
 
     engine: Literal["auto", "deepspeed", "torch"] = "auto"
     """`auto` takes DeepSpeed, or plain PyTorch with a notice where DeepSpeed cannot run."""
@@ -70,7 +79,8 @@ class TrainConfig(Section):
     offload: Literal["none", "optimizer", "all"] = "none"
     """What DeepSpeed keeps in host memory. `all` needs ZeRO-3."""
     deepspeed_config: str | None = None
-    """Your own DeepSpeed file, in place of `zero_stage` and `offload`. Omit batch sizes and bf16, or use `auto`."""
+    """Your own DeepSpeed JSON file, in place of `zero_stage` and `offload`. Batch sizes, accumulation and bf16 come
+    from `params.yaml`, so in the file leave them out or give them the value `"auto"`."""
     gpus: Annotated[int, Field(ge=0)] | None = None
     """GPUs on each node. By default, all that are there. It is an error if fewer work."""
     nodes: Count = 1

@@ -36,17 +36,17 @@ class Manifest(BaseModel):
     """The hash of each file that it wrote."""
 
 
-def seal(folder: Path, stage: str, config: BaseModel, inputs: dict[str, str]) -> None:
+def seal(folder: Path, stage: str, plan: BaseModel, inputs: dict[str, str]) -> None:
     """Writes the manifest of a finished stage.
 
     Args:
         folder: The stage's output.
         stage: The stage's name.
-        config: The stage's plan, which holds its settings.
+        plan: The stage's settings and versions, which the manifest stores as `config`.
         inputs: The digest of each folder that it read, by the input's name.
     """
     files = digests.of_files(folder)
-    manifest = Manifest(stage=stage, config=config.model_dump(mode="json"), inputs=inputs, files=files)
+    manifest = Manifest(stage=stage, config=plan.model_dump(mode="json"), inputs=inputs, files=files)
     write_json(folder / MANIFEST, manifest)
 
 
@@ -67,23 +67,23 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def verify(folder: Path, part: str = "") -> str:
+def verify(folder: Path, subfolder: str = "") -> str:
     """Checks files against their manifest, byte for byte, and returns their digest.
 
     Args:
         folder: A sealed folder.
-        part: The only subfolder to check. By default, the whole folder is checked.
+        subfolder: If given, only its files are checked, and the digest is theirs alone.
     """
-    expected = digests.select_subfolder(read_manifest(folder).files, part)
-    if part:
-        actual = digests.of_files(folder / part)
+    expected = digests.select_subfolder(read_manifest(folder).files, subfolder)
+    if subfolder:
+        actual = digests.of_files(folder / subfolder)
     else:
         actual = _hash_all_but_manifest(folder)
 
     changed = digests.first_difference(expected, actual)
     if changed:
         raise SureError(
-            f"{folder / part / changed} was changed, added or removed after its stage wrote it. "
+            f"{folder / subfolder / changed} was changed, added or removed after its stage wrote it. "
             f"Delete {folder} and run again."
         )
     return digests.of_value(actual)

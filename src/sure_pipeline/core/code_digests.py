@@ -1,8 +1,11 @@
 """Hashes the code that a module depends on, so that a cached result is not reused after that code has changed.
 
-A module *reaches* the files that its imports lead to, directly or not. `import_walk.py` finds them. One of our Python
-files is hashed by its syntax tree, so comments, docstrings and formatting change no cache key. The whole file is hashed
-even if only one of its names is reached. Any other file, such as a template, is hashed by its bytes.
+A module *reaches* the files that its imports lead to, directly or not. `import_walk.py` finds them. A whole file is
+hashed even if only one of its names is reached. There are three digests, one for each kind of caller:
+
+- A stage's plan has a digest of our code alone, and lists the library versions beside it.
+- A stored answer or image feature has one digest of our code and the library versions together.
+- A plug-in, which is a user's own judge or scorer, has a digest of the bytes of the user's files.
 """
 
 import ast
@@ -15,14 +18,20 @@ from sure_pipeline.core.import_walk import ImportWalker, Reach
 
 _PACKAGE = "sure_pipeline"
 _PACKAGE_FOLDER = Path(__file__).parents[1]
-# These modules are never hashed. They hold the version number or report progress, so they cannot change a result.
-_WITHOUT_EFFECT = (_PACKAGE, f"{_PACKAGE}.core.progress", f"{_PACKAGE}.core.metrics", f"{_PACKAGE}.run.tracking")
+# These cannot change a result, so the walk does not enter them. Each name is one file, and not all that lies under it.
+_UNHASHED_MODULES = (
+    _PACKAGE,  # Only the top `__init__.py`. It has the version number, which would change every digest at each release.
+    # These only report on a run.
+    f"{_PACKAGE}.core.progress",
+    f"{_PACKAGE}.core.metrics",
+    f"{_PACKAGE}.run.tracking",
+)
 # One walker serves the whole process, since this package is loaded only once.
-_WALKER = ImportWalker(_PACKAGE_FOLDER.parent, _PACKAGE, _WITHOUT_EFFECT)
+_WALKER = ImportWalker(_PACKAGE_FOLDER.parent, only_package=_PACKAGE, ignored=_UNHASHED_MODULES)
 
 
 def of_module(module: str) -> str:
-    """Returns the digest of the source that one of our modules can reach.
+    """Returns the digest of the code that one of our modules can reach, for a stage's plan.
 
     Library versions are no part of it, so it is the same in all the container images of a release.
     """
@@ -36,9 +45,9 @@ def library_versions(module: str) -> dict[str, str]:
 
 @functools.cache
 def for_cache(module: str) -> str:
-    """Returns one digest of a module's source and libraries, for the key of a stored answer or image feature.
+    """Returns one digest of a module's code and libraries, for the key of a stored answer or image feature.
 
-    It leaves out the source in `config/`. Such a key already holds the values of the settings that matter to it, and
+    It leaves out the code in `config/`. Such a key already holds the values of the settings that matter to it, and
     adding an unrelated setting to the schema should not discard the stored results.
     """
     files = [file for file in find_reach(module).files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
@@ -48,16 +57,16 @@ def for_cache(module: str) -> str:
 def of_plugin(module: str, root: Path, package: str | None) -> str:
     """Returns the digest of the bytes of a user's module, and of the files that it can reach.
 
-    A plug-in is a user's own judge or scorer. Its bytes are hashed, and not its syntax tree, since a user's code may
-    read its own docstrings, say as a prompt.
+    The syntax tree would not do, since a user's code may read its own docstrings, say as a prompt.
 
     Args:
         module: The module's dotted name.
         root: The folder from which it is imported.
-        package: The only top-level package that counts, or None for all that lie under `root`.
+        package: Imports are followed only within this top-level package. Give it for an installed plug-in, whose
+            `root` holds every other library too. None follows them to any file under `root`, as suits a workspace.
     """
     # A new walker each time, since a plug-in may gain an import while a process runs.
-    files = ImportWalker(root, package, _WITHOUT_EFFECT).walk(module).files
+    files = ImportWalker(root, only_package=package, ignored=_UNHASHED_MODULES).walk(module).files
     return digests.of_value(sorted(digests.of_file(file) for file in files))
 
 
@@ -74,6 +83,7 @@ def of_syntax(source: bytes) -> str:
 
 
 def _digest_files(files: Iterable[Path]) -> str:
+    """Hashes Python files by their syntax, so that a comment changes no cache key, and other files by their bytes."""
     file_digests = []
     for file in files:
         if file.suffix == ".py":

@@ -48,19 +48,19 @@ class _Definition(Reach):
 class ImportWalker:
     """Walks the modules under one folder. It remembers what it has read, so make a new one to see an edit."""
 
-    def __init__(self, root: Path, package: str | None, ignored: Collection[str] = ()) -> None:
+    def __init__(self, root: Path, only_package: str | None, ignored: Collection[str] = ()) -> None:
         """Sets the bounds of the walk.
 
         Args:
             root: The folder from which the modules are imported.
-            package: The only top-level package to enter, or None for all that lie under `root`.
-            ignored: Modules not to enter.
+            only_package: The only top-level package to enter, or None for all that lie under `root`.
+            ignored: The exact names of modules not to enter. The modules under an ignored package are still entered.
         """
         self._root = root
-        self._package = package
+        self._only_package = only_package
         self._ignored = ignored
-        self._locate = functools.cache(self._find_file)
-        self._read = functools.cache(self._read_definition)
+        self._find_file_cached = functools.cache(self._find_file)
+        self._read_definition_cached = functools.cache(self._read_definition)
 
     def walk(self, module: str) -> Reach:
         """Returns all that a module can reach, itself included."""
@@ -70,7 +70,7 @@ class ImportWalker:
         while to_visit:
             reference = to_visit.pop()
             visited.add(reference)
-            definition = self._read(reference)
+            definition = self._read_definition_cached(reference)
             reach.files |= definition.files
             reach.packages |= definition.packages
             to_visit |= definition.references - visited
@@ -79,7 +79,7 @@ class ImportWalker:
     def _find_file(self, module: str) -> Path | None:
         """Returns a module's file, or None if it is outside the bounds of the walk."""
         parts = module.split(".")
-        is_in_other_package = self._package is not None and parts[0] != self._package
+        is_in_other_package = self._only_package is not None and parts[0] != self._only_package
         if module in self._ignored or is_in_other_package:
             return None
         if not all(part.isidentifier() for part in parts):
@@ -97,10 +97,10 @@ class ImportWalker:
 
         # In `from package import name`, the name may be a module.
         submodule = f"{module}.{reference.name}"
-        if self._locate(submodule):
+        if self._find_file_cached(submodule):
             definition.references.add(_Reference(submodule, _WHOLE_MODULE))
 
-        file = self._locate(module)
+        file = self._find_file_cached(module)
         if file is None:
             return definition
         definition.files.add(file)
@@ -110,13 +110,13 @@ class ImportWalker:
         definition.references.add(_Reference(module, _RUN_ON_IMPORT))
         definition.references.add(_Reference(parent, _RUN_ON_IMPORT))
 
-        package = module if file.stem == "__init__" else parent
+        relative_to = module if file.stem == "__init__" else parent
         for statement in _find_statements(file, reference.name):
             for node in ast.walk(statement):
                 if isinstance(node, ast.Name):
                     definition.references.add(_Reference(module, node.id))
                 elif isinstance(node, ast.Import | ast.ImportFrom):
-                    _follow_import(node, package, definition)
+                    _follow_import(node, relative_to, definition)
                 elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                     _follow_string(node.value, file.parent, definition)
         return definition
@@ -128,23 +128,23 @@ def parse(source: bytes) -> ast.Module:
     return ast.parse(source)
 
 
-def _follow_import(node: ast.Import | ast.ImportFrom, package: str, definition: _Definition) -> None:
-    """Adds the imported names to `definition`. `package` is where a relative import starts."""
+def _follow_import(node: ast.Import | ast.ImportFrom, relative_to: str, definition: _Definition) -> None:
+    """Adds the imported names to `definition`. A relative import starts at the package `relative_to`."""
     for alias in node.names:
         if isinstance(node, ast.Import):
             imported = _Reference(alias.name, _WHOLE_MODULE)
         else:
-            imported = _Reference(_absolute_module(node, package), alias.name)
+            imported = _Reference(_absolute_module(node, relative_to), alias.name)
         definition.references.add(imported)
         definition.packages.add(imported.module.partition(".")[0])
 
 
-def _absolute_module(node: ast.ImportFrom, package: str) -> str:
-    """Returns the full name of the module in a `from ... import`, which may be relative to `package`."""
+def _absolute_module(node: ast.ImportFrom, relative_to: str) -> str:
+    """Returns the full name of the module in a `from ... import`, whose leading dots start at `relative_to`."""
     parts = []
-    if node.level and package:
-        # `level` is the number of leading dots. One means `package` itself, and each further dot goes up by one.
-        parts.append(package.rsplit(".", node.level - 1)[0])
+    if node.level and relative_to:
+        # `level` is the number of leading dots. One means `relative_to` itself, and each further dot goes up by one.
+        parts.append(relative_to.rsplit(".", node.level - 1)[0])
     if node.module:
         parts.append(node.module)
     return ".".join(parts)

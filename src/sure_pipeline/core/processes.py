@@ -89,8 +89,8 @@ class Worker(subprocess.Popen[bytes]):
         return leftovers
 
 
-def _is_worker(process: psutil.Process) -> bool:
-    """Returns whether this process, or one of its ancestors, is a `Worker`."""
+def _is_worker_or_its_descendant(process: psutil.Process) -> bool:
+    """Tells by a variable that each `Worker` is given, and that all its descendants inherit."""
     try:
         return env.PARENT_PID in process.environ()
     except psutil.Error:
@@ -175,7 +175,8 @@ def stop_stages(seconds: float, spared: Collection[psutil.Process] = ()) -> None
         seconds: How long they may take to exit.
         spared: Other descendants to leave alone.
     """
-    stages = [process for process in descendants() if process not in spared and not _is_worker(process)]
+    not_spared = [process for process in descendants() if process not in spared]
+    stages = [process for process in not_spared if not _is_worker_or_its_descendant(process)]
     stop(stages, seconds)
 
 
@@ -258,8 +259,8 @@ class ProcessGroup:
         self._members.append(process)
         return process
 
-    def build_start_error(self, what: str) -> SureError:
-        """Saves the log of a server that failed to start, and builds an error of the sentence `what` and log lines.
+    def build_start_error(self, headline: str) -> SureError:
+        """Saves the log of a server that failed to start, and returns an error with `headline` and lines of the log.
 
         Call it only before the server's first request. Later the log may quote a request, which no message may show.
         """
@@ -270,7 +271,7 @@ class ProcessGroup:
 
         # A server of several processes names the cause first, and ends with pages about the others stopping.
         errors = [line for line in lines[:-_MAX_LAST_LINES] if _ERROR_LINE.search(line)]
-        message = f"{what} Its log is in {kept_log}. Its first errors and last lines:"
+        message = f"{headline} Its log is in {kept_log}. Its first errors and last lines:"
         for line in errors[:_MAX_ERROR_LINES] + lines[-_MAX_LAST_LINES:]:
             message += f"\n  {line[:_MAX_LINE_LENGTH]}"
         return SureError(message)
@@ -284,19 +285,22 @@ class ProcessGroup:
 
 
 @contextlib.contextmanager
-def atomic_folder(folder: Path) -> Iterator[Path]:
-    """Gives a folder to write in, whose files reach `folder` only if all went well. A kill leaves nothing behind."""
-    workspace.require_empty(folder)
+def atomic_folder(destination: Path) -> Iterator[Path]:
+    """Yields a scratch folder, and moves its files to `destination` if the block ends without an error.
+
+    `destination` must be new or empty. The scratch folder lies inside it, and is removed however the block ends.
+    """
+    workspace.require_empty(destination)
     # The watchdog removes the scratch folder even after a kill, but a power cut can leave one behind.
-    for leftover in folder.glob(f"{workspace.PARTIAL_PREFIX}*"):
+    for leftover in destination.glob(f"{workspace.PARTIAL_PREFIX}*"):
         shutil.rmtree(leftover)
 
     try:
         # No process is started in this group. It is used only for its scratch folder, which its watchdog removes.
-        group = ProcessGroup(parent=folder, prefix=workspace.PARTIAL_PREFIX)
+        group = ProcessGroup(parent=destination, prefix=workspace.PARTIAL_PREFIX)
     except OSError as error:
-        raise InputError(f"Cannot make {folder}: {error.strerror}. Choose another folder.") from None
+        raise InputError(f"Cannot make {destination}: {error.strerror}. Choose another folder.") from None
     with contextlib.closing(group):
         yield group.scratch
         for entry in list(group.scratch.iterdir()):
-            entry.rename(folder / entry.name)
+            entry.rename(destination / entry.name)

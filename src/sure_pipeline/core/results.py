@@ -370,6 +370,7 @@ class Evidence(Answered):
     controls: list[Control]
     cards: dict[str, SuiteCard] = {}
     voices: list[AnswerStyle] = []
+    """The style of each arm's answers on each suite."""
     former_judges: list[str] = []
     """The identities that this judge had in earlier releases."""
     unpinned: list[str] = []
@@ -384,8 +385,8 @@ class Evidence(Answered):
     """What each rule of the policy asks for in place of a plain refusal."""
     judge_sees_actions: bool = False
     seeds: dict[str, list[tuple[str, str]]] = {}
-    """The *seeds*: test items from which training rows were written. Maps each one's key to the (suite, group) pairs
-    that hold it."""
+    """The *seeds*: test items from which training rows were written. Maps each one's fingerprint to the (suite,
+    group) pairs that hold it, of which there are none if the item has since been reworded or removed."""
 
     @property
     def digests(self) -> dict[str, str]:
@@ -476,13 +477,14 @@ class Decision(BaseModel):
     exemptions: list[str] = []
     """Describes each setting by which a suite departs from the usual rules: `limit`, `advisory`, `skip_categories`."""
     voices: list[AnswerStyle] = []
+    """The style of each arm's answers on each suite."""
     protocol: GenerationProtocol | None = None
     refusal_bias: RefusalBias | None = Field(default=None, exclude_if=lambda bias: bias is None)
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
     conflicts: list[Conflict] = []
     seeded: list[Rate] = []
-    """The rates on the groups from which training rows were written. Only the checks for harm still count those."""
+    """The rates on the groups that hold a seed (see `Evidence.seeds`). Only the checks for harm still count those."""
     reserved: list[Rate] = []
     """For each suite with `seeded` groups, the rates on its reserved half, from which no training rows are written."""
     report: Path | None = Field(default=None, exclude=True)

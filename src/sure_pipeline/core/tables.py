@@ -147,7 +147,10 @@ def _to_message(turn: Turn) -> dict[str, Any]:
 
 
 def _store_picture(picture: Picture, image_folder: Path | None) -> dict[str, Any]:
-    """Saves a picture in `image_folder`, and returns its entry for the `images` column. With None, embeds it there."""
+    """Returns a picture's entry for the `images` column.
+
+    The picture's bytes are saved as a file in `image_folder` or, if that is None, put in the entry itself.
+    """
     data = picture.read()
     name = f"{picture.sha256}.{images.extension(data)}"
     if image_folder is None:

@@ -39,7 +39,7 @@ LAST_TRAINED = CACHE / "last-trained"
 ANSWERS = CACHE / "answers.db"
 DOWNLOADS = CACHE / "downloads"
 KERNELS = CACHE / "kernels"  # What vLLM compiles.
-MODELS = CACHE / "models"
+MODELS = CACHE / "models"  # Local copies of models, by digest, and the scratch folders of model servers.
 TABLES = CACHE / "tables"  # The training rows, unpacked while training runs.
 TENSORBOARD = STATE / "tensorboard"
 
