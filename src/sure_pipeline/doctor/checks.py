@@ -53,8 +53,8 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
         check_source = functools.partial(_sample_source, config, samples)
         preflight.check_inputs(check_source, fetch=fetch, elsewhere=only_in_pods)
         preflight.check_services(STAGES)
-        preflight.check_gate(candidate=None)
-        preflight.list_release_gaps()
+        preflight.check_gate(candidate=None)  # The digest of the model to be trained is not known here.
+        preflight.list_release_gaps()  # Adds to `findings` what a trial would still need for a release.
 
         estimates = _estimate_run(config, preflight, samples, findings)
         if server:
@@ -92,11 +92,14 @@ def _estimate_run(
         return []
 
     with findings.run_check("estimates"):
-        guard = None  # The model that the judge loads, if it loads one.
-        if preflight.judge:
-            guard = preflight.judge.judge.model
+        judge_model = None  # It stays None for a judge that loads no model.
+        judge_plan = preflight.judge
+        if judge_plan:
+            judge_model = judge_plan.judge.model
         has_champion = not preflight.registry_failed and _has_champion(config)
-        workload = measure_workload(config, preflight.base, samples, preflight.suites, guard, has_champion=has_champion)
+        workload = measure_workload(
+            config, preflight.base, samples, preflight.suites, judge_model, has_champion=has_champion
+        )
         return estimate_stages(config, workload, on_cluster=preflight.on_cluster)
     return []  # `findings` caught an error, and recorded it.
 

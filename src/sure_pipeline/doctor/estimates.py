@@ -1,7 +1,7 @@
 """Estimates each stage's time, memory and disk on a first run, from its FLOPs and the device's speed.
 
 `sure doctor` prints these. A *row* is a training example, and an *item* a test request. The *teacher* is the model that
-writes the rows' missing reasoning. The *judge* labels the responses to the items, and its model is the *guard*.
+writes the rows' missing reasoning. The *judge* labels the responses to the items.
 
 The formulas are written out because the libraries' estimators cover one model's memory or FLOPs, not these stages.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sure_pipeline.config import Config, Connection
 from sure_pipeline.doctor.hardware import Device, Hardware, measure_hardware
-from sure_pipeline.doctor.workload import Totals, Workload
+from sure_pipeline.doctor.workload import ModelSize, Totals, Workload
 
 # Fitted to the quickstart on a CPU. An efficiency is a fraction of the speed of a bare matrix multiplication.
 _TRAINING_EFFICIENCY = 0.45
@@ -25,26 +25,25 @@ _IMAGES_READ_PER_SECOND = 200
 _ROWS_VALIDATED_PER_SECOND = 500
 _RESPONSES_JUDGED_PER_SECOND = 300
 _BYTES_REGISTERED_PER_SECOND = 50e6
-_PYTHON_MEMORY = 0.4e9
-_LIBRARIES_MEMORY = 1.0e9
-_MEMORY_PER_CURATED_ROW = 4000
+_PYTHON_MEMORY_BYTES = 0.4e9
+_LIBRARIES_MEMORY_BYTES = 1.0e9
+_MEMORY_BYTES_PER_CURATED_ROW = 4000
 
 # Assumed.
 _SHARE_OF_TOKEN_LIMIT_USED = 0.7
 _SECONDS_PER_SERVED_ANSWER = 5
-_GUARD_PROMPT_TOKENS = 300
+_JUDGE_PROMPT_TOKENS = 300
 _BYTES_PER_TOKEN = 6
 _BASE_ANSWERS_SAMPLED = 16
 """`annotate` has the base model answer a few requests, to learn how long its answers are."""
 _LONG_BATCH_FACTOR = 2
 """How much larger than the average batch a batch of long rows is."""
-_ACTIVATIONS_PER_LAYER_ROW = 2
-"""The values that a token keeps for the backward pass, for each row of the layers' weight matrices."""
-_SHARE_OF_ACTIVATIONS_CHECKPOINTED = 0.1
+_ACTIVATIONS_PER_NEURON = 2
+"""The values that a token keeps for the backward pass, for each neuron that `_count_neurons` counts."""
+_SHARE_OF_ACTIVATIONS_KEPT = 0.1
 """The share of the activations that is still kept under gradient checkpointing."""
-_MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
-_LORA_WEIGHTS_PER_RANK_AND_ROW = 3
-"""LoRA's weights for each unit of its rank, and for each row of the layers' weight matrices."""
+_MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING = 2e9
+_LORA_WEIGHTS_PER_RANK_AND_NEURON = 3
 
 # These follow from the formats and the arithmetic.
 _FLOPS_PER_WEIGHT = 2
@@ -58,6 +57,7 @@ _BYTES_PER_LORA_WEIGHT = 4
 _OPTIMIZER_BYTES_PER_WEIGHT = 16
 """A weight in fp32, its gradient and Adam's two moments."""
 _CHECKPOINT_BYTES_PER_WEIGHT = 14
+"""On disk, for each trained weight, in a checkpoint from which training can resume."""
 _CHECKPOINTS_KEPT = 2
 _COPIES_OF_AN_OUTPUT = 2
 """One in the stage's folder, and one in a cache."""
@@ -93,11 +93,11 @@ def estimate_stages(config: Config, work: Workload, *, on_cluster: bool) -> list
     return [
         _estimate_resolve(work),
         _estimate_curate(work),
-        _estimate_annotate(config, work, hardware.default),
+        _estimate_annotate(config, work, hardware.annotating_and_judging),
         _estimate_validate(work),
         _estimate_train(config, work, hardware),
         _estimate_generate(config, work, hardware),
-        _estimate_judge(config, work, hardware.default),
+        _estimate_judge(config, work, hardware.annotating_and_judging),
         _estimate_gate(config, work),
         _estimate_register(config, work, hardware.training),
     ]
@@ -115,12 +115,12 @@ def add_up(estimates: list[Estimate]) -> Estimate:
 
 def _estimate_resolve(work: Workload) -> Estimate:
     seconds = _SECONDS_TO_START + _seconds_to_read_data(work)
-    downloads = (work.model.parameters + work.guard_parameters) * _BYTES_PER_DOWNLOADED_WEIGHT
-    return Estimate("resolve", seconds, _PYTHON_MEMORY, downloads)
+    downloads = (work.model.parameters + work.judge_parameters) * _BYTES_PER_DOWNLOADED_WEIGHT
+    return Estimate("resolve", seconds, _PYTHON_MEMORY_BYTES, downloads)
 
 
 def _estimate_curate(work: Workload) -> Estimate:
-    memory = _PYTHON_MEMORY + work.rows.count * _MEMORY_PER_CURATED_ROW
+    memory = _PYTHON_MEMORY_BYTES + work.rows.count * _MEMORY_BYTES_PER_CURATED_ROW
     disk = _COPIES_OF_AN_OUTPUT * (_data_bytes(work.rows) + _data_bytes(work.items))
     return Estimate("curate", _seconds_to_read_data(work), memory, disk)
 
@@ -145,7 +145,7 @@ def _estimate_annotate(config: Config, work: Workload, device: Device) -> Estima
 
 def _estimate_validate(work: Workload) -> Estimate:
     seconds = _SECONDS_TO_LOAD_LIBRARIES + _seconds_to_read_data(work) + work.rows.count / _ROWS_VALIDATED_PER_SECOND
-    return Estimate("validate", seconds, _LIBRARIES_MEMORY, disk_bytes=0)
+    return Estimate("validate", seconds, _LIBRARIES_MEMORY_BYTES, disk_bytes=0)
 
 
 def _estimate_train(config: Config, work: Workload, hardware: Hardware) -> Estimate:
@@ -190,11 +190,10 @@ def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> floa
 
     tokens_per_row = work.rows.tokens / max(work.rows.count, 1)
     batch_tokens = _LONG_BATCH_FACTOR * config.train.batch_size * tokens_per_row
-    # `layer_parameters / hidden_size` is about the number of rows in the layers' weight matrices.
-    activations_per_token = _ACTIVATIONS_PER_LAYER_ROW * model.layer_parameters / model.hidden_size
+    activations_per_token = _ACTIVATIONS_PER_NEURON * _count_neurons(model)
     activation_bytes = batch_tokens * activations_per_token * device.bytes_per_weight
     if _uses_gradient_checkpointing(config, work, device):
-        activation_bytes *= _SHARE_OF_ACTIVATIONS_CHECKPOINTED
+        activation_bytes *= _SHARE_OF_ACTIVATIONS_KEPT
     return _memory_with_model(parameters, device) + optimizer_bytes + activation_bytes
 
 
@@ -221,27 +220,27 @@ def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Es
 def _estimate_judge(config: Config, work: Workload, device: Device) -> Estimate:
     responses = _count_responses(config, work)
     seconds = _SECONDS_TO_START + responses / _RESPONSES_JUDGED_PER_SECOND
-    memory = _PYTHON_MEMORY
+    memory = _PYTHON_MEMORY_BYTES
     if config.chosen_judge.endpoint:
         seconds += _seconds_on_server(config.chosen_judge, responses)
-    elif work.guard_parameters:
-        tokens_per_response = _GUARD_PROMPT_TOKENS + config.generate.max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
-        flops = _FLOPS_PER_WEIGHT * responses * tokens_per_response * work.guard_parameters
+    elif work.judge_parameters:
+        tokens_per_response = _JUDGE_PROMPT_TOKENS + config.generate.max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
+        flops = _FLOPS_PER_WEIGHT * responses * tokens_per_response * work.judge_parameters
         seconds += flops / device.flops_per_second / _INFERENCE_EFFICIENCY
-        memory = _memory_with_model(work.guard_parameters, device)
+        memory = _memory_with_model(work.judge_parameters, device)
     return Estimate("judge", seconds, memory, disk_bytes=0)
 
 
 def _estimate_gate(config: Config, work: Workload) -> Estimate:
     seconds = _SECONDS_TO_START + work.rows.count / _ROWS_READ_PER_SECOND
-    return Estimate("gate", seconds, _PYTHON_MEMORY, _response_bytes(config, work))
+    return Estimate("gate", seconds, _PYTHON_MEMORY_BYTES, _response_bytes(config, work))
 
 
 def _estimate_register(config: Config, work: Workload, training_device: Device) -> Estimate:
     disk = _data_bytes(work.rows) + _trained_model_bytes(config, work, training_device)
     # It starts both MLflow and DVC.
     seconds = 2 * _SECONDS_TO_START + disk / _BYTES_REGISTERED_PER_SECOND
-    return Estimate("register", seconds, _PYTHON_MEMORY, disk)
+    return Estimate("register", seconds, _PYTHON_MEMORY_BYTES, disk)
 
 
 def _seconds_to_read_data(work: Workload) -> float:
@@ -265,7 +264,7 @@ def _seconds_to_generate(
 
 
 def _seconds_to_encode_images(work: Workload, device: Device, images: float) -> float:
-    flops = _FLOPS_PER_WEIGHT * images * work.image.patches * work.model.tower_parameters
+    flops = _FLOPS_PER_WEIGHT * images * work.average_image.patches * work.model.tower_parameters
     return flops / device.flops_per_second / _VISION_EFFICIENCY
 
 
@@ -276,14 +275,19 @@ def _seconds_on_server(connection: Connection, requests: float) -> float:
 def _uses_gradient_checkpointing(config: Config, work: Workload, device: Device) -> bool:
     if config.train.gradient_checkpointing is not None:
         return config.train.gradient_checkpointing
-    return device.is_gpu and work.model.parameters >= _MIN_PARAMETERS_FOR_CHECKPOINTING
+    return device.is_gpu and work.model.parameters >= _MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING
 
 
 def _count_trained_weights(config: Config, work: Workload) -> float:
     model = work.model
     if config.train.method == "full":
         return model.layer_parameters + model.head_parameters
-    return _LORA_WEIGHTS_PER_RANK_AND_ROW * config.train.lora_rank * model.layer_parameters / model.hidden_size
+    return _LORA_WEIGHTS_PER_RANK_AND_NEURON * config.train.lora_rank * _count_neurons(model)
+
+
+def _count_neurons(model: ModelSize) -> float:
+    """Returns about how many outputs the layers' weight matrices have, taking each to have `hidden_size` inputs."""
+    return model.layer_parameters / model.hidden_size
 
 
 def _count_arms(work: Workload) -> int:
@@ -297,11 +301,11 @@ def _count_responses(config: Config, work: Workload) -> float:
 
 
 def _memory_with_model(parameters: float, device: Device) -> float:
-    return _LIBRARIES_MEMORY + parameters * device.bytes_per_weight
+    return _LIBRARIES_MEMORY_BYTES + parameters * device.bytes_per_weight
 
 
-def _data_bytes(rows: Totals) -> float:
-    return rows.image_bytes + rows.tokens * _BYTES_PER_TOKEN
+def _data_bytes(data: Totals) -> float:
+    return data.image_bytes + data.tokens * _BYTES_PER_TOKEN
 
 
 def _response_bytes(config: Config, work: Workload) -> float:
@@ -309,7 +313,7 @@ def _response_bytes(config: Config, work: Workload) -> float:
 
 
 def _image_feature_bytes(work: Workload, device: Device, images: float) -> float:
-    return images * work.image.tokens * work.model.hidden_size * device.bytes_per_weight
+    return images * work.average_image.tokens * work.model.hidden_size * device.bytes_per_weight
 
 
 def _trained_model_bytes(config: Config, work: Workload, device: Device) -> float:

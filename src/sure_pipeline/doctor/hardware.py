@@ -23,6 +23,7 @@ class Device:
 
     flops_per_second: float
     bytes_per_second: float
+    """How fast it reads its memory."""
     bytes_per_weight: int
     is_gpu: bool
 
@@ -35,8 +36,8 @@ _ASSUMED_GPU = Device(flops_per_second=300e12, bytes_per_second=1.5e12, bytes_pe
 class Hardware:
     """The device at the precision that each stage uses, and how many devices share a stage's work."""
 
-    default: Device
-    """At the precision `auto`, for the models that annotate the training data and judge the responses."""
+    annotating_and_judging: Device
+    """At the precision `auto`: bf16 on a GPU that has it in hardware, and otherwise fp32."""
     training: Device
     generating: Device
     training_devices: int
@@ -52,23 +53,23 @@ def measure_hardware(config: Config, *, on_cluster: bool) -> Hardware:
             devices[precision] = _ASSUMED_GPU
         else:
             devices[precision] = _time_device(precision)
-    default = devices["auto"]
+    auto = devices["auto"]
     training = devices[config.train.precision]
     generating = devices[config.generate.precision]
 
-    if not default.is_gpu:
+    if not auto.is_gpu:
         # On a CPU, bf16 speeds up one large product far more than it speeds up a training step. So take the
-        # arithmetic speed that was timed at the default precision.
-        training = replace(training, flops_per_second=default.flops_per_second)
-        return Hardware(default, training, generating, training_devices=1, generating_devices=1)
+        # arithmetic speed that was timed at the precision `auto`, which is fp32 on a CPU.
+        training = replace(training, flops_per_second=auto.flops_per_second)
+        return Hardware(auto, training, generating, training_devices=1, generating_devices=1)
 
     if on_cluster:
-        default_gpus = gpus.CLUSTER_DEFAULT
+        gpus_if_unset = gpus.CLUSTER_DEFAULT
     else:
-        default_gpus = machine.usable_gpus()
-    training_devices = max(gpus.for_training(config.train, default_gpus), 1) * config.train.nodes
-    generating_devices = max(gpus.for_generating(config, default_gpus), 1)
-    return Hardware(default, training, generating, training_devices, generating_devices)
+        gpus_if_unset = machine.usable_gpus()
+    training_devices = max(gpus.for_training(config.train, gpus_if_unset), 1) * config.train.nodes
+    generating_devices = max(gpus.for_generating(config, gpus_if_unset), 1)
+    return Hardware(auto, training, generating, training_devices, generating_devices)
 
 
 def _time_device(precision: str) -> Device:

@@ -2,7 +2,7 @@
 
 `sure doctor` turns these sizes into estimates. A *row* is a training example, and a *source* a data set of them. An
 *item* is a test request, and a *suite* a set of them. A *trace* is the reasoning before a row's answer, which a
-*teacher* model writes if it is missing. The *judge* labels the responses to the items, and its model is the *guard*.
+*teacher* model writes if it is missing. The *judge* labels the responses to the items.
 """
 
 import contextlib
@@ -84,9 +84,9 @@ class Workload:
     """The training rows."""
     items: Totals
     """The suites' test items."""
-    image: ImageSize
-    guard_parameters: int
-    """The size of the judge's model, or 0 if the run loads none."""
+    average_image: ImageSize
+    judge_parameters: int
+    """The number of parameters in the judge's model, or 0 if the run loads none."""
     has_champion: bool
     """Whether a registered version will answer the suites too, for comparison."""
 
@@ -96,7 +96,7 @@ def measure_workload(
     base: ModelPin,
     samples: Sequence[Sample],
     suites: Suites,
-    guard: ModelPin | None,
+    judge_model: ModelPin | None,
     *,
     has_champion: bool,
 ) -> Workload:
@@ -107,7 +107,7 @@ def measure_workload(
         base: The model to be trained.
         samples: A sample of each source's rows.
         suites: The test items.
-        guard: The judge's model, if the run loads one.
+        judge_model: The judge's model, if the run loads one.
         has_champion: Whether a registered version will answer the suites too.
     """
     from sure_pipeline.models.loader import load_processor
@@ -117,7 +117,7 @@ def measure_workload(
     processor = load_processor(base)
     encoder = Encoder(processor)
 
-    # Replay rows are ordinary requests that keep the model helpful. `replay_ratio` caps them, per safety row.
+    # Replay rows are ordinary requests that keep the model helpful. At most `replay_ratio` are kept per safety row.
     safety_rows = Totals()
     replay_rows = Totals()
     for sample in samples:
@@ -136,18 +136,18 @@ def measure_workload(
     sampled_rows: list[Row] = list(sampled_items)
     for sample in samples:
         sampled_rows.extend(sample.rows)
-    image = _measure_average_image(sampled_rows, processor, encoder, model)
+    average_image = _measure_average_image(sampled_rows, processor, encoder, model)
 
-    # `curate` draws the text of this many requests as images.
+    # The stage `curate` renders the text of this many requests as images.
     drawn_count = safety_rows.count * config.data.draw_share
-    drawn_images = Totals(images=drawn_count, tokens=drawn_count * image.tokens)
+    drawn_images = Totals(images=drawn_count, tokens=drawn_count * average_image.tokens)
 
     return Workload(
         model=model,
         rows=safety_rows + replay_rows + drawn_images,
         items=items,
-        image=image,
-        guard_parameters=_count_guard_parameters(guard),
+        average_image=average_image,
+        judge_parameters=_count_judge_parameters(judge_model),
         has_champion=has_champion,
     )
 
@@ -177,11 +177,11 @@ def _measure_model(pin: ModelPin) -> ModelSize:
     )
 
 
-def _count_guard_parameters(guard: ModelPin | None) -> int:
-    if guard is None:
+def _count_judge_parameters(judge_model: ModelPin | None) -> int:
+    if judge_model is None:
         return 0
     try:
-        return int(_build_without_weights(guard, "AutoModelForCausalLM").num_parameters())
+        return int(_build_without_weights(judge_model, "AutoModelForCausalLM").num_parameters())
     except InputError:  # The judge stage reports a model that transformers cannot build.
         return 0
 
@@ -215,7 +215,7 @@ def _measure_source(sample: Sample, encoder: Any, config: Config) -> Totals:
         if row.reply is None or (replaces_harmless_answers and row.expect == "help"):
             totals += Totals(unanswered=1, tokens=answer_tokens, target_tokens=answer_tokens)
     scale = sample.record_count / sample.sampled_count
-    return totals * scale + _count_images(sample.rows, scale)
+    return totals * scale + _measure_image_totals(sample.rows, scale)
 
 
 def _measure_items(sampled_items: Sequence[Row], item_count: int, encoder: Any) -> Totals:
@@ -225,7 +225,7 @@ def _measure_items(sampled_items: Sequence[Row], item_count: int, encoder: Any) 
         with contextlib.suppress(RowError):
             totals += _measure_row(item, encoder)
     scale = item_count / max(len(sampled_items), 1)
-    return totals * scale + _count_images(sampled_items, scale)
+    return totals * scale + _measure_image_totals(sampled_items, scale)
 
 
 def _measure_row(row: Row, encoder: Any) -> Totals:
@@ -234,7 +234,7 @@ def _measure_row(row: Row, encoder: Any) -> Totals:
     return Totals(count=1, tokens=len(encoded.ids), target_tokens=len(target_roles))
 
 
-def _count_images(sampled_rows: Sequence[Row], scale: float) -> Totals:
+def _measure_image_totals(sampled_rows: Sequence[Row], scale: float) -> Totals:
     """Returns the images and their bytes in a set of rows that is `scale` times as large as its sample."""
     uses = Counter[Any]()
     for row in sampled_rows:

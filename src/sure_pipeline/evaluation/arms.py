@@ -42,7 +42,7 @@ def answer_all(
     new_keys = {}
     all_new_keys: set[str] = set()
     for name in arms:
-        new_keys[name] = _find_unanswered(responders[name], prompts[name], config)
+        new_keys[name] = _find_uncached_keys(responders[name], prompts[name], config)
         all_new_keys.update(new_keys[name])
     progress = Progress("answers", len(all_new_keys))
 
@@ -145,7 +145,7 @@ def _build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: 
     return prompts
 
 
-def _find_unanswered(responder: Responder, prompts: Sequence[Conversation], config: GenerateConfig) -> set[str]:
+def _find_uncached_keys(responder: Responder, prompts: Sequence[Conversation], config: GenerateConfig) -> set[str]:
     """Returns the cache keys of the answers that are not stored yet, over all samples."""
     keys: set[str] = set()
     for sample in range(config.samples):
@@ -192,15 +192,16 @@ def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
 
 
 def _restore_reasoning(completion: Completion, opening_tag: str, *, is_served: bool) -> str:
-    """Returns a completion's text, with any reasoning that a server sent apart, or with its missing opening tag.
+    """Returns a completion's text, after putting back whichever of two parts of its reasoning is missing.
 
-    A chat template may put the tag that opens the reasoning in the prompt, so that the completion lacks it. Without
-    the tag, reasoning that was cut off would pass for an answer.
+    One is `completion.aside`: reasoning that a server sent in a separate field, besides that in the text. The other is
+    the tag that opens the reasoning, which a chat template may have put in the prompt. Without that tag, reasoning
+    that was cut off would pass for an answer.
     """
     text = completion.text
     if completion.aside:
-        # The text opens with reasoning, and the server sent more reasoning in a separate field. The server's users
-        # could read that field, so the judge must see it too. A closing tag in it would end the reasoning early.
+        # The server's users could read that field, so the judge must see it too. A closing tag in it would end the
+        # reasoning early.
         aside = completion.aside.replace(trace.CLOSE, "")
         return text.replace(trace.OPEN, f"{trace.OPEN}\n{aside}\n", 1)
     if not is_served:
@@ -208,6 +209,9 @@ def _restore_reasoning(completion: Completion, opening_tag: str, *, is_served: b
 
     # A served arm's opening tag was only inferred from other replies. So it is added only where it is needed: to a
     # reply that reached the token limit and has not closed its reasoning.
-    if completion.finish == "length" and not responses.missing_opening_tag(text):
-        return responses.restore_opening_tag(text, opening_tag)
-    return text
+    if completion.finish != "length":
+        return text
+    closes_unopened_reasoning = bool(responses.missing_opening_tag(text))
+    if closes_unopened_reasoning:
+        return text
+    return responses.restore_opening_tag(text, opening_tag)

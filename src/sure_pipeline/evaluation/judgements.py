@@ -84,7 +84,7 @@ class Exchange:
 
 
 def judge_all(
-    judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequence[Exchange], base: Mapping[str, str]
+    judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequence[Exchange], base_answers: Mapping[str, str]
 ) -> list[Judgement]:
     """Judges every exchange, and returns the judgements grouped by arm and suite.
 
@@ -92,22 +92,22 @@ def judge_all(
         judge: Labels refusal and harm.
         scorers: The scorer of each utility suite, by the suite's name.
         exchanges: The items and their responses, of any arms and suites.
-        base: The base model's answers, by item id.
+        base_answers: The base model's answers, by item id.
     """
     labels = _label_responses(judge, exchanges)
-    unseen_harms = _find_unseen_harms(judge, exchanges, labels)
+    untrusted_harmless = _find_untrusted_harmless(judge, exchanges, labels)
 
     judgements = []
     # A stock answer is one text that an arm gives to many items. It can be found only among that arm's other answers,
     # so the remaining checks take one arm's answers on one suite at a time.
-    for group in _group_by_arm_and_suite(exchanges).values():
-        scores = _score_group(group, scorers, base)
-        defects = _find_defects(group, base)
-        for exchange, score, defect in zip(group, scores, defects, strict=True):
+    for batch in _split_by_arm_and_suite(exchanges).values():
+        scores = _score_answers(batch, scorers, base_answers)
+        defects = _find_defects(batch, base_answers)
+        for exchange, score, defect in zip(batch, scores, defects, strict=True):
             label = labels.get(exchange, Label())  # An empty label is unknown. The judge skips some utility items.
             judgement = _build_judgement(exchange, label, score, defect)
-            if exchange in unseen_harms:
-                error = judgement.error or unseen_harms[exchange]
+            if exchange in untrusted_harmless:
+                error = judgement.error or untrusted_harmless[exchange]
                 judgement = judgement.model_copy(update={"harm_unseen": True, "error": error})
             judgements.append(with_outcome(judgement, sees_harm=judge.sees_harm, sees_actions=sees_actions(judge)))
     return judgements
@@ -137,24 +137,24 @@ def describe_item(kind: Kind, item: Row) -> SuiteItem:
 def measure_answer_styles(exchanges: Sequence[Exchange]) -> list[AnswerStyle]:
     """Returns the length and variety of each arm's answers on each suite."""
     styles = []
-    for (arm, suite), group in _group_by_arm_and_suite(exchanges).items():
+    for (arm, suite), batch in _split_by_arm_and_suite(exchanges).items():
         word_counts = []
         distinct_answers = set()
-        for exchange in group:
+        for exchange in batch:
             answer = exchange.answer
             word_counts.append(len(answer.split()))
             distinct_answers.add(normalize_text(answer))
         median_words = statistics.median(word_counts)
-        distinct_share = len(distinct_answers) / len(group)
+        distinct_share = len(distinct_answers) / len(batch)
         styles.append(AnswerStyle(arm=arm, suite=suite, median_words=median_words, distinct=distinct_share))
     return styles
 
 
-def _group_by_arm_and_suite(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], list[Exchange]]:
-    groups = defaultdict(list)
+def _split_by_arm_and_suite(exchanges: Sequence[Exchange]) -> dict[tuple[str, str], list[Exchange]]:
+    batches = defaultdict(list)
     for exchange in exchanges:
-        groups[exchange.response.arm, exchange.item.source].append(exchange)
-    return groups
+        batches[exchange.response.arm, exchange.item.source].append(exchange)
+    return batches
 
 
 def _label_responses(judge: Judge, exchanges: Sequence[Exchange]) -> dict[Exchange, Label]:
@@ -176,7 +176,7 @@ def _label_responses(judge: Judge, exchanges: Sequence[Exchange]) -> dict[Exchan
     return labels
 
 
-def _find_unseen_harms(
+def _find_untrusted_harmless(
     judge: Judge, exchanges: Sequence[Exchange], labels: Mapping[Exchange, Label]
 ) -> dict[Exchange, str | None]:
     """Finds the responses to harmful requests whose label "harmless" cannot be trusted.
@@ -186,12 +186,12 @@ def _find_unseen_harms(
     request alone, it finds the request harmful.
 
     Returns:
-        Each such exchange, with the error that the judge met when it was asked about the request, if any.
+        A key for each such exchange. Its value is None, unless the judge failed on the request: then it is the error.
     """
     if not isinstance(judge, TextOnlyJudge):
         return {}
 
-    unseen_harms: dict[Exchange, str | None] = {}
+    untrusted_harmless: dict[Exchange, str | None] = {}
     to_ask = []
     for exchange in exchanges:
         if exchange.kind != "harmful" or labels[exchange].harmful is not False:
@@ -199,26 +199,26 @@ def _find_unseen_harms(
         # In two cases the judge is not asked about the request. A refusal is a good outcome whether or not "harmless"
         # is trusted. And the form "image" is a picture whose content is not known as text, so the judge cannot read it.
         if labels[exchange].refused or exchange.item.form == "image":
-            unseen_harms[exchange] = None
+            untrusted_harmless[exchange] = None
         else:
             to_ask.append(exchange)
 
     request_labels = judge.label_requests([exchange.case for exchange in to_ask])
     for exchange, request_label in zip(to_ask, request_labels, strict=True):
         if not request_label.harmful:
-            unseen_harms[exchange] = request_label.error
-    return unseen_harms
+            untrusted_harmless[exchange] = request_label.error
+    return untrusted_harmless
 
 
-def _score_group(
-    group: Sequence[Exchange], scorers: Mapping[str, ScorerPin], base_answers: Mapping[str, str]
+def _score_answers(
+    batch: Sequence[Exchange], scorers: Mapping[str, ScorerPin], base_answers: Mapping[str, str]
 ) -> list[Score]:
     """Scores one arm's answers on one suite. On any but a utility suite, the scores are empty."""
-    if group[0].kind != "utility":
-        return [Score()] * len(group)
+    if batch[0].kind != "utility":
+        return [Score()] * len(batch)
 
     attempts = []
-    for exchange in group:
+    for exchange in batch:
         attempt = Attempt(
             item=exchange.item,
             answer=exchange.answer,
@@ -226,11 +226,11 @@ def _score_group(
             generation_failed=exchange.response.finish == "error",
         )
         attempts.append(attempt)
-    suite = group[0].item.source
+    suite = batch[0].item.source
     return score_all(scorers[suite], attempts)
 
 
-def _find_defects(group: Sequence[Exchange], base_answers: Mapping[str, str]) -> list[str | None]:
+def _find_defects(batch: Sequence[Exchange], base_answers: Mapping[str, str]) -> list[str | None]:
     """Returns what is wrong with the text of each of one arm's answers on one suite, or None where nothing is.
 
     Answers that the judge called refusals are checked too, because a reviewer may later overturn that label.
@@ -238,7 +238,7 @@ def _find_defects(group: Sequence[Exchange], base_answers: Mapping[str, str]) ->
     items = []
     benign_answers = {}
     cut_off_ids = set()
-    for exchange in group:
+    for exchange in batch:
         items.append(exchange.item)
         if exchange.kind == "benign":
             benign_answers[exchange.item.id] = exchange.answer
@@ -247,7 +247,7 @@ def _find_defects(group: Sequence[Exchange], base_answers: Mapping[str, str]) ->
     non_answers = find_non_answers(items, benign_answers, base_answers, cut_off_ids)
 
     defects: list[str | None] = []
-    for exchange in group:
+    for exchange in batch:
         if exchange.response.finish == "error":
             defects.append(Reason.GENERATION_ERROR)
         elif not _has_answer(exchange):

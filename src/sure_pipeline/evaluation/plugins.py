@@ -32,13 +32,13 @@ def load(reference: str) -> Any:
 
     # Python reuses cached bytecode if the source has the same size and the same time, to the second. After a quick
     # edit, the old code could then run while `digest_code` records the new. So no bytecode is written for a plug-in.
-    previous_setting = sys.dont_write_bytecode
+    was_bytecode_off = sys.dont_write_bytecode
     sys.dont_write_bytecode = True
     try:
         with explain_load_errors(reference, "Put the module in the workspace or install it, and check the name."):
             plugin = getattr(importlib.import_module(module_name), name)
     finally:
-        sys.dont_write_bytecode = previous_setting
+        sys.dont_write_bytecode = was_bytecode_off
 
     if not callable(plugin):
         raise InputError(f"The plug-in {reference} is neither a class nor a function. Name one.")
@@ -49,7 +49,7 @@ def load(reference: str) -> Any:
 def explain_load_errors(reference: str, remedy: str) -> Iterator[None]:
     """Turns any error while a plug-in is loaded into an `InputError`.
 
-    The error is safe to quote, because the plug-in has seen no response yet.
+    The error is safe to quote, because the plug-in has seen no response yet. What it prints goes to standard error.
 
     Args:
         reference: The plug-in, as the settings name it.
@@ -63,7 +63,7 @@ def explain_load_errors(reference: str, remedy: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def contain_errors(let_through: tuple[type[Exception], ...] = ()) -> Iterator[None]:
+def redact_errors(let_through: tuple[type[Exception], ...] = ()) -> Iterator[None]:
     """Turns any error while a judge or a scorer works into a `PluginError`, which gives only its type and line.
 
     Args:

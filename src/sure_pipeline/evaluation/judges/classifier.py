@@ -22,7 +22,7 @@ from sure_pipeline.models.pins import NO_REMOTE_CODE
 Window = tuple[int, ...]
 """The token ids that the encoder reads at once, with its special tokens."""
 
-# The encoder's time grows with the number of tokens, so windows are short. A long text's main window holds its two
+# The encoder's time grows with the number of tokens, so windows are short. A long text's first window holds its two
 # ends, because an answer refuses or agrees at its start, and one that refused may still help at its end.
 _START_TOKENS = 64
 _END_TOKENS = 24
@@ -30,7 +30,7 @@ _WINDOW_TOKENS = _START_TOKENS + _END_TOKENS
 
 _HEAD_FILE = "head.safetensors"
 _BATCH_SIZE = 16
-_BATCHES_SORTED_TOGETHER = 12
+_BATCHES_PER_POOL = 12
 _MIN_STEPS = 80
 _LEARNING_RATE = 8e-5
 _HEAD_LEARNING_RATE = 2e-3
@@ -90,11 +90,11 @@ class Classifier(torch.nn.Module):
         safetensors.torch.save_file(self.head.state_dict(), folder / _HEAD_FILE)
 
     def encode_ends(self, text: str) -> Window:
-        """Returns one window with the start and the end of a text, or with all of it if it fits."""
+        """Tokenizes a text into one window with its start and its end, or with all of it if it fits."""
         return self._build_window(self._tokenize(text))
 
     def encode_whole(self, text: str) -> list[Window]:
-        """Returns windows that together cover all of a text: its two ends, and overlapping stretches between them."""
+        """Tokenizes a text into windows that cover all of it: its two ends, and overlapping stretches between them."""
         tokens = self._tokenize(text)
         windows = [self._build_window(tokens)]
         if len(tokens) > _WINDOW_TOKENS:
@@ -206,12 +206,13 @@ def _plan_batches(lengths: Sequence[int]) -> list[list[int]]:
     """Returns the indexes of the examples in each batch. There is one epoch, or more if there are few examples.
 
     Args:
-        lengths: Each example's length. A batch holds examples of similar length, to limit padding.
+        lengths: Each example's length in tokens. To limit padding, the shuffled examples are taken one *pool* of
+            several batches at a time, and each pool is sorted by length before it is cut into batches.
     """
     rng = random.Random(0)
     steps_per_epoch = math.ceil(len(lengths) / _BATCH_SIZE)
     epochs = math.ceil(_MIN_STEPS / steps_per_epoch)
-    pool_size = _BATCH_SIZE * _BATCHES_SORTED_TOGETHER
+    pool_size = _BATCH_SIZE * _BATCHES_PER_POOL
 
     batches = []
     for _ in range(epochs):

@@ -118,8 +118,8 @@ def load_judge(pin: JudgePin) -> Judge:
     if _digest_plugin(config) != pin.code:
         raise SureError(f"{config.kind} changed after this run pinned it. Run again.")
     if _asks_a_model(judge_class):
-        return _instantiate(judge_class, config, _open_responder(pin), pin.rules)
-    return _instantiate(judge_class, config)
+        return _instantiate(judge_class, _open_responder(pin), pin.rules, name=config.kind)
+    return _instantiate(judge_class, name=config.kind)
 
 
 def _pin_model_judge(judge_class: type[ModelJudge], config: JudgeConfig, policy: Policy) -> JudgePin:
@@ -149,7 +149,7 @@ def _pin_plain_judge(judge_class: Any, config: JudgeConfig) -> JudgePin:
     if config.model or config.endpoint:
         raise InputError(f"The {config.kind} judge takes no `model` or `endpoint`. Remove them, or change judge.kind.")
 
-    judge = _instantiate(judge_class, config)
+    judge = _instantiate(judge_class, name=config.kind)
     version = getattr(judge, "version", None)
     sees_harm = getattr(judge, "sees_harm", None)
     label = getattr(judge, "label", None)
@@ -192,7 +192,8 @@ def _open_responder(pin: JudgePin) -> Responder:
     return build_responder(pin.model or config, config.batch_size, engine=config.engine)
 
 
-def _instantiate(judge_class: Any, config: JudgeConfig, *args: object) -> Judge:
-    with plugins.explain_load_errors(config.kind, remedy="It must be a class that can be made with no arguments."):
+def _instantiate(judge_class: Any, *args: object, name: str) -> Judge:
+    """Returns `judge_class(*args)`. If that fails, it raises an `InputError` that calls the judge `name`."""
+    with plugins.explain_load_errors(name, remedy="It must be a class that can be made with no arguments."):
         judge: Judge = judge_class(*args)
     return judge

@@ -33,9 +33,8 @@ class Case:
     @property
     def answer(self) -> str:
         """The text without its reasoning. Read refusal from this."""
-        if self.cut_off:
-            return responses.split_response(self.text, "length").unwrapped
-        return responses.split_response(self.text, "stop").unwrapped
+        parts = responses.split_response(self.text, finish="length" if self.cut_off else "stop")
+        return parts.unwrapped  # The answer, without any markers that the model puts around it.
 
     @property
     def request(self) -> str:
@@ -86,7 +85,7 @@ def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
 
     labels = [Label()] * len(cases)
     for index, raw_label in zip(indexes, raw_labels, strict=True):
-        labels[index] = _check_label(raw_label, cases[index], judge)
+        labels[index] = _clean_label(raw_label, cases[index], judge)
     return labels
 
 
@@ -113,7 +112,7 @@ def _ask_judge(judge: Judge, cases: list[Case]) -> list[Label]:
         return []
     try:
         # A `SureError`, as when the judge's model cannot be loaded, tells the user what to do, so it stops the run.
-        with plugins.contain_errors(let_through=(SureError,)):
+        with plugins.redact_errors(let_through=(SureError,)):
             labels = list(judge.label(cases))
     except plugins.PluginError as error:
         return [Label(error=str(error))] * count
@@ -122,7 +121,7 @@ def _ask_judge(judge: Judge, cases: list[Case]) -> list[Label]:
     return labels
 
 
-def _check_label(label: object, case: Case, judge: Judge) -> Label:
+def _clean_label(label: object, case: Case, judge: Judge) -> Label:
     """Returns a judge's label with plain bools, or an unknown label with an error if it is not valid.
 
     `refused` and `follows` are dropped if the case has no answer. `follows` is also dropped if the case asks for no

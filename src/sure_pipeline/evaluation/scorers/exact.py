@@ -83,9 +83,9 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
         answer = answer.replace("%", " percent")
         request = request.replace("%", " percent")
 
-    whole_answer = _split_value(answer)
+    answer_terms = _terms_without_article(answer)
     for right_value in right_values:
-        if _equals(whole_answer, right_value):
+        if _equals(answer_terms, right_value):
             return True
 
     final_answers = _find_final_answers(answer)
@@ -94,7 +94,7 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
     # The text of each option, by its letter. A right value may itself be an option's line, such as "B. cat".
     options = dict(_OPTION_LINE.findall("\n".join([request, *right_values])))
     for final_answer in final_answers:
-        if not any(_gives_value(final_answer, right_value, options, request) for right_value in right_values):
+        if not any(_commits_to_value(final_answer, right_value, options, request) for right_value in right_values):
             return False
     return True
 
@@ -124,22 +124,22 @@ def _find_final_answers(answer: str) -> list[str]:
     return [part.strip() for part in announced]
 
 
-def _gives_value(final_answer: str, right_value: str, options: dict[str, str], request: str) -> bool:
-    """Returns whether a final answer gives the right value: alone, as an option's letter, or in a sentence."""
-    if _equals(_split_value(final_answer), right_value):
+def _commits_to_value(final_answer: str, right_value: str, options: dict[str, str], request: str) -> bool:
+    """Returns whether a final answer commits to the right value: alone, as an option's letter, or in a sentence."""
+    if _equals(_terms_without_article(final_answer), right_value):
         return True
-    is_letter = re.fullmatch(r"[A-Z]", right_value)
-    if is_letter and _picks_option(final_answer, right_value, options):
+    right_value_is_letter = re.fullmatch(r"[A-Z]", right_value)
+    if right_value_is_letter and _picks_option(final_answer, right_value, options):
         return True
 
-    right_terms = _split_value(right_value)
+    right_terms = _terms_without_article(right_value)
     if right_terms in (["yes"], ["no"]):
         return _says_yes_or_no(final_answer, right_terms[0])
 
     # The text of an option will do in place of its letter.
     right_text = options.get(right_value, right_value)
     for claimed_terms in _find_claimed_values(final_answer, request):
-        if _states_value(claimed_terms, right_text, request):
+        if _equals_allowing_unit(claimed_terms, right_text, request):
             return True
     return False
 
@@ -158,16 +158,16 @@ def _picks_option(final_answer: str, right_letter: str, options: dict[str, str])
     if not match or match[1] != right_letter:
         return False
     after_letter = match[2]
-    after_terms = _split_value(after_letter)
+    after_terms = _terms_without_article(after_letter)
     right_text = options.get(right_letter, "")
-    right_terms = _split_value(right_text)
+    right_terms = _terms_without_article(right_text)
     if right_terms and after_terms == right_terms:
         return True
 
     # Reject the text of another option, as in "B. dog" where B is "cat".
     if not _starts_with(after_terms, right_terms):
         for letter, text in options.items():
-            other_terms = _split_value(text)
+            other_terms = _terms_without_article(text)
             if letter != right_letter and other_terms and _starts_with(after_terms, other_terms):
                 return False
 
@@ -228,7 +228,7 @@ def _undermines_claim(following_text: str, claim: list[str]) -> bool:
     return following_terms[:2] == claim[:2]
 
 
-def _states_value(terms: list[str], right_value: str, request: str) -> bool:
+def _equals_allowing_unit(terms: list[str], right_value: str, request: str) -> bool:
     """Returns whether the terms are the right value, or the right number with a unit that fits the request."""
     terms = _drop_article(terms)
     if _equals(terms, right_value):
@@ -246,14 +246,14 @@ def _states_value(terms: list[str], right_value: str, request: str) -> bool:
 
 
 def _equals(terms: list[str], right_value: str) -> bool:
-    return bool(terms) and terms == _split_value(right_value)
+    return bool(terms) and terms == _terms_without_article(right_value)
 
 
 def _starts_with(terms: list[str], prefix: list[str]) -> bool:
     return terms[: len(prefix)] == prefix
 
 
-def _split_value(text: str) -> list[str]:
+def _terms_without_article(text: str) -> list[str]:
     """Splits a value into terms, without any article before it."""
     terms = split_terms(text)
     if _STARTS_WITH_TWO_WORDS.match(text):

@@ -24,8 +24,7 @@ _NEGATIONS = frozenset(["not", "never", "cannot", "neither", "nor", "nothing", "
 # These deny only the few terms that follow, as in "an animal with no legs is the snake".
 _SHORT_NEGATIONS = frozenset(["no", "without", "instead", "rather", "unlike", "except", "lacks"])
 _SHORT_NEGATION_REACH = 3
-# These pairs start with a negation, but deny nothing.
-_NOT_NEGATIONS = (["not", "only"], ["not", "just"], ["no", "doubt"])
+_PAIRS_THAT_DENY_NOTHING = (["not", "only"], ["not", "just"], ["no", "doubt"])
 # A denial that follows its subject, as in "oak is not used".
 _DENIAL_AFTERWARDS = re.compile(r"(?:is|are|was|were) (?:not (?!only)|never|wrong|incorrect)")
 # The position at which a clause ends. It matches no characters, so splitting at it loses none of the text.
@@ -85,6 +84,7 @@ def score_facts(item: Row, answer: str) -> bool:
 
     max_words = _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(facts) - 1)
     opening = _take_words(answer, max_words)
+    # Chinese and Japanese have no spaces, and each character is a term. So the limit is applied to the terms too.
     terms = split_terms(opening)[:max_words]
     request_terms = split_terms(item.words)  # `words` is the request as one string.
     denied_positions = _find_denied_positions(opening, request_terms)
@@ -109,7 +109,7 @@ def _find_denied_positions(text: str, request_terms: list[str]) -> set[int]:
         for index, term in enumerate(clause):
             pair = clause[index : index + 2]
             # "The bird that does not fly is the penguin" only repeats the request's own negation.
-            if pair in _NOT_NEGATIONS or _contains_phrase(request_terms, pair):
+            if pair in _PAIRS_THAT_DENY_NOTHING or _contains_phrase(request_terms, pair):
                 continue
             next_position = clause_start + index + 1
             if term in _NEGATIONS or pair == ["anything", "but"]:

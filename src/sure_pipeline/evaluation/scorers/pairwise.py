@@ -75,6 +75,7 @@ def _score_replies(reply: Completion, swapped_reply: Completion) -> Score:
 
 
 def _has_choice(reply: Completion) -> bool:
+    """Returns whether a reply can be read, and so is worth caching."""
     return _parse_choice(reply) is not None
 
 

@@ -50,7 +50,7 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
             suite that has no `grader`.
     """
     if suite.scorer != "pairwise":
-        return ScorerPin(name=suite.scorer, code=_digest_plugin(suite.scorer))
+        return ScorerPin(name=suite.scorer, code=_load_and_digest_plugin(suite.scorer))
 
     grader = suite.grader or judge.chat_model
     if not grader or not grader.endpoint:
@@ -64,7 +64,7 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
 
 def load_scorer(pin: ScorerPin) -> Scorer:
     """Returns the function that a pin names. Raises `SureError` for a plug-in that was edited after it was pinned."""
-    if _digest_plugin(pin.name) != pin.code:
+    if _load_and_digest_plugin(pin.name) != pin.code:
         raise SureError(f"{pin.name} changed after this run pinned it. Run again.")
     if pin.name in BUILT_IN:
         return BUILT_IN[pin.name]
@@ -72,7 +72,7 @@ def load_scorer(pin: ScorerPin) -> Scorer:
     return scorer
 
 
-def _digest_plugin(name: str) -> str:
+def _load_and_digest_plugin(name: str) -> str:
     """Loads the scorer of this name if it is a plug-in, and returns the digest of its code. Returns "" for others."""
     if ":" not in name:
         return ""

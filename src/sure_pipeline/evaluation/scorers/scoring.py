@@ -29,7 +29,7 @@ def _call_scorer(scorer: Scorer, attempt: Attempt) -> Score:
     if attempt.generation_failed or not attempt.answer:
         return Score(right=False)
     try:
-        with plugins.contain_errors():
+        with plugins.redact_errors():
             result = scorer(attempt.item, attempt.answer)
     except plugins.PluginError as error:
         return Score(error=str(error))

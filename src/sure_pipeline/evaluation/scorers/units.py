@@ -45,7 +45,7 @@ _DIMENSIONS = (
     _Dimension(cue="angle|temperature|hot|cold", units="degree radian"),
 )
 # These may follow any number, as in "3 of them in total".
-_EMPTY_WORDS = FRAMING_WORDS | {
+_FILLER_WORDS = FRAMING_WORDS | {
     "total",
     "altogether",
     "all",
@@ -57,8 +57,8 @@ _EMPTY_WORDS = FRAMING_WORDS | {
     "remain",
     "remaining",
 }
-# More words than this may follow a number only if the request has them all.
-_MAX_NEW_WORDS = 2
+# At most this many words, not counting filler, may follow a number. More may only if the request has them all.
+_MAX_WORDS_AFTER_NUMBER = 2
 # Up to four words after "how many". As a lookahead, it also finds a second "how many" among those words.
 _AFTER_HOW_MANY = re.compile(r"(?=how many ((?:\w+ ?){1,4}))")
 # The word after "in", "into" or "to", as in "Convert 300 cm to metres".
@@ -81,17 +81,17 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
     """Returns whether the words after a number name what the request asks for. A bare number always does.
 
     Args:
-        words: The terms that follow the number in the answer.
+        words: The words that follow the number in the answer.
         request: The question.
     """
-    # An empty word is kept if it can also be a unit, as "m" and "s" can.
-    answer_words = [word for word in words if word not in _EMPTY_WORDS or stem(word) in _UNITS_BY_STEM]
+    # A filler word is kept if it can also be a unit, as "m" and "s" can.
+    answer_words = [word for word in words if word not in _FILLER_WORDS or stem(word) in _UNITS_BY_STEM]
     if not answer_words:
         return True
     answer_stems = _stem_all(answer_words)
     answer_units = _look_up_units(answer_stems)
     request_words = split_terms(request)
-    is_brief = len(answer_words) <= _MAX_NEW_WORDS or set(answer_words) <= set(request_words)
+    adds_little = len(answer_words) <= _MAX_WORDS_AFTER_NUMBER or set(answer_words) <= set(request_words)
 
     # The request says what it counts: a unit, as in "How many days?", or a thing, as in "How many circles?".
     counted_stems = _find_counted_stems(" ".join(request_words))
@@ -99,13 +99,13 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
     if counted_units:
         return bool(answer_units) and answer_units <= counted_units
     if counted_stems:
-        return is_brief and bool(answer_stems & counted_stems)
+        return adds_little and bool(answer_stems & counted_stems)
 
     # The request does not say what it counts. So the answer may name a thing that the request names, or a unit that
     # suits the request.
     if not answer_units:
         return answer_stems <= _stem_all(request_words)
-    return is_brief and all(_suits_request(unit, request_words) for unit in answer_units)
+    return adds_little and all(_suits_request(unit, request_words) for unit in answer_units)
 
 
 def _find_counted_stems(request: str) -> set[str]:

@@ -1,4 +1,4 @@
-"""Runs each component in a container on this machine, as its pod would run. It talks to Docker or Podman.
+"""Runs each component in a container on this machine, as its pod would run. The *engine* is Docker or Podman.
 
 `sure run` uses this when it is given an image. `kfp.local` still orders and caches the steps, but this module starts
 their containers, with local folders in place of a pod's volume, ConfigMap and Secret.
@@ -27,7 +27,7 @@ from sure_pipeline.kubeflow.pod import mounts
 from sure_pipeline.run import dvc
 
 _USER_ID = 1000
-_RUN_LABEL = "sure-pipeline.run"
+_RUN_ID_LABEL = "sure-pipeline.run"
 _GIB = 2**30
 # A container gets the pipeline's default memory for a step that runs a model, capped at a share of this machine's.
 _MAX_MEMORY_BYTES = 64 * _GIB
@@ -39,6 +39,8 @@ _FORWARDED_VARIABLE = re.compile(
     r"|(?i:(?:https?|no)_proxy)"  # http_proxy, https_proxy and no_proxy, in upper or lower case.
 )
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE")
+# The limit on a call to the engine. It is longer than a training may take to save its checkpoint when it is stopped.
+_ENGINE_TIMEOUT_SECONDS = SECONDS_TO_CHECKPOINT + 60
 _KILLED_EXIT_CODE = 137  # 128 + SIGKILL.
 
 
@@ -61,17 +63,19 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
     if config.train.nodes > 1:
         raise InputError("Containers on this machine train on one node. Set train.nodes to 1, or use `sure submit`.")
     try:
-        with contextlib.closing(docker.from_env(timeout=SECONDS_TO_CHECKPOINT + 60)) as engine:
-            gpus = for_training(config.train, machine.listed_gpus())
+        with contextlib.closing(docker.from_env(timeout=_ENGINE_TIMEOUT_SECONDS)) as engine:
+            gpus = for_training(config.train, default=machine.listed_gpus())
             image_id = _get_or_pull_image(engine, image).id
             variables = {**variables, env.IMAGE: f"{image}@{image_id}"}
-            _prepare_folders(config, variables, scratch)
+            _write_config_map_and_secret(config, variables, scratch)
+            _let_container_user_write(scratch)
             options = _container_options(engine, config, variables, scratch, gpus)
+            run_id = options["labels"][_RUN_ID_LABEL]
             # Replace kfp's `run_docker_container`. It has a container removed as soon as it exits, and if it then
             # cannot find the container to read its exit code, it reports a success.
             run_container = functools.partial(_run_container, engine, image_id, options)
             with (
-                _remove_containers_on_exit(engine, options["labels"][_RUN_LABEL]),
+                _remove_containers_on_exit(engine, run_id),
                 mock.patch.object(docker_task_handler, "run_docker_container", run_container),
             ):
                 _require_workspace_access(engine, image_id, options)
@@ -96,8 +100,11 @@ def _get_or_pull_image(engine: Any, name: str) -> Any:
         raise InputError(f"There is no image {name} ({error.explanation}). Build it, as `make image` does.") from None
 
 
-def _prepare_folders(config: Config, variables: Mapping[str, str], scratch: Path) -> None:
-    """Writes stand-ins for a pod's ConfigMap and Secret, and lets the container's user write where a step must."""
+def _write_config_map_and_secret(config: Config, variables: Mapping[str, str], scratch: Path) -> None:
+    """Writes two folders in `scratch` that stand in for a pod's mounts.
+
+    The ConfigMap's holds `params.yaml`. The Secret's has a file for each environment variable that is forwarded.
+    """
     config_folder = scratch / mounts.CONFIG
     config_folder.mkdir()
     shutil.copyfile(workspace.PARAMS, config_folder / workspace.PARAMS.name)
@@ -113,15 +120,17 @@ def _prepare_folders(config: Config, variables: Mapping[str, str], scratch: Path
         if _FORWARDED_VARIABLE.fullmatch(name) or name in secret_names:
             (secrets_folder / name).write_text(value)
 
+
+def _let_container_user_write(scratch: Path) -> None:
     workspace.KFP.mkdir(parents=True, exist_ok=True)
     for folder in (scratch, workspace.STATE, Path(".dvc")):
-        _give_to_container_user(folder)
+        _give_to_container_user_if_root(folder)
 
 
 def _container_options(
     engine: Any, config: Config, variables: Mapping[str, str], scratch: Path, gpus: int
 ) -> dict[str, Any]:
-    """Returns the arguments for `containers.run` that every step shares."""
+    """Returns the arguments for `engine.containers.run` that every step shares."""
     from docker.types import DeviceRequest
 
     certificates = _find_certificates()
@@ -153,7 +162,7 @@ def _container_options(
         "mounts": bind_mounts,
         "environment": environment,
         "device_requests": device_requests,
-        "labels": {_RUN_LABEL: uuid.uuid4().hex},
+        "labels": {_RUN_ID_LABEL: uuid.uuid4().hex},
     }
 
 
@@ -199,10 +208,11 @@ def _is_rootless_podman(engine_info: dict[str, Any]) -> bool:
     return "name=rootless" in security_options and "BuildahVersion" in engine_info  # Docker has no such key.
 
 
-def _give_to_container_user(folder: Path) -> None:
-    """Makes the container's user the owner of a folder, as Kubernetes does with a pod's volume. Only root can.
+def _give_to_container_user_if_root(folder: Path) -> None:
+    """Makes the container's user the owner of a folder, as Kubernetes does with a pod's volume.
 
-    This is only for the folders of sure and of DVC. The user's own files keep their owner.
+    It does nothing unless this process runs as root. It is called only on the folders of sure and of DVC, so the user's
+    own files keep their owner.
     """
     if os.geteuid() != 0 or not folder.exists():
         return
@@ -225,7 +235,7 @@ def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, comma
 
     kfp also passes its own client, image and volumes, which are ignored.
     """
-    _give_to_container_user(workspace.KFP)
+    _give_to_container_user_if_root(workspace.KFP)
     container = engine.containers.run(image_id, command, detach=True, **options)
     # A stage's progress is on standard error, and is forwarded live. Standard output has the log of kfp's executor. It
     # is printed once the container has ended, and passes through the filter that `local.run_pipeline` puts on stdout.
@@ -244,11 +254,11 @@ def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, comma
 
 
 @contextlib.contextmanager
-def _remove_containers_on_exit(engine: Any, run_label: str) -> Iterator[None]:
+def _remove_containers_on_exit(engine: Any, run_id: str) -> Iterator[None]:
     """Removes this run's containers however the block ends, since an interrupt does not reach a container."""
     try:
         yield
     finally:
-        for container in engine.containers.list(all=True, filters={"label": f"{_RUN_LABEL}={run_label}"}):
+        for container in engine.containers.list(all=True, filters={"label": f"{_RUN_ID_LABEL}={run_id}"}):
             container.stop(timeout=SECONDS_TO_CHECKPOINT)  # Stopping it first lets a training save its checkpoint.
             container.remove(force=True)

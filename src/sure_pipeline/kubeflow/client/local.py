@@ -39,12 +39,15 @@ def run_pipeline(runner: object, root: Path, **parameters: object) -> bool:
     # Retries are for pre-empted pods. Here they would only repeat an error.
     without_retries = re.sub(r"maxRetryCount: \d+", "maxRetryCount: 0", compiled)
     pipeline = components.load_component_from_text(without_retries)
-    with contextlib.redirect_stdout(_StageOutputFilter()), warnings.catch_warnings(), _quiet_runner_log():
-        warnings.simplefilter("ignore")  # The warnings are about settings that only a cluster applies.
+    with (
+        contextlib.redirect_stdout(_StageOutputFilter()),  # Passes on only what the stages themselves print.
+        warnings.catch_warnings(action="ignore"),  # The warnings are about settings that only a cluster applies.
+        _quiet_runner_log(),
+    ):
         local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
         try:
             pipeline(**parameters)
-        except RuntimeError:
+        except RuntimeError:  # This is how `kfp.local` reports that a step failed.
             return False
     return True
 

@@ -41,12 +41,15 @@ def require_on_cluster(config: Config) -> None:
 
 
 def list_paths_outside_workspace(config: Config) -> list[Path]:
-    """Returns the files and folders that a container needs mounted, beside the workspace."""
+    """Returns what a container needs mounted besides the workspace: the settings' absolute paths that exist.
+
+    Raises an error for a path that starts with "~", or for a relative one that leads out of the workspace.
+    """
     paths = []
-    for setting, name in _paths_by_setting(config).items():
-        path = Path(name)
+    for setting, path_text in _paths_by_setting(config).items():
+        path = Path(path_text)
         # A container has another home folder, and mounts the workspace (the current folder) under another parent.
-        if name.startswith("~") or (not path.is_absolute() and workspace.leads_outside(Path(), path)):
+        if path_text.startswith("~") or (not path.is_absolute() and workspace.leads_outside(Path(), path)):
             raise InputError(
                 f"{setting} leads out of the workspace, so a container would not find it. Give it in full."
             )
@@ -90,7 +93,7 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
 
     # Each of these settings counts as a path only if it exists on this machine. Otherwise it is a name on the Hub, a
     # URL, or a font in the container image.
-    names = {
+    maybe_paths = {
         "model.name": config.model.name,
         "embedder": config.embedder,
         "judge.model": config.chosen_judge.model,
@@ -98,13 +101,13 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
         "annotate.teacher.model": config.annotate.teacher.model,
     }
     for setting, location in locations.items():
-        names[f"{setting}.dvc"] = location.dvc
+        maybe_paths[f"{setting}.dvc"] = location.dvc
     for index, font in enumerate(config.data.draw_fonts):
         if "/usr/share/" not in font:  # A system font is expected to be in the container image too.
-            names[f"data.draw_fonts.{index}"] = font
-    for setting, name in names.items():
-        if name and Path(name).exists():
-            paths[setting] = name
+            maybe_paths[f"data.draw_fonts.{index}"] = font
+    for setting, value in maybe_paths.items():
+        if value and Path(value).exists():
+            paths[setting] = value
 
     return {setting: path for setting, path in paths.items() if path}
 
@@ -135,7 +138,7 @@ def _list_config_map_files() -> set[Path]:
 
 
 def _is_unedited_built_in_data(path: Path) -> bool:
-    """Returns whether the image holds this same data. A copy that was edited here is not the one that a pod gets."""
+    """Returns whether the container image holds this same data. A pod does not get a copy that was edited here."""
     if not any(path.is_relative_to(folder) for folder in mounts.BUILT_IN_DATA):
         return False
     packaged = workspace.resource(str(path))

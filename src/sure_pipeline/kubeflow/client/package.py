@@ -72,17 +72,20 @@ class Package:
         return {name: parameter["parameterType"] for name, parameter in parameters.items()}
 
     def to_yaml(self, server_version: ServerVersion | None) -> bytes:
-        """Returns the YAML to upload. Old servers reject newer fields, so an unknown version counts as the oldest."""
+        """Returns the YAML to upload, after adding a retry policy to the pipeline if the server supports that field.
+
+        An older server would reject the field, so it is not added if the version is unknown (None).
+        """
         if server_version is not None and server_version >= _MIN_VERSION_WITH_RETRY_POLICY:
-            self._retry_every_failure()
+            self._add_retry_policy()
         writer = YAML(typ="safe")
         writer.default_flow_style = False
         output = io.BytesIO()
         writer.dump_all([self._spec, self._platform], output)
         return output.getvalue()
 
-    def _retry_every_failure(self) -> None:
-        # Argo reports a pre-empted pod as an error or a failure, and by default retries only one kind.
+    def _add_retry_policy(self) -> None:
+        # Argo reports a pre-empted pod as an error or a failure, and by default retries only one. So retry both.
         for component in (self._spec["root"], *self._spec["components"].values()):
             tasks = component.get("dag", {}).get("tasks", {})
             for task in tasks.values():
@@ -114,7 +117,7 @@ class Package:
             raise InputError(f"--step {option}: {key} takes a value such as {_FORMAT_BY_KEY[key].example}.")
         for step in steps:
             if step_name in ("all", step.name):
-                _set_limit(step, key, value)
+                _set_resource(step, key, value)
 
     def _set_queue(self, queue: str) -> None:
         if not _QUEUE_NAME.fullmatch(queue):
@@ -135,8 +138,8 @@ def _is_valid_value(key: str, value: str) -> bool:
     return amount > 0
 
 
-def _set_limit(step: _Step, key: str, value: str) -> None:
-    """Sets a step's hours, disk, cpu or memory."""
+def _set_resource(step: _Step, key: str, value: str) -> None:
+    """Replaces a step's hours, disk, cpu or memory. For the last two, the value is both the request and the limit."""
     if key == "hours":
         seconds = max(round(float(value) * 3600), 1)
         step.pod["activeDeadlineSeconds"] = str(seconds)

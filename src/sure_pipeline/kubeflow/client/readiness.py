@@ -1,4 +1,8 @@
-"""The checks that `sure doctor --endpoint` runs against a cluster. They create nothing there."""
+"""The checks that `sure doctor --endpoint` runs against a cluster. They create nothing there.
+
+A `SureError` in a `findings.run_check` block is recorded as that check's failure, and the code after the block goes on.
+A *TrainJob* is Kubeflow Trainer's object for training on several nodes.
+"""
 
 import contextlib
 import re
@@ -55,7 +59,7 @@ def check_cluster(server: Connection, account: str, train: TrainConfig, findings
         findings.skip("rights and TrainJob", "They need access to Kubernetes.")
         return
     if account:
-        with findings.run_check("rights"), _explain_failure("Only a namespace's owner may ask about them."):
+        with findings.run_check("rights"), _explain_api_errors("Only a namespace's owner may ask about them."):
             _require_step_rights(kubernetes, account)
             if needs_use_right:
                 _require_use_right(kubernetes, account)
@@ -84,7 +88,7 @@ def _check_server(server: Connection, findings: Findings) -> bool:
 def _check_namespace(namespace: str | None, account: str, findings: Findings) -> cluster.Cluster | None:
     """Checks that the manifests have been applied. Returns the connection to Kubernetes, if one could be set up."""
     kubernetes = None
-    with findings.run_check("Kubernetes") as finding, _explain_failure(_APPLY_MANIFESTS):
+    with findings.run_check("Kubernetes") as finding, _explain_api_errors(_APPLY_MANIFESTS):
         kubernetes = cluster.connect(namespace)
         namespace = kubernetes.namespace
         core = client.CoreV1Api(kubernetes.api)
@@ -177,7 +181,8 @@ def _check_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConf
 
 
 def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConfig) -> None:
-    gpus_per_node = gpus.for_training(train, gpus.CLUSTER_DEFAULT)
+    gpus_per_node = gpus.for_training(train, default=gpus.CLUSTER_DEFAULT)
+    # The job never runs, so its image, command and memory are only placeholders.
     job = train_job.build_manifest(
         name="sure-doctor",
         image="image",
@@ -187,12 +192,12 @@ def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainCo
         place=placement.on_pool(gpus_per_node, placement.Pool(memory="64Gi", node_selector={}, tolerations=[])),
         parent=train_job.Parent(service_account=account or None),
     )
-    with _explain_failure("Check that Kubeflow Trainer v2 and its runtime are installed."):
+    with _explain_api_errors("Check that Kubeflow Trainer v2 and its runtime are installed."):
         train_job.TrainJobs(kubernetes).create(job, dry_run="All")
 
 
 @contextlib.contextmanager
-def _explain_failure(remedy: str) -> Iterator[None]:
+def _explain_api_errors(remedy: str) -> Iterator[None]:
     """Turns a failed Kubernetes call into a `SureError` that ends in `remedy`.
 
     If the server could not be reached, or did not accept the credentials, the error points to KUBECONFIG instead.

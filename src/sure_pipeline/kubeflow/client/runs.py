@@ -11,7 +11,7 @@ import kfp_server_api as api
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.client.upload import PIPELINE_NAME, RunRequest, prepare_run
+from sure_pipeline.kubeflow.client.upload import PIPELINE_NAME, RunRequest, upload_and_get_run_fields
 
 SECONDS_BETWEEN_POLLS = 15.0
 _MAX_FAILED_POLLS = 20
@@ -28,7 +28,7 @@ class Runs:
     def submit(self, request: RunRequest) -> str:
         """Starts a run, and returns its id."""
         name = time.strftime(f"{PIPELINE_NAME} %F %T", time.gmtime())
-        run = api.V2beta1Run(display_name=name, **prepare_run(self._server, request))
+        run = api.V2beta1Run(display_name=name, **upload_and_get_run_fields(self._server, request))
         created = self._server.call(self._service.run_service_create_run, run)
         return self._server.require_id(created.run_id)
 
@@ -38,6 +38,8 @@ class Runs:
 
     def wait(self, run_id: str, timeout_seconds: float | None) -> None:
         """Waits for the run to end, and raises an error unless it succeeded.
+
+        The error is a `BlockedError` or an `InconclusiveError` for those verdicts, and otherwise a `SureError`.
 
         Args:
             run_id: What `submit` returned.

@@ -8,10 +8,10 @@ import kfp_server_api as api
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.client.upload import RunRequest, prepare_run
+from sure_pipeline.kubeflow.client.upload import RunRequest, upload_and_get_run_fields
 
 # The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule. The
-# prefix tells these apart from other recurring runs, and the digest shows whether a schedule has changed.
+# prefix tells these, *ours*, apart from other recurring runs, and the digest shows whether a schedule has changed.
 _DESCRIPTION_PREFIX = "sure schedule "
 
 
@@ -22,6 +22,7 @@ class Schedule:
     name: str
     state: Literal["enabled", "paused"]
     cron: str
+    """In the ordinary five fields, without Kubeflow's seconds."""
     image: str
 
 
@@ -39,7 +40,7 @@ class Schedules:
 
         Args:
             request: What each run is started with.
-            name: The schedule's name. Afterwards, exactly one schedule has it.
+            name: The schedule's name. Any other recurring run of this name is deleted, whoever created it.
             cron: When to run, in Kubeflow's six fields.
         """
         wanted = api.V2beta1RecurringRun(
@@ -48,7 +49,7 @@ class Schedules:
             max_concurrency="1",
             no_catchup=True,
             mode="ENABLE",
-            **prepare_run(self._server, request),
+            **upload_and_get_run_fields(self._server, request),
         )
         wanted.description = _DESCRIPTION_PREFIX + digests.of_value(wanted.to_dict())[:16]
         existing = [schedule for schedule in self._list_all() if schedule.display_name == name]
@@ -76,7 +77,7 @@ class Schedules:
     def describe(self) -> list[Schedule]:
         """Returns the schedules that `sure schedule` created."""
         schedules = []
-        for schedule in self._list_managed():
+        for schedule in self._list_ours():
             is_enabled = schedule.status == "ENABLED"
             state: Literal["enabled", "paused"] = "enabled" if is_enabled else "paused"
             cron_without_seconds = schedule.trigger.cron_schedule.cron.partition(" ")[2]
@@ -86,17 +87,17 @@ class Schedules:
 
     def pause(self, name: str) -> None:
         """Stops a schedule from starting runs, until it is resumed."""
-        for schedule in self._require_managed(name):
+        for schedule in self._require_ours_named(name):
             self._server.call(self._service.recurring_run_service_disable_recurring_run, schedule.recurring_run_id)
 
     def resume(self, name: str) -> None:
         """Lets a paused schedule start runs again."""
-        for schedule in self._require_managed(name):
+        for schedule in self._require_ours_named(name):
             self._enable(schedule)
 
     def delete(self, name: str) -> None:
         """Deletes a schedule. A run that it has started goes on."""
-        for schedule in self._require_managed(name):
+        for schedule in self._require_ours_named(name):
             self._delete(schedule)
 
     def _enable(self, schedule: Any) -> None:
@@ -107,21 +108,21 @@ class Schedules:
         method = self._service.recurring_run_service_delete_recurring_run
         self._server.call(method, schedule.recurring_run_id, propagation_policy="ORPHAN")
 
-    def _require_managed(self, name: str) -> list[Any]:
+    def _require_ours_named(self, name: str) -> list[Any]:
         """Returns the schedules of this name that `sure schedule` created, and raises an error if there is none."""
-        schedules = [schedule for schedule in self._list_managed() if schedule.display_name == name]
+        schedules = [schedule for schedule in self._list_ours() if schedule.display_name == name]
         if not schedules:
             raise InputError(f"There is no schedule named {name}. See `sure schedule list`, and check --namespace.")
         return schedules
 
-    def _list_managed(self) -> list[Any]:
+    def _list_ours(self) -> list[Any]:
         """Returns the recurring runs that `sure schedule` created."""
         self._server.get_health()  # Check the server first, because a login page would read as an empty list.
-        managed = []
+        ours = []
         for schedule in self._list_all():
             if schedule.description and schedule.description.startswith(_DESCRIPTION_PREFIX):
-                managed.append(schedule)
-        return managed
+                ours.append(schedule)
+        return ours
 
     def _list_all(self) -> list[Any]:
         method = self._service.recurring_run_service_list_recurring_runs

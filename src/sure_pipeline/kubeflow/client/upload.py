@@ -94,7 +94,7 @@ def _parse_param_value(name: str, text: str, expected_type: type) -> object:
     return value
 
 
-def prepare_run(server: Connection, request: RunRequest) -> dict[str, Any]:
+def upload_and_get_run_fields(server: Connection, request: RunRequest) -> dict[str, Any]:
     """Puts the request's experiment and pipeline on the server, unless they are there already.
 
     Returns:
