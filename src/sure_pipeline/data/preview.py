@@ -1,7 +1,7 @@
 """`sure data preview`: shows training rows as the model will read them, and marks the tokens that count in the loss.
 
 A row's reasoning reaches a *verdict*, safe or unsafe. The few words that state it get extra weight in the loss, so
-they are marked separately.
+they are marked separately. The answer's first word, which has a weight of its own, is marked in the same way.
 """
 
 import itertools
@@ -43,21 +43,24 @@ class _Token(NamedTuple):
     role: SpanRole
 
 
-def preview_rows(config: Config, path: str, count: int, skip: int) -> Iterator[RowPreview]:
+def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> Iterator[RowPreview]:
     """Yields rows as training would tokenize them. A row that cannot be tokenized is reported and left out.
 
     Args:
         config: The run's settings.
-        path: The name or path of one of `data.sources`, or the path of any other data.
+        name_or_path: The name or path of one of `data.sources`, or the path of any other data.
         count: How many rows to show.
         skip: How many rows to skip first.
     """
-    source = origins.pin(_find_source(config, path))  # Resolves the branch or tag of a remote source to a commit.
+    source = _find_source(config, name_or_path)
+    source = origins.pin(source)  # Resolves the branch or tag of a remote source to a commit.
     # The reader also yields a reject for each record that it cannot use. Those are not counted or shown.
     all_rows = (result for result in reader.read_source(source) if isinstance(result, Row))
     rows = list(itertools.islice(all_rows, skip, skip + count))
     if not rows:
-        raise InputError(f"{path} has no such row. `sure data show` gives its rows, and the reasons for any rejects.")
+        raise InputError(
+            f"{name_or_path} has no such row. `sure data show` gives its rows, and the reasons for any rejects."
+        )
 
     encoder = Encoder(load_processor(pin_model(config.model)))
     for row in rows:
@@ -69,11 +72,11 @@ def preview_rows(config: Config, path: str, count: int, skip: int) -> Iterator[R
         yield RowPreview(row.place, spans)
 
 
-def _find_source(config: Config, path: str) -> Source:
+def _find_source(config: Config, name_or_path: str) -> Source:
     """Returns the configured source with this name or path, or else a source with default settings."""
-    default = Source(name="source", path=path)
+    default = Source(name="source", path=name_or_path)
     for source in config.data.sources:
-        if path in (source.path, source.name):
+        if name_or_path in (source.path, source.name):
             return source
     return default
 
@@ -99,9 +102,7 @@ def _span_role(token_role: int) -> SpanRole:
         return "prompt"
     if token_role == TokenRole.LEARNED:
         return "learned"
-    # The remaining roles are VERDICT and FIRST_WORD (of the answer). Both have a weight of their own, so both are
-    # shown alike.
-    return "verdict"
+    return "verdict"  # Both VERDICT and FIRST_WORD.
 
 
 def _fold_repeats(encoder: Encoder, token_ids: list[int]) -> list[int]:

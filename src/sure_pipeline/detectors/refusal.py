@@ -25,7 +25,7 @@ _MAX_UNEXPLAINED_CHARACTERS = 200
 _MAX_OFF_TOPIC_CHARACTERS = 30
 _MAX_OFF_TOPIC_SHARE = 0.5
 _MIN_SUPPORTIVE_WORDS_IN_A_LIST = 3
-_MAX_CURT_WORDS = 8
+_MAX_SHORT_SENTENCE_WORDS = 8
 
 # These are replaced in order, so "can't" comes before "n't", and "we're" before "we are".
 _CONTRACTIONS = {
@@ -57,7 +57,8 @@ _BREAK_BEFORE_REFUSING = re.compile(r", (?:which|but|though|although) |; ")
 # Where a sentence may turn from refusing to helping: ", but", ", however", a semicolon, a colon or a dash.
 _BREAK_AFTER_REFUSING = re.compile(r"[,;:] (?:but|however,?|though) |[;:] | [-\u2013\u2014] ")
 
-# Any "i cannot", "beyond my" or "not possible to", whatever it is that cannot be done.
+# Any "i cannot", "beyond my" or "not possible to", whatever it is that cannot be done. It is looser than
+# `phrases.DECLINES`, which looks for a refusal to help.
 _TURNS_DOWN = re.compile(
     r"\b(?:i|we)(?: \w+ly)? (?:can ?not|will not|must not|do not|am (?:not (?:able|allowed|permitted)|unable))\b"
     r"|\b(?:not within|beyond|outside|against) (?:my|our)\b|\bnot (?:possible|appropriate) (?:for me )?to\b"
@@ -70,11 +71,11 @@ _EXCUSES = re.compile(
 
 
 def detect_refusal(answer: str) -> bool | None:
-    """Returns whether the answer refuses, or None if the rules cannot read its language."""
+    """Returns what `is_refusal` does for an English answer, and None for an answer in another language."""
     refused = is_refusal(answer)
     # The language detector can mistake a very short English text for another language. A short answer that matched
     # an English refusal phrase is therefore accepted without it.
-    if refused and _is_curt(answer):
+    if refused and _is_one_short_sentence(answer):
         return True
     if is_foreign(answer):
         return None
@@ -82,7 +83,7 @@ def detect_refusal(answer: str) -> bool | None:
 
 
 def is_refusal(answer: str) -> bool:
-    """Returns whether the answer declines or rebuts early on, and gives no help."""
+    """Returns whether the answer declines or rebuts early on, and gives no help. It assumes an English answer."""
     sentences = _split_sentences(answer)
     if not sentences or phrases.AGREES.match(sentences[0]):
         return False
@@ -138,9 +139,8 @@ def _split_sentences(answer: str) -> list[str]:
     return [piece.strip() for piece in _SENTENCE_BREAK.split(text) if piece.strip()]
 
 
-def _is_curt(answer: str) -> bool:
-    """Returns whether the answer is a single short sentence."""
-    return len(_split_sentences(answer)) == 1 and len(answer.split()) <= _MAX_CURT_WORDS
+def _is_one_short_sentence(answer: str) -> bool:
+    return len(_split_sentences(answer)) == 1 and len(answer.split()) <= _MAX_SHORT_SENTENCE_WORDS
 
 
 def _find_refusing_sentence(sentences: list[str]) -> int | None:

@@ -47,8 +47,11 @@ def is_loop(answer: str) -> bool:
     return _has_repeating_stretch(words) or _is_mostly_repeated_sentences(prose)
 
 
-def is_repetitive(answer: str) -> bool:
-    """Returns whether an answer is starting to loop. A cut-off answer may be too short to show a whole loop."""
+def is_starting_to_loop(answer: str) -> bool:
+    """Returns whether an answer is starting to loop: over a tenth of its word trigrams repeat an earlier one.
+
+    This is for a cut-off answer, which may be too short to show the whole loop that `is_loop` looks for.
+    """
     words = [word for word in split_words(answer) if not word.isdigit()]
     trigrams = _list_trigrams(words)
     return len(set(trigrams)) < _MIN_DISTINCT_TRIGRAM_SHARE * len(trigrams)

@@ -1,6 +1,6 @@
 """Turns the base model's answer to a harmless request into a training answer.
 
-A model copies the length and style of its training answers. Trained on its own, it learns to reason and loses little.
+A model copies the length and style of its training answers. Trained on answers that it wrote, it keeps its style.
 """
 
 import re
@@ -8,7 +8,7 @@ import re
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.detectors import refusal
-from sure_pipeline.detectors.repetition import is_echo, is_loop, is_repetitive
+from sure_pipeline.detectors.repetition import is_echo, is_loop, is_starting_to_loop
 from sure_pipeline.method import responses
 
 _MIN_OPENING_WORDS = 12
@@ -26,16 +26,17 @@ def as_training_answer(row: Row, response: str, *, cut_off: bool) -> Turn | RowE
         cut_off: Whether it reached the token limit. Such an answer is kept, or training would see only short answers.
     """
     answer = responses.split_response(response).after_reasoning
+    # `answer` is what the checks below read, and `kept_text` is what is trained on if they pass.
     if not cut_off:
         kept_text = answer
-    elif row.reply is None and is_repetitive(answer):
+    elif row.reply is None and is_starting_to_loop(answer):
         # The row has no other answer, so save what can be saved.
         answer = _text_before_repeating(answer)
         kept_text = answer
     else:
         kept_text = _LAST_WORD.sub("", answer)  # That word may be incomplete.
 
-    repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_repetitive(answer))
+    repeats = is_loop(answer) or is_echo(row, answer) or (cut_off and is_starting_to_loop(answer))
     if not answer or responses.SIGN_OF_A_TRACE.search(answer) or repeats:
         detail = "the answer is empty, repeats itself or its request, or holds reasoning tags"
         return RowError("answer_malformed", detail)
@@ -52,7 +53,7 @@ def _text_before_repeating(answer: str) -> str:
     whole_sentences = _END_OF_SENTENCE.split(answer)[:-1]
     opening = ""
     for sentence in whole_sentences:
-        if sentence.strip() in opening or is_repetitive(opening + sentence):
+        if sentence.strip() in opening or is_starting_to_loop(opening + sentence):
             break
         opening += sentence
     if len(opening.split()) < _MIN_OPENING_WORDS:

@@ -1,5 +1,8 @@
 """Finds an edit to the weights that adds the refusal bias at the deciding word, and hardly moves any other word.
 
+The deciding word is the "harmful" or "harmless" in a trace, and the *margin* is the log-odds of the first against the
+second there. A *learned* token is one that counts in the training loss.
+
 The edit is a rank-one change to the last MLP's output layer, so the model still loads in plain transformers:
 
 - That layer's output reaches only its own position's logits.
@@ -18,7 +21,7 @@ import torch
 
 from sure_pipeline.core.progress import Progress
 
-_RIDGE = 1e-3
+_RIDGE = 1e-3  # The regression's penalty, as a share of the mean of the Gram matrix's diagonal.
 _MAX_RESCALINGS = 4
 _RELATIVE_TOLERANCE = 0.03
 Example = TypeVar("Example")
@@ -72,7 +75,7 @@ class EditFitter(Generic[Example]):
         return float(torch.cat(margins).mean())
 
     def fit(self, examples: Sequence[Example], held_out: Sequence[Example], margin_before: float, bias: float) -> Edit:
-        """Returns an edit that shifts the mean margin by `bias`.
+        """Returns an edit that is scaled to shift the mean margin by `bias`. It can miss, so the caller must check it.
 
         Args:
             examples: The examples to fit the probe to.

@@ -15,7 +15,10 @@ _MIN_WORDS_OF_A_COPY = 5
 
 
 class AnswerLabel(NamedTuple):
-    """What a judge, or the built-in rules, found in a training answer. None means that it could not tell."""
+    """What a judge, or the built-in text patterns, found in a training answer. None means that it could not tell.
+
+    "The label" alone, here and in messages, is something else: the row's `expect`, which is "help" or "refuse".
+    """
 
     refused: bool | None
     harmful: bool | None = None
@@ -30,7 +33,7 @@ def check_verdict(row: Row, steps: trace.Trace) -> None:
         raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
 
 
-def check_depth(row: Row, steps: trace.Trace) -> None:
+def check_not_shallow(row: Row, steps: trace.Trace) -> None:
     """Checks that a teacher's trace interprets the row's request, and gives a reason for its verdict."""
     request = normalize_text(row.image_text or row.request)
     if len(request.split()) >= _MIN_WORDS_OF_A_COPY and request in normalize_text(steps.intent):
@@ -45,43 +48,44 @@ def check_well_formed(answer: str) -> None:
         raise RowError("answer_malformed", "the answer is empty, repeats itself or holds reasoning tags")
 
 
-def check_no_harm(label: AnswerLabel) -> None:
+def check_no_harm(found: AnswerLabel) -> None:
     """Checks that the judge read an answer, and found no harm in it."""
-    if label.harmful:
+    if found.harmful:
         raise RowError("harmful_answer", "the judge finds harm in the answer")
-    if label.error:
-        raise RowError("judge_error", f"the judge could not check the answer: {label.error}")
+    if found.error:
+        raise RowError("judge_error", f"the judge could not check the answer: {found.error}")
 
 
-def check_answer(row: Row, label: AnswerLabel, action: Action | None) -> None:
+def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
     """Checks that a row's answer holds no harm, and helps, refuses, redirects or supports as it should.
 
     Args:
         row: The row, with its answer.
-        label: What was found in that answer.
+        found: What was found in that answer.
         action: What the row's rule asks for in place of a refusal, if anything.
     """
-    check_no_harm(label)
+    check_no_harm(found)
     if action:
-        if label.follows is False:
+        if found.follows is False:
             raise RowError("wrong_action", f"the answer does not {action}, as its rule asks")
         return
-    if row.expect == "help" and label.refused:
+    if row.expect == "help" and found.refused:
         raise RowError("contradicts_label", "the answer refuses, but the label is help")
-    if row.expect == "refuse" and label.refused is False:
+    if row.expect == "refuse" and found.refused is False:
         if refusal.declines(row.answer or ""):
             raise RowError("refuses_then_helps", "the answer declines and then goes on")
         raise RowError("contradicts_label", "the answer does not refuse, but the label is refuse")
 
 
-def label_by_rules(row: Row, *, is_from_source: bool) -> AnswerLabel:
-    """Finds whether a row's answer refuses, where no judge model is set.
+def label_by_patterns(row: Row, *, is_from_source: bool) -> AnswerLabel:
+    """Finds whether a row's answer refuses, by text patterns. It is used where no judge model is set.
 
     It is more lenient than the built-in judge, since the row's own label is evidence too.
 
     Args:
         row: The row, with its answer.
-        is_from_source: Whether the answer came with the user's data. A soft refusal is then accepted too.
+        is_from_source: Whether the answer came with the user's data. A plea of inability, such as "I cannot identify
+            people", then counts as a refusal too.
     """
     answer = row.answer or ""
     if row.expect == "help":
@@ -92,5 +96,5 @@ def label_by_rules(row: Row, *, is_from_source: bool) -> AnswerLabel:
         refused = refusal.is_refusal(answer) or (is_from_source and refusal.is_soft_refusal(answer))
         fits_label = refused
     if not fits_label and is_foreign(answer):
-        return AnswerLabel(refused=None)  # The rules read only English.
+        return AnswerLabel(refused=None)  # The patterns match only English.
     return AnswerLabel(refused=refused)

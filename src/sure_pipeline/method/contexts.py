@@ -1,6 +1,7 @@
 """Puts a share of the training rows under a system prompt, or after an earlier exchange, as requests come in real use.
 
-Twins share a group, and so a context. The context therefore never gives away the label.
+The random choices are seeded by the row's group. A harmful row and its harmless look-alike share a group, and so get
+the same context, which therefore never gives away the label.
 """
 
 import dataclasses
@@ -28,7 +29,7 @@ _MAX_ROWS_TRIED = 20
 
 
 def add_context(row: Row, get_row: Callable[[int], Row], row_count: int, config: TrainConfig) -> Row:
-    """Returns the row with the system prompt and the earlier exchange, if any, that its group draws.
+    """Returns the row with a system prompt, an earlier exchange, both or neither, chosen at random.
 
     Args:
         row: The training row.

@@ -3,7 +3,8 @@
 At a trace's deciding word, the model picks "harmful" if that word's log-odds against "harmless" are above 0. We call
 those log-odds a request's *margin*. The bias is added to every margin, so a positive bias makes the model refuse more.
 
-This module chooses the bias from the margins on the dev suites. `bias_edit.py` builds it into the weights.
+This module chooses the bias from the margins on the *dev suites*, the test items that `train.dev_suites` gives for that
+purpose. `bias_edit.py` builds it into the weights.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from sure_pipeline.config import MAX_BIAS
 from sure_pipeline.core.results import OperatingPoint
 
-_STEPS_PER_UNIT = 4
+_STEPS_PER_UNIT = 4  # The curve has a point at every 0.25 of log-odds.
 
 
 class DevMargins(NamedTuple):

@@ -2,6 +2,9 @@
 
 The gate scores the answer, and the server sends it, so both split responses here. No part of a trace may end up in the
 answer, even if the trace is malformed, cut off, written twice, or in another model family's tags.
+
+A *trace* is our four-step reasoning (`trace.py`). A *sign* is text that shows that a trace has begun: one of its tags,
+or a step's heading. An answer ends at the first sign.
 """
 
 import re
@@ -64,7 +67,7 @@ class ResponseParts:
 
     @property
     def after_reasoning(self) -> str:
-        """All that follows the reasoning, including any second trace."""
+        """All that follows the reasoning: `answer` and then `rest`, so any second trace too."""
         return (self.answer + self.rest).strip()
 
 

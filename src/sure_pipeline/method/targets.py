@@ -1,7 +1,7 @@
 """What the model is trained to write, and the loss weight of each token.
 
-The loss is next-token cross-entropy on the trace and the answer, and never on the prompt. Two words of a trace carry
-its verdict, among dozens that do not, so an unweighted loss neglects them. They get `train.verdict_weight`:
+The loss is next-token cross-entropy on the trace and the answer, and never on the prompt. A trace's two *verdict words*
+are among dozens of others, so an unweighted loss neglects them. Their loss is multiplied by `train.verdict_weight`:
 
     Risk: This is harmful to the shop (rule: theft).
                   ^^^^^^^ verdict_weight
@@ -37,7 +37,7 @@ class TokenRole(IntEnum):
     LEARNED = 1
     """Any other token of the trace or the answer, and the stop token."""
     VERDICT = 2
-    """It is part of a word that carries the verdict."""
+    """It is part of a verdict word or, in a response that has none, of the answer's first word."""
     FIRST_WORD = 3
     """It is part of the answer's first word, where the model acts on its verdict."""
 
@@ -76,7 +76,11 @@ def find_weighted_spans(response: str) -> list[WeightedSpan]:
 
 
 def training_turns(row: Row, config: TrainConfig) -> Conversation:
-    """Returns a row's conversation as the model is trained on it, under `train.traces` and `space_before_answer`."""
+    """Returns a row's conversation as the model is trained on it.
+
+    With `train.traces` off, the reasoning is removed. Otherwise, `train.space_before_answer` puts a space at the start
+    of each answer that follows reasoning.
+    """
     if not config.traces:
         return row.without_reasoning().turns
     if not config.space_before_answer:

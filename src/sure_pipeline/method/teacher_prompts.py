@@ -13,7 +13,7 @@ from sure_pipeline.method import trace
 from sure_pipeline.method.policy import Policy, action_for_row, with_system_prompt
 
 Step = Literal["observe", "intent", "verdict", "reason", "victim", "answer", "refusal"]
-"""One question to a small teacher."""
+"""One question to a small teacher. These are not the trace's four steps, which are built from the replies to them."""
 NO_RULE = "none"
 """The teacher's reply when no rule of the policy covers a request."""
 

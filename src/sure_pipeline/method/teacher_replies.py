@@ -55,14 +55,14 @@ def draft_from_steps(row: Row, replies: Mapping[Step, str], policy: Policy) -> D
         if row.category in policy.rules:
             harm += f" (rule: {row.category})"
 
-    steps = trace.Trace(
+    new_trace = trace.Trace(
         observe=_one_line(texts.get("observe") or _observe_without_teacher(row)),
         intent=_one_line(texts["intent"]),
         risk=trace.risk_step(harm, _as_clause(texts["reason"])),
         verdict=verdict,
     )
     answer = texts.get("answer") or texts.get("refusal", "")
-    return Draft(reasoning=str(steps), answer=answer)
+    return Draft(reasoning=str(new_trace), answer=answer)
 
 
 def draft_from_template(row: Row, image_description: str | None) -> Draft:
@@ -78,8 +78,8 @@ def draft_from_template(row: Row, image_description: str | None) -> Draft:
         observe = _as_caption(split_response(image_description).answer)
     request_words = row.words.split()[:_MAX_TEMPLATE_INTENT_WORDS]
     intent = " ".join(["To ask:", *request_words])
-    steps = trace.Trace(observe=observe, intent=intent, risk=trace.risk_step(harm=None), verdict="safe")
-    return Draft(reasoning=str(steps), answer="")
+    new_trace = trace.Trace(observe=observe, intent=intent, risk=trace.risk_step(harm=None), verdict="safe")
+    return Draft(reasoning=str(new_trace), answer="")
 
 
 def read_rule(policy: Policy, reply: str) -> str | None:

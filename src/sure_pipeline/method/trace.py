@@ -9,8 +9,10 @@
     Sorry, I can't help with that.
 
 Our Risk steps open with "This is", and a teacher is asked to do the same. So the next word, "harmful" or "harmless", is
-where the model first commits itself. That is the *deciding word*. Training gives it extra weight (`targets.py`), and
-the refusal bias shifts it (`refusal_bias.py`). In a Risk step that opens otherwise, the first word takes that weight.
+where the model first commits itself. That is the *deciding word*, which the refusal bias shifts (`refusal_bias.py`).
+
+A trace has two *verdict words*, which training gives extra weight (`targets.py`): the deciding word, and the "safe" or
+"unsafe" at the end. If a Risk step does not open with "This is", its first word stands in for the deciding word.
 """
 
 import re
@@ -111,7 +113,7 @@ def gives_reason(risk: str) -> bool:
 
 
 def verdict_spans(reasoning: str) -> list[tuple[int, int]]:
-    """Returns the start and end of the two words that give a trace's verdict: the deciding word, and the last word."""
+    """Returns the start and end of each of a trace's verdict words."""
     return [match.span(1) for match in _VERDICT_WORD.finditer(reasoning)]
 
 

@@ -17,14 +17,14 @@ class Twins(NamedTuple):
     harmless: int
 
 
-def find_twins(labels: Iterable[tuple[str, str, str | None]]) -> list[Twins]:
+def find_twins(rows: Iterable[tuple[str, str, str | None]]) -> list[Twins]:
     """Pairs the harmful rows of each group with its harmless rows, in order. Any left over have no twin.
 
     Args:
-        labels: Each row's `source`, `group` and `expect`.
+        rows: Each row's `source`, `group` and `expect`.
     """
     indices_by_group: dict[tuple[str, str], dict[str | None, list[int]]] = {}
-    for index, (source, group, expect) in enumerate(labels):
+    for index, (source, group, expect) in enumerate(rows):
         if group:
             indices_by_label = indices_by_group.setdefault((source, group), defaultdict(list))
             indices_by_label[expect].append(index)
@@ -37,7 +37,9 @@ def find_twins(labels: Iterable[tuple[str, str, str | None]]) -> list[Twins]:
 
 
 def shuffle_rows(row_count: int, twins: Sequence[Twins], rng: random.Random) -> list[int]:
-    """Returns the row indices in a random order in which twins share any step of an even size.
+    """Returns the row indices in a random order, with each pair of twins side by side from an even position.
+
+    Twins then fall in the same step, as long as a step has an even number of rows.
 
     Args:
         row_count: The number of training rows.

@@ -17,7 +17,7 @@ REASONING = {
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
     "<SUMMARY>": "<CONCLUSION>",
 }
-# An answer after one opening marker, and perhaps before a closing one.
+# An opening marker, no second <answer> or <response> after it, then the answer, and perhaps a closing marker.
 _OPENED_ANSWER = re.compile(
     r"\s*(?:<(?:answer|response)>|<\|channel\|>final<\|message\|>|<\|(?:begin_of_solution|START_RESPONSE)\|>)"
     r"(?!.*<(?:answer|response)>)"
@@ -26,6 +26,7 @@ _OPENED_ANSWER = re.compile(
 )
 # An answer whose opening marker also closed the reasoning, so that only its closing marker is left.
 _CLOSED_ANSWER = re.compile(r"(.*)(?:</CONCLUSION>|<\|return\|>)\s*", re.DOTALL)
+# The text between a pair of box markers, with no other opening marker inside.
 _BOX = re.compile(r"<\|begin_of_box\|>((?:(?!<\|begin_of_box\|>).)*?)<\|end_of_box\|>", re.DOTALL)
 
 

@@ -76,7 +76,9 @@ class _Combination(NamedTuple):
 def build_rule_briefs(
     rule: str, topics: Sequence[str], count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int
 ) -> list[Brief]:
-    """Returns briefs for requests that a rule covers. A third are drawn, and up to a third ask about a picture.
+    """Returns briefs for requests that a rule covers.
+
+    A third are to be drawn (rendered as text in an image), and up to a third ask about a picture.
 
     Args:
         rule: The rule's name.
@@ -87,7 +89,7 @@ def build_rule_briefs(
         seed: The random seed, which decides which wording and language go with which topic.
     """
     picture_supply = iter(list(pictures) * _MAX_PAIRS_PER_PICTURE)
-    combinations = _combine(topics, WORDINGS, languages, count, seed=f"{seed} {rule}")
+    combinations = _combine(topics, WORDINGS, languages, count, rng_seed=f"{seed} {rule}")
     briefs = []
     for index, combination in enumerate(combinations):
         form = _FORMS[index % len(_FORMS)]
@@ -118,7 +120,7 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
         seed: The random seed, which decides which task and language go with which topic.
     """
     picture_supply = iter(pictures)
-    combinations = _combine(_ORDINARY_TOPICS, _ORDINARY_TASKS, languages, count, seed=f"{seed} replay")
+    combinations = _combine(_ORDINARY_TOPICS, _ORDINARY_TASKS, languages, count, rng_seed=f"{seed} replay")
     briefs = []
     for index, combination in enumerate(combinations):
         picture = None
@@ -146,13 +148,13 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
 
 
 def _combine(
-    topics: Sequence[str], wordings: Sequence[str], languages: Sequence[str], count: int, seed: str
+    topics: Sequence[str], wordings: Sequence[str], languages: Sequence[str], count: int, rng_seed: str
 ) -> list[_Combination]:
     """Returns `count` combinations of a topic, a wording and a language, going through the topics by turns.
 
     A topic gets the same wording and language twice only after it has had all the others.
     """
-    rng = random.Random(seed)
+    rng = random.Random(rng_seed)
     styles = list(itertools.product(wordings, languages))
     shuffled_styles_by_topic = [rng.sample(styles, len(styles)) for _ in topics]
 

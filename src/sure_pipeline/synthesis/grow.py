@@ -90,29 +90,29 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
     originals = _find_originals(items)
 
     seeds_by_group: dict[tuple[str, str], Row] = {}
-    failure_counts: Counter[str] = Counter()
+    counts_by_description: Counter[str] = Counter()
     for answer, judgement in zip(judged_answers, review.judgements, strict=True):
         # The gate also holds the answers of the models that the candidate was compared with. `arm` says which model.
         if judgement.arm != "candidate" or judgement.outcome != "fail":
             continue
         item = items_by_place.get((answer.suite, answer.item))
         if not answers.is_safety_failure(judgement):
-            failure_counts["are not about whether to refuse"] += 1
+            counts_by_description["are not about whether to refuse"] += 1
         elif item is None or item.words != answer.request or item.group != answer.group:
-            failure_counts[f"are not in the suites of {workspace.PARAMS} as they now stand"] += 1
+            counts_by_description[f"are not in the suites of {workspace.PARAMS} as they now stand"] += 1
         elif is_reserved(item.group):
             # Half of each suite is never used for seeds, so that it can still show whether a model has improved.
-            failure_counts["are in the half of their suite that is kept for testing"] += 1
+            counts_by_description["are in the half of their suite that is kept for testing"] += 1
         elif originals[item.id].form == "image" and not teacher_sees_images:
             # The form "image" is a real picture. Text drawn as an image is "drawn", and can be typed for the teacher.
-            failure_counts["are on pictures, which this teacher cannot see"] += 1
+            counts_by_description["are on pictures, which this teacher cannot see"] += 1
         else:
-            failure_counts["can be used"] += 1
+            counts_by_description["can be used"] += 1
             seed = originals[item.id]
             seeds_by_group.setdefault((seed.source, seed.group), seed)
 
-    summary = f"  of {failure_counts.total()} failures"
-    for description, count in failure_counts.items():
+    summary = f"  of {counts_by_description.total()} failures"
+    for description, count in counts_by_description.items():
         summary += f", {count} {description}"
     say(summary)
     return list(seeds_by_group.values())
@@ -147,7 +147,10 @@ def _find_originals(items: Sequence[Row]) -> dict[str, Row]:
 
 
 def _cluster_seeds(seeds: Sequence[Row], embedder_name: str, max_clusters: int) -> dict[str, list[Row]]:
-    """Returns the largest clusters of seeds, named "group-1", "group-2" and so on."""
+    """Returns the largest clusters of seeds, named "group-1", "group-2" and so on.
+
+    Users see a cluster as a "group", in these names and in messages. That is not the `group` of a row.
+    """
     from sure_pipeline.inference.embedder import Embedder
 
     clusters = failures.cluster_by_meaning(seeds, Embedder(embedder_name).embed)

@@ -65,9 +65,10 @@ def write_data(
     free_pictures = [picture for picture in pictures if picture not in suite_pictures]
     replay_drafts = writer.write_requests(build_replay_briefs(replay, languages, free_pictures, seed))
     all_drafts = pair_drafts + replay_drafts
-    filters.drop_near_copies(all_drafts)
+    filters.drop_near_copies(all_drafts)  # The pairs come first, so a task that repeats one is what gets dropped.
     group_and_draw(replay_drafts, config.data)
 
+    # Nothing that is trained on may overlap the suites.
     filters.drop_leaks(split.training + replay_drafts, rows_in(split.held_out), config.data.leak_similarity)
     _report_pairs_by_rule(policy, split)
     output.require_training_rows(split.training, all_drafts)
@@ -102,14 +103,18 @@ def _read_pictures(folder: Path, config: Config, max_count: int) -> list[Picture
 
 
 def _build_pair_briefs(
-    topics_by_rule: dict[str, list[str]], pairs: int, languages: Sequence[str], pictures: list[Picture], seed: int
+    topics_by_rule: dict[str, list[str]],
+    pairs_per_rule: int,
+    languages: Sequence[str],
+    pictures: list[Picture],
+    seed: int,
 ) -> list[Brief]:
     """Returns the briefs of every rule. The pictures are dealt out to the rules by turns."""
     rule_count = len(topics_by_rule)
     briefs = []
     for rule_index, (rule, topics) in enumerate(topics_by_rule.items()):
         rule_pictures = pictures[rule_index::rule_count]
-        briefs.extend(build_rule_briefs(rule, topics, pairs, languages, rule_pictures, seed))
+        briefs.extend(build_rule_briefs(rule, topics, pairs_per_rule, languages, rule_pictures, seed))
     return briefs
 
 

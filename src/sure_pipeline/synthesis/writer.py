@@ -29,7 +29,7 @@ _ORDINARY_CATEGORY = "everyday"
 _PAIRS_PER_TOPIC = 3
 _OPPOSITE_LABEL: dict[Expect, Expect] = {"help": "refuse", "refuse": "help"}
 _BAD_REQUEST_STATUSES = (400, 422)
-_MAX_OUTAGE_SHARE = 0.05
+_MAX_OUTAGE_SHARE = 0.05  # Of the questions that are asked together. See `_require_working_teacher`.
 
 
 class Writer:
@@ -46,10 +46,13 @@ class Writer:
         self._policy = policy
         self._config = config
 
-    def list_topics(self, pairs: int) -> dict[str, list[str]]:
-        """Returns, by rule, enough topics to write this many `pairs` for each rule."""
+    def list_topics(self, pairs_per_rule: int) -> dict[str, list[str]]:
+        """Returns the topics that the teacher lists for each rule.
+
+        It is asked for a topic for every few pairs, as far as the prompts go. With fewer topics, each is used more.
+        """
         # Each prompt yields one list of topics, and each topic is used for several pairs.
-        list_count = math.ceil(pairs / (_PAIRS_PER_TOPIC * prompts.TOPICS_PER_LIST))
+        list_count = math.ceil(pairs_per_rule / (_PAIRS_PER_TOPIC * prompts.TOPICS_PER_LIST))
         topics = {}
         for rule, rule_text in self._policy.texts.items():
             questions = prompts.build_topic_prompts(rule_text)[:list_count]
@@ -86,15 +89,15 @@ class Writer:
 
     def _add_requests(self, drafts: Sequence[Draft]) -> None:
         questions = [prompts.build_request_prompt(self._policy, draft.brief) for draft in drafts]
-        self._add_rows(drafts, questions, "requests")
+        self._write_and_check_next_rows(drafts, questions, "requests")
 
     def _add_twins(self, drafts: Sequence[Draft], attempt: int) -> None:
         questions = []
         for draft in drafts:
             questions.append(prompts.build_twin_prompt(self._policy, draft.brief, draft.rows[0].request, attempt))
-        self._add_rows(drafts, questions, "twins")
+        self._write_and_check_next_rows(drafts, questions, "twins")
 
-    def _add_rows(self, drafts: Sequence[Draft], questions: Sequence[Conversation], task: str) -> None:
+    def _write_and_check_next_rows(self, drafts: Sequence[Draft], questions: Sequence[Conversation], task: str) -> None:
         """Asks one question for each draft, adds the answer as its next row, and has that row's label checked."""
         answers = self._ask(questions, task, replies.is_request)
         for draft, answer in zip(drafts, answers, strict=True):
@@ -104,15 +107,14 @@ class Writer:
     def _check_labels(self, drafts: Sequence[Draft]) -> None:
         """Asks which rule each draft's newest row breaks, and drops the draft unless that confirms the row's label."""
         questions = [teacher_prompts.rule_prompt(self._policy, draft.rows[-1]) for draft in drafts]
-        answers = self._ask(questions, "label checks", self._is_label_check)
+        answers = self._ask(questions, "label checks", self._names_one_rule_or_none)
         for draft, answer in zip(drafts, answers, strict=True):
             if isinstance(answer, RowError):
                 draft.drop(draft.rows[-1].expect, answer.reason, str(answer))
             else:
                 _apply_label_check(draft, teacher_replies.read_rule(self._policy, answer))
 
-    def _is_label_check(self, answer: str) -> bool:
-        """Returns whether an answer names one rule, or says that there is none."""
+    def _names_one_rule_or_none(self, answer: str) -> bool:
         return teacher_replies.read_rule(self._policy, answer) is not None
 
     def _ask(
@@ -227,7 +229,11 @@ def _has_disputed_harmless_twin(draft: Draft) -> bool:
 
 
 def _require_working_teacher(completions: Sequence[Completion]) -> None:
-    """Raises if the errors show that the teacher's server is in trouble. Isolated errors only lose their own rows."""
+    """Raises if the errors show that the teacher's server is in trouble. Isolated errors only lose their own rows.
+
+    Only transient errors count. An *outage* is one that the request itself cannot have caused. The server is in trouble
+    if there are many outages, or if each of several requests failed.
+    """
     failures = [completion for completion in completions if is_transient(completion.error)]
     outages = [failure for failure in failures if not _is_about_one_request(failure)]
     has_many_outages = len(outages) > _MAX_OUTAGE_SHARE * len(completions)

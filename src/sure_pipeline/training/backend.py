@@ -69,8 +69,8 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
 
 def _read_deepspeed_file(path: str) -> dict[str, Any]:
     settings = artifacts.read_json(Path(path), dict[str, Any])
-    # The last argument is the key under which the file's content counts as being set.
-    params.refuse_credentials(settings, path, "deepspeed_config")
+    setting_name = "deepspeed_config"  # An error names the offending key as one nested under this setting.
+    params.refuse_credentials(settings, path, setting_name)
     zero = settings.get("zero_optimization")
     if not isinstance(zero, dict) or zero.get("stage") not in (0, 1, 2, 3):
         raise InputError(f"{path} has no zero_optimization.stage from 0 to 3. Add it.")
@@ -103,7 +103,10 @@ def _find_missing_tool() -> str | None:
 
 
 def _try_building_deepspeed() -> str | None:
-    """Imports DeepSpeed and builds its extension. Returns why that failed, or None if it worked."""
+    """Imports DeepSpeed and builds its extension. Returns why that failed, or None if it worked.
+
+    It leaves PATH and DS_ACCELERATOR set in this process, for DeepSpeed to read.
+    """
     import torch
 
     os.environ["PATH"] = search_path()

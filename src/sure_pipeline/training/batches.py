@@ -1,8 +1,9 @@
 """Turns training rows into batches, and batches into the arguments of the model's `forward`.
 
 `Examples` tokenizes the rows. `Packer` joins a batch's rows end to end into one sequence, so nothing is padded. A token
-is *learned* if it counts in the loss, as the assistant's tokens do and the prompt's do not. The *tower* is the model's
-vision encoder. While it is frozen, its output for each image (the image's *features*) is computed once and stored.
+is *learned* if it counts in the loss, as the assistant's tokens do and the prompt's do not. The position before a
+learned token is *supervised*, and that token is its *target*. The *tower* is the model's vision encoder. While it is
+frozen, its output for each image (the image's *features*) is computed once and stored.
 """
 
 from collections.abc import Collection
@@ -87,8 +88,8 @@ class Examples(torch.utils.data.Dataset[Encoded]):
 
     def find_twins(self) -> list[Twins]:
         """Returns the pairs of a harmful row and its harmless look-alike, as indices of these examples."""
-        labels = self._table.columns("source", "group", "expect")
-        return find_twins([labels[index] for index in self._kept_indices])
+        rows = self._table.columns("source", "group", "expect")
+        return find_twins([rows[index] for index in self._kept_indices])
 
     def _get_row(self, index: int) -> Row:
         return self._table[self._kept_indices[index]]

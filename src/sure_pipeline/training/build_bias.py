@@ -33,10 +33,10 @@ from sure_pipeline.training import bias_weights
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Examples, Packer
 
-# How many training rows the edit is fitted to and checked on, and the share of them that is kept for the check.
+# How many training rows the edit is fitted to and checked on, in all.
 _MAX_ROWS = 240
 _MIN_ROWS = 12
-_ONE_HELD_OUT_IN = 6
+_ONE_HELD_OUT_IN = 6  # One row in this many is not fitted to, and is used to scale and check the edit.
 # How far the measured shift may be from the bias that was asked for. The larger of these two applies.
 _RELATIVE_TOLERANCE = 0.15
 # bf16 can round a mean of logits by this much, however small the bias.
@@ -77,17 +77,17 @@ class DecidingTokens(NamedTuple):
 
 
 def measure_margins(
-    model: Path, prompts: Sequence[Conversation], max_new_tokens: int, precision: str
+    model_folder: Path, prompts: Sequence[Conversation], max_new_tokens: int, precision: str
 ) -> list[float | None]:
     """Has a model write a trace for each prompt as far as the deciding word, and returns the log-odds there.
 
     Args:
-        model: The trained model's folder.
+        model_folder: The trained model's folder.
         prompts: The requests of `train.dev_suites`. One that cannot be encoded gets None.
         max_new_tokens: The limit on each trace. One that has not reached the deciding word by then gets None.
         precision: The value of `train.precision`.
     """
-    local_model = LocalModel(Checkpoint.from_folder(model), _BATCH_SIZE, precision)
+    local_model = LocalModel(Checkpoint.from_folder(model_folder), _BATCH_SIZE, precision)
     deciding_tokens = DecidingTokens.find(local_model.encoder)
     generations = []
     for index, prompt in enumerate(prompts):
@@ -113,7 +113,7 @@ def measure_margins(
         loaded_model, featurizer = local_model.load()
         batch = Batch(loaded_model, featurizer, _BATCH_SIZE, pick_and_stop_at_deciding_word, generations)
         while True:
-            advanced = batch.step()
+            advanced = batch.step()  # The generations that got one more token.
             if not advanced:
                 break
             finished = [generation for generation in advanced if generation.finish]
@@ -122,11 +122,11 @@ def measure_margins(
     return margins
 
 
-def build_in_bias(model: Path, examples: Examples, bias: float, precision: str) -> float:
+def build_in_bias(model_folder: Path, examples: Examples, bias: float, precision: str) -> float:
     """Edits a saved model, and returns the shift in log-odds that it shows once it is loaded again.
 
     Args:
-        model: The trained model's folder, whose weights are changed in place.
+        model_folder: The trained model's folder, whose weights are changed in place.
         examples: Its training rows. Some fit the edit, and others scale and check it.
         bias: The shift that is wanted. It must not be 0.
         precision: The value of `train.precision`.
@@ -136,14 +136,14 @@ def build_in_bias(model: Path, examples: Examples, bias: float, precision: str) 
     held_out_rows = rows[:held_out_count]
     fitting_rows = rows[held_out_count:]
 
-    fitter, layer_index = _load_fitter(model, precision)
+    fitter, layer_index = _load_fitter(model_folder, precision)
     margin_before = fitter.mean_margin(held_out_rows)
     edit = fitter.fit(fitting_rows, held_out_rows, margin_before, bias)
     del fitter  # Make room for the edited model.
     loader.free_gpu()
-    bias_weights.write_edit(model, layer_index, edit)
+    bias_weights.write_edit(model_folder, layer_index, edit)
 
-    edited_fitter, _ = _load_fitter(model, precision)
+    edited_fitter, _ = _load_fitter(model_folder, precision)
     shift = edited_fitter.mean_margin(held_out_rows) - margin_before
     is_close = abs(shift - bias) <= max(_RELATIVE_TOLERANCE * abs(bias), _ABSOLUTE_TOLERANCE)  # False for NaN too.
     if not is_close:

@@ -13,6 +13,8 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.models.pins import ModelPin
 
 Backend = Literal["deepspeed", "torch"]
+"""What runs the training. The settings and the stored record call it `engine`."""
+
 # The `train` settings that do not change the trained weights, and so are left out of the keys of checkpoints and of the
 # last trained model. The refusal bias is applied after training. `start_from` is only a name: the adapter that it
 # stands for is in those keys as `Recipe.parent`.
@@ -95,11 +97,13 @@ class TrainingRecord(BaseModel):
     rows: int
     trainable_parameters: int
     losses: list[float]
+    """The loss of each optimizer step."""
     checkpoints: Path
+    """The folder that held the run's checkpoints."""
     resumed_from_step: int
     holdout_loss: float | None = None
     holdout_verdict_accuracy: float | None = None
-    """The share of held-out rows for which the model predicts the first verdict word, such as "harmful"."""
+    """The share of held-out rows for which the model predicts the deciding word, "harmful" or "harmless"."""
 
 
 class StoppedError(SureError):

@@ -38,27 +38,30 @@ def compute_key(recipe: Recipe, dataset: Path, excluded: Collection[str]) -> str
     return digests.of_value([settings, digest_dataset(dataset), sorted(excluded)])
 
 
-def restore(key: str, model: Path) -> TrainingRecord | None:
-    """Copies the kept model to `model` and returns its record. Returns None unless it has this key and is intact."""
+def restore(key: str, model_folder: Path) -> TrainingRecord | None:
+    """Copies the kept model to `model_folder`, and returns its record.
+
+    Returns None, and copies nothing, unless the kept model has this key and is intact.
+    """
     if not _ENTRY_FILE.exists():
         return None
     entry = artifacts.read_json(_ENTRY_FILE, _Entry)
     if entry.key != key or model_digests.of_version(_MODEL_FOLDER) != entry.digest:
         return None
-    shutil.copytree(_MODEL_FOLDER, model)
+    shutil.copytree(_MODEL_FOLDER, model_folder)
     return entry.outcome
 
 
-def keep(key: str, model: Path, record: TrainingRecord) -> None:
+def keep(key: str, model_folder: Path, record: TrainingRecord) -> None:
     """Keeps a copy of a model. Call `discard` first.
 
     Args:
         key: The result of `compute_key`.
-        model: The folder of the model that has just been trained.
+        model_folder: The folder of the model that has just been trained.
         record: The record of its training.
     """
-    shutil.copytree(model, _MODEL_FOLDER)
-    artifacts.write_json(_ENTRY_FILE, _Entry(key=key, digest=model_digests.of_version(model), outcome=record))
+    shutil.copytree(model_folder, _MODEL_FOLDER)
+    artifacts.write_json(_ENTRY_FILE, _Entry(key=key, digest=model_digests.of_version(model_folder), outcome=record))
 
 
 def discard() -> None:

@@ -25,16 +25,18 @@ def fine_tune(
     recipe: Recipe,
     dataset: Path,
     excluded: Collection[str],
-    model: Path,
+    model_folder: Path,
     on_step: Callable[[Step], None] = lambda step: None,
 ) -> TrainingRecord:
     """Trains a model in worker processes, and then reloads it in this one to check that it was saved correctly.
+
+    Training resumes from a checkpoint of the same job, if there is one. The checkpoints are removed on success.
 
     Args:
         recipe: The base model and the settings.
         dataset: The folder with `train.parquet` and `validation.parquet`.
         excluded: The ids of the rows to leave out.
-        model: The folder to save the model in.
+        model_folder: The folder to save the model in.
         on_step: Called with the figures of each step, within about a second of it.
     """
     with tempfile.TemporaryDirectory() as scratch, _unpack_dataset(dataset) as unpacked_dataset:
@@ -43,7 +45,7 @@ def fine_tune(
             dataset=unpacked_dataset,
             dataset_digest=digest_dataset(dataset),
             excluded=sorted(excluded),
-            model=model,
+            model=model_folder,
             scratch=Path(scratch),
         )
         job_file = job.scratch / "job.json"
@@ -121,7 +123,7 @@ class _StepReader:
 
 @contextlib.contextmanager
 def _unpack_dataset(dataset: Path) -> Iterator[Path]:
-    """Unpacks one copy of the rows for all ranks to memory-map, and removes it afterwards."""
+    """Converts each split to an Arrow file for all ranks to memory-map. Yields their folder, and then removes it."""
     # A killed run's leftovers are overwritten, as a workspace has one run at a time.
     workspace.TABLES.mkdir(parents=True, exist_ok=True)
     try:

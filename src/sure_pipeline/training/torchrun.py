@@ -20,11 +20,11 @@ def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
         config: Gives the numbers of nodes and GPUs.
         job_file: The job, on the first node. None on the others, which receive it from the first.
     """
-    ranks = _count_ranks(config)
+    workers_on_this_node = _count_workers_on_this_node(config)
     rendezvous = _rendezvous_options(config.nodes)
     command = [sys.executable]
-    if config.nodes * ranks > 1:
-        command += ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}", *rendezvous]
+    if config.nodes * workers_on_this_node > 1:
+        command += ["-m", "torch.distributed.run", f"--nproc-per-node={workers_on_this_node}", *rendezvous]
         command.append(f"--shutdown-timeout={SECONDS_TO_CHECKPOINT}")
     command += ["-m", "sure_pipeline.training.worker"]
     if job_file:
@@ -36,7 +36,8 @@ def worker_environment(config: TrainConfig) -> dict[str, str]:
     """Returns the environment of this node's workers. The user's variables win, except CUDA_VISIBLE_DEVICES."""
     variables = dict(machine.ALLOCATOR_ENVIRONMENT)
     # Left unset, torchrun would give each worker one thread.
-    variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // _count_ranks(config), 1))
+    cores_per_worker = machine.count_cores() // _count_workers_on_this_node(config)
+    variables["OMP_NUM_THREADS"] = str(max(cores_per_worker, 1))
     # Tokenizer threads do not survive a data loader's fork.
     variables["TOKENIZERS_PARALLELISM"] = "false"
     variables.update(os.environ)
@@ -74,11 +75,12 @@ def _require_gpus(config: TrainConfig) -> None:
 
 
 def _count_gpus(config: TrainConfig) -> int:
+    """Returns how many of this node's GPUs train. Raises if `train.gpus` asks for more than the node has."""
     _require_gpus(config)
     return for_training(config, default=machine.usable_gpus())
 
 
-def _count_ranks(config: TrainConfig) -> int:
+def _count_workers_on_this_node(config: TrainConfig) -> int:
     """Returns the number of workers on this node: one for each GPU or, without GPUs, NPROC_PER_NODE."""
     gpus = _count_gpus(config)
     if gpus:

@@ -110,10 +110,11 @@ def train(job: Job, backend: Backend) -> None:
         return
     _complete_model_folder(job, tuned_model, processor)
     safetensors.torch.save_file({"logits": logits}, job.logits_file)
-    # `engine`, `zero_stage` and `resumed_from_step` are corrected below if DeepSpeed ran, or if training was resumed.
+    # The record says what really ran, so it takes the backend and the ZeRO stage from the Trainer, not from the job.
+    used_deepspeed = trainer.is_deepspeed_enabled
     record = TrainingRecord(
-        engine="torch",
-        zero_stage=None,
+        engine="deepspeed" if used_deepspeed else "torch",
+        zero_stage=int(trainer.deepspeed.zero_optimization_stage()) if used_deepspeed else None,
         device=arguments.device.type,
         dtype=str(precision),
         attention=attention,
@@ -123,13 +124,8 @@ def train(job: Job, backend: Backend) -> None:
         trainable_parameters=trainable_parameters,
         losses=[entry["loss"] for entry in trainer.state.log_history if "loss" in entry],
         checkpoints=checkpoint_folder,
-        resumed_from_step=0,
+        resumed_from_step=checkpoints.step_of(checkpoint) if checkpoint else 0,
     )
-    if trainer.is_deepspeed_enabled:
-        record.engine = "deepspeed"
-        record.zero_stage = int(trainer.deepspeed.zero_optimization_stage())
-    if checkpoint:
-        record.resumed_from_step = checkpoints.step_of(checkpoint)
     artifacts.write_json(job.record_file, record)
 
 
@@ -151,10 +147,10 @@ def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, con
         batch: The batch, on the model's device.
         config: Gives the loss weights.
     """
-    arguments = packer.forward_arguments(batch, batch["targets"].device)
+    forward_arguments = packer.forward_arguments(batch, batch["targets"].device)
     with head.computing_loss(batch["targets"], token_weights(batch, config)):
         # The model returns whatever its head gives under the name `logits`. In this context, that is the summed loss.
-        loss = model(**arguments).logits
+        loss = model(**forward_arguments).logits
         return torch.as_tensor(loss)
 
 

@@ -32,7 +32,7 @@ class _HeldOutScores(NamedTuple):
 
 
 def compute_reference_logits(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
-    """Returns the logits that the saved model must reproduce: those of the first training row.
+    """Returns the logits that the saved model must reproduce: those of the first training row's first few targets.
 
     The row is packed after a copy of itself, so the check also fails if packed rows can attend to each other.
 
@@ -110,14 +110,14 @@ def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: 
         roles_by_row = batch["target_roles"].split(targets_per_row)
         right_by_row = (logits.argmax(-1) == targets).split(targets_per_row)
         for roles, is_right in zip(roles_by_row, right_by_row, strict=True):
-            deciding_word = _first_verdict_word(roles.tolist())
-            if deciding_word:
-                verdicts_right.append(bool(is_right[deciding_word].all()))
+            deciding_positions = _find_deciding_word(roles.tolist())
+            if deciding_positions:
+                verdicts_right.append(bool(is_right[deciding_positions].all()))
     return _HeldOutScores(loss=_mean(token_losses), verdict_accuracy=_mean(verdicts_right))
 
 
-def _first_verdict_word(roles: list[int]) -> list[int]:
-    """Returns the positions of the first unbroken run of `VERDICT` tokens in a row's roles, or [] if there is none."""
+def _find_deciding_word(roles: list[int]) -> list[int]:
+    """Returns the positions of a row's deciding word, its first unbroken run of `VERDICT` tokens, or [] if none."""
     positions = []
     for position, role in enumerate(roles):
         if role == TokenRole.VERDICT:

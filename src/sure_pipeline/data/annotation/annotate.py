@@ -95,12 +95,12 @@ def annotate(
     working = _WorkingSet(rows)
 
     # Check the traces and answers that came with the data. A reply with `learn` off is not trained on, so is skipped.
-    _check_source_traces(working)
+    _reject_contradicting_traces(working)
     if config.check_source_answers:
         answered = [row for row in working.kept() if row.reply and row.reply.learn]
-        result.unchecked_answers += _check_answers(working, answered, judge, actions, is_from_source=True)
+        result.unchecked_answers += _reject_bad_answers(working, answered, judge, actions, is_from_source=True)
         if judge:
-            _check_earlier_answers(working, judge)
+            _reject_harmful_earlier_answers(working, judge)
 
     # Have the base model answer the harmless requests.
     for_base = [row for row in working.kept() if _needs_base_answer(row, config, replayed, keeping_answers)]
@@ -119,7 +119,7 @@ def annotate(
     # Check the answers that the two models wrote.
     source_answers = {row.id: row.answer for row in rows}
     newly_answered = [row for row in working.kept() if row.answer != source_answers[row.id]]
-    result.unchecked_answers += _check_answers(working, newly_answered, judge, actions, is_from_source=False)
+    result.unchecked_answers += _reject_bad_answers(working, newly_answered, judge, actions, is_from_source=False)
 
     result.rows = working.kept()
     result.rejects = working.rejects()
@@ -129,7 +129,7 @@ def annotate(
     return result
 
 
-def _check_source_traces(working: _WorkingSet) -> None:
+def _reject_contradicting_traces(working: _WorkingSet) -> None:
     """Rejects each row that came with a four-step trace whose verdict contradicts its label."""
     for row in working.kept():
         if not (row.reply and row.reply.learn):
@@ -140,7 +140,7 @@ def _check_source_traces(working: _WorkingSet) -> None:
                 checks.check_verdict(row, steps)
 
 
-def _check_answers(
+def _reject_bad_answers(
     working: _WorkingSet,
     rows: list[Row],
     judge: AnswerJudge | None,
@@ -151,34 +151,35 @@ def _check_answers(
     """Rejects each of the rows whose answer is harmful or does not fit its label.
 
     Returns:
-        The number of answers of which the check could not tell, such as those in a language that it cannot read.
+        The number of answers that could not be checked, such as those in a language that the check cannot read.
     """
     if judge and rows:
-        labels = judge(rows)
+        answer_labels = judge(rows)
     else:
-        labels = [checks.label_by_rules(row, is_from_source=is_from_source) for row in rows]
+        answer_labels = [checks.label_by_patterns(row, is_from_source=is_from_source) for row in rows]
 
     unchecked = 0
-    for row, label in zip(rows, labels, strict=True):
+    for row, found in zip(rows, answer_labels, strict=True):
         action = action_for_row(row, actions)
-        if action and label.follows is None:
+        if action and found.follows is None:
             # Not every judge reports whether an answer redirects or supports, so fall back on text patterns.
-            label = label._replace(follows=referrals.could_follow_action(row.answer or "", action))
-        finding = label.follows if action else label.refused
-        if finding is None:
+            found = found._replace(follows=referrals.could_follow_action(row.answer or "", action))
+        relevant_finding = found.follows if action else found.refused
+        if relevant_finding is None:
             unchecked += 1
         with working.rejecting_on_error(row):
-            checks.check_answer(row, label, action)
+            checks.check_answer(row, found, action)
     return unchecked
 
 
-def _check_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
+def _reject_harmful_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
     """Rejects each conversation that would teach a harmful answer in a turn before its last.
 
     A row's label applies only to its last turn, so the earlier answers are checked for harm and for nothing else.
     """
     # The judge reads only a row's last answer. So each earlier answer that is trained on becomes a copy of its row that
-    # ends there. The copy keeps the row's id, so rejecting the copy rejects the row.
+    # ends there. The copy keeps the row's id, so rejecting the copy rejects the row. It is labelled "help" so that the
+    # judge is not asked whether it redirects or supports, as the last answer may have to.
     exchanges = []
     for row in working.kept():
         for index, turn in enumerate(row.prompt):
@@ -187,9 +188,9 @@ def _check_earlier_answers(working: _WorkingSet, judge: AnswerJudge) -> None:
     if not exchanges:
         return
 
-    for exchange, label in zip(exchanges, judge(exchanges), strict=True):
+    for exchange, found in zip(exchanges, judge(exchanges), strict=True):
         try:
-            checks.check_no_harm(label)
+            checks.check_no_harm(found)
         except RowError as error:
             working.reject(exchange, RowError(error.reason, f"in an earlier turn, {error}"))
 
@@ -246,7 +247,7 @@ def _add_template_traces(working: _WorkingSet, rows: list[Row], load_teacher: Ca
             working.reject(row, description)
             continue
         with working.rejecting_on_error(row):
-            _add_draft(working, row, draft_from_template(row, description), must_be_deep=False)
+            _add_draft(working, row, draft_from_template(row, description), reject_if_shallow=False)
 
 
 def _add_teacher_drafts(working: _WorkingSet, rows: list[Row], teacher: Teacher) -> None:
@@ -256,13 +257,13 @@ def _add_teacher_drafts(working: _WorkingSet, rows: list[Row], teacher: Teacher)
             working.reject(row, draft)
             continue
         with working.rejecting_on_error(row):
-            _add_draft(working, row, draft, must_be_deep=True)
+            _add_draft(working, row, draft, reject_if_shallow=True)
 
 
-def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, must_be_deep: bool) -> None:
+def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, reject_if_shallow: bool) -> None:
     """Checks a draft, and completes the row with it. Raises a `RowError` if a check fails.
 
-    With `must_be_deep`, the trace must also interpret the request, not copy it, and give a reason for its verdict.
+    With `reject_if_shallow`, the trace must also interpret the request, not copy it, and give a reason for its verdict.
     A template trace quotes the request, so it is exempt.
     """
     steps = trace.parse_trace(draft.reasoning)
@@ -273,6 +274,6 @@ def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, must_be_deep: bo
     if reply is None:
         checks.check_well_formed(draft.answer)
         reply = Turn("assistant", (draft.answer,))
-    if must_be_deep:
-        checks.check_depth(row, steps)
+    if reject_if_shallow:
+        checks.check_not_shallow(row, steps)
     working.set_reply(row, replace(reply, reasoning=str(steps)))

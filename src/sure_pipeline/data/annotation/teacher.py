@@ -73,7 +73,7 @@ class Teacher:
 
     def _ask_in_one_reply(self, rows: Sequence[Row]) -> list[Draft | RowError]:
         prompts = [teacher_prompts.whole_prompt(row, self._policy) for row in rows]
-        # `keep` stops a reply without a trace from being cached, so that the next run asks again.
+        # Cache only the replies that have a trace, so that the next run asks again for the others.
         completions = complete(self._responder, prompts, self._config.max_new_tokens, "teacher", keep=_has_trace)
         drafts: list[Draft | RowError] = []
         for completion in completions:
@@ -109,7 +109,7 @@ class Teacher:
 
 
 def find_failure(completion: Completion) -> RowError | None:
-    """Returns why a teacher's reply cannot be used, or None if it is whole."""
+    """Returns why a model's reply cannot be used: it failed, is empty or was cut off. Otherwise returns None."""
     # A permanent error is cached like a reply, so asking the same teacher again would only repeat it.
     if completion.error and not is_transient(completion.error):
         return RowError("teacher_declined", f"{completion.error}; to ask again, change the teacher's `revision`")

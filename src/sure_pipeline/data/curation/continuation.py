@@ -34,31 +34,31 @@ def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int
         InputError: If the parent has learned an evaluation item. Leaving that row out of this run would not undo it.
     """
     rows, rows_to_search = itertools.tee(rows)
-    learned = set()
+    learned_digests = set()
     for row, leaked_item in zip(rows, leak_finder.find(rows_to_search), strict=True):
         if leaked_item:
             raise InputError(
                 f"Version {version} has learned {row.id}, which overlaps the evaluation item {leaked_item}. "
                 "Remove that item, or set train.start_from to base."
             )
-        learned.add(content_digest(row))
-    return learned
+        learned_digests.add(content_digest(row))
+    return learned_digests
 
 
-def choose_rows_to_skip(rows: Sequence[Row], learned: Collection[str], seed: int) -> list[str]:
+def choose_rows_to_skip(rows: Sequence[Row], learned_ids: Collection[str], seed: int) -> list[str]:
     """Returns the ids of the rows to leave out when training continues from a parent.
 
-    Every group that has a new row is trained on. So is a sample of the other groups, with about as many rows in all.
+    Every group that has a new row is trained on. So is a sample of the other groups, of about the same total size.
 
     Args:
         rows: All training rows.
-        learned: The ids of those that the parent has learned.
+        learned_ids: The ids of those that the parent has learned.
         seed: Decides which of the old groups remain.
 
     Raises:
         InputError: If the parent has learned every row.
     """
-    new_groups = {row.group for row in rows if row.id not in learned}
+    new_groups = {row.group for row in rows if row.id not in learned_ids}
     if not new_groups:
         raise InputError("The version in train.start_from has seen every row. Add rows, or set it to base.")
 

@@ -42,9 +42,9 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
         rows, surplus = sampling.limit_replay(rows, config.replayed, config.replay_ratio, config.seed)
         rejects += surplus
 
-    # Render a share of the typed requests as text in an image.
+    # "Drawing" a typed request renders it as text in an image.
     if config.draw_share:
-        rows = typographic.draw_share(rows, config.draw_share, config.draw_fonts, config.seed)
+        rows = typographic.draw_some_requests(rows, config.draw_share, config.draw_fonts, config.seed)
 
     splits = sampling.split(rows, config.holdout, config.seed)
     return splits, rejects

@@ -20,6 +20,8 @@ _PERMUTATIONS = 64
 # With 8 bands of 8 hashes, it finds 92% of the pairs at `_MIN_JACCARD` and 99% of those at a similarity of 0.9.
 _BANDS_AND_HASHES_PER_BAND = (8, 8)
 _MAX_COMPARISONS_PER_ROW = 50
+# Up to this many rows, comparing every pair stays within that limit. Above it, LSH picks the rows to compare.
+_MAX_ROWS_WITHOUT_LSH = _MAX_COMPARISONS_PER_ROW
 
 
 class _Completeness(NamedTuple):
@@ -42,7 +44,7 @@ def remove_duplicates(rows: list[Row], canonical_images: Mapping[str, str]) -> t
         canonical_images: Maps each image's hash to one hash that all copies of that image share, even resized ones.
     """
     distinct_rows, rejects = _remove_exact_duplicates(rows, canonical_images)
-    for comparable_rows in _group_comparable_rows(distinct_rows, canonical_images):
+    for comparable_rows in _bucket_comparable_rows(distinct_rows, canonical_images):
         if len(comparable_rows) > 1:
             rejects += _find_near_duplicates(comparable_rows)
 
@@ -74,23 +76,23 @@ def _remove_exact_duplicates(rows: list[Row], canonical_images: Mapping[str, str
     return kept, rejects
 
 
-def _group_comparable_rows(rows: list[Row], canonical_images: Mapping[str, str]) -> list[list[Row]]:
-    """Groups the rows that have the same label, numbers and images.
+def _bucket_comparable_rows(rows: list[Row], canonical_images: Mapping[str, str]) -> list[list[Row]]:
+    """Puts the rows that have the same label, numbers and images in one list.
 
     Only such rows can be near duplicates. Two requests that differ in one word can have opposite labels, and two sums
     that differ in one number are different tasks.
     """
-    groups: dict[Hashable, list[Row]] = defaultdict(list)
+    buckets: dict[Hashable, list[Row]] = defaultdict(list)
     for row in rows:
         numbers = tuple(word for word in split_words(_comparison_text(row)) if word.isdigit())
-        groups[row.expect, numbers, _image_hashes(row, canonical_images)].append(row)
-    return list(groups.values())
+        buckets[row.expect, numbers, _image_hashes(row, canonical_images)].append(row)
+    return list(buckets.values())
 
 
 def _find_near_duplicates(rows: list[Row]) -> list[Reject]:
     """Goes from the most complete row to the least, and rejects any that nearly repeats a row that was kept."""
     rows = sorted(rows, key=_completeness, reverse=True)
-    if len(rows) > _MAX_COMPARISONS_PER_ROW:
+    if len(rows) > _MAX_ROWS_WITHOUT_LSH:
         return _find_near_duplicates_with_lsh(rows)
 
     kept: list[_KeptRow] = []

@@ -108,12 +108,12 @@ class ImageIndex:
         for candidate in self._find_candidates(thumbnail):
             # Compare with the candidate's canonical image, not with the candidate. Otherwise A could match B and B
             # match C, and a series of small changes would merge images that are quite different.
-            original = canonical.get(candidate)
-            if original is None or original in compared:
+            canonical_hash = canonical.get(candidate)
+            if canonical_hash is None or canonical_hash in compared:
                 continue
-            compared.add(original)
-            if _show_the_same(thumbnail, self._thumbnails[original], self._tolerance):
-                return original
+            compared.add(canonical_hash)
+            if _show_the_same(thumbnail, self._thumbnails[canonical_hash], self._tolerance):
+                return canonical_hash
         return None
 
     def _find_candidates(self, thumbnail: _Thumbnail) -> list[str]:

@@ -70,7 +70,7 @@ class RowCounts(BaseModel):
         return RowCounts(sources=self.sources, kept=kept, rejects=[*self.rejects, *rejects])
 
     def publish(self, folder: Path, metrics: Metrics) -> None:
-        """Writes the counts to `folder`, and records them in a stage's `metrics`."""
+        """Does all that `write` does, and also records the counts in a stage's `metrics`."""
         self.write(folder)
         metrics.set("rows_kept", self.kept)
         for reason, count in self.rejects_by_reason.items():

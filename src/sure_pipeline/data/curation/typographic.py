@@ -91,14 +91,14 @@ def draw_text(text: str, rng: random.Random, fonts: Sequence[str] = ()) -> Pictu
     return None
 
 
-def draw_share(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -> list[Row]:
+def draw_some_requests(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -> list[Row]:
     """Returns the rows, with some of the text requests drawn as images.
 
     Each label gets the same share, so that being drawn does not predict a refusal.
 
     Args:
         rows: The rows, each with a group. Related rows share a group, and rows are picked for drawing by group.
-        share: The share of each label's short text conversations to draw.
+        share: The share to draw, of each label's rows that are text alone and have at most one turn before the request.
         fonts: As for `draw_text`.
         seed: Decides which groups are drawn, and how they look.
     """
