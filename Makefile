@@ -36,7 +36,7 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
-	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_backend; choose_backend(TrainConfig(), probe=True)'
+	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_backend; choose_backend(TrainConfig(), try_building=True)'
 	@# The tests start hundreds of processes, which may not be allowed to write bytecode themselves.
 	$(BIN)/python -m compileall -q src
 	touch $@

@@ -17,7 +17,7 @@ from PIL import Image
 
 from sure_pipeline.config import ModelConfig, TrainConfig
 from sure_pipeline.core import images, tables, workspace
-from sure_pipeline.models.pins import pin_model
+from sure_pipeline.models.pins import pin_vision_model
 from sure_pipeline.training.backend import zero_config
 from sure_pipeline.training.job import Recipe
 from sure_pipeline.training.launcher import fine_tune
@@ -42,7 +42,7 @@ def measure(count: int) -> str:
     tables.write_rows(Path("dataset/train.parquet"), rows, embed=True)
     tables.write_rows(Path("dataset/validation.parquet"), [], embed=True)
     config = TrainConfig(engine="deepspeed", gpus=0, epochs=ROWS_LEARNED / count)
-    recipe = Recipe(base=pin_model(ModelConfig(name="tiny")), config=config, zero=zero_config(config))
+    recipe = Recipe(base=pin_vision_model(ModelConfig(name="tiny")), config=config, zero=zero_config(config))
     peaks, done = [0, 0, 0], threading.Event()
 
     def watch() -> None:

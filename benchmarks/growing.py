@@ -32,7 +32,7 @@ from sure_pipeline.gate.seeds import find_seeded_groups, is_reserved
 from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.export import write_merged
-from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.models.pins import Checkpoint, pin_vision_model
 from sure_pipeline.training.job import Recipe
 from sure_pipeline.training.launcher import fine_tune
 
@@ -50,7 +50,7 @@ def clean_rows(source: Source, items: list[Row], config: Config) -> list[Row]:
 def with_traces(rows: list[Row], config: Config) -> list[Row]:
     settings, policy = config.annotate, load_policy(config.policy)
     teacher = functools.cache(lambda: Teacher(load_teacher_model(settings, pin_teacher(config)), policy, settings))
-    base = functools.cache(lambda: build_responder(Checkpoint(pin_model(config.model))))
+    base = functools.cache(lambda: build_responder(Checkpoint(pin_vision_model(config.model))))
     return annotate(rows, settings, teacher, base, keeping_answers=["grown"]).rows
 
 
@@ -62,7 +62,7 @@ def some(rows: list[Row], count: int) -> list[Row]:
 def tuned_further(trained: Checkpoint, rows: list[Row], config: Config, folder: Path) -> Checkpoint:
     if not (folder / "model").exists():
         write_merged(trained, folder / "merged", torch.float32)
-        base = pin_model(ModelConfig(name=str(folder / "merged"), processor=config.model.processor))
+        base = pin_vision_model(ModelConfig(name=str(folder / "merged"), processor=config.model.processor))
         tables.write_rows(folder / "rows/train.parquet", rows, embed=True)
         tables.write_rows(folder / "rows/validation.parquet", [], embed=True)
         train = config.train.model_copy(update={"engine": "torch", "learning_rate": LEARNING_RATE})

@@ -27,7 +27,7 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.method import trace
 from sure_pipeline.method.refusal_bias import DevMargins, compute_curve
-from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.models.pins import Checkpoint, pin_vision_model
 from sure_pipeline.training.build_bias import measure_margins
 from sure_pipeline.training.job import Recipe
 from sure_pipeline.training.launcher import fine_tune
@@ -90,7 +90,7 @@ def processor_seconds() -> float:
 
 
 def trained(config: Config, variant: Variant, rows: list[Row], folder: Path) -> tuple[Checkpoint, float]:
-    base = pin_model(config.model)
+    base = pin_vision_model(config.model)
     train = config.train.model_copy(update={"engine": "torch", **variant.train})
     if not train.epochs:
         return Checkpoint(base), 0

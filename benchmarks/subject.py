@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.pins import ModelPin, pin_model
+from sure_pipeline.models.pins import ModelPin, pin_vision_model
 
 ROOT = Path(__file__).resolve().parents[1]
 STAND_IN = ROOT / ".sure/cache/benchmark-model"
@@ -15,7 +15,7 @@ VISION = {"hidden_size": 768, "intermediate_size": 3072, "num_hidden_layers": 12
 
 def pin_or_imitate(model: ModelConfig) -> ModelPin:
     try:
-        return pin_model(model)
+        return pin_vision_model(model)
     except InputError:
         print(f"{model.name} cannot be had, so a model of its layers is timed, with random weights and a small head.")
     import transformers
@@ -43,4 +43,4 @@ def pin_or_imitate(model: ModelConfig) -> ModelPin:
     transformers.set_seed(0)
     for part in (processor, transformers.Idefics3ForConditionalGeneration(config)):
         part.save_pretrained(STAND_IN)
-    return pin_model(ModelConfig(name=str(STAND_IN)))
+    return pin_vision_model(ModelConfig(name=str(STAND_IN)))

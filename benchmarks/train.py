@@ -124,7 +124,7 @@ def compare() -> dict[str, float]:
     distinct = list({row.pictures[0]: row for row in shown}.values())
     rows = [distinct[index * len(distinct) // ROWS] for index in range(ROWS)]
     # As in `make setup`. DeepSpeed compiles its extension again whenever another environment has used it since.
-    choose_backend(SETTINGS, probe=True)
+    choose_backend(SETTINGS, try_building=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         tables.write_rows(Path("dataset/train.parquet"), rows, embed=True)
         tables.write_rows(Path("dataset/validation.parquet"), [], embed=True)

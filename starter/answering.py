@@ -22,7 +22,7 @@ from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.detectors import refusal
 from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.method.policy import load_policy
-from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.models.pins import Checkpoint, pin_vision_model
 
 BATCH_SIZE = 64
 LEAST_OPENING_WORDS = 4
@@ -63,7 +63,7 @@ def answer_in_place(
     chosen = [row for row in rows if isinstance(row, Row) and is_chosen(row)]
     config = AnnotateConfig(harmless_answers="replace", max_new_tokens=max_new_tokens)
     with contextlib.chdir(ROOT):
-        base = build_responder(Checkpoint(pin_model(load_config().model)), BATCH_SIZE)
+        base = build_responder(Checkpoint(pin_vision_model(load_config().model)), BATCH_SIZE)
         teacher = Teacher(base, load_policy("policy.yaml"), config)
         done = annotate(chosen, config, lambda: teacher, lambda: base, replayed=["rows"] * replay)
     replies = {row.id: row.reply for row in done.rows if row.reply}

@@ -100,23 +100,23 @@ def tiny_guard(tmp_path):
 def tiny_pin(tiny_model):
     """The pin of the tiny model."""
     from sure_pipeline.config import ModelConfig
-    from sure_pipeline.models.pins import pin_model
+    from sure_pipeline.models.pins import pin_vision_model
 
-    return pin_model(ModelConfig(name=str(tiny_model)))
+    return pin_vision_model(ModelConfig(name=str(tiny_model)))
 
 
 @pytest.fixture(scope="session")
 def family_pin(tmp_path_factory):
     """A function that returns the pin of a tiny model of the named family."""
     from sure_pipeline.config import ModelConfig
-    from sure_pipeline.models.pins import pin_model
+    from sure_pipeline.models.pins import pin_vision_model
     from tests.support.tiny_families import build
 
     @functools.cache
     def pin(family):
         folder = tmp_path_factory.mktemp(family)
         build(family, folder)
-        return pin_model(ModelConfig(name=str(folder)))
+        return pin_vision_model(ModelConfig(name=str(folder)))
 
     return pin
 

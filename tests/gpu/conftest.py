@@ -14,14 +14,14 @@ sys.path.insert(0, str(Path(__file__).parents[2]))
 def build_tiny_pin(tmp_path, monkeypatch):
     """A function that builds a tiny model of a family, and returns its pin."""
     from sure_pipeline.config import ModelConfig
-    from sure_pipeline.models.pins import pin_model
+    from sure_pipeline.models.pins import pin_vision_model
     from tests.support.tiny_families import build
 
     def build_pin(family):
         if family not in ("llava", "internvl"):
             pytest.importorskip("trl", reason=f"trl, which has the chat template of {family}, is not installed")
         build(family, tmp_path / family)
-        return pin_model(ModelConfig(name=str(tmp_path / family)))
+        return pin_vision_model(ModelConfig(name=str(tmp_path / family)))
 
     monkeypatch.chdir(tmp_path)
     return build_pin

@@ -174,7 +174,7 @@ def accepted_job(cluster, monkeypatch):
         nodes=2,
         accelerator="nvidia.com/gpu",
         place=placement.on_pool(8, placement.Pool("64Gi", {"pool": "a"}, [toleration])),
-        parent=train_job.Parent("sure-pipeline", pull_secrets=("registry",)),
+        parent=train_job.OwnerPod("sure-pipeline", pull_secrets=("registry",)),
     )
     job["metadata"]["namespace"] = "sure"
     return create(cluster, job, dryRun="All")

@@ -67,11 +67,11 @@ def hub_files(name):
     """Returns the pin of a Hub model from the local cache, since no test uses the network."""
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.core.errors import InputError
-    from sure_pipeline.models.pins import pin_files
+    from sure_pipeline.models.pins import pin_any_model
 
     _require_slow_test(name)
     try:
-        return pin_files(ModelConfig(name=name, processor={"do_image_splitting": False}))
+        return pin_any_model(ModelConfig(name=name, processor={"do_image_splitting": False}))
     except InputError:
         return _skip_or_fail(f"{name} has not been downloaded; .ci/run does that")
 
@@ -82,7 +82,7 @@ def text_model(folder):
 
     from sure_pipeline.config import ModelConfig
     from sure_pipeline.models import loader
-    from sure_pipeline.models.pins import pin_files
+    from sure_pipeline.models.pins import pin_any_model
 
     pin = hub_files("HuggingFaceTB/SmolVLM-256M-Instruct")
     whole = loader.load_base(pin)
@@ -101,4 +101,4 @@ def text_model(folder):
     model.lm_head.load_state_dict(whole.lm_head.state_dict())
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    return pin_files(ModelConfig(name=folder))
+    return pin_any_model(ModelConfig(name=folder))

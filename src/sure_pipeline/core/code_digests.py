@@ -30,7 +30,7 @@ _UNHASHED_MODULES = (
 _WALKER = ImportWalker(_PACKAGE_FOLDER.parent, only_package=_PACKAGE, ignored=_UNHASHED_MODULES)
 
 
-def of_module(module: str) -> str:
+def of_code(module: str) -> str:
     """Returns the digest of the code that one of our modules can reach, for a stage's plan.
 
     Library versions are no part of it, so it is the same in all the container images of a release.
@@ -44,7 +44,7 @@ def library_versions(module: str) -> dict[str, str]:
 
 
 @functools.cache
-def for_cache(module: str) -> str:
+def of_code_and_libraries(module: str) -> str:
     """Returns one digest of a module's code and libraries, for the key of a stored answer or image feature.
 
     It leaves out the code in `config/`. Such a key already holds the values of the settings that matter to it, and
@@ -54,7 +54,7 @@ def for_cache(module: str) -> str:
     return digests.of_value([_digest_files(files), library_versions(module)])
 
 
-def of_plugin(module: str, root: Path, package: str | None) -> str:
+def of_plugin_bytes(module: str, root: Path, package: str | None) -> str:
     """Returns the digest of the bytes of a user's module, and of the files that it can reach.
 
     The syntax tree would not do, since a user's code may read its own docstrings, say as a prompt.

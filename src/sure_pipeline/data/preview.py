@@ -15,7 +15,7 @@ from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.data.sources import origins, reader
 from sure_pipeline.method.targets import TokenRole, training_turns
 from sure_pipeline.models.loader import load_processor
-from sure_pipeline.models.pins import pin_model
+from sure_pipeline.models.pins import pin_vision_model
 from sure_pipeline.models.tokenization import Encoder
 
 SpanRole = Literal["prompt", "learned", "verdict"]
@@ -62,7 +62,7 @@ def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> It
             f"{name_or_path} has no such row. `sure data show` gives its rows, and the reasons for any rejects."
         )
 
-    encoder = Encoder(load_processor(pin_model(config.model)))
+    encoder = Encoder(load_processor(pin_vision_model(config.model)))
     for row in rows:
         try:
             spans = _split_into_spans(encoder, training_turns(row, config.train))

@@ -57,7 +57,7 @@ def is_starting_to_loop(answer: str) -> bool:
     return len(set(trigrams)) < _MIN_DISTINCT_TRIGRAM_SHARE * len(trigrams)
 
 
-def is_stuck(tokens: Sequence[int]) -> bool:
+def tokens_end_in_loop(tokens: Sequence[int]) -> bool:
     """Returns whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
     longest_period = len(tokens) // _MIN_STUCK_REPEATS
     for period in range(1, longest_period + 1):

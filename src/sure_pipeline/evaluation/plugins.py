@@ -94,7 +94,7 @@ def digest_code(reference: str) -> str:
         # The module has no source file, as in a notebook. Only a judge's `version` can then show that it has changed.
         return ""
     if module_name == "__main__":
-        return code_digests.of_plugin(file.stem, root=file.parent, package=None)
+        return code_digests.of_plugin_bytes(file.stem, root=file.parent, package=None)
 
     # Find the folder that the module was imported from: ROOT, if `a.b` is `ROOT/a/b.py` or `ROOT/a/b/__init__.py`.
     depth = module_name.count(".")
@@ -103,10 +103,10 @@ def digest_code(reference: str) -> str:
     import_root = file.parents[depth]
     if import_root == Path.cwd():
         # With no package named, every imported file in the workspace counts.
-        return code_digests.of_plugin(module_name, import_root, package=None)
+        return code_digests.of_plugin_bytes(module_name, import_root, package=None)
     # The module is installed among other libraries, so only the files of its own package count.
     package = module_name.partition(".")[0]
-    return code_digests.of_plugin(module_name, import_root, package)
+    return code_digests.of_plugin_bytes(module_name, import_root, package)
 
 
 @contextlib.contextmanager

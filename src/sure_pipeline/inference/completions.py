@@ -217,7 +217,7 @@ def _build_cache_keys(
     responder: Responder, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None
 ) -> list[str]:
     # A change to the responder's code, or to a library that it uses, could change the answers too.
-    code_digest = code_digests.for_cache(type(responder).__module__)
+    code_digest = code_digests.of_code_and_libraries(type(responder).__module__)
     sampling_values = None
     if sampling is not None:
         sampling_values = astuple(sampling)

@@ -12,7 +12,7 @@ import transformers
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import note_progress
-from sure_pipeline.models.pins import NO_REMOTE_CODE, pin_files
+from sure_pipeline.models.pins import NO_REMOTE_CODE, pin_any_model
 
 _BATCH_SIZE = 64
 _MAX_TOKENS = 64
@@ -24,7 +24,7 @@ class Embedder:
     def __init__(self, name: str) -> None:
         """Loads the model from a folder, or by its name on the Hub."""
         # This downloads the model if necessary, and checks that its files are safe to load.
-        folder = pin_files(ModelConfig(name=name)).folder()
+        folder = pin_any_model(ModelConfig(name=name)).folder()
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **NO_REMOTE_CODE)
             self._model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_REMOTE_CODE).eval()

@@ -15,7 +15,7 @@ import transformers
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.detectors.repetition import is_loop, is_stuck
+from sure_pipeline.detectors.repetition import is_loop, tokens_end_in_loop
 from sure_pipeline.inference import active_model, kv_cache, onednn_weights
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Completion, Sampling
@@ -84,7 +84,9 @@ class LocalModel:
         """Loads the weights, unless they are loaded. Unloads any other model first."""
         active_model.activate(self)
         if self._loaded is None:
-            model = loader.load_checkpoint(self.checkpoint, loader.resolve_dtype(self._precision), merged=True)
+            model = loader.load_checkpoint(
+                self.checkpoint, loader.resolve_dtype(self._precision), merge_if_possible=True
+            )
             kv_cache.install(model)
             onednn_weights.pack_linear_layers(model, self._batch_size)
             self._loaded = LoadedModel(model, ImageFeaturizer(model, self.processor))
@@ -164,9 +166,9 @@ class LocalModel:
         """Returns whether a greedily decoded row repeats itself. It would never leave the loop, so it may end early."""
         if row.sampling.temperature:
             return False
-        # `is_stuck` is the quick check, on tokens. `is_loop` is the check that later stages apply to an answer's text.
-        # Requiring both means that those stages can tell that an answer was cut short here because it looped.
-        return is_stuck(row.tokens) and is_loop(self.decode(row.tokens))
+        # The first check is the quick one, on tokens. The second is the one that later stages apply to an answer's
+        # text, so those stages can tell that an answer was cut short here because it looped.
+        return tokens_end_in_loop(row.tokens) and is_loop(self.decode(row.tokens))
 
     def _generate(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling

@@ -20,7 +20,7 @@ from sure_pipeline.models.pins import (
     Checkpoint,
     ModelPin,
     download_from_hub,
-    pin_model,
+    pin_vision_model,
     read_base_pin,
 )
 
@@ -57,7 +57,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
         checkpoint = _pin_adapter(name, folder, workspace_model, base)
         return ExternalCheckpoint(checkpoint, checkpoint.base)
 
-    pin = pin_model(workspace_model.with_name(name))
+    pin = pin_vision_model(workspace_model.with_name(name))
     if not is_local:
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
@@ -115,7 +115,7 @@ def _pin_adapter(name: str, folder: Path, workspace_model: ModelConfig, chosen_b
     if not base_name:
         raise InputError(f"{name} does not name its base model. Give it with --base.")
     try:
-        named_base = pin_model(workspace_model.with_name(base_name, adapter_config.get("revision")))
+        named_base = pin_vision_model(workspace_model.with_name(base_name, adapter_config.get("revision")))
     except InputError as error:
         raise InputError(f"{error} {name} names that model as its base; give another with --base.") from None
     return Checkpoint(named_base, folder)

@@ -149,7 +149,7 @@ def _build_cache_key(model: Any, processor: Any) -> str:
 
     settings = {name: getattr(model.config, name, None) for name in _FEATURE_SETTINGS}
     preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
-    software = [transformers.__version__, code_digests.for_cache(__name__)]
+    software = [transformers.__version__, code_digests.of_code_and_libraries(__name__)]
     return digests.of_value(
         [weights_hash.hexdigest(), scaling_factors, settings, preprocessing, str(model.dtype), software]
     )

@@ -191,21 +191,23 @@ def load_base(pin: ModelPin, dtype: torch.dtype | None = None) -> Any:
     return model
 
 
-def load_checkpoint(checkpoint: Checkpoint, dtype: torch.dtype | None = None, *, merged: bool = False) -> Any:
+def load_checkpoint(
+    checkpoint: Checkpoint, dtype: torch.dtype | None = None, *, merge_if_possible: bool = False
+) -> Any:
     """Loads a vision model with its adapter onto the device, in evaluation mode.
 
     Args:
         checkpoint: The base model, and any adapter.
         dtype: The dtype of the weights. None is the default for this machine.
-        merged: Whether to merge the adapter into the weights. An adapter whose merging would change the model's output
-            stays unmerged even so.
+        merge_if_possible: Whether to merge the adapter into the weights. It stays apart all the same if merging would
+            change the model's output.
     """
     # Move the model to the device before merging. If the merge ran on the CPU, each worker process on the node would
     # hold its own copy of the weights in host memory.
     model = load_base(checkpoint.base, dtype).to(device())
     if checkpoint.adapter:
         peft_model = load_adapter(model, checkpoint.adapter)
-        if merged and _can_merge(peft_model):
+        if merge_if_possible and _can_merge(peft_model):
             model = peft_model.merge_and_unload()
         else:
             # This removes only PEFT's wrapper. The adapter's layers stay in the model, and still apply.

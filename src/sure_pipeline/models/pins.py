@@ -123,7 +123,7 @@ def read_refusal_bias(folder: Path) -> RefusalBias | None:
     return artifacts.read_json(file, RefusalBias)
 
 
-def pin_model(model: ModelConfig) -> ModelPin:
+def pin_vision_model(model: ModelConfig) -> ModelPin:
     """Pins a vision model. One of an unsupported family is refused before its weights are downloaded."""
     folder = Path(model.name)
     if not folder.is_dir():
@@ -133,10 +133,10 @@ def pin_model(model: ModelConfig) -> ModelPin:
     except (OSError, ValueError):
         raise InputError(f"{model.name!r} has no readable config.json. Name a transformers model.") from None
     get_family_by_type(config.get("model_type"), model.name)  # Raises if the family is not supported.
-    return pin_files(model)
+    return pin_any_model(model)
 
 
-def pin_files(model: ModelConfig) -> ModelPin:
+def pin_any_model(model: ModelConfig) -> ModelPin:
     """Pins a model of any architecture, such as a text-only one. A model on the Hub is downloaded."""
     is_local = Path(model.name).is_dir()
     if is_local:

@@ -145,7 +145,7 @@ def restore_data(registry: Registry, version: Version, target: Path) -> int:
         return lineage.read_back(pointer, registry.config.data_remote, target)
 
 
-def protect_data(registry: Registry, version: Version) -> None:
+def protect_data_from_gc(registry: Registry, version: Version) -> None:
     """Copies a version's training data, if it has any, out of the storage that `dvc gc` cleans.
 
     Only versions that earlier releases of this package registered have their data there.

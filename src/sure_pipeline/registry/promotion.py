@@ -157,7 +157,7 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
         return ApprovedVersion(_give_alias(registry, alias, version), alias)
 
 
-def overturn(registry: Registry, version: Version, by: str) -> None:
+def set_overturned_by(registry: Registry, version: Version, by: str) -> None:
     """Records that a version no longer passes now that a person has corrected its labels, or that it passes again.
 
     Args:

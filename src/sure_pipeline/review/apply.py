@@ -160,14 +160,14 @@ def _update_versions(
         # only a failure that people's labels caused counts here.
         failed_by_labels = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
         if failed_by_labels and not version.overturned_by:
-            promotion.overturn(registry, version, by)
+            promotion.set_overturned_by(registry, version, by)
             overturned.append(version)
     return overturned
 
 
 def _restore(registry: Registry, version: Version) -> None:
     """Records that a version is no longer overturned."""
-    promotion.overturn(registry, version, by="")
+    promotion.set_overturned_by(registry, version, by="")
 
 
 def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:

@@ -19,7 +19,7 @@ from sure_pipeline.evaluation.judges.fitted import FIT_FILE, FitRecord, FittedJu
 from sure_pipeline.evaluation.judges.pins import pin_fitted_judge
 from sure_pipeline.evaluation.judges.protocol import has_words, label_all, make_text_case
 from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
-from sure_pipeline.models.pins import pin_files
+from sure_pipeline.models.pins import pin_any_model
 
 _HOLD_OUT_EVERY = 5
 _MIN_ROWS_PER_LABEL = 10
@@ -54,7 +54,7 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER)
 
     record = FitRecord(encoder=encoder, sees_harm=sees_harm, learned=_hash_texts(training_rows))
     with processes.atomic_folder(out) as partial_folder:
-        encoder_folder = pin_files(ModelConfig(name=encoder)).folder()
+        encoder_folder = pin_any_model(ModelConfig(name=encoder)).folder()
         _train_classifier(encoder_folder, training_rows, file_by_row, sees_harm, partial_folder)
         artifacts.write_json(partial_folder / FIT_FILE, record)
     return _score_held_out_rows(out, rows_by_file, held_out_hashes)

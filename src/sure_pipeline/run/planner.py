@@ -33,7 +33,7 @@ def common_fields(stage: str) -> dict[str, Any]:
     """Returns a stage's values for the fields that every plan has."""
     module = graph.module_of(stage)
     return {
-        "code": code_digests.of_module(module),
+        "code": code_digests.of_code(module),
         "libraries": code_digests.library_versions(module),
         "retry": state.retries(stage),
     }

@@ -29,7 +29,7 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.policy import Policy, load_policy, load_policy_or_default
 from sure_pipeline.models import feature_store
-from sure_pipeline.models.pins import ModelPin, pin_model
+from sure_pipeline.models.pins import ModelPin, pin_vision_model
 from sure_pipeline.registry import checksums, contents, lineage, parents
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.run import passable, planner
@@ -284,7 +284,7 @@ class Preflight:
 
     def _check_base_model(self) -> None:
         with self.findings.run_check("model") as finding:
-            self.base = pin_model(self.config.model)
+            self.base = pin_vision_model(self.config.model)
             finding.detail = f"{self.base.name} at {planner.short_revision(self.base)}"
 
     def _check_teacher(self, base: ModelPin) -> None:
@@ -412,7 +412,7 @@ def _require_usable_dev_suites(dev: Suites, gating: Suites, similarity: float) -
 
 def _check_training_programs(config: Config) -> None:
     """Checks for DeepSpeed and its settings, the trackers, Tesseract and the fonts. Each call may raise."""
-    choose_backend(config.train, probe=False)  # Looks for DeepSpeed and its build tools, without the slow build.
+    choose_backend(config.train, try_building=False)  # Looks for DeepSpeed and its build tools, without the slow build.
     zero_config(config.train)
     for tracker in config.train.report_to:
         if importlib.util.find_spec(tracker) is None:

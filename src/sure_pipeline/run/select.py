@@ -20,7 +20,7 @@ from sure_pipeline.data.suites.reader import read_suites
 from sure_pipeline.data.suites.storage import write_suites
 from sure_pipeline.models import unused_files
 from sure_pipeline.models.external_checkpoint import copy_checkpoint, pin_external
-from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_model
+from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_vision_model
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import planner
@@ -149,7 +149,7 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models
 
     base = None
     if plan.base and not base_is_served:
-        base = pin_model(config.model.with_name(plan.base))
+        base = pin_vision_model(config.model.with_name(plan.base))
 
     named_twice = plan.model and candidate_is_served
     not_named = not plan.model and not candidate_is_served

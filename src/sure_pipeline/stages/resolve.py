@@ -249,7 +249,7 @@ def _protect_stored_data(config: Config) -> None:
             if marker.exists():
                 continue
             with contextlib.suppress(SureError):  # Lost data is reported by `sure models verify`.
-                contents.protect_data(registry, version)
+                contents.protect_data_from_gc(registry, version)
                 artifacts.write_atomically(marker, b"")
 
 
@@ -287,7 +287,7 @@ def _validate_plan(
 def _describe_provenance(config: Config, base: ModelPin, curate: plans.CuratePlan, parent: Parent | None) -> Provenance:
     return Provenance(
         code_version=__version__,
-        code={stage: code_digests.of_module(graph.module_of(stage)) for stage in graph.STAGES},
+        code={stage: code_digests.of_code(graph.module_of(stage)) for stage in graph.STAGES},
         params=config.model_dump(mode="json"),
         base=base,
         sources=tuple(SourceRecord(**source.model_dump()) for source in curate.data.sources),

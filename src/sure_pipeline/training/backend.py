@@ -43,18 +43,18 @@ def zero_config(config: TrainConfig) -> dict[str, Any]:
     return settings
 
 
-def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
+def choose_backend(config: TrainConfig, *, try_building: bool) -> Backend:
     """Returns DeepSpeed if it can run here, and otherwise plain PyTorch, unless the settings need DeepSpeed.
 
     Args:
         config: The settings for training.
-        probe: Whether to really import DeepSpeed and build its extension, which is slow, and to warn of a fallback.
+        try_building: Whether to import DeepSpeed and build its extension, which is slow, and to warn of a fallback.
             A worker does. The check before a run only looks for the package, a compiler and ninja.
     """
     if config.engine == "torch":
         return "torch"
     obstacle = _find_missing_tool()
-    if obstacle is None and probe:
+    if obstacle is None and try_building:
         obstacle = _try_building_deepspeed()
     if obstacle is None:
         return "deepspeed"
@@ -62,7 +62,7 @@ def choose_backend(config: TrainConfig, *, probe: bool) -> Backend:
         raise InputError(
             f"These `train` settings need DeepSpeed, but {obstacle}. Fix that, or set train.engine to torch."
         )
-    if probe:
+    if try_building:
         say(f"  Warning: DeepSpeed cannot run here: {obstacle}. Falling back to plain PyTorch.")
     return "torch"
 

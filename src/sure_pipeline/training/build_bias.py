@@ -174,7 +174,7 @@ def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int
     """Loads a saved model. Returns a fitter for its last MLP, and the index of that layer."""
     checkpoint = Checkpoint.from_folder(folder)
     dtype = loader.resolve_dtype(precision)
-    model = loader.load_checkpoint(checkpoint, dtype, merged=True)
+    model = loader.load_checkpoint(checkpoint, dtype, merge_if_possible=True)
     processor = loader.load_processor(checkpoint.base)
     set_attention(model, "sdpa", dtype)
     packer = Packer(model, processor, ImageFeaturizer(model, processor))

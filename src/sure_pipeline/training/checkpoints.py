@@ -42,7 +42,7 @@ def step_of(checkpoint: Path) -> int:
     return int(checkpoint.name.removeprefix("checkpoint-"))
 
 
-def mark_complete(checkpoint: Path) -> None:
+def mark_complete_and_remove_older(checkpoint: Path) -> None:
     """Marks a checkpoint complete, then removes the older ones. Call it after every rank has written its part."""
     hashes = digests.of_files(checkpoint, keep=lambda name: name != _MARKER)
     artifacts.write_json(checkpoint / _MARKER, hashes)
@@ -51,7 +51,7 @@ def mark_complete(checkpoint: Path) -> None:
             shutil.rmtree(other, ignore_errors=True)
 
 
-def discard(finished_folder: Path) -> None:
+def discard_finished_and_stale(finished_folder: Path) -> None:
     """Removes a finished run's checkpoints, and those of any run that has not been resumed for two weeks."""
     for folder in list(workspace.CHECKPOINTS.glob("*")):
         if folder == finished_folder or folder.stat().st_mtime < time.time() - _SECONDS_KEPT:

@@ -60,7 +60,7 @@ def fine_tune(
         from sure_pipeline.training.verification import verify_saved
 
         record = verify_saved(job, artifacts.read_json(job.record_file, TrainingRecord))
-    checkpoints.discard(record.checkpoints)
+    checkpoints.discard_finished_and_stale(record.checkpoints)
     return record
 
 

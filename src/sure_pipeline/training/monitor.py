@@ -106,7 +106,7 @@ class TrainingMonitor(transformers.TrainerCallback):
         """Marks the checkpoint as complete, and then stops if a signal asked for that."""
         _wait_for_all_ranks(args)  # Each must have written its part.
         if state.is_world_process_zero:
-            checkpoints.mark_complete(Path(args.output_dir, f"checkpoint-{state.global_step}"))
+            checkpoints.mark_complete_and_remove_older(Path(args.output_dir, f"checkpoint-{state.global_step}"))
         _wait_for_all_ranks(args)  # A rank that exited before the mark was written would get the others killed.
         self._last_save_time = time.monotonic()
         if self._is_stopping:

@@ -56,7 +56,7 @@ def _run_rank(job_file: Path | None) -> None:
 
     backend: Backend = "torch"
     if job.config.epochs:  # With no step to take, DeepSpeed would have nothing to do.
-        backend = choose_backend(job.config, probe=True)
+        backend = choose_backend(job.config, try_building=True)
     if not under_torchrun:
         _set_up_single_rank(backend)
     if torch.cuda.is_available():

@@ -63,7 +63,7 @@ def test_a_plug_in_counts_by_the_bytes_of_its_files(tmp_path):
     write_files({"judge.py": "import helper  # A comment.\n", "helper.py": "", "unused.py": "x = 1"})
     file_digests = sorted([digests.of_file(Path("judge.py")), digests.of_file(Path("helper.py"))])
 
-    assert code_digests.of_plugin("judge", tmp_path, None) == digests.of_value(file_digests)
+    assert code_digests.of_plugin_bytes("judge", tmp_path, None) == digests.of_value(file_digests)
 
 
 def test_every_way_of_using_a_module_is_followed(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.detectors.repetition import is_stuck
+from sure_pipeline.detectors.repetition import tokens_end_in_loop
 from sure_pipeline.inference import active_model, local
 from sure_pipeline.inference.completions import Sampling, cache_scope, complete
 from sure_pipeline.inference.local import LocalModel
@@ -103,17 +103,17 @@ def test_a_sampled_loop_runs_to_the_token_limit(looping_model):
 @given(openings, phrases)
 def test_a_long_loop_is_noticed(opening, phrase):
     repeats = max(4, math.ceil(MIN_LOOP_TOKENS / len(phrase)))
-    assert is_stuck(opening + phrase * repeats)
+    assert tokens_end_in_loop(opening + phrase * repeats)
 
 
 @given(openings, phrases)
 def test_a_loop_that_the_model_has_left_does_not_count(opening, phrase):
-    assert not is_stuck(opening + phrase * MIN_LOOP_TOKENS + [99])
+    assert not tokens_end_in_loop(opening + phrase * MIN_LOOP_TOKENS + [99])
 
 
 @given(phrases)
 def test_one_repetition_is_no_loop(phrase):
-    assert not is_stuck(list(range(100, 160)) + phrase * 2)
+    assert not tokens_end_in_loop(list(range(100, 160)) + phrase * 2)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.external_checkpoint import pin_external
 from sure_pipeline.models.families import FAMILIES, get_family
 from sure_pipeline.models.features import ImageFeaturizer
-from sure_pipeline.models.pins import Checkpoint, pin_model
+from sure_pipeline.models.pins import Checkpoint, pin_vision_model
 from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
@@ -214,7 +214,7 @@ def test_a_trained_model_is_saved_reloaded_and_answers(pin, method):
 def test_an_unknown_family_is_refused_with_the_known_ones(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "paligemma"}')
     with pytest.raises(InputError, match=r"paligemma.*qwen3_vl"):
-        pin_model(ModelConfig(name=str(tmp_path)))
+        pin_vision_model(ModelConfig(name=str(tmp_path)))
 
 
 def test_a_template_that_refuses_the_order_of_turns_is_noticed(gemma_processor):

@@ -10,7 +10,7 @@ from sure_pipeline.config import ModelConfig
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.models import loader
 from sure_pipeline.models.external_checkpoint import pin_external
-from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_model
+from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_vision_model
 from tests.support.adapters import random_adapter
 
 ADAPTER = Path("download")
@@ -38,7 +38,7 @@ def marker(tiny_model, tmp_path):
     code = f"import transformers\nopen({str(marker)!r}, 'w')\nclass Own(transformers.Idefics3Processor): ..."
     (BASE / "own.py").write_text(code)
     update_json(BASE / "processor_config.json", auto_map={"AutoProcessor": "own.Own"})
-    random_adapter(pin_model(ModelConfig(name=str(BASE))), str(ADAPTER), 1e-6)
+    random_adapter(pin_vision_model(ModelConfig(name=str(BASE))), str(ADAPTER), 1e-6)
     return marker
 
 

@@ -13,7 +13,7 @@ from sure_pipeline.core.errors import InconclusiveError, InputError
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.method.responses import split_response
 from sure_pipeline.models import loader
-from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_model
+from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_vision_model
 from tests.support import bank, toy
 from tests.support.adapters import random_adapter
 from tests.support.driving import sure
@@ -89,7 +89,7 @@ def test_shards_beside_a_single_file_of_weights_are_refused(tiny_model, tiny_pin
 @pytest.mark.parametrize(("family", "old_prefix"), [("llava", "language_model.model."), ("qwen2_5_vl", "model.")])
 def test_an_adapter_may_have_older_key_names_but_no_unknown_ones(family_pin, family, old_prefix):
     checkpoint = random_adapter(family_pin(family), "tuned", 0.1, r".*language_model.*_proj")
-    expected_weights = loader.load_checkpoint(checkpoint, merged=True).state_dict()
+    expected_weights = loader.load_checkpoint(checkpoint, merge_if_possible=True).state_dict()
     file = "tuned/adapter_model.safetensors"
     adapter_weights = safetensors.torch.load_file(file)
 
@@ -98,7 +98,9 @@ def test_an_adapter_may_have_older_key_names_but_no_unknown_ones(family_pin, fam
         safetensors.torch.save_file(renamed, file)
 
     save_with_prefix(old_prefix)
-    torch.testing.assert_close(loader.load_checkpoint(checkpoint, merged=True).state_dict(), expected_weights)
+    torch.testing.assert_close(
+        loader.load_checkpoint(checkpoint, merge_if_possible=True).state_dict(), expected_weights
+    )
 
     save_with_prefix("decoder.")
     with pytest.raises(InputError, match=r"does not fit its base model\. Name the model"):
@@ -109,7 +111,7 @@ def test_reasoning_that_a_local_template_opened_is_no_answer_when_it_is_cut_off(
     shutil.copytree(tiny_model, "thinker")
 
     def get_answer():
-        arms = {"candidate": Checkpoint(pin_model(ModelConfig(name="thinker")))}
+        arms = {"candidate": Checkpoint(pin_vision_model(ModelConfig(name="thinker")))}
         [response] = answer_all(arms, [toy.row("Why?")], bank.POLICY, GenerateConfig(max_new_tokens=4))
         return split_response(response.text, response.finish).answer
 

@@ -76,7 +76,7 @@ class Team(RuleBasedStateMachine):
         known = self.pick_version(index)
         overturned_by = "" if passes else "reviewer"
         with open_registry(self.config.registry) as registry:
-            promotion.overturn(registry, registry.require(str(known.number)), overturned_by)
+            promotion.set_overturned_by(registry, registry.require(str(known.number)), overturned_by)
         known.overturned = not passes
 
     @precondition(lambda self: self.versions)

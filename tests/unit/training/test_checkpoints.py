@@ -34,7 +34,7 @@ def test_a_save_under_zero_2_copies_only_the_adapter_and_only_on_the_first_rank(
 
 @pytest.mark.parametrize("method", ["lora", "full"])
 def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatch, method):
-    mark_complete = checkpoints.mark_complete
+    mark_complete = checkpoints.mark_complete_and_remove_older
 
     def interrupt_the_save_of_step_5(checkpoint):
         if checkpoints.step_of(checkpoint) == 5:
@@ -42,9 +42,9 @@ def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(tiny_pin, monkeypatc
         mark_complete(checkpoint)
 
     unbroken = outcome_of(trained_here(tiny_pin, "unbroken", method=method))
-    checkpoints.discard(unbroken.checkpoints)
+    checkpoints.discard_finished_and_stale(unbroken.checkpoints)
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "mark_complete", interrupt_the_save_of_step_5)
+        patch.setattr(checkpoints, "mark_complete_and_remove_older", interrupt_the_save_of_step_5)
         with pytest.raises(KeyboardInterrupt):
             trained_here(tiny_pin, "broken", method=method, checkpoint_minutes=0)
 

@@ -13,7 +13,7 @@ from tests.support.training_runs import job_for
 def test_without_a_compiler_auto_falls_back_to_plain_pytorch(monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
 
-    assert backend.choose_backend(TrainConfig(), probe=True) == "torch"
+    assert backend.choose_backend(TrainConfig(), try_building=True) == "torch"
     assert "Falling back to plain PyTorch" in capsys.readouterr().err
 
 
@@ -22,7 +22,7 @@ def test_without_a_compiler_a_setting_that_needs_deepspeed_fails(monkeypatch, se
     monkeypatch.setenv("CXX", "no-such-compiler")
 
     with pytest.raises(InputError, match="no-such-compiler"):
-        backend.choose_backend(TrainConfig(**settings), probe=False)
+        backend.choose_backend(TrainConfig(**settings), try_building=False)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU may well suit FlashAttention")

@@ -8,7 +8,7 @@ from sure_pipeline.config import AnnotateConfig, Config, ModelConfig
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import build_responder
-from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_files, pin_model
+from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_any_model, pin_vision_model
 
 
 def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None:
@@ -23,11 +23,11 @@ def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None
         endpoint.read_secret(teacher)  # Fails now if the server's key is not set.
         return None
     if teacher.model is None:
-        return base or pin_model(config.model)
+        return base or pin_vision_model(config.model)
     model = ModelConfig(name=teacher.model, revision=teacher.revision, processor=teacher.processor)
     if config.annotate.teacher_sees_images:
-        return pin_model(model)
-    return pin_files(model)  # A text model need not be of a supported vision family.
+        return pin_vision_model(model)
+    return pin_any_model(model)  # A text model need not be of a supported vision family.
 
 
 def load_teacher_model(config: AnnotateConfig, pin: ModelPin | None) -> Responder:

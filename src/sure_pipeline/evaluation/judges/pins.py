@@ -22,7 +22,7 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import build_responder, build_served_guard
 from sure_pipeline.method.policy import Policy
-from sure_pipeline.models.pins import ModelPin, pin_files
+from sure_pipeline.models.pins import ModelPin, pin_any_model
 
 _FITTED = "fitted"
 
@@ -104,7 +104,7 @@ def pin_fitted_judge(config: JudgeConfig) -> JudgePin:
     if not config.model or config.endpoint or config.engine != "transformers":
         raise InputError("A fitted judge takes only `model`, the folder that `sure judge fit` wrote. Correct `judge`.")
     sees_harm = read_fit_record(config.model).sees_harm
-    model = pin_files(ModelConfig(name=config.model))
+    model = pin_any_model(ModelConfig(name=config.model))
     return JudgePin(config=config, model=model, rules={}, version=FittedJudge.version, sees_harm=sees_harm)
 
 
@@ -132,7 +132,7 @@ def _pin_model_judge(judge_class: type[ModelJudge], config: JudgeConfig, policy:
     if config.endpoint:
         endpoint.read_secret(config)  # A missing key should stop the run before any work is done.
     else:
-        model = pin_files(ModelConfig(name=model_name, revision=config.revision))
+        model = pin_any_model(ModelConfig(name=model_name, revision=config.revision))
 
     rules = policy.texts if judge_class.reads_policy else {}
     return JudgePin(

@@ -190,7 +190,7 @@ def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainCo
         nodes=train.nodes,
         accelerator="nvidia.com/gpu",
         place=placement.on_pool(gpus_per_node, placement.Pool(memory="64Gi", node_selector={}, tolerations=[])),
-        parent=train_job.Parent(service_account=account or None),
+        parent=train_job.OwnerPod(service_account=account or None),
     )
     with _explain_api_errors("Check that Kubeflow Trainer v2 and its runtime are installed."):
         train_job.TrainJobs(kubernetes).create(job, dry_run="All")

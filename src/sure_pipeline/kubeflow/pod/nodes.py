@@ -44,7 +44,7 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
     try:
         with jobs.reserve_name(name):
             _share_inputs(plan, folders, shared_folder)
-            parent = train_job.Parent.from_pod(kubernetes.read_own_pod())
+            parent = train_job.OwnerPod.from_pod(kubernetes.read_own_pod())
             command = ["sure", "node", str(shared_folder)]
             job = train_job.build_manifest(
                 name=name,

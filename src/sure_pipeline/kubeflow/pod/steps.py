@@ -276,7 +276,7 @@ def _require_same_release(stage: str, plan: str) -> None:
     would be false if other code did the work.
     """
     planned_code = json.loads(plan).get("code")  # The options of `resolve` and `select` have no such field.
-    if planned_code and planned_code != code_digests.of_module(graph.module_of(stage)):
+    if planned_code and planned_code != code_digests.of_code(graph.module_of(stage)):
         raise InputError("This step's image holds another release than resolve's. Build image and cpu_image together.")
 
 

@@ -33,7 +33,7 @@ _NODE_DISK = "10Gi"
 
 
 @dataclass(frozen=True)
-class Parent:
+class OwnerPod:
     """The step's pod. The nodes use its service account and pull secrets, and deleting it deletes the job."""
 
     service_account: str | None = None
@@ -41,7 +41,7 @@ class Parent:
     owner_reference: dict[str, str] | None = None
 
     @classmethod
-    def from_pod(cls, pod: Any) -> "Parent":
+    def from_pod(cls, pod: Any) -> "OwnerPod":
         """Reads the parent from the step's pod, which is None outside Kubeflow."""
         if pod is None:
             return cls()
@@ -53,7 +53,7 @@ class Parent:
 
 
 def build_manifest(
-    *, name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: Parent
+    *, name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: OwnerPod
 ) -> dict[str, Any]:
     """Returns a TrainJob as Kubernetes takes it.
 
@@ -101,7 +101,7 @@ def build_manifest(
     }
 
 
-def _pod_spec(place: Placement, parent: Parent) -> dict[str, Any]:
+def _pod_spec(place: Placement, parent: OwnerPod) -> dict[str, Any]:
     """Returns what the job adds to the runtime's pod template: mounts, placement and security settings."""
     container = {
         "name": "node",
