@@ -2,7 +2,7 @@
 
 Each has two signed versions, and a calibration for each of three judges. `version-1` is from commit fa55194.
 `version-1-reviews` is from cb59218: both of its versions were approved, version 2 was reviewed twice and then rolled
-back, and version 1 was exported.
+back, and version 1 was exported. `version-1-review-logs` has the same history, and is from 97cf44f.
 """
 
 import json
@@ -26,16 +26,17 @@ from tests.support.driving import command, read_json, run_stages, sure
 VERSION_FOLDERS = ".sure/registry/files/*/artifacts"
 FIRST = "version-1"
 WITH_REVIEWS = "version-1-reviews"
+WITH_LOGS = "version-1-review-logs"
 # The upgrade step in CHANGELOG.md for a params.yaml that relied on the old defaults.
 OLD_DEFAULTS = ["train.twins_together=false", "annotate.harmless_answers=teacher"]
 
 
-def only_for(name):
-    """Runs a test on one of the released workspaces, rather than on both."""
-    return pytest.mark.parametrize("released", [name], indirect=True)
+def only_for(*names):
+    """Runs a test on some of the released workspaces, rather than on all."""
+    return pytest.mark.parametrize("released", names, indirect=True)
 
 
-@pytest.fixture(autouse=True, params=[FIRST, WITH_REVIEWS])
+@pytest.fixture(autouse=True, params=[FIRST, WITH_REVIEWS, WITH_LOGS])
 def released(tmp_path, request):
     with tarfile.open(toy.ROOT / f"tests/fixtures/released/{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -117,7 +118,7 @@ def test_its_params_are_migrated_and_so_are_the_defaults_that_it_spelt_out():
     assert contains(load_params(), migrated)
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_its_history_keeps_its_approvals_and_its_rollback():
     history = json.loads(sure("models", "history", "--json").out)
 
@@ -126,7 +127,7 @@ def test_its_history_keeps_its_approvals_and_its_rollback():
     assert [version["approval"]["reason"] for version in history] == ["Read the failures.", "Read the review."]
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_its_version_and_its_export_are_verified_but_not_the_version_that_was_rolled_back():
     for reference in ("1", "exported"):
         findings = sure("models", "verify", reference).out
@@ -135,7 +136,7 @@ def test_its_version_and_its_export_are_verified_but_not_the_version_that_was_ro
     assert "rolled back" in sure("models", "verify", "2").err
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_the_data_of_its_rolled_back_version_is_restored():
     assert_restores_the_training_data("2")
 
@@ -150,14 +151,14 @@ def test_a_new_export_is_verified_unless_it_was_merged_without_the_signing_key()
     assert "not signed" in sure("models", "verify", "merged").err
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_its_versions_are_compared_on_all_their_items():
     comparison = json.loads(sure("models", "compare", "1", "2", "--json").out)
 
     assert comparison["shared"] == 3 * toy.SUITE_SIZE
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_its_reviews_give_their_decision_again():
     stored = read_json(max(Path(".sure/reviews").glob("*/after.json")))
 
@@ -168,7 +169,7 @@ def test_its_reviews_give_their_decision_again():
         assert contains(decision[key], stored[key]), key
 
 
-@only_for(WITH_REVIEWS)
+@only_for(WITH_REVIEWS, WITH_LOGS)
 def test_a_reviewer_can_take_back_a_label_from_that_release():
     [label] = toy.read_lines("first-reviewer.jsonl")
     corrected_labels = toy.write_lines("again.jsonl", [label | {"right": True}])
@@ -272,7 +273,7 @@ def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path,
 
     assert result.returncode == 0, result.text
     assert read_json("artifacts/gate/decision.json")["digests"]["champion"] == champion["digest"]
-    if released == WITH_REVIEWS:
+    if released != FIRST:
         assert sure("models", "approve", "3", "--by", "approver", "--reason", "Read it.", *both_keys).code == 0
     assert [version["aliases"] for version in list_versions()] == [[], [], ["trial"]]
     assert sure("models", "verify", "3", *both_keys).code == 0
