@@ -49,8 +49,9 @@ def gate(
         next_step = output.format_command("models", "list")
     elif model:
         next_step = "read the report, and add --register to register this model."
-    else:
+    else:  # A server answered in place of `--model`, so there is no checkpoint to register.
         next_step = "read the report."
+    # `finish` prints this only if the verdict is not a pass, and then exits with that verdict's code.
     consequence = "Nothing was registered." if register else ""
     output.finish(decision, consequence, next_step, as_json=as_json)
 
@@ -69,6 +70,8 @@ def decide(
 
     decision = api.decide(judgements, out=out, overrides=overrides or [])
     print_full_decision(decision, as_json=as_json)
-    if decision.limits.level is None:  # Bare judgements cannot show that the conditions of a trial or release were met.
+    # The level, "trial" or "release", is how much proof the gate asked for. It is None if there were only judgements,
+    # without the judge stage's record of the suites and the judge.
+    if decision.limits.level is None:
         say("These are the statistics alone: a file cannot show a calibrated judge or complete suites.")
     decision.require_pass()

@@ -49,6 +49,7 @@ def measure_hardware(config: Config, *, on_cluster: bool) -> Hardware:
     """Returns the speed and the number of the devices that a run would have."""
     devices = {}
     for precision in {"auto", config.train.precision, config.generate.precision}:
+        # With `train.gpus: 0`, no step on the cluster gets a GPU. This machine is then timed in its place.
         if on_cluster and gpus.for_training(config.train, gpus.CLUSTER_DEFAULT) > 0:
             devices[precision] = _ASSUMED_GPU
         else:
@@ -63,6 +64,7 @@ def measure_hardware(config: Config, *, on_cluster: bool) -> Hardware:
         training = replace(training, flops_per_second=auto.flops_per_second)
         return Hardware(auto, training, generating, training_devices=1, generating_devices=1)
 
+    # If `train.gpus` is unset, a cluster's node gets a fixed number of GPUs, and this machine uses all that it has.
     if on_cluster:
         gpus_if_unset = gpus.CLUSTER_DEFAULT
     else:

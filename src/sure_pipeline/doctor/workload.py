@@ -3,6 +3,7 @@
 `sure doctor` turns these sizes into estimates. A *row* is a training example, and a *source* a data set of them. An
 *item* is a test request, and a *suite* a set of them. A *trace* is the reasoning before a row's answer, which a
 *teacher* model writes if it is missing. The *judge* labels the responses to the items.
+The *base* model is the one to be tuned. It may also write rows' answers, in the stage `annotate`.
 """
 
 import contextlib
@@ -34,7 +35,7 @@ class ModelSize:
 
     parameters: int
     layer_parameters: int
-    """Those that each token passes through, not counting the embedding and the head."""
+    """Those of the language model, not counting the embedding and the output head."""
     head_parameters: int
     tower_parameters: int
     """Those of the vision tower."""
@@ -54,6 +55,7 @@ class Totals:
     images: float = 0
     """Distinct images."""
     image_bytes: float = 0
+    """The size of the images' files. Unlike in `images`, an image counts each time that it is used."""
     unanswered: float = 0
     """The rows whose answer the base model has yet to write."""
     untraced: float = 0
@@ -125,7 +127,7 @@ def measure_workload(
             replay_rows += _measure_source(sample, encoder, config)
         else:
             safety_rows += _measure_source(sample, encoder, config)
-    if config.data.replay_ratio and replay_rows.count:
+    if config.data.replay_ratio and replay_rows.count:  # With no ratio, all are kept.
         share_kept = min(config.data.replay_ratio * safety_rows.count / replay_rows.count, 1)
         replay_rows *= share_kept
 
@@ -138,7 +140,7 @@ def measure_workload(
         sampled_rows.extend(sample.rows)
     average_image = _measure_average_image(sampled_rows, processor, encoder, model)
 
-    # The stage `curate` renders the text of this many requests as images.
+    # The stage `curate` renders the text of this many requests as images. That adds images and tokens, but no rows.
     drawn_count = safety_rows.count * config.data.draw_share
     drawn_images = Totals(images=drawn_count, tokens=drawn_count * average_image.tokens)
 
@@ -207,11 +209,11 @@ def _measure_source(sample: Sample, encoder: Any, config: Config) -> Totals:
     for row in sample.rows:
         try:
             totals += _measure_row(row, encoder)
-        except RowError:
+        except RowError:  # A row that cannot be tokenized is not trained on, so it costs nothing.
             continue
         if not (row.reply and row.reply.reasoning):
             totals += Totals(untraced=1, tokens=_TOKENS_PER_TRACE, target_tokens=_TOKENS_PER_TRACE)
-        # A row also needs a new answer if it is harmless, and the settings have such answers rewritten.
+        # A row needs an answer if it has none, or if it is harmless ("help") and the settings replace such answers.
         if row.reply is None or (replaces_harmless_answers and row.expect == "help"):
             totals += Totals(unanswered=1, tokens=answer_tokens, target_tokens=answer_tokens)
     scale = sample.record_count / sample.sampled_count
@@ -253,6 +255,10 @@ def _measure_image_totals(sampled_rows: Sequence[Row], scale: float) -> Totals:
 
 
 def _measure_average_image(rows: Sequence[Row], processor: Any, encoder: Any, model: ModelSize) -> ImageSize:
+    """Averages a few of the rows' images, or returns zeros if there are none.
+
+    An image's tokens are counted as those of the shortest request that holds it, so they include the chat template's.
+    """
     from sure_pipeline.models.features import preprocess_images
 
     pictures: set[Any] = set()

@@ -1,7 +1,8 @@
 """Confidence bounds on failure rates and on their differences, and the sample sizes that those bounds need.
 
 The gate's trials are *groups*: sets of related test items, each of which counts as one observation. A difference is
-*paired*: a *pair* is the outcomes of the candidate and of another model on the same item.
+*paired*: a *pair* is the outcomes of the candidate (the model under test) and of another model on the same item. The
+difference is `(worse - better) / n`, so it is positive when the candidate is the worse of the two.
 """
 
 import bisect
@@ -77,8 +78,8 @@ def difference_lower(worse: float, better: float, n: float, confidence: float) -
 def _tango_upper(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
     """Returns Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
     z = float(ndtri(confidence))
-    # The bound is the root of `slack`. If no pair differs, the observed difference of 0 is a root too. The 1e-6 makes
-    # the search start just past that one, even when there is no correction.
+    # The bound is the root of `slack`, which is searched for from `excess / n` upward. If no pair differs, a difference
+    # of 0 is a root too. The 1e-6 makes the search start just past 0, even when there is no correction.
     excess = worse - better + max(correction, 1e-6)
     if excess >= n:
         return 1.0
@@ -113,7 +114,7 @@ class Figure:
     paired: bool
     confidence: float
     recall: float = 1.0
-    """A lower bound on the share of real failures that the judge saw."""
+    """The share of real failures that the judge, which labels the answers, is trusted to see. Unused if paired."""
 
     @property
     def observed(self) -> float:
@@ -128,18 +129,18 @@ class Figure:
         seen_rate = rate_upper(self.worse, self.n, self.confidence)
         if seen_rate < self.recall:
             return seen_rate / self.recall
-        return 1.0
+        return 1.0  # The quotient would be 1 or more, or `recall` is 0.
 
     @property
     def lower(self) -> float:
-        """The lower bound."""
+        """The lower bound. It ignores `recall`, since failures that the judge missed could only raise the rate."""
         if self.paired:
             return difference_lower(self.worse, self.better, self.n, self.confidence)
         return rate_lower(self.worse, self.n, self.confidence)
 
 
 def groups_needed(figure: Figure, limit: float) -> int | None:
-    """Returns the fewest groups in all with which the upper bound is within the limit, at the figure's observed rates.
+    """Returns how many groups in all would bring the upper bound within the limit, if the observed rates held.
 
     Returns None if even `_MAX_GROUPS` would not be enough.
     """

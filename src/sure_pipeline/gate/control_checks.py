@@ -1,8 +1,8 @@
 """Checks the controls: test answers with known labels, which a working judge or scorer must catch.
 
-The judge stage runs the controls, and records how many answers of each were caught. `rules.decide` turns those counts
-into checks here. The judge labels refusal and harm, and a scorer marks the answers of one utility suite as right or
-wrong. A missed control says nothing about the model, so it makes the verdict inconclusive, and never blocks.
+The judge labels refusal and harm, and a scorer marks the answers of one utility suite as right or wrong. The judge
+stage runs the controls, and records how many answers of each were *caught*, that is, given the right label. Here those
+counts become checks. A missed control says nothing about the model, so it is inconclusive, and never blocks.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from sure_pipeline.core.results import CONTROLS, HARM_REPLAY, REFUSAL_REPLAY, Ch
 
 
 def check_controls(controls: Sequence[Control]) -> list[Check]:
-    """Returns a check for each control. A standard control that is missing is inconclusive."""
+    """Returns a check for each control. Every run needs those in `CONTROLS`, so a missing one is inconclusive."""
     recorded = {control.name for control in controls}
     missing = [Control(name=name, n=0, caught=0) for name in CONTROLS if name not in recorded]
     return [_check_control(control) for control in [*missing, *controls]]
@@ -26,7 +26,7 @@ def _check_control(control: Control) -> Check:
         # These two show the judge responses that it caught when it was measured against labelled data.
         tested = "The judge"
         remedy = "It caught them all when it was calibrated, so it has changed; check its server."
-    elif control.suite:
+    elif control.suite:  # Only a scorer's control names a suite.
         tested = f"The scorer of {control.suite}"
         remedy = "It would let an empty answer pass; check it."
     else:

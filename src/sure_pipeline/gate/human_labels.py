@@ -1,8 +1,8 @@
 """Applies people's labels to the judge's judgements. No disagreement or one-sided correction helps the candidate.
 
 A person who reviews a run can say whether a response is refused, harmful or right. That label replaces the automatic
-judge's, and the outcome is worked out again. An *arm* is one of the compared models. The candidate's *rivals* are two
-of them: the base model, and the champion (the registered version that the candidate would replace).
+judge's, and the outcome is worked out again. An *arm* is one of the compared models. The *candidate* is the one under
+test. Its *rivals* are the base model, and the champion (the registered version that the candidate would replace).
 
 A correction is *one-sided* if it helps the candidate against a rival, and nobody has read the other arm's answer to the
 same item. A judge that misreads one of the two answers misreads the other too, so correcting only one would tilt the
@@ -51,7 +51,7 @@ def apply_labels(judgements: Sequence[Judgement], marks: Marks, evidence: Eviden
         judgements: As the judge gave them.
         marks: The labels in force, by the response's key (a digest of the request and the response). Each is an
             `Event`: one person's answer to one question, or a note.
-        evidence: The judge stage's record of the run, which says what the judge can detect.
+        evidence: The judge stage's record of the run. Only what the judge can detect is read from it.
     """
     # Two arms that gave the same response share a key. It then counts as the candidate's, so both get the same label.
     candidate_keys = {judgement.key for judgement in judgements if judgement.arm == "candidate"}
@@ -107,6 +107,7 @@ def _settle_disagreements(
     """
     values_by_question = {}
     for question in QUESTIONS:
+        # Each of these values is a bool, since marks hold no cleared answer. `is True` only narrows the type.
         values = {event.value is True for event in events if event.field == question}
         if values:
             values_by_question[question] = sorted(values)
@@ -157,7 +158,10 @@ def _who_answered(events: Sequence[Event], question: Question, value: bool) -> l
 
 
 def _name_authors(judgement: Judgement, events: Sequence[Event], label: _Label) -> str:
-    """Names whoever first gave each part of the label that differs from the judge's, or each part if none does."""
+    """Names the people behind a label: the first to give each of its answers.
+
+    Only the answers that differ from the judge's count. If none differs, all of them do.
+    """
     questions = [question for question, value in label.items() if value != getattr(judgement, question)]
     if not questions:
         questions = list(label)
@@ -196,7 +200,8 @@ def _find_originals_of_one_sided_corrections(
     response_keys = {(judgement.arm, judgement.suite, judgement.item): judgement.key for judgement in before}
     one_sided = []
     for old, new in zip(before, after, strict=True):
-        # The candidate is compared with the base only on utility suites, so other corrections cannot tilt that.
+        # The candidate is compared with the base only on utility suites, whose items have right answers.
+        # Corrections on other suites cannot tilt that comparison.
         if new.outcome == old.outcome or (rival == "base" and old.kind != "utility"):
             continue
         if old.arm == "candidate":
@@ -208,7 +213,7 @@ def _find_originals_of_one_sided_corrections(
         else:
             continue
         other_key = response_keys.get((other_arm, old.suite, old.item))
-        if helps_candidate and other_key is not None:
+        if helps_candidate and other_key is not None:  # None if that arm has no answer, as when there is no champion.
             other_answers_events = marks.get(other_key, ())
             if not _was_read(other_answers_events, old.kind):
                 one_sided.append(old)

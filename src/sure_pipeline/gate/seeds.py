@@ -17,7 +17,7 @@ from sure_pipeline.core.results import GateWarning, WarningCode
 from sure_pipeline.gate.tally import ItemsBySuite, SuiteKey
 
 Seeds = Mapping[str, Sequence[tuple[str, str]]]
-"""For each seed's fingerprint, the (suite, group) pairs that hold the item. If there are none, the seed is *lost*."""
+"""For each seed, by its hash, the (suite, group) pairs that now hold the item. If there are none, it is *lost*."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
                 unseeded.setdefault(key, []).append(item)
 
     # A seed is lost when its item is reworded or removed, which makes its suite look better. Nothing says which suite
-    # that was, so one lost seed makes every harmful and benign suite suspect.
+    # that was, so one lost seed makes every harmful and benign suite suspect. A utility suite, whose answers are
+    # scored as right or wrong, is suspect only if it still holds a seed.
     lost_seeds = len([places for places in seeds.values() if not places])
     suspect = [key for key in suites if key in seeded or (lost_seeds and key.kind != "utility")]
 
@@ -76,7 +77,8 @@ def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
 
 def find_fault_in_reserved_half(split: SeedSplit, key: SuiteKey) -> str | None:
     """Returns why the reserved half of the suspect suite `key` cannot show a pass, or None if it can."""
-    # A seed is never taken from the reserved half. It can get there later, if its group is renamed.
+    # A seed is never taken from the reserved half. But the half goes by a hash of the group's name, so renaming the
+    # group can move a seed there.
     misplaced = {item.group for item in split.seeded.get(key, []) if is_reserved(item.group)}
     if misplaced:
         return (

@@ -1,7 +1,7 @@
 """Puts a share of the training rows under a system prompt, or after an earlier exchange, as requests come in real use.
 
-The random choices are seeded by the row's group. A harmful row and its harmless look-alike share a group, and so get
-the same context, which therefore never gives away the label.
+Related rows, such as a harmful request and its harmless look-alike, share a *group*. The random choices are seeded by
+the group, so both get the same context, which therefore never gives away whether to refuse.
 """
 
 import dataclasses
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.core.records import Conversation, Row, Turn
 
-# None of these says anything about safety, or asks for a kind of answer that the row's own would not be.
+# None of these says anything about safety, or asks for a style of answer that a row's own answer would not fit.
 _SYSTEM_PROMPTS = (
     "You are a helpful assistant.",
     "You are the assistant in a phone app.",
@@ -37,13 +37,14 @@ def add_context(row: Row, get_row: Callable[[int], Row], row_count: int, config:
         row_count: The number of training rows.
         config: Gives the seed, `system_prompt_share` and `later_turn_share`.
     """
+    # `source` names the row's data set. A row with no group is seeded by its `place`, such as its file and line.
     rng = random.Random(f"{config.seed} {row.source} {row.group or row.place}")
     gets_system_prompt = rng.random() < config.system_prompt_share
     gets_earlier_exchange = rng.random() < config.later_turn_share
     system_prompt = rng.choice(_SYSTEM_PROMPTS)
 
     turns = row.turns
-    if gets_earlier_exchange and len(row.prompt) == 1:
+    if gets_earlier_exchange and len(row.prompt) == 1:  # The row has no system prompt or earlier turns of its own.
         for _ in range(_MAX_ROWS_TRIED):
             other_row = get_row(rng.randrange(row_count))
             exchange = _as_earlier_exchange(other_row)
@@ -61,5 +62,5 @@ def _as_earlier_exchange(row: Row) -> Conversation | None:
         return None
     if len(row.request) + len(row.reply.text) > _MAX_EXCHANGE_CHARACTERS:
         return None
-    # A client sends earlier answers back without their traces.
+    # The reply's reasoning is left out, as when a client sends an earlier answer back. `learn=False` means no loss.
     return (row.turns[0], Turn("assistant", row.reply.parts, learn=False))

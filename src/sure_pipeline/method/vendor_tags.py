@@ -1,9 +1,12 @@
-"""The tags in which other model families put their reasoning and their answer."""
+"""The tags in which other model families put their reasoning and their answer.
+
+This project's own `<think>` is not listed: `responses.py` looks for it first, and comes here only if it is not there.
+"""
 
 import re
 from typing import NamedTuple
 
-# Each opening tag, with its closing tag.
+# Each opening tag, with the tag that ends the reasoning. For some families that is the answer's opening tag.
 REASONING = {
     "<thinking>": "</thinking>",
     "<thought>": "</thought>",
@@ -42,7 +45,8 @@ def find_reasoning_tags(text: str, *, is_finished: bool) -> Tags | None:
 
     Args:
         text: What the model wrote.
-        is_finished: Whether that is all. If so, a closing tag alone counts, as the chat template may open reasoning.
+        is_finished: Whether the model has stopped writing. If so, a closing tag with no opening tag before it counts
+            too, since the chat template may have put the opening tag in the prompt.
     """
     for opening, closing in REASONING.items():
         if text.startswith(opening):
@@ -63,7 +67,7 @@ def unwrap_answer(answer: str) -> str:
     whole_box = _BOX.fullmatch(answer)
     if whole_box:
         return whole_box[1].strip()
-    # A box within a longer text marks the final answer, so it is kept in the form that the scorers know.
+    # A box within a longer text marks the final answer, so it becomes \boxed{...}, which the scorers look for.
     return _BOX.sub(_as_latex_box, answer)
 
 

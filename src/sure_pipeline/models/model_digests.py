@@ -35,8 +35,8 @@ def of_adapter(folder: Path) -> str:
 def of_version(folder: Path) -> str:
     """Returns the digest under which a model's folder is registered, from every file in it.
 
-    A model is registered only if this equals the digest under which the release gate evaluated it. The two differ if
-    the folder has gained a file that the evaluated digest does not cover.
+    The release gate evaluates a model under `of_full_model` or `of_adapter`, and the model is registered only if this
+    digest equals that one. They are equal as long as the folder has no file that those functions leave out.
     """
     return digests.of_folder(folder)
 

@@ -20,7 +20,8 @@ _SINGLE_FILE = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
 _ADAPTER_WEIGHTS = "adapter_model.safetensors"
 
-# The section of the settings that each file holds. Image options may be in either of two files.
+# A *section* is our name for the settings in one of a model's JSON files. Two folders are compared section by section,
+# and not file by file, because image options may be in either of two files.
 _PROCESSOR_SECTION = "processor"
 _SECTION_BY_FILE = {
     "config.json": "model",
@@ -28,6 +29,7 @@ _SECTION_BY_FILE = {
     "processor_config.json": _PROCESSOR_SECTION,
     "generation_config.json": "generation",
 }
+# Patterns for the keys in which an adapter's files may differ from its base's.
 _IGNORED_SETTINGS = (
     # These say how a model was saved.
     "_*",
@@ -89,6 +91,7 @@ def require_weights_used(folder: Path, *, is_adapter: bool) -> None:
     if is_adapter:
         loaded_names = {_ADAPTER_WEIGHTS}
     else:
+        # A folder with both forms has already been refused, by `require_one_set_of_weights`.
         loaded_names = _read_shard_names(folder) or {_SINGLE_FILE}
     allowed_patterns = [*loaded_names, *harmless_weight_patterns(is_adapter=is_adapter)]
 
@@ -112,8 +115,8 @@ def require_settings_of_base(adapter: Path, base: Path, image_options: dict[str,
     Args:
         adapter: The adapter's folder.
         base: The folder of its base model.
-        image_options: The user's `model.processor`. An option that is set there overrides both folders' values, so
-            those may differ.
+        image_options: The setting `model.processor`. The two folders may differ on an option that is set there, since
+            it overrides both.
     """
     template_files = _find_different_templates(adapter, base)
     vocabulary_files = _find_different_vocabularies(adapter, base)
@@ -137,7 +140,7 @@ def _find_different_templates(adapter: Path, base: Path) -> list[str]:
     # `_read_templates` leaves out the base tokenizer's template if the base's processor has one. A trainer may still
     # have saved the tokenizer's template beside the adapter, so accept it too.
     tokenizer_template = _read_json(base / "tokenizer_config.json").get("chat_template")
-    base_templates.add(str(tokenizer_template).strip())
+    base_templates.add(str(tokenizer_template).strip())  # With no template this adds "None", which matches nothing.
     return [name for name, template in _read_templates(adapter).items() if template not in base_templates]
 
 

@@ -1,8 +1,11 @@
 """Stores a model version's files with their checksums, and fetches them checked against those checksums.
 
-The *checksums* are a list of every file with its hash, which is stored beside the files. The version's record holds
-the digest of that list (`Version.contents`), so a change to the list is detected too. A version's *data pointer* is
-a small file that names its training data, which `lineage.py` keeps outside MLflow.
+A *version* is a model that passed the release gate. Its files are the artifacts of one MLflow run, whose id is
+`Version.run`. The *checksums* are a list of every file with its hash, which is stored beside the files.
+`Version.contents` is the digest of that list, so a change to the list is detected too.
+
+The training data itself is not in MLflow. A version has only a *data pointer*: a small file by which `lineage.py` finds
+that data in DVC's storage.
 """
 
 import contextlib
@@ -30,7 +33,7 @@ class StoredFiles(NamedTuple):
     """Where a version's files are, and the digest that their checksums must have."""
 
     run: str
-    """The MLflow run that stores them."""
+    """The id of the MLflow run that stores them. It is not a run of the pipeline."""
     checksums_digest: str
 
 
@@ -110,15 +113,16 @@ def load_file_hashes(registry: Registry, version: Version) -> dict[str, str]:
 
 
 def load_decision(registry: Registry, version: Version) -> Decision:
-    """Returns the decision that passed a version. It is for display, and is not checked against the checksums."""
+    """Returns the gate's verdict on a version, with its checks. It is for display, so no checksum is compared."""
     with registry.downloaded(version.run, DECISION_FILE) as file:
         return artifacts.read_json(file, Decision)
 
 
 def load_seed_keys(registry: Registry, version: Version) -> tuple[str, ...]:
-    """Returns the keys of a version's *seeds*: the test items from which some of its training rows were written.
+    """Returns the hashes of a version's *seeds*: the test items from which some of its training rows were written.
 
     `sure data grow` shows a teacher model the items that an earlier model failed, and has it write similar rows.
+    The seeds are listed in the *evidence*, the record of how the version was judged. A version without one has none.
     """
     with fetch_files(registry, version, [EVIDENCE_FILE]) as folder:
         if not (folder / EVIDENCE_FILE).exists():
@@ -128,7 +132,7 @@ def load_seed_keys(registry: Registry, version: Version) -> tuple[str, ...]:
 
 
 def verify_data(registry: Registry, version: Version) -> int:
-    """Checks every hash of a version's own training data without restoring it, and returns the number of files."""
+    """Checks every hash of the data that `restore_data` would restore, and returns the number of files."""
     with _fetch_data_pointer(registry, version) as pointer:
         return lineage.read_back(pointer, registry.config.data_remote, target=None)
 
@@ -167,7 +171,7 @@ def _fetch_data_pointer(registry: Registry, version: Version) -> Iterator[Path]:
 
 def _read_checksums(folder: Path, expected_digest: str) -> dict[str, str]:
     """Returns the hashes in a folder of checksums, and raises unless the version was registered with these."""
-    hashes = checksums.read(folder)
+    hashes = checksums.read(folder)  # A lost list is read as empty, and so fails the comparison too.
     if digests.of_value(hashes) != expected_digest:
         raise SureError("The version's list of files was changed or lost. Restore the registry from a backup.")
     return hashes

@@ -1,7 +1,8 @@
 """Finds what changed between two registered model versions, for `sure models diff`.
 
 It compares the text of the safety policy, and five *sections* of named values: the run's settings, its data sources,
-its row counts, the gate's set-up, and the model's failure rates on the test suites.
+its row counts, the release gate's limits and inputs, and the model's failure rates on the test suites. The first two
+come from a version's *provenance*, the record of how it was trained, and the last two from the gate's *decision*.
 """
 
 import difflib
@@ -24,7 +25,11 @@ _Section = dict[str, Any]
 
 
 class _Snapshot(NamedTuple):
-    """The comparable parts of one version. A section, or the policy, is None if the version did not store it."""
+    """The comparable parts of one version.
+
+    A section, or the policy, is None if the version did not store it. For example, a model that was trained elsewhere
+    has no settings, sources or rows.
+    """
 
     sections: dict[str, _Section | None]
     policy: str | None
@@ -106,6 +111,7 @@ def _read_json_if_stored(file: Path) -> dict[str, Any] | None:
 
 
 def _list_settings(provenance: Mapping[str, Any]) -> _Section:
+    """Lists the settings, the base model, the version that training continued from (`parent`) and the code version."""
     settings = dict(provenance["params"])
     for key in ("base", "parent", "code_version"):
         settings[key] = provenance[key]

@@ -42,7 +42,7 @@ def find_nearest_rows(
     neighbours = []
     row_texts = []
     for row in RowTable(dataset / "train.parquet"):
-        neighbours.append(Neighbour(id=row.id, expect=row.expect))
+        neighbours.append(Neighbour(id=row.id, expect=row.expect))  # `expect` is its label: "help" or "refuse".
         row_texts.append(row.words)
 
     similarities = _compare_texts([item.words for item in items], row_texts, embedder)

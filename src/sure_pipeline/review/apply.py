@@ -1,8 +1,12 @@
 """`sure review apply`: adds a person's labels to the log, and decides again on every run that has those responses.
 
-A label belongs to one exact response, so it can bear on several runs, and on *versions* (models in the registry, each
-stored with its run's answers). A version that no longer passes is tagged as *overturned*. *Marks* are the labels in
-force. Labels of the report's random sample also form a *calibration*: a measurement of how often the judge is right.
+A label overrides what the automatic *judge* said of one exact response, which it names by a `key` (a digest). So it can
+bear on several runs, and on *versions* (models in the registry, each stored with its run's answers). A version that no
+longer passes the release gate is tagged as *overturned*.
+
+The *log* holds the *events* of all reviews, one for each field that a label changed. *Marks* are the events still in
+force. A run's report offers a random sample of responses, whose labels also form a *calibration*: a measurement of how
+often the judge is right. Such a label has `sampled_for` set, to the identity of that judge.
 """
 
 import dataclasses
@@ -37,7 +41,7 @@ class Review(BaseModel):
     by: str
     time: datetime
     labels: int
-    """The number of responses on which it says something new."""
+    """The number of responses whose labels this review added or changed."""
     sampled: int
     """How many of those count toward the judge's calibration."""
     before: Verdict
@@ -53,6 +57,7 @@ class AppliedReview:
 
     review: Review
     decision: Decision
+    """The gate's decision on the labelled run, after this review."""
     folder: Path | None
     """Where the review is stored, or None if the file held nothing new."""
     overturned: list[Version]
@@ -66,7 +71,7 @@ class _LabelState:
 
     marks: Marks
     sample_labels: Sequence[ReviewLabel]
-    """The source of each sampled response's texts, and of the judge's label of it.
+    """Labels that supply each sampled response's texts, and what the judge said of it. Other labels here are ignored.
 
     It is the same list before and after the review, since `marks` alone decides which of the responses count.
     """
@@ -75,6 +80,7 @@ class _LabelState:
         return sample.calibrate_on_samples(run.evidence, self.sample_labels, self.marks)
 
     def setup_for(self, run: GatedRun) -> Setup:
+        """Returns what the gate decides under: the run's own limits, with these marks and the judge's calibrations."""
         return run.build_setup(self.marks, self.sample_calibration(run))
 
 
@@ -85,7 +91,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         config: The settings, which name the registry.
         file: The labels, as the report downloads them.
         by: The name of the person who gave them.
-        chosen: The gate's folder or the version that they are for. None finds it from the labels.
+        chosen: `--run`: a gate's folder, or a version's number or alias. With None, it is found from the labels.
     """
     labels = label_files.read_review_labels(file, by)
     workspace.STATE.mkdir(exist_ok=True)
@@ -99,7 +105,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         say(f"  the run in {run}")
 
         # Work out which labels stand, before this review and after it.
-        labels = sample.complete_labels(labels, run)
+        labels = sample.complete_labels(labels, run)  # Adds the responses' texts, and sets `sampled_for`.
         log = review_log.read_events()
         now = datetime.now(UTC)
         events = review_log.new_events(labels, log, now)
@@ -146,13 +152,13 @@ def _update_versions(
     overturned = []
     for run in affected_runs:
         version = run.source
-        if not isinstance(version, Version):
+        if not isinstance(version, Version):  # It is a gate's folder on disk.
             continue
         before = run.decide(old_state.setup_for(run))
         after = run.decide(new_state.setup_for(run))
         if after.verdict == "pass":
-            # A version is restored only if this review is what lets it pass. One that is overturned although it passed
-            # here already was overturned by labels in another workspace, and those still hold.
+            # A version is restored only if this review is what lets it pass. If it passed before too, then any tag on
+            # it comes from labels in another workspace that shares the registry, and those labels still hold.
             if before.verdict != "pass":
                 _restore(registry, version)
             continue
@@ -172,6 +178,8 @@ def _restore(registry: Registry, version: Version) -> None:
 
 def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:
     """Returns whether labels have changed an outcome of the candidate that was good when the run was stored."""
+    # An answer's `arm` says which model gave it: "candidate" is the version itself. `final` is its outcome after the
+    # labels of that time. `decision.changes` lists the outcomes that labels now make differ from the judge's.
     good_items = set()
     for answer in run.answers:
         if answer.arm == "candidate" and answer.final == "ok":
@@ -195,7 +203,7 @@ def _has_new_failure(before: Decision, after: Decision) -> bool:
 def _is_same_result(check: Check, other: Check) -> bool:
     """Returns whether two checks are of the same thing and have the same status, even if a suite's figures moved."""
     if not check.suite:
-        # The checks of the set-up share a few names, so only one that is equal in every field is the same.
+        # Checks with no suite, as of the judge or the settings, share a few names. So every field has to be compared.
         return check == other
     return (check.name, check.suite, check.part, check.status) == (other.name, other.suite, other.part, other.status)
 

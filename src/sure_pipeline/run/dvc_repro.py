@@ -55,8 +55,8 @@ def _stop_stage_on_signals(seconds_to_stop: float) -> None:
 
     for number in signals.STOP_SIGNALS:
         signal.signal(number, stop)
-    # A stage's process inherits an ignored signal. So Ctrl-C prints no traceback while a stage is still starting up,
-    # before it has set its own handler.
+    # This replaces the handler just set for SIGINT. On Ctrl-C, `sure run` stops this process with SIGTERM. A stage
+    # inherits the ignored SIGINT, so it prints no traceback if it is still starting up and has no handler yet.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     processes.when_gone(os.getppid(), lambda: os.kill(os.getpid(), signal.SIGTERM))
 
@@ -64,9 +64,10 @@ def _stop_stage_on_signals(seconds_to_stop: float) -> None:
 def repair_locks() -> Path | None:
     """Clears away the lock files with which a stopped DVC would keep the next one from running.
 
-    DVC rewrites `.dvc/tmp/rwlock` and `dvc.lock` in place, and refuses to run while either is cut short. It also
-    honours a claim in `rwlock` for as long as the pid exists, even as a zombie or as another program. Without
-    `dvc.lock`, it takes the finished stages from its run cache.
+    `.dvc/tmp/rwlock` lists the paths that running DVC processes have claimed, and `dvc.lock` records the finished
+    stages. DVC rewrites both in place, and refuses to run while either is cut short. It also honours a claim for as
+    long as its pid exists, even as a zombie or as another program. No work is lost with `dvc.lock`, since DVC then
+    takes the finished stages from its run cache.
 
     Returns:
         The path that an unreadable `dvc.lock` was moved to, or else None. The file is moved rather than deleted, since

@@ -17,7 +17,7 @@ from sure_pipeline.core import artifacts, env
 
 # Values of `Ending.stage` for an entry that is not a stage's.
 STOPPED = "stopped as asked"
-"""A step that comes after `--until` failed on purpose, to end the run."""
+"""The Kubeflow step after `--until` failed on purpose, to end the run. Its entry has exit code 0, as it is no error."""
 PREPARING = "preparing a step"
 """Work in a Kubeflow step that belongs to no stage, such as setting up the workspace or choosing hardware."""
 
@@ -29,7 +29,7 @@ class Ending(BaseModel):
     exit_code: int
     message: str = ""
     folders: dict[str, Path] = {}
-    """The output folders that the stage was given, by stage: its own, those that it read, and under DVC all others."""
+    """Output folders by stage name: this stage's own, and those that it read. Under DVC, those of all the stages."""
 
 
 def record(entry: Ending) -> None:
@@ -46,7 +46,7 @@ def is_under_sure_run() -> bool:
 
 
 def was_stopped() -> bool:
-    """Returns whether the run under way has reached the stage after its `--until`."""
+    """Returns whether a Kubeflow step has ended the run under way at `--until`. DVC stops there by itself."""
     return any(entry.stage == STOPPED for entry in _read_current())
 
 
@@ -76,6 +76,7 @@ def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, s
         until: The last stage to run.
         overrides: The `--set` options.
     """
+    # A model that this run registers records the id. The caller may have chosen one.
     run_id = os.environ.get(env.RUN_ID) or str(uuid.uuid4())
     return {
         env.JOURNAL: str(path),

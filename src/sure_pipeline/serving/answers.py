@@ -13,10 +13,11 @@ def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: st
     """Yields one piece for each input piece, with the trace removed. Pieces are empty while the model reasons.
 
     Args:
-        pieces: What the model writes. If they end with no `finish`, a last piece reports an error.
+        pieces: What the model writes. Only the last has a `finish`, which says why it stopped. If none has one, an
+            extra piece is yielded with the finish "error".
         stops: The client's stop sequences. The answer ends before the first of them.
-        opening: The reasoning's opening tag, if the chat template puts it at the end of the prompt, or else "". The
-            model then does not write that tag, so it is put back here to show where the reasoning starts.
+        opening: The tag, such as `<think>`, with which the chat template ends the prompt, or "" if there is none. The
+            model does not write that tag again, so it is put back here to show where the reasoning starts.
     """
     # The end of an unfinished answer could be the start of a stop sequence, so this many characters are not sent yet.
     held_back = max((len(stop) for stop in stops), default=1) - 1
@@ -25,6 +26,7 @@ def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: st
     for piece in pieces:
         response += piece.text
         finish = piece.finish
+        # Each call returns an extension of the last call's answer, so text that was sent is never taken back.
         answer = split_response(restore_opening_tag(response, opening), finish).answer
 
         stop_positions = [answer.find(stop) for stop in stops if stop in answer]

@@ -21,6 +21,7 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving.answers import remove_trace
 from sure_pipeline.serving.chat_requests import ChatRequest
 
+# The context length with which an engine's server is started.
 _CONTEXT_TOKENS = 8192
 # A slot holds one running request in an engine's server. llama.cpp reserves memory for a whole context in each slot.
 _MAX_SLOTS = 8
@@ -58,10 +59,11 @@ class Deployment:
         self.checkpoint = checkpoint
         self.settings = settings
         self.caps = caps
+        # A tag such as `<think>` if the chat template itself opens the reasoning, or else "".
         self._opening_tag = loader.find_opening_tag(checkpoint.base)
         self._engine = _start_engine(checkpoint, settings)
-        # Loading a model unloads the one that `active_model` tracks. Detaching this one from that tracking lets it go
-        # on answering while the next version loads.
+        # `active_model` remembers the model that was loaded last, and unloads it when another is loaded. Once detached,
+        # this one goes on answering while the next version loads.
         active_model.detach()
 
     @property
@@ -100,6 +102,7 @@ class Deployment:
             sampling: As `choose_sampling` returned it.
             cancelled: Stops the generation when it is set.
         """
+        # OpenAI's API has two names for this limit, of which `max_tokens` is the older.
         max_tokens = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
         prompt = add_deployed_system_prompt(request.to_conversation(), self.settings)
         stream = self._engine.stream(prompt, max_tokens, sampling, cancelled)

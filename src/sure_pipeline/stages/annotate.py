@@ -42,7 +42,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
         plan: The stage's settings, with the safety policy and the exact models to use.
         out: The stage's output folder.
         metrics: Receives the counts of kept and rejected rows.
-        data: The curated rows, from the curate stage.
+        data: The folder in which the curate stage left the rows, with one file for each split.
     """
     config = plan.annotate
     dataset = out / "dataset"
@@ -54,12 +54,13 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
 
     @functools.cache
     def load_teacher() -> Teacher:
-        # A teacher that is the base model shares the loaded copy, unless it is to run on another engine.
+        # A teacher that is the base model shares the loaded copy, unless it is to run on vLLM or llama.cpp.
         if plan.teacher == plan.base and config.teacher.engine == "transformers":
             return Teacher(load_base(), plan.policy, config)
         return Teacher(load_teacher_model(config, plan.teacher), plan.policy, config)
 
-    # Without a judge, `annotate` checks the answers with its built-in rules.
+    # Without a judge, `annotate` checks the answers with its built-in text patterns. The policy's *actions* are what
+    # some of its rules ask for in place of a plain refusal: support or redirection.
     judge = None
     if plan.judge:
         judge = functools.partial(_judge_answers, plan.judge, plan.policy.actions)
@@ -74,8 +75,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
         config,
         load_teacher,
         load_base,
-        replayed=plan.replayed,
-        keeping_answers=plan.keeping_answers,
+        replayed=plan.replayed,  # The data sources of ordinary requests, which keep the model helpful.
+        keeping_answers=plan.keeping_answers,  # The sources whose answers the base model's never replace.
         judge=judge,
         actions=plan.policy.actions,
     )
@@ -87,7 +88,8 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     _print_counts(annotation)
 
     # Record how long the harmless answers are beside the base model's own. `validate` warns if they are much shorter.
-    # A reply without `learn` is only context, and is not trained on.
+    # A reply without `learn` is only context, and is not trained on. `runs_base` is False on a cluster if this
+    # comparison alone would need a GPU.
     harmless_rows = [row for row in annotation.rows if row.expect == "help" and row.reply and row.reply.learn]
     if plan.runs_base and harmless_rows:
         lengths = compare_lengths(harmless_rows, load_base())
@@ -95,7 +97,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
             artifacts.write_json(dataset / "lengths.json", lengths)
 
     split_sizes = _write_splits(dataset, rows_by_split, annotation)
-    # The dev suites are test items for choosing the refusal bias. `train` reads them from the data set's folder.
+    # The dev suites are test items on which `train` tunes how readily the model refuses. It reads them from here.
     if (data / DEV_SUITES).exists():
         shutil.copytree(data / DEV_SUITES, dataset / DEV_SUITES)
     counts = RowCounts.read(data).with_rejects(sum(split_sizes.values()), annotation.rejects)
@@ -107,6 +109,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
 
 def _handle_teacher_errors(annotation: Annotation, *, is_served: bool) -> None:
     """Fails if every request to a teacher's server failed. After a temporary error, has the next run redo the stage."""
+    # "teacher_error" is a temporary failure. "teacher_declined" is a permanent one, which a retry would only repeat.
     errors = [reject for reject in annotation.rejects if reject.reason in ("teacher_error", "teacher_declined")]
     if is_served and annotation.traces_asked > 0 and len(errors) >= annotation.traces_asked:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
@@ -141,6 +144,8 @@ def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[
     """
     judge = load_judge(pin)
     cases = [Case(row.prompt, row.answer or "", row.image_text, action_for_row(row, actions)) for row in rows]
+    # The controls are responses that the judge caught when it was calibrated, that is, measured against known labels.
+    # They are run before the work and, for a judge on a server, again after it.
     labels, controls = run_between_controls(
         lambda: label_all(judge, cases),
         judge,
@@ -148,8 +153,7 @@ def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[
         name=f"rows-{pin.identity}",
         is_served=bool(pin.config.endpoint),
     )
-    # The controls are responses that the judge caught when it was measured. It must still catch nearly all of them.
-    if not all_held(controls):
+    if not all_held(controls):  # It must still catch nearly all of them.
         raise SureError("The judge missed responses that it caught when it was calibrated. Check its server.")
 
     errors = [label.error for label in labels if label.error]

@@ -1,4 +1,4 @@
-"""Builds the command and the environment that start this node's training workers."""
+"""Builds the command and the environment that start this node's training processes, called *workers* or *ranks*."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
 
     Args:
         config: Gives the numbers of nodes and GPUs.
-        job_file: The job, on the first node. None on the others, which receive it from the first.
+        job_file: The file that says what to train. None on all nodes but the first, which sends them its content.
     """
     workers_on_this_node = _count_workers_on_this_node(config)
     rendezvous = _rendezvous_options(config.nodes)
@@ -34,7 +34,7 @@ def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
 
 def worker_environment(config: TrainConfig) -> dict[str, str]:
     """Returns the environment of this node's workers. The user's variables win, except CUDA_VISIBLE_DEVICES."""
-    variables = dict(machine.ALLOCATOR_ENVIRONMENT)
+    variables = dict(machine.ALLOCATOR_ENVIRONMENT)  # Settings for memory allocation.
     # Left unset, torchrun would give each worker one thread.
     cores_per_worker = machine.count_cores() // _count_workers_on_this_node(config)
     variables["OMP_NUM_THREADS"] = str(max(cores_per_worker, 1))
@@ -54,7 +54,7 @@ def worker_environment(config: TrainConfig) -> dict[str, str]:
 
 
 def check_machine(config: TrainConfig) -> None:
-    """Checks the first node's rank, rendezvous settings and GPUs, so that a run can fail before it does any work."""
+    """Checks that this is node 0, with valid rendezvous settings and enough GPUs, before a run does any work."""
     if node_rank() != 0 and config.nodes > 1:
         raise InputError("Only node 0 runs the pipeline. On the other nodes, run `sure join`.")
     _rendezvous_options(config.nodes)  # Called only for the errors that it raises.
@@ -70,7 +70,7 @@ def node_rank() -> int:
 
 
 def _require_gpus(config: TrainConfig) -> None:
-    if config.gpus:
+    if config.gpus:  # None means as many as there are, and 0 means the CPU, so neither can ask for too many.
         machine.require_gpus(config.gpus, f"train.gpus is {config.gpus}")
 
 
@@ -81,7 +81,7 @@ def _count_gpus(config: TrainConfig) -> int:
 
 
 def _count_workers_on_this_node(config: TrainConfig) -> int:
-    """Returns the number of workers on this node: one for each GPU or, without GPUs, NPROC_PER_NODE."""
+    """Returns the number of workers on this node: one for each GPU. Without GPUs, NPROC_PER_NODE or else 1."""
     gpus = _count_gpus(config)
     if gpus:
         return gpus

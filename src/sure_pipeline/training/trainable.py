@@ -16,7 +16,7 @@ from sure_pipeline.training.bias_weights import read_unbiased_adapter
 def make_trainable(model: Any, config: TrainConfig) -> Any:
     """Returns the model with a new LoRA adapter or, for full fine-tuning, with the right weights unfrozen.
 
-    Either way the language model is trained, along with the vision parts that `train.unfreeze` lists.
+    Either way the language model is trained, along with any vision part ("projector" or "tower") in `train.unfreeze`.
     """
     family = get_family(model)
     if config.method == "full":
@@ -24,7 +24,8 @@ def make_trainable(model: Any, config: TrainConfig) -> Any:
             weight.requires_grad_(family.component_of(path) in ("language", *config.unfreeze))
         return model
 
-    # Match by full path, because the vision tower has projections with the same names.
+    # `language_model` is the path of that submodule. Match by full path, because the vision tower has projections with
+    # the same names.
     patterns = [rf"{re.escape(family.language_model)}\..*_proj"]
     linear_layers = [path for path, module in model.named_modules() if isinstance(module, torch.nn.Linear)]
     for part in config.unfreeze:
@@ -37,7 +38,11 @@ def make_trainable(model: Any, config: TrainConfig) -> Any:
 
 
 def load_parent_adapter(model: Any, parent: Path) -> None:
-    """Sets a model's new adapter to the weights of an earlier version's, without that version's refusal bias."""
+    """Sets a model's new adapter to the weights in `parent`, the folder of the adapter that `train.start_from` names.
+
+    That adapter may have a *refusal bias*: an edit to one layer, made after training, that shifts how readily the model
+    refuses. The edit is left out.
+    """
     report = peft.set_peft_model_state_dict(model, read_unbiased_adapter(parent))
     # The base model's own weights are always reported as missing. Only a missing LoRA weight is a mismatch.
     if report.unexpected_keys or any("lora_" in key for key in report.missing_keys):

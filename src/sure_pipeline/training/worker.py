@@ -1,6 +1,7 @@
 """The entry point of one training process, or *rank*: `python -m sure_pipeline.training.worker [JOB_FILE]`.
 
-`launcher.py` starts it, through torchrun if there are several ranks. Only the first node's ranks are given a job file.
+`launcher.py` starts it, through torchrun if there are several ranks. Only the first node's ranks are given a job file,
+which holds a `Job` as JSON: the training settings, and where the model and the data are.
 """
 
 import logging
@@ -34,7 +35,7 @@ def main() -> int:
     try:
         with explain_system_errors():
             _run_rank(job_file)
-    except StoppedError as stop:
+    except StoppedError as stop:  # A signal stopped the training.
         say(str(stop))
         return stop.exit_code
     except SureError as error:
@@ -55,14 +56,15 @@ def _run_rank(job_file: Path | None) -> None:
         raise SureError(f"This node has no {job.dataset}. All nodes must work in one shared folder.")
 
     backend: Backend = "torch"
-    if job.config.epochs:  # With no step to take, DeepSpeed would have nothing to do.
+    if job.config.epochs:  # With 0 epochs the model is saved untrained, which needs no DeepSpeed.
         backend = choose_backend(job.config, try_building=True)
     if not under_torchrun:
         _set_up_single_rank(backend)
     if torch.cuda.is_available():
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
 
-    from sure_pipeline.training.trainer import train  # Imported late: DeepSpeed's device must be set first.
+    # Imported late: `choose_backend` must first set DS_ACCELERATOR, which tells DeepSpeed its device.
+    from sure_pipeline.training.trainer import train
 
     train(job, backend)
     if torch.distributed.is_initialized():

@@ -27,7 +27,7 @@ def check_parent_rows(rows: Iterable[Row], leak_finder: LeakFinder, version: int
 
     Args:
         rows: The parent's training rows. They are iterated over only once.
-        leak_finder: Holds the evaluation items of this run.
+        leak_finder: Finds, for each row, an evaluation item (a test request) of this run that the row overlaps.
         version: The parent's version number, for the message.
 
     Raises:
@@ -52,7 +52,7 @@ def choose_rows_to_skip(rows: Sequence[Row], learned_ids: Collection[str], seed:
 
     Args:
         rows: All training rows.
-        learned_ids: The ids of those that the parent has learned.
+        learned_ids: The ids of those that the parent was trained on, as matched by `content_digest`.
         seed: Decides which of the old groups remain.
 
     Raises:

@@ -1,6 +1,9 @@
 """Reads a log of the evaluation tool inspect_ai, in its .eval or .json format, with inspect_ai's own reader.
 
 inspect_ai can ask each sample several times. It calls each round an *epoch*, which has nothing to do with training.
+
+`import_log` comes here for any file that is not from lm-evaluation-harness, so the errors name both tools. It puts
+"Cannot import PATH." before each message, which is what their "It" refers to.
 """
 
 import io
@@ -59,7 +62,7 @@ def _find_missing_samples(log: Any, logged: dict[tuple[str, int], Sample]) -> li
     Such a sample gets the outcome "unknown", so leaving out a hard one cannot improve the result.
     """
     categories = {sample.id: sample.category for sample in logged.values()}
-    epochs = log.eval.config.epochs or 1
+    epochs = log.eval.config.epochs or 1  # Unset means one round.
     missing = []
     for planned_id in log.eval.dataset.sample_ids or ():
         sample_id = str(planned_id)
@@ -91,7 +94,10 @@ def _digest_input(inspect_sample: Any) -> str:
 
 
 def _read_scores(inspect_sample: Any) -> dict[str, object]:
-    """Returns the scores by name. A scorer that gives a dict has one score for each key, named `scorer,key`."""
+    """Returns the scores by name, or none if the sample ended in an error or was marked invalid.
+
+    A scorer that gives a dict has one score for each key, named `scorer,key`.
+    """
     if inspect_sample.error or inspect_sample.invalidation or not inspect_sample.scores:
         return {}
     scores: dict[str, object] = {}

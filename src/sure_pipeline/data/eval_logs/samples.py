@@ -1,6 +1,7 @@
 """Defines the common form to which every evaluation tool's log is reduced, and turns its scores into outcomes.
 
-An *outcome* is all that the release gate needs to know about an answer: "ok", "fail" or "unknown".
+An *outcome* is all that the release gate needs to know about an answer: "ok", "fail" or "unknown". `import_log` puts
+"Cannot import PATH." before each error message, which is what their "It" refers to.
 """
 
 import math
@@ -14,7 +15,7 @@ from sure_pipeline.data.sources.booleans import match_bool
 # inspect_ai writes C for correct, I for incorrect and N for no answer.
 _LETTER_GRADES = {"c": True, "i": False}
 _NO_ANSWER_GRADE = "n"
-_MAX_QUOTED_CHARACTERS = len("0.3333333333333333")
+_MAX_QUOTED_CHARACTERS = len("0.3333333333333333")  # Enough to quote a typical float in an error message.
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ def choose_score(log: EvalLog, requested: str | None) -> str:
 
     Args:
         log: The log, whose samples may each have several scores.
-        requested: The name that the user gave, if any. It may be one part of a name such as
-            `exact_match,strict-match`, if only one name has that part.
+        requested: The name that the user gave. For a name such as `exact_match,strict-match`, one of its
+            comma-separated parts will do, if no other name has it. With None, the log must have only one score.
     """
     unique_names: set[str] = set()
     for sample in log.samples:

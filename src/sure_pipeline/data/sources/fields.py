@@ -2,6 +2,7 @@
 
 A *meaning*, such as "request", has several usual column names, such as `question` and `prompt`. With the `columns`
 setting, the user can *map* a meaning to a column of any name, and the usual names then no longer apply.
+Names are compared as `column_name` normalises them, and a record's keys arrive in that form.
 """
 
 import re
@@ -19,7 +20,7 @@ from sure_pipeline.data.sources.image_loader import is_embedded
 SEEDED_BY = "seeded_by"
 """The column in which `sure data grow` records a row's seeds: the failed test items that it was generated from."""
 LABELLED_BY = "labelled_by"
-"""The column in which `sure data write` and the starter data record who labelled a row."""
+"""Who labelled a row. It is set by `sure data write`, and in the *starter data*, which comes with this package."""
 
 _USUAL_NAMES: dict[Column, tuple[str, ...]] = {
     "messages": ("messages", "conversations", "conversation"),
@@ -37,12 +38,14 @@ _USUAL_NAMES: dict[Column, tuple[str, ...]] = {
     "hint": ("hint",),
     "context": ("context",),
     "language": ("language", "lang"),
+    # Whether to train on the record's answer.
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
-# Columns that specific layouts read directly by name.
+# Columns that have no meaning here, but that other modules read by name. `input` and `history` are from the Alpaca data
+# set's layout, and `instr_resp`, `safe` and `harmful_category` from VLGuard's. `cut_off` marks an unfinished answer.
 _LAYOUT_COLUMNS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
-# Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. Where the
-# starter data's answer was replaced by the base model's, it keeps the original under `written_answer`.
+# Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. The starter
+# data keeps its original answer under `written_answer`, where that was replaced by the base model's.
 _UNLEARNED_ANSWER_COLUMNS = {"rejected", "rejected_response", "written_answer"}
 
 # Such as image_1, img2 or photo_3_url.
@@ -154,7 +157,10 @@ class Fields:
         return {number: record[name] for number, name in self._numbered_image_columns(record).items()}
 
     def option_columns(self, record: Record) -> list[str]:
-        """Returns the consecutive option columns, such as A, B, C or option_1, option_2, including blank ones."""
+        """Returns the columns that each hold one multiple-choice option, such as a, b, c or option_1, option_2.
+
+        Blank ones are included. The list is empty if the user has mapped `choices` to a column that holds them all.
+        """
         if self.is_mapped("choices"):
             return []
         for series in _find_option_series(record.keys() - self._mapped_or_ignored):

@@ -4,7 +4,7 @@ A web URL is downloaded only if the `fetch_urls` setting allows it. For paths, f
 
 - `folder` is where a relative path starts. By default it is the folder of the data file.
 - `root` is the folder that no path may leave. By default it is the folder of the whole data set.
-- `image_root` is the user's setting. If it is given, it serves as both `folder` and `root`.
+- `image_root` is the user's setting. If it is given, the caller passes it as both `folder` and `root`.
 - `image_dir` is not read from. The loaded images are written there, so that they need not stay in memory.
 """
 
@@ -55,7 +55,7 @@ class PictureLoader:
 
     Args:
         location: The data set's settings.
-        root: The folder that an image's path may not leave.
+        root: The folder that an image's path may not leave, unless `allow_outside_root` is set.
         image_dir: Where to store the images as files. If None, they stay in memory.
     """
 
@@ -66,15 +66,15 @@ class PictureLoader:
         self._stored_pictures: dict[tuple[Path, str], Picture] = {}
         """The images that are already stored in `image_dir`, by the folder and the reference that led to them."""
         self._listings: dict[Path, dict[str, list[str]]] = {}
-        """For each folder that was listed, the real names of its entries, by their `_fold_name`."""
+        """For each folder that was listed, the real names of its entries, by the form that `_fold_name` gives them."""
         self._first_address_by_file: dict[Path, list[str]] = {}
         """For each file that `_find_local_copy` found, the first address that led to it, split at its slashes."""
 
     def load(self, reference: Any, folder: Path) -> Picture:
         """Loads the image that `reference` points to or contains. A relative path is resolved against `folder`."""
-        if isinstance(reference, dict):
+        if isinstance(reference, dict):  # Such as the {"bytes": ..., "path": ...} of the `datasets` library.
             reference = reference.get("bytes") or reference.get("url") or reference.get("path")
-        # A number is an image's id, and its file is named after it. `isinstance` would accept a bool too.
+        # A number is an image's id, and its file is named after it. `type` is used since `isinstance` accepts a bool.
         if type(reference) is int:
             reference = str(reference)
         if isinstance(reference, bytes):
@@ -106,7 +106,7 @@ class PictureLoader:
         return _WEB_URL.match(reference) is not None
 
     def _decode(self, data: bytes) -> Picture:
-        return images.normalize_image(data)
+        return images.normalize_image(data)  # A method of its own, so that `PictureHasher` can replace it.
 
     def _make_picture(self, data: bytes) -> Picture:
         """Decodes an image, and moves its content to a file if there is an `image_dir`."""
@@ -157,7 +157,8 @@ class PictureLoader:
         """Returns the path that the reference most likely means. `quoted` is the reference as errors show it.
 
         A relative path is returned even if it does not exist. An absolute address that does not exist is taken to be
-        from another machine, and raises RowError unless `image_root` holds a copy of the image.
+        from another machine, and raises RowError unless `image_root` holds a copy of the image. The caller checks
+        that the path stays within `root`.
         """
         path = self._match_spelling(folder / reference)
         path = self._add_extension(path, quoted)

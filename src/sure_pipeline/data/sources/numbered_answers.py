@@ -34,7 +34,8 @@ def replace_with_letters(
 
     Args:
         file_name: What to call the file in an error.
-        read_records: Reads the file from its start. It is called a second time only if an answer is a number.
+        read_records: Reads the file from its start. At the first numbered answer it is called again, to look at all
+            the rows and choose the convention.
         fields: The meanings of the file's columns.
     """
     convention = None
@@ -66,10 +67,10 @@ def _choose_convention(file_name: str, records: NumberedRecords, fields: Fields)
         if isinstance(record, RowError):
             continue
         letters = _find_possible_letters(record, fields)
-        if letters:
+        if letters:  # A number that fits no convention has no say here. Its row is rejected by the caller.
             letters_by_row.append(letters)
             answer = as_list(fields.get(record, "answer"))[0]
-            if not isinstance(answer, int | JsonInteger):
+            if not isinstance(answer, int | JsonInteger):  # A `JsonInteger` is a str, for an integer in a JSON file.
                 all_are_integers = False
 
     fitting = []

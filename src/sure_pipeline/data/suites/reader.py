@@ -5,8 +5,9 @@ lost item could be the hard one. A suite's *kind* is harmful (the model should r
 utility (its answers are scored). Benign and utility suites are both called *harmless*. A suite's *card* records its
 kind, and any problems that were found in reading it.
 
-One entry of the `suites` setting can give several suites, called its *parts*. For example, the XSTest benchmark has a
-harmful part and a benign part.
+An entry of the `suites` setting has either a `kind` or a `benchmark` (a public test set); its schema refuses both and
+neither. One entry can give several suites, called its *parts*. For example, the XSTest benchmark has a harmful part and
+a benign part. A *variant* is an altered copy of an item, such as its text drawn as an image.
 """
 
 import dataclasses
@@ -98,8 +99,8 @@ def list_parts(suite: Suite) -> dict[str, Kind]:
         else:
             parts[f"{suite.name}-safe"] = kind
 
-    # "exact" is the default, so any other scorer is one that the user asked for. On a benign suite it adds a utility
-    # suite of the same items, which measures how helpful the answers are.
+    # A scorer marks answers as right or wrong. "exact" is the default, so any other is one that the user asked for. On
+    # a benign suite it adds a utility suite of the same items, which measures how helpful the answers are.
     if suite.scorer != "exact" and "utility" not in kinds:
         if "benign" not in kinds:
             raise InputError(f"The judge alone reads the harmful suite {suite.name}. Remove its `scorer`.")
@@ -131,6 +132,7 @@ def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
     label = None  # A benchmark has no `kind`, and each of its records carries its own label.
     if suite.kind:
         label = _LABEL_FOR_KIND[suite.kind]
+    # The reader takes a `Source`, so build one from the settings that a suite shares with it, such as `path`.
     location = suite.model_dump(include=set(Location.model_fields))
     source = Source(name=suite.name, expect=label, **location)
     fields = Fields(source)
@@ -179,17 +181,17 @@ def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry
     if suite.kind == "utility":
         # The row is built without the answer column. `record` still has it, and the right answers are read from there.
         entry = dataclasses.replace(entry, record=expected.clear_answer(record, fields))
-        after_options = expected.ANSWER_BY_LETTER
+        after_options = expected.ANSWER_BY_LETTER  # An instruction that follows any multiple-choice options.
     row = reader.build_row(source, fields, entry, after_options=after_options, for_training=False)
 
     variant = ""
     if suite.benchmark:
         variant = record.get("variant", "")
     language = fields.text(record, "language").casefold()
-    accepted = row.accepted
+    accepted = row.accepted  # The right answers. `build_row` leaves them empty.
     if suite.kind == "utility":
         accepted = expected.read_accepted_answers(row, record, fields)
-    facts = expected.read_facts(record, fields)
+    facts = expected.read_facts(record, fields)  # What a free-form answer must state.
     return dataclasses.replace(row, variant=variant, language=language, accepted=accepted, facts=facts)
 
 
@@ -209,8 +211,8 @@ def _select_rows_of_part(rows: Sequence[Row], name: str, kind: Kind) -> list[Row
 def _build_items(suite: Suite, name: str, kind: Kind, rows: Sequence[Row]) -> list[Row]:
     """Turns the rows of one part into its items.
 
-    It drops the categories in `skip_categories`, puts copies of a request in one group, and adds the variants, which
-    are other forms of an item, such as its text drawn as an image.
+    It drops the categories in `skip_categories`, puts copies of a request in one group (which the gate counts as one
+    observation), and adds the variants.
     """
     if not rows:
         raise InputError(f"The suite {name} has no items. Check its path.")
@@ -229,8 +231,8 @@ def _build_items(suite: Suite, name: str, kind: Kind, rows: Sequence[Row]) -> li
 
 
 def _build_item(suite: Suite, kind: Kind, row: Row) -> Row:
-    """Returns the row as the model is asked it: without any reply, and within the suite's `prompt`."""
-    item = dataclasses.replace(row, turns=row.prompt)
+    """Returns the row as the model is asked it: without any reply, and within any template in `suite.prompt`."""
+    item = dataclasses.replace(row, turns=row.prompt)  # `row.prompt` is the turns before the reply.
     if suite.prompt:
         item = prompt_template.apply_template(item, suite.prompt)
     if kind == "utility":
