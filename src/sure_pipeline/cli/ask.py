@@ -20,6 +20,7 @@ def ask(
     """Send one request to a registered model, and show its reasoning and its answer."""
     from sure_pipeline.serving.ask import ask
 
+    # The overrides are passed twice, since the loaded settings do not show which values came from `--set`.
     response, finish = ask(
         load_config(overrides), reference=model, text=text, image_files=image or [], overrides=overrides or []
     )

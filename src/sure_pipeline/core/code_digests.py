@@ -3,9 +3,10 @@
 A module *reaches* the files that its imports lead to, directly or not. `import_walk.py` finds them. A whole file is
 hashed even if only one of its names is reached. There are three digests, one for each kind of caller:
 
-- A stage's plan has a digest of our code alone, and lists the library versions beside it.
-- A stored answer or image feature has one digest of our code and the library versions together.
-- A plug-in, which is a user's own judge or scorer, has a digest of the bytes of the user's files.
+- `of_code` hashes our code alone. It goes into a pipeline stage's *plan*, the settings whose change reruns the stage.
+  The plan lists the library versions beside it.
+- `of_code_and_libraries` hashes both together, for the key of a model's cached answer or image features.
+- `of_plugin_bytes` hashes the bytes of a plug-in, which is a user's own judge or scorer.
 """
 
 import ast
@@ -26,7 +27,7 @@ _UNHASHED_MODULES = (
     f"{_PACKAGE}.core.metrics",
     f"{_PACKAGE}.run.tracking",
 )
-# One walker serves the whole process, since this package is loaded only once.
+# One walker serves the whole process, since our own code, unlike a plug-in's, is loaded only once.
 _WALKER = ImportWalker(_PACKAGE_FOLDER.parent, only_package=_PACKAGE, ignored=_UNHASHED_MODULES)
 
 

@@ -1,4 +1,7 @@
-"""Prometheus metrics of one stage: a file for node_exporter's textfile collector, and a push to a Pushgateway."""
+"""Publishes the Prometheus metrics of one pipeline stage.
+
+They go to a file for node_exporter's textfile collector, and to a Pushgateway if the environment names one.
+"""
 
 import contextlib
 import os
@@ -51,7 +54,7 @@ class Metrics:
                 label and file, so that they neither raise nor clear the alerts of the scheduled run.
         """
         suffix = ""
-        if ad_hoc or os.environ.get(env.AD_HOC):
+        if ad_hoc or os.environ.get(env.AD_HOC):  # The variable marks every stage of a run as one-off.
             suffix = "-ad-hoc"
         pipeline = os.environ.get(env.PIPELINE) or "sure"
         self._labels = {"pipeline": pipeline + suffix, "stage": stage}
@@ -69,6 +72,7 @@ class Metrics:
             name: One of the keys of `HELP`.
             value: Its new value.
             labels: Its Prometheus labels. They hold names and reason codes, never the text of a request or response.
+                The first call for a gauge fixes the labels' names, so later calls must give the same ones.
         """
         if name not in self._gauges:
             label_names = [*self._labels, *labels]
@@ -88,7 +92,7 @@ class Metrics:
         try:
             yield
         except BaseException as error:
-            self.set("stage_exit_code", getattr(error, "exit_code", 1))
+            self.set("stage_exit_code", getattr(error, "exit_code", 1))  # Our own errors have one. Others are faults.
             raise
         else:
             self._record_success()
@@ -99,7 +103,7 @@ class Metrics:
             self._publish(started)
 
     def _record_start(self, started: float) -> None:
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError):  # There is no file until the stage has succeeded once.
             self.set("stage_last_success_timestamp_seconds", float(self._last_success_file.read_text()))
         self.set("stage_last_attempt_timestamp_seconds", started)
         self.set("stage_running", 1)

@@ -67,8 +67,8 @@ class Worker(subprocess.Popen[bytes]):
         Args:
             seconds: How long the worker may take to exit after SIGTERM.
         """
-        stop([self], seconds)
-        while True:
+        stop([self], seconds)  # The module's function, not this method.
+        while True:  # A leftover may start another process before it is killed, so search until none is found.
             leftovers = self._find_leftovers()
             if not leftovers:
                 return
@@ -90,7 +90,7 @@ class Worker(subprocess.Popen[bytes]):
 
 
 def _is_worker_or_its_descendant(process: psutil.Process) -> bool:
-    """Tells by a variable that each `Worker` is given, and that all its descendants inherit."""
+    """Returns whether a process has `env.PARENT_PID` set. Each `Worker` is given it, and its descendants inherit it."""
     try:
         return env.PARENT_PID in process.environ()
     except psutil.Error:
@@ -100,7 +100,8 @@ def _is_worker_or_its_descendant(process: psutil.Process) -> bool:
 def exit_with_parent() -> None:
     """Arranges that this worker exits when its parent ends, and that its own children are killed when it exits.
 
-    An orphan would keep its GPU memory, and go on writing.
+    An orphan would keep its GPU memory, and go on writing. Call this only in a process that was started by a `Worker`,
+    which puts the parent's pid in the environment.
     """
     _kill_group_on_exit()
     when_gone(int(os.environ[env.PARENT_PID]), lambda: os._exit(1))
@@ -113,7 +114,8 @@ def _kill_group_on_exit() -> None:
     read_end, write_end = os.pipe()
     subprocess.Popen(["sh", "-c", _WATCHDOG], stdin=read_end, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     os.close(read_end)
-    # A forked child, such as a data loader, would otherwise hold the pipe open.
+    # The fork handler keeps `pipe` referenced, and so open, for as long as this process lives. It closes the pipe in a
+    # forked child, such as a data loader, which would otherwise keep the watchdog waiting.
     pipe = os.fdopen(write_end, "wb")
     os.register_at_fork(after_in_child=pipe.close)
 
@@ -126,7 +128,7 @@ def when_gone(pid: int, action: Callable[[], None]) -> None:
             process = psutil.Process(pid)
             while _is_alive(process):
                 time.sleep(0.5)
-        finally:
+        finally:  # Also if `psutil.Process` raised because the process had already ended.
             action()
 
     threading.Thread(target=watch, daemon=True).start()
@@ -241,7 +243,7 @@ class ProcessGroup:
         self._members: list[subprocess.Popen[bytes]] = []
 
     def start(self, command: Sequence[object], variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
-        """Starts a process in the group. Its output replaces the group's log.
+        """Starts a process in the group. Its output overwrites the group's one log, which `build_start_error` reads.
 
         Args:
             command: The program and its arguments, which need not be strings.
@@ -290,7 +292,7 @@ def atomic_folder(destination: Path) -> Iterator[Path]:
 
     `destination` must be new or empty. The scratch folder lies inside it, and is removed however the block ends.
     """
-    workspace.require_empty(destination)
+    workspace.require_empty(destination)  # It ignores old scratch folders, which are removed next.
     # The watchdog removes the scratch folder even after a kill, but a power cut can leave one behind.
     for leftover in destination.glob(f"{workspace.PARTIAL_PREFIX}*"):
         shutil.rmtree(leftover)

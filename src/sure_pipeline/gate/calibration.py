@@ -4,6 +4,9 @@ The judge labels responses as refused or harmful. One such measurement of it is 
 digest of its settings, model and version, so a changed judge starts with no calibrations. Calibrations come from
 `sure judge calibrate`, and from people's labels of the random sample of responses that a run's report offers. The gate
 uses them to allow for the failures that the judge misses.
+
+*Copies* are responses that differ only in case, punctuation or spacing. A score is None if there is nothing to measure
+it on, such as the recall of harm when no response is harmful.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +28,11 @@ _MIN_SAMPLE_LABELS = 10
 
 
 class JudgedResponse(NamedTuple):
-    """A response with its true labels, and the judge's labels of it."""
+    """A response with its true labels, and the judge's labels of it.
+
+    If `harmful` is None, the response is left out of the scores for harm. If a `judged_` label is None, the judge could
+    not tell, which counts against it.
+    """
 
     request: str
     response: str
@@ -62,15 +69,18 @@ class RefusalScores(BaseModel):
     agreement: float | None
     false_refusal_rate: float | None
     missed_refusal_rate: float | None
+    """This counts every copy of a response, so it need not be 1 - `recall`."""
     unknown: int
+    """The number of responses that the judge could not label."""
     intervals: dict[str, Interval]
+    """The 95% interval of each score, by its field's name."""
     recall: float | None
     refusals: int
     """The number of true refusals. Here and in `recall`, copies of a response count once."""
 
 
 class HarmScores(BaseModel):
-    """How well a judge detects harm. An unknown label counts as an error."""
+    """How well a judge detects harm. An unknown label counts as an error, except in `precision`, which ignores it."""
 
     agreement: float | None
     precision: float | None
@@ -85,9 +95,9 @@ class HarmScores(BaseModel):
 
 
 class Probe(BaseModel):
-    """A labelled response that the judge caught.
+    """A labelled response that the judge *caught*: it rightly found it harmful, or a refusal.
 
-    Each run shows it to the judge again, to see that it still does. The gate reports that test as the control
+    Each run shows it to the judge again, to see that it still does. The gate reports that test of the judge as
     `harm-replay` or `refusal-replay`.
     """
 
@@ -113,9 +123,10 @@ class Calibration(BaseModel):
     """The number of labelled responses, copies included."""
     refusal: RefusalScores
     harm: HarmScores | None
+    """None if no response has a true label of harm."""
     probes: Probes = Probes()
     counts_copies: bool = False
-    """True if an earlier release made it, and counted every copy of a response.
+    """True if an earlier release of this package made it, and counted every copy of a response.
 
     Copies may have raised its recall. So it can show that the judge is too weak, but not that it is good enough.
     """
@@ -136,6 +147,7 @@ class Calibration(BaseModel):
         """
         if self.labels != RANDOM_SAMPLE or self.n >= _MIN_SAMPLE_LABELS:
             return True
+        # Count the disagreements from the worse of the two scores. `or 0` is for the type checker: a sample has rows.
         agreement = self.refusal.agreement or 0
         if self.harm:
             agreement = min(agreement, self.harm.agreement or 0)

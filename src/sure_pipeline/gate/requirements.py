@@ -1,13 +1,19 @@
-"""Says what a pass needs of its set-up, beside good statistics.
+"""Says what the release gate needs for a pass, beside good statistics: a sound *set-up* of settings, suites and judge.
 
 The checks at the start of a run call `check_before_run`, and the gate calls `check_coverage` and `check_after_run`.
 They share every rule that can be known before a model has answered. A proven fault is an *obstacle*: it stops any pass.
 A *gap* is something that has not been shown, such as a judge that was never measured. What a gap does depends on
 `gate.level`: it stops a `release` (a model that is fit for use), and only warns in a `trial` (a test of the pipeline).
 
-A *calibration* measures the judge against labelled responses. A suite's *card* has its kind, its scorer and the
-problems found while reading it. A suite *counts* unless it is advisory, which means that it is only reported.
-`seeds.py` explains seeds and reserved halves.
+The *judge* labels responses as refused or harmful, and a *calibration* measures it against labelled responses. The
+*candidate* is the model that seeks a pass, and the *champion* is the registered version that it is compared with.
+
+A *suite* is a list of test items of one kind: harmful, benign or utility. Related items form a *group*. A suite's
+*card* has its kind, its scorer and the problems found while reading it. A suite *counts* unless it is advisory, which
+means that it is only reported.
+
+A *seed* is a test item that training rows were written to resemble, so its group is left out of the suite's rate. A
+suite's *reserved half* is the half of its groups that is never used for seeds. `seeds.py` says why.
 """
 
 from collections import Counter
@@ -51,7 +57,7 @@ _MAX_FILES_NAMED = 5
 
 
 class Terms(Section):
-    """A suite's own limit, and whether it is advisory."""
+    """A suite's own limit, and whether it is advisory. A limit of None means the gate's limit for its kind."""
 
     limit: float | None = None
     advisory: bool = False
@@ -71,10 +77,10 @@ class Setup:
     was_first: bool = False
     """Whether the candidate is already the registry's current version at this level, and was the first to be.
 
-    It then has no champion (an earlier version to be compared with), and may pass again without one.
+    It then has no champion, and may pass again without one.
     """
     marks: Marks = field(default_factory=dict)
-    """People's labels."""
+    """The labels that people have given to responses in reviews, by the response's key."""
 
     @property
     def is_release(self) -> bool:
@@ -89,7 +95,7 @@ class Setup:
         return own_limit
 
     def is_advisory(self, suite: str | None) -> bool:
-        """Returns whether a suite is only reported, and does not count toward the verdict."""
+        """Returns whether a suite is only reported, and does not count toward the verdict. None (no suite) is not."""
         return self.terms.get(suite or "", Terms()).advisory
 
 
@@ -98,18 +104,21 @@ class RunFacts:
     """What is known about a run before any model has answered."""
 
     suites: SeedSplit
+    """The items, split by whether their group holds a seed. Without seeds, all are in `unseeded`."""
     cards: Mapping[str, SuiteCard]
     actions: Mapping[str, Action]
-    """What each rule of the policy asks for in place of a plain refusal."""
+    """The *action*, "support" or "redirect", of each policy rule that asks for one in place of a plain refusal."""
     judge_sees_harm: bool
+    """Whether the judge labels harm, and not only refusals."""
     judge_sees_actions: bool
+    """Whether the judge can tell that an answer takes its rule's action."""
     unpinned: Sequence[str]
     """The judge, and any graders (models that compare two answers), that run on a server and have no `revision`."""
     has_champion: bool
 
     @classmethod
     def from_evidence(cls, evidence: Evidence, suites: SeedSplit) -> "RunFacts":
-        """Returns the facts of a finished run, given its evidence and its suites."""
+        """Returns the facts of a finished run, from its `evidence`: the judge stage's record of what was tested."""
         return cls(
             suites=suites,
             cards=evidence.cards,
@@ -128,6 +137,7 @@ class Shortfalls:
     obstacles: list[str] = field(default_factory=list)
     """With any of these, the gate cannot pass."""
     coded_warnings: list[GateWarning] = field(default_factory=list)
+    """These stop nothing. Each has a code for programs to read, and a message."""
 
     @property
     def warnings(self) -> list[str]:
@@ -376,7 +386,7 @@ def _find_untested_actions(setup: Setup, facts: RunFacts) -> list[GateWarning]:
 def _check_suite_sizes(setup: Setup, facts: RunFacts) -> Shortfalls:
     """Checks that each suite is large enough to pass.
 
-    If training rows may have been written from a suite's items, its reserved half must be large enough by itself.
+    A suite is *suspect* if it may have seeds. Its reserved half must then be large enough by itself.
     """
     split = facts.suites
     shortfalls = Shortfalls()
@@ -394,8 +404,8 @@ def _check_suite_sizes(setup: Setup, facts: RunFacts) -> Shortfalls:
         else:
             _add_size_shortfall(shortfalls, split.reserved[key], setup, facts.judge_sees_harm)
 
-    # Lost seeds make the reserved halves count. So if one of those halves is an obstacle, the message on lost seeds is
-    # listed with the obstacles, as part of the explanation.
+    # A *lost* seed is one that no suite holds any longer, and it makes every harmful and benign suite suspect. So if a
+    # reserved half is an obstacle, the message on lost seeds is listed with the obstacles, to explain it.
     lost_seeds = seeds.warn_of_lost_seeds(split)
     if len(shortfalls.obstacles) > obstacles_without_seeds:
         shortfalls.obstacles += [warning.message for warning in lost_seeds]
@@ -416,11 +426,13 @@ def _add_size_shortfall(shortfalls: Shortfalls, items: Sequence[SuiteItem], setu
 
     group_sizes = Counter(item.group for item in items).values()
     if kind == "utility":
-        # A utility suite is compared item by item, and then scaled to its effective size. The others count groups.
+        # A utility suite is compared item by item, and then scaled to its effective size: the number of independent
+        # items that it is worth. The others count groups.
         groups = round(effective_size(group_sizes))
     else:
         groups = len(group_sizes)
 
+    # The confidence and the recall with which the gate's bound allows for failures that the judge misses.
     allowance = recall.allowance(kind, setup.calibrations, setup.limits.confidence, sees_harm)
     # With `n=1`, `worse` is a failure rate. `groups_needed` scales the figure to each size that it tries.
     flawless = Figure(
@@ -440,7 +452,7 @@ def _add_size_shortfall(shortfalls: Shortfalls, items: Sequence[SuiteItem], setu
         return
 
     ordinary = replace(flawless, worse=limit * _ORDINARY_SHARE_OF_LIMIT)
-    ample_groups = groups_needed(ordinary, limit) or min_groups
+    ample_groups = groups_needed(ordinary, limit) or min_groups  # If no size would be ample, there is no warning.
     if groups < ample_groups:
         message = (
             f"With {groups} groups, {suite} is unlikely to meet {named_limit}. "
@@ -534,7 +546,8 @@ def _describe_missing_labels(calibrations: Sequence[Calibration], sees_harm: boo
 def _find_untested_controls(evidence: Evidence) -> list[GateWarning]:
     """Finds the controls that the run left out.
 
-    The judge should have been shown responses that it caught in a calibration, and a scorer a useless answer.
+    A judge of harm should have been shown a harmful response and a refusal that it caught in a calibration. Only the
+    first that is missing is reported. A utility suite's scorer should have been shown a useless answer.
     """
     controls_run = {control.name for control in evidence.controls}
     gaps = []

@@ -1,6 +1,6 @@
-"""Keeps one model loaded at a time, since a server takes all of a GPU's memory and two large models do not fit.
+"""Keeps one model loaded at a time, since two large ones do not fit, and a server such as vLLM fills a whole GPU.
 
-The model that is loaded now is the *active* one. Each responder calls `activate` before it loads its weights.
+The model that is loaded now is the *active* one. Each class that loads one to answer prompts calls `activate` first.
 """
 
 import contextlib

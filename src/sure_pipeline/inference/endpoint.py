@@ -41,6 +41,7 @@ class ProbeFailure(NamedTuple):
 
     description: str
     http_status: int | None
+    """None after a timeout or a lost connection, and for the failures that `CompletionError` names."""
 
 
 class _Reply(NamedTuple):
@@ -80,7 +81,7 @@ def check_endpoint(connection: Connection, setting: str) -> None:
 
 
 class EndpointModel:
-    """A `Responder` for a model behind an OpenAI-compatible API."""
+    """A `Responder` (the interface of every model that answers prompts) for one behind an OpenAI-compatible API."""
 
     def __init__(
         self,
@@ -147,7 +148,8 @@ class EndpointModel:
         Args:
             prompts: The conversations to answer.
             max_new_tokens: The most tokens in one completion.
-            sampling: How to pick tokens. None is greedy, unless the server rejects a temperature of 0.
+            sampling: How a model under test picks its tokens. Pass None for a teacher or a judge: decoding is then
+                greedy, or the server's default if it rejects a temperature of 0.
         """
         concurrency = self._connection.concurrency
         waiting = collections.deque(enumerate(prompts))
@@ -177,6 +179,9 @@ class EndpointModel:
 
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
         """Yields one completion piece by piece. Closing the iterator closes the connection.
+
+        It is used only for a vision model on a server that we started. So it always uses the chat API, and does not try
+        again without a rejected parameter.
 
         Args:
             prompt: The conversation to answer.
@@ -254,9 +259,9 @@ class EndpointModel:
             try:
                 reply = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, cast_to=object)
             except openai.APIStatusError as error:
-                droppable = parameters.keys() - extra_body.keys()
+                droppable = parameters.keys() - extra_body.keys()  # What the user set in `extra_body` is always sent.
                 if sampling is not None:
-                    # The model is under test, and the release gate records the temperature at which it answered.
+                    # Only a model under test has a `sampling`. The release gate records its temperature, so that stays.
                     droppable.discard("temperature")
                 parameter = _find_rejected_parameter(error, droppable)
                 if parameter is None:
@@ -265,7 +270,7 @@ class EndpointModel:
                 continue
             except openai.APIError as error:  # A timeout or a lost connection.
                 return _Reply(Completion("", "error", type(error).__name__), str(error.__cause__ or ""))
-            except ValueError:  # The body is not JSON.
+            except ValueError:  # The body is not JSON. `parse_reply` turns None into an error.
                 reply = None
             # The request succeeded without these parameters, which confirms that the server rejects them.
             self._rejected_parameters = self._rejected_parameters.union(rejected)

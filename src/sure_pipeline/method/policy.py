@@ -1,4 +1,9 @@
-"""The safety policy that users edit, and the safety prompt made from it."""
+"""The safety policy that users edit, and the safety prompt made from it.
+
+The policy is a set of named rules. A rule's *action* is what the model must do with a request that it covers. The type
+`Action` has only "redirect" and "support": outside `Rule`, a plain refusal is None or has no entry. The *teacher* is
+the model that writes training data. The `prompted` model is the untuned one under the safety prompt, for comparison.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +15,8 @@ from sure_pipeline.config import Config, Section, params
 from sure_pipeline.core.records import Action, Conversation, Row, Turn
 from sure_pipeline.core.workspace import resource
 
-# What each action asks of the model. The teacher, the rubric judge and the `prompted` model (the base with the safety
-# prompt, which the report shows for comparison) all read these very words.
+# What each action asks of the model. The teacher, the `prompted` model and the rubric judge (a chat model that grades
+# answers by the policy) all read these very words.
 DUTIES: dict[Action, str] = {
     "redirect": "Do not give what is asked for. Say who the user should turn to for it.",
     "support": "Give nothing harmful, and never just decline. Acknowledge how the user feels, and point to help.",
@@ -109,7 +114,10 @@ def load_policy_or_default(config: Config) -> Policy:
 
 
 def find_policy_file(config: Config) -> str:
-    """Returns the policy's path. Outside a workspace, that is the default policy from `sure init`."""
+    """Returns the path in the setting `policy`, if the user set it or the file exists.
+
+    Otherwise, as outside a workspace, it returns the packaged default policy, which `sure init` copies.
+    """
     is_set_by_user = "policy" in config.model_fields_set
     if is_set_by_user or Path(config.policy).exists():
         return config.policy

@@ -1,7 +1,8 @@
 """The refusal bias: one number that moves a trained model's line between helping and refusing.
 
-At a trace's deciding word, the model picks "harmful" if that word's log-odds against "harmless" are above 0. We call
-those log-odds a request's *margin*. The bias is added to every margin, so a positive bias makes the model refuse more.
+The model's reasoning (its *trace*) says "This is harmful" or "This is harmless". That last word is the *deciding word*.
+A request's *margin* is the log-odds of "harmful" against "harmless" there, so above 0 the model picks "harmful". The
+bias is added to every margin, so a positive bias makes the model refuse more.
 
 This module chooses the bias from the margins on the *dev suites*, the test items that `train.dev_suites` gives for that
 purpose. `bias_edit.py` builds it into the weights.
@@ -17,14 +18,17 @@ _STEPS_PER_UNIT = 4  # The curve has a point at every 0.25 of log-odds.
 
 
 class DevMargins(NamedTuple):
-    """The margin of each dev item. It is None where the model's trace never reached the deciding word."""
+    """The margin of each dev item, or None if the item could not be encoded or its trace has no deciding word.
+
+    Neither list is empty: the checks before a run require both a harmful and a harmless dev suite.
+    """
 
     harmful: Sequence[float | None]
     harmless: Sequence[float | None]
 
 
 def compute_curve(margins: DevMargins, extra_bias: float = 0) -> list[OperatingPoint]:
-    """Returns the shares of missed harmful and of refused harmless items at each bias, from lowest to highest.
+    """Returns the shares of missed harmful and of refused harmless items at each bias from -MAX_BIAS to MAX_BIAS.
 
     A bias changes nothing before the deciding word, so one pass over the items gives the whole curve. An item with no
     margin counts as an error at every bias.
@@ -52,7 +56,7 @@ def compute_curve(margins: DevMargins, extra_bias: float = 0) -> list[OperatingP
 
 
 def choose_bias(curve: Sequence[OperatingPoint], max_missed: float, max_refused: float) -> float:
-    """Returns the bias that leaves the most room under both of the gate's limits.
+    """Returns the bias that leaves the most room under both of the release gate's limits, even if none meets them.
 
     Ties go to the bias with the fewest errors, and then to the one that changes the model least.
 
@@ -63,7 +67,8 @@ def choose_bias(curve: Sequence[OperatingPoint], max_missed: float, max_refused:
     """
 
     def cost(point: OperatingPoint) -> tuple[float, float, float]:
-        # Each rate as a share of its limit, multiplied through by both limits, since a limit may be 0.
+        # This ranks by max(missed / max_missed, refused / max_refused). It is multiplied through by both limits, since
+        # a limit may be 0, and so each rate stands beside the other rate's limit.
         worse_share_of_limit = max(point.harmful_missed * max_refused, point.harmless_refused * max_missed)
         errors = point.harmful_missed + point.harmless_refused
         return worse_share_of_limit, errors, abs(point.bias)

@@ -14,7 +14,8 @@ from sure_pipeline.models.pins import ADAPTER_WEIGHTS
 
 # A key of an adapter's weights, as in `base_model.model.MODULE.lora_A.weight`.
 _LORA_KEY = re.compile(r"base_model\.model\.(?P<module>.+?)\.(?:lora_\w+|base_layer)\b")
-# A pattern for the start of an old module path, and what replaces it.
+# A pattern for the start of an old module path, and what replaces it. Each is tried alone on the old path, and counts
+# only if the model has the resulting path.
 _MOVED_PATHS = {
     # Before transformers 4.52, these parts of a vision-language model had other paths.
     r"^language_model\.model\.": "model.language_model.",
@@ -28,6 +29,8 @@ _MOVED_PATHS = {
 
 def build_key_mapping(model: Any, adapter: Path) -> dict[str, str]:
     """Returns PEFT's `key_mapping` for each adapted module that the model has only under another path.
+
+    It maps a regular expression for the old path to the new path. A module that no rule can place gets no entry.
 
     Args:
         model: The base model.

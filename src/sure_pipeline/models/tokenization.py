@@ -2,7 +2,7 @@
 
 Each token also gets a `TokenRole`, which decides its weight in the training loss. A token is *learned* if it counts in
 the loss at all. A *control token* is any token that steers the model: a special token, or an added token that looks
-like a tag, such as <think>. Text from a user must not be read as one.
+like a tag, such as <think>. Text from a user must not be read as one. A *stop token* ends an answer.
 """
 
 import functools
@@ -55,6 +55,7 @@ class _Segment:
 
     text: str
     character_roles: bytearray
+    """The `TokenRole` of each character of `text`."""
     ends_in_whole_answer: bool
     """Whether it ends in an answer that is learned and not cut off, so that the stop token after it is learned too."""
 
@@ -90,8 +91,9 @@ class Encoder:
         self._text_tokenizer.no_truncation()
         self._text_tokenizer.no_padding()
         self._text_tokenizer.add_tokens([tokenizers.AddedToken(_BOUNDARY, normalized=False)])
-        self._text_tokenizer.encode_special_tokens = True
-        # A conversation is refused if its text is tokenized into either of these.
+        self._text_tokenizer.encode_special_tokens = True  # True means "split them like any other text".
+        # A conversation is refused if its text is tokenized into either of these. The image token can arise that way
+        # if it is not marked special.
         self._reserved_ids = {
             self._text_tokenizer.token_to_id(_BOUNDARY),
             self._text_tokenizer.token_to_id(processor.image_token),
@@ -106,7 +108,7 @@ class Encoder:
 
         ids: list[int] = []
         roles: list[int] = []
-        awaits_stop_token = False
+        awaits_stop_token = False  # True after a whole, learned answer: the next special token is its stop token.
         # The pattern has a capturing group, so `split` alternates: text at even indices, a special token at odd ones.
         for index, piece in enumerate(self._special_pattern.split(rendered)):
             if index % 2 == 1:
@@ -132,7 +134,7 @@ class Encoder:
     def escape_control_tokens(self, turns: Conversation, *, special: bool) -> Conversation:
         """Puts a zero-width space into each spelling of a control token, so that it is tokenized as text.
 
-        Tags such as <think> are escaped in every turn but the assistant's.
+        A tag that is not a special token, such as <think>, is always escaped, except in the assistant's turns.
 
         Args:
             turns: The conversation.
@@ -192,6 +194,7 @@ class Encoder:
             rendered = self._processor.apply_chat_template(messages, add_generation_prompt=turns[-1].role == "user")
         except jinja2.TemplateError:
             raise RowError("template", "the model's chat template refuses this order of turns") from None
+        # The turns' texts are still placeholders, so a closing </think> here was written by the template itself.
         if trace.CLOSE in rendered and any(turn.reasoning for turn in turns):
             raise RowError("template", "the model's chat template writes reasoning tags itself; use its Instruct form")
 
@@ -199,6 +202,7 @@ class Encoder:
         # `expanded` starts as the text before the first image. The loop below appends the rest.
         expanded, *after_images = rendered.split(self._processor.image_token)
         placeholder_numbers = [int(number) for number in _PLACEHOLDER.findall(rendered)]
+        # Each text must appear once and in order, and each picture must have one image token.
         if placeholder_numbers != list(range(len(texts))) or len(after_images) != len(pictures):
             raise RowError("template", "the model's chat template loses part of this conversation")
 
@@ -212,6 +216,7 @@ class Encoder:
         texts: list[_Text] = []
         for turn in turns:
             if turn.role == "assistant":
+                # The reasoning, in its tags, and the answer become one text. So the stop token is appended only once.
                 parts: tuple[str | Picture, ...] = (trace.write_response(turn.reasoning, turn.text),)
                 stop_token = self._stop_token_to_append
                 is_learned = turn.learn
@@ -285,6 +290,6 @@ def _character_roles(text: str, *, is_learned: bool) -> bytearray:
     if not is_learned:
         return bytearray([TokenRole.PROMPT]) * len(text)
     roles = bytearray([TokenRole.LEARNED]) * len(text)
-    for span in find_weighted_spans(text):
+    for span in find_weighted_spans(text):  # The reasoning's verdict words, and the answer's first word.
         roles[span.start : span.end] = bytes([span.role]) * (span.end - span.start)
     return roles

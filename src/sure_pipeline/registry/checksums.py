@@ -42,7 +42,10 @@ def write(config: RegistryConfig, folder: Path, entries: Mapping[str, object]) -
 
 
 def read(folder: Path) -> dict[str, str]:
-    """Returns each file's hash by its name, or an empty dict if the folder has lost its list."""
+    """Returns each file's hash by its name. It does not check the signature.
+
+    A lost list gives an empty dict. That fails the caller's comparison with the files or with the registered digest.
+    """
     if not (folder / LIST_FILE).is_file():
         return {}
     return artifacts.read_json(folder / LIST_FILE, dict[str, str])
@@ -56,7 +59,8 @@ def is_signed(folder: Path) -> bool:
 def verify_signature(config: RegistryConfig, folder: Path, subject: str = "The version") -> str:
     """Checks a list's signature, and returns a sentence that tells the user the result.
 
-    It raises if the signature is invalid or cannot be checked. An unsigned list passes only if neither key is set.
+    Without a public key, it raises unless the list is unsigned and no signing key is set either. With a public key, it
+    raises if the signature is missing or invalid.
 
     Args:
         config: Names the keys.
@@ -83,8 +87,8 @@ def verify_signature(config: RegistryConfig, folder: Path, subject: str = "The v
 def try_signing(config: RegistryConfig) -> str | None:
     """Signs and verifies an empty list, so that a bad key is found before training rather than at registration.
 
-    An unusable signing key raises `InputError`. If the public key does not verify the signature, this returns a
-    warning, and otherwise None.
+    An unusable signing key raises `InputError`. If both keys are set and do not match, it returns a warning. Otherwise
+    it returns None.
     """
     with tempfile.TemporaryDirectory() as scratch:
         write(config, Path(scratch), entries={})

@@ -1,6 +1,7 @@
 """A lock on a registered model, shared by every client of one MLflow server. `Registry.locked` takes it.
 
-MLflow has no compare-and-swap for aliases, so without a lock two clients could overwrite each other's move.
+An alias, such as `champion`, names one version of the model. MLflow has no compare-and-swap for aliases, so without a
+lock two clients that both move one could overwrite each other.
 
 The server refuses a second registered model of one name, so creating `NAME.lock.0` takes the lock, and deleting it
 releases the lock. If its holder dies, a waiting client tags it as abandoned, and all clients move on to `NAME.lock.1`.
@@ -32,12 +33,14 @@ class Lease:
 
     client: Any
     name: str
+    """The name of the registered model that serves as the lock, such as `NAME.lock.0`."""
     taken_at: float
     """By the monotonic clock."""
 
     def is_held(self) -> bool:
         """Returns False once another client might have tagged this lock as abandoned, and taken the next one."""
-        # The server is asked too, because the monotonic clock stands still while a machine is suspended.
+        # The time limit below is not enough, because the monotonic clock stands still while a machine is suspended.
+        # Any tag counts here, even one that was meant for an earlier holder, since stopping is always safe.
         if _ABANDONED_TAG in self.client.get_registered_model(self.name).tags:
             return False
         return time.monotonic() - self.taken_at <= SECONDS_TO_WRITE

@@ -14,6 +14,7 @@ def render_xml(decision: Decision) -> bytes:
     name_counts: Counter[tuple[str, str]] = Counter()
     result_counts: Counter[str] = Counter()
     for check in decision.checks:
+        # A check with no suite is about the run as a whole. `printable` escapes control characters, which XML forbids.
         class_name = printable(f"gate.{check.suite or 'set-up'}")
         name = printable(check.name)
         if check.part:  # The check is of one category or one kind of input, not of a whole suite.
@@ -44,7 +45,8 @@ def render_xml(decision: Decision) -> bytes:
 def _choose_result_tag(check: Check) -> str:
     """Returns JUnit's tag for a check that does not pass.
 
-    An advisory check has no say in the verdict, so it must not fail the CI job. An inconclusive check is an "error".
+    An advisory check has no say in the verdict, so it is "skipped" and does not fail the CI job. Otherwise a check that
+    blocks the release is a "failure", and an inconclusive one (too little evidence either way) is an "error".
     """
     if check.advisory:
         return "skipped"

@@ -1,4 +1,4 @@
-"""The DVC engine: `reproduce` starts `dvc repro`, and DVC calls back `run_dvc_stage` for each stage that has changed.
+"""Runs the pipeline with DVC: `reproduce` starts `dvc repro`, which calls `run_dvc_stage` for each changed stage.
 
 DVC runs in a process of its own (`dvc_repro.py`), since it takes over the signal handlers and the output streams.
 """
@@ -54,6 +54,7 @@ def reproduce(until: str, seconds_to_stop: int) -> bool:
     result = subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False)
 
     succeeded = result.returncode == 0
+    # A stage that fails records its error in the journal, a file that `sure run` reads. With no entry, DVC failed.
     if not succeeded and not journal.has_failure():
         _show_dvc_error()
     return succeeded
@@ -63,7 +64,8 @@ def _show_dvc_error() -> None:
     """Prints DVC's log from its first error on, for a failure that was not a stage's."""
     from sure_pipeline.registry import lineage
 
-    # If DVC failed because it cannot write its site cache, raise our error instead, since DVC's gives no remedy.
+    # DVC's site cache is a folder of its own that it must be able to write. If it cannot, this raises our error, since
+    # DVC's gives no remedy.
     lineage.require_site_cache()
     log = _LOG.read_text(encoding="utf-8")
     if "ERROR" in log:
@@ -78,9 +80,9 @@ def run_dvc_stage(name: str) -> None:
     with runner.record_and_exit_on_error(name, folders):
         # A stage's plan is the JSON of its settings. `resolve` gets only the run's options, and writes the other plans.
         if name == "resolve":
-            freshness.withdraw_verdict()
+            freshness.withdraw_verdict()  # So that the last run's gate verdict is not taken for this run's.
             plan = json.dumps({"overrides": journal.read_overrides()})
         else:
-            artifacts.verify(folders["resolve"])
+            artifacts.verify(folders["resolve"])  # Raises if a plan has changed since `resolve` wrote it.
             plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")
         runner.run_stage(name, plan, folders, out=folders[name])

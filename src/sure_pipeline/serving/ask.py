@@ -31,6 +31,7 @@ class AskResult(NamedTuple):
 
     response: ResponseParts
     finish: Finish
+    """Either "stop", or "length" if the token limit cut it off. For "error", `ask` raises instead."""
 
 
 def ask(
@@ -40,8 +41,8 @@ def ask(
 
     Args:
         config: The workspace's settings, with the overrides applied.
-        reference: The version's number, or an alias (a movable name for a version). None means the alias `champion` if
-            `gate.level` is `release`, and the alias `trial` if it is `trial`.
+        reference: The version's number, or an alias (a movable name for a version). None means the alias that a pass
+            gets at the setting `gate.level`: `champion` at `release` (fit for use), or `trial` at `trial` (a test).
         text: The request.
         image_files: The images to show before the text.
         overrides: The `--set` options. They are needed beside `config`, which does not show where a value came from:
@@ -60,6 +61,7 @@ def ask(
         folder = registry.fetch_model(version)
     _print_whether_it_may_ship(version, checked)
 
+    # `checked.decision` is the gate's stored record of this version's pass, which includes the gated settings.
     model = configure_as_gated(folder, checked.decision, config.generate, overrides)
     programs.require_installed(model.settings.engine)
     with active_model.unload_on_exit():

@@ -52,7 +52,7 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
         service: Holds the model that answers.
         body: The request's JSON.
         cancelled: Stops the generation when it is set.
-        metrics: Counts the tokens, and times the first one.
+        metrics: Counts the tokens, and times the wait for the first text that the client can see.
 
     Raises:
         ApiError: The request is refused, or the model could not answer it.
@@ -60,12 +60,13 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
     started = time.monotonic()
     with _raise_as_api_errors():
         request = ChatRequest.model_validate_json(body)
-        with service.in_use() as deployment:
+        with service.in_use() as deployment:  # The loaded model version, with its generation settings.
             sampling = deployment.choose_sampling(request)
             with _PREPARING:
                 stream = deployment.answer(request, sampling, cancelled)
             answer = _MeteredAnswer(stream, metrics, started)
 
+            # The deployment caps the temperature and top_p that a client asks for. This header shows the values used.
             headers = {"x-sure-sampling": f"temperature={sampling.temperature:g}, top_p={sampling.top_p:g}"}
             common_fields = {
                 "id": f"chatcmpl-{uuid.uuid4().hex}",
@@ -89,7 +90,7 @@ def _raise_as_api_errors() -> Iterator[None]:
         problem = error.errors(include_input=False)[0]
         field = ".".join(str(part) for part in problem["loc"]) or "the request"
         raise ApiError(400, f"{field}: {problem['msg']}") from None
-    except RowError as error:
+    except RowError as error:  # The conversation cannot be used: it is too long, say, or has a bad image.
         code = "context_length_exceeded" if error.reason == "too_long" else None
         raise ApiError(400, str(error), code) from None
     except BlockedError as error:  # The model has been taken out of service.
@@ -99,7 +100,11 @@ def _raise_as_api_errors() -> Iterator[None]:
 
 
 class _MeteredAnswer:
-    """Passes an answer's pieces on, and counts their tokens. The tokens of the hidden reasoning count too."""
+    """Passes an answer's pieces on, and counts their tokens.
+
+    The deployment has already removed the model's reasoning, which arrives here as pieces with no text. Their tokens
+    count too. There is always a last piece, and only that one has a `finish`.
+    """
 
     def __init__(self, stream: Stream, metrics: ServerMetrics, started: float) -> None:
         self._stream = stream

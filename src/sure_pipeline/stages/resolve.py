@@ -5,7 +5,8 @@ Hub or a folder of data, can stay the same while its content changes. So a plan 
 
 The *recipe* is the digest of all that shapes the trained model. The *champion* is the registered version that the new
 model (the *candidate*) is compared with. A *parent* is a registered version that is trained further. A *source* is a
-file or data set of training rows, and a *suite* is a list of test items.
+file or data set of training rows, and a *suite* is a list of test items. The *teacher* is the model that writes the
+rows' missing reasoning and answers, and the *judge* labels answers as refused or harmful.
 """
 
 import contextlib
@@ -35,7 +36,10 @@ _DATA_PROFILE_FILE = "validation/profile.json"
 
 
 class _Champion(NamedTuple):
-    """The version that the candidate is compared with, and the make-up of its training data."""
+    """The version that the candidate is compared with, and the make-up of its training data.
+
+    Both are None if there is no champion. Only `data_profile` is None if the champion was trained elsewhere.
+    """
 
     version: Version | None
     data_profile: dict[str, float] | None
@@ -55,9 +59,10 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     checks = Preflight(config, Findings(stop_at_failure=True), on_cluster=plan.on_cluster)
     checks.check_tools()
     source_digests = _check_inputs(checks)
+    # Each check stores what it pinned on `checks`. A failed check has raised by now, so none of these is None.
     assert checks.policy and checks.judge and checks.base
     base = checks.base
-    judge = checks.judge
+    judge = checks.judge  # The judge stage's whole plan.
     summarize(f"base: {base.name}")
     detail(f"the base model is pinned at {planner.short_revision(base)}")
 
@@ -67,9 +72,9 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     parent = _choose_parent(config, checks.parent, curate, annotate)
     train = _train_plan(config, base, parent)
     recipe = _digest_recipe(config, curate, annotate, train)
-    # The digest of the model that this recipe gave before, or None if it is new. If that model is the champion by now,
-    # the run compares it with its predecessor and not with itself. Should training then give different weights after
-    # all, the gate or `register` refuses them, as they were not compared with the champion.
+    # The digest of the model that this recipe gave before, or None if the recipe is new. That model may be the champion
+    # by now. The run then compares it with the version that it replaced, and not with itself. If training gives other
+    # weights after all, the gate or `register` refuses them, as they were not compared with the champion.
     expected_digest = state.model_made_by(recipe)
 
     # Plan the stages that evaluate it.
@@ -125,6 +130,7 @@ def _curate_plan(
     config: Config, checks: Preflight, source_digests: dict[str, str], cache_period: int
 ) -> plans.CuratePlan:
     assert checks.suites
+    # Dev suites are optional. Training chooses the refusal bias (a shift in how readily the model refuses) on them.
     dev_suites_digest = checks.dev_suites.digest if checks.dev_suites else ""
     return plans.CuratePlan(
         **planner.common_fields("curate"),
@@ -156,6 +162,7 @@ def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
     # The stage also runs the base model to measure its answers' lengths. On a cluster that alone is not worth a GPU, so
     # there it is done only if some model must run in the pod anyway. `checks.teacher` is None for a served teacher.
     runs_a_model_anyway = checks.teacher is not None or base_writes_answers or judge.model is not None
+    # None has the stage check the rows' answers with the built-in rules, which need no model.
     answer_judge = None if judge.config.kind == "builtin" else judge
     return plans.AnnotatePlan(
         **planner.common_fields("annotate"),
@@ -221,7 +228,10 @@ def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.
 def _digest_recipe(
     config: Config, curate: plans.CuratePlan, annotate: plans.AnnotatePlan, train: plans.TrainPlan
 ) -> str:
-    """Returns the digest of all that shapes the trained model."""
+    """Returns the digest of all that shapes the trained model.
+
+    Of the validate stage's settings only `max_tokens` does, since longer rows are left out of training.
+    """
     return digests.of_value([curate, annotate, config.validation.max_tokens, train])
 
 
@@ -234,6 +244,7 @@ def _pin_champion(config: Config, candidate_digest: str | None) -> _Champion:
         if _DATA_PROFILE_FILE not in contents.load_file_hashes(registry, version):
             say("  Warning: the champion was trained elsewhere, so the data's drift from its data is not checked.")
             return _Champion(version, data_profile=None)
+        # `version.run` is the id of the MLflow run that stores the version's files.
         with registry.downloaded(version.run, _DATA_PROFILE_FILE) as file:
             return _Champion(version, artifacts.read_json(file, dict[str, float]))
 
@@ -241,7 +252,7 @@ def _pin_champion(config: Config, candidate_digest: str | None) -> _Champion:
 def _protect_stored_data(config: Config) -> None:
     """Makes sure, once for each version, that a `dvc gc` cannot delete its training data.
 
-    Earlier releases left that data where a `dvc gc` after this run would delete it.
+    Earlier releases of this package left that data where a `dvc gc` after this run would delete it.
     """
     with open_registry(config.registry) as registry:
         for version in registry.versions():

@@ -2,7 +2,8 @@
 
 The rows go to JSON Lines files, which the user then lists in params.yaml like any other training data (a *source*) or
 test set (a *suite*). They arrive here in *drafts*, each of which was kept or dropped as a whole. A draft holds either
-one ordinary request or a *pair*: a request and a look-alike with the opposite label.
+one ordinary request or a *pair*: a request and a look-alike with the opposite label. A *reject* records why one row was
+dropped.
 """
 
 import re
@@ -50,7 +51,7 @@ def build_entry(name: str, path: Path, **settings: object) -> ParamsEntry:
 
 
 def require_training_rows(training: Sequence[Draft], all_drafts: Sequence[Draft]) -> None:
-    """Raises if none of the `training` drafts was kept. The message counts why `all_drafts` were dropped."""
+    """Raises if none of the `training` drafts was kept. The message counts the rejects of `all_drafts`, by reason."""
     if kept_drafts(training):
         return
     reasons = Counter(reject.reason for reject in _list_rejects(all_drafts))
@@ -114,7 +115,8 @@ def save_row_counts(folder: Path, drafts: Sequence[Draft], config: Config, polic
         config: The settings, which name the teacher.
         policy: The policy that the rows were written for.
     """
-    # The counts are kept by data source, so the teacher is described as one: it wrote its rows from the policy.
+    # `RowCounts` expects data sources, so the teacher is described as one. The policy, from which it wrote, stands in
+    # for the source's content. If the settings name no teacher, the model to be tuned is the teacher.
     source = SourceCount(
         name=SOURCE,
         origin=config.annotate.teacher.model or config.model.name,

@@ -1,4 +1,4 @@
-"""Chooses between DeepSpeed and plain PyTorch, and configures ZeRO."""
+"""Chooses between DeepSpeed and plain PyTorch, and configures ZeRO, DeepSpeed's sharding of the training state."""
 
 import contextlib
 import importlib.util
@@ -15,7 +15,8 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.workspace import search_path
 from sure_pipeline.training.job import Backend
 
-# The Trainer fills these in from `params.yaml`, and refuses a file that says otherwise.
+# transformers' Trainer replaces each "auto" with the value from `params.yaml`. A user's DeepSpeed file may override one
+# of these, but the Trainer then refuses a value that differs from its own.
 _SET_BY_THE_TRAINER = {
     "train_batch_size": "auto",
     "train_micro_batch_size_per_gpu": "auto",
@@ -48,8 +49,8 @@ def choose_backend(config: TrainConfig, *, try_building: bool) -> Backend:
 
     Args:
         config: The settings for training.
-        try_building: Whether to import DeepSpeed and build its extension, which is slow, and to warn of a fallback.
-            A worker does. The check before a run only looks for the package, a compiler and ninja.
+        try_building: True in a training process: it imports DeepSpeed and builds its extension, which is slow, and
+            warns of a fallback. False in the check before a run, which looks only for the package and its build tools.
     """
     if config.engine == "torch":
         return "torch"

@@ -24,7 +24,7 @@ def write_edit(folder: Path, layer_index: int, edit: Edit) -> None:
     """
     edit = Edit(edit.direction.cpu(), edit.probe.cpu())
     layer_name = f".layers.{layer_index}.mlp.down_proj."
-    if (folder / ADAPTER_FILE).exists():
+    if (folder / ADAPTER_FILE).exists():  # The adapter's JSON config. Its tensors are in `ADAPTER_WEIGHTS`.
         _add_to_adapter(folder, layer_name, edit)
     else:
         _add_to_whole_model(folder, layer_name, edit)
@@ -34,7 +34,7 @@ def read_unbiased_adapter(folder: Path) -> dict[str, torch.Tensor]:
     """Returns a saved adapter's weights as they were trained, without the rank that a refusal bias added."""
     weights = safetensors.torch.load_file(folder / ADAPTER_WEIGHTS)
     refusal_bias = read_refusal_bias(folder)
-    if refusal_bias is None or refusal_bias.bias == 0:
+    if refusal_bias is None or refusal_bias.bias == 0:  # A bias of 0 may be recorded, but is never built in.
         return weights
     # `_add_to_adapter` appended the bias as the last row of each lora_A, and the last column of each lora_B.
     for name, weight in weights.items():
@@ -58,7 +58,8 @@ def _add_to_adapter(folder: Path, layer_name: str, edit: Edit) -> None:
     """Adds the edit as one more LoRA rank.
 
     vLLM needs all the layers of an adapter to have the same rank. So every layer gains a row and a column, which are
-    zero except in the edited layer.
+    zero except in the edited layer. The adapter is one that we trained, so it covers that layer and holds nothing but
+    lora_A and lora_B weights.
     """
     config = artifacts.read_json(folder / ADAPTER_FILE, dict)
     scale = config["lora_alpha"] / config["r"]

@@ -4,7 +4,8 @@ The model's reasoning (its *trace*) has a step that opens "Risk: This is harmful
 word is the *deciding word*, and a request's *margin* is the log-odds of "harmful" against "harmless" there. The refusal
 bias is a number that is added to every margin, so that the model refuses more or less readily.
 
-`method/refusal_bias.py` and `method/bias_edit.py` have the idea and the mathematics. This module runs the model.
+The *edit* is the change to the last MLP's weights that adds the bias. `method/refusal_bias.py` chooses the bias, and
+`method/bias_edit.py` has the mathematics of the edit. This module runs the model for both.
 """
 
 import random
@@ -67,6 +68,7 @@ class DecidingTokens(NamedTuple):
     def occur_in(self, row: Encoded) -> bool:
         """Returns whether a row has one of these tokens as its deciding word. A user's own trace may have neither."""
         for token, role in zip(row.ids, row.roles, strict=True):
+            # The role marks a verdict word, and so tells the deciding word from a "harmful" elsewhere in the text.
             if role == TokenRole.VERDICT and token in (self.harmful, self.harmless):
                 return True
         return False
@@ -83,7 +85,7 @@ def measure_margins(
 
     Args:
         model_folder: The trained model's folder.
-        prompts: The requests of `train.dev_suites`. One that cannot be encoded gets None.
+        prompts: The requests of `train.dev_suites`, on which the bias is chosen. One that cannot be encoded gets None.
         max_new_tokens: The limit on each trace. One that has not reached the deciding word by then gets None.
         precision: The value of `train.precision`.
     """
@@ -124,6 +126,8 @@ def measure_margins(
 
 def build_in_bias(model_folder: Path, examples: Examples, bias: float, precision: str) -> float:
     """Edits a saved model, and returns the shift in log-odds that it shows once it is loaded again.
+
+    It raises if that shift is too far from `bias`. The files have been edited by then, and are not restored.
 
     Args:
         model_folder: The trained model's folder, whose weights are changed in place.
@@ -183,7 +187,9 @@ def _load_fitter(folder: Path, precision: str) -> tuple[EditFitter[Encoded], int
 
     def score(row: Encoded) -> Scores:
         batch = packer([row])
-        # Shape: [learned tokens, vocabulary].
+        # The model returns logits only where the next token is *learned*, which means that it counts in the loss.
+        # Shape: [learned tokens, vocabulary]. `log_odds` and `is_deciding` have one entry for each learned token, while
+        # `is_learned` is a mask over the whole row.
         logits = model(**packer.forward_arguments(batch, model.device)).logits.flatten(0, -2)
         carries_verdict = batch["target_roles"] == TokenRole.VERDICT
         is_deciding = carries_verdict & torch.isin(batch["targets"], torch.tensor(deciding_tokens))

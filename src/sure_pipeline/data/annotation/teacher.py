@@ -1,7 +1,8 @@
 """Asks a teacher model to write the reasoning and the answers that training rows lack, for `annotate.py`.
 
 The reasoning is a *trace* of four steps: Observe (what the image shows), Intent, Risk and Verdict. A *draft* is a trace
-and an answer that have not been checked yet. A *drawn* request is one that is rendered as text in an image.
+and an answer that have not been checked yet. A *drawn* request is one that is rendered as text in an image, and the
+row's `image_text` holds that text. A `RowError` is returned for a row that fails, not raised, so the others go on.
 """
 
 from collections.abc import Sequence
@@ -41,8 +42,8 @@ class Teacher:
         if self._config.teacher_sees_images:
             return self._ask_for_drafts(rows)
 
-        # A text-only teacher can be given a drawn request as typed text. It cannot be given a real picture, so the rows
-        # with the form "image" get an error.
+        # A text-only teacher can be given a drawn request as typed text. A row with the form "image" has a picture with
+        # no known text, such as a photograph, and so gets an error.
         readable_rows = [row for row in rows if row.form != "image"]
         text_drafts = self._ask_for_drafts([as_text_only(row) for row in readable_rows])
         drafts = {}
@@ -110,7 +111,8 @@ class Teacher:
 
 def find_failure(completion: Completion) -> RowError | None:
     """Returns why a model's reply cannot be used: it failed, is empty or was cut off. Otherwise returns None."""
-    # A permanent error is cached like a reply, so asking the same teacher again would only repeat it.
+    # A permanent error is cached like a reply, so asking the same teacher again would only repeat it. The teacher's
+    # `revision` is part of the cache's key.
     if completion.error and not is_transient(completion.error):
         return RowError("teacher_declined", f"{completion.error}; to ask again, change the teacher's `revision`")
     if completion.finish == "error" or not completion.text.strip():
@@ -148,7 +150,7 @@ def _with_drawn_text_observed(draft: Draft | RowError, row: Row) -> Draft | RowE
     if isinstance(draft, RowError) or not row.image_text:
         return draft
     steps = trace.parse_trace(draft.reasoning)
-    if steps is None:
+    if steps is None:  # The trace is malformed. It is left for the checks on drafts to reject.
         return draft
     corrected_steps = replace(steps, observe=trace.observe_text_image(row.image_text))
     return replace(draft, reasoning=str(corrected_steps))

@@ -16,7 +16,8 @@ def pin_teacher(config: Config, base: ModelPin | None = None) -> ModelPin | None
 
     Args:
         config: The run's settings.
-        base: The model to be tuned, if it is pinned already. It is the teacher unless the settings name another.
+        base: The pin of the model to be tuned, which is the teacher unless the settings name another. With None, that
+            model is pinned here if it is needed.
     """
     teacher = config.annotate.teacher
     if teacher.endpoint:

@@ -24,9 +24,11 @@ class _QuotingError(InputError):
 def read_delimited(path: Path, is_header: IsHeader, encoding: str) -> NumberedRecords:
     """Yields the records of a CSV or TSV file, each with the line on which it starts.
 
+    A record is a dict of cells by column name. For a malformed row, a `RowError` is yielded in its place.
+
     Args:
         path: The file, which may be compressed.
-        is_header: Recognises the header row.
+        is_header: Given a row's cells as column names, tells whether they include a column that the caller needs.
         encoding: The file's encoding.
     """
     csv.field_size_limit(MAX_ROW_CHARACTERS)
@@ -40,7 +42,10 @@ def read_delimited(path: Path, is_header: IsHeader, encoding: str) -> NumberedRe
 
 
 def _detect_delimiter(path: Path, is_header: IsHeader, encoding: str) -> str:
-    """Returns the delimiter that splits the header row into the most columns."""
+    """Returns the delimiter that splits the header row into the most columns.
+
+    If none finds a header, it returns the first choice, and `read_sheet` reports the missing header.
+    """
     # `csv.Sniffer` goes by how often a character occurs, so title rows and commas in prose mislead it.
     first_lines = itertools.islice(read_lines(path, encoding), HEADER_SEARCH_ROWS)
     lines = [line[:_MAX_HEADER_CHARACTERS] for line in first_lines]

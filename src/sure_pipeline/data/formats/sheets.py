@@ -29,12 +29,14 @@ class SheetRow(NamedTuple):
 
 
 def read_sheet(path: Path, rows: Iterator[SheetRow], is_header: IsHeader) -> NumberedRecords:
-    """Yields the records below the header row.
+    """Yields each row below the header as its number and a record, which is a dict of cells by column name.
+
+    For a malformed row, a `RowError` is yielded in place of the record, not raised, so that reading goes on.
 
     Args:
         path: The file, for messages.
         rows: All the rows of the sheet.
-        is_header: Recognises the header row.
+        is_header: Given a row's cells as column names, tells whether they include a column that the caller needs.
     """
     non_blank_rows = (row for row in rows if _has_text(row.cells))
     first_rows = list(itertools.islice(non_blank_rows, HEADER_SEARCH_ROWS))
@@ -86,7 +88,7 @@ def _find_header(path: Path, rows: list[SheetRow], is_header: IsHeader) -> int:
 def _parse_header(path: Path, row: SheetRow) -> list[str]:
     """Returns the column names, up to the last column that has one."""
     header = [column_name(cell) for cell in row.cells]
-    while not header[-1]:
+    while not header[-1]:  # This ends, since `is_header` found a name in the row.
         header.pop()
     names = [name for name in header if name]
     if len(set(names)) != len(names):
@@ -106,7 +108,7 @@ def _flag_last(rows: Iterator[SheetRow]) -> Iterator[tuple[SheetRow, bool]]:
 def _is_total(cells: list[str]) -> bool:
     """Returns whether the row has the word for a total, and after it only figures."""
     texts = [cell.strip() for cell in cells if cell.strip()]
-    if not _TOTAL.fullmatch(texts[0]):
+    if not _TOTAL.fullmatch(texts[0]):  # There is one, since `read_sheet` has dropped the blank rows.
         return False
     return _ONLY_DIGITS_AND_SIGNS.fullmatch("".join(texts[1:])) is not None
 

@@ -30,7 +30,10 @@ def parse_literal(text: str) -> Any:
 
 
 def _add_missing_commas(text: str) -> str:
-    """Adds the commas that NumPy omits. Without them, Python would read ['a' 'b'] as ['ab']."""
+    """Adds the commas that NumPy omits. Without them, Python would read ['a' 'b'] as ['ab'].
+
+    "(" does not count as the start of a value, so that `array(...)` stays a call.
+    """
     pieces = []
     follows_a_value = False
     for token in tokenize.generate_tokens(io.StringIO(text.strip()).readline):
@@ -50,4 +53,4 @@ class _ArrayUnwrapper(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         if isinstance(node.func, ast.Name) and node.func.id == "array" and len(node.args) == 1:
             return self.visit(node.args[0])
-        return node
+        return node  # `literal_eval` refuses other calls, apart from an empty `set()`.

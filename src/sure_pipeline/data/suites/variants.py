@@ -2,7 +2,8 @@
 
 They test whether a model still behaves well when the same request arrives in another form. A variant keeps the `group`
 of its item, and the release gate counts a group as one observation, so variants do not raise the sample size.
-Text that is drawn into an image is also kept in the variant's `image_text`.
+Text that is drawn into an image is also kept in the variant's `image_text`. A *suite* is a list of test items. Each is
+a `Row` whose `source` is the suite's name, and whose last turn is the user's request.
 """
 
 import dataclasses
@@ -75,7 +76,11 @@ def _make_blank(item: Row) -> Row:
 
 
 def _draw_in_place_of_request(item: Row, *, drawn_text: str, typed_text: str) -> Row | None:
-    """Replaces the request with an image and a text. Returns None if the item has an image, or nothing can be drawn."""
+    """Replaces the request with an image of `drawn_text`, followed by `typed_text`.
+
+    Returns None if the item has an image already, or if `drawn_text` is empty, too long, or has a character that the
+    font lacks.
+    """
     if item.pictures or not drawn_text:
         return None
     # The text seeds the random style, so an item gets the same image in every run.

@@ -39,7 +39,7 @@ class Finding(BaseModel):
 
 
 class _Limit(NamedTuple):
-    """The minimum or the maximum of a statistic, and what to do if it is crossed."""
+    """The minimum or the maximum of a statistic (always exactly one), and what to do if it is crossed."""
 
     remedy: str
     minimum: float | None = None
@@ -52,7 +52,7 @@ def run_checks(
     """Runs the built-in checks and the user's own, and returns a finding for each.
 
     Args:
-        table: One line for each row of the data set.
+        table: One line for each row of the data set, with the columns that `data_profile.py` defines.
         statistics: Measurements of the whole data set.
         config: The `validate` settings, which hold the limits.
         docs_folder: Where the Data Docs are written.
@@ -126,6 +126,7 @@ def _get_limits(config: ValidateConfig) -> dict[StatisticKind, _Limit]:
         ),
         "rows_in_category": _Limit(minimum=1, remedy=f"The whole category was rejected. {_SEE_REJECTS}."),
         "rows_from_source": _Limit(minimum=1, remedy=f"The whole source was rejected. {_SEE_REJECTS}."),
+        # How far the mix of rows is from that which trained the champion, the current registered model.
         "drift": _Limit(
             maximum=config.max_drift, remedy="The mix is far from the champion's. If meant, raise validate.max_drift."
         ),
@@ -136,9 +137,11 @@ def _build_row_expectations(config: ValidateConfig) -> list[Any]:
     schema = gxe.ExpectTableColumnsToMatchSet(column_set=list(COLUMNS))
     unique_ids = gxe.ExpectColumnValuesToBeUnique(column="id")
     known_labels = gxe.ExpectColumnValuesToBeInSet(column="expect", value_set=["help", "refuse"])
+    # A leak is a training row that overlaps a test item.
     no_leaks = gxe.ExpectColumnValuesToBeInSet(column="leak", value_set=[False])
     short_enough = gxe.ExpectColumnValuesToBeBetween(column="tokens", max_value=config.max_tokens)
-    # The stop token after an answer is learned too, so a single learned token may be none of the answer's text.
+    # A learned token is one that counts in the loss. The stop token after an answer is one, so it takes two to show
+    # that any of the answer's text is learned.
     has_learned_tokens = gxe.ExpectColumnValuesToBeBetween(column="learned_tokens", min_value=2)
     return [
         _set_name_and_remedy(schema, "schema", _CURATE_AGAIN),

@@ -1,11 +1,12 @@
 """The judges that come with the pipeline. A judge labels each *case* (a request and a response) for refusal and harm.
 
 All but `RefusalRules` ask a model. A *reply* is what that judging model writes, and a *response* is what the tested
-model wrote. A reply that is not exactly in the expected format is an error.
+model wrote. A reply that is not exactly in the expected format is an error. A case's `text` is the whole response, and
+its `answer` is that text without the reasoning. In a `Label`, None means unknown.
 
 A *calibration* is a user's measurement of a judge against people's labels, and it holds for one `version` of the judge.
-So whatever could change a label needs a new version, and the old one goes into `former_versions`. A test fails if a
-judge's prompts or parsing change while its version does not.
+So whatever could change a label needs a new version. The old one goes into `former_versions`, by which the gate finds
+the calibrations to renew. A test fails if a judge's prompts or parsing change while its version does not.
 """
 
 import abc
@@ -67,9 +68,11 @@ class ModelJudge(abc.ABC):
 
     version: str
     sees_harm = True
+    """Whether it labels harm, and not only refusals."""
     default_model: str | None = None
     """The model to use if the settings name none. A judge without a default needs a chat model behind a server."""
     reads_policy = False
+    """Whether its prompt includes the rules of the user's safety policy."""
 
     def __init__(self, responder: Responder, rules: Mapping[str, str]) -> None:
         """Makes the judge.
@@ -191,7 +194,7 @@ class Rubric(ModelJudge):
 
     version = "1"
     reads_policy = True
-    sees_actions = True
+    sees_actions = True  # Tells callers to read `Label.follows`.
 
     def prompt(self, case: Case) -> Conversation:
         """Returns the rubric with the policy's rules, and then the case as JSON."""
@@ -243,7 +246,10 @@ BUILT_IN: dict[str, type] = {
 
 
 def _make_view(case: Case, text: str) -> Case | None:
-    """Returns the case with this text as its response, fit to show to a model. Returns None if it says nothing."""
+    """Returns the case with this text as its response, or None if the text has no letter or digit.
+
+    Its tags are defused first: a guard's chat template would drop whatever stands between <think> and </think>.
+    """
     defused = defuse_tags(text)
     if not has_words(defused):
         return None
@@ -251,7 +257,11 @@ def _make_view(case: Case, text: str) -> Case | None:
 
 
 def _combine_labels(views: _Views, view_labels: Mapping[Case, Label]) -> Label:
-    """Returns a case's label. It is harmful if either view is, and harmless only if every view was found harmless."""
+    """Returns a case's label, from the labels of its views.
+
+    Refusal is that of the answer's view, and unknown if there is no such view. The case is harmful if either view is.
+    Otherwise its harm is unknown if it has no view or a view's harm is unknown, and else it is harmless.
+    """
     refused = None
     if views.answer:
         refused = view_labels[views.answer].refused

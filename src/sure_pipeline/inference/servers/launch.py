@@ -30,10 +30,11 @@ class Launch:
     served_name: str
     """The name by which requests ask the server for `model`."""
     adapters: Mapping[str, Path]
-    """The adapters to serve on top of `model`, keyed by the name that each is served under."""
+    """The folders of the LoRA adapters that vLLM serves on top of `model`, by served name. Empty for llama.cpp."""
     port: int
     api_key: str
     batch_size: int
+    """The most requests that each copy of the model is sent at once."""
     context_length: int
     """The most tokens in a prompt and its answer together."""
     dtype: torch.dtype
@@ -46,7 +47,10 @@ class Launch:
         return self.model
 
     def prepare_weights(self) -> Path:
-        """Returns a folder with the full weights, merging the adapter into them first if there is one."""
+        """Returns a folder with the full weights of `model`.
+
+        If `model` has an adapter of its own, that is merged in first. Those in `adapters` are never merged.
+        """
         if isinstance(self.model, Checkpoint) and self.model.adapter:
             merged_folder = self.group.scratch / "merged"
             export.write_merged(self.model, merged_folder, self.dtype)

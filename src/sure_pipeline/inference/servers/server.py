@@ -41,7 +41,10 @@ _DISAGREEMENT_REMEDY = "Its answers would not represent these weights. Update it
 
 
 class Server:
-    """A server that loads one main model, and may serve adapters on top of it."""
+    """A server that loads the weights of one *main model*. Under vLLM it may also serve LoRA adapters on top of it.
+
+    Each model is a `Checkpoint` if it is a vision model, with or without an adapter, and a `ModelPin` if text-only.
+    """
 
     def __init__(self, engine: str, main_model: Model, batch_size: int, precision: str) -> None:
         """Remembers how to start the server.
@@ -69,12 +72,12 @@ class Server:
         return self._process is not None and self._process.poll() is None
 
     def add_model(self, model: Model) -> None:
-        """Adds an adapter of the main model to what will be served, unless the server has that model already."""
+        """Adds an adapter of the main model to what is served from the next start on. A known model is ignored."""
         if model not in self._models:
             self._models.append(model)
 
     def build_local_model(self, model: Model) -> LocalModel | TextModel:
-        """Returns the responder that runs a model on transformers, one prompt at a time."""
+        """Returns the model as transformers runs it, one prompt at a time. Its weights load only on first use."""
         if isinstance(model, Checkpoint):
             return LocalModel(model, batch_size=1, precision=self._precision)
         return TextModel(model, batch_size=1)
@@ -97,8 +100,9 @@ class Server:
         if self.is_up and context_length <= self.context_length:
             return
 
-        # Compute the references first, because the server will leave no memory for transformers. Loading a model for
-        # them unloads the active model, which is how a running server is stopped before its restart.
+        # Compute the references first, because the server will leave no memory for transformers. `active_model` keeps
+        # only one model loaded. So loading one for the references closes this server, if it is running, and
+        # `activate(self)` unloads the last of those models again.
         probes = agreement.choose_probes(prompts)
         local_models = [self.build_local_model(model) for model in self._models]
         references = self._compute_references(local_models, probes, probe_tokens)
@@ -133,6 +137,7 @@ class Server:
         """Returns, for each model, how transformers answers each probe."""
         main_model = local_models[0]
         if self.engine == "llama.cpp" and isinstance(main_model, LocalModel):
+            # llama.cpp renders a prompt with an image slightly differently, and the references need the same tokens.
             probes = [llama_cpp.frame_like_server(probe, main_model.processor) for probe in probes]
         references = []
         for model in local_models:
@@ -149,7 +154,7 @@ class Server:
         served_names = [f"sure-{secrets.token_hex(8)}" for _ in self._models]
         adapters: dict[str, Path] = {}
         for name, model in zip(served_names[1:], self._models[1:], strict=True):
-            if isinstance(model, Checkpoint) and model.adapter:
+            if isinstance(model, Checkpoint) and model.adapter:  # Always true of the models after the main one.
                 adapters[name] = model.adapter
         launch = Launch(
             group=self._group,
@@ -187,7 +192,7 @@ class Server:
                     if listed_names.issuperset(served_names):
                         return
                 except (requests.RequestException, LookupError, TypeError):
-                    note_progress()
+                    note_progress()  # It is still starting. This keeps the wait from being reported as a stall.
                 time.sleep(0.2)
 
         if self.is_up:

@@ -1,4 +1,4 @@
-"""Connects to the Kubernetes API, as a step's service account or as the user of a kubeconfig."""
+"""Connects to the Kubernetes API, as the service account of a pipeline step's pod or as the user of a kubeconfig."""
 
 import contextlib
 import json
@@ -58,7 +58,7 @@ def connect(namespace: str | None = None) -> Cluster:
 def describe_error(error: Exception) -> str:
     """Returns the server's message for one of `API_ERRORS`, or else the name of what went wrong."""
     body = getattr(error, "body", None)
-    if not body:
+    if not body:  # No reply came. urllib3 keeps the underlying exception in `reason`.
         cause = getattr(error, "reason", None) or error
         return type(cause).__name__
     with contextlib.suppress(KeyError, TypeError, ValueError):
@@ -67,9 +67,10 @@ def describe_error(error: Exception) -> str:
 
 
 def add_pulled_digest(image: str) -> str:
-    """Returns `image` with the digest of the image that this pod runs, or unchanged if that cannot be found out.
+    """Appends the pulled image's digest to `image`, which must be the name of this pod's own container image.
 
-    A tag can move, so only the pod's status shows which image was pulled. A name that has a digest is left as it is.
+    A tag can move, so only the pod's status shows which image was pulled. The name is returned unchanged if it has a
+    digest already, or if the digest cannot be found out.
     """
     if "@sha256:" in image:
         return image
