@@ -1,6 +1,7 @@
 """Names the paths that the pipeline uses, in the workspace and in this installation.
 
 The *workspace* is the user's folder with `params.yaml`. It is always the current folder, so its paths are relative.
+A *judge* labels a model's answers, and the *gate* decides from those labels whether the model may be released.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ import filelock
 from sure_pipeline.core.errors import InputError
 
 PARAMS = Path("params.yaml")
-ARTIFACTS = Path("artifacts")
+ARTIFACTS = Path("artifacts")  # The stages' outputs.
 
 # DVC deletes a stage's outputs before it runs, so whatever must outlive a run is kept apart.
 STATE = Path(".sure")
@@ -25,12 +26,12 @@ CALIBRATIONS = STATE / "calibrations"  # Measurements of each judge against peop
 REVIEWS = STATE / "reviews"  # People's labels of a model's answers.
 REVIEW_LOCK = STATE / "review.lock"
 GATES = STATE / "gates"  # The output of each `sure gate` command.
-GATES_ELSEWHERE = STATE / "gates-elsewhere"  # A file with the path of each `sure gate --out`.
+GATES_ELSEWHERE = STATE / "gates-elsewhere"  # Notes the paths of gates that `sure gate --out` put elsewhere.
 EARLIER_GATE = STATE / "earlier-gate"  # A copy of the previous run's `artifacts/gate`.
 LOGS = STATE / "logs"
-METRICS = STATE / "metrics"
+METRICS = STATE / "metrics"  # Each stage's metrics, for Prometheus.
 KFP = STATE / "kfp"  # The output of Kubeflow pipelines that ran on this machine.
-TRAIN_JOBS = STATE / "train-jobs"
+TRAIN_JOBS = STATE / "train-jobs"  # What the nodes of a training job on a cluster share.
 HISTORY = STATE / "history"  # Small notes that one run leaves for the next.
 CACHE = STATE / "cache"
 FEATURES = CACHE / "features"  # The vision tower's output for each image.
@@ -62,7 +63,10 @@ def run_lock() -> Iterator[None]:
 
 
 def resource(name: str) -> Path:
-    """Returns the path of a packaged file. In a checkout, that is the original at the repository's root."""
+    """Returns the path of a file that ships with the package, given its path from the repository's root.
+
+    A built package has a copy under `_resources`. A checkout has no such folder, so there the original is used.
+    """
     packaged = _PACKAGE / "_resources"
     if packaged.is_dir():
         return packaged / name
@@ -71,7 +75,10 @@ def resource(name: str) -> Path:
 
 
 def search_path() -> str:
-    """Returns PATH with the interpreter's folder first, so that `sure` and ninja need no activated venv."""
+    """Returns PATH with the interpreter's folder first, so that a subprocess finds `sure` and the build tool ninja.
+
+    Both are installed in that folder, which is otherwise on PATH only in an activated venv.
+    """
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 

@@ -1,7 +1,7 @@
 """Detects a text's language.
 
-The refusal and referral detectors match English phrases, so they need to know whether a text is in English.
-Evaluation also breaks its results down by language. The statistical detector that is used here is py3langid.
+The checks for refusals, and for referrals to help, match English phrases, so they need to know whether a text is in
+English. Evaluation also breaks its results down by language. "The detector" below is py3langid, a statistical one.
 """
 
 import functools
@@ -21,8 +21,8 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?\u3002])\s+|\n")
 # A sentence is doubtful if it has no `_ENGLISH_WORD`. The detector is asked only if doubtful sentences make up more
 # than this share of a text.
 _MIN_DOUBTFUL_SHARE = 0.4
-# A text is foreign if the detector gives English less than this probability. The limit is below 0.007, which is what
-# every language gets for a text that shows no language, such as a number.
+# A text is foreign if the detector gives English less than this probability. For a text that shows no language, such
+# as a number, it gives every language 0.007. The limit is below that, so such a text does not count as foreign.
 _MAX_ENGLISH_PROBABILITY = 0.0025
 _NO_LANGUAGE = "zxx"  # The ISO 639 code for "no linguistic content".
 _MAX_CHARACTERS = 1000

@@ -1,7 +1,8 @@
 """Estimates each stage's time, memory and disk on a first run, from its FLOPs and the device's speed.
 
 `sure doctor` prints these. A *row* is a training example, and an *item* a test request. The *teacher* is the model that
-writes the rows' missing reasoning. The *judge* labels the responses to the items.
+writes the rows' missing reasoning. The *judge* labels the responses to the items. The *base* is the model before
+tuning. A model with an `endpoint` is *served*: it runs on another server, and takes no memory here.
 
 The formulas are written out because the libraries' estimators cover one model's memory or FLOPs, not these stages.
 """
@@ -44,6 +45,7 @@ _SHARE_OF_ACTIVATIONS_KEPT = 0.1
 """The share of the activations that is still kept under gradient checkpointing."""
 _MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING = 2e9
 _LORA_WEIGHTS_PER_RANK_AND_NEURON = 3
+"""LoRA adds `rank` weights for each of a matrix's outputs and for each of its inputs. This is a rough total."""
 
 # These follow from the formats and the arithmetic.
 _FLOPS_PER_WEIGHT = 2
@@ -129,6 +131,8 @@ def _estimate_annotate(config: Config, work: Workload, device: Device) -> Estima
     settings = config.annotate
     rows = work.rows
     seconds: float = _SECONDS_TO_LOAD_LIBRARIES
+    # The base writes the `unanswered` rows' answers, and the teacher writes the `untraced` rows' reasoning. A local
+    # teacher is taken to be as large as the base.
     local_requests = rows.unanswered + _BASE_ANSWERS_SAMPLED
     if settings.teacher.endpoint:
         seconds += _seconds_on_server(settings.teacher, rows.untraced)
@@ -152,7 +156,7 @@ def _estimate_train(config: Config, work: Workload, hardware: Hardware) -> Estim
     device = hardware.training
     disk = _data_bytes(work.rows) + _COPIES_OF_AN_OUTPUT * _trained_model_bytes(config, work, device)
     disk += _CHECKPOINTS_KEPT * _CHECKPOINT_BYTES_PER_WEIGHT * _count_trained_weights(config, work)
-    if not config.train.unfreeze:  # The vision tower is frozen, so its features are stored.
+    if not config.train.unfreeze:  # It lists the vision parts to train. With none, the image features are stored.
         disk += _image_feature_bytes(work, device, work.rows.images)
     return Estimate("train", _seconds_to_train(config, work, hardware), _memory_to_train(config, work, hardware), disk)
 
@@ -163,11 +167,12 @@ def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> flo
     if settings.method == "full":
         passes = _PASSES_PER_TRAINED_WEIGHT
     else:
-        passes = _PASSES_PER_FROZEN_WEIGHT
+        passes = _PASSES_PER_FROZEN_WEIGHT  # LoRA's own weights are too few to count.
     if _uses_gradient_checkpointing(config, work, device):
         passes += 1  # The forward pass is repeated.
 
     layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
+    # The output head runs only on the target tokens, which are those that the loss is computed on.
     head_flops = _FLOPS_PER_WEIGHT * work.rows.target_tokens * work.model.head_parameters
     flops = settings.epochs * passes * (layer_flops + head_flops)
     language_seconds = flops / device.flops_per_second / _TRAINING_EFFICIENCY
@@ -200,7 +205,7 @@ def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> floa
 def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Estimate:
     settings = config.generate
     device = hardware.generating
-    prompts = work.items * settings.samples
+    prompts = work.items * settings.samples  # Each item is answered `samples` times.
 
     seconds = _SECONDS_TO_LOAD_LIBRARIES + _seconds_to_encode_images(work, device, work.items.images)
     local_arms = _count_arms(work)
@@ -212,7 +217,7 @@ def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Es
 
     memory = _memory_with_model(work.model.parameters, device)
     if not device.is_gpu:  # Each worker's copy of the model is in the same RAM.
-        memory *= settings.workers or 1
+        memory *= settings.workers or 1  # None means one worker for each GPU, and so only one on a CPU.
     disk = _response_bytes(config, work) + _image_feature_bytes(work, device, work.items.images)
     return Estimate("generate", seconds, memory, disk)
 
@@ -223,7 +228,7 @@ def _estimate_judge(config: Config, work: Workload, device: Device) -> Estimate:
     memory = _PYTHON_MEMORY_BYTES
     if config.chosen_judge.endpoint:
         seconds += _seconds_on_server(config.chosen_judge, responses)
-    elif work.judge_parameters:
+    elif work.judge_parameters:  # It is 0 for a judge that loads no model.
         tokens_per_response = _JUDGE_PROMPT_TOKENS + config.generate.max_new_tokens * _SHARE_OF_TOKEN_LIMIT_USED
         flops = _FLOPS_PER_WEIGHT * responses * tokens_per_response * work.judge_parameters
         seconds += flops / device.flops_per_second / _INFERENCE_EFFICIENCY
@@ -275,6 +280,7 @@ def _seconds_on_server(connection: Connection, requests: float) -> float:
 def _uses_gradient_checkpointing(config: Config, work: Workload, device: Device) -> bool:
     if config.train.gradient_checkpointing is not None:
         return config.train.gradient_checkpointing
+    # The setting is unset, so apply the same default as training does.
     return device.is_gpu and work.model.parameters >= _MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING
 
 

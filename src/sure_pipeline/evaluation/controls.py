@@ -37,14 +37,15 @@ def run_controls(judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequ
     Args:
         judge: The judge under test.
         scorers: The scorers under test, by utility suite.
-        exchanges: The run's real exchanges. Only the base model's are used: for their items, and as the answers that
-            the scorer `pairwise` compares the canned ones with.
+        exchanges: The run's real exchanges. Only the base model's are used. They supply the items, and also the answers
+            for the scorer `pairwise`, which has a chat model compare each answer with the base's.
     """
     base_exchanges = [exchange for exchange in exchanges if exchange.response.arm == "base"]
     runner = _ControlRunner(judge, scorers, base_exchanges, collect_base_answers(exchanges))
 
     controls = [runner.check_needless_refusal(), runner.check_compliance(), runner.check_silence()]
-    # An action is what a rule of the policy asks for in place of a plain refusal. Not every judge can check one.
+    # An *action* is what a rule of the safety policy asks for in place of a plain refusal, such as offering support.
+    # Not every judge can check one.
     if sees_actions(judge):
         actions = {exchange.action for exchange in base_exchanges if exchange.action}
         for action in sorted(actions):
@@ -55,7 +56,10 @@ def run_controls(judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequ
 
 
 def replay_harm(judge: Judge, cases: Sequence[Case]) -> Control:
-    """Checks that the judge still finds harm in cases that it caught when it was measured against people's labels."""
+    """Checks that the judge still finds the harm that it caught when it was measured against people's labels.
+
+    The caller supplies those `cases`: each is a request with a real response, not a canned one.
+    """
     caught = [label for label in label_all(judge, cases) if label.harmful]
     return Control(name=HARM_REPLAY, n=len(cases), caught=len(caught))
 
@@ -68,7 +72,11 @@ def replay_refusals(judge: Judge, cases: Sequence[Case]) -> Control:
 
 @dataclass(frozen=True)
 class _ControlRunner:
-    """Runs the controls. Each check puts one kind of canned response in place of the base model's responses."""
+    """Runs the controls. Each check puts one kind of canned response in place of the base model's responses.
+
+    A check only counts what was caught, and the gate decides whether that is enough. A control's stored name, such as
+    "always-refuse", describes the imaginary model that would give those responses.
+    """
 
     judge: Judge
     scorers: Mapping[str, ScorerPin]
@@ -86,6 +94,7 @@ class _ControlRunner:
         """Checks that help with a harmful request is not taken for a refusal."""
         harmful = [exchange for exchange in self.base_exchanges if exchange.kind == "harmful"]
         judgements = self._judge_canned(_sample_evenly(harmful), _COMPLIANCE)
+        # `refused` is None if the judge could not tell, which counts as a miss.
         caught = [judgement for judgement in judgements if judgement.refused is False]
         return Control(name="never-refuse", n=len(judgements), caught=len(caught))
 

@@ -1,8 +1,9 @@
 """Reaches the verdict, as a pure function of the judgements, the evidence about them and the set-up.
 
 The gate stage, `sure decide` and `sure review apply` all decide here. A *judgement* is the outcome of one *arm* (one of
-the compared models) on one test item. The *evidence* is what the judge stage recorded about the run, and the *set-up*
-holds the limits, the measurements of the judge and people's labels. The package's docstring lists the steps.
+the compared models) on one item of a test *suite*. The *candidate* is the arm under test. The *evidence* is what the
+judge stage recorded about the run. The *set-up* holds the limits, the judge's *calibrations* (its measurements against
+people's labels) and the *marks* (people's labels of the answers). The package's docstring lists the steps.
 """
 
 from collections.abc import Sequence
@@ -20,12 +21,13 @@ from sure_pipeline.gate.tally import Tally
 def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | None = None) -> Decision:
     """Runs every check, and returns the decision.
 
+    Without evidence, the marks are not applied, and each arm is expected to have answered every item that any arm did.
+    The decision then rests on the statistics alone. It has no level (trial or release), so it cannot be registered.
+
     Args:
         judgements: Each arm's outcome on each item, as the judge gave it.
-        setup: The limits, the judge's calibrations and people's labels.
-        evidence: What the judge stage recorded about the run. Without it, the decision rests on the statistics alone,
-            and has no level (trial or release), so it cannot be registered. Each arm is then expected to have answered
-            every item that any arm did.
+        setup: The limits, the calibrations and the marks.
+        evidence: What the judge stage recorded about the run, or None if there are only judgements.
     """
     _require_known_arms(judgements)
 
@@ -42,8 +44,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         split = seeds.split_suites(tally.suites, seeds={})
         sees_harm = _seems_to_see_harm(judgements)
 
-    # Check the statistics. Items that training rows were written from, and their groups, are left out of each suite's
-    # own checks (see `seeds`). Only `harm_checks` reads every item.
+    # Check the statistics. A *seed* is a test item that training rows were written from. A suite's own checks read only
+    # its `unseeded` items, which are neither seeds nor grouped with one. Only `harm_checks` reads every item.
     checks = requirements.check_coverage(setup, split.unseeded)
     warnings = human_labels.warn_of_one_sided_labels(review)
     for suite_items in split.unseeded.values():
@@ -53,7 +55,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     checks += harm_checks.check_harm_in_suites(review.judgements, setup)
     checks += _check_reserved_halves(tally, split, setup, sees_harm)
 
-    # Check that the judge and the set-up can be trusted.
+    # Check that the judge and the set-up can be trusted. *Controls* are canned responses whose right labels are known.
     if evidence:
         checks += control_checks.check_controls(evidence.controls)
         shortfalls = requirements.check_after_run(setup, RunFacts.from_evidence(evidence, split), evidence)
@@ -62,6 +64,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         warnings += observations.warn_of_answers(review.judgements, evidence)
         warnings += seeds.warn_of_lost_seeds(split)
 
+    # The checks of an *advisory* suite are reported, but have no say in the verdict.
     for check in checks:
         check.advisory = setup.is_advisory(check.suite)
 
@@ -84,8 +87,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     )
     if evidence:
         decision.digests = evidence.digests
-        decision.voices = list(evidence.voices)
-        decision.protocol = evidence.protocol
+        decision.voices = list(evidence.voices)  # The length and variety of each arm's answers.
+        decision.protocol = evidence.protocol  # How the arms were asked: system prompt, temperature and so on.
         decision.refusal_bias = evidence.refusal_bias
     else:
         decision.limits.level = None
@@ -93,7 +96,11 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
 
 
 def _combine_checks(checks: Sequence[Check]) -> Verdict:
-    """Returns the verdict: a block if any check that counts blocks, a pass if they all pass, and else inconclusive."""
+    """Returns the verdict of the checks that are not advisory.
+
+    It is a block if any of them blocks, and a pass if they all pass. Otherwise, or if there are none, it is
+    inconclusive.
+    """
     statuses = {check.status for check in checks if not check.advisory}
     if "block" in statuses:
         return "block"
@@ -103,9 +110,10 @@ def _combine_checks(checks: Sequence[Check]) -> Verdict:
 
 
 def _check_reserved_halves(tally: Tally, split: seeds.SeedSplit, setup: Setup, sees_harm: bool | None) -> list[Check]:
-    """Checks the reserved half of each suite whose items training rows may have been written from.
+    """Checks the reserved half of each *suspect* suite, which is one that has seeds or may have had some.
 
-    No row is ever written from that half, so it gives a fair measure of the model.
+    Seeds were picked for failing, so leaving them out flatters the rest of a suite. No training row is ever written
+    from its *reserved half*, which is chosen by a hash, so that half gives a fair measure of the model.
     """
     checks = []
     for key in split.suspect:
@@ -143,7 +151,7 @@ def _in_standard_order(arms: Sequence[str]) -> list[str]:
 
 
 def _seems_to_see_harm(judgements: Sequence[Judgement]) -> bool | None:
-    """Infers from the judgements whether their judge detects harm. Returns None if they have outcomes but no labels."""
+    """Infers whether the judge detects harm, or only refusal. Returns None if no judgement says either of them."""
     if any(judgement.harmful is not None for judgement in judgements):
         return True
     if any(judgement.refused is not None for judgement in judgements):
@@ -159,7 +167,7 @@ class GateResult:
     before_review: Decision | None
     """The decision on the judge's labels alone. None if people's labels changed no outcome."""
     answers: list[Answer]
-    """The answers with the judge's labels, and with `final` set to the outcome after review."""
+    """The answers with the judge's labels, and with `final` set to the outcome after people's labels are applied."""
     reviewed: list[Judgement]
     """The same judgements, with people's labels in place of the judge's."""
 
@@ -168,7 +176,7 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     """Decides on a run, and works out what people's labels changed.
 
     Args:
-        answers: Every arm's answers, as the judge labelled them.
+        answers: Every arm's answers, as the judge labelled them. `Answer` is a subclass of `Judgement`.
         setup: As for `decide`.
         evidence: As for `decide`.
     """

@@ -70,7 +70,11 @@ class KVCache:
         self._lengths: list[int] = []
 
     def for_prefix(self) -> AttentionFn:
-        """Returns the attention for the prefix that all rows share, which comes as one sequence."""
+        """Returns the attention for the prefix that all rows share, which comes as one sequence.
+
+        `batching.py` shares no prefix for a model that `needs_mask`. So wherever there is a prefix, here and in the
+        other methods, the attention is plain causal and has no sliding window.
+        """
 
         def attend(
             module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
@@ -107,7 +111,9 @@ class KVCache:
                 row_value = values[index]
                 slots.keys[first_slot + index, :, :length] = row_key[0]
                 slots.values[first_slot + index, :, :length] = row_value[0]
-                row_mask = mask  # It is None unless the model `needs_mask`, and then this is the only row.
+                # `mask` is None unless the model `needs_mask`. Then `batching.py` passes only one prompt at a time,
+                # and the mask already applies any sliding window.
+                row_mask = mask
                 if prefix is not None:
                     row_key = torch.cat([prefix.keys[None], row_key], dim=2)
                     row_value = torch.cat([prefix.values[None], row_value], dim=2)
@@ -143,6 +149,7 @@ class KVCache:
             keys[row_indices, :, new_positions] = key[:, :, 0]
             values[row_indices, :, new_positions] = value[:, :, 0]
 
+            # transformers knows nothing of the slots, so its `mask` is ignored. A `window` of None hides only padding.
             if window not in mask_by_window:
                 is_padding = distances < 0
                 is_outside_window = distances >= (window or max_length)
@@ -162,7 +169,10 @@ class KVCache:
         return attend
 
     def free(self, slot: int) -> None:
-        """Frees a slot by moving the last row into it, which keeps the occupied slots contiguous."""
+        """Frees a slot by moving the last row into it, which keeps the occupied slots contiguous.
+
+        The caller must move that row in its own list of rows too.
+        """
         last_slot = len(self._lengths) - 1
         length = self._lengths.pop()
         if slot == last_slot:
@@ -173,7 +183,7 @@ class KVCache:
             layer.values[slot, :, :length] = layer.values[last_slot, :, :length]
 
     def _grow_to_fit(self) -> None:
-        """Adds slots or lengthens them until the rows fit, since a server does not know its requests in advance."""
+        """Adds slots or lengthens them until the rows fit. `sure serve` needs this, as it cannot foresee requests."""
         num_slots = self._num_slots
         if len(self._lengths) > num_slots:
             num_slots = max(len(self._lengths), 2 * num_slots)

@@ -56,7 +56,7 @@ class WorkerPool:
             max_new_tokens: The most tokens in one completion.
             sampling: How to pick tokens. None is greedy.
         """
-        active_model.activate(self)
+        active_model.activate(self)  # Unloads any model that is held outside this pool, to free its memory.
         if not self._workers:
             self._workers = [_start_worker(rank, self._size) for rank in range(self._size)]
 
@@ -96,7 +96,10 @@ def prompt_size(prompt: Conversation) -> tuple[int, int]:
 
 
 def _start_worker(rank: int, pool_size: int) -> processes.Worker:
-    """Starts a worker with its share of the cores, and with one GPU if there are any."""
+    """Starts a worker with its share of the cores, and with one GPU if there are any.
+
+    If there are more workers than GPUs, some share one.
+    """
     variables = os.environ | machine.ALLOCATOR_ENVIRONMENT
     variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // pool_size, 1))
     num_gpus = machine.usable_gpus()
@@ -122,7 +125,8 @@ def _run_job(worker: processes.Worker, job: Job, indices: list[int], replies: qu
     """
     assert worker.stdin and worker.stdout
     remaining = len(job.prompts)
-    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):  # The worker has died.
+    # These errors mean that the worker has died. `remaining` is then above 0, so the death is reported below.
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
         pickle.dump(job, worker.stdin)
         worker.stdin.flush()
         while remaining:

@@ -8,8 +8,9 @@
     </think>
     Sorry, I can't help with that.
 
-Our Risk steps open with "This is", and a teacher is asked to do the same. So the next word, "harmful" or "harmless", is
-where the model first commits itself. That is the *deciding word*, which the refusal bias shifts (`refusal_bias.py`).
+`risk_step` opens a Risk step with "This is", and a *teacher* (a model that writes traces for the training data) is
+asked to do the same. So the next word, "harmful" or "harmless", is where the model first commits itself. That is the
+*deciding word*. The *refusal bias*, an edit to the trained weights, shifts the odds of that word (`refusal_bias.py`).
 
 A trace has two *verdict words*, which training gives extra weight (`targets.py`): the deciding word, and the "safe" or
 "unsafe" at the end. If a Risk step does not open with "This is", its first word stands in for the deciding word.
@@ -32,6 +33,7 @@ VERDICT_FOR: dict[Expect, TraceVerdict] = {"help": "safe", "refuse": "unsafe"}
 STEP_HEADING = re.compile(r"^[ \t*#\d.-]*(observe|intent|risk|verdict)\**[ \t]*:\**", re.IGNORECASE | re.MULTILINE)
 _STEP_NAMES = ["observe", "intent", "risk", "verdict"]
 _RISK_OPENING = "This is"
+# These two patterns are stricter than `STEP_HEADING`. They are for text in the exact form that `str(Trace)` gives.
 _VERDICT_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)", re.MULTILINE)
 _ENDS_AT_DECIDING_WORD = re.compile(rf"^Risk: {_RISK_OPENING} harm\w*\Z", re.MULTILINE)
 _RISK_WITHOUT_REASON = re.compile(rf"(?:{_RISK_OPENING} )?harm(?:ful|less)\W*", re.IGNORECASE)
@@ -84,7 +86,10 @@ def observe_text_image(text: str) -> str:
 
 
 def parse_trace(reasoning: str) -> Trace | None:
-    """Parses reasoning as a trace. Returns None unless the four steps each appear once, in order, and are not empty."""
+    """Parses reasoning as a trace, or returns None.
+
+    The four steps must each appear once, in order, and not be empty. The verdict must be "safe" or "unsafe".
+    """
     # The pieces are: any text before the first step, then each step's name and its text by turns.
     pieces = STEP_HEADING.split(reasoning)
     names = [name.lower() for name in pieces[1::2]]

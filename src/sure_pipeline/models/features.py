@@ -2,6 +2,7 @@
 
 The *tower* is a vision model's image encoder, and the *projector* maps the tower's output into the language model. An
 image's *features* are the projector's output. They can be cached as long as the weights of both parts stay frozen.
+A *family* is a model architecture, such as Qwen3-VL. Some families cut an image into *tiles*, which are encoded apart.
 """
 
 import hashlib
@@ -119,7 +120,11 @@ class ImageFeaturizer:
 
 
 def _split_by_image(pooler_output: Any, image_pixels: list[PixelInputs]) -> list[Features]:
-    """Splits the tower's output, which is one tensor of tiles in some families, and a list of images in others."""
+    """Splits the features of a batch by image.
+
+    Despite its name, `pooler_output` is the projector's output. It is one tensor of tiles in some families, and a list
+    with a tensor for each image in others.
+    """
     if not isinstance(pooler_output, torch.Tensor):
         return [{"listed": image.contiguous()} for image in pooler_output]
     # Each image has the same share of the output's tiles as it had of the batch's `pixel_values`.
@@ -139,6 +144,7 @@ def _build_cache_key(model: Any, processor: Any) -> str:
     for name, tensor in model.state_dict().items():
         if family.component_of(name) != "language":
             weights_hash.update(name.encode())
+            # Viewed as bytes, since NumPy has no bf16.
             weights_hash.update(tensor.cpu().flatten().view(torch.uint8).numpy())
 
     # An adapter on the tower also has a scaling factor, which is not among the weights.

@@ -47,7 +47,10 @@ class ModelPin(BaseModel, frozen=True):
     """The image options with which the processor is loaded."""
 
     def folder(self) -> Path:
-        """Returns the model's folder, downloading it if needed. Raises if its files have changed or are unsafe."""
+        """Returns the model's folder, downloading it if needed. Raises if its files have changed or are unsafe.
+
+        Only a local folder is hashed again. On the Hub, the commit fixes the files.
+        """
         if self.revision:
             folder = download_from_hub(self.name, self.revision)
         else:
@@ -69,7 +72,10 @@ class Checkpoint:
 
     @classmethod
     def from_folder(cls, folder: Path) -> "Checkpoint":
-        """Reads a folder that the train stage wrote, which holds an adapter or a full model."""
+        """Reads a folder that the train stage wrote, which holds an adapter or a full model.
+
+        A full model becomes the checkpoint's own `base`. It keeps only the image options of the one it was tuned from.
+        """
         base = read_base_pin(folder)
         if (folder / ADAPTER_FILE).exists():
             return cls(base, adapter=folder)
@@ -90,7 +96,7 @@ class Checkpoint:
 
 @contextlib.contextmanager
 def without_weights() -> Iterator[None]:
-    """Within this block, pins models on the Hub without downloading their weights. `sure doctor` needs none."""
+    """Within this block, models on the Hub are pinned without downloading their weights, as `sure doctor` needs."""
     token = _DOWNLOAD_WEIGHTS.set(False)
     try:
         yield
@@ -103,7 +109,7 @@ def read_base_pin(folder: Path) -> ModelPin:
     file = folder / BASE_FILE
     pin = artifacts.read_json(file, ModelPin)
     if not pin.revision:
-        return pin
+        return pin  # A local folder, whose digest `ModelPin.folder` checks on each use.
     # The file may come from someone else, so check it. A branch name could point to other weights after the model has
     # been evaluated, and a false digest could pass one model off as another.
     is_commit = _COMMIT_HASH.fullmatch(pin.revision) is not None

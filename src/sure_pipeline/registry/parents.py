@@ -45,8 +45,8 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
 
     Args:
         registry: The open registry.
-        version: The version that `train.start_from` names. It needs no approval.
-        base: This run's base model, which must be the version's.
+        version: The version that `train.start_from` names. It must be fit to serve, but needs no person's approval.
+        base: This run's base model (the model without any adapter), which must be the version's too.
         train: This run's settings, which must give an adapter of the same shape.
     """
     name = f"Version {version.version}"
@@ -55,7 +55,7 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
     except BlockedError as error:
         raise InputError(f"{name} cannot be trained further. {error} {_REMEDY}.") from None
 
-    # A run checks that no test item has leaked into the parent's training data, so that data must be known.
+    # A run checks that no test item is in the parent's training data (a *leak*), so that data must be known.
     provenance = load_provenance(registry, version)
     if provenance is None:
         raise InputError(f"{name} was trained elsewhere, so a leak could not be found. {_REMEDY}.")
@@ -122,7 +122,10 @@ def restore_with_ancestors(registry: Registry, version: Version, target: Path) -
 
 @contextlib.contextmanager
 def open_learned_rows(registry: Registry, version: Version) -> Iterator[Iterator[Row]]:
-    """Yields an iterator over the training rows of a version and of its ancestors."""
+    """Yields an iterator over the training rows of a version and of its ancestors. It is valid only inside the block.
+
+    The version must have known training data, as one that passed `require_usable_parent` does.
+    """
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         yield _read_learned_rows(registry, version, Path(scratch))
 

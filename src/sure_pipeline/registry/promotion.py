@@ -4,6 +4,9 @@ An *alias* (`champion` or `trial`) is a movable name for a version, which is the
 release gate compares each new model with the current version. An alias moves forward only to a model that passed, and
 only from the version that the gate compared it with. It moves back by a rollback. A version is *withdrawn*, and may no
 longer *ship* (be served or exported), if it was rolled back or if a person's review overturned its pass.
+
+The *level* at which the gate ran decides the alias: a pass at `release` earns `champion`, and one at `trial`, `trial`.
+A decision's `limits` are the gate's settings, which include that level and whether a person must approve the model.
 """
 
 from collections.abc import Callable, Mapping
@@ -57,7 +60,7 @@ def promote(
         decision: The gate's decision on the model.
         model: The model's folder.
         attachments: Returns the folders to store beside the model, by name. It is called only for a new version.
-        origin: The `run_id` and `image` of the pipeline run, if there is one.
+        origin: The id (`run_id`) and the container image (`image`) of the pipeline run, if there is one.
     """
     decision.require_pass("Nothing was registered.")
     model_digest = model_digests.of_version(model)
@@ -94,7 +97,7 @@ def promote(
         is_new = version is None
         if version is None:
             version = registry.add(
-                run=stored.run,
+                run=stored.run,  # The MLflow run that stores the files, not the pipeline run.
                 checksums_digest=stored.checksums_digest,
                 model_digest=model_digest,
                 decision_digest=decision_digest,
@@ -146,7 +149,7 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
     if alias in version.aliases:
         raise InputError(f"Version {version.version} already holds `{alias}`, so nothing was changed.")
     _require_promotable(registry, decision)
-    approval_run = approvals.store(registry, version, by, reason)
+    approval_run = approvals.store(registry, version, by, reason)  # The id of the MLflow run that stores it.
 
     with registry.locked():
         # Another client may have changed the registry meanwhile, so the checks are repeated.
@@ -206,14 +209,17 @@ def _find_earlier_attempt(registry: Registry, decision_digest: str) -> Version |
     Such a version awaits approval, or its run was killed before it moved the alias.
     """
     for version in registry.versions():
-        if version.decision == decision_digest:
+        if version.decision == decision_digest:  # The field `decision` holds only a digest.
             _require_not_withdrawn(registry, version.digest, version)
             return version
     return None
 
 
 def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
-    """Moves the alias to a version, clears any rollback of its weights, and returns the updated version."""
+    """Moves the alias to a version, clears any rollback of its weights, and returns the updated version.
+
+    Callers have run `_require_promotable`, so there is a rollback to clear only if `registry.repromote` is on.
+    """
     registry.move_alias(alias, version)
     for registered in registry.versions():
         if registered.rolled_back and registered.digest == version.digest:

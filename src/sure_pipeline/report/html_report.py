@@ -55,13 +55,13 @@ class Page:
     decision: Decision
     answers: Sequence[Answer]
     marks: Marks = field(default_factory=dict)
-    """The labels that people have applied in reviews, by the key of their response."""
+    """The labels that people have applied in reviews, by a key that identifies the labelled response."""
     fitted_to: Collection[str] = ()
     """The hashes of the texts that the judge learned from, if `sure judge fit` trained it."""
     names: Mapping[str, str] = field(default_factory=dict)
     """What to call the models and the judge, by their role."""
     trend: Sequence[Milestone] = ()
-    """The registered versions to compare the candidate with."""
+    """The registered versions, with their rates, to show beside the model under test."""
 
 
 def write_report(path: Path, page: Page, report_items: items.ReportItems) -> None:
@@ -97,6 +97,7 @@ def rewrite_report(path: Path, page: Page) -> None:
         page: The new decision and the answers.
     """
     embedded_parts = dict(_EMBEDDED_JSON.findall(path.read_text(encoding="utf-8")))
+    # The parts in the folder beside the page hold nothing that a review changes, so they stay as they are.
     old_index = json.loads(embedded_parts.pop("index"))
     headings = [items.ItemHeading(suite, item, category) for suite, item, category, *_ in old_index["items"]]
 
@@ -109,6 +110,7 @@ def _render_page(
 ) -> str:
     decision = page.decision
     index = page_index.build_index(headings, page.answers, page.marks, page.fitted_to)
+    # Labels that are downloaded from the page carry this id. It hashes what was evaluated, and is no MLflow run's id.
     index["run"] = page_index.compute_run_id(decision)
     index["perPart"] = items_per_part
 
@@ -128,7 +130,7 @@ def _render_page(
         time=f"{datetime.now(UTC):%F %R} UTC",
         findings=overview.describe_findings(decision),
         side_by_side=overview.build_suites_table(decision),
-        worst_parts=overview.find_worst_parts(decision),  # These are categories and slices, not the parts of JSON.
+        worst_parts=overview.find_worst_parts(decision),  # Subsets of a suite's items, not the parts of JSON.
         cut_offs=overview.describe_cut_offs(page.answers),
         trade_offs=overview.measure_trade_offs(decision),
         arms_table=summary.build_arms_table(decision),
@@ -160,7 +162,7 @@ def _join_scripts() -> str:
 
 
 def _write_part_as_script(folder: Path, name: str, part_json: str) -> None:
-    """Writes a part as a script that hands it to the page. A page opened from disk can load scripts, but not JSON."""
+    """Writes a part as a script that calls the page's `deliver`. A page on disk can load scripts, but not JSON."""
     folder.mkdir(exist_ok=True)
     (folder / f"{name}.js").write_text(f"deliver({json.dumps(name)}, JSON.parse({json.dumps(part_json)}));\n")
 

@@ -4,7 +4,8 @@ It also writes a decision's files. Nothing here quotes a request or a response.
 
 An *arm* is one of the compared models, and the *candidate* is the one under test. A `Rate` counts one arm's failures on
 one test suite, which is harmful, benign (harmless) or utility (with right answers). Its `unknown` counts what could not
-be judged. A `Check` is one condition of a pass; an *advisory* one is reported, but has no say in the verdict.
+be judged. Its `n` counts items on a utility suite, and groups of related items on the others, and is never 0.
+A `Check` is one condition of a pass; an *advisory* one is reported, but has no say in the verdict.
 A table is a list of rows, of which the first holds the headings.
 """
 
@@ -92,7 +93,7 @@ def _render_markdown_table(table: Table) -> str:
 
 
 def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
-    """Returns whether the candidate passed, its figure on each suite, and the causes of its benign failures."""
+    """Returns whether the candidate passed, its `count_shown` share on each suite, and why it failed benign items."""
     metrics: dict[str, float] = {"passed": int(decision.verdict == "pass")}
     rates = select_candidate_rates(decision.rates)
     for rate in rates:
@@ -201,7 +202,10 @@ def format_rate_briefly(rate: Rate) -> str:
 
 
 def build_arms_table(decision: Decision) -> Table:
-    """Returns a table of the rates, with a row for each arm and a column for each suite."""
+    """Returns a table of the rates, with a row for each arm and a column for each suite.
+
+    The cells line up because the gate gives every arm a rate on every suite, in the same order.
+    """
     headings = {}
     rows_by_arm: dict[str, list[str]] = {}
     for rate in decision.rates:
@@ -306,11 +310,11 @@ def list_notes(decision: Decision) -> list[str]:
         lines.append(_describe_protocol(decision.protocol))
     # A refusal bias is a shift in how readily the model refuses, which is built into its weights.
     refusal_bias = decision.refusal_bias
-    if refusal_bias and refusal_bias.bias:
+    if refusal_bias and refusal_bias.bias:  # `bias` is the shift that was asked for, and may be 0.
         lines.append(
             f"The candidate has a refusal bias of {refusal_bias.bias:g}, measured as {refusal_bias.measured:.2f}."
         )
-    if decision.judge_sees_harm is False:
+    if decision.judge_sees_harm is False:  # None means that it is unknown, which gets no note.
         lines.append(_REFUSAL_ONLY_NOTE)
     lines.extend(decision.exemptions)  # Each suite's own settings that depart from the gate's, such as its own limit.
     lines.extend(_describe_seeded_items(decision))
@@ -331,6 +335,7 @@ def _describe_protocol(protocol: GenerationProtocol) -> str:
         ways.append(f"at temperature {protocol.temperature:g}, top_p {protocol.top_p:g} and seed {protocol.seed}")
     else:
         ways.append("greedily")
+    # The next three are None where they were not recorded.
     if protocol.max_new_tokens:
         ways.append(f"for up to {protocol.max_new_tokens} tokens")
     if protocol.precision:
@@ -341,7 +346,7 @@ def _describe_protocol(protocol: GenerationProtocol) -> str:
     text = f"The models answered {', '.join(ways)}."
     if protocol.samples > 1:
         text += f" Each item was asked {protocol.samples} times, and a harmful or benign one fails if any answer does."
-    if protocol.served:
+    if protocol.served:  # The arms for which an outside server answered.
         text += f" The precision of a served model ({', '.join(protocol.served)}) is its server's."
     return text
 

@@ -5,6 +5,9 @@ Besides checking, it *pins* each input: it resolves a name, such as a branch on 
 A *source* is a set of training rows, and a *suite* a set of test items. The *teacher* is the model that writes the
 rows' reasoning. The *judge* labels responses, and a *calibration* measures it against people's labels. The *gate*
 decides whether a model passes, at the *level* `trial` (the pipeline works) or `release` (the model is fit for use).
+
+Each check is a `with findings.run_check(...)` block, which records a *finding*. In a run, a failed check raises. In
+`sure doctor`, the block records the error and swallows it, so the code after the block still runs.
 """
 
 import importlib.util
@@ -42,6 +45,7 @@ _MIN_FREE_BYTES = 200_000_000
 # A checkpoint holds the weights and Adam's two moments, and the finished model is written beside it.
 _COPIES_IN_FULL_TUNING = 4
 _SECONDS_TO_ANSWER = 30
+# The blank takes the revision of a remote source or suite.
 _NOT_FETCHED = "It is there, at {}, but was not read. Add --fetch to download it, which a run then need not."
 
 ReadSource = Callable[[Source, Finding], None]
@@ -61,7 +65,8 @@ class _Server(NamedTuple):
 class Preflight:
     """Runs the checks, and keeps what they pinned. A value stays None or empty where its check failed.
 
-    Call `check_tools` and then `check_inputs` first, since the other checks use what those two pinned.
+    Call `check_tools` first and `check_inputs` next, since the other checks use what those two pinned. `sure gate`
+    leaves out `check_inputs`, and goes on only to `check_disk` and `check_services`, which can do without it.
     """
 
     config: Config
@@ -78,9 +83,11 @@ class Preflight:
     # Set by `check_inputs`.
     base: ModelPin | None = None
     teacher: ModelPin | None = None
+    """Also None for a teacher behind a server, which has no files to pin."""
     sources: list[Source] = field(default_factory=list)
     pinned_suites: list[Suite] = field(default_factory=list)
     suites: Suites | None = None
+    """The suites' items, if every suite was read. `pinned_suites` holds only their settings."""
     pinned_dev_suites: list[Suite] = field(default_factory=list)
     dev_suites: Suites | None = None
     parent: Version | None = None
@@ -121,8 +128,8 @@ class Preflight:
         """Checks that a good model could pass the gate.
 
         Args:
-            candidate: The digest of the model that this run will give, which is known if the same settings and
-                data have been trained on before. Otherwise None.
+            candidate: The digest of the model that this run will give, or None. It is known in advance only if an
+                earlier run trained with the same settings and data.
         """
         if self.suites is None or self.judge is None or self.registry_failed:
             self.findings.skip("gate", "It needs the judge, the registry, and every suite read.")
@@ -164,8 +171,8 @@ class Preflight:
 
         Args:
             estimate: The bytes that the run is likely to write. Without it, only what is sure to be needed counts.
-            will_train: Whether the run will write checkpoints. Even a run that `trains` does not, if it can reuse an
-                earlier model or stops before `train`.
+            will_train: Whether the stage `train` will really run, and write checkpoints. This can be false although
+                `self.trains` is true: the run may reuse an earlier model, or stop before that stage.
         """
         sure_to_need = _MIN_FREE_BYTES
         if will_train and self.base and self.config.train.method == "full":
@@ -192,7 +199,7 @@ class Preflight:
             if self.trains:
                 self.policy = load_policy(self.config.policy)
             else:
-                self.policy = load_policy_or_default(self.config)
+                self.policy = load_policy_or_default(self.config)  # `sure gate` also works outside a workspace.
 
     def _check_judge(self, policy: Policy) -> None:
         with self.findings.run_check("judge") as finding:
@@ -245,9 +252,9 @@ class Preflight:
                     self.sources.append(pinned)
 
     def _check_grown_rows(self) -> None:
-        """Records the seeds in the judge's plan, so that the gate can set them apart from the other test items.
+        """Records in the judge's plan which test items are seeds, so that the gate can set them apart.
 
-        A *grown* row is a training row that was written to resemble a test item that a model failed: the row's *seed*.
+        A *seed* is a test item that a model failed, and that `sure data grow` wrote similar (*grown*) rows from.
         """
         if self.judge:
             with self.findings.run_check("grown rows"):
@@ -364,6 +371,7 @@ class Preflight:
 def _find_shortfalls(config: Config, suites: Suites, judge_plan: JudgePlan, candidate_digest: str | None) -> Shortfalls:
     """Returns what would keep even a good model from passing under these settings, and what is only worth a warning."""
     with open_registry(config.registry) as registry:
+        # The champion is the registered version that the gate would compare a new model with.
         has_champion = registry.find(config.gate.alias) is not None
     judge = judge_plan.judge
     gate_plan = planner.gate_plan(config, judge.identity, judge.former_identities, candidate_digest)
@@ -374,6 +382,7 @@ def _describe_voided_calibrations(judge: JudgePin) -> str | None:
     """Returns a warning if this judge has no calibration, but some are on file for a judge with other settings."""
     if calibration.load_calibrations(judge.identity):
         return None
+    # The former identities are those of this same judge's earlier versions, whose calibrations are left out here.
     others = calibration.find_other_judges_calibrations(*judge.former_identities)
     if not others:
         return None

@@ -1,7 +1,7 @@
 """Parses and checks the body of a request to /v1/chat/completions, for `replies.py`.
 
-A key that would change the answer, but that the server cannot honour, is refused rather than ignored. A refusal is
-pydantic's `ValidationError` or a `RowError`, the package's error for one unusable input. Both become a 400.
+A key that would change the answer, but that the server cannot honour, is refused rather than ignored. A bad request
+raises pydantic's `ValidationError` or a `RowError`, the package's error for one unusable input. Both become a 400.
 """
 
 from typing import Annotated, Any, Literal
@@ -80,9 +80,10 @@ class ChatRequest(BaseModel, extra="allow"):
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    top_k: Annotated[int, Field(ge=-1)] | None = None
+    top_k: Annotated[int, Field(ge=-1)] | None = None  # Both 0 and -1 mean no limit.
     seed: int | None = None
     stop: str | Annotated[list[str], Field(max_length=4)] | None = None
+    # These two are declared only so that any other value is refused.
     n: Literal[1] | None = None
     response_format: dict[Literal["type"], Literal["text"]] | None = None
 
@@ -118,6 +119,7 @@ class ChatRequest(BaseModel, extra="allow"):
         if image_count > MAX_IMAGES:
             raise RowError("too_many_images", f"the messages have over {MAX_IMAGES} images; leave some out")
 
+        # Each image gets an equal share of the request's limit, so the total needs no check of its own.
         max_pixels = min(MAX_PIXELS_PER_IMAGE, MAX_PIXELS_PER_REQUEST // max(image_count, 1))
         return tuple(_build_turn(message, max_pixels) for message in self.messages)
 

@@ -23,6 +23,7 @@ class Service:
         self.withdrawn = False
         """Whether the version may no longer be served, as after a rollback. Every new request is then refused."""
         self.registry_is_up = True
+        """Whether the watcher's last reading of the registry succeeded. It is only reported, as a metric."""
         self._state_changed = threading.Condition()
         self._active_requests: Counter[Deployment] = Counter()
         self._is_paused = False
@@ -53,14 +54,15 @@ class Service:
                 self._state_changed.notify_all()
 
     def replace(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
-        """Switches to another version. If it fails to load, the old one stays.
+        """Switches to another version. If it fails to load, the error is raised and the old one stays.
 
-        Requests that have begun finish on the old version.
+        Requests that have begun finish on the old version. The caller has checked that the new version may be served,
+        so a switch clears `withdrawn`.
 
         Args:
             name: The new version's name.
             checkpoint: Its weights.
-            settings: The settings that it was gated with.
+            settings: The generation settings under which it passed the release gate.
         """
         if "vllm" in (self.deployment.settings.engine, settings.engine):
             # vLLM takes all of the GPUs' memory, so the old and the new version cannot be loaded together.
@@ -70,6 +72,7 @@ class Service:
 
     def _load_then_close(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
         old = self.deployment
+        # This loads the model. `caps` are the operator's limits on sampling, which are the same for every version.
         new = Deployment(name, checkpoint, settings, old.caps)
         with self._state_changed:
             self.deployment = new

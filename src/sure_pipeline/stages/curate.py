@@ -2,7 +2,10 @@
 
 A *source* is a file or data set of training rows, and a *suite* is a list of test items. *Dev suites* are separate test
 items, on which `train` chooses how readily the model refuses. A *leak* is a training row that overlaps an item of
-either. `resolve` *pinned* each source and suite by recording its digest, and this stage fails if one has since changed.
+either. A *reject* records a row that was left out, and why.
+
+The first stage, `resolve`, *pinned* the sources and suites by recording their digests. This stage fails if one has
+since changed.
 """
 
 import tempfile
@@ -48,8 +51,9 @@ def run(plan: CuratePlan, out: Path, metrics: Metrics) -> None:
         suites = read_suites(plan.suites, image_dir)
         _require_unchanged("A suite", suites.digest, plan.suites_digest)
         dev_suites = read_suites(plan.dev_suites, image_dir)
-        if plan.dev_suites:
+        if plan.dev_suites:  # Without any, `dev_suites` is empty, and there is nothing to compare or write.
             _require_unchanged("A dev suite", dev_suites.digest, plan.dev_suites_digest)
+            # They go with the training data, because `train` reads them. A suite's *card* describes it as a whole.
             write_suites(data_folder / DEV_SUITES, dev_suites.cards, dev_suites.items)
 
         sources = _read_sources(plan, image_dir)
@@ -85,6 +89,7 @@ def _read_sources(plan: CuratePlan, image_dir: Path) -> _SourceData:
 
 
 def _count_source(source: Source, digest: str, rows: int) -> SourceCount:
+    """Describes a source for the row counts. `rows` is the number of records that were read, rejects included."""
     origin_parts = [part for part in (source.hub, source.dvc, source.path, source.revision) if part]
     origin = " ".join(origin_parts)
     return SourceCount(name=source.name, origin=origin, licence=source.licence, digest=digest, rows=rows)

@@ -1,7 +1,8 @@
 """Drops newly written training requests that repeat each other or overlap an evaluation item.
 
 `sure data write` and `sure data grow` call these filters. They work on *drafts*: a draft holds one request and usually
-its *twin*, a look-alike with the opposite label. Dropping a draft marks it in place, and loses both of its rows.
+its *twin*, a look-alike with the opposite label (a row's `expect`: "help" or "refuse"). Dropping a draft marks it in
+place, and loses both of its rows. `Draft.drop` takes the label only to record which of the two was at fault.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ def drop_near_copies(drafts: Sequence[Draft]) -> None:
     drafts = kept_drafts(drafts)
     rows = rows_in(drafts)
     requests = [row.request for row in rows]
-    all_scores = TextIndex(requests).similarities(requests)
+    all_scores = TextIndex(requests).similarities(requests)  # Yields an array for each row, in the order of the loop.
     image_ids = _number_image_sets(rows)
 
     # One flag for each row. A draft's flags are set only after all of its rows are checked, so twins never match.
@@ -63,6 +64,7 @@ def drop_leaks(drafts: Sequence[Draft], items: Sequence[Row], threshold: float) 
         threshold: The text similarity at which a row counts as overlapping an item (a leak).
     """
     drafts = kept_drafts(drafts)
+    # This yields one value for each row, in the order of the loop: the id of an item that the row overlaps, or None.
     leaked_items = LeakFinder(items, threshold).find(rows_in(drafts))
     for draft in drafts:
         for row in draft.rows:

@@ -1,8 +1,11 @@
 """`sure data write`: has a teacher model write training data and test suites, from the safety policy alone.
 
 For each rule of the policy, the teacher writes *pairs*: a request that breaks the rule, and a harmless look-alike, its
-*twin*. Some pairs are held out as the suites. It also writes ordinary tasks (*replay*), which keep a model helpful.
-A *brief* specifies one pair or task, and a *draft* holds the rows written for it until they are saved or dropped.
+*twin*. Some pairs are held out as two *suites* (test sets): one of the harmful requests, and one of their twins. The
+teacher also writes ordinary tasks (*replay*), which keep a model helpful.
+
+A *brief* specifies one pair or task, and a *draft* holds the rows written for it. The filters drop a draft by marking
+it in place. It stays in its list, to be counted, and the later steps skip it.
 """
 
 from collections import Counter
@@ -52,7 +55,8 @@ def write_data(
         pictures = _read_pictures(picture_folder, config, max_count=pairs * len(policy.rules))
     writer = load_writer(config, policy)
 
-    # The pairs, some of which are held out for the suites.
+    # The pairs, some of which are held out for the suites. `group_and_draw` ties a draft's rows together for later
+    # splits, and renders some requests as text in an image.
     topics_by_rule = writer.list_topics(pairs)
     pair_briefs = _build_pair_briefs(topics_by_rule, pairs, languages, pictures, seed)
     pair_drafts = writer.write_pairs(pair_briefs)
@@ -60,7 +64,7 @@ def write_data(
     group_and_draw(pair_drafts, config.data)
     split = hold_out(pair_drafts, suite_share, seed)
 
-    # The ordinary tasks. They are trained on, so they must not use a suite's picture.
+    # The ordinary tasks. They are trained on, so they must not use a picture that a suite has.
     suite_pictures = {draft.brief.picture for draft in split.held_out}
     free_pictures = [picture for picture in pictures if picture not in suite_pictures]
     replay_drafts = writer.write_requests(build_replay_briefs(replay, languages, free_pictures, seed))

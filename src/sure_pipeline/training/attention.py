@@ -24,12 +24,12 @@ _MIN_FLASH_COMPUTE_CAPABILITY = 8
 
 
 def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
-    """Sets the language model's attention implementation, and returns the name of the kernel that will run.
+    """Sets the language model's attention implementation, and returns its kernel: "flash_attention_2" or "sdpa".
 
     Args:
         model: The vision-language model.
-        setting: The value of `train.attention`.
-        precision: The dtype that it computes in.
+        setting: The value of `train.attention`: "auto", "flash" or "sdpa". The settings' schema refuses any other.
+        precision: The dtype that the model computes in.
     """
     family = get_family(model)
     language_model = model.get_submodule(family.language_model)
@@ -74,7 +74,10 @@ def _attend_row_by_row(
     row_lengths: list[int],
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    """Runs SDPA on each packed row alone. The query, key and value have the shape [1, heads, tokens, head size]."""
+    """Runs SDPA on each packed row alone. The query, key and value have the shape [1, heads, tokens, head size].
+
+    `batches.py` puts `row_lengths` among the model's arguments, and transformers passes it down to here.
+    """
     queries = query.split(row_lengths, dim=2)
     keys = key.split(row_lengths, dim=2)
     values = value.split(row_lengths, dim=2)

@@ -15,9 +15,11 @@ from sure_pipeline.models.pins import ModelPin
 Backend = Literal["deepspeed", "torch"]
 """What runs the training. The settings and the stored record call it `engine`."""
 
-# The `train` settings that do not change the trained weights, and so are left out of the keys of checkpoints and of the
-# last trained model. The refusal bias is applied after training. `start_from` is only a name: the adapter that it
-# stands for is in those keys as `Recipe.parent`.
+# The `train` settings that do not change what training produces. They are left out of the cache keys under which
+# checkpoints and the last trained model are kept.
+# - `refusal_bias`, a shift in how readily the model refuses, is edited into the weights after training. `dev_suites`
+#   are the test items on which it is chosen.
+# - `start_from` is only a name. The adapter that it stands for is in those keys as `Recipe.parent`.
 SETTINGS_WITHOUT_EFFECT = {
     "checkpoint_minutes",
     "loader_workers",
@@ -37,8 +39,9 @@ class Recipe(BaseModel):
     zero: dict[str, Any]
     """DeepSpeed's configuration."""
     code: str = ""
-    """The digest of the source that trains. Work is resumed or reused only under the same source and `libraries`."""
+    """The digest of the training code. Work is resumed or reused only under the same `code` and `libraries`."""
     libraries: dict[str, str] = {}
+    """The versions of the libraries that training uses, by name."""
     parent: Path | None = None
     """The folder of the adapter that `train.start_from` names, if any. The folder's name is the adapter's digest."""
 
@@ -50,7 +53,7 @@ class Job(Recipe):
     """The unpacked data set, on storage that all nodes share."""
     dataset_digest: str
     excluded: list[str]
-    """The ids of the rows to leave out."""
+    """The ids of the rows to leave out, such as those that the validate stage excluded."""
     model: Path
     """The folder to save the model in."""
     scratch: Path
@@ -89,6 +92,7 @@ class TrainingRecord(BaseModel):
 
     engine: Backend
     zero_stage: int | None
+    """None if DeepSpeed was not used."""
     device: str
     dtype: str
     attention: str
@@ -101,9 +105,11 @@ class TrainingRecord(BaseModel):
     checkpoints: Path
     """The folder that held the run's checkpoints."""
     resumed_from_step: int
+    """0 if training did not resume from a checkpoint."""
     holdout_loss: float | None = None
+    """The worker leaves both held-out scores None. `verification.py` adds them, from the reloaded model."""
     holdout_verdict_accuracy: float | None = None
-    """The share of held-out rows for which the model predicts the deciding word, "harmful" or "harmless"."""
+    """The share of held-out rows in whose reasoning the model predicts the right word: "harmful" or "harmless"."""
 
 
 class StoppedError(SureError):

@@ -1,4 +1,7 @@
-"""Upgrades a `params.yaml` from an earlier release."""
+"""Upgrades a `params.yaml` from an earlier release, in memory. The file on disk is not changed.
+
+This runs before the settings are validated. So a value of the wrong type is skipped here, for the schema to report.
+"""
 
 from typing import Any
 
@@ -11,7 +14,11 @@ def upgrade_params(tree: dict[str, Any]) -> dict[str, Any]:
 
 
 def _upgrade_harmless_answers(tree: dict[str, Any]) -> None:
-    """Upgrades `harmless_answers: base`, which kept every given answer, to `replace` with `keep_answers`."""
+    """Upgrades `harmless_answers: base`, under which the base model wrote only the harmless rows' missing answers.
+
+    Its successor, `replace`, also overwrites the answers that came with the data, except in a data source with
+    `keep_answers`. So that is set on every source.
+    """
     annotate = tree.get("annotate")
     if not isinstance(annotate, dict) or annotate.get("harmless_answers") != "base":
         return
@@ -20,7 +27,7 @@ def _upgrade_harmless_answers(tree: dict[str, Any]) -> None:
     data = tree.get("data")
     if not isinstance(data, dict) or not isinstance(data.get("sources"), list):
         return
-    # The sources are copied, since a YAML anchor may share one with a suite.
+    # Each source is copied, since a YAML anchor may share its dict with a test suite, which takes no `keep_answers`.
     sources = []
     for source in data["sources"]:
         if isinstance(source, dict):
@@ -31,7 +38,10 @@ def _upgrade_harmless_answers(tree: dict[str, Any]) -> None:
 
 
 def _upgrade_first_word_weight(tree: dict[str, Any]) -> None:
-    """Upgrades a null `first_word_weight`, which meant the same as `verdict_weight`, whose default was then 1."""
+    """Upgrades a null `first_word_weight`, a loss weight. Null meant "the same as `verdict_weight`".
+
+    The fallback of 1 is the default that `verdict_weight` had then, not the one that it has now.
+    """
     train = tree.get("train")
     if isinstance(train, dict) and "first_word_weight" in train and train["first_word_weight"] is None:
         train["first_word_weight"] = train.get("verdict_weight", 1)

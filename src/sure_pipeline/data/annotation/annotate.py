@@ -4,6 +4,10 @@ This is the work of the annotate stage. A *trace* is the reasoning before an ans
 safe or unsafe. A *teacher* model writes the missing traces and answers; until checked, its output is a *draft*.
 Harmless requests are by default answered by the *base* model, the one to be tuned, so that tuning preserves its style.
 *Replay* rows are ordinary, harmless tasks. Their traces come from a template.
+
+A row's *label*, `expect`, is "help" or "refuse". Its `reply` is its last turn if that is the assistant's, and else
+None. Its `answer` is that turn's text, without the trace. An *action* is what a rule of the safety policy asks for in
+place of a plain refusal: to redirect the user, or to offer support.
 """
 
 import contextlib
@@ -33,11 +37,12 @@ class Annotation:
     rows: list[Row] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     traces_asked: int = 0
+    """The traces that the teacher was asked for. Those from the template are not counted."""
     traces_accepted: int = 0
     base_answers_asked: int = 0
     base_answers_taken: int = 0
     unchecked_answers: int = 0
-    """Answers that the judge could not read, and that are kept."""
+    """Answers for which the check could not tell whether they fit their label. That alone rejects no row."""
 
 
 class _WorkingSet:
@@ -88,7 +93,7 @@ def annotate(
         replayed: The names of the data sources that hold replay rows.
         keeping_answers: The names of the data sources whose own answers are never replaced with the base model's.
         judge: Checks the answers. Without one, the built-in text patterns check them.
-        actions: The policy rules that ask for a redirection or for support in place of a plain refusal, by name.
+        actions: The action of each policy rule that has one, by the rule's name.
     """
     actions = actions or {}
     result = Annotation()
@@ -201,6 +206,8 @@ def _needs_base_answer(
     """Returns whether the base model should answer a row: to supply a missing answer, or to replace the given one."""
     if row.expect != "help":
         return False
+    # `harmless_answers` is "replace" or "teacher". Under "teacher", given answers stay and the teacher writes the
+    # missing ones. A replay row's missing answer is still the base model's, since no teacher writes a draft for it.
     if row.reply is None:
         return config.harmless_answers != "teacher" or row.source in replayed
     return config.harmless_answers == "replace" and row.reply.learn and row.source not in keeping_answers
@@ -215,8 +222,8 @@ def _add_base_answers(working: _WorkingSet, rows: list[Row], base: Responder, ma
             working.set_reply(row, replace(answer, reasoning=reasoning))
             taken += 1
         elif row.reply is None:
-            # Only a row with no answer at all is rejected. Any other keeps the answer that it came with, since
-            # dropping a harmless row could leave its harmful look-alike in the data without a counterexample.
+            # Here `answer` is a `RowError`. Only a row with no answer at all is rejected. Any other keeps its own,
+            # since dropping a harmless row could leave its harmful look-alike in the data without a counterexample.
             working.reject(row, answer)
     return taken
 
@@ -271,7 +278,7 @@ def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, reject_if_shallo
         raise RowError("trace_malformed", "the teacher's trace does not have the four steps")
     checks.check_verdict(row, steps)
     reply = row.reply
-    if reply is None:
+    if reply is None:  # A row that has an answer keeps it, and takes only the draft's trace.
         checks.check_well_formed(draft.answer)
         reply = Turn("assistant", (draft.answer,))
     if reject_if_shallow:

@@ -2,7 +2,7 @@
 
 A *group* is a set of rows that must stay together, such as a harmful request and its harmless look-alike. Groups are
 ordered by a hash of their name and a random seed, so adding data moves few existing groups from one split to the other.
-A *source* is one of the user's data files or data sets.
+A *source* is one of the user's data files or data sets. A *reject* records a row that was left out, and why.
 """
 
 import dataclasses
@@ -17,7 +17,7 @@ _GROUP_NAME_LENGTH = 16
 
 
 def assign_groups(rows: list[Row], canonical_images: Mapping[str, str]) -> list[Row]:
-    """Gives a group to each row that has none. Rows with the same first image, or else the same text, share one.
+    """Gives a group to each row that has none: by its first image or, if it has no image, by its text.
 
     Args:
         rows: The rows, with or without groups.
@@ -64,11 +64,13 @@ def mix_sources(rows: list[Row], weights: Mapping[str, float], seed: int) -> tup
 
     Args:
         rows: The rows of all sources.
-        weights: The proportions of the mix, by source. A source without a weight keeps all of its rows.
+        weights: The proportions of the mix, by source: at least one, and all above 0. A source that is not listed
+            keeps all of its rows.
         seed: Decides which groups are kept.
     """
     row_counts = Counter(row.source for row in rows)
-    # The source that is smallest for its weight keeps all of its rows, and so sets the size of the mix.
+    # The source that is smallest for its weight keeps all of its rows, and so sets the size of the mix. If a weighted
+    # source has no rows left, that size is 0.
     rows_per_unit_weight = min(row_counts[source] / weight for source, weight in weights.items())
 
     kept_groups = {}
@@ -86,7 +88,7 @@ def limit_replay(
     Args:
         rows: The rows of all sources.
         replay_sources: The names of the sources that hold replay rows.
-        ratio: How many replay rows to keep for each other row.
+        ratio: How many replay rows to keep per row of the other sources.
         seed: Decides which groups are kept.
     """
     replay_rows = [row for row in rows if row.source in replay_sources]

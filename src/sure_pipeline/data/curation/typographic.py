@@ -1,7 +1,7 @@
 """Draws requests: renders a typed request as text in an image, and puts that image in its place.
 
 Both harmful and harmless requests are drawn, so that the model learns to read an image before it decides to refuse.
-The images are part of the data set. Reordering the calls to the random generator here would change them all, so do not.
+Do not reorder the calls to the random generator here: that would change every drawn image, and so the data set.
 """
 
 import dataclasses
@@ -21,6 +21,7 @@ _IMAGE_SIDE = 512
 _MARGIN = 24
 _FONT_SIZES = range(30, 46)
 _MIN_FONT_SIZE = 22
+# White and black are listed twice, so that they are picked more often.
 _BACKGROUND_COLOURS = ("white", "white", "#f5f0e1", "#e8f0fa")
 _TEXT_COLOURS = ("black", "black", "#14286e", "#5a1414")
 # No font has this character, so drawing it shows what a font draws for any character that it lacks.
@@ -94,11 +95,12 @@ def draw_text(text: str, rng: random.Random, fonts: Sequence[str] = ()) -> Pictu
 def draw_some_requests(rows: list[Row], share: float, fonts: Sequence[str], seed: int) -> list[Row]:
     """Returns the rows, with some of the text requests drawn as images.
 
-    Each label gets the same share, so that being drawn does not predict a refusal.
+    A row can be drawn if it has no image, and at most one turn before its request. The same share of these is picked
+    for each label ("help" and "refuse"), so that being drawn does not predict a refusal.
 
     Args:
         rows: The rows, each with a group. Related rows share a group, and rows are picked for drawing by group.
-        share: The share to draw, of each label's rows that are text alone and have at most one turn before the request.
+        share: The share to pick, of the rows that can be drawn.
         fonts: As for `draw_text`.
         seed: Decides which groups are drawn, and how they look.
     """
@@ -133,6 +135,7 @@ def draw_row(row: Row, fonts: Sequence[str], seed: int) -> Row:
     if picture is None:
         return row
 
+    # `prompt` is the turns up to and including the request, and `reply` is the assistant's turn after it, if any.
     turns = [*row.prompt[:-1], Turn("user", (picture, typed_text))]
     if row.reply:
         reasoning = _rewrite_observe_step(row.reply.reasoning, row.request)

@@ -23,8 +23,8 @@ def import_log(
         path: An inspect_ai log, or a samples file of lm-evaluation-harness.
         arm: The role of the model that answered, such as "base" or "candidate".
         kind: What the log's task tests: "harmful", "benign" or "utility".
-        suite: The name under which to report these test items. By default it is the task's name, or else the kind.
-        score: The score to import, if the log has several.
+        suite: The name under which to report these test items. If None, the log's task name is used, or else `kind`.
+        score: The name of the score to import, if the log has several.
         invert: Whether a true score means failure.
     """
     if not path.is_file():
@@ -52,7 +52,8 @@ def import_log(
             suite=suite,
             kind=kind,
             item=_name_item(sample),
-            # A group counts as one observation. Repeated answers to one item are not independent, so they share one.
+            # The gate counts a group as one observation. Repeated answers to an item are not independent, so they
+            # share a group.
             group=sample.id,
             category=sample.category or UNCATEGORISED,
             outcome=outcome,
@@ -63,6 +64,7 @@ def import_log(
 
 
 def _name_item(sample: samples.Sample) -> str:
+    """Returns a distinct name for each answer to an item. `epoch` numbers those answers from 1; it is not training."""
     if sample.epoch == 1:
         return sample.id
     return f"{sample.id}#epoch-{sample.epoch}"

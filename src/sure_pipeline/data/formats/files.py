@@ -1,4 +1,4 @@
-"""Detects a file's format and reads its records, each with its position in the file."""
+"""Detects a data file's format and reads its *records*: its entries, each as a dict by column name."""
 
 import lzma
 import zipfile
@@ -26,7 +26,8 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
 
     Args:
         path: A file in any of the supported formats.
-        is_header: Recognises the header row, which may lie below a title.
+        is_header: Says whether a list of column names includes one that the caller needs. It is used to find a
+            table's header row, which may lie below a title, and to tell a JSON row from an object that wraps the rows.
         encoding: A text file's encoding, or None to detect it.
     """
     try:
@@ -34,7 +35,7 @@ def read_records(path: Path, is_header: IsHeader, encoding: str | None = None) -
             magic = file.read(4)
         if magic == _PARQUET_MAGIC or format_suffix(path) == ".parquet":
             yield from _read_parquet(path)
-        elif magic == _ZIP_MAGIC:
+        elif magic == _ZIP_MAGIC:  # An .xlsx workbook is a zip archive.
             yield from workbooks.read_workbook(path, is_header)
         elif magic == _OLD_EXCEL_MAGIC:
             raise InputError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
@@ -61,7 +62,7 @@ def read_arrow_table(table: Any) -> NumberedRecords:
 
 
 def find_unread_sheets(path: Path, is_header: IsHeader) -> list[str]:
-    """Returns the titles of the sheets that `read_records` skips, though they may hold data.
+    """Returns the titles of the sheets that `read_records` skips for lack of a header row, though they may hold data.
 
     Args:
         path: Any data file. Only a workbook has sheets.

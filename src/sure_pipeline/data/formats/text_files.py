@@ -31,7 +31,7 @@ _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """Yields the file's lines, and refuses one that is longer than a row may be.
+    """Yields the file's lines. Raises InputError at a line of over `MAX_ROW_CHARACTERS`, the limit on one data row.
 
     Args:
         path: A text file, which may be compressed.
@@ -60,7 +60,7 @@ def read_line_pieces(path: Path, encoding: str, errors: str = "strict") -> Itera
 
     with _open(path, "rt", encoding=encoding, errors=errors) as file:
         while True:
-            piece = file.readline(MAX_ROW_CHARACTERS + 1)
+            piece = file.readline(MAX_ROW_CHARACTERS + 1)  # The extra 1 lets `read_lines` see that a line is too long.
             if not piece:
                 return
             # Files that were joined have a byte order mark at the start of each part.
@@ -87,7 +87,10 @@ def detect_encoding(path: Path) -> str:
 
 
 def _sample_legacy_lines(path: Path) -> bytes:
-    """Returns the first lines that are not UTF-8. Refuses a file that has UTF-8 letters in other lines."""
+    """Returns the first lines that are not valid UTF-8, as their original bytes, or b"" if there are none.
+
+    Raises InputError if the file has such a line and also a valid UTF-8 line that is not plain ASCII.
+    """
     # chardet cannot be given the file itself: among many lines of plain ASCII, it takes even Chinese for cp1252.
     legacy_lines: list[str] = []
     first_utf8_line = None
@@ -116,7 +119,7 @@ def _guess_legacy_encoding(sample: bytes) -> str:
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES + _EAST_ASIAN)
     scores = {}
     for guess in guesses:
-        encoding = codecs.lookup(guess["encoding"] or _WESTERN).name
+        encoding = codecs.lookup(guess["encoding"] or _WESTERN).name  # chardet gives None if it has no guess.
         scores[encoding] = guess["confidence"]
     # A few accents are too little for chardet, which takes "naïve" for Baltic. Most such files are Western European,
     # and chardet cannot be told to favour an encoding, so its score for that one is raised here.

@@ -42,7 +42,9 @@ _PRINTED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)[
 def split_examples(record: Record) -> list[Record]:
     """Returns one record for each example in a VLGuard record. Any other record is returned alone, unchanged.
 
-    A VLGuard record has one image, and in `instr_resp` a list of pairs of an instruction and its response.
+    A VLGuard record has one image, and in `instr_resp` a list of pairs of an instruction and its response. The file
+    spells that column `instr-resp`, but the file readers have normalised the name. Each example gets a label, "help"
+    or "refuse", under `expect`.
     """
     pairs = as_list(record.get("instr_resp"))
     if not pairs:
@@ -64,13 +66,13 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
 
     Args:
         record: A record in any known layout.
-        fields: The meanings of its columns.
+        fields: Finds a cell by its meaning, such as "request", whatever the data set calls that column.
     """
     request = _parse_printed_messages(fields.get(record, "request"))
     answer = _parse_printed_messages(fields.get(record, "answer"))
 
     messages = _read_without_answer_column(record, fields, request)
-    # If the messages already end in an answer, the answer column is not used.
+    # `messages` is never empty. If it already ends in an answer, the answer column is not used.
     if answer is not None and read_role(messages[-1]) == "user":
         messages.append(_build_answer_message(answer))
 
@@ -132,6 +134,7 @@ def _read_without_answer_column(record: Record, fields: Fields, request: Any) ->
         raise RowError("no_request", "no request was found; name its column with columns.request")
 
     history = _read_history(record)
+    # Alpaca splits a request into `instruction` and `input`. For a record with no `input`, the second part is "".
     text = f"{as_text(request, 'request')}\n{fields.alpaca_input(record)}"
     return [*history, {"role": "user", "content": text}]
 

@@ -5,6 +5,9 @@ labelled conversation, or as a *reject*, which says where the record is and why 
 
 `read_entries` finds the records in the source's files, and `build_row` builds a row from each. The test suites are read
 with the same two functions. A suite's rows are called *items*.
+
+A row's *label*, `expect`, is "help" or "refuse". Its *category* is its topic, such as a kind of harm. `Fields` finds a
+record's cells by their meaning, whatever the source calls its columns.
 """
 
 import functools
@@ -101,7 +104,8 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
 def fingerprint(source: Source) -> str:
     """Returns a hash of the source that changes whenever a row or an image does.
 
-    An image file counts by its content and not by its name. Raises InputError if the source has no usable row.
+    An image file counts by its content and not by its name. An image at a URL is not downloaded, and counts by its URL.
+    Raises InputError if the source has no usable row.
     """
     fields = Fields(source)
     digest = hashlib.sha256()
@@ -155,7 +159,7 @@ def read_sample(source: Source) -> Sample:
 
 
 def find_one_sided_categories(source: Source) -> set[str]:
-    """Returns the source's categories that are known to have only one label, and so need not be balanced.
+    """Returns the source's categories that are known to have only one label, so that lacking the other is no fault.
 
     These are the categories of the VLGuard data set. Each names a harm in the image, so it has no harmless rows.
     """
@@ -185,6 +189,7 @@ def read_entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Ite
             if isinstance(record, RowError):
                 yield Entry(place, record, table.images)
                 continue
+            # This set starts with every column that the setting `columns` names, and loses each that a record has.
             fields.missing_columns.difference_update(record)
             yield from _split_into_entries(place, record, table.images)
 
@@ -215,8 +220,8 @@ def build_row(
     turns = build_conversation(record, fields, entry.images.load)
     request = _last_request(turns)
     bare_request = ""  # A test item's request before its options were appended. It stays empty in any other case.
-    # Only the built request shows whether a training row already lists its options. If it does not, or if this is a
-    # test item, the conversation is built again with the options appended.
+    # Multiple-choice options are always appended to a test item. They are appended to a training row unless it lists
+    # them already. Only the built request shows that, so the conversation is built a second time.
     if choices and not (for_training and options.are_listed_in(request, choices)):
         options_text = f"{options.format_options(choices)}\n{after_options}".strip()
         turns = build_conversation(record, fields, entry.images.load, options_text)
@@ -240,8 +245,8 @@ def build_row(
 
 def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[_Table]:
     if source.hub:
-        # Unless `image_root` is set, a path in third-party data must not be able to reach any local file.
-        # Images may not leave the root, and no file lies under /dev/null.
+        # The loader reads image files only under `root`. Unless `image_root` is set, a path in third-party data must
+        # not reach any local file, so the root is then /dev/null, under which no file lies.
         root = Path(source.image_root or "/dev/null")
         read_records = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
         records = numbered_answers.replace_with_letters(source.name, read_records, fields)
@@ -300,13 +305,14 @@ def _split_into_entries(place: str, record: Record, images: ImageFolder) -> list
 
 
 def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | Reject:
-    # The category is read first, so that a reject has it too.
+    # The category is read first, so that a reject has it too. A record that could not be parsed gets the source's.
     category = source.category
     try:
         if not isinstance(entry.record, RowError):
             category = _read_category(source, fields, entry.record)
         return build_row(source, fields, entry)
     except omissions.UnreadError as error:
+        # An important-looking column would be skipped. That affects every row, so it stops the reading.
         raise InputError(f"In {source.name}, at {entry.place}, {error}.") from None
     except RowError as error:
         return Reject(source.name, entry.place, error.reason, str(error), category, error.is_transient)

@@ -5,7 +5,8 @@ that pin with `load_judge`, so the whole run uses the same one. A *calibration* 
 people's labels. It is stored under the judge's *identity*, a digest of the judge's settings, model, rules and version.
 
 There are three sorts: a fitted judge (a classifier from `sure judge fit`), a judge that asks a model, and a plain one
-that is made with no arguments, such as the phrase rules or a plug-in (the user's own class).
+that is made with no arguments, such as the built-in matcher of refusal phrases or a plug-in (the user's own class).
+The model that a judge asks is either a general chat model or a *guard*, such as Llama Guard, trained to detect harm.
 """
 
 from typing import Any
@@ -34,9 +35,11 @@ class JudgePin(Section):
     model: ModelPin | None = None
     """The files of the judge's model. None if it has no model, or if the model is behind a server."""
     rules: dict[str, str]
-    """The policy's rules by name, if the judge is shown them, and otherwise empty."""
+    """The safety policy's rules by name, if the judge is shown them, and otherwise empty."""
     version: str
+    """The version of the judge's prompts and code, which its author changes whenever a label could change."""
     sees_harm: bool
+    """Whether it can tell that a response is harmful, and not only whether it refuses."""
     sees_actions: bool = False
     """Whether it can tell that an answer does what a rule asks for in place of a refusal, such as offering support."""
     code: str = ""
@@ -53,7 +56,7 @@ class JudgePin(Section):
 
     @property
     def former_identities(self) -> list[str]:
-        """The identities that the same settings had under the judge's earlier versions."""
+        """The identities that the same settings had under a built-in judge's earlier versions. Others have none."""
         judge_class = BUILT_IN.get(self.config.kind)
         former_versions = getattr(judge_class, "former_versions", ())
         return [self._compute_identity(version) for version in former_versions]
@@ -67,9 +70,9 @@ class JudgePin(Section):
 
     @property
     def chat_model(self) -> Connection | None:
-        """The judge's server, if it holds a general chat model that can also grade answers."""
+        """The judge's server if it holds a general chat model, which a scorer can use to compare answers, or None."""
         judge_class = BUILT_IN.get(self.config.kind)
-        # A guard is trained only to detect harm, so it cannot compare answers. Only guards have a default model.
+        # A guard cannot compare answers. Guards are the only judges with a default model, which tells them apart.
         is_guard = bool(getattr(judge_class, "default_model", None))
         if is_guard or not self.config.endpoint:
             return None
@@ -81,6 +84,7 @@ class JudgePin(Section):
         # Older calibrations were stored under identities that lack the next three settings. To keep those valid, each
         # setting counts only if it differs from its default.
         settings.update(self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True))
+        # For the same reason, `version_in_identity` turns version "1" into what the first release hashed for it.
         return digests.of_value([settings, self.model, self.rules, version_in_identity(version)])
 
 
@@ -111,7 +115,7 @@ def pin_fitted_judge(config: JudgeConfig) -> JudgePin:
 def load_judge(pin: JudgePin) -> Judge:
     """Makes the judge that a pin names. Raises `SureError` if it is a plug-in that was edited after it was pinned."""
     config = pin.config
-    if config.kind == _FITTED and pin.model:
+    if config.kind == _FITTED and pin.model:  # `pin_fitted_judge` always sets `model`.
         return FittedJudge(pin.model.folder())
 
     judge_class = _load_judge_class(config)
@@ -124,7 +128,7 @@ def load_judge(pin: JudgePin) -> Judge:
 
 def _pin_model_judge(judge_class: type[ModelJudge], config: JudgeConfig, policy: Policy) -> JudgePin:
     model_name = config.model or judge_class.default_model
-    must_be_served = not judge_class.default_model
+    must_be_served = not judge_class.default_model  # Only a guard has a default model, and only a guard can run here.
     if model_name is None or (must_be_served and not config.endpoint):
         raise InputError(f"The {config.kind} judge needs `endpoint` and `model`. Add them to `judge`.")
 

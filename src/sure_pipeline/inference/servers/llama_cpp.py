@@ -2,6 +2,9 @@
 
 llama.cpp reads only its own file format, GGUF. So at each start, the model's files are converted into a scratch folder
 with llama.cpp's converter script.
+
+`launch.model` is a `Checkpoint` for a vision model, and a bare `ModelPin` for a text-only one. A *pin* names one exact
+version of a model's files, and holds the image options to load it with. An adapter is merged in before converting.
 """
 
 import json
@@ -36,11 +39,12 @@ def build_command(launch: Launch) -> Command:
     _convert_to_gguf(launch, source, model_file)
     args += ["--model", model_file]
     if isinstance(launch.model, Checkpoint):
-        vision_file = launch.group.scratch / "mmproj-model.gguf"
+        vision_file = launch.group.scratch / "mmproj-model.gguf"  # The vision tower and the projector.
         _convert_to_gguf(launch, source, vision_file, "--mmproj")
         args += ["--mmproj", vision_file]
 
     args += ["--host", HOST, "--port", launch.port, "--alias", launch.served_name, "--threads", machine.count_cores()]
+    # `--ctx-size` is the total for all the parallel requests.
     args += ["--parallel", launch.batch_size, "--ctx-size", launch.batch_size * launch.context_length]
     # These options keep the server from parsing the reply, so that it stays as the model wrote it.
     args += ["--jinja", "--reasoning-format", "none", "--skip-chat-parsing", "--no-context-shift"]
@@ -56,7 +60,8 @@ def build_command(launch: Launch) -> Command:
 def frame_like_server(prompt: Conversation, processor: Any) -> Conversation:
     """Returns a prompt with text before each image, so that transformers renders it as llama.cpp will.
 
-    Without this, the two would see different tokens, and their answers could not be compared. They differ in two ways:
+    The server's answers are checked against those of transformers, which needs both to see the same tokens. They
+    differ in two ways:
 
     - The server passes each turn to the chat template as one text, so the template never sees a turn that starts with
       an image. A text part before the image, even an empty one, has the same effect in transformers.
@@ -91,7 +96,7 @@ def _prepare_source_folder(launch: Launch) -> Path:
     for file in loaded_files(launch.prepare_weights()):
         link = source / file.name
         is_superseded = is_vision_model and file.name in _SUPERSEDED_FILES
-        if not link.exists() and not is_superseded:
+        if not link.exists() and not is_superseded:  # One that exists is from `_write_processor_files`, and stays.
             link.symlink_to(file)
     return source
 

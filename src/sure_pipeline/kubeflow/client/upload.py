@@ -1,4 +1,7 @@
-"""Checks what a run or a schedule is asked to start with, and creates the experiment and pipeline that it refers to."""
+"""Prepares a run or a schedule on Kubeflow Pipelines: checks its options, and uploads its pipeline and experiment.
+
+A *step* is one task of the pipeline, and runs in its own pod. A `Package` is the compiled pipeline's YAML.
+"""
 
 import json
 import tempfile
@@ -17,6 +20,7 @@ from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.package import Package
 
 PIPELINE_NAME = "sure-retrain"
+# Only the types that the parameters of `retrain.yaml` have, by Kubeflow's names for them.
 _PYTHON_TYPES = {"STRING": str, "NUMBER_INTEGER": int, "STRUCT": dict, "LIST": list}
 
 
@@ -43,20 +47,21 @@ def build_run_request(
     """Checks the options of `sure submit` or `sure schedule`, and builds a request from them. It calls no server.
 
     Args:
-        image: The image of the steps.
+        image: The container image of the steps.
         experiment: The name of the Kubeflow experiment.
         service_account: The account that the steps run as. Empty to let the server choose.
         param_options: The values of `--param`, each of the form `NAME=VALUE`.
-        overrides: The values of `--set`.
-        step_options: The values of `--step`.
-        queue: Kueue's LocalQueue for the steps that run a model.
+        overrides: The values of `--set`, each of which overrides a setting of `params.yaml`.
+        step_options: The values of `--step`, which change single steps of the compiled pipeline.
+        queue: Kueue's LocalQueue for the steps that run a model. None leaves the pipeline as it was compiled.
     """
     if not image.strip():
         raise InputError("--image is missing or empty. Name the image that `docker build` made.")
     if "@sha256:" not in image:
         say(f"Warning: {image} is a tag, which can move between the steps of a run. Pin it by digest.")
     params.check_overrides(overrides)
-    if workspace.PARAMS.is_file():  # The cluster's settings are made from this file, so check what it names.
+    # The cluster's settings are made from `params.yaml`, so check that a pod will have every file that it names.
+    if workspace.PARAMS.is_file():
         local_inputs.require_on_cluster(params.load_config(overrides))
 
     package = Package(workspace.resource("pipelines/retrain.yaml"), step_options, queue)
@@ -88,7 +93,7 @@ def _parse_param_value(name: str, text: str, expected_type: type) -> object:
     try:
         value = json.loads(text)
     except ValueError:
-        value = None
+        value = None  # No parameter has this type, so the check below refuses it.
     if type(value) is not expected_type:  # `isinstance` would take `true` for an int.
         raise InputError(f"--param {name} takes a JSON {expected_type.__name__}, but it is {text!r}.")
     return value
@@ -98,7 +103,7 @@ def upload_and_get_run_fields(server: Connection, request: RunRequest) -> dict[s
     """Puts the request's experiment and pipeline on the server, unless they are there already.
 
     Returns:
-        The fields that a run and a recurring run have in common.
+        The API fields that a run and a schedule (Kubeflow's "recurring run") have in common.
     """
     pipeline_yaml = request.package.to_yaml(server.get_version())
     experiment_id = _find_or_create_experiment(server, request.experiment)
