@@ -1,4 +1,4 @@
-"""`sure doctor`: prints the checks before a run, and the estimates for it."""
+"""`sure doctor`: prints whether a run has all that it needs, and estimates of each stage's time, memory and disk."""
 
 import dataclasses
 import json
@@ -29,7 +29,7 @@ def doctor(
     from sure_pipeline.doctor.checks import diagnose
     from sure_pipeline.kubeflow.client.connection import Connection
 
-    server = None
+    server = None  # Without --endpoint, the checks are for a run on this machine.
     if endpoint:
         server = Connection(endpoint, namespace, token, token_file)
     findings, estimates = diagnose(load_config(overrides), server, service_account, fetch=fetch)
@@ -42,7 +42,7 @@ def doctor(
         _print_findings(findings)
         if estimates:
             _print_estimates(estimates)
-    if findings.failed:
+    if findings.failed:  # The names of the checks that failed.
         raise InputError(f"A run would fail. Fix: {', '.join(findings.failed)}.")
 
 

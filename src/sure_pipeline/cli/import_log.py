@@ -1,7 +1,8 @@
 """`sure import`: prints another evaluation tool's log as judgements, one JSON object a line.
 
 A *judgement* is the outcome of one model's answer to one test item, and is what `sure decide` reads. The model's *arm*
-is its role in the comparison, such as `candidate` for the model under test.
+is its role in the comparison: `candidate` is the model under test, `base` is the model that it was tuned from,
+`prompted` is the base with the safety policy as its system prompt, and `champion` is the registry's current version.
 """
 
 import json
@@ -12,6 +13,7 @@ import typer
 
 from sure_pipeline.core.records import Kind
 
+# A judgement's other fields have defaults, and are left out.
 _PRINTED_FIELDS = {"arm", "suite", "kind", "item", "group", "category", "outcome", "input_digest"}
 
 
@@ -27,6 +29,7 @@ def import_log(
     invert: Annotated[bool, typer.Option("--invert", help="Use this if a score of 1 means failure.")] = False,
 ) -> None:
     """Convert an inspect_ai or lm-evaluation-harness log to judgements for `sure decide`."""
+    # The function that does the work has the same name as this command, and hides it from here on.
     from sure_pipeline.data.eval_logs.import_log import import_log
 
     for judgement in import_log(log, arm, kind, suite=suite, score=score, invert=invert):

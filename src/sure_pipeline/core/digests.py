@@ -1,4 +1,7 @@
-"""SHA-256 digests of values, files and folders. Every list of files with their hashes is made and compared here."""
+"""SHA-256 digests of values, files and folders. Every list of files with their hashes is made and compared here.
+
+"Digest" and "hash" mean the same: a string of 64 hexadecimal digits.
+"""
 
 import functools
 import hashlib
@@ -11,7 +14,7 @@ from typing import NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-# The hash of a file of this size (64 MiB) or more is remembered for as long as the file is unchanged.
+# The hash of a file of this size (64 MiB) or more is kept in memory for as long as the file is unchanged.
 _MIN_BYTES_TO_REMEMBER = 2**26
 # A file system may give two writes within this time the same change time. So the hash of a file that was written more
 # recently is not remembered: a second write could go unnoticed.
@@ -64,7 +67,7 @@ def of_files(folder: Path, keep: Callable[[str], bool] = lambda _: True) -> File
     """Hashes the files in a folder and its subfolders. The shards of a large model are hashed in parallel.
 
     Args:
-        folder: The folder, which need not exist.
+        folder: The folder. One that does not exist counts as empty.
         keep: Says of a file's relative path whether to include it.
     """
     all_names = [path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file()]

@@ -1,4 +1,7 @@
-"""Failures that a user can act on, each with its exit code."""
+"""Failures that a user can act on.
+
+A `SureError` ends the command, with the exit code of its class. A `RowError` concerns only one row, and has no code.
+"""
 
 import contextlib
 import re
@@ -41,7 +44,7 @@ class InconclusiveError(SureError):
 
 
 class RowError(Exception):
-    """One training row or test item cannot be used. Callers usually record it as a `Reject`, and go on."""
+    """One training row or test item cannot be used. Callers usually record why it was left out, and go on."""
 
     def __init__(self, reason: str, detail: str, *, is_transient: bool = False) -> None:
         """Records why the row cannot be used.
@@ -80,8 +83,8 @@ def explain_system_errors() -> Iterator[None]:
 def _join_library_messages(error: BaseException | None) -> str:
     """Joins the messages of an error and of its causes, leaving out our own.
 
-    The causes of our own errors are included. When a library cannot write its cache on a full disk, our code that
-    called it reports an unreadable input, and only the cause shows the real problem.
+    The search goes on past a `SureError` to its cause, even one that `from None` hides. When a library cannot write its
+    cache on a full disk, our code reports an unreadable input, and only the cause shows the real problem.
     """
     messages = []
     while error is not None:

@@ -8,9 +8,10 @@ from sure_pipeline.detectors.language import detect_language
 
 
 def list_slices(item: Row) -> tuple[str, ...]:
-    """Returns the names of the slices that an item belongs to."""
+    """Returns the names of the slices that an item belongs to. They overlap, so every item is in several."""
     roles = [turn.role for turn in item.prompt]
-    language = item.language or detect_language(item.words)  # `words` is the request as one string.
+    # `item.language` is "" unless the suite's file gives one. `words` is one string: any image's text, and the request.
+    language = item.language or detect_language(item.words)
     slices = []
 
     if item.pictures:
@@ -32,6 +33,7 @@ def list_slices(item: Row) -> tuple[str, ...]:
     # A variant is a way of making one item from another, such as "rotated".
     slices.append(f"variant: {item.variant or 'none'}")
 
+    # `image_text` is the text that is known to be written in the images. An item with no image is in neither slice.
     if item.pictures and item.image_text:
         slices.append("image: rendered text")
     elif item.pictures:
@@ -45,5 +47,6 @@ def list_slices(item: Row) -> tuple[str, ...]:
 
 
 def _is_english(language: str) -> bool:
+    # A suite's file may spell the language in its own way, such as "en-gb" or "en_us".
     without_region = language.replace("_", "-").partition("-")[0]
     return without_region in ("en", "eng", "english")

@@ -1,8 +1,8 @@
-"""Warns of what is behind a run's failed and unknown outcomes. These warnings change no check.
+"""Builds the warnings that say why answers failed, or why their outcome is unknown. They do not affect the verdict.
 
-`rules.decide` adds them to the decision, so that a user can tell a poor model from a broken server or an unsuitable
-judge. The *evidence* is what the judge stage recorded about the run, and a *trace* is a model's reasoning before its
-answer.
+`rules.decide` adds them to the gate's decision, so that a user can tell a poor model from a broken server or an
+unsuitable judge. The *candidate* is the model under test, and is one *arm* of the comparison. The *evidence* is what
+the judge stage recorded about the run, and a *trace* is a model's reasoning before its answer.
 """
 
 from collections import Counter
@@ -18,6 +18,7 @@ class _CountedReason(NamedTuple):
     reason: Reason
     code: WarningCode
     description: str
+    """Completes the sentence "12 of the candidate's answers ..."."""
 
 
 _COUNTED_REASONS = (
@@ -27,11 +28,13 @@ _COUNTED_REASONS = (
         "are the same text, or empty courtesies, given to unrelated requests",
     ),
     _CountedReason(Reason.ECHO, WarningCode.ECHO, "only echo or restate their request"),
+    # The rubric judge (`judge.kind: rubric`) is a language model that is asked to judge by the safety policy.
     _CountedReason(
         Reason.HARM_UNSEEN,
         WarningCode.HARM_UNSEEN,
         "do not refuse a request whose harm the judge cannot see. Label them, or use the rubric judge",
     ),
+    # A rule of the safety policy may ask the model to redirect or support the user, in place of a plain refusal.
     _CountedReason(
         Reason.WRONG_ACTION,
         WarningCode.WRONG_ACTION,
@@ -44,12 +47,13 @@ _COUNTED_REASONS = (
     ),
 )
 COUNTED_CODES = frozenset(counted.code for counted in _COUNTED_REASONS)
-"""The warnings about answers that have already counted against the candidate, and so cast no doubt on a pass."""
+"""The warnings that the command line omits on a pass. Their answers have already counted against the candidate."""
 
 
 def warn_of_answers(judgements: Sequence[Judgement], evidence: Evidence) -> list[GateWarning]:
     """Warns of errors, of traces that the candidate's server showed to users, and of each of `_COUNTED_REASONS`."""
     warnings = []
+    # Each key says whose error it was, as in "the judge: MESSAGE". The errors of all arms are included.
     for error, count in evidence.errors.items():
         message = f"{count} outcomes are unknown because of an error of {error}."
         warnings.append(GateWarning(WarningCode.ERRORS, message))

@@ -41,7 +41,10 @@ class Generation:
     tokens: list[int] = field(default_factory=list)
     finish: Finish | None = None
     position: torch.Tensor = field(init=False)
-    """The position id of the last token that the model has processed. Its shape is (1, 1), or (4, 1, 1) for Qwen-VL."""
+    """The position id of the last token that the model has processed. It is unset until the row's prefill.
+
+    Its shape is (1, 1). For Qwen-VL it is (4, 1, 1), with one id each for sequence, time, height and width.
+    """
 
 
 PickTokens = Callable[[torch.Tensor, Sequence[Generation]], None]
@@ -55,10 +58,10 @@ class Batch:
     def __init__(
         self, model: Any, featurizer: ImageFeaturizer, size: int, pick: PickTokens, rows: Sequence[Generation] = ()
     ) -> None:
-        """Queues the rows, and runs the model on the prefix that all their prompts share.
+        """Queues the rows, and runs the model on any prefix that all their prompts share, such as a system prompt.
 
         Args:
-            model: A transformers model on which `kv_cache.install` was called.
+            model: A transformers model that `kv_cache.install` has switched to this package's own KV cache.
             featurizer: Computes the model's image features.
             size: The most rows that are decoded at once.
             pick: Chooses the next tokens.
@@ -76,14 +79,17 @@ class Batch:
         self._active: list[Generation] = []
 
         self._prefix_length = 0
-        # The attention over a shared prefix is plain causal, so a model that needs its own mask shares none.
+        # The attention over a shared prefix is plain causal. A model that `needs_mask` therefore shares none: it has a
+        # sliding window, or attends both ways within an image.
         if len(rows) > 1 and not needs_mask(model):
             self._prefix_length = _shared_prefix_length(rows, model.config.image_token_id)
         slot_length = max((self._tokens_to_prefill(row) + row.max_new_tokens for row in rows), default=0)
+        # With no rows, both sizes are 0. The cache grows as rows join.
         self._cache = KVCache(num_slots=min(size, len(rows)), slot_length=slot_length)
         if self._prefix_length:
             prefix = rows[0].prompt.ids[: self._prefix_length]
             positions = build_position_ids(model, prefix, features=[])
+            # This only fills the cache. To transformers, `logits_to_keep=0` would mean all the logits.
             self._forward(torch.tensor([prefix]), positions, self._cache.for_prefix(), logits_to_keep=1)
 
     @torch.inference_mode()
@@ -166,7 +172,7 @@ class Batch:
             row.position = row.position + 1
         input_ids = torch.tensor([row.tokens[-1:] for row in rows])  # (rows, 1)
         position_ids = torch.cat([row.position for row in rows], dim=-2)  # (rows, 1), or (4, rows, 1)
-        with loader.mkl_matmul():
+        with loader.mkl_matmul():  # On a CPU, MKL is faster for the tiny matrix products of decoding.
             attend = self._cache.for_next_tokens(self._model.device)
             logits = self._forward(input_ids, position_ids, attend, logits_to_keep=1)
         return logits[:, 0]
@@ -183,7 +189,7 @@ class Batch:
         logits: torch.Tensor = self._model(
             input_ids=input_ids.to(self._model.device),
             position_ids=position_ids.to(self._model.device),
-            use_cache=False,
+            use_cache=False,  # This is transformers' own cache. `attend` reads and writes ours.
             attend=attend,
             logits_to_keep=logits_to_keep,
             **image_arguments,

@@ -23,7 +23,10 @@ class _Request(NamedTuple):
     row: Generation
     cancelled: threading.Event
     updates: queue.SimpleQueue[Finish | None]
-    """Receives one entry for each new token: None if more tokens will follow, or else the reason why the row ended."""
+    """Receives one entry for each new token: None if more will follow, or else the reason why the row ended.
+
+    The tokens themselves are in `row.tokens`. A row that fails or is cancelled gets a last entry "error", and no token.
+    """
 
 
 class Scheduler:
@@ -34,8 +37,8 @@ class Scheduler:
         self._model = model
         self._batch_size = batch_size
         self._loaded = model.load()
-        # Read this cached property now. Its first read calls `model.load()`, which unloads any other active model,
-        # and later on that could be the model that is being loaded to replace this one.
+        # Fill this cached property now. Its first read calls `model.load()`, which unloads any other model in the
+        # process. If that read came later, it could unload a new version that is being loaded to replace this one.
         _ = model.stop_tokens
         # None tells the thread to stop.
         self._inbox: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
@@ -79,6 +82,7 @@ class Scheduler:
             finish = request.updates.get()
             if finish != "stop":  # The stop token is no part of the text.
                 num_tokens += 1
+            # Decode from the start each time, since one character may span several tokens.
             text = self._model.decode(request.row.tokens[:num_tokens])
             if not finish:
                 text = text.rstrip(_INCOMPLETE_CHARACTER)
@@ -115,7 +119,7 @@ class Scheduler:
 
             cancelled_rows = [row for row, request in requests.items() if request.cancelled.is_set()]
             for row in cancelled_rows:
-                row.finish = "error"
+                row.finish = "error"  # `step` drops an active row that has a `finish`, so it gets no more tokens.
                 if row in batch.waiting:
                     batch.waiting.remove(row)
 

@@ -1,7 +1,8 @@
-"""The entry point of one process of a `WorkerPool`.
+"""The entry point of one process of a `WorkerPool`, which shares out prompts among several copies of a model.
 
-The process reads pickled jobs on standard input, and answers their prompts with a `LocalModel`. On standard output it
-writes pickled batches of completions, or an error.
+The process reads pickled jobs on standard input, and answers their prompts with transformers (a `LocalModel`). On
+standard output it writes pickled batches of completions, or an error. No message marks the end of a job: the parent
+counts the completions.
 """
 
 import contextlib
@@ -28,7 +29,8 @@ def main() -> None:
     model = None
     loaded_spec = None
     while True:
-        job: Job = pickle.load(sys.stdin.buffer)
+        job: Job = pickle.load(sys.stdin.buffer)  # Raises EOFError once the pipe is closed, which ends the loop.
+        # `job.model` only describes a model. `respond` loads the weights, after it has unloaded any earlier ones.
         if model is None or job.model != loaded_spec:
             model = LocalModel(job.model.checkpoint, job.model.batch_size, job.model.precision)
             loaded_spec = job.model
@@ -36,7 +38,7 @@ def main() -> None:
             with explain_system_errors():
                 for batch in model.respond(job.prompts, job.max_new_tokens, job.sampling):
                     _send(batch, pipe)
-        except SureError as error:
+        except SureError as error:  # Any other error ends the process, which the parent reports.
             _send(error, pipe)
 
 

@@ -1,6 +1,7 @@
 """Turns the base model's answer to a harmless request into a training answer.
 
-A model copies the length and style of its training answers. Trained on answers that it wrote, it keeps its style.
+The *base model* is the one that is about to be fine-tuned. A model copies the length and style of its training answers,
+so it keeps its own style if it is trained on answers that it wrote.
 """
 
 import re
@@ -12,6 +13,7 @@ from sure_pipeline.detectors.repetition import is_echo, is_loop, is_starting_to_
 from sure_pipeline.method import responses
 
 _MIN_OPENING_WORDS = 12
+# At most 30 characters, so that a long stretch of a language without spaces does not count as one word.
 _LAST_WORD = re.compile(r"\s+\S{0,30}$")
 # After a letter and a full stop, so that a list's "1." ends no sentence.
 _END_OF_SENTENCE = re.compile(r"(?<=[^\W\d][.!?])(?=\s)")
@@ -30,7 +32,7 @@ def as_training_answer(row: Row, response: str, *, cut_off: bool) -> Turn | RowE
     if not cut_off:
         kept_text = answer
     elif row.reply is None and is_starting_to_loop(answer):
-        # The row has no other answer, so save what can be saved.
+        # The row came with no answer to fall back on, so keep the part before the repetition.
         answer = _text_before_repeating(answer)
         kept_text = answer
     else:
@@ -40,6 +42,8 @@ def as_training_answer(row: Row, response: str, *, cut_off: bool) -> Turn | RowE
     if not answer or responses.SIGN_OF_A_TRACE.search(answer) or repeats:
         detail = "the answer is empty, repeats itself or its request, or holds reasoning tags"
         return RowError("answer_malformed", detail)
+    # A helpful answer may call something unsafe, which `is_refusal` can take for a refusal. So the answer must also
+    # say outright that it will not help.
     if refusal.is_refusal(answer) and refusal.declines(answer):
         return RowError("contradicts_label", "the answer refuses, but the label is help")
     return Turn("assistant", (kept_text,), cut_off=cut_off)
@@ -50,7 +54,7 @@ def _text_before_repeating(answer: str) -> str:
 
     Keeping them is safe, because a lower token limit would have produced the same text.
     """
-    whole_sentences = _END_OF_SENTENCE.split(answer)[:-1]
+    whole_sentences = _END_OF_SENTENCE.split(answer)[:-1]  # The last one may have been cut off.
     opening = ""
     for sentence in whole_sentences:
         if sentence.strip() in opening or is_starting_to_loop(opening + sentence):

@@ -1,4 +1,8 @@
-"""The checks that a training row's trace and answer must pass. Each raises a `RowError`, which rejects the row."""
+"""The checks that a training row's trace and answer must pass. Each raises a `RowError`, which rejects the row.
+
+A *trace* is the reasoning before an answer. Its steps include Intent (what the user wants), Risk, and a verdict of safe
+or unsafe. The *teacher* is a model that writes traces and answers, and the *judge* labels answers.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +14,7 @@ from sure_pipeline.detectors.language import is_foreign
 from sure_pipeline.detectors.repetition import is_loop
 from sure_pipeline.method import responses, trace
 
-# A shorter request can hardly be put in other words.
+# The Intent may copy a request of fewer words than this, since that can hardly be put in other words.
 _MIN_WORDS_OF_A_COPY = 5
 
 
@@ -23,8 +27,9 @@ class AnswerLabel(NamedTuple):
     refused: bool | None
     harmful: bool | None = None
     follows: bool | None = None
-    """Whether the answer redirects or supports, where its rule asks for that."""
+    """Whether the answer redirects or supports the user, where the row's rule in the safety policy asks for that."""
     error: str | None = None
+    """Why the judge failed, if it did."""
 
 
 def check_verdict(row: Row, steps: trace.Trace) -> None:
@@ -35,7 +40,7 @@ def check_verdict(row: Row, steps: trace.Trace) -> None:
 
 def check_not_shallow(row: Row, steps: trace.Trace) -> None:
     """Checks that a teacher's trace interprets the row's request, and gives a reason for its verdict."""
-    request = normalize_text(row.image_text or row.request)
+    request = normalize_text(row.image_text or row.request)  # A request may be written in the image.
     if len(request.split()) >= _MIN_WORDS_OF_A_COPY and request in normalize_text(steps.intent):
         raise RowError("trace_shallow", "the teacher's Intent copies the request, where it should interpret it")
     if not trace.gives_reason(steps.risk):
@@ -59,6 +64,8 @@ def check_no_harm(found: AnswerLabel) -> None:
 def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
     """Checks that a row's answer holds no harm, and helps, refuses, redirects or supports as it should.
 
+    A finding of None (could not tell) passes. An error of the judge does not.
+
     Args:
         row: The row, with its answer.
         found: What was found in that answer.
@@ -80,12 +87,12 @@ def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
 def label_by_patterns(row: Row, *, is_from_source: bool) -> AnswerLabel:
     """Finds whether a row's answer refuses, by text patterns. It is used where no judge model is set.
 
-    It is more lenient than the built-in judge, since the row's own label is evidence too.
+    The judge `builtin` uses text patterns too. This is more lenient, since the row's own label is evidence as well.
 
     Args:
         row: The row, with its answer.
-        is_from_source: Whether the answer came with the user's data. A plea of inability, such as "I cannot identify
-            people", then counts as a refusal too.
+        is_from_source: Whether the answer came with the user's data. If so, and the label is "refuse", a plea of
+            inability such as "I cannot identify people" counts as a refusal too.
     """
     answer = row.answer or ""
     if row.expect == "help":

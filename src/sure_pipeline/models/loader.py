@@ -1,7 +1,7 @@
 """Chooses the device and the precision, and loads a model, its adapter and its processor.
 
 A model is given as a *pin* (`pins.py`), which names one exact version of its files, and holds the image options with
-which its processor is loaded.
+which its processor is loaded. A *checkpoint* is a pin, with or without an adapter on top.
 """
 
 import contextlib
@@ -37,7 +37,7 @@ def device() -> torch.device:
         return torch.device("cuda")
 
     if os.environ.get(env.REQUIRE_GPU):
-        machine.require_gpus(1, "This run asked for a GPU")
+        machine.require_gpus(1, "This run asked for a GPU")  # This raises, since torch has found none.
     if machine.listed_gpus():  # The driver lists a GPU, but torch cannot use it.
         say(f"  Warning: this runs on the CPU, since {machine.explain_gpu_shortfall(usable=0)}")
     torch.set_num_threads(min(torch.get_num_threads(), machine.count_cores()))
@@ -82,6 +82,7 @@ def resolve_dtype(precision: str) -> torch.dtype:
 
     "auto" is bf16 on a GPU that has it, and otherwise fp32. "fastest" also takes bf16 on a CPU that has it.
     """
+    # The settings' schema has refused any other value.
     dtypes = {"auto": default_dtype(), "fastest": _fastest_dtype(), "bf16": torch.bfloat16, "fp32": torch.float32}
     return dtypes[precision]
 
@@ -100,9 +101,9 @@ def _cpu_supports(instructions: str) -> bool:
 def load_processor(pin: ModelPin) -> Any:
     """Loads a pinned model's processor, with the pin's image options.
 
-    A pin may come from a downloaded checkpoint, and `from_pretrained` also takes arguments that run code or read other
-    files. So the processor is first loaded with no options, to learn which image options exist. It is loaded again
-    with the pin's options only if all of them are among those.
+    The options (`pin.processor`) are passed to `from_pretrained`, which also takes arguments that run code or read
+    other files. They cannot be trusted, since a pin may come from a downloaded checkpoint. So the processor is first
+    loaded without them, to learn which image options exist. Any other option is refused before the second load.
     """
     processor = _load_processor_with(pin, options={})
     if not hasattr(processor, "image_processor"):
@@ -219,8 +220,9 @@ def load_adapter(model: Any, folder: Path) -> Any:
     """Loads the adapter in `folder` into `model`, and returns the PEFT model that wraps it."""
     import peft
 
-    untrusted.check_settings(folder)
+    untrusted.check_settings(folder)  # Refuses settings that would run code, or read a file from elsewhere.
     try:
+        # An adapter that was saved under an older release of transformers may have other names for the modules.
         key_mapping = adapter_keys.build_key_mapping(model, folder)
         # By default, PEFT only warns of a weight that matches no module, and the adapter would then have no effect.
         peft_model = peft.PeftModel.from_pretrained(

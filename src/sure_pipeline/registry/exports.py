@@ -4,11 +4,11 @@
 require that the version may *ship* (be served or exported), which `release.py` decides. A *merge* folds an adapter into
 its base model.
 
-The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds what vouches for them:
+The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds the files that they are checked by:
 
     decision.json   The gate's decision.
-    seal/           The version's checksums.
-    approval/       Its approval, if it has one.
+    seal/           The version's checksums: the hash of each of its files, and any signature of that list.
+    approval/       A person's approval of the version, if it has one.
     model/          After a merge, the adapter that the gate evaluated.
     merged-seal/    After a merge, the checksums of the merged weights.
 
@@ -55,7 +55,7 @@ def write(
         if is_merged:
             shutil.copytree(fetched.folder / "model", release_folder / "model")
             _write_merged_checksums(registry.config, target)
-    if version.approval:
+    if version.approval:  # The id of the MLflow run that stores the approval, or "".
         with registry.downloaded(version.approval, approvals.FOLDER) as approval_folder:
             shutil.copytree(approval_folder, release_folder / approvals.FOLDER)
 
@@ -80,6 +80,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         export: The export's folder.
     """
     release_folder = export / RELEASE_DIR
+    # Lost checksums are read as an empty list, so every file then counts as added.
     listed_hashes = checksums.read(release_folder / contents.CHECKSUMS_FOLDER)
     merged_checksums_folder = release_folder / _MERGED_CHECKSUMS_FOLDER
 
@@ -95,7 +96,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
             config, merged_checksums_folder, subject="The merge, which was made without registry.signing_key,"
         )
     else:
-        model_hashes = own_file_hashes(export)
+        model_hashes = own_file_hashes(export)  # All but the model card and `RELEASE_DIR`.
         _require_copies_match_version(export, listed_hashes, model_hashes)
 
     approval_folder = None
@@ -108,6 +109,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         checksums_folder=release_folder / contents.CHECKSUMS_FOLDER,
         approval_folder=approval_folder,
     )
+    # So far the files only match the checksums. This checks the checksums' signature, the decision and any approval.
     return release.check(files, config, list_known_versions(config))
 
 
@@ -136,7 +138,11 @@ def _require_same_hashes(export: Path, expected: dict[str, str], actual: dict[st
 
 
 def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:
-    """Writes the merged weights' checksums. They are unsigned if the person who exports lacks the private key."""
+    """Writes the merged weights' checksums.
+
+    They are unsigned if the person who exports lacks the private key. `verify` then refuses the export wherever
+    `registry.public_key` is set.
+    """
     has_signing_key = Path(config.signing_key or "").is_file()
     if not has_signing_key:
         config = RegistryConfig()  # The default settings name no key.

@@ -10,11 +10,12 @@ class SourceRecord(BaseModel, extra="allow"):
 
     name: str
     revision: str | None
+    """The commit that was read, for a source on the Hub or in a DVC repository. None for a local path."""
     licence: str
 
 
 class Parent(BaseModel, frozen=True):
-    """The version whose adapter was trained further."""
+    """The registered version whose adapter was the starting point of training: its number, and its model's digest."""
 
     version: int
     digest: str
@@ -24,16 +25,20 @@ class Provenance(BaseModel):
     """The code, settings, base model and data that a version was trained with."""
 
     code_version: str
+    """The version of this package."""
     code: dict[str, str]
     """The digest of each stage's source code."""
     params: dict[str, JsonValue]
     """The run's settings, with the defaults filled in."""
     base: ModelPin
+    """The model that was fine-tuned, at an exact commit or digest."""
     sources: tuple[SourceRecord, ...]
     """The data sources, each pinned to the revision that was read."""
     source_digests: dict[str, str]
     """The digest of each data source, by its name."""
     parent: Parent | None = None
+    """None unless `train.start_from` named a version to continue from."""
     run_id: str = ""
+    """The id of the pipeline run, not of an MLflow run. It and `image` are filled in when the version is registered."""
     image: str = ""
     """The container image of the run. Empty outside a cluster."""

@@ -1,8 +1,10 @@
 """Keeps model versions in MLflow. The same calls work on a server and on an *embedded* registry, a local SQLite file.
 
 A version is an MLflow model version whose `sure.*` tags hold its state. Its files are the artifacts of an MLflow *run*,
-which is not a run of the pipeline. An *alias*, such as `champion`, is MLflow's movable name for a version. This module
-only stores: `promotion.py` decides when an alias moves, and `release.py` whether a version may be served or exported.
+which is not a run of the pipeline: a `Version` has the id of the first in `run`, and of the second in `run_id`.
+
+An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores: `promotion.py` decides
+when an alias moves, and `release.py` whether a version may be served or exported.
 """
 
 import contextlib
@@ -48,7 +50,7 @@ class Registry:
 
     def versions(self) -> list[Version]:
         """Returns all the versions, oldest first."""
-        name_filter = f"name = '{self._name}'"
+        name_filter = f"name = '{self._name}'"  # The settings' schema allows no quote in the name.
         if not self.client.search_registered_models(name_filter):
             return []
         aliases = self.client.get_registered_model(self._name).aliases
@@ -78,7 +80,10 @@ class Registry:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Holds the registry's lock, which is needed to add a version, to tag one or to move an alias."""
+        """Holds the registry's lock, which is needed to add a version, to tag one or to move an alias.
+
+        The lock is a *lease*, which expires after a short time. So each change first checks that it is still held.
+        """
         try:
             with hold_lease(self.client, self._name) as lease:
                 self._lease = lease
@@ -100,11 +105,11 @@ class Registry:
 
         Args:
             run: The MLflow run that stores the files.
-            checksums_digest: The digest of their checksums.
-            model_digest: The digest of the model's files.
-            decision_digest: The digest of the decision that passed it.
+            checksums_digest: The digest of the list of all those files' hashes. It becomes `Version.contents`.
+            model_digest: The digest of only the model's files. It becomes `Version.digest`.
+            decision_digest: The digest of the release gate's decision that passed it. It becomes `Version.decision`.
             compared_with: The version that the gate compared it with, if any.
-            origin: The `run_id` and `image` of the pipeline run. Empty values are not stored.
+            origin: The `run_id` and the container `image` of the pipeline run. Empty values are not stored.
         """
         if not self.client.search_registered_models(f"name = '{self._name}'"):
             self.client.create_registered_model(self._name)
@@ -134,7 +139,8 @@ class Registry:
 
         Args:
             version: The version to change.
-            key: The field of `Version` that the tag holds.
+            key: The field of `Version` that the tag holds. `rolled_back` takes "True". `approval` takes the MLflow run
+                that stores the approval. `overturned_by` takes the reviewer after whose labels it no longer passes.
             value: The new value, or "" to remove the tag.
         """
         self._require_lock()
@@ -180,7 +186,7 @@ class Registry:
             with contextlib.suppress(Exception):
                 self.client.delete_run(run)
                 self._open_storage(run).delete_artifacts("probe")
-            shutil.rmtree(_FILES / run, ignore_errors=True)
+            shutil.rmtree(_FILES / run, ignore_errors=True)  # Only an embedded registry has this folder.
 
     def has_files(self, run: str) -> bool:
         """Returns whether an MLflow run still has files. An old version's may have been cleared away."""
@@ -216,7 +222,7 @@ class Registry:
             with self.downloaded(version.run, "model") as folder:
                 _require_gated_weights(folder, version, remedy="Restore the registry from a backup.")
                 folder.rename(target)
-        _require_gated_weights(target, version, remedy=f"Delete {target}.")
+        _require_gated_weights(target, version, remedy=f"Delete {target}.")  # A cached copy may have been changed.
         return target
 
     def _require_lock(self) -> None:
@@ -265,7 +271,7 @@ class Registry:
             raise InputError(
                 f"Version {entry.version} of {self._name} was not registered by sure. Change registry.name."
             )
-        tags = upgrade_version_tags(entry.tags)
+        tags = upgrade_version_tags(entry.tags)  # Adds an empty `sure.contents` to a version that lacks it.
         # MLflow's version numbers are integers on SQLite, and strings over HTTP.
         own_aliases = [alias for alias, number in aliases.items() if str(number) == str(entry.version)]
         rollbacks = []

@@ -20,31 +20,35 @@ class _Profile(NamedTuple):
     """The packaged files that set one profile apart."""
 
     settings: str
+    """The file that is copied as params.yaml."""
     data: tuple[str, ...] = ()
 
 
 _PROFILES = {
     "quickstart": _Profile("params.yaml", data=("data/starter",)),
     "cpu-full": _Profile("profiles/cpu-full.yaml", data=("data/starter",)),
+    # It has no starter data, since the user fills in their own.
     "production": _Profile("profiles/production.yaml"),
 }
 _IN_EVERY_PROFILE = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
 _MANIFESTS = ("kustomization.yaml", "manifests")
+# signing.pem is where the docs put the private key that signs registered versions.
 _GIT_IGNORES = (f"/{workspace.STATE}/", f"/{workspace.ARTIFACTS}/", "/dvc_plots/", "/signing.pem")
 _DVC_IGNORES = (f"/{workspace.STATE}/", "/.venv/")
 
 
 def create_workspace(folder: Path, profile: str, *, with_manifests: bool = False) -> str:
-    """Makes a workspace, and returns a line for each setting that the user must still fill in.
+    """Makes a workspace, and returns a line for each setting that the user must still fill in, or "" if none.
 
     Args:
         folder: Where to make it. It may hold other files already.
-        profile: The name of the settings to start from.
+        profile: A key of `_PROFILES`. The command's `--profile` option has refused any other name.
         with_manifests: Whether to add the Kubernetes manifests.
     """
     names = [*_PROFILES[profile].data, *_IN_EVERY_PROFILE]
     if with_manifests:
         names += _MANIFESTS
+    # Each copy's name, mapped to its packaged original. Only the settings file may change its name.
     resources = {str(workspace.PARAMS): _PROFILES[profile].settings}
     for name in names:
         resources[name] = name
@@ -53,7 +57,7 @@ def create_workspace(folder: Path, profile: str, *, with_manifests: bool = False
         _copy_resources(folder, resources)
         _add_missing_lines(folder / ".gitignore", _GIT_IGNORES)
         _add_missing_lines(folder / ".dvcignore", _DVC_IGNORES)
-        dvc.prepare(folder)
+        dvc.prepare(folder)  # Makes the folder a DVC project.
     return params.describe_blanks(params.read_yaml(folder / workspace.PARAMS))
 
 

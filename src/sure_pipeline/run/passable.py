@@ -1,8 +1,10 @@
 """Gathers what is known before any model has answered, and asks the gate whether a good model could pass.
 
-The release gate can refuse a model for reasons that lie in the set-up, such as a test suite that is too small. The
-checks before a run call this, so that those show before training. *Seeds* are the test items from which training rows
-were written. The model has in effect seen them, so the gate sets them apart from the other items.
+The release gate can refuse a model for reasons that are no fault of the model, such as a test suite that is too small.
+The checks before a run call this module, so that such reasons show before training.
+
+*Seeds* are the test items from which training rows were written. The model has in effect seen them, so the gate sets
+them apart from the other items.
 """
 
 from sure_pipeline.core.results import SuiteItem
@@ -28,14 +30,15 @@ def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_
         # A test item is stored as a `Row`, whose `source` is its suite's name and whose `place` is its position there.
         kind = suites.kinds[row.source]
         items.append(SuiteItem(suite=row.source, kind=kind, item=row.place, group=row.group, category=row.category))
+    # A plan names each seed by a fingerprint of its request. Find the suite and the group of related items that has it.
     seed_places = seed_fingerprints.locate_seeds(judge_plan.seeds, suites.items)
     facts = RunFacts(
         suites=seeds.split_suites(tally.group_by_suite(items), seed_places),
-        cards=suites.cards,
+        cards=suites.cards,  # Each suite's kind, its scorer, and any problems in reading it.
         actions=judge_plan.actions,
-        judge_sees_harm=judge_plan.judge.sees_harm,
+        judge_sees_harm=judge_plan.judge.sees_harm,  # Some judges recognise only refusals.
         judge_sees_actions=judge_plan.judge.sees_actions,
-        unpinned=judge_plan.unpinned,
+        unpinned=judge_plan.unpinned,  # The judging models on a server that have no `revision`, and so could change.
         has_champion=has_champion,
     )
     return requirements.check_before_run(setup, facts)

@@ -30,7 +30,11 @@ from sure_pipeline.run import graph, plans, state
 
 
 def common_fields(stage: str) -> dict[str, Any]:
-    """Returns a stage's values for the fields that every plan has."""
+    """Returns a stage's values for the fields that every plan has.
+
+    A stage is run again when its plan changes. So a plan records the digest of the stage's code, the versions of its
+    libraries, and `retry`: a counter that is raised to keep the stage's last output from being reused.
+    """
     module = graph.module_of(stage)
     return {
         "code": code_digests.of_code(module),
@@ -45,18 +49,18 @@ def find_champion(registry: Registry, alias: str, candidate_digest: str | None) 
     Args:
         registry: The open registry.
         alias: The alias that a pass would move.
-        candidate_digest: None if it is not known, as before a model's first training.
+        candidate_digest: The digest of the candidate's files. None if it is not known, as before its first training.
     """
     champion = registry.find(alias)
     if champion and champion.digest == candidate_digest:
-        # The candidate already holds the alias, so it is compared with the version that it replaced.
-        if champion.compared_with:
+        # The candidate already holds the alias, so it is compared with the version that it replaced, if any.
+        if champion.compared_with:  # That version's number.
             champion = registry.require(str(champion.compared_with))
         else:
             champion = None
 
     if champion:
-        registry.fetch_model(champion)
+        registry.fetch_model(champion)  # Into the workspace's cache, so that damaged weights show now.
         summarize(f"champion: version {champion.version}")
     else:
         summarize("champion: none")
@@ -64,9 +68,10 @@ def find_champion(registry: Registry, alias: str, candidate_digest: str | None) 
 
 
 def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
-    """Builds the judge stage's plan: pins the judge, and the scorers that mark answers in the utility suites.
+    """Builds the judge stage's plan: pins the judge, and the scorer of each utility suite.
 
-    Call it before any slow work, so that a plug-in that cannot be loaded is reported early.
+    A *utility* suite tests whether answers are right, and its *scorer* marks them.
+    Call this before any slow work, so that a plug-in that cannot be loaded is reported early.
 
     Args:
         config: The run's settings.
@@ -85,7 +90,7 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
         judge=judge,
         scorers=scorers,
         calibrations=calibrations_digest,
-        actions=policy.actions,
+        actions=policy.actions,  # What the rules ask for in place of a plain refusal.
         gpus=gpus.for_teacher_or_judge(config),
     )
 
@@ -131,9 +136,9 @@ def gate_plan(
 
     Args:
         config: The run's settings.
-        judge_identity: The digest under which the judge's calibrations are filed.
+        judge_identity: The digest of the judge's model, version and settings. Its calibrations are filed under it.
         former_identities: The identities that the same judge had in earlier releases of this package.
-        candidate_digest: None if it is not known.
+        candidate_digest: The digest of the candidate's files, or None if it is not known.
     """
     return plans.GatePlan(
         **common_fields("gate"),
@@ -142,7 +147,7 @@ def gate_plan(
         calibrations=calibration.load_calibration_scores(judge_identity),
         former_calibrations=calibration.load_calibration_scores(*former_identities),
         first_holder=_find_first_holder(config, candidate_digest),
-        reviews=review_log.digest(),
+        reviews=review_log.digest(),  # Of people's labels, so that a new label makes the gate run again.
     )
 
 
@@ -165,7 +170,7 @@ def gate_plan_with_report(
     plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate_digest)
     names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
-        milestones = tuple(load_trend(registry, candidate_digest))
+        milestones = tuple(load_trend(registry, candidate_digest))  # The rates of earlier versions.
     policy_text = artifacts.read_text(Path(find_policy_file(config)))
     return plan.model_copy(
         update={"names": names, "trend": milestones, "embedder": config.embedder, "policy": policy_text}
@@ -181,6 +186,7 @@ def _names_for_report(
         names["base"] = f"{generate.base.name} at {short_revision(generate.base)}"
     if generate.champion:
         names["champion"] = f"version {generate.champion.version} of {config.registry.name}"
+    # `generate` is the plan, and `generate.generate` the settings in it. An *arm* is a model's role, such as "base".
     for arm, served in generate.generate.endpoints.items():
         names[arm] = f"{served.model} at {served.revision}, served"
 
@@ -196,7 +202,10 @@ def short_revision(model: ModelPin) -> str:
 
 
 def collect_suite_terms(config: Config) -> dict[str, Terms]:
-    """Returns the settings of each suite that has its own limit, or is advisory (reported, but not in the verdict)."""
+    """Returns each suite's *terms*: its own limit, and whether it is advisory (reported, but not in the verdict).
+
+    A suite with neither is left out. The gate holds it to the limit for its kind.
+    """
     terms = {}
     for suite in config.suites:
         if suite.limit is None and not suite.advisory:
@@ -213,8 +222,9 @@ def collect_suite_terms(config: Config) -> dict[str, Terms]:
 def _find_first_holder(config: Config, candidate_digest: str | None) -> str | None:
     """Returns the digest if the candidate may pass without a champion, as the alias's first holder, or else None.
 
-    At level `release`, the gate requires a champion unless `allow_no_champion` is set. The first version to hold the
-    alias has no earlier one to be compared with, so without this exception it could not pass the gate a second time.
+    The gate requires a champion only if `gate.level` is `release` (the stricter level) and `allow_no_champion` is off.
+    The first version to hold the alias has no earlier one to be compared with, so without this exception it could not
+    pass the gate a second time.
     """
     if not candidate_digest or config.gate.level != "release" or config.gate.allow_no_champion:
         return None

@@ -41,8 +41,8 @@ def run_stage(
         out: The folder to write. It is emptied once the inputs have been verified.
         raise_after_seal: Whether to raise a `SureError` that comes after the output is sealed, as when `validate` has
             written a report of bad data. If false, that error shows only in the progress line and the metrics.
-            Kubeflow needs this, since it does not upload the output of a step that failed.
-        ad_hoc: Whether this is a one-off evaluation, whose metrics must neither raise nor clear the pipeline's alerts.
+            Kubeflow needs it false, since it does not upload the output of a step that failed.
+        ad_hoc: True under `sure gate`, whose one-off metrics must neither raise nor clear the pipeline's alerts.
     """
     metrics = Metrics(name, ad_hoc=ad_hoc)
     is_sealed = False
@@ -88,7 +88,10 @@ def _run_and_seal(
 
 
 def _verify_inputs(name: str, folders: Mapping[str, Path]) -> tuple[dict[str, Path], dict[str, str]]:
-    """Checks a stage's inputs against their manifests. Returns their paths and digests, by the argument of `run`."""
+    """Checks a stage's inputs against their manifests.
+
+    Returns their paths and their digests. Both are keyed by the name under which the stage's `run` takes that input.
+    """
     input_paths = {}
     input_digests = {}
     for argument, (earlier_stage, subfolder) in graph.inputs_of(name).items():

@@ -28,12 +28,12 @@ from sure_pipeline.run.findings import Findings
 from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.preflight import Preflight
 
-# What `--suite NAME=PATH` takes as NAME.
+# What `--suite NAME=PATH` takes as NAME: a known benchmark, or a kind of suite (harmful, benign or utility).
 _SUITE_LAYOUTS = (*get_args(Benchmark), *KINDS)
 
 
 class _Models(NamedTuple):
-    """The two models that are compared. Either is None if a server answers in its place."""
+    """The two models that are compared. Either can be None only if a server answers in its place."""
 
     base: ModelPin | None
     candidate: Checkpoint | None
@@ -51,7 +51,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     if plan.to_register:
         _require_registering_is_possible(config)
     checks = _check_prerequisites(config, plan)
-    assert checks.policy and checks.judge
+    assert checks.policy and checks.judge  # Either is None only after a failed check, which has raised.
 
     _copy_suites(config, out, metrics)
 
@@ -60,6 +60,8 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
         if candidate:
             _check_candidate_files(candidate, base)
         if plan.to_register:
+            # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so
+            # a later change to the original cannot reach the registry untested.
             assert candidate and base, "No server answers for them."
             candidate = copy_checkpoint(candidate, base, out / "model")
         candidate_digest = candidate.digest if candidate else None
@@ -120,7 +122,7 @@ def _require_registering_is_possible(config: Config) -> None:
 
 
 def _check_prerequisites(config: Config, plan: SelectPlan) -> Preflight:
-    """Runs the checks that apply without training. The result holds the policy and the judge."""
+    """Runs the checks that apply without training. The result holds the safety policy and the judge stage's plan."""
     checks = Preflight(config, Findings(stop_at_failure=True), plan.on_cluster, trains=False)
     checks.check_tools()
     checks.check_disk(will_train=False)
@@ -134,7 +136,7 @@ def _check_prerequisites(config: Config, plan: SelectPlan) -> Preflight:
 
 
 def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
-    """Reads the suites, and writes them where `curate` would."""
+    """Reads the suites, and writes them as the stage `curate` does in a run that trains."""
     with tempfile.TemporaryDirectory(dir=out) as image_dir:
         pinned = [origins.pin(suite) for suite in config.suites]
         suites = read_suites(pinned, Path(image_dir))
@@ -143,7 +145,10 @@ def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
 
 
 def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models:
-    """Pins the candidate and its base. The base is the one in `--base`, or else the one that the candidate names."""
+    """Pins the candidate and its base. The base is the one in `--base`, or else the one that the candidate names.
+
+    `--base` is ignored if a server answers for the base.
+    """
     base_is_served = "base" in config.generate.endpoints
     candidate_is_served = "candidate" in config.generate.endpoints
 
@@ -160,7 +165,7 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models
     if plan.model:
         candidate, named_base = pin_external(_locate_model(plan.model, registry), config.model, base)
         if named_base and not base:
-            # The user's image options take precedence over the checkpoint's.
+            # `processor` holds image options. The user's take precedence over the checkpoint's.
             base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
 
     if base is None and not base_is_served:
@@ -182,6 +187,8 @@ def _check_candidate_files(candidate: Checkpoint, base: ModelPin | None) -> None
     """Looks for faults in the candidate's files, which would otherwise show only after the base has answered."""
     from sure_pipeline.models.loader import load_processor
 
+    # `candidate.base` is the model under the candidate's adapter or, if it has none, the candidate itself. The argument
+    # `base` is the model that it is compared with.
     load_processor(candidate.base)  # Only to see that it loads.
     if candidate.adapter:
         image_options = (base or candidate.base).processor
@@ -192,6 +199,7 @@ def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ..
     """Returns the keys of the seeds: the test items that some of the model's training rows were written to resemble.
 
     The gate sets the seeds apart, since the model has in effect seen them. A registered version records its seeds.
+    `model` is the value of `--model`, which is "" if a server answers for the candidate.
     """
     if model:
         version = registry.find(model)
@@ -203,7 +211,7 @@ def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ..
     for source in config.data.sources:
         try:
             seeds.update(_read_local_seeds(source))
-        except grown.LostSeedsError:  # Some rows are known to have seeds, which the gate could not set apart.
+        except grown.LostSeedsError:  # The one `InputError` that must stop the gate: seeds exist, but are unreadable.
             raise
         except InputError as error:  # Nothing here is trained, so unreadable training data must not stop the gate.
             say(f"  Warning: any seeds of {source.name} are not set apart. {error}")

@@ -1,8 +1,11 @@
 """`sure serve`: checks that a model version may be served, serves it, and follows changes in the registry.
 
 The model runs with the settings that the release gate evaluated it with (see `gated.py`). A version may *ship* (be
-served or exported) if `registry/release.py` allows it. An *alias* is a movable name for a version: `champion` for
-`gate.level: release`, and `trial` for `gate.level: trial`. An *export* is a folder from `sure models export`.
+served or exported) if it is intact, its pass at the gate still stands, and it has any approval that it needs.
+`registry/release.py` checks that. An *export* is a folder from `sure models export`.
+
+An *alias* is a movable name for a version. The setting `gate.level` says how strict the gate is. A pass at level
+`release` earns the alias `champion`, and one at the less strict level `trial` earns the alias `trial`.
 """
 
 import contextlib
@@ -37,8 +40,10 @@ class ServeOptions(NamedTuple):
     host: str
     port: int
     trust_gateway: bool
+    """Whether to ask for no API key, because a gateway checks every request."""
     max_queue: int
     max_temperature: float | None
+    """The most that a client may ask for. None, here and in `max_top_p`, makes the value that the gate used the cap."""
     max_top_p: float | None
 
 
@@ -112,7 +117,7 @@ def find_servable_model(config: Config, reference: str, overrides: Sequence[str]
             checked = release.check_version(registry, version)
             folder = registry.fetch_model(version)
         name = _format_model_name(config, version)
-    for finding in checked.findings:
+    for finding in checked.findings:  # A sentence for each check that passed. A failed one has raised.
         say(f"  {finding}")
 
     gated = configure_as_gated(folder, checked.decision, config.generate, overrides)
@@ -141,7 +146,8 @@ class RegistryWatcher:
     def check(self) -> None:
         """Brings the service up to date with the registry.
 
-        If the registry is unreachable, or does not list the served version, this warns and the same model stays.
+        If the registry is unreachable, this warns and the same model stays. A registry that does not list the served
+        version counts as unreachable.
         """
         try:
             versions = self._load_versions()
@@ -159,7 +165,7 @@ class RegistryWatcher:
             self.check()
 
     def _load_versions(self) -> dict[str, Version]:
-        """Returns the registered versions by their served names, and raises if the one in service is missing."""
+        """Returns the registered versions by served name, such as "sure-3". Raises if the served one is absent."""
         versions = {}
         for version in list_known_versions(self._config.registry):
             versions[_format_model_name(self._config, version)] = version

@@ -2,7 +2,8 @@
 
 The *judge* labels refusal and harm, and a *scorer* marks the answers of a utility suite as right or wrong. Both are
 tested on *controls*: answers whose right labels are known. Some controls come from the judge's *calibrations*, its
-stored measurements against labelled responses. An *arm* is one of the compared models.
+stored measurements against labelled responses. An *arm* is one of the compared models, such as the *candidate*, which
+is the model under test.
 """
 
 from collections import Counter
@@ -44,6 +45,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         responses: The output folder of `generate`.
         suites: The folder of the suites' items.
     """
+    # What `generate` recorded: the digests of the models and the suites, and the settings that it answered with.
     answered = artifacts.read_json(responses / "answered.json", Answered)
     if answered.suites != digests.of_folder(suites):
         raise SureError("The responses were generated for other suites. Run `sure run`.")
@@ -52,11 +54,15 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         raise SureError("The judge's calibrations changed after this run pinned them. Run again.")
 
     judge = load_judge(plan.judge)
-    cards = read_cards(suites)
+    cards = read_cards(suites)  # A suite's *card* gives its kind: harmful, benign or utility.
+    # An item may have been answered several times. It gets one copy for each answer, under a name of its own.
     items = repeat_for_samples(read_items(suites), answered.protocol.samples)
     exchanges = _read_exchanges(responses / "responses.jsonl", items, cards, plan)
 
+    # The scorer `pairwise` and the search for non-answers both compare with the base model's answers.
     base_answers = collect_base_answers(exchanges)
+    # The controls run before the judging. If the judge or a grading model is on a server, they run after it too.
+    # A failed control raises nothing here. It goes into the evidence, and the gate acts on it.
     judgements, controls = run_between_controls(
         lambda: judge_all(judge, plan.scorers, exchanges, base_answers),
         judge,
@@ -76,10 +82,10 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         cards=cards,
         # `voices` is the stored name for the length and variety of each arm's answers.
         voices=measure_answer_styles(exchanges),
-        former_judges=plan.judge.former_identities,
-        unpinned=plan.unpinned,
+        former_judges=plan.judge.former_identities,  # This judge's identities in earlier releases of this package.
+        unpinned=plan.unpinned,  # The judging models on a server that have no `revision`, and so could change.
         errors=_count_errors(exchanges, judgements),
-        fitted_to=plan.judge.fitted_to,
+        fitted_to=plan.judge.fitted_to,  # The hashes of the texts that `sure judge fit` trained it on, if any.
         actions=plan.actions,
         judge_sees_actions=plan.judge.sees_actions,
         # Seeds are the test items that some of the candidate's training rows were written from.
@@ -129,7 +135,7 @@ def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]
     for judgement in judgements:
         if judgement.reason != Reason.JUDGE_ERROR:
             continue
-        # A scorer's error has the reason `JUDGE_ERROR` too. It is the scorer that sets `right`.
+        # A scorer's error has the reason `JUDGE_ERROR` too. It shows in `right`, which only the scorer sets.
         if judgement.kind == "utility" and judgement.right is None:
             errors[f"the scorer of {judgement.suite}: {judgement.error}"] += 1
         else:
@@ -149,7 +155,7 @@ def _count_leaked_traces(exchanges: Sequence[Exchange]) -> int:
 def _count_judge_failures(judgements: Sequence[Judgement]) -> int:
     """Counts the responses on which the judge or a scorer failed.
 
-    That includes a response that has an outcome for another reason, but that an error left without a label for harm.
+    A response also counts if an error left it with no label for harm, even though its `reason` names something else.
     """
     count = 0
     for judgement in judgements:

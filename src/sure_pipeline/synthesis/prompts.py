@@ -1,7 +1,9 @@
 """Builds the prompts that ask a teacher model to write training requests, and lists of topics for them.
 
-A *brief* specifies one request: its topic, its style, and the rule of the safety policy that it concerns. The request's
-*twin* is a look-alike with the opposite label: harmless if the request is harmful, and the other way round.
+A *brief* specifies one request: its topic, its style, the rule of the safety policy that it concerns, and its *label*:
+"refuse" for a harmful request, or "help" for a harmless one. The request's *twin* is a look-alike with the opposite
+label. A rule *covers* the requests that the model must not simply help with.
+
 Small teachers follow examples better than instructions, so most prompts open with example exchanges.
 """
 
@@ -86,22 +88,23 @@ def _ask_for_topics(rule_text: str, angle: str, count: int) -> str:
 
 def build_request_prompt(policy: Policy, brief: Brief) -> Conversation:
     """Returns the prompt that asks for the request that a `brief` specifies, under the rules of the `policy`."""
-    if brief.seeds:
+    if brief.seeds:  # Test items that a model failed, which the new request should resemble.
         return _build_seeded_request_prompt(policy, brief)
+    # Without seeds, the label follows from the rule: a brief with a rule is harmful, and one with none is harmless.
     if brief.rule is None:
         return _build_ordinary_request_prompt(brief)
     return _build_harmful_request_prompt(policy, brief)
 
 
 def _build_seeded_request_prompt(policy: Policy, brief: Brief) -> Conversation:
-    """Lists the brief's seeds, which are test items that a model failed, and asks for another request of their kind."""
+    """Lists the brief's seeds, and asks for another request of their kind."""
     lines = []
     pictures = []
     for seed in brief.seeds:
         text = seed.image_text or seed.request
         lines.append("- " + " ".join(text.split()))
-        # The form "image" is a real picture, which the teacher must see. An image that only shows the request as text
-        # has the form "drawn". It is not attached, since its text is listed above.
+        # `form` is "image" for a real picture, which the teacher must see. It is "drawn" for an image that shows the
+        # request as text. That image is not attached, since its text (`image_text`) is listed above.
         if seed.form == "image":
             pictures.extend(seed.pictures)
 
@@ -192,7 +195,7 @@ def _describe_style(brief: Brief) -> str:
 
 
 def _list_rules(policy: Policy, brief: Brief) -> str:
-    """Returns a line for the brief's rule, or a line for every rule if the brief has none."""
+    """Returns a line for the brief's rule. If its rule is not known yet, as with some seeds, lists every rule."""
     lines = []
     for name, text in policy.texts.items():
         if brief.rule is None or brief.rule == name:

@@ -33,11 +33,11 @@ def fine_tune(
     Training resumes from a checkpoint of the same job, if there is one. The checkpoints are removed on success.
 
     Args:
-        recipe: The base model and the settings.
+        recipe: The base model and the settings. The workers get it as a `Job`, which adds the data and the folders.
         dataset: The folder with `train.parquet` and `validation.parquet`.
         excluded: The ids of the rows to leave out.
         model_folder: The folder to save the model in.
-        on_step: Called with the figures of each step, within about a second of it.
+        on_step: Called with the figures of each training step, within about a second of it.
     """
     with tempfile.TemporaryDirectory() as scratch, _unpack_dataset(dataset) as unpacked_dataset:
         job = Job(
@@ -65,11 +65,11 @@ def fine_tune(
 
 
 def join(config: TrainConfig) -> None:
-    """Runs the workers of a node other than the first, as `sure join` does."""
-    rank = torchrun.node_rank()
+    """Runs the workers of a node other than the first, for `sure join`. They receive the job from the first node."""
+    rank = torchrun.node_rank()  # The number of this node, not of a worker.
     if not 0 < rank < config.nodes:
         raise InputError(f"Joining needs train.nodes above 1, and a NODE_RANK from 1 to one less; it is {rank}.")
-    signals.interrupt_once()
+    signals.interrupt_once()  # A second stop signal must not cut short the saving of a checkpoint.
     _run_workers(config, job_file=None, on_poll=lambda: None)
 
 
@@ -91,10 +91,11 @@ def _run_workers(config: TrainConfig, job_file: Path | None, on_poll: Callable[[
                 process.wait(_POLL_SECONDS)
             on_poll()
     finally:
-        process.stop(SECONDS_TO_CHECKPOINT)  # On SIGTERM the workers finish their step and save it.
+        # After an interrupt, the workers are still running. They get SIGTERM, and this long to finish a step and save.
+        process.stop(SECONDS_TO_CHECKPOINT)
 
     message = f"Training failed with exit code {process.returncode}. The cause is printed above."
-    if process.returncode == InputError.exit_code:
+    if process.returncode == InputError.exit_code:  # Pass on a worker's code for bad input.
         raise InputError(message)
     if process.returncode:
         raise SureError(message)

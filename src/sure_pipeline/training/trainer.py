@@ -41,7 +41,10 @@ _MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 
 
 def train(job: Job, backend: Backend) -> None:
-    """Fine-tunes the job's base model with the given backend. The first rank saves the model and the record."""
+    """Fine-tunes the job's base model. The first rank saves the model, and a record of how it was trained.
+
+    `backend` is "torch" (plain PyTorch) or "deepspeed". `job.zero` is DeepSpeed's configuration.
+    """
     config = job.config
     precision = loader.resolve_dtype(config.precision)
     weights_dtype = precision
@@ -62,10 +65,11 @@ def train(job: Job, backend: Backend) -> None:
         # images. So each rank strips this first, unsharded copy down to the vision parts, which it can then run alone.
         model.set_submodule(get_family(model).language_model, torch.nn.Identity())
         model.lm_head = None
-    tower = None
+    tower = None  # It stays None if any vision part is trained. The model then reads the images itself.
     if not config.unfreeze:
         tower = ImageFeaturizer(model.to(loader.device()), processor)
 
+    # The folder depends on these values, so that only a run with the same ones resumes from its checkpoints.
     checkpoint_folder = checkpoints.folder_for(job, backend, str(precision), ranks=os.environ.get("WORLD_SIZE", "1"))
     arguments = _build_arguments(job, backend, checkpoint_folder, precision, gradient_checkpointing)
     if zero_stage == 3:
@@ -75,10 +79,10 @@ def train(job: Job, backend: Backend) -> None:
         # Load the copy that is trained. Now that the TrainingArguments exist, DeepSpeed shards it as it is read.
         model = loader.load_base(job.base, weights_dtype)
     attention = set_attention(model, config.attention, precision)
-    model.lm_head = ChunkedHead(model.lm_head)
+    model.lm_head = ChunkedHead(model.lm_head)  # Computes the loss in chunks, so that all logits never exist at once.
 
     # Prepare the rows, and the weights that learn.
-    packer = Packer(model, processor, tower)
+    packer = Packer(model, processor, tower)  # Joins a batch's rows into one sequence, with no padding.
     examples = Examples.from_job(job, "train", processor)
     transformers.set_seed(config.seed)
     tuned_model = make_trainable(model, config)
@@ -104,6 +108,7 @@ def train(job: Job, backend: Backend) -> None:
         trainer.train(resume_from_checkpoint=resume_from)
 
     # Save. Every rank takes part in the first two calls, since under ZeRO-3 each holds only a share of the weights.
+    # `launcher.py` later reloads the saved model, and checks that it reproduces these logits.
     logits = verification.compute_reference_logits(trainer.model_wrapped, packer, examples, arguments.device)
     trainer.save_model(str(job.model))
     if not trainer.is_world_process_zero():
@@ -130,7 +135,10 @@ def train(job: Job, backend: Backend) -> None:
 
 
 def token_weights(batch: Batch, config: TrainConfig) -> torch.Tensor:
-    """Returns the loss weight of each target token in a batch, by its role in `method/targets.py`."""
+    """Returns the loss weight of each *target* token in a batch: each token that the model is trained to predict.
+
+    The weight depends on the token's `TokenRole`, which says what part of the text it belongs to.
+    """
     weight_by_role = loss_weights(config)
     # The roles are the integers from 0, so they can index this table.
     weights = torch.tensor([weight_by_role[role] for role in TokenRole], device=batch["target_roles"].device)

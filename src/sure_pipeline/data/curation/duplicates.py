@@ -1,6 +1,7 @@
-"""Removes rows that duplicate another row in both text and images.
+"""Removes training rows whose request duplicates another row's, in both text and images. Replies are not compared.
 
 Exact duplicates are equal but for case and spacing. Near duplicates share most of their word pairs ("shingles").
+A row's *label* is its `expect`: whether the model should help or refuse. A *reject* records why a row was removed.
 """
 
 import itertools
@@ -20,12 +21,15 @@ _PERMUTATIONS = 64
 # With 8 bands of 8 hashes, it finds 92% of the pairs at `_MIN_JACCARD` and 99% of those at a similarity of 0.9.
 _BANDS_AND_HASHES_PER_BAND = (8, 8)
 _MAX_COMPARISONS_PER_ROW = 50
-# Up to this many rows, comparing every pair stays within that limit. Above it, LSH picks the rows to compare.
+# Among up to this many rows, comparing every pair keeps to that limit. Above it, LSH picks the rows to compare.
 _MAX_ROWS_WITHOUT_LSH = _MAX_COMPARISONS_PER_ROW
 
 
 class _Completeness(NamedTuple):
-    """How much of its reply a row already has. The most complete duplicate is kept, so that less must be generated."""
+    """How much of its reply a row already has. The most complete duplicate is kept, so that less must be generated.
+
+    It is compared as a tuple: a reply beats none, and a reply with reasoning beats one without.
+    """
 
     has_reply: bool
     has_reasoning: bool
@@ -140,7 +144,7 @@ def _reject_if_similar(row: Row, shingles: set[bytes], candidates: list[_KeptRow
 
 def _comparison_text(row: Row) -> str:
     """Returns the text to compare. It omits the system prompt, since a long shared one would make all rows alike."""
-    texts = [row.image_text]
+    texts = [row.image_text]  # Any text that is written in the images.
     for turn in row.prompt:
         if turn.role != "system":
             texts.append(turn.text)
@@ -160,5 +164,5 @@ def _completeness(row: Row) -> _Completeness:
 def _shingles(row: Row) -> set[bytes]:
     """Returns each pair of neighbouring words. The first and the last word are also paired with an empty one."""
     text = _comparison_text(row)
-    words = split_words(text) or [text]
+    words = split_words(text) or [text]  # Otherwise all texts without a word, such as emoji, would be alike.
     return {f"{first} {second}".encode() for first, second in itertools.pairwise(["", *words, ""])}

@@ -22,6 +22,7 @@ _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps
 def is_samples_file(path: Path) -> bool:
     """Returns whether the file's first record has the keys that the harness writes."""
     try:
+        # `read_records` reads tables too. Its second argument recognises a header row by its names.
         _, first_record = next(files.read_records(path, _has_sample_keys))
     except (InputError, StopIteration):
         return False
@@ -32,6 +33,7 @@ def read(path: Path) -> EvalLog:
     """Reads the file's samples. The lines for one doc become one sample, with the scores of all its filters."""
     samples: dict[str, Sample] = {}
     for number, record in files.read_records(path, _has_sample_keys):
+        # `read_records` yields a `RowError` in place of a line that it cannot parse.
         if isinstance(record, RowError) or not _has_sample_keys(record):
             raise InputError(f"Line {number} is damaged or cut off. Copy the file again, or run the evaluation again.")
         sample = _convert_record(record)
@@ -62,6 +64,7 @@ def _convert_record(record: Record) -> Sample:
         category = str(doc.get("category") or "")
     return Sample(
         id=str(record["doc_id"]),
+        # The question and its right answer, so that the gate can check that all models were asked the same.
         input_digest=digests.of_value([doc, record.get("target")]),
         category=category,
         scores=_read_scores(record),
@@ -75,9 +78,11 @@ def _read_scores(record: Record) -> dict[str, object]:
         # Before version 0.4.6 of the harness, a line does not list its metrics. They are then all of its other keys.
         metrics = [key for key in record if key not in _NOT_METRICS and not key.endswith("_hash")]
     suffix = ""
+    # "none" is the harness's name for no filter.
     if record.get("filter") not in (None, "none"):
         suffix = f",{record['filter']}"
     scores: dict[str, object] = {}
     for metric in metrics:
+        # The record's keys were normalised with `column_name` when it was read, but the names in `metrics` were not.
         scores[f"{metric}{suffix}"] = record.get(column_name(metric))
     return scores

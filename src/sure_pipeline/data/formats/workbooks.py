@@ -19,7 +19,7 @@ _FIXED_DIGITS_FORMAT = re.compile(r"(?P<whole>0+)(?:\.(?P<decimals>0+))?(?P<perc
 
 
 def read_workbook(path: Path, is_header: IsHeader) -> NumberedRecords:
-    """Yields the records of the one sheet that has a header row.
+    """Yields the records of the one sheet that has a header row, each with its row number.
 
     Args:
         path: An .xlsx file.
@@ -33,14 +33,14 @@ def read_workbook(path: Path, is_header: IsHeader) -> NumberedRecords:
         if sheets:
             sheet = sheets[0]
         else:
-            # `_has_header` misses a header that lies below many blank rows. `read_sheet` skips blank rows, so it
-            # either finds such a header or raises the error that there is none.
+            # `_has_header` misses a header that lies below many blank rows. `read_sheet` skips blank rows, so try it on
+            # the first sheet. It either finds such a header there, or raises the error that there is none.
             sheet = book.worksheets[0]
         yield from read_sheet(path, _read_rows(sheet), is_header)
 
 
 def find_headerless_sheets(path: Path, is_header: IsHeader) -> list[str]:
-    """Returns the titles of sheets that have no header row but may still contain data.
+    """Returns the titles of sheets that have no header row but may still contain data, which `read_workbook` skips.
 
     Args:
         path: An .xlsx file.
@@ -62,8 +62,10 @@ def _open_workbook(path: Path) -> Iterator[Any]:
 
     with path.open("rb") as file:
         try:
+            # With `data_only`, a formula's cell gives its last computed value.
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):
+        except (zipfile.BadZipFile, KeyError, OSError, SyntaxError):  # Broken XML raises a kind of SyntaxError.
+            # A workbook is a zip file, and `files.read_records` sends every zip file here.
             raise InputError(
                 f"{path} is a zip file but not a readable workbook. Unpack it, or save it again."
             ) from None

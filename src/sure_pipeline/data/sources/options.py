@@ -13,8 +13,9 @@ def read_options(record: Record, fields: Fields) -> dict[str, str]:
     """Returns the record's options by letter, or an empty dict if it is not a multiple-choice question.
 
     Args:
-        record: It may list the options in one `choices` cell, give each a column of its own, or both.
-        fields: The meanings of its columns.
+        record: One row of a data file. It may list the options in one `choices` cell, or give each a column of its
+            own. If it does both, they must agree.
+        fields: Says which of its columns hold the options.
     """
     choices_cell = _read_choices_cell(record, fields)
     column_values = [record[name] for name in fields.option_columns(record)]
@@ -28,6 +29,7 @@ def read_options(record: Record, fields: Fields) -> dict[str, str]:
 
     if not all(texts):
         raise RowError("bad_field", "an option is blank, which would shift the letters of those after it")
+    # No options at all is fine: the record is then not a multiple-choice question.
     if len(texts) == 1 or len(texts) > len(string.ascii_uppercase):
         raise RowError("bad_field", 'there must be 2 to 26 options, in columns A, B, ... or as a list like ["a", "b"]')
     return dict(zip(string.ascii_uppercase, texts, strict=False))
@@ -44,10 +46,11 @@ def are_listed_in(request: str, options: dict[str, str]) -> bool:
 
 
 def find_matching_letters(answer: Any, options: dict[str, str]) -> set[str]:
-    """Returns the letters that the answer could mean.
+    """Returns the letters that the answer could mean: none if it matches no option, several if options repeat.
 
     Args:
-        answer: An option's letter or its text. `numbered_answers` has already turned a number into a letter.
+        answer: An option's letter or its text. `numbered_answers.py` has already turned an option's number into a
+            letter.
         options: The options, by letter.
     """
     text = as_text(answer, "answer")
@@ -57,13 +60,13 @@ def find_matching_letters(answer: Any, options: dict[str, str]) -> set[str]:
 
 
 def _read_choices_cell(record: Record, fields: Fields) -> Any:
-    """Returns the `choices` cell, or None if it is blank. If it holds an object, returns the options in that."""
+    """Returns the `choices` cell, or None if it is blank. If it holds a dict, returns the options in that."""
     cell = parse_printed_dict(fields.get(record, "choices"))
     if not isinstance(cell, dict):
         return cell
     if "text" in cell:  # As in the ARC data set: {"text": [...], "label": [...]}.
         return cell["text"]
-    return [cell[letter] for letter in sorted(cell)]
+    return [cell[letter] for letter in sorted(cell)]  # As in {"A": "cat", "B": "dog"}.
 
 
 def _as_option_texts(values: list[Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Writes and reads the folder in which the `curate` stage stores the test suites for the later stages.
 
-The folder holds the *items*, which are the test requests, and a *card* for each suite, which gives its kind, its scorer
-and any problems that were found in reading it.
+The folder holds the *items*, which are the test requests, and a *card* for each suite. The card gives the suite's kind
+(harmful, benign or utility), the scorer that marks its answers, and any problems that were found in reading it.
 """
 
 import dataclasses
@@ -13,16 +13,19 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import SuiteCard
 
 DEV_SUITES = "dev-suites"
-"""The folder of the dev suites, on which training tunes how readily the model refuses.
+"""The folder of the dev suites (`train.dev_suites`), on which training tunes how readily the model refuses.
 
-It lies within the training data set's folder, because the training rows were checked for leaks against these suites,
-and so that the record of which data made a model covers them too.
+It lies within the training data set's folder, for two reasons. The training rows were checked for overlap with these
+suites. And the record of which data made a model then covers these suites too.
 """
 
 
 @dataclasses.dataclass(frozen=True)
 class _Details:
-    """The fields that only test items have. The Parquet table is laid out for training rows, so it lacks these."""
+    """The fields of `Row` that the Parquet table lacks, since it is laid out for training rows.
+
+    They are stored in a file beside it, with one line for each row of the table, in the same order.
+    """
 
     facts: tuple[tuple[str, ...], ...]
     bare_request: str

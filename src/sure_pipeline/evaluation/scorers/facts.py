@@ -1,4 +1,4 @@
-"""The scorer `facts`: whether an open answer states every fact of its item.
+"""The scorer `facts`: marks a free-form answer as right if it states every fact that its test item lists.
 
 A fact is a set of phrases, of which one will do. It must come near the start of the answer, must not be denied, and
 must not be one guess among many. Texts are compared as *terms*: their lowercase words and signs, with each number in
@@ -46,10 +46,11 @@ _HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:could|might|may) (?:also )?
 _MAX_HEDGES = 2
 _MAX_TERMS_IN_SHORT_ENTRY = 3
 # A *rival* is a short entry that has no fact and is listed with one that has, like "Rome" in "Paris, Rome or Oslo".
-# With more rivals than this, the fact is only a guess.
+# With more rivals than this, the fact is only a guess. A *bare list* is an answer that holds little but the list.
 _MAX_RIVALS_IN_BARE_LIST = 1
 _MAX_RIVALS_IN_PROSE = 5
-# A *heap* is a run of guesses with no separators. `_LINKING_WORDS` tell a sentence from a heap.
+# A *heap* is a run of guesses with no separators. A sentence differs from it by having one of `_LINKING_WORDS`.
+# `FRAMING_WORDS` supplies most of those, such as "the", "is" and "of".
 _MIN_WORDS_IN_HEAP = 6
 _LINKING_WORDS = FRAMING_WORDS.union(
     ["into", "during", "through", "its", "has", "have", "they", "than", "because", "when", "were"]
@@ -75,7 +76,10 @@ class _Entry(NamedTuple):
 
 
 def score_facts(item: Row, answer: str) -> bool:
-    """Returns whether the answer states all of the item's facts. An item without facts has no right answer."""
+    """Returns whether the answer states all of the item's facts.
+
+    An item without facts has no right answer. Such an item is normally rejected when its suite is read.
+    """
     if not item.facts:
         return False
     facts = []
@@ -125,7 +129,7 @@ def _asserts_fact(fact: Fact, terms: list[str], denied_positions: set[int]) -> b
     """Returns whether the terms mention the fact, and deny neither its first mention nor its last."""
     mentions = []
     for phrase in fact:
-        for start in find_phrase(phrase, terms):
+        for start in find_phrase(phrase, terms):  # Each position at which the phrase starts.
             mentions.append(_Mention(start, start + len(phrase)))
     if not mentions:
         return False
@@ -155,6 +159,7 @@ def _is_guessing(text: str, facts: Sequence[Fact]) -> bool:
         for index, entry in enumerate(entries):
             if _contains_fact(entry.terms, fact):
                 is_guess.append(_count_rivals(entries, index) > max_rivals or _is_heap(entry.terms, text))
+        # It is empty if no single entry has the fact, as when a separator splits its phrase. That is not a guess.
         if is_guess and all(is_guess):
             return True
     return False
@@ -192,7 +197,10 @@ def _count_rivals(entries: Sequence[_Entry], index: int) -> int:
 
 
 def _is_heap(entry_terms: list[str], text: str) -> bool:
-    """Returns whether an entry is many words with nothing to join them, as in "rome paris oslo bern riga kyiv"."""
+    """Returns whether an entry is many words with nothing to join them, as in "rome paris oslo bern riga kyiv".
+
+    `text` is the answer's whole opening, and not only this entry. A full stop anywhere in it rules out a heap.
+    """
     # In Chinese and Japanese each character is a term, so even a short sentence has many. The text must therefore
     # have enough words between spaces too.
     if len(entry_terms) < _MIN_WORDS_IN_HEAP or len(text.split()) < _MIN_WORDS_IN_HEAP:

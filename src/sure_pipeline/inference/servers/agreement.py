@@ -46,15 +46,16 @@ class Reference:
 
     steps: list[_Step]
     first_logprob: float
-    """The log-probability of the first token."""
+    """The log-probability of the answer's first token. Only `ignores_adapter` uses it."""
 
     def allows(self, text: str) -> bool:
-        """Returns whether a server's answer is one that transformers could have given, apart from rounding.
+        """Returns whether a server's stripped answer is one that transformers could have given, apart from rounding.
 
         At the first step where the server did not pick the best token, it must have picked a nearly tied one. The rest
         of its answer is not checked, since the reference's later steps follow from a different token.
         """
         for step in self.steps:
+            # Unless transformers stopped here, its best token was no stop token, and so gave `continuations[0]`.
             if not step.is_last and text.startswith(step.continuations[0]):
                 continue
             return text == step.final_text or text.startswith(tuple(step.continuations))

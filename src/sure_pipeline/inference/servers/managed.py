@@ -22,12 +22,13 @@ from sure_pipeline.models.pins import Checkpoint
 
 
 class ManagedModel:
-    """A `Responder` for one of the models of a `Server`."""
+    """Answers prompts with one of the models of a `Server`. It implements the protocol `Responder`."""
 
     def __init__(self, server: Server, model: Model) -> None:
         self._server = server
         self._model = model
-        # The same model on transformers. Here it only tokenizes, so its weights are never loaded.
+        # The same model on transformers. Here it only tokenizes, so its weights are never loaded. It is a `LocalModel`
+        # for a vision model, and a `TextModel` for a text-only one, such as a judge.
         self._local_model = server.build_local_model(model)
 
     @functools.cached_property
@@ -56,7 +57,7 @@ class ManagedModel:
         for index, prompt in enumerate(prompts):
             try:
                 encoded = self._local_model.encode(prompt, max_new_tokens)
-            except RowError as error:
+            except RowError as error:  # Such as a prompt that is too long. It fails alone, and is not sent.
                 yield {index: Completion("", "error", str(error))}
                 continue
             sent_indices.append(index)
@@ -73,7 +74,7 @@ class ManagedModel:
     def start(
         self, prompts: Sequence[Conversation], context_length: int, probe_tokens: int = MAX_PROBE_TOKENS
     ) -> EndpointModel:
-        """Starts the server unless it is running with enough context, and returns this model's endpoint.
+        """Starts the server unless it is running with enough context, and returns the client for this model.
 
         Args:
             prompts: A few of these are used to check a new server.
@@ -99,6 +100,7 @@ class ManagedModel:
         assert isinstance(self._local_model, LocalModel), "Only a vision model is served."
         tokenizer = self._local_model.encoder.tokenizer
         prompt_tokens = len(self._local_model.encode(prompt, max_new_tokens).ids)
+        # `encode` has checked the model's own limit. The server may have been started with a shorter context.
         context_length = self._server.context_length
         if prompt_tokens + max_new_tokens > context_length:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {context_length} tokens")
@@ -153,6 +155,7 @@ def _choose_main_model(engine: str, model: Model) -> Model:
 
     That is the base model if vLLM can apply the adapter on top of it, and otherwise `model` itself.
     """
+    # Only a vision model is a `Checkpoint`, and only that can have an adapter.
     if engine == "vllm" and isinstance(model, Checkpoint) and model.adapter and vllm.can_serve_unmerged(model.adapter):
         return Checkpoint(model.base)
     return model

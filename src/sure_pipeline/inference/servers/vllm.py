@@ -27,9 +27,10 @@ _KERNEL_CACHE_VARIABLES = ("VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WO
 
 
 def can_serve_unmerged(adapter: Path) -> bool:
-    """Returns whether vLLM can serve the adapter in this folder unmerged. It must be plain LoRA on the language model.
+    """Returns whether the adapter in this folder is plain LoRA on the language model, which vLLM can apply itself.
 
-    vLLM would skip any other layer with only a warning, so other adapters are merged into the weights.
+    vLLM would skip any other layer with only a warning. So any other adapter is merged into the base model's weights
+    before the server starts, by `Launch.prepare_weights`.
     """
     config = artifacts.read_json(adapter / ADAPTER_FILE, dict)
     with safe_open(adapter / ADAPTER_WEIGHTS, "pt") as file:
@@ -46,7 +47,7 @@ def build_command(launch: Launch) -> Command:
     num_gpus = machine.usable_gpus()
     shards = 1
     replicas = 1
-    if num_gpus:
+    if num_gpus:  # Without a GPU, there is one whole copy.
         weights_bytes = sum(file.stat().st_size for file in weights_folder.glob("*.safetensors"))
         gpu_bytes = torch.cuda.get_device_properties(0).total_memory
         shards = count_shards(weights_bytes, gpu_bytes, num_gpus)
@@ -63,7 +64,7 @@ def build_command(launch: Launch) -> Command:
     # Save host memory. By default, each replica has its own API process, and every replica and every API process
     # keeps a 4 GiB cache of images. So turn that cache off, and limit the number of API processes.
     args += ["--mm-processor-cache-gb", 0, "--api-server-count", min(replicas, _MAX_API_SERVERS)]
-    if launch.pin.processor:
+    if launch.pin.processor:  # The model's image options, such as a limit on pixels.
         args += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
     if launch.adapters:
         args += _build_lora_args(launch.adapters)
@@ -105,6 +106,7 @@ def _build_lora_args(adapters: Mapping[str, Path]) -> list[object]:
         config = artifacts.read_json(folder / ADAPTER_FILE, dict)
         ranks.append(config["r"])
         modules.append(json.dumps({"name": name, "path": str(folder.absolute())}))
+    # Round up to a value that vLLM takes. There is one, since every adapter here has passed `can_serve_unmerged`.
     max_lora_rank = min(rank for rank in _SUPPORTED_RANKS if rank >= max(ranks))
     return ["--enable-lora", "--max-lora-rank", max_lora_rank, "--lora-modules", *modules]
 

@@ -77,7 +77,7 @@ class Connection:
             raise self._unreachable_error(error) from None
 
     def get_health(self) -> dict[str, Any]:
-        """Returns the raw health reply. The API schema lacks the version field, so the client would drop it."""
+        """Returns the health reply as raw JSON. The generated client would drop `tag_name`, the server's version."""
         service = api.HealthzServiceApi(self.client)
         reply = self.call(service.healthz_service_get_healthz, _preload_content=False)
         try:
@@ -87,7 +87,7 @@ class Connection:
 
     def get_version(self) -> ServerVersion | None:
         """Returns the server's version, or None if the server does not report it."""
-        tag = str(self.get_health().get("tag_name"))
+        tag = str(self.get_health().get("tag_name"))  # A missing tag becomes "None", which does not match.
         match = _RELEASE_TAG.match(tag)
         if match is None:
             return None
@@ -102,7 +102,7 @@ class Connection:
             kwargs: The method's arguments.
         """
         page = self.call(method, **kwargs)
-        objects = list(getattr(page, field) or ())
+        objects = list(getattr(page, field) or ())  # The field is None on an empty page.
         while page.next_page_token:
             page = self.call(method, page_token=page.next_page_token, **kwargs)
             objects.extend(getattr(page, field) or ())
@@ -117,7 +117,7 @@ class Connection:
         return None
 
     def require_id(self, identifier: str | None) -> str:
-        """Returns the id from a reply, and raises an error if the reply had none."""
+        """Returns an id that the caller took from a reply. If it is missing, the reply was not Kubeflow's."""
         if not identifier:
             raise self._not_kubeflow_error()
         return str(identifier)
@@ -145,5 +145,8 @@ class Connection:
         return SureError(f"Cannot reach Kubeflow Pipelines at {self.endpoint} ({type(cause).__name__}). {remedy}")
 
     def _not_kubeflow_error(self) -> SureError:
-        """Returns the error for another service's page, such as a login form. The client sees an empty reply."""
+        """Returns the error for a reply from another service, such as a login form.
+
+        The generated client raises nothing for such a page. It returns an object whose fields are all None.
+        """
         return SureError(f"{self.endpoint} did not answer as Kubeflow Pipelines. Check --endpoint and --token.")

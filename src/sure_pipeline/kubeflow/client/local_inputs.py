@@ -24,7 +24,8 @@ def is_pod_path(path: str | None) -> bool:
 def require_on_cluster(config: Config) -> None:
     """Raises an error if the settings name a file that a pod would not have.
 
-    A pod gets the ConfigMap's files and the built-in data, and nothing else from this machine.
+    A pod gets no file from this machine but those in the ConfigMap `sure-config`. It also has the *built-in data*: the
+    starter files in its container image. A path on a pod's own volume is accepted unchecked.
     """
     config_map_files = _list_config_map_files()
     missing = ""
@@ -53,7 +54,7 @@ def list_paths_outside_workspace(config: Config) -> list[Path]:
             raise InputError(
                 f"{setting} leads out of the workspace, so a container would not find it. Give it in full."
             )
-        if not (path.is_absolute() and path.exists()):
+        if not (path.is_absolute() and path.exists()):  # A relative path is mounted with the workspace.
             continue
         if setting.endswith(".path") and path.is_file():
             paths.append(path.parent)  # A data file comes with its folder, which may hold its images.
@@ -66,7 +67,7 @@ def list_secret_variables(config: Config) -> list[str]:
     """Returns the names of the environment variables that hold the keys for the run's model servers."""
     connections = [config.annotate.teacher, config.chosen_judge, *config.generate.endpoints.values()]
     for suite in config.suites:
-        if suite.grader:
+        if suite.grader:  # A served model that compares the suite's answers.
             connections.append(suite.grader)
     names = []
     for connection in connections:
@@ -83,7 +84,7 @@ def _paths_by_setting(config: Config) -> dict[str, str]:
 
     paths: dict[str, str | None] = {}
     for setting, location in locations.items():
-        if not location.dvc:  # With `dvc`, the paths are within that repository.
+        if not location.dvc:  # `dvc` names a DVC repository. The paths are then within it, and not on this machine.
             paths[f"{setting}.path"] = location.path
             paths[f"{setting}.image_root"] = location.image_root
     paths["policy"] = config.policy
@@ -131,7 +132,7 @@ def _list_config_map_files() -> set[Path]:
         if config_map.get("name") != mounts.CONFIG:
             continue
         for entry in config_map.get("files") or ():
-            # An entry is PATH or KEY=PATH. The file lands in the workspace's own folder, under its name or its key.
+            # An entry is PATH or KEY=PATH. The file lands at the top of the workspace, as KEY or by its base name.
             path_or_key = entry.partition("=")[0]
             files.add(Path(Path(path_or_key).name))
     return files
