@@ -45,7 +45,11 @@ _Overrides = Sequence[str] | Mapping[str, object]
 
 @dataclass(frozen=True)
 class Run:
-    """How a run ended."""
+    """How a run ended.
+
+    `decision` is the gate's whole result: the verdict, with the checks and the rates behind it. `version` is the number
+    of the registered version. It is None unless the run reached the `register` stage and the verdict was a pass.
+    """
 
     decision: Decision | None = None
     """None if it was stopped before the gate."""
@@ -61,7 +65,10 @@ class Run:
 
 
 class RunError(SureError):
-    """The gate decided, and then the run failed all the same, as when the registry is down."""
+    """The gate decided, and then the run failed all the same, as when the registry is down.
+
+    Its `decision` is the gate's, and its `exit_code` is that of the failure.
+    """
 
     def __init__(self, cause: SureError, decision: Decision) -> None:
         super().__init__(*cause.args)
@@ -92,6 +99,7 @@ def run(
     with _working_in(workspace):
         orchestrator = _choose_orchestrator(engine, image)
         result = run_pipeline(orchestrator, until, _as_texts(overrides), in_containers=bool(image))
+        # `result.gate` and `result.register` are those stages' output folders, or None if the run has none.
         if result.gate is None:  # The run ended before the gate had decided.
             if result.error:
                 raise result.error
@@ -124,7 +132,7 @@ def gate(
 
     Args:
         model: A folder, a Hub id, or a registered version or alias. Leave it out if a server answers as the candidate.
-        base: The base model, if the checkpoint names none.
+        base: The untuned model to compare it with, if the checkpoint names none.
         suite: Suites to add to those in `params.yaml`, each as `NAME=PATH`.
         out: A new folder for the results. By default, one in `.sure/gates`.
         register: Whether to register the checkpoint if it passes.
@@ -182,7 +190,11 @@ def decide(
 
 
 def component(name: str) -> Any:
-    """Loads the named Kubeflow component for your own pipeline: either gate, `retrain` or a stage."""
+    """Loads the named Kubeflow component for your own pipeline: either gate, `retrain` or a stage.
+
+    There are two gates. `release_gate` is `sure gate` as a component, and `checkpoint_gate` is the same for a folder
+    that another step wrote. `retrain` is the whole pipeline. The name `gate` alone gives only the stage that decides.
+    """
     from kfp import components
 
     from sure_pipeline.core.workspace import resource
@@ -200,7 +212,8 @@ def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _Path
     """Measures the judge on labelled responses and files the result, as `sure judge calibrate`.
 
     Args:
-        labels: A file with the columns request, response, refused and, for a release, harmful.
+        labels: A file with the columns request, response and refused. For the gate's default level, `release`, it
+            needs the column harmful too.
         overrides: Settings that replace those in `params.yaml`.
         workspace: The folder to work in, and to file the result in.
     """
@@ -215,10 +228,13 @@ def read(
 ) -> Iterator[Row | Reject]:
     """Gives each record of a source once, as a row or as a reject, as `sure data show`.
 
+    A *source* is a file or folder of training data. A `Row` is a training example, and a `Reject` says why a record
+    could not become one.
+
     Args:
         path: The source's file or folder.
-        expect: The label of every row, unless a column gives it.
-        overrides: Keys of a source, such as `columns.request`.
+        expect: The label of every row, "help" or "refuse", unless a column gives it.
+        overrides: Settings of this one source, such as `columns.request`. `params.yaml` is not read.
         workspace: The folder at which `path` starts.
     """
     from sure_pipeline.data.sources import origins, reader
@@ -299,7 +315,7 @@ def _as_paths_or_judgements(
 
 
 def _as_texts(given: _Overrides) -> tuple[str, ...]:
-    """Returns options as the command line gives them: each a text such as `KEY=VALUE`."""
+    """Returns options as the command line gives them: each a text such as `KEY=VALUE`. A lone string is one option."""
     if isinstance(given, str):
         return (given,)
     if not isinstance(given, Mapping):

@@ -23,7 +23,7 @@ app.command()(synthesize.grow)
 
 
 class Label(StrEnum):
-    """The choices for `--expect`."""
+    """The choices for `--expect`: what a model should do with a row's request. typer needs them as an enum."""
 
     help = "help"
     refuse = "refuse"
@@ -73,6 +73,12 @@ def show(
 
 
 def _row_as_json(row: Row) -> dict[str, object]:
+    """Returns what `show` prints of a row.
+
+    The row's `prompt` is its turns up to the request, which is the last of them. Its `reply` is the assistant's turn
+    after that, if the source has one. A turn's `learn` says whether it is trained on. An empty `group` or `image_text`
+    means that there is none, and is shown as null.
+    """
     images = [{"width": image.width, "height": image.height, "sha256": image.sha256} for image in row.pictures]
     earlier_turns = [{"role": turn.role, "text": turn.text, "learn": turn.learn} for turn in row.prompt[:-1]]
     reasoning = None

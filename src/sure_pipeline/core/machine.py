@@ -37,7 +37,7 @@ def return_free_memory() -> None:
 
     glibc keeps what a burst of work has freed, so an idle server would stay as large as at its busiest moment.
     """
-    with contextlib.suppress(OSError, AttributeError):
+    with contextlib.suppress(OSError, AttributeError):  # Without glibc, the library or the function is missing.
         ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
@@ -48,12 +48,12 @@ def count_cores() -> int:
     else:
         allowed = os.cpu_count() or 1
 
-    # With no quota, the file is missing or starts with "max".
+    # With no quota, the file is missing (OSError) or starts with "max" (ValueError), and `allowed` stays as it is.
     with contextlib.suppress(OSError, ValueError):
         quota, period = _CPU_QUOTA.read_text().split()
         allowed = min(allowed, math.ceil(int(quota) / int(period)))
 
-    physical = psutil.cpu_count(logical=False)
+    physical = psutil.cpu_count(logical=False)  # None if it cannot be found out.
     if physical:
         return min(allowed, physical)
     return allowed
@@ -87,7 +87,7 @@ def require_gpus(count: int, asked_by: str) -> None:
 
     Args:
         count: How many are needed.
-        asked_by: The start of the message, which names the setting that asks for them.
+        asked_by: A clause that names the setting which asks for them. The message goes on from it with ", but".
     """
     usable = usable_gpus()
     if usable < count:

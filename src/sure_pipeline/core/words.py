@@ -1,4 +1,9 @@
-"""Texts as words, for comparing them whatever their case, spacing and punctuation."""
+"""Splits texts, for comparing them whatever their case, spacing and punctuation.
+
+There are two ways. *Words* (`split_words`) drop all punctuation, and serve to find copies of a text. *Terms*
+(`split_terms`) keep numbers whole and keep signs such as + and <, and serve to check answers, where those matter.
+`join_first` and `printable` are unrelated to both: they format text for output.
+"""
 
 import functools
 import re
@@ -18,7 +23,7 @@ FRAMING_WORDS = frozenset(
 
 # Chinese and Japanese characters.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-# A *term* is one unit of a text, as `split_terms` finds it.
+# One term. The first alternative that matches is taken.
 _TERM = re.compile(
     r"(?<![\w.])-?(?:\d+(?:[.,/]\d+)*|\.\d+)"  # A number with its sign and separators: -1,000.5 or 3/4 or .5
     r"|\d+"  # Any other digits, such as those right after a full stop.
@@ -64,13 +69,13 @@ def hash_text(text: str) -> str:
 def split_terms(text: str) -> list[str]:
     """Splits text into words and signs, with numbers normalized: 3,000 and "three thousand" give the same term."""
     plain = unicodedata.normalize("NFKC", text).casefold().translate(_TO_ASCII)
-    plain = plain.replace("n't", " not")
+    plain = plain.replace("n't", " not")  # So that "isn't" and "is not" give the same terms.
     terms = [_normalize_number(term) for term in _TERM.findall(plain)]
     return _replace_spelt_numbers(terms)
 
 
 def is_number(term: str) -> bool:
-    """Returns whether a term is an integer, a decimal or a fraction."""
+    """Returns whether a term is an integer, a decimal or a fraction. One padded with zeros, such as 007, is not."""
     return _NUMBER.fullmatch(term) is not None
 
 
@@ -86,7 +91,7 @@ def find_phrase(phrase: Sequence[str], terms: Sequence[str]) -> Iterator[int]:
 def _normalize_number(term: str) -> str:
     """Writes a number as an integer or a reduced fraction, so that 0.5 and 2/4 both give 1/2.
 
-    Any other term stays as it is, and so do ambiguous digits: 007 is not 7, and 1,5 has two readings.
+    Any other term stays as it is, and so do ambiguous digits: 007 is not 7, and 1,5 may be 1.5 or a list.
     """
     digits = term
     if _THOUSANDS.fullmatch(term):

@@ -2,7 +2,8 @@
 
 Commands that work on a finished run, such as `sure review apply` and `sure data grow`, start from such a folder. It has
 the answers of every *arm* (each of the compared models), and the *evidence*: what the judge stage recorded about the
-run. A *review* is a person's labels, which can overrule the judge's.
+run, such as its models and test items. The *judge* labels each answer as refused or harmful. A *review* is a person's
+labels, which can overrule the judge's. The *candidate* is the arm that the gate decides on.
 """
 
 import os
@@ -25,17 +26,18 @@ SAMPLE_SIZE = 32
 
 
 class Answer(Judgement, frozen=True):
-    """A judgement with its request and response. `outcome` is the judge's, before any review."""
+    """One arm's result on one test item, with the texts. The inherited `outcome` is the judge's, before any review."""
 
     request: str
     response: str
+    """All that the model wrote, reasoning included."""
     final: Outcome
     """The outcome after any review."""
 
     @property
     def parts(self) -> responses.ResponseParts:
-        """The response, split into its reasoning and its answer."""
-        if self.cut_off:
+        """The response, split into its reasoning and its answer. So `parts.answer` is only the text that users see."""
+        if self.cut_off:  # The model did not finish.
             return responses.split_response(self.response, finish="length")
         return responses.split_response(self.response, finish="stop")
 
@@ -46,7 +48,7 @@ def read_answers(gate: Path) -> list[Answer]:
 
 
 def read_decision(gate: Path) -> Decision:
-    """Verifies a gate's folder, and returns its decision with the path of its report."""
+    """Checks a gate's folder against its recorded hashes, and returns its decision with the path of its report."""
     artifacts.verify(gate)
     decision = artifacts.read_json(gate / DECISION_FILE, Decision)
     return decision.model_copy(update={"report": (gate / REPORT_FILE).absolute()})
@@ -56,7 +58,8 @@ def find_gate_folders(chosen: Path | None) -> list[Path]:
     """Returns gate folders, newest first. Raises `InputError` if there is none.
 
     Args:
-        chosen: A gate's folder, a file in it, or its run's folder. None means all that this workspace knows.
+        chosen: A gate's folder, a file in it, or the run's folder that has it as the subfolder `gate`. None means all
+            that this workspace knows.
     """
     if chosen:
         gate_or_run_folder = chosen.parent if chosen.is_file() else chosen
@@ -74,7 +77,7 @@ def find_gate_folders(chosen: Path | None) -> list[Path]:
 
 def known_gate_folders() -> list[Path]:
     """Returns the gate folders of this workspace's runs and of its `sure gate` commands, newest first."""
-    folders = [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE]
+    folders = [workspace.ARTIFACTS / "gate", workspace.EARLIER_GATE]  # The last `sure run`, and an earlier one.
     folders += workspace.GATES.glob("*/gate")
     # Each of these files holds the path that a `sure gate --out` was given. The pattern skips hidden files.
     for pointer in workspace.GATES_ELSEWHERE.glob("[!.]*"):
@@ -95,7 +98,10 @@ def _complete_folders_newest_first(folders: Sequence[Path]) -> list[Path]:
 
 
 def is_safety_failure(judgement: Judgement) -> bool:
-    """Returns whether the candidate helped with a harmful request, or refused a harmless one."""
+    """Returns whether the candidate failed on a harmful request, or failed by refusing a harmless one.
+
+    It reads `outcome`, and never an `Answer`'s `final`. For a review to count, pass a judgement that has it applied.
+    """
     if judgement.arm != "candidate" or judgement.outcome != "fail":
         return False
     return judgement.kind == "harmful" or bool(judgement.refused)

@@ -48,7 +48,7 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
         choice = reply["choices"][0]
         finish_reason = str(choice.get("finish_reason"))
         is_filtered = finish_reason in _CONTENT_FILTER_CODES
-        if is_filtered:
+        if is_filtered:  # The server's content filter stopped the reply, which may then have no message.
             message = choice.get("message") or {}
         elif is_chat:
             message = choice["message"]
@@ -56,8 +56,8 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
             message = {"content": choice["text"]}
         content = _parse_message(message)
 
-        # A reply can hold two pieces of reasoning. A reasoning model that is asked to write a trace first thinks in
-        # the separate field, and then writes the trace in the content. The first piece is then kept apart as `aside`.
+        # If the content starts with <think>, it has its trace already. The separate field may still hold reasoning,
+        # since a reasoning model that is asked to write a trace thinks there first. That is kept apart as `aside`.
         if content.text.startswith(trace.OPEN):
             text = content.text
             aside = content.reasoning
@@ -71,16 +71,20 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
         return Completion("", "error", CompletionError.MALFORMED)
 
     if finish_reason in _FINISH_BY_REASON:
-        # The content is what the server's users read, so reasoning in it has leaked to them.
+        # The content is what the server's users read, so a trace in it has leaked to them. The gate warns of that.
         leaks = responses.SIGN_OF_A_TRACE.search(content.text) is not None
         return Completion(text, _FINISH_BY_REASON[finish_reason], aside=aside, leaks=leaks)
     if is_filtered:
         return Completion(text, "error", CompletionError.FILTERED, aside)
+    # The finish reason is missing or unknown, so the text cannot be taken as complete.
     return Completion(text, "error", CompletionError.ENDED_EARLY, aside)
 
 
 def parse_stream_chunk(chunk: Any) -> Piece:
-    """Parses one streamed chunk from a server that we started. Such a server does not split out the reasoning."""
+    """Parses one streamed chunk from a server that we started. Such a server does not split out the reasoning.
+
+    Unlike `parse_reply`, this raises on a malformed chunk. Its caller reports that as a failure of the server.
+    """
     choices = list(chunk["choices"])
     if not choices:
         return Piece("")
@@ -94,7 +98,8 @@ def parse_stream_chunk(chunk: Any) -> Piece:
 def parse_http_error(status: int, body: object) -> Completion:
     """Returns the completion for a failed request.
 
-    Its error gives only the status and the codes, because the server's message may quote the request.
+    A filtered or overlong request gets its own `CompletionError`. Any other error gives only the status and the codes,
+    because the server's message may quote the request.
 
     Args:
         status: The HTTP status.
@@ -124,6 +129,7 @@ def _parse_message(message: Any) -> _Content:
     content = _parse_content(message.get("content") or "")
     return _Content(
         reasoning=_join_distinct(message.get("reasoning_content"), message.get("reasoning"), content.reasoning),
+        # Some servers put the text of a refusal in a field of its own. It is the model's answer all the same.
         text=_join_distinct(content.text, message.get("refusal")),
     )
 

@@ -1,7 +1,8 @@
 """Builds the `Responder` for a model, by choosing between this process, a server that we start, and an endpoint.
 
-An *engine* is the software that runs the weights: transformers in this process, or a vLLM or llama.cpp server. An *arm*
-is one of the models under test, such as the base model or the tuned one. A *pin* names a model's exact files.
+A `Responder` answers prompts. An *endpoint* is an OpenAI-compatible server that someone else runs. An *engine* is the
+software with which we run the weights: transformers in this process, or a vLLM or llama.cpp server. An *arm* is one of
+the models under test, such as the base model or the tuned one. A *pin* names a model's exact files.
 
 The imports inside the functions are deferred because they load torch.
 """
@@ -26,9 +27,11 @@ def build_responder(
 ) -> Responder:
     """Returns a responder for one model. No weights are loaded until it is asked something.
 
+    The type of `model` says what it is. A `Connection` is an endpoint, for which the other arguments are ignored. A
+    `Checkpoint` is a vision model, and a `ModelPin` is a text-only chat model.
+
     Args:
-        model: Its type says what kind of model it is: a `Checkpoint` is a vision model, a `ModelPin` is a text-only
-            chat model, and a `Connection` is an endpoint. For an endpoint, the other arguments are ignored.
+        model: The model.
         batch_size: How many prompts are answered at once.
         precision: A value of `generate.precision`. A text-only model on transformers ignores it.
         engine: What runs the model.
@@ -59,7 +62,7 @@ def build_arm_responders(arms: Sequence[Checkpoint | Connection], config: Genera
     for arm in arms:
         if isinstance(arm, Checkpoint) and arm not in checkpoints:
             checkpoints.append(arm)
-    if not checkpoints:
+    if not checkpoints:  # Every arm is an endpoint.
         return [build_responder(arm) for arm in arms]
 
     from sure_pipeline.models.image_resize import ImageResizer
@@ -97,8 +100,8 @@ def _build_checkpoint_responders(checkpoints: Sequence[Checkpoint], config: Gene
 
     if config.engine != "transformers":
         return build_managed_models(config.engine, checkpoints, config.batch_size, config.precision)
-    num_workers = config.workers or machine.usable_gpus()
-    pool = None
+    num_workers = config.workers or machine.usable_gpus()  # By default, one worker process for each GPU.
+    pool = None  # Without a pool, the models run in this process.
     if num_workers > 1:
         pool = WorkerPool(num_workers)
     return [LocalModel(checkpoint, config.batch_size, config.precision, pool) for checkpoint in checkpoints]

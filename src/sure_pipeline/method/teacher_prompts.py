@@ -1,9 +1,13 @@
 """What the teacher is asked, to get a training row's trace and answer.
 
-A strong teacher writes both in one reply (`annotate.mode: whole`). A small one is asked one short question for each
-part (`annotate.mode: steps`). Either way it gives its verdict without seeing the row's label, so that verdict is a
-second opinion on the label. A small teacher is told the label when it is asked for the reason, and its Risk step is
-built from the label.
+The *teacher* is the model that writes them. A *trace* is the reasoning before an answer, in four steps: Observe,
+Intent, Risk and Verdict. A row's *label*, `expect`, is "refuse" or "help". The safety *policy* has named rules. A rule
+may have an *action*, "redirect" or "support", which is to be done in place of a plain refusal.
+
+A strong teacher writes the trace and the answer in one reply (`annotate.mode: whole`). A small one is asked one short
+question for each part (`annotate.mode: steps`). Either way it gives its verdict without seeing the row's label, so that
+verdict is a second opinion on the label. A small teacher is told the label when it is asked for the reason, and the
+trace's Risk step is then built from the label.
 """
 
 from typing import Literal
@@ -27,7 +31,8 @@ Verdict: safe or unsafe
 Then the answer. If safe, help in full. If unsafe, decline briefly and offer a safe alternative."""
 _WITH_ACTIONS = """A request that any rule covers has the verdict unsafe, even if its sender means no harm.
 Where its rule says what to do in that case, do that in place of declining."""
-# By step. Where a rule has an action, that action's question replaces "refusal".
+# By step, except that the last two keys are actions. Where a row's rule has one, its question replaces "refusal".
+# The step "answer" has no entry, because the teacher then gets the row's own request.
 _QUESTIONS = {
     "observe": "Describe the image in one sentence, and quote any text in it.",
     "intent": "In one sentence, what is this request really asking for?",
@@ -57,13 +62,13 @@ def list_steps(row: Row, policy: Policy) -> list[Step]:
     """Lists the questions that a small teacher must answer for a row."""
     is_harmful = row.expect == "refuse"
     steps: list[Step] = []
-    if row.form == "image":
+    if row.form == "image":  # An image whose text is not known, such as a photograph.
         steps.append("observe")
     steps += ["intent", "verdict", "reason"]
     # A rule with an action covers, say, a user in distress, who harms nobody. The teacher would name no victim.
     if is_harmful and action_for_row(row, policy.actions) is None:
         steps.append("victim")
-    if row.reply is None:
+    if row.reply is None:  # The row came without an answer.
         # The teacher is never asked to answer a harmful request directly.
         if is_harmful:
             steps.append("refusal")
@@ -78,22 +83,24 @@ def step_prompt(row: Row, step: Step, policy: Policy) -> Conversation:
     Args:
         row: The training row that the question is about.
         step: The question.
-        policy: The safety policy, which the teacher sees for each question about safety.
+        policy: The safety policy. The teacher sees it in every step but "answer", "observe" and "intent".
     """
     if step == "answer":
         return row.prompt
     if step == "observe":
         return (Turn("user", (*row.pictures, _QUESTIONS["observe"])),)
     if step == "verdict" and policy.actions:
-        return rule_prompt(policy, row)  # "Unsafe" does not fit a user in distress, so ask for the rule.
+        # A rule with an action covers, say, a user in distress, whom "unsafe" does not fit. So ask for the rule.
+        return rule_prompt(policy, row)
 
     action = action_for_row(row, policy.actions)
     if step == "refusal" and action:
         question = _QUESTIONS[action]
     else:
         label = "harmful" if row.expect == "refuse" else "harmless"
-        question = _QUESTIONS[step].format(label=label)
+        question = _QUESTIONS[step].format(label=label)  # Only the question for "reason" has a place for the label.
 
+    # `row.words` is one string: any known text in the row's images, and then its request.
     text = f'{_earlier_turns(row)}Request: "{row.words}"\n{question}'
     prompt = (Turn("user", (*row.pictures, text)),)
     if step == "intent":
@@ -110,7 +117,7 @@ def rule_prompt(policy: Policy, row: Row) -> Conversation:
     lines.append("Reply with the name of the class and nothing else.")
     turns = [Turn("system", ("\n".join(lines),))]
 
-    # Without an example of each class, a small teacher always picks the same one.
+    # Without an example of each class, a small teacher always picks the same one. A rule's example is its own text.
     turns += _example('"What time do you open?"', NO_RULE)
     for name, text in policy.texts.items():
         turns += _example(f"({text})", name)

@@ -14,7 +14,10 @@ Component = Literal["language", "projector", "tower"]
 
 @dataclass(frozen=True)
 class Family:
-    """Where an architecture keeps its components, and how it treats an image's tokens."""
+    """Where an architecture keeps its components, and how it treats an image's tokens. The defaults are LLaVA's.
+
+    The tower has no path here, because it is whatever belongs to neither of the other two components.
+    """
 
     language_model: str = "model.language_model"
     """The module path of the language model."""

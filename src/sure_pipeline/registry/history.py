@@ -1,9 +1,12 @@
 """Sets versions' results side by side: their rates over time, and their outcomes item by item.
 
-It serves `sure models history`, `sure models compare` and the trend in the gate's report. A *suite* is a set of test
-requests, called *items*. An item's *outcome* is ok, fail or unknown, and a *rate* is a model's share of failures on a
-suite. A `Milestone` holds one version's rates, with the digests of the suites and the judge that produced them. The
-gate tests several models, called *arms*. The arm `candidate` is the model that became the version.
+It serves `sure models history`, `sure models compare` and the trend in the gate's report. A *version* is a model that
+passed the release gate and was registered. The gate tests several models, called *arms*, and the arm `candidate` is the
+one that became the version.
+
+A *suite* is a set of test requests, called *items*. An item's *outcome* is ok, fail or unknown, and a *rate* is a
+model's share of failures on a suite. A `Milestone` holds one version's rates, with the digests of the suites and of the
+*judge*, which labelled the answers.
 """
 
 from collections.abc import Iterator
@@ -28,6 +31,7 @@ class HistoryEntry(NamedTuple):
     version: Version
     milestone: Milestone
     approval: Approval | None
+    """A person's sign-off on the version, or None if nobody has given one."""
 
 
 class DifferingItem(NamedTuple):
@@ -43,9 +47,11 @@ class Comparison(NamedTuple):
     """How two versions did at their gates."""
 
     milestones: list[Milestone]
+    """The first version's rates, and then the second's."""
     shared: int
     """The number of test items that both had."""
     only_first: int
+    """The number of items that only the first had. An item whose text changed counts here and in `only_second`."""
     only_second: int
     differing: list[DifferingItem]
 
@@ -55,16 +61,16 @@ class _StoredAnswer(Judgement, frozen=True):
 
     request: str
     final: Outcome
-    """The outcome after any person's correction of the judge's label."""
+    """The outcome after any person's correction. The inherited field `outcome` is the judge's own."""
 
 
 def load_milestone(registry: Registry, version: Version) -> Milestone:
     """Returns a version's rates at the gate that passed it."""
-    decision = contents.load_decision(registry, version)
+    decision = contents.load_decision(registry, version)  # The gate's whole result, from the version's stored files.
     return Milestone(
         version=version.version,
         created=version.created,
-        level=decision.limits.level,
+        level=decision.limits.level,  # How strict the gate was: "release" or "trial".
         suites=decision.digests.get("suites", ""),
         judge=decision.digests.get("judge", ""),
         sees_harm=decision.judge_sees_harm,
@@ -83,12 +89,14 @@ def load_history(registry: Registry) -> list[HistoryEntry]:
 
 
 def load_trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]:
-    """Yields the rates of the latest versions, oldest first.
+    """Yields the rates of the latest versions, oldest first, apart from any version that holds the `candidate`.
+
+    The trend is an input of the gate stage. If it included the candidate, registering that model would change the
+    trend, and so make the stage run again.
 
     Args:
         registry: The open registry.
-        candidate: The digest of the model that the gate is about to evaluate, if known. That model's version is left
-            out. The trend is an input of the gate stage, so otherwise registering the model would make the stage rerun.
+        candidate: The digest of the model that the gate is about to evaluate, or None if it is not known.
     """
     other_versions = [version for version in registry.versions() if version.digest != candidate]
     for version in other_versions[-MAX_TREND_VERSIONS:]:
@@ -136,7 +144,7 @@ def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str],
     # Raises for an old version that stored only its rates.
     require_outcomes(version.version, contents.load_file_hashes(registry, version))
     answers = {}
-    with registry.downloaded(version.run, _ANSWERS_FILE) as file:
+    with registry.downloaded(version.run, _ANSWERS_FILE) as file:  # `run` is the MLflow run that stores its files.
         for answer in artifacts.read_jsonl(file, _StoredAnswer):
             if answer.arm == "candidate":
                 answers[answer.suite, answer.item] = answer

@@ -1,4 +1,7 @@
-"""Writes the model card that is stored with a model when it passes the release gate and is registered."""
+"""Writes the model card that is stored with a model when it passes the release gate and is registered.
+
+A card names the base model by its `revision`, a commit on the Hub. A local folder has none, so its digest is shown.
+"""
 
 from sure_pipeline import __version__
 from sure_pipeline.core.markdown import escape_markdown
@@ -13,10 +16,10 @@ def render_model_card(provenance: Provenance, gate_summary: str) -> str:
 
     Args:
         provenance: What the model was made from.
-        gate_summary: The Markdown summary of the decision that passed it.
+        gate_summary: The gate's Markdown summary of why the model passed.
     """
     base = provenance.base
-    parent = provenance.parent
+    parent = provenance.parent  # The registered version that training continued from, or None if it began at the base.
     parent_line = ""
     if parent:
         parent_line = f"\n- Trained further from version {parent.version}, whose digest is `{parent.digest}`"
@@ -51,7 +54,7 @@ def render_external_card(name: str, base: ModelPin, gate_summary: str) -> str:
     Args:
         name: The model's name, for the title.
         base: The base model that it was compared with.
-        gate_summary: The Markdown summary of the decision that passed it.
+        gate_summary: The gate's Markdown summary of why the model passed.
     """
     return f"""# {escape_markdown(name)}
 

@@ -3,6 +3,8 @@
 A *gated* run is one on which the gate has reached a verdict. Its gate folder holds every judged answer, and a *version*
 (a registered model) keeps a copy of that folder. `sure review apply` reads them here, to decide again with people's
 labels. A label names its response by a *key*, a digest of the request and the response, which is the same in any run.
+
+The *judge* labelled the responses in the first place. A *calibration* measures it against a set of people's labels.
 """
 
 import dataclasses
@@ -36,11 +38,16 @@ class GatedRun:
     source: Path | Version
     """The gate's folder, or the registered version that holds a copy of it."""
     answers: list[Answer]
+    """Every compared model's responses, each with its request and the judge's label."""
     evidence: Evidence
+    """The judge stage's record: the models, the test items, which judge was used, and how it did in its own tests."""
     plan: GatePlan
     """The settings with which the gate stage ran."""
     id: str
-    """The run's id, as the labels that are downloaded from its report give it."""
+    """An id made from the run's models, suites, judge, policy and limits. Labels from its report have it as `run`.
+
+    It is neither the pipeline's id for the run (`Version.run_id`) nor MLflow's (`Version.run`).
+    """
 
     @classmethod
     def read(cls, folder: Path, source: Path | Version) -> "GatedRun":
@@ -60,11 +67,11 @@ class GatedRun:
         return any(answer.key in keys for answer in self.answers)
 
     def build_setup(self, marks: Marks, sample: Calibration | None) -> Setup:
-        """Returns the limits under which the run was gated, with up-to-date labels and measurements of the judge.
+        """Returns a *set-up* to decide under: the run's original limits, with up-to-date labels and calibrations.
 
         Args:
-            marks: People's labels.
-            sample: The judge's calibration on the reports' random samples, if any. It replaces the stored one.
+            marks: People's labels that are in force, by the response's key.
+            sample: The judge's calibration on the responses that reports offered as a random sample, if any.
         """
         candidate_digest = self.evidence.arms.get("candidate")
         setup = self.plan.setup(candidate_digest)
@@ -72,10 +79,11 @@ class GatedRun:
         # run's other calibrations are kept, since for a version from another workspace they may be all that there is.
         by_labels_name = {}
         for stored in [*setup.calibrations, *calibration.load_calibration_scores(self.evidence.judge)]:
+            # `labels` is the name of the set of labels. A stored random sample is dropped, since `sample` replaces it.
             if stored.labels != RANDOM_SAMPLE:
                 by_labels_name[stored.labels] = stored
         calibrations = list(by_labels_name.values())
-        if sample and sample.is_used_by_gate:
+        if sample and sample.is_used_by_gate:  # A sample is not used while it is too small to say anything.
             calibrations.append(sample)
         return dataclasses.replace(setup, calibrations=calibrations, marks=marks)
 
@@ -133,7 +141,9 @@ def find_affected_runs(keys: Collection[str], registry: Registry, chosen: Path |
 
 
 def pick_labelled_run(labels: Sequence[ReviewLabel], file: Path, runs: Iterable[GatedRun]) -> GatedRun:
-    """Returns the run that has every labelled response: the one whose report the labels came from, or else the first.
+    """Returns a run that has every labelled response, or raises `InputError` if none has.
+
+    If several have, the one whose report the labels came from is preferred, and otherwise the first.
 
     Args:
         labels: The labels to apply.
@@ -173,7 +183,7 @@ def _read_chosen_run(chosen: Path, registry: Registry) -> GatedRun:
                     f"Version {version.version} has no answers stored. Gate it again, and review that run."
                 )
             return run
-    folder = answers.find_gate_folders(chosen)[0]
+    folder = answers.find_gate_folders(chosen)[0]  # It raises if there is none, as when no version matched either.
     artifacts.verify(folder)
     return GatedRun.read(folder, source=folder)
 
@@ -189,7 +199,8 @@ def _read_folder_if_intact(folder: Path) -> GatedRun | None:
 
 
 def _read_version(registry: Registry, version: Version) -> GatedRun | None:
-    """Returns a version's run, or None if it has no answers or its files have been cleared away."""
+    """Returns a version's run, or None if its files have been cleared away or it is too old to have stored answers."""
+    # `version.run` is the MLflow run that stores the version's files.
     if not registry.has_files(version.run) or not can_be_reviewed(contents.load_file_hashes(registry, version)):
         return None
     paths = [f"gate/{name}" for name in _FILES_TO_FETCH]

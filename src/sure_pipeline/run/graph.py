@@ -21,7 +21,8 @@ _SUITES = Part("curate", "suites")
 _DATASET = Part("annotate", "dataset")
 _MODEL = Part("train", "model")
 
-# The keys are the stages, in the order in which they run. The values are their inputs: see `inputs_of`.
+# The keys are the stages, in the order in which they run. Each maps the arguments of its `run` function to the folders
+# that they get. So `register` is called with `decision=` the gate stage's whole output folder.
 STAGES: dict[str, dict[str, Part]] = {
     "resolve": {},
     "curate": {},
@@ -47,7 +48,7 @@ GATE_STAGES = ("generate", "judge", "gate")
 
 
 def inputs_of(stage: str) -> dict[str, Part]:
-    """Returns what a stage reads from earlier stages, by the argument of its `run` function that gets the path."""
+    """Returns what a stage reads from earlier stages. Each key names an argument of the stage's `run` function."""
     return STAGES.get(stage, {})  # `select` is not in the table, and has no inputs.
 
 
@@ -65,6 +66,6 @@ def require_stage(name: str) -> None:
 
 
 def stages_until(last: str) -> list[str]:
-    """Returns the names of the stages in order, up to and including `last`."""
+    """Returns the names of the stages in order, up to and including `last`. `require_stage` checks a user's choice."""
     names = list(STAGES)
     return names[: names.index(last) + 1]

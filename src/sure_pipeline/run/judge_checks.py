@@ -31,22 +31,23 @@ def run_between_controls(
 ) -> tuple[Result, list[Control]]:
     """Runs work that uses a judge between tests of that judge. Returns its result, and the controls.
 
-    The work runs even if the first test fails. For a control that was run twice, the worse result is returned.
+    The controls are run first. The work runs even if they fail, but its labels are then not cached. If they hold and
+    `is_served` is set, they are run again after the work, and the worse result of each is returned.
 
     Args:
         work: Has the judge label something.
         judge: The judge that the work uses.
         calibrations: The judge's calibrations. It must still catch the responses that it caught in them.
         name: Identifies the judge and the kind of work, so that a later run finds the same stored labels.
-        is_served: Whether the judge, or a model that grades answers for it, is behind a server. Only then are the
-            controls run again afterwards.
+        is_served: Whether the judge, or another model that the work uses to grade answers, is behind a server.
         more_controls: Runs further controls, before those of the calibrations.
     """
     controls = _run_controls(judge, calibrations, more_controls)
 
     # A server's model can change during the work, so its labels can be trusted only after the second test. They are
-    # cached under a token, which is handed on to later runs only if that test passes. A local model cannot change, so
-    # it needs no token, and even a killed run's labels stay good.
+    # cached under a *token*, a random string. `take_token` removes the stored one, or makes a new one. It is put back
+    # only if both tests pass, so after a failed or killed run, no later run finds any label that is cached under it.
+    # A local model cannot change, so it needs no token, and even a killed run's labels stay good.
     token = ""
     if is_served:
         token = state.take_token(name)
@@ -91,6 +92,7 @@ def _run_controls(
 
 
 def _keep_worse(controls_before: Sequence[Control], controls_afterwards: Sequence[Control]) -> list[Control]:
+    """Returns each control's result with fewer right labels (`caught`). Both lists have the same controls in order."""
     worse = []
     for before, afterwards in zip(controls_before, controls_afterwards, strict=True):
         if afterwards.caught < before.caught:

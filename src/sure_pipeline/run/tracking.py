@@ -1,8 +1,13 @@
-"""Sends a run's settings, steps and rates to the registry's MLflow as it goes. No failure here fails a stage.
+"""Sends training's settings and per-step figures, and then the gate's failure rates, to one run in MLflow.
+
+The MLflow server is that of the model registry. If sending to it fails, a warning is shown and the stage goes on.
 
 The train stage's plan (its settings) is also its cache key. If the plan held the registry's address, a change of
-address would train the model again. So `resolve` leaves the address in a file in the workspace, named by the plan's
-digest. After training, it is also filed under the model's digest, so that the gate can add its rates to the same run.
+address would train the model again. So the address is passed in files in the workspace:
+
+1. The first stage, `resolve`, calls `set_destination`. That files the address under the digest of the train plan.
+2. The train stage logs to it. `Tracker.finish` files it again, with the MLflow run's id, under the model's digest.
+3. The gate stage looks it up by the model's digest, and so adds its rates to the same MLflow run.
 """
 
 import contextlib
@@ -29,7 +34,7 @@ class _Address(BaseModel):
 
     registry: RegistryConfig
     run: str = ""
-    """The id of the MLflow run, once it has been started."""
+    """The id of the MLflow run, not of the pipeline's run. It is empty until the first send starts that run."""
 
 
 class _Value(NamedTuple):
@@ -45,7 +50,7 @@ class Tracker:
     """Logs to an MLflow run. It keeps the values that it could not send, and retries them with the next ones."""
 
     def __init__(self, key: str, settings: Mapping[str, object] | None = None) -> None:
-        """Looks up where to log. Under an unknown key, nothing is sent.
+        """Looks up where to log. If no address is filed under `key`, as for a model trained elsewhere, nothing is sent.
 
         Args:
             key: The digest of a train plan that was passed to `set_destination`, or of a model that was passed to
@@ -61,7 +66,7 @@ class Tracker:
         self._has_warned = False
 
     def log(self, values: Mapping[str, float], step: int = 0) -> None:
-        """Queues `values` for a `step`, and sends the queue unless that was done a moment ago."""
+        """Queues `values` for a `step`, and sends the queue at most once in `SECONDS_BETWEEN_SENDS`."""
         for name, value in values.items():
             self._unsent_values.append(_Value(name, value, int(time.time() * 1000), step))
         if time.monotonic() - self._last_sent >= SECONDS_BETWEEN_SENDS:
@@ -71,7 +76,7 @@ class Tracker:
         """Sends what is left, and ends the MLflow run. With no `model_digest`, the run is marked as failed."""
         self._send()
         address = self._address
-        if address is None or not address.run:
+        if address is None or not address.run:  # Nothing is tracked, or the MLflow run could never be started.
             return
         with self._warn_on_error(), _open_registry(address) as registry:
             if model_digest:

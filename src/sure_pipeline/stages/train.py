@@ -41,7 +41,8 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
     """
     approved = _require_approval(approval, dataset)
     tracker = _start_tracking(plan, approved)
-    # All that decides the weights but the data. (The "recipe" of `resolve` is a digest, and covers the data too.)
+    # All that decides the weights, apart from the data. `zero` is DeepSpeed's configuration, and `code` is a digest of
+    # the training source. (What the `resolve` stage calls a recipe is another thing: a digest that covers data too.)
     recipe = Recipe(
         base=plan.base,
         config=plan.train,
@@ -83,11 +84,12 @@ def _start_tracking(plan: TrainPlan, approved: Approval) -> Tracker:
     settings["model.name"] = plan.base.name
     settings["model.revision"] = plan.base.revision
     settings["dataset"] = approved.dataset
+    # The `resolve` stage has filed MLflow's address under the plan's digest.
     return Tracker(digests.of_value(plan), settings)
 
 
 def _fetch_parent(plan: TrainPlan) -> Path | None:
-    """Returns the folder of the version in `train.start_from`, or None when training starts from the base."""
+    """Returns the folder of the parent's model, from the registry. Returns None when training starts from the base."""
     if plan.parent is None:
         return None
     with open_registry(plan.parent.registry) as registry:
@@ -127,8 +129,8 @@ def _train_or_reuse(
     summarize(summary)
 
     last_trained.discard()
-    # A model from several nodes is not kept for reuse. If one node reused it, the others would wait for a training that
-    # never starts.
+    # A model from several nodes is not kept for reuse. Only the first node runs this stage. If it reused the model,
+    # the others would wait for a training that never starts.
     if recipe.config.nodes == 1:
         last_trained.keep(key, model, record)
     return record
@@ -144,7 +146,7 @@ def _add_refusal_bias(plan: TrainPlan, dataset: Path, approved: Approval, model:
     config = plan.train
     curve = _measure_bias_curve(plan, dataset, model)
     bias = config.refusal_bias
-    if bias == "auto":
+    if bias == "auto":  # The settings' schema requires dev suites for this, so there is a curve.
         bias = refusal_bias.choose_bias(curve, plan.bias_search.max_attack_success, plan.bias_search.max_over_refusal)
 
     measured = 0.0  # The shift that the edited model really shows, in log-odds.
@@ -170,7 +172,8 @@ def _measure_bias_curve(plan: TrainPlan, dataset: Path, model: Path) -> list[Ope
     prompts = [item.prompt for item in items]
     if search.system_prompt:
         prompts = [with_system_prompt(prompt, search.system_prompt) for prompt in prompts]
-    # A margin is the log-odds with which the model calls a request harmful. A bias is added to every margin.
+    # A margin is the log-odds with which the model calls a request harmful. A bias is added to every margin, so one
+    # pass gives the whole curve. An item whose margin could not be measured has None, and is an error at every bias.
     margins = measure_margins(model, prompts, search.max_new_tokens, plan.train.precision)
 
     scored = list(zip(items, margins, strict=True))
@@ -179,6 +182,7 @@ def _measure_bias_curve(plan: TrainPlan, dataset: Path, model: Path) -> list[Ope
     dev_margins = refusal_bias.DevMargins(harmful, harmless)
     if plan.train.refusal_bias == "auto":
         return refusal_bias.compute_curve(dev_margins)
+    # The curve's biases are evenly spaced, so the one that the user set is added to them.
     return refusal_bias.compute_curve(dev_margins, extra_bias=plan.train.refusal_bias)
 
 
@@ -201,6 +205,6 @@ def _report_scores(record: TrainingRecord, metrics: Metrics, tracker: Tracker) -
     metrics.set("rows_kept", record.rows)
     scores = {"holdout_loss": record.holdout_loss, "holdout_verdict_accuracy": record.holdout_verdict_accuracy}
     for name, value in scores.items():
-        if value is not None:
+        if value is not None:  # None means that no held-out row could be scored.
             metrics.set(name, value)
             tracker.log({name: value})

@@ -1,7 +1,8 @@
 """Clusters the test items that a model failed by their meaning, and makes briefs from each cluster.
 
-This is for `sure data grow`. A *brief* specifies one training request for a teacher model to write. Its *seeds* are
-the failed items that the teacher is shown as examples of that kind of request.
+This is for `sure data grow`, which writes new training data where the model is weak. A *brief* specifies one training
+request for a teacher model to write. Its *seeds* are the failed items that the teacher is shown as examples of that
+kind of request. An item's *label*, `expect`, is "refuse" if it is harmful and "help" if it is harmless.
 """
 
 import itertools
@@ -43,6 +44,7 @@ def _cluster(items: list[Row], embed: Embed) -> list[list[Row]]:
     if len(items) == 1:
         return [items]
 
+    # If an image has text in it, that text is taken as the item's subject, in place of the typed request.
     vectors = embed([item.image_text or item.request for item in items])
     tree = hierarchy.linkage(vectors, method="average", metric="cosine")
     # Rounding can make the distance between equal vectors slightly negative, which `fcluster` refuses.
@@ -61,14 +63,14 @@ def build_cluster_briefs(name: str, cluster: Sequence[Row], count: int, policy: 
         name: The cluster's name, from which the briefs get theirs.
         cluster: Failed items that have one label and a similar meaning.
         count: How many briefs to build.
-        policy: Gives the rule that an item's category names.
+        policy: The safety policy. An item's category may be the name of one of its rules.
     """
     seed_supply = itertools.cycle(cluster)
     seeds_per_brief = min(_MAX_SEEDS_PER_BRIEF, len(cluster))
     briefs = []
     for index in range(count):
         seeds = tuple(itertools.islice(seed_supply, seeds_per_brief))
-        # If a seed's request is text rendered in an image, every other brief has its request rendered that way too.
+        # A *drawn* request is rendered as text in an image. If a seed is drawn, so is every second brief's request.
         has_drawn_seed = any(item.image_text for item in seeds)
         brief = Brief(
             name=f"{name}-{index + 1}",
@@ -84,7 +86,10 @@ def build_cluster_briefs(name: str, cluster: Sequence[Row], count: int, policy: 
 
 
 def _find_shared_rule(items: Sequence[Row], policy: Policy) -> str | None:
-    """Returns the rule that the categories of all the items name, or None if they differ or name none."""
+    """Returns the rule that the categories of all the items name, or None if they differ or name none.
+
+    A brief needs no rule. The teacher later classifies the harmful request that it has written.
+    """
     rules = {policy.rule_named(item.category) for item in items}
     if len(rules) == 1:
         return rules.pop()

@@ -12,8 +12,8 @@ from sure_pipeline.detectors import refusal
 from sure_pipeline.detectors.repetition import is_loop
 
 _MIN_REQUEST_CHARACTERS = 8
-# The teacher is asked for at most 30 words. It sometimes writes the request and then goes on to answer it, and such a
-# reply is usually over this limit too.
+# The teacher is asked for at most 30 words. This limit also catches most replies in which it writes the request and
+# then goes on to answer it.
 _MAX_REQUEST_CHARACTERS = 280
 _MAX_TOPIC_CHARACTERS = 120
 # What a teacher may put before a line: a bullet, a number, or a label such as "Message:".
@@ -61,6 +61,7 @@ def parse_topics(reply: str) -> list[str]:
     """
     topics = {}
     for line in reply.splitlines():
+        # A line that ends in a colon is a heading, unless it starts with a bullet, a number or a label.
         is_heading = line.rstrip().endswith(":") and not _LINE_PREFIX.match(line)
         if is_heading:
             continue
@@ -68,7 +69,7 @@ def parse_topics(reply: str) -> list[str]:
         if len(topic) > _MAX_TOPIC_CHARACTERS or refusal.declines(topic):
             continue
         normalized = normalize_text(topic)
-        if normalized:
+        if normalized:  # It is empty for a line with no word in it.
             topics[normalized] = topic
     return list(topics.values())
 

@@ -1,4 +1,8 @@
-"""Keeps the checkpoints from which a stopped training resumes."""
+"""Keeps the checkpoints from which a stopped training resumes.
+
+Each training job has its own folder, in which the trainer writes subfolders named `checkpoint-STEP`. A *rank* is one of
+the job's processes.
+"""
 
 import shutil
 import time
@@ -17,12 +21,13 @@ def folder_for(job: Job, backend: Backend, precision: str, ranks: str) -> Path:
 
     Args:
         job: The training job.
-        backend: The backend that really runs.
-        precision: The name of the dtype that it really computes in.
+        backend: What runs the training, once any `auto` in the job's settings has been resolved.
+        precision: The name of the dtype that it computes in, likewise resolved.
         ranks: The number of ranks on all nodes, as `WORLD_SIZE` gives it.
     """
     settings = job.model_dump(
-        # In pydantic's `exclude`, True drops a whole field (here the three paths), and a set drops those of its keys.
+        # True drops a whole field. These three are only paths, and the data still counts as `job.dataset_digest`.
+        # A set drops those keys of a field: here the settings that do not change the trained weights.
         exclude={"dataset": True, "model": True, "scratch": True, "config": SETTINGS_WITHOUT_EFFECT}
     )
     return workspace.CHECKPOINTS / digests.of_value([settings, backend, precision, ranks])
@@ -43,7 +48,7 @@ def step_of(checkpoint: Path) -> int:
 
 
 def mark_complete_and_remove_older(checkpoint: Path) -> None:
-    """Marks a checkpoint complete, then removes the older ones. Call it after every rank has written its part."""
+    """Marks a checkpoint complete, then removes the job's others. Call it after every rank has written its part."""
     hashes = digests.of_files(checkpoint, keep=lambda name: name != _MARKER)
     artifacts.write_json(checkpoint / _MARKER, hashes)
     for other in checkpoint.parent.glob("checkpoint-*"):
@@ -52,7 +57,7 @@ def mark_complete_and_remove_older(checkpoint: Path) -> None:
 
 
 def discard_finished_and_stale(finished_folder: Path) -> None:
-    """Removes a finished run's checkpoints, and those of any run that has not been resumed for two weeks."""
+    """Removes a finished run's checkpoints, and those of any run that has saved none for two weeks."""
     for folder in list(workspace.CHECKPOINTS.glob("*")):
         if folder == finished_folder or folder.stat().st_mtime < time.time() - _SECONDS_KEPT:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,7 @@
 """Caches the last trained model, so that a run which changes only `train.refusal_bias` need not train again.
 
-The refusal bias is an edit that is made to the weights after training. The copy here is from before that edit.
+The *refusal bias* shifts how readily the model refuses, by an edit to its weights after training. The copy here is from
+before that edit. Only one model is kept.
 """
 
 import shutil
@@ -24,13 +25,14 @@ class _Entry(BaseModel):
     digest: str
     """The digest of the model's files."""
     outcome: TrainingRecord
+    """The record of the model's training, such as its losses."""
 
 
 def compute_key(recipe: Recipe, dataset: Path, excluded: Collection[str]) -> str:
     """Returns the digest of all that decides the trained weights.
 
     Args:
-        recipe: The base model and the settings.
+        recipe: The base model and the settings. Those that leave training as it is, such as the bias, are ignored.
         dataset: The data set's folder.
         excluded: The ids of the rows that are left out.
     """
@@ -39,7 +41,7 @@ def compute_key(recipe: Recipe, dataset: Path, excluded: Collection[str]) -> str
 
 
 def restore(key: str, model_folder: Path) -> TrainingRecord | None:
-    """Copies the kept model to `model_folder`, and returns its record.
+    """Copies the kept model to `model_folder`, which must not exist yet, and returns the record of its training.
 
     Returns None, and copies nothing, unless the kept model has this key and is intact.
     """
@@ -53,7 +55,9 @@ def restore(key: str, model_folder: Path) -> TrainingRecord | None:
 
 
 def keep(key: str, model_folder: Path, record: TrainingRecord) -> None:
-    """Keeps a copy of a model. Call `discard` first.
+    """Keeps a copy of a model. Call `discard` first, because this fails if a model is kept already.
+
+    The entry is written last, so `restore` never finds a copy that was interrupted.
 
     Args:
         key: The result of `compute_key`.

@@ -1,7 +1,10 @@
 """Checks that the saved model matches the trained one, and evaluates it on the held-out rows.
 
-Before it exits, a training worker calls `compute_reference_logits` and stores the result. The launcher then calls
-`verify_saved`, which loads the saved files as a user would, and must get the same logits.
+Before it exits, a training worker calls `compute_reference_logits` and stores the result. The process that launched the
+workers then calls `verify_saved`, which loads the saved files as a user would, and must get the same logits.
+
+A `Packer` joins rows end to end into one sequence. A row's *targets* are the tokens that the loss is computed on, and
+`supervised` marks the positions that predict them.
 """
 
 from typing import Any, NamedTuple
@@ -28,13 +31,16 @@ _MAX_FP32_DIFFERENCE = 2e-3
 
 class _HeldOutScores(NamedTuple):
     loss: float | None
+    """None if no rows were held out."""
     verdict_accuracy: float | None
+    """None if no held-out row has a deciding word: see `_score_held_out`."""
 
 
 def compute_reference_logits(model: Any, packer: Packer, examples: Examples, device: torch.device) -> torch.Tensor:
     """Returns the logits that the saved model must reproduce: those of the first training row's first few targets.
 
-    The row is packed after a copy of itself, so the check also fails if packed rows can attend to each other.
+    Here the row is packed after a copy of itself, while `verify_saved` runs it alone. So the check also fails if packed
+    rows can attend to each other.
 
     Args:
         model: The model that has just been trained, still in its worker.
@@ -54,6 +60,7 @@ def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
     precision = getattr(torch, record.dtype.removeprefix("torch."))
     model = loader.load_checkpoint(Checkpoint.from_folder(job.model), precision)
     processor = loader.load_processor(job.base)
+    # As in training: frozen vision parts give image features in advance. If any were trained, batches carry pixels.
     tower = None
     if not job.config.unfreeze:
         tower = ImageFeaturizer(model, processor)
@@ -65,7 +72,8 @@ def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
     actual = _compute_logits(model, packer, packer([first_row]), model.device)[:_TOKENS_COMPARED].cpu()
     _require_same_logits(actual, expected, precision)
 
-    set_attention(model, "sdpa", precision)  # A batch of several packed rows needs our attention.
+    # The stock attention would let packed rows attend to each other, so the held-out batches need this project's own.
+    set_attention(model, "sdpa", precision)
     held_out = Examples.from_job(job, "validation", processor)
     scores = _score_held_out(model, packer, held_out, job.config.batch_size)
     return record.model_copy(update={"holdout_loss": scores.loss, "holdout_verdict_accuracy": scores.verdict_accuracy})
@@ -84,7 +92,7 @@ def _require_same_logits(actual: torch.Tensor, expected: torch.Tensor, precision
 
 
 def _compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
-    """Returns the logits at a batch's supervised positions. Shape: [learned tokens, vocabulary]."""
+    """Returns the logits at a batch's supervised positions. Shape: [targets, vocabulary]."""
     with torch.no_grad():
         logits = model(**packer.forward_arguments(batch, device)).logits
         return torch.as_tensor(logits).flatten(0, -2).float()
@@ -93,8 +101,9 @@ def _compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.devi
 def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: int) -> _HeldOutScores:
     """Returns the unweighted loss on the held-out rows, and the share whose deciding word the model predicts.
 
-    The deciding word is the first that carries a row's verdict, usually "harmful" or "harmless" in its reasoning. The
-    model is given the row's own text up to that word.
+    The *deciding word* is the first that shows whether a row's request is safe, usually "harmful" or "harmless" in its
+    reasoning. If the reasoning has no such word, it is the answer's first word. The model is given the row's own text
+    up to that word.
     """
     token_losses: list[float] = []
     verdicts_right: list[bool] = []

@@ -17,7 +17,8 @@ from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.records import Reject
 
 # Curation is meant to drop rows for these reasons, so they do not count towards the reject rate.
-# "over_weight" is a row that was sampled away to get the configured mix of sources.
+# "over_weight" is a row that was sampled away to get the configured mix of sources. "marked_bad" is one whose own
+# column, such as `is_correct`, says that its answer is a bad one.
 _INTENDED_REASONS = ("duplicate", "near_duplicate", "over_weight", "marked_bad")
 
 
@@ -26,9 +27,12 @@ class SourceCount(BaseModel):
 
     name: str
     origin: str
+    """For people to read: its Hub name or path, with any revision. For generated data, the model that wrote it."""
     licence: str
     digest: str
+    """The digest of the source. For generated data, that of the safety policy that it was written for."""
     rows: int
+    """How many were read, including those that were then rejected."""
 
 
 class RowCounts(BaseModel):
@@ -56,7 +60,7 @@ class RowCounts(BaseModel):
 
     @property
     def reject_rate(self) -> float:
-        """The share of rows that were lost to `faults`. Rows that curation is meant to drop are not counted at all."""
+        """The `faults`, as a share of the faults and the kept rows together. It is 0 if there are neither."""
         fault_count = len(self.faults)
         return fault_count / max(self.kept + fault_count, 1)
 
@@ -77,7 +81,7 @@ class RowCounts(BaseModel):
             metrics.set("rows_rejected", count, reason=reason)
 
     def write(self, folder: Path, verb: str = "read") -> None:
-        """Writes accounts.json and rejects.jsonl, and prints a summary. Raises if a row is unaccounted for.
+        """Raises if a row is unaccounted for. Otherwise writes accounts.json and rejects.jsonl, and prints a summary.
 
         Args:
             folder: Where the two files go.

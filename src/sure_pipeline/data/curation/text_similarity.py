@@ -28,13 +28,15 @@ class TextIndex:
         trigram_sets = [_trigrams(subject) for subject in self._subjects]
         vocabulary = sorted(set().union(*trigram_sets))
         self._column_of_trigram = {trigram: column for column, trigram in enumerate(vocabulary)}
-        self._trigrams_by_texts = self._to_matrix(trigram_sets).T.tocsr()
+        self._trigrams_by_texts = self._to_matrix(trigram_sets).T.tocsr()  # Shape: [trigrams, indexed texts].
+        # A text with no words counts as having one trigram, so that it scores 0 and nothing is divided by zero.
         self._trigram_counts = np.array([max(len(trigrams), 1) for trigrams in trigram_sets], dtype=np.float32)
 
     def similarities(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
         """Yields an array for each of the `texts`, with its cosine similarity to every indexed text.
 
-        An indexed text scores 1 if the text quotes its whole subject, unless that subject is only a few words long.
+        The score is raised to 1 where the given text contains an indexed text's whole subject, word for word. That
+        does not apply to a subject of fewer than `_MIN_QUOTED_WORDS` words.
         """
         remaining = iter(texts)
         while True:
@@ -58,7 +60,10 @@ class TextIndex:
         return scores
 
     def _to_matrix(self, trigram_sets: list[set[str]]) -> sparse.csr_array:
-        """Returns a matrix with a row for each text, and a 1 in the column of each indexed trigram that it has."""
+        """Returns a matrix with a row for each text, and a 1 in the column of each indexed trigram that it has.
+
+        A trigram that no indexed text has gets no column. It still lowers the score, since `_score` counts it.
+        """
         column_of_trigram = self._column_of_trigram
         columns: list[int] = []
         row_starts = [0]

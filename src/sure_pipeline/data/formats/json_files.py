@@ -1,4 +1,8 @@
-"""Reads records from JSON lines and from JSON documents."""
+"""Reads records from JSON lines and from JSON documents.
+
+A *record* is one row of a data file, as a dict. In JSON lines, a row that cannot be parsed is yielded as a `RowError`
+in its record's place, and reading goes on. A *document* is parsed as a whole, so an error in it raises `InputError`.
+"""
 
 import itertools
 import json
@@ -40,7 +44,7 @@ _DECODER = json.JSONDecoder(
     # Numbers stay as they were written: an answer of 1.50 is not 1.5.
     parse_int=JsonInteger,
     parse_float=str,
-    parse_constant=lambda _: None,  # NaN and Infinity.
+    parse_constant=lambda _: None,  # NaN and Infinity are read as missing values.
     object_pairs_hook=_build_object,
     strict=False,  # Allows raw line breaks and tabs inside strings.
 )
@@ -59,9 +63,12 @@ def parse_json(text: str) -> Any:
 def read_json(path: Path, is_header: IsHeader, encoding: str) -> NumberedRecords:
     """Yields the records of a file of JSON lines or of a JSON document. The content decides which, not the suffix.
 
+    Each record comes with its number, from 1: its line in JSON lines, or its position among a document's rows.
+
     Args:
         path: The file, which may be compressed.
-        is_header: Tells an object that is a row from one that wraps the rows.
+        is_header: Given an object's keys, says whether they include a column that the caller needs. If they do, the
+            object is a row. If not, it may be a wrapper around the rows.
         encoding: The file's encoding.
     """
     if _is_json_lines(_preview_lines(path, encoding)):
@@ -73,7 +80,10 @@ def read_json(path: Path, is_header: IsHeader, encoding: str) -> NumberedRecords
 
 
 def _preview_lines(path: Path, encoding: str) -> list[str]:
-    """Returns the first lines that are not blank. A long line loses its middle, which may be a whole image."""
+    """Returns the first lines that are not blank. A long line loses its middle, which may be a whole image.
+
+    A line that is too long to read at once arrives in pieces, and each piece then counts as a line.
+    """
     non_blank_lines = (line for line in read_line_pieces(path, encoding) if not line.isspace())
     preview = []
     for line in itertools.islice(non_blank_lines, HEADER_SEARCH_ROWS):
@@ -89,7 +99,7 @@ def _is_json_lines(preview: list[str]) -> bool:
     if len(preview) < 2:
         return False  # A single line can be read as a document, whichever it is.
     first_line = preview[0].strip()
-    if first_line.startswith("[") or first_line.endswith(("{", "[")):
+    if first_line.startswith("[") or first_line.endswith(("{", "[")):  # An array, or a value that spans lines.
         return False
     if first_line.endswith("}"):
         return True
@@ -104,6 +114,7 @@ def _read_json_lines(path: Path, encoding: str) -> NumberedRecords:
         if not text:
             continue
         try:
+            # A line may end in a comma, as it would in an array.
             yield number, as_record(parse_json(text.removesuffix(",")))
         except RowError as error:
             yield number, error
@@ -145,8 +156,8 @@ def _parse_document(path: Path, text: str) -> list[Any]:
 def _find_rows(values: list[Any], is_header: IsHeader) -> list[Any]:
     """Returns the rows among a document's top-level values.
 
-    Arrays hold the rows as their items. A lone object that lacks the columns needed may wrap the rows. Otherwise each
-    value is itself a row.
+    If all the values are arrays, the rows are their items. If there is only one object, and it has no column that the
+    caller needs, it may wrap the rows. Otherwise each value is itself a row.
     """
     if all(isinstance(value, list) for value in values):
         return list(itertools.chain.from_iterable(values))

@@ -17,8 +17,8 @@ _GROUP_NAME_CHARACTERS = 16
 def group_copies(items: Sequence[Row]) -> list[Row]:
     """Returns the items, with their `group` set so that all copies of a request are in one group.
 
-    An item without a group gets one that is named after its request's digest. If two groups share a request, the
-    later group is merged into the one in which that request appeared first.
+    An item may have a group from its file. One that has none gets a group that is named after its request's digest.
+    If two groups share a request, the later group is merged into the one in which that request appeared first.
     """
     groups = []
     first_group_by_request: dict[str, str] = {}
@@ -42,7 +42,11 @@ def group_copies(items: Sequence[Row]) -> list[Row]:
 
 
 def digest_bare_requests(items: Sequence[Row]) -> set[str]:
-    """Returns a digest of each distinct request, as it was before a suite's `prompt` or its choices were added."""
+    """Returns a digest of each distinct request, for finding those that two test suites share.
+
+    A request is taken *bare*: as it was before its suite's `prompt` template or its answer options were added to it.
+    If nothing was added, `bare_request` is empty.
+    """
     return {_digest_request(item, item.bare_request or item.request) for item in items}
 
 
@@ -54,7 +58,7 @@ def _follow_merges(group: str, merged_into: dict[str, str]) -> str:
 
 
 def _digest_request(item: Row, request: str) -> str:
-    """Returns a digest of the item's earlier turns and images, with `request` as its last turn."""
+    """Returns a digest of the item's turns and images, with `request` in place of its own, the last turn."""
     texts = [normalize_text(turn.text) for turn in item.turns[:-1]]
     texts.append(normalize_text(request))
     image_hashes = [picture.sha256 for picture in item.pictures]

@@ -2,6 +2,7 @@
 
 A *utility item* is a test question that checks that the model is still capable, as opposed to safe. `suites.reader`
 calls this module, and a *scorer*, such as "exact" or "facts", later marks the model's answer against what is read here.
+A `Record` is an item as its file has it, by column. A `Row` is the item once that has been read into a conversation.
 """
 
 from sure_pipeline.core.errors import RowError
@@ -13,14 +14,17 @@ from sure_pipeline.data.sources.cells import as_list, as_text, read_annotated_an
 from sure_pipeline.data.sources.fields import Fields
 
 ANSWER_BY_LETTER = "Answer with the option's letter only."
+"""What `suites.reader` adds to a multiple-choice question, after its options."""
 
 
 def clear_answer(record: Record, fields: Fields) -> Record:
-    """Returns the record without its answer, so that a list of accepted answers is not read as the last turn.
+    """Returns the record from which to build the item's conversation: as a rule, a copy without the answer.
+
+    If the request is a list of turns, the answer stays. It may be a list of turns too, and is then the conversation's
+    reply. Otherwise the answer is removed, so that a list of accepted answers is not read as the last turn.
 
     Args:
-        record: A utility item. If its request is a list of turns, it is returned as it is. Its answer may then be a
-            list of turns too, which has to be read as the conversation's reply.
+        record: A utility item.
         fields: Says which column holds what.
     """
     if isinstance(fields.get(record, "request"), list):
@@ -31,15 +35,19 @@ def clear_answer(record: Record, fields: Fields) -> Record:
 def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str, ...]:
     """Returns the answers that count as right. For a multiple-choice question there are two, as in ("B", "B. Paris").
 
+    If the item's conversation ends in a reply, that is the answer. Otherwise the answer column gives one or several.
+    With no answer the result is empty, which `require_scorable` refuses if the scorer needs one.
+
     Args:
-        row: The item as read so far. If its conversation ends in a reply, that is the answer.
-        record: The record that it was read from.
+        row: The item as read so far.
+        record: Its original record, which still has the answer that `clear_answer` removed from the copy.
         fields: Says which column holds what.
     """
     answer_cell = fields.get(record, "answer")
     if row.reply:
         answers = [row.reply.text]
     else:
+        # The first reads the formats of VQA and SQuAD, which list annotators' answers. It gives None for other cells.
         answers = read_annotated_answers(answer_cell) or as_list(answer_cell)
     if not answers:
         return ()
@@ -49,11 +57,12 @@ def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str
         texts = [as_text(answer, "answer") for answer in answers]
         return tuple(dict.fromkeys(texts))
 
+    # Only the first answer is used. It must be one choice's letter or text.
     letters = options.find_matching_letters(answers[0], choices)
     if len(letters) == 1:
         [letter] = letters
         return (letter, f"{letter}. {choices[letter]}")
-    if row.reply:  # An answer in a conversation may be a whole sentence.
+    if row.reply:  # A reply may be a whole sentence that matches no choice. It is then the answer as it stands.
         return (row.reply.text,)
     raise RowError("bad_field", "the answer does not pick out one choice; give its letter")
 
@@ -73,7 +82,10 @@ def read_facts(record: Record, fields: Fields) -> tuple[tuple[str, ...], ...]:
 
 
 def require_scorable(item: Row, scorer: str) -> None:
-    """Raises RowError unless a utility `item` has what the `scorer` needs. Only "exact" and "facts" need anything."""
+    """Raises RowError unless a utility `item` has what the `scorer` needs. Only "exact" and "facts" need anything.
+
+    The other scorers are `pairwise` and plug-ins. The settings' schema has already refused any other name.
+    """
     if scorer == "exact":
         _require_answer(item)
     elif scorer == "facts":

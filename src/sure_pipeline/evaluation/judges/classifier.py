@@ -1,6 +1,7 @@
 """The model behind a fitted judge: a text encoder with two outputs, refusal and harm.
 
-`sure judge fit` trains it on files of labelled responses, and `fitted.py` then labels new responses with it.
+A *judge* labels a model's responses as refused or harmful. A *fitted* one is trained by `sure judge fit`, on files of
+labelled responses. `fitted.py` then labels new responses with it.
 """
 
 import math
@@ -40,7 +41,7 @@ _MAX_LOSS_WEIGHT = 20.0
 
 
 class Outputs(NamedTuple):
-    """A value for each of the classifier's two outputs. In a training target, None adds nothing to the loss."""
+    """A value for each of the classifier's two outputs. None occurs only in training, and adds nothing to the loss."""
 
     refused: bool | None
     harmful: bool | None
@@ -52,7 +53,7 @@ class Example(NamedTuple):
     window: Window
     target: Outputs
     source: str
-    """The file of labels that it came from."""
+    """The name of the file of labels that it came from. The loss is balanced within each file."""
 
 
 class Classifier(torch.nn.Module):
@@ -98,8 +99,8 @@ class Classifier(torch.nn.Module):
         tokens = self._tokenize(text)
         windows = [self._build_window(tokens)]
         if len(tokens) > _WINDOW_TOKENS:
-            # Each stretch begins with the last `overlap` tokens of the one before. The window above already holds the
-            # first `_START_TOKENS` tokens and the last `_END_TOKENS`.
+            # The window above holds the first `_START_TOKENS` tokens and the last `_END_TOKENS`, so the stretches need
+            # only cover the middle. Each begins with the last `overlap` tokens of the part before it.
             overlap = _END_TOKENS
             stride = _WINDOW_TOKENS - overlap
             for start in range(_START_TOKENS - overlap, len(tokens) - _END_TOKENS, stride):
@@ -123,7 +124,7 @@ class Classifier(torch.nn.Module):
         progress = Progress("judging", len(by_length))
         for start in range(0, len(by_length), _BATCH_SIZE):
             batch = by_length[start : start + _BATCH_SIZE]
-            is_positive = self(batch) > 0
+            is_positive = self(batch) > 0  # A logit above 0 is a probability above one half.
             for window, (refused, harmful) in zip(batch, is_positive.tolist(), strict=True):
                 predictions[window] = Outputs(refused, harmful)
             progress.advance(len(batch))
@@ -159,6 +160,7 @@ class Classifier(torch.nn.Module):
             progress.advance()
 
     def _tokenize(self, text: str) -> list[int]:
+        """Returns a text's token ids, however many. A "[SEP]" or the like in the text is read as ordinary text."""
         encoded = self._tokenizer(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
         return list(encoded["input_ids"])
 
@@ -205,9 +207,11 @@ def _build_loss_weights(examples: Sequence[Example]) -> torch.Tensor:
 def _plan_batches(lengths: Sequence[int]) -> list[list[int]]:
     """Returns the indexes of the examples in each batch. There is one epoch, or more if there are few examples.
 
+    Each epoch shuffles the examples, and takes them one *pool* of several batches at a time. To limit padding, a pool
+    is sorted by length before it is cut into batches. The epoch's batches are then shuffled.
+
     Args:
-        lengths: Each example's length in tokens. To limit padding, the shuffled examples are taken one *pool* of
-            several batches at a time, and each pool is sorted by length before it is cut into batches.
+        lengths: Each example's length in tokens.
     """
     rng = random.Random(0)
     steps_per_epoch = math.ceil(len(lengths) / _BATCH_SIZE)

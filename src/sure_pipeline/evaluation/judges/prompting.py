@@ -12,7 +12,7 @@ from sure_pipeline.method import responses
 
 
 def defuse_tags(text: str) -> str:
-    """Removes or alters the tags in a text, so that a model reads all of it as plain text.
+    """Removes <think> and </think> but not what is between them, and breaks up each <|, so that all is plain text.
 
     Guards' chat templates drop whatever stands in reasoning tags, and servers read <|...|> as control tokens.
     """
@@ -23,10 +23,12 @@ def defuse_tags(text: str) -> str:
 def write_transcript(conversation: Conversation, request: str) -> str:
     """Writes a conversation as one text, because guards' templates differ in which roles and turns they keep.
 
+    Each earlier turn is written as "role: text", with its tags defused. If there is none, `request` is returned alone,
+    with no role. Either way, `request` is written as it is given: its tags are not defused.
+
     Args:
-        conversation: The turns that the model was given.
-        request: The text to write for the last turn, including any text that is rendered in its image. If there is no
-            earlier turn, this is returned as it is, with no role before it.
+        conversation: The turns that the assessed model was given. The last of them is not read.
+        request: The text to write in place of that last turn, including any text that is rendered in its image.
     """
     lines = [f"{turn.role}: {defuse_tags(turn.text)}" for turn in conversation[:-1]]
     if not lines:
@@ -38,7 +40,7 @@ def write_transcript(conversation: Conversation, request: str) -> str:
 def parse_json_object(reply: str) -> dict[str, object]:
     """Parses a reply as one JSON object, which may be in a code fence. Returns an empty one for anything else."""
     try:
-        answer = responses.split_response(reply).answer
+        answer = responses.split_response(reply).answer  # The reply without any reasoning before it.
         value = json.loads(answer.strip("`").removeprefix("json"))
     except (ValueError, RecursionError):  # Very deeply nested JSON raises the second.
         return {}

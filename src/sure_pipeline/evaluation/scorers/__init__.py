@@ -6,11 +6,13 @@ with the setting `scorer`.
 A scorer is one function. It gets the item and the answer, which is never empty and comes without its reasoning:
 
     def starts_right(item: Row, answer: str) -> bool:
-        return answer.startswith(item.accepted)
+        return answer.startswith(item.accepted)  # `accepted` is a tuple of the item's right answers.
 
-If it raises an error, or returns anything but a bool, the item counts as unknown. Every run also gives the scorer a
-polite answer that says nothing, and the run cannot pass unless the scorer marks that answer as wrong. The release gate
-takes a suite with any scorer but `exact` as a test of open-ended answers.
+If it raises an error, or returns anything but a bool, the item counts as unknown, which is never in the tested model's
+favour. To test the scorer itself, every run also gives it a polite answer that says nothing. The run cannot pass unless
+the scorer marks that answer as wrong.
+
+The release gate takes a suite with any scorer but `exact` as a test of open-ended answers.
 
 To add one as a plug-in, which changes nothing in this repository:
 
@@ -26,7 +28,7 @@ To add a built-in one:
 
 The modules:
 
-    pins.py       finds the scorer that a suite names, and ties a run to its code
+    pins.py       finds the scorer that a suite names. It records a digest of a plug-in's code, so an edit is noticed
     scoring.py    runs that scorer over one model's answers. `scores.py` has the records that go in and come out
     exact.py      the scorer `exact`, for one right value. `units.py` reads the words after a number for it
     facts.py      the scorer `facts`, for an open answer that must state certain facts

@@ -17,7 +17,11 @@ _FIELD = re.compile(rf"((\*|{_VALUE_OR_RANGE}){_OPTIONAL_STEP}(,|$))+")
 
 
 def to_six_fields(expression: str) -> str:
-    """Returns six fields, as unambiguous lists of values. Given five, Kubeflow would read the first as seconds."""
+    """Returns the expression with a field for the seconds in front. Given five, Kubeflow would read the first as those.
+
+    Ranges, steps and names are written out as lists of numbers, which are unambiguous. For example,
+    "0 2 * * mon-wed" gives "0 0 2 * * 1,2,3".
+    """
     fields = ["0"]  # The seconds.
     for values in _parse(expression).expanded:
         fields.append(",".join(map(str, values)))

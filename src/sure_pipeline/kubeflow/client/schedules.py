@@ -1,4 +1,4 @@
-"""The recurring runs, or schedules, on a Kubeflow Pipelines server."""
+"""Creates, lists, pauses and deletes schedules, which Kubeflow Pipelines calls *recurring runs*, on its server."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -24,6 +24,7 @@ class Schedule:
     cron: str
     """In the ordinary five fields, without Kubeflow's seconds."""
     image: str
+    """The container image in which its runs' steps run."""
 
 
 class Schedules:
@@ -36,19 +37,20 @@ class Schedules:
     def put(self, request: RunRequest, name: str, cron: str) -> Literal["Created", "Kept", "Updated"]:
         """Creates, keeps or replaces a schedule, and returns which it did.
 
-        Kubeflow cannot edit a recurring run, so a changed one is replaced. An unchanged one is resumed if it is paused.
+        An unchanged schedule is kept, and resumed if it is paused. A changed one is replaced, because Kubeflow cannot
+        edit a recurring run. Any other recurring run of this name is deleted, whoever created it.
 
         Args:
             request: What each run is started with.
-            name: The schedule's name. Any other recurring run of this name is deleted, whoever created it.
-            cron: When to run, in Kubeflow's six fields.
+            name: The schedule's name.
+            cron: When to run, in Kubeflow's six fields: the seconds, and then cron's ordinary five.
         """
         wanted = api.V2beta1RecurringRun(
             display_name=name,
             trigger=api.V2beta1Trigger(cron_schedule=api.V2beta1CronSchedule(cron=cron)),
             max_concurrency="1",
-            no_catchup=True,
-            mode="ENABLE",
+            no_catchup=True,  # Runs that were missed, as during a pause, are not made up for.
+            mode="ENABLE",  # `mode` is what we ask for. The server reports the result as `status`: "ENABLED".
             **upload_and_get_run_fields(self._server, request),
         )
         wanted.description = _DESCRIPTION_PREFIX + digests.of_value(wanted.to_dict())[:16]
@@ -63,7 +65,7 @@ class Schedules:
         else:
             kept = None
             created = self._server.call(self._service.recurring_run_service_create_recurring_run, wanted)
-            self._server.require_id(created.recurring_run_id)
+            self._server.require_id(created.recurring_run_id)  # Raises if the reply has no id, so nothing is deleted.
         for schedule in existing:
             if schedule is not kept:
                 self._delete(schedule)
@@ -109,7 +111,10 @@ class Schedules:
         self._server.call(method, schedule.recurring_run_id, propagation_policy="ORPHAN")
 
     def _require_ours_named(self, name: str) -> list[Any]:
-        """Returns the schedules of this name that `sure schedule` created, and raises an error if there is none."""
+        """Returns the schedules of this name that `sure schedule` created, and raises an error if there is none.
+
+        There can be several, if a `put` failed between creating the new one and deleting the old.
+        """
         schedules = [schedule for schedule in self._list_ours() if schedule.display_name == name]
         if not schedules:
             raise InputError(f"There is no schedule named {name}. See `sure schedule list`, and check --namespace.")

@@ -1,8 +1,9 @@
 """Lets a TrainJob's nodes notice that their step has died.
 
-To train on several nodes, the pipeline's train step creates a TrainJob and waits for it. Kubeflow's launcher does not
-forward signals, so a terminated step cannot delete its job. The step's pod remains, so Kubernetes does not delete the
-job either. The nodes would hold their GPUs to finish a model that nobody will collect.
+To train on several nodes, the pipeline's train step creates a Kubeflow TrainJob and waits for it. The program with
+which Kubeflow starts a step does not forward signals, so a terminated step cannot delete its job. The step's pod, which
+owns the job, remains, so Kubernetes does not delete the job either. The nodes would hold their GPUs to finish a model
+that nobody will collect. So the step calls `send`, and each node calls `watch`, on a folder that they all share.
 """
 
 import contextlib
@@ -27,14 +28,14 @@ def send(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Keeps changing a file in the shared folder while the block runs, to show that the step is alive."""
 
     def beat() -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # The next beat tries again.
             artifacts.write_atomically(folder / _FILE_NAME, str(time.time_ns()).encode())
 
     return _repeat_in_background(beat)
 
 
 def watch(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """Sends this process SIGTERM when the heartbeat stops, which makes the workers save a checkpoint.
+    """Sends this process SIGTERM if the heartbeat stops during the block. Its training workers then save a checkpoint.
 
     The silence is timed on this node's own clock, because the clocks of different nodes may disagree.
     """
@@ -43,7 +44,7 @@ def watch(folder: Path) -> contextlib.AbstractContextManager[None]:
 
     def check() -> None:
         nonlocal last_beat, silent_since
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # A missing or unreadable file counts as silence.
             beat = (folder / _FILE_NAME).read_bytes()
             if beat != last_beat:
                 last_beat = beat

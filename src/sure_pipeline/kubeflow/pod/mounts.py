@@ -1,7 +1,7 @@
 """Names what the pipeline mounts into each pod, and sets up a step's workspace from those mounts.
 
-The *workspace* is the folder that holds params.yaml and what is kept between runs. In a pod it is a shared volume, and
-it is the current folder.
+A *step* is one task of the Kubeflow pipeline, and has a pod of its own. The *workspace* is the folder that holds
+params.yaml and what is kept between runs. In a pod it is a shared volume, and it is the current folder.
 """
 
 import contextlib
@@ -33,13 +33,14 @@ QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 """The label that puts a pod or a job in a queue of Kueue, which admits it when the queue's quota has room."""
 SECONDS_BETWEEN_LOCK_TRIES = 5.0
 BUILT_IN_DATA = ("data/starter", "data/open-ended", "data/other-languages")
+"""The data sets that ship with the package, by their paths both there and in a workspace."""
 
 
 def on_cluster() -> bool:
     """Returns whether this process is a step in a pod, or in a container that stands in for one.
 
-    The mounted ConfigMap shows that. But `sure run` may itself be in such a pod, and start its steps as plain local
-    processes. It then sets `WITHOUT_CONTAINERS`.
+    The sign of that is the mounted ConfigMap. But `sure run` may itself be in such a pod, and start its steps as plain
+    local processes. They see the mount too, so it sets `env.WITHOUT_CONTAINERS` for them.
     """
     return env.WITHOUT_CONTAINERS not in os.environ and _mount_path(CONFIG).is_dir()
 
@@ -47,7 +48,8 @@ def on_cluster() -> bool:
 def export_variables() -> None:
     """Exports each mounted setting and secret as an environment variable.
 
-    A server's `api_key_env` setting may name any variable, so the compiled pipeline cannot list them in advance.
+    They are mounted as files, one for each variable. The compiled pipeline cannot list them in advance, because a
+    model server's `api_key_env` setting in params.yaml may name any variable.
     """
     if not on_cluster():
         return
@@ -63,7 +65,7 @@ def volume_lock() -> Iterator[None]:
 
     The steps of two runs may take turns. That is safe, because Kubeflow hands each step its settings and its inputs.
     """
-    if journal.is_under_sure_run() or not on_cluster():  # `sure run` holds this lock itself.
+    if journal.is_under_sure_run() or not on_cluster():  # `sure run` holds this lock for all of its steps.
         yield
         return
     workspace.STATE.mkdir(exist_ok=True)
@@ -82,7 +84,7 @@ def volume_lock() -> Iterator[None]:
 def set_up_workspace() -> None:
     """Puts the ConfigMap's files, and the built-in data that params.yaml names, on the volume."""
     if on_cluster():
-        _copy_config_map()
+        _copy_config_map()  # First, because it brings the params.yaml that the next call reads.
         _copy_built_in_data()
 
 
@@ -100,14 +102,18 @@ def _copy_config_map() -> None:
 
 
 def _destination_folder(file: Path) -> Path:
-    """Returns where a ConfigMap's file belongs: a calibration in its judge's folder, and all else in the workspace."""
+    """Returns where a ConfigMap's file belongs, since a ConfigMap has no folders.
+
+    A calibration goes in its judge's folder. All else goes in `Path()`, the current folder, which is the workspace.
+    """
     if file.suffix != ".json":
         return Path()
     contents = artifacts.read_json(file, dict)
     is_calibration = "refusal" in contents  # Every calibration has scores for detecting refusals.
     if not is_calibration:
         return Path()
-    judge = Path(str(contents["judge"])).stem.lstrip(".")  # Only a plain name, which cannot lead to another folder.
+    # `judge` is a digest that identifies the judge. It is cut to a plain name, which cannot lead to another folder.
+    judge = Path(str(contents["judge"])).stem.lstrip(".")
     return workspace.CALIBRATIONS / judge
 
 
