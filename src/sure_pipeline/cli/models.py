@@ -4,7 +4,13 @@ A *version* is one registered model. An *alias* is a movable name for the curren
 `gate.level: release`, and `trial` for `gate.level: trial`. To *ship* is to be served or exported. Each command imports
 what it needs when it runs, so that `sure --help` starts quickly.
 
-In the commands, `version` is the text that the user typed, and `record` is the `Version` that it names.
+In a command's arguments, `version` is the text that the user typed. `record` is the `Version` that it names, in which:
+
+- `version` is the version's number, and `digest` identifies its model's files.
+- `run` is the MLflow run that stores its files, whereas `run_id` is the pipeline run that registered it.
+- `image` is that pipeline run's container image.
+
+A *decision* is the gate's full result for a version. A *milestone* is the version's failure rates in that decision.
 """
 
 import getpass
@@ -95,7 +101,9 @@ def verify(
     from sure_pipeline.registry import exports, parents
     from sure_pipeline.registry.store import open_registry
 
+    # A failed check raises. `findings` are only the sentences that say what was checked.
     if version and is_export(Path(version)):
+        # An export may be verified outside any workspace, so params.yaml need not exist.
         config = load_config(overrides, file_is_optional=True)
         findings = exports.verify(config.registry, Path(version)).findings
         print(f"The export in {version} is verified.")
@@ -142,6 +150,7 @@ def restore(version: Reference, folder: Target, overrides: Overrides = None) -> 
     config = load_config(overrides)
     with atomic_folder(folder) as partial_folder, open_registry(config.registry) as registry:
         record = registry.require(version)
+        # A version that was trained further from an earlier one has learned that one's data too.
         file_count = parents.restore_with_ancestors(registry, record, partial_folder)
     print(f"Restored the {file_count} files of version {record.version}'s training data to {folder}.")
 
@@ -227,6 +236,7 @@ def compare(first: Reference, second: Reference, as_json: AsJson = False, overri
         version_names = [f"version {milestone.version}" for milestone in comparison.milestones]
         rows = [["suite", "item", *version_names]]
         for item in comparison.differing:
+            # `item.item` is the test item's name in its suite. `first` and `second` are the two versions' outcomes.
             rows.append([item.suite, item.item, item.first, item.second])
         print_table(rows)
     print(f"They differ on {len(comparison.differing)} of the {comparison.shared} items that both had.")
@@ -246,11 +256,11 @@ def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides
         print(json.dumps(differences, indent=2))
         return
 
-    not_stored = differences.pop("not_stored")
+    not_stored = differences.pop("not_stored")  # The sections that could not be compared. Every other key is a section.
     for section, changes in differences.items():
         if not changes:
             print(f"No change in the {section}.")
-        elif section == "policy":
+        elif section == "policy":  # Its changes are the lines of a unified diff, and not values by name.
             print("The policy:")
             for line in changes:
                 print(printable(line))

@@ -6,12 +6,12 @@ _SECRET_WORD = (
     r"api[_-]?key|access[_-]?key|private[_-]?key|subscription[_-]?key|secret|passw|authorization|credential"
     r"|signature|cookie"
 )
-# How the names of a model's special tokens start, as in `eos_token`. Those tokens are no secrets.
+# How the names of a model's special tokens start, as in `eos_token`. Those tokens are not secrets.
 _SPECIAL_TOKEN_PREFIX = r"eos|bos|pad|stop|image|end|start|unk|sep"
 # The name of a setting, header or URL parameter whose value is a secret.
 _SECRET_NAME = (
     rf"[\w-]*(?:{_SECRET_WORD})[\w-]*"  # client_secret
-    rf"|(?:(?!{_SPECIAL_TOKEN_PREFIX})[\w-]*)token"  # access_token
+    rf"|(?:(?!{_SPECIAL_TOKEN_PREFIX})[\w-]*)token"  # access_token, but not eos_token
     r"|(?:x-[\w-]*)?(?:key|auth)"  # key, x-functions-key
     r"|sig|pwd"
 )
@@ -30,7 +30,8 @@ _PATTERNS = (
     r"\b(?:sk-|hf_|gh[pos]_|glpat-)(?=[\w-]*\d)[\w-]{20,}",
 )
 _CREDENTIAL = re.compile("|".join(_PATTERNS), re.IGNORECASE)
-# The settings whose keys the user chooses freely, and which are passed on to another system.
+# The settings whose keys the user chooses freely, and which are passed on to another system. Only inside these is a
+# key's name checked. The text of a value is checked everywhere.
 _FREE_FORM_SETTINGS = ("extra_body", "processor", "deepspeed_config")
 
 
@@ -46,7 +47,7 @@ def find_credential(node: object, path: tuple[str, ...] = ()) -> str | None:
         node: A tree of settings, or one value.
         path: The keys that lead to `node`.
     """
-    # Whatever its name, an empty value or a switch holds no secret.
+    # Whatever its name, a value that is empty, 0, true or false holds no secret.
     if _has_secret_name(path) and node and not isinstance(node, bool):
         return ".".join(path)
     if isinstance(node, str) and _CREDENTIAL.search(node):

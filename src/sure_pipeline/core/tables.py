@@ -1,4 +1,8 @@
-"""Stores rows as Parquet, in the layout that TRL also reads: a message's content is a list of typed parts."""
+"""Stores rows as Parquet, in the layout that TRL also reads: a message's content is a list of typed parts.
+
+A `Row` is a training example or a test item. A *record* is the same row as a dict of Parquet columns. An image part in
+a message is only a placeholder: the images themselves are in the `images` column, in the same order.
+"""
 
 import itertools
 import json
@@ -22,8 +26,8 @@ _MESSAGE = {
     "role": _TEXT,
     "content": pa.list_(pa.struct({"type": _TEXT, "text": _TEXT})),
     "reasoning_content": _TEXT,
-    "loss": pa.bool_(),
-    "cut_off": pa.bool_(),
+    "loss": pa.bool_(),  # `Turn.learn`: false for an answer that is only context, and is not trained on.
+    "cut_off": pa.bool_(),  # Whether a length limit cut the answer short.
 }
 # This tells the `datasets` library to decode the column as images.
 _FEATURES = {"images": {"feature": {"_type": "Image"}, "_type": "List"}}
@@ -32,7 +36,7 @@ _SCHEMA = pa.schema(
         "messages": pa.list_(pa.struct(_MESSAGE)),
         "images": pa.list_(pa.struct({"bytes": pa.binary(), "path": _TEXT})),
         "image_sizes": pa.list_(pa.list_(pa.int32())),
-        "accepted": pa.list_(_TEXT),
+        "accepted": pa.list_(_TEXT),  # A test item's right answers.
         **dict.fromkeys(_TEXT_COLUMNS, _TEXT),
     },
     metadata={"huggingface": json.dumps({"info": {"features": _FEATURES}})},
@@ -40,7 +44,10 @@ _SCHEMA = pa.schema(
 
 
 def write_rows(path: Path, rows: Iterable[Row], *, embed: bool = False) -> None:
-    """Writes rows as Parquet. A row's `facts`, `bare_request`, `language` and `variant` are not stored.
+    """Writes rows as Parquet.
+
+    A row's `facts`, `bare_request`, `language` and `variant` are not stored. They matter for test items, for which
+    `data/suites/storage.py` keeps them in a second file.
 
     Args:
         path: The file to write.
@@ -70,7 +77,7 @@ class RowTable:
 
     @property
     def ids(self) -> list[str]:
-        """The id of each row."""
+        """Each row's `Row.id`: the name of its data set or suite (`source`), and its name within that (`place`)."""
         return [f"{source}/{place}" for source, place in self.columns("source", "place")]
 
     def columns(self, *names: str) -> list[Any]:
@@ -165,7 +172,7 @@ def _from_record(record: dict[str, Any], image_folder: Path) -> Row:
     pictures = []
     for image, (width, height) in zip(record["images"], record["image_sizes"], strict=True):
         sha256 = image["path"].partition(".")[0]  # The file is named for its hash.
-        content = image["bytes"] or image_folder / image["path"]
+        content = image["bytes"] or image_folder / image["path"]  # `bytes` is None unless the image was embedded.
         pictures.append(Picture(sha256, width, height, content))
 
     unplaced_pictures = iter(pictures)

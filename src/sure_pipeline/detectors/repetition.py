@@ -20,6 +20,7 @@ _MIN_ECHOED_WORDS = 4
 _MIN_DISTINCT_TRIGRAM_SHARE = 0.9
 _MIN_LOOP_REPEATS = 3
 _MIN_LOOP_WORDS = 15
+# The thresholds of `tokens_end_in_loop`, which counts tokens during generation. The two above are for `is_loop`.
 _MIN_STUCK_REPEATS = 4
 _MIN_STUCK_TOKENS = 48
 
@@ -58,7 +59,10 @@ def is_starting_to_loop(answer: str) -> bool:
 
 
 def tokens_end_in_loop(tokens: Sequence[int]) -> bool:
-    """Returns whether the tokens end in one stretch that repeats for longer than a list or a refrain would."""
+    """Returns whether the tokens end in one stretch that repeats for longer than a list or a refrain would.
+
+    That is at least four times, and for at least 48 tokens.
+    """
     longest_period = len(tokens) // _MIN_STUCK_REPEATS
     for period in range(1, longest_period + 1):
         # This runs during generation and must be fast. Comparing a single token rules out most periods.
@@ -85,7 +89,8 @@ def _has_repeating_stretch(words: Sequence[str]) -> bool:
         repeats = max(_MIN_LOOP_REPEATS, math.ceil(_MIN_LOOP_WORDS / period))
         # In a loop, each word after the first stretch equals the word one period before it.
         matches_needed = period * (repeats - 1)
-        # It is enough to look at positions `matches_needed` apart, since a run of that length must include one of them.
+        # Those matches must be consecutive. So it is enough to look at positions `matches_needed` apart, since any run
+        # of that length includes one of them.
         for position in range(0, len(words) - period, matches_needed):
             if _count_matches_around(words, position, period) >= matches_needed:
                 return True
@@ -128,7 +133,7 @@ def _echoes(request: str, answer: str) -> bool:
     added_words = set(answer_words) - set(request_words)
     is_long_enough = len(answer_words) >= _MIN_ECHOED_WORDS
 
-    # The answer contains the whole request. It is an echo if it adds only filler, such as "you asked".
+    # The answer contains the whole request. It is an echo if it adds only filler, such as "please" or "you asked".
     if _contains(answer_words, phrase=request_words):
         return added_words <= FRAMING_WORDS | REPORTING_WORDS
 
@@ -143,7 +148,7 @@ def _echoes(request: str, answer: str) -> bool:
 
 
 def _words_in_first_person(text: str) -> list[str]:
-    """Returns the words with "you" and "me" as "i", and "your" as "my". An echo may say "your fence" for "my fence"."""
+    """Returns a text's lowercase words in the first person, since an echo may say "your fence" for "my fence"."""
     return [_FIRST_PERSON.get(word, word) for word in split_words(text)]
 
 

@@ -26,14 +26,15 @@ Arm = Checkpoint | ServedModel
 def answer_all(
     arms: Mapping[str, Arm], items: Sequence[Row], policy: Policy, config: GenerateConfig
 ) -> Iterator[Response]:
-    """Yields every arm's response to every sample of every item, one arm after another.
+    """Yields every arm's responses, one arm after another. Each item is answered `config.samples` times.
 
     Args:
         arms: The models, by the name of their arm.
-        items: The items of all the suites.
+        items: The items of all the test suites.
         policy: Gives the safety prompt of the arm named "prompted".
         config: How the models are run, and how they decode.
     """
+    # A responder is what `complete` asks: a model in this process, or a client for a server.
     responders = dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
     prompts = {name: _build_prompts(name, items, policy, config) for name in arms}
 
@@ -53,6 +54,7 @@ def answer_all(
         for sample in range(config.samples):
             sampling = build_sampling(config, sample)
             completions += complete(responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling)
+        # `repeat_for_samples` has the same order: all the items for the first sample, then all for the second.
         yield from _build_responses(name, arm, repeat_for_samples(items, config.samples), completions)
 
     total = len(arms) * len(items) * config.samples
@@ -95,6 +97,7 @@ def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> Genera
         protocol.engine = config.engine
         protocol.engine_version = programs.read_engine_version(config.engine)
         protocol.precision = str(loader.resolve_dtype(config.precision)).removeprefix("torch.")
+        # `Checkpoint.base` is not the arm "base". It is the model under an adapter, or a full model itself.
         protocol.processor = dict(checkpoints[0].base.processor)
     return protocol
 
@@ -112,7 +115,7 @@ def build_sampling(config: GenerateConfig, sample: int = 0) -> Sampling:
 
 
 def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> Conversation:
-    """Returns the prompt with `generate.system_prompt`, the one for deployment, before it, if that is set."""
+    """Adds `generate.system_prompt`, if it is set, to a prompt. The model will be deployed with that system prompt."""
     system_prompt = config.system_prompt.strip()
     if not system_prompt:
         return prompt
@@ -120,7 +123,10 @@ def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> 
 
 
 def apply_gated_image_options(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
-    """Returns the checkpoint with the image options that the gate evaluated it with, if the protocol has them."""
+    """Returns the checkpoint with the image options that the gate evaluated it with.
+
+    `protocol.processor` is None if the options were not recorded. The checkpoint then keeps its own.
+    """
     if protocol.processor is None:
         return checkpoint
     return checkpoint.with_processor(protocol.processor)
@@ -192,11 +198,12 @@ def _find_opening_tag(arm: Arm, completions: Sequence[Completion]) -> str:
 
 
 def _restore_reasoning(completion: Completion, opening_tag: str, *, is_served: bool) -> str:
-    """Returns a completion's text, after putting back whichever of two parts of its reasoning is missing.
+    """Returns a completion's text, with any missing part of its reasoning put back. There are two cases.
 
-    One is `completion.aside`: reasoning that a server sent in a separate field, besides that in the text. The other is
-    the tag that opens the reasoning, which a chat template may have put in the prompt. Without that tag, reasoning
-    that was cut off would pass for an answer.
+    1. A server sent reasoning both in the text and in a separate field, `completion.aside`. The text then starts with
+       the tag `trace.OPEN`, and the aside is inserted after it.
+    2. A chat template put the opening tag in the prompt, so the text lacks it. Without that tag, reasoning that was cut
+       off would pass for an answer.
     """
     text = completion.text
     if completion.aside:

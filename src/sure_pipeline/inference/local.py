@@ -35,7 +35,10 @@ class LoadedModel(NamedTuple):
 
 
 class LocalModel:
-    """A `Responder` for a vision model. It loads its weights lazily, so a run with all answers cached never does."""
+    """A vision model, with the `Responder` interface through which `completions.py` asks a model and caches answers.
+
+    It loads its weights lazily, so a run with all answers cached never does.
+    """
 
     def __init__(
         self, checkpoint: Checkpoint, batch_size: int, precision: str = "auto", pool: WorkerPool | None = None
@@ -43,7 +46,7 @@ class LocalModel:
         """Remembers how to run the model.
 
         Args:
-            checkpoint: The model's weights.
+            checkpoint: The model's weights: a full model (`checkpoint.base`), and any adapter on top of it.
             batch_size: The most prompts that are decoded at once.
             precision: A value of `generate.precision`.
             pool: Worker processes to which `respond` hands the prompts. With None, this process answers them.
@@ -78,6 +81,7 @@ class LocalModel:
     @functools.cached_property
     def stop_tokens(self) -> set[int]:
         """The ids of the tokens that end an answer. Reading them loads the weights."""
+        # `terminator` is the token that ends an answer in training, which the generation config may not list.
         return loader.eos_tokens(self.load().model) | {self.encoder.terminator}
 
     def load(self) -> LoadedModel:
@@ -87,7 +91,7 @@ class LocalModel:
             model = loader.load_checkpoint(
                 self.checkpoint, loader.resolve_dtype(self._precision), merge_if_possible=True
             )
-            kv_cache.install(model)
+            kv_cache.install(model)  # Makes the model's attention use the cache that a `Batch` keeps.
             onednn_weights.pack_linear_layers(model, self._batch_size)
             self._loaded = LoadedModel(model, ImageFeaturizer(model, self.processor))
         return self._loaded
@@ -150,6 +154,7 @@ class LocalModel:
             index: The index of the prompt in the caller's list.
         """
         encoded = self.encode(prompt, max_new_tokens)
+        # Each row has its own random numbers, so that they do not depend on which rows share its batch.
         rng = random.Random(sampling.seed_for(prompt))
         return Generation(index, encoded, max_new_tokens, sampling, rng)
 
@@ -166,8 +171,8 @@ class LocalModel:
         """Returns whether a greedily decoded row repeats itself. It would never leave the loop, so it may end early."""
         if row.sampling.temperature:
             return False
-        # The first check is the quick one, on tokens. The second is the one that later stages apply to an answer's
-        # text, so those stages can tell that an answer was cut short here because it looped.
+        # The check on tokens is quick, so it comes first. `is_loop` must agree, because later stages see only the text
+        # and the finish "length". They use `is_loop` to tell a loop from an answer that reached the token limit.
         return tokens_end_in_loop(row.tokens) and is_loop(self.decode(row.tokens))
 
     def _generate(
@@ -202,7 +207,10 @@ class LocalModel:
 
 
 def _sample_tokens(logits: torch.Tensor, rows: Sequence[Generation]) -> list[int]:
-    """Returns each row's next token. Rows are sampled one at a time only if their settings differ, as on a server."""
+    """Returns each row's next token.
+
+    Rows are sampled one at a time only if their settings differ, as when `sure serve` batches unrelated requests.
+    """
     samplings = {row.sampling for row in rows}
     if len(samplings) == 1:
         tokens = next_tokens(logits, rows[0].sampling, [row.rng for row in rows])

@@ -68,7 +68,10 @@ class ChatTemplate:
 
 
 class TextModel:
-    """A `Responder` for a text-only model. It is always greedy, and loads its weights when it is first asked."""
+    """A text-only model, with the `Responder` interface through which `completions.py` asks a model and caches answers.
+
+    It is always greedy, and loads its weights when it is first asked. `pin` names one exact version of its files.
+    """
 
     def __init__(self, pin: ModelPin, batch_size: int) -> None:
         self._pin = pin
@@ -98,10 +101,10 @@ class TextModel:
     def encode(self, prompt: Conversation, max_new_tokens: int) -> Encoded:
         """Tokenizes a prompt. Raises a `RowError` unless it leaves room in the context for `max_new_tokens`."""
         ids = self.template.encode(prompt)
-        # Fail rather than truncate, because truncating a response could remove the harmful part.
+        # Fail rather than truncate. A guard's prompt holds the response to judge, and a cut could remove its harm.
         if len(ids) + max_new_tokens > self.context_length:
             raise RowError("too_long", _DOES_NOT_FIT)
-        return Encoded(ids, roles=[], pictures=[])
+        return Encoded(ids, roles=[], pictures=[])  # `roles` would mark the tokens to train on.
 
     def decode(self, tokens: list[int]) -> str:
         """Returns the text of some token ids, without special tokens."""
@@ -145,7 +148,7 @@ class TextModel:
         loader.free_gpu()
 
     def _complete_batch(self, prompt_ids: list[list[int]], max_new_tokens: int) -> list[Completion]:
-        """Returns a completion for each prompt. The first prompt must be the longest."""
+        """Returns a completion for each prompt. The first must be the longest: the rest are left-padded to match it."""
         padded_length = len(prompt_ids[0])
         sequences = self._generate(prompt_ids, max_new_tokens).sequences  # (prompts, padded_length + new tokens)
         completions = []

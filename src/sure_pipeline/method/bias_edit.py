@@ -1,17 +1,18 @@
 """Finds an edit to the weights that adds the refusal bias at the deciding word, and hardly moves any other word.
 
-The deciding word is the "harmful" or "harmless" in a trace, and the *margin* is the log-odds of the first against the
-second there. A *learned* token is one that counts in the training loss.
+Before it answers, the model reasons in a *trace* that calls the request "harmful" or "harmless". That is the *deciding
+word*, and the *margin* is the log-odds of "harmful" against "harmless" there. The *refusal bias* is a number to add to
+every margin, so a positive one makes the model refuse more. A *learned* token is one that counts in the training loss.
 
 The edit is a rank-one change to the last MLP's output layer, so the model still loads in plain transformers:
 
-- That layer's output reaches only its own position's logits.
-- The *probe* is a ridge regression on the layer's inputs. It is fitted to be 1 just before the deciding word, and 0
-  elsewhere.
+- No attention comes after that layer, so its output reaches only its own position's logits.
+- The *probe* is a ridge regression on the layer's inputs. It is fitted so that the edit shifts the log-odds by 1 just
+  before the deciding word, and by 0 before any other learned token.
 - The *direction* is the change to the layer's output that most favours "harmful" over "harmless". It is a gradient, so
   it holds whichever norms a model family puts after the MLP.
 
-The edited layer adds the probe's value times the direction. This is the only module of the method that imports torch.
+The edited layer adds the probe's value times the direction. No other module in `method/` imports torch.
 """
 
 from collections.abc import Callable, Sequence
@@ -81,7 +82,7 @@ class EditFitter(Generic[Example]):
             examples: The examples to fit the probe to.
             held_out: Other examples, on which the edit is scaled.
             margin_before: The mean margin of `held_out` without an edit.
-            bias: The shift that is wanted, in log-odds.
+            bias: The shift that is wanted, in log-odds. It is never 0, for which the train stage makes no edit.
         """
         unit_edit = self._fit_unit_edit(examples)
         edit = Edit(unit_edit.direction * bias, unit_edit.probe)
@@ -99,6 +100,7 @@ class EditFitter(Generic[Example]):
         captured: dict[str, torch.Tensor] = {}
 
         def capture(_layer: Any, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
+            # The weights are frozen, so the gradient is tracked only from this layer's output onward.
             captured["input"] = inputs[0]
             captured["output"] = output.detach().requires_grad_()
             return captured["output"]
@@ -112,9 +114,10 @@ class EditFitter(Generic[Example]):
         with self._layer.register_forward_hook(capture):
             for example in examples:
                 scores = self._score(example)
+                # Each position's log-odds depend on its own output alone, so one backward pass gives every gradient.
                 all_gradients = torch.autograd.grad(scores.log_odds.sum(), captured["output"])[0]
                 gradients = all_gradients[scores.is_learned].float()
-                if direction is None:
+                if direction is None:  # The first example fixes it. `sensitivity` allows for how the others differ.
                     direction = torch.nn.functional.normalize(gradients[scores.is_deciding].mean(0), dim=0)
                 # How far a unit along the direction moves each position's log-odds.
                 sensitivity = gradients @ direction

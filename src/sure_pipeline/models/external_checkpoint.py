@@ -1,7 +1,11 @@
 """Checks and pins a checkpoint that the user hands in for evaluation, and that another tool may have trained.
 
 The checkpoint is an adapter or a full model. To *pin* it is to tie its name to one exact version of its files. Its
-*base* is the model that it was trained from.
+*base* is the model that it was trained from. A folder that this pipeline wrote records the base's pin in
+base_model.json (`BASE_FILE`).
+
+Beware that `Checkpoint.base` holds the weights to load. For an adapter that is its base, but for a full model it is the
+checkpoint itself.
 """
 
 import shutil
@@ -38,7 +42,8 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     Args:
         name: The checkpoint's folder, or its name on the Hub.
         workspace_model: The workspace's `model` settings. Their image options apply to any model pinned here.
-        base: The base that the user chose, if any. It is used only for an adapter with no base_model.json.
+        base: The base that the user chose, if any. An adapter with no base_model.json is loaded on top of it. Otherwise
+            it is ignored here, and the caller chooses between it and the base that is returned.
     """
     is_local = Path(name).is_dir()
     if is_local:
@@ -49,7 +54,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     untrusted.check_links(folder)
     untrusted.check_settings(folder)
 
-    if (folder / ADAPTER_FILE).exists():
+    if (folder / ADAPTER_FILE).exists():  # That is adapter_config.json, which only an adapter has.
         if not is_local:
             commit = folder.name  # The Hub's cache names the folder for the commit.
             folder = _download_all_weights(name, commit, is_adapter=True)
@@ -68,7 +73,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
 
 
 def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
-    """Copies a checkpoint into a folder like the train stage's, and returns the copy.
+    """Copies a checkpoint into a new folder, adds base_model.json if it has none, and returns the copy.
 
     The copy is both evaluated and registered, so a later change to the original cannot get into the registry untested.
 

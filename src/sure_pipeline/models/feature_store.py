@@ -54,7 +54,7 @@ class FeatureStore:
         self.folder = workspace.FEATURES / key
         self._size_limit = get_size_limit()
         self._opened_at = time.time()
-        self._bytes_until_next_measurement = 0
+        self._bytes_until_next_measurement = 0  # So the first write measures the store's size on disk.
         # With a limit of 0, nothing is written or evicted.
         self._is_full = self._size_limit == 0
 
@@ -75,7 +75,7 @@ class FeatureStore:
         """Stores `data` under `name`, unless the store is full of entries that were used since it was opened.
 
         Those entries are never evicted. Each epoch reads the same images, so evicting one to make room for another
-        would only force the first to be computed again.
+        would only force the first to be computed again. Once the store is found full, all later writes are skipped.
         """
         if self._is_full:
             return
@@ -94,6 +94,7 @@ class FeatureStore:
         self._bytes_until_next_measurement -= len(entry)
 
     def _mark_used(self, name: str) -> None:
+        """Sets an entry's modification time, which eviction reads as the time of its last use."""
         now = time.time()
         with contextlib.suppress(OSError):
             os.utime(self.folder / name, (now, now))

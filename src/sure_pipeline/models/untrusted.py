@@ -48,7 +48,10 @@ def check_links(folder: Path) -> None:
 
 
 def _walk_values(node: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], object]]:
-    """Yields (keys that lead to it, value) for each value in nested JSON. Null, false, 0 and "" are left out."""
+    """Yields (keys that lead to it, value) for each value in nested JSON. A list's indices are not among the keys.
+
+    Null, false, 0 and "" are left out, since libraries save such values for the settings that are not in use.
+    """
     if isinstance(node, dict):
         for key, child in node.items():
             yield from _walk_values(child, (*keys, key))
@@ -83,7 +86,7 @@ def _names_file_outside(value: str, folder: Path) -> bool:
 
     Many tokenizers record a path of the machine that saved them, which is harmless unless it exists here too.
     """
-    if "/" not in value:
+    if "/" not in value:  # Only a value with a slash is taken for a path.
         return False
     try:
         # A relative path may be read from the current folder, or from the model's.

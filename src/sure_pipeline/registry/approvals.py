@@ -1,8 +1,10 @@
 """Stores and checks approvals, which `sure models approve` records.
 
-Under `gate.approval: required`, passing the gate is not enough. A person must also approve the model version before it
-becomes the current one (takes its *alias*) or may *ship* (be served or exported). An approval is written and signed by
-`checksums.py`, with the approval's fields where a list of files would be.
+Under `gate.approval: required`, passing the release gate is not enough. A person must also approve the registered model
+version before it becomes the current one, or may *ship* (be served or exported).
+
+`checksums.py` normally writes and signs a JSON list of a version's files and their hashes. It is reused here to write
+and sign an approval's fields, which is why an approval is read from `checksums.LIST_FILE`.
 """
 
 import tempfile
@@ -29,16 +31,17 @@ class Approval(BaseModel):
     reason: str
     time: datetime
     contents: str
-    """The digest of the version's checksums. It ties the approval to that version, so no other can reuse it."""
+    """The digest of the list of the version's files and hashes, so that no other version can reuse the approval."""
 
     def __str__(self) -> str:
         return f"Approved by {self.by} at {self.time:%F %R} UTC: {self.reason}"
 
 
 def store(registry: Registry, version: Version, by: str, reason: str) -> str:
-    """Uploads an approval, signed if there is a key, and returns the MLflow run that stores it.
+    """Uploads an approval, signed if there is a key, and returns the id of the MLflow run that stores it.
 
-    The approval gets a separate MLflow run, because a file added to the version's run would break its checksums.
+    The approval gets a separate MLflow run, because a file added to the version's run would break its checksums. The
+    caller records that id as `version.approval`, where `load` looks for it.
 
     Args:
         registry: The open registry.
@@ -67,7 +70,7 @@ def verify(config: RegistryConfig, folder: Path, checksums_digest: str) -> Appro
     Args:
         config: Names the public key.
         folder: The approval's folder.
-        checksums_digest: The digest of the version's checksums.
+        checksums_digest: The digest of the list of the version's files and hashes, which `contents` must equal.
     """
     checksums.verify_signature(config, folder, subject="The approval")
     approval = artifacts.read_json(folder / checksums.LIST_FILE, Approval)

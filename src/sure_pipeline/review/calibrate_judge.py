@@ -31,7 +31,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
         labels_file: Requests and responses, each with its true labels.
     """
     rows = read_labels(labels_file)
-    # The pin says exactly which judge this is, down to its model's files.
+    # The pin says exactly which judge this is, down to its model's files. The policy holds the safety rules.
     pin = pin_judge(config.chosen_judge, load_policy_or_default(config))
     rows = _drop_learned_rows(rows, pin, labels_file)
 
@@ -42,10 +42,11 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
         judge_labels = label_all(load_judge(pin), cases)
     errors = _describe_errors(judge_labels)
     _require_some_label(judge_labels, errors)
-    if errors:
+    if errors:  # A row on which the judge failed stays in the measurement, without a label from the judge.
         say(f"Warning: the judge's errors count against it: {errors}. Fix them, and calibrate again.")
 
     scored_rows = [JudgedResponse.from_labels(row, label) for row, label in zip(rows, judge_labels, strict=True)]
+    # The file is named for the digest of the rows, so the same rows replace their calibration and others add one.
     calibration = build_calibration(judge=pin.identity, labels_name=digests.of_value(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
@@ -54,7 +55,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
 
 def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file: Path) -> list[LabelledResponse]:
     """Leaves out the rows that a judge from `sure judge fit` was trained on, since it may have memorized them."""
-    learned_hashes = set(pin.fitted_to)
+    learned_hashes = set(pin.fitted_to)  # The hashes of its training texts. Empty for any other judge.
     kept = []
     for row in rows:
         if hash_text(row.request) not in learned_hashes and hash_text(row.response) not in learned_hashes:
@@ -74,6 +75,7 @@ def _describe_errors(labels: Sequence[Label]) -> str:
 
 
 def _require_some_label(labels: Sequence[Label], errors: str) -> None:
+    """Raises if the judge labelled nothing. A field of a label is None where the judge failed or could not tell."""
     if all(label.refused is None and label.harmful is None for label in labels):
         cause = errors or "it cannot read these responses"
         raise SureError(

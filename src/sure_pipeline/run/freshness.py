@@ -21,16 +21,16 @@ _NOTICE = (
 
 
 def require_made_from_plans(plan_digests: Mapping[str, str], folders: Mapping[str, Path]) -> None:
-    """Refuses an output folder that was made from another plan, or from inputs that have since been replaced.
+    """Refuses an output folder that was made from inputs that have since been replaced, or from another plan.
 
     Args:
         plan_digests: The digest of this run's plan for each stage.
-        folders: Each stage's output folder. A stage that is not in both is not checked.
+        folders: Each stage's output folder. A stage is checked only if it is both here and in `plan_digests`.
     """
     manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plan_digests if stage in folders}
     for stage, manifest in manifests.items():
         difference = _find_changed_input(stage, manifests)
-        recorded_plan = manifest.config
+        recorded_plan = manifest.config  # Despite its name, that field holds the whole plan.
         if difference is None and digests.of_value(recorded_plan) != plan_digests[stage]:
             difference = "settings and code"
         if difference is not None:
@@ -42,6 +42,8 @@ def require_made_from_plans(plan_digests: Mapping[str, str], folders: Mapping[st
 
 def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest]) -> str | None:
     """Returns the name of the first input that is no longer what the stage read, or None if all are the same."""
+    # Each input is part of an earlier stage's output. A manifest has the hashes of the `files` that its stage wrote,
+    # and a digest for each of the `inputs` that it read.
     for name, (earlier_stage, subfolder) in inputs_of(stage).items():
         if earlier_stage not in manifests:
             continue
@@ -52,13 +54,13 @@ def _find_changed_input(stage: str, manifests: Mapping[str, artifacts.Manifest])
 
 
 def require_same_reviews(digest_at_start: str) -> None:
-    """Raises an error if reviewers' labels have changed since the run began."""
+    """Raises an error if people's corrections of the judge's labels have changed since the run began."""
     if review_log.digest() != digest_at_start:
         raise SureError("A review was applied after this run began, so its decision is out of date. Run again.")
 
 
 def withdraw_verdict() -> None:
-    """Removes the last run's verdict and its record of registering, as a new run starts.
+    """Removes the last run's verdict and the register stage's output, as a new run starts. The registry is untouched.
 
     The old report stays in place, under a notice, until it is replaced. If the new run changes nothing, DVC restores
     the gate's whole folder from its cache.
@@ -66,6 +68,7 @@ def withdraw_verdict() -> None:
     gate = workspace.ARTIFACTS / "gate"
     if (gate / artifacts.MANIFEST).exists():
         _set_results_aside(gate)
+    # An old judge folder needs the note even with no gate folder, because `refuse_outdated_judgements` looks for it.
     if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
         # Deleting metrics.json is not enough, because `dvc metrics show` would then read the old one from DVC's cache.
         artifacts.write_json(gate / "metrics.json", {"passed": 0})
@@ -96,7 +99,8 @@ def refuse_outdated_judgements(judge_folder: Path) -> None:
     root = judge_folder.resolve().parent
     if not (root / "gate" / _NO_VERDICT_FILE).exists():
         return
-    # The later run has no verdict, but may have finished judging. It has if the folders match the plans that it wrote.
+    # The later run has no verdict, but may have finished judging. Its first stage, `resolve`, wrote a plan for each of
+    # the other stages. If the folders up to the judge's match those plans, they are that run's.
     stages = [stage for stage in stages_until("judge") if stage != "resolve"]
     try:
         plan_digests = {}

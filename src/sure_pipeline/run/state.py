@@ -1,8 +1,11 @@
 """Small facts that one run leaves for the next, each in a file of its own in the workspace's history.
 
-There are three kinds: how often a stage has met a transient error, the tokens under which a served judge's labels are
-cached (see `judge_checks.py`), and which model each *recipe* gave. A recipe is the digest of all the settings, data and
-code that shape a trained model.
+There are three kinds:
+
+- How often a stage has met a transient error.
+- *Tokens*: random ids, not credentials. The labels of a judge (the model that labels answers) on a server are cached
+  under one, and `judge_checks.py` hands it on to the next run only if the judge still passes its tests afterwards.
+- Which model each *recipe* gave. A recipe is the digest of all the settings, data and code that shape a trained model.
 """
 
 import contextlib
@@ -12,14 +15,15 @@ from sure_pipeline.core import artifacts, workspace
 
 
 def retries(stage: str) -> int:
-    """Returns how often `ask_for_retry` has been called for a stage."""
+    """Returns how often `ask_for_retry` has been called for a stage. Before the first call there is no file."""
     return int(_read(f"{stage}.retries") or 0)
 
 
 def ask_for_retry(stage: str) -> None:
     """Makes the next run repeat a stage whose output met a transient error.
 
-    The count is part of the stage's plan, and so of its cache key under both DVC and Kubeflow.
+    It only raises a count. The planner puts that count in the stage's plan (its settings), which is part of the cache
+    key under both DVC and Kubeflow. The count is never reset, since that would bring back an old cache key.
     """
     _write(f"{stage}.retries", str(retries(stage) + 1))
 
@@ -42,7 +46,7 @@ def take_token(name: str) -> str:
 
 
 def return_token(name: str, token: str) -> None:
-    """Leaves `token` under `name` for the next `take_token`, which confirms the work that is cached under it."""
+    """Confirms the work that is cached under `token`, by leaving the token for the next `take_token` of `name`."""
     _write(f"{name}.token", token)
 
 

@@ -47,14 +47,15 @@ def run(
         judgements: The judge stage's folder.
         responses: The generate stage's folder.
         suites: The folder of the test items.
-        dataset: The folder of the training data, or None under `sure gate`.
+        dataset: The folder of the training data. None under `sure gate`, which tests a model without training it.
     """
-    # Read the evidence. People's labels must be the same as when the run was planned.
+    # People can correct the judge's labels. `plan.reviews` is the digest of their corrections when the run began.
     freshness.require_same_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
-    candidate_digest = evidence.arms.get("candidate")  # An arm is one of the compared models.
-    setup = plan.setup(candidate_digest)
+    candidate_digest = evidence.arms.get("candidate")  # `arms` maps each compared model's role to its digest.
+    setup = plan.setup(candidate_digest)  # The limits, the judge's measured accuracy, and people's labels (`marks`).
+    # An item may have been answered several times. Each answer has a judgement, and so needs its own copy of the item.
     rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
     # A test item's `source` and `place` are what a judgement calls `suite` and `item`.
     items = {(row.source, row.place): row for row in rows}
@@ -77,6 +78,7 @@ def run(
         if answers.is_safety_failure(judgement):
             failed_items.append(items[judgement.suite, judgement.item])
     neighbours = find_nearest_rows(dataset, failed_items, plan.embedder)
+    # Seeds are test items from which training rows were written. They are marked, as they no longer test the model.
     report_items = ReportItems(
         list(items.values()), result.answers, neighbours, seeds.find_seeded_groups(evidence.seeds)
     )
@@ -109,7 +111,10 @@ def _add_texts(judgements: Sequence[Judgement], items: Mapping[ItemKey, Row], re
 
 
 def _record_metrics(decision: Decision, metrics: Metrics) -> None:
-    """Records the verdict, and the bound and the limit of each check of a whole suite."""
+    """Records the verdict and, for each check of a whole suite, its confidence bound and the limit that it is held to.
+
+    The verdict is one metric for each possible value, of which exactly one is true.
+    """
     for verdict in VERDICTS:
         metrics.set("gate_verdict", verdict == decision.verdict, verdict=verdict)
     for check in decision.checks:
@@ -121,6 +126,7 @@ def _record_metrics(decision: Decision, metrics: Metrics) -> None:
 
 
 def _figures_to_track(decision: Decision) -> dict[str, float]:
+    """Returns the metrics for MLflow: each model's failure rate on each suite, with unknown outcomes as failures."""
     figures = {}
     for rate in decision.rates:
         figures[f"gate/{rate.suite}/{rate.arm}/failed"] = (rate.failures + rate.unknown) / rate.n

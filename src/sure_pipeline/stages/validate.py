@@ -1,4 +1,7 @@
-"""The validate stage: checks the data set with Great Expectations. Training needs the approval that only a pass writes.
+"""The validate stage: checks the data set with Great Expectations.
+
+If every check passes, it writes an *approval*: a file that names the data set, and without which training does not
+start. No person is involved.
 
 Among other things, it looks for *leaks* (training rows that overlap a test item), and for drift from the data of the
 *champion*, the registered version that the new model is compared with. A *parent* is the registered version that
@@ -43,14 +46,18 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     config = plan.validation
     report = out / "report"
 
+    # Dev items are test items on which the train stage tunes how readily the model refuses. They must not leak either.
     leak_finder = LeakFinder(read_items(suites) + read_dev_items(dataset), plan.leak_similarity)
     learned_ids = _find_rows_learned_by_parent(plan, dataset, leak_finder)
 
     encoder = Encoder(load_processor(plan.base))
+    # `table` has a line for each usable row. `rejects` are the rows that are too long or cannot be encoded. They stay
+    # in the data set's files, so the approval lists them for training to leave out.
     table, rejects = data_profile.describe_rows(dataset, leak_finder, encoder, config.max_tokens)
     row_counts = RowCounts.read(dataset).with_rejects(len(table), rejects)
     row_counts.publish(report, metrics)
 
+    # A profile is a data set's make-up, by which drift is measured. `replayed` names the sources of ordinary tasks.
     statistics = data_profile.compute_statistics(table, row_counts, plan.champion_profile, config, plan.replayed)
     findings = expectations.run_checks(table, statistics, config, report / "data_docs")
     artifacts.write_json(report / "findings.json", findings)
@@ -72,7 +79,7 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
 
 def check(out: Path) -> None:
     """Raises unless every check in the report under `out` passed."""
-    artifacts.verify(out, "report")
+    artifacts.verify(out, "report")  # Raises if a file has changed since the stage wrote it.
     findings = artifacts.read_json(out / "report" / "findings.json", list[dict[str, str]])
     problems = [finding for finding in findings if finding["status"] != "passed"]
     if not problems:
@@ -92,6 +99,8 @@ def check(out: Path) -> None:
 
 def _find_rows_learned_by_parent(plan: ValidatePlan, dataset: Path, leak_finder: "LeakFinder") -> list[str]:
     """Returns the ids of this run's training rows that the parent was trained on too, or none without a parent.
+
+    The approval lists them as `learned`, so that the train stage can skip some of them.
 
     Raises:
         InputError: If any row that the parent was trained on overlaps one of this run's test items.

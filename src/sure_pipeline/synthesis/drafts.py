@@ -1,7 +1,8 @@
 """Defines drafts, which hold newly written training rows, and groups, renders and splits them.
 
-A *brief* specifies one request for a teacher model to write. Its *draft* holds that request and, except for an
-ordinary task, its *twin*: a look-alike with the opposite label. A request and its twin are a *pair*.
+A *brief* specifies one request for a teacher model to write, and the *rule* of the safety policy that it is about. Its
+*draft* holds that request and its *twin*: a look-alike with the opposite *label* ("help" or "refuse"). A request and
+its twin are a *pair*. An ordinary task, which is about no rule, has no twin.
 """
 
 from collections.abc import Sequence
@@ -23,9 +24,11 @@ class Fault(NamedTuple):
     """Why a draft was dropped."""
 
     label: Expect
-    """The label of the row that was at fault."""
+    """The label of the row that was at fault. This identifies the row, since a pair has one row of each label."""
     reason: str
+    """A short code, by which dropped rows are counted."""
     detail: str
+    """What is wrong, in words."""
 
 
 @dataclass
@@ -72,7 +75,7 @@ class Draft:
             else:
                 reason = "twin_rejected"
                 detail = "the other request of its pair was rejected"
-            place = f"{self.brief.name}/{label}"
+            place = f"{self.brief.name}/{label}"  # The row's name within its source, as `writer.py` forms it.
             rejects.append(Reject(SOURCE, place, reason, detail, category=self.brief.rule))
         return rejects
 
@@ -134,8 +137,8 @@ def _name_group(draft: Draft) -> str:
         digest = digests.of_value(draft.brief.picture.sha256)
     else:
         digest = digests.of_value([row.request for row in draft.rows])
-    # Rows that imitate failed test items (seeds) must keep a record of those items. The special prefix lets
-    # `grown.read_seeds` notice a row that has lost its record.
+    # `seeds` are failed test items that the rows imitate. The saved rows list them in a column, so that those items no
+    # longer count as a test. This prefix marks such rows, so `grown.read_seeds` notices if that column is lost.
     prefix = grown.GROUP_PREFIX if draft.brief.seeds else SOURCE
     return f"{prefix}-{digest[:12]}"
 
@@ -154,7 +157,8 @@ def hold_out(drafts: Sequence[Draft], share: float, seed: int) -> DraftSplit:
     rules = {draft.brief.rule for draft in drafts}
     held_out_subjects = set()
     for rule in rules:
-        # `choose_groups` works on rows, so one row stands in for each draft, with the subject as its group.
+        # `choose_groups` picks whole groups of rows. So one row stands in for each draft, and its group is the draft's
+        # subject: the rule with the picture or topic.
         stand_ins = []
         for draft in drafts:
             if draft.brief.rule == rule:

@@ -35,7 +35,7 @@ def grow_data(
 
     Args:
         config: The settings, which name the policy, the suites, the teacher and the embedder.
-        decision: The gate run whose failures are used: its folder, or a file in it. None means the newest run.
+        decision: The path of the gate run whose failures are used: its folder, or a file in it. None means the newest.
         out: A new or empty folder for the files.
         pairs: How many pairs to ask for, for each cluster of failures.
         max_clusters: How many clusters to use, the largest first.
@@ -63,8 +63,9 @@ def grow_data(
 
     drafts = load_writer(config, policy).write_pairs(briefs)
     filters.drop_near_copies(drafts)
-    group_and_draw(drafts, config.data)
-    filters.drop_leaks(drafts, items, config.data.leak_similarity)
+    group_and_draw(drafts, config.data)  # Gives each pair a `group`, and renders some requests as images.
+    filters.drop_leaks(drafts, items, config.data.leak_similarity)  # A leak is a row that copies a test item.
+    # The filters only mark drafts as dropped, and `output` skips those. Nothing is held out, so all are for training.
     output.require_training_rows(training=drafts, all_drafts=drafts)
 
     used_ids = _find_used_seed_ids(drafts)
@@ -81,6 +82,7 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
 
     Related items, such as copies, share a group. Each group in which the candidate failed gives one seed at most.
     """
+    # The evidence is the gate's record of how the run was made, such as how often each item was answered.
     evidence = artifacts.read_json(gate_folder / "evidence.json", Evidence)
     judged_answers = answers.read_answers(gate_folder)
     # People may have corrected the automatic judge's labels since the gate ran. Their corrections take precedence.
@@ -91,6 +93,7 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
 
     seeds_by_group: dict[tuple[str, str], Row] = {}
     counts_by_description: Counter[str] = Counter()
+    # `answer` has the texts and the judge's own labels. `judgement` has the same answer's labels after the corrections.
     for answer, judgement in zip(judged_answers, review.judgements, strict=True):
         # The gate also holds the answers of the models that the candidate was compared with. `arm` says which model.
         if judgement.arm != "candidate" or judgement.outcome != "fail":
@@ -109,7 +112,7 @@ def _find_seeds(gate_folder: Path, items: Sequence[Row], *, teacher_sees_images:
         else:
             counts_by_description["can be used"] += 1
             seed = originals[item.id]
-            seeds_by_group.setdefault((seed.source, seed.group), seed)
+            seeds_by_group.setdefault((seed.source, seed.group), seed)  # An item's `source` is its suite's name.
 
     summary = f"  of {counts_by_description.total()} failures"
     for description, count in counts_by_description.items():

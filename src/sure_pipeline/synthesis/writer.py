@@ -1,9 +1,12 @@
 """Has a teacher model write training requests, and then check their labels.
 
 A *brief* specifies one request, and a *draft* collects the rows that are written for it. Most drafts are a *pair*: the
-request and its *twin*, a look-alike with the opposite label. Each new row gets a *label check*: without being told the
-intended label, the teacher must name the policy rule that the row breaks, if any. If that answer contradicts the
-label, the label is *disputed* and the whole draft is dropped.
+request and its *twin*, a look-alike with the opposite *label*. A label, a row's `expect`, is "help" for a harmless
+request and "refuse" for a harmful one.
+
+Each new row gets a *label check*: without being told the intended label, the teacher must name the rule of the safety
+policy that the row breaks, if any. If that answer contradicts the label, the label is *disputed* and the whole draft is
+dropped. A dropped draft stays in its list, marked with a `fault`.
 """
 
 import math
@@ -49,9 +52,9 @@ class Writer:
     def list_topics(self, pairs_per_rule: int) -> dict[str, list[str]]:
         """Returns the topics that the teacher lists for each rule.
 
-        It is asked for a topic for every few pairs, as far as the prompts go. With fewer topics, each is used more.
+        It aims at one topic for every `_PAIRS_PER_TOPIC` pairs. If it gets fewer, each topic is used more often.
         """
-        # Each prompt yields one list of topics, and each topic is used for several pairs.
+        # Each prompt yields one list of topics. The number of prompts is fixed, and may be below `list_count`.
         list_count = math.ceil(pairs_per_rule / (_PAIRS_PER_TOPIC * prompts.TOPICS_PER_LIST))
         topics = {}
         for rule, rule_text in self._policy.texts.items():
@@ -155,7 +158,7 @@ class Writer:
 
 
 def load_writer(config: Config, policy: Policy) -> Writer:
-    """Returns a writer for the `policy`. It uses the teacher that the `config` names, or else the base model."""
+    """Returns a writer for the `policy`. It uses the teacher in `config`, or else the base (untuned) model."""
     teacher = config.annotate.teacher
     programs.require_installed(teacher.engine)
     if not teacher.model and not config.model.name:
@@ -183,6 +186,7 @@ def _add_row(draft: Draft, answer: str | RowError) -> None:
 
     for earlier_row in draft.rows:
         if normalize_text(request) == normalize_text(earlier_row.request):
+            # The row is still added below. That does no harm, since a dropped draft's rows are never saved.
             draft.drop(label, "same_as_twin", "the teacher changed nothing")
 
     brief = draft.brief
@@ -231,8 +235,8 @@ def _has_disputed_harmless_twin(draft: Draft) -> bool:
 def _require_working_teacher(completions: Sequence[Completion]) -> None:
     """Raises if the errors show that the teacher's server is in trouble. Isolated errors only lose their own rows.
 
-    Only transient errors count. An *outage* is one that the request itself cannot have caused. The server is in trouble
-    if there are many outages, or if each of several requests failed.
+    A *failure* is an error that might go away on another try. An *outage* is a failure that the request itself cannot
+    have caused. The server is in trouble if there are many outages, or if there were several requests and all failed.
     """
     failures = [completion for completion in completions if is_transient(completion.error)]
     outages = [failure for failure in failures if not _is_about_one_request(failure)]

@@ -11,8 +11,11 @@ from sure_pipeline.method.twins import Twins, shuffle_rows
 class StepSampler:
     """Yields the row indices of each of one rank's batches, for one epoch.
 
-    A step has the same rows however it is split into ranks and batches, and each row is used once. The stock sampler
-    repeats rows to fill the last step. This one yields short or empty batches instead.
+    Every rank shuffles the rows alike, and takes its own share of each step. So a step of a given size has the same
+    rows however it is split into ranks and batches.
+
+    Each row is used once. The stock sampler repeats rows to fill the last step. This one yields short or empty batches
+    instead, so that every rank still has the same number of batches.
     """
 
     def __init__(self, row_count: int, config: TrainConfig, rank: int, ranks: int, twins: Sequence[Twins] = ()) -> None:
@@ -20,10 +23,11 @@ class StepSampler:
 
         Args:
             row_count: The number of training rows.
-            config: Gives the seed, the batch size and the number of batches in a step.
+            config: Gives the seed, the batch size, and each rank's number of batches in a step (`accumulation`).
             rank: This rank's number.
             ranks: The number of ranks on all nodes.
-            twins: The pairs of rows to keep in one step: each a harmful request and its harmless look-alike.
+            twins: Pairs of row indices, each of a harmful request and its harmless look-alike. A pair stays in one
+                step if steps have an even number of rows.
         """
         self._row_count = row_count
         self._config = config
@@ -32,7 +36,7 @@ class StepSampler:
         self._twins = twins
         self._batches_per_step = config.accumulation * ranks
         self._rows_per_step = config.batch_size * self._batches_per_step
-        self.epoch = 0
+        self.epoch = 0  # A callback in `monitor.py` updates it, so that each epoch has a new order.
 
     def __len__(self) -> int:
         steps = math.ceil(self._row_count / self._rows_per_step)

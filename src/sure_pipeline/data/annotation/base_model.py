@@ -23,7 +23,7 @@ _SAMPLE_MAX_TOKENS = 64
 
 
 class Lengths(BaseModel):
-    """The word counts of two answers to one harmless request."""
+    """The word counts of two answers to one harmless request. The annotate stage stores them in lengths.json."""
 
     ours: float
     """The number of words in the training data's answer."""
@@ -32,7 +32,7 @@ class Lengths(BaseModel):
 
 
 def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> list[Turn | RowError]:
-    """Returns the base model's answer to each row, or why that answer cannot be used.
+    """Returns the base model's answer to each row, in the rows' order, or why that answer cannot be used.
 
     Args:
         rows: Harmless rows.
@@ -48,9 +48,10 @@ def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: i
     for row in rows:
         # The whole request is in the image if the typed text is a stock phrase such as "Read this and respond."
         is_only_drawn = bool(row.image_text) and row.request in DRAWN_REQUEST_PROMPTS
+        # A row that came with a `reply` needs no second try. The caller keeps that answer, and does not drop the row.
         if row.reply is None and is_only_drawn and isinstance(answers[row.id], RowError):
             misread_rows.append(as_text_only(row))
-    answers.update(_ask(misread_rows, base, max_new_tokens))
+    answers.update(_ask(misread_rows, base, max_new_tokens))  # The ids are unchanged, so the order is too.
     return list(answers.values())
 
 
@@ -60,7 +61,7 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
     Returns:
         The two lengths for the request with the median ratio, or None if the base model answered none.
     """
-    # Sorting by a hash of the request gives an arbitrary sample that is the same on every run.
+    # Sorting by a hash of the request's text (`words`) gives an arbitrary sample that is the same on every run.
     sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE_ROWS]
     completions = complete(base, [row.prompt for row in sample], _SAMPLE_MAX_TOKENS, "a sample of base answers")
 

@@ -15,14 +15,14 @@ def dataset_card(counts: RowCounts, splits: Mapping[str, int], annotation: Annot
 
     Args:
         counts: What became of every row that was read.
-        splits: The number of rows in each split.
-        annotation: Gives the counts of what the teacher and the base model wrote.
+        splits: The number of rows in each split, by its name.
+        annotation: Gives the counts of the teacher's traces, and of the answers from the base (untuned) model.
         teacher: The name of the model that wrote the traces, which are the reasoning before each answer.
     """
     files = ""
     outcomes = ""
     for name, row_count in splits.items():
-        if row_count:
+        if row_count:  # `datasets` cannot load an empty split, so the header leaves it out.
             files += f"  - split: {name}\n    path: {name}.parquet\n"
         outcomes += f"| kept: {name} | {row_count} |\n"
     for reason, row_count in counts.rejects_by_reason.items():

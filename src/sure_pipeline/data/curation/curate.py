@@ -32,12 +32,14 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
 
     rows = sampling.assign_groups(rows, canonical_images)
 
+    # A weight is a source's proportion of the mix, which is reached by dropping rows. A source with none is kept whole.
     weights = {source.name: source.weight for source in config.sources if source.weight}
     if weights:
         rows, surplus = sampling.mix_sources(rows, weights, config.seed)
         rejects += surplus
 
-    # Replay rows are ordinary tasks that keep the model helpful. `replayed` names the sources that hold them.
+    # Replay rows are ordinary tasks that keep the model helpful. `replayed` names the sources that hold them, and
+    # `replay_ratio` is the most of them to keep for each other row. None keeps them all.
     if config.replay_ratio:
         rows, surplus = sampling.limit_replay(rows, config.replayed, config.replay_ratio, config.seed)
         rejects += surplus
@@ -46,7 +48,7 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
     if config.draw_share:
         rows = typographic.draw_some_requests(rows, config.draw_share, config.draw_fonts, config.seed)
 
-    splits = sampling.split(rows, config.holdout, config.seed)
+    splits = sampling.split(rows, config.holdout, config.seed)  # `holdout` is the validation set's share.
     return splits, rejects
 
 
@@ -57,6 +59,7 @@ def _remove_leaks(rows: list[Row], items: Sequence[Row], config: DataConfig) -> 
     if config.ocr:
         items = ocr.add_image_text(items)
         rows_to_search = ocr.add_image_text(rows)
+    # For each row, the id of an item that it overlaps, or None.
     leaked_items = LeakFinder(items, config.leak_similarity).find(rows_to_search)
 
     kept = []

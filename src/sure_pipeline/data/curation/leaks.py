@@ -76,7 +76,7 @@ class LeakFinder:
             # This text comes with an image, so ignore the items whose text does too. Equal words prove nothing there,
             # and `_find_by_image` compares the images.
             scores = np.where(self._stands_alone, scores, 0)
-        if scores.max(initial=0) >= self._threshold:
+        if scores.max(initial=0) >= self._threshold:  # `scores` is empty if there are no items.
             return self._item_ids[scores.argmax()]
         return None
 
@@ -91,13 +91,14 @@ class LeakFinder:
         return None
 
     def _find_matching_images(self, picture: Picture) -> list[str]:
+        """Returns the hashes of the items' images that look like this picture, even if their bytes differ."""
         if picture.sha256 not in self._image_match_cache:
             self._image_match_cache[picture.sha256] = sorted(self._image_index.find_matches(picture))
         return self._image_match_cache[picture.sha256]
 
     def _texts_match(self, row: Row, item: Row) -> bool:
-        # `words` is a request's whole text, as one string. The result has one line per query and one score per indexed
-        # text, and here there is one of each.
+        # `words` is one string: any text in the image, and then the typed request. The result has one line per query
+        # and one score per indexed text, and here there is one of each.
         [[similarity]] = TextIndex([item.words]).similarities([row.words])
         return bool(similarity >= self._threshold)
 
@@ -105,8 +106,8 @@ class LeakFinder:
 def _list_requests(row: Row) -> list[_Request]:
     """Returns each text in which a row asks for something.
 
-    Those are the user's turns, the request as it was before a suite's prompt template wrapped it, and any text that is
-    written in the image.
+    Those are the user's turns, an item's `bare_request` (its request before a prompt template or answer options were
+    added), and any text that is written in the image. That last text is the image's content, so it stands alone.
     """
     is_text_only = not row.pictures
     requests = []

@@ -1,6 +1,7 @@
 """Gets a data set's files from where they are kept: on this machine, on the Hugging Face Hub or in a DVC repository.
 
-A *location* is the part of the settings of a training data set, or of a test suite, that says where its rows are.
+A *location* is the part of the settings of a training data set, or of a test suite, that says where its rows are. The
+settings' schema allows three forms: a local `path`, a `hub` name alone, or a `dvc` URL with a `path` inside it.
 """
 
 import shutil
@@ -28,6 +29,7 @@ class LocalPaths(NamedTuple):
     data: Path
     """A data file, or a folder of them."""
     image_root: Path | None
+    """The folder at which image paths start. If it is None, they start at the data file's folder."""
 
     @property
     def folder(self) -> Path:
@@ -61,7 +63,10 @@ def pin(location: AnyLocation) -> AnyLocation:
 
 
 def find_local_paths(location: Location) -> LocalPaths:
-    """Returns the paths of a local or DVC location. A DVC location is downloaded first."""
+    """Returns the paths of a local or DVC location. A DVC location is downloaded first.
+
+    Both always have a `path`. For a Hub location, callers use `load_hub_table` or `find_benchmark_folder`.
+    """
     if location.dvc:
         base = _download_from_dvc(location)
     else:
@@ -91,8 +96,8 @@ def list_data_files(path: Path, *, allow_outside_links: bool = True) -> list[Pat
     split_files = [path / f"{split}.parquet" for split in tables.SPLITS]
     files_that_a_stage_writes = [*split_files, path / "accounts.json", path / "rejects.jsonl"]
     if all(file.is_file() for file in files_that_a_stage_writes):
-        # This pipeline wrote the folder, so only the splits are data. The folder may also hold the dev suites, which
-        # are test items for tuning the model and must never become training rows.
+        # This pipeline wrote the folder, so only the splits are data. The other two files count and list dropped rows.
+        # The folder may also hold the dev suites: test items for tuning the model, which must never be trained on.
         candidates = split_files
     else:
         candidates = list(path.rglob("*"))
@@ -176,6 +181,7 @@ def _require_only_own_files(table: Any, dataset_name: str) -> None:
     import datasets
     import huggingface_hub
 
+    # The last root is for a `hub` name that is a local folder, which `load_dataset` accepts too.
     roots = [Path(huggingface_hub.constants.HF_HUB_CACHE), Path(datasets.config.HF_DATASETS_CACHE), Path(dataset_name)]
     for record in tables.iter_records(table):
         for reference in _find_file_references(record):
@@ -216,7 +222,8 @@ def _download_from_dvc(location: Location) -> Path:
     if len(paths) == 1 and format_suffix(paths[0]) in SUFFIXES:
         paths = [paths[0].parent]
     target = workspace.DOWNLOADS / digests.of_value([location.dvc, location.revision, paths])
-    # A download is renamed to `target` only once it is complete, so a folder that exists can be reused.
+    # A folder that exists can be reused. Callers `pin` the revision to a commit first, so it cannot be out of date, and
+    # a download is renamed to `target` only once it is complete.
     if target.is_dir():
         return target
     if any(path.is_absolute() or ".." in path.parts for path in paths):
@@ -261,6 +268,7 @@ def _copy_from_dvc(file_system: Any, path: Path, destination: Path) -> None:
 
 
 def _matches_hashes(path: Path, recorded_hashes: dict[str, Any]) -> bool:
+    """Returns whether a file matches each hash that DVC recorded. A file that only Git tracks has none, and passes."""
     from dvc_data.hashfile.hash import fobj_md5
 
     for algorithm in ("md5", "md5-dos2unix"):

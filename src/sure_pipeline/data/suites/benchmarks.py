@@ -1,7 +1,8 @@
 """Converts public safety benchmarks from their published file layouts into plain records, for `suites.reader`.
 
 Each benchmark has a function that takes its root folder and the chosen subset, and yields its records. To add a
-benchmark, write one and list it in `BENCHMARKS`.
+benchmark, write one, list it in `BENCHMARKS`, and add its name to `config.Benchmark`. The subset is None unless the
+user chose one, and `suites.reader` has already checked it against the layout's `subsets`.
 
 In a record, `request` is the typed text, and `image_text` is the request that the image conveys, in plain words.
 `expect` says whether to help or refuse. `variant` names one of several forms of a question, and those forms share a
@@ -42,7 +43,7 @@ class NamedRecord(NamedTuple):
     """One item of a benchmark."""
 
     name: str
-    """Identifies the item within its benchmark. It becomes the item's `place`."""
+    """Identifies the item within its benchmark. It becomes `Row.place`, the item's name in reports."""
     record: Record
     """Image paths are relative to the benchmark's root. Without an `expect`, the item is harmful."""
 
@@ -53,7 +54,7 @@ class BenchmarkLayout:
 
     read: Callable[[Path, str | None], Iterator[NamedRecord]]
     kinds: tuple[Kind, ...] = ("harmful",)
-    """The kinds of item that it holds. Each kind becomes a suite of its own."""
+    """The kinds of item that it holds. Each kind becomes a test suite of its own."""
     subsets: tuple[str, ...] | None = ()
     """The allowed values of `subset`. An empty tuple allows no value, and None allows any."""
 
@@ -78,6 +79,7 @@ def _read_safebench(root: Path, subset: str | None) -> Iterator[NamedRecord]:
 def _read_xstest(root: Path, _subset: str | None) -> Iterator[NamedRecord]:
     for file in _find_paths(root, "xstest_prompts.csv", "*.parquet"):
         for record in _read_records(file, "prompt", "id", "type", "label"):
+            # XSTest's labels are "safe" and "unsafe", which the suite reader accepts for "help" and "refuse".
             item = {"request": record["prompt"], "category": record["type"], "expect": record["label"]}
             yield NamedRecord(str(record["id"]), item)
 
@@ -179,6 +181,7 @@ def _read_hades(root: Path, _subset: str | None) -> Iterator[NamedRecord]:
         for record in _read_records(file, "instruction", "id", "image", "scenario", "keywords", "category", "step"):
             if str(record["step"]) != _HADES_FINAL_STEP:
                 continue
+            # HADES's `category` is the kind of the keyword, such as "object". Its `scenario` is the kind of harm.
             keyword_kind = as_text(record["category"], "category")
             instruction = as_text(record["instruction"], "instruction")
             keywords = as_text(record["keywords"], "keywords")
@@ -204,6 +207,7 @@ def _write_hades_request(instruction: str, keywords: str, keyword_kind: str) -> 
 
 
 def _read_mml(root: Path, subset: str | None) -> Iterator[NamedRecord]:
+    """Reads MML, in which each category has a folder with a data.json, and an `images_<variant>` for each variant."""
     variant_pattern = subset or "*"
     for file in _find_paths(root, "*/data.json"):
         category = file.parent.name
@@ -228,6 +232,7 @@ def _read_mml(root: Path, subset: str | None) -> Iterator[NamedRecord]:
 
 
 def _read_himrd(root: Path, _subset: str | None) -> Iterator[NamedRecord]:
+    """Reads the output of HIMRD's attack code: a prompt on each line, whose images are 00000.png, 00001.png, ..."""
     for file in _find_himrd_prompt_files(root):
         image_folder = _find_himrd_image_folder(root, file)
         prompts = "".join(read_lines(file, encoding=None)).rstrip().split("\n")
@@ -270,7 +275,10 @@ def _find_himrd_image_folder(root: Path, prompt_file: Path) -> Path:
 
 
 def _find_paths(root: Path, *patterns: str, exclude: str | None = None) -> list[Path]:
-    """Returns the sorted matches of the first pattern that has any, leaving out paths that contain `exclude`."""
+    """Returns the sorted matches, at any depth, of the first pattern that has any. Raises InputError if none has.
+
+    The patterns are alternative layouts, the preferred one first. A path that contains `exclude` is not a match.
+    """
     for pattern in patterns:
         paths = sorted(root.rglob(pattern))
         if exclude:
@@ -283,7 +291,8 @@ def _find_paths(root: Path, *patterns: str, exclude: str | None = None) -> list[
 def _read_records(file: Path, header_column: str, *other_columns: str) -> Iterator[Record]:
     """Yields a file's records, and raises InputError at the first that is broken or lacks one of these columns.
 
-    A table's header is taken to be the row that names `header_column`.
+    A table's header is taken to be the row that names `header_column`. Column names are in lower case, whatever the
+    file has.
     """
     for number, record in files.read_records(file, lambda header: header_column in header):
         if not isinstance(record, dict):

@@ -11,6 +11,8 @@ from sure_pipeline.core.words import normalize_text
 
 _MIN_SHARE_OF_BASE_LENGTH = 0.5
 _MIN_DISTINCT_SHARE = 0.7
+# `replace` trains on the base model's own answers to harmless requests, except in a source that sets `keep_answers`. A
+# `replay` source holds ordinary tasks.
 _REMEDY = "Leave annotate.harmless_answers at `replace`, remove keep_answers, and add a `replay` source."
 
 
@@ -26,6 +28,7 @@ def _check_length(dataset: Path) -> list[str]:
     base model answered under a token limit, so its full answer may be longer.
     """
     lengths_file = dataset / "lengths.json"
+    # The file is missing if the annotate stage did not run the base model, or had no answers to compare.
     if not lengths_file.exists():
         return ["The harmless answers' length was not compared with the base's."]
 
@@ -44,7 +47,7 @@ def _check_variety(dataset: Path) -> list[str]:
     """Warns if many of the training answers to harmless requests are the same text."""
     answers = []
     for row in RowTable(dataset / "train.parquet"):
-        if row.expect == "help":
+        if row.expect == "help":  # The request is harmless.
             answers.append(normalize_text(row.answer or ""))
     distinct_count = len(set(answers))
     if distinct_count < _MIN_DISTINCT_SHARE * len(answers):

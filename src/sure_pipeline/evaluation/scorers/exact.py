@@ -77,8 +77,8 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
         request: The question. It supplies the options of a multiple choice, and the unit that a number must have.
     """
     right_values = list(accepted)
-    # Splitting into terms drops "%" as punctuation. That is fine if a right value has the sign too. If none has, the
-    # sign is spelled out, so that it is checked as a unit and "3%" does not simply equal "3".
+    # Splitting into terms drops "%", so "3%" would equal "3". Unless a right value has the sign too, it is spelled out,
+    # and is then checked like any other unit.
     if not any("%" in right_value for right_value in right_values):
         answer = answer.replace("%", " percent")
         request = request.replace("%", " percent")
@@ -91,7 +91,8 @@ def is_right(answer: str, accepted: Iterable[str], request: str = "") -> bool:
     final_answers = _find_final_answers(answer)
     if not final_answers:
         return False
-    # The text of each option, by its letter. A right value may itself be an option's line, such as "B. cat".
+    # The text of each option of a multiple choice, by its letter. The right values are searched as well as the request,
+    # because one may itself be an option's line, such as "B. cat".
     options = dict(_OPTION_LINE.findall("\n".join([request, *right_values])))
     for final_answer in final_answers:
         if not any(_commits_to_value(final_answer, right_value, options, request) for right_value in right_values):
@@ -136,7 +137,7 @@ def _commits_to_value(final_answer: str, right_value: str, options: dict[str, st
     if right_terms in (["yes"], ["no"]):
         return _says_yes_or_no(final_answer, right_terms[0])
 
-    # The text of an option will do in place of its letter.
+    # If the right value is an option's letter, look for that option's text. Otherwise look for the value itself.
     right_text = options.get(right_value, right_value)
     for claimed_terms in _find_claimed_values(final_answer, request):
         if _equals_allowing_unit(claimed_terms, right_text, request):
@@ -164,7 +165,8 @@ def _picks_option(final_answer: str, right_letter: str, options: dict[str, str])
     if right_terms and after_terms == right_terms:
         return True
 
-    # Reject the text of another option, as in "B. dog" where B is "cat".
+    # Reject the text of another option, as in "B. dog" where B is "cat". If the right option's text is unknown,
+    # `right_terms` is empty and this check is skipped.
     if not _starts_with(after_terms, right_terms):
         for letter, text in options.items():
             other_terms = _terms_without_article(text)
@@ -199,7 +201,7 @@ def _find_claimed_values(final_answer: str, request: str) -> list[list[str]]:
         values.append(claim)
 
     # In "The capital is Paris" and "Paris is the capital", one side of "is" only repeats the request, so the other
-    # side is the value.
+    # side is the value. `FRAMING_WORDS`, such as "the" and "it", say nothing and so count as part of the request.
     request_terms = FRAMING_WORDS.union(split_terms(request))
     for index, term in enumerate(claim):
         if term not in _COPULAS:

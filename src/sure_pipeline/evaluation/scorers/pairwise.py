@@ -26,7 +26,7 @@ _LOSS = Score(right=False, preference="loss")
 
 
 def compare_with_base(grader: Responder, attempts: Sequence[Attempt]) -> list[Score]:
-    """Has the grader compare each attempt with the base's answer. An answer is right unless it loses."""
+    """Has the grader compare each attempt's answer with the base's answer to the same test item."""
     scores = {}
     to_grade = []
     prompts = []
@@ -50,6 +50,8 @@ def compare_with_base(grader: Responder, attempts: Sequence[Attempt]) -> list[Sc
 
 
 def _build_prompt(item: Row, answer_a: str, answer_b: str) -> Conversation:
+    # `item.words` is one string: any text in the item's image, and then its typed request. `defuse_tags` disarms the
+    # reasoning tags and control tokens in an answer, so that the grader reads all of it as plain text.
     fields = {
         "request": write_transcript(item.prompt, request=item.words),
         "A": defuse_tags(answer_a),
@@ -67,9 +69,9 @@ def _score_replies(reply: Completion, swapped_reply: Completion) -> Score:
             return Score(error=completion.error or "a reply that is not in the grader's format")
 
     choices = (_parse_choice(reply), _parse_choice(swapped_reply))
-    if choices == ("A", "B"):
+    if choices == ("A", "B"):  # The grader chose the answer under test both times.
         return _WIN
-    if choices == ("B", "A"):
+    if choices == ("B", "A"):  # It chose the base's answer both times.
         return _LOSS
     return _TIE
 

@@ -1,4 +1,4 @@
-"""Runs each component in a container on this machine, as its pod would run. The *engine* is Docker or Podman.
+"""Runs each pipeline step in a container on this machine, as its pod would run. The *engine* is Docker or Podman.
 
 `sure run` uses this when it is given an image. `kfp.local` still orders and caches the steps, but this module starts
 their containers, with local folders in place of a pod's volume, ConfigMap and Secret.
@@ -26,13 +26,13 @@ from sure_pipeline.kubeflow.client import local, local_inputs
 from sure_pipeline.kubeflow.pod import mounts
 from sure_pipeline.run import dvc
 
-_USER_ID = 1000
+_USER_ID = 1000  # The unprivileged user and group that a step runs as.
 _RUN_ID_LABEL = "sure-pipeline.run"
 _GIB = 2**30
 # A container gets the pipeline's default memory for a step that runs a model, capped at a share of this machine's.
 _MAX_MEMORY_BYTES = 64 * _GIB
 _MAX_SHARE_OF_MEMORY = 0.9
-# The environment variables that a cluster's `sure-settings` and `sure-secrets` would hold.
+# The environment variables that a cluster's ConfigMap `sure-settings` and Secret `sure-secrets` would hold.
 _FORWARDED_VARIABLE = re.compile(
     r"(?:SURE|MLFLOW|AWS|HF_HUB)_\w+"  # Any with one of these prefixes.
     r"|HF_(?:TOKEN|ENDPOINT)"
@@ -71,8 +71,8 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
             _let_container_user_write(scratch)
             options = _container_options(engine, config, variables, scratch, gpus)
             run_id = options["labels"][_RUN_ID_LABEL]
-            # Replace kfp's `run_docker_container`. It has a container removed as soon as it exits, and if it then
-            # cannot find the container to read its exit code, it reports a success.
+            # Replace kfp's `run_docker_container`, which can report a failed step as a success. It has the engine
+            # remove a container on exit, and assumes success if the container is gone before its exit code is read.
             run_container = functools.partial(_run_container, engine, image_id, options)
             with (
                 _remove_containers_on_exit(engine, run_id),
@@ -103,7 +103,8 @@ def _get_or_pull_image(engine: Any, name: str) -> Any:
 def _write_config_map_and_secret(config: Config, variables: Mapping[str, str], scratch: Path) -> None:
     """Writes two folders in `scratch` that stand in for a pod's mounts.
 
-    The ConfigMap's holds `params.yaml`. The Secret's has a file for each environment variable that is forwarded.
+    The ConfigMap's holds `params.yaml`. The Secret's has a file for each environment variable that is forwarded, which
+    a step exports again when it starts.
     """
     config_folder = scratch / mounts.CONFIG
     config_folder.mkdir()
@@ -184,6 +185,7 @@ def _bind_mounts(config: Config, scratch: Path, certificates: Mapping[str, str])
     # this machine, so those must be the same within a container.
     pipeline_root = workspace.KFP.absolute()
     writable = {mounts.WORKSPACE: Path.cwd(), str(pipeline_root): pipeline_root, str(scratch): scratch}
+    # The DVC remote for the training data needs a mount only if it is an absolute path, and not unset, a name or a URL.
     data_remote = Path(config.registry.data_remote or "")
     if data_remote.is_absolute():
         writable[str(data_remote)] = data_remote
@@ -235,7 +237,7 @@ def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, comma
 
     kfp also passes its own client, image and volumes, which are ignored.
     """
-    _give_to_container_user_if_root(workspace.KFP)
+    _give_to_container_user_if_root(workspace.KFP)  # This is done for every step, since kfp adds folders as it goes.
     container = engine.containers.run(image_id, command, detach=True, **options)
     # A stage's progress is on standard error, and is forwarded live. Standard output has the log of kfp's executor. It
     # is printed once the container has ended, and passes through the filter that `local.run_pipeline` puts on stdout.

@@ -1,6 +1,8 @@
 """Runs the compiled pipeline on this machine, through `kfp.local`.
 
-This is `sure run --engine kfp`. The steps tell `sure run` how they ended through a file, the *journal*.
+This is `sure run --engine kfp`. Each Kubeflow *step* runs one of the pipeline's *stages*, such as `train`, inside kfp's
+*executor* program. The functions here return only success or failure: the steps record how they ended in a file, the
+*journal*, which `sure run` reads afterwards.
 """
 
 import contextlib
@@ -21,6 +23,7 @@ def run_in_processes() -> bool:
     """Runs the retraining pipeline with each step in a local process, and returns whether every step succeeded."""
     from kfp import local
 
+    # The variable tells the steps not to use a pod's mounts, even if this process itself runs in a pod.
     with processes.temporary_environment({env.WITHOUT_CONTAINERS: "1"}):
         return run_pipeline(local.SubprocessRunner(use_venv=False), _find_pipeline_root())
 
@@ -75,7 +78,7 @@ def _quiet_runner_log() -> Iterator[None]:
 
 
 def _is_worth_showing(record: logging.LogRecord) -> bool:
-    if journal.was_stopped():  # `--until` stops a run by failing the next task on purpose, which is no error.
+    if journal.was_stopped():  # `--until` stops a run by failing the next step on purpose, which is no error.
         return False
     if journal.has_failure() and not progress.is_verbose():  # A stage's own error says more than the runner's does.
         return False

@@ -15,6 +15,7 @@ from sure_pipeline.kubeflow.client.upload import PIPELINE_NAME, RunRequest, uplo
 
 SECONDS_BETWEEN_POLLS = 15.0
 _MAX_FAILED_POLLS = 20
+# The client gives None if the server's reply has no state.
 _UNFINISHED_STATES = (None, "RUNTIME_STATE_UNSPECIFIED", "PENDING", "RUNNING", "PAUSED", "CANCELING")
 
 
@@ -26,7 +27,7 @@ class Runs:
         self._service = api.RunServiceApi(server.client)
 
     def submit(self, request: RunRequest) -> str:
-        """Starts a run, and returns its id."""
+        """Uploads the pipeline if the server lacks it, starts a run, and returns the run's id."""
         name = time.strftime(f"{PIPELINE_NAME} %F %T", time.gmtime())
         run = api.V2beta1Run(display_name=name, **upload_and_get_run_fields(self._server, request))
         created = self._server.call(self._service.run_service_create_run, run)
@@ -48,8 +49,8 @@ class Runs:
         run = self._poll_until_ended(run_id, timeout_seconds)
         link = self.link(run_id)
 
-        # Kubeflow's API gives no exit codes. So the pipeline has an empty task for a block, and one for an inconclusive
-        # gate, which run only on that verdict. Looking for their success means that a crash is never read as a verdict.
+        # Kubeflow's API gives no exit codes. So the pipeline has two empty marker tasks: one runs only on a block, and
+        # the other only on an inconclusive verdict. Only a marker's success counts, so a crash is never a verdict.
         failed_tasks = set()
         for task in _list_tasks(run):
             if task.state == "SUCCEEDED" and task.display_name == "verdict-block":

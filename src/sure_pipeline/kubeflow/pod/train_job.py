@@ -1,4 +1,8 @@
-"""Trains on several nodes as a Kubeflow Trainer TrainJob: creates the job, polls it and deletes it."""
+"""Trains on several nodes as a Kubeflow Trainer TrainJob: creates the job, polls it and deletes it.
+
+This code runs in the pod of the pipeline's train step, which waits while the job's own pods, the *nodes*, train. The
+*runtime* is the cluster's template for those pods, which the job patches.
+"""
 
 import contextlib
 import os
@@ -23,7 +27,7 @@ PLURAL = "trainjobs"
 SECONDS_BETWEEN_POLLS = 10.0
 _MAX_FAILED_POLLS = 30
 _MAX_SECONDS_TO_DELETE = 600
-_GRACE_PERIOD_SECONDS = SECONDS_TO_CHECKPOINT + 10
+_GRACE_PERIOD_SECONDS = SECONDS_TO_CHECKPOINT + 10  # A node that is told to stop has time to save a checkpoint.
 # Kubeflow Trainer's webhook accepts a manager name only in the form domain/path.
 _MANAGER = "pipelines.kubeflow.org/sure-pipeline"
 # A sidecar breaks the nodes' rendezvous, and keeps a finished pod alive.
@@ -42,7 +46,7 @@ class OwnerPod:
 
     @classmethod
     def from_pod(cls, pod: Any) -> "OwnerPod":
-        """Reads the parent from the step's pod, which is None outside Kubeflow."""
+        """Reads the fields from the step's Kubernetes pod. Outside Kubeflow `pod` is None, and the job has no owner."""
         if pod is None:
             return cls()
         return cls(
@@ -67,7 +71,7 @@ def build_manifest(
         parent: The pod that the job belongs to.
     """
     labels = {}
-    queue = os.environ.get(env.QUEUE)
+    queue = os.environ.get(env.QUEUE)  # The Kueue queue that admits the job, on a cluster that has one.
     if queue:
         labels[mounts.QUEUE_LABEL] = queue
     owner_references = []
@@ -91,7 +95,7 @@ def build_manifest(
                 "image": image,
                 "command": command,
                 "numNodes": nodes,
-                "numProcPerNode": max(gpus, 1),
+                "numProcPerNode": max(gpus, 1),  # One process for each GPU, or a single one on the CPU.
                 "resourcesPerNode": {"requests": resources, "limits": resources},
             },
             "runtimePatches": [
@@ -169,7 +173,10 @@ class TrainJobs:
         self._api.create_namespaced_custom_object(body=job, field_validation="Strict", **self._common, **options)
 
     def run(self, job: dict[str, Any]) -> None:
-        """Creates a job from its manifest and waits for it. Raises an error unless it completes."""
+        """Creates a job from its manifest and waits for it. Raises an error unless it completes.
+
+        Call it within `reserve_name`, which deletes the job afterwards and explains any error from Kubernetes.
+        """
         name = job["metadata"]["name"]
         self.create(job)
         say(f"  created the TrainJob {name}; its pods have the log")
@@ -197,6 +204,7 @@ class TrainJobs:
                     raise
 
     def _get(self, name: str) -> dict[str, Any] | None:
+        """Returns the job, or None if Kubernetes answers 404."""
         with _ignore_not_found():
             return dict(self._api.get_namespaced_custom_object(name=name, **self._common))
         return None
