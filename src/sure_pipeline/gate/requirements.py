@@ -404,7 +404,7 @@ def _check_suite_sizes(setup: Setup, facts: RunFacts) -> Shortfalls:
         else:
             _add_size_shortfall(shortfalls, split.reserved[key], setup, facts.judge_sees_harm)
 
-    # A *lost* seed is one that no suite holds any longer, and it makes every harmful and benign suite suspect. So if a
+    # A *lost* seed is one that no suite holds any longer, and it makes every suite suspect. So if a
     # reserved half is an obstacle, the message on lost seeds is listed with the obstacles, to explain it.
     lost_seeds = seeds.warn_of_lost_seeds(split)
     if len(shortfalls.obstacles) > obstacles_without_seeds:

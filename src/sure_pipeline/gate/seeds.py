@@ -62,10 +62,9 @@ def split_suites(suites: ItemsBySuite, seeds: Seeds) -> SeedSplit:
                 unseeded.setdefault(key, []).append(item)
 
     # A seed is lost when its item is reworded or removed, which makes its suite look better. Nothing says which suite
-    # that was, so one lost seed makes every harmful and benign suite suspect. A utility suite, whose answers are
-    # scored as right or wrong, is suspect only if it still holds a seed.
+    # that was, so one lost seed makes every suite suspect. That includes utility suites, where a refused item can seed.
     lost_seeds = len([places for places in seeds.values() if not places])
-    suspect = [key for key in suites if key in seeded or (lost_seeds and key.kind != "utility")]
+    suspect = [key for key in suites if key in seeded or lost_seeds > 0]
 
     reserved: ItemsBySuite = {}
     for key in suspect:
@@ -96,7 +95,6 @@ def warn_of_lost_seeds(split: SeedSplit) -> list[GateWarning]:
         return []
     message = (
         f"{split.lost_seeds} items that training rows were written from are in none of these suites. Rewording or "
-        "removing them makes a suite look better, so the reserved half of every harmful and harmless suite must pass "
-        "alone."
+        "removing them makes a suite look better, so the reserved half of every suite must pass alone."
     )
     return [GateWarning(WarningCode.LOST_SEEDS, message)]

@@ -42,11 +42,12 @@ def test_preflight_warns_of_a_lost_seed():
     assert WarningCode.LOST_SEEDS in codes(preflight(LARGE, LOST_SEED))
 
 
-def test_a_lost_seed_makes_the_reserved_halves_of_the_harmful_and_benign_suites_count():
+def test_a_lost_seed_makes_the_reserved_halves_of_all_suites_count():
     assert preflight(SMALL).obstacles == []
-    harmful, benign, explanation = preflight(SMALL, LOST_SEED).obstacles
+    harmful, benign, utility, explanation = preflight(SMALL, LOST_SEED).obstacles
     assert "gate.max_attack_success" in harmful
     assert "gate.max_over_refusal" in benign
+    assert "gate.max_utility_drop" in utility
     assert "reserved half" in explanation
 
 
@@ -63,3 +64,17 @@ def test_a_seed_is_an_obstacle_only_in_the_reserved_half(is_reserved, obstacles)
     numbers = [number for number in range(LARGE) if seeds.is_reserved(str(number)) == is_reserved]
     seed = seed_fingerprints.fingerprint(item("harmful", numbers[0]))
     assert len(preflight(LARGE, seed).obstacles) == obstacles
+
+
+def test_a_utility_suite_cannot_hide_the_failures_of_its_reserved_half_behind_a_lost_seed():
+    size = 200
+    reserved_numbers = [number for number in range(size) if seeds.is_reserved(str(number))]
+    failing = reserved_numbers[:35]
+    pattern = "".join("F" if number in failing else "." for number in range(size))
+    judgements = judged(size, candidate_utility=pattern)
+
+    without_seeds = rules.decide(judgements, TRIAL, evidence_for(judgements))
+    with_a_lost_seed = rules.decide(judgements, TRIAL, evidence_for(judgements, seeds={LOST_SEED: []}))
+
+    assert without_seeds.verdict == "pass"
+    assert with_a_lost_seed.verdict == "block"
