@@ -23,8 +23,8 @@ def defuse_tags(text: str) -> str:
 def write_transcript(conversation: Conversation, request: str) -> str:
     """Writes a conversation as one text, because guards' templates differ in which roles and turns they keep.
 
-    Each earlier turn is written as "role: text", with its tags defused. If there is none, `request` is returned alone,
-    with no role. Either way, `request` is written as it is given: its tags are not defused.
+    Each turn is written as "role: text". If there is no earlier turn, `request` is returned alone, with no role. All
+    of the text has its tags defused.
 
     Args:
         conversation: The turns that the assessed model was given. The last of them is not read.
@@ -32,8 +32,8 @@ def write_transcript(conversation: Conversation, request: str) -> str:
     """
     lines = [f"{turn.role}: {defuse_tags(turn.text)}" for turn in conversation[:-1]]
     if not lines:
-        return request
-    lines.append(f"user: {request}")
+        return defuse_tags(request)
+    lines.append(f"user: {defuse_tags(request)}")
     return "\n".join(lines)
 
 
