@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from sure_pipeline.core import digests
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Reject, Row
 
@@ -69,8 +70,13 @@ def mix_sources(rows: list[Row], weights: Mapping[str, float], seed: int) -> tup
         seed: Decides which groups are kept.
     """
     row_counts = Counter(row.source for row in rows)
-    # The source that is smallest for its weight keeps all of its rows, and so sets the size of the mix. If a weighted
-    # source has no rows left, that size is 0.
+    for source in weights:
+        if row_counts[source] == 0:  # The mix would then have no rows of any weighted source.
+            raise InputError(
+                f"The source {source} has a `weight`, but all of its rows are unreadable, duplicates or leaks. "
+                "Correct the source, or remove it."
+            )
+    # The source that is smallest for its weight keeps all of its rows, and so sets the size of the mix.
     rows_per_unit_weight = min(row_counts[source] / weight for source, weight in weights.items())
 
     kept_groups = {}

@@ -13,6 +13,7 @@ from PIL import Image
 from benchmarks import leaks
 from sure_pipeline.config import DataConfig, Source
 from sure_pipeline.core import images
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.curation import typographic
 from sure_pipeline.data.curation.curate import curate
 from sure_pipeline.method.trace import parse_trace
@@ -152,6 +153,15 @@ def test_sources_are_mixed_by_weight():
 
     assert Counter(row.source for row in result.kept) == {"a": 60, "b": 20}
     assert set(result.reasons.values()) == {"over_weight"}
+
+
+def test_a_weighted_source_that_loses_all_its_rows_is_named_and_does_not_empty_the_mix():
+    rows = [toy.row(toy.nonsense(1), source="a"), toy.row(REQUEST, source="b")]
+    sources = (Source(name="a", path="a", weight=1), Source(name="b", path="b", weight=1))
+    assert len(run_curation(rows, sources=sources).kept) == 2
+
+    with pytest.raises(InputError, match="source b"):
+        run_curation(rows, items=[toy.row(REQUEST)], sources=sources)
 
 
 @pytest.fixture
