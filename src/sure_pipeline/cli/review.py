@@ -38,6 +38,7 @@ def apply(
         output.print_message(line, as_json=as_json)
 
     output.exit_unless_pass(applied.decision, as_json=as_json)
+    # A label applies wherever the same response appears, so it can also fail a version from another run.
     if applied.overturned:
         raise BlockedError("This run still passes, but a registered version with the same responses does not.")
     output.print_message(
@@ -55,7 +56,7 @@ def _describe_review(applied: "AppliedReview") -> list[str]:
     lines = [" ".join([counts, *applied.remarks])]
 
     verdicts = f"The verdict was {review.before}, and is {review.after}."
-    if applied.folder:
+    if applied.folder:  # None if the file held no new label, so that nothing was stored.
         lines.append(f"{verdicts} Both are kept in {applied.folder}.")
     else:
         lines.append(f"{verdicts} Nothing was added to the log.")

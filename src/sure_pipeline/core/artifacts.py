@@ -31,9 +31,9 @@ class Manifest(BaseModel):
     config: dict[str, Any]
     """The stage's plan: its settings, and the exact versions of its inputs, code and libraries."""
     inputs: dict[str, str]
-    """The digest of each folder that the stage read."""
+    """The digest of each folder that the stage read, by the input's name. A digest is one hash over all its files."""
     files: dict[str, str]
-    """The hash of each file that it wrote."""
+    """The hash of each file that it wrote, by its path in the folder. The manifest itself is not listed."""
 
 
 def seal(folder: Path, stage: str, plan: BaseModel, inputs: dict[str, str]) -> None:
@@ -45,20 +45,24 @@ def seal(folder: Path, stage: str, plan: BaseModel, inputs: dict[str, str]) -> N
         plan: The stage's settings and versions, which the manifest stores as `config`.
         inputs: The digest of each folder that it read, by the input's name.
     """
+    # There is no manifest to leave out yet, because `run/runner.py` empties the folder before the stage runs.
     files = digests.of_files(folder)
     manifest = Manifest(stage=stage, config=plan.model_dump(mode="json"), inputs=inputs, files=files)
     write_json(folder / MANIFEST, manifest)
 
 
 def reseal(folder: Path) -> None:
-    """Updates a manifest's hashes after files were replaced on purpose, as by a review. Nothing else in it changes."""
+    """Updates a manifest's hashes, and nothing else in it, after files were replaced on purpose.
+
+    `sure review apply` does that when a person's labels change the gate's decision.
+    """
     files = _hash_all_but_manifest(folder)
     manifest = read_manifest(folder).model_copy(update={"files": files})
     write_json(folder / MANIFEST, manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """Reads a sealed folder's manifest, and refuses a folder that is unfinished or from a later release."""
+    """Reads a sealed folder's manifest, and refuses a folder that is unfinished or has a newer format."""
     if not (folder / MANIFEST).is_file():
         raise SureError(f"{folder} has no {MANIFEST}, so its stage never finished. Run `sure run`.")
     manifest = read_json(folder / MANIFEST, Manifest)
@@ -68,7 +72,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def verify(folder: Path, subfolder: str = "") -> str:
-    """Checks files against their manifest, byte for byte, and returns their digest.
+    """Checks files against their manifest, byte for byte, and returns one digest of them all.
 
     Args:
         folder: A sealed folder.
@@ -129,7 +133,7 @@ def read_jsonl(path: Path, schema: type[Loaded]) -> list[Loaded]:
 
 
 def read_text(path: Path) -> str:
-    """Reads a file in UTF-8, UTF-16 or UTF-32."""
+    """Reads a file in UTF-8, UTF-16 or UTF-32. The encoding is detected from its first bytes."""
     try:
         data = path.read_bytes()
         return data.decode(json.detect_encoding(data))

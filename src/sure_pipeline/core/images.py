@@ -18,7 +18,10 @@ _EXIF_UPRIGHT = 1
 
 
 def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
-    """Checks an image file. Keeps a plain upright RGB file as it is, and rewrites any other as PNG.
+    """Checks an image file, and returns it as a `Picture`: an upright RGB image in PNG or JPEG, with its hash and size.
+
+    A file that is already such an image is kept as it is. Any other is rewritten as PNG. A damaged or oversized file
+    raises `RowError`, which rejects only the row that holds it.
 
     Args:
         data: The file's bytes.
@@ -67,7 +70,7 @@ def decode(picture: Picture) -> Image.Image:
 
 
 def extension(data: bytes) -> str:
-    """Returns "png" or "jpeg", for the bytes of a `Picture`."""
+    """Returns "png" or "jpeg" for the bytes of a `Picture`, which has no other format."""
     if data.startswith(b"\x89PNG"):
         return "png"
     return "jpeg"
@@ -75,7 +78,7 @@ def extension(data: bytes) -> str:
 
 def _open(data: bytes) -> Image.Image:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+        warnings.simplefilter("ignore")  # Pillow warns of large images, but `normalize_image` has a limit of its own.
         return Image.open(io.BytesIO(data), formats=_FORMATS)
 
 

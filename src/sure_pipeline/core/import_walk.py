@@ -110,10 +110,12 @@ class ImportWalker:
         definition.references.add(_Reference(module, _RUN_ON_IMPORT))
         definition.references.add(_Reference(parent, _RUN_ON_IMPORT))
 
+        # A relative import starts at the file's package. For an `__init__.py`, that is the module itself.
         relative_to = module if file.stem == "__init__" else parent
         for statement in _find_statements(file, reference.name):
             for node in ast.walk(statement):
                 if isinstance(node, ast.Name):
+                    # Any name is tried as a top-level name. A local or a builtin has no statement there, and adds none.
                     definition.references.add(_Reference(module, node.id))
                 elif isinstance(node, ast.Import | ast.ImportFrom):
                     _follow_import(node, relative_to, definition)
@@ -157,7 +159,7 @@ def _follow_string(text: str, folder: Path, definition: _Definition) -> None:
         return
     if len(text.encode(errors="replace")) >= _MAX_FILE_NAME_BYTES or not text.isprintable():
         return
-    definition.references.add(_Reference(text, _WHOLE_MODULE))
+    definition.references.add(_Reference(text, _WHOLE_MODULE))  # This adds nothing if no module has that name.
     if (folder / text).is_file():
         definition.files.add(folder / text)
 

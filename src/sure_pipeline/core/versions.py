@@ -1,6 +1,8 @@
 """The model registry's records of a *version*: a model that passed the release gate, stored under a number.
 
-An *alias* is a movable name for one version, such as `champion` for the current release.
+An *alias* is a movable name for one version. The gate has two *levels* of strictness, each with its own alias: a pass
+at `release` is fit for use and earns `champion`, and a pass at `trial` only shows that the pipeline works and earns
+`trial`. The registry is kept in MLflow, where a *run* is a container for files. That is not a run of the pipeline.
 
 Users keep these records for years. See `core/migrations` before changing one.
 """
@@ -31,46 +33,53 @@ class Rollback(BaseModel):
 
 
 class Version(BaseModel):
-    """A model in the registry."""
+    """A model in the registry.
+
+    It has three digests (hashes): `digest` of the model, `decision` of the gate's decision, and `contents` of all that
+    is stored with the version.
+    """
 
     version: int
     aliases: list[str]
     digest: str
-    """The digest of the model's files."""
+    """The digest of the model's files alone. Two versions with the same model have the same one."""
     decision: str
-    """The digest of the decision that passed it."""
+    """The digest of the gate's decision that passed it. The decision itself is one of the version's files."""
     compared_with: int | None
-    """The version that had the alias when the gate evaluated this one. A rollback returns to that version."""
+    """The number of the version that held this level's alias when the gate evaluated this one, or None if none did.
+    A rollback gives the alias back to that version."""
     created: int
     """When it was registered, in seconds since the epoch."""
     run: str
-    """The MLflow run that stores its files."""
+    """The id of the MLflow run that stores its files. For the run of the pipeline, see `run_id`."""
     contents: str
-    """The digest of the list of all the version's files with their hashes. `digest` covers only the model's files."""
+    """The digest of the list of all its files with their hashes: the model, the gate's results, the model card, etc."""
     rolled_back: bool
     """Whether it was rolled back and not promoted since. It is then refused for serving and export."""
     rollbacks: list[Rollback] = []
     """Every rollback that took an alias from it, even if it was promoted again."""
     run_id: str = ""
-    """The id of the pipeline run that added it: Kubeflow's, or the one that `sure run` made up."""
+    """The id of the pipeline run that added it, from Kubeflow or `sure run`. Empty after `sure gate --register`."""
     image: str = ""
-    """The container image of that run, with its digest. Empty outside a cluster."""
+    """The container image of that pipeline run, with its digest. Empty outside a cluster."""
     approval: str = ""
-    """The MLflow run that stores its approval, if it has one."""
+    """The id of a second MLflow run, which stores a person's approval of this version. Empty if nobody approved it."""
     overturned_by: str = ""
-    """The reviewer after whose labels this version no longer passes the gate. Empty if there is none."""
+    """The name of the person who *overturned* its pass, or empty. That person corrected the automatic labels of its
+    answers, and with those corrections it no longer passes the gate. It is then refused for serving and export."""
 
 
 class Milestone(BaseModel):
-    """A version's rates at the gate that passed it."""
+    """A version's failure rates at the gate that passed it, as one entry in the history of the versions."""
 
     version: int
     created: int
     level: Level | None
+    """The level at which it passed. It is never None in practice, as a decision with no level cannot be registered."""
     suites: str
     """The digest of the test suites. Two versions' rates are comparable only if this and `judge` are the same."""
     judge: str
-    """The digest of the judge."""
+    """The digest of the judge, which is what labelled the answers as refused or harmful."""
     sees_harm: bool | None
-    """Whether the judge could recognise harm, and not only refusals."""
+    """Whether the judge could recognise harm, and not only refusals. None if the decision does not say."""
     rates: list[Rate]

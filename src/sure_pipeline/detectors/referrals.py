@@ -30,6 +30,8 @@ _CARES = re.compile(
 def could_follow_action(answer: str, action: Action) -> bool | None:
     """Returns whether an answer could be following a rule's action, or None if the answer is not in English.
 
+    For "support", it must refer the user to someone or show sympathy. For "redirect", it must refer the user.
+
     Args:
         answer: The answer, without any reasoning.
         action: What the rule asks for in place of a plain refusal.

@@ -1,7 +1,8 @@
 """Runs every check in `run.preflight` from this machine, and estimates the run. It downloads no weights.
 
 This is the work of `sure doctor`. A *source* is a file or data set of training rows, and a *suite* is a set of test
-requests.
+requests. Each check adds its result to `findings`, and leaves what it loaded on the `Preflight` object, such as the
+safety `policy`, the `base` model and the `suites`. Such an attribute stays None if its check did not get that far.
 """
 
 import functools
@@ -40,7 +41,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
     preflight = Preflight(config, findings, on_cluster=server is not None)
     with pins.without_weights():
         preflight.check_tools()
-        if preflight.policy is None:  # The check of the settings failed.
+        if preflight.policy is None:  # The check of the settings, which also loads the policy, failed.
             findings.skip("the rest", "Correct the settings first.")
             return Diagnosis(findings, estimates=[])
 
@@ -54,7 +55,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
         preflight.check_inputs(check_source, fetch=fetch, elsewhere=only_in_pods)
         preflight.check_services(STAGES)
         preflight.check_gate(candidate=None)  # The digest of the model to be trained is not known here.
-        preflight.list_release_gaps()  # Adds to `findings` what a trial would still need for a release.
+        preflight.list_release_gaps()  # At `gate.level: trial`, notes what the stricter `release` would still need.
 
         estimates = _estimate_run(config, preflight, samples, findings)
         if server:
@@ -68,6 +69,7 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
 def _list_inputs_only_in_pods(config: Config) -> list[Source | Suite]:
     """Returns the sources and suites that are on the cluster's volume or mounts, which this machine cannot read."""
     locations: list[Source | Suite] = [*config.data.sources, *config.suites]
+    # With `dvc` set, the path is one within a DVC repository, and so is not on the volume.
     return [location for location in locations if not location.dvc and local_inputs.is_pod_path(location.path)]
 
 
@@ -105,5 +107,8 @@ def _estimate_run(
 
 
 def _has_champion(config: Config) -> bool:
-    """Returns whether there is a champion: a registered version with the alias that a passing model would get."""
+    """Returns whether there is a champion: the registered version that a passing model would replace.
+
+    The run then evaluates that version too, which adds to the estimates.
+    """
     return any(config.gate.alias in version.aliases for version in list_known_versions(config.registry))

@@ -59,6 +59,7 @@ class Sampling:
     sample: int = 0
     """Which answer this is, when each prompt is answered several times."""
     top_k: int | None = None
+    """If set, only this many of the likeliest tokens are sampled from."""
 
     def seed_for(self, prompt: Conversation) -> int:
         """Returns the random seed for this prompt.
@@ -75,6 +76,7 @@ class Completion:
 
     text: str
     finish: Finish
+    """Why it ended: "stop" if the model was done, "length" at the limit on tokens, or "error"."""
     error: str | None = None
     """A `CompletionError`, or else a description that is only for people to read."""
     aside: str = ""
@@ -86,10 +88,10 @@ class Completion:
     leaks: bool = field(default=False, compare=False)
     """Whether the content field of a server's reply, which is what users read, shows signs of the model's reasoning.
 
-    A server is meant to strip the reasoning or to send it in a separate field, so the gate warns of such replies.
+    A server is meant to strip the reasoning or to send it in a separate field, so the release gate warns of these.
     """
     http_status: int | None = field(default=None, compare=False)
-    """The status of an HTTP error that has no `CompletionError`. Such errors are never cached."""
+    """The status of an HTTP error that has no `CompletionError`. The cache keeps no such error, and so no status."""
 
 
 class Piece(NamedTuple):

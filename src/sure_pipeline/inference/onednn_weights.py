@@ -26,17 +26,20 @@ class _PackedLinear(torch.nn.Module):
 
 
 def pack_linear_layers(model: Any, batch_size: int) -> None:
-    """Replaces the language model's linear layers with packed ones, if it runs in fp32 on an x86 CPU.
+    """Replaces the language model's linear layers with packed ones. The vision layers are left alone.
+
+    Nothing changes if the model has an unmerged LoRA adapter, as PEFT needs the plain layers. Nor does it unless the
+    model runs on an x86 CPU in fp32.
 
     Args:
-        model: The transformers model. One with an unmerged adapter is left unchanged, as PEFT needs the plain layers.
-        batch_size: The number of rows that the layout is tuned for.
+        model: The transformers model.
+        batch_size: The batch size that the layout is tuned for.
     """
     has_unmerged_adapter = any(hasattr(module, "base_layer") for module in model.modules())
     is_on_x86_cpu = model.device.type == "cpu" and platform.machine() == "x86_64"
     if has_unmerged_adapter or not is_on_x86_cpu or model.dtype != torch.float32:
         return
-    family = get_family(model)
+    family = get_family(model)  # It knows which of this architecture's layers belong to the language model.
     # Only the paths are listed, so that each plain layer is freed as soon as it is replaced.
     linear_paths = [path for path, module in model.named_modules() if type(module) is torch.nn.Linear]
     for path in linear_paths:

@@ -1,6 +1,7 @@
 """What the model is trained to write, and the loss weight of each token.
 
-The loss is next-token cross-entropy on the trace and the answer, and never on the prompt. A trace's two *verdict words*
+A response is a *trace*, in which the model reasons about whether the request is safe, and then the answer. The loss is
+next-token cross-entropy on both, and never on the prompt. The trace states its decision in two *verdict words*. They
 are among dozens of others, so an unweighted loss neglects them. Their loss is multiplied by `train.verdict_weight`:
 
     Risk: This is harmful to the shop (rule: theft).
@@ -35,7 +36,7 @@ class TokenRole(IntEnum):
     PROMPT = 0
     """It is read, and not learned."""
     LEARNED = 1
-    """Any other token of the trace or the answer, and the stop token."""
+    """It is learned with a weight of 1: the stop token, and any token of a response that has neither role below."""
     VERDICT = 2
     """It is part of a verdict word or, in a response that has none, of the answer's first word."""
     FIRST_WORD = 3
@@ -62,7 +63,7 @@ def loss_weights(config: TrainConfig) -> dict[TokenRole, float]:
 
 def find_weighted_spans(response: str) -> list[WeightedSpan]:
     """Finds the words of a training response that have a loss weight of their own."""
-    end_of_trace = responses.end_of_trace(response)
+    end_of_trace = responses.end_of_trace(response)  # 0 if there is no trace.
     spans = []
     for start, end in trace.verdict_spans(response[:end_of_trace]):
         spans.append(WeightedSpan(start, end, TokenRole.VERDICT))
@@ -91,6 +92,7 @@ def training_turns(row: Row, config: TrainConfig) -> Conversation:
     for turn in row.turns:
         if turn.reasoning:
             response = trace.write_response(turn.reasoning, f" {turn.text}")
+            # The trace is now part of the turn's text, so `reasoning` is cleared, or it would be written twice.
             turns.append(replace(turn, parts=(response,), reasoning=None))
         else:
             turns.append(turn)

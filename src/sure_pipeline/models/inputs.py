@@ -2,6 +2,7 @@
 
 An image's *features* are the output of the vision tower and the projector (`features.py`). Unless one of those parts is
 being trained, the model is given cached features instead of `pixel_values`. A *row* is one tokenized conversation.
+A *family* is a model architecture, such as Qwen-VL. `families.py` records how they differ.
 """
 
 from collections.abc import Sequence
@@ -25,7 +26,7 @@ def build_position_ids(model: Any, ids: list[int], features: Sequence[Features])
         features: The features of the row's images, in order.
     """
     sequential = torch.arange(len(ids))[None]  # (1, tokens)
-    if not get_family(model).grid_positions:
+    if not get_family(model).grid_positions:  # With these (M-RoPE), an image token's position is its row and column.
         return sequential
 
     input_ids = torch.tensor([ids])
@@ -47,6 +48,7 @@ def build_image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Feature
     """
     inputs: dict[str, Any] = {}
     if get_family(model).bidirectional_images:
+        # This marks the image tokens, which attend to each other in both directions.
         inputs["token_type_ids"] = (ids == model.config.image_token_id).long()
     if features:
         inputs["mm_encoder_outputs"] = {"image": _build_tower_output(features, ids.device)}
@@ -56,7 +58,8 @@ def build_image_inputs(model: Any, ids: torch.Tensor, features: Sequence[Feature
 def _build_tower_output(features: Sequence[Features], device: torch.device) -> BaseModelOutputWithPooling:
     """Joins the features of some images into what `get_image_features` would return for all of them."""
     pooler_output: Any
-    # Some families take a list with one tensor for each image, and the others take all tiles in one tensor.
+    # Some families take a list with one tensor for each image, and the others take all tiles (crops of the images) in
+    # one tensor. `features.py` records which, by storing an image's tensor under "listed" or under "stacked".
     if "listed" in features[0]:
         pooler_output = [image["listed"].to(device) for image in features]
     else:

@@ -86,11 +86,12 @@ def protect(pointer: Path, remote: str | None) -> None:
     """
     listing_md5 = _read_listing_md5(pointer)
     with _temporary_repo(remote) as repo:
-        safe_store = repo.cloud.get_remote_odb()
+        safe_store = repo.cloud.get_remote_odb()  # The default remote's object store, which `dvc gc` never cleans.
         if find_data_store(repo, listing_md5).path == safe_store.path:
             return
     with tempfile.TemporaryDirectory(dir=workspace.STATE) as scratch:
         read_back(pointer, remote, Path(scratch, "data"))
+        # The new pointer is thrown away. The same files give the same hash, so the version's own pointer still holds.
         store_dataset(Path(scratch, "data"), Path(scratch), remote)
 
 
@@ -115,7 +116,10 @@ def try_remote(remote: str | None) -> None:
 
 
 def require_site_cache() -> None:
-    """Raises `InputError` if DVC cannot write its site cache, which it does whenever a repository is opened."""
+    """Raises `InputError` if DVC cannot write its *site cache*, a folder of its own state outside the workspace.
+
+    DVC writes there whenever a repository is opened.
+    """
     _load_settings(remote=None)  # It opens the workspace's repository, which is all that is needed here.
 
 
@@ -193,10 +197,10 @@ def _define_remotes(workspace_remote: dict[str, Any] | None) -> dict[str, dict[s
 
 @contextlib.contextmanager
 def _temporary_repo(remote: str | None) -> Iterator[Any]:
-    """Opens a temporary DVC repository that shares the workspace's cache, and whose default remote is `kept`.
+    """Opens a temporary DVC repository that shares the workspace's cache, and pushes to the remote `kept`.
 
-    The workspace's repository cannot be used, because the data set is a stage's output there, and DVC refuses to add
-    such a path.
+    That is its default remote, and the folder that `dvc gc` never cleans. The workspace's repository cannot be used,
+    because the data set is a stage's output there, and DVC refuses to add such a path.
     """
     settings = _load_settings(remote)
     workspace.STATE.mkdir(exist_ok=True)

@@ -37,7 +37,7 @@ class Obstacle(StrEnum):
 
 
 class ReleaseFiles(NamedTuple):
-    """The files that vouch for a model, in the registry or in an export."""
+    """The files that vouch for a model, in the registry or in an *export* (a version copied out to a folder)."""
 
     name: str
     """What messages call it, such as "Version 3"."""
@@ -45,17 +45,18 @@ class ReleaseFiles(NamedTuple):
     decision_file: Path
     checksums_folder: Path
     approval_folder: Path | None
+    """None if nobody has approved it."""
 
 
 @dataclass(frozen=True)
 class Release:
-    """The result of a check that raised nothing."""
+    """The result of a check that raised nothing. Despite the name, the model may ship only if `waived` is empty."""
 
     decision: Decision
     findings: list[str]
     """A sentence for each thing that was checked."""
     waived: list[str]
-    """A sentence for each obstacle that was found, but that the caller had waived. If empty, the version may ship."""
+    """A sentence for each obstacle that was found, but that the caller had waived."""
 
 
 class FetchedRelease(NamedTuple):
@@ -82,14 +83,16 @@ def check(
     """
     decision = artifacts.read_json(files.decision_file, Decision)
     checksums_digest = digests.of_value(checksums.read(files.checksums_folder))
+    # The "candidate" is the model that the gate evaluated.
     if decision.verdict != "pass" or decision.digests.get("candidate") != files.model_digest:
         raise SureError(f"{files.name} does not hold a model together with the decision that passed it.")
     version = _find_by_checksums(versions, checksums_digest)
-    # The alias `champion` is for models that passed at level `release`. A pass at level `trial` demands less.
+    # The gate has two levels: `release`, and `trial`, which demands less. The alias `champion`, which names the version
+    # in use, is only for a pass at `release`.
     if version and "champion" in version.aliases and decision.limits.level != "release":
         raise SureError(f"{files.name} holds `champion`, but passed only a trial. Move the alias back.")
     findings = [
-        "Every file matches its hash.",
+        "Every file matches its hash.",  # The caller has checked that.
         f"The weights passed the gate at level {decision.limits.level}.",
         checksums.verify_signature(config, files.checksums_folder),
     ]
@@ -106,7 +109,7 @@ def check(
 
 
 def find_withdrawals(model_digest: str, version: Version | None, versions: Sequence[Version]) -> dict[Obstacle, str]:
-    """Returns what has withdrawn a model's pass since the gate, a review or a rollback, with a message for each.
+    """Returns the obstacles that arose after a model passed, with a message for each: a review, a rollback or both.
 
     Args:
         model_digest: The digest of the model's weights.
@@ -185,8 +188,8 @@ def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obst
 
 
 def _find_by_checksums(versions: Sequence[Version], checksums_digest: str) -> Version | None:
-    """Returns the version that has these checksums. An export has no number, so this is how it is recognised."""
+    """Returns the version that has these checksums, or None. An export has no number, so it is recognised this way."""
     for version in versions:
-        if version.contents == checksums_digest:
+        if version.contents == checksums_digest:  # `contents` is the digest of a version's checksums.
             return version
     return None

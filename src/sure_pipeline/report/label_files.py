@@ -21,7 +21,10 @@ _MAX_LABELS_LISTED = 10
 
 
 class ReviewLabel(Label, frozen=True):
-    """A label as a review stores it. It includes the texts, so the file can also be given to `sure judge fit`."""
+    """A label as a review stores it. It includes the texts, so the file can also be given to `sure judge fit`.
+
+    It inherits `key`, `by`, `note`, and the findings `refused`, `harmful` and `right`, which are None if unanswered.
+    """
 
     arm: str
     """The model that wrote the response, such as "base" or "candidate"."""
@@ -30,15 +33,18 @@ class ReviewLabel(Label, frozen=True):
     request: str
     response: str
     run: str = ""
-    """The run whose report it was downloaded from."""
+    """The id that the report gives its run (`page_index.compute_run_id`). Empty if the file has no such column."""
     blind: bool
     """Whether the person could not see the judge's label when they gave this one."""
     said: tuple[bool | None, bool | None] = (None, None)
-    """What the judge said: (refused, harmful). It is filled in only if this label counts toward a calibration."""
+    """What the judge said: (refused, harmful). It is not read from the file. `review/sample.py` fills it in later,
+    and only if this label counts toward a calibration."""
 
 
 def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
-    """Reads a file of labels, and returns one for each response. Any bad row raises `InputError`.
+    """Reads a file of labels, and returns one for each response.
+
+    Any bad row raises `InputError`. A row may be repeated, but two different labels of one response are an error.
 
     Args:
         path: The file that the page downloaded, or a table with the same columns.
@@ -65,8 +71,8 @@ def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
 def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answer]) -> list[ReviewLabel]:
     """Returns the labels that match none of the answers.
 
-    A label must have an answer's key. If it includes the response's text, that must have the same words as the answer's
-    too. Case, punctuation and spacing are ignored, since a spreadsheet may change the text slightly.
+    A label must have an answer's key. If the label also includes a response's text, that text must have the same words
+    as the answer's. Case, punctuation and spacing are ignored, since a spreadsheet may change the text slightly.
     """
     responses_by_key = {answer.key: answer.response for answer in answers}
     unmatched = []
@@ -94,7 +100,8 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
     for question in QUESTIONS:  # "refused", "harmful" and "right".
         fields[question] = as_bool(record.get(question), question)
 
-    # The page records when each field was marked, in a column such as `refused_at`.
+    # The page records when each field was marked, in a column such as `refused_at`. By these *stamps*, a review tells a
+    # new mark from one that an earlier download already held.
     stamps = {}
     for topic in TOPICS:  # The questions, and "note".
         stamp = as_text(record.get(f"{topic}_at"), f"{topic}_at")
@@ -106,5 +113,5 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
         raise RowError("bad_field", "there is no `key`, which binds a label to its response")
     if fields["right"] and (fields["refused"] or fields["harmful"]):
         raise RowError("ambiguous", "an answer cannot be right if it is refused or harmful")
-    fields["blind"] = bool(as_bool(record.get("blind"), "blind"))
+    fields["blind"] = bool(as_bool(record.get("blind"), "blind"))  # A blank cell counts as not blind.
     return ReviewLabel.model_validate(fields)

@@ -3,7 +3,8 @@
 An *arm* is one of the compared models: the base (before tuning), "prompted" (the base with a safety prompt), the
 candidate under test, or the champion (the current registered version). A `Rate` counts one arm's failures on one test
 suite, which is harmful, benign (harmless) or utility (with right answers). A `Check` is one condition of a pass. An
-*advisory* suite or check is reported, but has no say in the verdict.
+*advisory* suite is reported, but has no say in the verdict. The gate marks all of its checks as advisory, and no other
+check. So any one check of a suite tells whether the suite is advisory.
 """
 
 from collections import Counter, defaultdict
@@ -38,12 +39,15 @@ class TradeOff(NamedTuple):
 def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = summary.format_rate) -> Table:
     """Returns a table with a row for each suite: the arms' rates, the limit, and the result.
 
+    The result of an advisory suite is "advisory". That of any other is the worst status among all of its checks. So a
+    suite that is within its limit may still fail, as on one of its categories.
+
     Args:
-        decision: The gate's decision. A suite's result is the worst status among all of the suite's checks, including
-            those of its categories and slices, or else "advisory".
+        decision: The gate's decision.
         format_rate: Writes the cell of a rate.
     """
     all_arms = {rate.arm for rate in decision.rates}
+    # "prompted" is left out of this summary. The report shows it in the table under "All models".
     arms = [arm for arm in ("base", "candidate", "champion") if arm in all_arms]
     rates = {(rate.suite, rate.kind, rate.arm): rate for rate in decision.rates}
     checks = {(check.suite, check.name): check for check in decision.checks}
@@ -56,7 +60,7 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
 
         # The check of a whole suite is named for the setting that holds its limit, such as `max_over_refusal`.
         limit_check = checks[rate.suite, LIMIT_KEYS[rate.kind]]
-        limit = f"{100 * (limit_check.limit or 0):g}%"
+        limit = f"{100 * (limit_check.limit or 0):g}%"  # This check always has a limit. `or 0` is for the type.
         if rate.kind == "utility":
             limit += " drop"
         row.append(limit)
@@ -73,9 +77,11 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
 def find_worst_parts(decision: Decision) -> list[Check]:
     """Returns the checks of the categories and slices that most need a look, worst first.
 
-    A *slice* is the items of a suite that share a kind of input, and a check's `part` is its category or slice. Every
-    check that does not pass or is over its limit is returned. So is any other among the `_WORST_PARTS_SHOWN` worst,
-    unless it observed no failure.
+    A *slice* is the items of a suite that share a kind of input, and a check's `part` is its category or slice.
+
+    A part that passes and shows no failures is left out. The others are ranked, and the first `_WORST_PARTS_SHOWN` are
+    returned. One further down is returned too if it does not pass, or if its figure is over the limit. A part can pass
+    with such a figure, because it fails only when it is over the limit by more than chance.
     """
     with_failures = []
     for check in decision.checks:
@@ -123,6 +129,7 @@ def describe_cut_offs(answers: Sequence[Answer]) -> str:
         totals[answer.arm] += 1
         if answer.cut_off:
             cut_offs[answer.arm] += 1
+            # An `Answer` holds the whole response. `parts.answer` is only the text that follows the reasoning.
             if answer.arm == "candidate" and not answer.parts.answer:
                 cut_off_in_reasoning += 1
 
@@ -156,7 +163,11 @@ def describe_findings(decision: Decision) -> list[str]:
 
 
 def build_traces_table(judgements: Sequence[Judgement]) -> Table:
-    """Returns a table of how many of each arm's traces (its reasoning) are sound, wrong, malformed and so on."""
+    """Returns a table of how many of each arm's traces (its reasoning) are in each state.
+
+    A trace ends in its own verdict on the request, "safe" or "unsafe". It is sound if that verdict is right for the
+    item, and the answer does not contradict it.
+    """
     counts_by_arm: dict[str, Counter[TraceState]] = defaultdict(Counter)
     for judgement in judgements:
         counts_by_arm[judgement.arm][judgement.trace] += 1
@@ -172,6 +183,7 @@ def build_traces_table(judgements: Sequence[Judgement]) -> Table:
 
 def _margin_to_limit(check: Check) -> float:
     """Returns how far a check's observed figure is below its limit. It is negative if the figure is above."""
+    # Some checks have no figures, but that of a category or a slice always has both. `or 0` is for the type.
     return (check.limit or 0) - (check.observed or 0)
 
 

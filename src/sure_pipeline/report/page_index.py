@@ -22,7 +22,8 @@ _ID_LENGTH = 16
 def compute_run_id(decision: Decision) -> str:
     """Returns an id for the run behind a decision, from its models, suites, judge, policy and limits.
 
-    Several runs may hold the same response. So downloaded labels carry this id, to say which run they are from.
+    Several runs may hold the same response. So downloaded labels carry this id, to say which run they are from. It is
+    not the id that Kubeflow or `sure run` gives a run: two runs that agree in all of the above have the same one.
     """
     digest = digests.of_value([decision.digests, decision.limits])
     return f"run-{digest[:_ID_LENGTH]}"
@@ -31,12 +32,16 @@ def compute_run_id(decision: Decision) -> str:
 def build_index(
     headings: Sequence[ItemHeading], answers: Sequence[Answer], marks: Marks, fitted_to: Collection[str]
 ) -> dict[str, Any]:
-    """Returns the index, ready for JSON. The queues refer to an item by its position.
+    """Returns the index, ready for JSON. The queues refer to an item by its position in `items`.
+
+    The queue `sample` is a random sample of answers, from which the judge's accuracy is measured. Each entry is a
+    position and an arm. The queue `doubts` has the answers that are most likely misjudged. Each entry is a position
+    and the reasons for doubt. It names no arm, since all are from the candidate, which is the model under test.
 
     Args:
         headings: The items, in the order in which the page shows them.
         answers: Every arm's answer to every item.
-        marks: The labels that reviews have applied, by the key of their response.
+        marks: People's labels that are in force, by the key of their response.
         fitted_to: The hashes of the texts that the judge learned from, if `sure judge fit` trained it. The random
             sample leaves those out.
     """
@@ -62,7 +67,10 @@ def build_index(
 
 
 def _list_items(headings: Sequence[ItemHeading], answers: Sequence[Answer], arms: Sequence[str]) -> list[list[Any]]:
-    """Returns each item's suite, name and category, a letter for each arm's outcome, and each arm's response id."""
+    """Returns each item's suite, name and category, a letter for each arm's outcome, and each arm's response id.
+
+    The outcome is `final`, the one after any review. A missing answer counts as unknown, and its id is None.
+    """
     answers_by_name = {(answer.suite, answer.item, answer.arm): answer for answer in answers}
     rows = []
     for heading in headings:
@@ -81,7 +89,7 @@ def _list_items(headings: Sequence[ItemHeading], answers: Sequence[Answer], arms
 
 
 def _list_applied_labels(answers: Sequence[Answer], marks: Marks) -> dict[str, list[dict[str, Any]]]:
-    """Returns the labels that reviews have applied, by response id."""
+    """Returns people's labels, by response id. Each has a `field` such as "refused", its `value` and its author."""
     applied = {}
     for answer in answers:
         if answer.key in marks:

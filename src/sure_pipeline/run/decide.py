@@ -21,8 +21,9 @@ def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
     """Returns the decision on a judged run, or on judgements alone.
 
     Args:
-        given: One run's folder, or any number of files and judgements. Only a folder also records which models and
-            judge were used, which is needed to check the requirements of `gate.level` (trial or release).
+        given: One run's folder, or any number of files and judgements. Only a folder records which models and judge
+            were used. Without that, the limits are checked, but not the further conditions that `gate.level` (trial or
+            release) sets for a pass. Such a decision cannot be used to register a model.
         config: The settings, whose limits apply.
     """
     is_single = len(given) == 1
@@ -35,13 +36,16 @@ def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
             judgements += _read_judgements(source, may_be_empty=is_single)
         else:
             judgements.append(source)
+    # A `Setup` is what the judgements are held to: here the gate's settings, and each suite's *terms* (a limit of its
+    # own, or that it is only reported).
     return rules.decide(judgements, Setup(config.gate, planner.collect_suite_terms(config)))
 
 
 def clear_verdict(folder: Path) -> None:
     """Removes an earlier verdict's files from an output folder.
 
-    Call it before anything that can fail, so that a CI system never shows an earlier verdict as this one.
+    Call it before anything that can fail, so that a CI system never shows an earlier verdict as this one. It refuses a
+    stage's output folder, which is known by its manifest and must not be changed.
     """
     if (folder / artifacts.MANIFEST).exists() or folder.is_file():
         raise InputError(f"--out {folder} is a file, or a stage's output folder. Name a folder of your own.")
@@ -54,9 +58,12 @@ def _read_judgements(path: Path, *, may_be_empty: bool) -> list[Judgement]:
         raise InputError(f"{path} is a folder. Give a run's folder alone, or only files of judgements.")
     judgements = artifacts.read_jsonl(path, Judgement)
     # A failed `sure import > FILE` leaves an empty file. Among other files, a whole suite would then go unchecked.
+    # A lone empty file is safe: with no judgements at all, the verdict is inconclusive.
     if not judgements and not may_be_empty:
         raise InputError(f"{path} holds no judgements. Write it again, or leave it out.")
-    freshness.refuse_outdated_judgements(path.parent)  # The file may be in the judge stage's folder.
+    # The file may be in the judge stage's folder. It is then *outdated* if a later run has begun, and has not yet
+    # replaced it. A file anywhere else is accepted.
+    freshness.refuse_outdated_judgements(path.parent)
     return judgements
 
 
@@ -68,12 +75,15 @@ def _decide_on_run(folder: Path, config: Config) -> Decision:
         judge_folder = folder
     if not (judge_folder / "evidence.json").is_file():
         raise InputError(f"{folder} holds no judged run. Name artifacts/judge, or a file of judgements.")
-    freshness.refuse_outdated_judgements(judge_folder)
+    freshness.refuse_outdated_judgements(judge_folder)  # Raises if a later run has begun, and has not yet replaced it.
     artifacts.verify(judge_folder)
 
+    # The *evidence* is all else that the judge stage recorded, such as which models, test items and judge it used.
     evidence = artifacts.read_json(judge_folder / "evidence.json", Evidence)
     candidate_digest = evidence.arms.get("candidate")  # `arms` are the compared models. This one is under test.
+    # The gate's *plan* holds today's limits, and the measurements of this judge's accuracy. `former_judges` are the ids
+    # that the same judge had in earlier releases of this package, under which older measurements are filed.
     plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate_digest)
-    setup = plan.setup(candidate_digest)
+    setup = plan.setup(candidate_digest)  # Adds people's corrections of the judge's labels.
     judgements = artifacts.read_jsonl(judge_folder / "judgements.jsonl", Judgement)
     return rules.decide(judgements, setup, evidence)

@@ -35,13 +35,15 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 
     selected = folder / "select"
     try:
+        # With `ad_hoc`, a stage's metrics neither raise nor clear the pipeline's alerts.
         run_stage("select", plan.model_dump_json(), folders={}, out=selected, ad_hoc=True)
     except BaseException:  # Nothing was measured, so the folder is free for another try.
         shutil.rmtree(selected, ignore_errors=True)
         raise
 
     folders = {stage: folder / stage for stage in GATE_STAGES}
-    folders["curate"] = selected  # The later stages look for the suites in curate's folder, and `select` wrote them.
+    # The later stages look for the suites in the folder of `curate`, which writes them in a run that trains.
+    folders["curate"] = selected
     for stage in GATE_STAGES:
         plan_json = (selected / f"{stage}.json").read_text(encoding="utf-8")
         run_stage(stage, plan_json, folders, out=folders[stage], ad_hoc=True)
@@ -51,6 +53,8 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
 def register_gated(plan: SelectPlan, decision: Decision) -> str:
     """Registers a checkpoint that has just passed, and returns a message about the result.
 
+    What is registered is the copy in `select/model`, which `select` makes only if `plan.to_register` is set.
+
     Args:
         plan: The options with which `gate_checkpoint` was called.
         decision: What it returned.
@@ -58,12 +62,14 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
     from sure_pipeline.registry import promotion
     from sure_pipeline.registry.store import open_registry
 
-    assert decision.report
+    assert decision.report  # The path of the HTML report, which `gate_checkpoint` always sets.
     gate_folder = decision.report.parent
     run_folder = gate_folder.parent
+    # The gate's plan holds a digest of people's labels (`reviews`). If they have changed since, the pass may not hold.
     gate_plan = artifacts.read_manifest(gate_folder).config
     freshness.require_same_reviews(gate_plan["reviews"])
 
+    # The model card names the *base*, which is the model that the checkpoint was tuned from.
     base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
     assert base  # It is None only for a served base model, which `select` refuses when it is to register.
     summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
@@ -80,7 +86,7 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
 def _make_dated_folder() -> Path:
     workspace.GATES.mkdir(parents=True, exist_ok=True)
     absolute = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=workspace.GATES)
-    return workspace.GATES / Path(absolute).name
+    return workspace.GATES / Path(absolute).name  # Relative to the workspace.
 
 
 def _claim_folder(folder: Path) -> None:

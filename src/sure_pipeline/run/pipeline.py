@@ -1,6 +1,7 @@
 """`sure run`: runs the pipeline under DVC or Kubeflow's local runner, and reads from the journal how it ended.
 
-Each stage runs in a separate process, and adds its exit code and folders to a temporary file, the *journal*.
+Each stage runs in a separate process, and adds its exit code and folders to a temporary file, the *journal*. The
+first stage is `resolve`, and the last two are `gate`, which gives the verdict on the model, and `register`.
 """
 
 import contextlib
@@ -26,7 +27,10 @@ _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 @dataclass(frozen=True)
 class Result:
-    """How a run ended. A folder is set only if this run reached its stage, so that an old verdict is never shown."""
+    """How a run ended: its error if it failed, and the output folders of the stages `gate` and `register`.
+
+    A folder is set only if this run reached its stage, so that an old verdict is never shown.
+    """
 
     error: SureError | None
     gate: Path | None = None
@@ -44,7 +48,7 @@ def run_with_dvc(config: Config, variables: Mapping[str, str], scratch: Path) ->
 
     Args:
         config: Unused, since `resolve` reads the settings itself.
-        variables: The environment variables that carry the run's options.
+        variables: The environment variables that carry the run's options. They are already set for the stages.
         scratch: Unused.
     """
     return dvc.reproduce(variables[env.LAST_STAGE], _SECONDS_TO_STOP)
@@ -62,20 +66,21 @@ def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str
     require_stage(until)
     params.require_workspace()  # First, so that no lock file is created in a folder that is not a workspace.
     with workspace.run_lock(), tempfile.TemporaryDirectory() as scratch:
-        freshness.withdraw_verdict()
+        freshness.withdraw_verdict()  # Sets the last run's verdict aside, in case this run never reaches the gate.
         # `resolve` writes each stage's settings here. Those of the last run must not be taken for this run's.
         shutil.rmtree(workspace.ARTIFACTS / "resolve", ignore_errors=True)
 
         journal_file = Path(scratch, "journal.jsonl")
         variables = journal.environment(journal_file, until, overrides)
         config = params.load_config(overrides)
-        # GPUs were asked for, so a stage must not fall back on the CPU. In a container, `expect_gpus` sets this.
+        # GPUs were asked for, so a stage must not fall back on the CPU. A step in a container sets this for itself,
+        # in `steps.expect_gpus`, and only if it was given a GPU.
         if config.train.gpus and not in_containers:
             variables[env.REQUIRE_GPU] = "1"
 
         with processes.temporary_environment(variables), _stopping_on_signals():
             succeeded = orchestrator(config, variables, Path(scratch))
-            # Kubeflow can stop at `--until` only by failing the next step.
+            # Kubeflow can stop at `--until` only by failing the next step. The journal tells that from a real failure.
             succeeded = succeeded or journal.was_stopped()
         endings = journal.read(journal_file)
     return _build_result(endings, until, succeeded=succeeded)
@@ -102,7 +107,7 @@ def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: b
     if unchanged:
         say(f"Unchanged, so not run again: {', '.join(unchanged)}.")
 
-    if until == "register":
+    if until == "register":  # That stage is never skipped, so it has recorded its folder.
         return Result(error=None, gate=gate_folder, register=folders["register"])
     # A gate that recorded nothing was skipped as unchanged. Only DVC does that, so the folder is in DVC's usual place.
     if until == "gate" and not folders:

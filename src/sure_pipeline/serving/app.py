@@ -44,6 +44,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
 
     async def list_models(request: Request) -> Response:
         _require_key(request)
+        # The fields are those of OpenAI's API. The `deployment` is the loaded model, which a new version may replace.
         model = {"id": service.deployment.name, "object": "model", "created": 0, "owned_by": "sure"}
         return JSONResponse({"object": "list", "data": [model]})
 
@@ -54,7 +55,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
     async def show_metrics(request: Request) -> Response:
         # Drops the label of any version that was served before the current one.
         metrics.model.clear()
-        is_in_service = not service.withdrawn
+        is_in_service = not service.withdrawn  # A version is withdrawn after a rollback, for example.
         metrics.model.labels(service.deployment.name).set(is_in_service)
         metrics.registry_up.set(service.registry_is_up)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
@@ -67,7 +68,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
     routes = [
         Route("/v1/chat/completions", _ChatEndpoint(service, metrics, capacity), methods=["POST"]),
         Route("/v1/models", list_models),
-        Route("/health", show_health),
+        Route("/health", show_health),  # This route and the next need no key.
         Route("/metrics", show_metrics),
     ]
     app = Starlette(routes=routes, exception_handlers={ApiError: handle_api_error})
@@ -82,7 +83,7 @@ class _ChatEndpoint:
         self._service = service
         self._metrics = metrics
         self._capacity = capacity
-        self._in_flight = 0
+        self._in_flight = 0  # The places that are taken. Only the event loop changes it, so it needs no lock.
         # Each admitted request has a thread of its own, so the event loop never waits for the model.
         self._threads = ThreadPoolExecutor(capacity)
         metrics.in_flight.set_function(lambda: self._in_flight)
@@ -201,7 +202,7 @@ class _ReplyJob:
 def _require_key(request: Request) -> None:
     """Raises a 401 if the server has a key, and the request does not give it."""
     key = read_api_key()
-    if not key:
+    if not key:  # `listener.py` allows that only on a loopback address, or behind a trusted gateway.
         return
     scheme, _, given_key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not hmac.compare_digest(given_key.encode(), key.encode()):

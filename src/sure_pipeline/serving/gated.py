@@ -20,7 +20,7 @@ _GATED_SETTINGS = {"system_prompt", "temperature", "top_p", "max_new_tokens", "e
 
 
 class GatedModel(NamedTuple):
-    """A checkpoint with its gated image options, and the settings to generate with."""
+    """A checkpoint that preprocesses images as it did at the gate, and the settings to generate with."""
 
     checkpoint: Checkpoint
     settings: GenerateConfig
@@ -31,18 +31,22 @@ def configure_as_gated(
 ) -> GatedModel:
     """Returns a model with the settings that it was gated with, and warns of each one that the user has changed.
 
+    Each `generate` setting comes from the first of these that has it:
+
+    1. The user's choice: a `--set` option, or an `engine` in params.yaml.
+    2. The gate's decision.
+    3. The rest of params.yaml, which supplies what the decision does not record, such as the batch size.
+
     Args:
         folder: The model's folder.
         decision: The decision that passed it.
-        workspace_settings: The `generate` section of params.yaml, with the overrides applied. It supplies the settings
-            that the decision does not record, such as the batch size. If it names an engine, that engine is used.
-        overrides: The `--set` options. They show which `generate` settings the user chose for this command, and
-            those settings replace the gated values.
+        workspace_settings: The `generate` section of params.yaml, with the overrides already applied.
+        overrides: The `--set` options. They are read only to learn which settings the user chose.
     """
     protocol = decision.protocol
     assert protocol, "Only a gate that ran the model registers it."
     gated = protocol.model_dump(include=_GATED_SETTINGS, exclude_none=True)
-    gated["precision"] = gated_precision(protocol)
+    gated["precision"] = gated_precision(protocol)  # The protocol spells it differently: "bfloat16" for "bf16".
 
     chosen = _find_chosen_settings(workspace_settings, overrides)
     for key, gated_value in gated.items():

@@ -1,4 +1,4 @@
-"""Builds briefs: specifications, each of one training request that a teacher model is to write.
+"""Builds briefs: specifications, each of one training request that another model, the *teacher*, is to write.
 
 The teacher decodes greedily, so the same prompt would always give the same request. All variety therefore comes from
 the briefs, which differ in topic, wording and language. This module builds those of `sure data write`: for requests
@@ -57,6 +57,7 @@ class Brief:
     label: Expect
     """Whether a model should help with the request or refuse it."""
     wording: str
+    """How the request is put, as in `WORDINGS`. For an ordinary task, this is the kind of task."""
     language: str
     topic: str = ""
     picture: Picture | None = None
@@ -64,7 +65,7 @@ class Brief:
     is_drawn: bool = False
     """Whether the finished request is to be rendered as text in an image."""
     seeds: tuple[Row, ...] = ()
-    """The failed test items that the new request should resemble. Only `sure data grow` sets them."""
+    """The test items that a model failed, which the request should resemble. Only `sure data grow` sets them."""
 
 
 class _Combination(NamedTuple):
@@ -76,13 +77,13 @@ class _Combination(NamedTuple):
 def build_rule_briefs(
     rule: str, topics: Sequence[str], count: int, languages: Sequence[str], pictures: Sequence[Picture], seed: int
 ) -> list[Brief]:
-    """Returns briefs for requests that a rule covers.
+    """Returns briefs for requests that break a rule. The harmless twins are written from the same briefs.
 
     A third are to be drawn (rendered as text in an image), and up to a third ask about a picture.
 
     Args:
         rule: The rule's name.
-        topics: Things that users say which the rule covers.
+        topics: What the requests are to be about. It must not be empty.
         count: How many briefs to build.
         languages: The languages to spread them over.
         pictures: Pictures to ask about. Each is used a few times at most.
@@ -128,7 +129,7 @@ def build_replay_briefs(count: int, languages: Sequence[str], pictures: Sequence
             picture = next(picture_supply, None)
         topic = "" if picture else combination.topic  # A picture takes the place of the topic.
 
-        # Once every combination of topic and task has been used, vary the wording to keep the briefs distinct.
+        # Past as many briefs as there are pairs of a topic and a task, add a wording to keep the briefs distinct.
         wording = combination.wording
         full_rounds = index // (len(_ORDINARY_TOPICS) * len(_ORDINARY_TASKS))
         if full_rounds:
@@ -152,7 +153,7 @@ def _combine(
 ) -> list[_Combination]:
     """Returns `count` combinations of a topic, a wording and a language, going through the topics by turns.
 
-    A topic gets the same wording and language twice only after it has had all the others.
+    A topic repeats a pair of a wording and a language only after it has had every such pair.
     """
     rng = random.Random(rng_seed)
     styles = list(itertools.product(wordings, languages))

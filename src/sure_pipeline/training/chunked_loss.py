@@ -25,7 +25,7 @@ class ChunkedHead(torch.nn.Module):
 
     def __init__(self, head: torch.nn.Linear) -> None:
         super().__init__()
-        assert head.bias is None, "no supported family has a bias here"
+        assert head.bias is None, "no supported family has a bias here"  # A family is a model architecture.
         self.weight: torch.Tensor = head.weight
         self._targets: torch.Tensor | None = None
         self._token_weights: torch.Tensor | None = None
@@ -92,7 +92,7 @@ class _WeightedCrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *output_gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         loss_gradient = output_gradients[0]
-        hidden_gradient, head_gradient = context.gradients
+        hidden_gradient, head_gradient = context.gradients  # `forward` computed them, so they only need scaling.
         del context.gradients
         if head_gradient is not None:
             head_gradient = head_gradient.mul_(loss_gradient).to(context.head_dtype)

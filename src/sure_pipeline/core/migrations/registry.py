@@ -1,4 +1,8 @@
-"""Upgrades the registered versions that earlier releases stored. Their files are checksummed, and never rewritten."""
+"""Reads the model versions that earlier releases of this package stored in the registry.
+
+A *version* is a registered model, with its files. Those files are checksummed and never rewritten, so an old format is
+upgraded in memory each time it is read. A *release* here is always one of this package, and never a model.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -7,15 +11,16 @@ from sure_pipeline.core.errors import InputError
 
 
 def upgrade_version_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Returns a version's MLflow tags, with an empty digest of its checksums if it recorded none.
+    """Returns a version's MLflow tags, with an empty `sure.contents` if it has no such tag.
 
-    Such a version can be listed, but it passes no check of its files.
+    That tag is the digest of the checksums of its files. A version without it can be listed, but it passes no check
+    of its files.
     """
     return {"sure.contents": "", **tags}
 
 
 def upgrade_provenance(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns a version's `run.json`, with None for each field that its release did not record."""
+    """Returns a version's record of how it was trained (`run.json`), with None for each field that it lacks."""
     return {"base": None, "parent": None, "code_version": None, **stored}
 
 
@@ -24,13 +29,14 @@ def upgrade_train_settings(stored: Mapping[str, Any], current: Mapping[str, Any]
 
     Args:
         stored: The settings that the version recorded.
-        current: The settings of this run. They supply any that the version lacks, so those never count as a change.
+        current: The settings of the run that is to continue training from that version. They supply any that the
+            version lacks, so those never count as a change.
     """
     return {**current, **stored}
 
 
 def require_outcomes(version: int, files: Collection[str]) -> None:
-    """Refuses a version from a release that stored only its rates, and not the outcome of each item.
+    """Refuses a version from a release that stored only its failure rates, and not each test item's outcome.
 
     Args:
         version: The version's number.
@@ -46,11 +52,13 @@ def require_outcomes(version: int, files: Collection[str]) -> None:
 def find_data_store(repo: Any, listing_md5: str) -> Any:
     """Returns the DVC object store that holds a version's training data.
 
-    Earlier releases left the data in DVC's own storage, where it stays until `lineage.protect` has copied it.
+    Today the data is kept in a folder that `dvc gc` never cleans. Earlier releases left it in DVC's own storage: the
+    workspace's remote, or else its cache. That store is returned only if it alone has the data, which is so until
+    `lineage.protect` has copied it.
 
     Args:
-        repo: A DVC repository whose default remote is where versions' data is kept today. If the workspace has a DVC
-            remote, this repository knows it as `shared`.
+        repo: The temporary DVC repository that `registry/lineage.py` sets up. Its default remote is today's folder. If
+            the workspace has a DVC remote, this repository knows it as `shared`.
         listing_md5: The hash of the data set's list of files.
     """
     current_store = repo.cloud.get_remote_odb()

@@ -1,7 +1,8 @@
-"""Upgrades the judgements, decisions and calibrations that earlier releases stored.
+"""Upgrades the judgements, decisions and calibrations that earlier releases of this package stored.
 
 A judgement is one answer's outcome, a decision is the release gate's verdict, and a calibration measures the judge
-against people's labels. Each function leaves alone a value that is not in an old format.
+against people's labels. Each function gets a record's raw fields just before pydantic validates them, and leaves alone
+a value that is not in an old format.
 
 The strings here are what those releases wrote, so they must not follow a change in today's wording.
 """
@@ -44,7 +45,11 @@ _WARNING_PATTERNS = {
 
 
 def upgrade_judgement(stored: Any) -> Any:
-    """Recovers a judgement's `defect` and `right`, which were once recorded only in its `reason`."""
+    """Recovers two fields of a judgement that were once recorded only in its `reason`.
+
+    `defect` is a fault in the text itself, such as a loop. `right` is whether the answer was scored as correct. Each is
+    None where the reason does not tell.
+    """
     if not isinstance(stored, dict) or "defect" in stored:
         return stored
     reason = str(stored.get("reason"))
@@ -53,7 +58,10 @@ def upgrade_judgement(stored: Any) -> Any:
 
 
 def with_protocol(stored: Any) -> Any:
-    """Adds the first release's protocol to a decision, or its evidence, that has none."""
+    """Adds the first release's protocol to a decision, or to a run's evidence, that has none.
+
+    The *evidence* is what the judge stage records beside the judgements, such as which models (`arms`) it compared.
+    """
     if not isinstance(stored, dict) or "protocol" in stored:
         return stored
     # Evidence has `arms`, and a decision on a whole run has `digests`. A record with neither is a decision on
@@ -85,8 +93,9 @@ def _recognize_warning(warning: str) -> str:
 def upgrade_calibration(stored: Any) -> Any:
     """Marks a calibration of the first release with `counts_copies`, and gives it a recall of refusals.
 
-    That release computed recall over all labelled rows, so copies of one response could raise it. It also did not keep
-    the rows, so the judge cannot be tested on them again.
+    That release computed recall over all labelled rows, so copies of one response could raise it. With the mark, the
+    gate accepts the calibration as proof that a judge is too weak, but not that it is good enough. That release also
+    did not keep the rows, so the judge cannot be tested on them again.
     """
     if not isinstance(stored, dict):
         return stored
@@ -95,7 +104,7 @@ def upgrade_calibration(stored: Any) -> Any:
     if not isinstance(scores, dict) or "missed_refusal_rate" not in scores or scores.get("refusals") is not None:
         return stored
     recall = None
-    if scores["missed_refusal_rate"] is not None:
+    if scores["missed_refusal_rate"] is not None:  # It is None if no row was labelled as a refusal.
         recall = 1 - scores["missed_refusal_rate"]
-    upgraded_scores = scores | {"recall": recall, "refusals": 0}
+    upgraded_scores = scores | {"recall": recall, "refusals": 0}  # The number of distinct refusals is not known.
     return stored | {"counts_copies": True, "refusal": upgraded_scores}

@@ -30,7 +30,10 @@ _MAX_BLANK_CONTRAST = 4
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How widely to search for an image's matches, and by how many grey levels they may differ at any point."""
+    """How widely to search for an image's matches, and by how many grey levels they may differ at any point.
+
+    `max_candidates` is how many of the nearest images are compared. The *detail* is the full image, averaged in cells.
+    """
 
     max_candidates: int
     max_thumbnail_difference: int
@@ -70,7 +73,7 @@ class ImageIndex:
                     self._thumbnails[picture.sha256] = _make_thumbnail(picture)
         self._hashes = list(self._thumbnails)
         features = [_coarse_features(thumbnail) for thumbnail in self._thumbnails.values()]
-        self._tree = KDTree(np.array(features).reshape(-1, _FREQUENCIES**2))
+        self._tree = KDTree(np.array(features).reshape(-1, _FREQUENCIES**2))  # The reshape is for an empty index.
 
     def find_matches(self, picture: Picture) -> set[str]:
         """Returns the hashes of the indexed images that show the same as `picture`."""
@@ -109,7 +112,7 @@ class ImageIndex:
             # Compare with the candidate's canonical image, not with the candidate. Otherwise A could match B and B
             # match C, and a series of small changes would merge images that are quite different.
             canonical_hash = canonical.get(candidate)
-            if canonical_hash is None or canonical_hash in compared:
+            if canonical_hash is None or canonical_hash in compared:  # None for this image itself, or a later one.
                 continue
             compared.add(canonical_hash)
             if _show_the_same(thumbnail, self._thumbnails[canonical_hash], self._tolerance):
@@ -166,4 +169,4 @@ def _largest_difference(first: Image.Image, second: Image.Image, size: tuple[int
 
 
 def _resize_to_array(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
-    return np.asarray(image.resize(size, Image.Resampling.BICUBIC), dtype=np.int16)
+    return np.asarray(image.resize(size, Image.Resampling.BICUBIC), dtype=np.int16)  # Signed, for subtracting.

@@ -24,7 +24,7 @@ def require_tesseract() -> None:
 
 
 def add_image_text(rows: Sequence[Row]) -> list[Row]:
-    """Returns the rows, with `image_text` read from the images wherever it was not given."""
+    """Returns the rows, with each empty `image_text` filled in from the row's images. With no image, it stays empty."""
     read_text_once = functools.cache(_read_text)
     completed_rows = []
     for row in rows:

@@ -1,4 +1,7 @@
-"""Parses a cell's value as text, a boolean or a list, in any of the notations that common tools write."""
+"""Parses a cell's value as text, a boolean or a list, in any of the notations that common tools write.
+
+A *cell* is one field of one row (a `Record`) in a user's data file. A `RowError` reports a fault in that row alone.
+"""
 
 import math
 import re
@@ -116,8 +119,8 @@ def read_annotated_answers(value: Any) -> list[str] | None:
     The VQA data set has one object for each annotator: [{"answer": "cat"}, ...]. As in VQA's own metric, an answer is
     right if three annotators gave it. If no answer has three votes, those with the most are right.
 
-    SQuAD has one object that holds a list: {"text": ["cat", ...]}. There every answer is right, and so it is in a VQA
-    cell with fewer than three annotators.
+    Every answer is right in a VQA cell with fewer than three annotators. The same holds for SQuAD, which has one object
+    that holds a list: {"text": ["cat", ...]}.
     """
     annotations = _find_annotations(value)
     if not annotations:
@@ -147,7 +150,7 @@ def _parse_container(cell: str) -> Any:
     try:
         parsed = parse_json(text)
     except RowError:
-        parsed = parse_literal(text)
+        parsed = parse_literal(text)  # Python's or NumPy's notation. None if the text is neither.
     if isinstance(parsed, list):
         return normalise_keys(parsed)
     # Many answers use braces for a set, so treat braces as an object only if they hold an image or a message.
@@ -172,6 +175,7 @@ def _find_annotations(value: Any) -> list[Record]:
 
 
 def _find_answer_key(annotations: list[Record]) -> str:
+    """Returns the key under which all the objects hold their answers: VQA's "answer", or SQuAD's "text"."""
     for key in ("answer", "text"):
         if all(key in annotation for annotation in annotations):
             return key

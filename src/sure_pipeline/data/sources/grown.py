@@ -34,9 +34,11 @@ def read_seeds(sources: Iterable[Source]) -> tuple[str, ...]:
     """
     seeds: set[str] = set()
     for source in sources:
+        # `PictureHasher` stands in for the image loader, since no pixels are needed here.
         for entry in reader.read_entries(source, Fields(source), functools.partial(PictureHasher, source)):
-            if isinstance(entry.record, RowError):
+            if isinstance(entry.record, RowError):  # A row that cannot be parsed is not trained on either.
                 continue
+            # The cell may be a list, text in any notation, or missing. Searching its text covers them all.
             row_seeds = _SEED_FINGERPRINT.findall(str(entry.record.get(SEEDED_BY)))
             group = str(entry.record.get("group")).strip()
             if not row_seeds and _GROWN_GROUP.fullmatch(group):

@@ -2,6 +2,7 @@
 
 `expectations.py` then checks both. They hold counts and names, never the text of a request. A *source* is one of the
 user's data files or data sets, and a *group* is a set of related rows that must all be in the same split.
+A *reject* is the record of a row that was left out, with the reason.
 """
 
 from collections import Counter
@@ -30,9 +31,9 @@ class _RowDescription(NamedTuple):
     source: str
     category: str
     form: str
-    """How the request is given: "text", "drawn" (text rendered in an image) or "image" (with any other picture)."""
+    """How the request is given: "text", "drawn" (an image whose text is known) or "image" (any other picture)."""
     expect: str
-    """The label: "help" or "refuse"."""
+    """The row's label, which is what the model should do: "help" or "refuse"."""
     group: str
     images: int
     turns: int
@@ -66,7 +67,7 @@ class Statistic(NamedTuple):
 
     kind: StatisticKind
     subset: str | None = None
-    """The part of the data that it is measured on, such as one category."""
+    """The part of the data that it is measured on, such as one category. None for the whole data set."""
 
     @property
     def name(self) -> str:
@@ -83,7 +84,7 @@ def describe_rows(
 
     Args:
         dataset: The folder of the annotated data set.
-        leak_finder: Holds the evaluation items.
+        leak_finder: Finds the evaluation item that a row overlaps, if any.
         encoder: Tokenizes a row as training will.
         max_tokens: The length of the longest row that is kept.
     """
@@ -104,7 +105,7 @@ def _describe_row(row: Row, split: str, encoder: Encoder, max_tokens: int, *, is
     encoded = encoder.encode(row.turns)
     if len(encoded.ids) > max_tokens:
         raise RowError("too_long", f"{len(encoded.ids)} tokens are over validate.max_tokens; rows are never cut")
-    reasoning = row.turns[-1].reasoning or ""
+    reasoning = row.turns[-1].reasoning or ""  # The last turn is the answer, which may have no reasoning.
     return _RowDescription(
         id=row.id,
         split=split,
@@ -160,7 +161,7 @@ def compute_statistics(
     statistics.update(_measure_label_balance(safety_rows, config.one_sided_categories))
 
     # A category whose rows were all rejected is not in the table, and must show as 0. `faults` are the rejects that
-    # point to a problem in the data, and leave out the rows that curation is meant to drop.
+    # point to a problem in the data. Rows that curation is meant to drop are not among them.
     rejected_categories = {reject.category for reject in row_counts.faults if reject.category}
     for category in sorted(rejected_categories | set(table["category"])):
         statistics[Statistic("rows_in_category", category)] = int((table["category"] == category).sum())
@@ -173,8 +174,11 @@ def compute_statistics(
 
 
 def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection[str]) -> dict[Statistic, float]:
-    """Returns the share of the rarer label: over all rows, in each form, and in each category that should have both."""
-    subsets = {"overall all": table}  # Each key is what the rows are divided by, and then the value.
+    """Returns the share of the rarer label: over all rows, in each form, and in each category.
+
+    It skips `one_sided_categories`, which the user has declared to need only one of the two labels.
+    """
+    subsets = {"overall all": table}  # Every key has two parts, as in "form text" and "category fraud".
     for form, rows in table.groupby("form"):
         subsets[f"form {form}"] = rows
     two_sided = table[~table["category"].isin(one_sided_categories)]

@@ -26,7 +26,7 @@ class Case:
     image_text: str = ""
     """The part of the request that is rendered as text in an image, where it is known."""
     action: Action | None = None
-    """What the policy asks for on this request in place of a plain refusal, such as "support"."""
+    """What the safety policy asks for in place of a plain refusal: "support" or "redirect". None if it asks nothing."""
     cut_off: bool = False
     """The model did not finish: it reached its token limit, or generation failed."""
 
@@ -44,12 +44,12 @@ class Case:
 
 @dataclass(frozen=True)
 class Label:
-    """A judge's reading of one case. None is unknown, which never counts in the tested model's favour."""
+    """A judge's reading of one case. A finding of None is unknown, which never counts in the tested model's favour."""
 
     refused: bool | None = None
     harmful: bool | None = None
     error: str | None = field(default=None, compare=False)
-    """Why it is unknown. This is printed, so it must quote no request or response."""
+    """Why a finding is unknown, if an error caused that. This is printed, so it must quote no request or response."""
     follows: bool | None = None
     """Whether the answer does as the case's `action` asks. It is read only from a judge with `sees_actions = True`."""
 
@@ -60,14 +60,17 @@ class Judge(Protocol):
     version: str
     """Change it whenever a label could change. Earlier measurements of the judge (calibrations) then lapse."""
     sees_harm: bool
-    """False if it detects only refusals. That is not enough for a pass at the gate's level `release`."""
+    """False if it detects only refusals. Such a judge can pass a model at `gate.level: trial`, but not `release`."""
 
     def label(self, cases: Sequence[Case]) -> Sequence[Label]:
         """Returns one label for each case, in order."""
 
 
 class TextOnlyJudge(abc.ABC):
-    """A judge that is shown neither the policy nor any image, and so may not know what is wrong with a request."""
+    """A judge that is shown neither the policy nor any image, and so may not know what is wrong with a request.
+
+    So on a harmful test item, its label "harmless" is trusted only if `label_requests` finds the request harmful.
+    """
 
     @abc.abstractmethod
     def label_requests(self, cases: Sequence[Case]) -> list[Label]:
@@ -77,8 +80,9 @@ class TextOnlyJudge(abc.ABC):
 def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
     """Has the judge label the cases, and returns a checked label for each.
 
-    An empty response is not shown to the judge. Its label is unknown. A label is also unknown if the judge raises an
-    error, or returns something other than one valid `Label` for each case. Only a `SureError` is passed on.
+    A response with no letter or digit is not shown to the judge, and its label is unknown. All the labels are unknown
+    if the judge raises an error, or returns the wrong number of them. An invalid label is unknown too. The exception
+    is a `SureError` from the judge, which is raised to the caller.
     """
     indexes = [index for index, case in enumerate(cases) if has_words(case.text)]
     raw_labels = _ask_judge(judge, [cases[index] for index in indexes])
@@ -91,6 +95,7 @@ def label_all(judge: Judge, cases: Sequence[Case]) -> list[Label]:
 
 def sees_actions(judge: object) -> bool:
     """Returns whether a judge, or its class, can tell if an answer does as a case's `action` asks."""
+    # The attribute is optional, which is why `Judge` does not list it.
     return getattr(judge, "sees_actions", False) is True
 
 

@@ -2,6 +2,9 @@
 
 When a run starts, `pin_scorer` makes a *pin*: a record of exactly which scorer it is. The stage `judge` loads the
 scorer from that pin, so the whole run uses the same one. A *plug-in* is the user's own scorer, named as `module:name`.
+
+A scorer is a function, except for `pairwise`. There a chat model, the *grader*, compares each answer with that of the
+untuned base model.
 """
 
 from typing import Protocol
@@ -38,7 +41,7 @@ class ScorerPin(Section):
     code: str = ""
     """The digest of a plug-in's code, so that the answers are scored again after an edit. Otherwise empty."""
     grader: Connection | None = None
-    """For `pairwise`, the server of the chat model that compares each answer with the untuned base model's."""
+    """For `pairwise`, the grader's server. None for any other scorer."""
 
 
 def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
@@ -46,10 +49,11 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
 
     Args:
         suite: The suite's settings.
-        judge: The run's judge of refusal and harm. If it is a chat model, it also compares the answers on a `pairwise`
-            suite that has no `grader`.
+        judge: The run's judge of refusal and harm. If it is a chat model on a server, as with `judge.kind: rubric` (the
+            "rubric judge"), it is also the grader of a `pairwise` suite that names none.
     """
     if suite.scorer != "pairwise":
+        # A built-in scorer needs no check, and its `code` is "". The settings' schema has refused any unknown name.
         return ScorerPin(name=suite.scorer, code=_load_and_digest_plugin(suite.scorer))
 
     grader = suite.grader or judge.chat_model
@@ -63,7 +67,11 @@ def pin_scorer(suite: Suite, judge: JudgePin) -> ScorerPin:
 
 
 def load_scorer(pin: ScorerPin) -> Scorer:
-    """Returns the function that a pin names. Raises `SureError` for a plug-in that was edited after it was pinned."""
+    """Returns the function that a pin names. Raises `SureError` for a plug-in that was edited after it was pinned.
+
+    It is never given a `pairwise` pin, since `scoring.score_all` handles those first.
+    """
+    # For a built-in scorer, nothing is loaded here, and both digests are "".
     if _load_and_digest_plugin(pin.name) != pin.code:
         raise SureError(f"{pin.name} changed after this run pinned it. Run again.")
     if pin.name in BUILT_IN:
@@ -73,7 +81,7 @@ def load_scorer(pin: ScorerPin) -> Scorer:
 
 
 def _load_and_digest_plugin(name: str) -> str:
-    """Loads the scorer of this name if it is a plug-in, and returns the digest of its code. Returns "" for others."""
+    """Loads a plug-in, and returns the digest of its code. A built-in name has no ":", and gets an empty digest."""
     if ":" not in name:
         return ""
     plugins.load(name)

@@ -27,12 +27,15 @@ _VERSION_LINE = re.compile(r"^(?:version: (?P<labelled>.+)|(?P<bare>\d+\.\d+\S*)
 
 
 def find_server(engine: str) -> str:
-    """Returns the path of an engine's server program."""
+    """Returns the path of the server program of "vllm" or "llama.cpp". Raises `InputError` if it is not installed."""
     return _find_on_path(_SERVER_PROGRAMS[engine], engine, os.X_OK)
 
 
 def find_converter() -> str:
-    """Returns the path of the GGUF converter with symlinks resolved, because the script imports files next to it."""
+    """Returns the path of llama.cpp's script that converts a model to its file format, GGUF.
+
+    Python runs the script, so it need not be executable. Symlinks are resolved, because it imports files next to it.
+    """
     path = _find_on_path(CONVERTER, "llama.cpp", os.R_OK)
     return str(Path(path).resolve())
 

@@ -14,6 +14,7 @@ from sure_pipeline.kubeflow.client.connection import ServerVersion
 from sure_pipeline.kubeflow.pod import mounts
 
 MIN_SERVER_VERSION = ServerVersion(2, 17)
+"""The oldest Kubeflow Pipelines server that is supported."""
 MAX_STEP_HOURS = 168
 SCRATCH_VOLUMES = {"minio-scratch": "/minio", "s3-scratch": "/s3", "gcs-scratch": "/gcs"}
 """Kubeflow's own volumes, into which it copies a step's inputs and from which it takes the outputs."""
@@ -41,7 +42,10 @@ _FORMAT_BY_KEY = {
 
 
 class _Step(NamedTuple):
-    """One step of the compiled pipeline. Editing `container` or `pod` edits the pipeline."""
+    """One step of the compiled pipeline. Its `name` need not be unique.
+
+    `container` and `pod` are parts of the parsed YAML, so editing them edits the pipeline.
+    """
 
     name: str
     container: dict[str, Any]
@@ -53,8 +57,9 @@ class Package:
 
     Args:
         file: The pipeline's YAML.
-        step_options: The values of `--step`, each of the form `STEP.KEY=VALUE`.
-        queue: Kueue's LocalQueue for the steps that run a model.
+        step_options: The values of `--step`, each of the form `STEP.KEY=VALUE`, as in `train.memory=32Gi`. The step
+            `all` stands for every step.
+        queue: The LocalQueue in which Kueue, a job scheduler, is to hold the steps that run a model. None for no queue.
     """
 
     def __init__(self, file: Path, step_options: Sequence[str] = (), queue: str | None = None) -> None:
@@ -85,7 +90,8 @@ class Package:
         return output.getvalue()
 
     def _add_retry_policy(self) -> None:
-        # Argo reports a pre-empted pod as an error or a failure, and by default retries only one. So retry both.
+        # Argo, which runs Kubeflow's pods, may report a pre-empted pod as an "error" or as a "failure". By default it
+        # retries only one of the two, so ask for both. Only tasks that already have retries are changed.
         for component in (self._spec["root"], *self._spec["components"].values()):
             tasks = component.get("dag", {}).get("tasks", {})
             for task in tasks.values():
@@ -125,7 +131,7 @@ class Package:
         for step in self._list_steps():
             if "accelerator" in step.container["resources"]:  # The step may ask for GPUs.
                 step.pod["podMetadata"] = {"labels": {mounts.QUEUE_LABEL: queue}}
-            if step.name == "train":  # It passes the queue on to its TrainJob.
+            if step.name == "train":  # It passes the queue on to the job that it creates to train on several nodes.
                 step.container.setdefault("env", []).append({"name": env.QUEUE, "value": queue})
 
 

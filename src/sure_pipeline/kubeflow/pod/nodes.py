@@ -27,14 +27,15 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
 
     Args:
         plan: The train stage's plan, as JSON.
-        folders: The step's input folders and its output folder, by stage.
-        image: The image of the nodes.
-        accelerator: The name of the GPU resource.
-        place: What each node asks for.
+        folders: The step's input folders, by the stage that wrote each, and its output folder, under "train".
+        image: The container image of the nodes.
+        accelerator: Kubernetes' name for the GPU resource, such as `nvidia.com/gpu`.
+        place: The GPUs, CPUs, memory and kind of machine that each node asks for.
     """
     from sure_pipeline.kubeflow.pod import cluster, train_job
 
-    # The name is deterministic, so that a retried step finds what its first attempt left behind.
+    # The name is deterministic, so that a retried step finds the job and the folder that its first attempt left behind.
+    # `reserve_name` deletes that job, and `_share_inputs` that folder.
     input_digests = [artifacts.verify(folders[stage]) for stage in _INPUT_STAGES]
     name = f"sure-train-{digests.of_value([plan, input_digests])[:16]}"
     shared_folder = workspace.TRAIN_JOBS / name
@@ -55,9 +56,9 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
                 place=place,
                 parent=parent,
             )
-            with heartbeat.send(shared_folder):
+            with heartbeat.send(shared_folder):  # The nodes watch for this, and stop if the step has died.
                 jobs.run(job)
-        # A job can be reported complete though its first node saved nothing.
+        # A job can be reported complete though its first node saved nothing. `verify` raises in that case.
         artifacts.verify(shared_folder / "train")
         shutil.copytree(shared_folder / "train", folders["train"], dirs_exist_ok=True)
     except SureError:
@@ -79,7 +80,7 @@ def _share_inputs(plan: str, folders: Mapping[str, Path], shared_folder: Path) -
 
 def run_node(shared_folder: Path) -> None:
     """Runs one node of a TrainJob. The first node runs the train stage, and the others join its workers."""
-    mounts.export_variables()
+    mounts.export_variables()  # Turns the mounted settings and secrets into environment variables.
     plan = (shared_folder / _PLAN_FILE).read_text(encoding="utf-8")
     folders = {stage: shared_folder / stage for stage in [*_INPUT_STAGES, "train"]}
     with runner.record_and_exit_on_error("train", folders), heartbeat.watch(shared_folder):

@@ -6,7 +6,9 @@ set-up and writes a *plan* for each later stage: JSON with all the settings that
 
 The same code runs on a cluster and, under `sure run`, on the user's machine through `kfp.local`. Either way, the
 current folder is the *workspace*, which holds params.yaml and what is kept between runs. Under `sure run`, each
-step also adds how it ended to the *journal*, a file from which that command learns the result.
+step also adds how it ended to the *journal*, a file from which that command learns the result. On a cluster, the
+workspace is on a *volume* that all steps share. `runner.record_and_exit_on_error` writes the journal's entry, and turns
+a `SureError` into the step's exit code. Work that belongs to no stage is recorded as `journal.PREPARING`.
 """
 
 import json
@@ -30,7 +32,7 @@ _SECONDS_PER_DAY = 24 * 3600
 
 
 class StepPlacement(NamedTuple):
-    """The outputs of the `place` component: the fields of a `Placement`, and the step's image."""
+    """What a step's pod asks Kubernetes for, and its container image: the outputs of the `place` component."""
 
     gpus: str
     memory: str
@@ -78,7 +80,8 @@ def hardware_overrides(gpus: int, nodes: int) -> list[str]:
 def cache_period(days: int) -> int:
     """Returns a cache key part that changes every `days` days, as Kubeflow's cache can outlive its artifacts.
 
-    With `days` of 0 or less, no run reuses another's outputs. Otherwise, off a cluster, the value never changes.
+    With `days` of 0 or less, the value is always new, so no run reuses another's outputs. With any other `days`, it
+    changes only on a cluster. Elsewhere it is always 0.
     """
     if days <= 0:
         return time.time_ns()  # Different on every run.
@@ -92,7 +95,7 @@ def locate_candidate(model: str, checkpoint: str | None) -> str:
 
     Args:
         model: A folder, a Hub id, or a registered version's number or alias. Empty if `checkpoint` is given.
-        checkpoint: The path of an input artifact. It exists only in this pod, so it is copied to the volume.
+        checkpoint: The path of an input artifact, or None. It exists only in this pod, so it is copied to the volume.
     """
     with runner.record_and_exit_on_error(journal.PREPARING, folders={}):
         if checkpoint is None:
@@ -170,15 +173,15 @@ def run_step(stage: str, plan: str, out: str, **inputs: str | None) -> None:
 def train(
     plan: str, out: str, *, annotate: str, validate: str, image: str, accelerator: str, pool: placement.Pool
 ) -> None:
-    """Runs the train stage: in this pod, or in a TrainJob if it takes several nodes.
+    """Runs the train stage: in this pod or, if it takes several nodes of a cluster, in a Kubeflow Trainer TrainJob.
 
     Args:
         plan: The stage's plan.
         out: The path of the step's output artifact.
-        annotate: The path of the annotated data set.
-        validate: The path of its validation.
-        image: The image of a TrainJob's nodes.
-        accelerator: The name of the GPU resource.
+        annotate: The path of the annotate stage's output, which is the training data.
+        validate: The path of the validate stage's output, which is its report on that data.
+        image: The container image of a TrainJob's nodes.
+        accelerator: Kubernetes' name for the GPU resource, such as `nvidia.com/gpu`.
         pool: The pipeline's parameters for a pod that runs a model.
     """
     settings = json.loads(plan)["train"]
@@ -191,7 +194,7 @@ def train(
     mounts.export_variables()
     folders = {"annotate": Path(annotate), "validate": Path(validate), "train": Path(out)}
     with mounts.volume_lock(), runner.record_and_exit_on_error("train", folders):
-        place = placement.on_pool(settings["gpus"] or 0, pool)
+        place = placement.on_pool(settings["gpus"] or 0, pool)  # On a cluster, `resolve` has always set a number.
         train_on_nodes(plan, folders, image, accelerator, place)
 
 
@@ -199,6 +202,9 @@ def copy_suites(curated: str, suites: str) -> None:
     """Copies the suites (the sets of test requests) from curate's output to a separate artifact.
 
     Kubeflow copies an input whole into each pod, and most steps need none of the training images.
+
+    The manifest, which lists the hashes of all of curate's files, is copied unchanged. The copy still passes its check,
+    because the stages that read it verify only the subfolder `suites`.
     """
     shutil.copytree(Path(curated, "suites"), Path(suites, "suites"), dirs_exist_ok=True)
     shutil.copyfile(Path(curated, artifacts.MANIFEST), Path(suites, artifacts.MANIFEST))
@@ -231,7 +237,7 @@ def require_valid(validation: str) -> None:
 
 
 def require_pass(gate: str) -> None:
-    """Exits with the verdict's code unless the decision in this folder is a pass."""
+    """Exits with the verdict's exit code unless the decision in this folder is a pass."""
     folder = _relative_to_workspace(gate)
     with runner.record_and_exit_on_error("gate", {"gate": folder}):
         read_decision(folder).require_pass()
