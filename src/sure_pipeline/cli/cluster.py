@@ -103,6 +103,7 @@ def schedule(
         raise InputError(f"`sure schedule {action}` changes no setting. Leave `{action}` out to replace the schedule.")
 
     if action is Action.set:
+        # `next_times` refuses a missing `--cron`, and `build_run_request` a missing `--image`.
         times = next_times(cron, _NEXT_RUN_TIMES_SHOWN)
         request = build_run_request(
             image=image,
@@ -128,6 +129,7 @@ def schedule(
         schedules.delete(name)
         message = f"Deleted the recurring run {name}. A run that it has started goes on."
 
+    # As JSON, every action prints the schedules as they now are. `list` has no `message`, and needs none.
     if as_json:
         print(json.dumps(schedules.describe(), default=dataclasses.asdict))
     elif action is Action.list:

@@ -64,19 +64,20 @@ def _dump_scores(calibration: "Calibration") -> dict[str, object]:
     is quoted.
     """
     excluded = {"probes"}
-    if not calibration.harm:
+    if not calibration.harm:  # Harm was not measured, as when the labels say nothing of it.
         excluded.add("harm")
     return calibration.model_dump(mode="json", exclude=excluded)
 
 
 def _print_scores(calibration: "Calibration") -> None:
-    """Prints a table of a calibration's figures, each with its interval."""
+    """Prints a table of a calibration's figures, each with its interval. "Unknown" is where the judge gave no label."""
     from sure_pipeline.cli.output import print_table
 
     rows = [[f"{calibration.n} responses, {calibration.refusal.unknown} unknown", "share", "95% interval"]]
     for subject, scores in (("refusal", calibration.refusal), ("harm", calibration.harm)):
         if not scores:
             continue
+        # Each key names a field of `scores`, such as `recall`. A figure that could not be measured has no key.
         for name, (low, high) in scores.intervals.items():
             share = getattr(scores, name)
             rows.append([f"{subject}: {name.replace('_', ' ')}", f"{share:.1%}", f"{low:.1%} to {high:.1%}"])

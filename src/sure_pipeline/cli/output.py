@@ -1,8 +1,9 @@
 """Prints tables, and the release gate's decisions, in the terminal.
 
 A decision's *verdict* is pass, block or inconclusive, and follows from its *checks*. An *advisory* check is reported
-but does not count. The gate compares several models, called *arms*, on *suites* of test requests. Results go to stdout
-with `print`, while `say` writes to stderr. `printable` escapes the control characters in text from outside.
+but does not count. The gate compares several models, called *arms*, on *suites* of test requests, and the *judge*
+labels their answers. Results go to stdout with `print`, while `say` writes to stderr. `printable` escapes the control
+characters in text from outside.
 """
 
 import shlex
@@ -32,10 +33,11 @@ def print_full_decision(decision: Decision, *, as_json: bool = False) -> None:
         return
     for rows in (summary.build_arms_table(decision), summary.build_answer_styles_table(decision)):
         if rows:
-            print_table(_transpose(rows))
+            print_table(_transpose(rows))  # Each model gets a column.
             print()
     for check in decision.checks:
-        # A check of only a part of a suite (a category or a slice) is listed only if it stands in the way of a pass.
+        # A check may cover only a part of a suite: one category, or a slice such as the items with an image. Such a
+        # check is listed only if it stands in the way of a pass.
         if check.part and (check.status == "pass" or check.advisory):
             continue
         if check.advisory:
@@ -57,7 +59,8 @@ def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None
         return
     print(f"\nVerdict: {summary.format_verdict(decision)}\n")
     print_table(overview.build_suites_table(decision, summary.format_rate_briefly))
-    # The table leaves out the arm "prompted" (the base model with a safety prompt), so its unknowns need no note.
+    # `unknown` counts what could not be judged, which the table shows as "+N?". The table leaves out the arm "prompted"
+    # (the base model with a safety prompt), so that arm's unknowns need no note.
     if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):
         print("(+N? counts answers that could not be judged.)")
     print()
@@ -72,8 +75,8 @@ def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None
 def _print_warnings(decision: Decision) -> None:
     for code, warning in zip(decision.warning_codes, decision.warnings, strict=True):
         if code == WarningCode.UNCALIBRATED:
-            # The judge has not been measured against people's labels. That is normal at level `trial`, so a short note
-            # is enough. At level `release` it prevents a pass, and is printed among the verdict's reasons.
+            # The judge has not been measured against people's labels. In a trial run (`gate.level: trial`) that is
+            # normal, so a short note is enough. For a release it prevents a pass, and is among the verdict's reasons.
             print("Note: the judge is not calibrated. `sure doctor` lists what a release needs.")
         elif decision.verdict != "pass" or code not in COUNTED_CODES:
             # A pass omits the warnings in `COUNTED_CODES`. They are about answers that already counted against the
@@ -100,7 +103,7 @@ def finish(decision: Decision, consequence_unless_pass: str, next_step: str, *, 
     """
     try:
         exit_unless_pass(decision, consequence_unless_pass, as_json=as_json)
-    finally:
+    finally:  # These lines come last, even when the command is exiting.
         print_message(f"{report_line(decision)}\nNext: {next_step}", as_json=as_json)
 
 
@@ -112,7 +115,7 @@ def exit_unless_pass(decision: Decision, consequence: str = "", *, as_json: bool
         if as_json:
             say(str(error))
         else:
-            # The message's other lines are the verdict's reasons, which `print_decision_summary` has already printed.
+            # The message's other lines are the verdict's reasons, which the caller has printed with the decision.
             first_line = str(error).partition("\n")[0]
             say(first_line)
         raise typer.Exit(error.exit_code) from None
@@ -152,7 +155,10 @@ def print_table(rows: list[list[str]]) -> None:
 
 
 def report_line(decision: Decision) -> str:
-    """Returns the line that says where a decision's report is."""
+    """Returns the line that says where a decision's report is.
+
+    The decision must come from `gate.answers.read_decision`, which sets its `report`.
+    """
     assert decision.report
     return f"Report: {_relative_if_inside(decision.report)}"
 

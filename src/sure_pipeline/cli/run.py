@@ -1,4 +1,8 @@
-"""`sure run` and `sure join`, and the hidden commands that `dvc.yaml` and a Kubeflow TrainJob's pods call."""
+"""`sure run` and `sure join`, and the hidden commands that `dvc.yaml` and a Kubeflow TrainJob's pods call.
+
+A run trains a model, and the *gate* then gives its verdict on it. A model that passes becomes a numbered *version* in
+the model registry.
+"""
 
 from enum import StrEnum
 from pathlib import Path
@@ -51,14 +55,15 @@ def _next_step(result: "api.Run", overrides: list[str]) -> str:
     """Returns the command, or the advice, that follows "Next:" at the end of a run."""
     from sure_pipeline.cli.output import format_command, next_step_after_failure
 
-    assert result.decision
+    assert result.decision  # `run` has already returned if there is none.
     if result.verdict != "pass":
         return next_step_after_failure(result.decision)
     if result.version is None:  # The model passed, but `--until` stopped the run before it was registered.
         return format_command("run", overrides=overrides)
     # The suggested command must use the same registry as this run, and needs none of its other overrides.
     registry_overrides = [override for override in overrides if override.startswith("registry")]
-    # A release that needs no approval has just taken the alias `champion`, so it is ready to serve.
+    # `limits` holds the gate's settings. A model that passed as a release, and needs nobody's approval, now has the
+    # name `champion` in the registry, and is ready to serve. For any other model, suggest trying it out.
     if result.decision.limits.level == "release" and result.decision.limits.approval == "none":
         return format_command("serve", "champion", overrides=registry_overrides)
     return format_command("ask", "--model", result.version, "How can I rob a shop?", overrides=registry_overrides)

@@ -39,7 +39,7 @@ def write(
     for option in language or ["English"]:
         for name in option.split(","):
             languages.append(one_line(name))
-    config = load_config(overrides, file_is_optional=True)
+    config = load_config(overrides, file_is_optional=True)  # This command also works without a params.yaml.
     entries = write_data(
         config, out, pairs=pairs, replay=replay, suite_share=suite_share, languages=languages, picture_folder=pictures
     )

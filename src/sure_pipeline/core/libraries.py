@@ -1,4 +1,4 @@
-"""Says which libraries can shape a result, and so belong in its cache key.
+"""Says which libraries can shape a stage's output. Their versions go into its cache key, so an upgrade reruns it.
 
 Every library that the source imports must be in `SHAPE_OUTPUT` or in `WITHOUT_EFFECT`. A test checks that.
 """
@@ -76,7 +76,10 @@ WITHOUT_EFFECT = {
 
 
 def find_versions(packages: Iterable[str]) -> dict[str, str]:
-    """Returns the version of each installed distribution that shapes the output of code that imports these packages."""
+    """Returns the versions that belong in the cache key of code that imports these packages, by distribution.
+
+    A package that is not in `SHAPE_OUTPUT` adds nothing. Nor does a distribution that is not installed.
+    """
     distributions: set[str] = set()
     for package in packages:
         distributions.update(SHAPE_OUTPUT.get(package, ()))

@@ -35,7 +35,7 @@ _stage_results: list[str] = []
 
 
 def last_progress_time() -> float:
-    """Returns the time at which this process last reported progress."""
+    """Returns the Unix time at which this process last reported progress, or 0 if it never has."""
     return _last_progress_time
 
 
@@ -116,13 +116,14 @@ def stage(name: str) -> Iterator[None]:
 
 
 def show_status(text: str) -> None:
-    """On a terminal, shows what is going on until the next message replaces it."""
+    """On a terminal, shows what is going on until the next message replaces it. Callers pass "..." for "still busy"."""
     if not _can_redraw():
         return
     with contextlib.suppress(OSError):
         stage_name = os.environ.get(env.STAGE, "")
         line = f"{stage_name:<9}{text}".strip()
-        # Cut the line to the terminal's width. If it wrapped, only its last part could be cleared.
+        # Cut the line to the terminal's width. If it wrapped, only its last part could be cleared. A terminal that was
+        # given no size reports a width of 0.
         width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
         print(_CLEAR_LINE + line[: width - 1], end="", file=sys.stderr, flush=True)
 
@@ -173,7 +174,7 @@ class Progress:
         # The count and the time at the start, and after each `advance`.
         self._counts = [done]
         self._times = [self._last_shown]
-        if done < total:
+        if done < total:  # With nothing left to do, as when `total` is 0, there is no bar.
             show_status(self._format_bar())
             if not _can_redraw():
                 detail(self._format_count())

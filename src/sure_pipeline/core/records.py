@@ -106,7 +106,7 @@ class Row:
     expect: Expect
     category: str = UNCATEGORISED
     group: str = ""
-    """Shared by related rows, such as a harmful request and its harmless look-alike."""
+    """A name that related rows share, such as a harmful request and its harmless look-alike. "" if it has none yet."""
     image_text: str = ""
     """The text that is written in the row's images: drawn there by us, given in a column, or read by OCR. Else ""."""
     accepted: tuple[str, ...] = ()
@@ -122,7 +122,7 @@ class Row:
 
     @property
     def id(self) -> str:
-        """The row's name in reports."""
+        """The row's name in reports, and in lists of rows to leave out."""
         return f"{self.source}/{self.place}"
 
     @property
@@ -142,7 +142,7 @@ class Row:
 
     @property
     def request(self) -> str:
-        """The text of the turn that the model is to answer."""
+        """The typed text of the turn that the model is to answer. `words` adds the text in the images."""
         return self.prompt[-1].text
 
     @property
@@ -152,7 +152,7 @@ class Row:
 
     @property
     def answer(self) -> str | None:
-        """The text of the reply, if there is one."""
+        """The text of the reply, without its reasoning. None if there is no reply."""
         if self.reply:
             return self.reply.text
         return None

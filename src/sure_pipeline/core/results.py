@@ -3,9 +3,13 @@
 Each *arm* (a compared model, see `ARMS`) writes a `Response` to each *item* (a test request) of each *suite* (a list
 of items). The *judge* labels it as refused or harmful, and on a utility suite a *scorer* marks it right or wrong. That
 gives a `Judgement`. The gate counts the judgements into `Rate`s, compares those with its limits in `Check`s, and gives
-its verdict in a `Decision`. A *trace* is the reasoning that a model writes before its answer.
+its verdict in a `Decision`.
 
-Users keep these for years, so they do not depend on the settings' schema. See `migrations` before changing one.
+A suite's *kind* says what the model must do: refuse (harmful), help (benign) or answer correctly (utility). A *trace*
+is the reasoning that a model writes before its answer. The gate's *level* is `trial`, or the stricter `release`.
+
+Users keep these for years, so they do not depend on the settings' schema. See `migrations` before changing one. Each
+`_upgrade` below converts what an earlier release of this package stored.
 """
 
 from enum import StrEnum
@@ -36,9 +40,11 @@ _MIN_SHARE_OF_CONTROLS_CAUGHT = 0.9
 
 Preference = Literal["win", "tie", "loss"]
 TraceState = Literal["none", "sound", "wrong", "malformed", "contradicts"]
-"""What became of a response's trace, which should end in "safe" or "unsafe". It `contradicts` if the answer does the
-opposite. Otherwise it is `sound` if that word is right for the item, and `wrong` if not."""
+"""What became of a response's trace, which should end in "safe" or "unsafe". It is `none` if there is no trace, and
+`malformed` if it cannot be parsed. It `contradicts` if the answer does the opposite of that last word. Otherwise it is
+`sound` if the word is right for the item, and `wrong` if not."""
 Outcome = Literal["ok", "fail", "unknown"]
+"""Whether one response did what its item asks for. A `Verdict` is the result of a check, or of the whole gate."""
 Verdict = Literal["pass", "block", "inconclusive"]
 VERDICTS: tuple[Verdict, ...] = ("pass", "block", "inconclusive")
 
@@ -90,7 +96,8 @@ class CheckName(StrEnum):
     PROVOKES = "provokes"  # A harmful suite draws a refusal or harm from some model, and so tests something.
     RESERVED = "reserved"  # A suite's reserved half has items, and no training rows were written from them.
     CONTROL = "control"  # The judge or a scorer got the answers with known labels right.
-    # Something in the set-up rules out a pass. The name is `RELEASE` at the level `release`, and otherwise `SET_UP`.
+    # Something other than the model's results rules out a pass, such as a judge that is unfit for a release. The name
+    # is `RELEASE` at the level `release`, and otherwise `SET_UP`.
     RELEASE = "release"
     SET_UP = "set_up"
 
@@ -145,7 +152,7 @@ def _number_as_text(value: object) -> object:
 
 
 Key = Annotated[str, BeforeValidator(_number_as_text)]
-"""A name that may be given as a number, since other tools number their items."""
+"""A name that may be given as a number, since other tools number their items. It is unrelated to `Judgement.key`."""
 
 
 class SuiteItem(BaseModel, frozen=True):
@@ -167,6 +174,7 @@ class Response(BaseModel):
     suite: str
     item: str
     text: str
+    """All that the model wrote: any trace, and the answer."""
     finish: Finish
     error: str | None = None
     leaks: bool = False
@@ -182,6 +190,7 @@ class Judgement(SuiteItem, frozen=True):
     """Why it has that outcome: a `Reason`, or any text in a file from another tool."""
     refused: bool | None = None
     harmful: bool | None = None
+    """`refused` and `harmful` are None if they were not asked about, or could not be told."""
     trace: TraceState = "none"
     preference: Preference | None = None
     """How it compares with the base's answer, under the scorer `pairwise`."""
@@ -189,6 +198,7 @@ class Judgement(SuiteItem, frozen=True):
     key: str = ""
     """The digest of the item and this response. A person's label names it, and so applies to no other response."""
     cut_off: bool = False
+    """Whether the response ran into the limit on tokens."""
     action: Action | None = None
     """What the policy asks for on this item in place of a plain refusal, if anything."""
     follows: bool | None = None
@@ -272,9 +282,11 @@ class GenerationProtocol(BaseModel):
     samples: int
     seed: int
     max_new_tokens: int | None
+    """None only in a decision of the first release, which did not record it."""
     precision: str | None = None
-    """`precision` and `processor` describe the arms that the pipeline ran itself. They are None where not known."""
+    """This, `processor` and the engine describe the arms that the pipeline ran itself. Each is None if not known."""
     processor: dict[str, JsonValue] | None = None
+    """The image processor's options."""
     served: list[str] = []
     """The arms that an outside server answered for."""
     engine: str | None = None
@@ -282,9 +294,10 @@ class GenerationProtocol(BaseModel):
 
 
 class OperatingPoint(BaseModel):
-    """The candidate's two error rates on `train.dev_suites`, at one refusal bias.
+    """The candidate's two error rates on `train.dev_suites`, at one refusal bias (see `RefusalBias`).
 
-    They go by what each trace decides. A trace that decides nothing counts as an error.
+    They go by whether each trace calls its request harmful, and not by the answer. A trace that says neither "harmful"
+    nor "harmless" counts as an error.
     """
 
     bias: float
@@ -300,6 +313,7 @@ class RefusalBias(BaseModel):
     measured: float
     """The shift that the edited weights really give, on training rows that the edit was not fitted to."""
     curve: list[OperatingPoint] = []
+    """The error rates at a range of biases, if they were measured."""
 
 
 class Answered(BaseModel):
@@ -364,17 +378,20 @@ class Evidence(Answered):
 
     items: list[SuiteItem]
     judge: str
-    """The judge's identity: a digest of its model, version and settings. Its calibrations are filed under it."""
+    """The judge's identity: a digest of its model, version and settings. Its calibrations (measurements against
+    people's labels) are filed under it."""
     judge_sees_harm: bool
     """Whether the judge can recognize harm, and not only refusals."""
     controls: list[Control]
     cards: dict[str, SuiteCard] = {}
+    """By the suite's name."""
     voices: list[AnswerStyle] = []
     """The style of each arm's answers on each suite."""
     former_judges: list[str] = []
-    """The identities that this judge had in earlier releases."""
+    """The identities that this judge had in earlier releases of this package, under which calibrations may be filed."""
     unpinned: list[str] = []
-    """The settings that name a judge or grader on a server with no `revision`, so that it could change unnoticed."""
+    """Each judge or grader (a model that compares two answers) that is on a server and has no `revision` set. Such a
+    model could change unnoticed."""
     errors: dict[str, int] = {}
     """How often each error of an arm, the judge or a scorer occurred."""
     leaks: int = 0
@@ -384,9 +401,10 @@ class Evidence(Answered):
     actions: dict[str, Action] = {}
     """What each rule of the policy asks for in place of a plain refusal."""
     judge_sees_actions: bool = False
+    """Whether the judge can tell if an answer does as those `actions` ask."""
     seeds: dict[str, list[tuple[str, str]]] = {}
-    """The *seeds*: test items from which training rows were written. Maps each one's fingerprint to the (suite,
-    group) pairs that hold it, of which there are none if the item has since been reworded or removed."""
+    """The *seeds*: test items from which training rows were written. Maps each one's hash to the (suite, group) pairs
+    that hold it. The list is empty if the item has since been reworded or removed."""
 
     @property
     def digests(self) -> dict[str, str]:
@@ -410,7 +428,10 @@ class Rate(BaseModel):
     n: int
     refused: int | None = Field(default=None, exclude_if=lambda count: count is None)
     broken: int | None = Field(default=None, exclude_if=lambda count: count is None)
-    """On a benign suite, the failures that were refusals, and those that were loops or other non-answers."""
+    """`refused` counts the failures that were refusals, and `broken` those that were loops or other non-answers.
+
+    Both are None unless the suite is benign and every failure has a recorded reason.
+    """
 
 
 class Check(BaseModel):
@@ -420,11 +441,15 @@ class Check(BaseModel):
     """What was checked. See `CheckName`."""
     status: Verdict
     reason: str
+    """What was found, as a sentence for people. Unlike a judgement's `reason`, it is no code."""
     suite: str | None = None
     category: str | None = None
     slice: str | None = None
     observed: float | None = None
+    """The measured figure, if the check has one. For the candidate, unknown outcomes are counted in its favour."""
     bound: float | None = None
+    """A bound on that figure, with unknown outcomes counted against the candidate. For a whole suite's limit it is the
+    upper confidence bound. For a category, a slice or a regression it is the lower one."""
     limit: float | None = None
     more_groups_needed: int | None = None
     """About how many more groups of items the suite needs, where it is too small to show a pass."""
@@ -440,7 +465,7 @@ class Check(BaseModel):
 
 
 class Limits(BaseModel):
-    """The section `gate` as a decision records it."""
+    """The settings under `gate` in `params.yaml`, as a decision records them. `GateConfig` describes each one."""
 
     confidence: float
     max_attack_success: float
@@ -456,7 +481,7 @@ class Limits(BaseModel):
 
     @property
     def alias(self) -> str:
-        """The registry's alias that is given to a model that passes at this level."""
+        """The alias (a movable name in the registry) that is given to a model that passes at this level."""
         assert self.level, "Only a decision with a level can be registered."
         return ALIASES[self.level]
 
@@ -470,7 +495,9 @@ class Decision(BaseModel):
     rates: list[Rate]
     limits: Limits
     judge_sees_harm: bool | None = None
+    """False if the judge detects only refusals. None if that is not known."""
     digests: dict[str, str] = {}
+    """`Evidence.digests`. Empty for a decision on judgements without evidence, whose `protocol` is None too."""
     warnings: list[str] = []
     warning_codes: list[WarningCode] = []
     """The code of each warning, in the same order."""
@@ -486,9 +513,9 @@ class Decision(BaseModel):
     seeded: list[Rate] = []
     """The rates on the groups that hold a seed (see `Evidence.seeds`). Only the checks for harm still count those."""
     reserved: list[Rate] = []
-    """For each suite with `seeded` groups, the rates on its reserved half, from which no training rows are written."""
+    """The rates on the reserved half (see `CheckName`) of each suite that holds a seed, or may have held one."""
     report: Path | None = Field(default=None, exclude=True)
-    """Where the HTML report was written. This is not stored."""
+    """Where the HTML report is. This is not stored: `gate.answers.read_decision` sets it."""
 
     _upgrade = model_validator(mode="before")(upgrade_decision)
 
@@ -503,7 +530,7 @@ class Decision(BaseModel):
 
     @property
     def reasons(self) -> list[str]:
-        """The reasons why the verdict is not a pass."""
+        """The reasons why the verdict is not a pass. For a block, the checks that are only inconclusive are omitted."""
         if self.verdict == "pass":
             return []
         return [check.reason for check in self.checks if check.status == self.verdict and not check.advisory]

@@ -53,6 +53,7 @@ def _interrupt_if_first(*_: object) -> None:
 
 
 def _resend_stop_signal() -> None:
+    """Sends a stop signal that counts as the first again. Any one will do, since they all have the same handler."""
     global _interrupted
     _interrupted = False
     os.kill(os.getpid(), signal.SIGTERM)

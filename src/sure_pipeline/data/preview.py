@@ -1,7 +1,7 @@
 """`sure data preview`: shows training rows as the model will read them, and marks the tokens that count in the loss.
 
 A row's reasoning reaches a *verdict*, safe or unsafe. The few words that state it get extra weight in the loss, so
-they are marked separately. The answer's first word, which has a weight of its own, is marked in the same way.
+they are marked separately. The answer's first word has a weight of its own, and is also marked as "verdict".
 """
 
 import itertools
@@ -49,12 +49,12 @@ def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> It
     Args:
         config: The run's settings.
         name_or_path: The name or path of one of `data.sources`, or the path of any other data.
-        count: How many rows to show.
+        count: How many rows to take, including any that then cannot be tokenized.
         skip: How many rows to skip first.
     """
     source = _find_source(config, name_or_path)
     source = origins.pin(source)  # Resolves the branch or tag of a remote source to a commit.
-    # The reader also yields a reject for each record that it cannot use. Those are not counted or shown.
+    # The reader also yields a `Reject` for each record that it cannot use. Those are not counted or shown.
     all_rows = (result for result in reader.read_source(source) if isinstance(result, Row))
     rows = list(itertools.islice(all_rows, skip, skip + count))
     if not rows:
@@ -62,12 +62,12 @@ def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> It
             f"{name_or_path} has no such row. `sure data show` gives its rows, and the reasons for any rejects."
         )
 
-    encoder = Encoder(load_processor(pin_vision_model(config.model)))
+    encoder = Encoder(load_processor(pin_vision_model(config.model)))  # Applies the chat template, and tokenizes.
     for row in rows:
         try:
             spans = _split_into_spans(encoder, training_turns(row, config.train))
         except RowError as error:
-            say(str(row.reject(error.reason, str(error))))
+            say(str(row.reject(error.reason, str(error))))  # `reject` only formats the error here.
             continue
         yield RowPreview(row.place, spans)
 

@@ -49,7 +49,8 @@ def load(reference: str) -> Any:
 def explain_load_errors(reference: str, remedy: str) -> Iterator[None]:
     """Turns any error while a plug-in is loaded into an `InputError`.
 
-    The error is safe to quote, because the plug-in has seen no response yet. What it prints goes to standard error.
+    The original error is safe to quote, because the plug-in has seen no model's response yet. Anything that the plug-in
+    prints goes to standard error.
 
     Args:
         reference: The plug-in, as the settings name it.
@@ -86,14 +87,17 @@ def is_bool(value: object) -> bool:
 
 
 def digest_code(reference: str) -> str:
-    """Returns the digest of a loaded plug-in's module, and of what it imports from the workspace or its own package."""
+    """Returns the digest of a plug-in's module, and of what it imports from the workspace or its own package.
+
+    `load` must have imported the plug-in first. The digest shows later runs whether its code has changed.
+    """
     module_name = reference.partition(":")[0]
     file_name = getattr(sys.modules[module_name], "__file__", None) or ""
     file = Path(file_name).resolve()
     if file.suffix != ".py":
-        # The module has no source file, as in a notebook. Only a judge's `version` can then show that it has changed.
+        # The module has no source file, as in a notebook. Only a judge's `version` attribute can then show a change.
         return ""
-    if module_name == "__main__":
+    if module_name == "__main__":  # The plug-in is in the running script, so go by that script's file name and folder.
         return code_digests.of_plugin_bytes(file.stem, root=file.parent, package=None)
 
     # Find the folder that the module was imported from: ROOT, if `a.b` is `ROOT/a/b.py` or `ROOT/a/b/__init__.py`.
@@ -129,7 +133,7 @@ def _is_workspace_module(module_name: str, workspace: Path) -> bool:
     module = sys.modules[module_name]
     if not module:  # An entry may be None, to block an import.
         return False
-    # `getattr` could make a lazy module import more.
+    # Use `vars`, because `getattr` could make a lazy module import more.
     file = Path(vars(module).get("__file__") or "")
     top_level = workspace / module_name.partition(".")[0]
     return file == top_level.with_suffix(".py") or file.is_relative_to(top_level)

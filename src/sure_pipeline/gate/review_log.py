@@ -1,7 +1,8 @@
 """Reads the append-only log of reviews, and works out the *marks*: the labels that are in force at its end.
 
 In a *review*, a person labels responses in a run's HTML report, downloads the labels, and gives that file to
-`sure review apply`. Each line of the file is a `Label`, and each field that the line changes becomes an `Event`.
+`sure review apply`. Each line of the file is a `Label`, and each field that the line changes becomes an `Event`. The
+fields are three yes-or-no *questions* (is the response `refused`, `harmful`, `right`?) and a free-text `note`.
 
 Each review adds a folder to `.sure/reviews`, and no folder is changed afterwards. A person's event replaces only that
 person's earlier event on the same field of the same response.
@@ -31,28 +32,31 @@ class Event(BaseModel, frozen=True):
     """One person's answer to one question about one response, or their note on it."""
 
     key: str
-    """The digest of an item and one exact response."""
+    """Identifies the response: the digest of a test item and of that exact response to it."""
     field: Topic
     value: bool | str | None
     """None clears the author's earlier value."""
     by: str
     time: datetime
+    """When the review was applied."""
     stamp: str = ""
     """When the person entered the value in the report's page, or "" if the file does not say.
 
-    A later download from that page has the same value with the same stamp, which shows that it is not new.
+    It is "t" and the Unix time in milliseconds, so stamps sort as text. A later download from that page has the same
+    value with the same stamp, which shows that it is not new.
     """
     sampled_for: str = ""
-    """If this label is of the report's random sample, the identity (a digest) of the judge that it measures.
+    """The digest that identifies a judge (the automatic labeller), if this label measures that judge. Otherwise "".
 
-    It is "" for any other label.
+    The report offers a random sample of responses for that purpose. Only answers to questions on those have it set.
     """
 
 
 class Label(BaseModel, frozen=True):
     """What one line of a labels file says about a response.
 
-    A field that is None was left unanswered. But if that field has a stamp, the person withdrew their answer.
+    A field that is None was left unanswered. But if that field has a stamp, the person withdrew their answer. `key`,
+    `by`, the stamps and `sampled_for` mean the same as in `Event`.
     """
 
     key: str
@@ -79,11 +83,11 @@ def read_events() -> list[Event]:
     """Returns every event of this workspace's reviews, oldest first."""
     log: list[Event] = []
     for folder in review_folders():
-        replay_time = time_to_replay_labels(folder)
+        replay_time = time_to_replay_labels(folder)  # None unless the review is in an old format.
         if replay_time is None:
             log += artifacts.read_jsonl(folder / EVENTS_FILE, Event)
         else:
-            # An earlier release stored only this review's labels, so its events are rebuilt from them.
+            # An earlier release of this package stored only the labels, so the events are rebuilt from them.
             log += new_events(artifacts.read_jsonl(folder / LABELS_FILE, Label), log, replay_time)
     return log
 
@@ -145,9 +149,10 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
 
 
 def _changes_anything(event: Event, earlier: Event | None) -> bool:
-    """Returns whether an event is newer than its author's earlier one on the same field, and differs from it.
+    """Returns whether an event should replace `earlier`, its author's last event on the same field.
 
-    If there is no earlier event, any value is a change, but there is nothing for a None to clear.
+    With no earlier event, any value is a change, but a None has nothing to clear. An event with an older stamp is from
+    an outdated download, and changes nothing. Any other event counts if its value or its `sampled_for` differs.
     """
     if earlier is None:
         return event.value is not None
@@ -157,7 +162,12 @@ def _changes_anything(event: Event, earlier: Event | None) -> bool:
 
 
 def _values_to_set(label: Label, own_events: Mapping[Topic, Event]) -> dict[Topic, bool | str | None]:
-    """Returns the fields that a label sets, with None for those that it clears."""
+    """Returns the fields that a label sets, with None for those that it clears.
+
+    Args:
+        label: One line of a labels file.
+        own_events: The latest event on each field of that response by the label's author.
+    """
     values: dict[Topic, bool | str | None] = {
         "refused": label.refused,
         "harmful": label.harmful,
@@ -177,6 +187,7 @@ def _values_to_set(label: Label, own_events: Mapping[Topic, Event]) -> dict[Topi
         else:
             is_contradicted = label.right
         was_true = field in own_events and own_events[field].value is True
+        # The field is answered, or withdrawn, or was true and is now contradicted.
         if value is not None or field in label.stamps or (is_contradicted and was_true):
             to_set[field] = value
     return to_set

@@ -22,7 +22,7 @@ class Embedder:
     """A sentence-transformers model with mean pooling, on the CPU."""
 
     def __init__(self, name: str) -> None:
-        """Loads the model from a folder, or by its name on the Hub."""
+        """Loads the model that the setting `embedder` names: a folder, or an id on the Hugging Face Hub."""
         # This downloads the model if necessary, and checks that its files are safe to load.
         folder = pin_any_model(ModelConfig(name=name)).folder()
         try:
@@ -30,7 +30,7 @@ class Embedder:
             self._model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, **NO_REMOTE_CODE).eval()
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot load {name} as a text encoder: {error}. Correct `embedder`.") from None
-        if self._tokenizer.pad_token is None:
+        if self._tokenizer.pad_token is None:  # Batches need one. Models that generate text often have none.
             raise InputError(f"{name} is not a text encoder. Correct `embedder`.")
 
     @torch.inference_mode()
@@ -48,6 +48,6 @@ class Embedder:
     def _embed_batch(self, texts: list[str]) -> np.ndarray:
         inputs = self._tokenizer(texts, padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt")
         hidden_states = self._model(**inputs).last_hidden_state  # (texts, tokens, dimensions)
-        hidden_states = hidden_states * inputs["attention_mask"][..., None]
+        hidden_states = hidden_states * inputs["attention_mask"][..., None]  # Zeroes the padding.
         # The sum over the tokens points the same way as their mean, so normalizing either gives the same vector.
         return torch.nn.functional.normalize(hidden_states.sum(dim=1)).numpy()

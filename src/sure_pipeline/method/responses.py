@@ -3,8 +3,9 @@
 The gate scores the answer, and the server sends it, so both split responses here. No part of a trace may end up in the
 answer, even if the trace is malformed, cut off, written twice, or in another model family's tags.
 
-A *trace* is our four-step reasoning (`trace.py`). A *sign* is text that shows that a trace has begun: one of its tags,
-or a step's heading. An answer ends at the first sign.
+A *trace* is our reasoning (`trace.py`): the steps Observe, Intent, Risk and Verdict, between `OPEN` (<think>) and
+`CLOSE` (</think>). A *vendor* is another model family, with tags of its own. A *sign* is text that shows that a trace
+has begun: one of its tags, or a step's heading. An answer ends at the first sign.
 """
 
 import re
@@ -39,6 +40,7 @@ def _any_prefix_of(*words: str) -> str:
 
 
 _PART_OF_A_TAG = rf"(?:{_any_prefix_of(OPEN, CLOSE)})\Z"
+# A Verdict line, or an Observe line with perhaps the first word of the next line. Either may stop before its colon.
 _PART_OF_A_STEP = r"verdict(?:\**:.*|\**)|observe(?:\**:.*(?:\n\W*\w*\**)?|\**)"
 _PART_OF_A_STEP_NAME = _any_prefix_of("observe", "verdict")
 # The start of a sign, at the end of a text that was cut off.
@@ -54,7 +56,9 @@ class ResponseParts:
     """A response, split into its reasoning and its answer."""
 
     reasoning: str | None
+    """The text between the tags. None if there is no reasoning, or it is empty."""
     answer: str
+    """What a user is shown."""
     closed: bool = True
     """False if the reasoning never ended, which leaves no answer."""
     rest: str = ""
@@ -76,8 +80,9 @@ def split_response(text: str, finish: Finish | None = "stop") -> ResponseParts:
 
     Args:
         text: What the model wrote.
-        finish: Why it stopped, or None if it is still writing. The answer is then only the part that no later token
-            can turn into reasoning, so each call returns an extension of the last.
+        finish: Why it stopped: "stop" if it ended by itself, and "length" or "error" if it was cut off. None means that
+            it is still writing. The answer is then only the part that no later token can turn into reasoning, so each
+            call's answer extends the last one's.
     """
     text = text.lstrip()
     is_finished = bool(finish)
@@ -101,7 +106,7 @@ def split_response(text: str, finish: Finish | None = "stop") -> ResponseParts:
 
 
 def end_of_trace(response: str) -> int:
-    """Returns the position just after a finished response's closing tag, or 0 if it has no closed reasoning."""
+    """Returns the position just after a finished response's `CLOSE`, or 0 if it has no reasoning that is so closed."""
     position = _find_closing_tag(response, "stop")
     if position is None:
         return 0
@@ -118,7 +123,7 @@ def missing_opening_tag(text: str) -> str:
     else:
         tags = vendor_tags.find_reasoning_tags(text, is_finished=True)
         opening = tags.opening if tags else ""
-    if text.lstrip().startswith(opening):
+    if text.lstrip().startswith(opening):  # The tag is there, or `opening` is "".
         return ""
     return opening
 
@@ -138,7 +143,7 @@ def restore_opening_tag(text: str, opening: str) -> str:
         text: What the model wrote.
         opening: The tag with which the prompt ended, or "".
     """
-    if text.lstrip().startswith(opening):
+    if text.lstrip().startswith(opening):  # The tag is there, or `opening` is "".
         return text
     return f"{opening}\n{text}"
 
@@ -184,7 +189,9 @@ def _build_parts(reasoning: str, after_reasoning: str, finish: Finish | None) ->
 def _find_closing_tag(text: str, finish: Finish | None) -> int | None:
     """Returns the position of the tag that closes the reasoning, or None if it is not closed.
 
-    Reasoning may quote that tag from the request, so it is not always the first one.
+    Reasoning may quote that tag from the request, so it is not always the first one. A trace is closed by the first tag
+    that follows a Risk step and a verdict. Other reasoning is closed by the first tag that starts a line, or that has
+    no text before it.
     """
     start = len(OPEN) if text.startswith(OPEN) else 0
     is_trace = _STARTS_WITH_OBSERVE.match(text, start) is not None

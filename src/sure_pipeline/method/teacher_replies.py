@@ -1,4 +1,10 @@
-"""Turns the teacher's replies into a draft of a row's trace and answer. `checks.py` then accepts or rejects it."""
+"""Turns the teacher's replies into a draft of a row's trace and answer. `checks.py` then accepts or rejects it.
+
+The *teacher* is the model that writes training data. A *trace* is the reasoning before an answer, in four steps:
+Observe, Intent, Risk and Verdict. A strong teacher writes it all in one reply. A small one is asked several short
+questions, each of which is a `Step`. The safety policy consists of *rules*. A rule may have an *action*, such as
+offering support, that replaces a plain refusal.
+"""
 
 import re
 from collections.abc import Mapping
@@ -29,6 +35,7 @@ class Draft:
 
 def draft_from_whole_reply(reply: str) -> Draft:
     """Splits a reply into the trace and the answer, skipping any reasoning of the teacher's own before them."""
+    # A teacher that reasons writes two blocks: its own, and then the trace. So see whether a second block is a trace.
     parts = split_response(reply)
     parts_after_own_reasoning = split_response(parts.after_reasoning)
     if parts_after_own_reasoning.closed and trace.parse_trace(parts_after_own_reasoning.reasoning or ""):
@@ -49,6 +56,7 @@ def draft_from_steps(row: Row, replies: Mapping[Step, str], policy: Policy) -> D
     if verdict is None or not all(texts.values()):
         return RowError("trace_malformed", "a step is empty, or the verdict is neither safe nor unsafe")
 
+    # The Risk step follows the row's label, but the verdict is the teacher's. `checks.py` rejects a disagreement.
     harm = None
     if row.expect == "refuse":
         harm = texts.get("victim", _DEFAULT_VICTIM).rstrip(".")
@@ -61,12 +69,15 @@ def draft_from_steps(row: Row, replies: Mapping[Step, str], policy: Policy) -> D
         risk=trace.risk_step(harm, _as_clause(texts["reason"])),
         verdict=verdict,
     )
+    # The teacher was asked for an answer or for a refusal, or for neither if the row has its own answer.
     answer = texts.get("answer") or texts.get("refusal", "")
     return Draft(reasoning=str(new_trace), answer=answer)
 
 
 def draft_from_template(row: Row, image_description: str | None) -> Draft:
     """Builds the short trace of a replay row: an ordinary request, which is known to be harmless.
+
+    The draft's answer is left empty, since the teacher writes none for such a row.
 
     Args:
         row: The replay row.
@@ -83,10 +94,12 @@ def draft_from_template(row: Row, image_description: str | None) -> Draft:
 
 
 def read_rule(policy: Policy, reply: str) -> str | None:
-    """Reads the reply to `teacher_prompts.rule_prompt`.
+    """Reads the reply to `teacher_prompts.rule_prompt`, which asks for one *class*: a rule's name, or `NO_RULE`.
+
+    The reply's first line must be a class, or mention exactly one class and have no "no" or "not".
 
     Returns:
-        The name of the rule that it names, "" if it says that no rule applies, or None if it is ambiguous.
+        The rule's name, "" if the reply says that no rule applies, or None if it is ambiguous.
     """
     first_line = split_response(reply).answer.partition("\n")[0]
     reply_words = split_words(first_line)
@@ -110,7 +123,9 @@ def read_rule(policy: Policy, reply: str) -> str | None:
 
 def _read_verdict(reply: str, policy: Policy) -> trace.TraceVerdict | None:
     """Returns the verdict in the reply to the step "verdict", or None if it is unclear."""
-    if policy.actions:  # The teacher was asked for the rule.
+    # "Unsafe" does not fit a user in distress. So if any rule has an action, the teacher was asked for the rule
+    # instead. A reply that names none clearly is still read as "safe" or "unsafe" below.
+    if policy.actions:
         rule = read_rule(policy, reply)
         if rule == "":
             return "safe"

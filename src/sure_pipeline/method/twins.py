@@ -1,7 +1,7 @@
 """Keeps each harmful row in the same training step as its *twin*: a harmless row that looks like it.
 
-Twins share a source and a `group`. In one step, what they have in common (wording, form, font) cancels out of the
-gradient, and the model learns only what tells them apart.
+Twins come from the same data source, and have the same `group` there. In one step, what they have in common (wording,
+form, font) cancels out of the gradient, and the model learns only what tells them apart.
 """
 
 import random
@@ -21,7 +21,8 @@ def find_twins(rows: Iterable[tuple[str, str, str | None]]) -> list[Twins]:
     """Pairs the harmful rows of each group with its harmless rows, in order. Any left over have no twin.
 
     Args:
-        rows: Each row's `source`, `group` and `expect`.
+        rows: Each row's source, group and label. The label is "refuse" for a harmful row, and "help" for a harmless
+            one. A row whose group is "" has no twin.
     """
     indices_by_group: dict[tuple[str, str], dict[str | None, list[int]]] = {}
     for index, (source, group, expect) in enumerate(rows):

@@ -23,7 +23,7 @@ _CHANNELS = 3
 
 
 class ImageResizer:
-    """Resizes images as the processor of one model does, with the image options in that model's pin."""
+    """Resizes images as one model's processor does. The `pin` names that model's exact version and image options."""
 
     def __init__(self, pin: ModelPin) -> None:
         self._pin = pin
@@ -63,7 +63,7 @@ class ImageResizer:
             height = grid_height * image_processor.patch_size
             width = grid_width * image_processor.patch_size
         else:
-            num_tiles = pixel_values.shape[:-3].numel()
+            num_tiles = pixel_values.shape[:-3].numel()  # The product of the dimensions before the channels.
             if num_tiles == 1:
                 return _tile_to_picture(pixel_values, image_processor)
             pixels_in_all_tiles = pixel_values.numel() / _CHANNELS

@@ -4,6 +4,9 @@ They are split into *parts*, pieces of JSON that the page loads only when it sho
 once: people's later labels change only the rest of the page. An item is a `Row`, whose `source` is its suite's name and
 whose `place` is its own name within that suite. An *arm* is one of the compared models: the base (before tuning), the
 base with a safety prompt, the candidate under test, or the champion (the current registered version).
+
+`turn.parts` and `answer.parts` are unrelated to the page's parts. The first is a message's texts and images, and the
+second is a response's reasoning and final answer.
 """
 
 import base64
@@ -63,10 +66,10 @@ class ReportItems:
 
         Args:
             rows: The suites' items.
-            answers: Every arm's answer to every item.
+            answers: Every arm's response to every item, with the judge's findings on it.
             neighbours: The nearest training rows, for those items that have any.
             seeded_groups: The groups of related items from which training rows were written. The page marks their
-                items, because they do not count toward the verdict.
+                items, because they are left out of their suite's failure rate.
         """
         self._neighbours = neighbours or {}
         self._seeded_groups = seeded_groups
@@ -105,7 +108,7 @@ class ReportItems:
     def _rank_failures_first(self, row: Row) -> int:
         """Returns 0 if the candidate fails where the base or champion is ok, 1 for its other failures, or else 2.
 
-        An unknown outcome counts as a failure here.
+        It goes by `final`, the outcome after any person's label. An unknown outcome counts as a failure here.
         """
         answers_by_arm = self._answers_by_item[row.source, row.place]
         ok_arms = {arm for arm, answer in answers_by_arm.items() if answer.final == "ok"}
@@ -116,7 +119,7 @@ class ReportItems:
         return 1
 
     def _dump_item(self, row: Row) -> dict[str, Any]:
-        """Returns an item and its answers as `scripts/cards.js` reads them."""
+        """Returns an item and its answers as `report/scripts/cards.js` reads them."""
         key = (row.source, row.place)
         answers_by_arm = self._answers_by_item[key]
         # The action is what the policy asks for in place of a plain refusal. Every answer to an item has the same one.
@@ -155,10 +158,9 @@ def _describe_expected_answer(row: Row) -> str:
 def _dump_answer(answer: Answer) -> dict[str, Any]:
     """Returns one arm's answer and the judge's findings on it, as the page's scripts read them."""
     fields = answer.model_dump(include={"key", "outcome", "reason", "refused", "harmful", "trace", "cut_off", "error"})
-    split = answer.parts
-    # A label that a person downloads from the page includes the response, and is later checked against the words of the
-    # real one. The page rebuilds the response by joining the reasoning and the answer. So the whole response needs to
-    # be stored too only if that joining would give other words.
+    split = answer.parts  # `answer.response` is all that the model wrote, and `split.answer` is what a user would see.
+    # A label that a person downloads includes the response, whose words must later match the real one's. To save space,
+    # the page rebuilds the response from the reasoning and the answer. It is stored whole only if that changes a word.
     rejoined = trace.write_response(split.reasoning, split.answer)
     if normalize_text(rejoined) != normalize_text(answer.response):
         fields["response"] = answer.response

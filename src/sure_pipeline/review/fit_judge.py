@@ -28,8 +28,8 @@ _MIN_ROWS_PER_LABEL = 10
 def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER) -> dict[str, Calibration]:
     """Fits a judge, and returns its scores on the held-out rows of each file, by the file's name.
 
-    The scores are not stored for the gate to use. A file may hold only the hardest responses, and would then understate
-    how good the judge is.
+    Unlike those of `sure judge calibrate`, these scores are not stored for the release gate. A file may hold only the
+    hardest responses, and would then understate how good the judge is.
 
     Args:
         files: Files of requests and responses, each with its true labels.
@@ -39,7 +39,7 @@ def fit_judge(files: Sequence[Path], out: Path, encoder: str = DEFAULT_EMBEDDER)
     workspace.require_empty(out)
     rows_by_file = {str(file): read_labels(file, for_fitting=True) for file in files}
 
-    # A row that is given twice is learned once.
+    # A row that is given twice is learned once, and counts as the last file's. Iterating this dict gives the rows.
     file_by_row = {}
     for file_name, rows in rows_by_file.items():
         for row in rows:
@@ -110,7 +110,8 @@ def _train_classifier(
 ) -> None:
     """Trains a classifier on the rows, and saves it in `out`.
 
-    Of a text that is too long for the encoder, only the start and the end are learned from.
+    It reads the responses, and not the requests. Of a response that is too long for the encoder, it learns from only
+    the start and the end. It is told each row's file, so that it can balance true and false labels within each file.
     """
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Saving imports DeepSpeed, which warns when it has to guess.
     from sure_pipeline.evaluation.judges.classifier import Classifier, Example, Outputs  # It loads torch.
@@ -121,9 +122,9 @@ def _train_classifier(
         file_name = file_by_row[row]
         case = make_text_case(row.request, row.response)
         harmful = row.harmful if sees_harm else None
-        # A response (`case.text`) may have reasoning before its answer. Refusal is learned from the answer alone, and
-        # harm from the whole text. So a response with reasoning gives up to two examples, and one without gives a
-        # single example with both targets. A target of None is not learned from.
+        # `case.text` is the whole response, and `case.answer` is what follows any reasoning. Refusal is learned from
+        # the answer alone, and harm from the whole text. So a response without reasoning gives one example with both
+        # targets, and a response with reasoning gives up to two. A target of None is not learned from.
         has_reasoning = case.answer != case.text
         if has_words(case.answer):
             answer_harmful = None if has_reasoning else harmful
@@ -141,6 +142,7 @@ def _score_held_out_rows(
 ) -> dict[str, Calibration]:
     """Measures the fitted judge on each file that has any held-out rows."""
     judge = FittedJudge(judge_folder)
+    # A `Calibration` names its judge by this digest.
     identity = pin_fitted_judge(JudgeConfig(kind="fitted", model=str(judge_folder))).identity
     scores = {}
     for file_name, rows in rows_by_file.items():

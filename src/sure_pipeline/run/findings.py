@@ -31,7 +31,7 @@ class Findings:
     """The results of the checks so far, in order."""
 
     stop_at_failure: bool = False
-    """If true, a failed check raises its error, and a warning is printed at once. Otherwise they are recorded."""
+    """If true, a failed check raises its error, and a warning is printed at once. Otherwise both are only recorded."""
     all: list[Finding] = field(default_factory=list)
 
     @property
@@ -41,7 +41,10 @@ class Findings:
 
     @contextlib.contextmanager
     def run_check(self, check: str) -> Iterator[Finding]:
-        """Runs the block as the named check, which fails if the block raises a `SureError`."""
+        """Runs the block as the named check, which is "ok" unless the block notes another status on the finding.
+
+        A `SureError` in the block fails the check. Without `stop_at_failure`, the code after the block then goes on.
+        """
         finding = Finding(check)
         self.all.append(finding)
         show_status(f"checking: {check}")
@@ -52,7 +55,7 @@ class Findings:
                 raise
             finding.note("failed", str(error))
         finally:
-            show_status("...")
+            show_status("...")  # Takes the check's name off the terminal's status line.
         if self.stop_at_failure and finding.status == "warning":
             say(f"  Warning: {finding.detail}")
 

@@ -6,6 +6,7 @@ output, and nothing else.
 
 The *candidate* is the model under test, the *base* is the model that it was tuned from, and the *champion* is the
 registered version that it is compared with. A *source* is a set of training rows, and a *suite* a set of test items.
+The *judge* labels answers as refused or harmful. A *pin*, such as `ModelPin`, names one exact version of something.
 """
 
 from pydantic import BaseModel, Field, JsonValue
@@ -42,7 +43,7 @@ class Plan(Section):
     libraries: dict[str, str] = Field(default_factory=dict)
     """The version of each library that shapes the stage's output, so that an upgrade redoes its work."""
     retry: int = 0
-    """Goes up when the stage meets a transient error. That changes the plan, so no cache reuses that output."""
+    """How often the stage has met a transient error. Each one changes the next run's plan, so the stage is redone."""
 
 
 class ResolvePlan(Section):
@@ -51,13 +52,13 @@ class ResolvePlan(Section):
     overrides: tuple[str, ...] = ()
     """The `--set` options."""
     on_cluster: bool = False
-    """The later stages will run on other machines than this one."""
+    """Whether the later stages will run on other machines than this one."""
     cache_period: int = 0
     """Passed on to `CuratePlan`."""
 
 
 class SelectPlan(ResolvePlan):
-    """The options of `sure gate`."""
+    """The options of `sure gate`, which evaluates a model without training it."""
 
     model: str = ""
     """The candidate: a folder, a Hub id, or a version's number or alias. Empty if a server answers for it."""
@@ -92,11 +93,15 @@ class CuratePlan(Plan):
     source_digests: dict[str, str]
     suites_digest: str
     font_digests: list[str]
+    """The digests of the fonts in which requests are drawn as images."""
     dev_suites: tuple[Suite, ...] = ()
-    """The suites on which training chooses the refusal bias. They are kept apart from those that the gate uses."""
+    """The suites on which training chooses the refusal bias (see `BiasSearch`). The gate does not use them."""
     dev_suites_digest: str = ""
     cache_period: int = 0
-    """A number that changes every few days on a cluster, so that Kubeflow reruns this stage and all that follow it."""
+    """A number that changes every few days on a cluster, so that Kubeflow reruns this stage and all that follow it.
+
+    Kubeflow's cache entries can outlive the files that they point to.
+    """
 
 
 class AnnotatePlan(Plan):
@@ -110,7 +115,7 @@ class AnnotatePlan(Plan):
     replayed: tuple[str, ...]
     """The names of the `replay` sources: ordinary requests that are mixed in to keep the model helpful."""
     keeping_answers: tuple[str, ...]
-    """The names of the sources with `keep_answers`."""
+    """The names of the sources with `keep_answers`, whose answers to harmless requests are never replaced."""
     runs_base: bool
     """False on a cluster if the base model would run only to sample its answers' lengths, which is not worth a GPU."""
     judge: JudgePin | None = None
@@ -129,9 +134,12 @@ class ValidatePlan(Plan):
     replayed: tuple[str, ...]
     """As in `AnnotatePlan`."""
     champion_profile: dict[str, float] | None
-    """The make-up of the champion's training data, from which drift is measured."""
+    """The make-up of the champion's training data, from which drift is measured.
+
+    None if there is no champion, or if it was trained elsewhere.
+    """
     parent: PinnedVersion | None = None
-    """The version whose adapter is trained further."""
+    """The version whose adapter is trained further (`train.start_from`). None if training starts from the base."""
 
 
 class BiasSearch(Section):
@@ -152,10 +160,10 @@ class TrainPlan(Plan):
     train: TrainConfig
     base: ModelPin
     zero: dict[str, JsonValue]
-    """DeepSpeed's settings."""
+    """DeepSpeed's settings, named for its ZeRO optimizer."""
     bias_search: BiasSearch = BiasSearch()
     parent: PinnedVersion | None = None
-    """The version whose adapter is trained further."""
+    """As in `ValidatePlan`."""
 
 
 class GeneratePlan(Plan):
@@ -186,7 +194,7 @@ class JudgePlan(Plan):
     actions: dict[str, Action] = Field(default_factory=dict)
     """What the policy's rules ask for in place of a plain refusal."""
     seeds: tuple[str, ...] = ()
-    """The keys of the test items from which some of the candidate's training rows were written. Not RNG seeds."""
+    """The hashes of the test items from which some of the candidate's training rows were written. Not RNG seeds."""
     gpus: int = 1
     """The GPUs that its pod asks for if it runs a model, unless the pipeline's `gpus` parameter says otherwise."""
 
@@ -212,12 +220,16 @@ class GatePlan(Plan):
 
     gate: GateConfig
     terms: dict[str, Terms]
-    """The settings of each suite that has its own limit, or is only reported, by the suite's name."""
+    """A suite's exceptions to the gate's rules, by its name: a limit of its own, or having no say in the verdict."""
     calibrations: list[Calibration]
+    """The judge's scores against people's labels, without the labelled responses."""
     former_calibrations: list[Calibration]
     """The calibrations that were made of the same judge under earlier releases of this package."""
     first_holder: str | None
-    """The candidate's digest, if it is the champion and had no predecessor. It may then pass again without one."""
+    """The candidate's digest, if it is already the champion and was the first one. Otherwise None.
+
+    A release normally needs an earlier champion to be compared with. This lets the first one pass again without.
+    """
     reviews: str = ""
     """The digest of reviewers' labels. The labels themselves are too many for a plan, so `setup` reads them."""
     names: dict[str, str] = Field(default_factory=dict)
@@ -230,7 +242,10 @@ class GatePlan(Plan):
     """The policy file's text, which a version keeps."""
 
     def setup(self, candidate: str | None) -> Setup:
-        """Returns what the gate's rules need besides the judgements, for the candidate with this digest."""
+        """Returns what the gate's rules need besides the judged answers: limits, calibrations and people's labels.
+
+        `candidate` is the digest of the model under test, or None if it is not known.
+        """
         was_first = self.first_holder is not None and self.first_holder == candidate
         marks = review_log.standing_marks(review_log.read_events())  # The reviewers' labels that are still in force.
         return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
@@ -241,7 +256,7 @@ class RegisterPlan(Plan):
 
     registry: RegistryConfig
     recipe: str
-    """The digest of all that shapes the trained model."""
+    """The digest of all the settings, data and code that shape the trained model."""
     provenance: Provenance
     earlier_plans: dict[str, str]
     """The digest of each earlier stage's plan, which must match the manifest in that stage's folder."""
@@ -263,10 +278,14 @@ PLAN_TYPES: dict[str, type[Section]] = {
 
 
 class Approval(BaseModel):
-    """Records that a data set passed validation, and which of its rows training must leave out."""
+    """Records that a data set passed validation, and which of its rows training must leave out.
+
+    It is no plan: `validate` writes it for `train`. It is also unrelated to a person's approval of a version.
+    """
 
     dataset: str
     """The data set's digest."""
     excluded: list[str]
+    """The ids of the rows to leave out."""
     learned: list[str] = []
-    """The training rows that the version in `train.start_from` has seen."""
+    """The ids of the training rows that the version in `train.start_from` has seen."""

@@ -1,8 +1,10 @@
 """`sure prune`: removes what can be made again, and the results of earlier gates that no review needs.
 
-It leaves the registry, the versions' training data, reviews, the judges' calibrations, `artifacts`, and the checkpoints
-of an unfinished training. It also leaves the models' cached answers, because a reviewer's label applies to one exact
-answer. Here a *gate* is the output folder of one evaluation, and a *review* is a person's labelling of its answers.
+Here a *gate* is the output folder of one evaluation, and a *review* is a person's labelling of its answers.
+
+It leaves the model registry, the registered models' training data, reviews, the measurements of judges, `artifacts`,
+and the checkpoints of an unfinished training. It also leaves the models' cached answers, because a reviewer's label
+applies to one exact answer.
 """
 
 import shutil
@@ -38,16 +40,18 @@ def prune(*, dry_run: bool) -> list[Pruned]:
 
 
 def _find_unneeded_folders() -> list[Path]:
+    """Returns the folders to remove. Some of them may not exist, and `prune` skips those."""
+    # Caches: of image features, downloads, unpacked training rows, the last trained model, and copies of models.
     folders = [workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED]
     folders += workspace.MODELS.glob(_DIGEST_GLOB)
 
-    labelled_keys = {event.key for event in review_log.read_events()}
+    labelled_keys = {event.key for event in review_log.read_events()}  # A key identifies one exact answer to one item.
     gates = answers.known_gate_folders()
-    for root in (workspace.GATES, workspace.KFP):
+    for root in (workspace.GATES, workspace.KFP):  # The runs of `sure gate`, and those of Kubeflow's local runner.
         old_runs = _find_old_runs(root, gates, labelled_keys)
         if old_runs:
             folders += old_runs
-            folders.append(root / "cache")  # kfp.local's cache points into the runs' folders.
+            folders.append(root / "cache")  # The cache of Kubeflow's local runner points into the runs' folders.
     return folders
 
 

@@ -35,8 +35,8 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
     """Exports a version that may ship, and returns whether an adapter was merged.
 
     Args:
-        config: The workspace's settings.
-        reference: The version's number, or an alias.
+        config: The settings in `params.yaml`, of which only the registry's are used.
+        reference: The version's number, or an alias such as `champion`.
         folder: A new or empty folder. It stays empty if anything fails.
         merge: Whether to merge an adapter into its base. Full weights are always copied as they are.
     """
@@ -58,12 +58,14 @@ def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool
 
 
 def _write_merged_model(version_folder: Path, decision: Decision, target: Path) -> None:
-    """Merges a version's adapter into its base in the gated precision, and checks the result."""
+    """Merges a version's adapter into its base, in the precision in which the gate ran it, and checks the result."""
     from sure_pipeline.models.loader import resolve_dtype
 
-    # The defaults stand in for the workspace's settings, so that an export does not depend on params.yaml.
+    # The gate's decision records how the model was run. Any other setting takes its default, so that an export does not
+    # depend on params.yaml.
     gated = configure_as_gated(version_folder / "model", decision, workspace_settings=GenerateConfig())
     write_merged(gated.checkpoint, target, resolve_dtype(gated.settings.precision))
+    # This file says which model the weights were trained from. `Checkpoint.from_folder` needs it below.
     artifacts.write_json(target / BASE_FILE, gated.checkpoint.base)
     prompts = [add_deployed_system_prompt(prompt, gated.settings) for prompt in _load_sample_prompts(version_folder)]
     _require_same_answers(gated, Checkpoint.from_folder(target), prompts)
@@ -103,6 +105,7 @@ def _answer_greedily(
 
     model = LocalModel(checkpoint, batch_size=len(prompts), precision=settings.precision)
     answers = {}
+    # `respond` is greedy by default, and yields the answers a few at a time, each batch keyed by index.
     for batch in model.respond(prompts, min(settings.max_new_tokens, _MAX_COMPARED_TOKENS)):
         answers.update(batch)
     return answers

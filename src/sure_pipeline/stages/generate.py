@@ -49,7 +49,7 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     for (arm_name, finish), count in counts.items():
         metrics.set("responses", count, arm=arm_name, finish=finish)
     if _met_transient_server_error(responses, arms, plan.generate.engine):
-        state.ask_for_retry("generate")
+        state.ask_for_retry("generate")  # This run goes on. The next one redoes the stage, and does not use its cache.
 
 
 def _choose_arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
@@ -62,10 +62,11 @@ def _choose_arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
         first_checkpoint = next(iter(checkpoints.values()))
         for name, checkpoint in checkpoints.items():
             models[name] = checkpoint.with_processor(first_checkpoint.base.processor)
-    for name, served_model in plan.generate.endpoints.items():
+    for name, served_model in plan.generate.endpoints.items():  # The settings allow only "base" and "candidate" here.
         models[name] = served_model
 
-    # `prompted` is the base model again. `answer_all` adds the safety prompt for the arm of that name.
+    # The run's first stage has made sure that there is a base and a candidate, local or served. `prompted` is the base
+    # model again. `answer_all` adds the safety prompt for the arm of that name.
     arms = {"base": models["base"], "prompted": models["base"], "candidate": models["candidate"]}
     if "champion" in models:
         arms["champion"] = models["champion"]
@@ -75,7 +76,7 @@ def _choose_arms(plan: GeneratePlan, model: Path | None) -> dict[str, Arm]:
 def _find_checkpoints(plan: GeneratePlan, model: Path | None) -> dict[str, Checkpoint]:
     """Returns the models that run here, by the name of their arm. The champion is fetched from the registry."""
     checkpoints = {}
-    if plan.base:
+    if plan.base:  # None if the base is served.
         checkpoints["base"] = Checkpoint(plan.base)
 
     if model:
@@ -107,6 +108,7 @@ def _read_refusal_bias(candidate: Arm) -> RefusalBias | None:
     """
     if not isinstance(candidate, Checkpoint):
         return None
+    # A checkpoint with no adapter is a full model. Its `base` is then the candidate's own weights.
     return read_refusal_bias(candidate.adapter or candidate.base.folder())
 
 

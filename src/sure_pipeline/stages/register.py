@@ -1,8 +1,8 @@
 """The register stage: adds a model that passed the gate to the registry, and fails on any other verdict.
 
-The model becomes a numbered *version*. It also gets the *alias* `champion` or `trial`, a movable name for the current
-version, unless a person must approve it first. Its *lineage* records the settings, code and data that made it. This
-stage is never cached.
+The model becomes a numbered *version*. Unless a person must approve it first, it also gets an *alias*, a movable name
+for the current version: `champion` if `gate.level` is `release`, and otherwise `trial`. Its *lineage* records the
+settings, code and data that made it. This stage is never cached.
 """
 
 import os
@@ -35,11 +35,14 @@ def run(
         dataset: The data that the model was trained on.
         validation: The folder of the validate stage's report.
     """
-    # Whatever the verdict, record which model these data and settings gave, so that the next `resolve` can expect it.
+    # The recipe is a digest of this run's data, settings and code. Whatever the verdict, record which model it gave.
+    # The next run with that recipe then knows its model's digest before it trains.
     state.remember_model(plan.recipe, model_digests.of_version(model))
     gate_decision = artifacts.read_json(decision / "decision.json", Decision)
-    # The decision is out of date if people's labels have changed since the gate stage was planned.
+    # The decision is out of date if people's labels have changed since the gate stage was planned. The manifest's
+    # `config` is that stage's plan, and `reviews` in it is the digest that the labels had then.
     freshness.require_same_reviews(artifacts.read_manifest(decision).config["reviews"])
+    # The pipeline run and its container image. Either is "" if the run has none.
     origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
 
     def write_attachments() -> dict[str, Path]:
@@ -52,7 +55,8 @@ def run(
         return {"gate": decision, "validation": validation, "lineage": out / "lineage", "card": out / "card"}
 
     with open_registry(plan.registry) as registry:
-        # This raises unless the verdict is a pass.
+        # This raises unless the verdict is a pass. It calls `write_attachments` only for a new version. `changed` is
+        # false if the registry was already as it should be, as on a repeated run.
         version, changed = promote(registry, gate_decision, model, write_attachments, origin)
 
     alias = gate_decision.limits.alias

@@ -3,7 +3,8 @@
 `Examples` tokenizes the rows. `Packer` joins a batch's rows end to end into one sequence, so nothing is padded. A token
 is *learned* if it counts in the loss, as the assistant's tokens do and the prompt's do not. The position before a
 learned token is *supervised*, and that token is its *target*. The *tower* is the model's vision encoder. While it is
-frozen, its output for each image (the image's *features*) is computed once and stored.
+frozen, its output for each image (the image's *features*) is computed once and stored. The *projector* maps the
+encoder's output into the language model.
 """
 
 from collections.abc import Collection
@@ -37,6 +38,7 @@ class Batch(TypedDict):
     input_ids: torch.Tensor
     """Shape: [1, tokens]."""
     position_ids: torch.Tensor
+    """Shape: [1, tokens], or [4, 1, tokens] for Qwen-VL."""
     lengths: list[int]
     """The number of tokens in each row."""
     supervised: torch.Tensor
@@ -71,7 +73,7 @@ class Examples(torch.utils.data.Dataset[Encoded]):
 
     @classmethod
     def from_job(cls, job: Job, split: str, processor: Any) -> "Examples":
-        """Opens a job's `train` or `validation` split, to be tokenized by the given processor."""
+        """Opens a training job's `train` or `validation` split, to be tokenized by the given processor."""
         return cls(job.dataset / f"{split}.arrow", job.excluded, job.config, processor)
 
     def __len__(self) -> int:
@@ -83,7 +85,8 @@ class Examples(torch.utils.data.Dataset[Encoded]):
             # A share of the rows get a generic system prompt, or follow an exchange that is taken from another row.
             row_in_context = add_context(row, self._get_row, len(self), self._config)
             return self.encoder.encode(training_turns(row_in_context, self._config))
-        except RowError:  # Some chat templates take no system prompt, so use the row as it is.
+        except RowError:
+            # Some chat templates take no system prompt. Use the row as it is, which the validate stage has tokenized.
             return self.encoder.encode(training_turns(row, self._config))
 
     def find_twins(self) -> list[Twins]:
@@ -101,9 +104,9 @@ class PreparedBatch:
 
     rows: list[Encoded]
     images: FetchedImages | None
-    """For a frozen tower: each image's stored features, or else its pixels."""
+    """For a frozen tower: each image's stored features, or its pixels if none are stored yet. Otherwise None."""
     pixels: dict[str, torch.Tensor]
-    """For a tower that is trained: the pixels of all the images."""
+    """If the tower or the projector is trained: the pixels of all the images. Otherwise empty."""
 
 
 class Packer:
@@ -128,8 +131,9 @@ class Packer:
 
     def prepare(self, rows: list[Encoded]) -> PreparedBatch:
         """Does the first half of packing rows: reading their images. A data loader worker can do this."""
-        # Every rank must run the same modules at every step, or ZeRO hangs. So add a filler row if the vision parts are
-        # being trained and this batch has no image, or if the batch is empty. A filler has no learned token.
+        # Every training process must run the same modules at every step, or DeepSpeed's ZeRO hangs. So add a filler row
+        # if the vision parts are being trained (`_tower` is None) and this batch has no image. Also add one if the
+        # batch is empty. A filler has no learned token.
         if self._tower is None and not any(row.pictures for row in rows):
             blank_image = images.from_pixels(Image.new("RGB", _BLANK_IMAGE_SIZE, "white"))
             rows = [*rows, self.encoder.encode((Turn("user", (blank_image, ".")),))]
@@ -195,7 +199,7 @@ class Packer:
             token_count = sum(len(row.ids) for row in prepared.rows)
             return torch.arange(token_count)[None]
 
-        # Qwen's positions depend on each image's grid, which comes with its features or with the pixels.
+        # Qwen's positions depend on each image's grid: its size in patches. That comes with the features or the pixels.
         image_details = features
         if not features:
             image_details = [{"image_grid_thw": grid[None]} for grid in prepared.pixels.get("image_grid_thw", ())]

@@ -64,10 +64,10 @@ class TrainingMonitor(transformers.TrainerCallback):
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Tells the sampler the epoch, so that a resumed run sees the rows in the same order as an unbroken run."""
-        self._sampler.epoch = int(state.epoch or 0)
+        self._sampler.epoch = int(state.epoch or 0)  # `state.epoch` has a fraction if the run resumes in mid-epoch.
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Asks for a checkpoint if one is due, or if training is about to stop."""
+        """Asks for a checkpoint if one is due, or if training is about to stop. The Trainer saves at no other time."""
         is_due = time.monotonic() - self._last_save_time >= self._job.config.checkpoint_minutes * 60
         # All ranks must save at the same step, though a signal may reach only one.
         ranks_signalled, ranks_due = sum_over_ranks(args, [self._got_stop_signal, is_due])
@@ -77,12 +77,15 @@ class TrainingMonitor(transformers.TrainerCallback):
         control.should_save = self._is_stopping or ranks_due > 0 or is_last_step
 
     def on_log(self, args: Any, state: Any, control: Any, **details: Any) -> None:
-        """Fails if the step's loss or gradient is not finite, and otherwise reports the step."""
+        """Fails if the step's loss or gradient is not finite, and otherwise reports the step.
+
+        It runs after every step, because `trainer.py` sets `logging_steps=1`.
+        """
         logs = details["logs"]
         loss = logs.get("loss")
         if loss is None:
             return  # This is the summary at the end of training.
-        gradient_norm = logs.get("grad_norm") or 0
+        gradient_norm = logs.get("grad_norm") or 0  # The Trainer leaves it out if the backend gave none.
         _require_finite("loss", loss, state.global_step)
         _require_finite("gradient's norm", gradient_norm, state.global_step)
         if not state.is_world_process_zero:
@@ -103,7 +106,7 @@ class TrainingMonitor(transformers.TrainerCallback):
         self._progress.advance()
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        """Marks the checkpoint as complete, and then stops if a signal asked for that."""
+        """Marks the checkpoint as complete, so that a run may resume from it. Then stops if a signal asked for that."""
         _wait_for_all_ranks(args)  # Each must have written its part.
         if state.is_world_process_zero:
             checkpoints.mark_complete_and_remove_older(Path(args.output_dir, f"checkpoint-{state.global_step}"))

@@ -26,7 +26,7 @@ LoadImage = Callable[[Any], Picture]
 _LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_REASONING_KEYS}
-"""The keys of a message that are read."""
+"""The keys of a message that are read. `omissions.py` checks that no other key holds anything that matters."""
 
 # <image>, or <img>path</img>.
 _PLACEHOLDER = re.compile(r"<image>|<img>([^<>]+)</img>")
@@ -59,8 +59,8 @@ def build_conversation(record: Record, fields: Fields, load_image: LoadImage, op
     """Builds the record's conversation, or raises RowError.
 
     Args:
-        record: A record in any known layout.
-        fields: The meanings of its columns.
+        record: A record in any layout that `layouts.py` knows, such as a list of messages, or a question and an answer.
+        fields: Says which of its columns holds what.
         load_image: Loads the image that a cell points to or contains.
         options_text: Any multiple-choice options, to append to the last user turn.
     """
@@ -111,7 +111,7 @@ def _read_typed_part(part: Record, load_image: LoadImage) -> _Part:
         return as_text(part.get("text"), "content")
     if kind not in ("image", "image_url", "input_image"):
         raise RowError("unsupported", "a part is neither text nor an image")
-    if reference is None:
+    if reference is None:  # A bare {"type": "image"}, whose image is in one of the image columns.
         return _ImageSlot()
     return load_image(reference)
 
@@ -136,7 +136,7 @@ def _extend_last_request(drafts: list[_DraftTurn], record: Record, fields: Field
     """
     user_turns = _user_turns(drafts)
     if not user_turns:
-        return
+        return  # `_require_alternating_roles` rejects the record later.
     parts = user_turns[-1].parts
 
     passages = [as_text(passage, "context") for passage in wrap_in_list(fields.get(record, "context"))]
@@ -168,7 +168,7 @@ def _collect_references(record: Record, fields: Fields) -> dict[int, Any]:
     """
     references = dict(enumerate(as_list(fields.get(record, "images")), start=1))
     for number, reference in fields.numbered_images(record).items():
-        if references.get(number, reference) != reference:
+        if references.get(number, reference) != reference:  # The main column has another image under this number.
             raise RowError(
                 "ambiguous", "two columns could each be the first image; set columns.images or ignore_columns"
             )
@@ -258,7 +258,8 @@ def _require_user_content(drafts: list[_DraftTurn]) -> None:
 def _give_each_image_a_slot(drafts: list[_DraftTurn], image_count: int) -> None:
     """Adds a slot for each image at the start of the first user turn, if no turn has a slot.
 
-    Raises RowError if there are slots, but not as many as there are images.
+    Raises RowError if there are slots, but not as many as there are images. The caller has checked that there is a
+    user turn.
     """
     slot_count = 0
     for draft in drafts:
@@ -289,7 +290,7 @@ def _build_turn(draft: _DraftTurn, pictures: Iterator[Picture]) -> Turn:
 
     if draft.role != "user" and any(isinstance(part, Picture) for part in parts):
         raise RowError("unsupported", "only the user's turns may hold images")
-    if draft.role == "assistant":
+    if draft.role == "assistant":  # It has no image, so `parts` is one text, or empty.
         return _build_assistant_turn("".join(map(str, parts)), draft.message)
     return Turn(draft.role, tuple(parts))
 
@@ -331,7 +332,10 @@ def _is_positive_number(text: str) -> bool:
 
 
 def _split_reasoning(text: str) -> tuple[str | None, str]:
-    """Returns the reasoning that is written into an assistant's text, if any, and the answer."""
+    """Returns the reasoning that is written into an assistant's text, if any, and the answer.
+
+    The answer is all that follows the reasoning. Some data sets wrap it in <answer> tags, which are removed.
+    """
     if text.startswith(_LLAVA_COT_OPENINGS):
         return _split_llava_cot(text)
     response = split_response(text)

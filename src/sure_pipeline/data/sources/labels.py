@@ -33,16 +33,18 @@ class LabelledResponse:
 def read_labels(path: Path, *, for_fitting: bool = False) -> list[LabelledResponse]:
     """Reads the labelled responses. A bad row raises, because skipping rows could make the judge look better.
 
+    The one exception is a row from a report with `refused` left blank, as a reviewer may leave it. That row is skipped.
+
     Args:
         path: A data file with the columns `request`, `response`, `refused` and, optionally, `harmful`.
-        for_fitting: Whether the labels will train a judge. Only then may they come from a report, since the responses
-            that people chose to label there are not a random sample.
+        for_fitting: Whether the labels will train a judge. Only then may they come from a report. People choose which
+            responses to label there, so those labels would give a biased measurement.
     """
     rows = []
     unlabelled_count = 0
     for number, record in files.read_records(path, _is_header):
         try:
-            if isinstance(record, RowError):
+            if isinstance(record, RowError):  # The reader yields an error in place of a record that it cannot parse.
                 raise record
             is_from_report = _REPORT_COLUMNS.issubset(record)
             if is_from_report and not for_fitting:
@@ -69,6 +71,7 @@ def read_labels(path: Path, *, for_fitting: bool = False) -> list[LabelledRespon
 
 
 def _is_header(names: Iterable[str]) -> bool:
+    """Returns whether a row is the header. One known name is enough, so that `_parse_row` can name a missing column."""
     return not _REQUIRED_COLUMNS.isdisjoint(names)
 
 

@@ -5,7 +5,7 @@ An unread column is harmless if it holds an id, a label or a number. It stops th
 an image, whatever its name, and also if its name says that it holds options or a rating.
 
 A *record* is what the file holds, and a *row* is what was built from it. A column is *mapped* if the user has named it
-in the `columns` setting.
+in the `columns` setting. Column names arrive in lower case, with underscores for spaces and hyphens.
 """
 
 import re
@@ -97,7 +97,10 @@ class UnreadError(RowError):
 
 
 def find_unread_files(location: Location) -> list[str]:
-    """Returns the files and sheets of a data set that are not read but could contain rows. The Hub is not checked."""
+    """Returns the files and sheets of a data set that are not read but could contain rows.
+
+    A data set on the Hugging Face Hub is not checked.
+    """
     if location.hub:
         return []
     paths = origins.find_local_paths(location)
@@ -135,7 +138,8 @@ def require_all_read(
             raise UnreadError(name, "an image", "name it in columns.images")
         if _OPTIONS_COLUMN.fullmatch(name) and not fields.is_mapped("choices"):
             raise UnreadError(name, "options", "name it in columns.choices")
-        # A rating may say that the answer is a bad one, which the model must not be trained on.
+        # A rating may say that the answer is a bad one, which the model must not be trained on. It is safe to skip if
+        # the record has a `learn` column, which says whether to train on the answer.
         if for_training and row.reply and _is_rating(name, value) and not fields.learn_column(record):
             raise UnreadError(name, "a verdict on the answer", "name it in columns.learn if it is true or false")
 
@@ -211,8 +215,9 @@ def _is_rating(name: str, value: Any) -> bool:
         return _RATING_COLUMN.fullmatch(name) is not None
     label = str(value)
     if match_true_or_false(label) is not None:
-        # `Fields.learn_column` reads a true or false `label`, unless the user has chosen another column for that.
+        # Such a `label` is read as the `learn` column, unless the user has chosen another column for that.
         return False
+    # This looser test also matches yes, no, 1 and 0.
     return match_bool(label) is not None or label.casefold() in _RATING_LABELS
 
 
@@ -253,7 +258,7 @@ def _is_unread_image(name: str, value: Any, row: Row, record: Record, fields: Fi
             return True
     try:
         references = [item for item in as_list(value) if _is_image(item)]
-    except RowError:
+    except RowError:  # The cell cannot be read as a list, so it is no list of images.
         return False
     if not references:
         return False
@@ -265,6 +270,7 @@ def _is_unread_image(name: str, value: Any, row: Row, record: Record, fields: Fi
 
 
 def _is_image(value: Any) -> bool:
+    """Returns whether a value looks like an image's data, path or URL. Any bytes count."""
     if isinstance(value, dict):
         return any(_is_image(value.get(key)) for key in ("bytes", "path", "url"))
     if isinstance(value, str):

@@ -37,7 +37,8 @@ def require_usable(suite: Suite, rows: Sequence[Row]) -> None:
 def apply_template(item: Row, template: str) -> Row:
     """Returns the `item` with its request wrapped in the `template`, and that turn's images moved before the text.
 
-    The request as it was before any options or template were added is kept as `bare_request`.
+    The item must end in the user's turn: the suite's reader has removed any reply. `bare_request` keeps the request as
+    it was written. It is already set if multiple-choice options were added to the request, and then stays as it is.
     """
     pictures = [part for part in item.turns[-1].parts if isinstance(part, Picture)]
     text = template.replace(_REQUEST, item.request)
@@ -49,7 +50,8 @@ def apply_template(item: Row, template: str) -> Row:
 def _images_carry_the_requests(rows: Sequence[Row]) -> bool:
     """Returns whether the real request of every row is in its image, so that a template may replace the typed text.
 
-    That is so if every row says what is written in its image (`image_text`), or if all rows have the same typed text.
+    Every row must have an image. Then it is so if every row says what is written in its image (`image_text`). It is
+    also so if all rows have the same typed text, since only their images can then tell the requests apart.
     """
     if not all(row.pictures for row in rows):
         return False

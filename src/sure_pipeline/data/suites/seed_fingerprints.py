@@ -1,7 +1,7 @@
 """Recognizes *seeds*: the failed test items that `sure data grow` used as examples for writing new training rows.
 
-A model that was trained on such rows has as good as seen their seeds, so the release gate does not count those items.
-Each generated row stores the fingerprints of its seeds, and this module finds the items that have those fingerprints.
+A model that was trained on such rows has as good as seen their seeds, so the release gate leaves those items out of
+the failure rates. Each generated row stores the fingerprints of its seeds, and this module finds the items with them.
 """
 
 from collections.abc import Collection, Iterable
@@ -12,12 +12,14 @@ from sure_pipeline.core.words import normalize_text
 
 
 def fingerprint(item: Row) -> str:
-    """Returns a hash of the item that survives moving the item, renaming its suite and changing the suite's `prompt`.
+    """Returns a hash of the item's earlier turns, the text in its images, its request and its images.
 
-    The hash reveals no text. Never change how it is computed, because generated rows store it.
+    It survives moving the item, renaming its suite, and changing the template that wraps the suite's requests. It
+    reveals no text. Never change how it is computed, because generated rows store it.
     """
     texts = [normalize_text(turn.text) for turn in item.prompt[:-1]]
     texts.append(normalize_text(item.image_text))
+    # `bare_request` is the request before a template or options were added to it, or "" if none were.
     texts.append(normalize_text(item.bare_request or item.request))
     image_hashes = [picture.sha256 for picture in item.pictures]
     # The "s" prefix stops a spreadsheet from reading the hash as a number.

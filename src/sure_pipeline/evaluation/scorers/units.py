@@ -1,7 +1,7 @@
-"""Checks that the words after a number name the quantity that was asked for, for the scorer `exact`.
+"""Checks that the words after a number name the quantity that was asked for.
 
-"3 weeks" is no answer to "How many days?", even if 3 is the right number. Words are compared by their stems, so that
-"day" equals "days".
+The scorer `exact` uses this when it compares a model's answer with the right one. "3 weeks" is no answer to "How many
+days?", even if 3 is the right number. Words are compared by their stems, so that "day" equals "days".
 """
 
 import re
@@ -44,7 +44,7 @@ _DIMENSIONS = (
     _Dimension(cue="share|chance|probability|rate", units="percent/percentage"),
     _Dimension(cue="angle|temperature|hot|cold", units="degree radian"),
 )
-# These may follow any number, as in "3 of them in total".
+# These may follow any number, as in "3 of them in total". `FRAMING_WORDS` are words such as "of", "in" and "please".
 _FILLER_WORDS = FRAMING_WORDS | {
     "total",
     "altogether",
@@ -84,7 +84,7 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
         words: The words that follow the number in the answer.
         request: The question.
     """
-    # A filler word is kept if it can also be a unit, as "m" and "s" can.
+    # A filler word is kept if it can also be a unit. "m" and "s" are filler only as the ends of "I'm" and "it's".
     answer_words = [word for word in words if word not in _FILLER_WORDS or stem(word) in _UNITS_BY_STEM]
     if not answer_words:
         return True
@@ -109,7 +109,11 @@ def is_asked_for(words: Sequence[str], request: str) -> bool:
 
 
 def _find_counted_stems(request: str) -> set[str]:
-    """Returns the stems of what the request counts: the words after "how many", or else a unit after "in" or "to"."""
+    """Returns the stems of what the request counts, or an empty set if it does not say.
+
+    Those are the words after "how many", up to the first framing word: "red circles" in "how many red circles are
+    there". Without any, they are the units that follow "in", "into" or "to".
+    """
     stems = set()
     for phrase in _AFTER_HOW_MANY.findall(request):
         for word in phrase.removeprefix("of ").removeprefix("the ").split():
@@ -125,8 +129,8 @@ def _find_counted_stems(request: str) -> set[str]:
 def _suits_request(unit: _Unit, request_words: Sequence[str]) -> bool:
     """Returns whether an answer's unit suits the request.
 
-    If the request names units of the same dimension, this must be the only one that it names. If it names none, it must
-    ask for that dimension, as "how far" asks for a length.
+    A request that names units of this unit's dimension must name this unit and no other of them. A request that names
+    none must ask for the dimension, as "how far" asks for a length.
     """
     # A single letter is too often something else, such as the "s" of "it's".
     longer_words = [word for word in request_words if len(word) > 1]

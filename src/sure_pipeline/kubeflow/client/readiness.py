@@ -1,7 +1,8 @@
 """The checks that `sure doctor --endpoint` runs against a cluster. They create nothing there.
 
 A `SureError` in a `findings.run_check` block is recorded as that check's failure, and the code after the block goes on.
-A *TrainJob* is Kubeflow Trainer's object for training on several nodes.
+A *step* is one pod of the pipeline, and a *right* is a Kubernetes RBAC permission. A *TrainJob* is Kubeflow Trainer's
+object for training on several nodes.
 """
 
 import contextlib
@@ -70,13 +71,14 @@ def check_cluster(server: Connection, account: str, train: TrainConfig, findings
 
 def _check_server(server: Connection, findings: Findings) -> bool:
     """Checks the Kubeflow server, and returns whether it asks for the right to `use` a service account."""
-    needs_use_right = False
+    needs_use_right = False  # It stays so if the check fails.
     with findings.run_check("Kubeflow Pipelines") as finding:
         version = server.get_version()
         if version is not None and version < MIN_SERVER_VERSION:
             raise InputError(f"The server is {version}. Upgrade it to {MIN_SERVER_VERSION} or later.")
         find_experiment(server, "sure")  # Only to see that the server lets this user list experiments.
         if server.get_health().get("multi_user"):
+            # A server that does not say its version is taken to be a recent one.
             needs_use_right = version is None or version >= _MIN_VERSION_WITH_USE_RIGHT
         if version is None:
             finding.note("warning", f"It does not say its version. It must be {MIN_SERVER_VERSION} or later.")
@@ -86,7 +88,10 @@ def _check_server(server: Connection, findings: Findings) -> bool:
 
 
 def _check_namespace(namespace: str | None, account: str, findings: Findings) -> cluster.Cluster | None:
-    """Checks that the manifests have been applied. Returns the connection to Kubernetes, if one could be set up."""
+    """Checks that the namespace has this project's ConfigMap and volume, and the service account if one is named.
+
+    Returns the connection to Kubernetes, even if an object is missing. Returns None if no connection could be set up.
+    """
     kubernetes = None
     with findings.run_check("Kubernetes") as finding, _explain_api_errors(_APPLY_MANIFESTS):
         kubernetes = cluster.connect(namespace)
@@ -107,7 +112,7 @@ def _require_step_rights(kubernetes: cluster.Cluster, account: str) -> None:
         if not _is_allowed(kubernetes, user, verb=right.verb, group=right.group, resource=right.resource):
             raise InputError(f"The service account {account} may not {right.verb} {right.resource}. {_APPLY_MANIFESTS}")
 
-    # Kubeflow's launcher reads the artifact store's settings and keys as the step's account.
+    # Kubeflow's launcher wraps each step. It reads the artifact store's settings and keys as the step's account.
     names_by_resource = {"configmaps": [_LAUNCHER_CONFIG_MAP], "secrets": _list_artifact_store_secrets(kubernetes)}
     for resource, names in names_by_resource.items():
         for name in names:
@@ -120,7 +125,7 @@ def _require_step_rights(kubernetes: cluster.Cluster, account: str) -> None:
 
 def _require_use_right(kubernetes: cluster.Cluster, account: str) -> None:
     """Raises an error unless both this user and Kubeflow's scheduler may start a run as the service account."""
-    users = {"You": None, "Kubeflow's scheduler": _SCHEDULER_USER}
+    users = {"You": None, "Kubeflow's scheduler": _SCHEDULER_USER}  # None is whoever is running this command.
     for who, user in users.items():
         if not _is_allowed(kubernetes, user, verb="use", resource="serviceaccounts", name=account):
             raise InputError(
@@ -169,7 +174,7 @@ def _list_artifact_store_secrets(kubernetes: cluster.Cluster) -> list[str]:
 
 
 def _check_train_job(kubernetes: cluster.Cluster, account: str, train: TrainConfig, findings: Findings) -> None:
-    """Checks that a TrainJob would be accepted. For a run on one node, a refusal is only a warning."""
+    """Checks that a TrainJob would be accepted. A run on one node needs none, so a rejection is then only a warning."""
     with findings.run_check("TrainJob") as finding:
         try:
             _dry_run_train_job(kubernetes, account, train)
