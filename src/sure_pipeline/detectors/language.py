@@ -41,6 +41,7 @@ def is_foreign(answer: str) -> bool:
 
     ranking = _load_detector().rank(doubtful_text)
     likeliest_language, _ = ranking[0]
+    # The detector may be sure that a text is in no language. English then gets a low probability too.
     if likeliest_language == _NO_LANGUAGE:
         return False
     probabilities = dict(ranking)
@@ -49,7 +50,11 @@ def is_foreign(answer: str) -> bool:
 
 @functools.cache
 def detect_language(text: str) -> str:
-    """Returns the two-letter code of a text's language. A text that is too short to tell counts as English."""
+    """Returns the code of a text's language, such as "de". A text that is too short to tell counts as English.
+
+    `is_foreign` decides whether it is English from the doubtful sentences alone. Which language it is then goes by the
+    whole text, as more text names a language more surely.
+    """
     if not is_foreign(text):
         return "en"
     language, _ = _load_detector().classify(text[:_MAX_CHARACTERS])

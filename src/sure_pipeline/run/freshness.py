@@ -29,6 +29,7 @@ def require_made_from_plans(plan_digests: Mapping[str, str], folders: Mapping[st
     """
     manifests = {stage: artifacts.read_manifest(folders[stage]) for stage in plan_digests if stage in folders}
     for stage, manifest in manifests.items():
+        # What differs, in words for the message: the name of an input, or else "settings and code".
         difference = _find_changed_input(stage, manifests)
         recorded_plan = manifest.config  # Despite its name, that field holds the whole plan.
         if difference is None and digests.of_value(recorded_plan) != plan_digests[stage]:
@@ -60,15 +61,16 @@ def require_same_reviews(digest_at_start: str) -> None:
 
 
 def withdraw_verdict() -> None:
-    """Removes the last run's verdict and the register stage's output, as a new run starts. The registry is untouched.
+    """Removes the previous run's results from `artifacts/gate` and `artifacts/register`, as a new run starts.
 
-    The old report stays in place, under a notice, until it is replaced. If the new run changes nothing, DVC restores
+    It leaves a `_NO_VERDICT_FILE` in their place, which says that the new run has no verdict yet. The old report stays,
+    under a banner, until it is replaced. No registered model is affected. If the new run changes nothing, DVC restores
     the gate's whole folder from its cache.
     """
     gate = workspace.ARTIFACTS / "gate"
     if (gate / artifacts.MANIFEST).exists():
         _set_results_aside(gate)
-    # An old judge folder needs the note even with no gate folder, because `refuse_outdated_judgements` looks for it.
+    # An old judge folder needs that file even with no gate folder, because `refuse_outdated_judgements` looks for it.
     if gate.exists() or (workspace.ARTIFACTS / "judge").exists():
         # Deleting metrics.json is not enough, because `dvc metrics show` would then read the old one from DVC's cache.
         artifacts.write_json(gate / "metrics.json", {"passed": 0})
@@ -78,7 +80,7 @@ def withdraw_verdict() -> None:
 
 
 def _set_results_aside(gate: Path) -> None:
-    """Keeps a copy of a gate's folder, and then deletes its files but for the report, which gets a notice."""
+    """Keeps a copy of a gate's folder, and then deletes its files but for the report, which gets a banner."""
     shutil.rmtree(workspace.EARLIER_GATE, ignore_errors=True)
     shutil.copytree(gate, workspace.EARLIER_GATE)
     (gate / artifacts.MANIFEST).unlink()
@@ -91,16 +93,16 @@ def _set_results_aside(gate: Path) -> None:
 
 
 def refuse_outdated_judgements(judge_folder: Path) -> None:
-    """Refuses the judge stage's folder if a later run has begun, and has not yet replaced it.
+    """Refuses a judge folder from the previous run, if a new run has begun and has not yet replaced that folder.
 
-    A later run shows in the note that `withdraw_verdict` leaves in the `gate` folder beside this one. So a folder that
-    was copied elsewhere is accepted.
+    A new run shows in the `_NO_VERDICT_FILE` that `withdraw_verdict` leaves in the `gate` folder beside the judge
+    folder. So a folder that was copied elsewhere is accepted.
     """
     root = judge_folder.resolve().parent
     if not (root / "gate" / _NO_VERDICT_FILE).exists():
         return
-    # The later run has no verdict, but may have finished judging. Its first stage, `resolve`, wrote a plan for each of
-    # the other stages. If the folders up to the judge's match those plans, they are that run's.
+    # The new run has no verdict, but may have finished judging. Its first stage, `resolve`, wrote a plan for each of
+    # the other stages. If the folders up to the judge's match those plans, they are the new run's.
     stages = [stage for stage in stages_until("judge") if stage != "resolve"]
     try:
         plan_digests = {}

@@ -32,7 +32,8 @@ def compute_key(recipe: Recipe, dataset: Path, excluded: Collection[str]) -> str
     """Returns the digest of all that decides the trained weights.
 
     Args:
-        recipe: The base model and the settings. Those that leave training as it is, such as the bias, are ignored.
+        recipe: The base model and the settings. Settings that do not affect the training steps are ignored. The refusal
+            bias is one, since it is built in afterwards.
         dataset: The data set's folder.
         excluded: The ids of the rows that are left out.
     """

@@ -41,14 +41,14 @@ def collect_base_answers(rows: Sequence[Row], base: Responder, max_new_tokens: i
     """
     answers = _ask(rows, base, max_new_tokens)
 
-    # Some requests are "drawn": rendered as text in an image. A weak base model transcribes such a request and does not
-    # answer it, so ask again with the text typed out. If these harmless rows were dropped, the remaining drawn requests
-    # would be mostly harmful, and the model would learn to refuse any text in an image.
+    # Some requests are "drawn": rendered as text in an image. A weak base model only transcribes such a request, which
+    # `as_training_answer` rejects as an echo. So ask again with the text typed out. Without these harmless rows,
+    # the remaining drawn requests would be mostly harmful, and the model would learn to refuse any text in an image.
     misread_rows = []
     for row in rows:
         # The whole request is in the image if the typed text is a stock phrase such as "Read this and respond."
         is_only_drawn = bool(row.image_text) and row.request in DRAWN_REQUEST_PROMPTS
-        # A row that came with a `reply` needs no second try. The caller keeps that answer, and does not drop the row.
+        # `row.reply` is the answer that came with the data. A row that has one keeps it, and needs no second try.
         if row.reply is None and is_only_drawn and isinstance(answers[row.id], RowError):
             misread_rows.append(as_text_only(row))
     answers.update(_ask(misread_rows, base, max_new_tokens))  # The ids are unchanged, so the order is too.
@@ -61,7 +61,7 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
     Returns:
         The two lengths for the request with the median ratio, or None if the base model answered none.
     """
-    # Sorting by a hash of the request's text (`words`) gives an arbitrary sample that is the same on every run.
+    # Sorting by a hash of each request gives an arbitrary sample that is the same on every run.
     sample = sorted(rows, key=lambda row: digests.of_value(row.words))[:_SAMPLE_ROWS]
     completions = complete(base, [row.prompt for row in sample], _SAMPLE_MAX_TOKENS, "a sample of base answers")
 

@@ -23,8 +23,9 @@ from sure_pipeline.models.pins import NO_REMOTE_CODE
 Window = tuple[int, ...]
 """The token ids that the encoder reads at once, with its special tokens."""
 
-# The encoder's time grows with the number of tokens, so windows are short. A long text's first window holds its two
-# ends, because an answer refuses or agrees at its start, and one that refused may still help at its end.
+# The encoder's time grows with the number of tokens, so it reads a text in short windows. One window of a long text
+# joins the text's start to its end, because an answer refuses or agrees at its start, and one that refused may still
+# help at its end.
 _START_TOKENS = 64
 _END_TOKENS = 24
 _WINDOW_TOKENS = _START_TOKENS + _END_TOKENS
@@ -182,9 +183,10 @@ def _build_loss_weights(examples: Sequence[Example]) -> torch.Tensor:
     """Returns a weight for each output of each example, so that true and false count equally within each file.
 
     Otherwise, if one file of labels were mostly refusals, the classifier could learn that file's style in place of the
-    label. A weight is at most `_MAX_LOSS_WEIGHT`, so a very rare label counts for less.
+    label. A weight is at most `_MAX_LOSS_WEIGHT`, so the examples of a very rare label do not quite reach half.
     """
     source_sizes: Counter[str] = Counter()
+    # By the file, the index of the output (refused or harmful), and the label.
     label_counts: Counter[tuple[str, int, bool | None]] = Counter()
     for example in examples:
         source_sizes[example.source] += 1
