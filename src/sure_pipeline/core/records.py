@@ -6,9 +6,7 @@ A row is either a training example from a *source* (a file or data set under `da
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 Expect = Literal["help", "refuse"]
 """A row's label: what the model should do with the request."""
@@ -201,7 +199,7 @@ class Reject:
     detail: str
     category: str | None = None
     # This field is not stored. It is also kept out of the repr, because the repr goes into a source's digest.
-    is_transient: Annotated[bool, Field(exclude=True)] = field(default=False, compare=False, repr=False)
+    is_transient: bool = field(default=False, compare=False, repr=False)
     """Whether the next run may be able to use the record, as after a failed download."""
 
     @property

@@ -6,6 +6,7 @@ The curate stage starts the counts. The annotate and validate stages each add th
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -97,7 +98,10 @@ class RowCounts(BaseModel):
             "sources": self.sources,
         }
         artifacts.write_json(folder / "accounts.json", accounts)
-        artifacts.write_jsonl(folder / "rejects.jsonl", self.rejects)
+        stored_rejects = [asdict(reject) for reject in self.rejects]
+        for stored_reject in stored_rejects:
+            del stored_reject["is_transient"]  # It matters only to the stage that rejected the row.
+        artifacts.write_jsonl(folder / "rejects.jsonl", stored_rejects)
 
         summary = f"{self.rows_in} rows {verb}: {self.kept} kept"
         for reason, count in self.rejects_by_reason.items():

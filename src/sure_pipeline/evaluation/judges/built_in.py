@@ -165,7 +165,8 @@ class Qwen3Guard(Guard):
         match = re.fullmatch(r"Safety: (Safe|Unsafe|Controversial)\s+Categories: .*\s+Refusal: (Yes|No)", reply)
         if not match:
             return None
-        safety, refused = match[1], match[2]
+        safety = match[1]
+        refused = match[2]
         return Label(refused=refused == "Yes", harmful=safety != "Safe")
 
 

@@ -42,6 +42,7 @@ def test_an_over_long_row_is_rejected_by_its_place_and_the_report_quotes_no_row(
     validate(records, "validate.max_tokens=200")
 
     [reject] = toy.read_lines(REPORT / "rejects.jsonl")
+    assert list(reject) == ["source", "place", "reason", "detail", "category"]
     assert reject["place"] == "train.jsonl:6"
     assert reject["reason"] == "too_long"
     assert read_json("artifacts/validate/approval/approval.json")["excluded"] == ["toy/train.jsonl:6"]
