@@ -32,7 +32,7 @@ _PATTERNS = (
 _CREDENTIAL = re.compile("|".join(_PATTERNS), re.IGNORECASE)
 # The settings whose keys the user chooses freely, and which are passed on to another system. Only inside these is a
 # key's name checked. The text of a value is checked everywhere.
-_FREE_FORM_SETTINGS = ("extra_body", "processor", "deepspeed_config")
+_FREE_FORM_SETTINGS = ("extra_body", "processor", "deepspeed_config", "kwargs")
 
 
 def redact(text: str) -> str:

@@ -52,6 +52,10 @@ def judge(**more):
             {"model": {"name": "m", "processor": {"max_pixels": 9}}},
             {"model": {"name": "m", "processor": {"token": "CANARY"}}},
         ),
+        (
+            {"validate": {"expectations": [{"type": "t", "kwargs": {"column": "token"}}]}},
+            {"validate": {"expectations": [{"type": "t", "kwargs": {"password": "CANARY"}}]}},
+        ),
     ],
 )
 def test_settings_that_hold_a_credential_are_refused_without_showing_it(sound, secret):
