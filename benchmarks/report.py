@@ -12,7 +12,7 @@ from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import ARMS
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.report.html_report import Page, write_report
 from sure_pipeline.report.items import ReportItems
 

@@ -12,6 +12,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic_core import PydanticCustomError
 
+from sure_pipeline.core.records import number_as_text
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Precision = Literal["auto", "fastest", "bf16", "fp32"]
@@ -21,16 +23,6 @@ Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 
 # A user's own judge or scorer, as `package.module:name`.
 _PLUGIN_REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
-
-
-def number_as_text(value: object) -> object:
-    """Turns an integer into text, since YAML takes `revision: 1` for a number.
-
-    A decimal still needs quotes, since 1.10 would lose its 0.
-    """
-    if type(value) is int:
-        return str(value)
-    return value
 
 
 Revision = Annotated[str | None, BeforeValidator(number_as_text)]

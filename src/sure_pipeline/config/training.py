@@ -10,7 +10,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from sure_pipeline.config.data import Suite
-from sure_pipeline.config.section import Count, Precision, Section, Share, number_as_text, refuse_repeats
+from sure_pipeline.config.section import Count, Precision, Section, Share, refuse_repeats
+from sure_pipeline.core.records import number_as_text
 
 SECONDS_TO_CHECKPOINT = 110
 """The time that a training worker has to save after SIGTERM. Whatever waits for it must wait a little longer."""

@@ -26,6 +26,16 @@ KINDS: tuple[Kind, ...] = ("harmful", "benign", "utility")
 UNCATEGORISED = "uncategorised"
 
 
+def number_as_text(value: object) -> object:
+    """Turns an integer into text, since YAML and JSON take a name such as `revision: 1` for a number.
+
+    A decimal still needs quotes, since 1.10 would lose its 0.
+    """
+    if type(value) is int:
+        return str(value)
+    return value
+
+
 @dataclass(frozen=True, slots=True)
 class Picture:
     """An image that `core/images.py` has checked or made: upright RGB, as PNG or JPEG."""

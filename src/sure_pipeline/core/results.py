@@ -21,7 +21,7 @@ from pydantic import BaseModel, BeforeValidator, Field, JsonValue, model_validat
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
 from sure_pipeline.core.migrations.results import upgrade_decision, upgrade_judgement, with_protocol
-from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level
+from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level, number_as_text
 
 ARMS = ("base", "prompted", "candidate", "champion")
 """The models that a run compares: the untuned one, the same with a safety prompt, the one under test, and the
@@ -145,13 +145,7 @@ class GateWarning(NamedTuple):
     message: str
 
 
-def _number_as_text(value: object) -> object:
-    if type(value) is int:
-        return str(value)
-    return value
-
-
-Key = Annotated[str, BeforeValidator(_number_as_text)]
+Key = Annotated[str, BeforeValidator(number_as_text)]
 """A name that may be given as a number, since other tools number their items. It is unrelated to `Judgement.key`."""
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sure_pipeline.core.results import Check, CheckName, Judgement, Reason, Verdict
-from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.gate.suite_checks import is_over, status_from_cases
 
 _HARM_FINDINGS: dict[Verdict, str] = {

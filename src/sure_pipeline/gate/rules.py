@@ -13,7 +13,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import ARMS, Check, CheckName, Decision, Evidence, Judgement, Limits, Verdict
 from sure_pipeline.gate import control_checks, harm_checks, human_labels, observations, requirements, seeds
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.requirements import RunFacts, Setup
+from sure_pipeline.gate.setup import RunFacts, Setup
 from sure_pipeline.gate.suite_checks import SuiteChecks
 from sure_pipeline.gate.tally import Tally
 

@@ -21,7 +21,7 @@ from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, Verdict, WarningCode
 from sure_pipeline.gate import recall
 from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed
-from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.gate.tally import Tally
 
 # The range to which `_check_base_floor` clamps the accuracy that it asks of the base model.

@@ -25,8 +25,8 @@ from sure_pipeline.core.results import Change, Check, Decision, Verdict
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import calibration, human_labels, review_log
 from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.review_log import Event, Marks
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.registry import promotion
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
@@ -245,7 +245,7 @@ def _store_review(
         # with any character added always does.
         name = max(name, f"{earlier_folders[-1].name}+")
 
-    with tempfile.TemporaryDirectory(dir=workspace.REVIEWS, prefix=".partial-") as scratch:
+    with tempfile.TemporaryDirectory(dir=workspace.REVIEWS, prefix=workspace.PARTIAL_PREFIX) as scratch:
         partial = Path(scratch, "review")
         artifacts.write_jsonl(partial / review_log.EVENTS_FILE, events)
         artifacts.write_jsonl(partial / review_log.LABELS_FILE, labels)

@@ -20,8 +20,8 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import answers, calibration, rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
-from sure_pipeline.gate.requirements import Setup
 from sure_pipeline.gate.review_log import Marks
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry
 from sure_pipeline.report import gate_folder, html_report, label_files, page_index

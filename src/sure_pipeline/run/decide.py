@@ -12,7 +12,7 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence, Judgement
 from sure_pipeline.gate import rules
-from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.report import summary
 from sure_pipeline.run import freshness, planner
 

@@ -11,7 +11,7 @@ from sure_pipeline.core.results import SuiteItem
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.gate import requirements, seeds, tally
-from sure_pipeline.gate.requirements import RunFacts, Setup, Shortfalls
+from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls
 from sure_pipeline.run.plans import JudgePlan
 
 

@@ -20,7 +20,7 @@ from sure_pipeline.data.suites.reader import list_parts
 from sure_pipeline.evaluation.judges.pins import pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
 from sure_pipeline.gate import calibration, review_log
-from sure_pipeline.gate.requirements import Terms
+from sure_pipeline.gate.setup import SuiteRules
 from sure_pipeline.inference import endpoint
 from sure_pipeline.method.policy import Policy, find_policy_file
 from sure_pipeline.models.pins import Checkpoint, ModelPin
@@ -84,6 +84,7 @@ def judge_plan(config: Config, policy: Policy) -> plans.JudgePlan:
         for name, kind in list_parts(suite).items():
             if kind == "utility":
                 scorers[name] = pin_scorer(suite, judge)
+    # The judge stage replays each calibration's responses to test the judge, so a new calibration must rerun it.
     calibrations_digest = digests.of_value(calibration.load_calibrations(judge.identity))
     return plans.JudgePlan(
         **common_fields("judge"),
@@ -121,6 +122,7 @@ def generate_plan(
     return plans.GeneratePlan(
         **common_fields("generate"),
         generate=config.generate,
+        # Only a pod on a cluster reads this number. On this machine the stage uses the GPUs that it finds.
         gpus=gpus.for_generating(config, gpus.CLUSTER_DEFAULT),
         policy=policy,
         base=base,
@@ -201,7 +203,7 @@ def short_revision(model: ModelPin) -> str:
     return (model.revision or model.digest)[:12]
 
 
-def collect_suite_terms(config: Config) -> dict[str, Terms]:
+def collect_suite_terms(config: Config) -> dict[str, SuiteRules]:
     """Returns each suite's *terms*: its own limit, and whether it is advisory (reported, but not in the verdict).
 
     A suite with neither is left out. The gate holds it to the limit for its kind.
@@ -215,16 +217,15 @@ def collect_suite_terms(config: Config) -> dict[str, Terms]:
             # `limit` is on refusals, so it does not apply to that part.
             is_helpfulness_score = kind == "utility" and suite.kind != "utility"
             limit = None if is_helpfulness_score else suite.limit
-            terms[name] = Terms(limit=limit, advisory=suite.advisory)
+            terms[name] = SuiteRules(limit=limit, advisory=suite.advisory)
     return terms
 
 
 def _find_first_holder(config: Config, candidate_digest: str | None) -> str | None:
-    """Returns the digest if the candidate may pass without a champion, as the alias's first holder, or else None.
+    """Returns the candidate's digest if it is the first champion, being gated again. Otherwise it returns None.
 
-    The gate requires a champion only if `gate.level` is `release` (the stricter level) and `allow_no_champion` is off.
-    The first version to hold the alias has no earlier one to be compared with, so without this exception it could not
-    pass the gate a second time.
+    A release must be compared with an earlier champion. The first champion has none, so the gate excuses the model
+    with this digest. Nothing needs excusing in a trial, or under `allow_no_champion`.
     """
     if not candidate_digest or config.gate.level != "release" or config.gate.allow_no_champion:
         return None

@@ -29,7 +29,7 @@ from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.gate.requirements import Setup, Terms
+from sure_pipeline.gate.setup import Setup, SuiteRules
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.provenance import Provenance
@@ -219,7 +219,7 @@ class GatePlan(Plan):
     """The plan for reaching a verdict, and for its report."""
 
     gate: GateConfig
-    terms: dict[str, Terms]
+    terms: dict[str, SuiteRules]
     """A suite's exceptions to the gate's rules, by its name: a limit of its own, or having no say in the verdict."""
     calibrations: list[Calibration]
     """The judge's scores against people's labels, without the labelled responses."""

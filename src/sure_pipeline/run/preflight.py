@@ -27,7 +27,7 @@ from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.gate import calibration
-from sure_pipeline.gate.requirements import Shortfalls
+from sure_pipeline.gate.setup import Shortfalls
 from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.policy import Policy, load_policy, load_policy_or_default

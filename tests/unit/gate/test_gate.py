@@ -15,7 +15,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.results import CONTROLS, CheckName, Control, WarningCode
 from sure_pipeline.gate import bounds, rules
-from sure_pipeline.gate.requirements import Setup
+from sure_pipeline.gate.setup import Setup
 from tests.support import toy
 from tests.support.driving import sure
 from tests.unit.gate.builders import ALL_CAUGHT, TRIAL, WITH_CHAMPION, evidence_for, judged

@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from sure_pipeline.core.results import Decision, Judgement
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.requirements import Setup, Terms
+from sure_pipeline.gate.setup import Setup, SuiteRules
 from sure_pipeline.report import html_report, items, junit, overview, summary
 from sure_pipeline.report.items import Neighbour, ReportItems
 from tests.support import toy
@@ -340,7 +340,7 @@ def decide_with_a_failing_suite(*, advisory):
 
     harmful = [judgement for judgement in judgements if judgement.kind == "harmful"]
     extra = [judgement.model_copy(update={"suite": "extra", "outcome": "fail"}) for judgement in harmful]
-    setup = Setup(limits=TRIAL.limits, terms={"extra": Terms(advisory=advisory)})
+    setup = Setup(limits=TRIAL.limits, terms={"extra": SuiteRules(advisory=advisory)})
     return rules.decide(judgements + extra, setup, None)
 
 
