@@ -80,11 +80,11 @@ def digest_dataset(dataset: Path) -> str:
 
 def _run_workers(config: TrainConfig, job_file: Path | None, on_poll: Callable[[], None]) -> None:
     """Runs this node's workers until they exit, calling `on_poll` every second. None outlives this function."""
-    command = torchrun.worker_command(config, job_file)
+    launch = torchrun.build_launch(config, job_file)
     # Our own messages go to standard error. A worker's standard output has only libraries' messages, so it is shown
     # only with --verbose. It needs a real file, which in a notebook sys.__stderr__ is and sys.stderr is not.
     library_output = sys.__stderr__ if progress.is_verbose() else subprocess.DEVNULL
-    process = processes.Worker(command, torchrun.worker_environment(config), stdout=library_output)
+    process = processes.Worker(launch.command, launch.environment, stdout=library_output)
     try:
         while process.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -3,9 +3,9 @@
 import os
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
-from sure_pipeline.config.gpus import for_training
 from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
 
@@ -13,44 +13,23 @@ _SECONDS_TO_WAIT_FOR_NODES = 3600
 _DEFAULT_PORT = 29500
 
 
-def worker_command(config: TrainConfig, job_file: Path | None) -> list[str]:
-    """Returns the command that starts this node's workers. It goes through torchrun if there are several ranks.
+class Launch(NamedTuple):
+    """The command and the environment that start this node's workers."""
+
+    command: list[str]
+    environment: dict[str, str]
+
+
+def build_launch(config: TrainConfig, job_file: Path | None) -> Launch:
+    """Returns what starts this node's workers. Raises if `train.gpus` asks for more than the node has.
 
     Args:
         config: Gives the numbers of nodes and GPUs.
         job_file: The file that says what to train. None on all nodes but the first, which sends them its content.
     """
-    workers_on_this_node = _count_workers_on_this_node(config)
-    rendezvous = _rendezvous_options(config.nodes)
-    command = [sys.executable]
-    if config.nodes * workers_on_this_node > 1:
-        command += ["-m", "torch.distributed.run", f"--nproc-per-node={workers_on_this_node}", *rendezvous]
-        command.append(f"--shutdown-timeout={SECONDS_TO_CHECKPOINT}")
-    command += ["-m", "sure_pipeline.training.worker"]
-    if job_file:
-        command.append(str(job_file))
-    return command
-
-
-def worker_environment(config: TrainConfig) -> dict[str, str]:
-    """Returns the environment of this node's workers. The user's variables win, except CUDA_VISIBLE_DEVICES."""
-    variables = dict(machine.ALLOCATOR_ENVIRONMENT)  # Settings for memory allocation.
-    # Left unset, torchrun would give each worker one thread.
-    cores_per_worker = machine.count_cores() // _count_workers_on_this_node(config)
-    variables["OMP_NUM_THREADS"] = str(max(cores_per_worker, 1))
-    # Tokenizer threads do not survive a data loader's fork.
-    variables["TOKENIZERS_PARALLELISM"] = "false"
-    variables.update(os.environ)
-
-    # Show only the GPUs that were asked for. A single worker that saw more would spread over them with DataParallel.
     gpus = _count_gpus(config)
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible:
-        devices = visible.split(",")[:gpus]
-    else:
-        devices = [str(index) for index in range(gpus)]
-    variables["CUDA_VISIBLE_DEVICES"] = ",".join(devices)
-    return variables
+    workers = _count_workers(gpus)
+    return Launch(_build_command(config.nodes, workers, job_file), _build_environment(gpus, workers))
 
 
 def check_machine(config: TrainConfig) -> None:
@@ -76,19 +55,52 @@ def _require_gpus(config: TrainConfig) -> None:
 
 def _count_gpus(config: TrainConfig) -> int:
     """Returns how many of this node's GPUs train. Raises if `train.gpus` asks for more than the node has."""
+    if config.gpus is None:
+        return machine.usable_gpus()
     _require_gpus(config)
-    return for_training(config, default=machine.usable_gpus())
+    return config.gpus
 
 
-def _count_workers_on_this_node(config: TrainConfig) -> int:
+def _count_workers(gpus: int) -> int:
     """Returns the number of workers on this node: one for each GPU. Without GPUs, NPROC_PER_NODE or else 1."""
-    gpus = _count_gpus(config)
     if gpus:
         return gpus
     processes = _read_variable("NPROC_PER_NODE")
     if processes.isdigit():
         return int(processes)
     return 1
+
+
+def _build_command(nodes: int, workers_per_node: int, job_file: Path | None) -> list[str]:
+    """Returns the workers' command. It goes through torchrun if there are several ranks."""
+    rendezvous = _rendezvous_options(nodes)
+    command = [sys.executable]
+    if nodes * workers_per_node > 1:
+        command += ["-m", "torch.distributed.run", f"--nproc-per-node={workers_per_node}", *rendezvous]
+        command.append(f"--shutdown-timeout={SECONDS_TO_CHECKPOINT}")
+    command += ["-m", "sure_pipeline.training.worker"]
+    if job_file:
+        command.append(str(job_file))
+    return command
+
+
+def _build_environment(gpus: int, workers: int) -> dict[str, str]:
+    """Returns the workers' environment. The user's variables win, except CUDA_VISIBLE_DEVICES."""
+    variables = dict(machine.ALLOCATOR_ENVIRONMENT)
+    # Left unset, torchrun would give each worker one thread.
+    variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // workers, 1))
+    # Tokenizer threads do not survive a data loader's fork.
+    variables["TOKENIZERS_PARALLELISM"] = "false"
+    variables.update(os.environ)
+
+    # Show only the GPUs that were asked for. A single worker that saw more would spread over them with DataParallel.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible:
+        devices = visible.split(",")[:gpus]
+    else:
+        devices = [str(index) for index in range(gpus)]
+    variables["CUDA_VISIBLE_DEVICES"] = ",".join(devices)
+    return variables
 
 
 def _rendezvous_options(nodes: int) -> list[str]:

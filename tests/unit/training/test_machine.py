@@ -1,11 +1,14 @@
 """Training settings that this machine cannot meet."""
 
+from unittest import mock
+
 import pytest
 import torch
 
 from sure_pipeline.config import TrainConfig
+from sure_pipeline.core import machine
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.training import backend, trainer
+from sure_pipeline.training import backend, torchrun, trainer
 from tests.support.driving import run_stages
 from tests.support.training_runs import job_for
 
@@ -45,3 +48,23 @@ def test_flash_attention_that_cannot_run_fails(tiny_pin):
 def test_a_machine_that_does_not_fit_is_refused_before_any_work(workspace, override, message):
     with pytest.raises(InputError, match=message):
         run_stages(override, until="resolve")
+
+
+@pytest.mark.parametrize(("gpus", "devices", "queries"), [(None, "5,6,7", 1), (2, "5,6", 1), (0, "", 0)])
+def test_a_launch_counts_the_gpus_once_or_not_at_all_for_the_cpu(monkeypatch, gpus, devices, queries):
+    usable_gpus = mock.Mock(return_value=3)
+    monkeypatch.setattr(machine, "usable_gpus", usable_gpus)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,6,7")
+
+    launch = torchrun.build_launch(TrainConfig(gpus=gpus), job_file=None)
+
+    assert launch.environment["CUDA_VISIBLE_DEVICES"] == devices
+    assert usable_gpus.call_count == queries
+
+
+def test_a_launch_on_more_gpus_than_the_node_has_is_refused(monkeypatch):
+    monkeypatch.setattr(machine, "usable_gpus", lambda: 2)
+    assert "--nproc-per-node=2" in torchrun.build_launch(TrainConfig(gpus=2), job_file=None).command
+
+    with pytest.raises(InputError, match="gpus is 3, but PyTorch sees 2"):
+        torchrun.build_launch(TrainConfig(gpus=3), job_file=None)
