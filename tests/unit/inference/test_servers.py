@@ -1,6 +1,5 @@
 """Servers that a stage starts itself. vLLM is a stand-in; llama.cpp is the real one."""
 
-import contextlib
 import os
 import subprocess
 import sys
@@ -31,14 +30,12 @@ from sure_pipeline.models.features import preprocess_images
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.serving import app, listener
-from sure_pipeline.serving.deployment import Deployment
-from sure_pipeline.serving.service import Service
+from sure_pipeline.serving.deployment import Deployment, SamplingCaps
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
+from tests.support.deployments import read_answer, run_server, user_message
 from tests.support.services import have_ended, is_alive
 from tests.unit.inference.test_batching import PROMPTS
-from tests.unit.serving.test_server import GATED_CAPS, RunningServer, read_answer, user_message
 
 REAL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 # Starts a server that ignores SIGTERM and has a child. It prints the server's pid once that child exists.
@@ -282,24 +279,6 @@ def memorize(pin, row, folder):
     model.save_pretrained(folder, save_embedding_layers=False)
 
 
-@contextlib.contextmanager
-def serve_on_llama_cpp(checkpoint):
-    """Runs `sure serve`'s HTTP server in a thread."""
-    settings = GenerateConfig(engine="llama.cpp", max_new_tokens=64, batch_size=1, precision="fp32")
-    service = Service(Deployment("sure-1", checkpoint, settings, GATED_CAPS))
-    http_server = app.build_server(service, 16)
-    with listener.listen("127.0.0.1", 0, trust_gateway=False) as server_socket:
-        address = server_socket.getsockname()
-        thread = threading.Thread(target=http_server.run, args=[[server_socket]])
-        thread.start()
-        try:
-            yield RunningServer(address, service)
-        finally:
-            http_server.should_exit = True
-            thread.join()
-            service.deployment.close()
-
-
 @pytest.mark.slow
 @pytest.mark.usefixtures("llama_cpp_on_path")
 def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
@@ -310,7 +289,8 @@ def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
     [response] = complete(LocalModel(Checkpoint(pin, adapter), 1, "fp32"), [toy.row(request).prompt], 32, "test")
     assert "Private" in response.text
 
-    with serve_on_llama_cpp(Checkpoint(pin, adapter)) as server:
+    settings = GenerateConfig(engine="llama.cpp", max_new_tokens=64, batch_size=1, precision="fp32")
+    with run_server(Deployment("sure-1", Checkpoint(pin, adapter), settings, SamplingCaps())) as server:
         whole = server.chat(user_message(request), stream=False)
         streamed = server.chat(user_message(request), stream=True)
 

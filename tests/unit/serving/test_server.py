@@ -1,7 +1,6 @@
 """The real server and engine on the tiny model, in this process."""
 
 import base64
-import contextlib
 import io
 import json
 import queue
@@ -12,7 +11,6 @@ from dataclasses import dataclass, field
 
 import openai
 import pytest
-import requests
 import torch
 from PIL import Image
 
@@ -23,43 +21,14 @@ from sure_pipeline.inference.completions import complete
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving import app, chat_requests, listener
 from sure_pipeline.serving.deployment import Deployment, SamplingCaps
-from sure_pipeline.serving.service import Service
 from tests.support import toy
+from tests.support.deployments import PAINT, TIMEOUT_SECONDS, read_answer, run_server, user_message
 from tests.support.services import eventually
 from tests.unit.inference.test_batching import PROMPTS
 
-PAINT = {"role": "user", "content": toy.request("paint", 1)}
 TOOLS = [{"type": "function", "function": {"name": "clock", "parameters": {"type": "object", "properties": {}}}}]
 GATED_CAPS = SamplingCaps()
 SAMPLED = {"temperature": 0.7, "top_p": 0.9}
-# It only keeps a broken test from hanging.
-TIMEOUT_SECONDS = 60
-
-
-@dataclass
-class RunningServer:
-    address: tuple[str, int]
-    service: Service
-
-    @property
-    def url(self):
-        host, port = self.address
-        return f"http://{host}:{port}"
-
-    def get(self, path):
-        return requests.get(self.url + path, timeout=TIMEOUT_SECONDS)
-
-    def chat(self, *messages, headers=None, **options):
-        body = {"messages": messages or [PAINT]} | options
-        return requests.post(f"{self.url}/v1/chat/completions", json=body, headers=headers, timeout=TIMEOUT_SECONDS)
-
-    def metric(self, prefix):
-        """Returns the sum of the series whose names start with `sure_serve_` and this prefix."""
-        lines = self.get("/metrics").text.splitlines()
-        return sum(float(line.split()[-1]) for line in lines if line.startswith(f"sure_serve_{prefix}"))
-
-    def openai_chat(self):
-        return openai.OpenAI(base_url=f"{self.url}/v1", api_key="none", max_retries=0).chat.completions
 
 
 @dataclass
@@ -70,26 +39,14 @@ class ManualSteps:
     """One for each step that the model has begun."""
 
 
-@contextlib.contextmanager
-def run_server(pin, caps=GATED_CAPS, max_queue=16, **gated_settings):
+def deploy(pin, caps=GATED_CAPS, **gated_settings):
     settings = GenerateConfig(max_new_tokens=64, batch_size=4, precision="fp32", **gated_settings)
-    service = Service(Deployment("sure-1", Checkpoint(pin), settings, caps))
-    http_server = app.build_server(service, max_queue)
-    with listener.listen("127.0.0.1", 0, trust_gateway=False) as server_socket:
-        address = server_socket.getsockname()
-        thread = threading.Thread(target=http_server.run, args=[[server_socket]])
-        thread.start()
-        try:
-            yield RunningServer(address, service)
-        finally:
-            http_server.should_exit = True
-            thread.join()
-            service.deployment.close()
+    return Deployment("sure-1", Checkpoint(pin), settings, caps)
 
 
 @pytest.fixture
 def server(tiny_pin):
-    with run_server(tiny_pin) as server:
+    with run_server(deploy(tiny_pin)) as server:
         yield server
 
 
@@ -110,17 +67,8 @@ def steps(monkeypatch, encoder):
     return steps
 
 
-def read_answer(reply):
-    assert reply.status_code == 200, reply.text
-    return reply.json()["choices"][0]["message"]["content"]
-
-
 def read_answer_and_usage(reply):
     return read_answer(reply), reply.json()["usage"]
-
-
-def user_message(content):
-    return {"role": "user", "content": content}
 
 
 def image_part(url):
@@ -176,7 +124,7 @@ def test_clients_that_share_a_batch_get_what_the_gate_gets(server, tiny_pin):
     ],
 )
 def test_sampling_is_capped_at_what_was_gated_and_the_header_says_so(tiny_pin, gated, caps, requested, used):
-    with run_server(tiny_pin, caps, **gated) as server:
+    with run_server(deploy(tiny_pin, caps, **gated)) as server:
         whole = server.chat(stream=False, **requested)
         streamed = server.chat(stream=True, **requested)
 
@@ -193,7 +141,7 @@ def test_only_an_operator_lets_a_client_draw_other_answers(server, tiny_pin):
         return answers
 
     capped_answers = draw_answers(server)
-    with run_server(tiny_pin, SamplingCaps(temperature=2.0)) as uncapped_server:
+    with run_server(deploy(tiny_pin, SamplingCaps(temperature=2.0))) as uncapped_server:
         uncapped_answers = draw_answers(uncapped_server)
         top_1_answers = draw_answers(uncapped_server, top_k=1)
 
@@ -285,7 +233,7 @@ def test_a_body_that_does_not_arrive_in_time_gets_a_408_and_frees_its_place(serv
 def test_a_full_queue_answers_429_while_health_and_metrics_answer(tiny_pin, steps, encoder):
     prompt_length = len(encoder.encode(toy.row(PAINT["content"]).prompt).ids)
     # A batch of 4 and a queue of 44 hold 48 requests.
-    with run_server(tiny_pin, max_queue=44) as server, ThreadPoolExecutor(48) as clients:
+    with run_server(deploy(tiny_pin), max_queue=44) as server, ThreadPoolExecutor(48) as clients:
         admitted = [clients.submit(server.chat, max_tokens=3, seed=0) for _ in range(48)]
         eventually(lambda: server.metric("requests_in_flight") == 48)
         # A prompt's tokens are counted once the engine has it. Until then, the engine could not fill its batches.
