@@ -79,7 +79,7 @@ def schedule(
     action: Annotated[Action, typer.Argument(help="`set` needs --image and --cron.")] = Action.set,
     image: Image = "",
     cron: Annotated[str, typer.Option(metavar="EXPR", help="Five fields: minute, hour, day, month, weekday.")] = "",
-    name: Annotated[str, typer.Option(help="`set` replaces a recurring run of this name.")] = "sure-retrain",
+    name: Annotated[str, typer.Option(help="`set` replaces its own recurring run of this name.")] = "sure-retrain",
     namespace: Namespace = None,
     token: Token = None,
     token_file: TokenFile = None,

@@ -1,5 +1,6 @@
 """Creates, lists, pauses and deletes schedules, which Kubeflow Pipelines calls *recurring runs*, on its server."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,9 +11,12 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.upload import RunRequest, upload_and_get_run_fields
 
-# The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule. The
-# prefix tells these, *ours*, apart from other recurring runs, and the digest shows whether a schedule has changed.
+# The description of each schedule that `sure schedule` creates is this prefix and a digest of the schedule. That form
+# tells these, *ours*, apart from other recurring runs, and the digest shows whether a schedule has changed. Earlier
+# releases wrote the same form, so changing it would disown their schedules.
 _DESCRIPTION_PREFIX = "sure schedule "
+_DIGEST_LENGTH = 16
+_OUR_DESCRIPTION = re.compile(_DESCRIPTION_PREFIX + "[0-9a-f]" * _DIGEST_LENGTH)
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,22 @@ class Schedules:
         """Creates, keeps or replaces a schedule, and returns which it did.
 
         An unchanged schedule is kept, and resumed if it is paused. A changed one is replaced, because Kubeflow cannot
-        edit a recurring run. Any other recurring run of this name is deleted, whoever created it.
+        edit a recurring run. One that `sure schedule` did not create is never touched. If only such a one has this
+        name, an error is raised before anything is uploaded.
 
         Args:
             request: What each run is started with.
             name: The schedule's name.
             cron: When to run, in Kubeflow's six fields: the seconds, and then cron's ordinary five.
         """
+        namesakes = [schedule for schedule in self._list_all() if schedule.display_name == name]
+        existing = [schedule for schedule in namesakes if _is_ours(schedule)]
+        if namesakes and not existing:
+            raise InputError(
+                f"A recurring run named {name} exists, and `sure schedule` did not create it. "
+                "Choose another --name, or delete that one in the Kubeflow UI."
+            )
+
         wanted = api.V2beta1RecurringRun(
             display_name=name,
             trigger=api.V2beta1Trigger(cron_schedule=api.V2beta1CronSchedule(cron=cron)),
@@ -53,8 +66,7 @@ class Schedules:
             mode="ENABLE",  # `mode` is what we ask for. The server reports the result as `status`: "ENABLED".
             **upload_and_get_run_fields(self._server, request),
         )
-        wanted.description = _DESCRIPTION_PREFIX + digests.of_value(wanted.to_dict())[:16]
-        existing = [schedule for schedule in self._list_all() if schedule.display_name == name]
+        wanted.description = _DESCRIPTION_PREFIX + digests.of_value(wanted.to_dict())[:_DIGEST_LENGTH]
         identical = [schedule for schedule in existing if schedule.description == wanted.description]
 
         # Create the new schedule before deleting the old one, so that a failure in between still leaves one.
@@ -123,12 +135,13 @@ class Schedules:
     def _list_ours(self) -> list[Any]:
         """Returns the recurring runs that `sure schedule` created."""
         self._server.get_health()  # Check the server first, because a login page would read as an empty list.
-        ours = []
-        for schedule in self._list_all():
-            if schedule.description and schedule.description.startswith(_DESCRIPTION_PREFIX):
-                ours.append(schedule)
-        return ours
+        return [schedule for schedule in self._list_all() if _is_ours(schedule)]
 
     def _list_all(self) -> list[Any]:
         method = self._service.recurring_run_service_list_recurring_runs
         return self._server.list_all(method, "recurring_runs", namespace=self._server.namespace, page_size=100)
+
+
+def _is_ours(schedule: Any) -> bool:
+    """Returns whether `sure schedule` created a recurring run."""
+    return _OUR_DESCRIPTION.fullmatch(schedule.description or "") is not None
