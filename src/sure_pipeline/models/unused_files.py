@@ -140,7 +140,8 @@ def _find_different_templates(adapter: Path, base: Path) -> list[str]:
     # `_read_templates` leaves out the base tokenizer's template if the base's processor has one. A trainer may still
     # have saved the tokenizer's template beside the adapter, so accept it too.
     tokenizer_template = _read_json(base / "tokenizer_config.json").get("chat_template")
-    base_templates.add(str(tokenizer_template).strip())  # With no template this adds "None", which matches nothing.
+    if tokenizer_template:
+        base_templates.add(_normalize_template(str(tokenizer_template)))
     return [name for name, template in _read_templates(adapter).items() if template not in base_templates]
 
 
@@ -157,7 +158,16 @@ def _read_templates(folder: Path) -> dict[str, str]:
     tokenizer_template = _read_json(folder / "tokenizer_config.json").get("chat_template")
     if tokenizer_template and not templates:
         templates["tokenizer_config.json"] = str(tokenizer_template)
-    return {name: template.replace("\r\n", "\n").strip() for name, template in templates.items()}
+    return {name: _normalize_template(template) for name, template in templates.items()}
+
+
+def _normalize_template(template: str) -> str:
+    """Returns a template in the form in which it is compared.
+
+    CRLF line ends make no difference to a prompt. transformers reads a .jinja file in text mode, which turns them into
+    LF, and Jinja does the same for a template that comes from JSON.
+    """
+    return template.replace("\r\n", "\n").strip()
 
 
 def _find_different_vocabularies(adapter: Path, base: Path) -> list[str]:

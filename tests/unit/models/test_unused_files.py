@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+from transformers.utils.chat_template_utils import render_jinja_template
 
 from sure_pipeline.config import GenerateConfig, ModelConfig
 from sure_pipeline.core.errors import InconclusiveError, InputError
 from sure_pipeline.evaluation.arms import answer_all
 from sure_pipeline.method.responses import split_response
-from sure_pipeline.models import loader
+from sure_pipeline.models import loader, unused_files
 from sure_pipeline.models.pins import BASE_FILE, Checkpoint, pin_vision_model
 from tests.support import bank, toy
 from tests.support.adapters import random_adapter
@@ -58,6 +59,37 @@ def test_a_file_beside_an_adapter_that_would_not_be_used_is_refused(adapter, tin
     result = gate(adapter, tiny_model)
     assert result.code == REFUSED
     assert name in result.err
+
+
+def save_template(file, template):
+    file.parent.mkdir(exist_ok=True)
+    if file.suffix == ".json":
+        file.write_text(json.dumps({"chat_template": template}))
+    else:
+        file.write_bytes(template.encode())
+
+
+@pytest.mark.parametrize("base_file", ["chat_template.jinja", "tokenizer_config.json"])
+@pytest.mark.parametrize("adapter_file", ["chat_template.jinja", "tokenizer_config.json"])
+@pytest.mark.parametrize(("base_end", "adapter_end"), [("\r\n", "\n"), ("\n", "\r\n"), ("\r\n", "\r\n")])
+def test_a_template_may_differ_from_its_bases_only_in_line_ends(base_file, adapter_file, base_end, adapter_end):
+    base = Path("base")
+    adapter = Path("tuned")
+    save_template(base / "chat_template.json", "The processor's own template")
+    save_template(base / base_file, f"User:{base_end}Assistant:")
+
+    save_template(adapter / adapter_file, f"User:{adapter_end}Assistant:")
+    unused_files.require_settings_of_base(adapter, base, image_options={})
+
+    save_template(adapter / adapter_file, f"User:{adapter_end}{adapter_end}Assistant:")
+    with pytest.raises(InputError, match="The chat template in"):
+        unused_files.require_settings_of_base(adapter, base, image_options={})
+
+
+def test_transformers_renders_a_templates_crlf_as_lf():
+    conversation = [{"role": "user", "content": "Why?"}]
+    [prompt], _ = render_jinja_template([conversation], chat_template="User:\r\nAssistant:")
+    assert prompt == "User:\nAssistant:"
 
 
 def test_an_adapters_own_image_option_is_refused_until_the_user_sets_it(adapter, tiny_model):
