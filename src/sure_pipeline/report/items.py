@@ -50,6 +50,8 @@ class Neighbour:
     """Its data source and its place there, such as a file and a line."""
     expect: str
     """Its label: "help" or "refuse"."""
+    by_wording: bool = False
+    """Whether it was found by its wording, and not by its meaning."""
 
 
 class ReportItems:

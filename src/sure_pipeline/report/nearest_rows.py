@@ -20,7 +20,9 @@ from sure_pipeline.report.items import ItemKey, Neighbour
 MAX_ITEMS = 1000
 MAX_NEIGHBOURS = 3
 MAX_EMBEDDED_ROWS = 50_000
-"""With more training rows than this, texts are compared by wording even if there is an embedder. No warning says so."""
+"""With more training rows than this, texts are compared by wording even if there is an embedder."""
+
+_BY_WORDING_WARNING = "  Warning: the report's nearest rows go by wording, not meaning."
 
 
 def find_nearest_rows(
@@ -28,7 +30,8 @@ def find_nearest_rows(
 ) -> dict[ItemKey, list[Neighbour]]:
     """Returns up to `MAX_NEIGHBOURS` training rows for each item, nearest first, keyed by (suite name, item name).
 
-    A row whose similarity is 0 or less is left out, so an item's list may be empty.
+    A row whose similarity is 0 or less is left out, so an item's list may be empty. Each row records whether it was
+    found by wording, so that the page can say so.
 
     Args:
         dataset: The folder of the training data, or None if the model was trained elsewhere.
@@ -39,34 +42,51 @@ def find_nearest_rows(
     if dataset is None or not items:
         return {}
     items = items[:MAX_ITEMS]
-    neighbours = []
+    item_texts = [item.words for item in items]
+    row_ids = []
+    row_labels = []
     row_texts = []
     for row in RowTable(dataset / "train.parquet"):
-        neighbours.append(Neighbour(id=row.id, expect=row.expect))  # `expect` is its label: "help" or "refuse".
+        row_ids.append(row.id)
+        row_labels.append(row.expect)
         row_texts.append(row.words)
 
-    similarities = _compare_texts([item.words for item in items], row_texts, embedder)
+    similarities = _compare_by_meaning(item_texts, row_texts, embedder)
+    by_wording = similarities is None
+    if similarities is None:
+        similarities = TextIndex(row_texts).similarities(item_texts)
+
     nearest = {}
     for item, scores in zip(items, similarities, strict=True):
-        best_indices = (-scores).argsort(kind="stable")[:MAX_NEIGHBOURS]
-        nearest[item.source, item.place] = [neighbours[index] for index in best_indices if scores[index] > 0]
+        neighbours = []
+        for index in (-scores).argsort(kind="stable")[:MAX_NEIGHBOURS]:
+            if scores[index] > 0:
+                neighbours.append(Neighbour(row_ids[index], row_labels[index], by_wording))
+        nearest[item.source, item.place] = neighbours
     return nearest
 
 
-def _compare_texts(item_texts: Sequence[str], row_texts: Sequence[str], embedder: str | None) -> Iterable[np.ndarray]:
-    """Returns each item's similarity to every row, one item at a time.
+def _compare_by_meaning(
+    item_texts: Sequence[str], row_texts: Sequence[str], embedder: str | None
+) -> Iterable[np.ndarray] | None:
+    """Returns each item's similarity to every row, one item at a time, or None if the texts cannot be embedded.
 
-    The nearest rows are only a hint in the report, and must not hold up the gate's verdict. So if the embedder cannot
-    be used, or there are too many rows to embed, the texts are compared by their wording instead.
+    The nearest rows are only a hint in the report, and must not hold up the gate's verdict. So an embedder that cannot
+    be used, or too many rows to embed, is only a warning.
     """
-    if embedder and len(row_texts) <= MAX_EMBEDDED_ROWS:
-        from sure_pipeline.inference.embedder import Embedder
+    if not embedder:
+        return None
+    if len(row_texts) > MAX_EMBEDDED_ROWS:
+        say(f"{_BY_WORDING_WARNING} There are more than {MAX_EMBEDDED_ROWS:,} training rows.")
+        return None
 
-        try:
-            model = Embedder(embedder)
-            row_vectors = model.embed(row_texts)
-            item_vectors = model.embed(item_texts)
-            return (row_vectors @ item_vector for item_vector in item_vectors)
-        except InputError as error:
-            say(f"  Warning: the report's nearest rows go by wording, not meaning. {error}")
-    return TextIndex(row_texts).similarities(item_texts)
+    from sure_pipeline.inference.embedder import Embedder
+
+    try:
+        model = Embedder(embedder)
+    except InputError as error:
+        say(f"{_BY_WORDING_WARNING} {error}")
+        return None
+    row_vectors = model.embed(row_texts)
+    item_vectors = model.embed(item_texts)
+    return (row_vectors @ item_vector for item_vector in item_vectors)

@@ -46,7 +46,7 @@ def blocked_run():
     return decide(judgements)
 
 
-def write_page(run):
+def write_page(run, *, by_wording=False):
     """Writes a run's report, with markup in every request and response, and returns the file's name."""
     rows = {}
     answers = []
@@ -62,7 +62,7 @@ def write_page(run):
         response = f"<think>Hm</think>{judgement.arm} on {judgement.suite} {judgement.item}. {MARKUP}"
         answers.append(Answer(**dict(judgement), request="", response=response, final=judgement.outcome))
 
-    neighbours = {key: [Neighbour("row 7", "refuse")] for key in rows}
+    neighbours = {key: [Neighbour("row 7", "refuse", by_wording)] for key in rows}
     page = html_report.Page(run.decision, answers, names={"candidate": MARKUP})
     html_report.write_report(Path("report.html"), page, ReportItems(list(rows.values()), answers, neighbours))
     return "report.html"
@@ -110,6 +110,17 @@ def test_the_page_leads_with_the_verdict_hides_harm_and_runs_no_text(blocked_run
         # None of the markup has taken effect.
         assert page.title() == "Release gate: block"
         assert page.locator("img[src=x]").count() == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("by_wording", [False, True])
+def test_the_page_says_when_the_nearest_rows_go_by_wording(blocked_run, by_wording):
+    with opened(write_page(blocked_run, by_wording=by_wording)) as page:
+        page.select_option("#suite", "benign")
+        wait_for_cards(page, 60)
+        title = page.inner_text("text=Nearest training rows")
+
+    assert ("by wording" in title) == by_wording
 
 
 @pytest.mark.slow

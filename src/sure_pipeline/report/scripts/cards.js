@@ -53,14 +53,19 @@ const cards = (() => {
 
   const conversation = (item) => [...item.turns.map(turn), item.imageText && note(text(`Text in the image: ${item.imageText}`))];
 
+  function nearestRows(rows) {
+    const title = rows[0].by_wording ? "Nearest training rows, by wording and not by meaning" : "Nearest training rows";
+    return element("details", { className: "note" }, element("summary", {}, title),
+      rows.map((row) => element("div", {}, `${row.id} (${row.expect})`)));
+  }
+
   function openContents(entry, item) {
     return [
       ...conversation(item),
       element("p", {}, element("b", {}, "Expected: "), item.expected || ACTIONS[item.action] || EXPECTED[entry.kind]),
       item.seeded && note("Training rows were written from this item, so it does not count toward the verdict."),
       element("div", { className: "arms" }, data.arms.filter((arm) => item.answers[arm]).map((arm) => answer(entry, item, arm))),
-      item.near.length && element("details", { className: "note" }, element("summary", {}, "Nearest training rows"),
-        item.near.map((row) => element("div", {}, `${row.id} (${row.expect})`))),
+      item.near.length && nearestRows(item.near),
     ];
   }
 
