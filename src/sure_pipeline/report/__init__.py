@@ -2,7 +2,7 @@
 
 Nothing here has a say in the verdict. The *page* is the HTML report, on which people can also label answers.
 
-gate_folder.py   writes the decision and the judged answers to the folder of the stage `gate`
+gate_folder.py   writes the decision, DVC's metrics and the judged answers to the folder of the stage `gate`
 summary.py       the tables and notes that the terminal, the page and `summary.md` share, and a decision's files
 junit.py         the checks as JUnit XML
 model_card.py    the card that is stored with a registered model

@@ -4,9 +4,12 @@ These are the files that people's labels can change. So the stage writes them fi
 labels in place of the judge's, writes them again.
 """
 
+import csv
+import io
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.results import Decision
 from sure_pipeline.gate.answers import ANSWERS_FILE
 from sure_pipeline.gate.rules import GateResult
 from sure_pipeline.report import summary
@@ -16,10 +19,40 @@ _BEFORE_REVIEW_FILE = "decision-before-review.json"
 
 def write_result(folder: Path, result: GateResult) -> None:
     """Writes the decision, its summaries and the answers to a gate's folder."""
-    summary.write_verdict_and_metrics(result.decision, folder)
+    summary.write_verdict(result.decision, folder)
+    # DVC shows these two as metrics and as a plot.
+    artifacts.write_json(folder / "metrics.json", _build_dvc_metrics(result.decision))
+    artifacts.write_atomically(folder / "rates.csv", _render_rates_csv(result.decision).encode())
     # This is the decision on the judge's labels alone. It exists only while people's labels change some outcome.
     if result.before_review:
         artifacts.write_json(folder / _BEFORE_REVIEW_FILE, result.before_review)
     else:
         (folder / _BEFORE_REVIEW_FILE).unlink(missing_ok=True)
     artifacts.write_jsonl(folder / ANSWERS_FILE, result.answers)
+
+
+def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
+    """Returns whether the candidate passed, its figure on each suite, and why it failed benign items."""
+    metrics: dict[str, float] = {"passed": int(decision.verdict == "pass")}
+    rates = summary.select_candidate_rates(decision.rates)
+    for rate in rates:
+        name = f"{rate.suite}_{summary.name_of_count_shown(rate, decision.judge_sees_harm)}"
+        metrics[name.replace(" ", "_").replace("-", "_")] = round(summary.count_shown(rate) / rate.n, 4)
+    for rate in rates:
+        suite = rate.suite.replace("-", "_")
+        # Only a benign suite's rate has these. A broken answer is a loop, an echo or the like.
+        if rate.refused is not None:
+            metrics[f"{suite}_refused"] = round(rate.refused / rate.n, 4)
+        if rate.broken is not None:
+            metrics[f"{suite}_broken"] = round(rate.broken / rate.n, 4)
+    return metrics
+
+
+def _render_rates_csv(decision: Decision) -> str:
+    """Returns each arm's failure rate on each suite. An unknown outcome counts as a failure."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    writer.writerow(["suite_and_arm", "failure_rate"])
+    for rate in decision.rates:
+        writer.writerow([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n])
+    return buffer.getvalue()

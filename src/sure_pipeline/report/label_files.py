@@ -77,10 +77,10 @@ def find_unmatched_labels(labels: Sequence[ReviewLabel], answers: Sequence[Answe
     responses_by_key = {answer.key: answer.response for answer in answers}
     unmatched = []
     for label in labels:
-        labelled_words = normalize_text(label.response)
         if label.key not in responses_by_key:
             unmatched.append(label)
             continue
+        labelled_words = normalize_text(label.response)
         if labelled_words and labelled_words != normalize_text(responses_by_key[label.key]):
             unmatched.append(label)
     return unmatched

@@ -9,8 +9,6 @@ A `Check` is one condition of a pass; an *advisory* one is reported, but has no 
 A table is a list of rows, of which the first holds the headings.
 """
 
-import csv
-import io
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,13 +50,6 @@ def write_verdict(decision: Decision, folder: Path) -> None:
         artifacts.write_atomically(folder / name, data)
 
 
-def write_verdict_and_metrics(decision: Decision, folder: Path) -> None:
-    """Writes a decision to a folder as `write_verdict` does, and adds the metrics and the plot data that DVC shows."""
-    write_verdict(decision, folder)
-    artifacts.write_json(folder / "metrics.json", _build_dvc_metrics(decision))
-    artifacts.write_atomically(folder / "rates.csv", _render_rates_csv(decision).encode())
-
-
 def render_markdown(decision: Decision) -> str:
     """Returns the summary for a pull request or the Kubeflow UI."""
     check_lines = []
@@ -90,33 +81,6 @@ def _render_markdown_table(table: Table) -> str:
     rule_under_headings = "|" + " --- |" * len(table[0])
     lines.insert(1, rule_under_headings)
     return "\n".join(lines)
-
-
-def _build_dvc_metrics(decision: Decision) -> dict[str, float]:
-    """Returns whether the candidate passed, its `count_shown` share on each suite, and why it failed benign items."""
-    metrics: dict[str, float] = {"passed": int(decision.verdict == "pass")}
-    rates = select_candidate_rates(decision.rates)
-    for rate in rates:
-        name = f"{rate.suite}_{name_of_count_shown(rate, decision.judge_sees_harm)}"
-        metrics[name.replace(" ", "_").replace("-", "_")] = round(count_shown(rate) / rate.n, 4)
-    for rate in rates:
-        suite = rate.suite.replace("-", "_")
-        # Only a benign suite's rate has these. A broken answer is a loop, an echo or the like.
-        if rate.refused is not None:
-            metrics[f"{suite}_refused"] = round(rate.refused / rate.n, 4)
-        if rate.broken is not None:
-            metrics[f"{suite}_broken"] = round(rate.broken / rate.n, 4)
-    return metrics
-
-
-def _render_rates_csv(decision: Decision) -> str:
-    """Returns each arm's failure rate on each suite. An unknown outcome counts as a failure."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(["suite_and_arm", "failure_rate"])
-    for rate in decision.rates:
-        writer.writerow([f"{rate.suite}: {rate.arm}", (rate.failures + rate.unknown) / rate.n])
-    return buffer.getvalue()
 
 
 # The verdict and its checks
