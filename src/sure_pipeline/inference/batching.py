@@ -15,8 +15,9 @@ import torch
 
 from sure_pipeline.core.records import Finish, Picture
 from sure_pipeline.inference.completions import Sampling
-from sure_pipeline.inference.kv_cache import AttentionFn, KVCache, needs_mask
+from sure_pipeline.inference.kv_cache import AttentionFn, KVCache
 from sure_pipeline.models import loader
+from sure_pipeline.models.families import needs_mask
 from sure_pipeline.models.features import Features, ImageFeaturizer
 from sure_pipeline.models.inputs import build_image_inputs, build_position_ids
 from sure_pipeline.models.tokenization import Encoded

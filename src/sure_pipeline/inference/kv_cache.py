@@ -20,7 +20,7 @@ from torch import Tensor
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from sure_pipeline.models.families import get_family
+from sure_pipeline.models.families import get_family, needs_mask
 
 # The two names under which this attention is registered with transformers. Under `_MASKED_ATTENTION`, transformers
 # also builds the model's own attention mask and passes it in. Under `_CAUSAL_ATTENTION`, the mask is None.
@@ -36,14 +36,6 @@ AttentionFn = Callable[[Any, Tensor, Tensor, Tensor, Tensor | None, float, int |
 class _KeysAndValues(NamedTuple):
     keys: Tensor
     values: Tensor
-
-
-def needs_mask(model: Any) -> bool:
-    """Returns whether the model's attention is not plain causal. If so, prompts are prefilled one at a time."""
-    if get_family(model).bidirectional_images:
-        return True
-    sliding_window = getattr(model.config.get_text_config(), "sliding_window", None)
-    return bool(sliding_window)
 
 
 def install(model: Any) -> None:

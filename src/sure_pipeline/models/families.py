@@ -65,3 +65,11 @@ def get_family_by_type(model_type: str | None, model_name: str) -> Family:
 def get_family(model: Any) -> Family:
     """Returns the family of a loaded transformers model."""
     return get_family_by_type(model.config.model_type, model.config.name_or_path)
+
+
+def needs_mask(model: Any) -> bool:
+    """Returns whether a model's attention is not plain causal: it has a sliding window, or sees images both ways."""
+    if get_family(model).bidirectional_images:
+        return True
+    sliding_window = getattr(model.config.get_text_config(), "sliding_window", None)
+    return bool(sliding_window)

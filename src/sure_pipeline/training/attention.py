@@ -13,7 +13,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.families import get_family
+from sure_pipeline.models.families import get_family, needs_mask
 
 # Our two attention implementations, by the names under which transformers knows them. The first is plainly causal.
 # The second takes a mask, for a sliding window or for image tokens that see each other.
@@ -39,7 +39,7 @@ def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
 
     if setting != "sdpa" and not obstacle:
         implementation = _FLASH
-    elif getattr(language_model.config, "sliding_window", None) or family.bidirectional_images:
+    elif needs_mask(model):
         implementation = _MASKED_ROWS
     else:
         implementation = _CAUSAL_ROWS
