@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from sure_pipeline.config import Config, Connection
 from sure_pipeline.doctor.hardware import Device, Hardware, measure_hardware
 from sure_pipeline.doctor.workload import ModelSize, Totals, Workload
+from sure_pipeline.training.job import uses_gradient_checkpointing
 
 # Fitted to the quickstart on a CPU. An efficiency is a fraction of the speed of a bare matrix multiplication.
 _TRAINING_EFFICIENCY = 0.45
@@ -43,7 +44,6 @@ _ACTIVATIONS_PER_NEURON = 2
 """The values that a token keeps for the backward pass, for each neuron that `_count_neurons` counts."""
 _SHARE_OF_ACTIVATIONS_KEPT = 0.1
 """The share of the activations that is still kept under gradient checkpointing."""
-_MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING = 2e9
 _LORA_WEIGHTS_PER_RANK_AND_NEURON = 3
 """LoRA adds `rank` weights for each of a matrix's outputs and for each of its inputs. This is a rough total."""
 
@@ -168,7 +168,7 @@ def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> flo
         passes = _PASSES_PER_TRAINED_WEIGHT
     else:
         passes = _PASSES_PER_FROZEN_WEIGHT  # LoRA's own weights are too few to count.
-    if _uses_gradient_checkpointing(config, work, device):
+    if uses_gradient_checkpointing(config.train, work.model.parameters, on_gpu=device.is_gpu):
         passes += 1  # The forward pass is repeated.
 
     layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
@@ -197,7 +197,7 @@ def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> floa
     batch_tokens = _LONG_BATCH_FACTOR * config.train.batch_size * tokens_per_row
     activations_per_token = _ACTIVATIONS_PER_NEURON * _count_neurons(model)
     activation_bytes = batch_tokens * activations_per_token * device.bytes_per_weight
-    if _uses_gradient_checkpointing(config, work, device):
+    if uses_gradient_checkpointing(config.train, work.model.parameters, on_gpu=device.is_gpu):
         activation_bytes *= _SHARE_OF_ACTIVATIONS_KEPT
     return _memory_with_model(parameters, device) + optimizer_bytes + activation_bytes
 
@@ -275,13 +275,6 @@ def _seconds_to_encode_images(work: Workload, device: Device, images: float) -> 
 
 def _seconds_on_server(connection: Connection, requests: float) -> float:
     return requests * _SECONDS_PER_SERVED_ANSWER / connection.concurrency
-
-
-def _uses_gradient_checkpointing(config: Config, work: Workload, device: Device) -> bool:
-    if config.train.gradient_checkpointing is not None:
-        return config.train.gradient_checkpointing
-    # The setting is unset, so apply the same default as training does.
-    return device.is_gpu and work.model.parameters >= _MIN_PARAMETERS_FOR_GRADIENT_CHECKPOINTING
 
 
 def _count_trained_weights(config: Config, work: Workload) -> float:

@@ -28,6 +28,8 @@ SETTINGS_WITHOUT_EFFECT = {
     "dev_suites",
     "start_from",
 }
+# Gradient checkpointing is the default from this size. Below it, activations fit on any GPU that holds the model.
+_MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 
 
 class Recipe(BaseModel):
@@ -114,3 +116,16 @@ class TrainingRecord(BaseModel):
 
 class StoppedError(SureError):
     """A signal stopped the training, after its last step was saved."""
+
+
+def uses_gradient_checkpointing(config: TrainConfig, parameters: int, *, on_gpu: bool) -> bool:
+    """Returns `train.gradient_checkpointing` or, if that is unset, its default for this model and device.
+
+    Args:
+        config: The settings for training.
+        parameters: The number of the model's parameters.
+        on_gpu: Whether it is trained on a GPU.
+    """
+    if config.gradient_checkpointing is not None:
+        return config.gradient_checkpointing
+    return on_gpu and parameters >= _MIN_PARAMETERS_FOR_CHECKPOINTING

@@ -29,15 +29,13 @@ from sure_pipeline.training import checkpoints, verification
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Batch, Examples, Packer
 from sure_pipeline.training.chunked_loss import ChunkedHead
-from sure_pipeline.training.job import Backend, Job, TrainingRecord
+from sure_pipeline.training.job import Backend, Job, TrainingRecord, uses_gradient_checkpointing
 from sure_pipeline.training.monitor import TrainingMonitor, sum_over_ranks
 from sure_pipeline.training.sampler import StepSampler
 from sure_pipeline.training.trainable import load_parent_adapter, make_trainable
 
 _WARMUP_SHARE = 0.05
 _LOADER_WORKERS_FOR_A_GPU = 2
-# Gradient checkpointing is the default from this size. Below it, activations fit on any GPU that holds the model.
-_MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 
 
 def train(job: Job, backend: Backend) -> None:
@@ -59,7 +57,8 @@ def train(job: Job, backend: Backend) -> None:
     # for each image is computed only once.
     processor = loader.load_processor(job.base)
     model = loader.load_base(job.base, weights_dtype)
-    gradient_checkpointing = _uses_gradient_checkpointing(config, model)
+    on_gpu = loader.device().type == "cuda"
+    gradient_checkpointing = uses_gradient_checkpointing(config, model.num_parameters(), on_gpu=on_gpu)
     if zero_stage == 3:
         # Under ZeRO-3 the model is loaded twice. All ranks must run a sharded module together, but they get different
         # images. So each rank strips this first, unsharded copy down to the vision parts, which it can then run alone.
@@ -265,12 +264,6 @@ def _ignore_stop_signals(_loader_id: int) -> None:
     """Makes a data loader worker ignore torchrun's signals, because its rank needs it to finish the step and save."""
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_IGN)
-
-
-def _uses_gradient_checkpointing(config: TrainConfig, model: Any) -> bool:
-    if config.gradient_checkpointing is not None:
-        return config.gradient_checkpointing
-    return bool(loader.device().type == "cuda" and model.num_parameters() >= _MIN_PARAMETERS_FOR_CHECKPOINTING)
 
 
 def _build_arguments(
