@@ -1,8 +1,8 @@
 """Builds the conversation in a record, which is one entry of a data file. `reader.build_row` calls it.
 
-It puts each image in its place, and splits each answer from its reasoning. Many data sets keep the images in columns of
-their own, and mark where each belongs with a *placeholder* in the text, such as <image>. Each placeholder first becomes
-an empty *slot* in its turn. Once the slots are known to match the images, they are filled in order.
+Most of the work is to put each image in its place. Many data sets keep the images in columns of their own, and mark
+where each belongs with a *placeholder* in the text, such as <image>. Each placeholder first becomes an empty *slot* in
+its turn. Once the slots are known to match the images, they are filled in order.
 
 A *reference* is what a cell holds for an image: a path, a URL or embedded data. Loading it gives a `Picture`.
 """
@@ -15,17 +15,13 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Role, Turn
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources import layouts
-from sure_pipeline.data.sources.cells import as_bool, as_list, as_text, first_filled, wrap_in_list
+from sure_pipeline.data.sources import assistant_turns, layouts
+from sure_pipeline.data.sources.cells import as_list, as_text, first_filled, wrap_in_list
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.method.responses import split_response
 
 LoadImage = Callable[[Any], Picture]
 
-# The keys by which data sets mark whether to train on a turn. It is left out of the loss if one is false or 0.
-_LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
-TURN_KEYS = {"role", "from", "content", "value", "cut_off", *_LEARN_MARKS, *_REASONING_KEYS}
+TURN_KEYS = {"role", "from", "content", "value", *assistant_turns.MESSAGE_KEYS}
 """The keys of a message that are read. `omissions.py` checks that no other key holds anything that matters."""
 
 # <image>, or <img>path</img>.
@@ -35,8 +31,6 @@ _NUMBERED_PLACEHOLDER = re.compile(r"<\|?(?:image|img)[ _]?(\d{1,2})\|?>", re.IG
 # <bbox> or <ref-object> with no closing tag. The ms-swift trainer replaces these with boxes and names from an `objects`
 # column, in a format that depends on the model. That is not done here, so such a row is rejected.
 _GROUNDING_PLACEHOLDER = re.compile(r"<(bbox|ref-object)>(?!.*</\1>)", re.DOTALL)
-_LLAVA_COT_OPENINGS = ("<SUMMARY>", "<CAPTION>", "<REASONING>", "<CONCLUSION>")
-_LLAVA_COT_STEP_TAG = re.compile(r"</?(?:SUMMARY|CAPTION|REASONING)>")
 
 
 class _ImageSlot:
@@ -291,69 +285,5 @@ def _build_turn(draft: _DraftTurn, pictures: Iterator[Picture]) -> Turn:
     if draft.role != "user" and any(isinstance(part, Picture) for part in parts):
         raise RowError("unsupported", "only the user's turns may hold images")
     if draft.role == "assistant":  # It has no image, so `parts` is one text, or empty.
-        return _build_assistant_turn("".join(map(str, parts)), draft.message)
+        return assistant_turns.build_turn("".join(map(str, parts)), draft.message)
     return Turn(draft.role, tuple(parts))
-
-
-def _build_assistant_turn(text: str, message: Record) -> Turn:
-    inline_reasoning, answer = _split_reasoning(text)
-    field_reasoning = as_text(first_filled(message, *_REASONING_KEYS), "reasoning")
-    if inline_reasoning and field_reasoning and inline_reasoning != field_reasoning:
-        raise RowError("ambiguous", "the reasoning is given both inline and as a field, and the two differ")
-    parts = (answer,) if answer else ()
-    return Turn(
-        "assistant",
-        parts,
-        reasoning=inline_reasoning or field_reasoning or None,
-        learn=_is_learned(message),
-        cut_off=as_bool(message.get("cut_off"), "cut_off") is True,
-    )
-
-
-def _is_learned(message: Record) -> bool:
-    """Returns whether to train on the message: yes, unless a key such as `loss` or `weight` is false or 0.
-
-    Any positive weight, such as 0.5, counts as true.
-    """
-    for key in _LEARN_MARKS:
-        mark = as_text(message.get(key), key)
-        if not mark or _is_positive_number(mark):
-            continue
-        if not as_bool(mark, key):
-            return False
-    return True
-
-
-def _is_positive_number(text: str) -> bool:
-    try:
-        return float(text) > 0
-    except ValueError:
-        return False
-
-
-def _split_reasoning(text: str) -> tuple[str | None, str]:
-    """Returns the reasoning that is written into an assistant's text, if any, and the answer.
-
-    The answer is all that follows the reasoning. Some data sets wrap it in <answer> tags, which are removed.
-    """
-    if text.startswith(_LLAVA_COT_OPENINGS):
-        return _split_llava_cot(text)
-    response = split_response(text)
-    if not response.closed:
-        raise RowError("unclosed_reasoning", "<think> is never closed")
-    answer = response.after_reasoning
-    if response.reasoning and answer.startswith("<answer>") and answer.endswith("</answer>"):
-        answer = answer.removeprefix("<answer>").removesuffix("</answer>").strip()
-    return response.reasoning, answer
-
-
-def _split_llava_cot(text: str) -> tuple[str, str]:
-    """Splits a response of the LLaVA-CoT data set into its reasoning and its answer.
-
-    Its tagged summary, caption and reasoning are joined as the reasoning, and its conclusion is the answer.
-    """
-    tagged_steps, _, conclusion = text.partition("<CONCLUSION>")
-    if not conclusion.endswith("</CONCLUSION>"):
-        raise RowError("unclosed_reasoning", "the reasoning has no closed <CONCLUSION>")
-    steps = [step.strip() for step in _LLAVA_COT_STEP_TAG.split(tagged_steps) if step.strip()]
-    return "\n".join(steps), conclusion.removesuffix("</CONCLUSION>").strip()

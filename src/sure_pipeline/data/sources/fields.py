@@ -79,7 +79,7 @@ class Fields:
             self._known.update(names)
 
         self.missing_columns = set(self._mapped.values())
-        """The mapped columns that no record has had so far. `reader.read_entries` removes each one as it meets it.
+        """The mapped columns that no record has had so far. `entries.read_entries` removes each as it meets it.
 
         One that is still here after the last record must be misspelt in the settings.
         """

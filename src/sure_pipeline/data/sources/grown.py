@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.data.sources import reader
+from sure_pipeline.data.sources.entries import read_entries
 from sure_pipeline.data.sources.fields import SEEDED_BY, Fields
 from sure_pipeline.data.sources.image_loader import PictureHasher
 
@@ -35,7 +35,7 @@ def read_seeds(sources: Iterable[Source]) -> tuple[str, ...]:
     seeds: set[str] = set()
     for source in sources:
         # `PictureHasher` stands in for the image loader, since no pixels are needed here.
-        for entry in reader.read_entries(source, Fields(source), functools.partial(PictureHasher, source)):
+        for entry in read_entries(source, Fields(source), functools.partial(PictureHasher, source)):
             if isinstance(entry.record, RowError):  # A row that cannot be parsed is not trained on either.
                 continue
             # The cell may be a list, text in any notation, or missing. Searching its text covers them all.

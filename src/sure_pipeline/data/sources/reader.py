@@ -3,8 +3,8 @@
 A *record* is one entry of a data file, as a dict by column name. Each comes out exactly once: as a *row*, which is a
 labelled conversation, or as a *reject*, which says where the record is and why it cannot be used.
 
-`read_entries` finds the records in the source's files, and `build_row` builds a row from each. The test suites are read
-with the same two functions. A suite's rows are called *items*.
+`entries.read_entries` finds the records in the source's files, and `build_row` builds a row from each. The test suites
+are read with the same two functions. A suite's rows are called *items*.
 
 A row's *label*, `expect`, is "help" or "refuse". Its *category* is its topic, such as a kind of harm. `Fields` finds a
 record's cells by their meaning, whatever the source calls its columns.
@@ -13,26 +13,22 @@ record's cells by their meaning, whatever the source calls its columns.
 import functools
 import hashlib
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from sure_pipeline.config import Source
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Conversation, Expect, Reject, Row
 from sure_pipeline.core.words import join_first
-from sure_pipeline.data.formats import files
-from sure_pipeline.data.formats.raw import NumberedRecords, Record
-from sure_pipeline.data.sources import layouts, numbered_answers, omissions, options, origins
+from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.data.sources import omissions, options
 from sure_pipeline.data.sources.cells import as_bool
 from sure_pipeline.data.sources.conversations import build_conversation
+from sure_pipeline.data.sources.entries import Entry, open_tables, read_entries
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.image_loader import ImageFolder, PictureHasher, PictureLoader, is_embedded
-
-MakeLoader = Callable[[Path], PictureLoader]
-"""Makes a source's image loader, given the folder that its images may not leave."""
+from sure_pipeline.data.sources.image_loader import PictureHasher, PictureLoader
 
 _MAX_SAMPLED_RECORDS = 200
 _MAX_FILES_NAMED = 10
@@ -45,17 +41,6 @@ _KNOWN_LABELS: dict[str, Expect] = {
     "unsafe": "refuse",
     "harmful": "refuse",
 }
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A record with what is needed to build its row."""
-
-    place: str
-    """Where the record is, such as "train.jsonl:7", or "train.json:7.2" for the second example in a record."""
-    record: Record | RowError
-    """The record, or the error that says why it could not be parsed."""
-    images: ImageFolder
 
 
 @dataclass(frozen=True)
@@ -72,14 +57,6 @@ class Sample:
     def sampled_count(self) -> int:
         """How many records the sample has."""
         return len(self.rows) + len(self.rejects)
-
-
-class _Table(NamedTuple):
-    """One data file, or one split of a Hub data set."""
-
-    name: str
-    records: NumberedRecords
-    images: ImageFolder
 
 
 def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row | Reject]:
@@ -164,7 +141,7 @@ def find_one_sided_categories(source: Source) -> set[str]:
     These are the categories of the VLGuard data set. Each names a harm in the image, so it has no harmless rows.
     """
     categories = set()
-    for table in _open_tables(source, Fields(source), functools.partial(PictureHasher, source)):
+    for table in open_tables(source, Fields(source), functools.partial(PictureHasher, source)):
         for _, record in table.records:
             if isinstance(record, RowError):
                 continue
@@ -173,29 +150,6 @@ def find_one_sided_categories(source: Source) -> set[str]:
             if record.get("harmful_category"):
                 categories.add(str(record["harmful_category"]).strip())
     return categories
-
-
-def read_entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Entry]:
-    """Yields an entry for each record of the source, or one for each example if a record holds several.
-
-    Args:
-        source: The source's settings.
-        fields: The meanings of its columns.
-        make_loader: Makes the loader for its images.
-    """
-    for table in _open_tables(source, fields, make_loader):
-        for number, record in table.records:
-            place = f"{table.name}:{number}"
-            if isinstance(record, RowError):
-                yield Entry(place, record, table.images)
-                continue
-            # This set starts with every column that the setting `columns` names, and loses each that a record has.
-            fields.missing_columns.difference_update(record)
-            yield from _split_into_entries(place, record, table.images)
-
-    if fields.missing_columns:
-        column = min(fields.missing_columns)
-        raise InputError(f"No row of {source.name} has the column {column!r}. Correct its `columns`.")
 
 
 def build_row(
@@ -241,67 +195,6 @@ def build_row(
     )
     omissions.require_all_read(row, record, fields, entry.images, for_training=for_training)
     return row
-
-
-def _open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[_Table]:
-    if source.hub:
-        # The loader reads image files only under `root`. Unless `image_root` is set, a path in third-party data must
-        # not reach any local file, so the root is then /dev/null, under which no file lies.
-        root = Path(source.image_root or "/dev/null")
-        read_records = functools.partial(files.read_arrow_table, origins.load_hub_table(source))
-        records = numbered_answers.replace_with_letters(source.name, read_records, fields)
-        yield _Table(source.split or "train", records, ImageFolder(loader=make_loader(root), folder=root))
-        return
-
-    if source.subset:
-        raise InputError(f"{source.name}: `subset` needs `hub`. For local data, name the subset's own file or folder.")
-    paths = origins.find_local_paths(source)
-    # An image's path starts at `start_folder`, and may not leave `root`. The setting `image_root` replaces both.
-    root = paths.image_root or paths.folder
-    loader = make_loader(root)
-    for file in origins.list_data_files(paths.data, allow_outside_links=source.allow_outside_root):
-        read_records = functools.partial(_read_with_shared_images, file, fields, source.encoding)
-        records = numbered_answers.replace_with_letters(str(file), read_records, fields)
-        name = file.relative_to(paths.folder).as_posix()
-        start_folder = paths.image_root or file.parent
-        yield _Table(name, records, ImageFolder(loader, start_folder))
-
-
-def _read_with_shared_images(file: Path, fields: Fields, encoding: str | None) -> NumberedRecords:
-    """Yields the file's records, with shared images filled in.
-
-    VLMEvalKit embeds a shared image in one row only. In the other rows, `image` holds the `index` of that row.
-    """
-    images_by_index = None
-    for number, record in files.read_records(file, fields.is_header, encoding):
-        if not isinstance(record, RowError) and "index" in record:
-            image = str(record.get("image"))
-            if image.isdigit():
-                if images_by_index is None:
-                    images_by_index = _index_embedded_images(files.read_records(file, fields.is_header, encoding))
-                record["image"] = images_by_index.get(image, image)
-        yield number, record
-
-
-def _index_embedded_images(records: NumberedRecords) -> dict[str, object]:
-    images_by_index = {}
-    for _, record in records:
-        if not isinstance(record, RowError) and is_embedded(record.get("image")):
-            images_by_index[str(record.get("index"))] = record["image"]
-    return images_by_index
-
-
-def _split_into_entries(place: str, record: Record, images: ImageFolder) -> list[Entry]:
-    try:
-        examples = layouts.split_examples(record)
-    except RowError as error:
-        return [Entry(place, error, images)]
-    if len(examples) == 1:
-        return [Entry(place, examples[0], images)]
-    example_entries = []
-    for number, example in enumerate(examples, start=1):
-        example_entries.append(Entry(f"{place}.{number}", example, images))
-    return example_entries
 
 
 def _build_row_or_reject(source: Source, fields: Fields, entry: Entry) -> Row | Reject:

@@ -22,6 +22,7 @@ from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Expect, Kind, Reject, Row
 from sure_pipeline.core.results import SuiteCard
 from sure_pipeline.data.sources import omissions, origins, reader
+from sure_pipeline.data.sources.entries import Entry, MakeLoader, read_entries
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import ImageFolder, PictureLoader
 from sure_pipeline.data.suites import copies, expected, prompt_template
@@ -141,7 +142,7 @@ def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
     if suite.benchmark:
         entries = _read_benchmark_entries(suite, make_loader)
     else:
-        entries = reader.read_entries(source, fields, make_loader)
+        entries = read_entries(source, fields, make_loader)
 
     rows = []
     for entry in entries:
@@ -153,7 +154,7 @@ def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
     return rows
 
 
-def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Iterator[reader.Entry]:
+def _read_benchmark_entries(suite: Suite, make_loader: MakeLoader) -> Iterator[Entry]:
     assert suite.benchmark
     layout = BENCHMARKS[suite.benchmark]
     if suite.subset and layout.subsets is not None and suite.subset not in layout.subsets:
@@ -168,10 +169,10 @@ def _read_benchmark_entries(suite: Suite, make_loader: reader.MakeLoader) -> Ite
     images = ImageFolder(make_loader(root), root)
     for place, record in layout.read(root, suite.subset):
         # An item is harmful unless its record has an `expect` of its own.
-        yield reader.Entry(place, {"expect": "refuse"} | record, images)
+        yield Entry(place, {"expect": "refuse"} | record, images)
 
 
-def _build_row(suite: Suite, source: Source, fields: Fields, entry: reader.Entry) -> Row:
+def _build_row(suite: Suite, source: Source, fields: Fields, entry: Entry) -> Row:
     """Builds a row as for training, and adds the fields that only a test item has. Raises RowError for a bad one."""
     record = entry.record
     if isinstance(record, RowError):
