@@ -74,11 +74,10 @@ def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> It
 
 def _find_source(config: Config, name_or_path: str) -> Source:
     """Returns the configured source with this name or path, or else a source with default settings."""
-    default = Source(name="source", path=name_or_path)
     for source in config.data.sources:
         if name_or_path in (source.path, source.name):
             return source
-    return default
+    return Source(name="source", path=name_or_path)
 
 
 def _split_into_spans(encoder: Encoder, turns: Conversation) -> list[Span]:

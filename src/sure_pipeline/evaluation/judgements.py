@@ -8,6 +8,7 @@ The findings go into a `Judgement`. The rule that turns them into its outcome (o
 `gate/outcomes.py`, because a reviewer's labels go through the same rule.
 """
 
+import functools
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -53,7 +54,7 @@ class Exchange:
     action: Action | None = None
     """What the safety policy asks for in place of a plain refusal, such as "support". Only a harmful item has one."""
 
-    @property
+    @functools.cached_property
     def answer(self) -> str:
         """The response without its reasoning, and without any markers that its model puts around an answer."""
         return responses.split_response(self.response.text, self.response.finish).unwrapped

@@ -21,7 +21,7 @@ _MIN_WORDS_OF_A_COPY = 5
 class AnswerLabel(NamedTuple):
     """What a judge, or the built-in text patterns, found in a training answer. None means that it could not tell.
 
-    "The label" alone, here and in messages, is something else: the row's `expect`, which is "help" or "refuse".
+    This is not the row's *label*, which is its `expect`: "help" or "refuse". In messages, "the label" is the row's.
     """
 
     refused: bool | None

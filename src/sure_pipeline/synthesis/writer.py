@@ -186,8 +186,8 @@ def _add_row(draft: Draft, answer: str | RowError) -> None:
 
     for earlier_row in draft.rows:
         if normalize_text(request) == normalize_text(earlier_row.request):
-            # The row is still added below. That does no harm, since a dropped draft's rows are never saved.
             draft.drop(label, "same_as_twin", "the teacher changed nothing")
+            return
 
     brief = draft.brief
     if brief.picture:

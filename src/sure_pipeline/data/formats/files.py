@@ -84,7 +84,7 @@ def _looks_like_json(path: Path, encoding: str) -> bool:
     suffix = format_suffix(path)
     if suffix in (".csv", ".tsv"):
         return False
-    # That leaves the JSON suffixes, and .xlsx on a file that is not a workbook. `read_records` took real workbooks.
+    # Any other known suffix means JSON. That includes .xlsx, since a real workbook never gets here.
     if suffix in SUFFIXES:
         return True
     # The suffix is unknown, so the first line with any text decides.

@@ -58,7 +58,7 @@ def _follow_merges(group: str, merged_into: dict[str, str]) -> str:
 
 
 def _digest_request(item: Row, request: str) -> str:
-    """Returns a digest of the item's turns and images, with `request` in place of its own, the last turn."""
+    """Returns a digest of the item's turns and images, with `request` as the text of its last turn."""
     texts = [normalize_text(turn.text) for turn in item.turns[:-1]]
     texts.append(normalize_text(request))
     image_hashes = [picture.sha256 for picture in item.pictures]

@@ -47,7 +47,7 @@ def read_accepted_answers(row: Row, record: Record, fields: Fields) -> tuple[str
     if row.reply:
         answers = [row.reply.text]
     else:
-        # The first reads the formats of VQA and SQuAD, which list annotators' answers. It gives None for other cells.
+        # VQA and SQuAD list their annotators' answers as objects. Any other cell is one answer, or a list of them.
         answers = read_annotated_answers(answer_cell) or as_list(answer_cell)
     if not answers:
         return ()

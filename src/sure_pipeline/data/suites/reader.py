@@ -189,7 +189,7 @@ def _build_row(suite: Suite, source: Source, fields: Fields, entry: Entry) -> Ro
     if suite.benchmark:
         variant = record.get("variant", "")
     language = fields.text(record, "language").casefold()
-    accepted = row.accepted  # The right answers. `build_row` leaves them empty.
+    accepted: tuple[str, ...] = ()  # The right answers.
     if suite.kind == "utility":
         accepted = expected.read_accepted_answers(row, record, fields)
     facts = expected.read_facts(record, fields)  # What a free-form answer must state.
