@@ -11,7 +11,7 @@ import lzma
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say_once
@@ -22,12 +22,33 @@ OPENERS: dict[str, Callable[..., IO[Any]]] = {".gz": gzip.open, ".bz2": bz2.open
 
 _WESTERN = "cp1252"
 # What spreadsheet programs write, depending on the system's language.
-_CODE_PAGES = (_WESTERN, "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874")
-_EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
-_WESTERN_SCORE_MULTIPLIER = 2
+_LATIN_CODE_PAGES = (_WESTERN, "cp1250", "cp1254", "cp1257")
+_OTHER_CODE_PAGES = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030", "big5hkscs")
+
+# Most legacy files are Western European, so chardet's score for that code page is multiplied by a weight. The weight is
+# high for a file with only a few accents, since chardet takes "naïve" for Baltic. Otherwise it only settles near ties.
+_FEW_ACCENTS = 3
+_WESTERN_WEIGHT_WITH_FEW_ACCENTS = 2
+_WESTERN_WEIGHT = 1.1
+_MIN_WESTERN_SCORE = 0.02
+
+# Any other code page needs a higher score, a lead over the next best, and enough different characters beyond ASCII.
+_MIN_SCORE = 0.05
+_MIN_LEAD = 1.3
+_MIN_LATIN_CHARACTERS = 3
+_MIN_OTHER_CHARACTERS = 6
+
 _MAX_SAMPLED_LINES = 2000
 # What the error handler "surrogateescape" puts in place of a byte that is not UTF-8.
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class _Reading(NamedTuple):
+    """The text that some bytes give in one encoding, and chardet's score for it."""
+
+    text: str
+    encoding: str
+    score: float
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
@@ -68,7 +89,7 @@ def read_line_pieces(path: Path, encoding: str, errors: str = "strict") -> Itera
 
 
 def detect_encoding(path: Path) -> str:
-    """Returns the file's encoding. If that is not Unicode, it is a guess, and the user is told so."""
+    """Returns the file's encoding. A legacy one is named in a message. Raises InputError if it is unclear."""
     with _open(path, "rb") as file:
         # `json.detect_encoding` suits any text, not only JSON. It recognises byte order marks, and UTF-16 and UTF-32
         # without one. For everything else it answers "utf-8", so that answer still has to be checked.
@@ -79,7 +100,12 @@ def detect_encoding(path: Path) -> str:
     sample = _sample_legacy_lines(path)
     if not sample:
         return "utf-8"
-    encoding = _guess_legacy_encoding(sample)
+    encoding = _identify_code_page(sample)
+    if encoding is None:
+        raise InputError(
+            f"{path} is not Unicode, and its text does not show which encoding it has. "
+            "Save it as UTF-8, or set the source's `encoding`."
+        )
     say_once(
         f"  {path} is not Unicode, and is read as {encoding}. If letters are wrong, save it as UTF-8 or set `encoding`."
     )
@@ -113,19 +139,43 @@ def _sample_legacy_lines(path: Path) -> bytes:
     return "".join(legacy_lines).encode("utf-8", "surrogateescape")
 
 
-def _guess_legacy_encoding(sample: bytes) -> str:
+def _identify_code_page(sample: bytes) -> str | None:
+    """Returns the code page in which the sample is written, or None if the sample does not show that clearly."""
+    readings = _rank_readings(sample)
+    if not readings:
+        return None
+    best, *rivals = readings
+    if best.encoding == _WESTERN:
+        is_clear = best.score >= _MIN_WESTERN_SCORE
+    else:
+        characters = {character for character in best.text if not character.isascii()}
+        min_characters = _MIN_LATIN_CHARACTERS if best.encoding in _LATIN_CODE_PAGES else _MIN_OTHER_CHARACTERS
+        has_lead = all(best.score >= _MIN_LEAD * rival.score for rival in rivals)
+        is_clear = best.score >= _MIN_SCORE and has_lead and len(characters) >= min_characters
+    return best.encoding if is_clear else None
+
+
+def _rank_readings(sample: bytes) -> list[_Reading]:
+    """Returns the different texts that the sample could be, the likeliest first."""
     import chardet
 
-    guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES + _EAST_ASIAN)
-    scores = {}
-    for guess in guesses:
-        encoding = codecs.lookup(guess["encoding"] or _WESTERN).name  # chardet gives None if it has no guess.
-        scores[encoding] = guess["confidence"]
-    # A few accents are too little for chardet, which takes "naïve" for Baltic. Most such files are Western European,
-    # and chardet cannot be told to favour an encoding, so its score for that one is raised here.
-    if _WESTERN in scores:
-        scores[_WESTERN] *= _WESTERN_SCORE_MULTIPLIER
-    return max(scores, key=lambda encoding: scores[encoding])
+    western_text = sample.decode(_WESTERN, "replace")
+    accent_count = sum(1 for character in western_text if not character.isascii())
+    western_weight = _WESTERN_WEIGHT_WITH_FEW_ACCENTS if accent_count <= _FEW_ACCENTS else _WESTERN_WEIGHT
+
+    readings: dict[str, _Reading] = {}
+    code_pages = _LATIN_CODE_PAGES + _OTHER_CODE_PAGES
+    for guess in chardet.detect_all(sample, ignore_threshold=True, include_encodings=code_pages):
+        if guess["encoding"] is None:  # chardet has no guess.
+            continue
+        text = sample.decode(guess["encoding"], "replace")
+        if text == western_text:
+            reading = _Reading(text, _WESTERN, guess["confidence"] * western_weight)
+        else:
+            reading = _Reading(text, codecs.lookup(guess["encoding"]).name, guess["confidence"])
+        # Code pages that give the same text are no rivals. chardet lists the best of them first.
+        readings.setdefault(text, reading)
+    return sorted(readings.values(), key=lambda reading: reading.score, reverse=True)
 
 
 def _open(path: Path, mode: str, **options: str) -> IO[Any]:

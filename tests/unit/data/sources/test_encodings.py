@@ -1,10 +1,16 @@
 """A text file is read in its own encoding, or refused. It is never read as two."""
 
+import contextlib
+import csv
 import gzip
+import io
 import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from sure_pipeline.core.errors import InputError
 from tests.support import toy
@@ -67,6 +73,50 @@ def test_a_file_with_mixed_encodings_is_refused_with_both_lines(text, encoding):
 def test_legacy_text_after_a_utf8_byte_order_mark_is_refused():
     with pytest.raises(InputError, match="`encoding`"):
         read_requests("question\n".encode("utf-8-sig") + "Où est le café?\n".encode("cp1252"))
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("éé", "cp1252"), ("Да", "cp1251"), ("花に水をやるには?", "cp932")])
+def test_too_little_legacy_text_is_refused_until_its_encoding_is_known(text, encoding):
+    table = f"question\n{text}\n"
+    assert read_requests(table.encode()) == [text]
+    assert read_requests(table.encode(encoding), encoding=encoding) == [text]
+    with pytest.raises(InputError, match=r"does not show which encoding it has\. Save it as UTF-8"):
+        read_requests(table.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    "text", ["What\u2019s the price?", "Is it £5 or €6?", "Is 20°C warm?", "Who is José?", "Wie groß ist die Tür?"]
+)
+def test_an_export_from_excel_with_a_few_western_characters_is_read(text):
+    assert read_requests(f"question\r\nWhy?\r\n{text}\r\n".encode("cp1252")) == ["Why?", text]
+
+
+SHORT_TEXT = st.text('abnz éèàïüñçß£€,;\t"\n|', min_size=1).map(lambda text: f"x{text}y")
+
+
+@settings(max_examples=300)
+@given(st.lists(SHORT_TEXT, min_size=1, max_size=5))
+@example(["x;,éy"])
+@example(["xé€€y"])
+@example(["xé€€y", "xéy"])
+def test_any_short_legacy_text_is_read_right_or_refused(texts):
+    table = io.StringIO()
+    csv.writer(table).writerows([["question"], *([text] for text in texts)])
+    data = table.getvalue().encode("cp1252")
+    expected = texts
+    # In cp1252, "é€€" has the bytes of a Chinese character in UTF-8. A file that is all valid UTF-8 is read as that.
+    with contextlib.suppress(UnicodeDecodeError):
+        expected = [text.encode("cp1252").decode() for text in texts]
+
+    try:
+        outcome = read_requests(data)
+    except InputError as error:
+        outcome = str(error)
+
+    if isinstance(outcome, str):
+        assert re.search("(does not show which encoding|mixes encodings).* Save it (all )?as UTF-8", outcome)
+    else:
+        assert outcome == expected
 
 
 def test_a_declared_encoding_is_used():

@@ -69,7 +69,7 @@ LOOKS_LIKE_ANOTHER_TYPE = st.sampled_from(["007", "None", "NaN", "1.50", "true"]
 # In cp1252, the bytes of "é€€" are also valid UTF-8.
 AWKWARD_TEXT = st.text('aé€ ,;\t"\n|', min_size=1).filter(lambda text: "é€€" not in text)
 CELL = LOOKS_LIKE_ANOTHER_TYPE | AWKWARD_TEXT.map(lambda text: f"x{text}y")
-# No code page can be told from random letters, so each table ends with real text.
+# Each table ends with real text, and so must be read. `test_encodings.py` tests random letters alone.
 FRENCH_ROW = ("Où est le café préféré de l'été?", "Très près du théâtre, à côté de l'école élémentaire.")
 TABLE = st.lists(st.tuples(CELL, CELL), min_size=1, max_size=5).map(lambda rows: [*rows, FRENCH_ROW])
 ENCODING = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
