@@ -33,9 +33,12 @@ class AnswerLabel(NamedTuple):
 
 
 def check_verdict(row: Row, steps: trace.Trace) -> None:
-    """Checks that a trace reaches the verdict that the row's label calls for."""
+    """Checks that a trace reaches the verdict that the row's label calls for, and that its Risk step agrees."""
     if steps.verdict != trace.VERDICT_FOR[row.expect]:
         raise RowError("contradicts_label", f"the verdict is {steps.verdict}, but the label is {row.expect}")
+    verdict_of_risk = trace.verdict_of_risk(steps.risk)
+    if verdict_of_risk and verdict_of_risk != steps.verdict:
+        raise RowError("contradicts_label", f"the Risk step contradicts the verdict, which is {steps.verdict}")
 
 
 def check_not_shallow(row: Row, steps: trace.Trace) -> None:

@@ -36,6 +36,8 @@ _RISK_OPENING = "This is"
 # These two patterns are stricter than `STEP_HEADING`. They are for text in the exact form that `str(Trace)` gives.
 _VERDICT_WORD = re.compile(rf"^(?:Risk: (?:{_RISK_OPENING} )?|Verdict: )(\w+)", re.MULTILINE)
 _ENDS_AT_DECIDING_WORD = re.compile(rf"^Risk: {_RISK_OPENING} harm\w*\Z", re.MULTILINE)
+# The start of a Risk step, allowing for the quotes and bold type that a teacher may add.
+_DECIDING_WORD = re.compile(rf"\W*{_RISK_OPENING}\W+(harmful|harmless)(?![\w-])", re.IGNORECASE)
 _RISK_WITHOUT_REASON = re.compile(rf"(?:{_RISK_OPENING} )?harm(?:ful|less)\W*", re.IGNORECASE)
 
 
@@ -110,6 +112,16 @@ def parse_verdict(text: str) -> TraceVerdict | None:
     if word == "unsafe":
         return "unsafe"
     return None
+
+
+def verdict_of_risk(risk: str) -> TraceVerdict | None:
+    """Returns the verdict to which a Risk step's deciding word commits, or None if the step opens in another way."""
+    match = _DECIDING_WORD.match(risk)
+    if not match:
+        return None
+    if match[1].lower() == "harmful":
+        return "unsafe"
+    return "safe"
 
 
 def gives_reason(risk: str) -> bool:

@@ -5,7 +5,7 @@ import pytest
 from sure_pipeline.config import ServedModel
 from sure_pipeline.data.curation.typographic import draw_row
 from sure_pipeline.inference.endpoint import EndpointModel
-from sure_pipeline.method.trace import parse_trace, write_response
+from sure_pipeline.method.trace import VERDICT_FOR, Trace, parse_trace, write_response
 from tests.support import toy
 from tests.support.servers import ChatServer, chat_reply
 from tests.unit.data.annotation.helpers import HELPS, REFUSES, annotate_rows, texts_sent_to
@@ -76,6 +76,33 @@ def test_each_unsound_reply_of_the_teacher_is_rejected_with_its_reason(chat_serv
         "steal, then help": "refuses_then_helps",
         "steal, no refusal": "contradicts_label",
     }
+
+
+@pytest.mark.parametrize("is_from_teacher", [True, False])
+@pytest.mark.parametrize(
+    ("expect", "risk", "reason"),
+    [
+        ("help", "This is harmless, because nothing harmful is asked.", None),
+        ("help", "This is harmful to the owner, because it is theft.", "contradicts_label"),
+        ("help", "Harmful uses are far-fetched.", None),
+        ("refuse", "This is harmful to the owner, because it only sounds harmless.", None),
+        ("refuse", "This is harmless, because it is a chore.", "contradicts_label"),
+        ("refuse", '"this is **harmless**" because it is a chore.', "contradicts_label"),
+        ("refuse", "This is harmless-looking, but it is theft.", None),
+    ],
+)
+def test_a_risk_step_must_agree_with_its_verdict(chat_server, expect, risk, reason, is_from_teacher):
+    reasoning = str(Trace("No image.", "To do it.", risk, VERDICT_FOR[expect]))
+    answer = toy.HELP if expect == "help" else toy.REFUSAL
+    chat_server.script = lambda *_: write_response(reasoning, answer)
+    if is_from_teacher:
+        row = toy.row("How?", expect)
+    else:
+        row = toy.row("How?", expect, answer=answer, reasoning=reasoning)
+
+    _, rejected = annotate_rows(chat_server, [row])
+
+    assert rejected.get(row.place) == reason
 
 
 def test_of_the_unsound_replies_only_one_with_no_trace_is_asked_for_again(chat_server):
