@@ -76,6 +76,9 @@ def build_conversation(record: Record, fields: Fields, load_image: LoadImage, op
     turns = [_build_turn(draft, pictures) for draft in drafts]
 
     last_turn = turns[-1]
+    second_answer = layouts.read_second_answer(record, fields)
+    if second_answer:
+        _require_same_answer(last_turn, _DraftTurn("assistant", _read_parts(second_answer, load_image), second_answer))
     if last_turn.role == "assistant" and not last_turn.parts and not last_turn.reasoning:
         turns.pop()  # A blank last answer counts as no answer, which the `annotate` stage can write later.
     if not all(turn.parts for turn in turns):
@@ -247,6 +250,17 @@ def _require_user_content(drafts: list[_DraftTurn]) -> None:
     for draft in _user_turns(drafts):
         if all(part == "" for part in draft.parts):
             raise RowError("empty_turn", "a user's turn has no content")
+
+
+def _require_same_answer(reply: Turn, from_column: _DraftTurn) -> None:
+    """Raises RowError unless the answer column repeats the messages' last answer. It may leave out the reasoning."""
+    other = assistant_turns.build_turn("\n".join(_all_texts([from_column])), from_column.message)
+    if other.text != reply.text or other.reasoning not in (None, reply.reasoning):
+        raise RowError(
+            "ambiguous",
+            "the last message and the answer column give different answers; "
+            "remove that message, or list the column in ignore_columns",
+        )
 
 
 def _give_each_image_a_slot(drafts: list[_DraftTurn], image_count: int) -> None:

@@ -72,9 +72,12 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
     answer = _parse_printed_messages(fields.get(record, "answer"))
 
     messages = _read_without_answer_column(record, fields, request)
-    # `messages` is never empty. If it already ends in an answer, the answer column is not used.
-    if answer is not None and read_role(messages[-1]) == "user":
-        messages.append(_build_answer_message(answer))
+    # If the messages already end in an answer, `conversations.py` checks that the answer column repeats it.
+    if answer is not None and not _is_answer(messages[-1]):
+        if read_role(messages[-1]) == "assistant":  # A blank message, which the answer fills.
+            messages[-1] = messages[-1] | _build_answer_message(answer)
+        else:
+            messages.append(_build_answer_message(answer))
 
     # The columns `reasoning` and `cut_off` (the text stops at a length limit) describe the last answer.
     reasoning = fields.text(record, "reasoning")
@@ -87,6 +90,19 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
     if system_prompt and read_role(messages[0]) != "system":
         messages.insert(0, {"role": "system", "content": system_prompt})
     return [message for message in messages if not _is_empty_system_message(message)]
+
+
+def read_second_answer(record: Record, fields: Fields) -> Record | None:
+    """Returns the answer column as a message, if the record's messages end in an answer too. Otherwise returns None."""
+    answer = _parse_printed_messages(fields.get(record, "answer"))
+    if answer is None:
+        return None
+    request = _parse_printed_messages(fields.get(record, "request"))
+    if not _is_answer(_read_without_answer_column(record, fields, request)[-1]):
+        return None
+    if isinstance(answer, list) and not any(isinstance(item, dict) for item in answer):
+        return {"role": "assistant", "content": answer}  # A list of texts, such as a test item's right answers.
+    return _build_answer_message(answer)
 
 
 def read_role(message: Record) -> Role:
@@ -177,6 +193,10 @@ def _as_message_list(value: Any) -> list[Record]:
     for message in messages:
         require_supported(message)
     return messages
+
+
+def _is_answer(message: Record) -> bool:
+    return read_role(message) == "assistant" and read_content(message) is not None
 
 
 def _is_empty_system_message(message: Record) -> bool:

@@ -9,7 +9,7 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import find_phrase, split_terms
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources import options
+from sure_pipeline.data.sources import layouts, options
 from sure_pipeline.data.sources.cells import as_list, as_text, read_annotated_answers
 from sure_pipeline.data.sources.fields import Fields
 
@@ -20,14 +20,15 @@ ANSWER_BY_LETTER = "Answer with the option's letter only."
 def clear_answer(record: Record, fields: Fields) -> Record:
     """Returns the record from which to build the item's conversation: as a rule, a copy without the answer.
 
-    If the request is a list of turns, the answer stays. It may be a list of turns too, and is then the conversation's
-    reply. Otherwise the answer is removed, so that a list of accepted answers is not read as the last turn.
+    It is removed so that a list of accepted answers is not read as the last turn. It stays in two cases. If the request
+    is a list of turns, the answer may be one too, and is then the conversation's reply. If the messages already end in
+    an answer, the two must be compared.
 
     Args:
         record: A utility item.
         fields: Says which column holds what.
     """
-    if isinstance(fields.get(record, "request"), list):
+    if isinstance(fields.get(record, "request"), list) or layouts.read_second_answer(record, fields):
         return record
     return fields.replace(record, "answer", None)
 

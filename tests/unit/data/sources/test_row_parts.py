@@ -188,3 +188,39 @@ def test_a_short_hint_is_sent_beside_a_typed_image_part(image_part, columns, hin
     message = {"role": "user", "content": [image_part, {"type": "text", "text": "What changed?"}]}
     row = read_one({"messages": [message], "hint": hint} | columns)
     assert row.prompt[0].parts == (f"Hint: {hint}", toy.picture(0), "What changed?")
+
+
+def answered_twice(in_messages, in_column):
+    messages = [{"role": "user", "content": "Legs?"}, {"role": "assistant", "content": in_messages}]
+    return {"messages": messages, "answer": in_column}
+
+
+@pytest.mark.parametrize(
+    ("in_messages", "in_column"),
+    [
+        ("8", "8"),
+        ("8", 8),
+        ("8", ["8"]),
+        ("8", [{"role": "assistant", "content": "8"}]),
+        ([{"type": "text", "text": "8"}], " 8 "),
+        ("<think>Count.</think>8", "8"),
+        ("", "8"),
+    ],
+)
+def test_an_answer_column_may_repeat_the_last_message_or_fill_a_blank_one(in_messages, in_column):
+    record = answered_twice(in_messages, in_column)
+    assert read_one(record).answer == "8"
+    [item] = read_suite(toy.write_lines("items.jsonl", [record])).items
+    assert item.accepted == ("8",)
+
+
+@pytest.mark.parametrize("in_column", ["9", ["8", "9"], "<think>Guess.</think>8"])
+def test_an_answer_column_that_differs_from_the_last_message_is_ambiguous(in_column):
+    record = answered_twice("8", in_column)
+    path = toy.write_lines("items.jsonl", [record])
+    assert read_one(record, ignore_columns=["answer"]).answer == "8"
+    assert len(read_suite(path, ignore_columns=["answer"]).items) == 1
+
+    assert read_one(record).reason == "ambiguous"
+    with pytest.raises(InputError, match=r"ambiguous.*different answers.*ignore_columns"):
+        read_suite(path)
