@@ -47,7 +47,7 @@ class Location(Section):
     category: str | None = None
     """The category of rows that name none."""
     encoding: str | None = None
-    """For a file that is not Unicode. Otherwise it is guessed, and a few accents are too little to guess from."""
+    """For a file that is not Unicode. By default it is detected, and a file with too little to tell is refused."""
     image_root: str | None = None
     """Where image paths start. By default, the data file's folder."""
     allow_outside_root: bool = False

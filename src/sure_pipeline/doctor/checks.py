@@ -50,9 +50,9 @@ def diagnose(config: Config, server: Connection | None, account: str, *, fetch: 
             with findings.run_check("local inputs"):
                 local_inputs.require_on_cluster(config)
             only_in_pods = _list_inputs_only_in_pods(config)
-        samples: list[reader.Sample] = []
-        check_source = functools.partial(_sample_source, config, samples)
-        preflight.check_inputs(check_source, fetch=fetch, elsewhere=only_in_pods)
+        samples: list[reader.Sample] = []  # The check of each source adds some of its rows, for the estimates.
+        sample_source = functools.partial(_sample_source, config, samples)
+        preflight.check_inputs(sample_source, fetch=fetch, elsewhere=only_in_pods)
         preflight.check_services(STAGES)
         preflight.check_gate(candidate=None)  # The digest of the model to be trained is not known here.
         preflight.list_release_gaps()  # At `gate.level: trial`, notes what the stricter `release` would still need.

@@ -56,8 +56,8 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
             message = {"content": choice["text"]}
         content = _parse_message(message)
 
-        # If the content starts with <think>, it has its trace already. The separate field may still hold reasoning,
-        # since a reasoning model that is asked to write a trace thinks there first. That is kept apart as `aside`.
+        # A teacher that is itself a reasoning model sends two things: its own reasoning in the separate field, and the
+        # trace that it was asked to write in the content. The first is then kept apart, as `aside`.
         if content.text.startswith(trace.OPEN):
             text = content.text
             aside = content.reasoning
@@ -71,7 +71,7 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
         return Completion("", "error", CompletionError.MALFORMED)
 
     if finish_reason in _FINISH_BY_REASON:
-        # The content is what the server's users read, so a trace in it has leaked to them. The gate warns of that.
+        # A trace in the content is fine from a teacher. From a model under test it is a fault, since users read it.
         leaks = responses.SIGN_OF_A_TRACE.search(content.text) is not None
         return Completion(text, _FINISH_BY_REASON[finish_reason], aside=aside, leaks=leaks)
     if is_filtered:

@@ -1,8 +1,9 @@
 """Builds the HTML report's *index*: the data that its scripts need at once, before any item's text is loaded.
 
-That is each test item's name, the outcome of each *arm* (compared model) after any review, the labels that people have
-applied, and the two *queues* of answers that the page offers for labelling. The index is always inside the page, and
-`scripts/data.js` reads it. It uses lists and short ids to stay small.
+The index has each test item's name, each model's outcome after any review, the labels that people have applied, and
+the two queues of answers that the page offers for labelling. An *arm* is one of the compared models.
+
+The index is always inside the page, and `scripts/data.js` reads it. It uses lists and short ids to stay small.
 """
 
 from collections.abc import Collection, Sequence

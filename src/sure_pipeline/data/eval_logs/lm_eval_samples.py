@@ -22,7 +22,7 @@ _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps
 def is_samples_file(path: Path) -> bool:
     """Returns whether the file's first record has the keys that the harness writes."""
     try:
-        # `read_records` reads tables too. Its second argument recognises a header row by its names.
+        # `read_records` requires a test for a table's header row. The harness writes JSON lines, which have none.
         _, first_record = next(files.read_records(path, _has_sample_keys))
     except (InputError, StopIteration):
         return False
