@@ -34,7 +34,9 @@ setup: $(VENV)/installed
 $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 11) or sys.exit("The pinned versions are for Python 3.11. Run make with PYTHON=/path/to/python3.11.")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	@# pip would compile on one core, and the libraries' own tests too. Like pip, this ignores a file that does not compile.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x '/site-packages/.+/tests/' $(VENV)/lib || true
 	@# Builds DeepSpeed's extension now, where it can be built, rather than in the first run.
 	$(BIN)/python -c 'from sure_pipeline.training.backend import TrainConfig, choose_backend; choose_backend(TrainConfig(), try_building=True)'
 	@# The tests start hundreds of processes, which may not be allowed to write bytecode themselves.
