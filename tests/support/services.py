@@ -106,7 +106,9 @@ def mlflow(folder, root=None):
     storage = [f"--backend-store-uri=sqlite:///{folder}/mlflow.db", *files]
     arguments = ["server", "--host=127.0.0.1", f"--port={port}", "--workers=1", *storage]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": "", "PYTHONPATH": ""}
-    with serving(folder, "mlflow", arguments, answers(f"http://127.0.0.1:{port}/health"), quiet):
+    # The server is installed without bytecode. Unless it may write its own, each of its processes compiles it again.
+    variables = quiet | {"PYTHONDONTWRITEBYTECODE": ""}
+    with serving(folder, "mlflow", arguments, answers(f"http://127.0.0.1:{port}/health"), variables):
         yield f"http://127.0.0.1:{port}"
 
 
