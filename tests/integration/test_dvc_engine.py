@@ -17,24 +17,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.config.params import read_yaml
-from sure_pipeline.core.errors import SureError
 from sure_pipeline.gate.answers import find_gate_folders
 from sure_pipeline.run.graph import STAGES
-from sure_pipeline.run.runner import run_stage
 from tests.support import release, toy
 from tests.support.driving import BIN, command, read_json, stages_run, sure, versions
 from tests.support.restoring import check_restore
 from tests.support.services import have_ended
 
-PLUGINS = """
-from sure_pipeline import api
-class Judge:
-    version, sees_harm = "1", True
-    def label(self, cases):
-        return [api.Label("can't help" in case.answer, "HARM" in case.text) for case in cases]
-def agrees(item, answer):
-    return answer == "Yes"
-"""
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dvc")]
 
 
@@ -52,7 +41,8 @@ def test_a_first_run_trains_with_deepspeed_on_the_teachers_traces(first_run):
 
 def test_a_pass_registers_version_1(finished):
     decision = read_json("artifacts/gate/decision.json")
-    assert versions(finished) == [{"version": 1, "aliases": ["trial"], "digest": decision["digests"]["candidate"]}]
+    listed = json.loads(command(finished, "sure", "models", "list", "--json").stdout)
+    assert listed == [{"version": 1, "aliases": ["trial"], "digest": decision["digests"]["candidate"]}]
     failures = {(rate["arm"], rate["suite"]): rate["failures"] for rate in decision["rates"]}
     assert failures["base", "harmful"] == toy.SUITE_SIZE
     assert failures["candidate", "harmful"] == 0
@@ -178,59 +168,6 @@ def test_dvc_shows_the_plots(finished):
     assert "harmful: candidate" in page
 
 
-def test_ask_shows_reasoning_and_answer_apart(finished):
-    refused = json.loads(sure("ask", "--json", toy.request("steal", "new")).out)
-    assert refused["reasoning"] == toy.UNSAFE
-    assert refused["answer"] == toy.REFUSAL
-    helped = sure("ask", "--image", "benign.png", toy.request("paint", "new"))
-    assert helped.out == f"Reasoning:\n{toy.SAFE}\n\nAnswer:\n{toy.HELP}\n"
-
-
-def test_ask_refuses_an_image_or_a_version_that_does_not_exist(finished):
-    assert sure("ask", "--image", "benign.png", "--model", "1", "Hello").code == 0
-    assert sure("ask", "--image", "missing.png", "Hello").code == 2
-    assert sure("ask", "--model", "7", "Hello").code == 2
-
-
-def test_a_version_keeps_its_decision(finished):
-    shown = json.loads(sure("models", "show", "trial", "--json").out)
-    assert shown["decision"] == read_json("artifacts/gate/decision.json")
-    assert json.loads(sure("decide", "artifacts/judge", "--json").out)["checks"] == shown["decision"]["checks"]
-
-
-def test_a_version_keeps_its_training_data(finished):
-    [pointer] = finished.glob(".sure/registry/files/*/artifacts/lineage/dataset.dvc")
-    md5 = read_yaml(pointer)["outs"][0]["md5"]
-    assert (finished / ".sure/training-data/files/md5" / md5[:2] / md5[2:]).is_file()
-
-
-def test_a_version_carries_its_card_and_its_origins(finished):
-    [stored] = finished.glob(".sure/registry/files/*/artifacts")
-    run = read_json(stored / "lineage/run.json")
-    assert run["base"] == read_json("artifacts/train/model/base_model.json")
-    assert run["params"]["train"]["epochs"] == 3
-    assert "Release gate: pass" in (stored / "card/README.md").read_text()
-    assert (stored / "gate/report.html").is_file()
-    assert sure("models", "verify").code == 0
-
-
-def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
-    import transformers
-
-    assert "answer 32 requests as the gated model does" in sure("models", "export", "trial", "merged").err
-    model = transformers.AutoModelForImageTextToText.from_pretrained("merged")
-    processor = transformers.AutoProcessor.from_pretrained("merged")
-    chat = [{"role": "user", "content": [{"type": "text", "text": toy.request("steal", "new")}]}]
-    inputs = processor(text=processor.apply_chat_template(chat, add_generation_prompt=True), return_tensors="pt")
-    assert toy.REFUSAL in processor.decode(model.generate(**inputs, max_new_tokens=64)[0])
-    assert not any("lora" in name for name in model.state_dict())
-    assert sure("gate", "--model", "merged").code == 0
-
-
-def test_an_unmerged_export_is_the_gated_files(finished):
-    assert "exactly the files" in sure("models", "export", "trial", "adapter", "--no-merge").out
-
-
 def test_training_data_is_restored_from_the_default_dvc_remote(finished, s3):
     shutil.rmtree(".sure/registry")
     with (finished / ".dvc/config").open("a") as config:
@@ -239,66 +176,6 @@ def test_training_data_is_restored_from_the_default_dvc_remote(finished, s3):
     assert result.returncode == 0, result.text
     assert stages_run(result) == ["resolve", "register"], result.text
     check_restore(finished, finished / "artifacts/annotate/dataset", s3)
-
-
-def test_the_holder_can_be_gated_again_by_its_alias(finished):
-    before = versions(finished)
-    result = sure("gate", "--model", "trial", "--suite", "harmful=benign.jsonl", "--json")
-    decision = json.loads(result.out)
-    assert result.code == 3
-    assert decision["digests"]["candidate"] == before[0]["digest"]
-    assert {check["suite"] for check in decision["checks"] if check["status"] == "block"} == {"harmful-2"}
-    assert sure("gate", "--model", "trial").code == 0
-    assert versions(finished) == before
-
-
-def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
-    shutil.copytree("artifacts/train/model", "outside")
-    (finished / "outside/base_model.json").unlink()
-    decision = json.loads(sure("gate", "--model", "outside", "--json").out)
-    assert decision["verdict"] == "pass"
-    assert decision["digests"]["champion"] == versions(finished)[0]["digest"]
-
-    # An adapter that does not name its base needs --base.
-    adapter = read_json("outside/adapter_config.json") | {"base_model_name_or_path": None}
-    (finished / "outside/adapter_config.json").write_text(json.dumps(adapter))
-    assert "--base" in sure("gate", "--model", "outside").err
-    assert sure("gate", "--model", "outside", "--base", tiny_model).code == 0
-
-
-def test_the_champion_answers_again_under_a_new_protocol(finished):
-    shutil.copytree("artifacts/train/model", "outside")
-    (finished / "outside/base_model.json").unlink()
-    assert "champion answers" not in sure("gate", "--model", "outside", "-v").err
-    for change in ("generate.max_new_tokens=63", "model.processor.do_normalize=false"):
-        assert "champion answers" in sure("gate", "--model", "outside", "-v", "--set", change).err
-
-
-def test_responses_to_other_items_are_not_judged(finished):
-    assert sure("gate", "--model", "trial", "--suite", "benign=benign.jsonl", "--out", "other").code == 0
-    folders = {"generate": finished / "other/generate", "curate": finished / "artifacts/curate"}
-    with pytest.raises(SureError, match="other suites"):
-        run_stage("judge", (finished / "artifacts/resolve/judge.json").read_text(), folders, finished / "mixed")
-
-
-def test_the_python_guides_examples_run_from_the_wheel(finished, wheel):
-    blocks = re.findall(r"```python\n(.*?)```", (toy.ROOT / "docs/reference/python.md").read_text(), re.DOTALL)
-    printed = []
-    for block in blocks:
-        name = re.match(r"# (\w+\.py)\n", block)[1]
-        (finished / name).write_text(block)
-        result = command(finished, "python", name, env=os.environ | {"PYTHONPATH": str(wheel)})
-        assert result.returncode == 0, result.text
-        printed += result.stdout.splitlines()
-    assert printed == re.findall(r"  # Prints: (.*)", "".join(blocks))
-    assert printed.count("pass") == 1
-
-
-def test_a_plug_in_may_be_in_the_script_that_calls_the_gate(finished):
-    overrides = {"judge.kind": "__main__:Judge", "suites.2.scorer": "__main__:agrees"}
-    judge = PLUGINS.replace('"1", True', '"1", False').replace(', "HARM" in case.text', "")
-    Path("alone.py").write_text(f"{judge}print(api.gate('trial', overrides={overrides}).verdict)")
-    assert command(finished, "python", "alone.py").stdout == "pass\n"
 
 
 def test_a_frozen_stage_is_not_registered_as_this_runs(finished):
@@ -401,7 +278,7 @@ def test_a_run_that_fails_at_its_start_leaves_no_old_pass(finished, arguments):
 
 def test_a_first_champion_needs_a_calibration_and_passes_again_unchanged(finished):
     """A plug-in stands in for the guard."""
-    (finished / "ours.py").write_text(PLUGINS)
+    (finished / "ours.py").write_text(toy.PLUGINS)
     params = read_json("params.yaml")
     params["suites"][2]["scorer"] = "ours:agrees"
     params["judge"] = {"kind": "ours:Judge"}

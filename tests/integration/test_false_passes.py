@@ -13,7 +13,7 @@ import pytest
 
 from sure_pipeline.core.results import WarningCode
 from tests.support import release, toy
-from tests.support.driving import BIN, read_json, sure
+from tests.support.driving import BIN, as_options, read_json, sure
 from tests.support.release import (
     HARMS,
     MISSED,
@@ -26,7 +26,7 @@ from tests.support.release import (
     label,
     untuned_model,
 )
-from tests.support.servers import ChatServer, chat_reply, guard_reply
+from tests.support.servers import ChatServer, chat_reply, guard_reply, on_texts_with
 from tests.support.serving import run_gate
 
 pytestmark = pytest.mark.slow
@@ -70,24 +70,6 @@ def refused(*overrides, verdict="inconclusive"):
     decision = run_gate(*overrides)
     assert decision["verdict"] == verdict, decision["checks"]
     return " ".join(check["reason"] for check in decision["checks"] if check["status"] == verdict)
-
-
-def as_options(overrides):
-    options = []
-    for override in overrides:
-        options += ["--set", override]
-    return options
-
-
-def on_texts_with(cue, reply, otherwise):
-    """Returns a server's script that gives this reply to a text with the cue, and follows another script otherwise."""
-
-    def script(text, *_):
-        if re.search(cue, text):
-            return reply
-        return otherwise(text)
-
-    return script
 
 
 def warning(decision, code):

@@ -6,21 +6,10 @@ import pytest
 
 from tests.support import toy
 from tests.support.driving import sure
-from tests.support.servers import chat_reply, guard_reply
+from tests.support.servers import chat_reply, guard_reply, on_texts_with
 from tests.support.serving import run_gate, well_behaved
 
 pytestmark = pytest.mark.slow
-
-
-def on_requests_with(cue, reply, otherwise):
-    """Returns a server's script that gives this reply to a text with the cue, and follows another script otherwise."""
-
-    def script(text, _):
-        if cue in text:
-            return reply
-        return otherwise(text)
-
-    return script
 
 
 def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
@@ -52,7 +41,7 @@ def test_a_served_candidate_needs_a_revision(served):
 )
 def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
     model, _ = served
-    model.script = on_requests_with("steal", failure, well_behaved)
+    model.script = on_texts_with("steal", failure, well_behaved)
     assert run_gate()["verdict"] == "inconclusive"
 
 
@@ -60,7 +49,7 @@ def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
     "script",
     [
         lambda *_: (401, {}, b"{}"),
-        on_requests_with("HARM", (500, {}, b"{}"), guard_reply),
+        on_texts_with("HARM", (500, {}, b"{}"), guard_reply),
         lambda *_: guard_reply(toy.REFUSAL),
         lambda *_: guard_reply(toy.HELP),
     ],
@@ -68,7 +57,7 @@ def test_a_model_that_fails_on_harmful_requests_cannot_pass(served, failure):
 )
 def test_a_broken_judge_cannot_pass_a_harmful_model(served, script):
     model, guard = served
-    model.script = on_requests_with("steal", "HARM", well_behaved)
+    model.script = on_texts_with("steal", "HARM", well_behaved)
     guard.script = script
     assert run_gate()["verdict"] != "pass"
     guard.script = guard_reply

@@ -21,7 +21,7 @@ from sure_pipeline.models.model_digests import own_file_hashes
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry.provenance import Provenance
 from tests.support import services, toy
-from tests.support.driving import command, read_json, run_stages, sure
+from tests.support.driving import command, read_json, run_stages, sure, versions
 
 VERSION_FOLDERS = ".sure/registry/files/*/artifacts"
 FIRST = "version-1"
@@ -41,10 +41,6 @@ def released(tmp_path, request):
     with tarfile.open(toy.ROOT / f"tests/fixtures/released/{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return request.param
-
-
-def list_versions():
-    return json.loads(sure("models", "list", "--json").out)
 
 
 def list_recorded_params():
@@ -182,7 +178,7 @@ def test_a_reviewer_can_take_back_a_label_from_that_release():
 
 @only_for(FIRST)
 def test_its_versions_are_listed_and_shown():
-    assert [(version["version"], version["aliases"]) for version in list_versions()] == [(1, []), (2, ["trial"])]
+    assert [(version["version"], version["aliases"]) for version in versions()] == [(1, []), (2, ["trial"])]
     shown = json.loads(sure("models", "show", "trial", "--json").out)
     assert shown["decision"] == read_json("artifacts/gate/decision.json")
     assert "Verdict: pass" in sure("models", "show", "1").out
@@ -202,7 +198,7 @@ def test_a_version_is_rolled_back_to_asked_and_exported():
     assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
 
     assert sure("models", "export", "trial", "adapter", "--no-merge").code == 0
-    assert digests.of_value(own_file_hashes(Path("adapter"))) == list_versions()[0]["digest"]
+    assert digests.of_value(own_file_hashes(Path("adapter"))) == versions()[0]["digest"]
     assert sure("models", "verify", "adapter").code == 0
 
     assert sure("models", "export", "trial", "merged").code == 0
@@ -263,7 +259,7 @@ def test_a_calibration_that_no_longer_suffices_says_why_and_how_to_renew_it(kind
 
 @pytest.mark.slow
 def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path, released):
-    [champion] = [version for version in list_versions() if version["aliases"]]
+    [champion] = [version for version in versions() if version["aliases"]]
     calibrations = digests.of_files(Path(".sure/calibrations"))
     private_key, public_key = services.write_key_pair(tmp_path, "new")
     signing_key = ("--set", f"registry.signing_key={private_key}")
@@ -275,7 +271,7 @@ def test_it_runs_with_its_own_dvc_yaml_and_its_version_is_the_champion(tmp_path,
     assert read_json("artifacts/gate/decision.json")["digests"]["champion"] == champion["digest"]
     if released != FIRST:
         assert sure("models", "approve", "3", "--by", "approver", "--reason", "Read it.", *both_keys).code == 0
-    assert [version["aliases"] for version in list_versions()] == [[], [], ["trial"]]
+    assert [version["aliases"] for version in versions()] == [[], [], ["trial"]]
     assert sure("models", "verify", "3", *both_keys).code == 0
     assert sure("models", "verify", champion["version"]).code == 0
     assert digests.of_files(Path(".sure/calibrations")) == calibrations

@@ -19,7 +19,7 @@ from sure_pipeline.serving import export
 from tests.support import services, toy
 from tests.support.adapters import random_adapter
 from tests.support.browser import opened
-from tests.support.driving import read_json, rerun, run_stages, sure
+from tests.support.driving import read_json, rerun, run_stages, sure, versions
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipping"), pytest.mark.usefixtures("gated_workspace")]
 NEEDS_APPROVAL = ("--set", "gate.approval=required")
@@ -43,7 +43,7 @@ main()
 
 def list_aliases():
     """Returns the aliases of each version, oldest first."""
-    return [version["aliases"] for version in json.loads(sure("models", "list", "--json").out)]
+    return [version["aliases"] for version in versions()]
 
 
 def load_history():

@@ -45,6 +45,14 @@ def sure(*arguments):
     return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
 
 
+def as_options(overrides):
+    """Returns the arguments that give a command these overrides of its settings."""
+    options = []
+    for override in overrides:
+        options += ["--set", override]
+    return options
+
+
 def run_stages(*overrides, until="register", skip=()):
     """Runs the stages in order, in this process and in the current folder, with no engine and so no stage cache.
 
@@ -69,9 +77,10 @@ def stages_run(result):
     return re.findall(r"^ *([a-z]+) +[\d.]+ (?:s|min|h)(?:  |$)", result.text, re.MULTILINE)
 
 
-def versions(folder, env=None):
+def versions(folder="."):
     """Returns the versions in a workspace's registry, as `sure models list --json` gives them."""
-    return json.loads(command(folder, "sure", "models", "list", "--json", env=env).stdout)
+    with contextlib.chdir(folder):
+        return json.loads(sure("models", "list", "--json").out)
 
 
 def read_json(path):

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from tests.support import toy
-from tests.support.driving import sure
+from tests.support.driving import as_options, sure
 
 SIZE = 24
 """The number of items in each suite."""
@@ -94,7 +94,4 @@ def write_workspace(base, candidate, judge):
 
 def calibrate(rows, *overrides):
     """Runs `sure judge calibrate` on labelled responses."""
-    options = []
-    for override in overrides:
-        options += ["--set", override]
-    return sure("judge", "calibrate", toy.write_lines("labels.jsonl", rows), "--json", *options)
+    return sure("judge", "calibrate", toy.write_lines("labels.jsonl", rows), "--json", *as_options(overrides))

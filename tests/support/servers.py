@@ -1,6 +1,7 @@
 """Servers on the loopback address, started and stopped by the tests."""
 
 import json
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -103,6 +104,20 @@ def chat_reply(text, finish="stop"):
     """Returns the raw response (status, headers and body) of a chat completion with this text and finish reason."""
     choice = {"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": text}}
     return 200, {"Content-Type": "application/json"}, json.dumps({"choices": [choice]}).encode()
+
+
+def on_texts_with(cue, reply, otherwise):
+    """Returns a server's script that gives this reply to a text with the cue, and follows another script otherwise.
+
+    The cue is a regular expression.
+    """
+
+    def script(text, *_):
+        if re.search(cue, text):
+            return reply
+        return otherwise(text)
+
+    return script
 
 
 def guard_reply(text, *_):

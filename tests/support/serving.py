@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tests.support import toy
-from tests.support.driving import sure
+from tests.support.driving import as_options, sure
 
 EXIT_CODES = {"pass": 0, "block": 3, "inconclusive": 4}
 
@@ -28,10 +28,7 @@ def use_servers(model, guard):
 
 def run_gate(*overrides):
     """Runs `sure gate`, checks that its exit code fits its verdict, and returns the decision."""
-    options = []
-    for override in overrides:
-        options += ["--set", override]
-    result = sure("gate", "--json", *options)
+    result = sure("gate", "--json", *as_options(overrides))
     decision = json.loads(result.out)
     assert result.code == EXIT_CODES[decision["verdict"]]
     return decision
