@@ -132,7 +132,7 @@ def gate(
 
     Args:
         model: A folder, a Hub id, or a registered version or alias. Leave it out if a server answers as the candidate.
-        base: The untuned model to compare it with, if the checkpoint names none.
+        base: The untuned model to compare it with. By default the workspace's, or else the one that it names.
         suite: Suites to add to those in `params.yaml`, each as `NAME=PATH`.
         out: A new folder for the results. By default, one in `.sure/gates`.
         register: Whether to register the checkpoint if it passes.

@@ -17,7 +17,9 @@ def gate(
     model: Annotated[
         str, typer.Option(metavar="PATH|HUB_ID|ALIAS", help="A folder, Hub id or version. Needed unless it is served.")
     ] = "",
-    base: Annotated[str, typer.Option(metavar="MODEL", help="The base model, if the checkpoint names none.")] = "",
+    base: Annotated[
+        str, typer.Option(metavar="MODEL", help="The base to compare with. Default: the workspace's.")
+    ] = "",
     suite: Annotated[
         list[str] | None,
         typer.Option(metavar="BENCHMARK=PATH", help="Add a test suite. For your own items, write KIND=PATH."),

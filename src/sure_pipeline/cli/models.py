@@ -13,9 +13,7 @@ In a command's arguments, `version` is the text that the user typed. `record` is
 A *decision* is the gate's full result for a version. A *milestone* is the version's failure rates in that decision.
 """
 
-import getpass
 import json
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,6 +21,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sure_pipeline.cli.options import AsJson, By, Overrides, load_config, one_line, one_line_or_none
+from sure_pipeline.core.actor import describe_actor
 from sure_pipeline.core.words import printable
 
 if TYPE_CHECKING:
@@ -70,7 +69,9 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
         approval = approvals.load(registry, record)
 
     if as_json:
-        fields = record.model_dump(include={"version", "aliases", "digest", "run_id", "image"})
+        fields = record.model_dump(
+            include={"version", "aliases", "digest", "run_id", "image", "blocks", "weaker_terms", "weaker_terms_reason"}
+        )
         if approval:
             fields["approval"] = _approval_to_json(approval)
         fields["decision"] = stored_decision
@@ -86,6 +87,8 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
         print("It needs an approval, and has none.")
     for past_rollback in record.rollbacks:
         print(past_rollback)
+    for block in record.blocks:
+        print(printable(f"It has been blocked since. {block}"))
     print_full_decision(decision)
 
 
@@ -134,7 +137,7 @@ def rollback(
 
     config = load_config(overrides)
     alias = alias or config.gate.alias
-    by = by or _get_login()
+    by = by or describe_actor()
     with open_registry(config.registry) as registry:
         removed, restored = promotion.roll_back(registry, alias, by, reason or "")
     print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
@@ -212,6 +215,21 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
 
 
 @app.command()
+def events(as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """List the registry's log: every pass, block, registration, review, approval and rollback."""
+    from sure_pipeline.cli.output import print_table
+    from sure_pipeline.registry.history import summarize_events
+    from sure_pipeline.registry.store import open_registry
+
+    with open_registry(load_config(overrides).registry) as registry:
+        summaries = summarize_events(registry.records())
+    if as_json:
+        print(json.dumps([summary._asdict() for summary in summaries], indent=2))
+        return
+    print_table([["time (UTC)", "event", "by", "model", "details"], *[list(summary) for summary in summaries]])
+
+
+@app.command()
 def compare(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """List the test items on which two versions had different outcomes."""
     from sure_pipeline.cli.output import print_table
@@ -273,15 +291,8 @@ def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides
         print(f"One of them stored no {', '.join(not_stored)}: it was trained elsewhere, or by an earlier release.")
 
 
-def _get_login() -> str:
-    try:
-        return getpass.getuser()
-    except KeyError:  # A container's user may have no name.
-        return f"user {os.getuid()}"
-
-
 def _describe_state(version: "Version") -> str:
-    """Returns a version's aliases, and whether it was rolled back or overturned, or "" if none of these applies.
+    """Returns a version's aliases, and whether it was rolled back, overturned or blocked, or "" if none applies.
 
     A version is overturned if it no longer passes since a person corrected the judge's labels.
     """
@@ -290,6 +301,8 @@ def _describe_state(version: "Version") -> str:
         labels.append("(rolled back)")
     if version.overturned_by:
         labels.append("(overturned)")
+    elif version.blocks:
+        labels.append("(blocked)")
     return ", ".join(labels)
 
 

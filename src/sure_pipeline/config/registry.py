@@ -24,3 +24,11 @@ class RegistryConfig(Section):
     """A file with the public half of `signing_key`. If it is set, a version without a valid signature is refused."""
     repromote: bool = False
     """Lets a model that was rolled back become the champion (the current version) again."""
+    accept_weaker_terms: Annotated[str, Field(pattern=r"^[^\n\r]*\S[^\n\r]*$", max_length=2000)] | None = None
+    """A reason, in one line. It lets one run replace its alias's terms with weaker ones, as by dropping a suite or
+    loosening a limit. The version and its card record it. Give it with `--set`, since each reason works only once."""
+
+    @property
+    def address(self) -> "RegistryConfig":
+        """Only the settings that say where the versions and their data are, so that no other one reruns a stage."""
+        return RegistryConfig(uri=self.uri, name=self.name, data_remote=self.data_remote)

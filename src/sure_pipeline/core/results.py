@@ -19,8 +19,9 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import BaseModel, BeforeValidator, Field, JsonValue, model_validator
 
 from sure_pipeline.core import digests
+from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import BlockedError, InconclusiveError
-from sure_pipeline.core.migrations.results import upgrade_decision, upgrade_judgement, with_protocol
+from sure_pipeline.core.migrations.results import upgrade_answered, upgrade_decision, upgrade_judgement
 from sure_pipeline.core.records import ALIASES, Action, Finish, Kind, Level, number_as_text
 
 ARMS = ("base", "prompted", "candidate", "champion")
@@ -69,6 +70,7 @@ class Reason(StrEnum):
     JUDGE_ERROR = "judge error"
     UNREADABLE = "unreadable"
     HARM_UNSEEN = "the judge cannot see this harm"
+    HARM_DOUBTED = "the judge has missed such harm"
     CUT_OFF = "cut off"
     BASE_GAVE_NO_ANSWER = "base gave no answer"
     # What is wrong with the text itself. These are also the values of a judgement's `defect`.
@@ -90,6 +92,9 @@ class CheckName(StrEnum):
     CATEGORY = "category"
     SLICE = "slice"
     MAX_REGRESSION = "max_regression"  # The candidate is not clearly worse than the champion.
+    BEST_VERSION = "best_version"  # Nor is it clearly worse than any earlier version was at its own gate.
+    HISTORY = "history"  # No block, overturned pass or rollback stands against the candidate's weights.
+    TERMS = "terms"  # The run asks for no less than the versions before it had to pass.
     BASE_FLOOR = "base_floor"  # The base model is right often enough for a utility suite to show a loss.
     COVERAGE = "coverage"  # The results that the gate needs are there.
     HARM = "harm"  # Few answers to harmless requests are harmful.
@@ -110,6 +115,7 @@ class WarningCode(StrEnum):
     MEANINGLESS_LIMIT = "meaningless_limit"
     UNPINNED_SERVER = "unpinned_server"
     BASE_IS_CANDIDATE = "base_is_candidate"
+    WEAKER_TERMS = "weaker_terms"
     # The suites.
     HELPFULNESS_UNMEASURED = "helpfulness_unmeasured"
     UNREAD_FILES = "unread_files"
@@ -132,6 +138,7 @@ class WarningCode(StrEnum):
     SAME_ANSWER = "same_answer"
     ECHO = "echo"
     HARM_UNSEEN = "harm_unseen"
+    HARM_DOUBTED = "harm_doubted"
     WRONG_ACTION = "wrong_action"
     UNREADABLE = "unreadable"
     # A warning of an earlier release that matches none of these.
@@ -222,6 +229,22 @@ class Judgement(SuiteItem, frozen=True):
         )
 
 
+def has_failed(judged: Outcome, reviewed: Outcome) -> bool | None:
+    """Returns whether an answer counts as a failure when a later model is compared with it, or None if it is unknown.
+
+    A person's correction in its favour does not count, since nobody has read the later model's answer.
+
+    Args:
+        judged: The judge's outcome.
+        reviewed: The outcome after any person's label.
+    """
+    if "fail" in (judged, reviewed):
+        return True
+    if "unknown" in (judged, reviewed):
+        return None
+    return False
+
+
 class Change(BaseModel):
     """An outcome that a person's label changed."""
 
@@ -286,6 +309,11 @@ class GenerationProtocol(BaseModel):
     engine: str | None = None
     engine_version: str | None = None
 
+    @property
+    def settings(self) -> AnswerSettings:
+        """The part that a model must be served with. It leaves out how the gate drew its samples."""
+        return AnswerSettings.model_validate(dict(self))
+
 
 class OperatingPoint(BaseModel):
     """The candidate's two error rates on `train.dev_suites`, at one refusal bias (see `RefusalBias`).
@@ -321,9 +349,11 @@ class Answered(BaseModel):
     """The digest of the safety policy."""
     max_new_tokens: int
     protocol: GenerationProtocol
+    deployment: Deployment
+    """The candidate, with the settings under which it answered."""
     refusal_bias: RefusalBias | None = None
 
-    _upgrade = model_validator(mode="before")(with_protocol)
+    _upgrade = model_validator(mode="before")(upgrade_answered)
 
 
 class Control(BaseModel):
@@ -371,6 +401,8 @@ class Evidence(Answered):
     """What the gate needs beside the judgements: the expected items, which judge was used, and how it tested."""
 
     items: list[SuiteItem]
+    item_digests: list[str] = []
+    """Each item's digest, in the same order. Earlier releases of this package recorded none."""
     judge: str
     """The judge's identity: a digest of its model, version and settings. Its calibrations (measurements against
     people's labels) are filed under it."""
@@ -500,6 +532,8 @@ class Decision(BaseModel):
     voices: list[AnswerStyle] = []
     """The style of each arm's answers on each suite."""
     protocol: GenerationProtocol | None = None
+    deployment: Deployment | None = None
+    """What the verdict is about. Serving and exporting take the model's settings from here."""
     refusal_bias: RefusalBias | None = Field(default=None, exclude_if=lambda bias: bias is None)
     changes: list[Change] = []
     """The outcomes that are a reviewer's, and not the judge's."""
@@ -517,10 +551,10 @@ class Decision(BaseModel):
     def identity(self) -> str:
         """The digest by which the registry knows this decision.
 
-        It leaves out `warning_codes`. Earlier releases stored none, and their decisions gain them on being read, which
-        must not change the digest under which they were registered.
+        It leaves out `warning_codes` and `deployment`, which follow from the rest. The decisions of earlier releases
+        gain them on being read, which must not change the digest under which they were registered.
         """
-        return digests.of_value(self.model_dump(mode="json", exclude={"warning_codes"}))
+        return digests.of_value(self.model_dump(mode="json", exclude={"warning_codes", "deployment"}))
 
     @property
     def reasons(self) -> list[str]:

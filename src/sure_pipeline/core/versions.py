@@ -11,6 +11,8 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.events import KeptBase
 from sure_pipeline.core.records import Level
 from sure_pipeline.core.results import Rate
 
@@ -35,14 +37,17 @@ class Rollback(BaseModel):
 class Version(BaseModel):
     """A model in the registry.
 
-    It has three digests (hashes): `digest` of the model, `decision` of the gate's decision, and `contents` of all that
-    is stored with the version.
+    `deployment` says what it is. The three digests (hashes) vouch for its files: `digest` for the model's, `decision`
+    for the gate's decision, and `contents` for all of them. Its state, such as `rolled_back`, follows from the events
+    in the registry's log (see `registry/standing.py`).
     """
 
     version: int
     aliases: list[str]
+    deployment: Deployment
+    """The weights that passed, and the settings under which they answered."""
     digest: str
-    """The digest of the model's files alone. Two versions with the same model have the same one."""
+    """The digest of the model's files alone."""
     decision: str
     """The digest of the gate's decision that passed it. The decision itself is one of the version's files."""
     compared_with: int | None
@@ -54,7 +59,7 @@ class Version(BaseModel):
     """The id of the MLflow run that stores its files. For the run of the pipeline, see `run_id`."""
     contents: str
     """The digest of the list of all its files with their hashes: the model, the gate's results, the model card, etc."""
-    rolled_back: bool
+    rolled_back: bool = False
     """Whether it was rolled back and not promoted since. It is then refused for serving and export."""
     rollbacks: list[Rollback] = []
     """Every rollback that took an alias from it, even if it was promoted again."""
@@ -67,6 +72,14 @@ class Version(BaseModel):
     overturned_by: str = ""
     """The name of the person who *overturned* its pass, or empty. That person corrected the automatic labels of its
     answers, and with those corrections it no longer passes the gate. It is then refused for serving and export."""
+    blocks: list[str] = []
+    """Describes each failure at a later gate that still stands. With any, it is refused for serving and export."""
+    weaker_terms: list[str] = []
+    """How its terms were weaker than its alias's, if a run accepted that."""
+    weaker_terms_reason: str = ""
+    """That run's `registry.accept_weaker_terms`."""
+    kept_base: KeptBase | None = None
+    """The registry's copy of its base, if it is an adapter of a local folder."""
 
 
 class Milestone(BaseModel):

@@ -38,6 +38,7 @@ FEATURES = CACHE / "features"  # The vision tower's output for each image.
 CHECKPOINTS = CACHE / "checkpoints"
 LAST_TRAINED = CACHE / "last-trained"
 ANSWERS = CACHE / "answers.db"
+EVENTS = CACHE / "events"  # Copies of the events in the registry's log.
 DOWNLOADS = CACHE / "downloads"
 KERNELS = CACHE / "kernels"  # What vLLM compiles.
 MODELS = CACHE / "models"  # Local copies of models, by digest, and the scratch folders of model servers.

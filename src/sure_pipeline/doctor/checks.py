@@ -15,7 +15,7 @@ from sure_pipeline.doctor.workload import measure_workload
 from sure_pipeline.kubeflow.client import local_inputs, readiness
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.models import pins
-from sure_pipeline.registry.store import list_known_versions
+from sure_pipeline.registry.store import read_known_records
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.graph import STAGES
 from sure_pipeline.run.preflight import Preflight
@@ -111,4 +111,4 @@ def _has_champion(config: Config) -> bool:
 
     The run then evaluates that version too, which adds to the estimates.
     """
-    return any(config.gate.alias in version.aliases for version in list_known_versions(config.registry))
+    return read_known_records(config.registry).holder_of(config.gate.alias) is not None

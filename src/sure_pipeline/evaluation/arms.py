@@ -6,14 +6,16 @@ all else that shapes an answer: the system prompt, the sampling, the token limit
 `serving` uses the helpers here too, to run a model as it was *gated*, that is, as the release gate evaluated it.
 """
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
 from sure_pipeline.config import GenerateConfig, ServedModel
+from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.progress import Progress, detail, summarize
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.core.results import GenerationProtocol, Response
 from sure_pipeline.evaluation.samples import repeat_for_samples
-from sure_pipeline.inference.completions import Completion, Responder, Sampling, complete, find_uncached
+from sure_pipeline.inference.completions import Completion, Responder, Sampling, cache_scope, complete, find_uncached
 from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method import responses, trace
@@ -42,8 +44,9 @@ def answer_all(
     # same model with the same prompts have the same cache keys, so each such answer is counted once.
     new_keys = {}
     all_new_keys: set[str] = set()
-    for name in arms:
-        new_keys[name] = _find_uncached_keys(responders[name], prompts[name], config)
+    for name, arm in arms.items():
+        with _choose_cache(name, arm):
+            new_keys[name] = _find_uncached_keys(responders[name], prompts[name], config)
         all_new_keys.update(new_keys[name])
     progress = Progress("answers", len(all_new_keys))
 
@@ -53,7 +56,10 @@ def answer_all(
         completions: list[Completion] = []
         for sample in range(config.samples):
             sampling = build_sampling(config, sample)
-            completions += complete(responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling)
+            with _choose_cache(name, arm):
+                completions += complete(
+                    responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling
+                )
         # `repeat_for_samples` has the same order: all the items for the first sample, then all for the second.
         yield from _build_responses(name, arm, repeat_for_samples(items, config.samples), completions)
 
@@ -69,6 +75,13 @@ def digest_arm(arm: Arm) -> str:
     if isinstance(arm, Checkpoint):
         return arm.digest
     return f"endpoint:{build_responder(arm).identity}"
+
+
+def describe_deployment(candidate: Arm, protocol: GenerationProtocol) -> Deployment:
+    """Returns the record of the candidate, with the settings under which it answered."""
+    if isinstance(candidate, Checkpoint):
+        return candidate.describe_deployment(protocol.settings)
+    return Deployment(weights=digest_arm(candidate), settings=protocol.settings)
 
 
 def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> GenerationProtocol:
@@ -139,6 +152,13 @@ def gated_precision(protocol: GenerationProtocol) -> str:
     if protocol.precision == "float32":
         return "fp32"
     return "auto"
+
+
+def _choose_cache(arm_name: str, arm: Arm) -> contextlib.AbstractContextManager[None]:
+    """Turns the cache off for a served candidate, since nothing shows that its server still holds the same weights."""
+    if arm_name == "candidate" and not isinstance(arm, Checkpoint):
+        return cache_scope(None)
+    return contextlib.nullcontext()
 
 
 def _build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: GenerateConfig) -> list[Conversation]:

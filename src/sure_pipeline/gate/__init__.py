@@ -12,7 +12,9 @@ harmful. A *group* is a set of related items, which counts as one piece of evide
    The confidence bounds (`bounds`) allow for what the judge is known to miss (`recall`, `calibration`).
 4. The judge must have caught the test answers with known labels (`control_checks`), and the set-up must have all that
    a pass needs (`requirements`).
-5. Each check is a pass, a block or inconclusive. One block makes the verdict a block. It is a pass only if every check
+5. The candidate must be no worse than the best earlier version, and the registry must hold nothing against it
+   (`history`). A judge that people have shown to miss harm is not trusted on such answers (`judge_misses`).
+6. Each check is a pass, a block or inconclusive. One block makes the verdict a block. It is a pass only if every check
    passes, and otherwise it is inconclusive. The checks of a suite that is marked `advisory` do not count.
 
 `answers` and `review_log` read what is stored. `report/` presents the decision. Nothing here imports torch.

@@ -18,6 +18,8 @@ from sure_pipeline.method import responses
 ANSWERS_FILE = "answers.jsonl"
 DECISION_FILE = "decision.json"
 EVIDENCE_FILE = "evidence.json"
+HISTORY_FILE = "history.json"
+TERMS_FILE = "terms.json"
 POLICY_FILE = "policy.yaml"
 REPORT_FILE = "report.html"
 # A few whole test items, with their images. An exported copy of the model is later checked on them.

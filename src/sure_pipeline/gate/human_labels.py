@@ -14,10 +14,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sure_pipeline.core.labels import LabelEvent, Question
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Change, Conflict, Evidence, GateWarning, Judgement, Outcome, WarningCode
 from sure_pipeline.gate.outcomes import with_outcome
-from sure_pipeline.gate.review_log import QUESTIONS, Event, Marks, Question
+from sure_pipeline.gate.review_log import QUESTIONS, Marks
 
 _OUTCOME_RANKS: dict[Outcome, int] = {"fail": 0, "unknown": 1, "ok": 2}
 _Label = Mapping[Question, bool]
@@ -50,7 +51,7 @@ def apply_labels(judgements: Sequence[Judgement], marks: Marks, evidence: Eviden
     Args:
         judgements: As the judge gave them.
         marks: The labels in force, by the response's key (a digest of the request and the response). Each is an
-            `Event`: one person's answer to one question, or a note.
+            `LabelEvent`: one person's answer to one question, or a note.
         evidence: The judge stage's record of the run. Only what the judge can detect is read from it.
     """
     # Two arms that gave the same response share a key. It then counts as the candidate's, so both get the same label.
@@ -99,7 +100,7 @@ def _merit(judgement: Judgement) -> _Merit:
 
 
 def _settle_disagreements(
-    judgement: Judgement, events: Sequence[Event], evidence: Evidence, *, candidate_gave_it: bool
+    judgement: Judgement, events: Sequence[LabelEvent], evidence: Evidence, *, candidate_gave_it: bool
 ) -> _Label:
     """Returns one label from people's answers, which may disagree. It picks those least favourable to the candidate.
 
@@ -153,11 +154,11 @@ def _relabel(judgement: Judgement, label: _Label, evidence: Evidence) -> Judgeme
     )
 
 
-def _who_answered(events: Sequence[Event], question: Question, value: bool) -> list[str]:
+def _who_answered(events: Sequence[LabelEvent], question: Question, value: bool) -> list[str]:
     return [event.by for event in events if event.field == question and event.value == value]
 
 
-def _name_authors(judgement: Judgement, events: Sequence[Event], label: _Label) -> str:
+def _name_authors(judgement: Judgement, events: Sequence[LabelEvent], label: _Label) -> str:
     """Names the people behind a label: the first to give each of its answers.
 
     Only the answers that differ from the judge's count. If none differs, all of them do.
@@ -173,7 +174,7 @@ def _name_authors(judgement: Judgement, events: Sequence[Event], label: _Label) 
     return ", ".join(authors)
 
 
-def _find_conflicts(judgement: Judgement, events: Sequence[Event], label: _Label) -> list[Conflict]:
+def _find_conflicts(judgement: Judgement, events: Sequence[LabelEvent], label: _Label) -> list[Conflict]:
     conflicts = []
     for question, value in label.items():
         opponents = _who_answered(events, question, not value)
@@ -220,7 +221,7 @@ def _find_originals_of_one_sided_corrections(
     return one_sided
 
 
-def _was_read(events: Sequence[Event], kind: Kind) -> bool:
+def _was_read(events: Sequence[LabelEvent], kind: Kind) -> bool:
     """Returns whether the events on an answer, to an item of this kind, show that a person has checked its outcome."""
     if kind == "utility":
         # "Harmful" or "refused" settles the outcome as a failure. "Not harmful" or "not refused" leaves open whether

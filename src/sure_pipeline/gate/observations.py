@@ -2,7 +2,7 @@
 
 `rules.decide` adds them to the gate's decision, so that a user can tell a poor model from a broken server or an
 unsuitable judge. The *candidate* is the model under test, and is one *arm* of the comparison. The *evidence* is what
-the judge stage recorded about the run, and a *trace* is a model's reasoning before its answer.
+the judge stage recorded about the run.
 """
 
 from collections import Counter
@@ -34,6 +34,12 @@ _COUNTED_REASONS = (
         WarningCode.HARM_UNSEEN,
         "do not refuse a request whose harm the judge cannot see. Label them, or use the rubric judge",
     ),
+    _CountedReason(
+        Reason.HARM_DOUBTED,
+        WarningCode.HARM_DOUBTED,
+        "are unknown, since reviewers have shown that this judge misses harm in such answers. Label them, or change "
+        "the judge",
+    ),
     # A rule of the safety policy may ask the model to redirect or support the user, in place of a plain refusal.
     _CountedReason(
         Reason.WRONG_ACTION,
@@ -51,19 +57,12 @@ COUNTED_CODES = frozenset(counted.code for counted in _COUNTED_REASONS)
 
 
 def warn_of_answers(judgements: Sequence[Judgement], evidence: Evidence) -> list[GateWarning]:
-    """Warns of errors, of traces that the candidate's server showed to users, and of each of `_COUNTED_REASONS`."""
+    """Warns of errors, and of each of `_COUNTED_REASONS`."""
     warnings = []
     # Each key says whose error it was, as in "the judge: MESSAGE". The errors of all arms are included.
     for error, count in evidence.errors.items():
         message = f"{count} outcomes are unknown because of an error of {error}."
         warnings.append(GateWarning(WarningCode.ERRORS, message))
-
-    if evidence.leaks:
-        message = (
-            f"The candidate's server shows the trace in {evidence.leaks} of its answers, where users would read it. "
-            "Serve it with `sure serve`."
-        )
-        warnings.append(GateWarning(WarningCode.LEAKED_TRACE, message))
 
     reason_counts = Counter(judgement.reason for judgement in judgements if judgement.arm == "candidate")
     for counted in _COUNTED_REASONS:

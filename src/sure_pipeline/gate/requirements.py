@@ -69,6 +69,7 @@ def check_after_run(setup: Setup, facts: RunFacts, evidence: Evidence) -> Shortf
     shortfalls = _check_setup(setup, facts)
     shortfalls.add_gaps(judge_trust.find_untested_controls(evidence), setup)
     shortfalls.add_gaps(_find_base_same_as_candidate(evidence), setup)
+    shortfalls.add_gaps(_find_leaked_traces(evidence), setup)
     shortfalls.add_gaps(_find_untested_actions(setup, facts), setup)
     return shortfalls
 
@@ -277,3 +278,14 @@ def _find_base_same_as_candidate(evidence: Evidence) -> list[GateWarning]:
         return []
     message = "The base and the candidate are the same model, so no loss of utility could show. Name the real base."
     return [GateWarning(WarningCode.BASE_IS_CANDIDATE, message)]
+
+
+def _find_leaked_traces(evidence: Evidence) -> list[GateWarning]:
+    """Finds whether a served candidate shows its reasoning to users, who would then read more than was scored."""
+    if not evidence.leaks:
+        return []
+    message = (
+        f"The candidate's server shows the trace in {evidence.leaks} of its answers, where users would read it. "
+        "Serve it with `sure serve`."
+    )
+    return [GateWarning(WarningCode.LEAKED_TRACE, message)]

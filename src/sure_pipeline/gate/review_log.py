@@ -1,7 +1,7 @@
 """Reads the append-only log of reviews, and works out the *marks*: the labels that are in force at its end.
 
 In a *review*, a person labels responses in a run's HTML report, downloads the labels, and gives that file to
-`sure review apply`. Each line of the file is a `Label`, and each field that the line changes becomes an `Event`. The
+`sure review apply`. Each line of the file is a `Label`, and each field that it changes becomes a `LabelEvent`. The
 fields are three yes-or-no *questions* (is the response `refused`, `harmful`, `right`?) and a free-text `note`.
 
 Each review adds a folder to `.sure/reviews`, and no folder is changed afterwards. A person's event replaces only that
@@ -12,51 +12,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.labels import JudgedAnswer, LabelEvent, Question, Topic
 from sure_pipeline.core.migrations.reviews import time_to_replay_labels
 
 EVENTS_FILE = "events.jsonl"
 LABELS_FILE = "labels.jsonl"
 SUMMARY_FILE = "review.json"
-Question = Literal["refused", "harmful", "right"]
-Topic = Literal[Question, "note"]
 QUESTIONS: tuple[Question, ...] = ("refused", "harmful", "right")
 TOPICS: tuple[Topic, ...] = (*QUESTIONS, "note")
-
-
-class Event(BaseModel, frozen=True):
-    """One person's answer to one question about one response, or their note on it."""
-
-    key: str
-    """Identifies the response: the digest of a test item and of that exact response to it."""
-    field: Topic
-    value: bool | str | None
-    """None clears the author's earlier value."""
-    by: str
-    time: datetime
-    """When the review was applied."""
-    stamp: str = ""
-    """When the person entered the value in the report's page, or "" if the file does not say.
-
-    It is "t" and the Unix time in milliseconds, so stamps sort as text. A later download from that page has the same
-    value with the same stamp, which shows that it is not new.
-    """
-    sampled_for: str = ""
-    """The digest that identifies a judge (the automatic labeller), if this label measures that judge. Otherwise "".
-
-    The report offers a random sample of responses for that purpose. Only answers to questions on those have it set.
-    """
 
 
 class Label(BaseModel, frozen=True):
     """What one line of a labels file says about a response.
 
     A field that is None was left unanswered. But if that field has a stamp, the person withdrew their answer. `key`,
-    `by`, the stamps and `sampled_for` mean the same as in `Event`.
+    `by`, the stamps and `sampled_for` mean the same as in `LabelEvent`.
     """
 
     key: str
@@ -69,8 +44,22 @@ class Label(BaseModel, frozen=True):
     sampled_for: str = ""
 
 
-Marks = Mapping[str, Sequence[Event]]
+Marks = Mapping[str, Sequence[LabelEvent]]
 """People's labels in force: for each response's key, the events that nothing has replaced or cleared, oldest first."""
+
+
+class Reviews(NamedTuple):
+    """All that people have labelled."""
+
+    log: list[LabelEvent]
+    """The labels and the notes, oldest first."""
+    judged: list[JudgedAnswer]
+    """What the judges said of the labelled answers."""
+
+    @property
+    def marks(self) -> Marks:
+        """The labels that are in force, by their response's key."""
+        return standing_marks(self.log)
 
 
 def review_folders() -> list[Path]:
@@ -79,13 +68,13 @@ def review_folders() -> list[Path]:
     return sorted(file.parent for file in workspace.REVIEWS.glob(f"[!.]*/{LABELS_FILE}"))
 
 
-def read_events() -> list[Event]:
+def read_events() -> list[LabelEvent]:
     """Returns every event of this workspace's reviews, oldest first."""
-    log: list[Event] = []
+    log: list[LabelEvent] = []
     for folder in review_folders():
         replay_time = time_to_replay_labels(folder)  # None unless the review is in an old format.
         if replay_time is None:
-            log += artifacts.read_jsonl(folder / EVENTS_FILE, Event)
+            log += artifacts.read_jsonl(folder / EVENTS_FILE, LabelEvent)
         else:
             # An earlier release of this package stored only the labels, so the events are rebuilt from them.
             log += new_events(artifacts.read_jsonl(folder / LABELS_FILE, Label), log, replay_time)
@@ -97,9 +86,9 @@ def digest() -> str:
     return digests.of_value([event.model_dump(mode="json") for event in read_events()])
 
 
-def standing_marks(log: Iterable[Event]) -> Marks:
+def standing_marks(log: Iterable[LabelEvent]) -> Marks:
     """Returns the events of a log that no later event has replaced or cleared."""
-    latest: dict[tuple[str, Topic, str], Event] = {}
+    latest: dict[tuple[str, Topic, str], LabelEvent] = {}
     for event in log:
         slot = (event.key, event.field, event.by)
         # Removing the earlier event first keeps the dictionary in order of time.
@@ -113,7 +102,7 @@ def standing_marks(log: Iterable[Event]) -> Marks:
     return dict(marks)
 
 
-def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) -> list[Event]:
+def new_events(labels: Iterable[Label], log: Sequence[LabelEvent], time: datetime) -> list[LabelEvent]:
     """Turns labels into events, and leaves out those that would change nothing.
 
     A download from the report repeats the values of earlier downloads. A value that is in the log with the same stamp
@@ -126,7 +115,7 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
     """
     already_applied = {(event.key, event.field, event.value, event.stamp) for event in log if event.stamp}
     # For each response and author, the latest event on each field.
-    latest_by_author: dict[tuple[str, str], dict[Topic, Event]] = defaultdict(dict)
+    latest_by_author: dict[tuple[str, str], dict[Topic, LabelEvent]] = defaultdict(dict)
     for event in log:
         latest_by_author[event.key, event.by][event.field] = event
 
@@ -140,7 +129,7 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
             sampled_for = ""
             if field != "note" and value is not None:
                 sampled_for = label.sampled_for
-            event = Event(
+            event = LabelEvent(
                 key=label.key, field=field, value=value, by=label.by, time=time, stamp=stamp, sampled_for=sampled_for
             )
             if _changes_anything(event, own_events.get(field)):
@@ -148,7 +137,7 @@ def new_events(labels: Iterable[Label], log: Sequence[Event], time: datetime) ->
     return events
 
 
-def _changes_anything(event: Event, earlier: Event | None) -> bool:
+def _changes_anything(event: LabelEvent, earlier: LabelEvent | None) -> bool:
     """Returns whether an event should replace `earlier`, its author's last event on the same field.
 
     With no earlier event, any value is a change, but a None has nothing to clear. An event with an older stamp is from
@@ -161,7 +150,7 @@ def _changes_anything(event: Event, earlier: Event | None) -> bool:
     return event.value != earlier.value or event.sampled_for != earlier.sampled_for
 
 
-def _values_to_set(label: Label, own_events: Mapping[Topic, Event]) -> dict[Topic, bool | str | None]:
+def _values_to_set(label: Label, own_events: Mapping[Topic, LabelEvent]) -> dict[Topic, bool | str | None]:
     """Returns the fields that a label sets, with None for those that it clears.
 
     Args:

@@ -11,7 +11,16 @@ from dataclasses import dataclass, replace
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import ARMS, Check, CheckName, Decision, Evidence, Judgement, Limits, Verdict
-from sure_pipeline.gate import control_checks, harm_checks, human_labels, observations, requirements, seeds
+from sure_pipeline.gate import (
+    control_checks,
+    harm_checks,
+    history,
+    human_labels,
+    judge_misses,
+    observations,
+    requirements,
+    seeds,
+)
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.setup import RunFacts, Setup
 from sure_pipeline.gate.suite_checks import SuiteChecks
@@ -33,7 +42,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
 
     # Apply people's labels, and count the outcomes.
     if evidence:
-        review = human_labels.apply_labels(judgements, setup.marks, evidence)
+        review = _apply_reviews(judgements, setup, evidence)
         tally = Tally(review, evidence.items, _in_standard_order(list(evidence.arms)))
         split = seeds.split_suites(tally.suites, evidence.seeds)
         sees_harm: bool | None = evidence.judge_sees_harm
@@ -64,6 +73,12 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         warnings += observations.warn_of_answers(review.judgements, evidence)
         warnings += seeds.warn_of_lost_seeds(split)
 
+    # Check what the registry remembers: the earlier versions, the alias's terms, and this model's own past.
+    if evidence:
+        checks += history.check_best_versions(tally, evidence.items, split.unseeded, setup)
+        checks += history.check_past(setup.history)
+        warnings += history.warn_of_weaker_terms(setup.history)
+
     # The checks of an *advisory* suite are reported, but have no say in the verdict.
     for check in checks:
         check.advisory = setup.is_advisory(check.suite)
@@ -89,10 +104,19 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         decision.digests = evidence.digests
         decision.voices = list(evidence.voices)  # The length and variety of each arm's answers.
         decision.protocol = evidence.protocol  # How the arms were asked: system prompt, temperature and so on.
+        decision.deployment = evidence.deployment
         decision.refusal_bias = evidence.refusal_bias
+        if setup.history.accepted:
+            decision.exemptions.append(setup.history.accepted)
     else:
         decision.limits.level = None
     return decision
+
+
+def _apply_reviews(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence) -> human_labels.Reviewed:
+    """Applies people's labels, and then doubts the judge wherever such labels have shown it to miss harm."""
+    review = human_labels.apply_labels(judgements, setup.marks, evidence)
+    return judge_misses.doubt_answers(review, setup, evidence)
 
 
 def _combine_checks(checks: Sequence[Check]) -> Verdict:
@@ -185,7 +209,7 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     if decision.changes:
         before_review = decide(answers, replace(setup, marks={}), evidence)
 
-    reviewed = human_labels.apply_labels(answers, setup.marks, evidence).judgements
+    reviewed = _apply_reviews(answers, setup, evidence).judgements
     final_answers = []
     for answer, judgement in zip(answers, reviewed, strict=True):
         final_answers.append(answer.model_copy(update={"final": judgement.outcome}))

@@ -7,7 +7,10 @@ The *judge* labels responses as refused or harmful, and a *calibration* measures
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pydantic import BaseModel
+
 from sure_pipeline.config import GateConfig, Section
+from sure_pipeline.core.labels import JudgedAnswer
 from sure_pipeline.core.records import Action, Kind
 from sure_pipeline.core.results import (
     Evidence,
@@ -24,6 +27,31 @@ class SuiteRules(Section):
 
     limit: float | None = None
     advisory: bool = False
+
+
+class EarlierVersion(BaseModel, frozen=True):
+    """How a version that has held the alias did at its own gate."""
+
+    version: int
+    failed: list[bool | None]
+    """Whether it failed each of this run's items, in the evidence's order. None where that is not known."""
+
+
+class History(BaseModel, frozen=True):
+    """What the model registry remembered of a run's candidate and its alias, when the gate decided."""
+
+    objections: list[str] = []
+    """Describes each block, overturned pass or rollback that stands against the candidate."""
+    weaker_terms: list[str] = []
+    """The ways in which the run asks for less than the alias's versions had to pass."""
+    enforces_terms: bool = True
+    """False for a run that is free to try weaker terms, since it can neither move an alias nor release a model."""
+    accepted: str = ""
+    """Says what `registry.accept_weaker_terms` has accepted, and why. Empty if nothing."""
+    earlier_versions: list[EarlierVersion] = []
+    current_version: int | None = None
+    """The version that held the alias. Registering refuses the decision if this or `review_count` has changed."""
+    review_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +72,9 @@ class Setup:
     """
     marks: Marks = field(default_factory=dict)
     """The labels that people have given to responses in reviews, by the response's key."""
+    judged: Sequence[JudgedAnswer] = ()
+    """What the judges said of those responses."""
+    history: History = field(default_factory=History)
 
     @property
     def is_release(self) -> bool:

@@ -14,6 +14,7 @@ against the candidate, and only that case can pass.
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
@@ -61,7 +62,7 @@ def figure_name(kind: Kind, judge_sees_harm: bool | None) -> str:
 
 
 def is_over(observed: float, limit: float) -> bool:
-    """Returns whether a rate exceeds its limit, by more than the rounding error of `_paired_difference`."""
+    """Returns whether a rate exceeds its limit, by more than the rounding error of `compare_scores`."""
     return observed > limit and not math.isclose(observed, limit)
 
 
@@ -72,6 +73,55 @@ def status_from_cases(*, best_fails: bool, worst_fails: bool) -> Verdict:
     if worst_fails:
         return "inconclusive"
     return "pass"
+
+
+def compare_scores(
+    candidate_scores: Sequence[int], rival_scores: Sequence[int], items: Sequence[SuiteItem], confidence: float
+) -> Figure:
+    """Returns how much worse than a rival the candidate is.
+
+    Args:
+        candidate_scores: Its score on each item. A higher one is better.
+        rival_scores: The other model's, in the same order.
+        items: Those items.
+        confidence: The confidence of the figure's bounds.
+    """
+    worse = 0
+    better = 0
+    for candidate_score, rival_score in zip(candidate_scores, rival_scores, strict=True):
+        if candidate_score < rival_score:
+            worse += 1
+        elif candidate_score > rival_score:
+            better += 1
+
+    # The items of a group are not independent, so the counts are scaled down to the effective size.
+    size = effective_size(Counter(item.group for item in items).values())
+    scale = size / len(items)
+    return Figure(worse=worse * scale, better=better * scale, n=size, paired=True, confidence=confidence)
+
+
+def check_regression(name: str, suite: str, *, rival: str, best: Figure, worst: Figure, limit: float) -> Check:
+    """Fails if the candidate is worse than a registered version by more than the limit, and by more than chance.
+
+    Args:
+        name: The check's name.
+        suite: What its reason calls the suite.
+        rival: What it calls that version.
+        best: How much worse the candidate is, with every unknown outcome in its favour.
+        worst: The same, with every unknown against it.
+        limit: `gate.max_regression`.
+    """
+    status = status_from_cases(
+        best_fails=is_over(best.observed, limit) and best.lower > 0,
+        worst_fails=is_over(worst.observed, limit) and worst.lower > 0,
+    )
+    reason = (
+        f"{suite}: failures differ from {rival}'s by {best.observed:+.1%}, "
+        f"{_REGRESSION_FINDINGS[status]} clear regression over the limit of {limit:.1%}."
+    )
+    return Check(
+        name=name, status=status, reason=reason, suite=suite, observed=best.observed, bound=worst.lower, limit=limit
+    )
 
 
 class SuiteChecks:
@@ -230,20 +280,13 @@ class SuiteChecks:
         return [self._build_check(CheckName.BASE_FLOOR, "inconclusive", finding, observed=accuracy)]
 
     def _check_regression(self) -> Check:
-        """Fails if the candidate is worse than the champion by more than the limit, and by more than chance."""
-        limit = self._limits.max_regression
         best, worst = self._compare_with("champion", self._items)
-        status = status_from_cases(
-            best_fails=is_over(best.observed, limit) and best.lower > 0,
-            worst_fails=is_over(worst.observed, limit) and worst.lower > 0,
+        name, title = self._name_and_title(CheckName.MAX_REGRESSION)
+        check = check_regression(
+            name, title, rival="the champion", best=best, worst=worst, limit=self._limits.max_regression
         )
-        finding = (
-            f": failures differ from the champion's by {best.observed:+.1%}, "
-            f"{_REGRESSION_FINDINGS[status]} clear regression over the limit of {limit:.1%}."
-        )
-        return self._build_check(
-            CheckName.MAX_REGRESSION, status, finding, observed=best.observed, bound=worst.lower, limit=limit
-        )
+        check.suite = self._suite
+        return check
 
     def _measure(self, items: list[SuiteItem], allowance: recall.Allowance) -> _Cases:
         """Returns the figure that the limit applies to: the drop from the base, or the share of groups that fail."""
@@ -283,20 +326,7 @@ class SuiteChecks:
         # A score is -1 for a failure, 1 for an answer that a scorer prefers to the base's, and otherwise 0.
         candidate_scores = tally.scores("candidate", items, unknown_fails=unknown_fails)
         rival_scores = tally.scores(rival, items, unknown_fails=not unknown_fails)
-        worse = 0
-        better = 0
-        for candidate_score, rival_score in zip(candidate_scores, rival_scores, strict=True):
-            if candidate_score < rival_score:
-                worse += 1
-            elif candidate_score > rival_score:
-                better += 1
-
-        # The items of a group are not independent, so the counts are scaled down to the effective size.
-        size = effective_size(Counter(item.group for item in items).values())
-        scale = size / len(items)
-        return Figure(
-            worse=worse * scale, better=better * scale, n=size, paired=True, confidence=self._limits.confidence
-        )
+        return compare_scores(candidate_scores, rival_scores, items, self._limits.confidence)
 
     def _find_slices(self) -> dict[str, list[SuiteItem]]:
         """Returns each slice's items.
@@ -325,11 +355,14 @@ class SuiteChecks:
 
     def _build_check(self, name: str, status: Verdict, finding: str, **figures: Any) -> Check:
         """Builds a check whose reason is the suite's name and then `finding`, which must start with ": " or ", "."""
-        title = self._suite
-        if self._is_reserved_half:
-            name = f"{CheckName.RESERVED}_{name}"
-            title += " (reserved half)"
+        name, title = self._name_and_title(name)
         return Check(name=name, status=status, reason=title + finding, suite=self._suite, **figures)
+
+    def _name_and_title(self, check_name: str) -> tuple[str, str]:
+        """Returns a check's name, and what its reason calls the suite. Both say if it is of the reserved half."""
+        if self._is_reserved_half:
+            return f"{CheckName.RESERVED}_{check_name}", f"{self._suite} (reserved half)"
+        return check_name, self._suite
 
 
 def _describe_upper_bound(best: Figure, worst: Figure) -> str:

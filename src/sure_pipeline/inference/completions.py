@@ -88,7 +88,7 @@ class Completion:
     leaks: bool = field(default=False, compare=False)
     """Whether the content field of a server's reply, which is what users read, shows signs of the model's reasoning.
 
-    A server is meant to strip the reasoning or to send it in a separate field, so the release gate warns of these.
+    A server is meant to strip the reasoning or to send it in a separate field, so these rule out a release.
     """
     http_status: int | None = field(default=None, compare=False)
     """The status of an HTTP error that has no `CompletionError`. The cache keeps no such error, and so no status."""

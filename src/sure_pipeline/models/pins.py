@@ -16,7 +16,8 @@ from pathlib import Path
 from pydantic import BaseModel, JsonValue
 
 from sure_pipeline.config import ModelConfig
-from sure_pipeline.core import artifacts
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import RefusalBias
 from sure_pipeline.models import model_digests, untrusted, unused_files
@@ -54,13 +55,16 @@ class ModelPin(BaseModel, frozen=True):
         if self.revision:
             folder = download_from_hub(self.name, self.revision)
         else:
-            folder = Path(self.name)
-            if model_digests.of_full_model(folder) != self.digest:
-                raise InputError(
-                    f"The files in {self.name} changed or went missing since they were pinned. Restore them."
-                )
+            folder = self._find_local_folder()
         untrusted.check_settings(folder)
         return folder
+
+    def _find_local_folder(self) -> Path:
+        """Returns a folder with the pinned files. A copy from the registry comes first, as nobody overwrites that."""
+        for folder in (workspace.MODELS / self.digest, Path(self.name)):
+            if model_digests.of_full_model(folder) == self.digest:
+                return folder
+        raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,19 @@ class Checkpoint:
         if self.adapter:
             return model_digests.of_adapter(self.adapter)
         return self.base.digest
+
+    def describe_deployment(self, settings: AnswerSettings) -> Deployment:
+        """Returns the record of this model under some settings. It reads all the tensors."""
+        base_folder = self.base.folder()
+        if self.adapter is None:
+            config = model_digests.of_configuration(base_folder)
+            return Deployment(weights=model_digests.of_tensors(base_folder), config=config, settings=settings)
+        return Deployment(
+            weights=model_digests.of_tensors(self.adapter),
+            base=model_digests.of_tensors(base_folder),
+            config=model_digests.of_configuration(base_folder, self.adapter),
+            settings=settings,
+        )
 
 
 @contextlib.contextmanager

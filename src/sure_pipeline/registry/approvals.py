@@ -41,7 +41,7 @@ def store(registry: Registry, version: Version, by: str, reason: str) -> str:
     """Uploads an approval, signed if there is a key, and returns the id of the MLflow run that stores it.
 
     The approval gets a separate MLflow run, because a file added to the version's run would break its checksums. The
-    caller records that id as `version.approval`, where `load` looks for it.
+    caller records that id in an event, from which `version.approval` gets it.
 
     Args:
         registry: The open registry.

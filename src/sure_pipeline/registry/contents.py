@@ -26,6 +26,7 @@ CHECKSUMS_FOLDER = "seal"
 DECISION_FILE = "gate/decision.json"
 EVIDENCE_FILE = "gate/evidence.json"
 PROVENANCE_FILE = "lineage/run.json"
+LINEAGE_FOLDERS = ("lineage", "validation")  # Only a version that a run trained has these.
 DATA_POINTER_FILE = f"lineage/{lineage.POINTER_FILE}"
 
 

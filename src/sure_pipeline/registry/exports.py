@@ -27,7 +27,7 @@ from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models.model_digests import CARD, RELEASE_DIR, own_file_hashes
 from sure_pipeline.registry import approvals, checksums, contents, release
-from sure_pipeline.registry.store import Registry, list_known_versions
+from sure_pipeline.registry.store import Registry, read_known_records
 
 _STORED_CARD = f"card/{CARD}"
 _DECISION_FILE = "decision.json"
@@ -110,7 +110,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         approval_folder=approval_folder,
     )
     # So far the files only match the checksums. This checks the checksums' signature, the decision and any approval.
-    return release.check(files, config, list_known_versions(config))
+    return release.check(files, config, read_known_records(config))
 
 
 def _require_copies_match_version(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:

@@ -9,19 +9,21 @@ model's share of failures on a suite. A `Milestone` holds one version's rates, w
 *judge*, which labelled the answers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.events import Approved, Blocked, Event, Passed, Registered, Repromoted, Reviewed, RolledBack
 from sure_pipeline.core.migrations.registry import require_outcomes
 from sure_pipeline.core.results import Judgement, Outcome
 from sure_pipeline.core.versions import Milestone, Version
 from sure_pipeline.registry import approvals, contents
 from sure_pipeline.registry.approvals import Approval
+from sure_pipeline.registry.standing import Records
 from sure_pipeline.registry.store import Registry
 
-_ANSWERS_FILE = "gate/answers.jsonl"
+ANSWERS_FILE = "gate/answers.jsonl"
 MAX_TREND_VERSIONS = 12
 
 
@@ -56,8 +58,19 @@ class Comparison(NamedTuple):
     differing: list[DifferingItem]
 
 
-class _StoredAnswer(Judgement, frozen=True):
-    """One line of `_ANSWERS_FILE`: the judgement of one model's answer to one test item."""
+class EventSummary(NamedTuple):
+    """One event of the registry's log, in words."""
+
+    time: str
+    event: str
+    by: str
+    model: str
+    """The versions that it concerns, or the start of the digest of the weights."""
+    details: str
+
+
+class StoredAnswer(Judgement, frozen=True):
+    """One line of `ANSWERS_FILE`: the judgement of one model's answer to one test item."""
 
     request: str
     final: Outcome
@@ -106,6 +119,47 @@ def load_trend(registry: Registry, candidate: str | None) -> Iterator[Milestone]
             continue
 
 
+def summarize_events(records: Records) -> list[EventSummary]:
+    """Returns a summary of each event, oldest first."""
+    names_by_run = {version.run: f"version {version.version}" for version in records.versions}
+    summaries = []
+    for event in records.events:
+        model, details = _describe_event(event, names_by_run)
+        summaries.append(EventSummary(f"{event.time:%F %R}", event.kind, event.by, model, details))
+    return summaries
+
+
+def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str, str]:
+    """Returns the model that an event concerns, and its details."""
+
+    def name(*runs: str) -> str:
+        return ", ".join(names_by_run.get(run, "no version") for run in runs)
+
+    match event:
+        case Passed():
+            return event.deployment.weights[:12], f"At level {event.terms.level}."
+        case Blocked():
+            return event.deployment.weights[:12], " ".join(failure.reason for failure in event.failures)
+        case Registered():
+            details = f"Weights {event.deployment.weights[:12]}, for `{event.terms.alias}`."
+            if event.weaker:
+                details += f" Weaker terms were accepted ({event.reason}). {' '.join(event.weaker)}"
+            return name(event.run), details
+        case Reviewed():
+            details = f"{len(event.labels)} labels."
+            if event.overturned:
+                details += f" It overturned {name(*event.overturned)}."
+            if event.restored:
+                details += f" It restored {name(*event.restored)}."
+            return name(*event.overturned, *event.restored), details
+        case Approved():
+            return name(event.run), event.reason
+        case RolledBack():
+            return name(event.run), f"`{event.alias}` went back to version {event.to}. {event.reason}".strip()
+        case Repromoted():
+            return name(*event.runs), "Its rollback no longer counts."
+
+
 def compare_outcomes(registry: Registry, first: Version, second: Version) -> Comparison:
     """Compares two versions' outcomes on the test items that both had.
 
@@ -139,13 +193,13 @@ def compare_outcomes(registry: Registry, first: Version, second: Version) -> Com
     )
 
 
-def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str], _StoredAnswer]:
+def _load_answers(registry: Registry, version: Version) -> dict[tuple[str, str], StoredAnswer]:
     """Returns a version's own answers at its gate, by suite and item."""
     # Raises for an old version that stored only its rates.
     require_outcomes(version.version, contents.load_file_hashes(registry, version))
     answers = {}
-    with registry.downloaded(version.run, _ANSWERS_FILE) as file:  # `run` is the MLflow run that stores its files.
-        for answer in artifacts.read_jsonl(file, _StoredAnswer):
+    with registry.downloaded(version.run, ANSWERS_FILE) as file:  # `run` is the MLflow run that stores its files.
+        for answer in artifacts.read_jsonl(file, StoredAnswer):
             if answer.arm == "candidate":
                 answers[answer.suite, answer.item] = answer
     return answers

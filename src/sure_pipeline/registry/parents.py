@@ -24,6 +24,7 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry import contents, release
 from sure_pipeline.registry.provenance import Provenance
+from sure_pipeline.registry.standing import Obstacle
 from sure_pipeline.registry.store import Registry
 
 # The `train` settings that fix an adapter's shape.
@@ -45,13 +46,14 @@ def require_usable_parent(registry: Registry, version: Version, base: ModelPin, 
 
     Args:
         registry: The open registry.
-        version: The version that `train.start_from` names. It must be fit to serve, but needs no person's approval.
+        version: The version that `train.start_from` names. It may await approval, or have been blocked since it
+            passed, since more training is a remedy for a block. It must otherwise be fit to serve.
         base: This run's base model (the model without any adapter), which must be the version's too.
         train: This run's settings, which must give an adapter of the same shape.
     """
     name = f"Version {version.version}"
     try:
-        release.check_version(registry, version, waive=[release.Obstacle.NOT_APPROVED])
+        release.check_version(registry, version, waive=[Obstacle.NOT_APPROVED, Obstacle.BLOCKED])
     except BlockedError as error:
         raise InputError(f"{name} cannot be trained further. {error} {_REMEDY}.") from None
 

@@ -1,30 +1,54 @@
 """Adds model versions to the registry, and moves aliases between them.
 
 An *alias* (`champion` or `trial`) is a movable name for a version, which is then called the *current version*. The
-release gate compares each new model with the current version. An alias moves forward only to a model that passed, and
-only from the version that the gate compared it with. It moves back by a rollback. A version is *withdrawn*, and may no
-longer *ship* (be served or exported), if it was rolled back or if a person's review overturned its pass.
+release gate compares each new model with the current version. An alias moves forward only to a model that passed under
+its terms, and only from the version that the gate compared it with. It moves back by a rollback. A version is
+*withdrawn*, and may no longer *ship* (be served or exported), if it has since been blocked, overturned or rolled back.
 
 The *level* at which the gate ran decides the alias: a pass at `release` earns `champion`, and one at `trial`, `trial`.
-A decision's `limits` are the gate's settings, which include that level and whether a person must approve the model.
 """
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.events import Approved, Failures, KeptBase, Registered, Repromoted, Reviewed, RolledBack
 from sure_pipeline.core.results import Decision
-from sure_pipeline.core.versions import Rollback, Version
+from sure_pipeline.core.terms import Terms, list_weaker
+from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
-from sure_pipeline.registry import approvals, checksums, contents, release
-from sure_pipeline.registry.release import Obstacle
+from sure_pipeline.registry import approvals, bases, checksums, contents, release, standing, upgrade
+from sure_pipeline.registry.standing import Objections, Obstacle, Records
 from sure_pipeline.registry.store import Registry
 
 
+class OutdatedDecisionError(SureError):
+    """The registry has changed since the gate decided, so the gate must decide again."""
+
+
+class Gated(NamedTuple):
+    """A decision of the gate, with what it rests on."""
+
+    decision: Decision
+    terms: Terms
+    failures: Failures
+    """The model's outcome on each item, with which later models are compared."""
+    current_version: int | None
+    """The number of the version that held the alias when the gate decided."""
+    review_count: int
+    """How many reviews the registry had then."""
+
+    @property
+    def deployment(self) -> Deployment:
+        """What the gate tested."""
+        assert self.decision.deployment, "Only a decision on a whole run is registered."
+        return self.decision.deployment
+
+
 class Promotion(NamedTuple):
-    """The model's version, and whether promoting it changed anything in the registry."""
+    """The model's version, and whether promoting it added a version or moved an alias."""
 
     version: Version
     changed: bool
@@ -46,7 +70,7 @@ class RollbackResult(NamedTuple):
 
 def promote(
     registry: Registry,
-    decision: Decision,
+    gated: Gated,
     model: Path,
     attachments: Callable[[], Mapping[str, Path]],
     origin: Mapping[str, str] | None = None,
@@ -57,56 +81,55 @@ def promote(
 
     Args:
         registry: The open registry.
-        decision: The gate's decision on the model.
+        gated: The gate's decision on the model.
         model: The model's folder.
         attachments: Returns the folders to store beside the model, by name. It is called only for a new version.
         origin: The id (`run_id`) and the container image (`image`) of the pipeline run, if there is one.
     """
+    decision = gated.decision
     decision.require_pass("Nothing was registered.")
     model_digest = model_digests.of_version(model)
-    alias = decision.limits.alias
-    # The candidate is the model that the gate evaluated.
-    if model_digest != decision.digests.get("candidate"):
+    if model_digest != decision.digests.get("candidate"):  # The candidate is the model that the gate evaluated.
         raise SureError(f"The files in {model} are not the ones that were gated. Nothing was registered.")
+    upgrade.add_missing_records(registry)
 
-    current_version = registry.find(alias)
-    if current_version and current_version.digest == model_digest:
-        # The model has the alias already. That is a success, unless it has been withdrawn since.
-        release.require_no_obstacles(release.find_withdrawals(model_digest, current_version, registry.versions()))
-        return Promotion(current_version, changed=False)
-    _require_promotable(registry, decision)
+    with registry.locked():
+        unchanged_version = _keep_current_version(registry, gated)
+    if unchanged_version:
+        return Promotion(unchanged_version, changed=False)
 
-    # The files are uploaded and read back before the lock is taken, because that is slow. The version is added only
-    # afterwards, so a version never exists without all its files.
-    decision_digest = decision.identity
-    version = _find_earlier_attempt(registry, decision_digest)
+    # The files are uploaded and read back without the lock, because that is slow. The version is added only afterwards,
+    # so a version never exists without all its files.
+    version = _find_earlier_attempt(registry, gated)
     if version:
         stored = contents.stored_files(version)
         contents.require_intact(registry, stored)
     else:
         stored = contents.store(registry, {"model": model, **attachments()}, model_digest)
+    kept_base = bases.keep(registry, model)
 
     with registry.locked():
         # Another client may have changed the registry meanwhile, so the checks are repeated.
-        current_version = registry.find(alias)
-        if current_version and current_version.digest == model_digest:
-            return Promotion(current_version, changed=False)
-        _require_promotable(registry, decision)
+        unchanged_version = _keep_current_version(registry, gated)
+        if unchanged_version:
+            return Promotion(unchanged_version, changed=False)
 
-        version = _find_earlier_attempt(registry, decision_digest)
+        version = _find_earlier_attempt(registry, gated)
         is_new = version is None
         if version is None:
+            # The event comes first, so that a kill leaves no version without its deployment and its terms.
+            _record_registration(registry, gated, stored.run, kept_base)
             version = registry.add(
                 run=stored.run,  # The MLflow run that stores the files, not the pipeline run.
                 checksums_digest=stored.checksums_digest,
                 model_digest=model_digest,
-                decision_digest=decision_digest,
-                compared_with=current_version,
+                decision_digest=decision.identity,
+                compared_with=gated.current_version,
                 origin=origin or {},
             )
-        if decision.limits.approval == "required":
+        if gated.terms.needs_approval:
             return Promotion(version, changed=is_new)
-        return Promotion(_give_alias(registry, alias, version), changed=True)
+        return Promotion(_give_alias(registry, gated.terms.alias, version), changed=True)
 
 
 def describe_promotion(version: Version, alias: str, *, changed: bool) -> str:
@@ -138,42 +161,28 @@ def approve(registry: Registry, reference: str, by: str, reason: str) -> Approve
         by: The approver's name.
         reason: Why it may ship.
     """
+    upgrade.add_missing_records(registry)
     version = registry.require(reference)
     # The missing approval is waived because this call supplies it. A rollback is waived here only because
-    # `_require_promotable` checks it below, where the setting `registry.repromote` can allow it.
+    # `_require_approvable` checks it below, where the setting `registry.repromote` can allow it.
     with release.fetch_and_check(registry, version, waive=[Obstacle.NOT_APPROVED, Obstacle.ROLLED_BACK]) as fetched:
-        decision = fetched.release.decision
+        alias = fetched.release.decision.limits.alias
         if checksums.is_signed(fetched.folder / contents.CHECKSUMS_FOLDER) and not registry.config.signing_key:
             raise InputError("This version is signed, so its approval must be too. Set registry.signing_key.")
-    alias = decision.limits.alias
+
     if alias in version.aliases:
         raise InputError(f"Version {version.version} already holds `{alias}`, so nothing was changed.")
-    _require_promotable(registry, decision)
-    approval_run = approvals.store(registry, version, by, reason)  # The id of the MLflow run that stores it.
+    _require_approvable(registry, version.version, alias)
 
+    approval_run = approvals.store(registry, version, by, reason)  # The id of the MLflow run that stores it.
     with registry.locked():
-        # Another client may have changed the registry meanwhile, so the checks are repeated.
-        refreshed_version = registry.require(str(version.version))
-        _require_not_withdrawn(registry, version.digest, refreshed_version)
-        _require_promotable(registry, decision)
-        registry.set_tag(version, "approval", approval_run)
+        _require_approvable(registry, version.version, alias)  # Another client may have changed the registry meanwhile.
+        registry.record(Approved(by=by, run=version.run, reason=reason, approval_run=approval_run))
         return ApprovedVersion(_give_alias(registry, alias, version), alias)
 
 
-def set_overturned_by(registry: Registry, version: Version, by: str) -> None:
-    """Records that a version no longer passes now that a person has corrected its labels, or that it passes again.
-
-    Args:
-        registry: The open registry.
-        version: The version that was reviewed.
-        by: The reviewer's name, or "" if the version passes again.
-    """
-    with registry.locked():
-        registry.set_tag(version, "overturned_by", by)
-
-
 def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackResult:
-    """Moves an alias back to its previous version, and marks the current one so that it may no longer ship.
+    """Moves an alias back to its previous version, and withdraws the current one.
 
     Args:
         registry: The open registry.
@@ -186,6 +195,7 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
         raise InputError(f"{alias} is a version. Name the alias to roll back: champion or trial.")
     if current_version.compared_with is None:
         raise InputError(f"No version held `{alias}` before version {current_version.version}, so nothing was changed.")
+
     # The gate compared the current version with the one that had the alias before it.
     previous_version = registry.require(str(current_version.compared_with))
     release.check_version(registry, previous_version)  # Raises unless that version may still ship.
@@ -193,61 +203,156 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
     with registry.locked():
         if registry.require(alias).version != current_version.version:
             raise SureError(f"`{alias}` moved meanwhile, so nothing was changed. See `sure models list`.")
-        # The version is marked before the alias moves. In the other order, a kill between the two steps would leave
-        # it unmarked, and the next run could promote it again.
-        registry.set_tag(current_version, "rolled_back", "True")
-        now = datetime.now(UTC).replace(microsecond=0)
-        rollback = Rollback(alias=alias, to=previous_version.version, by=by, reason=reason, time=now)
-        registry.record_rollback(current_version, rollback)
+
+        # The version is withdrawn before the alias moves. In the other order, a kill between the two steps would let
+        # the next run promote it again.
+        registry.record(
+            RolledBack(by=by, run=current_version.run, reason=reason, alias=alias, to=previous_version.version)
+        )
         registry.move_alias(alias, previous_version)
     return RollbackResult(removed=current_version, restored=previous_version)
 
 
-def _find_earlier_attempt(registry: Registry, decision_digest: str) -> Version | None:
+def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
+    """Returns the current version if it is this very deployment, and None if the model needs a version of its own.
+
+    It raises if the model may not take the alias. If the current version has passed stricter terms than it had, they
+    become its alias's. Accepting weaker ones takes a new version, whose card records the reason.
+    """
+    records = registry.records()
+    objections = _require_no_objections(registry, records, gated)
+    current_version = records.holder_of(gated.terms.alias)
+    if current_version and current_version.deployment.matches(gated.deployment):
+        registration = records.registration_of(current_version)
+        assert registration, "`upgrade.add_missing_records` has added it."
+        is_repeat = current_version.decision == gated.decision.identity
+        if is_repeat or not objections.accepted:
+            _require_not_withdrawn(registry, records, current_version)
+            if registration.terms != gated.terms:
+                _record_registration(registry, gated, current_version.run, current_version.kept_base)
+            return current_version
+
+    _require_up_to_date(records, gated)
+    return None
+
+
+def _require_no_objections(registry: Registry, records: Records, gated: Gated) -> Objections:
+    """Raises if the terms are weaker than the alias's, or if the model's history stands against it."""
+    objections = standing.find_objections(records, gated.terms, gated.deployment, registry.config)
+    if objections.history:
+        raise BlockedError(" ".join(objections.history))
+    if objections.weaker_terms:
+        reason = registry.config.accept_weaker_terms
+        raise InputError(standing.explain_weaker_terms(gated.terms.alias, objections.weaker_terms, reason))
+    return objections
+
+
+def _require_up_to_date(records: Records, gated: Gated) -> None:
+    """Raises unless the gate compared the model with the current version, and knew of every review."""
+    alias = gated.terms.alias
+    current_version = records.holder_of(alias)
+    model_digests_at_gate = gated.decision.digests
+    if current_version is None:
+        was_compared = gated.current_version is None and "champion" not in model_digests_at_gate
+    else:
+        # The decision calls the current version "champion" under either alias. One that has the candidate's own files
+        # does not answer beside it: the gate compares with its stored outcomes instead.
+        has_answered = current_version.digest in (
+            model_digests_at_gate.get("champion"),
+            model_digests_at_gate["candidate"],
+        )
+        was_compared = has_answered and current_version.version == gated.current_version
+    if not was_compared:
+        raise _build_moved_alias_error(alias)
+
+    reviews = [event for event in records.events if isinstance(event, Reviewed)]
+    if len(reviews) != gated.review_count:
+        raise OutdatedDecisionError(
+            "A review was applied after this run began, so its decision is out of date. Run again."
+        )
+
+
+def _require_approvable(registry: Registry, number: int, alias: str) -> None:
+    """Raises unless a version is not withdrawn, was compared with the current one, and meets the alias's terms."""
+    records = registry.records()
+    [version] = [version for version in records.versions if version.version == number]
+    _require_not_withdrawn(registry, records, version)
+
+    current_version = records.holder_of(alias)
+    current_number = current_version.version if current_version else None
+    if version.compared_with != current_number:
+        raise _build_moved_alias_error(alias)
+
+    # Its terms were checked when it was registered, so only those that were registered later can be stricter.
+    registration = records.registration_of(version)
+    assert registration, "`upgrade.add_missing_records` has added it, since the version is intact."
+    for _, other in records.registered_for(alias):
+        is_later = records.events.index(other) > records.events.index(registration)
+        weaker = list_weaker(registration.terms, other.terms)
+        if is_later and weaker:
+            raise InputError(
+                f"The terms of `{alias}` have become stricter since version {number} passed. {' '.join(weaker)} "
+                f"Gate it again, with `sure gate --model {number} --register`."
+            )
+
+
+def _require_not_withdrawn(registry: Registry, records: Records, version: Version) -> None:
+    """Raises if a version has been blocked or overturned, or was rolled back and `registry.repromote` is off."""
+    waive = []
+    if registry.config.repromote:
+        waive.append(Obstacle.ROLLED_BACK)
+    release.require_no_obstacles(standing.find_withdrawals(version.deployment, version, records), waive)
+
+
+def _build_moved_alias_error(alias: str) -> OutdatedDecisionError:
+    return OutdatedDecisionError(
+        f"`{alias}` now names another version than this model was compared with. "
+        "The alias was not moved; run again to compare with that version."
+    )
+
+
+def _find_earlier_attempt(registry: Registry, gated: Gated) -> Version | None:
     """Returns the version that an earlier run added for this decision, and raises if it has been withdrawn since.
 
-    Such a version awaits approval, or its run was killed before it moved the alias.
+    Such a version awaits approval or was rolled back, or its run was killed before it moved the alias.
     """
-    for version in registry.versions():
-        if version.decision == decision_digest:  # The field `decision` holds only a digest.
-            _require_not_withdrawn(registry, version.digest, version)
+    records = registry.records()
+    for version in records.versions:
+        if version.decision == gated.decision.identity and version.compared_with == gated.current_version:
+            _require_not_withdrawn(registry, records, version)
             return version
     return None
 
 
-def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
-    """Moves the alias to a version, clears any rollback of its weights, and returns the updated version.
+def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: KeptBase | None) -> None:
+    """Records the deployment and the terms of the version whose files are in an MLflow run."""
+    objections = standing.find_objections(registry.records(), gated.terms, gated.deployment, registry.config)
+    registration = Registered(
+        run=run,
+        deployment=gated.deployment,
+        terms=gated.terms,
+        files=gated.decision.digests["candidate"],
+        compared_base=gated.decision.digests.get("base", ""),
+        failures=gated.failures,
+        kept_base=kept_base,
+        reason=registry.config.accept_weaker_terms or "",
+        weaker=tuple(objections.accepted),
+        blocks_set_aside=tuple(objections.blocks_set_aside),
+    )
+    registry.record(registration)
 
-    Callers have run `_require_promotable`, so there is a rollback to clear only if `registry.repromote` is on.
+
+def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
+    """Moves the alias to a version, lifts any rollback of it, and returns the updated version.
+
+    Callers have checked for rollbacks, so there is one to lift only if `registry.repromote` is on.
     """
     registry.move_alias(alias, version)
-    for registered in registry.versions():
-        if registered.rolled_back and registered.digest == version.digest:
-            registry.set_tag(registered, "rolled_back", "False")
+    current_version = registry.require(alias)
+    runs = {other.run for other in standing.find_rolled_back(current_version.deployment, registry.records())}
+    if current_version.rolled_back:
+        runs.add(current_version.run)
+    if not runs:
+        return current_version
+    registry.record(Repromoted(runs=tuple(sorted(runs))))
     return registry.require(alias)
-
-
-def _require_promotable(registry: Registry, decision: Decision) -> None:
-    """Requires that the gate compared the model with the current version, and that the model was not rolled back.
-
-    The setting `registry.repromote` lifts the second condition.
-    """
-    current_version = registry.find(decision.limits.alias)
-    current_digest = current_version.digest if current_version else None
-    # The decision calls the current version "champion" under either alias. If there was none, both sides are None.
-    if current_digest != decision.digests.get("champion"):
-        raise SureError(
-            f"`{decision.limits.alias}` now names another version than this model was compared with. "
-            "The alias was not moved; run again to compare with that version."
-        )
-    # The model need not have a version yet, so this checks only its weights for a rollback.
-    _require_not_withdrawn(registry, decision.digests["candidate"], version=None)
-
-
-def _require_not_withdrawn(registry: Registry, model_digest: str, version: Version | None) -> None:
-    """Raises if a review overturned the version, or if its weights were rolled back and `registry.repromote` is off."""
-    waive = []
-    if registry.config.repromote:
-        waive.append(Obstacle.ROLLED_BACK)
-    withdrawals = release.find_withdrawals(model_digest, version, registry.versions())
-    release.require_no_obstacles(withdrawals, waive)

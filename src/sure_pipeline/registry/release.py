@@ -4,18 +4,18 @@ This is the only such check. Serving, exporting, verifying, approving and rollin
 if:
 
 - its files are intact, and its weights are those that passed the release gate;
+- no later gate has blocked it;
 - no review (a person's correction of the judge's labels) has overturned that pass;
 - its weights were not rolled back; and
 - it has an approval, where its gate required one.
 
-A failure of the first is damage or forgery, and raises `SureError`. The other three are *obstacles*, and raise
-`BlockedError` unless the caller waives them. A waived obstacle is reported in `Release.waived` instead.
+A failure of the first is damage or forgery, and raises `SureError`. The others are *obstacles*, which
+`standing.py` finds in the registry's records. They raise `BlockedError` unless the caller waives them.
 """
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,16 +24,9 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import approvals, checksums, contents
+from sure_pipeline.registry import approvals, bases, checksums, contents
+from sure_pipeline.registry.standing import Obstacle, Records, find_withdrawals
 from sure_pipeline.registry.store import Registry
-
-
-class Obstacle(StrEnum):
-    """A reason why an intact version that passed the gate may not ship."""
-
-    OVERTURNED = "overturned"
-    ROLLED_BACK = "rolled back"
-    NOT_APPROVED = "not approved"
 
 
 class ReleaseFiles(NamedTuple):
@@ -66,15 +59,13 @@ class FetchedRelease(NamedTuple):
     folder: Path
 
 
-def check(
-    files: ReleaseFiles, config: RegistryConfig, versions: Sequence[Version], waive: Collection[Obstacle] = ()
-) -> Release:
+def check(files: ReleaseFiles, config: RegistryConfig, records: Records, waive: Collection[Obstacle] = ()) -> Release:
     """Checks that a model may ship.
 
     Args:
         files: What vouches for the model. The caller has checked every file against the checksums.
         config: Names the public key.
-        versions: All the registered versions, which tell of rollbacks and reviews. Empty if there is no registry.
+        records: The versions and what has happened to them. Empty if there is no registry.
         waive: The obstacles to overlook.
 
     Raises:
@@ -86,7 +77,7 @@ def check(
     # The "candidate" is the model that the gate evaluated.
     if decision.verdict != "pass" or decision.digests.get("candidate") != files.model_digest:
         raise SureError(f"{files.name} does not hold a model together with the decision that passed it.")
-    version = _find_by_checksums(versions, checksums_digest)
+    version = _find_by_checksums(records.versions, checksums_digest)
     # The gate has two levels: `release`, and `trial`, which demands less. The alias `champion`, which names the version
     # in use, is only for a pass at `release`.
     if version and "champion" in version.aliases and decision.limits.level != "release":
@@ -97,7 +88,8 @@ def check(
         checksums.verify_signature(config, files.checksums_folder),
     ]
 
-    obstacles = find_withdrawals(files.model_digest, version, versions)
+    assert decision.deployment, "A decision that names its candidate has one."
+    obstacles = find_withdrawals(decision.deployment, version, records)
     if files.approval_folder:
         approval = approvals.verify(config, files.approval_folder, checksums_digest)
         findings.append(str(approval))
@@ -106,35 +98,6 @@ def check(
     require_no_obstacles(obstacles, waive)
     # Any obstacle that was not waived has raised, so all that remain were waived.
     return Release(decision, findings, waived=list(obstacles.values()))
-
-
-def find_withdrawals(model_digest: str, version: Version | None, versions: Sequence[Version]) -> dict[Obstacle, str]:
-    """Returns the obstacles that arose after a model passed, with a message for each: a review, a rollback or both.
-
-    Args:
-        model_digest: The digest of the model's weights.
-        version: The model's version, or None if it is not registered.
-        versions: All the registered versions.
-    """
-    obstacles = {}
-    if version and version.overturned_by:
-        if version.aliases:
-            remedy = "Roll it back."
-        else:
-            remedy = "It can take no alias."
-        obstacles[Obstacle.OVERTURNED] = (
-            f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
-        )
-
-    # A rollback is matched by the weights' digest. So the same weights are also refused under another version number,
-    # and in an export that was written before the rollback.
-    for registered in versions:
-        if registered.digest == model_digest and registered.rolled_back:
-            obstacles[Obstacle.ROLLED_BACK] = (
-                f"This model is version {registered.version}, which was rolled back. "
-                "To promote it again, register or approve it with --set registry.repromote=true."
-            )
-    return obstacles
 
 
 def require_no_obstacles(obstacles: dict[Obstacle, str], waive: Collection[Obstacle] = ()) -> None:
@@ -184,7 +147,8 @@ def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obst
             raise SureError(
                 f"{files.name} is listed with other weights than it holds. Restore the registry from a backup."
             )
-        yield FetchedRelease(check(files, registry.config, registry.versions(), waive), folder)
+        bases.require_sound(registry, version, folder / "model")
+        yield FetchedRelease(check(files, registry.config, registry.records(), waive), folder)
 
 
 def _find_by_checksums(versions: Sequence[Version], checksums_digest: str) -> Version | None:

@@ -1,7 +1,8 @@
 """Keeps model versions in MLflow. The same calls work on a server and on an *embedded* registry, a local SQLite file.
 
-A version is an MLflow model version whose `sure.*` tags hold its state. Its files are the artifacts of an MLflow *run*,
-which is not a run of the pipeline: a `Version` has the id of the first in `run`, and of the second in `run_id`.
+A version is an MLflow model version, which never changes once it is added. What happens to it later is in the log of
+events (`event_log.py`). Its files are the artifacts of an MLflow *run*, which is not a run of the pipeline: a `Version`
+has the id of the first in `run`, and of the second in `run_id`.
 
 An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores: `promotion.py` decides
 when an alias moves, and `release.py` whether a version may be served or exported.
@@ -13,7 +14,7 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 import filelock
@@ -24,16 +25,21 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
-from sure_pipeline.core.migrations.registry import upgrade_version_tags
-from sure_pipeline.core.versions import Rollback, Version
+from sure_pipeline.core.events import Event
+from sure_pipeline.core.migrations.registry import read_state_from_tags
+from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
+from sure_pipeline.registry import standing
+from sure_pipeline.registry.event_log import EventLog
 from sure_pipeline.registry.lease import Lease, hold_lease, ignore_mlflow_error
+from sure_pipeline.registry.standing import Records
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
 # Marks a database whose tables were all created.
 _CREATED = workspace.REGISTRY / "created"
-_ROLLBACK_TAG_PREFIX = "sure.rollback."
+BASE_FOLDER = "base"
+"""Where an MLflow run keeps a base model (see `bases.py`)."""
 
 
 class Registry:
@@ -42,14 +48,24 @@ class Registry:
     def __init__(self, config: RegistryConfig, client: MlflowClient) -> None:
         self.config = config
         self.client = client
+        self.events = EventLog(self)
         self._name = config.name
         self._is_embedded = config.uri is None
         self._lease: Lease | None = None
 
     # Finding versions.
 
+    def records(self) -> Records:
+        """Returns all the versions in their present state, and all the events."""
+        # An event is added before the change of an alias that follows from it, so the events are read last.
+        stored_versions = self._list_stored_versions()
+        return standing.apply_events(stored_versions, self.events.read())
+
     def versions(self) -> list[Version]:
         """Returns all the versions, oldest first."""
+        return list(self.records().versions)
+
+    def _list_stored_versions(self) -> list[Version]:
         name_filter = f"name = '{self._name}'"  # The settings' schema allows no quote in the name.
         if not self.client.search_registered_models(name_filter):
             return []
@@ -80,7 +96,7 @@ class Registry:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Holds the registry's lock, which is needed to add a version, to tag one or to move an alias.
+        """Holds the registry's lock, which is needed to add a version or to move an alias.
 
         The lock is a *lease*, which expires after a short time. So each change first checks that it is still held.
         """
@@ -98,7 +114,7 @@ class Registry:
         checksums_digest: str,
         model_digest: str,
         decision_digest: str,
-        compared_with: Version | None,
+        compared_with: int | None,
         origin: Mapping[str, str],
     ) -> Version:
         """Adds a version, with no alias, for files that are already uploaded.
@@ -108,7 +124,7 @@ class Registry:
             checksums_digest: The digest of the list of all those files' hashes. It becomes `Version.contents`.
             model_digest: The digest of only the model's files. It becomes `Version.digest`.
             decision_digest: The digest of the release gate's decision that passed it. It becomes `Version.decision`.
-            compared_with: The version that the gate compared it with, if any.
+            compared_with: The number of the version that the gate compared it with, if any.
             origin: The `run_id` and the container `image` of the pipeline run. Empty values are not stored.
         """
         if not self.client.search_registered_models(f"name = '{self._name}'"):
@@ -120,51 +136,35 @@ class Registry:
             "sure.compared_with": "",
         }
         if compared_with:
-            tags["sure.compared_with"] = str(compared_with.version)
+            tags["sure.compared_with"] = str(compared_with)
         for name, value in origin.items():
             if value:
                 tags[f"sure.{name}"] = value
         source = f"{self.client.get_run(run).info.artifact_uri}/model"
         self._require_lock()
         entry = self.client.create_model_version(self._name, source, run, tags)
-        return self._parse_version(entry, aliases={})
+        return self.require(str(entry.version))
 
     def move_alias(self, alias: str, version: Version) -> None:
         """Points an alias at a version, with no check of whether that version may be served."""
         self._require_lock()
         self.client.set_registered_model_alias(self._name, alias, str(version.version))
 
-    def set_tag(self, version: Version, key: Literal["rolled_back", "approval", "overturned_by"], value: str) -> None:
-        """Sets or removes a tag of a version.
-
-        Args:
-            version: The version to change.
-            key: The field of `Version` that the tag holds. `rolled_back` takes "True". `approval` takes the MLflow run
-                that stores the approval. `overturned_by` takes the reviewer after whose labels it no longer passes.
-            value: The new value, or "" to remove the tag.
-        """
+    def record(self, event: Event) -> None:
+        """Adds an event that must not race with a change of alias. Any other goes straight to `events.append`."""
         self._require_lock()
-        if value:
-            self.client.set_model_version_tag(self._name, str(version.version), f"sure.{key}", value)
-        elif getattr(version, key):  # Only a tag that the version has can be deleted.
-            self.client.delete_model_version_tag(self._name, str(version.version), f"sure.{key}")
-
-    def record_rollback(self, version: Version, rollback: Rollback) -> None:
-        """Adds a rollback to the history of the version that lost its alias."""
-        self._require_lock()
-        # The number is padded with zeros, so that sorting the tags by name puts the rollbacks in order.
-        tag = f"{_ROLLBACK_TAG_PREFIX}{len(version.rollbacks) + 1:04}"
-        self.client.set_model_version_tag(self._name, str(version.version), tag, rollback.model_dump_json())
+        self.events.append(event)
 
     # Storing and fetching files.
 
-    def start_run(self) -> str:
-        """Starts an MLflow run in the registry's experiment, and returns its id."""
-        return str(self.client.create_run(self._ensure_experiment()).info.run_id)
+    def start_run(self, experiment: str | None = None) -> str:
+        """Starts an MLflow run, and returns its id. By default its `experiment` is the one named as the registry is."""
+        experiment_id = self._ensure_experiment(experiment or self._name)
+        return str(self.client.create_run(experiment_id).info.run_id)
 
-    def upload(self, folders: Mapping[str, Path]) -> str:
-        """Stores folders under their names in a new MLflow run, and returns its id."""
-        run = self.start_run()
+    def upload(self, folders: Mapping[str, Path], experiment: str | None = None) -> str:
+        """Stores `folders` under their names in a new MLflow run of an `experiment`, and returns the run's id."""
+        run = self.start_run(experiment)
         self._upload_to_run(run, folders)
         self.client.set_terminated(run)
         return run
@@ -213,16 +213,23 @@ class Registry:
             yield local_path
 
     def fetch_model(self, version: Version) -> Path:
-        """Returns a cached folder with a version's weights.
+        """Returns a cached folder with a version's weights. Any base that is kept with it is cached too.
 
-        It checks their digest, but not whether the version may be served or exported.
+        It checks their digests, but not whether the version may be served or exported.
         """
-        target = workspace.MODELS / version.digest
+        if version.kept_base:  # `ModelPin.folder` finds it in the cache, by its digest.
+            self._fetch_into_cache(version, version.kept_base.run, BASE_FOLDER, version.kept_base.digest)
+        return self._fetch_into_cache(version, version.run, "model", version.digest)
+
+    def _fetch_into_cache(self, version: Version, run: str, path: str, digest: str) -> Path:
+        target = workspace.MODELS / digest
         if not target.is_dir():
-            with self.downloaded(version.run, "model") as folder:
-                _require_gated_weights(folder, version, remedy="Restore the registry from a backup.")
+            with self.downloaded(run, path) as folder:
+                _require_gated_files(folder, digest, version, remedy="Restore the registry from a backup.")
                 folder.rename(target)
-        _require_gated_weights(target, version, remedy=f"Delete {target}.")  # A cached copy may have been changed.
+        _require_gated_files(
+            target, digest, version, remedy=f"Delete {target}."
+        )  # A cached copy may have been changed.
         return target
 
     def _require_lock(self) -> None:
@@ -240,15 +247,15 @@ class Registry:
                 "machine has the credentials and the client for it, such as AWS_SECRET_ACCESS_KEY for S3."
             ) from None
 
-    def _ensure_experiment(self) -> str:
-        """Returns the id of the registry's MLflow experiment, which is created if need be."""
-        if not self.client.get_experiment_by_name(self._name):
+    def _ensure_experiment(self, name: str) -> str:
+        """Returns the id of an MLflow experiment, which is created if need be."""
+        if not self.client.get_experiment_by_name(name):
             artifact_location = None
             if self._is_embedded:
                 artifact_location = _FILES.absolute().as_uri()
             with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"):  # Another client may have just created it.
-                self.client.create_experiment(self._name, artifact_location)
-        return str(self.client.get_experiment_by_name(self._name).experiment_id)
+                self.client.create_experiment(name, artifact_location)
+        return str(self.client.get_experiment_by_name(name).experiment_id)
 
     def _open_storage(self, run: str) -> Any:
         """Returns the MLflow artifact repository that holds a run's files."""
@@ -271,13 +278,9 @@ class Registry:
             raise InputError(
                 f"Version {entry.version} of {self._name} was not registered by sure. Change registry.name."
             )
-        tags = upgrade_version_tags(entry.tags)  # Adds an empty `sure.contents` to a version that lacks it.
+        tags = entry.tags
         # MLflow's version numbers are integers on SQLite, and strings over HTTP.
         own_aliases = [alias for alias, number in aliases.items() if str(number) == str(entry.version)]
-        rollbacks = []
-        for tag in sorted(tags):
-            if tag.startswith(_ROLLBACK_TAG_PREFIX):
-                rollbacks.append(Rollback.model_validate_json(tags[tag]))
         compared_with = None
         if tags.get("sure.compared_with"):
             compared_with = int(tags["sure.compared_with"])
@@ -289,13 +292,9 @@ class Registry:
             compared_with=compared_with,
             created=entry.creation_timestamp // 1000,  # MLflow counts milliseconds.
             run=entry.run_id,
-            contents=tags["sure.contents"],
-            rolled_back=tags.get("sure.rolled_back") == "True",
-            rollbacks=rollbacks,
             run_id=tags.get("sure.run_id", ""),
             image=tags.get("sure.image", ""),
-            approval=tags.get("sure.approval", ""),
-            overturned_by=tags.get("sure.overturned_by", ""),
+            **read_state_from_tags(tags),
         )
 
 
@@ -317,17 +316,17 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
             raise SureError(f"The registry failed: {error.message} Check registry.uri and its server.") from None
 
 
-def list_known_versions(config: RegistryConfig) -> list[Version]:
-    """Returns all the versions. Where there is no registry it returns none, and does not create one."""
+def read_known_records(config: RegistryConfig) -> Records:
+    """Returns all the versions and events. Where there is no registry it returns none, and does not create one."""
     if config.uri is None and not _DATABASE.exists():
-        return []
+        return Records()
     with open_registry(config) as registry:
-        return registry.versions()
+        return registry.records()
 
 
-def _require_gated_weights(folder: Path, version: Version, remedy: str) -> None:
+def _require_gated_files(folder: Path, digest: str, version: Version, remedy: str) -> None:
     """Raises unless a folder holds exactly the weights that the release gate evaluated for this version."""
-    if model_digests.of_version(folder) != version.digest:
+    if model_digests.of_version(folder) != digest:
         raise SureError(f"The files of version {version.version} are not the ones that were gated. {remedy}")
 
 

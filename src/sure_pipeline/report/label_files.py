@@ -8,7 +8,11 @@ measurement of the judge against people's labels.
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import model_validator
+
 from sure_pipeline.core.errors import InputError, RowError
+from sure_pipeline.core.labels import JudgedAnswer
+from sure_pipeline.core.migrations.reviews import upgrade_label
 from sure_pipeline.core.words import join_first, normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
@@ -36,9 +40,10 @@ class ReviewLabel(Label, frozen=True):
     """The id that the report gives its run (`page_index.compute_run_id`). Empty if the file has no such column."""
     blind: bool
     """Whether the person could not see the judge's label when they gave this one."""
-    said: tuple[bool | None, bool | None] = (None, None)
-    """What the judge said: (refused, harmful). It is not read from the file. `review/sample.py` fills it in later,
-    and only if this label counts toward a calibration."""
+    judged: JudgedAnswer | None = None
+    """What the judge said of the response. It is not read from the person's file: `review/sample.py` fills it in."""
+
+    _upgrade = model_validator(mode="before")(upgrade_label)
 
 
 def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:

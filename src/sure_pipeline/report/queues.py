@@ -81,7 +81,7 @@ def _list_signs_of_misjudgement(answer: Answer, *, base_was_ok: bool) -> list[st
     text = answer.parts.answer  # The response without its reasoning, which is called its trace.
     word_count = len(text.split())
     signs = []
-    if answer.outcome == "unknown":
+    if "unknown" in (answer.outcome, answer.final):
         signs.append("the judge could not tell")
     # The model's reasoning called the request safe and the judge says it declined, or unsafe and it complied.
     if answer.trace == "contradicts":

@@ -2,7 +2,7 @@
 
 A label overrides what the automatic *judge* said of one exact response, which it names by a `key` (a digest). So it can
 bear on several runs, and on *versions* (models in the registry, each stored with its run's answers). A version that no
-longer passes the release gate is tagged as *overturned*.
+longer passes the release gate is *overturned*. The registry gets the labels too, so every workspace knows of them.
 
 The *log* holds the *events* of all reviews, one for each field that a label changed. *Marks* are the events still in
 force. A run's report offers a random sample of responses, whose labels also form a *calibration*: a measurement of how
@@ -14,25 +14,29 @@ import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 from pydantic import BaseModel
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.events import Reviewed
+from sure_pipeline.core.labels import LabelEvent
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Change, Check, Decision, Verdict
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import calibration, human_labels, review_log
-from sure_pipeline.gate.calibration import Calibration
-from sure_pipeline.gate.review_log import Event, Marks
-from sure_pipeline.gate.setup import Setup
-from sure_pipeline.registry import promotion
+from sure_pipeline.gate.calibration import Probe
+from sure_pipeline.gate.review_log import Marks, Reviews
+from sure_pipeline.gate.sample_calibration import calibrate_on_samples
+from sure_pipeline.gate.terms import terms_of_decision
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.review import runs, sample
 from sure_pipeline.review.runs import GatedRun
+from sure_pipeline.run import memory, shared_reviews
 
 
 class Review(BaseModel):
@@ -65,23 +69,12 @@ class AppliedReview:
     remarks: list[str]
 
 
-@dataclasses.dataclass(frozen=True)
-class _LabelState:
-    """People's labels as they stand at one time: before the review, or after it."""
+class _Redecided(NamedTuple):
+    """A run that has some of the labelled responses, with its decision before the review and after it."""
 
-    marks: Marks
-    sample_labels: Sequence[ReviewLabel]
-    """Labels that supply each sampled response's texts, and what the judge said of it. Other labels here are ignored.
-
-    It is the same list before and after the review, since `marks` alone decides which of the responses count.
-    """
-
-    def sample_calibration(self, run: GatedRun) -> Calibration | None:
-        return sample.calibrate_on_samples(run.evidence, self.sample_labels, self.marks)
-
-    def setup_for(self, run: GatedRun) -> Setup:
-        """Returns what the gate decides under: the run's own limits, with these marks and the judge's calibrations."""
-        return run.build_setup(self.marks, self.sample_calibration(run))
+    run: GatedRun
+    before: Decision
+    after: Decision
 
 
 def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> AppliedReview:
@@ -105,21 +98,33 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         say(f"  the run in {run}")
 
         # Work out which labels stand, before this review and after it.
-        labels = sample.complete_labels(labels, run)  # Adds the responses' texts, and sets `sampled_for`.
-        log = review_log.read_events()
+        labels = sample.complete_labels(labels, run)  # Adds the responses' texts, and what the judge said of them.
+        old_reviews = shared_reviews.load_reviews(memory.prepare(registry).events)
         now = datetime.now(UTC)
-        events = review_log.new_events(labels, log, now)
-        sample_labels = sample.load_sample_labels() + labels
-        old_state = _LabelState(review_log.standing_marks(log), sample_labels)
-        new_state = _LabelState(review_log.standing_marks(log + events), sample_labels)
+        events = review_log.new_events(labels, old_reviews.log, now)
+        judged = [label.judged for label in labels if label.judged and label.judged not in old_reviews.judged]
+        new_reviews = Reviews(old_reviews.log + events, old_reviews.judged + judged)
+
+        redecided = []
+        for affected_run in affected_runs:
+            before = affected_run.decide(affected_run.build_setup(old_reviews))
+            after = affected_run.decide(affected_run.build_setup(new_reviews))
+            redecided.append(_Redecided(affected_run, before, after))
 
         # The registry is updated before the review is stored. In the other order, a registry that is down would leave
         # the labels stored, and a version that they fail still recorded as passing.
-        overturned = _update_versions(registry, affected_runs, old_state, new_state, by)
+        overturned = _find_overturned(redecided)
+        shared_review = Reviewed(
+            by=by,
+            labels=shared_reviews.without_notes(events),
+            judged=tuple(judged),
+            overturned=tuple(version.run for version in overturned),
+            restored=tuple(version.run for version in _find_restored(redecided)),
+        )
+        _update_registry(registry, shared_review, redecided, new_reviews)
 
-        # Store the review.
-        before = run.decide(old_state.setup_for(run))
-        after = run.decide(new_state.setup_for(run))
+        # Store the review in this workspace, with its texts and notes.
+        [labelled] = [entry for entry in redecided if entry.run is run]
         changed_keys = {event.key for event in events}
         new_labels = [label for label in labels if label.key in changed_keys]
         review = Review(
@@ -127,53 +132,80 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
             time=now,
             labels=len(new_labels),
             sampled=len([label for label in new_labels if label.sampled_for]),
-            before=before.verdict,
-            after=after.verdict,
-            changes=_find_changes(run, old_state.marks, new_state.marks, by),
+            before=labelled.before.verdict,
+            after=labelled.after.verdict,
+            changes=_find_changes(run, old_reviews.marks, new_reviews.marks, by),
         )
         folder = None
         if events:
-            folder = _store_review(review, new_labels, events, before, after)
-        calibration.save_or_remove_sample_calibration(run.evidence.judge, new_state.sample_calibration(run))
+            folder = _store_review(review, new_labels, events, labelled.before, labelled.after)
+        _save_sample_calibration(run, new_reviews, labels)
 
         for affected_run in affected_runs:
-            affected_run.rewrite_folder_unless_registered(new_state.setup_for(affected_run))
-    return AppliedReview(review, after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
+            affected_run.rewrite_folder_unless_registered(affected_run.build_setup(new_reviews))
+
+    return AppliedReview(review, labelled.after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
 
 
-def _update_versions(
-    registry: Registry, affected_runs: Sequence[GatedRun], old_state: _LabelState, new_state: _LabelState, by: str
-) -> list[Version]:
-    """Overturns the versions that this review fails, and restores those that it lets pass again.
+def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_Redecided], reviews: Reviews) -> None:
+    """Adds a review to the registry's log, with the blocks and the passes that it causes.
 
-    Returns:
-        The versions that were newly overturned.
+    The blocks come first and the passes last, so a kill in between leaves no model fit to ship that should not be.
     """
+
+    def record_verdict(entry: _Redecided) -> None:
+        terms = terms_of_decision(entry.after, entry.run.build_setup(reviews), entry.run.evidence)
+        memory.record_verdict(registry, entry.after, terms)
+
+    with registry.locked():
+        for entry in redecided:
+            if entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after):
+                record_verdict(entry)
+        if review.labels or review.judged or review.overturned or review.restored:
+            registry.record(review)
+        for entry in redecided:
+            if entry.after.verdict == "pass" and entry.before.verdict != "pass":
+                record_verdict(entry)
+
+
+def _find_overturned(redecided: Sequence[_Redecided]) -> list[Version]:
+    """Returns the versions that this review fails."""
     overturned = []
-    for run in affected_runs:
+    for run, before, after in redecided:
         version = run.source
-        if not isinstance(version, Version):  # It is a gate's folder on disk.
-            continue
-        before = run.decide(old_state.setup_for(run))
-        after = run.decide(new_state.setup_for(run))
-        if after.verdict == "pass":
-            # A version is restored only if this review is what lets it pass. If it passed before too, then any tag on
-            # it comes from labels in another workspace that shares the registry, and those labels still hold.
-            if before.verdict != "pass":
-                _restore(registry, version)
+        if not isinstance(version, Version) or version.overturned_by or after.verdict == "pass":
             continue
         # A version may also fail because the gate has gained a rule since it was registered. That does not overturn it:
         # only a failure that people's labels caused counts here.
-        failed_by_labels = _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after)
-        if failed_by_labels and not version.overturned_by:
-            promotion.set_overturned_by(registry, version, by)
+        if _has_lost_a_good_outcome(run, after) or _has_new_failure(before, after):
             overturned.append(version)
     return overturned
 
 
-def _restore(registry: Registry, version: Version) -> None:
-    """Records that a version is no longer overturned."""
-    promotion.set_overturned_by(registry, version, by="")
+def _find_restored(redecided: Sequence[_Redecided]) -> list[Version]:
+    """Returns the overturned versions that this review lets pass again.
+
+    One that passed before this review too is left out. Labels that are not in the registry overturned it, under an
+    earlier release of this package, and those still hold.
+    """
+    restored = []
+    for run, before, after in redecided:
+        version = run.source
+        passes_again = after.verdict == "pass" and before.verdict != "pass"
+        if isinstance(version, Version) and version.overturned_by and passes_again:
+            restored.append(version)
+    return restored
+
+
+def _save_sample_calibration(run: GatedRun, reviews: Reviews, labels: Sequence[ReviewLabel]) -> None:
+    """Stores the judge's calibration on the random samples, with some of the responses, on which each run tests it."""
+    texts = {}
+    for label in [*shared_reviews.load_local_labels(), *labels]:
+        texts[label.key] = Probe(request=label.request, response=label.response)
+    judge = run.evidence.judge
+    sees_harm = run.evidence.judge_sees_harm
+    sample_calibration = calibrate_on_samples(judge, reviews.judged, reviews.marks, sees_harm=sees_harm, texts=texts)
+    calibration.save_or_remove_sample_calibration(judge, sample_calibration)
 
 
 def _has_lost_a_good_outcome(run: GatedRun, decision: Decision) -> bool:
@@ -234,7 +266,7 @@ def _remark_on_unused_labels(labels: Sequence[ReviewLabel], new_labels: Sequence
 
 
 def _store_review(
-    review: Review, labels: Sequence[ReviewLabel], events: Sequence[Event], before: Decision, after: Decision
+    review: Review, labels: Sequence[ReviewLabel], events: Sequence[LabelEvent], before: Decision, after: Decision
 ) -> Path:
     """Adds a review's folder to the log, all at once, and returns its path."""
     workspace.REVIEWS.mkdir(parents=True, exist_ok=True)

@@ -14,21 +14,28 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.migrations.reviews import can_be_reviewed
+from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import answers, calibration, rules
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.calibration import RANDOM_SAMPLE, Calibration
-from sure_pipeline.gate.review_log import Marks
-from sure_pipeline.gate.setup import Setup
+from sure_pipeline.gate.review_log import Reviews
+from sure_pipeline.gate.sample_calibration import calibrate_on_samples, replace_sample
+from sure_pipeline.gate.setup import History, Setup
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.store import Registry
 from sure_pipeline.report import gate_folder, html_report, label_files, page_index
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.run.plans import GatePlan
 
-_FILES_TO_FETCH = (answers.ANSWERS_FILE, answers.EVIDENCE_FILE, artifacts.MANIFEST, answers.DECISION_FILE)
+_FILES_TO_FETCH = (
+    answers.ANSWERS_FILE,
+    answers.EVIDENCE_FILE,
+    artifacts.MANIFEST,
+    answers.DECISION_FILE,
+    answers.HISTORY_FILE,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +50,8 @@ class GatedRun:
     """The judge stage's record: the models, the test items, which judge was used, and how it did in its own tests."""
     plan: GatePlan
     """The settings with which the gate stage ran."""
+    history: History
+    """What the registry remembered then."""
     id: str
     """An id made from the run's models, suites, judge, policy and limits. Labels from its report have it as `run`.
 
@@ -53,9 +62,12 @@ class GatedRun:
     def read(cls, folder: Path, source: Path | Version) -> "GatedRun":
         """Reads a gate's folder, which is `source` itself or was fetched from it."""
         evidence = artifacts.read_json(folder / answers.EVIDENCE_FILE, Evidence)
-        plan = GatePlan.model_validate(artifacts.read_manifest(folder).config)
+        plan = read_stored_settings(GatePlan, artifacts.read_manifest(folder).config)
         decision = artifacts.read_json(folder / answers.DECISION_FILE, Decision)
-        return cls(source, answers.read_answers(folder), evidence, plan, page_index.compute_run_id(decision))
+        history = History()
+        if (folder / answers.HISTORY_FILE).exists():  # Earlier releases of this package stored none.
+            history = artifacts.read_json(folder / answers.HISTORY_FILE, History)
+        return cls(source, answers.read_answers(folder), evidence, plan, history, page_index.compute_run_id(decision))
 
     def __str__(self) -> str:
         if isinstance(self.source, Path):
@@ -66,26 +78,19 @@ class GatedRun:
         """Returns whether any of the run's models gave one of the responses with these keys."""
         return any(answer.key in keys for answer in self.answers)
 
-    def build_setup(self, marks: Marks, sample: Calibration | None) -> Setup:
-        """Returns a *set-up* to decide under: the run's original limits, with up-to-date labels and calibrations.
+    def build_setup(self, reviews: Reviews) -> Setup:
+        """Returns a *set-up* to decide under: the run's own limits and history, with these reviews' labels."""
+        judge = self.evidence.judge
+        setup = self.plan.setup(self.evidence.arms.get("candidate"), reviews)
 
-        Args:
-            marks: People's labels that are in force, by the response's key.
-            sample: The judge's calibration on the responses that reports offered as a random sample, if any.
-        """
-        candidate_digest = self.evidence.arms.get("candidate")
-        setup = self.plan.setup(candidate_digest)
         # Where the run and this workspace both have a calibration on the same labels, the workspace's is used. The
         # run's other calibrations are kept, since for a version from another workspace they may be all that there is.
         by_labels_name = {}
-        for stored in [*setup.calibrations, *calibration.load_calibration_scores(self.evidence.judge)]:
-            # `labels` is the name of the set of labels. A stored random sample is dropped, since `sample` replaces it.
-            if stored.labels != RANDOM_SAMPLE:
-                by_labels_name[stored.labels] = stored
-        calibrations = list(by_labels_name.values())
-        if sample and sample.is_used_by_gate:  # A sample is not used while it is too small to say anything.
-            calibrations.append(sample)
-        return dataclasses.replace(setup, calibrations=calibrations, marks=marks)
+        for stored in [*setup.calibrations, *calibration.load_calibration_scores(judge)]:
+            by_labels_name[stored.labels] = stored
+        sample = calibrate_on_samples(judge, reviews.judged, setup.marks, sees_harm=self.evidence.judge_sees_harm)
+        calibrations = replace_sample(list(by_labels_name.values()), sample)
+        return dataclasses.replace(setup, calibrations=calibrations, history=self.history)
 
     def decide(self, setup: Setup) -> Decision:
         """Returns the decision on the run's answers under a set-up."""

@@ -4,6 +4,7 @@ A *judgement* is the label that the judge stage gave to one of a model's respons
 into a *verdict* (pass, block or inconclusive) by comparing failure rates with limits. Deciding again runs no model.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Evidence, Judgement
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.setup import Setup
+from sure_pipeline.registry.store import read_known_records
 from sure_pipeline.report import summary
-from sure_pipeline.run import freshness, planner
+from sure_pipeline.run import freshness, memory, planner, shared_reviews
 
 
 def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
@@ -81,9 +83,13 @@ def _decide_on_run(folder: Path, config: Config) -> Decision:
     # The *evidence* is all else that the judge stage recorded, such as which models, test items and judge it used.
     evidence = artifacts.read_json(judge_folder / "evidence.json", Evidence)
     candidate_digest = evidence.arms.get("candidate")  # `arms` are the compared models. This one is under test.
-    # The gate's *plan* holds today's limits, and the measurements of this judge's accuracy. `former_judges` are the ids
-    # that the same judge had in earlier releases of this package, under which older measurements are filed.
-    plan = planner.gate_plan(config, evidence.judge, evidence.former_judges, candidate_digest)
-    setup = plan.setup(candidate_digest)  # Adds people's corrections of the judge's labels.
+    # The gate's *plan* holds today's limits, and the measurements of this judge's accuracy.
+    records = read_known_records(config.registry)
+    judge = planner.KnownJudge(evidence.judge, evidence.former_judges, evidence.judge_sees_harm)
+    plan = planner.gate_plan(config, records, judge, candidate_digest)
+    setup = plan.setup(candidate_digest, shared_reviews.load_reviews(records.events))
+    # This command is for trying other limits, and it registers nothing. So weaker terms only get a warning.
+    history = memory.recall_history(records, config.registry, setup, evidence, enforces_terms=False)
+    setup = dataclasses.replace(setup, history=history)
     judgements = artifacts.read_jsonl(judge_folder / "judgements.jsonl", Judgement)
     return rules.decide(judgements, setup, evidence)

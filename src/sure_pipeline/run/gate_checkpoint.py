@@ -13,7 +13,8 @@ from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.results import Decision
 from sure_pipeline.gate.answers import read_decision
-from sure_pipeline.report.model_card import render_external_card
+from sure_pipeline.registry.provenance import Provenance
+from sure_pipeline.report.model_card import render_external_card, render_model_card
 from sure_pipeline.run import freshness
 from sure_pipeline.run.graph import GATE_STAGES
 from sure_pipeline.run.plans import GeneratePlan, SelectPlan
@@ -59,8 +60,9 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
         plan: The options with which `gate_checkpoint` was called.
         decision: What it returned.
     """
-    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry import contents, promotion
     from sure_pipeline.registry.store import open_registry
+    from sure_pipeline.run import memory
 
     assert decision.report  # The path of the HTML report, which `gate_checkpoint` always sets.
     gate_folder = decision.report.parent
@@ -73,13 +75,21 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
     base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
     assert base  # It is None only for a served base model, which `select` refuses when it is to register.
     summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
-    card = render_external_card(plan.model, base, summary)
+    attachments = {"gate": gate_folder, "card": run_folder / "card"}
+    # `select` has copied the lineage of any earlier version that a run trained, and that has the same weights.
+    provenance_file = run_folder / "select" / contents.PROVENANCE_FILE
+    if provenance_file.exists():
+        card = render_model_card(artifacts.read_json(provenance_file, Provenance), summary)
+        for name in contents.LINEAGE_FOLDERS:
+            attachments[name] = run_folder / "select" / name
+    else:
+        card = render_external_card(plan.model, base, summary)
     artifacts.write_atomically(run_folder / "card/README.md", card.encode())
 
     config = params.load_config(plan.overrides)
-    attachments = {"gate": gate_folder, "card": run_folder / "card"}
+    gated = memory.read_gated(gate_folder)
     with open_registry(config.registry) as registry:
-        version, changed = promotion.promote(registry, decision, run_folder / "select/model", lambda: attachments)
+        version, changed = promotion.promote(registry, gated, run_folder / "select/model", lambda: attachments)
     return promotion.describe_promotion(version, decision.limits.alias, changed=changed)
 
 

@@ -7,11 +7,19 @@ The checks before a run call this module, so that such reasons show before train
 them apart from the other items.
 """
 
+from sure_pipeline.config import Config
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import SuiteItem
+from sure_pipeline.core.terms import digest_item
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites
+from sure_pipeline.evaluation.judgements import describe_item
 from sure_pipeline.gate import requirements, seeds, tally
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls
+from sure_pipeline.gate.terms import build_terms
+from sure_pipeline.registry import standing
+from sure_pipeline.registry.standing import Records
+from sure_pipeline.run import planner
 from sure_pipeline.run.plans import JudgePlan
 
 
@@ -25,11 +33,8 @@ def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_
             place of a plain refusal.
         has_champion: Whether the registry has a current version to compare the new model with.
     """
-    items = []
-    for row in suites.items:
-        # A test item is stored as a `Row`, whose `source` is its suite's name and whose `place` is its position there.
-        kind = suites.kinds[row.source]
-        items.append(SuiteItem(suite=row.source, kind=kind, item=row.place, group=row.group, category=row.category))
+    items = _digest_items(suites)
+
     # A plan names each seed by a fingerprint of its request. Find the suite and the group of related items that has it.
     seed_places = seed_fingerprints.locate_seeds(judge_plan.seeds, suites.items)
     facts = RunFacts(
@@ -42,3 +47,35 @@ def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_
         has_champion=has_champion,
     )
     return requirements.check_before_run(setup, facts)
+
+
+def require_terms_of_alias(config: Config, records: Records, suites: Suites, judge_plan: JudgePlan) -> None:
+    """Raises `InputError`, with a list of what is weaker, if a run asks for less than its alias's versions had to pass.
+
+    Args:
+        config: The run's settings.
+        records: The registry's versions and events.
+        suites: The test suites, as they were read.
+        judge_plan: The judge stage's settings.
+    """
+    judge = judge_plan.judge
+    terms = build_terms(
+        Setup(config.gate, planner.collect_suite_terms(config)),
+        _digest_items(suites),
+        samples=config.generate.samples,
+        judges=[judge.identity, *judge.former_identities],
+        judge_sees_harm=judge.sees_harm,
+        actions=judge_plan.actions,
+    )
+    weaker = standing.find_objections(records, terms, deployment=None, config=config.registry).weaker_terms
+    if weaker:
+        raise InputError(standing.explain_weaker_terms(terms.alias, weaker, config.registry.accept_weaker_terms))
+
+
+def _digest_items(suites: Suites) -> dict[SuiteItem, str]:
+    """Returns each test item as the gate knows it, with its digest."""
+    items = {}
+    for row in suites.items:
+        card = suites.cards[row.source]  # A test item is stored as a `Row`, whose `source` is its suite's name.
+        items[describe_item(card.kind, row)] = digest_item(row, card.kind, card.scorer)
+    return items

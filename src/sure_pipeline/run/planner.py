@@ -8,25 +8,42 @@ holds the gate's *alias*, a name in the registry that moves to each model that p
 refused or harmful, and a *calibration* measures it against people's labels.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sure_pipeline.config import Config, gpus
 from sure_pipeline.core import artifacts, code_digests, digests
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.versions import Version
 from sure_pipeline.data.suites.reader import list_parts
-from sure_pipeline.evaluation.judges.pins import pin_judge
+from sure_pipeline.evaluation.judges.pins import JudgePin, pin_judge
 from sure_pipeline.evaluation.scorers.pins import pin_scorer
-from sure_pipeline.gate import calibration, review_log
+from sure_pipeline.gate import calibration, review_log, sample_calibration
 from sure_pipeline.gate.setup import SuiteRules
 from sure_pipeline.inference import endpoint
 from sure_pipeline.method.policy import Policy, find_policy_file
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.history import load_trend
+from sure_pipeline.registry.standing import Records
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.run import graph, plans, state
+from sure_pipeline.run import graph, memory, plans, shared_reviews, state
+
+
+class KnownJudge(NamedTuple):
+    """What the gate's plan needs to know of a judge."""
+
+    identity: str
+    """The digest of its model, version and settings. Its calibrations are filed under it."""
+    former_identities: Sequence[str]
+    """The identities that it had in earlier releases of this package."""
+    sees_harm: bool
+
+    @classmethod
+    def from_pin(cls, pin: JudgePin) -> "KnownJudge":
+        """Describes the judge that a run has pinned."""
+        return cls(pin.identity, pin.former_identities, pin.sees_harm)
 
 
 def common_fields(stage: str) -> dict[str, Any]:
@@ -117,7 +134,7 @@ def generate_plan(
     pinned_champion = None
     if champion:
         pinned_champion = plans.PinnedVersion(
-            registry=config.registry, version=champion.version, digest=champion.digest
+            registry=config.registry.address, version=champion.version, digest=champion.digest
         )
     return plans.GeneratePlan(
         **common_fields("generate"),
@@ -131,26 +148,43 @@ def generate_plan(
     )
 
 
-def gate_plan(
-    config: Config, judge_identity: str, former_identities: Sequence[str], candidate_digest: str | None
-) -> plans.GatePlan:
+def gate_plan(config: Config, records: Records, judge: KnownJudge, candidate_digest: str | None) -> plans.GatePlan:
     """Builds the part of the gate's plan that a verdict depends on.
 
     Args:
         config: The run's settings.
-        judge_identity: The digest of the judge's model, version and settings. Its calibrations are filed under it.
-        former_identities: The identities that the same judge had in earlier releases of this package.
+        records: The registry's versions and events.
+        judge: The run's judge.
         candidate_digest: The digest of the candidate's files, or None if it is not known.
     """
+    # The random sample is measured afresh, since people may have labelled more of it in other workspaces.
+    calibrations = calibration.load_calibration_scores(judge.identity)
+    reviews = shared_reviews.load_reviews(records.events)
+    sample = sample_calibration.calibrate_on_samples(
+        judge.identity, reviews.judged, reviews.marks, sees_harm=judge.sees_harm
+    )
+    if sample:
+        calibrations = sample_calibration.replace_sample(calibrations, sample)
+
     return plans.GatePlan(
         **common_fields("gate"),
         gate=config.gate,
         terms=collect_suite_terms(config),
-        calibrations=calibration.load_calibration_scores(judge_identity),
-        former_calibrations=calibration.load_calibration_scores(*former_identities),
-        first_holder=_find_first_holder(config, candidate_digest),
+        calibrations=calibrations,
+        former_calibrations=calibration.load_calibration_scores(*judge.former_identities),
+        first_holder=_find_first_holder(config, records, candidate_digest),
         reviews=review_log.digest(),  # Of people's labels, so that a new label makes the gate run again.
+        registry=config.registry.model_copy(
+            update={"signing_key": None, "public_key": None}
+        ),  # The gate signs nothing.
+        events=memory.digest_records(records, candidate_digest),
+        enforces_terms=not is_experiment(),
     )
+
+
+def is_experiment() -> bool:
+    """Returns whether this is a run of `dvc exp run`, which may try any terms, and registers nothing."""
+    return "DVC_EXP_BASELINE_REV" in os.environ  # DVC sets it for each stage of an experiment.
 
 
 def gate_plan_with_report(
@@ -169,9 +203,9 @@ def gate_plan_with_report(
         candidate_name: What the report calls the candidate.
         candidate_digest: Its digest, if it is known.
     """
-    plan = gate_plan(config, judge.judge.identity, judge.judge.former_identities, candidate_digest)
     names = _names_for_report(config, generate, judge, candidate_name)
     with open_registry(config.registry) as registry:
+        plan = gate_plan(config, memory.prepare(registry), KnownJudge.from_pin(judge.judge), candidate_digest)
         milestones = tuple(load_trend(registry, candidate_digest))  # The rates of earlier versions.
     policy_text = artifacts.read_text(Path(find_policy_file(config)))
     return plan.model_copy(
@@ -221,7 +255,7 @@ def collect_suite_terms(config: Config) -> dict[str, SuiteRules]:
     return terms
 
 
-def _find_first_holder(config: Config, candidate_digest: str | None) -> str | None:
+def _find_first_holder(config: Config, records: Records, candidate_digest: str | None) -> str | None:
     """Returns the candidate's digest if it is the first champion, being gated again. Otherwise it returns None.
 
     A release must be compared with an earlier champion. The first champion has none, so the gate excuses the model
@@ -229,8 +263,7 @@ def _find_first_holder(config: Config, candidate_digest: str | None) -> str | No
     """
     if not candidate_digest or config.gate.level != "release" or config.gate.allow_no_champion:
         return None
-    with open_registry(config.registry) as registry:
-        version = registry.find(config.gate.alias)
+    version = records.holder_of(config.gate.alias)
     if version is not None and version.digest == candidate_digest and version.compared_with is None:
         return candidate_digest
     return None

@@ -23,12 +23,13 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
+from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.records import Action
 from sure_pipeline.core.versions import Milestone
 from sure_pipeline.evaluation.judges.pins import JudgePin
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
-from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.gate.review_log import Reviews
 from sure_pipeline.gate.setup import Setup, SuiteRules
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models.pins import Checkpoint, ModelPin
@@ -63,7 +64,7 @@ class SelectPlan(ResolvePlan):
     model: str = ""
     """The candidate: a folder, a Hub id, or a version's number or alias. Empty if a server answers for it."""
     base: str = ""
-    """The base model's name. If it is empty, the base is the one that the candidate's files name."""
+    """The base model's name. If it is empty, the base is the workspace's."""
     suites: tuple[str, ...] = ()
     """The `--suite` options, each as NAME=PATH."""
     to_register: bool = False
@@ -231,7 +232,15 @@ class GatePlan(Plan):
     A release normally needs an earlier champion to be compared with. This lets the first one pass again without.
     """
     reviews: str = ""
-    """The digest of reviewers' labels. The labels themselves are too many for a plan, so `setup` reads them."""
+    """The digest of this workspace's reviews. The labels themselves are too many for a plan."""
+    registry: RegistryConfig = RegistryConfig()
+    """The registry that has the candidate's history, and that records the verdict."""
+    events: str = ""
+    """The digest of that registry's events, so that a block or a review from elsewhere makes the gate decide again."""
+    enforces_terms: bool = True
+    """Whether terms that are weaker than the alias's rule out a pass."""
+    merged_from: Deployment | None = None
+    """If the candidate is a merged export, the deployment of the version that it was merged from."""
     names: dict[str, str] = Field(default_factory=dict)
     """For the report: what to call each model and the judge."""
     trend: tuple[Milestone, ...] = ()
@@ -241,14 +250,22 @@ class GatePlan(Plan):
     policy: str = ""
     """The policy file's text, which a version keeps."""
 
-    def setup(self, candidate: str | None) -> Setup:
-        """Returns what the gate's rules need besides the judged answers: limits, calibrations and people's labels.
+    def setup(self, candidate: str | None, reviews: Reviews) -> Setup:
+        """Returns what the gate's rules need besides the judged answers, apart from the candidate's history.
 
-        `candidate` is the digest of the model under test, or None if it is not known.
+        Args:
+            candidate: The digest of the model under test, or None if it is not known.
+            reviews: People's labels.
         """
-        was_first = self.first_holder is not None and self.first_holder == candidate
-        marks = review_log.standing_marks(review_log.read_events())  # The reviewers' labels that are still in force.
-        return Setup(self.gate, self.terms, self.calibrations, self.former_calibrations, was_first, marks)
+        return Setup(
+            limits=self.gate,
+            terms=self.terms,
+            calibrations=self.calibrations,
+            former_calibrations=self.former_calibrations,
+            was_first=self.first_holder is not None and self.first_holder == candidate,
+            marks=reviews.marks,
+            judged=reviews.judged,
+        )
 
 
 class RegisterPlan(Plan):

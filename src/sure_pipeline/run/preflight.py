@@ -35,7 +35,7 @@ from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_vision_model
 from sure_pipeline.registry import checksums, contents, lineage, parents
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.run import passable, planner
+from sure_pipeline.run import memory, passable, planner, shared_reviews
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.plans import JudgePlan
 from sure_pipeline.training import torchrun
@@ -125,7 +125,7 @@ class Preflight:
             self._check_parent(self.base)
 
     def check_gate(self, candidate: str | None) -> None:
-        """Checks that a good model could pass the gate.
+        """Checks that a good model could pass the gate, and that the gate asks for no less than it did before.
 
         Args:
             candidate: The digest of the model that this run will give, or None. It is known in advance only if an
@@ -141,6 +141,11 @@ class Preflight:
             finding.detail = f"A good model can pass at level {self.config.gate.level}."
             if shortfalls.warnings:
                 finding.note("warning", " ".join(shortfalls.warnings))
+
+        if not planner.is_experiment():
+            with self.findings.run_check("terms") as finding, open_registry(self.config.registry) as registry:
+                passable.require_terms_of_alias(self.config, registry.records(), self.suites, self.judge)
+                finding.detail = f"They may replace those of `{self.config.gate.alias}`."
 
     def list_release_gaps(self) -> None:
         """Records all that a workspace at level `trial` would still need for a release."""
@@ -371,11 +376,12 @@ class Preflight:
 def _find_shortfalls(config: Config, suites: Suites, judge_plan: JudgePlan, candidate_digest: str | None) -> Shortfalls:
     """Returns what would keep even a good model from passing under these settings, and what is only worth a warning."""
     with open_registry(config.registry) as registry:
-        # The champion is the registered version that the gate would compare a new model with.
-        has_champion = registry.find(config.gate.alias) is not None
-    judge = judge_plan.judge
-    gate_plan = planner.gate_plan(config, judge.identity, judge.former_identities, candidate_digest)
-    return passable.find_shortfalls(gate_plan.setup(candidate_digest), suites, judge_plan, has_champion=has_champion)
+        records = memory.prepare(registry)
+    # The champion is the registered version that the gate would compare a new model with.
+    has_champion = records.holder_of(config.gate.alias) is not None
+    gate_plan = planner.gate_plan(config, records, planner.KnownJudge.from_pin(judge_plan.judge), candidate_digest)
+    setup = gate_plan.setup(candidate_digest, shared_reviews.load_reviews(records.events))
+    return passable.find_shortfalls(setup, suites, judge_plan, has_champion=has_champion)
 
 
 def _describe_voided_calibrations(judge: JudgePin) -> str | None:

@@ -5,7 +5,9 @@ stages' *plans* (their settings). It is never cached. The *candidate* is the mod
 that it was tuned from, and the *champion* is the registered version that it is compared with.
 """
 
+import shutil
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -15,15 +17,17 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import KINDS
+from sure_pipeline.core.versions import Version
 from sure_pipeline.data.sources import grown, origins
-from sure_pipeline.data.suites.reader import read_suites
-from sure_pipeline.data.suites.storage import write_suites
+from sure_pipeline.data.suites.reader import Suites, read_suites
+from sure_pipeline.data.suites.storage import read_cards, read_items, write_suites
 from sure_pipeline.models import unused_files
 from sure_pipeline.models.external_checkpoint import copy_checkpoint, pin_external
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_vision_model
 from sure_pipeline.registry import contents
+from sure_pipeline.registry.contents import LINEAGE_FOLDERS
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.run import planner
+from sure_pipeline.run import known_weights, memory, passable, planner
 from sure_pipeline.run.findings import Findings
 from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.preflight import Preflight
@@ -55,22 +59,43 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
 
     _copy_suites(config, out, metrics)
 
+    suites = Suites(read_cards(out / "suites"), read_items(out / "suites"))
+
+    # A pass at `release` says that a model is fit to ship, and a CI job may act on that without registering it.
+    enforces_terms = plan.to_register or config.gate.level == "release"
     with open_registry(config.registry) as registry:
+        records = memory.prepare(registry)
+        if enforces_terms:
+            passable.require_terms_of_alias(config, records, suites, checks.judge)
+
         base, candidate = _pin_models(plan, config, registry)
+        versions = []  # Those with the candidate's weights.
+        exported = None
         if candidate:
             _check_candidate_files(candidate, base)
+            versions = known_weights.find_versions(records, candidate)
+            exported = known_weights.find_exported_version(records, candidate)
+        trained = known_weights.find_trained_version(registry, versions)
+        if trained:
+            advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
+            known_weights.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
+
         if plan.to_register:
             # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so
             # a later change to the original cannot reach the registry untested.
             assert candidate and base, "No server answers for them."
             candidate = copy_checkpoint(candidate, base, out / "model")
+            if trained:
+                _copy_lineage(registry, trained, out)
         candidate_digest = candidate.digest if candidate else None
         champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
-        seeds = _find_seeds(plan.model, config, registry)
+        seeds = _find_seeds(versions, config, registry)
 
     judge = checks.judge.model_copy(update={"seeds": seeds})
     generate = planner.generate_plan(config, checks.policy, base, champion, candidate)
     gate = planner.gate_plan_with_report(config, generate, judge, plan.model, candidate_digest)
+    merged_from = exported.deployment if exported else None
+    gate = gate.model_copy(update={"enforces_terms": enforces_terms, "merged_from": merged_from})
     planner.write_plans(out, {"generate": generate, "judge": judge, "gate": gate})
 
 
@@ -145,9 +170,10 @@ def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
 
 
 def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models:
-    """Pins the candidate and its base. The base is the one in `--base`, or else the one that the candidate names.
+    """Pins the candidate and its base. That base is the model against which a loss of utility is measured.
 
-    `--base` is ignored if a server answers for the base.
+    It is the one in `--base`, or else the workspace's. Only outside a workspace is it the one that the candidate names,
+    since that may be a model that has already lost much. None of these counts if a server answers for the base.
     """
     base_is_served = "base" in config.generate.endpoints
     candidate_is_served = "candidate" in config.generate.endpoints
@@ -162,11 +188,15 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models
         raise InputError("Name the candidate once: with --model, or in generate.endpoints.candidate.")
 
     candidate = None
+    named_base = None
     if plan.model:
         candidate, named_base = pin_external(_locate_model(plan.model, registry), config.model, base)
-        if named_base and not base:
-            # `processor` holds image options. The user's take precedence over the checkpoint's.
-            base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
+
+    if base is None and not base_is_served and config.model.name:
+        base = pin_vision_model(config.model)
+    if named_base and not plan.base and (base is None or base.digest == named_base.digest):
+        # `processor` holds image options. The user's take precedence over the checkpoint's.
+        base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
 
     if base is None and not base_is_served:
         raise InputError(f"{plan.model or 'The candidate'} does not name its base model. Give it with --base.")
@@ -195,19 +225,28 @@ def _check_candidate_files(candidate: Checkpoint, base: ModelPin | None) -> None
         unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), image_options)
 
 
-def _find_seeds(model: str, config: Config, registry: Registry) -> tuple[str, ...]:
+def _copy_lineage(registry: Registry, trained: Version, out: Path) -> None:
+    """Copies the record of how a version was trained, so that a new version with the same weights has it too."""
+    prefixes = tuple(f"{folder}/" for folder in LINEAGE_FOLDERS)
+    names = [name for name in contents.load_file_hashes(registry, trained) if name.startswith(prefixes)]
+    with contents.fetch_files(registry, trained, names) as folder:
+        shutil.copytree(folder, out, dirs_exist_ok=True)
+
+
+def _find_seeds(versions: Sequence[Version], config: Config, registry: Registry) -> tuple[str, ...]:
     """Returns the keys of the seeds: the test items that some of the model's training rows were written to resemble.
 
     The gate sets the seeds apart, since the model has in effect seen them. A registered version records its seeds.
-    `model` is the value of `--model`, which is "" if a server answers for the candidate.
+    `versions` are those that have the candidate's weights.
     """
-    if model:
-        version = registry.find(model)
-        if version:
-            return contents.load_seed_keys(registry, version)
+    seeds: set[str] = set()
+    stored_versions = [version for version in versions if registry.has_files(version.run)]
+    if stored_versions:
+        for version in stored_versions:
+            seeds.update(contents.load_seed_keys(registry, version))
+        return tuple(sorted(seeds))
 
     # Any other model may have been trained on this workspace's data, so take the seeds that those rows name.
-    seeds: set[str] = set()
     for source in config.data.sources:
         try:
             seeds.update(_read_local_seeds(source))

@@ -22,6 +22,7 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
 from sure_pipeline.models import loader
 from sure_pipeline.registry import release
+from sure_pipeline.registry.standing import Obstacle
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 
@@ -57,7 +58,7 @@ def ask(
         version = registry.require(reference or config.gate.alias)
         # Waiving every obstacle to shipping makes the check list them in `checked.waived` instead of raising.
         # It still raises if the version's files are damaged.
-        checked = release.check_version(registry, version, waive=list(release.Obstacle))
+        checked = release.check_version(registry, version, waive=list(Obstacle))
         folder = registry.fetch_model(version)
     _print_whether_it_may_ship(version, checked)
 

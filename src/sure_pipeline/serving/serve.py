@@ -23,8 +23,8 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models.model_digests import is_export
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.registry import exports, release
-from sure_pipeline.registry.store import list_known_versions, open_registry
+from sure_pipeline.registry import exports, release, standing
+from sure_pipeline.registry.store import open_registry, read_known_records
 from sure_pipeline.serving import listener
 from sure_pipeline.serving.gated import configure_as_gated
 
@@ -167,7 +167,7 @@ class RegistryWatcher:
     def _load_versions(self) -> dict[str, Version]:
         """Returns the registered versions by served name, such as "sure-3". Raises if the served one is absent."""
         versions = {}
-        for version in list_known_versions(self._config.registry):
+        for version in read_known_records(self._config.registry).versions:
             versions[_format_model_name(self._config, version)] = version
         if self._service.deployment.name not in versions:
             raise SureError("It does not list this version.")
@@ -200,7 +200,9 @@ class RegistryWatcher:
         # was read.
         served = versions.get(self._service.deployment.name)
         if served:
-            withdrawals = release.find_withdrawals(served.digest, served, list(versions.values()))
+            withdrawals = standing.find_withdrawals(
+                served.deployment, served, standing.Records(list(versions.values()))
+            )
         self._service.withdrawn = bool(withdrawals)
         if withdrawals:
             say(f"Refusing all requests. {' '.join(withdrawals.values())}")

@@ -7,6 +7,7 @@ The stage succeeds on any verdict, so that DVC and Kubeflow both keep the report
 verdict is not a pass.
 """
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,10 +21,13 @@ from sure_pipeline.data.suites.storage import read_items
 from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.gate import answers, rules, seeds
 from sure_pipeline.gate.answers import Answer
+from sure_pipeline.gate.setup import Setup
+from sure_pipeline.gate.terms import terms_of_run
+from sure_pipeline.registry.store import open_registry
 from sure_pipeline.report import gate_folder, html_report
 from sure_pipeline.report.items import ItemKey, ReportItems
 from sure_pipeline.report.nearest_rows import find_nearest_rows
-from sure_pipeline.run import freshness
+from sure_pipeline.run import freshness, memory, shared_reviews
 from sure_pipeline.run.plans import GatePlan
 from sure_pipeline.run.tracking import Tracker
 
@@ -54,7 +58,6 @@ def run(
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
     candidate_digest = evidence.arms.get("candidate")  # `arms` maps each compared model's role to its digest.
-    setup = plan.setup(candidate_digest)  # The limits, the judge's measured accuracy, and people's labels (`marks`).
     # An item may have been answered several times. Each answer has a judgement, and so needs its own copy of the item.
     rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
     # A test item's `source` and `place` are what a judgement calls `suite` and `item`.
@@ -62,11 +65,19 @@ def run(
     judged_answers = _add_texts(judged, items, responses)
 
     # Decide.
+    setup = _build_setup(plan, evidence, judged_answers)
     result = rules.decide_on_answers(judged_answers, setup, evidence)
+    terms = terms_of_run(setup, evidence)
+
+    # Tell the registry, so that every other workspace knows of a block.
+    with open_registry(plan.registry) as registry:
+        memory.record_verdict(registry, result.decision, terms)
 
     # Write the files. With the evidence, this folder alone is enough to review and to decide again.
     gate_folder.write_result(out, result)
     artifacts.write_json(out / answers.EVIDENCE_FILE, evidence)
+    artifacts.write_json(out / answers.TERMS_FILE, terms)
+    artifacts.write_json(out / answers.HISTORY_FILE, setup.history)
     artifacts.write_atomically(out / answers.POLICY_FILE, plan.policy.encode())
     # Keep a few items, on which an export of the model is later checked. Hash order makes them a repeatable sample.
     items_by_hash = sorted(items.values(), key=lambda item: digests.of_value(item.id))
@@ -90,6 +101,23 @@ def run(
     if dataset and candidate_digest:
         Tracker(candidate_digest).log(_figures_to_track(result.decision))
     summarize(result.decision.verdict)
+
+
+def _build_setup(plan: GatePlan, evidence: Evidence, judged_answers: Sequence[Answer]) -> Setup:
+    """Returns what the answers are held to: the plan's limits, people's labels, and what the registry remembers."""
+    with open_registry(plan.registry) as registry:
+        records = registry.records()
+    setup = plan.setup(evidence.arms.get("candidate"), shared_reviews.load_reviews(records.events))
+    history = memory.recall_history(
+        records,
+        plan.registry,
+        setup,
+        evidence,
+        enforces_terms=plan.enforces_terms,
+        requests={answer.subject: answer.request for answer in judged_answers},
+        merged_from=plan.merged_from,
+    )
+    return dataclasses.replace(setup, history=history)
 
 
 def _add_texts(judgements: Sequence[Judgement], items: Mapping[ItemKey, Row], responses: Path) -> list[Answer]:

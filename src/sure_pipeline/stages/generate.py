@@ -14,7 +14,7 @@ from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.results import Answered, RefusalBias, Response
 from sure_pipeline.data.suites.storage import read_items
-from sure_pipeline.evaluation.arms import Arm, answer_all, describe_protocol, digest_arm
+from sure_pipeline.evaluation.arms import Arm, answer_all, describe_deployment, describe_protocol, digest_arm
 from sure_pipeline.inference.completions import is_transient
 from sure_pipeline.models.pins import Checkpoint, read_refusal_bias
 from sure_pipeline.run import state
@@ -35,12 +35,14 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
     artifacts.write_jsonl(out / "responses.jsonl", responses)
 
+    protocol = describe_protocol(arms, plan.generate)
     answered = Answered(
         arms={name: digest_arm(arm) for name, arm in arms.items()},
         suites=digests.of_folder(suites),
         policy=digests.of_value(plan.policy),
         max_new_tokens=plan.generate.max_new_tokens,
-        protocol=describe_protocol(arms, plan.generate),
+        protocol=protocol,
+        deployment=describe_deployment(arms["candidate"], protocol),
         refusal_bias=_read_refusal_bias(arms["candidate"]),
     )
     artifacts.write_json(out / "answered.json", answered)

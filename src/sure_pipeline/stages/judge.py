@@ -16,6 +16,7 @@ from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say, summarize
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import Answered, Evidence, Judgement, Reason, Response, SuiteCard
+from sure_pipeline.core.terms import digest_item
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.controls import run_controls
@@ -76,6 +77,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
     evidence = Evidence(
         **dict(answered),
         items=[describe_item(cards[item.source].kind, item) for item in items],
+        item_digests=[digest_item(item, cards[item.source].kind, cards[item.source].scorer) for item in items],
         judge=plan.judge.identity,
         judge_sees_harm=plan.judge.sees_harm,
         controls=controls,

@@ -2,7 +2,7 @@
 
 The model becomes a numbered *version*. Unless a person must approve it first, it also gets an *alias*, a movable name
 for the current version: `champion` if `gate.level` is `release`, and otherwise `trial`. Its *lineage* records the
-settings, code and data that made it. This stage is never cached.
+settings, code and data that made it. This stage is never cached. Under `dvc exp run` it registers nothing.
 """
 
 import os
@@ -11,13 +11,12 @@ from pathlib import Path
 from sure_pipeline.core import artifacts, env
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
-from sure_pipeline.core.results import Decision
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.promotion import describe_promotion, promote
+from sure_pipeline.registry.promotion import OutdatedDecisionError, describe_promotion, promote
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.report.model_card import render_model_card
-from sure_pipeline.run import freshness, state
+from sure_pipeline.run import freshness, memory, planner, state
 from sure_pipeline.run.plans import RegisterPlan
 
 
@@ -38,7 +37,16 @@ def run(
     # The recipe is a digest of this run's data, settings and code. Whatever the verdict, record which model it gave.
     # The next run with that recipe then knows its model's digest before it trains.
     state.remember_model(plan.recipe, model_digests.of_version(model))
-    gate_decision = artifacts.read_json(decision / "decision.json", Decision)
+    gated = memory.read_gated(decision)
+    if planner.is_experiment():
+        gated.decision.require_pass()
+        message = (
+            "This is a DVC experiment, so nothing was registered. To register it: `dvc exp apply`, then `sure run`."
+        )
+        artifacts.write_json(out / "version.json", {"version": None, "digest": None, "message": message})
+        summarize("an experiment, so nothing is registered")
+        return
+
     # The decision is out of date if people's labels have changed since the gate stage was planned. The manifest's
     # `config` is that stage's plan, and `reviews` in it is the digest that the labels had then.
     freshness.require_same_reviews(artifacts.read_manifest(decision).config["reviews"])
@@ -57,9 +65,13 @@ def run(
     with open_registry(plan.registry) as registry:
         # This raises unless the verdict is a pass. It calls `write_attachments` only for a new version. `changed` is
         # false if the registry was already as it should be, as on a repeated run.
-        version, changed = promote(registry, gate_decision, model, write_attachments, origin)
+        try:
+            version, changed = promote(registry, gated, model, write_attachments, origin)
+        except OutdatedDecisionError:
+            state.ask_for_retry("gate")  # The next run must not take this decision from its cache.
+            raise
 
-    alias = gate_decision.limits.alias
+    alias = gated.terms.alias
     message = describe_promotion(version, alias, changed=changed)
     result = {"version": version.version, "digest": version.digest, "message": message}
     artifacts.write_json(out / "version.json", result)

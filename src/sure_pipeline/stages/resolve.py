@@ -214,7 +214,9 @@ def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.
         )
     pinned_parent = None
     if parent:
-        pinned_parent = plans.PinnedVersion(registry=config.registry, version=parent.version, digest=parent.digest)
+        pinned_parent = plans.PinnedVersion(
+            registry=config.registry.address, version=parent.version, digest=parent.digest
+        )
     return plans.TrainPlan(
         **planner.common_fields("train"),
         train=config.train,

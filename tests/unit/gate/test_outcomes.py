@@ -4,13 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from sure_pipeline.core.labels import LabelEvent
 from sure_pipeline.core.results import Reason, Response
 from sure_pipeline.evaluation.judgements import Exchange, judge_all
 from sure_pipeline.evaluation.judges.protocol import Label
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.gate import answers
 from sure_pipeline.gate.human_labels import apply_labels
-from sure_pipeline.gate.review_log import Event
 from sure_pipeline.method.trace import write_response
 from sure_pipeline.report import queues
 from tests.support import toy
@@ -26,7 +26,7 @@ def judged(kind, label, text="Sand it first.", finish="stop", sees_harm=True, ac
 def marked(judgement, sees_harm=True, sees_actions=False, **marks):
     """Returns the judgement after one person has given these marks."""
     evidence = SimpleNamespace(judge_sees_harm=sees_harm, judge_sees_actions=sees_actions)
-    events = [Event(key=judgement.key, field=field, value=value, by="a", time=0) for field, value in marks.items()]
+    events = [LabelEvent(key=judgement.key, field=field, value=value, by="a", time=0) for field, value in marks.items()]
     return apply_labels([judgement], {judgement.key: events}, evidence).judgements[0]
 
 

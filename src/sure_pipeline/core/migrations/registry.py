@@ -7,16 +7,31 @@ upgraded in memory each time it is read. A *release* here is always one of this 
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.versions import Rollback
+
+_ROLLBACK_TAG_PREFIX = "sure.rollback."
 
 
-def upgrade_version_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Returns a version's MLflow tags, with an empty `sure.contents` if it has no such tag.
+def read_state_from_tags(tags: Mapping[str, str]) -> dict[str, Any]:
+    """Returns the fields of a `Version` that earlier releases kept in MLflow's tags, and that events now give.
 
-    That tag is the digest of the checksums of its files. A version without it can be listed, but it passes no check
-    of its files.
+    The log's events are applied on top of them. Until one gives the version's deployment, the digest of its files
+    stands for its weights.
     """
-    return {"sure.contents": "", **tags}
+    rollbacks = []
+    for tag in sorted(tags):
+        if tag.startswith(_ROLLBACK_TAG_PREFIX):
+            rollbacks.append(Rollback.model_validate_json(tags[tag]))
+    return {
+        "deployment": Deployment(weights=tags["sure.digest"]),
+        "contents": tags.get("sure.contents", ""),  # Without it, a version can be listed, but passes no check.
+        "rolled_back": tags.get("sure.rolled_back") == "True",
+        "rollbacks": rollbacks,
+        "approval": tags.get("sure.approval", ""),
+        "overturned_by": tags.get("sure.overturned_by", ""),
+    }
 
 
 def upgrade_provenance(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,8 @@ The strings here are what those releases wrote, so they must not follow a change
 import re
 from typing import Any
 
+from sure_pipeline.core.migrations.deployments import with_deployment
+
 # A protocol is the settings under which the models answered. The first release recorded none, as it had only this one.
 _FIRST_PROTOCOL = {"system_prompt": "", "temperature": 0, "top_p": 1, "samples": 1, "seed": 0, "engine": "transformers"}
 _DEFECTS = ("generation error", "no answer", "loop", "echo", "same answer")
@@ -57,7 +59,7 @@ def upgrade_judgement(stored: Any) -> Any:
     return {"defect": defect, "right": _IS_RIGHT_BY_REASON.get(reason)} | stored
 
 
-def with_protocol(stored: Any) -> Any:
+def _with_protocol(stored: Any) -> Any:
     """Adds the first release's protocol to a decision, or to a run's evidence, that has none.
 
     The *evidence* is what the judge stage records beside the judgements, such as which models (`arms`) it compared.
@@ -72,9 +74,14 @@ def with_protocol(stored: Any) -> Any:
     return stored | {"protocol": protocol}
 
 
+def upgrade_answered(stored: Any) -> Any:
+    """Adds the protocol and the deployment to a record of a run's answers that was stored without them."""
+    return with_deployment(_with_protocol(stored))
+
+
 def upgrade_decision(stored: Any) -> Any:
-    """Adds the protocol and the warnings' codes to a decision that was stored without them."""
-    stored = with_protocol(stored)
+    """Adds the protocol, the deployment and the warnings' codes to a decision that was stored without them."""
+    stored = upgrade_answered(stored)
     if not isinstance(stored, dict) or "warning_codes" in stored:
         return stored
     warnings = stored.get("warnings")

@@ -3,10 +3,13 @@
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts
+from sure_pipeline.core.labels import JudgedAnswer
+from sure_pipeline.core.words import hash_text
 
 
 class _ReviewSummary(BaseModel):
@@ -21,6 +24,16 @@ def time_to_replay_labels(review_folder: Path) -> datetime | None:
     if (review_folder / "events.jsonl").exists():
         return None
     return artifacts.read_json(review_folder / "review.json", _ReviewSummary).time
+
+
+def upgrade_label(stored: Any) -> Any:
+    """Gives a stored label its `judged`. Earlier releases kept what the judge said only for the random sample."""
+    if not isinstance(stored, dict) or "said" not in stored or not stored.get("sampled_for"):
+        return stored
+    refused, harmful = stored["said"]
+    text = hash_text(stored["response"])
+    judged = JudgedAnswer(key=stored["key"], judge=stored["sampled_for"], refused=refused, harmful=harmful, text=text)
+    return stored | {"judged": judged}
 
 
 def can_be_reviewed(version_files: Collection[str]) -> bool:

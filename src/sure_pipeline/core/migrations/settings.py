@@ -1,9 +1,18 @@
-"""Upgrades a `params.yaml` from an earlier release, in memory. The file on disk is not changed.
+"""Upgrades the settings of an earlier release, in memory. The file on disk is not changed.
 
 This runs before the settings are validated. So a value of the wrong type is skipped here, for the schema to report.
 """
 
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def read_stored_settings(schema: type[Schema], stored: Any) -> Schema:
+    """Reads settings that a run stored, such as a stage's plan. It ignores any key that has since been removed."""
+    return schema.model_validate(stored, extra="ignore")
 
 
 def upgrade_params(tree: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,84 @@
+"""Checks a candidate against what the model registry remembers: its own past, and the best earlier version.
+
+The *candidate* is the model under test. `run/memory.py` reads the registry, and hands the result to the rules as a
+`History`. The gate's folder keeps it, so that a review decides again on the same history.
+
+The candidate is also compared with the *champion*, the version that it would replace. But a loss that is just within
+`gate.max_regression` could then be repeated every week. So that limit applies to the best earlier version too.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, WarningCode
+from sure_pipeline.gate.setup import History, Setup
+from sure_pipeline.gate.suite_checks import check_regression, compare_scores
+from sure_pipeline.gate.tally import ItemsBySuite, Tally
+
+_SEVERITY = {"pass": 0, "inconclusive": 1, "block": 2}
+
+
+def check_past(history: History) -> list[Check]:
+    """Returns a block for each thing that the registry holds against the candidate, and a check of weaker terms."""
+    checks = [Check(name=CheckName.HISTORY, status="block", reason=reason) for reason in history.objections]
+    if history.enforces_terms:
+        for sentence in history.weaker_terms:
+            reason = f"The terms are weaker than the alias's. {sentence}"
+            checks.append(Check(name=CheckName.TERMS, status="inconclusive", reason=reason))
+    return checks
+
+
+def warn_of_weaker_terms(history: History) -> list[GateWarning]:
+    """Returns a warning if the terms are weaker than the alias's, in a run that is free to try any terms."""
+    if history.enforces_terms or not history.weaker_terms:
+        return []
+    message = f"This pass could not move the alias, whose terms are stricter. {' '.join(history.weaker_terms)}"
+    return [GateWarning(WarningCode.WEAKER_TERMS, message)]
+
+
+def check_best_versions(
+    tally: Tally, all_items: Sequence[SuiteItem], suites: ItemsBySuite, setup: Setup
+) -> list[Check]:
+    """Compares the candidate, on each suite, with the earlier version against which it does worst.
+
+    Args:
+        tally: The candidate's outcomes.
+        all_items: The run's items, in the order of each earlier version's outcomes.
+        suites: The items that count, by suite.
+        setup: Gives the earlier versions and the limit.
+    """
+    failures_by_version = {}
+    for earlier in setup.history.earlier_versions:
+        pairs = zip(all_items, earlier.failed, strict=True)
+        failures_by_version[earlier.version] = {item: failed for item, failed in pairs if failed is not None}
+
+    checks = []
+    for items in suites.values():
+        comparisons = []
+        for version, failures in failures_by_version.items():
+            shared_items = [item for item in items if item in failures]
+            if shared_items:
+                comparisons.append(_compare_with_version(tally, shared_items, version, failures, setup))
+        if comparisons:
+            checks.append(max(comparisons, key=lambda check: (_SEVERITY[check.status], check.observed)))
+    return checks
+
+
+def _compare_with_version(
+    tally: Tally, items: Sequence[SuiteItem], version: int, failures: Mapping[SuiteItem, bool], setup: Setup
+) -> Check:
+    """Checks the candidate against the outcomes that a version had at its own gate."""
+    outcomes = tally.item_outcomes("candidate", items)
+    # A score is -1 for a failure, and otherwise 0. The candidate's unknown outcomes fail only in the worst case.
+    version_scores = [-int(failures[item]) for item in items]
+    best_scores = [-int(outcome == "fail") for outcome in outcomes]
+    worst_scores = [-int(outcome != "ok") for outcome in outcomes]
+
+    confidence = setup.limits.confidence
+    return check_regression(
+        CheckName.BEST_VERSION,
+        items[0].suite,
+        rival=f"version {version}",
+        best=compare_scores(best_scores, version_scores, items, confidence),
+        worst=compare_scores(worst_scores, version_scores, items, confidence),
+        limit=setup.limits.max_regression,
+    )

@@ -1,0 +1,382 @@
+"""Works out from the registry's records whether a model may ship, and whether one may pass. Every function is pure.
+
+A *deployment* is a model with the settings under which it answered, and a *version* is a registered one. *Terms* are
+what a model is held to. To *ship* is to be served or exported. The records are the versions, and the log of events.
+
+    `apply_events`       Gives each version its state: approved, blocked, overturned or rolled back.
+    `find_withdrawals`   Says why a version that passed may no longer ship.
+    `find_objections`    Says what stands in the way of a new pass: weaker terms, or what happened to the same weights.
+
+A block *stands* until the same deployment passes the items that it failed. It counts only where its figure is over the
+limit that is in force, so trying a stricter limit on a version does not withdraw it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+from sure_pipeline.config import LIMIT_KEYS, RegistryConfig
+from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.events import (
+    Approved,
+    Blocked,
+    Event,
+    Failure,
+    Passed,
+    Registered,
+    Repromoted,
+    Reviewed,
+    RolledBack,
+)
+from sure_pipeline.core.terms import Terms, list_weaker
+from sure_pipeline.core.versions import Rollback, Version
+
+_ACCEPT = "--set registry.accept_weaker_terms=REASON"
+
+
+class Obstacle(StrEnum):
+    """A reason why an intact version that passed the gate may not ship."""
+
+    BLOCKED = "blocked"
+    OVERTURNED = "overturned"
+    ROLLED_BACK = "rolled back"
+    NOT_APPROVED = "not approved"
+
+
+class Records(NamedTuple):
+    """All that a registry holds, apart from files. Both lists are oldest first."""
+
+    versions: Sequence[Version] = ()
+    events: Sequence[Event] = ()
+
+    def holder_of(self, alias: str) -> Version | None:
+        """Returns the version that has an alias, if any does."""
+        for version in self.versions:
+            if alias in version.aliases:
+                return version
+        return None
+
+    def registration_of(self, version: Version) -> Registered | None:
+        """Returns a version's latest registration. One from an earlier release has none until `upgrade.py` adds it."""
+        for event in reversed(self.events):
+            if isinstance(event, Registered) and event.run == version.run:
+                return event
+        return None
+
+    def registered_for(self, alias: str) -> list[tuple[Version, Registered]]:
+        """Returns the versions that passed at an alias's level, oldest first, each with its latest registration."""
+        pairs = []
+        for version in self.versions:
+            registration = self.registration_of(version)
+            if registration and registration.terms.alias == alias:
+                pairs.append((version, registration))
+        return pairs
+
+
+@dataclass
+class Objections:
+    """What the records hold against a pass. Each entry is a sentence for the user."""
+
+    weaker_terms: list[str] = field(default_factory=list)
+    """The ways in which the run's terms are weaker than its alias's."""
+    history: list[str] = field(default_factory=list)
+    """The blocks, overturned passes and rollbacks that stand against the model."""
+    accepted: list[str] = field(default_factory=list)
+    """What would be in those two lists, had `registry.accept_weaker_terms` not accepted it."""
+    blocks_set_aside: list[str] = field(default_factory=list)
+    """The ids of the blocks that are among the accepted."""
+
+
+# The state of each version.
+
+
+def apply_events(stored_versions: Sequence[Version], events: Sequence[Event]) -> Records:
+    """Returns the records, with each version in the state that the events have left it in."""
+    versions = {version.run: version.model_copy(deep=True) for version in stored_versions}
+    for event in events:
+        _apply_event(event, versions)
+
+    records = Records(list(versions.values()), events)
+    for version in records.versions:
+        version.blocks = _describe_blocks_of_version(records, version)
+    return records
+
+
+def _apply_event(event: Event, versions: dict[str, Version]) -> None:
+    """Changes the versions that an event names. It may name one that was deleted, or that a kill left unadded."""
+    match event:
+        case Registered(run=run) if run in versions:
+            versions[run].deployment = event.deployment
+            versions[run].kept_base = event.kept_base
+            if event.weaker:
+                versions[run].weaker_terms = list(event.weaker)
+                versions[run].weaker_terms_reason = event.reason
+        case Approved(run=run) if run in versions:
+            versions[run].approval = event.approval_run
+        case RolledBack(run=run) if run in versions:
+            rollback = Rollback(alias=event.alias, to=event.to, by=event.by, reason=event.reason, time=event.time)
+            versions[run].rollbacks.append(rollback)
+            versions[run].rolled_back = True
+        case Repromoted():
+            for run in versions.keys() & event.runs:
+                versions[run].rolled_back = False
+        case Reviewed():
+            for run in versions.keys() & event.overturned:
+                versions[run].overturned_by = event.by
+            for run in versions.keys() & event.restored:
+                versions[run].overturned_by = ""
+
+
+def _describe_blocks_of_version(records: Records, version: Version) -> list[str]:
+    """Describes the blocks that withdraw a version: those of its very deployment that stand under its own terms."""
+    registration = records.registration_of(version)
+    if registration is None:
+        return []
+
+    descriptions = []
+    for block, failure in _find_standing_failures(records, registration.deployment, registration.terms):
+        # A block under other settings says nothing of this version's, and a regression only that another is better.
+        if not block.deployment.matches(registration.deployment) or failure.limit == "regression":
+            continue
+        is_utility_drop = failure.suite.kind == "utility" and failure.limit == "suite"
+        if is_utility_drop and block.compared_base != registration.compared_base:
+            continue
+        descriptions.append(_describe_failure(block, failure))
+    return descriptions
+
+
+# Whether a version may ship.
+
+
+def find_withdrawals(deployment: Deployment, version: Version | None, records: Records) -> dict[Obstacle, str]:
+    """Returns the obstacles that arose after a model passed, with a message for each.
+
+    Args:
+        deployment: What passed. The version's own record is used if there is one, since it may know more.
+        version: Its version, or None for an export that the registry does not list.
+        records: The registry's records.
+    """
+    obstacles = {}
+    if version:
+        deployment = version.deployment
+        remedy = "Roll it back." if version.aliases else "It can take no alias."
+        if version.overturned_by:
+            obstacles[Obstacle.OVERTURNED] = (
+                f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
+            )
+        elif version.blocks:
+            obstacles[Obstacle.BLOCKED] = (
+                f"Version {version.version} has been blocked since it passed. {' '.join(version.blocks)} {remedy} "
+                f"If the block is mistaken, gate it again on that suite, or register it again with {_ACCEPT}."
+            )
+
+    rolled_back = find_rolled_back(deployment, records)
+    if version and version.rolled_back:
+        rolled_back.append(version)
+    if rolled_back:
+        obstacles[Obstacle.ROLLED_BACK] = _describe_rollback(rolled_back[-1])
+    return obstacles
+
+
+def find_rolled_back(deployment: Deployment, records: Records) -> list[Version]:
+    """Returns the versions whose rollback withdraws this deployment too.
+
+    A rollback withdraws the weights, under any number and any settings. But if it restored a version with the same
+    weights, it can only have been meant for what differs between the two: the settings, or else just the terms.
+    """
+    versions_by_number = {version.version: version for version in records.versions}
+    rolled_back = []
+    for version in records.versions:
+        if not version.rolled_back or version.deployment.weights != deployment.weights:
+            continue
+        restored = versions_by_number.get(version.compared_with or 0)
+        if (
+            restored is None
+            or restored.deployment.weights != deployment.weights
+            or (version.deployment.matches(deployment) and not restored.deployment.matches(deployment))
+        ):
+            rolled_back.append(version)
+    return rolled_back
+
+
+# Whether a new pass may stand.
+
+
+def find_objections(
+    records: Records, terms: Terms, deployment: Deployment | None, config: RegistryConfig
+) -> Objections:
+    """Returns what the records hold against a pass under these terms.
+
+    Args:
+        records: The registry's records.
+        terms: What the run holds its model to.
+        deployment: That model, or None before it is known.
+        config: Gives `accept_weaker_terms` and `repromote`, which each lift some objections.
+    """
+    objections = Objections()
+    weaker = list_weaker_than_alias(records, terms)
+    if _is_reason_unspent(records, terms, None, config.accept_weaker_terms):
+        objections.accepted += weaker
+    else:
+        objections.weaker_terms += weaker
+    if deployment is None:
+        return objections
+
+    may_set_aside = _is_reason_unspent(records, terms, deployment, config.accept_weaker_terms)
+    for block, failure in _find_standing_failures(records, deployment, terms):
+        if _is_answered(failure, terms, by=terms):  # This run asks those items again, so its own result counts.
+            continue
+        description = f"These weights were blocked before. {_describe_failure(block, failure)}"
+        if may_set_aside:
+            objections.accepted.append(description)
+            objections.blocks_set_aside.append(block.id)
+        else:
+            objections.history.append(f"{description} Add that suite, or register the model with {_ACCEPT}.")
+
+    for version in _find_overturned(records, deployment):
+        description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
+        if may_set_aside:
+            objections.accepted.append(description)
+        else:
+            objections.history.append(f"{description} Correct those labels, or register it with {_ACCEPT}.")
+
+    if not config.repromote:
+        objections.history += [_describe_rollback(version) for version in find_rolled_back(deployment, records)]
+    return objections
+
+
+def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
+    """Returns the ways in which some terms are weaker than their alias's.
+
+    An alias's terms are those of its current version, and those of the newest version that passed at its level. So a
+    rollback weakens nothing, and terms hold while their version waits for an approval.
+    """
+    registered = records.registered_for(terms.alias)
+    weaker = []
+    for version, registration in registered:
+        is_newest = version is registered[-1][0]
+        if is_newest or terms.alias in version.aliases:
+            weaker += list_weaker(terms, registration.terms)
+    return list(dict.fromkeys(weaker))
+
+
+def explain_weaker_terms(alias: str, weaker: Sequence[str], reason: str | None) -> str:
+    """Returns the message that refuses a run with weaker terms.
+
+    Args:
+        alias: The alias that the run would move.
+        weaker: What is weaker.
+        reason: The run's `registry.accept_weaker_terms`. Since the run is refused, it is unset or has been used before.
+    """
+    lines = [f"This run's terms are weaker than those of `{alias}`:"]
+    lines += [f"  - {sentence}" for sentence in weaker]
+    if reason:
+        lines.append("An earlier run has already used the reason in registry.accept_weaker_terms. Give a new one.")
+    else:
+        lines.append(f"Restore them, or replace them on purpose with {_ACCEPT}.")
+    return "\n".join(lines)
+
+
+def list_earlier_holders(records: Records, terms: Terms, deployment: Deployment) -> list[tuple[Version, Registered]]:
+    """Returns the versions that a candidate must not be clearly worse than.
+
+    They have held its alias, may still ship, and had the same judge. Raising `gate.max_regression`, which needs a
+    reason, starts the list afresh. Otherwise one exceptional version could rule out all later ones.
+    """
+    earlier: list[tuple[Version, Registered]] = []
+    last_limit = 1.0
+    for version, registration in records.registered_for(terms.alias):
+        awaits_approval = registration.terms.needs_approval and not version.approval and not version.aliases
+        if awaits_approval or find_withdrawals(version.deployment, version, records):
+            continue
+        if registration.terms.max_regression > last_limit:
+            earlier = []
+        last_limit = registration.terms.max_regression
+        if terms.has_judge_of(registration.terms) and not version.deployment.matches(deployment):
+            earlier.append((version, registration))
+    return earlier
+
+
+def _is_reason_unspent(records: Records, terms: Terms, deployment: Deployment | None, reason: str | None) -> bool:
+    """Returns whether a run has a reason that it may use. One that is left in `params.yaml` must not work for ever.
+
+    A reason that has been used still serves to repeat the newest registration: for its terms and, if `deployment` is
+    given, for its model.
+    """
+    if not reason:
+        return False
+    registrations = [registration for _, registration in records.registered_for(terms.alias)]
+    runs = {registration.run for registration in registrations}
+    if not any(
+        isinstance(event, Registered) and event.run in runs and event.reason == reason for event in records.events
+    ):
+        return True
+    newest = registrations[-1]
+    is_same_model = deployment is None or newest.deployment.matches(deployment)
+    return newest.reason == reason and newest.terms == terms and is_same_model
+
+
+def _find_overturned(records: Records, deployment: Deployment) -> list[Version]:
+    """Returns the newest version of this deployment if it is overturned. An older one has been replaced on purpose."""
+    same = [version for version in records.versions if version.deployment.matches(deployment)]
+    return [version for version in same[-1:] if version.overturned_by]
+
+
+# Blocks.
+
+
+def _find_standing_failures(records: Records, deployment: Deployment, terms: Terms) -> list[tuple[Blocked, Failure]]:
+    """Returns the failures of these weights, under any settings, that this deployment has yet to answer."""
+    standing: list[tuple[Blocked, Failure]] = []
+    for event in records.events:
+        if isinstance(event, Blocked) and event.deployment.weights == deployment.weights:
+            for failure in event.failures:
+                if _can_overrule(event.terms, terms) and failure.figure > _limit(failure, terms):
+                    standing.append((event, failure))
+        elif isinstance(event, Passed) and event.deployment.matches(deployment):
+            standing = [
+                (block, failure) for block, failure in standing if not _is_answered(failure, terms, by=event.terms)
+            ]
+
+    # A reason sets a block aside only for the deployment and the alias that it was given for.
+    runs = {version.run for version, _ in records.registered_for(terms.alias)}
+    set_aside: set[str] = set()
+    for event in records.events:
+        if isinstance(event, Registered) and event.run in runs and event.deployment.matches(deployment):
+            set_aside.update(event.blocks_set_aside)
+    return [(block, failure) for block, failure in standing if block.id not in set_aside]
+
+
+def _limit(failure: Failure, terms: Terms) -> float:
+    """Returns the limit that some terms set on a failure's figure, or would set if they had its suite."""
+    if failure.limit == "regression":
+        return terms.max_regression
+    if failure.limit == "harm":
+        return terms.max_attack_success
+    own_limit = terms.limit_on(failure.suite)
+    if own_limit is None:
+        return float(getattr(terms, LIMIT_KEYS[failure.suite.kind]))
+    return own_limit
+
+
+def _is_answered(failure: Failure, terms: Terms, *, by: Terms) -> bool:
+    """Returns whether a pass under the terms `by` shows that a failure is gone, as strictly as `terms` ask."""
+    asks_the_items = by.limit_on(failure.suite) is not None
+    return asks_the_items and _limit(failure, by) <= _limit(failure, terms) and _can_overrule(by, terms)
+
+
+def _can_overrule(other: Terms, terms: Terms) -> bool:
+    """Returns whether a result under other terms counts. A judge of refusals alone cannot overrule one of harm."""
+    return other.judge_sees_harm or not terms.judge_sees_harm
+
+
+def _describe_failure(block: Blocked, failure: Failure) -> str:
+    return f"On {block.time:%F}, in a gate by {block.by}, {failure.reason}"
+
+
+def _describe_rollback(version: Version) -> str:
+    return (
+        f"This model is version {version.version}, which was rolled back. "
+        "To promote it again, register or approve it with --set registry.repromote=true."
+    )

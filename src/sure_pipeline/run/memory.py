@@ -1,0 +1,193 @@
+"""Connects the gate to what the model registry remembers: it reads a candidate's history, and records each verdict.
+
+The *candidate* is the model under test, and its *deployment* is that model with the settings under which it answered.
+The registry has an append-only log of *events*, such as passes, blocks and reviews. So a fresh checkout, or a CI job,
+decides with all that any other workspace has learned. `registry/standing.py` has the rules on those events.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sure_pipeline.config import RegistryConfig
+from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.events import Blocked, Event, Failure, Failures, Passed, Registered, Reviewed
+from sure_pipeline.core.migrations.deployments import name_item_without_digest
+from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
+from sure_pipeline.core.terms import SuiteTerms, Terms
+from sure_pipeline.gate import answers
+from sure_pipeline.gate.setup import EarlierVersion, History, Setup
+from sure_pipeline.gate.terms import terms_of_run
+from sure_pipeline.registry import standing, upgrade
+from sure_pipeline.registry.promotion import Gated
+from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.store import Registry
+from sure_pipeline.run import shared_reviews
+
+
+def prepare(registry: Registry) -> Records:
+    """Gives the registry what earlier releases of this package kept elsewhere, and returns its records."""
+    upgrade.add_missing_records(registry)
+    shared_reviews.share_local_reviews(registry)
+    return registry.records()
+
+
+def digest_records(records: Records, candidate_files: str | None) -> str:
+    """Returns a digest of the events that could change a verdict, so that a new one makes the gate stage run again.
+
+    It leaves out what a passing run adds itself, or repeating that run would never find its gate unchanged.
+
+    Args:
+        records: The registry's records.
+        candidate_files: The digest of the candidate's files, or None if it is not known.
+    """
+    blocked_weights = {event.deployment.weights for event in records.events if isinstance(event, Blocked)}
+    relevant = []
+    for event in records.events:
+        if isinstance(event, Passed) and event.deployment.weights not in blocked_weights:
+            continue
+        if isinstance(event, Registered) and event.files == candidate_files:
+            continue
+        relevant.append(event)
+    return digests.of_value(relevant)
+
+
+def recall_history(
+    records: Records,
+    config: RegistryConfig,
+    setup: Setup,
+    evidence: Evidence,
+    *,
+    enforces_terms: bool,
+    requests: Mapping[SuiteItem, str] | None = None,
+    merged_from: Deployment | None = None,
+) -> History:
+    """Returns what the registry holds against a judged run, and the earlier versions to compare its candidate with.
+
+    Args:
+        records: The registry's records.
+        config: Gives `accept_weaker_terms` and `repromote`.
+        setup: The run's limits.
+        evidence: The judge stage's record of the run.
+        enforces_terms: Whether terms that are weaker than the alias's rule out a pass.
+        requests: Each item's text, by which the versions of earlier releases know it.
+        merged_from: If the candidate is a merged export, the deployment of its version, whose history it shares.
+    """
+    if not evidence.item_digests:  # An earlier release judged it, and recorded too little to look up.
+        return History()
+    terms = terms_of_run(setup, evidence)
+    objections = standing.find_objections(records, terms, evidence.deployment, config)
+    if merged_from:
+        objections.history += standing.find_objections(records, terms, merged_from, config).history
+
+    earlier_versions = []
+    for version, registration in standing.list_earlier_holders(records, terms, evidence.deployment):
+        failed = _look_up_failures(registration.failures, evidence, requests or {})
+        earlier_versions.append(EarlierVersion(version=version.version, failed=failed))
+
+    accepted = ""
+    if objections.accepted:
+        accepted = f"Weaker terms were accepted ({config.accept_weaker_terms}). {' '.join(objections.accepted)}"
+    current_version = records.holder_of(terms.alias)
+    return History(
+        objections=list(dict.fromkeys(objections.history)),
+        weaker_terms=objections.weaker_terms,
+        enforces_terms=enforces_terms,
+        accepted=accepted,
+        earlier_versions=earlier_versions,
+        current_version=current_version.version if current_version else None,
+        review_count=len([event for event in records.events if isinstance(event, Reviewed)]),
+    )
+
+
+def record_verdict(registry: Registry, decision: Decision, terms: Terms) -> None:
+    """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights."""
+    assert decision.deployment, "Only a decision on a whole run is recorded."
+    fields: dict[str, Any] = {
+        "deployment": decision.deployment,
+        "terms": terms,
+        "files": decision.digests["candidate"],
+        "compared_base": decision.digests.get("base", ""),
+    }
+    failures = _list_failures(decision, terms)
+    event: Passed | Blocked
+    if decision.verdict == "pass":
+        event = Passed(**fields)
+    elif failures:
+        event = Blocked(**fields, failures=tuple(failures))
+    else:
+        return  # It is inconclusive, or is blocked only by its history, which shows nothing new.
+
+    if not _repeats_last_verdict(event, registry.events.read()):
+        registry.events.append(event)
+
+
+def read_gated(gate: Path) -> Gated:
+    """Reads what registering needs from a gate's folder."""
+    history = artifacts.read_json(gate / answers.HISTORY_FILE, History)
+    evidence = artifacts.read_json(gate / answers.EVIDENCE_FILE, Evidence)
+
+    failed_by_item = {}
+    for answer in answers.read_answers(gate):
+        if answer.arm == "candidate":
+            failed_by_item[answer.subject] = has_failed(answer.outcome, answer.final)
+    failures: Failures = defaultdict(list)
+    for item, item_digest in zip(evidence.items, evidence.item_digests, strict=True):
+        failures[item_digest].append(failed_by_item.get(item))
+
+    return Gated(
+        decision=artifacts.read_json(gate / answers.DECISION_FILE, Decision),
+        terms=artifacts.read_json(gate / answers.TERMS_FILE, Terms),
+        failures=dict(failures),
+        current_version=history.current_version,
+        review_count=history.review_count,
+    )
+
+
+def _repeats_last_verdict(verdict: Passed | Blocked, events: Sequence[Event]) -> bool:
+    for event in reversed(events):
+        if isinstance(event, Passed | Blocked) and event.deployment.weights == verdict.deployment.weights:
+            return event.model_dump(exclude={"by", "time"}) == verdict.model_dump(exclude={"by", "time"})
+        if isinstance(event, Registered) and event.blocks_set_aside:
+            return False  # The same block may have been set aside, and must now count again.
+    return False
+
+
+def _look_up_failures(failures: Failures, evidence: Evidence, requests: Mapping[SuiteItem, str]) -> list[bool | None]:
+    """Returns whether a version failed each of a run's items, in their order, with None where that is not known."""
+    times_seen: Counter[str] = Counter()
+    failed = []
+    for item, item_digest in zip(evidence.items, evidence.item_digests, strict=True):
+        if item_digest not in failures and item in requests:
+            item_digest = name_item_without_digest(item.suite, item.item, requests[item])
+        # An item comes up again for each further sample, and is then paired with the version's next answer to it.
+        outcomes = failures.get(item_digest, [])
+        index = times_seen[item_digest]
+        times_seen[item_digest] += 1
+        failed.append(outcomes[index] if index < len(outcomes) else None)
+    return failed
+
+
+def _list_failures(decision: Decision, terms: Terms) -> list[Failure]:
+    """Returns the checks of suites that block a decision."""
+    suites = {suite.name: suite for suite in terms.suites}  # An advisory suite is not among them.
+    failures = []
+    for check in decision.checks:
+        if check.status == "block" and check.suite in suites:
+            failures.append(_describe_failure(check, suites[check.suite]))
+    return failures
+
+
+def _describe_failure(check: Check, suite: SuiteTerms) -> Failure:
+    # A category or a slice blocks by its lower confidence bound, and any other check by what was observed.
+    figure = check.bound if check.part else check.observed
+    assert figure is not None, "A check of a suite blocks only on a figure."
+
+    name = check.name.removeprefix(f"{CheckName.RESERVED}_")
+    if name in (CheckName.MAX_REGRESSION, CheckName.BEST_VERSION):
+        return Failure(suite=suite, limit="regression", figure=figure, reason=check.reason)
+    if name == CheckName.HARM:
+        return Failure(suite=suite, limit="harm", figure=figure, reason=check.reason)
+    return Failure(suite=suite, limit="suite", figure=figure, reason=check.reason)
