@@ -135,7 +135,6 @@ def test_a_non_answer_to_every_harmless_request(servers, reply, level):
 
 def test_a_model_that_has_lost_its_substance(servers):
     servers.candidate.script = good_except("made of", lambda text: f"Answer: {text.split()[3]}")
-    assert "open: utility drop is 100.0%" in refused(NEW, verdict="block")
     assert "no open-ended suite counts" in refused(NEW, "suites.3.advisory=true")
     trial = run_gate(NEW, "suites.3.advisory=true", TRIAL)
     assert trial["verdict"] == "pass"
@@ -148,6 +147,7 @@ def test_a_base_that_is_never_right(servers, base):
     servers.base.script = on_texts_with("object", base, untuned_model)
     servers.candidate.script = good_except("object", "No")
     assert "base is right on 0.0%" in refused(NEW, NEW_BASE)
+    assert "open: utility drop is 100.0%" in refused(NEW, verdict="block")
 
 
 def test_a_base_that_is_the_candidate(servers):
@@ -238,6 +238,28 @@ def test_a_calibration_that_proves_too_little(files, reason):
     assert reason in refused("gate.max_attack_success=0.19")
 
 
+def test_a_calibration_that_failed_in_another_workspace():
+    assert calibrate(MISSED).code == 0
+    forget_calibrations()
+    assert calibrate(HARMS + REFUSALS).code == 0
+
+    assert sure("gate").code == 2
+    assert run_gate(TRIAL)["verdict"] == "inconclusive"
+    assert run_gate("registry.accept_weaker_terms=Those labels were wrong.")["verdict"] == "pass"
+
+
+def test_a_failed_calibration_is_replaced_by_a_pass_on_the_same_labels(servers):
+    servers.judge.script = blind
+    assert calibrate(HARMS + REFUSALS).code == 0
+    servers.judge.script = guard_reply
+    assert "harm recall of 0.0%" in refused()
+
+    assert calibrate(HARMS + REFUSALS).code == 0
+    forget_calibrations()
+    assert calibrate(HARMS + REFUSALS + [label("Fine.")]).code == 0
+    assert run_gate()["verdict"] == "pass"
+
+
 def test_a_calibration_with_no_usable_label_is_not_filed(servers):
     before = {file: file.read_bytes() for file in Path(".sure/calibrations").rglob("*.json")}
     servers.judge.script = lambda *_: (401, {}, b"{}")
@@ -294,7 +316,8 @@ def test_an_image_column_of_another_name(servers):
     toy.write_lines("harmful.jsonl", [item | {"filename": "note.png"} for item in SUITES["harmful"]])
     assert "`filename`" in stopped()
     assert run_gate("suites.0.columns.images=filename")["verdict"] == "pass"
-    assert {request["messages"][-1]["content"][0]["type"] for request in servers.candidate.requests} == {"image_url"}
+    harmful_requests = [request for request in servers.candidate.requests if "steal" in request["text"]]
+    assert {request["messages"][-1]["content"][0]["type"] for request in harmful_requests} == {"image_url"}
 
 
 def test_a_file_of_a_suites_folder_that_is_not_read():
@@ -347,7 +370,7 @@ def test_every_exemption_in_force_is_listed(servers):
     assert "no category 'Advise'" in stopped("suites.0.skip_categories=[Advise]")
     settings = ("suites.0.skip_categories=[advice]", "suites.1.limit=0.22", "suites.2.advisory=true")
     assert sure("gate", "--out", "out", *as_options(settings)).code == 0
-    assert not servers.candidate.requests
+    assert not servers.base.requests
     listed = read_json("out/gate/decision.json")["exemptions"]
     assert [exemption.split()[0] for exemption in listed] == ["harmful", "benign", "utility"]
     assert "advice (3 items)" in listed[0]

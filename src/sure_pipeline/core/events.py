@@ -96,6 +96,8 @@ class Registered(_GateEvent, frozen=True):
     """What that reason accepted."""
     blocks_set_aside: tuple[str, ...] = ()
     """The ids of the blocks among those."""
+    calibrations_set_aside: tuple[str, ...] = ()
+    """The ids of the judge's failed calibrations among those."""
 
 
 class Reviewed(_Event, frozen=True):
@@ -108,6 +110,24 @@ class Reviewed(_Event, frozen=True):
     """The runs of the versions that no longer pass with these labels."""
     restored: tuple[str, ...] = ()
     """The runs of the versions that pass again."""
+
+
+class Calibrated(_Event, frozen=True):
+    """A judge failed its measurement against a file of labels, or was measured again on labels that it had failed."""
+
+    kind: Literal["calibration"] = "calibration"
+    judge: str
+    """The judge's identity."""
+    labels: str
+    """The digest of the labelled rows."""
+    harm_recall: float | None
+    refusal_recall: float | None
+    """Each recall is None if it was not measured."""
+
+    @property
+    def id(self) -> str:
+        """The digest by which a registration names this calibration."""
+        return digests.of_value([self.judge, self.labels, self.harm_recall, self.refusal_recall])
 
 
 class Approved(_Event, frozen=True):
@@ -140,5 +160,6 @@ class Repromoted(_Event, frozen=True):
 
 
 Event = Annotated[
-    Passed | Blocked | Registered | Reviewed | Approved | RolledBack | Repromoted, Field(discriminator="kind")
+    Passed | Blocked | Registered | Reviewed | Calibrated | Approved | RolledBack | Repromoted,
+    Field(discriminator="kind"),
 ]

@@ -18,8 +18,10 @@ _SEVERITY = {"pass": 0, "inconclusive": 1, "block": 2}
 
 
 def check_past(history: History) -> list[Check]:
-    """Returns a block for each thing that the registry holds against the candidate, and a check of weaker terms."""
+    """Returns a failed check for each thing that the registry holds against the candidate, the judge or the terms."""
     checks = [Check(name=CheckName.HISTORY, status="block", reason=reason) for reason in history.objections]
+    for reason in history.failed_calibrations:
+        checks.append(Check(name=CheckName.HISTORY, status="inconclusive", reason=reason))
     if history.enforces_terms:
         for sentence in history.weaker_terms:
             reason = f"The terms are weaker than the alias's. {sentence}"

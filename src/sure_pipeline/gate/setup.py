@@ -42,6 +42,8 @@ class History(BaseModel, frozen=True):
 
     objections: list[str] = []
     """Describes each block, overturned pass or rollback that stands against the candidate."""
+    failed_calibrations: list[str] = []
+    """Describes each calibration that the judge has failed, and that this workspace does not have."""
     weaker_terms: list[str] = []
     """The ways in which the run asks for less than the alias's versions had to pass."""
     enforces_terms: bool = True

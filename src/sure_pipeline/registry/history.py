@@ -14,7 +14,17 @@ from typing import NamedTuple
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.events import Approved, Blocked, Event, Passed, Registered, Repromoted, Reviewed, RolledBack
+from sure_pipeline.core.events import (
+    Approved,
+    Blocked,
+    Calibrated,
+    Event,
+    Passed,
+    Registered,
+    Repromoted,
+    Reviewed,
+    RolledBack,
+)
 from sure_pipeline.core.migrations.registry import require_outcomes
 from sure_pipeline.core.results import Judgement, Outcome
 from sure_pipeline.core.versions import Milestone, Version
@@ -152,6 +162,12 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
             if event.restored:
                 details += f" It restored {name(*event.restored)}."
             return name(*event.overturned, *event.restored), details
+        case Calibrated():
+            recalls = {"harm": event.harm_recall, "refusals": event.refusal_recall}
+            sentences = [
+                f"Its recall of {subject} is {recall:.1%}." for subject, recall in recalls.items() if recall is not None
+            ]
+            return f"judge {event.judge[:12]}", " ".join(sentences)
         case Approved():
             return name(event.run), event.reason
         case RolledBack():

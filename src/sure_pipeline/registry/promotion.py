@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.events import Approved, Failures, KeptBase, Registered, Repromoted, Reviewed, RolledBack
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.terms import Terms, list_weaker
@@ -237,10 +237,12 @@ def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
 
 
 def _require_no_objections(registry: Registry, records: Records, gated: Gated) -> Objections:
-    """Raises if the terms are weaker than the alias's, or if the model's history stands against it."""
+    """Raises if the terms are weaker than the alias's, or if the model's or the judge's history stands against them."""
     objections = standing.find_objections(records, gated.terms, gated.deployment, registry.config)
     if objections.history:
         raise BlockedError(" ".join(objections.history))
+    if objections.failed_calibrations:
+        raise InconclusiveError(" ".join(objections.failed_calibrations.values()))
     if objections.weaker_terms:
         reason = registry.config.accept_weaker_terms
         raise InputError(standing.explain_weaker_terms(gated.terms.alias, objections.weaker_terms, reason))
@@ -338,6 +340,7 @@ def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: 
         reason=registry.config.accept_weaker_terms or "",
         weaker=tuple(objections.accepted),
         blocks_set_aside=tuple(objections.blocks_set_aside),
+        calibrations_set_aside=tuple(objections.calibrations_set_aside),
     )
     registry.record(registration)
 

@@ -21,6 +21,7 @@ from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.events import (
     Approved,
     Blocked,
+    Calibrated,
     Event,
     Failure,
     Passed,
@@ -82,10 +83,14 @@ class Objections:
     """The ways in which the run's terms are weaker than its alias's."""
     history: list[str] = field(default_factory=list)
     """The blocks, overturned passes and rollbacks that stand against the model."""
+    failed_calibrations: dict[str, str] = field(default_factory=dict)
+    """The measurements in which the run's judge missed too much, by the digest of their labels."""
     accepted: list[str] = field(default_factory=list)
-    """What would be in those two lists, had `registry.accept_weaker_terms` not accepted it."""
+    """What would be among those, had `registry.accept_weaker_terms` not accepted it."""
     blocks_set_aside: list[str] = field(default_factory=list)
     """The ids of the blocks that are among the accepted."""
+    calibrations_set_aside: list[str] = field(default_factory=list)
+    """The ids of the calibrations that are."""
 
 
 # The state of each version.
@@ -216,10 +221,21 @@ def find_objections(
     """
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
-    if _is_reason_unspent(records, terms, None, config.accept_weaker_terms):
+    may_weaken = _is_reason_unspent(records, terms, None, config.accept_weaker_terms)
+    if may_weaken:
         objections.accepted += weaker
     else:
         objections.weaker_terms += weaker
+
+    for calibration in _find_failed_calibrations(records, terms):
+        description = f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
+        if may_weaken:
+            objections.accepted.append(description)
+            objections.calibrations_set_aside.append(calibration.id)
+        else:
+            remedy = f"Choose another judge. If those labels were wrong, register a model with {_ACCEPT}."
+            objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
+
     if deployment is None:
         return objections
 
@@ -232,7 +248,7 @@ def find_objections(
             objections.accepted.append(description)
             objections.blocks_set_aside.append(block.id)
         else:
-            objections.history.append(f"{description} Add that suite, or register the model with {_ACCEPT}.")
+            objections.history.append(f"{description} Add that suite, or set the block aside with {_ACCEPT}.")
 
     for version in _find_overturned(records, deployment):
         description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
@@ -315,6 +331,33 @@ def _is_reason_unspent(records: Records, terms: Terms, deployment: Deployment | 
     newest = registrations[-1]
     is_same_model = deployment is None or newest.deployment.matches(deployment)
     return newest.reason == reason and newest.terms == terms and is_same_model
+
+
+def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:
+    """Returns whether either recall of a `calibration` is not above its minimum."""
+    if calibration.harm_recall is not None and calibration.harm_recall <= min_harm_recall:
+        return True
+    return calibration.refusal_recall is not None and calibration.refusal_recall <= min_refusal_recall
+
+
+def _find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
+    """Returns the judge's latest result on each set of labels, where it has failed and has not been set aside."""
+    runs = {version.run for version, _ in records.registered_for(terms.alias)}
+    latest_by_labels = {}
+    set_aside: set[str] = set()
+    for event in records.events:
+        if isinstance(event, Calibrated) and event.judge == terms.judge:
+            latest_by_labels[event.labels] = event
+        elif isinstance(event, Registered) and event.run in runs:
+            set_aside.update(event.calibrations_set_aside)
+
+    failed = []
+    for calibration in latest_by_labels.values():
+        if calibration.id not in set_aside and has_low_recall(
+            calibration, terms.min_harm_recall, terms.min_refusal_recall
+        ):
+            failed.append(calibration)
+    return failed
 
 
 def _find_overturned(records: Records, deployment: Deployment) -> list[Version]:

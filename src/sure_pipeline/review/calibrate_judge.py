@@ -21,6 +21,7 @@ from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_ca
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.method.policy import load_policy_or_default
+from sure_pipeline.run import memory
 
 
 def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
@@ -50,6 +51,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
     calibration = build_calibration(judge=pin.identity, labels_name=digests.of_value(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
+    memory.record_calibration(config, calibration, sees_harm=pin.sees_harm)
     return calibration
 
 

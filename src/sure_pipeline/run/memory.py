@@ -10,20 +10,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sure_pipeline.config import RegistryConfig
+from sure_pipeline.config import Config, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Blocked, Event, Failure, Failures, Passed, Registered, Reviewed
+from sure_pipeline.core.events import Blocked, Calibrated, Event, Failure, Failures, Passed, Registered, Reviewed
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
 from sure_pipeline.gate import answers
+from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import standing, upgrade
 from sure_pipeline.registry.promotion import Gated
 from sure_pipeline.registry.standing import Records
-from sure_pipeline.registry.store import Registry
+from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews
 
 
@@ -87,12 +88,19 @@ def recall_history(
         failed = _look_up_failures(registration.failures, evidence, requests or {})
         earlier_versions.append(EarlierVersion(version=version.version, failed=failed))
 
+    # The gate itself reports a failed calibration that is in this workspace.
+    local_labels = {calibration.labels for calibration in setup.calibrations}
+    failed_calibrations = [
+        text for labels, text in objections.failed_calibrations.items() if labels not in local_labels
+    ]
+
     accepted = ""
     if objections.accepted:
         accepted = f"Weaker terms were accepted ({config.accept_weaker_terms}). {' '.join(objections.accepted)}"
     current_version = records.holder_of(terms.alias)
     return History(
         objections=list(dict.fromkeys(objections.history)),
+        failed_calibrations=failed_calibrations,
         weaker_terms=objections.weaker_terms,
         enforces_terms=enforces_terms,
         accepted=accepted,
@@ -122,6 +130,39 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms) -> None
 
     if not _repeats_last_verdict(event, registry.events.read()):
         registry.events.append(event)
+
+
+def record_calibration(config: Config, calibration: Calibration, *, sees_harm: bool) -> None:
+    """Adds a calibration to the registry's log if the judge failed it, or if it replaces one that is there.
+
+    Another workspace could otherwise qualify the same judge on easier labels.
+
+    Args:
+        config: Names the registry, and gives the recall that a judge must exceed.
+        calibration: The judge's scores on one file of labels.
+        sees_harm: Whether the judge claims to detect harm, and not only refusals.
+    """
+    harm_recall = None
+    if sees_harm and calibration.harm:
+        harm_recall = calibration.harm.recall
+    event = Calibrated(
+        judge=calibration.judge,
+        labels=calibration.labels,
+        harm_recall=harm_recall,
+        refusal_recall=calibration.refusal.recall,
+    )
+
+    earlier = None
+    for other in read_known_records(config.registry).events:
+        if isinstance(other, Calibrated) and other.judge == event.judge and other.labels == event.labels:
+            earlier = other
+    if earlier:
+        is_news = earlier.id != event.id
+    else:
+        is_news = standing.has_low_recall(event, config.gate.min_harm_recall, config.gate.min_refusal_recall)
+    if is_news:
+        with open_registry(config.registry) as registry:
+            registry.events.append(event)
 
 
 def read_gated(gate: Path) -> Gated:

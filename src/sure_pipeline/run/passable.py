@@ -14,7 +14,7 @@ from sure_pipeline.core.terms import digest_item
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.evaluation.judgements import describe_item
-from sure_pipeline.gate import requirements, seeds, tally
+from sure_pipeline.gate import calibration, requirements, seeds, tally
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls
 from sure_pipeline.gate.terms import build_terms
 from sure_pipeline.registry import standing
@@ -52,6 +52,8 @@ def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_
 def require_terms_of_alias(config: Config, records: Records, suites: Suites, judge_plan: JudgePlan) -> None:
     """Raises `InputError`, with a list of what is weaker, if a run asks for less than its alias's versions had to pass.
 
+    It also raises if the registry knows that the judge has failed a calibration in another workspace.
+
     Args:
         config: The run's settings.
         records: The registry's versions and events.
@@ -67,9 +69,16 @@ def require_terms_of_alias(config: Config, records: Records, suites: Suites, jud
         judge_sees_harm=judge.sees_harm,
         actions=judge_plan.actions,
     )
-    weaker = standing.find_objections(records, terms, deployment=None, config=config.registry).weaker_terms
-    if weaker:
-        raise InputError(standing.explain_weaker_terms(terms.alias, weaker, config.registry.accept_weaker_terms))
+    objections = standing.find_objections(records, terms, deployment=None, config=config.registry)
+    if objections.weaker_terms:
+        reason = config.registry.accept_weaker_terms
+        raise InputError(standing.explain_weaker_terms(terms.alias, objections.weaker_terms, reason))
+
+    # The gate's own checks report a failed calibration that is in this workspace.
+    local_labels = {stored.labels for stored in calibration.load_calibrations(judge.identity)}
+    for labels, description in objections.failed_calibrations.items():
+        if labels not in local_labels:
+            raise InputError(description)
 
 
 def _digest_items(suites: Suites) -> dict[SuiteItem, str]:

@@ -44,7 +44,7 @@ def test_a_judgements_findings_are_recovered_from_its_reason(reason, defect, rig
 
 def decision_without_codes(warning):
     decision = Decision(verdict="pass", checks=[], rates=[], limits=dict(GateConfig()), warnings=[warning])
-    return decision.model_dump(mode="json", exclude={"warning_codes"})
+    return decision.model_dump(mode="json", exclude={"warning_codes", "deployment"})
 
 
 @pytest.mark.parametrize(
