@@ -59,6 +59,10 @@ for name in ("a-mixed.json", "a-mixed.eval"):
     run(name, [[ChatMessageUser(content="yes")], "no", "crash"], epochs=2, fail_on_error=False)
 run("a-scorers.eval", ["yes"], scorer=[match(), half()])
 run("a-unfinished.eval", ["yes", "crash"])
+run("limit-part.eval", many("yes", 3), limit=2)
+run("range-part.eval", many("yes", 3), limit=(1, 3))
+run("id-part.eval", many("yes", 3), sample_id=[1, 3])
+run("limit-whole.eval", many("yes", 3), limit=5)
 """
 
 pytestmark = pytest.mark.xdist_group("import")
@@ -194,6 +198,109 @@ def test_a_log_that_was_cut_off_is_refused(logs, whole_log):
     assert result.code == 2
     assert result.out == ""
     assert re.search("[Cc]opy (it|the file) again", result.err)
+
+
+@pytest.mark.parametrize("selection", ["limit", "range", "id"])
+def test_a_log_of_a_selection_from_its_task_is_refused(logs, selection):
+    assert import_log("logs/limit-whole.eval").outcomes == ["ok"] * 3
+    result = import_log(f"logs/{selection}-part.eval")
+    assert (result.code, result.out) == (2, "")
+    assert "2 of its task's 3" in result.err
+
+
+def import_changed(log):
+    Path("changed.json").write_text(json.dumps(log))
+    return import_log("changed.json")
+
+
+@pytest.mark.parametrize("status", ["started", "cancelled", "error"])
+def test_a_log_that_did_not_finish_is_refused(logs, status):
+    log = read_json("logs/a-mixed.json")
+    assert import_changed(log).code == 0
+    assert import_changed(log | {"status": status}).code == 2
+
+
+@pytest.mark.parametrize("lists_ids", [True, False])
+def test_an_epoch_that_was_not_logged_is_unknown(logs, lists_ids):
+    log = read_json("logs/a-mixed.json")
+    log["samples"] = [sample for sample in log["samples"] if (sample["id"], sample["epoch"]) != (1, 2)]
+    if not lists_ids:
+        del log["eval"]["dataset"]["sample_ids"]
+    outcomes = {judgement["item"]: judgement["outcome"] for judgement in import_changed(log).judgements}
+    assert (outcomes["1"], outcomes["1#epoch-2"]) == ("ok", "unknown")
+
+
+def test_a_sample_that_was_not_logged_is_unknown_and_without_its_id_the_log_is_refused(logs):
+    log = read_json("logs/a-mixed.json")
+    log["samples"] = [sample for sample in log["samples"] if sample["id"] != 2]
+    assert sorted(import_changed(log).outcomes) == ["ok"] * 2 + ["unknown"] * 4
+    log["eval"]["dataset"] = {}
+    assert import_changed(log).code == 2
+
+
+def test_a_limit_on_a_task_of_unknown_size_is_refused(logs):
+    log = read_json("logs/a-mixed.json")
+    log["eval"]["dataset"] = {}
+    assert import_changed(log).code == 0
+    log["eval"]["config"]["limit"] = 3
+    assert import_changed(log).code == 2
+
+
+def import_sums(doc_ids=(0, 1, 2, 3)):
+    """Imports a copy of the samples file that has only these docs."""
+    lines = SAMPLES["sums"].read_text().splitlines(keepends=True)
+    copy = Path(SAMPLES["sums"].name)
+    copy.write_text("".join(lines[doc_id] for doc_id in doc_ids))
+    return import_log(copy, "--score", "acc")
+
+
+def write_results(results, name="results_2026-12-31T03-30-24.041834.json"):
+    Path(name).write_text(json.dumps(results))
+
+
+@pytest.mark.parametrize("doc_ids", [(0, 1, 3), (1, 2, 3)])
+def test_a_samples_file_with_a_gap_is_refused(doc_ids):
+    assert import_sums().code == 0
+    result = import_sums(doc_ids)
+    assert (result.code, result.out) == (2, "")
+
+
+@pytest.mark.parametrize("name", ["results_{}.json", "my_run_{}.json", "results.json"])
+def test_a_samples_file_with_fewer_docs_than_its_results_file_counts_is_refused(name):
+    sizes = {"sums": {"original": 4, "effective": 4}, "words": {"original": 9, "effective": 5}}
+    write_results({"n-samples": sizes, "config": {"limit": 5}}, name.format("2026-12-31T03-30-24.041834"))
+    whole = import_sums()
+    assert whole.code == 0
+    assert "Warning" not in whole.err
+    result = import_sums((0, 1, 2))
+    assert (result.code, result.out) == (2, "")
+
+
+def test_a_results_file_without_sizes_must_show_no_limit():
+    write_results({"config": {"limit": None}})
+    assert import_sums().code == 0
+    write_results({"config": {"limit": 0.1}})
+    assert import_sums().code == 2
+
+
+def test_the_results_file_of_another_run_gives_way_to_the_runs_own():
+    write_results({"config": {"limit": 2}}, "results_2026-01-01T00-00-00.json")
+    assert import_sums().code == 2
+    write_results({"config": {"limit": None}})
+    assert import_sums().code == 0
+
+
+def test_a_damaged_results_file_is_refused():
+    write_results({"n-samples": {"sums": {"original": 4}}})
+    assert import_sums().code == 0
+    write_results({"n-samples": {"sums": {}}})
+    assert import_sums().code == 2
+
+
+def test_a_samples_file_without_a_results_file_is_imported_with_a_warning():
+    result = import_sums()
+    assert result.code == 0
+    assert "Warning" in result.err
 
 
 def test_a_samples_file_with_several_metrics_lists_them():

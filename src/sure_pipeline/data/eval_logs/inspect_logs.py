@@ -13,11 +13,15 @@ from typing import Any
 
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.data.eval_logs.samples import EvalLog, Sample
+from sure_pipeline.core.progress import say
+from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample
 
 
 def read(path: Path) -> EvalLog:
-    """Reads the log of a finished evaluation. A sample that was planned but not logged is added with no scores."""
+    """Reads the log of a finished evaluation of a whole task.
+
+    A sample that was planned but not logged is added with no scores.
+    """
     log = _parse_log(path)
     if log.status != "success":
         raise InputError(
@@ -31,8 +35,37 @@ def read(path: Path) -> EvalLog:
     for inspect_sample in log.samples:
         sample = _convert_sample(inspect_sample)
         logged[sample.id, sample.epoch] = sample
+    missing = _find_missing_samples(log, logged)
+    samples = [*logged.values(), *missing]
+    _require_whole_task(log, samples)
+    if missing:
+        say(f"Warning: the log lacks {len(missing)} of the {len(samples)} answers that were planned. They are unknown.")
     task_without_package = log.eval.task.rpartition("/")[2]
-    return EvalLog(task_without_package, [*logged.values(), *_find_missing_samples(log, logged)])
+    return EvalLog(task_without_package, samples)
+
+
+def _require_whole_task(log: Any, samples: list[Sample]) -> None:
+    """Raises InputError if the task has samples that the log does not even name, as after --limit or --sample-id.
+
+    They cannot be added as unknown: without their ids and categories, no other model's answers can be set beside them.
+    """
+    remedy = "Run it again without --limit or --sample-id. To test on a subset, make that the task's data set."
+    covered = len({sample.id for sample in samples})
+    size = log.eval.dataset.samples
+    if size is not None and covered < size:
+        raise PartialLogError(f"{covered} of its task's {size} samples", remedy)
+
+    # A task that makes samples while it runs records only the number with which it started.
+    is_size_known = covered == size
+    is_selection = log.eval.config.limit is not None or log.eval.config.sample_id is not None
+    if is_selection and not is_size_known:
+        raise PartialLogError(f"a selection of {covered} samples, from a task of unknown size", remedy)
+
+    if log.results and len(samples) < log.results.total_samples:
+        raise PartialLogError(
+            f"{len(samples)} of the {log.results.total_samples} answers that were planned",
+            "Run the evaluation again, to its end.",
+        )
 
 
 def _parse_log(path: Path) -> Any:
@@ -64,7 +97,8 @@ def _find_missing_samples(log: Any, logged: dict[tuple[str, int], Sample]) -> li
     categories = {sample.id: sample.category for sample in logged.values()}
     epochs = log.eval.config.epochs or 1  # Unset means one round.
     missing = []
-    for planned_id in log.eval.dataset.sample_ids or ():
+    planned_ids = log.eval.dataset.sample_ids or list(categories)  # An old log does not list them.
+    for planned_id in planned_ids:
         sample_id = str(planned_id)
         for epoch in range(1, epochs + 1):
             if (sample_id, epoch) not in logged:

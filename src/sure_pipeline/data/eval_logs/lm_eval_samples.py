@@ -1,22 +1,44 @@
 """Reads the samples file that lm-evaluation-harness writes with `--log_samples`.
 
 In the harness's terms, a *doc* is one test item, and a *filter* is one way to extract the answer from a response, such
-as `strict-match`. The file has one line for each doc and filter.
+as `strict-match`. The file has one line for each doc and filter. It does not say how many docs the task has. The
+*results file*, which the harness writes beside it, does.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from sure_pipeline.core import digests
+from pydantic import BaseModel, Field, ValidationError
+
+from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, RowError
-from sure_pipeline.data.eval_logs.samples import EvalLog, Sample
+from sure_pipeline.core.progress import say
+from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record, column_name
 
 # As in samples_gsm8k_2025-01-31T12-00-00.jsonl.
-_FILE_NAME = re.compile(r"samples_(?P<task>.+)_\d{4}-\d\d-\d\dT")
+_FILE_NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d-]*(?:\.\d+)?)")
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
+_REMEDY = "Run it again without --limit or --samples, and copy the whole file. To test on a subset, make that a task."
+
+
+class _TaskSize(BaseModel):
+    original: int
+    """The number of docs in the task, however many were run."""
+
+
+class _RunSettings(BaseModel):
+    limit: float | None = None
+
+
+class _Results(BaseModel):
+    """The parts of a results file that show whether a task was run whole."""
+
+    sizes: dict[str, _TaskSize] = Field(default_factory=dict, alias="n-samples")
+    """By the task's name. Early versions of the harness do not write this."""
+    config: _RunSettings = _RunSettings()
 
 
 def is_samples_file(path: Path) -> bool:
@@ -30,7 +52,7 @@ def is_samples_file(path: Path) -> bool:
 
 
 def read(path: Path) -> EvalLog:
-    """Reads the file's samples. The lines for one doc become one sample, with the scores of all its filters."""
+    """Reads the samples of a whole task. The lines for one doc become one sample, with all its filters' scores."""
     samples: dict[str, Sample] = {}
     for number, record in files.read_records(path, _has_sample_keys):
         # `read_records` yields a `RowError` in place of a line that it cannot parse.
@@ -50,7 +72,55 @@ def read(path: Path) -> EvalLog:
 
     match = _FILE_NAME.match(path.name)
     task = match["task"] if match else None
+    _require_no_gaps(samples.keys())
+    _require_size_of_task(path, task, len(samples))
     return EvalLog(task, list(samples.values()))
+
+
+def _require_no_gaps(doc_ids: Collection[str]) -> None:
+    """Raises InputError if a doc is missing before the last one. The harness numbers a task's docs from 0."""
+    numbers = [int(doc_id) for doc_id in doc_ids if doc_id.isdecimal()]
+    least_size = max(numbers, default=0) + 1
+    if len(doc_ids) < least_size:
+        raise PartialLogError(f"{len(doc_ids)} of its task's {least_size} or more docs", _REMEDY)
+
+
+def _require_size_of_task(path: Path, task: str | None, covered: int) -> None:
+    """Raises InputError if a results file shows that the task has more docs. Warns if none gives the task's size."""
+    is_size_known = False
+    for file in _find_results_files(path):
+        results = _read_results(file)
+        if task in results.sizes:
+            is_size_known = True
+            size = results.sizes[task].original
+            if covered < size:
+                raise PartialLogError(f"{covered} of its task's {size} docs, by {file.name}", _REMEDY)
+        elif results.config.limit and (task is None or not results.sizes):
+            raise PartialLogError(f"what --limit let through, by {file.name}", _REMEDY)
+    if not is_size_known:
+        say(
+            f"Warning: nothing shows that these {covered} docs are the whole task, as after --limit they are not. To "
+            "have that checked, keep the harness's results file beside the samples file, and rename neither."
+        )
+
+
+def _find_results_files(path: Path) -> list[Path]:
+    """Returns the results file of the run that wrote a samples file or, failing that, all of those in its folder."""
+    match = _FILE_NAME.match(path.name)
+    if match:
+        # It starts with "results", unless --output_path gave it another name.
+        of_same_time = path.parent.glob(f"*_{match['time']}.json")
+        of_same_run = [file for file in of_same_time if not _FILE_NAME.match(file.name)]
+        if of_same_run:
+            return sorted(of_same_run)
+    return sorted(file for file in path.parent.glob("results*.json") if file != path)
+
+
+def _read_results(file: Path) -> _Results:
+    try:
+        return _Results.model_validate_json(artifacts.read_text(file))
+    except ValidationError:
+        raise InputError(f"The results file beside it, {file.name}, is damaged or cut off. Copy it again.") from None
 
 
 def _has_sample_keys(names: Iterable[str]) -> bool:

@@ -18,6 +18,13 @@ _NO_ANSWER_GRADE = "n"
 _MAX_QUOTED_CHARACTERS = len("0.3333333333333333")  # Enough to quote a typical float in an error message.
 
 
+class PartialLogError(InputError):
+    """A log covers only a part of its task, and so says nothing about the whole."""
+
+    def __init__(self, part: str, remedy: str) -> None:
+        super().__init__(f"It covers only {part}, and the hard ones may be among the rest. {remedy}")
+
+
 @dataclass(frozen=True)
 class Sample:
     """One item of an evaluation, with the scores of one answer to it."""
