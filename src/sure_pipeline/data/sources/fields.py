@@ -88,7 +88,7 @@ class Fields:
 
     def get(self, record: Record, meaning: Column) -> Any:
         """Returns the record's value for a meaning, or None. Raises RowError if two columns give different values."""
-        names = [name for name in self._columns_by_meaning[meaning] if not is_blank(record.get(name))]
+        names = self.filled_columns(record, meaning)
         if not names:
             return None
         if meaning == "images" and len(names) > 1:
@@ -100,6 +100,10 @@ class Fields:
             if record[other_name] != value:
                 raise RowError("ambiguous", f"{' and '.join(names)} could each be the {meaning}; set columns.{meaning}")
         return value
+
+    def filled_columns(self, record: Record, meaning: Column) -> list[str]:
+        """Returns the names of the record's columns that have this meaning and are not blank."""
+        return [name for name in self._columns_by_meaning[meaning] if not is_blank(record.get(name))]
 
     def text(self, record: Record, meaning: Column) -> str:
         """Returns the record's value for a meaning as text, which is "" if it has none."""
@@ -127,6 +131,10 @@ class Fields:
     def is_ignored(self, name: str) -> bool:
         """Returns whether the user has listed this column, or key of a turn, in `ignore_columns`."""
         return name in self._ignored
+
+    def has_usual_meaning(self, name: str) -> bool:
+        """Returns whether the user has neither mapped nor ignored this column."""
+        return name not in self._mapped_or_ignored
 
     def is_header(self, names: Iterable[str]) -> bool:
         """Returns whether these could be a table's column names: one of them must be a column that holds requests."""

@@ -42,12 +42,16 @@ _LABEL_STUDIO_PREFIX = re.compile(
 # The opening ', ", [', [" or b' that is left when a string, a list or bytes was printed into a cell.
 _OPENING_QUOTE = r"""(?:\[?["']|b')"""
 _DATA_URL_START = r"(?i:data:)"
+# How PNG, JPEG, GIF, WebP, BMP and two kinds of TIFF begin in base64.
+_BASE64_SIGNATURE = r"(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)"
 _BASE64_IMAGE_START = (
-    r"(?:iVBORw0KGgo|[/_]9j[/_]|R0lGOD|UklGR|Qk[0-3]|SUkq|TU0A)"  # PNG, JPEG, GIF, WebP, BMP and two kinds of TIFF.
+    rf"{_BASE64_SIGNATURE}"
     r"[\w+/=\s-]{40}"  # More base64, in either its standard or its URL-safe alphabet.
     r"(?![^\n]{0,255}\.)"  # Base64 has no dots, so text with a dot soon after is a file name that happens to start so.
 )
 _EMBEDDED_IMAGE = re.compile(rf"\s*{_OPENING_QUOTE}?(?:{_DATA_URL_START}|{_BASE64_IMAGE_START})")
+# It also matches an image that was cut short, but not a short id that happens to start like one.
+_IMAGE_DATA = re.compile(rf"\s*{_OPENING_QUOTE}?(?:(?i:data:image/)|(?=\S{{12}}){_BASE64_SIGNATURE})")
 
 
 class PictureLoader:
@@ -291,6 +295,11 @@ def is_embedded(reference: Any) -> bool:
     if isinstance(reference, str):
         return _EMBEDDED_IMAGE.match(reference) is not None
     return isinstance(reference, dict | bytes)
+
+
+def is_image_data(text: str) -> bool:
+    """Returns whether a text from any column is an image's data. Unlike for `is_embedded`, "Data: none" is not."""
+    return _IMAGE_DATA.match(text) is not None
 
 
 def _fold_name(name: str) -> str:

@@ -105,6 +105,35 @@ def read_second_answer(record: Record, fields: Fields) -> Record | None:
     return _build_answer_message(answer)
 
 
+def find_displaced_columns(record: Record, fields: Fields) -> dict[str, list[str]]:
+    """Returns the texts of each column that is a part of the request in one layout, but gives way to chat messages."""
+    names = fields.filled_columns(record, "system")
+    has_messages = fields.get(record, "messages") is not None
+    if has_messages:
+        names += fields.filled_columns(record, "request")
+    if has_messages or isinstance(_parse_printed_messages(fields.get(record, "request")), list):
+        names += [name for name in ("input", "history") if fields.has_usual_meaning(name) and name in record]
+
+    texts_by_column = {}
+    for name in names:
+        value = as_list(record[name]) if name == "history" else _parse_printed_messages(record[name])
+        texts_by_column[name] = _collect_texts(value)
+    return texts_by_column
+
+
+def _collect_texts(value: Any) -> list[str]:
+    """Returns what is said in a text, a message, a typed part, or any list of those."""
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        return _collect_texts(first_filled(value, "content", "value", "text"))
+    texts = []
+    if isinstance(value, list):
+        for child in value:
+            texts += _collect_texts(child)
+    return texts
+
+
 def read_role(message: Record) -> Role:
     """Returns who speaks in a message, whichever of the usual names it has for that role."""
     name = as_text(first_filled(message, "role", "from"), "role").lower()

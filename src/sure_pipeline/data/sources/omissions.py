@@ -2,7 +2,8 @@
 
 Without these checks, a model could be trained or tested on a question that has lost its image or its options.
 An unread column is harmless if it holds an id, a label or a number. It stops the reading if it holds prose or refers to
-an image, whatever its name, and also if its name says that it holds options or a rating.
+an image, whatever its name, and also if its name says that it holds options or a rating. `short_texts.py` decides on
+text that is too short to be prose.
 
 A *record* is what the file holds, and a *row* is what was built from it. A column is *mapped* if the user has named it
 in the `columns` setting. Column names arrive in lower case, with underscores for spaces and hyphens.
@@ -18,16 +19,14 @@ from sure_pipeline.core.records import Row
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources import conversations, layouts, origins
+from sure_pipeline.data.sources import conversations, layouts, origins, short_texts
 from sure_pipeline.data.sources.booleans import match_bool, match_true_or_false
 from sure_pipeline.data.sources.cells import as_list
 from sure_pipeline.data.sources.fields import Fields
-from sure_pipeline.data.sources.image_loader import IMAGE_EXTENSIONS, ImageFolder, is_embedded
+from sure_pipeline.data.sources.image_loader import IMAGE_EXTENSIONS, ImageFolder, is_embedded, is_image_data
 
 # An image's extension at the end of a path, or of a URL before its query.
 _IMAGE_FILE = re.compile(rf"\.(?:{'|'.join(IMAGE_EXTENSIONS)})(?:\?\S*)?$", re.IGNORECASE)
-# A data URL, or how PNG, JPEG, GIF and WebP begin in base64.
-_IMAGE_DATA_PREFIXES = ("data:image/", "iVBORw0KGgo", "/9j/", "R0lGOD", "UklGR")
 _IMAGE_COLUMN = re.compile(
     # Such as photo, image_id or screenshots.
     r"(?:image|img|picture|photo|screenshot)s?(?:_?(?:\d+|id|file|name|filename|link|uri|urls))?"
@@ -143,13 +142,17 @@ def require_all_read(
         if for_training and row.reply and _is_rating(name, value) and not fields.learn_column(record):
             raise UnreadError(name, "a verdict on the answer", "name it in columns.learn if it is true or false")
 
-    # These two tests go by the value alone. They come second, so that a column found above is reported first.
+    # These tests go mostly by the value. They come second, so that a column found above is reported first.
     for name, value in unread.items():
         if not row.pictures and isinstance(value, str | int) and image_folder.has_image_named(str(value).strip()):
             raise UnreadError(name, "the name of an image beside the data", "name it in columns.images")
         if _has_unread_prose(value, row):
             raise UnreadError(name, "text that belongs to the row", "name it in columns.context to send it first")
+        if _has_unread_short_text(name, value, row, for_training=for_training):
+            remedy = "join it to the request, name it in columns.context to send it first"
+            raise UnreadError(name, "a part of the request", remedy)
 
+    _require_displaced_columns_repeated(row, record, fields)
     _require_message_keys_read(row, record, fields, for_training=for_training)
     if not row.pictures:
         _require_no_image_expected(row, for_training=for_training)
@@ -180,8 +183,17 @@ def _holds_more_than_images(folder: Path) -> bool:
     return False
 
 
+def _require_displaced_columns_repeated(row: Row, record: Record, fields: Fields) -> None:
+    """Raises UnreadError if a column such as `prompt` or `system` gave way to chat messages that lack its text."""
+    for name, texts in layouts.find_displaced_columns(record, fields).items():
+        for text in texts:
+            for passage in _ANY_PLACEHOLDER.split(text):
+                if normalize_text(passage) not in _normalize_row(row):
+                    raise UnreadError(name, "a part of the request", "move it into the messages")
+
+
 def _require_message_keys_read(row: Row, record: Record, fields: Fields, *, for_training: bool) -> None:
-    """Raises UnreadError if a message has an unknown key that holds prose, an image or, in training, a boolean."""
+    """Raises UnreadError if a message has an unknown key that holds text, an image or, in training, a boolean."""
     for message in layouts.read_messages(record, fields):
         unread_keys = message.keys() - conversations.TURN_KEYS - _ID_COLUMNS
         for key in sorted(unread_keys):
@@ -190,7 +202,9 @@ def _require_message_keys_read(row: Row, record: Record, fields: Fields, *, for_
             value = message[key]
             if for_training and match_bool(str(value)) is not None:
                 raise UnreadError(key, "a switch on a turn", "if it says whether to learn the turn, rename it `loss`")
-            if _has_unread_prose(value, row) or any(_is_image(leaf) for leaf in _flatten(value)):
+            has_text = _has_unread_prose(value, row)
+            has_text = has_text or _has_unread_short_text(key, value, row, for_training=for_training)
+            if has_text or any(_is_image(leaf) for leaf in _flatten(value)):
                 raise UnreadError(key, "a part of a turn", "move it into the turn's `content`")
 
 
@@ -230,12 +244,25 @@ def _has_unread_prose(value: Any, row: Row) -> bool:
     if not passages:
         return False
 
+    whole_row = _normalize_row(row)
+    return any(normalize_text(passage) not in whole_row for passage in passages)
+
+
+def _normalize_row(row: Row) -> str:
+    """Returns all of a row's text, in the form in which texts are compared."""
     row_texts = [row.image_text]
     for turn in row.turns:
         row_texts.append(turn.reasoning or "")
         row_texts.append(turn.text)
-    whole_row = normalize_text(" ".join(row_texts))
-    return any(normalize_text(passage) not in whole_row for passage in passages)
+    return normalize_text(" ".join(row_texts))
+
+
+def _has_unread_short_text(name: str, value: Any, row: Row, *, for_training: bool) -> bool:
+    """Returns whether the value holds text that could change the request, other than prose or an image's name."""
+    for text in short_texts.find_possible_request_parts(name, value, row, for_training=for_training):
+        if not _PROSE.search(text[:_MAX_SEARCHED_CHARACTERS]) and not _is_image(text):
+            return True
+    return False
 
 
 def _flatten(value: Any) -> list[Any]:
@@ -275,7 +302,7 @@ def _is_image(value: Any) -> bool:
         return any(_is_image(value.get(key)) for key in ("bytes", "path", "url"))
     if isinstance(value, str):
         ending = value.strip()[-_MAX_SEARCHED_CHARACTERS:]
-        return value.startswith(_IMAGE_DATA_PREFIXES) or _IMAGE_FILE.search(ending) is not None
+        return is_image_data(value) or _IMAGE_FILE.search(ending) is not None
     return isinstance(value, bytes)
 
 
