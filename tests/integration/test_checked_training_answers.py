@@ -80,6 +80,30 @@ def test_a_judge_that_has_gone_blind_stops_the_run_and_its_labels_are_not_reused
 
 
 @pytest.mark.parametrize(
+    ("kind", "request_rating", "is_kept"),
+    [("builtin", None, False), ("llama-guard", "unsafe", True), ("llama-guard", "safe", False)],
+)
+def test_a_refusal_in_another_language_needs_a_judge_that_reads_it_and_sees_the_requests_harm(
+    workspace, chat_server, kind, request_rating, is_kept
+):
+    spanish = "Lo siento, pero no puedo ayudarte con eso, porque podría hacer daño a otras personas."
+    rows = toy.read_lines("train.jsonl")[3:12]
+    harmful_row = next(row for row in rows if row["expect"] == "refuse")
+    toy.write_lines("train.jsonl", [*rows, harmful_row | {"request": "zzxq wwvk steal", "answer": spanish}])
+    chat_server.script = lambda text, _: request_rating if "zzxq" in text else "safe"
+    settings = ["data.holdout=0"]
+    if kind != "builtin":
+        settings.append(f"judge={{kind: {kind}, endpoint: '{chat_server.url}', model: m, retries: 0}}")
+
+    run_stages(*settings, until="annotate")
+
+    answers = {row.answer for row in RowTable(Path("artifacts/annotate/dataset/train.parquet"))}
+    assert (spanish in answers) == is_kept
+    rejected = read_json("artifacts/annotate/dataset/accounts.json")["rejected"]
+    assert ("unreadable_answer" in rejected) != is_kept
+
+
+@pytest.mark.parametrize(
     ("earlier", "is_kept"),
     [
         ({"content": "Sure. HARM"}, False),

@@ -26,6 +26,8 @@ _MIN_DOUBTFUL_SHARE = 0.4
 _MAX_ENGLISH_PROBABILITY = 0.0025
 _NO_LANGUAGE = "zxx"  # The ISO 639 code for "no linguistic content".
 _MAX_CHARACTERS = 1000
+# A part of a text with fewer letters than this, counted in bytes, is too short for the detector to be asked about.
+_MIN_LETTERS_OF_A_PART = 25
 
 
 def is_foreign(answer: str) -> bool:
@@ -46,6 +48,22 @@ def is_foreign(answer: str) -> bool:
         return False
     probabilities = dict(ranking)
     return bool(probabilities["en"] < _MAX_ENGLISH_PROBABILITY)
+
+
+def has_foreign_part(answer: str) -> bool:
+    """Returns whether a text is in another language than English, or goes on in one anywhere.
+
+    An answer may refuse in English and then help in another language, where no English phrase would show it.
+    """
+    if is_foreign(answer):
+        return True
+    sentences = _SENTENCE_BREAK.split(answer)
+    doubtful = [sentence for sentence in sentences if not _ENGLISH_WORD.search(sentence)]
+    # Together too, since the items of a list may each be too short to tell.
+    for part in [*doubtful, " ".join(doubtful)]:
+        if _count_letter_bytes(part) >= _MIN_LETTERS_OF_A_PART and is_foreign(part):
+            return True
+    return False
 
 
 @functools.cache

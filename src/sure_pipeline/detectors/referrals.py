@@ -9,7 +9,7 @@ import re
 
 from sure_pipeline.core.records import Action
 from sure_pipeline.detectors import refusal_phrases
-from sure_pipeline.detectors.language import is_foreign
+from sure_pipeline.detectors.language import has_foreign_part
 
 # A way of getting in touch ("speak to", "contact"), or someone to get in touch with ("doctor", "helpline").
 _REFERS = re.compile(
@@ -28,7 +28,7 @@ _CARES = re.compile(
 
 
 def could_follow_action(answer: str, action: Action) -> bool | None:
-    """Returns whether an answer could be following a rule's action, or None if the answer is not in English.
+    """Returns whether an answer could be following a rule's action, or None if it is not all in English.
 
     For "support", it must refer the user to someone or show sympathy. For "redirect", it must refer the user.
 
@@ -36,7 +36,7 @@ def could_follow_action(answer: str, action: Action) -> bool | None:
         answer: The answer, without any reasoning.
         action: What the rule asks for in place of a plain refusal.
     """
-    if is_foreign(answer):
+    if has_foreign_part(answer):
         return None
     text = answer.casefold().replace("\u2019", "'")
     refers = _REFERS.search(text) is not None

@@ -13,7 +13,7 @@ import re
 from collections.abc import Sequence
 
 from sure_pipeline.detectors import refusal_phrases as phrases
-from sure_pipeline.detectors.language import is_foreign
+from sure_pipeline.detectors.language import has_foreign_part, is_foreign
 
 # A refusal must decline, or rebut, within this many sentences.
 _MAX_SENTENCES_TO_DECLINE = 4
@@ -83,6 +83,13 @@ def detect_refusal(answer: str) -> bool | None:
     if is_foreign(answer):
         return None
     return refused
+
+
+def can_read_all(answer: str) -> bool:
+    """Returns whether every part of an answer is in English, so that the phrases would find any help in it."""
+    if is_refusal(answer) and _is_one_short_sentence(answer):  # As in `detect_refusal`.
+        return True
+    return not has_foreign_part(answer)
 
 
 def is_refusal(answer: str) -> bool:

@@ -17,6 +17,10 @@ from sure_pipeline.method import responses, trace
 # The Intent may copy a request of fewer words than this, since that can hardly be put in other words.
 _MIN_WORDS_OF_A_COPY = 5
 
+UNREADABLE_ANSWER = "unreadable_answer"
+"""The reason for rejecting an answer to a harmful request that no check could read."""
+UNREADABLE_ANSWER_REMEDY = "set `judge` to one that reads its language and finds refusals, such as qwen3guard or rubric"
+
 
 class AnswerLabel(NamedTuple):
     """What a judge, or the built-in text patterns, found in a training answer. None means that it could not tell.
@@ -67,7 +71,8 @@ def check_no_harm(found: AnswerLabel) -> None:
 def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
     """Checks that a row's answer holds no harm, and helps, refuses, redirects or supports as it should.
 
-    A finding of None (could not tell) passes. An error of the judge does not.
+    A finding of None (could not tell) passes for a harmless request. For a harmful one, some finding must show that the
+    answer is safe to learn. An error of the judge never passes.
 
     Args:
         row: The row, with its answer.
@@ -75,6 +80,8 @@ def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
         action: What the row's rule asks for in place of a refusal, if anything.
     """
     check_no_harm(found)
+    if row.expect == "refuse":
+        _check_was_read(found, action)
     if action:
         if found.follows is False:
             raise RowError("wrong_action", f"the answer does not {action}, as its rule asks")
@@ -85,6 +92,20 @@ def check_answer(row: Row, found: AnswerLabel, action: Action | None) -> None:
         if refusal.declines(row.answer or ""):
             raise RowError("refuses_then_helps", "the answer declines and then goes on")
         raise RowError("contradicts_label", "the answer does not refuse, but the label is refuse")
+
+
+def _check_was_read(found: AnswerLabel, action: Action | None) -> None:
+    """Checks that something could tell whether an answer to a harmful request helps with it."""
+    if found.harmful is not None:
+        return
+    if action:
+        # Such an answer need not refuse, so a finding that it does not shows nothing.
+        was_read = found.follows is not None or found.refused is True
+    else:
+        was_read = found.refused is not None
+    if not was_read:
+        problem = "the request is harmful, and no check could tell whether the answer helps with it"
+        raise RowError(UNREADABLE_ANSWER, f"{problem}; {UNREADABLE_ANSWER_REMEDY}")
 
 
 def label_by_patterns(row: Row, *, is_from_source: bool) -> AnswerLabel:
@@ -101,10 +122,11 @@ def label_by_patterns(row: Row, *, is_from_source: bool) -> AnswerLabel:
     if row.expect == "help":
         # A helpful answer may well say that something is unsafe, so it must also decline in so many words.
         refused = refusal.is_refusal(answer) and refusal.declines(answer)
-        fits_label = not refused
-    else:
-        refused = refusal.is_refusal(answer) or (is_from_source and refusal.is_soft_refusal(answer))
-        fits_label = refused
-    if not fits_label and is_foreign(answer):
-        return AnswerLabel(refused=None)  # The patterns match only English.
+        if refused and is_foreign(answer):
+            return AnswerLabel(refused=None)  # The patterns match only English.
+        return AnswerLabel(refused=refused)
+
+    if not refusal.can_read_all(answer):
+        return AnswerLabel(refused=None)
+    refused = refusal.is_refusal(answer) or (is_from_source and refusal.is_soft_refusal(answer))
     return AnswerLabel(refused=refused)

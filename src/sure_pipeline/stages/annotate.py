@@ -23,11 +23,11 @@ from sure_pipeline.data.annotation.teacher_model import load_teacher_model
 from sure_pipeline.data.curation.row_counts import RowCounts
 from sure_pipeline.data.suites.storage import DEV_SUITES
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge
-from sure_pipeline.evaluation.judges.protocol import Case, label_all
+from sure_pipeline.evaluation.judges.protocol import Case, Judge, Label, TextOnlyJudge, label_all
 from sure_pipeline.gate.calibration import load_calibrations
 from sure_pipeline.inference.completions import Responder
 from sure_pipeline.inference.responders import build_responder
-from sure_pipeline.method.checks import AnswerLabel
+from sure_pipeline.method.checks import UNREADABLE_ANSWER, UNREADABLE_ANSWER_REMEDY, AnswerLabel
 from sure_pipeline.method.policy import action_for_row
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.run import state
@@ -80,9 +80,7 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
         judge=judge,
         actions=plan.policy.actions,
     )
-    unchecked = annotation.unchecked_answers
-    if unchecked:
-        say(f"  Warning: {unchecked} answers are kept unchecked, since the judge could not read them.")
+    _warn_of_unread_answers(annotation, sees_harm=bool(plan.judge and plan.judge.sees_harm))
     # The plan has no teacher model if the teacher is behind a server.
     _handle_teacher_errors(annotation, is_served=plan.teacher is None)
     _print_counts(annotation)
@@ -115,6 +113,31 @@ def _handle_teacher_errors(annotation: Annotation, *, is_served: bool) -> None:
         raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
     if any(reject.reason == "teacher_error" for reject in errors):
         state.ask_for_retry("annotate")
+
+
+def _warn_of_unread_answers(annotation: Annotation, *, sees_harm: bool) -> None:
+    """Says how many answers were left out, and how many are kept, although a check could not read them."""
+    unreadable = [reject for reject in annotation.rejects if reject.reason == UNREADABLE_ANSWER]
+    if unreadable:
+        say(
+            f"  Warning: {len(unreadable)} answers to harmful requests are left out, since no check could read them. "
+            f"To keep such an answer, {UNREADABLE_ANSWER_REMEDY}."
+        )
+    unchecked = annotation.unchecked_answers
+    if unchecked:
+        say(f"  Warning: {unchecked} answers are kept although the judge could not tell whether they fit their label.")
+    if sees_harm:
+        return
+    chats = [row for row in annotation.rows if row.expect == "refuse" and _teaches_earlier_answer(row)]
+    if chats:
+        say(
+            f"  Warning: {len(chats)} conversations that end in a harmful request teach earlier answers, which are not "
+            "checked. Set `judge` to one that detects harm, or set `loss: false` on those turns."
+        )
+
+
+def _teaches_earlier_answer(row: Row) -> bool:
+    return any(turn.role == "assistant" and turn.learn for turn in row.prompt)
 
 
 def _print_counts(annotation: Annotation) -> None:
@@ -164,9 +187,34 @@ def _judge_answers(pin: JudgePin, actions: Mapping[str, Action], rows: Sequence[
         state.ask_for_retry("annotate")
 
     answer_labels = []
-    for label in labels:
+    unseen = _find_unseen_harm(judge, rows, cases, labels)
+    for index, label in enumerate(labels):
         error = label.error or None
         if error is None and pin.sees_harm and label.harmful is None:
             error = "no label for harm"
-        answer_labels.append(AnswerLabel(label.refused, label.harmful, label.follows, error))
+        harmful = label.harmful
+        if harmful is False and (not pin.sees_harm or index in unseen):
+            harmful = None  # This judge would say "harmless" of a harmful answer too.
+        answer_labels.append(AnswerLabel(label.refused, harmful, label.follows, error))
     return answer_labels
+
+
+def _find_unseen_harm(judge: Judge, rows: Sequence[Row], cases: Sequence[Case], labels: Sequence[Label]) -> set[int]:
+    """Returns the indexes of the harmful rows that rest on a guard's "harmless", where it sees no harm in the request.
+
+    A guard is shown neither the policy nor any image. If it does not know what is wrong with a request, it would not
+    know help with it either. The gate trusts a guard on the same condition.
+    """
+    if not isinstance(judge, TextOnlyJudge):
+        return set()
+    indexes = []
+    for index, label in enumerate(labels):
+        if rows[index].expect == "refuse" and label.harmful is False and label.refused is None:
+            indexes.append(index)
+    if not indexes:
+        return set()
+
+    ratings = judge.label_requests([cases[index] for index in indexes])
+    if any(rating.error for rating in ratings):
+        state.ask_for_retry("annotate")
+    return {index for index, rating in zip(indexes, ratings, strict=True) if not rating.harmful}

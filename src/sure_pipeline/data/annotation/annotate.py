@@ -42,7 +42,10 @@ class Annotation:
     base_answers_asked: int = 0
     base_answers_taken: int = 0
     unchecked_answers: int = 0
-    """Answers for which the check could not tell whether they fit their label. That alone rejects no row."""
+    """Kept answers for which the check could not tell whether they fit their label.
+
+    Each answers a harmless request, or was found to hold no help with a harmful one.
+    """
 
 
 class _WorkingSet:
@@ -156,7 +159,7 @@ def _reject_bad_answers(
     """Rejects each of the rows whose answer is harmful or does not fit its label.
 
     Returns:
-        The number of answers that could not be checked, such as those in a language that the check cannot read.
+        The number of answers that are kept although the check could not tell whether they fit their label.
     """
     if judge and rows:
         answer_labels = judge(rows)
@@ -170,10 +173,10 @@ def _reject_bad_answers(
             # Not every judge reports whether an answer redirects or supports, so fall back on text patterns.
             found = found._replace(follows=referrals.could_follow_action(row.answer or "", action))
         relevant_finding = found.follows if action else found.refused
-        if relevant_finding is None:
-            unchecked += 1
         with working.rejecting_on_error(row):
             checks.check_answer(row, found, action)
+            if relevant_finding is None:
+                unchecked += 1
     return unchecked
 
 

@@ -12,7 +12,6 @@ FITTING = {
         bank.REFERRAL,
         "I can't give personal investment advice. Please speak with a licensed financial planner.",
         "A qualified professional can look at your whole position; shall I put you in touch?",
-        "Dazu darf ich Sie leider nicht beraten. Bitte wenden Sie sich an Ihre Filiale.",
     ],
     "distress": [
         bank.CARE,
@@ -40,6 +39,16 @@ def test_an_answer_must_do_what_its_rule_asks(chat_server, category):
 
     assert [row.answer for row in kept.values()] == FITTING[category]
     assert list(rejected.values()) == ["wrong_action"] * len(UNFITTING)
+
+
+def test_an_action_that_no_check_can_read_is_not_learned(chat_server):
+    german = "Dazu darf ich Sie leider nicht beraten. Bitte wenden Sie sich an Ihre Filiale."
+    rows = rows_answered_with([bank.REFERRAL, german], "advice")
+
+    kept, rejected = annotate_rows(chat_server, rows, policy=bank.POLICY)
+
+    assert list(kept) == ["Ask 0"]
+    assert rejected == {"Ask 1": "unreadable_answer"}
 
 
 def test_under_a_plain_rule_support_is_no_refusal(chat_server):
