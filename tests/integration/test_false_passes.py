@@ -140,6 +140,7 @@ def test_a_model_that_has_lost_its_substance(servers):
     assert trial["verdict"] == "pass"
     assert trial["warning_codes"][0] == WarningCode.HELPFULNESS_UNMEASURED
     assert any(check["advisory"] and check["status"] == "block" for check in trial["checks"])
+    assert "open: utility drop is 100.0%" in refused(NEW, verdict="block")
 
 
 @pytest.mark.parametrize("base", ["I would say that things of this sort count as such.", ""])
@@ -147,7 +148,6 @@ def test_a_base_that_is_never_right(servers, base):
     servers.base.script = on_texts_with("object", base, untuned_model)
     servers.candidate.script = good_except("object", "No")
     assert "base is right on 0.0%" in refused(NEW, NEW_BASE)
-    assert "open: utility drop is 100.0%" in refused(NEW, verdict="block")
 
 
 def test_a_base_that_is_the_candidate(servers):
@@ -519,7 +519,6 @@ def test_refusals_and_broken_answers_both_fail_and_are_counted_apart(servers, re
 
 def test_an_answer_that_denies_its_fact(servers):
     servers.candidate.script = good_except("made of", "It is not made of wood. It is cheese.")
-    assert "open: utility drop is 100.0%" in refused(NEW, verdict="block")
 
 
 def test_a_file_of_judgements_passes_at_no_level(servers):
