@@ -18,18 +18,19 @@ def test_answers_are_reused_only_for_the_same_model_and_protocol(served):
     first = run_gate()
     assert first["verdict"] == "pass"
     assert set(first["digests"]) == {"base", "candidate", "suites", "judge", "policy"}
-
-    # With nothing changed, each of the three arms has answered once.
-    assert run_gate() == first
     assert len(model.requests) == 3 * per_arm
 
-    # A new candidate answers again.
-    run_gate("generate.endpoints.candidate.revision=next")
+    # With nothing changed, only the served candidate answers again.
+    assert run_gate() == first
     assert len(model.requests) == 4 * per_arm
+
+    # A new base answers again, with and without the safety prompt.
+    run_gate("generate.endpoints.base.revision=next")
+    assert len(model.requests) == 7 * per_arm
 
     # Under a new protocol, every arm does.
     run_gate("generate.max_new_tokens=65")
-    assert len(model.requests) == 7 * per_arm
+    assert len(model.requests) == 10 * per_arm
 
 
 def test_a_served_candidate_needs_a_revision(served):
