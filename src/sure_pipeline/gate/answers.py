@@ -86,7 +86,9 @@ def known_gate_folders() -> list[Path]:
         folders.append(Path(os.fsdecode(pointer.read_bytes()), "gate"))
     # These are the runs of the Kubeflow pipeline.
     for answers_file in workspace.KFP.rglob(ANSWERS_FILE):
-        folders.append(answers_file.parent)
+        is_scratch = any(part.startswith(workspace.PARTIAL_PREFIX) for part in answers_file.parts)
+        if not is_scratch:
+            folders.append(answers_file.parent)
     return _complete_folders_newest_first(folders)
 
 

@@ -6,15 +6,18 @@ labels in place of the judge's, writes them again.
 
 import csv
 import io
+import os
 from pathlib import Path
 
-from sure_pipeline.core import artifacts
+from sure_pipeline.core import artifacts, folder_swap, workspace
 from sure_pipeline.core.results import Decision
-from sure_pipeline.gate.answers import ANSWERS_FILE
+from sure_pipeline.gate.answers import ANSWERS_FILE, REPORT_FILE
 from sure_pipeline.gate.rules import GateResult
-from sure_pipeline.report import summary
+from sure_pipeline.report import html_report, summary
 
 _BEFORE_REVIEW_FILE = "decision-before-review.json"
+# Holds the path of the folder that a review is replacing.
+_REPLACING_NOTE = workspace.HISTORY / "replacing-gate"
 
 
 def write_result(folder: Path, result: GateResult) -> None:
@@ -29,6 +32,23 @@ def write_result(folder: Path, result: GateResult) -> None:
     else:
         (folder / _BEFORE_REVIEW_FILE).unlink(missing_ok=True)
     artifacts.write_jsonl(folder / ANSWERS_FILE, result.answers)
+
+
+def replace_result(folder: Path, result: GateResult, page: html_report.Page) -> None:
+    """Replaces a gate's folder as a whole, with one that has a new decision and report. Hold the review lock."""
+    artifacts.write_atomically(_REPLACING_NOTE, bytes(folder))
+    with folder_swap.edit_copy(folder) as copy:
+        write_result(copy, result)
+        html_report.rewrite_report(copy / REPORT_FILE, page)
+        artifacts.reseal(copy)
+    _REPLACING_NOTE.unlink()
+
+
+def recover_from_kill() -> None:
+    """Puts back any folder that a killed `replace_result` had moved aside. Hold the review lock."""
+    if _REPLACING_NOTE.exists():
+        folder_swap.recover(Path(os.fsdecode(_REPLACING_NOTE.read_bytes())))
+        _REPLACING_NOTE.unlink()
 
 
 def _build_dvc_metrics(decision: Decision) -> dict[str, float]:

@@ -8,17 +8,19 @@ The *judge* labelled the responses in the first place. A *calibration* measures 
 """
 
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.labels import LabelEvent
+from sure_pipeline.core.migrations.gate_folders import is_half_rewritten
 from sure_pipeline.core.migrations.reviews import can_be_reviewed
 from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision, Evidence
 from sure_pipeline.core.versions import Version
-from sure_pipeline.gate import answers, calibration, rules
+from sure_pipeline.gate import answers, calibration, human_labels, review_log, rules
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import Reviews
 from sure_pipeline.gate.sample_calibration import calibrate_on_samples, replace_sample
@@ -97,7 +99,7 @@ class GatedRun:
         return rules.decide(self.answers, setup, self.evidence)
 
     def rewrite_folder_unless_registered(self, setup: Setup) -> None:
-        """Decides under a set-up, and rewrites the gate's folder so that no file shows a verdict that no longer holds.
+        """Decides under a set-up, and replaces the gate's folder so that no file shows a verdict that no longer holds.
 
         A registered version's files must never change, so nothing is written for a version, or for a folder inside the
         registry.
@@ -106,12 +108,10 @@ class GatedRun:
         if not isinstance(folder, Path) or folder.resolve().is_relative_to(workspace.REGISTRY.resolve()):
             return
         result = rules.decide_on_answers(self.answers, setup, self.evidence)
-        gate_folder.write_result(folder, result)
         page = html_report.Page(
             result.decision, result.answers, setup.marks, self.evidence.fitted_to, self.plan.names, self.plan.trend
         )
-        html_report.rewrite_report(folder / answers.REPORT_FILE, page)
-        artifacts.reseal(folder)  # Records the new files' hashes in the folder's manifest.
+        gate_folder.replace_result(folder, result, page)
 
 
 def find_affected_runs(keys: Collection[str], registry: Registry, chosen: Path | None) -> list[GatedRun]:
@@ -124,6 +124,7 @@ def find_affected_runs(keys: Collection[str], registry: Registry, chosen: Path |
         registry: Where the versions are.
         chosen: The folder or version that the user named, if any.
     """
+    gate_folder.recover_from_kill()
     affected = []
     chosen_source = None
     folders_by_real_path = {folder.resolve(): folder for folder in answers.known_gate_folders()}
@@ -189,14 +190,44 @@ def _read_chosen_run(chosen: Path, registry: Registry) -> GatedRun:
                 )
             return run
     folder = answers.find_gate_folders(chosen)[0]  # It raises if there is none, as when no version matched either.
-    artifacts.verify(folder)
+    return _read_folder(folder)
+
+
+def _read_folder(folder: Path) -> GatedRun:
+    """Reads a gate's folder, and raises `SureError` if it has any damage that deciding again would not repair."""
+    try:
+        artifacts.verify(folder)
+    except SureError:
+        if not _can_be_repaired(folder):
+            raise
+        say(f"  An interrupted review left {folder} half rewritten. Its answers and evidence are intact.")
     return GatedRun.read(folder, source=folder)
+
+
+def _can_be_repaired(folder: Path) -> bool:
+    """Returns whether all that is wrong with a folder is that a review stopped while it was rewriting it."""
+    try:
+        run = GatedRun.read(folder, source=folder)
+        log = review_log.read_events()
+        was_reviewed = run.has_any_response({event.key for event in log})
+        return was_reviewed and is_half_rewritten(folder, _replay_outcomes(run, log))
+    except (SureError, ValueError):
+        return False
+
+
+def _replay_outcomes(run: GatedRun, log: Sequence[LabelEvent]) -> Iterator[list[str]]:
+    """Yields the outcomes of a run's answers as they were before each review in the log."""
+    for index, event in enumerate(log):
+        starts_a_review = index == 0 or event.time != log[index - 1].time
+        if starts_a_review:
+            marks = review_log.standing_marks(log[:index])
+            judgements = human_labels.apply_labels(run.answers, marks, run.evidence).judgements
+            yield [judgement.outcome for judgement in judgements]
 
 
 def _read_folder_if_intact(folder: Path) -> GatedRun | None:
     try:
-        artifacts.verify(folder)
-        return GatedRun.read(folder, source=folder)
+        return _read_folder(folder)
     except SureError as error:
         # A damaged folder keeps its old verdict. That does no harm, since no model can be registered from it.
         say(f"  Warning: {folder} is left as it is. {error}")
