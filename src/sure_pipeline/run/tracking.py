@@ -8,6 +8,8 @@ address would train the model again. So the address is passed in files in the wo
 1. The first stage, `resolve`, calls `set_destination`. That files the address under the digest of the train plan.
 2. The train stage logs to it. `Tracker.finish` files it again, with the MLflow run's id, under the model's digest.
 3. The gate stage looks it up by the model's digest, and so adds its rates to the same MLflow run.
+
+While that run is open, a note in the workspace names it. If the process is killed, the next training ends the run.
 """
 
 import contextlib
@@ -19,7 +21,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import BaseModel
 
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core import artifacts, digests, signals, workspace
+from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
 
 SECONDS_BETWEEN_SENDS = 15.0
 _MAX_VALUES_IN_A_REQUEST = 1000
+_OPEN_RUN_SUFFIX = ".running"
 
 
 class _Address(BaseModel):
@@ -59,7 +63,7 @@ class Tracker:
         """
         self._address = None
         if _address_file(key).exists():
-            self._address = artifacts.read_json(_address_file(key), _Address)
+            self._address = _read_address(_address_file(key))
         self._unsent_settings = settings or {}
         self._unsent_values: list[_Value] = []
         self._last_sent = -SECONDS_BETWEEN_SENDS  # So that the first values are sent at once.
@@ -72,8 +76,29 @@ class Tracker:
         if time.monotonic() - self._last_sent >= SECONDS_BETWEEN_SENDS:
             self._send()
 
-    def finish(self, model_digest: str | None) -> None:
-        """Sends what is left, and ends the MLflow run. With no `model_digest`, the run is marked as failed."""
+    @contextlib.contextmanager
+    def training(self) -> Iterator[None]:
+        """Wraps a training, which must call `finish` last. If it stops early, its MLflow run ends as KILLED or FAILED.
+
+        It first ends any run that a killed training left open. A workspace has only one training at a time.
+        """
+        for note in workspace.HISTORY.glob(f"*{_OPEN_RUN_SUFFIX}"):
+            self._end_abandoned_run(note)
+        try:
+            with signals.unwrap_interrupt():
+                yield
+        except Exception:
+            self._end("FAILED")
+            raise
+        except BaseException:  # Ctrl-C or another stop signal.
+            self._end("KILLED")
+            raise
+
+    def finish(self, model_digest: str) -> None:
+        """Sends what is left, and ends the MLflow run of a training that gave this model."""
+        self._end("FINISHED", model_digest)
+
+    def _end(self, status: str, model_digest: str | None = None) -> None:
         self._send()
         address = self._address
         if address is None or not address.run:  # Nothing is tracked, or the MLflow run could never be started.
@@ -82,9 +107,22 @@ class Tracker:
             if model_digest:
                 registry.client.set_tag(address.run, "sure.digest", model_digest)
                 artifacts.write_json(_address_file(model_digest), address)
-                registry.client.set_terminated(address.run, "FINISHED")
-            else:
-                registry.client.set_terminated(address.run, "FAILED")
+            registry.client.set_terminated(address.run, status)
+            _open_run_note(address).unlink(missing_ok=True)
+
+    def _end_abandoned_run(self, note: Path) -> None:
+        """Marks the MLflow run in a note as killed, if it is still open. If its server is down, the note stays."""
+        from sure_pipeline.registry.lease import ignore_mlflow_error
+
+        with self._warn_on_error():
+            address = _read_address(note)
+            if self._address is None or self._address.registry.uri != address.registry.uri:
+                note.unlink()  # That server may be gone for good, so it gets one try.
+            with _open_registry(address) as registry, ignore_mlflow_error("RESOURCE_DOES_NOT_EXIST"):
+                run = registry.client.get_run(address.run).info
+                if run.status == "RUNNING" and run.lifecycle_stage == "active":
+                    registry.client.set_terminated(address.run, "KILLED")
+            note.unlink(missing_ok=True)
 
     def _send(self) -> None:
         """Starts the MLflow run if need be, and sends all that is unsent."""
@@ -96,6 +134,7 @@ class Tracker:
         with self._warn_on_error(), _open_registry(address) as registry:
             if not address.run:
                 address.run = registry.start_run()
+                artifacts.write_json(_open_run_note(address), address)
             if self._unsent_settings:
                 params = [Param(name, str(value)) for name, value in self._unsent_settings.items()]
                 registry.client.log_batch(address.run, params=params)
@@ -125,6 +164,14 @@ def set_destination(train_plan: BaseModel, registry: RegistryConfig) -> None:
 
 def _address_file(key: str) -> Path:
     return workspace.HISTORY / f"{key}.tracked"
+
+
+def _open_run_note(address: _Address) -> Path:
+    return workspace.HISTORY / f"{address.run}{_OPEN_RUN_SUFFIX}"
+
+
+def _read_address(file: Path) -> _Address:
+    return read_stored_settings(_Address, artifacts.read_json(file, dict))
 
 
 def _open_registry(address: _Address) -> contextlib.AbstractContextManager["Registry"]:

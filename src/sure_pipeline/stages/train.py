@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests
-from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import detail, summarize
 from sure_pipeline.core.results import OperatingPoint, RefusalBias
@@ -53,20 +53,17 @@ def run(plan: TrainPlan, out: Path, metrics: Metrics, *, dataset: Path, approval
     )
     model = out / "model"
 
-    try:
+    with tracker.training():
         excluded = _list_excluded_rows(plan, dataset, approved)
         on_step = functools.partial(_report_step, metrics, tracker)
         record = _train_or_reuse(recipe, dataset, excluded, model, on_step)
         # With dev suites, the error rates at each bias are recorded even if no bias is to be built in.
         if plan.train.refusal_bias or plan.train.dev_suites:
             _add_refusal_bias(plan, dataset, approved, model)
-    except SureError:
-        tracker.finish(model_digest=None)  # Marks the MLflow run as failed.
-        raise
 
-    _write_record(record, out)
-    _report_scores(record, metrics, tracker)
-    tracker.finish(model_digests.of_version(model))
+        _write_record(record, out)
+        _report_scores(record, metrics, tracker)
+        tracker.finish(model_digests.of_version(model))
 
 
 def _require_approval(folder: Path, dataset: Path) -> Approval:
