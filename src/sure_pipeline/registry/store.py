@@ -27,6 +27,7 @@ from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.events import Event
 from sure_pipeline.core.migrations.registry import read_state_from_tags
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import standing
@@ -38,6 +39,7 @@ _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
 # Marks a database whose tables were all created.
 _CREATED = workspace.REGISTRY / "created"
+_SECONDS_TO_WAIT_QUIETLY = 2.0
 BASE_FOLDER = "base"
 """Where an MLflow run keeps a base model (see `bases.py`)."""
 
@@ -98,10 +100,16 @@ class Registry:
     def locked(self) -> Iterator[None]:
         """Holds the registry's lock, which is needed to add a version or to move an alias.
 
-        The lock is a *lease*, which expires after a short time. So each change first checks that it is still held.
+        On a server the lock is a *lease*, which expires after a short time. So each change first checks that it is
+        still held. For an embedded registry it is the file lock of `open_registry`, which the system frees on a kill.
         """
+        lock: contextlib.AbstractContextManager[Lease]
+        if self._is_embedded:
+            lock = contextlib.nullcontext(Lease())
+        else:
+            lock = hold_lease(self.client, self._name)
         try:
-            with hold_lease(self.client, self._name) as lease:
+            with lock as lease:
                 self._lease = lease
                 yield
         finally:
@@ -303,11 +311,17 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
     """Opens the registry, and creates the embedded database if it is needed and missing.
 
     A file lock in the workspace is held for the whole block, because two processes that create the database together
-    crash. That is not the lock of `Registry.locked`, which also keeps out the clients on other machines.
+    crash. With a server, `Registry.locked` adds a lock that also keeps out the clients on other machines.
     """
     workspace.REGISTRY.mkdir(parents=True, exist_ok=True)
     uri = config.uri or f"sqlite:///{_DATABASE.absolute()}"
-    with filelock.FileLock(workspace.REGISTRY / "lock"):
+    lock = filelock.FileLock(workspace.REGISTRY / "lock")
+    try:
+        held = lock.acquire(timeout=_SECONDS_TO_WAIT_QUIETLY)
+    except filelock.Timeout:
+        say("  Another command in this workspace is using the registry. Waiting until it has finished with it.")
+        held = lock.acquire()
+    with held:
         try:
             if config.uri is None and not (_CREATED.exists() and _DATABASE.exists()):
                 _create_database(uri)

@@ -3,84 +3,42 @@
 import contextlib
 import itertools
 import json
-import multiprocessing
 import os
-import signal
 import threading
-import uuid
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import filelock
 import pytest
 import sqlalchemy
 from mlflow import MlflowClient
 
-from sure_pipeline.config import GateConfig, RegistryConfig
+from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.events import Registered, Repromoted, Reviewed
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import checksums, contents, lease, lineage
-from sure_pipeline.registry.promotion import promote, roll_back
+from sure_pipeline.registry import checksums, contents, lease, lineage, store
+from sure_pipeline.registry.promotion import OutdatedDecisionError, promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import dvc, tracking
 from tests.support import services
 from tests.support.driving import command, sure
+from tests.support.killing import FORK, die, die_after_call, is_killed
 from tests.support.needs import free_port
+from tests.unit.registry.promoting import gate_and_promote, write_gated_model
 
 pytestmark = pytest.mark.xdist_group("registry")
-FORK = multiprocessing.get_context("fork")
+on_server = pytest.mark.parametrize("backend", [pytest.param("server", marks=pytest.mark.slow)], indirect=True)
 LOST_THE_RACE = 7
 """The exit code of a process whose promotion was refused because the alias had moved."""
-
-
-class Backend(NamedTuple):
-    uri: str | None
-    files: Path
 
 
 class SignedVersion(NamedTuple):
     config: RegistryConfig
     version: Version
     folder: Path
-
-
-@pytest.fixture(scope="module")
-def mlflow_server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mlflow")
-    with services.mlflow(folder) as url:
-        yield Backend(url, folder / "files")
-
-
-@pytest.fixture(params=["sqlite", pytest.param("server", marks=pytest.mark.slow)])
-def backend(request):
-    if request.param == "server":
-        return request.getfixturevalue("mlflow_server")
-    return Backend(uri=None, files=Path(".sure/registry"))
-
-
-@pytest.fixture
-def config(backend):
-    return RegistryConfig(uri=backend.uri, name=f"m{uuid.uuid4().hex}")
-
-
-def write_gated_model(name, champion=None, verdict="pass"):
-    """Writes a model and its decision to the folder `name`, and returns the decision."""
-    artifacts.write_json(Path(name, "model/weights.json"), name)
-    gated_digests = {"candidate": digests.of_folder(Path(name, "model"))}
-    if champion:
-        gated_digests["champion"] = champion.digest
-    limits = dict(GateConfig(level="trial"))
-    decision = Decision(verdict=verdict, checks=[], rates=[], limits=limits, digests=gated_digests)
-    artifacts.write_json(Path(name, "gate/decision.json"), decision)
-    return decision
-
-
-def gate_and_promote(config, name, champion=None, verdict="pass"):
-    decision = write_gated_model(name, champion, verdict)
-    attachments = {part: Path(name, part) for part in ("gate", "lineage") if Path(name, part).exists()}
-    with open_registry(config) as registry:
-        return promote(registry, decision, Path(name, "model"), lambda: attachments).version
 
 
 def list_aliases(config):
@@ -91,13 +49,6 @@ def list_aliases(config):
 
 def write_params(config):
     Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
-
-
-def run_until_killed(function):
-    process = FORK.Process(target=function)
-    process.start()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL
 
 
 def test_the_first_model_to_pass_becomes_version_1_and_takes_the_alias(config):
@@ -137,11 +88,11 @@ def test_a_model_that_did_not_pass_is_not_registered(config, verdict, error):
 
 
 def test_weights_that_were_swapped_after_the_gate_are_not_registered(config):
-    decision = write_gated_model("a")
+    gated = write_gated_model("a")
     Path("a/model/weights.json").write_text("swapped")
 
     with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
-        promote(registry, decision, Path("a/model"), dict)
+        promote(registry, gated, Path("a/model"), dict)
 
     assert list_aliases(config) == []
 
@@ -151,10 +102,10 @@ def test_weights_that_are_swapped_while_the_data_is_stored_are_not_registered(co
         Path("a/model/weights.json").write_text("swapped")
         return {}
 
-    decision = write_gated_model("a")
+    gated = write_gated_model("a")
 
     with open_registry(config) as registry, pytest.raises(SureError, match="not the ones that were gated"):
-        promote(registry, decision, Path("a/model"), attachments=swap_weights)
+        promote(registry, gated, Path("a/model"), attachments=swap_weights)
 
     assert list_aliases(config) == []
 
@@ -178,10 +129,8 @@ def test_of_two_racing_promotions_only_one_moves_the_alias(config):
         barrier.wait()
         try:
             gate_and_promote(config, name, champion=first)
-        except SureError as error:
-            if "compared with" in str(error):
-                os._exit(LOST_THE_RACE)
-            raise
+        except OutdatedDecisionError:
+            os._exit(LOST_THE_RACE)
 
     racers = [FORK.Process(target=race, args=[name]) for name in ("b", "c")]
     for racer in racers:
@@ -194,62 +143,151 @@ def test_of_two_racing_promotions_only_one_moves_the_alias(config):
 
 
 @pytest.mark.parametrize(
-    ("last_write", "version_with_alias"),
+    ("last_write", "call", "version_with_alias"),
     [
-        ("create_run", 1),
-        ("set_terminated", 1),
-        ("create_registered_model", 1),
-        ("create_model_version", 1),
-        ("set_registered_model_alias", 2),
+        ("create_run", 1, 1),  # The version's files.
+        ("set_terminated", 1, 1),
+        ("create_run", 2, 1),  # The event of its registration.
+        ("set_terminated", 2, 1),
+        ("set_registered_model_tag", 1, 1),
+        ("create_model_version", 1, 1),
+        ("set_registered_model_alias", 1, 2),
     ],
 )
 def test_a_kill_after_any_write_leaves_an_intact_version_and_the_next_run_finishes(
-    config, last_write, version_with_alias, monkeypatch
+    config, last_write, call, version_with_alias, monkeypatch
 ):
-    first = gate_and_promote(config, "a")
-    real_write = getattr(MlflowClient, last_write)
+    check_kill_during_promotion(config, last_write, call, version_with_alias, monkeypatch)
 
-    def write_and_die(*args, **kwargs):
-        real_write(*args, **kwargs)
-        os.kill(os.getpid(), signal.SIGKILL)
+
+@on_server
+@pytest.mark.parametrize(
+    ("last_write", "call", "version_with_alias"),
+    [("create_registered_model", 1, 1), ("create_registered_model", 2, 1), ("delete_registered_model", 2, 2)],
+)
+def test_so_does_a_kill_after_a_servers_lock_is_taken_or_freed(
+    config, last_write, call, version_with_alias, monkeypatch
+):
+    check_kill_during_promotion(config, last_write, call, version_with_alias, monkeypatch)
+
+
+def check_kill_during_promotion(config, last_write, call, version_with_alias, monkeypatch):
+    first = gate_and_promote(config, "a")
 
     def promote_second():
-        setattr(MlflowClient, last_write, write_and_die)
+        die_after_call(MlflowClient, last_write, call)
         gate_and_promote(config, "b", champion=first)
 
-    run_until_killed(promote_second)
+    assert is_killed(promote_second)
 
     with open_registry(config) as registry:
-        current_version = registry.require("trial")
-        assert current_version.version == version_with_alias
-        contents.require_intact(registry, contents.stored_files(first))
-        contents.require_intact(registry, contents.stored_files(current_version))
+        records = registry.records()
+        assert records.holder_of("trial").version == version_with_alias
+        for version in records.versions:
+            contents.require_intact(registry, contents.stored_files(version))
+            assert records.registration_of(version)
     # This skips the wait for the dead process's lock, but leaves the next one its time to write.
     monkeypatch.setattr(lease, "SECONDS_UNTIL_ABANDONED", 0)
-    assert gate_and_promote(config, "b", champion=first).version == 2
+    second = gate_and_promote(config, "b", champion=first)
+    assert second.version == 2
+    assert second.deployment.weights == "b"
     assert list_aliases(config) == [[], ["trial"]]
 
 
-def test_a_client_that_has_held_the_lock_for_too_long_does_not_write(config, monkeypatch):
-    monkeypatch.setattr(lease, "SECONDS_TO_WRITE", 0)
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses for a lock. A pause takes no time, and moves the lock's clock on by half a minute."""
+    pauses = []
+    monkeypatch.setattr(lease, "time", SimpleNamespace(sleep=pauses.append, monotonic=lambda: 30 * len(pauses)))
+    return pauses
 
-    with pytest.raises(SureError, match="too slowly"):
-        gate_and_promote(config, "a")
+
+def kill_a_holder_of_the_lock(config):
+    def hold_and_die():
+        with open_registry(config) as registry, registry.locked():
+            die()
+
+    assert is_killed(hold_and_die)
+
+
+def test_after_a_kill_the_embedded_registry_does_not_wait_for_its_lock(waits, capsys):
+    kill_a_holder_of_the_lock(RegistryConfig())
+
+    assert gate_and_promote(RegistryConfig(), "a").aliases == ["trial"]
+    assert waits == []
+    assert "Waiting" not in capsys.readouterr().err
+
+
+def test_a_wait_for_another_command_in_the_workspace_is_announced(monkeypatch):
+    list_aliases(RegistryConfig())
+    other_command = filelock.FileLock(".sure/registry/lock")
+    other_command.acquire()
+    monkeypatch.setattr(store, "_SECONDS_TO_WAIT_QUIETLY", 0)
+    monkeypatch.setattr(store, "say", lambda _: other_command.release())
+
+    assert list_aliases(RegistryConfig()) == []
+    assert not other_command.is_locked
+
+
+@on_server
+def test_a_wait_for_a_servers_lock_is_announced_once_with_its_length(config, waits, capsys):
+    kill_a_holder_of_the_lock(config)
+
+    assert gate_and_promote(config, "a").aliases == ["trial"]
+    assert len(waits) > 1
+    assert capsys.readouterr().err.count("90 seconds") == 1
+
+
+@on_server
+def test_a_late_tag_for_an_earlier_holder_stops_nobody(config, waits):
+    lock_name = f"{config.name}.lock.0"
+    with open_registry(config) as registry:
+        with registry.locked():
+            earlier_token = registry.client.get_registered_model(lock_name).description
+        with registry.locked():
+            lease._tag_as_abandoned(registry.client, lock_name, earlier_token)
+            registry.record(Repromoted(runs=()))
+
+    assert gate_and_promote(config, "a").version == 1
+    assert waits == []
+
+
+@on_server
+def test_a_lock_that_an_earlier_release_abandoned_is_skipped(config, waits):
+    with open_registry(config) as registry:
+        registry.client.create_registered_model(f"{config.name}.lock.0", {"sure.abandoned": "token"}, "token")
+
+    assert gate_and_promote(config, "a").version == 1
+    assert waits == []
+
+
+@on_server
+def test_a_client_that_has_held_the_lock_for_too_long_does_not_write_and_holds_nobody_up(config, monkeypatch, waits):
+    with monkeypatch.context() as slow:
+        slow.setattr(lease, "SECONDS_TO_WRITE", -1)
+        with pytest.raises(SureError, match="too slowly"):
+            gate_and_promote(config, "a")
 
     assert list_aliases(config) == []
+    with open_registry(config) as registry:
+        assert not any(isinstance(event, Registered) for event in registry.events.read())
+    assert gate_and_promote(config, "a").version == 1
+    assert waits == []
 
 
+@on_server
 def test_a_client_whose_lock_was_abandoned_writes_nothing_and_leaves_the_lock_alone(config):
     first = gate_and_promote(config, "a")
     lock_name = f"{config.name}.lock.0"
 
     with open_registry(config) as registry:
         with registry.locked():
-            registry.set_tag(first, "overturned_by", "reviewer")
+            registry.record(Reviewed(by="reviewer", labels=(), overturned=(first.run,)))
             token = registry.client.get_registered_model(lock_name).description
-            registry.client.set_registered_model_tag(lock_name, "sure.abandoned", token)
+            lease._tag_as_abandoned(registry.client, lock_name, token)
+            lease._tag_as_abandoned(registry.client, lock_name, "earlier")  # A late tag must not undo that one.
             with pytest.raises(SureError, match="too slowly"):
-                registry.set_tag(registry.require("1"), "overturned_by", "")
+                registry.record(Reviewed(by="reviewer", labels=(), restored=(first.run,)))
 
         assert registry.require("1").overturned_by == "reviewer"
         assert registry.client.get_registered_model(lock_name)
@@ -367,13 +405,13 @@ def test_a_kill_while_the_database_is_first_made_leaves_it_usable(last_statement
 
     def die_after_last_statement(*_):
         if next(statement_numbers) == last_statement:
-            os.kill(os.getpid(), signal.SIGKILL)
+            die()
 
     def create_database():
         sqlalchemy.event.listen(sqlalchemy.engine.Engine, "after_cursor_execute", die_after_last_statement)
         list_aliases(RegistryConfig())
 
-    run_until_killed(create_database)
+    assert is_killed(create_database)
 
     assert gate_and_promote(RegistryConfig(), "a").version == 1
 
@@ -394,12 +432,13 @@ def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, mo
     tracking.set_destination(config, config)
     tracker = tracking.Tracker(digests.of_value(config), {"train.epochs": 2})
 
-    with monkeypatch.context() as outage:
-        outage.setattr(MlflowClient, "log_batch", fail)
-        tracker.log({"loss": 1.0}, 1)
-        tracker.log({"loss": 0.5}, 2)
-    assert capsys.readouterr().err.count("The run goes on") == 1
-    tracker.finish(None)
+    with contextlib.suppress(SureError), tracker.training():
+        with monkeypatch.context() as outage:
+            outage.setattr(MlflowClient, "log_batch", fail)
+            tracker.log({"loss": 1.0}, 1)
+            tracker.log({"loss": 0.5}, 2)
+        assert capsys.readouterr().err.count("The run goes on") == 1
+        raise SureError("Training failed.")
 
     with open_registry(config) as registry:
         experiment = registry.client.get_experiment_by_name(config.name)
