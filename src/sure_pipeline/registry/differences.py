@@ -1,20 +1,24 @@
 """Finds what changed between two registered model versions, for `sure models diff`.
 
-It compares the text of the safety policy, and five *sections* of named values: the run's settings, its data sources,
-its row counts, the release gate's limits and inputs, and the model's failure rates on the test suites. The first two
-come from a version's *provenance*, the record of how it was trained, and the last two from the gate's *decision*.
+It compares the text of the safety policy, and six *sections* of named values: the run's settings, its data sources,
+its origin (the git commit, and who started it), its rows' counts and content, the release gate's limits and inputs, and
+the model's failure rates on the test suites. The first three come from a version's *provenance*, the record of how it
+was trained, and the last two from the gate's *decision*.
 """
 
 import difflib
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sure_pipeline.core import artifacts
+from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.migrations.registry import upgrade_provenance
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import contents
+from sure_pipeline.registry import contents, row_digests
 from sure_pipeline.registry.store import Registry
 
 _POLICY_FILE = "gate/policy.yaml"
@@ -33,6 +37,8 @@ class _Snapshot(NamedTuple):
 
     sections: dict[str, _Section | None]
     policy: str | None
+    row_digests: dict[str, str]
+    """The digests of its rows' content, if its provenance has them."""
 
 
 def find_differences(registry: Registry, first: Version, second: Version) -> dict[str, Any]:
@@ -59,6 +65,12 @@ def find_differences(registry: Registry, first: Version, second: Version) -> dic
         else:
             differences[name] = _find_changed_values(section_before, section_after)
 
+    if "rows" in differences:
+        if before.row_digests and after.row_digests:
+            differences["rows"] |= _find_changed_values(before.row_digests, after.row_digests)
+        else:
+            differences["rows"] |= _compare_stored_rows(registry, first, second)
+
     if before.policy is None or after.policy is None:
         not_stored.append("policy")
     else:
@@ -83,6 +95,29 @@ def _find_changed_values(before: _Section, after: _Section) -> dict[str, dict[st
     return changes
 
 
+def _compare_stored_rows(registry: Registry, first: Version, second: Version) -> dict[str, dict[str, Any]]:
+    """Compares the content of two versions' rows by reading their training data."""
+    # A data pointer has the hash of all the data's files, so equal pointers spare the download.
+    first_pointer = contents.load_file_hashes(registry, first).get(contents.DATA_POINTER_FILE)
+    second_pointer = contents.load_file_hashes(registry, second).get(contents.DATA_POINTER_FILE)
+    if first_pointer == second_pointer:
+        return {}
+    try:
+        return _find_changed_values(_digest_stored_rows(registry, first), _digest_stored_rows(registry, second))
+    except (SureError, KeyError) as error:  # The data is not at hand, or lacks a column that was added later.
+        say(f"Warning: the training data's files differ, and cannot be read to compare their rows ({error}).")
+        return {"files": {"first": first_pointer, "second": second_pointer}}
+
+
+def _digest_stored_rows(registry: Registry, version: Version) -> dict[str, str]:
+    with (
+        contents.fetch_files(registry, version, [f"validation/{row_digests.REJECTS_FILE}"]) as folder,
+        tempfile.TemporaryDirectory(dir=workspace.STATE) as dataset,
+    ):
+        contents.restore_data(registry, version, Path(dataset))
+        return row_digests.digest_rows(Path(dataset), folder / "validation")
+
+
 def _load_snapshot(registry: Registry, version: Version) -> _Snapshot:
     names = [contents.DECISION_FILE, contents.PROVENANCE_FILE, _POLICY_FILE, _ROW_COUNTS_FILE]
     with contents.fetch_files(registry, version, names) as folder:
@@ -93,15 +128,18 @@ def _load_snapshot(registry: Registry, version: Version) -> _Snapshot:
         if (folder / _POLICY_FILE).exists():
             policy = artifacts.read_text(folder / _POLICY_FILE)
 
-    sections: dict[str, _Section | None] = {"settings": None, "sources": None, "rows": None}
+    sections: dict[str, _Section | None] = {"settings": None, "sources": None, "rows": None, "origin": None}
+    recorded_row_digests = {}
     if provenance:
         sections["settings"] = _list_settings(upgrade_provenance(provenance))
         sections["sources"] = _list_sources(provenance)
+        sections["origin"] = _list_origin(provenance)
+        recorded_row_digests = provenance.get("row_digests", {})
     if row_counts:
         sections["rows"] = _list_row_counts(row_counts)
     sections["gate"] = _list_gate_setup(decision)
     sections["rates"] = _list_rates(decision)
-    return _Snapshot(sections, policy)
+    return _Snapshot(sections, policy, recorded_row_digests)
 
 
 def _read_json_if_stored(file: Path) -> dict[str, Any] | None:
@@ -128,6 +166,10 @@ def _list_sources(provenance: Mapping[str, Any]) -> _Section:
             "digest": provenance["source_digests"][name],
         }
     return _flatten(sources)
+
+
+def _list_origin(provenance: Mapping[str, Any]) -> _Section:
+    return _flatten({"git": provenance.get("git"), "started_by": provenance.get("started_by")})
 
 
 def _list_row_counts(row_counts: Mapping[str, Any]) -> _Section:

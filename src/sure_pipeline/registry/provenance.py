@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel, JsonValue
 
+from sure_pipeline.core.git import GitState
 from sure_pipeline.models.pins import ModelPin
 
 
@@ -39,6 +40,12 @@ class Provenance(BaseModel):
     parent: Parent | None = None
     """None unless `train.start_from` named a version to continue from."""
     run_id: str = ""
-    """The id of the pipeline run, not of an MLflow run. It and `image` are filled in when the version is registered."""
+    """The id of the pipeline run, not of an MLflow run. It and the fields below are filled in at registration."""
     image: str = ""
     """The container image of the run. Empty outside a cluster."""
+    git: GitState | None = None
+    """The workspace's commit. None outside git, or if an earlier release of this package registered the version."""
+    started_by: str = ""
+    """Who or what started the run: a login, a CI job, or a Kubeflow run. Nothing checks it."""
+    row_digests: dict[str, str] = {}
+    """The digests of the rows' content (see `row_digests.py`). Earlier releases of this package recorded none."""

@@ -9,11 +9,14 @@ import os
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, env
+from sure_pipeline.core.actor import describe_actor
+from sure_pipeline.core.git import read_git_state
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.promotion import OutdatedDecisionError, describe_promotion, promote
+from sure_pipeline.registry.row_digests import digest_rows
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.report.model_card import render_model_card
 from sure_pipeline.run import freshness, memory, planner, state
@@ -55,7 +58,13 @@ def run(
 
     def write_attachments() -> dict[str, Path]:
         """Writes the lineage and the model card, and returns all the folders to store beside the model."""
-        artifacts.write_json(out / "lineage/run.json", plan.provenance.model_copy(update=origin))
+        # These are in no plan, so that a new commit or another user reruns no stage.
+        known_now = {
+            "git": read_git_state(),
+            "started_by": describe_actor(),
+            "row_digests": digest_rows(dataset, validation),
+        }
+        artifacts.write_json(out / "lineage/run.json", plan.provenance.model_copy(update=origin | known_now))
         lineage.store_dataset(dataset, out / "lineage", plan.registry.data_remote)
         gate_summary = (decision / "summary.md").read_text(encoding="utf-8")
         card = render_model_card(plan.provenance, gate_summary)
