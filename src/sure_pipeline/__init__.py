@@ -21,6 +21,7 @@ _LIBRARY_SWITCHES = {
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # Its links would spoil the output of `--json`.
     # By default an MLflow server that is down is retried for minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
     "TRANSFORMERS_VERBOSITY": "error",

@@ -100,6 +100,7 @@ def test_a_kill_at_any_write_leaves_no_files_that_disagree_and_a_rerun_finishes(
         assert apply() == BLOCKED
         assert read_verdict(gate) == "block"
         assert not list(gate.parent.glob(".partial-*"))
+        assert len(list(Path(".sure/reviews").glob("[!.]*/labels.jsonl"))) == 1
     assert states == {"pass", "moved aside"}
     assert read_verdict(gate) == "block"
 

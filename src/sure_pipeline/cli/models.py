@@ -58,7 +58,7 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
     from sure_pipeline.cli.output import print_full_decision
     from sure_pipeline.core import artifacts
     from sure_pipeline.core.results import Decision
-    from sure_pipeline.registry import approvals, contents
+    from sure_pipeline.registry import approvals, contents, parents
     from sure_pipeline.registry.store import open_registry
 
     with open_registry(load_config(overrides).registry) as registry:
@@ -67,6 +67,7 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
         with registry.downloaded(record.run, contents.DECISION_FILE) as file:
             stored_decision = artifacts.read_json(file, dict)
         approval = approvals.load(registry, record)
+        provenance = parents.load_provenance(registry, record)
 
     if as_json:
         fields = record.model_dump(
@@ -81,6 +82,11 @@ def show(version: Reference, as_json: AsJson = False, overrides: Overrides = Non
     decision = Decision.model_validate(stored_decision)
     print(f"Version {record.version}; aliases: {_describe_state(record) or 'none'}; digest {record.digest}")
     print(f"Run: {record.run_id or 'not recorded'}; image: {record.image or 'none'}")
+    if provenance and provenance.started_by:
+        print(printable(f"Started by {provenance.started_by}"))
+    if provenance and provenance.git:
+        changes = ", with uncommitted changes" if provenance.git.dirty else ""
+        print(f"Workspace at commit {provenance.git.commit}{changes}")
     if approval:
         print(approval)
     elif decision.limits.approval == "required":
@@ -124,7 +130,8 @@ def verify(
 def rollback(
     alias: Annotated[str, typer.Argument(help="`champion` or `trial`. Default: the one for gate.level.")] = "",
     by: Annotated[
-        str | None, typer.Option(metavar="NAME", callback=one_line_or_none, help="Your name. Default: your login.")
+        str | None,
+        typer.Option(metavar="NAME", callback=one_line_or_none, help="Your name. Default: your login or CI job."),
     ] = None,
     reason: Annotated[
         str | None, typer.Option(metavar="TEXT", callback=one_line_or_none, help="Why you are rolling back.")
@@ -216,7 +223,7 @@ def history(as_json: AsJson = False, overrides: Overrides = None) -> None:
 
 @app.command()
 def events(as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """List the registry's log: every pass, block, registration, review, approval and rollback."""
+    """List the registry's log: every pass, block, registration, review, failed calibration, approval and rollback."""
     from sure_pipeline.cli.output import print_table
     from sure_pipeline.registry.history import summarize_events
     from sure_pipeline.registry.store import open_registry
@@ -263,7 +270,7 @@ def compare(first: Reference, second: Reference, as_json: AsJson = False, overri
 
 @app.command()
 def diff(first: Reference, second: Reference, as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """Show what changed between two versions: settings, policy, sources, row counts and rates."""
+    """Show what changed between two versions: settings, policy, sources, rows and rates."""
     from sure_pipeline.cli.output import print_table
     from sure_pipeline.registry.differences import find_differences
     from sure_pipeline.registry.store import open_registry

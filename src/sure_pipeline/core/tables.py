@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sure_pipeline.core import images
+from sure_pipeline.core.migrations.rows import upgrade_message
 from sure_pipeline.core.records import Picture, Row, Turn
 
 SPLITS = ("train", "validation")
@@ -176,7 +177,7 @@ def _from_record(record: dict[str, Any], image_folder: Path) -> Row:
         pictures.append(Picture(sha256, width, height, content))
 
     unplaced_pictures = iter(pictures)
-    turns = [_from_message(message, unplaced_pictures) for message in record["messages"]]
+    turns = [_from_message(upgrade_message(message), unplaced_pictures) for message in record["messages"]]
     return Row(
         source=record["source"],
         place=record["place"],

@@ -59,6 +59,8 @@ class Version(BaseModel):
     """The id of the MLflow run that stores its files. For the run of the pipeline, see `run_id`."""
     contents: str
     """The digest of the list of all its files with their hashes: the model, the gate's results, the model card, etc."""
+    events_before: int = 0
+    """How many events the registry's log had when it was registered. A shorter log has lost some."""
     rolled_back: bool = False
     """Whether it was rolled back and not promoted since. It is then refused for serving and export."""
     rollbacks: list[Rollback] = []

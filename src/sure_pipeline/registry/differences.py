@@ -104,7 +104,7 @@ def _compare_stored_rows(registry: Registry, first: Version, second: Version) ->
         return {}
     try:
         return _find_changed_values(_digest_stored_rows(registry, first), _digest_stored_rows(registry, second))
-    except (SureError, KeyError) as error:  # The data is not at hand, or lacks a column that was added later.
+    except SureError as error:  # The data is not at hand.
         say(f"Warning: the training data's files differ, and cannot be read to compare their rows ({error}).")
         return {"files": {"first": first_pointer, "second": second_pointer}}
 

@@ -38,7 +38,8 @@ class EventLog:
         """Returns all the events, oldest first."""
         events = []
         for tag, run in sorted(self._list_tags().items()):
-            file_hash = tag.rpartition(".")[2]
+            position, file_hash = tag.removeprefix(_TAG_PREFIX).split(".")
+            self.require_length(len(events), at_least=int(position))  # That many were there when it was added.
             if file_hash not in self._events_by_hash:
                 self._events_by_hash[file_hash] = self._load(run, file_hash)
             events.append(self._events_by_hash[file_hash])
@@ -60,6 +61,14 @@ class EventLog:
                 client.create_registered_model(self._name)
         # Two clients may take the same position at once. The hash keeps their tags apart, so neither event is lost.
         client.set_registered_model_tag(self._name, f"{_TAG_PREFIX}{len(tags):08}.{file_hash}", run)
+
+    def require_length(self, length: int, *, at_least: int) -> None:
+        """Raises if the log has a `length` under the one that it is known to have reached, `at_least`."""
+        if length < at_least:
+            raise SureError(
+                f"Events were deleted from MLflow's registered model {self._name}, so a block or a rollback may have "
+                "been lost. Restore it from a backup."
+            )
 
     def _list_tags(self) -> dict[str, str]:
         """Returns the id of each event's MLflow run, by the event's tag."""

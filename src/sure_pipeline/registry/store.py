@@ -61,7 +61,10 @@ class Registry:
         """Returns all the versions in their present state, and all the events."""
         # An event is added before the change of an alias that follows from it, so the events are read last.
         stored_versions = self._list_stored_versions()
-        return standing.apply_events(stored_versions, self.events.read())
+        events = self.events.read()
+        for version in stored_versions:
+            self.events.require_length(len(events), at_least=version.events_before)
+        return standing.apply_events(stored_versions, events)
 
     def versions(self) -> list[Version]:
         """Returns all the versions, oldest first."""
@@ -142,6 +145,7 @@ class Registry:
             "sure.decision": decision_digest,
             "sure.contents": checksums_digest,
             "sure.compared_with": "",
+            "sure.events_before": str(len(self.events.read())),
         }
         if compared_with:
             tags["sure.compared_with"] = str(compared_with)
@@ -300,6 +304,7 @@ class Registry:
             compared_with=compared_with,
             created=entry.creation_timestamp // 1000,  # MLflow counts milliseconds.
             run=entry.run_id,
+            events_before=int(tags.get("sure.events_before", 0)),
             run_id=tags.get("sure.run_id", ""),
             image=tags.get("sure.image", ""),
             **read_state_from_tags(tags),

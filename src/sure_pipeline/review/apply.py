@@ -125,6 +125,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
 
         # Store the review in this workspace, with its texts and notes.
         [labelled] = [entry for entry in redecided if entry.run is run]
+        events = _find_unstored_labels(old_reviews, labels, by) + events
         changed_keys = {event.key for event in events}
         new_labels = [label for label in labels if label.key in changed_keys]
         review = Review(
@@ -195,6 +196,13 @@ def _find_restored(redecided: Sequence[_Redecided]) -> list[Version]:
         if isinstance(version, Version) and version.overturned_by and passes_again:
             restored.append(version)
     return restored
+
+
+def _find_unstored_labels(reviews: Reviews, labels: Sequence[ReviewLabel], by: str) -> list[LabelEvent]:
+    """Returns this person's labels of these responses that only the registry has, as after a killed review."""
+    keys = {label.key for label in labels}
+    stored = set(review_log.read_events())
+    return [event for event in reviews.log if event.by == by and event.key in keys and event not in stored]
 
 
 def _save_sample_calibration(run: GatedRun, reviews: Reviews, labels: Sequence[ReviewLabel]) -> None:

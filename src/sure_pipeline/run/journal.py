@@ -14,6 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from sure_pipeline.core import artifacts, env
+from sure_pipeline.core.actor import describe_actor
 
 # Values of `Ending.stage` for an entry that is not a stage's.
 STOPPED = "stopped as asked"
@@ -82,6 +83,7 @@ def environment(path: Path, until: str, overrides: Sequence[str]) -> dict[str, s
         env.JOURNAL: str(path),
         env.LAST_STAGE: until,
         env.RUN_ID: run_id,
+        env.STARTED_BY: describe_actor(),  # A step in a container would otherwise name the container's user.
         env.OVERRIDES: json.dumps(list(overrides)),
     }
 

@@ -1,6 +1,7 @@
 """What earlier releases stored still opens, and means what it meant."""
 
 import json
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from sure_pipeline.config import GateConfig, params
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision, Judgement, WarningCode
+from sure_pipeline.core.tables import RowTable
+from tests.support import toy
 
 
 def loaded(*overrides, **sections):
@@ -65,3 +68,14 @@ def test_an_old_decisions_warnings_get_their_codes(warning, code):
 def test_an_old_decision_keeps_the_digest_under_which_it_was_registered():
     stored = decision_without_codes("The judge was shown no refusal from a calibration.")
     assert Decision.model_validate(stored).identity == digests.of_value(stored)
+
+
+def test_the_training_rows_of_the_first_release_are_read(tmp_path):
+    name = "./artifacts/annotate/dataset/train.parquet"
+    with tarfile.open(toy.ROOT / "tests/fixtures/released/version-1.tar.xz") as archive:
+        archive.extract(name, tmp_path, filter="data")
+
+    rows = list(RowTable(tmp_path / name))
+
+    assert rows
+    assert not any(row.reply.cut_off for row in rows)

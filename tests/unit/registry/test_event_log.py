@@ -12,6 +12,7 @@ from sure_pipeline.core.events import Reviewed
 from sure_pipeline.registry.event_log import EventLog
 from sure_pipeline.registry.store import open_registry
 from tests.support.killing import die_after_call, is_killed
+from tests.unit.registry.promoting import gate_and_promote
 
 pytestmark = pytest.mark.xdist_group("registry")
 
@@ -100,3 +101,35 @@ def test_a_changed_copy_in_the_workspace_is_fetched_again():
     copy.write_text(copy.read_text().replace("first", "other"))
 
     assert read_authors(RegistryConfig()) == ["first"]
+
+
+def test_a_gap_in_the_log_stops_every_client(config):
+    with open_registry(config) as registry:
+        for reviewer in ("first", "second"):
+            registry.events.append(Reviewed(by=reviewer, labels=()))
+        assert len(registry.records().events) == 2
+
+        log_name = f"{config.name}.events"
+        first_tag = min(registry.client.get_registered_model(log_name).tags)
+        registry.client.delete_registered_model_tag(log_name, first_tag)
+
+        with pytest.raises(SureError, match="deleted"):
+            registry.records()
+
+
+def test_a_registry_that_has_lost_its_whole_log_stops_every_client(config):
+    gate_and_promote(config, "a")
+
+    with open_registry(config) as registry:
+        assert len(registry.versions()) == 1
+        registry.client.delete_registered_model(f"{config.name}.events")
+
+        with pytest.raises(SureError, match="deleted"):
+            registry.versions()
+
+
+def test_adding_an_event_prints_nothing(config, capsys):
+    with open_registry(config) as registry:
+        registry.events.append(Reviewed(labels=()))
+
+    assert capsys.readouterr().out == ""
