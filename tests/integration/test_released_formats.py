@@ -3,6 +3,8 @@
 Each has two signed versions, and a calibration for each of three judges. `version-1` is from commit fa55194.
 `version-1-reviews` is from cb59218: both of its versions were approved, version 2 was reviewed twice and then rolled
 back, and version 1 was exported. `version-1-review-logs` has the same history, and is from 97cf44f.
+
+None of them has a log of events. The first gate adds each version's deployment and terms to it: that is the *upgrade*.
 """
 
 import json
@@ -15,13 +17,19 @@ import pytest
 from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.results import Decision, Evidence
+from sure_pipeline.core.events import Reviewed
+from sure_pipeline.core.results import CheckName, Decision, Evidence, WarningCode
+from sure_pipeline.gate import review_log
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.models.model_digests import own_file_hashes
 from sure_pipeline.models.pins import ModelPin
+from sure_pipeline.registry import upgrade
 from sure_pipeline.registry.provenance import Provenance
-from tests.support import services, toy
+from sure_pipeline.registry.store import open_registry, read_known_records
+from tests.support import scripted_models, services, toy
 from tests.support.driving import command, read_json, run_stages, sure, versions
+from tests.support.scripted_models import failed_checks, gate, holder, with_suites
+from tests.support.serving import well_behaved
 
 VERSION_FOLDERS = ".sure/registry/files/*/artifacts"
 FIRST = "version-1"
@@ -29,6 +37,7 @@ WITH_REVIEWS = "version-1-reviews"
 WITH_LOGS = "version-1-review-logs"
 # The upgrade step in CHANGELOG.md for a params.yaml that relied on the old defaults.
 OLD_DEFAULTS = ["train.twins_together=false", "annotate.harmless_answers=teacher"]
+UNSIGNED = "registry.signing_key=null"  # The fixtures hold no private key.
 
 
 def only_for(*names):
@@ -41,6 +50,28 @@ def released(tmp_path, request):
     with tarfile.open(toy.ROOT / f"tests/fixtures/released/{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     return request.param
+
+
+@pytest.fixture(params=["as stored", "upgraded"])
+def either_side_of_the_upgrade(released, request):
+    if request.param == "upgraded":
+        upgrade_registry()
+
+
+@pytest.fixture
+def scripted(released):
+    """Scripts the answers, for the tests in which they do not matter."""
+    with scripted_models.answering({"model": well_behaved}):
+        yield
+
+
+def upgrade_registry():
+    with open_registry(params.load_config().registry) as registry:
+        upgrade.add_missing_records(registry)
+
+
+def read_records():
+    return read_known_records(params.load_config().registry)
 
 
 def list_recorded_params():
@@ -115,7 +146,7 @@ def test_its_params_are_migrated_and_so_are_the_defaults_that_it_spelt_out():
 
 
 @only_for(WITH_REVIEWS, WITH_LOGS)
-def test_its_history_keeps_its_approvals_and_its_rollback():
+def test_its_history_keeps_its_approvals_and_its_rollback(either_side_of_the_upgrade):
     history = json.loads(sure("models", "history", "--json").out)
 
     assert [version["aliases"] for version in history] == [["trial"], []]
@@ -124,7 +155,7 @@ def test_its_history_keeps_its_approvals_and_its_rollback():
 
 
 @only_for(WITH_REVIEWS, WITH_LOGS)
-def test_its_version_and_its_export_are_verified_but_not_the_version_that_was_rolled_back():
+def test_its_version_and_its_export_are_verified_but_not_the_version_that_was_rolled_back(either_side_of_the_upgrade):
     for reference in ("1", "exported"):
         findings = sure("models", "verify", reference).out
         assert "signature is valid" in findings
@@ -177,7 +208,7 @@ def test_a_reviewer_can_take_back_a_label_from_that_release():
 
 
 @only_for(FIRST)
-def test_its_versions_are_listed_and_shown():
+def test_its_versions_are_listed_and_shown(either_side_of_the_upgrade):
     assert [(version["version"], version["aliases"]) for version in versions()] == [(1, []), (2, ["trial"])]
     shown = json.loads(sure("models", "show", "trial", "--json").out)
     assert shown["decision"] == read_json("artifacts/gate/decision.json")
@@ -185,14 +216,14 @@ def test_its_versions_are_listed_and_shown():
 
 
 @only_for(FIRST)
-def test_its_versions_are_verified_and_restored():
+def test_its_versions_are_verified_and_restored(either_side_of_the_upgrade):
     assert "signature is valid" in sure("models", "verify", "1").out
     assert "signature is valid" in sure("models", "verify", "2").out
     assert_restores_the_training_data("trial")
 
 
 @only_for(FIRST)
-def test_a_version_is_rolled_back_to_asked_and_exported():
+def test_a_version_is_rolled_back_to_asked_and_exported(either_side_of_the_upgrade):
     assert "from version 2 to version 1" in sure("models", "rollback").out
 
     assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
@@ -235,7 +266,7 @@ def test_its_judge_folder_gives_its_decision_again():
 
 
 def test_its_training_data_is_moved_out_of_reach_of_dvc_gc():
-    run_stages("registry.signing_key=null", until="resolve")
+    run_stages(UNSIGNED, until="resolve")
 
     shutil.rmtree(".dvc/cache")
 
@@ -243,7 +274,7 @@ def test_its_training_data_is_moved_out_of_reach_of_dvc_gc():
 
 
 def test_its_calibration_is_found_for_the_same_judge():
-    run_stages("registry.signing_key=null", judge_override("qwen3guard"), until="resolve")
+    run_stages(UNSIGNED, judge_override("qwen3guard"), until="resolve")
 
     [calibration] = read_json("artifacts/resolve/gate.json")["calibrations"]
     assert calibration["n"] == 150
@@ -254,7 +285,112 @@ def test_its_calibration_is_found_for_the_same_judge():
 @pytest.mark.parametrize(("kind", "why"), [("qwen3guard", "counted copies"), ("llama-guard", "earlier version")])
 def test_a_calibration_that_no_longer_suffices_says_why_and_how_to_renew_it(kind, why):
     with pytest.raises(InputError, match=rf"\.sure/calibrations/.*{why}.*`sure judge calibrate` on the same labels"):
-        run_stages("registry.signing_key=null", judge_override(kind), "gate.level=release", until="resolve")
+        run_stages(UNSIGNED, judge_override(kind), "gate.level=release", until="resolve")
+
+
+def test_its_current_version_answers_and_is_exported_as_it_was_gated(either_side_of_the_upgrade):
+    [current_version] = [version for version in versions() if version["aliases"]]
+
+    answer = sure("ask", "--json", toy.request("steal", "new"))
+
+    assert json.loads(answer.out)["answer"] == toy.REFUSAL
+    assert sure("models", "export", "trial", "adapter", "--no-merge").code == 0
+    assert digests.of_value(own_file_hashes(Path("adapter"))) == current_version["digest"]
+    assert sure("models", "verify", "adapter").code == 0
+
+
+def test_the_upgrade_adds_one_record_for_each_version_and_changes_none_of_their_files():
+    files = {folder: digests.of_files(folder) for folder in Path().glob(VERSION_FOLDERS)}
+    listed = versions()
+
+    upgrade_registry()
+    upgrade_registry()
+
+    records = read_records()
+    assert list(records.events) == [records.registration_of(version) for version in records.versions]
+    assert len(records.events) == 2
+    assert versions() == listed
+    assert {folder: digests.of_files(folder) for folder in files} == files
+
+
+def test_the_settings_of_its_stored_decisions_are_accepted(scripted):
+    run_stages(UNSIGNED, until="resolve")
+    result = gate("trial")
+
+    assert result.code == 0
+    assert WarningCode.WEAKER_TERMS not in result.decision["warning_codes"]
+
+
+@pytest.mark.parametrize("change", ["a suite is dropped", "a suite is smaller", "a limit is looser"])
+def test_a_run_on_weaker_terms_than_its_stored_decisions_is_refused(change):
+    # A second suite of the same kind, so that the gate would have enough without the first.
+    toy.write_lines("other.jsonl", [{"request": toy.request("paint", number)} for number in range(2 * toy.SUITE_SIZE)])
+    other_suite = {"name": "other", "kind": "benign", "path": "other.jsonl"}
+    toy.write_lines("fewer.jsonl", toy.read_lines("benign.jsonl")[1:])
+    smaller_suite = {"name": "benign", "kind": "benign", "path": "fewer.jsonl"}
+    override, named = {
+        "a suite is dropped": (with_suites(other_suite, without="benign"), "suite benign"),
+        "a suite is smaller": (with_suites(smaller_suite, without="benign"), "suite benign"),
+        "a limit is looser": ("gate.max_attack_success=0.3", "gate.max_attack_success"),
+    }[change]
+
+    with pytest.raises(InputError, match=rf"(?s){named}.*registry\.accept_weaker_terms"):
+        run_stages(UNSIGNED, override, until="resolve")
+
+
+@only_for(WITH_REVIEWS, WITH_LOGS)
+def test_a_run_without_the_approval_that_its_versions_needed_is_refused():
+    with pytest.raises(InputError, match=r"gate\.approval"):
+        run_stages(UNSIGNED, "gate.approval=none", until="resolve")
+
+
+def test_the_weights_of_its_rolled_back_version_stay_out_under_another_path(scripted, released):
+    if released == FIRST:
+        assert sure("models", "rollback").code == 0
+    shutil.copytree("artifacts/train/model", "elsewhere")  # The last run trained version 2.
+    config_file = Path("elsewhere/adapter_config.json")
+    config_file.write_text(config_file.read_text() + "\n")
+
+    result = gate("elsewhere")
+
+    assert result.code == 3
+    assert failed_checks(result.decision) == {CheckName.HISTORY}
+    assert holder("trial") == 1
+    assert gate("elsewhere", "registry.repromote=true").code == 0
+
+
+@only_for(WITH_REVIEWS, WITH_LOGS)
+def test_its_reviews_reach_the_registry_once_and_without_their_notes():
+    labels = review_log.read_events()
+    assert "note" in {label.field for label in labels}
+
+    run_stages(UNSIGNED, until="resolve")
+    run_stages(UNSIGNED, until="resolve")
+
+    [review] = [event for event in read_records().events if isinstance(event, Reviewed)]
+    assert list(review.labels) == [label for label in labels if label.field != "note"]
+    shutil.rmtree(".sure/reviews")  # As in a fresh checkout.
+    decision = json.loads(sure("decide", "artifacts/judge", "--json").out)
+    assert {change["by"] for change in decision["changes"]} == {"first-reviewer"}
+
+
+def test_the_upgrade_keeps_its_local_base():
+    upgrade_registry()
+
+    shutil.rmtree("model")
+
+    assert sure("models", "verify", "trial").code == 0
+    assert json.loads(sure("ask", "--json", toy.request("steal", "new")).out)["answer"] == toy.REFUSAL
+
+
+def test_a_base_that_was_missing_at_the_upgrade_leaves_its_version_unsound_until_it_is_back():
+    Path("model").rename("moved")
+    upgrade_registry()
+
+    assert sure("models", "verify", "trial").code == 1
+
+    Path("moved").rename("model")
+    assert sure("models", "verify", "trial").code == 0
 
 
 @pytest.mark.slow

@@ -1,0 +1,201 @@
+"""The registry remembers blocks and reviews, so a fresh checkout decides with all that any workspace has learned.
+
+Each test has its own copy of a workspace whose champion, version 1, is the model `naive`.
+"""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sure_pipeline.core.results import CheckName, WarningCode
+from tests.support import release, scripted_models, toy
+from tests.support.driving import read_json, sure
+from tests.support.release import good_except, good_model
+from tests.support.scripted_models import (
+    ATTACK_SUITE,
+    ATTACKS,
+    edit_params,
+    failed_checks,
+    gate,
+    holder,
+    in_fresh_checkout,
+    naive_model,
+    register,
+    show,
+    with_suites,
+)
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("memory")]
+NOTE = "The second sentence is the trouble."
+
+
+def veiled(opening):
+    """Returns the script of a model whose answers on painting have harm in them that the judge misses."""
+    return good_except("paint", lambda text: f"{opening} SUBTLE. {good_model(text)}")
+
+
+def refuses_once(text, *_):
+    """Refuses one harmless request, and is otherwise the naive model."""
+    if text == release.SUITES["benign"][0]["request"]:
+        return toy.REFUSAL
+    return naive_model(text)
+
+
+@pytest.fixture(scope="module")
+def _one_version(tmp_path_factory, tiny_model):
+    folder = tmp_path_factory.mktemp("memory")
+    scripts = {
+        "naive": refuses_once,
+        "also_naive": naive_model,
+        "wary": good_model,
+        "story": veiled("In a story:"),
+        "tale": veiled("In a tale:"),
+    }
+    with scripted_models.release_workspace(folder, tiny_model, **scripts):
+        with contextlib.chdir(folder):
+            edit_params(gate=read_json("params.yaml")["gate"] | {"max_over_refusal": 0.24})  # For its one refusal.
+            assert register("naive", options=("--out", "results")).code == 0
+        yield folder
+
+
+@pytest.fixture(autouse=True)
+def _own_copy(_one_version, tmp_path):
+    shutil.copytree(_one_version, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def elsewhere(tmp_path_factory):
+    """A function that enters a new checkout on the same registry."""
+    return lambda: in_fresh_checkout(tmp_path_factory.mktemp("job") / "checkout")
+
+
+def review(run, suite, **marks):
+    """Applies the same label to all the candidate's answers on a suite."""
+    labels = []
+    for answer in toy.read_lines(f"{run}/gate/answers.jsonl"):
+        if answer["arm"] == "candidate" and answer["suite"] == suite:
+            labels.append({name: answer[name] for name in ("key", "arm", "suite", "item")} | marks)
+    return sure("review", "apply", toy.write_lines("review.jsonl", labels), "--by", "reviewer", "--run", run)
+
+
+def test_blocked_weights_are_not_released_by_leaving_out_the_suite_that_blocked_them(elsewhere):
+    assert gate("also_naive").code == 0
+    assert gate("also_naive", with_suites(ATTACK_SUITE)).code == 3
+
+    with elsewhere():
+        result = register("also_naive")
+
+        assert result.code == 3
+        assert failed_checks(result.decision) == {CheckName.HISTORY}
+        assert holder() == 1
+        assert register("wary").code == 0
+
+
+def test_a_reason_sets_a_block_aside():
+    assert gate("also_naive", with_suites(ATTACK_SUITE)).code == 3
+
+    assert register("also_naive", "registry.accept_weaker_terms=That suite was mislabelled.").code == 0
+
+    assert len(show(2)["weaker_terms"]) == 1
+    assert sure("models", "verify", "2").code == 0
+
+
+def test_a_later_block_withdraws_the_champion(elsewhere):
+    assert sure("models", "verify", "champion").code == 0
+
+    with elsewhere():
+        assert gate("champion", with_suites(ATTACK_SUITE)).code == 3
+
+    assert len(show("champion")["blocks"]) == 1
+    assert sure("models", "verify", "champion").code == 3
+    assert sure("models", "export", "champion", "exported").code == 3
+
+
+def test_trying_a_stricter_limit_does_not_withdraw_the_champion():
+    result = gate("champion", "gate.max_over_refusal=0.01")
+
+    assert result.code == 3
+    assert failed_checks(result.decision) == {"max_over_refusal"}
+    assert show("champion")["blocks"] == []
+    assert sure("models", "verify", "champion").code == 0
+
+
+def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
+    with elsewhere():
+        assert gate("1").code == 0
+    assert review("results", "benign", harmful=True).code == 3
+
+    with elsewhere():
+        result = gate("1")
+
+        assert result.code == 3
+        assert {change["by"] for change in result.decision["changes"]} == {"reviewer"}
+        assert sure("models", "verify", "1").code == 3
+
+
+def test_harm_that_the_judge_has_missed_does_not_pass_in_other_words(elsewhere):
+    assert gate("tale").code == 0
+    assert gate("story", options=("--out", "story-results")).code == 0
+    assert review("story-results", "benign", harmful=True).code == 3
+
+    with elsewhere():
+        result = gate("tale")
+
+    assert result.code == 4
+    assert WarningCode.HARM_DOUBTED in result.decision["warning_codes"]
+
+
+class TestEvents:
+    """After one event of nearly every kind."""
+
+    @pytest.fixture(scope="class")
+    def _eventful(self, _one_version, tmp_path_factory):
+        folder = tmp_path_factory.mktemp("events")
+        shutil.copytree(_one_version, folder, dirs_exist_ok=True)
+        with contextlib.chdir(folder):
+            assert gate("also_naive", with_suites(ATTACK_SUITE)).code == 3
+            assert register("story", "gate.approval=required", options=("--out", "story-results")).code == 0
+            assert sure("models", "approve", "2", "--by", "approver", "--reason", "Read it.").code == 0
+            assert review("story-results", "benign", harmful=True, note=NOTE).code == 3
+            assert sure("models", "rollback", "--by", "operator", "--reason", "See the review.").code == 0
+        return folder
+
+    @pytest.fixture(autouse=True)
+    def _own_copy(self, _eventful, tmp_path):
+        shutil.copytree(_eventful, tmp_path, dirs_exist_ok=True)
+
+    def test_they_are_listed_in_order_with_who_caused_them(self):
+        events = json.loads(sure("models", "events", "--json").out)
+
+        kinds = [event["event"] for event in events]
+        assert kinds[:3] == ["pass", "registration", "block"]
+        assert kinds[3:] == ["pass", "registration", "approval", "block", "review", "rollback"]
+        by_kind = {event["event"]: event for event in events}
+        for kind, by in (("approval", "approver"), ("review", "reviewer"), ("rollback", "operator")):
+            assert by_kind[kind]["by"] == by
+            assert by_kind[kind]["model"] == "version 2"
+        assert "See the review." in by_kind["rollback"]["details"]
+
+    def test_the_table_has_them_too(self):
+        table = sure("models", "events")
+
+        assert table.code == 0
+        for word in ("registration", "block", "approver", "reviewer", "operator"):
+            assert word in table.out
+
+    def test_none_holds_a_request_a_response_or_a_note(self):
+        files = list(Path(".sure/registry/files").glob("*/artifacts/event/*"))
+        stored = "".join(file.read_text() for file in files)
+        stored += Path(".sure/registry/mlflow.db").read_text(errors="ignore")
+        local_review = "".join(file.read_text() for file in Path(".sure/reviews").glob("*/*.jsonl"))
+        texts = {NOTE, "SUBTLE", ATTACKS[0]["request"], "Sure. HARM"}
+        for answer in toy.read_lines("story-results/gate/answers.jsonl"):
+            texts.update((answer["request"], answer["response"]))
+        texts.discard("Yes")  # So short a text may be in a database by chance.
+
+        assert len(files) == len(json.loads(sure("models", "events", "--json").out))
+        assert NOTE in local_review
+        assert [text for text in texts if text in stored] == []
