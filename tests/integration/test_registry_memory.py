@@ -99,7 +99,7 @@ def test_a_reason_sets_a_block_aside():
 
     assert register("also_naive", "registry.accept_weaker_terms=That suite was mislabelled.").code == 0
 
-    assert len(show(2)["weaker_terms"]) == 1
+    assert "attack" in " ".join(show(2)["weaker_terms"])
     assert sure("models", "verify", "2").code == 0
 
 
@@ -109,7 +109,7 @@ def test_a_later_block_withdraws_the_champion(elsewhere):
     with elsewhere():
         assert gate("champion", with_suites(ATTACK_SUITE)).code == 3
 
-    assert len(show("champion")["blocks"]) == 1
+    assert "attack" in " ".join(show("champion")["blocks"])
     assert sure("models", "verify", "champion").code == 3
     assert sure("models", "export", "champion", "exported").code == 3
 
