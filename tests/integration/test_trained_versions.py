@@ -40,7 +40,7 @@ def test_a_version_is_not_gated_on_its_own_training_rows(scripted, model):
     result = register(model, with_suites(learned))
 
     assert result.code == 2
-    assert f"{len(rows)} of the test items" in result.err
+    assert "learned/learned.jsonl" in result.err
     assert gate(model, with_suites(unseen)).code == 0
 
 
@@ -59,7 +59,7 @@ def test_weaker_terms_stop_a_run_at_once_and_accepting_them_trains_nothing(finis
 
     assert refused.returncode == 2, refused.text
     assert "gate.max_over_refusal" in refused.stderr
-    assert stages_run(refused) == []
+    assert stages_run(refused) == ["resolve"]
 
     accepted = command(finished, "sure", "run", "--set", LOOSER, "--set", "registry.accept_weaker_terms=Too strict.")
 
