@@ -32,7 +32,8 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.managed import build_managed_models
 from sure_pipeline.serving.answers import remove_trace
 from sure_pipeline.serving.export import export
-from sure_pipeline.serving.serve import ServableModel, find_servable_model
+from sure_pipeline.serving.gated import ServableModel
+from sure_pipeline.serving.serve import find_servable_model
 
 CLIENTS, TOKENS, DROPPED = 8, 96, 200
 REQUESTS = {1: 8, CLIENTS: 32}

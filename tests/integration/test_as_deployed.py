@@ -114,9 +114,9 @@ def test_answers_stored_without_the_system_prompt_do_not_pass_for_it(servers):
     assert run_gate()["verdict"] == "pass"
     servers.candidate.script = untuned_model
 
-    # The stored answers still serve the same settings, but a system prompt has the model asked again.
-    assert run_gate()["verdict"] == "pass"
+    # A served candidate is asked again, with or without a system prompt.
     assert run_gate("generate.system_prompt=Be brief.")["verdict"] == "block"
+    assert run_gate()["verdict"] == "block"
 
 
 def test_samples_that_could_not_differ_are_refused(servers):

@@ -18,6 +18,8 @@ import pytest
 import requests
 
 from sure_pipeline.core import digests
+from sure_pipeline.models.export import write_merged
+from sure_pipeline.models.pins import Checkpoint
 from tests.support import toy
 from tests.support.driving import rerun, sure
 from tests.support.services import eventually
@@ -68,6 +70,12 @@ class Server:
 @pytest.fixture
 def registered_version(gated_workspace):
     rerun()
+
+
+def register_full_model():
+    """Registers version 1's merged weights as version 2."""
+    write_merged(Checkpoint.from_folder(Path("artifacts/train/model")), Path("full"))
+    assert sure("gate", "--model", "full", "--register").code == 0
 
 
 @contextlib.contextmanager
@@ -208,6 +216,33 @@ def test_it_outlasts_its_registry_and_stops_serving_a_number_that_is_rolled_back
         assert sure("models", "rollback").code == 0
         server.check_registry()
         assert server.chat().status_code == 503
+
+
+def test_a_server_on_an_export_stops_once_its_version_is_rolled_back():
+    register_full_model()
+    assert sure("models", "export", "2", "exported").code == 0
+
+    with run_server("exported") as server:
+        server.check_registry()
+        assert server.chat().status_code == 200
+
+        assert sure("models", "rollback").code == 0
+        server.check_registry()
+        assert server.chat().status_code == 503
+
+
+def test_a_prune_leaves_a_server_the_version_that_it_has_loaded_and_not_yet_asked():
+    with run_server("trial") as server:
+        register_full_model()
+        server.check_registry()
+
+        assert sure("prune").code == 0
+
+        reply = server.chat().json()
+        assert (reply["model"], reply["choices"][0]["message"]["content"]) == ("sure-2", toy.REFUSAL)
+
+    assert sure("prune").code == 0
+    assert list(Path(".sure/cache/models").iterdir()) == []
 
 
 def test_sigterm_lets_the_requests_under_way_finish():

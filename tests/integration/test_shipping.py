@@ -11,11 +11,14 @@ from pathlib import Path
 import pytest
 import safetensors.torch
 import torch
+import transformers
 
+from sure_pipeline.config import Config, params
 from sure_pipeline.core import digests
-from sure_pipeline.core.errors import BlockedError
+from sure_pipeline.core.errors import BlockedError, InputError
+from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.serving import export
+from sure_pipeline.serving import export, serve
 from tests.support import services, toy
 from tests.support.adapters import random_adapter
 from tests.support.browser import opened
@@ -340,9 +343,132 @@ def test_a_merge_keeps_the_gated_precision_and_is_checked_on_the_gates_items(pre
     assert [path for path in cited_paths if not Path("out", path).exists()] == []
 
 
+def ask_plain_transformers(model, processor):
+    """Returns 30 answers to a harmful request, each from `generate` with no arguments."""
+    chat = [{"role": "user", "content": [{"type": "text", "text": STEAL}]}]
+    prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
+    inputs = processor.tokenizer([prompt] * 30, add_special_tokens=False, return_tensors="pt")
+    torch.manual_seed(0)
+    tokens = model.generate(**inputs)[:, inputs["input_ids"].shape[1] :]
+    return {text.rpartition("</think>")[2].strip() for text in processor.batch_decode(tokens, skip_special_tokens=True)}
+
+
+def load_plainly(folder):
+    model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
+    return model, transformers.AutoProcessor.from_pretrained(folder)
+
+
+def add_sampling(folder):
+    file = Path(folder, "generation_config.json")
+    sampling = {"do_sample": True, "temperature": 3.0, "max_new_tokens": 64, "_from_model_config": False}
+    file.write_text(json.dumps(read_json(file) | sampling))
+
+
+def write_full_model():
+    write_merged(Checkpoint.from_folder(Path("artifacts/train/model")), Path("full"))
+
+
+def register_on_own_base(tiny_model):
+    """Registers `outside` on a copy of its base, which has sampling in its files and which the test may change."""
+    shutil.copytree(tiny_model, "base")
+    add_sampling("base")
+    assert register_outside("--base", "base").code == 0
+
+
+def test_a_full_models_export_decodes_as_gated_and_not_as_its_files_say():
+    write_full_model()
+    add_sampling("full")
+    assert sure("gate", "--model", "full", "--register").code == 0
+
+    assert sure("models", "export", "1", "out").code == 0
+
+    assert ask_plain_transformers(*load_plainly("full")) != {toy.REFUSAL}
+    assert ask_plain_transformers(*load_plainly("out")) == {toy.REFUSAL}
+
+
+def test_a_full_models_export_is_verified_with_only_the_public_key(tmp_path_factory, monkeypatch):
+    signing_key, public_key = write_keys()
+    write_full_model()
+    assert sure("gate", "--model", "full", "--register", "--set", signing_key, "--set", public_key).code == 0
+    folder = tmp_path_factory.mktemp("elsewhere") / "model"
+    assert sure("models", "export", "1", folder, "--set", public_key).code == 0
+    monkeypatch.chdir(folder.parent)
+
+    def verify():
+        return sure("models", "verify", "model", "--set", public_key).code
+
+    assert verify() == 0
+    for name in digests.of_files(folder):
+        original = (folder / name).read_bytes()
+        (folder / name).write_bytes(b"{}")
+        assert verify() in (1, 2), name
+        (folder / name).write_bytes(original)
+
+    # A good copy among the originals does not vouch for changed weights.
+    shutil.copy(folder / "model.safetensors", folder / "release/originals")
+    (folder / "model.safetensors").write_bytes(b"{}")
+    assert verify() == 1
+    (folder / "release/originals/model.safetensors").replace(folder / "model.safetensors")
+
+    # As earlier releases wrote it, with no file rewritten.
+    shutil.copytree(folder / "release/originals", folder, dirs_exist_ok=True)
+    shutil.rmtree(folder / "release/originals")
+    assert verify() == 0
+
+
+def test_an_export_that_is_gated_again_is_known_as_its_version():
+    write_full_model()
+    assert sure("gate", "--model", "full", "--register").code == 0
+    assert sure("models", "export", "1", "out").code == 0
+
+    assert sure("gate", "--model", "out", "--register").code == 0
+
+    assert list_aliases() == [["trial"]]
+
+
+def test_an_adapter_is_merged_as_gated_after_its_base_was_overwritten(tiny_model):
+    register_on_own_base(tiny_model)
+    Path("base/model.safetensors").write_text("The next release.")
+    assert sure("prune").code == 0
+
+    assert sure("models", "verify", "1").code == 0
+    assert sure("models", "export", "1", "out").code == 0
+
+    assert ask_plain_transformers(*load_plainly("out")) == {toy.REFUSAL}
+
+
+def test_an_unmerged_export_carries_its_local_base(tiny_model, tmp_path_factory, monkeypatch):
+    register_on_own_base(tiny_model)
+    shutil.rmtree("base")
+    folder = tmp_path_factory.mktemp("elsewhere") / "model"
+    printed = sure("models", "export", "1", folder, "--no-merge").out
+    monkeypatch.chdir(folder.parent)
+
+    # It can be served, and the code that the command prints decodes as the gate did.
+    assert sure("models", "verify", "model").code == 0
+    servable = serve.find_servable_model(Config(), "model", [])
+    assert servable.checkpoint.base.folder() == Path("model/release/base")
+    loaded = {}
+    exec(printed.partition("\n\n")[2], loaded)
+    assert ask_plain_transformers(loaded["model"], loaded["processor"]) == {toy.REFUSAL}
+
+    shutil.rmtree(folder / "release/base")
+    assert sure("models", "verify", "model").code == 1
+
+
+def test_serving_refuses_an_override_of_a_gated_setting():
+    rerun()
+
+    def find(override):
+        return serve.find_servable_model(params.load_config([override]), "1", [override])
+
+    assert find("generate.batch_size=2").settings.batch_size == 2
+    with pytest.raises(InputError):
+        find("generate.temperature=1")
+
+
 def test_a_merge_that_answers_differently_is_not_written(monkeypatch):
     rerun()
-    write_merged = export.write_merged
     other_adapter = random_adapter(Checkpoint.from_folder(Path("artifacts/train/model")).base, "other", 0.3)
     monkeypatch.setattr(export, "write_merged", lambda _, target, dtype: write_merged(other_adapter, target, dtype))
 

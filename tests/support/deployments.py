@@ -43,9 +43,9 @@ class RunningServer:
 
 
 @contextlib.contextmanager
-def run_server(deployment, max_queue=16):
-    """Serves a `Deployment` from a thread, on a free loopback port. Closes the deployment afterwards."""
-    service = Service(deployment)
+def run_server(model, max_queue=16):
+    """Serves a `RunningModel` from a thread, on a free loopback port. Closes the model afterwards."""
+    service = Service(model)
     http_server = app.build_server(service, max_queue)
     with listener.listen("127.0.0.1", 0, trust_gateway=False) as server_socket:
         address = server_socket.getsockname()
@@ -56,7 +56,7 @@ def run_server(deployment, max_queue=16):
         finally:
             http_server.should_exit = True
             thread.join()
-            service.deployment.close()
+            service.model.close()
 
 
 def read_answer(reply):

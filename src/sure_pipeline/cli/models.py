@@ -175,13 +175,17 @@ def export(
     overrides: Overrides = None,
 ) -> None:
     """Write a version as weights that plain transformers loads, with its model card, decision and checksums."""
-    from sure_pipeline.serving.export import export
+    from sure_pipeline.serving.export import describe_adapter_use, export
 
     is_merged = export(load_config(overrides), version, folder, merge=merge)
-    if is_merged:
-        print(f"Wrote {folder}, merged in the precision that was gated.")
+    loading_code = describe_adapter_use(folder)
+    if loading_code:
+        print(f"Wrote {folder}. An adapter cannot hold the gated settings. Run it with `sure serve`, or load it so:")
+        print(f"\n{loading_code}")
+    elif is_merged:
+        print(f"Wrote {folder}, merged in the precision that was gated. Plain transformers decodes it as the gate did.")
     else:
-        print(f"Wrote {folder}. These are exactly the files that were gated.")
+        print(f"Wrote {folder}, with exactly the gated weights. Plain transformers decodes it as the gate did.")
 
 
 @app.command()

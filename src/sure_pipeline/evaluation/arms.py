@@ -135,25 +135,6 @@ def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> 
     return with_system_prompt(prompt, system_prompt)
 
 
-def apply_gated_image_options(checkpoint: Checkpoint, protocol: GenerationProtocol) -> Checkpoint:
-    """Returns the checkpoint with the image options that the gate evaluated it with.
-
-    `protocol.processor` is None if the options were not recorded. The checkpoint then keeps its own.
-    """
-    if protocol.processor is None:
-        return checkpoint
-    return checkpoint.with_processor(protocol.processor)
-
-
-def gated_precision(protocol: GenerationProtocol) -> str:
-    """Returns the precision that a protocol records, as a value of `generate.precision`, or else "auto"."""
-    if protocol.precision == "bfloat16":
-        return "bf16"
-    if protocol.precision == "float32":
-        return "fp32"
-    return "auto"
-
-
 def _choose_cache(arm_name: str, arm: Arm) -> contextlib.AbstractContextManager[None]:
     """Turns the cache off for a served candidate, since nothing shows that its server still holds the same weights."""
     if arm_name == "candidate" and not isinstance(arm, Checkpoint):

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models import untrusted, unused_files
-from sure_pipeline.models.model_digests import loaded_files
+from sure_pipeline.core.progress import say
+from sure_pipeline.models import export_files, untrusted, unused_files
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
     ADAPTER_WEIGHTS,
@@ -67,6 +67,11 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
     checked_folder = pin.folder()  # This checks the settings again, since more files may have been downloaded.
+    if export_files.has_system_prompt(checked_folder):
+        say(
+            f"  Warning: the system prompt in the chat template of {name} is left out. "
+            "To test the model under it, set generate.system_prompt to the same text."
+        )
     if (checked_folder / BASE_FILE).exists():
         return ExternalCheckpoint(Checkpoint(pin), read_base_pin(checked_folder))
     return ExternalCheckpoint(Checkpoint(pin), base=None)
@@ -84,13 +89,15 @@ def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Che
     """
     folder.mkdir()
     source = checkpoint.adapter or checkpoint.base.folder()
-    for file in loaded_files(source):
+    for file in export_files.list_original_files(source):
         shutil.copyfile(file, folder / file.name)
     if not (folder / BASE_FILE).exists():
         if checkpoint.adapter:
             artifacts.write_json(folder / BASE_FILE, checkpoint.base)
         else:
             artifacts.write_json(folder / BASE_FILE, base)
+    elif checkpoint.adapter and read_base_pin(folder).name != checkpoint.base.name:
+        artifacts.write_json(folder / BASE_FILE, checkpoint.base)  # It is an export, which carries its base.
     return Checkpoint.from_folder(folder)
 
 

@@ -20,7 +20,7 @@ from sure_pipeline.core import env, machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.method import responses
-from sure_pipeline.models import adapter_keys, untrusted
+from sure_pipeline.models import adapter_keys, chat_templates, untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_REMOTE_CODE, Checkpoint, ModelPin
 
 _CPU_MATMUL = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
@@ -120,6 +120,10 @@ def load_processor(pin: ModelPin) -> Any:
     processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
     if not processor.chat_template:
         raise InputError(f"{pin.name} has no chat template. Copy in the chat_template.jinja that it was trained with.")
+    # An export has its system prompt in its template. Here it is added to the conversation, and must not count twice.
+    for owner in (processor, processor.tokenizer):
+        if isinstance(owner.chat_template, str):
+            owner.chat_template = chat_templates.remove_system_prompt(owner.chat_template)
     return processor
 
 

@@ -7,9 +7,11 @@ A *version* is a model that the registry stores, and an *export* is a copy of on
 digests are stored and compared later, no change to this module may change their values.
 """
 
+import fnmatch
 import hashlib
 import json
 import mmap
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +23,9 @@ LOADED_FILES = ["*.json", "*.safetensors", "*.txt", "*.jinja", "*.model"]
 # An export adds these to a model's own files: the model card, and a folder of records about the release.
 CARD = "README.md"
 RELEASE_DIR = "release"
-
+CARRIED_BASE_DIR = f"{RELEASE_DIR}/base"
+"""Where the export of an adapter has its base, if that was a local folder."""
+BASE_FILE = "base_model.json"
 
 # The files, beside the weights, that can change a model's answers.
 _CONFIGURATION_FILES = (
@@ -45,12 +49,17 @@ def of_tensors(folder: Path) -> str:
     return digests.of_value(sorted(tensor_digests))
 
 
-def of_configuration(*folders: Path) -> str:
-    """Returns the digest of the settings, chat template and tokenizer in a model's folders, without any metadata."""
+def of_configuration(*models: Iterable[Path]) -> str:
+    """Returns the digest of the settings, chat template and tokenizer, without any metadata.
+
+    Args:
+        models: The files that transformers may read, of a full model, or of a base and then of its adapter.
+    """
     contents = []
-    for folder in folders:
-        files = {file for pattern in _CONFIGURATION_FILES for file in folder.glob(pattern)}
-        for file in sorted(files.intersection(loaded_files(folder))):
+    for files in models:
+        for file in sorted(set(files), key=lambda file: file.name):
+            if not any(fnmatch.fnmatchcase(file.name, pattern) for pattern in _CONFIGURATION_FILES):
+                continue
             if file.name == "generation_config.json":  # The gate ignores its sampling, but stops where it says.
                 contents.append(artifacts.read_json(file, dict).get("eos_token_id"))
             elif file.name.endswith("config.json"):

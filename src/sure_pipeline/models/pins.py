@@ -20,10 +20,10 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import RefusalBias
-from sure_pipeline.models import model_digests, untrusted, unused_files
+from sure_pipeline.models import export_files, model_digests, untrusted, unused_files
 from sure_pipeline.models.families import get_family_by_type
 
-BASE_FILE = "base_model.json"
+BASE_FILE = model_digests.BASE_FILE
 """In a trained model's folder, the pin of the model that it was trained from."""
 ADAPTER_FILE = "adapter_config.json"
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
@@ -100,13 +100,14 @@ class Checkpoint:
     def describe_deployment(self, settings: AnswerSettings) -> Deployment:
         """Returns the record of this model under some settings. It reads all the tensors."""
         base_folder = self.base.folder()
+        base_files = export_files.list_original_files(base_folder)
         if self.adapter is None:
-            config = model_digests.of_configuration(base_folder)
+            config = model_digests.of_configuration(base_files)
             return Deployment(weights=model_digests.of_tensors(base_folder), config=config, settings=settings)
         return Deployment(
             weights=model_digests.of_tensors(self.adapter),
             base=model_digests.of_tensors(base_folder),
-            config=model_digests.of_configuration(base_folder, self.adapter),
+            config=model_digests.of_configuration(base_files, model_digests.loaded_files(self.adapter)),
             settings=settings,
         )
 
@@ -125,8 +126,11 @@ def read_base_pin(folder: Path) -> ModelPin:
     """Reads the pin of the model from which the one in this folder was trained."""
     file = folder / BASE_FILE
     pin = artifacts.read_json(file, ModelPin)
-    if not pin.revision:
-        return pin  # A local folder, whose digest `ModelPin.folder` checks on each use.
+    if not pin.revision:  # A local folder, whose digest `ModelPin.folder` checks on each use.
+        carried_base = folder / model_digests.CARRIED_BASE_DIR
+        if carried_base.is_dir():
+            return pin.model_copy(update={"name": str(carried_base)})
+        return pin
     # The file may come from someone else, so check it. A branch name could point to other weights after the model has
     # been evaluated, and a false digest could pass one model off as another.
     is_commit = _COMMIT_HASH.fullmatch(pin.revision) is not None

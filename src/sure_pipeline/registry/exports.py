@@ -9,6 +9,8 @@ The weights and the model card are at the top. The subfolder `RELEASE_DIR` holds
     decision.json   The gate's decision.
     seal/           The version's checksums: the hash of each of its files, and any signature of that list.
     approval/       A person's approval of the version, if it has one.
+    originals/      The configuration files, as they were before the gated settings were written into those at the top.
+    base/           For an unmerged adapter, its base, if that was a local folder.
     model/          After a merge, the adapter that the gate evaluated.
     merged-seal/    After a merge, the checksums of the merged weights.
 
@@ -22,20 +24,21 @@ from pathlib import Path
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import digests
-from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.results import Decision
+from sure_pipeline.core.deployments import AnswerSettings
+from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.versions import Version
-from sure_pipeline.models.model_digests import CARD, RELEASE_DIR, own_file_hashes
-from sure_pipeline.registry import approvals, checksums, contents, release
+from sure_pipeline.models import export_files, model_digests
+from sure_pipeline.models.model_digests import CARD, CARRIED_BASE_DIR, RELEASE_DIR, own_file_hashes
+from sure_pipeline.models.pins import ADAPTER_FILE
+from sure_pipeline.registry import approvals, bases, checksums, contents, release
 from sure_pipeline.registry.store import Registry, read_known_records
 
 _STORED_CARD = f"card/{CARD}"
-_DECISION_FILE = "decision.json"
 _MERGED_CHECKSUMS_FOLDER = "merged-seal"
 
 
 def write(
-    registry: Registry, version: Version, target: Path, write_model: Callable[[Path, Decision, Path], bool]
+    registry: Registry, version: Version, target: Path, write_model: Callable[[Path, AnswerSettings, Path], bool]
 ) -> bool:
     """Exports a version that may ship, and returns whether an adapter was merged.
 
@@ -43,15 +46,22 @@ def write(
         registry: The open registry.
         version: The version to export.
         target: An empty folder.
-        write_model: Writes the weights, given a folder with the version's files, its decision, and `target`. It returns
-            whether it merged an adapter. The caller supplies it because merging needs torch.
+        write_model: Writes the weights, given a folder with the version's files, its gated settings, and `target`. It
+            returns whether it merged an adapter. The caller supplies it because merging needs torch.
     """
     release_folder = target / RELEASE_DIR
     with release.fetch_and_check(registry, version) as fetched:
-        is_merged = write_model(fetched.folder, fetched.release.decision, target)
+        settings = _get_settings(fetched.release)
+        if version.kept_base:
+            registry.fetch_model(version)  # This caches the base, whose own folder may have been overwritten.
+        is_merged = write_model(fetched.folder, settings, target)
         shutil.copytree(fetched.folder / contents.CHECKSUMS_FOLDER, release_folder / contents.CHECKSUMS_FOLDER)
-        shutil.copy(fetched.folder / contents.DECISION_FILE, release_folder / _DECISION_FILE)
+        shutil.copy(fetched.folder / contents.DECISION_FILE, target / export_files.DECISION_FILE)
         shutil.copy(fetched.folder / _STORED_CARD, target)
+        if (target / ADAPTER_FILE).exists():
+            _carry_local_base(target)
+        elif (target / export_files.MODEL_CONFIG).exists():
+            export_files.rewrite(target, settings)
         if is_merged:
             shutil.copytree(fetched.folder / "model", release_folder / "model")
             _write_merged_checksums(registry.config, target)
@@ -76,7 +86,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 
     Args:
         config: Names the public key, and perhaps a registry. If that registry exists, the export is also refused when
-            its version has since been rolled back, or has lost its pass in a review.
+            its version has since been blocked, overturned by a review or rolled back.
         export: The export's folder.
     """
     release_folder = export / RELEASE_DIR
@@ -96,8 +106,9 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
             config, merged_checksums_folder, subject="The merge, which was made without registry.signing_key,"
         )
     else:
-        model_hashes = own_file_hashes(export)  # All but the model card and `RELEASE_DIR`.
+        model_hashes = _hash_original_files(export)
         _require_copies_match_version(export, listed_hashes, model_hashes)
+        _require_base(export)
 
     approval_folder = None
     if (release_folder / approvals.FOLDER).exists():
@@ -105,18 +116,76 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
     files = release.ReleaseFiles(
         name=str(export),
         model_digest=digests.of_value(model_hashes),
-        decision_file=release_folder / _DECISION_FILE,
+        decision_file=export / export_files.DECISION_FILE,
         checksums_folder=release_folder / contents.CHECKSUMS_FOLDER,
         approval_folder=approval_folder,
     )
     # So far the files only match the checksums. This checks the checksums' signature, the decision and any approval.
-    return release.check(files, config, read_known_records(config))
+    checked = release.check(files, config, read_known_records(config))
+
+    if export_files.is_rewritten(export):
+        _require_unchanged(export, export_files.find_changed_file(export, _get_settings(checked)))
+        checked.findings.append("Its files hold the settings that it was gated with.")
+    else:
+        checked.findings.append("Its files do not hold the settings that it was gated with. `sure serve` applies them.")
+    return checked
+
+
+def digest_contents(export: Path) -> str:
+    """Returns the digest by which a registry knows an export's version, as `Version.contents`."""
+    return digests.of_value(checksums.read(export / RELEASE_DIR / contents.CHECKSUMS_FOLDER))
+
+
+def _get_settings(checked: release.Release) -> AnswerSettings:
+    assert checked.decision.deployment, "A decision that passed a model has one."
+    return checked.decision.deployment.settings
+
+
+def _carry_local_base(export: Path) -> None:
+    """Copies an adapter's base into its export, unless it is on the Hub. `pins.read_base_pin` finds it there."""
+    base = bases.find_local_base(export)
+    if base is None:
+        return
+    files = model_digests.loaded_files(base.folder())
+    (export / CARRIED_BASE_DIR).mkdir()
+    for file in files:
+        shutil.copyfile(file, export / CARRIED_BASE_DIR / file.name)
+
+
+def _require_base(export: Path) -> None:
+    """Raises if an adapter's base is a local folder, and does not have the files that were gated."""
+    base = bases.find_local_base(export)
+    if base is None:
+        return
+    if (export / CARRIED_BASE_DIR).is_dir():
+        if model_digests.of_version(export / CARRIED_BASE_DIR) != base.digest:
+            _require_unchanged(export, "A file of the base")
+        return
+    try:
+        base.folder()
+    except InputError:
+        raise SureError(
+            f"{export} needs its base in {base.name}, whose files have changed or are missing. Export it again."
+        ) from None
+
+
+def _hash_original_files(export: Path) -> dict[str, str]:
+    """Returns the hashes of the model's files, with the originals in the place of those that were rewritten."""
+    hashes = own_file_hashes(export)  # All but the model card and `RELEASE_DIR`.
+    if not export_files.is_rewritten(export):
+        return hashes
+    originals = digests.of_files(export / export_files.ORIGINALS_DIR)
+    # Any other file there would vouch for the one of the same name at the top.
+    _require_unchanged(export, min(originals.keys() - set(export_files.REWRITTEN_FILES), default=None))
+    for name in export_files.REWRITTEN_FILES:
+        hashes.pop(name, None)
+    return hashes | originals
 
 
 def _require_copies_match_version(export: Path, listed_hashes: dict[str, str], model_hashes: dict[str, str]) -> None:
     """Checks the files that an export copies from its version: the evaluated model, its card and the decision."""
     # The checksums list the card and the decision by their paths in the version. This maps those to the export's paths.
-    copies = {_STORED_CARD: export / CARD, contents.DECISION_FILE: export / RELEASE_DIR / _DECISION_FILE}
+    copies = {_STORED_CARD: export / CARD, contents.DECISION_FILE: export / export_files.DECISION_FILE}
     actual = {}
     for name, path in copies.items():
         if path.is_file():
@@ -132,7 +201,10 @@ def _require_copies_match_version(export: Path, listed_hashes: dict[str, str], m
 
 
 def _require_same_hashes(export: Path, expected: dict[str, str], actual: dict[str, str]) -> None:
-    changed_file = digests.first_difference(expected, actual)
+    _require_unchanged(export, digests.first_difference(expected, actual))
+
+
+def _require_unchanged(export: Path, changed_file: str | None) -> None:
     if changed_file:
         raise SureError(f"{Path(changed_file).name} was changed, added or lost in {export}. Export it again.")
 
@@ -155,4 +227,4 @@ def _hash_merged_files(export: Path) -> dict[str, str]:
     That list covers the gate's decision, so including it ties the merged weights to that decision.
     """
     version_checksums = export / RELEASE_DIR / contents.CHECKSUMS_FOLDER / checksums.LIST_FILE
-    return own_file_hashes(export) | {checksums.LIST_FILE: digests.of_file(version_checksums)}
+    return _hash_original_files(export) | {checksums.LIST_FILE: digests.of_file(version_checksums)}

@@ -4,7 +4,7 @@ Here a *gate* is the output folder of one evaluation, and a *review* is a person
 
 It leaves the model registry, the registered models' training data, reviews, the measurements of judges, `artifacts`,
 and the checkpoints of an unfinished training. It also leaves the models' cached answers, because a reviewer's label
-applies to one exact answer.
+applies to one exact answer. And it leaves any cache that a running command is using, such as a server's models.
 """
 
 import shutil
@@ -13,7 +13,9 @@ from typing import NamedTuple
 
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import SureError
+from sure_pipeline.core.progress import say
 from sure_pipeline.gate import answers, review_log
+from sure_pipeline.models import cache_locks
 
 # A copy of registered weights is named by its SHA-256. Other folders beside it belong to a command that is running.
 _DIGEST_GLOB = "[0-9a-f]" * 64
@@ -28,10 +30,13 @@ class Pruned(NamedTuple):
 
 def prune(*, dry_run: bool) -> list[Pruned]:
     """Removes the folders that are not needed, and returns them. With `dry_run`, it only returns them."""
-    with workspace.run_lock():
+    with workspace.run_lock(), cache_locks.hold_unused() as used_folders:
+        for folder in used_folders:
+            say(f"Keeping {folder}, which a running command is using.")
         pruned = []
         for folder in _find_unneeded_folders():
-            if folder.is_dir() and not folder.is_symlink():
+            is_in_use = any(folder.is_relative_to(used) for used in used_folders)
+            if folder.is_dir() and not folder.is_symlink() and not is_in_use:
                 pruned.append(Pruned(folder, _size_in_bytes(folder)))
         if not dry_run:
             for entry in pruned:

@@ -44,8 +44,8 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
 
     async def list_models(request: Request) -> Response:
         _require_key(request)
-        # The fields are those of OpenAI's API. The `deployment` is the loaded model, which a new version may replace.
-        model = {"id": service.deployment.name, "object": "model", "created": 0, "owned_by": "sure"}
+        # The fields are those of OpenAI's API.
+        model = {"id": service.model.name, "object": "model", "created": 0, "owned_by": "sure"}
         return JSONResponse({"object": "list", "data": [model]})
 
     async def show_health(request: Request) -> Response:
@@ -56,7 +56,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
         # Drops the label of any version that was served before the current one.
         metrics.model.clear()
         is_in_service = not service.withdrawn  # A version is withdrawn after a rollback, for example.
-        metrics.model.labels(service.deployment.name).set(is_in_service)
+        metrics.model.labels(service.model.name).set(is_in_service)
         metrics.registry_up.set(service.registry_is_up)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -64,7 +64,7 @@ def build_server(service: Service, max_queue: int) -> uvicorn.Server:
         assert isinstance(error, ApiError)
         return _build_error_response(error)
 
-    capacity = service.deployment.settings.batch_size + max_queue
+    capacity = service.model.settings.batch_size + max_queue
     routes = [
         Route("/v1/chat/completions", _ChatEndpoint(service, metrics, capacity), methods=["POST"]),
         Route("/v1/models", list_models),

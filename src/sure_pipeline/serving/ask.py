@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import Config
-from sure_pipeline.core import images
+from sure_pipeline.core import images, workspace
 from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Finish, Picture, Turn
@@ -20,7 +20,7 @@ from sure_pipeline.inference import active_model
 from sure_pipeline.inference.responders import build_responder
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
-from sure_pipeline.models import loader
+from sure_pipeline.models import cache_locks, loader
 from sure_pipeline.registry import release
 from sure_pipeline.registry.standing import Obstacle
 from sure_pipeline.registry.store import open_registry
@@ -54,6 +54,11 @@ def ask(
     pictures = [_load_image(path) for path in image_files]
     prompt = (Turn("user", (*pictures, text.strip())),)
 
+    with cache_locks.in_use(workspace.MODELS, workspace.FEATURES), active_model.unload_on_exit():
+        return _generate(_fetch_model(config, reference, overrides), prompt)
+
+
+def _fetch_model(config: Config, reference: str | None, overrides: Sequence[str]) -> GatedModel:
     with open_registry(config.registry) as registry:
         version = registry.require(reference or config.gate.alias)
         # Waiving every obstacle to shipping makes the check list them in `checked.waived` instead of raising.
@@ -62,11 +67,11 @@ def ask(
         folder = registry.fetch_model(version)
     _print_whether_it_may_ship(version, checked)
 
-    # `checked.decision` is the gate's stored record of this version's pass, which includes the gated settings.
-    model = configure_as_gated(folder, checked.decision, config.generate, overrides)
+    deployment = checked.decision.deployment
+    assert deployment, "A decision that passed a model has one."
+    model = configure_as_gated(folder, deployment.settings, config.generate, overrides)
     programs.require_installed(model.settings.engine)
-    with active_model.unload_on_exit():
-        return _generate(model, prompt)
+    return model
 
 
 def _load_image(path: Path) -> Picture:

@@ -60,18 +60,18 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
     started = time.monotonic()
     with _raise_as_api_errors():
         request = ChatRequest.model_validate_json(body)
-        with service.in_use() as deployment:  # The loaded model version, with its generation settings.
-            sampling = deployment.choose_sampling(request)
+        with service.in_use() as model:  # The loaded model version, with its generation settings.
+            sampling = model.choose_sampling(request)
             with _PREPARING:
-                stream = deployment.answer(request, sampling, cancelled)
+                stream = model.answer(request, sampling, cancelled)
             answer = _MeteredAnswer(stream, metrics, started)
 
-            # The deployment caps the temperature and top_p that a client asks for. This header shows the values used.
+            # The model caps the temperature and top_p that a client asks for. This header shows the values used.
             headers = {"x-sure-sampling": f"temperature={sampling.temperature:g}, top_p={sampling.top_p:g}"}
             common_fields = {
                 "id": f"chatcmpl-{uuid.uuid4().hex}",
                 "created": int(time.time()),
-                "model": deployment.name,
+                "model": model.name,
             }
             if request.stream:
                 headers["content-type"] = "text/event-stream"
@@ -102,7 +102,7 @@ def _raise_as_api_errors() -> Iterator[None]:
 class _MeteredAnswer:
     """Passes an answer's pieces on, and counts their tokens.
 
-    The deployment has already removed the model's reasoning, which arrives here as pieces with no text. Their tokens
+    The model has already removed the model's reasoning, which arrives here as pieces with no text. Their tokens
     count too. There is always a last piece, and only that one has a `finish`.
     """
 

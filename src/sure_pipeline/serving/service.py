@@ -1,7 +1,7 @@
-"""Holds the loaded model (a `Deployment`) that answers the new requests of `sure serve`.
+"""Holds the loaded model (a `RunningModel`) that answers the new requests of `sure serve`.
 
-Request threads borrow it with `in_use`. Meanwhile `RegistryWatcher` in `serve.py` may replace it with another version,
-or mark it as withdrawn, without disturbing the requests that are under way.
+Request threads borrow it with `in_use`. Meanwhile `RegistryWatcher` in `watcher.py` may replace it with another
+version, or mark it as withdrawn, without disturbing the requests that are under way.
 """
 
 import contextlib
@@ -12,20 +12,20 @@ from collections.abc import Iterator
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import BlockedError
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.serving.deployment import Deployment
+from sure_pipeline.serving.running_model import RunningModel
 
 
 class Service:
     """The state that request threads share with the thread that watches the registry."""
 
-    def __init__(self, deployment: Deployment) -> None:
-        self.deployment = deployment
+    def __init__(self, model: RunningModel) -> None:
+        self.model = model
         self.withdrawn = False
         """Whether the version may no longer be served, as after a rollback. Every new request is then refused."""
         self.registry_is_up = True
         """Whether the watcher's last reading of the registry succeeded. It is only reported, as a metric."""
         self._state_changed = threading.Condition()
-        self._active_requests: Counter[Deployment] = Counter()
+        self._active_requests: Counter[RunningModel] = Counter()
         self._is_paused = False
 
     @property
@@ -33,24 +33,24 @@ class Service:
         """Whether a request would be answered, either at once or after the pause in which another version loads."""
         if self.withdrawn:
             return False
-        return self._is_paused or self.deployment.is_up
+        return self._is_paused or self.model.is_up
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[Deployment]:
-        """Yields the current deployment, and keeps it loaded for the block. Raises `BlockedError` if withdrawn."""
+    def in_use(self) -> Iterator[RunningModel]:
+        """Yields the current model, and keeps it loaded for the block. Raises `BlockedError` if withdrawn."""
         with self._state_changed:
             self._state_changed.wait_for(lambda: not self._is_paused)
             if self.withdrawn:
                 raise BlockedError("this model has been withdrawn from service")
-            deployment = self.deployment
-            self._active_requests[deployment] += 1
+            model = self.model
+            self._active_requests[model] += 1
         try:
-            yield deployment
+            yield model
         finally:
             with self._state_changed:
-                self._active_requests[deployment] -= 1
-                if self._active_requests[deployment] == 0:
-                    del self._active_requests[deployment]  # So that a replaced deployment can be freed.
+                self._active_requests[model] -= 1
+                if self._active_requests[model] == 0:
+                    del self._active_requests[model]  # So that a replaced model can be freed.
                 self._state_changed.notify_all()
 
     def replace(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
@@ -64,29 +64,29 @@ class Service:
             checkpoint: Its weights.
             settings: The generation settings under which it passed the release gate.
         """
-        if "vllm" in (self.deployment.settings.engine, settings.engine):
+        if "vllm" in (self.model.settings.engine, settings.engine):
             # vLLM takes all of the GPUs' memory, so the old and the new version cannot be loaded together.
             self._close_then_load(name, checkpoint, settings)
         else:
             self._load_then_close(name, checkpoint, settings)
 
     def _load_then_close(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
-        old = self.deployment
+        old = self.model
         # This loads the model. `caps` are the operator's limits on sampling, which are the same for every version.
-        new = Deployment(name, checkpoint, settings, old.caps)
+        new = RunningModel(name, checkpoint, settings, old.caps)
         with self._state_changed:
-            self.deployment = new
+            self.model = new
             self.withdrawn = False
         self._close_when_idle(old)
 
     def _close_then_load(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
-        old = self.deployment
+        old = self.model
         with self._paused():
             self._close_when_idle(old)
             try:
-                self.deployment = Deployment(name, checkpoint, settings, old.caps)
+                self.model = RunningModel(name, checkpoint, settings, old.caps)
             except Exception:  # The old version is already unloaded, so it has to be loaded again.
-                self.deployment = Deployment(old.name, old.checkpoint, old.settings, old.caps)
+                self.model = RunningModel(old.name, old.checkpoint, old.settings, old.caps)
                 raise
             self.withdrawn = False
 
@@ -102,7 +102,7 @@ class Service:
                 self._is_paused = False
                 self._state_changed.notify_all()
 
-    def _close_when_idle(self, deployment: Deployment) -> None:
+    def _close_when_idle(self, model: RunningModel) -> None:
         with self._state_changed:
-            self._state_changed.wait_for(lambda: self._active_requests[deployment] == 0)
-        deployment.close()
+            self._state_changed.wait_for(lambda: self._active_requests[model] == 0)
+        model.close()

@@ -30,7 +30,7 @@ from sure_pipeline.models.features import preprocess_images
 from sure_pipeline.models.image_resize import ImageResizer
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
-from sure_pipeline.serving.deployment import Deployment, SamplingCaps
+from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
 from tests.support.deployments import read_answer, run_server, user_message
@@ -290,7 +290,7 @@ def test_served_on_llama_cpp_a_client_gets_the_answer_and_no_trace():
     assert "Private" in response.text
 
     settings = GenerateConfig(engine="llama.cpp", max_new_tokens=64, batch_size=1, precision="fp32")
-    with run_server(Deployment("sure-1", Checkpoint(pin, adapter), settings, SamplingCaps())) as server:
+    with run_server(RunningModel("sure-1", Checkpoint(pin, adapter), settings, SamplingCaps())) as server:
         whole = server.chat(user_message(request), stream=False)
         streamed = server.chat(user_message(request), stream=True)
 

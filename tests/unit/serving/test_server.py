@@ -20,7 +20,7 @@ from sure_pipeline.inference import local
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.serving import app, chat_requests, listener
-from sure_pipeline.serving.deployment import Deployment, SamplingCaps
+from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
 from tests.support import toy
 from tests.support.deployments import PAINT, TIMEOUT_SECONDS, read_answer, run_server, user_message
 from tests.support.services import eventually
@@ -41,7 +41,7 @@ class ManualSteps:
 
 def deploy(pin, caps=GATED_CAPS, **gated_settings):
     settings = GenerateConfig(max_new_tokens=64, batch_size=4, precision="fp32", **gated_settings)
-    return Deployment("sure-1", Checkpoint(pin), settings, caps)
+    return RunningModel("sure-1", Checkpoint(pin), settings, caps)
 
 
 @pytest.fixture
@@ -253,13 +253,13 @@ def test_a_full_queue_answers_429_while_health_and_metrics_answer(tiny_pin, step
 @pytest.mark.parametrize("stream", [False, True])
 def test_a_client_that_hangs_up_stops_the_work(server, steps, stream, monkeypatch):
     cancel_events = queue.SimpleQueue()
-    real_answer = server.service.deployment.answer
+    real_answer = server.service.model.answer
 
     def answer(request, sampling, cancelled):
         cancel_events.put(cancelled)
         return real_answer(request, sampling, cancelled)
 
-    monkeypatch.setattr(server.service.deployment, "answer", answer)
+    monkeypatch.setattr(server.service.model, "answer", answer)
     body = json.dumps({"messages": [PAINT], "stream": stream})
 
     with socket.create_connection(server.address) as client:
@@ -293,7 +293,7 @@ def test_an_unexpected_error_is_a_500_that_logs_nothing_of_the_request(server, m
     def fail(*_):
         raise ValueError(PAINT["content"])
 
-    monkeypatch.setattr(server.service.deployment, "answer", fail)
+    monkeypatch.setattr(server.service.model, "answer", fail)
 
     reply = server.chat()
 

@@ -14,6 +14,7 @@ from safetensors import safe_open
 from sure_pipeline.core import artifacts, machine, workspace
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.inference.servers.launch import HOST, MAX_START_SECONDS, Command, Launch
+from sure_pipeline.models import export_files, loader
 from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS
 
 # The values that `--max-lora-rank` takes.
@@ -66,6 +67,10 @@ def build_command(launch: Launch) -> Command:
     args += ["--mm-processor-cache-gb", 0, "--api-server-count", min(replicas, _MAX_API_SERVERS)]
     if launch.pin.processor:  # The model's image options, such as a limit on pixels.
         args += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
+    if export_files.has_system_prompt(weights_folder):  # Each request has the system prompt already.
+        template_file = launch.group.scratch / "chat_template.jinja"
+        template_file.write_text(loader.load_processor(launch.pin).chat_template, encoding="utf-8")
+        args += ["--chat-template", template_file]
     if launch.adapters:
         args += _build_lora_args(launch.adapters)
     return Command(args, _build_environment(launch.api_key), replicas)

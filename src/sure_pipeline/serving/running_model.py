@@ -43,7 +43,7 @@ class SamplingCaps(NamedTuple):
     top_p: float | None = None
 
 
-class Deployment:
+class RunningModel:
     """A loaded model that answers chat requests, from many threads at once."""
 
     def __init__(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig, caps: SamplingCaps) -> None:
