@@ -13,7 +13,7 @@ import safetensors.torch
 import torch
 import transformers
 
-from sure_pipeline.config import Config, params
+from sure_pipeline.config import params
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import BlockedError, InputError
 from sure_pipeline.models.export import write_merged
@@ -446,7 +446,7 @@ def test_an_unmerged_export_carries_its_local_base(tiny_model, tmp_path_factory,
 
     # It can be served, and the code that the command prints decodes as the gate did.
     assert sure("models", "verify", "model").code == 0
-    servable = serve.find_servable_model(Config(), "model", [])
+    servable = serve.find_servable_model(params.load_config_or_defaults([]), "model", [])
     assert servable.checkpoint.base.folder() == Path("model/release/base")
     loaded = {}
     exec(printed.partition("\n\n")[2], loaded)
