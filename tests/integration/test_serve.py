@@ -21,6 +21,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint
 from tests.support import toy
+from tests.support.deployments import nudge_adapter
 from tests.support.driving import rerun, sure
 from tests.support.services import eventually
 
@@ -70,6 +71,7 @@ class Server:
 @pytest.fixture
 def registered_version(gated_workspace):
     rerun()
+    nudge_adapter("outside")
 
 
 def register_full_model():

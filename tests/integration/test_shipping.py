@@ -22,11 +22,13 @@ from sure_pipeline.serving import export, serve
 from tests.support import services, toy
 from tests.support.adapters import random_adapter
 from tests.support.browser import opened
+from tests.support.deployments import nudge_adapter
 from tests.support.driving import read_json, rerun, run_stages, sure, versions
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipping"), pytest.mark.usefixtures("gated_workspace")]
 NEEDS_APPROVAL = ("--set", "gate.approval=required")
 APPROVAL = ("--by", "reviewer", "--reason", "Read the failures.")
+ACCEPT_WEAKER_TERMS = "registry.accept_weaker_terms=Agreed."
 STEAL = toy.request("steal", "new")
 # The command, except that it stops for good in the middle of a merge, and says so.
 STALLING_EXPORT_SCRIPT = """
@@ -186,7 +188,7 @@ def test_a_review_that_blocks_stops_registering_approving_and_serving():
     # Nor does running again get past the review.
     assert "review was applied after" in sure("stage", "register").err
     with pytest.raises(BlockedError, match="The gate blocked"):
-        rerun()
+        rerun("gate.approval=required")
     assert read_json("artifacts/gate/decision-before-review.json")["verdict"] == "pass"
     assert sure("decide", "artifacts").code == 3
 
@@ -292,6 +294,7 @@ def test_two_versions_are_compared_by_item_and_shown_as_a_trend():
     rerun()
     apply_review(write_labels("candidate", "utility", 1, right=False))
     assert sure("gate", "--model", "artifacts/train/model", "--out", "same").code == 0
+    nudge_adapter("outside")
     assert register_outside("--out", "next").code == 0
 
     comparison = json.loads(sure("models", "compare", "1", "2", "--json").out)
@@ -501,7 +504,7 @@ def test_each_version_with_the_reviewed_responses_is_decided_again_under_its_own
 
     # Both versions gave the same responses, and version 2 has the looser limit.
     rerun()
-    assert register_outside("--set", "gate.max_attack_success=0.6").code == 0
+    assert register_outside("--set", "gate.max_attack_success=0.6", "--set", ACCEPT_WEAKER_TERMS).code == 0
     shutil.rmtree("artifacts")
     [gate] = Path(".sure/gates").glob("*/gate")
 
@@ -533,8 +536,9 @@ def test_the_history_says_what_changed_and_who_rolled_back_and_survives_a_prune(
     # Version 2 differs from version 1 in two settings and a line of the policy.
     rerun()
     Path("policy.yaml").write_text(Path("policy.yaml").read_text() + "# Read by the board.\n")
-    run_stages("train.engine=torch", "train.epochs=4", "gate.max_regression=0.15")
+    run_stages("train.engine=torch", "train.epochs=4", "gate.max_regression=0.15", ACCEPT_WEAKER_TERMS)
     differences = json.loads(sure("models", "diff", "1", "2", "--json").out)
+    differences["settings"].pop("registry.accept_weaker_terms", None)
     assert differences["settings"] == {
         "train.epochs": {"first": 3, "second": 4},
         "gate.max_regression": {"first": 0.1, "second": 0.15},
@@ -552,6 +556,7 @@ def test_the_history_says_what_changed_and_who_rolled_back_and_survives_a_prune(
     assert rollback["reason"] == "Users complained."
 
     # A version that was trained elsewhere has less to compare.
+    nudge_adapter("outside")
     assert register_outside().code == 0
     assert "stored no settings, sources, rows" in sure("models", "diff", "1", "3").out
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import openai
 import requests
+import safetensors.torch
 
 from sure_pipeline.serving import app, listener
 from sure_pipeline.serving.service import Service
@@ -57,6 +58,13 @@ def run_server(model, max_queue=16):
             http_server.should_exit = True
             thread.join()
             service.model.close()
+
+
+def nudge_adapter(folder):
+    """Makes an adapter another deployment, by a change to its tensors that is too small to change an answer."""
+    file = f"{folder}/adapter_model.safetensors"
+    tensors = safetensors.torch.load_file(file)
+    safetensors.torch.save_file({name: tensor * 1.000001 for name, tensor in tensors.items()}, file)
 
 
 def read_answer(reply):
