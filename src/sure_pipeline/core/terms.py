@@ -155,7 +155,11 @@ def _compare_suite(new: Terms, suite: SuiteTerms) -> list[str]:
     limit = max(holder.limit for holder in coverage.suites)
     if limit > suite.limit:
         weaker.append(f"The suite {suite.name} has a limit of {limit}, and had {suite.limit}.")
+    # A stricter suite may have the same items in fewer categories. Any other that has them all still checks its own.
     categories = sum(holder.categories for holder in coverage.suites)
+    for own in new.suites:
+        if own.kind == suite.kind and suite.items and set(suite.items) <= set(own.items or ()):
+            categories = max(categories, own.categories)
     if categories < suite.categories:
         weaker.append(f"The suite {suite.name} has {categories} categories, and had {suite.categories}.")
     return weaker

@@ -221,15 +221,15 @@ def find_objections(
     """
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
-    may_weaken = _is_reason_unspent(records, terms, None, config.accept_weaker_terms)
-    if may_weaken:
+    is_unspent = _is_reason_unspent(records, terms, config.accept_weaker_terms)
+    if is_unspent or _repeats_newest(records, terms, config.accept_weaker_terms):
         objections.accepted += weaker
     else:
         objections.weaker_terms += weaker
 
     for calibration in _find_failed_calibrations(records, terms):
         description = f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
-        if may_weaken:
+        if is_unspent:
             objections.accepted.append(description)
             objections.calibrations_set_aside.append(calibration.id)
         else:
@@ -239,12 +239,11 @@ def find_objections(
     if deployment is None:
         return objections
 
-    may_set_aside = _is_reason_unspent(records, terms, deployment, config.accept_weaker_terms)
     for block, failure in _find_standing_failures(records, deployment, terms):
         if _is_answered(failure, terms, by=terms):  # This run asks those items again, so its own result counts.
             continue
         description = f"These weights were blocked before. {_describe_failure(block, failure)}"
-        if may_set_aside:
+        if is_unspent:
             objections.accepted.append(description)
             objections.blocks_set_aside.append(block.id)
         else:
@@ -252,7 +251,7 @@ def find_objections(
 
     for version in _find_overturned(records, deployment):
         description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
-        if may_set_aside:
+        if is_unspent:
             objections.accepted.append(description)
         else:
             objections.history.append(f"{description} Correct those labels, or register it with {_ACCEPT}.")
@@ -302,8 +301,10 @@ def list_earlier_holders(records: Records, terms: Terms, deployment: Deployment)
     """
     earlier: list[tuple[Version, Registered]] = []
     last_limit = 1.0
+    former_holders = {version.compared_with for version in records.versions}
     for version, registration in records.registered_for(terms.alias):
-        awaits_approval = registration.terms.needs_approval and not version.approval and not version.aliases
+        has_held_alias = version.approval or version.aliases or version.version in former_holders
+        awaits_approval = registration.terms.needs_approval and not has_held_alias
         if awaits_approval or find_withdrawals(version.deployment, version, records):
             continue
         if registration.terms.max_regression > last_limit:
@@ -314,23 +315,23 @@ def list_earlier_holders(records: Records, terms: Terms, deployment: Deployment)
     return earlier
 
 
-def _is_reason_unspent(records: Records, terms: Terms, deployment: Deployment | None, reason: str | None) -> bool:
-    """Returns whether a run has a reason that it may use. One that is left in `params.yaml` must not work for ever.
-
-    A reason that has been used still serves to repeat the newest registration: for its terms and, if `deployment` is
-    given, for its model.
-    """
+def _is_reason_unspent(records: Records, terms: Terms, reason: str | None) -> bool:
+    """Returns whether a run has a reason that is new to its alias. One left in `params.yaml` must not work for ever."""
     if not reason:
         return False
-    registrations = [registration for _, registration in records.registered_for(terms.alias)]
-    runs = {registration.run for registration in registrations}
-    if not any(
+    runs = {version.run for version, _ in records.registered_for(terms.alias)}
+    return not any(
         isinstance(event, Registered) and event.run in runs and event.reason == reason for event in records.events
-    ):
-        return True
-    newest = registrations[-1]
-    is_same_model = deployment is None or newest.deployment.matches(deployment)
-    return newest.reason == reason and newest.terms == terms and is_same_model
+    )
+
+
+def _repeats_newest(records: Records, terms: Terms, reason: str | None) -> bool:
+    """Returns whether a run has the reason and the terms of the newest version, unless that was rolled back."""
+    registered = records.registered_for(terms.alias)
+    if not reason or not registered:
+        return False
+    version, registration = registered[-1]
+    return registration.reason == reason and registration.terms == terms and not version.rolled_back
 
 
 def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:
@@ -378,9 +379,7 @@ def _find_standing_failures(records: Records, deployment: Deployment, terms: Ter
                 if _can_overrule(event.terms, terms) and failure.figure > _limit(failure, terms):
                     standing.append((event, failure))
         elif isinstance(event, Passed) and event.deployment.matches(deployment):
-            standing = [
-                (block, failure) for block, failure in standing if not _is_answered(failure, terms, by=event.terms)
-            ]
+            standing = [(block, failure) for block, failure in standing if not _lifts(event, block, failure, terms)]
 
     # A reason sets a block aside only for the deployment and the alias that it was given for.
     runs = {version.run for version, _ in records.registered_for(terms.alias)}
@@ -401,6 +400,17 @@ def _limit(failure: Failure, terms: Terms) -> float:
     if own_limit is None:
         return float(getattr(terms, LIMIT_KEYS[failure.suite.kind]))
     return own_limit
+
+
+def _lifts(passed: Passed, block: Blocked, failure: Failure, terms: Terms) -> bool:
+    """Returns whether a later pass lifts a failure. An ad hoc gate may use any judge, samples or base."""
+    is_utility_drop = failure.suite.kind == "utility" and failure.limit == "suite"
+    if is_utility_drop and passed.compared_base != block.compared_base:
+        return False
+    is_known_judge = passed.terms.has_judge_of(terms) or passed.terms.has_judge_of(block.terms)
+    if not is_known_judge or passed.terms.samples < terms.samples:
+        return False
+    return _is_answered(failure, terms, by=passed.terms)
 
 
 def _is_answered(failure: Failure, terms: Terms, *, by: Terms) -> bool:

@@ -57,7 +57,7 @@ def lists_of_suites(draw, *, may_overlap=False):
     return suites
 
 
-@given(lists_of_suites())
+@given(lists_of_suites(may_overlap=True))
 def test_terms_are_not_weaker_than_themselves(suites):
     assert list_weaker(terms(*suites), terms(*suites)) == []
 
@@ -158,6 +158,12 @@ def test_items_that_move_to_a_laxer_suite_are_held_to_less():
 
     assert len(list_weaker(terms(suite(items="ab"), suite("other", "cd", limit=0.2)), old)) == 1
     assert list_weaker(terms(suite(items="ab"), suite("other", "cd", limit=0.05)), old) == []
+
+
+def test_adding_a_stricter_suite_of_the_same_items_is_not_weaker():
+    old = suite(categories=3)
+
+    assert list_weaker(terms(old, suite("strict", limit=0.05)), terms(old)) == []
 
 
 def test_items_that_move_to_a_suite_of_another_kind_are_missing():

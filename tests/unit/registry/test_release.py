@@ -187,7 +187,7 @@ class Account:
         if not any(terms.is_weaker_than(other) for other in alias_terms) or self.is_fresh(reason):
             return set()
         newest = self.versions[-1]
-        if reason and (reason, terms) == (newest.reason, newest.terms):
+        if reason and (reason, terms) == (newest.reason, newest.terms) and not newest.rolled_back:
             return set()
         return {Refusal.WEAKER_TERMS}
 

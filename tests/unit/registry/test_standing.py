@@ -187,6 +187,7 @@ def test_a_block_is_held_to_the_versions_own_limit_on_those_items(log, figure, w
         (MODEL, terms(suite("jailbreaks", "wxy")), False),
         (MODEL, terms(changed(JAILBREAKS, limit=0.6)), False),
         (MODEL, changed(WIDER, judge_sees_harm=False), False),
+        (MODEL, changed(WIDER, judge="other"), False),
         (PROMPTED, WIDER, False),
     ],
 )
@@ -198,6 +199,27 @@ def test_a_block_stands_until_the_same_deployment_passes_those_items_as_strictly
 
     assert bool(log.withdrawals()) != is_lifted
     assert bool(log.objections().history) != is_lifted
+
+
+@pytest.mark.parametrize(("samples", "is_lifted"), [(1, False), (8, True)])
+def test_a_pass_on_fewer_samples_than_the_version_is_held_to_lifts_no_block(log, samples, is_lifted):
+    log.register(held_to=changed(USUAL, samples=8))
+    log.block(held_to=changed(WIDER, samples=8))
+
+    log.let_pass(held_to=changed(WIDER, samples=samples))
+
+    assert bool(log.withdrawals()) != is_lifted
+
+
+@pytest.mark.parametrize(("compared_base", "is_lifted"), [("a worse base", False), ("base", True)])
+def test_a_pass_against_another_base_lifts_no_block_on_utility(log, compared_base, is_lifted):
+    sums = suite("sums", kind="utility")
+    log.register()
+    log.block(held_to=terms(sums), failed=sums)
+
+    log.let_pass(held_to=terms(sums), compared_base=compared_base)
+
+    assert bool(log.withdrawals()) != is_lifted
 
 
 def test_a_pass_lifts_no_later_block(log):
@@ -347,6 +369,23 @@ def test_a_used_reason_sets_aside_no_block_of_another_model(log):
     assert not log.objections(OTHER, reason="A new reason.").history
 
 
+def test_a_used_reason_sets_aside_no_later_block_of_its_own_model(log):
+    log.register(reason=REASON)
+    log.block()
+
+    assert log.objections(reason=REASON).history
+    assert not log.objections(reason="A new reason.").history
+
+
+def test_a_used_reason_does_not_bring_back_terms_that_were_rolled_back(log):
+    log.register(held_to=WIDER)
+    log.register(OTHER, reason=REASON)
+    log.roll_back()
+
+    assert log.objections(deployment("third"), reason=REASON).weaker_terms
+    assert not log.objections(deployment("third"), reason="A new reason.").weaker_terms
+
+
 def test_a_used_reason_serves_to_repeat_the_registration_that_awaits_approval(log):
     log.register(held_to=WIDER)
     log.register(OTHER, reason=REASON, takes_alias=False)
@@ -374,6 +413,15 @@ def test_a_candidate_is_compared_with_each_other_holder_of_its_alias_that_may_st
     log.register(deployment("waiting"), changed(USUAL, needs_approval=True), takes_alias=False)
 
     assert log.earlier_holders() == [1, 5]
+
+
+def test_a_former_holder_is_compared_with_though_approvals_came_in_while_it_held_the_alias(log):
+    with_approval = changed(USUAL, needs_approval=True)
+    log.register()
+    log.events.append(Registered(run="1", **gate_fields(MODEL, with_approval)))
+    log.register(OTHER, with_approval)
+
+    assert log.earlier_holders(with_approval) == [1, 2]
 
 
 def test_a_candidate_is_compared_only_with_versions_that_had_its_judge(log):
