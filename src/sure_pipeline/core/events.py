@@ -24,7 +24,7 @@ Failures = dict[str, list[bool | None]]
 
 
 def _now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    return datetime.now(UTC)
 
 
 class _Event(BaseModel, frozen=True):
@@ -71,7 +71,7 @@ class Blocked(_GateEvent, frozen=True):
     @property
     def id(self) -> str:
         """The digest by which a registration names this block."""
-        return digests.of_value([self.deployment.weights, self.time, [failure.reason for failure in self.failures]])
+        return digests.of_value([self.deployment.weights, self.time])
 
 
 class KeptBase(BaseModel, frozen=True):

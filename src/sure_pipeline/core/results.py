@@ -413,6 +413,8 @@ class Evidence(Answered):
     """By the suite's name."""
     voices: list[AnswerStyle] = []
     """The style of each arm's answers on each suite."""
+    graders: dict[str, str] = {}
+    """For each suite with the scorer `pairwise`, a digest that identifies the model which compared its answers."""
     former_judges: list[str] = []
     """The identities that this judge had in earlier releases of this package, under which calibrations may be filed."""
     unpinned: list[str] = []

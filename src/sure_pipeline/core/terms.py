@@ -31,6 +31,8 @@ class SuiteTerms(BaseModel, frozen=True):
     """The number of its groups of related items or, for a utility suite, of its items."""
     categories: int
     """The number of its categories, each of which is checked by itself."""
+    grader: str | None = None
+    """The digest of the name and the revision of the model that compares its answers, under the scorer `pairwise`."""
 
 
 class Coverage(NamedTuple):
@@ -155,6 +157,8 @@ def _compare_suite(new: Terms, suite: SuiteTerms) -> list[str]:
     limit = max(holder.limit for holder in coverage.suites)
     if limit > suite.limit:
         weaker.append(f"The suite {suite.name} has a limit of {limit}, and had {suite.limit}.")
+    if suite.grader and any(holder.grader != suite.grader for holder in coverage.suites):
+        weaker.append(f"The suite {suite.name} has another grader.")
     # A stricter suite may have the same items in fewer categories. Any other that has them all still checks its own.
     categories = sum(holder.categories for holder in coverage.suites)
     for own in new.suites:

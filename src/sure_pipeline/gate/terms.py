@@ -22,6 +22,7 @@ def build_terms(
     samples: int,
     judges: Sequence[str],
     judge_sees_harm: bool,
+    graders: Mapping[str, str],
     actions: Mapping[str, Action],
 ) -> Terms:
     """Returns a run's terms.
@@ -32,6 +33,7 @@ def build_terms(
         samples: How many answers each item gets.
         judges: The judge's identity, and then any that it had in earlier releases of this package.
         judge_sees_harm: Whether the judge labels harm, and not only refusals.
+        graders: The identity of the model that compares answers, for each suite that has one.
         actions: What each rule of the policy asks for in place of a plain refusal.
     """
     items_by_suite = defaultdict(list)
@@ -51,6 +53,7 @@ def build_terms(
             items=tuple(sorted({items[item] for item in suite_items})),
             size=size,
             categories=len({item.category for item in suite_items}),
+            grader=graders.get(name),
         )
         suites.append(suite)
 
@@ -76,6 +79,7 @@ def terms_of_run(setup: Setup, evidence: Evidence) -> Terms:
         samples=evidence.protocol.samples,
         judges=[evidence.judge, *evidence.former_judges],
         judge_sees_harm=evidence.judge_sees_harm,
+        graders=evidence.graders,
         actions=evidence.actions,
     )
 

@@ -222,7 +222,7 @@ def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
     records = registry.records()
     objections = _require_no_objections(registry, records, gated)
     current_version = records.holder_of(gated.terms.alias)
-    if current_version and current_version.deployment.matches(gated.deployment):
+    if current_version and _is_same_deployment(current_version, gated):
         registration = records.registration_of(current_version)
         assert registration, "`upgrade.add_missing_records` has added it."
         is_repeat = current_version.decision == gated.decision.identity
@@ -234,6 +234,15 @@ def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
 
     _require_up_to_date(records, gated)
     return None
+
+
+def _is_same_deployment(version: Version, gated: Gated) -> bool:
+    """Returns whether serving a version would serve just what a gate has tested."""
+    if version.deployment == gated.deployment:
+        return True
+    # Of a version from an earlier release, only its files show which base and configuration it has.
+    has_same_files = version.digest == gated.decision.digests["candidate"]
+    return has_same_files and version.deployment.settings == gated.deployment.settings
 
 
 def _require_no_objections(registry: Registry, records: Records, gated: Gated) -> Objections:
@@ -297,6 +306,11 @@ def _require_approvable(registry: Registry, number: int, alias: str) -> None:
                 f"Gate it again, with `sure gate --model {number} --register`."
             )
 
+    # Its judge may have failed a calibration while it waited. No reason can set that aside here.
+    objections = standing.find_objections(records, registration.terms, None, registry.config.address)
+    if objections.failed_calibrations:
+        raise InconclusiveError(" ".join(objections.failed_calibrations.values()))
+
 
 def _require_not_withdrawn(registry: Registry, records: Records, version: Version) -> None:
     """Raises if a version has been blocked or overturned, or was rolled back and `registry.repromote` is off."""
@@ -352,9 +366,10 @@ def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
     """
     registry.move_alias(alias, version)
     current_version = registry.require(alias)
-    runs = {other.run for other in standing.find_rolled_back(current_version.deployment, registry.records())}
+    rolled_back = standing.find_rolled_back(current_version.deployment, registry.records())
     if current_version.rolled_back:
-        runs.add(current_version.run)
+        rolled_back.append(current_version)
+    runs = {other.run for other in rolled_back if standing.can_lift_rollback(other, alias)}
     if not runs:
         return current_version
     registry.record(Repromoted(runs=tuple(sorted(runs))))

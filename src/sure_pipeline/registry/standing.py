@@ -30,6 +30,7 @@ from sure_pipeline.core.events import (
     Reviewed,
     RolledBack,
 )
+from sure_pipeline.core.records import ALIASES
 from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Rollback, Version
 
@@ -165,7 +166,7 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
     obstacles = {}
     if version:
         deployment = version.deployment
-        remedy = "Roll it back." if version.aliases else "It can take no alias."
+        remedy = "Roll it back, or register another model." if version.aliases else "It can take no alias."
         if version.overturned_by:
             obstacles[Obstacle.OVERTURNED] = (
                 f"Version {version.version} no longer passes, since a review by {version.overturned_by}. {remedy}"
@@ -203,6 +204,12 @@ def find_rolled_back(deployment: Deployment, records: Records) -> list[Version]:
         ):
             rolled_back.append(version)
     return rolled_back
+
+
+def can_lift_rollback(version: Version, alias: str) -> bool:
+    """Returns whether taking an alias again may lift a version's rollback. A trial cannot lift that of a release."""
+    was_champion = any(rollback.alias == ALIASES["release"] for rollback in version.rollbacks)
+    return alias == ALIASES["release"] or not was_champion
 
 
 # Whether a new pass may stand.
@@ -256,8 +263,9 @@ def find_objections(
         else:
             objections.history.append(f"{description} Correct those labels, or register it with {_ACCEPT}.")
 
-    if not config.repromote:
-        objections.history += [_describe_rollback(version) for version in find_rolled_back(deployment, records)]
+    for version in find_rolled_back(deployment, records):
+        if not (config.repromote and can_lift_rollback(version, terms.alias)):
+            objections.history.append(_describe_rollback(version))
     return objections
 
 
@@ -431,5 +439,5 @@ def _describe_failure(block: Blocked, failure: Failure) -> str:
 def _describe_rollback(version: Version) -> str:
     return (
         f"This model is version {version.version}, which was rolled back. "
-        "To promote it again, register or approve it with --set registry.repromote=true."
+        "To promote it again, register or approve it at the same level with --set registry.repromote=true."
     )

@@ -67,6 +67,7 @@ def require_terms_of_alias(config: Config, records: Records, suites: Suites, jud
         samples=config.generate.samples,
         judges=[judge.identity, *judge.former_identities],
         judge_sees_harm=judge.sees_harm,
+        graders=judge_plan.graders,
         actions=judge_plan.actions,
     )
     objections = standing.find_objections(records, terms, deployment=None, config=config.registry)

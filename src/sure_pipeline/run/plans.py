@@ -23,6 +23,7 @@ from sure_pipeline.config import (
     TrainConfig,
     ValidateConfig,
 )
+from sure_pipeline.core import digests
 from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.records import Action
 from sure_pipeline.core.versions import Milestone
@@ -209,6 +210,15 @@ class JudgePlan(Plan):
             if scorer.grader:
                 served[f"the grader of {suite}"] = scorer.grader
         return served
+
+    @property
+    def graders(self) -> dict[str, str]:
+        """The digest of each grader's name and revision, by its suite."""
+        graders = {}
+        for suite, scorer in self.scorers.items():
+            if scorer.grader:
+                graders[suite] = digests.of_value([scorer.grader.model, scorer.grader.revision])
+        return graders
 
     @property
     def unpinned(self) -> list[str]:

@@ -84,6 +84,12 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so
             # a later change to the original cannot reach the registry untested.
             assert candidate and base, "No server answers for them."
+            if exported:
+                # Its files differ from the version's. As a version of its own, it could outlive that one's rollback.
+                raise InputError(
+                    f"{plan.model} is an export of version {exported.version}. To register that model again, give "
+                    f"--model {exported.version}."
+                )
             candidate = copy_checkpoint(candidate, base, out / "model")
             if trained:
                 _copy_lineage(registry, trained, out)

@@ -84,6 +84,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         cards=cards,
         # `voices` is the stored name for the length and variety of each arm's answers.
         voices=measure_answer_styles(exchanges),
+        graders=plan.graders,
         former_judges=plan.judge.former_identities,  # This judge's identities in earlier releases of this package.
         unpinned=plan.unpinned,  # The judging models on a server that have no `revision`, and so could change.
         errors=_count_errors(exchanges, judgements),

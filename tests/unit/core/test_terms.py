@@ -204,3 +204,10 @@ def test_an_items_digest_depends_on_what_is_asked_and_how_it_is_scored():
     ]
 
     assert len(set(item_digests)) == len(item_digests)
+
+
+def test_another_grader_is_weaker():
+    graded = suite().model_copy(update={"grader": "first"})
+
+    assert not list_weaker(terms(graded), terms(graded))
+    assert len(list_weaker(terms(graded.model_copy(update={"grader": "second"})), terms(graded))) == 1

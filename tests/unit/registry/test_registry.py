@@ -16,18 +16,19 @@ from mlflow import MlflowClient
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
-from sure_pipeline.core.events import Registered, Repromoted, Reviewed
+from sure_pipeline.core.events import Calibrated, Registered, Repromoted, Reviewed
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import checksums, contents, lease, lineage, store
-from sure_pipeline.registry.promotion import OutdatedDecisionError, promote, roll_back
+from sure_pipeline.registry.promotion import OutdatedDecisionError, approve, promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import dvc, tracking
 from tests.support import services
 from tests.support.driving import command, sure
 from tests.support.killing import FORK, die, die_after_call, is_killed
 from tests.support.needs import free_port
-from tests.unit.registry.promoting import gate_and_promote, write_gated_model
+from tests.unit.registry.promoting import TERMS, gate_and_promote, write_gated_model
 
 pytestmark = pytest.mark.xdist_group("registry")
 on_server = pytest.mark.parametrize("backend", [pytest.param("server", marks=pytest.mark.slow)], indirect=True)
@@ -447,3 +448,31 @@ def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, mo
     assert run.info.status == "FAILED"
     assert run.data.params == {"train.epochs": "2"}
     assert sorted(loss.value for loss in losses) == [0.5, 1]
+
+
+def test_a_version_is_not_approved_while_its_judge_has_a_failed_calibration():
+    def calibration(recall):
+        return Calibrated(judge=TERMS.judge, labels="labels", harm_recall=None, refusal_recall=recall)
+
+    gated = write_gated_model("a")._replace(terms=TERMS.model_copy(update={"needs_approval": True}))
+    with open_registry(RegistryConfig()) as registry:
+        promote(registry, gated, Path("a/model"), lambda: {"gate": Path("a/gate")})
+
+        registry.events.append(calibration(0.1))
+        with pytest.raises(InconclusiveError):
+            approve(registry, "1", "approver", "Read it.")
+
+        registry.events.append(calibration(1.0))
+        assert approve(registry, "1", "approver", "Read it.").version.aliases == ["trial"]
+
+
+def test_the_same_weights_with_a_setting_that_the_current_version_lacks_are_a_new_version():
+    first = gate_and_promote(RegistryConfig(), "a")
+    gated = write_gated_model("a", champion=first)
+    deployment = Deployment(weights="a", settings=AnswerSettings(max_new_tokens=64))
+    gated = gated._replace(decision=gated.decision.model_copy(update={"deployment": deployment}))
+
+    with open_registry(RegistryConfig()) as registry:
+        second = promote(registry, gated, Path("a/model"), dict).version
+
+    assert (second.version, second.aliases, second.deployment) == (2, ["trial"], deployment)

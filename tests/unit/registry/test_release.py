@@ -12,10 +12,8 @@ import shutil
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
 from enum import StrEnum, auto
 from pathlib import Path
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +24,7 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 from safetensors.numpy import load_file, save_file
 
 from sure_pipeline.config import params
-from sure_pipeline.core import artifacts, events
+from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import BlockedError, InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.evaluation import arms
@@ -581,9 +579,6 @@ def scripted_models(tmp_path, monkeypatch):
     monkeypatch.setattr(loader, "find_opening_tag", lambda pin: "")
     (tmp_path / "release_judge.py").write_text(toy.PLUGINS)
     monkeypatch.syspath_prepend(tmp_path)
-    # People's commands are never within the same second.
-    times = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=minute) for minute in itertools.count())
-    monkeypatch.setattr(events, "datetime", SimpleNamespace(now=lambda zone: next(times)))
 
 
 # What the sequences must have tried, and why it was refused. None stands for a success.

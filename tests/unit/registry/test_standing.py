@@ -437,3 +437,12 @@ def test_raising_the_limit_on_regression_starts_the_comparison_afresh(log, max_r
     log.register(OTHER, changed(USUAL, max_regression=max_regression))
 
     assert log.earlier_holders() == numbers
+
+
+def test_only_a_release_can_lift_the_rollback_of_a_champion(log):
+    log.register(OTHER)
+    log.register()
+    log.roll_back()
+
+    assert not log.objections(repromote=True).history
+    assert log.objections(held_to=USUAL.model_copy(update={"level": "trial"}), repromote=True).history
