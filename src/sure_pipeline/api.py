@@ -139,6 +139,7 @@ def gate(
         overrides: Settings that replace those in `params.yaml`.
         workspace: The folder to work in.
     """
+    from sure_pipeline.models import cache_locks
     from sure_pipeline.run.gate_checkpoint import gate_checkpoint, register_gated
     from sure_pipeline.run.plans import SelectPlan
 
@@ -150,7 +151,7 @@ def gate(
         to_register=register,
     )
     folder = None if out is None else Path(out)
-    with _working_in(workspace):
+    with _working_in(workspace), cache_locks.in_use(*cache_locks.FOLDERS):
         decision = gate_checkpoint(plan, folder)
         if register and decision.verdict == "pass":
             try:

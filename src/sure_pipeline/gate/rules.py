@@ -207,7 +207,9 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     decision = decide(answers, setup, evidence)
     before_review = None
     if decision.changes:
-        before_review = decide(answers, replace(setup, marks={}), evidence)
+        # The objections go too, since a block or an overturned pass among them may have come from those same labels.
+        history_before = setup.history.model_copy(update={"objections": []})
+        before_review = decide(answers, replace(setup, marks={}, history=history_before), evidence)
 
     reviewed = _apply_reviews(answers, setup, evidence).judgements
     final_answers = []

@@ -36,7 +36,7 @@ class EventLog:
 
     def read(self) -> list[Event]:
         """Returns all the events, oldest first."""
-        events = []
+        events: list[Event] = []
         for tag, run in sorted(self._list_tags().items()):
             position, file_hash = tag.removeprefix(_TAG_PREFIX).split(".")
             self.require_length(len(events), at_least=int(position))  # That many were there when it was added.

@@ -395,7 +395,13 @@ def _find_standing_failures(records: Records, deployment: Deployment, terms: Ter
     for event in records.events:
         if isinstance(event, Registered) and event.run in runs and event.deployment.matches(deployment):
             set_aside.update(event.blocks_set_aside)
-    return [(block, failure) for block, failure in standing if block.id not in set_aside]
+
+    # A suite and its categories often fail together. The first of those stands for the others.
+    first_failures: dict[tuple[str, str, str], tuple[Blocked, Failure]] = {}
+    for block, failure in standing:
+        if block.id not in set_aside:
+            first_failures.setdefault((block.id, failure.suite.name, failure.limit), (block, failure))
+    return list(first_failures.values())
 
 
 def _limit(failure: Failure, terms: Terms) -> float:
