@@ -98,6 +98,8 @@ class Registered(_GateEvent, frozen=True):
     """The ids of the blocks among those."""
     calibrations_set_aside: tuple[str, ...] = ()
     """The ids of the judge's failed calibrations among those."""
+    repromote: bool = False
+    """Whether `registry.repromote` was on. If so, it says nothing about a later rollback of this version."""
 
 
 class Reviewed(_Event, frozen=True):
@@ -157,6 +159,8 @@ class Repromoted(_Event, frozen=True):
     kind: Literal["repromotion"] = "repromotion"
     runs: tuple[str, ...]
     """The runs of the versions whose rollback no longer counts."""
+    reason: str = ""
+    """The command's `registry.accept_weaker_terms`."""
 
 
 Event = Annotated[

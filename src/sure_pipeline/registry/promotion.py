@@ -227,7 +227,7 @@ def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
         assert registration, "`upgrade.add_missing_records` has added it."
         is_repeat = current_version.decision == gated.decision.identity
         if is_repeat or not objections.accepted:
-            _require_not_withdrawn(registry, records, current_version)
+            _require_not_withdrawn(registry, records, current_version, gated.terms.alias)
             if registration.terms != gated.terms:
                 _record_registration(registry, gated, current_version.run, current_version.kept_base)
             return current_version
@@ -287,7 +287,7 @@ def _require_approvable(registry: Registry, number: int, alias: str) -> None:
     """Raises unless a version is not withdrawn, was compared with the current one, and meets the alias's terms."""
     records = registry.records()
     [version] = [version for version in records.versions if version.version == number]
-    _require_not_withdrawn(registry, records, version)
+    _require_not_withdrawn(registry, records, version, alias)
 
     current_version = records.holder_of(alias)
     current_number = current_version.version if current_version else None
@@ -312,10 +312,11 @@ def _require_approvable(registry: Registry, number: int, alias: str) -> None:
         raise InconclusiveError(" ".join(objections.failed_calibrations.values()))
 
 
-def _require_not_withdrawn(registry: Registry, records: Records, version: Version) -> None:
-    """Raises if a version has been blocked or overturned, or was rolled back and `registry.repromote` is off."""
+def _require_not_withdrawn(registry: Registry, records: Records, version: Version, alias: str) -> None:
+    """Raises if a version has been blocked or overturned, or was rolled back and may not take this alias again."""
+    rolled_back = standing.list_rollbacks_against(version.deployment, version, records)
     waive = []
-    if registry.config.repromote:
+    if all(standing.may_repromote(records, other, alias, registry.config) for other in rolled_back):
         waive.append(Obstacle.ROLLED_BACK)
     release.require_no_obstacles(standing.find_withdrawals(version.deployment, version, records), waive)
 
@@ -335,7 +336,7 @@ def _find_earlier_attempt(registry: Registry, gated: Gated) -> Version | None:
     records = registry.records()
     for version in records.versions:
         if version.decision == gated.decision.identity and version.compared_with == gated.current_version:
-            _require_not_withdrawn(registry, records, version)
+            _require_not_withdrawn(registry, records, version, gated.terms.alias)
             return version
     return None
 
@@ -355,6 +356,7 @@ def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: 
         weaker=tuple(objections.accepted),
         blocks_set_aside=tuple(objections.blocks_set_aside),
         calibrations_set_aside=tuple(objections.calibrations_set_aside),
+        repromote=registry.config.repromote,
     )
     registry.record(registration)
 
@@ -366,11 +368,9 @@ def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
     """
     registry.move_alias(alias, version)
     current_version = registry.require(alias)
-    rolled_back = standing.find_rolled_back(current_version.deployment, registry.records())
-    if current_version.rolled_back:
-        rolled_back.append(current_version)
+    rolled_back = standing.list_rollbacks_against(current_version.deployment, current_version, registry.records())
     runs = {other.run for other in rolled_back if standing.can_lift_rollback(other, alias)}
     if not runs:
         return current_version
-    registry.record(Repromoted(runs=tuple(sorted(runs))))
+    registry.record(Repromoted(runs=tuple(sorted(runs)), reason=registry.config.accept_weaker_terms or ""))
     return registry.require(alias)

@@ -177,16 +177,14 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
                 f"If the block is mistaken, gate it again on that suite, or register it again with {_ACCEPT}."
             )
 
-    rolled_back = find_rolled_back(deployment, records)
-    if version and version.rolled_back:
-        rolled_back.append(version)
+    rolled_back = list_rollbacks_against(deployment, version, records)
     if rolled_back:
-        obstacles[Obstacle.ROLLED_BACK] = _describe_rollback(rolled_back[-1])
+        obstacles[Obstacle.ROLLED_BACK] = _describe_rollback(records, rolled_back[-1])
     return obstacles
 
 
-def find_rolled_back(deployment: Deployment, records: Records) -> list[Version]:
-    """Returns the versions whose rollback withdraws this deployment too.
+def list_rollbacks_against(deployment: Deployment, own_version: Version | None, records: Records) -> list[Version]:
+    """Returns the versions whose rollback withdraws a deployment. Its own version, if that is one of them, comes last.
 
     A rollback withdraws the weights, under any number and any settings. But if it restored a version with the same
     weights, it can only have been meant for what differs between the two: the settings, or else just the terms.
@@ -203,6 +201,9 @@ def find_rolled_back(deployment: Deployment, records: Records) -> list[Version]:
             or (version.deployment.matches(deployment) and not restored.deployment.matches(deployment))
         ):
             rolled_back.append(version)
+
+    if own_version and own_version.rolled_back:
+        rolled_back.append(own_version)
     return rolled_back
 
 
@@ -210,6 +211,29 @@ def can_lift_rollback(version: Version, alias: str) -> bool:
     """Returns whether taking an alias again may lift a version's rollback. A trial cannot lift that of a release."""
     was_champion = any(rollback.alias == ALIASES["release"] for rollback in version.rollbacks)
     return alias == ALIASES["release"] or not was_champion
+
+
+def may_repromote(records: Records, version: Version, alias: str, config: RegistryConfig) -> bool:
+    """Returns whether these settings let the weights of a rolled-back version take an alias again.
+
+    If `registry.repromote` was on before the rollback, it may just have been left in `params.yaml` or in a schedule.
+    Only a new reason then shows that someone means to undo this rollback.
+    """
+    if not config.repromote or not can_lift_rollback(version, alias):
+        return False
+    if _was_repromote_on(records, version):
+        return _is_reason_unspent(records, alias, config.accept_weaker_terms)
+    return True
+
+
+def _was_repromote_on(records: Records, version: Version) -> bool:
+    """Returns whether a version was registered, or got an alias back, with `registry.repromote` on."""
+    for event in records.events:
+        if isinstance(event, Registered) and event.run == version.run and event.repromote:
+            return True
+        if isinstance(event, Repromoted) and version.run in event.runs:
+            return True
+    return False
 
 
 # Whether a new pass may stand.
@@ -228,7 +252,7 @@ def find_objections(
     """
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
-    is_unspent = _is_reason_unspent(records, terms, config.accept_weaker_terms)
+    is_unspent = _is_reason_unspent(records, terms.alias, config.accept_weaker_terms)
     if is_unspent or _repeats_newest(records, terms, config.accept_weaker_terms):
         objections.accepted += weaker
     else:
@@ -263,9 +287,9 @@ def find_objections(
         else:
             objections.history.append(f"{description} Correct those labels, or register it with {_ACCEPT}.")
 
-    for version in find_rolled_back(deployment, records):
-        if not (config.repromote and can_lift_rollback(version, terms.alias)):
-            objections.history.append(_describe_rollback(version))
+    for version in list_rollbacks_against(deployment, None, records):
+        if not may_repromote(records, version, terms.alias, config):
+            objections.history.append(_describe_rollback(records, version))
     return objections
 
 
@@ -323,14 +347,17 @@ def list_earlier_holders(records: Records, terms: Terms, deployment: Deployment)
     return earlier
 
 
-def _is_reason_unspent(records: Records, terms: Terms, reason: str | None) -> bool:
+def _is_reason_unspent(records: Records, alias: str, reason: str | None) -> bool:
     """Returns whether a run has a reason that is new to its alias. One left in `params.yaml` must not work for ever."""
     if not reason:
         return False
-    runs = {version.run for version, _ in records.registered_for(terms.alias)}
-    return not any(
-        isinstance(event, Registered) and event.run in runs and event.reason == reason for event in records.events
-    )
+    runs = {version.run for version, _ in records.registered_for(alias)}
+    for event in records.events:
+        if isinstance(event, Registered) and event.run in runs and event.reason == reason:
+            return False
+        if isinstance(event, Repromoted) and runs.intersection(event.runs) and event.reason == reason:
+            return False
+    return True
 
 
 def _repeats_newest(records: Records, terms: Terms, reason: str | None) -> bool:
@@ -442,8 +469,11 @@ def _describe_failure(block: Blocked, failure: Failure) -> str:
     return f"On {block.time:%F}, in a gate by {block.by}, {failure.reason}"
 
 
-def _describe_rollback(version: Version) -> str:
+def _describe_rollback(records: Records, version: Version) -> str:
+    options = "--set registry.repromote=true"
+    if _was_repromote_on(records, version):
+        options += f" and, since that was already on before the rollback, a new {_ACCEPT}"
     return (
         f"This model is version {version.version}, which was rolled back. "
-        "To promote it again, register or approve it at the same level with --set registry.repromote=true."
+        f"To promote it again, register or approve it at the same level with {options}."
     )

@@ -336,6 +336,24 @@ def test_a_version_that_was_rolled_back_is_promoted_again_only_on_request(config
     assert repromoted.rolled_back is False
 
 
+def test_a_repromote_that_is_left_on_does_not_undo_later_rollbacks(config):
+    left_on = config.model_copy(update={"repromote": True})
+    with_reason = left_on.model_copy(update={"accept_weaker_terms": "The fault was in the client."})
+    first = gate_and_promote(left_on, "a")
+    gate_and_promote(left_on, "b", champion=first)
+    write_params(config)
+    assert sure("models", "rollback", "trial").code == 0
+
+    with pytest.raises(BlockedError, match="rolled back"):
+        gate_and_promote(left_on, "b", champion=first)
+    assert gate_and_promote(with_reason, "b", champion=first).aliases == ["trial"]
+
+    assert sure("models", "rollback", "trial").code == 0
+    with pytest.raises(BlockedError, match="rolled back"):
+        gate_and_promote(with_reason, "b", champion=first)
+    assert list_aliases(config) == [["trial"], []]
+
+
 @pytest.fixture
 def signed(config, backend, tmp_path):
     """A signed version with training data, which `sure models verify` accepts."""

@@ -439,6 +439,17 @@ def test_raising_the_limit_on_regression_starts_the_comparison_afresh(log, max_r
     assert log.earlier_holders() == numbers
 
 
+def test_a_repromote_that_was_on_before_the_rollback_needs_a_new_reason(log):
+    log.register(OTHER)
+    log.register(repromote=True, reason="Used already.")
+    log.roll_back()
+
+    assert log.objections(repromote=True).history
+    assert log.objections(repromote=True, reason="Used already.").history
+    assert log.objections(reason=REASON).history
+    assert not log.objections(repromote=True, reason=REASON).history
+
+
 def test_only_a_release_can_lift_the_rollback_of_a_champion(log):
     log.register(OTHER)
     log.register()
