@@ -125,3 +125,16 @@ def test_a_merged_export_of_rolled_back_weights_is_refused(workspace, tiny_pin):
     assert failed_checks(result.decision) == {CheckName.HISTORY}
     assert register("merged").code == 3
     assert holder("trial") == 1
+
+
+def test_an_export_is_gated_only_under_the_prompt_that_is_built_into_it(workspace, tiny_pin):
+    edit_params(generate={"max_new_tokens": 64, "system_prompt": load_policy("policy.yaml").prompt})
+    random_adapter(tiny_pin, "first", 1e-4)
+    assert register("first").code == 0
+    assert sure("models", "export", "1", "merged").code == 0
+    assert gate("merged").code == 0
+
+    result = sure("gate", "--model", "merged", "--set", f"generate.system_prompt={PROMPT}")
+
+    assert result.code == 2
+    assert "generate.system_prompt" in result.err

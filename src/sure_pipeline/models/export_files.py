@@ -99,6 +99,12 @@ def has_system_prompt(folder: Path) -> bool:
     return chat_templates.remove_system_prompt(template) != template
 
 
+def is_built_in_prompt(folder: Path, prompt: str) -> bool:
+    """Returns whether the chat template in an export's folder adds just this system prompt."""
+    template = artifacts.read_text(folder / _TEMPLATE)
+    return template == _with_system_prompt(chat_templates.remove_system_prompt(template), prompt, folder)
+
+
 def build(export: Path, settings: AnswerSettings) -> dict[str, bytes]:
     """Returns the contents of an export's rewritten files, by name."""
     originals = export / ORIGINALS_DIR
@@ -111,13 +117,18 @@ def build(export: Path, settings: AnswerSettings) -> dict[str, bytes]:
     json_files[_GENERATION_CONFIG] = build_generation_config(originals, export, settings)
     contents = {name: (json.dumps(value, indent=2) + "\n").encode() for name, value in json_files.items()}
 
-    template = _read_template(originals, export)
-    if settings.system_prompt:
-        tokens = _read_added_tokens(export)
-        tags = {token for token in tokens.ids if _LOOKS_LIKE_A_TAG.fullmatch(token)}
-        template = chat_templates.add_system_prompt(template, settings.system_prompt, tokens.special | tags)
+    template = _with_system_prompt(_read_template(originals, export), settings.system_prompt, export)
     contents[_TEMPLATE] = template.encode()
     return contents
+
+
+def _with_system_prompt(template: str, prompt: str | None, tokenizer: Path) -> str:
+    """Returns a template with a system prompt built in, if there is one. `tokenizer` is the tokenizer's folder."""
+    if not prompt:
+        return template
+    tokens = _read_added_tokens(tokenizer)
+    tags = {token for token in tokens.ids if _LOOKS_LIKE_A_TAG.fullmatch(token)}
+    return chat_templates.add_system_prompt(template, prompt, tokens.special | tags)
 
 
 def build_generation_config(originals: Path, tokenizer: Path, settings: AnswerSettings) -> dict[str, Any]:

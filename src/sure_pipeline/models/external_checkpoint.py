@@ -15,7 +15,6 @@ from typing import NamedTuple
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.progress import say
 from sure_pipeline.models import export_files, untrusted, unused_files
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
@@ -67,11 +66,6 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
     checked_folder = pin.folder()  # This checks the settings again, since more files may have been downloaded.
-    if export_files.has_system_prompt(checked_folder):
-        say(
-            f"  Warning: the system prompt in the chat template of {name} is left out. "
-            "To test the model under it, set generate.system_prompt to the same text."
-        )
     if (checked_folder / BASE_FILE).exists():
         return ExternalCheckpoint(Checkpoint(pin), read_base_pin(checked_folder))
     return ExternalCheckpoint(Checkpoint(pin), base=None)

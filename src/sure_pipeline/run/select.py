@@ -21,7 +21,7 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import Suites, read_suites
 from sure_pipeline.data.suites.storage import read_cards, read_items, write_suites
-from sure_pipeline.models import unused_files
+from sure_pipeline.models import export_files, unused_files
 from sure_pipeline.models.external_checkpoint import copy_checkpoint, pin_external
 from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_vision_model
 from sure_pipeline.registry import contents
@@ -73,6 +73,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
         exported = None
         if candidate:
             _check_candidate_files(candidate, base)
+            _require_built_in_prompt(candidate, config.generate.system_prompt.strip())
             versions = known_weights.find_versions(records, candidate)
             exported = known_weights.find_exported_version(records, candidate)
         trained = known_weights.find_trained_version(registry, versions)
@@ -229,6 +230,16 @@ def _check_candidate_files(candidate: Checkpoint, base: ModelPin | None) -> None
     if candidate.adapter:
         image_options = (base or candidate.base).processor
         unused_files.require_settings_of_base(candidate.adapter, candidate.base.folder(), image_options)
+
+
+def _require_built_in_prompt(candidate: Checkpoint, system_prompt: str) -> None:
+    """Raises if the candidate is an export that users will run under another system prompt than the gate would."""
+    folder = candidate.base.folder()
+    if export_files.has_system_prompt(folder) and not export_files.is_built_in_prompt(folder, system_prompt):
+        raise InputError(
+            f"The chat template in {folder} adds a system prompt, so that model must be tested under it. Set "
+            f"generate.system_prompt to the same text, which is in its file {export_files.DECISION_FILE}."
+        )
 
 
 def _copy_lineage(registry: Registry, trained: Version, out: Path) -> None:

@@ -102,7 +102,7 @@ def _raise_as_api_errors() -> Iterator[None]:
 class _MeteredAnswer:
     """Passes an answer's pieces on, and counts their tokens.
 
-    The model has already removed the model's reasoning, which arrives here as pieces with no text. Their tokens
+    The model's reasoning has already been removed, and arrives here as pieces with no text. Their tokens
     count too. There is always a last piece, and only that one has a `finish`.
     """
 
