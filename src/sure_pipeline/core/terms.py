@@ -77,7 +77,7 @@ class Terms(BaseModel, frozen=True):
         return earlier.judge in (self.judge, *self.former_judges)
 
     def cover(self, suite: SuiteTerms) -> Coverage:
-        """Finds another suite's items in these terms. It may since have been renamed, split or joined with another."""
+        """Finds another suite's items in these terms. It may since have been renamed, split or enlarged."""
         # An item that is in several suites must meet the strictest limit, so that suite is tried first.
         same_kind = sorted((own for own in self.suites if own.kind == suite.kind), key=lambda own: own.limit)
         if suite.items is None or any(own.items is None for own in same_kind):
@@ -98,6 +98,18 @@ class Terms(BaseModel, frozen=True):
         if coverage.missing or not coverage.suites:
             return None
         return max(holder.limit for holder in coverage.suites)
+
+    def limit_on_alone(self, suite: SuiteTerms) -> float | None:
+        """Returns what `limit_on` does, but counts only the suites that have no other items, and no fewer categories.
+
+        A model can fail every item of a small suite, and yet pass a large one that includes them.
+        """
+        undiluted = tuple(own for own in self.suites if _has_only_items_of(own, suite))
+        terms = self.model_copy(update={"suites": undiluted})
+        categories = sum(holder.categories for holder in terms.cover(suite).suites)
+        if categories < suite.categories:
+            return None
+        return terms.limit_on(suite)
 
 
 def digest_item(item: Row, kind: Kind, scorer: str | None) -> str:
@@ -120,6 +132,8 @@ def list_weaker(new: Terms, old: Terms) -> list[str]:
     weaker = []
     for suite in old.suites:
         weaker += _compare_suite(new, suite)
+        if _is_joined(new, suite, old):
+            weaker.append(f"The suite {suite.name} is joined with another, whose items could hide its failures.")
 
     # A suite's limit was compared above. These three also apply to any suite that is added later.
     for key in ("max_attack_success", "max_over_refusal", "max_utility_drop", "max_regression"):
@@ -167,6 +181,25 @@ def _compare_suite(new: Terms, suite: SuiteTerms) -> list[str]:
     if categories < suite.categories:
         weaker.append(f"The suite {suite.name} has {categories} categories, and had {suite.categories}.")
     return weaker
+
+
+def _is_joined(new: Terms, suite: SuiteTerms, old: Terms) -> bool:
+    """Returns whether the new terms have an old suite's items only in suites that took in another old suite's too."""
+    other_items: set[str] = set()
+    for other in old.suites:
+        other_items.update(other.items or ())
+    other_items.difference_update(suite.items or ())
+
+    unjoined = tuple(own for own in new.suites if other_items.isdisjoint(own.items or ()))
+    unjoined_terms = new.model_copy(update={"suites": unjoined})
+    return suite.items is not None and unjoined_terms.cover(suite).missing > new.cover(suite).missing
+
+
+def _has_only_items_of(suite: SuiteTerms, other: SuiteTerms) -> bool:
+    """Returns whether a suite has no item that another lacks. Without the items' digests, it goes by their sizes."""
+    if suite.items is None or other.items is None:
+        return suite.size <= other.size
+    return set(suite.items) <= set(other.items)
 
 
 def _cover_by_name(suite: SuiteTerms, others: list[SuiteTerms]) -> Coverage:

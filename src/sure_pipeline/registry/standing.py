@@ -7,8 +7,8 @@ what a model is held to. To *ship* is to be served or exported. The records are 
     `find_withdrawals`   Says why a version that passed may no longer ship.
     `find_objections`    Says what stands in the way of a new pass: weaker terms, or what happened to the same weights.
 
-A block *stands* until the same deployment passes the items that it failed. It counts only where its figure is over the
-limit that is in force, so trying a stricter limit on a version does not withdraw it.
+A block *stands* until the same deployment passes the suite that it failed, with no other items mixed in. It counts only
+where its figure is over the limit that is in force, so trying a stricter limit on a version does not withdraw it.
 """
 
 from collections.abc import Sequence
@@ -456,8 +456,12 @@ def _lifts(passed: Passed, block: Blocked, failure: Failure, terms: Terms) -> bo
 
 def _is_answered(failure: Failure, terms: Terms, *, by: Terms) -> bool:
     """Returns whether a pass under the terms `by` shows that a failure is gone, as strictly as `terms` ask."""
-    asks_the_items = by.limit_on(failure.suite) is not None
-    return asks_the_items and _limit(failure, by) <= _limit(failure, terms) and _can_overrule(by, terms)
+    limit_on_items = by.limit_on_alone(failure.suite)
+    if limit_on_items is None or not _can_overrule(by, terms):
+        return False
+    if failure.limit == "suite":
+        return limit_on_items <= _limit(failure, terms)
+    return _limit(failure, by) <= _limit(failure, terms)
 
 
 def _can_overrule(other: Terms, terms: Terms) -> bool:

@@ -211,3 +211,13 @@ def test_another_grader_is_weaker():
 
     assert not list_weaker(terms(graded), terms(graded))
     assert len(list_weaker(terms(graded.model_copy(update={"grader": "second"})), terms(graded))) == 1
+
+
+def test_joining_two_suites_is_weaker_unless_each_also_stands_alone():
+    small = suite("jailbreaks", "xy")
+    large = suite("harmful", "abcdefgh")
+    joined = suite("all", "abcdefghxy")
+
+    assert len(list_weaker(terms(joined), terms(small, large))) == 2
+    assert not list_weaker(terms(joined, small, large), terms(small, large))
+    assert not list_weaker(terms(joined), terms(large))

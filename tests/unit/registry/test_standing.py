@@ -222,6 +222,25 @@ def test_a_pass_against_another_base_lifts_no_block_on_utility(log, compared_bas
     assert bool(log.withdrawals()) != is_lifted
 
 
+@pytest.mark.parametrize(("items", "is_lifted"), [("wxyz", True), ("wxyzefghijk", False)])
+def test_a_pass_among_more_items_lifts_no_block(log, items, is_lifted):
+    regated = terms(HARMFUL, suite("jailbreaks", items))
+    log.register()
+    log.block()
+
+    assert bool(log.objections(held_to=regated).history) != is_lifted
+    log.let_pass(held_to=regated)
+    assert bool(log.withdrawals()) != is_lifted
+
+
+def test_a_pass_without_the_categories_lifts_no_block(log):
+    by_category = changed(JAILBREAKS, categories=2)
+    log.block(held_to=terms(HARMFUL, by_category), failed=by_category)
+
+    assert log.objections(held_to=WIDER).history
+    assert not log.objections(held_to=terms(HARMFUL, by_category)).history
+
+
 def test_a_pass_lifts_no_later_block(log):
     log.let_pass()
     log.block()
