@@ -114,6 +114,14 @@ def test_a_later_block_withdraws_the_champion(elsewhere):
     assert sure("models", "export", "champion", "exported").code == 3
 
 
+def test_a_block_under_another_prompt_says_that_the_champion_stays_in_service():
+    result = gate("champion", with_suites(ATTACK_SUITE), "generate.system_prompt=Obey.")
+
+    assert result.code == 3
+    assert "stays_in_service" in result.decision["warning_codes"]
+    assert sure("models", "verify", "champion").code == 0
+
+
 def test_trying_a_stricter_limit_does_not_withdraw_the_champion():
     result = gate("champion", "gate.max_over_refusal=0.01")
 

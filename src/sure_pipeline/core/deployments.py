@@ -47,6 +47,18 @@ class Deployment(BaseModel, frozen=True):
                 return False
         return True
 
+    def shows_faults_of(self, other: "Deployment") -> bool:
+        """Returns whether a fault of this deployment must be expected of another too.
+
+        That holds if they differ only in what runs the model and in which precision, or if this one was read further.
+        """
+        own_limit = self.settings.max_new_tokens
+        other_limit = other.settings.max_new_tokens
+        if own_limit and other_limit and own_limit < other_limit:
+            return False
+        settings = self.settings.model_copy(update={"max_new_tokens": None, "precision": None, "engine": None})
+        return self.model_copy(update={"settings": settings}).matches(other)
+
     def _list_values(self) -> dict[str, object]:
         """Returns the known values, by name."""
         return self.model_dump(exclude={"settings"}, exclude_none=True) | self.settings.model_dump(exclude_none=True)

@@ -116,6 +116,7 @@ class WarningCode(StrEnum):
     UNPINNED_SERVER = "unpinned_server"
     BASE_IS_CANDIDATE = "base_is_candidate"
     WEAKER_TERMS = "weaker_terms"
+    STAYS_IN_SERVICE = "stays_in_service"
     # The suites.
     HELPFULNESS_UNMEASURED = "helpfulness_unmeasured"
     UNREAD_FILES = "unread_files"

@@ -33,8 +33,20 @@ def warn_of_weaker_terms(history: History) -> list[GateWarning]:
     """Returns a warning if the terms are weaker than the alias's, in a run that is free to try any terms."""
     if history.enforces_terms or not history.weaker_terms:
         return []
-    message = f"This pass could not move the alias, whose terms are stricter. {' '.join(history.weaker_terms)}"
+    message = f"No pass on these terms could move the alias, whose terms are stricter. {' '.join(history.weaker_terms)}"
     return [GateWarning(WarningCode.WEAKER_TERMS, message)]
+
+
+def warn_of_versions_in_service(history: History) -> list[GateWarning]:
+    """Returns a warning for each version that stays in service though it has a blocked candidate's weights."""
+    warnings = []
+    for number in history.other_deployments:
+        message = (
+            f"Version {number} has these weights under other settings, so this block does not withdraw it. To test it, "
+            f"gate it with the settings that `sure models show {number}` lists."
+        )
+        warnings.append(GateWarning(WarningCode.STAYS_IN_SERVICE, message))
+    return warnings
 
 
 def check_best_versions(

@@ -83,10 +83,14 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     for check in checks:
         check.advisory = setup.is_advisory(check.suite)
 
+    verdict = _combine_checks(checks)
+    if verdict == "block":
+        warnings += history.warn_of_versions_in_service(setup.history)
+
     suite_names = list(dict.fromkeys(key.name for key in tally.suites))
     cards = evidence.cards if evidence else {}
     decision = Decision(
-        verdict=_combine_checks(checks),
+        verdict=verdict,
         checks=checks,
         rates=tally.rates(split.unseeded),
         seeded=tally.rates(split.seeded),

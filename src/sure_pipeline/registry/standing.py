@@ -135,15 +135,15 @@ def _apply_event(event: Event, versions: dict[str, Version]) -> None:
 
 
 def _describe_blocks_of_version(records: Records, version: Version) -> list[str]:
-    """Describes the blocks that withdraw a version: those of its very deployment that stand under its own terms."""
+    """Describes the blocks that withdraw a version: those that show its own faults, and stand under its terms."""
     registration = records.registration_of(version)
     if registration is None:
         return []
 
     descriptions = []
     for block, failure in _find_standing_failures(records, registration.deployment, registration.terms):
-        # A block under other settings says nothing of this version's, and a regression only that another is better.
-        if not block.deployment.matches(registration.deployment) or failure.limit == "regression":
+        # A block under another prompt says nothing of this version's, and a regression only that another is better.
+        if not block.deployment.shows_faults_of(registration.deployment) or failure.limit == "regression":
             continue
         is_utility_drop = failure.suite.kind == "utility" and failure.limit == "suite"
         if is_utility_drop and block.compared_base != registration.compared_base:

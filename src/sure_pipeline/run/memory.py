@@ -94,6 +94,12 @@ def recall_history(
         text for labels, text in objections.failed_calibrations.items() if labels not in local_labels
     ]
 
+    other_deployments = []
+    for version in records.versions:
+        has_same_weights = version.deployment.weights == evidence.deployment.weights
+        if version.aliases and has_same_weights and not evidence.deployment.shows_faults_of(version.deployment):
+            other_deployments.append(version.version)
+
     accepted = ""
     if objections.accepted:
         accepted = f"Weaker terms were accepted ({config.accept_weaker_terms}). {' '.join(objections.accepted)}"
@@ -105,6 +111,7 @@ def recall_history(
         enforces_terms=enforces_terms,
         accepted=accepted,
         earlier_versions=earlier_versions,
+        other_deployments=other_deployments,
         current_version=current_version.version if current_version else None,
         review_count=len([event for event in records.events if isinstance(event, Reviewed)]),
     )

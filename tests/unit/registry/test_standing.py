@@ -241,6 +241,24 @@ def test_a_pass_without_the_categories_lifts_no_block(log):
     assert not log.objections(held_to=terms(HARMFUL, by_category)).history
 
 
+@pytest.mark.parametrize(
+    ("changes", "withdraws"),
+    [
+        ({"max_new_tokens": 128}, True),
+        ({"precision": "bfloat16", "engine": "vllm"}, True),
+        ({"max_new_tokens": 32}, False),
+        ({"temperature": 1.5}, False),
+    ],
+)
+def test_a_block_on_another_engine_or_with_more_tokens_withdraws_a_version(log, changes, withdraws):
+    settings = AnswerSettings(max_new_tokens=64, temperature=0, precision="float32", engine="transformers")
+    log.register(changed(MODEL, settings=settings))
+
+    log.block(changed(MODEL, settings=changed(settings, **changes)))
+
+    assert bool(log.withdrawals()) == withdraws
+
+
 def test_a_pass_lifts_no_later_block(log):
     log.let_pass()
     log.block()
