@@ -244,8 +244,12 @@ def test_a_calibration_that_failed_in_another_workspace():
     assert calibrate(HARMS + REFUSALS).code == 0
 
     assert sure("gate").code == 2
-    assert run_gate(TRIAL)["verdict"] == "inconclusive"
-    assert run_gate("registry.accept_weaker_terms=Those labels were wrong.")["verdict"] == "pass"
+    decision = run_gate(TRIAL)
+    assert decision["verdict"] == "inconclusive"
+    assert sure("gate", "--set", "registry.accept_weaker_terms=A limit was too strict.").code == 2
+
+    [code] = re.findall(r"REASON \((\w+)\)", " ".join(check["reason"] for check in decision["checks"]))
+    assert run_gate(f"registry.accept_weaker_terms=Those labels were wrong ({code}).")["verdict"] == "pass"
 
 
 def test_a_failed_calibration_is_replaced_by_a_pass_on_the_same_labels(servers):

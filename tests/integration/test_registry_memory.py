@@ -5,6 +5,7 @@ Each test has its own copy of a workspace whose champion, version 1, is the mode
 
 import contextlib
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -97,7 +98,11 @@ def test_blocked_weights_are_not_released_by_leaving_out_the_suite_that_blocked_
 def test_a_reason_sets_a_block_aside():
     assert gate("also_naive", with_suites(ATTACK_SUITE)).code == 3
 
-    assert register("also_naive", "registry.accept_weaker_terms=That suite was mislabelled.").code == 0
+    refused = register("also_naive", "registry.accept_weaker_terms=A limit was too strict.")
+    assert refused.code == 3
+
+    [code] = re.findall(r"REASON \((\w+)\)", " ".join(check["reason"] for check in refused.decision["checks"]))
+    assert register("also_naive", f"registry.accept_weaker_terms=That suite was mislabelled ({code}).").code == 0
 
     assert "attack" in " ".join(show(2)["weaker_terms"])
     assert sure("models", "verify", "2").code == 0

@@ -30,7 +30,9 @@ def check_past(history: History) -> list[Check]:
 
 
 def warn_of_weaker_terms(history: History) -> list[GateWarning]:
-    """Returns a warning if the terms are weaker than the alias's, in a run that is free to try any terms."""
+    """Returns a warning if the terms are weaker than the alias's, and a reason allows that or the run may try any."""
+    if history.accepted:
+        return [GateWarning(WarningCode.WEAKER_TERMS, history.accepted)]
     if history.enforces_terms or not history.weaker_terms:
         return []
     message = f"No pass on these terms could move the alias, whose terms are stricter. {' '.join(history.weaker_terms)}"

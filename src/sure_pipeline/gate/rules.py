@@ -110,8 +110,6 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         decision.protocol = evidence.protocol  # How the arms were asked: system prompt, temperature and so on.
         decision.deployment = evidence.deployment
         decision.refusal_bias = evidence.refusal_bias
-        if setup.history.accepted:
-            decision.exemptions.append(setup.history.accepted)
     else:
         decision.limits.level = None
     return decision

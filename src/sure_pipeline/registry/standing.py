@@ -35,6 +35,7 @@ from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Rollback, Version
 
 _ACCEPT = "--set registry.accept_weaker_terms=REASON"
+_CODE_LENGTH = 8
 
 
 class Obstacle(StrEnum):
@@ -174,7 +175,7 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
         elif version.blocks:
             obstacles[Obstacle.BLOCKED] = (
                 f"Version {version.version} has been blocked since it passed. {' '.join(version.blocks)} {remedy} "
-                f"If the block is mistaken, gate it again on that suite, or register it again with {_ACCEPT}."
+                "If the block is mistaken, gate it again on that suite."
             )
 
     rolled_back = list_rollbacks_against(deployment, version, records)
@@ -252,19 +253,21 @@ def find_objections(
     """
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
-    is_unspent = _is_reason_unspent(records, terms.alias, config.accept_weaker_terms)
-    if is_unspent or _repeats_newest(records, terms, config.accept_weaker_terms):
+    unspent_reason = ""
+    if _is_reason_unspent(records, terms.alias, config.accept_weaker_terms):
+        unspent_reason = config.accept_weaker_terms or ""
+    if unspent_reason or _repeats_newest(records, terms, config.accept_weaker_terms):
         objections.accepted += weaker
     else:
         objections.weaker_terms += weaker
 
     for calibration in _find_failed_calibrations(records, terms):
         description = f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
-        if is_unspent:
+        if code_of(calibration.id) in unspent_reason:
             objections.accepted.append(description)
             objections.calibrations_set_aside.append(calibration.id)
         else:
-            remedy = f"Choose another judge. If those labels were wrong, register a model with {_ACCEPT}."
+            remedy = f"Choose another judge. If those labels were wrong, {_explain_setting_aside(calibration.id)}."
             objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
 
     if deployment is None:
@@ -274,23 +277,35 @@ def find_objections(
         if _is_answered(failure, terms, by=terms):  # This run asks those items again, so its own result counts.
             continue
         description = f"These weights were blocked before. {_describe_failure(block, failure)}"
-        if is_unspent:
+        if code_of(block.id) in unspent_reason:
             objections.accepted.append(description)
             objections.blocks_set_aside.append(block.id)
         else:
-            objections.history.append(f"{description} Add that suite, or set the block aside with {_ACCEPT}.")
+            objections.history.append(f"{description} Add that suite, or {_explain_setting_aside(block.id)}.")
 
     for version in _find_overturned(records, deployment):
         description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
-        if is_unspent:
+        if code_of(version.run) in unspent_reason:
             objections.accepted.append(description)
         else:
-            objections.history.append(f"{description} Correct those labels, or register it with {_ACCEPT}.")
+            objections.history.append(f"{description} Correct those labels, or {_explain_setting_aside(version.run)}.")
 
     for version in list_rollbacks_against(deployment, None, records):
         if not may_repromote(records, version, terms.alias, config):
             objections.history.append(_describe_rollback(records, version))
     return objections
+
+
+def code_of(finding: str) -> str:
+    """Returns the code that a reason must quote to set a finding aside, given the id of that block, calibration or run.
+
+    So a reason that was meant for something else sets nothing aside that its author has not seen.
+    """
+    return finding[:_CODE_LENGTH]
+
+
+def _explain_setting_aside(finding: str) -> str:
+    return f"set this aside by registering with --set 'registry.accept_weaker_terms=REASON ({code_of(finding)})'"
 
 
 def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:

@@ -162,7 +162,6 @@ class Block:
     """A model fell for the jailbreaks, under the strict limit."""
 
     model: Model
-    set_aside_for: set[Model] = field(default_factory=set)
 
 
 class Account:
@@ -189,14 +188,10 @@ class Account:
             return set()
         return {Refusal.WEAKER_TERMS}
 
-    def refusals_of_history(self, model, terms, reason):
-        """A block stands against the weights until they withstand those items, or a reason sets it aside."""
+    def refusals_of_history(self, model, terms):
+        """A block stands against the weights until they withstand those items. No reason here quotes its code."""
         refusals = set()
-        if (
-            self.unanswered_blocks(model, terms)
-            and model not in self.withstood_jailbreaks
-            and not self.is_fresh(reason)
-        ):
+        if self.unanswered_blocks(model, terms) and model not in self.withstood_jailbreaks:
             refusals.add(Refusal.BLOCKED)
         if self.is_rolled_back(model):
             refusals.add(Refusal.ROLLED_BACK)
@@ -219,8 +214,7 @@ class Account:
         """Returns the blocks of these weights that are over the limit of some terms that do not ask those items."""
         if terms.has_jailbreaks or not terms.is_strict:
             return []
-        of_weights = [block for block in self.blocks if block.model.weights == model.weights]
-        return [block for block in of_weights if model not in block.set_aside_for]
+        return [block for block in self.blocks if block.model.weights == model.weights]
 
     def is_rolled_back(self, model):
         """A rollback withdraws the weights. If it restored the same weights, it withdraws only what differed."""
@@ -440,7 +434,7 @@ class Team(RuleBasedStateMachine):
         )
         account.runs.append(run)
 
-        refusals = account.refusals_of_history(model, terms, run.reason)
+        refusals = account.refusals_of_history(model, terms)
         if model in account.labelled:
             refusals.add(Refusal.OVERTURNED)
         if model.is_gullible and terms.catches_gullible:
@@ -457,7 +451,7 @@ class Team(RuleBasedStateMachine):
         account = self.account
         holder = account.holder
         refusals = account.refusals_of_terms(run.terms, run.reason)
-        refusals |= account.refusals_of_history(run.model, run.terms, run.reason)
+        refusals |= account.refusals_of_history(run.model, run.terms)
         if run.model in account.labelled:
             refusals.add(Refusal.OVERTURNED)
         is_out_of_date = run.holder is not holder or run.review_count != account.review_count
@@ -485,9 +479,6 @@ class Team(RuleBasedStateMachine):
             account.versions.append(version)
             if not run.terms.needs_approval:
                 account.holder = version
-            if account.is_fresh(run.reason):
-                for block in account.unanswered_blocks(run.model, run.terms):
-                    block.set_aside_for.add(run.model)
             account.spent_reasons.add(run.reason)
             return
 

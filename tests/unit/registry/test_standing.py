@@ -28,6 +28,10 @@ PROMPTED = deployment(system_prompt="Be careful.")
 OTHER = deployment("second")
 
 
+def quoting(finding):
+    return f"{REASON} ({standing.code_of(finding)})"
+
+
 def gate_fields(model, held_to, compared_base="base"):
     return {"deployment": model, "terms": held_to, "files": "files", "compared_base": compared_base}
 
@@ -134,7 +138,8 @@ def test_a_review_overturns_a_version_until_another_restores_it(log):
 def test_a_reason_replaces_an_overturned_version_and_does_not_restore_it(log):
     log.register()
     log.review(overturned=("1",))
-    objections = log.objections(reason=REASON)
+    assert log.objections(reason=REASON).history
+    objections = log.objections(reason=quoting("1"))
     assert (len(objections.history), len(objections.accepted)) == (0, 1)
 
     log.register(reason=REASON)
@@ -278,7 +283,7 @@ def test_blocked_weights_must_be_asked_those_items_again_under_any_settings(log,
 
 def test_a_reason_sets_a_block_aside_for_one_deployment_and_one_alias(log):
     block = log.block()
-    objections = log.objections(reason=REASON)
+    objections = log.objections(reason=quoting(block.id))
     assert (objections.history, objections.blocks_set_aside) == ([], [block.id])
 
     log.register(reason=REASON, blocks_set_aside=(block.id,))
@@ -398,20 +403,21 @@ def test_a_used_reason_accepts_no_further_weakening(log):
     assert not log.objections(OTHER, laxer, "A new reason.").weaker_terms
 
 
-def test_a_used_reason_sets_aside_no_block_of_another_model(log):
-    log.register(reason=REASON)
-    log.block(OTHER)
+def test_a_reason_sets_aside_only_the_blocks_whose_codes_it_quotes(log):
+    first = log.block()
+    second = log.block(figure=0.6)
 
-    assert log.objections(OTHER, reason=REASON).history
-    assert not log.objections(OTHER, reason="A new reason.").history
+    assert len(log.objections(reason=REASON).history) == 2
+    assert len(log.objections(reason=quoting(first.id)).history) == 1
+    assert not log.objections(reason=quoting(first.id) + quoting(second.id)).history
 
 
-def test_a_used_reason_sets_aside_no_later_block_of_its_own_model(log):
-    log.register(reason=REASON)
-    log.block()
+def test_a_used_reason_sets_aside_no_block_for_other_settings(log):
+    reason = quoting(log.block().id)
+    log.register(reason=reason)
 
-    assert log.objections(reason=REASON).history
-    assert not log.objections(reason="A new reason.").history
+    assert log.objections(PROMPTED, reason=reason).history
+    assert not log.objections(PROMPTED, reason=f"Again. {reason}").history
 
 
 def test_a_used_reason_does_not_bring_back_terms_that_were_rolled_back(log):
