@@ -31,6 +31,7 @@ from sure_pipeline.models import export_files, model_digests
 from sure_pipeline.models.model_digests import CARD, CARRIED_BASE_DIR, RELEASE_DIR, own_file_hashes
 from sure_pipeline.models.pins import ADAPTER_FILE
 from sure_pipeline.registry import approvals, bases, checksums, contents, release
+from sure_pipeline.registry.standing import Records
 from sure_pipeline.registry.store import Registry, read_known_records
 
 _STORED_CARD = f"card/{CARD}"
@@ -86,7 +87,7 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 
     Args:
         config: Names the public key, and perhaps a registry. If that registry exists, the export is also refused when
-            its version has since been blocked, overturned by a review or rolled back.
+            its version has since been blocked, overturned by a review or rolled back. One on a server must list it.
         export: The export's folder.
     """
     release_folder = export / RELEASE_DIR
@@ -121,7 +122,9 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
         approval_folder=approval_folder,
     )
     # So far the files only match the checksums. This checks the checksums' signature, the decision and any approval.
-    checked = release.check(files, config, read_known_records(config))
+    records = read_known_records(config)
+    checked = release.check(files, config, records)
+    checked.findings.append(_require_listed(config, records, export))
 
     if export_files.is_rewritten(export):
         _require_unchanged(export, export_files.find_changed_file(export, _get_settings(checked)))
@@ -134,6 +137,20 @@ def verify(config: RegistryConfig, export: Path) -> release.Release:
 def digest_contents(export: Path) -> str:
     """Returns the digest by which a registry knows an export's version, as `Version.contents`."""
     return digests.of_value(checksums.read(export / RELEASE_DIR / contents.CHECKSUMS_FOLDER))
+
+
+def _require_listed(config: RegistryConfig, records: Records, export: Path) -> str:
+    """Says whether the registry knows an export. Raises if it is on a server and does not, as under a wrong name."""
+    contents_digest = digest_contents(export)
+    for version in records.versions:
+        if version.contents == contents_digest:
+            return f"It is version {version.version} of `{config.name}`, which has not been withdrawn."
+    if config.uri:
+        raise InputError(
+            f"{export} is not a version of `{config.name}` at {config.uri}, so a block or a rollback would go unseen. "
+            "Set registry.name and registry.uri as they were where it was exported."
+        )
+    return "No registry here lists it, so nothing shows whether it has since been blocked or rolled back."
 
 
 def _get_settings(checked: release.Release) -> AnswerSettings:
