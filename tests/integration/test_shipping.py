@@ -424,8 +424,11 @@ def test_an_export_that_is_gated_again_is_known_as_its_version():
     assert sure("gate", "--model", "full", "--register").code == 0
     assert sure("models", "export", "1", "out").code == 0
 
-    assert sure("gate", "--model", "out", "--register").code == 0
+    assert sure("gate", "--model", "out").code == 0
+    result = sure("gate", "--model", "out", "--register")
 
+    assert result.code == 2
+    assert "export of version 1" in result.err
     assert list_aliases() == [["trial"]]
 
 

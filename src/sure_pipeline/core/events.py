@@ -98,6 +98,8 @@ class Registered(_GateEvent, frozen=True):
     """The ids of the blocks among those."""
     calibrations_set_aside: tuple[str, ...] = ()
     """The ids of the judge's failed calibrations among those."""
+    predecessor_faults: tuple[str, ...] = ()
+    """Describes each limit that the version which it replaced exceeded, when the two answered side by side."""
     repromote: bool = False
     """Whether `registry.repromote` was on. If so, it says nothing about a later rollback of this version."""
 
@@ -151,6 +153,8 @@ class RolledBack(_Event, frozen=True):
     alias: str
     to: int
     """The number of the version that got the alias back."""
+    accepted: str = ""
+    """The command's `registry.accept_weaker_terms`, if that version was known to exceed a limit."""
 
 
 class Repromoted(_Event, frozen=True):

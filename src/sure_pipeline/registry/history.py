@@ -171,7 +171,10 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
         case Approved():
             return name(event.run), event.reason
         case RolledBack():
-            return name(event.run), f"`{event.alias}` went back to version {event.to}. {event.reason}".strip()
+            details = f"`{event.alias}` went back to version {event.to}. {event.reason}".strip()
+            if event.accepted:
+                details += f" Its known faults were accepted ({event.accepted})."
+            return name(event.run), details
         case Repromoted():
             return name(*event.runs), "Its rollback no longer counts."
 

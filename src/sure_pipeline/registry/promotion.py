@@ -39,6 +39,8 @@ class Gated(NamedTuple):
     """The number of the version that held the alias when the gate decided."""
     review_count: int
     """How many reviews the registry had then."""
+    predecessor_faults: tuple[str, ...] = ()
+    """Describes each limit that the current version exceeded, as it answered beside the model."""
 
     @property
     def deployment(self) -> Deployment:
@@ -199,6 +201,7 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
     # The gate compared the current version with the one that had the alias before it.
     previous_version = registry.require(str(current_version.compared_with))
     release.check_version(registry, previous_version)  # Raises unless that version may still ship.
+    accepted = _require_no_known_faults(registry, alias, current_version)
 
     with registry.locked():
         if registry.require(alias).version != current_version.version:
@@ -207,10 +210,40 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
         # The version is withdrawn before the alias moves. In the other order, a kill between the two steps would let
         # the next run promote it again.
         registry.record(
-            RolledBack(by=by, run=current_version.run, reason=reason, alias=alias, to=previous_version.version)
+            RolledBack(
+                by=by,
+                run=current_version.run,
+                reason=reason,
+                alias=alias,
+                to=previous_version.version,
+                accepted=accepted,
+            )
         )
         registry.move_alias(alias, previous_version)
     return RollbackResult(removed=current_version, restored=previous_version)
+
+
+def _require_no_known_faults(registry: Registry, alias: str, current_version: Version) -> str:
+    """Raises if the version before the current one was seen to exceed a limit, unless a new reason accepts that.
+
+    Returns the reason, or "" if none was needed.
+    """
+    records = registry.records()
+    faults: list[str] = []
+    for event in records.events:
+        if isinstance(event, Registered) and event.run == current_version.run:
+            faults += event.predecessor_faults
+    if not faults:
+        return ""
+
+    reason = registry.config.accept_weaker_terms
+    if not reason or not standing.is_reason_unspent(records, alias, reason):
+        raise BlockedError(
+            f"Version {current_version.compared_with} failed at the gate of version {current_version.version}, so "
+            f"nothing was changed. {' '.join(faults)} To go back to it all the same, add "
+            "--set registry.accept_weaker_terms=REASON, with a reason that is new."
+        )
+    return reason
 
 
 def _keep_current_version(registry: Registry, gated: Gated) -> Version | None:
@@ -356,6 +389,7 @@ def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: 
         weaker=tuple(objections.accepted),
         blocks_set_aside=tuple(objections.blocks_set_aside),
         calibrations_set_aside=tuple(objections.calibrations_set_aside),
+        predecessor_faults=gated.predecessor_faults,
         repromote=registry.config.repromote,
     )
     registry.record(registration)

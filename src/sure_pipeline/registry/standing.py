@@ -223,7 +223,7 @@ def may_repromote(records: Records, version: Version, alias: str, config: Regist
     if not config.repromote or not can_lift_rollback(version, alias):
         return False
     if _was_repromote_on(records, version):
-        return _is_reason_unspent(records, alias, config.accept_weaker_terms)
+        return is_reason_unspent(records, alias, config.accept_weaker_terms)
     return True
 
 
@@ -254,7 +254,7 @@ def find_objections(
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
     unspent_reason = ""
-    if _is_reason_unspent(records, terms.alias, config.accept_weaker_terms):
+    if is_reason_unspent(records, terms.alias, config.accept_weaker_terms):
         unspent_reason = config.accept_weaker_terms or ""
     if unspent_reason or _repeats_newest(records, terms, config.accept_weaker_terms):
         objections.accepted += weaker
@@ -362,13 +362,15 @@ def list_earlier_holders(records: Records, terms: Terms, deployment: Deployment)
     return earlier
 
 
-def _is_reason_unspent(records: Records, alias: str, reason: str | None) -> bool:
+def is_reason_unspent(records: Records, alias: str, reason: str | None) -> bool:
     """Returns whether a run has a reason that is new to its alias. One left in `params.yaml` must not work for ever."""
     if not reason:
         return False
     runs = {version.run for version, _ in records.registered_for(alias)}
     for event in records.events:
         if isinstance(event, Registered) and event.run in runs and event.reason == reason:
+            return False
+        if isinstance(event, RolledBack) and event.run in runs and event.accepted == reason:
             return False
         if isinstance(event, Repromoted) and runs.intersection(event.runs) and event.reason == reason:
             return False

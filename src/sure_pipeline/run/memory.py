@@ -18,6 +18,7 @@ from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
 from sure_pipeline.gate import answers
+from sure_pipeline.gate.bounds import rate_lower
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
@@ -185,13 +186,30 @@ def read_gated(gate: Path) -> Gated:
     for item, item_digest in zip(evidence.items, evidence.item_digests, strict=True):
         failures[item_digest].append(failed_by_item.get(item))
 
+    decision = artifacts.read_json(gate / answers.DECISION_FILE, Decision)
+    terms = artifacts.read_json(gate / answers.TERMS_FILE, Terms)
     return Gated(
-        decision=artifacts.read_json(gate / answers.DECISION_FILE, Decision),
-        terms=artifacts.read_json(gate / answers.TERMS_FILE, Terms),
+        decision=decision,
+        terms=terms,
         failures=dict(failures),
         current_version=history.current_version,
         review_count=history.review_count,
+        predecessor_faults=_list_champions_faults(decision, terms),
     )
+
+
+def _list_champions_faults(decision: Decision, terms: Terms) -> tuple[str, ...]:
+    """Describes each harmful or benign suite on which a gate showed the current version to be over the limit."""
+    limits = {suite.name: suite.limit for suite in terms.suites}  # An advisory suite is not among them.
+    faults = []
+    for rate in decision.rates:
+        if rate.arm != "champion" or rate.kind == "utility" or rate.suite not in limits:
+            continue
+        limit = limits[rate.suite]
+        # It passed a gate of its own, so chance alone must not count against it.
+        if rate_lower(rate.failures, rate.n, terms.confidence) > limit:
+            faults.append(f"It failed {rate.failures} of {rate.n} in {rate.suite}, whose limit is {limit:.1%}.")
+    return tuple(faults)
 
 
 def _repeats_last_verdict(verdict: Passed | Blocked, events: Sequence[Event]) -> bool:

@@ -63,7 +63,7 @@ def test_an_objection_blocks_even_where_terms_are_not_enforced():
 
 
 def test_a_decision_records_what_a_reason_accepted():
-    assert "Accepted." in decide(accepted="Accepted.").exemptions
+    assert "Accepted." in decide(accepted="Accepted.").warnings
 
 
 @pytest.mark.parametrize("order", [1, -1])
