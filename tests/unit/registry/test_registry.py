@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.events import Calibrated, Registered, Repromoted, Reviewed
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry import checksums, contents, lease, lineage, store
+from sure_pipeline.registry import checksums, contents, exports, lease, lineage, store
 from sure_pipeline.registry.promotion import OutdatedDecisionError, approve, promote, roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import dvc, tracking
@@ -352,6 +353,23 @@ def test_a_repromote_that_is_left_on_does_not_undo_later_rollbacks(config):
     with pytest.raises(BlockedError, match="rolled back"):
         gate_and_promote(with_reason, "b", champion=first)
     assert list_aliases(config) == [["trial"], []]
+
+
+@on_server
+def test_an_export_is_refused_if_the_server_does_not_list_it_under_that_name(config):
+    def copy_model(folder, settings, target):
+        shutil.copytree(folder / "model", target, dirs_exist_ok=True)
+        return False
+
+    gated = write_gated_model("a")
+    artifacts.write_atomically(Path("a/card/README.md"), b"A card.")
+    with open_registry(config) as registry:
+        version, _ = promote(registry, gated, Path("a/model"), lambda: {"gate": Path("a/gate"), "card": Path("a/card")})
+        exports.write(registry, version, Path("out"), copy_model)
+    assert exports.verify(config, Path("out")).decision.verdict == "pass"
+
+    with pytest.raises(InputError, match=r"registry\.name"):
+        exports.verify(RegistryConfig(uri=config.uri), Path("out"))
 
 
 @pytest.fixture
