@@ -4,7 +4,7 @@ The *judge* labels responses as refused or harmful, and a *calibration* measures
 *suite* is a list of test items. A *seed* is a test item that training rows were written to resemble (see `seeds.py`).
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import BaseModel
@@ -42,6 +42,8 @@ class History(BaseModel, frozen=True):
 
     objections: list[str] = []
     """Describes each block, overturned pass or rollback that stands against the candidate."""
+    overturned: dict[str, str] = {}
+    """Those of `objections` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: list[str] = []
     """Describes each calibration that the judge has failed, and that this workspace does not have."""
     weaker_terms: list[str] = []
@@ -56,6 +58,11 @@ class History(BaseModel, frozen=True):
     current_version: int | None = None
     """The version that held the alias. Registering refuses the decision if this or `review_count` has changed."""
     review_count: int = 0
+
+    def without_restored(self, still_overturned: Collection[str]) -> "History":
+        """Returns this history without its objections to the versions whose runs are no longer among the overturned."""
+        lifted = [text for run, text in self.overturned.items() if run not in still_overturned]
+        return self.model_copy(update={"objections": [text for text in self.objections if text not in lifted]})
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,8 @@ class Objections:
     """The ways in which the run's terms are weaker than its alias's."""
     history: list[str] = field(default_factory=list)
     """The blocks, overturned passes and rollbacks that stand against the model."""
+    overturned: dict[str, str] = field(default_factory=dict)
+    """Those of `history` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: dict[str, str] = field(default_factory=dict)
     """The measurements in which the run's judge missed too much, by the digest of their labels."""
     accepted: list[str] = field(default_factory=list)
@@ -288,7 +290,10 @@ def find_objections(
         if code_of(version.run) in unspent_reason:
             objections.accepted.append(description)
         else:
-            objections.history.append(f"{description} Correct those labels, or {_explain_setting_aside(version.run)}.")
+            objections.overturned[version.run] = (
+                f"{description} Correct those labels, or {_explain_setting_aside(version.run)}."
+            )
+            objections.history.append(objections.overturned[version.run])
 
     for version in list_rollbacks_against(deployment, None, records):
         if not may_repromote(records, version, terms.alias, config):

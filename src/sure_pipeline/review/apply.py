@@ -30,6 +30,7 @@ from sure_pipeline.gate import calibration, human_labels, review_log
 from sure_pipeline.gate.calibration import Probe
 from sure_pipeline.gate.review_log import Marks, Reviews
 from sure_pipeline.gate.sample_calibration import calibrate_on_samples
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.gate.terms import terms_of_decision
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
@@ -75,6 +76,8 @@ class _Redecided(NamedTuple):
     run: GatedRun
     before: Decision
     after: Decision
+    setup: Setup
+    """What `after` was decided under."""
 
 
 def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> AppliedReview:
@@ -99,17 +102,14 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
 
         # Work out which labels stand, before this review and after it.
         labels = sample.complete_labels(labels, run)  # Adds the responses' texts, and what the judge said of them.
-        old_reviews = shared_reviews.load_reviews(memory.prepare(registry).events)
+        records = memory.prepare(registry)
+        old_reviews = shared_reviews.load_reviews(records.events)
         now = datetime.now(UTC)
         events = review_log.new_events(labels, old_reviews.log, now)
         judged = [label.judged for label in labels if label.judged and label.judged not in old_reviews.judged]
         new_reviews = Reviews(old_reviews.log + events, old_reviews.judged + judged)
 
-        redecided = []
-        for affected_run in affected_runs:
-            before = affected_run.decide(affected_run.build_setup(old_reviews))
-            after = affected_run.decide(affected_run.build_setup(new_reviews))
-            redecided.append(_Redecided(affected_run, before, after))
+        redecided = _decide_again(affected_runs, records.versions, old_reviews, new_reviews)
 
         # The registry is updated before the review is stored. In the other order, a registry that is down would leave
         # the labels stored, and a version that they fail still recorded as passing.
@@ -121,7 +121,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
             overturned=tuple(version.run for version in overturned),
             restored=tuple(version.run for version in _find_restored(redecided)),
         )
-        _update_registry(registry, shared_review, redecided, new_reviews)
+        _update_registry(registry, shared_review, redecided)
 
         # Store the review in this workspace, with its texts and notes.
         [labelled] = [entry for entry in redecided if entry.run is run]
@@ -142,20 +142,41 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
             folder = _store_review(review, new_labels, events, labelled.before, labelled.after)
         _save_sample_calibration(run, new_reviews, labels)
 
-        for affected_run in affected_runs:
-            affected_run.rewrite_folder_unless_registered(affected_run.build_setup(new_reviews))
+        for entry in redecided:
+            entry.run.rewrite_folder_unless_registered(entry.setup)
 
     return AppliedReview(review, labelled.after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
 
 
-def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_Redecided], reviews: Reviews) -> None:
+def _decide_again(
+    affected_runs: Sequence[GatedRun], versions: Sequence[Version], old_reviews: Reviews, new_reviews: Reviews
+) -> list[_Redecided]:
+    """Decides on each run under the labels that stood before the review, and under those that stand after it."""
+    overturned_before = {version.run for version in versions if version.overturned_by}
+
+    def decide_all(overturned_after: set[str]) -> list[_Redecided]:
+        redecided = []
+        for run in affected_runs:
+            before = run.decide(run.build_setup(old_reviews, overturned_before))
+            setup = run.build_setup(new_reviews, overturned_after)
+            redecided.append(_Redecided(run, before, run.decide(setup), setup))
+        return redecided
+
+    redecided = decide_all(overturned_before)
+    restored = {version.run for version in _find_restored(redecided)}
+    if restored:  # A later run of the same model may have been blocked only because its version was overturned.
+        return decide_all(overturned_before - restored)
+    return redecided
+
+
+def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_Redecided]) -> None:
     """Adds a review to the registry's log, with the blocks and the passes that it causes.
 
     The blocks come first and the passes last, so a kill in between leaves no model fit to ship that should not be.
     """
 
     def record_verdict(entry: _Redecided) -> None:
-        terms = terms_of_decision(entry.after, entry.run.build_setup(reviews), entry.run.evidence)
+        terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
         memory.record_verdict(registry, entry.after, terms)
 
     with registry.locked():

@@ -80,8 +80,13 @@ class GatedRun:
         """Returns whether any of the run's models gave one of the responses with these keys."""
         return any(answer.key in keys for answer in self.answers)
 
-    def build_setup(self, reviews: Reviews) -> Setup:
-        """Returns a *set-up* to decide under: the run's own limits and history, with these reviews' labels."""
+    def build_setup(self, reviews: Reviews, overturned_runs: Collection[str]) -> Setup:
+        """Returns a *set-up* to decide under: the run's own limits and history, with these reviews' labels.
+
+        Args:
+            reviews: The labels to apply.
+            overturned_runs: The MLflow runs of the versions that are overturned under those labels.
+        """
         judge = self.evidence.judge
         setup = self.plan.setup(self.evidence.arms.get("candidate"), reviews)
 
@@ -92,7 +97,8 @@ class GatedRun:
             by_labels_name[stored.labels] = stored
         sample = calibrate_on_samples(judge, reviews.judged, setup.marks, sees_harm=self.evidence.judge_sees_harm)
         calibrations = replace_sample(list(by_labels_name.values()), sample)
-        return dataclasses.replace(setup, calibrations=calibrations, history=self.history)
+        history = self.history.without_restored(overturned_runs)
+        return dataclasses.replace(setup, calibrations=calibrations, history=history)
 
     def decide(self, setup: Setup) -> Decision:
         """Returns the decision on the run's answers under a set-up."""

@@ -82,7 +82,9 @@ def recall_history(
     terms = terms_of_run(setup, evidence)
     objections = standing.find_objections(records, terms, evidence.deployment, config)
     if merged_from:
-        objections.history += standing.find_objections(records, terms, merged_from, config).history
+        of_version = standing.find_objections(records, terms, merged_from, config)
+        objections.history += of_version.history
+        objections.overturned |= of_version.overturned
 
     earlier_versions = []
     for version, registration in standing.list_earlier_holders(records, terms, evidence.deployment):
@@ -107,6 +109,7 @@ def recall_history(
     current_version = records.holder_of(terms.alias)
     return History(
         objections=list(dict.fromkeys(objections.history)),
+        overturned=objections.overturned,
         failed_calibrations=failed_calibrations,
         weaker_terms=objections.weaker_terms,
         enforces_terms=enforces_terms,
