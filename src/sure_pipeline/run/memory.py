@@ -121,7 +121,7 @@ def recall_history(
     )
 
 
-def record_verdict(registry: Registry, decision: Decision, terms: Terms) -> None:
+def record_verdict(registry: Registry, decision: Decision, terms: Terms, evidence: Evidence) -> None:
     """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights."""
     assert decision.deployment, "Only a decision on a whole run is recorded."
     fields: dict[str, Any] = {
@@ -130,7 +130,9 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms) -> None
         "files": decision.digests["candidate"],
         "compared_base": decision.digests.get("base", ""),
     }
-    failures = _list_failures(decision, terms)
+    # A "harmful" suite that shares requests with a harmless one may be the wrong file, which any good model would fail.
+    mixed_up = {name for name, card in evidence.cards.items() if card.shared}
+    failures = [failure for failure in _list_failures(decision, terms) if failure.suite.name not in mixed_up]
     event: Passed | Blocked
     if decision.verdict == "pass":
         event = Passed(**fields)
