@@ -12,41 +12,19 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
-from sure_pipeline.core.events import Approved, Failures, KeptBase, Registered, Repromoted, Reviewed, RolledBack
-from sure_pipeline.core.results import Decision
-from sure_pipeline.core.terms import Terms, list_weaker
+from sure_pipeline.core.events import Approved, KeptBase, Registered, Repromoted, Reviewed, RolledBack
+from sure_pipeline.core.terms import list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, bases, checksums, contents, release, standing, upgrade
+from sure_pipeline.registry.gated import Gated
 from sure_pipeline.registry.standing import Objections, Obstacle, Records
 from sure_pipeline.registry.store import Registry
 
 
 class OutdatedDecisionError(SureError):
     """The registry has changed since the gate decided, so the gate must decide again."""
-
-
-class Gated(NamedTuple):
-    """A decision of the gate, with what it rests on."""
-
-    decision: Decision
-    terms: Terms
-    failures: Failures
-    """The model's outcome on each item, with which later models are compared."""
-    current_version: int | None
-    """The number of the version that held the alias when the gate decided."""
-    review_count: int
-    """How many reviews the registry had then."""
-    predecessor_faults: tuple[str, ...] = ()
-    """Describes each limit that the current version exceeded, as it answered beside the model."""
-
-    @property
-    def deployment(self) -> Deployment:
-        """What the gate tested."""
-        assert self.decision.deployment, "Only a decision on a whole run is registered."
-        return self.decision.deployment
 
 
 class Promotion(NamedTuple):

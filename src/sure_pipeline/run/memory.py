@@ -23,7 +23,7 @@ from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import standing, upgrade
-from sure_pipeline.registry.promotion import Gated
+from sure_pipeline.registry.gated import Gated
 from sure_pipeline.registry.standing import Records
 from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews

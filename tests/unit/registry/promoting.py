@@ -7,7 +7,8 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.terms import Terms
-from sure_pipeline.registry.promotion import Gated, promote
+from sure_pipeline.registry.gated import Gated
+from sure_pipeline.registry.promotion import promote
 from sure_pipeline.registry.store import open_registry
 
 LIMITS = dict(GateConfig(level="trial"))
