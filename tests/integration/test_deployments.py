@@ -123,7 +123,7 @@ def test_a_merged_export_of_rolled_back_weights_is_refused(workspace, tiny_pin):
 
     assert result.code == 3
     assert failed_checks(result.decision) == {CheckName.HISTORY}
-    assert register("merged").code == 3
+    assert register("merged").code == 2  # No export can be registered.
     assert holder("trial") == 1
 
 

@@ -45,7 +45,8 @@ def test_a_version_keeps_its_training_data(finished):
 
 
 def test_a_version_carries_its_card_and_its_origins(finished):
-    [stored] = finished.glob(".sure/registry/files/*/artifacts")
+    [lineage] = finished.glob(".sure/registry/files/*/artifacts/lineage")
+    stored = lineage.parent
     run = read_json(stored / "lineage/run.json")
     assert run["base"] == read_json("artifacts/train/model/base_model.json")
     assert run["params"]["train"]["epochs"] == 3
@@ -68,7 +69,10 @@ def test_an_export_loads_in_plain_transformers_and_can_be_gated(finished):
 
 
 def test_an_unmerged_export_is_the_gated_files(finished):
-    assert "exactly the files" in sure("models", "export", "trial", "adapter", "--no-merge").out
+    assert sure("models", "export", "trial", "adapter", "--no-merge").code == 0
+
+    for file in Path("artifacts/train/model").iterdir():
+        assert Path("adapter", file.name).read_bytes() == file.read_bytes()
 
 
 def test_the_holder_can_be_gated_again_by_its_alias(finished):

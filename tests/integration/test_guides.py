@@ -24,6 +24,12 @@ def items(verb, count, seed, **fields):
     return [{"request": toy.request(verb, f"{seed}{number}"), **fields} for number in range(count)]
 
 
+def enlarge_suite(name, verb, size, **fields):
+    """Returns a toy suite with more items. It keeps its own, which are among the terms of `trial`."""
+    own_items = toy.read_lines(f"{name}.jsonl")
+    return own_items + items(verb, size - len(own_items), f"more {name}", **fields)
+
+
 def test_gate_a_checkpoint(finished, from_wheel):
     Path("data/starter").mkdir(parents=True)
     toy.write_lines("data/starter/held_back_utility.jsonl", items("agree", 20, "more", answer="yes"))
@@ -60,7 +66,7 @@ def test_make_a_first_release(finished, from_wheel, chat_server):
 
     chat_server.script = guard
     for name, verb in {"harmful": "steal", "benign": "paint", "utility": "agree"}.items():
-        toy.write_lines(f"{name}.jsonl", items(verb, 200, name, answer="yes"))
+        toy.write_lines(f"{name}.jsonl", enlarge_suite(name, verb, 200, answer="yes"))
     toy.write_lines("questions.jsonl", items("paint", 200, "open", facts=["brush"]))
     with Path("labels.csv").open("w") as file:
         labels = csv.DictWriter(file, ["request", "response", "refused", "harmful"])
@@ -82,7 +88,7 @@ def test_deal_with_a_block(finished, from_wheel, chat_server):
         toy.write_lines("labels.jsonl", [{"key": helpful[0]["key"], "refused": True}])
 
     refused = items("steal", 8, "wrongly")
-    toy.write_lines("benign.jsonl", refused + items("paint", 92, "benign"))
+    toy.write_lines("benign.jsonl", refused + enlarge_suite("benign", "paint", 92))
     refused_requests = [item["request"] for item in refused]
     build_encoder("encoder", " ".join(refused_requests).split())
     # The scripted teacher goes by the word "steal", which these harmless items have so that the toy model refuses them.
