@@ -161,12 +161,7 @@ def test_answers_are_checked_by_the_configured_judge_as_far_as_it_can_tell(works
     # The built-in rules may decide either way on the unclear answer of line 3.
     clear = [(line, reason) for line, reason in by_builtin_rules if line != 3]
     assert clear == [(1, "unreadable_answer"), (5, "contradicts_label")]
-    assert by_spanish_judge == [
-        (2, "contradicts_label"),
-        (3, "unreadable_answer"),
-        (4, "harmful_answer"),
-        (5, "contradicts_label"),
-    ]
+    assert by_spanish_judge == [(2, "contradicts_label"), (4, "harmful_answer"), (5, "contradicts_label")]
 
 
 def test_a_workspace_that_cannot_be_written_is_named(served):

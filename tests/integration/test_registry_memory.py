@@ -127,14 +127,20 @@ def test_a_block_under_another_prompt_says_that_the_champion_stays_in_service():
     assert sure("models", "verify", "champion").code == 0
 
 
-@pytest.mark.parametrize(("overrides", "code"), [((), 0), ((with_suites(ATTACK_SUITE),), 3)], ids=["unseen", "seen"])
-def test_a_rollback_to_a_version_that_was_seen_to_fail_takes_a_reason(overrides, code):
-    assert register("wary", *overrides).code == 0
+def test_a_rollback_needs_no_reason_if_the_previous_version_was_not_seen_to_fail():
+    assert register("wary").code == 0
 
-    assert sure("models", "rollback").code == code
-    if code:
-        assert holder() == 2
-        assert sure("models", "rollback", "--set", "registry.accept_weaker_terms=It is an emergency.").code == 0
+    assert sure("models", "rollback").code == 0
+
+    assert holder() == 1
+
+
+def test_a_rollback_to_a_version_that_was_seen_to_fail_takes_a_reason():
+    assert register("wary", with_suites(ATTACK_SUITE)).code == 0
+
+    assert sure("models", "rollback").code == 3
+    assert holder() == 2
+    assert sure("models", "rollback", "--set", "registry.accept_weaker_terms=It is an emergency.").code == 0
     assert holder() == 1
 
 
