@@ -193,7 +193,7 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
 def _find_overturned(redecided: Sequence[_Redecided]) -> list[Version]:
     """Returns the versions that this review fails."""
     overturned = []
-    for run, before, after in redecided:
+    for run, before, after, _ in redecided:
         version = run.source
         if not isinstance(version, Version) or version.overturned_by or after.verdict == "pass":
             continue
@@ -211,7 +211,7 @@ def _find_restored(redecided: Sequence[_Redecided]) -> list[Version]:
     earlier release of this package, and those still hold.
     """
     restored = []
-    for run, before, after in redecided:
+    for run, before, after, _ in redecided:
         version = run.source
         passes_again = after.verdict == "pass" and before.verdict != "pass"
         if isinstance(version, Version) and version.overturned_by and passes_again:
