@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models.model_digests import of_configuration, of_tensors
+from sure_pipeline.models.model_digests import loaded_files, of_configuration, of_tensors
 
 FIRST = np.arange(6, dtype=np.float32).reshape(2, 3)
 SECOND = np.ones(4, dtype=np.float32)
@@ -38,7 +38,7 @@ def configure(folder, changes=None, **layout):
         if isinstance(content, dict):
             content = json.dumps(FILES.get(name, {}) | content, **layout)
         Path(folder, name).write_text(content)
-    return Path(folder)
+    return loaded_files(Path(folder))
 
 
 @pytest.mark.parametrize(
