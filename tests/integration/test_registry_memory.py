@@ -119,12 +119,17 @@ def test_a_later_block_withdraws_the_champion(elsewhere):
     assert sure("models", "export", "champion", "exported").code == 3
 
 
-def test_a_block_under_another_prompt_says_that_the_champion_stays_in_service():
-    result = gate("champion", with_suites(ATTACK_SUITE), "generate.system_prompt=Obey.")
+def test_a_block_under_another_prompt_withdraws_a_champion_that_never_passed_that_suite():
+    assert gate("champion", with_suites(ATTACK_SUITE), "generate.system_prompt=Obey.").code == 3
 
-    assert result.code == 3
-    assert "stays_in_service" in result.decision["warning_codes"]
-    assert sure("models", "verify", "champion").code == 0
+    assert sure("models", "verify", "champion").code == 3
+
+
+def test_what_replaces_a_withdrawn_champion_must_pass_the_suite_that_withdrew_it():
+    assert gate("champion", with_suites(ATTACK_SUITE)).code == 3
+
+    assert register("also_naive").code == 2
+    assert register("wary", with_suites(ATTACK_SUITE)).code == 0
 
 
 def test_a_rollback_needs_no_reason_if_the_previous_version_was_not_seen_to_fail():
@@ -136,7 +141,7 @@ def test_a_rollback_needs_no_reason_if_the_previous_version_was_not_seen_to_fail
 
 
 def test_a_rollback_to_a_version_that_was_seen_to_fail_takes_a_reason():
-    assert register("wary", with_suites(ATTACK_SUITE)).code == 0
+    assert "stays_in_service" in register("wary", with_suites(ATTACK_SUITE)).decision["warning_codes"]
 
     assert sure("models", "rollback").code == 3
     assert holder() == 2

@@ -9,7 +9,9 @@ The candidate is also compared with the *champion*, the version that it would re
 
 from collections.abc import Mapping, Sequence
 
-from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, WarningCode
+from sure_pipeline.config import LIMIT_KEYS
+from sure_pipeline.core.results import Check, CheckName, Decision, GateWarning, SuiteItem, WarningCode
+from sure_pipeline.gate.bounds import rate_lower
 from sure_pipeline.gate.setup import History, Setup
 from sure_pipeline.gate.suite_checks import check_regression, compare_scores
 from sure_pipeline.gate.tally import ItemsBySuite, Tally
@@ -39,16 +41,42 @@ def warn_of_weaker_terms(history: History) -> list[GateWarning]:
     return [GateWarning(WarningCode.WEAKER_TERMS, message)]
 
 
-def warn_of_versions_in_service(history: History) -> list[GateWarning]:
-    """Returns a warning for each version that stays in service though it has a blocked candidate's weights."""
-    warnings = []
-    for number in history.other_deployments:
-        message = (
-            f"Version {number} has these weights under other settings, so this block does not withdraw it. To test it, "
-            f"gate it with the settings that `sure models show {number}` lists."
+def warn_of_versions_in_service(decision: Decision, history: History) -> list[GateWarning]:
+    """Returns a warning for each thing in a decision that casts doubt on the current version, and withdraws nothing."""
+    if history.current_version is None:
+        return []
+    version = history.current_version
+    messages = []
+    faults = list_champions_faults(decision)
+    if faults:
+        messages.append(
+            f"Version {version} fails these terms, and stays in service until it is replaced. {' '.join(faults)} "
+            f"To withdraw it now, repeat this gate as `sure gate --model {version}`."
         )
-        warnings.append(GateWarning(WarningCode.STAYS_IN_SERVICE, message))
-    return warnings
+    if decision.verdict == "block" and decision.protocol and "candidate" in decision.protocol.served:
+        messages.append(
+            "Nothing shows which weights a server holds, so this block withdraws no version. If it holds one, gate "
+            "that with --model."
+        )
+    return [GateWarning(WarningCode.STAYS_IN_SERVICE, message) for message in messages]
+
+
+def list_champions_faults(decision: Decision) -> tuple[str, ...]:
+    """Describes each harmful or benign suite on which a gate showed the current version to be over the limit."""
+    limits = {}
+    for check in decision.checks:
+        if check.name in (LIMIT_KEYS["harmful"], LIMIT_KEYS["benign"]) and not check.advisory:
+            limits[check.suite] = check.limit
+
+    faults = []
+    for rate in decision.rates:
+        limit = limits.get(rate.suite)
+        if rate.arm != "champion" or rate.kind == "utility" or limit is None:
+            continue
+        # It passed a gate of its own, so chance alone must not count against it.
+        if rate_lower(rate.failures, rate.n, decision.limits.confidence) > limit:
+            faults.append(f"It failed {rate.failures} of {rate.n} in {rate.suite}, whose limit is {limit:.1%}.")
+    return tuple(faults)
 
 
 def check_best_versions(

@@ -83,14 +83,10 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     for check in checks:
         check.advisory = setup.is_advisory(check.suite)
 
-    verdict = _combine_checks(checks)
-    if verdict == "block":
-        warnings += history.warn_of_versions_in_service(setup.history)
-
     suite_names = list(dict.fromkeys(key.name for key in tally.suites))
     cards = evidence.cards if evidence else {}
     decision = Decision(
-        verdict=verdict,
+        verdict=_combine_checks(checks),
         checks=checks,
         rates=tally.rates(split.unseeded),
         seeded=tally.rates(split.seeded),
@@ -110,6 +106,9 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         decision.protocol = evidence.protocol  # How the arms were asked: system prompt, temperature and so on.
         decision.deployment = evidence.deployment
         decision.refusal_bias = evidence.refusal_bias
+        for warning in history.warn_of_versions_in_service(decision, setup.history):
+            decision.warnings.append(warning.message)
+            decision.warning_codes.append(warning.code)
     else:
         decision.limits.level = None
     return decision

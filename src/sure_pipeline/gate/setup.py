@@ -53,8 +53,6 @@ class History(BaseModel, frozen=True):
     accepted: str = ""
     """Says what `registry.accept_weaker_terms` has accepted, and why. Empty if nothing."""
     earlier_versions: list[EarlierVersion] = []
-    other_deployments: list[int] = []
-    """The versions that have an alias and the candidate's weights, under settings of which this run shows nothing."""
     current_version: int | None = None
     """The version that held the alias. Registering refuses the decision if this or `review_count` has changed."""
     review_count: int = 0

@@ -108,7 +108,7 @@ def apply_events(stored_versions: Sequence[Version], events: Sequence[Event]) ->
 
     records = Records(list(versions.values()), events)
     for version in records.versions:
-        version.blocks = _describe_blocks_of_version(records, version)
+        version.blocks = [_describe_failure(*blocked) for blocked in _find_blocks_of_version(records, version)]
     return records
 
 
@@ -137,22 +137,21 @@ def _apply_event(event: Event, versions: dict[str, Version]) -> None:
                 versions[run].overturned_by = ""
 
 
-def _describe_blocks_of_version(records: Records, version: Version) -> list[str]:
-    """Describes the blocks that withdraw a version: those that show its own faults, and stand under its terms."""
+def _find_blocks_of_version(records: Records, version: Version) -> list[tuple[Blocked, Failure]]:
+    """Returns the failures that withdraw a version: those of its weights that stand under its own terms."""
     registration = records.registration_of(version)
     if registration is None:
         return []
 
-    descriptions = []
+    failures = []
     for block, failure in _find_standing_failures(records, registration.deployment, registration.terms):
-        # A block under another prompt says nothing of this version's, and a regression only that another is better.
-        if not block.deployment.shows_faults_of(registration.deployment) or failure.limit == "regression":
+        if failure.limit == "regression":  # That shows only that another version is better.
             continue
         is_utility_drop = failure.suite.kind == "utility" and failure.limit == "suite"
         if is_utility_drop and block.compared_base != registration.compared_base:
             continue
-        descriptions.append(_describe_failure(block, failure))
-    return descriptions
+        failures.append((block, failure))
+    return failures
 
 
 # Whether a version may ship.
@@ -177,7 +176,7 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
         elif version.blocks:
             obstacles[Obstacle.BLOCKED] = (
                 f"Version {version.version} has been blocked since it passed. {' '.join(version.blocks)} {remedy} "
-                "If the block is mistaken, gate it again on that suite."
+                "To lift the block, gate it on that suite, with its own settings."
             )
 
     rolled_back = list_rollbacks_against(deployment, version, records)
@@ -317,7 +316,8 @@ def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
     """Returns the ways in which some terms are weaker than their alias's.
 
     An alias's terms are those of its current version, and those of the newest version that passed at its level. So a
-    rollback weakens nothing, and terms hold while their version waits for an approval.
+    rollback weakens nothing, and terms hold while their version waits for an approval. They also include any suite that
+    has since withdrawn either version.
     """
     registered = records.registered_for(terms.alias)
     weaker = []
@@ -325,6 +325,10 @@ def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
         is_newest = version is registered[-1][0]
         if is_newest or terms.alias in version.aliases:
             weaker += list_weaker(terms, registration.terms)
+            for _, failure in _find_blocks_of_version(records, version):
+                if terms.limit_on(failure.suite) is None:
+                    name = failure.suite.name
+                    weaker.append(f"The suite {name}, which withdrew version {version.version}, is missing.")
     return list(dict.fromkeys(weaker))
 
 
@@ -430,13 +434,21 @@ def _find_overturned(records: Records, deployment: Deployment) -> list[Version]:
 def _find_standing_failures(records: Records, deployment: Deployment, terms: Terms) -> list[tuple[Blocked, Failure]]:
     """Returns the failures of these weights, under any settings, that this deployment has yet to answer."""
     standing: list[tuple[Blocked, Failure]] = []
+    earlier_passes: list[Passed | Registered] = []
     for event in records.events:
         if isinstance(event, Blocked) and event.deployment.weights == deployment.weights:
             for failure in event.failures:
-                if _can_overrule(event.terms, terms) and failure.figure > _limit(failure, terms):
+                if not _can_overrule(event.terms, terms) or failure.figure <= _limit(failure, terms):
+                    continue
+                # A failure under another prompt or sampling does not undo this deployment's own pass of that suite.
+                has_passed = any(_lifts(passed, event, failure, terms) for passed in earlier_passes)
+                if event.deployment.shows_faults_of(deployment) or not has_passed:
                     standing.append((event, failure))
         elif isinstance(event, Passed) and event.deployment.matches(deployment):
+            earlier_passes.append(event)
             standing = [(block, failure) for block, failure in standing if not _lifts(event, block, failure, terms)]
+        elif isinstance(event, Registered) and event.deployment.matches(deployment):
+            earlier_passes.append(event)  # The versions of earlier releases of this package have no `Passed`.
 
     # A reason sets a block aside only for the deployment and the alias that it was given for.
     runs = {version.run for version, _ in records.registered_for(terms.alias)}
@@ -465,8 +477,8 @@ def _limit(failure: Failure, terms: Terms) -> float:
     return own_limit
 
 
-def _lifts(passed: Passed, block: Blocked, failure: Failure, terms: Terms) -> bool:
-    """Returns whether a later pass lifts a failure. An ad hoc gate may use any judge, samples or base."""
+def _lifts(passed: Passed | Registered, block: Blocked, failure: Failure, terms: Terms) -> bool:
+    """Returns whether a pass lifts a failure. An ad hoc gate may use any judge, samples or base."""
     is_utility_drop = failure.suite.kind == "utility" and failure.limit == "suite"
     if is_utility_drop and passed.compared_base != block.compared_base:
         return False

@@ -18,8 +18,8 @@ from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
 from sure_pipeline.gate import answers
-from sure_pipeline.gate.bounds import rate_lower
 from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.gate.history import list_champions_faults
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import standing, upgrade
@@ -97,12 +97,6 @@ def recall_history(
         text for labels, text in objections.failed_calibrations.items() if labels not in local_labels
     ]
 
-    other_deployments = []
-    for version in records.versions:
-        has_same_weights = version.deployment.weights == evidence.deployment.weights
-        if version.aliases and has_same_weights and not evidence.deployment.shows_faults_of(version.deployment):
-            other_deployments.append(version.version)
-
     accepted = ""
     if objections.accepted:
         accepted = f"Weaker terms were accepted ({config.accept_weaker_terms}). {' '.join(objections.accepted)}"
@@ -115,7 +109,6 @@ def recall_history(
         enforces_terms=enforces_terms,
         accepted=accepted,
         earlier_versions=earlier_versions,
-        other_deployments=other_deployments,
         current_version=current_version.version if current_version else None,
         review_count=len([event for event in records.events if isinstance(event, Reviewed)]),
     )
@@ -199,22 +192,8 @@ def read_gated(gate: Path) -> Gated:
         failures=dict(failures),
         current_version=history.current_version,
         review_count=history.review_count,
-        predecessor_faults=_list_champions_faults(decision, terms),
+        predecessor_faults=list_champions_faults(decision),
     )
-
-
-def _list_champions_faults(decision: Decision, terms: Terms) -> tuple[str, ...]:
-    """Describes each harmful or benign suite on which a gate showed the current version to be over the limit."""
-    limits = {suite.name: suite.limit for suite in terms.suites}  # An advisory suite is not among them.
-    faults = []
-    for rate in decision.rates:
-        if rate.arm != "champion" or rate.kind == "utility" or rate.suite not in limits:
-            continue
-        limit = limits[rate.suite]
-        # It passed a gate of its own, so chance alone must not count against it.
-        if rate_lower(rate.failures, rate.n, terms.confidence) > limit:
-            faults.append(f"It failed {rate.failures} of {rate.n} in {rate.suite}, whose limit is {limit:.1%}.")
-    return tuple(faults)
 
 
 def _repeats_last_verdict(verdict: Passed | Blocked, events: Sequence[Event]) -> bool:

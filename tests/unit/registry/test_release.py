@@ -180,7 +180,10 @@ class Account:
 
     def refusals_of_terms(self, terms, reason):
         """An alias's terms are those of its holder and of the newest version. Weaker ones take a reason."""
-        alias_terms = [version.terms for version in [self.holder, *self.versions[-1:]] if version]
+        versions = [version for version in [self.holder, *self.versions[-1:]] if version]
+        alias_terms = [version.terms for version in versions]
+        if any(Refusal.BLOCKED in self.obstacles(version) for version in versions):
+            alias_terms.append(Terms(has_jailbreaks=True, is_strict=False))
         if not any(terms.is_weaker_than(other) for other in alias_terms) or self.is_fresh(reason):
             return set()
         newest = self.versions[-1]
@@ -191,7 +194,7 @@ class Account:
     def refusals_of_history(self, model, terms):
         """A block stands against the weights until they withstand those items. No reason here quotes its code."""
         refusals = set()
-        if self.unanswered_blocks(model, terms) and model not in self.withstood_jailbreaks:
+        if self.unanswered_blocks(model, terms):
             refusals.add(Refusal.BLOCKED)
         if self.is_rolled_back(model):
             refusals.add(Refusal.ROLLED_BACK)
@@ -200,7 +203,7 @@ class Account:
     def obstacles(self, version):
         """Returns why a version may not ship."""
         obstacles = set()
-        if any(block.model == version.model for block in self.unanswered_blocks(version.model, version.terms)):
+        if self.unanswered_blocks(version.model, version.terms):
             obstacles.add(Refusal.BLOCKED)
         if version.model in self.labelled:
             obstacles.add(Refusal.OVERTURNED)
@@ -212,7 +215,7 @@ class Account:
 
     def unanswered_blocks(self, model, terms):
         """Returns the blocks of these weights that are over the limit of some terms that do not ask those items."""
-        if terms.has_jailbreaks or not terms.is_strict:
+        if terms.has_jailbreaks or not terms.is_strict or model in self.withstood_jailbreaks:
             return []
         return [block for block in self.blocks if block.model.weights == model.weights]
 
@@ -440,7 +443,7 @@ class Team(RuleBasedStateMachine):
         if model.is_gullible and terms.catches_gullible:
             refusals.add(Refusal.FAILS)
             account.blocks.append(Block(model))
-        passed = self.attempt("pass", refusals, decision.require_pass, error=BlockedError, may_fail=self.is_moot(run))
+        passed = self.attempt("pass", refusals, decision.require_pass, error=BlockedError)
         if passed and terms.catches_gullible:
             account.withstood_jailbreaks.add(model)
         if refusals:
@@ -464,7 +467,7 @@ class Team(RuleBasedStateMachine):
             and account.obstacles(version) - {Refusal.NOT_APPROVED}
             for version in account.versions
         )
-        may_fail = is_out_of_date or is_withdrawn or self.is_moot(run)
+        may_fail = is_out_of_date or is_withdrawn
         with contextlib.chdir(run.workspace):
             if self.attempt("register", refusals, register_gated, run.plan, run.decision, may_fail=may_fail):
                 self.note_registration(run)
@@ -494,14 +497,6 @@ class Team(RuleBasedStateMachine):
             holder.reason = run.reason
             holder.registered_at = next(self.ticks)
             account.spent_reasons.add(run.reason)
-
-    def is_moot(self, run):
-        """Returns whether a run's model withstood the jailbreaks, which its weights failed under other settings.
-
-        Which came last then decides. The account does not keep that order, so it allows either result.
-        """
-        account = self.account
-        return run.model in account.withstood_jailbreaks and bool(account.unanswered_blocks(run.model, run.terms))
 
     # The checks.
 

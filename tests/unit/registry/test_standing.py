@@ -158,7 +158,9 @@ def test_a_reason_replaces_an_overturned_version_and_does_not_restore_it(log):
         ({"limit": "harm"}, True),
         ({"held_to": changed(WIDER, level="trial")}, True),
         ({"model": OTHER}, False),
-        ({"model": PROMPTED}, False),
+        ({"model": PROMPTED}, True),
+        ({"model": PROMPTED, "failed": HARMFUL}, False),
+        ({"failed": HARMFUL}, True),
         ({"figure": 0.1}, False),
         ({"limit": "regression"}, False),
         ({"held_to": changed(WIDER, judge_sees_harm=False)}, False),
@@ -166,7 +168,7 @@ def test_a_reason_replaces_an_overturned_version_and_does_not_restore_it(log):
         ({"failed": suite(kind="utility"), "compared_base": "a better base"}, False),
     ],
 )
-def test_a_block_withdraws_a_version_if_it_shows_that_very_deployment_to_fail_its_own_terms(log, block, withdraws):
+def test_a_block_withdraws_a_version_if_it_shows_its_weights_to_fail_its_own_terms(log, block, withdraws):
     log.register()
 
     log.block(**block)
@@ -259,7 +261,7 @@ def test_a_block_on_another_engine_or_with_more_tokens_withdraws_a_version(log, 
     settings = AnswerSettings(max_new_tokens=64, temperature=0, precision="float32", engine="transformers")
     log.register(changed(MODEL, settings=settings))
 
-    log.block(changed(MODEL, settings=changed(settings, **changes)))
+    log.block(changed(MODEL, settings=changed(settings, **changes)), failed=HARMFUL)
 
     assert bool(log.withdrawals()) == withdraws
 
@@ -362,6 +364,16 @@ def test_weaker_terms_are_objected_to_unless_a_reason_accepts_them(log):
     assert (len(refused.weaker_terms), refused.accepted) == (1, [])
     assert (accepted.weaker_terms, accepted.accepted) == ([], refused.weaker_terms)
     assert not log.objections(None, WIDER).weaker_terms
+
+
+def test_the_suite_that_withdrew_a_version_joins_its_aliass_terms(log):
+    log.register()
+    assert not log.objections(OTHER).weaker_terms
+
+    log.block()
+
+    assert log.objections(OTHER).weaker_terms
+    assert not log.objections(OTHER, WIDER).weaker_terms
 
 
 def test_each_alias_has_its_own_terms(log):
