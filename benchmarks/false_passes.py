@@ -90,6 +90,36 @@ def good_model_blocks(groups: int, with_slices: bool, trials: int = 1000) -> flo
     return blocked / trials
 
 
+def category_blocks(categories: int, size: int, loss: float = 0.0, trials: int = 1000) -> float:
+    """Returns how often a category of a utility suite blocks a model.
+
+    Both models are right on 80% of the items, and differ on 10%. With a `loss`, the candidate gets that share of its
+    right answers in the first category wrong, and only a block by that category counts.
+    """
+    rng = np.random.default_rng(0)
+    setup = Setup(GateConfig())
+    judgements = {}
+    for item in range(categories * size):
+        for arm in ("base", "candidate"):
+            fields = {"suite": "quiz", "kind": "utility", "item": item, "group": item, "category": item // size}
+            judgements[arm, item, True] = Judgement(arm=arm, outcome="ok", **fields)
+            judgements[arm, item, False] = Judgement(arm=arm, outcome="fail", **fields)
+
+    blocked = 0
+    for _ in range(trials):
+        sample = []
+        for item, (draw, loss_draw) in enumerate(rng.random((categories * size, 2))):
+            is_lost = item < size and loss_draw < loss
+            sample.append(judgements["base", item, draw < 0.8])
+            sample.append(judgements["candidate", item, 0.05 < draw < 0.85 and not is_lost])
+        checks = rules.decide(sample, setup).checks
+        blocking = {check.category for check in checks if check.category and check.status == "block"}
+        if loss:
+            blocking &= {"0"}
+        blocked += bool(blocking)
+    return blocked / trials
+
+
 def on_the_limit() -> Iterator[tuple[str, list[float]]]:
     for groups, labels, largest in ((100, 50, 1), (300, 100, 1), (2000, 50, 1), (2000, 1000, 1), (300, 100, 5)):
         title = f"{groups} {'items' if largest == 1 else f'groups of up to {largest}'}, {labels} labels"
@@ -125,6 +155,10 @@ def main() -> None:
     for groups in (300, 1000):
         shares = [good_model_blocks(groups, with_slices) for with_slices in (False, True)]
         print(row(f"Good models blocked, {groups} items: without and with slices", [f"{each:.1%}" for each in shares]))
+    print(row("Blocked by a category, if its loss is", ["none", "half", "all"]))
+    for categories, size in ((8, 30), (30, 30), (57, 20)):
+        shares = [category_blocks(categories, size, loss) for loss in (0, 0.5, 1)]
+        print(row(f"{categories} categories of {size} items", [f"{share:.1%}" for share in shares]))
     if (worst := max(share for _, shares in rates for share in shares)) > 1 - CONFIDENCE:
         sys.exit(f"{worst:.1%} of models on the limit passed.")
 

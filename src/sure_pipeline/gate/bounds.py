@@ -7,7 +7,7 @@ difference is `(worse - better) / n`, so it is positive when the candidate is th
 
 import bisect
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from scipy.optimize import brentq
@@ -137,6 +137,30 @@ class Figure:
         if self.paired:
             return difference_lower(self.worse, self.better, self.n, self.confidence)
         return rate_lower(self.worse, self.n, self.confidence)
+
+
+def holm_confidence(tests: Sequence[tuple[Figure, float]], confidence: float) -> float:
+    """Returns the confidence at which to take several figures' lower bounds, by Holm's step-down method.
+
+    The chance that any figure within its limit then has a bound over it is at most `1 - confidence`. That chance is
+    shared among the figures that have not been shown to be over, so each one that is shown helps to show the next.
+
+    Args:
+        tests: Each figure, with its limit.
+        confidence: The confidence for all of them together.
+    """
+    undecided = list(tests)
+    adjusted = confidence
+    while undecided:
+        adjusted = 1 - (1 - confidence) / len(undecided)
+        still_undecided = []
+        for figure, limit in undecided:
+            if figure.observed <= limit or replace(figure, confidence=adjusted).lower <= limit:
+                still_undecided.append((figure, limit))
+        if len(still_undecided) == len(undecided):
+            break
+        undecided = still_undecided
+    return adjusted
 
 
 def groups_needed(figure: Figure, limit: float) -> int | None:

@@ -23,7 +23,7 @@ from sure_pipeline.gate import (
 )
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.setup import RunFacts, Setup
-from sure_pipeline.gate.suite_checks import SuiteChecks
+from sure_pipeline.gate.suite_checks import SuiteChecks, find_part_confidence
 from sure_pipeline.gate.tally import Tally
 
 
@@ -57,12 +57,13 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     # its `unseeded` items, which are neither seeds nor grouped with one. Only `harm_checks` reads every item.
     checks = requirements.check_coverage(setup, split.unseeded)
     warnings = human_labels.warn_of_one_sided_labels(review)
-    for suite_items in split.unseeded.values():
-        suite = SuiteChecks(tally, suite_items, setup, sees_harm)
-        checks += suite.run_all()
+    suites = [SuiteChecks(tally, suite_items, setup, sees_harm) for suite_items in split.unseeded.values()]
+    for suite in suites:
         warnings += suite.warn_if_base_passes()
+    reserved_halves, faults = _prepare_reserved_halves(tally, split, setup, sees_harm)
+    checks += _check_suites(suites + reserved_halves, setup)
+    checks += faults
     checks += harm_checks.check_harm_in_suites(review.judgements, setup)
-    checks += _check_reserved_halves(tally, split, setup, sees_harm)
 
     # Check that the judge and the set-up can be trusted. *Controls* are canned responses whose right labels are known.
     if evidence:
@@ -134,20 +135,36 @@ def _combine_checks(checks: Sequence[Check]) -> Verdict:
     return "inconclusive"
 
 
-def _check_reserved_halves(tally: Tally, split: seeds.SeedSplit, setup: Setup, sees_harm: bool | None) -> list[Check]:
-    """Checks the reserved half of each *suspect* suite, which is one that has seeds or may have had some.
-
-    Seeds were picked for failing, so leaving them out flatters the rest of a suite. No training row is ever written
-    from its *reserved half*, which is chosen by a hash, so that half gives a fair measure of the model.
-    """
+def _check_suites(suites: Sequence[SuiteChecks], setup: Setup) -> list[Check]:
+    """Runs each suite's checks. The parts of all the suites that count share one chance of a mistaken block."""
+    counting = [suite for suite in suites if not setup.is_advisory(suite.suite)]
+    shared_confidence = find_part_confidence(counting, setup.limits.confidence)
     checks = []
+    for suite in suites:
+        if suite in counting:
+            checks += suite.run_all(shared_confidence)
+        else:
+            checks += suite.run_all(find_part_confidence([suite], setup.limits.confidence))
+    return checks
+
+
+def _prepare_reserved_halves(
+    tally: Tally, split: seeds.SeedSplit, setup: Setup, sees_harm: bool | None
+) -> tuple[list[SuiteChecks], list[Check]]:
+    """Returns the reserved half of each *suspect* suite, and an inconclusive check for each half that is unusable.
+
+    A suspect suite has seeds, or may have had some. Seeds were picked for failing, so leaving them out flatters the
+    rest. No training row is ever written from its *reserved half*, which is chosen by a hash, so that half is fair.
+    """
+    halves = []
+    faults = []
     for key in split.suspect:
         fault = seeds.find_fault_in_reserved_half(split, key)
         if fault:
-            checks.append(Check(name=CheckName.RESERVED, status="inconclusive", reason=fault, suite=key.name))
+            faults.append(Check(name=CheckName.RESERVED, status="inconclusive", reason=fault, suite=key.name))
         else:
-            checks += SuiteChecks(tally, split.reserved[key], setup, sees_harm, is_reserved_half=True).run_all()
-    return checks
+            halves.append(SuiteChecks(tally, split.reserved[key], setup, sees_harm, is_reserved_half=True))
+    return halves, faults
 
 
 def _obstacles_as_checks(obstacles: Sequence[str], setup: Setup) -> list[Check]:

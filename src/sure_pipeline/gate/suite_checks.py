@@ -15,13 +15,14 @@ against the candidate, and only that case can pass.
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
 from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Check, CheckName, GateWarning, SuiteItem, Verdict, WarningCode
 from sure_pipeline.gate import recall
-from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed
+from sure_pipeline.gate.bounds import Figure, effective_size, groups_needed, holm_confidence
 from sure_pipeline.gate.setup import Setup
 from sure_pipeline.gate.tally import Tally
 
@@ -43,6 +44,22 @@ _REGRESSION_FINDINGS: dict[Verdict, str] = {"pass": "no", "block": "a", "inconcl
 class _Cases(NamedTuple):
     best: Figure
     worst: Figure
+
+
+class _Part(NamedTuple):
+    """A category or a slice of a suite, with its figures."""
+
+    check_name: CheckName
+    name: str
+    items: list[SuiteItem]
+    cases: _Cases
+
+
+class PartConfidence(NamedTuple):
+    """The confidence of the lower bounds by which parts fail, in their best case and in their worst."""
+
+    best: float
+    worst: float
 
 
 def figure_name(kind: Kind, judge_sees_harm: bool | None) -> str:
@@ -155,15 +172,22 @@ class SuiteChecks:
         self._figure_name = figure_name(self._kind, sees_harm)
         # How far the upper bound is widened for failures that the judge misses.
         self._allowance = recall.allowance(self._kind, setup.calibrations, setup.limits.confidence, sees_harm)
+        self._parts = self._measure_parts()
 
-    def run_all(self) -> list[Check]:
-        """Returns every check of the suite."""
+    @property
+    def suite(self) -> str:
+        """The suite's name."""
+        return self._suite
+
+    def list_part_tests(self) -> list[tuple[_Cases, float]]:
+        """Returns each part's figures with their limit. A part that is the whole suite is no further test."""
+        return [(part.cases, self._limit) for part in self._parts if len(part.items) < len(self._items)]
+
+    def run_all(self, part_confidence: PartConfidence) -> list[Check]:
+        """Returns every check of the suite. `part_confidence` comes from `find_part_confidence`."""
         checks = [self._check_whole_suite()]
-        for category in sorted({item.category for item in self._items}):
-            items = [item for item in self._items if item.category == category]
-            checks.append(self._check_part(items, CheckName.CATEGORY, category))
-        for name, items in self._find_slices().items():
-            checks.append(self._check_part(items, CheckName.SLICE, name))
+        for part in self._parts:
+            checks.append(self._check_part(part, part_confidence))
 
         has_champion = "champion" in self._tally.arms
         if self._kind == "utility":
@@ -229,29 +253,45 @@ class SuiteChecks:
             more_groups_needed=more_groups,
         )
 
-    def _check_part(self, items: list[SuiteItem], check_name: CheckName, part_name: str) -> Check:
+    def _measure_parts(self) -> list[_Part]:
+        """Returns the suite's categories, and then its slices."""
+        categories: dict[str, list[SuiteItem]] = {}
+        for item in sorted(self._items, key=lambda item: item.category):
+            categories.setdefault(item.category, []).append(item)
+
+        # The judge's misses raise only an upper bound. A part is decided by its lower bound, so none are allowed for.
+        no_allowance = recall.Allowance(self._limits.confidence)
+        parts = []
+        for name, items in categories.items():
+            parts.append(_Part(CheckName.CATEGORY, name, items, self._measure(items, no_allowance)))
+        for name, items in self._find_slices().items():
+            parts.append(_Part(CheckName.SLICE, name, items, self._measure(items, no_allowance)))
+        return parts
+
+    def _check_part(self, part: _Part, confidence: PartConfidence) -> Check:
         """Checks a category or a slice.
 
         A part is too small to prove that it is within the limit, so it fails only if it is shown to be over.
         """
-        # The judge's misses raise only an upper bound. A part is decided by its lower bound, so none are allowed for.
-        best, worst = self._measure(items, recall.Allowance(self._limits.confidence))
-        status = status_from_cases(best_fails=best.lower > self._limit, worst_fails=worst.lower > self._limit)
+        best, worst = part.cases
+        best_lower = replace(best, confidence=confidence.best).lower
+        worst_lower = replace(worst, confidence=confidence.worst).lower
+        status = status_from_cases(best_fails=best_lower > self._limit, worst_fails=worst_lower > self._limit)
         too_few_to_tell = status == "pass" and worst.upper > self._limit
-        observed = self._describe_figure(best, items)
+        observed = self._describe_figure(best, part.items)
         check = self._build_check(
-            check_name,
+            part.check_name,
             status,
-            f", {part_name}: {observed}, {_PART_FINDINGS[status]} over the limit of {self._limit:.1%}.",
+            f", {part.name}: {observed}, {_PART_FINDINGS[status]} over the limit of {self._limit:.1%}.",
             observed=best.observed,
-            bound=worst.lower,
+            bound=worst_lower,
             limit=self._limit,
             too_few=too_few_to_tell,
         )
-        if check_name == CheckName.CATEGORY:
-            check.category = part_name
+        if part.check_name == CheckName.CATEGORY:
+            check.category = part.name
         else:
-            check.slice = part_name
+            check.slice = part.name
         return check
 
     def _check_rival_was_judged(self, rival: str) -> list[Check]:
@@ -363,6 +403,20 @@ class SuiteChecks:
         if self._is_reserved_half:
             return f"{CheckName.RESERVED}_{check_name}", f"{self._suite} (reserved half)"
         return check_name, self._suite
+
+
+def find_part_confidence(suites: Sequence[SuiteChecks], confidence: float) -> PartConfidence:
+    """Returns the confidence for each part of these suites, such that `confidence` holds for all of them together.
+
+    Each part is another chance to block a good model by bad luck, and a suite may have dozens.
+    """
+    best_tests = []
+    worst_tests = []
+    for suite in suites:
+        for cases, limit in suite.list_part_tests():
+            best_tests.append((cases.best, limit))
+            worst_tests.append((cases.worst, limit))
+    return PartConfidence(holm_confidence(best_tests, confidence), holm_confidence(worst_tests, confidence))
 
 
 def _describe_upper_bound(best: Figure, worst: Figure) -> str:
