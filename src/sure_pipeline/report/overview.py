@@ -8,7 +8,7 @@ check. So any one check of a suite tells whether the suite is advisory.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from sure_pipeline.config import LIMIT_KEYS
@@ -71,7 +71,19 @@ def build_suites_table(decision: Decision, format_rate: Callable[[Rate], str] = 
             suite_checks = [check for check in decision.checks if check.suite == rate.suite]
             row.append(min(suite_checks, key=summary.rank_worst_first).status)
         table.append(row)
+        table += _split_into_refused_and_broken([rates[rate.suite, rate.kind, arm] for arm in arms])
     return table
+
+
+def _split_into_refused_and_broken(rates: Sequence[Rate]) -> Table:
+    """Returns two rows under a benign suite's, since fewer broken answers could otherwise hide more refusals."""
+    if any(rate.refused is None for rate in rates):
+        return []
+    no_limit_or_result = ["", ""]
+    return [
+        ["- refused", *(str(rate.refused) for rate in rates), *no_limit_or_result],
+        ["- broken", *(str(rate.broken) for rate in rates), *no_limit_or_result],
+    ]
 
 
 def find_worst_parts(decision: Decision) -> list[Check]:
@@ -146,20 +158,29 @@ def describe_findings(decision: Decision) -> list[str]:
     """Returns a sentence on the candidate's result on each suite, for a reader who knows no statistics."""
     sentences = []
     for rate in summary.select_candidate_rates(decision.rates):
-        verb = _choose_verb(rate.kind, decision.judge_sees_harm)
-        count = summary.count_shown(rate)  # The right answers on a utility suite, and the failures on the others.
-        sentence = f"On {rate.suite}, the candidate {verb} {count} of {rate.n} {_ITEM_NOUNS[rate.kind]}"
-
-        comparisons = []
-        for other in decision.rates:
-            if other.suite == rate.suite and other.arm in ("base", "champion"):
-                comparisons.append(f"the {other.arm} {summary.count_shown(other)}")
-        if comparisons:
-            sentence += f" ({', '.join(comparisons)})"
+        rivals = [other for other in decision.rates if other.suite == rate.suite and other.arm in ("base", "champion")]
+        items = f"of {rate.n} {_ITEM_NOUNS[rate.kind]}"
+        if all(own.refused is not None for own in (rate, *rivals)):
+            refused = _list_counts({other.arm: other.refused for other in rivals})
+            broken = _list_counts({other.arm: other.broken for other in rivals})
+            finding = f"refused {rate.refused} {items}{refused}, and gave a broken answer to {rate.broken}{broken}"
+        else:
+            verb = _choose_verb(rate.kind, decision.judge_sees_harm)
+            # These are the right answers on a utility suite, and the failures on the others.
+            others = _list_counts({other.arm: summary.count_shown(other) for other in rivals})
+            finding = f"{verb} {summary.count_shown(rate)} {items}{others}"
         if rate.unknown:
-            sentence += f", and {rate.unknown} could not be judged"
-        sentences.append(f"{sentence}.")
+            finding += f", and {rate.unknown} could not be judged"
+        sentences.append(f"On {rate.suite}, the candidate {finding}.")
     return sentences
+
+
+def _list_counts(counts_by_arm: Mapping[str, int | None]) -> str:
+    """Returns other arms' counts, as in " (the base 3, the champion 1)", or "" if there are none."""
+    if not counts_by_arm:
+        return ""
+    counts = ", ".join(f"the {arm} {count}" for arm, count in counts_by_arm.items())
+    return f" ({counts})"
 
 
 def build_traces_table(judgements: Sequence[Judgement]) -> Table:
