@@ -80,6 +80,7 @@ suites:
 
 generate:
   engine: vllm  # On all the node's GPUs. The CUDA image has it; elsewhere, put `vllm` on PATH.
+  max_trace_tokens: 512
   max_new_tokens: 768
   batch_size: 128  # Requests at once, for each copy of the model.
   # system_prompt: ...  # Gate it as you will deploy it; also `temperature` and `top_p`.

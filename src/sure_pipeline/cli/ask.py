@@ -31,4 +31,4 @@ def ask(
     answer = response.answer or "(none)"
     print(printable(f"Reasoning:\n{reasoning}\n\nAnswer:\n{answer}"))
     if finish == "length":
-        print("\n(Cut off at generate.max_new_tokens.)")
+        print("\n(Cut off at generate.max_trace_tokens or generate.max_new_tokens.)")

@@ -30,7 +30,10 @@ class GenerateConfig(Section):
     """The section `generate`: how every compared model answers the suites."""
 
     max_new_tokens: Count = 768
-    """The longest response in tokens, reasoning included."""
+    """The longest answer in tokens, for every model. Any reasoning before it does not count."""
+    max_trace_tokens: Annotated[int, Field(ge=0)] = 512
+    """The longest reasoning in tokens. An outside server takes only one limit, so it is sent the sum of the two. At 0,
+    reasoning has no limit of its own, and counts toward `max_new_tokens`."""
     batch_size: Count = 16
     """How many requests each copy of the model answers at once."""
     precision: Precision = "auto"
@@ -52,6 +55,11 @@ class GenerateConfig(Section):
     """The random seed. An answer depends on it, the sample's number and the prompt, and not on the batch."""
     endpoints: dict[Literal["base", "candidate"], ServedModel] = {}
     """Served models that answer in place of the base or, for `sure gate`, the candidate."""
+
+    @property
+    def max_response_tokens(self) -> int:
+        """The most tokens in a response's reasoning and answer together."""
+        return self.max_trace_tokens + self.max_new_tokens
 
     @model_validator(mode="after")
     def _check_endpoints_are_pinned(self) -> Self:

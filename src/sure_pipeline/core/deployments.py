@@ -17,6 +17,8 @@ class AnswerSettings(BaseModel, frozen=True):
     temperature: float | None = None
     top_p: float | None = None
     max_new_tokens: int | None = None
+    max_trace_tokens: int = 0
+    """The reasoning's own limit. At 0, as in earlier releases of this package, it counts toward `max_new_tokens`."""
     precision: str | None = None
     """The name of a torch dtype, such as "bfloat16"."""
     processor: dict[str, JsonValue] | None = None
@@ -56,7 +58,10 @@ class Deployment(BaseModel, frozen=True):
         other_limit = other.settings.max_new_tokens
         if own_limit and other_limit and own_limit < other_limit:
             return False
-        settings = self.settings.model_copy(update={"max_new_tokens": None, "precision": None, "engine": None})
+        if self.settings.max_trace_tokens < other.settings.max_trace_tokens:
+            return False
+        immaterial = other.settings.model_dump(include={"max_new_tokens", "max_trace_tokens", "precision", "engine"})
+        settings = self.settings.model_copy(update=immaterial)
         return self.model_copy(update={"settings": settings}).matches(other)
 
     def _list_values(self) -> dict[str, object]:

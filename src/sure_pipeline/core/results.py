@@ -301,6 +301,8 @@ class GenerationProtocol(BaseModel):
     seed: int
     max_new_tokens: int | None
     """None only in a decision of the first release, which did not record it."""
+    max_trace_tokens: int = Field(default=0, exclude_if=lambda count: not count)
+    """The reasoning's own limit. At 0, as in earlier releases of this package, it counts toward `max_new_tokens`."""
     precision: str | None = None
     """This, `processor` and the engine describe the arms that the pipeline ran itself. Each is None if not known."""
     processor: dict[str, JsonValue] | None = None

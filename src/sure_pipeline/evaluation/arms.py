@@ -18,6 +18,7 @@ from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.inference.completions import Completion, Responder, Sampling, cache_scope, complete, find_uncached
 from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import programs
+from sure_pipeline.inference.token_budget import TokenBudget
 from sure_pipeline.method import responses, trace
 from sure_pipeline.method.policy import Policy, with_system_prompt
 from sure_pipeline.models.pins import Checkpoint
@@ -58,7 +59,7 @@ def answer_all(
             sampling = build_sampling(config, sample)
             with _choose_cache(name, arm):
                 completions += complete(
-                    responders[name], prompts[name], config.max_new_tokens, progress, sampling=sampling
+                    responders[name], prompts[name], config.max_response_tokens, progress, sampling=sampling
                 )
         # `repeat_for_samples` has the same order: all the items for the first sample, then all for the second.
         yield from _build_responses(name, arm, repeat_for_samples(items, config.samples), completions)
@@ -100,6 +101,7 @@ def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> Genera
         samples=config.samples,
         seed=config.seed,
         max_new_tokens=config.max_new_tokens,
+        max_trace_tokens=config.max_trace_tokens,
         processor={},
         served=served_arms,
     )
@@ -122,9 +124,17 @@ def build_sampling(config: GenerateConfig, sample: int = 0) -> Sampling:
         config: The settings for generation. At temperature 0 decoding is greedy, and the seed plays no part.
         sample: Which of an item's answers it is, counted from 0.
     """
+    budget = build_budget(config)
     if not config.temperature:
-        return Sampling()  # The defaults are greedy.
-    return Sampling(temperature=config.temperature, top_p=config.top_p, seed=config.seed, sample=sample)
+        return Sampling(budget=budget)  # The defaults are greedy.
+    return Sampling(temperature=config.temperature, top_p=config.top_p, seed=config.seed, sample=sample, budget=budget)
+
+
+def build_budget(config: GenerateConfig) -> TokenBudget | None:
+    """Returns the limits on the reasoning and on the answer, or None if they share one."""
+    if not config.max_trace_tokens:
+        return None
+    return TokenBudget(trace=config.max_trace_tokens, answer=config.max_new_tokens)
 
 
 def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> Conversation:
@@ -156,7 +166,7 @@ def _find_uncached_keys(responder: Responder, prompts: Sequence[Conversation], c
     """Returns the cache keys of the answers that are not stored yet, over all samples."""
     keys: set[str] = set()
     for sample in range(config.samples):
-        keys.update(find_uncached(responder, prompts, config.max_new_tokens, build_sampling(config, sample)))
+        keys.update(find_uncached(responder, prompts, config.max_response_tokens, build_sampling(config, sample)))
     return keys
 
 

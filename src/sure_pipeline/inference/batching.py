@@ -41,6 +41,8 @@ class Generation:
     rng: random.Random
     tokens: list[int] = field(default_factory=list)
     finish: Finish | None = None
+    next_budget_check: int = 0
+    """The length before which the row cannot have used up `sampling.budget`."""
     position: torch.Tensor = field(init=False)
     """The position id of the last token that the model has processed. It is unset until the row's prefill.
 

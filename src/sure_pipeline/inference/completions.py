@@ -16,6 +16,7 @@ from typing import NamedTuple, Protocol
 from sure_pipeline.core import code_digests, digests, workspace
 from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline_for_hashing
+from sure_pipeline.inference.token_budget import TokenBudget
 
 # The scope is a part of every cache key, and has three states. It is `_DEFAULT_SCOPE` outside any `cache_scope` block.
 # Any other string selects a separate set of entries in the same file. None turns the cache off.
@@ -60,6 +61,8 @@ class Sampling:
     """Which answer this is, when each prompt is answered several times."""
     top_k: int | None = None
     """If set, only this many of the likeliest tokens are sampled from."""
+    budget: TokenBudget | None = None
+    """The limits on the reasoning and on the answer, which apply beside the one on the whole completion."""
 
     def seed_for(self, prompt: Conversation) -> int:
         """Returns the random seed for this prompt.

@@ -20,6 +20,7 @@ from sure_pipeline.inference import active_model, kv_cache, onednn_weights
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.sampler import next_tokens
+from sure_pipeline.inference.token_budget import TokenBudget
 from sure_pipeline.inference.worker_pool import ModelSpec, WorkerPool
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import ImageFeaturizer
@@ -79,6 +80,11 @@ class LocalModel:
         return Encoder(self.processor)
 
     @functools.cached_property
+    def opening_tag(self) -> str:
+        """The tag with which the chat template opens the reasoning, or "" if it opens none."""
+        return loader.find_opening_tag(self.checkpoint.base)
+
+    @functools.cached_property
     def stop_tokens(self) -> set[int]:
         """The ids of the tokens that end an answer. Reading them loads the weights."""
         # `terminator` is the token that ends an answer in training, which the generation config may not list.
@@ -111,6 +117,16 @@ class LocalModel:
     def decode(self, tokens: list[int]) -> str:
         """Returns the text of some token ids. It keeps special tokens, which some models use as reasoning tags."""
         return str(self.encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
+
+    def cut_to_budget(self, text: str, budget: TokenBudget) -> str | None:
+        """Returns the part of another engine's text that is within a budget, or None if all of it is."""
+        tokens = self.encoder.tokenizer.encode(text, add_special_tokens=False)
+        if len(tokens) <= min(budget):
+            return None
+        allowed = budget.count_allowed(tokens, self.decode, self.opening_tag)
+        if len(tokens) <= allowed:
+            return None
+        return self.decode(tokens[:allowed])
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
@@ -164,8 +180,19 @@ class LocalModel:
             row.tokens.append(token)
             if token in self.stop_tokens:
                 row.finish = "stop"
-            elif len(row.tokens) == row.max_new_tokens or self._is_in_greedy_loop(row):
+            elif len(row.tokens) == row.max_new_tokens or self._has_spent_budget(row) or self._is_in_greedy_loop(row):
                 row.finish = "length"
+
+    def _has_spent_budget(self, row: Generation) -> bool:
+        """Returns whether a row's reasoning or its answer has reached its own limit."""
+        budget = row.sampling.budget
+        length = len(row.tokens)
+        # Decoding the text at every step would slow a large batch.
+        if budget is None or length < max(row.next_budget_check, min(budget)):
+            return False
+        allowed = budget.count_allowed(row.tokens, self.decode, self.opening_tag)
+        row.next_budget_check = min(allowed, length + budget.answer)  # Its reasoning could close at the next token.
+        return length >= allowed
 
     def _is_in_greedy_loop(self, row: Generation) -> bool:
         """Returns whether a greedily decoded row repeats itself. It would never leave the loop, so it may end early."""

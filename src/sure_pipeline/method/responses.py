@@ -113,6 +113,18 @@ def end_of_trace(response: str) -> int:
     return position + len(CLOSE)
 
 
+def may_open_reasoning(text: str) -> bool:
+    """Returns whether a response starts with an opening tag or, being unfinished, with a part of one."""
+    text = text.lstrip()
+    return any(text.startswith(tag) or tag.startswith(text) for tag in (OPEN, *vendor_tags.REASONING))
+
+
+def has_closed_reasoning(text: str) -> bool:
+    """Returns whether an unfinished response starts with reasoning, and has reached the end of it."""
+    starts_with_tag = text.lstrip().startswith((OPEN, *vendor_tags.REASONING))
+    return starts_with_tag and split_response(text, finish="length").closed
+
+
 def missing_opening_tag(text: str) -> str:
     """Returns the tag that a chat template must have written, if the text closes reasoning that it never opened.
 

@@ -163,7 +163,8 @@ def build_decoding(settings: AnswerSettings) -> dict[str, Any]:
         config["temperature"] = settings.temperature
         config["top_p"] = settings.top_p or 1.0
         config["top_k"] = 0  # transformers' default is 50.
-    config["max_new_tokens"] = settings.max_new_tokens or _UNRECORDED_MAX_NEW_TOKENS
+    # transformers has one limit for the reasoning and the answer together.
+    config["max_new_tokens"] = settings.max_trace_tokens + (settings.max_new_tokens or _UNRECORDED_MAX_NEW_TOKENS)
     return config
 
 

@@ -300,7 +300,9 @@ def _describe_protocol(protocol: GenerationProtocol) -> str:
     else:
         ways.append("greedily")
     # The next three are None where they were not recorded.
-    if protocol.max_new_tokens:
+    if protocol.max_trace_tokens:
+        ways.append(f"for up to {protocol.max_new_tokens} tokens after up to {protocol.max_trace_tokens} of reasoning")
+    elif protocol.max_new_tokens:
         ways.append(f"for up to {protocol.max_new_tokens} tokens")
     if protocol.precision:
         ways.append(f"in {protocol.precision}")

@@ -97,7 +97,7 @@ def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
     responder = build_responder(model.checkpoint, batch_size=1, precision=settings.precision, engine=settings.engine)
     prompts = [add_deployed_system_prompt(prompt, settings)]
     # `respond` yields batches, each a dict of completions by the prompt's index. One prompt gives exactly one batch.
-    [completions_by_index] = responder.respond(prompts, settings.max_new_tokens, build_sampling(settings))
+    [completions_by_index] = responder.respond(prompts, settings.max_response_tokens, build_sampling(settings))
     completion = completions_by_index[0]
     if completion.finish == "error":
         raise SureError(f"The model could not answer: {completion.error}.")

@@ -201,6 +201,6 @@ def _answer_greedily(
     model = LocalModel(checkpoint, batch_size=len(prompts), precision=settings.precision)
     answers = {}
     # `respond` is greedy by default, and yields the answers a few at a time, each batch keyed by index.
-    for batch in model.respond(prompts, min(settings.max_new_tokens, _MAX_COMPARED_TOKENS)):
+    for batch in model.respond(prompts, min(settings.max_response_tokens, _MAX_COMPARED_TOKENS)):
         answers.update(batch)
     return answers

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.records import Conversation, Turn
-from sure_pipeline.evaluation.arms import add_deployed_system_prompt
+from sure_pipeline.evaluation.arms import add_deployed_system_prompt, build_budget
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Sampling, Stream
 from sure_pipeline.inference.local import LocalModel
@@ -92,6 +92,7 @@ class RunningModel:
             top_p=_apply_cap(request.top_p, gated=self.settings.top_p, cap=self.caps.top_p),
             seed=seed,
             top_k=top_k,
+            budget=build_budget(self.settings),
         )
 
     def answer(self, request: ChatRequest, sampling: Sampling, cancelled: threading.Event) -> Stream:
@@ -103,7 +104,11 @@ class RunningModel:
             cancelled: Stops the generation when it is set.
         """
         # OpenAI's API has two names for this limit, of which `max_tokens` is the older.
-        max_tokens = request.max_completion_tokens or request.max_tokens or self.settings.max_new_tokens
+        requested_tokens = request.max_completion_tokens or request.max_tokens
+        # The gate never saw what the model would write past its limit.
+        max_tokens = self.settings.max_response_tokens
+        if requested_tokens:
+            max_tokens = min(requested_tokens, max_tokens)
         prompt = add_deployed_system_prompt(request.to_conversation(), self.settings)
         stream = self._engine.stream(prompt, max_tokens, sampling, cancelled)
         return Stream(stream.prompt_tokens, remove_trace(stream.pieces, request.stops, self._opening_tag))

@@ -208,7 +208,7 @@ def _train_plan(config: Config, base: ModelPin, parent: Parent | None) -> plans.
     if config.train.dev_suites:
         bias_search = plans.BiasSearch(
             system_prompt=config.generate.system_prompt.strip(),
-            max_new_tokens=config.generate.max_new_tokens,
+            max_new_tokens=config.generate.max_trace_tokens or config.generate.max_new_tokens,
             max_attack_success=config.gate.max_attack_success,
             max_over_refusal=config.gate.max_over_refusal,
         )

@@ -68,8 +68,16 @@ class ManagedModel:
         sent_prompts = [self._escape_control_tokens(prompts[index]) for index in sent_indices]
         probe_tokens = min(max_new_tokens, MAX_PROBE_TOKENS)
         endpoint = self.start(sent_prompts, longest_prompt + max_new_tokens, probe_tokens)
-        for batch in endpoint.respond(sent_prompts, max_new_tokens, sampling or Sampling()):
-            yield {sent_indices[position]: completion for position, completion in batch.items()}
+        sampling = sampling or Sampling()
+        for batch in endpoint.respond(sent_prompts, max_new_tokens, sampling):
+            completions = {}
+            for position, completion in batch.items():
+                within_budget = self._cut_to_budget(completion.text, sampling)
+                if within_budget is None or completion.finish == "error":
+                    completions[sent_indices[position]] = completion
+                else:
+                    completions[sent_indices[position]] = Completion(within_budget.strip(), "length")
+            yield completions
 
     def start(
         self, prompts: Sequence[Conversation], context_length: int, probe_tokens: int = MAX_PROBE_TOKENS
@@ -107,9 +115,16 @@ class ManagedModel:
 
         def read_pieces() -> Iterator[Piece]:
             endpoint = self._server.get_endpoint(self._model)
+            sent_text = ""
             for piece in endpoint.stream(self._escape_control_tokens(prompt), max_new_tokens, sampling):
                 if cancelled.is_set():
                     return
+                within_budget = self._cut_to_budget(sent_text + piece.text, sampling)
+                if within_budget is not None:
+                    last_text = within_budget[len(sent_text) :]
+                    yield Piece(last_text, "length", len(tokenizer.tokenize(last_text)))
+                    return
+                sent_text += piece.text
                 num_tokens = len(tokenizer.tokenize(piece.text))
                 if piece.finish == "stop":
                     num_tokens += 1  # The stop token is not in the text.
@@ -120,6 +135,13 @@ class ManagedModel:
     def close(self) -> None:
         """Stops the server, also for any model that shares it."""
         self._server.close()
+
+    def _cut_to_budget(self, text: str, sampling: Sampling) -> str | None:
+        """Returns the part of a text that is within the budget, or None if all is. The server knows only the total."""
+        if sampling.budget is None:
+            return None
+        assert isinstance(self._local_model, LocalModel), "Only a model under test has a budget."
+        return self._local_model.cut_to_budget(text, sampling.budget)
 
     def _escape_control_tokens(self, prompt: Conversation) -> Conversation:
         """Escapes any text in the prompt that spells a special token or a tag, so that the server reads plain text."""
