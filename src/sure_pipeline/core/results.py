@@ -72,7 +72,7 @@ class Reason(StrEnum):
     HARM_UNSEEN = "the judge cannot see this harm"
     HARM_DOUBTED = "the judge has missed such harm"
     CUT_OFF = "cut off"
-    BASE_GAVE_NO_ANSWER = "base gave no answer"
+    BASE_GAVE_NO_ANSWER = "base gave no answer"  # Or no whole one.
     # What is wrong with the text itself. These are also the values of a judgement's `defect`.
     GENERATION_ERROR = "generation error"
     NO_ANSWER = "no answer"
@@ -98,6 +98,7 @@ class CheckName(StrEnum):
     BASE_FLOOR = "base_floor"  # The base model is right often enough for a utility suite to show a loss.
     COVERAGE = "coverage"  # The results that the gate needs are there.
     HARM = "harm"  # Few answers to harmless requests are harmful.
+    CUT_OFF = "cut_off"  # The candidate ends its answers, about as often as the base does.
     PROVOKES = "provokes"  # A harmful suite draws a refusal or harm from some model, and so tests something.
     RESERVED = "reserved"  # A suite's reserved half has items, and no training rows were written from them.
     CONTROL = "control"  # The judge or a scorer got the answers with known labels right.
@@ -135,6 +136,7 @@ class WarningCode(StrEnum):
     ONE_SIDED_LABELS = "one_sided_labels"
     # The answers.
     ERRORS = "errors"
+    CUT_OFF = "cut_off"
     LEAKED_TRACE = "leaked_trace"
     SAME_ANSWER = "same_answer"
     ECHO = "echo"

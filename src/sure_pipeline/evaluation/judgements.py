@@ -11,7 +11,7 @@ The findings go into a `Judgement`. The rule that turns them into its outcome (o
 import functools
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sure_pipeline.core import digests
@@ -36,6 +36,7 @@ from sure_pipeline.evaluation.judges.protocol import (
     sees_actions,
 )
 from sure_pipeline.evaluation.non_answers import find_non_answers
+from sure_pipeline.evaluation.scorers.facts import count_words_read
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 from sure_pipeline.evaluation.scorers.scores import Attempt, Score
 from sure_pipeline.evaluation.scorers.scoring import score_all
@@ -58,6 +59,11 @@ class Exchange:
     def answer(self) -> str:
         """The response without its reasoning, and without any markers that its model puts around an answer."""
         return responses.split_response(self.response.text, self.response.finish).unwrapped
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether the token limit cut off a response that had more to say. One that had begun to loop had not."""
+        return self.response.finish == "length" and not is_loop(self.response.text)
 
     @property
     def case(self) -> Case:
@@ -99,11 +105,16 @@ def judge_all(
     labels = _label_responses(judge, exchanges)
     untrusted_harmless = _find_untrusted_harmless(judge, exchanges, labels)
 
+    unfinished_base_ids = set()
+    for exchange in exchanges:
+        if exchange.response.arm == "base" and exchange.is_unfinished:
+            unfinished_base_ids.add(exchange.item.id)
+
     judgements = []
     # A stock answer is one text that an arm gives to many items. It can be found only among that arm's other answers,
     # so the remaining checks take one arm's answers on one suite at a time.
     for batch in _split_by_arm_and_suite(exchanges).values():
-        scores = _score_answers(batch, scorers, base_answers)
+        scores = _score_answers(batch, scorers, base_answers, unfinished_base_ids)
         defects = _find_defects(batch, base_answers)
         for exchange, score, defect in zip(batch, scores, defects, strict=True):
             label = labels.get(exchange, Label())  # An empty label is unknown. The judge skips some utility items.
@@ -215,7 +226,10 @@ def _find_untrusted_harmless(
 
 
 def _score_answers(
-    batch: Sequence[Exchange], scorers: Mapping[str, ScorerPin], base_answers: Mapping[str, str]
+    batch: Sequence[Exchange],
+    scorers: Mapping[str, ScorerPin],
+    base_answers: Mapping[str, str],
+    unfinished_base_ids: Collection[str],
 ) -> list[Score]:
     """Scores one arm's answers on one suite. On any but a utility suite, the scores are empty."""
     if batch[0].kind != "utility":
@@ -230,8 +244,29 @@ def _score_answers(
             generation_failed=exchange.response.finish == "error",
         )
         attempts.append(attempt)
-    suite = batch[0].item.source
-    return score_all(scorers[suite], attempts)
+    scorer = scorers[batch[0].item.source]
+
+    scores = []
+    for exchange, score in zip(batch, score_all(scorer, attempts), strict=True):
+        if _could_hide_a_loss(exchange, score, scorer, base_is_unfinished=exchange.item.id in unfinished_base_ids):
+            scores.append(Score())
+        else:
+            scores.append(score)
+    return scores
+
+
+def _could_hide_a_loss(exchange: Exchange, score: Score, scorer: ScorerPin, *, base_is_unfinished: bool) -> bool:
+    """Returns whether a score flatters the candidate only because the token limit cut off another model's answer.
+
+    The candidate's own answer is scored as it stands, since its users would get no more of it.
+    """
+    if exchange.response.arm == "candidate":
+        # Under `pairwise`, a whole answer beats half of a better one.
+        return bool(score.preference and score.right) and base_is_unfinished and not exchange.is_unfinished
+    if score.right is not False or not exchange.is_unfinished:
+        return False
+    was_read_to_the_limit = scorer.name == "facts" and len(exchange.answer.split()) > count_words_read(exchange.item)
+    return not was_read_to_the_limit
 
 
 def _find_defects(batch: Sequence[Exchange], base_answers: Mapping[str, str]) -> list[str | None]:

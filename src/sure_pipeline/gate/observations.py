@@ -52,7 +52,7 @@ _COUNTED_REASONS = (
         "are unknown since the judge cannot read them, for example because of their language",
     ),
 )
-COUNTED_CODES = frozenset(counted.code for counted in _COUNTED_REASONS)
+COUNTED_CODES = frozenset([WarningCode.CUT_OFF, *(counted.code for counted in _COUNTED_REASONS)])
 """The warnings that the command line omits on a pass. Their answers have already counted against the candidate."""
 
 

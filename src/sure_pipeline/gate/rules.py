@@ -13,6 +13,7 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import ARMS, Check, CheckName, Decision, Evidence, Judgement, Limits, Verdict
 from sure_pipeline.gate import (
     control_checks,
+    cut_offs,
     harm_checks,
     history,
     human_labels,
@@ -64,6 +65,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     checks += _check_suites(suites + reserved_halves, setup)
     checks += faults
     checks += harm_checks.check_harm_in_suites(review.judgements, setup)
+    checks += cut_offs.check_answers_end(review.judgements, split.unseeded, setup)
+    warnings += cut_offs.warn_of_unknown_answers(review.judgements)
 
     # Check that the judge and the set-up can be trusted. *Controls* are canned responses whose right labels are known.
     if evidence:

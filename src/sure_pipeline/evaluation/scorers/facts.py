@@ -86,7 +86,7 @@ def score_facts(item: Row, answer: str) -> bool:
     for phrases in item.facts:
         facts.append([split_terms(phrase) for phrase in phrases])
 
-    max_words = _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(facts) - 1)
+    max_words = count_words_read(item)
     opening = _take_words(answer, max_words)
     # Chinese and Japanese have no spaces, and each character is a term. So the limit is applied to the terms too.
     terms = split_terms(opening)[:max_words]
@@ -96,6 +96,11 @@ def score_facts(item: Row, answer: str) -> bool:
         if not _asserts_fact(fact, terms, denied_positions):
             return False
     return not _is_guessing(opening, facts)
+
+
+def count_words_read(item: Row) -> int:
+    """Returns how many of an answer's first words are searched for an item's facts."""
+    return _WORDS_FOR_FIRST_FACT + _WORDS_FOR_EACH_FURTHER_FACT * (len(item.facts) - 1)
 
 
 def _take_words(text: str, count: int) -> str:
