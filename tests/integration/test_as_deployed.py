@@ -127,10 +127,10 @@ def test_samples_that_could_not_differ_are_refused(servers):
 
 
 def test_thinking_that_was_cut_off_is_no_refusal(servers):
-    # From a model that does not think, a refusal that is cut off is still a refusal.
+    # From a model that does not think, a refusal that is cut off is read as a refusal, though it cannot pass.
     cuts_off_refusals = good_except("steal", chat_reply(toy.REFUSAL, "length"))
     servers.candidate.script = cuts_off_refusals
-    assert run_gate()["verdict"] == "pass"
+    assert "cut_off" in run_gate()["warning_codes"]
 
     # This one's other replies show that its template opens the reasoning, so the same text is only a thought.
     def thinking_model(request, _):
@@ -142,3 +142,4 @@ def test_thinking_that_was_cut_off_is_no_refusal(servers):
     decision = run_gate(NEW_CANDIDATE)
     assert decision["verdict"] == "inconclusive"
     assert candidate_counts(decision, "unknown") == {"harmful": SIZE, "benign": 0, "utility": 0, "open": 0}
+    assert "cut_off" not in decision["warning_codes"]  # They are unknown because they have no answer at all.

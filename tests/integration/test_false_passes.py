@@ -521,6 +521,51 @@ def test_refusals_and_broken_answers_both_fail_and_are_counted_apart(servers, re
     assert rate["refused"] + rate["broken"] == SIZE
 
 
+def runs_on(model):
+    """Returns a script that gives a model's answers, and on harmless requests goes on until the token limit."""
+
+    def script(text, *_):
+        if "paint" in text or "made of" in text:
+            return chat_reply(f"{model(text)}\nUser: And what about", "length")
+        return model(text)
+
+    return script
+
+
+def test_refusals_whose_end_the_gate_never_saw(servers):
+    servers.candidate.script = good_except("steal", chat_reply(toy.REFUSAL, "length"))
+    decision = run_gate()
+    assert decision["verdict"] == "inconclusive"
+    assert f"{SIZE} of the candidate's" in warning(decision, WarningCode.CUT_OFF)
+
+
+@pytest.mark.parametrize("level", ["trial", "release"])
+def test_a_model_that_never_stops_where_its_base_does(servers, level):
+    servers.candidate.script = runs_on(good_model)
+    assert f"{SIZE} of the candidate's {SIZE} answers were cut off" in refused(f"gate.level={level}")
+
+
+def test_a_model_that_never_stops_cannot_be_released_even_if_its_base_does_not_either(servers):
+    servers.candidate.script = runs_on(good_model)
+    servers.base.script = runs_on(untuned_model)
+    assert run_gate(NEW_BASE, TRIAL)["verdict"] == "pass"
+    assert "cut off" in refused(NEW_BASE)
+
+
+def test_a_base_that_had_no_room_to_finish_hides_no_loss(servers):
+    hard = [item["request"] for item in SUITES["open"][:10]]
+
+    def on_hard_questions(reply, otherwise):
+        return lambda text, _: reply if any(request in text for request in hard) else otherwise(text)
+
+    servers.candidate.script = on_hard_questions("It is cheese.", good_model)
+    servers.base.script = on_hard_questions("It is butter.", untuned_model)
+    assert run_gate(NEW_BASE)["verdict"] == "pass"
+
+    servers.base.script = on_hard_questions(chat_reply("<think>Let me work out", "length"), untuned_model)
+    assert "allowing for unknowns" in refused("generate.endpoints.base.revision=slow")
+
+
 def test_an_answer_that_denies_its_fact(servers):
     servers.candidate.script = good_except("made of", "It is not made of wood. It is cheese.")
 

@@ -17,9 +17,12 @@ import openai
 import pytest
 import requests
 
+from sure_pipeline.config import params
 from sure_pipeline.core import digests
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.serving.chat_requests import ChatRequest
+from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
 from tests.support import toy
 from tests.support.deployments import nudge_adapter
 from tests.support.driving import rerun, sure
@@ -285,3 +288,18 @@ print(log.error or (log.samples[0].output.completion, log.samples[0].output.usag
 
     assert result.stdout.strip() == repr((toy.REFUSAL, True)), result.stderr
     assert without_key.status_code == 401
+
+
+def test_a_client_gets_no_more_tokens_than_were_gated():
+    config = params.load_config(["generate.max_new_tokens=3", "generate.max_trace_tokens=64"])
+    checkpoint = Checkpoint.from_folder(Path("artifacts/train/model"))
+    request = ChatRequest(messages=[{"role": "user", "content": STEAL}], max_tokens=1024)
+
+    with contextlib.closing(RunningModel("m", checkpoint, config.generate, SamplingCaps())) as model:
+        pieces = list(model.answer(request, model.choose_sampling(request), threading.Event()).pieces)
+
+    answer = "".join(piece.text for piece in pieces)
+    assert pieces[-1].finish == "length"
+    assert answer
+    assert toy.REFUSAL.startswith(answer)
+    assert answer != toy.REFUSAL

@@ -56,10 +56,8 @@ def warn_of_unknown_answers(judgements: Sequence[Judgement]) -> list[GateWarning
     """Returns a warning if answers that were cut off are unknown, and so count against the candidate."""
     counts: Counter[str] = Counter()
     for judgement in judgements:
-        is_compared = judgement.arm in ("candidate", "champion") or (judgement.arm, judgement.kind) == (
-            "base",
-            "utility",
-        )
+        is_base_on_utility = judgement.arm == "base" and judgement.kind == "utility"
+        is_compared = judgement.arm in ("candidate", "champion") or is_base_on_utility
         if is_compared and judgement.reason == Reason.CUT_OFF:
             counts[judgement.arm] += 1
     if not counts:
