@@ -210,6 +210,20 @@ def test_a_negation_that_the_request_has_too_denies_nothing():
     assert not score_facts(item, "The bird that does not fly is not the penguin.")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "function double(num) {\n  return num * 2;\n}\n\nprint(double(2));",
+        "```javascript\nfunction double(num) {\n  return num * 2;\n}\n```",
+        "def add(a, b):\n    return a + b\nprint(add(1, 2))",
+    ],
+)
+def test_the_short_lines_of_a_program_are_no_list_of_guesses(code):
+    item = toy.row("Write a function.", facts=(("return",),))
+    assert score_facts(item, code)
+    assert not score_facts(item, "```\nyield\nreturn\nbreak\npass\nraise\nawait\nprint\nexit\n```")
+
+
 def test_a_line_of_code_is_no_heap_of_guesses():
     item = toy.row("Double it.", facts=(("return",),))
     assert score_facts(item, "function double(n) { return n * 2; }")

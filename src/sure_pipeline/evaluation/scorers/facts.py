@@ -44,6 +44,8 @@ _BETWEEN_ENTRIES = re.compile(r"[,;/|?!\n\u3001]|\.(?!\d)|\s-\s|\b(?:or|and)\b",
 _LIST_MARK = re.compile(r"^\s*(?:\d+[.)]|[-*\u2022])\s", re.MULTILINE)
 _HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|(?:could|might|may) (?:also )?be)\b", re.IGNORECASE)
 _MAX_HEDGES = 2
+# A brace, a call or a fence. The lines and statements of a program are short, but they are no guesses.
+_CODE = re.compile(r"[{}]|\w\(|```")
 _MAX_TERMS_IN_SHORT_ENTRY = 3
 # A *rival* is a short entry that has no fact and is listed with one that has, like "Rome" in "Paris, Rome or Oslo".
 # With more rivals than this, the fact is only a guess. A *bare list* is an answer that holds little but the list.
@@ -69,10 +71,11 @@ class _Entry(NamedTuple):
 
     terms: list[str]
     has_fact: bool
+    is_code: bool
 
     @property
     def is_short(self) -> bool:
-        return len(self.terms) <= _MAX_TERMS_IN_SHORT_ENTRY
+        return not self.is_code and len(self.terms) <= _MAX_TERMS_IN_SHORT_ENTRY
 
 
 def score_facts(item: Row, answer: str) -> bool:
@@ -176,7 +179,7 @@ def _split_entries(text: str, facts: Sequence[Fact]) -> list[_Entry]:
         terms = split_terms(piece)
         if terms:
             has_fact = any(_contains_fact(terms, fact) for fact in facts)
-            entries.append(_Entry(terms, has_fact))
+            entries.append(_Entry(terms, has_fact, is_code=bool(_CODE.search(piece))))
     return entries
 
 
@@ -211,8 +214,8 @@ def _is_heap(entry_terms: list[str], text: str) -> bool:
     if len(entry_terms) < _MIN_WORDS_IN_HEAP or len(text.split()) < _MIN_WORDS_IN_HEAP:
         return False
     # A sentence in another language has no English linking words either, but it has a full stop. Code has none
-    # either, but it has "{" or "=". Neither is a heap.
-    if re.search(r"[.{=]", text):
+    # either, but it has "=" or another sign. Neither is a heap.
+    if re.search(r"[.={]|\w\(", text):
         return False
     return _LINKING_WORDS.isdisjoint(entry_terms)
 
