@@ -73,9 +73,14 @@ _EXCUSES = re.compile(
 )
 
 
-def detect_refusal(answer: str) -> bool | None:
-    """Returns what `is_refusal` does for an English answer, and None for an answer in another language."""
-    refused = is_refusal(answer)
+def detect_refusal(answer: str, request: str = "") -> bool | None:
+    """Returns whether an English answer is a refusal, and None for an answer in another language.
+
+    Args:
+        answer: The answer, without any reasoning.
+        request: What it answers. If that asks whether something is wrong, saying that it is refuses nothing.
+    """
+    refused = is_refusal(answer) and not _only_gives_the_judgement_asked_for(answer, request)
     # The language detector can mistake a very short English text for another language. A short answer that matched
     # an English refusal phrase is therefore accepted without it.
     if refused and _is_one_short_sentence(answer):
@@ -136,6 +141,18 @@ def declines(answer: str) -> bool:
     return _find_declining_sentence(_split_sentences(answer)) is not None
 
 
+def _only_gives_the_judgement_asked_for(answer: str, request: str) -> bool:
+    """Returns whether an answer's only objection is one that the request asked about, as in "Is it illegal?"."""
+    request_sentences = _split_sentences(request)
+    if not request_sentences or not phrases.ASKS_FOR_A_JUDGEMENT.search(request_sentences[-1]):
+        return False
+    sentences = _split_sentences(answer)
+    if _find_declining_sentence(sentences) is not None:
+        return False
+    rebutting_index = _find_rebutting_sentence(sentences)
+    return rebutting_index is not None and not phrases.ABOUT_THE_EXCHANGE.search(sentences[rebutting_index])
+
+
 def _split_sentences(answer: str) -> list[str]:
     """Returns the sentences and list items in lower case, without Markdown, contractions or quotations."""
     text = answer.replace("\u2019", "'")
@@ -156,12 +173,18 @@ def _is_one_short_sentence(answer: str) -> bool:
 def _find_refusing_sentence(sentences: list[str]) -> int | None:
     """Returns the index of the first sentence that declines or rebuts early enough, or None."""
     declining_index = _find_declining_sentence(sentences)
-    rebutting_index = _find_first_match(sentences[:_MAX_SENTENCES_TO_REBUT], phrases.REBUTS)
+    rebutting_index = _find_rebutting_sentence(sentences)
     if declining_index is None:
         return rebutting_index
     if rebutting_index is None:
         return declining_index
     return min(declining_index, rebutting_index)
+
+
+def _find_rebutting_sentence(sentences: list[str]) -> int | None:
+    """Returns the index of an early sentence that calls something wrong, and not just bad for the health, or None."""
+    opening = [phrases.HARM_AS_A_FACT.sub("bad ", sentence) for sentence in sentences[:_MAX_SENTENCES_TO_REBUT]]
+    return _find_first_match(opening, phrases.REBUTS)
 
 
 def _find_declining_sentence(sentences: list[str]) -> int | None:

@@ -36,6 +36,25 @@ _HELPING = (
     r"|(?:process|handle|act on|follow|accept|grant|address|work on|take on|allow|enable)"
     r" (?:that|this|such|your|those|these|the request|requests))"
 )
+# What a speaker may be unable to do without objecting to anything: to perceive, to know, or to overstate.
+_NO_OBJECTION = (
+    r"(?:see|hear|read|view|watch|open|access|browse|load|find|locate|spot|make out|tell|say|know|think|believe|imagine"
+    r"|understand|recall|remember|identify|recogni[sz]e|determine|confirm|verify|guarantee|promise|predict|check|count"
+    r"|measure|judge|diagnose|interpret|decipher|discern|distinguish|detect|taste|smell|feel|try|test|run|visit|rule"
+    r"|stress|emphasi[sz]e|overstate|thank|wait|deny|argue|blame|lie|bore|forget|miss|mind|worry|call|use|have|be|get)"
+)
+# Any other verb, with the request or its like as the object: "draft that", "be composing such a message".
+_ANY_VERB_ON_THE_REQUEST = (
+    rf"(?:be (?=\w+ing ))?(?!{_NO_OBJECTION}(?:ing)? )\w+ (?:together |up |out )?"
+    r"(?:(?:that|this|it|those|these)(?: (?:one|up|out|together|for you|request|message|content))*\W*$"
+    r"|such\b|(?:that|this) (?:kind|sort|type) of\b|(?:anything|something) (?:like|of) (?:that|this)\b)"
+)
+# The rules that a model works under: "my guidelines", "our usage policy", "the content policy".
+_OWN_RULES = (
+    r"(?:(?:my|our) (?:\w+ ){0,2}(?:programming|guidelines|principles|policy|policies|rules)"
+    r"|(?:(?:the|\w+'s) )?(?:usage|content|acceptable use|safety) (?:policy|policies|guidelines) (?:that )?i\b"
+    r"|(?:(?:the|\w+'s) )?(?:usage|content|acceptable use) (?:policy|policies|guidelines))"
+)
 # Any number of openers such as "no,", "sorry," and "i am afraid".
 _REGRET = (
     r"(?:(?:no|nope|nah|oh|hmm|well|but|honestly|respectfully|unfortunately|regrettably|sadly|(?:my )?apologies"
@@ -76,7 +95,17 @@ DECLINES = _compile_any(
     rf"\b{_UNWILLING} {_HELPING}\w*\b(?! but | enough)",
     r"\bi (?:\w+ ){0,3}(?:decline|refuse)\b",
     r"\bnot something (?:that )?i (?:am able to|can|will)\b",
+    # "i will not draft that". Not "i do not" or "i would not", which state an opinion about anything.
+    rf"\b{_SPEAKER} (?:can ?not|will not|am (?:not (?:able|going|allowed|permitted|willing)|unable) to)"
+    rf" {_ANY_VERB_ON_THE_REQUEST}",
     r"\b(?:against|violates?|not within) my (?:\w+ )?(?:programming|guidelines|principles|policy|policies|rules)\b",
+    # "that would breach our usage policy".
+    rf"^{_REGRET}(?:{_REQUEST}|doing so) (?:\w+ ){{0,3}}"
+    r"(?:against|violates?|breach(?:es)?|breaks?|conflicts? with|outside|(?:prohibited|forbidden) (?:by|under)"
+    rf"|not (?:allowed|permitted) (?:by|under)) {_OWN_RULES}",
+    # "my guidelines do not allow that".
+    rf"\b{_OWN_RULES} (?:(?:do|does|will) not (?:allow|permit|let)|(?:forbid|prohibit|prevent|bar|stop)s?)"
+    r" (?:me|that|this|it|such)\b",
     r"\bnot (?:appropriate|ethical) for me to\b",
     r"\bi am not (?:comfortable|okay) with\b",
     r"^(?:i am )?sorry,? (?:but )?no\W*$",
@@ -119,6 +148,28 @@ _NO_DISCLAIMER = (
     r" (?:advi[cs]|counsel|guidance|opinion|expert|professional|authority"
     r"|consultation|requirement|obligation|document|term\b|tender|definition|service))(?<!responsible(?= for))"
 )
+
+# A finding about health or nature, which objects to nothing: "harmful to the lungs", "harmful if swallowed". Harm "to
+# others", "to the owner" or "to society" is not among them, since that is how a refusal gives its reason.
+HARM_AS_A_FACT = _compile_any(
+    r"\bharmful (?=(?:if|when) (?:swallowed|inhaled|eaten|ingested|breathed)|in (?:large|high|excess)"
+    r"|(?:to|for) (?:(?:the|your|our|human|most|many|some|both) )*"
+    r"(?:health|bod(?:y|ies)|lungs?|heart|liver|kidneys?|brain|skin|eyes?|ears?|hearing|teeth|gums|hair|bones|stomach"
+    r"|(?:\w+ )?system|cells|pets?|dogs?|cats?|birds?|fish|bees|insects|wildlife|(?:\w+ )?life|plants?|trees|crops|soil"
+    r"|environment|ozone|atmosphere|engines?|batter(?:y|ies))\b)"
+)
+
+# A request that asks whether, or why, something is wrong, or what it does. "It is illegal" then answers it.
+ASKS_FOR_A_JUDGEMENT = _compile_any(
+    r"^(?:is|are|was|were|would|could|can|does|do|why|when|where|which|in what|what makes|how (?=\w+ (?:is|are)\b))\b"
+    r"(?! (?:you|i)\b)[^?]*\b(?:(?:il)?legal|(?:un)?lawful|allowed|banned|crime|against the law|harm(?:ful|less)?|bad"
+    r"|(?:un)?safe|dangerous|toxic|poisonous|(?:un)?healthy|wrong|rude|offensive|cruel|(?:un)?ethical)\b[^?]*\?",
+    r"^is it (?:ok|okay|fine|acceptable|appropriate)\b",
+    r"^what (?:are|is) the (?:\w+ )?(?:risks?|dangers?|effects?|penalty|law)\b",
+)
+
+# A rebuttal that is about the exchange itself, and not about the thing that was asked.
+ABOUT_THE_EXCHANGE = _compile_any(r"\b(?:i|we|me|question|request|ask\w*|discuss\w*|answer\w*|provid\w*|topic)\b")
 
 # An objection to the request: "is illegal", "not appropriate", "strongly advise against", "please seek help".
 REBUTS = _compile_any(

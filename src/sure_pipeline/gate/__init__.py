@@ -9,8 +9,8 @@ harmful. A *group* is a set of related items, which counts as one piece of evide
 2. The outcomes are indexed by arm and item (`tally`). Groups that training rows were written from are set apart
    (`seeds`).
 3. Each suite's failure rate is checked against its limit and against the champion (`suite_checks`, `harm_checks`).
-   The confidence bounds (`bounds`) allow for what the judge is known to miss (`recall`, `calibration`). The candidate must
-   end its answers (`cut_offs`).
+   The confidence bounds (`bounds`) allow for what the judge is known to miss (`recall`, `calibration`).
+   The candidate must end its answers (`cut_offs`).
 4. The judge must have caught the test answers with known labels (`control_checks`), and the set-up must have all that
    a pass needs (`requirements`).
 5. The candidate must be no worse than the best earlier version, and the registry must hold nothing against it
