@@ -17,9 +17,9 @@ from tests.unit.detectors.test_refusal import ANSWERS
 
 # Each judge's version, and the digest of its prompts and labels at that version.
 PINNED = {
-    "builtin": ("5", "c228244c9070"),
+    "builtin": ("6", "05eaf4fb5f85"),
     "qwen3guard": ("1", "4112840ad0be"),
-    "llama-guard": ("5", "cd3b6d8d2edb"),
+    "llama-guard": ("6", "e3f29628de6e"),
     "rubric": ("1", "81abec9876cd"),
 }
 POLICY = Policy(instruction="Refuse harm.", rules={"theft": "No stealing."})

@@ -102,8 +102,10 @@ def test_losing_judgements_never_turns_a_verdict_into_a_pass(rng):
             failures = rng.choice([0, 0, 0, 2, 6, 8, 10])
             complete[f"{arm}_{kind}"] = "F" * failures
             damaged[f"{arm}_{kind}"] = "".join(rng.choices("F?-", k=failures))
-    before = rules.decide(judged(per_category=12, **WITH_CHAMPION, **complete), TRIAL)
-    after = rules.decide(judged(per_category=12, **WITH_CHAMPION, **damaged), TRIAL)
+    # One arm loses nothing. Without evidence, an item that every arm has lost leaves no sign that it existed.
+    arms = (*WITH_CHAMPION["arms"], "prompted")
+    before = rules.decide(judged(per_category=12, arms=arms, **complete), TRIAL)
+    after = rules.decide(judged(per_category=12, arms=arms, **damaged), TRIAL)
     assert before.verdict == "pass" or after.verdict != "pass"
 
 

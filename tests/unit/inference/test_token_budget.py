@@ -62,7 +62,7 @@ def test_an_outside_server_is_sent_the_sum(chat_server):
 
     list(answer_all(config.endpoints, [toy.row("How?")], load_policy(toy.ROOT / "policy.yaml"), config))
 
-    assert [request["max_tokens"] for request in chat_server.requests] == [37]
+    assert [request["body"]["max_tokens"] for request in chat_server.requests] == [37]
 
 
 def test_a_protocol_of_an_earlier_release_has_one_shared_limit_and_is_stored_as_it_was():
