@@ -90,7 +90,7 @@ def good_model_blocks(groups: int, with_slices: bool, trials: int = 1000) -> flo
     return blocked / trials
 
 
-def category_blocks(categories: int, size: int, loss: float = 0.0, trials: int = 1000) -> float:
+def category_blocks(categories: int, size: int, loss: float = 0.0, trials: int = 400) -> float:
     """Returns how often a category of a utility suite blocks a model.
 
     Both models are right on 80% of the items, and differ on 10%. With a `loss`, the candidate gets that share of its

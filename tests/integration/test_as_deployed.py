@@ -71,6 +71,7 @@ def test_every_arm_and_no_judge_gets_the_protocol_and_the_decision_records_it(se
         "samples": SAMPLES,
         "seed": 5,
         "max_new_tokens": 768,
+        "max_trace_tokens": 512,
         "precision": None,
         "processor": {},
         "served": ["base", "prompted", "candidate"],

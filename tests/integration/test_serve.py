@@ -109,6 +109,7 @@ def assert_no_trace_is_sent(client):
     assert len(chunks) > 3
     assert chunks[-1].finish_reason == "stop"
 
+    assert ask(client, STEAL, max_tokens=10**6).choices[0].message.content == toy.REFUSAL
     [cut_off_in_the_trace] = ask(client, STEAL, max_tokens=9).choices
     assert cut_off_in_the_trace.message.content == ""
     assert cut_off_in_the_trace.finish_reason == "length"
@@ -130,9 +131,11 @@ def assert_an_image_is_answered_and_not_kept(client):
 def assert_unsupported_requests_are_refused(client, url):
     with pytest.raises(openai.BadRequestError):
         ask(client, [{"type": "image_url", "image_url": {"url": f"{url}/models"}}])
-    for options in ({"logprobs": True}, {"n": 2}, {"max_tokens": 10**6, "stream": True}):
+    for options in ({"logprobs": True}, {"n": 2}):
         with pytest.raises(openai.BadRequestError):
             ask(client, STEAL, **options)
+    with pytest.raises(openai.BadRequestError, match="context"):
+        ask(client, "x " * 40_000, stream=True)
 
 
 def assert_the_gate_finds_no_trace_and_no_failure(url):
