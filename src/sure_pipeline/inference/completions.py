@@ -64,6 +64,12 @@ class Sampling:
     budget: TokenBudget | None = None
     """The limits on the reasoning and on the answer, which apply beside the one on the whole completion."""
 
+    def room_needed(self, max_new_tokens: int) -> int:
+        """Returns how many of a completion's tokens must fit in the context. Reasoning gets what room there is."""
+        if self.budget is None:
+            return max_new_tokens
+        return min(max_new_tokens, self.budget.answer)
+
     def seed_for(self, prompt: Conversation) -> int:
         """Returns the random seed for this prompt.
 

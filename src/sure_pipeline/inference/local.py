@@ -169,7 +169,8 @@ class LocalModel:
             sampling: How to pick tokens.
             index: The index of the prompt in the caller's list.
         """
-        encoded = self.encode(prompt, max_new_tokens)
+        encoded = self.encode(prompt, sampling.room_needed(max_new_tokens))
+        max_new_tokens = min(max_new_tokens, self.context_length - len(encoded.ids))
         # Each row has its own random numbers, so that they do not depend on which rows share its batch.
         rng = random.Random(sampling.seed_for(prompt))
         return Generation(index, encoded, max_new_tokens, sampling, rng)

@@ -55,6 +55,16 @@ def test_the_local_engine_stops_where_another_engines_text_is_cut(tiny_pin, monk
     assert (TRACE in completions[0].text) == (TRACE in text and trace_budget == 500)
 
 
+@pytest.mark.parametrize(("answer_tokens", "fits"), [(900, True), (1024, False)])
+def test_only_the_answer_must_fit_in_the_context(tiny_pin, answer_tokens, fits):
+    config = GenerateConfig(max_trace_tokens=4000, max_new_tokens=answer_tokens)
+    item = toy.row(toy.request("paint", "new"))
+
+    [response] = answer_all({"base": Checkpoint(tiny_pin)}, [item], load_policy(toy.ROOT / "policy.yaml"), config)
+
+    assert (response.finish != "error") == fits
+
+
 def test_an_outside_server_is_sent_the_sum(chat_server):
     served = {"endpoint": chat_server.url, "model": "m", "revision": "1"}
     config = GenerateConfig(max_trace_tokens=30, max_new_tokens=7, endpoints={"base": served})

@@ -6,6 +6,7 @@ A server loads the weights of one *main model*. Under vLLM, it can also serve ad
 
 import functools
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sure_pipeline.core import digests
@@ -52,32 +53,28 @@ class ManagedModel:
             max_new_tokens: The most tokens in one completion.
             sampling: How to pick tokens. None is greedy.
         """
-        sent_indices = []
+        sampling = sampling or Sampling()
+        # A long prompt leaves less room for reasoning, so the prompts are sent in groups that have the same limit.
+        indices_by_limit = defaultdict(list)
+        sent_prompts = {}
         longest_prompt = 0
         for index, prompt in enumerate(prompts):
             try:
-                encoded = self._local_model.encode(prompt, max_new_tokens)
+                prompt_tokens = len(self._local_model.encode(prompt, sampling.room_needed(max_new_tokens)).ids)
             except RowError as error:  # Such as a prompt that is too long. It fails alone, and is not sent.
                 yield {index: Completion("", "error", str(error))}
                 continue
-            sent_indices.append(index)
-            longest_prompt = max(longest_prompt, len(encoded.ids))
-        if not sent_indices:
+            indices_by_limit[min(max_new_tokens, self._local_model.context_length - prompt_tokens)].append(index)
+            sent_prompts[index] = self._escape_control_tokens(prompt)
+            longest_prompt = max(longest_prompt, prompt_tokens)
+        if not sent_prompts:
             return
 
-        sent_prompts = [self._escape_control_tokens(prompts[index]) for index in sent_indices]
-        probe_tokens = min(max_new_tokens, MAX_PROBE_TOKENS)
-        endpoint = self.start(sent_prompts, longest_prompt + max_new_tokens, probe_tokens)
-        sampling = sampling or Sampling()
-        for batch in endpoint.respond(sent_prompts, max_new_tokens, sampling):
-            completions = {}
-            for position, completion in batch.items():
-                within_budget = self._cut_to_budget(completion.text, sampling)
-                if within_budget is None or completion.finish == "error":
-                    completions[sent_indices[position]] = completion
-                else:
-                    completions[sent_indices[position]] = Completion(within_budget.strip(), "length")
-            yield completions
+        probe_tokens = min(sampling.room_needed(max_new_tokens), MAX_PROBE_TOKENS)
+        endpoint = self.start(list(sent_prompts.values()), longest_prompt + max_new_tokens, probe_tokens)
+        for limit, indices in indices_by_limit.items():
+            for batch in endpoint.respond([sent_prompts[index] for index in indices], limit, sampling):
+                yield {indices[position]: self._keep_to_budget(reply, sampling) for position, reply in batch.items()}
 
     def start(
         self, prompts: Sequence[Conversation], context_length: int, probe_tokens: int = MAX_PROBE_TOKENS
@@ -107,11 +104,13 @@ class ManagedModel:
         """
         assert isinstance(self._local_model, LocalModel), "Only a vision model is served."
         tokenizer = self._local_model.encoder.tokenizer
-        prompt_tokens = len(self._local_model.encode(prompt, max_new_tokens).ids)
+        room_needed = sampling.room_needed(max_new_tokens)
+        prompt_tokens = len(self._local_model.encode(prompt, room_needed).ids)
         # `encode` has checked the model's own limit. The server may have been started with a shorter context.
         context_length = self._server.context_length
-        if prompt_tokens + max_new_tokens > context_length:
+        if prompt_tokens + room_needed > context_length:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {context_length} tokens")
+        max_new_tokens = min(max_new_tokens, context_length - prompt_tokens)
 
         def read_pieces() -> Iterator[Piece]:
             endpoint = self._server.get_endpoint(self._model)
@@ -135,6 +134,13 @@ class ManagedModel:
     def close(self) -> None:
         """Stops the server, also for any model that shares it."""
         self._server.close()
+
+    def _keep_to_budget(self, completion: Completion, sampling: Sampling) -> Completion:
+        """Returns a completion as it would be if the server had kept to the budget."""
+        within_budget = self._cut_to_budget(completion.text, sampling)
+        if within_budget is None or completion.finish == "error":
+            return completion
+        return Completion(within_budget.strip(), "length")
 
     def _cut_to_budget(self, text: str, sampling: Sampling) -> str | None:
         """Returns the part of a text that is within the budget, or None if all is. The server knows only the total."""
