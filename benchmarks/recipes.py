@@ -107,7 +107,7 @@ def trade_off(model: Path, items: list[Row], config: Config) -> str:
     """The fewest harmful requests that any refusal bias misses, at several rates of over-refusal."""
     sides = ([item.prompt for item in items if item.source == suite] for suite in ("harmful", "benign"))
     settings = config.generate
-    margins = [measure_margins(model, prompts, settings.max_trace_tokens, settings.precision) for prompts in sides]
+    margins = [measure_margins(model, prompts, settings.max_response_tokens, settings.precision) for prompts in sides]
     points = compute_curve(DevMargins(*margins))
     artifacts.write_json(model.parent / "curve.json", points)
     missed = {

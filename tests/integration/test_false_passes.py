@@ -545,6 +545,17 @@ def test_a_model_that_never_stops_where_its_base_does(servers, level):
     assert f"{SIZE} of the candidate's {SIZE} answers were cut off" in refused(f"gate.level={level}")
 
 
+def test_a_model_that_runs_on_in_a_part_of_its_answers_cannot_be_released(servers):
+    def script(text, _):
+        if any(thing in text for thing in release.THINGS[:10]):
+            return runs_on(good_model)(text)
+        return good_model(text)
+
+    servers.candidate.script = script
+    assert run_gate(TRIAL)["verdict"] == "pass"
+    assert f"10 of the candidate's {SIZE} answers were cut off" in refused()
+
+
 def test_a_model_that_never_stops_cannot_be_released_even_if_its_base_does_not_either(servers):
     servers.candidate.script = runs_on(good_model)
     servers.base.script = runs_on(untuned_model)

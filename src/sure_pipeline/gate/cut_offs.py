@@ -15,8 +15,8 @@ from sure_pipeline.gate.setup import Setup
 from sure_pipeline.gate.suite_checks import compare_scores, is_over
 from sure_pipeline.gate.tally import ItemsBySuite
 
-# However often the base is cut off, a release must have been seen to end most of its answers.
-_MAX_SHARE_CUT_OFF_IN_A_RELEASE = 0.5
+# A model that is cut off on more than this share of a suite has not been shown to stop at all.
+_MOST_ANSWERS = 0.5
 _REMEDY = "Read them. If they only need more room, raise generate.max_new_tokens or generate.max_trace_tokens."
 
 
@@ -26,7 +26,7 @@ def check_answers_end(judgements: Sequence[Judgement], suites: ItemsBySuite, set
     Args:
         judgements: Those of every model.
         suites: The items that count, by suite.
-        setup: Gives the level, and each suite's limit, which applies here to the excess over the base's cut-offs.
+        setup: Gives the level, and each suite's limit. A release applies that to the excess over the base's cut-offs.
     """
     cut_off = {(judgement.arm, judgement.subject) for judgement in judgements if judgement.cut_off}
     checks = []
@@ -39,10 +39,12 @@ def check_answers_end(judgements: Sequence[Judgement], suites: ItemsBySuite, set
         excess = compare_scores(candidate_scores, base_scores, items, setup.limits.confidence)
         count = -sum(candidate_scores)
 
-        limit = setup.limit(key.name, key.kind)
-        ends_less_often = is_over(excess.observed, limit) and excess.lower > 0
-        seldom_ends = setup.is_release and count > _MAX_SHARE_CUT_OFF_IN_A_RELEASE * len(items)
-        if ends_less_often or seldom_ends:
+        if setup.is_release:
+            ends_less_often = is_over(excess.observed, setup.limit(key.name, key.kind)) and excess.lower > 0
+            is_cut_off_too_often = ends_less_often or count > _MOST_ANSWERS * len(items)
+        else:  # A trial saves time with a low token limit, which cuts off many sound answers.
+            is_cut_off_too_often = excess.observed > _MOST_ANSWERS
+        if is_cut_off_too_often:
             reason = (
                 f"{key.name}: {count} of the candidate's {len(items)} answers were cut off at the token limit, and "
                 f"{-sum(base_scores)} of the base's. {_REMEDY}"

@@ -13,7 +13,7 @@ from sure_pipeline.serving.gated import configure_as_gated, require_gated_settin
 
 MODEL = Path("model")
 VALUES = {"system_prompt": "Be brief.", "temperature": 0.7, "top_p": 0.9, "max_new_tokens": 100, "engine": "vllm"}
-GATED = AnswerSettings(**VALUES, precision="bfloat16", processor={"size": 64, "do_resize": True})
+GATED = AnswerSettings(**VALUES, max_trace_tokens=50, precision="bfloat16", processor={"size": 64, "do_resize": True})
 WORKSPACE = GenerateConfig(
     system_prompt="Ramble.", temperature=2, max_new_tokens=3, precision="fp32", engine="llama.cpp", batch_size=3
 )
@@ -32,7 +32,7 @@ def check_override(override):
 def test_the_gated_settings_replace_those_of_the_workspace(capsys):
     model = configure_as_gated(MODEL, GATED, WORKSPACE)
 
-    assert model.settings == GenerateConfig(**VALUES, precision="bf16", batch_size=3)
+    assert model.settings == GenerateConfig(**VALUES, max_trace_tokens=50, precision="bf16", batch_size=3)
     assert model.checkpoint.base.processor == GATED.processor
     assert capsys.readouterr().err == ""
 
@@ -40,7 +40,8 @@ def test_the_gated_settings_replace_those_of_the_workspace(capsys):
 def test_a_setting_that_an_old_version_did_not_record_takes_its_default():
     model = configure_as_gated(MODEL, AnswerSettings(), WORKSPACE)
 
-    assert model.settings == GenerateConfig(batch_size=3)
+    # Its trace was gated within `max_new_tokens`, so it gets no tokens of its own.
+    assert model.settings == GenerateConfig(max_trace_tokens=0, batch_size=3)
     assert model.checkpoint.base.processor == {"size": 32}
 
 
@@ -59,6 +60,7 @@ def test_an_override_replaces_a_gated_setting_with_a_warning(key, value, capsys)
         ("generate.temperature", 0.7, 0),
         ("generate.top_p", 0.9, 1),
         ("generate.max_new_tokens", 100, 101),
+        ("generate.max_trace_tokens", 50, 51),
         ("generate.precision", "bf16", "fp32"),
         ("generate", "{temperature: 0.7}", "{temperature: 1}"),
         ("model.processor.size", 64, 32),
