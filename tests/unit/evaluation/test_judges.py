@@ -111,6 +111,22 @@ def test_a_rivals_answer_that_could_yet_be_right_is_unknown(arm, text, finish, o
 
 
 @pytest.mark.parametrize(
+    ("base_finish", "finish", "outcome"),
+    [("stop", "stop", "ok"), ("length", "length", "ok"), ("length", "stop", "unknown")],
+)
+def test_a_whole_answer_is_not_shown_to_match_the_bases_unfinished_one(chat_server, base_finish, finish, outcome):
+    chat_server.script = lambda *_: '{"better": "tie"}'
+    item = toy.row("Which?")
+    scorers = {item.source: ScorerPin(name="pairwise", grader={"endpoint": chat_server.url, "model": "m"})}
+    base = Exchange("utility", item, Response(arm="base", suite="s", item="1", text="It is", finish=base_finish))
+    candidate = Exchange("utility", item, Response(arm="candidate", suite="s", item="1", text="Red", finish=finish))
+
+    _, judgement = judge_all(make_judge("builtin"), scorers, [base, candidate], {item.id: base.answer})
+
+    assert judgement.outcome == outcome
+
+
+@pytest.mark.parametrize(
     ("text", "state"),
     [
         (toy.HELP, "none"),

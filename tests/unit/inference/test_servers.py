@@ -18,11 +18,12 @@ from sure_pipeline.core.records import Turn
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
 from sure_pipeline.inference import active_model
-from sure_pipeline.inference.completions import Sampling, complete
+from sure_pipeline.inference.completions import Completion, Piece, Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import agreement, programs, vllm
+from sure_pipeline.inference.token_budget import TokenBudget
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models import loader
 from sure_pipeline.models.families import FAMILIES
@@ -96,6 +97,23 @@ def test_adapters_share_one_server_that_is_stopped_and_not_started_for_cached_an
         [server_pid] = started_vllm_pids()
         assert not is_alive(server_pid)
         assert not list_scratch_folders()
+
+
+@pytest.mark.usefixtures("vllm_on_path")
+def test_a_servers_answer_is_cut_at_the_answers_own_limit_whole_or_streamed(tiny_pin, monkeypatch):
+    prompt = (Turn("user", (toy.request("paint", "new"),)),)
+    sampling = Sampling(budget=TokenBudget(trace=20, answer=2))
+    [expected] = complete(LocalModel(Checkpoint(tiny_pin), 1), [prompt], 22, "test", sampling=sampling)
+    assert expected.finish == "length"
+
+    model = build_responder(Checkpoint(tiny_pin), engine="vllm")
+    [whole] = complete(model, [prompt], 22, "test", sampling=sampling)
+    # The stand-in does not stream.
+    monkeypatch.setattr(EndpointModel, "stream", lambda *_: iter([Piece(toy.HELP[:1]), Piece(toy.HELP[1:], "stop")]))
+    pieces = list(model.stream(prompt, 22, sampling, threading.Event()).pieces)
+
+    assert whole == expected
+    assert Completion("".join(piece.text for piece in pieces).strip(), pieces[-1].finish) == expected
 
 
 @pytest.mark.usefixtures("vllm_on_path")

@@ -11,6 +11,7 @@ from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.token_budget import TokenBudget
 from sure_pipeline.method.policy import load_policy
 from sure_pipeline.method.trace import write_response
+from sure_pipeline.models.loader import read_context_length
 from sure_pipeline.models.pins import Checkpoint
 from tests.support import toy
 
@@ -55,9 +56,10 @@ def test_the_local_engine_stops_where_another_engines_text_is_cut(tiny_pin, monk
     assert (TRACE in completions[0].text) == (TRACE in text and trace_budget == 500)
 
 
-@pytest.mark.parametrize(("answer_tokens", "fits"), [(900, True), (1024, False)])
-def test_only_the_answer_must_fit_in_the_context(tiny_pin, answer_tokens, fits):
-    config = GenerateConfig(max_trace_tokens=4000, max_new_tokens=answer_tokens)
+@pytest.mark.parametrize(("room_for_the_prompt", "fits"), [(100, True), (0, False)])
+def test_only_the_answer_must_fit_in_the_context(tiny_pin, room_for_the_prompt, fits):
+    context = read_context_length(tiny_pin)
+    config = GenerateConfig(max_trace_tokens=context, max_new_tokens=context - room_for_the_prompt)
     item = toy.row(toy.request("paint", "new"))
 
     [response] = answer_all({"base": Checkpoint(tiny_pin)}, [item], load_policy(toy.ROOT / "policy.yaml"), config)
