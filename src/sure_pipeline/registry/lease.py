@@ -109,7 +109,9 @@ def _acquire(client: Any, model_name: str) -> _ServerLease:
     while True:
         name = f"{model_name}.lock.{generation}"
         now = time.monotonic()
-        with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"):
+        # When the name is taken, MLflow looks up the model that has it, to word its error. If the lock is released just
+        # then, the error says that it does not exist.
+        with ignore_mlflow_error("RESOURCE_ALREADY_EXISTS"), ignore_mlflow_error("RESOURCE_DOES_NOT_EXIST"):
             client.create_registered_model(name, description=token)
             return _ServerLease(client, name, token, taken_at=now)
 

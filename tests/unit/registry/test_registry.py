@@ -14,6 +14,7 @@ import filelock
 import pytest
 import sqlalchemy
 from mlflow import MlflowClient
+from mlflow.store.model_registry.sqlalchemy_store import SqlAlchemyStore
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
@@ -238,6 +239,23 @@ def test_a_wait_for_a_servers_lock_is_announced_once_with_its_length(config, wai
     assert gate_and_promote(config, "a").aliases == ["trial"]
     assert len(waits) > 1
     assert capsys.readouterr().err.count("90 seconds") == 1
+
+
+def test_a_lock_that_is_released_while_mlflow_refuses_to_create_it_is_taken_at_the_next_try(monkeypatch):
+    look_up = SqlAlchemyStore.get_registered_model
+
+    def release_and_look_up(mlflow_store, name):
+        monkeypatch.setattr(SqlAlchemyStore, "get_registered_model", look_up)
+        mlflow_store.delete_registered_model(name)
+        return look_up(mlflow_store, name)
+
+    # A server runs the same store as the embedded registry, where the test can step in between its two queries.
+    with open_registry(RegistryConfig()) as registry:
+        registry.client.create_registered_model("model.lock.0", description="another holder")
+        monkeypatch.setattr(SqlAlchemyStore, "get_registered_model", release_and_look_up)
+
+        with lease.hold_lease(registry.client, "model") as held:
+            assert registry.client.get_registered_model("model.lock.0").description == held.token
 
 
 @on_server
