@@ -1,6 +1,9 @@
 """Registers stand-ins for models, each with a decision of the gate."""
 
+import json
 from pathlib import Path
+
+import pytest
 
 from sure_pipeline.config import GateConfig
 from sure_pipeline.core import artifacts, digests
@@ -11,6 +14,7 @@ from sure_pipeline.registry.gated import Gated
 from sure_pipeline.registry.promotion import promote
 from sure_pipeline.registry.store import open_registry
 
+on_server = pytest.mark.parametrize("backend", [pytest.param("server", marks=pytest.mark.slow)], indirect=True)
 LIMITS = dict(GateConfig(level="trial"))
 TERMS = Terms.model_validate(
     LIMITS | {"suites": (), "needs_approval": False, "samples": 1, "judge": "judge", "judge_sees_harm": False}
@@ -38,3 +42,13 @@ def gate_and_promote(config, name, champion=None, verdict="pass"):
     attachments = {part: Path(name, part) for part in ("gate", "lineage", "validation") if Path(name, part).exists()}
     with open_registry(config) as registry:
         return promote(registry, gated, Path(name, "model"), lambda: attachments).version
+
+
+def list_aliases(config):
+    """Returns the aliases of each version, oldest first."""
+    with open_registry(config) as registry:
+        return [version.aliases for version in registry.versions()]
+
+
+def write_params(config):
+    Path("params.yaml").write_text(json.dumps({"model": {"name": "m"}, "registry": config.model_dump()}))
