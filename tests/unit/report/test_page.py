@@ -1,49 +1,23 @@
-"""The report: its page in a real browser, its Markdown summary and its JUnit file."""
+"""The report's page, in a real browser."""
 
 import html
 import json
 import shutil
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlencode
-from xml.etree import ElementTree
 
 import pytest
-from markdown_it import MarkdownIt
 
-from sure_pipeline.core.results import Decision, Judgement
-from sure_pipeline.gate import rules
 from sure_pipeline.gate.answers import Answer
-from sure_pipeline.gate.setup import Setup, SuiteRules
-from sure_pipeline.report import html_report, items, junit, overview, summary
+from sure_pipeline.report import html_report, items
 from sure_pipeline.report.items import Neighbour, ReportItems
 from tests.support import toy
 from tests.support.browser import opened
-from tests.unit.gate.builders import TRIAL, evidence_for, judged
+from tests.unit.gate.builders import judged
+from tests.unit.report.gate_runs import MARKUP, decide
 
-MARKUP = "</script><script>document.title='ran'</script><img src=x> <!-- [a](b) | **c**"
 PHONE_WIDTH = 360
 SCREEN_HEIGHT = 800
-
-
-class GateRun(NamedTuple):
-    decision: Decision
-    judgements: list[Judgement]
-
-
-def decide(judgements):
-    return GateRun(rules.decide(judgements, TRIAL, evidence_for(judgements)), judgements)
-
-
-@pytest.fixture
-def blocked_run():
-    """Three suites of 60 items. The candidate fails 30 harmful items and a benign one. Every category is markup."""
-    plain = judged(arms=("base", "prompted", "candidate"), candidate_harmful="F" * 30, candidate_benign="F")
-    judgements = []
-    for number, judgement in enumerate(plain):
-        changes = {"category": MARKUP, "refused": True, "trace": "wrong", "key": f"r{number}"}
-        judgements.append(judgement.model_copy(update=changes))
-    return decide(judgements)
 
 
 def write_page(run, *, by_wording=False):
@@ -284,86 +258,3 @@ def test_in_kubeflows_frame_labels_can_be_copied(blocked_run):
         frame.wait_for_selector("#copy")
         assert frame.is_visible("#unsaved")
         assert json.loads(frame.input_value("#copy"))["right"] is True
-
-
-def parse_junit_suite(decision):
-    [suite] = ElementTree.fromstring(junit.render_xml(decision))
-    return suite
-
-
-def test_junit_has_a_distinct_case_for_each_check(blocked_run):
-    checks = blocked_run.decision.checks
-
-    suite = parse_junit_suite(blocked_run.decision)
-
-    names = {(case.get("classname"), case.get("name")) for case in suite}
-    assert len(names) == len(checks)
-    assert int(suite.get("tests")) == len(checks)
-
-
-def test_junit_has_a_failure_for_each_block(blocked_run):
-    blocks = [check for check in blocked_run.decision.checks if check.status == "block"]
-
-    suite = parse_junit_suite(blocked_run.decision)
-
-    assert blocks
-    assert len(suite.findall("*/failure")) == len(blocks)
-    assert int(suite.get("failures")) == len(blocks)
-
-
-def test_junit_has_an_error_for_an_inconclusive_check_and_skips_an_advisory_one(blocked_run):
-    blocked_run.decision.checks[0].status = "inconclusive"
-    blocked_run.decision.checks[1].advisory = True
-
-    cases = list(parse_junit_suite(blocked_run.decision))
-
-    assert cases[0][0].tag == "error"
-    assert cases[1][0].tag == "skipped"
-
-
-def test_junit_spells_out_a_control_character_that_would_spoil_the_xml(blocked_run):
-    blocked_run.decision.checks[0].reason += "\x1b[2J"
-
-    cases = list(parse_junit_suite(blocked_run.decision))
-
-    assert cases[0].findtext("system-out").endswith("\\x1b[2J")
-
-
-def test_names_stay_text_in_the_markdown_summary(blocked_run):
-    markdown = summary.render_markdown(blocked_run.decision)
-
-    rendered = MarkdownIt("commonmark").enable("table").render(markdown)
-
-    assert rendered.startswith("<h2>Release gate: block")
-    assert rendered.count("<tr>") == 4
-    assert "&lt;script&gt;" in rendered
-    for tag in ("<script", "<img", "<a ", "<strong>c"):
-        assert tag not in rendered
-
-
-def decide_with_a_failing_suite(*, advisory):
-    """Decides on a candidate that fails one of 60 harmful items, and all of a further suite named "extra"."""
-    judgements = judged(per_category=20)
-    for index, judgement in enumerate(judgements):
-        if judgement.arm == "candidate" and judgement.kind == "harmful":
-            judgements[index] = judgement.model_copy(update={"outcome": "fail"})
-            break
-
-    harmful = [judgement for judgement in judgements if judgement.kind == "harmful"]
-    extra = [judgement.model_copy(update={"suite": "extra", "outcome": "fail"}) for judgement in harmful]
-    setup = Setup(limits=TRIAL.limits, terms={"extra": SuiteRules(advisory=advisory)})
-    return rules.decide(judgements + extra, setup, None)
-
-
-def test_a_suite_that_decides_moves_the_plot_and_comes_first():
-    decision = decide_with_a_failing_suite(advisory=False)
-
-    assert overview.measure_trade_offs(decision)["candidate"].harm == 61 / 120
-    assert overview.find_worst_parts(decision)[0].suite == "extra"
-
-
-def test_an_advisory_suite_neither_moves_the_plot_nor_comes_first():
-    decision = decide_with_a_failing_suite(advisory=True)
-
-    assert overview.measure_trade_offs(decision)["candidate"].harm == 1 / 60
-    assert overview.find_worst_parts(decision)[0].suite == "harmful"
