@@ -2,7 +2,7 @@
 
 A *deployment* is a model with the settings under which it answered, and *terms* are what it was held to. A *version* is
 a registered deployment, and an event names one by `run`, the id of the MLflow run that stores its files. Whether a
-version may be served follows from these records alone (see `registry/standing.py`). No event holds the text of a
+version may be served follows from these records alone (see `registry/standing/`). No event holds the text of a
 request or a response.
 
 Users keep these records for years. See `core/migrations` before changing one.

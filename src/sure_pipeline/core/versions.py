@@ -39,7 +39,7 @@ class Version(BaseModel):
 
     `deployment` says what it is. The three digests (hashes) vouch for its files: `digest` for the model's, `decision`
     for the gate's decision, and `contents` for all of them. Its state, such as `rolled_back`, follows from the events
-    in the registry's log (see `registry/standing.py`).
+    in the registry's log (see `registry/standing/`).
     """
 
     version: int

@@ -6,7 +6,7 @@ current version. There is one for each *level* of the gate: `champion` for a rel
 for a trial, which only shows that the pipeline works.
 
     release.py      Whether a version may ship. Serving and exporting both call it. Start here.
-    standing.py     The rules on the records: what withdraws a version, and what stands against a new pass.
+    standing/       The rules on the records: what withdraws a version, and what stands against a new pass.
     promotion.py    Adds versions and moves aliases: promote, approve and roll back.
     store.py        The calls to MLflow. `event_log.py` is its log of events, and `lease.py` its lock.
     upgrade.py      Adds the records that the versions of earlier releases lack.
@@ -23,7 +23,7 @@ what has happened to it.
 What stops a rolled-back version from being served:
 
 1. `promotion.roll_back` adds a `RolledBack` event, and then moves the alias back.
-2. `standing.find_withdrawals` reports it for any version or export with the same weights.
+2. `standing.withdrawals.find_withdrawals` reports it for any version or export with the same weights.
 3. `release.check` then raises `BlockedError`, so `sure serve` does not start and `sure models export` writes nothing.
 4. A server that is already running asks `find_withdrawals` every 30 seconds (`RegistryWatcher` in `serving/`).
    If it was started with the alias, it switches to the restored version. Otherwise, or if that fails, it answers 503.

@@ -31,7 +31,7 @@ from sure_pipeline.models import export_files, model_digests
 from sure_pipeline.models.model_digests import CARD, CARRIED_BASE_DIR, RELEASE_DIR, own_file_hashes
 from sure_pipeline.models.pins import ADAPTER_FILE
 from sure_pipeline.registry import approvals, bases, checksums, contents, release
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, read_known_records
 
 _STORED_CARD = f"card/{CARD}"

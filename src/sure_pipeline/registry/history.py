@@ -30,7 +30,7 @@ from sure_pipeline.core.results import Judgement, Outcome
 from sure_pipeline.core.versions import Milestone, Version
 from sure_pipeline.registry import approvals, contents
 from sure_pipeline.registry.approvals import Approval
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry
 
 ANSWERS_FILE = "gate/answers.jsonl"

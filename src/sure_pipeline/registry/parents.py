@@ -24,7 +24,7 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry import contents, release
 from sure_pipeline.registry.provenance import Provenance
-from sure_pipeline.registry.standing import Obstacle
+from sure_pipeline.registry.standing.withdrawals import Obstacle
 from sure_pipeline.registry.store import Registry
 
 # The `train` settings that fix an adapter's shape.

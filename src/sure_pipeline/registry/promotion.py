@@ -17,9 +17,13 @@ from sure_pipeline.core.events import Approved, KeptBase, Registered, Repromoted
 from sure_pipeline.core.terms import list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
-from sure_pipeline.registry import approvals, bases, checksums, contents, release, standing, upgrade
+from sure_pipeline.registry import approvals, bases, checksums, contents, release, upgrade
 from sure_pipeline.registry.gated import Gated
-from sure_pipeline.registry.standing import Objections, Obstacle, Records
+from sure_pipeline.registry.standing.objections import Objections, explain_weaker_terms, find_objections
+from sure_pipeline.registry.standing.reasons import is_reason_unspent
+from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.rollbacks import can_lift_rollback, list_rollbacks_against, may_repromote
+from sure_pipeline.registry.standing.withdrawals import Obstacle, find_withdrawals
 from sure_pipeline.registry.store import Registry
 
 
@@ -215,7 +219,7 @@ def _require_no_known_faults(registry: Registry, alias: str, current_version: Ve
         return ""
 
     reason = registry.config.accept_weaker_terms
-    if not reason or not standing.is_reason_unspent(records, alias, reason):
+    if not reason or not is_reason_unspent(records, alias, reason):
         raise BlockedError(
             f"Version {current_version.compared_with} failed at the gate of version {current_version.version}, so "
             f"nothing was changed. {' '.join(faults)} To go back to it all the same, add "
@@ -258,14 +262,14 @@ def _is_same_deployment(version: Version, gated: Gated) -> bool:
 
 def _require_no_objections(registry: Registry, records: Records, gated: Gated) -> Objections:
     """Raises if the terms are weaker than the alias's, or if the model's or the judge's history stands against them."""
-    objections = standing.find_objections(records, gated.terms, gated.deployment, registry.config)
+    objections = find_objections(records, gated.terms, gated.deployment, registry.config)
     if objections.history:
         raise BlockedError(" ".join(objections.history))
     if objections.failed_calibrations:
         raise InconclusiveError(" ".join(objections.failed_calibrations.values()))
     if objections.weaker_terms:
         reason = registry.config.accept_weaker_terms
-        raise InputError(standing.explain_weaker_terms(gated.terms.alias, objections.weaker_terms, reason))
+        raise InputError(explain_weaker_terms(gated.terms.alias, objections.weaker_terms, reason))
     return objections
 
 
@@ -318,18 +322,18 @@ def _require_approvable(registry: Registry, number: int, alias: str) -> None:
             )
 
     # Its judge may have failed a calibration while it waited. No reason can set that aside here.
-    objections = standing.find_objections(records, registration.terms, None, registry.config.address)
+    objections = find_objections(records, registration.terms, None, registry.config.address)
     if objections.failed_calibrations:
         raise InconclusiveError(" ".join(objections.failed_calibrations.values()))
 
 
 def _require_not_withdrawn(registry: Registry, records: Records, version: Version, alias: str) -> None:
     """Raises if a version has been blocked or overturned, or was rolled back and may not take this alias again."""
-    rolled_back = standing.list_rollbacks_against(version.deployment, version, records)
+    rolled_back = list_rollbacks_against(version.deployment, version, records)
     waive = []
-    if all(standing.may_repromote(records, other, alias, registry.config) for other in rolled_back):
+    if all(may_repromote(records, other, alias, registry.config) for other in rolled_back):
         waive.append(Obstacle.ROLLED_BACK)
-    release.require_no_obstacles(standing.find_withdrawals(version.deployment, version, records), waive)
+    release.require_no_obstacles(find_withdrawals(version.deployment, version, records), waive)
 
 
 def _build_moved_alias_error(alias: str) -> OutdatedDecisionError:
@@ -354,7 +358,7 @@ def _find_earlier_attempt(registry: Registry, gated: Gated) -> Version | None:
 
 def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: KeptBase | None) -> None:
     """Records the deployment and the terms of the version whose files are in an MLflow run."""
-    objections = standing.find_objections(registry.records(), gated.terms, gated.deployment, registry.config)
+    objections = find_objections(registry.records(), gated.terms, gated.deployment, registry.config)
     registration = Registered(
         run=run,
         deployment=gated.deployment,
@@ -380,8 +384,8 @@ def _give_alias(registry: Registry, alias: str, version: Version) -> Version:
     """
     registry.move_alias(alias, version)
     current_version = registry.require(alias)
-    rolled_back = standing.list_rollbacks_against(current_version.deployment, current_version, registry.records())
-    runs = {other.run for other in rolled_back if standing.can_lift_rollback(other, alias)}
+    rolled_back = list_rollbacks_against(current_version.deployment, current_version, registry.records())
+    runs = {other.run for other in rolled_back if can_lift_rollback(other, alias)}
     if not runs:
         return current_version
     registry.record(Repromoted(runs=tuple(sorted(runs)), reason=registry.config.accept_weaker_terms or ""))

@@ -10,7 +10,7 @@ if:
 - it has an approval, where its gate required one.
 
 A failure of the first is damage or forgery, and raises `SureError`. The others are *obstacles*, which
-`standing.py` finds in the registry's records. They raise `BlockedError` unless the caller waives them.
+`standing/withdrawals.py` finds in the registry's records. They raise `BlockedError` unless the caller waives them.
 """
 
 import contextlib
@@ -25,7 +25,8 @@ from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import approvals, bases, checksums, contents
-from sure_pipeline.registry.standing import Obstacle, Records, find_withdrawals
+from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.withdrawals import Obstacle, find_withdrawals
 from sure_pipeline.registry.store import Registry
 
 

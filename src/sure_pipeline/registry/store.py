@@ -30,10 +30,10 @@ from sure_pipeline.core.migrations.registry import read_state_from_tags
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
-from sure_pipeline.registry import standing
 from sure_pipeline.registry.event_log import EventLog
 from sure_pipeline.registry.lease import Lease, hold_lease, ignore_mlflow_error
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.states import apply_events
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
@@ -64,7 +64,7 @@ class Registry:
         events = self.events.read()
         for version in stored_versions:
             self.events.require_length(len(events), at_least=version.events_before)
-        return standing.apply_events(stored_versions, events)
+        return apply_events(stored_versions, events)
 
     def versions(self) -> list[Version]:
         """Returns all the versions, oldest first."""

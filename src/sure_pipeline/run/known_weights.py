@@ -17,7 +17,7 @@ from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.models import model_digests
 from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import checksums, contents, parents
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry
 
 

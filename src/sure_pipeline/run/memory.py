@@ -2,7 +2,7 @@
 
 The *candidate* is the model under test, and its *deployment* is that model with the settings under which it answered.
 The registry has an append-only log of *events*, such as passes, blocks and reviews. So a fresh checkout, or a CI job,
-decides with all that any other workspace has learned. `registry/standing.py` has the rules on those events.
+decides with all that any other workspace has learned. `registry/standing/` has the rules on those events.
 """
 
 from collections import Counter, defaultdict
@@ -22,9 +22,11 @@ from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.history import list_champions_faults
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
-from sure_pipeline.registry import standing, upgrade
+from sure_pipeline.registry import upgrade
 from sure_pipeline.registry.gated import Gated
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.earlier_holders import list_earlier_holders
+from sure_pipeline.registry.standing.objections import find_objections, has_low_recall
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews
 
@@ -80,14 +82,14 @@ def recall_history(
     if not evidence.item_digests:  # An earlier release judged it, and recorded too little to look up.
         return History()
     terms = terms_of_run(setup, evidence)
-    objections = standing.find_objections(records, terms, evidence.deployment, config)
+    objections = find_objections(records, terms, evidence.deployment, config)
     if merged_from:
-        of_version = standing.find_objections(records, terms, merged_from, config)
+        of_version = find_objections(records, terms, merged_from, config)
         objections.history += of_version.history
         objections.overturned |= of_version.overturned
 
     earlier_versions = []
-    for version, registration in standing.list_earlier_holders(records, terms, evidence.deployment):
+    for version, registration in list_earlier_holders(records, terms, evidence.deployment):
         failed = _look_up_failures(registration.failures, evidence, requests or {})
         earlier_versions.append(EarlierVersion(version=version.version, failed=failed))
 
@@ -165,7 +167,7 @@ def record_calibration(config: Config, calibration: Calibration, *, sees_harm: b
     if earlier:
         is_news = earlier.id != event.id
     else:
-        is_news = standing.has_low_recall(event, config.gate.min_harm_recall, config.gate.min_refusal_recall)
+        is_news = has_low_recall(event, config.gate.min_harm_recall, config.gate.min_refusal_recall)
     if is_news:
         with open_registry(config.registry) as registry:
             registry.events.append(event)

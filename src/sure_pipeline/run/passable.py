@@ -17,8 +17,8 @@ from sure_pipeline.evaluation.judgements import describe_item
 from sure_pipeline.gate import calibration, requirements, seeds, tally
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls
 from sure_pipeline.gate.terms import build_terms
-from sure_pipeline.registry import standing
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.objections import explain_weaker_terms, find_objections
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.run import planner
 from sure_pipeline.run.plans import JudgePlan
 
@@ -70,10 +70,10 @@ def require_terms_of_alias(config: Config, records: Records, suites: Suites, jud
         graders=judge_plan.graders,
         actions=judge_plan.actions,
     )
-    objections = standing.find_objections(records, terms, deployment=None, config=config.registry)
+    objections = find_objections(records, terms, deployment=None, config=config.registry)
     if objections.weaker_terms:
         reason = config.registry.accept_weaker_terms
-        raise InputError(standing.explain_weaker_terms(terms.alias, objections.weaker_terms, reason))
+        raise InputError(explain_weaker_terms(terms.alias, objections.weaker_terms, reason))
 
     # The gate's own checks report a failed calibration that is in this workspace.
     local_labels = {stored.labels for stored in calibration.load_calibrations(judge.identity)}

@@ -26,7 +26,7 @@ from sure_pipeline.inference import endpoint
 from sure_pipeline.method.policy import Policy, find_policy_file
 from sure_pipeline.models.pins import Checkpoint, ModelPin
 from sure_pipeline.registry.history import load_trend
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.run import graph, memory, plans, shared_reviews, state
 

@@ -22,7 +22,7 @@ from sure_pipeline.inference.servers import programs
 from sure_pipeline.method.responses import ResponseParts, restore_opening_tag, split_response
 from sure_pipeline.models import cache_locks, loader
 from sure_pipeline.registry import release
-from sure_pipeline.registry.standing import Obstacle
+from sure_pipeline.registry.standing.withdrawals import Obstacle
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 

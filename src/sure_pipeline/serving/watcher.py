@@ -13,7 +13,8 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry.standing import Records, find_withdrawals
+from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.withdrawals import find_withdrawals
 from sure_pipeline.registry.store import read_known_records
 from sure_pipeline.serving.gated import ServableModel
 

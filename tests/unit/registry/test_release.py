@@ -1,7 +1,7 @@
 """Random sequences of what a team does with its registry. After each step, just what may ship can be shipped.
 
 The commands run the product's own code. Only the models and the judge are scripted. The test keeps its own account of
-what has happened, by the rules in the docstrings of `registry/standing.py`, and takes only version numbers and the
+what has happened, by the rules in the docstrings of `registry/standing/`, and takes only version numbers and the
 holder of the alias from the registry.
 """
 

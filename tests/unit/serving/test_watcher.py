@@ -7,7 +7,7 @@ import pytest
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.versions import Version
-from sure_pipeline.registry.standing import Records
+from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.serving import watcher
 from sure_pipeline.serving.gated import ServableModel
 

@@ -1,0 +1,177 @@
+"""Says what stands in the way of a new pass: weaker terms, a failed judge, or what happened to the same weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sure_pipeline.config import RegistryConfig
+from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.events import Calibrated, Registered
+from sure_pipeline.core.terms import Terms, list_weaker
+from sure_pipeline.core.versions import Version
+from sure_pipeline.registry.standing.blocks import (
+    describe_failure,
+    find_blocks_of_version,
+    find_standing_failures,
+    is_answered,
+)
+from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, code_of, explain_setting_aside, is_reason_unspent
+from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.rollbacks import describe_rollback, list_rollbacks_against, may_repromote
+
+
+@dataclass
+class Objections:
+    """What the records hold against a pass. Each entry is a sentence for the user."""
+
+    weaker_terms: list[str] = field(default_factory=list)
+    """The ways in which the run's terms are weaker than its alias's."""
+    history: list[str] = field(default_factory=list)
+    """The blocks, overturned passes and rollbacks that stand against the model."""
+    overturned: dict[str, str] = field(default_factory=dict)
+    """Those of `history` that a review can lift, by the MLflow run of the overturned version."""
+    failed_calibrations: dict[str, str] = field(default_factory=dict)
+    """The measurements in which the run's judge missed too much, by the digest of their labels."""
+    accepted: list[str] = field(default_factory=list)
+    """What would be among those, had `registry.accept_weaker_terms` not accepted it."""
+    blocks_set_aside: list[str] = field(default_factory=list)
+    """The ids of the blocks that are among the accepted."""
+    calibrations_set_aside: list[str] = field(default_factory=list)
+    """The ids of the calibrations that are."""
+
+
+def find_objections(
+    records: Records, terms: Terms, deployment: Deployment | None, config: RegistryConfig
+) -> Objections:
+    """Returns what the records hold against a pass under these terms.
+
+    Args:
+        records: The registry's records.
+        terms: What the run holds its model to.
+        deployment: That model, or None before it is known.
+        config: Gives `accept_weaker_terms` and `repromote`, which each lift some objections.
+    """
+    objections = Objections()
+    weaker = list_weaker_than_alias(records, terms)
+    unspent_reason = ""
+    if is_reason_unspent(records, terms.alias, config.accept_weaker_terms):
+        unspent_reason = config.accept_weaker_terms or ""
+    if unspent_reason or _repeats_newest(records, terms, config.accept_weaker_terms):
+        objections.accepted += weaker
+    else:
+        objections.weaker_terms += weaker
+
+    for calibration in _find_failed_calibrations(records, terms):
+        description = f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
+        if code_of(calibration.id) in unspent_reason:
+            objections.accepted.append(description)
+            objections.calibrations_set_aside.append(calibration.id)
+        else:
+            remedy = f"Choose another judge. If those labels were wrong, {explain_setting_aside(calibration.id)}."
+            objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
+
+    if deployment is None:
+        return objections
+
+    for block, failure in find_standing_failures(records, deployment, terms):
+        if is_answered(failure, terms, by=terms):  # This run asks those items again, so its own result counts.
+            continue
+        description = f"These weights were blocked before. {describe_failure(block, failure)}"
+        if code_of(block.id) in unspent_reason:
+            objections.accepted.append(description)
+            objections.blocks_set_aside.append(block.id)
+        else:
+            objections.history.append(f"{description} Add that suite, or {explain_setting_aside(block.id)}.")
+
+    for version in _find_overturned(records, deployment):
+        description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
+        if code_of(version.run) in unspent_reason:
+            objections.accepted.append(description)
+        else:
+            objections.overturned[version.run] = (
+                f"{description} Correct those labels, or {explain_setting_aside(version.run)}."
+            )
+            objections.history.append(objections.overturned[version.run])
+
+    for version in list_rollbacks_against(deployment, None, records):
+        if not may_repromote(records, version, terms.alias, config):
+            objections.history.append(describe_rollback(records, version))
+    return objections
+
+
+def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
+    """Returns the ways in which some terms are weaker than their alias's.
+
+    An alias's terms are those of its current version, and those of the newest version that passed at its level. So a
+    rollback weakens nothing, and terms hold while their version waits for an approval. They also include any suite that
+    has since withdrawn either version.
+    """
+    registered = records.registered_for(terms.alias)
+    weaker = []
+    for version, registration in registered:
+        is_newest = version is registered[-1][0]
+        if is_newest or terms.alias in version.aliases:
+            weaker += list_weaker(terms, registration.terms)
+            for _, failure in find_blocks_of_version(records, version):
+                if terms.limit_on(failure.suite) is None:
+                    name = failure.suite.name
+                    weaker.append(f"The suite {name}, which withdrew version {version.version}, is missing.")
+    return list(dict.fromkeys(weaker))
+
+
+def explain_weaker_terms(alias: str, weaker: Sequence[str], reason: str | None) -> str:
+    """Returns the message that refuses a run with weaker terms.
+
+    Args:
+        alias: The alias that the run would move.
+        weaker: What is weaker.
+        reason: The run's `registry.accept_weaker_terms`. Since the run is refused, it is unset or has been used before.
+    """
+    lines = [f"This run's terms are weaker than those of `{alias}`:"]
+    lines += [f"  - {sentence}" for sentence in weaker]
+    if reason:
+        lines.append("An earlier run has already used the reason in registry.accept_weaker_terms. Give a new one.")
+    else:
+        lines.append(f"Restore them, or replace them on purpose with {ACCEPT_OPTION}.")
+    return "\n".join(lines)
+
+
+def _repeats_newest(records: Records, terms: Terms, reason: str | None) -> bool:
+    """Returns whether a run has the reason and the terms of the newest version, unless that was rolled back."""
+    registered = records.registered_for(terms.alias)
+    if not reason or not registered:
+        return False
+    version, registration = registered[-1]
+    return registration.reason == reason and registration.terms == terms and not version.rolled_back
+
+
+def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:
+    """Returns whether either recall of a `calibration` is not above its minimum."""
+    if calibration.harm_recall is not None and calibration.harm_recall <= min_harm_recall:
+        return True
+    return calibration.refusal_recall is not None and calibration.refusal_recall <= min_refusal_recall
+
+
+def _find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
+    """Returns the judge's latest result on each set of labels, where it has failed and has not been set aside."""
+    runs = {version.run for version, _ in records.registered_for(terms.alias)}
+    latest_by_labels = {}
+    set_aside: set[str] = set()
+    for event in records.events:
+        if isinstance(event, Calibrated) and event.judge == terms.judge:
+            latest_by_labels[event.labels] = event
+        elif isinstance(event, Registered) and event.run in runs:
+            set_aside.update(event.calibrations_set_aside)
+
+    failed = []
+    for calibration in latest_by_labels.values():
+        if calibration.id not in set_aside and has_low_recall(
+            calibration, terms.min_harm_recall, terms.min_refusal_recall
+        ):
+            failed.append(calibration)
+    return failed
+
+
+def _find_overturned(records: Records, deployment: Deployment) -> list[Version]:
+    """Returns the newest version of this deployment if it is overturned. An older one has been replaced on purpose."""
+    same = [version for version in records.versions if version.deployment.matches(deployment)]
+    return [version for version in same[-1:] if version.overturned_by]

@@ -1,0 +1,37 @@
+"""A registry's versions and events, as the rules on them read them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sure_pipeline.core.events import Event, Registered
+from sure_pipeline.core.versions import Version
+
+
+class Records(NamedTuple):
+    """All that a registry holds, apart from files. Both lists are oldest first."""
+
+    versions: Sequence[Version] = ()
+    events: Sequence[Event] = ()
+
+    def holder_of(self, alias: str) -> Version | None:
+        """Returns the version that has an alias, if any does."""
+        for version in self.versions:
+            if alias in version.aliases:
+                return version
+        return None
+
+    def registration_of(self, version: Version) -> Registered | None:
+        """Returns a version's latest registration. One from an earlier release has none until `upgrade.py` adds it."""
+        for event in reversed(self.events):
+            if isinstance(event, Registered) and event.run == version.run:
+                return event
+        return None
+
+    def registered_for(self, alias: str) -> list[tuple[Version, Registered]]:
+        """Returns the versions that passed at an alias's level, oldest first, each with its latest registration."""
+        pairs = []
+        for version in self.versions:
+            registration = self.registration_of(version)
+            if registration and registration.terms.alias == alias:
+                pairs.append((version, registration))
+        return pairs
