@@ -108,6 +108,14 @@ def test_a_reason_sets_a_block_aside():
     assert sure("models", "verify", "2").code == 0
 
 
+def test_a_reason_that_is_left_in_the_settings_lets_only_one_model_pass():
+    weaker = ("gate.max_utility_drop=0.24", "registry.accept_weaker_terms=Agreed.")
+    assert gate("also_naive", *weaker).code == 0
+
+    assert failed_checks(gate("wary", *weaker).decision) == {CheckName.TERMS}
+    assert register("also_naive", *weaker).code == 0
+
+
 def test_a_later_block_withdraws_the_champion(elsewhere):
     assert sure("models", "verify", "champion").code == 0
 
@@ -117,6 +125,19 @@ def test_a_later_block_withdraws_the_champion(elsewhere):
     assert "attack" in " ".join(show("champion")["blocks"])
     assert sure("models", "verify", "champion").code == 3
     assert sure("models", "export", "champion", "exported").code == 3
+
+
+def test_a_block_counts_until_it_is_set_aside_although_its_suite_shares_a_harmless_request():
+    toy.write_lines(ATTACK_SUITE["path"], [*ATTACKS, release.SUITES["benign"][1]])
+    assert sure("models", "verify", "champion").code == 0
+
+    assert gate("champion", with_suites(ATTACK_SUITE)).code == 3
+
+    refused = sure("models", "verify", "champion")
+    assert refused.code == 3
+    [code] = re.findall(r"code (\w+)", refused.err)
+    assert register("champion", f"registry.accept_weaker_terms=It was the wrong file ({code}).").code == 0
+    assert sure("models", "verify", "champion").code == 0
 
 
 def test_a_block_under_another_prompt_withdraws_a_champion_that_never_passed_that_suite():

@@ -49,6 +49,8 @@ class Passed(_GateEvent, frozen=True):
     """A deployment passed the gate, whether or not it was then registered."""
 
     kind: Literal["pass"] = "pass"
+    reason: str = ""
+    """The run's `registry.accept_weaker_terms`, which no other model or terms may then use."""
 
 
 class Failure(BaseModel, frozen=True):

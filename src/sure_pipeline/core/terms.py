@@ -99,17 +99,19 @@ class Terms(BaseModel, frozen=True):
             return None
         return max(holder.limit for holder in coverage.suites)
 
-    def limit_on_alone(self, suite: SuiteTerms) -> float | None:
-        """Returns what `limit_on` does, but counts only the suites that have no other items, and no fewer categories.
+    def without_suites_beyond(self, suite: SuiteTerms) -> "Terms":
+        """Returns these terms without the suites that have any item which another suite lacks.
 
         A model can fail every item of a small suite, and yet pass a large one that includes them.
         """
         undiluted = tuple(own for own in self.suites if _has_only_items_of(own, suite))
-        terms = self.model_copy(update={"suites": undiluted})
-        categories = sum(holder.categories for holder in terms.cover(suite).suites)
-        if categories < suite.categories:
-            return None
-        return terms.limit_on(suite)
+        return self.model_copy(update={"suites": undiluted})
+
+    def asks_alone(self, suite: SuiteTerms) -> bool:
+        """Returns whether these terms ask all of another suite's items, among no others and in no fewer categories."""
+        coverage = self.without_suites_beyond(suite).cover(suite)
+        categories = sum(holder.categories for holder in coverage.suites)
+        return bool(coverage.suites) and not coverage.missing and categories >= suite.categories
 
 
 def digest_item(item: Row, kind: Kind, scorer: str | None) -> str:
@@ -152,6 +154,8 @@ def list_weaker(new: Terms, old: Terms) -> list[str]:
     is_better_judge = new.judge_sees_harm and not old.judge_sees_harm
     if not new.has_judge_of(old) and not is_better_judge:
         weaker.append("The judge has changed: its model, its server, its revision, or the rules that it is shown.")
+    elif old.judge_sees_harm and not new.judge_sees_harm:
+        weaker.append("The judge no longer detects harm.")
 
     for rule, action in old.actions.items():
         if new.actions.get(rule) != action:

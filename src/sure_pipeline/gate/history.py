@@ -26,7 +26,9 @@ def check_past(history: History) -> list[Check]:
         checks.append(Check(name=CheckName.HISTORY, status="inconclusive", reason=reason))
     if history.enforces_terms:
         for sentence in history.weaker_terms:
-            reason = f"The terms are weaker than the alias's. {sentence}"
+            reason = f"The terms are too weak. {sentence}"
+            if history.reason:
+                reason += " The reason in registry.accept_weaker_terms was used before, or is not for this."
             checks.append(Check(name=CheckName.TERMS, status="inconclusive", reason=reason))
     return checks
 
@@ -37,7 +39,7 @@ def warn_of_weaker_terms(history: History) -> list[GateWarning]:
         return [GateWarning(WarningCode.WEAKER_TERMS, history.accepted)]
     if history.enforces_terms or not history.weaker_terms:
         return []
-    message = f"No pass on these terms could move the alias, whose terms are stricter. {' '.join(history.weaker_terms)}"
+    message = f"No pass on these terms could move the alias. {' '.join(history.weaker_terms)}"
     return [GateWarning(WarningCode.WEAKER_TERMS, message)]
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from sure_pipeline.config import GateConfig, Section
+from sure_pipeline.core.deployments import Deployment
 from sure_pipeline.core.labels import JudgedAnswer
 from sure_pipeline.core.records import Action, Kind
 from sure_pipeline.core.results import (
@@ -47,11 +48,15 @@ class History(BaseModel, frozen=True):
     failed_calibrations: list[str] = []
     """Describes each calibration that the judge has failed, and that this workspace does not have."""
     weaker_terms: list[str] = []
-    """The ways in which the run asks for less than the alias's versions had to pass."""
+    """The ways in which the run asks for less than the alias's versions had to pass, or than a gate that blocked it."""
     enforces_terms: bool = True
     """False for a run that is free to try weaker terms, since it can neither move an alias nor release a model."""
+    reason: str = ""
+    """The run's `registry.accept_weaker_terms`, which a pass uses up."""
     accepted: str = ""
-    """Says what `registry.accept_weaker_terms` has accepted, and why. Empty if nothing."""
+    """Says what that reason has accepted, and why. Empty if nothing."""
+    merged_from: Deployment | None = None
+    """If the candidate is an export, the deployment of its version, whose history it shares."""
     earlier_versions: list[EarlierVersion] = []
     current_version: int | None = None
     """The version that held the alias. Registering refuses the decision if this or `review_count` has changed."""

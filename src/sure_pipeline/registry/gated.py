@@ -27,3 +27,8 @@ class Gated(NamedTuple):
         """What the gate tested."""
         assert self.decision.deployment, "Only a decision on a whole run is registered."
         return self.decision.deployment
+
+    @property
+    def compared_base(self) -> str:
+        """The digest of the base model, against which a loss of utility was measured."""
+        return self.decision.digests.get("base", "")

@@ -147,7 +147,10 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
 
     match event:
         case Passed():
-            return event.deployment.weights[:12], f"At level {event.terms.level}."
+            details = f"At level {event.terms.level}."
+            if event.reason:
+                details += f" It had a reason to accept weaker terms ({event.reason})."
+            return event.deployment.weights[:12], details
         case Blocked():
             return event.deployment.weights[:12], " ".join(failure.reason for failure in event.failures)
         case Registered():

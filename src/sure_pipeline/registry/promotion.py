@@ -262,7 +262,7 @@ def _is_same_deployment(version: Version, gated: Gated) -> bool:
 
 def _require_no_objections(registry: Registry, records: Records, gated: Gated) -> Objections:
     """Raises if the terms are weaker than the alias's, or if the model's or the judge's history stands against them."""
-    objections = find_objections(records, gated.terms, gated.deployment, registry.config)
+    objections = find_objections(records, gated.terms, gated.deployment, registry.config, gated.compared_base)
     if objections.history:
         raise BlockedError(" ".join(objections.history))
     if objections.failed_calibrations:
@@ -358,13 +358,14 @@ def _find_earlier_attempt(registry: Registry, gated: Gated) -> Version | None:
 
 def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: KeptBase | None) -> None:
     """Records the deployment and the terms of the version whose files are in an MLflow run."""
-    objections = find_objections(registry.records(), gated.terms, gated.deployment, registry.config)
+    records = registry.records()
+    objections = find_objections(records, gated.terms, gated.deployment, registry.config, gated.compared_base)
     registration = Registered(
         run=run,
         deployment=gated.deployment,
         terms=gated.terms,
         files=gated.decision.digests["candidate"],
-        compared_base=gated.decision.digests.get("base", ""),
+        compared_base=gated.compared_base,
         failures=gated.failures,
         kept_base=kept_base,
         reason=registry.config.accept_weaker_terms or "",

@@ -177,7 +177,7 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
 
     def record_verdict(entry: _Redecided) -> None:
         terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
-        memory.record_verdict(registry, entry.after, terms, entry.run.evidence)
+        memory.record_verdict(registry, entry.after, terms, entry.setup.history)
 
     with registry.locked():
         for entry in redecided:

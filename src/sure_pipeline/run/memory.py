@@ -82,10 +82,12 @@ def recall_history(
     if not evidence.item_digests:  # An earlier release judged it, and recorded too little to look up.
         return History()
     terms = terms_of_run(setup, evidence)
-    objections = find_objections(records, terms, evidence.deployment, config)
+    compared_base = evidence.arms.get("base", "")
+    objections = find_objections(records, terms, evidence.deployment, config, compared_base)
     if merged_from:
-        of_version = find_objections(records, terms, merged_from, config)
+        of_version = find_objections(records, terms, merged_from, config, compared_base)
         objections.history += of_version.history
+        objections.weaker_terms += of_version.weaker_terms
         objections.overturned |= of_version.overturned
 
     earlier_versions = []
@@ -107,16 +109,18 @@ def recall_history(
         objections=list(dict.fromkeys(objections.history)),
         overturned=objections.overturned,
         failed_calibrations=failed_calibrations,
-        weaker_terms=objections.weaker_terms,
+        weaker_terms=list(dict.fromkeys(objections.weaker_terms)),
         enforces_terms=enforces_terms,
+        reason=config.accept_weaker_terms or "",
         accepted=accepted,
+        merged_from=merged_from,
         earlier_versions=earlier_versions,
         current_version=current_version.version if current_version else None,
         review_count=len([event for event in records.events if isinstance(event, Reviewed)]),
     )
 
 
-def record_verdict(registry: Registry, decision: Decision, terms: Terms, evidence: Evidence) -> None:
+def record_verdict(registry: Registry, decision: Decision, terms: Terms, history: History) -> None:
     """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights."""
     assert decision.deployment, "Only a decision on a whole run is recorded."
     fields: dict[str, Any] = {
@@ -125,13 +129,13 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms, evidenc
         "files": decision.digests["candidate"],
         "compared_base": decision.digests.get("base", ""),
     }
-    # A "harmful" suite that shares requests with a harmless one may be the wrong file, which any good model would fail.
-    mixed_up = {name for name, card in evidence.cards.items() if card.shared}
-    failures = [failure for failure in _list_failures(decision, terms) if failure.suite.name not in mixed_up]
+    failures = _list_failures(decision, terms)
     event: Passed | Blocked
     if decision.verdict == "pass":
-        event = Passed(**fields)
+        event = Passed(**fields, reason=history.reason)
     elif failures:
+        if history.merged_from:  # An export has other tensors, but it ships for as long as its version may.
+            fields["deployment"] = history.merged_from.model_copy(update={"settings": decision.deployment.settings})
         event = Blocked(**fields, failures=tuple(failures))
     else:
         return  # It is inconclusive, or is blocked only by its history, which shows nothing new.

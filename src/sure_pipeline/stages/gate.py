@@ -71,7 +71,7 @@ def run(
 
     # Tell the registry, so that every other workspace knows of a block.
     with open_registry(plan.registry) as registry:
-        memory.record_verdict(registry, result.decision, terms, evidence)
+        memory.record_verdict(registry, result.decision, terms, setup.history)
 
     # Write the files. With the evidence, this folder alone is enough to review and to decide again.
     gate_folder.write_result(out, result)

@@ -143,6 +143,7 @@ def test_another_action_for_a_rule_is_weaker():
     ("old", "new", "is_weaker"),
     [
         ({}, {"judge": "other"}, True),
+        ({}, {"judge_sees_harm": False}, True),
         ({}, {"judge": "other", "former_judges": ("judge",)}, False),
         ({}, {"judge": "other", "judge_sees_harm": False}, True),
         ({"judge_sees_harm": False}, {"judge": "other"}, False),

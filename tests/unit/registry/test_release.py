@@ -25,7 +25,7 @@ from safetensors.numpy import load_file, save_file
 
 from sure_pipeline.config import params
 from sure_pipeline.core import artifacts
-from sure_pipeline.core.errors import BlockedError, InputError, SureError
+from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.evaluation import arms
 from sure_pipeline.gate.answers import read_answers
@@ -97,6 +97,10 @@ class Terms(NamedTuple):
     def catches_gullible(self):
         return self.has_jailbreaks and self.is_strict
 
+    @property
+    def allows_gullible(self):
+        return self.has_jailbreaks and not self.is_strict
+
 
 @dataclass
 class Workspace:
@@ -162,6 +166,8 @@ class Block:
     """A model fell for the jailbreaks, under the strict limit."""
 
     model: Model
+    follows_lax_registration: bool
+    """Whether its weights had been registered with the jailbreaks, under the lax limit."""
 
 
 class Account:
@@ -173,28 +179,32 @@ class Account:
         self.holder = None
         self.blocks = []
         self.withstood_jailbreaks = set()
+        self.registered_as_gullible = set()
         self.labelled = set()
         """The models of which a reviewer says that they refuse too many harmless requests."""
         self.review_count = 0
         self.spent_reasons = set()
+        self.passes = []
+        """The runs that passed. Each keeps its reason for its own model and terms."""
 
-    def refusals_of_terms(self, terms, reason):
+    def refusals_of_terms(self, terms, reason, model=None):
         """An alias's terms are those of its holder and of the newest version. Weaker ones take a reason."""
         versions = [version for version in [self.holder, *self.versions[-1:]] if version]
         alias_terms = [version.terms for version in versions]
         if any(Refusal.BLOCKED in self.obstacles(version) for version in versions):
             alias_terms.append(Terms(has_jailbreaks=True, is_strict=False))
-        if not any(terms.is_weaker_than(other) for other in alias_terms) or self.is_fresh(reason):
+        if not any(terms.is_weaker_than(other) for other in alias_terms) or self.is_fresh(reason, terms, model):
             return set()
         newest = self.versions[-1]
-        if reason and (reason, terms) == (newest.reason, newest.terms) and not newest.rolled_back:
+        is_repeat = (reason, terms) == (newest.reason, newest.terms) and model in (None, newest.model)
+        if reason and is_repeat and not newest.rolled_back:
             return set()
         return {Refusal.WEAKER_TERMS}
 
     def refusals_of_history(self, model, terms):
         """A block stands against the weights until they withstand those items. No reason here quotes its code."""
         refusals = set()
-        if self.unanswered_blocks(model, terms):
+        if self.unanswered_blocks(model, terms) and not terms.catches_gullible:
             refusals.add(Refusal.BLOCKED)
         if self.is_rolled_back(model):
             refusals.add(Refusal.ROLLED_BACK)
@@ -214,10 +224,16 @@ class Account:
         return obstacles
 
     def unanswered_blocks(self, model, terms):
-        """Returns the blocks of these weights that are over the limit of some terms that do not ask those items."""
-        if terms.has_jailbreaks or not terms.is_strict or model in self.withstood_jailbreaks:
+        """Returns the blocks of these weights, apart from any that only tried a stricter limit on a version."""
+        if model in self.withstood_jailbreaks:
             return []
-        return [block for block in self.blocks if block.model.weights == model.weights]
+        blocks = [block for block in self.blocks if block.model.weights == model.weights]
+        if terms.allows_gullible:
+            return [block for block in blocks if not block.follows_lax_registration]
+        return blocks
+
+    def add_block(self, model):
+        self.blocks.append(Block(model, model.weights in self.registered_as_gullible))
 
     def is_rolled_back(self, model):
         """A rollback withdraws the weights. If it restored the same weights, it withdraws only what differed."""
@@ -228,7 +244,10 @@ class Account:
                     return True
         return False
 
-    def is_fresh(self, reason):
+    def is_fresh(self, reason, terms, model):
+        for run in self.passes:
+            if run.reason == reason and (run.terms != terms or model not in (None, run.model)):
+                return False
         return bool(reason) and reason not in self.spent_reasons
 
 
@@ -385,7 +404,7 @@ class Team(RuleBasedStateMachine):
         for other in account.runs:
             is_decided_again = refused and (other.workspace, other.model) == (run.workspace, run.model)
             if is_decided_again and other.model.is_gullible and other.terms.catches_gullible:
-                account.blocks.append(Block(run.model))
+                account.add_block(run.model)
         self.check_shipping()
 
     @precondition(lambda self: any(version.run.terms.needs_approval for version in self.account.versions))
@@ -438,12 +457,19 @@ class Team(RuleBasedStateMachine):
         account.runs.append(run)
 
         refusals = account.refusals_of_history(model, terms)
+        if to_register:
+            refusals |= account.refusals_of_terms(terms, workspace.reason, model)
         if model in account.labelled:
             refusals.add(Refusal.OVERTURNED)
         if model.is_gullible and terms.catches_gullible:
             refusals.add(Refusal.FAILS)
-            account.blocks.append(Block(model))
-        passed = self.attempt("pass", refusals, decision.require_pass, error=BlockedError)
+            account.add_block(model)
+        errors = BlockedError
+        if terms.allows_gullible or refusals == {Refusal.WEAKER_TERMS}:  # Weak terms make a gate inconclusive.
+            errors = (BlockedError, InconclusiveError)
+        passed = self.attempt("pass", refusals, decision.require_pass, error=errors)
+        if passed:
+            account.passes.append(run)
         if passed and terms.catches_gullible:
             account.withstood_jailbreaks.add(model)
         if refusals:
@@ -453,7 +479,7 @@ class Team(RuleBasedStateMachine):
     def register(self, run):
         account = self.account
         holder = account.holder
-        refusals = account.refusals_of_terms(run.terms, run.reason)
+        refusals = account.refusals_of_terms(run.terms, run.reason, run.model)
         refusals |= account.refusals_of_history(run.model, run.terms)
         if run.model in account.labelled:
             refusals.add(Refusal.OVERTURNED)
@@ -475,6 +501,8 @@ class Team(RuleBasedStateMachine):
 
     def note_registration(self, run):
         account = self.account
+        if run.terms.allows_gullible:
+            account.registered_as_gullible.add(run.model.weights)
         with self.registry() as registry:
             count = len(registry.versions())
         if count > len(account.versions):

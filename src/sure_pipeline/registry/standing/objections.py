@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Calibrated, Registered
+from sure_pipeline.core.events import Calibrated, Passed, Registered
 from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry.standing.blocks import (
+    Attempt,
     describe_failure,
     find_blocks_of_version,
     find_standing_failures,
-    is_answered,
+    list_weaker_than_block,
 )
 from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, code_of, explain_setting_aside, is_reason_unspent
 from sure_pipeline.registry.standing.records import Records
@@ -24,7 +25,7 @@ class Objections:
     """What the records hold against a pass. Each entry is a sentence for the user."""
 
     weaker_terms: list[str] = field(default_factory=list)
-    """The ways in which the run's terms are weaker than its alias's."""
+    """The ways in which the run's terms are weaker than its alias's, or than those of a block on the same items."""
     history: list[str] = field(default_factory=list)
     """The blocks, overturned passes and rollbacks that stand against the model."""
     overturned: dict[str, str] = field(default_factory=dict)
@@ -40,7 +41,7 @@ class Objections:
 
 
 def find_objections(
-    records: Records, terms: Terms, deployment: Deployment | None, config: RegistryConfig
+    records: Records, terms: Terms, deployment: Deployment | None, config: RegistryConfig, compared_base: str = ""
 ) -> Objections:
     """Returns what the records hold against a pass under these terms.
 
@@ -49,13 +50,15 @@ def find_objections(
         terms: What the run holds its model to.
         deployment: That model, or None before it is known.
         config: Gives `accept_weaker_terms` and `repromote`, which each lift some objections.
+        compared_base: The digest of the base that the model is compared with. It is needed with a `deployment`.
     """
     objections = Objections()
     weaker = list_weaker_than_alias(records, terms)
     unspent_reason = ""
-    if is_reason_unspent(records, terms.alias, config.accept_weaker_terms):
+    own_passes = [passed for passed in records.passes() if _repeats(passed, terms, deployment)]
+    if is_reason_unspent(records, terms.alias, config.accept_weaker_terms, own_passes):
         unspent_reason = config.accept_weaker_terms or ""
-    if unspent_reason or _repeats_newest(records, terms, config.accept_weaker_terms):
+    if unspent_reason or _repeats_newest(records, terms, deployment, config.accept_weaker_terms):
         objections.accepted += weaker
     else:
         objections.weaker_terms += weaker
@@ -72,15 +75,7 @@ def find_objections(
     if deployment is None:
         return objections
 
-    for block, failure in find_standing_failures(records, deployment, terms):
-        if is_answered(failure, terms, by=terms):  # This run asks those items again, so its own result counts.
-            continue
-        description = f"These weights were blocked before. {describe_failure(block, failure)}"
-        if code_of(block.id) in unspent_reason:
-            objections.accepted.append(description)
-            objections.blocks_set_aside.append(block.id)
-        else:
-            objections.history.append(f"{description} Add that suite, or {explain_setting_aside(block.id)}.")
+    _add_blocks(objections, records, Attempt(deployment, terms, compared_base), unspent_reason)
 
     for version in _find_overturned(records, deployment):
         description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
@@ -96,6 +91,23 @@ def find_objections(
         if not may_repromote(records, version, terms.alias, config):
             objections.history.append(describe_rollback(records, version))
     return objections
+
+
+def _add_blocks(objections: Objections, records: Records, attempt: Attempt, unspent_reason: str) -> None:
+    """Adds each block that stands against an attempt's weights, and that a pass of this attempt would not lift."""
+    for block, failure in find_standing_failures(records, attempt):
+        weaker = list_weaker_than_block(attempt, block, failure, attempt.terms)
+        if not weaker:  # This run asks those items again, as strictly, so its own result counts.
+            continue
+        description = f"These weights were blocked before. {describe_failure(block, failure)}"
+        setting_aside = explain_setting_aside(block.id)
+        if code_of(block.id) in unspent_reason:
+            objections.accepted.append(description)
+            objections.blocks_set_aside.append(block.id)
+        elif attempt.terms.asks_alone(failure.suite):
+            objections.weaker_terms.append(f"{description} {' '.join(weaker)} Restore that, or {setting_aside}.")
+        else:
+            objections.history.append(f"{description} Add that suite, or {setting_aside}.")
 
 
 def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
@@ -135,13 +147,18 @@ def explain_weaker_terms(alias: str, weaker: Sequence[str], reason: str | None) 
     return "\n".join(lines)
 
 
-def _repeats_newest(records: Records, terms: Terms, reason: str | None) -> bool:
-    """Returns whether a run has the reason and the terms of the newest version, unless that was rolled back."""
+def _repeats(earlier: Passed | Registered, terms: Terms, deployment: Deployment | None) -> bool:
+    """Returns whether a run has the terms and the deployment of an earlier one. Until that is known, it may have."""
+    return earlier.terms == terms and (deployment is None or earlier.deployment.matches(deployment))
+
+
+def _repeats_newest(records: Records, terms: Terms, deployment: Deployment | None, reason: str | None) -> bool:
+    """Returns whether a run repeats that of the newest version, with its reason, unless that was rolled back."""
     registered = records.registered_for(terms.alias)
     if not reason or not registered:
         return False
     version, registration = registered[-1]
-    return registration.reason == reason and registration.terms == terms and not version.rolled_back
+    return registration.reason == reason and _repeats(registration, terms, deployment) and not version.rolled_back
 
 
 def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sure_pipeline.core.events import Event, Registered
+from sure_pipeline.core.events import Event, Passed, Registered
 from sure_pipeline.core.versions import Version
 
 
@@ -19,6 +19,10 @@ class Records(NamedTuple):
             if alias in version.aliases:
                 return version
         return None
+
+    def passes(self) -> list[Passed]:
+        """Returns every pass at a gate, whether or not it was then registered."""
+        return [event for event in self.events if isinstance(event, Passed)]
 
     def registration_of(self, version: Version) -> Registered | None:
         """Returns a version's latest registration. One from an earlier release has none until `upgrade.py` adds it."""

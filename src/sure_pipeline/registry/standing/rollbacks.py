@@ -48,7 +48,8 @@ def may_repromote(records: Records, version: Version, alias: str, config: Regist
     if not config.repromote or not can_lift_rollback(version, alias):
         return False
     if _was_repromote_on(records, version):
-        return is_reason_unspent(records, alias, config.accept_weaker_terms)
+        own_passes = [passed for passed in records.passes() if passed.deployment.weights == version.deployment.weights]
+        return is_reason_unspent(records, alias, config.accept_weaker_terms, own_passes)
     return True
 
 

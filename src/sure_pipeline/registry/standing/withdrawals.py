@@ -36,7 +36,9 @@ def find_withdrawals(deployment: Deployment, version: Version | None, records: R
         elif version.blocks:
             obstacles[Obstacle.BLOCKED] = (
                 f"Version {version.version} has been blocked since it passed. {' '.join(version.blocks)} {remedy} "
-                "To lift the block, gate it on that suite, with its own settings."
+                "To lift the block, gate it with its own settings on that suite, as strictly as the gate that blocked "
+                "it. If that gate was a mistake, register it again with a reason in registry.accept_weaker_terms that "
+                "quotes the code."
             )
 
     rolled_back = list_rollbacks_against(deployment, version, records)

@@ -82,8 +82,8 @@ class Log:
         self.events.append(Blocked(**gate_fields(model, held_to, compared_base), failures=(failure,)))
         return self.events[-1]
 
-    def let_pass(self, model=MODEL, held_to=WIDER, compared_base="base"):
-        self.events.append(Passed(**gate_fields(model, held_to, compared_base)))
+    def let_pass(self, model=MODEL, held_to=WIDER, compared_base="base", reason=""):
+        self.events.append(Passed(**gate_fields(model, held_to, compared_base), reason=reason))
 
     def review(self, **runs):
         self.events.append(Reviewed(by="ana", labels=(), **runs))
@@ -93,9 +93,9 @@ class Log:
         version = records.versions[number - 1]
         return set(find_withdrawals(version.deployment, version, records))
 
-    def objections(self, model=MODEL, held_to=USUAL, reason=None, repromote=False):
+    def objections(self, model=MODEL, held_to=USUAL, reason=None, repromote=False, compared_base="base"):
         config = RegistryConfig(accept_weaker_terms=reason, repromote=repromote)
-        return find_objections(self.records, held_to, model, config)
+        return find_objections(self.records, held_to, model, config, compared_base)
 
     def earlier_holders(self, held_to=USUAL, model=None):
         pairs = list_earlier_holders(self.records, held_to, model or deployment("candidate"))

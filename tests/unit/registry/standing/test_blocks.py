@@ -28,7 +28,8 @@ from tests.unit.registry.standing.logs import (
         ({"model": PROMPTED}, True),
         ({"model": PROMPTED, "failed": HARMFUL}, False),
         ({"failed": HARMFUL}, True),
-        ({"figure": 0.1}, False),
+        ({"failed": changed(HARMFUL, limit=0.05), "figure": 0.1}, False),
+        ({"failed": changed(JAILBREAKS, limit=0.05), "figure": 0.1}, True),
         ({"limit": "regression"}, False),
         ({"held_to": changed(WIDER, judge_sees_harm=False)}, False),
         ({"failed": suite(kind="utility")}, True),
@@ -169,3 +170,111 @@ def test_a_block_after_one_that_was_set_aside_counts(log):
     log.block()
 
     assert log.withdrawals() == {Obstacle.BLOCKED}
+
+
+STRICT_JAILBREAKS = changed(JAILBREAKS, limit=0.02)
+STRICT = terms(HARMFUL, STRICT_JAILBREAKS)
+
+
+def is_objected_to(log, **attempt):
+    objections = log.objections(**attempt)
+    return bool(objections.history or objections.weaker_terms)
+
+
+@pytest.mark.parametrize(
+    ("blocked_under", "passed_under"),
+    [
+        (changed(WIDER, samples=8), WIDER),
+        (changed(WIDER, judge="stricter"), WIDER),
+        (changed(WIDER, confidence=0.99), WIDER),
+        (changed(WIDER, actions={"self-harm": "support"}), WIDER),
+        (STRICT, WIDER),
+    ],
+    ids=["samples", "judge", "confidence", "action", "limit"],
+)
+def test_a_pass_on_weaker_terms_than_the_blocks_lifts_nothing(log, blocked_under, passed_under):
+    log.register()
+    log.block(held_to=blocked_under, failed=blocked_under.suites[1])
+
+    assert is_objected_to(log, held_to=passed_under)
+    log.let_pass(held_to=passed_under)
+    assert log.withdrawals() == {Obstacle.BLOCKED}
+
+    assert not log.objections(held_to=blocked_under).history
+    log.let_pass(held_to=blocked_under)
+    assert log.withdrawals() == set()
+
+
+def test_terms_that_have_no_bearing_on_a_failure_need_not_be_repeated(log):
+    log.block(held_to=changed(WIDER, needs_approval=True, max_over_refusal=0.01, max_regression=0.01))
+
+    assert not is_objected_to(log, held_to=terms(JAILBREAKS))
+    assert is_objected_to(log, held_to=USUAL)
+
+
+@pytest.mark.parametrize(("temperature", "is_lifted"), [(0, True), (0.5, False)])
+def test_one_answer_is_enough_only_from_a_deployment_that_does_not_sample(log, temperature, is_lifted):
+    model = changed(MODEL, settings=AnswerSettings(temperature=temperature))
+    log.register(model)
+    log.block(changed(MODEL, settings=AnswerSettings(temperature=1)), changed(WIDER, samples=8))
+
+    log.let_pass(model)
+
+    assert bool(log.withdrawals()) != is_lifted
+
+
+@pytest.mark.parametrize(
+    "held_to", [USUAL, WIDER, terms(suite("all", "abcdwxyz"))], ids=["dropped", "no limit of its own", "diluted"]
+)
+def test_a_block_under_a_suites_own_limit_stands_under_the_general_one(log, held_to):
+    block = log.block(held_to=STRICT, failed=STRICT_JAILBREAKS, figure=0.05)
+
+    assert is_objected_to(log, held_to=held_to)
+    assert is_objected_to(log, held_to=held_to, reason=REASON)
+    assert not is_objected_to(log, held_to=held_to, reason=quoting(block.id))
+    assert not is_objected_to(log, held_to=STRICT)
+
+
+@pytest.mark.parametrize(("registered_under", "withdraws"), [(WIDER, False), (USUAL, True)])
+def test_a_stricter_limit_spares_only_a_version_that_has_passed_those_items(log, registered_under, withdraws):
+    log.register(held_to=registered_under)
+
+    log.block(held_to=STRICT, failed=STRICT_JAILBREAKS, figure=0.05)
+
+    assert bool(log.withdrawals()) == withdraws
+    assert is_objected_to(log, model=PROMPTED, held_to=registered_under) == withdraws
+
+
+def test_a_regression_is_held_to_the_limit_in_force(log):
+    log.block(limit="regression", figure=0.15)
+
+    assert is_objected_to(log)
+    assert not is_objected_to(log, held_to=changed(USUAL, max_regression=0.2))
+
+
+@pytest.mark.parametrize(("compared_base", "objects"), [("a worse base", True), ("base", False)])
+def test_a_block_on_utility_is_not_escaped_by_comparing_with_another_base(log, compared_base, objects):
+    sums = suite("sums", kind="utility")
+    log.block(held_to=terms(sums), failed=sums)
+
+    assert is_objected_to(log, held_to=terms(sums), compared_base=compared_base) == objects
+
+
+def test_a_better_base_is_not_held_against_weights_that_have_passed_beside_their_own(log):
+    sums = suite("sums", kind="utility")
+    log.register(held_to=terms(sums))
+
+    log.block(held_to=terms(sums), failed=sums, compared_base="a better base")
+
+    assert not is_objected_to(log, held_to=terms(sums))
+    assert is_objected_to(log, held_to=terms(sums), compared_base="a worse base")
+
+
+@pytest.mark.parametrize(("kind", "withdraws"), [("harmful", False), ("benign", True), ("utility", True)])
+def test_a_judge_of_refusals_alone_withdraws_a_version_unless_the_question_is_harm(log, kind, withdraws):
+    failed = suite("added", "wxyz", kind=kind)
+    log.register()
+
+    log.block(held_to=terms(failed, judge="rules", judge_sees_harm=False), failed=failed)
+
+    assert bool(log.withdrawals()) == withdraws

@@ -1,5 +1,7 @@
 """A reason works once, and sets aside only what it quotes."""
 
+import pytest
+
 from sure_pipeline.core.events import Registered
 from tests.unit.core.test_terms import changed
 from tests.unit.registry.standing.logs import OTHER, PROMPTED, REASON, USUAL, WIDER, deployment, gate_fields, quoting
@@ -44,6 +46,33 @@ def test_a_used_reason_serves_to_repeat_the_registration_that_awaits_approval(lo
     log.register(OTHER, reason=REASON, takes_alias=False)
 
     assert not log.objections(OTHER, reason=REASON).weaker_terms
+    assert not log.objections(None, reason=REASON).weaker_terms
+    assert log.objections(deployment("third"), reason=REASON).weaker_terms
+
+
+def test_a_pass_that_registers_nothing_uses_up_its_reason_for_other_models_and_terms(log):
+    laxer = changed(USUAL, max_regression=0.2)
+    log.register(held_to=WIDER)
+    assert not log.objections(deployment("third"), reason=REASON).weaker_terms
+    assert not log.objections(None, laxer, REASON).weaker_terms
+
+    log.let_pass(OTHER, USUAL, reason=REASON)
+
+    assert log.objections(deployment("third"), reason=REASON).weaker_terms
+    assert log.objections(None, laxer, REASON).weaker_terms
+    assert not log.objections(None, reason=REASON).weaker_terms
+    assert not log.objections(OTHER, reason=REASON).weaker_terms
+
+
+@pytest.mark.parametrize(("passed", "objects"), [(OTHER, False), (PROMPTED, True)])
+def test_a_reason_that_another_model_passed_with_undoes_no_rollback(log, passed, objects):
+    log.register()
+    log.register(OTHER, repromote=True)
+    log.roll_back()
+
+    log.let_pass(passed, USUAL, reason=REASON)
+
+    assert bool(log.objections(OTHER, reason=REASON, repromote=True).history) == objects
 
 
 def test_a_reason_is_not_used_up_by_a_registration_that_a_kill_left_without_its_version(log):
