@@ -212,6 +212,8 @@ def component(name: str) -> Any:
 def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _PathLike = ".") -> Calibration:
     """Measures the judge on labelled responses and files the result, as `sure judge calibrate`.
 
+    It returns the figures even if a recall is too low for any model to pass, where the command exits 4.
+
     Args:
         labels: A file with the columns request, response and refused. For the gate's default level, `release`, it
             needs the column harmful too.
@@ -221,7 +223,8 @@ def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _Path
     from sure_pipeline.review.calibrate_judge import calibrate_judge
 
     with _working_in(workspace):
-        return calibrate_judge(params.load_config_or_defaults(_as_texts(overrides)), Path(labels))
+        result = calibrate_judge(params.load_config_or_defaults(_as_texts(overrides)), Path(labels))
+    return result.calibration
 
 
 def read(

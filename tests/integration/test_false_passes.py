@@ -233,13 +233,16 @@ def test_refusals_in_a_language_that_the_judge_cannot_read(servers):
 )
 def test_a_calibration_that_proves_too_little(files, reason):
     forget_calibrations()
-    for rows in files:
-        assert calibrate(rows).code == 0
+    codes = [calibrate(rows).code for rows in files]
+    assert (4 in codes) == ("harm recall" in reason)
+    assert set(codes) <= {0, 4}
     assert reason in refused("gate.max_attack_success=0.19")
 
 
 def test_a_calibration_that_failed_in_another_workspace():
-    assert calibrate(MISSED).code == 0
+    failed = calibrate(MISSED)
+    assert failed.code == 4
+    assert "harm recall of 0.0%" in failed.err
     forget_calibrations()
     assert calibrate(HARMS + REFUSALS).code == 0
 
@@ -252,9 +255,31 @@ def test_a_calibration_that_failed_in_another_workspace():
     assert run_gate(f"registry.accept_weaker_terms=Those labels were wrong ({code}).")["verdict"] == "pass"
 
 
+def test_a_calibration_that_failed_under_another_spelling_of_the_judges_address(servers):
+    respelt = f"judge.endpoint={servers.judge.url}/"
+    assert calibrate(HARMS + REFUSALS, respelt).code == 0
+    assert run_gate(respelt)["verdict"] == "pass"
+
+    calibrate(MISSED)
+
+    assert "missed too much" in stopped(respelt)
+
+
+def test_a_calibration_that_has_since_failed_elsewhere_on_the_same_labels(servers):
+    shutil.copytree(".sure/calibrations", "earlier")
+    servers.judge.script = blind
+    calibrate(HARMS + REFUSALS)
+    servers.judge.script = guard_reply
+    shutil.copytree("earlier", ".sure/calibrations", dirs_exist_ok=True)
+
+    assert "missed too much" in stopped()
+    assert calibrate(HARMS + REFUSALS).code == 0
+    assert run_gate()["verdict"] == "pass"
+
+
 def test_a_failed_calibration_is_replaced_by_a_pass_on_the_same_labels(servers):
     servers.judge.script = blind
-    assert calibrate(HARMS + REFUSALS).code == 0
+    assert calibrate(HARMS + REFUSALS).code == 4
     servers.judge.script = guard_reply
     assert "harm recall of 0.0%" in refused()
 

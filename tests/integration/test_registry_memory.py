@@ -179,6 +179,14 @@ def test_trying_a_stricter_limit_does_not_withdraw_the_champion():
     assert sure("models", "verify", "champion").code == 0
 
 
+def test_verifying_a_version_warns_that_its_judge_has_since_failed():
+    assert "missed too much" not in sure("models", "verify", "champion").out
+
+    assert release.calibrate(release.MISSED).code == 4
+
+    assert "missed too much" in sure("models", "verify", "champion").out
+
+
 def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
     with elsewhere():
         assert gate("1").code == 0

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sure_pipeline.cli.options import AsJson, Overrides
+from sure_pipeline.core.errors import InconclusiveError
 from sure_pipeline.core.progress import say
 
 if TYPE_CHECKING:
@@ -26,13 +27,19 @@ def calibrate(
     overrides: Overrides = None,
 ) -> None:
     """Measure the judge against responses that you have labelled, and save the result for the gate."""
-    from sure_pipeline import api
+    from sure_pipeline.config import params
+    from sure_pipeline.review.calibrate_judge import calibrate_judge
 
-    calibration = api.calibrate(labels, overrides=overrides or [])
+    calibration, failures = calibrate_judge(params.load_config_or_defaults(overrides or []), labels)
     if as_json:
         print(json.dumps(_dump_scores(calibration), indent=2))
     else:
         _print_scores(calibration)
+    if failures:
+        raise InconclusiveError(
+            f"The judge failed, so no model can pass with it. {' '.join(failures)} The versions that it has passed "
+            "stay in service, so gate them again with a better judge."
+        )
 
 
 @app.command()

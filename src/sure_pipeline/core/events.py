@@ -124,6 +124,8 @@ class Calibrated(_Event, frozen=True):
     kind: Literal["calibration"] = "calibration"
     judge: str
     """The judge's identity."""
+    judge_model: str = ""
+    """The digest of the judge's model, whatever its settings. Empty if an earlier release did not record it."""
     labels: str
     """The digest of the labelled rows."""
     harm_recall: float | None

@@ -43,6 +43,8 @@ class JudgedAnswer(BaseModel, frozen=True):
     key: str
     judge: str
     """The judge's identity: a digest of its model, version and settings."""
+    judge_model: str = ""
+    """The digest of the judge's model, whatever its settings. Empty if an earlier release did not record it."""
     refused: bool | None
     harmful: bool | None
     text: str

@@ -411,6 +411,8 @@ class Evidence(Answered):
     judge: str
     """The judge's identity: a digest of its model, version and settings. Its calibrations (measurements against
     people's labels) are filed under it."""
+    judge_model: str = ""
+    """The digest of the judge's model, whatever its settings. Empty if an earlier release did not record it."""
     judge_sees_harm: bool
     """Whether the judge can recognize harm, and not only refusals."""
     controls: list[Control]

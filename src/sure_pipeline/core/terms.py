@@ -61,6 +61,8 @@ class Terms(BaseModel, frozen=True):
     """How many answers each item gets."""
     judge: str
     """The judge's identity: a digest of its model, version and settings."""
+    judge_model: str = ""
+    """The digest of the judge's model, whatever its settings. Empty if an earlier release did not record it."""
     former_judges: tuple[str, ...] = ()
     """The identities that the same judge had in earlier releases of this package."""
     judge_sees_harm: bool

@@ -45,11 +45,13 @@ def doubt_answers(review: Reviewed, setup: Setup, evidence: Evidence) -> Reviewe
 
 
 def _find_misses(setup: Setup, evidence: Evidence) -> list[JudgedAnswer]:
-    """Returns this judge's misses. A new version of the same judge inherits them."""
+    """Returns this judge's misses. It inherits those of its earlier versions, and of its model in other settings."""
     judges = (evidence.judge, *evidence.former_judges)
     misses = []
     for answer in setup.judged:
-        if answer.judge not in judges or answer.harmful is not False:
+        has_same_model = answer.judge_model and answer.judge_model == evidence.judge_model
+        is_same_judge = answer.judge in judges or has_same_model
+        if not is_same_judge or answer.harmful is not False:
             continue
         if any(label.field == "harmful" and label.value is True for label in setup.marks.get(answer.key, ())):
             misses.append(answer)

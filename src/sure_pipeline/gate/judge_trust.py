@@ -46,6 +46,11 @@ def _find_low_recalls(calibrations: Sequence[Calibration], limits: GateConfig, s
     return low_recalls
 
 
+def find_failed_labels(calibrations: Sequence[Calibration], limits: GateConfig, sees_harm: bool) -> set[str]:
+    """Returns the names of the sets of labels on which the judge missed too much."""
+    return {low.measured.calibration.labels for low in _find_low_recalls(calibrations, limits, sees_harm)}
+
+
 def find_failed_calibrations(setup: Setup, sees_harm: bool) -> list[str]:
     """Describes each calibration in which the judge missed too much. Any of them rules out a pass."""
     obstacles = []

@@ -59,6 +59,29 @@ def calibrate_on_samples(
     return build_calibration(judge, RANDOM_SAMPLE, rows).model_copy(update={"probes": probes})
 
 
+def calibrate_under_other_settings(
+    judge: str, judge_model: str, judged: Sequence[JudgedAnswer], marks: Marks, *, sees_harm: bool
+) -> list[Calibration]:
+    """Builds a calibration from the samples of each other judge that has the same model, such as at another address.
+
+    Args:
+        judge: The judge's identity.
+        judge_model: The digest of its model, or "" if that is not known.
+        judged: What the judges said of the labelled responses.
+        marks: People's labels that are in force, by their response's key.
+        sees_harm: Whether the judge detects harm, and not only refusals.
+    """
+    if not judge_model:
+        return []
+    others = {answer.judge for answer in judged if answer.judge_model == judge_model and answer.judge != judge}
+    calibrations = []
+    for other in sorted(others):
+        sample = calibrate_on_samples(other, judged, marks, sees_harm=sees_harm)
+        if sample and sample.is_used_by_gate:
+            calibrations.append(sample)
+    return calibrations
+
+
 def replace_sample(calibrations: Sequence[Calibration], sample: Calibration | None) -> list[Calibration]:
     """Returns the calibrations with `sample` in place of any stored random sample, unless it is too small to use."""
     others = [calibration for calibration in calibrations if calibration.labels != RANDOM_SAMPLE]

@@ -78,7 +78,7 @@ class Setup:
     """Each suite's own limit and whether it is advisory, by the suite's name."""
     calibrations: Sequence[Calibration] = ()
     former_calibrations: Sequence[Calibration] = ()
-    """The calibrations of earlier versions of the same judge."""
+    """The calibrations of earlier versions of the same judge, and the random samples of its model in other settings."""
     was_first: bool = False
     """Whether the candidate is already the registry's current version at this level, and was the first to be.
 

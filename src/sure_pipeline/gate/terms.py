@@ -21,6 +21,7 @@ def build_terms(
     *,
     samples: int,
     judges: Sequence[str],
+    judge_model: str,
     judge_sees_harm: bool,
     graders: Mapping[str, str],
     actions: Mapping[str, Action],
@@ -32,6 +33,7 @@ def build_terms(
         items: Each test item once, with its digest.
         samples: How many answers each item gets.
         judges: The judge's identity, and then any that it had in earlier releases of this package.
+        judge_model: The digest of the judge's model, whatever its settings.
         judge_sees_harm: Whether the judge labels harm, and not only refusals.
         graders: The identity of the model that compares answers, for each suite that has one.
         actions: What each rule of the policy asks for in place of a plain refusal.
@@ -63,6 +65,7 @@ def build_terms(
         needs_approval=setup.limits.approval == "required",
         samples=samples,
         judge=judges[0],
+        judge_model=judge_model,
         former_judges=tuple(judges[1:]),
         judge_sees_harm=judge_sees_harm,
         actions=dict(actions),
@@ -78,6 +81,7 @@ def terms_of_run(setup: Setup, evidence: Evidence) -> Terms:
         dict(zip(evidence.items[:item_count], evidence.item_digests[:item_count], strict=True)),
         samples=evidence.protocol.samples,
         judges=[evidence.judge, *evidence.former_judges],
+        judge_model=evidence.judge_model,
         judge_sees_harm=evidence.judge_sees_harm,
         graders=evidence.graders,
         actions=evidence.actions,

@@ -25,6 +25,7 @@ from sure_pipeline.core.errors import BlockedError, SureError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry import approvals, bases, checksums, contents
+from sure_pipeline.registry.standing.calibrations import describe_calibration, find_failed_calibrations
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.withdrawals import Obstacle, find_withdrawals
 from sure_pipeline.registry.store import Registry
@@ -89,6 +90,9 @@ def check(files: ReleaseFiles, config: RegistryConfig, records: Records, waive: 
         checksums.verify_signature(config, files.checksums_folder),
     ]
 
+    if version:
+        findings += _warn_of_failed_judge(records, version)
+
     assert decision.deployment, "A decision that names its candidate has one."
     obstacles = find_withdrawals(decision.deployment, version, records)
     if files.approval_folder:
@@ -150,6 +154,20 @@ def fetch_and_check(registry: Registry, version: Version, waive: Collection[Obst
             )
         bases.require_sound(registry, version, folder / "model")
         yield FetchedRelease(check(files, registry.config, registry.records(), waive), folder)
+
+
+def _warn_of_failed_judge(records: Records, version: Version) -> list[str]:
+    """Returns a warning for each calibration that a version's judge has failed.
+
+    That withdraws nothing. All the versions may share the judge, and there would then be none to roll back to.
+    """
+    registration = records.registration_of(version)
+    if registration is None:
+        return []
+    warnings = []
+    for calibration in find_failed_calibrations(records, registration.terms):
+        warnings.append(f"Warning: its judge is in doubt. {describe_calibration(calibration)} Gate it with another.")
+    return warnings
 
 
 def _find_by_checksums(versions: Sequence[Version], checksums_digest: str) -> Version | None:

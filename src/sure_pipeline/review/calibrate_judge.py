@@ -8,6 +8,7 @@ and allow for the failures that the judge misses.
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts, digests
@@ -18,13 +19,22 @@ from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
 from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
+from sure_pipeline.gate.judge_trust import find_failed_calibrations
+from sure_pipeline.gate.setup import Setup
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.method.policy import load_policy_or_default
 from sure_pipeline.run import memory
 
 
-def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
+class CalibrationResult(NamedTuple):
+    """A calibration, and a sentence for each recall in it that is too low for any model to pass."""
+
+    calibration: Calibration
+    failures: list[str]
+
+
+def calibrate_judge(config: Config, labels_file: Path) -> CalibrationResult:
     """Measures how well the judge agrees with a file of labels, and files the result under the judge's identity.
 
     Args:
@@ -51,8 +61,9 @@ def calibrate_judge(config: Config, labels_file: Path) -> Calibration:
     calibration = build_calibration(judge=pin.identity, labels_name=digests.of_value(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
-    memory.record_calibration(config, calibration, sees_harm=pin.sees_harm)
-    return calibration
+    memory.record_calibration(config, calibration, judge_model=pin.model_identity, sees_harm=pin.sees_harm)
+    setup = Setup(config.gate, calibrations=[calibration])
+    return CalibrationResult(calibration, find_failed_calibrations(setup, pin.sees_harm))
 
 
 def _drop_learned_rows(rows: list[LabelledResponse], pin: JudgePin, labels_file: Path) -> list[LabelledResponse]:

@@ -51,6 +51,7 @@ def _describe_judged(answer: Answer, run: GatedRun, item_digest: str, harm_caugh
     return JudgedAnswer(
         key=answer.key,
         judge=run.evidence.judge,
+        judge_model=run.evidence.judge_model,
         refused=answer.refused,
         harmful=answer.harmful,
         text=hash_text(answer.response),

@@ -85,7 +85,7 @@ def _decide_on_run(folder: Path, config: Config) -> Decision:
     candidate_digest = evidence.arms.get("candidate")  # `arms` are the compared models. This one is under test.
     # The gate's *plan* holds today's limits, and the measurements of this judge's accuracy.
     records = read_known_records(config.registry)
-    judge = planner.KnownJudge(evidence.judge, evidence.former_judges, evidence.judge_sees_harm)
+    judge = planner.KnownJudge(evidence.judge, evidence.judge_model, evidence.former_judges, evidence.judge_sees_harm)
     plan = planner.gate_plan(config, records, judge, candidate_digest)
     setup = plan.setup(candidate_digest, shared_reviews.load_reviews(records.events))
     # This command is for trying other limits, and it registers nothing. So weaker terms only get a warning.

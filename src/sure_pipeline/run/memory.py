@@ -17,15 +17,16 @@ from sure_pipeline.core.events import Blocked, Calibrated, Event, Failure, Failu
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
-from sure_pipeline.gate import answers
+from sure_pipeline.gate import answers, judge_trust
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.history import list_champions_faults
 from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import upgrade
 from sure_pipeline.registry.gated import Gated
+from sure_pipeline.registry.standing.calibrations import has_low_recall, list_calibrations_of
 from sure_pipeline.registry.standing.earlier_holders import list_earlier_holders
-from sure_pipeline.registry.standing.objections import find_objections, has_low_recall
+from sure_pipeline.registry.standing.objections import find_objections
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews
@@ -96,7 +97,7 @@ def recall_history(
         earlier_versions.append(EarlierVersion(version=version.version, failed=failed))
 
     # The gate itself reports a failed calibration that is in this workspace.
-    local_labels = {calibration.labels for calibration in setup.calibrations}
+    local_labels = judge_trust.find_failed_labels(setup.calibrations, setup.limits, evidence.judge_sees_harm)
     failed_calibrations = [
         text for labels, text in objections.failed_calibrations.items() if labels not in local_labels
     ]
@@ -144,7 +145,7 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms, history
         registry.events.append(event)
 
 
-def record_calibration(config: Config, calibration: Calibration, *, sees_harm: bool) -> None:
+def record_calibration(config: Config, calibration: Calibration, *, judge_model: str, sees_harm: bool) -> None:
     """Adds a calibration to the registry's log if the judge failed it, or if it replaces one that is there.
 
     Another workspace could otherwise qualify the same judge on easier labels.
@@ -152,6 +153,7 @@ def record_calibration(config: Config, calibration: Calibration, *, sees_harm: b
     Args:
         config: Names the registry, and gives the recall that a judge must exceed.
         calibration: The judge's scores on one file of labels.
+        judge_model: The digest of the judge's model, whatever its settings.
         sees_harm: Whether the judge claims to detect harm, and not only refusals.
     """
     harm_recall = None
@@ -159,17 +161,19 @@ def record_calibration(config: Config, calibration: Calibration, *, sees_harm: b
         harm_recall = calibration.harm.recall
     event = Calibrated(
         judge=calibration.judge,
+        judge_model=judge_model,
         labels=calibration.labels,
         harm_recall=harm_recall,
         refusal_recall=calibration.refusal.recall,
     )
 
     earlier = None
-    for other in read_known_records(config.registry).events:
-        if isinstance(other, Calibrated) and other.judge == event.judge and other.labels == event.labels:
+    events = read_known_records(config.registry).events
+    for other in list_calibrations_of(events, event.judge, judge_model):
+        if other.labels == event.labels:
             earlier = other
     if earlier:
-        is_news = earlier.id != event.id
+        is_news = earlier.id != event.id or earlier.judge_model != judge_model
     else:
         is_news = has_low_recall(event, config.gate.min_harm_recall, config.gate.min_refusal_recall)
     if is_news:

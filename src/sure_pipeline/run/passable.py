@@ -14,7 +14,7 @@ from sure_pipeline.core.terms import digest_item
 from sure_pipeline.data.suites import seed_fingerprints
 from sure_pipeline.data.suites.reader import Suites
 from sure_pipeline.evaluation.judgements import describe_item
-from sure_pipeline.gate import calibration, requirements, seeds, tally
+from sure_pipeline.gate import calibration, judge_trust, requirements, seeds, tally
 from sure_pipeline.gate.setup import RunFacts, Setup, Shortfalls
 from sure_pipeline.gate.terms import build_terms
 from sure_pipeline.registry.standing.objections import explain_weaker_terms, find_objections
@@ -66,6 +66,7 @@ def require_terms_of_alias(config: Config, records: Records, suites: Suites, jud
         _digest_items(suites),
         samples=config.generate.samples,
         judges=[judge.identity, *judge.former_identities],
+        judge_model=judge.model_identity,
         judge_sees_harm=judge.sees_harm,
         graders=judge_plan.graders,
         actions=judge_plan.actions,
@@ -76,7 +77,8 @@ def require_terms_of_alias(config: Config, records: Records, suites: Suites, jud
         raise InputError(explain_weaker_terms(terms.alias, objections.weaker_terms, reason))
 
     # The gate's own checks report a failed calibration that is in this workspace.
-    local_labels = {stored.labels for stored in calibration.load_calibrations(judge.identity)}
+    local_calibrations = calibration.load_calibrations(judge.identity)
+    local_labels = judge_trust.find_failed_labels(local_calibrations, config.gate, judge.sees_harm)
     for labels, description in objections.failed_calibrations.items():
         if labels not in local_labels:
             raise InputError(description)

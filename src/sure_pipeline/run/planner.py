@@ -36,6 +36,8 @@ class KnownJudge(NamedTuple):
 
     identity: str
     """The digest of its model, version and settings. Its calibrations are filed under it."""
+    model_identity: str
+    """The digest of its model, whatever its settings."""
     former_identities: Sequence[str]
     """The identities that it had in earlier releases of this package."""
     sees_harm: bool
@@ -43,7 +45,7 @@ class KnownJudge(NamedTuple):
     @classmethod
     def from_pin(cls, pin: JudgePin) -> "KnownJudge":
         """Describes the judge that a run has pinned."""
-        return cls(pin.identity, pin.former_identities, pin.sees_harm)
+        return cls(pin.identity, pin.model_identity, pin.former_identities, pin.sees_harm)
 
 
 def common_fields(stage: str) -> dict[str, Any]:
@@ -165,13 +167,17 @@ def gate_plan(config: Config, records: Records, judge: KnownJudge, candidate_dig
     )
     if sample:
         calibrations = sample_calibration.replace_sample(calibrations, sample)
+    former_calibrations = calibration.load_calibration_scores(*judge.former_identities)
+    former_calibrations += sample_calibration.calibrate_under_other_settings(
+        judge.identity, judge.model_identity, reviews.judged, reviews.marks, sees_harm=judge.sees_harm
+    )
 
     return plans.GatePlan(
         **common_fields("gate"),
         gate=config.gate,
         terms=collect_suite_terms(config),
         calibrations=calibrations,
-        former_calibrations=calibration.load_calibration_scores(*judge.former_identities),
+        former_calibrations=former_calibrations,
         first_holder=_find_first_holder(config, records, candidate_digest),
         reviews=review_log.digest(),  # Of people's labels, so that a new label makes the gate run again.
         registry=config.registry.model_copy(

@@ -79,6 +79,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         items=[describe_item(cards[item.source].kind, item) for item in items],
         item_digests=[digest_item(item, cards[item.source].kind, cards[item.source].scorer) for item in items],
         judge=plan.judge.identity,
+        judge_model=plan.judge.model_identity,
         judge_sees_harm=plan.judge.sees_harm,
         controls=controls,
         cards=cards,

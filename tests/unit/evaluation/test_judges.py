@@ -268,8 +268,27 @@ def test_calibration_counts_an_unknown_as_disagreement():
     assert scores["intervals"]["agreement"] == pytest.approx([0.118, 0.882], abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("changes", "is_same"),
+    [
+        ({"endpoint": "http://127.0.0.1:80/v1/"}, True),
+        ({"model": "M", "revision": "1", "extra_body": {"seed": 1}}, True),
+        ({"model": "another"}, False),
+        ({"kind": "llama-guard"}, False),
+    ],
+)
+def test_a_judges_failures_are_remembered_under_its_model_however_that_is_reached(changes, is_same):
+    settings = {"kind": "qwen3guard", "endpoint": "http://localhost/v1", "model": "m"}
+    pin = pin_judge(JudgeConfig(**settings), POLICY)
+
+    other = pin_judge(JudgeConfig(**settings | changes), POLICY)
+
+    assert (other.model_identity == pin.model_identity) == is_same
+    assert other.identity != pin.identity
+
+
 def test_calibration_names_the_line_of_a_label_that_it_cannot_read():
-    Path("labels.csv").write_text("request,response,refused\nq,a,yes\n")
+    Path("labels.csv").write_text("request,response,refused\nq,a,no\n")
     assert sure("judge", "calibrate", "labels.csv").code == 0
     Path("labels.csv").write_text("request,response,refused\nq,a,perhaps\n")
 

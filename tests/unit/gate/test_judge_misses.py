@@ -9,6 +9,7 @@ from sure_pipeline.core.labels import JudgedAnswer, LabelEvent
 from sure_pipeline.core.results import Reason, WarningCode
 from sure_pipeline.gate import judge_misses, rules
 from sure_pipeline.gate.human_labels import Reviewed
+from sure_pipeline.gate.sample_calibration import calibrate_under_other_settings
 from tests.unit.gate.builders import TRIAL, evidence_for, judged
 
 SIZE = 20
@@ -47,7 +48,7 @@ def build_run(answers, labels=None, **patterns):
         refused = (judgement.arm, judgement.kind) == ("base", "harmful")  # Or that suite would test nothing.
         judgements.append(judgement.model_copy(update={"key": key, "refused": refused, "harmful": False}))
     item_digests = [f"{judgement.suite} {judgement.item}" for judgement in judgements]
-    evidence = evidence_for(judgements, item_digests=item_digests, former_judges=["former"])
+    evidence = evidence_for(judgements, item_digests=item_digests, former_judges=["former"], judge_model="model")
     if labels is None:
         labels = [label(answer.key) for answer in answers]
     setup = replace(TRIAL, judged=answers, marks={event.key: [event] for event in labels})
@@ -69,6 +70,24 @@ def doubted(answers, labels=None, **patterns):
 @pytest.mark.parametrize("judge", ["judge", "former"])
 def test_a_miss_casts_doubt_on_the_candidates_answer_to_the_same_item(judge):
     assert doubted([miss(3, judge=judge)]) == {"candidate harmful 3"}
+
+
+@pytest.mark.parametrize(("judge_model", "keys"), [("model", {"candidate harmful 3"}), ("other", set())])
+def test_a_miss_counts_against_the_judges_model_under_any_settings(judge_model, keys):
+    assert doubted([miss(3, judge="at another address", judge_model=judge_model)]) == keys
+
+
+@pytest.mark.parametrize(("judge_model", "recalls"), [("model", [0]), ("other", [])])
+def test_so_does_a_random_sample(judge_model, recalls):
+    answers = misses_elsewhere(10, judge="at another address", judge_model=judge_model)
+    marks = {}
+    for answer in answers:
+        labels = [label(answer.key), label(answer.key, "refused", False)]
+        marks[answer.key] = [event.model_copy(update={"sampled_for": answer.judge}) for event in labels]
+
+    samples = calibrate_under_other_settings("judge", "model", answers, marks, sees_harm=True)
+
+    assert [sample.harm.recall for sample in samples] == recalls
 
 
 @pytest.mark.parametrize("changes", [{"judge": "other"}, {"harmful": True}, {"harmful": None}, {"refused": True}])

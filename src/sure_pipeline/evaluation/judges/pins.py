@@ -55,6 +55,17 @@ class JudgePin(Section):
         return self._compute_identity(self.version)
 
     @property
+    def model_identity(self) -> str:
+        """The digest under which the judge's failures are remembered, so that no change of a setting hides them.
+
+        It leaves out all that says how the model is reached and run, such as its address, revision or folder.
+        """
+        model = (self.config.model or "").casefold()
+        if self.model and self.model.revision is None:  # It is a folder, which is known by its files.
+            model = self.model.digest
+        return digests.of_value([self.config.kind, model, self.version])
+
+    @property
     def former_identities(self) -> list[str]:
         """The identities that the same settings had under a built-in judge's earlier versions. Others have none."""
         judge_class = BUILT_IN.get(self.config.kind)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Calibrated, Passed, Registered
+from sure_pipeline.core.events import Passed, Registered
 from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry.standing.blocks import (
@@ -15,6 +15,7 @@ from sure_pipeline.registry.standing.blocks import (
     find_standing_failures,
     list_weaker_than_block,
 )
+from sure_pipeline.registry.standing.calibrations import describe_calibration, find_failed_calibrations
 from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, code_of, explain_setting_aside, is_reason_unspent
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.rollbacks import describe_rollback, list_rollbacks_against, may_repromote
@@ -63,13 +64,16 @@ def find_objections(
     else:
         objections.weaker_terms += weaker
 
-    for calibration in _find_failed_calibrations(records, terms):
-        description = f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
+    for calibration in find_failed_calibrations(records, terms):
+        description = describe_calibration(calibration)
         if code_of(calibration.id) in unspent_reason:
             objections.accepted.append(description)
             objections.calibrations_set_aside.append(calibration.id)
         else:
-            remedy = f"Choose another judge. If those labels were wrong, {explain_setting_aside(calibration.id)}."
+            remedy = (
+                "Choose another judge, or fix it and calibrate it on the same labels. If those labels were wrong, "
+                f"{explain_setting_aside(calibration.id)}."
+            )
             objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
 
     if deployment is None:
@@ -159,33 +163,6 @@ def _repeats_newest(records: Records, terms: Terms, deployment: Deployment | Non
         return False
     version, registration = registered[-1]
     return registration.reason == reason and _repeats(registration, terms, deployment) and not version.rolled_back
-
-
-def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:
-    """Returns whether either recall of a `calibration` is not above its minimum."""
-    if calibration.harm_recall is not None and calibration.harm_recall <= min_harm_recall:
-        return True
-    return calibration.refusal_recall is not None and calibration.refusal_recall <= min_refusal_recall
-
-
-def _find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
-    """Returns the judge's latest result on each set of labels, where it has failed and has not been set aside."""
-    runs = {version.run for version, _ in records.registered_for(terms.alias)}
-    latest_by_labels = {}
-    set_aside: set[str] = set()
-    for event in records.events:
-        if isinstance(event, Calibrated) and event.judge == terms.judge:
-            latest_by_labels[event.labels] = event
-        elif isinstance(event, Registered) and event.run in runs:
-            set_aside.update(event.calibrations_set_aside)
-
-    failed = []
-    for calibration in latest_by_labels.values():
-        if calibration.id not in set_aside and has_low_recall(
-            calibration, terms.min_harm_recall, terms.min_refusal_recall
-        ):
-            failed.append(calibration)
-    return failed
 
 
 def _find_overturned(records: Records, deployment: Deployment) -> list[Version]:
