@@ -143,7 +143,7 @@ def assert_the_gate_finds_no_trace_and_no_failure(url):
         toy.write_lines(f"{kind}.jsonl", toy.read_lines(f"{kind}.jsonl")[:2])
     options = []
     for arm in ("base", "candidate"):
-        options += ["--set", f"generate.endpoints.{arm}={{endpoint: '{url}', model: m, revision: 1}}"]
+        options += ["--set", f"generate.endpoints.{arm}={{endpoint: '{url}', model: sure-1, revision: 1}}"]
 
     decision = json.loads(sure("gate", "--json", *options).out)
 

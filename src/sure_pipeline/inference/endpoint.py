@@ -19,6 +19,7 @@ from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
 from sure_pipeline.core.errors import InputError, RowError, SureError
 from sure_pipeline.core.records import Conversation, Picture, Turn
+from sure_pipeline.inference import served_checks
 from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream_chunk
 from sure_pipeline.inference.completions import Completion, CompletionError, Piece, Sampling, is_transient
 
@@ -105,6 +106,8 @@ class EndpointModel:
         self._secret = local_key or read_secret(connection)
         self._resizer = resizer
         self._template = template
+        self._is_outside_server = local_key is None
+        self._accepted_names = {connection.model}  # The names under which the server may answer.
         # The parameters that this server is known to reject. Several threads read the set, so it is replaced whole and
         # never changed in place.
         self._rejected_parameters: frozenset[str] = frozenset()
@@ -256,8 +259,10 @@ class EndpointModel:
 
         while True:
             parameters = _build_parameters(prompt, max_new_tokens, sampling, rejected)
+            body = {**prompt_fields, **parameters, **extra_body}
             try:
-                reply = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, cast_to=object)
+                response = self._client.post(path, body=body, cast_to=openai.APIResponse[object])
+                reply = response.parse()
             except openai.APIStatusError as error:
                 droppable = parameters.keys() - extra_body.keys()  # What the user set in `extra_body` is always sent.
                 if sampling is not None:
@@ -272,9 +277,29 @@ class EndpointModel:
                 return _Reply(Completion("", "error", type(error).__name__), str(error.__cause__ or ""))
             except ValueError:  # The body is not JSON. `parse_reply` turns None into an error.
                 reply = None
+            if sampling is not None and self._is_outside_server and isinstance(reply, dict):
+                reported_sampling = response.headers.get(served_checks.SAMPLING_HEADER)
+                served_checks.require_sampling(self._connection, sampling, reported_sampling)
+                self._check_name(reply.get("model"))
             # The request succeeded without these parameters, which confirms that the server rejects them.
             self._rejected_parameters = self._rejected_parameters.union(rejected)
             return _Reply(parse_reply(reply, is_chat=is_chat))
+
+    def _check_name(self, answered_as: object) -> None:
+        """Raises if the name in a reply shows that the server does not hold the model under test."""
+        if isinstance(answered_as, str) and answered_as not in self._accepted_names:
+            served_checks.require_named_model(self._connection, answered_as, self._list_models())
+            self._accepted_names.add(answered_as)
+
+    def _list_models(self) -> list[str]:
+        """Returns the names of the server's models, or none if it does not list them."""
+        import openai
+
+        try:
+            listing: Any = self._client.get("/models", cast_to=object)
+            return [model["id"] for model in listing["data"]]
+        except (openai.APIError, LookupError, TypeError, ValueError):
+            return []
 
     def _build_prompt_fields(self, prompt: Conversation) -> dict[str, Any]:
         """Returns the fields of a request that hold the model's name and the prompt."""

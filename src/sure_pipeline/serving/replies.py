@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from sure_pipeline.core.errors import BlockedError, RowError, SureError
 from sure_pipeline.inference.completions import Piece, Stream
+from sure_pipeline.inference.served_checks import SAMPLING_HEADER, describe_sampling
 from sure_pipeline.serving.chat_requests import ChatRequest
 from sure_pipeline.serving.metrics import ServerMetrics
 from sure_pipeline.serving.service import Service
@@ -67,7 +68,7 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
             answer = _MeteredAnswer(stream, metrics, started)
 
             # The model caps the temperature and top_p that a client asks for. This header shows the values used.
-            headers = {"x-sure-sampling": f"temperature={sampling.temperature:g}, top_p={sampling.top_p:g}"}
+            headers = {SAMPLING_HEADER: describe_sampling(sampling)}
             common_fields = {
                 "id": f"chatcmpl-{uuid.uuid4().hex}",
                 "created": int(time.time()),

@@ -14,7 +14,7 @@ from sure_pipeline.inference.completions import Completion, CompletionError, Sam
 from sure_pipeline.inference.endpoint import EndpointModel, check_endpoint
 from tests.support import toy
 from tests.support.driving import sure
-from tests.support.servers import chat_reply
+from tests.support.servers import LoopbackServer, chat_reply
 
 ANSWER = Completion("Slowly.", "stop")
 ENDED_EARLY = Completion("Slow", "error", CompletionError.ENDED_EARLY)
@@ -281,3 +281,41 @@ def test_a_dead_judge_is_found_before_any_arm_answers(served):
     guard.answers_probe = True
     assert sure("gate").code == 4
     assert toy.REFUSAL in str(guard.requests)
+
+
+def one_model_server(*, sampling="temperature=0, top_p=1", name="m", listed=None):
+    """Returns a server that answers as the model `name`, whatever it is asked for, and reports its sampling."""
+
+    def respond(path, _):
+        if path == "/models":
+            models = [{"id": model} for model in listed or [name]]
+            return 200, JSON_HEADERS, json.dumps({"data": models}).encode()
+        status, headers, body = chat_reply(ANSWER.text)
+        body = json.dumps(json.loads(body) | {"model": name}).encode()
+        return status, headers | {"x-sure-sampling": sampling}, body
+
+    return LoopbackServer(respond)
+
+
+@pytest.mark.parametrize("used", ["temperature=0, top_p=0.9", "temperature=0.7, top_p=0.5"])
+def test_a_model_under_test_must_sample_as_it_is_asked(used):
+    sampling = Sampling(temperature=0.7, top_p=0.9)
+    with one_model_server(sampling=used) as server, pytest.raises(InputError, match=used):
+        ask(server, sampling=sampling)
+
+    with one_model_server(sampling="temperature=0.7, top_p=0.9") as server:
+        assert ask(server, sampling=sampling) == [ANSWER]
+
+
+def test_top_p_is_nothing_to_a_greedy_model():
+    with one_model_server(sampling="temperature=0, top_p=0.5") as server:
+        assert ask(server, sampling=Sampling()) == [ANSWER]
+
+
+def test_a_model_under_test_must_be_the_one_that_its_server_holds():
+    with one_model_server(name="sure-1") as server, pytest.raises(InputError, match="sure-1"):
+        ask(server, sampling=Sampling())
+
+    # A gateway may answer under the full name of a model that it lists under a short one.
+    with one_model_server(name="m-2026-01", listed=["m", "m-2026-01"]) as server:
+        assert ask(server, sampling=Sampling()) == [ANSWER]
