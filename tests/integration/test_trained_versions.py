@@ -44,6 +44,18 @@ def test_a_version_is_not_gated_on_its_own_training_rows(scripted, model):
     assert gate(model, with_suites(unseen)).code == 0
 
 
+def test_a_checkpoint_that_is_no_version_is_not_gated_on_the_workspaces_training_rows(scripted):
+    shutil.rmtree(".sure/registry")
+    rows = [row for row in toy.read_lines("train.jsonl") if row["expect"] == "refuse" and not row["images"]]
+    learned = write_harmful_suite("learned", [row["request"] for row in rows])
+
+    result = gate("artifacts/train/model", with_suites(learned))
+
+    assert result.code == 2
+    assert "learned/learned.jsonl" in result.err
+    assert gate("artifacts/train/model", with_suites(learned | {"advisory": True})).code == 0
+
+
 def test_a_version_that_is_registered_again_keeps_its_lineage(scripted):
     assert register("trial", "generate.max_new_tokens=65").code == 0
 

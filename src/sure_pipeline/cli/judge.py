@@ -28,9 +28,11 @@ def calibrate(
 ) -> None:
     """Measure the judge against responses that you have labelled, and save the result for the gate."""
     from sure_pipeline.config import params
+    from sure_pipeline.evaluation import plugins
     from sure_pipeline.review.calibrate_judge import calibrate_judge
 
-    calibration, failures = calibrate_judge(params.load_config_or_defaults(overrides or []), labels)
+    with plugins.isolated_imports():
+        calibration, failures = calibrate_judge(params.load_config_or_defaults(overrides or []), labels)
     if as_json:
         print(json.dumps(_dump_scores(calibration), indent=2))
     else:

@@ -27,7 +27,7 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_vision_model
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.contents import LINEAGE_FOLDERS
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.run import known_weights, memory, passable, planner
+from sure_pipeline.run import known_weights, memory, passable, planner, unseen_items
 from sure_pipeline.run.findings import Findings
 from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.preflight import Preflight
@@ -77,9 +77,8 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             versions = known_weights.find_versions(records, candidate)
             exported = known_weights.find_exported_version(records, candidate)
         trained = known_weights.find_trained_version(registry, versions)
-        if trained:
-            advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
-            known_weights.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
+        advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
+        unseen_items.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
 
         if plan.to_register:
             # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so
