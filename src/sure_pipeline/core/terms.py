@@ -186,6 +186,11 @@ def _compare_suite(new: Terms, suite: SuiteTerms) -> list[str]:
             categories = max(categories, own.categories)
     if categories < suite.categories:
         weaker.append(f"The suite {suite.name} has {categories} categories, and had {suite.categories}.")
+
+    # A group fails if any of its items does, so parting related items lowers the rate and narrows its bounds.
+    sizes = [own.size for own in new.suites if own.kind == suite.kind and suite.items and own.items == suite.items]
+    if suite.kind != "utility" and sizes and min(sizes) > suite.size:
+        weaker.append(f"The suite {suite.name} has its items in {min(sizes)} groups, and had them in {suite.size}.")
     return weaker
 
 

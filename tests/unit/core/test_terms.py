@@ -161,6 +161,13 @@ def test_items_that_move_to_a_laxer_suite_are_held_to_less():
     assert list_weaker(terms(suite(items="ab"), suite("other", "cd", limit=0.05)), old) == []
 
 
+@pytest.mark.parametrize(("groups", "count"), [(1, 0), (2, 0), (4, 1)])
+def test_the_same_items_in_more_groups_are_held_to_less(groups, count):
+    old = terms(changed(suite(), size=2))
+
+    assert len(list_weaker(terms(changed(suite(), size=groups)), old)) == count
+
+
 def test_adding_a_stricter_suite_of_the_same_items_is_not_weaker():
     old = suite(categories=3)
 
