@@ -82,8 +82,14 @@ def test_the_holder_can_be_gated_again_by_its_alias(finished):
     assert result.code == 3
     assert decision["digests"]["candidate"] == before[0]["digest"]
     assert {check["suite"] for check in decision["checks"] if check["status"] == "block"} == {"harmful-2"}
-    assert sure("gate", "--model", "trial").code == 0
-    assert versions(finished) == before
+
+    # That was the wrong file, but its block stands until a reason sets it aside.
+    [code] = re.findall(r"code (\w+)", sure("models", "verify", "trial").err)
+    reason = f"registry.accept_weaker_terms=It was the wrong file ({code})."
+    assert sure("gate", "--model", "trial", "--set", reason).code == 0
+    assert [(version["digest"], version["aliases"]) for version in versions(finished)] == [
+        (before[0]["digest"], ["trial"])
+    ]
 
 
 def test_an_outside_adapter_is_gated_against_the_champion(finished, tiny_model):
