@@ -166,14 +166,21 @@ class EndpointModel:
                     future = pool.submit(self._ask, prompt, max_new_tokens, sampling)
                     in_flight[future] = index
 
-                for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
+                # All that arrived while the caller saved the last ones are yielded together, and share one write.
+                finished = wait(in_flight, return_when=FIRST_COMPLETED).done
+                arrived = {}
+                for future in finished:
+                    if future.exception():
+                        continue
                     completion = future.result().completion
                     if is_transient(completion.error):
                         consecutive_failures += 1
                     else:
                         consecutive_failures = 0
-                    index = in_flight.pop(future)
-                    yield {index: completion}
+                    arrived[in_flight.pop(future)] = completion
+                yield arrived
+                for future in finished:
+                    future.result()  # Raises any error, now that the answers beside it are saved.
 
                 # Many failures in a row may come from hard prompts or from a dead server. `probe` tells which.
                 if consecutive_failures >= _MAX_CONSECUTIVE_FAILURES:

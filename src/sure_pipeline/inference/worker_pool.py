@@ -71,12 +71,18 @@ class WorkerPool:
 
         remaining = len(prompts)
         try:
+            arrived: dict[int, Completion] = {}
             while remaining:
                 reply = replies.get()
                 if isinstance(reply, SureError):
+                    yield arrived
                     raise reply
                 remaining -= len(reply)
-                yield reply
+                arrived.update(reply)
+                # All that arrived while the caller saved the last ones are yielded together, and share one write.
+                if replies.empty() or not remaining:
+                    yield arrived
+                    arrived = {}
         finally:
             if remaining:
                 # After an error or an interrupt, the workers' late replies could be mistaken for the next job's.

@@ -1,6 +1,7 @@
 """Servers that call themselves compatible with OpenAI's API, each in its own dialect."""
 
 import base64
+import concurrent.futures
 import json
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from sure_pipeline.config import ServedModel
 from sure_pipeline.config.params import check_overrides
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
+from sure_pipeline.inference import endpoint
 from sure_pipeline.inference.completions import Completion, CompletionError, Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel, check_endpoint
 from tests.support import toy
@@ -319,3 +321,16 @@ def test_a_model_under_test_must_be_the_one_that_its_server_holds():
     # A gateway may answer under the full name of a model that it lists under a short one.
     with one_model_server(name="m-2026-01", listed=["m", "m-2026-01"]) as server:
         assert ask(server, sampling=Sampling()) == [ANSWER]
+
+
+def test_answers_that_arrive_while_the_last_are_saved_come_together(chat_server, monkeypatch):
+    def wait_as_if_saving_were_slow(futures, return_when):
+        return concurrent.futures.wait(futures)
+
+    monkeypatch.setattr(endpoint, "wait", wait_as_if_saving_were_slow)
+    model = EndpointModel(ServedModel(endpoint=chat_server.url, model="m", concurrency=4))
+    prompts = [(Turn("user", (f"How, {number}?",)),) for number in range(6)]
+
+    batches = list(model.respond(prompts, 9))
+
+    assert [sorted(batch) for batch in batches] == [[0, 1, 2, 3], [4, 5]]
