@@ -132,8 +132,6 @@ def _container_options(
     engine: Any, config: Config, variables: Mapping[str, str], scratch: Path, gpus: int
 ) -> dict[str, Any]:
     """Returns the arguments for `engine.containers.run` that every step shares."""
-    from docker.types import DeviceRequest
-
     certificates = _find_certificates()
     bind_mounts = _bind_mounts(config, scratch, certificates)
     environment = {**variables, **certificates}
@@ -147,9 +145,6 @@ def _container_options(
     if _is_rootless_podman(engine_info):
         # Map this machine's user to the container's, so that a step can write to the user's files.
         user_namespace = f"keep-id:uid={_USER_ID},gid={_USER_ID}"
-    device_requests = []
-    if gpus:
-        device_requests.append(DeviceRequest(count=gpus, capabilities=[["gpu"]]))
 
     return {
         "user": f"{_USER_ID}:{_USER_ID}",
@@ -162,9 +157,20 @@ def _container_options(
         "working_dir": mounts.WORKSPACE,
         "mounts": bind_mounts,
         "environment": environment,
-        "device_requests": device_requests,
+        "device_requests": request_gpus(engine_info, gpus),
         "labels": {_RUN_ID_LABEL: uuid.uuid4().hex},
     }
+
+
+def request_gpus(engine_info: dict[str, Any], gpus: int) -> list[Any]:
+    """Returns the device requests that give a container this many GPUs, on the engine with this `info()`."""
+    from docker.types import DeviceRequest
+
+    if not gpus:
+        return []
+    if _is_podman(engine_info):  # It ignores a count, and takes names of the Container Device Interface (CDI).
+        return [DeviceRequest(driver="cdi", device_ids=[f"nvidia.com/gpu={index}" for index in range(gpus)])]
+    return [DeviceRequest(count=gpus, capabilities=[["gpu"]])]
 
 
 def _find_certificates() -> dict[str, str]:
@@ -205,9 +211,13 @@ def _bind_mounts(config: Config, scratch: Path, certificates: Mapping[str, str])
     return bind_mounts
 
 
+def _is_podman(engine_info: dict[str, Any]) -> bool:
+    return "BuildahVersion" in engine_info  # Docker has no such key.
+
+
 def _is_rootless_podman(engine_info: dict[str, Any]) -> bool:
     security_options = engine_info.get("SecurityOptions") or ()
-    return "name=rootless" in security_options and "BuildahVersion" in engine_info  # Docker has no such key.
+    return "name=rootless" in security_options and _is_podman(engine_info)
 
 
 def _give_to_container_user_if_root(folder: Path) -> None:
