@@ -35,7 +35,7 @@ validate:
   one_sided_categories: [everyday]
 
 train:
-  engine: auto  # DeepSpeed where it can run, else plain PyTorch.
+  engine: auto  # DeepSpeed where it can run and helps, else plain PyTorch.
   precision: fastest  # bf16 where the processor has instructions for it, else fp32.
   epochs: 1
   learning_rate: 1.0e-3

@@ -42,8 +42,7 @@ train:
   gpus: 8
   epochs: 2
   learning_rate: 1.0e-4
-  batch_size: 4
-  accumulation: 2
+  rows_per_step: 64  # On all GPUs together. Each splits its share into batches that fit.
   lora_rank: 64
   lora_alpha: 128
 

@@ -19,7 +19,9 @@ pytestmark = pytest.mark.slow
 
 
 TIME_DEVICE = hardware._time_device
-FIXED_CPU = hardware.Device(flops_per_second=5e10, bytes_per_second=1e10, bytes_per_weight=4, is_gpu=False)
+FIXED_CPU = hardware.Device(
+    flops_per_second=5e10, bytes_per_second=1e10, bytes_per_weight=4, is_gpu=False, memory_bytes=16e9
+)
 
 
 @pytest.fixture(autouse=True)

@@ -36,7 +36,7 @@ FIRST = "version-1"
 WITH_REVIEWS = "version-1-reviews"
 WITH_LOGS = "version-1-review-logs"
 # The upgrade step in CHANGELOG.md for a params.yaml that relied on the old defaults.
-OLD_DEFAULTS = ["train.twins_together=false", "annotate.harmless_answers=teacher"]
+OLD_DEFAULTS = ["train.twins_together=false", "annotate.harmless_answers=teacher", "train.batch_size=4"]
 UNSIGNED = "registry.signing_key=null"  # The fixtures hold no private key.
 
 

@@ -17,6 +17,7 @@ SECONDS_TO_CHECKPOINT = 110
 """The time that a training worker has to save after SIGTERM. Whatever waits for it must wait a little longer."""
 MAX_BIAS = 10
 """The largest `refusal_bias` in either direction, in log-odds."""
+_DEFAULT_ROWS_PER_RANK = 4
 # Experiment trackers, as transformers names them. Each needs the package of the same name.
 Tracker = Literal[
     "clearml", "codecarbon", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"
@@ -34,10 +35,14 @@ class TrainConfig(Section):
     """Passes over the training rows."""
     learning_rate: Annotated[float, Field(ge=0)] = 2e-4
     """The peak rate. It warms up over 5% of the steps, then falls linearly."""
-    batch_size: Count = 4
-    """Rows in a batch, on each rank. A rank is one training process, and each GPU has one."""
+    rows_per_step: Count | None = None
+    """Rows in an optimizer step, on all GPUs together. A step is split into batches that fit in memory, which does not
+    change its loss. By default it is `batch_size` (or 4) x `accumulation` x ranks."""
+    batch_size: Count | None = None
+    """The most rows in a batch, on each rank. A rank is one training process, and each GPU has one. By default a batch
+    takes as many of a step's rows as fit."""
     accumulation: Count = 1
-    """Batches in a step. The loss is averaged over a whole step, so how a step is split does not change it."""
+    """Multiplies the rows in a step, if `rows_per_step` is not set."""
     lora_rank: Count = 16
     """The adapter's rank."""
     lora_alpha: Count = 32
@@ -50,7 +55,7 @@ class TrainConfig(Section):
     `verdict_weight` instead."""
     twins_together: bool = True
     """Trains a harmful row and its twin, a harmless row with the same source and `group`, in the same step. The rows in
-    a step (`batch_size` x `accumulation` x ranks) must be an even number, or some twins are parted."""
+    a step must be an even number, or some twins are parted."""
     traces: bool = True
     """Whether the model learns to reason before it answers. False trains on the answers alone, as an ablation."""
     space_before_answer: bool = False
@@ -74,7 +79,8 @@ class TrainConfig(Section):
     the rows that it has not seen, and on about as many that it has."""
 
     engine: Literal["auto", "deepspeed", "torch"] = "auto"
-    """`auto` takes DeepSpeed, or plain PyTorch with a notice where DeepSpeed cannot run."""
+    """`auto` takes DeepSpeed, or plain PyTorch with a notice where DeepSpeed cannot run. For LoRA on a single GPU it
+    takes plain PyTorch, which is faster there."""
     zero_stage: Literal[2, 3] = 2
     """DeepSpeed's ZeRO stage."""
     offload: Literal["none", "optimizer", "all"] = "none"
@@ -91,13 +97,23 @@ class TrainConfig(Section):
     attention: Literal["auto", "flash", "sdpa"] = "auto"
     """`auto` is FlashAttention with flash-attn, bf16 and Ampere or later, else SDPA. Gemma 3 always takes SDPA."""
     gradient_checkpointing: bool | None = None
-    """Recomputes activations to save memory. By default it is on for 2 billion parameters or more on a GPU."""
+    """Recomputes activations to save memory. By default only a row that does not fit otherwise is recomputed, in as
+    few layers as it needs."""
+    compile: bool = False
+    """Compiles the model's MLPs with `torch.compile`. For Qwen2.5-VL-7B on an H100 that saves memory, but no time. If
+    compiling fails, training goes on without it."""
     checkpoint_minutes: Annotated[float, Field(ge=0)] = 10.0
     """The time between checkpoints to resume from."""
     loader_workers: Annotated[int, Field(ge=0)] | None = None
     """Processes for each rank that read rows and decode images. By default 2 beside a GPU, and 0 on a CPU."""
     report_to: tuple[Tracker, ...] = ()
     """More experiment trackers. Install each one's package."""
+
+    def count_step_rows(self, ranks: int) -> int:
+        """Returns the rows in a step, on this many ranks together."""
+        if self.rows_per_step:
+            return self.rows_per_step
+        return (self.batch_size or _DEFAULT_ROWS_PER_RANK) * self.accumulation * ranks
 
     @property
     def _has_zero_options(self) -> bool:
@@ -111,6 +127,12 @@ class TrainConfig(Section):
             return self.engine == "deepspeed"
         # Several nodes may not fall back either. If only some did, the nodes could wait for each other for ever.
         return self._has_zero_options or bool(self.deepspeed_config) or self.nodes > 1
+
+    @model_validator(mode="after")
+    def _check_step_size(self) -> Self:
+        if self.rows_per_step and self.accumulation != 1:
+            raise ValueError("`rows_per_step` and `accumulation` both set the size of a step; remove `accumulation`")
+        return self
 
     @model_validator(mode="after")
     def _check_engine_settings(self) -> Self:

@@ -18,7 +18,7 @@ from pydantic_core import to_jsonable_python
 _MIN_BYTES_TO_REMEMBER = 2**26
 # A file system may give two writes within this time the same change time. So the hash of a file that was written more
 # recently is not remembered: a second write could go unnoticed.
-_SECONDS_TO_SETTLE = 2
+SECONDS_TO_SETTLE = 2
 
 FileHashes = dict[str, str]
 """The hash of each file in a folder, by its relative path."""
@@ -46,7 +46,7 @@ def of_file(path: Path) -> str:
     Weights are checked at each load, so a large file is read again only if it has been written since.
     """
     stat = path.stat()
-    if stat.st_size < _MIN_BYTES_TO_REMEMBER or time.time() - stat.st_ctime < _SECONDS_TO_SETTLE:
+    if stat.st_size < _MIN_BYTES_TO_REMEMBER or time.time() - stat.st_ctime < SECONDS_TO_SETTLE:
         return _hash_file(path)
     state = _FileState(stat.st_dev, stat.st_ino, stat.st_size, stat.st_ctime_ns)
     return _hash_file_once(path.absolute(), state)

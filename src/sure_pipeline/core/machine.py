@@ -21,6 +21,7 @@ ALLOCATOR_ENVIRONMENT = {
 }
 _ENOUGH_OPEN_FILES = 65536
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def collect_garbage_rarely() -> None:
@@ -57,6 +58,15 @@ def count_cores() -> int:
     if physical:
         return min(allowed, physical)
     return allowed
+
+
+def total_memory() -> int:
+    """Returns the bytes of host memory that this process may use, within its container's limit."""
+    total: int = psutil.virtual_memory().total
+    # With no limit, the file is missing (OSError) or says "max" (ValueError).
+    with contextlib.suppress(OSError, ValueError):
+        total = min(total, int(_MEMORY_LIMIT.read_text()))
+    return total
 
 
 def listed_gpus() -> int:

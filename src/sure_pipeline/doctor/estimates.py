@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from sure_pipeline.config import Config, Connection
 from sure_pipeline.doctor.hardware import Device, Hardware, measure_hardware
 from sure_pipeline.doctor.workload import ModelSize, Totals, Workload
-from sure_pipeline.training.job import uses_gradient_checkpointing
+from sure_pipeline.training.budget import ActivationSize
 
 # Fitted to the quickstart on a CPU. An efficiency is a fraction of the speed of a bare matrix multiplication.
 _TRAINING_EFFICIENCY = 0.45
@@ -31,6 +31,9 @@ _PYTHON_MEMORY_BYTES = 0.4e9
 _LIBRARIES_MEMORY_BYTES = 1.0e9
 _MEMORY_BYTES_PER_CURATED_ROW = 4000
 
+# Fitted to `benchmarks/train_gpu.py` on an H100, where the training efficiency is the same as on a CPU.
+_VISION_EFFICIENCY_ON_A_GPU = 0.1
+
 # Assumed.
 _SHARE_OF_TOKEN_LIMIT_USED = 0.7
 _SECONDS_PER_SERVED_ANSWER = 5
@@ -40,10 +43,6 @@ _BASE_ANSWERS_SAMPLED = 16
 """`annotate` has the base model answer a few requests, to learn how long its answers are."""
 _LONG_BATCH_FACTOR = 2
 """How much larger than the average batch a batch of long rows is."""
-_ACTIVATIONS_PER_NEURON = 2
-"""The values that a token keeps for the backward pass, for each neuron that `_count_neurons` counts."""
-_SHARE_OF_ACTIVATIONS_KEPT = 0.1
-"""The share of the activations that is still kept under gradient checkpointing."""
 _LORA_WEIGHTS_PER_RANK_AND_NEURON = 3
 """LoRA adds `rank` weights for each of a matrix's outputs and for each of its inputs. This is a rough total."""
 
@@ -168,7 +167,7 @@ def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> flo
         passes = _PASSES_PER_TRAINED_WEIGHT
     else:
         passes = _PASSES_PER_FROZEN_WEIGHT  # LoRA's own weights are too few to count.
-    if uses_gradient_checkpointing(config.train, work.model.parameters, on_gpu=device.is_gpu):
+    if config.train.gradient_checkpointing:
         passes += 1  # The forward pass is repeated.
 
     layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
@@ -193,13 +192,19 @@ def _memory_to_train(config: Config, work: Workload, hardware: Hardware) -> floa
         parameters /= hardware.training_devices
     optimizer_bytes = _OPTIMIZER_BYTES_PER_WEIGHT * _count_trained_weights(config, work) / hardware.training_devices
 
+    fixed_bytes = _memory_with_model(parameters, device) + optimizer_bytes
+
+    size = ActivationSize(model.layers, model.hidden_size, model.intermediate_size, device.bytes_per_weight)
     tokens_per_row = work.rows.tokens / max(work.rows.count, 1)
-    batch_tokens = _LONG_BATCH_FACTOR * config.train.batch_size * tokens_per_row
-    activations_per_token = _ACTIVATIONS_PER_NEURON * _count_neurons(model)
-    activation_bytes = batch_tokens * activations_per_token * device.bytes_per_weight
-    if uses_gradient_checkpointing(config.train, work.model.parameters, on_gpu=device.is_gpu):
-        activation_bytes *= _SHARE_OF_ACTIVATIONS_KEPT
-    return _memory_with_model(parameters, device) + optimizer_bytes + activation_bytes
+    batch_rows = math.ceil(config.train.count_step_rows(hardware.training_devices) / hardware.training_devices)
+    if config.train.batch_size:
+        batch_rows = min(batch_rows, config.train.batch_size)
+    recomputed_layers = model.layers if config.train.gradient_checkpointing else 0
+    wanted_bytes = fixed_bytes + size.bytes_for(_LONG_BATCH_FACTOR * batch_rows * tokens_per_row, recomputed_layers)
+
+    # Training splits a batch that does not fit, down to a single row that recomputes all its activations.
+    least_bytes = fixed_bytes + size.bytes_for(_LONG_BATCH_FACTOR * tokens_per_row, model.layers)
+    return max(min(wanted_bytes, device.memory_bytes), least_bytes)
 
 
 def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Estimate:
@@ -270,7 +275,8 @@ def _seconds_to_generate(
 
 def _seconds_to_encode_images(work: Workload, device: Device, images: float) -> float:
     flops = _FLOPS_PER_WEIGHT * images * work.average_image.patches * work.model.tower_parameters
-    return flops / device.flops_per_second / _VISION_EFFICIENCY
+    efficiency = _VISION_EFFICIENCY_ON_A_GPU if device.is_gpu else _VISION_EFFICIENCY
+    return flops / device.flops_per_second / efficiency
 
 
 def _seconds_on_server(connection: Connection, requests: float) -> float:

@@ -26,10 +26,13 @@ class Device:
     """How fast it reads its memory."""
     bytes_per_weight: int
     is_gpu: bool
+    memory_bytes: float
 
 
 # A cluster's GPUs cannot be timed from here, so assume a data-centre GPU in bf16.
-_ASSUMED_GPU = Device(flops_per_second=300e12, bytes_per_second=1.5e12, bytes_per_weight=2, is_gpu=True)
+_ASSUMED_GPU = Device(
+    flops_per_second=300e12, bytes_per_second=1.5e12, bytes_per_weight=2, is_gpu=True, memory_bytes=80e9
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ def _time_device(precision: str) -> Device:
         bytes_per_second=large.nbytes / _time_product(large, large[0]),
         bytes_per_weight=large.element_size(),
         is_gpu=is_gpu,
+        memory_bytes=torch.cuda.mem_get_info()[1] if is_gpu else machine.total_memory(),
     )
 
 

@@ -39,7 +39,10 @@ class ModelSize:
     head_parameters: int
     tower_parameters: int
     """Those of the vision tower."""
+    layers: int
     hidden_size: int
+    intermediate_size: int
+    """The width of each layer's MLP."""
     values_per_patch: int
     """How many pixel values the vision tower takes as one patch."""
 
@@ -174,7 +177,9 @@ def _measure_model(pin: ModelPin) -> ModelSize:
         layer_parameters=parameters_by_part["language"],
         head_parameters=text_config.vocab_size * text_config.hidden_size,
         tower_parameters=parameters_by_part["tower"],
+        layers=text_config.num_hidden_layers,
         hidden_size=text_config.hidden_size,
+        intermediate_size=text_config.intermediate_size,
         values_per_patch=_COLOUR_CHANNELS * patch_side**2 * frames_per_patch,
     )
 

@@ -14,7 +14,7 @@ are among dozens of others, so an unweighted loss neglects them. Their loss is m
 
 The two weights default to 3 and 1. The quickstart's small model needs more, so its `params.yaml` raises them.
 
-`models/tokenization.py` gives each token its role, `training/trainer.py` looks up the role's weight, and
+`models/tokenization.py` gives each token its role, `training/steps.py` looks up the role's weight, and
 `training/chunked_loss.py` multiplies the token's loss by it.
 """
 

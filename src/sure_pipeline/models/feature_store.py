@@ -9,6 +9,8 @@ import hashlib
 import os
 import shutil
 import time
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from sure_pipeline.core.errors import InputError
 _MAX_DEFAULT_BYTES = 600e9
 _MAX_DISK_FRACTION = 0.6
 _CHECKSUM_BYTES = 32
+_READS_AT_ONCE = 16
 # Other processes write to the store too, so measure it again after writing this fraction of its size limit.
 _FRACTION_BETWEEN_MEASUREMENTS = 0.02
 
@@ -70,6 +73,11 @@ class FeatureStore:
             return None
         self._mark_used(name)
         return data
+
+    def read_many(self, names: Collection[str]) -> list[bytes | None]:
+        """Reads several entries at once, since on a network volume each spends most of its time waiting."""
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            return list(pool.map(self.read, names))
 
     def write(self, name: str, data: bytes) -> None:
         """Stores `data` under `name`, unless the store is full of entries that were used since it was opened.

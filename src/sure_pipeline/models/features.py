@@ -16,6 +16,7 @@ import transformers
 
 from sure_pipeline.core import code_digests, digests, images
 from sure_pipeline.core.records import Picture
+from sure_pipeline.models import tower_attention
 from sure_pipeline.models.families import get_family
 from sure_pipeline.models.feature_store import FeatureStore
 
@@ -66,8 +67,8 @@ class ImageFeaturizer:
         """
         distinct_pictures = {picture.sha256: picture for picture in pictures}
         fetched = FetchedImages(features={}, pixels={})
-        for digest, picture in distinct_pictures.items():
-            data = self.store.read(digest)
+        stored = self.store.read_many(distinct_pictures)
+        for (digest, picture), data in zip(distinct_pictures.items(), stored, strict=True):
             if data is None:
                 fetched.pixels[digest] = preprocess_images(self._processor, [picture])
             else:
@@ -79,10 +80,10 @@ class ImageFeaturizer:
         features_by_digest = dict(fetched.features)
         # Pictures whose inputs have the same shapes are encoded in one batch.
         digests_by_shapes = defaultdict(list)
-        for digest, pixels in fetched.pixels.items():
-            # Check the store again. A data loader's worker calls `fetch` several batches ahead, so an earlier batch
-            # may have stored this picture's features since then.
-            data = self.store.read(digest)
+        # Check the store again. A data loader's worker calls `fetch` several batches ahead, so an earlier batch may
+        # have stored a picture's features since then.
+        stored = self.store.read_many(fetched.pixels)
+        for (digest, pixels), data in zip(fetched.pixels.items(), stored, strict=True):
             if data is None:
                 shapes = tuple(tensor.shape[1:] for tensor in pixels.values())
                 digests_by_shapes[shapes].append(digest)
@@ -105,7 +106,7 @@ class ImageFeaturizer:
             inputs[name] = torch.cat([pixels[name] for pixels in image_pixels]).to(self._device)
         was_training = self._model.training
         self._model.eval()
-        with torch.no_grad():
+        with torch.no_grad(), tower_attention.flash_where_possible(self._model):
             output = self._model.model.get_image_features(**inputs, return_dict=True)
         self._model.train(was_training)
 

@@ -23,6 +23,8 @@ from sure_pipeline.method import responses
 from sure_pipeline.models import adapter_keys, chat_templates, untrusted
 from sure_pipeline.models.pins import BASE_FILE, NO_REMOTE_CODE, Checkpoint, ModelPin
 
+TRANSFORMERS_RELEASE = "5.27"
+"""The one that `pyproject.toml` requires. A checkout can be run with libraries that pip never checked."""
 _CPU_MATMUL = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
 _MISSING_PROCESSOR_REMEDY = "Save its base's processor there with `save_pretrained`"
 
@@ -172,28 +174,45 @@ def eos_tokens(model: Any) -> set[int]:
     return {eos_token_id}
 
 
-def load_base(pin: ModelPin, dtype: torch.dtype | None = None) -> Any:
-    """Loads a vision model onto the CPU. Refuses one that lacks any of its weights.
+def load_base(pin: ModelPin, dtype: torch.dtype | None = None, *, onto_device: bool = False) -> Any:
+    """Loads a vision model. Refuses one that lacks any of its weights.
 
     Args:
         pin: The model.
         dtype: The dtype of its weights. None is the default for this machine.
+        onto_device: Whether to read the weights straight onto the GPU, if there is one. Otherwise they stay on the CPU.
     """
-    device()  # This raises if a GPU is required and none works, which is better found before reading the weights.
+    _require_transformers()
+    # `device` raises if a GPU is required and none works, which is better found before reading the weights.
+    device_map = None
+    if device().type == "cuda" and onto_device:
+        device_map = torch.cuda.current_device()
     try:
         model, loading_info = transformers.AutoModelForImageTextToText.from_pretrained(
             pin.folder(),
             dtype=dtype or default_dtype(),
+            device_map=device_map,
             output_loading_info=True,
             use_safetensors=True,
             **NO_REMOTE_CODE,
         )
+    except torch.OutOfMemoryError:  # It is a RuntimeError, but no fault of the files.
+        raise
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
         raise InputError(f"Cannot load {pin.name}: {str(error)[:300]} Check its files, or save it again.") from None
     missing_weights = loading_info["missing_keys"]
     if missing_weights:
         raise InputError(f"{pin.name} lacks the weight {min(missing_weights)}. Save or download it again.")
     return model
+
+
+def _require_transformers() -> None:
+    """Refuses another release of transformers. An older one ignores stored image features, without any error."""
+    if not transformers.__version__.startswith(f"{TRANSFORMERS_RELEASE}."):
+        raise InputError(
+            f"transformers {transformers.__version__} is installed, but models run correctly only on "
+            f"{TRANSFORMERS_RELEASE}. Install that release."
+        )
 
 
 def load_checkpoint(
@@ -209,7 +228,7 @@ def load_checkpoint(
     """
     # Move the model to the device before merging. If the merge ran on the CPU, each worker process on the node would
     # hold its own copy of the weights in host memory.
-    model = load_base(checkpoint.base, dtype).to(device())
+    model = load_base(checkpoint.base, dtype, onto_device=True)
     if checkpoint.adapter:
         peft_model = load_adapter(model, checkpoint.adapter)
         if merge_if_possible and _can_merge(peft_model):

@@ -20,7 +20,7 @@ from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import RefusalBias
-from sure_pipeline.models import export_files, model_digests, untrusted, unused_files
+from sure_pipeline.models import export_files, known_folders, model_digests, untrusted, unused_files
 from sure_pipeline.models.families import get_family_by_type
 
 BASE_FILE = model_digests.BASE_FILE
@@ -50,7 +50,7 @@ class ModelPin(BaseModel, frozen=True):
     def folder(self) -> Path:
         """Returns the model's folder, downloading it if needed. Raises if its files have changed or are unsafe.
 
-        Only a local folder is hashed again. On the Hub, the commit fixes the files.
+        Only a local folder is checked. On the Hub, the commit fixes the files.
         """
         if self.revision:
             folder = download_from_hub(self.name, self.revision)
@@ -62,7 +62,7 @@ class ModelPin(BaseModel, frozen=True):
     def _find_local_folder(self) -> Path:
         """Returns a folder with the pinned files. A copy from the registry comes first, as nobody overwrites that."""
         for folder in (workspace.MODELS / self.digest, Path(self.name)):
-            if model_digests.of_full_model(folder) == self.digest:
+            if known_folders.look_up(folder, model_digests.of_full_model) == self.digest:
                 return folder
         raise InputError(f"The files in {self.name} changed or went missing since they were pinned. Restore them.")
 
@@ -83,7 +83,7 @@ class Checkpoint:
         base = read_base_pin(folder)
         if (folder / ADAPTER_FILE).exists():
             return cls(base, adapter=folder)
-        digest = model_digests.of_full_model(folder)
+        digest = known_folders.look_up(folder, model_digests.of_full_model)
         return cls(ModelPin(name=str(folder), revision=None, digest=digest, processor=base.processor))
 
     def with_processor(self, options: dict[str, JsonValue]) -> "Checkpoint":
@@ -98,15 +98,16 @@ class Checkpoint:
         return self.base.digest
 
     def describe_deployment(self, settings: AnswerSettings) -> Deployment:
-        """Returns the record of this model under some settings. It reads all the tensors."""
+        """Returns the record of this model under some settings."""
         base_folder = self.base.folder()
         base_files = export_files.list_original_files(base_folder)
+        base_tensors = known_folders.look_up(base_folder, model_digests.of_tensors)
         if self.adapter is None:
             config = model_digests.of_configuration(base_files)
-            return Deployment(weights=model_digests.of_tensors(base_folder), config=config, settings=settings)
+            return Deployment(weights=base_tensors, config=config, settings=settings)
         return Deployment(
             weights=model_digests.of_tensors(self.adapter),
-            base=model_digests.of_tensors(base_folder),
+            base=base_tensors,
             config=model_digests.of_configuration(base_files, model_digests.loaded_files(self.adapter)),
             settings=settings,
         )
@@ -180,7 +181,7 @@ def pin_any_model(model: ModelConfig) -> ModelPin:
 
     if is_local:
         revision = None
-        digest = model_digests.of_full_model(folder)
+        digest = known_folders.hash_and_remember(folder, model_digests.of_full_model)
     else:
         revision = folder.name  # The Hub's cache names the folder for the commit.
         digest = model_digests.of_hub_model(model.name, revision)

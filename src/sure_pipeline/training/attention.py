@@ -14,13 +14,13 @@ from transformers.masking_utils import sdpa_mask
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.models.families import get_family, needs_mask
+from sure_pipeline.models.tower_attention import has_flash_gpu
 
 # Our two attention implementations, by the names under which transformers knows them. The first is plainly causal.
 # The second takes a mask, for a sliding window or for image tokens that see each other.
 _CAUSAL_ROWS = "rows"
 _MASKED_ROWS = "masked_rows"
 _FLASH = "flash_attention_2"
-_MIN_FLASH_COMPUTE_CAPABILITY = 8
 
 
 def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
@@ -53,7 +53,7 @@ def set_attention(model: Any, setting: str, precision: torch.dtype) -> str:
 
 def _find_flash_obstacle(precision: torch.dtype, bidirectional_images: bool) -> str | None:
     """Returns why FlashAttention cannot be used, or None if it can."""
-    if not torch.cuda.is_available() or torch.cuda.get_device_capability()[0] < _MIN_FLASH_COMPUTE_CAPABILITY:
+    if not has_flash_gpu():
         return "there is no GPU of the Ampere generation or later"
     if importlib.util.find_spec("flash_attn") is None:
         return "flash-attn is not installed"

@@ -44,15 +44,18 @@ def zero_config(config: TrainConfig) -> dict[str, Any]:
     return settings
 
 
-def choose_backend(config: TrainConfig, *, try_building: bool) -> Backend:
-    """Returns DeepSpeed if it can run here, and otherwise plain PyTorch, unless the settings need DeepSpeed.
+def choose_backend(config: TrainConfig, *, try_building: bool, one_gpu: bool = False) -> Backend:
+    """Returns DeepSpeed if the settings need it, or if it helps and can run here. Otherwise returns plain PyTorch.
 
     Args:
         config: The settings for training.
         try_building: True in a training process: it imports DeepSpeed and builds its extension, which is slow, and
             warns of a fallback. False in the check before a run, which looks only for the package and its build tools.
+        one_gpu: Whether a single GPU trains. DeepSpeed then has nothing to shard, and only slows each step.
     """
     if config.engine == "torch":
+        return "torch"
+    if one_gpu and config.method == "lora" and not config.needs_deepspeed:
         return "torch"
     obstacle = _find_missing_tool()
     if obstacle is None and try_building:

@@ -33,7 +33,7 @@ _BLANK_IMAGE_SIZE = (64, 64)
 
 
 class Batch(TypedDict):
-    """Several rows, packed end to end into one sequence. It is a dict so that the Trainer can move it to a device."""
+    """Several rows, packed end to end into one sequence."""
 
     input_ids: torch.Tensor
     """Shape: [1, tokens]."""
@@ -103,10 +103,18 @@ class PreparedBatch:
     """The parts of a batch that a data loader worker can prepare without the model."""
 
     rows: list[Encoded]
+    """The rows that it was given, and perhaps a filler."""
+    row_count: int
+    """The number of rows that it was given."""
     images: FetchedImages | None
     """For a frozen tower: each image's stored features, or its pixels if none are stored yet. Otherwise None."""
     pixels: dict[str, torch.Tensor]
     """If the tower or the projector is trained: the pixels of all the images. Otherwise empty."""
+
+    @property
+    def tokens(self) -> int:
+        """The length of the packed sequence."""
+        return sum(len(row.ids) for row in self.rows)
 
 
 class Packer:
@@ -131,6 +139,7 @@ class Packer:
 
     def prepare(self, rows: list[Encoded]) -> PreparedBatch:
         """Does the first half of packing rows: reading their images. A data loader worker can do this."""
+        row_count = len(rows)
         # Every training process must run the same modules at every step, or DeepSpeed's ZeRO hangs. So add a filler row
         # if the vision parts are being trained (`_tower` is None) and this batch has no image. Also add one if the
         # batch is empty. A filler has no learned token.
@@ -144,8 +153,8 @@ class Packer:
         for row in rows:
             pictures.extend(row.pictures)
         if self._tower:
-            return PreparedBatch(rows, images=self._tower.fetch(pictures), pixels={})
-        return PreparedBatch(rows, images=None, pixels=preprocess_images(self._processor, pictures))
+            return PreparedBatch(rows, row_count, images=self._tower.fetch(pictures), pixels={})
+        return PreparedBatch(rows, row_count, images=None, pixels=preprocess_images(self._processor, pictures))
 
     def finish(self, prepared: PreparedBatch) -> Batch:
         """Does the second half, which needs the model: running the vision tower, and building the tensors."""

@@ -1,7 +1,7 @@
 """Computes the weighted loss one chunk of tokens at a time, so that a batch's logits are never all in memory at once.
 
 The loss is the sum of each target token's cross-entropy times that token's weight. `method/targets.py` defines the
-weights, `trainer.py` passes them in, and `_WeightedCrossEntropy.forward` below does the multiplication.
+weights, `steps.py` passes them in, and `_WeightedCrossEntropy.forward` below does the multiplication.
 
 torch's `linear_cross_entropy` has no per-token weights. Calling it once per distinct weight is over three times slower
 than this module on a CPU in bf16, and rounds the loss to bf16.

@@ -28,8 +28,6 @@ SETTINGS_WITHOUT_EFFECT = {
     "dev_suites",
     "start_from",
 }
-# Gradient checkpointing is the default from this size. Below it, activations fit on any GPU that holds the model.
-_MIN_PARAMETERS_FOR_CHECKPOINTING = 2e9
 
 
 class Recipe(BaseModel):
@@ -72,6 +70,11 @@ class Job(Recipe):
         return self.scratch / "logits.safetensors"
 
     @property
+    def setback_file(self) -> Path:
+        """The file with which a rank asks for a new start, after a failure that `setbacks.py` has on record."""
+        return self.scratch / "setback"
+
+    @property
     def record_file(self) -> Path:
         """The file with the `TrainingRecord`. It is written last, so it shows that training finished."""
         return self.scratch / "record.json"
@@ -86,6 +89,7 @@ class Step(BaseModel):
     loss: float
     learning_rate: float
     gradient_norm: float
+    tokens: int
     tokens_per_second: float
 
 
@@ -99,6 +103,8 @@ class TrainingRecord(BaseModel):
     dtype: str
     attention: str
     gradient_checkpointing: bool
+    """Whether any layer recomputed its activations, in any batch since training last started."""
+    compiled: bool = False
     ranks: int
     rows: int
     trainable_parameters: int
@@ -116,16 +122,3 @@ class TrainingRecord(BaseModel):
 
 class StoppedError(SureError):
     """A signal stopped the training, after its last step was saved."""
-
-
-def uses_gradient_checkpointing(config: TrainConfig, parameters: int, *, on_gpu: bool) -> bool:
-    """Returns `train.gradient_checkpointing` or, if that is unset, its default for this model and device.
-
-    Args:
-        config: The settings for training.
-        parameters: The number of the model's parameters.
-        on_gpu: Whether it is trained on a GPU.
-    """
-    if config.gradient_checkpointing is not None:
-        return config.gradient_checkpointing
-    return on_gpu and parameters >= _MIN_PARAMETERS_FOR_CHECKPOINTING

@@ -5,6 +5,7 @@ node. Any other nodes call `join`.
 """
 
 import contextlib
+import importlib
 import shutil
 import subprocess
 import sys
@@ -51,12 +52,19 @@ def fine_tune(
         job_file = job.scratch / "job.json"
         artifacts.write_json(job_file, job)
         step_reader = _StepReader(job.steps_file, on_step)
+        trains_on_gpu = torchrun.count_gpus(job.config) > 0
 
-        _run_workers(job.config, job_file, on_poll=step_reader.report_new_steps)
+        def follow_workers() -> None:
+            step_reader.report_new_steps()
+            if trains_on_gpu:  # The host has a core and memory to spare, so the check's slow imports can be done now.
+                importlib.import_module("sure_pipeline.training.verification")
+                importlib.import_module("peft")
+
+        _run_past_setbacks(job, job_file, on_poll=follow_workers)
         if not job.record_file.exists():  # torchrun can exit with 0 after a rank has died.
             raise SureError("Training ended without saving a model. The cause is printed above.")
 
-        # Imported only now, because its libraries take memory that the workers could have used.
+        # Imported late, because on a CPU its libraries take memory that the workers could have used.
         from sure_pipeline.training.verification import verify_saved
 
         record = verify_saved(job, artifacts.read_json(job.record_file, TrainingRecord))
@@ -76,6 +84,20 @@ def join(config: TrainConfig) -> None:
 def digest_dataset(dataset: Path) -> str:
     """Returns the digest of a data set's rows, without its README and its other files."""
     return digests.of_value([digests.of_file(dataset / f"{split}.parquet") for split in tables.SPLITS])
+
+
+def _run_past_setbacks(job: Job, job_file: Path, on_poll: Callable[[], None]) -> None:
+    """Runs the workers, and starts them again each time that one has met a failure which it can then avoid."""
+    while True:
+        try:
+            _run_workers(job.config, job_file, on_poll)
+            return
+        except SureError:
+            # This process cannot restart other nodes. There, the next run avoids the failure.
+            if not job.setback_file.exists() or job.config.nodes > 1:
+                raise
+        job.setback_file.unlink()
+        progress.say("  Training starts again, from its last checkpoint.")
 
 
 def _run_workers(config: TrainConfig, job_file: Path | None, on_poll: Callable[[], None]) -> None:

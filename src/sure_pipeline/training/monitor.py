@@ -3,11 +3,10 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 
 from sure_pipeline.core.errors import SureError
@@ -15,20 +14,8 @@ from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.signals import STOP_SIGNALS
 from sure_pipeline.training import checkpoints
 from sure_pipeline.training.job import Job, Step, StoppedError
+from sure_pipeline.training.ranks import sum_over_ranks, wait_for_all_ranks
 from sure_pipeline.training.sampler import StepSampler
-
-
-def sum_over_ranks(arguments: Any, values: Sequence[float]) -> list[float]:
-    """Returns the sum of each value over all ranks. Every rank must call it at the same point.
-
-    Args:
-        arguments: The `TrainingArguments`, which know the device and the number of ranks.
-        values: This rank's values.
-    """
-    totals = torch.tensor(values, dtype=torch.float64, device=arguments.device)
-    if arguments.world_size > 1:
-        torch.distributed.all_reduce(totals)
-    return totals.tolist()
 
 
 class TrainingMonitor(transformers.TrainerCallback):
@@ -70,7 +57,7 @@ class TrainingMonitor(transformers.TrainerCallback):
         """Asks for a checkpoint if one is due, or if training is about to stop. The Trainer saves at no other time."""
         is_due = time.monotonic() - self._last_save_time >= self._job.config.checkpoint_minutes * 60
         # All ranks must save at the same step, though a signal may reach only one.
-        ranks_signalled, ranks_due = sum_over_ranks(args, [self._got_stop_signal, is_due])
+        ranks_signalled, ranks_due = sum_over_ranks([self._got_stop_signal, is_due])
         self._is_stopping = ranks_signalled > 0
         # The last step is saved too, so that a stop during the checks that follow loses no training.
         is_last_step = state.global_step >= state.max_steps
@@ -98,6 +85,7 @@ class TrainingMonitor(transformers.TrainerCallback):
             loss=loss,
             learning_rate=logs["learning_rate"],
             gradient_norm=gradient_norm,
+            tokens=self._count_step_tokens(),
             tokens_per_second=self._count_step_tokens() / (now - self._last_step_time),
         )
         self._last_step_time = now
@@ -107,21 +95,16 @@ class TrainingMonitor(transformers.TrainerCallback):
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         """Marks the checkpoint as complete, so that a run may resume from it. Then stops if a signal asked for that."""
-        _wait_for_all_ranks(args)  # Each must have written its part.
+        wait_for_all_ranks()  # Each must have written its part.
         if state.is_world_process_zero:
             checkpoints.mark_complete_and_remove_older(Path(args.output_dir, f"checkpoint-{state.global_step}"))
-        _wait_for_all_ranks(args)  # A rank that exited before the mark was written would get the others killed.
+        wait_for_all_ranks()  # A rank that exited before the mark was written would get the others killed.
         self._last_save_time = time.monotonic()
         if self._is_stopping:
             raise StoppedError(f"Training stopped. Step {state.global_step} is saved, and the next run resumes there.")
 
     def _note_stop_signal(self, *_: object) -> None:
         self._got_stop_signal = True
-
-
-def _wait_for_all_ranks(arguments: Any) -> None:
-    """Acts as a barrier: a sum over the ranks returns only when every rank has reached it."""
-    sum_over_ranks(arguments, [0])
 
 
 def _require_finite(name: str, value: float, step: int) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
-from sure_pipeline.core import machine
+from sure_pipeline.core import machine, workspace
 from sure_pipeline.core.errors import InputError
 
 _SECONDS_TO_WAIT_FOR_NODES = 3600
@@ -27,7 +27,7 @@ def build_launch(config: TrainConfig, job_file: Path | None) -> Launch:
         config: Gives the numbers of nodes and GPUs.
         job_file: The file that says what to train. None on all nodes but the first, which sends them its content.
     """
-    gpus = _count_gpus(config)
+    gpus = count_gpus(config)
     workers = _count_workers(gpus)
     return Launch(_build_command(config.nodes, workers, job_file), _build_environment(gpus, workers))
 
@@ -53,7 +53,7 @@ def _require_gpus(config: TrainConfig) -> None:
         machine.require_gpus(config.gpus, f"train.gpus is {config.gpus}")
 
 
-def _count_gpus(config: TrainConfig) -> int:
+def count_gpus(config: TrainConfig) -> int:
     """Returns how many of this node's GPUs train. Raises if `train.gpus` asks for more than the node has."""
     if config.gpus is None:
         return machine.usable_gpus()
@@ -85,13 +85,17 @@ def _build_command(nodes: int, workers_per_node: int, job_file: Path | None) -> 
 
 
 def _build_environment(gpus: int, workers: int) -> dict[str, str]:
-    """Returns the workers' environment. The user's variables win, except CUDA_VISIBLE_DEVICES."""
+    """Returns the workers' environment. The user's variables win, except for the last two."""
     variables = dict(machine.ALLOCATOR_ENVIRONMENT)
     # Left unset, torchrun would give each worker one thread.
     variables["OMP_NUM_THREADS"] = str(max(machine.count_cores() // workers, 1))
     # Tokenizer threads do not survive a data loader's fork.
     variables["TOKENIZERS_PARALLELISM"] = "false"
+    # Batches differ in length, so blocks of fixed sizes would leave much of a GPU's memory in unusable pieces.
+    variables["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
     variables.update(os.environ)
+    # What torch compiles is kept for the next run. An inherited value means nothing, since torch sets one on import.
+    variables["TORCHINDUCTOR_CACHE_DIR"] = str(workspace.KERNELS.absolute() / "training")
 
     # Show only the GPUs that were asked for. A single worker that saw more would spread over them with DataParallel.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -22,6 +22,7 @@ from sure_pipeline.training.batches import Batch, Examples, Packer
 from sure_pipeline.training.job import Job, TrainingRecord
 
 _TOKENS_COMPARED = 32
+_HELD_OUT_ROWS_IN_A_BATCH = 4
 # The limit on the root mean square difference, relative to the logits' standard deviation. It is loose for bf16, whose
 # rounding varies by kernel, and between merged and autocast weights.
 _MAX_RELATIVE_DIFFERENCE = {torch.float32: 1e-3, torch.bfloat16: 0.1}
@@ -75,7 +76,7 @@ def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
     # The stock attention would let packed rows attend to each other, so the held-out batches need this project's own.
     set_attention(model, "sdpa", precision)
     held_out = Examples.from_job(job, "validation", processor)
-    scores = _score_held_out(model, packer, held_out, job.config.batch_size)
+    scores = _score_held_out(model, packer, held_out, job.config.batch_size or _HELD_OUT_ROWS_IN_A_BATCH)
     return record.model_copy(update={"holdout_loss": scores.loss, "holdout_verdict_accuracy": scores.verdict_accuracy})
 
 

@@ -4,6 +4,7 @@
 which holds a `Job` as JSON: the training settings, and where the model and the data are.
 """
 
+import datetime
 import logging
 import os
 import sys
@@ -15,6 +16,7 @@ from sure_pipeline.core.errors import SureError, explain_system_errors
 from sure_pipeline.core.progress import say
 from sure_pipeline.training.backend import choose_backend
 from sure_pipeline.training.job import Backend, Job, StoppedError
+from sure_pipeline.training.setbacks import SetbackError
 
 # What torchrun would set for a single rank.
 _SINGLE_RANK_VARIABLES = {
@@ -24,6 +26,7 @@ _SINGLE_RANK_VARIABLES = {
     "MASTER_ADDR": "127.0.0.1",
     "MASTER_PORT": "0",
 }
+_WAIT_FOR_OTHER_RANKS = datetime.timedelta(minutes=30)
 
 
 def main() -> int:
@@ -38,6 +41,9 @@ def main() -> int:
     except StoppedError as stop:  # A signal stopped the training.
         say(str(stop))
         return stop.exit_code
+    except SetbackError as error:
+        say(f"  {error}")
+        return error.exit_code
     except SureError as error:
         say(f"Error: {error}")
         return error.exit_code
@@ -57,19 +63,38 @@ def _run_rank(job_file: Path | None) -> None:
 
     backend: Backend = "torch"
     if job.config.epochs:  # With 0 epochs the model is saved untrained, which needs no DeepSpeed.
-        backend = choose_backend(job.config, try_building=True)
+        backend = choose_backend(
+            job.config, try_building=True, one_gpu=torch.cuda.is_available() and not under_torchrun
+        )
     if not under_torchrun:
         _set_up_single_rank(backend)
     if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")))
+        _take_gpu()
 
     # Imported late: `choose_backend` must first set DS_ACCELERATOR, which tells DeepSpeed its device.
+    from sure_pipeline.training.ranks import wait_for_all_ranks
     from sure_pipeline.training.trainer import train
 
-    train(job, backend)
+    try:
+        train(job, backend)
+    except SetbackError:
+        if job_file:  # Only the first node has the scratch folder.
+            job.setback_file.touch()
+        raise
     if torch.distributed.is_initialized():
-        torch.distributed.barrier()
+        wait_for_all_ranks()
         torch.distributed.destroy_process_group()
+
+
+def _take_gpu() -> None:
+    """Selects this rank's GPU, and joins the other ranks, if there are to be any."""
+    import torch
+
+    gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+    torch.cuda.set_device(gpu)
+    if "WORLD_SIZE" in os.environ:
+        # The libraries would do this without naming the GPU, and PyTorch would then warn that it has to guess.
+        torch.distributed.init_process_group("nccl", device_id=gpu, timeout=_WAIT_FOR_OTHER_RANKS)
 
 
 def _receive_job(job_file: Path | None, *, under_torchrun: bool) -> Job:

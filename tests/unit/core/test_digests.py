@@ -14,7 +14,7 @@ from sure_pipeline.core import digests
 def weights(monkeypatch):
     """A file that counts as large, and as written long ago."""
     monkeypatch.setattr(digests, "_MIN_BYTES_TO_REMEMBER", 4)
-    monkeypatch.setattr(digests, "_SECONDS_TO_SETTLE", 0)
+    monkeypatch.setattr(digests, "SECONDS_TO_SETTLE", 0)
     file = Path("weights")
     file.write_bytes(b"first")
     return file

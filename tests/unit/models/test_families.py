@@ -20,8 +20,8 @@ from sure_pipeline.models.tokenization import Encoder
 from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer
+from sure_pipeline.training.steps import summed_loss
 from sure_pipeline.training.trainable import make_trainable
-from sure_pipeline.training.trainer import summed_loss
 from tests.support import tiny_families, toy
 from tests.support.training_runs import ROWS, outcome_of, trained_here, weights
 

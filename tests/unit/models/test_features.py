@@ -3,6 +3,7 @@
 import concurrent.futures
 import os
 import shutil
+import threading
 from pathlib import Path
 from unittest import mock
 
@@ -150,3 +151,19 @@ def test_an_image_past_qwens_aspect_ratio_costs_its_row_alone(family_pin):
     assert list(kept["id"]) == [at_limit.id]
     assert reject.id == too_wide.id
     assert reject.reason == "bad_image"
+
+
+def test_entries_are_read_at_the_same_time_and_returned_in_order(monkeypatch):
+    store = FeatureStore("tower")
+    store.write("a", b"first")
+    store.write("c", b"third")
+    all_reading = threading.Barrier(3, timeout=60)
+    read = store.read
+
+    def read_with_the_others(name):
+        all_reading.wait()
+        return read(name)
+
+    monkeypatch.setattr(store, "read", read_with_the_others)
+
+    assert store.read_many(["a", "b", "c"]) == [b"first", None, b"third"]

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.models import loader
 
 
@@ -42,3 +43,11 @@ def test_a_processor_option_of_the_family_is_applied(family_pin):
     processor = loader.load_processor(pin)
 
     assert processor.image_processor.size["longest_edge"] == 256
+
+
+def test_another_release_of_transformers_is_refused(tiny_pin, monkeypatch):
+    assert loader.load_base(tiny_pin)
+    monkeypatch.setattr(loader.transformers, "__version__", "5.17.0")
+
+    with pytest.raises(InputError, match=r"transformers 5\.17\.0 is installed"):
+        loader.load_base(tiny_pin)

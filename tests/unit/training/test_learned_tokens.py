@@ -6,7 +6,7 @@ import pytest
 
 from sure_pipeline.config import TrainConfig
 from sure_pipeline.models import loader
-from sure_pipeline.training import trainer
+from sure_pipeline.training import steps
 from sure_pipeline.training.batches import Packer
 from tests.support import toy
 from tests.support.driving import run_stages, sure
@@ -28,7 +28,7 @@ def test_the_tokens_of_the_verdict_and_of_the_first_word_get_their_weights(tiny_
     packer = Packer(loader.load_base(tiny_pin), processor, None)
     batch = packer([packer.encoder.encode(row.turns)])
 
-    weights = trainer.token_weights(batch, TrainConfig(verdict_weight=9, first_word_weight=first_word_weight))
+    weights = steps.token_weights(batch, TrainConfig(verdict_weight=9, first_word_weight=first_word_weight))
 
     text_by_weight = {}
     for weight in set(weights.tolist()) - {1}:

@@ -13,8 +13,8 @@ from sure_pipeline.training.sampler import StepSampler
 from tests.support.training_runs import ROWS, trained_here
 
 
-def list_batches(row_count, config, epoch, rank, ranks):
-    """Returns one rank's batches in one epoch, and checks that the sampler knows how many there are."""
+def list_shares(row_count, config, epoch, rank, ranks):
+    """Returns one rank's share of each step of an epoch, and checks that the sampler knows how many there are."""
     sampler = StepSampler(row_count, config, rank, ranks)
     sampler.epoch = epoch
     assert len(sampler) == len(list(sampler))
@@ -29,20 +29,18 @@ def list_batches(row_count, config, epoch, rank, ranks):
     epoch=st.integers(0, 3),
 )
 def test_a_step_has_the_same_rows_however_it_is_split(row_count, batch_size, accumulation, ranks, epoch):
-    unsplit = TrainConfig(batch_size=batch_size * accumulation * ranks)
+    unsplit = TrainConfig(rows_per_step=batch_size * accumulation * ranks)
     split = TrainConfig(batch_size=batch_size, accumulation=accumulation)
 
-    steps = list_batches(row_count, unsplit, epoch, rank=0, ranks=1)
-    batches_by_rank = [list_batches(row_count, split, epoch, rank, ranks) for rank in range(ranks)]
+    steps = list_shares(row_count, unsplit, epoch, rank=0, ranks=1)
+    shares_by_rank = [list_shares(row_count, split, epoch, rank, ranks) for rank in range(ranks)]
 
     assert sorted(itertools.chain.from_iterable(steps)) == list(range(row_count))
     for number, step in enumerate(steps):
-        start = number * accumulation
         rows_of_all_ranks = []
-        for batches in batches_by_rank:
-            for batch in batches[start : start + accumulation]:
-                assert len(batch) <= batch_size
-                rows_of_all_ranks.extend(batch)
+        for shares in shares_by_rank:
+            assert len(shares[number]) <= batch_size * accumulation
+            rows_of_all_ranks.extend(shares[number])
         assert sorted(rows_of_all_ranks) == sorted(step)
 
 
