@@ -1,4 +1,7 @@
-"""What `make bench` runs. Each figure of the last line is the peer's over ours. What cannot run here is named."""
+"""What `make bench` runs. Each figure of the last line is the peer's over ours. What cannot run here is named.
+
+Arguments choose among the parts: `train`, `train_gpu` and `generate`.
+"""
 
 import importlib
 import importlib.util
@@ -9,7 +12,7 @@ import sure_pipeline  # noqa: F401  Quietens the libraries, so it comes before t
 from sure_pipeline.core.errors import SureError
 
 # What each needs only in a process of its own.
-NEEDS = {"train": ("trl", "datasets", "deepspeed"), "generate": ()}
+NEEDS = {"train": ("trl", "datasets", "deepspeed"), "train_gpu": ("trl", "datasets"), "generate": ()}
 
 
 def figures_of(name: str) -> dict[str, float]:
@@ -25,7 +28,7 @@ def figures_of(name: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     try:
-        figures = {key: value for name in NEEDS for key, value in figures_of(name).items()}
+        figures = {key: value for name in sys.argv[1:] or NEEDS for key, value in figures_of(name).items()}
     except SureError as error:
         sys.exit(f"Error: {error}")
     print(json.dumps(figures))

@@ -1,30 +1,23 @@
-"""Training against TRL's `SFTTrainer`. Run it on an idle machine.
+"""Training a small model against TRL's `SFTTrainer`. Run it on an idle machine.
 
 The real SmolVLM-256M learns 24 starter rows, each with an image of its own, for three epochs in batches of four.
-Each side is timed as a whole process, from its imports to a saved adapter; ours also reloads and checks the adapter.
 """
 
 import contextlib
 import json
 import os
-import subprocess
-import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from subject import pin_or_imitate
+from timed_training import time_both_sides
 
 from sure_pipeline.config import TrainConfig, params
-from sure_pipeline.core import tables
 from sure_pipeline.core.records import Row
 from sure_pipeline.data.sources.reader import read_source
-from sure_pipeline.method import trace
 from sure_pipeline.models.pins import ModelPin
-from sure_pipeline.training.backend import choose_backend, zero_config
-from sure_pipeline.training.job import Recipe
+from sure_pipeline.training.backend import choose_backend
 
 ROOT = Path(__file__).resolve().parents[1]
 ROWS = 24
@@ -32,63 +25,6 @@ ROWS = 24
 SETTINGS = TrainConfig(
     epochs=3, batch_size=4, learning_rate=1e-3, engine="deepspeed", verdict_weight=1, twins_together=False
 )
-OURS = """
-import pathlib, sys
-from sure_pipeline.training.launcher import fine_tune
-from sure_pipeline.training.job import Recipe
-recipe = Recipe.model_validate_json(sys.argv[1])
-print(fine_tune(recipe, pathlib.Path("dataset"), [], pathlib.Path(sys.argv[2])).losses)
-"""
-# The two sides shuffle differently, so their mean losses agree only roughly.
-LOSS_TOLERANCE = 0.15
-
-
-@dataclass
-class Run:
-    seconds: float
-    gigabytes: float
-    losses: list[float]
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB, loss {self.losses[0]:.2f} to {self.losses[-1]:.2f}"
-
-
-def measure(*arguments: object) -> Run:
-    """Memory is the peak over all of a side's processes together."""
-    started, peak = time.monotonic(), 0
-    process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE)
-    while process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-        time.sleep(0.1)
-    if process.returncode:
-        sys.exit("A side failed; the cause is printed above.")
-    return Run(time.monotonic() - started, peak / 1e9, json.loads(process.stdout.read().splitlines()[-1]))
-
-
-def peer_task(base: ModelPin, rows: list[Row]) -> dict[str, object]:
-    def message(role: str, text: str, *before: dict[str, str]) -> list[dict[str, object]]:
-        return [{"role": role, "content": [*before, {"type": "text", "text": text}]}]
-
-    return {
-        "model": str(base.folder()),
-        "processor": base.processor,
-        "lora": {"r": SETTINGS.lora_rank, "lora_alpha": SETTINGS.lora_alpha, "target_modules": r".*text_model.*_proj"},
-        "arguments": {
-            "num_train_epochs": SETTINGS.epochs,
-            "per_device_train_batch_size": SETTINGS.batch_size,
-            "learning_rate": SETTINGS.learning_rate,
-            "warmup_steps": 0.05,
-        },
-        "rows": [
-            {
-                "prompt": message("user", row.request, {"type": "image"}),
-                "completion": message("assistant", trace.write_response(row.reply.reasoning, row.reply.text)),
-                "images": row.pictures[0].read().hex(),
-            }
-            for row in rows
-        ],
-    }
 
 
 def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
@@ -117,6 +53,11 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
 
 
 def compare() -> dict[str, float]:
+    import torch
+
+    if torch.cuda.is_available():
+        print("Skipped train: on a GPU, this small job would time little but start-up.")
+        return {}
     os.chdir(ROOT)
     config = params.load_config()
     base = pin_or_imitate(config.model)
@@ -126,17 +67,9 @@ def compare() -> dict[str, float]:
     # As in `make setup`. DeepSpeed compiles its extension again whenever another environment has used it since.
     choose_backend(SETTINGS, try_building=True)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        tables.write_rows(Path("dataset/train.parquet"), rows, embed=True)
-        tables.write_rows(Path("dataset/validation.parquet"), [], embed=True)
-        Path("task.json").write_text(json.dumps(peer_task(base, rows)))
-        recipe = Recipe(base=base, config=SETTINGS, zero=zero_config(SETTINGS)).model_dump_json()
-        cold, warm = (measure("-c", OURS, recipe, name) for name in ("cold", "warm"))
-        peer = measure(ROOT / "benchmarks/train_peer.py", "task.json")
+        cold, warm, peer = time_both_sides(base, rows, SETTINGS, SETTINGS.batch_size)
     least, rate = floor(base, rows)
-    print(f"TRL: {peer}\nours, cold: {cold}\nours, warm: {warm}")
     print(f"floor: {least:.0f} s at {rate / 1e9:.0f} GFLOP/s; the warm run takes {warm.seconds / least:.2f} times that")
-    if cold.losses != warm.losses or abs(sum(warm.losses) / sum(peer.losses) - 1) > LOSS_TOLERANCE:
-        sys.exit("The losses differ, so the timings do not compare.")
     return {
         "train_cold": round(peer.seconds / cold.seconds, 2),
         "train_warm": round(peer.seconds / warm.seconds, 2),

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+from unittest import mock
 
 import pytest
 
@@ -11,8 +12,12 @@ try:
     from sure_pipeline.core import env
     from sure_pipeline.inference.completions import complete
     from sure_pipeline.inference.local import LocalModel
+    from sure_pipeline.models import loader, tower_attention
     from sure_pipeline.models.families import FAMILIES
+    from sure_pipeline.models.features import ImageFeaturizer
     from sure_pipeline.models.pins import Checkpoint
+    from sure_pipeline.training import trainer
+    from tests.support import toy
     from tests.support.training_runs import ROWS, launched, outcome_of, trained_here
 except ModuleNotFoundError as error:
     pytest.skip(f"{error.name} is not installed", allow_module_level=True)
@@ -69,3 +74,47 @@ def test_zero_over_all_gpus_trains_like_one(build_tiny_pin, method, stage, offlo
     assert sharded.zero_stage == stage
     assert sharded.ranks == num_gpus
     assert sharded.losses == pytest.approx(plain.losses, rel=0.03)
+
+
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl"])
+def test_the_tower_gives_the_same_features_with_flash_attention(build_tiny_pin, monkeypatch, family):
+    pin = build_tiny_pin(family)
+    monkeypatch.setenv(env.FEATURE_STORE_GB, "0")
+    featurizer = ImageFeaturizer(loader.load_base(pin, torch.bfloat16, onto_device=True), loader.load_processor(pin))
+    fetched = featurizer.fetch([toy.picture(1), toy.picture(2, (90, 30))])
+    flash_call = mock.Mock(wraps=tower_attention.varlen_attn)
+    monkeypatch.setattr(tower_attention, "varlen_attn", flash_call)
+
+    flash = featurizer.encode(fetched)
+    assert flash_call.called
+    flash_call.reset_mock()
+    monkeypatch.setattr(tower_attention, "has_flash_gpu", lambda: False)
+    stock = featurizer.encode(fetched)
+    assert not flash_call.called
+
+    for digest, features in stock.items():
+        difference = (flash[digest]["listed"] - features["listed"]).float().norm()
+        assert difference < 0.02 * features["listed"].float().norm()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_fused_layers_train_like_the_stock_ones(build_tiny_pin, monkeypatch, family):
+    pin = build_tiny_pin(family)
+    fused = outcome_of(trained_here(pin, "fused"))
+
+    monkeypatch.setattr(trainer, "fuse_layers", lambda model: None)
+    stock = outcome_of(trained_here(pin, "stock"))
+
+    assert fused.losses == pytest.approx(stock.losses, rel=0.005)
+
+
+def test_a_compiled_model_trains_like_an_eager_one(build_tiny_pin):
+    pin = build_tiny_pin("internvl")
+
+    compiled = launched(pin, "compiled", compile=True, gpus=1)
+    eager = launched(pin, "eager", gpus=1)
+
+    assert compiled.compiled
+    assert not eager.compiled
+    assert eager.engine == "torch"
+    assert compiled.losses == pytest.approx(eager.losses, rel=0.005)
