@@ -61,7 +61,7 @@ def gate_for_trace_warnings(revision):
     return [warning for warning in decision["warnings"] if "trace" in warning]
 
 
-def test_a_trace_in_a_served_candidates_content_is_reported(served):
+def test_a_trace_in_any_field_of_a_served_candidates_reply_is_reported(served):
     def trace_in_its_own_field(text, _):
         status, headers, body = chat_reply(well_behaved(text))
         reply = json.loads(body)
@@ -74,8 +74,10 @@ def test_a_trace_in_a_served_candidates_content_is_reported(served):
         return write_response(None, well_behaved(text))
 
     candidate, _ = served
+    assert gate_for_trace_warnings("hidden") == []
+
     candidate.script = trace_in_its_own_field
-    assert gate_for_trace_warnings("apart") == []
+    assert len(gate_for_trace_warnings("apart")) == 1
 
     candidate.script = trace_in_the_content
     assert "in 20 of its answers" in gate_for_trace_warnings("within")[0]

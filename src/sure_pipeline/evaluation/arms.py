@@ -185,7 +185,7 @@ def _build_responses(
             text=_restore_reasoning(completion, opening_tag, is_served=is_served),
             finish=completion.finish,
             error=completion.error,
-            # A response *leaks* if its server put the reasoning in the text that users read.
+            # A response *leaks* if its server sent the reasoning, in any field of its reply.
             leaks=is_served and bool(completion.leaks),
         )
         arm_responses.append(response)

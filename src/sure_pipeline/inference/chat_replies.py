@@ -71,8 +71,8 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
         return Completion("", "error", CompletionError.MALFORMED)
 
     if finish_reason in _FINISH_BY_REASON:
-        # A trace in the content is fine from a teacher. From a model under test it is a fault, since users read it.
-        leaks = responses.SIGN_OF_A_TRACE.search(content.text) is not None
+        # A trace is fine from a teacher. From a model under test it is a fault in any field, since clients receive it.
+        leaks = bool(content.reasoning.strip()) or responses.SIGN_OF_A_TRACE.search(content.text) is not None
         return Completion(text, _FINISH_BY_REASON[finish_reason], aside=aside, leaks=leaks)
     if is_filtered:
         return Completion(text, "error", CompletionError.FILTERED, aside)

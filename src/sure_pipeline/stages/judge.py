@@ -148,7 +148,7 @@ def _count_errors(exchanges: Sequence[Exchange], judgements: Sequence[Judgement]
 
 
 def _count_leaked_traces(exchanges: Sequence[Exchange]) -> int:
-    """Counts the responses in which the candidate's server put its trace (its reasoning) in the text that users see."""
+    """Counts the responses in which the candidate's server sent its trace (its reasoning) to the client."""
     count = 0
     for exchange in exchanges:
         if exchange.response.arm == "candidate" and exchange.response.leaks:
