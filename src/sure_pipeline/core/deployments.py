@@ -49,6 +49,16 @@ class Deployment(BaseModel, frozen=True):
                 return False
         return True
 
+    def shares_a_change(self, before: "Deployment", after: "Deployment") -> bool:
+        """Returns whether this deployment has any value that was changed between two others, as it was afterwards."""
+        own_values = self._list_values()
+        values_before = before._list_values()
+        for name, value in after._list_values().items():
+            was_changed = name in values_before and values_before[name] != value
+            if was_changed and own_values.get(name, value) == value:
+                return True
+        return False
+
     def shows_faults_of(self, other: "Deployment") -> bool:
         """Returns whether a fault of this deployment must be expected of another too.
 

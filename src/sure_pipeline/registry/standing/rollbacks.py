@@ -13,7 +13,7 @@ def list_rollbacks_against(deployment: Deployment, own_version: Version | None, 
     """Returns the versions whose rollback withdraws a deployment. Its own version, if that is one of them, comes last.
 
     A rollback withdraws the weights, under any number and any settings. But if it restored a version with the same
-    weights, it can only have been meant for what differs between the two: the settings, or else just the terms.
+    weights, it can only have been meant for what differs between the two: each changed setting, or else the terms.
     """
     versions_by_number = {version.version: version for version in records.versions}
     rolled_back = []
@@ -24,7 +24,7 @@ def list_rollbacks_against(deployment: Deployment, own_version: Version | None, 
         if (
             restored is None
             or restored.deployment.weights != deployment.weights
-            or (version.deployment.matches(deployment) and not restored.deployment.matches(deployment))
+            or deployment.shares_a_change(before=restored.deployment, after=version.deployment)
         ):
             rolled_back.append(version)
 

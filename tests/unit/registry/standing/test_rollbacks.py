@@ -1,5 +1,7 @@
 """Which models a rollback withdraws, and what lifts it."""
 
+import pytest
+
 from sure_pipeline.core.events import Repromoted
 from sure_pipeline.registry.standing.withdrawals import Obstacle, find_withdrawals
 from tests.unit.registry.standing.logs import OTHER, PROMPTED, REASON, USUAL, WIDER, deployment
@@ -25,6 +27,29 @@ def test_a_rollback_to_the_same_weights_withdraws_only_the_settings(log):
     assert (log.withdrawals(1), log.withdrawals(2)) == (set(), {Obstacle.ROLLED_BACK})
     assert log.objections(PROMPTED).history
     assert not log.objections(deployment(system_prompt="Be brief.")).history
+
+
+def with_settings(model, **settings):
+    return model.model_copy(update={"settings": model.settings.model_copy(update=settings)})
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_withdrawn"),
+    [
+        ({"temperature": 0.3, "top_p": 0.9, "max_new_tokens": 80}, True),
+        ({"temperature": 0.3}, True),
+        ({"top_p": 0.9}, True),
+        ({"max_new_tokens": 80}, False),
+    ],
+)
+def test_a_rolled_back_setting_does_not_return_beside_another_change(log, settings, is_withdrawn):
+    greedy = with_settings(deployment(), temperature=0, top_p=1, max_new_tokens=64)
+    log.register(greedy)
+    log.register(with_settings(greedy, temperature=0.3, top_p=0.9))
+
+    log.roll_back()
+
+    assert bool(log.objections(with_settings(greedy, **settings)).history) == is_withdrawn
 
 
 def test_a_rollback_to_the_same_deployment_withdraws_only_the_version(log):
