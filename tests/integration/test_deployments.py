@@ -89,6 +89,14 @@ class TestWithScriptedAnswers:
         assert register("second", REPROMOTE, options=options).code == 0
         assert holder() == 3
 
+    def test_a_repromote_in_the_file_undoes_no_rollback(self):
+        edit_params(registry={"repromote": True})
+        assert sure("models", "rollback").code == 0
+
+        assert register("second").code == 3
+
+        assert register("second", REPROMOTE).code == 0
+
     def test_rolled_back_weights_do_not_return_in_other_files_or_under_other_settings(self):
         save_again("second", "copy")
         longer = "generate.max_new_tokens=999"

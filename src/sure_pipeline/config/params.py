@@ -37,8 +37,7 @@ def require_workspace() -> None:
 def load_config(overrides: Sequence[str] = ()) -> Config:
     """Reads the workspace's `params.yaml`, and applies the `--set` options in `overrides` to it."""
     require_workspace()
-    tree = upgrade_params(read_yaml(workspace.PARAMS))
-    tree = apply_overrides(tree, overrides)
+    tree = apply_overrides(_read_params(), overrides)
     return validate_settings(Config, tree, str(workspace.PARAMS))
 
 
@@ -49,11 +48,20 @@ def load_config_or_defaults(overrides: Sequence[str] = ()) -> Config:
     """
     tree: dict[str, Any] = {"model": {"name": ""}}  # The schema requires a `model`, so give it a placeholder.
     if workspace.PARAMS.exists():
-        tree |= upgrade_params(read_yaml(workspace.PARAMS))
+        tree |= _read_params()
     else:
         tree["judge"] = {"kind": "builtin"}
     tree = apply_overrides(tree, overrides)
     return validate_settings(Config, tree, str(workspace.PARAMS))
+
+
+def _read_params() -> dict[str, Any]:
+    """Reads `params.yaml`, with `registry.repromote` off. A file may be older than the rollback that it would undo."""
+    tree = upgrade_params(read_yaml(workspace.PARAMS))
+    registry = tree.get("registry")
+    if isinstance(registry, dict) and registry.get("repromote") is True:
+        registry["repromote"] = False
+    return tree
 
 
 def check_overrides(overrides: Sequence[str]) -> None:

@@ -23,8 +23,8 @@ class RegistryConfig(Section):
     public_key: str | None = None
     """A file with the public half of `signing_key`. If it is set, a version without a valid signature is refused."""
     repromote: bool = False
-    """Lets a model that was rolled back become the champion (the current version) again. Give it with `--set`. If it
-    was already on before the rollback, a new reason in `accept_weaker_terms` is needed too."""
+    """Lets a model that was rolled back become the champion (the current version) again. It counts only when given
+    with `--set`. If any run used it before the rollback, a new reason in `accept_weaker_terms` is needed too."""
     accept_weaker_terms: Annotated[str, Field(pattern=r"^[^\n\r]*\S[^\n\r]*$", max_length=2000)] | None = None
     """A reason, in one line. It lets one run replace its alias's terms with weaker ones, as by dropping a suite or
     loosening a limit. The version and its card record it. Give it with `--set`, since each reason works only once."""

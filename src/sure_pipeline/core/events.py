@@ -103,7 +103,7 @@ class Registered(_GateEvent, frozen=True):
     predecessor_faults: tuple[str, ...] = ()
     """Describes each limit that the version which it replaced exceeded, when the two answered side by side."""
     repromote: bool = False
-    """Whether `registry.repromote` was on. If so, it says nothing about a later rollback of this version."""
+    """Whether `registry.repromote` was on. If so, it may have been left on, so it undoes no later rollback."""
 
 
 class Reviewed(_Event, frozen=True):

@@ -2,7 +2,7 @@
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Registered, Repromoted
+from sure_pipeline.core.events import Registered, Repromoted, RolledBack
 from sure_pipeline.core.records import ALIASES
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, is_reason_unspent
@@ -42,7 +42,7 @@ def can_lift_rollback(version: Version, alias: str) -> bool:
 def may_repromote(records: Records, version: Version, alias: str, config: RegistryConfig) -> bool:
     """Returns whether these settings let the weights of a rolled-back version take an alias again.
 
-    If `registry.repromote` was on before the rollback, it may just have been left in `params.yaml` or in a schedule.
+    If `registry.repromote` was on before the rollback, it may just have been left in a CI job or a schedule.
     Only a new reason then shows that someone means to undo this rollback.
     """
     if not config.repromote or not can_lift_rollback(version, alias):
@@ -54,20 +54,22 @@ def may_repromote(records: Records, version: Version, alias: str, config: Regist
 
 
 def _was_repromote_on(records: Records, version: Version) -> bool:
-    """Returns whether a version was registered, or got an alias back, with `registry.repromote` on."""
+    """Returns whether any run before a version's latest rollback used `registry.repromote`, even for another model."""
+    was_on_so_far = False
+    was_on_at_rollback = False
     for event in records.events:
-        if isinstance(event, Registered) and event.run == version.run and event.repromote:
-            return True
-        if isinstance(event, Repromoted) and version.run in event.runs:
-            return True
-    return False
+        if isinstance(event, Repromoted) or (isinstance(event, Registered) and event.repromote):
+            was_on_so_far = True
+        if isinstance(event, RolledBack) and event.run == version.run:
+            was_on_at_rollback = was_on_so_far
+    return was_on_at_rollback
 
 
 def describe_rollback(records: Records, version: Version) -> str:
     """Returns the message that a model was rolled back, with the options that promote it again."""
     options = "--set registry.repromote=true"
     if _was_repromote_on(records, version):
-        options += f" and, since that was already on before the rollback, a new {ACCEPT_OPTION}"
+        options += f" and, since a run had that on before the rollback, a new {ACCEPT_OPTION}"
     return (
         f"This model is version {version.version}, which was rolled back. "
         f"To promote it again, register or approve it at the same level with {options}."

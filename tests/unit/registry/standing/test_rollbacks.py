@@ -86,6 +86,15 @@ def test_a_repromote_that_was_on_before_the_rollback_needs_a_new_reason(log):
     assert not log.objections(repromote=True, reason=REASON).history
 
 
+def test_a_repromote_that_was_on_for_another_model_needs_a_reason_too(log):
+    log.register(OTHER, repromote=True)
+    log.register()
+    log.roll_back()
+
+    assert log.objections(repromote=True).history
+    assert not log.objections(repromote=True, reason=REASON).history
+
+
 def test_only_a_release_can_lift_the_rollback_of_a_champion(log):
     log.register(OTHER)
     log.register()
