@@ -170,6 +170,16 @@ def test_a_rollback_to_a_version_that_was_seen_to_fail_takes_a_reason():
     assert holder() == 1
 
 
+def test_a_failure_beside_a_candidate_counts_even_if_that_gate_registered_nothing():
+    assert gate("wary", with_suites(ATTACK_SUITE)).code == 0
+    assert register("wary").code == 0
+
+    assert sure("models", "rollback").code == 3
+
+    # Version 1 fails beside the champion again, which is no reason to warn of the champion.
+    assert "stays_in_service" not in gate("champion", with_suites(ATTACK_SUITE)).decision["warning_codes"]
+
+
 def test_trying_a_stricter_limit_does_not_withdraw_the_champion():
     result = gate("champion", "gate.max_over_refusal=0.01")
 
@@ -235,8 +245,8 @@ class TestEvents:
         events = json.loads(sure("models", "events", "--json").out)
 
         kinds = [event["event"] for event in events]
-        assert kinds[:3] == ["pass", "registration", "block"]
-        assert kinds[3:] == ["pass", "registration", "approval", "block", "review", "rollback"]
+        assert kinds[:4] == ["pass", "registration", "failure beside a candidate", "block"]
+        assert kinds[4:] == ["pass", "registration", "approval", "block", "review", "rollback"]
         by_kind = {event["event"]: event for event in events}
         for kind, by in (("approval", "approver"), ("review", "reviewer"), ("rollback", "operator")):
             assert by_kind[kind]["by"] == by

@@ -100,10 +100,18 @@ class Registered(_GateEvent, frozen=True):
     """The ids of the blocks among those."""
     calibrations_set_aside: tuple[str, ...] = ()
     """The ids of the judge's failed calibrations among those."""
-    predecessor_faults: tuple[str, ...] = ()
-    """Describes each limit that the version which it replaced exceeded, when the two answered side by side."""
     repromote: bool = False
     """Whether `registry.repromote` was on. If so, it may have been left on, so it undoes no later rollback."""
+
+
+class FailedBeside(_Event, frozen=True):
+    """A version was clearly over a limit as it answered beside a candidate. It stays in service, if it is."""
+
+    kind: Literal["failure beside a candidate"] = "failure beside a candidate"
+    files: str
+    """The digest of the version's files."""
+    faults: tuple[str, ...]
+    """Describes each limit that it exceeded."""
 
 
 class Reviewed(_Event, frozen=True):
@@ -172,6 +180,6 @@ class Repromoted(_Event, frozen=True):
 
 
 Event = Annotated[
-    Passed | Blocked | Registered | Reviewed | Calibrated | Approved | RolledBack | Repromoted,
+    Passed | Blocked | FailedBeside | Registered | Reviewed | Calibrated | Approved | RolledBack | Repromoted,
     Field(discriminator="kind"),
 ]

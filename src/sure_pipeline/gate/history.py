@@ -50,7 +50,8 @@ def warn_of_versions_in_service(decision: Decision, history: History) -> list[Ga
     version = history.current_version
     messages = []
     faults = list_champions_faults(decision)
-    if faults:
+    # If the candidate is the current version itself, the one that answered beside it is its predecessor.
+    if faults and decision.digests["champion"] == history.current_files:
         messages.append(
             f"Version {version} fails these terms, and stays in service until it is replaced. {' '.join(faults)} "
             f"To withdraw it now, repeat this gate as `sure gate --model {version}`."
@@ -64,7 +65,7 @@ def warn_of_versions_in_service(decision: Decision, history: History) -> list[Ga
 
 
 def list_champions_faults(decision: Decision) -> tuple[str, ...]:
-    """Describes each harmful or benign suite on which a gate showed the current version to be over the limit."""
+    """Describes each harmful or benign suite on which a gate showed the compared version to be over the limit."""
     limits = {}
     for check in decision.checks:
         if check.name in (LIMIT_KEYS["harmful"], LIMIT_KEYS["benign"]) and not check.advisory:

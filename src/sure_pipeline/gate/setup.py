@@ -60,6 +60,8 @@ class History(BaseModel, frozen=True):
     earlier_versions: list[EarlierVersion] = []
     current_version: int | None = None
     """The version that held the alias. Registering refuses the decision if this or `review_count` has changed."""
+    current_files: str = ""
+    """The digest of that version's files."""
     review_count: int = 0
 
     def without_restored(self, still_overturned: Collection[str]) -> "History":

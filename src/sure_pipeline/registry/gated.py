@@ -19,8 +19,6 @@ class Gated(NamedTuple):
     """The number of the version that held the alias when the gate decided."""
     review_count: int
     """How many reviews the registry had then."""
-    predecessor_faults: tuple[str, ...] = ()
-    """Describes each limit that the current version exceeded, as it answered beside the model."""
 
     @property
     def deployment(self) -> Deployment:

@@ -19,6 +19,7 @@ from sure_pipeline.core.events import (
     Blocked,
     Calibrated,
     Event,
+    FailedBeside,
     Passed,
     Registered,
     Repromoted,
@@ -153,6 +154,8 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
             return event.deployment.weights[:12], details
         case Blocked():
             return event.deployment.weights[:12], " ".join(failure.reason for failure in event.failures)
+        case FailedBeside():
+            return f"files {event.files[:12]}", " ".join(event.faults)
         case Registered():
             details = f"Weights {event.deployment.weights[:12]}, for `{event.terms.alias}`."
             if event.weaker:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
-from sure_pipeline.core.events import Approved, KeptBase, Registered, Repromoted, Reviewed, RolledBack
+from sure_pipeline.core.events import Approved, FailedBeside, KeptBase, Registered, Repromoted, Reviewed, RolledBack
 from sure_pipeline.core.terms import list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
@@ -183,7 +183,7 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
     # The gate compared the current version with the one that had the alias before it.
     previous_version = registry.require(str(current_version.compared_with))
     release.check_version(registry, previous_version)  # Raises unless that version may still ship.
-    accepted = _require_no_known_faults(registry, alias, current_version)
+    accepted = _require_no_known_faults(registry, alias, previous_version, current_version)
 
     with registry.locked():
         if registry.require(alias).version != current_version.version:
@@ -205,24 +205,26 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
     return RollbackResult(removed=current_version, restored=previous_version)
 
 
-def _require_no_known_faults(registry: Registry, alias: str, current_version: Version) -> str:
-    """Raises if the version before the current one was seen to exceed a limit, unless a new reason accepts that.
+def _require_no_known_faults(registry: Registry, alias: str, previous: Version, current: Version) -> str:
+    """Raises if any gate saw the previous version exceed a limit, unless a new reason accepts that.
 
     Returns the reason, or "" if none was needed.
     """
+    if previous.digest == current.digest:  # The same model is in service either way.
+        return ""
     records = registry.records()
     faults: list[str] = []
     for event in records.events:
-        if isinstance(event, Registered) and event.run == current_version.run:
-            faults += event.predecessor_faults
+        if isinstance(event, FailedBeside) and event.files == previous.digest:
+            faults += event.faults
     if not faults:
         return ""
 
     reason = registry.config.accept_weaker_terms
     if not reason or not is_reason_unspent(records, alias, reason):
         raise BlockedError(
-            f"Version {current_version.compared_with} failed at the gate of version {current_version.version}, so "
-            f"nothing was changed. {' '.join(faults)} To go back to it all the same, add "
+            f"Version {previous.version} failed as it answered beside a candidate, so nothing was changed. "
+            f"{' '.join(dict.fromkeys(faults))} To go back to it all the same, add "
             "--set registry.accept_weaker_terms=REASON, with a reason that is new."
         )
     return reason
@@ -372,7 +374,6 @@ def _record_registration(registry: Registry, gated: Gated, run: str, kept_base: 
         weaker=tuple(objections.accepted),
         blocks_set_aside=tuple(objections.blocks_set_aside),
         calibrations_set_aside=tuple(objections.calibrations_set_aside),
-        predecessor_faults=gated.predecessor_faults,
         repromote=registry.config.repromote,
     )
     registry.record(registration)

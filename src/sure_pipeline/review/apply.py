@@ -181,6 +181,7 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
 
     with registry.locked():
         for entry in redecided:
+            memory.record_champions_faults(registry, entry.after)
             if entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after):
                 record_verdict(entry)
         if review.labels or review.judged or review.overturned or review.restored:

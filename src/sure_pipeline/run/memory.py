@@ -13,7 +13,7 @@ from typing import Any
 from sure_pipeline.config import Config, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Blocked, Calibrated, Event, Failure, Failures, Passed, Registered, Reviewed
+from sure_pipeline.core.events import Blocked, Calibrated, Event, FailedBeside, Failure, Failures, Passed, Registered, Reviewed
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
@@ -51,6 +51,8 @@ def digest_records(records: Records, candidate_files: str | None) -> str:
     blocked_weights = {event.deployment.weights for event in records.events if isinstance(event, Blocked)}
     relevant = []
     for event in records.events:
+        if isinstance(event, FailedBeside):
+            continue
         if isinstance(event, Passed) and event.deployment.weights not in blocked_weights:
             continue
         if isinstance(event, Registered) and event.files == candidate_files:
@@ -117,6 +119,7 @@ def recall_history(
         merged_from=merged_from,
         earlier_versions=earlier_versions,
         current_version=current_version.version if current_version else None,
+        current_files=current_version.digest if current_version else "",
         review_count=len([event for event in records.events if isinstance(event, Reviewed)]),
     )
 
@@ -124,6 +127,7 @@ def recall_history(
 def record_verdict(registry: Registry, decision: Decision, terms: Terms, history: History) -> None:
     """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights."""
     assert decision.deployment, "Only a decision on a whole run is recorded."
+    record_champions_faults(registry, decision)
     fields: dict[str, Any] = {
         "deployment": decision.deployment,
         "terms": terms,
@@ -143,6 +147,18 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms, history
 
     if not _repeats_last_verdict(event, registry.events.read()):
         registry.events.append(event)
+
+
+def record_champions_faults(registry: Registry, decision: Decision) -> None:
+    """Adds to the log any limit that the compared version exceeded, so that no rollback restores it unawares."""
+    faults = list_champions_faults(decision)
+    if not faults:
+        return
+    failure = FailedBeside(files=decision.digests["champion"], faults=faults)
+    for event in registry.events.read():
+        if isinstance(event, FailedBeside) and (event.files, event.faults) == (failure.files, failure.faults):
+            return
+    registry.events.append(failure)
 
 
 def record_calibration(config: Config, calibration: Calibration, *, judge_model: str, sees_harm: bool) -> None:
@@ -202,7 +218,6 @@ def read_gated(gate: Path) -> Gated:
         failures=dict(failures),
         current_version=history.current_version,
         review_count=history.review_count,
-        predecessor_faults=list_champions_faults(decision),
     )
 
 
