@@ -134,6 +134,11 @@ def test_a_merged_export_of_rolled_back_weights_is_refused(workspace, tiny_pin):
     assert register("merged").code == 2  # No export can be registered.
     assert holder("trial") == 1
 
+    # The model's own files, as they would be copied to a bucket, are known by their tensors.
+    shutil.copytree("merged", "uploaded", ignore=shutil.ignore_patterns("release"))
+    assert failed_checks(gate("uploaded").decision) == {CheckName.HISTORY}
+    assert register("uploaded").code == 2
+
 
 def test_an_export_is_gated_only_under_the_prompt_that_is_built_into_it(workspace, tiny_pin):
     edit_params(generate={"max_new_tokens": 64, "system_prompt": load_policy("policy.yaml").prompt})

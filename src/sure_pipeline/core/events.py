@@ -179,7 +179,16 @@ class Repromoted(_Event, frozen=True):
     """The command's `registry.accept_weaker_terms`."""
 
 
+class Merged(_Event, frozen=True):
+    """A version's adapter was merged into its base for an export. Any copy of those tensors shares its history."""
+
+    kind: Literal["merge"] = "merge"
+    run: str
+    weights: str
+    """The digest of the merged tensors."""
+
+
 Event = Annotated[
-    Passed | Blocked | FailedBeside | Registered | Reviewed | Calibrated | Approved | RolledBack | Repromoted,
+    Passed | Blocked | FailedBeside | Registered | Reviewed | Calibrated | Approved | RolledBack | Repromoted | Merged,
     Field(discriminator="kind"),
 ]

@@ -26,6 +26,7 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import digests
 from sure_pipeline.core.deployments import AnswerSettings
 from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.events import Merged
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import export_files, model_digests
 from sure_pipeline.models.model_digests import CARD, CARRIED_BASE_DIR, RELEASE_DIR, own_file_hashes
@@ -66,6 +67,7 @@ def write(
         if is_merged:
             shutil.copytree(fetched.folder / "model", release_folder / "model")
             _write_merged_checksums(registry.config, target)
+            _record_merge(registry, version, target)
     if version.approval:  # The id of the MLflow run that stores the approval, or "".
         with registry.downloaded(version.approval, approvals.FOLDER) as approval_folder:
             shutil.copytree(approval_folder, release_folder / approvals.FOLDER)
@@ -224,6 +226,15 @@ def _require_same_hashes(export: Path, expected: dict[str, str], actual: dict[st
 def _require_unchanged(export: Path, changed_file: str | None) -> None:
     if changed_file:
         raise SureError(f"{Path(changed_file).name} was changed, added or lost in {export}. Export it again.")
+
+
+def _record_merge(registry: Registry, version: Version, export: Path) -> None:
+    """Tells the registry the merged tensors, so that it knows them even in a copy that lacks the release folder."""
+    merge = Merged(run=version.run, weights=model_digests.of_tensors(export))
+    for event in registry.events.read():
+        if isinstance(event, Merged) and (event.run, event.weights) == (merge.run, merge.weights):
+            return
+    registry.events.append(merge)
 
 
 def _write_merged_checksums(config: RegistryConfig, export: Path) -> None:

@@ -20,6 +20,7 @@ from sure_pipeline.core.events import (
     Calibrated,
     Event,
     FailedBeside,
+    Merged,
     Passed,
     Registered,
     Repromoted,
@@ -183,6 +184,8 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
             return name(event.run), details
         case Repromoted():
             return name(*event.runs), "Its rollback no longer counts."
+        case Merged():
+            return name(event.run), f"It was exported as the weights {event.weights[:12]}."
 
 
 def compare_outcomes(registry: Registry, first: Version, second: Version) -> Comparison:

@@ -13,7 +13,7 @@ from typing import Any
 from sure_pipeline.config import Config, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Blocked, Calibrated, Event, FailedBeside, Failure, Failures, Passed, Registered, Reviewed
+from sure_pipeline.core.events import Blocked, Calibrated, Event, FailedBeside, Failure, Failures, Merged, Passed, Registered, Reviewed
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
@@ -51,7 +51,7 @@ def digest_records(records: Records, candidate_files: str | None) -> str:
     blocked_weights = {event.deployment.weights for event in records.events if isinstance(event, Blocked)}
     relevant = []
     for event in records.events:
-        if isinstance(event, FailedBeside):
+        if isinstance(event, FailedBeside | Merged):
             continue
         if isinstance(event, Passed) and event.deployment.weights not in blocked_weights:
             continue

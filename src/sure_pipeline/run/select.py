@@ -69,14 +69,13 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             passable.require_terms_of_alias(config, records, suites, checks.judge)
 
         base, candidate = _pin_models(plan, config, registry)
-        versions = []  # Those with the candidate's weights.
-        exported = None
+        known = known_weights.KnownWeights()
         if candidate:
             _check_candidate_files(candidate, base)
             _require_built_in_prompt(candidate, config.generate.system_prompt.strip())
-            versions = known_weights.find_versions(records, candidate)
-            exported = known_weights.find_exported_version(records, candidate)
-        trained = known_weights.find_trained_version(registry, versions)
+            known = known_weights.look_up(records, candidate)
+        exported = known.exported
+        trained = known_weights.find_trained_version(registry, known.versions)
         advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
         unseen_items.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
 
@@ -95,7 +94,7 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
                 _copy_lineage(registry, trained, out)
         candidate_digest = candidate.digest if candidate else None
         champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
-        seeds = _find_seeds(versions, config, registry)
+        seeds = _find_seeds(known.versions, config, registry)
 
     judge = checks.judge.model_copy(update={"seeds": seeds})
     generate = planner.generate_plan(config, checks.policy, base, champion, candidate)
