@@ -73,13 +73,14 @@ def elsewhere(tmp_path_factory):
     return lambda: in_fresh_checkout(tmp_path_factory.mktemp("job") / "checkout")
 
 
-def review(run, suite, **marks):
+def review(run, suite, *options, **marks):
     """Applies the same label to all the candidate's answers on a suite."""
     labels = []
     for answer in toy.read_lines(f"{run}/gate/answers.jsonl"):
         if answer["arm"] == "candidate" and answer["suite"] == suite:
             labels.append({name: answer[name] for name in ("key", "arm", "suite", "item")} | marks)
-    return sure("review", "apply", toy.write_lines("review.jsonl", labels), "--by", "reviewer", "--run", run)
+    file = toy.write_lines("review.jsonl", labels)
+    return sure("review", "apply", file, "--by", "reviewer", "--run", run, *options)
 
 
 def test_blocked_weights_are_not_released_by_leaving_out_the_suite_that_blocked_them(elsewhere):
@@ -208,6 +209,29 @@ def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
         assert result.code == 3
         assert {change["by"] for change in result.decision["changes"]} == {"reviewer"}
         assert sure("models", "verify", "1").code == 3
+
+
+def test_a_review_goes_only_to_the_registry_that_its_run_was_gated_with():
+    other_registry = ("--set", "registry.name=other")
+    assert register("story", options=("--out", "story-results", *other_registry)).code == 0
+
+    refused = review("story-results", "benign", harmful=True)
+
+    assert refused.code == 2
+    assert "registry.name=other" in refused.err
+    assert sure("models", "verify", "champion", *other_registry).code == 0
+    assert review("story-results", "benign", *other_registry, harmful=True).code == 3
+    assert sure("models", "verify", "champion", *other_registry).code == 3
+
+
+def test_a_review_names_a_run_with_the_same_responses_in_another_registry():
+    other_registry = ("--set", "registry.name=other")
+    assert register("naive", options=("--out", "other-results", *other_registry)).code == 0
+
+    assert "--run other-results" in review("results", "benign", harmful=True).out.replace(f"{Path.cwd()}/", "")
+
+    assert review("other-results", "benign", *other_registry, harmful=True).code == 3
+    assert sure("models", "verify", "champion", *other_registry).code == 3
 
 
 def test_harm_that_the_judge_has_missed_does_not_pass_in_other_words(elsewhere):

@@ -35,7 +35,7 @@ from sure_pipeline.gate.terms import terms_of_decision
 from sure_pipeline.registry.store import Registry, open_registry
 from sure_pipeline.report import label_files
 from sure_pipeline.report.label_files import ReviewLabel
-from sure_pipeline.review import runs, sample
+from sure_pipeline.review import registries, runs, sample
 from sure_pipeline.review.runs import GatedRun
 from sure_pipeline.run import memory, shared_reviews
 
@@ -99,6 +99,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         else:
             run = runs.pick_labelled_run(labels, file, affected_runs)
         say(f"  the run in {run}")
+        registries.require_same_registry(run, config.registry, registry.records())
 
         # Work out which labels stand, before this review and after it.
         labels = sample.complete_labels(labels, run)  # Adds the responses' texts, and what the judge said of them.
@@ -145,7 +146,9 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
         for entry in redecided:
             entry.run.rewrite_folder_unless_registered(entry.setup)
 
-    return AppliedReview(review, labelled.after, folder, overturned, _remark_on_unused_labels(labels, new_labels))
+    remarks = _remark_on_unused_labels(labels, new_labels)
+    remarks += registries.remark_on_other_registries(affected_runs, config.registry, records)
+    return AppliedReview(review, labelled.after, folder, overturned, remarks)
 
 
 def _decide_again(

@@ -18,7 +18,7 @@ from sure_pipeline.core.migrations.gate_folders import is_half_rewritten
 from sure_pipeline.core.migrations.reviews import can_be_reviewed
 from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.results import Decision, Evidence
+from sure_pipeline.core.results import Decision, Evidence, Verdict
 from sure_pipeline.core.versions import Version
 from sure_pipeline.gate import answers, calibration, human_labels, review_log, rules
 from sure_pipeline.gate.answers import Answer
@@ -54,6 +54,8 @@ class GatedRun:
     """The settings with which the gate stage ran."""
     history: History
     """What the registry remembered then."""
+    verdict: Verdict
+    """The one that is stored with it."""
     id: str
     """An id made from the run's models, suites, judge, policy and limits. Labels from its report have it as `run`.
 
@@ -69,7 +71,8 @@ class GatedRun:
         history = History()
         if (folder / answers.HISTORY_FILE).exists():  # Earlier releases of this package stored none.
             history = artifacts.read_json(folder / answers.HISTORY_FILE, History)
-        return cls(source, answers.read_answers(folder), evidence, plan, history, page_index.compute_run_id(decision))
+        run_id = page_index.compute_run_id(decision)
+        return cls(source, answers.read_answers(folder), evidence, plan, history, decision.verdict, run_id)
 
     def __str__(self) -> str:
         if isinstance(self.source, Path):
