@@ -310,6 +310,10 @@ def _describe_state(version: "Version") -> str:
     labels = list(version.aliases)
     if version.rolled_back:
         labels.append("(rolled back)")
+    elif version.shares_rollback_of:
+        labels.append(f"(rolled back as version {version.shares_rollback_of})")
+    elif version.rollbacks:
+        labels.append("(promoted again)")
     if version.overturned_by:
         labels.append("(overturned)")
     elif version.blocks:

@@ -124,6 +124,8 @@ def exit_unless_pass(decision: Decision, consequence: str = "", *, as_json: bool
 def next_step_after_failure(decision: Decision) -> str:
     """Returns what the user should do after a block or an inconclusive verdict."""
     if decision.verdict == "block":
+        if not any(check.status == "block" and check.suite and not check.advisory for check in decision.checks):
+            return "do what each reason above says, or gate another model. `sure models events` lists its history."
         grow_command = format_command("data", "grow")
         return f"read the failed items in the report. `{grow_command}` can write training rows from them."
     return "supply what each reason above asks for, and repeat the command. Stored answers are reused."

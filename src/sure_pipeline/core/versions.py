@@ -63,6 +63,8 @@ class Version(BaseModel):
     """How many events the registry's log had when it was registered. A shorter log has lost some."""
     rolled_back: bool = False
     """Whether it was rolled back and not promoted since. It is then refused for serving and export."""
+    shares_rollback_of: int | None = None
+    """The number of another version with its weights, whose rollback withdraws this one too."""
     rollbacks: list[Rollback] = []
     """Every rollback that took an alias from it, even if it was promoted again."""
     run_id: str = ""

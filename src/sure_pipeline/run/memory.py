@@ -13,7 +13,18 @@ from typing import Any
 from sure_pipeline.config import Config, RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Blocked, Calibrated, Event, FailedBeside, Failure, Failures, Merged, Passed, Registered, Reviewed
+from sure_pipeline.core.events import (
+    Blocked,
+    Calibrated,
+    Event,
+    FailedBeside,
+    Failure,
+    Failures,
+    Merged,
+    Passed,
+    Registered,
+    Reviewed,
+)
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms

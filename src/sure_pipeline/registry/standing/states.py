@@ -6,6 +6,7 @@ from sure_pipeline.core.events import Approved, Event, Registered, Repromoted, R
 from sure_pipeline.core.versions import Rollback, Version
 from sure_pipeline.registry.standing.blocks import describe_failure, find_blocks_of_version
 from sure_pipeline.registry.standing.records import Records
+from sure_pipeline.registry.standing.rollbacks import list_rollbacks_against
 
 
 def apply_events(stored_versions: Sequence[Version], events: Sequence[Event]) -> Records:
@@ -17,6 +18,9 @@ def apply_events(stored_versions: Sequence[Version], events: Sequence[Event]) ->
     records = Records(list(versions.values()), events)
     for version in records.versions:
         version.blocks = [describe_failure(*blocked) for blocked in find_blocks_of_version(records, version)]
+        for other in list_rollbacks_against(version.deployment, None, records):
+            if other is not version:
+                version.shares_rollback_of = other.version
     return records
 
 

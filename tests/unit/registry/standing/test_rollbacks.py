@@ -15,6 +15,7 @@ def test_a_rollback_withdraws_the_weights_under_any_number_and_any_settings(log)
     log.roll_back()
 
     assert [log.withdrawals(number) for number in (1, 2, 3)] == [{Obstacle.ROLLED_BACK}, set(), {Obstacle.ROLLED_BACK}]
+    assert [version.shares_rollback_of for version in log.records.versions] == [3, None, None]
     assert set(find_withdrawals(PROMPTED, None, log.records)) == {Obstacle.ROLLED_BACK}
 
 
