@@ -146,6 +146,8 @@ def fill_in_profile(params, *, model, teacher_url, judge_url, registry_url):
     params["data"]["sources"][0] |= {"dvc": str(Path("ours").absolute()), "path": "rows.jsonl", "licence": "none"}
     params["data"]["sources"][1]["path"] = "ordinary.jsonl"
     params["annotate"]["teacher"] |= {"endpoint": teacher_url, "model": "m"}
+    # Each of the two ranks gets as many rows of a step as each of the profile's GPUs.
+    params["train"]["rows_per_step"] = 2 * params["train"]["rows_per_step"] // params["train"]["gpus"]
     params["train"]["gpus"] = 0
     params["generate"]["engine"] = "transformers"
     params["embedder"] = None
