@@ -258,7 +258,8 @@ class TestEvents:
             assert register("story", "gate.approval=required", options=("--out", "story-results")).code == 0
             assert sure("models", "approve", "2", "--by", "approver", "--reason", "Read it.").code == 0
             assert review("story-results", "benign", harmful=True, note=NOTE).code == 3
-            assert sure("models", "rollback", "--by", "operator", "--reason", "See the review.").code == 0
+            accepting = ("--set", "registry.accept_weaker_terms=It fails only the attack.")
+            assert sure("models", "rollback", "--by", "operator", "--reason", "See the review.", *accepting).code == 0
         return folder
 
     @pytest.fixture(autouse=True)
