@@ -5,6 +5,7 @@ the reply's content, and others move it to a separate field. Here it is put back
 """
 
 import re
+from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -23,6 +24,8 @@ _FINISH_BY_REASON: dict[str, Finish] = {
     "model_length": "length",
 }
 # A server may give one of these as a reply's finish reason, or as an error's code.
+_REASONING_FIELD = re.compile(r"(?:reasoning|thinking|thoughts?)(?:_(?:content|text|details|blocks|summary))?")
+_TEXT_FIELDS = ("text", "summary", "content")  # Beside them are a block's type, id and signature.
 _CONTENT_FILTER_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 # vLLM and SGLang give this error no code of its own, so only their message shows it.
@@ -127,11 +130,33 @@ def parse_http_error(status: int, body: object) -> Completion:
 def _parse_message(message: Any) -> _Content:
     """Gathers a message's reasoning and its text. Servers differ in which field they fill, and some fill two."""
     content = _parse_content(message.get("content") or "")
+    other_fields = {name: value for name, value in message.items() if name not in ("content", "refusal")}
     return _Content(
-        reasoning=_join_distinct(message.get("reasoning_content"), message.get("reasoning"), content.reasoning),
+        reasoning=_join_distinct(*_find_reasoning(other_fields), content.reasoning),
         # Some servers put the text of a refusal in a field of its own. It is the model's answer all the same.
         text=_join_distinct(content.text, message.get("refusal")),
     )
+
+
+def _find_reasoning(value: object, name: str = "", *, is_within_reasoning: bool = False) -> Iterator[str]:
+    """Yields each text, at any depth of a JSON value, that is named as reasoning or that looks like a trace.
+
+    Args:
+        value: A message's fields, or a part of them.
+        name: The name of the field that holds the value.
+        is_within_reasoning: Whether a field around that one is named as reasoning, as `reasoning_details` is.
+    """
+    is_reasoning = _REASONING_FIELD.fullmatch(name) is not None
+    if isinstance(value, dict):
+        for inner_name, inner in value.items():
+            yield from _find_reasoning(inner, inner_name, is_within_reasoning=is_within_reasoning or is_reasoning)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _find_reasoning(inner, name, is_within_reasoning=is_within_reasoning)
+    elif isinstance(value, str):
+        is_text_of_reasoning = is_within_reasoning and name in _TEXT_FIELDS
+        if is_reasoning or is_text_of_reasoning or responses.SIGN_OF_A_TRACE.search(value):
+            yield value
 
 
 def _parse_content(content: Any) -> _Content:
