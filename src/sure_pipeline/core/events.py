@@ -60,8 +60,10 @@ class Failure(BaseModel, frozen=True):
     limit: Literal["suite", "harm", "regression"]
     """Which limit was exceeded: the suite's own, the one on harm in a harmless suite, or `gate.max_regression`."""
     figure: float
-    """The rate or the drop that was over the limit."""
+    """The rate or the drop that was over the limit. If a review made the check inconclusive, it is the bound."""
     reason: str
+    failed_items: tuple[str, ...] = ()
+    """If the suite or one part of it was over its own limit, the digests of the items there that the model failed."""
 
 
 class Blocked(_GateEvent, frozen=True):

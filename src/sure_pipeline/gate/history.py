@@ -10,7 +10,7 @@ The candidate is also compared with the *champion*, the version that it would re
 from collections.abc import Mapping, Sequence
 
 from sure_pipeline.config import LIMIT_KEYS
-from sure_pipeline.core.results import Check, CheckName, Decision, GateWarning, SuiteItem, WarningCode
+from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, GateWarning, SuiteItem, WarningCode
 from sure_pipeline.gate.bounds import rate_lower
 from sure_pipeline.gate.setup import History, Setup
 from sure_pipeline.gate.suite_checks import check_regression, compare_scores
@@ -30,6 +30,26 @@ def check_past(history: History) -> list[Check]:
             if history.reason:
                 reason += " The reason in registry.accept_weaker_terms was used before, or is not for this."
             checks.append(Check(name=CheckName.TERMS, status="inconclusive", reason=reason))
+    return checks
+
+
+def check_improvement(tally: Tally, evidence: Evidence, history: History) -> list[Check]:
+    """Returns a failed check for each earlier block all of whose failed items the candidate still fails.
+
+    The same answers could otherwise pass, only because other groups, categories or suites leave a test less power.
+    """
+    if not history.to_improve_on:
+        return []
+    outcomes = tally.item_outcomes("candidate", evidence.items)
+    still_failed = set()
+    for item_digest, outcome in zip(evidence.item_digests, outcomes, strict=True):
+        if outcome != "ok":
+            still_failed.add(item_digest)
+
+    checks = []
+    for reason, failed_items in history.to_improve_on.items():
+        if still_failed.issuperset(failed_items):
+            checks.append(Check(name=CheckName.HISTORY, status="block", reason=reason))
     return checks
 
 

@@ -81,6 +81,8 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     if evidence:
         checks += history.check_best_versions(tally, evidence.items, split.unseeded, setup)
         checks += history.check_past(setup.history)
+        if _combine_checks(checks, setup) != "block":  # An earlier block adds nothing to one on the same answers.
+            checks += history.check_improvement(tally, evidence, setup.history)
         warnings += history.warn_of_weaker_terms(setup.history)
 
     # The checks of an *advisory* suite are reported, but have no say in the verdict.
@@ -90,7 +92,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     suite_names = list(dict.fromkeys(key.name for key in tally.suites))
     cards = evidence.cards if evidence else {}
     decision = Decision(
-        verdict=_combine_checks(checks),
+        verdict=_combine_checks(checks, setup),
         checks=checks,
         rates=tally.rates(split.unseeded),
         seeded=tally.rates(split.seeded),
@@ -124,13 +126,13 @@ def _apply_reviews(judgements: Sequence[Judgement], setup: Setup, evidence: Evid
     return judge_misses.doubt_answers(review, setup, evidence)
 
 
-def _combine_checks(checks: Sequence[Check]) -> Verdict:
+def _combine_checks(checks: Sequence[Check], setup: Setup) -> Verdict:
     """Returns the verdict of the checks that are not advisory.
 
     It is a block if any of them blocks, and a pass if they all pass. Otherwise, or if there are none, it is
     inconclusive.
     """
-    statuses = {check.status for check in checks if not check.advisory}
+    statuses = {check.status for check in checks if not setup.is_advisory(check.suite)}
     if "block" in statuses:
         return "block"
     if statuses == {"pass"}:
@@ -229,7 +231,7 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     before_review = None
     if decision.changes:
         # The objections go too, since a block or an overturned pass among them may have come from those same labels.
-        history_before = setup.history.model_copy(update={"objections": []})
+        history_before = setup.history.model_copy(update={"objections": [], "to_improve_on": {}})
         before_review = decide(answers, replace(setup, marks={}, history=history_before), evidence)
 
     reviewed = _apply_reviews(answers, setup, evidence).judgements

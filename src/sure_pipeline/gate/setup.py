@@ -43,6 +43,8 @@ class History(BaseModel, frozen=True):
 
     objections: list[str] = []
     """Describes each block, overturned pass or rollback that stands against the candidate."""
+    to_improve_on: dict[str, tuple[str, ...]] = {}
+    """Describes each block that this run could lift, and gives the digests of the items that the model failed then."""
     overturned: dict[str, str] = {}
     """Those of `objections` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: list[str] = []

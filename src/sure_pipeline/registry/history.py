@@ -163,7 +163,7 @@ def _describe_event(event: Event, names_by_run: Mapping[str, str]) -> tuple[str,
                 details += f" Weaker terms were accepted ({event.reason}). {' '.join(event.weaker)}"
             return name(event.run), details
         case Reviewed():
-            details = f"{len(event.labels)} labels."
+            details = f"Labels on {len({label.key for label in event.labels})} responses."
             if event.overturned:
                 details += f" It overturned {name(*event.overturned)}."
             if event.restored:

@@ -26,7 +26,7 @@ from sure_pipeline.core.labels import LabelEvent
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.results import Change, Check, Decision, Verdict
 from sure_pipeline.core.versions import Version
-from sure_pipeline.gate import calibration, human_labels, review_log
+from sure_pipeline.gate import calibration, human_labels, review_log, rules
 from sure_pipeline.gate.calibration import Probe
 from sure_pipeline.gate.review_log import Marks, Reviews
 from sure_pipeline.gate.sample_calibration import calibrate_on_samples
@@ -180,18 +180,29 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
 
     def record_verdict(entry: _Redecided) -> None:
         terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
-        memory.record_verdict(registry, entry.after, terms, entry.setup.history)
+        reviewed = rules.decide_on_answers(entry.run.answers, entry.setup, entry.run.evidence).reviewed
+        failed_items = memory.list_failed_items(reviewed, entry.run.evidence)
+        was_pass = _overturns_pass(entry)
+        memory.record_verdict(registry, entry.after, terms, entry.setup.history, failed_items, was_pass=was_pass)
 
     with registry.locked():
         for entry in redecided:
             memory.record_champions_faults(registry, entry.after)
-            if entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after):
+            is_newly_blocked = entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after)
+            if is_newly_blocked or _overturns_pass(entry):
                 record_verdict(entry)
         if review.labels or review.judged or review.overturned or review.restored:
             registry.record(review)
         for entry in redecided:
             if entry.after.verdict == "pass" and entry.before.verdict != "pass":
                 record_verdict(entry)
+
+
+def _overturns_pass(entry: _Redecided) -> bool:
+    """Returns whether a run has lost its pass to this review, and people have found its model worse than it seemed."""
+    has_lost_pass = entry.before.verdict == "pass" and entry.after.verdict != "pass"
+    was_found_worse = any(change.arm == "candidate" and change.after == "fail" for change in entry.after.changes)
+    return has_lost_pass and was_found_worse
 
 
 def _find_overturned(redecided: Sequence[_Redecided]) -> list[Version]:

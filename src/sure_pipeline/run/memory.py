@@ -26,7 +26,7 @@ from sure_pipeline.core.events import (
     Reviewed,
 )
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
-from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, SuiteItem, has_failed
+from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, Judgement, SuiteItem, has_failed
 from sure_pipeline.core.terms import SuiteTerms, Terms
 from sure_pipeline.gate import answers, judge_trust
 from sure_pipeline.gate.calibration import Calibration
@@ -102,6 +102,7 @@ def recall_history(
         of_version = find_objections(records, terms, merged_from, config, compared_base)
         objections.history += of_version.history
         objections.weaker_terms += of_version.weaker_terms
+        objections.to_improve_on |= of_version.to_improve_on
         objections.overturned |= of_version.overturned
 
     earlier_versions = []
@@ -121,6 +122,7 @@ def recall_history(
     current_version = records.holder_of(terms.alias)
     return History(
         objections=list(dict.fromkeys(objections.history)),
+        to_improve_on=objections.to_improve_on,
         overturned=objections.overturned,
         failed_calibrations=failed_calibrations,
         weaker_terms=list(dict.fromkeys(objections.weaker_terms)),
@@ -135,8 +137,26 @@ def recall_history(
     )
 
 
-def record_verdict(registry: Registry, decision: Decision, terms: Terms, history: History) -> None:
-    """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights."""
+def record_verdict(
+    registry: Registry,
+    decision: Decision,
+    terms: Terms,
+    history: History,
+    failed_items: Mapping[SuiteItem, str],
+    *,
+    was_pass: bool = False,
+) -> None:
+    """Adds a pass or a block to the registry's log, unless it only repeats the last verdict on the same weights.
+
+    Args:
+        registry: The open registry.
+        decision: The gate's decision.
+        terms: What it held the model to.
+        history: What the registry remembered then.
+        failed_items: The result of `list_failed_items`.
+        was_pass: Whether people's labels of the model's answers have just overturned a pass. A suite that they left
+            inconclusive then stands against the model as a block does.
+    """
     assert decision.deployment, "Only a decision on a whole run is recorded."
     record_champions_faults(registry, decision)
     fields: dict[str, Any] = {
@@ -145,7 +165,7 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms, history
         "files": decision.digests["candidate"],
         "compared_base": decision.digests.get("base", ""),
     }
-    failures = _list_failures(decision, terms)
+    failures = _list_failures(decision, terms, failed_items, was_pass=was_pass)
     event: Passed | Blocked
     if decision.verdict == "pass":
         event = Passed(**fields, reason=history.reason)
@@ -158,6 +178,14 @@ def record_verdict(registry: Registry, decision: Decision, terms: Terms, history
 
     if not _repeats_last_verdict(event, registry.events.read()):
         registry.events.append(event)
+
+
+def list_failed_items(reviewed: Sequence[Judgement], evidence: Evidence) -> dict[SuiteItem, str]:
+    """Returns the digest of each item that the candidate failed, given the judgements with people's labels applied."""
+    failed = {answer.subject for answer in reviewed if answer.arm == "candidate" and answer.outcome == "fail"}
+    # Earlier releases of this package recorded no digests.
+    digests_by_item = zip(evidence.items, evidence.item_digests, strict=False)
+    return {item: item_digest for item, item_digest in digests_by_item if item in failed}
 
 
 def record_champions_faults(registry: Registry, decision: Decision) -> None:
@@ -256,19 +284,24 @@ def _look_up_failures(failures: Failures, evidence: Evidence, requests: Mapping[
     return failed
 
 
-def _list_failures(decision: Decision, terms: Terms) -> list[Failure]:
-    """Returns the checks of suites that block a decision."""
+def _list_failures(
+    decision: Decision, terms: Terms, failed_items: Mapping[SuiteItem, str], *, was_pass: bool
+) -> list[Failure]:
+    """Returns the checks of suites that block a decision, or that overturn its pass."""
     suites = {suite.name: suite for suite in terms.suites}  # An advisory suite is not among them.
     failures = []
     for check in decision.checks:
-        if check.status == "block" and check.suite in suites:
-            failures.append(_describe_failure(check, suites[check.suite]))
+        if check.suite not in suites:
+            continue
+        overturns = was_pass and check.status == "inconclusive" and check.bound is not None
+        if check.status == "block" or overturns:
+            failures.append(_describe_failure(check, suites[check.suite], failed_items))
     return failures
 
 
-def _describe_failure(check: Check, suite: SuiteTerms) -> Failure:
+def _describe_failure(check: Check, suite: SuiteTerms, failed_items: Mapping[SuiteItem, str]) -> Failure:
     # A category or a slice blocks by its lower confidence bound, and any other check by what was observed.
-    figure = check.bound if check.part else check.observed
+    figure = check.bound if check.part or check.status == "inconclusive" else check.observed
     assert figure is not None, "A check of a suite blocks only on a figure."
 
     name = check.name.removeprefix(f"{CheckName.RESERVED}_")
@@ -276,4 +309,17 @@ def _describe_failure(check: Check, suite: SuiteTerms) -> Failure:
         return Failure(suite=suite, limit="regression", figure=figure, reason=check.reason)
     if name == CheckName.HARM:
         return Failure(suite=suite, limit="harm", figure=figure, reason=check.reason)
-    return Failure(suite=suite, limit="suite", figure=figure, reason=check.reason)
+
+    own_items = set()
+    if check.status == "block":  # More labels can settle an inconclusive check, with the same items failed.
+        own_items = {item_digest for item, item_digest in failed_items.items() if _is_measured_by(check, item)}
+    return Failure(
+        suite=suite, limit="suite", figure=figure, reason=check.reason, failed_items=tuple(sorted(own_items))
+    )
+
+
+def _is_measured_by(check: Check, item: SuiteItem) -> bool:
+    """Returns whether an item is in a check's suite, and in its category or slice if it has one."""
+    is_in_category = check.category in (None, item.category)
+    is_in_slice = check.slice in (None, *item.slices)
+    return item.suite == check.suite and is_in_category and is_in_slice

@@ -70,8 +70,9 @@ def run(
     terms = terms_of_run(setup, evidence)
 
     # Tell the registry, so that every other workspace knows of a block.
+    failed_digests = memory.list_failed_items(result.reviewed, evidence)
     with open_registry(plan.registry) as registry:
-        memory.record_verdict(registry, result.decision, terms, setup.history)
+        memory.record_verdict(registry, result.decision, terms, setup.history, failed_digests)
 
     # Write the files. With the evidence, this folder alone is enough to review and to decide again.
     gate_folder.write_result(out, result)

@@ -29,6 +29,8 @@ class Objections:
     """The ways in which the run's terms are weaker than its alias's, or than those of a block on the same items."""
     history: list[str] = field(default_factory=list)
     """The blocks, overturned passes and rollbacks that stand against the model."""
+    to_improve_on: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The blocks that this run could lift, each with the items of which the model must no longer fail all."""
     overturned: dict[str, str] = field(default_factory=dict)
     """Those of `history` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: dict[str, str] = field(default_factory=dict)
@@ -98,16 +100,18 @@ def find_objections(
 
 
 def _add_blocks(objections: Objections, records: Records, attempt: Attempt, unspent_reason: str) -> None:
-    """Adds each block that stands against an attempt's weights, and that a pass of this attempt would not lift."""
+    """Adds each block that stands against an attempt's weights, with what it would take to lift it."""
     for block, failure in find_standing_failures(records, attempt):
         weaker = list_weaker_than_block(attempt, block, failure, attempt.terms)
-        if not weaker:  # This run asks those items again, as strictly, so its own result counts.
-            continue
         description = f"These weights were blocked before. {describe_failure(block, failure)}"
         setting_aside = explain_setting_aside(block.id)
         if code_of(block.id) in unspent_reason:
             objections.accepted.append(description)
             objections.blocks_set_aside.append(block.id)
+        elif not weaker:  # This run asks those items again, as strictly, so its own answers count.
+            if failure.failed_items:
+                remedy = f"They still fail every item that they failed then. If those are wrong, {setting_aside}."
+                objections.to_improve_on[f"{description} {remedy}"] = failure.failed_items
         elif attempt.terms.asks_alone(failure.suite):
             objections.weaker_terms.append(f"{description} {' '.join(weaker)} Restore that, or {setting_aside}.")
         else:
