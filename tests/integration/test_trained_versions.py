@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, tables
 from tests.support import scripted_models, toy
 from tests.support.driving import BIN, command, read_json, stages_run, sure, versions
 from tests.support.scripted_models import edit_params, gate, holder, register, show, with_suites
@@ -54,6 +54,17 @@ def test_a_checkpoint_that_is_no_version_is_not_gated_on_the_workspaces_training
     assert result.code == 2
     assert "learned/learned.jsonl" in result.err
     assert gate("artifacts/train/model", with_suites(learned | {"advisory": True})).code == 0
+
+
+def test_the_last_trained_model_is_not_gated_once_its_data_is_replaced(scripted):
+    shutil.rmtree(".sure/registry")
+    assert gate("artifacts/train/model").code == 0
+
+    tables.write_rows(Path("artifacts/annotate/dataset/train.parquet"), [toy.row("paint", answer=toy.HELP)], embed=True)
+    result = gate("artifacts/train/model")
+
+    assert result.code == 2
+    assert "replaced the data" in result.err
 
 
 def test_a_version_that_is_registered_again_keeps_its_lineage(scripted):

@@ -76,6 +76,8 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
             known = known_weights.look_up(records, candidate)
         exported = known.exported
         trained = known_weights.find_trained_version(registry, known.versions)
+        if candidate and not trained:
+            unseen_items.require_data_on_file(candidate)
         advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
         unseen_items.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
 

@@ -7,7 +7,7 @@ trained by this workspace's last run, so it is checked against that run's data.
 import itertools
 from collections.abc import Iterable, Sequence
 
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.tables import RowTable
@@ -15,6 +15,8 @@ from sure_pipeline.core.terms import digest_item
 from sure_pipeline.core.versions import Version
 from sure_pipeline.data.curation.leaks import LeakFinder
 from sure_pipeline.data.suites.reader import Suites
+from sure_pipeline.models import model_digests
+from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.registry import parents
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry
@@ -42,6 +44,24 @@ def require_unseen_items(
     if trained:
         unchecked_items = _list_unchecked_items(registry.records(), trained, suites, items)
         _require_unseen_by_version(registry, trained, unchecked_items, similarity)
+
+
+def require_data_on_file(checkpoint: Checkpoint) -> None:
+    """Raises `InputError` if a checkpoint is the model that this workspace last trained, and its data is gone.
+
+    A later run that stops before training replaces the data, and may drop just the rows that overlap the test items.
+    """
+    if not (_TRAIN_STAGE / artifacts.MANIFEST).is_file():
+        return
+    trained_on = artifacts.read_manifest(_TRAIN_STAGE).inputs.get("dataset")
+    if _TRAINING_ROWS.is_file() and digests.of_folder(_TRAINING_ROWS.parent) == trained_on:
+        return
+    weights = model_digests.of_tensors(checkpoint.adapter or checkpoint.base.folder())
+    if weights == model_digests.of_tensors(_TRAIN_STAGE / "model"):
+        raise InputError(
+            f"This is the model in {_TRAIN_STAGE}, and a later run has replaced the data that it was trained on. So "
+            "nothing shows that it never saw the test items. Train again with `sure run`, or restore that data."
+        )
 
 
 def _require_unseen_by_workspace(items: Sequence[Row], similarity: float) -> None:
