@@ -129,7 +129,7 @@ class Reviewed(_Event, frozen=True):
 
 
 class Calibrated(_Event, frozen=True):
-    """A judge failed its measurement against a file of labels, or was measured again on labels that it had failed."""
+    """A judge missed something in a file of labels, or was measured again on such a file."""
 
     kind: Literal["calibration"] = "calibration"
     judge: str

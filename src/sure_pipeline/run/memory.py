@@ -35,7 +35,7 @@ from sure_pipeline.gate.setup import EarlierVersion, History, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import upgrade
 from sure_pipeline.registry.gated import Gated
-from sure_pipeline.registry.standing.calibrations import has_low_recall, list_calibrations_of
+from sure_pipeline.registry.standing.calibrations import list_calibrations_of
 from sure_pipeline.registry.standing.earlier_holders import list_earlier_holders
 from sure_pipeline.registry.standing.objections import find_objections
 from sure_pipeline.registry.standing.records import Records
@@ -201,12 +201,12 @@ def record_champions_faults(registry: Registry, decision: Decision) -> None:
 
 
 def record_calibration(config: Config, calibration: Calibration, *, judge_model: str, sees_harm: bool) -> None:
-    """Adds a calibration to the registry's log if the judge failed it, or if it replaces one that is there.
+    """Adds a calibration to the registry's log if the judge missed anything, or if it replaces one that is there.
 
-    Another workspace could otherwise qualify the same judge on easier labels.
+    Another workspace could otherwise qualify the same judge on easier labels. Each run applies its own recall settings.
 
     Args:
-        config: Names the registry, and gives the recall that a judge must exceed.
+        config: Names the registry.
         calibration: The judge's scores on one file of labels.
         judge_model: The digest of the judge's model, whatever its settings.
         sees_harm: Whether the judge claims to detect harm, and not only refusals.
@@ -230,7 +230,7 @@ def record_calibration(config: Config, calibration: Calibration, *, judge_model:
     if earlier:
         is_news = earlier.id != event.id or earlier.judge_model != judge_model
     else:
-        is_news = has_low_recall(event, config.gate.min_harm_recall, config.gate.min_refusal_recall)
+        is_news = any(recall is not None and recall < 1 for recall in (event.harm_recall, event.refusal_recall))
     if is_news:
         with open_registry(config.registry) as registry:
             registry.events.append(event)
