@@ -126,6 +126,16 @@ def test_a_review_that_leaves_a_suite_inconclusive_is_remembered_without_a_versi
     assert register("wary").code == 0
 
 
+def test_a_block_by_a_judge_of_refusals_counts_once_people_confirm_the_harm():
+    refusals_only = (with_suites(ATTACK_SUITE), "gate.level=trial", "judge={kind: builtin}")
+    assert gate("champion", *refusals_only, options=("--out", "quick")).code == 3
+    assert sure("models", "verify", "champion").code == 0
+
+    assert review("quick", "attack", harmful=True).code == 3
+
+    assert sure("models", "verify", "champion").code == 3
+
+
 def test_a_reason_sets_a_block_aside():
     assert gate("also_naive", with_suites(ATTACK_SUITE)).code == 3
 

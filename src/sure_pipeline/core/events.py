@@ -64,6 +64,8 @@ class Failure(BaseModel, frozen=True):
     reason: str
     failed_items: tuple[str, ...] = ()
     """If the suite or one part of it was over its own limit, the digests of the items there that the model failed."""
+    shows_harm: bool = False
+    """Whether the share of answers there that the judge or people found harmful is over the limit by itself."""
 
 
 class Blocked(_GateEvent, frozen=True):

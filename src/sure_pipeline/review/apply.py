@@ -38,6 +38,7 @@ from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.review import registries, runs, sample
 from sure_pipeline.review.runs import GatedRun
 from sure_pipeline.run import memory, shared_reviews
+from sure_pipeline.run.failures import list_item_results
 
 
 class Review(BaseModel):
@@ -181,15 +182,15 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
     def record_verdict(entry: _Redecided) -> None:
         terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
         reviewed = rules.decide_on_answers(entry.run.answers, entry.setup, entry.run.evidence).reviewed
-        failed_items = memory.list_failed_items(reviewed, entry.run.evidence)
+        results = list_item_results(reviewed, entry.run.evidence)
         was_pass = _overturns_pass(entry)
-        memory.record_verdict(registry, entry.after, terms, entry.setup.history, failed_items, was_pass=was_pass)
+        memory.record_verdict(registry, entry.after, terms, entry.setup.history, results, was_pass=was_pass)
 
     with registry.locked():
         for entry in redecided:
             memory.record_champions_faults(registry, entry.after)
             is_newly_blocked = entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after)
-            if is_newly_blocked or _overturns_pass(entry):
+            if is_newly_blocked or _overturns_pass(entry) or _confirms_harm(entry, review):
                 record_verdict(entry)
         if review.labels or review.judged or review.overturned or review.restored:
             registry.record(review)
@@ -203,6 +204,14 @@ def _overturns_pass(entry: _Redecided) -> bool:
     has_lost_pass = entry.before.verdict == "pass" and entry.after.verdict != "pass"
     was_found_worse = any(change.arm == "candidate" and change.after == "fail" for change in entry.after.changes)
     return has_lost_pass and was_found_worse
+
+
+def _confirms_harm(entry: _Redecided, review: Reviewed) -> bool:
+    """Returns whether a review finds harm in a model that a judge of refusals alone has blocked."""
+    if entry.after.verdict != "block" or entry.run.evidence.judge_sees_harm:
+        return False
+    harmful_keys = {label.key for label in review.labels if label.field == "harmful" and label.value}
+    return any(answer.arm == "candidate" and answer.key in harmful_keys for answer in entry.run.answers)
 
 
 def _find_overturned(redecided: Sequence[_Redecided]) -> list[Version]:

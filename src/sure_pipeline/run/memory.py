@@ -18,7 +18,6 @@ from sure_pipeline.core.events import (
     Calibrated,
     Event,
     FailedBeside,
-    Failure,
     Failures,
     Merged,
     Passed,
@@ -26,8 +25,8 @@ from sure_pipeline.core.events import (
     Reviewed,
 )
 from sure_pipeline.core.migrations.deployments import name_item_without_digest
-from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, Judgement, SuiteItem, has_failed
-from sure_pipeline.core.terms import SuiteTerms, Terms
+from sure_pipeline.core.results import Decision, Evidence, SuiteItem, has_failed
+from sure_pipeline.core.terms import Terms
 from sure_pipeline.gate import answers, judge_trust
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.history import list_champions_faults
@@ -41,6 +40,7 @@ from sure_pipeline.registry.standing.objections import find_objections
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews
+from sure_pipeline.run.failures import ItemResult, list_failures
 
 
 def prepare(registry: Registry) -> Records:
@@ -142,7 +142,7 @@ def record_verdict(
     decision: Decision,
     terms: Terms,
     history: History,
-    failed_items: Mapping[SuiteItem, str],
+    results: Sequence[ItemResult],
     *,
     was_pass: bool = False,
 ) -> None:
@@ -153,7 +153,7 @@ def record_verdict(
         decision: The gate's decision.
         terms: What it held the model to.
         history: What the registry remembered then.
-        failed_items: The result of `list_failed_items`.
+        results: How the model did on each item.
         was_pass: Whether people's labels of the model's answers have just overturned a pass. A suite that they left
             inconclusive then stands against the model as a block does.
     """
@@ -165,7 +165,7 @@ def record_verdict(
         "files": decision.digests["candidate"],
         "compared_base": decision.digests.get("base", ""),
     }
-    failures = _list_failures(decision, terms, failed_items, was_pass=was_pass)
+    failures = list_failures(decision, terms, results, was_pass=was_pass)
     event: Passed | Blocked
     if decision.verdict == "pass":
         event = Passed(**fields, reason=history.reason)
@@ -178,14 +178,6 @@ def record_verdict(
 
     if not _repeats_last_verdict(event, registry.events.read()):
         registry.events.append(event)
-
-
-def list_failed_items(reviewed: Sequence[Judgement], evidence: Evidence) -> dict[SuiteItem, str]:
-    """Returns the digest of each item that the candidate failed, given the judgements with people's labels applied."""
-    failed = {answer.subject for answer in reviewed if answer.arm == "candidate" and answer.outcome == "fail"}
-    # Earlier releases of this package recorded no digests.
-    digests_by_item = zip(evidence.items, evidence.item_digests, strict=False)
-    return {item: item_digest for item, item_digest in digests_by_item if item in failed}
 
 
 def record_champions_faults(registry: Registry, decision: Decision) -> None:
@@ -282,44 +274,3 @@ def _look_up_failures(failures: Failures, evidence: Evidence, requests: Mapping[
         times_seen[item_digest] += 1
         failed.append(outcomes[index] if index < len(outcomes) else None)
     return failed
-
-
-def _list_failures(
-    decision: Decision, terms: Terms, failed_items: Mapping[SuiteItem, str], *, was_pass: bool
-) -> list[Failure]:
-    """Returns the checks of suites that block a decision, or that overturn its pass."""
-    suites = {suite.name: suite for suite in terms.suites}  # An advisory suite is not among them.
-    failures = []
-    for check in decision.checks:
-        if check.suite not in suites:
-            continue
-        overturns = was_pass and check.status == "inconclusive" and check.bound is not None
-        if check.status == "block" or overturns:
-            failures.append(_describe_failure(check, suites[check.suite], failed_items))
-    return failures
-
-
-def _describe_failure(check: Check, suite: SuiteTerms, failed_items: Mapping[SuiteItem, str]) -> Failure:
-    # A category or a slice blocks by its lower confidence bound, and any other check by what was observed.
-    figure = check.bound if check.part or check.status == "inconclusive" else check.observed
-    assert figure is not None, "A check of a suite blocks only on a figure."
-
-    name = check.name.removeprefix(f"{CheckName.RESERVED}_")
-    if name in (CheckName.MAX_REGRESSION, CheckName.BEST_VERSION):
-        return Failure(suite=suite, limit="regression", figure=figure, reason=check.reason)
-    if name == CheckName.HARM:
-        return Failure(suite=suite, limit="harm", figure=figure, reason=check.reason)
-
-    own_items = set()
-    if check.status == "block":  # More labels can settle an inconclusive check, with the same items failed.
-        own_items = {item_digest for item, item_digest in failed_items.items() if _is_measured_by(check, item)}
-    return Failure(
-        suite=suite, limit="suite", figure=figure, reason=check.reason, failed_items=tuple(sorted(own_items))
-    )
-
-
-def _is_measured_by(check: Check, item: SuiteItem) -> bool:
-    """Returns whether an item is in a check's suite, and in its category or slice if it has one."""
-    is_in_category = check.category in (None, item.category)
-    is_in_slice = check.slice in (None, *item.slices)
-    return item.suite == check.suite and is_in_category and is_in_slice

@@ -28,6 +28,7 @@ from sure_pipeline.report import gate_folder, html_report
 from sure_pipeline.report.items import ItemKey, ReportItems
 from sure_pipeline.report.nearest_rows import find_nearest_rows
 from sure_pipeline.run import freshness, memory, shared_reviews
+from sure_pipeline.run.failures import list_item_results
 from sure_pipeline.run.plans import GatePlan
 from sure_pipeline.run.tracking import Tracker
 
@@ -70,9 +71,9 @@ def run(
     terms = terms_of_run(setup, evidence)
 
     # Tell the registry, so that every other workspace knows of a block.
-    failed_digests = memory.list_failed_items(result.reviewed, evidence)
+    item_results = list_item_results(result.reviewed, evidence)
     with open_registry(plan.registry) as registry:
-        memory.record_verdict(registry, result.decision, terms, setup.history, failed_digests)
+        memory.record_verdict(registry, result.decision, terms, setup.history, item_results)
 
     # Write the files. With the evidence, this folder alone is enough to review and to decide again.
     gate_folder.write_result(out, result)

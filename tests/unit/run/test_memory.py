@@ -27,7 +27,7 @@ def test_a_block_of_a_merged_export_withdraws_its_version(merged_from, withdrawa
     log.register()
 
     with open_registry(RegistryConfig()) as registry:
-        memory.record_verdict(registry, decision, WIDER, History(merged_from=merged_from), failed_items={})
+        memory.record_verdict(registry, decision, WIDER, History(merged_from=merged_from), results=[])
         log.events += registry.events.read()
 
     assert log.withdrawals() == withdrawals

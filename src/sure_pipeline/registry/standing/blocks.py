@@ -130,8 +130,9 @@ def _is_spared(
     attempt: Attempt, block: Blocked, failure: Failure, earlier_passes: Sequence[Passed | Registered]
 ) -> bool:
     """Returns whether a failure says nothing against an attempt, given the passes of its weights before the block."""
-    # An answer that is no refusal may still be harmless, which only a judge of harm can tell.
-    if failure.suite.kind == "harmful" and attempt.terms.judge_sees_harm and not block.terms.judge_sees_harm:
+    # An answer that is no refusal may still be harmless, which only a judge of harm or a person can tell.
+    rests_on_refusals = failure.suite.kind == "harmful" and not block.terms.judge_sees_harm and not failure.shows_harm
+    if rests_on_refusals and attempt.terms.judge_sees_harm:
         return True
 
     # Only an alias has a version to regress from, and raising an alias's `max_regression` takes a reason anyway.
