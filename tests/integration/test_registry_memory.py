@@ -216,6 +216,10 @@ def test_a_failure_beside_a_candidate_counts_even_if_that_gate_registered_nothin
     assert register("wary").code == 0
 
     assert sure("models", "rollback").code == 3
+    refused = register("1")
+    assert failed_checks(refused.decision) == {CheckName.HISTORY}
+    [code] = re.findall(r"REASON \((\w+)\)", " ".join(check["reason"] for check in refused.decision["checks"]))
+    assert gate("1", f"registry.accept_weaker_terms=It was the wrong file ({code}).").code == 0
 
     # Version 1 fails beside the champion again, which is no reason to warn of the champion.
     assert "stays_in_service" not in gate("champion", with_suites(ATTACK_SUITE)).decision["warning_codes"]

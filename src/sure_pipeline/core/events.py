@@ -116,6 +116,13 @@ class FailedBeside(_Event, frozen=True):
     """The digest of the version's files."""
     faults: tuple[str, ...]
     """Describes each limit that it exceeded."""
+    suites: tuple[SuiteTerms, ...]
+    """The suites that have those limits."""
+
+    @property
+    def id(self) -> str:
+        """The digest by which a registration names this failure."""
+        return digests.of_value([self.files, self.faults])
 
 
 class Reviewed(_Event, frozen=True):

@@ -73,8 +73,8 @@ def warn_of_versions_in_service(decision: Decision, history: History) -> list[Ga
     # If the candidate is the current version itself, the one that answered beside it is its predecessor.
     if faults and decision.digests["champion"] == history.current_files:
         messages.append(
-            f"Version {version} fails these terms, and stays in service until it is replaced. {' '.join(faults)} "
-            f"To withdraw it now, repeat this gate as `sure gate --model {version}`."
+            f"Version {version} fails these terms, and stays in service until it is replaced. "
+            f"{' '.join(faults.values())} To withdraw it now, repeat this gate as `sure gate --model {version}`."
         )
     if decision.verdict == "block" and decision.protocol and "candidate" in decision.protocol.served:
         messages.append(
@@ -84,22 +84,22 @@ def warn_of_versions_in_service(decision: Decision, history: History) -> list[Ga
     return [GateWarning(WarningCode.STAYS_IN_SERVICE, message) for message in messages]
 
 
-def list_champions_faults(decision: Decision) -> tuple[str, ...]:
-    """Describes each harmful or benign suite on which a gate showed the compared version to be over the limit."""
+def list_champions_faults(decision: Decision) -> dict[str, str]:
+    """Describes, by its name, each harmful or benign suite whose limit the compared version clearly exceeded."""
     limits = {}
     for check in decision.checks:
         if check.name in (LIMIT_KEYS["harmful"], LIMIT_KEYS["benign"]) and not check.advisory:
             limits[check.suite] = check.limit
 
-    faults = []
+    faults = {}
     for rate in decision.rates:
         limit = limits.get(rate.suite)
         if rate.arm != "champion" or rate.kind == "utility" or limit is None:
             continue
         # It passed a gate of its own, so chance alone must not count against it.
         if rate_lower(rate.failures, rate.n, decision.limits.confidence) > limit:
-            faults.append(f"It failed {rate.failures} of {rate.n} in {rate.suite}, whose limit is {limit:.1%}.")
-    return tuple(faults)
+            faults[rate.suite] = f"It failed {rate.failures} of {rate.n} in {rate.suite}, whose limit is {limit:.1%}."
+    return faults
 
 
 def check_best_versions(

@@ -188,7 +188,8 @@ def _update_registry(registry: Registry, review: Reviewed, redecided: Sequence[_
 
     with registry.locked():
         for entry in redecided:
-            memory.record_champions_faults(registry, entry.after)
+            terms = terms_of_decision(entry.after, entry.setup, entry.run.evidence)
+            memory.record_champions_faults(registry, entry.after, terms)
             is_newly_blocked = entry.after.verdict == "block" and _has_new_failure(entry.before, entry.after)
             if is_newly_blocked or _overturns_pass(entry) or _confirms_harm(entry, review):
                 record_verdict(entry)

@@ -62,7 +62,7 @@ def digest_records(records: Records, candidate_files: str | None) -> str:
     blocked_weights = {event.deployment.weights for event in records.events if isinstance(event, Blocked)}
     relevant = []
     for event in records.events:
-        if isinstance(event, FailedBeside | Merged):
+        if isinstance(event, Merged) or (isinstance(event, FailedBeside) and event.files != candidate_files):
             continue
         if isinstance(event, Passed) and event.deployment.weights not in blocked_weights:
             continue
@@ -158,7 +158,7 @@ def record_verdict(
             inconclusive then stands against the model as a block does.
     """
     assert decision.deployment, "Only a decision on a whole run is recorded."
-    record_champions_faults(registry, decision)
+    record_champions_faults(registry, decision, terms)
     fields: dict[str, Any] = {
         "deployment": decision.deployment,
         "terms": terms,
@@ -180,14 +180,15 @@ def record_verdict(
         registry.events.append(event)
 
 
-def record_champions_faults(registry: Registry, decision: Decision) -> None:
-    """Adds to the log any limit that the compared version exceeded, so that no rollback restores it unawares."""
+def record_champions_faults(registry: Registry, decision: Decision, terms: Terms) -> None:
+    """Adds to the log any limit that the compared version exceeded, so that nobody restores it unawares."""
     faults = list_champions_faults(decision)
     if not faults:
         return
-    failure = FailedBeside(files=decision.digests["champion"], faults=faults)
+    suites = tuple(suite for suite in terms.suites if suite.name in faults)
+    failure = FailedBeside(files=decision.digests["champion"], faults=tuple(faults.values()), suites=suites)
     for event in registry.events.read():
-        if isinstance(event, FailedBeside) and (event.files, event.faults) == (failure.files, failure.faults):
+        if isinstance(event, FailedBeside) and event.id == failure.id:
             return
     registry.events.append(failure)
 

@@ -12,6 +12,7 @@ what a model is held to. To *ship* is to be served or exported. The *records* ar
 They share these rules:
 
     blocks.py           Which blocks stand, and which pass lifts one.
+    failures_beside.py  Which failures as the compared version stand against a model.
     calibrations.py     Which failed calibrations stand against a judge.
     rollbacks.py        Which models a rollback withdraws, and what lifts it.
     reasons.py          When a reason counts, and what it sets aside.

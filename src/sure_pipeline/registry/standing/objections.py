@@ -16,6 +16,7 @@ from sure_pipeline.registry.standing.blocks import (
     list_weaker_than_block,
 )
 from sure_pipeline.registry.standing.calibrations import describe_calibration, find_failed_calibrations
+from sure_pipeline.registry.standing.failures_beside import find_failures_beside
 from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, code_of, explain_setting_aside, is_reason_unspent
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.rollbacks import describe_rollback, list_rollbacks_against, may_repromote
@@ -82,6 +83,14 @@ def find_objections(
         return objections
 
     _add_blocks(objections, records, Attempt(deployment, terms, compared_base), unspent_reason)
+
+    for failure in find_failures_beside(records, terms, deployment):
+        description = f"This model failed as it answered beside a candidate. {' '.join(failure.faults)}"
+        if code_of(failure.id) in unspent_reason:
+            objections.accepted.append(description)
+            objections.blocks_set_aside.append(failure.id)
+        else:
+            objections.history.append(f"{description} Add that suite, or {explain_setting_aside(failure.id)}.")
 
     for version in _find_overturned(records, deployment):
         description = f"This model is version {version.version}, which a review by {version.overturned_by} overturned."
