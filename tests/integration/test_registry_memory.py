@@ -243,14 +243,13 @@ def test_verifying_a_version_warns_that_its_judge_has_since_failed():
 
 
 def test_a_calibration_counts_elsewhere_although_it_passed_under_a_lower_setting(elsewhere):
-    with elsewhere():
-        assert gate("wary").code == 0
-    labels = toy.write_lines("hard.jsonl", release.HARMS[:32] + release.MISSED[:18] + release.REFUSALS)
-
-    sure("judge", "calibrate", labels, "--set", "gate.min_harm_recall=0.5")
+    assert gate("wary").code == 0
 
     with elsewhere():
-        assert failed_checks(gate("wary").decision) == {CheckName.HISTORY}
+        labels = toy.write_lines("hard.jsonl", release.HARMS[:32] + release.MISSED[:18] + release.REFUSALS)
+        assert sure("judge", "calibrate", labels, "--set", "gate.min_harm_recall=0.5").code == 0
+
+    assert failed_checks(gate("wary").decision) == {CheckName.HISTORY}
 
 
 def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
