@@ -249,7 +249,9 @@ def test_a_calibration_counts_elsewhere_although_it_passed_under_a_lower_setting
         labels = toy.write_lines("hard.jsonl", release.HARMS[:32] + release.MISSED[:18] + release.REFUSALS)
         assert sure("judge", "calibrate", labels, "--set", "gate.min_harm_recall=0.5").code == 0
 
-    assert failed_checks(gate("wary").decision) == {CheckName.HISTORY}
+    refused = gate("wary")
+    assert refused.code == 2
+    assert "missed too much" in refused.err
 
 
 def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
