@@ -50,9 +50,20 @@ def load_config_or_defaults(overrides: Sequence[str] = ()) -> Config:
     if workspace.PARAMS.exists():
         tree |= _read_params()
     else:
+        _refuse_subfolder_of_workspace()
         tree["judge"] = {"kind": "builtin"}
     tree = apply_overrides(tree, overrides)
     return validate_settings(Config, tree, str(workspace.PARAMS))
+
+
+def _refuse_subfolder_of_workspace() -> None:
+    """Raises an error if a folder above this one is a workspace, since its settings and registry would be ignored."""
+    for folder in Path.cwd().parents:
+        if (folder / workspace.PARAMS).is_file() and (folder / workspace.STATE).is_dir():
+            raise InputError(
+                f"This folder is inside the workspace {folder}, whose settings and registry would be ignored here. "
+                "Run the command in that folder, or outside it."
+            )
 
 
 def _read_params() -> dict[str, Any]:
