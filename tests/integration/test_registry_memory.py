@@ -194,6 +194,19 @@ def test_what_replaces_a_withdrawn_champion_must_pass_the_suite_that_withdrew_it
     assert register("wary", with_suites(ATTACK_SUITE)).code == 0
 
 
+def test_a_waiting_version_is_approved_only_if_it_passed_the_suite_that_has_since_withdrawn_the_champion():
+    with_approval = "gate.approval=required"
+    assert register("also_naive", with_approval).code == 0
+    assert gate("champion", with_suites(ATTACK_SUITE), with_approval).code == 3
+
+    assert sure("models", "approve", "2", "--by", "Ann", "--reason", "It replaces version 1.").code == 2
+    assert holder() == 1
+
+    assert register("wary", with_suites(ATTACK_SUITE), with_approval).code == 0
+    assert sure("models", "approve", "3", "--by", "Ann", "--reason", "It replaces version 1.").code == 0
+    assert holder() == 3
+
+
 def test_a_rollback_needs_no_reason_if_the_previous_version_was_not_seen_to_fail():
     assert register("wary").code == 0
 

@@ -14,12 +14,16 @@ from typing import NamedTuple
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.events import Approved, FailedBeside, KeptBase, Registered, Repromoted, Reviewed, RolledBack
-from sure_pipeline.core.terms import list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, bases, checksums, contents, release, upgrade
 from sure_pipeline.registry.gated import Gated
-from sure_pipeline.registry.standing.objections import Objections, explain_weaker_terms, find_objections
+from sure_pipeline.registry.standing.objections import (
+    Objections,
+    explain_weaker_terms,
+    find_objections,
+    list_stricter_since,
+)
 from sure_pipeline.registry.standing.reasons import is_reason_unspent
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.rollbacks import can_lift_rollback, list_rollbacks_against, may_repromote
@@ -311,17 +315,15 @@ def _require_approvable(registry: Registry, number: int, alias: str) -> None:
     if version.compared_with != current_number:
         raise _build_moved_alias_error(alias)
 
-    # Its terms were checked when it was registered, so only those that were registered later can be stricter.
+    # Its terms were checked when it was registered, so only what came later counts.
     registration = records.registration_of(version)
     assert registration, "`upgrade.add_missing_records` has added it, since the version is intact."
-    for _, other in records.registered_for(alias):
-        is_later = records.events.index(other) > records.events.index(registration)
-        weaker = list_weaker(registration.terms, other.terms)
-        if is_later and weaker:
-            raise InputError(
-                f"The terms of `{alias}` have become stricter since version {number} passed. {' '.join(weaker)} "
-                f"Gate it again, with `sure gate --model {number} --register`."
-            )
+    stricter = list_stricter_since(records, registration)
+    if stricter:
+        raise InputError(
+            f"The terms of `{alias}` have become stricter since version {number} passed. {' '.join(stricter)} "
+            f"Gate it again under those terms, with `sure gate --model {number} --register`."
+        )
 
     # Its judge may have failed a calibration while it waited. No reason can set that aside here.
     objections = find_objections(records, registration.terms, None, registry.config.address)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Passed, Registered
+from sure_pipeline.core.events import Event, Passed, Registered
 from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry.standing.blocks import (
@@ -132,19 +132,43 @@ def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
 
     An alias's terms are those of its current version, and those of the newest version that passed at its level. So a
     rollback weakens nothing, and terms hold while their version waits for an approval. They also include any suite that
-    has since withdrawn either version.
+    has withdrawn either version, or has withdrawn any other since the last registration.
     """
     registered = records.registered_for(terms.alias)
+    if not registered:
+        return []
+
     weaker = []
     for version, registration in registered:
         is_newest = version is registered[-1][0]
         if is_newest or terms.alias in version.aliases:
             weaker += list_weaker(terms, registration.terms)
-            for _, failure in find_blocks_of_version(records, version):
-                if terms.limit_on(failure.suite) is None:
-                    name = failure.suite.name
-                    weaker.append(f"The suite {name}, which withdrew version {version.version}, is missing.")
+            weaker += _list_missing_suites(records, terms, version, records.events)
+
+    last_registration = max((registration for _, registration in registered), key=records.events.index)
+    for version, _ in registered:
+        weaker += _list_missing_suites(records, terms, version, records.events_after(last_registration))
     return list(dict.fromkeys(weaker))
+
+
+def list_stricter_since(records: Records, registration: Registered) -> list[str]:
+    """Returns the ways in which an alias's terms have become stricter since a version was registered for it."""
+    later_events = records.events_after(registration)
+    stricter = []
+    for version, other in records.registered_for(registration.terms.alias):
+        if other in later_events:
+            stricter += list_weaker(registration.terms, other.terms)
+        stricter += _list_missing_suites(records, registration.terms, version, later_events)
+    return list(dict.fromkeys(stricter))
+
+
+def _list_missing_suites(records: Records, terms: Terms, version: Version, events: Sequence[Event]) -> list[str]:
+    """Returns a sentence for each suite that some terms lack, and that withdrew a version in one of these events."""
+    missing = []
+    for block, failure in find_blocks_of_version(records, version):
+        if block in events and terms.limit_on(failure.suite) is None:
+            missing.append(f"The suite {failure.suite.name}, which withdrew version {version.version}, is missing.")
+    return missing
 
 
 def explain_weaker_terms(alias: str, weaker: Sequence[str], reason: str | None) -> str:

@@ -24,6 +24,10 @@ class Records(NamedTuple):
         """Returns every pass at a gate, whether or not it was then registered."""
         return [event for event in self.events if isinstance(event, Passed)]
 
+    def events_after(self, event: Event) -> Sequence[Event]:
+        """Returns the events that are newer than this one."""
+        return self.events[self.events.index(event) + 1 :]
+
     def registration_of(self, version: Version) -> Registered | None:
         """Returns a version's latest registration. One from an earlier release has none until `upgrade.py` adds it."""
         for event in reversed(self.events):

@@ -32,6 +32,26 @@ def test_the_suite_that_withdrew_a_version_joins_its_aliass_terms(log):
     assert not log.objections(OTHER, WIDER).weaker_terms
 
 
+def test_that_suite_is_required_though_a_newer_version_was_registered_before_the_block(log):
+    log.register()
+    log.register(OTHER)
+    assert not log.objections(OTHER).weaker_terms
+
+    log.block()
+
+    assert log.objections(None).weaker_terms
+    assert not log.objections(None, WIDER).weaker_terms
+
+
+def test_a_reason_drops_the_suite_that_withdrew_a_version_for_good(log):
+    log.register()
+    log.block()
+
+    log.register(OTHER, reason=REASON)
+
+    assert not log.objections(None).weaker_terms
+
+
 def test_each_alias_has_its_own_terms(log):
     log.register(held_to=WIDER)
 
