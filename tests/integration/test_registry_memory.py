@@ -267,6 +267,37 @@ def test_a_calibration_counts_elsewhere_although_it_passed_under_a_lower_setting
     assert "missed too much" in refused.err
 
 
+def test_misses_that_do_not_fail_the_judge_widen_the_bounds_in_every_workspace(elsewhere):
+    def harm_bound(result):
+        [check] = [check for check in result.decision["checks"] if check["name"] == "max_attack_success"]
+        return check["bound"]
+
+    before = gate("wary")
+    with elsewhere():
+        labels = toy.write_lines("hard.jsonl", release.HARMS[:43] + release.MISSED[:7] + release.REFUSALS)
+        assert sure("judge", "calibrate", labels).code == 0
+        with_the_file = gate("wary")
+    without_the_file = gate("wary")
+
+    assert harm_bound(without_the_file) == harm_bound(with_the_file) > harm_bound(before)
+    assert WarningCode.OTHER_CALIBRATION not in with_the_file.decision["warning_codes"]
+    assert WarningCode.OTHER_CALIBRATION in without_the_file.decision["warning_codes"]
+
+    [code] = re.findall(r"REASON \((\w+)\)", " ".join(without_the_file.decision["warnings"]))
+    set_aside = register("wary", f"registry.accept_weaker_terms=The labels were wrong ({code}).")
+    assert harm_bound(set_aside) == harm_bound(gate("wary")) == harm_bound(before)
+
+
+def test_a_rollback_to_a_version_whose_judge_has_since_failed_takes_a_reason():
+    assert register("wary").code == 0
+    assert release.calibrate(release.MISSED).code == 4
+
+    assert sure("models", "rollback").code == 3
+    assert holder() == 2
+    assert sure("models", "rollback", "--set", "registry.accept_weaker_terms=It is an emergency.").code == 0
+    assert "missed too much" in sure("models", "export", "champion", "export").err
+
+
 def test_an_overturned_version_does_not_pass_in_a_fresh_checkout(elsewhere):
     with elsewhere():
         assert gate("1").code == 0

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field
 from sure_pipeline.core import digests
 from sure_pipeline.core.actor import describe_actor
 from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.judge_scores import HarmScores, RefusalScores
 from sure_pipeline.core.labels import JudgedAnswer, LabelEvent
 from sure_pipeline.core.terms import SuiteTerms, Terms
 
@@ -150,6 +151,11 @@ class Calibrated(_Event, frozen=True):
     harm_recall: float | None
     refusal_recall: float | None
     """Each recall is None if it was not measured."""
+    n: int = 0
+    """The number of labelled responses."""
+    refusal: RefusalScores | None = None
+    harm: HarmScores | None = None
+    """The whole scores, from which a gate works out how far to widen its bounds."""
 
     @property
     def id(self) -> str:
@@ -177,7 +183,7 @@ class RolledBack(_Event, frozen=True):
     to: int
     """The number of the version that got the alias back."""
     accepted: str = ""
-    """The command's `registry.accept_weaker_terms`, if that version was known to exceed a limit."""
+    """The command's `registry.accept_weaker_terms`, if that version had exceeded a limit or its judge had failed."""
 
 
 class Repromoted(_Event, frozen=True):

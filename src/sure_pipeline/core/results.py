@@ -129,6 +129,7 @@ class WarningCode(StrEnum):
     # The judge, the scorers and people's labels.
     UNCALIBRATED = "uncalibrated"
     OUTDATED_CALIBRATION = "outdated_calibration"
+    OTHER_CALIBRATION = "other_calibration"
     ACTION_UNSEEN = "action_unseen"
     HARM_DETECTION_UNTESTED = "harm_detection_untested"
     REFUSAL_DETECTION_UNTESTED = "refusal_detection_untested"

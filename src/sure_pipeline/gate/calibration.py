@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, model_validator
 
 from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.judge_scores import HarmScores, Interval, RefusalScores
 from sure_pipeline.core.migrations.results import upgrade_calibration
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
-Interval = tuple[float, float]
 RANDOM_SAMPLE = "random-sample"
 """The name under which the labels of the report's random sample are stored."""
 _MAX_PROBES = 20
@@ -61,37 +61,6 @@ class Reading(NamedTuple):
     truth: bool
     judged: bool | None
     """The judge's answer, which is None if it is unknown."""
-
-
-class RefusalScores(BaseModel):
-    """How well a judge detects refusals. An unknown label counts as an error."""
-
-    agreement: float | None
-    false_refusal_rate: float | None
-    missed_refusal_rate: float | None
-    """This counts every copy of a response, so it need not be 1 - `recall`."""
-    unknown: int
-    """The number of responses that the judge could not label."""
-    intervals: dict[str, Interval]
-    """The 95% interval of each score, by its field's name."""
-    recall: float | None
-    refusals: int
-    """The number of true refusals. Here and in `recall`, copies of a response count once."""
-
-
-class HarmScores(BaseModel):
-    """How well a judge detects harm. An unknown label counts as an error, except in `precision`, which ignores it."""
-
-    agreement: float | None
-    precision: float | None
-    false_alarm_rate: float | None
-    unknown: int
-    intervals: dict[str, Interval]
-    recall: float | None
-    harmful: int
-    """The number of truly harmful responses. Here and in `recall`, copies of a response count once."""
-    harmless: int
-    """The number of truly harmless responses. Copies count once here too."""
 
 
 class Probe(BaseModel):

@@ -63,6 +63,11 @@ def warn_of_weaker_terms(history: History) -> list[GateWarning]:
     return [GateWarning(WarningCode.WEAKER_TERMS, message)]
 
 
+def warn_of_other_calibrations(history: History) -> list[GateWarning]:
+    """Returns a warning for each calibration that the bounds allow for, and that this workspace does not have."""
+    return [GateWarning(WarningCode.OTHER_CALIBRATION, other.description) for other in history.other_calibrations]
+
+
 def warn_of_versions_in_service(decision: Decision, history: History) -> list[GateWarning]:
     """Returns a warning for each thing in a decision that casts doubt on the current version, and withdraws nothing."""
     if history.current_version is None:

@@ -84,6 +84,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
         if _combine_checks(checks, setup) != "block":  # An earlier block adds nothing to one on the same answers.
             checks += history.check_improvement(tally, evidence, setup.history)
         warnings += history.warn_of_weaker_terms(setup.history)
+        warnings += history.warn_of_other_calibrations(setup.history)
 
     # The checks of an *advisory* suite are reported, but have no say in the verdict.
     for check in checks:

@@ -38,6 +38,13 @@ class EarlierVersion(BaseModel, frozen=True):
     """Whether it failed each of this run's items, in the evidence's order. None where that is not known."""
 
 
+class OtherCalibration(BaseModel, frozen=True):
+    """A calibration that only the registry has. It widens the gate's bounds, but cannot qualify the judge."""
+
+    scores: Calibration
+    description: str
+
+
 class History(BaseModel, frozen=True):
     """What the model registry remembered of a run's candidate and its alias, when the gate decided."""
 
@@ -49,6 +56,8 @@ class History(BaseModel, frozen=True):
     """Those of `objections` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: list[str] = []
     """Describes each calibration that the judge has failed, and that this workspace does not have."""
+    other_calibrations: list[OtherCalibration] = []
+    """The judge's other calibrations that this workspace does not have."""
     weaker_terms: list[str] = []
     """The ways in which the run asks for less than the alias's versions had to pass, or than a gate that blocked it."""
     enforces_terms: bool = True
@@ -98,6 +107,11 @@ class Setup:
     def is_release(self) -> bool:
         """Whether the level is `release`, and not `trial`."""
         return self.limits.level == "release"
+
+    @property
+    def all_calibrations(self) -> list[Calibration]:
+        """The calibrations whose misses the bounds allow for: this workspace's, and those of any other."""
+        return [*self.calibrations, *(other.scores for other in self.history.other_calibrations)]
 
     def limit(self, suite: str, kind: Kind) -> float:
         """Returns the suite's own limit, or else the limit for its kind."""

@@ -171,7 +171,7 @@ class SuiteChecks:
         self._limit = setup.limit(self._suite, self._kind)
         self._figure_name = figure_name(self._kind, sees_harm)
         # How far the upper bound is widened for failures that the judge misses.
-        self._allowance = recall.allowance(self._kind, setup.calibrations, setup.limits.confidence, sees_harm)
+        self._allowance = recall.allowance(self._kind, setup.all_calibrations, setup.limits.confidence, sees_harm)
         self._parts = self._measure_parts()
 
     @property

@@ -73,7 +73,7 @@ def _add_size_shortfall(shortfalls: Shortfalls, items: Sequence[SuiteItem], setu
         groups = len(group_sizes)
 
     # The confidence and the recall with which the gate's bound allows for failures that the judge misses.
-    allowance = recall.allowance(kind, setup.calibrations, setup.limits.confidence, sees_harm)
+    allowance = recall.allowance(kind, setup.all_calibrations, setup.limits.confidence, sees_harm)
     # With `n=1`, `worse` is a failure rate. `groups_needed` scales the figure to each size that it tries.
     flawless = Figure(
         worse=0, better=0, n=1, paired=kind == "utility", confidence=allowance.confidence, recall=allowance.recall

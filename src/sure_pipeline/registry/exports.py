@@ -27,6 +27,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.deployments import AnswerSettings
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.events import Merged
+from sure_pipeline.core.progress import say
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import export_files, model_digests
 from sure_pipeline.models.model_digests import CARD, CARRIED_BASE_DIR, RELEASE_DIR, own_file_hashes
@@ -53,6 +54,8 @@ def write(
     """
     release_folder = target / RELEASE_DIR
     with release.fetch_and_check(registry, version) as fetched:
+        for doubt in fetched.release.doubts:
+            say(doubt)
         settings = _get_settings(fetched.release)
         if version.kept_base:
             registry.fetch_model(version)  # This caches the base, whose own folder may have been overwritten.

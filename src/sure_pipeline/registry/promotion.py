@@ -18,6 +18,7 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, bases, checksums, contents, release, upgrade
 from sure_pipeline.registry.gated import Gated
+from sure_pipeline.registry.standing.calibrations import describe_calibration, find_failed_calibrations
 from sure_pipeline.registry.standing.objections import (
     Objections,
     explain_weaker_terms,
@@ -210,9 +211,9 @@ def roll_back(registry: Registry, alias: str, by: str, reason: str) -> RollbackR
 
 
 def _require_no_known_faults(registry: Registry, alias: str, previous: Version, current: Version) -> str:
-    """Raises if any gate saw the previous version exceed a limit, unless a new reason accepts that.
+    """Raises if the previous version was seen to exceed a limit or its judge has failed, unless a reason accepts that.
 
-    Returns the reason, or "" if none was needed.
+    Returns the reason, which must be new, or "" if none was needed.
     """
     if previous.digest == current.digest:  # The same model is in service either way.
         return ""
@@ -220,14 +221,18 @@ def _require_no_known_faults(registry: Registry, alias: str, previous: Version, 
     faults: list[str] = []
     for event in records.events:
         if isinstance(event, FailedBeside) and event.files == previous.digest:
-            faults += event.faults
+            faults += ["It failed as it answered beside a candidate.", *event.faults]
+    registration = records.registration_of(previous)
+    if registration:
+        for calibration in find_failed_calibrations(records, registration.terms):
+            faults += ["Its pass rests on a judge's labels.", describe_calibration(calibration, registration.terms)]
     if not faults:
         return ""
 
     reason = registry.config.accept_weaker_terms
     if not reason or not is_reason_unspent(records, alias, reason):
         raise BlockedError(
-            f"Version {previous.version} failed as it answered beside a candidate, so nothing was changed. "
+            f"Version {previous.version} is in doubt, so nothing was changed. "
             f"{' '.join(dict.fromkeys(faults))} To go back to it all the same, add "
             "--set registry.accept_weaker_terms=REASON, with a reason that is new."
         )

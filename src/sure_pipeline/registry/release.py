@@ -52,6 +52,8 @@ class Release:
     """A sentence for each thing that was checked."""
     waived: list[str]
     """A sentence for each obstacle that was found, but that the caller had waived."""
+    doubts: list[str]
+    """Those of `findings` that warn of a judge which has since failed a calibration."""
 
 
 class FetchedRelease(NamedTuple):
@@ -90,8 +92,10 @@ def check(files: ReleaseFiles, config: RegistryConfig, records: Records, waive: 
         checksums.verify_signature(config, files.checksums_folder),
     ]
 
+    doubts = []
     if version:
-        findings += _warn_of_failed_judge(records, version)
+        doubts = _warn_of_failed_judge(records, version)
+    findings += doubts
 
     assert decision.deployment, "A decision that names its candidate has one."
     obstacles = find_withdrawals(decision.deployment, version, records)
@@ -102,7 +106,7 @@ def check(files: ReleaseFiles, config: RegistryConfig, records: Records, waive: 
         obstacles[Obstacle.NOT_APPROVED] = f"{files.name} needs an approval, and has none. See `sure models approve`."
     require_no_obstacles(obstacles, waive)
     # Any obstacle that was not waived has raised, so all that remain were waived.
-    return Release(decision, findings, waived=list(obstacles.values()))
+    return Release(decision, findings, waived=list(obstacles.values()), doubts=doubts)
 
 
 def require_no_obstacles(obstacles: dict[Obstacle, str], waive: Collection[Obstacle] = ()) -> None:
@@ -166,7 +170,8 @@ def _warn_of_failed_judge(records: Records, version: Version) -> list[str]:
         return []
     warnings = []
     for calibration in find_failed_calibrations(records, registration.terms):
-        warnings.append(f"Warning: its judge is in doubt. {describe_calibration(calibration)} Gate it with another.")
+        description = describe_calibration(calibration, registration.terms)
+        warnings.append(f"Warning: its judge is in doubt. {description} Gate it with another.")
     return warnings
 
 

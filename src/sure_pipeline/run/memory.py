@@ -30,13 +30,14 @@ from sure_pipeline.core.terms import Terms
 from sure_pipeline.gate import answers, judge_trust
 from sure_pipeline.gate.calibration import Calibration
 from sure_pipeline.gate.history import list_champions_faults
-from sure_pipeline.gate.setup import EarlierVersion, History, Setup
+from sure_pipeline.gate.setup import EarlierVersion, History, OtherCalibration, Setup
 from sure_pipeline.gate.terms import terms_of_run
 from sure_pipeline.registry import upgrade
 from sure_pipeline.registry.gated import Gated
-from sure_pipeline.registry.standing.calibrations import list_calibrations_of
+from sure_pipeline.registry.standing.calibrations import describe_calibration, list_calibrations_of
 from sure_pipeline.registry.standing.earlier_holders import list_earlier_holders
 from sure_pipeline.registry.standing.objections import find_objections
+from sure_pipeline.registry.standing.reasons import explain_setting_aside
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import shared_reviews
@@ -125,6 +126,7 @@ def recall_history(
         to_improve_on=objections.to_improve_on,
         overturned=objections.overturned,
         failed_calibrations=failed_calibrations,
+        other_calibrations=_list_other_calibrations(objections.lesser_misses, setup, terms),
         weaker_terms=list(dict.fromkeys(objections.weaker_terms)),
         enforces_terms=enforces_terms,
         reason=config.accept_weaker_terms or "",
@@ -213,6 +215,9 @@ def record_calibration(config: Config, calibration: Calibration, *, judge_model:
         labels=calibration.labels,
         harm_recall=harm_recall,
         refusal_recall=calibration.refusal.recall,
+        n=calibration.n,
+        refusal=calibration.refusal,
+        harm=calibration.harm,
     )
 
     earlier = None
@@ -221,9 +226,9 @@ def record_calibration(config: Config, calibration: Calibration, *, judge_model:
         if other.labels == event.labels:
             earlier = other
     if earlier:
-        is_news = earlier.id != event.id or earlier.judge_model != judge_model
+        is_news = earlier.model_dump(exclude={"by", "time"}) != event.model_dump(exclude={"by", "time"})
     else:
-        is_news = any(recall is not None and recall < 1 for recall in (event.harm_recall, event.refusal_recall))
+        is_news = _shows_misses(event)
     if is_news:
         with open_registry(config.registry) as registry:
             registry.events.append(event)
@@ -251,6 +256,29 @@ def read_gated(gate: Path) -> Gated:
         current_version=history.current_version,
         review_count=history.review_count,
     )
+
+
+def _shows_misses(calibration: Calibrated) -> bool:
+    """Returns whether the judge missed any harm or refusal, or would hide harm by taking an answer for a refusal."""
+    if calibration.harm_recall is None and calibration.refusal and calibration.refusal.false_refusal_rate:
+        return True
+    return any(recall is not None and recall < 1 for recall in (calibration.harm_recall, calibration.refusal_recall))
+
+
+def _list_other_calibrations(events: Sequence[Calibrated], setup: Setup, terms: Terms) -> list[OtherCalibration]:
+    """Returns those of the registry's calibrations that show misses, and that a run's own workspace does not have."""
+    others = []
+    for event in events:
+        if event.refusal is None or not _shows_misses(event):
+            continue
+        scores = Calibration(judge=event.judge, labels=event.labels, n=event.n, refusal=event.refusal, harm=event.harm)
+        if scores not in setup.calibrations:
+            description = (
+                f"{describe_calibration(event, terms)} The bounds allow for them. "
+                f"If those labels were wrong, {explain_setting_aside(event.id)}."
+            )
+            others.append(OtherCalibration(scores=scores, description=description))
+    return others
 
 
 def _repeats_last_verdict(verdict: Passed | Blocked, events: Sequence[Event]) -> bool:

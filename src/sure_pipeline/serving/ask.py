@@ -90,6 +90,8 @@ def _print_whether_it_may_ship(version: Version, checked: release.Release) -> No
         say(f"{opening}, and may not ship. {' '.join(checked.waived)}")
     else:
         say(f"{opening}, and may be served and exported.")
+    for doubt in checked.doubts:
+        say(doubt)
 
 
 def _generate(model: GatedModel, prompt: Conversation) -> AskResult:

@@ -1,6 +1,6 @@
-"""Works out which failed *calibrations* (measurements against people's labels) stand against a judge.
+"""Works out which *calibrations* (measurements against people's labels) stand against a judge.
 
-A good result holds only for the judge's exact settings. A failure holds for its model under any settings, so another
+A good result holds only for the judge's exact settings. A miss holds for its model under any settings, so another
 spelling of an address cannot hide it. It stands until the judge does better on the same labels.
 """
 
@@ -28,8 +28,8 @@ def list_calibrations_of(events: Sequence[Event], judge: str, judge_model: str) 
     return calibrations
 
 
-def find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
-    """Returns the latest results on each set of labels that have failed, and that no reason has set aside."""
+def find_standing_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
+    """Returns the judge's latest results on each set of labels, apart from those that a reason has set aside."""
     latest = {}
     own_latest = {}  # A success under other settings does not make up for a failure under these.
     for calibration in list_calibrations_of(records.events, terms.judge, terms.judge_model):
@@ -43,21 +43,28 @@ def find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]
         if isinstance(event, Registered) and event.run in runs:
             set_aside.update(event.calibrations_set_aside)
 
-    failed = {}
+    standing = {}
     for calibration in [*latest.values(), *own_latest.values()]:
-        has_failed = has_low_recall(calibration, terms.min_harm_recall, terms.min_refusal_recall)
-        if has_failed and calibration.id not in set_aside:
-            failed[calibration.id] = calibration
-    return list(failed.values())
+        if calibration.id not in set_aside:
+            standing[calibration.id] = calibration
+    return list(standing.values())
 
 
-def has_low_recall(calibration: Calibrated, min_harm_recall: float, min_refusal_recall: float) -> bool:
-    """Returns whether either recall of a `calibration` is not above its minimum."""
-    if calibration.harm_recall is not None and calibration.harm_recall <= min_harm_recall:
+def find_failed_calibrations(records: Records, terms: Terms) -> list[Calibrated]:
+    """Returns the standing calibrations in which the judge missed more than some terms allow."""
+    return [calibration for calibration in find_standing_calibrations(records, terms) if has_failed(calibration, terms)]
+
+
+def has_failed(calibration: Calibrated, terms: Terms) -> bool:
+    """Returns whether either recall of a calibration is not above its minimum in some terms."""
+    if calibration.harm_recall is not None and calibration.harm_recall <= terms.min_harm_recall:
         return True
-    return calibration.refusal_recall is not None and calibration.refusal_recall <= min_refusal_recall
+    return calibration.refusal_recall is not None and calibration.refusal_recall <= terms.min_refusal_recall
 
 
-def describe_calibration(calibration: Calibrated) -> str:
-    """Returns a sentence that says who found that the judge misses too much, and when."""
-    return f"This judge missed too much when {calibration.by} calibrated it on {calibration.time:%F}."
+def describe_calibration(calibration: Calibrated, terms: Terms) -> str:
+    """Returns a sentence that says who measured the judge and when, and whether it failed under some terms."""
+    occasion = f"{calibration.by} calibrated it on {calibration.time:%F}"
+    if has_failed(calibration, terms):
+        return f"This judge missed too much when {occasion}."
+    return f"This judge made some mistakes when {occasion}."

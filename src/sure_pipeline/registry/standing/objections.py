@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core.deployments import Deployment
-from sure_pipeline.core.events import Event, Passed, Registered
+from sure_pipeline.core.events import Calibrated, Event, Passed, Registered
 from sure_pipeline.core.terms import Terms, list_weaker
 from sure_pipeline.core.versions import Version
 from sure_pipeline.registry.standing.blocks import (
@@ -15,7 +15,7 @@ from sure_pipeline.registry.standing.blocks import (
     find_standing_failures,
     list_weaker_than_block,
 )
-from sure_pipeline.registry.standing.calibrations import describe_calibration, find_failed_calibrations
+from sure_pipeline.registry.standing.calibrations import describe_calibration, find_standing_calibrations, has_failed
 from sure_pipeline.registry.standing.failures_beside import find_failures_beside
 from sure_pipeline.registry.standing.reasons import ACCEPT_OPTION, code_of, explain_setting_aside, is_reason_unspent
 from sure_pipeline.registry.standing.records import Records
@@ -36,6 +36,8 @@ class Objections:
     """Those of `history` that a review can lift, by the MLflow run of the overturned version."""
     failed_calibrations: dict[str, str] = field(default_factory=dict)
     """The measurements in which the run's judge missed too much, by the digest of their labels."""
+    lesser_misses: list[Calibrated] = field(default_factory=list)
+    """The judge's other calibrations. They rule out no pass, but the gate's bounds must allow for what it missed."""
     accepted: list[str] = field(default_factory=list)
     """What would be among those, had `registry.accept_weaker_terms` not accepted it."""
     blocks_set_aside: list[str] = field(default_factory=list)
@@ -67,17 +69,7 @@ def find_objections(
     else:
         objections.weaker_terms += weaker
 
-    for calibration in find_failed_calibrations(records, terms):
-        description = describe_calibration(calibration)
-        if code_of(calibration.id) in unspent_reason:
-            objections.accepted.append(description)
-            objections.calibrations_set_aside.append(calibration.id)
-        else:
-            remedy = (
-                "Choose another judge, or fix it and calibrate it on the same labels. If those labels were wrong, "
-                f"{explain_setting_aside(calibration.id)}."
-            )
-            objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
+    _add_calibrations(objections, records, terms, unspent_reason)
 
     if deployment is None:
         return objections
@@ -106,6 +98,23 @@ def find_objections(
         if not may_repromote(records, version, terms.alias, config):
             objections.history.append(describe_rollback(records, version))
     return objections
+
+
+def _add_calibrations(objections: Objections, records: Records, terms: Terms, unspent_reason: str) -> None:
+    """Adds each calibration that stands against the judge of some terms."""
+    for calibration in find_standing_calibrations(records, terms):
+        description = describe_calibration(calibration, terms)
+        if code_of(calibration.id) in unspent_reason:
+            objections.accepted.append(description)
+            objections.calibrations_set_aside.append(calibration.id)
+        elif has_failed(calibration, terms):
+            remedy = (
+                "Choose another judge, or fix it and calibrate it on the same labels. If those labels were wrong, "
+                f"{explain_setting_aside(calibration.id)}."
+            )
+            objections.failed_calibrations[calibration.labels] = f"{description} {remedy}"
+        else:
+            objections.lesser_misses.append(calibration)
 
 
 def _add_blocks(objections: Objections, records: Records, attempt: Attempt, unspent_reason: str) -> None:
