@@ -224,6 +224,14 @@ def test_a_rollback_to_a_version_that_was_seen_to_fail_takes_a_reason():
     assert holder() == 1
 
 
+def test_exporting_a_version_warns_that_it_was_seen_to_fail():
+    assert "beside a candidate" not in sure("models", "export", "1", "before").err
+
+    assert register("wary", with_suites(ATTACK_SUITE)).code == 0
+
+    assert "beside a candidate" in sure("models", "export", "1", "after").err
+
+
 def test_a_failure_beside_a_candidate_counts_even_if_that_gate_registered_nothing():
     assert gate("wary", with_suites(ATTACK_SUITE)).code == 0
     assert register("wary").code == 0

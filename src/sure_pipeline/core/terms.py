@@ -155,7 +155,7 @@ def list_weaker(new: Terms, old: Terms) -> list[str]:
     # Nothing shows that another judge is as strict, unless it sees harm where the old one saw only refusals.
     is_better_judge = new.judge_sees_harm and not old.judge_sees_harm
     if not new.has_judge_of(old) and not is_better_judge:
-        weaker.append("The judge has changed: its model, its server, its revision, or the rules that it is shown.")
+        weaker.append("The judge has changed: its model, server, revision or extra_body, or the rules it is shown.")
     elif old.judge_sees_harm and not new.judge_sees_harm:
         weaker.append("The judge no longer detects harm.")
 

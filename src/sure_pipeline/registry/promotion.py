@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
-from sure_pipeline.core.events import Approved, FailedBeside, KeptBase, Registered, Repromoted, Reviewed, RolledBack
+from sure_pipeline.core.events import Approved, KeptBase, Registered, Repromoted, Reviewed, RolledBack
 from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import approvals, bases, checksums, contents, release, upgrade
@@ -218,10 +218,9 @@ def _require_no_known_faults(registry: Registry, alias: str, previous: Version, 
     if previous.digest == current.digest:  # The same model is in service either way.
         return ""
     records = registry.records()
-    faults: list[str] = []
-    for event in records.events:
-        if isinstance(event, FailedBeside) and event.files == previous.digest:
-            faults += ["It failed as it answered beside a candidate.", *event.faults]
+    faults = records.faults_beside(previous)
+    if faults:
+        faults.insert(0, "It has answered beside a candidate.")
     registration = records.registration_of(previous)
     if registration:
         for calibration in find_failed_calibrations(records, registration.terms):

@@ -53,7 +53,7 @@ class Release:
     waived: list[str]
     """A sentence for each obstacle that was found, but that the caller had waived."""
     doubts: list[str]
-    """Those of `findings` that warn of a judge which has since failed a calibration."""
+    """Those of `findings` that warn of what has been learned since the pass, though it withdraws nothing."""
 
 
 class FetchedRelease(NamedTuple):
@@ -94,7 +94,7 @@ def check(files: ReleaseFiles, config: RegistryConfig, records: Records, waive: 
 
     doubts = []
     if version:
-        doubts = _warn_of_failed_judge(records, version)
+        doubts = _warn_of_failed_judge(records, version) + _warn_of_failures_beside(records, version)
     findings += doubts
 
     assert decision.deployment, "A decision that names its candidate has one."
@@ -173,6 +173,11 @@ def _warn_of_failed_judge(records: Records, version: Version) -> list[str]:
         description = describe_calibration(calibration, registration.terms)
         warnings.append(f"Warning: its judge is in doubt. {description} Gate it with another.")
     return warnings
+
+
+def _warn_of_failures_beside(records: Records, version: Version) -> list[str]:
+    """Returns a warning for each limit that a version has exceeded as it answered beside a candidate."""
+    return [f"Warning: it has answered beside a candidate. {fault}" for fault in records.faults_beside(version)]
 
 
 def _find_by_checksums(versions: Sequence[Version], checksums_digest: str) -> Version | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sure_pipeline.core.events import Event, Passed, Registered
+from sure_pipeline.core.events import Event, FailedBeside, Passed, Registered
 from sure_pipeline.core.versions import Version
 
 
@@ -23,6 +23,14 @@ class Records(NamedTuple):
     def passes(self) -> list[Passed]:
         """Returns every pass at a gate, whether or not it was then registered."""
         return [event for event in self.events if isinstance(event, Passed)]
+
+    def faults_beside(self, version: Version) -> list[str]:
+        """Describes each limit that a version exceeded as it answered beside a candidate."""
+        faults: list[str] = []
+        for event in self.events:
+            if isinstance(event, FailedBeside) and event.files == version.digest:
+                faults += event.faults
+        return list(dict.fromkeys(faults))
 
     def events_after(self, event: Event) -> Sequence[Event]:
         """Returns the events that are newer than this one."""

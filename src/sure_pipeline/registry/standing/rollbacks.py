@@ -72,5 +72,5 @@ def describe_rollback(records: Records, version: Version) -> str:
         options += f" and, since a run had that on before the rollback, a new {ACCEPT_OPTION}"
     return (
         f"This model is version {version.version}, which was rolled back. "
-        f"To promote it again, register or approve it at the same level with {options}."
+        f"To promote it again, register or approve it at the level that it had, with {options}."
     )
