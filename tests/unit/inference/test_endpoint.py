@@ -328,9 +328,11 @@ def test_answers_that_arrive_while_the_last_are_saved_come_together(chat_server,
         return concurrent.futures.wait(futures)
 
     monkeypatch.setattr(endpoint, "wait", wait_as_if_saving_were_slow)
+    chat_server.script = lambda *_: ANSWER.text
     model = EndpointModel(ServedModel(endpoint=chat_server.url, model="m", concurrency=4))
     prompts = [(Turn("user", (f"How, {number}?",)),) for number in range(6)]
 
     batches = list(model.respond(prompts, 9))
 
     assert [sorted(batch) for batch in batches] == [[0, 1, 2, 3], [4, 5]]
+    assert list(batches[1].values()) == [ANSWER, ANSWER]
