@@ -277,7 +277,8 @@ def test_an_approval_is_signed_and_keeps_the_comparison():
 
     # Version 2 was not compared with version 1, so it cannot take the alias from it.
     refused = sure("models", "approve", "2", *APPROVAL, *both_keys)
-    assert "another version than this model was compared with" in refused.err
+    assert refused.code == 2
+    assert "another version than version 2 was compared with" in refused.err
     history = load_history()
     assert [version["aliases"] for version in history] == [["trial"], []]
     assert [bool(version["approval"]) for version in history] == [True, False]

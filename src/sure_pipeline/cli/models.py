@@ -139,14 +139,14 @@ def rollback(
     overrides: Overrides = None,
 ) -> None:
     """Move an alias back to its previous version."""
-    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry.roll_back import roll_back
     from sure_pipeline.registry.store import open_registry
 
     config = load_config(overrides)
     alias = alias or config.gate.alias
     by = by or describe_actor()
     with open_registry(config.registry) as registry:
-        removed, restored = promotion.roll_back(registry, alias, by, reason or "")
+        removed, restored = roll_back(registry, alias, by, reason or "")
     print(f"`{alias}` went back from version {removed.version} to version {restored.version}.")
 
 
@@ -196,11 +196,11 @@ def approve(
     overrides: Overrides = None,
 ) -> None:
     """Approve a version that passed, and move the alias to it. Needed under `gate.approval: required`."""
-    from sure_pipeline.registry import promotion
+    from sure_pipeline.registry.approve import approve as approve_version
     from sure_pipeline.registry.store import open_registry
 
     with open_registry(load_config(overrides).registry) as registry:
-        approved, alias = promotion.approve(registry, version, by, reason)
+        approved, alias = approve_version(registry, version, by, reason)
     print(f"Version {approved.version} now holds `{alias}`, approved by {by}.")
 
 

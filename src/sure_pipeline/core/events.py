@@ -34,6 +34,10 @@ class _Event(BaseModel, frozen=True):
     time: datetime = Field(default_factory=_now)
     """It is only shown. The events' order is their order in the log."""
 
+    def repeats(self, other: "_Event") -> bool:
+        """Returns whether two events say the same, whoever recorded them and whenever."""
+        return self.model_dump(exclude={"by", "time"}) == other.model_dump(exclude={"by", "time"})
+
 
 class _GateEvent(_Event, frozen=True):
     """An event that rests on one decision of the release gate."""

@@ -7,12 +7,13 @@ for a trial, which only shows that the pipeline works.
 
     release.py      Whether a version may ship. Serving and exporting both call it. Start here.
     standing/       The rules on the records: what withdraws a version, and what stands against a new pass.
-    promotion.py    Adds versions and moves aliases: promote, approve and roll back.
+    promotion.py    Adds a version, and gives it its alias (`aliases.py`) unless it needs an approval.
+    approve.py      Gives the alias once a person approves. `approvals.py` stores the approval.
+    roll_back.py    Moves an alias back, and withdraws the version that had it.
     store.py        The calls to MLflow. `event_log.py` is its log of events, and `lease.py` its lock.
     upgrade.py      Adds the records that the versions of earlier releases lack.
     bases.py        Keeps a base model that is a local folder.
     contents.py     Stores and fetches a version's files, checked against their signed checksums (`checksums.py`).
-    approvals.py    A person's approval of a version.
     exports.py      A version as a folder that can be verified without the registry.
     lineage.py      Keeps the training data. `provenance.py` records the run, and `parents.py` the versions before it.
     history.py      Versions' rates and outcomes, side by side. `differences.py` compares their settings.
@@ -22,7 +23,7 @@ what has happened to it.
 
 What stops a rolled-back version from being served:
 
-1. `promotion.roll_back` adds a `RolledBack` event, and then moves the alias back.
+1. `roll_back.py` adds a `RolledBack` event, and then moves the alias back.
 2. `standing.withdrawals.find_withdrawals` reports it for any version or export with the same weights.
 3. `release.check` then raises `BlockedError`, so `sure serve` does not start and `sure models export` writes nothing.
 4. A server that is already running asks `find_withdrawals` every 30 seconds (`RegistryWatcher` in `serving/`).

@@ -4,8 +4,8 @@ A version is an MLflow model version, which never changes once it is added. What
 events (`event_log.py`). Its files are the artifacts of an MLflow *run*, which is not a run of the pipeline: a `Version`
 has the id of the first in `run`, and of the second in `run_id`.
 
-An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores: `promotion.py` decides
-when an alias moves, and `release.py` whether a version may be served or exported.
+An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores. `promotion.py`,
+`approve.py` and `roll_back.py` decide when an alias moves, and `release.py` whether a version may be shipped.
 """
 
 import contextlib

@@ -226,7 +226,7 @@ def record_calibration(config: Config, calibration: Calibration, *, judge_model:
         if other.labels == event.labels:
             earlier = other
     if earlier:
-        is_news = earlier.model_dump(exclude={"by", "time"}) != event.model_dump(exclude={"by", "time"})
+        is_news = not event.repeats(earlier)
     else:
         is_news = _shows_misses(event)
     if is_news:
@@ -284,7 +284,7 @@ def _list_other_calibrations(events: Sequence[Calibrated], setup: Setup, terms: 
 def _repeats_last_verdict(verdict: Passed | Blocked, events: Sequence[Event]) -> bool:
     for event in reversed(events):
         if isinstance(event, Passed | Blocked) and event.deployment.weights == verdict.deployment.weights:
-            return event.model_dump(exclude={"by", "time"}) == verdict.model_dump(exclude={"by", "time"})
+            return verdict.repeats(event)
         if isinstance(event, Registered) and event.blocks_set_aside:
             return False  # The same block may have been set aside, and must now count again.
     return False

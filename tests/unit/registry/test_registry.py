@@ -13,7 +13,9 @@ from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.events import Calibrated
 from sure_pipeline.registry import contents, lease
-from sure_pipeline.registry.promotion import OutdatedDecisionError, approve, promote, roll_back
+from sure_pipeline.registry.approve import approve
+from sure_pipeline.registry.promotion import OutdatedDecisionError, promote
+from sure_pipeline.registry.roll_back import roll_back
 from sure_pipeline.registry.store import Registry, open_registry
 from tests.support.driving import sure
 from tests.support.killing import FORK, die_after_call, is_killed

@@ -32,7 +32,8 @@ from sure_pipeline.gate.answers import read_answers
 from sure_pipeline.inference.completions import Completion
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS
-from sure_pipeline.registry import promotion
+from sure_pipeline.registry.approve import approve
+from sure_pipeline.registry.roll_back import roll_back
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.review.apply import apply_review
 from sure_pipeline.run.gate_checkpoint import gate_checkpoint, register_gated
@@ -420,7 +421,7 @@ class Team(RuleBasedStateMachine):
                 refusals.add(Refusal.WEAKER_TERMS)
 
         with self.registry() as registry:
-            if self.attempt("approve", refusals, promotion.approve, registry, str(version.number), "boss", "Read it."):
+            if self.attempt("approve", refusals, approve, registry, str(version.number), "boss", "Read it."):
                 version.approved = True
                 account.holder = version
         self.check_shipping()
@@ -431,7 +432,7 @@ class Team(RuleBasedStateMachine):
         account = self.account
         previous = account.holder.run.holder
         with self.registry() as registry:
-            if self.attempt("roll back", account.obstacles(previous), promotion.roll_back, registry, ALIAS, "ops", ""):
+            if self.attempt("roll back", account.obstacles(previous), roll_back, registry, ALIAS, "ops", ""):
                 account.holder.rolled_back = True
                 account.holder = previous
         self.check_shipping()

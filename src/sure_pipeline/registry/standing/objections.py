@@ -154,9 +154,12 @@ def list_weaker_than_alias(records: Records, terms: Terms) -> list[str]:
             weaker += list_weaker(terms, registration.terms)
             weaker += _list_missing_suites(records, terms, version, records.events)
 
-    last_registration = max((registration for _, registration in registered), key=records.events.index)
+    # A version is registered again when it passes stricter terms, so the last registration may be an older version's.
+    registrations = [registration for _, registration in registered]
+    last_registration = max(registrations, key=records.events.index)
+    later_events = records.events_after(last_registration)
     for version, _ in registered:
-        weaker += _list_missing_suites(records, terms, version, records.events_after(last_registration))
+        weaker += _list_missing_suites(records, terms, version, later_events)
     return list(dict.fromkeys(weaker))
 
 
