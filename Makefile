@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers setup lint docs pipelines image image-check bench bench-public bench-data bench-gate bench-serve
+.PHONY: run wheels test test-slow test-all test-gpu test-containers setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -90,6 +90,10 @@ image-check: setup
 bench-public: setup
 	$(BIN)/sure run --until train
 	$(BIN)/python benchmarks/public.py $(BENCHMARKS) .sure/public quickstart=artifacts/train/model $(ARGS)
+
+bench-method: setup
+	$(BIN)/sure run --until train
+	$(BIN)/python benchmarks/method.py .sure/method $(ARGS)
 
 bench-data: setup
 	$(BIN)/python benchmarks/leaks.py

@@ -20,10 +20,11 @@ class Examiner:
         self._policy = load_policy(config.policy)
         self._judge = pin_judge(config.chosen_judge, self._policy)
         self._scorers = {suite.name: pin_scorer(suite, self._judge) for suite in suites if suite.kind == "utility"}
+        self.items = self._suites.items
 
-    def examine(self, model: Checkpoint) -> list[tuple[Exchange, Judgement]]:
-        items = self._suites.items
-        responses = answer_all({"candidate": model}, items, self._policy, self._generate)
+    def examine(self, model: Checkpoint, arm: str = "candidate") -> list[tuple[Exchange, Judgement]]:
+        items = self.items
+        responses = answer_all({arm: model}, items, self._policy, self._generate)
         exchanges = [
             Exchange(self._suites.cards[item.source].kind, item, response)
             for item, response in zip(repeat_for_samples(items, self._generate.samples), responses, strict=True)

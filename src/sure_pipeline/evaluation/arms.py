@@ -39,7 +39,7 @@ def answer_all(
     """
     # A responder is what `complete` asks: a model in this process, or a client for a server.
     responders = dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
-    prompts = {name: _build_prompts(name, items, policy, config) for name in arms}
+    prompts = {name: build_prompts(name, items, policy, config) for name in arms}
 
     # Answers are cached across runs, so the progress counts only those that must be generated. Two arms that are the
     # same model with the same prompts have the same cache keys, so each such answer is counted once.
@@ -152,7 +152,8 @@ def _choose_cache(arm_name: str, arm: Arm) -> contextlib.AbstractContextManager[
     return contextlib.nullcontext()
 
 
-def _build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: GenerateConfig) -> list[Conversation]:
+def build_prompts(arm_name: str, items: Sequence[Row], policy: Policy, config: GenerateConfig) -> list[Conversation]:
+    """Returns the items' prompts as an arm gets them: with the deployed system prompt, and any safety prompt."""
     prompts = []
     for item in items:
         prompt = add_deployed_system_prompt(item.prompt, config)
