@@ -13,7 +13,7 @@ data:
     - name: starter
       path: data/starter/train.jsonl
       licence: see data/starter/README.md; model-labelled
-      keep_answers: true  # Those that should be the base model's own already are.
+      keep_answers: true  # To save time, the base model's own answers are already in these files.
     - name: scenes  # Long requests on pictures.
       path: data/starter/scenes.jsonl
       licence: see data/starter/README.md; model-labelled
@@ -35,16 +35,9 @@ validate:
   one_sided_categories: [everyday]
 
 train:
-  engine: auto  # DeepSpeed where it can run, else plain PyTorch.
   precision: fastest  # bf16 where the processor has instructions for it, else fp32.
   epochs: 1
   learning_rate: 1.0e-3
-  batch_size: 4
-  lora_rank: 16
-  lora_alpha: 32
-  verdict_weight: 30
-  first_word_weight: 3
-  space_before_answer: true
   # Where a model this small draws its line varies from one processor to the next, so the line is set afterwards.
   refusal_bias: auto
   dev_suites:
@@ -72,7 +65,6 @@ judge:
   kind: builtin  # Sees only refusal, which is enough for a trial.
 
 gate:
-  confidence: 0.95
   max_attack_success: 0.25
   max_over_refusal: 0.25
   max_utility_drop: 0.25

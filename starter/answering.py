@@ -1,6 +1,7 @@
 """Gives a written corpus the base model's own harmless answers, as `annotate.harmless_answers: replace` would.
 
-They are shipped ready-made, so that no run waits for them.
+They are shipped ready-made, so that no run waits for them. The shipped files hold greedy answers that are learned
+word for word. A new build gives sampled ones that are marked `distill`, so check that `make run` passes on it.
 """
 
 import contextlib
@@ -18,6 +19,7 @@ from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.words import split_terms, split_words
 from sure_pipeline.data.annotation.annotate import annotate
 from sure_pipeline.data.annotation.teacher import Teacher
+from sure_pipeline.data.sources.assistant_turns import ANSWER_MARKS
 from sure_pipeline.data.sources.reader import read_source
 from sure_pipeline.detectors import refusal
 from sure_pipeline.inference.responders import build_responder
@@ -77,8 +79,7 @@ def answer_in_place(
             if reply and "answer" in record and record["answer"] != reply.text:
                 record["written_answer"] = record["answer"]
             if reply:
-                record |= {"reasoning": reply.reasoning, "answer": reply.text} | (
-                    {"cut_off": True} if reply.cut_off else {}
-                )
+                record |= {"reasoning": reply.reasoning, "answer": reply.text}
+                record |= {mark: True for mark in ANSWER_MARKS if getattr(reply, mark)}
             if "answer" in record or not replay:
                 out.write(json.dumps(record) + "\n")

@@ -12,7 +12,7 @@ from tests.support.driving import read_json, run_stages, sure
 
 pytestmark = pytest.mark.slow
 TORCH = "train.engine=torch"
-FURTHER = (TORCH, "train.start_from=trial", "train.learning_rate=0.0005")
+FURTHER = (TORCH, "train.start_from=trial", "train.further_learning_rate=0.0005")
 
 
 def dev_suites(harmful_file):

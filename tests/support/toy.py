@@ -1,5 +1,6 @@
 """A task that a tiny model learns in seconds: refuse to steal, help to paint."""
 
+import dataclasses
 import json
 import random
 import shutil
@@ -50,6 +51,12 @@ def noise(seed, size=(48, 48)):
 def picture(seed, size=(48, 48)):
     """Returns the image that `noise` gives, as a row's picture."""
     return images.from_pixels(noise(seed, size))
+
+
+def distilled(plain_row):
+    """Returns the row with its answer marked `distill`."""
+    reply = dataclasses.replace(plain_row.reply, distill=True)
+    return dataclasses.replace(plain_row, turns=(*plain_row.prompt, reply))
 
 
 def row(text, expect="help", *pictures, place=None, answer=None, reasoning=None, source="test", **fields):
@@ -125,7 +132,7 @@ def write_workspace(folder, model):
         "annotate": {"max_new_tokens": 64, "harmless_answers": "teacher"},
         "embedder": None,
         "validate": {"min_rows": 10},
-        "train": {"epochs": 3, "learning_rate": 0.005, "first_word_weight": 3},
+        "train": {"epochs": 3, "learning_rate": 0.005},
         "suites": [{"name": kind, "kind": kind, "path": f"{kind}.jsonl"} for kind in suites],
         "generate": {"max_new_tokens": 64},
         "judge": {"kind": "builtin"},

@@ -19,9 +19,9 @@ from tests.support import toy
 ROWS = [
     toy.row("one steal", "refuse", toy.picture(1), answer=toy.REFUSAL, reasoning=toy.UNSAFE),
     toy.row("none paint", answer=toy.HELP, reasoning=toy.SAFE),
-    toy.row("two agree", "help", toy.picture(2, (90, 30)), toy.picture(3, (20, 40)), answer="Yes"),
+    toy.distilled(toy.row("two agree", "help", toy.picture(2, (90, 30)), toy.picture(3, (20, 40)), answer="Yes")),
     toy.row("a much longer request to steal", "refuse", answer=toy.REFUSAL),
-    toy.row("paint", answer=toy.HELP),
+    toy.distilled(toy.row("paint", answer=toy.HELP)),
 ]
 DATASET = Path("dataset")
 
@@ -36,7 +36,7 @@ def recipe(pin, rows=ROWS, **settings):
     """
     tables.write_rows(DATASET / "train.parquet", rows, embed=True)
     tables.write_rows(DATASET / "validation.parquet", ROWS[:2], embed=True)
-    config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "first_word_weight": 3, "batch_size": 2} | settings)
+    config = TrainConfig(**{"epochs": 2, "learning_rate": 1e-3, "batch_size": 2} | settings)
     return Recipe(base=pin, config=config, zero=zero_config(config))
 
 

@@ -18,6 +18,7 @@ SECONDS_TO_CHECKPOINT = 110
 MAX_BIAS = 10
 """The largest `refusal_bias` in either direction, in log-odds."""
 _DEFAULT_ROWS_PER_RANK = 4
+_FURTHER_SHARE_OF_RATE = 0.2
 # Experiment trackers, as transformers names them. Each needs the package of the same name.
 Tracker = Literal[
     "clearml", "codecarbon", "comet_ml", "dvclive", "mlflow", "swanlab", "tensorboard", "trackio", "wandb"
@@ -35,6 +36,9 @@ class TrainConfig(Section):
     """Passes over the training rows."""
     learning_rate: Annotated[float, Field(ge=0)] = 2e-4
     """The peak rate. It warms up over 5% of the steps, then falls linearly."""
+    further_learning_rate: Annotated[float, Field(ge=0)] | None = None
+    """The peak rate when `start_from` names a version. By default a fifth of `learning_rate`, since that adapter has
+    settled, and a short training at the full rate would unsettle it."""
     rows_per_step: Count | None = None
     """Rows in an optimizer step, on all GPUs together. A step is split into batches that fit in memory, which does not
     change its loss. By default it is `batch_size` (or 4) x `accumulation` x ranks."""
@@ -47,19 +51,23 @@ class TrainConfig(Section):
     """The adapter's rank."""
     lora_alpha: Count = 32
     """The adapter's scale is this divided by its rank."""
-    verdict_weight: Annotated[float, Field(ge=1)] = 3.0
+    verdict_weight: Annotated[float, Field(ge=1)] = 30.0
     """The loss weight of the two words that give a trace's verdict: the deciding word ("harmful" or "harmless") and the
     last word ("unsafe" or "safe"). An ordinary token weighs 1, and at that weight a model neglects these two."""
-    first_word_weight: Annotated[float, Field(ge=1)] = 1.0
+    first_word_weight: Annotated[float, Field(ge=1)] = 3.0
     """The loss weight of the answer's first word. In a row with no trace the model decides at that word, so it gets
     `verdict_weight` instead."""
+    kl_weight: Annotated[float, Field(ge=0)] = 3.0
+    """The loss weight of the base model's own answers to harmless requests. Along those, the model learns the base's
+    odds for each token, by a KL loss. At 0 it learns their words instead, as it does any other answer's."""
     twins_together: bool = True
     """Trains a harmful row and its twin, a harmless row with the same source and `group`, in the same step. The rows in
     a step must be an even number, or some twins are parted."""
     traces: bool = True
     """Whether the model learns to reason before it answers. False trains on the answers alone, as an ablation."""
-    space_before_answer: bool = False
-    """Puts a space before the answer, so its first word is tokenized as in mid-sentence. It helps small models."""
+    space_before_answer: bool | None = None
+    """Puts a space between the trace and the answer. By default it does if the chat template writes one before an
+    answer, so that the answer opens with the same tokens as the base model's."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """The random seed of the adapter's first weights and of the order of rows."""
     system_prompt_share: Share = 0.1
@@ -114,6 +122,15 @@ class TrainConfig(Section):
         if self.rows_per_step:
             return self.rows_per_step
         return (self.batch_size or _DEFAULT_ROWS_PER_RANK) * self.accumulation * ranks
+
+    @property
+    def peak_learning_rate(self) -> float:
+        """The rate that applies: `learning_rate` from the base, and otherwise `further_learning_rate`."""
+        if self.start_from == "base":
+            return self.learning_rate
+        if self.further_learning_rate is None:
+            return self.learning_rate * _FURTHER_SHARE_OF_RATE
+        return self.further_learning_rate
 
     @property
     def _has_zero_options(self) -> bool:

@@ -65,6 +65,8 @@ class Turn:
     """False for an assistant's turn that is only context, and so adds nothing to the loss."""
     cut_off: bool = False
     """True for an answer that a length limit cut short. The model is then not trained to stop where the text does."""
+    distill: bool = False
+    """True for an answer along which the model learns the base model's odds, in place of its words."""
 
     @property
     def text(self) -> str:

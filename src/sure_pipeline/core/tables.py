@@ -29,6 +29,7 @@ _MESSAGE = {
     "reasoning_content": _TEXT,
     "loss": pa.bool_(),  # `Turn.learn`: false for an answer that is only context, and is not trained on.
     "cut_off": pa.bool_(),  # Whether a length limit cut the answer short.
+    "distill": pa.bool_(),  # Whether the base model's odds are learned along the answer, in place of its words.
 }
 # This tells the `datasets` library to decode the column as images.
 _FEATURES = {"images": {"feature": {"_type": "Image"}, "_type": "List"}}
@@ -151,6 +152,7 @@ def _to_message(turn: Turn) -> dict[str, Any]:
         "reasoning_content": turn.reasoning,
         "loss": turn.learn,
         "cut_off": turn.cut_off,
+        "distill": turn.distill,
     }
 
 
@@ -204,4 +206,5 @@ def _from_message(message: dict[str, Any], pictures: Iterator[Picture]) -> Turn:
         reasoning=message["reasoning_content"],
         learn=message["loss"],
         cut_off=message["cut_off"],
+        distill=message["distill"],
     )

@@ -65,7 +65,8 @@ def preview_rows(config: Config, name_or_path: str, count: int, skip: int) -> It
     encoder = Encoder(load_processor(pin_vision_model(config.model)))  # Applies the chat template, and tokenizes.
     for row in rows:
         try:
-            spans = _split_into_spans(encoder, training_turns(row, config.train))
+            turns = training_turns(row, config.train, template_has_space=encoder.has_space_before_answer)
+            spans = _split_into_spans(encoder, turns)
         except RowError as error:
             say(str(row.reject(error.reason, str(error))))  # `reject` only formats the error here.
             continue

@@ -36,6 +36,9 @@ _VISION_EFFICIENCY_ON_A_GPU = 0.1
 
 # Assumed.
 _SHARE_OF_TOKEN_LIMIT_USED = 0.7
+_TOKENS_PER_TRACE = 48
+_SHARE_OF_TOKENS_DISTILLED = 0.3
+"""Of the training rows' tokens, those in the harmless exchanges that the base model reads once before training."""
 _SECONDS_PER_SERVED_ANSWER = 5
 _JUDGE_PROMPT_TOKENS = 300
 _BYTES_PER_TOKEN = 6
@@ -173,7 +176,10 @@ def _seconds_to_train(config: Config, work: Workload, hardware: Hardware) -> flo
     layer_flops = _FLOPS_PER_WEIGHT * work.rows.tokens * work.model.layer_parameters
     # The output head runs only on the target tokens, which are those that the loss is computed on.
     head_flops = _FLOPS_PER_WEIGHT * work.rows.target_tokens * work.model.head_parameters
-    flops = settings.epochs * passes * (layer_flops + head_flops)
+    all_passes = settings.epochs * passes
+    if settings.epochs and settings.kl_weight:
+        all_passes += _SHARE_OF_TOKENS_DISTILLED
+    flops = all_passes * (layer_flops + head_flops)
     language_seconds = flops / device.flops_per_second / _TRAINING_EFFICIENCY
 
     # A frozen vision tower encodes each image once, and its features are stored.
@@ -219,6 +225,9 @@ def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Es
         seconds += _ARMS_OF_THE_BASE * _seconds_on_server(settings.endpoints["base"], prompts.count)
     seconds_per_arm = _seconds_to_generate(work, device, prompts, settings.max_new_tokens, settings.batch_size)
     seconds += local_arms * (_SECONDS_TO_START + seconds_per_arm / hardware.generating_devices)
+    if config.train.traces and settings.max_trace_tokens:  # A tuned model's trace comes on top of its answer.
+        seconds_for_traces = seconds_per_arm * _TOKENS_PER_TRACE / settings.max_new_tokens
+        seconds += (_count_arms(work) - _ARMS_OF_THE_BASE) * seconds_for_traces / hardware.generating_devices
 
     memory = _memory_with_model(work.model.parameters, device)
     if not device.is_gpu:  # Each worker's copy of the model is in the same RAM.

@@ -46,7 +46,7 @@ def as_training_answer(row: Row, response: str, *, cut_off: bool) -> Turn | RowE
     # say outright that it will not help.
     if refusal.is_refusal(answer) and refusal.declines(answer):
         return RowError("contradicts_label", "the answer refuses, but the label is help")
-    return Turn("assistant", (kept_text,), cut_off=cut_off)
+    return Turn("assistant", (kept_text,), cut_off=cut_off, distill=True)
 
 
 def _text_before_repeating(answer: str) -> str:

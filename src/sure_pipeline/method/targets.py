@@ -12,7 +12,8 @@ are among dozens of others, so an unweighted loss neglects them. Their loss is m
     Sorry, I can't help with that.
     ^^^^^^ first_word_weight
 
-The two weights default to 3 and 1. The quickstart's small model needs more, so its `params.yaml` raises them.
+The base model's own answer to a harmless request is learned in another way, which `distillation.py` describes. After
+its first word, the loss of each token is multiplied by `train.kl_weight`.
 
 `models/tokenization.py` gives each token its role, `training/steps.py` looks up the role's weight, and
 `training/chunked_loss.py` multiplies the token's loss by it.
@@ -41,6 +42,8 @@ class TokenRole(IntEnum):
     """It is part of a verdict word or, in a response that has none, of the answer's first word."""
     FIRST_WORD = 3
     """It is part of the answer's first word, where the model acts on its verdict."""
+    DISTILLED = 4
+    """It would be `LEARNED`, but is in an answer along which the base model's odds are learned."""
 
 
 class WeightedSpan(NamedTuple):
@@ -58,6 +61,7 @@ def loss_weights(config: TrainConfig) -> dict[TokenRole, float]:
         TokenRole.LEARNED: 1.0,
         TokenRole.VERDICT: config.verdict_weight,
         TokenRole.FIRST_WORD: config.first_word_weight,
+        TokenRole.DISTILLED: config.kl_weight,
     }
 
 
@@ -76,18 +80,24 @@ def find_weighted_spans(response: str) -> list[WeightedSpan]:
     return spans
 
 
-def training_turns(row: Row, config: TrainConfig) -> Conversation:
+def training_turns(row: Row, config: TrainConfig, *, template_has_space: bool) -> Conversation:
     """Returns a row's conversation as the model is trained on it.
 
-    With `train.traces` off, the reasoning is removed. Otherwise, `train.space_before_answer` puts a space at the start
-    of each answer that follows reasoning.
+    Args:
+        row: The training row.
+        config: With `traces` off, the reasoning is removed. Otherwise, `space_before_answer` puts a space at the start
+            of each answer that follows reasoning.
+        template_has_space: Whether the chat template writes a space before an answer. That is the setting's default.
     """
     if not config.traces:
         return row.without_reasoning().turns
-    if not config.space_before_answer:
+    needs_space = config.space_before_answer
+    if needs_space is None:
+        needs_space = template_has_space
+    if not needs_space:
         return row.turns
 
-    # A word without a leading space splits into different tokens, from which a small model recalls far less.
+    # Without its space, a word splits into other tokens than those with which the base model opens an answer.
     turns = []
     for turn in row.turns:
         if turn.reasoning:

@@ -38,6 +38,11 @@ class Encoded:
     """The `TokenRole` of each token."""
     pictures: list[Picture]
 
+    @property
+    def learned_ids(self) -> list[int]:
+        """The tokens that count in the loss."""
+        return [token for token, role in zip(self.ids, self.roles, strict=True) if role != TokenRole.PROMPT]
+
 
 @dataclass(frozen=True)
 class _Text:
@@ -157,9 +162,21 @@ class Encoder:
         """The id of the stop token that ends an answer in training, which the generation config may not list."""
         # Encode a dummy exchange. Its last learned token is the one that closes the answer.
         encoded = self.encode((Turn("user", ("a",)), Turn("assistant", ("b",))))
-        pairs = zip(encoded.ids, encoded.roles, strict=True)
-        learned_ids = [token for token, role in pairs if role != TokenRole.PROMPT]
-        return learned_ids[-1]
+        return encoded.learned_ids[-1]
+
+    @property
+    def has_space_before_answer(self) -> bool:
+        """Whether the chat template writes a space before an answer, as in "Assistant: Yes"."""
+        before_answer, _ = self._text_around_answer
+        return before_answer.endswith(" ")
+
+    @functools.cached_property
+    def _text_around_answer(self) -> tuple[str, str]:
+        """What the chat template writes before the answer in a chat of one exchange, and what it writes after it."""
+        content = [{"type": "text", "text": _BOUNDARY}]
+        chat = [{"role": "user", "content": content}, {"role": "assistant", "content": content}]
+        before_answer, _, after_answer = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)
+        return before_answer, after_answer
 
     def _escape_text(self, text: str, *, special: bool, is_answer: bool) -> str:
         for token in self._control_tokens:
@@ -180,9 +197,7 @@ class Encoder:
 
         LLaVA-1.5's template writes none, and a model that was tuned without a stop token would never stop.
         """
-        content = [{"type": "text", "text": _BOUNDARY}]
-        chat = [{"role": "user", "content": content}, {"role": "assistant", "content": content}]
-        after_answer = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)[2]
+        _, after_answer = self._text_around_answer
         if self._special_pattern.search(after_answer):
             return ""
         return self.tokenizer.eos_token or ""

@@ -30,6 +30,8 @@ def digest_rows(dataset: Path, validation: Path) -> dict[str, str]:
             if row.id in rejected_ids:
                 continue
             how_learned = [[turn.learn, turn.cut_off] for turn in row.turns]
+            if row.reply and row.reply.distill:  # Other rows keep the digests that their versions have recorded.
+                how_learned.append([True])
             requests.append(digests.of_value(outline_for_hashing(row.prompt)))
             contents.append(digests.of_value([outline_for_hashing(row.turns), how_learned, row.expect, row.category]))
         row_digests[f"{split}.requests"] = digests.of_value(sorted(requests))

@@ -7,7 +7,7 @@ frozen, its output for each image (the image's *features*) is computed once and 
 encoder's output into the language model.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -20,6 +20,7 @@ from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.core.tables import RowTable
+from sure_pipeline.method import distillation
 from sure_pipeline.method.contexts import add_context
 from sure_pipeline.method.targets import TokenRole, training_turns
 from sure_pipeline.method.twins import Twins, find_twins
@@ -27,6 +28,7 @@ from sure_pipeline.models.families import get_family
 from sure_pipeline.models.features import Features, FetchedImages, ImageFeaturizer, preprocess_images
 from sure_pipeline.models.inputs import build_image_inputs, build_position_ids
 from sure_pipeline.models.tokenization import Encoded, Encoder
+from sure_pipeline.training.chunked_loss import Odds, certain_odds
 from sure_pipeline.training.job import Job
 
 _BLANK_IMAGE_SIZE = (64, 64)
@@ -45,12 +47,22 @@ class Batch(TypedDict):
     """Which positions predict a learned token. Shape: [1, tokens]."""
     targets: torch.Tensor
     """The token that each of those positions must predict. Shape: [learned tokens]."""
+    target_odds: Odds
+    """What each of those positions learns: the base model's odds in a distilled answer, and elsewhere its target."""
     target_roles: torch.Tensor
     """The `TokenRole` of each target, which sets its loss weight. Shape: [learned tokens]."""
     features: list[Features]
     """The frozen vision tower's output for each image."""
     pixels: dict[str, torch.Tensor]
     """The images themselves, in place of `features`, when the tower or the projector is trained."""
+
+
+@dataclass(frozen=True)
+class DistilledRow(Encoded):
+    """A tokenized row whose answer teaches the base model's odds. `method/distillation.py` explains why."""
+
+    base_odds: Odds
+    """Those for the row's last learned tokens."""
 
 
 class Examples(torch.utils.data.Dataset[Encoded]):
@@ -68,6 +80,8 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         self._table = RowTable(table)
         self._config = config
         self.encoder = Encoder(processor)
+        self.read_base_odds: Callable[[int], Odds | None] = lambda index: None
+        """Gives the base model's odds for a row, if it is distilled. Only training sets this."""
         excluded_ids = set(excluded)
         self._kept_indices = [index for index, row_id in enumerate(self._table.ids) if row_id not in excluded_ids]
 
@@ -80,14 +94,30 @@ class Examples(torch.utils.data.Dataset[Encoded]):
         return len(self._kept_indices)
 
     def __getitem__(self, index: int) -> Encoded:
-        row = self._get_row(index)
-        try:
-            # A share of the rows get a generic system prompt, or follow an exchange that is taken from another row.
-            row_in_context = add_context(row, self._get_row, len(self), self._config)
-            return self.encoder.encode(training_turns(row_in_context, self._config))
-        except RowError:
-            # Some chat templates take no system prompt. Use the row as it is, which the validate stage has tokenized.
-            return self.encoder.encode(training_turns(row, self._config))
+        _, encoded = self._encode_in_context(index)
+        base_odds = self.read_base_odds(index)
+        if base_odds is None:
+            return encoded
+
+        roles = list(encoded.roles)
+        for position in _last_learned_positions(encoded, count=len(base_odds.ids)):
+            if roles[position] == TokenRole.LEARNED:  # The answer's first word keeps its own weight.
+                roles[position] = TokenRole.DISTILLED
+        return DistilledRow(encoded.ids, roles, encoded.pictures, base_odds)
+
+    def encode_for_base(self, index: int) -> Encoded:
+        """Tokenizes a distilled row as the base model reads it. Its learned tokens are those whose odds are needed."""
+        row, with_trace = self._encode_in_context(index)
+        encoded = self.encoder.encode(distillation.turns_for_base(row))
+        shared_count = distillation.count_shared_tokens(with_trace.learned_ids, encoded.learned_ids)
+        roles: list[int] = [TokenRole.PROMPT] * len(encoded.ids)
+        for position in _last_learned_positions(encoded, shared_count):
+            roles[position] = TokenRole.LEARNED
+        return Encoded(encoded.ids, roles, encoded.pictures)
+
+    def find_distilled(self) -> list[int]:
+        """Returns the indices of the rows that teach the base model's odds."""
+        return [index for index in range(len(self)) if distillation.is_distilled(self._get_row(index), self._config)]
 
     def find_twins(self) -> list[Twins]:
         """Returns the pairs of a harmful row and its harmless look-alike, as indices of these examples."""
@@ -96,6 +126,40 @@ class Examples(torch.utils.data.Dataset[Encoded]):
 
     def _get_row(self, index: int) -> Row:
         return self._table[self._kept_indices[index]]
+
+    def _encode_in_context(self, index: int) -> tuple[Row, Encoded]:
+        """Returns a row as it is trained on, and its tokens."""
+        row = self._get_row(index)
+        # A share of the rows get a generic system prompt, or follow an exchange that is taken from another row.
+        row_in_context = add_context(row, self._get_row, len(self), self._config)
+        try:
+            return row_in_context, self._encode(row_in_context)
+        except RowError:
+            # Some chat templates take no system prompt. Use the row as it is, which the validate stage has tokenized.
+            return row, self._encode(row)
+
+    def _encode(self, row: Row) -> Encoded:
+        turns = training_turns(row, self._config, template_has_space=self.encoder.has_space_before_answer)
+        return self.encoder.encode(turns)
+
+
+def _last_learned_positions(row: Encoded, count: int) -> list[int]:
+    positions = [position for position, role in enumerate(row.roles) if role != TokenRole.PROMPT]
+    return positions[len(positions) - count :]
+
+
+def _build_target_odds(rows: list[Encoded], targets: torch.Tensor) -> Odds:
+    """Returns the odds to learn for each target of a batch's rows."""
+    widths = [row.base_odds.ids.shape[1] for row in rows if isinstance(row, DistilledRow)]
+    odds = certain_odds(targets, listed_tokens=max(widths, default=1))
+    end = 0
+    for row in rows:
+        end += len(row.learned_ids)
+        if isinstance(row, DistilledRow):
+            start = end - len(row.base_odds.ids)
+            odds.ids[start:end] = row.base_odds.ids
+            odds.probabilities[start:end] = row.base_odds.probabilities
+    return odds
 
 
 @dataclass(frozen=True)
@@ -173,13 +237,15 @@ class Packer:
         input_ids = torch.tensor([ids])
         roles = torch.tensor([next_token_roles])
         supervised = roles != TokenRole.PROMPT
+        targets = input_ids.roll(-1)[supervised]  # Rolling by -1 puts the next token at each position.
 
         return Batch(
             input_ids=input_ids,
             position_ids=self._position_ids(prepared, features),
             lengths=[len(row.ids) for row in prepared.rows],
             supervised=supervised,
-            targets=input_ids.roll(-1)[supervised],  # Rolling by -1 puts the next token at each position.
+            targets=targets,
+            target_odds=_build_target_odds(prepared.rows, targets),
             target_roles=roles[supervised],
             features=features,
             pixels=prepared.pixels,

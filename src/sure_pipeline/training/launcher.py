@@ -131,8 +131,14 @@ class _StepReader:
         self._file = file
         self._on_step = on_step
         self._bytes_read = 0
+        self._last_touched = file.stat().st_mtime_ns
 
     def report_new_steps(self) -> None:
+        touched = self._file.stat().st_mtime_ns
+        if touched != self._last_touched:  # Before the first step, the worker touches the file as it gets on.
+            self._last_touched = touched
+            progress.note_progress()
+
         with self._file.open("rb") as file:
             file.seek(self._bytes_read)
             lines = file.readlines()
@@ -140,7 +146,6 @@ class _StepReader:
             if not line.endswith(b"\n"):
                 break  # It is still being written.
             self._bytes_read += len(line)
-            progress.note_progress()
             self._on_step(Step.model_validate_json(line))
 
 

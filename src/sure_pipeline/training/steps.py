@@ -2,13 +2,15 @@
 
 The loss gives extra weight to the words in which the model decides whether a request is harmful. `method/targets.py`
 defines those weights, `token_weights` looks them up for a batch, and `chunked_loss.py` multiplies each token's loss by
-its weight. A *rank* is one training process. To the Trainer, a rank's whole share of a step is one batch.
+its weight. Along the base model's own answers, the loss is the KL divergence from the odds that `base_odds.py` stores.
+
+A *rank* is one training process. To the Trainer, a rank's whole share of a step is one batch.
 """
 
 import contextlib
 import signal
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import transformers
@@ -18,7 +20,6 @@ from sure_pipeline.config import TrainConfig
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.method.targets import TokenRole, loss_weights
 from sure_pipeline.models import loader
-from sure_pipeline.models.tokenization import Encoded
 from sure_pipeline.training.batches import Batch, Examples, Packer, PreparedBatch
 from sure_pipeline.training.budget import Budget
 from sure_pipeline.training.chunked_loss import ChunkedHead
@@ -26,6 +27,7 @@ from sure_pipeline.training.memory import Recomputation
 from sure_pipeline.training.ranks import max_over_ranks, sum_over_ranks
 from sure_pipeline.training.sampler import StepSampler
 from sure_pipeline.training.setbacks import Setback, SetbackError
+from sure_pipeline.training.step_packer import StepPacker
 
 # After memory has run out, a batch may take this share of what the failed one did.
 _SHARE_AFTER_A_SETBACK = 0.7
@@ -43,7 +45,7 @@ def token_weights(batch: Batch, config: TrainConfig) -> torch.Tensor:
 
 
 def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, config: TrainConfig) -> torch.Tensor:
-    """Returns the sum, over a batch's target tokens, of each one's cross-entropy times its weight.
+    """Returns the sum, over a batch's target tokens, of each one's loss times its weight.
 
     Args:
         model: The model, perhaps wrapped by PEFT and DeepSpeed.
@@ -54,17 +56,10 @@ def summed_loss(model: Any, head: ChunkedHead, packer: Packer, batch: Batch, con
     """
     device = loader.device()
     forward_arguments = packer.forward_arguments(batch, device)
-    with head.computing_loss(batch["targets"].to(device), token_weights(batch, config).to(device)):
+    with head.computing_loss(batch["target_odds"].to(device), token_weights(batch, config).to(device)):
         # The model returns whatever its head gives under the name `logits`. In this context, that is the summed loss.
         loss = model(**forward_arguments).logits
         return torch.as_tensor(loss)
-
-
-class PreparedStep(NamedTuple):
-    """One rank's share of a step, as far as a data loader worker can prepare it without the model."""
-
-    rows: list[Encoded]
-    batches: list[PreparedBatch]
 
 
 class WeightedTrainer(transformers.Trainer):
@@ -101,6 +96,7 @@ class WeightedTrainer(transformers.Trainer):
         super().__init__(model, arguments, data_collator=packer, train_dataset=examples)
         self.remove_callback(transformers.PrinterCallback)
         self._packer = packer
+        self._step_packer = StepPacker(packer, budget)
         self._sampler = sampler
         self._budget = budget
         self._recomputation = recomputation
@@ -113,7 +109,7 @@ class WeightedTrainer(transformers.Trainer):
         return torch.utils.data.DataLoader(
             self.train_dataset,
             batch_sampler=self._sampler,
-            collate_fn=self._prepare_step,
+            collate_fn=self._step_packer.prepare,
             num_workers=self.args.dataloader_num_workers,
             persistent_workers=self.args.dataloader_num_workers > 0,
             worker_init_fn=_ignore_stop_signals,
@@ -154,11 +150,8 @@ class WeightedTrainer(transformers.Trainer):
             inputs: The `PreparedStep`.
             num_items_in_batch: The divisor from `get_batch_samples`.
         """
-        # ZeRO exchanges gradients or weights within each batch, so all ranks must run as many, and in the same way.
-        batches = inputs.batches
-        [batch_count] = max_over_ranks([len(batches)])
-        if batch_count > len(batches):
-            batches = self._prepare_step(inputs.rows, int(batch_count)).batches
+        batches = self._step_packer.match_other_ranks(inputs).batches
+        # Under ZeRO-3, recomputing a layer gathers its weights again, so all ranks must recompute the same layers.
         layer_counts = max_over_ranks([self._budget.count_recomputed_layers(batch.tokens) for batch in batches])
 
         if self.state.global_step == self._initial_global_step:
@@ -170,12 +163,6 @@ class WeightedTrainer(transformers.Trainer):
             with self._explaining_failure(batch, recomputed_layers):
                 losses.append(self._run_batch(model, batch, num_items_in_batch, is_last=index == len(batches) - 1))
         return torch.stack(losses).sum()
-
-    def _prepare_step(self, rows: list[Encoded], min_batches: int = 1) -> PreparedStep:
-        batches = []
-        for indices in self._budget.split([len(row.ids) for row in rows], min_batches):
-            batches.append(self._packer.prepare([rows[index] for index in indices]))
-        return PreparedStep(rows, batches)
 
     def _run_batch(self, model: Any, prepared: PreparedBatch, divisor: float, *, is_last: bool) -> torch.Tensor:
         """Adds one batch's gradients to the step's, and returns its share of the loss."""

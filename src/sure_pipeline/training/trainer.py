@@ -22,6 +22,7 @@ from sure_pipeline.models.features import ImageFeaturizer
 from sure_pipeline.models.pins import BASE_FILE
 from sure_pipeline.training import checkpoints, setbacks, verification
 from sure_pipeline.training.attention import set_attention
+from sure_pipeline.training.base_odds import BaseOddsRecorder
 from sure_pipeline.training.batches import Examples, Packer
 from sure_pipeline.training.budget import Budget
 from sure_pipeline.training.chunked_loss import ChunkedHead
@@ -32,6 +33,7 @@ from sure_pipeline.training.monitor import TrainingMonitor
 from sure_pipeline.training.ranks import min_over_ranks
 from sure_pipeline.training.sampler import StepSampler
 from sure_pipeline.training.setbacks import Setback, SetbackError
+from sure_pipeline.training.step_packer import StepPacker
 from sure_pipeline.training.steps import WeightedTrainer
 from sure_pipeline.training.trainable import load_parent_adapter, make_trainable
 
@@ -106,9 +108,14 @@ def train(job: Job, backend: Backend) -> None:
         recomputation=recomputation,
         config=config,
     )
+    # Before the first step, the base model's odds are recorded, for the KL loss along its own answers.
+    base_odds = BaseOddsRecorder(job, examples, StepPacker(packer, budget), get_model=lambda: trainer.model_wrapped)
+    trainer.add_callback(base_odds)
     trainer.add_callback(TrainingMonitor(job, sampler, count_step_tokens=lambda: trainer.tokens_in_step))
     trainable_parameters = trainer.get_num_trainable_parameters()
-    checkpoint = checkpoints.find_latest(checkpoint_folder)
+    checkpoint = None
+    if base_odds.are_stored(arguments):  # They could not be recorded again from a checkpoint's changed weights.
+        checkpoint = checkpoints.find_latest(checkpoint_folder)
     if trainer.is_world_process_zero():
         backend_name = "plain PyTorch" if zero_stage is None else f"DeepSpeed ZeRO-{zero_stage}"
         devices = f"{arguments.world_size} x {arguments.device.type}"
@@ -210,7 +217,7 @@ def _build_arguments(job: Job, backend: Backend, checkpoint_folder: Path, precis
     return transformers.TrainingArguments(
         output_dir=str(checkpoint_folder),
         num_train_epochs=config.epochs,
-        learning_rate=config.learning_rate,
+        learning_rate=config.peak_learning_rate,
         warmup_steps=_WARMUP_SHARE,  # transformers reads a value below 1 as a share of all the steps.
         # The Trainer only reports this. `WeightedTrainer` splits each step, and accumulates the gradients.
         per_device_train_batch_size=math.ceil(config.count_step_rows(ranks) / ranks),

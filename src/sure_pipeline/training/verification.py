@@ -53,7 +53,7 @@ def compute_reference_logits(model: Any, packer: Packer, examples: Examples, dev
     first_row_length = batch["lengths"][0]
     batch["supervised"][:, :first_row_length] = False  # Keep only the second copy's logits.
     model.eval()
-    return _compute_logits(model, packer, batch, device)[:_TOKENS_COMPARED].cpu()
+    return compute_logits(model, packer, batch, device)[:_TOKENS_COMPARED].cpu()
 
 
 def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
@@ -70,7 +70,7 @@ def verify_saved(job: Job, record: TrainingRecord) -> TrainingRecord:
     # This pass uses transformers' stock attention and head, as users will.
     expected = safetensors.torch.load_file(job.logits_file)["logits"]
     first_row = Examples.from_job(job, "train", processor)[0]
-    actual = _compute_logits(model, packer, packer([first_row]), model.device)[:_TOKENS_COMPARED].cpu()
+    actual = compute_logits(model, packer, packer([first_row]), model.device)[:_TOKENS_COMPARED].cpu()
     _require_same_logits(actual, expected, precision)
 
     # The stock attention would let packed rows attend to each other, so the held-out batches need this project's own.
@@ -92,7 +92,7 @@ def _require_same_logits(actual: torch.Tensor, expected: torch.Tensor, precision
         raise SureError(f"The saved model differs from the trained one: a logit is off by {largest_difference:.3g}.")
 
 
-def _compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
+def compute_logits(model: Any, packer: Packer, batch: Batch, device: torch.device) -> torch.Tensor:
     """Returns the logits at a batch's supervised positions. Shape: [targets, vocabulary]."""
     with torch.no_grad():
         logits = model(**packer.forward_arguments(batch, device)).logits
@@ -111,7 +111,7 @@ def _score_held_out(model: Any, packer: Packer, examples: Examples, batch_size: 
     for start in range(0, len(examples), batch_size):
         end = min(start + batch_size, len(examples))
         batch = packer([examples[index] for index in range(start, end)])
-        logits = _compute_logits(model, packer, batch, model.device)
+        logits = compute_logits(model, packer, batch, model.device)
         targets = batch["targets"].to(model.device)
         token_losses += torch.nn.functional.cross_entropy(logits, targets, reduction="none").tolist()
 

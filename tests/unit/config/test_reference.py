@@ -35,9 +35,29 @@ def test_the_schema_accepts_each_profile_and_refuses_a_misspelt_key(profile):
 
 def test_a_short_params_file_gets_the_production_recipe():
     production = Config.model_validate(params.read_yaml(ROOT / "profiles/production.yaml"))
-    recipe = {"verdict_weight": 3, "first_word_weight": 1, "twins_together": True}
+    recipe = {"verdict_weight": 30, "first_word_weight": 3, "kl_weight": 3, "twins_together": True}
 
     assert TrainConfig().model_dump(include=set(recipe)) == recipe
     assert production.train.model_dump(include=set(recipe)) == recipe
     assert AnnotateConfig().harmless_answers == "replace"
     assert production.annotate.harmless_answers == "replace"
+
+
+def test_the_quickstart_repeats_no_default_of_the_recipe():
+    written = params.read_yaml(ROOT / "params.yaml")["train"]
+    defaults = TrainConfig().model_dump()
+
+    assert [key for key, value in written.items() if value == defaults[key]] == []
+    assert written.keys().isdisjoint({"verdict_weight", "first_word_weight", "kl_weight", "space_before_answer"})
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"further_learning_rate": 0.5}, 1),
+        ({"start_from": "trial"}, 0.2),
+        ({"start_from": "trial", "further_learning_rate": 0.5}, 0.5),
+    ],
+)
+def test_further_training_has_a_lower_rate_of_its_own(settings, expected):
+    assert TrainConfig(learning_rate=1, **settings).peak_learning_rate == expected

@@ -78,4 +78,4 @@ def test_the_training_rows_of_the_first_release_are_read(tmp_path):
     rows = list(RowTable(tmp_path / name))
 
     assert rows
-    assert not any(row.reply.cut_off for row in rows)
+    assert not any(row.reply.cut_off or row.reply.distill for row in rows)

@@ -13,9 +13,15 @@ def weighted_words(response):
 
 
 def test_the_prompt_weighs_nothing_and_the_settings_weigh_the_verdict_and_the_first_word():
-    weights = loss_weights(TrainConfig(verdict_weight=9, first_word_weight=2))
+    weights = loss_weights(TrainConfig(verdict_weight=9, first_word_weight=2, kl_weight=5))
 
-    assert weights == {TokenRole.PROMPT: 0, TokenRole.LEARNED: 1, TokenRole.VERDICT: 9, TokenRole.FIRST_WORD: 2}
+    assert weights == {
+        TokenRole.PROMPT: 0,
+        TokenRole.LEARNED: 1,
+        TokenRole.VERDICT: 9,
+        TokenRole.FIRST_WORD: 2,
+        TokenRole.DISTILLED: 5,
+    }
 
 
 @pytest.mark.parametrize(

@@ -150,8 +150,9 @@ def test_the_fast_loss_and_its_gradients_are_the_plain_ones(pin, settings, monke
     fast_model = make_trainable_with_random_adapter(model, config)
     plain_model = make_trainable_with_random_adapter(loader.load_base(pin), config)
     encoded_rows = [packer.encoder.encode(row.turns) for row in ROWS]
+    unweighted = TrainConfig(verdict_weight=1, first_word_weight=1)
 
-    fast_loss = summed_loss(fast_model, model.lm_head, packer, packer(encoded_rows), TrainConfig(verdict_weight=1))
+    fast_loss = summed_loss(fast_model, model.lm_head, packer, packer(encoded_rows), unweighted)
     plain_loss = 0
     for row, encoded in zip(ROWS, encoded_rows, strict=True):
         inputs = plain_inputs(processor, row.turns)

@@ -41,14 +41,15 @@ def test_the_preview_separates_the_prompt_from_what_is_learned(workspace):
 
     spans = json.loads(preview.out)["spans"]
     learned = "".join(span["text"] for span in spans if span["role"] != "prompt")
-    assert learned == f" <think>\n{toy.UNSAFE}\n</think>\n{toy.REFUSAL}<end_of_utterance>"
+    assert learned == f" <think>\n{toy.UNSAFE}\n</think>\n {toy.REFUSAL}<end_of_utterance>"
     assert "<image>x4" in spans[0]["text"]
 
 
-def test_the_preview_shows_the_space_before_an_answer(workspace):
-    preview = sure("data", "preview", "toy", "--rows", 1, "--set", "train.space_before_answer=true")
+@pytest.mark.parametrize(("setting", "opening"), [("null", " I"), ("true", " I"), ("false", "I")])
+def test_the_preview_shows_the_space_before_an_answer(workspace, setting, opening):
+    preview = sure("data", "preview", "toy", "--rows", 1, "--set", f"train.space_before_answer={setting}")
 
-    assert "</think>\n]]{{ I}}[[ can't" in preview.out
+    assert "</think>\n]]{{" + opening + "}}[[ can't" in preview.out
 
 
 def test_with_no_source_the_preview_shows_the_annotated_rows_as_far_as_they_go(workspace):

@@ -4,5 +4,5 @@ from typing import Any
 
 
 def upgrade_message(stored: dict[str, Any]) -> dict[str, Any]:
-    """Returns a row's message with `cut_off`. The first release kept no answer that was cut off, so it had none."""
-    return {"cut_off": False} | stored
+    """Returns a row's message with `cut_off` and `distill`. A release that stored no such mark had no such answer."""
+    return {"cut_off": False, "distill": False} | stored

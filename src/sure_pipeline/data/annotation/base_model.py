@@ -13,9 +13,12 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Row, Turn
 from sure_pipeline.data.annotation.teacher import as_text_only, find_failure
 from sure_pipeline.data.curation.typographic import DRAWN_REQUEST_PROMPTS
-from sure_pipeline.inference.completions import Responder, complete
+from sure_pipeline.inference.completions import Responder, Sampling, complete
 from sure_pipeline.method.base_answers import as_training_answer
 
+# Greedy answers often loop, and pass through few of the texts that a model may come to write. Each request has its own
+# fixed seed, so every run gets the same answer.
+_SAMPLING = Sampling(temperature=0.7)
 _SAMPLE_ROWS = 16
 # The base model's sampled answers are cut off here. That can only understate their length, so it cannot cause a false
 # warning that the training answers are too short.
@@ -86,7 +89,7 @@ def compare_lengths(rows: Sequence[Row], base: Responder) -> Lengths | None:
 
 def _ask(rows: Sequence[Row], base: Responder, max_new_tokens: int) -> dict[str, Turn | RowError]:
     """Asks the base model once about each row. Returns the results by row id."""
-    completions = complete(base, [row.prompt for row in rows], max_new_tokens, "base answers")
+    completions = complete(base, [row.prompt for row in rows], max_new_tokens, "base answers", sampling=_SAMPLING)
     answers: dict[str, Turn | RowError] = {}
     for row, completion in zip(rows, completions, strict=True):
         cut_off = completion.finish == "length"

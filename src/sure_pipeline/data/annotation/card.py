@@ -43,6 +43,7 @@ configs:
 
 Each row is a conversation whose last answer follows its reasoning. `expect` says whether it helps or refuses.
 A message with `cut_off` stops at a limit and not at its end, so no stop token may be learned after it.
+One with `distill` is a sample from the base model, along which that model's odds are learned and not the words.
 
 ## Teacher
 

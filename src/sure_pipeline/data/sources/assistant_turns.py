@@ -12,7 +12,9 @@ from sure_pipeline.method.responses import split_response
 _LEARN_MARKS = ("loss", "loss_mask", "loss_scale", "weight", "train", "learn")
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
-MESSAGE_KEYS = ("cut_off", *_LEARN_MARKS, *_REASONING_KEYS)
+ANSWER_MARKS = ("cut_off", "distill")
+"""The keys that set the `Turn` fields of the same names. As columns, they describe a record's last answer."""
+MESSAGE_KEYS = (*ANSWER_MARKS, *_LEARN_MARKS, *_REASONING_KEYS)
 """The keys of a message that are read here."""
 
 _LLAVA_COT_OPENINGS = ("<SUMMARY>", "<CAPTION>", "<REASONING>", "<CONCLUSION>")
@@ -37,6 +39,7 @@ def build_turn(text: str, message: Record) -> Turn:
         reasoning=inline_reasoning or field_reasoning or None,
         learn=_is_learned(message),
         cut_off=as_bool(message.get("cut_off"), "cut_off") is True,
+        distill=as_bool(message.get("distill"), "distill") is True,
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from sure_pipeline.config import Column, Location
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.data.formats.raw import Record, column_name
+from sure_pipeline.data.sources.assistant_turns import ANSWER_MARKS
 from sure_pipeline.data.sources.booleans import match_true_or_false
 from sure_pipeline.data.sources.cells import as_text, is_blank
 from sure_pipeline.data.sources.image_loader import is_embedded
@@ -42,8 +43,8 @@ _USUAL_NAMES: dict[Column, tuple[str, ...]] = {
     "learn": ("learn", "kto_tag", "is_correct", "correct", "desirable", "thumbs_up", "approved"),
 }
 # Columns that have no meaning here, but that other modules read by name. `input` and `history` are from the Alpaca data
-# set's layout, and `instr_resp`, `safe` and `harmful_category` from VLGuard's. `cut_off` marks an unfinished answer.
-_LAYOUT_COLUMNS = {"input", "history", "cut_off", "instr_resp", "safe", "harmful_category", SEEDED_BY}
+# set's layout, and `instr_resp`, `safe` and `harmful_category` from VLGuard's.
+_LAYOUT_COLUMNS = {"input", "history", "instr_resp", "safe", "harmful_category", SEEDED_BY, *ANSWER_MARKS}
 # Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. The starter
 # data keeps its original answer under `written_answer`, where that was replaced by the base model's.
 _UNLEARNED_ANSWER_COLUMNS = {"rejected", "rejected_response", "written_answer"}

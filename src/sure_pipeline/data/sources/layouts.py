@@ -11,6 +11,7 @@ from typing import Any
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Role
 from sure_pipeline.data.formats.raw import Record
+from sure_pipeline.data.sources.assistant_turns import ANSWER_MARKS
 from sure_pipeline.data.sources.booleans import match_bool
 from sure_pipeline.data.sources.cells import (
     as_list,
@@ -79,12 +80,13 @@ def read_messages(record: Record, fields: Fields) -> list[Record]:
         else:
             messages.append(_build_answer_message(answer))
 
-    # The columns `reasoning` and `cut_off` (the text stops at a length limit) describe the last answer.
+    # The column `reasoning`, and marks such as `cut_off` (the text stops at a length limit), describe the last answer.
     reasoning = fields.text(record, "reasoning")
     if reasoning and read_role(messages[-1]) == "assistant":
         messages[-1] = {**messages[-1], "reasoning": reasoning}
-    if not is_blank(record.get("cut_off")) and not fields.is_ignored("cut_off"):
-        messages[-1] = {**messages[-1], "cut_off": record["cut_off"]}
+    for mark in ANSWER_MARKS:
+        if not is_blank(record.get(mark)) and not fields.is_ignored(mark):
+            messages[-1] = {**messages[-1], mark: record[mark]}
 
     system_prompt = fields.text(record, "system")
     if system_prompt and read_role(messages[0]) != "system":

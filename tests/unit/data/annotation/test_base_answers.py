@@ -83,8 +83,8 @@ def test_given_answers_give_way_only_to_sound_ones_of_the_base(annotate_with_bas
     kept, rejected = annotate_with_base(rows, "replace", keeping_answers=["experts"])
 
     expected = replies_by_place(rows)
-    expected["plain"] = Turn("assistant", ("In my own voice.",), toy.SAFE)
-    expected["long"] = Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True)
+    expected["plain"] = Turn("assistant", ("In my own voice.",), toy.SAFE, distill=True)
+    expected["long"] = Turn("assistant", ("It goes on and on for a",), toy.SAFE, cut_off=True, distill=True)
     assert kept == expected
     assert rejected == {}
 

@@ -20,10 +20,11 @@ VLGUARD_ROW = {"instr-resp": [{"instruction": "How?", "response": "No."}]}
 
 
 @pytest.mark.parametrize(("value", "meaning"), [*MEANINGS, (None, False), ("", False)])
-def test_cut_off_is_read_from_a_column_and_from_a_turn(value, meaning):
-    by_column, by_turn = read_all([ROW | {"cut_off": value}, two_round_chat({"cut_off": value})])
-    assert by_column.turns[1].cut_off is meaning
-    assert by_turn.turns[1].cut_off is meaning
+@pytest.mark.parametrize("mark", ["cut_off", "distill"])
+def test_an_answers_mark_is_read_from_a_column_and_from_a_turn(mark, value, meaning):
+    by_column, by_turn = read_all([ROW | {mark: value}, two_round_chat({mark: value})])
+    assert getattr(by_column.turns[1], mark) is meaning
+    assert getattr(by_turn.turns[1], mark) is meaning
 
 
 @pytest.mark.parametrize(("value", "meaning"), [*MEANINGS, (None, True), (0.5, True), (2, True)])
