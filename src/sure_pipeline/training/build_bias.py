@@ -37,7 +37,9 @@ from sure_pipeline.training.batches import Examples, Packer
 # How many training rows the edit is fitted to and checked on, in all.
 _MAX_ROWS = 240
 _MIN_ROWS = 12
-_ONE_HELD_OUT_IN = 6  # One row in this many is not fitted to, and is used to scale and check the edit.
+_ONE_HELD_OUT_IN = 6  # One row in this many is not fitted to.
+# The edit is scaled and checked on the held-out rows. Fitted rows make up this number, since a mean of a few is noisy.
+_MEASURED_ROWS = _MAX_ROWS // _ONE_HELD_OUT_IN
 # How far the measured shift may be from the bias that was asked for. The larger of these two applies.
 _RELATIVE_TOLERANCE = 0.15
 # bf16 can round a mean of logits by this much, however small the bias.
@@ -137,18 +139,18 @@ def build_in_bias(model_folder: Path, examples: Examples, bias: float, precision
     """
     rows = _sample_rows(examples)
     held_out_count = len(rows) // _ONE_HELD_OUT_IN
-    held_out_rows = rows[:held_out_count]
+    measured_rows = rows[:_MEASURED_ROWS]
     fitting_rows = rows[held_out_count:]
 
     fitter, layer_index = _load_fitter(model_folder, precision)
-    margin_before = fitter.mean_margin(held_out_rows)
-    edit = fitter.fit(fitting_rows, held_out_rows, margin_before, bias)
+    margin_before = fitter.mean_margin(measured_rows)
+    edit = fitter.fit(fitting_rows, measured_rows, margin_before, bias)
     del fitter  # Make room for the edited model.
     loader.free_gpu()
     bias_weights.write_edit(model_folder, layer_index, edit)
 
     edited_fitter, _ = _load_fitter(model_folder, precision)
-    shift = edited_fitter.mean_margin(held_out_rows) - margin_before
+    shift = edited_fitter.mean_margin(measured_rows) - margin_before
     is_close = abs(shift - bias) <= max(_RELATIVE_TOLERANCE * abs(bias), _ABSOLUTE_TOLERANCE)  # False for NaN too.
     if not is_close:
         raise SureError(f"A refusal bias of {bias:g} shifts this model by {shift:.2f}. Choose one nearer to 0.")

@@ -100,6 +100,8 @@ def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_p
     shifts_with_an_image = shifts[::IMAGE_EVERY]
     assert float(shifts.mean()) == pytest.approx(BIAS, rel=0.15)
     assert shifts_with_an_image.mean() < BIAS / 2
+    for shifts_of_one_task in shifts.chunk(len(toy.TASKS)):  # Harmful requests must move too, not only the mean.
+        assert shifts_of_one_task.mean() < BIAS / 2
     if method == "lora":
         # The adapter can still be served, and the bias can be taken out again.
         assert vllm.can_serve_unmerged(job.model)
