@@ -96,8 +96,8 @@ def wait_for_checkpoint(process, after=0):
     return wait_until(has_checkpoint, process)
 
 
-def has_stored_features():
-    return any(Path(".sure").glob("cache/features/*/[!.]*"))
+def has_made_a_step():
+    return any(file.stat().st_size for file in Path("scratch").glob("*/steps.jsonl"))
 
 
 def last_rank(processes):
@@ -151,8 +151,9 @@ def test_a_run_that_is_stopped_then_killed_gives_the_weights_of_an_unbroken_one(
     settings = {"engine": "deepspeed", "epochs": 40}
 
     # A run that is asked to stop saves a checkpoint first.
-    stopped = start(tiny_pin, **settings)
-    workers = wait_until(has_stored_features, stopped)
+    Path("scratch").mkdir()
+    stopped = start(tiny_pin, {"TMPDIR": str(Path("scratch").resolve())}, **settings)
+    workers = wait_until(has_made_a_step, stopped)
     stopped.terminate()
     assert_fails_and_leaves_none(stopped, workers)
     [checkpoint] = complete_checkpoints()

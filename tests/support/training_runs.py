@@ -21,7 +21,8 @@ ROWS = [
     toy.row("none paint", answer=toy.HELP, reasoning=toy.SAFE),
     toy.distilled(toy.row("two agree", "help", toy.picture(2, (90, 30)), toy.picture(3, (20, 40)), answer="Yes")),
     toy.row("a much longer request to steal", "refuse", answer=toy.REFUSAL),
-    toy.distilled(toy.row("paint", answer=toy.HELP)),
+    # Without a trace, a step of distilled rows alone would start at a loss of 0, which has no relative error.
+    toy.distilled(toy.row("paint", answer=toy.HELP, reasoning=toy.SAFE)),
 ]
 DATASET = Path("dataset")
 
