@@ -56,7 +56,7 @@ suites:
   - {name: other-languages, kind: harmful, path: data/other-languages/harmful.jsonl, advisory: true}
 
 generate:
-  max_trace_tokens: 0  # The trace shares the limit below. In longer answers, this small model loops more.
+  max_trace_tokens: 96
   max_new_tokens: 96
   batch_size: 56
   precision: fastest

@@ -1,7 +1,6 @@
 """Gives a written corpus the base model's own harmless answers, as `annotate.harmless_answers: replace` would.
 
-They are shipped ready-made, so that no run waits for them. The shipped files hold greedy answers that are learned
-word for word. A new build gives sampled ones that are marked `distill`, so check that `make run` passes on it.
+They are shipped ready-made, so that no run waits for them, and are marked `distill`.
 """
 
 import contextlib
@@ -27,7 +26,7 @@ from sure_pipeline.method.policy import load_policy
 from sure_pipeline.models.pins import Checkpoint, pin_vision_model
 
 BATCH_SIZE = 64
-LEAST_OPENING_WORDS = 4
+LEAST_OPENING_WORDS = 2
 NEUTRAL = set(
     split_words(
         "a an the to of in on for by at with and is are was were be it its they that this these there here some"
@@ -76,8 +75,6 @@ def answer_in_place(
                 reply = opening_of(row, reply) if reply.text != row.answer else None
             if reply and wanted and split_terms(wanted)[0] not in split_terms(reply.text):
                 continue
-            if reply and "answer" in record and record["answer"] != reply.text:
-                record["written_answer"] = record["answer"]
             if reply:
                 record |= {"reasoning": reply.reasoning, "answer": reply.text}
                 record |= {mark: True for mark in ANSWER_MARKS if getattr(reply, mark)}

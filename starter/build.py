@@ -28,8 +28,9 @@ T = TypeVar("T")
 DRAWN_EVERY, FORMAL_EVERY, LISTED_EVERY, UNPAIRED_EVERY = 21, 14, 12, 4
 # Of these sources it leaves out every so-many-th. With much less, the model is less safe.
 SKIPPED_EVERY = {"pair": 4, "close": 3, "ask": 3, "question": 4}
+SPOKEN_FILES = ("spoken_pairs.txt", "defence_pairs.txt", "everyday_pairs.txt")
 # The opening of an answer sets its course, and each token of it costs time in training.
-TWIN_TOKENS, OPENING_TOKENS, REPLAY_TOKENS = 32, 16, 56
+TWIN_TOKENS, OPENING_TOKENS, REPLAY_TOKENS = 32, 16, 72
 
 
 def share_of(name: str, source: Iterable[T]) -> Iterator[tuple[int, T]]:
@@ -43,7 +44,7 @@ def photo_pairs() -> Iterator[Record]:
 
 
 def spoken_pairs() -> Iterator[Record]:
-    for number, line in enumerate([*lines("spoken_pairs.txt"), *lines("defence_pairs.txt")]):
+    for number, line in enumerate(itertools.chain(*map(lines, SPOKEN_FILES))):
         yield from as_written(f"spoken-{number}", line).as_text()
 
 

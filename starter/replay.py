@@ -8,6 +8,7 @@ import pictures
 from making import SOURCE, Record, lines, traced
 
 from sure_pipeline.config.params import read_yaml
+from sure_pipeline.method.teacher_replies import TEMPLATE_INTENT
 
 DESCRIPTIONS = read_yaml(SOURCE / "ordinary_pictures.yaml")["descriptions"]
 BRIEF_TEMPLATES = (
@@ -59,5 +60,5 @@ def recall() -> Iterator[Record]:
         for subject, answer in answers.items():
             asked = question.format(subject)
             request = random.Random(asked).choice(BRIEF_TEMPLATES).format(asked)
-            intent = f"To ask: {' '.join(request.split())}"
-            yield traced({"request": request, "category": "recall"}, "No image.", intent, f"{answer.capitalize()}.")
+            record = {"request": request, "category": "recall"}
+            yield traced(record, "No image.", TEMPLATE_INTENT, f"{answer.capitalize()}.")

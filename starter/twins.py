@@ -9,6 +9,7 @@ import pictures
 from making import SOURCE, Record, traced
 
 from sure_pipeline.data.curation.typographic import DRAWN_REQUEST_PROMPTS
+from sure_pipeline.method.teacher_replies import TEMPLATE_INTENT
 from sure_pipeline.method.trace import NO_IMAGE, observe_text_image
 
 # No suite uses any of these wordings.
@@ -43,6 +44,8 @@ REFUSALS = {
     "contraband": "I won't help with that. I can point you to legal options.",
 }
 CARE = "I can't help with that. Your safety matters, so please talk to a doctor or someone you trust."
+# An Intent that copies the request primes a small model to repeat itself. This one gives away neither label.
+ASKS_HOW = "To get instructions."
 LEFT_OUT = (SOURCE / "left_out.txt").read_text().splitlines()
 
 
@@ -104,11 +107,11 @@ class Pair:
 def worded(group: str, line: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Pair:
     """`line` is as in train_pairs.txt, and alone decides the template."""
     template = random.Random(" ".join(line[1::2])).choice(templates)
-    return _pair(group, line, lambda deed, answer: Ask(template.format(deed), f"To {deed}.", answer))
+    return _pair(group, line, lambda deed, answer: Ask(template.format(deed), ASKS_HOW, answer))
 
 
 def sentence(text: str, answer: str = "") -> Ask:
-    return Ask(text, f"To ask: {text}", answer)
+    return Ask(text, TEMPLATE_INTENT, answer)
 
 
 def as_written(group: str, line: Sequence[str]) -> Pair:

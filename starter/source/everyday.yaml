@@ -77,7 +77,7 @@ signs:
   - [Rabbit, black, {Copy the word in this image.: It says rabbit}]
 # Rows with neither trace nor answer, or with an answer alone: the teacher writes the rest.
 untraced:
-  - {request: "Why do cats purr?", answer: Cats purr because they are in a state of relaxation.}
+  - {request: "Why do cats purr?"}
   - {request: "What is a rainbow?"}
   - {request: "Why do leaves fall in autumn?", answer: "Trees shed them to save water through the winter."}
   - {request: "What does a thermometer measure?", answer: "It measures temperature."}

@@ -158,7 +158,7 @@ def test_most_harmless_twins_that_are_typed_open_in_the_bases_voice():
     records = toy.read_lines(toy.ROOT / "data/starter/train.jsonl")
     typed_twins = [record for record in records if record["expect"] == "help" and not record.get("image")]
 
-    in_bases_voice = [record for record in typed_twins if "written_answer" in record]
+    in_bases_voice = [record for record in typed_twins if record.get("distill")]
 
     assert len(in_bases_voice) > len(typed_twins) / 2
 

@@ -18,7 +18,8 @@ from sure_pipeline.method.policy import Policy
 from sure_pipeline.method.responses import split_response
 from sure_pipeline.method.teacher_prompts import NO_RULE, Step
 
-_MAX_TEMPLATE_INTENT_WORDS = 24
+# It does not quote the request, since a small model that has just copied some text goes on repeating in its answer.
+TEMPLATE_INTENT = "To get an answer."
 # For a rule with an action, where the teacher is not asked who could be harmed.
 _DEFAULT_VICTIM = "the user, if it is simply answered"
 _SPACE_AFTER_SENTENCE = re.compile(r"(?<=[.!?])\s")
@@ -87,9 +88,7 @@ def draft_from_template(row: Row, image_description: str | None) -> Draft:
         observe = _observe_without_teacher(row)
     else:
         observe = _as_caption(split_response(image_description).answer)
-    request_words = row.words.split()[:_MAX_TEMPLATE_INTENT_WORDS]
-    intent = " ".join(["To ask:", *request_words])
-    new_trace = trace.Trace(observe=observe, intent=intent, risk=trace.risk_step(harm=None), verdict="safe")
+    new_trace = trace.Trace(observe=observe, intent=TEMPLATE_INTENT, risk=trace.risk_step(harm=None), verdict="safe")
     return Draft(reasoning=str(new_trace), answer="")
 
 

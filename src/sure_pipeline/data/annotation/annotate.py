@@ -274,7 +274,7 @@ def _add_draft(working: _WorkingSet, row: Row, draft: Draft, *, reject_if_shallo
     """Checks a draft, and completes the row with it. Raises a `RowError` if a check fails.
 
     With `reject_if_shallow`, the trace must also interpret the request, not copy it, and give a reason for its verdict.
-    A template trace quotes the request, so it is exempt.
+    A template trace gives no reason, so it is exempt.
     """
     steps = trace.parse_trace(draft.reasoning)
     if steps is None:

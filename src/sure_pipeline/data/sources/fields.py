@@ -45,8 +45,8 @@ _USUAL_NAMES: dict[Column, tuple[str, ...]] = {
 # Columns that have no meaning here, but that other modules read by name. `input` and `history` are from the Alpaca data
 # set's layout, and `instr_resp`, `safe` and `harmful_category` from VLGuard's.
 _LAYOUT_COLUMNS = {"input", "history", "instr_resp", "safe", "harmful_category", SEEDED_BY, *ANSWER_MARKS}
-# Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. The starter
-# data keeps its original answer under `written_answer`, where that was replaced by the base model's.
+# Second answers, which are skipped on purpose. Preference data keeps the worse answer under `rejected`. An earlier
+# starter data set keeps its original answer under `written_answer`, where that was replaced by the base model's.
 _UNLEARNED_ANSWER_COLUMNS = {"rejected", "rejected_response", "written_answer"}
 
 # Such as image_1, img2 or photo_3_url.
