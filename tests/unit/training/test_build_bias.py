@@ -24,9 +24,9 @@ OTHER_FAMILIES = [family for family in FAMILIES if family != "idefics3"]
 
 
 def training_rows():
-    """Returns 12 groups of the toy task's rows, of which every third has an image."""
+    """Returns 36 groups of the toy task's rows, of which every third has an image."""
     rows = []
-    for number in range(12):
+    for number in range(36):
         pictures = []
         if number % IMAGE_EVERY == 0:
             pictures.append(toy.picture(number))
@@ -86,7 +86,7 @@ def test_the_shift_in_plain_transformers_is_the_one_asked_for(tiny_pin, family_p
     if family != "idefics3":
         pin = family_pin(family)
     job = training_runs.trained_here(
-        pin, "run", rows=training_rows(), method=method, epochs=15, batch_size=12, learning_rate=5e-3
+        pin, "run", rows=training_rows(), method=method, epochs=5, batch_size=12, learning_rate=5e-3
     )
     examples = Examples.from_job(job, "train", loader.load_processor(pin))
     deciding_tokens = DecidingTokens.find(examples.encoder)
