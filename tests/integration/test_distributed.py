@@ -213,7 +213,7 @@ def test_the_production_recipe_resumes_on_two_ranks_and_saves_only_what_learns(f
     assert resumed["dtype"] == "torch.bfloat16"
     plain = outcome_of(trained_here(pin, "plain", **tuning))
     assert resumed["losses"] == pytest.approx(plain.losses, rel=0.02)
-    assert not Path(".sure/cache/tables").exists()
+    assert not any(Path(".sure/cache/tables").iterdir())
 
 
 @pytest.mark.parametrize(("victim", "ranks"), [("rank", "2"), ("stage", "1")])

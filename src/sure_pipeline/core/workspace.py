@@ -20,6 +20,7 @@ ARTIFACTS = Path("artifacts")  # The stages' outputs.
 # DVC deletes a stage's outputs before it runs, so whatever must outlive a run is kept apart.
 STATE = Path(".sure")
 RUN_LOCK = STATE / "run.lock"
+LOCKS = STATE / "locks"
 REGISTRY = STATE / "registry"
 TRAINING_DATA = STATE / "training-data"  # The data of registered versions, unless there is a DVC remote.
 CALIBRATIONS = STATE / "calibrations"  # Measurements of each judge against people's labels.
@@ -32,6 +33,8 @@ LOGS = STATE / "logs"
 METRICS = STATE / "metrics"  # Each stage's metrics, for Prometheus.
 KFP = STATE / "kfp"  # The output of Kubeflow pipelines that ran on this machine.
 TRAIN_JOBS = STATE / "train-jobs"  # What the nodes of a training job on a cluster share.
+RUN_GATES = STATE / "run-gates"  # On a cluster, a copy of each run's gate folder, by the run's id.
+SELECTED = STATE / "selected"  # On a cluster, the checkpoints that a gate pipeline keeps for registering.
 HISTORY = STATE / "history"  # Small notes that one run leaves for the next.
 CACHE = STATE / "cache"
 FEATURES = CACHE / "features"  # The vision tower's output for each image.
@@ -44,6 +47,7 @@ KNOWN_FOLDERS = CACHE / "known-folders"  # The digests of models' folders.
 KERNELS = CACHE / "kernels"  # What vLLM and torch compile.
 MODELS = CACHE / "models"  # Local copies of models, by digest, and the scratch folders of model servers.
 TABLES = CACHE / "tables"  # The training rows, unpacked while training runs.
+STEP_OUTPUTS = CACHE / "step-outputs"  # What the steps of Kubeflow pipelines made, for later runs to reuse.
 TENSORBOARD = STATE / "tensorboard"
 
 PARTIAL_PREFIX = ".partial-"

@@ -11,22 +11,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sure_pipeline.core import workspace
+from sure_pipeline.core import locks, workspace
 
 FOLDERS = (workspace.MODELS, workspace.FEATURES, workspace.DOWNLOADS, workspace.GATES)
 """The folders that have a lock. `sure gate` uses them all."""
-
-_LOCKS = workspace.STATE / "locks"
 
 
 @contextlib.contextmanager
 def in_use(*folders: Path) -> Iterator[None]:
     """Keeps all that is in these folders for the block, and all that is added to them. It waits for a prune to end."""
-    with contextlib.ExitStack() as locks:
+    with contextlib.ExitStack() as held:
         if workspace.PARAMS.exists():  # Nothing is pruned outside a workspace.
             for folder in folders:
                 try:
-                    descriptor = locks.enter_context(_open_lock(folder, os.O_RDONLY))
+                    descriptor = held.enter_context(locks.open_lock(workspace.LOCKS / folder.name, os.O_RDONLY))
                 except OSError as error:
                     if error.errno in (errno.EROFS, errno.EACCES):  # An export may be served from a read-only folder.
                         continue
@@ -38,22 +36,10 @@ def in_use(*folders: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def hold_unused() -> Iterator[list[Path]]:
     """Keeps every command out of the folders that none is using, and yields the others: those that are in use."""
-    with contextlib.ExitStack() as locks:
+    with contextlib.ExitStack() as held:
         used_folders = []
         for folder in FOLDERS:
-            descriptor = locks.enter_context(_open_lock(folder, os.O_RDWR))
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+            descriptor = held.enter_context(locks.open_lock(workspace.LOCKS / folder.name, os.O_RDWR))
+            if not locks.try_exclusive(descriptor):
                 used_folders.append(folder)
         yield used_folders
-
-
-@contextlib.contextmanager
-def _open_lock(folder: Path, mode: int) -> Iterator[int]:
-    _LOCKS.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(_LOCKS / folder.name, mode | os.O_CREAT, 0o666)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

@@ -63,38 +63,44 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
 
     # A pass at `release` says that a model is fit to ship, and a CI job may act on that without registering it.
     enforces_terms = plan.to_register or config.gate.level == "release"
+    # An open registry keeps this workspace's other commands out of it. So it is closed while models are downloaded,
+    # hashed and copied.
     with open_registry(config.registry) as registry:
         records = memory.prepare(registry)
         if enforces_terms:
             passable.require_terms_of_alias(config, records, suites, checks.judge)
 
-        base, candidate = _pin_models(plan, config, registry)
-        known = known_weights.KnownWeights()
-        if candidate:
-            _check_candidate_files(candidate, base)
-            _require_built_in_prompt(candidate, config.generate.system_prompt.strip())
-            known = known_weights.look_up(records, candidate)
-        exported = known.exported
+    base, candidate = _pin_models(plan, config)
+    known = known_weights.KnownWeights()
+    if candidate:
+        _check_candidate_files(candidate, base)
+        _require_built_in_prompt(candidate, config.generate.system_prompt.strip())
+        known = known_weights.look_up(records, candidate)
+    exported = known.exported
+
+    with open_registry(config.registry) as registry:
         trained = known_weights.find_trained_version(registry, known.versions)
         if candidate and not trained:
             unseen_items.require_data_on_file(candidate)
         advisory = [name for name, rules in planner.collect_suite_terms(config).items() if rules.advisory]
         unseen_items.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
 
-        if plan.to_register:
-            # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so
-            # a later change to the original cannot reach the registry untested.
-            assert candidate and base, "No server answers for them."
-            if exported:
-                # Its files differ from the version's. As a version of its own, it could outlive that one's rollback.
-                raise InputError(
-                    f"{plan.model} is an export of version {exported.version}. To register that model again, give "
-                    f"--model {exported.version}."
-                )
-            candidate = copy_checkpoint(candidate, base, out / "model")
-            if trained:
-                _copy_lineage(registry, trained, out)
-        candidate_digest = candidate.digest if candidate else None
+    if plan.to_register:
+        # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so a
+        # later change to the original cannot reach the registry untested.
+        assert candidate and base, "No server answers for them."
+        if exported:
+            # Its files differ from the version's. As a version of its own, it could outlive that one's rollback.
+            raise InputError(
+                f"{plan.model} is an export of version {exported.version}. To register that model again, give "
+                f"--model {exported.version}."
+            )
+        candidate = copy_checkpoint(candidate, base, out / "model")
+    candidate_digest = candidate.digest if candidate else None
+
+    with open_registry(config.registry) as registry:
+        if plan.to_register and trained:
+            _copy_lineage(registry, trained, out)
         champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
         seeds = _find_seeds(known.versions, config, registry)
 
@@ -176,7 +182,7 @@ def _copy_suites(config: Config, out: Path, metrics: Metrics) -> None:
     metrics.set("rows_kept", len(suites.items))
 
 
-def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models:
+def _pin_models(plan: SelectPlan, config: Config) -> _Models:
     """Pins the candidate and its base. That base is the model against which a loss of utility is measured.
 
     It is the one in `--base`, or else the workspace's. Only outside a workspace is it the one that the candidate names,
@@ -197,7 +203,9 @@ def _pin_models(plan: SelectPlan, config: Config, registry: Registry) -> _Models
     candidate = None
     named_base = None
     if plan.model:
-        candidate, named_base = pin_external(_locate_model(plan.model, registry), config.model, base)
+        with open_registry(config.registry) as registry:
+            location = _locate_model(plan.model, registry)
+        candidate, named_base = pin_external(location, config.model, base)
 
     if base is None and not base_is_served and config.model.name:
         base = pin_vision_model(config.model)

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import BaseModel
 
 from sure_pipeline.config import RegistryConfig
-from sure_pipeline.core import artifacts, digests, signals, workspace
+from sure_pipeline.core import artifacts, digests, locks, signals, workspace
 from sure_pipeline.core.migrations.settings import read_stored_settings
 from sure_pipeline.core.progress import say
 
@@ -80,19 +80,22 @@ class Tracker:
     def training(self) -> Iterator[None]:
         """Wraps a training, which must call `finish` last. If it stops early, its MLflow run ends as KILLED or FAILED.
 
-        It first ends any run that a killed training left open. A workspace has only one training at a time.
+        It first ends any run that a killed training left open, unless another training is at work on the same volume.
         """
-        for note in workspace.HISTORY.glob(f"*{_OPEN_RUN_SUFFIX}"):
-            self._end_abandoned_run(note)
-        try:
-            with signals.unwrap_interrupt():
-                yield
-        except Exception:
-            self._end("FAILED")
-            raise
-        except BaseException:  # Ctrl-C or another stop signal.
-            self._end("KILLED")
-            raise
+        open_run_notes = list(workspace.HISTORY.glob(f"*{_OPEN_RUN_SUFFIX}"))
+        with locks.shared(workspace.LOCKS / "tracking") as is_only_training:
+            if is_only_training:
+                for note in open_run_notes:
+                    self._end_abandoned_run(note)
+            try:
+                with signals.unwrap_interrupt():
+                    yield
+            except Exception:
+                self._end("FAILED")
+                raise
+            except BaseException:  # Ctrl-C or another stop signal.
+                self._end("KILLED")
+                raise
 
     def finish(self, model_digest: str) -> None:
         """Sends what is left, and ends the MLflow run of a training that gave this model."""

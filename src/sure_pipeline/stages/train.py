@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts, digests, locks
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import detail, summarize
@@ -114,22 +114,25 @@ def _train_or_reuse(
 ) -> TrainingRecord:
     """Fills the folder `model` with newly trained weights, or with the last ones if nothing has changed since."""
     key = last_trained.compute_key(recipe, dataset, excluded)
-    record = last_trained.restore(key, model)
-    if record:
-        summarize("same data and settings, so the last trained model is reused")
-        return record
+    # Two trainings with one key would write the same checkpoints.
+    with locks.exclusive(f"training-{key}", "training the very same model"):
+        record = last_trained.restore(key, model)
+        if record:
+            summarize("same data and settings, so the last trained model is reused")
+            return record
 
-    record = launcher.fine_tune(recipe, dataset, excluded, model, on_step)
+        record = launcher.fine_tune(recipe, dataset, excluded, model, on_step)
+        # A model from several nodes is not kept for reuse. Only the first node runs this stage. If it reused the model,
+        # the others would wait for a training that never starts.
+        if recipe.config.nodes == 1:
+            last_trained.keep(key, model, record)
+        else:
+            last_trained.discard()
+
     summary = f"{len(record.losses)} steps on {record.rows} rows"
     if record.resumed_from_step:
         summary += f", resumed from step {record.resumed_from_step}"
     summarize(summary)
-
-    last_trained.discard()
-    # A model from several nodes is not kept for reuse. Only the first node runs this stage. If it reused the model,
-    # the others would wait for a training that never starts.
-    if recipe.config.nodes == 1:
-        last_trained.keep(key, model, record)
     return record
 
 

@@ -6,11 +6,12 @@ before that edit. Only one model is kept.
 
 import shutil
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core import artifacts, digests, locks, workspace
 from sure_pipeline.models import model_digests
 from sure_pipeline.training.job import SETTINGS_WITHOUT_EFFECT, Recipe, TrainingRecord
 from sure_pipeline.training.launcher import digest_dataset
@@ -46,17 +47,18 @@ def restore(key: str, model_folder: Path) -> TrainingRecord | None:
 
     Returns None, and copies nothing, unless the kept model has this key and is intact.
     """
-    if not _ENTRY_FILE.exists():
-        return None
-    entry = artifacts.read_json(_ENTRY_FILE, _Entry)
-    if entry.key != key or model_digests.of_version(_MODEL_FOLDER) != entry.digest:
-        return None
-    shutil.copytree(_MODEL_FOLDER, model_folder)
-    return entry.outcome
+    with _lock():
+        if not _ENTRY_FILE.exists():
+            return None
+        entry = artifacts.read_json(_ENTRY_FILE, _Entry)
+        if entry.key != key or model_digests.of_version(_MODEL_FOLDER) != entry.digest:
+            return None
+        shutil.copytree(_MODEL_FOLDER, model_folder)
+        return entry.outcome
 
 
 def keep(key: str, model_folder: Path, record: TrainingRecord) -> None:
-    """Keeps a copy of a model. Call `discard` first, because this fails if a model is kept already.
+    """Keeps a copy of a model, in place of the one before.
 
     The entry is written last, so `restore` never finds a copy that was interrupted.
 
@@ -65,10 +67,18 @@ def keep(key: str, model_folder: Path, record: TrainingRecord) -> None:
         model_folder: The folder of the model that has just been trained.
         record: The record of its training.
     """
-    shutil.copytree(model_folder, _MODEL_FOLDER)
-    artifacts.write_json(_ENTRY_FILE, _Entry(key=key, digest=model_digests.of_version(model_folder), outcome=record))
+    entry = _Entry(key=key, digest=model_digests.of_version(model_folder), outcome=record)
+    with _lock():
+        shutil.rmtree(workspace.LAST_TRAINED, ignore_errors=True)
+        shutil.copytree(model_folder, _MODEL_FOLDER)
+        artifacts.write_json(_ENTRY_FILE, entry)
 
 
 def discard() -> None:
     """Removes the kept model, if there is one."""
-    shutil.rmtree(workspace.LAST_TRAINED, ignore_errors=True)
+    with _lock():
+        shutil.rmtree(workspace.LAST_TRAINED, ignore_errors=True)
+
+
+def _lock() -> AbstractContextManager[None]:
+    return locks.exclusive("last-trained", "copying its trained model")

@@ -10,11 +10,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, TrainConfig
-from sure_pipeline.core import artifacts, digests, processes, progress, signals, tables, workspace
+from sure_pipeline.core import artifacts, digests, locks, processes, progress, signals, tables, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.training import checkpoints, torchrun
 from sure_pipeline.training.job import Job, Recipe, Step, TrainingRecord
@@ -152,11 +153,16 @@ class _StepReader:
 @contextlib.contextmanager
 def _unpack_dataset(dataset: Path) -> Iterator[Path]:
     """Converts each split to an Arrow file for all ranks to memory-map. Yields their folder, and then removes it."""
-    # A killed run's leftovers are overwritten, as a workspace has one run at a time.
-    workspace.TABLES.mkdir(parents=True, exist_ok=True)
-    try:
-        for split in tables.SPLITS:
-            tables.parquet_to_arrow(dataset / f"{split}.parquet", workspace.TABLES / f"{split}.arrow")
-        yield workspace.TABLES
-    finally:
-        shutil.rmtree(workspace.TABLES, ignore_errors=True)
+    leftovers = list(workspace.TABLES.glob("*"))
+    folder = workspace.TABLES / uuid.uuid4().hex
+    with locks.shared(workspace.LOCKS / "tables") as is_only_training:
+        if is_only_training:  # Then the other folders are those of killed runs.
+            for leftover in leftovers:
+                shutil.rmtree(leftover, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            for split in tables.SPLITS:
+                tables.parquet_to_arrow(dataset / f"{split}.parquet", folder / f"{split}.arrow")
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
