@@ -117,10 +117,9 @@ def write_suites(skipped_scenarios):
 def write_sources():
     """Writes a Git repository of training rows, of which nine need the teacher, and a file of ordinary requests."""
     Path("ours").mkdir()
-    rows = list(toy.training_records(Path("ours"), 720))
+    rows = list(toy.training_records(Path("ours"), 900))
     rows_without_reasoning = [row | {"reasoning": None} for row in rows[:9]]
     toy.write_lines("ours/rows.jsonl", rows_without_reasoning + rows[9:])
-    # Few, since their traces restate the request, which a model of this size cannot learn to do.
     toy.write_lines("ordinary.jsonl", [{"request": text} for text in make_requests("paint", "r", 20)])
     author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
     for args in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "Rows"]):
