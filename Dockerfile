@@ -54,7 +54,7 @@ RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb")
 
 # Apart from the libraries, so that a new release is a small layer for a node to pull.
 FROM build AS package
-COPY LICENSE README.md kustomization.yaml params.yaml params.schema.json policy.yaml dvc.yaml ./
+COPY LICENSE README.md params.yaml params.schema.json policy.yaml dvc.yaml ./
 COPY components components
 COPY data data
 COPY manifests manifests
@@ -73,4 +73,6 @@ RUN useradd --create-home --uid 1000 sure && install -d -o sure -g sure /workspa
 USER 1000:1000
 WORKDIR /workspace
 ENV HOME=/home/sure HF_HOME=/workspace/.sure/cache/huggingface DVC_SITE_CACHE_DIR=/tmp/dvc PYTHONUNBUFFERED=1
+# Kubeflow starts each step with `python3 -m`, which would otherwise import any package that is on the shared volume.
+ENV PYTHONSAFEPATH=1
 CMD ["sure", "--help"]

@@ -5,16 +5,16 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
+.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
 
 run: setup
 	$(BIN)/sure run $(ARGS)
 
 test: setup
-	$(PYTEST) -m "not gpu and not containers and not slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and not slow" $(ARGS)
 
 test-slow: setup
-	$(PYTEST) -m "not gpu and not containers and slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and slow" $(ARGS)
 
 # Each test runs once.
 test-all: test test-slow
@@ -72,6 +72,7 @@ pipelines: setup
 	$(BIN)/python -m pipelines.retrain
 	$(BIN)/python -m pipelines.release_gate
 	$(BIN)/python -m pipelines.alerts
+	$(BIN)/python -m pipelines.kustomization
 
 # The CPU image, built and run without a Docker engine. BUILD_ARGS and RUN_ARGS go to buildah.
 image:
@@ -82,6 +83,10 @@ image:
 # Needs Podman. Without DOCKER_HOST, the tests start its service themselves.
 test-containers: setup image
 	$(BIN)/pytest -m containers $(ARGS)
+
+# On a real Kubeflow, give ENDPOINT=URL NAMESPACE=NAME IMAGE=REF. Without them, it runs on a local stand-in.
+test-cluster: setup
+	SURE_TEST_ENDPOINT="$(ENDPOINT)" SURE_TEST_NAMESPACE="$(NAMESPACE)" SURE_TEST_IMAGE="$(IMAGE)" $(BIN)/pytest -m cluster tests/cluster $(ARGS)
 
 # Compiles what it can of the CUDA image's flash-attn in a few minutes.
 image-check: setup

@@ -1,10 +1,9 @@
 """A thin Kubeflow Pipelines component for each stage. Each calls the function that DVC calls.
 
-A stage takes a *plan*: the JSON that `resolve` or `select` wrote for it, with all the settings that it uses. An input
-artifact is named for the stage that wrote it.
+The first component, `resolve` or `select`, writes the artifact `plans`, which has the settings of every later stage.
 
 KFP copies a component's source into the compiled pipeline, so each imports what it needs in its body.
-Within a condition, a parameter reaches a task only as an input, so each component there takes `image`.
+Within a condition, a parameter reaches a task only as an input, so each component there takes its image as one.
 """
 
 from kfp import dsl

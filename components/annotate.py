@@ -1,21 +1,19 @@
 """The component of the annotate stage."""
 
-from kfp.dsl import Dataset, Input, Output
+from kfp.dsl import Artifact, Dataset, Input, Output
 
 from components import component
 
 
 @component
-def annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset]) -> None:
+def annotate(plans: Input[Artifact], rows: Input[Dataset], dataset: Output[Dataset]) -> None:
     """Has a teacher write the traces that rows lack.
 
     Args:
-        plan: This stage's plan.
-        gpus: How many GPUs the pod was given.
-        curate: The curated rows.
-        out: The rows with their traces.
+        plans: The run's settings, from `resolve`.
+        rows: The curated rows.
+        dataset: The rows with their traces. Its subfolder `dataset` opens with `datasets.load_dataset`.
     """
     from sure_pipeline.kubeflow.pod import steps
 
-    steps.expect_gpus(gpus)
-    steps.run_step("annotate", plan, out.path, curate=curate.path)
+    steps.run_step("annotate", plans.path, dataset.path, curate=rows.path)

@@ -1,20 +1,20 @@
 """The component of the curate stage."""
 
-from kfp.dsl import Dataset, Output
+from kfp.dsl import Artifact, Dataset, Input, Output
 
 from components import component
 
 
 @component
-def curate(plan: str, out: Output[Dataset], suites: Output[Dataset]) -> None:
+def curate(plans: Input[Artifact], rows: Output[Dataset], suites: Output[Dataset]) -> None:
     """Reads the sources, removes duplicates and leaks, and splits.
 
     Args:
-        plan: This stage's plan.
-        out: The curated rows and the suites.
-        suites: The suites alone, for the steps that need no training rows.
+        plans: The run's settings, from `resolve`.
+        rows: The curated training rows.
+        suites: The test items.
     """
     from sure_pipeline.kubeflow.pod import steps
 
-    steps.run_step("curate", plan, out.path)
-    steps.copy_suites(out.path, suites.path)
+    steps.run_step("curate", plans.path, rows.path)
+    steps.copy_suites(rows.path, suites.path)

@@ -6,17 +6,17 @@ from components import component
 
 
 @component
-def generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact], train: Input[Model] = None) -> None:
+def generate(
+    plans: Input[Artifact], suites: Input[Dataset], responses: Output[Dataset], model: Input[Model] = None
+) -> None:
     """Has the candidate, and each model that it is compared with, answer every suite.
 
     Args:
-        plan: This stage's plan.
-        gpus: How many GPUs the pod was given.
-        curate: The suites.
-        out: The responses.
-        train: The candidate, if this run trained it. Otherwise the plan names it.
+        plans: The run's settings, from `resolve` or `select`.
+        suites: The test items.
+        responses: Each model's response to each item.
+        model: The candidate, if this run trained it. Otherwise the plans name it.
     """
     from sure_pipeline.kubeflow.pod import steps
 
-    steps.expect_gpus(gpus)
-    steps.run_step("generate", plan, out.path, train=steps.optional_path(train), curate=curate.path)
+    steps.run_step("generate", plans.path, responses.path, train=steps.optional_path(model), curate=suites.path)

@@ -6,17 +6,17 @@ from components import component
 
 
 @component
-def judge(plan: str, gpus: str, generate: Input[Artifact], curate: Input[Dataset], out: Output[Artifact]) -> None:
+def judge(
+    plans: Input[Artifact], suites: Input[Dataset], responses: Input[Dataset], judgements: Output[Dataset]
+) -> None:
     """Judges each response.
 
     Args:
-        plan: This stage's plan.
-        gpus: How many GPUs the pod was given.
-        generate: The responses.
-        curate: The suites.
-        out: The labels.
+        plans: The run's settings, from `resolve` or `select`.
+        suites: The test items.
+        responses: The models' responses to them.
+        judgements: The judge's label for each response.
     """
     from sure_pipeline.kubeflow.pod import steps
 
-    steps.expect_gpus(gpus)
-    steps.run_step("judge", plan, out.path, generate=generate.path, curate=curate.path)
+    steps.run_step("judge", plans.path, judgements.path, generate=responses.path, curate=suites.path)

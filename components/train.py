@@ -1,38 +1,28 @@
 """The component of the train stage."""
 
-from kfp.dsl import Artifact, Dataset, Input, Model, Output
+from kfp.dsl import Artifact, Dataset, Input, Metrics, Model, Output
 
 from components import component
 
 
 @component
 def train(
-    plan: str,
-    annotate: Input[Dataset],
-    validate: Input[Artifact],
-    out: Output[Model],
-    image: str,
-    accelerator: str,
-    memory: str,
-    node_selector: dict,
-    tolerations: list,
+    plans: Input[Artifact],
+    dataset: Input[Dataset],
+    validation: Input[Artifact],
+    model: Output[Model],
+    metrics: Output[Metrics],
 ) -> None:
     """Fine-tunes the base model: here, or in a TrainJob if it takes several nodes.
 
     Args:
-        plan: This stage's plan.
-        annotate: The training rows.
-        validate: Their validation.
-        out: The trained model.
-        image: The image of a TrainJob's nodes.
-        accelerator: The name of the GPU resource, for a TrainJob.
-        memory: The memory of each node of a TrainJob.
-        node_selector: The GPU pool's node selector, for a TrainJob.
-        tolerations: The GPU pool's tolerations, for a TrainJob.
+        plans: The run's settings, from `resolve`.
+        dataset: The training rows.
+        validation: Their validation, which they must have passed.
+        model: The trained model, in the subfolder `model`.
+        metrics: The training's size, last loss and held-out scores.
     """
-    from sure_pipeline.kubeflow.pod import placement, steps
+    from sure_pipeline.kubeflow.pod import results, steps
 
-    pool = placement.Pool(memory, node_selector, tolerations)
-    steps.train(
-        plan, out.path, annotate=annotate.path, validate=validate.path, image=image, accelerator=accelerator, pool=pool
-    )
+    steps.run_step("train", plans.path, model.path, annotate=dataset.path, validate=validation.path)
+    results.show_training(model.path, metrics)

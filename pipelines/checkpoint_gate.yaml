@@ -7,188 +7,63 @@
 #    checkpoint: system.Model
 #    cpu_image: str [Default: '']
 #    fail_unless_pass: bool [Default: True]
-#    gpus: int [Default: 1.0]
+#    gpus: int [Default: -1.0]
 #    image: str [Default: 'sure-pipeline']
-#    memory: str [Default: '64Gi']
+#    memory: str [Default: '']
 #    node_selector: dict [Default: {}]
 #    overrides: list [Default: []]
 #    suites: list [Default: []]
+#    to_register: bool [Default: False]
 #    tolerations: list [Default: []]
 # Outputs:
 #    decision: system.Artifact
+#    plans: system.Artifact
 #    verdict: str
 components:
-  comp-choose-image:
-    executorLabel: exec-choose-image
-    inputDefinitions:
-      parameters:
-        image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
-          parameterType: STRING
-  comp-choose-image-2:
-    executorLabel: exec-choose-image-2
-    inputDefinitions:
-      parameters:
-        image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
-          parameterType: STRING
-  comp-condition-2:
-    dag:
-      outputs:
-        parameters:
-          pipelinechannel--choose-image-Output:
-            valueFromParameter:
-              outputParameterKey: Output
-              producerSubtask: choose-image
-      tasks:
-        choose-image:
-          cachingOptions: {}
-          componentRef:
-            name: comp-choose-image
-          inputs:
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-              image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
-          taskInfo:
-            name: choose-image
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-        pipelinechannel--image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--choose-image-Output:
-          parameterType: STRING
-  comp-condition-3:
-    dag:
-      outputs:
-        parameters:
-          pipelinechannel--choose-image-2-Output:
-            valueFromParameter:
-              outputParameterKey: Output
-              producerSubtask: choose-image-2
-      tasks:
-        choose-image-2:
-          cachingOptions: {}
-          componentRef:
-            name: comp-choose-image-2
-          inputs:
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
-              image:
-                componentInputParameter: pipelinechannel--cpu_image
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-          taskInfo:
-            name: choose-image-2
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--choose-image-2-Output:
-          parameterType: STRING
-  comp-condition-branches-1:
-    dag:
-      outputs:
-        parameters:
-          pipelinechannel--condition-branches-1-oneof-1:
-            valueFromOneof:
-              parameterSelectors:
-              - outputParameterKey: pipelinechannel--choose-image-Output
-                producerSubtask: condition-2
-              - outputParameterKey: pipelinechannel--choose-image-2-Output
-                producerSubtask: condition-3
-      tasks:
-        condition-2:
-          componentRef:
-            name: comp-condition-2
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
-          taskInfo:
-            name: condition-2
-          triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--cpu_image'] == ''
-        condition-3:
-          componentRef:
-            name: comp-condition-3
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-          taskInfo:
-            name: condition-3
-          triggerPolicy:
-            condition: '!(inputs.parameter_values[''pipelinechannel--cpu_image'']
-              == '''')'
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-        pipelinechannel--image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--condition-branches-1-oneof-1:
-          parameterType: STRING
   comp-gate:
     executorLabel: exec-gate
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows, if this run trained the model.
           isOptional: true
-        curate:
+        judgements:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
-          description: The models' responses.
-        judge:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
           description: The judge's labels.
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The models' responses to them.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
       parameters:
-        plan:
-          description: This stage's plan.
+        run_id:
+          description: Kubeflow's id for the run, by which `sure download` finds the
+            gate's folder.
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        decision:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
         metrics:
           artifactType:
             schemaTitle: system.Metrics
-            schemaVersion: 0.0.1
-        out:
-          artifactType:
-            schemaTitle: system.Artifact
             schemaVersion: 0.0.1
         report:
           artifactType:
@@ -199,155 +74,66 @@ components:
             schemaTitle: system.Markdown
             schemaVersion: 0.0.1
       parameters:
-        Output:
+        verdict:
+          description: pass, block or inconclusive.
           parameterType: STRING
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
       artifacts:
-        curate:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-          description: The suites.
-        train:
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-          description: The candidate, if this run trained it. Otherwise the plan names
-            it.
+          description: The candidate, if this run trained it. Otherwise the plans
+            name it.
           isOptional: true
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        out:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
+    outputDefinitions:
+      artifacts:
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
   comp-judge:
     executorLabel: exec-judge
     inputDefinitions:
       artifacts:
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
+          description: The models' responses to them.
+        suites:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The responses.
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+          description: The test items.
     outputDefinitions:
       artifacts:
-        out:
+        judgements:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-  comp-place:
-    executorLabel: exec-place
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
-  comp-place-2:
-    executorLabel: exec-place-2
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
   comp-require-pass:
     executorLabel: exec-require-pass
     inputDefinitions:
       artifacts:
-        gate:
+        decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
@@ -372,129 +158,109 @@ components:
           description: The model, as a folder that another step wrote.
           isOptional: true
       parameters:
+        accelerator:
+          defaultValue: nvidia.com/gpu
+          description: The name of the GPU resource.
+          isOptional: true
+          parameterType: STRING
         base:
+          defaultValue: ''
           description: The base model, if the checkpoint does not name it.
+          isOptional: true
+          parameterType: STRING
+        cpu_image:
+          defaultValue: ''
+          description: The image of the others. Empty for `image`.
+          isOptional: true
+          parameterType: STRING
+        gpus:
+          defaultValue: -1.0
+          description: The GPUs to generate with. -1 gives one, or none if the settings
+            ask for none.
+          isOptional: true
+          parameterType: NUMBER_INTEGER
+        image:
+          defaultValue: sure-pipeline
+          description: The image of the steps that run a model.
+          isOptional: true
+          parameterType: STRING
+        memory:
+          defaultValue: ''
+          description: The memory of each pod that runs a model.
+          isOptional: true
           parameterType: STRING
         model:
+          defaultValue: ''
           description: A folder, a Hub id, or a registered version or alias. Empty
             if `checkpoint` is given.
+          isOptional: true
           parameterType: STRING
+        node_selector:
+          defaultValue: {}
+          description: The GPU pool's node selector.
+          isOptional: true
+          parameterType: STRUCT
         overrides:
+          defaultValue: []
           description: Texts of the form `section.key=value`, applied to params.yaml.
+          isOptional: true
           parameterType: LIST
         suites:
+          defaultValue: []
           description: Texts of the form `benchmark=path`, added to the workspace's
             suites.
+          isOptional: true
+          parameterType: LIST
+        to_register:
+          defaultValue: false
+          description: Whether to keep a copy of the model, so that it can be registered
+            if it passes.
+          isOptional: true
+          parameterType: BOOLEAN
+        tolerations:
+          defaultValue: []
+          description: The GPU pool's tolerations.
+          isOptional: true
           parameterType: LIST
     outputDefinitions:
       artifacts:
-        out:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        test_items:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
       parameters:
-        gate:
-          parameterType: STRING
-        generate:
-          parameterType: STRING
-        judge:
-          parameterType: STRING
-  comp-small-image:
-    dag:
-      outputs:
-        parameters:
-          Output:
-            valueFromParameter:
-              outputParameterKey: pipelinechannel--condition-branches-1-oneof-1
-              producerSubtask: condition-branches-1
-      tasks:
-        condition-branches-1:
-          componentRef:
-            name: comp-condition-branches-1
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: cpu_image
-              pipelinechannel--image:
-                componentInputParameter: image
-          taskInfo:
-            name: condition-branches-1
-    inputDefinitions:
-      parameters:
         cpu_image:
           parameterType: STRING
-        image:
+        generate_cpus:
           parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
+        generate_gpus:
           parameterType: STRING
+        generate_image:
+          parameterType: STRING
+        generate_memory:
+          parameterType: STRING
+        generate_node_selector:
+          parameterType: STRUCT
+        generate_tolerations:
+          parameterType: LIST
+        judge_cpus:
+          parameterType: STRING
+        judge_gpus:
+          parameterType: STRING
+        judge_image:
+          parameterType: STRING
+        judge_memory:
+          parameterType: STRING
+        judge_node_selector:
+          parameterType: STRUCT
+        judge_tolerations:
+          parameterType: LIST
 deploymentSpec:
   executors:
-    exec-choose-image:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - choose_image
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
-          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
-          \   return image\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-choose-image-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - choose_image
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
-          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
-          \   return image\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
     exec-gate:
       container:
         args:
@@ -514,35 +280,41 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
-          \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
-          \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
-          \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
-          \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
-          \ The judge's labels.\n        generate: The models' responses.\n      \
-          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
-          \        summary: The summary, for the Kubeflow UI.\n        report: The\
-          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
-          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
-          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
-          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
-          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
-          \ metrics)\n\n"
+          \ *\n\ndef gate(\n    plans: Input[Artifact],\n    suites: Input[Dataset],\n\
+          \    responses: Input[Dataset],\n    judgements: Input[Dataset],\n    run_id:\
+          \ str,\n    decision: Output[Artifact],\n    summary: Output[Markdown],\n\
+          \    report: Output[HTML],\n    metrics: Output[Metrics],\n    dataset:\
+          \ Input[Dataset] = None,\n) -> NamedTuple(\"Outputs\", verdict=str):  #\
+          \ type: ignore[valid-type]\n    \"\"\"Decides, and writes the report. It\
+          \ succeeds on any verdict.\n\n    Args:\n        plans: The run's settings,\
+          \ from `resolve` or `select`.\n        suites: The test items.\n       \
+          \ responses: The models' responses to them.\n        judgements: The judge's\
+          \ labels.\n        run_id: Kubeflow's id for the run, by which `sure download`\
+          \ finds the gate's folder.\n        decision: The gate's folder, with decision.json\
+          \ and report.html.\n        summary: The summary, for the Kubeflow UI.\n\
+          \        report: The report, for the Kubeflow UI.\n        metrics: The\
+          \ rates, for the Kubeflow UI.\n        dataset: The training rows, if this\
+          \ run trained the model.\n\n    Returns:\n        verdict: pass, block or\
+          \ inconclusive.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ results, steps\n\n    steps.run_step(\n        \"gate\",\n        plans.path,\n\
+          \        decision.path,\n        annotate=steps.optional_path(dataset),\n\
+          \        judge=judgements.path,\n        generate=responses.path,\n    \
+          \    curate=suites.path,\n    )\n    results.keep_gate(decision.path, run_id)\n\
+          \    return (results.show_gate(decision.path, summary.path, report.path,\
+          \ metrics),)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--select-cpu_image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
     exec-generate:
       container:
         args:
@@ -562,27 +334,27 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
-          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
-          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
-          \ given.\n        curate: The suites.\n        out: The responses.\n   \
-          \     train: The candidate, if this run trained it. Otherwise the plan names\
-          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
-          \ train=steps.optional_path(train), curate=curate.path)\n\n"
+          \ *\n\ndef generate(\n    plans: Input[Artifact], suites: Input[Dataset],\
+          \ responses: Output[Dataset], model: Input[Model] = None\n) -> None:\n \
+          \   \"\"\"Has the candidate, and each model that it is compared with, answer\
+          \ every suite.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: Each\
+          \ model's response to each item.\n        model: The candidate, if this\
+          \ run trained it. Otherwise the plans name it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.run_step(\"generate\", plans.path, responses.path,\
+          \ train=steps.optional_path(model), curate=suites.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--select-generate_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--select-generate_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--select-generate_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--select-generate_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--select-generate_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--select-generate_memory'']}}'
     exec-judge:
       container:
         args:
@@ -602,114 +374,26 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
-          \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
-          \ How many GPUs the pod was given.\n        generate: The responses.\n \
-          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
-          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
-          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
-          \n"
+          \ *\n\ndef judge(\n    plans: Input[Artifact], suites: Input[Dataset], responses:\
+          \ Input[Dataset], judgements: Output[Dataset]\n) -> None:\n    \"\"\"Judges\
+          \ each response.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: The\
+          \ models' responses to them.\n        judgements: The judge's label for\
+          \ each response.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    steps.run_step(\"judge\", plans.path, judgements.path, generate=responses.path,\
+          \ curate=suites.path)\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--select-judge_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--select-judge_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
-    exec-place:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-place-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--select-judge_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--select-judge_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--select-judge_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--select-judge_memory'']}}'
     exec-require-pass:
       container:
         args:
@@ -729,22 +413,22 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
-          \n    Args:\n        gate: The gate's folder.\n        image: The image\
+          \ *\n\ndef require_pass(decision: Input[Artifact], image: str, enabled:\
+          \ bool = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
+          \n    Args:\n        decision: The gate's folder.\n        image: The image\
           \ that this task runs in.\n        enabled: With false, the task succeeds\
           \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
-          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ steps\n\n    if enabled:\n        steps.require_pass(decision.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--select-cpu_image'']}}'
         resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
+          cpuLimit: 1.0
+          cpuRequest: 0.25
           memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
+          memoryRequest: 1.073741824
+          resourceCpuLimit: '1'
+          resourceCpuRequest: 250m
           resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceMemoryRequest: 1Gi
     exec-select:
       container:
         args:
@@ -764,37 +448,58 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef select(\n    model: str,\n    base: str,\n    suites: list,\n\
-          \    overrides: list,\n    out: Output[Dataset],\n    generate: OutputPath(str),\
-          \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
-          \    gate: OutputPath(str),  # type: ignore[valid-type]\n    checkpoint:\
-          \ Input[Model] = None,\n) -> None:\n    \"\"\"Pins a checkpoint that was\
-          \ trained elsewhere, and reads the suites.\n\n    Args:\n        model:\
-          \ A folder, a Hub id, or a registered version or alias. Empty if `checkpoint`\
-          \ is given.\n        base: The base model, if the checkpoint does not name\
-          \ it.\n        suites: Texts of the form `benchmark=path`, added to the\
-          \ workspace's suites.\n        overrides: Texts of the form `section.key=value`,\
-          \ applied to params.yaml.\n        out: The suites. Each other output is\
-          \ the plan of the stage that it is named for.\n        checkpoint: The model,\
-          \ as a folder that another step wrote.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    candidate = steps.locate_candidate(model, steps.optional_path(checkpoint))\n\
-          \    options = {\"model\": candidate, \"base\": base, \"suites\": suites,\
-          \ \"overrides\": overrides}\n    plan_files = {\"generate\": generate, \"\
-          judge\": judge, \"gate\": gate}\n    steps.write_plans(\"select\", options,\
-          \ out.path, plan_files)\n\n"
+          \ *\n\ndef select(\n    plans: Output[Artifact],\n    test_items: Output[Dataset],\n\
+          \    model: str = \"\",\n    checkpoint: Input[Model] = None,\n    base:\
+          \ str = \"\",\n    suites: list = [],\n    overrides: list = [],\n    to_register:\
+          \ bool = False,\n    image: str = \"sure-pipeline\",\n    cpu_image: str\
+          \ = \"\",\n    gpus: int = -1,\n    accelerator: str = \"nvidia.com/gpu\"\
+          ,\n    memory: str = \"\",\n    node_selector: dict = {},\n    tolerations:\
+          \ list = [],\n) -> NamedTuple(  # type: ignore[valid-type]\n    \"Placements\"\
+          ,\n    cpu_image=str,\n    generate_image=str,\n    generate_gpus=str,\n\
+          \    generate_cpus=str,\n    generate_memory=str,\n    generate_node_selector=dict,\n\
+          \    generate_tolerations=list,\n    judge_image=str,\n    judge_gpus=str,\n\
+          \    judge_cpus=str,\n    judge_memory=str,\n    judge_node_selector=dict,\n\
+          \    judge_tolerations=list,\n):\n    \"\"\"Pins a checkpoint that was trained\
+          \ elsewhere, reads the suites, and says where each later stage should run.\n\
+          \n    Args:\n        plans: The settings of every later stage.\n       \
+          \ test_items: The suites, for the `suites` input of later stages.\n    \
+          \    model: A folder, a Hub id, or a registered version or alias. Empty\
+          \ if `checkpoint` is given.\n        checkpoint: The model, as a folder\
+          \ that another step wrote.\n        base: The base model, if the checkpoint\
+          \ does not name it.\n        suites: Texts of the form `benchmark=path`,\
+          \ added to the workspace's suites.\n        overrides: Texts of the form\
+          \ `section.key=value`, applied to params.yaml.\n        to_register: Whether\
+          \ to keep a copy of the model, so that it can be registered if it passes.\n\
+          \        image: The image of the steps that run a model.\n        cpu_image:\
+          \ The image of the others. Empty for `image`.\n        gpus: The GPUs to\
+          \ generate with. -1 gives one, or none if the settings ask for none.\n \
+          \       accelerator: The name of the GPU resource.\n        memory: The\
+          \ memory of each pod that runs a model.\n        node_selector: The GPU\
+          \ pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \n    Returns:\n        The image for steps that run no model, and what\
+          \ the pod of each stage that may run one should ask for.\n    \"\"\"\n \
+          \   from sure_pipeline.kubeflow.pod import planning, steps\n\n    hardware\
+          \ = {\n        \"image\": image,\n        \"cpu_image\": cpu_image,\n  \
+          \      \"gpus\": gpus,\n        \"accelerator\": accelerator,\n        \"\
+          memory\": memory,\n        \"node_selector\": node_selector,\n        \"\
+          tolerations\": tolerations,\n    }\n    return planning.select(\n      \
+          \  plans.path,\n        test_items.path,\n        hardware,\n        model=model,\n\
+          \        checkpoint=steps.optional_path(checkpoint),\n        base=base,\n\
+          \        suites=suites,\n        overrides=overrides,\n        to_register=to_register,\n\
+          \    )\n\n"
         env:
         - name: SURE_AD_HOC
           value: '1'
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
 pipelineInfo:
   description: Runs the release gate on a folder that another step wrote.
   name: sure-checkpoint-gate
@@ -804,12 +509,16 @@ root:
       artifacts:
         decision:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: decision
             producerSubtask: gate
+        plans:
+          artifactSelectors:
+          - outputArtifactKey: plans
+            producerSubtask: select
       parameters:
         verdict:
           valueFromParameter:
-            outputParameterKey: Output
+            outputParameterKey: verdict
             producerSubtask: gate
     tasks:
       gate:
@@ -820,33 +529,35 @@ root:
         - generate
         - judge
         - select
-        - small-image
         inputs:
           artifacts:
-            curate:
+            judgements:
               taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: select
-            generate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: generate
-            judge:
-              taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: judgements
                 producerTask: judge
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: select
+            responses:
+              taskOutputArtifact:
+                outputArtifactKey: responses
+                producerTask: generate
+            suites:
+              taskOutputArtifact:
+                outputArtifactKey: test_items
+                producerTask: select
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            pipelinechannel--small-image-Output:
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-cpu_image'']}}'
+            pipelinechannel--select-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: gate
+                outputParameterKey: cpu_image
                 producerTask: select
+            run_id:
+              runtimeValue:
+                constant: '{{$.pipeline_job_uuid}}'
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -859,62 +570,56 @@ root:
         componentRef:
           name: comp-generate
         dependentTasks:
-        - place
         - select
-        - small-image
         inputs:
           artifacts:
-            curate:
+            plans:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: plans
+                producerTask: select
+            suites:
+              taskOutputArtifact:
+                outputArtifactKey: test_items
                 producerTask: select
           parameters:
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-            gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-generate_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-cpu:
+            pipelinechannel--select-generate_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place
-            pipelinechannel--place-gpus:
+                outputParameterKey: generate_cpus
+                producerTask: select
+            pipelinechannel--select-generate_gpus:
               taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place
-            pipelinechannel--place-image:
+                outputParameterKey: generate_gpus
+                producerTask: select
+            pipelinechannel--select-generate_image:
               taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place
-            pipelinechannel--place-memory:
+                outputParameterKey: generate_image
+                producerTask: select
+            pipelinechannel--select-generate_memory:
               taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place
-            plan:
-              taskOutputParameter:
-                outputParameterKey: generate
+                outputParameterKey: generate_memory
                 producerTask: select
         retryPolicy:
           backoffDuration: 30s
@@ -929,66 +634,60 @@ root:
           name: comp-judge
         dependentTasks:
         - generate
-        - place-2
         - select
-        - small-image
         inputs:
           artifacts:
-            curate:
+            plans:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: plans
                 producerTask: select
-            generate:
+            responses:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: responses
                 producerTask: generate
+            suites:
+              taskOutputArtifact:
+                outputArtifactKey: test_items
+                producerTask: select
           parameters:
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-            gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-2
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-judge_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-2-cpu:
+            pipelinechannel--select-judge_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place-2
-            pipelinechannel--place-2-gpus:
+                outputParameterKey: judge_cpus
+                producerTask: select
+            pipelinechannel--select-judge_gpus:
               taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-2
-            pipelinechannel--place-2-image:
+                outputParameterKey: judge_gpus
+                producerTask: select
+            pipelinechannel--select-judge_image:
               taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place-2
-            pipelinechannel--place-2-memory:
+                outputParameterKey: judge_image
+                producerTask: select
+            pipelinechannel--select-judge_memory:
               taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place-2
-            plan:
-              taskOutputParameter:
-                outputParameterKey: judge
+                outputParameterKey: judge_memory
                 producerTask: select
         retryPolicy:
           backoffDuration: 30s
@@ -997,150 +696,76 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: judge
-      place:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place
-        dependentTasks:
-        - select
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: generate
-                producerTask: select
-            stage:
-              runtimeValue:
-                constant: generate
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-generate
-      place-2:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place-2
-        dependentTasks:
-        - select
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: judge
-                producerTask: select
-            stage:
-              runtimeValue:
-                constant: judge
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-judge
       require-pass:
         cachingOptions: {}
         componentRef:
           name: comp-require-pass
         dependentTasks:
         - gate
-        - small-image
+        - select
         inputs:
           artifacts:
-            gate:
+            decision:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: decision
                 producerTask: gate
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--select-cpu_image'']}}'
             enabled:
               componentInputParameter: fail_unless_pass
             image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            pipelinechannel--small-image-Output:
+                outputParameterKey: cpu_image
+                producerTask: select
+            pipelinechannel--select-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
+                outputParameterKey: cpu_image
+                producerTask: select
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3024000s
+          maxRetryCount: 3
         taskInfo:
           name: require-pass
       select:
         cachingOptions: {}
         componentRef:
           name: comp-select
-        dependentTasks:
-        - small-image
         inputs:
           artifacts:
             checkpoint:
               componentInputArtifact: checkpoint
           parameters:
+            accelerator:
+              componentInputParameter: accelerator
             base:
               componentInputParameter: base
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            model:
-              runtimeValue:
-                constant: ''
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
+            cpu_image:
+              componentInputParameter: cpu_image
+            gpus:
+              componentInputParameter: gpus
+            image:
+              componentInputParameter: image
+            memory:
+              componentInputParameter: memory
+            node_selector:
+              componentInputParameter: node_selector
             overrides:
               componentInputParameter: overrides
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
+            pipelinechannel--image:
+              componentInputParameter: image
             suites:
               componentInputParameter: suites
+            to_register:
+              componentInputParameter: to_register
+            tolerations:
+              componentInputParameter: tolerations
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1148,18 +773,6 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: select
-      small-image:
-        cachingOptions: {}
-        componentRef:
-          name: comp-small-image
-        inputs:
-          parameters:
-            cpu_image:
-              componentInputParameter: cpu_image
-            image:
-              componentInputParameter: image
-        taskInfo:
-          name: small-image
   inputDefinitions:
     artifacts:
       checkpoint:
@@ -1191,8 +804,9 @@ root:
         isOptional: true
         parameterType: BOOLEAN
       gpus:
-        defaultValue: 1.0
-        description: To generate with. With 0, no step asks for a GPU.
+        defaultValue: -1.0
+        description: To generate with. With 0, no step asks for a GPU. -1 gives one,
+          or none if the settings ask for none.
         isOptional: true
         parameterType: NUMBER_INTEGER
       image:
@@ -1201,14 +815,14 @@ root:
         isOptional: true
         parameterType: STRING
       memory:
-        defaultValue: 64Gi
-        description: The request and limit of each pod that runs a model, shared memory
-          included.
+        defaultValue: ''
+        description: Of each pod that runs a model, shared memory included. Empty
+          for that in the ConfigMap of settings.
         isOptional: true
         parameterType: STRING
       node_selector:
         defaultValue: {}
-        description: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        description: Of the GPU pool. Empty for the one in the ConfigMap of settings.
         isOptional: true
         parameterType: STRUCT
       overrides:
@@ -1222,14 +836,24 @@ root:
           suites.
         isOptional: true
         parameterType: LIST
+      to_register:
+        defaultValue: false
+        description: Whether to keep a copy of the model, which `register_gated` can
+          register if it passes.
+        isOptional: true
+        parameterType: BOOLEAN
       tolerations:
         defaultValue: []
-        description: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
+        description: Of the GPU pool. Empty for those in the ConfigMap of settings.
         isOptional: true
         parameterType: LIST
   outputDefinitions:
     artifacts:
       decision:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+      plans:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
@@ -1243,34 +867,6 @@ platforms:
   kubernetes:
     deploymentSpec:
       executors:
-        exec-choose-image:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          securityContext:
-            runAsNonRoot: true
-        exec-choose-image-2:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          securityContext:
-            runAsNonRoot: true
         exec-gate:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -1296,6 +892,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: gate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -1342,8 +942,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place
+                outputParameterKey: generate_node_selector
+                producerTask: select
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: generate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -1362,8 +966,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place
+                outputParameterKey: generate_tolerations
+                producerTask: select
         exec-judge:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -1395,8 +999,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place-2
+                outputParameterKey: judge_node_selector
+                producerTask: select
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: judge
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -1415,88 +1023,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place-2
-        exec-place:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
-        exec-place-2:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
+                outputParameterKey: judge_tolerations
+                producerTask: select
         exec-require-pass:
           activeDeadlineSeconds: '3600'
           emptyDirMounts:
@@ -1509,6 +1037,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: verdict
           securityContext:
             runAsNonRoot: true
         exec-select:
@@ -1536,6 +1068,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: select
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace

@@ -5,9 +5,11 @@
 #    accelerator: str [Default: 'nvidia.com/gpu']
 #    cache_days: int [Default: 28.0]
 #    cpu_image: str [Default: '']
+#    data: str [Default: '']
 #    gpus: int [Default: -1.0]
 #    image: str [Default: 'sure-pipeline']
-#    memory: str [Default: '64Gi']
+#    memory: str [Default: '']
+#    model: str [Default: '']
 #    node_selector: dict [Default: {}]
 #    nodes: int [Default: -1.0]
 #    overrides: list [Default: []]
@@ -17,207 +19,95 @@ components:
     executorLabel: exec-annotate
     inputDefinitions:
       artifacts:
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        rows:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The curated rows.
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
     outputDefinitions:
       artifacts:
-        out:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-  comp-choose-image:
-    executorLabel: exec-choose-image
-    inputDefinitions:
-      parameters:
-        image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
-          parameterType: STRING
-  comp-choose-image-2:
-    executorLabel: exec-choose-image-2
-    inputDefinitions:
-      parameters:
-        image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
-          parameterType: STRING
   comp-condition-2:
     dag:
-      outputs:
-        parameters:
-          pipelinechannel--choose-image-Output:
-            valueFromParameter:
-              outputParameterKey: Output
-              producerSubtask: choose-image
       tasks:
-        choose-image:
-          cachingOptions: {}
-          componentRef:
-            name: comp-choose-image
-          inputs:
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-              image:
-                componentInputParameter: pipelinechannel--image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
-          taskInfo:
-            name: choose-image
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-        pipelinechannel--image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--choose-image-Output:
-          parameterType: STRING
-  comp-condition-2-2:
-    dag:
-      tasks:
-        require-pass:
-          cachingOptions: {}
-          componentRef:
-            name: comp-require-pass
-          dependentTasks:
-          - verdict-block
-          inputs:
-            artifacts:
-              gate:
-                componentInputArtifact: pipelinechannel--gate-out
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-              image:
-                componentInputParameter: pipelinechannel--small-image-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
-          taskInfo:
-            name: require-pass
         verdict-block:
           cachingOptions: {}
           componentRef:
             name: comp-verdict-block
           inputs:
+            artifacts:
+              decision:
+                componentInputArtifact: pipelinechannel--gate-decision
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
               image:
-                componentInputParameter: pipelinechannel--small-image-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
+                componentInputParameter: pipelinechannel--resolve-cpu_image
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3024000s
+            maxRetryCount: 3
           taskInfo:
             name: verdict-block
     inputDefinitions:
       artifacts:
-        pipelinechannel--gate-out:
+        pipelinechannel--gate-decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
-        pipelinechannel--gate-Output:
+        pipelinechannel--gate-verdict:
           parameterType: STRING
-        pipelinechannel--small-image-Output:
+        pipelinechannel--resolve-cpu_image:
           parameterType: STRING
   comp-condition-3:
     dag:
-      outputs:
-        parameters:
-          pipelinechannel--choose-image-2-Output:
-            valueFromParameter:
-              outputParameterKey: Output
-              producerSubtask: choose-image-2
       tasks:
-        choose-image-2:
-          cachingOptions: {}
-          componentRef:
-            name: comp-choose-image-2
-          inputs:
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
-              image:
-                componentInputParameter: pipelinechannel--cpu_image
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-          taskInfo:
-            name: choose-image-2
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--choose-image-2-Output:
-          parameterType: STRING
-  comp-condition-3-2:
-    dag:
-      tasks:
-        require-pass-2:
-          cachingOptions: {}
-          componentRef:
-            name: comp-require-pass-2
-          dependentTasks:
-          - verdict-inconclusive
-          inputs:
-            artifacts:
-              gate:
-                componentInputArtifact: pipelinechannel--gate-out
-            parameters:
-              base_image:
-                runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-              image:
-                componentInputParameter: pipelinechannel--small-image-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
-          taskInfo:
-            name: require-pass-2
         verdict-inconclusive:
           cachingOptions: {}
           componentRef:
             name: comp-verdict-inconclusive
           inputs:
+            artifacts:
+              decision:
+                componentInputArtifact: pipelinechannel--gate-decision
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
               image:
-                componentInputParameter: pipelinechannel--small-image-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
+                componentInputParameter: pipelinechannel--resolve-cpu_image
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
+          retryPolicy:
+            backoffDuration: 30s
+            backoffFactor: 2.0
+            backoffMaxDuration: 3024000s
+            maxRetryCount: 3
           taskInfo:
             name: verdict-inconclusive
     inputDefinitions:
       artifacts:
-        pipelinechannel--gate-out:
+        pipelinechannel--gate-decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
-        pipelinechannel--gate-Output:
+        pipelinechannel--gate-verdict:
           parameterType: STRING
-        pipelinechannel--small-image-Output:
+        pipelinechannel--resolve-cpu_image:
           parameterType: STRING
   comp-condition-4:
     dag:
@@ -228,26 +118,26 @@ components:
             name: comp-register
           inputs:
             artifacts:
-              annotate:
-                componentInputArtifact: pipelinechannel--annotate-out
-              gate:
-                componentInputArtifact: pipelinechannel--gate-out
-              train:
-                componentInputArtifact: pipelinechannel--train-out
-              validate:
-                componentInputArtifact: pipelinechannel--validate-out
+              dataset:
+                componentInputArtifact: pipelinechannel--annotate-dataset
+              decision:
+                componentInputArtifact: pipelinechannel--gate-decision
+              model:
+                componentInputArtifact: pipelinechannel--train-model
+              plans:
+                componentInputArtifact: pipelinechannel--resolve-plans
+              validation:
+                componentInputArtifact: pipelinechannel--validate-validation
             parameters:
               base_image:
                 runtimeValue:
-                  constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+                  constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
               cpu_image:
-                componentInputParameter: pipelinechannel--small-image-Output
+                componentInputParameter: pipelinechannel--resolve-cpu_image
               image:
                 componentInputParameter: pipelinechannel--image
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
-              plan:
-                componentInputParameter: pipelinechannel--resolve-register
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
               run_id:
                 runtimeValue:
                   constant: '{{$.pipeline_job_uuid}}'
@@ -260,181 +150,140 @@ components:
             name: register
     inputDefinitions:
       artifacts:
-        pipelinechannel--annotate-out:
+        pipelinechannel--annotate-dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        pipelinechannel--gate-out:
+        pipelinechannel--gate-decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-        pipelinechannel--train-out:
+        pipelinechannel--resolve-plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        pipelinechannel--train-model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-        pipelinechannel--validate-out:
+        pipelinechannel--validate-validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
-        pipelinechannel--gate-Output:
+        pipelinechannel--gate-verdict:
           parameterType: STRING
         pipelinechannel--image:
           parameterType: STRING
-        pipelinechannel--resolve-register:
-          parameterType: STRING
-        pipelinechannel--small-image-Output:
+        pipelinechannel--resolve-cpu_image:
           parameterType: STRING
   comp-condition-branches-1:
     dag:
       tasks:
         condition-2:
           componentRef:
-            name: comp-condition-2-2
+            name: comp-condition-2
           inputs:
             artifacts:
-              pipelinechannel--gate-out:
-                componentInputArtifact: pipelinechannel--gate-out
+              pipelinechannel--gate-decision:
+                componentInputArtifact: pipelinechannel--gate-decision
             parameters:
-              pipelinechannel--gate-Output:
-                componentInputParameter: pipelinechannel--gate-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--gate-verdict:
+                componentInputParameter: pipelinechannel--gate-verdict
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
           taskInfo:
             name: condition-2
           triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--gate-Output'] ==
+            condition: inputs.parameter_values['pipelinechannel--gate-verdict'] ==
               'block'
         condition-3:
           componentRef:
-            name: comp-condition-3-2
+            name: comp-condition-3
           inputs:
             artifacts:
-              pipelinechannel--gate-out:
-                componentInputArtifact: pipelinechannel--gate-out
+              pipelinechannel--gate-decision:
+                componentInputArtifact: pipelinechannel--gate-decision
             parameters:
-              pipelinechannel--gate-Output:
-                componentInputParameter: pipelinechannel--gate-Output
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--gate-verdict:
+                componentInputParameter: pipelinechannel--gate-verdict
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
           taskInfo:
             name: condition-3
           triggerPolicy:
-            condition: '!(inputs.parameter_values[''pipelinechannel--gate-Output'']
-              == ''block'') && inputs.parameter_values[''pipelinechannel--gate-Output'']
+            condition: '!(inputs.parameter_values[''pipelinechannel--gate-verdict'']
+              == ''block'') && inputs.parameter_values[''pipelinechannel--gate-verdict'']
               == ''inconclusive'''
         condition-4:
           componentRef:
             name: comp-condition-4
           inputs:
             artifacts:
-              pipelinechannel--annotate-out:
-                componentInputArtifact: pipelinechannel--annotate-out
-              pipelinechannel--gate-out:
-                componentInputArtifact: pipelinechannel--gate-out
-              pipelinechannel--train-out:
-                componentInputArtifact: pipelinechannel--train-out
-              pipelinechannel--validate-out:
-                componentInputArtifact: pipelinechannel--validate-out
+              pipelinechannel--annotate-dataset:
+                componentInputArtifact: pipelinechannel--annotate-dataset
+              pipelinechannel--gate-decision:
+                componentInputArtifact: pipelinechannel--gate-decision
+              pipelinechannel--resolve-plans:
+                componentInputArtifact: pipelinechannel--resolve-plans
+              pipelinechannel--train-model:
+                componentInputArtifact: pipelinechannel--train-model
+              pipelinechannel--validate-validation:
+                componentInputArtifact: pipelinechannel--validate-validation
             parameters:
-              pipelinechannel--gate-Output:
-                componentInputParameter: pipelinechannel--gate-Output
+              pipelinechannel--gate-verdict:
+                componentInputParameter: pipelinechannel--gate-verdict
               pipelinechannel--image:
                 componentInputParameter: pipelinechannel--image
-              pipelinechannel--resolve-register:
-                componentInputParameter: pipelinechannel--resolve-register
-              pipelinechannel--small-image-Output:
-                componentInputParameter: pipelinechannel--small-image-Output
+              pipelinechannel--resolve-cpu_image:
+                componentInputParameter: pipelinechannel--resolve-cpu_image
           taskInfo:
             name: condition-4
           triggerPolicy:
-            condition: '!(inputs.parameter_values[''pipelinechannel--gate-Output'']
-              == ''block'') && !(inputs.parameter_values[''pipelinechannel--gate-Output'']
+            condition: '!(inputs.parameter_values[''pipelinechannel--gate-verdict'']
+              == ''block'') && !(inputs.parameter_values[''pipelinechannel--gate-verdict'']
               == ''inconclusive'')'
     inputDefinitions:
       artifacts:
-        pipelinechannel--annotate-out:
+        pipelinechannel--annotate-dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-        pipelinechannel--gate-out:
+        pipelinechannel--gate-decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-        pipelinechannel--train-out:
+        pipelinechannel--resolve-plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+        pipelinechannel--train-model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-        pipelinechannel--validate-out:
+        pipelinechannel--validate-validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
-        pipelinechannel--gate-Output:
+        pipelinechannel--gate-verdict:
           parameterType: STRING
         pipelinechannel--image:
           parameterType: STRING
-        pipelinechannel--resolve-register:
-          parameterType: STRING
-        pipelinechannel--small-image-Output:
-          parameterType: STRING
-  comp-condition-branches-1-2:
-    dag:
-      outputs:
-        parameters:
-          pipelinechannel--condition-branches-1-oneof-1:
-            valueFromOneof:
-              parameterSelectors:
-              - outputParameterKey: pipelinechannel--choose-image-Output
-                producerSubtask: condition-2
-              - outputParameterKey: pipelinechannel--choose-image-2-Output
-                producerSubtask: condition-3
-      tasks:
-        condition-2:
-          componentRef:
-            name: comp-condition-2
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-              pipelinechannel--image:
-                componentInputParameter: pipelinechannel--image
-          taskInfo:
-            name: condition-2
-          triggerPolicy:
-            condition: inputs.parameter_values['pipelinechannel--cpu_image'] == ''
-        condition-3:
-          componentRef:
-            name: comp-condition-3
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: pipelinechannel--cpu_image
-          taskInfo:
-            name: condition-3
-          triggerPolicy:
-            condition: '!(inputs.parameter_values[''pipelinechannel--cpu_image'']
-              == '''')'
-    inputDefinitions:
-      parameters:
-        pipelinechannel--cpu_image:
-          parameterType: STRING
-        pipelinechannel--image:
-          parameterType: STRING
-    outputDefinitions:
-      parameters:
-        pipelinechannel--condition-branches-1-oneof-1:
+        pipelinechannel--resolve-cpu_image:
           parameterType: STRING
   comp-curate:
     executorLabel: exec-curate
     inputDefinitions:
-      parameters:
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+      artifacts:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
     outputDefinitions:
       artifacts:
-        out:
+        rows:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -446,40 +295,46 @@ components:
     executorLabel: exec-gate
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows, if this run trained the model.
           isOptional: true
-        curate:
+        judgements:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
-          description: The models' responses.
-        judge:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
           description: The judge's labels.
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The models' responses to them.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
       parameters:
-        plan:
-          description: This stage's plan.
+        run_id:
+          description: Kubeflow's id for the run, by which `sure download` finds the
+            gate's folder.
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        decision:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
         metrics:
           artifactType:
             schemaTitle: system.Metrics
-            schemaVersion: 0.0.1
-        out:
-          artifactType:
-            schemaTitle: system.Artifact
             schemaVersion: 0.0.1
         report:
           artifactType:
@@ -490,256 +345,86 @@ components:
             schemaTitle: system.Markdown
             schemaVersion: 0.0.1
       parameters:
-        Output:
+        verdict:
+          description: pass, block or inconclusive.
           parameterType: STRING
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
       artifacts:
-        curate:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-          description: The suites.
-        train:
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-          description: The candidate, if this run trained it. Otherwise the plan names
-            it.
+          description: The candidate, if this run trained it. Otherwise the plans
+            name it.
           isOptional: true
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        out:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
+    outputDefinitions:
+      artifacts:
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
   comp-judge:
     executorLabel: exec-judge
     inputDefinitions:
       artifacts:
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
+          description: The models' responses to them.
+        suites:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The responses.
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+          description: The test items.
     outputDefinitions:
       artifacts:
-        out:
+        judgements:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-  comp-place:
-    executorLabel: exec-place
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
-  comp-place-2:
-    executorLabel: exec-place-2
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
-  comp-place-3:
-    executorLabel: exec-place-3
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
-  comp-place-4:
-    executorLabel: exec-place-4
-    inputDefinitions:
-      parameters:
-        cpu_image:
-          description: The image for a step that does not.
-          parameterType: STRING
-        gpus:
-          description: The pipeline's parameter. It overrides the plan if it is 0
-            or more.
-          parameterType: NUMBER_INTEGER
-        image:
-          description: The image for a step that runs a model.
-          parameterType: STRING
-        memory:
-          description: The memory for a step that runs a model.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector.
-          parameterType: STRUCT
-        plan:
-          description: That stage's plan.
-          parameterType: STRING
-        stage:
-          description: The step's stage.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations.
-          parameterType: LIST
-    outputDefinitions:
-      parameters:
-        cpu:
-          parameterType: STRING
-        gpus:
-          parameterType: STRING
-        image:
-          parameterType: STRING
-        memory:
-          parameterType: STRING
-        node_selector:
-          parameterType: STRUCT
-        tolerations:
-          parameterType: LIST
   comp-register:
     executorLabel: exec-register
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The rows that it was trained on.
-        gate:
+        decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
           description: The gate's folder.
-        train:
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-          description: The model.
-        validate:
+          description: The trained model.
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
@@ -751,167 +436,172 @@ components:
         image:
           description: The image that trained the model, which the version records.
           parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
         run_id:
           description: Kubeflow's id for the run, which the version records.
           parameterType: STRING
     outputDefinitions:
       artifacts:
-        out:
+        registration:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-  comp-require-pass:
-    executorLabel: exec-require-pass
-    inputDefinitions:
-      artifacts:
-        gate:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
-          description: The gate's folder.
-      parameters:
-        enabled:
-          defaultValue: true
-          description: With false, the task succeeds on any verdict.
-          isOptional: true
-          parameterType: BOOLEAN
-        image:
-          description: The image that this task runs in.
-          parameterType: STRING
-  comp-require-pass-2:
-    executorLabel: exec-require-pass-2
-    inputDefinitions:
-      artifacts:
-        gate:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
-          description: The gate's folder.
-      parameters:
-        enabled:
-          defaultValue: true
-          description: With false, the task succeeds on any verdict.
-          isOptional: true
-          parameterType: BOOLEAN
-        image:
-          description: The image that this task runs in.
-          parameterType: STRING
   comp-require-valid:
     executorLabel: exec-require-valid
     inputDefinitions:
       artifacts:
-        validate:
+        validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
+          description: The result of each check, from `validate`.
   comp-resolve:
     executorLabel: exec-resolve
     inputDefinitions:
       parameters:
+        accelerator:
+          defaultValue: nvidia.com/gpu
+          description: The name of the GPU resource.
+          isOptional: true
+          parameterType: STRING
         cache_days:
-          description: How old a step's output may be for a later run to reuse it.
+          defaultValue: 28.0
+          description: How long a stage's output is kept after its last use. With
+            0, every stage runs.
+          isOptional: true
           parameterType: NUMBER_INTEGER
+        cpu_image:
+          defaultValue: ''
+          description: The image of the others. Empty for `image`.
+          isOptional: true
+          parameterType: STRING
+        data:
+          defaultValue: ''
+          description: The training data. Empty for the sources in params.yaml.
+          isOptional: true
+          parameterType: STRING
         gpus:
-          description: Overrides train.gpus, if it is 0 or more.
+          defaultValue: -1.0
+          description: The GPUs on a node; -1 for train.gpus.
+          isOptional: true
           parameterType: NUMBER_INTEGER
+        image:
+          defaultValue: sure-pipeline
+          description: The image of the steps that run a model.
+          isOptional: true
+          parameterType: STRING
+        memory:
+          defaultValue: ''
+          description: The memory of each pod that runs a model.
+          isOptional: true
+          parameterType: STRING
+        model:
+          defaultValue: ''
+          description: The base model. Empty for the one in params.yaml.
+          isOptional: true
+          parameterType: STRING
+        node_selector:
+          defaultValue: {}
+          description: The GPU pool's node selector.
+          isOptional: true
+          parameterType: STRUCT
         nodes:
-          description: Overrides train.nodes, if it is 0 or more.
+          defaultValue: -1.0
+          description: The nodes to train on; -1 for train.nodes.
+          isOptional: true
           parameterType: NUMBER_INTEGER
         overrides:
+          defaultValue: []
           description: Texts of the form `section.key=value`, applied to params.yaml.
+          isOptional: true
+          parameterType: LIST
+        tolerations:
+          defaultValue: []
+          description: The GPU pool's tolerations.
+          isOptional: true
           parameterType: LIST
     outputDefinitions:
       artifacts:
-        out:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
       parameters:
-        annotate:
+        annotate_cpus:
           parameterType: STRING
-        curate:
+        annotate_gpus:
           parameterType: STRING
-        gate:
+        annotate_image:
           parameterType: STRING
-        generate:
+        annotate_memory:
           parameterType: STRING
-        judge:
-          parameterType: STRING
-        register:
-          parameterType: STRING
-        train:
-          parameterType: STRING
-        validate:
-          parameterType: STRING
-  comp-small-image:
-    dag:
-      outputs:
-        parameters:
-          Output:
-            valueFromParameter:
-              outputParameterKey: pipelinechannel--condition-branches-1-oneof-1
-              producerSubtask: condition-branches-1
-      tasks:
-        condition-branches-1:
-          componentRef:
-            name: comp-condition-branches-1-2
-          inputs:
-            parameters:
-              pipelinechannel--cpu_image:
-                componentInputParameter: cpu_image
-              pipelinechannel--image:
-                componentInputParameter: image
-          taskInfo:
-            name: condition-branches-1
-    inputDefinitions:
-      parameters:
+        annotate_node_selector:
+          parameterType: STRUCT
+        annotate_tolerations:
+          parameterType: LIST
         cpu_image:
           parameterType: STRING
-        image:
+        generate_cpus:
           parameterType: STRING
-    outputDefinitions:
-      parameters:
-        Output:
+        generate_gpus:
           parameterType: STRING
+        generate_image:
+          parameterType: STRING
+        generate_memory:
+          parameterType: STRING
+        generate_node_selector:
+          parameterType: STRUCT
+        generate_tolerations:
+          parameterType: LIST
+        judge_cpus:
+          parameterType: STRING
+        judge_gpus:
+          parameterType: STRING
+        judge_image:
+          parameterType: STRING
+        judge_memory:
+          parameterType: STRING
+        judge_node_selector:
+          parameterType: STRUCT
+        judge_tolerations:
+          parameterType: LIST
+        train_cpus:
+          parameterType: STRING
+        train_gpus:
+          parameterType: STRING
+        train_image:
+          parameterType: STRING
+        train_memory:
+          parameterType: STRING
+        train_node_selector:
+          parameterType: STRUCT
+        train_tolerations:
+          parameterType: LIST
   comp-train:
     executorLabel: exec-train
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows.
-        validate:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-          description: Their validation.
-      parameters:
-        accelerator:
-          description: The name of the GPU resource, for a TrainJob.
-          parameterType: STRING
-        image:
-          description: The image of a TrainJob's nodes.
-          parameterType: STRING
-        memory:
-          description: The memory of each node of a TrainJob.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector, for a TrainJob.
-          parameterType: STRUCT
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations, for a TrainJob.
-          parameterType: LIST
+          description: The run's settings, from `resolve`.
+        validation:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: Their validation, which they must have passed.
     outputDefinitions:
       artifacts:
-        out:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -919,37 +609,56 @@ components:
     executorLabel: exec-validate
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows.
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        suites:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-      parameters:
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+          description: The test items, which the rows must not overlap.
     outputDefinitions:
       artifacts:
-        out:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
   comp-verdict-block:
     executorLabel: exec-verdict-block
     inputDefinitions:
+      artifacts:
+        decision:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The gate's folder.
       parameters:
         image:
+          description: The image that this task runs in.
           parameterType: STRING
   comp-verdict-inconclusive:
     executorLabel: exec-verdict-inconclusive
     inputDefinitions:
+      artifacts:
+        decision:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The gate's folder.
       parameters:
         image:
+          description: The image that this task runs in.
           parameterType: STRING
 deploymentSpec:
   executors:
@@ -972,86 +681,22 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
-          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\n\n\
-          \    Args:\n        plan: This stage's plan.\n        gpus: How many GPUs\
-          \ the pod was given.\n        curate: The curated rows.\n        out: The\
-          \ rows with their traces.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.expect_gpus(gpus)\n    steps.run_step(\"annotate\"\
-          , plan, out.path, curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
+          \ *\n\ndef annotate(plans: Input[Artifact], rows: Input[Dataset], dataset:\
+          \ Output[Dataset]) -> None:\n    \"\"\"Has a teacher write the traces that\
+          \ rows lack.\n\n    Args:\n        plans: The run's settings, from `resolve`.\n\
+          \        rows: The curated rows.\n        dataset: The rows with their traces.\
+          \ Its subfolder `dataset` opens with `datasets.load_dataset`.\n    \"\"\"\
+          \n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\"\
+          annotate\", plans.path, dataset.path, curate=rows.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
-    exec-choose-image:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - choose_image
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
-          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
-          \   return image\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-choose-image-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - choose_image
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef choose_image(image: str) -> str:\n    \"\"\"Returns its input.\
-          \ Only a task's output can stand for one parameter or another.\"\"\"\n \
-          \   return image\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--cpu_image'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_memory'']}}'
     exec-curate:
       container:
         args:
@@ -1071,23 +716,23 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
-          \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\n\n    Args:\n        plan: This stage's plan.\n        out: The\
-          \ curated rows and the suites.\n        suites: The suites alone, for the\
-          \ steps that need no training rows.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.run_step(\"curate\", plan, out.path)\n    steps.copy_suites(out.path,\
+          \ *\n\ndef curate(plans: Input[Artifact], rows: Output[Dataset], suites:\
+          \ Output[Dataset]) -> None:\n    \"\"\"Reads the sources, removes duplicates\
+          \ and leaks, and splits.\n\n    Args:\n        plans: The run's settings,\
+          \ from `resolve`.\n        rows: The curated training rows.\n        suites:\
+          \ The test items.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    steps.run_step(\"curate\", plans.path, rows.path)\n    steps.copy_suites(rows.path,\
           \ suites.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
     exec-gate:
       container:
         args:
@@ -1107,32 +752,38 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
-          \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
-          \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
-          \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
-          \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
-          \ The judge's labels.\n        generate: The models' responses.\n      \
-          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
-          \        summary: The summary, for the Kubeflow UI.\n        report: The\
-          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
-          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
-          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
-          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
-          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
-          \ metrics)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ *\n\ndef gate(\n    plans: Input[Artifact],\n    suites: Input[Dataset],\n\
+          \    responses: Input[Dataset],\n    judgements: Input[Dataset],\n    run_id:\
+          \ str,\n    decision: Output[Artifact],\n    summary: Output[Markdown],\n\
+          \    report: Output[HTML],\n    metrics: Output[Metrics],\n    dataset:\
+          \ Input[Dataset] = None,\n) -> NamedTuple(\"Outputs\", verdict=str):  #\
+          \ type: ignore[valid-type]\n    \"\"\"Decides, and writes the report. It\
+          \ succeeds on any verdict.\n\n    Args:\n        plans: The run's settings,\
+          \ from `resolve` or `select`.\n        suites: The test items.\n       \
+          \ responses: The models' responses to them.\n        judgements: The judge's\
+          \ labels.\n        run_id: Kubeflow's id for the run, by which `sure download`\
+          \ finds the gate's folder.\n        decision: The gate's folder, with decision.json\
+          \ and report.html.\n        summary: The summary, for the Kubeflow UI.\n\
+          \        report: The report, for the Kubeflow UI.\n        metrics: The\
+          \ rates, for the Kubeflow UI.\n        dataset: The training rows, if this\
+          \ run trained the model.\n\n    Returns:\n        verdict: pass, block or\
+          \ inconclusive.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ results, steps\n\n    steps.run_step(\n        \"gate\",\n        plans.path,\n\
+          \        decision.path,\n        annotate=steps.optional_path(dataset),\n\
+          \        judge=judgements.path,\n        generate=responses.path,\n    \
+          \    curate=suites.path,\n    )\n    results.keep_gate(decision.path, run_id)\n\
+          \    return (results.show_gate(decision.path, summary.path, report.path,\
+          \ metrics),)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
     exec-generate:
       container:
         args:
@@ -1152,24 +803,24 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
-          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
-          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
-          \ given.\n        curate: The suites.\n        out: The responses.\n   \
-          \     train: The candidate, if this run trained it. Otherwise the plan names\
-          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
-          \ train=steps.optional_path(train), curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
+          \ *\n\ndef generate(\n    plans: Input[Artifact], suites: Input[Dataset],\
+          \ responses: Output[Dataset], model: Input[Model] = None\n) -> None:\n \
+          \   \"\"\"Has the candidate, and each model that it is compared with, answer\
+          \ every suite.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: Each\
+          \ model's response to each item.\n        model: The candidate, if this\
+          \ run trained it. Otherwise the plans name it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.run_step(\"generate\", plans.path, responses.path,\
+          \ train=steps.optional_path(model), curate=suites.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-3-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-3-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-3-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_memory'']}}'
     exec-judge:
       container:
         args:
@@ -1189,199 +840,23 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
-          \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
-          \ How many GPUs the pod was given.\n        generate: The responses.\n \
-          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
-          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
-          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
-          \n"
-        image: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
+          \ *\n\ndef judge(\n    plans: Input[Artifact], suites: Input[Dataset], responses:\
+          \ Input[Dataset], judgements: Output[Dataset]\n) -> None:\n    \"\"\"Judges\
+          \ each response.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: The\
+          \ models' responses to them.\n        judgements: The judge's label for\
+          \ each response.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    steps.run_step(\"judge\", plans.path, judgements.path, generate=responses.path,\
+          \ curate=suites.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-4-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-4-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-4-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
-    exec-place:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-place-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-place-3:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-place-4:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - place
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef place(\n    stage: str, plan: str, gpus: int, image: str, cpu_image:\
-          \ str, memory: str, node_selector: dict, tolerations: list\n) -> NamedTuple(\
-          \  # type: ignore[valid-type]\n    \"Placement\", gpus=str, memory=str,\
-          \ node_selector=dict, tolerations=list, cpu=str, image=str\n):\n    \"\"\
-          \"Says where a step should run, since only its plan shows whether it needs\
-          \ a GPU.\n\n    Args:\n        stage: The step's stage.\n        plan: That\
-          \ stage's plan.\n        gpus: The pipeline's parameter. It overrides the\
-          \ plan if it is 0 or more.\n        image: The image for a step that runs\
-          \ a model.\n        cpu_image: The image for a step that does not.\n   \
-          \     memory: The memory for a step that runs a model.\n        node_selector:\
-          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import placement, steps\n\
-          \n    pool = placement.Pool(memory, node_selector, tolerations)\n    return\
-          \ steps.place_step(stage, plan, gpus=gpus, image=image, cpu_image=cpu_image,\
-          \ pool=pool)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_memory'']}}'
     exec-register:
       container:
         args:
@@ -1401,100 +876,33 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register(\n    plan: str,\n    gate: Input[Artifact],\n    train:\
-          \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
-          \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
-          \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\n\n    Args:\n        plan: This stage's plan.\n  \
-          \      gate: The gate's folder.\n        train: The model.\n        annotate:\
-          \ The rows that it was trained on.\n        validate: Their validation.\n\
-          \        out: The record of the new version.\n        image: The image that\
-          \ trained the model, which the version records.\n        cpu_image: The\
-          \ image that this task runs in.\n        run_id: Kubeflow's id for the run,\
-          \ which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.export_run_identity(run_id, image)\n    steps.run_step(\n\
-          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
-          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ *\n\ndef register(\n    plans: Input[Artifact],\n    decision: Input[Artifact],\n\
+          \    model: Input[Model],\n    dataset: Input[Dataset],\n    validation:\
+          \ Input[Artifact],\n    registration: Output[Artifact],\n    image: str,\n\
+          \    cpu_image: str,\n    run_id: str,\n) -> None:\n    \"\"\"Registers\
+          \ a model that passed, and fails on any other verdict.\n\n    Args:\n  \
+          \      plans: The run's settings, from `resolve`.\n        decision: The\
+          \ gate's folder.\n        model: The trained model.\n        dataset: The\
+          \ rows that it was trained on.\n        validation: Their validation.\n\
+          \        registration: The new version's number, lineage and model card.\n\
+          \        image: The image that trained the model, which the version records.\n\
+          \        cpu_image: The image that this task runs in.\n        run_id: Kubeflow's\
+          \ id for the run, which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import identity, steps\n\n    identity.export_run_identity(run_id, image)\n\
+          \    steps.run_step(\n        \"register\",\n        plans.path,\n     \
+          \   registration.path,\n        gate=decision.path,\n        train=model.path,\n\
+          \        annotate=dataset.path,\n        validate=validation.path,\n   \
+          \ )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
-    exec-require-pass:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - require_pass
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
-          \n    Args:\n        gate: The gate's folder.\n        image: The image\
-          \ that this task runs in.\n        enabled: With false, the task succeeds\
-          \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
-          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
-    exec-require-pass-2:
-      container:
-        args:
-        - --executor_input
-        - '{{$}}'
-        - --function_to_execute
-        - require_pass
-        command:
-        - sh
-        - -ec
-        - 'program_path=$(mktemp -d)
-
-
-          printf "%s" "$0" > "$program_path/ephemeral_component.py"
-
-          _KFP_RUNTIME=true python3 -m kfp.dsl.executor_main                         --component_module_path                         "$program_path/ephemeral_component.py"                         "$@"
-
-          '
-        - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_pass(gate: Input[Artifact], image: str, enabled: bool\
-          \ = True) -> None:\n    \"\"\"Fails the run on any verdict but a pass.\n\
-          \n    Args:\n        gate: The gate's folder.\n        image: The image\
-          \ that this task runs in.\n        enabled: With false, the task succeeds\
-          \ on any verdict.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
-          \ steps\n\n    if enabled:\n        steps.require_pass(gate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-        resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
-          memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
-          resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceMemoryRequest: 2Gi
     exec-require-valid:
       container:
         args:
@@ -1514,20 +922,21 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef require_valid(validate: Input[Artifact]) -> None:\n    \"\"\"\
-          Fails the run on a failed check, before a training pod is scheduled.\"\"\
-          \"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.require_valid(validate.path)\n\
+          \ *\n\ndef require_valid(validation: Input[Artifact]) -> None:\n    \"\"\
+          \"Fails the run on a failed check, before a training pod is scheduled.\n\
+          \n    Args:\n        validation: The result of each check, from `validate`.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.require_valid(validation.path)\n\
           \n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
+          cpuLimit: 1.0
+          cpuRequest: 0.25
           memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
+          memoryRequest: 1.073741824
+          resourceCpuLimit: '1'
+          resourceCpuRequest: 250m
           resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceMemoryRequest: 1Gi
     exec-resolve:
       container:
         args:
@@ -1547,38 +956,52 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef resolve(\n    overrides: list,\n    gpus: int,\n    nodes: int,\n\
-          \    cache_days: int,\n    out: Output[Artifact],\n    curate: OutputPath(str),\
-          \  # type: ignore[valid-type]\n    annotate: OutputPath(str),  # type: ignore[valid-type]\n\
-          \    validate: OutputPath(str),  # type: ignore[valid-type]\n    train:\
-          \ OutputPath(str),  # type: ignore[valid-type]\n    generate: OutputPath(str),\
-          \  # type: ignore[valid-type]\n    judge: OutputPath(str),  # type: ignore[valid-type]\n\
-          \    gate: OutputPath(str),  # type: ignore[valid-type]\n    register: OutputPath(str),\
-          \  # type: ignore[valid-type]\n) -> None:\n    \"\"\"Checks the prerequisites,\
-          \ and pins a plan for each later stage.\n\n    Args:\n        overrides:\
-          \ Texts of the form `section.key=value`, applied to params.yaml.\n     \
-          \   gpus: Overrides train.gpus, if it is 0 or more.\n        nodes: Overrides\
-          \ train.nodes, if it is 0 or more.\n        cache_days: How old a step's\
-          \ output may be for a later run to reuse it.\n        out: A folder with\
-          \ every plan. Each other output is the plan of the stage that it is named\
-          \ for.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    options = {\n        \"overrides\": [*overrides, *steps.hardware_overrides(gpus,\
-          \ nodes)],\n        \"cache_period\": steps.cache_period(cache_days),\n\
-          \    }\n    plan_files = {\n        \"curate\": curate,\n        \"annotate\"\
-          : annotate,\n        \"validate\": validate,\n        \"train\": train,\n\
-          \        \"generate\": generate,\n        \"judge\": judge,\n        \"\
-          gate\": gate,\n        \"register\": register,\n    }\n    steps.write_plans(\"\
-          resolve\", options, out.path, plan_files)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ *\n\ndef resolve(\n    plans: Output[Artifact],\n    model: str = \"\"\
+          ,\n    data: str = \"\",\n    overrides: list = [],\n    nodes: int = -1,\n\
+          \    cache_days: int = 28,\n    image: str = \"sure-pipeline\",\n    cpu_image:\
+          \ str = \"\",\n    gpus: int = -1,\n    accelerator: str = \"nvidia.com/gpu\"\
+          ,\n    memory: str = \"\",\n    node_selector: dict = {},\n    tolerations:\
+          \ list = [],\n) -> NamedTuple(  # type: ignore[valid-type]\n    \"Placements\"\
+          ,\n    cpu_image=str,\n    annotate_image=str,\n    annotate_gpus=str,\n\
+          \    annotate_cpus=str,\n    annotate_memory=str,\n    annotate_node_selector=dict,\n\
+          \    annotate_tolerations=list,\n    train_image=str,\n    train_gpus=str,\n\
+          \    train_cpus=str,\n    train_memory=str,\n    train_node_selector=dict,\n\
+          \    train_tolerations=list,\n    generate_image=str,\n    generate_gpus=str,\n\
+          \    generate_cpus=str,\n    generate_memory=str,\n    generate_node_selector=dict,\n\
+          \    generate_tolerations=list,\n    judge_image=str,\n    judge_gpus=str,\n\
+          \    judge_cpus=str,\n    judge_memory=str,\n    judge_node_selector=dict,\n\
+          \    judge_tolerations=list,\n):\n    \"\"\"Checks the prerequisites, pins\
+          \ a plan for each later stage, and says where each should run.\n\n    Args:\n\
+          \        plans: The settings of every later stage.\n        model: The base\
+          \ model. Empty for the one in params.yaml.\n        data: The training data.\
+          \ Empty for the sources in params.yaml.\n        overrides: Texts of the\
+          \ form `section.key=value`, applied to params.yaml.\n        nodes: The\
+          \ nodes to train on; -1 for train.nodes.\n        cache_days: How long a\
+          \ stage's output is kept after its last use. With 0, every stage runs.\n\
+          \        image: The image of the steps that run a model.\n        cpu_image:\
+          \ The image of the others. Empty for `image`.\n        gpus: The GPUs on\
+          \ a node; -1 for train.gpus.\n        accelerator: The name of the GPU resource.\n\
+          \        memory: The memory of each pod that runs a model.\n        node_selector:\
+          \ The GPU pool's node selector.\n        tolerations: The GPU pool's tolerations.\n\
+          \n    Returns:\n        The image for steps that run no model, and what\
+          \ the pod of each stage that may run one should ask for.\n    \"\"\"\n \
+          \   from sure_pipeline.kubeflow.pod import planning\n\n    hardware = {\n\
+          \        \"image\": image,\n        \"cpu_image\": cpu_image,\n        \"\
+          gpus\": gpus,\n        \"accelerator\": accelerator,\n        \"memory\"\
+          : memory,\n        \"node_selector\": node_selector,\n        \"tolerations\"\
+          : tolerations,\n    }\n    return planning.resolve(\n        plans.path,\
+          \ hardware, model=model, data=data, overrides=overrides, nodes=nodes, cache_days=cache_days\n\
+          \    )\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
     exec-train:
       container:
         args:
@@ -1598,30 +1021,26 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(\n    plan: str,\n    annotate: Input[Dataset],\n    validate:\
-          \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
-          \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
-          ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\n\n    Args:\n        plan: This stage's plan.\n\
-          \        annotate: The training rows.\n        validate: Their validation.\n\
-          \        out: The trained model.\n        image: The image of a TrainJob's\
-          \ nodes.\n        accelerator: The name of the GPU resource, for a TrainJob.\n\
-          \        memory: The memory of each node of a TrainJob.\n        node_selector:\
-          \ The GPU pool's node selector, for a TrainJob.\n        tolerations: The\
-          \ GPU pool's tolerations, for a TrainJob.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import placement, steps\n\n    pool = placement.Pool(memory, node_selector,\
-          \ tolerations)\n    steps.train(\n        plan, out.path, annotate=annotate.path,\
-          \ validate=validate.path, image=image, accelerator=accelerator, pool=pool\n\
-          \    )\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
+          \ *\n\ndef train(\n    plans: Input[Artifact],\n    dataset: Input[Dataset],\n\
+          \    validation: Input[Artifact],\n    model: Output[Model],\n    metrics:\
+          \ Output[Metrics],\n) -> None:\n    \"\"\"Fine-tunes the base model: here,\
+          \ or in a TrainJob if it takes several nodes.\n\n    Args:\n        plans:\
+          \ The run's settings, from `resolve`.\n        dataset: The training rows.\n\
+          \        validation: Their validation, which they must have passed.\n  \
+          \      model: The trained model, in the subfolder `model`.\n        metrics:\
+          \ The training's size, last loss and held-out scores.\n    \"\"\"\n    from\
+          \ sure_pipeline.kubeflow.pod import results, steps\n\n    steps.run_step(\"\
+          train\", plans.path, model.path, annotate=dataset.path, validate=validation.path)\n\
+          \    results.show_training(model.path, metrics)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-train_image'']}}'
         resources:
           accelerator:
-            resourceCount: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+            resourceCount: '{{$.inputs.parameters[''pipelinechannel--resolve-train_gpus'']}}'
             resourceType: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
-          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
-          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+          resourceCpuLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-train_cpus'']}}'
+          resourceCpuRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-train_cpus'']}}'
+          resourceMemoryLimit: '{{$.inputs.parameters[''pipelinechannel--resolve-train_memory'']}}'
+          resourceMemoryRequest: '{{$.inputs.parameters[''pipelinechannel--resolve-train_memory'']}}'
     exec-validate:
       container:
         args:
@@ -1641,24 +1060,27 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
-          \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
+          \ *\n\ndef validate(\n    plans: Input[Artifact],\n    dataset: Input[Dataset],\n\
+          \    suites: Input[Dataset],\n    validation: Output[Artifact],\n    metrics:\
+          \ Output[Metrics],\n) -> None:\n    \"\"\"Checks the data set. It succeeds\
           \ on a failed check too, so that its report is kept.\n\n    Args:\n    \
-          \    plan: This stage's plan.\n        annotate: The training rows.\n  \
-          \      curate: The suites.\n        out: The result of each check, and the\
-          \ report.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\
-          \n    steps.run_step(\"validate\", plan, out.path, annotate=annotate.path,\
-          \ curate=curate.path)\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \    plans: The run's settings, from `resolve`.\n        dataset: The training\
+          \ rows.\n        suites: The test items, which the rows must not overlap.\n\
+          \        validation: The result of each check, and the report.\n       \
+          \ metrics: The numbers of rows and of checks.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import results, steps\n\n    steps.run_step(\"validate\", plans.path,\
+          \ validation.path, annotate=dataset.path, curate=suites.path)\n    results.show_validation(validation.path,\
+          \ metrics)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
           cpuLimit: 2.0
-          cpuRequest: 2.0
+          cpuRequest: 0.5
           memoryLimit: 17.179869184
-          memoryRequest: 17.179869184
+          memoryRequest: 2.147483648
           resourceCpuLimit: '2'
-          resourceCpuRequest: '2'
+          resourceCpuRequest: 500m
           resourceMemoryLimit: 16Gi
-          resourceMemoryRequest: 16Gi
+          resourceMemoryRequest: 2Gi
     exec-verdict-block:
       container:
         args:
@@ -1678,19 +1100,22 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef verdict_block(image: str) -> None:\n    \"\"\"Does nothing, and\
-          \ runs only on a block, so that `sure submit` can tell a verdict from a\
-          \ fault.\"\"\"\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ *\n\ndef verdict_block(decision: Input[Artifact], image: str) -> None:\n\
+          \    \"\"\"Fails the run. It starts only on a block, so its name tells the\
+          \ verdict to the UI and to `sure submit`.\n\n    Args:\n        decision:\
+          \ The gate's folder.\n        image: The image that this task runs in.\n\
+          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.require_pass(decision.path)\n\
+          \n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
+          cpuLimit: 1.0
+          cpuRequest: 0.25
           memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
+          memoryRequest: 1.073741824
+          resourceCpuLimit: '1'
+          resourceCpuRequest: 250m
           resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceMemoryRequest: 1Gi
     exec-verdict-inconclusive:
       container:
         args:
@@ -1710,18 +1135,21 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef verdict_inconclusive(image: str) -> None:\n    \"\"\"Does nothing,\
-          \ and runs only on an inconclusive decision.\"\"\"\n\n"
-        image: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+          \ *\n\ndef verdict_inconclusive(decision: Input[Artifact], image: str) ->\
+          \ None:\n    \"\"\"Fails the run. It starts only on an inconclusive decision.\n\
+          \n    Args:\n        decision: The gate's folder.\n        image: The image\
+          \ that this task runs in.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.require_pass(decision.path)\n\n"
+        image: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
         resources:
-          cpuLimit: 0.5
-          cpuRequest: 0.5
+          cpuLimit: 1.0
+          cpuRequest: 0.25
           memoryLimit: 4.294967296
-          memoryRequest: 4.294967296
-          resourceCpuLimit: 500m
-          resourceCpuRequest: 500m
+          memoryRequest: 1.073741824
+          resourceCpuLimit: '1'
+          resourceCpuRequest: 250m
           resourceMemoryLimit: 4Gi
-          resourceMemoryRequest: 4Gi
+          resourceMemoryRequest: 1Gi
 pipelineInfo:
   description: Curates data, trains, evaluates, and registers a model that passes.
   name: sure-retrain
@@ -1729,68 +1157,61 @@ root:
   dag:
     tasks:
       annotate:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-annotate
         dependentTasks:
         - curate
-        - place
         - resolve
-        - small-image
         inputs:
           artifacts:
-            curate:
+            plans:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: plans
+                producerTask: resolve
+            rows:
+              taskOutputArtifact:
+                outputArtifactKey: rows
                 producerTask: curate
           parameters:
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-cpu'']}}'
-            gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-annotate_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-cpu:
+            pipelinechannel--resolve-annotate_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place
-            pipelinechannel--place-gpus:
+                outputParameterKey: annotate_cpus
+                producerTask: resolve
+            pipelinechannel--resolve-annotate_gpus:
               taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place
-            pipelinechannel--place-image:
+                outputParameterKey: annotate_gpus
+                producerTask: resolve
+            pipelinechannel--resolve-annotate_image:
               taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place
-            pipelinechannel--place-memory:
+                outputParameterKey: annotate_image
+                producerTask: resolve
+            pipelinechannel--resolve-annotate_memory:
               taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place
-            plan:
-              taskOutputParameter:
-                outputParameterKey: annotate
+                outputParameterKey: annotate_memory
                 producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
@@ -1806,64 +1227,62 @@ root:
         - annotate
         - gate
         - resolve
-        - small-image
         - train
         - validate
         inputs:
           artifacts:
-            pipelinechannel--annotate-out:
+            pipelinechannel--annotate-dataset:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: dataset
                 producerTask: annotate
-            pipelinechannel--gate-out:
+            pipelinechannel--gate-decision:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: decision
                 producerTask: gate
-            pipelinechannel--train-out:
+            pipelinechannel--resolve-plans:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: plans
+                producerTask: resolve
+            pipelinechannel--train-model:
+              taskOutputArtifact:
+                outputArtifactKey: model
                 producerTask: train
-            pipelinechannel--validate-out:
+            pipelinechannel--validate-validation:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: validation
                 producerTask: validate
           parameters:
-            pipelinechannel--gate-Output:
+            pipelinechannel--gate-verdict:
               taskOutputParameter:
-                outputParameterKey: Output
+                outputParameterKey: verdict
                 producerTask: gate
             pipelinechannel--image:
               componentInputParameter: image
-            pipelinechannel--resolve-register:
+            pipelinechannel--resolve-cpu_image:
               taskOutputParameter:
-                outputParameterKey: register
+                outputParameterKey: cpu_image
                 producerTask: resolve
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
         taskInfo:
           name: condition-branches-1
       curate:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-curate
         dependentTasks:
         - resolve
-        - small-image
         inputs:
+          artifacts:
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: resolve
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            pipelinechannel--small-image-Output:
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
+            pipelinechannel--resolve-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: curate
+                outputParameterKey: cpu_image
                 producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
@@ -1882,37 +1301,39 @@ root:
         - generate
         - judge
         - resolve
-        - small-image
         inputs:
           artifacts:
-            annotate:
+            dataset:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: dataset
                 producerTask: annotate
-            curate:
+            judgements:
+              taskOutputArtifact:
+                outputArtifactKey: judgements
+                producerTask: judge
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: resolve
+            responses:
+              taskOutputArtifact:
+                outputArtifactKey: responses
+                producerTask: generate
+            suites:
               taskOutputArtifact:
                 outputArtifactKey: suites
                 producerTask: curate
-            generate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: generate
-            judge:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: judge
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            pipelinechannel--small-image-Output:
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
+            pipelinechannel--resolve-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: gate
+                outputParameterKey: cpu_image
                 producerTask: resolve
+            run_id:
+              runtimeValue:
+                constant: '{{$.pipeline_job_uuid}}'
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -1921,73 +1342,66 @@ root:
         taskInfo:
           name: gate
       generate:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-generate
         dependentTasks:
         - curate
-        - place-3
         - resolve
-        - small-image
         - train
         inputs:
           artifacts:
-            curate:
+            model:
+              taskOutputArtifact:
+                outputArtifactKey: model
+                producerTask: train
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: resolve
+            suites:
               taskOutputArtifact:
                 outputArtifactKey: suites
                 producerTask: curate
-            train:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: train
           parameters:
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-cpu'']}}'
-            gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-3
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-3-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-generate_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-3-cpu:
+            pipelinechannel--resolve-generate_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place-3
-            pipelinechannel--place-3-gpus:
+                outputParameterKey: generate_cpus
+                producerTask: resolve
+            pipelinechannel--resolve-generate_gpus:
               taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-3
-            pipelinechannel--place-3-image:
+                outputParameterKey: generate_gpus
+                producerTask: resolve
+            pipelinechannel--resolve-generate_image:
               taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place-3
-            pipelinechannel--place-3-memory:
+                outputParameterKey: generate_image
+                producerTask: resolve
+            pipelinechannel--resolve-generate_memory:
               taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place-3
-            plan:
-              taskOutputParameter:
-                outputParameterKey: generate
+                outputParameterKey: generate_memory
                 producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
@@ -1997,73 +1411,66 @@ root:
         taskInfo:
           name: generate
       judge:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-judge
         dependentTasks:
         - curate
         - generate
-        - place-4
         - resolve
-        - small-image
         inputs:
           artifacts:
-            curate:
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: resolve
+            responses:
+              taskOutputArtifact:
+                outputArtifactKey: responses
+                producerTask: generate
+            suites:
               taskOutputArtifact:
                 outputArtifactKey: suites
                 producerTask: curate
-            generate:
-              taskOutputArtifact:
-                outputArtifactKey: out
-                producerTask: generate
           parameters:
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-cpu'']}}'
-            gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-4
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-4-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-judge_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-4-cpu:
+            pipelinechannel--resolve-judge_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place-4
-            pipelinechannel--place-4-gpus:
+                outputParameterKey: judge_cpus
+                producerTask: resolve
+            pipelinechannel--resolve-judge_gpus:
               taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-4
-            pipelinechannel--place-4-image:
+                outputParameterKey: judge_gpus
+                producerTask: resolve
+            pipelinechannel--resolve-judge_image:
               taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place-4
-            pipelinechannel--place-4-memory:
+                outputParameterKey: judge_image
+                producerTask: resolve
+            pipelinechannel--resolve-judge_memory:
               taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place-4
-            plan:
-              taskOutputParameter:
-                outputParameterKey: judge
+                outputParameterKey: judge_memory
                 producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
@@ -2072,228 +1479,69 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: judge
-      place:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place
-        dependentTasks:
-        - resolve
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: annotate
-                producerTask: resolve
-            stage:
-              runtimeValue:
-                constant: annotate
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-annotate
-      place-2:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place-2
-        dependentTasks:
-        - resolve
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: train
-                producerTask: resolve
-            stage:
-              runtimeValue:
-                constant: train
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-train
-      place-3:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place-3
-        dependentTasks:
-        - resolve
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: generate
-                producerTask: resolve
-            stage:
-              runtimeValue:
-                constant: generate
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-generate
-      place-4:
-        cachingOptions: {}
-        componentRef:
-          name: comp-place-4
-        dependentTasks:
-        - resolve
-        - small-image
-        inputs:
-          parameters:
-            base_image:
-              runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            cpu_image:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            gpus:
-              componentInputParameter: gpus
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: judge
-                producerTask: resolve
-            stage:
-              runtimeValue:
-                constant: judge
-            tolerations:
-              componentInputParameter: tolerations
-        retryPolicy:
-          backoffDuration: 30s
-          backoffFactor: 2.0
-          backoffMaxDuration: 3024000s
-          maxRetryCount: 3
-        taskInfo:
-          name: place-judge
       require-valid:
         cachingOptions: {}
         componentRef:
           name: comp-require-valid
         dependentTasks:
-        - small-image
+        - resolve
         - validate
         inputs:
           artifacts:
-            validate:
+            validation:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: validation
                 producerTask: validate
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            pipelinechannel--small-image-Output:
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
+            pipelinechannel--resolve-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
+                outputParameterKey: cpu_image
+                producerTask: resolve
+        retryPolicy:
+          backoffDuration: 30s
+          backoffFactor: 2.0
+          backoffMaxDuration: 3024000s
+          maxRetryCount: 3
         taskInfo:
           name: require-valid
       resolve:
         cachingOptions: {}
         componentRef:
           name: comp-resolve
-        dependentTasks:
-        - small-image
         inputs:
           parameters:
+            accelerator:
+              componentInputParameter: accelerator
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--image'']}}'
             cache_days:
               componentInputParameter: cache_days
+            cpu_image:
+              componentInputParameter: cpu_image
+            data:
+              componentInputParameter: data
             gpus:
               componentInputParameter: gpus
+            image:
+              componentInputParameter: image
+            memory:
+              componentInputParameter: memory
+            model:
+              componentInputParameter: model
+            node_selector:
+              componentInputParameter: node_selector
             nodes:
               componentInputParameter: nodes
             overrides:
               componentInputParameter: overrides
-            pipelinechannel--small-image-Output:
-              taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
+            pipelinechannel--image:
+              componentInputParameter: image
+            tolerations:
+              componentInputParameter: tolerations
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -2301,94 +1549,69 @@ root:
           maxRetryCount: 3
         taskInfo:
           name: resolve
-      small-image:
-        cachingOptions: {}
-        componentRef:
-          name: comp-small-image
-        inputs:
-          parameters:
-            cpu_image:
-              componentInputParameter: cpu_image
-            image:
-              componentInputParameter: image
-        taskInfo:
-          name: small-image
       train:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-train
         dependentTasks:
         - annotate
-        - place-2
         - require-valid
         - resolve
-        - small-image
         - validate
         inputs:
           artifacts:
-            annotate:
+            dataset:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: dataset
                 producerTask: annotate
-            validate:
+            plans:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: plans
+                producerTask: resolve
+            validation:
+              taskOutputArtifact:
+                outputArtifactKey: validation
                 producerTask: validate
           parameters:
-            accelerator:
-              componentInputParameter: accelerator
             accelerator_count:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-gpus'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_gpus'']}}'
             accelerator_type:
               runtimeValue:
                 constant: '{{$.inputs.parameters[''pipelinechannel--accelerator'']}}'
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-image'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_image'']}}'
             cpu_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_cpus'']}}'
             cpu_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-cpu'']}}'
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_cpus'']}}'
             memory_limit:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_memory'']}}'
             memory_request:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--place-2-memory'']}}'
-            node_selector:
-              componentInputParameter: node_selector
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-train_memory'']}}'
             pipelinechannel--accelerator:
               componentInputParameter: accelerator
-            pipelinechannel--place-2-cpu:
+            pipelinechannel--resolve-train_cpus:
               taskOutputParameter:
-                outputParameterKey: cpu
-                producerTask: place-2
-            pipelinechannel--place-2-gpus:
-              taskOutputParameter:
-                outputParameterKey: gpus
-                producerTask: place-2
-            pipelinechannel--place-2-image:
-              taskOutputParameter:
-                outputParameterKey: image
-                producerTask: place-2
-            pipelinechannel--place-2-memory:
-              taskOutputParameter:
-                outputParameterKey: memory
-                producerTask: place-2
-            plan:
-              taskOutputParameter:
-                outputParameterKey: train
+                outputParameterKey: train_cpus
                 producerTask: resolve
-            tolerations:
-              componentInputParameter: tolerations
+            pipelinechannel--resolve-train_gpus:
+              taskOutputParameter:
+                outputParameterKey: train_gpus
+                producerTask: resolve
+            pipelinechannel--resolve-train_image:
+              taskOutputParameter:
+                outputParameterKey: train_image
+                producerTask: resolve
+            pipelinechannel--resolve-train_memory:
+              taskOutputParameter:
+                outputParameterKey: train_memory
+                producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
           backoffFactor: 2.0
@@ -2397,36 +1620,34 @@ root:
         taskInfo:
           name: train
       validate:
-        cachingOptions:
-          enableCache: true
+        cachingOptions: {}
         componentRef:
           name: comp-validate
         dependentTasks:
         - annotate
         - curate
         - resolve
-        - small-image
         inputs:
           artifacts:
-            annotate:
+            dataset:
               taskOutputArtifact:
-                outputArtifactKey: out
+                outputArtifactKey: dataset
                 producerTask: annotate
-            curate:
+            plans:
+              taskOutputArtifact:
+                outputArtifactKey: plans
+                producerTask: resolve
+            suites:
               taskOutputArtifact:
                 outputArtifactKey: suites
                 producerTask: curate
           parameters:
             base_image:
               runtimeValue:
-                constant: '{{$.inputs.parameters[''pipelinechannel--small-image-Output'']}}'
-            pipelinechannel--small-image-Output:
+                constant: '{{$.inputs.parameters[''pipelinechannel--resolve-cpu_image'']}}'
+            pipelinechannel--resolve-cpu_image:
               taskOutputParameter:
-                outputParameterKey: Output
-                producerTask: small-image
-            plan:
-              taskOutputParameter:
-                outputParameterKey: validate
+                outputParameterKey: cpu_image
                 producerTask: resolve
         retryPolicy:
           backoffDuration: 30s
@@ -2444,14 +1665,20 @@ root:
         parameterType: STRING
       cache_days:
         defaultValue: 28.0
-        description: How old a step's output may be for a later run to reuse it. With
-          0, every step runs.
+        description: How long a stage's output is kept after its last use. With 0,
+          every stage runs.
         isOptional: true
         parameterType: NUMBER_INTEGER
       cpu_image:
         defaultValue: ''
         description: A smaller image of the same release, for the steps that run no
           model. Empty for `image`.
+        isOptional: true
+        parameterType: STRING
+      data:
+        defaultValue: ''
+        description: The training data, as a path or `hub:ID`. Empty for the sources
+          in params.yaml.
         isOptional: true
         parameterType: STRING
       gpus:
@@ -2466,14 +1693,20 @@ root:
         isOptional: true
         parameterType: STRING
       memory:
-        defaultValue: 64Gi
-        description: The request and limit of each pod that runs a model, shared memory
-          included.
+        defaultValue: ''
+        description: Of each pod that runs a model, shared memory included. Empty
+          for that in the ConfigMap of settings.
+        isOptional: true
+        parameterType: STRING
+      model:
+        defaultValue: ''
+        description: The base model, as a Hub id with an optional `@REVISION`, or
+          a folder. Empty for that of params.yaml.
         isOptional: true
         parameterType: STRING
       node_selector:
         defaultValue: {}
-        description: Of the GPU pool. Empty for the one in the ConfigMap sure-settings.
+        description: Of the GPU pool. Empty for the one in the ConfigMap of settings.
         isOptional: true
         parameterType: STRUCT
       nodes:
@@ -2488,7 +1721,7 @@ root:
         parameterType: LIST
       tolerations:
         defaultValue: []
-        description: Of the GPU pool. Empty for those in the ConfigMap sure-settings.
+        description: Of the GPU pool. Empty for those in the ConfigMap of settings.
         isOptional: true
         parameterType: LIST
 schemaVersion: 2.1.0
@@ -2529,8 +1762,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place
+                outputParameterKey: annotate_node_selector
+                producerTask: resolve
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: annotate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2549,36 +1786,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place
-        exec-choose-image:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          securityContext:
-            runAsNonRoot: true
-        exec-choose-image-2:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          securityContext:
-            runAsNonRoot: true
+                outputParameterKey: annotate_tolerations
+                producerTask: resolve
         exec-curate:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -2604,6 +1813,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: curate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2644,6 +1857,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: gate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2690,8 +1907,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place-3
+                outputParameterKey: generate_node_selector
+                producerTask: resolve
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: generate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2710,8 +1931,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place-3
+                outputParameterKey: generate_tolerations
+                producerTask: resolve
         exec-judge:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -2743,8 +1964,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place-4
+                outputParameterKey: judge_node_selector
+                producerTask: resolve
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: judge
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2763,168 +1988,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place-4
-        exec-place:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
-        exec-place-2:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
-        exec-place-3:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
-        exec-place-4:
-          activeDeadlineSeconds: '3600'
-          configMapAsVolume:
-          - configMapName: sure-config
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-config
-            mountPath: /etc/sure/sure-config
-            optional: false
-          - configMapName: sure-settings
-            configMapNameParameter:
-              runtimeValue:
-                constant: sure-settings
-            mountPath: /etc/sure/sure-settings
-            optional: true
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          pvcMount:
-          - constant: sure-workspace
-            mountPath: /workspace
-            pvcNameParameter:
-              runtimeValue:
-                constant: sure-workspace
-          secretAsVolume:
-          - mountPath: /etc/sure/sure-secrets
-            optional: true
-            secretName: sure-secrets
-            secretNameParameter:
-              runtimeValue:
-                constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
+                outputParameterKey: judge_tolerations
+                producerTask: resolve
         exec-register:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -2950,6 +2015,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: register
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -2963,34 +2032,12 @@ platforms:
             secretNameParameter:
               runtimeValue:
                 constant: sure-secrets
-          securityContext:
-            runAsNonRoot: true
-        exec-require-pass:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
-          securityContext:
-            runAsNonRoot: true
-        exec-require-pass-2:
-          activeDeadlineSeconds: '3600'
-          emptyDirMounts:
-          - mountPath: /minio
-            sizeLimit: 200Gi
-            volumeName: minio-scratch
-          - mountPath: /s3
-            sizeLimit: 200Gi
-            volumeName: s3-scratch
-          - mountPath: /gcs
-            sizeLimit: 200Gi
-            volumeName: gcs-scratch
+          - mountPath: /etc/sure/sure-signing-key
+            optional: true
+            secretName: sure-signing-key
+            secretNameParameter:
+              runtimeValue:
+                constant: sure-signing-key
           securityContext:
             runAsNonRoot: true
         exec-require-valid:
@@ -3005,6 +2052,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: validate
           securityContext:
             runAsNonRoot: true
         exec-resolve:
@@ -3032,6 +2083,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: resolve
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -3078,8 +2133,12 @@ platforms:
           nodeSelector:
             nodeSelectorJson:
               taskOutputParameter:
-                outputParameterKey: node_selector
-                producerTask: place-2
+                outputParameterKey: train_node_selector
+                producerTask: resolve
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: train
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -3098,8 +2157,8 @@ platforms:
           tolerations:
           - tolerationJson:
               taskOutputParameter:
-                outputParameterKey: tolerations
-                producerTask: place-2
+                outputParameterKey: train_tolerations
+                producerTask: resolve
         exec-validate:
           activeDeadlineSeconds: '86400'
           configMapAsVolume:
@@ -3125,6 +2184,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: validate
           pvcMount:
           - constant: sure-workspace
             mountPath: /workspace
@@ -3152,6 +2215,10 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: verdict
           securityContext:
             runAsNonRoot: true
         exec-verdict-inconclusive:
@@ -3166,5 +2233,9 @@ platforms:
           - mountPath: /gcs
             sizeLimit: 200Gi
             volumeName: gcs-scratch
+          podMetadata:
+            labels:
+              sure-pipeline/name: sure
+              sure-pipeline/stage: verdict
           securityContext:
             runAsNonRoot: true

@@ -2,31 +2,28 @@
 # Name: annotate
 # Description: Has a teacher write the traces that rows lack.
 # Inputs:
-#    curate: system.Dataset
-#    gpus: str
-#    plan: str
+#    plans: system.Artifact
+#    rows: system.Dataset
 # Outputs:
-#    out: system.Dataset
+#    dataset: system.Dataset
 components:
   comp-annotate:
     executorLabel: exec-annotate
     inputDefinitions:
       artifacts:
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        rows:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The curated rows.
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
     outputDefinitions:
       artifacts:
-        out:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -51,13 +48,13 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef annotate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Dataset])\
-          \ -> None:\n    \"\"\"Has a teacher write the traces that rows lack.\n\n\
-          \    Args:\n        plan: This stage's plan.\n        gpus: How many GPUs\
-          \ the pod was given.\n        curate: The curated rows.\n        out: The\
-          \ rows with their traces.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.expect_gpus(gpus)\n    steps.run_step(\"annotate\"\
-          , plan, out.path, curate=curate.path)\n\n"
+          \ *\n\ndef annotate(plans: Input[Artifact], rows: Input[Dataset], dataset:\
+          \ Output[Dataset]) -> None:\n    \"\"\"Has a teacher write the traces that\
+          \ rows lack.\n\n    Args:\n        plans: The run's settings, from `resolve`.\n\
+          \        rows: The curated rows.\n        dataset: The rows with their traces.\
+          \ Its subfolder `dataset` opens with `datasets.load_dataset`.\n    \"\"\"\
+          \n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\"\
+          annotate\", plans.path, dataset.path, curate=rows.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: annotate
@@ -65,9 +62,9 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        dataset:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: dataset
             producerSubtask: annotate
     tasks:
       annotate:
@@ -77,32 +74,27 @@ root:
           name: comp-annotate
         inputs:
           artifacts:
-            curate:
-              componentInputArtifact: curate
-          parameters:
-            gpus:
-              componentInputParameter: gpus
-            plan:
-              componentInputParameter: plan
+            plans:
+              componentInputArtifact: plans
+            rows:
+              componentInputArtifact: rows
         taskInfo:
           name: annotate
   inputDefinitions:
     artifacts:
-      curate:
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve`.
+      rows:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
         description: The curated rows.
-    parameters:
-      gpus:
-        description: How many GPUs the pod was given.
-        parameterType: STRING
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
   outputDefinitions:
     artifacts:
-      out:
+      dataset:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1

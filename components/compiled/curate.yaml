@@ -2,21 +2,23 @@
 # Name: curate
 # Description: Reads the sources, removes duplicates and leaks, and splits.
 # Inputs:
-#    plan: str
+#    plans: system.Artifact
 # Outputs:
-#    out: system.Dataset
+#    rows: system.Dataset
 #    suites: system.Dataset
 components:
   comp-curate:
     executorLabel: exec-curate
     inputDefinitions:
-      parameters:
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+      artifacts:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
     outputDefinitions:
       artifacts:
-        out:
+        rows:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
@@ -45,12 +47,12 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef curate(plan: str, out: Output[Dataset], suites: Output[Dataset])\
-          \ -> None:\n    \"\"\"Reads the sources, removes duplicates and leaks, and\
-          \ splits.\n\n    Args:\n        plan: This stage's plan.\n        out: The\
-          \ curated rows and the suites.\n        suites: The suites alone, for the\
-          \ steps that need no training rows.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.run_step(\"curate\", plan, out.path)\n    steps.copy_suites(out.path,\
+          \ *\n\ndef curate(plans: Input[Artifact], rows: Output[Dataset], suites:\
+          \ Output[Dataset]) -> None:\n    \"\"\"Reads the sources, removes duplicates\
+          \ and leaks, and splits.\n\n    Args:\n        plans: The run's settings,\
+          \ from `resolve`.\n        rows: The curated training rows.\n        suites:\
+          \ The test items.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    steps.run_step(\"curate\", plans.path, rows.path)\n    steps.copy_suites(rows.path,\
           \ suites.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
@@ -59,9 +61,9 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        rows:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: rows
             producerSubtask: curate
         suites:
           artifactSelectors:
@@ -74,19 +76,21 @@ root:
         componentRef:
           name: comp-curate
         inputs:
-          parameters:
-            plan:
-              componentInputParameter: plan
+          artifacts:
+            plans:
+              componentInputArtifact: plans
         taskInfo:
           name: curate
   inputDefinitions:
-    parameters:
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
+    artifacts:
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve`.
   outputDefinitions:
     artifacts:
-      out:
+      rows:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1

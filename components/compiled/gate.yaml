@@ -1,57 +1,64 @@
 # PIPELINE DEFINITION
 # Name: gate
-# Description: Decides, and writes the report. It succeeds on any verdict, and returns it.
+# Description: Decides, and writes the report. It succeeds on any verdict.
 # Inputs:
-#    annotate: system.Dataset
-#    curate: system.Dataset
-#    generate: system.Artifact
-#    judge: system.Artifact
-#    plan: str
+#    dataset: system.Dataset
+#    judgements: system.Dataset
+#    plans: system.Artifact
+#    responses: system.Dataset
+#    run_id: str
+#    suites: system.Dataset
 # Outputs:
-#    Output: str
+#    decision: system.Artifact
 #    metrics: system.Metrics
-#    out: system.Artifact
 #    report: system.HTML
 #    summary: system.Markdown
+#    verdict: str
 components:
   comp-gate:
     executorLabel: exec-gate
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows, if this run trained the model.
           isOptional: true
-        curate:
+        judgements:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
-          description: The models' responses.
-        judge:
-          artifactType:
-            schemaTitle: system.Artifact
-            schemaVersion: 0.0.1
           description: The judge's labels.
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The models' responses to them.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
       parameters:
-        plan:
-          description: This stage's plan.
+        run_id:
+          description: Kubeflow's id for the run, by which `sure download` finds the
+            gate's folder.
           parameterType: STRING
     outputDefinitions:
       artifacts:
+        decision:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
         metrics:
           artifactType:
             schemaTitle: system.Metrics
-            schemaVersion: 0.0.1
-        out:
-          artifactType:
-            schemaTitle: system.Artifact
             schemaVersion: 0.0.1
         report:
           artifactType:
@@ -62,7 +69,8 @@ components:
             schemaTitle: system.Markdown
             schemaVersion: 0.0.1
       parameters:
-        Output:
+        verdict:
+          description: pass, block or inconclusive.
           parameterType: STRING
 deploymentSpec:
   executors:
@@ -85,22 +93,28 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef gate(\n    plan: str,\n    judge: Input[Artifact],\n    generate:\
-          \ Input[Artifact],\n    curate: Input[Dataset],\n    out: Output[Artifact],\n\
-          \    summary: Output[Markdown],\n    report: Output[HTML],\n    metrics:\
-          \ Output[Metrics],\n    annotate: Input[Dataset] = None,\n) -> str:\n  \
-          \  \"\"\"Decides, and writes the report. It succeeds on any verdict, and\
-          \ returns it.\n\n    Args:\n        plan: This stage's plan.\n        judge:\
-          \ The judge's labels.\n        generate: The models' responses.\n      \
-          \  curate: The suites.\n        out: The gate's folder, with the decision.\n\
-          \        summary: The summary, for the Kubeflow UI.\n        report: The\
-          \ report, for the Kubeflow UI.\n        metrics: The rates, for the Kubeflow\
-          \ UI.\n        annotate: The training rows, if this run trained the model.\n\
-          \    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n    steps.run_step(\n\
-          \        \"gate\",\n        plan,\n        out.path,\n        annotate=steps.optional_path(annotate),\n\
-          \        judge=judge.path,\n        generate=generate.path,\n        curate=curate.path,\n\
-          \    )\n    return steps.show_gate(out.path, summary.path, report.path,\
-          \ metrics)\n\n"
+          \ *\n\ndef gate(\n    plans: Input[Artifact],\n    suites: Input[Dataset],\n\
+          \    responses: Input[Dataset],\n    judgements: Input[Dataset],\n    run_id:\
+          \ str,\n    decision: Output[Artifact],\n    summary: Output[Markdown],\n\
+          \    report: Output[HTML],\n    metrics: Output[Metrics],\n    dataset:\
+          \ Input[Dataset] = None,\n) -> NamedTuple(\"Outputs\", verdict=str):  #\
+          \ type: ignore[valid-type]\n    \"\"\"Decides, and writes the report. It\
+          \ succeeds on any verdict.\n\n    Args:\n        plans: The run's settings,\
+          \ from `resolve` or `select`.\n        suites: The test items.\n       \
+          \ responses: The models' responses to them.\n        judgements: The judge's\
+          \ labels.\n        run_id: Kubeflow's id for the run, by which `sure download`\
+          \ finds the gate's folder.\n        decision: The gate's folder, with decision.json\
+          \ and report.html.\n        summary: The summary, for the Kubeflow UI.\n\
+          \        report: The report, for the Kubeflow UI.\n        metrics: The\
+          \ rates, for the Kubeflow UI.\n        dataset: The training rows, if this\
+          \ run trained the model.\n\n    Returns:\n        verdict: pass, block or\
+          \ inconclusive.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ results, steps\n\n    steps.run_step(\n        \"gate\",\n        plans.path,\n\
+          \        decision.path,\n        annotate=steps.optional_path(dataset),\n\
+          \        judge=judgements.path,\n        generate=responses.path,\n    \
+          \    curate=suites.path,\n    )\n    results.keep_gate(decision.path, run_id)\n\
+          \    return (results.show_gate(decision.path, summary.path, report.path,\
+          \ metrics),)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: gate
@@ -108,13 +122,13 @@ root:
   dag:
     outputs:
       artifacts:
+        decision:
+          artifactSelectors:
+          - outputArtifactKey: decision
+            producerSubtask: gate
         metrics:
           artifactSelectors:
           - outputArtifactKey: metrics
-            producerSubtask: gate
-        out:
-          artifactSelectors:
-          - outputArtifactKey: out
             producerSubtask: gate
         report:
           artifactSelectors:
@@ -125,9 +139,9 @@ root:
           - outputArtifactKey: summary
             producerSubtask: gate
       parameters:
-        Output:
+        verdict:
           valueFromParameter:
-            outputParameterKey: Output
+            outputParameterKey: verdict
             producerSubtask: gate
     tasks:
       gate:
@@ -137,55 +151,63 @@ root:
           name: comp-gate
         inputs:
           artifacts:
-            annotate:
-              componentInputArtifact: annotate
-            curate:
-              componentInputArtifact: curate
-            generate:
-              componentInputArtifact: generate
-            judge:
-              componentInputArtifact: judge
+            dataset:
+              componentInputArtifact: dataset
+            judgements:
+              componentInputArtifact: judgements
+            plans:
+              componentInputArtifact: plans
+            responses:
+              componentInputArtifact: responses
+            suites:
+              componentInputArtifact: suites
           parameters:
-            plan:
-              componentInputParameter: plan
+            run_id:
+              componentInputParameter: run_id
         taskInfo:
           name: gate
   inputDefinitions:
     artifacts:
-      annotate:
+      dataset:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
         description: The training rows, if this run trained the model.
         isOptional: true
-      curate:
+      judgements:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The suites.
-      generate:
-        artifactType:
-          schemaTitle: system.Artifact
-          schemaVersion: 0.0.1
-        description: The models' responses.
-      judge:
-        artifactType:
-          schemaTitle: system.Artifact
-          schemaVersion: 0.0.1
         description: The judge's labels.
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve` or `select`.
+      responses:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+        description: The models' responses to them.
+      suites:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+        description: The test items.
     parameters:
-      plan:
-        description: This stage's plan.
+      run_id:
+        description: Kubeflow's id for the run, by which `sure download` finds the
+          gate's folder.
         parameterType: STRING
   outputDefinitions:
     artifacts:
+      decision:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
       metrics:
         artifactType:
           schemaTitle: system.Metrics
-          schemaVersion: 0.0.1
-      out:
-        artifactType:
-          schemaTitle: system.Artifact
           schemaVersion: 0.0.1
       report:
         artifactType:
@@ -196,7 +218,8 @@ root:
           schemaTitle: system.Markdown
           schemaVersion: 0.0.1
     parameters:
-      Output:
+      verdict:
+        description: pass, block or inconclusive.
         parameterType: STRING
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2

@@ -2,41 +2,38 @@
 # Name: generate
 # Description: Has the candidate, and each model that it is compared with, answer every suite.
 # Inputs:
-#    curate: system.Dataset
-#    gpus: str
-#    plan: str
-#    train: system.Model
+#    model: system.Model
+#    plans: system.Artifact
+#    suites: system.Dataset
 # Outputs:
-#    out: system.Artifact
+#    responses: system.Dataset
 components:
   comp-generate:
     executorLabel: exec-generate
     inputDefinitions:
       artifacts:
-        curate:
-          artifactType:
-            schemaTitle: system.Dataset
-            schemaVersion: 0.0.1
-          description: The suites.
-        train:
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-          description: The candidate, if this run trained it. Otherwise the plan names
-            it.
+          description: The candidate, if this run trained it. Otherwise the plans
+            name it.
           isOptional: true
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
-    outputDefinitions:
-      artifacts:
-        out:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        suites:
+          artifactType:
+            schemaTitle: system.Dataset
+            schemaVersion: 0.0.1
+          description: The test items.
+    outputDefinitions:
+      artifacts:
+        responses:
+          artifactType:
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
 deploymentSpec:
   executors:
@@ -59,15 +56,15 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef generate(plan: str, gpus: str, curate: Input[Dataset], out: Output[Artifact],\
-          \ train: Input[Model] = None) -> None:\n    \"\"\"Has the candidate, and\
-          \ each model that it is compared with, answer every suite.\n\n    Args:\n\
-          \        plan: This stage's plan.\n        gpus: How many GPUs the pod was\
-          \ given.\n        curate: The suites.\n        out: The responses.\n   \
-          \     train: The candidate, if this run trained it. Otherwise the plan names\
-          \ it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\n\
-          \    steps.expect_gpus(gpus)\n    steps.run_step(\"generate\", plan, out.path,\
-          \ train=steps.optional_path(train), curate=curate.path)\n\n"
+          \ *\n\ndef generate(\n    plans: Input[Artifact], suites: Input[Dataset],\
+          \ responses: Output[Dataset], model: Input[Model] = None\n) -> None:\n \
+          \   \"\"\"Has the candidate, and each model that it is compared with, answer\
+          \ every suite.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: Each\
+          \ model's response to each item.\n        model: The candidate, if this\
+          \ run trained it. Otherwise the plans name it.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import steps\n\n    steps.run_step(\"generate\", plans.path, responses.path,\
+          \ train=steps.optional_path(model), curate=suites.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: generate
@@ -75,9 +72,9 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        responses:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: responses
             producerSubtask: generate
     tasks:
       generate:
@@ -87,43 +84,38 @@ root:
           name: comp-generate
         inputs:
           artifacts:
-            curate:
-              componentInputArtifact: curate
-            train:
-              componentInputArtifact: train
-          parameters:
-            gpus:
-              componentInputParameter: gpus
-            plan:
-              componentInputParameter: plan
+            model:
+              componentInputArtifact: model
+            plans:
+              componentInputArtifact: plans
+            suites:
+              componentInputArtifact: suites
         taskInfo:
           name: generate
   inputDefinitions:
     artifacts:
-      curate:
-        artifactType:
-          schemaTitle: system.Dataset
-          schemaVersion: 0.0.1
-        description: The suites.
-      train:
+      model:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1
-        description: The candidate, if this run trained it. Otherwise the plan names
+        description: The candidate, if this run trained it. Otherwise the plans name
           it.
         isOptional: true
-    parameters:
-      gpus:
-        description: How many GPUs the pod was given.
-        parameterType: STRING
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
-  outputDefinitions:
-    artifacts:
-      out:
+      plans:
         artifactType:
           schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve` or `select`.
+      suites:
+        artifactType:
+          schemaTitle: system.Dataset
+          schemaVersion: 0.0.1
+        description: The test items.
+  outputDefinitions:
+    artifacts:
+      responses:
+        artifactType:
+          schemaTitle: system.Dataset
           schemaVersion: 0.0.1
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2

@@ -2,39 +2,36 @@
 # Name: judge
 # Description: Judges each response.
 # Inputs:
-#    curate: system.Dataset
-#    generate: system.Artifact
-#    gpus: str
-#    plan: str
+#    plans: system.Artifact
+#    responses: system.Dataset
+#    suites: system.Dataset
 # Outputs:
-#    out: system.Artifact
+#    judgements: system.Dataset
 components:
   comp-judge:
     executorLabel: exec-judge
     inputDefinitions:
       artifacts:
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve` or `select`.
+        responses:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-        generate:
+          description: The models' responses to them.
+        suites:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The responses.
-      parameters:
-        gpus:
-          description: How many GPUs the pod was given.
-          parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+          description: The test items.
     outputDefinitions:
       artifacts:
-        out:
+        judgements:
           artifactType:
-            schemaTitle: system.Artifact
+            schemaTitle: system.Dataset
             schemaVersion: 0.0.1
 deploymentSpec:
   executors:
@@ -57,14 +54,14 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef judge(plan: str, gpus: str, generate: Input[Artifact], curate:\
-          \ Input[Dataset], out: Output[Artifact]) -> None:\n    \"\"\"Judges each\
-          \ response.\n\n    Args:\n        plan: This stage's plan.\n        gpus:\
-          \ How many GPUs the pod was given.\n        generate: The responses.\n \
-          \       curate: The suites.\n        out: The labels.\n    \"\"\"\n    from\
-          \ sure_pipeline.kubeflow.pod import steps\n\n    steps.expect_gpus(gpus)\n\
-          \    steps.run_step(\"judge\", plan, out.path, generate=generate.path, curate=curate.path)\n\
-          \n"
+          \ *\n\ndef judge(\n    plans: Input[Artifact], suites: Input[Dataset], responses:\
+          \ Input[Dataset], judgements: Output[Dataset]\n) -> None:\n    \"\"\"Judges\
+          \ each response.\n\n    Args:\n        plans: The run's settings, from `resolve`\
+          \ or `select`.\n        suites: The test items.\n        responses: The\
+          \ models' responses to them.\n        judgements: The judge's label for\
+          \ each response.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import\
+          \ steps\n\n    steps.run_step(\"judge\", plans.path, judgements.path, generate=responses.path,\
+          \ curate=suites.path)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: judge
@@ -72,9 +69,9 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        judgements:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: judgements
             producerSubtask: judge
     tasks:
       judge:
@@ -84,41 +81,36 @@ root:
           name: comp-judge
         inputs:
           artifacts:
-            curate:
-              componentInputArtifact: curate
-            generate:
-              componentInputArtifact: generate
-          parameters:
-            gpus:
-              componentInputParameter: gpus
-            plan:
-              componentInputParameter: plan
+            plans:
+              componentInputArtifact: plans
+            responses:
+              componentInputArtifact: responses
+            suites:
+              componentInputArtifact: suites
         taskInfo:
           name: judge
   inputDefinitions:
     artifacts:
-      curate:
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve` or `select`.
+      responses:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The suites.
-      generate:
+        description: The models' responses to them.
+      suites:
         artifactType:
-          schemaTitle: system.Artifact
+          schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The responses.
-    parameters:
-      gpus:
-        description: How many GPUs the pod was given.
-        parameterType: STRING
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
+        description: The test items.
   outputDefinitions:
     artifacts:
-      out:
+      judgements:
         artifactType:
-          schemaTitle: system.Artifact
+          schemaTitle: system.Dataset
           schemaVersion: 0.0.1
 schemaVersion: 2.1.0
 sdkVersion: kfp-2.18.2

@@ -2,37 +2,42 @@
 # Name: register
 # Description: Registers a model that passed, and fails on any other verdict.
 # Inputs:
-#    annotate: system.Dataset
 #    cpu_image: str
-#    gate: system.Artifact
+#    dataset: system.Dataset
+#    decision: system.Artifact
 #    image: str
-#    plan: str
+#    model: system.Model
+#    plans: system.Artifact
 #    run_id: str
-#    train: system.Model
-#    validate: system.Artifact
+#    validation: system.Artifact
 # Outputs:
-#    out: system.Artifact
+#    registration: system.Artifact
 components:
   comp-register:
     executorLabel: exec-register
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The rows that it was trained on.
-        gate:
+        decision:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
           description: The gate's folder.
-        train:
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
-          description: The model.
-        validate:
+          description: The trained model.
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
@@ -44,15 +49,12 @@ components:
         image:
           description: The image that trained the model, which the version records.
           parameterType: STRING
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
         run_id:
           description: Kubeflow's id for the run, which the version records.
           parameterType: STRING
     outputDefinitions:
       artifacts:
-        out:
+        registration:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
@@ -77,20 +79,23 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef register(\n    plan: str,\n    gate: Input[Artifact],\n    train:\
-          \ Input[Model],\n    annotate: Input[Dataset],\n    validate: Input[Artifact],\n\
-          \    out: Output[Artifact],\n    image: str,\n    cpu_image: str,\n    run_id:\
-          \ str,\n) -> None:\n    \"\"\"Registers a model that passed, and fails on\
-          \ any other verdict.\n\n    Args:\n        plan: This stage's plan.\n  \
-          \      gate: The gate's folder.\n        train: The model.\n        annotate:\
-          \ The rows that it was trained on.\n        validate: Their validation.\n\
-          \        out: The record of the new version.\n        image: The image that\
-          \ trained the model, which the version records.\n        cpu_image: The\
-          \ image that this task runs in.\n        run_id: Kubeflow's id for the run,\
-          \ which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import steps\n\n    steps.export_run_identity(run_id, image)\n    steps.run_step(\n\
-          \        \"register\", plan, out.path, gate=gate.path, train=train.path,\
-          \ annotate=annotate.path, validate=validate.path\n    )\n\n"
+          \ *\n\ndef register(\n    plans: Input[Artifact],\n    decision: Input[Artifact],\n\
+          \    model: Input[Model],\n    dataset: Input[Dataset],\n    validation:\
+          \ Input[Artifact],\n    registration: Output[Artifact],\n    image: str,\n\
+          \    cpu_image: str,\n    run_id: str,\n) -> None:\n    \"\"\"Registers\
+          \ a model that passed, and fails on any other verdict.\n\n    Args:\n  \
+          \      plans: The run's settings, from `resolve`.\n        decision: The\
+          \ gate's folder.\n        model: The trained model.\n        dataset: The\
+          \ rows that it was trained on.\n        validation: Their validation.\n\
+          \        registration: The new version's number, lineage and model card.\n\
+          \        image: The image that trained the model, which the version records.\n\
+          \        cpu_image: The image that this task runs in.\n        run_id: Kubeflow's\
+          \ id for the run, which the version records.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import identity, steps\n\n    identity.export_run_identity(run_id, image)\n\
+          \    steps.run_step(\n        \"register\",\n        plans.path,\n     \
+          \   registration.path,\n        gate=decision.path,\n        train=model.path,\n\
+          \        annotate=dataset.path,\n        validate=validation.path,\n   \
+          \ )\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: register
@@ -98,9 +103,9 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        registration:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: registration
             producerSubtask: register
     tasks:
       register:
@@ -110,43 +115,48 @@ root:
           name: comp-register
         inputs:
           artifacts:
-            annotate:
-              componentInputArtifact: annotate
-            gate:
-              componentInputArtifact: gate
-            train:
-              componentInputArtifact: train
-            validate:
-              componentInputArtifact: validate
+            dataset:
+              componentInputArtifact: dataset
+            decision:
+              componentInputArtifact: decision
+            model:
+              componentInputArtifact: model
+            plans:
+              componentInputArtifact: plans
+            validation:
+              componentInputArtifact: validation
           parameters:
             cpu_image:
               componentInputParameter: cpu_image
             image:
               componentInputParameter: image
-            plan:
-              componentInputParameter: plan
             run_id:
               componentInputParameter: run_id
         taskInfo:
           name: register
   inputDefinitions:
     artifacts:
-      annotate:
+      dataset:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
         description: The rows that it was trained on.
-      gate:
+      decision:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
         description: The gate's folder.
-      train:
+      model:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1
-        description: The model.
-      validate:
+        description: The trained model.
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve`.
+      validation:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
@@ -158,15 +168,12 @@ root:
       image:
         description: The image that trained the model, which the version records.
         parameterType: STRING
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
       run_id:
         description: Kubeflow's id for the run, which the version records.
         parameterType: STRING
   outputDefinitions:
     artifacts:
-      out:
+      registration:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1

@@ -2,53 +2,39 @@
 # Name: train
 # Description: Fine-tunes the base model: here, or in a TrainJob if it takes several nodes.
 # Inputs:
-#    accelerator: str
-#    annotate: system.Dataset
-#    image: str
-#    memory: str
-#    node_selector: dict
-#    plan: str
-#    tolerations: list
-#    validate: system.Artifact
+#    dataset: system.Dataset
+#    plans: system.Artifact
+#    validation: system.Artifact
 # Outputs:
-#    out: system.Model
+#    metrics: system.Metrics
+#    model: system.Model
 components:
   comp-train:
     executorLabel: exec-train
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows.
-        validate:
+        plans:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
-          description: Their validation.
-      parameters:
-        accelerator:
-          description: The name of the GPU resource, for a TrainJob.
-          parameterType: STRING
-        image:
-          description: The image of a TrainJob's nodes.
-          parameterType: STRING
-        memory:
-          description: The memory of each node of a TrainJob.
-          parameterType: STRING
-        node_selector:
-          description: The GPU pool's node selector, for a TrainJob.
-          parameterType: STRUCT
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
-        tolerations:
-          description: The GPU pool's tolerations, for a TrainJob.
-          parameterType: LIST
+          description: The run's settings, from `resolve`.
+        validation:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: Their validation, which they must have passed.
     outputDefinitions:
       artifacts:
-        out:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        model:
           artifactType:
             schemaTitle: system.Model
             schemaVersion: 0.0.1
@@ -73,21 +59,17 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef train(\n    plan: str,\n    annotate: Input[Dataset],\n    validate:\
-          \ Input[Artifact],\n    out: Output[Model],\n    image: str,\n    accelerator:\
-          \ str,\n    memory: str,\n    node_selector: dict,\n    tolerations: list,\n\
-          ) -> None:\n    \"\"\"Fine-tunes the base model: here, or in a TrainJob\
-          \ if it takes several nodes.\n\n    Args:\n        plan: This stage's plan.\n\
-          \        annotate: The training rows.\n        validate: Their validation.\n\
-          \        out: The trained model.\n        image: The image of a TrainJob's\
-          \ nodes.\n        accelerator: The name of the GPU resource, for a TrainJob.\n\
-          \        memory: The memory of each node of a TrainJob.\n        node_selector:\
-          \ The GPU pool's node selector, for a TrainJob.\n        tolerations: The\
-          \ GPU pool's tolerations, for a TrainJob.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
-          \ import placement, steps\n\n    pool = placement.Pool(memory, node_selector,\
-          \ tolerations)\n    steps.train(\n        plan, out.path, annotate=annotate.path,\
-          \ validate=validate.path, image=image, accelerator=accelerator, pool=pool\n\
-          \    )\n\n"
+          \ *\n\ndef train(\n    plans: Input[Artifact],\n    dataset: Input[Dataset],\n\
+          \    validation: Input[Artifact],\n    model: Output[Model],\n    metrics:\
+          \ Output[Metrics],\n) -> None:\n    \"\"\"Fine-tunes the base model: here,\
+          \ or in a TrainJob if it takes several nodes.\n\n    Args:\n        plans:\
+          \ The run's settings, from `resolve`.\n        dataset: The training rows.\n\
+          \        validation: Their validation, which they must have passed.\n  \
+          \      model: The trained model, in the subfolder `model`.\n        metrics:\
+          \ The training's size, last loss and held-out scores.\n    \"\"\"\n    from\
+          \ sure_pipeline.kubeflow.pod import results, steps\n\n    steps.run_step(\"\
+          train\", plans.path, model.path, annotate=dataset.path, validate=validation.path)\n\
+          \    results.show_training(model.path, metrics)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: train
@@ -95,9 +77,13 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        metrics:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: metrics
+            producerSubtask: train
+        model:
+          artifactSelectors:
+          - outputArtifactKey: model
             producerSubtask: train
     tasks:
       train:
@@ -107,59 +93,38 @@ root:
           name: comp-train
         inputs:
           artifacts:
-            annotate:
-              componentInputArtifact: annotate
-            validate:
-              componentInputArtifact: validate
-          parameters:
-            accelerator:
-              componentInputParameter: accelerator
-            image:
-              componentInputParameter: image
-            memory:
-              componentInputParameter: memory
-            node_selector:
-              componentInputParameter: node_selector
-            plan:
-              componentInputParameter: plan
-            tolerations:
-              componentInputParameter: tolerations
+            dataset:
+              componentInputArtifact: dataset
+            plans:
+              componentInputArtifact: plans
+            validation:
+              componentInputArtifact: validation
         taskInfo:
           name: train
   inputDefinitions:
     artifacts:
-      annotate:
+      dataset:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
         description: The training rows.
-      validate:
+      plans:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1
-        description: Their validation.
-    parameters:
-      accelerator:
-        description: The name of the GPU resource, for a TrainJob.
-        parameterType: STRING
-      image:
-        description: The image of a TrainJob's nodes.
-        parameterType: STRING
-      memory:
-        description: The memory of each node of a TrainJob.
-        parameterType: STRING
-      node_selector:
-        description: The GPU pool's node selector, for a TrainJob.
-        parameterType: STRUCT
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
-      tolerations:
-        description: The GPU pool's tolerations, for a TrainJob.
-        parameterType: LIST
+        description: The run's settings, from `resolve`.
+      validation:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: Their validation, which they must have passed.
   outputDefinitions:
     artifacts:
-      out:
+      metrics:
+        artifactType:
+          schemaTitle: system.Metrics
+          schemaVersion: 0.0.1
+      model:
         artifactType:
           schemaTitle: system.Model
           schemaVersion: 0.0.1

@@ -2,33 +2,39 @@
 # Name: validate
 # Description: Checks the data set. It succeeds on a failed check too, so that its report is kept.
 # Inputs:
-#    annotate: system.Dataset
-#    curate: system.Dataset
-#    plan: str
+#    dataset: system.Dataset
+#    plans: system.Artifact
+#    suites: system.Dataset
 # Outputs:
-#    out: system.Artifact
+#    metrics: system.Metrics
+#    validation: system.Artifact
 components:
   comp-validate:
     executorLabel: exec-validate
     inputDefinitions:
       artifacts:
-        annotate:
+        dataset:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
           description: The training rows.
-        curate:
+        plans:
+          artifactType:
+            schemaTitle: system.Artifact
+            schemaVersion: 0.0.1
+          description: The run's settings, from `resolve`.
+        suites:
           artifactType:
             schemaTitle: system.Dataset
             schemaVersion: 0.0.1
-          description: The suites.
-      parameters:
-        plan:
-          description: This stage's plan.
-          parameterType: STRING
+          description: The test items, which the rows must not overlap.
     outputDefinitions:
       artifacts:
-        out:
+        metrics:
+          artifactType:
+            schemaTitle: system.Metrics
+            schemaVersion: 0.0.1
+        validation:
           artifactType:
             schemaTitle: system.Artifact
             schemaVersion: 0.0.1
@@ -53,14 +59,17 @@ deploymentSpec:
 
           '
         - "\nimport kfp\nfrom kfp import dsl\nfrom kfp.dsl import *\nfrom typing import\
-          \ *\n\ndef validate(plan: str, annotate: Input[Dataset], curate: Input[Dataset],\
-          \ out: Output[Artifact]) -> None:\n    \"\"\"Checks the data set. It succeeds\
+          \ *\n\ndef validate(\n    plans: Input[Artifact],\n    dataset: Input[Dataset],\n\
+          \    suites: Input[Dataset],\n    validation: Output[Artifact],\n    metrics:\
+          \ Output[Metrics],\n) -> None:\n    \"\"\"Checks the data set. It succeeds\
           \ on a failed check too, so that its report is kept.\n\n    Args:\n    \
-          \    plan: This stage's plan.\n        annotate: The training rows.\n  \
-          \      curate: The suites.\n        out: The result of each check, and the\
-          \ report.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod import steps\n\
-          \n    steps.run_step(\"validate\", plan, out.path, annotate=annotate.path,\
-          \ curate=curate.path)\n\n"
+          \    plans: The run's settings, from `resolve`.\n        dataset: The training\
+          \ rows.\n        suites: The test items, which the rows must not overlap.\n\
+          \        validation: The result of each check, and the report.\n       \
+          \ metrics: The numbers of rows and of checks.\n    \"\"\"\n    from sure_pipeline.kubeflow.pod\
+          \ import results, steps\n\n    steps.run_step(\"validate\", plans.path,\
+          \ validation.path, annotate=dataset.path, curate=suites.path)\n    results.show_validation(validation.path,\
+          \ metrics)\n\n"
         image: sure-pipeline
 pipelineInfo:
   name: validate
@@ -68,9 +77,13 @@ root:
   dag:
     outputs:
       artifacts:
-        out:
+        metrics:
           artifactSelectors:
-          - outputArtifactKey: out
+          - outputArtifactKey: metrics
+            producerSubtask: validate
+        validation:
+          artifactSelectors:
+          - outputArtifactKey: validation
             producerSubtask: validate
     tasks:
       validate:
@@ -80,34 +93,38 @@ root:
           name: comp-validate
         inputs:
           artifacts:
-            annotate:
-              componentInputArtifact: annotate
-            curate:
-              componentInputArtifact: curate
-          parameters:
-            plan:
-              componentInputParameter: plan
+            dataset:
+              componentInputArtifact: dataset
+            plans:
+              componentInputArtifact: plans
+            suites:
+              componentInputArtifact: suites
         taskInfo:
           name: validate
   inputDefinitions:
     artifacts:
-      annotate:
+      dataset:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
         description: The training rows.
-      curate:
+      plans:
+        artifactType:
+          schemaTitle: system.Artifact
+          schemaVersion: 0.0.1
+        description: The run's settings, from `resolve`.
+      suites:
         artifactType:
           schemaTitle: system.Dataset
           schemaVersion: 0.0.1
-        description: The suites.
-    parameters:
-      plan:
-        description: This stage's plan.
-        parameterType: STRING
+        description: The test items, which the rows must not overlap.
   outputDefinitions:
     artifacts:
-      out:
+      metrics:
+        artifactType:
+          schemaTitle: system.Metrics
+          schemaVersion: 0.0.1
+      validation:
         artifactType:
           schemaTitle: system.Artifact
           schemaVersion: 0.0.1

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BlockedError", "Calibration", "Case", "Decision", "InconclusiveError", "InputError", "Judge", "Judgement", "Label",
     "Picture", "Reject", "Row", "Run", "RunError", "Scorer", "SureError", "Turn", "Version",
-    "calibrate", "component", "decide", "gate", "read", "run", "versions",
+    "calibrate", "component", "decide", "encode_text", "gate", "read", "run", "versions",
 ]  # fmt: skip
 
 _PathLike = str | os.PathLike[str]
@@ -154,8 +154,10 @@ def gate(
     with _working_in(workspace), cache_locks.in_use(*cache_locks.FOLDERS):
         decision = gate_checkpoint(plan, folder)
         if register and decision.verdict == "pass":
+            assert decision.report  # The path of the HTML report, which `gate_checkpoint` always sets.
+            gate_folder = decision.report.parent
             try:
-                say(register_gated(plan, decision))
+                say(register_gated(gate_folder, run_folder=gate_folder.parent).message)
             except SureError as error:
                 raise RunError(error, decision) from None
         return decision
@@ -190,23 +192,38 @@ def decide(
         return decision
 
 
-def component(name: str) -> Any:
-    """Loads the named Kubeflow component for your own pipeline: either gate, `retrain` or a stage.
+def component(name: str, *, pipeline: str = "sure") -> Any:
+    """Loads a Kubeflow component for your own pipeline.
 
-    There are two gates. `release_gate` is `sure gate` as a component, and `checkpoint_gate` is the same for a folder
-    that another step wrote. `retrain` is the whole pipeline. The name `gate` alone gives only the stage that decides.
+    Args:
+        name: `release_gate` is `sure gate` as a component, and `checkpoint_gate` is the same for a folder that another
+            step wrote. `register_gated` registers what either has passed. `retrain` is the whole pipeline. A stage's
+            name, such as `gate`, gives only that stage, with no volume or hardware.
+        pipeline: The name that `sure init --kubeflow` was given, whose volume and settings the component is to use.
     """
     from kfp import components
 
     from sure_pipeline.core.workspace import resource
+    from sure_pipeline.kubeflow.client.package import Package
 
-    files = {}
-    for folder in ("pipelines", "components/compiled"):
-        for file in resource(folder).glob("*.yaml"):
-            files[file.stem] = file
-    if name not in files:
-        raise InputError(f"There is no component named {name}. Choose one of: {', '.join(sorted(files))}.")
-    return components.load_component_from_file(str(files[name]))
+    pipelines = {file.stem: file for file in resource("pipelines").glob("*.yaml")}
+    stages = {file.stem: file for file in resource("components/compiled").glob("*.yaml")}
+    if name in pipelines:
+        package = Package(pipelines[name], pipeline)
+        return components.load_component_from_text(package.to_yaml(server_version=None).decode())
+    if name in stages:
+        return components.load_component_from_file(str(stages[name]))
+    raise InputError(f"There is no component named {name}. Choose one of: {', '.join(sorted([*pipelines, *stages]))}.")
+
+
+def encode_text(text: str) -> str:
+    """Returns a form of a text that reaches a component unchanged, for a parameter such as `overrides` or `model`.
+
+    Kubernetes and Argo alter `$` and `{{` in a parameter. A text with neither is returned as it is.
+    """
+    from sure_pipeline.kubeflow.pod import texts
+
+    return texts.encode(text)
 
 
 def calibrate(labels: _PathLike, *, overrides: _Overrides = (), workspace: _PathLike = ".") -> Calibration:

@@ -56,6 +56,7 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
     for path in (workspace, tiny_model, *tiny_model.iterdir()):  # pytest and safetensors write for their owner alone.
         path.chmod(0o755)
     (workspace / "watching.py").write_text(JUDGE)
+    (workspace / "kfp.py").write_text("raise SystemExit('A step ran code from its volume.')")
 
     def run(*overrides):
         settings = ["train.engine=torch", "judge.kind=watching:Watching", *overrides]
@@ -93,7 +94,7 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
     (workspace / "crash").touch()
     crashed = run("generate.max_new_tokens=65")
     assert crashed.returncode == 1, crashed.text
-    assert stages_run(crashed)[-1] == "judge"
+    assert "The container of judge ended with exit code 9" in crashed.text
     assert "Verdict" not in crashed.text
 
     # Only the first run registered a version, and no run left a container.

@@ -1,6 +1,8 @@
 """`dvc.yaml`, the Kubeflow pipeline and the stage table describe one graph."""
 
 import fnmatch
+import importlib
+import inspect
 import json
 import re
 import tomllib
@@ -10,10 +12,11 @@ import yaml
 from kfp import compiler
 
 from components.compile import compile_components
-from pipelines.release_gate import checkpoint_gate, release_gate
+from pipelines.release_gate import checkpoint_gate, register_gated, release_gate
 from pipelines.retrain import retrain
 from sure_pipeline.config.params import read_yaml
 from sure_pipeline.core import digests
+from sure_pipeline.kubeflow.client import kustomization
 from sure_pipeline.kubeflow.client.package import MAX_STEP_HOURS
 from sure_pipeline.run.graph import STAGES
 from tests.support.toy import ROOT
@@ -37,6 +40,15 @@ EXECUTORS = by_task_name(SPEC["deploymentSpec"]["executors"])
 CONTAINERS = {name: executor["container"] for name, executor in EXECUTORS.items()}
 PODS = by_task_name(PLATFORM["platforms"]["kubernetes"]["deploymentSpec"]["executors"])
 STAGES_AFTER_RESOLVE = list(STAGES)[1:]
+OUTPUT_BY_STAGE = {
+    "curate": "rows",
+    "annotate": "dataset",
+    "validate": "validation",
+    "train": "model",
+    "generate": "responses",
+    "judge": "judgements",
+    "gate": "decision",
+}
 MODEL_STAGES = {"annotate", "train", "generate", "judge"}
 
 
@@ -49,7 +61,13 @@ def find_producer(source):
 
 
 @pytest.mark.parametrize(
-    ("name", "pipeline"), [("retrain", retrain), ("release_gate", release_gate), ("checkpoint_gate", checkpoint_gate)]
+    ("name", "pipeline"),
+    [
+        ("retrain", retrain),
+        ("release_gate", release_gate),
+        ("checkpoint_gate", checkpoint_gate),
+        ("register_gated", register_gated),
+    ],
 )
 def test_the_compiled_pipeline_is_current(tmp_path, name, pipeline):
     compiler.Compiler().compile(pipeline, str(tmp_path / "fresh.yaml"))
@@ -64,13 +82,67 @@ def test_the_compiled_components_are_current(tmp_path):
     assert digests.of_files(tmp_path) == digests.of_files(ROOT / "components/compiled"), "Run `make pipelines`."
 
 
-def test_only_a_step_that_runs_a_model_may_take_the_large_image():
-    placed = {name for name, container in CONTAINERS.items() if "--place" in container["image"]}
+def test_the_repositorys_kustomization_is_current():
+    fresh = kustomization.render("sure", namespace="sure", volume_size=None, is_small=True)
 
-    assert placed == MODEL_STAGES
-    for name in CONTAINERS.keys() - placed:
-        if "choose-image" not in name:
-            assert "small-image" in CONTAINERS[name]["image"]
+    assert (ROOT / "kustomization.yaml").read_text() == fresh, "Run `make pipelines`."
+
+
+def test_only_a_step_that_runs_a_model_may_take_the_large_image():
+    for name in CONTAINERS.keys() - {"resolve"}:
+        output = f"{name}_image" if name in MODEL_STAGES else "cpu_image"
+        assert f"--resolve-{output}'" in CONTAINERS[name]["image"]
+
+
+def count_pods(dag):
+    """Returns the most pods that a run of a DAG can have, given that only one of a task's branches is taken."""
+    pods = 0
+    in_branches = [0]
+    for task in dag["dag"]["tasks"].values():
+        component = SPEC["components"][task["componentRef"]["name"]]
+        pods += 1  # Its driver, which runs even for a branch that is not taken.
+        own_pods = count_pods(component) if "dag" in component else 1
+        if "triggerPolicy" in task:
+            in_branches.append(own_pods)
+        else:
+            pods += own_pods
+    return pods + max(in_branches)
+
+
+def test_a_run_has_25_pods_at_most():
+    assert 1 + count_pods(SPEC["root"]) == 25  # The first is the root's driver.
+
+
+def test_every_pod_is_labelled_with_its_pipeline_and_stage():
+    for name, pod in PODS.items():
+        stage = {"require-valid": "validate", "verdict-block": "verdict", "verdict-inconclusive": "verdict"}.get(
+            name, name
+        )
+        assert pod["podMetadata"]["labels"] == {"sure-pipeline/name": "sure", "sure-pipeline/stage": stage}
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "holders"),
+    [
+        ("retrain", ["register"]),
+        ("release_gate", []),
+        ("checkpoint_gate", []),
+        ("register_gated", ["register-checkpoint"]),
+    ],
+)
+def test_only_registering_gets_the_signing_key(pipeline, holders):
+    _, platform = yaml.load_all((ROOT / f"pipelines/{pipeline}.yaml").read_text(), yaml.CSafeLoader)
+    pods = by_task_name(platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"])
+
+    assert [name for name, pod in pods.items() if "signing-key" in json.dumps(pod)] == holders
+
+
+@pytest.mark.parametrize("name", [*STAGES, "select"])
+def test_each_input_and_artifact_of_a_component_is_documented(name):
+    function = getattr(importlib.import_module(f"components.{name}"), name).python_func
+
+    for parameter in inspect.signature(function).parameters:
+        assert f"  {parameter}: " in function.__doc__
 
 
 def test_dvc_has_the_stages_and_inputs_of_the_table():
@@ -90,26 +162,26 @@ def test_dvc_always_runs_resolve_and_register():
 
 @pytest.mark.parametrize("name", STAGES_AFTER_RESOLVE)
 def test_a_kubeflow_task_has_its_plan_and_the_inputs_of_the_table(name):
-    expected = {}
+    expected = {("resolve", "plans")}
     for part in STAGES[name].values():
         # A step that needs only the suites is not sent the training images.
-        output = "suites" if part.folder == "suites" else "out"
-        expected[part.stage] = (part.stage, output)
+        expected.add((part.stage, "suites" if part.folder == "suites" else OUTPUT_BY_STAGE[part.stage]))
 
-    inputs = TASKS[name]["inputs"]
+    assert {find_producer(source) for source in TASKS[name]["inputs"]["artifacts"].values()} == expected
 
-    assert {key: find_producer(source) for key, source in inputs.get("artifacts", {}).items()} == expected
-    assert find_producer(inputs["parameters"]["plan"]) == ("resolve", name)
+
+def test_no_users_text_is_a_parameter_of_any_step_but_the_first():
+    for name in TASKS.keys() & CONTAINERS.keys() - {"resolve"}:
+        parameters = SPEC["components"][f"comp-{name}"]["inputDefinitions"].get("parameters", {})
+        assert parameters.keys() <= {"image", "cpu_image", "run_id"}
 
 
 def test_training_waits_for_validation_to_pass():
     assert "require-valid" in TASKS["train"]["dependentTasks"]
 
 
-def test_kubeflow_caches_every_stage_but_resolve_gate_and_register():
-    cached = {name for name, task in TASKS.items() if task.get("cachingOptions", {}).get("enableCache")}
-
-    assert cached == set(STAGES) - {"resolve", "gate", "register"}
+def test_kubeflows_own_cache_is_off_for_every_step():
+    assert not [name for name in CONTAINERS if TASKS[name].get("cachingOptions", {}).get("enableCache")]
 
 
 def test_every_step_has_requests_a_deadline_and_a_disk_limit():
@@ -120,7 +192,7 @@ def test_every_step_has_requests_a_deadline_and_a_disk_limit():
 
 
 def test_the_window_for_retries_outlasts_every_attempt():
-    for name in STAGES:
+    for name in CONTAINERS:
         retry = TASKS[name]["retryPolicy"]
         attempts = retry["maxRetryCount"] + 1
         window_seconds = float(retry["backoffMaxDuration"].removesuffix("s"))

@@ -98,7 +98,7 @@ def test_training_data_is_restored_from_a_remote_given_by_url(run, folder, s3, m
 
     assert result.returncode == 0, result.text
     monkeypatch.chdir(folder)
-    dataset = next(folder.glob(".sure/kfp/*/annotate/out/dataset"))
+    dataset = next(folder.glob(".sure/kfp/*/annotate/dataset/dataset"))
     check_restore(folder, dataset, s3, *options)
 
 

@@ -11,10 +11,12 @@ from unittest import mock
 import pytest
 import yaml
 
-from sure_pipeline.config import TrainConfig
-from sure_pipeline.kubeflow.client import readiness
+from sure_pipeline.config import Config, RegistryConfig, TrainConfig
+from sure_pipeline.kubeflow.client import kustomization, readiness, volume
 from sure_pipeline.kubeflow.client.connection import Connection
-from sure_pipeline.kubeflow.pod import placement, steps, train_job
+from sure_pipeline.kubeflow.client.run_pods import RunPods
+from sure_pipeline.kubeflow.pod import identity, placement, steps, train_job
+from sure_pipeline.kubeflow.pod.run_options import RunOptions
 from sure_pipeline.run.findings import Findings
 from tests.support import guides, services, toy
 from tests.support.driving import BIN, read_json, run_stages, sure
@@ -29,12 +31,12 @@ ADMIN = {}  # The session's own credentials are an administrator's.
 RBAC = "rbac.authorization.k8s.io/v1"
 
 
-def build_manifests(folder, overlay):
+def build_manifests(folder, overlay, name="sure", *, is_small=True):
     """Returns the objects that `kubectl apply -k .` would create in a workspace that uses this overlay."""
     shutil.copytree(toy.ROOT / "manifests", folder / "manifests")
-    for name in ("params.yaml", "policy.yaml"):
-        shutil.copy(toy.ROOT / name, folder)
-    root = (toy.ROOT / "kustomization.yaml").read_text()
+    for file in ("params.yaml", "policy.yaml"):
+        shutil.copy(toy.ROOT / file, folder)
+    root = kustomization.render(name, "sure", volume_size=None, is_small=is_small)
     (folder / "kustomization.yaml").write_text(root.replace("- manifests/base", f"- manifests/{overlay}"))
     return list(yaml.safe_load_all(subprocess.check_output([program("kustomize"), "build", folder])))
 
@@ -111,7 +113,7 @@ def write_kubeconfig(cluster, token):
 
 @pytest.mark.parametrize("overlay", ["gke", "eks"])
 def test_an_overlay_is_accepted_and_names_the_gpu_pool(cluster, tmp_path, monkeypatch, overlay):
-    bodies = build_manifests(tmp_path, f"overlays/{overlay}")
+    bodies = build_manifests(tmp_path, f"overlays/{overlay}", is_small=False)
     for body in bodies:
         renamed = body["metadata"] | {"name": overlay}  # The base's objects exist already.
         create(cluster, body | {"metadata": renamed}, dryRun="All")
@@ -119,9 +121,68 @@ def test_an_overlay_is_accepted_and_names_the_gpu_pool(cluster, tmp_path, monkey
     assert maps["sure-config"]["params.yaml"] == (toy.ROOT / "params.yaml").read_text()
     for name, value in maps["sure-settings"].items():
         monkeypatch.setenv(name, value)
-    place = placement.on_pool(8, placement.Pool(memory="1Gi", node_selector={}, tolerations=[]))
+    place = placement.with_model(8, placement.Hardware())
     assert place.node_selector
     assert place.tolerations[0]["key"] == "nvidia.com/gpu"
+
+
+def test_a_second_pipeline_shares_only_the_service_account_with_the_first(cluster, tmp_path):
+    bodies = build_manifests(tmp_path, "overlays/gke", "vision", is_small=False)
+
+    refused = {body["kind"] for body in bodies if not post(cluster, body, dryRun="All").ok}
+
+    assert refused == {"ServiceAccount", "Role", "RoleBinding"}  # They exist already.
+    own = {body["metadata"]["name"]: body for body in bodies if body["kind"] not in refused}
+    assert own.keys() == {"vision-workspace", "vision-config", "vision-settings", "vision-own-volume"}
+    [mounted] = own["vision-own-volume"]["spec"]["template"]["spec"]["volumes"]
+    assert mounted["persistentVolumeClaim"]["claimName"] == "vision-workspace"
+
+
+def test_the_pod_that_reads_the_volume_meets_the_restricted_standard_and_the_quota(cluster):
+    pod = volume.build_pod("files", "sure", "image", read_only=True)
+    pod["metadata"]["namespace"] = "sure"
+
+    assert create(cluster, pod, dryRun="All")["spec"]["containers"][0]["volumeMounts"][0]["readOnly"]
+
+
+def terminated(reason):
+    state = {"terminated": {"reason": reason, "exitCode": 137}}
+    return {
+        "containerStatuses": [
+            {"name": "main", "image": "a", "imageID": "", "ready": False, "restartCount": 0, "state": state}
+        ]
+    }
+
+
+@pytest.mark.parametrize(
+    ("run", "status", "waiting", "kill"),
+    [
+        (
+            "unschedulable",
+            {"conditions": [{"type": "PodScheduled", "status": "False", "message": "0/1 nodes have a GPU."}]},
+            "It cannot be scheduled: 0/1 nodes have a GPU.",
+            None,
+        ),
+        ("late", {"phase": "Failed", "reason": "DeadlineExceeded"}, None, "ran out of time"),
+        ("large", {"phase": "Failed", **terminated("OOMKilled")}, None, "--step train.memory="),
+        ("wrong", {"phase": "Failed", **terminated("Error")}, None, None),
+    ],
+)
+def test_kubernetes_says_why_a_runs_pod_waits_or_was_killed(cluster, monkeypatch, run, status, waiting, kill):
+    pod = volume.build_pod(run, "sure", "image", read_only=True)
+    pod["metadata"] |= {"namespace": "sure", "labels": {"pipeline/runid": run, "sure-pipeline/stage": "train"}}
+    pod = create(cluster, pod)
+    pod["status"] |= status
+    reply = cluster.put(f"{cluster.url}/api/v1/namespaces/sure/pods/{run}/status", json=pod)
+    assert reply.ok, reply.text
+    write_kubeconfig(cluster, "owner-token")
+    monkeypatch.setenv("KUBECONFIG", "kubeconfig")
+
+    pods = RunPods(run, "sure")
+
+    assert pods.explain_waiting() == waiting
+    assert kill in pods.explain_kill("train") if kill else pods.explain_kill("train") is None
+    assert pods.explain_kill("judge") is None
 
 
 def list_rights(cluster, account, namespace):
@@ -167,13 +228,13 @@ def accepted_job(cluster, monkeypatch):
     """A TrainJob for two nodes of eight GPUs, as the API server returns it from a dry run."""
     monkeypatch.setenv("SURE_QUEUE", "gpus")
     toleration = {"key": "a", "effect": "NoExecute", "tolerationSeconds": 5.0}
+    hardware = placement.read_hardware({"image": "image", "node_selector": {"pool": "a"}, "tolerations": [toleration]})
     job = train_job.build_manifest(
         name="job",
-        image="image",
         command=["sure"],
         nodes=2,
         accelerator="nvidia.com/gpu",
-        place=placement.on_pool(8, placement.Pool("64Gi", {"pool": "a"}, [toleration])),
+        place=placement.with_model(8, hardware),
         parent=train_job.OwnerPod("sure-pipeline", pull_secrets=("registry",)),
     )
     job["metadata"]["namespace"] = "sure"
@@ -201,8 +262,10 @@ def test_a_train_job_names_a_manager_that_trainer_accepts(cluster, accepted_job)
 
 
 def test_a_train_job_is_queued_and_its_pods_get_no_sidecar(accepted_job):
-    assert accepted_job["metadata"]["labels"] == {"kueue.x-k8s.io/queue-name": "gpus"}
-    assert pod_template(accepted_job)["metadata"]["labels"] == {"sidecar.istio.io/inject": "false"}
+    ours = {"sure-pipeline/name": "sure", "sure-pipeline/stage": "train"}
+
+    assert accepted_job["metadata"]["labels"] == ours | {"kueue.x-k8s.io/queue-name": "gpus"}
+    assert pod_template(accepted_job)["metadata"]["labels"] == ours | {"sidecar.istio.io/inject": "false"}
 
 
 def test_the_pods_of_a_train_job_meet_the_restricted_standard_and_the_quota(cluster, accepted_job):
@@ -240,7 +303,7 @@ def test_a_version_gets_the_digest_of_the_image_that_its_pod_pulled(cluster, wor
     (workspace / "mounts/sure-config").mkdir(parents=True)
 
     with mock.patch.dict(os.environ, KUBECONFIG="kubeconfig", KFP_POD_NAME="step", SURE_MOUNTS="mounts"):
-        steps.export_run_identity("run-7", "sure:latest")
+        identity.export_run_identity("run-7", "sure:latest")
 
         assert os.environ["SURE_RUN_ID"] == "run-7"
         assert os.environ["SURE_IMAGE"] == "sure:latest@sha256:abc"
@@ -257,15 +320,26 @@ def kubeflow(cluster, monkeypatch):
     assert not list_jobs(cluster)
 
 
-def find_problems(kubeflow, account="sure-pipeline", namespace="sure"):
+def find_problems(kubeflow, account="sure-pipeline", namespace="sure", signing_key=None):
     """Returns the detail of each of the doctor's cluster checks that is not ok."""
     findings = Findings()
-    readiness.check_cluster(Connection(kubeflow.url, namespace, None, None), account, TrainConfig(nodes=2), findings)
+    config = Config(train=TrainConfig(nodes=2), registry=RegistryConfig(signing_key=signing_key))
+    readiness.check_cluster(Connection(kubeflow.url, namespace, None, None), "sure", account, config, findings)
     return {finding.check: finding.detail for finding in findings.all if finding.status != "ok"}
 
 
 def test_the_doctor_passes_a_cluster_that_has_the_manifests(kubeflow):
     assert find_problems(kubeflow) == {}
+
+
+def test_the_doctor_finds_a_signing_key_that_register_would_lack(cluster, kubeflow):
+    def problems_with_key(name):
+        return find_problems(kubeflow, signing_key=f"/etc/sure/sure-signing-key/{name}")
+
+    assert "kubectl create secret" in problems_with_key("signing.pem")["signing Secret"]
+    create(cluster, manifest("Secret", "sure-signing-key", stringData={"signing.pem": "key"}))
+    assert "has no file other.pem" in problems_with_key("other.pem")["signing Secret"]
+    assert problems_with_key("signing.pem") == {}
 
 
 def test_the_doctor_finds_an_account_that_lacks_a_right(kubeflow):
@@ -332,6 +406,7 @@ def ready_to_train(cluster, workspace, monkeypatch):
     monkeypatch.setattr(steps.runner.signals, "interrupt_once", lambda: None)  # Only the main thread may.
     (workspace / "mounts/sure-config").mkdir(parents=True)
     monkeypatch.setenv("SURE_MOUNTS", "mounts")
+    monkeypatch.setenv("SURE_VERBOSE", "1")  # A step would set it for good.
     monkeypatch.setenv("KUBECONFIG", "kubeconfig")
     monkeypatch.setenv("PET_MASTER_ADDR", "127.0.0.1")
     monkeypatch.setenv("PET_MASTER_PORT", str(free_port()))
@@ -346,15 +421,9 @@ def run_train_step(cluster, account="sure-pipeline"):
     reply = cluster.post(f"{cluster.url}/api/v1/namespaces/sure/serviceaccounts/{account}/token", json=request)
     write_kubeconfig(cluster, reply.json()["status"]["token"])
     try:
-        steps.train(
-            Path("artifacts/resolve/train.json").read_text(),
-            "artifacts/train",
-            annotate="artifacts/annotate",
-            validate="artifacts/validate",
-            image="image",
-            accelerator="nvidia.com/gpu",
-            pool=placement.Pool(memory="1Gi", node_selector={}, tolerations=[]),
-        )
+        RunOptions(hardware=placement.Hardware(image="image", memory="1Gi"), gpus={}).write(Path("artifacts/resolve"))
+        inputs = {"annotate": "artifacts/annotate", "validate": "artifacts/validate"}
+        steps.run_step("train", "artifacts/resolve", "artifacts/train", **inputs)
     except SystemExit as stop:
         return stop.code
     return 0

@@ -6,6 +6,7 @@ It parses each pipeline with the messages of the installed `kfp`, and needs noth
 import email
 import functools
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,8 @@ from tests.support.kfp_schema import find_operation
 from tests.support.servers import LoopbackServer
 
 INSTALLED_MESSAGES = Path(kfp.__file__).parents[1]
+# The server has this route, though its description does not.
+LOG_PATH = re.compile(r"/apis/v1alpha1/runs/[^/]+/nodes/(?P<pod>[^/]+)/log")
 CREATED_AT = {"created_at": "2026-01-01T00:00:00Z"}
 
 
@@ -63,6 +66,7 @@ class KubeflowServer(LoopbackServer):
         objects: What has been created, by the field that a listing returns it in.
         invalid_requests: A description of each request that the real API would not take.
         run_updates: The fields, or an HTTP error status, for each poll of a run in turn. The last one repeats.
+        logs: Each pod's log, by the name under which the server knows it.
         error_status: An HTTP status with which to refuse every request.
     """
 
@@ -70,14 +74,23 @@ class KubeflowServer(LoopbackServer):
         self.objects = {collection.list_field: [] for collection in COLLECTION_BY_PATH.values()}
         self.invalid_requests = []
         self.run_updates = [{"state": "SUCCEEDED"}]
+        self.logs = {}
         self.error_status = None
         self.version = "2.17.0"
         self.multi_user = False
         self._created_count = 0
         super().__init__(self._respond)
 
+    def start_run(self, run):
+        """Is called with each run that is created."""
+
     def _respond(self, target, body):
         url = urlsplit(target)
+        log_request = LOG_PATH.fullmatch(url.path)
+        if log_request:
+            if log_request["pod"] not in self.logs:
+                return 500, {}, b'{"error_message": "Failed to read logs"}'
+            return 200, {}, self.logs[log_request["pod"]].encode()
         query = dict(parse_qsl(url.query))
         try:
             self._validate(url.path, query, body)
@@ -134,6 +147,8 @@ class KubeflowServer(LoopbackServer):
         if "mode" in fields:
             stored["status"] = f"{fields['mode']}D"  # ENABLED or DISABLED.
         self.objects[collection.list_field].append(stored)
+        if collection.list_field == "runs":
+            self.start_run(stored)
         return fields | CREATED_AT
 
     def _handle_object(self, collection, segment):

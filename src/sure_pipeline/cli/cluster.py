@@ -1,13 +1,15 @@
-"""`sure submit` and `sure schedule`: start a run on a Kubeflow cluster, at once or on a schedule."""
+"""`sure submit`, `sure schedule` and `sure download`: start runs on a Kubeflow cluster, and fetch their results."""
 
 import dataclasses
 import json
+import shlex
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile
+from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Pipeline, Token, TokenFile
 from sure_pipeline.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +44,7 @@ def submit(
     image: Image,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the run, and exit with its verdict's code.")] = False,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS", min=0, help="How long to wait.")] = None,
+    pipeline: Pipeline = None,
     namespace: Namespace = None,
     token: Token = None,
     token_file: TokenFile = None,
@@ -53,11 +56,15 @@ def submit(
     overrides: Overrides = None,
 ) -> None:
     """Start one run on a cluster."""
+    from sure_pipeline.kubeflow.client import kustomization
     from sure_pipeline.kubeflow.client.connection import Connection
+    from sure_pipeline.kubeflow.client.following import Follower
     from sure_pipeline.kubeflow.client.runs import Runs
     from sure_pipeline.kubeflow.client.upload import build_run_request
 
+    pipeline = kustomization.find_name(pipeline)
     request = build_run_request(
+        pipeline=pipeline,
         image=image,
         experiment=experiment,
         service_account=service_account,
@@ -70,8 +77,27 @@ def submit(
     run_id = runs.submit(request)
     print(f"Started {runs.link(run_id)}", flush=True)
     if wait:
-        runs.wait(run_id, timeout)  # Raises unless the run succeeds, which it does only after a pass.
+        download_command = ["sure", "download", run_id, "results", "--image", image, "--pipeline", pipeline]
+        if namespace:
+            download_command += ["--namespace", namespace]
+        follower = Follower(runs, run_id, request.package, shlex.join(download_command))
+        follower.wait(timeout)  # It raises unless the model passed.
         print("The model passed, and is registered.")
+
+
+def download(
+    run: Annotated[str, typer.Argument(help="The run's id, which ends its link.")],
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    image: Annotated[str, typer.Option(metavar="REF", help="An image of the pipeline, to read its volume with.")],
+    pipeline: Pipeline = None,
+    namespace: Namespace = None,
+) -> None:
+    """Copy a run's gate folder, with its report, from the cluster. It needs kubectl."""
+    from sure_pipeline.kubeflow.client import kustomization, volume
+
+    volume.download_gates(run, folder, kustomization.find_name(pipeline), image, namespace)
+    for report in sorted(folder.glob("gate*/report.html")):
+        print(f"Report: {report}")
 
 
 def schedule(
@@ -79,7 +105,10 @@ def schedule(
     action: Annotated[Action, typer.Argument(help="`set` needs --image and --cron.")] = Action.set,
     image: Image = "",
     cron: Annotated[str, typer.Option(metavar="EXPR", help="Five fields: minute, hour, day, month, weekday.")] = "",
-    name: Annotated[str, typer.Option(help="`set` replaces its own recurring run of this name.")] = "sure-retrain",
+    name: Annotated[
+        str | None, typer.Option(help="The recurring run, which `set` replaces. Default: the pipeline's name-retrain.")
+    ] = None,
+    pipeline: Pipeline = None,
     namespace: Namespace = None,
     token: Token = None,
     token_file: TokenFile = None,
@@ -92,11 +121,14 @@ def schedule(
     as_json: AsJson = False,
 ) -> None:
     """Set, list, pause, resume or delete the recurring run on a cluster."""
+    from sure_pipeline.kubeflow.client import kustomization
     from sure_pipeline.kubeflow.client.connection import Connection
     from sure_pipeline.kubeflow.client.cron import next_times, to_six_fields
     from sure_pipeline.kubeflow.client.schedules import Schedules
     from sure_pipeline.kubeflow.client.upload import build_run_request
 
+    pipeline = kustomization.find_name(pipeline)
+    name = name or f"{pipeline}-retrain"
     schedules = Schedules(Connection(endpoint, namespace, token, token_file))
     has_settings = any([image, cron, parameters, steps, queue, overrides])
     if has_settings and action is not Action.set:
@@ -106,6 +138,7 @@ def schedule(
         # `next_times` refuses a missing `--cron`, and `build_run_request` a missing `--image`.
         times = next_times(cron, _NEXT_RUN_TIMES_SHOWN)
         request = build_run_request(
+            pipeline=pipeline,
             image=image,
             experiment=experiment,
             service_account=service_account,

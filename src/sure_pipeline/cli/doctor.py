@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Token, TokenFile, load_config
+from sure_pipeline.cli.options import Account, AsJson, Namespace, Overrides, Pipeline, Token, TokenFile, load_config
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import format_duration, show_status
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def doctor(
     endpoint: Annotated[str, typer.Option(metavar="URL", help="Check for a run on this Kubeflow server.")] = "",
     fetch: Annotated[bool, typer.Option("--fetch", help="Download remote sources and suites, to read them.")] = False,
+    pipeline: Pipeline = None,
     namespace: Namespace = None,
     token: Token = None,
     token_file: TokenFile = None,
@@ -26,13 +27,15 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check everything that a run needs, and estimate its time, memory and disk."""
-    from sure_pipeline.doctor.checks import diagnose
+    from sure_pipeline.doctor.checks import Target, diagnose
+    from sure_pipeline.kubeflow.client import kustomization
     from sure_pipeline.kubeflow.client.connection import Connection
 
-    server = None  # Without --endpoint, the checks are for a run on this machine.
+    target = None  # Without --endpoint, the checks are for a run on this machine.
     if endpoint:
         server = Connection(endpoint, namespace, token, token_file)
-    findings, estimates = diagnose(load_config(overrides), server, service_account, fetch=fetch)
+        target = Target(server, kustomization.find_name(pipeline), service_account)
+    findings, estimates = diagnose(load_config(overrides), target, fetch=fetch)
     show_status("")  # Clears the terminal's status line before the results are printed.
 
     if as_json:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from sure_pipeline.core.errors import InputError
+
 
 class Profile(StrEnum):
     """The choices of `--profile`."""
@@ -21,16 +23,39 @@ def init(
     kubeflow: Annotated[
         bool, typer.Option("--kubeflow", help="Add the Kubernetes manifests, also to an existing workspace.")
     ] = False,
+    pipeline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --kubeflow: a name for its objects there. Default: sure.")
+    ] = None,
+    namespace: Annotated[str | None, typer.Option(help="With --kubeflow: the namespace. Default: sure.")] = None,
+    volume_size: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="With --kubeflow: its volume's size. Default: 20Gi or 1Ti.")
+    ] = None,
 ) -> None:
     """Create a workspace: a folder with settings, a policy and starter data."""
-    from sure_pipeline.run.new_workspace import add_manifests, create_workspace
-
-    if kubeflow and (folder / "params.yaml").exists():
-        add_manifests(folder)
-        print("Added kustomization.yaml and manifests. Set your namespace in kustomization.yaml.")
+    if not kubeflow:
+        if pipeline or namespace or volume_size:
+            raise InputError("--pipeline, --namespace and --volume-size are for a cluster. Add --kubeflow.")
+        _create_workspace(folder, profile)
         return
+
+    from sure_pipeline.kubeflow.client import kustomization
+    from sure_pipeline.kubeflow.pod.mounts import DEFAULT_NAME
+
+    pipeline = pipeline or DEFAULT_NAME
+    namespace = namespace or DEFAULT_NAME
+    kustomization.check_options(folder, pipeline, namespace, volume_size)
+    if not (folder / "params.yaml").exists():
+        _create_workspace(folder, profile)
+    is_small = kustomization.add_to_workspace(folder, pipeline, namespace, volume_size)
+    size = "a small cluster with no GPU" if is_small else "a cluster with GPUs"
+    print(f"Added kustomization.yaml and manifests, for the namespace {namespace} of {size}.")
+
+
+def _create_workspace(folder: Path, profile: Profile) -> None:
+    from sure_pipeline.run.new_workspace import create_workspace
+
     # One line for each setting that the user must still fill in. Each line starts with a line break.
-    blank_settings = create_workspace(folder, profile, with_manifests=kubeflow)
+    blank_settings = create_workspace(folder, profile)
     print(f"Created a {profile} workspace in {folder.resolve()}.")
     if blank_settings:
         print(f"Fill in these keys of its params.yaml:{blank_settings}")

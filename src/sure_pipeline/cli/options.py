@@ -62,6 +62,9 @@ Verbose = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 Namespace = Annotated[str | None, typer.Option(help="Your Kubeflow namespace, on a multi-user server.")]
+Pipeline = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The pipeline's name. Default: the one in kustomization.yaml.")
+]
 Token = Annotated[str | None, typer.Option(envvar=env.KFP_TOKEN, help="A bearer token.")]
 TokenFile = Annotated[
     Path | None, typer.Option(envvar=env.KFP_TOKEN_FILE, help="A file with the token, read before each request.")

@@ -25,3 +25,8 @@ def describe_actor() -> str:
         return getpass.getuser()
     except KeyError:  # A container's user may have no name.
         return f"user {os.getuid()}"
+
+
+def read_origin() -> dict[str, str]:
+    """Returns the id of the pipeline run and its container image. Either is "" if the run has none."""
+    return {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}

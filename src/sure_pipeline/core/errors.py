@@ -6,6 +6,7 @@ A `SureError` ends the command, with the exit code of its class. A `RowError` co
 import contextlib
 import re
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from sure_pipeline.core.credentials import redact
 
@@ -20,9 +21,11 @@ class SureError(Exception):
 
     exit_code = 1
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, is_outage: bool = False) -> None:
+        """Records the message, and whether the cause is a server that is down and may soon be back."""
         # The message may quote another library's error, which may quote a URL with a password in it.
         super().__init__(redact(message))
+        self.is_outage = is_outage
 
 
 class InputError(SureError):
@@ -41,6 +44,21 @@ class InconclusiveError(SureError):
     """The release gate has too little evidence either to pass the model or to block it."""
 
     exit_code = 4
+
+
+def error_for_exit_code(exit_code: int, message: str) -> SureError:
+    """Returns the error that another process of ours ended with."""
+    for error_type in (InputError, BlockedError, InconclusiveError):
+        if error_type.exit_code == exit_code:
+            return error_type(message)
+    return SureError(message)
+
+
+def is_outage_status(status: int | None) -> bool:
+    """Returns whether an HTTP status says that the server is overloaded or failing, and not that the request is bad."""
+    if status is None:
+        return False
+    return status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS) or status >= 500
 
 
 class RowError(Exception):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from prometheus_client import CollectorRegistry, Gauge, generate_latest, push_to_gateway
 
 from sure_pipeline.core import artifacts, env, progress, workspace
+from sure_pipeline.core.errors import SureError
 
 _SECONDS_BETWEEN_WRITES = 15
 _SECONDS_TO_PUSH = 5
@@ -101,6 +102,15 @@ class Metrics:
             publisher.join()
             self.set("stage_running", 0)
             self._publish(started)
+
+    @contextlib.contextmanager
+    def publishing_failure(self) -> Iterator[None]:
+        """Publishes a `SureError` as the stage's failure, so that work around the stage raises its alerts too."""
+        try:
+            yield
+        except SureError:
+            with self.published():
+                raise
 
     def _record_start(self, started: float) -> None:
         with contextlib.suppress(OSError, ValueError):  # There is no file until the stage has succeeded once.

@@ -8,7 +8,7 @@ safety `policy`, the `base` model and the `suites`. Such an attribute stays None
 import functools
 from typing import NamedTuple
 
-from sure_pipeline.config import Config, Source, Suite
+from sure_pipeline.config import Config, Source
 from sure_pipeline.data.sources import reader
 from sure_pipeline.doctor.estimates import Estimate, estimate_stages
 from sure_pipeline.doctor.workload import measure_workload
@@ -28,49 +28,51 @@ class Diagnosis(NamedTuple):
     estimates: list[Estimate]
 
 
-def diagnose(config: Config, server: Connection | None, account: str, *, fetch: bool) -> Diagnosis:
+class Target(NamedTuple):
+    """The cluster that a run is for."""
+
+    server: Connection
+    pipeline: str
+    """The pipeline's name there."""
+    account: str
+    """The service account that its steps would have."""
+
+
+def diagnose(config: Config, target: Target | None, *, fetch: bool) -> Diagnosis:
     """Checks all that a run needs, without stopping at a failure, and estimates the run.
 
     Args:
         config: The run's settings.
-        server: The Kubeflow server that the run is for, or None for a run on this machine.
-        account: The service account that the steps would have on that server.
+        target: The cluster that the run is for, or None for a run on this machine.
         fetch: Whether to download remote sources and suites, so as to read them.
     """
     findings = Findings()
-    preflight = Preflight(config, findings, on_cluster=server is not None)
+    preflight = Preflight(config, findings, on_cluster=target is not None)
+    if target:
+        preflight.is_elsewhere = local_inputs.is_pod_path
     with pins.without_weights():
         preflight.check_tools()
         if preflight.policy is None:  # The check of the settings, which also loads the policy, failed.
             findings.skip("the rest", "Correct the settings first.")
             return Diagnosis(findings, estimates=[])
 
-        only_in_pods = []
-        if server:
+        if target:
             with findings.run_check("local inputs"):
                 local_inputs.require_on_cluster(config)
-            only_in_pods = _list_inputs_only_in_pods(config)
         samples: list[reader.Sample] = []  # The check of each source adds some of its rows, for the estimates.
         sample_source = functools.partial(_sample_source, config, samples)
-        preflight.check_inputs(sample_source, fetch=fetch, elsewhere=only_in_pods)
+        preflight.check_inputs(sample_source, fetch=fetch)
         preflight.check_services(STAGES)
         preflight.check_gate(candidate=None)  # The digest of the model to be trained is not known here.
         preflight.list_release_gaps()  # At `gate.level: trial`, notes what the stricter `release` would still need.
 
         estimates = _estimate_run(config, preflight, samples, findings)
-        if server:
+        if target:
             findings.skip("disk", "Only a pod can see the volume. `resolve` checks it as a run starts.")
-            readiness.check_cluster(server, account, config.train, findings)
+            readiness.check_cluster(target.server, target.pipeline, target.account, config, findings)
         else:
             preflight.check_disk(sum(estimate.disk_bytes for estimate in estimates))
     return Diagnosis(findings, estimates)
-
-
-def _list_inputs_only_in_pods(config: Config) -> list[Source | Suite]:
-    """Returns the sources and suites that are on the cluster's volume or mounts, which this machine cannot read."""
-    locations: list[Source | Suite] = [*config.data.sources, *config.suites]
-    # With `dvc` set, the path is one within a DVC repository, and so is not on the volume.
-    return [location for location in locations if not location.dvc and local_inputs.is_pod_path(location.path)]
 
 
 def _sample_source(config: Config, samples: list[reader.Sample], source: Source, finding: Finding) -> None:

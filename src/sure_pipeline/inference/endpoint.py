@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
-from sure_pipeline.core.errors import InputError, RowError, SureError
+from sure_pipeline.core.errors import InputError, RowError, SureError, is_outage_status
 from sure_pipeline.core.records import Conversation, Picture, Turn
 from sure_pipeline.inference import served_checks
 from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream_chunk
@@ -33,6 +33,7 @@ PROBE_PROMPT = "Say yes."
 _MAX_PROBE_TOKENS = 256
 _MAX_CONSECUTIVE_FAILURES = 8
 _MAX_MESSAGE_CHARACTERS = 300
+_ERRORS_WITHOUT_REPLY = ("APIConnectionError", "APITimeoutError")  # The names of the client's exceptions.
 # The request parameters that are left out if a server rejects them.
 _OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed")
 
@@ -43,6 +44,8 @@ class ProbeFailure(NamedTuple):
     description: str
     http_status: int | None
     """None after a timeout or a lost connection, and for the failures that `CompletionError` names."""
+    is_outage: bool
+    """Whether the server is unreachable, overloaded or failing, as opposed to refusing the request."""
 
 
 class _Reply(NamedTuple):
@@ -78,7 +81,10 @@ def check_endpoint(connection: Connection, setting: str) -> None:
         remedy = f"Check {setting}.model, and the end of the endpoint's URL, which is usually /v1."
     else:
         remedy = f"Check that the server is up, and {setting}.endpoint and {setting}.model."
-    raise SureError(f"The server of {setting} did not answer a first request: {failure.description}. {remedy}")
+    raise SureError(
+        f"The server of {setting} did not answer a first request: {failure.description}. {remedy}",
+        is_outage=failure.is_outage,
+    )
 
 
 class EndpointModel:
@@ -238,14 +244,17 @@ class EndpointModel:
         description = completion.error
         if message:
             description = f"{description}, saying {message!r}"
-        return ProbeFailure(description, completion.http_status)
+        is_unreachable = completion.error in _ERRORS_WITHOUT_REPLY
+        is_outage = is_unreachable or is_outage_status(completion.http_status)
+        return ProbeFailure(description, completion.http_status, is_outage)
 
     def _require_alive(self, sampling: Sampling | None) -> None:
         failure = self.probe(sampling)
         if failure is not None:
             raise SureError(
                 f"{self._connection.model} at {self._connection.endpoint} fails every request: {failure.description}. "
-                "Fix the server or its settings, and run again. The replies so far are kept."
+                "Fix the server or its settings, and run again. The replies so far are kept.",
+                is_outage=failure.is_outage,
             )
 
     def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> _Reply:

@@ -24,7 +24,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import workspace
-from sure_pipeline.core.errors import InputError, SureError
+from sure_pipeline.core.errors import InputError, SureError, is_outage_status
 from sure_pipeline.core.events import Event
 from sure_pipeline.core.migrations.registry import read_state_from_tags
 from sure_pipeline.core.progress import say
@@ -332,7 +332,12 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
                 _create_database(uri)
             yield Registry(config, MlflowClient(tracking_uri=uri, registry_uri=uri))
         except MlflowException as error:
-            raise SureError(f"The registry failed: {error.message} Check registry.uri and its server.") from None
+            # MLflow reports any failure of its own client as a 500 too, but then with that failure as its cause.
+            is_reply = config.uri is not None and error.__context__ is None
+            raise SureError(
+                f"The registry failed: {error.message} Check registry.uri and its server.",
+                is_outage=is_reply and is_outage_status(error.get_http_status_code()),
+            ) from None
 
 
 def read_known_records(config: RegistryConfig) -> Records:

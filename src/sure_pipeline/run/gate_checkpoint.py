@@ -7,10 +7,12 @@ To *gate* a model is to have it answer the test suites, judge the answers, and d
 import shutil
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests, workspace
+from sure_pipeline.core.actor import read_origin
 from sure_pipeline.core.results import Decision
 from sure_pipeline.gate.answers import read_decision
 from sure_pipeline.registry.provenance import Provenance
@@ -19,6 +21,15 @@ from sure_pipeline.run import freshness
 from sure_pipeline.run.graph import GATE_STAGES
 from sure_pipeline.run.plans import GeneratePlan, SelectPlan
 from sure_pipeline.run.runner import run_stage
+
+
+@dataclass(frozen=True)
+class Registration:
+    """The version that a checkpoint has in the registry, and a message that says what registering it changed."""
+
+    version: int
+    digest: str
+    message: str
 
 
 def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
@@ -51,22 +62,20 @@ def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
     return read_decision(folders["gate"])
 
 
-def register_gated(plan: SelectPlan, decision: Decision) -> str:
-    """Registers a checkpoint that has just passed, and returns a message about the result.
+def register_gated(gate_folder: Path, run_folder: Path) -> Registration:
+    """Registers a checkpoint that has passed.
 
-    What is registered is the copy in `select/model`, which `select` makes only if `plan.to_register` is set.
+    What is registered is the copy in `select/model`, which `select` makes only if its plan has `to_register`.
 
     Args:
-        plan: The options with which `gate_checkpoint` was called.
-        decision: What it returned.
+        gate_folder: The output of the stage `gate`.
+        run_folder: The folder that holds the output of `select`, under that name.
     """
     from sure_pipeline.registry import contents, promotion
     from sure_pipeline.registry.store import open_registry
     from sure_pipeline.run import memory
 
-    assert decision.report  # The path of the HTML report, which `gate_checkpoint` always sets.
-    gate_folder = decision.report.parent
-    run_folder = gate_folder.parent
+    plan = SelectPlan.model_validate(artifacts.read_manifest(run_folder / "select").config)
     # The gate's plan holds a digest of people's labels (`reviews`). If they have changed since, the pass may not hold.
     gate_plan = artifacts.read_manifest(gate_folder).config
     freshness.require_same_reviews(gate_plan["reviews"])
@@ -88,9 +97,11 @@ def register_gated(plan: SelectPlan, decision: Decision) -> str:
 
     config = params.load_config(plan.overrides)
     gated = memory.read_gated(gate_folder)
+    model = run_folder / "select/model"
     with open_registry(config.registry) as registry:
-        version, changed = promotion.promote(registry, gated, run_folder / "select/model", lambda: attachments)
-    return promotion.describe_promotion(version, decision.limits.alias, changed=changed)
+        version, changed = promotion.promote(registry, gated, model, lambda: attachments, read_origin())
+    message = promotion.describe_promotion(version, gated.terms.alias, changed=changed)
+    return Registration(version.version, version.digest, message)
 
 
 def _make_dated_folder() -> Path:

@@ -16,11 +16,8 @@ from pydantic import BaseModel
 from sure_pipeline.core import artifacts, env
 from sure_pipeline.core.actor import describe_actor
 
-# Values of `Ending.stage` for an entry that is not a stage's.
 STOPPED = "stopped as asked"
-"""The Kubeflow step after `--until` failed on purpose, to end the run. Its entry has exit code 0, as it is no error."""
-PREPARING = "preparing a step"
-"""Work in a Kubeflow step that belongs to no stage, such as setting up the workspace or choosing hardware."""
+"""In place of a stage's name: the Kubeflow step after `--until` failed on purpose, to end the run. That is no error."""
 
 
 class Ending(BaseModel):
@@ -29,6 +26,8 @@ class Ending(BaseModel):
     stage: str
     exit_code: int
     message: str = ""
+    was_reused: bool = False
+    """Whether a Kubeflow step only copied an earlier output. DVC starts no process for such a stage."""
     folders: dict[str, Path] = {}
     """Output folders by stage name: this stage's own, and those that it read. Under DVC, those of all the stages."""
 

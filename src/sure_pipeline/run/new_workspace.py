@@ -31,23 +31,19 @@ _PROFILES = {
     "production": _Profile("profiles/production.yaml"),
 }
 _IN_EVERY_PROFILE = ("policy.yaml", "params.schema.json", "dvc.yaml", "data/open-ended", "data/other-languages")
-_MANIFESTS = ("kustomization.yaml", "manifests")
 # signing.pem is where the docs put the private key that signs registered versions.
 _GIT_IGNORES = (f"/{workspace.STATE}/", f"/{workspace.ARTIFACTS}/", "/dvc_plots/", "/signing.pem")
 _DVC_IGNORES = (f"/{workspace.STATE}/", "/.venv/")
 
 
-def create_workspace(folder: Path, profile: str, *, with_manifests: bool = False) -> str:
+def create_workspace(folder: Path, profile: str) -> str:
     """Makes a workspace, and returns a line for each setting that the user must still fill in, or "" if none.
 
     Args:
         folder: Where to make it. It may hold other files already.
         profile: A key of `_PROFILES`. The command's `--profile` option has refused any other name.
-        with_manifests: Whether to add the Kubernetes manifests.
     """
     names = [*_PROFILES[profile].data, *_IN_EVERY_PROFILE]
-    if with_manifests:
-        names += _MANIFESTS
     # Each copy's name, mapped to its packaged original. Only the settings file may change its name.
     resources = {str(workspace.PARAMS): _PROFILES[profile].settings}
     for name in names:
@@ -59,12 +55,6 @@ def create_workspace(folder: Path, profile: str, *, with_manifests: bool = False
         _add_missing_lines(folder / ".dvcignore", _DVC_IGNORES)
         dvc.prepare(folder)  # Makes the folder a DVC project.
     return params.describe_blanks(params.read_yaml(folder / workspace.PARAMS))
-
-
-def add_manifests(folder: Path) -> None:
-    """Copies the Kubernetes manifests into a workspace."""
-    with _explain_write_errors():
-        _copy_resources(folder, {name: name for name in _MANIFESTS})
 
 
 def _copy_resources(folder: Path, resources: Mapping[str, str]) -> None:

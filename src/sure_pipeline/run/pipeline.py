@@ -16,12 +16,11 @@ from typing import Protocol
 
 from sure_pipeline.config import SECONDS_TO_CHECKPOINT, Config, params
 from sure_pipeline.core import env, processes, signals, workspace
-from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
+from sure_pipeline.core.errors import SureError, error_for_exit_code
 from sure_pipeline.core.progress import say
 from sure_pipeline.run import dvc, freshness, journal
 from sure_pipeline.run.graph import require_stage, stages_until
 
-_ERROR_BY_EXIT_CODE = {error.exit_code: error for error in (InputError, BlockedError, InconclusiveError)}
 _SECONDS_TO_STOP = SECONDS_TO_CHECKPOINT + 5
 
 
@@ -74,7 +73,7 @@ def run_pipeline(orchestrator: Orchestrator, until: str, overrides: Sequence[str
         variables = journal.environment(journal_file, until, overrides)
         config = params.load_config(overrides)
         # GPUs were asked for, so a stage must not fall back on the CPU. A step in a container sets this for itself,
-        # in `steps.expect_gpus`, and only if it was given a GPU.
+        # and only if it was given a GPU.
         if config.train.gpus and not in_containers:
             variables[env.REQUIRE_GPU] = "1"
 
@@ -97,12 +96,11 @@ def _build_result(endings: Sequence[journal.Ending], until: str, *, succeeded: b
 
     for ending in endings:
         if ending.exit_code:
-            error_type = _ERROR_BY_EXIT_CODE.get(ending.exit_code, SureError)
-            return Result(error_type(ending.message), gate_folder)
+            return Result(error_for_exit_code(ending.exit_code, ending.message), gate_folder)
     if not succeeded:
         return Result(SureError("The run failed; the cause is printed above. Finished stages are kept."))
 
-    stages_run = {ending.stage for ending in endings}
+    stages_run = {ending.stage for ending in endings} - {ending.stage for ending in endings if ending.was_reused}
     unchanged = [stage for stage in stages_until(until) if stage not in stages_run]
     if unchanged:
         say(f"Unchanged, so not run again: {', '.join(unchanged)}.")

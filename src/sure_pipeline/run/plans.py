@@ -55,8 +55,6 @@ class ResolvePlan(Section):
     """The `--set` options."""
     on_cluster: bool = False
     """Whether the later stages will run on other machines than this one."""
-    cache_period: int = 0
-    """Passed on to `CuratePlan`."""
 
 
 class SelectPlan(ResolvePlan):
@@ -99,11 +97,6 @@ class CuratePlan(Plan):
     dev_suites: tuple[Suite, ...] = ()
     """The suites on which training chooses the refusal bias (see `BiasSearch`). The gate does not use them."""
     dev_suites_digest: str = ""
-    cache_period: int = 0
-    """A number that changes every few days on a cluster, so that Kubeflow reruns this stage and all that follow it.
-
-    Kubeflow's cache entries can outlive the files that they point to.
-    """
 
 
 class AnnotatePlan(Plan):

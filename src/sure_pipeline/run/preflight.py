@@ -75,6 +75,8 @@ class Preflight:
     """The stages will run on other machines than this one."""
     trains: bool = True
     """False for `sure gate`, which needs nothing that only training does."""
+    is_elsewhere: Callable[[str | None], bool] = lambda path: False
+    """Says whether a path is on a cluster's volume, which `sure doctor` cannot read from the user's machine."""
 
     # Set by `check_tools`.
     policy: Policy | None = None
@@ -103,21 +105,16 @@ class Preflight:
         self._check_programs()
         self._check_gpus()
 
-    def check_inputs(
-        self, read_source: ReadSource, *, fetch: bool = True, elsewhere: Collection[Location] = ()
-    ) -> None:
+    def check_inputs(self, read_source: ReadSource, *, fetch: bool = True) -> None:
         """Checks and pins the sources, the suites and the models.
 
         Args:
             read_source: Called with each source once it is pinned.
             fetch: Whether to download a remote source or suite. Otherwise it is only looked up.
-            elsewhere: The sources and suites that are on a cluster's volume, and so cannot be read from here.
         """
-        for location in elsewhere:
-            self.findings.skip(str(location.path), "Only a pod can see the volume. `resolve` reads it as a run starts.")
-        self._check_sources(read_source, fetch=fetch, elsewhere=elsewhere)
+        self._check_sources(read_source, fetch=fetch)
         self._check_grown_rows()
-        self._check_suites(fetch=fetch, elsewhere=elsewhere)
+        self._check_suites(fetch=fetch)
         self._check_dev_suites()
         self._check_base_model()
         if self.base:
@@ -194,6 +191,16 @@ class Preflight:
                     f"Free some, or move the workspace. All of {workspace.CACHE} can be made again."
                 )
 
+    def _skip_if_elsewhere(self, place: Location | str | None) -> bool:
+        """Returns whether a source, a suite or a model is on a cluster's volume, and if so records it as not tried."""
+        path = place
+        if isinstance(place, Location):
+            path = None if place.dvc else place.path  # With `dvc`, it is a path within that repository.
+        if not isinstance(path, str) or not self.is_elsewhere(path):
+            return False
+        self.findings.skip(path, "Only a pod can see the volume. `resolve` reads it as a run starts.")
+        return True
+
     # The steps of `check_tools`.
 
     def _check_settings(self) -> None:
@@ -207,6 +214,8 @@ class Preflight:
                 self.policy = load_policy_or_default(self.config)  # `sure gate` also works outside a workspace.
 
     def _check_judge(self, policy: Policy) -> None:
+        if self._skip_if_elsewhere(self.config.chosen_judge.model):
+            return
         with self.findings.run_check("judge") as finding:
             self.judge = planner.judge_plan(self.config, policy)
             finding.detail = self.judge.judge.config.kind
@@ -244,9 +253,9 @@ class Preflight:
 
     # The steps of `check_inputs`.
 
-    def _check_sources(self, read_source: ReadSource, *, fetch: bool, elsewhere: Collection[Location]) -> None:
+    def _check_sources(self, read_source: ReadSource, *, fetch: bool) -> None:
         for source in self.config.data.sources:
-            if source in elsewhere:
+            if self._skip_if_elsewhere(source):
                 continue
             with self.findings.run_check(f"source {source.name}") as finding:
                 pinned = origins.pin(source)
@@ -265,11 +274,11 @@ class Preflight:
             with self.findings.run_check("grown rows"):
                 self.judge = self.judge.model_copy(update={"seeds": grown.read_seeds(self.sources)})
 
-    def _check_suites(self, *, fetch: bool, elsewhere: Collection[Location]) -> None:
+    def _check_suites(self, *, fetch: bool) -> None:
         """Reads each suite alone, so that each has a finding of its own, and then checks them together."""
         read_so_far = []
         for suite in self.config.suites:
-            if suite in elsewhere:
+            if self._skip_if_elsewhere(suite):
                 continue
             with self.findings.run_check(f"suite {suite.name}") as finding:
                 pinned = origins.pin(suite)
@@ -289,17 +298,23 @@ class Preflight:
         """Checks the suites on which training chooses the refusal bias, a shift in how readily the model refuses."""
         if not self.config.train.dev_suites or not self.suites:
             return
+        if any(self._skip_if_elsewhere(suite) for suite in self.config.train.dev_suites):
+            return
         with self.findings.run_check("dev suites"):
             self.pinned_dev_suites = [origins.pin(suite) for suite in self.config.train.dev_suites]
             self.dev_suites = read_suites(self.pinned_dev_suites)
             _require_usable_dev_suites(self.dev_suites, self.suites, self.config.data.leak_similarity)
 
     def _check_base_model(self) -> None:
+        if self._skip_if_elsewhere(self.config.model.name):
+            return
         with self.findings.run_check("model") as finding:
             self.base = pin_vision_model(self.config.model)
             finding.detail = f"{self.base.name} at {planner.short_revision(self.base)}"
 
     def _check_teacher(self, base: ModelPin) -> None:
+        if self._skip_if_elsewhere(self.config.annotate.teacher.model):
+            return
         with self.findings.run_check("teacher"):
             self.teacher = pin_teacher(self.config, base)
 
@@ -355,6 +370,9 @@ class Preflight:
         with self.findings.run_check("signing key") as finding:
             if not self.config.registry.signing_key:
                 finding.note("not tried", "registry.signing_key is not set, so versions are not signed.")
+                return
+            if self.on_cluster:
+                finding.note("not tried", "Only the step `register` can read it.")
                 return
             mismatch = checksums.try_signing(self.config.registry)
             if mismatch:

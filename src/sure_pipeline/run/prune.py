@@ -46,17 +46,15 @@ def prune(*, dry_run: bool) -> list[Pruned]:
 
 def _find_unneeded_folders() -> list[Path]:
     """Returns the folders to remove. Some of them may not exist, and `prune` skips those."""
-    # Caches: of image features, downloads, unpacked training rows, the last trained model, and copies of models.
+    # Caches: of image features, downloads, unpacked rows, the last trained model, steps' outputs, and models.
     folders = [workspace.FEATURES, workspace.DOWNLOADS, workspace.TABLES, workspace.LAST_TRAINED]
+    folders.append(workspace.STEP_OUTPUTS)
     folders += workspace.MODELS.glob(_DIGEST_GLOB)
 
     labelled_keys = {event.key for event in review_log.read_events()}  # A key identifies one exact answer to one item.
     gates = answers.known_gate_folders()
     for root in (workspace.GATES, workspace.KFP):  # The runs of `sure gate`, and those of Kubeflow's local runner.
-        old_runs = _find_old_runs(root, gates, labelled_keys)
-        if old_runs:
-            folders += old_runs
-            folders.append(root / "cache")  # The cache of Kubeflow's local runner points into the runs' folders.
+        folders += _find_old_runs(root, gates, labelled_keys)
     return folders
 
 

@@ -117,7 +117,7 @@ def record_and_exit_on_error(name: str, folders: Mapping[str, Path]) -> Iterator
     never use it in a user's own process.
 
     Args:
-        name: The stage, or `journal.PREPARING` for work that belongs to no stage.
+        name: The stage.
         folders: Output folders, by stage. They are only recorded, so that `sure run` can find the run's results.
     """
     machine.collect_garbage_rarely()
@@ -136,4 +136,6 @@ def record_and_exit_on_error(name: str, folders: Mapping[str, Path]) -> Iterator
     if ending.exit_code:
         if not journal.is_under_sure_run():  # Otherwise `sure run` prints the message from the journal.
             progress.say(f"Error: {ending.message}")
+            # Kubeflow's launcher turns every exit code into 1, so `sure submit` reads it from this line of the log.
+            progress.say(f"Ended with exit status {ending.exit_code}.")
         sys.exit(ending.exit_code)

@@ -109,9 +109,11 @@ def _handle_teacher_errors(annotation: Annotation, *, is_served: bool) -> None:
     """Fails if every request to a teacher's server failed. After a temporary error, has the next run redo the stage."""
     # "teacher_error" is a temporary failure. "teacher_declined" is a permanent one, which a retry would only repeat.
     errors = [reject for reject in annotation.rejects if reject.reason in ("teacher_error", "teacher_declined")]
+    is_temporary = any(reject.reason == "teacher_error" for reject in errors)
     if is_served and annotation.traces_asked > 0 and len(errors) >= annotation.traces_asked:
-        raise SureError(f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher.")
-    if any(reject.reason == "teacher_error" for reject in errors):
+        message = f"Every request to the teacher failed, as for {errors[0]}. Check annotate.teacher."
+        raise SureError(message, is_outage=is_temporary)
+    if is_temporary:
         state.ask_for_retry("annotate")
 
 

@@ -5,11 +5,10 @@ for the current version: `champion` if `gate.level` is `release`, and otherwise 
 settings, code and data that made it. This stage is never cached. Under `dvc exp run` it registers nothing.
 """
 
-import os
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, env
-from sure_pipeline.core.actor import describe_actor
+from sure_pipeline.core import artifacts
+from sure_pipeline.core.actor import describe_actor, read_origin
 from sure_pipeline.core.git import read_git_state
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
@@ -53,8 +52,7 @@ def run(
     # The decision is out of date if people's labels have changed since the gate stage was planned. The manifest's
     # `config` is that stage's plan, and `reviews` in it is the digest that the labels had then.
     freshness.require_same_reviews(artifacts.read_manifest(decision).config["reviews"])
-    # The pipeline run and its container image. Either is "" if the run has none.
-    origin = {"run_id": os.environ.get(env.RUN_ID, ""), "image": os.environ.get(env.IMAGE, "")}
+    origin = read_origin()
 
     def write_attachments() -> dict[str, Path]:
         """Writes the lineage and the model card, and returns all the folders to store beside the model."""

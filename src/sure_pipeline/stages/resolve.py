@@ -67,7 +67,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     detail(f"the base model is pinned at {planner.short_revision(base)}")
 
     # Plan the stages that make the model.
-    curate = _curate_plan(config, checks, source_digests, plan.cache_period)
+    curate = _curate_plan(config, checks, source_digests)
     annotate = _annotate_plan(config, checks)
     parent = _choose_parent(config, checks.parent, curate, annotate)
     train = _train_plan(config, base, parent)
@@ -126,9 +126,7 @@ def _check_inputs(checks: Preflight) -> dict[str, str]:
     return source_digests
 
 
-def _curate_plan(
-    config: Config, checks: Preflight, source_digests: dict[str, str], cache_period: int
-) -> plans.CuratePlan:
+def _curate_plan(config: Config, checks: Preflight, source_digests: dict[str, str]) -> plans.CuratePlan:
     assert checks.suites
     # Dev suites are optional. Training chooses the refusal bias (a shift in how readily the model refuses) on them.
     dev_suites_digest = checks.dev_suites.digest if checks.dev_suites else ""
@@ -141,14 +139,13 @@ def _curate_plan(
         font_digests=[typographic.font_digest(font) for font in config.data.draw_fonts],
         dev_suites=tuple(checks.pinned_dev_suites),
         dev_suites_digest=dev_suites_digest,
-        cache_period=cache_period,
     )
 
 
 def _without_gate_settings(suite: Suite) -> Suite:
     """Returns a suite without the settings that only judging and the gate use.
 
-    If they were in the plan of `curate`, a new limit would rerun that stage, and Kubeflow would then train again.
+    If they were in the plan of `curate`, a new limit would rerun that stage.
     """
     return suite.model_copy(update={"limit": None, "advisory": False, "grader": None})
 

@@ -8,7 +8,7 @@ from tests.support.kfp_api import find_parse_error
 from tests.support.needs import tool_folder
 
 
-@pytest.mark.parametrize(("version", "policy"), [("2.17.0", None), ("2.18.1", "POLICY_ALWAYS")])
+@pytest.mark.parametrize(("version", "policy"), [("2.17.0", None), ("2.18.1", "POLICY_ON_ERROR")])
 def test_only_a_server_that_knows_the_retry_policy_is_sent_one(kubeflow, version, policy):
     kubeflow.version = version
 
@@ -31,7 +31,7 @@ def test_the_oldest_supported_server_can_parse_what_it_is_sent(kubeflow, options
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["retrain", "release_gate"])
+@pytest.mark.parametrize("name", ["retrain", "release_gate", "checkpoint_gate", "register_gated"])
 def test_the_oldest_supported_server_can_parse_the_compiled_pipeline(name):
     pipeline = (toy.ROOT / f"pipelines/{name}.yaml").read_text()
 

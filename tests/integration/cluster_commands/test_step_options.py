@@ -36,6 +36,6 @@ def test_a_steps_cpu_memory_and_disk_can_be_set(adjusted_upload):
 def test_only_the_steps_that_run_a_model_are_queued(adjusted_upload):
     _, pods = adjusted_upload
 
-    labels = {name: pod["podMetadata"]["labels"] for name, pod in pods.items() if "podMetadata" in pod}
-    queued = {"kueue.x-k8s.io/queue-name": "gpus"}
-    assert labels == {"exec-annotate": queued, "exec-train": queued, "exec-generate": queued, "exec-judge": queued}
+    queues = {name: pod["podMetadata"]["labels"].get("kueue.x-k8s.io/queue-name") for name, pod in pods.items()}
+    queued = {name for name, queue in queues.items() if queue == "gpus"}
+    assert queued == {"exec-annotate", "exec-train", "exec-generate", "exec-judge"}

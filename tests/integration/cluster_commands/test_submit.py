@@ -1,24 +1,19 @@
-"""Submitting a run: what is sent, and the exit code after waiting for it."""
+"""Submitting a run: what is checked, and what is sent."""
 
 import hashlib
 import os
+import re
 
 import pytest
 import yaml
 
-from sure_pipeline.kubeflow.client import runs
-from tests.integration.cluster_commands.commands import IMAGE, submit
+from sure_pipeline.kubeflow.pod import texts
+from tests.integration.cluster_commands.commands import IMAGE, parse_last_upload, set_schedule, submit
 from tests.support import toy
-from tests.support.driving import command
+from tests.support.driving import command, sure
+from tests.support.local_cluster import expand
 
 PACKAGE = toy.ROOT / "pipelines/retrain.yaml"
-
-
-def ended(state, **task_states):
-    details = []
-    for name, task_state in task_states.items():
-        details.append({"display_name": name.replace("_", "-"), "state": task_state})
-    return {"state": state, "run_details": {"task_details": details}}
 
 
 def test_kubeflows_own_command_submits_the_compiled_pipeline(kubeflow, tmp_path):
@@ -35,7 +30,7 @@ def test_kubeflows_own_command_submits_the_compiled_pipeline(kubeflow, tmp_path)
 
 
 def test_each_parameter_is_sent_in_the_type_that_the_pipeline_declares(kubeflow):
-    parameters = ["--param=gpus=8", '--param=node_selector={"pool": "a"}', "--param=memory=9"]
+    parameters = ["--param=gpus=8", '--param=node_selector={"pool": "a"}', "--param=memory=9G"]
 
     assert submit(kubeflow, *parameters, "--set", "data.sources.0.revision=a1").code == 0
 
@@ -43,7 +38,7 @@ def test_each_parameter_is_sent_in_the_type_that_the_pipeline_declares(kubeflow)
     assert run["runtime_config"]["parameters"] == {
         "gpus": 8,
         "node_selector": {"pool": "a"},
-        "memory": "9",
+        "memory": "9G",
         "overrides": ["data.sources.0.revision=a1"],
         "image": IMAGE,
     }
@@ -64,37 +59,64 @@ def test_two_runs_share_one_upload_that_is_named_by_its_content(kubeflow):
 
 
 @pytest.mark.parametrize(
-    ("ending", "code"),
+    ("refused", "accepted", "message"),
     [
-        (ended("SUCCEEDED", register="SUCCEEDED"), 0),
-        (ended("FAILED", verdict_block="SUCCEEDED", require_pass="FAILED"), 3),
-        (ended("FAILED", verdict_inconclusive="SUCCEEDED"), 4),
-        (ended("FAILED", verdict_block="SKIPPED", register="FAILED"), 1),
-        (ended("FAILED", train="FAILED"), 1),
-        ({"state": "FAILED"}, 1),
-        ({"state": "CANCELED"}, 1),
-        ({"state": "SKIPPED"}, 1),
-        ({"state": "A_NEW_STATE"}, 1),
-        (404, 1),
+        ("memory=64GB", "memory=64Gi", "Write it as in 64Gi"),
+        ("gpus=-2", "gpus=0", "gpus"),
+        ("nodes=0", "nodes=1", "nodes takes 1 or more"),
+        ("cache_days=-1", "cache_days=0", "cache_days takes 0 or more"),
+        ("accelerator=gpu", "accelerator=amd.com/gpu", "accelerator"),
+        ("cpu_image=a b", "cpu_image=a:b", "cpu_image"),
+        ('node_selector={"pool": true}', 'node_selector={"pool": "true"}', "node_selector"),
+        ('tolerations=[{"effect": "noschedule"}]', 'tolerations=[{"effect": "NoSchedule"}]', "effect"),
+        ('tolerations=[{"name": "gpu"}]', 'tolerations=[{"key": "gpu", "tolerationSeconds": 5}]', "name"),
     ],
 )
-def test_waiting_gives_the_verdicts_code_and_never_0_on_a_failure(kubeflow, ending, code):
-    kubeflow.run_updates = [{}, {"state": "PENDING"}, 503, {"state": "RUNNING"}, ending]
+def test_a_parameter_that_would_fail_the_run_is_refused_before_it_starts(kubeflow, refused, accepted, message):
+    result = submit(kubeflow, "--param", refused)
 
-    assert submit(kubeflow, "--wait").code == code
-
-
-def test_a_run_that_outlasts_the_wait_is_no_success(kubeflow):
-    kubeflow.run_updates = [{"state": "RUNNING"}]
-
-    assert submit(kubeflow, "--wait", "--timeout", 0.1).code == 1
+    assert result.code == 2
+    assert message in result.err
+    assert kubeflow.objects["runs"] == []
+    assert submit(kubeflow, "--param", accepted).code == 0
 
 
-def test_a_wait_outlives_its_token(kubeflow, tmp_path, monkeypatch):
-    token_file = tmp_path / "token"
-    token_file.write_text("first\n")
-    monkeypatch.setattr(runs.time, "sleep", lambda _: token_file.write_text("second\n"))
+def test_no_text_is_sent_in_a_form_that_kubernetes_would_change(kubeflow):
+    override = "generate.system_prompt=Price $$5 at $(KFP_POD_NAME)"
 
-    assert submit(kubeflow, "--wait", "--token-file", token_file).code == 0
+    assert submit(kubeflow, "--set", override, "--param", "data=/workspace/$$.csv").code == 0
 
-    assert kubeflow.authorization == "Bearer second"
+    sent = kubeflow.objects["runs"][0]["runtime_config"]["parameters"]
+    assert expand(sent["overrides"]) == sent["overrides"]
+    assert texts.decode("overrides", sent["overrides"][0]) == override
+    assert texts.decode("data", expand(sent["data"])) == "/workspace/$$.csv"
+
+
+def test_a_text_that_no_command_could_hold_is_refused(kubeflow):
+    result = submit(kubeflow, "--set", f"generate.system_prompt={'a' * 100_000}")
+
+    assert result.code == 2
+    assert "Put the long text in params.yaml" in result.err
+    assert submit(kubeflow, "--set", f"generate.system_prompt={'a' * 99_000}").code == 0
+
+
+def test_the_first_step_gets_the_small_image_too(kubeflow):
+    assert submit(kubeflow, "--param", "cpu_image=small").code == 0
+
+    spec, _ = parse_last_upload(kubeflow)
+    assert spec["deploymentSpec"]["executors"]["exec-resolve"]["container"]["image"] == "small"
+
+
+def test_a_workspace_submits_and_schedules_the_pipeline_that_it_was_set_up_for(kubeflow):
+    assert set_schedule(kubeflow, "--cron", "0 2 * * 1").code == 0
+    assert sure("init", "--kubeflow", "--pipeline", "vision").code == 0
+
+    assert submit(kubeflow).code == 0
+    assert set_schedule(kubeflow, "--cron", "0 2 * * 1").code == 0
+
+    assert [each["display_name"] for each in kubeflow.objects["recurringRuns"]] == ["sure-retrain", "vision-retrain"]
+    assert [each["name"] for each in kubeflow.objects["pipelines"]] == ["sure-retrain", "vision-retrain"]
+    _, pods = parse_last_upload(kubeflow)
+    assert {pod["podMetadata"]["labels"]["sure-pipeline/name"] for pod in pods.values()} == {"vision"}
+    names = set(re.findall(r"'((?:sure|vision)-[\w-]+)'", str(pods)))
+    assert names == {"vision-workspace", "vision-config", "vision-settings", "vision-secrets", "vision-signing-key"}

@@ -8,10 +8,10 @@ from sure_pipeline.config import params
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.kubeflow.client import local_inputs
 from tests.support.driving import sure
+from tests.support.needs import free_port
 
 REFUSED = "would not reach the cluster"
-# The files are checked first. An invalid --step then stops the command before it calls any server.
-ACCEPTED = "write STEP.KEY=VALUE"
+ACCEPTED = "Cannot reach Kubeflow Pipelines"
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def _quickstart():
 
 def submit_error(*overrides):
     options = [f"--set={override}" for override in overrides]
-    return sure("submit", "--endpoint", "http://127.0.0.1:1", "--image", "a@sha256:1", "--step", "x", *options).err
+    return sure("submit", "--endpoint", f"http://127.0.0.1:{free_port()}", "--image", "a@sha256:1", *options).err
 
 
 @pytest.mark.parametrize(
@@ -29,13 +29,19 @@ def submit_error(*overrides):
     [
         ("suites.0.path=ours.jsonl", "suites.0.path=/workspace/ours.jsonl"),
         ("data.sources.0={name: a, path: rows}", "data.sources.0={name: a, path: rows, dvc: 'git@example.com:a.git'}"),
-        ("registry.signing_key=signing.pem", "registry.signing_key=/etc/sure/sure-secrets/signing.pem"),
+        ("registry.public_key=public.pem", "registry.public_key=/etc/sure/sure-secrets/public.pem"),
         ("model.name=data", "model.name=some/model"),
     ],
 )
 def test_a_file_that_would_not_reach_the_cluster_is_refused(refused, accepted):
     assert REFUSED in submit_error(refused)
     assert ACCEPTED in submit_error(accepted)
+
+
+@pytest.mark.parametrize("path", ["signing.pem", "/workspace/signing.pem", "/etc/sure/sure-secrets/signing.pem"])
+def test_a_signing_key_is_refused_unless_it_is_in_the_secret_that_only_register_gets(path):
+    assert "Every step could read the signing key" in submit_error(f"registry.signing_key={path}")
+    assert ACCEPTED in submit_error("registry.signing_key=/etc/sure/sure-signing-key/signing.pem")
 
 
 def test_a_file_in_the_config_map_is_accepted():

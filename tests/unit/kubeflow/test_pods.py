@@ -1,36 +1,20 @@
 """What a step does with its pod's mounts, and where it asks to run."""
 
-import concurrent.futures
 import json
 import os
 from pathlib import Path
 from unittest import mock
 
-import filelock
 import pytest
 
 from sure_pipeline.core import machine
-from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.workspace import RUN_LOCK
-from sure_pipeline.kubeflow.pod import mounts, placement, steps
+from sure_pipeline.kubeflow.pod import mounts, placement
 from sure_pipeline.models import loader
-from tests.support import services
 from tests.support.driving import read_json
+from tests.unit.kubeflow.stepping import POOL, run_annotate, run_curate, run_resolve
 
-POOL = placement.Pool(memory="64Gi", node_selector={"pool": "gpu"}, tolerations=[{"key": "gpu", "operator": "Exists"}])
-MODEL_STAGES = ("annotate", "train", "generate", "judge")
 NO_GPUS = {"annotate": 0, "train": 0, "generate": 0, "judge": 0}
-
-
-@pytest.fixture
-def pod(workspace):
-    """The workspace as a pod first sees it, with the settings in the ConfigMap and not yet on the volume."""
-    for name in ("sure-config", "sure-settings", "sure-secrets"):
-        (workspace / "mounts" / name).mkdir(parents=True)
-    for name in ("params.yaml", "policy.yaml"):
-        Path(name).rename(Path("mounts/sure-config", name))
-    with mock.patch.dict(os.environ, SURE_MOUNTS="mounts"), mock.patch("signal.signal"):
-        yield
+ANYWHERE = placement.Placement("small", gpus="0", cpus="2", memory="16Gi", node_selector={}, tolerations=[])
 
 
 @pytest.fixture
@@ -46,27 +30,8 @@ def local_judge(tiny_model):
     return f"judge={{kind: qwen3guard, model: '{tiny_model}'}}"
 
 
-def place_steps(*overrides, gpus=-1, nodes=-1):
-    """Runs `resolve`, and returns each model stage's placement. Each plan is left in a file named for its stage."""
-    options = {"overrides": [*overrides, *steps.hardware_overrides(gpus, nodes)]}
-    steps.write_plans("resolve", options, "out", {stage: stage for stage in MODEL_STAGES})
-    placements = {}
-    for stage in MODEL_STAGES:
-        placed = steps.place_step(
-            stage, Path(stage).read_text(), gpus=gpus, image="large", cpu_image="small", pool=POOL
-        )
-        fields = placed._asdict()
-        image = fields.pop("image")
-        placements[stage] = placement.Placement(**fields)
-        if placements[stage] == placement.ANYWHERE:
-            assert image == "small"
-        else:
-            assert image == "large"
-    return placements
-
-
 def count_gpus(*overrides, **parameters):
-    return {stage: int(place.gpus) for stage, place in place_steps(*overrides, **parameters).items()}
+    return {stage: int(place.gpus) for stage, place in run_resolve(*overrides, **parameters).items()}
 
 
 def test_by_default_each_step_that_runs_a_model_gets_one_gpu(pod):
@@ -86,23 +51,23 @@ def test_no_step_gets_a_gpu_if_train_gpus_is_0(pod, local_judge):
 
 
 def test_a_step_whose_model_runs_elsewhere_stays_off_the_gpu_pool(served_teacher):
-    placements = place_steps(served_teacher, gpus=8, nodes=2)
+    placements = run_resolve(served_teacher, gpus=8, nodes=2)
 
-    assert placements["annotate"] == placement.ANYWHERE
-    assert placements["train"] == placement.ANYWHERE
-    assert read_json("train")["train"]["gpus"] == 8, "The TrainJob's nodes get the GPUs."
-    assert placements["generate"] == placement.Placement(gpus="8", cpu="24", **POOL._asdict())
+    assert placements["annotate"] == ANYWHERE
+    assert placements["train"] == ANYWHERE
+    assert read_json("run/plans/train.json")["train"]["gpus"] == 8, "The TrainJob's nodes get the GPUs."
+    assert placements["generate"] == placement.Placement("large", gpus="8", cpus="24", **POOL)
 
 
 def test_a_key_in_the_secret_reaches_its_server(served_teacher, chat_server):
-    place_steps(served_teacher)
+    run_resolve(served_teacher)
 
     assert chat_server.authorization == "Bearer secret"
 
 
 def test_a_release_on_a_cluster_needs_a_data_remote(pod, capsys):
     with pytest.raises(SystemExit, match="2"):
-        place_steps("gate.level=release")
+        run_resolve("gate.level=release")
 
     assert "registry.data_remote" in capsys.readouterr().err
 
@@ -115,46 +80,74 @@ def test_a_calibration_in_the_config_map_goes_to_its_judges_folder(pod):
     assert Path(".sure/calibrations/abc/labels.json").is_file()
 
 
-def test_a_step_waits_for_that_of_another_run(pod, monkeypatch, capsys):
-    monkeypatch.setattr(mounts, "SECONDS_BETWEEN_LOCK_TRIES", 0.05)
-    RUN_LOCK.parent.mkdir()
+def test_the_settings_of_a_small_cluster_ask_for_no_gpu_and_little_else(pod):
+    for name, value in {"SURE_GPUS": "0", "SURE_MEMORY": "8Gi", "SURE_CPUS_PER_GPU": "2"}.items():
+        Path("mounts/sure-settings", name).write_text(value)
 
-    with concurrent.futures.ThreadPoolExecutor() as executor:
-        with filelock.FileLock(RUN_LOCK):
-            waiting = executor.submit(place_steps)
-            services.eventually(lambda: "Waiting for it" in capsys.readouterr().err)
-            assert not Path("params.yaml").exists()
-        assert waiting.result(services.SECONDS)["train"].gpus == "1"
+    for place in run_resolve(memory="").values():
+        assert (place.gpus, place.cpus, place.memory, place.node_selector) == ("0", "2", "8Gi", {})
+    assert count_gpus("train.gpus=2")["train"] == 2
 
 
-def curate_plan_on(day, cache_days):
-    with mock.patch.object(steps.time, "time", return_value=day * 24 * 3600):
-        period = steps.cache_period(cache_days)
-    steps.write_plans("resolve", {"overrides": [], "cache_period": period}, "out", {"curate": "curate"})
-    return Path("curate").read_text()
+def test_without_a_small_image_every_step_has_the_large_one(pod):
+    assert {place.image for place in run_resolve(cpu_image="").values()} == {"large"}
 
 
-def test_kubeflows_cache_is_given_up_before_its_artifacts_expire(pod):
-    first_plan = curate_plan_on(day=0, cache_days=28)
+def test_a_tolerations_seconds_are_whole_again_after_kubeflow_has_made_them_a_float(pod):
+    [toleration] = run_resolve(tolerations=[{"key": "a", "tolerationSeconds": 5.0}])["train"].tolerations
 
-    assert curate_plan_on(day=27, cache_days=28) == first_plan
-    assert curate_plan_on(day=28, cache_days=28) != first_plan
+    assert json.dumps(toleration) == '{"key": "a", "tolerationSeconds": 5}'
 
 
-def test_with_0_cache_days_no_two_runs_share_a_plan(pod):
-    assert curate_plan_on(day=0, cache_days=0) != curate_plan_on(day=0, cache_days=0)
+def test_an_amount_of_memory_that_kubernetes_would_refuse_stops_the_first_step(pod, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run_resolve(memory="64GB")
+
+    assert "Write it as in 64Gi" in capsys.readouterr().err
+    assert run_resolve(memory="64G")["train"].memory == "64G"
+
+
+@pytest.mark.parametrize("fault", [{"memory": "64GB"}, {"overrides": ["train.epoch=1"]}])
+def test_a_fault_that_is_found_before_the_first_stage_starts_raises_its_alert(pod, fault):
+    with pytest.raises(SystemExit, match="2"):
+        run_resolve(*fault.get("overrides", ()), memory=fault.get("memory", ""))
+
+    assert 'sure_stage_exit_code{pipeline="sure",stage="resolve"} 2' in Path(".sure/metrics/resolve.prom").read_text()
+
+
+def test_the_model_and_the_data_are_parameters(pod, tiny_model):
+    Path("train.jsonl").rename("other rows.jsonl")
+    Path("other-model").symlink_to(tiny_model)
+
+    run_resolve(model="other-model", data="other rows.jsonl")
+
+    assert read_json("run/plans/register.json")["provenance"]["params"]["model"]["name"] == "other-model"
+    assert [source["path"] for source in read_json("run/plans/curate.json")["data"]["sources"]] == ["other rows.jsonl"]
+
+
+def test_a_signing_key_that_every_step_could_read_is_refused(pod, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run_resolve("registry.signing_key=/etc/sure/sure-secrets/signing.pem")
+
+    assert "Every step could read the signing key" in capsys.readouterr().err
+    assert run_resolve("registry.signing_key=/etc/sure/sure-signing-key/signing.pem")
 
 
 @pytest.mark.skipif(machine.usable_gpus(), reason="this machine has a GPU")
-def test_a_step_that_was_given_a_gpu_never_works_on_the_cpu(pod, tiny_pin):
-    def load_model(gpus):
+def test_a_step_that_was_given_a_gpu_never_works_on_the_cpu(pod, capsys):
+    def annotate_with(gpus):
         loader.device.cache_clear()
-        steps.expect_gpus(gpus)
-        return loader.load_base(tiny_pin)
+        run_resolve(gpus=gpus, cache_days=0)
+        run_curate()
+        with mock.patch.object(machine, "listed_gpus", lambda: 8), mock.patch.dict(os.environ):
+            run_annotate()
 
-    assert load_model(gpus="0").device.type == "cpu"
-    with mock.patch.object(machine, "listed_gpus", lambda: 8), pytest.raises(InputError, match="driver for CUDA"):
-        load_model(gpus="1")
+    with pytest.raises(SystemExit, match="2"):
+        annotate_with(gpus=1)
+
+    assert "driver for CUDA" in capsys.readouterr().err
+    annotate_with(gpus=0)
+    assert Path("run/dataset/manifest.json").is_file()
 
 
 def mention_in_params(text):
@@ -186,11 +179,12 @@ def test_built_in_data_is_restored_if_lost_but_never_copied_over_a_users_edit(po
 
 
 def test_a_step_refuses_a_plan_that_another_release_made(pod, capsys):
-    steps.write_plans("resolve", {"overrides": []}, "out", {"curate": "plan"})
-    steps.run_step("curate", Path("plan").read_text(), "curated")
-    foreign_plan = read_json("plan") | {"code": "another"}
+    run_resolve()
+    run_curate()
+    plan = Path("run/plans/curate.json")
+    plan.write_text(json.dumps(read_json(plan) | {"code": "another"}))
 
     with pytest.raises(SystemExit, match="2"):
-        steps.run_step("curate", json.dumps(foreign_plan), "refused")
+        run_curate()
 
     assert "another release" in capsys.readouterr().err

@@ -9,7 +9,7 @@ import pytest
 from kubernetes import client
 
 from sure_pipeline.core.actor import describe_actor
-from sure_pipeline.kubeflow.pod import cluster, steps
+from sure_pipeline.kubeflow.pod import cluster, identity
 
 POD = client.V1Pod(
     metadata=client.V1ObjectMeta(namespace="team", labels={"workflows.argoproj.io/workflow": "nightly-7-123"}),
@@ -23,7 +23,7 @@ def find_actor(read_own_pod, **variables):
         mock.patch.dict(os.environ, SURE_MOUNTS="mounts", **variables),
         mock.patch.object(cluster, "connect", lambda: SimpleNamespace(read_own_pod=read_own_pod)),
     ):
-        steps.export_run_identity("run-7", "sure@sha256:abc")
+        identity.export_run_identity("run-7", "sure@sha256:abc")
         return describe_actor()
 
 

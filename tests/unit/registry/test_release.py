@@ -496,7 +496,8 @@ class Team(RuleBasedStateMachine):
         )
         may_fail = is_out_of_date or is_withdrawn
         with contextlib.chdir(run.workspace):
-            if self.attempt("register", refusals, register_gated, run.plan, run.decision, may_fail=may_fail):
+            gate_folder = run.decision.report.parent
+            if self.attempt("register", refusals, register_gated, gate_folder, gate_folder.parent, may_fail=may_fail):
                 self.note_registration(run)
         self.check_shipping()
 

@@ -1,6 +1,6 @@
 """Runs each pipeline step in a container on this machine, as its pod would run. The *engine* is Docker or Podman.
 
-`sure run` uses this when it is given an image. `kfp.local` still orders and caches the steps, but this module starts
+`sure run` uses this when it is given an image. `kfp.local` still orders the steps, but this module starts
 their containers, with local folders in place of a pod's volume, ConfigMap and Secret.
 """
 
@@ -24,7 +24,8 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.kubeflow.client import local, local_inputs
 from sure_pipeline.kubeflow.pod import mounts
-from sure_pipeline.run import dvc
+from sure_pipeline.registry import checksums
+from sure_pipeline.run import dvc, journal
 
 _USER_ID = 1000  # The unprivileged user and group that a step runs as.
 _RUN_ID_LABEL = "sure-pipeline.run"
@@ -62,6 +63,9 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
     dvc.prepare(Path())
     if config.train.nodes > 1:
         raise InputError("Containers on this machine train on one node. Set train.nodes to 1, or use `sure submit`.")
+    mismatch = checksums.try_signing(config.registry)  # `resolve` cannot, as only `register` is given the key.
+    if mismatch:
+        say(f"Warning: {mismatch}")
     try:
         with contextlib.closing(docker.from_env(timeout=_ENGINE_TIMEOUT_SECONDS)) as engine:
             gpus = for_training(config.train, default=machine.listed_gpus())
@@ -73,7 +77,7 @@ def run(image: str, config: Config, variables: Mapping[str, str], scratch: Path)
             run_id = options["labels"][_RUN_ID_LABEL]
             # Replace kfp's `run_docker_container`, which can report a failed step as a success. It has the engine
             # remove a container on exit, and assumes success if the container is gone before its exit code is read.
-            run_container = functools.partial(_run_container, engine, image_id, options)
+            run_container = functools.partial(_run_step, engine, image_id, options, config.registry.signing_key)
             with (
                 _remove_containers_on_exit(engine, run_id),
                 mock.patch.object(docker_task_handler, "run_docker_container", run_container),
@@ -242,11 +246,29 @@ def _require_workspace_access(engine: Any, image_id: str, options: dict[str, Any
         )
 
 
-def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, command: list[str], **_: object) -> int:
-    """Runs a command in a new container, forwards its output and returns its exit code.
+def _run_step(
+    engine: Any, image_id: str, options: dict[str, Any], signing_key: str | None, *, command: list[str], **_: object
+) -> int:
+    """Runs one step's container, and returns its exit code. kfp's own client, image and volumes are ignored."""
+    step = command[-1]  # The command ends with the name of the component's function.
+    if step != "register":
+        kept_mounts = [mount for mount in options["mounts"] if mount["Source"] != signing_key]
+        options = options | {"mounts": kept_mounts}
 
-    kfp also passes its own client, image and volumes, which are ignored.
-    """
+    exit_code = _run_container(engine, image_id, options, command=command)
+    if exit_code and not journal.has_failure() and not journal.was_stopped():
+        if exit_code == _KILLED_EXIT_CODE:
+            limit_gib = options["mem_limit"] / _GIB
+            cause = f"was killed, most likely at its memory limit of {limit_gib:.0f} GiB"
+        else:
+            cause = f"ended with exit code {exit_code}, and gave no cause beyond anything printed above"
+        message = f"The container of {step} {cause}. Finished stages are kept."
+        journal.record(journal.Ending(stage=step, exit_code=1, message=message))
+    return exit_code
+
+
+def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, command: list[str]) -> int:
+    """Runs a command in a new container, forwards its output and returns its exit code."""
     _give_to_container_user_if_root(workspace.KFP)  # This is done for every step, since kfp adds folders as it goes.
     container = engine.containers.run(image_id, command, detach=True, **options)
     # A stage's progress is on standard error, and is forwarded live. Standard output has the log of kfp's executor. It
@@ -259,9 +281,6 @@ def _run_container(engine: Any, image_id: str, options: dict[str, Any], *, comma
     for line in stdout.splitlines():
         print(line)
     container.remove(force=True)
-    if exit_code == _KILLED_EXIT_CODE:
-        limit_gib = options["mem_limit"] / _GIB
-        say(f"A step's container was killed, most likely at its memory limit of {limit_gib:.0f} GiB.")
     return exit_code
 
 

@@ -33,7 +33,7 @@ def run_pipeline(runner: object, root: Path, **parameters: object) -> bool:
 
     Args:
         runner: The `kfp.local` runner that starts each step.
-        root: The folder for the steps' artifacts and for the cache.
+        root: The folder for the steps' artifacts.
         parameters: The pipeline's parameters.
     """
     from kfp import components, local
@@ -47,7 +47,7 @@ def run_pipeline(runner: object, root: Path, **parameters: object) -> bool:
         warnings.catch_warnings(action="ignore"),  # The warnings are about settings that only a cluster applies.
         _quiet_runner_log(),
     ):
-        local.init(runner, pipeline_root=str(root), enable_caching=True, cache_root=str(root / "cache"))
+        local.init(runner, pipeline_root=str(root))
         try:
             pipeline(**parameters)
         except RuntimeError:  # This is how `kfp.local` reports that a step failed.

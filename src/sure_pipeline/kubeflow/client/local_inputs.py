@@ -6,12 +6,11 @@ local containers uses it to decide what to mount.
 
 from pathlib import Path
 
-from sure_pipeline.config import Config, Location, params
+from sure_pipeline.config import Config, Location
 from sure_pipeline.core import digests, workspace
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.kubeflow.client import kustomization
 from sure_pipeline.kubeflow.pod import mounts
-
-_KUSTOMIZATION = Path("kustomization.yaml")
 
 
 def is_pod_path(path: str | None) -> bool:
@@ -24,10 +23,11 @@ def is_pod_path(path: str | None) -> bool:
 def require_on_cluster(config: Config) -> None:
     """Raises an error if the settings name a file that a pod would not have.
 
-    A pod gets no file from this machine but those in the ConfigMap `sure-config`. It also has the *built-in data*: the
+    A pod gets no file from this machine but those in the pipeline's ConfigMap. It also has the *built-in data*: the
     starter files in its container image. A path on a pod's own volume is accepted unchecked.
     """
-    config_map_files = _list_config_map_files()
+    mounts.require_private_signing_key(config.registry.signing_key)
+    config_map_files = kustomization.list_config_files()
     missing = ""
     for setting, path in _paths_by_setting(config).items():
         if is_pod_path(path) or Path(path) in config_map_files or _is_unedited_built_in_data(Path(path)):
@@ -36,7 +36,7 @@ def require_on_cluster(config: Config) -> None:
     if missing:
         raise InputError(
             f"These files would not reach the cluster:{missing}\nName each in a DVC repository or on the Hub, "
-            f"add it to `sure-config` in {_KUSTOMIZATION}, or copy it to the volume and give its path under "
+            f"add it beside params.yaml in {kustomization.FILE}, or copy it to the volume and give its path under "
             f"{mounts.WORKSPACE}."
         )
 
@@ -121,21 +121,6 @@ def _locations_by_setting(config: Config) -> dict[str, Location]:
         for index, location in enumerate(entries):
             locations[f"{setting}.{index}"] = location
     return locations
-
-
-def _list_config_map_files() -> set[Path]:
-    """Returns the paths that the files of the ConfigMap `sure-config` have in a pod's workspace."""
-    if not _KUSTOMIZATION.is_file():
-        return {Path("policy.yaml")}  # The packaged kustomization.yaml includes it.
-    files = set()
-    for config_map in params.read_yaml(_KUSTOMIZATION).get("configMapGenerator") or ():
-        if config_map.get("name") != mounts.CONFIG:
-            continue
-        for entry in config_map.get("files") or ():
-            # An entry is PATH or KEY=PATH. The file lands at the top of the workspace, as KEY or by its base name.
-            path_or_key = entry.partition("=")[0]
-            files.add(Path(Path(path_or_key).name))
-    return files
 
 
 def _is_unedited_built_in_data(path: Path) -> bool:

@@ -8,11 +8,12 @@ object for training on several nodes.
 import contextlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from kubernetes import client
 
-from sure_pipeline.config import TrainConfig, gpus
+from sure_pipeline.config import Config, TrainConfig, gpus
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.kubeflow.client.connection import Connection, ServerVersion
 from sure_pipeline.kubeflow.client.package import MIN_SERVER_VERSION
@@ -45,17 +46,19 @@ _SECRET_NAME = re.compile(r"""secretName["']?\s*:\s*["']?([\w.-]+)""")
 _APPLY_MANIFESTS = "Run `kubectl apply -k .`, with this namespace in kustomization.yaml."
 
 
-def check_cluster(server: Connection, account: str, train: TrainConfig, findings: Findings) -> None:
+def check_cluster(server: Connection, pipeline: str, account: str, config: Config, findings: Findings) -> None:
     """Checks the Kubeflow server, the namespace's objects, the steps' rights and Kubeflow Trainer.
 
     Args:
         server: The Kubeflow Pipelines server.
+        pipeline: The pipeline's name.
         account: The service account that the steps run as. Empty if the server chooses it.
-        train: The settings for training, which say whether the run needs a TrainJob.
+        config: The settings, which say whether the run needs a TrainJob or a signing key.
         findings: Receives the result of each check.
     """
     needs_use_right = _check_server(server, findings)
-    kubernetes = _check_namespace(server.namespace, account, findings)
+    objects = mounts.Objects.of(pipeline)
+    kubernetes = _check_namespace(server.namespace, objects, account, findings)
     if kubernetes is None:
         findings.skip("rights and TrainJob", "They need access to Kubernetes.")
         return
@@ -66,7 +69,21 @@ def check_cluster(server: Connection, account: str, train: TrainConfig, findings
                 _require_use_right(kubernetes, account)
     else:
         findings.skip("rights", "The server chooses the service account.")
-    _check_train_job(kubernetes, account, train, findings)
+    if config.registry.signing_key:
+        _check_signing_secret(kubernetes, objects.signing_key, config.registry.signing_key, findings)
+    _check_train_job(kubernetes, account, config.train, findings)
+
+
+def _check_signing_secret(kubernetes: cluster.Cluster, secret: str, path: str, findings: Findings) -> None:
+    """Checks that a Secret has the file that `registry.signing_key` names. A run would miss it only after training."""
+    file_name = Path(path).name
+    remedy = f"Create it with `kubectl create secret generic {secret} --from-file {file_name}`."
+    with findings.run_check("signing Secret") as finding, _explain_api_errors(remedy):
+        core = client.CoreV1Api(kubernetes.api)
+        files = core.read_namespaced_secret(secret, kubernetes.namespace, _request_timeout=TIMEOUT_SECONDS).data
+        if file_name not in (files or {}):
+            raise InputError(f"The Secret {secret} has no file {file_name}. Correct it, or registry.signing_key.")
+        finding.detail = f"{secret} has {file_name}."
 
 
 def _check_server(server: Connection, findings: Findings) -> bool:
@@ -87,7 +104,9 @@ def _check_server(server: Connection, findings: Findings) -> bool:
     return needs_use_right
 
 
-def _check_namespace(namespace: str | None, account: str, findings: Findings) -> cluster.Cluster | None:
+def _check_namespace(
+    namespace: str | None, objects: mounts.Objects, account: str, findings: Findings
+) -> cluster.Cluster | None:
     """Checks that the namespace has this project's ConfigMap and volume, and the service account if one is named.
 
     Returns the connection to Kubernetes, even if an object is missing. Returns None if no connection could be set up.
@@ -97,8 +116,8 @@ def _check_namespace(namespace: str | None, account: str, findings: Findings) ->
         kubernetes = cluster.connect(namespace)
         namespace = kubernetes.namespace
         core = client.CoreV1Api(kubernetes.api)
-        core.read_namespaced_config_map(mounts.CONFIG, namespace, _request_timeout=TIMEOUT_SECONDS)
-        core.read_namespaced_persistent_volume_claim(mounts.VOLUME, namespace, _request_timeout=TIMEOUT_SECONDS)
+        core.read_namespaced_config_map(objects.config, namespace, _request_timeout=TIMEOUT_SECONDS)
+        core.read_namespaced_persistent_volume_claim(objects.volume, namespace, _request_timeout=TIMEOUT_SECONDS)
         if account:
             core.read_namespaced_service_account(account, namespace, _request_timeout=TIMEOUT_SECONDS)
         finding.detail = f"The namespace {namespace} has the settings and the volume."
@@ -190,11 +209,10 @@ def _dry_run_train_job(kubernetes: cluster.Cluster, account: str, train: TrainCo
     # The job never runs, so its image, command and memory are only placeholders.
     job = train_job.build_manifest(
         name="sure-doctor",
-        image="image",
         command=["sure"],
         nodes=train.nodes,
         accelerator="nvidia.com/gpu",
-        place=placement.on_pool(gpus_per_node, placement.Pool(memory="64Gi", node_selector={}, tolerations=[])),
+        place=placement.with_model(gpus_per_node, placement.Hardware(image="image")),
         parent=train_job.OwnerPod(service_account=account or None),
     )
     with _explain_api_errors("Check that Kubeflow Trainer v2 and its runtime are installed."):

@@ -4,36 +4,58 @@ A *step* is one task of the Kubeflow pipeline, and has a pod of its own. The *wo
 params.yaml and what is kept between runs. In a pod it is a shared volume, and it is the current folder.
 """
 
-import contextlib
 import filecmp
 import os
-from collections.abc import Iterator
 from pathlib import Path
-
-import filelock
+from typing import NamedTuple
 
 from sure_pipeline.core import artifacts, env, workspace
-from sure_pipeline.core.progress import say
+from sure_pipeline.core.errors import InputError
 from sure_pipeline.run import journal
 
-VOLUME = "sure-workspace"
-"""The volume that holds the workspace, which all steps share."""
+DEFAULT_NAME = "sure"
+"""The name of a pipeline that was given none."""
 WORKSPACE = "/workspace"
-"""Where that volume is mounted."""
-CONFIG = "sure-config"
-"""The ConfigMap of files: params.yaml, the safety policy, plug-ins, and calibrations (measurements of a judge)."""
-SETTINGS = "sure-settings"
-"""The ConfigMap of environment variables."""
-SECRETS = "sure-secrets"
-"""The Secret of environment variables and keys."""
+"""Where the volume is mounted."""
 MOUNTS = "/etc/sure"
-"""The folder in which the two ConfigMaps and the Secret are mounted, each in a subfolder of its name."""
+"""The folder in which the ConfigMaps and Secrets are mounted. Its subfolders have these names in every pipeline:"""
+CONFIG = "sure-config"
+SETTINGS = "sure-settings"
+SECRETS = "sure-secrets"
+SIGNING_KEY = "sure-signing-key"
 
+NAME_LABEL = "sure-pipeline/name"
+STAGE_LABEL = "sure-pipeline/stage"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 """The label that puts a pod or a job in a queue of Kueue, which admits it when the queue's quota has room."""
-SECONDS_BETWEEN_LOCK_TRIES = 5.0
 BUILT_IN_DATA = ("data/starter", "data/open-ended", "data/other-languages")
 """The data sets that ship with the package, by their paths both there and in a workspace."""
+
+
+class Objects(NamedTuple):
+    """The names of one pipeline's Kubernetes objects."""
+
+    volume: str
+    """The volume that holds the workspace, which all steps share."""
+    config: str
+    """The ConfigMap of files: params.yaml, the safety policy, plug-ins, and calibrations (measurements of a judge)."""
+    settings: str
+    """The ConfigMap of environment variables."""
+    secrets: str
+    """The Secret of environment variables, such as tokens."""
+    signing_key: str
+    """The Secret with the private key that signs versions. Only the step `register` gets it."""
+
+    @classmethod
+    def of(cls, pipeline: str) -> "Objects":
+        """Returns the names for the pipeline with this name."""
+        return cls(
+            volume=f"{pipeline}-workspace",
+            config=f"{pipeline}-config",
+            settings=f"{pipeline}-settings",
+            secrets=f"{pipeline}-secrets",
+            signing_key=f"{pipeline}-signing-key",
+        )
 
 
 def on_cluster() -> bool:
@@ -43,6 +65,11 @@ def on_cluster() -> bool:
     local processes. They see the mount too, so it sets `env.WITHOUT_CONTAINERS` for them.
     """
     return env.WITHOUT_CONTAINERS not in os.environ and _mount_path(CONFIG).is_dir()
+
+
+def in_pod() -> bool:
+    """Returns whether this process is a step on a real cluster, and not in a container that `sure run` started."""
+    return on_cluster() and not journal.is_under_sure_run()
 
 
 def export_variables() -> None:
@@ -59,26 +86,14 @@ def export_variables() -> None:
                 os.environ[file.name] = file.read_text().strip()
 
 
-@contextlib.contextmanager
-def volume_lock() -> Iterator[None]:
-    """Lets one step at a time use the volume.
-
-    The steps of two runs may take turns. That is safe, because Kubeflow hands each step its settings and its inputs.
-    """
-    if journal.is_under_sure_run() or not on_cluster():  # `sure run` holds this lock for all of its steps.
-        yield
-        return
-    workspace.STATE.mkdir(exist_ok=True)
-    lock = filelock.FileLock(workspace.RUN_LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        say("  A step of another run is working on this volume. Waiting for it.")
-        lock.acquire(poll_interval=SECONDS_BETWEEN_LOCK_TRIES)
-    try:
-        yield
-    finally:
-        lock.release()
+def require_private_signing_key(path: str | None) -> None:
+    """Raises an error if `registry.signing_key` names a file that other steps than `register` could read."""
+    if path and not Path(path).is_relative_to(Path(MOUNTS, SIGNING_KEY)):
+        raise InputError(
+            f"Every step could read the signing key at {path}, also one that loads a model from elsewhere. Move it to "
+            f"the Secret NAME-signing-key, where NAME is the pipeline's ({DEFAULT_NAME} by default), and set "
+            f"registry.signing_key to {MOUNTS}/{SIGNING_KEY}/FILE."
+        )
 
 
 def set_up_workspace() -> None:

@@ -10,10 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sure_pipeline.core import artifacts, digests, workspace
-from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.metrics import Metrics
-from sure_pipeline.kubeflow.pod import heartbeat, mounts
-from sure_pipeline.kubeflow.pod.placement import Placement
+from sure_pipeline.kubeflow.pod import heartbeat, mounts, placement
 from sure_pipeline.run import graph, runner
 from sure_pipeline.run.plans import TrainPlan
 from sure_pipeline.training import launcher, torchrun
@@ -22,15 +19,13 @@ _INPUT_STAGES = sorted({part.stage for part in graph.inputs_of("train").values()
 _PLAN_FILE = "plan.json"
 
 
-def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerator: str, place: Placement) -> None:
+def train_on_nodes(plan: str, folders: Mapping[str, Path], hardware: placement.Hardware) -> None:
     """Runs the train stage in a TrainJob, waits for it, and copies the model to the step's output.
 
     Args:
         plan: The train stage's plan, as JSON.
         folders: The step's input folders, by the stage that wrote each, and its output folder, under "train".
-        image: The container image of the nodes.
-        accelerator: Kubernetes' name for the GPU resource, such as `nvidia.com/gpu`.
-        place: The GPUs, CPUs, memory and kind of machine that each node asks for.
+        hardware: The pipeline's parameters, which say what each node asks for.
     """
     from sure_pipeline.kubeflow.pod import cluster, train_job
 
@@ -41,7 +36,7 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
     shared_folder = workspace.TRAIN_JOBS / name
     kubernetes = cluster.connect()
     jobs = train_job.TrainJobs(kubernetes)
-    nodes = json.loads(plan)["train"]["nodes"]
+    settings = json.loads(plan)["train"]
     try:
         with jobs.reserve_name(name):
             _share_inputs(plan, folders, shared_folder)
@@ -49,11 +44,10 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
             command = ["sure", "node", str(shared_folder)]
             job = train_job.build_manifest(
                 name=name,
-                image=image,
                 command=command,
-                nodes=nodes,
-                accelerator=accelerator,
-                place=place,
+                nodes=settings["nodes"],
+                accelerator=hardware.accelerator,
+                place=placement.with_model(settings["gpus"], hardware),
                 parent=parent,
             )
             with heartbeat.send(shared_folder):  # The nodes watch for this, and stop if the step has died.
@@ -61,11 +55,6 @@ def train_on_nodes(plan: str, folders: Mapping[str, Path], image: str, accelerat
         # A job can be reported complete though its first node saved nothing. `verify` raises in that case.
         artifacts.verify(shared_folder / "train")
         shutil.copytree(shared_folder / "train", folders["train"], dirs_exist_ok=True)
-    except SureError:
-        # An error that passes through `published` is recorded in the stage's metrics, on which alerts fire. That is
-        # needed here because a node that was killed, or never started, has published no failure itself.
-        with Metrics("train").published():
-            raise
     finally:
         shutil.rmtree(shared_folder, ignore_errors=True)
 

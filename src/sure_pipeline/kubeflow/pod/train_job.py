@@ -57,20 +57,21 @@ class OwnerPod:
 
 
 def build_manifest(
-    *, name: str, image: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: OwnerPod
+    *, name: str, command: list[str], nodes: int, accelerator: str, place: Placement, parent: OwnerPod
 ) -> dict[str, Any]:
     """Returns a TrainJob as Kubernetes takes it.
 
     Args:
         name: The job's name.
-        image: The image of its nodes.
         command: What each node runs.
         nodes: How many nodes there are.
         accelerator: The name of the GPU resource.
-        place: What each node asks for.
+        place: What each node asks for, and its image.
         parent: The pod that the job belongs to.
     """
-    labels = {}
+    pipeline = os.environ.get(env.OBJECT_PREFIX, mounts.DEFAULT_NAME)
+    own_labels = {mounts.NAME_LABEL: pipeline, mounts.STAGE_LABEL: "train"}
+    labels = dict(own_labels)
     queue = os.environ.get(env.QUEUE)  # The Kueue queue that admits the job, on a cluster that has one.
     if queue:
         labels[mounts.QUEUE_LABEL] = queue
@@ -79,11 +80,14 @@ def build_manifest(
         owner_references.append(parent.owner_reference)
 
     gpus = int(place.gpus)
-    resources = {"cpu": place.cpu, "memory": place.memory, "ephemeral-storage": _NODE_DISK}
+    resources = {"cpu": place.cpus, "memory": place.memory, "ephemeral-storage": _NODE_DISK}
     if gpus:
         resources[accelerator] = place.gpus
 
-    pod_template = {"metadata": {"labels": _NO_SIDECAR, "annotations": _NO_SIDECAR}, "spec": _pod_spec(place, parent)}
+    pod_template = {
+        "metadata": {"labels": own_labels | _NO_SIDECAR, "annotations": _NO_SIDECAR},
+        "spec": _pod_spec(place, parent, mounts.Objects.of(pipeline)),
+    }
     node_job = {"name": "node", "template": {"spec": {"template": pod_template}}}
     return {
         "apiVersion": f"{GROUP}/{VERSION}",
@@ -92,7 +96,7 @@ def build_manifest(
         "spec": {
             "runtimeRef": {"name": os.environ.get(env.TRAINING_RUNTIME, "torch-distributed")},
             "trainer": {
-                "image": image,
+                "image": place.image,
                 "command": command,
                 "numNodes": nodes,
                 "numProcPerNode": max(gpus, 1),  # One process for each GPU, or a single one on the CPU.
@@ -105,12 +109,12 @@ def build_manifest(
     }
 
 
-def _pod_spec(place: Placement, parent: OwnerPod) -> dict[str, Any]:
+def _pod_spec(place: Placement, parent: OwnerPod, objects: mounts.Objects) -> dict[str, Any]:
     """Returns what the job adds to the runtime's pod template: mounts, placement and security settings."""
     container = {
         "name": "node",
         "volumeMounts": [
-            {"name": mounts.VOLUME, "mountPath": mounts.WORKSPACE},
+            {"name": "workspace", "mountPath": mounts.WORKSPACE},
             {"name": mounts.SETTINGS, "mountPath": f"{mounts.MOUNTS}/{mounts.SETTINGS}"},
             {"name": mounts.CONFIG, "mountPath": f"{mounts.MOUNTS}/{mounts.CONFIG}"},
             {"name": mounts.SECRETS, "mountPath": f"{mounts.MOUNTS}/{mounts.SECRETS}"},
@@ -121,10 +125,10 @@ def _pod_spec(place: Placement, parent: OwnerPod) -> dict[str, Any]:
     spec: dict[str, Any] = {
         "containers": [container],
         "volumes": [
-            {"name": mounts.VOLUME, "persistentVolumeClaim": {"claimName": mounts.VOLUME}},
-            {"name": mounts.SETTINGS, "configMap": {"name": mounts.SETTINGS, "optional": True}},
-            {"name": mounts.CONFIG, "configMap": {"name": mounts.CONFIG}},
-            {"name": mounts.SECRETS, "secret": {"secretName": mounts.SECRETS, "optional": True}},
+            {"name": "workspace", "persistentVolumeClaim": {"claimName": objects.volume}},
+            {"name": mounts.SETTINGS, "configMap": {"name": objects.settings, "optional": True}},
+            {"name": mounts.CONFIG, "configMap": {"name": objects.config}},
+            {"name": mounts.SECRETS, "secret": {"secretName": objects.secrets, "optional": True}},
             {"name": "shm", "emptyDir": {"medium": "Memory"}},
         ],
         "imagePullSecrets": [{"name": secret} for secret in parent.pull_secrets],
