@@ -11,7 +11,7 @@ from unittest import mock
 import pytest
 import yaml
 
-from sure_pipeline.config import Config, RegistryConfig, TrainConfig
+from sure_pipeline.config import Config
 from sure_pipeline.kubeflow.client import kustomization, readiness, volume
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.run_pods import RunPods
@@ -323,7 +323,7 @@ def kubeflow(cluster, monkeypatch):
 def find_problems(kubeflow, account="sure-pipeline", namespace="sure", signing_key=None):
     """Returns the detail of each of the doctor's cluster checks that is not ok."""
     findings = Findings()
-    config = Config(train=TrainConfig(nodes=2), registry=RegistryConfig(signing_key=signing_key))
+    config = Config(model={"name": "any"}, train={"nodes": 2}, registry={"signing_key": signing_key})
     readiness.check_cluster(Connection(kubeflow.url, namespace, None, None), "sure", account, config, findings)
     return {finding.check: finding.detail for finding in findings.all if finding.status != "ok"}
 
