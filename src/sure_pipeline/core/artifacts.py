@@ -5,6 +5,7 @@ every file. Later stages verify that manifest, so that none works from a folder 
 """
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -104,6 +105,19 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial = Path(scratch, path.name)
         partial.write_bytes(data)
         partial.replace(path)
+
+
+def copy_atomically(source: Path, destination: Path, *, symlinks: bool = False) -> None:
+    """Copies a folder, so that no reader ever finds a part of it. It replaces any folder at `destination`.
+
+    With `symlinks`, a link is copied as a link, and not as what it points to.
+    """
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=workspace.PARTIAL_PREFIX) as scratch:
+        partial = Path(scratch, destination.name)
+        shutil.copytree(source, partial, symlinks=symlinks)
+        shutil.rmtree(destination, ignore_errors=True)
+        partial.rename(destination)
 
 
 def write_json(path: Path, value: object) -> None:

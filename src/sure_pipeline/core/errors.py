@@ -98,15 +98,20 @@ def explain_system_errors() -> Iterator[None]:
         raise
 
 
-def _join_library_messages(error: BaseException | None) -> str:
+def list_with_causes(error: BaseException) -> list[BaseException]:
+    """Returns an error and each of its causes in turn, even one that `from None` hides."""
+    errors = []
+    cause: BaseException | None = error
+    while cause is not None:
+        errors.append(cause)
+        cause = cause.__cause__ or cause.__context__
+    return errors
+
+
+def _join_library_messages(error: BaseException) -> str:
     """Joins the messages of an error and of its causes, leaving out our own.
 
-    The search goes on past a `SureError` to its cause, even one that `from None` hides. When a library cannot write its
-    cache on a full disk, our code reports an unreadable input, and only the cause shows the real problem.
+    When a library cannot write its cache on a full disk, our code reports an unreadable input, and only the cause shows
+    the real problem.
     """
-    messages = []
-    while error is not None:
-        if not isinstance(error, SureError):
-            messages.append(str(error))
-        error = error.__cause__ or error.__context__
-    return " ".join(messages)
+    return " ".join(str(cause) for cause in list_with_causes(error) if not isinstance(cause, SureError))

@@ -5,7 +5,6 @@ and before it one named `train-driver`, whose pod prepares the task's own. Each 
 `train(0)`. The list stops changing once a run's record passes 1 MB, so it may be out of date. The run's state never is.
 """
 
-import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -99,11 +98,13 @@ class Tasks:
         """Returns the full name of a node's last known attempt."""
         if not has_attempts:
             return full_name
-        for attempt in itertools.count():
-            next_id = f"{self._workflow}-{_hash_name(f'{full_name}({attempt + 1})')}"
-            if next_id not in self._node_ids:
-                break
+        attempt = 0
+        while self._is_listed(f"{full_name}({attempt + 1})"):
+            attempt += 1
         return f"{full_name}({attempt})"
+
+    def _is_listed(self, full_name: str) -> bool:
+        return f"{self._workflow}-{_hash_name(full_name)}" in self._node_ids
 
 
 def _hash_name(full_name: str) -> int:

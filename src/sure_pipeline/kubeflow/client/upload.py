@@ -18,7 +18,8 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.kubeflow.client import local_inputs
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.kubeflow.client.package import Package
-from sure_pipeline.kubeflow.pod import placement, planning, texts
+from sure_pipeline.kubeflow.pod import placement, texts
+from sure_pipeline.kubeflow.pod.input_parameters import build_input_overrides
 
 # All parameters go into one argument of a pod's command, and Linux takes none of over 128 KiB.
 _MAX_PARAMETER_BYTES = 100_000
@@ -92,7 +93,7 @@ def _check_parameters(parameters: dict[str, Any], overrides: list[str]) -> None:
         raise InputError("--param cache_days takes 0 or more.")
     # The cluster's settings are made from `params.yaml`, so check that a pod will have every file that it names.
     if workspace.PARAMS.is_file():
-        input_overrides = planning.build_input_overrides(parameters.get("model", ""), parameters.get("data", ""))
+        input_overrides = build_input_overrides(parameters.get("model", ""), parameters.get("data", ""))
         local_inputs.require_on_cluster(params.load_config([*overrides, *input_overrides]))
 
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import urllib3
 
-from sure_pipeline.core.errors import SureError, is_outage_status
+from sure_pipeline.core.errors import SureError, is_outage_status, list_with_causes
 from sure_pipeline.core.progress import format_duration, say
 from sure_pipeline.kubeflow.pod import mounts
 
@@ -36,18 +36,17 @@ def retry_after_outage(work: Callable[[], Result]) -> Result:
     return work()
 
 
-def _is_outage(error: BaseException | None) -> bool:
+def _is_outage(error: BaseException) -> bool:
     """Returns whether an error, or any of its causes, shows a server that is unreachable, overloaded or failing.
 
     The clients of MLflow, the Hub and DVC's remotes each have their own types of error, but share those causes.
     """
-    while error is not None:
-        if isinstance(error, SureError) and error.is_outage:
+    for cause in list_with_causes(error):
+        if isinstance(cause, SureError) and cause.is_outage:
             return True
-        if isinstance(error, _NETWORK_ERRORS):
+        if isinstance(cause, _NETWORK_ERRORS):
             return True
-        response = getattr(error, "response", None)
+        response = getattr(cause, "response", None)
         if is_outage_status(getattr(response, "status_code", None)):
             return True
-        error = error.__cause__ or error.__context__
     return False

@@ -4,10 +4,8 @@ That step is `resolve` when the run trains a model, and `select` when it only ev
 The artifact holds a *plan* for each later stage, which is JSON with all its settings, and one file of `RunOptions`.
 """
 
-import json
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +16,7 @@ from sure_pipeline.core import artifacts, digests, env, locks, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.kubeflow.pod import mounts, outages, placement, reuse, steps, texts
+from sure_pipeline.kubeflow.pod.input_parameters import build_input_overrides
 from sure_pipeline.kubeflow.pod.placement import Hardware, Placement
 from sure_pipeline.kubeflow.pod.run_options import RunOptions
 from sure_pipeline.models import untrusted
@@ -109,28 +108,6 @@ def select(
     return _list_outputs(hardware, placements)
 
 
-def build_input_overrides(model: str, data: str) -> list[str]:
-    """Returns the retraining pipeline's `model` and `data` parameters as overrides of params.yaml. "" is unset.
-
-    Args:
-        model: A folder, or a Hub id with an optional `@REVISION`.
-        data: A path, or `hub:ID`.
-    """
-    overrides = []
-    if model:
-        name, _, revision = model.partition("@")
-        if model.startswith(("/", ".")):  # A folder has no revision, and may have an @ in its name.
-            name, revision = model, ""
-        overrides.append(f"model.name={json.dumps(name, ensure_ascii=False)}")
-        overrides.append(f"model.revision={json.dumps(revision or None)}")
-    if data:
-        source = {"name": "data", "path": data}
-        if data.startswith("hub:"):
-            source = {"name": "data", "hub": data.removeprefix("hub:")}
-        overrides.append(f"data.sources={json.dumps([source], ensure_ascii=False)}")
-    return overrides
-
-
 def _decode_overrides(overrides: Sequence[str]) -> list[str]:
     # `kfp.local` replaces "python3" with its interpreter's path throughout a step's command, parameters included. That
     # would corrupt an override such as a path, so `sure run` passes its overrides in the environment instead.
@@ -218,9 +195,5 @@ def _copy_model_to_volume(folder: Path) -> Path:
     copy = workspace.MODELS / digests.of_folder(folder)
     with locks.exclusive(f"model-{copy.name}", "copying this model"):
         if not copy.exists():
-            workspace.MODELS.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
-                partial_copy = Path(scratch, "model")
-                shutil.copytree(folder, partial_copy, symlinks=True)
-                partial_copy.rename(copy)
+            artifacts.copy_atomically(folder, copy, symlinks=True)
     return copy

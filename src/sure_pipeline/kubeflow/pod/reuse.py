@@ -7,7 +7,6 @@ not by its content, so one rerun would make all later stages rerun. Nor does it 
 import contextlib
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,13 +48,7 @@ def find(key: str) -> Path | None:
 
 def keep(key: str, output: Path) -> None:
     """Keeps a copy of a stage's output, in place of any that has this key."""
-    workspace.STEP_OUTPUTS.mkdir(parents=True, exist_ok=True)
-    folder = workspace.STEP_OUTPUTS / key
-    with tempfile.TemporaryDirectory(dir=workspace.STEP_OUTPUTS, prefix=workspace.PARTIAL_PREFIX) as scratch:
-        partial_copy = Path(scratch, key)
-        shutil.copytree(output, partial_copy)
-        shutil.rmtree(folder, ignore_errors=True)
-        partial_copy.rename(folder)
+    artifacts.copy_atomically(output, workspace.STEP_OUTPUTS / key)
 
 
 def list_ready_stages(plans: Path) -> list[str]:
