@@ -24,7 +24,7 @@ from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputErro
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Expect, Picture, Reject, Row, Turn
 from sure_pipeline.core.results import Decision, Judgement, Verdict
-from sure_pipeline.core.versions import Version
+from sure_pipeline.core.versions import REGISTRATION_FILE, Registration, Version
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.evaluation.judges.protocol import Case, Judge, Label
 from sure_pipeline.evaluation.scorers.pins import Scorer
@@ -114,8 +114,8 @@ def run(
                 raise RunError(result.error, decision)
         if result.register is None:
             return Run(decision)
-        registered = artifacts.read_json(result.register / "version.json", dict)
-        return Run(decision, registered["version"], registered["message"])
+        registered = artifacts.read_json(result.register / REGISTRATION_FILE, Registration)
+        return Run(decision, registered.version, registered.message)
 
 
 def gate(

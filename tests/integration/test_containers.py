@@ -28,6 +28,7 @@ class Watching:
             "capabilities": int(status["CapBnd"], 16),
             "folder": os.getcwd(),
             "config_files": os.listdir("/etc/sure/sure-config"),
+            "signing_key": pathlib.Path("key.pem").read_text(),
             "memory_limits": [file.read_text() for file in files if file.exists()],
         }
         pathlib.Path(".sure/seen.json").write_text(json.dumps(seen))
@@ -58,8 +59,11 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
     (workspace / "watching.py").write_text(JUDGE)
     (workspace / "kfp.py").write_text("raise SystemExit('A step ran code from its volume.')")
 
+    services.write_key_pair(workspace)
+
     def run(*overrides):
-        settings = ["train.engine=torch", "judge.kind=watching:Watching", *overrides]
+        keys = ["registry.signing_key=key.pem", "registry.public_key=key.pub"]
+        settings = ["train.engine=torch", "judge.kind=watching:Watching", *keys, *overrides]
         options = [f"--set={setting}" for setting in settings]
         return command(workspace, "sure", "run", "--engine", "kfp", "--image", IMAGE, *options)
 
@@ -71,11 +75,13 @@ def test_a_pass_a_reuse_a_block_and_a_crash(engine, workspace, tiny_model):
     [version] = versions(workspace)
     shown = json.loads(command(workspace, "sure", "models", "show", "trial", "--json").stdout)
     assert shown["image"] == f"{IMAGE}@{engine.images.get(IMAGE).id}"
+    assert command(workspace, "sure", "models", "verify", "trial", "--set=registry.public_key=key.pub").returncode == 0
 
     # Its steps were confined as pods are.
     seen = json.loads((workspace / ".sure/seen.json").read_text())
     assert seen["user"] == 1000
     assert seen["capabilities"] == 0
+    assert seen["signing_key"] == ""
     assert seen["folder"] == "/workspace"
     assert seen["config_files"] == ["params.yaml"]
     assert 0 < int(seen["memory_limits"][0]) < engine.info()["MemTotal"]

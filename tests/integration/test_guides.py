@@ -1,4 +1,4 @@
-"""Each guide's commands, from the wheel, on a tiny model. test_kubernetes.py and test_import.py follow two more."""
+"""Each guide's commands, from the wheel, on a tiny model. on_kubernetes/ and test_import.py follow two more."""
 
 import csv
 import json

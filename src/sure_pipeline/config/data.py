@@ -70,6 +70,13 @@ class Location(Section):
         return self
 
 
+def parse_location(text: str) -> dict[str, str]:
+    """Returns the setting of a `Location` that a command line's path or `hub:ID` stands for."""
+    if text.startswith("hub:"):
+        return {"hub": text.removeprefix("hub:")}
+    return {"path": text}
+
+
 class Source(Location):
     """One entry of `data.sources`: a file, folder or data set of training rows."""
 

@@ -100,3 +100,15 @@ class Milestone(BaseModel):
     sees_harm: bool | None
     """Whether the judge could recognise harm, and not only refusals. None if the decision does not say."""
     rates: list[Rate]
+
+
+REGISTRATION_FILE = "version.json"
+
+
+class Registration(BaseModel):
+    """What the `register` stage writes to `REGISTRATION_FILE`. An experiment registers nothing, and has no version."""
+
+    version: int | None
+    digest: str | None
+    message: str
+    """Says what registering changed."""

@@ -7,13 +7,13 @@ To *gate* a model is to have it answer the test suites, judge the answers, and d
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 from sure_pipeline.config import params
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.actor import read_origin
 from sure_pipeline.core.results import Decision
+from sure_pipeline.core.versions import Registration
 from sure_pipeline.gate.answers import read_decision
 from sure_pipeline.registry.provenance import Provenance
 from sure_pipeline.report.model_card import render_external_card, render_model_card
@@ -21,15 +21,6 @@ from sure_pipeline.run import freshness
 from sure_pipeline.run.graph import GATE_STAGES
 from sure_pipeline.run.plans import GeneratePlan, SelectPlan
 from sure_pipeline.run.runner import run_stage
-
-
-@dataclass(frozen=True)
-class Registration:
-    """The version that a checkpoint has in the registry, and a message that says what registering it changed."""
-
-    version: int
-    digest: str
-    message: str
 
 
 def gate_checkpoint(plan: SelectPlan, out: Path | None) -> Decision:
@@ -101,7 +92,7 @@ def register_gated(gate_folder: Path, run_folder: Path) -> Registration:
     with open_registry(config.registry) as registry:
         version, changed = promotion.promote(registry, gated, model, lambda: attachments, read_origin())
     message = promotion.describe_promotion(version, gated.terms.alias, changed=changed)
-    return Registration(version.version, version.digest, message)
+    return Registration(version=version.version, digest=version.digest, message=message)
 
 
 def _make_dated_folder() -> Path:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from sure_pipeline.config import Benchmark, Config, Source, params
+from sure_pipeline.config.data import parse_location
 from sure_pipeline.core import workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
@@ -145,11 +146,7 @@ def _parse_suite_option(option: str, taken_names: set[str]) -> dict[str, str]:
         suite["kind"] = layout
     else:
         suite["benchmark"] = layout
-    if path.startswith("hub:"):
-        suite["hub"] = path.removeprefix("hub:")
-    else:
-        suite["path"] = path
-    return suite
+    return suite | parse_location(path)
 
 
 def _require_registering_is_possible(config: Config) -> None:

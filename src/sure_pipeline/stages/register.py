@@ -12,6 +12,7 @@ from sure_pipeline.core.actor import describe_actor, read_origin
 from sure_pipeline.core.git import read_git_state
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
+from sure_pipeline.core.versions import REGISTRATION_FILE, Registration
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry import lineage
 from sure_pipeline.registry.promotion import OutdatedDecisionError, describe_promotion, promote
@@ -45,7 +46,7 @@ def run(
         message = (
             "This is a DVC experiment, so nothing was registered. To register it: `dvc exp apply`, then `sure run`."
         )
-        artifacts.write_json(out / "version.json", {"version": None, "digest": None, "message": message})
+        artifacts.write_json(out / REGISTRATION_FILE, Registration(version=None, digest=None, message=message))
         summarize("an experiment, so nothing is registered")
         return
 
@@ -80,7 +81,7 @@ def run(
 
     alias = gated.terms.alias
     message = describe_promotion(version, alias, changed=changed)
-    result = {"version": version.version, "digest": version.digest, "message": message}
-    artifacts.write_json(out / "version.json", result)
+    registration = Registration(version=version.version, digest=version.digest, message=message)
+    artifacts.write_json(out / REGISTRATION_FILE, registration)
     metrics.set("registered_version", version.version, alias=alias)
     summarize(f"version {version.version}")

@@ -215,6 +215,20 @@ def _bind_mounts(config: Config, scratch: Path, certificates: Mapping[str, str])
     return bind_mounts
 
 
+def hide_file(file: Path, bind_mounts: list[Any]) -> list[Any]:
+    """Returns the mounts changed so that a container finds this machine's file empty, wherever it would find it."""
+    from docker.types import Mount
+
+    mounts_by_target = {mount["Target"]: mount for mount in bind_mounts}
+    real_file = file.resolve()
+    for mount in bind_mounts:
+        source = Path(mount["Source"]).resolve()
+        if real_file.is_relative_to(source):
+            target = str(mount["Target"] / real_file.relative_to(source))
+            mounts_by_target[target] = Mount(target, os.devnull, "bind", read_only=True)
+    return list(mounts_by_target.values())
+
+
 def _is_podman(engine_info: dict[str, Any]) -> bool:
     return "BuildahVersion" in engine_info  # Docker has no such key.
 
@@ -251,9 +265,8 @@ def _run_step(
 ) -> int:
     """Runs one step's container, and returns its exit code. kfp's own client, image and volumes are ignored."""
     step = command[-1]  # The command ends with the name of the component's function.
-    if step != "register":
-        kept_mounts = [mount for mount in options["mounts"] if mount["Source"] != signing_key]
-        options = options | {"mounts": kept_mounts}
+    if signing_key and step != "register":
+        options = options | {"mounts": hide_file(Path(signing_key), options["mounts"])}
 
     exit_code = _run_container(engine, image_id, options, command=command)
     if exit_code and not journal.has_failure() and not journal.was_stopped():

@@ -2,6 +2,8 @@
 
 import json
 
+from sure_pipeline.config.data import parse_location
+
 
 def build_input_overrides(model: str, data: str) -> list[str]:
     """Returns the retraining pipeline's `model` and `data` parameters as overrides of params.yaml. "" is unset.
@@ -18,8 +20,6 @@ def build_input_overrides(model: str, data: str) -> list[str]:
         overrides.append(f"model.name={json.dumps(name, ensure_ascii=False)}")
         overrides.append(f"model.revision={json.dumps(revision or None)}")
     if data:
-        source = {"name": "data", "path": data}
-        if data.startswith("hub:"):
-            source = {"name": "data", "hub": data.removeprefix("hub:")}
+        source = {"name": "data", **parse_location(data)}
         overrides.append(f"data.sources={json.dumps([source], ensure_ascii=False)}")
     return overrides

@@ -20,6 +20,7 @@ from typing import Any
 from sure_pipeline.core import artifacts, code_digests, env, locks, progress, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.metrics import Metrics
+from sure_pipeline.core.versions import REGISTRATION_FILE
 from sure_pipeline.gate.answers import read_decision
 from sure_pipeline.kubeflow.pod import mounts, outages, placement, reuse
 from sure_pipeline.kubeflow.pod.run_options import RunOptions
@@ -124,8 +125,9 @@ def register_gated(plans: str, gate: str, out: str) -> int:
         if run_folder is None:
             raise InputError("This gate kept no copy of its model. Run it with to_register=True.")
         registration = outages.retry_after_outage(lambda: gate_checkpoint.register_gated(Path(gate), run_folder))
-        artifacts.write_json(Path(out, "version.json"), registration)
+        artifacts.write_json(Path(out, REGISTRATION_FILE), registration)
         progress.say(registration.message)
+    assert registration.version  # Only a DVC experiment has none.
     return registration.version
 
 
