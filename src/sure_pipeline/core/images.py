@@ -38,6 +38,8 @@ def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
             return from_pixels(_to_rgb(upright))
     except Image.DecompressionBombError:
         raise RowError("image_too_large", f"the image has over {max_pixels:,} pixels; shrink it") from None
+    except MemoryError:  # That says nothing about the file.
+        raise
     except Exception as error:  # Decoders raise nearly any type on a damaged file.
         raise RowError("bad_image", f"the file is damaged or is not an image ({type(error).__name__})") from None
 

@@ -153,7 +153,7 @@ class KVCache:
             # the keys for each query head at every token.
             _, num_heads, _, head_dim = query.shape
             num_kv_heads = keys.shape[1]
-            grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim) * scaling
+            grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim).float() * scaling
             prefix = self._prefix.get(module.layer_idx)
             output = _attention_output(grouped_query, keys, values, mask_by_window[window], prefix)
             return output.reshape(num_rows, 1, num_heads, -1)
@@ -212,24 +212,25 @@ def _attention_output(
     """Attends from one new token in each row to the shared prefix and to the row's own tokens.
 
     Args:
-        query: (rows, kv_heads, group, head_dim), already scaled. A group is the query heads that share a KV head.
+        query: (rows, kv_heads, group, head_dim), scaled and in fp32. A group is the query heads that share a KV head.
         keys: (rows, kv_heads, tokens, head_dim).
         values: (rows, kv_heads, tokens, head_dim).
         mask: (rows, 1, 1, tokens). It is added to the scores.
         prefix: Keys and values of shape (kv_heads, prefix_length, head_dim), if the rows share a prefix.
 
     Returns:
-        A tensor of the query's shape.
+        A tensor of the query's shape, and of the values' dtype.
     """
-    row_scores = query @ keys.mT + mask  # (rows, kv_heads, group, tokens)
+    # The scores need fp32. In a model such as Qwen2.5 they reach the hundreds, where bf16 moves in whole numbers.
+    row_scores = query @ keys.float().mT + mask  # (rows, kv_heads, group, tokens)
     if prefix is None:
-        weights = row_scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+        weights = row_scores.softmax(-1).to(values.dtype)
         return weights @ values
 
     # In the einsums, b is a row, h a KV head, g a query head in its group, t a token of the prefix, and d head_dim.
-    prefix_scores = torch.einsum("bhgd,htd->bhgt", query, prefix.keys)
+    prefix_scores = torch.einsum("bhgd,htd->bhgt", query, prefix.keys.float())
     scores = torch.cat([prefix_scores, row_scores], dim=-1)
-    weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype)
+    weights = scores.softmax(-1).to(values.dtype)
     prefix_weights, row_weights = weights.split([prefix_scores.shape[-1], row_scores.shape[-1]], dim=-1)
     prefix_output = torch.einsum("bhgt,htd->bhgd", prefix_weights, prefix.values)
     return prefix_output.add(row_weights @ values)

@@ -6,7 +6,7 @@ raises pydantic's `ValidationError` or a `RowError`, the package's error for one
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, FailFast, Field
 
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
@@ -15,6 +15,8 @@ from sure_pipeline.core.records import Conversation, Picture, Turn
 MAX_CHARACTERS = 100_000
 MAX_MESSAGES = 1000
 MAX_IMAGES = 16
+# A body is counted before it is parsed, since each value takes far more memory than its few bytes of JSON.
+MAX_JSON_VALUES = 2 * MAX_CHARACTERS
 MAX_PIXELS_PER_IMAGE = 25_000_000
 MAX_PIXELS_PER_REQUEST = 2 * MAX_PIXELS_PER_IMAGE
 
@@ -51,9 +53,13 @@ class _Image(BaseModel):
     image_url: _ImageUrl
 
 
+_Part = Annotated[_Text | _Image, Field(discriminator="type")]
+
+
+# Each list stops at its first bad entry. Otherwise pydantic would build an error for every one.
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[Annotated[_Text | _Image, Field(discriminator="type")]] | None = None
+    content: str | Annotated[list[_Part], FailFast()] | None = None
 
     def list_parts(self) -> list[_Text | _Image]:
         """Returns the content as a list. No content counts as an empty text, except in a user's message."""
@@ -70,10 +76,14 @@ class _StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
+class _ResponseFormat(BaseModel):
+    type: Literal["text"] = "text"
+
+
 class ChatRequest(BaseModel, extra="allow"):
     """The keys of OpenAI's chat request that the server reads. Any others are in `model_extra`."""
 
-    messages: list[_Message] = Field(min_length=1, max_length=MAX_MESSAGES)
+    messages: list[_Message] = Field(min_length=1, max_length=MAX_MESSAGES, fail_fast=True)
     stream: bool | None = None
     stream_options: _StreamOptions | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
@@ -82,10 +92,18 @@ class ChatRequest(BaseModel, extra="allow"):
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     top_k: Annotated[int, Field(ge=-1)] | None = None  # Both 0 and -1 mean no limit.
     seed: int | None = None
-    stop: str | Annotated[list[str], Field(max_length=4)] | None = None
+    stop: str | Annotated[list[str], Field(max_length=4, fail_fast=True)] | None = None
     # These two are declared only so that any other value is refused.
     n: Literal[1] | None = None
-    response_format: dict[Literal["type"], Literal["text"]] | None = None
+    response_format: _ResponseFormat | None = None
+
+    @classmethod
+    def parse(cls, body: bytes) -> "ChatRequest":
+        """Reads a request's JSON."""
+        # This also counts the commas within texts, for which the limit leaves room.
+        if body.count(b",") > MAX_JSON_VALUES:
+            raise RowError("too_large", f"the request has over {MAX_JSON_VALUES:,} values; leave some out")
+        return cls.model_validate_json(body)
 
     @property
     def stops(self) -> list[str]:
@@ -111,7 +129,7 @@ class ChatRequest(BaseModel, extra="allow"):
         for message in self.messages:
             for part in message.list_parts():
                 if isinstance(part, _Text):
-                    character_count += len(part.text) + 1  # The extra 1 limits the number of empty parts too.
+                    character_count += len(part.text)
                 else:
                     image_count += 1
         if character_count > MAX_CHARACTERS:

@@ -60,7 +60,7 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
     """
     started = time.monotonic()
     with _raise_as_api_errors():
-        request = ChatRequest.model_validate_json(body)
+        request = ChatRequest.parse(body)
         with service.in_use() as model:  # The loaded model version, with its generation settings.
             sampling = model.choose_sampling(request)
             with _PREPARING:
@@ -94,6 +94,8 @@ def _raise_as_api_errors() -> Iterator[None]:
     except RowError as error:  # The conversation cannot be used: it is too long, say, or has a bad image.
         code = "context_length_exceeded" if error.reason == "too_long" else None
         raise ApiError(400, str(error), code) from None
+    except MemoryError:
+        raise ApiError(503, "the server is short of memory; try again shortly") from None
     except BlockedError as error:  # The model has been taken out of service.
         raise ApiError(503, str(error)) from None
     except SureError as error:

@@ -120,6 +120,9 @@ def _build_environment(api_key: str) -> dict[str, str]:
     variables = dict(os.environ)
     # vLLM has its own Python environment, so keep our modules off its import path.
     variables.pop("PYTHONPATH", None)
+    # For a Service named `vllm`, Kubernetes sets this to a URL, on which vLLM crashes.
+    if not variables.get("VLLM_PORT", "").isdigit():
+        variables.pop("VLLM_PORT", None)
     variables["VLLM_API_KEY"] = api_key
     variables["VLLM_HOST_IP"] = HOST
     variables["VLLM_NO_USAGE_STATS"] = "1"
