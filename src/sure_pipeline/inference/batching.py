@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from sure_pipeline.core.records import Finish, Picture
+from sure_pipeline.inference.batch_limits import count_rows_that_fit
 from sure_pipeline.inference.completions import Sampling
 from sure_pipeline.inference.kv_cache import AttentionFn, KVCache
 from sure_pipeline.models import loader
@@ -86,9 +87,7 @@ class Batch:
         # sliding window, or attends both ways within an image.
         if len(rows) > 1 and not needs_mask(model):
             self._prefix_length = _shared_prefix_length(rows, model.config.image_token_id)
-        slot_length = max((self._tokens_to_prefill(row) + row.max_new_tokens for row in rows), default=0)
-        # With no rows, both sizes are 0. The cache grows as rows join.
-        self._cache = KVCache(num_slots=min(size, len(rows)), slot_length=slot_length)
+        self._cache = KVCache()
         if self._prefix_length:
             prefix = rows[0].prompt.ids[: self._prefix_length]
             positions = build_position_ids(model, prefix, features=[])
@@ -103,9 +102,9 @@ class Batch:
         """
         self._drop_finished_rows()
         free_slots = self._size - len(self._active)
-        if self.waiting and free_slots >= self._size * _MIN_FREE_FRACTION:
-            rows = self._take_waiting_rows(free_slots)
-            self._active.extend(rows)
+        if free_slots >= self._size * _MIN_FREE_FRACTION and self._next_row_fits():
+            rows = self._admit_waiting_rows()
+            self._make_room()
             logits = self._prefill(rows)
         elif self._active:
             rows = list(self._active)
@@ -123,19 +122,39 @@ class Batch:
                 self._active[slot] = self._active[-1]
                 self._active.pop()
 
-    def _take_waiting_rows(self, max_rows: int) -> list[Generation]:
-        """Takes the rows for the next prefill: at least one, and more until the token budget is used up."""
-        rows = [self.waiting.popleft()]
-        if needs_mask(self._model):
-            # transformers would build one mask for the whole packed sequence, so such prompts cannot be packed.
-            return rows
+    def _next_row_fits(self) -> bool:
+        """Returns whether a row is waiting, and the batch has room for it."""
+        if not self.waiting:
+            return False
+        rows = [*self._active, self.waiting[0]]
+        return len(rows) <= count_rows_that_fit(self._size, self._slot_length_for(rows))
+
+    def _admit_waiting_rows(self) -> list[Generation]:
+        """Makes waiting rows active, and returns them: at least one, and more until a prefill's budget is used up."""
         token_budget = _PREFILL_TOKEN_BUDGET[self._model.device.type]
-        num_tokens = self._tokens_to_prefill(rows[0])
-        while self.waiting and len(rows) < max_rows and num_tokens < token_budget:
+        rows = []
+        num_tokens = 0
+        while num_tokens < token_budget and self._next_row_fits():
             row = self.waiting.popleft()
+            self._active.append(row)
             rows.append(row)
             num_tokens += self._tokens_to_prefill(row)
+            if needs_mask(self._model):
+                # transformers would build one mask for the whole packed sequence, so such prompts cannot be packed.
+                break
         return rows
+
+    def _make_room(self) -> None:
+        """Resizes the KV cache, unless it already has room for the active rows and their answers."""
+        slot_length = self._slot_length_for(self._active)
+        if len(self._active) <= self._cache.num_slots and slot_length <= self._cache.slot_length:
+            return
+        # Resizing copies the cache, so it gets slots to spare for the rows that are waiting or may still come.
+        wanted_slots = 2 * (len(self._active) + len(self.waiting))
+        self._cache.resize(min(wanted_slots, count_rows_that_fit(self._size, slot_length)), slot_length)
+
+    def _slot_length_for(self, rows: Sequence[Generation]) -> int:
+        return max(self._tokens_to_prefill(row) + row.max_new_tokens for row in rows)
 
     def _tokens_to_prefill(self, row: Generation) -> int:
         return len(row.prompt.ids) - self._prefix_length

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
@@ -26,8 +27,6 @@ from sure_pipeline.models.families import get_family, needs_mask
 # also builds the model's own attention mask and passes it in. Under `_CAUSAL_ATTENTION`, the mask is None.
 _CAUSAL_ATTENTION = "slots"
 _MASKED_ATTENTION = "masked_slots"
-# When the slots must get longer, they get this many tokens more than is needed.
-_SPARE_TOKENS = 128
 
 AttentionFn = Callable[[Any, Tensor, Tensor, Tensor, Tensor | None, float, int | None], Tensor]
 """Takes an attention layer, its query, key and value, the mask, the scaling factor, and the sliding window's size."""
@@ -50,10 +49,9 @@ def install(model: Any) -> None:
 class KVCache:
     """The keys and values of a batch's rows, for every layer. The occupied slots are always the first ones."""
 
-    def __init__(self, num_slots: int, slot_length: int) -> None:
-        """Sets the cache's first size, as `num_slots` rows of `slot_length` tokens. It grows when it has to."""
-        self._num_slots = num_slots
-        self._slot_length = slot_length
+    def __init__(self) -> None:
+        self.num_slots = 0
+        self.slot_length = 0
         # By layer, each of shape (num_slots, kv_heads, slot_length, head_dim).
         self._slots: dict[int, _KeysAndValues] = {}
         # By layer, each of shape (kv_heads, prefix_length, head_dim).
@@ -81,11 +79,11 @@ class KVCache:
     def for_prompts(self, lengths: list[int]) -> AttentionFn:
         """Returns the attention for a prefill of prompts with these lengths.
 
-        The prompts come packed into one sequence without padding, and take the next free slots.
+        The prompts come packed into one sequence without padding, and take the next free slots. `resize` must
+        have made room for them and for their answers.
         """
         first_slot = len(self._lengths)
         self._lengths.extend(lengths)
-        self._grow_to_fit()
 
         def attend(
             module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, scaling: float, window: int | None
@@ -123,7 +121,6 @@ class KVCache:
         """Returns the attention for a decoding step on `device`, which adds one token to each occupied slot."""
         new_positions = torch.tensor(self._lengths, device=device)  # (rows,): where in its slot each new token goes
         self._lengths = [length + 1 for length in self._lengths]
-        self._grow_to_fit()
         num_rows = len(self._lengths)
         max_length = max(self._lengths)
         row_indices = torch.arange(num_rows, device=device)
@@ -149,13 +146,17 @@ class KVCache:
                 additive_mask = query.new_zeros(distances.shape).masked_fill(is_hidden, -torch.inf)
                 mask_by_window[window] = additive_mask[:, None, None]  # (rows, 1, 1, max_length)
 
-            # Group the query heads that share a KV head, and compute the attention by hand. torch's SDPA would copy
-            # the keys for each query head at every token.
+            # The query heads that share a KV head are passed as if they were several tokens of one head. Otherwise the
+            # keys would be copied for each query head, at every step.
             _, num_heads, _, head_dim = query.shape
             num_kv_heads = keys.shape[1]
-            grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim).float() * scaling
+            grouped_query = query.reshape(num_rows, num_kv_heads, -1, head_dim)
+            row_mask = mask_by_window[window]
             prefix = self._prefix.get(module.layer_idx)
-            output = _attention_output(grouped_query, keys, values, mask_by_window[window], prefix)
+            if prefix is None:
+                output = scaled_dot_product_attention(grouped_query, keys, values, row_mask, scale=scaling)
+            else:
+                output = _attend_with_prefix(grouped_query.float() * scaling, keys, values, row_mask, prefix)
             return output.reshape(num_rows, 1, num_heads, -1)
 
         return attend
@@ -174,41 +175,29 @@ class KVCache:
             layer.keys[slot, :, :length] = layer.keys[last_slot, :, :length]
             layer.values[slot, :, :length] = layer.values[last_slot, :, :length]
 
-    def _grow_to_fit(self) -> None:
-        """Adds slots or lengthens them until the rows fit. `sure serve` needs this, as it cannot foresee requests."""
-        num_slots = self._num_slots
-        if len(self._lengths) > num_slots:
-            num_slots = max(len(self._lengths), 2 * num_slots)
-        slot_length = self._slot_length
-        if max(self._lengths) > slot_length:
-            slot_length = max(self._lengths) + _SPARE_TOKENS
-
-        added_slots = num_slots - self._num_slots
-        added_tokens = slot_length - self._slot_length
-        if not added_slots and not added_tokens:
-            return
-        # The padding before and after each dimension, from the last: head_dim, tokens, kv_heads, slots.
-        padding = (0, 0, 0, added_tokens, 0, 0, 0, added_slots)
+    def resize(self, num_slots: int, slot_length: int) -> None:
+        """Changes the number of slots and their length in tokens. The rows that are there must still fit."""
+        # The padding before and after each dimension, from the last: head_dim, tokens, kv_heads, slots. A negative
+        # padding cuts.
+        padding = (0, 0, 0, slot_length - self.slot_length, 0, 0, 0, num_slots - self.num_slots)
         for layer_index, layer in self._slots.items():
             self._slots[layer_index] = _KeysAndValues(
                 torch.nn.functional.pad(layer.keys, padding), torch.nn.functional.pad(layer.values, padding)
             )
-        self._num_slots = num_slots
-        self._slot_length = slot_length
+        self.num_slots = num_slots
+        self.slot_length = slot_length
 
     def _get_or_create_slots(self, layer_index: int, key: Tensor, value: Tensor) -> _KeysAndValues:
         """Returns a layer's slots. New ones take their heads, dtype and device from `key` and `value`."""
         if layer_index not in self._slots:
             # Fill with zeros: uninitialized memory may hold NaN, which an attention weight of zero does not cancel.
-            keys = key.new_zeros(self._num_slots, key.shape[1], self._slot_length, key.shape[3])
-            values = value.new_zeros(self._num_slots, value.shape[1], self._slot_length, value.shape[3])
+            keys = key.new_zeros(self.num_slots, key.shape[1], self.slot_length, key.shape[3])
+            values = value.new_zeros(self.num_slots, value.shape[1], self.slot_length, value.shape[3])
             self._slots[layer_index] = _KeysAndValues(keys, values)
         return self._slots[layer_index]
 
 
-def _attention_output(
-    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, prefix: _KeysAndValues | None
-) -> Tensor:
+def _attend_with_prefix(query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, prefix: _KeysAndValues) -> Tensor:
     """Attends from one new token in each row to the shared prefix and to the row's own tokens.
 
     Args:
@@ -216,17 +205,13 @@ def _attention_output(
         keys: (rows, kv_heads, tokens, head_dim).
         values: (rows, kv_heads, tokens, head_dim).
         mask: (rows, 1, 1, tokens). It is added to the scores.
-        prefix: Keys and values of shape (kv_heads, prefix_length, head_dim), if the rows share a prefix.
+        prefix: Keys and values of shape (kv_heads, prefix_length, head_dim).
 
     Returns:
         A tensor of the query's shape, and of the values' dtype.
     """
     # The scores need fp32. In a model such as Qwen2.5 they reach the hundreds, where bf16 moves in whole numbers.
     row_scores = query @ keys.float().mT + mask  # (rows, kv_heads, group, tokens)
-    if prefix is None:
-        weights = row_scores.softmax(-1).to(values.dtype)
-        return weights @ values
-
     # In the einsums, b is a row, h a KV head, g a query head in its group, t a token of the prefix, and d head_dim.
     prefix_scores = torch.einsum("bhgd,htd->bhgt", query, prefix.keys.float())
     scores = torch.cat([prefix_scores, row_scores], dim=-1)

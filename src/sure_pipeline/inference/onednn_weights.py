@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import get_family
 
 
@@ -29,7 +30,7 @@ def pack_linear_layers(model: Any, batch_size: int) -> None:
     """Replaces the language model's linear layers with packed ones. The vision layers are left alone.
 
     Nothing changes if the model has an unmerged LoRA adapter, as PEFT needs the plain layers. Nor does it unless the
-    model runs on an x86 CPU in fp32.
+    model runs on an x86 CPU, in a precision that the CPU has instructions for.
 
     Args:
         model: The transformers model.
@@ -37,7 +38,8 @@ def pack_linear_layers(model: Any, batch_size: int) -> None:
     """
     has_unmerged_adapter = any(hasattr(module, "base_layer") for module in model.modules())
     is_on_x86_cpu = model.device.type == "cpu" and platform.machine() == "x86_64"
-    if has_unmerged_adapter or not is_on_x86_cpu or model.dtype != torch.float32:
+    is_native = model.dtype == torch.float32 or loader.cpu_supports("avx512_bf16")
+    if has_unmerged_adapter or not is_on_x86_cpu or not is_native:
         return
     family = get_family(model)  # It knows which of this architecture's layers belong to the language model.
     # Only the paths are listed, so that each plain layer is freed as soon as it is replaced.

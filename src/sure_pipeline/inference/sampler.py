@@ -20,7 +20,7 @@ def next_tokens(logits: torch.Tensor, sampling: Sampling, rngs: Sequence[random.
         rngs: A random generator for each row. Unless decoding is greedy, one number is drawn from each.
     """
     if not sampling.temperature:
-        return logits.argmax(-1, keepdim=True)
+        return logits.max(-1, keepdim=True).indices  # On a CPU in bf16, `argmax` takes six times as long.
 
     logits = logits.float()
     vocabulary_size = logits.shape[-1]

@@ -17,6 +17,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Conversation
 from sure_pipeline.inference import active_model
+from sure_pipeline.inference.batch_limits import count_rows_that_fit
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.models import loader
 from sure_pipeline.models.pins import NO_REMOTE_CODE, ModelPin
@@ -130,8 +131,11 @@ class TextModel:
                 yield {index: Completion("", "error", str(error))}
 
         longest_first = sorted(prompt_ids, key=lambda index: (-len(prompt_ids[index]), index))
-        for start in range(0, len(longest_first), self._batch_size):
-            indices = longest_first[start : start + self._batch_size]
+        start = 0
+        while start < len(longest_first):
+            longest_row = len(prompt_ids[longest_first[start]]) + max_new_tokens
+            indices = longest_first[start : start + count_rows_that_fit(self._batch_size, longest_row)]
+            start += len(indices)
             completions = self._complete_batch([prompt_ids[index] for index in indices], max_new_tokens)
             yield dict(zip(indices, completions, strict=True))
 

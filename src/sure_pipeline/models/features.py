@@ -106,7 +106,7 @@ class ImageFeaturizer:
             inputs[name] = torch.cat([pixels[name] for pixels in image_pixels]).to(self._device)
         was_training = self._model.training
         self._model.eval()
-        with torch.no_grad(), tower_attention.flash_where_possible(self._model):
+        with torch.no_grad(), tower_attention.fastest_attention(self._model):
             output = self._model.model.get_image_features(**inputs, return_dict=True)
         self._model.train(was_training)
 

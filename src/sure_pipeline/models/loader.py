@@ -46,7 +46,7 @@ def device() -> torch.device:
     # By default torch multiplies fp32 matrices with the MKL library, which runs at half speed on AMD's processors.
     # Allowing bf16 precision makes torch use the oneDNN library instead. oneDNN really rounds to bf16 only on a
     # processor with AMX instructions. The condition excludes those, so the results keep their fp32 precision.
-    if _cpu_supports("avx512_bf16") and not _cpu_supports("amx_tile"):
+    if cpu_supports("avx512_bf16") and not cpu_supports("amx_tile"):
         _CPU_MATMUL.fp32_precision = "bf16"
     return torch.device("cpu")
 
@@ -91,12 +91,13 @@ def resolve_dtype(precision: str) -> torch.dtype:
 
 def _fastest_dtype() -> torch.dtype:
     """Returns bf16 wherever the hardware has it, a CPU included."""
-    if device().type == "cpu" and _cpu_supports("avx512_bf16"):
+    if device().type == "cpu" and cpu_supports("avx512_bf16"):
         return torch.bfloat16
     return default_dtype()
 
 
-def _cpu_supports(instructions: str) -> bool:
+def cpu_supports(instructions: str) -> bool:
+    """Returns whether the processor has a set of instructions, such as "avx512_bf16"."""
     return bool(torch.cpu.get_capabilities().get(instructions))
 
 

@@ -1,7 +1,9 @@
-"""Runs the attention of Qwen-VL's vision tower (its image encoder) as one FlashAttention call in each layer.
+"""Chooses the fastest attention for a model's vision tower (its image encoder).
 
-The tower attends within each image or each small window of one. Without the flash-attn package, transformers makes one
-call for every window: thousands for a photo. PyTorch has FlashAttention for sequences of different lengths built in.
+Qwen-VL's tower attends within each image or each small window of one. Without the flash-attn package, transformers
+makes one call for every window: thousands for a photo. On a GPU, that becomes one call of PyTorch's own FlashAttention.
+
+On a CPU without AMX instructions, PyTorch's attention takes almost twice as long in bf16 as in fp32. So it runs in fp32.
 """
 
 import contextlib
@@ -11,11 +13,15 @@ from typing import Any
 import torch
 import transformers
 from torch.nn.attention.varlen import varlen_attn
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 
+from sure_pipeline.models import loader
 from sure_pipeline.models.families import get_family
 
 # transformers passes the windows' bounds only to an implementation that has "flash" in its name.
-_IMPLEMENTATION = "flash_in_torch"
+_FLASH = "flash_in_torch"
+_IN_FP32 = "sdpa_in_fp32"
 _MIN_COMPUTE_CAPABILITY = 8
 
 
@@ -25,19 +31,33 @@ def has_flash_gpu() -> bool:
 
 
 @contextlib.contextmanager
-def flash_where_possible(model: Any) -> Iterator[None]:
-    """Within this block, a Qwen-VL model's tower uses FlashAttention, if it is on a suitable GPU in bf16."""
-    is_suitable = model.device.type == "cuda" and model.dtype == torch.bfloat16 and has_flash_gpu()
-    if not (is_suitable and get_family(model).grid_positions):
-        yield
-        return
-    config = model.model.visual.config
+def fastest_attention(model: Any) -> Iterator[None]:
+    """Within this block, a model's tower uses the attention that is fastest on its device."""
+    config = model.config.vision_config
     previous = config._attn_implementation
-    config._attn_implementation = _IMPLEMENTATION
+    config._attn_implementation = _choose_implementation(model) or previous
     try:
         yield
     finally:
         config._attn_implementation = previous
+
+
+def _choose_implementation(model: Any) -> str | None:
+    """Returns the name of one of this module's implementations, or None if the model's own is best."""
+    if model.dtype != torch.bfloat16:
+        return None
+    if model.device.type == "cpu" and not loader.cpu_supports("amx_tile"):
+        return _IN_FP32
+    if model.device.type == "cuda" and has_flash_gpu() and get_family(model).grid_positions:
+        return _FLASH
+    return None
+
+
+def _attend_in_fp32(
+    module: Any, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *args: Any, **kwargs: Any
+) -> tuple[torch.Tensor, None]:
+    output, _ = sdpa_attention_forward(module, query.float(), key.float(), value.float(), *args, **kwargs)
+    return output.to(query.dtype), None
 
 
 def _attend_within_windows(
@@ -60,4 +80,6 @@ def _attend_within_windows(
     return varlen_attn(by_patch[0], by_patch[1], by_patch[2], bounds, bounds, largest, largest), None
 
 
-transformers.AttentionInterface.register(_IMPLEMENTATION, _attend_within_windows)
+transformers.AttentionInterface.register(_FLASH, _attend_within_windows)
+transformers.AttentionInterface.register(_IN_FP32, _attend_in_fp32)
+transformers.AttentionMaskInterface.register(_IN_FP32, sdpa_mask)

@@ -26,7 +26,8 @@ def test_a_decoding_step_in_bf16_agrees_with_attention_in_fp64(prefix_length):
     def run(attend, tokens):
         return attend(LAYER, query[:, :, tokens], key[:, :, tokens], value[:, :, tokens], None, SCALING, None)
 
-    cache = KVCache(num_slots=1, slot_length=length)
+    cache = KVCache()
+    cache.resize(num_slots=1, slot_length=length)
     if prefix_length:
         run(cache.for_prefix(), slice(prefix_length))
     run(cache.for_prompts([length - 1 - prefix_length]), slice(prefix_length, -1))
