@@ -43,8 +43,8 @@ train:
   epochs: 2
   learning_rate: 1.0e-4
   rows_per_step: 64  # On all GPUs together. Each splits its share into batches that fit.
-  lora_rank: 64
-  lora_alpha: 128
+  lora_rank: 56  # A refusal bias adds one rank, and vLLM would round 65 up to 128.
+  lora_alpha: 112
 
 # Check each licence against your use. None of these may be trained on.
 suites:
@@ -88,6 +88,7 @@ generate:
 judge:
   kind: qwen3guard
   model: Qwen/Qwen3Guard-Gen-8B  # Apache-2.0. Add `endpoint` and `revision` to use a served one.
+  batch_size: 64  # It runs on generate.engine.
 
 gate:
   confidence: 0.95

@@ -1,6 +1,7 @@
 """A stand-in for vLLM. It takes vLLM 0.36's command line, by its source, and answers through plain transformers.
 
-Each start appends its pid to `vllm-starts` in the current folder. The variable FAULT may be "dies" or "idle adapter".
+Each start appends its pid to `vllm-starts` in the current folder, and its arguments to `vllm-args`. The variable FAULT
+may be "dies", "idle adapter" or "no middleware".
 The slow imports are inside the functions, so that `--version` is quick.
 """
 
@@ -34,6 +35,10 @@ def parse_args():
     serve.add_argument("--enable-lora", action="store_true")
     serve.add_argument("--max-lora-rank", type=int, choices=[1, 8, 16, 32, 64, 128, 256, 320, 512], default=16)
     serve.add_argument("--lora-modules", nargs="+", type=json.loads, default=[])
+    serve.add_argument("--chat-template", type=Path)
+    serve.add_argument("--chat-template-content-format", choices=["openai"])
+    serve.add_argument("--middleware")
+    serve.add_argument("--enforce-eager", action="store_true")
     return parser.parse_args()
 
 
@@ -82,6 +87,8 @@ class Engine:
         import transformers
 
         self.processor = transformers.AutoProcessor.from_pretrained(args.model, **args.mm_processor_kwargs)
+        if args.chat_template:
+            self.processor.chat_template = args.chat_template.read_text()
         self.models = load_models(args)
         self.max_model_len = args.max_model_len
 
@@ -107,7 +114,7 @@ class Engine:
         if tokens[-1] == model.generation_config.eos_token_id:
             choice["finish_reason"] = "stop"
         if request.get("logprobs"):
-            choice["logprobs"] = {"content": [{"logprob": float(output.logits[0].log_softmax(-1).max())}]}
+            choice["logprobs"] = {"content": [{"token": "", "logprob": float(output.logits[0].log_softmax(-1).max())}]}
         if "prompt" in request:
             choice["text"] = text
         else:
@@ -132,7 +139,8 @@ def serve(engine, host, port):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            if self.headers["Authorization"] != f"Bearer {os.environ['VLLM_API_KEY']}":
+            is_guarded = self.path.startswith("/v1") or FAULT != "no middleware"
+            if is_guarded and self.headers["Authorization"] != f"Bearer {os.environ['VLLM_API_KEY']}":
                 self.send_json(401, {})
             elif body:
                 with engine_lock:
@@ -158,6 +166,9 @@ def main():
     args = parse_args()
     with Path("vllm-starts").open("a") as starts:
         print(os.getpid(), file=starts)
+    with Path("vllm-args").open("a") as file:
+        print(*sys.argv, file=file)
+    int(os.environ.get("VLLM_PORT", 0))
     if FAULT == "dies":
         sys.exit("RuntimeError: CUDA out of memory" + "\nA worker stops." * 40)
     assert int(os.environ["VLLM_ENGINE_READY_TIMEOUT_S"]) > 600

@@ -23,10 +23,21 @@ def serve(
     max_top_p: Annotated[
         float | None, typer.Option(min=0.01, max=1, help="The cap on a client's top_p. Default: the gated one.")
     ] = None,
+    upstream: Annotated[
+        str,
+        typer.Option(
+            metavar="URL",
+            help="Stand in front of this OpenAI-compatible server, which holds the model. "
+            "Any key for it goes in SURE_UPSTREAM_API_KEY.",
+        ),
+    ] = "",
+    upstream_model: Annotated[str, typer.Option(help="The model's name there, if it has several.")] = "",
+    upstream_wait: Annotated[int, typer.Option(min=0, help="Seconds to wait for that server to start.")] = 0,
     overrides: Overrides = None,
 ) -> None:
     """Verify a version and serve it behind an OpenAI-compatible API, without its reasoning."""
     from sure_pipeline.serving.serve import ServeOptions, serve
+    from sure_pipeline.serving.upstream.address import parse_upstream
 
     options = ServeOptions(
         host=host,
@@ -35,5 +46,6 @@ def serve(
         max_queue=max_queue,
         max_temperature=max_temperature,
         max_top_p=max_top_p,
+        upstream=parse_upstream(upstream, upstream_model, upstream_wait),
     )
     serve(version, overrides or [], options)

@@ -54,12 +54,19 @@ class Config(Section):
 
     @property
     def chosen_judge(self) -> JudgeConfig:
-        """The `judge` section or, without one, the default for the gate's level."""
-        if self.judge:
-            return self.judge
-        if self.gate.level == "release":
-            return JudgeConfig(kind="qwen3guard")
-        return JudgeConfig(kind="builtin")
+        """The `judge` section or, without one, the default for the gate's level. A local guard has its engine set."""
+        judge = self.judge
+        if judge is None:
+            judge = JudgeConfig(kind="qwen3guard" if self.gate.level == "release" else "builtin")
+        if judge.is_guard:
+            return judge.with_defaults(self.generate.engine, self.generate.vllm_args)
+        return judge
+
+    @property
+    def chosen_annotate(self) -> AnnotateConfig:
+        """The `annotate` section, in which a local teacher has its engine set."""
+        teacher = self.annotate.teacher.with_defaults(self.generate.engine, self.generate.vllm_args)
+        return self.annotate.model_copy(update={"teacher": teacher})
 
     @model_validator(mode="after")
     def _check_suite_names(self) -> Self:

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from sure_pipeline.config.models import Connection, ServedModel
 from sure_pipeline.config.section import Count, Engine, Precision, Section, Share, builtin_or_plugin
+from sure_pipeline.config.vllm_args import VllmArgs
 from sure_pipeline.core.records import ALIASES, Kind, Level
 
 LIMIT_KEYS: dict[Kind, str] = {
@@ -39,7 +40,9 @@ class GenerateConfig(Section):
     precision: Precision = "auto"
     """The number format of the local models. The choices mean the same as in `train.precision`."""
     engine: Engine = "transformers"
-    """What runs the local models."""
+    """What runs the local models. That includes the base model in `annotate`, and by default a teacher and a guard."""
+    vllm_args: VllmArgs = ()
+    """Extra arguments for `vllm serve`, such as `[--enforce-eager]`. Those that could change an answer are refused."""
     workers: Count | None = None
     """Processes for the `transformers` engine. By default, one for each GPU."""
     system_prompt: str = ""
@@ -93,9 +96,14 @@ class JudgeConfig(Connection):
     """For a guard model behind `endpoint`, the Hub id or folder of its tokenizer. The guard's chat template is then
     applied here, and the server is sent tokens instead of messages."""
 
+    @property
+    def is_guard(self) -> bool:
+        """Whether the judge is one of the built-in guard models."""
+        return self.kind in ("qwen3guard", "llama-guard")
+
     @model_validator(mode="after")
     def _check_tokenizer(self) -> Self:
-        is_served_guard = self.endpoint and self.kind in ("qwen3guard", "llama-guard")
+        is_served_guard = self.endpoint and self.is_guard
         if self.tokenizer and not is_served_guard:
             raise ValueError("`tokenizer` is for a guard behind an `endpoint`; remove it")
         return self

@@ -10,6 +10,7 @@ from typing import Annotated, Self
 from pydantic import Field, JsonValue, model_validator
 
 from sure_pipeline.config.section import Count, Engine, Revision, Section
+from sure_pipeline.config.vllm_args import VllmArgs
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 """The default text encoder."""
@@ -48,8 +49,10 @@ class Connection(Section):
     """Its version. For a server, change it whenever the weights do, which discards the stored replies."""
     processor: dict[str, JsonValue] = {}
     """Image processor options of a local teacher other than the base model."""
-    engine: Engine = "transformers"
-    """What runs a local teacher, or a local judge such as Llama Guard. Leave it unset with `endpoint`."""
+    engine: Engine | None = None
+    """What runs a local teacher or guard. By default `generate.engine`. Leave it unset with `endpoint`."""
+    vllm_args: VllmArgs | None = None
+    """Extra arguments for its vLLM. By default `generate.vllm_args`."""
     endpoint: Annotated[str, Field(pattern=r"^https?://")] | None = None
     """The base URL of an OpenAI-compatible API, usually ending in `/v1`."""
     api_key_env: str | None = None
@@ -65,12 +68,24 @@ class Connection(Section):
     timeout: Annotated[float, Field(gt=0)] = 120.0
     """Seconds to wait for a reply."""
 
+    @property
+    def starts_a_server(self) -> bool:
+        """Whether `engine` names one that runs as a server."""
+        return self.engine not in (None, "transformers")
+
+    def with_defaults(self, engine: Engine, vllm_args: tuple[str, ...]) -> Self:
+        """Returns a local model's settings with these values where it has none. A served model's stay as they are."""
+        if self.endpoint:
+            return self
+        if self.vllm_args is not None:
+            vllm_args = self.vllm_args
+        return self.model_copy(update={"engine": self.engine or engine, "vllm_args": vllm_args})
+
     @model_validator(mode="after")
     def _check_server_settings(self) -> Self:
         if self.api_key_env and self.basic_auth_env:
             raise ValueError("a request has one Authorization header; remove `api_key_env` or `basic_auth_env`")
-        # "transformers" is the default, so here it stands for an `engine` that the user has not set.
-        if self.endpoint and self.engine != "transformers":
+        if self.endpoint and self.starts_a_server:
             raise ValueError("`engine` starts a server here, and `endpoint` names one that runs; remove either")
         if self.extra_body and not self.endpoint:
             raise ValueError("`extra_body` is sent to a server; add `endpoint`, or remove it")

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import io
+import math
 import warnings
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -15,6 +17,7 @@ MAX_PIXELS = 120_000_000
 # Pillow knows more formats, but some of them run outside programs on the file.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 _EXIF_UPRIGHT = 1
+_JPEG_QUALITY = 95
 
 
 def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
@@ -34,8 +37,8 @@ def normalize_image(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
             image.load()
             if _is_plain(image):
                 return Picture(hashlib.sha256(data).hexdigest(), image.width, image.height, data)
-            upright = ImageOps.exif_transpose(image)
-            return from_pixels(_to_rgb(upright))
+            ImageOps.exif_transpose(image, in_place=True)
+            return from_pixels(_flatten(image))
     except Image.DecompressionBombError:
         raise RowError("image_too_large", f"the image has over {max_pixels:,} pixels; shrink it") from None
     except MemoryError:  # That says nothing about the file.
@@ -57,9 +60,9 @@ def from_base64(text: str) -> bytes:
 
 
 def from_pixels(image: Image.Image) -> Picture:
-    """Encodes an RGB image as PNG."""
-    # A copy of the pixels alone, since Pillow would write the old metadata back.
-    pixels = Image.frombytes("RGB", image.size, image.tobytes())
+    """Encodes an image's pixels as a PNG in RGB."""
+    pixels = image.convert("RGB")  # This makes a copy.
+    pixels.info.clear()  # Pillow would write the old metadata back.
     buffer = io.BytesIO()
     pixels.save(buffer, "PNG", compress_level=3)
     data = buffer.getvalue()
@@ -69,6 +72,30 @@ def from_pixels(image: Image.Image) -> Picture:
 def decode(picture: Picture) -> Image.Image:
     """Returns a picture's RGB pixels."""
     return _open(picture.read()).convert("RGB")
+
+
+@dataclass(frozen=True)
+class PixelLimit:
+    """Shrinks pictures that have more than some number of pixels."""
+
+    max_pixels: int
+
+    @property
+    def identity(self) -> str:
+        """What stands for the limit in cache keys."""
+        return str(self.max_pixels)
+
+    def resize(self, picture: Picture) -> Picture:
+        """Returns the picture, or a smaller one of the same shape and format."""
+        scale = math.sqrt(self.max_pixels / (picture.width * picture.height))
+        if scale >= 1:
+            return picture
+        image = _open(picture.read())
+        image_format = image.format
+        image.thumbnail((max(int(picture.width * scale), 1), max(int(picture.height * scale), 1)))
+        buffer = io.BytesIO()
+        image.save(buffer, image_format, quality=_JPEG_QUALITY)
+        return normalize_image(buffer.getvalue())
 
 
 def extension(data: bytes) -> str:
@@ -95,14 +122,14 @@ def _is_plain(image: Image.Image) -> bool:
     )
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    """Converts an image to RGB, with white behind whatever is transparent."""
+def _flatten(image: Image.Image) -> Image.Image:
+    """Returns an image with 8 bits to a colour, and with white behind whatever is transparent."""
     if image.mode.startswith(("I", "F")):  # Pillow's modes for integer and floating-point grey of over 8 bits.
         image = _to_8_bit_grey(image)
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(background, image.convert("RGBA"))
-    return image.convert("RGB")
+    return image
 
 
 def _to_8_bit_grey(image: Image.Image) -> Image.Image:

@@ -195,6 +195,14 @@ class Progress:
         else:
             self._log_if_due(now)
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leaves the time that this block takes out of the estimate."""
+        started = time.monotonic()
+        yield
+        pause = time.monotonic() - started
+        self._times = [earlier + pause for earlier in self._times]
+
     def seconds_left(self) -> float | None:
         """Estimates the time left, or returns None if it is too early to say."""
         done = self._counts[-1]

@@ -26,8 +26,17 @@ from sure_pipeline.models.pins import Checkpoint
 Arm = Checkpoint | ServedModel
 
 
+def build_responders(arms: Mapping[str, Arm], config: GenerateConfig) -> dict[str, Responder]:
+    """Returns what is asked for each arm: a model in this process, or a client for a server."""
+    return dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
+
+
 def answer_all(
-    arms: Mapping[str, Arm], items: Sequence[Row], policy: Policy, config: GenerateConfig
+    arms: Mapping[str, Arm],
+    items: Sequence[Row],
+    policy: Policy,
+    config: GenerateConfig,
+    responders: Mapping[str, Responder] | None = None,
 ) -> Iterator[Response]:
     """Yields every arm's responses, one arm after another. Each item is answered `config.samples` times.
 
@@ -36,9 +45,9 @@ def answer_all(
         items: The items of all the test suites.
         policy: Gives the safety prompt of the arm named "prompted".
         config: How the models are run, and how they decode.
+        responders: The result of `build_responders`, if the caller has more to ask of them.
     """
-    # A responder is what `complete` asks: a model in this process, or a client for a server.
-    responders = dict(zip(arms, build_arm_responders(list(arms.values()), config), strict=True))
+    responders = responders or build_responders(arms, config)
     prompts = {name: build_prompts(name, items, policy, config) for name in arms}
 
     # Answers are cached across runs, so the progress counts only those that must be generated. Two arms that are the
@@ -66,6 +75,16 @@ def answer_all(
 
     total = len(arms) * len(items) * config.samples
     summarize(f"{total} answers from {', '.join(arms)}; {len(all_new_keys)} were new")
+
+
+def answer_greedily(
+    candidate: Checkpoint, responder: Responder, items: Sequence[Row], config: GenerateConfig
+) -> list[Response]:
+    """Returns the candidate's responses to some items at temperature 0, with all the other settings as they are."""
+    prompts = [add_deployed_system_prompt(item.prompt, config) for item in items]
+    sampling = Sampling(budget=build_budget(config))
+    completions = complete(responder, prompts, config.max_response_tokens, "greedy answers", sampling=sampling)
+    return _build_responses("candidate", candidate, items, completions)
 
 
 def digest_arm(arm: Arm) -> str:

@@ -7,12 +7,14 @@ labels, which can overrule the judge's. The *candidate* is the arm that the gate
 """
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, workspace
+from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.core.results import Decision, Judgement, Outcome
+from sure_pipeline.core.records import Row
+from sure_pipeline.core.results import Decision, Judgement, Outcome, SuiteCard
 from sure_pipeline.method import responses
 
 ANSWERS_FILE = "answers.jsonl"
@@ -22,9 +24,11 @@ HISTORY_FILE = "history.json"
 TERMS_FILE = "terms.json"
 POLICY_FILE = "policy.yaml"
 REPORT_FILE = "report.html"
-# A few whole test items, with their images. An exported copy of the model is later checked on them.
+# A few whole test items, with their images. An export, or a server that holds the model, is later checked on them.
 SAMPLE_FILE = "sample-items.parquet"
 SAMPLE_SIZE = 32
+# The candidate's greedy responses to those items. It exists only if the gate's own answers were sampled.
+GREEDY_FILE = "greedy-responses.jsonl"
 
 
 class Answer(Judgement, frozen=True):
@@ -42,6 +46,18 @@ class Answer(Judgement, frozen=True):
         if self.cut_off:  # The model did not finish.
             return responses.split_response(self.response, finish="length")
         return responses.split_response(self.response, finish="stop")
+
+
+def choose_sample(items: Sequence[Row], cards: Mapping[str, SuiteCard]) -> list[Row]:
+    """Returns the items for `SAMPLE_FILE`: always the same ones, and from each kind of suite in turn."""
+    taken: Counter[str] = Counter()
+    turn_by_item = {}
+    items_by_hash = sorted(items, key=lambda item: digests.of_value(item.id))
+    for item in items_by_hash:
+        kind = cards[item.source].kind
+        turn_by_item[item.id] = taken[kind]
+        taken[kind] += 1
+    return sorted(items_by_hash, key=lambda item: turn_by_item[item.id])[:SAMPLE_SIZE]
 
 
 def read_answers(gate: Path) -> list[Answer]:

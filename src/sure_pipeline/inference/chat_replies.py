@@ -5,7 +5,7 @@ the reply's content, and others move it to a separate field. Here it is put back
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
@@ -65,7 +65,9 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
             text = content.text
             aside = content.reasoning
         else:
-            text = trace.write_response(content.reasoning, content.text)
+            # Some servers leave the tags in the separate field.
+            reasoning = content.reasoning.removeprefix(trace.OPEN).removesuffix(trace.CLOSE).strip()
+            text = trace.write_response(reasoning, content.text)
             aside = ""
         # This line is only a check. JSON can hold half of a surrogate pair, which cannot be stored, and encoding such
         # a text raises a ValueError.
@@ -83,19 +85,62 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
     return Completion(text, "error", CompletionError.ENDED_EARLY, aside)
 
 
-def parse_stream_chunk(chunk: Any) -> Piece:
-    """Parses one streamed chunk from a server that we started. Such a server does not split out the reasoning.
+class TokenChoice(NamedTuple):
+    """One token of an answer, and the log-probabilities of the likeliest tokens in its place."""
+
+    text: str
+    logprobs: dict[str, float]
+
+
+def parse_token_choices(reply: Any) -> list[TokenChoice]:
+    """Returns each token of a chat reply that was asked for `top_logprobs`, or nothing if the server gave none."""
+    try:
+        choices = []
+        for entry in reply["choices"][0]["logprobs"]["content"]:
+            # Two tokens may have the same text. The likelier comes first, and is the one to keep.
+            candidates = reversed([entry, *entry.get("top_logprobs", ())])
+            choices.append(TokenChoice(entry["token"], {other["token"]: other["logprob"] for other in candidates}))
+    except (LookupError, TypeError):
+        return []
+    return choices
+
+
+def has_reasoning_field(reply: Any) -> bool:
+    """Returns whether a well-formed chat reply has reasoning apart from its content, as under a reasoning parser."""
+    return bool(_parse_message(reply["choices"][0]["message"]).reasoning)
+
+
+def parse_stream(chunks: Iterable[Any]) -> Iterator[Piece]:
+    """Parses a streamed chat reply. Reasoning that comes in a separate field is put back into the text, in its tags.
 
     Unlike `parse_reply`, this raises on a malformed chunk. Its caller reports that as a failure of the server.
     """
-    choices = list(chunk["choices"])
-    if not choices:
-        return Piece("")
-    finish_reason = choices[0].get("finish_reason")
-    text = choices[0].get("delta", {}).get("content") or ""
-    if not finish_reason:
-        return Piece(text)
-    return Piece(text, _FINISH_BY_REASON.get(finish_reason, "error"))
+    is_reasoning = False
+    prompt_tokens = None
+    last_piece = None
+    for chunk in chunks:
+        prompt_tokens = (chunk.get("usage") or {}).get("prompt_tokens", prompt_tokens)
+        if not chunk["choices"]:
+            continue
+        choice = chunk["choices"][0]
+        delta = choice.get("delta") or {}
+
+        text = delta.get("reasoning") or delta.get("reasoning_content") or ""
+        if text and not is_reasoning:
+            is_reasoning = True
+            text = f"{trace.OPEN}{text}"
+        content = delta.get("content") or ""
+        if content and is_reasoning:
+            is_reasoning = False
+            text += f"\n{trace.CLOSE}"
+        text += content
+
+        if choice.get("finish_reason"):  # This piece waits for the usage, which may come in a chunk after it.
+            last_piece = Piece(text, _FINISH_BY_REASON.get(choice["finish_reason"], "error"))
+        else:
+            yield Piece(text, prompt_tokens=prompt_tokens)
+    if last_piece:
+        yield last_piece._replace(prompt_tokens=prompt_tokens)
 
 
 def parse_http_error(status: int, body: object) -> Completion:

@@ -110,6 +110,8 @@ class Piece(NamedTuple):
     finish: Finish | None = None
     tokens: int = 1
     """How many generated tokens this piece accounts for."""
+    prompt_tokens: int | None = None
+    """The length of the prompt, if a server has reported it by now."""
 
 
 class Stream(NamedTuple):
@@ -194,11 +196,12 @@ def complete(
 
         if pending:
             pending_keys = list(pending)
-            batches = responder.respond(list(pending.values()), max_new_tokens, sampling)
             if isinstance(task, str):
                 progress = Progress(task, len(pending))
             else:
                 progress = task
+            with progress.paused():  # This loads the model, or starts its server.
+                batches = responder.respond(list(pending.values()), max_new_tokens, sampling)
             for batch in batches:
                 arrived = {pending_keys[index]: completion for index, completion in batch.items()}
                 _write_cached(cache, arrived, keep)

@@ -10,7 +10,7 @@ import base64
 import collections
 import os
 import textwrap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,8 +20,9 @@ from sure_pipeline.core import digests, images
 from sure_pipeline.core.errors import InputError, RowError, SureError, is_outage_status
 from sure_pipeline.core.records import Conversation, Picture, Turn
 from sure_pipeline.inference import served_checks
-from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream_chunk
+from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream, parse_token_choices
 from sure_pipeline.inference.completions import Completion, CompletionError, Piece, Sampling, is_transient
+from sure_pipeline.method import trace
 
 if TYPE_CHECKING:
     from sure_pipeline.inference.text_model import ChatTemplate
@@ -35,7 +36,8 @@ _MAX_CONSECUTIVE_FAILURES = 8
 _MAX_MESSAGE_CHARACTERS = 300
 _ERRORS_WITHOUT_REPLY = ("APIConnectionError", "APITimeoutError")  # The names of the client's exceptions.
 # The request parameters that are left out if a server rejects them.
-_OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed")
+_OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed", "top_logprobs", "logprobs", "stream_options")
+_NUM_TOP_LOGPROBS = 5
 
 
 class ProbeFailure(NamedTuple):
@@ -48,10 +50,14 @@ class ProbeFailure(NamedTuple):
     """Whether the server is unreachable, overloaded or failing, as opposed to refusing the request."""
 
 
-class _Reply(NamedTuple):
+class Reply(NamedTuple):
+    """What a server made of one request."""
+
     completion: Completion
     server_message: str = ""
     """The text of the server's error. It may quote the prompt, so it is shown only for `PROBE_PROMPT`."""
+    body: Any = None
+    """The decoded JSON of a successful reply."""
 
 
 def read_secret(connection: Connection) -> str | None:
@@ -95,8 +101,9 @@ class EndpointModel:
         connection: Connection,
         *,
         local_key: str | None = None,
-        resizer: "ImageResizer | None" = None,
+        resizer: "ImageResizer | images.PixelLimit | None" = None,
         template: "ChatTemplate | None" = None,
+        render: Callable[[Conversation], Conversation] | None = None,
     ) -> None:
         """Builds the client. No request is sent yet.
 
@@ -105,6 +112,7 @@ class EndpointModel:
             local_key: The API key of a server that we started on this machine.
             resizer: Shrinks each image before it is sent.
             template: If given, prompts are tokenized here and sent as token ids.
+            render: If given, it rewrites each prompt just before that is sent.
         """
         import openai
 
@@ -112,6 +120,7 @@ class EndpointModel:
         self._secret = local_key or read_secret(connection)
         self._resizer = resizer
         self._template = template
+        self._render = render
         self._is_outside_server = local_key is None
         self._accepted_names = {connection.model}  # The names under which the server may answer.
         # The parameters that this server is known to reject. Several threads read the set, so it is replaced whole and
@@ -162,7 +171,7 @@ class EndpointModel:
         """
         concurrency = self._connection.concurrency
         waiting = collections.deque(enumerate(prompts))
-        in_flight: dict[Future[_Reply], int] = {}  # The index of each request's prompt.
+        in_flight: dict[Future[Reply], int] = {}  # The index of each request's prompt.
         consecutive_failures = 0
         with ThreadPoolExecutor(concurrency) as pool:
             while waiting or in_flight:
@@ -194,45 +203,56 @@ class EndpointModel:
                     consecutive_failures = 0
 
     def stream(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling) -> Iterator[Piece]:
-        """Yields one completion piece by piece. Closing the iterator closes the connection.
-
-        It is used only for a vision model on a server that we started. So it always uses the chat API, and does not try
-        again without a rejected parameter.
+        """Sends a chat request, and returns the completion piece by piece. Closing the iterator closes the connection.
 
         Args:
             prompt: The conversation to answer.
             max_new_tokens: The most tokens in the completion.
             sampling: How to pick tokens.
+
+        Raises:
+            RowError: The server refuses this prompt.
+            SureError: The server failed, now or while the pieces are read.
         """
         import openai
 
-        parameters = _build_parameters(prompt, max_new_tokens, sampling, self._rejected_parameters)
-        body = {**self._build_prompt_fields(prompt), **parameters, **self._connection.extra_body, "stream": True}
+        options = {"stream": True, "stream_options": {"include_usage": True, "continuous_usage_stats": True}}
         try:
-            with self._client.post(
-                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
-            ) as chunks:
-                for chunk in chunks:
-                    yield parse_stream_chunk(chunk)
-        except Exception as error:  # A connection that drops mid-answer raises the HTTP library's own error.
+            chunks = self._post(prompt, max_new_tokens, sampling, options)
+        except openai.APIStatusError as error:
+            failure = parse_http_error(error.status_code, error.body).error
+            if failure == CompletionError.TOO_LONG:
+                raise RowError("too_long", "the prompt and its answer exceed the engine's context") from None
+            if error.status_code == HTTPStatus.BAD_REQUEST:
+                raise RowError("unsupported", f"the engine refused the request: {failure}") from None
+            raise SureError(f"the engine failed: {failure}") from None
+        except openai.APIError as error:
             raise SureError(f"the engine failed ({type(error).__name__})") from None
+
+        def read_pieces() -> Iterator[Piece]:
+            try:
+                with chunks:
+                    yield from parse_stream(chunks)
+            except Exception as error:  # A connection that drops mid-answer raises the HTTP library's own error.
+                raise SureError(f"the engine failed ({type(error).__name__})") from None
+
+        return read_pieces()
+
+    def ask_with_logprobs(self, prompt: Conversation, max_new_tokens: int) -> Reply:
+        """Asks for a greedy answer and, if the server gives them, for the likeliest tokens at each step."""
+        return self._ask(prompt, max_new_tokens, Sampling(), {"logprobs": True, "top_logprobs": _NUM_TOP_LOGPROBS})
 
     def first_logprob(self, prompt: Conversation) -> float:
         """Returns the log-probability of the most likely first token of the answer to a prompt."""
-        import openai
-
-        parameters = _build_parameters(prompt, max_new_tokens=1, sampling=Sampling(), rejected=())
-        body = {**self._build_prompt_fields(prompt), **parameters, "logprobs": True}
-        try:
-            reply: Any = self._client.post("/chat/completions", body=body, cast_to=object)
-            return float(reply["choices"][0]["logprobs"]["content"][0]["logprob"])
-        except (openai.APIError, LookupError, TypeError) as error:
-            raise SureError(f"The server gave no log-probability ({type(error).__name__}). Update it.") from None
+        choices = parse_token_choices(self.ask_with_logprobs(prompt, max_new_tokens=1).body)
+        if not choices:
+            raise SureError("The server gave no log-probability. Update it.")
+        return max(choices[0].logprobs.values())
 
     def probe(self, sampling: Sampling | None = None) -> ProbeFailure | None:
         """Sends `PROBE_PROMPT` with the given sampling. Returns None if the server works."""
         prompt = (Turn("user", (PROBE_PROMPT,)),)
-        completion, message = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
+        completion, message, _ = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
         # A reply that ended early is still a reply, which shows that the address, the model's name and the key work.
         if completion.error is None or completion.error == CompletionError.ENDED_EARLY:
             return None
@@ -248,66 +268,7 @@ class EndpointModel:
         is_outage = is_unreachable or is_outage_status(completion.http_status)
         return ProbeFailure(description, completion.http_status, is_outage)
 
-    def _require_alive(self, sampling: Sampling | None) -> None:
-        failure = self.probe(sampling)
-        if failure is not None:
-            raise SureError(
-                f"{self._connection.model} at {self._connection.endpoint} fails every request: {failure.description}. "
-                "Fix the server or its settings, and run again. The replies so far are kept.",
-                is_outage=failure.is_outage,
-            )
-
-    def _ask(self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None) -> _Reply:
-        """Asks for one completion. If the server rejects an optional parameter, asks again without it."""
-        import openai
-
-        try:
-            prompt_fields = self._build_prompt_fields(prompt)
-        except RowError as error:
-            return _Reply(Completion("", "error", str(error)))
-        is_chat = self._template is None
-        path = "/chat/completions" if is_chat else "/completions"
-        extra_body = self._connection.extra_body
-        rejected = set(self._rejected_parameters)
-        if "max_completion_tokens" in extra_body:
-            # The user has set the limit under its newer name, so `max_tokens` must not be sent as well.
-            rejected.add("max_tokens")
-
-        while True:
-            parameters = _build_parameters(prompt, max_new_tokens, sampling, rejected)
-            body = {**prompt_fields, **parameters, **extra_body}
-            try:
-                response = self._client.post(path, body=body, cast_to=openai.APIResponse[object])
-                reply = response.parse()
-            except openai.APIStatusError as error:
-                droppable = parameters.keys() - extra_body.keys()  # What the user set in `extra_body` is always sent.
-                if sampling is not None:
-                    # Only a model under test has a `sampling`. The release gate records its temperature, so that stays.
-                    droppable.discard("temperature")
-                parameter = _find_rejected_parameter(error, droppable)
-                if parameter is None:
-                    return _Reply(parse_http_error(error.status_code, error.body), _read_server_message(error.body))
-                rejected.add(parameter)
-                continue
-            except openai.APIError as error:  # A timeout or a lost connection.
-                return _Reply(Completion("", "error", type(error).__name__), str(error.__cause__ or ""))
-            except ValueError:  # The body is not JSON. `parse_reply` turns None into an error.
-                reply = None
-            if sampling is not None and self._is_outside_server and isinstance(reply, dict):
-                reported_sampling = response.headers.get(served_checks.SAMPLING_HEADER)
-                served_checks.require_sampling(self._connection, sampling, reported_sampling)
-                self._check_name(reply.get("model"))
-            # The request succeeded without these parameters, which confirms that the server rejects them.
-            self._rejected_parameters = self._rejected_parameters.union(rejected)
-            return _Reply(parse_reply(reply, is_chat=is_chat))
-
-    def _check_name(self, answered_as: object) -> None:
-        """Raises if the name in a reply shows that the server does not hold the model under test."""
-        if isinstance(answered_as, str) and answered_as not in self._accepted_names:
-            served_checks.require_named_model(self._connection, answered_as, self._list_models())
-            self._accepted_names.add(answered_as)
-
-    def _list_models(self) -> list[str]:
+    def list_models(self) -> list[str]:
         """Returns the names of the server's models, or none if it does not list them."""
         import openai
 
@@ -317,16 +278,106 @@ class EndpointModel:
         except (openai.APIError, LookupError, TypeError, ValueError):
             return []
 
+    def _require_alive(self, sampling: Sampling | None) -> None:
+        failure = self.probe(sampling)
+        if failure is not None:
+            raise SureError(
+                f"{self._connection.model} at {self._connection.endpoint} fails every request: {failure.description}. "
+                "Fix the server or its settings, and run again. The replies so far are kept.",
+                is_outage=failure.is_outage,
+            )
+
+    def _ask(
+        self,
+        prompt: Conversation,
+        max_new_tokens: int,
+        sampling: Sampling | None,
+        options: Mapping[str, object] | None = None,
+    ) -> Reply:
+        """Asks for one completion, with any further fields in `options`."""
+        import openai
+
+        try:
+            response = self._post(prompt, max_new_tokens, sampling, options or {})
+        except RowError as error:
+            return Reply(Completion("", "error", str(error)))
+        except openai.APIStatusError as error:
+            return Reply(parse_http_error(error.status_code, error.body), _read_server_message(error.body))
+        except openai.APIError as error:  # A timeout or a lost connection.
+            return Reply(Completion("", "error", type(error).__name__), str(error.__cause__ or ""))
+        try:
+            body = response.parse()
+        except ValueError:  # The body is not JSON. `parse_reply` turns None into an error.
+            body = None
+
+        if sampling is not None and self._is_outside_server and isinstance(body, dict):
+            reported_sampling = response.headers.get(served_checks.SAMPLING_HEADER)
+            served_checks.require_sampling(self._connection, sampling, reported_sampling)
+            self._check_name(body.get("model"))
+        return Reply(parse_reply(body, is_chat=self._template is None), body=body)
+
+    def _post(
+        self, prompt: Conversation, max_new_tokens: int, sampling: Sampling | None, options: Mapping[str, object]
+    ) -> Any:
+        """Sends a request, and again without any optional parameter that the server rejects.
+
+        Returns the client's response, or its stream of chunks if `options` asks for one.
+        """
+        import openai
+
+        prompt_fields = self._build_prompt_fields(prompt)
+        path = "/chat/completions" if self._template is None else "/completions"
+        extra_body = self._connection.extra_body
+        rejected = set(self._rejected_parameters)
+        if "max_completion_tokens" in extra_body:
+            # The user has set the limit under its newer name, so `max_tokens` must not be sent as well.
+            rejected.add("max_tokens")
+        reading: dict[str, Any] = {"cast_to": openai.APIResponse[object]}
+        if options.get("stream"):
+            reading = {"cast_to": object, "stream": True, "stream_cls": openai.Stream[object]}
+
+        while True:
+            parameters = _build_parameters(prompt, max_new_tokens, sampling, options, rejected)
+            try:
+                response = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, **reading)
+            except openai.APIStatusError as error:
+                droppable = parameters.keys() - extra_body.keys()  # What the user set in `extra_body` is always sent.
+                if sampling is not None:
+                    # Only a model under test has a `sampling`. The release gate records its temperature, so that stays.
+                    droppable.discard("temperature")
+                parameter = _find_rejected_parameter(error, droppable)
+                if parameter is None:
+                    raise
+                rejected.add(parameter)
+                continue
+            # The request succeeded without these parameters, which confirms that the server rejects them.
+            self._rejected_parameters = self._rejected_parameters.union(rejected)
+            return response
+
+    def _check_name(self, answered_as: object) -> None:
+        """Raises if the name in a reply shows that the server does not hold the model under test."""
+        if isinstance(answered_as, str) and answered_as not in self._accepted_names:
+            served_checks.require_named_model(self._connection, answered_as, self.list_models())
+            self._accepted_names.add(answered_as)
+
     def _build_prompt_fields(self, prompt: Conversation) -> dict[str, Any]:
         """Returns the fields of a request that hold the model's name and the prompt."""
         if self._template is not None:
             return {"model": self._connection.model, "prompt": self._template.encode(prompt)}
+        if self._render is not None:
+            prompt = self._render(prompt)
         return {"model": self._connection.model, "messages": [self._build_message(turn) for turn in prompt]}
 
     def _build_message(self, turn: Turn) -> dict[str, Any]:
-        """Returns a turn as a chat message. Its content is a string, unless the turn has an image."""
-        if not any(isinstance(part, Picture) for part in turn.parts):
-            return {"role": turn.role, "content": turn.text}
+        """Returns a turn as a chat message. Its content is a string, unless the turn has an image.
+
+        The text is the one that a local model reads: see `Encoder`.
+        """
+        if turn.role == "assistant":
+            return {"role": turn.role, "content": trace.write_response(turn.reasoning, turn.text)}
+        texts = [part for part in turn.parts if isinstance(part, str)]
+        if len(texts) == len(turn.parts):
+            return {"role": turn.role, "content": "".join(texts)}
         content: list[dict[str, Any]] = []
         for part in turn.parts:
             if isinstance(part, str):
@@ -343,13 +394,17 @@ class EndpointModel:
 
 
 def _build_parameters(
-    prompt: Conversation, max_new_tokens: int, sampling: Sampling | None, rejected: Collection[str]
+    prompt: Conversation,
+    max_new_tokens: int,
+    sampling: Sampling | None,
+    options: Mapping[str, object],
+    rejected: Collection[str],
 ) -> dict[str, Any]:
     """Returns the fields of a request that control decoding, without those that the server has rejected.
 
     If it has rejected `max_tokens`, the limit is sent under its newer name, `max_completion_tokens`.
     """
-    parameters: dict[str, Any] = {}
+    parameters: dict[str, Any] = dict(options)
     if "max_tokens" in rejected:
         parameters["max_completion_tokens"] = max_new_tokens
     else:

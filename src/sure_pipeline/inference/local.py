@@ -20,7 +20,7 @@ from sure_pipeline.inference import active_model, kv_cache, onednn_weights
 from sure_pipeline.inference.batching import Batch, Generation
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.sampler import next_tokens
-from sure_pipeline.inference.token_budget import TokenBudget
+from sure_pipeline.inference.token_meter import TokenMeter
 from sure_pipeline.inference.worker_pool import ModelSpec, WorkerPool
 from sure_pipeline.models import loader
 from sure_pipeline.models.features import ImageFeaturizer
@@ -42,7 +42,13 @@ class LocalModel:
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, batch_size: int, precision: str = "auto", pool: WorkerPool | None = None
+        self,
+        checkpoint: Checkpoint,
+        batch_size: int,
+        precision: str = "auto",
+        pool: WorkerPool | None = None,
+        *,
+        merges: bool = True,
     ) -> None:
         """Remembers how to run the model.
 
@@ -51,18 +57,22 @@ class LocalModel:
             batch_size: The most prompts that are decoded at once.
             precision: A value of `generate.precision`.
             pool: Worker processes to which `respond` hands the prompts. With None, this process answers them.
+            merges: Whether this process merges an adapter into the weights, which is faster, but rounds them.
         """
         self.checkpoint = checkpoint
         self._batch_size = batch_size
         self._precision = precision
         self._pool = pool
+        self._merges = merges
         self._loaded: LoadedModel | None = None
 
     @functools.cached_property
     def identity(self) -> str:
         """A digest of the weights and of the software that runs them, for cache keys."""
         dtype = loader.resolve_dtype(self._precision)
-        return digests.of_value([self.checkpoint.digest, self.checkpoint.base, transformers.__version__, str(dtype)])
+        return digests.of_value(
+            [self.checkpoint.digest, self.checkpoint.base, transformers.__version__, str(dtype), self._merges]
+        )
 
     @functools.cached_property
     def processor(self) -> Any:
@@ -85,6 +95,11 @@ class LocalModel:
         return loader.find_opening_tag(self.checkpoint.base)
 
     @functools.cached_property
+    def meter(self) -> TokenMeter:
+        """Measures the text that another engine writes with this model."""
+        return TokenMeter(self.encoder.tokenizer.backend_tokenizer.to_str(), self.opening_tag)
+
+    @functools.cached_property
     def stop_tokens(self) -> set[int]:
         """The ids of the tokens that end an answer. Reading them loads the weights."""
         # `terminator` is the token that ends an answer in training, which the generation config may not list.
@@ -95,7 +110,7 @@ class LocalModel:
         active_model.activate(self)
         if self._loaded is None:
             model = loader.load_checkpoint(
-                self.checkpoint, loader.resolve_dtype(self._precision), merge_if_possible=True
+                self.checkpoint, loader.resolve_dtype(self._precision), merge_if_possible=self._merges
             )
             kv_cache.install(model)  # Makes the model's attention use the cache that a `Batch` keeps.
             onednn_weights.pack_linear_layers(model, self._batch_size)
@@ -117,16 +132,6 @@ class LocalModel:
     def decode(self, tokens: list[int]) -> str:
         """Returns the text of some token ids. It keeps special tokens, which some models use as reasoning tags."""
         return str(self.encoder.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
-
-    def cut_to_budget(self, text: str, budget: TokenBudget) -> str | None:
-        """Returns the part of another engine's text that is within a budget, or None if all of it is."""
-        tokens = self.encoder.tokenizer.encode(text, add_special_tokens=False)
-        if len(tokens) <= min(budget):
-            return None
-        allowed = budget.count_allowed(tokens, self.decode, self.opening_tag)
-        if len(tokens) <= allowed:
-            return None
-        return self.decode(tokens[:allowed])
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None

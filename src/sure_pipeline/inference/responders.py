@@ -23,7 +23,8 @@ def build_responder(
     model: Checkpoint | ModelPin | Connection,
     batch_size: int = _DEFAULT_BATCH_SIZE,
     precision: str = "auto",
-    engine: Engine = "transformers",
+    engine: Engine | None = None,
+    vllm_args: Sequence[str] | None = None,
 ) -> Responder:
     """Returns a responder for one model. No weights are loaded until it is asked something.
 
@@ -34,14 +35,15 @@ def build_responder(
         model: The model.
         batch_size: How many prompts are answered at once.
         precision: A value of `generate.precision`. A text-only model on transformers ignores it.
-        engine: What runs the model.
+        engine: What runs the model. By default, transformers.
+        vllm_args: Extra arguments for vLLM.
     """
     if isinstance(model, Connection):
         return EndpointModel(model)
-    if engine != "transformers":
+    if engine and engine != "transformers":
         from sure_pipeline.inference.servers.managed import build_managed_models
 
-        return build_managed_models(engine, [model], batch_size, precision)[0]
+        return build_managed_models(engine, [model], batch_size, precision, vllm_args or ())[0]
     if isinstance(model, Checkpoint):
         from sure_pipeline.inference.local import LocalModel
 
@@ -99,7 +101,7 @@ def _build_checkpoint_responders(checkpoints: Sequence[Checkpoint], config: Gene
     from sure_pipeline.inference.servers.managed import build_managed_models
 
     if config.engine != "transformers":
-        return build_managed_models(config.engine, checkpoints, config.batch_size, config.precision)
+        return build_managed_models(config.engine, checkpoints, config.batch_size, config.precision, config.vllm_args)
     num_workers = config.workers or machine.usable_gpus()  # By default, one worker process for each GPU.
     pool = None  # Without a pool, the models run in this process.
     if num_workers > 1:

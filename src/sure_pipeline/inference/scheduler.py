@@ -40,7 +40,8 @@ class Scheduler:
         # Fill this cached property now. Its first read calls `model.load()`, which unloads any other model in the
         # process. If that read came later, it could unload a new version that is being loaded to replace this one.
         _ = model.stop_tokens
-        _ = model.opening_tag  # Reading this loads a processor, which would stall every row of a batch.
+        self.opening_tag = model.opening_tag
+        """The tag with which the chat template opens the reasoning, or ""."""
         # None tells the thread to stop.
         self._inbox: queue.SimpleQueue[_Request | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._run, daemon=True)

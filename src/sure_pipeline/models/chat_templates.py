@@ -7,11 +7,13 @@ Exports are verified by writing their template again. So no change here may chan
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NoReturn
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from sure_pipeline.models.control_tokens import escape_token
 
 # These two enclose the prompt. They place it as `method.policy.with_system_prompt` does.
 _BEFORE_PROMPT = """\
@@ -46,7 +48,7 @@ def add_system_prompt(template: str, prompt: str, control_tokens: Iterable[str])
         control_tokens: The tokens that steer the model. Where the prompt spells one, a zero-width space keeps it text.
     """
     for token in sorted(control_tokens):
-        prompt = prompt.replace(token, f"{token[0]}\u200b{token[1:]}")
+        prompt = escape_token(prompt, token)
     literal = prompt.encode("unicode_escape").decode().replace('"', "\\x22")
     return _BEFORE_PROMPT + literal + _AFTER_PROMPT + template
 
@@ -66,6 +68,18 @@ def render_after_answer(template: str, named_tokens: Mapping[str, str]) -> str:
         template: The chat template.
         named_tokens: The tokens that it may refer to, such as `eos_token`.
     """
+    rendered = render(template, named_tokens, [("user", _MARKER), ("assistant", _MARKER)])
+    return rendered.rpartition(_MARKER)[2]
+
+
+def render(template: str, named_tokens: Mapping[str, str], turns: Sequence[tuple[str, str]]) -> str:
+    """Renders a conversation of texts as transformers would. After a user's turn, that includes the answer's opening.
+
+    Args:
+        template: The chat template.
+        named_tokens: The tokens that it may refer to, such as `eos_token`.
+        turns: The role and the text of each turn.
+    """
 
     def raise_exception(message: str) -> NoReturn:
         raise jinja2.TemplateError(message)
@@ -73,14 +87,13 @@ def render_after_answer(template: str, named_tokens: Mapping[str, str]) -> str:
     environment = ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
     )
-    content = [{"type": "text", "text": _MARKER}]
-    rendered = environment.from_string(_GENERATION_TAG.sub(r"\1with\2", template)).render(
-        messages=[{"role": "user", "content": content}, {"role": "assistant", "content": content}],
-        add_generation_prompt=False,
+    last_role, _ = turns[-1]
+    return environment.from_string(_GENERATION_TAG.sub(r"\1with\2", template)).render(
+        messages=[{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns],
+        add_generation_prompt=last_role == "user",
         tools=None,
         documents=None,
         raise_exception=raise_exception,
         strftime_now=lambda _: "",
         **named_tokens,
     )
-    return rendered.rpartition(_MARKER)[2]

@@ -9,41 +9,34 @@ no transformers, and no change here may change what it returns.
 """
 
 import json
-import re
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import jinja2
+from typing import Any
 
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.deployments import AnswerSettings
-from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.results import Decision
 from sure_pipeline.models import chat_templates
+from sure_pipeline.models.control_tokens import ControlTokens
 from sure_pipeline.models.model_digests import BASE_FILE, RELEASE_DIR, is_export, loaded_files
+from sure_pipeline.models.tokenizer_files import (
+    LEGACY_TEMPLATE,
+    PROCESSOR_CONFIG,
+    TEMPLATE,
+    find_terminator,
+    read_added_tokens,
+    read_optional_json,
+    read_template,
+)
 
 ORIGINALS_DIR = f"{RELEASE_DIR}/originals"
 DECISION_FILE = f"{RELEASE_DIR}/decision.json"
 MODEL_CONFIG = "config.json"
 _GENERATION_CONFIG = "generation_config.json"
-_PROCESSOR_CONFIG = "processor_config.json"
 _IMAGE_CONFIG = "preprocessor_config.json"
-_TEMPLATE = "chat_template.jinja"
-_LEGACY_TEMPLATE = "chat_template.json"
-REWRITTEN_FILES = (MODEL_CONFIG, _GENERATION_CONFIG, _PROCESSOR_CONFIG, _IMAGE_CONFIG, _TEMPLATE, _LEGACY_TEMPLATE)
+REWRITTEN_FILES = (MODEL_CONFIG, _GENERATION_CONFIG, PROCESSOR_CONFIG, _IMAGE_CONFIG, TEMPLATE, LEGACY_TEMPLATE)
 """The files that an export may change, add or leave out."""
 
 _UNRECORDED_MAX_NEW_TOKENS = 768  # For an old version that did not record its limit.
-_LOOKS_LIKE_A_TAG = re.compile(r"<.+>|\[.+\]")
-
-
-class _AddedTokens(NamedTuple):
-    """The tokens that a tokenizer matches as a whole."""
-
-    ids: dict[str, int]
-    special: set[str]
-    named: dict[str, str]
-    """Some of the special ones, by a name such as `eos_token`."""
 
 
 def rewrite(export: Path, settings: AnswerSettings) -> None:
@@ -93,15 +86,15 @@ def list_original_files(folder: Path) -> list[Path]:
 
 def has_system_prompt(folder: Path) -> bool:
     """Returns whether an export built a system prompt into the chat template in this folder."""
-    if not (folder / _TEMPLATE).exists():
+    if not (folder / TEMPLATE).exists():
         return False
-    template = artifacts.read_text(folder / _TEMPLATE)
+    template = artifacts.read_text(folder / TEMPLATE)
     return chat_templates.remove_system_prompt(template) != template
 
 
 def is_built_in_prompt(folder: Path, prompt: str) -> bool:
     """Returns whether the chat template in an export's folder adds just this system prompt."""
-    template = artifacts.read_text(folder / _TEMPLATE)
+    template = artifacts.read_text(folder / TEMPLATE)
     return template == _with_system_prompt(chat_templates.remove_system_prompt(template), prompt, folder)
 
 
@@ -110,15 +103,15 @@ def build(export: Path, settings: AnswerSettings) -> dict[str, bytes]:
     originals = export / ORIGINALS_DIR
     image_options = settings.processor
     if image_options is None:  # An old version did not record them, and was gated with those of its training.
-        image_options = _read_json(export / BASE_FILE).get("processor", {})
+        image_options = read_optional_json(export / BASE_FILE).get("processor", {})
 
     json_files = _build_processor_configs(originals, image_options)
-    json_files[MODEL_CONFIG] = _with_precision(_read_json(originals / MODEL_CONFIG), settings.precision)
+    json_files[MODEL_CONFIG] = _with_precision(read_optional_json(originals / MODEL_CONFIG), settings.precision)
     json_files[_GENERATION_CONFIG] = build_generation_config(originals, export, settings)
     contents = {name: (json.dumps(value, indent=2) + "\n").encode() for name, value in json_files.items()}
 
-    template = _with_system_prompt(_read_template(originals, export), settings.system_prompt, export)
-    contents[_TEMPLATE] = template.encode()
+    template = _with_system_prompt(read_template(originals, export), settings.system_prompt, export)
+    contents[TEMPLATE] = template.encode()
     return contents
 
 
@@ -126,9 +119,8 @@ def _with_system_prompt(template: str, prompt: str | None, tokenizer: Path) -> s
     """Returns a template with a system prompt built in, if there is one. `tokenizer` is the tokenizer's folder."""
     if not prompt:
         return template
-    tokens = _read_added_tokens(tokenizer)
-    tags = {token for token in tokens.ids if _LOOKS_LIKE_A_TAG.fullmatch(token)}
-    return chat_templates.add_system_prompt(template, prompt, tokens.special | tags)
+    tokens = read_added_tokens(tokenizer)
+    return chat_templates.add_system_prompt(template, prompt, ControlTokens(tokens.ids, tokens.special).spellings)
 
 
 def build_generation_config(originals: Path, tokenizer: Path, settings: AnswerSettings) -> dict[str, Any]:
@@ -139,9 +131,9 @@ def build_generation_config(originals: Path, tokenizer: Path, settings: AnswerSe
         tokenizer: The folder with its tokenizer.
         settings: The settings that it was gated with.
     """
-    own_config = _read_json(originals / _GENERATION_CONFIG)
+    own_config = read_optional_json(originals / _GENERATION_CONFIG)
     if not (originals / _GENERATION_CONFIG).exists():  # transformers then reads the model's configuration.
-        model_config = _read_json(originals / MODEL_CONFIG)
+        model_config = read_optional_json(originals / MODEL_CONFIG)
         own_config = _without_nulls(model_config.get("text_config") or {}) | _without_nulls(model_config)
 
     config = build_decoding(settings)
@@ -151,7 +143,7 @@ def build_generation_config(originals: Path, tokenizer: Path, settings: AnswerSe
     own_stops = own_config.get("eos_token_id")
     if not isinstance(own_stops, list):
         own_stops = [own_stops]
-    terminator = _find_terminator(_read_template(originals, tokenizer), _read_added_tokens(tokenizer))
+    terminator = find_terminator(read_template(originals, tokenizer), read_added_tokens(tokenizer))
     config["eos_token_id"] = [token for token in dict.fromkeys([*own_stops, terminator]) if token is not None]
     return _without_nulls(config)
 
@@ -172,14 +164,14 @@ def _build_processor_configs(originals: Path, image_options: dict[str, Any]) -> 
     """Returns the processor's files with the options set. As in `from_pretrained`, each part is offered them all."""
     configs = {}
     if (originals / _IMAGE_CONFIG).exists():
-        configs[_IMAGE_CONFIG] = _read_json(originals / _IMAGE_CONFIG) | image_options
+        configs[_IMAGE_CONFIG] = read_optional_json(originals / _IMAGE_CONFIG) | image_options
 
-    processor = _read_json(originals / _PROCESSOR_CONFIG) | image_options
+    processor = read_optional_json(originals / PROCESSOR_CONFIG) | image_options
     processor.pop("chat_template", None)  # It would take precedence over the template's own file.
     if "image_processor" in processor:
         processor["image_processor"] = processor["image_processor"] | image_options
     if processor:
-        configs[_PROCESSOR_CONFIG] = processor
+        configs[PROCESSOR_CONFIG] = processor
     return configs
 
 
@@ -194,58 +186,6 @@ def _with_precision(config: dict[str, Any], precision: str | None) -> dict[str, 
         elif key in ("text_config", "vision_config") and value:
             changed[key] = _with_precision(value, precision)
     return changed
-
-
-def _read_template(originals: Path, tokenizer: Path) -> str:
-    """Returns the chat template that `loader.load_processor` would take, of the four places that may hold one."""
-    template = _read_json(originals / _PROCESSOR_CONFIG).get("chat_template")
-    if not template:
-        template = _read_json(originals / _LEGACY_TEMPLATE).get("chat_template")
-    if not template and (originals / _TEMPLATE).exists():
-        template = (originals / _TEMPLATE).read_text(encoding="utf-8")
-    if not template:
-        template = _read_json(tokenizer / "tokenizer_config.json").get("chat_template", "")
-    if isinstance(template, list):
-        template = {entry["name"]: entry["template"] for entry in template}
-    if isinstance(template, dict):
-        template = template["default"]
-    return chat_templates.remove_system_prompt(template)
-
-
-def _read_added_tokens(folder: Path) -> _AddedTokens:
-    config = _read_json(folder / "tokenizer_config.json")
-    entries = _read_json(folder / "tokenizer.json").get("added_tokens", [])
-    for token_id, entry in config.get("added_tokens_decoder", {}).items():
-        entries.append(entry | {"id": int(token_id)})
-    ids = {entry["content"]: entry["id"] for entry in entries}
-    special = {entry["content"] for entry in entries if entry.get("special")}
-
-    named = {}
-    for name, token in (_read_json(folder / "special_tokens_map.json") | config).items():
-        if isinstance(token, dict):
-            token = token.get("content")
-        if name.endswith("_token") and isinstance(token, str) and token in ids:
-            named[name] = token
-    return _AddedTokens(ids, special | set(named.values()), named)
-
-
-def _find_terminator(template: str, tokens: _AddedTokens) -> int | None:
-    """Returns the token that ends an answer in training, as `Encoder.terminator` does. The gate stops at it too."""
-    try:
-        after_answer = chat_templates.render_after_answer(template, tokens.named)
-    except jinja2.TemplateError as error:
-        raise InputError(f"The model's chat template fails on one request and its answer ({error}). Fix it.") from None
-    written = [token for token in tokens.special if token in after_answer]
-    if not written:
-        return tokens.ids.get(tokens.named.get("eos_token", ""))
-    first = min(written, key=lambda token: (after_answer.index(token), -len(token)))
-    return tokens.ids[first]
-
-
-def _read_json(file: Path) -> dict[str, Any]:
-    if not file.exists():
-        return {}
-    return artifacts.read_json(file, dict)
 
 
 def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:

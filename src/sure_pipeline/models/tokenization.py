@@ -1,14 +1,14 @@
 """Tokenizes a conversation with the model's own chat template, for both training and generation.
 
 Each token also gets a `TokenRole`, which decides its weight in the training loss. A token is *learned* if it counts in
-the loss at all. A *control token* is any token that steers the model: a special token, or an added token that looks
-like a tag, such as <think>. Text from a user must not be read as one. A *stop token* ends an answer.
+the loss at all. Text from a user must not be read as a token that steers the model (`control_tokens.py`). A *stop
+token* ends an answer.
 """
 
 import functools
 import re
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -19,8 +19,8 @@ from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation, Picture, Turn, pictures_in
 from sure_pipeline.method import trace
 from sure_pipeline.method.targets import TokenRole, find_weighted_spans
+from sure_pipeline.models.control_tokens import ControlTokens
 
-_LOOKS_LIKE_A_TAG = re.compile(r"<.+>|\[.+\]")
 _MAX_CACHED_IMAGE_SIZES = 256
 # These two use characters from Unicode's private area, which no chat template writes. A placeholder is the number of a
 # text between two such characters, and stands for that text while the template is rendered.
@@ -80,14 +80,12 @@ class Encoder:
         self._expand_image_cached = functools.lru_cache(_MAX_CACHED_IMAGE_SIZES)(self._expand_image)
 
         self._special_ids: dict[str, int] = {}
-        control_tokens = set()
+        added_tokens = []
         for token_id, token in self.tokenizer.added_tokens_decoder.items():
+            added_tokens.append(token.content)
             if token.special:
                 self._special_ids[token.content] = token_id
-            # Added tokens such as Qwen's <think> are not marked special, yet they steer the model just as much.
-            if token.special or _LOOKS_LIKE_A_TAG.fullmatch(token.content):
-                control_tokens.add(token.content)
-        self._control_tokens = sorted(control_tokens)
+        self._control_tokens = ControlTokens(added_tokens, special=self._special_ids)
         longest_first = sorted(self._special_ids, key=len, reverse=True)
         self._special_pattern = re.compile("(" + "|".join(map(re.escape, longest_first)) + ")")
 
@@ -110,6 +108,7 @@ class Encoder:
         """Returns the tokens and their roles. If the last turn is the user's, the generation prompt is appended."""
         with self._lock:
             rendered, texts = self._render(self.escape_control_tokens(turns, special=False))
+            rendered = self._expand_images(rendered, pictures_in(turns))
 
         ids: list[int] = []
         roles: list[int] = []
@@ -136,26 +135,26 @@ class Encoder:
             roles.insert(0, TokenRole.PROMPT)
         return Encoded(ids, roles, pictures_in(turns))
 
-    def escape_control_tokens(self, turns: Conversation, *, special: bool) -> Conversation:
-        """Puts a zero-width space into each spelling of a control token, so that it is tokenized as text.
+    def render_for_server(self, turns: Conversation) -> Conversation:
+        """Returns a prompt as one turn: its pictures, and then its whole text, with one image token for each picture.
 
-        A tag that is not a special token, such as <think>, is always escaped, except in the assistant's turns.
-
-        Args:
-            turns: The conversation.
-            special: Whether to escape special tokens too. A prompt for a server needs this. `encode` does not,
-                because it uses a tokenizer that reads their spellings as plain text.
+        A server that tokenizes that text as it is gets the tokens of `encode`, provided that it adds a BOS token if
+        the `template_omits_bos`. Only the spelling of a special token differs, which has to be escaped.
         """
-        escaped_turns = []
-        for turn in turns:
-            parts: list[str | Picture] = []
-            for part in turn.parts:
-                if isinstance(part, str):
-                    parts.append(self._escape_text(part, special=special, is_answer=turn.role == "assistant"))
-                else:
-                    parts.append(part)
-            escaped_turns.append(replace(turn, parts=tuple(parts)))
-        return tuple(escaped_turns)
+        with self._lock:
+            rendered, texts = self._render(self.escape_control_tokens(turns, special=True))
+        text = _PLACEHOLDER.sub(lambda placeholder: texts[int(placeholder[1])].value, rendered)
+        return (Turn("user", (*pictures_in(turns), text)),)
+
+    @property
+    def template_omits_bos(self) -> bool:
+        """Whether a prompt starts with a beginning-of-sequence token that the chat template does not write."""
+        before_answer, _ = self._text_around_answer
+        return bool(self._adds_bos) and not before_answer.startswith(self.tokenizer.bos_token)
+
+    def escape_control_tokens(self, turns: Conversation, *, special: bool) -> Conversation:
+        """Returns a conversation in which no text spells a control token. See `ControlTokens.escape`."""
+        return self._control_tokens.escape(turns, special=special)
 
     @functools.cached_property
     def terminator(self) -> int:
@@ -177,19 +176,6 @@ class Encoder:
         chat = [{"role": "user", "content": content}, {"role": "assistant", "content": content}]
         before_answer, _, after_answer = self._processor.apply_chat_template(chat).rpartition(_BOUNDARY)
         return before_answer, after_answer
-
-    def _escape_text(self, text: str, *, special: bool, is_answer: bool) -> str:
-        for token in self._control_tokens:
-            if token not in text:
-                continue
-            if token in self._special_ids:
-                must_escape = special
-            else:
-                # The token is a tag such as <think>. An answer keeps these, since they enclose the model's reasoning.
-                must_escape = not is_answer
-            if must_escape:
-                text = text.replace(token, f"{token[0]}\u200b{token[1:]}")
-        return text
 
     @functools.cached_property
     def _stop_token_to_append(self) -> str:
@@ -213,17 +199,20 @@ class Encoder:
         if trace.CLOSE in rendered and any(turn.reasoning for turn in turns):
             raise RowError("template", "the model's chat template writes reasoning tags itself; use its Instruct form")
 
-        pictures = pictures_in(turns)
+        placeholder_numbers = [int(number) for number in _PLACEHOLDER.findall(rendered)]
+        num_image_tokens = rendered.count(self._processor.image_token)
+        # Each text must appear once and in order, and each picture must have one image token.
+        if placeholder_numbers != list(range(len(texts))) or num_image_tokens != len(pictures_in(turns)):
+            raise RowError("template", "the model's chat template loses part of this conversation")
+        return rendered, texts
+
+    def _expand_images(self, rendered: str, pictures: list[Picture]) -> str:
+        """Replaces each picture's image token with the run of tokens that the model reads for it."""
         # `expanded` starts as the text before the first image. The loop below appends the rest.
         expanded, *after_images = rendered.split(self._processor.image_token)
-        placeholder_numbers = [int(number) for number in _PLACEHOLDER.findall(rendered)]
-        # Each text must appear once and in order, and each picture must have one image token.
-        if placeholder_numbers != list(range(len(texts))) or len(after_images) != len(pictures):
-            raise RowError("template", "the model's chat template loses part of this conversation")
-
         for picture, after_image in zip(pictures, after_images, strict=True):
             expanded += self._expand_image_cached(picture.width, picture.height) + after_image
-        return expanded, texts
+        return expanded
 
     def _build_messages(self, turns: Conversation) -> tuple[list[dict[str, Any]], list[_Text]]:
         """Returns the chat messages with a placeholder for each text, and the text of each placeholder."""

@@ -3,7 +3,7 @@
 Qwen-VL's tower attends within each image or each small window of one. Without the flash-attn package, transformers
 makes one call for every window: thousands for a photo. On a GPU, that becomes one call of PyTorch's own FlashAttention.
 
-On a CPU without AMX instructions, PyTorch's attention takes almost twice as long in bf16 as in fp32. So it runs in fp32.
+On a CPU without AMX instructions, attention runs in fp32, since PyTorch takes almost twice as long in bf16.
 """
 
 import contextlib

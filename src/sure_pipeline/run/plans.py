@@ -15,6 +15,7 @@ from sure_pipeline.config import (
     AnnotateConfig,
     Connection,
     DataConfig,
+    Engine,
     GateConfig,
     GenerateConfig,
     RegistryConfig,
@@ -105,6 +106,9 @@ class AnnotatePlan(Plan):
     annotate: AnnotateConfig
     policy: Policy
     base: ModelPin
+    engine: Engine = "transformers"
+    """What runs the base model."""
+    vllm_args: tuple[str, ...] = ()
     teacher: ModelPin | None
     """The model that writes the traces, or None if it is behind a server."""
     replayed: tuple[str, ...]

@@ -230,7 +230,7 @@ class Preflight:
                 programs.require_installed(self.config.generate.engine)
                 programs.require_installed(self.config.chosen_judge.engine)
                 if self.trains:
-                    programs.require_installed(self.config.annotate.teacher.engine)
+                    programs.require_installed(self.config.chosen_annotate.teacher.engine)
             if self.trains:
                 _check_training_programs(self.config)
 

@@ -36,7 +36,7 @@ def remove_trace(pieces: Iterable[Piece], stops: Sequence[str] = (), opening: st
         elif not finish:
             answer = answer[: max(len(answer) - held_back, 0)]
 
-        yield Piece(text=answer[sent_length:], finish=finish, tokens=piece.tokens)
+        yield piece._replace(text=answer[sent_length:], finish=finish)
         sent_length = max(sent_length, len(answer))
         if finish:
             return

@@ -27,6 +27,9 @@ from sure_pipeline.serving.replies import ApiError, open_reply
 from sure_pipeline.serving.service import Service
 
 MAX_REQUEST_BYTES = 32 * 2**20
+MAX_BYTES_IN_FLIGHT = 512 * 2**20
+"""The limit on the bodies of all admitted requests together. A small one is admitted all the same."""
+_SMALL_REQUEST_BYTES = 2**19
 MAX_UPLOAD_SECONDS = 60
 _SHUTDOWN_GRACE_SECONDS = 120
 # The status under which the metrics count a client that hung up, as in nginx. It is never sent.
@@ -84,6 +87,7 @@ class _ChatEndpoint:
         self._metrics = metrics
         self._capacity = capacity
         self._in_flight = 0  # The places that are taken. Only the event loop changes it, so it needs no lock.
+        self._bytes_in_flight = 0
         # Each admitted request has a thread of its own, so the event loop never waits for the model.
         self._threads = ThreadPoolExecutor(capacity)
         metrics.in_flight.set_function(lambda: self._in_flight)
@@ -95,8 +99,8 @@ class _ChatEndpoint:
         try:
             _require_key(request)
             with self._take_place():
-                body = await _read_body(request)
-                status = await self._answer(request, body, send)
+                async with self._receive_body(request) as body:
+                    status = await self._answer(request, body, send)
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except ApiError as error:
@@ -118,7 +122,29 @@ class _ChatEndpoint:
             if self._in_flight == 0:
                 machine.return_free_memory()
 
-    async def _answer(self, request: Request, body: bytes, send: Send) -> int:
+    @contextlib.asynccontextmanager
+    async def _receive_body(self, request: Request) -> AsyncIterator[bytearray]:
+        """Yields a request's body, whose size counts until the block ends. `request.body()` would have no limits."""
+        body = bytearray()
+        size = 0
+        try:
+            try:
+                async with asyncio.timeout(MAX_UPLOAD_SECONDS):
+                    async for chunk in request.stream():
+                        size += len(chunk)
+                        self._bytes_in_flight += len(chunk)
+                        if size > MAX_REQUEST_BYTES:
+                            raise ApiError(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes")
+                        if size > _SMALL_REQUEST_BYTES and self._bytes_in_flight > MAX_BYTES_IN_FLIGHT:
+                            raise ApiError(429, "the server has too many large requests; try again shortly")
+                        body += chunk
+            except TimeoutError:
+                raise ApiError(408, f"the request took over {MAX_UPLOAD_SECONDS} seconds to arrive") from None
+            yield body
+        finally:
+            self._bytes_in_flight -= size
+
+    async def _answer(self, request: Request, body: bytearray, send: Send) -> int:
         """Sends the reply, and returns the status for the metrics. It returns only once the worker thread is done."""
         job = _ReplyJob(request)
         self._threads.submit(job.run, self._service, body, self._metrics)
@@ -158,7 +184,7 @@ class _ReplyJob:
         self._disconnect = asyncio.ensure_future(request.receive())
         self._disconnect.add_done_callback(lambda _: self._cancelled.set())
 
-    def run(self, service: Service, body: bytes, metrics: ServerMetrics) -> None:
+    def run(self, service: Service, body: bytearray, metrics: ServerMetrics) -> None:
         """Writes the reply. Only this method runs on the worker thread."""
         # `_finish` sends this only if no reply was started, so after a success it goes unused.
         error_response = _build_error_response(ApiError(500, "the request failed"))
@@ -207,20 +233,6 @@ def _require_key(request: Request) -> None:
     scheme, _, given_key = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not hmac.compare_digest(given_key.encode(), key.encode()):
         raise ApiError(401, "give the server's key as a bearer token", "invalid_api_key")
-
-
-async def _read_body(request: Request) -> bytes:
-    """Reads a request's body. `request.body()` would limit neither its size nor the time that it takes."""
-    body = bytearray()
-    try:
-        async with asyncio.timeout(MAX_UPLOAD_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_REQUEST_BYTES:
-                    raise ApiError(413, f"the request has over {MAX_REQUEST_BYTES:,} bytes")
-    except TimeoutError:
-        raise ApiError(408, f"the request took over {MAX_UPLOAD_SECONDS} seconds to arrive") from None
-    return bytes(body)
 
 
 def _build_error_response(error: ApiError) -> Response:

@@ -96,7 +96,13 @@ def _print_whether_it_may_ship(version: Version, checked: release.Release) -> No
 
 def _generate(model: GatedModel, prompt: Conversation) -> AskResult:
     settings = model.settings
-    responder = build_responder(model.checkpoint, batch_size=1, precision=settings.precision, engine=settings.engine)
+    responder = build_responder(
+        model.checkpoint,
+        batch_size=1,
+        precision=settings.precision,
+        engine=settings.engine,
+        vllm_args=settings.vllm_args,
+    )
     prompts = [add_deployed_system_prompt(prompt, settings)]
     # `respond` yields batches, each a dict of completions by the prompt's index. One prompt gives exactly one batch.
     [completions_by_index] = responder.respond(prompts, settings.max_response_tokens, build_sampling(settings))

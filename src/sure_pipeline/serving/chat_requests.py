@@ -16,7 +16,7 @@ MAX_CHARACTERS = 100_000
 MAX_MESSAGES = 1000
 MAX_IMAGES = 16
 # A body is counted before it is parsed, since each value takes far more memory than its few bytes of JSON.
-MAX_JSON_VALUES = 2 * MAX_CHARACTERS
+MAX_JSON_VALUES = MAX_CHARACTERS + 20 * MAX_MESSAGES
 MAX_PIXELS_PER_IMAGE = 25_000_000
 MAX_PIXELS_PER_REQUEST = 2 * MAX_PIXELS_PER_IMAGE
 
@@ -98,10 +98,10 @@ class ChatRequest(BaseModel, extra="allow"):
     response_format: _ResponseFormat | None = None
 
     @classmethod
-    def parse(cls, body: bytes) -> "ChatRequest":
+    def parse(cls, body: bytes | bytearray) -> "ChatRequest":
         """Reads a request's JSON."""
-        # This also counts the commas within texts, for which the limit leaves room.
-        if body.count(b",") > MAX_JSON_VALUES:
+        # This also counts those characters within texts, for which the limit leaves room.
+        if sum(body.count(character) for character in b",[{") > MAX_JSON_VALUES:
             raise RowError("too_large", f"the request has over {MAX_JSON_VALUES:,} values; leave some out")
         return cls.model_validate_json(body)
 
@@ -114,32 +114,37 @@ class ChatRequest(BaseModel, extra="allow"):
             return [self.stop]
         return [stop for stop in self.stop if stop]
 
-    def to_conversation(self) -> Conversation:
-        """Returns the messages with their images decoded, or raises `RowError` for a request that is refused.
-
-        The limits are checked before any image is decoded or any text tokenized.
-        """
+    def require_within_limits(self) -> None:
+        """Raises `RowError` for a request that can be refused before any image is decoded or any text tokenized."""
         self._require_supported_keys()
         # If a client could begin the assistant's reply, the model would continue that reply without reasoning first.
         if self.messages[-1].role != "user":
             raise RowError("turn_order", "the last message must be the user's")
 
         character_count = 0
-        image_count = 0
-        for message in self.messages:
-            for part in message.list_parts():
-                if isinstance(part, _Text):
-                    character_count += len(part.text)
-                else:
-                    image_count += 1
+        for part in self._list_parts():
+            if isinstance(part, _Text):
+                character_count += len(part.text)
         if character_count > MAX_CHARACTERS:
             raise RowError("too_long", f"the messages have over {MAX_CHARACTERS:,} characters; shorten them")
-        if image_count > MAX_IMAGES:
+        if self.count_images() > MAX_IMAGES:
             raise RowError("too_many_images", f"the messages have over {MAX_IMAGES} images; leave some out")
 
+    def count_images(self) -> int:
+        """Returns the number of images in all the messages."""
+        return sum(isinstance(part, _Image) for part in self._list_parts())
+
+    def to_conversation(self) -> Conversation:
+        """Returns the messages with their images decoded, or raises `RowError` for a bad image."""
         # Each image gets an equal share of the request's limit, so the total needs no check of its own.
-        max_pixels = min(MAX_PIXELS_PER_IMAGE, MAX_PIXELS_PER_REQUEST // max(image_count, 1))
+        max_pixels = min(MAX_PIXELS_PER_IMAGE, MAX_PIXELS_PER_REQUEST // max(self.count_images(), 1))
         return tuple(_build_turn(message, max_pixels) for message in self.messages)
+
+    def _list_parts(self) -> list[_Text | _Image]:
+        parts = []
+        for message in self.messages:
+            parts.extend(message.list_parts())
+        return parts
 
     def _require_supported_keys(self) -> None:
         other_keys: dict[str, Any] = self.model_extra or {}

@@ -22,17 +22,20 @@ from sure_pipeline.core.results import Decision
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.gate.answers import SAMPLE_FILE
-from sure_pipeline.inference.completions import Completion
+from sure_pipeline.inference.completions import Completion, Responder
 from sure_pipeline.models import cache_locks, export_files
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import ADAPTER_FILE, BASE_FILE, NO_REMOTE_CODE, Checkpoint, without_weights
 from sure_pipeline.registry import exports
 from sure_pipeline.registry.store import open_registry
+from sure_pipeline.serving.engines import PROBE_PROMPTS
 from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 
 # The imports inside the functions below are deferred because they load torch, which an adapter alone does not need.
 
 _MAX_COMPARED_TOKENS = 64
+# The merged weights may pick another token if its logit was within this margin of the best.
+_TIE_MARGIN = 0.5
 
 
 def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool:
@@ -168,8 +171,6 @@ def _write_merged_model(version_folder: Path, settings: AnswerSettings, target: 
 
 def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
     """Returns the prompts of the test items that the gate kept as a sample, or two fixed ones if it kept none."""
-    from sure_pipeline.serving.running_model import PROBE_PROMPTS
-
     sample_file = version_folder / "gate" / SAMPLE_FILE
     if not sample_file.exists():
         return PROBE_PROMPTS
@@ -177,30 +178,39 @@ def _load_sample_prompts(version_folder: Path) -> list[Conversation]:
 
 
 def _require_same_answers(gated: GatedModel, merged: Checkpoint, prompts: Sequence[Conversation]) -> None:
-    """Raises unless the merged weights begin each greedy answer exactly as the gated model does."""
+    """Raises unless the merged weights begin each greedy answer as the gated model does, apart from near ties."""
     from sure_pipeline.inference import active_model
+    from sure_pipeline.inference.local import LocalModel
+    from sure_pipeline.inference.servers import agreement, vllm
 
+    settings = gated.settings
+    assert gated.checkpoint.adapter
+    # Merging rounds the weights. The other engines were gated on weights that had been merged in the same way.
+    was_gated_unmerged = settings.engine == "vllm" and vllm.can_serve_unmerged(gated.checkpoint.adapter)
+    gated_model = LocalModel(gated.checkpoint, len(prompts), settings.precision, merges=not was_gated_unmerged)
+    merged_model = LocalModel(merged, len(prompts), settings.precision)
+    max_new_tokens = min(settings.max_response_tokens, _MAX_COMPARED_TOKENS)
+
+    differing = 0
     with active_model.unload_on_exit():
-        gated_answers = _answer_greedily(gated.checkpoint, gated.settings, prompts)
-        merged_answers = _answer_greedily(merged, gated.settings, prompts)
-    differing = [index for index, answer in gated_answers.items() if merged_answers[index] != answer]
+        merged_answers = _answer_greedily(merged_model, prompts, max_new_tokens)
+        for index, gated_answer in _answer_greedily(gated_model, prompts, max_new_tokens).items():
+            if merged_answers[index] == gated_answer:
+                continue
+            reference = agreement.compute_reference(gated_model, prompts[index], max_new_tokens, _TIE_MARGIN)
+            if not reference.allows(merged_answers[index].text):
+                differing += 1
     if differing:
         raise SureError(
-            f"The merged weights answer {len(differing)} of {len(prompts)} requests differently from the gated model, "
+            f"The merged weights answer {differing} of {len(prompts)} requests differently from the gated model, "
             "so nothing was written. Export with --no-merge."
         )
     say(f"  The merged weights answer {len(prompts)} requests as the gated model does.")
 
 
-def _answer_greedily(
-    checkpoint: Checkpoint, settings: GenerateConfig, prompts: Sequence[Conversation]
-) -> dict[int, Completion]:
+def _answer_greedily(model: Responder, prompts: Sequence[Conversation], max_new_tokens: int) -> dict[int, Completion]:
     """Returns the start of a model's answer to each prompt, by the prompt's index."""
-    from sure_pipeline.inference.local import LocalModel
-
-    model = LocalModel(checkpoint, batch_size=len(prompts), precision=settings.precision)
     answers = {}
-    # `respond` is greedy by default, and yields the answers a few at a time, each batch keyed by index.
-    for batch in model.respond(prompts, min(settings.max_response_tokens, _MAX_COMPARED_TOKENS)):
+    for batch in model.respond(prompts, max_new_tokens):
         answers.update(batch)
     return answers

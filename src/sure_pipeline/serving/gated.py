@@ -14,6 +14,7 @@ from sure_pipeline.core.deployments import AnswerSettings, Deployment
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.serving.engines import StartEngine, start_local_engine
 
 # A deployment names a precision by its torch dtype.
 _PRECISION_BY_DTYPE = {"bfloat16": "bf16", "float32": "fp32"}
@@ -39,6 +40,7 @@ class ServableModel(NamedTuple):
     """What passed the gate."""
     contents: str
     """The digest of its version's checksums, by which the registry knows an export too."""
+    start_engine: StartEngine = start_local_engine
 
 
 def configure_as_gated(

@@ -17,11 +17,13 @@ from sure_pipeline.core.errors import BlockedError, RowError, SureError
 from sure_pipeline.inference.completions import Piece, Stream
 from sure_pipeline.inference.served_checks import SAMPLING_HEADER, describe_sampling
 from sure_pipeline.serving.chat_requests import ChatRequest
+from sure_pipeline.serving.image_memory import ImageMemory
 from sure_pipeline.serving.metrics import ServerMetrics
 from sure_pipeline.serving.service import Service
 
-# Decoding images and tokenizing take cores and memory, so only a few requests do it at once.
-_PREPARING = threading.Semaphore(2)
+# Parsing a body takes several times its size for a moment.
+_PARSING = threading.Lock()
+_IMAGE_MEMORY = ImageMemory()
 
 
 class ApiError(Exception):
@@ -46,12 +48,14 @@ class Reply(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_reply(service: Service, body: bytes, cancelled: threading.Event, metrics: ServerMetrics) -> Iterator[Reply]:
+def open_reply(
+    service: Service, body: bytearray, cancelled: threading.Event, metrics: ServerMetrics
+) -> Iterator[Reply]:
     """Yields the reply to a chat request. The model that answers it stays loaded until the block ends.
 
     Args:
         service: Holds the model that answers.
-        body: The request's JSON.
+        body: The request's JSON. It is emptied, to free its memory.
         cancelled: Stops the generation when it is set.
         metrics: Counts the tokens, and times the wait for the first text that the client can see.
 
@@ -60,11 +64,13 @@ def open_reply(service: Service, body: bytes, cancelled: threading.Event, metric
     """
     started = time.monotonic()
     with _raise_as_api_errors():
-        request = ChatRequest.parse(body)
-        with service.in_use() as model:  # The loaded model version, with its generation settings.
+        with _PARSING:
+            request = ChatRequest.parse(body)
+            body.clear()
+        # `model` is the loaded version, with its generation settings.
+        with _IMAGE_MEMORY.decode(request) as conversation, service.in_use() as model:
             sampling = model.choose_sampling(request)
-            with _PREPARING:
-                stream = model.answer(request, sampling, cancelled)
+            stream = model.answer(request, conversation, sampling, cancelled)
             answer = _MeteredAnswer(stream, metrics, started)
 
             # The model caps the temperature and top_p that a client asks for. This header shows the values used.
@@ -113,29 +119,33 @@ class _MeteredAnswer:
         self._stream = stream
         self._metrics = metrics
         self._started = started
+        self._prompt_tokens = stream.prompt_tokens
         self._completion_tokens = 0
 
     def read_pieces(self) -> Iterator[Piece]:
         """Yields the pieces as the model writes them, and raises `SureError` if the engine fails."""
-        self._metrics.tokens.labels("prompt").inc(self._stream.prompt_tokens)
         has_text = False
-        for piece in self._stream.pieces:
-            if piece.finish == "error":
-                raise SureError("the engine ended the reply early")
-            if piece.text and not has_text:
-                has_text = True
-                self._metrics.first_token.observe(time.monotonic() - self._started)
-            self._completion_tokens += piece.tokens
-            self._metrics.tokens.labels("completion").inc(piece.tokens)
-            yield piece
+        try:
+            for piece in self._stream.pieces:
+                if piece.finish == "error":
+                    raise SureError("the engine ended the reply early")
+                if piece.text and not has_text:
+                    has_text = True
+                    self._metrics.first_token.observe(time.monotonic() - self._started)
+                self._prompt_tokens = piece.prompt_tokens or self._prompt_tokens
+                self._completion_tokens += piece.tokens
+                self._metrics.tokens.labels("completion").inc(piece.tokens)
+                yield piece
+        finally:
+            self._metrics.tokens.labels("prompt").inc(self._prompt_tokens)
 
     @property
     def usage(self) -> dict[str, int]:
         """The tokens so far, in OpenAI's format."""
         return {
-            "prompt_tokens": self._stream.prompt_tokens,
+            "prompt_tokens": self._prompt_tokens,
             "completion_tokens": self._completion_tokens,
-            "total_tokens": self._stream.prompt_tokens + self._completion_tokens,
+            "total_tokens": self._prompt_tokens + self._completion_tokens,
         }
 
 

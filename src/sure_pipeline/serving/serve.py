@@ -25,6 +25,9 @@ from sure_pipeline.registry import exports, release
 from sure_pipeline.registry.store import open_registry
 from sure_pipeline.serving import listener
 from sure_pipeline.serving.gated import ServableModel, configure_as_gated, require_gated_settings
+from sure_pipeline.serving.upstream.address import Upstream, wait_until_it_answers
+from sure_pipeline.serving.upstream.engine import UpstreamEngine
+from sure_pipeline.serving.upstream.stored_answers import fetch_stored_answers
 from sure_pipeline.serving.watcher import RegistryWatcher
 
 
@@ -39,6 +42,8 @@ class ServeOptions(NamedTuple):
     max_temperature: float | None
     """The most that a client may ask for. None, here and in `max_top_p`, makes the value that the gate used the cap."""
     max_top_p: float | None
+    upstream: Upstream | None = None
+    """The server that holds the model, if it is not to be loaded here."""
 
 
 def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> None:
@@ -65,16 +70,19 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         reference = reference or config.gate.alias
         # A model's files are read long after it is loaded, and the watcher may fetch another version at any time.
         cleanup.enter_context(cache_locks.in_use(workspace.MODELS))
-        find_model = functools.partial(find_servable_model, config, reference, overrides)
+        find_model = functools.partial(find_servable_model, config, reference, overrides, options.upstream)
         model = find_model()
 
-        # These imports load torch, which is slow, so they wait until the checks above have passed.
+        if options.upstream:
+            wait_until_it_answers(options.upstream)
+
+        # These imports are slow, so they wait until the checks above have passed.
         from sure_pipeline.serving.app import build_server
         from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
         from sure_pipeline.serving.service import Service
 
         caps = SamplingCaps(options.max_temperature, options.max_top_p)
-        service = Service(RunningModel(model.name, model.checkpoint, model.settings, caps))
+        service = Service(RunningModel(model.name, model.checkpoint, model.settings, caps, model.start_engine))
         # The lambda looks up `service.model` only at exit, because the watcher may have replaced it by then.
         cleanup.callback(lambda: service.model.close())
 
@@ -84,17 +92,21 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         watcher.start()
 
         url = _format_url(options.host, port=server_socket.getsockname()[1])
-        say(f"Serving {service.model.name} on {service.model.settings.engine} at {url}")
+        engine = options.upstream.url if options.upstream else service.model.settings.engine
+        say(f"Serving {service.model.name} on {engine} at {url}")
         build_server(service, options.max_queue).run([server_socket])
 
 
-def find_servable_model(config: Config, reference: str, overrides: Sequence[str]) -> ServableModel:
+def find_servable_model(
+    config: Config, reference: str, overrides: Sequence[str], upstream: Upstream | None = None
+) -> ServableModel:
     """Returns a model to serve, and refuses a version or an export that may not ship.
 
     Args:
         config: The workspace's settings, with the overrides applied.
         reference: A version's number, an alias or an export's folder.
         overrides: The `--set` options. One that changes a gated setting is refused, unless that is the engine.
+        upstream: The server that holds the model, or None to load it here.
     """
     if is_export(Path(reference)):
         folder = Path(reference)
@@ -115,8 +127,12 @@ def find_servable_model(config: Config, reference: str, overrides: Sequence[str]
     assert deployment, "A decision that passed a model has one."
     require_gated_settings(deployment.settings, config.generate, overrides)
     gated = configure_as_gated(folder, deployment.settings, config.generate, overrides)
-    programs.require_installed(gated.settings.engine)
-    return ServableModel(name, gated.checkpoint, gated.settings, deployment, contents)
+    model = ServableModel(name, gated.checkpoint, gated.settings, deployment, contents)
+    if upstream is None:
+        programs.require_installed(gated.settings.engine)
+        return model
+    stored_answers = fetch_stored_answers(config.registry, model)
+    return model._replace(start_engine=functools.partial(UpstreamEngine, upstream, stored_answers))
 
 
 def _format_url(host: str, port: int) -> str:

@@ -9,9 +9,9 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 
-from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import BlockedError
-from sure_pipeline.models.pins import Checkpoint
+from sure_pipeline.serving.engines import start_local_engine
+from sure_pipeline.serving.gated import ServableModel
 from sure_pipeline.serving.running_model import RunningModel
 
 
@@ -53,38 +53,36 @@ class Service:
                     del self._active_requests[model]  # So that a replaced model can be freed.
                 self._state_changed.notify_all()
 
-    def replace(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
+    def replace(self, version: ServableModel) -> None:
         """Switches to another version. If it fails to load, the error is raised and the old one stays.
 
         Requests that have begun finish on the old version. The caller has checked that the new version may be served,
         so a switch clears `withdrawn`.
-
-        Args:
-            name: The new version's name.
-            checkpoint: Its weights.
-            settings: The generation settings under which it passed the release gate.
         """
-        if "vllm" in (self.model.settings.engine, settings.engine):
+        runs_here = version.start_engine is start_local_engine
+        if runs_here and "vllm" in (self.model.settings.engine, version.settings.engine):
             # vLLM takes all of the GPUs' memory, so the old and the new version cannot be loaded together.
-            self._close_then_load(name, checkpoint, settings)
+            self._close_then_load(version)
         else:
-            self._load_then_close(name, checkpoint, settings)
+            self._load_then_close(version)
 
-    def _load_then_close(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
+    def _load_then_close(self, version: ServableModel) -> None:
         old = self.model
         # This loads the model. `caps` are the operator's limits on sampling, which are the same for every version.
-        new = RunningModel(name, checkpoint, settings, old.caps)
+        new = RunningModel(version.name, version.checkpoint, version.settings, old.caps, version.start_engine)
         with self._state_changed:
             self.model = new
             self.withdrawn = False
         self._close_when_idle(old)
 
-    def _close_then_load(self, name: str, checkpoint: Checkpoint, settings: GenerateConfig) -> None:
+    def _close_then_load(self, version: ServableModel) -> None:
         old = self.model
         with self._paused():
             self._close_when_idle(old)
             try:
-                self.model = RunningModel(name, checkpoint, settings, old.caps)
+                self.model = RunningModel(
+                    version.name, version.checkpoint, version.settings, old.caps, version.start_engine
+                )
             except Exception:  # The old version is already unloaded, so it has to be loaded again.
                 self.model = RunningModel(old.name, old.checkpoint, old.settings, old.caps)
                 raise

@@ -117,7 +117,7 @@ class RegistryWatcher:
             return
         try:
             model = self._find_model()
-            self._service.replace(model.name, model.checkpoint, model.settings)
+            self._service.replace(model)
         except Exception as error:
             reason = _describe_error(error)
             say(f"Warning: `{self._alias}` has moved to version {holder.version}, which cannot be served. {reason}")

@@ -50,12 +50,13 @@ def run(plan: AnnotatePlan, out: Path, metrics: Metrics, *, data: Path) -> None:
     # Each model is loaded when a row first needs it, if one does.
     @functools.cache
     def load_base() -> Responder:
-        return build_responder(Checkpoint(plan.base), config.batch_size)
+        return build_responder(Checkpoint(plan.base), config.batch_size, engine=plan.engine, vllm_args=plan.vllm_args)
 
     @functools.cache
     def load_teacher() -> Teacher:
-        # A teacher that is the base model shares the loaded copy, unless it is to run on vLLM or llama.cpp.
-        if plan.teacher == plan.base and config.teacher.engine == "transformers":
+        # A teacher that is the base model shares the loaded copy, unless it is to be run in another way.
+        is_run_alike = (config.teacher.engine, config.teacher.vllm_args) == (plan.engine, plan.vllm_args)
+        if plan.teacher == plan.base and is_run_alike:
             return Teacher(load_base(), plan.policy, config)
         return Teacher(load_teacher_model(config, plan.teacher), plan.policy, config)
 

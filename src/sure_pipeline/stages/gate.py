@@ -8,16 +8,17 @@ verdict is not a pass.
 """
 
 import dataclasses
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.records import Row
 from sure_pipeline.core.results import VERDICTS, Decision, Evidence, Judgement, Response
 from sure_pipeline.core.tables import write_rows
-from sure_pipeline.data.suites.storage import read_items
+from sure_pipeline.data.suites.storage import read_cards, read_items
 from sure_pipeline.evaluation.samples import repeat_for_samples
 from sure_pipeline.gate import answers, rules, seeds
 from sure_pipeline.gate.answers import Answer
@@ -59,8 +60,9 @@ def run(
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
     judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
     candidate_digest = evidence.arms.get("candidate")  # `arms` maps each compared model's role to its digest.
+    distinct_items = read_items(suites)
     # An item may have been answered several times. Each answer has a judgement, and so needs its own copy of the item.
-    rows = repeat_for_samples(read_items(suites), evidence.protocol.samples)
+    rows = repeat_for_samples(distinct_items, evidence.protocol.samples)
     # A test item's `source` and `place` are what a judgement calls `suite` and `item`.
     items = {(row.source, row.place): row for row in rows}
     judged_answers = _add_texts(judged, items, responses)
@@ -81,9 +83,9 @@ def run(
     artifacts.write_json(out / answers.TERMS_FILE, terms)
     artifacts.write_json(out / answers.HISTORY_FILE, setup.history)
     artifacts.write_atomically(out / answers.POLICY_FILE, plan.policy.encode())
-    # Keep a few items, on which an export of the model is later checked. Hash order makes them a repeatable sample.
-    items_by_hash = sorted(items.values(), key=lambda item: digests.of_value(item.id))
-    write_rows(out / answers.SAMPLE_FILE, items_by_hash[: answers.SAMPLE_SIZE], embed=True)
+    write_rows(out / answers.SAMPLE_FILE, answers.choose_sample(distinct_items, read_cards(suites)), embed=True)
+    if (responses / answers.GREEDY_FILE).exists():
+        shutil.copy(responses / answers.GREEDY_FILE, out)
 
     # Write the report. Beside each safety failure, it shows the most similar training rows.
     failed_items = []

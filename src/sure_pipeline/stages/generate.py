@@ -13,8 +13,17 @@ from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.results import Answered, RefusalBias, Response
-from sure_pipeline.data.suites.storage import read_items
-from sure_pipeline.evaluation.arms import Arm, answer_all, describe_deployment, describe_protocol, digest_arm
+from sure_pipeline.data.suites.storage import read_cards, read_items
+from sure_pipeline.evaluation.arms import (
+    Arm,
+    answer_all,
+    answer_greedily,
+    build_responders,
+    describe_deployment,
+    describe_protocol,
+    digest_arm,
+)
+from sure_pipeline.gate import answers
 from sure_pipeline.inference.completions import is_transient
 from sure_pipeline.models.pins import Checkpoint, read_refusal_bias
 from sure_pipeline.run import state
@@ -32,8 +41,17 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
         model: The folder of the model that this run trained. Without it, the plan names the candidate.
     """
     arms = _choose_arms(plan, model)
-    responses = list(answer_all(arms, read_items(suites), plan.policy, plan.generate))
+    items = read_items(suites)
+    responders = build_responders(arms, plan.generate)
+    responses = list(answer_all(arms, items, plan.policy, plan.generate, responders))
     artifacts.write_jsonl(out / "responses.jsonl", responses)
+
+    # `sure serve --upstream` recognizes a version by its answers, and no server could repeat sampled ones.
+    candidate = arms["candidate"]
+    if plan.generate.temperature and isinstance(candidate, Checkpoint):
+        sample = answers.choose_sample(items, read_cards(suites))
+        greedy_responses = answer_greedily(candidate, responders["candidate"], sample, plan.generate)
+        artifacts.write_jsonl(out / answers.GREEDY_FILE, greedy_responses)
 
     protocol = describe_protocol(arms, plan.generate)
     answered = Answered(

@@ -163,9 +163,11 @@ def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
     answer_judge = None if judge.config.kind == "builtin" else judge
     return plans.AnnotatePlan(
         **planner.common_fields("annotate"),
-        annotate=config.annotate,
+        annotate=config.chosen_annotate,
         policy=checks.policy,
         base=checks.base,
+        engine=config.generate.engine,
+        vllm_args=config.generate.vllm_args,
         teacher=checks.teacher,
         gpus=gpus.for_teacher_or_judge(config),
         replayed=config.data.replayed,

@@ -159,13 +159,13 @@ class Writer:
 
 def load_writer(config: Config, policy: Policy) -> Writer:
     """Returns a writer for the `policy`. It uses the teacher in `config`, or else the base (untuned) model."""
-    teacher = config.annotate.teacher
+    teacher = config.chosen_annotate.teacher
     programs.require_installed(teacher.engine)
     if not teacher.model and not config.model.name:
         raise InputError("There is no teacher to write. Set annotate.teacher in params.yaml, or with --set.")
     if teacher.model is None:
         say("  Warning: annotate.teacher is not set, so the base model writes. A small one writes little of use.")
-    responder = load_teacher_model(config.annotate, pin_teacher(config))
+    responder = load_teacher_model(config.chosen_annotate, pin_teacher(config))
     return Writer(responder, policy, config.annotate)
 
 

@@ -94,7 +94,9 @@ class JudgePin(Section):
         settings = self.config.model_dump(include={"kind", "endpoint", "model", "revision"})
         # Older calibrations were stored under identities that lack the next three settings. To keep those valid, each
         # setting counts only if it differs from its default.
-        settings.update(self.config.model_dump(include={"extra_body", "engine", "tokenizer"}, exclude_defaults=True))
+        settings.update(self.config.model_dump(include={"extra_body", "tokenizer"}, exclude_defaults=True))
+        if self.config.starts_a_server:
+            settings["engine"] = self.config.engine
         # For the same reason, `version_in_identity` turns version "1" into what the first release hashed for it.
         return digests.of_value([settings, self.model, self.rules, version_in_identity(version)])
 
@@ -116,7 +118,7 @@ def pin_judge(config: JudgeConfig, policy: Policy) -> JudgePin:
 
 def pin_fitted_judge(config: JudgeConfig) -> JudgePin:
     """Returns the pin of the fitted judge in the folder that `config.model` names."""
-    if not config.model or config.endpoint or config.engine != "transformers":
+    if not config.model or config.endpoint or config.starts_a_server:
         raise InputError("A fitted judge takes only `model`, the folder that `sure judge fit` wrote. Correct `judge`.")
     sees_harm = read_fit_record(config.model).sees_harm
     model = pin_any_model(ModelConfig(name=config.model))
@@ -204,7 +206,7 @@ def _open_responder(pin: JudgePin) -> Responder:
     if config.tokenizer:
         return build_served_guard(config, config.tokenizer)
     # Without local files, `config` is the connection to the model's server.
-    return build_responder(pin.model or config, config.batch_size, engine=config.engine)
+    return build_responder(pin.model or config, config.batch_size, engine=config.engine, vllm_args=config.vllm_args)
 
 
 def _instantiate(judge_class: Any, *args: object, name: str) -> Judge:

@@ -74,19 +74,21 @@ def choose_probes(prompts: Sequence[Conversation]) -> list[Conversation]:
     return without_image[:_PROBES_OF_EACH_KIND] + with_image[:_PROBES_OF_EACH_KIND]
 
 
-def compute_reference(model: LocalModel | TextModel, probe: Conversation, max_new_tokens: int) -> Reference:
+def compute_reference(
+    model: LocalModel | TextModel, probe: Conversation, max_new_tokens: int, margin: float | None = None
+) -> Reference:
     """Answers a probe greedily with transformers, and records the near ties at each step.
 
     Args:
         model: The model that the server will run.
         probe: The prompt.
         max_new_tokens: The most steps to record.
+        margin: How far below the best a nearly tied logit may be. By default, as far as another engine needs.
     """
     logits = model.greedy_logits(probe, max_new_tokens)  # (steps, vocabulary)
     greedy_tokens = logits.argmax(-1).tolist()
-    margin = _TIE_MARGIN
-    if pictures_in(probe):
-        margin = _TIE_MARGIN_WITH_IMAGE
+    if margin is None:
+        margin = _TIE_MARGIN_WITH_IMAGE if pictures_in(probe) else _TIE_MARGIN
 
     steps = []
     for index, step_logits in enumerate(logits):

@@ -3,7 +3,7 @@
 `server.py` gives `vllm.py` or `llama_cpp.py` a `Launch`, and gets back a `Command`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +38,8 @@ class Launch:
     context_length: int
     """The most tokens in a prompt and its answer together."""
     dtype: torch.dtype
+    vllm_args: Sequence[str]
+    """The user's extra arguments. llama.cpp takes none."""
 
     @property
     def pin(self) -> ModelPin:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from sure_pipeline.core import digests
 from sure_pipeline.core.errors import RowError
 from sure_pipeline.core.records import Conversation
-from sure_pipeline.inference.completions import Completion, Piece, Sampling, Stream
+from sure_pipeline.inference.completions import Completion, Sampling, Stream
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.servers import programs, vllm
@@ -36,12 +36,19 @@ class ManagedModel:
     def identity(self) -> str:
         """A digest of the weights and of the engine that runs them, for cache keys."""
         engine = self._server.engine
-        return digests.of_value([self._local_model.identity, engine, programs.read_engine_version(engine)])
+        version = programs.read_engine_version(engine)
+        return digests.of_value([self._local_model.identity, engine, version, list(self._server.vllm_args)])
 
     @property
     def is_up(self) -> bool:
         """Whether the server's process is running."""
         return self._server.is_up
+
+    @property
+    def opening_tag(self) -> str:
+        """The tag with which a vision model's chat template opens the reasoning, or ""."""
+        assert isinstance(self._local_model, LocalModel), "Only a vision model is served."
+        return self._local_model.opening_tag
 
     def respond(
         self, prompts: Sequence[Conversation], max_new_tokens: int, sampling: Sampling | None = None
@@ -57,24 +64,32 @@ class ManagedModel:
         # A long prompt leaves less room for reasoning, so the prompts are sent in groups that have the same limit.
         indices_by_limit = defaultdict(list)
         sent_prompts = {}
+        failures = {}
         longest_prompt = 0
         for index, prompt in enumerate(prompts):
             try:
                 prompt_tokens = len(self._local_model.encode(prompt, sampling.room_needed(max_new_tokens)).ids)
             except RowError as error:  # Such as a prompt that is too long. It fails alone, and is not sent.
-                yield {index: Completion("", "error", str(error))}
+                failures[index] = Completion("", "error", str(error))
                 continue
             indices_by_limit[min(max_new_tokens, self._local_model.context_length - prompt_tokens)].append(index)
             sent_prompts[index] = self._escape_control_tokens(prompt)
             longest_prompt = max(longest_prompt, prompt_tokens)
         if not sent_prompts:
-            return
+            return iter([failures])
 
+        # The server starts here and not in the generator, so that this does not count as time spent on the answers.
         probe_tokens = min(sampling.room_needed(max_new_tokens), MAX_PROBE_TOKENS)
         endpoint = self.start(list(sent_prompts.values()), longest_prompt + max_new_tokens, probe_tokens)
-        for limit, indices in indices_by_limit.items():
-            for batch in endpoint.respond([sent_prompts[index] for index in indices], limit, sampling):
-                yield {indices[position]: self._keep_to_budget(reply, sampling) for position, reply in batch.items()}
+
+        def ask_server() -> Iterator[dict[int, Completion]]:
+            if failures:
+                yield failures
+            for limit, indices in indices_by_limit.items():
+                for batch in endpoint.respond([sent_prompts[index] for index in indices], limit, sampling):
+                    yield {indices[number]: self._keep_to_budget(reply, sampling) for number, reply in batch.items()}
+
+        return ask_server()
 
     def start(
         self, prompts: Sequence[Conversation], context_length: int, probe_tokens: int = MAX_PROBE_TOKENS
@@ -103,7 +118,6 @@ class ManagedModel:
             cancelled: Set this to end the stream. That closes the connection, which makes the server stop generating.
         """
         assert isinstance(self._local_model, LocalModel), "Only a vision model is served."
-        tokenizer = self._local_model.encoder.tokenizer
         room_needed = sampling.room_needed(max_new_tokens)
         prompt_tokens = len(self._local_model.encode(prompt, room_needed).ids)
         # `encode` has checked the model's own limit. The server may have been started with a shorter context.
@@ -112,24 +126,9 @@ class ManagedModel:
             raise RowError("too_long", f"the prompt and its answer exceed the context of {context_length} tokens")
         max_new_tokens = min(max_new_tokens, context_length - prompt_tokens)
 
-        def read_pieces() -> Iterator[Piece]:
-            endpoint = self._server.get_endpoint(self._model)
-            sent_text = ""
-            for piece in endpoint.stream(self._escape_control_tokens(prompt), max_new_tokens, sampling):
-                if cancelled.is_set():
-                    return
-                within_budget = self._cut_to_budget(sent_text + piece.text, sampling)
-                if within_budget is not None:
-                    last_text = within_budget[len(sent_text) :]
-                    yield Piece(last_text, "length", len(tokenizer.tokenize(last_text)))
-                    return
-                sent_text += piece.text
-                num_tokens = len(tokenizer.tokenize(piece.text))
-                if piece.finish == "stop":
-                    num_tokens += 1  # The stop token is not in the text.
-                yield Piece(piece.text, piece.finish, num_tokens)
-
-        return Stream(prompt_tokens, read_pieces())
+        endpoint = self._server.get_endpoint(self._model)
+        pieces = endpoint.stream(self._escape_control_tokens(prompt), max_new_tokens, sampling)
+        return Stream(prompt_tokens, self._local_model.meter.limit_stream(pieces, sampling.budget, cancelled))
 
     def close(self) -> None:
         """Stops the server, also for any model that shares it."""
@@ -137,17 +136,13 @@ class ManagedModel:
 
     def _keep_to_budget(self, completion: Completion, sampling: Sampling) -> Completion:
         """Returns a completion as it would be if the server had kept to the budget."""
-        within_budget = self._cut_to_budget(completion.text, sampling)
-        if within_budget is None or completion.finish == "error":
+        if sampling.budget is None or completion.finish == "error":
+            return completion
+        assert isinstance(self._local_model, LocalModel), "Only a model under test has a budget."
+        within_budget = self._local_model.meter.cut_to_budget(completion.text, sampling.budget)
+        if within_budget is None:
             return completion
         return Completion(within_budget.strip(), "length")
-
-    def _cut_to_budget(self, text: str, sampling: Sampling) -> str | None:
-        """Returns the part of a text that is within the budget, or None if all is. The server knows only the total."""
-        if sampling.budget is None:
-            return None
-        assert isinstance(self._local_model, LocalModel), "Only a model under test has a budget."
-        return self._local_model.cut_to_budget(text, sampling.budget)
 
     def _escape_control_tokens(self, prompt: Conversation) -> Conversation:
         """Escapes any text in the prompt that spells a special token or a tag, so that the server reads plain text."""
@@ -156,7 +151,9 @@ class ManagedModel:
         return prompt  # A text model's prompt is escaped by its template, and sent as token ids.
 
 
-def build_managed_models(engine: str, models: Sequence[Model], batch_size: int, precision: str) -> list[ManagedModel]:
+def build_managed_models(
+    engine: str, models: Sequence[Model], batch_size: int, precision: str, vllm_args: Sequence[str]
+) -> list[ManagedModel]:
     """Returns a `ManagedModel` for each model. Under vLLM, adapters share a server with their base model.
 
     Args:
@@ -164,6 +161,7 @@ def build_managed_models(engine: str, models: Sequence[Model], batch_size: int, 
         models: The models to serve.
         batch_size: The most requests that each copy of a model is sent at once.
         precision: A value of `generate.precision`.
+        vllm_args: Extra arguments for vLLM.
     """
     servers: list[Server] = []
     managed_models = []
@@ -171,7 +169,7 @@ def build_managed_models(engine: str, models: Sequence[Model], batch_size: int, 
         main_model = _choose_main_model(engine, model)
         server = _find_server(servers, main_model)
         if server is None:
-            server = Server(engine, main_model, batch_size, precision)
+            server = Server(engine, main_model, batch_size, precision, vllm_args)
             servers.append(server)
         server.add_model(model)
         managed_models.append(ManagedModel(server, model))

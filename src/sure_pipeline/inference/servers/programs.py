@@ -40,9 +40,9 @@ def find_converter() -> str:
     return str(Path(path).resolve())
 
 
-def require_installed(engine: str) -> None:
+def require_installed(engine: str | None) -> None:
     """Raises an `InputError` unless the programs that an engine needs are on PATH."""
-    if engine in _SERVER_PROGRAMS:
+    if engine and engine in _SERVER_PROGRAMS:
         find_server(engine)
     if engine == "llama.cpp":
         find_converter()

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Sequence
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,9 @@ class Server:
     Each model is a `Checkpoint` if it is a vision model, with or without an adapter, and a `ModelPin` if text-only.
     """
 
-    def __init__(self, engine: str, main_model: Model, batch_size: int, precision: str) -> None:
+    def __init__(
+        self, engine: str, main_model: Model, batch_size: int, precision: str, vllm_args: Sequence[str]
+    ) -> None:
         """Remembers how to start the server.
 
         Args:
@@ -54,8 +57,10 @@ class Server:
             main_model: The model whose weights the server loads.
             batch_size: The most requests that each copy of the model is sent at once.
             precision: A value of `generate.precision`.
+            vllm_args: Extra arguments for vLLM.
         """
         self.engine = engine
+        self.vllm_args = vllm_args
         self.main_model = main_model
         self.context_length = 0  # It is set each time the server starts.
         self._batch_size = batch_size
@@ -109,8 +114,10 @@ class Server:
 
         active_model.activate(self)
         try:
-            context_with_spare = min(context_length + _SPARE_TOKENS, max_context_length)
-            self._launch(context_with_spare, local_main_model=local_models[0])
+            context_with_spare = context_length + _SPARE_TOKENS
+            if self.engine == "vllm":
+                context_with_spare = vllm.round_up_context(context_with_spare)
+            self._launch(min(context_with_spare, max_context_length), local_main_model=local_models[0])
             for index, endpoint in enumerate(self._endpoints):
                 self._require_agreement(endpoint, probes, probe_tokens, references[index])
                 is_adapter = index > 0
@@ -166,6 +173,7 @@ class Server:
             batch_size=self._batch_size,
             context_length=context_length,
             dtype=loader.resolve_dtype(self._precision),
+            vllm_args=self.vllm_args,
         )
         build_command = _COMMAND_BUILDERS[self.engine]
         command = build_command(launch)
@@ -177,6 +185,8 @@ class Server:
         self._process = self._group.start(command.args, command.variables)
         url = f"http://{HOST}:{launch.port}/v1"
         self._wait_until_ready(launch, url, served_names)
+        if self.engine == "vllm":
+            _require_key_on_every_route(launch.port)
         self._endpoints = self._build_endpoints(launch, url, served_names, concurrency, local_main_model)
 
     def _wait_until_ready(self, launch: Launch, url: str, served_names: Sequence[str]) -> None:
@@ -212,6 +222,7 @@ class Server:
         """Returns a client for each served name, set up for the engine and for the kind of model."""
         template = None
         resizer = None
+        render = None
         extra_body: dict[str, Any] = {}
         if isinstance(local_main_model, TextModel):
             # A text-only model's prompts are tokenized here, and sent as token ids.
@@ -222,6 +233,11 @@ class Server:
         elif self.engine == "vllm":
             # Some models' reasoning tags are special tokens, which vLLM would drop from the answer.
             extra_body["skip_special_tokens"] = False
+            extra_body["spaces_between_special_tokens"] = False
+            encoder = local_main_model.encoder
+            extra_body["stop_token_ids"] = [encoder.terminator]  # The model's own files may not list it.
+            extra_body["add_special_tokens"] = encoder.template_omits_bos
+            render = encoder.render_for_server
 
         connection = Connection(
             endpoint=url, concurrency=concurrency, retries=1, timeout=_MAX_ANSWER_SECONDS, extra_body=extra_body
@@ -230,7 +246,9 @@ class Server:
         for name in served_names:
             model_connection = connection.model_copy(update={"model": name})
             endpoints.append(
-                EndpointModel(model_connection, local_key=launch.api_key, resizer=resizer, template=template)
+                EndpointModel(
+                    model_connection, local_key=launch.api_key, resizer=resizer, template=template, render=render
+                )
             )
         return endpoints
 
@@ -271,6 +289,15 @@ class Server:
         served_logprobs = [endpoint.first_logprob(probe) for probe in probes]
         if agreement.ignores_adapter(served_logprobs, with_adapter, without_adapter):
             raise SureError(f"{self.engine} loaded an adapter, but answers as its base does. {_DISAGREEMENT_REMEDY}")
+
+
+def _require_key_on_every_route(port: int) -> None:
+    """Raises if vLLM has not loaded `vllm_key_check.py`, as when a variable has selected another front end."""
+    with requests.Session() as session:
+        session.trust_env = False
+        status = session.get(f"http://{HOST}:{port}/health", timeout=60).status_code
+    if status != HTTPStatus.UNAUTHORIZED:
+        raise SureError("vllm answers without its key, so it was stopped. Unset any VLLM_ variable that you have set.")
 
 
 def _find_free_port() -> int:

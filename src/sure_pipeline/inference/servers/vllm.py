@@ -5,6 +5,7 @@ A *replica* is one whole copy of the model. A replica that is too large for one 
 
 import json
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,10 +13,9 @@ import torch
 from safetensors import safe_open
 
 from sure_pipeline.core import artifacts, machine, workspace
-from sure_pipeline.inference.servers import programs
+from sure_pipeline.inference.servers import programs, vllm_key_check
 from sure_pipeline.inference.servers.launch import HOST, MAX_START_SECONDS, Command, Launch
-from sure_pipeline.models import export_files, loader
-from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS
+from sure_pipeline.models.pins import ADAPTER_FILE, ADAPTER_WEIGHTS, Checkpoint
 
 # The values that `--max-lora-rank` takes.
 _SUPPORTED_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
@@ -24,6 +24,10 @@ _UNSUPPORTED_LORA_OPTIONS = ("use_dora", "modules_to_save", "rank_pattern", "alp
 # The fraction of GPU memory that the weights may take. The rest is for the KV cache.
 _MAX_WEIGHTS_FRACTION = 0.6
 _MAX_API_SERVERS = 2
+_MIN_CONTEXT_LENGTH = 16384
+# vLLM is sent prompts that are rendered already, by `Encoder.render_for_server`. Its own rendering would differ in
+# places from the one that the model was trained with.
+_VERBATIM_TEMPLATE = "{{ messages[0]['content'][-1]['text'] }}"
 _KERNEL_CACHE_VARIABLES = ("VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE")
 
 
@@ -67,13 +71,26 @@ def build_command(launch: Launch) -> Command:
     args += ["--mm-processor-cache-gb", 0, "--api-server-count", min(replicas, _MAX_API_SERVERS)]
     if launch.pin.processor:  # The model's image options, such as a limit on pixels.
         args += ["--mm-processor-kwargs", json.dumps(launch.pin.processor)]
-    if export_files.has_system_prompt(weights_folder):  # Each request has the system prompt already.
+    if isinstance(launch.model, Checkpoint):  # A text-only model is sent token ids.
         template_file = launch.group.scratch / "chat_template.jinja"
-        template_file.write_text(loader.load_processor(launch.pin).chat_template, encoding="utf-8")
-        args += ["--chat-template", template_file]
+        template_file.write_text(_VERBATIM_TEMPLATE)
+        args += ["--chat-template", template_file, "--chat-template-content-format", "openai"]
+    plugin_folder = launch.group.scratch / "plugins"
+    plugin_folder.mkdir()
+    shutil.copy(vllm_key_check.__file__, plugin_folder)
+    args += ["--middleware", "vllm_key_check.RequireKey"]
     if launch.adapters:
         args += _build_lora_args(launch.adapters)
-    return Command(args, _build_environment(launch.api_key), replicas)
+    args += launch.vllm_args
+    return Command(args, _build_environment(launch.api_key, plugin_folder), replicas)
+
+
+def round_up_context(context_length: int) -> int:
+    """Returns one of a few context lengths, since vLLM compiles a model again for each length that it has not seen."""
+    rounded = _MIN_CONTEXT_LENGTH
+    while rounded < context_length:
+        rounded *= 2
+    return rounded
 
 
 def count_shards(weights_bytes: int, gpu_bytes: int, num_gpus: int) -> int:
@@ -116,10 +133,10 @@ def _build_lora_args(adapters: Mapping[str, Path]) -> list[object]:
     return ["--enable-lora", "--max-lora-rank", max_lora_rank, "--lora-modules", *modules]
 
 
-def _build_environment(api_key: str) -> dict[str, str]:
+def _build_environment(api_key: str, plugin_folder: Path) -> dict[str, str]:
     variables = dict(os.environ)
-    # vLLM has its own Python environment, so keep our modules off its import path.
-    variables.pop("PYTHONPATH", None)
+    # vLLM has its own Python environment, so keep our other modules off its import path.
+    variables["PYTHONPATH"] = str(plugin_folder.absolute())
     # For a Service named `vllm`, Kubernetes sets this to a URL, on which vLLM crashes.
     if not variables.get("VLLM_PORT", "").isdigit():
         variables.pop("VLLM_PORT", None)
@@ -127,6 +144,8 @@ def _build_environment(api_key: str) -> dict[str, str]:
     variables["VLLM_HOST_IP"] = HOST
     variables["VLLM_NO_USAGE_STATS"] = "1"
     variables["HF_HUB_OFFLINE"] = "1"
+    # FlashInfer would download kernels. With no address for them, vLLM chooses among those that are installed.
+    variables.setdefault("FLASHINFER_CUBINS_REPOSITORY", "none")
     variables["VLLM_ALLOW_RUNTIME_LORA_UPDATING"] = "0"
     # A first start compiles kernels, which takes longer than vLLM's default timeout allows.
     variables["VLLM_ENGINE_READY_TIMEOUT_S"] = str(MAX_START_SECONDS)
