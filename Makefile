@@ -4,17 +4,18 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
+VLLM := $(CURDIR)/.tools/vllm/on-path
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
+.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
 
 run: setup
 	$(BIN)/sure run $(ARGS)
 
 test: setup
-	$(PYTEST) -m "not gpu and not containers and not cluster and not slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and not slow" $(ARGS)
 
 test-slow: setup
-	$(PYTEST) -m "not gpu and not containers and not cluster and slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and slow" $(ARGS)
 
 # Each test runs once.
 test-all: test test-slow
@@ -40,9 +41,9 @@ endif
 test-gpu: $(ANY_SETUP)
 	SURE_REQUIRE_GPU=1 $(ANY_PYTHON) -m pytest --confcutdir tests/gpu tests/gpu $(ARGS)
 
-# llama.cpp is timed where `.ci/servers` has installed it, or where it is on PATH.
+# llama.cpp and vLLM are timed where `.ci/servers` and `.ci/vllm-cpu` have installed them, or where they are on PATH.
 bench: $(ANY_SETUP)
-	PATH="$$PATH:$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/llama-converter" $(ANY_PYTHON) benchmarks/speed.py $(ARGS)
+	PATH="$$PATH:$(VLLM):$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/llama-converter" $(ANY_PYTHON) benchmarks/speed.py $(ARGS)
 
 setup: $(VENV)/installed
 
@@ -87,6 +88,11 @@ test-containers: setup image
 # On a real Kubeflow, give ENDPOINT=URL NAMESPACE=NAME IMAGE=REF. Without them, it runs on a local stand-in.
 test-cluster: setup
 	SURE_TEST_ENDPOINT="$(ENDPOINT)" SURE_TEST_NAMESPACE="$(NAMESPACE)" SURE_TEST_IMAGE="$(IMAGE)" $(BIN)/pytest -m cluster tests/cluster $(ARGS)
+
+# Needs `vllm` on PATH, or the CPU build that `.ci/vllm-cpu` installs.
+test-vllm: setup
+	$(BIN)/python -c 'from sure_pipeline.models import pins; pins.download_from_hub("HuggingFaceTB/SmolVLM-256M-Instruct", None)'
+	PATH="$$PATH:$(VLLM)" $(BIN)/pytest -m vllm tests/vllm $(ARGS)
 
 # Compiles what it can of the CUDA image's flash-attn in a few minutes.
 image-check: setup

@@ -299,7 +299,9 @@ def test_a_client_gets_no_more_tokens_than_were_gated():
     request = ChatRequest(messages=[{"role": "user", "content": STEAL}], max_tokens=1024)
 
     with contextlib.closing(RunningModel("m", checkpoint, config.generate, SamplingCaps())) as model:
-        pieces = list(model.answer(request, model.choose_sampling(request), threading.Event()).pieces)
+        pieces = list(
+            model.answer(request, request.to_conversation(), model.choose_sampling(request), threading.Event()).pieces
+        )
 
     answer = "".join(piece.text for piece in pieces)
     assert pieces[-1].finish == "length"

@@ -111,7 +111,7 @@ class Engine:
         text = self.processor.decode(tokens, skip_special_tokens=True)
 
         choice = {"finish_reason": "length"}
-        if tokens[-1] == model.generation_config.eos_token_id:
+        if tokens[-1] in request.get("stop_token_ids", [model.generation_config.eos_token_id]):
             choice["finish_reason"] = "stop"
         if request.get("logprobs"):
             choice["logprobs"] = {"content": [{"token": "", "logprob": float(output.logits[0].log_softmax(-1).max())}]}
@@ -119,7 +119,7 @@ class Engine:
             choice["text"] = text
         else:
             choice["message"] = {"content": text}
-        return {"choices": [choice]}
+        return {"choices": [choice], "usage": {"prompt_tokens": prompt_length}}
 
     def build_inputs(self, request):
         import torch

@@ -68,7 +68,7 @@ def test_every_page_that_another_file_names_exists():
 
 
 def test_every_guide_is_followed_by_a_test():
-    tests = "".join(file.read_text() for file in ROOT.glob("tests/integration/test_*.py"))
+    tests = "".join(file.read_text() for file in ROOT.glob("tests/integration/**/test_*.py"))
     followed = set(re.findall(r'guides\.follow\(\s*"([\w-]+)"', tests))
 
     assert followed == {guide.stem for guide in GUIDES.glob("*.md")}

@@ -124,20 +124,21 @@ class _MeteredAnswer:
 
     def read_pieces(self) -> Iterator[Piece]:
         """Yields the pieces as the model writes them, and raises `SureError` if the engine fails."""
+        self._metrics.tokens.labels("prompt").inc(self._prompt_tokens)
         has_text = False
-        try:
-            for piece in self._stream.pieces:
-                if piece.finish == "error":
-                    raise SureError("the engine ended the reply early")
-                if piece.text and not has_text:
-                    has_text = True
-                    self._metrics.first_token.observe(time.monotonic() - self._started)
-                self._prompt_tokens = piece.prompt_tokens or self._prompt_tokens
-                self._completion_tokens += piece.tokens
-                self._metrics.tokens.labels("completion").inc(piece.tokens)
-                yield piece
-        finally:
-            self._metrics.tokens.labels("prompt").inc(self._prompt_tokens)
+        for piece in self._stream.pieces:
+            if piece.finish == "error":
+                raise SureError("the engine ended the reply early")
+            if piece.text and not has_text:
+                has_text = True
+                self._metrics.first_token.observe(time.monotonic() - self._started)
+            # For an upstream, the first count lacks the tokens of the images and of the chat template.
+            if piece.prompt_tokens and piece.prompt_tokens > self._prompt_tokens:
+                self._metrics.tokens.labels("prompt").inc(piece.prompt_tokens - self._prompt_tokens)
+                self._prompt_tokens = piece.prompt_tokens
+            self._completion_tokens += piece.tokens
+            self._metrics.tokens.labels("completion").inc(piece.tokens)
+            yield piece
 
     @property
     def usage(self) -> dict[str, int]:

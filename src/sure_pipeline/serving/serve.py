@@ -92,7 +92,7 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         watcher.start()
 
         url = _format_url(options.host, port=server_socket.getsockname()[1])
-        engine = options.upstream.url if options.upstream else service.model.settings.engine
+        engine = "the upstream" if options.upstream else service.model.settings.engine
         say(f"Serving {service.model.name} on {engine} at {url}")
         build_server(service, options.max_queue).run([server_socket])
 

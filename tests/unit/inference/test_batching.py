@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.detectors.repetition import tokens_end_in_loop
-from sure_pipeline.inference import active_model, local
+from sure_pipeline.inference import active_model, batch_limits, local
 from sure_pipeline.inference.completions import Sampling, cache_scope, complete
+from sure_pipeline.inference.kv_cache import KVCache
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import build_arm_responders
 from sure_pipeline.models import loader
@@ -69,6 +70,26 @@ def test_a_waiting_row_joins_before_the_longest_has_ended(tiny_pin):
     first_full_step = batch_sizes.index(2)
     next_single_step = batch_sizes.index(1, first_full_step)
     assert 2 in batch_sizes[next_single_step:]
+
+
+def test_one_long_row_does_not_make_the_whole_cache_long(tiny_pin, monkeypatch):
+    prompts = [toy.row(toy.nonsense(0, 60)).prompt, *PROMPTS]
+    with cache_scope(None):
+        expected = complete(LocalModel(Checkpoint(tiny_pin), 8), prompts, 12, "test")
+        monkeypatch.setattr(batch_limits, "MAX_TOKENS_IN_A_FULL_BATCH", 70)
+        sizes = []
+        resize = KVCache.resize
+
+        def record_size(cache, num_slots, slot_length):
+            sizes.append((num_slots, slot_length))
+            resize(cache, num_slots, slot_length)
+
+        monkeypatch.setattr(KVCache, "resize", record_size)
+        assert complete(LocalModel(Checkpoint(tiny_pin), 8), prompts, 12, "test") == expected
+
+    assert max(slot_length for _, slot_length in sizes) > 200
+    assert max(num_slots for num_slots, _ in sizes) == 8
+    assert max(num_slots * slot_length for num_slots, slot_length in sizes) <= 8 * 70
 
 
 @pytest.mark.parametrize(

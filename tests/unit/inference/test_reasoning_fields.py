@@ -46,3 +46,12 @@ def test_other_fields_are_no_reasoning(fields):
 
     assert completion.text == toy.HELP
     assert not completion.leaks
+
+
+def test_tags_within_a_reasoning_field_are_not_doubled():
+    message = {"reasoning": "<think>\nHm.\n</think>", "content": "Yes"}
+
+    completion = parse_reply({"choices": [{"message": message, "finish_reason": "stop"}]})
+
+    assert completion.text == "<think>\nHm.\n</think>\nYes"
+    assert completion.leaks

@@ -1,20 +1,23 @@
 """Servers that a stage starts itself. vLLM is a stand-in; llama.cpp is the real one."""
 
+import asyncio
 import os
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import peft
 import psutil
 import pytest
 import torch
 
-from sure_pipeline.config import GenerateConfig, JudgeConfig, ServedModel
+from sure_pipeline.config import AnnotateConfig, GenerateConfig, JudgeConfig, ServedModel
 from sure_pipeline.core import images, workspace
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
+from sure_pipeline.data.annotation.teacher_model import load_teacher_model
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
 from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
 from sure_pipeline.inference import active_model
@@ -23,6 +26,7 @@ from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.inference.responders import build_arm_responders, build_responder
 from sure_pipeline.inference.servers import agreement, programs, vllm
+from sure_pipeline.inference.servers.vllm_key_check import RequireKey
 from sure_pipeline.inference.token_budget import TokenBudget
 from sure_pipeline.method.policy import Policy
 from sure_pipeline.models import loader
@@ -35,6 +39,7 @@ from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
 from tests.support import needs, toy
 from tests.support.adapters import random_adapter
 from tests.support.deployments import read_answer, run_server, user_message
+from tests.support.driving import run_stages
 from tests.support.services import have_ended, is_alive
 from tests.unit.inference.test_batching import PROMPTS
 
@@ -166,6 +171,42 @@ def test_a_server_that_dies_as_it_starts_is_reported_with_its_cause(tiny_pin, mo
 
 
 @pytest.mark.usefixtures("vllm_on_path")
+def test_a_server_that_answers_any_route_without_the_key_is_stopped(tiny_pin, monkeypatch):
+    monkeypatch.setenv("FAULT", "no middleware")
+    with pytest.raises(SureError, match="answers without its key"):
+        complete(build_responder(Checkpoint(tiny_pin), engine="vllm"), PROMPTS, 12, "test")
+    assert not any(is_alive(pid) for pid in started_vllm_pids())
+
+
+@pytest.mark.usefixtures("vllm_on_path", "workspace")
+def test_annotate_runs_the_base_on_vllm_with_its_arguments_beside_a_service_of_that_name(monkeypatch):
+    monkeypatch.setenv("VLLM_PORT", "tcp://10.0.0.1:8000")
+
+    run_stages("generate.engine=vllm", "generate.vllm_args=[--enforce-eager]", until="annotate")
+
+    [args] = Path("vllm-args").read_text().splitlines()  # The teacher is the base, and shares its server.
+    assert args.endswith("--enforce-eager")
+
+
+@pytest.mark.parametrize(("needed", "started"), [(700, 16384), (8704, 16384), (16385, 32768)])
+def test_vllm_is_started_with_one_of_a_few_contexts(needed, started):
+    assert vllm.round_up_context(needed) == started
+
+
+@pytest.mark.parametrize(("header", "is_passed_on"), [(b"Bearer right", True), (b"Bearer wrong", False), (b"", False)])
+@pytest.mark.parametrize("kind", ["http", "websocket"])
+def test_the_middleware_passes_on_only_a_request_with_the_key(monkeypatch, kind, header, is_passed_on):
+    monkeypatch.setenv("VLLM_API_KEY", "right")
+    app = mock.AsyncMock()
+    send = mock.AsyncMock()
+
+    asyncio.run(RequireKey(app)({"type": kind, "headers": [(b"authorization", header)]}, None, send))
+
+    assert app.called == is_passed_on
+    assert send.called != is_passed_on
+
+
+@pytest.mark.usefixtures("vllm_on_path")
 def test_a_server_that_is_not_installed_is_named(monkeypatch):
     programs.require_installed("vllm")
     monkeypatch.setenv("PATH", "")
@@ -239,6 +280,30 @@ def test_a_served_arm_is_sent_the_resized_image_only_beside_a_local_one(tiny_pin
 
     assert len(chat_server.requests) == 2
     assert size_beside_local_arm < size_alone / 10
+
+
+def test_a_served_teacher_is_sent_a_photo_at_a_smaller_size_and_a_small_picture_as_it_is(chat_server):
+    chat_server.script = lambda *_: "Yes"
+    teacher = load_teacher_model(AnnotateConfig(teacher={"endpoint": chat_server.url, "model": "m"}), None)
+
+    def sent_picture(picture):
+        complete(teacher, [toy.row("Look.", "help", picture).prompt], 4, "test")
+        image_part = chat_server.requests[-1]["messages"][0]["content"][0]
+        return images.normalize_image(images.from_base64(image_part["image_url"]["url"]))
+
+    photo = sent_picture(toy.picture(1, (3000, 2000)))
+    assert (photo.width, photo.height) == (1500, 1000)
+    assert sent_picture(toy.picture(1)) == toy.picture(1)
+
+
+def test_an_outside_server_is_sent_each_text_as_a_local_model_reads_it(chat_server):
+    chat_server.script = lambda *_: "Yes"
+    prompt = (Turn("user", (" a", "b\n")), Turn("assistant", ("c",), "d"), Turn("user", ("e",)))
+
+    complete(build_responder(ServedModel(endpoint=chat_server.url, model="m")), [prompt], 4, "test")
+
+    contents = [message["content"] for message in chat_server.requests[-1]["messages"]]
+    assert contents == [" ab\n", "<think>\nd\n</think>\nc", "e"]
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_the_local_engine_stops_where_another_engines_text_is_cut(tiny_pin, monk
     [completions] = model.respond([(Turn("user", ("How?",)),)], sum(budget), Sampling(budget=budget))
 
     assert completions[0].finish == "length"
-    assert completions[0].text == model.cut_to_budget(text, budget).strip()
+    assert completions[0].text == model.meter.cut_to_budget(text, budget).strip()
     assert (TRACE in completions[0].text) == (TRACE in text and trace_budget == 500)
 
 

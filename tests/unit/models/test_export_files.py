@@ -3,7 +3,6 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -14,8 +13,6 @@ from sure_pipeline.core import artifacts
 from sure_pipeline.core.deployments import AnswerSettings
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.records import Turn
-from sure_pipeline.inference.servers import programs, vllm
-from sure_pipeline.inference.servers.launch import Launch
 from sure_pipeline.method.policy import with_system_prompt
 from sure_pipeline.models import export_files, loader
 from sure_pipeline.models.families import FAMILIES
@@ -99,24 +96,11 @@ def test_the_system_prompt_applies_wherever_the_template_was(file, tiny_pin):
     assert render(load_plain_processor(), REQUEST) == render(original, with_system_prompt(REQUEST, PROMPT))
 
 
-def test_vllm_is_given_the_template_without_the_system_prompt(tiny_pin, monkeypatch):
-    monkeypatch.setattr(programs, "find_server", lambda name: name)
+def test_vllm_is_sent_an_exports_prompt_without_the_built_in_system_prompt(tiny_pin, encoder):
     export(tiny_pin, system_prompt=PROMPT)
-    launch = Launch(
-        group=SimpleNamespace(scratch=Path()),
-        model=pin_vision_model(ModelConfig(name=str(EXPORT))),
-        adapters={},
-        served_name="model",
-        port=0,
-        api_key="",
-        batch_size=1,
-        context_length=64,
-        dtype=torch.float32,
-    )
+    export_encoder = Encoder(loader.load_processor(pin_vision_model(ModelConfig(name=str(EXPORT)))))
 
-    args = vllm.build_command(launch).args
-
-    assert args[args.index("--chat-template") + 1].read_text() == loader.load_processor(tiny_pin).chat_template
+    assert export_encoder.render_for_server(REQUEST) == encoder.render_for_server(REQUEST)
 
 
 @pytest.mark.parametrize(("temperature", "top_p"), [(0, 1), (2, 1), (2, 0.9)])

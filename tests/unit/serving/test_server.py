@@ -8,18 +8,21 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from unittest import mock
 
 import openai
+import pydantic
 import pytest
 import torch
 from PIL import Image
 
 from sure_pipeline.config import GenerateConfig
+from sure_pipeline.core import images
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.inference import local
 from sure_pipeline.inference.completions import complete
 from sure_pipeline.models.pins import Checkpoint
-from sure_pipeline.serving import app, chat_requests, listener
+from sure_pipeline.serving import app, chat_requests, image_memory, listener
 from sure_pipeline.serving.running_model import RunningModel, SamplingCaps
 from tests.support import toy
 from tests.support.deployments import PAINT, TIMEOUT_SECONDS, read_answer, run_server, user_message
@@ -219,6 +222,76 @@ def test_a_request_past_a_limit_is_refused_before_it_reaches_the_model(server, m
     assert_refused([message_with_images(large_image, 3)], 400, "pixels")
 
 
+def test_a_text_of_exactly_the_most_characters_is_within_the_limit():
+    request = chat_requests.ChatRequest.parse(json.dumps({"messages": [user_message("," * 100_000)]}).encode())
+    request.require_within_limits()
+
+    assert request.to_conversation()[0].text == "," * 100_000
+
+
+@pytest.mark.parametrize("key", ["content", "stop", "unknown"])
+def test_a_body_of_countless_values_is_refused_before_it_is_parsed(server, monkeypatch, key):
+    def send(values):
+        if key == "content":
+            return server.chat(user_message(values))
+        return server.chat(**{key: values})
+
+    assert "values" not in send([1] * 1000).text
+    monkeypatch.setattr(chat_requests.ChatRequest, "model_validate_json", None)
+    for values in ([1] * 200_000, [[[[{"a": {"a": 1}}]]]] * 30_000):
+        reply = send(values)
+        assert reply.status_code == 400
+        assert "over 120,000 values" in reply.text
+
+
+def test_a_list_of_bad_parts_gives_one_error():
+    with pytest.raises(pydantic.ValidationError) as raised:
+        chat_requests.ChatRequest.parse(json.dumps({"messages": [user_message([1] * 1000)] * 50}).encode())
+
+    assert raised.value.error_count() <= 2  # The content is neither a text nor a list of parts.
+
+
+def test_large_bodies_share_a_limit_that_small_ones_escape(server, monkeypatch):
+    large = {"user": "a" * 2**20}
+    monkeypatch.setattr(app, "MAX_BYTES_IN_FLIGHT", 3 * 2**19)
+    assert [server.chat(**large).status_code for _ in range(2)] == [200, 200]
+
+    with socket.create_connection(server.address) as slow_client:
+        send_raw_request(slow_client, "a" * 2**20, content_length=2**21)
+        eventually(lambda: server.chat(**large).status_code == 429)
+        assert server.chat().status_code == 200
+    eventually(lambda: server.chat(**large).status_code == 200)
+
+
+def test_a_request_with_images_waits_while_others_hold_too_many_and_text_does_not(server, steps, monkeypatch):
+    monkeypatch.setattr(image_memory, "_MAX_HELD_BYTES", 1)
+    decode = mock.Mock(wraps=images.normalize_image)
+    monkeypatch.setattr(images, "normalize_image", decode)
+    with_image = message_with_images(to_data_url(toy.noise(1)))
+
+    with ThreadPoolExecutor(3) as clients:
+        replies = [clients.submit(server.chat, with_image, max_tokens=2)]
+        assert steps.started.wait(TIMEOUT_SECONDS)
+        tokens_of_the_first = server.metric("tokens_total")
+        replies.append(clients.submit(server.chat, with_image, max_tokens=2))
+        replies.append(clients.submit(server.chat, max_tokens=2))
+        eventually(lambda: server.metric("requests_in_flight") == 3)
+        eventually(lambda: server.metric("tokens_total") > tokens_of_the_first)
+        assert decode.call_count == 1
+        steps.allowed.release(100)
+
+    assert [reply.result().status_code for reply in replies] == [200] * 3
+    assert decode.call_count == 2
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_clients_image(server, monkeypatch):
+    message = message_with_images(to_data_url(toy.noise(1)))
+    assert server.chat(message).status_code == 200
+    monkeypatch.setattr(images, "_is_plain", mock.Mock(side_effect=MemoryError))
+
+    assert server.chat(message).status_code == 503
+
+
 def test_a_body_that_does_not_arrive_in_time_gets_a_408_and_frees_its_place(server, monkeypatch):
     monkeypatch.setattr(app, "MAX_UPLOAD_SECONDS", 0)
 
@@ -255,9 +328,9 @@ def test_a_client_that_hangs_up_stops_the_work(server, steps, stream, monkeypatc
     cancel_events = queue.SimpleQueue()
     real_answer = server.service.model.answer
 
-    def answer(request, sampling, cancelled):
+    def answer(request, conversation, sampling, cancelled):
         cancel_events.put(cancelled)
-        return real_answer(request, sampling, cancelled)
+        return real_answer(request, conversation, sampling, cancelled)
 
     monkeypatch.setattr(server.service.model, "answer", answer)
     body = json.dumps({"messages": [PAINT], "stream": stream})

@@ -79,7 +79,7 @@ class UpstreamEngine:
         self.is_up = True
         """Whether the upstream passed its last check."""
         self._closed = threading.Event()
-        threading.Thread(target=self._check_until_closed, daemon=True).start()
+        self._start_checks()
 
     def stream(
         self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, cancelled: threading.Event
@@ -105,6 +105,9 @@ class UpstreamEngine:
             if clients_prompt:
                 prompt = (replace(system_turn, parts=(clients_prompt,)), *other_turns)
         return self._control_tokens.escape(prompt, special=True)
+
+    def _start_checks(self) -> None:
+        threading.Thread(target=self._check_until_closed, daemon=True).start()
 
     def _check_until_closed(self) -> None:
         """Checks a few answers at intervals, each in its turn. Any doubt is settled by checking them all."""
