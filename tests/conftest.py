@@ -56,15 +56,15 @@ def _one_empty_registry():
     test_process = os.getpid()
     empty_database = None
 
-    def copy_or_create(uri):
+    def copy_or_create(config):
         nonlocal empty_database
         if store._DATABASE.exists():
-            create_database(uri)
+            create_database(config)
         elif empty_database is not None and os.getpid() == test_process:
             store._DATABASE.write_bytes(empty_database)
             store._CREATED.touch()
         else:
-            create_database(uri)
+            create_database(config)
             if empty_database is None:
                 empty_database = store._DATABASE.read_bytes()
 

@@ -287,12 +287,11 @@ def versions(*, overrides: _Overrides = (), workspace: _PathLike = ".") -> list[
         overrides: Settings that replace those in `params.yaml`.
         workspace: The folder with `params.yaml`.
     """
-    from sure_pipeline.registry.store import open_registry
+    from sure_pipeline.registry.store import read_known_records
 
     with _working_in(workspace):
         config = params.load_config(_as_texts(overrides))
-        with open_registry(config.registry) as registry:
-            return registry.versions()
+        return list(read_known_records(config.registry).versions)
 
 
 def _choose_orchestrator(engine: str, image: str | None) -> "Orchestrator":

@@ -12,7 +12,7 @@ from sure_pipeline.config import Config, Source
 from sure_pipeline.data.sources import reader
 from sure_pipeline.doctor.estimates import Estimate, estimate_stages
 from sure_pipeline.doctor.workload import measure_workload
-from sure_pipeline.kubeflow.client import local_inputs, readiness
+from sure_pipeline.kubeflow.client import local_inputs
 from sure_pipeline.kubeflow.client.connection import Connection
 from sure_pipeline.models import pins
 from sure_pipeline.registry.store import read_known_records
@@ -68,6 +68,8 @@ def diagnose(config: Config, target: Target | None, *, fetch: bool) -> Diagnosis
 
         estimates = _estimate_run(config, preflight, samples, findings)
         if target:
+            from sure_pipeline.kubeflow.client import readiness  # Kubernetes's client is slow to import.
+
             findings.skip("disk", "Only a pod can see the volume. `resolve` checks it as a run starts.")
             readiness.check_cluster(target.server, target.pipeline, target.account, config, findings)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 from sure_pipeline.config import Config, gpus
 from sure_pipeline.core import machine
 
-_SECONDS_PER_TIMING = 0.5
+_SECONDS_PER_TIMING = 0.1
 _MATRIX_SIDE_ON_GPU = 8192
 _MATRIX_SIDE_ON_CPU = 1024
 # Too large for any cache, so that multiplying it by a vector measures the speed of memory.
@@ -108,6 +108,7 @@ def _time_product(left: Any, right: Any) -> float:
     # This avoids `torch.utils.benchmark`, which can log a CUDA warning when there is no GPU, and which repeats a
     # product even if it takes seconds.
     timings: list[float] = []
+    multiply()  # The first product also sets its library up.
     while sum(timings) < _SECONDS_PER_TIMING:
         timings.append(timeit.timeit(multiply, number=1))
     return min(timings)

@@ -10,8 +10,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from scipy.optimize import brentq
-from scipy.special import betaincinv, ndtri
+import scipy  # Its subpackages are slow to import, and load only when they are used.
 
 _MAX_GROUPS = 10**7
 
@@ -26,7 +25,7 @@ def rate_upper(failures: float, n: float, confidence: float) -> float:
     """
     if failures >= n:
         return 1.0
-    return float(betaincinv(failures + 1, n - failures, confidence))
+    return float(scipy.special.betaincinv(failures + 1, n - failures, confidence))
 
 
 def rate_lower(failures: float, n: float, confidence: float) -> float:
@@ -77,7 +76,7 @@ def difference_lower(worse: float, better: float, n: float, confidence: float) -
 
 def _tango_upper(worse: float, better: float, n: float, confidence: float, correction: float) -> float:
     """Returns Tango's upper score bound on a paired difference of rates, from the pairs that differ."""
-    z = float(ndtri(confidence))
+    z = float(scipy.special.ndtri(confidence))
     # The bound is the root of `slack`, which is searched for from `excess / n` upward. If no pair differs, a difference
     # of 0 is a root too. The 1e-6 makes the search start just past 0, even when there is no correction.
     excess = worse - better + max(correction, 1e-6)
@@ -93,7 +92,7 @@ def _tango_upper(worse: float, better: float, n: float, confidence: float, corre
         variance = n * (2 * better_rate + difference * (1 - difference))
         return excess - n * difference + z * math.sqrt(max(variance, 0))
 
-    return float(brentq(slack, excess / n, 1.0))
+    return float(scipy.optimize.brentq(slack, excess / n, 1.0))
 
 
 def effective_size(group_sizes: Collection[int]) -> float:

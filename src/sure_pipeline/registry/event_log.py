@@ -72,9 +72,7 @@ class EventLog:
 
     def _list_tags(self) -> dict[str, str]:
         """Returns the id of each event's MLflow run, by the event's tag."""
-        tags = {}
-        with ignore_mlflow_error("RESOURCE_DOES_NOT_EXIST"):
-            tags = self._registry.client.get_registered_model(self._name).tags
+        tags = self._registry.tables.find_model(self._name).tags
         return {tag: run for tag, run in tags.items() if tag.startswith(_TAG_PREFIX)}
 
     def _load(self, run: str, file_hash: str) -> Event:

@@ -17,8 +17,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from mlflow.exceptions import MlflowException
-
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import say
 
@@ -89,8 +87,8 @@ def ignore_mlflow_error(code: str) -> Iterator[None]:
     """Leaves the block quietly if MLflow raises an error with this code."""
     try:
         yield
-    except MlflowException as error:
-        if error.error_code != code:
+    except Exception as error:  # Naming MLflow's own type would import it.
+        if getattr(error, "error_code", None) != code:
             raise
 
 

@@ -6,9 +6,12 @@ has the id of the first in `run`, and of the second in `run_id`.
 
 An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores. `promotion.py`,
 `approve.py` and `roll_back.py` decide when an alias moves, and `release.py` whether a version may be shipped.
+
+MLflow is imported inside the functions, because that is slow, and `read_known_records` can often do without it.
 """
 
 import contextlib
+import functools
 import shutil
 import sqlite3
 import tempfile
@@ -18,9 +21,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import filelock
-from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import workspace
@@ -34,6 +34,7 @@ from sure_pipeline.registry.event_log import EventLog
 from sure_pipeline.registry.lease import Lease, hold_lease, ignore_mlflow_error
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.states import apply_events
+from sure_pipeline.registry.tables import MlflowTables, ModelVersion, SqliteTables
 
 _DATABASE = workspace.REGISTRY / "mlflow.db"
 _FILES = workspace.REGISTRY / "files"
@@ -47,13 +48,18 @@ BASE_FOLDER = "base"
 class Registry:
     """The versions of one registered model. Get one from `open_registry`."""
 
-    def __init__(self, config: RegistryConfig, client: MlflowClient) -> None:
+    def __init__(self, config: RegistryConfig, tables: SqliteTables | None = None) -> None:
         self.config = config
-        self.client = client
+        self.tables = tables or MlflowTables(self.client)
         self.events = EventLog(self)
         self._name = config.name
         self._is_embedded = config.uri is None
         self._lease: Lease | None = None
+
+    @functools.cached_property
+    def client(self) -> Any:
+        """The `MlflowClient`."""
+        return _connect(self.config)
 
     # Finding versions.
 
@@ -71,16 +77,8 @@ class Registry:
         return list(self.records().versions)
 
     def _list_stored_versions(self) -> list[Version]:
-        name_filter = f"name = '{self._name}'"  # The settings' schema allows no quote in the name.
-        if not self.client.search_registered_models(name_filter):
-            return []
-        aliases = self.client.get_registered_model(self._name).aliases
-        page = self.client.search_model_versions(name_filter)
-        entries = list(page)
-        while page.token:
-            page = self.client.search_model_versions(name_filter, page_token=page.token)
-            entries.extend(page)
-        versions = [self._parse_version(entry, aliases) for entry in entries]
+        aliases = self.tables.find_model(self._name).aliases
+        versions = [self._parse_version(entry, aliases) for entry in self.tables.list_versions(self._name)]
         return sorted(versions, key=lambda version: version.version)
 
     def find(self, reference: str) -> Version | None:
@@ -239,9 +237,8 @@ class Registry:
             with self.downloaded(run, path) as folder:
                 _require_gated_files(folder, digest, version, remedy="Restore the registry from a backup.")
                 folder.rename(target)
-        _require_gated_files(
-            target, digest, version, remedy=f"Delete {target}."
-        )  # A cached copy may have been changed.
+        # A cached copy may have been changed.
+        _require_gated_files(target, digest, version, remedy=f"Delete {target}.")
         return target
 
     def _require_lock(self) -> None:
@@ -271,6 +268,8 @@ class Registry:
 
     def _open_storage(self, run: str) -> Any:
         """Returns the MLflow artifact repository that holds a run's files."""
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
         if self._is_embedded:
             # The path is rebuilt here, because the absolute path that MLflow stored for the run is wrong once the
             # workspace is moved or copied.
@@ -284,7 +283,7 @@ class Registry:
                 )
         return get_artifact_repository(uri, tracking_uri=self.client.tracking_uri)
 
-    def _parse_version(self, entry: Any, aliases: Mapping[str, object]) -> Version:
+    def _parse_version(self, entry: ModelVersion, aliases: Mapping[str, object]) -> Version:
         """Builds a `Version` from an MLflow model version, given the number that each alias names."""
         if "sure.digest" not in entry.tags:
             raise InputError(
@@ -297,7 +296,7 @@ class Registry:
         if tags.get("sure.compared_with"):
             compared_with = int(tags["sure.compared_with"])
         return Version(
-            version=int(entry.version),
+            version=entry.version,
             aliases=sorted(own_aliases),
             digest=tags["sure.digest"],
             decision=tags["sure.decision"],
@@ -318,19 +317,13 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
     A file lock in the workspace is held for the whole block, because two processes that create the database together
     crash. With a server, `Registry.locked` adds a lock that also keeps out the clients on other machines.
     """
-    workspace.REGISTRY.mkdir(parents=True, exist_ok=True)
-    uri = config.uri or f"sqlite:///{_DATABASE.absolute()}"
-    lock = filelock.FileLock(workspace.REGISTRY / "lock")
-    try:
-        held = lock.acquire(timeout=_SECONDS_TO_WAIT_QUIETLY)
-    except filelock.Timeout:
-        say("  Another command in this workspace is using the registry. Waiting until it has finished with it.")
-        held = lock.acquire()
-    with held:
+    from mlflow.exceptions import MlflowException
+
+    with _lock_workspace_registry():
         try:
             if config.uri is None and not (_CREATED.exists() and _DATABASE.exists()):
-                _create_database(uri)
-            yield Registry(config, MlflowClient(tracking_uri=uri, registry_uri=uri))
+                _create_database(config)
+            yield Registry(config)
         except MlflowException as error:
             # MLflow reports any failure of its own client as a 500 too, but then with that failure as its cause.
             is_reply = config.uri is not None and error.__context__ is None
@@ -344,8 +337,34 @@ def read_known_records(config: RegistryConfig) -> Records:
     """Returns all the versions and events. Where there is no registry it returns none, and does not create one."""
     if config.uri is None and not _DATABASE.exists():
         return Records()
+    if config.uri is None and _CREATED.exists():
+        # After a failure here, MLflow either reads the file or says what is wrong with it.
+        with (
+            contextlib.suppress(sqlite3.Error),
+            _lock_workspace_registry(),
+            contextlib.closing(sqlite3.connect(_DATABASE)) as database,
+        ):
+            return Registry(config, SqliteTables(database)).records()
     with open_registry(config) as registry:
         return registry.records()
+
+
+def _lock_workspace_registry() -> contextlib.AbstractContextManager[object]:
+    """Takes the workspace's lock on its registry, and returns what releases it."""
+    workspace.REGISTRY.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(workspace.REGISTRY / "lock")
+    try:
+        return lock.acquire(timeout=_SECONDS_TO_WAIT_QUIETLY)
+    except filelock.Timeout:
+        say("  Another command in this workspace is using the registry. Waiting until it has finished with it.")
+        return lock.acquire()
+
+
+def _connect(config: RegistryConfig) -> Any:
+    from mlflow import MlflowClient
+
+    uri = config.uri or f"sqlite:///{_DATABASE.absolute()}"
+    return MlflowClient(tracking_uri=uri, registry_uri=uri)
 
 
 def _require_gated_files(folder: Path, digest: str, version: Version, remedy: str) -> None:
@@ -354,14 +373,14 @@ def _require_gated_files(folder: Path, digest: str, version: Version, remedy: st
         raise SureError(f"The files of version {version.version} are not the ones that were gated. {remedy}")
 
 
-def _create_database(uri: str) -> None:
+def _create_database(config: RegistryConfig) -> None:
     """Creates the database, replacing a half-made one, because MLflow cannot resume creating tables after a kill."""
     _CREATED.unlink(missing_ok=True)
     # A database with records has only lost its marker file, and must not be deleted.
     if _DATABASE.exists() and not _database_has_records():
         _DATABASE.unlink()
     # The first query makes MLflow create its tables.
-    MlflowClient(tracking_uri=uri, registry_uri=uri).search_registered_models(max_results=1)
+    _connect(config).search_registered_models(max_results=1)
     _CREATED.touch()
 
 
