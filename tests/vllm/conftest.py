@@ -22,7 +22,7 @@ def _require_vllm():
 @pytest.fixture(scope="session")
 def _run_on_vllm(tmp_path_factory):
     model = tmp_path_factory.mktemp("model")
-    with mock.patch.dict(tiny_model.SIZES, hidden_size=128):  # vLLM has no kernel for smaller heads.
+    with mock.patch.dict(tiny_model.SIZES, head_dim=32):  # vLLM has no kernel for smaller heads.
         tiny_model.build(model)
     folder = tmp_path_factory.mktemp("workspace")
     toy.write_workspace(folder, model)

@@ -10,11 +10,14 @@ hashed even if only one of its names is reached. There are three digests, one fo
 """
 
 import ast
+import contextlib
 import functools
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from sure_pipeline.core import digests, import_walk, libraries
+from sure_pipeline.core import artifacts, digests, import_walk, libraries, workspace
+from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.import_walk import ImportWalker, Reach
 
 _PACKAGE = "sure_pipeline"
@@ -31,17 +34,25 @@ _UNHASHED_MODULES = (
 _WALKER = ImportWalker(_PACKAGE_FOLDER.parent, only_package=_PACKAGE, ignored=_UNHASHED_MODULES)
 
 
+class _Summary(NamedTuple):
+    """What the digests need to know about the code that a module reaches."""
+
+    digest: str
+    digest_without_config: str
+    packages: list[str]
+
+
 def of_code(module: str) -> str:
     """Returns the digest of the code that one of our modules can reach, for a stage's plan.
 
     Library versions are no part of it, so it is the same in all the container images of a release.
     """
-    return _digest_files(find_reach(module).files)
+    return _summarize(module).digest
 
 
 def library_versions(module: str) -> dict[str, str]:
     """Returns the version of each installed library that shapes the output of one of our modules."""
-    return libraries.find_versions(find_reach(module).packages)
+    return libraries.find_versions(_summarize(module).packages)
 
 
 @functools.cache
@@ -51,8 +62,7 @@ def of_code_and_libraries(module: str) -> str:
     It leaves out the code in `config/`. Such a key already holds the values of the settings that matter to it, and
     adding an unrelated setting to the schema should not discard the stored results.
     """
-    files = [file for file in find_reach(module).files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
-    return digests.of_value([_digest_files(files), library_versions(module)])
+    return digests.of_value([_summarize(module).digest_without_config, library_versions(module)])
 
 
 def of_plugin_bytes(module: str, root: Path, package: str | None) -> str:
@@ -81,6 +91,33 @@ def find_reach(module: str) -> Reach:
 def of_syntax(source: bytes) -> str:
     """Returns the digest of Python source without its comments, docstrings and formatting."""
     return digests.of_value(_describe(import_walk.parse(source)))
+
+
+@functools.cache
+def _summarize(module: str) -> _Summary:
+    """Summarizes a module's code. That takes seconds, so a workspace keeps the result until our files change."""
+    kept = workspace.CODE_DIGESTS / f"{digests.of_value([module, _digest_package_bytes()])}.json"
+    with contextlib.suppress(SureError, OSError):
+        return artifacts.read_json(kept, _Summary)
+
+    reach = find_reach(module)
+    outside_config = [file for file in reach.files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
+    summary = _Summary(_digest_files(reach.files), _digest_files(outside_config), sorted(reach.packages))
+    if workspace.STATE.is_dir():
+        with contextlib.suppress(OSError):  # The workspace may be read-only.
+            artifacts.write_json(kept, summary)
+    return summary
+
+
+@functools.cache
+def _digest_package_bytes() -> str:
+    """Returns a digest of the names and the bytes of all the files that a walk could reach."""
+    file_digests = {}
+    for file in _PACKAGE_FOLDER.rglob("*"):
+        name = file.relative_to(_PACKAGE_FOLDER)
+        if file.is_file() and name.parts[0] != "_resources" and "__pycache__" not in name.parts:
+            file_digests[str(name)] = digests.of_file(file)
+    return digests.of_value(sorted(file_digests.items()))
 
 
 def _digest_files(files: Iterable[Path]) -> str:

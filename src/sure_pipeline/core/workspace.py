@@ -44,6 +44,7 @@ ANSWERS = CACHE / "answers.db"
 EVENTS = CACHE / "events"  # Copies of the events in the registry's log.
 DOWNLOADS = CACHE / "downloads"
 KNOWN_FOLDERS = CACHE / "known-folders"  # The digests of models' folders.
+CODE_DIGESTS = CACHE / "code-digests"
 KERNELS = CACHE / "kernels"  # What vLLM and torch compile.
 MODELS = CACHE / "models"  # Local copies of models, by digest, and the scratch folders of model servers.
 TABLES = CACHE / "tables"  # The training rows, unpacked while training runs.
