@@ -4,10 +4,10 @@ The real SmolVLM-256M learns 24 starter rows, each with an image of its own, for
 """
 
 import contextlib
-import json
 import os
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from subject import pin_or_imitate
@@ -52,12 +52,13 @@ def floor(base: ModelPin, rows: list[Row]) -> tuple[float, float]:
     return SETTINGS.epochs * work / rate, rate
 
 
-def compare() -> dict[str, float]:
+def compare() -> Iterator[tuple[str, float]]:
+    """Yields each figure: how many times better than TRL ours is."""
     import torch
 
     if torch.cuda.is_available():
         print("Skipped train: on a GPU, this small job would time little but start-up.")
-        return {}
+        return
     os.chdir(ROOT)
     config = params.load_config()
     base = pin_or_imitate(config.model)
@@ -70,12 +71,6 @@ def compare() -> dict[str, float]:
         cold, warm, peer = time_both_sides(base, rows, SETTINGS, SETTINGS.batch_size)
     least, rate = floor(base, rows)
     print(f"floor: {least:.0f} s at {rate / 1e9:.0f} GFLOP/s; the warm run takes {warm.seconds / least:.2f} times that")
-    return {
-        "train_cold": round(peer.seconds / cold.seconds, 2),
-        "train_warm": round(peer.seconds / warm.seconds, 2),
-        "train_memory": round(peer.gigabytes / max(cold.gigabytes, warm.gigabytes), 2),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(compare()))
+    yield "train_cold", peer.seconds / cold.seconds
+    yield "train_warm", peer.seconds / warm.seconds
+    yield "train_memory", peer.gigabytes / max(cold.gigabytes, warm.gigabytes)

@@ -6,11 +6,11 @@ a photo, for two epochs, with the production profile's adapter and 8 rows a step
 
 import contextlib
 import io
-import json
 import multiprocessing
 import random
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -93,12 +93,13 @@ def build_rows() -> list[Row]:
     return rows
 
 
-def compare() -> dict[str, float]:
+def compare() -> Iterator[tuple[str, float]]:
+    """Yields each figure: how many times better than TRL ours is."""
     import torch
 
     if not torch.cuda.is_available() or torch.cuda.get_device_properties(0).total_memory < MIN_GPU_BYTES:
         print("Skipped train_gpu: there is no GPU with 80 GB.")
-        return {}
+        return
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         # In a process of its own, which leaves nothing on the GPU.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
@@ -106,12 +107,6 @@ def compare() -> dict[str, float]:
         Path(".sure").mkdir()
         base = pin_vision_model(ModelConfig(name="base"))  # As the stage `resolve` does, before training.
         cold, warm, peer = time_both_sides(base, build_rows(), SETTINGS, PEER_BATCH_SIZE)
-    return {
-        "train_gpu_rate_cold": round(cold.tokens_per_second / peer.tokens_per_second, 2),
-        "train_gpu_rate_warm": round(warm.tokens_per_second / peer.tokens_per_second, 2),
-        "train_gpu_job": round(peer.seconds / cold.seconds, 2),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(compare()))
+    yield "train_gpu_rate_cold", cold.tokens_per_second / peer.tokens_per_second
+    yield "train_gpu_rate_warm", warm.tokens_per_second / peer.tokens_per_second
+    yield "train_gpu_job", peer.seconds / cold.seconds

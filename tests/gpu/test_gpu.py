@@ -17,7 +17,7 @@ try:
     from sure_pipeline.models.features import ImageFeaturizer
     from sure_pipeline.models.pins import Checkpoint
     from sure_pipeline.training import trainer
-    from tests.support import toy
+    from tests.support import toy, wide_model
     from tests.support.training_runs import ROWS, launched, outcome_of, trained_here
 except ModuleNotFoundError as error:
     pytest.skip(f"{error.name} is not installed", allow_module_level=True)
@@ -118,3 +118,13 @@ def test_a_compiled_model_trains_like_an_eager_one(build_tiny_pin):
     assert not eager.compiled
     assert eager.engine == "torch"
     assert compiled.losses == pytest.approx(eager.losses, rel=0.005)
+
+
+def test_at_the_width_of_a_7b_model_decoding_and_training_are_those_of_transformers(tmp_path, monkeypatch):
+    pytest.importorskip("trl", reason="trl, which has the chat template of Qwen2.5-VL, is not installed")
+    monkeypatch.chdir(tmp_path)
+    pin = wide_model.build(tmp_path / "wide")
+
+    wide_model.assert_decodes_like_transformers(pin, shares_prefix=False)
+    wide_model.assert_decodes_like_transformers(pin, shares_prefix=True)
+    wide_model.assert_trains_like_transformers(pin)

@@ -29,7 +29,7 @@ def real_model(tmp_path_factory):
 
 
 def read_prompt_ids(endpoint, conversation):
-    return endpoint._ask(conversation, 1, Sampling(), {"return_token_ids": True}).body["prompt_token_ids"]
+    return endpoint.ask(conversation, 1, Sampling(), {"return_token_ids": True}).body["prompt_token_ids"]
 
 
 @pytest.mark.usefixtures("gated_on_vllm")

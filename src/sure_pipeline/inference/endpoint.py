@@ -178,7 +178,7 @@ class EndpointModel:
                 # No request is queued in advance, so an interrupt waits only for the requests in flight.
                 while waiting and len(in_flight) < concurrency:
                     index, prompt = waiting.popleft()
-                    future = pool.submit(self._ask, prompt, max_new_tokens, sampling)
+                    future = pool.submit(self.ask, prompt, max_new_tokens, sampling)
                     in_flight[future] = index
 
                 # All that arrived while the caller saved the last ones are yielded together, and share one write.
@@ -240,7 +240,7 @@ class EndpointModel:
 
     def ask_with_logprobs(self, prompt: Conversation, max_new_tokens: int) -> Reply:
         """Asks for a greedy answer and, if the server gives them, for the likeliest tokens at each step."""
-        return self._ask(prompt, max_new_tokens, Sampling(), {"logprobs": True, "top_logprobs": _NUM_TOP_LOGPROBS})
+        return self.ask(prompt, max_new_tokens, Sampling(), {"logprobs": True, "top_logprobs": _NUM_TOP_LOGPROBS})
 
     def first_logprob(self, prompt: Conversation) -> float:
         """Returns the log-probability of the most likely first token of the answer to a prompt."""
@@ -252,7 +252,7 @@ class EndpointModel:
     def probe(self, sampling: Sampling | None = None) -> ProbeFailure | None:
         """Sends `PROBE_PROMPT` with the given sampling. Returns None if the server works."""
         prompt = (Turn("user", (PROBE_PROMPT,)),)
-        completion, message, _ = self._ask(prompt, _MAX_PROBE_TOKENS, sampling)
+        completion, message, _ = self.ask(prompt, _MAX_PROBE_TOKENS, sampling)
         # A reply that ended early is still a reply, which shows that the address, the model's name and the key work.
         if completion.error is None or completion.error == CompletionError.ENDED_EARLY:
             return None
@@ -287,7 +287,7 @@ class EndpointModel:
                 is_outage=failure.is_outage,
             )
 
-    def _ask(
+    def ask(
         self,
         prompt: Conversation,
         max_new_tokens: int,

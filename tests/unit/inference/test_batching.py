@@ -20,7 +20,7 @@ from sure_pipeline.models import loader
 from sure_pipeline.models.pins import Checkpoint
 from tests.support import toy
 from tests.support.adapters import random_adapter
-from tests.unit.models.test_families import plain_inputs
+from tests.support.stock import plain_inputs
 
 MIN_LOOP_TOKENS = 48
 openings = st.lists(st.integers(0, 3), max_size=30)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from sure_pipeline.config import ModelConfig, TrainConfig
-from sure_pipeline.core import digests, images
+from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.inference.completions import complete
@@ -21,8 +21,8 @@ from sure_pipeline.training import chunked_loss
 from sure_pipeline.training.attention import set_attention
 from sure_pipeline.training.batches import Packer
 from sure_pipeline.training.steps import summed_loss
-from sure_pipeline.training.trainable import make_trainable
 from tests.support import tiny_families, toy
+from tests.support.stock import get_gradients, make_trainable_with_random_adapter, plain_inputs
 from tests.support.training_runs import ROWS, outcome_of, trained_here, weights
 
 LONG_CONVERSATION = (
@@ -56,42 +56,6 @@ def processor_with_think_tokens(tiny_pin):
     processor = loader.load_processor(tiny_pin)
     processor.tokenizer.add_tokens(["<think>", "</think>"])  # As in Qwen's tokenizers, these are not marked special.
     return processor
-
-
-def plain_inputs(processor, turns):
-    """Returns the model's inputs for a conversation, as transformers alone would prepare them."""
-    messages = []
-    for turn in turns:
-        parts = turn.parts
-        if turn.role == "assistant":
-            response = trace.write_response(turn.reasoning, turn.text)
-            if processor.chat_template == tiny_families.LLAVA_TEMPLATE:
-                response += "</s>"  # That template writes no stop token.
-            parts = [response]
-        content = []
-        for part in parts:
-            if isinstance(part, str):
-                content.append({"type": "text", "text": part})
-            else:
-                content.append({"type": "image", "image": images.decode(part)})
-        messages.append({"role": turn.role, "content": content})
-    return processor.apply_chat_template(
-        messages, add_generation_prompt=turns[-1].role == "user", tokenize=True, return_dict=True, return_tensors="pt"
-    )
-
-
-def make_trainable_with_random_adapter(model, config):
-    """A new adapter is all zeros in `lora_B`, which would leave `lora_A` without a gradient."""
-    torch.manual_seed(0)
-    model = make_trainable(model, config)
-    for name, weight in model.named_parameters():
-        if "lora_B" in name:
-            torch.nn.init.normal_(weight, std=0.05)
-    return model
-
-
-def get_gradients(model):
-    return {name: weight.grad for name, weight in model.named_parameters() if weight.grad is not None}
 
 
 def find_changed_components(base_model, tuned_model):
