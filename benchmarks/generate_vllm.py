@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator
 
 from generation_work import Work, forget_images, prepare_work, report, time_ours, time_server
@@ -16,9 +17,8 @@ from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.processes import ProcessGroup
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.servers import programs
-from sure_pipeline.inference.servers.launch import HOST, MAX_START_SECONDS
+from sure_pipeline.inference.servers.launch import HOST
 from sure_pipeline.models import loader
-from sure_pipeline.serving.upstream.address import Upstream, wait_until_it_answers
 
 
 @contextlib.contextmanager
@@ -31,10 +31,17 @@ def run_vllm(work: Work, *args: str) -> Iterator[Callable[[str], EndpointModel]]
     command = [programs.find_server("vllm"), "serve", base.folder(), "--served-model-name", "base", "--dtype", dtype]
     command += ["--host", HOST, "--port", port, "--mm-processor-kwargs", json.dumps(base.processor), *args]
     url = f"http://{HOST}:{port}/v1"
+
+    def connect(model: str) -> EndpointModel:
+        return EndpointModel(Connection(endpoint=url, model=model, retries=0, timeout=3600))
+
     with contextlib.closing(ProcessGroup()) as group:
-        group.start(command, os.environ | {"VLLM_NO_USAGE_STATS": "1"})
-        wait_until_it_answers(Upstream(url, wait_seconds=MAX_START_SECONDS))
-        yield lambda model: EndpointModel(Connection(endpoint=url, model=model, retries=0, timeout=3600))
+        process = group.start(command, os.environ | {"VLLM_NO_USAGE_STATS": "1"})
+        while not connect("base").list_models():
+            if process.poll() is not None:
+                raise group.build_start_error("vLLM ended as it started.")
+            time.sleep(2)
+        yield connect
 
 
 def compare() -> Iterator[tuple[str, float]]:

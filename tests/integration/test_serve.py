@@ -90,7 +90,7 @@ def run_server(*args, **variables):
     with LOG.open("w") as log, subprocess.Popen(command, stderr=log, env=os.environ | variables, **pipes) as process:
         try:
             assert process.stdout.read(1) == b".", LOG.read_text()
-            url = eventually(lambda: re.search(r"http://\S+/v1", LOG.read_text())).group()
+            url = eventually(lambda: re.search(r" at (http://\S+/v1)", LOG.read_text())).group(1)
             yield Server(url, process)
         finally:
             process.terminate()

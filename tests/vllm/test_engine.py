@@ -13,7 +13,7 @@ from sure_pipeline.models.pins import Checkpoint
 from sure_pipeline.models.tokenization import Encoder
 from tests.support import needs, toy
 from tests.support.conversations import SHAPES, user
-from tests.support.driving import read_json, rerun, sure, versions
+from tests.support.driving import read_json, run_stages, sure, versions
 
 pytestmark = pytest.mark.vllm
 
@@ -41,7 +41,7 @@ def test_a_gate_with_an_adapter_and_images_gets_the_answers_of_transformers():
     assert "as the gated model does" in sure("models", "export", "1", "exported").err
     on_vllm = toy.read_lines("artifacts/generate/responses.jsonl")
 
-    rerun()
+    run_stages("train.engine=torch", until="generate", skip=("curate", "annotate", "validate", "train"))
 
     on_transformers = toy.read_lines("artifacts/generate/responses.jsonl")
     for arm in ("base", "candidate"):

@@ -5,6 +5,7 @@ import os
 
 import openai
 import pytest
+import tokenizers
 
 from sure_pipeline.core.processes import ProcessGroup
 from tests.integration import test_serve
@@ -12,7 +13,7 @@ from tests.support import needs
 from tests.support.driving import read_json, sure
 
 pytestmark = [pytest.mark.vllm, pytest.mark.usefixtures("gated_on_vllm")]
-WAIT = ("--upstream-wait", "900")
+WAIT = ("--upstream-wait", "600")
 
 
 @contextlib.contextmanager
@@ -37,6 +38,10 @@ def assert_the_proxy_shows_no_trace(url, *options):
 @pytest.mark.parametrize("args", [[], ["--reasoning-parser", "olmo3"]], ids=["plain", "with a reasoning parser"])
 def test_an_export_is_served_without_its_trace(args):
     assert sure("models", "export", "1", "exported").code == 0
+    # The parser looks these up as it starts.
+    tokenizer = tokenizers.Tokenizer.from_file("exported/tokenizer.json")
+    tokenizer.add_tokens([token for token in ("\u0120</", "</", "think", ">") if tokenizer.token_to_id(token) is None])
+    tokenizer.save("exported/tokenizer.json")
 
     with run_vllm("exported", *args) as url:
         assert_the_proxy_shows_no_trace(url)
