@@ -6,7 +6,7 @@ BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
 VLLM := $(CURDIR)/.tools/vllm/on-path
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve
+.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve bench-commands
 
 run: setup
 	$(BIN)/sure run $(ARGS)
@@ -114,6 +114,10 @@ bench-data: setup
 # It serves the version that `make run` registered.
 bench-serve: setup
 	PATH="$$PATH:$(CURDIR)/.tools/llama/bin:$(CURDIR)/.tools/llama-converter" $(BIN)/python benchmarks/serve.py
+	$(BIN)/python benchmarks/serve_memory.py
+
+bench-commands: setup
+	$(BIN)/python benchmarks/commands.py
 
 bench-gate: setup
 	$(BIN)/python benchmarks/false_passes.py
