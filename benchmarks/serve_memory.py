@@ -57,8 +57,9 @@ def send_at_once(name: str, url: str, bodies: list[bytes], server_pid: int) -> C
             time.sleep(0.1)
     statuses = Counter(reply.result() for reply in replies)
     [peak_kib] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server_pid}/status").read_text())
+    seconds = time.monotonic() - started
     print(
-        f"{name}, of up to {max(map(len, bodies)) / 1e6:.1f} MB: {dict(statuses)} in {time.monotonic() - started:.1f} s. "
+        f"{name}, of up to {max(map(len, bodies)) / 1e6:.1f} MB: {dict(statuses)} in {seconds:.1f} s. "
         f"Peak memory {int(peak_kib) / 2**20:.2f} GiB. /health took at most {slowest_health:.2f} s.",
         flush=True,
     )
