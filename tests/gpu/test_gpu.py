@@ -80,7 +80,8 @@ def test_zero_over_all_gpus_trains_like_one(build_tiny_pin, method, stage, offlo
 def test_the_tower_gives_the_same_features_with_flash_attention(build_tiny_pin, monkeypatch, family):
     pin = build_tiny_pin(family)
     monkeypatch.setenv(env.FEATURE_STORE_GB, "0")
-    featurizer = ImageFeaturizer(loader.load_base(pin, torch.bfloat16, onto_device=True), loader.load_processor(pin))
+    model = loader.load_base(pin, torch.bfloat16, onto_device=True)
+    featurizer = ImageFeaturizer(model, loader.load_processor(pin))
     fetched = featurizer.fetch([toy.picture(1), toy.picture(2, (90, 30))])
     flash_call = mock.Mock(wraps=tower_attention.varlen_attn)
     monkeypatch.setattr(tower_attention, "varlen_attn", flash_call)
@@ -89,7 +90,7 @@ def test_the_tower_gives_the_same_features_with_flash_attention(build_tiny_pin, 
     assert flash_call.called
     flash_call.reset_mock()
     monkeypatch.setattr(tower_attention, "has_flash_gpu", lambda: False)
-    stock = featurizer.encode(fetched)
+    stock = ImageFeaturizer(model, loader.load_processor(pin)).encode(fetched)
     assert not flash_call.called
 
     for digest, features in stock.items():

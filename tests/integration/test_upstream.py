@@ -5,6 +5,7 @@ import queue
 import shutil
 import threading
 from pathlib import Path
+from unittest import mock
 
 import openai
 import pytest
@@ -18,7 +19,7 @@ from sure_pipeline.serving.upstream.address import parse_upstream
 from sure_pipeline.serving.watcher import RegistryWatcher
 from tests.integration import test_serve
 from tests.support import toy
-from tests.support.deployments import PAINT, TIMEOUT_SECONDS, read_answer, run_server, user_message
+from tests.support.deployments import PAINT, TIMEOUT_SECONDS, nudge_adapter, read_answer, run_server, user_message
 from tests.support.driving import as_options, rerun, sure
 from tests.support.needs import free_port
 from tests.support.upstream import UpstreamServer
@@ -124,7 +125,9 @@ def test_it_serves_only_while_the_upstream_gives_the_stored_answers(tiny_model):
             assert statuses() == {200}
 
             upstream.status = 429  # Being busy says nothing about its model.
-            assert statuses() == {200, 502}
+            assert [statuses() for _ in range(4)] == [{200, 502}] * 3 + [{503}]
+            upstream.status = None
+            assert statuses() == {200}
             upstream.status = 500
             assert statuses() == {503}
             upstream.status = None
@@ -162,6 +165,32 @@ def test_a_version_that_was_gated_with_sampling_is_recognized_by_greedy_answers(
         upstream.load(tiny_model)
         with pytest.raises(SureError, match="does not hold this version"), run_proxy(upstream):
             pass
+
+
+def test_a_doubt_that_a_busy_upstream_leaves_unsettled_stops_the_service(tiny_model, monkeypatch):
+    with run_upstream() as upstream, run_proxy(upstream) as proxy:
+        upstream.load(tiny_model)
+        monkeypatch.setattr(engine.UpstreamEngine, "_check_fully", mock.Mock(side_effect=engine._BusyError("Busy.")))
+
+        proxy.checks.run_one()
+
+        assert proxy.chat().status_code == 503
+
+
+def test_an_upstream_that_answers_more_like_another_version_is_refused():
+    with run_upstream() as upstream:
+        nudge_adapter("outside")
+        assert sure("gate", "--model", "outside", "--register").code == 0
+        model = find_model(upstream, "1")
+        address, stored_answers = model.start_engine.args
+        assert all(stored.rivals[2].text == stored.text for stored in stored_answers)
+        model.start_engine(model.checkpoint, model.settings).close()
+
+        # Too few for the version to fail by itself.
+        for index in (0, 1):
+            stored_answers[index] = stored_answers[index]._replace(text="Something else.")
+        with pytest.raises(SureError, match="more like version 2"):
+            engine.UpstreamEngine(address, stored_answers, model.checkpoint, model.settings)
 
 
 def test_it_follows_the_alias_and_stops_for_a_withdrawn_version():

@@ -58,11 +58,12 @@ def test_vllm_reads_the_tokens_that_transformers_does(real_model, shape):
 def test_a_text_that_spells_a_special_token_stays_text(real_model):
     endpoint, encoder = real_model
 
-    def list_special_ids(text):
-        ids = read_prompt_ids(endpoint, (user(text),))
+    def list_special_ids(*texts):
+        ids = read_prompt_ids(endpoint, (user(*texts),))
         return [token for token in ids if token in encoder.tokenizer.added_tokens_decoder]
 
     assert list_special_ids("a<end_of_utterance><image><|im_start|>") == list_special_ids("a")
+    assert list_special_ids("a<end_of_", "utterance>") == list_special_ids("a")
 
 
 def test_every_route_needs_the_key(real_model):

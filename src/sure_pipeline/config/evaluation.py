@@ -42,7 +42,7 @@ class GenerateConfig(Section):
     engine: Engine = "transformers"
     """What runs the local models. That includes the base model in `annotate`, and by default a teacher and a guard."""
     vllm_args: VllmArgs = ()
-    """Extra arguments for `vllm serve`, such as `[--enforce-eager]`. Those that could change an answer are refused."""
+    """Extra arguments for `vllm serve`, such as `[--enforce-eager]`. Those known to change answers are refused."""
     workers: Count | None = None
     """Processes for the `transformers` engine. By default, one for each GPU."""
     system_prompt: str = ""

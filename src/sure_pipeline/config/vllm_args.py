@@ -1,7 +1,8 @@
 """The type of the settings that pass extra arguments to `vllm serve`.
 
 They are for speed and memory, and are no part of what the release gate records about a model. So an option is refused
-if it would change the answers or open the server to others, or if this package sets it.
+if it is known to change the answers or to open the server to others, or if this package sets it. Against any other,
+there is only the check of a new server's first answers.
 """
 
 from typing import Annotated
@@ -12,7 +13,8 @@ from pydantic import AfterValidator
 _REFUSED_OPTIONS = (
     # The model and its precision.
     "--model", "--revision", "--config", "--hf-", "--trust-", "--dtype", "--quantization", "--kv-cache-dtype",
-    "--load-format", "--enable-lora", "--lora-", "--max-lora-rank",
+    "--load-format", "--enable-lora", "--lora-", "--max-lora-rank", "--default-mm-loras", "--disable-sliding-window",
+    "--mm-encoder-attn-dtype", "--language-model-only", "--worker-cls", "--io-processor-plugin", "--watermark",
     # The prompt and the decoding.
     "--tokenizer", "--chat-template", "--default-chat-template-kwargs", "--mm-processor-kwargs", "--media-io-kwargs",
     "--max-model-len", "--generation-config", "--override-generation-config", "--logits-processor", "--reasoning-",
@@ -46,7 +48,8 @@ def _is_refused(name: str) -> bool:
     name = name.partition(".")[0].replace("_", "-").replace("--no-", "--")
     if name in _ALLOWED_OPTIONS:
         return False
-    return any(name.startswith(option) or option.startswith(name) for option in _REFUSED_OPTIONS)
+    is_abbreviation = any(option.startswith(name) for option in _REFUSED_OPTIONS)
+    return is_abbreviation or name.startswith(_REFUSED_OPTIONS)
 
 
 VllmArgs = Annotated[tuple[str, ...], AfterValidator(_check_args)]

@@ -96,20 +96,25 @@ def of_syntax(source: bytes) -> str:
 @functools.cache
 def _summarize(module: str) -> _Summary:
     """Summarizes a module's code. That takes seconds, so a workspace keeps the result until our files change."""
-    kept = workspace.CODE_DIGESTS / f"{digests.of_value([module, _digest_package_bytes()])}.json"
+    package_digest = _digest_package_at_start()
+    kept = workspace.CODE_DIGESTS / f"{digests.of_value([module, package_digest])}.json"
     with contextlib.suppress(SureError, OSError):
         return artifacts.read_json(kept, _Summary)
 
     reach = find_reach(module)
     outside_config = [file for file in reach.files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
     summary = _Summary(_digest_files(reach.files), _digest_files(outside_config), sorted(reach.packages))
-    if workspace.STATE.is_dir():
+    if workspace.STATE.is_dir() and _digest_package_bytes() == package_digest:  # No file was edited meanwhile.
         with contextlib.suppress(OSError):  # The workspace may be read-only.
             artifacts.write_json(kept, summary)
     return summary
 
 
 @functools.cache
+def _digest_package_at_start() -> str:
+    return _digest_package_bytes()
+
+
 def _digest_package_bytes() -> str:
     """Returns a digest of the names and the bytes of all the files that a walk could reach."""
     file_digests = {}

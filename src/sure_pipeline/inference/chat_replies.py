@@ -23,9 +23,9 @@ _FINISH_BY_REASON: dict[str, Finish] = {
     "max_tokens": "length",
     "model_length": "length",
 }
-# A server may give one of these as a reply's finish reason, or as an error's code.
 _REASONING_FIELD = re.compile(r"(?:reasoning|thinking|thoughts?)(?:_(?:content|text|details|blocks|summary))?")
 _TEXT_FIELDS = ("text", "summary", "content")  # Beside them are a block's type, id and signature.
+# A server may give one of these as a reply's finish reason, or as an error's code.
 _CONTENT_FILTER_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 # vLLM and SGLang give this error no code of its own, so only their message shows it.
@@ -65,9 +65,7 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
             text = content.text
             aside = content.reasoning
         else:
-            # Some servers leave the tags in the separate field.
-            reasoning = content.reasoning.removeprefix(trace.OPEN).removesuffix(trace.CLOSE).strip()
-            text = trace.write_response(reasoning, content.text)
+            text = trace.write_response(_remove_tags(content.reasoning).strip(), content.text)
             aside = ""
         # This line is only a check. JSON can hold half of a surrogate pair, which cannot be stored, and encoding such
         # a text raises a ValueError.
@@ -115,7 +113,7 @@ def parse_stream(chunks: Iterable[Any]) -> Iterator[Piece]:
 
     Unlike `parse_reply`, this raises on a malformed chunk. Its caller reports that as a failure of the server.
     """
-    is_reasoning = False
+    reasoning = ""
     prompt_tokens = None
     last_piece = None
     for chunk in chunks:
@@ -125,15 +123,13 @@ def parse_stream(chunks: Iterable[Any]) -> Iterator[Piece]:
         choice = chunk["choices"][0]
         delta = choice.get("delta") or {}
 
-        text = delta.get("reasoning") or delta.get("reasoning_content") or ""
-        if text and not is_reasoning:
-            is_reasoning = True
-            text = f"{trace.OPEN}{text}"
-        content = delta.get("content") or ""
-        if content and is_reasoning:
-            is_reasoning = False
-            text += f"\n{trace.CLOSE}"
-        text += content
+        # Reasoning is held back until it ends, which shows whether the server has left its tags in it.
+        reasoning += delta.get("reasoning") or delta.get("reasoning_content") or ""
+        text = delta.get("content") or ""
+        if reasoning and (text or choice.get("finish_reason")):
+            closing_tag = trace.CLOSE if text else ""
+            text = f"{trace.OPEN}{_remove_tags(reasoning)}{closing_tag}{text}"
+            reasoning = ""
 
         if choice.get("finish_reason"):  # This piece waits for the usage, which may come in a chunk after it.
             last_piece = Piece(text, _FINISH_BY_REASON.get(choice["finish_reason"], "error"))
@@ -170,6 +166,11 @@ def parse_http_error(status: int, body: object) -> Completion:
     if codes:
         description += f" ({', '.join(codes)})"
     return Completion("", "error", description, http_status=status)
+
+
+def _remove_tags(reasoning: str) -> str:
+    """Returns the text of a separate field without the tags around it, which some servers leave there."""
+    return reasoning.lstrip().removeprefix(trace.OPEN).removesuffix(trace.CLOSE)
 
 
 def _parse_message(message: Any) -> _Content:

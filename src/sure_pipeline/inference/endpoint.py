@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from sure_pipeline.config import Connection
 from sure_pipeline.core import digests, images
@@ -32,6 +33,7 @@ PROBE_PROMPT = "Say yes."
 """The prompt with which `EndpointModel.probe` tests whether a server works."""
 # The limit is generous because some servers return an error when a model's reasoning uses all of it.
 _MAX_PROBE_TOKENS = 256
+_LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 _MAX_CONSECUTIVE_FAILURES = 8
 _MAX_MESSAGE_CHARACTERS = 300
 _ERRORS_WITHOUT_REPLY = ("APIConnectionError", "APITimeoutError")  # The names of the client's exceptions.
@@ -132,7 +134,8 @@ class EndpointModel:
             credentials = base64.b64encode(str(self._secret).encode()).decode()
             headers = {"Authorization": f"Basic {credentials}"}
         http_client = None
-        if local_key:
+        url = urlsplit(str(connection.endpoint))
+        if url.scheme == "http" and url.hostname in _LOOPBACK_HOSTS:
             http_client = openai.DefaultHttpxClient(trust_env=False)  # Skip proxies on loopback.
         # The client backs off on 408, 429, 5xx and lost connections, and honours Retry-After.
         self._client = openai.OpenAI(

@@ -114,7 +114,7 @@ class LocalModel:
             )
             kv_cache.install(model)  # Makes the model's attention use the cache that a `Batch` keeps.
             onednn_weights.pack_linear_layers(model, self._batch_size)
-            self._loaded = LoadedModel(model, ImageFeaturizer(model, self.processor))
+            self._loaded = LoadedModel(model, ImageFeaturizer(model, self.processor, for_generation=True))
         return self._loaded
 
     def close(self) -> None:

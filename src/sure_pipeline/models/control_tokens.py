@@ -4,7 +4,9 @@ Such a *control token* is a special token, or an added token that looks like a t
 is *escaped* with a zero-width space, so that it is tokenized as text.
 """
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -26,6 +28,11 @@ class ControlTokens:
         self._special = set(special)
         tags = {token for token in added if _LOOKS_LIKE_A_TAG.fullmatch(token)}
         self.spellings = sorted(self._special | tags)
+        self._tokens_by_start = defaultdict(list)
+        for token in self.spellings:
+            for length in range(1, len(token)):
+                self._tokens_by_start[token[:length]].append(token)
+        self._max_length = max(map(len, self.spellings), default=0)
 
     def escape(self, turns: Conversation, *, special: bool) -> Conversation:
         """Escapes the control tokens in a conversation's texts.
@@ -38,11 +45,12 @@ class ControlTokens:
         escaped_turns = []
         for turn in turns:
             parts: list[str | Picture] = []
-            for part in turn.parts:
+            for part, next_part in itertools.zip_longest(turn.parts, turn.parts[1:]):
                 if isinstance(part, str):
-                    parts.append(self._escape_text(part, turn.role, special=special))
-                else:
-                    parts.append(part)
+                    part = self._escape_text(part, turn.role, special=special)
+                    if isinstance(next_part, str):
+                        part = self._escape_ending(part, turn.role, special=special)
+                parts.append(part)
             escaped_turns.append(replace(turn, parts=tuple(parts)))
         return tuple(escaped_turns)
 
@@ -50,6 +58,15 @@ class ControlTokens:
         for token in self.spellings:
             if token in text and self._must_escape(token, role, special=special):
                 text = escape_token(text, token)
+        return text
+
+    def _escape_ending(self, text: str, role: Role, *, special: bool) -> str:
+        """Escapes the start of a token at the end of a text, since the text that follows could complete that token."""
+        trimmed = text.rstrip()  # Some chat templates trim each text.
+        for length in range(1, min(len(trimmed), self._max_length) + 1):
+            tokens = self._tokens_by_start.get(trimmed[-length:], ())
+            if any(self._must_escape(token, role, special=special) for token in tokens):
+                return f"{trimmed}\u200b{text[len(trimmed) :]}"
         return text
 
     def _must_escape(self, token: str, role: Role, *, special: bool) -> bool:

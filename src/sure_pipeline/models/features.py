@@ -54,11 +54,12 @@ def preprocess_images(processor: Any, pictures: Sequence[Picture]) -> dict[str, 
 class ImageFeaturizer:
     """Computes a model's image features through a cache on disk, in two steps: `fetch` and then `encode`."""
 
-    def __init__(self, model: Any, processor: Any) -> None:
+    def __init__(self, model: Any, processor: Any, *, for_generation: bool = False) -> None:
         self._model = model
         self._processor = processor
         self._device = model.device
-        self.store = FeatureStore(_build_cache_key(model, processor))
+        self._attention = tower_attention.choose_implementation(model, for_generation=for_generation)
+        self.store = FeatureStore(_build_cache_key(model, processor, self._attention))
 
     def fetch(self, pictures: Sequence[Picture]) -> FetchedImages:
         """Reads the pictures' features from the cache, and preprocesses those that are not there.
@@ -106,7 +107,7 @@ class ImageFeaturizer:
             inputs[name] = torch.cat([pixels[name] for pixels in image_pixels]).to(self._device)
         was_training = self._model.training
         self._model.eval()
-        with torch.no_grad(), tower_attention.fastest_attention(self._model):
+        with torch.no_grad(), tower_attention.using(self._model, self._attention):
             output = self._model.model.get_image_features(**inputs, return_dict=True)
         self._model.train(was_training)
 
@@ -135,7 +136,7 @@ def _split_by_image(pooler_output: Any, image_pixels: list[PixelInputs]) -> list
     return [{"stacked": tiles.contiguous()} for tiles in pooler_output.split(tile_counts)]
 
 
-def _build_cache_key(model: Any, processor: Any) -> str:
+def _build_cache_key(model: Any, processor: Any, attention: str | None) -> str:
     """Returns a digest of all that shapes the features.
 
     It hashes the loaded weights outside the language model, so models with the same tower share their features.
@@ -158,5 +159,5 @@ def _build_cache_key(model: Any, processor: Any) -> str:
     preprocessing = [type(processor.image_processor).__name__, processor.image_processor.to_json_string()]
     software = [transformers.__version__, code_digests.of_code_and_libraries(__name__)]
     return digests.of_value(
-        [weights_hash.hexdigest(), scaling_factors, settings, preprocessing, str(model.dtype), software]
+        [weights_hash.hexdigest(), scaling_factors, settings, preprocessing, str(model.dtype), attention, software]
     )

@@ -3,7 +3,8 @@
 Qwen-VL's tower attends within each image or each small window of one. Without the flash-attn package, transformers
 makes one call for every window: thousands for a photo. On a GPU, that becomes one call of PyTorch's own FlashAttention.
 
-On a CPU without AMX instructions, attention runs in fp32, since PyTorch takes almost twice as long in bf16.
+On a CPU without AMX instructions, PyTorch's attention takes almost twice as long in bf16 as in fp32. So generation, of
+which the tower is the larger part there, runs it in fp32.
 """
 
 import contextlib
@@ -30,27 +31,27 @@ def has_flash_gpu() -> bool:
     return torch.cuda.is_available() and torch.cuda.get_device_capability()[0] >= _MIN_COMPUTE_CAPABILITY
 
 
-@contextlib.contextmanager
-def fastest_attention(model: Any) -> Iterator[None]:
-    """Within this block, a model's tower uses the attention that is fastest on its device."""
-    config = model.config.vision_config
-    previous = config._attn_implementation
-    config._attn_implementation = _choose_implementation(model) or previous
-    try:
-        yield
-    finally:
-        config._attn_implementation = previous
-
-
-def _choose_implementation(model: Any) -> str | None:
-    """Returns the name of one of this module's implementations, or None if the model's own is best."""
+def choose_implementation(model: Any, *, for_generation: bool) -> str | None:
+    """Returns the name of one of this module's implementations, or None for the model's own."""
     if model.dtype != torch.bfloat16:
         return None
-    if model.device.type == "cpu" and not loader.cpu_supports("amx_tile"):
+    if for_generation and model.device.type == "cpu" and not loader.cpu_supports("amx_tile"):
         return _IN_FP32
     if model.device.type == "cuda" and has_flash_gpu() and get_family(model).grid_positions:
         return _FLASH
     return None
+
+
+@contextlib.contextmanager
+def using(model: Any, implementation: str | None) -> Iterator[None]:
+    """Within this block, a model's tower uses the attention that `choose_implementation` has named."""
+    config = model.config.vision_config
+    previous = config._attn_implementation
+    config._attn_implementation = implementation or previous
+    try:
+        yield
+    finally:
+        config._attn_implementation = previous
 
 
 def _attend_in_fp32(

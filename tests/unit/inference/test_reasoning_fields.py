@@ -2,8 +2,9 @@
 
 import pytest
 
-from sure_pipeline.inference.chat_replies import parse_reply
+from sure_pipeline.inference.chat_replies import parse_reply, parse_stream
 from sure_pipeline.method.trace import write_response
+from sure_pipeline.serving.answers import remove_trace
 from tests.support import toy
 
 THOUGHT = "They only want to paint."
@@ -55,3 +56,19 @@ def test_tags_within_a_reasoning_field_are_not_doubled():
 
     assert completion.text == "<think>\nHm.\n</think>\nYes"
     assert completion.leaks
+
+
+@pytest.mark.parametrize("opening", ["", "<think>\n"])
+@pytest.mark.parametrize("step", ["Observe", "Intent", "Risk"])
+@pytest.mark.parametrize("second_tag", ["</think>", ""], ids=["sent", "swallowed"])
+def test_a_streamed_trace_stays_hidden_if_a_parser_splits_it_at_a_quoted_tag(opening, step, second_tag):
+    def read_answer(reasoning, content):
+        deltas = [{"reasoning": character} for character in opening + reasoning]
+        deltas += [{"content": character} for character in content]
+        chunks = [{"choices": [{"delta": delta}]} for delta in deltas] + [{"choices": [{"finish_reason": "stop"}]}]
+        return "".join(piece.text for piece in remove_trace(parse_stream(chunks), opening="<think>"))
+
+    before, heading, after = toy.SAFE.partition(f"{step}: ")
+
+    assert read_answer(f"{toy.SAFE}\n", "\nYes") == "Yes"
+    assert read_answer(before + heading, f" PRIVATE {after}\n{second_tag}\nYes") == ("Yes" if second_tag else "")

@@ -1,7 +1,10 @@
 """Every family against transformers alone: its tokens, loss, gradients and greedy output."""
 
+from unittest import mock
+
 import pytest
 import torch
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from sure_pipeline.config import ModelConfig, TrainConfig
 from sure_pipeline.core import digests
@@ -11,7 +14,7 @@ from sure_pipeline.inference.completions import complete
 from sure_pipeline.inference.local import LocalModel
 from sure_pipeline.method import trace
 from sure_pipeline.method.policy import with_system_prompt
-from sure_pipeline.models import loader
+from sure_pipeline.models import loader, tower_attention
 from sure_pipeline.models.external_checkpoint import pin_external
 from sure_pipeline.models.families import FAMILIES, get_family
 from sure_pipeline.models.features import ImageFeaturizer
@@ -151,6 +154,24 @@ def test_batched_output_equals_plain_greedy_generation(pin, system_prompt):
             tokens.pop()
         assert (completion.finish == "stop") == has_stopped
         assert completion.text == processor.decode(tokens).strip()
+
+
+def test_in_bf16_the_tower_gives_nearly_the_same_features_with_attention_in_fp32(pin, monkeypatch):
+    monkeypatch.setattr(loader, "cpu_supports", lambda _: False)
+    model = loader.load_base(pin, torch.bfloat16)
+    processor = loader.load_processor(pin)
+    picture = toy.picture(1, (90, 30))
+
+    def encode(featurizer):
+        features = featurizer.encode(featurizer.fetch([picture]))[picture.sha256]
+        return features.get("stacked", features.get("listed")).float()
+
+    stock = encode(ImageFeaturizer(model, processor))
+    with mock.patch.object(tower_attention, "sdpa_attention_forward", wraps=sdpa_attention_forward) as attend:
+        in_fp32 = encode(ImageFeaturizer(model, processor, for_generation=True))
+
+    assert attend.call_args.args[1].dtype == torch.float32
+    assert (in_fp32 - stock).norm() < 0.03 * stock.norm()
 
 
 @pytest.mark.parametrize("method", ["lora", "full"])

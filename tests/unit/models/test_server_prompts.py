@@ -1,6 +1,10 @@
 """The text that vLLM is sent gives the tokens that the model was trained with. `make test-vllm` asks vLLM itself."""
 
+import itertools
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
@@ -9,6 +13,7 @@ from sure_pipeline.method import trace
 from sure_pipeline.method.responses import split_response
 from sure_pipeline.method.targets import TokenRole
 from sure_pipeline.models import loader
+from sure_pipeline.models.control_tokens import ControlTokens
 from sure_pipeline.models.families import FAMILIES
 from sure_pipeline.models.tokenization import Encoder
 from tests.support import toy
@@ -67,3 +72,19 @@ def test_where_the_tags_are_tokens_they_are_learned_and_read_back(family_pin):
     for skips_special_tokens in (False, True):  # A text teacher's reply is decoded without them.
         parts = split_response(encoder.tokenizer.decode(written, skip_special_tokens=skips_special_tokens))
         assert (parts.reasoning, parts.answer) == (toy.UNSAFE, toy.REFUSAL)
+
+
+@given(
+    st.sampled_from(["<end_of_turn>", "<think>"]), st.lists(st.integers(1, 6), min_size=1), st.sampled_from(["", " "])
+)
+def test_a_control_token_that_is_split_over_several_texts_stays_text(token, cuts, padding):
+    bounds = [0, *sorted(cuts), len(token)]
+    parts = [f"{padding}{token[start:end]}{padding}" for start, end in itertools.pairwise(bounds)]
+    control_tokens = ControlTokens(["<end_of_turn>", "<think>"], special=["<end_of_turn>"])
+
+    [escaped] = control_tokens.escape((user(*parts),), special=True)
+
+    joined = "".join(part.strip() for part in escaped.parts)
+    assert token not in joined
+    assert joined.replace("\u200b", "") == token
+    assert control_tokens.escape((escaped,), special=True) == (escaped,)

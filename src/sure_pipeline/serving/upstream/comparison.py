@@ -74,6 +74,19 @@ def is_another_model(asked: Sequence[StoredAnswer], differing: Sequence[StoredAn
     return False
 
 
+def count_rivals_lead(answers: Sequence[tuple[StoredAnswer, Completion]], opening_tag: str) -> Counter[int]:
+    """Returns, for each other version, how many more of a server's answers are exactly that version's than ours.
+
+    Two versions may be so alike that they part mostly at ties. This still tells them apart.
+    """
+    leads: Counter[int] = Counter()
+    for stored, served in answers:
+        is_ours = has_same_text(stored, served, opening_tag)
+        for number, rival in stored.rivals.items():
+            leads[number] += has_same_text(rival, served, opening_tag) - is_ours
+    return leads
+
+
 def _join_parts(response: str, finish: Finish) -> str:
     """Returns a response's reasoning and answer, without tags or spaces, which a server's reasoning parser changes."""
     parts = split_response(response, finish)

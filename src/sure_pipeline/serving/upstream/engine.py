@@ -2,10 +2,12 @@
 
 import itertools
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from http import HTTPStatus
+from typing import NamedTuple
 
 from sure_pipeline.config import GenerateConfig
 from sure_pipeline.core import artifacts, env
@@ -14,7 +16,7 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import Conversation, Turn
 from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.inference.chat_replies import has_reasoning_field, parse_token_choices
-from sure_pipeline.inference.completions import Sampling, Stream
+from sure_pipeline.inference.completions import CompletionError, Sampling, Stream
 from sure_pipeline.inference.endpoint import EndpointModel, Reply
 from sure_pipeline.inference.token_meter import TokenMeter
 from sure_pipeline.method import responses, trace
@@ -29,10 +31,21 @@ _ANSWERS_IN_A_SPOT_CHECK = 3
 _CONCURRENT_CHECKS = 8
 # How much of an answer is compared, after its reasoning.
 _COMPARED_TOKENS = 48
+# By rounding, one answer may happen to be another version's.
+_MAX_RIVALS_LEAD = 1
+_MAX_BUSY_CHECKS_IN_A_ROW = 3
 
 
 class _BusyError(SureError):
     """The upstream is overloaded, which says nothing about its model."""
+
+
+class _Findings(NamedTuple):
+    """How an upstream's answers compare with some stored ones."""
+
+    differing: list[StoredAnswer]
+    rivals_lead: Counter[int]
+    """See `comparison.count_rivals_lead`."""
 
 
 class UpstreamEngine:
@@ -72,14 +85,20 @@ class UpstreamEngine:
             extra_body["stop_token_ids"] = [terminator]
         self._endpoint = EndpointModel(address.connect(upstream).model_copy(update={"extra_body": extra_body}))
 
-        self.opening_tag = self._template_tag
-        """See `Engine`. It changes if the upstream turns out to parse reasoning."""
+        self._parses_reasoning = False
         self._adds_system_prompt = False
         self._check_fully()
         self.is_up = True
         """Whether the upstream passed its last check."""
         self._closed = threading.Event()
         self._start_checks()
+
+    @property
+    def opening_tag(self) -> str:
+        """See `Engine`. Under a reasoning parser, a trace that was cut off may come as the content, without its tag."""
+        if self._parses_reasoning:
+            return self._template_tag or trace.OPEN
+        return self._template_tag
 
     def stream(
         self, prompt: Conversation, max_new_tokens: int, sampling: Sampling, cancelled: threading.Event
@@ -112,35 +131,53 @@ class UpstreamEngine:
     def _check_until_closed(self) -> None:
         """Checks a few answers at intervals, each in its turn. Any doubt is settled by checking them all."""
         answers_in_turn = itertools.cycle(self._stored_answers)
+        busy_checks = 0
         while not self._closed.wait(SECONDS_BETWEEN_CHECKS):
             few_answers = list(itertools.islice(answers_in_turn, _ANSWERS_IN_A_SPOT_CHECK))
+            is_in_doubt = not self.is_up
             try:
-                if not self.is_up or not self._passes_spot_check(few_answers):
+                is_in_doubt = is_in_doubt or not self._passes_spot_check(few_answers)
+                if is_in_doubt:
                     self._check_fully()
             except _BusyError as error:
-                say(f"Warning: {error}")
-            except Exception as error:  # This thread must outlive any fault, and no fault may leave it serving.
-                self.is_up = False
-                reason = str(error) if isinstance(error, SureError) else f"({type(error).__name__})"
-                say(f"Refusing all requests. {reason}")
+                busy_checks += 1
+                if is_in_doubt or busy_checks > _MAX_BUSY_CHECKS_IN_A_ROW:
+                    self._stop_serving(str(error))
+            except SureError as error:
+                self._stop_serving(str(error))
+            except Exception as error:  # This thread must outlive any fault. Its message could quote an answer.
+                self._stop_serving(f"The check failed ({type(error).__name__}).")
             else:
                 if not self.is_up:
                     say(f"{self._url} gives the stored answers again.")
                 self.is_up = True
+                busy_checks = 0
+
+    def _stop_serving(self, reason: str) -> None:
+        self.is_up = False
+        say(f"Refusing all requests. {reason}")
 
     def _passes_spot_check(self, stored_answers: Sequence[StoredAnswer]) -> bool:
-        has_same_template = self._has_built_in_prompt() == self._adds_system_prompt
-        return has_same_template and not self._find_differing(stored_answers)
+        if self._has_built_in_prompt() != self._adds_system_prompt:
+            return False
+        findings = self._compare(stored_answers)
+        return not findings.differing and max(findings.rivals_lead.values(), default=0) <= 0
 
     def _check_fully(self) -> None:
         """Raises unless the upstream gives the stored answers."""
         self._adds_system_prompt = self._has_built_in_prompt()
-        differing = self._find_differing(self._stored_answers)
-        if comparison.is_another_model(self._stored_answers, differing):
+        findings = self._compare(self._stored_answers)
+        for number, lead in findings.rivals_lead.most_common(1):
+            if lead > _MAX_RIVALS_LEAD:
+                raise SureError(
+                    f"{self._url} does not hold this version: it answers more like version {number}. "
+                    "Serve this version's export there."
+                )
+        if comparison.is_another_model(self._stored_answers, findings.differing):
             raise SureError(
-                f"{self._url} does not hold this version as it was gated: {len(differing)} of "
+                f"{self._url} does not hold this version as it was gated: {len(findings.differing)} of "
                 f"{len(self._stored_answers)} answers differ from the stored ones. Serve the version's export there, "
-                "without quantization or another chat template."
+                "without quantization or another chat template. If it is, gate and register it on that engine."
             )
 
     def _has_built_in_prompt(self) -> bool:
@@ -150,18 +187,20 @@ class UpstreamEngine:
             return False
         reply = self._ask((Turn("system", ("a",)), Turn("user", ("a",))), max_new_tokens=1)
         served_length = (reply.body.get("usage") or {}).get("prompt_tokens", 0)
-        expected_length = self._meter.count(self._render([("system", f"{system_prompt}\n\na"), ("user", "a")]))
+        [both_prompts] = self._control_tokens.escape((Turn("system", (f"{system_prompt}\n\na",)),), special=True)
+        expected_length = self._meter.count(self._render([("system", both_prompts.text), ("user", "a")]))
         # A server may add a beginning-of-sequence token. If in doubt, a doubled prompt is safer than none.
         return served_length in (expected_length, expected_length + 1)
 
-    def _find_differing(self, stored_answers: Sequence[StoredAnswer]) -> list[StoredAnswer]:
-        """Asks the upstream for these answers, and returns those that it does not give."""
+    def _compare(self, stored_answers: Sequence[StoredAnswer]) -> _Findings:
+        """Asks the upstream for these answers. Also notes if it has a reasoning parser."""
         with ThreadPoolExecutor(_CONCURRENT_CHECKS) as pool:
             replies = list(pool.map(self._ask_again, stored_answers))
         if any(has_reasoning_field(reply.body) for reply in replies):
-            # Such a server may send a trace that was cut off as the content, without its tag.
-            self.opening_tag = self._template_tag or trace.OPEN
+            self._require_known_traces()
+            self._parses_reasoning = True
 
+        answers = [(stored, reply.completion) for stored, reply in zip(stored_answers, replies, strict=True)]
         differing = []
         for stored, reply in zip(stored_answers, replies, strict=True):
             if comparison.has_same_text(stored, reply.completion, self.opening_tag):
@@ -169,7 +208,17 @@ class UpstreamEngine:
             generated_text = stored.text.removeprefix(self._template_tag).strip()
             if not comparison.parts_at_a_tie(generated_text, parse_token_choices(reply.body), self._tokens.special):
                 differing.append(stored)
-        return differing
+        return _Findings(differing, comparison.count_rivals_lead(answers, self.opening_tag))
+
+    def _require_known_traces(self) -> None:
+        """Raises unless the model reasons in SURE's steps.
+
+        A parser ends the reasoning at any closing tag, even a quoted one. Only the steps show where it really ends.
+        """
+        for stored in self._stored_answers:
+            if trace.parse_trace(responses.split_response(stored.text).reasoning or ""):
+                return
+        raise SureError(f"{self._url} has a reasoning parser, which could show this model's reasoning. Turn it off.")
 
     def _ask_again(self, stored: StoredAnswer) -> Reply:
         answer = responses.split_response(stored.text).after_reasoning
@@ -188,6 +237,8 @@ class UpstreamEngine:
             raise _BusyError(f"{self._url} is too busy to be checked: {error}.")
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             remedy = f"Put its key in {env.UPSTREAM_API_KEY}."
+        elif error == CompletionError.TOO_LONG:
+            remedy = "Give it a longer context, as with vLLM's --max-model-len."
         elif status == HTTPStatus.NOT_FOUND:
             remedy = "Check --upstream-model, and the end of the URL, which is usually /v1."
         else:
