@@ -1,16 +1,19 @@
 """What the code's part of a cache key follows, and what it ignores."""
 
 import ast
+import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 import sure_pipeline
-from sure_pipeline.core import code_digests, digests, libraries
+from sure_pipeline.core import code_digests, digests, libraries, workspace
 from sure_pipeline.core.import_walk import ImportWalker
 from sure_pipeline.run.graph import module_of
 from sure_pipeline.run.plans import Plan
+from tests.support.driving import command
 
 PACKAGE = Path(sure_pipeline.__file__).parent
 SOURCE = b"LIMIT = 0\nclass Row: pass\ndef join(a, b=None):\n    return [a, 'x']\n"
@@ -124,3 +127,21 @@ def test_a_stage_has_the_libraries_that_shape_its_output(stage, included, exclud
 
 def test_a_plan_that_was_stored_without_libraries_loads():
     assert Plan.model_validate_json('{"code": "abc", "retry": 0}').libraries == {}
+
+
+def test_a_kept_digest_is_used_only_until_a_file_changes():
+    shutil.copytree(PACKAGE, "site/sure_pipeline", ignore=shutil.ignore_patterns("__pycache__"))
+    Path(".sure").mkdir()
+    script = "from sure_pipeline.core.code_digests import of_code; print(of_code('sure_pipeline.core.words'))"
+
+    def digest():
+        return command(".", "python", "-c", script, env=os.environ | {"PYTHONPATH": "site"}).stdout.strip()
+
+    first = digest()
+    [kept] = workspace.CODE_DIGESTS.iterdir()
+    kept.write_text(kept.read_text().replace(first, "kept"))
+    assert digest() == "kept"
+
+    with Path("site/sure_pipeline/core/words.py").open("a") as file:
+        file.write("LIMIT = 1\n")
+    assert digest() not in ("", "kept", first)

@@ -93,3 +93,14 @@ def test_the_time_left_is_not_misled_by_a_slow_start_or_by_resuming(clock, start
             estimates += 1
             assert seconds_left == pytest.approx(pace * (total - done))
     assert estimates > 0.8 * total
+
+
+def test_the_time_left_leaves_out_each_start_of_a_server(clock):
+    steps = Progress("answers", total=40)
+    for _ in range(2):
+        with steps.paused():
+            clock.now += 360
+        clock.now += 8
+        steps.advance(4)
+
+        assert steps.seconds_left() == pytest.approx(2 * (40 - steps._counts[-1]))

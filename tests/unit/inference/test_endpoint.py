@@ -336,3 +336,18 @@ def test_answers_that_arrive_while_the_last_are_saved_come_together(chat_server,
 
     assert [sorted(batch) for batch in batches] == [[0, 1, 2, 3], [4, 5]]
     assert list(batches[1].values()) == [ANSWER, ANSWER]
+
+
+def test_no_proxy_is_used_for_a_server_on_this_machine(chat_server, monkeypatch):
+    chat_server.script = lambda *_: "Direct."
+    with LoopbackServer(lambda *_: chat_reply("Through the proxy.")) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setenv("NO_PROXY", "")
+
+        def ask(url):
+            model = EndpointModel(ServedModel(endpoint=url, model="m", retries=0))
+            return model.ask((Turn("user", ("Who?",)),), 8, None).completion.text
+
+        assert ask(chat_server.url) == "Direct."
+        assert ask("http://model.invalid/v1") == "Through the proxy."

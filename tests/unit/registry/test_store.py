@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.store import open_registry
+from sure_pipeline.registry.store import open_registry, read_known_records
 from sure_pipeline.run import dvc, tracking
 from tests.support.driving import command
 from tests.support.killing import die, is_killed
@@ -20,6 +21,7 @@ from tests.support.needs import free_port
 from tests.unit.registry.promoting import (
     gate_and_promote,
     list_aliases,
+    write_params,
 )
 
 pytestmark = pytest.mark.xdist_group("registry")
@@ -75,6 +77,26 @@ def test_a_database_that_has_lost_its_marker_file_keeps_its_versions():
     Path(".sure/registry/created").unlink()
 
     assert list_aliases(RegistryConfig()) == [["trial"]]
+
+
+def test_reading_without_mlflow_gives_the_same_records():
+    config = RegistryConfig()
+    other_model = RegistryConfig(name="other")
+    gate_and_promote(other_model, "other")
+    champion = None
+    for name in "abc":
+        champion = gate_and_promote(config, name, champion)
+    with open_registry(config) as registry:
+        registry.client.delete_model_version(config.name, "1")
+        expected = registry.records()
+
+    script = "import sys; sys.modules['mlflow'] = None; from sure_pipeline.cli.main import main; main()"
+    write_params(config)
+    listed = command(".", "python", "-c", script, "models", "list", "--json")
+
+    assert [version.version for version in expected.versions] == [2, 3]
+    assert read_known_records(config) == expected
+    assert [version["aliases"] for version in json.loads(listed.stdout)] == [[], ["trial"]]
 
 
 def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, monkeypatch, capsys):
