@@ -45,7 +45,7 @@ def send_at_once(name: str, url: str, bodies: list[bytes], server_pid: int) -> C
     """Sends the requests together, and returns how many got each status."""
 
     def send(body: bytes) -> int:
-        return requests.post(f"{url}/v1/chat/completions", body, timeout=1800).status_code
+        return requests.post(f"{url}/v1/chat/completions", body, timeout=200).status_code
 
     started = time.monotonic()
     slowest_health = 0.0

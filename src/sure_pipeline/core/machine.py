@@ -7,6 +7,7 @@ import gc
 import math
 import os
 import resource
+import threading
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,11 @@ from sure_pipeline.core.errors import InputError
 ALLOCATOR_ENVIRONMENT = {
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_threshold={2**25}:glibc.malloc.trim_threshold={2**32}:glibc.malloc.hugetlb=1"
 }
+# The numbers by which glibc's `mallopt` knows its settings.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
+_THREAD_STACK_BYTES = 2 * 2**20
 _ENOUGH_OPEN_FILES = 65536
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -31,6 +37,20 @@ def collect_garbage_rarely() -> None:
     """
     gc.set_threshold(100_000, 20, 20)  # Collect after 100,000 new objects. The default is a few thousand at most.
     atexit.register(gc.freeze)  # Collecting torch's objects would add two seconds to the exit.
+
+
+def conserve_memory_across_threads() -> None:
+    """Keeps a server's many threads from each holding on to memory. Call it before they start, in our own process.
+
+    By default, glibc gives threads heaps of their own, and each of those stays as large as the largest photo that was
+    decoded in it.
+    """
+    threading.stack_size(_THREAD_STACK_BYTES)
+    with contextlib.suppress(OSError, AttributeError):  # Without glibc, the library or the function is missing.
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)  # A larger block goes back to the system once it is freed.
+        libc.mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def return_free_memory() -> None:

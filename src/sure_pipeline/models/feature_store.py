@@ -76,6 +76,8 @@ class FeatureStore:
 
     def read_many(self, names: Collection[str]) -> list[bytes | None]:
         """Reads several entries at once, since on a network volume each spends most of its time waiting."""
+        if not self._size_limit:  # As in `sure serve`, where the entries are all but sure to be missing.
+            return [self.read(name) for name in names]
         with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
             return list(pool.map(self.read, names))
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import Config, params
-from sure_pipeline.core import env, processes, workspace
+from sure_pipeline.core import env, machine, processes, workspace
 from sure_pipeline.core.progress import say
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import cache_locks
@@ -56,6 +56,7 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
     """
     # SIGTERM then raises KeyboardInterrupt, like Ctrl-C, so that either signal runs the clean-up below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    machine.conserve_memory_across_threads()
     serves_export = bool(reference) and is_export(Path(reference))
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
         server_socket = listener.listen(options.host, options.port, trust_gateway=options.trust_gateway)
