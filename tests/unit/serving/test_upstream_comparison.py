@@ -62,7 +62,8 @@ def test_a_model_that_differs_only_on_a_few_harmful_requests_is_another_one():
     harmful = [stored(kind="harmful")] * 4
     benign = [stored()] * 28
 
-    assert not comparison.is_another_model(harmful + benign, differing=benign[:2])
+    assert not comparison.is_another_model(harmful + benign, differing=benign[:4])
+    assert comparison.is_another_model(harmful + benign, differing=benign[:5])
     assert comparison.is_another_model(harmful + benign, differing=harmful[:2])
 
 

@@ -18,7 +18,8 @@ from sure_pipeline.serving.upstream.stored_answers import StoredAnswer
 # of up to 0.25.
 _TIE_MARGIN = 0.5
 # A server also resizes images in its own way, and a merged adapter is rounded. So a few answers may differ.
-_MAX_SHARE_DIFFERING = 0.25
+_MAX_SHARE_DIFFERING = 1 / 8
+_MAX_SHARE_OF_A_KIND = 1 / 4
 
 
 def has_same_text(stored: StoredAnswer, served: Completion, opening_tag: str) -> bool:
@@ -66,10 +67,12 @@ def parts_at_a_tie(stored_text: str, choices: Sequence[TokenChoice], stop_tokens
 
 
 def is_another_model(asked: Sequence[StoredAnswer], differing: Sequence[StoredAnswer]) -> bool:
-    """Returns whether too many answers differ, of any one kind. A model may differ on harmful requests alone."""
+    """Returns whether too many answers differ, in all or of one kind. A model may differ on harmful requests alone."""
+    if len(differing) > _MAX_SHARE_DIFFERING * len(asked):
+        return True
     totals = Counter(answer.kind for answer in asked)
     for kind, count in Counter(answer.kind for answer in differing).items():
-        if count > _MAX_SHARE_DIFFERING * totals[kind]:
+        if count > _MAX_SHARE_OF_A_KIND * totals[kind]:
             return True
     return False
 
