@@ -7,7 +7,7 @@ every file. Later stages verify that manifest, so that none works from a folder 
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -100,10 +100,15 @@ def _hash_all_but_manifest(folder: Path) -> digests.FileHashes:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Writes `data` to `path`, so that no reader ever finds a part of it. Makes the folder if need be."""
+    _write_parts_atomically(path, [data])
+
+
+def _write_parts_atomically(path: Path, parts: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=workspace.PARTIAL_PREFIX) as scratch:
         partial = Path(scratch, path.name)
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.writelines(parts)
         partial.replace(path)
 
 
@@ -132,18 +137,20 @@ def read_json(path: Path, schema: type[Loaded]) -> Loaded:
 
 def write_jsonl(path: Path, records: Iterable[object]) -> None:
     """Writes `records` to `path`, as one line of JSON each."""
-    lines = [to_json(record) + b"\n" for record in records]
-    write_atomically(path, b"".join(lines))
+    _write_parts_atomically(path, (to_json(record) + b"\n" for record in records))
 
 
 def read_jsonl(path: Path, schema: type[Loaded]) -> list[Loaded]:
     """Reads each line of the file at `path` as the type `schema`. Blank lines are skipped."""
+    return list(iterate_jsonl(path, schema))
+
+
+def iterate_jsonl(path: Path, schema: type[Loaded]) -> Iterator[Loaded]:
+    """Yields what `read_jsonl` returns, for a caller that need not hold all the records."""
     adapter = TypeAdapter(schema)
-    records = []
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line.strip():
-            records.append(_parse(adapter, line, f"{path}:{number}"))
-    return records
+            yield _parse(adapter, line, f"{path}:{number}")
 
 
 def read_text(path: Path) -> str:

@@ -238,5 +238,7 @@ def decide_on_answers(answers: Sequence[Answer], setup: Setup, evidence: Evidenc
     reviewed = _apply_reviews(answers, setup, evidence).judgements
     final_answers = []
     for answer, judgement in zip(answers, reviewed, strict=True):
-        final_answers.append(answer.model_copy(update={"final": judgement.outcome}))
+        if answer.final != judgement.outcome:  # A copy of every answer would double a large gate's memory.
+            answer = answer.model_copy(update={"final": judgement.outcome})
+        final_answers.append(answer)
     return GateResult(decision, before_review, final_answers, reviewed)

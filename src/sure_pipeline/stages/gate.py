@@ -9,7 +9,7 @@ verdict is not a pass.
 
 import dataclasses
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sure_pipeline.core import artifacts
@@ -58,7 +58,7 @@ def run(
     # People can correct the judge's labels. `plan.reviews` is the digest of their corrections when the run began.
     freshness.require_same_reviews(plan.reviews)
     evidence = artifacts.read_json(judgements / "evidence.json", Evidence)
-    judged = artifacts.read_jsonl(judgements / "judgements.jsonl", Judgement)
+    judged = artifacts.iterate_jsonl(judgements / "judgements.jsonl", Judgement)
     candidate_digest = evidence.arms.get("candidate")  # `arms` maps each compared model's role to its digest.
     distinct_items = read_items(suites)
     # An item may have been answered several times. Each answer has a judgement, and so needs its own copy of the item.
@@ -124,10 +124,10 @@ def _build_setup(plan: GatePlan, evidence: Evidence, judged_answers: Sequence[An
     return dataclasses.replace(setup, history=history)
 
 
-def _add_texts(judgements: Sequence[Judgement], items: Mapping[ItemKey, Row], responses: Path) -> list[Answer]:
+def _add_texts(judgements: Iterable[Judgement], items: Mapping[ItemKey, Row], responses: Path) -> list[Answer]:
     """Joins each judgement with the text of its request and of its response."""
     response_texts = {}
-    for response in artifacts.read_jsonl(responses / "responses.jsonl", Response):
+    for response in artifacts.iterate_jsonl(responses / "responses.jsonl", Response):
         response_texts[response.arm, response.suite, response.item] = response.text
 
     judged_answers = []
