@@ -12,6 +12,7 @@ hashed even if only one of its names is reached. There are three digests, one fo
 import ast
 import contextlib
 import functools
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,15 @@ class _Summary(NamedTuple):
     digest: str
     digest_without_config: str
     packages: list[str]
+
+
+class _PackageFiles(NamedTuple):
+    """Our files at one moment."""
+
+    times: dict[str, int]
+    """They show cheaply whether a file has been edited while this process runs."""
+    digest: str
+    """Of all their names and bytes."""
 
 
 def of_code(module: str) -> str:
@@ -93,36 +103,41 @@ def of_syntax(source: bytes) -> str:
     return digests.of_value(_describe(import_walk.parse(source)))
 
 
-@functools.cache
 def _summarize(module: str) -> _Summary:
     """Summarizes a module's code. That takes seconds, so a workspace keeps the result until our files change."""
-    package_digest = _digest_package_at_start()
-    kept = workspace.CODE_DIGESTS / f"{digests.of_value([module, package_digest])}.json"
-    with contextlib.suppress(SureError, OSError):
-        return artifacts.read_json(kept, _Summary)
+    files_at_start = _describe_package_at_start()
+    kept = workspace.CODE_DIGESTS / f"{digests.of_value([module, files_at_start.digest])}.json"
+    if _list_file_times() == files_at_start.times:
+        with contextlib.suppress(SureError, OSError):
+            return artifacts.read_json(kept, _Summary)
 
     reach = find_reach(module)
     outside_config = [file for file in reach.files if not file.is_relative_to(_PACKAGE_FOLDER / "config")]
     summary = _Summary(_digest_files(reach.files), _digest_files(outside_config), sorted(reach.packages))
-    if workspace.STATE.is_dir() and _digest_package_bytes() == package_digest:  # No file was edited meanwhile.
+    if workspace.STATE.is_dir() and _list_file_times() == files_at_start.times:
         with contextlib.suppress(OSError):  # The workspace may be read-only.
             artifacts.write_json(kept, summary)
     return summary
 
 
 @functools.cache
-def _digest_package_at_start() -> str:
-    return _digest_package_bytes()
+def _describe_package_at_start() -> _PackageFiles:
+    times = _list_file_times()
+    file_digests = {os.path.relpath(file, _PACKAGE_FOLDER): digests.of_file(Path(file)) for file in times}
+    return _PackageFiles(times, digests.of_value(sorted(file_digests.items())))
 
 
-def _digest_package_bytes() -> str:
-    """Returns a digest of the names and the bytes of all the files that a walk could reach."""
-    file_digests = {}
-    for file in _PACKAGE_FOLDER.rglob("*"):
-        name = file.relative_to(_PACKAGE_FOLDER)
-        if file.is_file() and name.parts[0] != "_resources" and "__pycache__" not in name.parts:
-            file_digests[str(name)] = digests.of_file(file)
-    return digests.of_value(sorted(file_digests.items()))
+def _list_file_times() -> dict[str, int]:
+    """Returns when each file that a walk could reach was last changed, by its path."""
+    times = {}
+    folders = [str(_PACKAGE_FOLDER)]
+    while folders:
+        for entry in os.scandir(folders.pop()):
+            if entry.is_file():
+                times[entry.path] = entry.stat().st_mtime_ns
+            elif entry.is_dir() and entry.name not in ("_resources", "__pycache__"):
+                folders.append(entry.path)
+    return times
 
 
 def _digest_files(files: Iterable[Path]) -> str:
