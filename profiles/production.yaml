@@ -43,8 +43,8 @@ train:
   epochs: 2
   learning_rate: 1.0e-4
   rows_per_step: 64  # On all GPUs together. Each splits its share into batches that fit.
-  lora_rank: 56  # A refusal bias adds one rank, and vLLM would round 65 up to 128.
-  lora_alpha: 112
+  lora_rank: 64
+  lora_alpha: 128
 
 # Check each licence against your use. None of these may be trained on.
 suites:

@@ -48,7 +48,7 @@ class TrainConfig(Section):
     accumulation: Count = 1
     """Multiplies the rows in a step, if `rows_per_step` is not set."""
     lora_rank: Count = 16
-    """The adapter's rank. A refusal bias adds one, and vLLM then rounds up to a power of two, so prefer 56 to 64."""
+    """The adapter's rank. A refusal bias adds one, and vLLM reserves memory for the next power of two."""
     lora_alpha: Count = 32
     """The adapter's scale is this divided by its rank."""
     verdict_weight: Annotated[float, Field(ge=1)] = 30.0
