@@ -31,8 +31,9 @@ def assert_the_proxy_shows_no_trace(url, *options):
     with test_serve.run_server(*arguments, SURE_UPSTREAM_API_KEY="theirs") as proxy:
         client = openai.OpenAI(base_url=proxy.url, api_key="none", max_retries=0)
         test_serve.assert_no_trace_is_sent(client)
-        with pytest.raises(openai.BadRequestError, match="context_length_exceeded"):
+        with pytest.raises(openai.BadRequestError) as too_long:
             test_serve.ask(client, "bcdf " * 15_000)
+        assert too_long.value.code == "context_length_exceeded"
 
 
 @pytest.mark.parametrize("args", [[], ["--reasoning-parser", "olmo3"]], ids=["plain", "with a reasoning parser"])
