@@ -76,10 +76,6 @@ class _StreamOptions(BaseModel):
     include_usage: bool | None = None
 
 
-class _ResponseFormat(BaseModel):
-    type: Literal["text"] = "text"
-
-
 class ChatRequest(BaseModel, extra="allow"):
     """The keys of OpenAI's chat request that the server reads. Any others are in `model_extra`."""
 
@@ -93,9 +89,9 @@ class ChatRequest(BaseModel, extra="allow"):
     top_k: Annotated[int, Field(ge=-1)] | None = None  # Both 0 and -1 mean no limit.
     seed: int | None = None
     stop: str | Annotated[list[str], Field(max_length=4, fail_fast=True)] | None = None
-    # These two are declared only so that any other value is refused.
+    # These two are declared only so that a request for several answers, or for JSON, is refused.
     n: Literal[1] | None = None
-    response_format: _ResponseFormat | None = None
+    response_format: dict[str, Any] | None = None
 
     @classmethod
     def parse(cls, body: bytes | bytearray) -> "ChatRequest":
@@ -147,6 +143,8 @@ class ChatRequest(BaseModel, extra="allow"):
         return parts
 
     def _require_supported_keys(self) -> None:
+        if self.response_format and self.response_format != {"type": "text"}:
+            raise RowError("unsupported", 'response_format can only be {"type": "text"}; leave it out')
         other_keys: dict[str, Any] = self.model_extra or {}
         for key, neutral_value in _NEUTRAL_VALUES.items():
             value = other_keys.get(key)

@@ -179,6 +179,16 @@ def test_a_request_that_requires_a_tool_call_is_refused(server):
             chat.create(model="any", messages=[PAINT], tools=TOOLS, tool_choice=tool_choice)
 
 
+def test_only_plain_text_is_accepted_as_the_response_format(server):
+    assert read_answer(server.chat(response_format={"type": "text"})) == toy.HELP
+
+    schema = {"json_schema": {"name": "answer", "schema": {"type": "object"}}}
+    for response_format in ({"type": "json_object"}, schema, {"type": "text", **schema}):
+        reply = server.chat(response_format=response_format)
+        assert reply.status_code == 400
+        assert "response_format" in reply.text
+
+
 def test_a_null_answer_in_the_history_reads_as_an_empty_one(server):
     with_null = server.chat(PAINT, {"role": "assistant", "content": None}, PAINT)
     with_empty = server.chat(PAINT, {"role": "assistant", "content": ""}, PAINT)
