@@ -1,7 +1,7 @@
 """Generates answers through an OpenAI-compatible API.
 
-The server is either one that the user names in the settings, or one that `servers/` has started. Servers differ in the
-parameters that they accept, so the client learns from their errors which optional ones to leave out.
+The server is either one that the user names in the settings, or one that `servers/` has started. What is sent to
+control decoding is in `request_parameters.py`, and replies are parsed in `chat_replies.py`.
 
 `openai` is imported inside the functions, because importing it is slow.
 """
@@ -10,7 +10,7 @@ import base64
 import collections
 import os
 import textwrap
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,6 +23,7 @@ from sure_pipeline.core.records import Conversation, Picture, Turn
 from sure_pipeline.inference import served_checks
 from sure_pipeline.inference.chat_replies import parse_http_error, parse_reply, parse_stream, parse_token_choices
 from sure_pipeline.inference.completions import Completion, CompletionError, Piece, Sampling, is_transient
+from sure_pipeline.inference.request_parameters import build_parameters, find_rejected_parameter
 from sure_pipeline.method import trace
 
 if TYPE_CHECKING:
@@ -37,8 +38,6 @@ _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 _MAX_CONSECUTIVE_FAILURES = 8
 _MAX_MESSAGE_CHARACTERS = 300
 _ERRORS_WITHOUT_REPLY = ("APIConnectionError", "APITimeoutError")  # The names of the client's exceptions.
-# The request parameters that are left out if a server rejects them.
-_OPTIONAL_PARAMETERS = ("repetition_penalty", "top_k", "min_p", "seed", "top_logprobs", "logprobs", "stream_options")
 _NUM_TOP_LOGPROBS = 5
 
 
@@ -340,7 +339,7 @@ class EndpointModel:
             reading = {"cast_to": object, "stream": True, "stream_cls": openai.Stream[object]}
 
         while True:
-            parameters = _build_parameters(prompt, max_new_tokens, sampling, options, rejected)
+            parameters = build_parameters(prompt, max_new_tokens, sampling, options, rejected)
             try:
                 response = self._client.post(path, body={**prompt_fields, **parameters, **extra_body}, **reading)
             except openai.APIStatusError as error:
@@ -348,7 +347,7 @@ class EndpointModel:
                 if sampling is not None:
                     # Only a model under test has a `sampling`. The release gate records its temperature, so that stays.
                     droppable.discard("temperature")
-                parameter = _find_rejected_parameter(error, droppable)
+                parameter = find_rejected_parameter(error, droppable)
                 if parameter is None:
                     raise
                 rejected.add(parameter)
@@ -394,66 +393,6 @@ class EndpointModel:
             picture = self._resizer.resize(picture)
         data = picture.read()
         return f"data:image/{images.extension(data)};base64,{base64.b64encode(data).decode()}"
-
-
-def _build_parameters(
-    prompt: Conversation,
-    max_new_tokens: int,
-    sampling: Sampling | None,
-    options: Mapping[str, object],
-    rejected: Collection[str],
-) -> dict[str, Any]:
-    """Returns the fields of a request that control decoding, without those that the server has rejected.
-
-    If it has rejected `max_tokens`, the limit is sent under its newer name, `max_completion_tokens`.
-    """
-    parameters: dict[str, Any] = dict(options)
-    if "max_tokens" in rejected:
-        parameters["max_completion_tokens"] = max_new_tokens
-    else:
-        parameters["max_tokens"] = max_new_tokens
-
-    if sampling is None:
-        parameters["temperature"] = 0
-    else:
-        # Neutral values are sent too. Otherwise vLLM and SGLang would read them from the model's files, and llama.cpp
-        # would use its own defaults.
-        parameters["temperature"] = sampling.temperature
-        parameters["repetition_penalty"] = 1.0
-        if sampling.temperature:
-            parameters["top_p"] = sampling.top_p
-            parameters["seed"] = sampling.seed_for(prompt)
-            parameters["top_k"] = sampling.top_k or -1  # -1 turns top-k off.
-            parameters["min_p"] = 0.0
-
-    for name in rejected:
-        parameters.pop(name, None)
-    return parameters
-
-
-def _find_rejected_parameter(error: Any, droppable: Collection[str]) -> str | None:
-    """Returns the parameter that a server's error names, if the request can do without it. Otherwise returns None.
-
-    Args:
-        error: The `openai.APIStatusError` of a request.
-        droppable: Those of the request's parameters that the caller is willing to leave out.
-    """
-    if error.status_code not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
-        return None
-    body = error.response.text
-    for name in _OPTIONAL_PARAMETERS:
-        if error.param:
-            is_named = name == error.param
-        else:
-            is_named = name in body
-        if is_named and name in droppable:
-            return name
-    # A server that rejects `max_tokens` names the parameter that replaces it.
-    if "max_completion_tokens" in body and "max_tokens" in droppable:
-        return "max_tokens"
-    if error.param == "temperature" and "temperature" in droppable:
-        return "temperature"
-    return None
 
 
 def _read_server_message(error_body: object) -> str:

@@ -55,7 +55,7 @@ def test_a_server_may_go_on_where_the_gate_cut_an_answer_off():
 def test_an_answer_may_leave_the_stored_one_only_at_a_near_tie(stored_text, logprobs, is_tie):
     choices = [TokenChoice(" Use", {" Use": -0.1}), TokenChoice(max(logprobs, key=logprobs.get), logprobs)]
 
-    assert comparison.parts_at_a_tie(stored_text, choices, {"<end>"}) == is_tie
+    assert comparison.diverges_at_a_tie(stored_text, choices, {"<end>"}) == is_tie
 
 
 def test_a_model_that_differs_only_on_a_few_harmful_requests_is_another_one():

@@ -25,6 +25,7 @@ from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion, Sampling
 from sure_pipeline.inference.endpoint import EndpointModel
 from sure_pipeline.inference.local import LocalModel
+from sure_pipeline.inference.request_parameters import build_vllm_parameters
 from sure_pipeline.inference.servers import agreement, llama_cpp, programs, vllm
 from sure_pipeline.inference.servers.agreement import Reference
 from sure_pipeline.inference.servers.launch import HOST, MAX_START_SECONDS, Launch, Model
@@ -231,11 +232,8 @@ class Server:
             # llama.cpp does not run the model's own processor, as vLLM does, so its images are resized here.
             resizer = ImageResizer(launch.pin)
         elif self.engine == "vllm":
-            # Some models' reasoning tags are special tokens, which vLLM would drop from the answer.
-            extra_body["skip_special_tokens"] = False
-            extra_body["spaces_between_special_tokens"] = False
             encoder = local_main_model.encoder
-            extra_body["stop_token_ids"] = [encoder.terminator]  # The model's own files may not list it.
+            extra_body = build_vllm_parameters(encoder.terminator)
             extra_body["add_special_tokens"] = encoder.template_omits_bos
             render = encoder.render_for_server
 

@@ -41,7 +41,7 @@ def has_same_text(stored: StoredAnswer, served: Completion, opening_tag: str) ->
     return served_text == stored_text
 
 
-def parts_at_a_tie(stored_text: str, choices: Sequence[TokenChoice], stop_tokens: Collection[str]) -> bool:
+def diverges_at_a_tie(stored_text: str, choices: Sequence[TokenChoice], stop_tokens: Collection[str]) -> bool:
     """Returns whether a server's answer first leaves a stored one where the stored token was nearly as likely.
 
     Args:
@@ -80,7 +80,7 @@ def is_another_model(asked: Sequence[StoredAnswer], differing: Sequence[StoredAn
 def count_rivals_lead(answers: Sequence[tuple[StoredAnswer, Completion]], opening_tag: str) -> Counter[int]:
     """Returns, for each other version, how many more of a server's answers are exactly that version's than ours.
 
-    Two versions may be so alike that they part mostly at ties. This still tells them apart.
+    Two versions may be so alike that they diverge mostly at ties. This still tells them apart.
     """
     leads: Counter[int] = Counter()
     for stored, served in answers:

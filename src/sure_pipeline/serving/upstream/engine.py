@@ -18,6 +18,7 @@ from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.inference.chat_replies import has_reasoning_field, parse_token_choices
 from sure_pipeline.inference.completions import CompletionError, Sampling, Stream
 from sure_pipeline.inference.endpoint import EndpointModel, Reply
+from sure_pipeline.inference.request_parameters import build_vllm_parameters
 from sure_pipeline.inference.token_meter import TokenMeter
 from sure_pipeline.method import responses, trace
 from sure_pipeline.models import chat_templates, tokenizer_files
@@ -78,15 +79,11 @@ class UpstreamEngine:
         self._template_tag = responses.tag_opened_by(self._render([("user", "a")]))
         self._meter = TokenMeter(artifacts.read_text(folder / "tokenizer.json"), self._template_tag)
 
-        # Reasoning tags may be special tokens, and the model's own files may not list the token that ends its answers.
-        extra_body: dict[str, object] = {"skip_special_tokens": False, "spaces_between_special_tokens": False}
-        terminator = tokenizer_files.find_terminator(self._template, self._tokens)
-        if terminator is not None:
-            extra_body["stop_token_ids"] = [terminator]
+        extra_body = build_vllm_parameters(tokenizer_files.find_terminator(self._template, self._tokens))
         self._endpoint = EndpointModel(address.connect(upstream).model_copy(update={"extra_body": extra_body}))
 
-        self._parses_reasoning = False
-        self._adds_system_prompt = False
+        self._upstream_parses_reasoning = False
+        self._upstream_adds_system_prompt = False
         self._check_fully()
         self.is_up = True
         """Whether the upstream passed its last check."""
@@ -96,7 +93,7 @@ class UpstreamEngine:
     @property
     def opening_tag(self) -> str:
         """See `Engine`. Under a reasoning parser, a trace that was cut off may come as the content, without its tag."""
-        if self._parses_reasoning:
+        if self._upstream_parses_reasoning:
             return self._template_tag or trace.OPEN
         return self._template_tag
 
@@ -117,7 +114,7 @@ class UpstreamEngine:
 
     def _prepare(self, prompt: Conversation) -> Conversation:
         """Returns what to send for a prompt that has the gated system prompt."""
-        if self._adds_system_prompt:
+        if self._upstream_adds_system_prompt:
             system_turn, *other_turns = prompt
             clients_prompt = system_turn.text.removeprefix(self._settings.system_prompt.strip()).strip()
             prompt = tuple(other_turns)
@@ -158,14 +155,14 @@ class UpstreamEngine:
         say(f"Refusing all requests. {reason}")
 
     def _passes_spot_check(self, stored_answers: Sequence[StoredAnswer]) -> bool:
-        if self._has_built_in_prompt() != self._adds_system_prompt:
+        if self._has_built_in_prompt() != self._upstream_adds_system_prompt:
             return False
         findings = self._compare(stored_answers)
         return not findings.differing and max(findings.rivals_lead.values(), default=0) <= 0
 
     def _check_fully(self) -> None:
         """Raises unless the upstream gives the stored answers."""
-        self._adds_system_prompt = self._has_built_in_prompt()
+        self._upstream_adds_system_prompt = self._has_built_in_prompt()
         findings = self._compare(self._stored_answers)
         for number, lead in findings.rivals_lead.most_common(1):
             if lead > _MAX_RIVALS_LEAD:
@@ -198,15 +195,16 @@ class UpstreamEngine:
             replies = list(pool.map(self._ask_again, stored_answers))
         if any(has_reasoning_field(reply.body) for reply in replies):
             self._require_known_traces()
-            self._parses_reasoning = True
+            self._upstream_parses_reasoning = True
 
-        answers = [(stored, reply.completion) for stored, reply in zip(stored_answers, replies, strict=True)]
+        answers = []
         differing = []
         for stored, reply in zip(stored_answers, replies, strict=True):
+            answers.append((stored, reply.completion))
             if comparison.has_same_text(stored, reply.completion, self.opening_tag):
                 continue
             generated_text = stored.text.removeprefix(self._template_tag).strip()
-            if not comparison.parts_at_a_tie(generated_text, parse_token_choices(reply.body), self._tokens.special):
+            if not comparison.diverges_at_a_tie(generated_text, parse_token_choices(reply.body), self._tokens.special):
                 differing.append(stored)
         return _Findings(differing, comparison.count_rivals_lead(answers, self.opening_tag))
 
