@@ -7,18 +7,16 @@ has the id of the first in `run`, and of the second in `run_id`.
 An *alias*, such as `champion`, is MLflow's movable name for a version. This module only stores. `promotion.py`,
 `approve.py` and `roll_back.py` decide when an alias moves, and `release.py` whether a version may be shipped.
 
-MLflow is imported inside the functions, because that is slow, and `read_known_records` can often do without it.
+MLflow is slow to import. So it is imported inside the functions, and an embedded registry is read without it.
 """
 
 import contextlib
 import functools
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import filelock
 
@@ -32,6 +30,7 @@ from sure_pipeline.core.versions import Version
 from sure_pipeline.models import model_digests
 from sure_pipeline.registry.event_log import EventLog
 from sure_pipeline.registry.lease import Lease, hold_lease, ignore_mlflow_error
+from sure_pipeline.registry.run_files import FolderFiles, ServerFiles
 from sure_pipeline.registry.standing.records import Records
 from sure_pipeline.registry.standing.states import apply_events
 from sure_pipeline.registry.tables import MlflowTables, ModelVersion, SqliteTables
@@ -195,13 +194,12 @@ class Registry:
             # An account may well have the right to write and not to delete.
             with contextlib.suppress(Exception):
                 self.client.delete_run(run)
-                self._open_storage(run).delete_artifacts("probe")
-            shutil.rmtree(_FILES / run, ignore_errors=True)  # Only an embedded registry has this folder.
+                self._open_storage(run).delete()
 
     def has_files(self, run: str) -> bool:
         """Returns whether an MLflow run still has files. An old version's may have been cleared away."""
         try:
-            return bool(self._open_storage(run).list_artifacts())
+            return self._open_storage(run).exist()
         except Exception as error:  # Each kind of storage has error types of its own.
             raise SureError(f"The registry's storage did not answer ({error}). Check its server.") from None
 
@@ -217,7 +215,7 @@ class Registry:
         with tempfile.TemporaryDirectory(dir=workspace.MODELS) as scratch:
             storage = self._open_storage(run)
             try:
-                local_path = Path(storage.download_artifacts(path, scratch))
+                local_path = storage.download(path, Path(scratch))
             except Exception as error:  # Each kind of storage has error types of its own.
                 raise SureError(f"The registry did not give {path or 'the files'} ({error}). Restore it.") from None
             yield local_path
@@ -249,7 +247,7 @@ class Registry:
         storage = self._open_storage(run)
         try:
             for name, folder in folders.items():
-                storage.log_artifacts(str(folder), name)
+                storage.upload(folder, name)
         except Exception as error:
             raise SureError(
                 f"The registry's storage did not take a file ({error}). Check that it has room, and that this "
@@ -266,22 +264,11 @@ class Registry:
                 self.client.create_experiment(name, artifact_location)
         return str(self.client.get_experiment_by_name(name).experiment_id)
 
-    def _open_storage(self, run: str) -> Any:
-        """Returns the MLflow artifact repository that holds a run's files."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
+    def _open_storage(self, run: str) -> FolderFiles | ServerFiles:
         if self._is_embedded:
-            # The path is rebuilt here, because the absolute path that MLflow stored for the run is wrong once the
-            # workspace is moved or copied.
-            uri = (_FILES / run / "artifacts").absolute().as_uri()
-        else:
-            uri = self.client.get_run(run).info.artifact_uri
-            if urlsplit(uri).scheme in ("", "file"):
-                raise InputError(
-                    "The MLflow server keeps files in a local folder, so the weights would be left on this machine. "
-                    "Start it with --serve-artifacts, and choose a new registry.name."
-                )
-        return get_artifact_repository(uri, tracking_uri=self.client.tracking_uri)
+            # The absolute path that MLflow stored for the run is wrong once the workspace is moved or copied.
+            return FolderFiles(_FILES / run / "artifacts")
+        return ServerFiles(self.client, run)
 
     def _parse_version(self, entry: ModelVersion, aliases: Mapping[str, object]) -> Version:
         """Builds a `Version` from an MLflow model version, given the number that each alias names."""
@@ -317,36 +304,42 @@ def open_registry(config: RegistryConfig) -> Iterator[Registry]:
     A file lock in the workspace is held for the whole block, because two processes that create the database together
     crash. With a server, `Registry.locked` adds a lock that also keeps out the clients on other machines.
     """
-    from mlflow.exceptions import MlflowException
-
-    with _lock_workspace_registry():
-        try:
-            if config.uri is None and not (_CREATED.exists() and _DATABASE.exists()):
-                _create_database(config)
+    with _lock_workspace_registry(), _explain_registry_errors(config):
+        if config.uri is not None:
             yield Registry(config)
-        except MlflowException as error:
-            # MLflow reports any failure of its own client as a 500 too, but then with that failure as its cause.
-            is_reply = config.uri is not None and error.__context__ is None
-            raise SureError(
-                f"The registry failed: {error.message} Check registry.uri and its server.",
-                is_outage=is_reply and is_outage_status(error.get_http_status_code()),
-            ) from None
+            return
+        if not (_CREATED.exists() and _DATABASE.exists()):
+            _create_database(config)
+        with contextlib.closing(sqlite3.connect(_DATABASE)) as database:
+            yield Registry(config, SqliteTables(database))
 
 
 def read_known_records(config: RegistryConfig) -> Records:
     """Returns all the versions and events. Where there is no registry it returns none, and does not create one."""
     if config.uri is None and not _DATABASE.exists():
         return Records()
-    if config.uri is None and _CREATED.exists():
-        # After a failure here, MLflow either reads the file or says what is wrong with it.
-        with (
-            contextlib.suppress(sqlite3.Error),
-            _lock_workspace_registry(),
-            contextlib.closing(sqlite3.connect(_DATABASE)) as database,
-        ):
-            return Registry(config, SqliteTables(database)).records()
     with open_registry(config) as registry:
         return registry.records()
+
+
+@contextlib.contextmanager
+def _explain_registry_errors(config: RegistryConfig) -> Iterator[None]:
+    """Turns MLflow's errors into ours."""
+    try:
+        yield
+    except SureError:
+        raise
+    except Exception as error:
+        from mlflow.exceptions import MlflowException
+
+        if not isinstance(error, MlflowException):
+            raise
+        # MLflow reports any failure of its own client as a 500 too, but then with that failure as its cause.
+        is_reply = config.uri is not None and error.__context__ is None
+        raise SureError(
+            f"The registry failed: {error.message} Check registry.uri and its server.",
+            is_outage=is_reply and is_outage_status(error.get_http_status_code()),
+        ) from None
 
 
 def _lock_workspace_registry() -> contextlib.AbstractContextManager[object]:

@@ -7,6 +7,8 @@ MLflow would take most of the time of a command that only reads.
 import sqlite3
 from typing import Any, NamedTuple
 
+from sure_pipeline.core import workspace
+from sure_pipeline.core.errors import SureError
 from sure_pipeline.registry.lease import ignore_mlflow_error
 
 # MLflow keeps a deleted version's row, in this stage.
@@ -65,8 +67,8 @@ class SqliteTables:
 
     def find_model(self, name: str) -> RegisteredModel:
         """Returns a model's aliases and tags. One that is not registered has none."""
-        aliases = self._database.execute("SELECT alias, version FROM registered_model_aliases WHERE name = ?", [name])
-        tags = self._database.execute("SELECT key, value FROM registered_model_tags WHERE name = ?", [name])
+        aliases = self._query("SELECT alias, version FROM registered_model_aliases WHERE name = ?", [name])
+        tags = self._query("SELECT key, value FROM registered_model_tags WHERE name = ?", [name])
         return RegisteredModel(dict(aliases), dict(tags))
 
     def list_versions(self, name: str) -> list[ModelVersion]:
@@ -76,7 +78,15 @@ class SqliteTables:
         )
         tag_query = "SELECT key, value FROM model_version_tags WHERE name = ? AND version = ?"
         versions = []
-        for number, created, run_id in self._database.execute(version_query, [name, _DELETED]).fetchall():
-            tags = self._database.execute(tag_query, [name, number])
+        for number, created, run_id in self._query(version_query, [name, _DELETED]):
+            tags = self._query(tag_query, [name, number])
             versions.append(ModelVersion(number, created, run_id, dict(tags)))
         return versions
+
+    def _query(self, statement: str, parameters: list[object]) -> list[Any]:
+        try:
+            return self._database.execute(statement, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise SureError(
+                f"Cannot read the database in {workspace.REGISTRY} ({error}). Restore it from a backup."
+            ) from None

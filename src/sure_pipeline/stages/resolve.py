@@ -26,7 +26,7 @@ from sure_pipeline.data.sources import reader
 from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry import contents, parents
 from sure_pipeline.registry.provenance import Parent, Provenance, SourceRecord
-from sure_pipeline.registry.store import open_registry
+from sure_pipeline.registry.store import open_registry, read_known_records
 from sure_pipeline.run import graph, planner, plans, state, tracking
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.preflight import Preflight
@@ -84,7 +84,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     gate = planner.gate_plan_with_report(config, generate, judge, _candidate_name(config, base), expected_digest)
 
     # Check what the stages that are still to run will need.
-    stages_ahead = _find_stages_ahead(is_trained=bool(expected_digest))
+    stages_ahead = _find_stages_ahead(config, expected_digest)
     checks.check_gate(expected_digest)
     checks.check_disk(will_train="train" in stages_ahead)
     checks.check_services(stages_ahead)
@@ -270,12 +270,16 @@ def _candidate_name(config: Config, base: ModelPin) -> str:
     return f"{base.name}, tuned on {sources}"
 
 
-def _find_stages_ahead(*, is_trained: bool) -> list[str]:
-    """Returns the stages that may still run. If the recipe was trained before, `annotate` and `train` are left out."""
+def _find_stages_ahead(config: Config, expected_digest: str | None) -> list[str]:
+    """Returns the stages that may still have work to do, given the model that this recipe gave before, if any."""
+    finished = []
+    if expected_digest:
+        finished += ["annotate", "train"]
+        current_version = read_known_records(config.registry).holder_of(config.gate.alias)
+        if current_version and current_version.digest == expected_digest:
+            finished.append("register")
     stages = graph.stages_until(os.environ.get(env.LAST_STAGE, "register"))
-    if is_trained:
-        return [stage for stage in stages if stage not in ("annotate", "train")]
-    return stages
+    return [stage for stage in stages if stage not in finished]
 
 
 def _validate_plan(

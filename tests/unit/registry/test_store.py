@@ -13,7 +13,7 @@ from sure_pipeline.config import RegistryConfig
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.registry import lineage
-from sure_pipeline.registry.store import open_registry, read_known_records
+from sure_pipeline.registry.store import Registry, open_registry, read_known_records
 from sure_pipeline.run import dvc, tracking
 from tests.support.driving import command
 from tests.support.killing import die, is_killed
@@ -88,15 +88,17 @@ def test_reading_without_mlflow_gives_the_same_records():
         champion = gate_and_promote(config, name, champion)
     with open_registry(config) as registry:
         registry.client.delete_model_version(config.name, "1")
-        expected = registry.records()
+        expected = Registry(config).records()  # Without `tables`, it reads through MLflow.
 
     script = "import sys; sys.modules['mlflow'] = None; from sure_pipeline.cli.main import main; main()"
     write_params(config)
     listed = command(".", "python", "-c", script, "models", "list", "--json")
+    shown = command(".", "python", "-c", script, "models", "show", "3")
 
     assert [version.version for version in expected.versions] == [2, 3]
     assert read_known_records(config) == expected
     assert [version["aliases"] for version in json.loads(listed.stdout)] == [[], ["trial"]]
+    assert shown.returncode == 0, shown.text
 
 
 def test_figures_that_a_server_missed_are_sent_later_and_fail_nothing(config, monkeypatch, capsys):
