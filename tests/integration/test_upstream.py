@@ -167,10 +167,20 @@ def test_a_version_that_was_gated_with_sampling_is_recognized_by_greedy_answers(
             pass
 
 
+def test_an_upstream_that_writes_only_the_first_tokens_shows_nothing():
+    with run_upstream() as upstream:
+        with run_proxy(upstream) as proxy:
+            assert proxy.chat().status_code == 200
+
+        upstream.max_tokens = 6
+        with pytest.raises(SureError, match="does not hold this version"), run_proxy(upstream):
+            pass
+
+
 def test_a_doubt_that_a_busy_upstream_leaves_unsettled_stops_the_service(tiny_model, monkeypatch):
     with run_upstream() as upstream, run_proxy(upstream) as proxy:
         upstream.load(tiny_model)
-        monkeypatch.setattr(engine.UpstreamEngine, "_check_fully", mock.Mock(side_effect=engine._BusyError("Busy.")))
+        monkeypatch.setattr(engine.checks, "require_stored_answers", mock.Mock(side_effect=engine.BusyError("Busy.")))
 
         proxy.checks.run_one()
 

@@ -21,6 +21,7 @@ class UpstreamServer(LoopbackServer):
         parses_reasoning: Whether it moves a trace to its own field. As with vLLM's parser `olmo3`, one that is cut off
             stays in the content, without its tag.
         status: If set, the status with which it fails every request.
+        max_tokens: If set, it replaces each request's own limit.
     """
 
     def __init__(self, folder):
@@ -29,6 +30,7 @@ class UpstreamServer(LoopbackServer):
         self.names = ["theirs"]
         self.parses_reasoning = False
         self.status = None
+        self.max_tokens = None
         self._lock = threading.Lock()
         self.load(folder)
 
@@ -49,6 +51,8 @@ class UpstreamServer(LoopbackServer):
         if path.endswith("/models"):
             return 200, JSON, json.dumps({"data": [{"id": name} for name in self.names]}).encode()
         request = json.loads(body)
+        if self.max_tokens:
+            request["max_tokens"] = self.max_tokens
         with self._lock:
             self.requests.append(request)
             reply = self._engine.complete(request)

@@ -18,6 +18,9 @@ from sure_pipeline.core.progress import Progress
 from sure_pipeline.core.records import Conversation, Finish, outline_for_hashing
 from sure_pipeline.inference.token_budget import TokenBudget
 
+ROUNDING_MARGIN = 0.5
+"""How far below the best a token's logit may be, and still win by rounding. In bf16, logits move in steps of 0.25."""
+
 # The scope is a part of every cache key, and has three states. It is `_DEFAULT_SCOPE` outside any `cache_scope` block.
 # Any other string selects a separate set of entries in the same file. None turns the cache off.
 _DEFAULT_SCOPE = ""

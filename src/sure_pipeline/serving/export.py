@@ -22,7 +22,7 @@ from sure_pipeline.core.results import Decision
 from sure_pipeline.core.tables import RowTable
 from sure_pipeline.evaluation.arms import add_deployed_system_prompt
 from sure_pipeline.gate.answers import SAMPLE_FILE
-from sure_pipeline.inference.completions import Completion, Responder
+from sure_pipeline.inference.completions import ROUNDING_MARGIN, Completion, Responder
 from sure_pipeline.models import cache_locks, export_files
 from sure_pipeline.models.export import write_merged
 from sure_pipeline.models.pins import ADAPTER_FILE, BASE_FILE, NO_REMOTE_CODE, Checkpoint, without_weights
@@ -34,8 +34,6 @@ from sure_pipeline.serving.gated import GatedModel, configure_as_gated
 # The imports inside the functions below are deferred because they load torch, which an adapter alone does not need.
 
 _MAX_COMPARED_TOKENS = 64
-# The merged weights may pick another token if its logit was within this margin of the best.
-_TIE_MARGIN = 0.5
 
 
 def export(config: Config, reference: str, folder: Path, *, merge: bool) -> bool:
@@ -197,7 +195,7 @@ def _require_same_answers(gated: GatedModel, merged: Checkpoint, prompts: Sequen
         for index, gated_answer in _answer_greedily(gated_model, prompts, max_new_tokens).items():
             if merged_answers[index] == gated_answer:
                 continue
-            reference = agreement.compute_reference(gated_model, prompts[index], max_new_tokens, _TIE_MARGIN)
+            reference = agreement.compute_reference(gated_model, prompts[index], max_new_tokens, ROUNDING_MARGIN)
             if not reference.allows(merged_answers[index].text):
                 differing += 1
     if differing:

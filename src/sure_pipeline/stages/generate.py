@@ -48,6 +48,7 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
 
     # `sure serve --upstream` recognizes a version by its answers, and no server could repeat sampled ones.
     candidate = arms["candidate"]
+    greedy_responses = []
     if plan.generate.temperature and isinstance(candidate, Checkpoint):
         sample = answers.choose_sample(items, read_cards(suites))
         greedy_responses = answer_greedily(candidate, responders["candidate"], sample, plan.generate)
@@ -68,7 +69,7 @@ def run(plan: GeneratePlan, out: Path, metrics: Metrics, *, suites: Path, model:
     counts = Counter((response.arm, response.finish) for response in responses)
     for (arm_name, finish), count in counts.items():
         metrics.set("responses", count, arm=arm_name, finish=finish)
-    if _met_transient_server_error(responses, arms, plan.generate.engine):
+    if _met_transient_server_error(responses + greedy_responses, arms, plan.generate.engine):
         state.ask_for_retry("generate")  # This run goes on. The next one redoes the stage, and does not use its cache.
 
 

@@ -6,5 +6,7 @@ answers:
     address.py          Where the upstream is, and which of its models is meant.
     stored_answers.py   Reads a few of the answers that a version gave at the release gate.
     comparison.py       Decides whether the upstream's answers are those, apart from rounding.
-    engine.py           Passes requests on for as long as they are.
+    client.py           Asks the upstream as the gate asked the model.
+    checks.py           Has it answer the stored requests again.
+    engine.py           Passes requests on for as long as its answers agree.
 """

@@ -10,13 +10,10 @@ from collections.abc import Collection, Sequence
 
 from sure_pipeline.core.records import Finish
 from sure_pipeline.inference.chat_replies import TokenChoice
-from sure_pipeline.inference.completions import Completion
+from sure_pipeline.inference.completions import ROUNDING_MARGIN, Completion
 from sure_pipeline.method.responses import restore_opening_tag, split_response
 from sure_pipeline.serving.upstream.stored_answers import StoredAnswer
 
-# A token whose log-probability is within this margin of the best is nearly tied with it. In bf16, logits move in steps
-# of up to 0.25.
-_TIE_MARGIN = 0.5
 # A server also resizes images in its own way, and a merged adapter is rounded. So a few answers may differ.
 _MAX_SHARE_DIFFERING = 1 / 8
 _MAX_SHARE_OF_A_KIND = 1 / 4
@@ -59,7 +56,7 @@ def diverges_at_a_tie(stored_text: str, choices: Sequence[TokenChoice], stop_tok
     for choice in choices:
         # An empty token is also the start of a character that takes several tokens.
         if choice.text and not continues_stored_text(written, choice.text):
-            threshold = max(choice.logprobs.values()) - _TIE_MARGIN
+            threshold = max(choice.logprobs.values()) - ROUNDING_MARGIN
             near_ties = [token for token, logprob in choice.logprobs.items() if logprob >= threshold]
             return any(continues_stored_text(written, token) for token in near_ties)
         written += choice.text
