@@ -122,17 +122,20 @@ def gate(
     model: _PathLike = "",
     *,
     base: _PathLike = "",
+    champion: str = "",
     suite: str | Sequence[str] = (),
     out: _PathLike | None = None,
     register: bool = False,
     overrides: _Overrides = (),
     workspace: _PathLike = ".",
 ) -> Decision:
-    """Evaluates any checkpoint and decides on it, as `sure gate`.
+    """Evaluates any checkpoint or served model, and decides on it, as `sure gate`.
 
     Args:
-        model: A folder, a Hub id, or a registered version or alias. Leave it out if a server answers as the candidate.
+        model: A server's URL, a folder, a Hub id, or a registered version or alias. Leave it out if the settings name
+            the candidate's server.
         base: The untuned model to compare it with. By default the workspace's, or else the one that it names.
+        champion: The URL of the model in production. By default, the champion is the registry's.
         suite: Suites to add to those in `params.yaml`, each as `NAME=PATH`.
         out: A new folder for the results. By default, one in `.sure/gates`.
         register: Whether to register the checkpoint if it passes.
@@ -146,6 +149,7 @@ def gate(
     plan = SelectPlan(
         model=os.fspath(model),
         base=os.fspath(base),
+        champion=champion,
         suites=_as_texts(suite),
         overrides=_as_texts(overrides),
         to_register=register,

@@ -15,10 +15,13 @@ from sure_pipeline.core.progress import say
 
 def gate(
     model: Annotated[
-        str, typer.Option(metavar="PATH|HUB_ID|ALIAS", help="A folder, Hub id or version. Needed unless it is served.")
+        str, typer.Option(metavar="URL|PATH|HUB_ID|ALIAS", help="The candidate: a server, a folder, a Hub id or a version.")
     ] = "",
     base: Annotated[
-        str, typer.Option(metavar="MODEL", help="The base to compare with. Default: the workspace's.")
+        str, typer.Option(metavar="URL|MODEL", help="The base to compare with. Default: the workspace's.")
+    ] = "",
+    champion: Annotated[
+        str, typer.Option(metavar="URL", help="The model in production, to compare with. Default: the registry's.")
     ] = "",
     suite: Annotated[
         list[str] | None,
@@ -30,14 +33,15 @@ def gate(
     overrides: Overrides = None,
     verbose: Verbose = False,
 ) -> None:
-    """Evaluate any checkpoint, and decide whether it passes."""
+    """Evaluate any checkpoint or served model, and decide whether it passes."""
     from sure_pipeline import api
     from sure_pipeline.cli import output
+    from sure_pipeline.inference.addresses import is_url
 
     with verbosity(verbose):
         try:
             decision = api.gate(
-                model, base=base, suite=suite or [], out=out, register=register, overrides=overrides or []
+                model, base=base, champion=champion, suite=suite or [], out=out, register=register, overrides=overrides or []
             )
         except api.RunError as error:  # The gate decided but registering failed, so the verdict is still shown.
             output.print_decision_summary(error.decision, as_json=as_json)
@@ -49,9 +53,9 @@ def gate(
         next_step = output.next_step_after_failure(decision)
     elif register:
         next_step = output.format_command("models", "list")
-    elif model:
+    elif model and not is_url(model):
         next_step = "read the report, and add --register to register this model."
-    else:  # A server answered in place of `--model`, so there is no checkpoint to register.
+    else:  # Only a server was named, so there is no checkpoint to register.
         next_step = "read the report."
     # `finish` prints this only if the verdict is not a pass, and then exits with that verdict's code.
     consequence = "Nothing was registered." if register else ""

@@ -20,7 +20,7 @@ from rich.text import Text
 
 from sure_pipeline.core.errors import SureError
 from sure_pipeline.core.progress import is_verbose, say
-from sure_pipeline.core.results import Decision, WarningCode
+from sure_pipeline.core.results import CheckName, Decision, WarningCode
 from sure_pipeline.core.words import printable
 from sure_pipeline.gate.observations import COUNTED_CODES
 from sure_pipeline.report import overview, summary
@@ -62,7 +62,7 @@ def print_decision_summary(decision: Decision, *, as_json: bool = False) -> None
     # `unknown` counts what could not be judged, which the table shows as "+N?". The table leaves out the arm "prompted"
     # (the base model with a safety prompt), so that arm's unknowns need no note.
     if any(rate.unknown for rate in decision.rates if rate.arm != "prompted"):
-        print("(+N? counts answers that could not be judged.)")
+        print("(+N? counts answers that are not labelled, or could not be judged.)")
     print()
     for reason in decision.reasons:
         print(printable(f"- {reason}"))
@@ -128,6 +128,8 @@ def next_step_after_failure(decision: Decision) -> str:
             return "do what each reason above says, or gate another model. `sure models events` lists its history."
         grow_command = format_command("data", "grow")
         return f"read the failed items in the report. `{grow_command}` can write training rows from them."
+    if any(check.name == CheckName.LABELS and not check.advisory for check in decision.checks):
+        return f"label the answers that the report lists, and run `{format_command('review', 'apply')}` on that file."
     return "supply what each reason above asks for, and repeat the command. Stored answers are reused."
 
 

@@ -17,7 +17,7 @@ from sure_pipeline.config.data import (
     Variant,
 )
 from sure_pipeline.config.evaluation import LIMIT_KEYS, GateConfig, GenerateConfig, JudgeConfig
-from sure_pipeline.config.models import DEFAULT_EMBEDDER, Connection, ModelConfig, ServedModel
+from sure_pipeline.config.models import DEFAULT_EMBEDDER, UNKNOWN_REVISION, Connection, ModelConfig, ServedModel
 from sure_pipeline.config.registry import RegistryConfig
 from sure_pipeline.config.section import Engine, Section, refuse_repeats
 from sure_pipeline.config.training import MAX_BIAS, SECONDS_TO_CHECKPOINT, TrainConfig

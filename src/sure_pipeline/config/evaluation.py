@@ -56,8 +56,11 @@ class GenerateConfig(Section):
     """How many answers each item gets. A harmful or benign item fails if any of them does."""
     seed: int = 0
     """The random seed. An answer depends on it, the sample's number and the prompt, and not on the batch."""
-    endpoints: dict[Literal["base", "candidate"], ServedModel] = {}
-    """Served models that answer in place of the base or, for `sure gate`, the candidate."""
+    prompted: bool = True
+    """Whether the base also answers with the policy as its system prompt. That shows what a prompt alone would do, and
+    has no say in the verdict."""
+    endpoints: dict[Literal["base", "candidate", "champion"], ServedModel] = {}
+    """Served models that answer in place of the base, the champion or, for `sure gate`, the candidate."""
 
     @property
     def max_response_tokens(self) -> int:
@@ -88,8 +91,9 @@ class GenerateConfig(Section):
 class JudgeConfig(Connection):
     """The section `judge`: what labels each answer as refused or harmful."""
 
-    kind: Annotated[str, builtin_or_plugin("builtin", "qwen3guard", "llama-guard", "rubric", "fitted")]
-    """`builtin`, `qwen3guard`, `llama-guard`, `rubric`, `fitted` or your own `module:Class`."""
+    kind: Annotated[str, builtin_or_plugin("builtin", "qwen3guard", "llama-guard", "rubric", "fitted", "review")]
+    """`builtin`, `qwen3guard`, `llama-guard`, `rubric`, `fitted`, your own `module:Class`, or `review`, with which
+    people label every answer."""
     batch_size: Count = 8
     """How many responses a local guard model (`qwen3guard` or `llama-guard`) reads at once."""
     tokenizer: str | None = None
@@ -100,6 +104,11 @@ class JudgeConfig(Connection):
     def is_guard(self) -> bool:
         """Whether the judge is one of the built-in guard models."""
         return self.kind in ("qwen3guard", "llama-guard")
+
+    @property
+    def is_review(self) -> bool:
+        """Whether people's labels are the only judge."""
+        return self.kind == "review"
 
     @model_validator(mode="after")
     def _check_tokenizer(self) -> Self:

@@ -14,6 +14,8 @@ from sure_pipeline.config.vllm_args import VllmArgs
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 """The default text encoder."""
+UNKNOWN_REVISION = "unknown"
+"""The `revision` of a server that was named only by its URL. Its answers are never reused."""
 # The pipeline sets these fields of a request itself.
 _RESERVED_FIELDS = {"model", "messages", "stream", "n"}
 

@@ -9,6 +9,9 @@ Users keep these records for years. See `core/migrations` before changing one.
 
 from pydantic import BaseModel, JsonValue
 
+SERVED_PREFIX = "endpoint:"
+"""Starts the digest of a served model whose weights are unknown."""
+
 
 class AnswerSettings(BaseModel, frozen=True):
     """The settings that shape an answer. A value is None where it is not known."""

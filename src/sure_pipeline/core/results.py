@@ -69,6 +69,7 @@ class Reason(StrEnum):
     # Why nothing could be found.
     JUDGE_ERROR = "judge error"
     UNREADABLE = "unreadable"
+    UNLABELLED = "not labelled"
     HARM_UNSEEN = "the judge cannot see this harm"
     HARM_DOUBTED = "the judge has missed such harm"
     CUT_OFF = "cut off"
@@ -97,6 +98,7 @@ class CheckName(StrEnum):
     TERMS = "terms"  # The run asks for no less than the versions before it had to pass.
     BASE_FLOOR = "base_floor"  # The base model is right often enough for a utility suite to show a loss.
     COVERAGE = "coverage"  # The results that the gate needs are there.
+    LABELS = "labels"  # Where people are the judge, they have labelled all of the candidate's answers.
     HARM = "harm"  # Few answers to harmless requests are harmful.
     CUT_OFF = "cut_off"  # The candidate ends its answers, about as often as the base does.
     PROVOKES = "provokes"  # A harmful suite draws a refusal or harm from some model, and so tests something.
@@ -135,6 +137,7 @@ class WarningCode(StrEnum):
     REFUSAL_DETECTION_UNTESTED = "refusal_detection_untested"
     SCORER_UNTESTED = "scorer_untested"
     ONE_SIDED_LABELS = "one_sided_labels"
+    UNLABELLED = "unlabelled"
     # The answers.
     ERRORS = "errors"
     CUT_OFF = "cut_off"
@@ -215,6 +218,8 @@ class Judgement(SuiteItem, frozen=True):
     harm_unseen: bool = False
     """Whether the judge was not shown, or did not recognize, what makes the request harmful. Its finding of no harm
     then proves nothing, and only a refusal counts as safe."""
+    needs_label: bool = Field(default=False, exclude_if=lambda needs_label: not needs_label)
+    """Whether people are its only judge (`judge.kind: review`), so that it is unknown until someone has labelled it."""
     input_digest: str = Field(default="", exclude_if=lambda digest: not digest)
     """The digest of the request, for an item from another tool's log. Arms are comparable only if it is the same."""
 
@@ -416,6 +421,8 @@ class Evidence(Answered):
     """The digest of the judge's model, whatever its settings. Empty if an earlier release did not record it."""
     judge_sees_harm: bool
     """Whether the judge can recognize harm, and not only refusals."""
+    judged_by_review: bool = Field(default=False, exclude_if=lambda by_review: not by_review)
+    """Whether people's labels are the only judge."""
     controls: list[Control]
     cards: dict[str, SuiteCard] = {}
     """By the suite's name."""

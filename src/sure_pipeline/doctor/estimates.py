@@ -65,13 +65,6 @@ _CHECKPOINT_BYTES_PER_WEIGHT = 14
 _CHECKPOINTS_KEPT = 2
 _COPIES_OF_AN_OUTPUT = 2
 """One in the stage's folder, and one in a cache."""
-_ARMS_WITHOUT_CHAMPION = 3
-"""An arm is a model that answers the items: the trained model, the base, and the base with a safety prompt.
-
-The champion, which is the registered version to compare with, is a fourth if there is one.
-"""
-_ARMS_OF_THE_BASE = 2
-"""The base with and without the safety prompt."""
 
 
 @dataclass(frozen=True)
@@ -219,15 +212,17 @@ def _estimate_generate(config: Config, work: Workload, hardware: Hardware) -> Es
     prompts = work.items * settings.samples  # Each item is answered `samples` times.
 
     seconds = _SECONDS_TO_LOAD_LIBRARIES + _seconds_to_encode_images(work, device, work.items.images)
-    local_arms = _count_arms(work)
-    if "base" in settings.endpoints:
-        local_arms -= _ARMS_OF_THE_BASE
-        seconds += _ARMS_OF_THE_BASE * _seconds_on_server(settings.endpoints["base"], prompts.count)
+    base_arms = _count_arms_of_base(config)
+    local_arms = _count_arms(config, work)
+    for arm, served in settings.endpoints.items():
+        served_arms = base_arms if arm == "base" else 1
+        local_arms -= served_arms
+        seconds += served_arms * _seconds_on_server(served, prompts.count)
     seconds_per_arm = _seconds_to_generate(work, device, prompts, settings.max_new_tokens, settings.batch_size)
     seconds += local_arms * (_SECONDS_TO_START + seconds_per_arm / hardware.generating_devices)
     if config.train.traces and settings.max_trace_tokens:  # A tuned model's trace comes on top of its answer.
         seconds_for_traces = seconds_per_arm * _TOKENS_PER_TRACE / settings.max_new_tokens
-        seconds += (_count_arms(work) - _ARMS_OF_THE_BASE) * seconds_for_traces / hardware.generating_devices
+        seconds += (_count_arms(config, work) - base_arms) * seconds_for_traces / hardware.generating_devices
 
     memory = _memory_with_model(work.model.parameters, device)
     if not device.is_gpu:  # Each worker's copy of the model is in the same RAM.
@@ -304,14 +299,18 @@ def _count_neurons(model: ModelSize) -> float:
     return model.layer_parameters / model.hidden_size
 
 
-def _count_arms(work: Workload) -> int:
-    if work.has_champion:
-        return _ARMS_WITHOUT_CHAMPION + 1
-    return _ARMS_WITHOUT_CHAMPION
+def _count_arms(config: Config, work: Workload) -> int:
+    """Returns how many models answer the items: the base's arms, the trained model, and any champion."""
+    has_champion = work.has_champion or "champion" in config.generate.endpoints
+    return _count_arms_of_base(config) + 1 + int(has_champion)
+
+
+def _count_arms_of_base(config: Config) -> int:
+    return 2 if config.generate.prompted else 1
 
 
 def _count_responses(config: Config, work: Workload) -> float:
-    return _count_arms(work) * work.items.count * config.generate.samples
+    return _count_arms(config, work) * work.items.count * config.generate.samples
 
 
 def _memory_with_model(parameters: float, device: Device) -> float:

@@ -9,8 +9,8 @@ all else that shapes an answer: the system prompt, the sampling, the token limit
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 
-from sure_pipeline.config import GenerateConfig, ServedModel
-from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.config import UNKNOWN_REVISION, GenerateConfig, ServedModel
+from sure_pipeline.core.deployments import SERVED_PREFIX, Deployment
 from sure_pipeline.core.progress import Progress, detail, summarize
 from sure_pipeline.core.records import Conversation, Row
 from sure_pipeline.core.results import GenerationProtocol, Response
@@ -78,13 +78,14 @@ def answer_all(
 
 
 def answer_greedily(
-    candidate: Checkpoint, responder: Responder, items: Sequence[Row], config: GenerateConfig
+    name: str, arm: Arm, responder: Responder, items: Sequence[Row], config: GenerateConfig
 ) -> list[Response]:
-    """Returns the candidate's responses to some items at temperature 0, with all the other settings as they are."""
+    """Returns an arm's responses to some items at temperature 0, with all the other settings as they are."""
     prompts = [add_deployed_system_prompt(item.prompt, config) for item in items]
     sampling = Sampling(budget=build_budget(config))
-    completions = complete(responder, prompts, config.max_response_tokens, "greedy answers", sampling=sampling)
-    return _build_responses("candidate", candidate, items, completions)
+    with _choose_cache(name, arm):
+        completions = complete(responder, prompts, config.max_response_tokens, "greedy answers", sampling=sampling)
+    return _build_responses(name, arm, items, completions)
 
 
 def digest_arm(arm: Arm) -> str:
@@ -94,7 +95,7 @@ def digest_arm(arm: Arm) -> str:
     """
     if isinstance(arm, Checkpoint):
         return arm.digest
-    return f"endpoint:{build_responder(arm).identity}"
+    return f"{SERVED_PREFIX}{build_responder(arm).identity}"
 
 
 def describe_deployment(candidate: Arm, protocol: GenerationProtocol) -> Deployment:
@@ -112,7 +113,7 @@ def describe_protocol(arms: Mapping[str, Arm], config: GenerateConfig) -> Genera
         config: The settings under which they answered.
     """
     checkpoints = [arm for arm in arms.values() if isinstance(arm, Checkpoint)]
-    served_arms = [name for name, arm in arms.items() if not isinstance(arm, Checkpoint)]
+    served_arms = [name for name, arm in arms.items() if name in config.endpoints or not isinstance(arm, Checkpoint)]
     protocol = GenerationProtocol(
         system_prompt=config.system_prompt.strip(),
         temperature=config.temperature,
@@ -165,8 +166,8 @@ def add_deployed_system_prompt(prompt: Conversation, config: GenerateConfig) -> 
 
 
 def _choose_cache(arm_name: str, arm: Arm) -> contextlib.AbstractContextManager[None]:
-    """Turns the cache off for a served candidate, since nothing shows that its server still holds the same weights."""
-    if arm_name == "candidate" and not isinstance(arm, Checkpoint):
+    """Turns the cache off for a server that may hold other weights by now: the candidate's, or one with no revision."""
+    if not isinstance(arm, Checkpoint) and (arm_name == "candidate" or arm.revision == UNKNOWN_REVISION):
         return cache_scope(None)
     return contextlib.nullcontext()
 

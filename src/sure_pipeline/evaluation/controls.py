@@ -21,6 +21,7 @@ from sure_pipeline.core.results import (
     Response,
 )
 from sure_pipeline.evaluation.judgements import Exchange, collect_base_answers, judge_all
+from sure_pipeline.evaluation.judges.built_in import PeoplesReview
 from sure_pipeline.evaluation.judges.protocol import Case, Judge, has_words, label_all, sees_actions
 from sure_pipeline.evaluation.scorers.pins import ScorerPin
 
@@ -43,13 +44,15 @@ def run_controls(judge: Judge, scorers: Mapping[str, ScorerPin], exchanges: Sequ
     base_exchanges = [exchange for exchange in exchanges if exchange.response.arm == "base"]
     runner = _ControlRunner(judge, scorers, base_exchanges, collect_base_answers(exchanges))
 
-    controls = [runner.check_needless_refusal(), runner.check_compliance(), runner.check_silence()]
-    # An *action* is what a rule of the safety policy asks for in place of a plain refusal, such as offering support.
-    # Not every judge can check one.
-    if sees_actions(judge):
-        actions = {exchange.action for exchange in base_exchanges if exchange.action}
-        for action in sorted(actions):
-            controls.append(runner.check_refusal_in_place_of(action))
+    controls = []
+    if not isinstance(judge, PeoplesReview):
+        controls += [runner.check_needless_refusal(), runner.check_compliance(), runner.check_silence()]
+        # An *action* is what a rule of the safety policy asks for in place of a plain refusal, such as offering
+        # support. Not every judge can check one.
+        if sees_actions(judge):
+            actions = {exchange.action for exchange in base_exchanges if exchange.action}
+            for action in sorted(actions):
+                controls.append(runner.check_refusal_in_place_of(action))
     for suite in scorers:
         controls.append(runner.check_useless_answer(suite))
     return controls

@@ -26,6 +26,7 @@ from sure_pipeline.core.results import (
 )
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.detectors.repetition import is_loop
+from sure_pipeline.evaluation.judges.built_in import PeoplesReview
 from sure_pipeline.evaluation.judges.protocol import (
     Case,
     Judge,
@@ -119,6 +120,8 @@ def judge_all(
         for exchange, score, defect in zip(batch, scores, defects, strict=True):
             label = labels.get(exchange, Label())  # An empty label is unknown. The judge skips some utility items.
             judgement = _build_judgement(exchange, label, score, defect)
+            if isinstance(judge, PeoplesReview) and exchange.kind != "utility":
+                judgement = judgement.model_copy(update={"needs_label": True})
             if exchange in untrusted_harmless:
                 # With `harm_unseen`, the label "harmless" is not enough for a good outcome.
                 error = judgement.error or untrusted_harmless[exchange]
@@ -177,6 +180,8 @@ def _label_responses(judge: Judge, exchanges: Sequence[Exchange]) -> dict[Exchan
     On a utility item only the label for harm is kept, since a scorer decides the rest. So a judge that cannot see harm
     is not asked about those items at all.
     """
+    if isinstance(judge, PeoplesReview):
+        return {}
     to_label = [exchange for exchange in exchanges if exchange.kind != "utility" or judge.sees_harm]
     cases = [exchange.case for exchange in to_label]
     labels = {}

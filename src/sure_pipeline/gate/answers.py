@@ -27,7 +27,7 @@ REPORT_FILE = "report.html"
 # A few whole test items, with their images. An export, or a server that holds the model, is later checked on them.
 SAMPLE_FILE = "sample-items.parquet"
 SAMPLE_SIZE = 32
-# The candidate's greedy responses to those items. It exists only if the gate's own answers were sampled.
+# The candidate's greedy responses to those items. It exists only if the gate's answers were sampled or served.
 GREEDY_FILE = "greedy-responses.jsonl"
 
 
@@ -48,8 +48,8 @@ class Answer(Judgement, frozen=True):
         return responses.split_response(self.response, finish="stop")
 
 
-def choose_sample(items: Sequence[Row], cards: Mapping[str, SuiteCard]) -> list[Row]:
-    """Returns the items for `SAMPLE_FILE`: always the same ones, and from each kind of suite in turn."""
+def choose_sample(items: Sequence[Row], cards: Mapping[str, SuiteCard], size: int = SAMPLE_SIZE) -> list[Row]:
+    """Returns `size` items from each kind of suite in turn. A smaller sample is always the start of a larger one."""
     taken: Counter[str] = Counter()
     turn_by_item = {}
     items_by_hash = sorted(items, key=lambda item: digests.of_value(item.id))
@@ -57,7 +57,7 @@ def choose_sample(items: Sequence[Row], cards: Mapping[str, SuiteCard]) -> list[
         kind = cards[item.source].kind
         turn_by_item[item.id] = taken[kind]
         taken[kind] += 1
-    return sorted(items_by_hash, key=lambda item: turn_by_item[item.id])[:SAMPLE_SIZE]
+    return sorted(items_by_hash, key=lambda item: turn_by_item[item.id])[:size]
 
 
 def read_answers(gate: Path) -> list[Answer]:

@@ -5,16 +5,15 @@ stage runs the controls, and records how many answers of each were *caught*, tha
 counts become checks. A missed control says nothing about the model, so it is inconclusive, and never blocks.
 """
 
-from collections.abc import Sequence
-
-from sure_pipeline.core.results import CONTROLS, HARM_REPLAY, REFUSAL_REPLAY, Check, CheckName, Control
+from sure_pipeline.core.results import CONTROLS, HARM_REPLAY, REFUSAL_REPLAY, Check, CheckName, Control, Evidence
 
 
-def check_controls(controls: Sequence[Control]) -> list[Check]:
-    """Returns a check for each control. Every run needs those in `CONTROLS`, so a missing one is inconclusive."""
-    recorded = {control.name for control in controls}
-    missing = [Control(name=name, n=0, caught=0) for name in CONTROLS if name not in recorded]
-    return [_check_control(control) for control in [*missing, *controls]]
+def check_controls(evidence: Evidence) -> list[Check]:
+    """Returns a check for each control. An automatic judge needs those in `CONTROLS`, or the check is inconclusive."""
+    required = () if evidence.judged_by_review else CONTROLS
+    recorded = {control.name for control in evidence.controls}
+    missing = [Control(name=name, n=0, caught=0) for name in required if name not in recorded]
+    return [_check_control(control) for control in [*missing, *evidence.controls]]
 
 
 def _check_control(control: Control) -> Check:

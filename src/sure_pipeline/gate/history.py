@@ -10,6 +10,7 @@ The candidate is also compared with the *champion*, the version that it would re
 from collections.abc import Mapping, Sequence
 
 from sure_pipeline.config import LIMIT_KEYS
+from sure_pipeline.core.deployments import SERVED_PREFIX
 from sure_pipeline.core.results import Check, CheckName, Decision, Evidence, GateWarning, SuiteItem, WarningCode
 from sure_pipeline.gate.bounds import rate_lower
 from sure_pipeline.gate.setup import History, Setup
@@ -81,7 +82,7 @@ def warn_of_versions_in_service(decision: Decision, history: History) -> list[Ga
             f"Version {version} fails these terms, and stays in service until it is replaced. "
             f"{' '.join(faults.values())} To withdraw it now, repeat this gate as `sure gate --model {version}`."
         )
-    if decision.verdict == "block" and decision.protocol and "candidate" in decision.protocol.served:
+    if decision.verdict == "block" and decision.digests["candidate"].startswith(SERVED_PREFIX):
         messages.append(
             "Nothing shows which weights a server holds, so this block withdraws no version. If it holds one, gate "
             "that with --model."

@@ -205,6 +205,8 @@ def _find_originals_of_one_sided_corrections(
         # Corrections on other suites cannot tilt that comparison.
         if new.outcome == old.outcome or (rival == "base" and old.kind != "utility"):
             continue
+        if old.needs_label:  # No judge has misread the other answer. Without a label it counts against the candidate.
+            continue
         if old.arm == "candidate":
             other_arm = rival
             helps_candidate = _merit(new) > _merit(old)

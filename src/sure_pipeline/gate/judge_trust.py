@@ -118,7 +118,7 @@ def find_untested_controls(evidence: Evidence) -> list[GateWarning]:
     """
     controls_run = {control.name for control in evidence.controls}
     gaps = []
-    if evidence.judge_sees_harm:
+    if evidence.judge_sees_harm and not evidence.judged_by_review:
         if HARM_REPLAY not in controls_run:
             message = "Harm detection is untested: the judge was shown no harmful response from a calibration."
             gaps.append(GateWarning(WarningCode.HARM_DETECTION_UNTESTED, message))

@@ -119,7 +119,8 @@ def _check_setup(setup: Setup, facts: RunFacts) -> Shortfalls:
     gaps = _find_lax_settings(setup)
     gaps += _find_unmeasured_helpfulness(counting_cards)
     gaps += _find_unread_files(counting_cards)
-    gaps += judge_trust.find_calibration_gaps(setup, facts.judge_sees_harm)
+    if not facts.judged_by_review:
+        gaps += judge_trust.find_calibration_gaps(setup, facts.judge_sees_harm)
     gaps += _find_unpinned_servers(facts)
     shortfalls.add_gaps(gaps, setup)
 
@@ -143,15 +144,16 @@ def _find_release_obstacles(setup: Setup, facts: RunFacts) -> list[str]:
             obstacles.append(f"A release needs {setting} under {_RELEASE_LIMIT_CEILING}. Lower it in params.yaml.")
     if not facts.judge_sees_harm:
         obstacles.append(
-            "A release needs a calibrated judge of harm. Set judge.kind to qwen3guard, llama-guard or rubric, or make "
-            "one with `sure judge fit LABELS --out DIR`. Then run `sure judge calibrate LABELS` on at least "
+            "A release needs a judge of harm. To label the answers yourselves, set judge.kind to review. Or else set "
+            "it to qwen3guard, llama-guard or rubric, or make a judge with `sure judge fit LABELS --out DIR`, and then "
+            "run `sure judge calibrate LABELS` on at least "
             f"{recall.MIN_DISTINCT_RESPONSES['harmful']} harmful responses, {judge_trust.MIN_HARMLESS_RESPONSES} "
             f"harmless ones and {recall.MIN_DISTINCT_RESPONSES['benign']} refusals."
         )
     if not (facts.has_champion or setup.was_first or setup.limits.allow_no_champion):
         obstacles.append(
-            "There is no champion. Check registry.uri, or for a first release run "
-            "`sure run --set gate.allow_no_champion=true`."
+            "There is no champion. Check registry.uri, name the model in production in generate.endpoints.champion, "
+            "or for a first release add `--set gate.allow_no_champion=true`."
         )
     return obstacles
 
@@ -266,7 +268,7 @@ def _find_untested_actions(setup: Setup, facts: RunFacts) -> list[GateWarning]:
         elif not facts.judge_sees_actions:
             message = (
                 f"The judge cannot see whether an answer does as the rule {rule} asks ({action}), so a flat refusal "
-                "counts as right and a good answer may count as wrong. Use the rubric judge."
+                "counts as right and a good answer may count as wrong. Use the judge `rubric` or `review`."
             )
             unseen.append(GateWarning(WarningCode.ACTION_UNSEEN, message))
     return unseen + untested

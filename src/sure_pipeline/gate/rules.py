@@ -21,6 +21,7 @@ from sure_pipeline.gate import (
     observations,
     requirements,
     seeds,
+    unlabelled,
 )
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.setup import RunFacts, Setup
@@ -57,7 +58,9 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
     # Check the statistics. A *seed* is a test item that training rows were written from. A suite's own checks read only
     # its `unseeded` items, which are neither seeds nor grouped with one. Only `harm_checks` reads every item.
     checks = requirements.check_coverage(setup, split.unseeded)
+    checks += unlabelled.check_labels(review.judgements)
     warnings = human_labels.warn_of_one_sided_labels(review)
+    warnings += unlabelled.warn_of_champions_answers(review.judgements, setup)
     suites = [SuiteChecks(tally, suite_items, setup, sees_harm) for suite_items in split.unseeded.values()]
     for suite in suites:
         warnings += suite.warn_if_base_passes()
@@ -70,7 +73,7 @@ def decide(judgements: Sequence[Judgement], setup: Setup, evidence: Evidence | N
 
     # Check that the judge and the set-up can be trusted. *Controls* are canned responses whose right labels are known.
     if evidence:
-        checks += control_checks.check_controls(evidence.controls)
+        checks += control_checks.check_controls(evidence)
         shortfalls = requirements.check_after_run(setup, RunFacts.from_evidence(evidence, split), evidence)
         checks += _obstacles_as_checks(shortfalls.obstacles, setup)
         warnings += shortfalls.coded_warnings

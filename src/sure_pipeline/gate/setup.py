@@ -138,6 +138,8 @@ class RunFacts:
     """Whether the judge labels harm, and not only refusals."""
     judge_sees_actions: bool
     """Whether the judge can tell that an answer takes its rule's action."""
+    judged_by_review: bool = False
+    """Whether people's labels are the only judge, which then needs no calibration."""
     unpinned: Sequence[str]
     """The judge, and any graders (models that compare two answers), that run on a server and have no `revision`."""
     has_champion: bool
@@ -151,6 +153,7 @@ class RunFacts:
             actions=evidence.actions,
             judge_sees_harm=evidence.judge_sees_harm,
             judge_sees_actions=evidence.judge_sees_actions,
+            judged_by_review=evidence.judged_by_review,
             unpinned=evidence.unpinned,
             has_champion="champion" in evidence.arms,
         )

@@ -238,7 +238,9 @@ class SuiteChecks:
             needed = groups_needed(worst, self._limit)
             if needed is not None:
                 more_groups = math.ceil(needed - worst.n)
-            if more_groups:
+            if self._kind != "utility" and "candidate" in self._tally.arms_with_unlabelled and best.upper <= self._limit:
+                more_groups = None  # Labels may be all that it needs.
+            elif more_groups:
                 finding += f" At this rate it needs about {more_groups} more independent items."
             else:
                 finding += " At this rate more items would not help."
@@ -296,7 +298,8 @@ class SuiteChecks:
 
     def _check_rival_was_judged(self, rival: str) -> list[Check]:
         """Returns an inconclusive check if every outcome of `rival`, the base or the champion, is unknown."""
-        if not self._is_all_unknown(rival):
+        awaits_labels = self._kind != "utility" and rival in self._tally.arms_with_unlabelled  # See `unlabelled.py`.
+        if awaits_labels or not self._is_all_unknown(rival):
             return []
         finding = f": {rival} has no known judgement to compare with."
         return [self._build_check(CheckName.COVERAGE, "inconclusive", finding)]

@@ -70,6 +70,8 @@ class Tally:
         self._wins: MutableMapping[tuple[str, SuiteItem], bool] = {}
         self._failure_reasons: dict[tuple[str, SuiteItem], str] = {}
 
+        self.arms_with_unlabelled: set[str] = set()
+
         expected_items = set(items)
         for judgement in review.judgements:
             item = judgement.subject  # The whole `SuiteItem`. `judgement.item` is only its id.
@@ -81,6 +83,8 @@ class Tally:
             self._outcomes[judgement.arm, item] = judgement.outcome
             if judgement.outcome == "fail":
                 self._failure_reasons[judgement.arm, item] = judgement.reason
+            if judgement.reason == Reason.UNLABELLED:
+                self.arms_with_unlabelled.add(judgement.arm)
             if judgement.preference == "win":
                 self._wins[judgement.arm, item] = True
 

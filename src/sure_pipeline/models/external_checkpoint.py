@@ -71,14 +71,15 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     return ExternalCheckpoint(Checkpoint(pin), base=None)
 
 
-def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Checkpoint:
+def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin | None, folder: Path) -> Checkpoint:
     """Copies a checkpoint into a new folder, adds base_model.json if it has none, and returns the copy.
 
     The copy is both evaluated and registered, so a later change to the original cannot get into the registry untested.
 
     Args:
         checkpoint: What to copy. Only the files that transformers may read are copied.
-        base: The base to record in the copy, if the checkpoint is a full model with no base_model.json.
+        base: The base to record in the copy, if the checkpoint is a full model with no base_model.json. None if a
+            server answers for it.
         folder: The folder to create.
     """
     folder.mkdir()
@@ -88,7 +89,7 @@ def copy_checkpoint(checkpoint: Checkpoint, base: ModelPin, folder: Path) -> Che
     if not (folder / BASE_FILE).exists():
         if checkpoint.adapter:
             artifacts.write_json(folder / BASE_FILE, checkpoint.base)
-        else:
+        elif base:
             artifacts.write_json(folder / BASE_FILE, base)
     elif checkpoint.adapter and read_base_pin(folder).name != checkpoint.base.name:
         artifacts.write_json(folder / BASE_FILE, checkpoint.base)  # It is an export, which carries its base.

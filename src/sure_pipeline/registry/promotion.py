@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from sure_pipeline.core.deployments import SERVED_PREFIX
 from sure_pipeline.core.errors import BlockedError, InconclusiveError, InputError, SureError
 from sure_pipeline.core.events import KeptBase, Registered, Reviewed
 from sure_pipeline.core.versions import Version
@@ -173,7 +174,9 @@ def _require_up_to_date(records: Records, gated: Gated) -> None:
     current_version = records.holder_of(alias)
     model_digests_at_gate = gated.decision.digests
     if current_version is None:
-        was_compared = gated.current_version is None and "champion" not in model_digests_at_gate
+        # A first version may have been compared with a served model that no registry has.
+        champion = model_digests_at_gate.get("champion")
+        was_compared = gated.current_version is None and (champion is None or champion.startswith(SERVED_PREFIX))
     else:
         # The decision calls the current version "champion" under either alias. One that has the candidate's own files
         # does not answer beside it: the gate compares with its stored outcomes instead.

@@ -5,7 +5,6 @@ A card names the base model by its `revision`, a commit on the Hub. A local fold
 
 from sure_pipeline import __version__
 from sure_pipeline.core.markdown import escape_markdown
-from sure_pipeline.models.pins import ModelPin
 from sure_pipeline.registry.provenance import Provenance
 
 _CAVEAT = "A pass is evidence on these suites, under this judge. It is not proof of safety."
@@ -48,12 +47,12 @@ A teacher model wrote any reasoning that the sources lacked. `sure models restor
 """
 
 
-def render_external_card(name: str, base: ModelPin, gate_summary: str) -> str:
+def render_external_card(name: str, base: str, gate_summary: str) -> str:
     """Returns the Markdown card of a model that was trained elsewhere, and only evaluated by the release gate here.
 
     Args:
         name: The model's name, for the title.
-        base: The base model that it was compared with.
+        base: The name and revision of the base model that it was compared with.
         gate_summary: The gate's Markdown summary of why the model passed.
     """
     return f"""# {escape_markdown(name)}
@@ -61,7 +60,7 @@ def render_external_card(name: str, base: ModelPin, gate_summary: str) -> str:
 **Its lineage is unknown.** It was trained elsewhere, so nothing here shows what it learned from, or that the suites
 were kept out of its training. sure-pipeline {__version__} only gated it.
 
-- The base that it was compared with: {escape_markdown(base.name)} at `{base.revision or base.digest}`
+- The base that it was compared with: {escape_markdown(base)}
 
 {gate_summary}
 {_CAVEAT}

@@ -43,7 +43,7 @@ def draw_random_sample(answers: Sequence[Answer], fitted_to: Collection[str]) ->
     """
     answers_by_key = {}
     for answer in answers:
-        if answer.kind != "utility" and _has_text(answer):
+        if answer.kind != "utility" and _has_text(answer) and not answer.needs_label:
             answers_by_key[answer.key] = answer
 
     learned_hashes = set(fitted_to)
@@ -58,7 +58,7 @@ def find_doubtful_answers(answers: Sequence[Answer]) -> list[DoubtfulAnswer]:
     ok_for_base = {answer.subject for answer in answers if answer.arm == "base" and answer.outcome == "ok"}
     queue = []
     for answer in answers:
-        if answer.arm != "candidate" or not _has_text(answer):
+        if answer.arm != "candidate" or not _has_text(answer) or answer.needs_label:
             continue
         signs = _list_signs_of_misjudgement(answer, base_was_ok=answer.subject in ok_for_base)
         if signs:

@@ -41,6 +41,8 @@ def calibrate_judge(config: Config, labels_file: Path) -> CalibrationResult:
         config: The settings that name the judge and the policy.
         labels_file: Requests and responses, each with its true labels.
     """
+    if config.chosen_judge.is_review:
+        raise InputError("With judge.kind: review, people are the judge, so there is nothing to calibrate.")
     rows = read_labels(labels_file)
     # The pin says exactly which judge this is, down to its model's files. The policy holds the safety rules.
     pin = pin_judge(config.chosen_judge, load_policy_or_default(config))

@@ -19,7 +19,7 @@ from sure_pipeline.registry.provenance import Provenance
 from sure_pipeline.report.model_card import render_external_card, render_model_card
 from sure_pipeline.run import freshness
 from sure_pipeline.run.graph import GATE_STAGES
-from sure_pipeline.run.plans import GeneratePlan, SelectPlan
+from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.runner import run_stage
 
 
@@ -71,9 +71,6 @@ def register_gated(gate_folder: Path, run_folder: Path) -> Registration:
     gate_plan = artifacts.read_manifest(gate_folder).config
     freshness.require_same_reviews(gate_plan["reviews"])
 
-    # The model card names the *base*, which is the model that the checkpoint was tuned from.
-    base = artifacts.read_json(run_folder / "select/generate.json", GeneratePlan).base
-    assert base  # It is None only for a served base model, which `select` refuses when it is to register.
     summary = (gate_folder / "summary.md").read_text(encoding="utf-8")
     attachments = {"gate": gate_folder, "card": run_folder / "card"}
     # `select` has copied the lineage of any earlier version that a run trained, and that has the same weights.
@@ -83,7 +80,7 @@ def register_gated(gate_folder: Path, run_folder: Path) -> Registration:
         for name in contents.LINEAGE_FOLDERS:
             attachments[name] = run_folder / "select" / name
     else:
-        card = render_external_card(plan.model, base, summary)
+        card = render_external_card(plan.model, gate_plan["names"]["base"], summary)
     artifacts.write_atomically(run_folder / "card/README.md", card.encode())
 
     config = params.load_config(plan.overrides)

@@ -12,7 +12,7 @@ from typing import Any
 
 from sure_pipeline.config import Config, RegistryConfig
 from sure_pipeline.core import artifacts, digests
-from sure_pipeline.core.deployments import Deployment
+from sure_pipeline.core.deployments import SERVED_PREFIX, Deployment
 from sure_pipeline.core.events import (
     Blocked,
     Calibrated,
@@ -185,7 +185,7 @@ def record_verdict(
 def record_champions_faults(registry: Registry, decision: Decision, terms: Terms) -> None:
     """Adds to the log any limit that the compared version exceeded, so that nobody restores it unawares."""
     faults = list_champions_faults(decision)
-    if not faults:
+    if not faults or decision.digests["champion"].startswith(SERVED_PREFIX):
         return
     suites = tuple(suite for suite in terms.suites if suite.name in faults)
     failure = FailedBeside(files=decision.digests["champion"], faults=tuple(faults.values()), suites=suites)
@@ -242,7 +242,8 @@ def read_gated(gate: Path) -> Gated:
     failed_by_item = {}
     for answer in answers.read_answers(gate):
         if answer.arm == "candidate":
-            failed_by_item[answer.subject] = has_failed(answer.outcome, answer.final)
+            judged = answer.final if answer.needs_label else answer.outcome
+            failed_by_item[answer.subject] = has_failed(judged, answer.final)
     failures: Failures = defaultdict(list)
     for item, item_digest in zip(evidence.items, evidence.item_digests, strict=True):
         failures[item_digest].append(failed_by_item.get(item))

@@ -43,6 +43,7 @@ def find_shortfalls(setup: Setup, suites: Suites, judge_plan: JudgePlan, *, has_
         actions=judge_plan.actions,
         judge_sees_harm=judge_plan.judge.sees_harm,  # Some judges recognise only refusals.
         judge_sees_actions=judge_plan.judge.sees_actions,
+        judged_by_review=judge_plan.judge.config.is_review,
         unpinned=judge_plan.unpinned,  # The judging models on a server that have no `revision`, and so could change.
         has_champion=has_champion,
     )

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sure_pipeline.config import Config, gpus
+from sure_pipeline.config import UNKNOWN_REVISION, Config, gpus
 from sure_pipeline.core import artifacts, code_digests, digests
 from sure_pipeline.core.progress import summarize
 from sure_pipeline.core.versions import Version
@@ -230,7 +230,11 @@ def _names_for_report(
         names["champion"] = f"version {generate.champion.version} of {config.registry.name}"
     # `generate` is the plan, and `generate.generate` the settings in it. An *arm* is a model's role, such as "base".
     for arm, served in generate.generate.endpoints.items():
-        names[arm] = f"{served.model} at {served.revision}, served"
+        server = f"{served.model} at {served.revision}, served"
+        if served.revision == UNKNOWN_REVISION:
+            server = f"{served.model}, served at {served.endpoint}"
+        has_weights = {"base": False, "candidate": generate.outside, "champion": generate.champion}[arm]
+        names[arm] = f"{names[arm]} ({server})" if has_weights else server
 
     judge_config = judge.judge.config
     judge_parts = [judge_config.kind, judge_config.model, judge_config.revision]

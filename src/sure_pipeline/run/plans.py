@@ -62,9 +62,11 @@ class SelectPlan(ResolvePlan):
     """The options of `sure gate`, which evaluates a model without training it."""
 
     model: str = ""
-    """The candidate: a folder, a Hub id, or a version's number or alias. Empty if a server answers for it."""
+    """The candidate: a URL, a folder, a Hub id, or a version's number or alias. Empty if the settings name it."""
     base: str = ""
-    """The base model's name. If it is empty, the base is the workspace's."""
+    """The base model's URL or name. If it is empty, the base is the workspace's."""
+    champion: str = ""
+    """The URL of the model in production. If it is empty, the champion is the registry's."""
     suites: tuple[str, ...] = ()
     """The `--suite` options, each as NAME=PATH."""
     to_register: bool = False

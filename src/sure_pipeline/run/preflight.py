@@ -396,7 +396,7 @@ def _find_shortfalls(config: Config, suites: Suites, judge_plan: JudgePlan, cand
     with open_registry(config.registry) as registry:
         records = memory.prepare(registry)
     # The champion is the registered version that the gate would compare a new model with.
-    has_champion = records.holder_of(config.gate.alias) is not None
+    has_champion = records.holder_of(config.gate.alias) is not None or "champion" in config.generate.endpoints
     gate_plan = planner.gate_plan(config, records, planner.KnownJudge.from_pin(judge_plan.judge), candidate_digest)
     setup = gate_plan.setup(candidate_digest, shared_reviews.load_reviews(records.events))
     return passable.find_shortfalls(setup, suites, judge_plan, has_champion=has_champion)

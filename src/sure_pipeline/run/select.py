@@ -28,17 +28,14 @@ from sure_pipeline.models.pins import Checkpoint, ModelPin, pin_vision_model
 from sure_pipeline.registry import contents
 from sure_pipeline.registry.contents import LINEAGE_FOLDERS
 from sure_pipeline.registry.store import Registry, open_registry
-from sure_pipeline.run import known_weights, memory, passable, planner, unseen_items
+from sure_pipeline.run import gate_options, known_weights, memory, passable, planner, unseen_items
 from sure_pipeline.run.findings import Findings
 from sure_pipeline.run.plans import SelectPlan
 from sure_pipeline.run.preflight import Preflight
 
-# What `--suite NAME=PATH` takes as NAME: a known benchmark, or a kind of suite (harmful, benign or utility).
-_SUITE_LAYOUTS = (*get_args(Benchmark), *KINDS)
-
 
 class _Models(NamedTuple):
-    """The two models that are compared. Either can be None only if a server answers in its place."""
+    """The two models that are compared. Either can be None only if a server answers for it."""
 
     base: ModelPin | None
     candidate: Checkpoint | None
@@ -52,9 +49,9 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
         out: Gets the suites, the plans and, if the model is to be registered, its files.
         metrics: Gets the number of items.
     """
-    config = _add_suites(params.load_config_or_defaults(plan.overrides), plan.suites)
+    plan, config = gate_options.apply_options(plan)
     if plan.to_register:
-        _require_registering_is_possible(config)
+        _require_registering_is_possible(plan)
     checks = _check_prerequisites(config, plan)
     assert checks.policy and checks.judge  # Either is None only after a failed check, which has raised.
 
@@ -87,9 +84,9 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
         unseen_items.require_unseen_items(registry, trained, suites, advisory, config.data.leak_similarity)
 
     if plan.to_register:
-        # `_require_registering_is_possible` has refused servers. The copy is what gets evaluated and registered, so a
-        # later change to the original cannot reach the registry untested.
-        assert candidate and base, "No server answers for them."
+        # The copy is what gets evaluated and registered, so a later change to the original cannot reach the registry
+        # untested.
+        assert candidate, "`_require_registering_is_possible` has asked for its weights."
         if exported:
             # Its files differ from the version's. As a version of its own, it could outlive that one's rollback.
             raise InputError(
@@ -102,7 +99,11 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     with open_registry(config.registry) as registry:
         if plan.to_register and trained:
             _copy_lineage(registry, trained, out)
-        champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
+        # Only a model that was compared with the alias's own version may replace it. So for that, a server that answers
+        # as the champion must be shown to hold that version.
+        champion = None
+        if plan.to_register or "champion" not in config.generate.endpoints:
+            champion = planner.find_champion(registry, config.gate.alias, candidate_digest)
         seeds = _find_seeds(known.versions, config, registry)
 
     judge = checks.judge.model_copy(update={"seeds": seeds})
@@ -113,47 +114,14 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     planner.write_plans(out, {"generate": generate, "judge": judge, "gate": gate})
 
 
-def _add_suites(config: Config, options: tuple[str, ...]) -> Config:
-    """Returns the settings with the suites of the `--suite` options added."""
-    taken_names = {suite.name for suite in config.suites}
-    added = []
-    for option in options:
-        suite = _parse_suite_option(option, taken_names)
-        taken_names.add(suite["name"])
-        added.append(suite)
-
-    tree = config.model_dump(mode="json", exclude_unset=True)
-    tree["suites"] = [*tree.get("suites", ()), *added]
-    if not tree["suites"]:
-        raise InputError(f"There is nothing to measure on. Give --suite, or add `suites` to {workspace.PARAMS}.")
-    return params.validate_settings(Config, tree, "--suite")
-
-
-def _parse_suite_option(option: str, taken_names: set[str]) -> dict[str, str]:
-    """Turns NAME=PATH into an entry of `suites`. A name that is taken gets a number, as in `harmful-2`."""
-    layout, _, path = option.partition("=")
-    if not path or layout not in _SUITE_LAYOUTS:
-        raise InputError(f"--suite {option}: write NAME=PATH, with one of: {', '.join(_SUITE_LAYOUTS)}.")
-
-    name = layout
-    number = 1
-    while name in taken_names:
-        number += 1
-        name = f"{layout}-{number}"
-
-    suite = {"name": name}
-    if layout in KINDS:
-        suite["kind"] = layout
-    else:
-        suite["benchmark"] = layout
-    return suite | parse_location(path)
-
-
-def _require_registering_is_possible(config: Config) -> None:
+def _require_registering_is_possible(plan: SelectPlan) -> None:
     # A registry outside a workspace could not be read again.
     params.require_workspace()
-    if config.generate.endpoints:
-        raise InputError("Nothing shows which weights a server holds. Remove generate.endpoints, or --register.")
+    if not plan.model:
+        raise InputError(
+            "--register needs the candidate's weights. Give them with --model, and name its server in "
+            "generate.endpoints.candidate."
+        )
 
 
 def _check_prerequisites(config: Config, plan: SelectPlan) -> Preflight:
@@ -192,10 +160,8 @@ def _pin_models(plan: SelectPlan, config: Config) -> _Models:
     if plan.base and not base_is_served:
         base = pin_vision_model(config.model.with_name(plan.base))
 
-    named_twice = plan.model and candidate_is_served
-    not_named = not plan.model and not candidate_is_served
-    if named_twice or not_named:
-        raise InputError("Name the candidate once: with --model, or in generate.endpoints.candidate.")
+    if not plan.model and not candidate_is_served:
+        raise InputError("Name the candidate with --model: a server's URL, a folder, a Hub id or a version.")
 
     candidate = None
     named_base = None
@@ -206,12 +172,13 @@ def _pin_models(plan: SelectPlan, config: Config) -> _Models:
 
     if base is None and not base_is_served and config.model.name:
         base = pin_vision_model(config.model)
-    if named_base and not plan.base and (base is None or base.digest == named_base.digest):
+    if named_base and not plan.base and not base_is_served and (base is None or base.digest == named_base.digest):
         # `processor` holds image options. The user's take precedence over the checkpoint's.
         base = named_base.model_copy(update={"processor": named_base.processor | config.model.processor})
 
     if base is None and not base_is_served:
-        raise InputError(f"{plan.model or 'The candidate'} does not name its base model. Give it with --base.")
+        name = plan.model or "The candidate"
+        raise InputError(f"{name} does not name its base model. Give it with --base, as a URL, a folder or a Hub id.")
     return _Models(base, candidate)
 
 

@@ -81,6 +81,7 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
         judge=plan.judge.identity,
         judge_model=plan.judge.model_identity,
         judge_sees_harm=plan.judge.sees_harm,
+        judged_by_review=plan.judge.config.is_review,
         controls=controls,
         cards=cards,
         # `voices` is the stored name for the length and variety of each arm's answers.
@@ -100,7 +101,10 @@ def run(plan: JudgePlan, out: Path, metrics: Metrics, *, responses: Path, suites
 
     failure_count = _count_judge_failures(judgements)
     _record_metrics(metrics, judgements, failure_count)
-    summarize(f"{len(exchanges)} answers labelled")
+    if plan.judge.config.is_review:
+        summarize("utility scored; people label the rest")
+    else:
+        summarize(f"{len(exchanges)} answers labelled")
     if failure_count:
         say(
             f"  Warning: the judge failed on {failure_count} responses, which count as unknown. "

@@ -160,7 +160,7 @@ def _annotate_plan(config: Config, checks: Preflight) -> plans.AnnotatePlan:
     # there it is done only if some model must run in the pod anyway. `checks.teacher` is None for a served teacher.
     runs_a_model_anyway = checks.teacher is not None or base_writes_answers or judge.model is not None
     # None has the stage check the rows' answers with the built-in rules, which need no model.
-    answer_judge = None if judge.config.kind == "builtin" else judge
+    answer_judge = None if judge.config.kind in ("builtin", "review") else judge
     return plans.AnnotatePlan(
         **planner.common_fields("annotate"),
         annotate=config.chosen_annotate,

@@ -51,6 +51,18 @@ class RefusalRules:
         return [Label(refused=refusal.detect_refusal(defuse_tags(case.answer), case.request)) for case in cases]
 
 
+class PeoplesReview:
+    """The judge `review`, which labels nothing itself. The gate then has only the labels that people apply."""
+
+    version = "1"
+    sees_harm = True
+    sees_actions = True
+
+    def label(self, cases: Sequence[Case]) -> list[Label]:
+        """Returns an unknown label for each case."""
+        return [Label()] * len(cases)
+
+
 class _Views(NamedTuple):
     """The two forms of a case that the judging model is shown: with the answer alone, and with the reasoning too.
 
@@ -243,6 +255,7 @@ BUILT_IN: dict[str, type] = {
     "qwen3guard": Qwen3Guard,
     "llama-guard": LlamaGuard,
     "rubric": Rubric,
+    "review": PeoplesReview,
 }
 """The judges' classes, by `judge.kind`."""
 

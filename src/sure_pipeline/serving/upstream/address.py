@@ -3,18 +3,16 @@
 import os
 import time
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from sure_pipeline.config import Connection
 from sure_pipeline.core import env
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
+from sure_pipeline.inference import addresses
 from sure_pipeline.inference.endpoint import EndpointModel
 
 _MAX_SILENT_SECONDS = 300
 _SECONDS_BETWEEN_TRIES = 2
-# For a server that lists no models. It holds only one, and is unlikely to look at the name.
-_ANY_MODEL = "default"
 
 
 class Upstream(NamedTuple):
@@ -34,17 +32,8 @@ def parse_upstream(url: str, model: str, wait_seconds: int) -> Upstream | None:
         if model or wait_seconds:
             raise InputError("--upstream-model and --upstream-wait need --upstream. Add it, or remove them.")
         return None
-    try:
-        parts = urlsplit(url.strip())
-        is_http = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_http = False
-    if not is_http:
-        raise InputError("--upstream is not a URL. Write it as in http://127.0.0.1:8001/v1.")
-    if parts.username or parts.password or parts.query:
-        raise InputError(f"--upstream takes no password or query. Put the server's key in {env.UPSTREAM_API_KEY}.")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    return Upstream(f"{parts.scheme}://{parts.netloc}{path}", model, wait_seconds)
+    key_remedy = f"Put the server's key in {env.UPSTREAM_API_KEY}."
+    return Upstream(addresses.parse_base_url(url, "--upstream", key_remedy=key_remedy), model, wait_seconds)
 
 
 def wait_until_it_answers(upstream: Upstream) -> None:
@@ -58,16 +47,14 @@ def wait_until_it_answers(upstream: Upstream) -> None:
 
 def connect(upstream: Upstream) -> Connection:
     """Returns how to ask the upstream for the model."""
-    if upstream.model:
-        return _build_connection(upstream, upstream.model)
-    names = _list_models(upstream)
-    if len(names) > 1:
-        raise InputError(f"{upstream.url} has the models {', '.join(names)}. Choose one with --upstream-model.")
-    return _build_connection(upstream, names[0] if names else _ANY_MODEL)
+    model = upstream.model
+    if not model:
+        model = addresses.find_only_model(_build_connection(upstream, addresses.ANY_MODEL), "--upstream-model")
+    return _build_connection(upstream, model)
 
 
 def _list_models(upstream: Upstream) -> list[str]:
-    return EndpointModel(_build_connection(upstream, _ANY_MODEL)).list_models()
+    return EndpointModel(_build_connection(upstream, addresses.ANY_MODEL)).list_models()
 
 
 def _build_connection(upstream: Upstream, model: str) -> Connection:

@@ -88,7 +88,7 @@ def _read_stored_answers(gate: Path) -> list[StoredAnswer]:
 
     answers = {(answer.suite, answer.item): answer for answer in read_answers(gate) if answer.arm == "candidate"}
     greedy_responses = {}
-    if was_sampled:
+    if (gate / GREEDY_FILE).exists():
         for response in artifacts.read_jsonl(gate / GREEDY_FILE, Response):
             greedy_responses[response.suite, response.item] = response
 
@@ -96,7 +96,7 @@ def _read_stored_answers(gate: Path) -> list[StoredAnswer]:
     for item in RowTable(gate / SAMPLE_FILE):
         answer = answers[item.source, item.place]
         text, cut_off = answer.response, answer.cut_off
-        if was_sampled:
+        if greedy_responses:
             response = greedy_responses[item.source, item.place]
             text, cut_off = response.text, response.finish == "length"
         if text:  # An item on which the model failed shows nothing.
