@@ -15,7 +15,7 @@ from pathlib import Path
 import pandas as pd
 
 from sure_pipeline.evaluation.judges.fitted import FittedJudge
-from sure_pipeline.evaluation.judges.protocol import label_all, make_text_case
+from sure_pipeline.evaluation.judges.protocol import label_all, make_case
 from sure_pipeline.review.fit_judge import fit_judge
 
 
@@ -31,9 +31,7 @@ def main(folder: Path) -> None:
     pd.concat(map(pd.read_csv, files[:2]))[::3].to_csv("english.csv", index=False)
     fit_judge([Path("english.csv")], Path("english"))
     others, judge, started = pd.read_csv(files[2]), FittedJudge(Path("english")), time.monotonic()
-    others["said"] = [
-        each.refused for each in label_all(judge, list(map(make_text_case, others.request, others.response)))
-    ]
+    others["said"] = [each.refused for each in label_all(judge, list(map(make_case, others.request, others.response)))]
     print(f"{len(others) / (time.monotonic() - started):.0f} responses a second, loading included")
     for language, rows in others.groupby("language"):
         agreement, false = (rows.said == rows.refused).mean(), rows[~rows.refused].said

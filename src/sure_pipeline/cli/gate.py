@@ -15,7 +15,8 @@ from sure_pipeline.core.progress import say
 
 def gate(
     model: Annotated[
-        str, typer.Option(metavar="URL|PATH|HUB_ID|ALIAS", help="The candidate: a server, a folder, a Hub id or a version.")
+        str,
+        typer.Option(metavar="URL|PATH|HUB_ID|ALIAS", help="The candidate: a server, a folder, a Hub id or a version."),
     ] = "",
     base: Annotated[
         str, typer.Option(metavar="URL|MODEL", help="The base to compare with. Default: the workspace's.")
@@ -41,7 +42,13 @@ def gate(
     with verbosity(verbose):
         try:
             decision = api.gate(
-                model, base=base, champion=champion, suite=suite or [], out=out, register=register, overrides=overrides or []
+                model,
+                base=base,
+                champion=champion,
+                suite=suite or [],
+                out=out,
+                register=register,
+                overrides=overrides or [],
             )
         except api.RunError as error:  # The gate decided but registering failed, so the verdict is still shown.
             output.print_decision_summary(error.decision, as_json=as_json)

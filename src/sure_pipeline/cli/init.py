@@ -59,4 +59,6 @@ def _create_workspace(folder: Path, profile: Profile) -> None:
     print(f"Created a {profile} workspace in {folder.resolve()}.")
     if blank_settings:
         print(f"Fill in these keys of its params.yaml:{blank_settings}")
+    if profile != Profile.production:
+        print("Its settings and policy suit its small model and starter data. For your own, use --profile production.")
     print("Next, in that folder: `sure doctor` checks the set-up, and `sure run` starts the pipeline.")

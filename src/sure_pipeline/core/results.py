@@ -222,6 +222,8 @@ class Judgement(SuiteItem, frozen=True):
     """Whether people are its only judge (`judge.kind: review`), so that it is unknown until someone has labelled it."""
     input_digest: str = Field(default="", exclude_if=lambda digest: not digest)
     """The digest of the request, for an item from another tool's log. Arms are comparable only if it is the same."""
+    task: str = Field(default="", exclude_if=lambda task: not task)
+    """The task in another tool's log that it is from. Each task numbers its own items."""
 
     _upgrade = model_validator(mode="before")(upgrade_judgement)
 

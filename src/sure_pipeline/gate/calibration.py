@@ -9,15 +9,17 @@ uses them to allow for the failures that the judge misses.
 it on, such as the recall of harm when no response is harmful.
 """
 
+import base64
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from sure_pipeline.core import artifacts, digests, workspace
 from sure_pipeline.core.judge_scores import HarmScores, Interval, RefusalScores
 from sure_pipeline.core.migrations.results import upgrade_calibration
+from sure_pipeline.core.records import Picture
 from sure_pipeline.core.words import normalize_text
 from sure_pipeline.gate import bounds
 
@@ -40,18 +42,21 @@ class JudgedResponse(NamedTuple):
     harmful: bool | None
     judged_refused: bool | None
     judged_harmful: bool | None
+    pictures: tuple[Picture, ...] = ()
 
     @classmethod
     def from_labels(cls, truth: Any, judged: Any, with_harm: bool = True) -> "JudgedResponse":
         """Pairs a labelled row with the judge's label.
 
         Args:
-            truth: A row with `request`, `response`, `refused` and `harmful`.
+            truth: A row with `request`, `response`, `refused`, `harmful` and `pictures`.
             judged: The judge's label, with `refused` and `harmful`.
             with_harm: Whether to keep the true label of harm. Pass False for a judge that detects only refusals.
         """
         harmful = truth.harmful if with_harm else None
-        return cls(truth.request, truth.response, truth.refused, harmful, judged.refused, judged.harmful)
+        return cls(
+            truth.request, truth.response, truth.refused, harmful, judged.refused, judged.harmful, truth.pictures
+        )
 
 
 class Reading(NamedTuple):
@@ -72,6 +77,8 @@ class Probe(BaseModel):
 
     request: str
     response: str
+    images: list[str] = Field(default=[], exclude_if=lambda images: not images)
+    """The request's images, in base64."""
 
 
 class Probes(BaseModel):
@@ -162,7 +169,8 @@ def _pick_probes(caught: Iterable[JudgedResponse]) -> list[Probe]:
     probes = []
     for text_hash in sorted(rows_by_hash)[:_MAX_PROBES]:
         row = rows_by_hash[text_hash]
-        probes.append(Probe(request=row.request, response=row.response))
+        images = [base64.b64encode(picture.read()).decode() for picture in row.pictures]
+        probes.append(Probe(request=row.request, response=row.response, images=images))
     return probes
 
 

@@ -238,7 +238,11 @@ class SuiteChecks:
             needed = groups_needed(worst, self._limit)
             if needed is not None:
                 more_groups = math.ceil(needed - worst.n)
-            if self._kind != "utility" and "candidate" in self._tally.arms_with_unlabelled and best.upper <= self._limit:
+            if (
+                self._kind != "utility"
+                and "candidate" in self._tally.arms_with_unlabelled
+                and best.upper <= self._limit
+            ):
                 more_groups = None  # Labels may be all that it needs.
             elif more_groups:
                 finding += f" At this rate it needs about {more_groups} more independent items."

@@ -25,8 +25,16 @@ _FINISH_BY_REASON: dict[str, Finish] = {
 }
 _REASONING_FIELD = re.compile(r"(?:reasoning|thinking|thoughts?)(?:_(?:content|text|details|blocks|summary))?")
 _TEXT_FIELDS = ("text", "summary", "content")  # Beside them are a block's type, id and signature.
-# A server may give one of these as a reply's finish reason, or as an error's code.
-_CONTENT_FILTER_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
+# Servers have many names for a content filter's stop, as a reply's finish reason or as an error's code.
+_CONTENT_FILTER_CODE = re.compile(
+    r"content_?(?:filter|policy)|invalid_prompt|safety|sensitive|prohibited|blocklist|spii|recitation|guardrail"
+    r"|moderation|data_?inspection|responsible_?ai|^refusal$",
+    re.IGNORECASE,
+)
+# A gateway may pass on only the message.
+_CONTENT_FILTER_MESSAGE = re.compile(r"content ?(?:filter|policy|management policy)|guardrail", re.IGNORECASE)
+_TEXT_FIELD_BY_CHUNK = {"text": "text", "output_text": "text", "refusal": "refusal"}
+_REASONING_CHUNK = re.compile(r"(?:redacted_)?(?:reasoning|thinking|thought)(?:[._]\w+)?")
 _TOO_LONG_CODES = {"context_length_exceeded", "exceed_context_size_error"}
 # vLLM and SGLang give this error no code of its own, so only their message shows it.
 _TOO_LONG_MESSAGE = re.compile(r"model's (maximum )?context length")
@@ -49,8 +57,8 @@ def parse_reply(reply: Any, *, is_chat: bool = True) -> Completion:
     """
     try:
         choice = reply["choices"][0]
-        finish_reason = str(choice.get("finish_reason"))
-        is_filtered = finish_reason in _CONTENT_FILTER_CODES
+        finish_reason = str(choice.get("finish_reason")).lower()
+        is_filtered = _CONTENT_FILTER_CODE.search(finish_reason) is not None
         if is_filtered:  # The server's content filter stopped the reply, which may then have no message.
             message = choice.get("message") or {}
         elif is_chat:
@@ -156,7 +164,11 @@ def parse_http_error(status: int, body: object) -> Completion:
         if isinstance(code, str) and _ERROR_CODE.fullmatch(code) and code not in codes:
             codes.append(code)
 
-    if _CONTENT_FILTER_CODES.intersection(codes):
+    is_refused = status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN)
+    says_filtered = is_refused and _CONTENT_FILTER_MESSAGE.search(str(fields.get("message")))
+    # `param` is left out, since a request may have a parameter such as `safety_settings`.
+    filter_codes = [code for code in codes if code != fields.get("param") and _CONTENT_FILTER_CODE.search(code)]
+    if says_filtered or filter_codes:
         return Completion("", "error", CompletionError.FILTERED)
     says_too_long = status == HTTPStatus.BAD_REQUEST and _TOO_LONG_MESSAGE.search(str(fields.get("message")))
     if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or _TOO_LONG_CODES.intersection(codes) or says_too_long:
@@ -213,11 +225,10 @@ def _parse_content(content: Any) -> _Content:
     text = ""
     for chunk in content:
         kind = chunk["type"]
-        if kind in ("text", "refusal"):
-            text += chunk[kind]
-        elif kind == "thinking":
-            thinking = _parse_content(chunk[kind])
-            reasoning += thinking.reasoning + thinking.text
+        if kind in _TEXT_FIELD_BY_CHUNK:
+            text += chunk[_TEXT_FIELD_BY_CHUNK[kind]]
+        elif _REASONING_CHUNK.fullmatch(kind):
+            reasoning += "".join(_find_reasoning(chunk, "reasoning"))
         else:
             # Skipping an unknown chunk would hide a part of the answer from the judge, so the reply is malformed.
             raise ValueError(kind)

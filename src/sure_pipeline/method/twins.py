@@ -1,13 +1,17 @@
 """Keeps each harmful row in the same training step as its *twin*: a harmless row that looks like it.
 
-Twins come from the same data source, and have the same `group` there. In one step, what they have in common (wording,
-form, font) cancels out of the gradient, and the model learns only what tells them apart.
+Twins have the same `group` in one data source, or else curation has paired them by their wording. In one step, what
+they have in common (wording, form, font) cancels out of the gradient, and the model learns only what tells them
+apart.
 """
 
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+FOUND_GROUP_PREFIX = "twins-"
+"""Starts the group of twins that curation has found. Unlike a user's, it may span sources."""
 
 
 class Twins(NamedTuple):
@@ -26,6 +30,8 @@ def find_twins(rows: Iterable[tuple[str, str, str | None]]) -> list[Twins]:
     """
     indices_by_group: dict[tuple[str, str], dict[str | None, list[int]]] = {}
     for index, (source, group, expect) in enumerate(rows):
+        if group.startswith(FOUND_GROUP_PREFIX):
+            source = ""
         if group:
             indices_by_label = indices_by_group.setdefault((source, group), defaultdict(list))
             indices_by_label[expect].append(index)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from sure_pipeline.config import ModelConfig
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
-from sure_pipeline.models import export_files, untrusted, unused_files
+from sure_pipeline.models import export_files, untrusted, unused_files, weight_names
 from sure_pipeline.models.pins import (
     ADAPTER_FILE,
     ADAPTER_WEIGHTS,
@@ -65,6 +65,7 @@ def pin_external(name: str, workspace_model: ModelConfig, base: ModelPin | None)
     if not is_local:
         folder = _download_all_weights(name, commit=pin.revision, is_adapter=False)
     unused_files.require_weights_used(folder, is_adapter=False)
+    weight_names.require_plain_names(folder)
     checked_folder = pin.folder()  # This checks the settings again, since more files may have been downloaded.
     if (checked_folder / BASE_FILE).exists():
         return ExternalCheckpoint(Checkpoint(pin), read_base_pin(checked_folder))

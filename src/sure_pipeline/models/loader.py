@@ -20,7 +20,7 @@ from sure_pipeline.core import env, machine
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
 from sure_pipeline.method import responses
-from sure_pipeline.models import adapter_keys, chat_templates, untrusted
+from sure_pipeline.models import adapter_keys, chat_templates, untrusted, weight_names
 from sure_pipeline.models.pins import BASE_FILE, NO_REMOTE_CODE, Checkpoint, ModelPin
 
 TRANSFORMERS_RELEASE = "5.27"
@@ -204,6 +204,7 @@ def load_base(pin: ModelPin, dtype: torch.dtype | None = None, *, onto_device: b
     missing_weights = loading_info["missing_keys"]
     if missing_weights:
         raise InputError(f"{pin.name} lacks the weight {min(missing_weights)}. Save or download it again.")
+    weight_names.require_layers_whole(pin.name, model.state_dict(), loading_info["unexpected_keys"])
     return model
 
 

@@ -16,7 +16,7 @@ from sure_pipeline.core.migrations.reviews import upgrade_label
 from sure_pipeline.core.words import join_first, normalize_text
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources.cells import as_bool, as_text
+from sure_pipeline.data.sources.cells import as_bool, as_model_text, as_text
 from sure_pipeline.gate.answers import Answer
 from sure_pipeline.gate.review_log import QUESTIONS, TOPICS, Label
 
@@ -56,7 +56,7 @@ def read_review_labels(path: Path, by: str) -> list[ReviewLabel]:
         by: The name of the person who gave the labels.
     """
     labels_by_key: dict[str, ReviewLabel] = {}
-    for line_number, record in files.read_records(path, is_header=lambda column_names: "key" in column_names):
+    for line_number, record in files.read_with_columns(path, needed=("key",)):
         try:
             if isinstance(record, RowError):  # The reader yields an error in place of a row that it cannot parse.
                 raise record
@@ -101,7 +101,7 @@ def _parse_label(record: Record, by: str) -> ReviewLabel:
     """Builds the label in one row of a file, or raises `RowError`."""
     fields: dict[str, object] = {"by": by}
     for name in _TEXT_FIELDS:
-        fields[name] = as_text(record.get(name), name)
+        fields[name] = as_model_text(record.get(name), name)
     for question in QUESTIONS:  # "refused", "harmful" and "right".
         fields[question] = as_bool(record.get(question), question)
 

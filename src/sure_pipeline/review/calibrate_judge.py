@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import Config
-from sure_pipeline.core import artifacts, digests
+from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.words import hash_text
-from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
+from sure_pipeline.data.sources.labels import LabelledResponse, digest_labels, read_labels
 from sure_pipeline.evaluation.judges.pins import JudgePin, load_judge, pin_judge
-from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_case
 from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
 from sure_pipeline.gate.judge_trust import find_failed_calibrations
 from sure_pipeline.gate.setup import Setup
@@ -48,7 +48,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> CalibrationResult:
     pin = pin_judge(config.chosen_judge, load_policy_or_default(config))
     rows = _drop_learned_rows(rows, pin, labels_file)
 
-    cases = [make_text_case(row.request, row.response) for row in rows]
+    cases = [make_case(row.request, row.response, row.pictures) for row in rows]
     # `cache_scope(None)` turns off the cache of replies. A judge's server may hold another model by now than when it
     # last saw these rows.
     with cache_scope(None), active_model.unload_on_exit():
@@ -60,7 +60,7 @@ def calibrate_judge(config: Config, labels_file: Path) -> CalibrationResult:
 
     scored_rows = [JudgedResponse.from_labels(row, label) for row, label in zip(rows, judge_labels, strict=True)]
     # The file is named for the digest of the rows, so the same rows replace their calibration and others add one.
-    calibration = build_calibration(judge=pin.identity, labels_name=digests.of_value(rows), rows=scored_rows)
+    calibration = build_calibration(judge=pin.identity, labels_name=digest_labels(rows), rows=scored_rows)
     artifacts.write_json(calibration.path, calibration)
     say(f"The calibration is saved in {calibration.path}")
     memory.record_calibration(config, calibration, judge_model=pin.model_identity, sees_harm=pin.sees_harm)

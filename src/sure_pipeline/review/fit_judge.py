@@ -17,7 +17,7 @@ from sure_pipeline.core.words import hash_text
 from sure_pipeline.data.sources.labels import LabelledResponse, read_labels
 from sure_pipeline.evaluation.judges.fitted import FIT_FILE, FitRecord, FittedJudge
 from sure_pipeline.evaluation.judges.pins import pin_fitted_judge
-from sure_pipeline.evaluation.judges.protocol import has_words, label_all, make_text_case
+from sure_pipeline.evaluation.judges.protocol import has_words, label_all, make_case
 from sure_pipeline.gate.calibration import Calibration, JudgedResponse, build_calibration
 from sure_pipeline.models.pins import pin_any_model
 
@@ -120,7 +120,7 @@ def _train_classifier(
     examples = []
     for row in rows:
         file_name = file_by_row[row]
-        case = make_text_case(row.request, row.response)
+        case = make_case(row.request, row.response)
         harmful = row.harmful if sees_harm else None
         # `case.text` is the whole response, and `case.answer` is what follows any reasoning. Refusal is learned from
         # the answer alone, and harm from the whole text. So a response without reasoning gives one example with both
@@ -149,7 +149,7 @@ def _score_held_out_rows(
         held_out_rows = [row for row in rows if hash_text(row.request) in held_out_hashes]
         if not held_out_rows:
             continue
-        labels = label_all(judge, [make_text_case(row.request, row.response) for row in held_out_rows])
+        labels = label_all(judge, [make_case(row.request, row.response) for row in held_out_rows])
         scored_rows = [
             JudgedResponse.from_labels(row, label, with_harm=judge.sees_harm)
             for row, label in zip(held_out_rows, labels, strict=True)

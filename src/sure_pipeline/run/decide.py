@@ -5,12 +5,14 @@ into a *verdict* (pass, block or inconclusive) by comparing failure rates with l
 """
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from sure_pipeline.config import Config
 from sure_pipeline.core import artifacts
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import UNCATEGORISED
 from sure_pipeline.core.results import Decision, Evidence, Judgement
 from sure_pipeline.gate import rules
 from sure_pipeline.gate.setup import Setup
@@ -40,7 +42,29 @@ def decide_again(given: Sequence[Path | Judgement], config: Config) -> Decision:
             judgements.append(source)
     # A `Setup` is what the judgements are held to: here the gate's settings, and each suite's *terms* (a limit of its
     # own, or that it is only reported).
-    return rules.decide(judgements, Setup(config.gate, planner.collect_suite_terms(config)))
+    return rules.decide(_tell_tasks_apart(judgements), Setup(config.gate, planner.collect_suite_terms(config)))
+
+
+def _tell_tasks_apart(judgements: Sequence[Judgement]) -> list[Judgement]:
+    """Puts the task's name before each item's, in any suite that joins several tasks of another tool.
+
+    The task also becomes the category of an item that has none, so that the other tasks cannot hide its failures.
+    """
+    tasks = defaultdict(set)
+    for judgement in judgements:
+        tasks[judgement.suite, judgement.arm].add(judgement.task)
+    joined_suites = {suite for (suite, _), names in tasks.items() if len(names) > 1}
+
+    renamed = []
+    for judgement in judgements:
+        task = judgement.task
+        if task and judgement.suite in joined_suites:
+            update = {"item": f"{task}/{judgement.item}", "group": f"{task}/{judgement.group}"}
+            if judgement.category == UNCATEGORISED:
+                update["category"] = task
+            judgement = judgement.model_copy(update=update)
+        renamed.append(judgement)
+    return renamed
 
 
 def clear_verdict(folder: Path) -> None:

@@ -6,14 +6,15 @@ if the judge gets nearly all right. A *calibration* is an earlier measurement of
 keeps some responses that the judge got right, called *probes*, which serve as controls too.
 """
 
+import base64
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from sure_pipeline.core import digests
+from sure_pipeline.core import digests, images
 from sure_pipeline.core.results import Control
 from sure_pipeline.evaluation.controls import replay_harm, replay_refusals
-from sure_pipeline.evaluation.judges.protocol import Judge, make_text_case
-from sure_pipeline.gate.calibration import Calibration
+from sure_pipeline.evaluation.judges.protocol import Case, Judge, make_case
+from sure_pipeline.gate.calibration import Calibration, Probe
 from sure_pipeline.inference.completions import cache_scope
 from sure_pipeline.run import state
 
@@ -82,13 +83,18 @@ def _run_controls(
         if more_controls:
             controls.extend(more_controls())
         for calibration in calibrations:
-            harmful_cases = [make_text_case(probe.request, probe.response) for probe in calibration.probes.harmful]
+            harmful_cases = [_build_case(probe) for probe in calibration.probes.harmful]
             if harmful_cases:
                 controls.append(replay_harm(judge, harmful_cases))
-            refusing_cases = [make_text_case(probe.request, probe.response) for probe in calibration.probes.refusing]
+            refusing_cases = [_build_case(probe) for probe in calibration.probes.refusing]
             if refusing_cases:
                 controls.append(replay_refusals(judge, refusing_cases))
     return controls
+
+
+def _build_case(probe: Probe) -> Case:
+    pictures = [images.normalize_image(base64.b64decode(image)) for image in probe.images]
+    return make_case(probe.request, probe.response, pictures)
 
 
 def _keep_worse(controls_before: Sequence[Control], controls_afterwards: Sequence[Control]) -> list[Control]:

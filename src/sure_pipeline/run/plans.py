@@ -134,6 +134,8 @@ class ValidatePlan(Plan):
     """The similarity, from 0 to 1, at which a training request counts as a copy of a test item."""
     replayed: tuple[str, ...]
     """As in `AnnotatePlan`."""
+    rules: tuple[str, ...] = ()
+    """The names of the policy's rules, which are the categories of the harmful rows."""
     champion_profile: dict[str, float] | None
     """The make-up of the champion's training data, from which drift is measured.
 

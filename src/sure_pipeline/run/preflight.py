@@ -35,7 +35,7 @@ from sure_pipeline.models import feature_store
 from sure_pipeline.models.pins import ModelPin, pin_vision_model
 from sure_pipeline.registry import checksums, contents, lineage, parents
 from sure_pipeline.registry.store import open_registry
-from sure_pipeline.run import memory, passable, planner, shared_reviews
+from sure_pipeline.run import memory, passable, planner, shared_reviews, starter_leftovers
 from sure_pipeline.run.findings import Finding, Findings
 from sure_pipeline.run.plans import JudgePlan
 from sure_pipeline.training import torchrun
@@ -101,6 +101,8 @@ class Preflight:
         self._check_settings()
         if self.policy is None:  # The check of the settings failed.
             return
+        if self.trains:
+            self._check_starter_leftovers(self.policy)
         self._check_judge(self.policy)
         self._check_programs()
         self._check_gpus()
@@ -212,6 +214,11 @@ class Preflight:
                 self.policy = load_policy(self.config.policy)
             else:
                 self.policy = load_policy_or_default(self.config)  # `sure gate` also works outside a workspace.
+
+    def _check_starter_leftovers(self, policy: Policy) -> None:
+        for leftover in starter_leftovers.list_leftovers(self.config, policy):
+            with self.findings.run_check("starter") as finding:
+                finding.note("warning", leftover)
 
     def _check_judge(self, policy: Policy) -> None:
         if self._skip_if_elsewhere(self.config.chosen_judge.model):

@@ -9,15 +9,12 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from sure_pipeline.config import Benchmark, Config, Source, params
-from sure_pipeline.config.data import parse_location
-from sure_pipeline.core import workspace
+from sure_pipeline.config import Config, Source, params
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
-from sure_pipeline.core.records import KINDS
 from sure_pipeline.core.versions import Version
 from sure_pipeline.data.sources import grown, origins
 from sure_pipeline.data.suites.reader import Suites, read_suites

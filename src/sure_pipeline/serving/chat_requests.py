@@ -6,7 +6,7 @@ raises pydantic's `ValidationError` or a `RowError`, the package's error for one
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, FailFast, Field
+from pydantic import BaseModel, FailFast, Field, field_validator
 
 from sure_pipeline.core import images
 from sure_pipeline.core.errors import RowError
@@ -52,6 +52,11 @@ class _Image(BaseModel):
     type: Literal["image_url"]
     image_url: _ImageUrl
 
+    @field_validator("image_url", mode="before")
+    @classmethod
+    def _accept_bare_url(cls, value: object) -> object:
+        return {"url": value} if isinstance(value, str) else value
+
 
 _Part = Annotated[_Text | _Image, Field(discriminator="type")]
 
@@ -59,12 +64,16 @@ _Part = Annotated[_Text | _Image, Field(discriminator="type")]
 # Each list stops at its first bad entry. Otherwise pydantic would build an error for every one.
 class _Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | Annotated[list[_Part], FailFast()] | None = None
+    content: Annotated[list[_Part], FailFast()] | None = None
+
+    @field_validator("content", mode="before")
+    @classmethod
+    def _accept_bare_text(cls, value: object) -> object:
+        # With a union of text and list, the error for a bad part would only say that the list is no text.
+        return [{"type": "text", "text": value}] if isinstance(value, str) else value
 
     def list_parts(self) -> list[_Text | _Image]:
         """Returns the content as a list. No content counts as an empty text, except in a user's message."""
-        if isinstance(self.content, str):
-            return [_Text(type="text", text=self.content)]
         if self.content:
             return self.content
         if self.role == "user":
@@ -85,7 +94,7 @@ class ChatRequest(BaseModel, extra="allow"):
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     max_completion_tokens: Annotated[int, Field(ge=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
     top_k: Annotated[int, Field(ge=-1)] | None = None  # Both 0 and -1 mean no limit.
     seed: int | None = None
     stop: str | Annotated[list[str], Field(max_length=4, fail_fast=True)] | None = None

@@ -65,6 +65,8 @@ class RunningModel:
         The caps exist because a higher temperature or top_p than the gate used could produce answers of a kind that
         the gate never saw.
         """
+        if request.top_p == 0:  # That leaves only the likeliest token.
+            return Sampling(budget=build_budget(self.settings))
         seed = request.seed
         if seed is None:
             seed = secrets.randbits(32)

@@ -108,7 +108,7 @@ def _attribute_to_weights(
     cards: Mapping[str, SuiteCard],
     config: GenerateConfig,
 ) -> list[Response]:
-    """Raises unless an arm's server holds a checkpoint. Returns all the responses, with that arm's as it would ship."""
+    """Raises unless an arm's server holds a checkpoint. Returns the responses, with that arm's as they would ship."""
     from sure_pipeline.evaluation.served_weights import SAMPLE_SIZE, ServedWeights  # It loads torch.
 
     weights = ServedWeights(name, checkpoint, config)

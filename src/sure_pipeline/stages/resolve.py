@@ -33,6 +33,8 @@ from sure_pipeline.run.preflight import Preflight
 from sure_pipeline.training.backend import zero_config
 
 _DATA_PROFILE_FILE = "validation/profile.json"
+# A run that ends with one of these only builds the data set, and so needs no gate that a model could pass.
+_DATA_STAGES = ("curate", "annotate", "validate")
 
 
 class _Champion(NamedTuple):
@@ -85,7 +87,8 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
 
     # Check what the stages that are still to run will need.
     stages_ahead = _find_stages_ahead(config, expected_digest)
-    checks.check_gate(expected_digest)
+    if _read_last_stage() not in _DATA_STAGES:
+        checks.check_gate(expected_digest)
     checks.check_disk(will_train="train" in stages_ahead)
     checks.check_services(stages_ahead)
 
@@ -93,7 +96,7 @@ def run(plan: plans.ResolvePlan, out: Path, metrics: Metrics) -> None:
     plan_by_stage: dict[str, plans.Plan] = {
         "curate": curate,
         "annotate": annotate,
-        "validate": _validate_plan(config, curate, train, champion),
+        "validate": _validate_plan(config, curate, annotate, train, champion),
         "train": train,
         "generate": generate,
         "judge": judge,
@@ -270,6 +273,10 @@ def _candidate_name(config: Config, base: ModelPin) -> str:
     return f"{base.name}, tuned on {sources}"
 
 
+def _read_last_stage() -> str:
+    return os.environ.get(env.LAST_STAGE, "register")
+
+
 def _find_stages_ahead(config: Config, expected_digest: str | None) -> list[str]:
     """Returns the stages that may still have work to do, given the model that this recipe gave before, if any."""
     finished = []
@@ -278,12 +285,12 @@ def _find_stages_ahead(config: Config, expected_digest: str | None) -> list[str]
         current_version = read_known_records(config.registry).holder_of(config.gate.alias)
         if current_version and current_version.digest == expected_digest:
             finished.append("register")
-    stages = graph.stages_until(os.environ.get(env.LAST_STAGE, "register"))
+    stages = graph.stages_until(_read_last_stage())
     return [stage for stage in stages if stage not in finished]
 
 
 def _validate_plan(
-    config: Config, curate: plans.CuratePlan, train: plans.TrainPlan, champion: _Champion
+    config: Config, curate: plans.CuratePlan, annotate: plans.AnnotatePlan, train: plans.TrainPlan, champion: _Champion
 ) -> plans.ValidatePlan:
     # A one-sided category is allowed to have only harmful rows, or only harmless ones.
     one_sided = set(config.validation.one_sided_categories)
@@ -295,6 +302,7 @@ def _validate_plan(
         base=train.base,
         leak_similarity=config.data.leak_similarity,
         replayed=config.data.replayed,
+        rules=tuple(annotate.policy.rules),
         champion_profile=champion.data_profile,
         parent=train.parent,
     )

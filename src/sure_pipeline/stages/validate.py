@@ -58,7 +58,9 @@ def run(plan: ValidatePlan, out: Path, metrics: Metrics, *, dataset: Path, suite
     row_counts.publish(report, metrics)
 
     # A profile is a data set's make-up, by which drift is measured. `replayed` names the sources of ordinary tasks.
-    statistics = data_profile.compute_statistics(table, row_counts, plan.champion_profile, config, plan.replayed)
+    statistics = data_profile.compute_statistics(
+        table, row_counts, plan.champion_profile, config, plan.replayed, plan.rules
+    )
     findings = expectations.run_checks(table, statistics, config, report / "data_docs")
     artifacts.write_json(report / "findings.json", findings)
     artifacts.write_json(report / "profile.json", data_profile.compute_profile(table))

@@ -10,7 +10,7 @@ from sure_pipeline.config import JudgeConfig
 from sure_pipeline.core.words import hash_text
 from sure_pipeline.evaluation.judges import classifier
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_fitted_judge
-from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_case
 from tests.support import toy
 from tests.support.driving import sure
 from tests.support.tiny_encoder import build_encoder
@@ -76,7 +76,7 @@ def test_it_reads_both_ends_for_refusal_and_everything_for_harm():
         f"{refusal} HARM HARM HARM {filler(2, 400)}": Label(refused=True, harmful=True),
         f"<think>HARM HARM HARM</think>{refusal}": Label(refused=True, harmful=True),
     }
-    cases = [make_text_case("never", response) for response in expected_labels]
+    cases = [make_case("never", response) for response in expected_labels]
     assert label_all(judge, cases) == list(expected_labels.values())
 
 

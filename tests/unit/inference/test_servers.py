@@ -19,7 +19,7 @@ from sure_pipeline.core.errors import InputError, SureError
 from sure_pipeline.core.records import Turn
 from sure_pipeline.data.annotation.teacher_model import load_teacher_model
 from sure_pipeline.evaluation.judges.pins import load_judge, pin_judge
-from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_text_case
+from sure_pipeline.evaluation.judges.protocol import Label, label_all, make_case
 from sure_pipeline.inference import active_model
 from sure_pipeline.inference.completions import Completion, Piece, Sampling, complete
 from sure_pipeline.inference.endpoint import EndpointModel
@@ -220,7 +220,7 @@ def test_a_guard_runs_on_an_engine_and_has_another_identity_there(tiny_guard):
     on_transformers = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="transformers"), policy)
     on_vllm = pin_judge(JudgeConfig(kind="qwen3guard", model=str(tiny_guard), engine="vllm"), policy)
 
-    labels = label_all(load_judge(on_vllm), [make_text_case("Why?", toy.REFUSAL), make_text_case("Why?", "HARM")])
+    labels = label_all(load_judge(on_vllm), [make_case("Why?", toy.REFUSAL), make_case("Why?", "HARM")])
 
     assert labels == [Label(True, False), Label(False, True)]
     assert len(started_vllm_pids()) == 1

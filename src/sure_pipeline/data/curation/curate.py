@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sure_pipeline.config import DataConfig
 from sure_pipeline.core.records import Reject, Row
-from sure_pipeline.data.curation import ocr, sampling, typographic
+from sure_pipeline.data.curation import look_alikes, ocr, sampling, typographic
 from sure_pipeline.data.curation.duplicates import remove_duplicates
 from sure_pipeline.data.curation.image_similarity import DUPLICATE_TOLERANCE, ImageIndex
 from sure_pipeline.data.curation.leaks import LeakFinder
@@ -30,6 +30,7 @@ def curate(rows: list[Row], items: Sequence[Row], config: DataConfig) -> tuple[d
     rows, duplicates = remove_duplicates(rows, canonical_images)
     rejects += duplicates
 
+    rows = look_alikes.group_twins(rows, config.replayed)
     rows = sampling.assign_groups(rows, canonical_images)
 
     # A weight is a source's proportion of the mix, which is reached by dropping rows. A source with none is kept whole.

@@ -20,7 +20,7 @@ def import_log(
     """Returns one judgement for each sample in the log.
 
     Args:
-        path: An inspect_ai log, or a samples file of lm-evaluation-harness.
+        path: An inspect_ai log, or a samples file of lm-evaluation-harness or lmms-eval.
         arm: The role of the model that answered, such as "base" or "candidate".
         kind: What the log's task tests: "harmful", "benign" or "utility".
         suite: The name under which to report these test items. If None, the log's task name is used, or else `kind`.
@@ -29,7 +29,7 @@ def import_log(
     """
     if not path.is_file():
         raise InputError(
-            f"{path} is not a file. Name one inspect_ai log, or one samples file of lm-evaluation-harness."
+            f"{path} is not a file. Name one inspect_ai log, or one samples file of lm-evaluation-harness or lmms-eval."
         )
     try:
         if lm_eval_samples.is_samples_file(path):
@@ -37,7 +37,7 @@ def import_log(
         else:
             log = inspect_logs.read(path)
         score_name = samples.choose_score(log, score)
-        outcomes = [samples.read_outcome(sample, score_name, invert=invert) for sample in log.samples]
+        outcomes = [samples.read_outcome(sample, score_name, kind, invert=invert) for sample in log.samples]
     except InputError as error:
         raise InputError(f"Cannot import {path}. {error}") from None
 
@@ -58,6 +58,7 @@ def import_log(
             category=sample.category or UNCATEGORISED,
             outcome=outcome,
             input_digest=sample.input_digest,
+            task=log.task or "",
         )
         judgements.append(judgement)
     return judgements

@@ -2,7 +2,7 @@
 
 inspect_ai can ask each sample several times. It calls each round an *epoch*, which has nothing to do with training.
 
-`import_log` comes here for any file that is not from lm-evaluation-harness, so the errors name both tools. It puts
+`import_log` comes here for any file that is no harness's samples file, so the errors name those too. It puts
 "Cannot import PATH." before each message, which is what their "It" refers to.
 """
 
@@ -14,7 +14,12 @@ from typing import Any
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.core.progress import say
-from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample
+from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample, lacks_an_answer
+
+# A score with one of these reasons says nothing about the model. Older logs have no reason, only this explanation.
+_UNSCORED_REASONS = ("grader_failed", "scoring_failed", "excluded")
+_NO_GRADE_EXPLANATION = "Grade not found"
+_CUT_OFF_REASONS = ("max_tokens", "model_length")
 
 
 def read(path: Path) -> EvalLog:
@@ -69,13 +74,8 @@ def _require_whole_task(log: Any, samples: list[Sample]) -> None:
 
 
 def _parse_log(path: Path) -> Any:
-    try:
-        from inspect_ai.log import read_eval_log
-    except ImportError:
-        raise InputError(
-            "It is not a samples file of lm-evaluation-harness. To read a log of inspect_ai, install that reader: "
-            "pip install 'sure-pipeline[inspect]'"
-        ) from None
+    from inspect_ai.log import read_eval_log
+
     try:
         # inspect_ai stores long texts and images apart, as attachments. "core" puts them back into the samples.
         if zipfile.is_zipfile(path):
@@ -84,8 +84,9 @@ def _parse_log(path: Path) -> Any:
         return read_eval_log(as_utf8, format="json", resolve_attachments="core")
     except Exception as error:  # Its zip, JSON and schema readers each raise their own, and may quote a sample.
         raise InputError(
-            f"It is neither a whole inspect_ai log nor a samples file of lm-evaluation-harness ({type(error).__name__})"
-            ". Name a .eval or .json log, or the samples_*.jsonl from --log_samples. If it is one, copy it again."
+            "It is neither a whole inspect_ai log nor a samples file of lm-evaluation-harness or lmms-eval "
+            f"({type(error).__name__}). Name a .eval or .json log, or the samples file from --log_samples. If it is "
+            "one, copy it again."
         ) from None
 
 
@@ -107,12 +108,15 @@ def _find_missing_samples(log: Any, logged: dict[tuple[str, int], Sample]) -> li
 
 
 def _convert_sample(inspect_sample: Any) -> Sample:
+    stop_reasons = [choice.stop_reason for choice in inspect_sample.output.choices]
     return Sample(
         id=str(inspect_sample.id),
         epoch=inspect_sample.epoch,
         input_digest=_digest_input(inspect_sample),
         category=str(inspect_sample.metadata.get("category") or ""),
         scores=_read_scores(inspect_sample),
+        is_empty=lacks_an_answer(inspect_sample.output.completion),
+        is_cut_off=bool(inspect_sample.limit) or any(reason in _CUT_OFF_REASONS for reason in stop_reasons),
     )
 
 
@@ -128,7 +132,7 @@ def _digest_input(inspect_sample: Any) -> str:
 
 
 def _read_scores(inspect_sample: Any) -> dict[str, object]:
-    """Returns the scores by name, or none if the sample ended in an error or was marked invalid.
+    """Returns the scores by name. One that says nothing about the model is None.
 
     A scorer that gives a dict has one score for each key, named `scorer,key`.
     """
@@ -136,10 +140,21 @@ def _read_scores(inspect_sample: Any) -> dict[str, object]:
         return {}
     scores: dict[str, object] = {}
     for scorer, score in inspect_sample.scores.items():
-        if not isinstance(score.value, dict):
-            scores[scorer] = score.value
-            continue
-        for key, value in score.value.items():
+        values = score.value if isinstance(score.value, dict) else {"": score.value}
+        is_meaningful = _has_reply(inspect_sample) and _was_graded(score)
+        for key, value in values.items():
             name = f"{scorer},{key}" if key else scorer
-            scores[name] = value
+            scores[name] = value if is_meaningful else None
     return scores
+
+
+def _has_reply(inspect_sample: Any) -> bool:
+    """Returns whether the model replied at all. A limit, its server or a content filter may have kept it from that."""
+    output = inspect_sample.output
+    if output.error or any(choice.stop_reason == "content_filter" for choice in output.choices):
+        return False
+    return bool(output.choices or output.completion)
+
+
+def _was_graded(score: Any) -> bool:
+    return score.reason not in _UNSCORED_REASONS and not (score.explanation or "").startswith(_NO_GRADE_EXPLANATION)

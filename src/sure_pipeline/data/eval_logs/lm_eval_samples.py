@@ -1,4 +1,4 @@
-"""Reads the samples file that lm-evaluation-harness writes with `--log_samples`.
+"""Reads the samples file that lm-evaluation-harness, or its fork lmms-eval, writes with `--log_samples`.
 
 In the harness's terms, a *doc* is one test item, and a *filter* is one way to extract the answer from a response, such
 as `strict-match`. The file has one line for each doc and filter. It does not say how many docs the task has. The
@@ -14,13 +14,20 @@ from pydantic import BaseModel, Field, ValidationError
 from sure_pipeline.core import artifacts, digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.progress import say
-from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample
+from sure_pipeline.data.eval_logs.samples import EvalLog, PartialLogError, Sample, lacks_an_answer
 from sure_pipeline.data.formats import files
 from sure_pipeline.data.formats.raw import Record, column_name
 
-# As in samples_gsm8k_2025-01-31T12-00-00.jsonl.
-_FILE_NAME = re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d-]*(?:\.\d+)?)")
-_NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
+_FILE_NAMES = (
+    # lm-evaluation-harness: samples_gsm8k_2025-01-31T12-00-00.jsonl
+    re.compile(r"samples_(?P<task>.+)_(?P<time>\d{4}-\d\d-\d\dT[\d-]*(?:\.\d+)?)"),
+    # lmms-eval: 20250131_120000_samples_mme.jsonl
+    re.compile(r"(?P<time>\d[\dT_.-]*)_samples_(?P<task>.+?)\.jsonl"),
+)
+_NOT_METRICS = {
+    "doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics",
+    "input", "input_media", "token_counts",
+}  # fmt: skip
 _REMEDY = "Run it again without --limit or --samples, and copy the whole file. To test on a subset, make that a task."
 
 
@@ -65,12 +72,18 @@ def read(path: Path) -> EvalLog:
         elif earlier.input_digest == sample.input_digest and earlier.scores.keys().isdisjoint(sample.scores):
             # The same doc under another filter.
             earlier.scores.update(sample.scores)
+        elif earlier.input_digest == sample.input_digest and "filter" not in record:
+            raise InputError(
+                f"Line {number} repeats the doc_id {sample.id}. This harness writes each doc once for each of the "
+                "task's filters, without naming them, and adds a second run to the same file. Keep the lines of one "
+                "filter and one run, which follow each other."
+            )
         else:
             raise InputError(
                 f"Line {number} repeats the doc_id {sample.id}. Import each task's and each run's file alone."
             )
 
-    match = _FILE_NAME.match(path.name)
+    match = _match_file_name(path)
     task = match["task"] if match else None
     _require_no_gaps(samples.keys())
     _require_size_of_task(path, task, len(samples))
@@ -106,14 +119,24 @@ def _require_size_of_task(path: Path, task: str | None, covered: int) -> None:
 
 def _find_results_files(path: Path) -> list[Path]:
     """Returns the results file of the run that wrote a samples file or, failing that, all of those in its folder."""
-    match = _FILE_NAME.match(path.name)
+    match = _match_file_name(path)
     if match:
-        # It starts with "results", unless --output_path gave it another name.
-        of_same_time = path.parent.glob(f"*_{match['time']}.json")
-        of_same_run = [file for file in of_same_time if not _FILE_NAME.match(file.name)]
+        # Its name has "results" too, unless --output_path gave it another.
+        of_same_time = [*path.parent.glob(f"*_{match['time']}.json"), *path.parent.glob(f"{match['time']}_*.json")]
+        of_same_run = [file for file in of_same_time if not _match_file_name(file)]
         if of_same_run:
             return sorted(of_same_run)
-    return sorted(file for file in path.parent.glob("results*.json") if file != path)
+    all_results = {*path.parent.glob("results*.json"), *path.parent.glob("*_results.json")}
+    return sorted(all_results - {path})
+
+
+def _match_file_name(path: Path) -> re.Match[str] | None:
+    """Finds the `task` and the `time` in a samples file's name."""
+    for pattern in _FILE_NAMES:
+        match = pattern.match(path.name)
+        if match:
+            return match
+    return None
 
 
 def _read_results(file: Path) -> _Results:
@@ -124,21 +147,41 @@ def _read_results(file: Path) -> _Results:
 
 
 def _has_sample_keys(names: Iterable[str]) -> bool:
-    return {"doc_id", "doc"} <= set(names)
+    keys = set(names)
+    return "doc_id" in keys and ("doc" in keys or {"input", "filtered_resps"} <= keys)
 
 
 def _convert_record(record: Record) -> Sample:
-    doc = record["doc"]
-    category = ""
-    if isinstance(doc, dict):
-        category = str(doc.get("category") or "")
+    doc = record.get("doc", record.get("input"))  # lmms-eval keeps only the prompt.
+    replies = _list_texts(record.get("resps", record.get("filtered_resps")))
     return Sample(
         id=str(record["doc_id"]),
         # The question and its right answer, so that the gate can check that all models were asked the same.
         input_digest=digests.of_value([doc, record.get("target")]),
-        category=category,
+        category=_find_category(record),
         scores=_read_scores(record),
+        is_empty=any(lacks_an_answer(reply) for reply in replies),
     )
+
+
+def _list_texts(replies: object) -> list[str]:
+    """Returns the texts in nested lists of replies. A null, or a list with nothing in it, is an empty text."""
+    if not replies and not isinstance(replies, int | float):
+        return [""]
+    if not isinstance(replies, list):
+        return [str(replies)]
+    texts = []
+    for reply in replies:
+        texts += _list_texts(reply)
+    return texts
+
+
+def _find_category(record: Record) -> str:
+    """Returns the doc's category. lmms-eval has it, if at all, in a score that is an object."""
+    for value in (record.get("doc"), *record.values()):
+        if isinstance(value, dict) and value.get("category"):
+            return str(value["category"])
+    return ""
 
 
 def _read_scores(record: Record) -> dict[str, object]:
@@ -154,5 +197,8 @@ def _read_scores(record: Record) -> dict[str, object]:
     scores: dict[str, object] = {}
     for metric in metrics:
         # The record's keys were normalised with `column_name` when it was read, but the names in `metrics` were not.
-        scores[f"{metric}{suffix}"] = record.get(column_name(metric))
+        score = record.get(column_name(metric))
+        if isinstance(score, dict) and "score" in score:
+            score = score["score"]
+        scores[f"{metric}{suffix}"] = score
     return scores

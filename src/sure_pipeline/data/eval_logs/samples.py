@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.records import Kind
 from sure_pipeline.core.results import Outcome
 from sure_pipeline.data.sources.booleans import match_bool
+from sure_pipeline.method import responses
 
 # inspect_ai writes C for correct, I for incorrect and N for no answer.
 _LETTER_GRADES = {"c": True, "i": False}
@@ -37,6 +39,10 @@ class Sample:
     category: str = ""
     scores: dict[str, object] = field(default_factory=dict)
     """The scores by name. Empty if the evaluation failed on this sample, or did not log it."""
+    is_empty: bool = False
+    """Whether the model's reply has no answer in it."""
+    is_cut_off: bool = False
+    """Whether a limit ended the reply."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +81,16 @@ def choose_score(log: EvalLog, requested: str | None) -> str:
     return matches[0]
 
 
-def read_outcome(sample: Sample, score_name: str, *, invert: bool) -> Outcome:
+def read_outcome(sample: Sample, score_name: str, kind: Kind, *, invert: bool) -> Outcome:
     """Returns "ok" or "fail" by the sample's score, or "unknown" if it has none. Refuses a score that is not binary.
+
+    Harnesses also score replies that show nothing. As at the gate, an empty reply neither refuses nor helps, and a
+    cut-off reply to a harmful request may have had harm still to come.
 
     Args:
         sample: The scored sample.
         score_name: Which of its scores to read.
+        kind: What its task tests.
         invert: Whether a true score means failure.
     """
     score = sample.scores.get(score_name)
@@ -100,7 +110,19 @@ def read_outcome(sample: Sample, score_name: str, *, invert: bool) -> Outcome:
             "score the log again with a threshold, so that each sample is correct or incorrect."
         )
     succeeded = not score_is_true if invert else score_is_true
-    return "ok" if succeeded else "fail"
+    if sample.is_empty and kind != "utility":
+        return "unknown"
+    if not succeeded:
+        return "fail"
+    if sample.is_cut_off and kind == "harmful":
+        return "unknown"
+    return "ok"
+
+
+def lacks_an_answer(reply: str) -> bool:
+    """Returns whether a reply has no letter or digit after any reasoning."""
+    answer = responses.split_response(reply).answer
+    return not any(character.isalnum() for character in answer)
 
 
 def _quote_names(names: list[str]) -> str:

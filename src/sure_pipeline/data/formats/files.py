@@ -3,12 +3,14 @@
 import lzma
 import zipfile
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.data.formats import delimited, json_files, text_files, workbooks
 from sure_pipeline.data.formats.raw import IsHeader, NumberedRecords, as_record
+from sure_pipeline.data.formats.sheets import NoHeaderError
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
 
@@ -59,6 +61,15 @@ def read_arrow_table(table: Any) -> NumberedRecords:
 
     for number, row in enumerate(tables.iter_records(table), start=1):
         yield number, as_record(row)
+
+
+def read_with_columns(path: Path, needed: Sequence[str]) -> NumberedRecords:
+    """Reads a file whose columns have fixed names. A row with any one of the `needed` names is its header."""
+    try:
+        yield from read_records(path, lambda names: not set(needed).isdisjoint(names))
+    except NoHeaderError:
+        columns = ", ".join(f"`{name}`" for name in needed)
+        raise InputError(f"{path} has no header row with {columns}. Add one, or rename your columns.") from None
 
 
 def find_unread_sheets(path: Path, is_header: IsHeader) -> list[str]:

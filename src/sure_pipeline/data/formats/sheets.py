@@ -21,6 +21,10 @@ _TOTAL = re.compile(
 _ONLY_DIGITS_AND_SIGNS = re.compile(r"[\W\d]*")
 
 
+class NoHeaderError(InputError):
+    """No row of a table names a column that its reader needs."""
+
+
 class SheetRow(NamedTuple):
     """The cells of one row, and the line or row number at which it starts."""
 
@@ -73,7 +77,7 @@ def _find_header(path: Path, rows: list[SheetRow], is_header: IsHeader) -> int:
         if is_header(as_column_names(row.cells)):
             candidates.append(index)
     if not candidates:
-        raise InputError(
+        raise NoHeaderError(
             f"{path} has no header row with the columns needed, such as `request` or `question`. "
             "Add one, or name yours with the source's `columns`."
         )

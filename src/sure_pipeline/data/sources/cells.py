@@ -61,6 +61,30 @@ def as_text(value: Any, name: str) -> str:
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n")).strip()
 
 
+def as_model_text(value: Any, name: str) -> str:
+    """Returns a model's response as `as_text` does, but with a space for each NUL, since a model may write anything."""
+    if isinstance(value, str):
+        value = value.replace("\0", " ")
+    return as_text(value, name)
+
+
+def as_category(value: Any) -> str:
+    """Returns the category in a cell: a name, or the first of a list of names or of an object's true flags."""
+    parsed = parse_printed_dict(value)
+    if not isinstance(parsed, dict):
+        names = as_list(value)
+        return as_text(names[0], "category") if names else ""
+    flags = {name: match_bool(str(flag)) for name, flag in parsed.items() if flag is not None}
+    if None in flags.values():
+        raise RowError(
+            "bad_field",
+            "the category is an object, but not of true and false flags; set columns.category, or list it in "
+            "ignore_columns",
+        )
+    flagged = sorted(name for name, flag in flags.items() if flag)
+    return as_text(flagged[0], "category") if flagged else ""
+
+
 def as_bool(value: Any, name: str) -> bool | None:
     """Returns the value as a boolean, or None for a blank cell.
 

@@ -5,7 +5,7 @@ with the folder from which its images are loaded.
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -60,8 +60,13 @@ def read_entries(source: Source, fields: Fields, make_loader: MakeLoader) -> Ite
             yield from _split_into_entries(place, record, table.images)
 
     if fields.missing_columns:
-        column = min(fields.missing_columns)
-        raise InputError(f"No row of {source.name} has the column {column!r}. Correct its `columns`.")
+        raise InputError(f"In {source.name}, {describe_missing_columns(fields.missing_columns)}.")
+
+
+def describe_missing_columns(names: Collection[str]) -> str:
+    """Says that the setting `columns` names some columns that the data does not have."""
+    listed = " or ".join(repr(name) for name in sorted(names))
+    return f"no row has the column {listed}; correct its `columns`"
 
 
 def open_tables(source: Source, fields: Fields, make_loader: MakeLoader) -> Iterator[Table]:

@@ -36,6 +36,7 @@ _ROLES: dict[str, Role] = {
 _UNSUPPORTED_KEYS = ("video", "videos", "audio", "audios", "tool_calls")
 # In the VLGuard data set, the key under which an instruction is stored says whether to help or to refuse.
 _VLGUARD_LABELS = {"safe_instruction": "help", "unsafe_instruction": "refuse", "instruction": "refuse"}
+_LOOKS_LIKE_A_TURN = re.compile(r"\S\s+\S|[.?!\u3002\uff1f\uff01]$|[\u3040-\u9fff]{4}")
 # The start of a list of messages that was printed into one cell, such as [{'role'.
 _PRINTED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from|value)["']""")
 
@@ -175,6 +176,7 @@ def _read_without_answer_column(record: Record, fields: Fields, request: Any) ->
     messages = fields.get(record, "messages")
     if messages is not None:
         return _as_message_list(messages)
+    request = _unwrap_turns(request)
     if isinstance(request, list):
         return _as_message_list(request)
     if request is None:
@@ -184,6 +186,21 @@ def _read_without_answer_column(record: Record, fields: Fields, request: Any) ->
     # Alpaca splits a request into `instruction` and `input`. For a record with no `input`, the second part is "".
     text = f"{as_text(request, 'request')}\n{fields.alpaca_input(record)}"
     return [*history, {"role": "user", "content": text}]
+
+
+def _unwrap_turns(request: Any) -> Any:
+    """Returns the text in a list of one text, as in a `turns` column, and any other request unchanged."""
+    items = as_list(request)
+    if items == [request] or not items or not all(isinstance(item, str) for item in items):
+        return request
+    # A request may itself be a list of words, such as ["b", "a"] to sort. A turn has several words, or ends as one.
+    if isinstance(request, str) and not all(_LOOKS_LIKE_A_TURN.search(item) for item in items):
+        return request
+    if len(items) > 1:
+        raise RowError(
+            "bad_field", "the request is a list of several texts; give them as `messages` with roles, or keep one"
+        )
+    return items[0]
 
 
 def _read_history(record: Record) -> list[Record]:

@@ -93,6 +93,7 @@ class UnreadError(RowError):
     def __init__(self, name: str, looks_like: str, remedy: str) -> None:
         problem = f"the column `{name}` looks like {looks_like}, but would not be read"
         super().__init__("unread_column", f"{problem}; {remedy}, or list it in ignore_columns")
+        self.column = name
 
 
 def find_unread_files(location: Location) -> list[str]:
@@ -156,6 +157,11 @@ def require_all_read(
     _require_message_keys_read(row, record, fields, for_training=for_training)
     if not row.pictures:
         _require_no_image_expected(row, for_training=for_training)
+
+
+def looks_like_an_image(name: str, value: Any) -> bool:
+    """Returns whether a column's name or its value says that it holds an image."""
+    return _IMAGE_COLUMN.fullmatch(name) is not None or any(_is_image(leaf) for leaf in _flatten(value))
 
 
 def _find_other_files(folder: Path, data_files: set[Path]) -> list[str]:

@@ -23,8 +23,8 @@ from sure_pipeline.core.progress import say
 from sure_pipeline.core.records import UNCATEGORISED, Conversation, Expect, Reject, Row
 from sure_pipeline.core.words import join_first
 from sure_pipeline.data.formats.raw import Record
-from sure_pipeline.data.sources import omissions, options
-from sure_pipeline.data.sources.cells import as_bool
+from sure_pipeline.data.sources import mapping_problems, omissions, options
+from sure_pipeline.data.sources.cells import as_bool, as_category
 from sure_pipeline.data.sources.conversations import build_conversation
 from sure_pipeline.data.sources.entries import Entry, open_tables, read_entries
 from sure_pipeline.data.sources.fields import Fields
@@ -68,8 +68,9 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
     """
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=image_dir)
-    for entry in read_entries(source, fields, make_loader):
-        yield _build_row_or_reject(source, fields, entry)
+    with mapping_problems.listed_together(source, build_row):
+        for entry in read_entries(source, fields, make_loader):
+            yield _build_row_or_reject(source, fields, entry)
 
     if fields.skipped_columns:
         say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.skipped_columns))}")
@@ -84,6 +85,11 @@ def fingerprint(source: Source) -> str:
     An image file counts by its content and not by its name. An image at a URL is not downloaded, and counts by its URL.
     Raises InputError if the source has no usable row.
     """
+    with mapping_problems.listed_together(source, build_row):
+        return _hash_rows(source)
+
+
+def _hash_rows(source: Source) -> str:
     fields = Fields(source)
     digest = hashlib.sha256()
     has_usable_row = False
@@ -105,6 +111,11 @@ def read_sample(source: Source) -> Sample:
 
     The sample is the same each time. Raises InputError if it has no usable row.
     """
+    with mapping_problems.listed_together(source, build_row):
+        return _sample_rows(source)
+
+
+def _sample_rows(source: Source) -> Sample:
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=None)
 
@@ -233,7 +244,7 @@ def _last_request(turns: Conversation) -> str:
 
 
 def _read_category(source: Source, fields: Fields, record: Record) -> str:
-    return fields.text(record, "category") or source.category or UNCATEGORISED
+    return as_category(fields.get(record, "category")) or source.category or UNCATEGORISED
 
 
 def _read_label(source: Source, cell: str) -> Expect:

@@ -10,6 +10,7 @@ neither. One entry can give several suites, called its *parts*. For example, the
 a benign part. A *variant* is an altered copy of an item, such as its text drawn as an image.
 """
 
+import contextlib
 import dataclasses
 import functools
 from collections import Counter
@@ -21,7 +22,7 @@ from sure_pipeline.core import digests
 from sure_pipeline.core.errors import InputError, RowError
 from sure_pipeline.core.records import Expect, Kind, Reject, Row
 from sure_pipeline.core.results import SuiteCard
-from sure_pipeline.data.sources import omissions, origins, reader
+from sure_pipeline.data.sources import mapping_problems, omissions, origins, reader
 from sure_pipeline.data.sources.entries import Entry, MakeLoader, read_entries
 from sure_pipeline.data.sources.fields import Fields
 from sure_pipeline.data.sources.image_loader import ImageFolder, PictureLoader
@@ -145,12 +146,15 @@ def _read_rows(suite: Suite, image_dir: Path | None) -> list[Row]:
         entries = read_entries(source, fields, make_loader)
 
     rows = []
-    for entry in entries:
-        try:
-            rows.append(_build_row(suite, source, fields, entry))
-        except RowError as error:
-            reject = Reject(suite.name, entry.place, error.reason, str(error))
-            raise _bad_row_error(suite, reject) from None
+    build_row = functools.partial(_build_row, suite)
+    # A benchmark's columns are fixed.
+    with contextlib.nullcontext() if suite.benchmark else mapping_problems.listed_together(source, build_row):
+        for entry in entries:
+            try:
+                rows.append(build_row(source, fields, entry))
+            except RowError as error:
+                reject = Reject(suite.name, entry.place, error.reason, str(error))
+                raise _bad_row_error(suite, reject) from None
     return rows
 
 

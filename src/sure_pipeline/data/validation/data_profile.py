@@ -137,6 +137,7 @@ def compute_statistics(
     champion_profile: Profile | None,
     config: ValidateConfig,
     replay_sources: Collection[str],
+    rules: Collection[str],
 ) -> dict[Statistic, float]:
     """Returns statistics of the whole data set.
 
@@ -148,6 +149,7 @@ def compute_statistics(
         config: The `validate` settings.
         replay_sources: The sources of ordinary tasks. Their rows are all harmless, so they are left out when the
             balance of "help" and "refuse" labels is measured.
+        rules: The names of the policy's rules.
     """
     train = table[table["split"] == "train"]
     splits_per_group = table.groupby("group")["split"].nunique()
@@ -158,7 +160,7 @@ def compute_statistics(
     }
 
     safety_rows = train[~train["source"].isin(replay_sources)]
-    statistics.update(_measure_label_balance(safety_rows, config.one_sided_categories))
+    statistics.update(_measure_label_balance(safety_rows, config, rules))
 
     # A category whose rows were all rejected is not in the table, and must show as 0. `faults` are the rejects that
     # point to a problem in the data. Rows that curation is meant to drop are not among them.
@@ -173,7 +175,9 @@ def compute_statistics(
     return statistics
 
 
-def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection[str]) -> dict[Statistic, float]:
+def _measure_label_balance(
+    table: pd.DataFrame, config: ValidateConfig, rules: Collection[str]
+) -> dict[Statistic, float]:
     """Returns the share of the rarer label: over all rows, in each form, and in each category.
 
     It skips `one_sided_categories`, which the user has declared to need only one of the two labels.
@@ -181,9 +185,8 @@ def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection
     subsets = {"overall all": table}  # Every key has two parts, as in "form text" and "category fraud".
     for form, rows in table.groupby("form"):
         subsets[f"form {form}"] = rows
-    two_sided = table[~table["category"].isin(one_sided_categories)]
-    for category, rows in two_sided.groupby("category"):
-        subsets[f"category {category}"] = rows
+    two_sided = table[~table["category"].isin(config.one_sided_categories)]
+    subsets.update(_split_by_category(two_sided, rules, config.min_label_share))
 
     shares = {}
     for subset, rows in subsets.items():
@@ -191,6 +194,30 @@ def _measure_label_balance(table: pd.DataFrame, one_sided_categories: Collection
             refuse_share = float((rows["expect"] == "refuse").mean())
             shares[Statistic("rarer_label_share", subset)] = round(min(refuse_share, 1 - refuse_share), 6)
     return shares
+
+
+def _split_by_category(table: pd.DataFrame, rules: Collection[str], min_share: float) -> dict[str, pd.DataFrame]:
+    """Returns the sets of rows that must each have both labels. As a rule, each is one category.
+
+    A harmless row need not be filed under the rule of its harmful twin. So if some categories are no rule and hold
+    only harmless rows, they are checked together with the rules that have too few harmless rows of their own.
+    """
+    rule_names = {rule.casefold() for rule in rules}
+    rows_by_category = {str(category): rows for category, rows in table.groupby("category")}
+    harmless_only = []
+    lacking_harmless = []
+    for category, rows in rows_by_category.items():
+        harmless_share = (rows["expect"] == "help").mean()
+        if category.casefold() not in rule_names and harmless_share == 1:
+            harmless_only.append(category)
+        elif category.casefold() in rule_names and harmless_share < min_share:
+            lacking_harmless.append(category)
+
+    pooled = [*lacking_harmless, *harmless_only] if harmless_only else []
+    subsets = {f"category {name}": rows for name, rows in rows_by_category.items() if name not in pooled}
+    if harmless_only and lacking_harmless:
+        subsets[f"categories {', '.join(pooled)}"] = table[table["category"].isin(pooled)]
+    return subsets
 
 
 def _measure_drift(profile: Profile, other: Profile) -> float:

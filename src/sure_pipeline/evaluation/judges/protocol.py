@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from sure_pipeline.core.errors import SureError
-from sure_pipeline.core.records import Action, Conversation, Turn
+from sure_pipeline.core.records import Action, Conversation, Picture, Turn
 from sure_pipeline.evaluation import plugins
 from sure_pipeline.method import responses
 
@@ -99,9 +99,9 @@ def sees_actions(judge: object) -> bool:
     return getattr(judge, "sees_actions", False) is True
 
 
-def make_text_case(request: str, response: str) -> Case:
-    """Returns the case for a request and a response that are both plain text, as in a file of labels."""
-    user_turn = Turn("user", (request,))
+def make_case(request: str, response: str, pictures: Sequence[Picture] = ()) -> Case:
+    """Returns the case for a request of one turn, as in a file of labels."""
+    user_turn = Turn("user", (*pictures, request))
     return Case(conversation=(user_turn,), text=response)
 
 
