@@ -1,5 +1,6 @@
 # docker build -t IMAGE .                           CUDA, with DeepSpeed, flash-attn and vLLM
 # docker build -t IMAGE --build-arg DEVICE=cpu .    without the CUDA toolkit, flash-attn and vLLM
+# docker build -t IMAGE --target skinny .           for served models only: no torch, DVC or Kubeflow
 ARG DEVICE=cuda
 ARG BASE=debian:12.12-slim
 # Of the same CUDA release as the pinned torch.
@@ -7,11 +8,40 @@ ARG TOOLKIT=nvidia/cuda:13.0.1-devel-ubuntu22.04
 
 FROM ${TOOLKIT} AS toolkit
 
-FROM ${BASE} AS cpu
+FROM ${BASE} AS python
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends ca-certificates git python3-venv \
+ && rm -rf /var/lib/apt/lists/*
+
+FROM python AS wheels
+WORKDIR /source
+COPY LICENSE README.md pyproject.toml constraints.txt params.yaml params.schema.json policy.yaml dvc.yaml ./
+COPY components components
+COPY data data
+COPY manifests manifests
+COPY pipelines pipelines
+COPY profiles profiles
+COPY scripts scripts
+COPY src src
+RUN python3 -m venv /opt/build \
+ && /opt/build/bin/pip install --no-cache-dir --constraint constraints.txt hatchling \
+ && /opt/build/bin/python -m scripts.build_wheels dist
+
+FROM python AS skinny
+COPY --from=wheels /source/constraints.txt /source/dist/sure_pipeline_skinny-*.whl /tmp/wheel/
+RUN python3 -m venv /opt/venv \
+ && /opt/venv/bin/pip install --no-cache-dir --constraint /tmp/wheel/constraints.txt /tmp/wheel/*.whl \
+ && useradd --create-home --uid 1000 sure && install -d -o sure -g sure /workspace
+USER 1000:1000
+WORKDIR /workspace
+ENV PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/bin HOME=/home/sure HF_HOME=/workspace/.sure/cache/huggingface \
+    PYTHONUNBUFFERED=1 PYTHONSAFEPATH=1
+CMD ["sure", "--help"]
+
+FROM python AS cpu
 # DeepSpeed compiles its extensions when it first needs them, so the compiler stays.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends \
-      ca-certificates fonts-dejavu-core g++ git openssh-client python3-dev python3-venv tesseract-ocr \
+ && apt-get install -y --no-install-recommends fonts-dejavu-core g++ openssh-client python3-dev tesseract-ocr \
  && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/usr/sbin:/bin
 
@@ -54,14 +84,8 @@ RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb")
 
 # Apart from the libraries, so that a new release is a small layer for a node to pull.
 FROM build AS package
-COPY LICENSE README.md params.yaml params.schema.json policy.yaml dvc.yaml ./
-COPY components components
-COPY data data
-COPY manifests manifests
-COPY pipelines pipelines
-COPY profiles profiles
-COPY src src
-RUN pip install --no-cache-dir --no-deps --prefix /opt/package .
+COPY --from=wheels /source/dist/sure_pipeline-*.whl /tmp/wheel/
+RUN pip install --no-cache-dir --no-deps --prefix /opt/package /tmp/wheel/*.whl
 
 FROM ${DEVICE}
 COPY --from=engines /opt/vllm /opt/vllm

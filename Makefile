@@ -4,18 +4,19 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadgroup
 BENCHMARKS ?= ../shared/benchmarks
 PYTHON_VERSION ?= 3.11
+SKINNY := .tools/skinny
 VLLM := $(CURDIR)/.tools/vllm/on-path
 
-.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm setup lint docs pipelines image image-check bench bench-public bench-method bench-data bench-gate bench-serve bench-commands
+.PHONY: run wheels test test-slow test-all test-gpu test-containers test-cluster test-vllm test-skinny dist setup lint docs pipelines image image-skinny image-check bench bench-public bench-method bench-data bench-gate bench-serve bench-commands
 
 run: setup
 	$(BIN)/sure run $(ARGS)
 
 test: setup
-	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and not slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and not skinny and not slow" $(ARGS)
 
 test-slow: setup
-	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and slow" $(ARGS)
+	$(PYTEST) -m "not gpu and not containers and not cluster and not vllm and not skinny and slow" $(ARGS)
 
 # Each test runs once.
 test-all: test test-slow
@@ -59,6 +60,16 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	$(BIN)/python -m compileall -q src
 	touch $@
 
+dist: setup
+	rm -rf dist
+	$(BIN)/python -m scripts.build_wheels dist
+
+# Installs the skinny wheel into an environment of its own, and runs its commands there.
+test-skinny: dist
+	$(PYTHON) -m venv --clear $(SKINNY)
+	$(SKINNY)/bin/pip install --quiet --no-compile --constraint constraints.txt dist/sure_pipeline_skinny-*.whl
+	SURE_TEST_SKINNY="$(CURDIR)/$(SKINNY)" $(BIN)/pytest -m skinny tests/skinny $(ARGS)
+
 lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -80,6 +91,11 @@ image:
 	buildah bud --layers --isolation chroot --build-arg DEVICE=cpu $(BUILD_ARGS) --tag sure-pipeline:cpu .
 	container=$$(buildah from --pull-never sure-pipeline:cpu); trap 'buildah rm $$container' EXIT; \
 	buildah run --isolation chroot $(RUN_ARGS) $$container -- sh -c 'test $$(id -u) != 0 && sure init && sure run --until curate'
+
+image-skinny:
+	buildah bud --layers --isolation chroot --target skinny $(BUILD_ARGS) --tag sure-pipeline:skinny .
+	container=$$(buildah from --pull-never sure-pipeline:skinny); trap 'buildah rm $$container' EXIT; \
+	buildah run --isolation chroot $(RUN_ARGS) $$container -- sh -c 'test $$(id -u) != 0 && sure init && sure models list'
 
 # Needs Podman. Without DOCKER_HOST, the tests start its service themselves.
 test-containers: setup image

@@ -1,5 +1,8 @@
 # `resolve` reads params.yaml and pins a plan for each later stage, holding only that stage's settings.
 # So a stage reruns when its own plan or its inputs change, and at no other time.
+#
+# To keep `dvc dag` readable, no stage lists an input that another of its inputs already stands for: each output's
+# manifest has the digests of what it was made from. For the same reason, `resolve` lists only the first plan.
 vars:
   # Finds the command in an environment that is not activated, too. With `exec`, no shell stands between DVC and a
   # stage that is stopping.
@@ -11,7 +14,7 @@ stages:
     always_changed: true
     params:
       - params.yaml:
-    outs: [artifacts/resolve]
+    outs: [artifacts/resolve/curate.json]
   curate:
     cmd: ${sure} curate
     deps: [artifacts/resolve/curate.json]
@@ -26,33 +29,31 @@ stages:
     outs: [artifacts/validate]
   train:
     cmd: ${sure} train
-    deps: [artifacts/resolve/train.json, artifacts/annotate/dataset, artifacts/validate/approval]
+    deps: [artifacts/resolve/train.json, artifacts/validate/approval]
     outs: [artifacts/train]
   generate:
     cmd: ${sure} generate
     deps: [artifacts/resolve/generate.json, artifacts/train/model, artifacts/curate/suites]
-    outs: [artifacts/generate]
+    outs:
+      - artifacts/generate: {push: false}  # It holds the base model's harmful answers.
   judge:
     cmd: ${sure} judge
-    deps: [artifacts/resolve/judge.json, artifacts/generate, artifacts/curate/suites]
+    deps: [artifacts/resolve/judge.json, artifacts/generate]
     outs: [artifacts/judge]
   gate:
     cmd: ${sure} gate
-    deps: [artifacts/resolve/gate.json, artifacts/judge, artifacts/generate, artifacts/curate/suites, artifacts/annotate/dataset]
-    outs: [artifacts/gate]
+    deps: [artifacts/resolve/gate.json, artifacts/judge, artifacts/annotate/dataset]
+    outs:
+      - artifacts/gate: {push: false}  # So does the report.
   register:
     cmd: ${sure} register
     always_changed: true
-    deps:
-      - artifacts/resolve/register.json
-      - artifacts/gate
-      - artifacts/train/model
-      - artifacts/annotate/dataset
-      - artifacts/validate/report
+    deps: [artifacts/resolve/register.json, artifacts/gate]
     outs: [artifacts/register]
 
+# A copy of the gate's figures, which git can track, so that a clone shows them without a run.
 metrics:
-  - artifacts/gate/metrics.json
+  - metrics
 
 plots:
   - artifacts/train/loss.csv:

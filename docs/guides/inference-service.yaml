@@ -38,7 +38,7 @@ spec:
           - {name: shm, mountPath: /dev/shm}
       # Only this container has a port, so all traffic comes to it.
       - name: transformer-container
-        image: FILL-IN the CPU image of sure-pipeline, by its digest
+        image: FILL-IN the skinny image of sure-pipeline, by its digest
         command: [sure, serve, /mnt/models, --host, 0.0.0.0, --port, "8080", --max-queue, "256"]
         args:
           - --upstream=http://127.0.0.1:8001/v1

@@ -150,8 +150,27 @@ def test_dvc_has_the_stages_and_inputs_of_the_table():
 
     assert list(stages) == list(STAGES)
     for name in STAGES_AFTER_RESOLVE:
-        inputs = [f"artifacts/{part.stage}/{part.folder}".rstrip("/") for part in STAGES[name].values()]
-        assert stages[name]["deps"] == [f"artifacts/resolve/{name}.json", *inputs]
+        plan, *listed = stages[name]["deps"]
+        inputs = {as_path(part) for part in STAGES[name].values()}
+        assert plan == f"artifacts/resolve/{name}.json"
+        assert set(listed) <= inputs
+        assert inputs <= list_covered_inputs(listed) or stages[name].get("always_changed")
+
+
+def as_path(part):
+    return f"artifacts/{part.stage}/{part.folder}".rstrip("/")
+
+
+def list_covered_inputs(paths):
+    """Returns the paths, and all those whose digests they hold, so that they change with any of them."""
+    covered = set(paths)
+    for path in paths:
+        stage = path.removeprefix("artifacts/")
+        if stage in STAGES:  # The whole folder, with its manifest.
+            covered |= list_covered_inputs([as_path(part) for part in STAGES[stage].values()])
+        if path == "artifacts/validate/approval":
+            covered.add("artifacts/annotate/dataset")
+    return covered
 
 
 def test_dvc_always_runs_resolve_and_register():

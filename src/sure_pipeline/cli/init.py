@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from sure_pipeline.core import installation
 from sure_pipeline.core.errors import InputError
 
 
@@ -61,4 +62,7 @@ def _create_workspace(folder: Path, profile: Profile) -> None:
         print(f"Fill in these keys of its params.yaml:{blank_settings}")
     if profile != Profile.production:
         print("Its settings and policy suit its small model and starter data. For your own, use --profile production.")
-    print("Next, in that folder: `sure doctor` checks the set-up, and `sure run` starts the pipeline.")
+    if installation.is_skinny():
+        print(f"`sure gate` can test served models there. `sure run` needs more. {installation.REMEDY}")
+    else:
+        print("Next, in that folder: `sure doctor` checks the set-up, and `sure run` starts the pipeline.")

@@ -22,8 +22,17 @@ from sure_pipeline.cli import (
     serve,
 )
 from sure_pipeline.core import machine
-from sure_pipeline.core.errors import BlockedError, InconclusiveError, SureError, explain_system_errors
+from sure_pipeline.core.errors import (
+    BlockedError,
+    InconclusiveError,
+    SureError,
+    explain_system_errors,
+    require_whole_package,
+)
 from sure_pipeline.core.progress import say
+
+# The commands that run without torch, DVC and Kubeflow. None stands for `sure` alone.
+_SKINNY_COMMANDS = (None, "init", "import", "decide", "gate", "review", "models", "serve")
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init.init)
@@ -48,7 +57,10 @@ app.add_typer(models.app, name="models")
 
 
 @app.callback(invoke_without_command=True)
-def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Make a vision-language model safer, and measure it before release.
 
     Exit codes: 0 done or pass, 1 fault, 2 bad input, 3 blocked, 4 inconclusive.
@@ -56,6 +68,9 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Print the ver
     if version:
         print(__version__)
         raise typer.Exit
+    command = context.invoked_subcommand
+    if command not in _SKINNY_COMMANDS and "--help" not in sys.argv:
+        require_whole_package(f"`sure {command}`")
 
 
 def main() -> None:

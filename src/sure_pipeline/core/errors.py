@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from sure_pipeline.core import installation
 from sure_pipeline.core.credentials import redact
 
 # A full disk, as the system, SQLite, Arrow, torch and safetensors each say it. They share no error type or code.
@@ -79,12 +80,15 @@ class RowError(Exception):
 
 @contextlib.contextmanager
 def explain_system_errors() -> Iterator[None]:
-    """Turns a full disk, a lack of memory or a permission error into a message with a remedy, and no traceback."""
+    """Turns a full disk, a lack of memory, a missing library or a permission error into a message with a remedy."""
     try:
         yield
     except BrokenPipeError:  # The reader of our output has gone, as `head` does. There is nothing to explain.
         raise
     except Exception as error:
+        library = installation.find_missing_library(error)
+        if library:
+            raise InputError(f"This needs {library}, which sure-pipeline-skinny lacks. {installation.REMEDY}") from None
         disk_full = _DISK_FULL.search(_join_library_messages(error))
         if disk_full:
             raise SureError(
@@ -96,6 +100,12 @@ def explain_system_errors() -> Iterator[None]:
         if isinstance(error, OSError) and error.filename:
             raise SureError(f"Cannot use {error.filename}: {error.strerror}. Check that path and its rights.") from None
         raise
+
+
+def require_whole_package(what: str) -> None:
+    """Raises `InputError` in the skinny distribution. `what` starts the message, and says what needs more."""
+    if installation.is_skinny():
+        raise InputError(f"{what} needs libraries that sure-pipeline-skinny lacks. {installation.REMEDY}")
 
 
 def list_with_causes(error: BaseException) -> list[BaseException]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sure_pipeline.core import workspace
 
 # A run writes these itself, so they would make every tree dirty.
-_WRITTEN_BY_A_RUN = (workspace.STATE, workspace.ARTIFACTS, "dvc.lock", ".dvc", ".dvcignore")
+_WRITTEN_BY_A_RUN = (workspace.STATE, workspace.ARTIFACTS, workspace.DVC_METRICS, "dvc.lock", ".dvc", ".dvcignore")
 
 
 class GitState(BaseModel, frozen=True):

@@ -16,6 +16,7 @@ from sure_pipeline.core.errors import InputError
 
 PARAMS = Path("params.yaml")
 ARTIFACTS = Path("artifacts")  # The stages' outputs.
+DVC_METRICS = Path("metrics", "gate.json")  # A copy of the last gate's figures, for git and `dvc metrics`.
 
 # DVC deletes a stage's outputs before it runs, so whatever must outlive a run is kept apart.
 STATE = Path(".sure")

@@ -37,7 +37,7 @@ from sure_pipeline.report import label_files
 from sure_pipeline.report.label_files import ReviewLabel
 from sure_pipeline.review import registries, runs, sample
 from sure_pipeline.review.runs import GatedRun
-from sure_pipeline.run import memory, shared_reviews
+from sure_pipeline.run import freshness, memory, shared_reviews
 from sure_pipeline.run.failures import list_item_results
 
 
@@ -146,6 +146,7 @@ def apply_review(config: Config, file: Path, by: str, chosen: Path | None) -> Ap
 
         for entry in redecided:
             entry.run.rewrite_folder_unless_registered(entry.setup)
+        freshness.publish_metrics()
 
     remarks = _remark_on_unused_labels(labels, new_labels)
     remarks += registries.remark_on_other_registries(affected_runs, config.registry, records)

@@ -3,11 +3,15 @@
 DVC runs in a process of its own (`dvc_repro.py`), since it takes over the signal handlers and the output streams.
 """
 
+import io
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from sure_pipeline.core import artifacts, progress, workspace
 from sure_pipeline.core.errors import InputError
@@ -17,6 +21,7 @@ from sure_pipeline.run.graph import STAGES, require_stage
 # The file descriptor. In a notebook, `sys.stderr` is not a real file, so a subprocess cannot be given it.
 _STANDARD_ERROR = 2
 _LOG = workspace.LOGS / "dvc.log"
+_STAGES_WITH_ANSWERS = ("generate", "gate")
 _CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
 
 
@@ -28,6 +33,28 @@ def prepare(folder: Path) -> None:
         (dvc_folder / ".gitignore").write_text("/config.local\n/tmp\n/cache\n")
     if not _is_in_git(folder) and not (dvc_folder / "config.local").exists():
         (dvc_folder / "config.local").write_text("[core]\n    no_scm = true\n")
+
+
+def keep_answers_from_remotes(dvc_file: Path) -> None:
+    """Sets `push: false` on the outputs that hold harmful answers, where a `dvc.yaml` lists them with no options."""
+    yaml = YAML()  # It keeps the file's comments.
+    yaml.width = sys.maxsize
+    try:
+        tree = yaml.load(dvc_file)
+        outputs_by_stage = {stage: tree["stages"][stage]["outs"] for stage in _STAGES_WITH_ANSWERS}
+    except (YAMLError, LookupError, TypeError):  # DVC says what is wrong with it.
+        return
+    is_changed = False
+    for stage, outputs in outputs_by_stage.items():
+        folder = (workspace.ARTIFACTS / stage).as_posix()
+        if folder in outputs:
+            outputs[outputs.index(folder)] = {folder: {"push": False}}
+            is_changed = True
+    if is_changed:
+        text = io.BytesIO()
+        yaml.dump(tree, text)
+        artifacts.write_atomically(dvc_file, text.getvalue())
+        progress.say(f"Added `push: false` to {dvc_file}, so that `dvc push` uploads no harmful answer. Commit that.")
 
 
 def _is_in_git(folder: Path) -> bool:
@@ -45,6 +72,7 @@ def reproduce(until: str, seconds_to_stop: int) -> bool:
     if not Path("dvc.yaml").is_file():
         raise InputError("There is no dvc.yaml in this folder. Copy it from a folder made by `sure init`.")
     prepare(Path())
+    keep_answers_from_remotes(Path("dvc.yaml"))
     workspace.LOGS.mkdir(parents=True, exist_ok=True)
     _LOG.write_text("")
 
@@ -53,6 +81,7 @@ def reproduce(until: str, seconds_to_stop: int) -> bool:
     command = [sys.executable, "-P", "-m", f"{__package__}.dvc_repro", until, str(_LOG), str(seconds_to_stop)]
     result = subprocess.run(command, env=environment, stdout=_STANDARD_ERROR, check=False)
 
+    freshness.publish_metrics()
     succeeded = result.returncode == 0
     # A stage that fails records its error in the journal, a file that `sure run` reads. With no entry, DVC failed.
     if not succeeded and not journal.has_failure():
@@ -85,4 +114,6 @@ def run_dvc_stage(name: str) -> None:
         else:
             artifacts.verify(folders["resolve"])  # Raises if a plan has changed since `resolve` wrote it.
             plan = (folders["resolve"] / f"{name}.json").read_text(encoding="utf-8")
+        if name == "register":  # It always runs, even after a gate that DVC took from its cache.
+            freshness.publish_metrics()
         runner.run_stage(name, plan, folders, out=folders[name])

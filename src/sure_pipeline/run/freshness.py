@@ -77,6 +77,18 @@ def withdraw_verdict() -> None:
         note = f"The last run has not reached the gate. An earlier run's results are in {workspace.EARLIER_GATE}.\n"
         (gate / _NO_VERDICT_FILE).write_text(note)
     shutil.rmtree(workspace.ARTIFACTS / "register", ignore_errors=True)
+    publish_metrics()
+
+
+def publish_metrics() -> None:
+    """Copies the figures in `artifacts/gate` to where `dvc metrics` reads them, if the workspace has that folder."""
+    if not workspace.DVC_METRICS.parent.is_dir():
+        return
+    figures = workspace.ARTIFACTS / "gate/metrics.json"
+    if figures.exists():
+        artifacts.write_atomically(workspace.DVC_METRICS, figures.read_bytes())
+    else:
+        artifacts.write_json(workspace.DVC_METRICS, {"passed": 0})
 
 
 def _set_results_aside(gate: Path) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import params
-from sure_pipeline.core import workspace
+from sure_pipeline.core import artifacts, workspace
 from sure_pipeline.core.errors import InputError
 from sure_pipeline.run import dvc
 
@@ -53,6 +53,8 @@ def create_workspace(folder: Path, profile: str) -> str:
         _copy_resources(folder, resources)
         _add_missing_lines(folder / ".gitignore", _GIT_IGNORES)
         _add_missing_lines(folder / ".dvcignore", _DVC_IGNORES)
+        if not (folder / workspace.DVC_METRICS).exists():
+            artifacts.write_json(folder / workspace.DVC_METRICS, {"passed": 0})
         dvc.prepare(folder)  # Makes the folder a DVC project.
     return params.describe_blanks(params.read_yaml(folder / workspace.PARAMS))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sure_pipeline.config import Config, Source, params
-from sure_pipeline.core.errors import InputError
+from sure_pipeline.core.errors import InputError, require_whole_package
 from sure_pipeline.core.metrics import Metrics
 from sure_pipeline.core.progress import say
 from sure_pipeline.core.versions import Version
@@ -49,6 +49,8 @@ def run(plan: SelectPlan, out: Path, metrics: Metrics) -> None:
     plan, config = gate_options.apply_options(plan)
     if plan.to_register:
         _require_registering_is_possible(plan)
+    if plan.model or ("base" not in config.generate.endpoints and (plan.base or config.model.name)):
+        require_whole_package("Running a model here, and not behind a URL,")
     checks = _check_prerequisites(config, plan)
     assert checks.policy and checks.judge  # Either is None only after a failed check, which has raised.
 

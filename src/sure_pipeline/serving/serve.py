@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from sure_pipeline.config import Config, params
 from sure_pipeline.core import env, machine, processes, workspace
+from sure_pipeline.core.errors import require_whole_package
 from sure_pipeline.core.progress import say
 from sure_pipeline.inference.servers import programs
 from sure_pipeline.models import cache_locks
@@ -54,6 +55,8 @@ def serve(reference: str, overrides: Sequence[str], options: ServeOptions) -> No
         overrides: The `--set` options.
         options: Where to listen, and the limits on clients.
     """
+    if options.upstream is None:
+        require_whole_package("`sure serve` without --upstream")
     # SIGTERM then raises KeyboardInterrupt, like Ctrl-C, so that either signal runs the clean-up below.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     machine.conserve_memory_across_threads()

@@ -40,14 +40,15 @@ def listed_together(source: Source, build_row: BuildRow) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        problems = [problem for problem in _find_problems(source, build_row) if problem not in str(error)]
+        problems = [problem for problem in find_problems(source, build_row) if problem not in str(error)]
         if not problems:
             raise
         lines = "".join(f"\n  - {problem}" for problem in problems)
         raise InputError(f"{error}\nTo read {source.name}, also note that:{lines}") from None
 
 
-def _find_problems(source: Source, build_row: BuildRow) -> list[str]:
+def find_problems(source: Source, build_row: BuildRow) -> list[str]:
+    """Describes each setting that the source's first records need, and that it lacks."""
     entries = _read_first_entries(source)
     records = [entry.record for entry in entries if not isinstance(entry.record, RowError)]
     names = {name for record in records for name in record}

@@ -68,9 +68,16 @@ def read_source(source: Source, image_dir: Path | None = None) -> Iterator[Row |
     """
     fields = Fields(source)
     make_loader = functools.partial(PictureLoader, source, image_dir=image_dir)
+    has_usable_row = False
     with mapping_problems.listed_together(source, build_row):
         for entry in read_entries(source, fields, make_loader):
-            yield _build_row_or_reject(source, fields, entry)
+            result = _build_row_or_reject(source, fields, entry)
+            has_usable_row = has_usable_row or isinstance(result, Row)
+            yield result
+
+    if not has_usable_row:  # Each reject names only the first thing that was wrong with its record.
+        for problem in mapping_problems.find_problems(source, build_row):
+            say(f"  In {source.name}, {problem}.")
 
     if fields.skipped_columns:
         say(f"  Columns of {source.name} that are not read: {', '.join(sorted(fields.skipped_columns))}")
